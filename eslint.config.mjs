@@ -1,0 +1,86 @@
+import js from "@eslint/js";
+import { createNodeResolver, importX } from "eslint-plugin-import-x";
+import { defineConfig } from "eslint/config";
+import globals from "globals";
+import ts from "typescript-eslint";
+
+// A folder of runtime/ imports only from the rows below its own.
+const ROWS = [["cli"], ["server", "worker"], ["sdk", "code"], ["io"], ["protocol"]];
+
+const only = (folder, allowed, message) => ({
+  target: folder,
+  from: "./runtime",
+  except: allowed.map((name) => `./${name}`),
+  message,
+});
+
+const zones = [
+  ...ROWS.flatMap((row, index) =>
+    row.map((name) =>
+      only(
+        `./runtime/${name}`,
+        [name, ...ROWS.slice(index + 1).flat()],
+        "Import only from the rows below; see docs/architecture.md.",
+      ),
+    ),
+  ),
+  only("./extension", ["sdk", "code", "protocol"], "The extension imports only sdk, code and protocol."),
+  only("./webview", ["protocol"], "The webview imports only protocol."),
+  { target: ["./runtime", "./webview"], from: "./extension", message: "Nothing imports the extension." },
+];
+
+export default defineConfig(
+  { ignores: ["dist/", "**/.troupe/", ".vscode-test/"] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ["**/*.ts"],
+    extends: [ts.configs.strictTypeChecked, ts.configs.stylisticTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+      // An early `return this.flush()` and a one-line callback read better than the braces that this rule asks for.
+      "@typescript-eslint/no-confusing-void-expression": "off",
+      // The editor's API declares Disposable as a class and takes any object with a dispose method for one.
+      "@typescript-eslint/no-unsafe-class-instance-assignment": "off",
+      "@typescript-eslint/no-meaningless-void-operator": "off",
+      // It asks for `!`, which another rule forbids; `as T` is the form that shows in a review.
+      "@typescript-eslint/non-nullable-type-assertion-style": "off",
+      // What user code threw is passed on as it is, whether or not it is an Error.
+      "@typescript-eslint/prefer-promise-reject-errors": ["error", { allowThrowingUnknown: true }],
+      "@typescript-eslint/prefer-nullish-coalescing": ["error", { ignorePrimitives: { string: true, boolean: true } }],
+    },
+  },
+  {
+    files: ["runtime/**/*.ts", "extension/**/*.ts", "webview/**/*.ts"],
+    plugins: { "import-x": importX },
+    settings: {
+      "import-x/extensions": [".ts"],
+      "import-x/parsers": { "@typescript-eslint/parser": [".ts"] },
+      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts", ".js", ".json"] })],
+    },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "import-x/no-cycle": ["error", { ignoreExternal: true }],
+      "import-x/no-restricted-paths": ["error", { basePath: import.meta.dirname, zones }],
+    },
+  },
+  {
+    files: ["runtime/**/*.ts", "webview/**/*.ts"],
+    rules: { "no-restricted-imports": ["error", { name: "vscode", message: "Only extension/ imports vscode." }] },
+  },
+  {
+    // Tests and examples need no annotations, so their values are often untyped. Promises are still checked.
+    files: ["test/**/*.ts", "examples/**/*.ts"],
+    extends: [ts.configs.disableTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/no-floating-promises": "error",
+      "@typescript-eslint/no-non-null-assertion": "off",
+      "@typescript-eslint/no-explicit-any": "off",
+      "@typescript-eslint/no-empty-function": "off",
+      "@typescript-eslint/no-extraneous-class": "off",
+    },
+  },
+);

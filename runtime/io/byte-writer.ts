@@ -1,0 +1,120 @@
+const SLAB_BYTES = 64 * 1024;
+const SHORT_TEXT = 40;
+
+/**
+ * Writes messages one after another into a slab of memory, and hands each out as a view. A slab is never reused, so
+ * a view stays valid for as long as someone holds it: a call can be sent again without a copy having been made.
+ */
+export class ByteWriter {
+  #slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
+  #view = new DataView(this.#slab.buffer);
+  #start = 0;
+  #end = 0;
+
+  /** The size of the message so far. */
+  get length(): number {
+    return this.#end - this.#start;
+  }
+
+  byte(value: number): void {
+    this.#reserve(1);
+    this.#slab[this.#end++] = value;
+  }
+
+  /** Seven bits a byte, for any safe integer that is not negative. */
+  varint(value: number): void {
+    this.#reserve(8);
+    let rest = value;
+    while (rest > 0x7f) {
+      this.#slab[this.#end++] = (rest & 0x7f) | 0x80;
+      rest = Math.floor(rest / 0x80);
+    }
+    this.#slab[this.#end++] = rest;
+  }
+
+  uint32(value: number): void {
+    this.#reserve(4);
+    this.#view.setUint32(this.#end, value, true);
+    this.#end += 4;
+  }
+
+  /** Fills in a number whose place was held by `uint32`. */
+  patchUint32(offset: number, value: number): void {
+    this.#view.setUint32(this.#start + offset, value, true);
+  }
+
+  float64(value: number): void {
+    this.#reserve(8);
+    this.#view.setFloat64(this.#end, value, true);
+    this.#end += 8;
+  }
+
+  /** Bytes with their length before them. */
+  bytes(source: Uint8Array): void {
+    this.varint(source.length);
+    this.#reserve(source.length);
+    this.#slab.set(source, this.#end);
+    this.#end += source.length;
+  }
+
+  /** Text in the narrowest form that loses nothing. The two lowest bits of the length say which. */
+  text(value: string): void {
+    if (value.length <= SHORT_TEXT && this.#shortLatin1(value)) return;
+    // UTF-8 would turn a lone surrogate into U+FFFD.
+    const form = value.isWellFormed() ? TextForm.utf8 : TextForm.utf16le;
+    const encoding = form === TextForm.utf8 ? "utf8" : "utf16le";
+    const size = Buffer.byteLength(value, encoding);
+    const isAscii = size === value.length;
+    this.varint(size * 4 + (isAscii ? TextForm.latin1 : form));
+    this.#reserve(size);
+    this.#end += this.#slab.write(value, this.#end, size, isAscii ? "latin1" : encoding);
+  }
+
+  /** Ends the message and returns it. */
+  finish(): Uint8Array {
+    const message = new Uint8Array(this.#slab.buffer, this.#start, this.length);
+    this.#start = this.#end;
+    // Holding on to an outsized slab would keep a large message in memory long after it was sent.
+    if (this.#slab.length > SLAB_BYTES) this.#move(SLAB_BYTES);
+    return message;
+  }
+
+  /** Forgets a message that could not be completed. */
+  discard(): void {
+    this.#end = this.#start;
+    this.finish();
+  }
+
+  /** A loop beats a call into native code for the short texts that keys and names are. */
+  #shortLatin1(value: string): boolean {
+    this.#reserve(value.length + 8);
+    const before = this.#end;
+    this.varint(value.length * 4 + TextForm.latin1);
+    const slab = this.#slab;
+    let end = this.#end;
+    for (let index = 0; index < value.length; index++) {
+      const unit = value.charCodeAt(index);
+      if (unit > 0xff) {
+        this.#end = before;
+        return false;
+      }
+      slab[end++] = unit;
+    }
+    this.#end = end;
+    return true;
+  }
+
+  #reserve(size: number): void {
+    if (this.#end + size > this.#slab.length) this.#move(Math.max(SLAB_BYTES, this.length * 2 + size + 256));
+  }
+
+  #move(slabBytes: number): void {
+    const slab = Buffer.allocUnsafeSlow(slabBytes);
+    this.#end = this.#slab.copy(slab, 0, this.#start, this.#end);
+    this.#start = 0;
+    this.#slab = slab;
+    this.#view = new DataView(slab.buffer);
+  }
+}
+
+export const TextForm = { latin1: 0, utf8: 1, utf16le: 2 } as const;

@@ -1,0 +1,65 @@
+import { troupeError } from "../protocol/errors";
+import { ValueWriter } from "./value-writer";
+
+/** A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a body. */
+export const Frame = {
+  /** Caller to callee. Body: address, method, extras and arguments. */
+  call: 1,
+  /** Caller to callee: nobody waits for the call any more. */
+  cancel: 2,
+  result: 3,
+  error: 4,
+  /** The call was not started and will not be here, so it is safe to send elsewhere. */
+  returned: 5,
+  /** The actor went away while it had the call, which may have run. */
+  lost: 6,
+  /** The process is leaving in good order: every call that it has not answered counts as returned. */
+  goodbye: 7,
+} as const;
+
+export type FrameKind = (typeof Frame)[keyof typeof Frame];
+
+export const LENGTH_BYTES = 4;
+export const MAX_FRAME_BYTES = 1024 ** 3;
+
+/** What a call carries besides its arguments. Most calls carry nothing. */
+export type CallExtras = Record<string, never>;
+
+/** The values are copied now: later changes to them do not reach the callee. */
+export function callFrame(
+  id: number,
+  address: string,
+  method: string,
+  extras: CallExtras | undefined,
+  args: readonly unknown[],
+): Uint8Array {
+  const writer = begin(Frame.call, id);
+  writer.text(address);
+  writer.text(method);
+  writer.root(extras, "options");
+  writer.root(args, "args");
+  return end(writer);
+}
+
+export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8Array {
+  const writer = begin(kind, id);
+  writer.root(value, "result");
+  return end(writer);
+}
+
+function begin(kind: FrameKind, id: number): ValueWriter {
+  const writer = ValueWriter.borrow();
+  writer.uint32(0);
+  writer.byte(kind);
+  writer.varint(id);
+  return writer;
+}
+
+function end(writer: ValueWriter): Uint8Array {
+  const size = writer.length - LENGTH_BYTES;
+  writer.patchUint32(0, size);
+  const frame = writer.release();
+  if (size <= MAX_FRAME_BYTES) return frame;
+  const mebibytes = Math.ceil(size / 1024 ** 2);
+  throw troupeError("NOT_SENDABLE", `The value takes ${mebibytes} MiB, and the limit is 1 GiB. Send it in parts.`);
+}

@@ -1,0 +1,27 @@
+import { join } from "node:path";
+
+/** The path of one of Troupe's own programs. The build puts them side by side, next to whatever is running. */
+export function programPath(name: "server" | "worker" | "job"): string {
+  return join(__dirname, `${name}.js`);
+}
+
+/** A Node to run programs with. */
+export interface NodeExecutable {
+  readonly path: string;
+  /** True for an editor's executable, which acts as Node only when told to. */
+  readonly isElectron: boolean;
+}
+
+export function currentNode(): NodeExecutable {
+  return { path: process.execPath, isElectron: "electron" in process.versions };
+}
+
+/** The environment with which `node` starts as plain Node. */
+export function environmentFor(node: NodeExecutable, environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return { ...environment, ELECTRON_RUN_AS_NODE: node.isElectron ? "1" : undefined };
+}
+
+/** "exited with code 3", "was killed by SIGKILL". */
+export function describeExit(code: number | null, signal: string | null): string {
+  return signal ? `was killed by ${signal}` : `exited with code ${code ?? "unknown"}`;
+}

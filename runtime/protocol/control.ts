@@ -1,0 +1,82 @@
+import type { Method, Params } from "./control-requests";
+import type { ActorLocation, Fate, RoutingTable } from "./routing";
+import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "./status";
+import type { WireError } from "./wire-error";
+
+export type { Method, Params };
+
+export type ClientRole = Params<"hello">["role"];
+
+export interface Greeting {
+  readonly pid: number;
+  readonly version: string;
+  readonly protocol: number;
+  /** Tells a client whether this runtime is its own: a copied project brings a copy of `runtime.json` along. */
+  readonly stateFolder: string;
+}
+
+export interface ActorIdentity {
+  readonly id: string;
+  /** Its name, or its class's where it has none. */
+  readonly label: string;
+}
+
+export interface LogSource {
+  readonly label: string;
+  readonly path: string;
+  /** True if nothing more will be written to it. */
+  readonly isComplete?: boolean;
+}
+
+interface Results {
+  hello: Greeting;
+  "runtime.stop": null;
+  "status.get": Status;
+  /** Gives the status now, and pushes it again after each change. */
+  "status.subscribe": Status;
+  "logs.find": LogSource[];
+
+  "actors.spawn": ActorIdentity;
+  "actors.get": ActorInfo;
+  "actors.list": string[];
+  "actors.kill": null;
+  /** Waits until the actor is alive. */
+  "actors.locate": ActorLocation;
+  "actors.fate": Fate;
+
+  "deployments.deploy": ApplicationInfo;
+  "deployments.status": ApplicationInfo | null;
+  /** Waits until the application runs or has failed. */
+  "deployments.settled": ApplicationInfo;
+  "deployments.delete": null;
+  /** Waits until the table's revision differs from `after`. */
+  "deployments.routes": RoutingTable;
+
+  "batchers.create": ActorIdentity;
+  "batchers.get": ActorIdentity;
+  "batchers.list": BatcherInfo[];
+  "batchers.delete": null;
+
+  "jobs.submit": JobInfo;
+  "jobs.get": JobInfo;
+  "jobs.list": JobInfo[];
+  "jobs.wait": JobInfo;
+  "jobs.cancel": JobInfo;
+  /** Waits until a job submitted for debugging listens, and gives its inspector's URL. */
+  "jobs.inspector": string;
+  /** Lets that job begin. */
+  "jobs.release": null;
+}
+
+export type Result<M extends Method> = Results[M];
+
+/** What the runtime sends. After `stopping`, a request that it leaves unanswered was not carried out. */
+export type ServerMessage =
+  | { readonly id: number; readonly result: unknown }
+  | { readonly id: number; readonly error: WireError }
+  | { readonly event: "status"; readonly status: Status }
+  | { readonly event: "stopping" };
+
+/** The one line that a starting runtime writes to its standard output. */
+export type StartOutcome =
+  { readonly kind: "ready" | "taken" } | { readonly kind: "failed"; readonly error: WireError };

@@ -1,0 +1,24 @@
+import type { JobInfo } from "./status";
+
+/** "340 ms", "2.5 s", "4 min 10 s", "3 h 5 min". */
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** How long a job ran; empty until it has ended. */
+export function jobDuration({ startedAtMs, endedAtMs }: JobInfo): string {
+  return startedAtMs === null || endedAtMs === null ? "" : formatDuration(endedAtMs - startedAtMs);
+}
+
+export function firstLine(text: string): string {
+  return text.split("\n", 1).join();
+}
+
+/** "1 actor", "2 actors". */
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${amount.toLocaleString("en-US")} ${amount === 1 ? noun : plural}`;
+}

@@ -1,0 +1,23 @@
+/**
+ * What a bundle expects to find at `globalThis[Symbol.for(HOST_KEY)]`. Stored bundles outlive the release that made
+ * them, so this contract may grow but never change.
+ */
+export interface BundleHost {
+  /** The one copy of `troupe`, or of a subpath of it, in this process. */
+  sdk(specifier: string): unknown;
+  /** Called for each source file before it runs. `file` is relative to the workspace. */
+  module(file: string, getExports: () => unknown): ModuleIdentity;
+}
+
+/** What `import.meta`, `__dirname`, `__filename` and `require.resolve` stand for in one source file. */
+export interface ModuleIdentity {
+  readonly meta: object;
+  readonly dirname: string;
+  readonly filename: string;
+  readonly resolve: (specifier: string) => string;
+}
+
+export const HOST_KEY = "troupe.host";
+
+export const SDK_SPECIFIERS = ["troupe"] as const;
+export type SdkSpecifier = (typeof SDK_SPECIFIERS)[number];

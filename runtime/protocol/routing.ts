@@ -1,0 +1,27 @@
+import type { WireError } from "./wire-error";
+
+/** Where one run of an actor takes calls. A restart gives the actor a new incarnation. */
+export interface ActorLocation {
+  readonly id: string;
+  readonly incarnation: string;
+  readonly socket: string;
+}
+
+/** What became of an incarnation that a caller lost touch with. */
+export interface Fate {
+  /** False if the runtime still takes it for alive. */
+  readonly hasEnded: boolean;
+  /** The error for the calls that were interrupted. */
+  readonly error: WireError;
+}
+
+/** What a caller needs to send requests to a deployment. */
+export interface RoutingTable {
+  /** Differs whenever anything else here does. */
+  readonly revision: string;
+  readonly replicas: readonly ActorLocation[];
+  readonly maxConcurrentQueries: number;
+  readonly maxQueuedRequests: number;
+  /** Set when there is no replica and none is coming. */
+  readonly unavailable?: WireError | undefined;
+}

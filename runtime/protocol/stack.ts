@@ -1,0 +1,47 @@
+import { isAbsolute, relative, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { messageOf, type SourceLocation, TroupeError } from "./errors";
+
+const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?):(\d+):(\d+)\)?$/;
+
+/** The first frame of an error's stack that lies in the user's own source. */
+export function locationOf(error: unknown): SourceLocation | undefined {
+  if (error instanceof TroupeError && error.location) return error.location;
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  for (const text of stack.split("\n")) {
+    const [, place, line, column] = FRAME.exec(text) ?? [];
+    if (!place) continue;
+    const file = place.startsWith("file://") ? fileURLToPath(place) : place;
+    const isUsers = isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
+    if (isUsers) return { file, line: Number(line), column: Number(column) };
+  }
+  return undefined;
+}
+
+/** `src/a.ts:3:9`, relative to `root` where the file lies under it. */
+export function formatLocation({ file, line, column }: SourceLocation, root: string): string {
+  return `${displayPath(file, root)}:${line}:${column}`;
+}
+
+export function displayPath(file: string, root: string): string {
+  const path = relative(root, file);
+  return path.startsWith(`..${sep}`) || isAbsolute(path) ? file : path.replaceAll(sep, "/");
+}
+
+/** One sentence on something that user code threw: `TypeError: bad input (src/a.ts:3:9)`. */
+export function describeThrown(error: unknown, root: string): string {
+  const text = error instanceof Error ? `${error.name}: ${error.message}` : messageOf(error);
+  const location = locationOf(error);
+  return location ? `${text} (${formatLocation(location, root)})` : text;
+}
+
+/** Drops the frames of Troupe's own host, and of Node beneath it, from the end of an error's stack. */
+export function trimHostFrames(error: unknown): void {
+  if (!(error instanceof Error) || typeof error.stack !== "string") return;
+  const lines = error.stack.split("\n");
+  const isHost = (line: string): boolean =>
+    /^\s+at /.test(line) && (line.includes(__dirname + sep) || /[ (]node:|<anonymous>\)?$/.test(line));
+  while (isHost(lines.at(-1) ?? "")) lines.pop();
+  // A frozen error keeps its stack.
+  Reflect.set(error, "stack", lines.join("\n"));
+}

@@ -1,0 +1,95 @@
+import type { SourceLocation } from "./errors";
+
+/** Everything that the runtime knows, as `troupe status --json` prints it and as the editor draws it. */
+export interface Status {
+  readonly runtime: RuntimeInfo;
+  readonly applications: readonly ApplicationInfo[];
+  readonly actors: readonly ActorInfo[];
+  readonly batchers: readonly BatcherInfo[];
+  readonly jobs: readonly JobInfo[];
+}
+
+export interface RuntimeInfo {
+  readonly pid: number;
+  readonly version: string;
+  /** The Node that runs the workers. */
+  readonly node: { readonly path: string; readonly version: string };
+  /** What the user should know about this start, such as a state file restored from its copy. */
+  readonly warnings: readonly string[];
+}
+
+export type ApplicationStatus = "NOT_STARTED" | "DEPLOYING" | "RUNNING" | "DEPLOY_FAILED" | "UNHEALTHY" | "DELETING";
+export type DeploymentStatus = "UPDATING" | "HEALTHY" | "UNHEALTHY" | "DEPLOY_FAILED" | "UPSCALING" | "DOWNSCALING";
+export type ReplicaState = "STARTING" | "RUNNING" | "UPDATING" | "STOPPING";
+
+export interface ApplicationInfo {
+  readonly name: string;
+  readonly route: string;
+  readonly url: string;
+  readonly status: ApplicationStatus;
+  readonly message: string;
+  readonly deployments: readonly DeploymentSummary[];
+}
+
+export interface DeploymentSummary {
+  readonly name: string;
+  readonly target: string;
+  readonly status: DeploymentStatus;
+  readonly message: string;
+  /** Where the failure in `message` was thrown. */
+  readonly location?: SourceLocation | undefined;
+  readonly targetReplicas: number;
+  readonly replicas: readonly ReplicaInfo[];
+}
+
+export interface ReplicaInfo {
+  readonly tag: string;
+  readonly state: ReplicaState;
+  readonly pid: number | null;
+}
+
+export type ActorState = "PENDING" | "ALIVE" | "RESTARTING" | "DEAD";
+
+export interface ActorInfo {
+  readonly id: string;
+  readonly name: string | null;
+  readonly target: string;
+  readonly state: ActorState;
+  readonly pid: number | null;
+  readonly methods: readonly string[];
+  /** Why it is dead or restarting; otherwise empty. */
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  /** False for an actor whose first start has not succeeded. */
+  readonly hasRun: boolean;
+}
+
+export interface BatcherInfo {
+  readonly name: string;
+  readonly batchSize: number;
+  /** Rows added and not yet taken. */
+  readonly rows: number;
+  /** Whether `done()` has been called. */
+  readonly done: boolean;
+  readonly state: ActorState;
+  readonly message: string;
+}
+
+export type JobState = "QUEUED" | "RUNNING" | "DONE" | "FAILED" | "CANCELLED" | "TIMEOUT";
+
+export interface JobInfo {
+  readonly id: string;
+  readonly target: string;
+  readonly state: JobState;
+  /** Why it failed, or what it is waiting for; otherwise empty. */
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  readonly pid: number | null;
+  readonly submittedAtMs: number;
+  readonly startedAtMs: number | null;
+  readonly endedAtMs: number | null;
+}
+
+export function hasEnded(state: JobState): boolean {
+  return state !== "QUEUED" && state !== "RUNNING";
+}
