@@ -1,0 +1,42 @@
+import type * as Esbuild from "esbuild";
+import { chmodSync, existsSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+
+let loaded: Promise<typeof Esbuild> | undefined;
+
+/** Loads esbuild on first use. */
+export function loadEsbuild(): Promise<typeof Esbuild> {
+  return (loaded ??= load());
+}
+
+/** Ends esbuild's helper process. The next build starts it again. */
+export async function stopEsbuild(): Promise<void> {
+  await (await loaded)?.stop();
+}
+
+/** esbuild reads the variable once, as it loads. It must not stay set, or it would reach the project's own esbuild. */
+async function load(): Promise<typeof Esbuild> {
+  const previous = process.env.ESBUILD_BINARY_PATH;
+  process.env.ESBUILD_BINARY_PATH = findBinary();
+  try {
+    return await import("esbuild");
+  } finally {
+    if (previous === undefined) delete process.env.ESBUILD_BINARY_PATH;
+    else process.env.ESBUILD_BINARY_PATH = previous;
+  }
+}
+
+/** The extension's package carries the binary of its platform; an npm install has it among the dependencies. */
+function findBinary(): string {
+  const isWindows = process.platform === "win32";
+  const shipped = join(__dirname, "bin", isWindows ? "esbuild.exe" : "esbuild");
+  if (existsSync(shipped)) {
+    // A package that was zipped on Windows has lost the executable bit.
+    if (!isWindows && (statSync(shipped).mode & 0o100) === 0) chmodSync(shipped, 0o755);
+    return shipped;
+  }
+  const library = createRequire(__filename).resolve("esbuild");
+  const binary = `@esbuild/${process.platform}-${process.arch}/${isWindows ? "esbuild.exe" : "bin/esbuild"}`;
+  return createRequire(library).resolve(binary);
+}

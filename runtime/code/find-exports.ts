@@ -1,0 +1,127 @@
+import { parse, type ParserPlugin } from "@babel/parser";
+import type { Class, Function as FunctionNode, Node, Statement } from "@babel/types";
+
+/** An export that Troupe could run, as far as its syntax tells. */
+export interface FoundExport {
+  readonly name: string;
+  /** An `object` is any other value that may have a `fetch` method, such as a Hono app. */
+  readonly kind: "class" | "function" | "object";
+  /** From 1. */
+  readonly line: number;
+  /** The parameters of the function or of the constructor, as written. */
+  readonly parameters: readonly string[];
+  readonly methods: readonly FoundMethod[];
+}
+
+export interface FoundMethod {
+  readonly name: string;
+  readonly parameters: readonly string[];
+}
+
+/** Finds a file's exports by parsing it; nothing in it runs. A file that does not parse throws a `SyntaxError`. */
+export function findExports(text: string, fileName: string): FoundExport[] {
+  const plugins: ParserPlugin[] = ["decorators", "decoratorAutoAccessors", "explicitResourceManagement"];
+  if (/\.[cm]?tsx?$/.test(fileName)) plugins.push("typescript");
+  if (!/\.[cm]?ts$/.test(fileName)) plugins.push("jsx");
+  const { body } = parse(text, { sourceType: "module", errorRecovery: true, plugins }).program;
+
+  const locals = new Map(body.flatMap(declaredIn));
+  const resolve = (node: Node | undefined, hops = 0): Node | undefined => {
+    if (node?.type === "TSAsExpression" || node?.type === "TSSatisfiesExpression")
+      return resolve(node.expression, hops);
+    return node?.type === "Identifier" && hops < 8 ? resolve(locals.get(node.name), hops + 1) : node;
+  };
+  return body.flatMap(exportedBy).flatMap(([name, node]) => {
+    const definition = resolve(node);
+    return (definition && describe(name, definition, text)) ?? [];
+  });
+}
+
+type Named = [name: string, node: Node];
+
+function declaredIn(statement: Node): Named[] {
+  switch (statement.type) {
+    case "ExportNamedDeclaration":
+    case "ExportDefaultDeclaration":
+      return statement.declaration ? declaredIn(statement.declaration) : [];
+    case "ClassDeclaration":
+    case "FunctionDeclaration":
+      return statement.id && !statement.declare ? [[statement.id.name, statement]] : [];
+    case "VariableDeclaration":
+      return statement.declarations.flatMap(({ id, init }): Named[] =>
+        id.type === "Identifier" && init ? [[id.name, init]] : [],
+      );
+    default:
+      return [];
+  }
+}
+
+function exportedBy(statement: Statement): Named[] {
+  if (statement.type === "ExportDefaultDeclaration") return [["default", statement.declaration]];
+  if (statement.type === "ExpressionStatement") return assignedToExports(statement.expression);
+  // A re-export is offered by the file that defines it.
+  if (statement.type !== "ExportNamedDeclaration" || statement.source || statement.exportKind === "type") return [];
+  const listed = statement.specifiers.flatMap((specifier): Named[] =>
+    specifier.type === "ExportSpecifier" ? [[nameOf(specifier.exported) ?? "", specifier.local]] : [],
+  );
+  return [...declaredIn(statement), ...listed];
+}
+
+/** `exports.a = …`, `module.exports.a = …` and `module.exports = …`. */
+function assignedToExports(expression: Node): Named[] {
+  if (expression.type !== "AssignmentExpression") return [];
+  const { left, right } = expression;
+  const [matched, name] = /^(?:module\.exports$|(?:module\.)?exports\.([\w$]+)$)/.exec(nameOf(left) ?? "") ?? [];
+  if (!matched) return [];
+  if (name !== undefined || right.type !== "ObjectExpression") return [[name ?? "default", right]];
+  return right.properties.flatMap((property): Named[] => {
+    const key = property.type === "SpreadElement" ? undefined : nameOf(property.key);
+    return key ? [[key, property.type === "ObjectProperty" ? property.value : property]] : [];
+  });
+}
+
+function nameOf(node: Node): string | undefined {
+  if (node.type === "Identifier") return node.name;
+  if (node.type === "StringLiteral") return node.value;
+  if (node.type === "MemberExpression") return `${nameOf(node.object) ?? "?"}.${nameOf(node.property) ?? "?"}`;
+  return undefined;
+}
+
+function describe(name: string, node: Node, text: string): FoundExport | undefined {
+  const found = { name, line: node.loc?.start.line ?? 1, parameters: [], methods: [] };
+  if (node.type === "ClassDeclaration" || node.type === "ClassExpression") {
+    return "abstract" in node && node.abstract ? undefined : { ...found, kind: "class", ...membersOf(node, text) };
+  }
+  if (isFunction(node)) return { ...found, kind: "function", parameters: parametersOf(node, text) };
+  const mayServe =
+    node.type === "ObjectExpression"
+      ? node.properties.some((property) => "key" in property && nameOf(property.key) === "fetch")
+      : (node.type === "NewExpression" || node.type === "CallExpression") && /^(default|app)$/.test(name);
+  return mayServe ? { ...found, kind: "object" } : undefined;
+}
+
+function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters" | "methods"> {
+  let parameters: string[] = [];
+  const methods: FoundMethod[] = [];
+  for (const member of body.body) {
+    if (member.type !== "ClassMethod" && member.type !== "ClassProperty") continue;
+    const definition = member.type === "ClassMethod" ? member : member.value;
+    const name = nameOf(member.key);
+    if (!definition || !isFunction(definition) || name === undefined || member.static) continue;
+    const isAccessor = "kind" in member && (member.kind === "get" || member.kind === "set");
+    if (name === "constructor") parameters = parametersOf(definition, text);
+    else if (!isAccessor) methods.push({ name, parameters: parametersOf(definition, text) });
+  }
+  return { parameters, methods };
+}
+
+function isFunction(node: Node): node is FunctionNode {
+  return /^(Function(Declaration|Expression)|ArrowFunctionExpression|(Object|Class)Method)$/.test(node.type);
+}
+
+function parametersOf({ params }: FunctionNode, text: string): string[] {
+  return params
+    .map((parameter) => (parameter.type === "TSParameterProperty" ? parameter.parameter : parameter))
+    .map(({ start, end }) => text.slice(start ?? 0, end ?? 0).replace(/\s+/g, " "))
+    .filter((parameter) => !parameter.startsWith("this:"));
+}

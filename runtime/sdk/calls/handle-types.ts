@@ -1,0 +1,62 @@
+declare const HANDLE: unique symbol;
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- Only `any` matches every parameter list and stands for "unknown to the compiler". */
+export type AnyFunction = (...args: any[]) => any;
+export type AnyClass = new (...args: any[]) => any;
+
+/** The methods of a target that was named by a plain string, and so cannot be checked. */
+export type Untyped = Record<string, (...args: any[]) => any>;
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+/** A stand-in for an instance of `T` in another process. It holds `T`'s methods, each of which now returns a promise. */
+export type Handle<T = Untyped> = { readonly [HANDLE]: T } & {
+  readonly [K in keyof T as T[K] extends AnyFunction ? Exclude<K, NotOnHandles> : never]: T[K] extends AnyFunction
+    ? Remote<T[K]>
+    : never;
+};
+
+type NotOnHandles = symbol | "then" | "onStart" | "onStop";
+
+/** `F` as it looks from another process. */
+export type Remote<F extends AnyFunction> = (...args: Parameters<F>) => Promise<Received<Awaited<ReturnType<F>>>>;
+
+/** Values that arrive as what they were. */
+type Intact =
+  | string
+  | number
+  | bigint
+  | boolean
+  | null
+  | undefined
+  | Date
+  | RegExp
+  | Error
+  | URL
+  | URLSearchParams
+  | ArrayBuffer
+  | ArrayBufferView
+  | { readonly [HANDLE]: unknown };
+
+/** What arrives when a `T` is sent: class instances become plain data, without their methods. */
+export type Received<T> = unknown extends T
+  ? T
+  : // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- A method that returns nothing still does.
+    T extends Intact | void
+    ? T
+    : T extends ReadonlyMap<infer K, infer V>
+      ? Map<Received<K>, Received<V>>
+      : T extends ReadonlySet<infer V>
+        ? Set<Received<V>>
+        : T extends readonly unknown[]
+          ? { [K in keyof T]: Received<T[K]> }
+          : { [K in keyof T as T[K] extends AnyFunction ? (0 extends 1 & T[K] ? K : never) : K]: Received<T[K]> };
+
+/** The `args` option, which is needed exactly when the constructor needs arguments. */
+export type ConstructorArgs<C> = C extends new (...args: infer A) => unknown
+  ? [] extends A
+    ? { /** The constructor's arguments. */ args?: A }
+    : { /** The constructor's arguments. */ args: A }
+  : { args?: never };
+
+/** Makes the options parameter optional when everything in it is. */
+export type OptionsParameter<Options> = Partial<Options> extends Options ? [options?: Options] : [options: Options];

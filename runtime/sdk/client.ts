@@ -1,0 +1,74 @@
+import { encodeValue } from "../io/value-writer";
+import { Workspace } from "../io/workspace";
+import { troupeError } from "../protocol/errors";
+import type { HandleRef } from "../protocol/handle-ref";
+import type { TargetRef } from "../protocol/target";
+import { ActorLink } from "./actors/actor-link";
+import type { Route } from "./calls/call";
+import { Connections } from "./calls/connections";
+import { createHandle } from "./calls/handle";
+import { Control, type ControlOptions } from "./control/control";
+import { deploymentLink } from "./deployments/deployment-link";
+import { refuseWhileLoading } from "./process-context";
+import { resolveTarget } from "./targets";
+
+/** Everything that one process holds open towards one runtime and its workers. */
+export class Client {
+  /** The client of the workspace that `folder` belongs to. */
+  static near(folder: string, options: ControlOptions): Client {
+    return new Client(Workspace.find(undefined, folder), options);
+  }
+
+  readonly control: Control;
+  readonly #connections: Connections;
+  /** All handles to one thing share a route, which is what keeps one caller's calls in order. */
+  readonly #routes = new Map<string, WeakRef<Route>>();
+  readonly #unusedRoutes = new FinalizationRegistry<string>((key) => {
+    if (!this.#routes.get(key)?.deref()) this.#routes.delete(key);
+  });
+
+  constructor(
+    readonly workspace: Workspace,
+    options: ControlOptions,
+  ) {
+    this.control = new Control(workspace, options);
+    this.#connections = new Connections(this.handle);
+  }
+
+  /** Makes a handle that calls through this client. */
+  readonly handle = (ref: HandleRef): object => {
+    if (ref.kind === "actor") return createHandle(ref, ref.label, this.linkTo(ref.id));
+    const { application, deployment } = ref;
+    const link = (): Route => deploymentLink(application, deployment, this.control, this.#connections);
+    return createHandle(ref, application, this.#route(`${application}#${deployment}`, link));
+  };
+
+  linkTo(actorId: string): Route {
+    return this.#route(actorId, () => new ActorLink(actorId, this.control, this.#connections));
+  }
+
+  /** The target and arguments of something to be created, as the runtime takes them. */
+  describeWork(action: string, target: unknown, args: unknown = []): { target: TargetRef; args: string } {
+    refuseWhileLoading(action);
+    if (!Array.isArray(args)) {
+      throw troupeError("INVALID_ARGUMENT", `"args" must be an array of arguments. For a single one, pass [value].`);
+    }
+    const encoded = Buffer.from(encodeValue(args, "args")).toString("base64");
+    return { target: resolveTarget(target, this.workspace.root), args: encoded };
+  }
+
+  close(): void {
+    this.control.close();
+    this.#connections.close();
+  }
+
+  #route(key: string, create: () => Route): Route {
+    let route = this.#routes.get(key)?.deref();
+    if (!route) {
+      route = create();
+      this.#routes.set(key, new WeakRef(route));
+      this.#unusedRoutes.register(route, key);
+    }
+    return route;
+  }
+}

@@ -1,0 +1,137 @@
+import type { Socket } from "node:net";
+import type WebSocket from "ws";
+import type { RuntimeAddress } from "../../io/workspace";
+import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../protocol/control";
+import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
+import type { Status } from "../../protocol/status";
+import { PROTOCOL_VERSION } from "../../protocol/version";
+import { fromWireError } from "../../protocol/wire-error";
+
+const HANDSHAKE_MS = 10_000;
+const HEARTBEAT_MS = 5000;
+/** Counted in beats and not in time, so that a client that was itself busy or asleep does not blame the runtime. */
+const MAX_SILENT_BEATS = 6;
+
+/** Rejects the requests that were out when the connection ended. */
+export class ConnectionEnded extends Error {}
+
+/** One connection to one runtime process. It keeps this process alive only while a request in the foreground waits. */
+export class ControlSocket {
+  /** Connects and shakes hands. Gives nothing if no runtime answers at that address. */
+  static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | undefined> {
+    const { WebSocket } = await import("ws");
+    const headers = { authorization: `Bearer ${address.token}` };
+    const socket = new ControlSocket(new WebSocket(address.url, { headers, perMessageDeflate: false }), address);
+    const handshake = socket.#shakeHands(role);
+    if ((await settlesWithin(handshake, HANDSHAKE_MS)) && (await handshake)) return socket;
+    socket.close();
+    return undefined;
+  }
+
+  greeting!: Greeting;
+  /** Whether the runtime has announced that it is stopping, as opposed to having crashed. */
+  isStopping = false;
+  onStatus: ((status: Status) => void) | undefined;
+
+  readonly #closed = deferred();
+  readonly #pending = new Map<number, Deferred<unknown>>();
+  #lastId = 0;
+  #holds = 0;
+  #transport: Socket | undefined;
+  #silentBeats = 0;
+
+  private constructor(
+    private readonly ws: WebSocket,
+    readonly address: RuntimeAddress,
+  ) {
+    const heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
+    ws.on("upgrade", ({ socket }) => (this.#transport = socket))
+      .on("message", (data: Buffer) => this.#receive(data))
+      .on("pong", () => (this.#silentBeats = 0))
+      .on("error", ignore)
+      .on("close", () => {
+        clearInterval(heartbeat);
+        this.#closed.resolve();
+        for (const { reject } of this.#pending.values()) reject(new ConnectionEnded());
+      });
+  }
+
+  get isOpen(): boolean {
+    return this.ws.readyState === this.ws.OPEN;
+  }
+
+  get closed(): Promise<void> {
+    return this.#closed.promise;
+  }
+
+  async request<M extends Method>(method: M, params: Params<M>, background = false): Promise<Result<M>> {
+    if (!this.isOpen) throw new ConnectionEnded();
+    const id = ++this.#lastId;
+    const answer = deferred<unknown>();
+    this.ws.send(stringify({ id, method, params }));
+    this.#pending.set(id, answer);
+    try {
+      return (await (background ? answer.promise : this.holding(answer.promise))) as Result<M>;
+    } finally {
+      this.#pending.delete(id);
+    }
+  }
+
+  /** Keeps the process alive until `promise` settles or the connection ends. */
+  async holding<T>(promise: Promise<T>): Promise<T> {
+    if (this.#holds++ === 0) this.#transport?.ref();
+    try {
+      return await promise;
+    } finally {
+      if (--this.#holds === 0) this.#transport?.unref();
+    }
+  }
+
+  close(): void {
+    this.ws.terminate();
+  }
+
+  async #shakeHands(role: ClientRole): Promise<boolean> {
+    await Promise.race([new Promise((resolve) => this.ws.once("open", resolve)), this.closed]);
+    try {
+      this.greeting = await this.request("hello", { protocol: PROTOCOL_VERSION, role });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  #receive(data: Buffer): void {
+    let message: ServerMessage;
+    try {
+      message = JSON.parse(data.toString()) as ServerMessage;
+    } catch {
+      return this.close();
+    }
+    this.#silentBeats = 0;
+    if ("error" in message) this.#pending.get(message.id)?.reject(fromWireError(message.error));
+    else if ("result" in message) this.#pending.get(message.id)?.resolve(message.result);
+    else if (message.event === "status") this.onStatus?.(message.status);
+    else this.isStopping = true;
+  }
+
+  #beat(): void {
+    if (this.#pending.size === 0 || !this.isOpen) return;
+    if (++this.#silentBeats > MAX_SILENT_BEATS) this.close();
+    else this.ws.ping();
+  }
+}
+
+/** JSON would silently drop a function, or turn `Infinity` into `null`, and the option would seem not to be set. */
+function stringify(message: unknown): string {
+  return JSON.stringify(message, (key, value: unknown) => {
+    const isOdd = typeof value === "number" ? !Number.isFinite(value) : /^(function|symbol|bigint)$/.test(typeof value);
+    if (!isOdd) return value;
+    const shown = typeof value === "number" ? String(value) : `a ${typeof value}`;
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `"${key}" cannot be ${shown}. See the options' documentation for what it takes.`,
+    );
+  });
+}

@@ -1,0 +1,159 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { currentNode } from "../../io/programs";
+import type { Workspace } from "../../io/workspace";
+import { Changes } from "../../protocol/changes";
+import type { ClientRole, Method, Params, Result } from "../../protocol/control";
+import { ignore } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
+import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
+import { ConnectionEnded, ControlSocket } from "./control-socket";
+import { type Launcher, launchRuntime } from "./launch";
+
+const REACH_MS = 30_000;
+const MAX_RECONNECTS = 5;
+
+/** Requests that are safe to send again when a crash leaves their outcome unknown. */
+const REPEATABLE = /\.(get|list|find|locate|fate|status|settled|routes|wait|subscribe|cancel)$/;
+
+export interface ControlOptions {
+  readonly role: ClientRole;
+  /** What to start a runtime with. Default: this process's own Node and environment. */
+  readonly launcher?: () => Promise<Launcher>;
+}
+
+export interface RequestOptions {
+  /** A request in the background does not keep the process alive. */
+  readonly background?: boolean;
+  /** Asked before a new connection is made for the request, since that may start the runtime. */
+  readonly isStillWanted?: () => boolean;
+}
+
+/** A client's line to the runtime of one workspace. It connects, starts the runtime and reconnects on demand. */
+export class Control {
+  /** Fires when a connection is being made, has been made, or has ended. */
+  readonly changes = new Changes();
+  /** The latest connection, which may have ended. */
+  socket: ControlSocket | undefined;
+
+  #reaching: Promise<ControlSocket> | undefined;
+  #attaching: Promise<ControlSocket | undefined> | undefined;
+  #isClosed = false;
+
+  constructor(
+    readonly workspace: Workspace,
+    private readonly options: ControlOptions,
+  ) {}
+
+  get isStarting(): boolean {
+    return this.#reaching !== undefined;
+  }
+
+  async request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}): Promise<Result<M>> {
+    for (let attempt = 0; ; attempt++) {
+      const socket = await this.connect(options.isStillWanted);
+      try {
+        return await socket.request(method, params, options.background);
+      } catch (error) {
+        if (!(error instanceof ConnectionEnded)) throw error;
+        if (this.#isClosed) throw clientClosed();
+        const isSafe = socket.isStopping || REPEATABLE.test(method);
+        if (isSafe && attempt < MAX_RECONNECTS) continue;
+        const message = `The Troupe runtime went away before it answered. See ${this.workspace.runtimeLog}, and check with "troupe status" whether the request took effect.`;
+        throw troupeError("RUNTIME_UNAVAILABLE", message);
+      }
+    }
+  }
+
+  /** The connection, starting the runtime if there is none. */
+  async connect(isStillWanted = (): boolean => true): Promise<ControlSocket> {
+    if (this.socket?.isOpen) {
+      // If this process has been busy, the news that the runtime is gone may still be unread. Two turns include a read.
+      await nextTurn();
+      await nextTurn();
+    }
+    if (this.#isClosed) throw clientClosed();
+    if (this.socket?.isOpen && !this.socket.isStopping) return compatible(this.socket);
+    if (!isStillWanted()) throw runtimeStopped();
+    if (!this.#reaching) {
+      this.#reaching = this.#reach().finally(() => {
+        this.#reaching = undefined;
+        this.changes.notify();
+      });
+      this.changes.notify();
+    }
+    return this.#reaching;
+  }
+
+  /** The connection if a runtime is running; it starts none. */
+  attach(): Promise<ControlSocket | undefined> {
+    if (this.socket?.isOpen) return Promise.resolve(this.socket);
+    return (this.#attaching ??= this.#open().finally(() => (this.#attaching = undefined)));
+  }
+
+  /** Stops the runtime and waits until it and its workers are gone. Says whether one was running. */
+  async stopRuntime(): Promise<boolean> {
+    const socket = await this.attach();
+    if (!socket) return false;
+    await socket.request("runtime.stop", {}).catch(ignore);
+    await socket.holding(socket.closed);
+    return true;
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.socket?.close();
+  }
+
+  async #reach(): Promise<ControlSocket> {
+    const deadline = performance.now() + REACH_MS;
+    let nextLaunch = 0;
+    for (;;) {
+      const socket = await this.attach();
+      if (this.#isClosed) throw clientClosed();
+      if (socket && !socket.isStopping) return compatible(socket);
+      // A worker ends with its runtime, so it never has a reason to start another.
+      if (this.options.role === "worker") throw runtimeStopped();
+      if (performance.now() > deadline) throw this.#unresponsive();
+      if (socket || performance.now() < nextLaunch) {
+        await sleep(20);
+        continue;
+      }
+      const launcher = (await this.options.launcher?.()) ?? { node: currentNode(), environment: process.env };
+      const [outcome] = await Promise.all([launchRuntime(this.workspace, launcher), import("ws")]);
+      // Whoever holds the lock is about to publish an address, or to let go.
+      if (outcome === "taken") nextLaunch = performance.now() + 1000;
+    }
+  }
+
+  async #open(): Promise<ControlSocket | undefined> {
+    const address = this.workspace.readRuntimeAddress();
+    const socket = address && (await ControlSocket.open(address, this.options.role));
+    if (!socket) return undefined;
+    if (this.#isClosed || socket.greeting.stateFolder !== this.workspace.stateFolder) return void socket.close();
+    this.socket = socket;
+    void socket.closed.then(() => this.changes.notify());
+    this.changes.notify();
+    return socket;
+  }
+
+  #unresponsive(): Error {
+    const pid = this.workspace.readRuntimeAddress()?.pid;
+    const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
+    return troupeError("RUNTIME_UNAVAILABLE", message);
+  }
+}
+
+export function runtimeStopped(): Error {
+  return troupeError("RUNTIME_STOPPED", "The Troupe runtime was stopped. The next request starts it again.");
+}
+
+export function clientClosed(): Error {
+  return troupeError("CLOSED", "This connection to Troupe has been closed. Call connect() for a new one.");
+}
+
+function compatible(socket: ControlSocket): ControlSocket {
+  const { protocol, version } = socket.greeting;
+  if (protocol === PROTOCOL_VERSION) return socket;
+  const message = `This is Troupe ${VERSION}, and the running runtime is ${version}, which it cannot talk to. Run "troupe stop" and try again.`;
+  throw troupeError("VERSION_MISMATCH", message);
+}

@@ -1,0 +1,73 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { lastLines, LogReader } from "../../io/log-reader";
+import { describeExit, environmentFor, type NodeExecutable, programPath } from "../../io/programs";
+import type { Workspace } from "../../io/workspace";
+import type { StartOutcome } from "../../protocol/control";
+import { deferred } from "../../protocol/deferred";
+import { messageOf, troupeError } from "../../protocol/errors";
+import { fromWireError } from "../../protocol/wire-error";
+
+const START_MS = 30_000;
+
+export interface Launcher {
+  readonly node: NodeExecutable;
+  readonly environment: NodeJS.ProcessEnv;
+}
+
+/** Starts a runtime that outlives this process, and waits until it is ready or has found that another one holds the lock. */
+export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
+  const args = [programPath("server"), workspace.root, workspace.stateFolder];
+  const failed = (what: string): Error =>
+    troupeError(
+      "RUNTIME_UNAVAILABLE",
+      `The Troupe runtime ${what}\nThe command was: ${[node.path, ...args].join(" ")}`,
+    );
+
+  const log = openLog(workspace);
+  const child = spawn(node.path, args, {
+    cwd: workspace.root,
+    env: environmentFor(node, environment),
+    stdio: ["ignore", "pipe", log],
+    detached: true,
+    windowsHide: true,
+  });
+  closeSync(log);
+
+  const { promise, resolve, reject } = deferred<StartOutcome>();
+  const timer = setTimeout(() => {
+    child.kill("SIGKILL");
+    reject(failed(`was not ready after ${START_MS / 1000} s. See ${workspace.runtimeLog}.`));
+  }, START_MS);
+  let output = "";
+  child.stdout?.setEncoding("utf8").on("data", (text: string) => {
+    // A preloaded script may print lines of its own.
+    const line = /^\{"kind".*\n/m.exec((output += text));
+    if (line) resolve(JSON.parse(line[0]) as StartOutcome);
+  });
+  child.on("error", (error) => reject(failed(`could not be started: ${error.message}.`)));
+  child.on("close", (code, signal) => {
+    const tail = lastLines(new LogReader(workspace.runtimeLog, 4096).read(), 10);
+    reject(failed(`${describeExit(code, signal)} as it started. The end of its log:\n${tail}`));
+  });
+
+  try {
+    const outcome = await promise;
+    if (outcome.kind === "failed") throw fromWireError(outcome.error);
+    return outcome.kind;
+  } finally {
+    clearTimeout(timer);
+    child.removeAllListeners("close").unref();
+    child.stdout?.destroy();
+  }
+}
+
+function openLog(workspace: Workspace): number {
+  try {
+    workspace.prepare();
+    return openSync(workspace.runtimeLog, "a", 0o600);
+  } catch (cause) {
+    const message = `Troupe keeps its state in ${workspace.stateFolder} and cannot write there: ${messageOf(cause)}.`;
+    throw troupeError("STORAGE_FAILED", message, { cause });
+  }
+}

@@ -1,0 +1,137 @@
+import { ignore } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
+import { Queue } from "../../protocol/queue";
+import type { ActorLocation, Fate, RoutingTable } from "../../protocol/routing";
+import { fromWireError } from "../../protocol/wire-error";
+import type { Call, Destination, Outcome, Route } from "../calls/call";
+import type { Connections } from "../calls/connections";
+
+/** What a router needs from whoever keeps its table up to date. */
+export interface RouterSource {
+  /** Called whenever a request has to wait. */
+  onWaiting?(): void;
+  fateOf(replica: ActorLocation): Promise<Fate>;
+}
+
+interface Replica extends Destination {
+  readonly location: ActorLocation;
+  inFlight: number;
+  /** Set at the first sign that it has left, which comes sooner than the next table. */
+  isGone: boolean;
+}
+
+/** Spreads one caller's requests over a deployment's replicas. Handles and the HTTP front door both use it. */
+export class Router implements Route {
+  #table: RoutingTable | undefined;
+  #replicas: Replica[] = [];
+  readonly #waiting = new Queue<Call>();
+  #keepAlive: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly address: string,
+    private readonly connections: Connections,
+    private readonly source: RouterSource,
+  ) {}
+
+  get revision(): string {
+    return this.#table?.revision ?? "";
+  }
+
+  get waiting(): number {
+    return this.#waiting.length;
+  }
+
+  submit(call: Call): void {
+    if (this.#waiting.length === 0 && this.#trySend(call)) return;
+    const { unavailable, maxQueuedRequests = -1 } = this.#table ?? {};
+    if (unavailable) return call.fail(fromWireError(unavailable));
+    if (maxQueuedRequests >= 0 && this.#waiting.length >= maxQueuedRequests) {
+      const message = `Deployment "${this.address}" has ${maxQueuedRequests} requests waiting. Try again later, add replicas or raise maxQueuedRequests.`;
+      return call.fail(troupeError("BACK_PRESSURE", message));
+    }
+    this.#wait(call);
+  }
+
+  update(table: RoutingTable): void {
+    if (table.revision === this.revision) return;
+    this.#table = table;
+    const known = new Map(this.#replicas.map((replica) => [replica.location.incarnation, replica]));
+    this.#replicas = table.replicas.map((location) => known.get(location.incarnation) ?? this.#replicaAt(location));
+    if (table.unavailable) this.#failWaiting(fromWireError(table.unavailable));
+    else this.#dispatch();
+  }
+
+  /** The table can no longer be kept up to date: forget it, and fail what waits. */
+  reset(error: unknown): void {
+    this.#table = undefined;
+    this.#replicas = [];
+    this.#failWaiting(error);
+  }
+
+  #wait(call: Call): void {
+    this.#waiting.push(call);
+    // A request that waits for a replica is on no socket yet, and nothing else may be keeping the process alive.
+    this.#keepAlive ??= setInterval(ignore, 60_000);
+    this.source.onWaiting?.();
+  }
+
+  #failWaiting(error: unknown): void {
+    for (const call of this.#waiting.drain()) call.fail(error);
+    this.#dispatch();
+  }
+
+  #dispatch(): void {
+    for (let call; (call = this.#waiting.peek()) && this.#trySend(call);) this.#waiting.shift();
+    if (this.#waiting.length > 0 || !this.#keepAlive) return;
+    clearInterval(this.#keepAlive);
+    this.#keepAlive = undefined;
+  }
+
+  #trySend(call: Call): boolean {
+    const limit = this.#table?.maxConcurrentQueries ?? 0;
+    const hasRoom = (replica: Replica): boolean =>
+      replica.inFlight < limit && !replica.isGone && !replica.peer.isClosed;
+    const replica = chooseOfTwo(this.#replicas, hasRoom);
+    if (!replica) return false;
+    replica.inFlight++;
+    call.sendTo(replica);
+    return true;
+  }
+
+  #replicaAt(location: ActorLocation): Replica {
+    const replica: Replica = {
+      location,
+      peer: this.connections.to(location.socket),
+      inFlight: 0,
+      isGone: false,
+      done: (call, outcome) => this.#done(replica, call, outcome),
+    };
+    return replica;
+  }
+
+  #done(replica: Replica, call: Call, outcome: Outcome): void {
+    replica.inFlight--;
+    if (outcome !== "answered") replica.isGone = true;
+    if (outcome === "lost") {
+      this.source.fateOf(replica.location).then(({ error }) => call.fail(fromWireError(error)), call.fail);
+    } else if (outcome === "returned") {
+      if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
+      else this.#wait(call);
+    }
+    this.#dispatch();
+  }
+}
+
+/** The less busy of two random replicas; if neither has room, any that has. */
+export function chooseOfTwo<R extends { inFlight: number }>(
+  replicas: readonly R[],
+  hasRoom: (replica: R) => boolean,
+  random = Math.random,
+): R | undefined {
+  if (replicas.length < 2) return replicas.find(hasRoom);
+  const first = Math.floor(random() * replicas.length);
+  const second = (first + 1 + Math.floor(random() * (replicas.length - 1))) % replicas.length;
+  const [a, b] = [replicas[first] as R, replicas[second] as R];
+  if (hasRoom(a)) return hasRoom(b) && b.inFlight < a.inFlight ? b : a;
+  return hasRoom(b) ? b : replicas.find(hasRoom);
+}

@@ -1,0 +1,49 @@
+import { troupeError } from "../protocol/errors";
+import type { JobOptions } from "../protocol/options";
+import type { Status } from "../protocol/status";
+import { Actors } from "./actors/actors";
+import type { Client } from "./client";
+import { Batchers } from "./data/batchers";
+import { Deployments } from "./deployments/deployments";
+import { Executor } from "./jobs/executor";
+import { Jobs } from "./jobs/jobs";
+
+/** A connection to a workspace's runtime, as `connect()` gives it. While idle it does not keep the process alive. */
+export class Troupe implements AsyncDisposable {
+  readonly actors: Actors;
+  readonly deployments: Deployments;
+  readonly batchers: Batchers;
+  readonly jobs: Jobs;
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(
+    private readonly client: Client,
+    private readonly release: () => Promise<void> | void = () => client.close(),
+  ) {
+    this.actors = new Actors(client);
+    this.deployments = new Deployments(client);
+    this.batchers = new Batchers(client);
+    this.jobs = new Jobs(client);
+  }
+
+  /** Where to submit jobs. */
+  executor(name: "local" = "local", options: JobOptions = {}): Executor {
+    if ((name as string) === "local") return new Executor(this.client, options);
+    throw troupeError("INVALID_ARGUMENT", `There is no executor "${name}". Use "local".`);
+  }
+
+  /** What `troupe status --json` prints. */
+  status(): Promise<Status> {
+    return this.client.control.request("status.get", {});
+  }
+
+  /** Lets go of the runtime, which goes on running. Closing twice is harmless. */
+  close(): Promise<void> {
+    return (this.#closing ??= Promise.resolve(this.release()));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
