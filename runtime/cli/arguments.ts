@@ -1,0 +1,27 @@
+import { InvalidArgumentError } from "commander";
+import { jsonOrText } from "../protocol/json";
+import { parseArguments } from "../protocol/json-input";
+
+export const TARGET_HELP = "path/file.ts:Export; the default export if none is named";
+export const ARGUMENT_HELP = "JSON if it parses as JSON, else a string";
+export const CONSTRUCTOR_HELP = "the constructor's arguments, as a JSON array";
+
+export function positiveInteger(text: string): number {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number of at least 1.");
+}
+
+export function jsonArray(text: string): unknown[] {
+  const parsed = parseArguments(text);
+  if (typeof parsed === "string") throw new InvalidArgumentError(parsed);
+  return parsed;
+}
+
+/** Text that starts like JSON but is not is passed as a string, as promised; the user probably wants to know. */
+export function callArguments(texts: readonly string[], warn: (text: string) => void): unknown[] {
+  return texts.map((text) => {
+    const value = jsonOrText(text);
+    if (value === text && /^\s*[[{]/.test(text)) warn(`${text} is not valid JSON, so it is passed as a string.`);
+    return value;
+  });
+}

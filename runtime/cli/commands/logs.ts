@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { troupeError } from "../../protocol/errors";
+import { LogFollower } from "../../sdk/follow-logs";
+import type { Context } from "../context";
+
+const FOLLOW_MS = 200;
+
+export function addLogsCommand(program: Command, context: Context): void {
+  program
+    .command("logs")
+    .description("print a log")
+    .argument("<name>", 'an actor, application, deployment, replica tag, batcher or job id, or "runtime"')
+    .option("--follow", "go on printing as it grows")
+    .action(async (name: string, { follow }: { follow?: boolean }) => {
+      const { client, output } = context;
+      if (follow && output.isJson)
+        throw troupeError("USAGE", "--follow never ends, so it cannot give one JSON value. Leave out --json.");
+      const follower = new LogFollower();
+      follower.include(await client.control.request("logs.find", { name }));
+      if (!follow) {
+        const text = follower.read({ final: true });
+        return output.result({ name, text }, text.replace(/\n$/, ""));
+      }
+      for (;;) {
+        process.stdout.write(follower.read());
+        await sleep(FOLLOW_MS);
+        if (await follower.refresh(client.control, name)) continue;
+        return void process.stdout.write(follower.read({ final: true }));
+      }
+    });
+}

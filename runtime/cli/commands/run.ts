@@ -1,0 +1,45 @@
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Command } from "commander";
+import { Bundler } from "../../code/bundler";
+import { BUNDLE_FILE } from "../../io/workspace";
+import { trimHostFrames } from "../../protocol/stack";
+import { becomeHost } from "../../worker/loader";
+import type { Context } from "../context";
+
+/** What Node itself exits with when a top-level `await` can never finish. */
+const UNSETTLED_EXIT_CODE = 13;
+
+export function addRunCommand(program: Command, context: Context): void {
+  program
+    .command("run")
+    .description('run a TypeScript or JavaScript program, which can import from "troupe" without installing it')
+    .argument("<file>")
+    .argument("[args...]", "the program's arguments; put -- before them")
+    .action((file: string, args: string[]) => run(context, file, args));
+}
+
+/** The program runs in this very process, so its input, signals and exit code need no forwarding. */
+async function run(context: Context, typed: string, args: string[]): Promise<void> {
+  const { workspace } = context.client;
+  const bundler = new Bundler(workspace);
+  const { hash, file } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
+  const mainFile = resolve(workspace.root, file);
+  process.argv = [process.execPath, mainFile, ...args];
+  becomeHost(workspace, mainFile);
+
+  const unsettled = (): void => {
+    console.error(`${file} ended while its top level was waiting for a promise that nothing was left to settle.`);
+    process.exitCode = UNSETTLED_EXIT_CODE;
+  };
+  process.once("beforeExit", unsettled);
+  try {
+    await import(pathToFileURL(join(workspace.bundleFolder(hash), BUNDLE_FILE)).href);
+  } catch (error) {
+    trimHostFrames(error);
+    if (context.output.isJson) context.output.failure(error);
+    else console.error(error);
+    process.exit(1);
+  }
+  process.off("beforeExit", unsettled);
+}

@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import type { Command } from "commander";
+import { programPath } from "../../io/programs";
+import { troupeError } from "../../protocol/errors";
+import type { Status } from "../../protocol/status";
+import type * as Server from "../../server/main";
+import type { Context } from "../context";
+import { statusTables } from "../tables";
+
+const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], jobs: [] };
+const STOPPED_TEXT = 'Troupe is not running here. "troupe start" starts it, and brings back what was running.';
+
+export function addRuntimeCommands(program: Command, context: Context): void {
+  program
+    .command("start")
+    .description("start the workspace's runtime; other commands do so on demand")
+    .option("--foreground", "be the runtime, until it is stopped or interrupted")
+    .action((options: { foreground?: boolean }) => start(context, options.foreground === true));
+
+  program
+    .command("stop")
+    .description("stop the runtime and its workers; the next start brings them back")
+    .action(async () => {
+      const stopped = await context.client.control.stopRuntime();
+      context.output.result({ stopped }, stopped ? "Stopped Troupe." : "Troupe was not running.");
+    });
+
+  program
+    .command("status")
+    .description("show what is running")
+    .option("--watch", "show it again whenever it changes; with --json, one value a line")
+    .action((options: { watch?: boolean }) => status(context, options.watch === true));
+}
+
+async function start({ client, troupe, output }: Context, foreground: boolean): Promise<void> {
+  const { root, stateFolder } = client.workspace;
+  if (foreground) {
+    const { serve } = createRequire(__filename)(programPath("server")) as typeof Server;
+    if ((await serve(root, stateFolder)) === "taken") {
+      throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
+    }
+  }
+  const { runtime } = await troupe.status();
+  for (const warning of runtime.warnings) output.note(warning);
+  output.result({ runtime }, `Troupe is running in ${root} as process ${runtime.pid}.`);
+}
+
+async function status({ client: { control, workspace }, output }: Context, watch: boolean): Promise<void> {
+  const show = (now: Status | undefined): void => {
+    if (watch && process.stdout.isTTY && !output.isJson) console.clear();
+    output.result(now ?? STOPPED, now ? statusTables(now) : STOPPED_TEXT);
+  };
+  // Looking does not undo a stop. A runtime that crashed left its address behind, and was meant to be running.
+  const socket = existsSync(workspace.runtimeFile) ? await control.connect() : undefined;
+  show(socket && (await control.request("status.get", {})));
+  if (!socket || !watch) return;
+  socket.onStatus = show;
+  await socket.request("status.subscribe", {});
+  await socket.holding(socket.closed);
+  if (!socket.isStopping)
+    throw troupeError("RUNTIME_UNAVAILABLE", `The runtime has crashed. See ${workspace.runtimeLog}.`);
+  show(undefined);
+}

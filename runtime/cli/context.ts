@@ -1,0 +1,45 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { Workspace } from "../io/workspace";
+import { formatTarget, parseTarget } from "../protocol/target";
+import { Client } from "../sdk/client";
+import { Troupe } from "../sdk/troupe";
+import { Output } from "./output";
+
+interface GlobalOptions {
+  readonly workspace?: string;
+  readonly json?: boolean;
+}
+
+/** What every command works with. Nothing is connected or started until a command asks. */
+export class Context {
+  #client: Client | undefined;
+
+  constructor(private readonly program: Command) {}
+
+  get output(): Output {
+    return new Output(this.program.opts<GlobalOptions>().json === true);
+  }
+
+  get client(): Client {
+    return (this.#client ??= new Client(Workspace.find(this.program.opts<GlobalOptions>().workspace), {
+      role: "program",
+    }));
+  }
+
+  get troupe(): Troupe {
+    return new Troupe(this.client);
+  }
+
+  /** A path that was typed is relative to the current folder or, failing that, to the workspace. */
+  target(text: string): string {
+    const here = parseTarget(text, process.cwd());
+    const there = parseTarget(text, this.client.workspace.root);
+    const chosen = !existsSync(here.file) && existsSync(there.file) ? there : here;
+    return formatTarget(chosen);
+  }
+
+  close(): void {
+    this.#client?.close();
+  }
+}

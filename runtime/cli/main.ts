@@ -1,0 +1,29 @@
+#!/usr/bin/env node
+import { CommanderError } from "commander";
+import { codeOf, hasCode, troupeError } from "../protocol/errors";
+import { Output } from "./output";
+import { createProgram } from "./program";
+
+const { program, context } = createProgram();
+
+function report(error: unknown): void {
+  if (error instanceof CommanderError && error.exitCode === 0) return;
+  const failure = error instanceof CommanderError ? usageError(error) : error;
+  // Parsing may have stopped before it came to the flag.
+  const flags = process.argv.slice(2, process.argv.includes("--") ? process.argv.indexOf("--") : undefined);
+  new Output(flags.includes("--json")).failure(failure);
+  process.exitCode = hasCode(failure, "USAGE") ? 2 : 1;
+}
+
+function usageError({ code, message }: CommanderError): Error {
+  if (code === "commander.help") return troupeError("USAGE", "Name a command.");
+  return troupeError("USAGE", `${message.replace(/^error: /, "")}\nAdd --help to see how the command is used.`);
+}
+
+// A reader such as `head` may leave early, which is no failure.
+process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0 : 1));
+
+void program
+  .parseAsync()
+  .catch(report)
+  .finally(() => context.close());

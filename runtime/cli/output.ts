@@ -1,0 +1,61 @@
+import { inspect, stripVTControlCharacters } from "node:util";
+import { codeOf, messageOf, TroupeError } from "../protocol/errors";
+import { toJson } from "../protocol/json";
+import { locationOf } from "../protocol/stack";
+
+const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
+export type Colour = keyof typeof COLOURS;
+
+/** Writes a command's outcome, for people or, with `--json`, as exactly one JSON value on standard output. */
+export class Output {
+  constructor(readonly isJson: boolean) {}
+
+  /** `forPeople` is printed unless it is empty. */
+  result(value: unknown, forPeople: string): void {
+    const text = this.isJson ? toJson(value, process.stdout.isTTY ? 2 : undefined) : forPeople;
+    if (text) process.stdout.write(`${text}\n`);
+  }
+
+  /** Something that user code returned. */
+  value(value: unknown): void {
+    if (this.isJson || value === undefined) return this.result(value, "");
+    const options = { depth: null, maxArrayLength: null, maxStringLength: null, colors: hasColour(process.stdout) };
+    this.result(value, typeof value === "string" && value !== "" ? value : inspect(value, options));
+  }
+
+  /** Progress and warnings, which are never part of the result. */
+  note(text: string): void {
+    process.stderr.write(`${paint("dim", text, process.stderr)}\n`);
+  }
+
+  failure(error: unknown): void {
+    const isOurs = error instanceof TroupeError;
+    const thrown = isOurs ? error.cause : error;
+    const message = messageOf(error);
+    if (this.isJson) {
+      const stack = thrown instanceof Error ? thrown.stack : undefined;
+      const name = error instanceof Error ? error.name : undefined;
+      return this.result(
+        { error: { code: codeOf(error) ?? "THROWN", message, name, location: locationOf(error), stack } },
+        "",
+      );
+    }
+    // Troupe's own stack would tell the user nothing; that of their code is the point.
+    const frames = thrown instanceof Error && locationOf(thrown) ? (thrown.stack?.match(/^\s+at .*$/gm) ?? []) : [];
+    const label = isOurs || !(error instanceof Error) ? "error" : error.name;
+    process.stderr.write([`${paint("red", `${label}:`, process.stderr)} ${message}`, ...frames, ""].join("\n"));
+  }
+}
+
+export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  return text && hasColour(stream) ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
+}
+
+/** Users' text with nothing left in it that a terminal would act on. */
+export function plainText(text: string): string {
+  return stripVTControlCharacters(text).replace(/\p{Cc}/gu, " ");
+}
+
+function hasColour(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY && stream.hasColors();
+}

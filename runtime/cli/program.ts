@@ -1,0 +1,34 @@
+import { Command } from "commander";
+import { VERSION } from "../protocol/version";
+import { addActorCommands } from "./commands/actors";
+import { addBatcherCommands } from "./commands/batchers";
+import { addDeploymentCommands } from "./commands/deployments";
+import { addJobCommands } from "./commands/jobs";
+import { addLogsCommand } from "./commands/logs";
+import { addRunCommand } from "./commands/run";
+import { addRuntimeCommands } from "./commands/runtime";
+import { Context } from "./context";
+
+/** The command line's grammar. Wrong usage throws a `CommanderError`, and is left to the caller to print. */
+export function createProgram(): { program: Command; context: Context } {
+  const program = new Command("troupe")
+    .description("Run plain TypeScript as named actors, HTTP deployments, batchers and jobs.")
+    .version(VERSION)
+    .option("--workspace <folder>", "the project (default: the nearest folder upward that uses Troupe, or this one)")
+    .option("--json", "print exactly one JSON value")
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => undefined });
+  const context = new Context(program);
+  const groups = [
+    addRuntimeCommands,
+    addRunCommand,
+    addActorCommands,
+    addDeploymentCommands,
+    addBatcherCommands,
+    addJobCommands,
+    addLogsCommand,
+  ];
+  for (const add of groups) add(program, context);
+  return { program, context };
+}

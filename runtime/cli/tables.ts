@@ -1,0 +1,87 @@
+import stringWidth from "string-width";
+import { firstLine, jobDuration } from "../protocol/format";
+import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
+import { type Colour, paint, plainText } from "./output";
+
+const JOBS_IN_STATUS = 10;
+
+export function statusTables({ runtime, applications, actors, batchers, jobs }: Status): string {
+  const heading = `Troupe ${runtime.version} is running as process ${runtime.pid}, on Node ${runtime.node.version} (${runtime.node.path}).`;
+  const earlier =
+    jobs.length > JOBS_IN_STATUS ? `\n${jobs.length - JOBS_IN_STATUS} earlier: see "troupe job list"` : "";
+  const sections = [
+    applicationTable(applications),
+    actorTable(actors),
+    batcherTable(batchers),
+    jobTable(jobs.slice(-JOBS_IN_STATUS)) + earlier,
+  ].filter(Boolean);
+  const body =
+    sections.length > 0
+      ? sections
+      : ['Nothing is in it yet. Try "troupe actor register <file.ts:Class> --name <name>".'];
+  return [heading, ...runtime.warnings.map((warning) => paint("yellow", warning)), ...body].join("\n\n");
+}
+
+export function applicationTable(applications: readonly ApplicationInfo[]): string {
+  const rows = applications.flatMap(({ name, status, url, deployments }) => [
+    [name, status, url],
+    ...deployments.flatMap((deployment) => [
+      [`  ${deployment.name}`, deployment.status, deployment.message.replaceAll("\n", " ") || deployment.target],
+      ...deployment.replicas.map(({ tag, state, pid }) => [`    ${tag}`, state, pid === null ? "" : `process ${pid}`]),
+    ]),
+  ]);
+  return table(["APPLICATION", "STATUS", "DETAIL"], rows);
+}
+
+export function actorTable(actors: readonly ActorInfo[]): string {
+  const rows = actors.map(({ id, name, state, pid, target, message }) => [
+    name ?? `(${id})`,
+    state,
+    pid ?? "",
+    target,
+    firstLine(message),
+  ]);
+  return table(["ACTOR", "STATE", "PID", "TARGET", ""], rows);
+}
+
+export function batcherTable(batchers: readonly BatcherInfo[]): string {
+  const rows = batchers.map(({ name, state, rows, batchSize, done, message }) => [
+    name,
+    state,
+    rows,
+    batchSize,
+    firstLine(message) || (done ? "done" : ""),
+  ]);
+  return table(["BATCHER", "STATE", "ROWS", "BATCH SIZE", ""], rows);
+}
+
+export function jobTable(jobs: readonly JobInfo[]): string {
+  const rows = jobs.map((job) => [job.id, job.state, job.target, jobDuration(job), firstLine(job.message)]);
+  return table(["JOB", "STATE", "TARGET", "TIME", ""], rows);
+}
+
+/** The second column holds a state, and is coloured by it. Empty if there are no rows. */
+function table(headings: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
+  if (rows.length === 0) return "";
+  const lines = [headings, ...rows].map((row) => row.map((cell) => plainText(String(cell))));
+  const widths = headings.map((_, column) =>
+    lines.reduce((most, row) => Math.max(most, stringWidth(row[column] ?? "")), 0),
+  );
+  const cell = (text: string, row: number, column: number): string => {
+    const padding = " ".repeat((widths[column] ?? 0) - stringWidth(text));
+    return (row === 0 ? paint("bold", text) : column === 1 ? paint(colourOf(text), text) : text) + padding;
+  };
+  return lines
+    .map((cells, row) =>
+      cells
+        .map((text, column) => cell(text, row, column))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+function colourOf(state: string): Colour {
+  if (/^(RUNNING|HEALTHY|ALIVE|DONE)$/.test(state)) return "green";
+  return /FAILED|UNHEALTHY|DEAD|TIMEOUT/.test(state) ? "red" : "yellow";
+}

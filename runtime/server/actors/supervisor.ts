@@ -1,0 +1,82 @@
+import type { Changes } from "../../protocol/changes";
+import { troupeError } from "../../protocol/errors";
+import type { ActorLocation, Fate } from "../../protocol/routing";
+import { toWireError } from "../../protocol/wire-error";
+import type { Logs } from "../logs";
+import type { Placement } from "../workers/placement";
+import { type ActorSpec, SupervisedActor } from "./supervised-actor";
+
+/** Causes of death are kept for this many actors, for the handles that still point to them. */
+const MAX_REMEMBERED_DEATHS = 1000;
+/** A caller can see a connection close before the runtime sees the process end. */
+const FATE_MS = 5000;
+
+/** Everything that serves calls, by id. Callers ask it where an actor is, and what became of one. */
+export class Supervisor {
+  readonly #living = new Map<string, SupervisedActor>();
+  readonly #deaths = new Map<string, Error>();
+
+  constructor(
+    private readonly placement: Placement,
+    private readonly logs: Logs,
+    private readonly changes: Changes,
+  ) {}
+
+  start(spec: ActorSpec): SupervisedActor {
+    const actor = new SupervisedActor(spec, this.placement, this.logs);
+    this.#living.set(spec.id, actor);
+    actor.changes.subscribe(() => {
+      if (actor.death && this.#living.get(spec.id) === actor) {
+        this.#living.delete(spec.id);
+        this.rememberDeath(spec.id, actor.death.error);
+      }
+      this.changes.notify();
+    });
+    return actor;
+  }
+
+  rememberDeath(id: string, error: Error): void {
+    this.#deaths.set(id, error);
+    for (const oldest of this.#deaths.keys()) {
+      if (this.#deaths.size <= MAX_REMEMBERED_DEATHS) break;
+      this.#deaths.delete(oldest);
+    }
+  }
+
+  /** Waits until the actor is alive. Rejects if it is dead, or dies first. */
+  locate(id: string, signal: AbortSignal): Promise<ActorLocation> {
+    const actor = this.#living.get(id);
+    if (!actor) return Promise.reject(this.#deathOf(id));
+    return actor.changes.until(() => {
+      if (actor.death) throw actor.death.error;
+      return actor.location;
+    }, signal);
+  }
+
+  async fate(id: string, incarnation: string): Promise<Fate> {
+    const actor = this.#living.get(id);
+    if (!actor) return { hasEnded: true, error: toWireError(this.#deathOf(id)) };
+    const isOver = (): boolean => actor.location?.incarnation !== incarnation;
+    const hasEnded = await actor.changes.until(isOver, AbortSignal.timeout(FATE_MS)).catch(() => false);
+
+    const { death, lastCrash, spec } = actor;
+    let reason = "its process cannot be reached. Restart the runtime if that lasts.";
+    if (hasEnded) reason = lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was restarted.";
+    const unavailable = `${spec.subject} could not finish the call, which may or may not have run: ${reason}`;
+    return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable)) };
+  }
+
+  /** The bundles that something runs, or will restart from. */
+  bundlesInUse(): string[] {
+    return [...this.#living.values()].flatMap(({ spec: { host } }) => ("code" in host ? host.code.bundle : []));
+  }
+
+  async stopAll(limitMs: number): Promise<void> {
+    await Promise.all([...this.#living.values()].map((actor) => actor.stop("stopping", limitMs)));
+  }
+
+  #deathOf(id: string): Error {
+    const unknown = "The actor is dead: it ended some time ago, or did not outlast a restart of the runtime.";
+    return this.#deaths.get(id) ?? troupeError("ACTOR_DIED", unknown);
+  }
+}

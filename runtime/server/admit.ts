@@ -1,0 +1,26 @@
+import type * as z from "zod";
+import { check, overlay } from "../protocol/option-schemas";
+import type { EnvironmentOptions } from "../protocol/options";
+import { type CodeRef, formatTarget, type TargetRef } from "../protocol/target";
+import type { ExportDescription } from "../protocol/worker";
+import type { Services } from "./services";
+
+export interface Admitted<Options> {
+  readonly code: CodeRef;
+  readonly description: ExportDescription;
+  /** The class's own options, with those of the call laid over them. */
+  readonly options: Options;
+}
+
+/** Freezes a target and has a worker load it, so that everything that can be wrong with it shows before it is stored. */
+export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOptions>>(
+  { bundler, placement }: Services,
+  target: TargetRef,
+  schema: Schema,
+  given: z.output<Schema>,
+): Promise<Admitted<z.output<Schema>>> {
+  const code = await bundler.freeze(target);
+  const description = await placement.describe(code, given);
+  const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
+  return { code, description, options: overlay(own, given) };
+}

@@ -1,0 +1,55 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import type { AddressInfo } from "node:net";
+import { WebSocketServer } from "ws";
+import type { Changes } from "../../protocol/changes";
+import { ignore } from "../../protocol/deferred";
+import { type Handlers, Session } from "./session";
+
+const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
+
+/** The WebSocket on which clients control the runtime. It listens on loopback only, and admits only the token's holders. */
+export class ControlServer {
+  readonly token = randomBytes(32).toString("hex");
+  readonly sessions = new Set<Session>();
+
+  readonly #sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES });
+  readonly #http = createServer((request, response) => response.writeHead(this.#refusal(request) ?? 426).end());
+
+  /** `changes` is notified when a client has gone. */
+  constructor(handlers: Handlers, changes: Changes) {
+    this.#http.on("upgrade", (request, socket, head) => {
+      socket.on("error", ignore);
+      const refusal = this.#refusal(request);
+      if (refusal)
+        return void socket.end(`HTTP/1.1 ${refusal} Refused\r\nconnection: close\r\n\r\n`, () => socket.destroy());
+      this.#sockets.handleUpgrade(request, socket, head, (ws) => {
+        const session = new Session(ws, handlers);
+        this.sessions.add(session);
+        session.gone.addEventListener("abort", () => {
+          this.sessions.delete(session);
+          changes.notify();
+        });
+      });
+    });
+  }
+
+  /** Resolves with the URL. */
+  async listen(): Promise<string> {
+    await once(this.#http.listen(0, "127.0.0.1"), "listening");
+    return `ws://127.0.0.1:${this.#port}`;
+  }
+
+  get #port(): number {
+    return (this.#http.address() as AddressInfo).port;
+  }
+
+  /** Any web page can aim a request at loopback. A browser always says which page did, and cannot fake the host. */
+  #refusal({ headers }: IncomingMessage): number | undefined {
+    const isLocalHost = [`127.0.0.1:${this.#port}`, `localhost:${this.#port}`].includes(headers.host ?? "");
+    if (!isLocalHost || "origin" in headers || "sec-websocket-origin" in headers) return 403;
+    const [given, expected] = [Buffer.from(headers.authorization ?? ""), Buffer.from(`Bearer ${this.token}`)];
+    return given.length === expected.length && timingSafeEqual(given, expected) ? undefined : 401;
+  }
+}

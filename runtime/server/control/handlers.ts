@@ -1,0 +1,72 @@
+import type { LogSource } from "../../protocol/control";
+import { ignore } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
+import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
+import type { Features } from "../features";
+import type { Services } from "../services";
+import type { Handlers, Session } from "./session";
+import { pushStatus } from "./status-feed";
+
+/** How long a status waits for batchers that are still reading their journals, rather than show them as empty. */
+const BATCHERS_START_MS = 3000;
+
+export interface RuntimeControls {
+  greeted(session: Session): Promise<void>;
+  stop(): void;
+}
+
+/** What each control request does. */
+export function controlHandlers(features: Features, services: Services, runtime: RuntimeControls): Handlers {
+  const { actors, applications, batchers, jobs } = features;
+  const { supervisor, workspace, changes } = services;
+  const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
+
+  function findLogs(name: string): LogSource[] {
+    const sources = [actors, applications, batchers, jobs].flatMap((feature) => feature.logsOf(name));
+    if (sources.length > 0) return sources;
+    if (name === "runtime") return [{ label: "", path: workspace.runtimeLog }];
+    const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, or "runtime".`;
+    throw troupeError("LOG_NOT_FOUND", message);
+  }
+
+  return {
+    async hello({ role }, session) {
+      session.role = role;
+      await runtime.greeted(session);
+      return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
+    },
+    "runtime.stop": () => runtime.stop(),
+    "status.get": () => batchersStarted().then(() => features.status()),
+    "status.subscribe": (_, session) => {
+      pushStatus(session, changes, () => features.status());
+      return features.status();
+    },
+    "logs.find": ({ name }) => findLogs(name),
+
+    "actors.spawn": (request, { gone }) => actors.spawn(request, gone),
+    "actors.get": ({ name }) => actors.get(name),
+    "actors.list": () => actors.liveNames(),
+    "actors.kill": (request) => actors.kill(request),
+    "actors.locate": ({ id }, { signal }) => supervisor.locate(id, signal),
+    "actors.fate": ({ id, incarnation }) => supervisor.fate(id, incarnation),
+
+    "deployments.deploy": (request) => applications.deploy(request),
+    "deployments.status": ({ name }) => applications.info(name),
+    "deployments.settled": ({ name }, { signal }) => applications.settled(name, signal),
+    "deployments.delete": ({ name }) => applications.delete(name),
+    "deployments.routes": (request, { signal }) => applications.routes(request, signal),
+
+    "batchers.create": (request, { signal }) => batchers.create(request, signal),
+    "batchers.get": ({ name }) => batchers.get(name),
+    "batchers.list": () => batchersStarted().then(() => batchers.status()),
+    "batchers.delete": ({ name }) => batchers.delete(name),
+
+    "jobs.submit": (request) => jobs.submit(request),
+    "jobs.get": ({ id }) => jobs.get(id),
+    "jobs.list": () => jobs.status(),
+    "jobs.wait": ({ id }, { signal }) => jobs.wait(id, signal),
+    "jobs.cancel": ({ id }) => jobs.cancel(id),
+    "jobs.inspector": ({ id }, { signal }) => jobs.inspector(id, signal),
+    "jobs.release": ({ id }) => jobs.release(id),
+  };
+}

@@ -1,0 +1,104 @@
+import { setMaxListeners } from "node:events";
+import type { WebSocket } from "ws";
+import type { ClientRole, Method, Params, Result, ServerMessage } from "../../protocol/control";
+import { requestEnvelope, requestSchemas } from "../../protocol/control-requests";
+import { ignore } from "../../protocol/deferred";
+import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { check } from "../../protocol/option-schemas";
+import { toWireError } from "../../protocol/wire-error";
+import { clientClosed, runtimeStopped } from "../../sdk/control/control";
+
+/** A request whose result is `null` needs no return value. */
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.
+type Answer<M extends Method> = Result<M> extends null ? void : Result<M>;
+
+export type Handlers = {
+  readonly [M in Method]: (params: Params<M>, session: Session) => Answer<M> | Promise<Answer<M>>;
+};
+
+/** One client's connection. */
+export class Session {
+  /** Known once the client has said hello. */
+  role: ClientRole | undefined;
+
+  readonly #gone = new AbortController();
+  readonly #waits = new AbortController();
+  readonly #answering = new Set<Promise<void>>();
+  #isStopping = false;
+
+  constructor(
+    private readonly ws: WebSocket,
+    private readonly handlers: Handlers,
+  ) {
+    setMaxListeners(0, this.#gone.signal, this.#waits.signal);
+    ws.on("message", (data: Buffer) => this.#receive(data))
+      .on("error", ignore)
+      .on("close", () => {
+        this.#waits.abort(clientClosed());
+        this.#gone.abort(clientClosed());
+      });
+  }
+
+  /** Aborts when the connection has ended. */
+  get gone(): AbortSignal {
+    return this.#gone.signal;
+  }
+
+  /** For requests that wait: aborts when the connection has ended or the runtime is stopping. */
+  get signal(): AbortSignal {
+    return this.#waits.signal;
+  }
+
+  /** Resolves once the message has been handed to the system, or never can be. */
+  send(message: ServerMessage): Promise<void> {
+    return new Promise((resolve) => this.ws.send(JSON.stringify(message), () => resolve()));
+  }
+
+  /**
+   * Says that the runtime is stopping, and resolves when the requests under way have their answers. Later ones are left
+   * unanswered, which tells the client that it may send them to the next runtime.
+   */
+  async announceStop(): Promise<void> {
+    this.#isStopping = true;
+    void this.send({ event: "stopping" });
+    this.#waits.abort(runtimeStopped());
+    await Promise.all(this.#answering);
+  }
+
+  #receive(data: Buffer): void {
+    const envelope = requestEnvelope.safeParse(parseJson(data)).data;
+    if (!envelope) return this.ws.close(1007, "A request is a JSON object with an id, a method and params.");
+    if (this.#isStopping && envelope.method !== "hello") return;
+    const { id, method, params } = envelope;
+    const answering = this.#perform(method, params).then(
+      (result) => this.send({ id, result: result ?? null }),
+      (error: unknown) => this.send({ id, error: toWireError(asTroupeError(error, method)) }),
+    );
+    this.#answering.add(answering);
+    void answering.then(() => this.#answering.delete(answering));
+  }
+
+  async #perform(name: string, params: unknown): Promise<unknown> {
+    if (!Object.hasOwn(requestSchemas, name)) throw troupeError("INVALID_ARGUMENT", `There is no request "${name}".`);
+    if (name !== "hello" && !this.role) throw troupeError("INVALID_ARGUMENT", 'The first request must be "hello".');
+    const method = name as Method;
+    const handler = this.handlers[method] as (params: unknown, session: Session) => unknown;
+    return await handler(check(requestSchemas[method], params, "request"), this);
+  }
+}
+
+function parseJson(data: Buffer): unknown {
+  try {
+    return JSON.parse(data.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function asTroupeError(error: unknown, method: string): Error {
+  if (error instanceof TroupeError) return error;
+  console.error(`The request ${method} failed:`, error);
+  return troupeError("INTERNAL", `The runtime could not do that: ${messageOf(error)}. Its log has the details.`, {
+    cause: error,
+  });
+}

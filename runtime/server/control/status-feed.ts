@@ -1,0 +1,37 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Changes } from "../../protocol/changes";
+import { ignore } from "../../protocol/deferred";
+import type { Status } from "../../protocol/status";
+import type { Session } from "./session";
+
+const GATHER_MS = 30;
+
+/**
+ * Pushes the status to a client after each change, until it goes. Changes are gathered, and the next push waits until
+ * the last has been taken, so a burst of changes or a client that does not read costs one status and no more.
+ */
+export function pushStatus(session: Session, changes: Changes, status: () => Status): void {
+  let isDirty = false;
+  let isPushing = false;
+
+  async function push(): Promise<void> {
+    isPushing = true;
+    let costMs = 0;
+    while (isDirty) {
+      // A large status is pushed less often, so that pushing never takes more than a tenth of the runtime's time.
+      await sleep(Math.max(GATHER_MS, 10 * costMs), undefined, { signal: session.signal });
+      isDirty = false;
+      const startedMs = performance.now();
+      const sent = session.send({ event: "status", status: status() });
+      costMs = performance.now() - startedMs;
+      await sent;
+    }
+    isPushing = false;
+  }
+
+  const unsubscribe = changes.subscribe(() => {
+    isDirty = true;
+    if (!isPushing) push().catch(ignore);
+  });
+  session.signal.addEventListener("abort", unsubscribe);
+}

@@ -1,0 +1,112 @@
+import { rm } from "node:fs/promises";
+import type { ActorIdentity, LogSource, Params } from "../../protocol/control";
+import { troupeError } from "../../protocol/errors";
+import { didYouMean } from "../../protocol/nearest";
+import { batcherOptions, check } from "../../protocol/option-schemas";
+import type { BatcherInfo } from "../../protocol/status";
+import type { SupervisedActor } from "../actors/supervised-actor";
+import { randomId } from "../ids";
+import { KeyedLock } from "../keyed-lock";
+import type { Services } from "../services";
+import type { BatcherRecord } from "../store/records";
+
+/** All batchers share one worker, and so one log. */
+const LOG = "batchers";
+
+interface Batcher {
+  readonly record: BatcherRecord;
+  readonly actor: SupervisedActor;
+}
+
+/** The named batchers. Each is a built-in actor whose rows are in a journal. */
+export class Batchers {
+  readonly #all = new Map<string, Batcher>();
+  readonly #names = new KeyedLock();
+
+  constructor(private readonly services: Services) {
+    for (const record of services.store.all("batchers")) this.#start(record);
+  }
+
+  create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
+    const options = check(batcherOptions, given, "batcher options");
+    return this.#names.run(name, async () => {
+      const existing = this.#all.get(name)?.record;
+      if (existing && existing.options.batchSize !== options.batchSize) {
+        const message = `Batcher "${name}" exists with a batch size of ${existing.options.batchSize}, not ${options.batchSize}. Use that size, or delete it first.`;
+        throw troupeError("BATCHER_CONFLICT", message);
+      }
+      if (!existing) {
+        const record = { id: randomId(), name, options };
+        await this.services.store.put("batchers", record);
+        this.#start(record);
+      }
+      const identity = this.get(name);
+      await this.services.supervisor.locate(identity.id, signal);
+      return identity;
+    });
+  }
+
+  get(name: string): ActorIdentity {
+    return { id: this.#existing(name).record.id, label: name };
+  }
+
+  delete(name: string): Promise<void> {
+    return this.#names.run(name, async () => {
+      const { record, actor } = this.#existing(name);
+      await this.services.store.remove("batchers", record.id);
+      this.#all.delete(name);
+      await actor.kill("it was deleted.");
+      await rm(this.#journalOf(record), { force: true });
+      this.services.changes.notify();
+    });
+  }
+
+  /** Resolves when each has read its journal, and so knows its rows. */
+  async started(signal: AbortSignal): Promise<void> {
+    await this.services.changes.until(
+      () => [...this.#all.values()].every(({ actor }) => actor.state !== "PENDING"),
+      signal,
+    );
+  }
+
+  status(): BatcherInfo[] {
+    return [...this.#all.values()].map(({ record: { name, options }, actor: { report, state, message } }) => ({
+      name,
+      batchSize: options.batchSize,
+      rows: report.rows ?? 0,
+      done: report.done ?? false,
+      state,
+      message,
+    }));
+  }
+
+  logsOf(name: string): LogSource[] {
+    return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(LOG) }] : [];
+  }
+
+  #start(record: BatcherRecord): void {
+    const { id, name, options } = record;
+    const actor = this.services.supervisor.start({
+      id,
+      subject: `Batcher "${name}"`,
+      host: { role: "batcher", address: id, name, batchSize: options.batchSize, journal: this.#journalOf(record) },
+      environment: {},
+      shared: true,
+      log: LOG,
+      maxRestarts: -1,
+    });
+    this.#all.set(name, { record, actor });
+    this.services.changes.notify();
+  }
+
+  #existing(name: string): Batcher {
+    const batcher = this.#all.get(name);
+    if (batcher) return batcher;
+    const advice = didYouMean(name, this.#all.keys()) || " Create it first.";
+    throw troupeError("BATCHER_NOT_FOUND", `There is no batcher "${name}".${advice}`);
+  }
+
+  #journalOf({ id }: BatcherRecord): string {
+    return this.services.workspace.path("batchers", `${id}.journal`);
+  }
+}

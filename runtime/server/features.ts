@@ -1,0 +1,33 @@
+import type { Status } from "../protocol/status";
+import { VERSION } from "../protocol/version";
+import { ActorRegistry } from "./actors/registry";
+import { Batchers } from "./data/batchers";
+import { Applications } from "./deployments/applications";
+import { Jobs } from "./jobs/jobs";
+import type { Services } from "./services";
+
+/** The things that users create. */
+export interface Features {
+  readonly actors: ActorRegistry;
+  readonly applications: Applications;
+  readonly batchers: Batchers;
+  readonly jobs: Jobs;
+  status(): Status;
+}
+
+/** Brings back whatever the store says should exist. */
+export async function restoreFeatures(services: Services, warnings: readonly string[]): Promise<Features> {
+  const applications = await Applications.restore(services);
+  const actors = new ActorRegistry(services);
+  const batchers = new Batchers(services);
+  const jobs = new Jobs(services);
+  const node = { path: process.execPath, version: process.versions.node };
+  const status = (): Status => ({
+    runtime: { pid: process.pid, version: VERSION, node, warnings },
+    applications: applications.status(),
+    actors: actors.status(),
+    batchers: batchers.status(),
+    jobs: jobs.status(),
+  });
+  return { actors, applications, batchers, jobs, status };
+}

@@ -1,0 +1,91 @@
+import { closeSync, fstatSync, openSync, readdirSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
+import { basename, join } from "node:path";
+import { rotatedPath } from "../io/log-reader";
+
+const MAX_LOG_BYTES = 5 * 1024 * 1024;
+const MAX_UNUSED_LOGS = 200;
+
+/** The workers' log files. Each keeps between 5 and 10 MiB of its latest output. */
+export class Logs {
+  readonly #open = new Map<string, { readonly file: LogFile; users: number }>();
+
+  constructor(private readonly folder: string) {}
+
+  path(name: string): string {
+    return join(this.folder, `${name}.log`);
+  }
+
+  /** The caller owns the writer, and must close it. Writers of one name share a file. */
+  open(name: string): LogWriter {
+    const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
+    this.#open.set(name, shared);
+    shared.users++;
+    return {
+      write: (chunk) => shared.file.write(chunk),
+      close: () => {
+        if (--shared.users > 0) return;
+        shared.file.close();
+        this.#open.delete(name);
+      },
+    };
+  }
+
+  /** Adds a line of the runtime's own to a log. */
+  note(name: string, text: string): void {
+    const log = this.open(name);
+    log.write(Buffer.from(`[troupe ${new Date().toISOString()}] ${text}\n`));
+    log.close();
+  }
+
+  /** The names of the logs on disk, least recently written first. */
+  names(prefix = ""): string[] {
+    const modifiedMs = (name: string): number => statSync(this.path(name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    return readdirSync(this.folder)
+      .filter((file) => file.startsWith(prefix) && file.endsWith(".log") && file !== "runtime.log")
+      .map((file) => basename(file, ".log"))
+      .map((name) => ({ name, at: modifiedMs(name) }))
+      .sort((a, b) => a.at - b.at)
+      .map(({ name }) => name);
+  }
+
+  /** Removes the oldest of the logs that no worker writes to. */
+  prune(): void {
+    const unused = this.names().filter((name) => !this.#open.has(name));
+    for (const name of unused.slice(0, -MAX_UNUSED_LOGS)) {
+      for (const path of [this.path(name), rotatedPath(this.path(name))]) rmSync(path, { force: true });
+    }
+  }
+}
+
+export interface LogWriter {
+  write(chunk: Uint8Array): void;
+  close(): void;
+}
+
+class LogFile implements LogWriter {
+  #descriptor: number | undefined;
+  #size = 0;
+
+  constructor(private readonly path: string) {}
+
+  write(chunk: Uint8Array): void {
+    try {
+      if (this.#descriptor === undefined) {
+        this.#descriptor = openSync(this.path, "a", 0o600);
+        this.#size = fstatSync(this.#descriptor).size;
+      }
+      this.#size += writeSync(this.#descriptor, chunk);
+      if (this.#size < MAX_LOG_BYTES) return;
+      this.close();
+      renameSync(this.path, rotatedPath(this.path));
+      closeSync(openSync(this.path, "a", 0o600));
+    } catch {
+      // A full disk costs log lines, and must not cost the worker.
+    }
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+}

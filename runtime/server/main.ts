@@ -1,0 +1,44 @@
+import { writeSync } from "node:fs";
+import { Workspace } from "../io/workspace";
+import type { StartOutcome } from "../protocol/control";
+import { messageOf, TroupeError, troupeError } from "../protocol/errors";
+import { toWireError } from "../protocol/wire-error";
+import { acquireLock } from "./lock";
+import { LocalProvider } from "./workers/local-provider";
+
+/** Makes this process the workspace's runtime, unless there is one. `troupe start --foreground` calls it directly. */
+export async function serve(root: string, stateFolder: string): Promise<"ready" | "taken"> {
+  const workspace = new Workspace(root, stateFolder);
+  delete process.env.ELECTRON_RUN_AS_NODE;
+  workspace.prepare();
+  process.chdir(workspace.stateFolder);
+  if (!(await acquireLock(workspace.stateFolder))) return "taken";
+  process.chdir(workspace.root);
+
+  // The first worker starts while the rest of the runtime loads.
+  const provider = new LocalProvider(workspace);
+  const { Runtime } = await import("./runtime");
+  const runtime = await Runtime.start(workspace, provider);
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void runtime.stop(`it got ${signal}`));
+  return "ready";
+}
+
+function tellStarter(outcome: StartOutcome): void {
+  try {
+    writeSync(1, `${JSON.stringify(outcome)}\n`);
+  } catch {
+    // The starter has gone; the runtime is for whoever comes next.
+  }
+  if (outcome.kind !== "ready") process.exit(outcome.kind === "taken" ? 0 : 1);
+}
+
+function fail(cause: unknown): void {
+  console.error(cause);
+  const fallback = troupeError("RUNTIME_UNAVAILABLE", `The Troupe runtime could not start: ${messageOf(cause)}`, {
+    cause,
+  });
+  tellStarter({ kind: "failed", error: toWireError(cause instanceof TroupeError ? cause : fallback) });
+}
+
+const [, program, root = "", stateFolder = ""] = process.argv;
+if (program === __filename) serve(root, stateFolder).then((kind) => tellStarter({ kind }), fail);

@@ -1,0 +1,62 @@
+import { existsSync, rmSync, statSync } from "node:fs";
+import { writeFileAtomic } from "../io/atomic-file";
+import type { RuntimeAddress, Workspace } from "../io/workspace";
+import { VERSION } from "../protocol/version";
+
+/** Keeps `runtime.json` saying where this runtime is, and for whose sake it runs. */
+export class Presence {
+  #address: RuntimeAddress | undefined;
+  #writing: Promise<void> = Promise.resolve();
+  readonly #folderInode: number;
+  #editorOnly: boolean;
+
+  constructor(private readonly workspace: Workspace) {
+    this.#folderInode = statSync(workspace.stateFolder).ino;
+    // A file that is already there was left by a crash. An editor that mends that must not shorten the runtime's life.
+    this.#editorOnly = workspace.readRuntimeAddress()?.editorOnly ?? true;
+  }
+
+  get isEditorOnly(): boolean {
+    return this.#editorOnly;
+  }
+
+  publish(url: string, token: string): Promise<void> {
+    this.#address = { pid: process.pid, url, token, version: VERSION, editorOnly: this.#editorOnly };
+    return this.#write();
+  }
+
+  /** A program or the command line has used the runtime, which from now on stays until it is told to stop. */
+  async stay(): Promise<void> {
+    if (!this.#editorOnly) return;
+    this.#editorOnly = false;
+    await this.#write();
+  }
+
+  /** False if the state folder was deleted or moved: the lock went with it, and nobody can find this runtime. */
+  isAtHome(): boolean {
+    const folder = statSync(this.workspace.stateFolder, { throwIfNoEntry: false });
+    return (
+      folder?.ino === this.#folderInode && (process.platform === "win32" || existsSync(this.workspace.path("lock")))
+    );
+  }
+
+  async repair(): Promise<void> {
+    if (!existsSync(this.workspace.runtimeFile)) await this.#write();
+  }
+
+  async withdraw(): Promise<void> {
+    this.#address = undefined;
+    await this.#writing;
+    rmSync(this.workspace.runtimeFile, { force: true });
+  }
+
+  #write(): Promise<void> {
+    const write = this.#writing.then(async () => {
+      if (!this.#address) return;
+      const content = JSON.stringify({ ...this.#address, editorOnly: this.#editorOnly });
+      await writeFileAtomic(this.workspace.runtimeFile, content, { sync: false });
+    });
+    this.#writing = write.catch((error: unknown) => console.error("Could not write runtime.json:", error));
+    return write;
+  }
+}

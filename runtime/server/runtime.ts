@@ -1,0 +1,140 @@
+import { setMaxListeners } from "node:events";
+import { Bundler } from "../code/bundler";
+import type { Workspace } from "../io/workspace";
+import { Changes } from "../protocol/changes";
+import { ignore, settlesWithin } from "../protocol/deferred";
+import { VERSION } from "../protocol/version";
+import { runtimeStopped } from "../sdk/control/control";
+import { Supervisor } from "./actors/supervisor";
+import { ControlServer } from "./control/control-server";
+import { controlHandlers } from "./control/handlers";
+import type { Session } from "./control/session";
+import { type Features, restoreFeatures } from "./features";
+import { tidyUp } from "./janitor";
+import { Logs } from "./logs";
+import { Presence } from "./presence";
+import type { Services } from "./services";
+import { Store } from "./store/store";
+import { SyncedAdapter } from "./store/synced-adapter";
+import type { LocalProvider } from "./workers/local-provider";
+import { Placement } from "./workers/placement";
+
+/** Long enough for a window to reload. */
+const IDLE_STOP_S = Number(process.env.TROUPE_IDLE_STOP_S) || 30;
+const DRAIN_MS = 5000;
+const WATCH_MS = 2000;
+const TIDY_MS = 10 * 60 * 1000;
+
+/** The runtime process, from the moment that it holds the lock until it exits. */
+export class Runtime {
+  static async start(workspace: Workspace, provider: LocalProvider): Promise<Runtime> {
+    const warnings: string[] = [];
+    const warn = (message: string): void => {
+      warnings.push(message);
+      log(message);
+    };
+    const store = await Store.open(new SyncedAdapter(workspace.path("state.json"), warn));
+    const stopping = new AbortController();
+    setMaxListeners(0, stopping.signal);
+    const changes = new Changes();
+    const logs = new Logs(workspace.path("logs"));
+    const placement = new Placement(workspace, provider, logs);
+    const services: Services = {
+      workspace,
+      store,
+      bundler: new Bundler(workspace),
+      placement,
+      supervisor: new Supervisor(placement, logs, changes),
+      reaper: provider.reaper,
+      logs,
+      changes,
+      stopping: stopping.signal,
+    };
+    const runtime = new Runtime(services, await restoreFeatures(services, warnings), provider, stopping);
+    await runtime.#open();
+    return runtime;
+  }
+
+  readonly #control: ControlServer;
+  readonly #presence: Presence;
+  #idleTimer: NodeJS.Timeout | undefined;
+
+  private constructor(
+    private readonly services: Services,
+    private readonly features: Features,
+    private readonly provider: LocalProvider,
+    private readonly stopping: AbortController,
+  ) {
+    const handlers = controlHandlers(features, services, {
+      greeted: (session) => this.#greeted(session),
+      stop: () => void this.stop("it was told to"),
+    });
+    this.#control = new ControlServer(handlers, services.changes);
+    this.#presence = new Presence(services.workspace);
+  }
+
+  /** Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. */
+  async stop(why: string): Promise<void> {
+    if (this.stopping.signal.aborted) return;
+    log(`Stopping, because ${why}.`);
+    const { supervisor, store, bundler } = this.services;
+    this.stopping.abort(runtimeStopped());
+    this.features.applications.refuseRequests();
+    // Workers keep their connections, since their last calls and clean-ups may need the runtime.
+    const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
+    const answered = Promise.all(clients.map((session) => session.announceStop()));
+    await Promise.all([supervisor.stopAll(DRAIN_MS), this.features.jobs.interruptAll()]);
+    await Promise.all([this.provider.close(), bundler.close()]);
+    await settlesWithin(answered, 1000);
+    await store.settled();
+    await this.#presence.withdraw();
+    // The clients' connections end with the process, so whoever waits for that finds the lock free.
+    process.exit(0);
+  }
+
+  async #open(): Promise<void> {
+    const url = await this.#control.listen();
+    await this.#presence.publish(url, this.#control.token);
+    log(
+      `Troupe ${VERSION} listens on ${url}, as process ${process.pid} of Node ${process.versions.node} (${process.execPath}).`,
+    );
+
+    this.services.changes.subscribe(() => this.#stopWhenUnused());
+    this.#stopWhenUnused();
+    setInterval(() => this.#checkHome(), WATCH_MS);
+    const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
+    setTimeout(tidy, 5000);
+    setInterval(tidy, TIDY_MS);
+  }
+
+  async #greeted(session: Session): Promise<void> {
+    if (this.stopping.signal.aborted && session.role !== "worker") void session.announceStop();
+    if (session.role === "program") await this.#presence.stay().catch(ignore);
+    this.#stopWhenUnused();
+  }
+
+  #stopWhenUnused(): void {
+    const isUnused =
+      this.#presence.isEditorOnly &&
+      this.features.jobs.isIdle &&
+      ![...this.#control.sessions].some(({ role }) => role === "editor");
+    if (isUnused) {
+      this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
+    } else {
+      clearTimeout(this.#idleTimer);
+      this.#idleTimer = undefined;
+    }
+  }
+
+  #checkHome(): void {
+    if (this.#presence.isAtHome()) return void this.#presence.repair().catch(ignore);
+    // An orderly stop would write to paths that may be another runtime's by now. The workers end with this process.
+    for (const session of this.#control.sessions) void session.announceStop();
+    log("Exiting, because the state folder was deleted or moved.");
+    process.exit(0);
+  }
+}
+
+function log(message: string): void {
+  console.error(`[${new Date().toISOString()}] ${message}`);
+}

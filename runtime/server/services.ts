@@ -1,0 +1,23 @@
+import type { Bundler } from "../code/bundler";
+import type { Workspace } from "../io/workspace";
+import type { Changes } from "../protocol/changes";
+import type { Supervisor } from "./actors/supervisor";
+import type { Logs } from "./logs";
+import type { Store } from "./store/store";
+import type { Placement } from "./workers/placement";
+import type { Reaper } from "./workers/reaper";
+
+/** What the runtime's features are built on. */
+export interface Services {
+  readonly workspace: Workspace;
+  readonly store: Store;
+  readonly bundler: Bundler;
+  readonly placement: Placement;
+  readonly supervisor: Supervisor;
+  readonly reaper: Reaper;
+  readonly logs: Logs;
+  /** Notified whenever the status may have changed. */
+  readonly changes: Changes;
+  /** Aborts when the runtime begins to stop. What ends after that has not died, and comes back at the next start. */
+  readonly stopping: AbortSignal;
+}

@@ -1,0 +1,85 @@
+import { type ChildProcess, execFile, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { answerFrom, Peer } from "../../io/peer";
+import { currentNode, describeExit, environmentFor } from "../../io/programs";
+import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
+import { SUPERVISOR_FD } from "../../protocol/worker";
+import type { Reaper } from "./reaper";
+
+export interface ChildOptions {
+  readonly args: readonly string[];
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  /** Two open files, or a function that takes all output. */
+  readonly output: readonly [stdout: number, stderr: number] | ((chunk: Buffer) => void);
+  /** The methods that the child may call on the runtime. */
+  readonly api: object;
+}
+
+export interface Exit {
+  readonly code: number | null;
+  readonly signal: string | null;
+  /** As in "exited with code 3". */
+  readonly description: string;
+}
+
+/** A descendant that left the process group may hold the output open for good. */
+const OUTPUT_GRACE_MS = 200;
+
+/** A Node process that leads a group of its own, with a pipe to the runtime. Its group ends when it does. */
+export class Child {
+  readonly peer: Peer;
+  /** Resolves once the process is gone and its output has been read. */
+  readonly exited: Promise<Exit>;
+  readonly #process: ChildProcess;
+  #isGone = false;
+
+  constructor({ args, cwd, env, output, api }: ChildOptions, reaper: Reaper) {
+    const node = currentNode();
+    const child = (this.#process = spawn(node.path, args, {
+      cwd,
+      env: environmentFor(node, env),
+      stdio: ["ignore", ...(typeof output === "function" ? (["pipe", "pipe"] as const) : output), "overlapped"],
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    }));
+    const ended = deferred<Exit>();
+    child.on("error", ({ message }) =>
+      ended.resolve({ code: null, signal: null, description: `could not start (${message})` }),
+    );
+    child.on("exit", (code, signal) => ended.resolve({ code, signal, description: describeExit(code, signal) }));
+    const closed = new Promise((resolve) => child.on("close", resolve));
+
+    if (child.pid !== undefined) reaper.watch(child.pid);
+    if (typeof output === "function") for (const stream of [child.stdout, child.stderr]) stream?.on("data", output);
+    this.peer = new Peer({ stream: child.stdio[SUPERVISOR_FD] as Socket }, { onCall: answerFrom(api) });
+
+    this.exited = ended.promise.then(async (exit) => {
+      this.kill();
+      this.#isGone = true;
+      if (child.pid !== undefined) reaper.forget(child.pid);
+      await settlesWithin(closed, OUTPUT_GRACE_MS);
+      for (const stream of child.stdio) stream?.destroy();
+      return exit;
+    });
+  }
+
+  get pid(): number | null {
+    return this.#process.pid ?? null;
+  }
+
+  /** Signals the whole group. */
+  kill(signal: NodeJS.Signals = "SIGKILL"): void {
+    const { pid, exitCode } = this.#process;
+    if (pid === undefined || this.#isGone) return;
+    if (process.platform === "win32") {
+      if (exitCode === null) execFile("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true }, ignore);
+      return;
+    }
+    try {
+      process.kill(-pid, signal);
+    } catch {
+      // The group is empty.
+    }
+  }
+}

@@ -1,0 +1,99 @@
+import type { Workspace } from "../../io/workspace";
+import { settlesWithin } from "../../protocol/deferred";
+import { hasCode, messageOf, troupeError } from "../../protocol/errors";
+import type { EnvironmentOptions } from "../../protocol/options";
+import type { CodeRef } from "../../protocol/target";
+import type { ExportDescription } from "../../protocol/worker";
+import type { Logs } from "../logs";
+import { resolveEnvironment } from "./environment";
+import type { LocalProvider } from "./local-provider";
+import { Room, Seat } from "./seat";
+import type { WorkerProcess } from "./worker-process";
+
+export interface SeatRequest {
+  readonly address: string;
+  /** The user's code that it runs, if any. */
+  readonly code: CodeRef | undefined;
+  readonly environment: EnvironmentOptions;
+  /** Shared actors with the same code and environment sit in one worker. */
+  readonly shared: boolean;
+  readonly log: string;
+}
+
+const LOAD_LIMIT_S = 60;
+/** How long a worker that has described some code waits to be used for it. */
+const PRIMED_MS = 2000;
+
+/** Decides which worker runs what. */
+export class Placement {
+  readonly #sharedRooms = new Map<string, Room>();
+  readonly #primed = new Map<string, WorkerProcess>();
+  readonly #descriptions = new Map<string, Promise<ExportDescription>>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly provider: LocalProvider,
+    private readonly logs: Logs,
+  ) {}
+
+  /** Has a worker load the code and say what it is. That worker then gets the code's first actor, so it loads once. */
+  describe(code: CodeRef, environment: EnvironmentOptions): Promise<ExportDescription> {
+    const env = resolveEnvironment(environment, this.workspace.root);
+    const key = workerKey(code, env) + code.exportName;
+    let description = this.#descriptions.get(key);
+    if (!description) {
+      description = this.#probe(code, env);
+      this.#descriptions.set(key, description);
+      const forget = (): void => void this.#descriptions.delete(key);
+      description.then(() => setTimeout(forget, 60_000).unref(), forget);
+    }
+    return description;
+  }
+
+  seat({ address, code, environment, shared, log }: SeatRequest): Seat {
+    const env = code ? resolveEnvironment(environment, this.workspace.root) : {};
+    const key = workerKey(code, env);
+    let room = shared ? this.#sharedRooms.get(key) : undefined;
+    if (!room?.isOpen) {
+      const opened = (room = new Room(this.#takePrimed(key) ?? this.provider.launch(env)));
+      room.worker.logTo(this.logs.open(log));
+      if (shared) this.#sharedRooms.set(key, room);
+      void room.worker.exited.then(() => this.#sharedRooms.get(key) === opened && this.#sharedRooms.delete(key));
+    }
+    return new Seat(room, address);
+  }
+
+  async #probe(code: CodeRef, env: Record<string, string>): Promise<ExportDescription> {
+    const worker = this.provider.launch(env);
+    try {
+      const description = worker.ask("describe", code);
+      if (!(await settlesWithin(description, LOAD_LIMIT_S * 1000))) {
+        const message = `The top level of ${code.file} was still running after ${LOAD_LIMIT_S} s. Move slow work into onStart().`;
+        throw troupeError("LOAD_FAILED", message);
+      }
+      await description;
+      this.#prime(workerKey(code, env), worker);
+      return await description;
+    } catch (error) {
+      await worker.kill();
+      if (!hasCode(error, "WORKER_DIED")) throw error;
+      throw troupeError("LOAD_FAILED", `Loading ${code.file} failed: ${messageOf(error)}`);
+    }
+  }
+
+  #prime(key: string, worker: WorkerProcess): void {
+    void this.#takePrimed(key)?.kill();
+    this.#primed.set(key, worker);
+    setTimeout(() => this.#primed.get(key) === worker && void this.#takePrimed(key)?.kill(), PRIMED_MS).unref();
+  }
+
+  #takePrimed(key: string): WorkerProcess | undefined {
+    const worker = this.#primed.get(key);
+    this.#primed.delete(key);
+    return worker?.hasExited ? undefined : worker;
+  }
+}
+
+function workerKey(code: CodeRef | undefined, env: Record<string, string>): string {
+  return JSON.stringify([code?.bundle, env]);
+}

@@ -1,0 +1,49 @@
+import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { ignore } from "../../protocol/deferred";
+
+// Each input line is the complete list of groups, so the last one read is the one to act on.
+const SCRIPT = `while read -r line; do groups=$line; done
+for group in $groups; do kill -s KILL -- "-$group"; done 2>/dev/null
+rm -rf -- "$1"`;
+
+/**
+ * Ends the workers' process groups when this process ends, however it does. A worker that is busy or stopped cannot
+ * notice that by itself, so a small shell waits for the end of a pipe from us. It also removes the sockets' folder.
+ */
+export class Reaper {
+  readonly #groups = new Set<number>();
+  #input: Socket | undefined;
+
+  constructor(private readonly socketFolder: string) {
+    // Windows ends a process's children together with it.
+    if (process.platform !== "win32") this.#start();
+  }
+
+  watch(group: number): void {
+    this.#groups.add(group);
+    this.#publish();
+  }
+
+  forget(group: number): void {
+    this.#groups.delete(group);
+    this.#publish();
+  }
+
+  #start(): void {
+    const shell = spawn("/bin/sh", ["-c", SCRIPT, "troupe-reaper", this.socketFolder], {
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore"],
+      env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` },
+    });
+    shell.on("error", (error) => console.error("Could not start the process that cleans up after a crash:", error));
+    shell.on("exit", (_code, signal) => signal && this.#start());
+    shell.unref();
+    this.#input = (shell.stdin as Socket).on("error", ignore).unref();
+    this.#publish();
+  }
+
+  #publish(): void {
+    this.#input?.write(`${[...this.#groups].join(" ")}\n`);
+  }
+}

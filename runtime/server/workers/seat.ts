@@ -1,0 +1,75 @@
+import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
+import type { HostReport, HostSpec, StopReason } from "../../protocol/worker";
+import type { WorkerExit, WorkerProcess } from "./worker-process";
+
+/** How long a worker gets for a step that runs none of the user's code. */
+const PROMPT_MS = 3000;
+
+/** A worker and the actors that sit in it: one, or many if they are shared. It ends when the last of them has left. */
+export class Room {
+  readonly seats = new Map<string, Seat>();
+  /** False once the worker has ended or is about to. */
+  isOpen = true;
+
+  constructor(readonly worker: WorkerProcess) {
+    worker.onReport = (address, report) => this.seats.get(address)?.onReport?.(report);
+    void worker.exited.then((exit) => {
+      this.isOpen = false;
+      for (const seat of this.seats.values()) seat.lose(exit);
+    });
+  }
+}
+
+/** One actor's place in a worker. Whoever takes a seat must `stop` or `evict` it. */
+export class Seat {
+  onReport: ((report: HostReport) => void) | undefined;
+  readonly #lost = deferred<WorkerExit>();
+
+  constructor(
+    private readonly room: Room,
+    private readonly address: string,
+  ) {
+    room.seats.set(address, this);
+  }
+
+  get worker(): WorkerProcess {
+    return this.room.worker;
+  }
+
+  /** Resolves if the worker ends while the seat is taken. */
+  get lost(): Promise<WorkerExit> {
+    return this.#lost.promise;
+  }
+
+  lose(exit: WorkerExit): void {
+    this.#lost.resolve(exit);
+  }
+
+  create(spec: HostSpec): Promise<string[]> {
+    return this.worker.ask("create", spec);
+  }
+
+  /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
+  async stop(reason: StopReason, limitMs: number): Promise<void> {
+    if (!(await settlesWithin(this.worker.ask("stop", this.address, reason), limitMs))) return this.evict();
+    if (!this.#leave() || this.room.isOpen) return;
+    this.worker.ask("leave").catch(ignore);
+    await settlesWithin(this.worker.exited, PROMPT_MS);
+    await this.worker.kill();
+  }
+
+  /** Ends the actor at once. If a shared one keeps its worker too busy to hear that, the worker has to go. */
+  async evict(): Promise<void> {
+    if (!this.#leave()) return;
+    if (this.room.isOpen && (await settlesWithin(this.worker.ask("remove", this.address), PROMPT_MS))) return;
+    this.room.isOpen = false;
+    await this.worker.kill();
+  }
+
+  #leave(): boolean {
+    if (this.room.seats.get(this.address) !== this) return false;
+    this.room.seats.delete(this.address);
+    if (this.room.seats.size === 0) this.room.isOpen = false;
+    return true;
+  }
+}

@@ -1,0 +1,74 @@
+// Builds dist/: one self-contained CommonJS file for each program, so that none needs node_modules.
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { thirdPartyNotices } from "./notices.mjs";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+
+const PROGRAMS = {
+  extension: "extension/extension.ts",
+  cli: "runtime/cli/main.ts",
+  server: "runtime/server/main.ts",
+  worker: "runtime/worker/main.ts",
+  job: "runtime/worker/jobs/main.ts",
+  index: "runtime/sdk/index.ts",
+};
+
+// Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.
+const ON_DEMAND = { ws: "ws", esbuild: "esbuild", "@babel/parser": "babel-parser" };
+
+const common = {
+  absWorkingDir: root,
+  outdir: "dist",
+  bundle: true,
+  platform: "node",
+  format: "cjs",
+  target: "node20",
+  mainFields: ["module", "main"],
+  metafile: true,
+  logLevel: "warning",
+};
+
+const programs = {
+  name: "programs",
+  setup(builder) {
+    builder.onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
+      if (!Object.hasOwn(ON_DEMAND, path)) return undefined;
+      // By way of a module that requires it, `import()` needs no start of Node's ES module loader.
+      return kind === "require-call"
+        ? { path: `./vendor/${ON_DEMAND[path]}.js`, external: true }
+        : { path, namespace: "vendor" };
+    });
+    builder.onLoad({ filter: /./, namespace: "vendor" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
+    builder.onLoad({ filter: /package\.json$/ }, () => ({ contents: JSON.stringify({ version }), loader: "json" }));
+  },
+};
+
+rmSync(join(root, "dist"), { recursive: true, force: true });
+const results = await Promise.all([
+  build({ ...common, entryPoints: PROGRAMS, external: ["vscode"], plugins: [programs] }),
+  ...Object.entries(ON_DEMAND).map(([name, file]) =>
+    build({
+      ...common,
+      stdin: { contents: `module.exports = require("${name}");`, resolveDir: root },
+      outdir: undefined,
+      outfile: `dist/vendor/${file}.js`,
+      external: ["bufferutil", "utf-8-validate", "pnpapi"],
+      minify: true,
+      logOverride: { "require-resolve-not-external": "silent" },
+    }),
+  ),
+]);
+chmodSync(join(root, "dist/cli.js"), 0o755);
+writeFileSync(
+  join(root, "dist/THIRD-PARTY-NOTICES.txt"),
+  thirdPartyNotices(
+    root,
+    results.flatMap(({ metafile }) => Object.keys(metafile.inputs)),
+  ),
+);
