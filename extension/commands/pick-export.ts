@@ -1,0 +1,110 @@
+import * as vscode from "vscode";
+import type { FoundExport } from "../../runtime/code/find-exports";
+import { troupeError } from "../../runtime/protocol/errors";
+import { displayPath, formatLocation } from "../../runtime/protocol/stack";
+import { formatTarget, parseTarget, targetName, type TargetRef } from "../../runtime/protocol/target";
+import type { FileExports } from "../export-index";
+import { withoutIcons } from "../plain-text";
+import { dismissed } from "./prompts";
+import type { Tools } from "./tools";
+
+export interface PickedExport {
+  /** As the SDK takes it. */
+  readonly target: string;
+  readonly name: string;
+  /** What parsing found out about it, which for a target that was typed in may be nothing. */
+  readonly found: FoundExport | undefined;
+}
+
+export interface ExportQuery {
+  readonly title: string;
+  /** As in "an exported class". */
+  readonly wanted: string;
+  /** Lower comes first within a file; nothing leaves it out. */
+  readonly rank: (found: FoundExport) => number | undefined;
+}
+
+interface Item extends vscode.QuickPickItem {
+  readonly pick?: () => TargetRef;
+}
+
+const ICONS = { class: "symbol-class", function: "symbol-method", object: "symbol-object" } as const;
+
+/** Lets the user pick one of the workspace's exports, unless `known` names one already. */
+export async function pickExport(tools: Tools, query: ExportQuery, known?: string): Promise<PickedExport> {
+  const { root } = tools.monitor.client.workspace;
+  return describeTarget(tools, known === undefined ? await showPicker(tools, query, root) : parseTarget(known, root));
+}
+
+export async function describeTarget({ exports }: Tools, ref: TargetRef): Promise<PickedExport> {
+  const found = (await exports.of(ref.file)).exports.find(({ name }) => name === ref.exportName);
+  return { target: formatTarget(ref), name: targetName(ref), found };
+}
+
+/** The open file's exports show at once, and the others as soon as they have been found. */
+async function showPicker({ exports }: Tools, query: ExportQuery, root: string): Promise<TargetRef> {
+  const picker = vscode.window.createQuickPick<Item>();
+  const search = new vscode.CancellationTokenSource();
+  const activeFile = exports.activeFile();
+  let items = activeFile ? itemsOf(await exports.of(activeFile), query, root) : [];
+  let typed: Item[] = [];
+
+  Object.assign(picker, { title: query.title, matchOnDescription: true, keepScrollPosition: true, busy: true, items });
+  picker.placeholder = `Pick ${query.wanted}, or type path/file.ts:Export`;
+  const accepted = new Promise<Item | undefined>((resolve) => {
+    picker.onDidAccept(() => picker.selectedItems[0] && resolve(picker.selectedItems[0]));
+    picker.onDidHide(() => resolve(undefined));
+  });
+  picker.onDidChangeValue((text) => {
+    const isTarget = /\.([cm]?[jt]s|[jt]sx):[\w$]+$/.test(text);
+    if (!isTarget && typed.length === 0) return;
+    typed = isTarget
+      ? [{ label: withoutIcons(text), description: "as typed", alwaysShow: true, pick: () => parseTarget(text, root) }]
+      : [];
+    picker.items = [...typed, ...items];
+  });
+  picker.show();
+
+  void exports.all(root, search.token).then((files) => {
+    if (search.token.isCancellationRequested) return;
+    const active = picker.activeItems;
+    items = [
+      ...items,
+      ...files.filter(({ file }) => file !== activeFile).flatMap((file) => itemsOf(file, query, root)),
+    ];
+    picker.items = [...typed, ...items];
+    if (active.length > 0 && picker.value === "") picker.activeItems = active;
+    if (items.length === 0)
+      picker.placeholder = `Found nothing to pick. Write ${query.wanted} in a .ts file, or type path/file.ts:Export`;
+    picker.busy = false;
+  });
+
+  try {
+    return ((await accepted)?.pick ?? dismissed)();
+  } finally {
+    search.cancel();
+    picker.dispose();
+  }
+}
+
+function itemsOf({ file, exports, syntaxError }: FileExports, { rank }: ExportQuery, root: string): Item[] {
+  const path = withoutIcons(displayPath(file, root));
+  if (syntaxError) {
+    // Leaving the file out would leave the user wondering where their class is.
+    const { message, location } = syntaxError;
+    const pick = (): never => {
+      throw troupeError("COMPILE_FAILED", `The code does not compile. ${formatLocation(location, root)}: ${message}`, {
+        location,
+      });
+    };
+    return [{ label: `$(error) ${path}`, description: `syntax error on line ${location.line}`, pick }];
+  }
+  return exports
+    .filter((found) => rank(found) !== undefined)
+    .sort((a, b) => (rank(a) ?? 0) - (rank(b) ?? 0))
+    .map(({ name, kind, line }) => ({
+      label: `$(${ICONS[kind]}) ${name}`,
+      description: `${path}:${line}`,
+      pick: () => ({ file, exportName: name }),
+    }));
+}

@@ -1,0 +1,90 @@
+import * as vscode from "vscode";
+import { parseArguments } from "../../runtime/protocol/json-input";
+import { withoutIcons, withoutLinks } from "../plain-text";
+
+/** Ends a command quietly: the user has dismissed a prompt. */
+export function dismissed(): never {
+  throw new vscode.CancellationError();
+}
+
+interface Question {
+  readonly title: string;
+  readonly prompt: string;
+  readonly value?: string;
+  readonly valueSelection?: [number, number];
+  readonly placeHolder?: string;
+  /** Asked at each keystroke. */
+  readonly problemOf: (text: string) => string | undefined;
+}
+
+export async function askText({ title, prompt, problemOf, ...rest }: Question): Promise<string> {
+  const validateInput = (text: string): string | undefined => withoutLinks(problemOf(text) ?? "") || undefined;
+  const options = {
+    ...rest,
+    title: withoutIcons(title),
+    prompt: withoutLinks(prompt),
+    validateInput,
+    ignoreFocusOut: true,
+  };
+  return (await vscode.window.showInputBox(options)) ?? dismissed();
+}
+
+/** Asks for the arguments of `name`, unless it is known to take none. */
+export async function askArguments(
+  title: string,
+  name: string,
+  parameters: readonly string[] | undefined,
+): Promise<unknown[]> {
+  if (parameters?.length === 0) return [];
+  const text = await askText({
+    title,
+    prompt: `Arguments of ${name}(${parameters?.join(", ") ?? "…"}), as a JSON array`,
+    value: "[]",
+    valueSelection: [1, 1],
+    problemOf: (typed) => {
+      const parsed = parseArguments(typed);
+      return typeof parsed === "string" ? parsed : undefined;
+    },
+  });
+  return parseArguments(text) as unknown[];
+}
+
+export interface Choice<T> {
+  readonly label: string;
+  readonly description?: string | undefined;
+  readonly value: T;
+}
+
+export async function choose<T>(title: string, placeHolder: string, choices: readonly Choice<T>[]): Promise<T> {
+  const items = choices.map(({ label, description = "", value }) => ({
+    label: withoutIcons(label),
+    description: withoutIcons(description),
+    value,
+  }));
+  const options = { title: withoutIcons(title), placeHolder, matchOnDescription: true };
+  return ((await vscode.window.showQuickPick(items, options)) ?? dismissed()).value;
+}
+
+export async function confirm(question: string, detail: string, action: string): Promise<void> {
+  if (
+    (await vscode.window.showWarningMessage(
+      withoutLinks(question),
+      { modal: true, detail: withoutLinks(detail) },
+      action,
+    )) !== action
+  )
+    dismissed();
+}
+
+/** Shows that work is under way, in the status bar. */
+export async function working<T>(title: string, task: () => Promise<T>): Promise<T> {
+  return vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Window, title: withoutIcons(withoutLinks(title)) },
+    task,
+  );
+}
+
+/** What runs is what is on disk, so edits are saved first, as they are before the editor's own Run and Debug. */
+export async function saveEdits(): Promise<void> {
+  await vscode.workspace.saveAll(false);
+}

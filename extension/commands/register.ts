@@ -1,0 +1,31 @@
+import * as vscode from "vscode";
+import type { Row } from "../tree/rows";
+import * as actors from "./actors";
+import * as deployments from "./deployments";
+import * as jobs from "./jobs";
+import * as runtime from "./runtime";
+import type { CommandHandler, Tools } from "./tools";
+
+/** Each export of these modules is the command `troupe.<its name>`. */
+const HANDLERS: Record<string, CommandHandler> = { ...actors, ...deployments, ...jobs, ...runtime };
+
+export function registerCommands(tools: Tools): vscode.Disposable {
+  const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
+    try {
+      // Menus pass other things too, such as the open file's URI.
+      await handler(
+        tools,
+        typeof argument === "object" && argument && "subject" in argument ? (argument as Row) : undefined,
+      );
+    } catch (error) {
+      if (error instanceof vscode.CancellationError) return;
+      const trust = { "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage") };
+      tools.notifier.failure(error, vscode.workspace.isTrusted ? {} : trust);
+    }
+  };
+  return vscode.Disposable.from(
+    ...Object.entries(HANDLERS).map(([name, handler]) =>
+      vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(handler, argument)),
+    ),
+  );
+}

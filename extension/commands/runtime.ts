@@ -1,0 +1,51 @@
+import * as vscode from "vscode";
+import { healthOf } from "../../runtime/protocol/health";
+import { parseTarget } from "../../runtime/protocol/target";
+import { openLocation } from "../notifier";
+import { type Row, rowsOf } from "../tree/rows";
+import { describeTarget } from "./pick-export";
+import { choose, working } from "./prompts";
+import type { CommandHandler } from "./tools";
+
+export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
+
+export const stopRuntime: CommandHandler = ({ monitor }) => working("Stopping Troupe", () => monitor.stop());
+
+export const restartRuntime: CommandHandler = async (tools, row) => {
+  await stopRuntime(tools, row);
+  await tools.monitor.start();
+};
+
+/** What a click on the status bar item does. */
+export const showStatus: CommandHandler = async ({ monitor, sidebar, logs, notifier }) => {
+  const { state } = monitor;
+  if (state.kind === "disconnected") {
+    notifier.warn(state.reason, { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") });
+    return logs.show(monitor.client, "runtime");
+  }
+  const health = state.kind === "connected" ? healthOf(state.status) : undefined;
+  await sidebar.reveal(health?.kind === "healthy" ? undefined : health?.problems[0]);
+};
+
+export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
+  const { client, status } = monitor;
+  if (row?.logName) return logs.show(client, row.logName, row.label);
+  const things = (status ? rowsOf(status) : []).flatMap(({ children = [] }) => children);
+  const choices = things.map((thing) => ({
+    label: thing.label,
+    description: `${thing.subject.kind} · ${thing.description}`,
+    value: thing,
+  }));
+  const runtime = { label: "Runtime", description: "the runtime's own log", value: undefined };
+  const chosen = await choose<Row | undefined>("Show Logs", "Pick whose log to follow", [...choices, runtime]);
+  await logs.show(client, chosen?.logName ?? "runtime", chosen?.label ?? "the runtime");
+};
+
+/** Goes to where it failed, or else to where it is defined. */
+export const goToSource: CommandHandler = async (tools, row) => {
+  if (row?.location) return openLocation(row.location);
+  if (!row?.target) return;
+  const ref = parseTarget(row.target, tools.monitor.client.workspace.root);
+  const { found } = await describeTarget(tools, ref);
+  await openLocation({ file: ref.file, line: found?.line ?? 1, column: 1 });
+};

@@ -1,0 +1,20 @@
+import type { ExportIndex } from "../export-index";
+import type { JobDebugger } from "../job-debugger";
+import type { LogViewer } from "../log-viewer";
+import type { Notifier } from "../notifier";
+import type { RuntimeMonitor } from "../runtime-monitor";
+import type { Row } from "../tree/rows";
+import type { Sidebar } from "../tree/sidebar";
+
+/** What commands work with. */
+export interface Tools {
+  readonly monitor: RuntimeMonitor;
+  readonly notifier: Notifier;
+  readonly sidebar: Sidebar;
+  readonly logs: LogViewer;
+  readonly jobDebugger: JobDebugger;
+  readonly exports: ExportIndex;
+}
+
+/** `row` is the tree row that the command was run from; from the palette there is none. */
+export type CommandHandler = (tools: Tools, row: Row | undefined) => Promise<void>;

@@ -1,0 +1,30 @@
+import * as vscode from "vscode";
+import { messageOf } from "../runtime/protocol/errors";
+import { registerCommands } from "./commands/register";
+import { ExportIndex } from "./export-index";
+import { JobDebugger } from "./job-debugger";
+import { LogViewer } from "./log-viewer";
+import { Notifier } from "./notifier";
+import { RuntimeMonitor } from "./runtime-monitor";
+import { StatusBar } from "./status-bar";
+import { Sidebar } from "./tree/sidebar";
+
+export function activate(context: vscode.ExtensionContext): void {
+  const own = <T extends vscode.Disposable>(disposable: T): T => {
+    context.subscriptions.push(disposable);
+    return disposable;
+  };
+  try {
+    const log = own(vscode.window.createOutputChannel("Troupe", { log: true }));
+    const notifier = new Notifier(log);
+    const monitor = own(new RuntimeMonitor(log, notifier));
+    const sidebar = own(new Sidebar(monitor));
+    own(new StatusBar(monitor));
+    const logs = own(new LogViewer());
+    const jobDebugger = own(new JobDebugger(context.extensionPath));
+    own(registerCommands({ monitor, notifier, sidebar, logs, jobDebugger, exports: new ExportIndex() }));
+  } catch (error) {
+    void vscode.window.showErrorMessage(`Troupe could not start: ${messageOf(error)}`);
+    throw error;
+  }
+}

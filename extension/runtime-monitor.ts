@@ -1,0 +1,158 @@
+import { unwatchFile, watchFile } from "node:fs";
+import * as vscode from "vscode";
+import { ignore } from "../runtime/protocol/deferred";
+import { messageOf, troupeError } from "../runtime/protocol/errors";
+import type { Status } from "../runtime/protocol/status";
+import { Client } from "../runtime/sdk/client";
+import type { ControlSocket } from "../runtime/sdk/control/control-socket";
+import { findNode, type FoundNode } from "./find-node";
+import type { Notifier } from "./notifier";
+
+export type RuntimeState =
+  | { readonly kind: "noFolder" | "untrusted" | "stopped" | "starting" }
+  | { readonly kind: "connected"; readonly status: Status }
+  | { readonly kind: "disconnected"; readonly reason: string };
+
+/** The waits before each attempt to bring a crashed runtime back. After the last, it is left to the user. */
+const RECONNECT_DELAYS_MS = [1000, 2000, 4000, 8000];
+/** A connection that has lasted this long earns a fresh set of attempts. */
+const STABLE_MS = 20_000;
+
+/** The window's connection to its folder's runtime, and what it knows of that runtime right now. */
+export class RuntimeMonitor implements vscode.Disposable {
+  state: RuntimeState = { kind: "noFolder" };
+
+  readonly #changed = new vscode.EventEmitter<RuntimeState>();
+  readonly onDidChange = this.#changed.event;
+  readonly #subscriptions: vscode.Disposable[];
+  #client: Client | undefined;
+  #followed: ControlSocket | undefined;
+  #reconnects = 0;
+  #reconnectTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly log: vscode.LogOutputChannel,
+    private readonly notifier: Notifier,
+  ) {
+    this.#subscriptions = [
+      this.#changed,
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.#open()),
+      vscode.workspace.onDidChangeWorkspaceFolders(() => this.#open()),
+    ];
+    this.#open();
+  }
+
+  get status(): Status | undefined {
+    return this.state.kind === "connected" ? this.state.status : undefined;
+  }
+
+  /** Throws, with the reason, where Troupe may not run. A request through the client starts the runtime. */
+  get client(): Client {
+    if (this.#client) return this.#client;
+    const advice =
+      this.state.kind === "untrusted"
+        ? "runs the folder's code, so it needs you to trust the folder"
+        : "needs an open folder";
+    throw troupeError("RUNTIME_UNAVAILABLE", `Troupe ${advice}.`);
+  }
+
+  async start(): Promise<void> {
+    const { control } = this.client;
+    clearTimeout(this.#reconnectTimer);
+    try {
+      await control.connect();
+    } catch (error) {
+      this.#set({ kind: "disconnected", reason: messageOf(error) });
+      throw error;
+    }
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.#reconnectTimer);
+    await this.client.control.stopRuntime();
+    this.#set({ kind: "stopped" });
+  }
+
+  /** The Node, and its environment, that a runtime started from this window gets. */
+  async findNode(): Promise<FoundNode> {
+    const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
+    return findNode({ setting, cwd: this.client.workspace.root, environment: process.env });
+  }
+
+  dispose(): void {
+    clearTimeout(this.#reconnectTimer);
+    if (this.#client) unwatchFile(this.#client.workspace.runtimeFile, this.#attach);
+    this.#followed = undefined;
+    this.#client?.close();
+    this.#client = undefined;
+    for (const subscription of this.#subscriptions) subscription.dispose();
+  }
+
+  #open(): void {
+    if (this.#client) return;
+    const folders = vscode.workspace.workspaceFolders?.filter(({ uri }) => uri.scheme === "file") ?? [];
+    if (folders.length === 0) return this.#set({ kind: "noFolder" });
+    // Even a runtime that is already running stays out of reach: the file that says where it is belongs to the folder.
+    if (!vscode.workspace.isTrusted) return this.#set({ kind: "untrusted" });
+
+    const launcher = async (): Promise<FoundNode> => {
+      const found = await this.findNode();
+      this.log.info(`Starting the runtime with ${found.description}.`);
+      return found;
+    };
+    const clients = folders.map(({ uri }) => Client.near(uri.fsPath, { role: "editor", launcher }));
+    const client = (this.#client = clients.find(({ workspace }) => workspace.isInUse) ?? clients[0]);
+    client.control.changes.subscribe(() => this.#onControlChange(client));
+    // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
+    watchFile(client.workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
+    this.#set({ kind: "stopped" });
+    if (client.workspace.isInUse) this.start().catch((error: unknown) => this.notifier.failure(error));
+  }
+
+  readonly #attach = (): void => void this.#client?.control.attach();
+
+  #onControlChange({ control }: Client): void {
+    const { socket, isStarting } = control;
+    if (socket?.isOpen && !socket.isStopping) {
+      if (socket !== this.#followed) void this.#follow(socket);
+    } else if (isStarting) this.#set({ kind: "starting" });
+    else if (this.state.kind === "starting") this.#set({ kind: "stopped" });
+  }
+
+  async #follow(socket: ControlSocket): Promise<void> {
+    this.#followed = socket;
+    clearTimeout(this.#reconnectTimer);
+    const sinceMs = performance.now();
+    socket.onStatus = (status) => this.#set({ kind: "connected", status });
+    try {
+      const status = await this.client.control.request("status.subscribe", {}, { isStillWanted: () => false });
+      this.log.info(`Connected to runtime process ${status.runtime.pid}, on Node ${status.runtime.node.version}.`);
+      for (const warning of status.runtime.warnings) this.notifier.warn(warning);
+      this.#set({ kind: "connected", status });
+    } catch (error) {
+      if (socket.isOpen) this.#set({ kind: "disconnected", reason: messageOf(error) });
+    }
+
+    await socket.closed;
+    if (this.#followed !== socket || this.#client?.control.isStarting) return;
+    if (socket.isStopping) return this.#set({ kind: "stopped" });
+    if (performance.now() - sinceMs > STABLE_MS) this.#reconnects = 0;
+    this.log.warn("The connection to the runtime was lost.");
+    this.#reconnectLater();
+  }
+
+  #reconnectLater(): void {
+    const delayMs = RECONNECT_DELAYS_MS[this.#reconnects++];
+    const reason = delayMs
+      ? "The runtime has crashed, and is about to be started again."
+      : "The runtime keeps crashing.";
+    this.#set({ kind: "disconnected", reason });
+    if (delayMs) this.#reconnectTimer = setTimeout(() => void this.start().catch(ignore), delayMs);
+  }
+
+  #set(state: RuntimeState): void {
+    if (state.kind === "disconnected" && this.state.kind !== "disconnected") this.log.warn(state.reason);
+    this.state = state;
+    this.#changed.fire(state);
+  }
+}

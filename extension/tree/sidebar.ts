@@ -1,0 +1,83 @@
+import * as vscode from "vscode";
+import type { Problem } from "../../runtime/protocol/health";
+import type { RuntimeMonitor, RuntimeState } from "../runtime-monitor";
+import { type Row, rowsOf, type Tone } from "./rows";
+
+const VIEW = "troupe.runtime";
+
+const ICONS: Record<Tone, [icon: string, colour?: string]> = {
+  good: ["pass", "testing.iconPassed"],
+  busy: ["loading~spin"],
+  waiting: ["history", "testing.iconQueued"],
+  warning: ["warning", "list.warningForeground"],
+  bad: ["error", "testing.iconFailed"],
+  off: ["circle-slash", "testing.iconSkipped"],
+};
+
+/** The tree of everything in the runtime. It redraws whenever the runtime pushes a change. */
+export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable {
+  readonly #changed = new vscode.EventEmitter<void>();
+  readonly onDidChangeTreeData = this.#changed.event;
+
+  readonly #view: vscode.TreeView<Row>;
+  readonly #subscription: vscode.Disposable;
+  #roots: Row[] = [];
+  readonly #places = new Map<string, { row: Row; parent: Row | undefined }>();
+  #stateKind = "";
+
+  constructor(monitor: RuntimeMonitor) {
+    this.#view = vscode.window.createTreeView(VIEW, { treeDataProvider: this });
+    this.#subscription = monitor.onDidChange((state) => this.#update(state));
+    this.#update(monitor.state);
+  }
+
+  /** Opens the view, at the row of the problem if one is given. */
+  async reveal(problem?: Problem): Promise<void> {
+    const row = problem && this.#places.get(`${problem.kind}/${problem.key}`)?.row;
+    // An application's trouble is told on the row of the deployment that has it.
+    const culprit = row?.children?.find(({ tone }) => tone !== "good") ?? row;
+    if (culprit) await this.#view.reveal(culprit, { select: true, focus: true });
+    else await vscode.commands.executeCommand(`${VIEW}.focus`);
+  }
+
+  getChildren(row?: Row): Row[] {
+    return row ? [...(row.children ?? [])] : this.#roots;
+  }
+
+  getParent({ id }: Row): Row | undefined {
+    return this.#places.get(id)?.parent;
+  }
+
+  getTreeItem({ id, label, description, details, tone, context, target, children }: Row): vscode.TreeItem {
+    const { Expanded, None } = vscode.TreeItemCollapsibleState;
+    const item = new vscode.TreeItem(label, children ? Expanded : None);
+    const [icon, colour] = tone ? ICONS[tone] : [];
+    item.id = id;
+    item.description = description;
+    // A plain string, so that nothing in a name or a message can become a link.
+    item.tooltip = [label, ...(target && !details[0]?.includes(target) ? [target] : []), ...details].join("\n");
+    item.iconPath = icon ? new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined) : undefined;
+    item.contextValue = context;
+    item.accessibilityInformation = { label: `${label}, ${description}` };
+    return item;
+  }
+
+  dispose(): void {
+    for (const disposable of [this.#subscription, this.#view, this.#changed]) disposable.dispose();
+  }
+
+  #update(state: RuntimeState): void {
+    this.#roots = state.kind === "connected" ? rowsOf(state.status) : [];
+    this.#places.clear();
+    const index = (rows: readonly Row[], parent?: Row): void => {
+      for (const row of rows) {
+        this.#places.set(row.id, { row, parent });
+        index(row.children ?? [], row);
+      }
+    };
+    index(this.#roots);
+    if (state.kind !== this.#stateKind) void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
+    this.#stateKind = state.kind;
+    this.#changed.fire();
+  }
+}
