@@ -101,7 +101,9 @@ export class RuntimeMonitor implements vscode.Disposable {
       return found;
     };
     const clients = folders.map(({ uri }) => Client.near(uri.fsPath, { role: "editor", launcher }));
-    const client = (this.#client = clients.find(({ workspace }) => workspace.isInUse) ?? clients[0]);
+    const client = clients.find(({ workspace }) => workspace.isInUse) ?? clients[0];
+    if (!client) return;
+    this.#client = client;
     client.control.changes.subscribe(() => this.#onControlChange(client));
     // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
     watchFile(client.workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);

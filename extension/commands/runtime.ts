@@ -24,7 +24,14 @@ export const showStatus: CommandHandler = async ({ monitor, sidebar, logs, notif
     return logs.show(monitor.client, "runtime");
   }
   const health = state.kind === "connected" ? healthOf(state.status) : undefined;
-  await sidebar.reveal(health?.kind === "healthy" ? undefined : health?.problems[0]);
+  const problem = health?.kind === "healthy" ? undefined : health?.problems[0];
+  const row = await sidebar.reveal(problem);
+  if (!row || !problem || health?.kind !== "unhealthy") return;
+  // A sidebar is too narrow for the whole of a message.
+  notifier.warn(problem.text, {
+    "Go to Source": () => vscode.commands.executeCommand("troupe.goToSource", row),
+    "Show Logs": () => vscode.commands.executeCommand("troupe.showLogs", row),
+  });
 };
 
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {

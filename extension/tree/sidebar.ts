@@ -31,13 +31,14 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     this.#update(monitor.state);
   }
 
-  /** Opens the view, at the row of the problem if one is given. */
-  async reveal(problem?: Problem): Promise<void> {
+  /** Opens the view, at the row of the problem if one is given, and returns that row. */
+  async reveal(problem?: Problem): Promise<Row | undefined> {
     const row = problem && this.#places.get(`${problem.kind}/${problem.key}`)?.row;
     // An application's trouble is told on the row of the deployment that has it.
     const culprit = row?.children?.find(({ tone }) => tone !== "good") ?? row;
     if (culprit) await this.#view.reveal(culprit, { select: true, focus: true });
     else await vscode.commands.executeCommand(`${VIEW}.focus`);
+    return culprit;
   }
 
   getChildren(row?: Row): Row[] {

@@ -1,0 +1,106 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { resolveCliArgsFromVSCodeExecutablePath } from "@vscode/test-electron";
+import { _electron, chromium, type Page } from "playwright-core";
+import { until } from "../support/wait";
+import type { Editor } from "./find-editor";
+
+const run = promisify(execFile);
+const VIEWPORT = { width: 1280, height: 760 };
+
+export interface Launch {
+  vsix: string;
+  /** An empty folder for the profile. */
+  profile: string;
+  folder: string;
+  settings: Record<string, unknown>;
+  env: Record<string, string>;
+  askForTrust: boolean;
+}
+
+export interface Launched {
+  page: Page;
+  close(): Promise<void>;
+}
+
+/** Installs the package into a fresh profile, and opens a window on the folder. */
+export function launch(editor: Editor, options: Launch): Promise<Launched> {
+  const user = join(options.profile, "user");
+  mkdirSync(join(user, "User"), { recursive: true });
+  writeFileSync(join(user, "User", "settings.json"), JSON.stringify(options.settings));
+  const profileArgs = ["--user-data-dir", user, "--extensions-dir", join(options.profile, "extensions")];
+  const trustArgs = options.askForTrust ? [] : ["--disable-workspace-trust"];
+  if (editor.kind === "missing") throw new Error(editor.advice);
+  return editor.kind === "desktop"
+    ? launchDesktop(editor, options, profileArgs, trustArgs)
+    : launchServer(editor, options, profileArgs, trustArgs);
+}
+
+async function launchDesktop({ executable }, { vsix, folder, env }: Launch, profileArgs, trustArgs) {
+  const [cli, ...cliArgs] = resolveCliArgsFromVSCodeExecutablePath(executable, { reuseMachineInstall: true });
+  await run(cli!, [...cliArgs, ...profileArgs, "--install-extension", vsix], { shell: process.platform === "win32" });
+  // Set when the tests are run from an editor's terminal, where it would make this one start as plain Node.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(ELECTRON_|VSCODE_)/.test(name));
+  const app = await _electron.launch({
+    executablePath: executable,
+    args: [
+      ...profileArgs,
+      ...trustArgs,
+      "--skip-welcome",
+      "--skip-release-notes",
+      "--disable-updates",
+      "--disable-telemetry",
+      folder,
+    ],
+    env: { ...(Object.fromEntries(inherited) as Record<string, string>), ...env },
+  });
+  return { page: await app.firstWindow(), close: () => app.close() };
+}
+
+async function launchServer(editor, { vsix, profile, folder, env }: Launch, profileArgs, trustArgs) {
+  const args = [editor.entry, "--config", join(profile, "config.yaml"), ...profileArgs];
+  const environment = { ...process.env, ...env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: profile };
+  await run(editor.node, [...args, "--install-extension", vsix], { env: environment });
+
+  const serverArgs = [
+    "--auth",
+    "none",
+    "--bind-addr",
+    "127.0.0.1:0",
+    "--disable-telemetry",
+    "--disable-update-check",
+    ...trustArgs,
+  ];
+  const server = spawn(editor.node, [...args, ...serverArgs], {
+    env: environment,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const exited = once(server, "exit");
+  const stopServer = async () => {
+    process.kill(-server.pid!, "SIGKILL");
+    await exited;
+  };
+  try {
+    let output = "";
+    server.stdout.on("data", (chunk) => (output += chunk));
+    const url = await until(() => /listening on (http:\S+)/.exec(output)?.[1]);
+    const browser = await chromium.launch({
+      executablePath: editor.chromium,
+      args: [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      ],
+    });
+    const page = await browser.newPage({ viewport: VIEWPORT });
+    await page.goto(`${url}?folder=${encodeURIComponent(folder)}`);
+    return { page, close: () => browser.close().finally(stopServer) };
+  } catch (error) {
+    await stopServer();
+    throw error;
+  }
+}

@@ -1,0 +1,190 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import type { Page } from "playwright-core";
+import { type Project, REPOSITORY, scratchFolder } from "../support/project";
+import { until } from "../support/wait";
+import { findEditor } from "./find-editor";
+import { launch } from "./launch";
+
+const ARTIFACTS = join(REPOSITORY, ".vscode-test");
+
+const SETTINGS = {
+  "workbench.startupEditor": "none",
+  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.tips.enabled": false,
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "editor.minimap.enabled": false,
+  "git.enabled": false,
+  "window.dialogStyle": "custom",
+  "window.menuStyle": "custom",
+  "telemetry.telemetryLevel": "off",
+  "extensions.autoCheckUpdates": false,
+  "typescript.disableAutomaticTypeAcquisition": true,
+  "typescript.validate.enable": false,
+  "security.workspace.trust.startupPrompt": "never",
+  "remote.autoForwardPorts": false,
+};
+
+let packaging: Promise<string> | undefined;
+
+/** The VSIX that users would get. */
+export function packagedExtension() {
+  mkdirSync(ARTIFACTS, { recursive: true });
+  const vsix = join(ARTIFACTS, "troupe.vsix");
+  return (packaging ??= promisify(execFile)(process.execPath, [join(REPOSITORY, "scripts", "package.mjs"), vsix]).then(
+    () => vsix,
+  ));
+}
+
+/** A real VS Code window with the packaged extension installed, used as a person would use it. */
+export class EditorWindow {
+  static async open(project: Pick<Project, "root">, { settings = {}, env = {}, askForTrust = false } = {}) {
+    const profile = scratchFolder("troupe-ui-");
+    const options = { vsix: await packagedExtension(), profile: profile.path, folder: project.root, env, askForTrust };
+    const { page, close } = await launch(await findEditor(), { ...options, settings: { ...SETTINGS, ...settings } });
+    page.setDefaultTimeout(45_000);
+    const window = new EditorWindow(page, profile.path, () => close().finally(profile[Symbol.dispose]));
+    await window.statusBar.waitFor().catch(async (error) => {
+      await window.close();
+      throw error;
+    });
+    return window;
+  }
+
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    readonly page: Page,
+    private readonly profile: string,
+    private readonly end: () => Promise<void>,
+  ) {}
+
+  get statusBar() {
+    return this.page.locator(".statusbar-item").filter({ hasText: "Troupe:" });
+  }
+
+  get sidebar() {
+    return this.page.locator(".part.sidebar");
+  }
+
+  get quickInput() {
+    return this.page.locator(".quick-input-widget");
+  }
+
+  async waitForStatus(text: RegExp) {
+    await this.statusBar.filter({ hasText: text }).waitFor();
+  }
+
+  /** Runs a command from the palette. */
+  async command(title: string) {
+    await this.page.keyboard.press("F1");
+    await this.quickInput.locator("input[type=text]").fill(`>${title}`);
+    await this.#item(title).click();
+  }
+
+  async openFile(name: string) {
+    await this.page.keyboard.press("F1");
+    await this.quickInput.locator("input[type=text]").fill(name);
+    await this.#item(name).click();
+    await this.page.locator(".tab.active", { hasText: name }).waitFor();
+  }
+
+  /** The labels in the picker. */
+  async choices(title: string) {
+    await this.quickInput.locator(".quick-input-title", { hasText: title }).waitFor();
+    return (await this.quickInput.locator(".quick-input-list-entry .label-name").allInnerTexts()).map((text) =>
+      text.trim(),
+    );
+  }
+
+  async pick(title: string, label: string) {
+    await this.choices(title);
+    await this.#item(label).click();
+  }
+
+  /** Types into the input box with this prompt, without accepting. */
+  async type(prompt: string | RegExp, text: string) {
+    await this.quickInput.locator(".quick-input-message", { hasText: prompt }).waitFor();
+    await this.quickInput.locator("input[type=text]").fill(text);
+  }
+
+  /** Answers the input box with this prompt; without a text, accepts what it offers. */
+  async answer(prompt: string | RegExp, text?: string) {
+    if (text === undefined) await this.quickInput.locator(".quick-input-message", { hasText: prompt }).waitFor();
+    else await this.type(prompt, text);
+    await this.page.keyboard.press("Enter");
+  }
+
+  row(text: string | RegExp) {
+    return this.sidebar.getByRole("treeitem", { name: text });
+  }
+
+  /** Clicks one of the icons on a row of the tree. */
+  async rowAction(text: string | RegExp, action: string) {
+    await until(async () => {
+      await this.row(text).hover();
+      await this.row(text).getByRole("button", { name: action }).click({ timeout: 2000 });
+      return true;
+    });
+  }
+
+  async confirm(button: string) {
+    await this.page.locator(".monaco-dialog-box").getByRole("button", { name: button, exact: true }).click();
+  }
+
+  notification(text: string | RegExp) {
+    return this.page.locator(".notification-list-item", { hasText: text });
+  }
+
+  /** Clears what an earlier step may have left in the way. */
+  async tidy() {
+    await this.page.keyboard.press("Escape");
+    await this.command("Notifications: Clear All Notifications");
+  }
+
+  async screenshot(name: string) {
+    const path = join(ARTIFACTS, "screenshots", `${name.replace(/\W+/g, "-")}.png`);
+    await this.page.screenshot({ path });
+    return path;
+  }
+
+  /** The extension's own log. */
+  log() {
+    const files = readdirSync(this.profile, { recursive: true, encoding: "utf8" }).filter((file) =>
+      file.endsWith("Troupe.log"),
+    );
+    return files.map((file) => readFileSync(join(this.profile, file), "utf8")).join("");
+  }
+
+  close() {
+    return (this.#closing ??= this.end());
+  }
+
+  #item(label: string) {
+    const name = this.page.locator(".label-name").getByText(label, { exact: true });
+    return this.quickInput.locator(".quick-input-list-entry").filter({ has: name }).first();
+  }
+}
+
+/** Opens one window for a suite whose steps build on each other. The first to fail ends it, with a screenshot and the log. */
+export function withWindow(createProject: () => Project, options: Parameters<typeof EditorWindow.open>[1] = {}) {
+  const current = {} as { project: Project; window: EditorWindow };
+  before(async function () {
+    this.timeout(240_000);
+    this.test!.parent!.bail(true);
+    current.project = createProject();
+    current.window = await EditorWindow.open(current.project, options);
+  });
+  afterEach(async function () {
+    if (this.currentTest?.state !== "failed") return;
+    console.log(`Screenshot: ${await current.window.screenshot(this.currentTest.title)}\n${current.window.log()}`);
+  });
+  after(async () => {
+    await current.window?.close();
+    await current.project[Symbol.asyncDispose]();
+  });
+  return current;
+}

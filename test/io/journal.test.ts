@@ -1,0 +1,61 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Journal } from "../../runtime/io/journal";
+import { scratchFolder } from "../support/project";
+
+function reopen(path: string, ...append: string[]) {
+  const found: string[] = [];
+  const journal = Journal.open(path, (record) => found.push(record.toString()));
+  for (const text of append) journal.append(Buffer.from(text));
+  journal.close();
+  return found;
+}
+
+describe("a journal", () => {
+  it("drops a last record that was cut at any byte, and goes on from there", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first");
+    const sound = readFileSync(path).length;
+    reopen(path, "second");
+    const whole = readFileSync(path);
+    for (let length = sound; length < whole.length; length++) {
+      writeFileSync(path, whole.subarray(0, length));
+      assert.deepEqual(reopen(path, "third"), ["first"]);
+      assert.deepEqual(reopen(path), ["first", "third"]);
+    }
+  });
+
+  it("refuses damage before its last record, and leaves the file as it is", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first", "second");
+    const whole = readFileSync(path);
+    for (let position = 0; position < whole.indexOf("first") + 5; position++) {
+      const damaged = Buffer.from(whole);
+      damaged[position]! ^= 0x40;
+      writeFileSync(path, damaged);
+      assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
+      assert.deepEqual(readFileSync(path), damaged);
+    }
+  });
+
+  it("is rewritten whole or not at all", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    const journal = Journal.open(path, () => {});
+    const offset = journal.append(Buffer.from("keep"));
+    const failing = () =>
+      journal.rewrite((append) => {
+        append(Buffer.from("half"));
+        throw new Error("disk full");
+      });
+    assert.throws(failing, { code: "STORAGE_FAILED" });
+    journal.append(Buffer.from("drop"));
+    journal.rewrite((append) => append(journal.read(offset, 4)));
+    journal.append(Buffer.from("more"));
+    journal.close();
+    assert.deepEqual(reopen(path), ["keep", "more"]);
+  });
+});

@@ -1,0 +1,37 @@
+// Runs the test suites against the build in dist/. Arguments narrow it to files whose path contains one of them.
+import { readdirSync } from "node:fs";
+import { join, sep } from "node:path";
+import Mocha from "mocha";
+import { findEditor } from "./editor/find-editor";
+
+async function main() {
+  const filters = process.argv.slice(2);
+  const isCi = !["", "0", "false"].includes(process.env.CI ?? "");
+  let files = readdirSync(__dirname, { recursive: true, encoding: "utf8" })
+    .filter(
+      (file) => file.endsWith(".test.ts") && (filters.length === 0 || filters.some((part) => file.includes(part))),
+    )
+    .sort();
+
+  const needsEditor = (file: string) => file.startsWith(`editor${sep}`);
+  const editor = files.some(needsEditor) ? await findEditor() : undefined;
+  const skipped = editor?.kind === "missing" ? `Skipped the editor suite: ${editor.advice}` : undefined;
+  if (skipped) files = files.filter((file) => !needsEditor(file));
+
+  const mocha = new Mocha({
+    timeout: 90_000,
+    slow: 20_000,
+    forbidOnly: isCi,
+    forbidPending: isCi,
+    grep: process.env.GREP,
+  });
+  for (const file of files) mocha.addFile(join(__dirname, file));
+  const runner = mocha.run((failures) => {
+    if (skipped) console.log(`${skipped}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
+    const passes = runner.stats?.passes ?? 0;
+    console.log(`${passes} passed, ${failures} failed`);
+    process.exit(failures > 0 || passes === 0 || (skipped && isCi) ? 1 : 0);
+  });
+}
+
+void main();

@@ -1,0 +1,122 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { connect, type Troupe } from "troupe";
+import { isAlive, processes } from "./processes";
+import { until } from "./wait";
+
+export const REPOSITORY = join(__dirname, "..", "..");
+export const CLI = join(REPOSITORY, "dist", "cli.js");
+
+/** A folder that is removed at the end of the block. */
+export function scratchFolder(prefix = "troupe-test-") {
+  const path = realpathSync(mkdtempSync(join(tmpdir(), prefix)));
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
+}
+
+/** A user's project in a scratch folder. Disposing it stops its runtime, and fails if any process is left over. */
+export class Project {
+  readonly #folder = scratchFolder();
+  readonly #connections: Troupe[] = [];
+  readonly root: string;
+
+  constructor(files: Record<string, string | Uint8Array> = {}, folderName = "project") {
+    this.root = join(this.#folder.path, folderName);
+    mkdirSync(this.root, { recursive: true });
+    this.write(files);
+  }
+
+  path(...parts: string[]) {
+    return join(this.root, ...parts);
+  }
+
+  write(files: Record<string, string | Uint8Array>) {
+    for (const [name, content] of Object.entries(files)) {
+      mkdirSync(dirname(this.path(name)), { recursive: true });
+      writeFileSync(this.path(name), content);
+    }
+  }
+
+  read(name: string) {
+    return readFileSync(this.path(name), "utf8");
+  }
+
+  has(name: string) {
+    return existsSync(this.path(name));
+  }
+
+  /** The content of `runtime.json`. */
+  get runtime() {
+    return JSON.parse(this.read(".troupe/runtime.json"));
+  }
+
+  async connect(options = {}) {
+    const troupe = await connect({ workspace: this.root, ...options });
+    this.#connections.push(troupe);
+    return troupe;
+  }
+
+  /** Starts Node in the project. `output` grows as it writes, and `ended` resolves with all of it. */
+  startNode(args: string[], { env = {}, cwd = this.root, input = "" } = {}) {
+    const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env } });
+    const output = { stdout: "", stderr: "" };
+    child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
+    child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
+    child.stdin.end(input);
+    return { child, output, ended: once(child, "close").then(([code]) => ({ ...output, code })) };
+  }
+
+  startCli(args: string[], options = {}) {
+    return this.startNode([CLI, ...args], options);
+  }
+
+  cli(...args: string[]) {
+    return this.startCli(args).ended;
+  }
+
+  /** Runs a command with `--json`, and gives the value of its success. */
+  async json(...args: string[]) {
+    const { stdout, stderr, code } = await this.cli("--json", ...args);
+    assert.equal(code, 0, stdout + stderr);
+    return JSON.parse(stdout);
+  }
+
+  /** Runs a command with `--json`, and gives the error of its failure. */
+  async error(...args: string[]) {
+    const { stdout, code } = await this.cli("--json", ...args);
+    assert.notEqual(code, 0, stdout);
+    return { ...JSON.parse(stdout).error, exitCode: code };
+  }
+
+  /** Runs source text as a program under `troupe run`, and gives the JSON that it printed last. */
+  async run(source: string) {
+    this.write({ "program.ts": source });
+    const { stdout, stderr, code } = await this.cli("run", "program.ts");
+    assert.equal(code, 0, stderr);
+    return JSON.parse(stdout.trim().split("\n").at(-1)!);
+  }
+
+  async killRuntime() {
+    const { pid } = this.runtime;
+    process.kill(pid, "SIGKILL");
+    await until(() => !isAlive(pid));
+  }
+
+  /** The runtime, its workers and its jobs: their command lines all name the project. */
+  processes() {
+    return processes().filter(({ command }) => command.includes(this.#folder.path));
+  }
+
+  async [Symbol.asyncDispose]() {
+    try {
+      for (const troupe of this.#connections) await troupe.close();
+      if (this.has(".troupe/runtime.json")) await this.cli("stop");
+      await until(() => this.processes().length === 0, 10_000).catch(() => assert.deepEqual(this.processes(), []));
+    } finally {
+      this.#folder[Symbol.dispose]();
+    }
+  }
+}
