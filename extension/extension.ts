@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { messageOf } from "../runtime/protocol/errors";
 import { registerCommands } from "./commands/register";
 import { ExportIndex } from "./export-index";
+import { InspectorDocuments } from "./inspector-documents";
 import { JobDebugger } from "./job-debugger";
 import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
@@ -21,8 +22,9 @@ export function activate(context: vscode.ExtensionContext): void {
     const sidebar = own(new Sidebar(monitor));
     own(new StatusBar(monitor));
     const logs = own(new LogViewer());
+    const inspector = own(new InspectorDocuments());
     const jobDebugger = own(new JobDebugger(context.extensionPath));
-    own(registerCommands({ monitor, notifier, sidebar, logs, jobDebugger, exports: new ExportIndex() }));
+    own(registerCommands({ monitor, notifier, sidebar, logs, inspector, jobDebugger, exports: new ExportIndex() }));
   } catch (error) {
     void vscode.window.showErrorMessage(`Troupe could not start: ${messageOf(error)}`);
     throw error;

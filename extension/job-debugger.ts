@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as vscode from "vscode";
-import { type Deferred, deferred, settlesWithin } from "../runtime/protocol/deferred";
+import { type Deferred, deferred, ignore, settlesWithin } from "../runtime/protocol/deferred";
 import { troupeError } from "../runtime/protocol/errors";
 import type { Client } from "../runtime/sdk/client";
 import type { Job } from "../runtime/sdk/jobs/job";
@@ -72,7 +72,7 @@ export class JobDebugger implements vscode.Disposable {
     } finally {
       this.#attempts.delete(id);
       // Ending the session ends the job, as it would a program that the debugger had launched.
-      await job.cancel();
+      await control.request("jobs.cancel", { id }, { isStillWanted: () => false }).catch(ignore);
     }
   }
 

@@ -32,7 +32,7 @@ export class LogViewer implements vscode.Disposable {
     const follow = async (): Promise<void> => {
       for (let more = true; more;) {
         await sleep(FOLLOW_MS, undefined, { signal });
-        more = await follower.refresh(client.control, name);
+        more = await follower.refresh(client.control, { name });
         signal.throwIfAborted();
         const text = read(!more);
         if (text) channel.append(text);

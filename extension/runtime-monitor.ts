@@ -1,6 +1,5 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
-import { ignore } from "../runtime/protocol/deferred";
 import { messageOf, troupeError } from "../runtime/protocol/errors";
 import type { Status } from "../runtime/protocol/status";
 import { Client } from "../runtime/sdk/client";
@@ -143,13 +142,15 @@ export class RuntimeMonitor implements vscode.Disposable {
     this.#reconnectLater();
   }
 
-  #reconnectLater(): void {
+  #reconnectLater(failure?: string): void {
+    if (!this.#client) return;
     const delayMs = RECONNECT_DELAYS_MS[this.#reconnects++];
     const reason = delayMs
       ? "The runtime has crashed, and is about to be started again."
       : "The runtime keeps crashing.";
-    this.#set({ kind: "disconnected", reason });
-    if (delayMs) this.#reconnectTimer = setTimeout(() => void this.start().catch(ignore), delayMs);
+    this.#set({ kind: "disconnected", reason: failure ?? reason });
+    const failed = (error: unknown): void => this.#reconnectLater(messageOf(error));
+    if (delayMs) this.#reconnectTimer = setTimeout(() => void this.start().catch(failed), delayMs);
   }
 
   #set(state: RuntimeState): void {

@@ -6,8 +6,7 @@ import { WordStats } from "./word-stats";
 
 await using troupe = await connect();
 
-const exists = (await troupe.actors.list()).includes("hits");
-const hits = exists ? await troupe.actors.get<Counter>("hits") : await troupe.actors.spawn(Counter, { name: "hits" });
+const hits = await troupe.actors.spawn(Counter, { name: "hits", durable: true, getIfExists: true });
 await hits.add(40);
 console.log("actor      hits.add(2) =", await hits.add(2));
 

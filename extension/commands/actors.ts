@@ -1,18 +1,23 @@
 import { troupeError } from "../../runtime/protocol/errors";
-import { nameProblem } from "../../runtime/protocol/names";
+import { actorLabel } from "../../runtime/protocol/format";
+import { DEFAULT_NAMESPACE, nameProblem } from "../../runtime/protocol/names";
 import type { ActorInfo } from "../../runtime/protocol/status";
 import { parseTarget } from "../../runtime/protocol/target";
-import { registerActor as register } from "../../runtime/sdk/actors/actors";
-import { invoke } from "../../runtime/sdk/calls/call";
+import * as byName from "../../runtime/sdk/actors/by-name";
+import { invoke } from "../../runtime/sdk/calls/invoke";
+import { RemoteStream } from "../../runtime/sdk/calls/remote-stream";
 import type { Row } from "../tree/rows";
 import { describeTarget, pickExport } from "./pick-export";
-import { askArguments, askText, choose, confirm, saveEdits, working } from "./prompts";
+import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
+
+const MAX_STREAM_ITEMS = 1000;
 
 export const registerActor: CommandHandler = async (tools, row) => {
   const { monitor, sidebar } = tools;
   const title = "Register Actor";
   const former = row?.subject.kind === "actor" ? row.subject.actor : undefined;
+  const namespace = former?.namespace ?? DEFAULT_NAMESPACE;
   const query = {
     title,
     wanted: "an exported class",
@@ -24,26 +29,42 @@ export const registerActor: CommandHandler = async (tools, row) => {
     prompt: "The name to call the actor by",
     value: former?.name ?? picked.name.replace(/^[A-Z](?![A-Z])/, (initial) => initial.toLowerCase()),
     problemOf(text) {
-      const isTaken = monitor.status?.actors.some((actor) => actor.name === text && actor.state !== "DEAD");
+      const isTaken = monitor.status?.actors.some(
+        (actor) => actor.name === text && actor.namespace === namespace && actor.state !== "DEAD",
+      );
       const problem = isTaken ? "belongs to a live actor. Kill that one, or choose another" : nameProblem(text);
       return problem && `The name ${problem}.`;
     },
   });
   const args = await askArguments(title, `new ${picked.name}`, picked.found?.parameters);
+  const durable =
+    former?.durable ||
+    (picked.found?.hasState &&
+      (await choose(title, "Keep its state on disk?", [
+        { label: "Durable", description: "its state survives crashes, reloads and restarts", value: true },
+        { label: "In memory", description: "unless the class's own options say otherwise", value: false },
+      ])));
   await saveEdits();
-  await working(`Registering ${name}`, () => register(monitor.client, picked.target, { name, args }));
+  await working(`Registering ${name}`, () =>
+    byName.registerActor(monitor.client, picked.target, { name, namespace, args, durable: durable || undefined }),
+  );
   await sidebar.reveal();
 };
 
 export const callActorMethod: CommandHandler = async (tools, row) => {
   const { client } = tools.monitor;
   const title = "Call Actor Method";
-  const actor = await pickActor(tools, row, title, ({ state }) => state !== "DEAD");
-  const label = actor.name ?? actor.id;
+  const actor = await pickActor(tools, row, title, isLive);
+  const label = actorLabel(actor);
   if (actor.methods.length === 0) {
     const why = actor.state === "ALIVE" ? "has no methods" : "is still starting. Try again when it is alive";
     throw troupeError("METHOD_NOT_FOUND", `Actor "${label}" ${why}.`);
   }
+  const problemOf = (text: string): string | undefined => nameProblem(text) && "Give a key of 1 to 512 characters.";
+  const key = actor.members
+    ? await askText({ title, prompt: `The key of the member of ${label}`, problemOf })
+    : undefined;
+
   // The actor says which methods it has. The source only adds their parameters, as they are written now.
   const { found } = await describeTarget(tools, parseTarget(actor.target, client.workspace.root));
   const methods = actor.methods.map((name) => ({
@@ -57,16 +78,60 @@ export const callActorMethod: CommandHandler = async (tools, row) => {
   }));
   const { name, parameters } = await choose(title, `Pick a method of ${label}`, choices);
   const args = await askArguments(title, name, parameters);
-  const call = `${label}.${name}`;
-  tools.notifier.value(call, await working(`Calling ${call}`, () => invoke(client.linkTo(actor.id), name, args)));
+
+  const call = `${label}${key ? `(${key})` : ""}.${name}`;
+  const value = await cancellable(`Calling ${call}`, async (signal) => {
+    const answer = await invoke({ ...byName.invocationFor(client, actor, key), options: { signal } }, name, args);
+    return answer instanceof RemoteStream ? collect(answer, signal) : answer;
+  });
+  tools.notifier.value(call, value);
+};
+
+export const inspectActor: CommandHandler = async (tools, row) => {
+  const title = "Inspect Actor";
+  const actor = await pickActor(tools, row, title, () => true);
+  if (actor.state !== "ALIVE") return tools.inspector.show(actor, undefined, undefined);
+  const key = await pickMember(tools, actor, title, "The family itself");
+  const hasInside = !actor.members || key !== undefined;
+  const inside = hasInside
+    ? await working("Inspecting", () => byName.inspectActor(tools.monitor.client, actor, key))
+    : undefined;
+  await tools.inspector.show(actor, key, inside);
+};
+
+export const reloadActor: CommandHandler = async (tools, row) => {
+  const actor = await pickActor(tools, row, "Reload Actor", isLive);
+  const label = actorLabel(actor);
+  if (!actor.durable)
+    await confirm(`Reload "${label}"?`, "It is not durable, so what it holds in memory is lost.", "Reload");
+  await saveEdits();
+  await working(`Reloading ${label}`, () =>
+    tools.monitor.client.control.request("actors.reload", { actor: { id: actor.id } }),
+  );
+  tools.notifier.info(`${label} runs the current code.`);
+};
+
+export const resetActor: CommandHandler = async (tools, row) => {
+  const title = "Reset Actor State";
+  const actor = await pickActor(tools, row, title, (other) => isLive(other) || other.durable);
+  const key = actor.state === "ALIVE" ? await pickMember(tools, actor, title, "All members") : undefined;
+  const whose = `${key ? `member "${key}" of ` : actor.members ? "all members of " : ""}"${actorLabel(actor)}"`;
+  await confirm(`Discard the state of ${whose}?`, "This cannot be undone.", "Discard");
+  await working("Resetting", () => byName.resetActor(tools.monitor.client, actor, key));
 };
 
 export const killActor: CommandHandler = async (tools, row) => {
-  const { id, name, state } = await pickActor(tools, row, "Kill Actor", () => true);
-  if (state !== "DEAD")
-    await confirm(`Kill actor "${name ?? id}"?`, "Its calls fail, and what it holds in memory is lost.", "Kill");
-  await tools.monitor.client.control.request("actors.kill", { id });
+  const actor = await pickActor(tools, row, "Kill Actor", () => true);
+  const loss = actor.durable
+    ? "Its stored state is kept for the next actor of this name."
+    : "What it holds in memory is lost.";
+  if (isLive(actor)) await confirm(`Kill actor "${actorLabel(actor)}"?`, `Its calls fail. ${loss}`, "Kill");
+  await tools.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
 };
+
+function isLive({ state }: ActorInfo): boolean {
+  return state !== "DEAD";
+}
 
 async function pickActor(
   { monitor }: Tools,
@@ -79,9 +144,35 @@ async function pickActor(
   if (actors.length === 0)
     throw troupeError("ACTOR_NOT_FOUND", 'There is no actor yet. Run "Troupe: Register Actor" first.');
   const choices = actors.map((value) => ({
-    label: value.name ?? value.id,
+    label: actorLabel(value),
     description: `${value.state.toLowerCase()} · ${value.target}`,
     value,
   }));
   return choose(title, "Pick an actor", choices);
+}
+
+/** For a family, one member's key or, for the choice called `whole`, nothing. */
+async function pickMember(
+  { monitor }: Tools,
+  actor: ActorInfo,
+  title: string,
+  whole: string,
+): Promise<string | undefined> {
+  if (!actor.members) return undefined;
+  const members = (await byName.memberKeys(monitor.client, actor)).sort().map((key) => ({ label: key, value: key }));
+  return choose<string | undefined>(title, "Pick a member", [
+    ...members,
+    { label: whole, description: actorLabel(actor), value: undefined },
+  ]);
+}
+
+/** A stream may be endless, so cancelling shows what has come until then. */
+async function collect(stream: RemoteStream, signal: AbortSignal): Promise<unknown[]> {
+  const items: unknown[] = [];
+  try {
+    for await (const item of stream) if (items.push(item) === MAX_STREAM_ITEMS) break;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+  return items;
 }

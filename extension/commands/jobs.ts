@@ -17,7 +17,7 @@ export const debugRunJob: CommandHandler = async (tools, row) => {
   const { job, name } = await submit(tools, row, "Debug-Run Job", true);
   tools.jobDebugger.debug(tools.monitor.client, job, name).then(
     () => tellOutcome(tools, job, name),
-    (error: unknown) => tools.notifier.failure(error),
+    (error: unknown) => hasCode(error, "RUNTIME_STOPPED", "CLOSED") || tools.notifier.failure(error),
   );
 };
 

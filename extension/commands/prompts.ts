@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { settlesWithin } from "../../runtime/protocol/deferred";
 import { parseArguments } from "../../runtime/protocol/json-input";
 import { withoutIcons, withoutLinks } from "../plain-text";
 
@@ -82,6 +83,18 @@ export async function working<T>(title: string, task: () => Promise<T>): Promise
     { location: vscode.ProgressLocation.Window, title: withoutIcons(withoutLinks(title)) },
     task,
   );
+}
+
+/** Like `working`, but a task that takes a while gets a notification from which it can be cancelled. */
+export async function cancellable<T>(title: string, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  const outcome = task(controller.signal);
+  if (await working(title, () => settlesWithin(outcome, 2000))) return outcome;
+  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
+  return vscode.window.withProgress(options, (_progress, token) => {
+    token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));
+    return outcome;
+  });
 }
 
 /** What runs is what is on disk, so edits are saved first, as they are before the editor's own Run and Debug. */

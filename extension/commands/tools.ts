@@ -1,4 +1,5 @@
 import type { ExportIndex } from "../export-index";
+import type { InspectorDocuments } from "../inspector-documents";
 import type { JobDebugger } from "../job-debugger";
 import type { LogViewer } from "../log-viewer";
 import type { Notifier } from "../notifier";
@@ -12,6 +13,7 @@ export interface Tools {
   readonly notifier: Notifier;
   readonly sidebar: Sidebar;
   readonly logs: LogViewer;
+  readonly inspector: InspectorDocuments;
   readonly jobDebugger: JobDebugger;
   readonly exports: ExportIndex;
 }

@@ -1,5 +1,5 @@
 import type { SourceLocation } from "../../runtime/protocol/errors";
-import { count, firstLine, jobDuration } from "../../runtime/protocol/format";
+import { actorFacts, actorLabel, actorNotes, count, firstLine, jobDuration } from "../../runtime/protocol/format";
 import type * as status from "../../runtime/protocol/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
@@ -122,12 +122,14 @@ function replicaRow(replica: status.ReplicaInfo): Row {
 }
 
 function actorRow(actor: status.ActorInfo): Row {
-  const { id, name, state, target, message, location } = actor;
+  const { id, state, target, message, location, warning } = actor;
   return {
-    ...stateParts(state, message ? [] : [target], message),
+    ...stateParts(state, message ? [] : [...actorNotes(actor), target], message),
+    ...(warning && { tone: "warning" }),
+    details: actorFacts(actor, undefined).map((fact) => fact.join(": ")),
     id: `actor/${id}`,
     subject: { kind: "actor", actor },
-    label: name ?? `(${id})`,
+    label: actorLabel(actor),
     context: state === "DEAD" ? "actor-dead" : "actor-live",
     logName: id,
     target,

@@ -56,7 +56,11 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     item.id = id;
     item.description = description;
     // A plain string, so that nothing in a name or a message can become a link.
-    item.tooltip = [label, ...(target && !details[0]?.includes(target) ? [target] : []), ...details].join("\n");
+    item.tooltip = [
+      label,
+      ...(target && !details.some((line) => line.includes(target)) ? [target] : []),
+      ...details,
+    ].join("\n");
     item.iconPath = icon ? new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined) : undefined;
     item.contextValue = context;
     item.accessibilityInformation = { label: `${label}, ${description}` };

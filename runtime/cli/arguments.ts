@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
+import { troupeError } from "../protocol/errors";
 import { jsonOrText } from "../protocol/json";
-import { parseArguments } from "../protocol/json-input";
+import { parseArguments, parseJsonInput } from "../protocol/json-input";
 
 export const TARGET_HELP = "path/file.ts:Export; the default export if none is named";
 export const ARGUMENT_HELP = "JSON if it parses as JSON, else a string";
@@ -9,6 +10,11 @@ export const CONSTRUCTOR_HELP = "the constructor's arguments, as a JSON array";
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number of at least 1.");
+}
+
+export function restartLimit(text: string): number {
+  if (/^(-1|\d{1,15})$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number, or -1 for no limit.");
 }
 
 export function jsonArray(text: string): unknown[] {
@@ -22,6 +28,8 @@ export function callArguments(texts: readonly string[], warn: (text: string) => 
   return texts.map((text) => {
     const value = jsonOrText(text);
     if (value === text && /^\s*[[{]/.test(text)) warn(`${text} is not valid JSON, so it is passed as a string.`);
+    const rounded = value === text ? undefined : parseJsonInput(text).problem;
+    if (rounded) throw troupeError("USAGE", `In the argument ${text}, ${rounded.text}.`);
     return value;
   });
 }

@@ -3,11 +3,13 @@ import type { Command } from "commander";
 import { Workspace } from "../io/workspace";
 import { formatTarget, parseTarget } from "../protocol/target";
 import { Client } from "../sdk/client";
+import { defaultNamespace } from "../sdk/process-context";
 import { Troupe } from "../sdk/troupe";
 import { Output } from "./output";
 
 interface GlobalOptions {
   readonly workspace?: string;
+  readonly namespace?: string;
   readonly json?: boolean;
 }
 
@@ -28,7 +30,11 @@ export class Context {
   }
 
   get troupe(): Troupe {
-    return new Troupe(this.client);
+    return new Troupe(this.client, this.namespace);
+  }
+
+  get namespace(): string {
+    return this.program.opts<GlobalOptions>().namespace ?? defaultNamespace();
   }
 
   /** A path that was typed is relative to the current folder or, failing that, to the workspace. */

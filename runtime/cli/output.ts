@@ -28,6 +28,12 @@ export class Output {
     process.stderr.write(`${paint("dim", text, process.stderr)}\n`);
   }
 
+  /** Says `text` if `task` takes a while. */
+  async whileWaiting<T>(task: Promise<T>, text: string): Promise<T> {
+    const timer = setTimeout(() => this.note(text), 3000);
+    return task.finally(() => clearTimeout(timer));
+  }
+
   failure(error: unknown): void {
     const isOurs = error instanceof TroupeError;
     const thrown = isOurs ? error.cause : error;

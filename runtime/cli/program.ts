@@ -15,6 +15,7 @@ export function createProgram(): { program: Command; context: Context } {
     .description("Run plain TypeScript as named actors, HTTP deployments, batchers and jobs.")
     .version(VERSION)
     .option("--workspace <folder>", "the project (default: the nearest folder upward that uses Troupe, or this one)")
+    .option("--namespace <name>", 'the namespace of actors\' names (default: "default")')
     .option("--json", "print exactly one JSON value")
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })

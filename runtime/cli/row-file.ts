@@ -16,12 +16,14 @@ export async function readRows(path: string): Promise<unknown[]> {
       `${path}:${line}:${column}: ${what}. Rows are read from a JSON array, or from one JSON value a line. None was added.`,
     );
 
-  // In a file of JSON Lines, a lone array is one row.
-  const whole = /\.(jsonl|ndjson)$/i.test(path) ? undefined : parseJsonInput(text);
+  const lines = text.split(/\r\n?|\n/);
+  // In a file of JSON Lines, an array on a line of its own is one row.
+  const isOneRow = /\.(jsonl|ndjson)$/i.test(path) && lines.filter((line) => line.trim() !== "").length === 1;
+  const whole = isOneRow ? undefined : parseJsonInput(text);
   if (whole && !whole.problem) return Array.isArray(whole.value) ? (whole.value as unknown[]) : [whole.value];
 
   const rows: unknown[] = [];
-  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+  for (const [index, line] of lines.entries()) {
     if (line.trim() === "") continue;
     const parsed = parseJsonInput(line);
     if (!parsed.problem) rows.push(parsed.value);

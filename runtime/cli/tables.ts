@@ -1,6 +1,8 @@
+import { inspect } from "node:util";
 import stringWidth from "string-width";
-import { firstLine, jobDuration } from "../protocol/format";
+import { actorFacts, actorLabel, actorNotes, firstLine, jobDuration } from "../protocol/format";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
+import type { Inspection } from "../protocol/system-methods";
 import { type Colour, paint, plainText } from "./output";
 
 const JOBS_IN_STATUS = 10;
@@ -34,14 +36,22 @@ export function applicationTable(applications: readonly ApplicationInfo[]): stri
 }
 
 export function actorTable(actors: readonly ActorInfo[]): string {
-  const rows = actors.map(({ id, name, state, pid, target, message }) => [
-    name ?? `(${id})`,
-    state,
-    pid ?? "",
-    target,
-    firstLine(message),
-  ]);
+  const rows = actors.map((actor) => {
+    const notes = [...actorNotes(actor), firstLine(actor.message)].filter(Boolean);
+    return [actorLabel(actor), actor.state, actor.pid ?? "", actor.target, notes.join(", ")];
+  });
   return table(["ACTOR", "STATE", "PID", "TARGET", ""], rows);
+}
+
+export function actorDetails(
+  actor: ActorInfo,
+  inside: Inspection | undefined,
+  keys: readonly string[] | undefined,
+): string {
+  const facts = actorFacts(actor, inside);
+  if (keys) facts.push(["Keys", inspect(keys)]);
+  if (inside) facts.push(["State", inspect(inside.state, { depth: null })]);
+  return facts.map(([name, value]) => `${paint("bold", `${name}:`)} ${value}`).join("\n");
 }
 
 export function batcherTable(batchers: readonly BatcherInfo[]): string {

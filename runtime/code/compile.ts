@@ -2,6 +2,7 @@ import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbu
 import { createHash } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { unescape } from "node:querystring";
 import { BUNDLE_FILE, type Workspace } from "../io/workspace";
 import { type SourceLocation, troupeError } from "../protocol/errors";
 import { displayPath, formatLocation } from "../protocol/stack";
@@ -73,7 +74,8 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
 
 function withOriginalSources(text: string, outFolder: string, sources: ReadonlyMap<string, string>): string {
   const map = JSON.parse(text) as { sources: string[]; sourcesContent: string[] };
-  const original = (source: string): string | undefined => sources.get(resolve(outFolder, decodeURIComponent(source)));
+  const original = (source: string): string | undefined =>
+    sources.get(resolve(outFolder, source)) ?? sources.get(resolve(outFolder, unescape(source)));
   const sourcesContent = map.sources.map((source, index) => original(source) ?? map.sourcesContent[index]);
   return JSON.stringify({ ...map, sourcesContent });
 }

@@ -11,6 +11,8 @@ export interface FoundExport {
   /** The parameters of the function or of the constructor, as written. */
   readonly parameters: readonly string[];
   readonly methods: readonly FoundMethod[];
+  /** Whether it is a class with a `state` property, which is what a durable actor keeps. */
+  readonly hasState: boolean;
 }
 
 export interface FoundMethod {
@@ -88,7 +90,7 @@ function nameOf(node: Node): string | undefined {
 }
 
 function describe(name: string, node: Node, text: string): FoundExport | undefined {
-  const found = { name, line: node.loc?.start.line ?? 1, parameters: [], methods: [] };
+  const found = { name, line: node.loc?.start.line ?? 1, parameters: [], methods: [], hasState: false };
   if (node.type === "ClassDeclaration" || node.type === "ClassExpression") {
     return "abstract" in node && node.abstract ? undefined : { ...found, kind: "class", ...membersOf(node, text) };
   }
@@ -100,7 +102,7 @@ function describe(name: string, node: Node, text: string): FoundExport | undefin
   return mayServe ? { ...found, kind: "object" } : undefined;
 }
 
-function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters" | "methods"> {
+function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters" | "methods" | "hasState"> {
   let parameters: string[] = [];
   const methods: FoundMethod[] = [];
   for (const member of body.body) {
@@ -112,7 +114,10 @@ function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters
     if (name === "constructor") parameters = parametersOf(definition, text);
     else if (!isAccessor) methods.push({ name, parameters: parametersOf(definition, text) });
   }
-  return { parameters, methods };
+  const hasState = body.body.some(
+    (member) => member.type === "ClassProperty" && !member.static && nameOf(member.key) === "state",
+  );
+  return { parameters, methods, hasState };
 }
 
 function isFunction(node: Node): node is FunctionNode {

@@ -42,6 +42,12 @@ export class ByteReader {
     return copy.buffer;
   }
 
+  /** Passes over what `bytes` would copy, and says where in the buffer that lies. */
+  skipBytes(): { start: number; length: number } {
+    const length = this.varint();
+    return { start: this.#take(length), length };
+  }
+
   text(): string {
     return this.#text(this.varint());
   }

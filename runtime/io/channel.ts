@@ -15,6 +15,16 @@ const EARLY_FLUSH_BYTES = 8 * 1024;
 
 /** A socket that carries frames, with one write for all that a tick sends. It owns the socket. */
 export class Channel {
+  static readonly #unflushed: Channel[] = [];
+
+  /** Writes what all channels hold. This happens at the end of each tick, and is worth doing before long work. */
+  static readonly flushAll = (): void => {
+    for (let channel; (channel = Channel.#unflushed.pop());) {
+      channel.#flushScheduled = false;
+      channel.flush();
+    }
+  };
+
   /** How many batches have been handed to the system. A frame sent since the last one has surely not arrived. */
   batchesWritten = 0;
 
@@ -48,7 +58,7 @@ export class Channel {
     if (this.#batchBytes >= EARLY_FLUSH_BYTES) return this.flush();
     if (this.#flushScheduled) return;
     this.#flushScheduled = true;
-    process.nextTick(this.#flushAtEndOfTick);
+    if (Channel.#unflushed.push(this) === 1) process.nextTick(Channel.flushAll);
   }
 
   flush(): void {
@@ -77,11 +87,6 @@ export class Channel {
   destroy(): void {
     this.#socket.destroy();
   }
-
-  readonly #flushAtEndOfTick = (): void => {
-    this.#flushScheduled = false;
-    this.flush();
-  };
 }
 
 function open(endpoint: Endpoint, onread: OnReadOpts): Socket {

@@ -3,7 +3,7 @@ import { ValueWriter } from "./value-writer";
 
 /** A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a body. */
 export const Frame = {
-  /** Caller to callee. Body: address, method, extras and arguments. */
+  /** Caller to callee. Body: address, key, method, extras and arguments. */
   call: 1,
   /** Caller to callee: nobody waits for the call any more. */
   cancel: 2,
@@ -15,6 +15,13 @@ export const Frame = {
   lost: 6,
   /** The process is leaving in good order: every call that it has not answered counts as returned. */
   goodbye: 7,
+  /** The method streams. Items follow, and then a result or an error. */
+  stream: 8,
+  item: 9,
+  /** Caller to callee: this many more items may be sent. */
+  credit: 10,
+  /** Caller to callee: a search for a cycle, which follows the call. */
+  probe: 11,
 } as const;
 
 export type FrameKind = (typeof Frame)[keyof typeof Frame];
@@ -22,19 +29,32 @@ export type FrameKind = (typeof Frame)[keyof typeof Frame];
 export const LENGTH_BYTES = 4;
 export const MAX_FRAME_BYTES = 1024 ** 3;
 
+/** How many items a stream may be ahead of its consumer. */
+export const STREAM_WINDOW = 16;
+
 /** What a call carries besides its arguments. Most calls carry nothing. */
-export type CallExtras = Record<string, never>;
+export interface CallExtras {
+  readonly group?: string;
+}
+
+/** Whom a call is for. */
+export interface Callee {
+  readonly address: string;
+  /** Which member of a family, or which function of a pool; otherwise empty. */
+  readonly key: string;
+  readonly extras?: CallExtras | undefined;
+}
 
 /** The values are copied now: later changes to them do not reach the callee. */
 export function callFrame(
   id: number,
-  address: string,
+  { address, key, extras }: Callee,
   method: string,
-  extras: CallExtras | undefined,
   args: readonly unknown[],
 ): Uint8Array {
   const writer = begin(Frame.call, id);
   writer.text(address);
+  writer.text(key);
   writer.text(method);
   writer.root(extras, "options");
   writer.root(args, "args");

@@ -1,22 +1,25 @@
 import { deferred } from "../protocol/deferred";
 import { troupeError } from "../protocol/errors";
 import { Channel, type ChannelListener, type Endpoint } from "./channel";
-import { type CallExtras, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
-import { sendableThrown } from "./thrown";
+import { type Callee, type CallExtras, callFrame, Frame, type FrameKind } from "./frames";
+import { IncomingCall } from "./incoming-call";
 import { type ReviveHandle, ValueReader } from "./value-reader";
 
-/** A call on its way out. It gets exactly one final answer: a result, an error, `returned` or `lost`. */
+/** A call on its way out. It may get a stream's items, and then gets one final answer: a result, an error, `returned` or `lost`. */
 export interface OutgoingCall {
   readonly id: number;
   readonly frame: Uint8Array;
   /** Kept by the peer: which of its writes carries the call. */
   batch: number;
+  /** Kept by the peer: whether somebody waits for the call, and so needs the process to stay alive. */
+  isHeld: boolean;
   answer(kind: FrameKind, value: unknown): void;
 }
 
 export interface PeerOptions {
   readonly revive?: ReviveHandle;
   readonly onCall?: (call: IncomingCall) => void;
+  readonly onProbe?: (call: IncomingCall, probe: unknown) => void;
   /** Runs before the calls still out get their answers. */
   readonly onClose?: () => void;
   /** Whether the connection keeps the process alive only while it waits for an answer. */
@@ -39,6 +42,8 @@ export class Peer implements ChannelListener {
   /** Calls that are still unanswered after the tick that brought them, and so may be cancelled. */
   readonly #incoming = new Map<number, IncomingCall>();
   #saidGoodbye = false;
+  #held = 0;
+  readonly #closed = deferred();
 
   constructor(
     endpoint: Endpoint,
@@ -48,11 +53,24 @@ export class Peer implements ChannelListener {
     if (options.quietWhenIdle) this.channel.hold(false);
   }
 
+  /** Resolves after the connection has closed and the calls that were out have their answers. */
+  get whenClosed(): Promise<void> {
+    return this.#closed.promise;
+  }
+
   send(call: OutgoingCall): void {
-    if (this.#outgoing.size === 0 && this.options.quietWhenIdle) this.channel.hold(true);
+    this.hold(call, true);
     this.#outgoing.set(call.id, call);
     call.batch = this.channel.batchesWritten;
     this.channel.send(call.frame);
+  }
+
+  /** Says whether anybody is waiting for a call that is out. */
+  hold(call: OutgoingCall, isHeld: boolean): void {
+    if (call.isHeld === isHeld) return;
+    call.isHeld = isHeld;
+    this.#held += isHeld ? 1 : -1;
+    if (this.options.quietWhenIdle && this.#held === (isHeld ? 1 : 0)) this.channel.hold(isHeld);
   }
 
   /** A call with no routing and no retries, as the runtime and its workers make to each other. */
@@ -64,111 +82,70 @@ export class Peer implements ChannelListener {
     };
     const id = nextCallId();
     if (this.isClosed) answer(Frame.lost);
-    else this.send({ id, frame: callFrame(id, "", method, undefined, args), batch: 0, answer });
+    else
+      this.send({ id, frame: callFrame(id, { address: "", key: "" }, method, args), batch: 0, isHeld: false, answer });
     return promise;
+  }
+
+  /** A call whose answer is of no interest. */
+  notify(callee: Callee, method: string, args: unknown[]): void {
+    this.channel.send(callFrame(nextCallId(), callee, method, args));
   }
 
   frame(buffer: Buffer, start: number, end: number): void {
     const reader = new ValueReader(buffer, start, end);
     const kind = reader.byte() as FrameKind;
     const id = reader.varint();
-    if (kind === Frame.call) this.#receive(id, reader);
-    else if (kind === Frame.cancel) this.#incoming.get(id)?.cancel();
-    else if (kind === Frame.goodbye) this.#saidGoodbye = true;
-    else this.#answer(id, kind, reader.root(this.options.revive));
+    if (kind === Frame.call) return this.#receive(id, reader);
+    const value = reader.root(this.options.revive);
+    if (kind === Frame.goodbye) this.#saidGoodbye = true;
+    else if (kind === Frame.item || kind === Frame.stream) this.#outgoing.get(id)?.answer(kind, value);
+    else if (kind === Frame.cancel || kind === Frame.credit || kind === Frame.probe) this.#steer(id, kind, value);
+    else this.#answer(id, kind, value);
   }
 
   closed(): void {
     this.isClosed = true;
+    this.#closed.resolve();
     this.options.onClose?.();
-    for (const call of this.#incoming.values()) call.callerGone();
+    for (const call of this.#incoming.values()) call.abort();
     for (const { id, batch } of this.#outgoing.values()) {
       const neverStarted = this.#saidGoodbye || batch >= this.channel.batchesWritten;
       this.#answer(id, neverStarted ? Frame.returned : Frame.lost, undefined);
     }
   }
 
-  /** For `IncomingCall`: sends its final answer. */
-  finish(call: IncomingCall, frame: Uint8Array): void {
-    if (this.#incoming.size > 0) this.#incoming.delete(call.id);
+  /** For `IncomingCall`: sends part of its answer, or the last of it. */
+  reply(call: IncomingCall, frame: Uint8Array): void {
+    if (call.isAnswered && this.#incoming.size > 0) this.#incoming.delete(call.id);
     this.channel.send(frame);
   }
 
   #receive(id: number, reader: ValueReader): void {
     const { revive, onCall } = this.options;
     const address = reader.name();
+    const key = reader.name();
     const method = reader.name();
     const extras = reader.root(revive) as CallExtras | undefined;
-    const call = new IncomingCall(this, id, address, method, extras, reader.root(revive) as unknown[]);
+    const call = new IncomingCall(this, id, address, key, method, extras, reader.root(revive) as unknown[]);
     onCall?.(call);
     if (!call.isAnswered) this.#incoming.set(id, call);
+  }
+
+  #steer(id: number, kind: FrameKind, value: unknown): void {
+    const call = this.#incoming.get(id);
+    if (!call) return;
+    if (kind === Frame.cancel) call.cancel();
+    else if (kind === Frame.credit) call.grant(value as number);
+    else this.options.onProbe?.(call, value);
   }
 
   #answer(id: number, kind: FrameKind, value: unknown): void {
     const call = this.#outgoing.get(id);
     if (!call) return;
     this.#outgoing.delete(id);
-    if (this.#outgoing.size === 0 && this.options.quietWhenIdle) this.channel.hold(false);
+    this.hold(call, false);
     call.answer(kind, value);
-  }
-}
-
-/** A call that has arrived. Only its first answer counts. */
-export class IncomingCall {
-  isAnswered = false;
-  #controller: AbortController | undefined;
-
-  constructor(
-    readonly peer: Peer,
-    readonly id: number,
-    readonly address: string,
-    readonly method: string,
-    readonly extras: CallExtras | undefined,
-    readonly args: unknown[],
-  ) {}
-
-  /** Aborts when the caller cancels the call or goes away. */
-  get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal;
-  }
-
-  cancel(): void {
-    (this.#controller ??= new AbortController()).abort();
-  }
-
-  callerGone(): void {
-    this.cancel();
-  }
-
-  resolve(value: unknown): void {
-    this.answerWith(this.resultFrame(value));
-  }
-
-  reject(error: unknown): void {
-    this.answerWith(this.errorFrame(error));
-  }
-
-  giveUp(kind: typeof Frame.returned | typeof Frame.lost): void {
-    this.answerWith(valueFrame(kind, this.id));
-  }
-
-  /** A result that cannot travel becomes the error that says so. */
-  resultFrame(value: unknown): Uint8Array {
-    try {
-      return valueFrame(Frame.result, this.id, value);
-    } catch (error) {
-      return this.errorFrame(error);
-    }
-  }
-
-  errorFrame(error: unknown): Uint8Array {
-    return valueFrame(Frame.error, this.id, sendableThrown(error));
-  }
-
-  answerWith(frame: Uint8Array): void {
-    if (this.isAnswered) return;
-    this.isAnswered = true;
-    this.peer.finish(this, frame);
   }
 }
 

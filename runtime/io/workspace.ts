@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { troupeError } from "../protocol/errors";
 
 /** The content of `runtime.json`: how to reach the live runtime. */
@@ -12,6 +12,8 @@ export interface RuntimeAddress {
   /** True while only editors have used the runtime, which then stops soon after the last of them has gone. */
   readonly editorOnly: boolean;
 }
+
+export const TEMPORARY_PREFIX = "troupe-temporary-";
 
 /** A project's folder, and the layout of the folder in which Troupe keeps its state. */
 export class Workspace {
@@ -39,6 +41,11 @@ export class Workspace {
   /** Whether Troupe has been used or configured here. */
   get isInUse(): boolean {
     return usesTroupe(this.root);
+  }
+
+  /** A state folder anywhere but in the project belongs to one program, and goes when that program does. */
+  get isTemporary(): boolean {
+    return this.stateFolder !== join(this.root, ".troupe") && basename(this.stateFolder).startsWith(TEMPORARY_PREFIX);
   }
 
   path(...parts: string[]): string {

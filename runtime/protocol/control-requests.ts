@@ -6,6 +6,8 @@ const target = z.object({ file: z.string().min(1), exportName: z.string().min(1)
 const work = { target, args: z.base64(), options: z.unknown() };
 const byId = z.object({ id: z.string() });
 const byName = z.object({ name: nameSchema });
+const actor = z.union([byId, z.object({ name: z.string(), namespace: z.string() })]);
+const environment = { cwd: z.string(), env: z.record(z.string(), z.string()) };
 const nothing = z.object({});
 
 /** The parameters of every control request. Only the runtime loads these schemas; clients import their types. */
@@ -14,14 +16,22 @@ export const requestSchemas = {
   "runtime.stop": nothing,
   "status.get": nothing,
   "status.subscribe": nothing,
-  "logs.find": byName,
+  "logs.find": byName.extend({ namespace: nameSchema.optional() }),
 
-  "actors.spawn": z.object(work),
-  "actors.get": byName,
+  "actors.spawn": z.object({ ...work, namespace: nameSchema }),
+  "actors.family": z.object({ target, options: z.unknown() }),
+  "actors.get": byName.extend({ namespace: nameSchema }),
   "actors.list": nothing,
-  "actors.kill": z.object({ id: z.string().optional(), name: nameSchema.optional() }),
+  "actors.name": byId.extend({ name: nameSchema, namespace: nameSchema }),
+  "actors.kill": z.object({ actor, noRestart: z.boolean() }),
+  "actors.reload": z.object({ actor }),
+  "actors.reset": z.object({ actor }),
   "actors.locate": byId,
   "actors.fate": byId.extend({ incarnation: z.string() }),
+
+  "pool.freeze": z.object({ target }),
+  "pool.lease": z.object({ ...environment, maxMemoryMb: z.number().positive(), onlyIfFree: z.boolean() }),
+  "pool.release": byId,
 
   "deployments.deploy": z.object(work),
   "deployments.status": byName,
@@ -34,10 +44,10 @@ export const requestSchemas = {
   "batchers.list": nothing,
   "batchers.delete": byName,
 
-  "jobs.submit": z.object({ ...work, cwd: z.string(), env: z.record(z.string(), z.string()), debug: z.boolean() }),
+  "jobs.submit": z.object({ ...work, ...environment, debug: z.boolean() }),
   "jobs.get": byId,
   "jobs.list": nothing,
-  "jobs.wait": byId,
+  "jobs.wait": byId.extend({ waiterPid: z.int() }),
   "jobs.cancel": byId,
   "jobs.inspector": byId,
   "jobs.release": byId,
@@ -47,3 +57,6 @@ export const requestEnvelope = z.object({ id: z.int(), method: z.string(), param
 
 export type Method = keyof typeof requestSchemas;
 export type Params<M extends Method> = z.output<(typeof requestSchemas)[M]>;
+
+/** An actor by its id, or by its name. */
+export type ActorSelector = z.output<typeof actor>;

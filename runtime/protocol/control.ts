@@ -1,9 +1,11 @@
-import type { Method, Params } from "./control-requests";
+import type { ActorSelector, Method, Params } from "./control-requests";
+import type { ActorIdentity } from "./handle-ref";
 import type { ActorLocation, Fate, RoutingTable } from "./routing";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "./status";
+import type { CodeRef } from "./target";
 import type { WireError } from "./wire-error";
 
-export type { Method, Params };
+export type { ActorIdentity, ActorSelector, Method, Params };
 
 export type ClientRole = Params<"hello">["role"];
 
@@ -13,12 +15,6 @@ export interface Greeting {
   readonly protocol: number;
   /** Tells a client whether this runtime is its own: a copied project brings a copy of `runtime.json` along. */
   readonly stateFolder: string;
-}
-
-export interface ActorIdentity {
-  readonly id: string;
-  /** Its name, or its class's where it has none. */
-  readonly label: string;
 }
 
 export interface LogSource {
@@ -37,12 +33,23 @@ interface Results {
   "logs.find": LogSource[];
 
   "actors.spawn": ActorIdentity;
-  "actors.get": ActorInfo;
-  "actors.list": string[];
+  /** Gives the family of that name, which it creates if there is none. */
+  "actors.family": ActorIdentity;
+  "actors.get": ActorIdentity & { readonly info: ActorInfo };
+  "actors.list": { name: string; namespace: string }[];
+  "actors.name": null;
   "actors.kill": null;
+  "actors.reload": null;
+  "actors.reset": null;
   /** Waits until the actor is alive. */
   "actors.locate": ActorLocation;
   "actors.fate": Fate;
+
+  /** The bundle is kept for as long as the connection lasts. */
+  "pool.freeze": CodeRef;
+  /** A worker of the caller's own, or `null` if it asked only for a CPU that is free and there is none. */
+  "pool.lease": ActorLocation | null;
+  "pool.release": null;
 
   "deployments.deploy": ApplicationInfo;
   "deployments.status": ApplicationInfo | null;

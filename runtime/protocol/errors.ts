@@ -14,6 +14,12 @@ export type ErrorCode =
   | "ACTOR_NOT_FOUND"
   | "ACTOR_DIED"
   | "ACTOR_UNAVAILABLE"
+  | "PENDING_CALLS_LIMIT"
+  | "CALL_CYCLE"
+  | "CALL_TIMEOUT"
+  | "UNKNOWN_GROUP"
+  | "NO_CONTEXT"
+  | "RELOAD_FAILED"
   | "APPLICATION_NOT_FOUND"
   | "ROUTE_TAKEN"
   | "DEPLOY_FAILED"
@@ -93,6 +99,26 @@ export class ActorUnavailableError extends TroupeError {
   static override readonly codes = ["ACTOR_UNAVAILABLE"] as const;
 }
 
+/** The handle already has `maxPendingCalls` unfinished calls. */
+export class PendingCallsLimitExceeded extends TroupeError {
+  static override readonly codes = ["PENDING_CALLS_LIMIT"] as const;
+}
+
+/** The call could never start, because the calls before it wait for it. The message shows the cycle. */
+export class CallCycleError extends TroupeError {
+  static override readonly codes = ["CALL_CYCLE"] as const;
+}
+
+/** The call had no answer within its `timeoutS`. It may still be running. */
+export class CallTimeoutError extends TroupeError {
+  static override readonly codes = ["CALL_TIMEOUT"] as const;
+}
+
+/** A pool worker ended while it had the call, which may or may not have run. */
+export class WorkerDiedError extends TroupeError {
+  static override readonly codes = ["WORKER_DIED"] as const;
+}
+
 /** The deployment has no replica and has given up starting one. */
 export class DeploymentUnavailableError extends TroupeError {
   static override readonly codes = ["DEPLOYMENT_UNAVAILABLE"] as const;
@@ -124,6 +150,10 @@ const CLASSES: Record<string, typeof TroupeError> = {
   ActorNotFoundError,
   ActorDiedError,
   ActorUnavailableError,
+  PendingCallsLimitExceeded,
+  CallCycleError,
+  CallTimeoutError,
+  WorkerDiedError,
   DeploymentUnavailableError,
   BackPressureError,
   FailedJobError,

@@ -1,4 +1,6 @@
-import type { JobInfo } from "./status";
+import { DEFAULT_NAMESPACE } from "./names";
+import type { ActorInfo, JobInfo } from "./status";
+import type { Inspection } from "./system-methods";
 
 /** "340 ms", "2.5 s", "4 min 10 s", "3 h 5 min". */
 export function formatDuration(ms: number): string {
@@ -14,11 +16,53 @@ export function jobDuration({ startedAtMs, endedAtMs }: JobInfo): string {
   return startedAtMs === null || endedAtMs === null ? "" : formatDuration(endedAtMs - startedAtMs);
 }
 
+/** A message without the log lines that may follow it. */
 export function firstLine(text: string): string {
-  return text.split("\n", 1).join();
+  return text
+    .split("\n", 1)
+    .join()
+    .replace(/ The end of its log:$/, "");
 }
 
 /** "1 actor", "2 actors". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount.toLocaleString("en-US")} ${amount === 1 ? noun : plural}`;
+}
+
+/** Its name, with its namespace where that is not the default one. */
+export function actorLabel({ id, name, namespace }: ActorInfo): string {
+  if (name === null) return `(${id})`;
+  return namespace === DEFAULT_NAMESPACE ? name : `${namespace}/${name}`;
+}
+
+/** What is worth saying of an actor in a few words each. */
+export function actorNotes({ durable, members, mailbox, restarts, warning }: ActorInfo): string[] {
+  const notes = [
+    members && `${members.awake.toLocaleString("en-US")} of ${count(members.total, "member")} awake`,
+    durable && "durable",
+    mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
+    restarts > 0 && count(restarts, "restart"),
+    warning && "large state",
+  ];
+  return notes.filter((note): note is string => Boolean(note));
+}
+
+/** All that is known of an actor apart from its `state`, as names and values. */
+export function actorFacts(actor: ActorInfo, inside: Inspection | undefined): [string, string][] {
+  const { state, target, pid, durable, members, restarts, lastCrash, message, warning } = actor;
+  const running = inside?.running.length ? `running ${inside.running.join(", ")}; ` : "";
+  const facts: Record<string, string | false | null | undefined> = {
+    Status: `${state}${pid === null ? "" : `, in process ${pid}`}${durable ? ", durable" : ""}`,
+    Target: target,
+    Members: members && `${members.total}, of which ${members.awake} awake`,
+    Mailbox: state === "ALIVE" && (inside ? `${running}${inside.queued} waiting` : count(actor.mailbox, "call")),
+    Restarts: String(restarts),
+    [state === "DEAD" ? "Cause of death" : "Restarting because"]: message,
+    "Last crash": lastCrash !== message && lastCrash,
+    Warning: warning,
+    Alarms: Object.entries(inside?.alarms ?? {})
+      .map(([name, at]) => `${name} at ${at.toISOString()}`)
+      .join(", "),
+  };
+  return Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
 }

@@ -11,16 +11,33 @@ export type Parsed<T> = { readonly value: T; readonly problem?: undefined } | { 
 
 /** Parses strict JSON. Node's own errors often do not say where the fault is, so a second parser finds that out. */
 export function parseJsonInput(text: string): Parsed<unknown> {
+  let value: unknown;
   try {
-    return { value: JSON.parse(text) };
+    value = JSON.parse(text);
   } catch {
     const errors: ParseError[] = [];
     parseTree(text, errors, { disallowComments: true });
     const [first] = errors;
-    const before = text.slice(0, first?.offset ?? 0).split(/\r\n?|\n/);
     const words = first ? printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&") : "invalid character";
-    return { problem: { line: before.length, column: (before.at(-1)?.length ?? 0) + 1, text: words.toLowerCase() } };
+    return { problem: problemAt(text, first?.offset ?? 0, words.toLowerCase()) };
   }
+  const problem = /\d{16}/.test(text) ? roundedInteger(text) : undefined;
+  return problem ? { problem } : { value };
+}
+
+export function problemAt(source: string, offset: number, text: string): JsonProblem {
+  const before = source.slice(0, offset).split(/\r\n?|\n/);
+  return { line: before.length, column: (before.at(-1)?.length ?? 0) + 1, text };
+}
+
+/** A long id that is written as a number would silently become another. */
+function roundedInteger(text: string): JsonProblem | undefined {
+  for (const { 0: token, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[-+.\deE]+/g)) {
+    if (!/^-?\d{16,300}$/.test(token) || BigInt(token) === BigInt(Number(token)) || token === String(Number(token)))
+      continue;
+    return problemAt(text, index, `the number ${token} would be rounded; put it in double quotes`);
+  }
+  return undefined;
 }
 
 /** Reads arguments that a person typed as a JSON array, or says in a sentence what is wrong with them. */
@@ -29,6 +46,6 @@ export function parseArguments(text: string): unknown[] | string {
   const parsed = parseJsonInput(text);
   const example = `Write a JSON array with text in double quotes, such as [1, "two", {"three": 3}].`;
   if (parsed.problem)
-    return `This is not valid JSON: ${parsed.problem.text} at column ${parsed.problem.column}. ${example}`;
+    return `This is not valid JSON at column ${parsed.problem.column}: ${parsed.problem.text}. ${example}`;
   return Array.isArray(parsed.value) ? (parsed.value as unknown[]) : `The arguments must be in brackets. ${example}`;
 }

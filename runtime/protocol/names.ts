@@ -1,4 +1,6 @@
-export const MAX_NAME_LENGTH = 512;
+export const DEFAULT_NAMESPACE = "default";
+
+const MAX_NAME_LENGTH = 512;
 
 /** Why `name` cannot name an actor, a namespace or a batcher, or nothing if it can. */
 export function nameProblem(name: string): string | undefined {

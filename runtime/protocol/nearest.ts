@@ -16,3 +16,9 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
   const guess = nearest(word, candidates);
   return guess === undefined ? "" : ` Did you mean "${guess}"?`;
 }
+
+/** Part of a sentence on an option that does not exist. */
+export function unknownOption(key: string, known: readonly string[]): string {
+  const guess = nearest(key, known);
+  return `there is no option "${key}" (${guess ? `did you mean "${guess}"?` : `the options are ${known.join(", ")}`})`;
+}

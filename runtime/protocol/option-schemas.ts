@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { troupeError } from "./errors";
 import { deploymentNameProblem, nameProblem, routeProblem } from "./names";
-import { nearest } from "./nearest";
-import type { ActorOptions, BatcherOptions, DeploymentOptions, JobOptions } from "./options";
+import { unknownOption } from "./nearest";
+import type { ActorOptions, BatcherOptions, DeploymentOptions, FamilyOptions, JobOptions } from "./options";
 
 export const nameSchema = textWithout(nameProblem);
 
@@ -18,10 +18,31 @@ const environment = {
   envFile: z.string().min(1).optional(),
 };
 
+const methodOptions = z.strictObject({
+  group: z.string().min(1).optional(),
+  readOnly: z.boolean().optional(),
+  maxTaskRetries: atLeast(-1).optional(),
+  retryExceptions: z.boolean().optional(),
+});
+
+/** A class's `static options` may serve for an actor or a family, so one schema takes the options of both. */
 export const actorOptions = z.strictObject({
   ...environment,
   name: nameSchema.optional(),
-}) satisfies z.ZodType<ActorOptions>;
+  namespace: nameSchema.optional(),
+  getIfExists: z.boolean().optional(),
+  lifetime: z.enum(["owned", "detached"], { error: 'must be "owned" or "detached"' }).optional(),
+  durable: z.boolean().optional(),
+  shared: z.boolean().optional(),
+  maxRestarts: atLeast(-1).optional(),
+  maxTaskRetries: atLeast(-1).optional(),
+  retryExceptions: z.boolean().optional(),
+  maxConcurrency: atLeast(1).optional(),
+  concurrencyGroups: z.record(z.string().min(1), atLeast(1)).optional(),
+  maxPendingCalls: limit.optional(),
+  methods: z.record(z.string(), methodOptions).optional(),
+  sleepAfterS: seconds.optional(),
+}) satisfies z.ZodType<ActorOptions & FamilyOptions>;
 
 export const deploymentOptions = z.strictObject({
   ...environment,
@@ -47,7 +68,8 @@ export function check<Schema extends z.ZodObject>(schema: Schema, value: unknown
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const problems = result.error.issues.flatMap((issue) => {
-    if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknownKey(key, Object.keys(schema.shape)));
+    if (issue.code === "unrecognized_keys")
+      return issue.keys.map((key) => unknownOption(key, keysAt(schema, issue.path)));
     const subject = issue.path.length > 0 ? `"${issue.path.join(".")}"` : "the value";
     return issue.message.startsWith("must") ? `${subject} ${issue.message}` : `${subject} is wrong (${issue.message})`;
   });
@@ -64,9 +86,14 @@ export function overlay<Options extends { env?: Record<string, string> }>(
   return defaults.env && overrides.env ? { ...merged, env: { ...defaults.env, ...overrides.env } } : merged;
 }
 
-function unknownKey(key: string, known: string[]): string {
-  const guess = nearest(key, known);
-  return `there is no option "${key}" (${guess ? `did you mean "${guess}"?` : `the options are ${known.join(", ")}`})`;
+/** The keys of the object schema that `path` leads to. */
+function keysAt(schema: z.core.$ZodType | undefined, path: readonly PropertyKey[]): string[] {
+  if (schema instanceof z.ZodOptional) return keysAt(schema.unwrap(), path);
+  if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, path.slice(1));
+  if (schema instanceof z.ZodArray) return keysAt(schema.element, path.slice(1));
+  if (!(schema instanceof z.ZodObject)) return [];
+  const shape = schema.shape as Record<PropertyKey, z.ZodType | undefined>;
+  return path[0] === undefined ? Object.keys(shape) : keysAt(shape[path[0]], path.slice(1));
 }
 
 function textWithout(problemOf: (text: string) => string | undefined): z.ZodString {

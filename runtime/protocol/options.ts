@@ -6,10 +6,81 @@ export interface EnvironmentOptions {
   envFile?: string;
 }
 
+/** What an actor and a family of actors have in common. A class may carry its own defaults as `static options`. */
+interface InstanceOptions extends EnvironmentOptions {
+  /** The namespace in which the name is unique. Default: the connection's. */
+  namespace?: string;
+  /** Keeps the instance's `state` property on disk, under the name. Default: false. */
+  durable?: boolean;
+  /** Restarts after a crash, or -1 for no limit. Default: 0, or -1 for a durable actor or a family. */
+  maxRestarts?: number;
+  /** How often a call that a crash interrupted is sent again, or -1 for no limit. Default: 0. */
+  maxTaskRetries?: number;
+  /** Whether an error that a method throws also uses `maxTaskRetries`. Default: false. */
+  retryExceptions?: boolean;
+  /** Calls in progress at once, async ones included. Default: 1. */
+  maxConcurrency?: number;
+  /** Further queues, each with this many slots of its own. A method or a call names the one it uses. */
+  concurrencyGroups?: Record<string, number>;
+  /** Unfinished calls that one handle may have, or -1 for no limit. Default: -1. */
+  maxPendingCalls?: number;
+  /** Options of single methods, by name. */
+  methods?: Record<string, MethodOptions>;
+}
+
+export interface MethodOptions {
+  /** The concurrency group that its calls use. */
+  group?: string;
+  /** Promises that it leaves `state` alone, so a durable actor need not look for changes. Default: false. */
+  readOnly?: boolean;
+  /** Default: the actor's. */
+  maxTaskRetries?: number;
+  /** Default: the actor's. */
+  retryExceptions?: boolean;
+}
+
 /** Options of an actor. A class may carry its own defaults as `static options`. */
-export interface ActorOptions extends EnvironmentOptions {
+export interface ActorOptions extends InstanceOptions {
   /** The name under which any process can look the actor up. Default: none. */
   name?: string;
+  /** Gives the live holder of `name`, if there is one, instead of failing. Default: false. */
+  getIfExists?: boolean;
+  /** An owned actor ends with the process that created it. Default: `"detached"` if it is named, else `"owned"`. */
+  lifetime?: "owned" | "detached";
+  /** Puts it in one process with the other shared actors from the same code. Default: false. */
+  shared?: boolean;
+}
+
+/** Options of a family: one actor for each key, all in one process. */
+export interface FamilyOptions extends InstanceOptions {
+  /** The family's name. Default: the export's. */
+  name?: string;
+  /** Seconds without a call after which a durable member leaves memory, until its next call. Default: 60. */
+  sleepAfterS?: number;
+}
+
+/** Options of single calls, for `withOptions`. */
+export interface CallOptions {
+  /** Seconds until the call is cancelled and rejects with a `CallTimeoutError`. Default: none. */
+  timeoutS?: number;
+  /** Cancels the call, which rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** The concurrency group to use. Default: the method's. */
+  group?: string;
+  /** How often it is sent again after a crash, or -1 for no limit. Default: `maxTaskRetries`, or 0. */
+  retries?: number;
+  /** Whether a thrown error also uses `retries`. Default: the method's, or false. */
+  retryExceptions?: boolean;
+}
+
+/** Options of a parallel function. Functions with the same pool options share their workers. */
+export interface RemoteOptions extends Omit<CallOptions, "group"> {
+  /** The most workers that the pool grows to. Default: the number of CPUs. */
+  maxWorkers?: number;
+  /** Resident MiB above which a worker is replaced, after its call. Default: its share of half the machine's memory. */
+  maxMemoryMb?: number;
+  /** Seconds without a call after which a worker is given back. Default: 10. */
+  idleTimeoutS?: number;
 }
 
 /** Options of a deployment. A class may carry its own defaults as `static options`. */

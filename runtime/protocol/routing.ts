@@ -1,3 +1,4 @@
+import type { ActorOptions } from "./options";
 import type { WireError } from "./wire-error";
 
 /** Where one run of an actor takes calls. A restart gives the actor a new incarnation. */
@@ -5,7 +6,11 @@ export interface ActorLocation {
   readonly id: string;
   readonly incarnation: string;
   readonly socket: string;
+  readonly policy?: CallPolicy | undefined;
 }
+
+/** The options of an actor that its callers apply. */
+export type CallPolicy = Pick<ActorOptions, "maxTaskRetries" | "retryExceptions" | "maxPendingCalls" | "methods">;
 
 /** What became of an incarnation that a caller lost touch with. */
 export interface Fate {

@@ -6,16 +6,25 @@ const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?):(\d+):(\d+)\)?$/;
 
 /** The first frame of an error's stack that lies in the user's own source. */
 export function locationOf(error: unknown): SourceLocation | undefined {
-  if (error instanceof TroupeError && error.location) return error.location;
-  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  if (error instanceof TroupeError && typeof error.location?.file === "string") return error.location;
+  const stack = error instanceof Error && typeof error.stack === "string" ? error.stack : "";
   for (const text of stack.split("\n")) {
-    const [, place, line, column] = FRAME.exec(text) ?? [];
+    const [, place, line, column] = (text.length < 2000 ? FRAME.exec(text) : null) ?? [];
     if (!place) continue;
-    const file = place.startsWith("file://") ? fileURLToPath(place) : place;
+    const file = pathOf(place);
     const isUsers = isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
     if (isUsers) return { file, line: Number(line), column: Number(column) };
   }
   return undefined;
+}
+
+/** A stack is any text that user code cares to put there. */
+function pathOf(place: string): string {
+  try {
+    return place.startsWith("file://") ? fileURLToPath(place) : place;
+  } catch {
+    return "";
+  }
 }
 
 /** `src/a.ts:3:9`, relative to `root` where the file lies under it. */

@@ -1,3 +1,4 @@
+import type { ActorOptions } from "./options";
 import type { CodeRef } from "./target";
 
 /** What the runtime asks of a worker, over the pipe between them. */
@@ -6,7 +7,7 @@ export interface WorkerApi {
   /** Loads the code, which runs its file's top level, and says what the export is. */
   describe(code: CodeRef): Promise<ExportDescription>;
   /** Resolves, with the actor's methods, once it is ready for calls. */
-  create(spec: HostSpec): Promise<string[]>;
+  create(spec: HostSpec, start: StartInfo): Promise<string[]>;
   /** Lets running calls finish, then runs the clean-up hook. */
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
@@ -30,8 +31,9 @@ export interface JobSupervisorApi {
 export const SUPERVISOR_FD = 3;
 
 export interface WorkerSetup {
-  /** Added to the environment before any user code runs. */
-  readonly env: Record<string, string>;
+  /** Changes to the environment, made before any user code runs. `undefined` removes a variable. */
+  readonly env: Record<string, string | undefined>;
+  readonly cwd?: string | undefined;
 }
 
 /** Calls that have not started are handed back when the actor is `leaving`, and fail when the runtime is `stopping`. */
@@ -45,22 +47,44 @@ export interface ExportDescription {
 }
 
 /** What a worker is to host. Calls find it by `address`. */
-export type HostSpec = ActorHostSpec | ReplicaHostSpec | BatcherHostSpec;
+export type HostSpec = ActorHostSpec | ReplicaHostSpec | PoolHostSpec | BatcherHostSpec;
+
+/** What differs between one start of an actor and the next. */
+export interface StartInfo {
+  /** Restarts after a crash, since the runtime started. */
+  readonly restarts: number;
+  /** Whether this actor has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
+  readonly isRestart: boolean;
+}
+
+/** How an instance takes its calls. */
+export type MailboxRules = Pick<ActorOptions, "maxConcurrency" | "concurrencyGroups" | "methods">;
 
 interface UserCodeSpec {
   readonly address: string;
   readonly code: CodeRef;
   /** The constructor's arguments, encoded, in base 64. */
   readonly args: string;
-  readonly maxConcurrency: number;
+  readonly rules: MailboxRules;
 }
 
 export interface ActorHostSpec extends UserCodeSpec {
-  readonly role: "actor";
+  readonly role: "actor" | "family";
+  readonly name: string | undefined;
+  readonly namespace: string;
+  /** Where a durable actor, or a durable family, keeps its state. */
+  readonly journal: string | undefined;
+  readonly sleepAfterS: number;
 }
 
 export interface ReplicaHostSpec extends UserCodeSpec {
   readonly role: "replica";
+}
+
+export interface PoolHostSpec {
+  readonly role: "pool";
+  readonly address: string;
+  readonly maxMemoryMb: number;
 }
 
 export interface BatcherHostSpec {
@@ -75,4 +99,9 @@ export interface BatcherHostSpec {
 export interface HostReport {
   readonly rows?: number;
   readonly done?: boolean;
+  readonly mailbox?: number;
+  readonly members?: { readonly awake: number; readonly total: number };
+  readonly warning?: string | undefined;
+  /** It has finished its work and asks to be stopped for good, for this reason. */
+  readonly exit?: string;
 }

@@ -1,14 +1,16 @@
 import { encodeValue } from "../io/value-writer";
 import { Workspace } from "../io/workspace";
 import { troupeError } from "../protocol/errors";
-import type { HandleRef } from "../protocol/handle-ref";
+import type { FamilyRef, HandleRef } from "../protocol/handle-ref";
+import { FAMILY_ADDRESS } from "../protocol/system-methods";
 import type { TargetRef } from "../protocol/target";
 import { ActorLink } from "./actors/actor-link";
 import type { Route } from "./calls/call";
 import { Connections } from "./calls/connections";
-import { createHandle } from "./calls/handle";
+import { createHandle, Referent } from "./calls/handle";
 import { Control, type ControlOptions } from "./control/control";
 import { deploymentLink } from "./deployments/deployment-link";
+import { Pool, type PoolSettings } from "./pool/pool";
 import { refuseWhileLoading } from "./process-context";
 import { resolveTarget } from "./targets";
 
@@ -23,6 +25,8 @@ export class Client {
   readonly #connections: Connections;
   /** All handles to one thing share a route, which is what keeps one caller's calls in order. */
   readonly #routes = new Map<string, WeakRef<Route>>();
+  /** Saves working out a family's key for each member that is asked for. */
+  readonly #familyLinks = new WeakMap<FamilyRef, Route>();
   readonly #unusedRoutes = new FinalizationRegistry<string>((key) => {
     if (!this.#routes.get(key)?.deref()) this.#routes.delete(key);
   });
@@ -36,15 +40,46 @@ export class Client {
   }
 
   /** Makes a handle that calls through this client. */
-  readonly handle = (ref: HandleRef): object => {
-    if (ref.kind === "actor") return createHandle(ref, ref.label, this.linkTo(ref.id));
-    const { application, deployment } = ref;
-    const link = (): Route => deploymentLink(application, deployment, this.control, this.#connections);
-    return createHandle(ref, application, this.#route(`${application}#${deployment}`, link));
-  };
+  readonly handle = (ref: HandleRef): object => createHandle(this.referentOf(ref));
 
-  linkTo(actorId: string): Route {
-    return this.#route(actorId, () => new ActorLink(actorId, this.control, this.#connections));
+  referentOf(ref: HandleRef): Referent {
+    switch (ref.kind) {
+      case "actor":
+        return new Referent(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
+      case "member": {
+        const { name, maxPendingCalls } = ref.family.options;
+        return new Referent(ref, `${name}(${ref.key})`, this.linkToFamily(ref.family), ref.key, maxPendingCalls);
+      }
+      case "deployment": {
+        const { application, deployment } = ref;
+        const link = (): Route => deploymentLink(application, deployment, this.control, this.#connections);
+        return new Referent(ref, application, this.#route(`${application}#${deployment}`, link));
+      }
+    }
+  }
+
+  linkTo(id: string, address = id): Route {
+    return this.#route(id, () => new ActorLink(address, this.control, this.#connections, () => id));
+  }
+
+  linkToFamily(family: FamilyRef): Route {
+    const identify = async (): Promise<string> => {
+      refuseWhileLoading("call a member of a family");
+      return (await this.control.request("actors.family", family)).id;
+    };
+    let link = this.#familyLinks.get(family);
+    if (!link) {
+      link = this.#route(
+        JSON.stringify(family),
+        () => new ActorLink(FAMILY_ADDRESS, this.control, this.#connections, identify),
+      );
+      this.#familyLinks.set(family, link);
+    }
+    return link;
+  }
+
+  pool(settings: PoolSettings): Pool {
+    return this.#route(JSON.stringify(settings), () => new Pool(settings, this.control, this.#connections)) as Pool;
   }
 
   /** The target and arguments of something to be created, as the runtime takes them. */

@@ -1,6 +1,12 @@
-import { Workspace } from "../io/workspace";
+import { mkdtempSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { TEMPORARY_PREFIX, Workspace } from "../io/workspace";
+import { nameProblem } from "../protocol/names";
+import { checkOptions, type Rule, trueOrFalse } from "./calls/call-options";
 import { Client } from "./client";
-import { processContext } from "./process-context";
+import { defaultNamespace, processContext } from "./process-context";
 import { Troupe } from "./troupe";
 
 export interface ConnectOptions {
@@ -9,7 +15,17 @@ export interface ConnectOptions {
    * upward with `.troupe/` or `troupe.json`, or else the current one.
    */
   workspace?: string;
+  /** The namespace of actors' names. Default: inside an actor, its own; else `TROUPE_NAMESPACE`, or `"default"`. */
+  namespace?: string;
+  /** Uses a private runtime and state folder, which `close()` removes. Made for tests. Default: false. */
+  temporary?: boolean;
 }
+
+const RULES = {
+  workspace: ["a folder's path", (value) => typeof value === "string"],
+  namespace: ["a name of 1 to 512 characters", (value) => typeof value === "string" && !nameProblem(value)],
+  temporary: trueOrFalse,
+} satisfies Record<keyof ConnectOptions, Rule>;
 
 /**
  * Connects to the workspace's runtime, and starts it if none is running.
@@ -19,16 +35,16 @@ export interface ConnectOptions {
  * const hits = await troupe.actors.spawn(Counter, { name: "hits" });
  */
 export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
-  const workspace = options.workspace === undefined ? homeWorkspace() : Workspace.find(options.workspace);
-  const shared = sharedClient(workspace);
-  shared.users++;
-  const troupe = new Troupe(shared.client, () => {
-    if (--shared.users > 0) return;
-    clients.delete(workspace.stateFolder);
-    shared.client.close();
-  });
+  const {
+    workspace: folder,
+    namespace = defaultNamespace(),
+    temporary,
+  } = checkOptions(options, RULES, "options of connect()");
+  const workspace = folder === undefined ? homeWorkspace() : Workspace.find(folder);
+  const { client, release } = temporary ? temporaryClient(workspace.root) : borrowClient(workspace);
+  const troupe = new Troupe(client, namespace, release);
   try {
-    await shared.client.control.connect();
+    await client.control.connect();
     return troupe;
   } catch (error) {
     await troupe.close();
@@ -36,9 +52,36 @@ export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
   }
 }
 
-/** The client through which a worker's code reaches its own runtime. It connects when first used. */
+/** @internal The client through which a worker's code reaches its own runtime. It connects when first used. */
 export function homeClient(): Client {
   return sharedClient(homeWorkspace()).client;
+}
+
+interface Loan {
+  readonly client: Client;
+  readonly release: () => Promise<void> | void;
+}
+
+function temporaryClient(root: string): Loan {
+  const stateFolder = realpathSync.native(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
+  const client = new Client(new Workspace(root, stateFolder), { role: "program" });
+  const release = async (): Promise<void> => {
+    await client.control.stopRuntime();
+    client.close();
+    await rm(stateFolder, { recursive: true, force: true, maxRetries: 5 });
+  };
+  return { client, release };
+}
+
+function borrowClient(workspace: Workspace): Loan {
+  const shared = sharedClient(workspace);
+  shared.users++;
+  const release = (): void => {
+    if (--shared.users > 0) return;
+    clients.delete(workspace.stateFolder);
+    shared.client.close();
+  };
+  return { client: shared.client, release };
 }
 
 interface SharedClient {

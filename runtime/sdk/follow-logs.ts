@@ -1,5 +1,5 @@
 import { LogReader } from "../io/log-reader";
-import type { LogSource } from "../protocol/control";
+import type { LogSource, Params } from "../protocol/control";
 import type { Control } from "./control/control";
 
 /** Reads the logs of one thing as they grow. Where there are several, as for replicas, each line says whose it is. */
@@ -17,11 +17,11 @@ export class LogFollower {
   }
 
   /** Includes the logs of replicas that have started since. Says whether more may come; it starts no runtime. */
-  async refresh(control: Control, name: string): Promise<boolean> {
+  async refresh(control: Control, query: Params<"logs.find">): Promise<boolean> {
     const socket = await control.attach();
     // While the runtime is away the files stay where they are, and what it brings back will write to them again.
     if (!socket || socket.isStopping) return true;
-    const sources = await socket.request("logs.find", { name }).catch(() => []);
+    const sources = await socket.request("logs.find", query).catch(() => []);
     this.include(sources);
     return !sources.every(({ isComplete }) => isComplete) || !socket.isOpen;
   }

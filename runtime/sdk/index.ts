@@ -4,18 +4,43 @@ export {
   ActorNotFoundError,
   ActorUnavailableError,
   BackPressureError,
+  CallCycleError,
+  CallTimeoutError,
   DeploymentUnavailableError,
   type ErrorCode,
   FailedJobError,
   FailedSubmissionError,
+  PendingCallsLimitExceeded,
   TroupeError,
   UncompletedJobError,
+  WorkerDiedError,
 } from "../protocol/errors";
-export type { ActorOptions, BatcherOptions, DeploymentOptions, JobOptions } from "../protocol/options";
+export type {
+  ActorOptions,
+  BatcherOptions,
+  CallOptions,
+  DeploymentOptions,
+  FamilyOptions,
+  JobOptions,
+  RemoteOptions,
+} from "../protocol/options";
 export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../protocol/status";
+export { type ActorContext, currentActor, currentCall, exitActor } from "./actors/actor-context";
+export type { Family } from "./actors/family";
+export { withOptions } from "./calls/call-options";
 export type { Handle, Received } from "./calls/handle-types";
 export { connect, type ConnectOptions } from "./connect";
 export type { NamedBatcher } from "./data/named-batcher";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";
+export type { MapOptions, MapResult } from "./pool/map";
+export type { RemoteFunction } from "./pool/remote";
+export { target, type Target } from "./targets";
 export type { Troupe } from "./troupe";
+
+declare global {
+  interface ImportMeta {
+    /** In code that Troupe compiled: whether this is the file that was given to `troupe run`. */
+    main: boolean;
+  }
+}

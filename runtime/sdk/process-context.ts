@@ -1,4 +1,7 @@
+import type { AsyncLocalStorage } from "node:async_hooks";
 import { troupeError } from "../protocol/errors";
+import { DEFAULT_NAMESPACE } from "../protocol/names";
+import type { Run } from "./calls/run";
 
 /** What Troupe knows about the process that it runs in. */
 export interface ProcessContext {
@@ -6,6 +9,10 @@ export interface ProcessContext {
   home?: { readonly root: string; readonly stateFolder: string; readonly isWorker: boolean };
   /** The target whose top level is running. */
   loading?: string | undefined;
+  /** Which run of user code the current async context belongs to. Absent until anything could ask. */
+  runs?: AsyncLocalStorage<Run>;
+  /** In a pool worker, the socket on which it takes calls. */
+  poolSocket?: string;
   /** Every source file loaded from a bundle, those that are imported before those that import them. */
   readonly modules: { readonly file: string; readonly getExports: () => unknown }[];
 }
@@ -22,4 +29,16 @@ export function refuseWhileLoading(action: string): void {
     `${processContext.loading} tries to ${action} while it is being loaded as a target. ` +
       `Move that code into "if (import.meta.main) { … }", so that it runs only under "troupe run".`,
   );
+}
+
+export function defaultNamespace(): string {
+  return (
+    processContext.runs?.getStore()?.owner?.context.namespace ?? (process.env.TROUPE_NAMESPACE || DEFAULT_NAMESPACE)
+  );
+}
+
+/** This process's environment, for a job or a parallel function that is to see the same actors by their names. */
+export function environmentIn(namespace: string): Record<string, string> {
+  const env = { ...process.env } as Record<string, string>;
+  return namespace === (env.TROUPE_NAMESPACE || DEFAULT_NAMESPACE) ? env : { ...env, TROUPE_NAMESPACE: namespace };
 }

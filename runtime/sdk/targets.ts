@@ -1,23 +1,53 @@
+import { statSync } from "node:fs";
+import { dirname, isAbsolute } from "node:path";
+import { fileURLToPath } from "node:url";
 import { troupeError } from "../protocol/errors";
 import { parseTarget, type TargetRef } from "../protocol/target";
 import { processContext } from "./process-context";
 
-/** Finds the file and export that `target` stands for. Strings are relative to `root`. */
-export function resolveTarget(target: unknown, root: string): TargetRef {
-  if (typeof target === "string") return parseTarget(target, root);
-  if (typeof target !== "function" && (typeof target !== "object" || target === null)) {
-    const message = `Expected an exported class or function, or a "path/file.ts:Export" string, but got ${String(target)}.`;
+const TARGET = Symbol.for("troupe.target");
+declare const TYPE: unique symbol;
+
+/** An export of a source file, with its type. */
+export interface Target<T> {
+  readonly [TYPE]: T;
+}
+
+/**
+ * Names an export from a program that Troupe did not compile, and keeps its type. The path is relative to `from`: the
+ * calling file's `import.meta.url` or `__filename`.
+ *
+ * @example
+ * import type { Chat } from "./chat";
+ * const chats = troupe.actors.family(target<typeof Chat>("./chat.ts:Chat", import.meta.url));
+ */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- The caller states the type.
+export function target<T>(text: string, from: string | URL): Target<T> {
+  const file =
+    from instanceof URL || (typeof from === "string" && from.startsWith("file:")) ? fileURLToPath(from) : from;
+  if (typeof text !== "string" || typeof file !== "string" || !isAbsolute(file)) {
+    throw troupeError("INVALID_TARGET", 'Write it as target("./file.ts:Export", import.meta.url), or with __filename.');
+  }
+  const folder = statSync(file, { throwIfNoEntry: false })?.isDirectory() ? file : dirname(file);
+  return { [TARGET]: parseTarget(text, folder) } as unknown as Target<T>;
+}
+
+/** Finds the file and export that `given` stands for. Strings are relative to `root`. */
+export function resolveTarget(given: unknown, root: string): TargetRef {
+  if (typeof given === "string") return parseTarget(given, root);
+  if (typeof given !== "function" && (typeof given !== "object" || given === null)) {
+    const message = `Expected an exported class or function, or a "path/file.ts:Export" string, but got ${String(given)}.`;
     throw troupeError("INVALID_TARGET", message);
   }
-  const origin = originOf(target);
+  const origin = (given as { [TARGET]?: TargetRef })[TARGET] ?? originOf(given);
   if (origin) return origin;
 
-  const name = typeof target === "function" ? target.name : "";
-  const subject = name ? `"${name}"` : `this ${typeof target}`;
+  const name = typeof given === "function" ? given.name : "";
+  const subject = name ? `"${name}"` : `this ${typeof given}`;
   const advice =
     processContext.modules.length > 0
       ? "Only exports can travel to a worker; a closure runs where it was written. Export it from the top level of a file."
-      : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${name || "Export"}", or start it with "troupe run".`;
+      : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${name || "Export"}", or the typed target<typeof ${name || "Export"}>("./file.ts:${name || "Export"}", import.meta.url).`;
   throw troupeError("UNKNOWN_ORIGIN", `Troupe cannot tell which file ${subject} comes from. ${advice}`);
 }
 

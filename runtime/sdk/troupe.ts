@@ -1,12 +1,15 @@
 import { troupeError } from "../protocol/errors";
-import type { JobOptions } from "../protocol/options";
+import type { JobOptions, RemoteOptions } from "../protocol/options";
 import type { Status } from "../protocol/status";
 import { Actors } from "./actors/actors";
+import type { AnyFunction } from "./calls/handle-types";
 import type { Client } from "./client";
 import { Batchers } from "./data/batchers";
 import { Deployments } from "./deployments/deployments";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
+import { createRemote, type RemoteFunction } from "./pool/remote";
+import type { Target } from "./targets";
 
 /** A connection to a workspace's runtime, as `connect()` gives it. While idle it does not keep the process alive. */
 export class Troupe implements AsyncDisposable {
@@ -19,17 +22,32 @@ export class Troupe implements AsyncDisposable {
   /** @internal */
   constructor(
     private readonly client: Client,
+    /** The namespace of actors' names. */
+    readonly namespace: string,
     private readonly release: () => Promise<void> | void = () => client.close(),
   ) {
-    this.actors = new Actors(client);
+    this.actors = new Actors(client, namespace);
     this.deployments = new Deployments(client);
     this.batchers = new Batchers(client);
     this.jobs = new Jobs(client);
   }
 
+  /**
+   * An exported function that runs on a pool of worker processes, in this process's environment and folder.
+   *
+   * @example
+   * const thumbnail = troupe.remote(resize);
+   * const [a, b] = await Promise.all([thumbnail("a.png"), thumbnail("b.png")]);
+   */
+  remote<F extends AnyFunction>(target: F | Target<F>, options?: RemoteOptions): RemoteFunction<F>;
+  remote<F extends AnyFunction = AnyFunction>(target: string, options?: RemoteOptions): RemoteFunction<F>;
+  remote(target: unknown, options: RemoteOptions = {}): RemoteFunction<AnyFunction> {
+    return createRemote(this.client, this.namespace, target, options);
+  }
+
   /** Where to submit jobs. */
   executor(name: "local" = "local", options: JobOptions = {}): Executor {
-    if ((name as string) === "local") return new Executor(this.client, options);
+    if ((name as string) === "local") return new Executor(this.client, this.namespace, options);
     throw troupeError("INVALID_ARGUMENT", `There is no executor "${name}". Use "local".`);
   }
 

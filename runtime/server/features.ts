@@ -4,11 +4,13 @@ import { ActorRegistry } from "./actors/registry";
 import { Batchers } from "./data/batchers";
 import { Applications } from "./deployments/applications";
 import { Jobs } from "./jobs/jobs";
+import { PoolLeases } from "./pool/pool-leases";
 import type { Services } from "./services";
 
 /** The things that users create. */
 export interface Features {
   readonly actors: ActorRegistry;
+  readonly pool: PoolLeases;
   readonly applications: Applications;
   readonly batchers: Batchers;
   readonly jobs: Jobs;
@@ -29,5 +31,5 @@ export async function restoreFeatures(services: Services, warnings: readonly str
     batchers: batchers.status(),
     jobs: jobs.status(),
   });
-  return { actors, applications, batchers, jobs, status };
+  return { actors, pool: new PoolLeases(services), applications, batchers, jobs, status };
 }

@@ -8,11 +8,18 @@ const MIN_AGE_MS = 60 * 60 * 1000;
 const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Removes from the state folder what nothing refers to any more, so that it does not grow without end. */
-export async function tidyUp({ workspace, store, supervisor, logs }: Services, { jobs }: Features): Promise<void> {
+export async function tidyUp(
+  { workspace, store, supervisor, logs }: Services,
+  { jobs, pool }: Features,
+): Promise<void> {
   const revisions = store
     .all("applications")
     .flatMap(({ deployments }) => deployments.flatMap(({ target, lastGood }) => [target, lastGood ?? target]));
-  const bundles = new Set([...supervisor.bundlesInUse(), ...revisions.map(({ code }) => code.bundle)]);
+  const bundles = new Set([
+    ...supervisor.bundlesInUse(),
+    ...pool.bundlesInUse(),
+    ...revisions.map(({ code }) => code.bundle),
+  ]);
 
   logs.prune();
   await jobs.prune();

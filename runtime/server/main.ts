@@ -17,6 +17,8 @@ export async function serve(root: string, stateFolder: string): Promise<"ready" 
 
   // The first worker starts while the rest of the runtime loads.
   const provider = new LocalProvider(workspace);
+  // One failed task is no reason to take every actor down.
+  process.on("unhandledRejection", (error) => console.error("A task of the runtime failed:", error));
   const { Runtime } = await import("./runtime");
   const runtime = await Runtime.start(workspace, provider);
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void runtime.stop(`it got ${signal}`));

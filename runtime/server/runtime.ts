@@ -1,7 +1,9 @@
 import { setMaxListeners } from "node:events";
+import { rmSync } from "node:fs";
 import { Bundler } from "../code/bundler";
 import type { Workspace } from "../io/workspace";
 import { Changes } from "../protocol/changes";
+import type { ClientRole } from "../protocol/control";
 import { ignore, settlesWithin } from "../protocol/deferred";
 import { VERSION } from "../protocol/version";
 import { runtimeStopped } from "../sdk/control/control";
@@ -21,6 +23,7 @@ import { Placement } from "./workers/placement";
 
 /** Long enough for a window to reload. */
 const IDLE_STOP_S = Number(process.env.TROUPE_IDLE_STOP_S) || 30;
+const TEMPORARY_STOP_MS = 3000;
 const DRAIN_MS = 5000;
 const WATCH_MS = 2000;
 const TIDY_MS = 10 * 60 * 1000;
@@ -77,7 +80,7 @@ export class Runtime {
   async stop(why: string): Promise<void> {
     if (this.stopping.signal.aborted) return;
     log(`Stopping, because ${why}.`);
-    const { supervisor, store, bundler } = this.services;
+    const { supervisor, store, bundler, workspace } = this.services;
     this.stopping.abort(runtimeStopped());
     this.features.applications.refuseRequests();
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
@@ -88,6 +91,7 @@ export class Runtime {
     await settlesWithin(answered, 1000);
     await store.settled();
     await this.#presence.withdraw();
+    if (workspace.isTemporary) rmSync(workspace.stateFolder, { recursive: true, force: true });
     // The clients' connections end with the process, so whoever waits for that finds the lock free.
     process.exit(0);
   }
@@ -114,11 +118,13 @@ export class Runtime {
   }
 
   #stopWhenUnused(): void {
-    const isUnused =
-      this.#presence.isEditorOnly &&
-      this.features.jobs.isIdle &&
-      ![...this.#control.sessions].some(({ role }) => role === "editor");
-    if (isUnused) {
+    const has = (wanted: ClientRole): boolean => [...this.#control.sessions].some(({ role }) => role === wanted);
+    if (this.services.workspace.isTemporary && !has("program")) {
+      this.#idleTimer ??= setTimeout(
+        () => void this.stop("the program that it was made for has gone"),
+        TEMPORARY_STOP_MS,
+      );
+    } else if (this.#presence.isEditorOnly && this.features.jobs.isIdle && !has("editor")) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);

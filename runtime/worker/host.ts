@@ -1,22 +1,29 @@
-import type { IncomingCall } from "../io/peer";
+import type { IncomingCall } from "../io/incoming-call";
 import type { ReviveHandle } from "../io/value-reader";
-import type { Workspace } from "../io/workspace";
 import type { CodeRef } from "../protocol/target";
-import type { HostReport, StopReason } from "../protocol/worker";
+import type { HostReport, StartInfo, StopReason } from "../protocol/worker";
+import type { Probe } from "../sdk/calls/run";
 
-/** Something that a worker serves calls for: an actor, a replica or a batcher. */
+/** Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. */
 export interface Host {
-  readonly methods: string[];
+  /** Resolves, with its methods, once it is ready for calls. */
+  start(): Promise<string[]>;
   receive(call: IncomingCall): void;
-  /** Lets running calls finish, and cleans up. */
+  /** Carries on a search for a deadlock that has followed one of its calls. */
+  probe?(call: IncomingCall, probe: Probe): void;
+  /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
-  /** Gives up at once; unanswered calls are lost. */
+  /** Lets go of everything at once; unanswered calls are lost. It always comes last, also after `stop` or a failed start. */
   abandon(): void;
+  /** The process is about to exit. With "goodbye", every call that is then unanswered counts as never started. */
+  onProcessExit?(): "goodbye";
 }
 
 /** What the worker offers to what it hosts. */
 export interface HostServices {
-  readonly workspace: Workspace;
+  readonly start: StartInfo;
+  /** Where this process takes calls. */
+  readonly socket: string;
   readonly revive: ReviveHandle;
   load(code: CodeRef): Promise<unknown>;
   /** Resolves once the runtime has taken note. */

@@ -7,6 +7,7 @@ import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } fro
 import { describeThrown, locationOf, trimHostFrames } from "../protocol/stack";
 import { type CodeRef, exportNotFound } from "../protocol/target";
 import * as sdk from "../sdk";
+import { trackRuns } from "../sdk/calls/run";
 import { processContext } from "../sdk/process-context";
 
 const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk };
@@ -19,7 +20,10 @@ export function becomeHost({ root, stateFolder }: Workspace, mainFile?: string):
   processContext.home = { root, stateFolder, isWorker: mainFile === undefined };
 
   const host: BundleHost = {
-    sdk: (specifier) => SDK[specifier as SdkSpecifier],
+    sdk(specifier) {
+      if (mainFile === undefined) trackRuns();
+      return SDK[specifier as SdkSpecifier];
+    },
     module(path, getExports) {
       const file = resolve(root, path);
       processContext.modules.push({ file, getExports });

@@ -1,53 +1,66 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { Channel } from "../io/channel";
 import { Frame, valueFrame } from "../io/frames";
-import { answerFrom, type IncomingCall, Peer } from "../io/peer";
+import type { IncomingCall } from "../io/incoming-call";
+import { answerFrom, Peer } from "../io/peer";
 import { BUNDLE_FILE, type Workspace } from "../io/workspace";
-import { deferred, settlesWithin } from "../protocol/deferred";
+import { settlesWithin } from "../protocol/deferred";
 import type { HandleRef } from "../protocol/handle-ref";
 import type { CodeRef } from "../protocol/target";
-import type { ExportDescription, HostSpec, StopReason, WorkerApi, WorkerSetup } from "../protocol/worker";
+import type { ExportDescription, HostSpec, StartInfo, StopReason, WorkerApi, WorkerSetup } from "../protocol/worker";
 import { SUPERVISOR_FD } from "../protocol/worker";
+import { type Probe, trackRuns } from "../sdk/calls/run";
 import { homeClient } from "../sdk/connect";
 import { ActorHost } from "./actors/actor-host";
-import { describeExport } from "./actors/instance";
+import { FamilyHost } from "./actors/family-host";
+import { describeExport } from "./actors/user-class";
 import { BatcherHost } from "./data/batcher-host";
 import { ReplicaHost } from "./deployments/replica-host";
 import type { Host, HostServices } from "./host";
 import { loadExport } from "./loader";
 import { endWithOwner } from "./owner";
+import { PoolHost } from "./pool/pool-host";
 
 const GOODBYE_MS = 1000;
 
 /** A process that hosts actors for the runtime, and takes calls to them directly from their callers. */
 export class Worker implements WorkerApi {
   readonly #hosts = new Map<string, Host>();
-  readonly #callers = new Map<Peer, Promise<void>>();
+  readonly #callers = new Set<Peer>();
   readonly #supervisor: Peer;
   readonly #listening: Promise<unknown>;
 
   constructor(
     private readonly workspace: Workspace,
-    socketPath: string,
+    private readonly socket: string,
   ) {
     this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithOwner });
+    const onCall = (call: IncomingCall): void => this.#deliver(call);
+    const onProbe = (call: IncomingCall, probe: unknown): void =>
+      this.#hosts.get(call.address)?.probe?.(call, probe as Probe);
     const server = createServer({ pauseOnConnect: true }, (accepted) => {
-      const closed = deferred();
-      const onClose = (): void => {
-        this.#callers.delete(peer);
-        closed.resolve();
-      };
-      const peer = new Peer({ accepted }, { revive, onCall: (call) => this.#deliver(call), onClose });
-      this.#callers.set(peer, closed.promise);
+      const peer: Peer = new Peer(
+        { accepted },
+        { revive, onCall, onProbe, onClose: () => void this.#callers.delete(peer) },
+      );
+      this.#callers.add(peer);
     });
-    this.#listening = once(server.listen(socketPath), "listening");
+    this.#listening = once(server.listen(socket), "listening");
     // If user code ends the process, the calls that had finished still get their answers.
-    process.on("exit", () => this.#callers.forEach((_, peer) => peer.channel.flush()));
+    process.on("exit", () => {
+      if ([...this.#hosts.values()].some((host) => host.onProcessExit?.())) this.#sayGoodbye();
+      Channel.flushAll();
+    });
   }
 
-  setUp({ env }: WorkerSetup): Promise<void> {
-    Object.assign(process.env, env);
+  setUp({ env, cwd }: WorkerSetup): Promise<void> {
+    for (const [name, value] of Object.entries(env)) {
+      if (value === undefined) Reflect.deleteProperty(process.env, name);
+      else process.env[name] = value;
+    }
+    if (cwd !== undefined) process.chdir(cwd);
     return Promise.resolve();
   }
 
@@ -55,22 +68,32 @@ export class Worker implements WorkerApi {
     return describeExport(await this.#load(code));
   }
 
-  async create(spec: HostSpec): Promise<string[]> {
-    const host = await startHost(spec, {
-      workspace: this.workspace,
+  async create(spec: HostSpec, start: StartInfo): Promise<string[]> {
+    const { address } = spec;
+    const host = hostFor(spec, {
+      start,
+      socket: this.socket,
       revive,
       load: (code) => this.#load(code),
-      report: async (report) => void (await this.#supervisor.request("report", spec.address, report)),
+      report: async (report) => {
+        if (this.#hosts.get(address) === host) await this.#supervisor.request("report", address, report);
+      },
     });
-    this.#hosts.set(spec.address, host);
-    await this.#listening;
-    return host.methods;
+    this.#hosts.set(address, host);
+    try {
+      const methods = await host.start();
+      await this.#listening;
+      return methods;
+    } finally {
+      // It may have been removed while it started, and have acquired more since.
+      if (this.#hosts.get(address) !== host) host.abandon();
+    }
   }
 
   async stop(address: string, reason: StopReason): Promise<void> {
     const host = this.#hosts.get(address);
     await host?.stop(reason);
-    if (this.#hosts.get(address) === host) this.#hosts.delete(address);
+    if (this.#hosts.get(address) === host) await this.remove(address);
   }
 
   remove(address: string): Promise<void> {
@@ -80,12 +103,14 @@ export class Worker implements WorkerApi {
   }
 
   async leave(): Promise<void> {
-    for (const { channel } of this.#callers.keys()) {
-      channel.send(valueFrame(Frame.goodbye, 0));
-      channel.end();
-    }
-    await settlesWithin(Promise.all(this.#callers.values()), GOODBYE_MS);
+    this.#sayGoodbye();
+    for (const { channel } of this.#callers) channel.end();
+    await settlesWithin(Promise.all([...this.#callers].map(({ whenClosed }) => whenClosed)), GOODBYE_MS);
     process.exit(0);
+  }
+
+  #sayGoodbye(): void {
+    for (const { channel } of this.#callers) channel.send(valueFrame(Frame.goodbye, 0));
   }
 
   #deliver(call: IncomingCall): void {
@@ -100,16 +125,21 @@ export class Worker implements WorkerApi {
 }
 
 function revive(ref: HandleRef): unknown {
+  trackRuns();
   return homeClient().handle(ref);
 }
 
-function startHost(spec: HostSpec, services: HostServices): Promise<Host> {
+function hostFor(spec: HostSpec, services: HostServices): Host {
   switch (spec.role) {
     case "actor":
-      return ActorHost.start(spec, services);
+      return new ActorHost(spec, services);
+    case "family":
+      return new FamilyHost(spec, services);
     case "replica":
-      return ReplicaHost.startReplica(spec, services);
+      return new ReplicaHost(spec, services);
+    case "pool":
+      return new PoolHost(spec, services);
     case "batcher":
-      return BatcherHost.start(spec, services);
+      return new BatcherHost(spec, services);
   }
 }

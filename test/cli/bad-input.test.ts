@@ -67,6 +67,7 @@ describe("bad input on the command line", () => {
   check("actor call hit add 1", "ACTOR_NOT_FOUND", /Did you mean "hits"/);
   check("actor call hits ad 1", "METHOD_NOT_FOUND", /Did you mean "add"/);
   check("actor call hits constructor", "METHOD_NOT_FOUND", /no method "constructor"/);
+  check("actor call hits add 12345678901234567891", "USAGE", /would be rounded/);
   check("actor kill nobody", "ACTOR_NOT_FOUND", /"nobody"/);
   check("deploy syntax.ts:A --name Service", "COMPILE_FAILED", /syntax\.ts:2/);
   check("deploy kinds.ts:n", "INVALID_TARGET", /cannot be deployed/);

@@ -53,6 +53,7 @@ describe("a first session in the editor", () => {
     await window.pick("Register Actor", "Counter");
     await window.answer("The name to call", "hits");
     await window.answer("new Counter(start = 0)", "[40]");
+    await window.pick("Register Actor", "Durable");
     await window.row(/^hits, alive/).waitFor();
     assert.equal(project.has("trap-ran"), false);
   });
@@ -66,6 +67,30 @@ describe("a first session in the editor", () => {
     await window.type(/not valid JSON.*column 2/, "[2]");
     await window.answer("add(n: number)");
     await window.notification("hits.add returned 42").waitFor();
+  });
+
+  it("shows an actor's state, reloads it with that state, and resets it after asking", async () => {
+    const { window, project } = editor;
+    const shows = (text: RegExp) => window.page.locator(".editor-instance .view-line", { hasText: text }).waitFor();
+    await window.rowAction(/^hits, alive · durable/, "Inspect Actor");
+    await shows(/total:\s42/);
+    await window.screenshot("inspect");
+
+    project.write({ "counter.ts": COUNTER.replace("total += n", "total += 2 * n") });
+    await window.command("Troupe: Reload Actor");
+    await window.pick("Reload Actor", "hits");
+    await window.notification("hits runs the current code").waitFor();
+    assert.equal(await project.json("actor", "call", "hits", "add", "1"), 44);
+
+    process.kill(await project.json("actor", "call", "hits", "pid"), "SIGKILL");
+    await window.row(/^hits, alive · durable · 1 restart/).waitFor();
+    await window.command("Troupe: Reset Actor State");
+    await window.pick("Reset Actor State", "hits");
+    await window.confirm("Discard");
+    await until(async () => (await project.json("actor", "inspect", "hits")).state?.total === 40);
+    await window.rowAction(/^hits, alive/, "Inspect Actor");
+    await shows(/total:\s40/);
+    await shows(/Last\scrash:.*SIGKILL/);
   });
 
   it("deploys a service that answers over HTTP, and shows it all as healthy", async () => {

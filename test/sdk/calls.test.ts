@@ -1,6 +1,8 @@
+import fc from "fast-check";
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
 import type { Troupe } from "troupe";
+import { anyValue } from "../support/arbitraries";
 import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { failureOf } from "../support/wait";
@@ -12,6 +14,7 @@ export class Recorder {
   all() { return this.seen; }
   mark(box: { marks: number }) { return ++box.marks; }
   unsendable() { return { ok: [() => {}] }; }
+  raise(kind: string, { message, cause, ...fields }: any) { throw Object.assign(new (globalThis as any)[kind](message, { cause }), fields); }
   throwText() { throw "only text"; }
   addThrough(counter: any, n: number) { return counter.add(n); }
   async lookUp(name: string) { return (await connect()).actors.get(name); }
@@ -47,6 +50,36 @@ describe("calls", () => {
     const answers = [recorder.mark(box), recorder.mark(box)];
     box.marks = 100;
     assert.deepEqual(await Promise.all(answers), [1, 1]);
+  });
+
+  it("carry any value there and back, as structuredClone would", async () => {
+    await fc.assert(
+      fc.asyncProperty(anyValue, async (value) =>
+        assert.deepEqual(await counter.echo([value]), [structuredClone(value)]),
+      ),
+      { numRuns: 500 },
+    );
+  });
+
+  it("carry any error back, with its class, name, message, code, cause and fields", async () => {
+    const kinds = fc.constantFrom("Error", "TypeError", "RangeError", "SyntaxError");
+    const parts = fc.record({
+      kind: kinds,
+      name: fc.string(),
+      message: fc.string(),
+      code: fc.string(),
+      cause: anyValue,
+      detail: anyValue,
+    });
+    await fc.assert(
+      fc.asyncProperty(parts, async ({ kind, ...given }) => {
+        const error = await failureOf(recorder.raise(kind, given));
+        const { name, message, code, cause, detail } = error;
+        assert.ok(error instanceof globalThis[kind] && error.stack.includes("others.ts"));
+        assert.deepEqual({ name, message, code, cause, detail }, structuredClone(given));
+      }),
+      { numRuns: 300 },
+    );
   });
 
   it("carry large arrays, between small calls", async () => {

@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 
-/** The live processes of this machine. Zombies have ended, and only wait for a parent to notice. */
+/** The live processes of this machine. A zombie has ended, unless it still has threads, which may hold its sockets. */
 export function processes() {
   return execFileSync("ps", ["-axww", "-o", "pid=,stat=,args="], { encoding: "utf8" })
     .split("\n")
     .map((line) => /^\s*(\d+)\s+(\S+)\s+(.*)$/.exec(line))
-    .filter((match) => match !== null && !match[2]!.startsWith("Z"))
+    .filter((match) => match !== null && !/^Z[^l]*$/.test(match[2]!))
     .map((match) => ({ pid: Number(match![1]), command: match![3]! }));
 }
 

@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync,
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { connect, type Troupe } from "troupe";
-import { isAlive, processes } from "./processes";
+import { processes } from "./processes";
 import { until } from "./wait";
 
 export const REPOSITORY = join(__dirname, "..", "..");
@@ -99,10 +99,11 @@ export class Project {
     return JSON.parse(stdout.trim().split("\n").at(-1)!);
   }
 
+  /** Resolves when the runtime and all that it had started are gone. */
   async killRuntime() {
-    const { pid } = this.runtime;
-    process.kill(pid, "SIGKILL");
-    await until(() => !isAlive(pid));
+    const doomed = this.processes().filter(({ command }) => /dist.(server|worker|job)\.js/.test(command));
+    process.kill(this.runtime.pid, "SIGKILL");
+    await until(() => !processes().some(({ pid }) => doomed.some((other) => other.pid === pid)));
   }
 
   /** The runtime, its workers and its jobs: their command lines all name the project. */

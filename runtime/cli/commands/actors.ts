@@ -1,12 +1,31 @@
 import type { Command } from "commander";
-import { registerActor } from "../../sdk/actors/actors";
-import { invoke } from "../../sdk/calls/call";
-import { ARGUMENT_HELP, callArguments, CONSTRUCTOR_HELP, jsonArray, TARGET_HELP } from "../arguments";
+import { troupeError } from "../../protocol/errors";
+import type { ActorOptions } from "../../protocol/options";
+import type { ActorInfo } from "../../protocol/status";
+import { inspectActor, invocationFor, memberKeys, registerActor, resetActor } from "../../sdk/actors/by-name";
+import { invoke } from "../../sdk/calls/invoke";
+import { RemoteStream } from "../../sdk/calls/remote-stream";
+import {
+  ARGUMENT_HELP,
+  callArguments,
+  CONSTRUCTOR_HELP,
+  jsonArray,
+  positiveInteger,
+  restartLimit,
+  TARGET_HELP,
+} from "../arguments";
 import type { Context } from "../context";
-import { actorTable } from "../tables";
+import type { Output } from "../output";
+import { actorDetails, actorTable } from "../tables";
+
+const KEY_OPTION = ["--key <key>", "which member, for a family"] as const;
 
 export function addActorCommands(program: Command, context: Context): void {
-  const actor = program.command("actor").description("named actors: objects that live in processes of their own");
+  const actor = program.command("actor").description("named actors: objects that live in other processes");
+  const named = (name: string, description: string): Command =>
+    actor.command(name).description(description).argument("<name>");
+  const find = async (name: string): Promise<ActorInfo> =>
+    (await context.client.control.request("actors.get", { name, namespace: context.namespace })).info;
 
   actor
     .command("register")
@@ -14,41 +33,88 @@ export function addActorCommands(program: Command, context: Context): void {
     .argument("<target>", TARGET_HELP)
     .requiredOption("--name <name>", "the name to call it by")
     .option("--args <json>", CONSTRUCTOR_HELP, jsonArray)
-    .action(async (target: string, options: { name: string; args?: unknown[] }) => {
-      const info = await registerActor(context.client, context.target(target), options);
-      context.output.result(
-        info,
-        `Registered actor "${options.name}". Its methods: ${info.methods.join(", ") || "none"}.`,
+    .option("--durable", "keep its state property on disk")
+    .option("--shared", "put it in one process with other shared actors")
+    .option("--max-restarts <count>", "restarts after a crash; -1 for no limit", restartLimit)
+    .option("--max-concurrency <count>", "calls in progress at once", positiveInteger)
+    .option("--get-if-exists", "succeed if a live actor already has the name")
+    .action(async (target: string, options: ActorOptions & { name: string; args?: unknown[] }) => {
+      const { client, namespace, output } = context;
+      const registering = registerActor(client, context.target(target), { ...options, namespace });
+      const info = await output.whileWaiting(
+        registering,
+        `"${options.name}" is still starting, and goes on if you interrupt this.`,
       );
+      output.result(info, `Registered actor "${options.name}". Its methods: ${info.methods.join(", ") || "none"}.`);
     });
 
-  actor
-    .command("call")
-    .description("call a method and print what it returns")
-    .argument("<name>")
+  named("call", "call a method and print what it returns or streams")
     .argument("<method>")
     .argument("[arg...]", ARGUMENT_HELP)
-    .action(async (name: string, method: string, texts: string[]) => {
+    .option(...KEY_OPTION)
+    .action(async (name: string, method: string, texts: string[], { key }: { key?: string }) => {
       const { client, output } = context;
       const args = callArguments(texts, (text) => output.note(text));
-      const { id } = await client.control.request("actors.get", { name });
-      output.value(await invoke(client.linkTo(id), method, args));
+      const answer = await invoke(invocationFor(client, await find(name), key), method, args);
+      if (answer instanceof RemoteStream) await printStream(answer, output);
+      else output.value(answer);
     });
 
   actor
     .command("list")
-    .description("list the live actors")
-    .action(async () => {
-      const actors = (await context.troupe.status()).actors.filter(({ state }) => state !== "DEAD");
-      context.output.result(actors, actorTable(actors) || "There are no actors.");
+    .description("list the live actors of the namespace")
+    .option("--all-namespaces", "list those of every namespace")
+    .action(async ({ allNamespaces }: { allNamespaces?: boolean }) => {
+      const { actors } = await context.troupe.status();
+      const listed = actors.filter(
+        ({ state, namespace }) => state !== "DEAD" && (allNamespaces || namespace === context.namespace),
+      );
+      context.output.result(listed, actorTable(listed) || "There are no actors.");
     });
 
-  actor
-    .command("kill")
-    .description("end an actor at once, and free its name")
-    .argument("<name>")
-    .action(async (name: string) => {
+  named("inspect", "show an actor's state, mailbox, restarts and alarms, or why it died")
+    .option(...KEY_OPTION)
+    .action(async (name: string, { key }: { key?: string }) => {
+      const { client, troupe, namespace, output } = context;
+      const listed = (await troupe.status()).actors.find(
+        (other) => other.name === name && other.namespace === namespace,
+      );
+      const info = listed ?? (await find(name));
+      const isAlive = info.state === "ALIVE";
+      const keys = isAlive && info.members && !key ? await memberKeys(client, info) : undefined;
+      const inside = isAlive && !keys ? await inspectActor(client, info, key) : undefined;
+      output.result({ actor: info, keys, ...inside }, actorDetails(info, inside, keys));
+    });
+
+  named("reload", "move an actor or a family to the current code, keeping its name and durable state").action(
+    async (name: string) => {
+      await context.troupe.actors.reload(name);
+      context.output.result({ name }, `Reloaded "${name}".`);
+    },
+  );
+
+  named("reset", "discard an actor's state and alarms for good, whether or not it is alive")
+    .option(...KEY_OPTION)
+    .action(async (name: string, { key }: { key?: string }) => {
+      if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
+      await (key === undefined ? context.troupe.actors.reset(name) : resetActor(context.client, await find(name), key));
+      context.output.result({ name }, `Discarded the state of "${name}"${key ? ` for "${key}"` : ""}.`);
+    });
+
+  named("kill", "end an actor at once and free its name; a durable one's state is kept").action(
+    async (name: string) => {
       await context.troupe.actors.kill(name);
       context.output.result({ name }, `Killed actor "${name}".`);
-    });
+    },
+  );
+}
+
+/** People see each item as it comes. As one JSON value, a stream is the array of its items. */
+async function printStream(stream: RemoteStream, output: Output): Promise<void> {
+  const items: unknown[] = [];
+  for await (const item of stream) {
+    if (output.isJson) items.push(item);
+    else output.value(item);
+  }
+  output.result(items, "");
 }

@@ -10,14 +10,14 @@ export function addLogsCommand(program: Command, context: Context): void {
   program
     .command("logs")
     .description("print a log")
-    .argument("<name>", 'an actor, application, deployment, replica tag, batcher or job id, or "runtime"')
+    .argument("<name>", 'an actor, application, deployment, replica tag, batcher or job id, or "pool" or "runtime"')
     .option("--follow", "go on printing as it grows")
     .action(async (name: string, { follow }: { follow?: boolean }) => {
-      const { client, output } = context;
+      const { client, output, namespace } = context;
       if (follow && output.isJson)
         throw troupeError("USAGE", "--follow never ends, so it cannot give one JSON value. Leave out --json.");
       const follower = new LogFollower();
-      follower.include(await client.control.request("logs.find", { name }));
+      follower.include(await client.control.request("logs.find", { name, namespace }));
       if (!follow) {
         const text = follower.read({ final: true });
         return output.result({ name, text }, text.replace(/\n$/, ""));
@@ -25,7 +25,7 @@ export function addLogsCommand(program: Command, context: Context): void {
       for (;;) {
         process.stdout.write(follower.read());
         await sleep(FOLLOW_MS);
-        if (await follower.refresh(client.control, name)) continue;
+        if (await follower.refresh(client.control, { name, namespace })) continue;
         return void process.stdout.write(follower.read({ final: true }));
       }
     });

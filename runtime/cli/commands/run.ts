@@ -3,6 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { Bundler } from "../../code/bundler";
 import { BUNDLE_FILE } from "../../io/workspace";
+import { DEFAULT_NAMESPACE } from "../../protocol/names";
 import { trimHostFrames } from "../../protocol/stack";
 import { becomeHost } from "../../worker/loader";
 import type { Context } from "../context";
@@ -23,8 +24,14 @@ export function addRunCommand(program: Command, context: Context): void {
 async function run(context: Context, typed: string, args: string[]): Promise<void> {
   const { workspace } = context.client;
   const bundler = new Bundler(workspace);
-  const { hash, file } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
+  const { hash, file, sources } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
   const mainFile = resolve(workspace.root, file);
+  if (sources.get(mainFile)?.includes("require.main")) {
+    context.output.note(
+      `${file} uses require.main, which "troupe run" does not set. Use import.meta.main in an ES module.`,
+    );
+  }
+  if (context.namespace !== DEFAULT_NAMESPACE) process.env.TROUPE_NAMESPACE = context.namespace;
   process.argv = [process.execPath, mainFile, ...args];
   becomeHost(workspace, mainFile);
 

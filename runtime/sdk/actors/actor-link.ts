@@ -1,9 +1,11 @@
+import { hasCode } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
-import type { ActorLocation } from "../../protocol/routing";
+import type { ActorLocation, CallPolicy } from "../../protocol/routing";
 import { fromWireError } from "../../protocol/wire-error";
 import type { Call, Destination, Outcome, Route } from "../calls/call";
 import type { Connections } from "../calls/connections";
-import { type Control, runtimeStopped } from "../control/control";
+import type { Control, RequestOptions } from "../control/control";
+import { KeepAlive } from "../calls/keep-alive";
 
 /** One incarnation of the actor, and the calls that it has not answered. */
 interface Place extends Destination {
@@ -17,21 +19,33 @@ interface Place extends Destination {
 
 /** The way from this process to one actor. It follows the actor across restarts, and keeps calls in order. */
 export class ActorLink implements Route {
+  readonly turns = new Map<string, Promise<void>>();
+  policy: CallPolicy | undefined;
+
   readonly #waiting = new Queue<Call>();
+  readonly #keepAlive = new KeepAlive();
   #place: Place | undefined;
   #isSearching = false;
 
+  /** `identify` gives the actor's id, where that is not its address. It is asked anew whenever the actor has left. */
   constructor(
     readonly address: string,
     private readonly control: Control,
     private readonly connections: Connections,
+    private readonly identify = (): Promise<string> | string => address,
   ) {}
 
   submit(call: Call): void {
     const place = this.#place;
     if (place?.isUsable && !place.peer.isClosed) return this.#send(call, place);
     this.#waiting.push(call);
+    this.#keepAlive.set(true);
     this.#search();
+  }
+
+  withdraw(call: Call): void {
+    this.#waiting.remove(call);
+    if (this.#waiting.length === 0) this.#keepAlive.set(false);
   }
 
   #send(call: Call, place: Place): void {
@@ -62,7 +76,9 @@ export class ActorLink implements Route {
     try {
       if (old) await this.#settle(old);
       if (this.#waiting.length === 0) return;
-      const location = await this.control.request("actors.locate", { id: this.address });
+      this.#keepAlive.set(true);
+      const options: RequestOptions = { background: true, isStillWanted: () => this.#waiting.length > 0 };
+      const location = await this.control.request("actors.locate", { id: await this.identify() }, options);
       const place: Place = {
         location,
         peer: this.connections.to(location.socket),
@@ -73,26 +89,30 @@ export class ActorLink implements Route {
         done: (call, outcome) => this.#done(place, call, outcome),
       };
       this.#place = place;
+      this.policy = location.policy;
       for (const call of this.#waiting.drain()) this.#send(call, place);
     } catch (error) {
       for (const call of [...(old?.lost ?? []), ...this.#waiting.drain()]) call.fail(error);
     } finally {
       this.#isSearching = false;
+      this.#keepAlive.set(false);
     }
   }
 
-  /** Fails the calls that were interrupted, with the reason, and puts those that never started back in line. */
+  /** Puts the calls that never started, or may be retried, back in line. The others fail, with the reason. */
   async #settle({ location, returned, lost }: Place): Promise<void> {
-    const inOrder = [...returned.sort((a, b) => a.id - b.id), ...this.#waiting.drain()];
-    for (const call of inOrder) this.#waiting.push(call);
-
-    if (this.control.socket?.isStopping) {
-      // Asking why would start the runtime that the user has just stopped.
-      for (const call of lost.splice(0)) call.fail(runtimeStopped());
-      return;
-    }
-    const { hasEnded, error } = await this.control.request("actors.fate", location);
+    this.#requeue(returned);
+    const interrupted = lost.filter((call) => !call.isSettled);
+    if (interrupted.length === 0 && this.#waiting.length === 0) return;
+    const { hasEnded, error } = await this.control.fateOf(location);
     if (!hasEnded) throw fromWireError(error);
-    for (const call of lost.splice(0)) call.fail(fromWireError(error));
+    const mayRetry = hasCode(fromWireError(error), "ACTOR_UNAVAILABLE");
+    for (const call of interrupted) if (!mayRetry || !call.takeRetry()) call.fail(fromWireError(error));
+    this.#requeue(interrupted);
+  }
+
+  #requeue(calls: readonly Call[]): void {
+    const all = [...calls.filter((call) => !call.isSettled), ...this.#waiting.drain()];
+    for (const call of all.sort((a, b) => a.id - b.id)) this.#waiting.push(call);
   }
 }

@@ -15,10 +15,21 @@ export type Handle<T = Untyped> = { readonly [HANDLE]: T } & {
     : never;
 };
 
-type NotOnHandles = symbol | "then" | "onStart" | "onStop";
+type NotOnHandles = symbol | "then" | "onStart" | "onStop" | "onAlarm";
 
-/** `F` as it looks from another process. */
-export type Remote<F extends AnyFunction> = (...args: Parameters<F>) => Promise<Received<Awaited<ReturnType<F>>>>;
+/** `F` as it looks from another process. An argument may be a promise, which is awaited first. */
+export type Remote<F extends AnyFunction> = (...args: Awaitable<Parameters<F>>) => Answer<ReturnType<F>>;
+
+type Awaitable<Args> = { [K in keyof Args]: Args[K] | Promise<Args[K]> };
+
+/** A function that gives an async iterable streams; the answer of one whose type is unknown can be used either way. */
+type Answer<R> = 0 extends 1 & R
+  ? Promise<R> & AsyncIterable<R>
+  : [Awaited<R>] extends [never]
+    ? Promise<never>
+    : [Awaited<R>] extends [AsyncIterable<infer Item>]
+      ? AsyncIterable<Received<Item>>
+      : Promise<Received<Awaited<R>>>;
 
 /** Values that arrive as what they were. */
 type Intact =

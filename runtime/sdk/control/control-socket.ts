@@ -117,7 +117,7 @@ export class ControlSocket {
   }
 
   #beat(): void {
-    if (this.#pending.size === 0 || !this.isOpen) return;
+    if ((this.#pending.size === 0 && !this.onStatus) || !this.isOpen) return;
     if (++this.#silentBeats > MAX_SILENT_BEATS) this.close();
     else this.ws.ping();
   }

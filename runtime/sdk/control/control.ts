@@ -4,8 +4,10 @@ import type { Workspace } from "../../io/workspace";
 import { Changes } from "../../protocol/changes";
 import type { ClientRole, Method, Params, Result } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
+import { hasCode, troupeError } from "../../protocol/errors";
+import type { ActorLocation, Fate } from "../../protocol/routing";
 import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
+import { toWireError } from "../../protocol/wire-error";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
 
@@ -13,7 +15,7 @@ const REACH_MS = 30_000;
 const MAX_RECONNECTS = 5;
 
 /** Requests that are safe to send again when a crash leaves their outcome unknown. */
-const REPEATABLE = /\.(get|list|find|locate|fate|status|settled|routes|wait|subscribe|cancel)$/;
+const REPEATABLE = /\.(get|list|find|locate|fate|status|settled|routes|wait|subscribe|cancel|family|freeze|lease)$/;
 
 export interface ControlOptions {
   readonly role: ClientRole;
@@ -61,6 +63,17 @@ export class Control {
         const message = `The Troupe runtime went away before it answered. See ${this.workspace.runtimeLog}, and check with "troupe status" whether the request took effect.`;
         throw troupeError("RUNTIME_UNAVAILABLE", message);
       }
+    }
+  }
+
+  /** What became of an incarnation that this process has lost touch with. */
+  async fateOf({ id, incarnation }: ActorLocation): Promise<Fate> {
+    try {
+      // Asking must not start a runtime that the user has just stopped.
+      return await this.request("actors.fate", { id, incarnation }, { isStillWanted: () => !this.socket?.isStopping });
+    } catch (error) {
+      if (hasCode(error, "RUNTIME_STOPPED")) return { hasEnded: true, error: toWireError(error) };
+      throw error;
     }
   }
 

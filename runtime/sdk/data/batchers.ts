@@ -1,5 +1,6 @@
 import type { BatcherOptions } from "../../protocol/options";
 import type { BatcherInfo } from "../../protocol/status";
+import { invocationOf } from "../calls/invoke";
 import type { Client } from "../client";
 import { refuseWhileLoading } from "../process-context";
 import { NamedBatcher } from "./named-batcher";
@@ -20,12 +21,12 @@ export class Batchers {
   async create<Row = unknown>(name: string, options: BatcherOptions): Promise<NamedBatcher<Row>> {
     refuseWhileLoading("create a batcher");
     const { id } = await this.client.control.request("batchers.create", { name, options });
-    return new NamedBatcher(name, this.client.linkTo(id));
+    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)));
   }
 
   async get<Row = unknown>(name: string): Promise<NamedBatcher<Row>> {
     const { id } = await this.client.control.request("batchers.get", { name });
-    return new NamedBatcher(name, this.client.linkTo(id));
+    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)));
   }
 
   list(): Promise<BatcherInfo[]> {

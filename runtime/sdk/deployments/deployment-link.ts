@@ -1,5 +1,5 @@
 import type { Connections } from "../calls/connections";
-import { type Control, runtimeStopped } from "../control/control";
+import type { Control } from "../control/control";
 import { Router } from "./router";
 
 /** A router whose table follows the runtime's, from the first request until the connection ends while it is idle. */
@@ -28,8 +28,7 @@ export function deploymentLink(
 
   const router: Router = new Router(deployment, connections, {
     onWaiting: () => void (isFollowing || follow()),
-    fateOf: (replica) =>
-      control.socket?.isStopping ? Promise.reject(runtimeStopped()) : control.request("actors.fate", replica),
+    fateOf: (replica) => control.fateOf(replica),
   });
   return router;
 }

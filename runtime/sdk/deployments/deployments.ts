@@ -4,6 +4,7 @@ import type { DeploymentOptions } from "../../protocol/options";
 import type { ApplicationInfo } from "../../protocol/status";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../calls/handle-types";
 import type { Client } from "../client";
+import type { Target } from "../targets";
 
 /** Deployments: replicas of a class behind the HTTP front door. */
 export class Deployments {
@@ -19,12 +20,12 @@ export class Deployments {
    * await model.embed("hello");
    */
   deploy<C extends AnyClass>(
-    target: C,
+    target: C | Target<C>,
     ...options: OptionsParameter<DeploymentOptions & ConstructorArgs<C>>
   ): Promise<Handle<InstanceType<C>>>;
   deploy<T = Untyped>(target: string, options?: DeploymentOptions & { args?: unknown[] }): Promise<Handle<T>>;
   deploy<T extends { fetch: unknown } | ((request: Request) => unknown)>(
-    target: T,
+    target: T | Target<T>,
     options?: DeploymentOptions,
   ): Promise<Handle<T>>;
   async deploy(target: unknown, options: DeploymentOptions & { args?: unknown } = {}): Promise<unknown> {
@@ -64,7 +65,7 @@ export class Deployments {
   }
 }
 
-/** Deploys, and gives the application once it runs. */
+/** @internal Deploys, and gives the application once it runs. */
 export async function deployAndWait(
   client: Client,
   target: unknown,

@@ -5,6 +5,7 @@ import type { ActorLocation, Fate, RoutingTable } from "../../protocol/routing";
 import { fromWireError } from "../../protocol/wire-error";
 import type { Call, Destination, Outcome, Route } from "../calls/call";
 import type { Connections } from "../calls/connections";
+import { KeepAlive } from "../calls/keep-alive";
 
 /** What a router needs from whoever keeps its table up to date. */
 export interface RouterSource {
@@ -18,6 +19,7 @@ interface Replica extends Destination {
   inFlight: number;
   /** Set at the first sign that it has left, which comes sooner than the next table. */
   isGone: boolean;
+  isSuspected?: boolean;
 }
 
 /** Spreads one caller's requests over a deployment's replicas. Handles and the HTTP front door both use it. */
@@ -25,7 +27,7 @@ export class Router implements Route {
   #table: RoutingTable | undefined;
   #replicas: Replica[] = [];
   readonly #waiting = new Queue<Call>();
-  #keepAlive: NodeJS.Timeout | undefined;
+  readonly #keepAlive = new KeepAlive();
 
   constructor(
     readonly address: string,
@@ -52,6 +54,11 @@ export class Router implements Route {
     this.#wait(call);
   }
 
+  withdraw(call: Call): void {
+    this.#waiting.remove(call);
+    this.#dispatch();
+  }
+
   update(table: RoutingTable): void {
     if (table.revision === this.revision) return;
     this.#table = table;
@@ -70,9 +77,19 @@ export class Router implements Route {
 
   #wait(call: Call): void {
     this.#waiting.push(call);
-    // A request that waits for a replica is on no socket yet, and nothing else may be keeping the process alive.
-    this.#keepAlive ??= setInterval(ignore, 60_000);
+    this.#keepAlive.set(true);
     this.source.onWaiting?.();
+    for (const replica of this.#replicas)
+      if (replica.peer.isClosed && !replica.isSuspected) void this.#suspect(replica).catch(ignore);
+  }
+
+  /** A replica that cannot be reached is usually about to leave the table. If it stays, nothing else would end the wait. */
+  async #suspect(replica: Replica): Promise<void> {
+    replica.isSuspected = true;
+    const { hasEnded, error } = await this.source.fateOf(replica.location);
+    if (hasEnded || !this.#replicas.includes(replica)) return;
+    if (this.#replicas.every(({ peer }) => peer.isClosed)) this.#failWaiting(fromWireError(error));
+    this.#replicas = this.#replicas.map((other) => (other === replica ? this.#replicaAt(replica.location) : other));
   }
 
   #failWaiting(error: unknown): void {
@@ -82,9 +99,7 @@ export class Router implements Route {
 
   #dispatch(): void {
     for (let call; (call = this.#waiting.peek()) && this.#trySend(call);) this.#waiting.shift();
-    if (this.#waiting.length > 0 || !this.#keepAlive) return;
-    clearInterval(this.#keepAlive);
-    this.#keepAlive = undefined;
+    if (this.#waiting.length === 0) this.#keepAlive.set(false);
   }
 
   #trySend(call: Call): boolean {
@@ -112,9 +127,10 @@ export class Router implements Route {
   #done(replica: Replica, call: Call, outcome: Outcome): void {
     replica.inFlight--;
     if (outcome !== "answered") replica.isGone = true;
-    if (outcome === "lost") {
-      this.source.fateOf(replica.location).then(({ error }) => call.fail(fromWireError(error)), call.fail);
-    } else if (outcome === "returned") {
+    if (outcome === "lost" && !call.takeRetry()) {
+      const fail = (error: unknown): void => call.fail(error);
+      this.source.fateOf(replica.location).then(({ error }) => fail(fromWireError(error)), fail);
+    } else if (outcome !== "answered" && !call.isSettled) {
       if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
       else this.#wait(call);
     }

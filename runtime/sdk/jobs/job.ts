@@ -90,7 +90,8 @@ export class Job<T = unknown> {
   }
 
   async #ask(method: "jobs.get" | "jobs.wait" | "jobs.cancel"): Promise<JobInfo> {
-    if (!hasEnded(this.#info.state)) this.#info = await this.client.control.request(method, { id: this.jobId });
+    if (!hasEnded(this.#info.state))
+      this.#info = await this.client.control.request(method, { id: this.jobId, waiterPid: process.pid });
     return this.#info;
   }
 

@@ -1,203 +1,280 @@
+import { existsSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileNameFor } from "../../io/workspace";
-import type { ActorIdentity, LogSource, Params } from "../../protocol/control";
+import { syncFolder } from "../../io/atomic-file";
+import type { ActorIdentity, ActorSelector, LogSource, Params, Result } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
-import { TroupeError, troupeError } from "../../protocol/errors";
-import { didYouMean } from "../../protocol/nearest";
+import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { DEFAULT_NAMESPACE } from "../../protocol/names";
 import { actorOptions, check } from "../../protocol/option-schemas";
+import { displayPath } from "../../protocol/stack";
 import type { ActorInfo } from "../../protocol/status";
-import { formatTarget, targetName } from "../../protocol/target";
+import { formatTarget } from "../../protocol/target";
 import { fromWireError, toWireError } from "../../protocol/wire-error";
 import { admit } from "../admit";
+import type { Session } from "../control/session";
 import { randomId } from "../ids";
 import { KeyedLock } from "../keyed-lock";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
+import { checkRecord, identityOf, infoOf, journalOf, logOf, specOf, subjectOf } from "./actor-record";
+import { Directory, type Entry, nameKey } from "./directory";
 import type { Death, SupervisedActor } from "./supervised-actor";
 
-const MAX_DEAD_RECORDS = 100;
 const SHUTDOWN_GRACE_MS = 500;
+/** How long an actor whose owner has gone gets to finish. */
+const ORPHAN_MS = 5000;
+/** The encoding of an empty list. */
+const NO_ARGUMENTS = "CgA=";
 
-interface Entry {
-  record: ActorRecord;
-  /** Absent for one that was already dead when the runtime started. */
-  readonly actor?: SupervisedActor | undefined;
-  readonly isRestored: boolean;
-}
-
-/** The users' actors: their names, their records, and who owns those without a name. */
+/** Creates, names, reloads and kills the users' actors and families, and keeps the records of the detached ones. */
 export class ActorRegistry {
-  readonly #byId = new Map<string, Entry>();
-  /** The live holder of each name, or else its last dead one. */
-  readonly #byName = new Map<string, Entry>();
-  readonly #dead = new Set<Entry>();
-  readonly #names = new KeyedLock();
+  readonly #directory: Directory;
+  /** Checking a name and claiming it is one step, and so is each change to the actor that holds it. */
+  readonly #locks = new KeyedLock();
 
   constructor(private readonly services: Services) {
+    this.#directory = new Directory(
+      ({ id, isDetached }) => isDetached && void services.store.remove("actors", id).catch(ignore),
+    );
     for (const record of services.store.all("actors")) this.#add(record, true);
   }
 
-  /** An actor without a name ends when `ownerGone` aborts. */
-  async spawn(request: Params<"actors.spawn">, ownerGone: AbortSignal): Promise<ActorIdentity> {
-    const given = check(actorOptions, request.options, "actor options");
-    if (given.name !== undefined) this.#refuseIfTaken(given.name);
-    const { code, description, options } = await admit(this.services, request.target, actorOptions, given);
-    if (description.kind !== "class") {
-      const advice = description.kind === "function" ? " Run a function as a job instead." : "";
-      throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a class, so it cannot be an actor.${advice}`);
-    }
-    const record: ActorRecord = { id: randomId(), code, args: request.args, options };
-    const { name } = options;
-    if (name === undefined) this.#addOwned(record, ownerGone);
-    else await this.#names.run(name, () => this.#addNamed(record, name));
-    return { id: record.id, label: name ?? targetName(code) };
+  spawn(request: Params<"actors.spawn">, owner: Session): Promise<ActorIdentity> {
+    return this.#create(request, false, owner);
   }
 
-  get(name: string): ActorInfo {
-    const entry = this.#named(name);
-    if (!entry.record.death) return infoOf(entry);
-    const { message, location } = fromWireError(entry.record.death.error) as TroupeError;
-    throw troupeError("ACTOR_DIED", `${message}\nThe name is free to be registered again.`, { location });
+  family({ target, options }: Params<"actors.family">, caller: Session): Promise<ActorIdentity> {
+    return this.#create({ target, options, args: NO_ARGUMENTS, namespace: DEFAULT_NAMESPACE }, true, caller);
   }
 
-  liveNames(): string[] {
-    return [...this.#byName].filter(([, { record }]) => !record.death).map(([name]) => name);
+  get(selector: Params<"actors.get">): Result<"actors.get"> {
+    const { record, actor } = this.#alive(selector);
+    return { ...identityOf(record), info: infoOf(record, actor) };
   }
 
-  /** Killing an actor that has crashed only takes it off the list. */
-  async kill({ id, name }: Params<"actors.kill">): Promise<void> {
-    const entry = name === undefined ? this.#byId.get(id ?? "") : this.#named(name);
-    if (!entry || entry.record.death?.isExpected) return;
+  liveNames(): Result<"actors.list"> {
+    return this.#directory
+      .all()
+      .flatMap(({ record: { name, namespace, death } }) => (name === undefined || death ? [] : { name, namespace }));
+  }
+
+  async giveName({ id, name, namespace }: Params<"actors.name">): Promise<void> {
+    await this.#locks.run(id, () =>
+      this.#locks.run(nameKey({ name, namespace }), async () => {
+        const entry = this.#alive({ id });
+        const holder = this.#directory.live({ name, namespace });
+        if (holder) throw alreadyExists(holder.record);
+        if (entry.record.name !== undefined) {
+          throw troupeError(
+            "INVALID_ARGUMENT",
+            `${subjectOf(entry.record)} has a name already, and an actor can have only one.`,
+          );
+        }
+        const naming = { name, namespace, isDetached: true };
+        await this.#claim({ ...entry.record, ...naming });
+        entry.disown?.();
+        entry.record = { ...entry.record, ...naming };
+        // It keeps the log that its process is writing to.
+        entry.actor.spec = { ...specOf(entry.record, this.services.workspace), log: entry.actor.spec.log };
+        this.#directory.add(entry);
+        this.services.changes.notify();
+      }),
+    );
+  }
+
+  /** Killing an actor that has crashed only takes it off the list. It does not wait for a reload, which it cuts short. */
+  async kill({ actor: selector, noRestart }: Params<"actors.kill">): Promise<void> {
+    const entry = this.#directory.find(selector);
+    if (!entry && "name" in selector) throw this.#directory.notFound(selector);
+    if (!entry) return;
     const reason = "it was killed.";
-    const error = toWireError(troupeError("ACTOR_DIED", `${subjectOf(entry.record)} is dead: ${reason}`));
-    const death = { error, hasRun: true, ...entry.record.death, isExpected: true };
-    await this.#save({ ...entry.record, death });
-    this.#bury(entry, death);
+    if (!noRestart) return entry.actor?.crash(reason);
+    if (!entry.record.death?.isExpected) {
+      const error = toWireError(troupeError("ACTOR_DIED", `${subjectOf(entry.record)} is dead: ${reason}`));
+      const death = { error, hasRun: true, ...entry.record.death, isExpected: true };
+      const { record } = entry;
+      await this.#save({ ...record, death });
+      const hasChanged = entry.record !== record;
+      this.#directory.bury(entry, death);
+      if (hasChanged) await this.#save(entry.record);
+      this.services.changes.notify();
+    }
     await entry.actor?.kill(reason);
+  }
+
+  reload(selector: ActorSelector): Promise<void> {
+    return this.#changing(selector, async () => {
+      const { workspace } = this.services;
+      const entry = this.#alive(selector);
+      const { code, given } = entry.record;
+      const admitted = await admit(
+        this.services,
+        { ...code, file: resolve(workspace.root, code.file) },
+        actorOptions,
+        given,
+      );
+      const update = { code: admitted.code, options: admitted.options };
+      checkRecord({ ...entry.record, ...update }, admitted.description);
+      await entry.actor.replace(specOf({ ...entry.record, ...update }, workspace)).catch((cause: unknown) => {
+        if (entry.actor.death) throw entry.actor.death.error;
+        const details = cause instanceof TroupeError ? { cause: cause.cause, location: cause.location } : { cause };
+        throw troupeError(
+          "RELOAD_FAILED",
+          `${subjectOf(entry.record)} goes on with its old code: ${messageOf(cause)}`,
+          details,
+        );
+      });
+      entry.record = { ...entry.record, ...update };
+      await this.#save(entry.record);
+    });
+  }
+
+  reset(selector: ActorSelector): Promise<void> {
+    return this.#changing(selector, async () => {
+      const entry = this.#directory.find(selector);
+      const { name, namespace = "" } = "name" in selector ? selector : (entry?.record ?? {});
+      const journals =
+        name === undefined
+          ? []
+          : [true, false].map((isFamily) => journalOf(this.services.workspace, namespace, name, isFamily));
+      const discard = async (): Promise<void> => {
+        for (const journal of journals.filter((path) => existsSync(path))) {
+          await rm(journal);
+          syncFolder(dirname(journal));
+        }
+      };
+      if (entry?.actor && !entry.record.death) return entry.actor.replace(entry.actor.spec, discard);
+      if (!entry && !journals.some((path) => existsSync(path))) this.#alive(selector);
+      await entry?.actor?.ended();
+      await discard();
+    });
   }
 
   /** The live actors, and those that died without being asked to. */
   status(): ActorInfo[] {
-    return [...this.#byId.values()].filter(({ record }) => !record.death?.isExpected).map(infoOf);
+    return this.#directory
+      .all()
+      .flatMap(({ record, actor }) => (record.death?.isExpected ? [] : infoOf(record, actor)));
   }
 
-  logsOf(nameOrId: string): LogSource[] {
-    const entry = this.#byName.get(nameOrId) ?? this.#byId.get(nameOrId);
-    return entry ? [{ label: "", path: this.services.logs.path(logOf(entry.record)) }] : [];
+  logsOf(nameOrId: string, namespace = DEFAULT_NAMESPACE): LogSource[] {
+    const entry = this.#directory.find({ name: nameOrId, namespace }) ?? this.#directory.find({ id: nameOrId });
+    return entry ? [{ label: "", path: this.services.logs.path(entry.actor?.spec.log ?? logOf(entry.record)) }] : [];
   }
 
-  #named(name: string): Entry {
-    const entry = this.#byName.get(name);
-    if (entry) return entry;
-    const advice = didYouMean(name, this.liveNames()) || " Register it first.";
-    throw troupeError("ACTOR_NOT_FOUND", `No actor is named "${name}".${advice}`);
+  async #create(request: Params<"actors.spawn">, isFamily: boolean, owner: Session): Promise<ActorIdentity> {
+    const given = check(actorOptions, request.options, isFamily ? "family options" : "actor options");
+    const existing = ({
+      name,
+      namespace = request.namespace,
+      getIfExists,
+    }: typeof given): ActorIdentity | undefined => {
+      const holder = name === undefined ? undefined : this.#directory.live({ name, namespace })?.record;
+      if (!holder) return undefined;
+      const isSameClass =
+        holder.code.exportName === request.target.exportName &&
+        holder.code.file === this.#sourceOf(request.target.file);
+      if (isFamily ? holder.isFamily && isSameClass : getIfExists && !holder.isFamily) return identityOf(holder);
+      throw alreadyExists(holder);
+    };
+    // The holder of a name is found without compiling anything, so it is found even while the file is broken.
+    const early = existing(given);
+    if (early) return early;
+
+    const { code, description, options } = await admit(this.services, request.target, actorOptions, given);
+    const { name, namespace = request.namespace, lifetime = name === undefined ? "owned" : "detached" } = options;
+    const record = {
+      id: randomId(),
+      name,
+      namespace,
+      isFamily,
+      isDetached: lifetime === "detached",
+      code,
+      args: request.args,
+      options,
+      given,
+    };
+    checkRecord(record, description);
+    return this.#locks.run(name === undefined ? record.id : nameKey({ name, namespace }), async () => {
+      const found = existing(options);
+      if (found) return found;
+      await this.#claim(record);
+      const entry = this.#add(record, false);
+      if (!record.isDetached)
+        entry.disown = owner.own(
+          () => void entry.actor?.stop("leaving", ORPHAN_MS, "the process that created it has ended."),
+        );
+      return identityOf(record);
+    });
   }
 
-  #refuseIfTaken(name: string): void {
-    const holder = this.#byName.get(name);
-    if (!holder || holder.record.death) return;
-    const message = `An actor named "${name}" is already running (${formatTarget(holder.record.code)}). Kill it first, or choose another name.`;
-    throw troupeError("ACTOR_ALREADY_EXISTS", message);
+  #sourceOf(file: string): string {
+    return displayPath(existsSync(file) ? realpathSync.native(file) : file, this.services.workspace.root);
   }
 
-  async #addNamed(record: ActorRecord, name: string): Promise<void> {
-    this.#refuseIfTaken(name);
-    const predecessor = this.#byName.get(name);
-    if (predecessor) this.#forget(predecessor);
+  /** Stores a record in place of the dead holder of its name, once that one can no longer be writing its state. */
+  async #claim(record: ActorRecord): Promise<void> {
+    const { name, namespace } = record;
+    const predecessor = name === undefined ? undefined : this.#directory.find({ name, namespace });
+    await predecessor?.actor?.ended();
+    if (predecessor) this.#directory.forget(predecessor);
     await this.#save(record);
-    this.#add(record);
   }
 
-  #addOwned(record: ActorRecord, ownerGone: AbortSignal): void {
-    ownerGone.throwIfAborted();
-    const { actor } = this.#add(record);
-    const end = (): void => void actor?.stop("leaving", 5000);
-    ownerGone.addEventListener("abort", end);
-    actor?.changes.subscribe(() => actor.death && ownerGone.removeEventListener("abort", end));
-  }
-
-  #add(record: ActorRecord, isRestored = false): Entry {
-    const { id, code, args, options, death } = record;
-    const { supervisor, stopping } = this.services;
+  #add(record: ActorRecord, isRestored: boolean): Entry {
+    const { supervisor, workspace, stopping, changes } = this.services;
     stopping.throwIfAborted();
-    const actor = death
-      ? undefined
-      : supervisor.start({
-          id,
-          subject: subjectOf(record),
-          host: { role: "actor", address: id, code, args, maxConcurrency: 1 },
-          environment: options,
-          shared: false,
-          log: logOf(record),
-          maxRestarts: 0,
-        });
-    const entry: Entry = { record, actor, isRestored };
-    this.#byId.set(id, entry);
-    if (options.name !== undefined) this.#byName.set(options.name, entry);
-    if (death) {
-      supervisor.rememberDeath(id, fromWireError(death.error));
-      this.#bury(entry, death);
-    }
-    actor?.changes.subscribe(() => actor.death && void this.#onDeath(entry, actor.death, actor.hasRun).catch(ignore));
-    this.services.changes.notify();
+    const actor = record.death ? undefined : supervisor.start(specOf(record, workspace), isRestored);
+    const entry: Entry = { record, actor };
+    this.#directory.add(entry);
+    if (record.death) supervisor.rememberDeath(record.id, fromWireError(record.death.error));
+    // One that a restart of the runtime cannot bring back was running before, and its loss is news.
+    actor?.changes.subscribe(
+      () => actor.death && void this.#onDeath(entry, actor.death, actor.hasRun || isRestored).catch(ignore),
+    );
+    changes.notify();
     return entry;
   }
 
   async #onDeath(entry: Entry, { error, isExpected, signal }: Death, hasRun: boolean): Promise<void> {
-    if (entry.record.death || this.services.stopping.aborted) return;
-    // One that a restart of the runtime could not bring back was running before, and its loss is news.
-    const wasRunning = hasRun || entry.isRestored;
-    this.#bury(entry, { error: toWireError(error), isExpected, hasRun: wasRunning });
+    const { stopping, changes } = this.services;
+    if (entry.record.death || stopping.aborted) return;
+    this.#directory.bury(entry, { error: toWireError(error), isExpected, hasRun });
+    changes.notify();
     // When the machine shuts down, workers may get the signal just before the runtime does. They must come back.
-    if (signal === "SIGTERM" || signal === "SIGHUP")
-      await sleep(SHUTDOWN_GRACE_MS, undefined, { signal: this.services.stopping });
-    if (this.#byId.has(entry.record.id)) await this.#save(entry.record);
+    if (signal === "SIGTERM" || signal === "SIGHUP") await sleep(SHUTDOWN_GRACE_MS, undefined, { signal: stopping });
+    if (this.#directory.find(entry.record) === entry) await this.#save(entry.record);
   }
 
-  #bury(entry: Entry, death: ActorRecord["death"]): void {
-    entry.record = { ...entry.record, death };
-    this.#dead.add(entry);
-    for (const oldest of this.#dead) {
-      if (this.#dead.size <= MAX_DEAD_RECORDS) break;
-      this.#forget(oldest);
-    }
-    this.services.changes.notify();
+  #changing(selector: ActorSelector, change: () => Promise<void>): Promise<void> {
+    const { name, namespace = "" } = "name" in selector ? selector : (this.#directory.find(selector)?.record ?? {});
+    return this.#locks.run(
+      name === undefined && "id" in selector ? selector.id : nameKey({ name: name ?? "", namespace }),
+      change,
+    );
   }
 
-  #forget(entry: Entry): void {
-    const { id, options } = entry.record;
-    this.#dead.delete(entry);
-    this.#byId.delete(id);
-    if (options.name === undefined) return;
-    if (this.#byName.get(options.name) === entry) this.#byName.delete(options.name);
-    this.services.store.remove("actors", id).catch(ignore);
+  #alive(selector: ActorSelector): Entry & { actor: SupervisedActor } {
+    const entry = this.#directory.find(selector);
+    if (!entry)
+      throw "name" in selector ? this.#directory.notFound(selector) : this.services.supervisor.deathOf(selector.id);
+    if (!entry.record.death) return entry as Entry & { actor: SupervisedActor };
+    const { message, location } = fromWireError(entry.record.death.error) as TroupeError;
+    throw troupeError(
+      "ACTOR_DIED",
+      message + ("name" in selector ? "\nThe name is free to be registered again." : ""),
+      { location },
+    );
   }
 
   async #save(record: ActorRecord): Promise<void> {
-    if (record.options.name !== undefined) await this.services.store.put("actors", record);
+    if (record.isDetached) await this.services.store.put("actors", record);
   }
 }
 
-function subjectOf({ id, code, options }: ActorRecord): string {
-  return options.name === undefined ? `Actor ${targetName(code)} (${id})` : `Actor "${options.name}"`;
-}
-
-/** Actors of one name write to one log, so a successor's log also shows why its predecessor ended. */
-function logOf({ id, options }: ActorRecord): string {
-  return `actor-${options.name === undefined ? id : fileNameFor(options.name)}`;
-}
-
-function infoOf({ record: { id, code, options, death }, actor }: Entry): ActorInfo {
-  const error = death && fromWireError(death.error);
-  return {
-    id,
-    name: options.name ?? null,
-    target: formatTarget(code),
-    state: death || !actor ? "DEAD" : actor.state,
-    pid: actor?.pid ?? null,
-    methods: actor?.methods ?? [],
-    message: error ? error.message.replace(/^.*? is dead: /s, "") : (actor?.message ?? ""),
-    location: error instanceof TroupeError ? error.location : undefined,
-    hasRun: death?.hasRun ?? actor?.hasRun ?? false,
-  };
+function alreadyExists({ name = "", code, isFamily }: ActorRecord): Error {
+  const message = `${isFamily ? "A family" : "An actor"} named "${name}" is already running (${formatTarget(code)}). Kill it first, or choose another name.`;
+  return troupeError("ACTOR_ALREADY_EXISTS", message);
 }

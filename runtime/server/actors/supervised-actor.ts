@@ -2,13 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Changes } from "../../protocol/changes";
 import { ignore } from "../../protocol/deferred";
 import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
-import type { EnvironmentOptions } from "../../protocol/options";
-import type { ActorLocation } from "../../protocol/routing";
+import type { ActorLocation, CallPolicy } from "../../protocol/routing";
 import type { ActorState } from "../../protocol/status";
 import type { HostReport, HostSpec, StopReason } from "../../protocol/worker";
 import { runtimeStopped } from "../../sdk/control/control";
 import { randomId } from "../ids";
 import type { Logs } from "../logs";
+import type { Surroundings } from "../workers/environment";
 import type { Placement } from "../workers/placement";
 import type { Seat } from "../workers/seat";
 import { explainExit } from "../workers/worker-process";
@@ -19,7 +19,8 @@ export interface ActorSpec {
   /** How messages begin when they speak of it: `Actor "hits"`. */
   readonly subject: string;
   readonly host: HostSpec;
-  readonly environment: EnvironmentOptions;
+  readonly policy?: CallPolicy;
+  readonly environment: Surroundings;
   readonly shared: boolean;
   readonly log: string;
   readonly maxRestarts: number;
@@ -49,6 +50,9 @@ interface Ending {
   readonly aliveMs?: number;
 }
 
+/** How long an actor gets to finish its calls when it is replaced, or has asked to exit. */
+const HAND_OVER_MS = 20_000;
+
 /** Keeps one actor running: a user's, a replica or a built-in one. */
 export class SupervisedActor {
   readonly changes = new Changes();
@@ -58,19 +62,23 @@ export class SupervisedActor {
   methods: readonly string[] = [];
   report: HostReport = {};
   /** Why the latest run that crashed did. */
-  lastCrash: { readonly incarnation: string; readonly reason: string } | undefined;
+  lastCrash: { readonly incarnation: string | undefined; readonly reason: string } | undefined;
 
   #seat: Seat | undefined;
-  #ending: Promise<void> | undefined;
-  readonly #died = new AbortController();
+  #stopped: Promise<void> | undefined;
+  /** Aborts when the loop that supervises it is to end: for good, or to make way for a replacement. */
+  #watch = new AbortController();
+  #crashReason: string | undefined;
 
   constructor(
-    readonly spec: ActorSpec,
+    public spec: ActorSpec,
+    private readonly isRestored: boolean,
     private readonly placement: Placement,
     private readonly logs: Logs,
   ) {
     // Its creator subscribes before anything can happen.
-    queueMicrotask(() => void this.#supervise());
+    const { signal } = this.#watch;
+    queueMicrotask(() => void this.#supervise(signal));
   }
 
   get state(): ActorState {
@@ -100,72 +108,122 @@ export class SupervisedActor {
     await this.#seat?.evict();
   }
 
-  /** Lets it finish its calls and clean up, within the limit. */
-  stop(why: StopReason, limitMs: number): Promise<void> {
-    const wasAlive = this.life.state === "ALIVE";
-    const reason = "it was stopped.";
-    this.#die({ error: why === "stopping" ? runtimeStopped() : this.#diedError(reason), reason, isExpected: true });
-    return (this.#ending ??= Promise.resolve(wasAlive ? this.#seat?.stop(why, limitMs) : this.#seat?.evict()));
+  /** Ends its current run as a crash would, and waits until it is restarting or dead. */
+  async crash(reason: string): Promise<void> {
+    const seat = this.#seat;
+    if (!seat || this.death) return;
+    this.#crashReason = reason;
+    await seat.evict();
+    await this.changes.until(() => this.#seat !== seat || this.death !== undefined);
   }
 
-  async #supervise(): Promise<void> {
+  /** Lets it finish its calls and clean up, within the limit. */
+  stop(why: StopReason, limitMs: number, reason = "it was stopped."): Promise<void> {
+    const wasAlive = this.life.state === "ALIVE";
+    this.#die({ error: why === "stopping" ? runtimeStopped() : this.#diedError(reason), reason, isExpected: true });
+    return (this.#stopped ??= this.#vacate(wasAlive, why, limitMs));
+  }
+
+  /** For an actor that is dead: resolves when nothing of it is running any more. */
+  async ended(): Promise<void> {
+    await this.#stopped;
+    await this.#seat?.evict();
+  }
+
+  /**
+   * Stops it in good order, runs `between`, and starts it from `spec`. Calls wait meanwhile. If that start fails, this
+   * rejects and it goes back to what it was. The old run has to end first, because only one may write the state.
+   */
+  async replace(spec: ActorSpec, between?: () => Promise<void>): Promise<void> {
+    const [previous, wasAlive] = [this.spec, this.life.state === "ALIVE"];
+    this.#watch.abort();
+    const { signal } = (this.#watch = new AbortController());
+    this.#set({ state: "RESTARTING", reason: between ? "it is being reset." : "it is being reloaded." });
+    try {
+      await this.#vacate(wasAlive, "leaving", HAND_OVER_MS);
+      await between?.();
+      this.spec = spec;
+      await this.#start(signal);
+    } catch (error) {
+      this.spec = previous;
+      await this.#seat?.evict();
+      throw error;
+    } finally {
+      void this.#supervise(signal);
+    }
+  }
+
+  async #vacate(isGraceful: boolean, why: StopReason, limitMs: number): Promise<void> {
+    await (isGraceful ? this.#seat?.stop(why, limitMs) : this.#seat?.evict());
+  }
+
+  async #supervise(signal: AbortSignal): Promise<void> {
+    const isOver = (): boolean => signal.aborted;
     let streak = 0;
     let failedStarts = 0;
-    while (!this.#isDead()) {
-      const { reason, refusal, signal, aliveMs } = await this.#run();
-      if (this.#isDead()) return;
+    while (!isOver()) {
+      const ending = await this.#run(signal);
+      if (isOver()) return;
+      const { refusal, aliveMs } = ending;
+      const reason = this.#crashReason ?? ending.reason;
+      this.#crashReason = undefined;
+      this.lastCrash = { incarnation: this.location?.incarnation, reason };
       streak = (aliveMs ?? 0) >= STABLE_MS ? 1 : streak + 1;
       failedStarts = aliveMs === undefined ? failedStarts + 1 : 0;
       this.logs.note(this.spec.log, `${this.spec.subject}: ${logText(reason, refusal)}`);
       await this.#seat?.evict();
-      if (this.#isDead()) return;
+      if (isOver()) return;
 
       if (refusal !== undefined || !mayRestart(this.spec.maxRestarts, this.restarts, failedStarts)) {
-        return this.#die({ error: this.#diedError(reason, refusal), reason, isExpected: false, signal });
+        return this.#die({ error: this.#diedError(reason, refusal), reason, isExpected: false, signal: ending.signal });
       }
       this.restarts++;
       this.#seat = undefined;
       this.#set({ state: "RESTARTING", reason });
       const delayMs = backoffMs(streak);
-      if (delayMs > 0) await sleep(delayMs, undefined, { signal: this.#died.signal }).catch(ignore);
+      if (delayMs > 0) await sleep(delayMs, undefined, { signal }).catch(ignore);
     }
   }
 
-  async #run(): Promise<Ending> {
-    const { id, host, environment, shared, log } = this.spec;
-    let seat: Seat;
+  /** Starts it unless it is running, and waits for the end of that run. */
+  async #run(signal: AbortSignal): Promise<Ending> {
     try {
-      const code = "code" in host ? host.code : undefined;
-      seat = this.#seat = this.placement.seat({ address: host.address, code, environment, shared, log });
-      seat.onReport = (report) => {
-        this.report = report;
-        this.changes.notify();
-      };
-      this.methods = await seat.create(host);
+      if (!this.location) await this.#start(signal);
     } catch (error) {
       return hasCode(error, "WORKER_DIED")
         ? { reason: messageOf(error) }
         : { reason: messageOf(error), refusal: error };
     }
-    if (this.#isDead()) return { reason: "" };
-
     const startedMs = performance.now();
-    const incarnation = randomId();
-    this.hasRun = true;
-    this.#set({ state: "ALIVE", location: { id, incarnation, socket: seat.worker.socket } });
-    const exit = await seat.lost;
-    const reason = explainExit(exit);
-    this.lastCrash = { incarnation, reason };
-    return { reason, signal: exit.signal, aliveMs: performance.now() - startedMs };
+    const exit = await this.#seat?.lost;
+    return {
+      reason: exit ? explainExit(exit) : "",
+      signal: exit?.signal ?? null,
+      aliveMs: performance.now() - startedMs,
+    };
   }
 
-  #isDead(): boolean {
-    return this.life.state === "DEAD";
+  async #start(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    const { id, host, policy, environment, shared, log } = this.spec;
+    const code = "code" in host ? host.code : undefined;
+    const seat = (this.#seat = this.placement.seat({ address: host.address, code, environment, shared, log }));
+    seat.onReport = (report) => {
+      if (report.exit !== undefined) return void (signal.aborted || this.stop("leaving", HAND_OVER_MS, report.exit));
+      this.report = report;
+      this.changes.notify();
+    };
+    this.report = { ...this.report, mailbox: 0 };
+    const methods = await seat.create(host, { restarts: this.restarts, isRestart: this.hasRun || this.isRestored });
+    signal.throwIfAborted();
+    this.methods = methods;
+    this.hasRun = true;
+    this.#set({ state: "ALIVE", location: { id, incarnation: randomId(), socket: seat.worker.socket, policy } });
   }
 
   #die(death: Death): void {
-    if (this.#isDead()) return;
-    this.#died.abort();
+    if (this.death) return;
+    this.#watch.abort();
     this.#set({ state: "DEAD", death });
   }
 

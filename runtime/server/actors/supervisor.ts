@@ -22,8 +22,8 @@ export class Supervisor {
     private readonly changes: Changes,
   ) {}
 
-  start(spec: ActorSpec): SupervisedActor {
-    const actor = new SupervisedActor(spec, this.placement, this.logs);
+  start(spec: ActorSpec, isRestored = false): SupervisedActor {
+    const actor = new SupervisedActor(spec, isRestored, this.placement, this.logs);
     this.#living.set(spec.id, actor);
     actor.changes.subscribe(() => {
       if (actor.death && this.#living.get(spec.id) === actor) {
@@ -46,7 +46,7 @@ export class Supervisor {
   /** Waits until the actor is alive. Rejects if it is dead, or dies first. */
   locate(id: string, signal: AbortSignal): Promise<ActorLocation> {
     const actor = this.#living.get(id);
-    if (!actor) return Promise.reject(this.#deathOf(id));
+    if (!actor) return Promise.reject(this.deathOf(id));
     return actor.changes.until(() => {
       if (actor.death) throw actor.death.error;
       return actor.location;
@@ -55,13 +55,15 @@ export class Supervisor {
 
   async fate(id: string, incarnation: string): Promise<Fate> {
     const actor = this.#living.get(id);
-    if (!actor) return { hasEnded: true, error: toWireError(this.#deathOf(id)) };
+    if (!actor) return { hasEnded: true, error: toWireError(this.deathOf(id)) };
     const isOver = (): boolean => actor.location?.incarnation !== incarnation;
     const hasEnded = await actor.changes.until(isOver, AbortSignal.timeout(FATE_MS)).catch(() => false);
 
     const { death, lastCrash, spec } = actor;
     let reason = "its process cannot be reached. Restart the runtime if that lasts.";
-    if (hasEnded) reason = lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was restarted.";
+    if (hasEnded)
+      reason =
+        lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was reloaded, or the runtime was restarted.";
     const unavailable = `${spec.subject} could not finish the call, which may or may not have run: ${reason}`;
     return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable)) };
   }
@@ -75,7 +77,7 @@ export class Supervisor {
     await Promise.all([...this.#living.values()].map((actor) => actor.stop("stopping", limitMs)));
   }
 
-  #deathOf(id: string): Error {
+  deathOf(id: string): Error {
     const unknown = "The actor is dead: it ended some time ago, or did not outlast a restart of the runtime.";
     return this.#deaths.get(id) ?? troupeError("ACTOR_DIED", unknown);
   }

@@ -27,7 +27,7 @@ export class ControlServer {
       this.#sockets.handleUpgrade(request, socket, head, (ws) => {
         const session = new Session(ws, handlers);
         this.sessions.add(session);
-        session.gone.addEventListener("abort", () => {
+        session.own(() => {
           this.sessions.delete(session);
           changes.notify();
         });

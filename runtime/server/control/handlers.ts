@@ -1,8 +1,9 @@
-import type { LogSource } from "../../protocol/control";
+import type { LogSource, Params } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
 import type { Features } from "../features";
+import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
 import type { Handlers, Session } from "./session";
 import { pushStatus } from "./status-feed";
@@ -17,15 +18,20 @@ export interface RuntimeControls {
 
 /** What each control request does. */
 export function controlHandlers(features: Features, services: Services, runtime: RuntimeControls): Handlers {
-  const { actors, applications, batchers, jobs } = features;
-  const { supervisor, workspace, changes } = services;
+  const { actors, pool, applications, batchers, jobs } = features;
+  const { supervisor, workspace, changes, logs } = services;
   const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
 
-  function findLogs(name: string): LogSource[] {
-    const sources = [actors, applications, batchers, jobs].flatMap((feature) => feature.logsOf(name));
+  function findLogs({ name, namespace }: Params<"logs.find">): LogSource[] {
+    const sources = [
+      ...actors.logsOf(name, namespace),
+      ...[applications, batchers, jobs].flatMap((feature) => feature.logsOf(name)),
+    ];
+    // Something of the user's may have one of these names too, and then both are shown.
+    if (name === "runtime") sources.push({ label: sources.length > 0 ? "Troupe" : "", path: workspace.runtimeLog });
+    if (name === POOL_LOG) sources.push({ label: sources.length > 0 ? "Troupe" : "", path: logs.path(POOL_LOG) });
     if (sources.length > 0) return sources;
-    if (name === "runtime") return [{ label: "", path: workspace.runtimeLog }];
-    const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, or "runtime".`;
+    const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, or "pool" or "runtime".`;
     throw troupeError("LOG_NOT_FOUND", message);
   }
 
@@ -41,14 +47,22 @@ export function controlHandlers(features: Features, services: Services, runtime:
       pushStatus(session, changes, () => features.status());
       return features.status();
     },
-    "logs.find": ({ name }) => findLogs(name),
+    "logs.find": findLogs,
 
-    "actors.spawn": (request, { gone }) => actors.spawn(request, gone),
-    "actors.get": ({ name }) => actors.get(name),
+    "actors.spawn": (request, session) => actors.spawn(request, session),
+    "actors.family": (request, session) => actors.family(request, session),
+    "actors.get": (request) => actors.get(request),
     "actors.list": () => actors.liveNames(),
+    "actors.name": (request) => actors.giveName(request),
     "actors.kill": (request) => actors.kill(request),
+    "actors.reload": ({ actor }) => actors.reload(actor),
+    "actors.reset": ({ actor }) => actors.reset(actor),
     "actors.locate": ({ id }, { signal }) => supervisor.locate(id, signal),
     "actors.fate": ({ id, incarnation }) => supervisor.fate(id, incarnation),
+
+    "pool.freeze": ({ target }, session) => pool.freeze(target, session),
+    "pool.lease": (request, session) => pool.lease(request, session),
+    "pool.release": ({ id }) => pool.release(id),
 
     "deployments.deploy": (request) => applications.deploy(request),
     "deployments.status": ({ name }) => applications.info(name),
@@ -64,7 +78,7 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "jobs.submit": (request) => jobs.submit(request),
     "jobs.get": ({ id }) => jobs.get(id),
     "jobs.list": () => jobs.status(),
-    "jobs.wait": ({ id }, { signal }) => jobs.wait(id, signal),
+    "jobs.wait": ({ id, waiterPid }, { signal }) => jobs.wait(id, waiterPid, signal),
     "jobs.cancel": ({ id }) => jobs.cancel(id),
     "jobs.inspector": ({ id }, { signal }) => jobs.inspector(id, signal),
     "jobs.release": ({ id }) => jobs.release(id),

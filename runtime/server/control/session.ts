@@ -21,27 +21,31 @@ export class Session {
   /** Known once the client has said hello. */
   role: ClientRole | undefined;
 
-  readonly #gone = new AbortController();
+  #isGone = false;
   readonly #waits = new AbortController();
   readonly #answering = new Set<Promise<void>>();
+  readonly #possessions = new Set<() => void>();
   #isStopping = false;
 
   constructor(
     private readonly ws: WebSocket,
     private readonly handlers: Handlers,
   ) {
-    setMaxListeners(0, this.#gone.signal, this.#waits.signal);
+    setMaxListeners(0, this.#waits.signal);
     ws.on("message", (data: Buffer) => this.#receive(data))
       .on("error", ignore)
       .on("close", () => {
         this.#waits.abort(clientClosed());
-        this.#gone.abort(clientClosed());
+        this.#isGone = true;
+        for (const end of this.#possessions) end();
       });
   }
 
-  /** Aborts when the connection has ended. */
-  get gone(): AbortSignal {
-    return this.#gone.signal;
+  /** Has `end` called when the connection has ended, unless the returned function is called first. */
+  own(end: () => void): () => void {
+    if (this.#isGone) queueMicrotask(end);
+    else this.#possessions.add(end);
+    return () => void this.#possessions.delete(end);
   }
 
   /** For requests that wait: aborts when the connection has ended or the runtime is stopping. */

@@ -87,8 +87,9 @@ export class Applications {
   /** Waits until the application runs, or has failed to. */
   async settled(name: string, signal: AbortSignal): Promise<ApplicationInfo> {
     const info = await this.services.changes.until(() => {
-      const now = this.#infoOf(this.#existing(name));
-      return now.status !== "DEPLOYING" && now.status !== "DELETING" && now;
+      const application = this.#existing(name);
+      const now = this.#infoOf(application);
+      return (now.status === "DEPLOYING" ? application.deployment.isStuck : now.status !== "DELETING") && now;
     }, signal);
     // Whoever hears that a version runs may count on it as the one to fall back on.
     await this.services.store.settled();
@@ -118,11 +119,15 @@ export class Applications {
     this.#refuseIfRouteTaken(name, target.route);
     await this.#openDoor();
     const existing = this.#all.get(name);
+    existing?.deployment.promote();
     const first = { name: targetName(target.code), startTimeMs: Date.now() };
     const record: DeploymentRecord = { ...(existing?.deployment.record ?? first), target };
     await this.#saving(existing, this.services.store.put("applications", recordOf(name, record)));
     if (!existing) return this.#infoOf(this.#add(name, record));
     existing.deployment.update({ ...existing.deployment.record, target });
+    const { lastGood } = existing.deployment.record;
+    if (lastGood !== record.lastGood)
+      await this.services.store.put("applications", recordOf(name, { ...record, lastGood }));
     return this.#infoOf(existing);
   }
 

@@ -42,6 +42,7 @@ export class Deployment {
   #hasStarted: boolean;
   #crashStreak = 0;
   #backoff: NodeJS.Timeout | undefined;
+  #trial: NodeJS.Timeout | undefined;
   #isRemoved = false;
 
   constructor(
@@ -57,6 +58,11 @@ export class Deployment {
     return this.#status === "DEPLOY_FAILED" || this.#status === "UNHEALTHY";
   }
 
+  /** Some replicas run, but the others keep failing to start. It goes on trying; nobody should wait for that. */
+  get isStuck(): boolean {
+    return this.#status !== "HEALTHY" && this.#failedStarts.target >= this.#startLimit();
+  }
+
   get isEmpty(): boolean {
     return this.#replicas.length === 0;
   }
@@ -69,7 +75,7 @@ export class Deployment {
   /** Takes a new target. Deploying what has failed once more tries again, since the cause may lie outside the code. */
   update(record: DeploymentRecord): void {
     const [before, after] = [this.record.target, record.target];
-    const difference = this.hasFailed ? "config" : differenceBetween(before, after);
+    const difference = this.hasFailed || this.isStuck ? "config" : differenceBetween(before, after);
     this.record = record;
     if (difference === "none") return;
     if (difference === "count") {
@@ -82,6 +88,16 @@ export class Deployment {
     this.#failedStarts = { target: 0, fallback: 0 };
     this.#crashStreak = 0;
     this.#endBackoff();
+  }
+
+  /** Makes a target that runs in full the revision to fall back on. */
+  promote(): void {
+    if (this.#status !== "HEALTHY") return;
+    this.#failedStarts = { target: 0, fallback: 0 };
+    const { target, lastGood } = this.record;
+    if (lastGood && differenceBetween(lastGood, target) === "none") return;
+    this.record = { ...this.record, lastGood: target };
+    this.listener.settled();
   }
 
   /** Stops all replicas, gracefully. `isEmpty` says when that is done. */
@@ -175,7 +191,7 @@ export class Deployment {
     const actor = this.services.supervisor.start({
       id: randomId(),
       subject: `Replica ${tag}`,
-      host: { role: "replica", address: this.record.name, code, args, maxConcurrency },
+      host: { role: "replica", address: this.record.name, code, args, rules: { maxConcurrency } },
       environment: options,
       shared: false,
       log: this.#logName(suffix),
@@ -205,21 +221,27 @@ export class Deployment {
     });
   }
 
-  #onDeath(replica: Replica, { reason, error }: Death): void {
+  #onDeath(replica: Replica, { reason, error, signal }: Death): void {
     this.#replicas = this.#replicas.filter((other) => other !== replica);
     const location = error instanceof TroupeError ? error.location : undefined;
     const isTarget = replica.version === replicaVersionOf(this.record.target);
-    if (replica.actor.hasRun) {
-      this.#crashStreak = performance.now() - replica.createdMs >= STABLE_MS ? 1 : this.#crashStreak + 1;
-      // A version that was given up stays the news, whatever happens to the one that serves in its place.
-      if (!this.#hasGivenUp()) this.#failure = { text: `Replica ${replica.tag} died and is being replaced: ${reason}` };
+    const isEarly = performance.now() - replica.createdMs < STABLE_MS;
+    // Until a new version has proved itself, dying just after the start is failing to start, and the old one returns.
+    const isOnTrial = isEarly && signal !== "SIGKILL" && this.#fallback() !== undefined;
+    if (!isTarget) {
+      if (!replica.actor.hasRun || isEarly) this.#failedStarts.fallback++;
+    } else if (replica.actor.hasRun && !isOnTrial) {
+      this.#crashStreak = isEarly ? this.#crashStreak + 1 : 1;
+      this.#failure = { text: `Replica ${replica.tag} died and is being replaced: ${reason}` };
       this.#apply("replicaUnhealthy");
-    } else if (isTarget) {
+    } else {
+      if (replica.actor.hasRun) {
+        this.#hasStarted = false;
+        this.#apply("reconfigured");
+      }
       this.#failedStarts.target++;
       this.#failure = { text: `A replica could not start: ${reason}`, location };
       if (this.#isExhausted("target")) this.#apply("startsExhausted");
-    } else {
-      this.#failedStarts.fallback++;
     }
     const delayMs = backoffMs(
       Math.max(this.#crashStreak, Math.ceil(this.#failedStarts.target / settingsOf(this.record.target).numReplicas)),
@@ -236,11 +258,9 @@ export class Deployment {
   #settle(): void {
     this.#apply("settled");
     this.#failure = undefined;
-    this.#failedStarts = { target: 0, fallback: 0 };
-    const { target, lastGood } = this.record;
-    if (lastGood && differenceBetween(lastGood, target) === "none") return;
-    this.record = { ...this.record, lastGood: target };
-    this.listener.settled();
+    clearTimeout(this.#trial);
+    if (this.#fallback()) this.#trial = setTimeout(() => this.promote(), STABLE_MS);
+    else this.promote();
   }
 
   #apply(event: DeploymentEvent): void {
@@ -273,11 +293,13 @@ export class Deployment {
     return this.#runningTargets() > 0;
   }
 
-  #isExhausted(version: "target" | "fallback"): boolean {
+  #startLimit(): number {
     const { maxConstructorRetryCount, numReplicas } = settingsOf(this.record.target);
-    return (
-      this.#failedStarts[version] >= Math.min(maxConstructorRetryCount, 3 * numReplicas) && !this.#isTargetRunning()
-    );
+    return Math.min(maxConstructorRetryCount, 3 * numReplicas);
+  }
+
+  #isExhausted(version: "target" | "fallback"): boolean {
+    return this.#failedStarts[version] >= this.#startLimit() && !this.#isTargetRunning();
   }
 
   /** A version that has run before is tried again and again; one that never has is not. */

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { hasCode, messageOf } from "../../protocol/errors";
-import { HTTP_METHOD, type HttpRequest, type HttpResponse } from "../../protocol/http";
-import { invoke } from "../../sdk/calls/call";
+import type { HttpRequest, HttpResponse } from "../../protocol/http";
+import { SystemMethod } from "../../protocol/system-methods";
+import { invocationOf, invoke } from "../../sdk/calls/invoke";
 import type { Router } from "../../sdk/deployments/router";
 
 const HOST = "127.0.0.1";
@@ -73,7 +74,7 @@ export class FrontDoor {
 
     readBody(request, response, (body) => {
       const call: HttpRequest = [method, inner, [...rawHeaders, "x-forwarded-prefix", mount.prefix], body];
-      invoke(mount.router, HTTP_METHOD, call)
+      invoke(invocationOf(mount.router), SystemMethod.http, call)
         .then((answer) => respond(response, answer as HttpResponse))
         .catch((error: unknown) => {
           const isOverloaded = hasCode(error, "BACK_PRESSURE", "DEPLOYMENT_UNAVAILABLE", "RUNTIME_STOPPED");

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { copyFile, link, mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { syncFolder, writeFileAtomic } from "../../io/atomic-file";
 import type { JobOutcome, JobPaths, JobSubmission } from "../../io/job-folder";
+import { LogReader } from "../../io/log-reader";
 import { decodeValue } from "../../io/value-reader";
 import { BUNDLE_FILE, type Workspace } from "../../io/workspace";
 import { describeThrown, locationOf } from "../../protocol/stack";
@@ -11,6 +12,8 @@ import type { JobRecord } from "../store/records";
 export type JobEnding = Pick<JobRecord, "state" | "message" | "location">;
 
 const MAX_MESSAGE_LENGTH = 2000;
+const MAX_LOG_BYTES = 50 * 1024 * 1024;
+const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Puts everything that the job needs into its folder. */
 export async function writeJobFolder(
@@ -41,4 +44,14 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
   if (outcome.ok) return { state: "DONE", message: "" };
   const message = describeThrown(outcome.error, root).slice(0, MAX_MESSAGE_LENGTH);
   return { state: "FAILED", message, location: locationOf(outcome.error) };
+}
+
+/** Cuts a log that has grown too large down to its end. The job appends to it, so it is cut in place. */
+export function capLog(path: string): void {
+  try {
+    if (statSync(path).size <= MAX_LOG_BYTES) return;
+    writeFileSync(path, `[troupe] Earlier output was dropped.\n${new LogReader(path, KEPT_LOG_BYTES).read()}`);
+  } catch {
+    // The next look tries again.
+  }
 }

@@ -5,9 +5,10 @@ import { deferred, settlesWithin } from "../../protocol/deferred";
 import type { JobSupervisorApi } from "../../protocol/worker";
 import type { Services } from "../services";
 import { Child } from "../workers/child";
-import { type JobEnding, readEnding } from "./job-files";
+import { capLog, type JobEnding, readEnding } from "./job-files";
 
 const CANCEL_GRACE_MS = 1000;
+const LOG_WATCH_MS = 1000;
 const DEBUGGER_LIMIT_S = 60;
 
 /** One process that runs a job. */
@@ -15,6 +16,9 @@ export class JobRun {
   readonly ended: Promise<JobEnding>;
   /** Set once a job that is to be debugged listens for the debugger. */
   inspectorUrl: string | undefined;
+
+  /** How many of its requests are waiting for other jobs. */
+  waits = 0;
 
   readonly #child: Child;
   readonly #released = deferred();
@@ -42,7 +46,9 @@ export class JobRun {
       output.forEach(closeSync);
     }
 
+    const logWatch = setInterval(() => [paths.stdout, paths.stderr].forEach(capLog), LOG_WATCH_MS);
     this.ended = this.#child.exited.then(({ code, description }): JobEnding => {
+      clearInterval(logWatch);
       this.#released.resolve();
       // A result can be large, and there is no need to read it only to learn that it is one.
       if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };

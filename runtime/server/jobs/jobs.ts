@@ -83,8 +83,15 @@ export class Jobs {
     return [...this.#records.keys()].map((id) => this.get(id));
   }
 
-  wait(id: string, signal: AbortSignal): Promise<JobInfo> {
-    return this.services.changes.until(() => hasEnded(this.#existing(id).state) && this.get(id), signal);
+  /** A job that waits for another lends its CPUs meanwhile, or a machine full of parents would never start a child. */
+  async wait(id: string, waiterPid: number, signal: AbortSignal): Promise<JobInfo> {
+    const waiter = [...this.#running.values()].find(({ pid }) => pid === waiterPid);
+    if (waiter && waiter.waits++ === 0) this.#schedule();
+    try {
+      return await this.services.changes.until(() => hasEnded(this.#existing(id).state) && this.get(id), signal);
+    } finally {
+      if (waiter) waiter.waits--;
+    }
   }
 
   async cancel(id: string): Promise<JobInfo> {
@@ -149,7 +156,10 @@ export class Jobs {
   #schedule(): void {
     for (let id; !this.services.stopping.aborted && (id = this.#queued.peek());) {
       const record = this.#existing(id);
-      const busy = [...this.#running.keys()].reduce((sum, running) => sum + this.#existing(running).cpus, 0);
+      const busy = [...this.#running].reduce(
+        (sum, [other, { waits }]) => sum + (waits > 0 ? 0 : this.#existing(other).cpus),
+        0,
+      );
       // A job from a larger machine still gets its turn, alone.
       if (busy > 0 && busy + record.cpus > this.#cpus) break;
       this.#queued.shift();

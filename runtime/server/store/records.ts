@@ -13,10 +13,18 @@ const wireError = z.custom<WireError>((value) => typeof (value as Partial<WireEr
 
 const actor = z.object({
   id: fileSafe,
+  name: z.string().optional(),
+  namespace: z.string(),
+  /** One record stands for all members of a family. */
+  isFamily: z.boolean(),
+  /** Only detached actors are stored. */
+  isDetached: z.boolean(),
   code,
   /** The constructor's arguments, encoded, in base 64. */
   args: z.string(),
   options: actorOptions,
+  /** The options without the class's own, for a reload to lay over those of the new class. */
+  given: actorOptions,
   /** A dead actor's record stays for a while, so that its name can be told from one that was never used. */
   death: z.object({ error: wireError, isExpected: z.boolean(), hasRun: z.boolean() }).optional(),
 });

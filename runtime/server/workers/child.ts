@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import { answerFrom, Peer } from "../../io/peer";
 import { currentNode, describeExit, environmentFor } from "../../io/programs";
 import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
 import { SUPERVISOR_FD } from "../../protocol/worker";
 import type { Reaper } from "./reaper";
 
@@ -48,6 +49,13 @@ export class Child {
       ended.resolve({ code: null, signal: null, description: `could not start (${message})` }),
     );
     child.on("exit", (code, signal) => ended.resolve({ code, signal, description: describeExit(code, signal) }));
+    // When the system is out of file descriptors, Node reports that a moment later and makes no pipes.
+    if (!(child.stdio as unknown[] | undefined)?.[SUPERVISOR_FD]) {
+      throw troupeError(
+        "LOAD_FAILED",
+        "The system could not start another process: too many files are open. Raise the limit, or use shared actors.",
+      );
+    }
     const closed = new Promise((resolve) => child.on("close", resolve));
 
     if (child.pid !== undefined) reaper.watch(child.pid);

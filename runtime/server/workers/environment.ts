@@ -4,9 +4,25 @@ import { parse } from "dotenv";
 import { decodeText } from "../../io/text";
 import { codeOf, messageOf, troupeError } from "../../protocol/errors";
 import type { EnvironmentOptions } from "../../protocol/options";
+import type { WorkerSetup } from "../../protocol/worker";
 
-/** What a worker gets on top of the runtime's own environment: the dotenv file as it is now, and then `env`. */
-export function resolveEnvironment({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
+/** Either options on top of the runtime's own environment, or all of a caller's environment and its folder. */
+export interface Surroundings extends EnvironmentOptions {
+  readonly caller?: { readonly cwd: string; readonly env: Record<string, string> };
+}
+
+/** How a worker's environment and folder differ from the runtime's own. */
+export function setupFor(surroundings: Surroundings, root: string): WorkerSetup {
+  if (!surroundings.caller) return { env: addedVariables(surroundings, root) };
+  const { cwd, env } = surroundings.caller;
+  const changed = Object.keys({ ...process.env, ...env }).filter(
+    (name) => env[name] !== process.env[name] && name !== "ELECTRON_RUN_AS_NODE",
+  );
+  return { cwd, env: Object.fromEntries(changed.map((name) => [name, env[name]])) };
+}
+
+/** The dotenv file as it is now, and then `env`. */
+function addedVariables({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
   const path = resolve(root, envFile ?? ".env");
   try {
     return { ...parse(decodeText(readFileSync(path))), ...env };
@@ -18,7 +34,7 @@ export function resolveEnvironment({ env, envFile }: EnvironmentOptions, root: s
 }
 
 /** Variables that Node, or the system's loader, reads only as a process starts. */
-export function needsFreshProcess(env: Record<string, string>): boolean {
+export function needsFreshProcess({ env }: WorkerSetup): boolean {
   return Object.keys(env).some((name) =>
     /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|LANG$|LC_)/.test(name),
   );

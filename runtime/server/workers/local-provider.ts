@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Workspace } from "../../io/workspace";
-import { ignore } from "../../protocol/deferred";
+import type { WorkerSetup } from "../../protocol/worker";
 import { runtimeStopped } from "../../sdk/control/control";
 import { randomId } from "../ids";
 import { needsFreshProcess } from "./environment";
@@ -27,18 +27,16 @@ export class LocalProvider {
     const isShort = Buffer.byteLength(tmpdir()) <= MAX_TEMPORARY_FOLDER_BYTES || process.platform === "win32";
     this.#socketFolder = mkdtempSync(join(isShort ? tmpdir() : "/tmp", "troupe-"));
     this.reaper = new Reaper(this.#socketFolder);
-    this.#spare = this.#start({});
+    this.#startSpare();
   }
 
-  /** A worker with `env` added to its environment. The caller owns it. */
-  launch(env: Record<string, string>): WorkerProcess {
+  /** The caller owns the worker. */
+  launch(setup: WorkerSetup): WorkerProcess {
     if (this.#isClosed) throw runtimeStopped();
-    if (needsFreshProcess(env)) return this.#setUp(this.#start(env), {});
-    const worker = this.#spare && !this.#spare.hasExited ? this.#spare : this.#start({});
-    this.#spare = undefined;
-    clearTimeout(this.#spareTimer);
-    this.#spareTimer = setTimeout(() => (this.#spare = this.#start({})), SPARE_DELAY_MS);
-    return this.#setUp(worker, env);
+    const worker = needsFreshProcess(setup) ? this.#start(setup.env) : (this.#takeSpare() ?? this.#start({}));
+    // The worker takes requests in order, so nobody needs to wait for this one. If it dies, the next request says so.
+    worker.ask("setUp", setup).catch(() => worker.kill());
+    return worker;
   }
 
   /** Kills whatever still runs. */
@@ -49,13 +47,24 @@ export class LocalProvider {
     rmSync(this.#socketFolder, { recursive: true, force: true });
   }
 
-  /** The worker takes requests in order, so nobody needs to wait for this one. If it dies, the next request says so. */
-  #setUp(worker: WorkerProcess, env: Record<string, string>): WorkerProcess {
-    worker.ask("setUp", { env }).catch(ignore);
-    return worker;
+  #takeSpare(): WorkerProcess | undefined {
+    const spare = this.#spare;
+    this.#spare = undefined;
+    clearTimeout(this.#spareTimer);
+    this.#spareTimer = setTimeout(() => this.#startSpare(), SPARE_DELAY_MS);
+    return spare?.hasExited ? undefined : spare;
   }
 
-  #start(env: Record<string, string>): WorkerProcess {
+  #startSpare(): void {
+    try {
+      this.#spare = this.#start({});
+    } catch (error) {
+      // If the cause lasts, the next launch meets it too, and has somebody to tell.
+      console.error("Could not start a spare worker:", error);
+    }
+  }
+
+  #start(env: WorkerSetup["env"]): WorkerProcess {
     const isWindows = process.platform === "win32";
     // Cleaners of the temporary folder remove what has been unused for days.
     mkdirSync(this.#socketFolder, { recursive: true, mode: 0o700 });

@@ -3,9 +3,9 @@ import { settlesWithin } from "../../protocol/deferred";
 import { hasCode, messageOf, troupeError } from "../../protocol/errors";
 import type { EnvironmentOptions } from "../../protocol/options";
 import type { CodeRef } from "../../protocol/target";
-import type { ExportDescription } from "../../protocol/worker";
+import type { ExportDescription, WorkerSetup } from "../../protocol/worker";
 import type { Logs } from "../logs";
-import { resolveEnvironment } from "./environment";
+import { setupFor, type Surroundings } from "./environment";
 import type { LocalProvider } from "./local-provider";
 import { Room, Seat } from "./seat";
 import type { WorkerProcess } from "./worker-process";
@@ -14,7 +14,7 @@ export interface SeatRequest {
   readonly address: string;
   /** The user's code that it runs, if any. */
   readonly code: CodeRef | undefined;
-  readonly environment: EnvironmentOptions;
+  readonly environment: Surroundings;
   /** Shared actors with the same code and environment sit in one worker. */
   readonly shared: boolean;
   readonly log: string;
@@ -38,11 +38,11 @@ export class Placement {
 
   /** Has a worker load the code and say what it is. That worker then gets the code's first actor, so it loads once. */
   describe(code: CodeRef, environment: EnvironmentOptions): Promise<ExportDescription> {
-    const env = resolveEnvironment(environment, this.workspace.root);
-    const key = workerKey(code, env) + code.exportName;
+    const setup = setupFor(environment, this.workspace.root);
+    const key = workerKey(code, setup) + code.exportName;
     let description = this.#descriptions.get(key);
     if (!description) {
-      description = this.#probe(code, env);
+      description = this.#probe(code, setup);
       this.#descriptions.set(key, description);
       const forget = (): void => void this.#descriptions.delete(key);
       description.then(() => setTimeout(forget, 60_000).unref(), forget);
@@ -51,11 +51,11 @@ export class Placement {
   }
 
   seat({ address, code, environment, shared, log }: SeatRequest): Seat {
-    const env = code ? resolveEnvironment(environment, this.workspace.root) : {};
-    const key = workerKey(code, env);
+    const setup = code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
+    const key = workerKey(code, setup);
     let room = shared ? this.#sharedRooms.get(key) : undefined;
     if (!room?.isOpen) {
-      const opened = (room = new Room(this.#takePrimed(key) ?? this.provider.launch(env)));
+      const opened = (room = new Room(this.#takePrimed(key) ?? this.provider.launch(setup)));
       room.worker.logTo(this.logs.open(log));
       if (shared) this.#sharedRooms.set(key, room);
       void room.worker.exited.then(() => this.#sharedRooms.get(key) === opened && this.#sharedRooms.delete(key));
@@ -63,8 +63,8 @@ export class Placement {
     return new Seat(room, address);
   }
 
-  async #probe(code: CodeRef, env: Record<string, string>): Promise<ExportDescription> {
-    const worker = this.provider.launch(env);
+  async #probe(code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
+    const worker = this.provider.launch(setup);
     try {
       const description = worker.ask("describe", code);
       if (!(await settlesWithin(description, LOAD_LIMIT_S * 1000))) {
@@ -72,7 +72,7 @@ export class Placement {
         throw troupeError("LOAD_FAILED", message);
       }
       await description;
-      this.#prime(workerKey(code, env), worker);
+      this.#prime(workerKey(code, setup), worker);
       return await description;
     } catch (error) {
       await worker.kill();
@@ -94,6 +94,6 @@ export class Placement {
   }
 }
 
-function workerKey(code: CodeRef | undefined, env: Record<string, string>): string {
-  return JSON.stringify([code?.bundle, env]);
+function workerKey(code: CodeRef | undefined, setup: WorkerSetup): string {
+  return JSON.stringify([code?.bundle, setup]);
 }

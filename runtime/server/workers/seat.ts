@@ -1,6 +1,7 @@
 import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import type { HostReport, HostSpec, StopReason } from "../../protocol/worker";
-import type { WorkerExit, WorkerProcess } from "./worker-process";
+import { troupeError } from "../../protocol/errors";
+import type { HostReport, HostSpec, StartInfo, StopReason } from "../../protocol/worker";
+import { explainExit, type WorkerExit, type WorkerProcess } from "./worker-process";
 
 /** How long a worker gets for a step that runs none of the user's code. */
 const PROMPT_MS = 3000;
@@ -23,7 +24,8 @@ export class Room {
 /** One actor's place in a worker. Whoever takes a seat must `stop` or `evict` it. */
 export class Seat {
   onReport: ((report: HostReport) => void) | undefined;
-  readonly #lost = deferred<WorkerExit>();
+  readonly #lost = deferred<WorkerExit | undefined>();
+  #evicting: Promise<void> | undefined;
 
   constructor(
     private readonly room: Room,
@@ -36,8 +38,8 @@ export class Seat {
     return this.room.worker;
   }
 
-  /** Resolves if the worker ends while the seat is taken. */
-  get lost(): Promise<WorkerExit> {
+  /** Resolves when the worker has ended, with how it did, or when the actor has been evicted. */
+  get lost(): Promise<WorkerExit | undefined> {
     return this.#lost.promise;
   }
 
@@ -45,8 +47,12 @@ export class Seat {
     this.#lost.resolve(exit);
   }
 
-  create(spec: HostSpec): Promise<string[]> {
-    return this.worker.ask("create", spec);
+  create(spec: HostSpec, start: StartInfo): Promise<string[]> {
+    // A shared worker outlives an eviction, and the constructor in it may never return.
+    const evicted = this.lost.then((exit) => {
+      throw troupeError("WORKER_DIED", exit ? explainExit(exit) : "it was ended as it started.");
+    });
+    return Promise.race([this.worker.ask("create", spec, start), evicted]);
   }
 
   /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
@@ -59,7 +65,11 @@ export class Seat {
   }
 
   /** Ends the actor at once. If a shared one keeps its worker too busy to hear that, the worker has to go. */
-  async evict(): Promise<void> {
+  evict(): Promise<void> {
+    return (this.#evicting ??= this.#evict().then(() => this.#lost.resolve(undefined)));
+  }
+
+  async #evict(): Promise<void> {
     if (!this.#leave()) return;
     if (this.room.isOpen && (await settlesWithin(this.worker.ask("remove", this.address), PROMPT_MS))) return;
     this.room.isOpen = false;

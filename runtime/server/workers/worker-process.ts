@@ -30,7 +30,7 @@ export class WorkerProcess {
   constructor(
     { root, stateFolder }: Workspace,
     readonly socket: string,
-    env: Record<string, string>,
+    env: NodeJS.ProcessEnv,
     reaper: Reaper,
   ) {
     const api: SupervisorApi = { report: (address, report) => Promise.resolve(this.onReport?.(address, report)) };

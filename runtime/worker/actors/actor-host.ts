@@ -1,47 +1,62 @@
-import type { IncomingCall } from "../../io/peer";
-import { troupeError } from "../../protocol/errors";
-import { formatTarget, targetName } from "../../protocol/target";
+import type { IncomingCall } from "../../io/incoming-call";
+import { ignore } from "../../protocol/deferred";
+import { SystemMethod } from "../../protocol/system-methods";
+import { targetName } from "../../protocol/target";
 import type { ActorHostSpec, StopReason } from "../../protocol/worker";
+import type { Probe } from "../../sdk/calls/run";
 import type { Host, HostServices } from "../host";
-import { construct, isClass, methodOf, methodsOf, runOnStart, runOnStop } from "./instance";
-import { Mailbox } from "./mailbox";
+import { Reporter } from "../reporter";
+import { DurableStore } from "./durable-store";
+import { Instance, STREAM_GRACE_MS } from "./instance";
+import { constructorOf, methodsOf } from "./user-class";
 
-/** Serves calls to the methods of one object of the user's. */
+/** Serves calls to one actor. */
 export class ActorHost implements Host {
-  static async start(spec: ActorHostSpec, services: HostServices): Promise<ActorHost> {
-    const Class = await services.load(spec.code);
-    if (!isClass(Class)) throw troupeError("INVALID_TARGET", `${formatTarget(spec.code)} is not a class.`);
-    const instance = construct(Class, spec.args, services);
-    await runOnStart(instance);
-    return new ActorHost(instance, targetName(spec.code), spec.maxConcurrency);
-  }
-
-  readonly methods: string[];
-  readonly #mailbox: Mailbox;
+  readonly #store: DurableStore | undefined;
+  readonly #instance: Instance;
+  readonly #reporter: Reporter;
 
   constructor(
-    protected readonly instance: object,
-    protected readonly label: string,
-    slots: number,
+    private readonly spec: ActorHostSpec,
+    private readonly services: HostServices,
   ) {
-    this.methods = methodsOf(instance);
-    this.#mailbox = new Mailbox(slots, (call) => this.perform(call));
+    const { name, namespace, code, rules, journal } = spec;
+    this.#store = journal === undefined ? undefined : new DurableStore(journal, services.revive);
+    this.#instance = new Instance({
+      ...{ name, namespace, rules, ...services.start },
+      label: name ?? targetName(code),
+      durable: this.#store?.stateOf(""),
+      onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),
+    });
+    const { mailbox } = this.#instance;
+    this.#reporter = new Reporter(services, () => ({ mailbox: mailbox.depth, warning: this.#store?.warning }));
+  }
+
+  async start(): Promise<string[]> {
+    await this.#instance.start(await constructorOf(this.spec, this.services), this.spec.address);
+    this.#store?.commit();
+    this.#store?.clock.start((call) => this.receive(call));
+    return methodsOf(this.#instance.object ?? {});
   }
 
   receive(call: IncomingCall): void {
-    this.#mailbox.post(call);
+    if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
+    this.#reporter.touch();
+    this.#instance.mailbox.post(call);
+  }
+
+  probe(call: IncomingCall, probe: Probe): void {
+    this.#instance.mailbox.probe(call, probe);
   }
 
   async stop(reason: StopReason): Promise<void> {
-    await this.#mailbox.close(reason);
-    await runOnStop(this.instance);
+    this.#instance.mailbox.close(reason);
+    await this.#instance.stop(STREAM_GRACE_MS);
   }
 
   abandon(): void {
-    this.#mailbox.abandon();
-  }
-
-  protected perform({ method, args }: IncomingCall): unknown {
-    return methodOf(this.instance, method, this.label).apply(this.instance, args);
+    this.#instance.abandon();
+    this.#store?.close();
+    this.#reporter.stop();
   }
 }

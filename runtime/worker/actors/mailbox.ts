@@ -1,69 +1,200 @@
+import { Channel } from "../../io/channel";
 import { Frame } from "../../io/frames";
-import type { IncomingCall } from "../../io/peer";
-import { type Deferred, deferred } from "../../protocol/deferred";
+import type { IncomingCall } from "../../io/incoming-call";
+import { troupeError } from "../../protocol/errors";
+import { didYouMean } from "../../protocol/nearest";
 import { Queue } from "../../protocol/queue";
 import { trimHostFrames } from "../../protocol/stack";
-import type { StopReason } from "../../protocol/worker";
+import type { MailboxRules, StopReason } from "../../protocol/worker";
+import { callCycle, type Probe, Run, type RunOwner } from "../../sdk/calls/run";
 import { runtimeStopped } from "../../sdk/control/control";
+import { processContext } from "../../sdk/process-context";
 
-/** Runs calls in the order of their arrival, so many at a time, and answers them. */
+/** What a mailbox runs its calls on. */
+export interface Performer {
+  /** Names a call in the picture of a cycle. */
+  labelOf(call: IncomingCall): string;
+  readonly owner?: RunOwner | undefined;
+  /** `isSynchronous` says that the method returned at once the last time. */
+  perform(call: IncomingCall, isSynchronous: boolean): unknown;
+  /** The call has run, and this is its answer. */
+  finish(call: IncomingCall, frame: Uint8Array): void;
+}
+
+/** How each method behaved the last time. Instances of one class share this. */
+export type Habits = Map<string, { isQuick: boolean; isSynchronous: boolean }>;
+
+/** A concurrency group. */
+interface Lane {
+  readonly slots: number;
+  readonly running: Map<IncomingCall, Run | undefined>;
+  readonly queue: Queue<IncomingCall>;
+}
+
+const QUICK_MS = 0.5;
+
+/** Runs calls in the order of their arrival, so many at a time in each group. It begins paused. */
 export class Mailbox {
-  readonly #queue = new Queue<IncomingCall>();
-  readonly #running = new Set<IncomingCall>();
-  #closing: { readonly reason: StopReason; readonly drained: Deferred<void> } | undefined;
+  /** Called whenever the last running call has finished. */
+  onIdle: (() => void) | undefined;
+  /** While the instance starts, this is the run that every call waits for. */
+  startRun: Run | undefined;
+
+  readonly #main: Lane;
+  readonly #lanes: Lane[];
+  readonly #groups: Map<string, Lane> | undefined;
+  #isPaused = true;
+  #closedFor: StopReason | undefined;
+  /** The call whose synchronous part is executing. */
+  #current: IncomingCall | undefined;
 
   constructor(
-    private readonly slots: number,
-    private readonly perform: (call: IncomingCall) => unknown,
-  ) {}
+    private readonly rules: MailboxRules,
+    private readonly performer: Performer,
+    private readonly habits: Habits = new Map(),
+  ) {
+    const groups = Object.entries(rules.concurrencyGroups ?? {});
+    this.#main = lane(rules.maxConcurrency ?? 1);
+    if (groups.length > 0) this.#groups = new Map(groups.map(([name, slots]) => [name, lane(slots)]));
+    this.#lanes = [this.#main, ...(this.#groups?.values() ?? [])];
+  }
+
+  get running(): IncomingCall[] {
+    return this.#lanes.flatMap(({ running }) => [...running.keys()]);
+  }
+
+  get queued(): number {
+    return this.#lanes.reduce((sum, { queue }) => sum + queue.length, 0);
+  }
+
+  /** The calls that are running or waiting. */
+  get depth(): number {
+    return this.#lanes.reduce((sum, { running, queue }) => sum + running.size + queue.length, 0);
+  }
+
+  get isRunning(): boolean {
+    return this.#lanes.some(({ running }) => running.size > 0);
+  }
 
   post(call: IncomingCall): void {
-    if (this.#closing) turnAway(call, this.#closing.reason);
-    else if (this.#running.size < this.slots) this.#run(call);
-    else this.#queue.push(call);
+    if (this.#closedFor) return turnAway(call, this.#closedFor);
+    const target = this.#laneOf(call);
+    if (!target) return call.reject(this.#unknownGroup(call));
+    if (this.#isPaused || target.running.size >= target.slots) target.queue.push(call);
+    else this.#run(call, target);
   }
 
-  /** Turns away the calls that have not started, and resolves when the others have finished. */
-  close(reason: StopReason): Promise<void> {
-    this.#closing ??= { reason, drained: deferred() };
-    for (const call of this.#queue.drain()) turnAway(call, reason);
-    this.#advance();
-    return this.#closing.drained.promise;
+  resume(): void {
+    this.#isPaused = false;
+    for (const each of this.#lanes) this.#advance(each);
   }
 
-  abandon(): void {
-    for (const call of [...this.#running, ...this.#queue.drain()]) call.giveUp(Frame.lost);
+  pause(): void {
+    this.#isPaused = true;
   }
 
-  #run(call: IncomingCall): void {
-    let result: unknown;
-    try {
-      result = this.perform(call);
-    } catch (error) {
-      return fail(call, error);
+  /** Takes out the calls that have not started. */
+  takeQueued(): IncomingCall[] {
+    return this.#lanes.flatMap(({ queue }) => queue.drain());
+  }
+
+  /** Turns away the calls that have not started, and all later ones. */
+  close(reason: StopReason): void {
+    this.#closedFor = reason;
+    for (const call of this.takeQueued()) turnAway(call, reason);
+  }
+
+  /** Gives up on the calls that have started. */
+  interrupt(answer = (call: IncomingCall): void => call.giveUp(Frame.lost)): void {
+    for (const call of this.#current ? [this.#current, ...this.running] : this.running) {
+      answer(call);
+      call.abort();
     }
-    // A method that returns at once never takes a slot, nor waits for a turn of the event loop.
-    if (!isThenable(result)) return call.resolve(result);
-    this.#running.add(call);
-    const finish = (): void => {
-      this.#running.delete(call);
-      this.#advance();
-    };
-    Promise.resolve(result).then(
-      (value) => {
-        call.resolve(value);
-        finish();
-      },
-      (error: unknown) => {
-        fail(call, error);
-        finish();
-      },
+  }
+
+  /** Carries a search for a deadlock past one of this mailbox's calls. */
+  probe(call: IncomingCall, probe: Probe): void {
+    const target = this.#laneOf(call);
+    if (!target) return;
+    if (target.running.has(call)) return target.running.get(call)?.forward(probe);
+
+    const holders = this.startRun ? [this.startRun] : [...target.running.values()];
+    const known = holders.filter((holder) => holder !== undefined);
+    const unvisited = known.filter(({ id }) => !probe.steps.some((step) => step.id === id));
+    const [first] = known;
+    if (!first || known.length < holders.length || call.isAnswered) return;
+    if (unvisited[0])
+      return unvisited[0].forward({ ...probe, unvisited: [...probe.unvisited, ...unvisited.map(({ id }) => id)] });
+    if (probe.unvisited.length === 0 && target.queue.remove(call))
+      call.reject(callCycle(probe, first.id, this.performer.labelOf(call)));
+  }
+
+  #laneOf(call: IncomingCall): Lane | undefined {
+    const group = this.#groupOf(call);
+    return group === undefined ? this.#main : this.#groups?.get(group);
+  }
+
+  #groupOf({ extras, method }: IncomingCall): string | undefined {
+    return extras?.group ?? this.rules.methods?.[method]?.group;
+  }
+
+  #unknownGroup(call: IncomingCall): Error {
+    const group = this.#groupOf(call) ?? "";
+    const advice = didYouMean(group, this.#groups?.keys() ?? []) || " Declare it in the concurrencyGroups option.";
+    return troupeError(
+      "UNKNOWN_GROUP",
+      `${this.performer.labelOf(call)} asks for the group "${group}", which the actor does not have.${advice}`,
     );
   }
 
-  #advance(): void {
-    for (let call; this.#running.size < this.slots && (call = this.#queue.shift());) this.#run(call);
-    if (this.#running.size === 0) this.#closing?.drained.resolve();
+  #run(call: IncomingCall, target: Lane): void {
+    const { performer } = this;
+    const { runs } = processContext;
+    const habit = this.habits.get(call.method);
+    const isSynchronous = habit?.isSynchronous ?? false;
+    // Answers wait for the end of the tick so as to share a write, but should not wait for slow code.
+    if (!habit?.isQuick) Channel.flushAll();
+
+    const run = runs && new Run(performer.labelOf(call), call, performer.owner);
+    const startedMs = performance.now();
+    let result: unknown;
+    this.#current = call;
+    try {
+      result = run ? runs.run(run, begin, performer, call, isSynchronous) : begin(performer, call, isSynchronous);
+    } catch (error) {
+      run?.end();
+      return performer.finish(call, errorFrame(call, error));
+    } finally {
+      this.#current = undefined;
+    }
+    const learned = { isQuick: performance.now() - startedMs < QUICK_MS, isSynchronous: !(result instanceof Promise) };
+    if (habit) Object.assign(habit, learned);
+    else this.habits.set(call.method, learned);
+
+    // A method that returns at once never takes a slot, nor waits for a turn of the event loop.
+    if (!(result instanceof Promise)) {
+      run?.end();
+      return performer.finish(call, call.resultFrame(result));
+    }
+    target.running.set(call, run);
+    const finish = (frame: Uint8Array): void => {
+      run?.end();
+      target.running.delete(call);
+      performer.finish(call, frame);
+      this.#advance(target);
+    };
+    result.then(
+      (value) => finish(call.resultFrame(value)),
+      (error: unknown) => finish(errorFrame(call, error)),
+    );
+  }
+
+  #advance(target: Lane): void {
+    for (let call; !this.#isPaused && target.running.size < target.slots && (call = target.queue.shift());) {
+      if (call.isCancelled) call.resolve(undefined);
+      else this.#run(call, target);
+    }
+    if (this.onIdle && !this.isRunning) this.onIdle();
   }
 }
 
@@ -72,11 +203,25 @@ export function turnAway(call: IncomingCall, reason: StopReason): void {
   else call.giveUp(Frame.returned);
 }
 
-function fail(call: IncomingCall, error: unknown): void {
-  trimHostFrames(error);
-  call.reject(error);
+function lane(slots: number): Lane {
+  return { slots, running: new Map(), queue: new Queue() };
 }
 
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
+/** Gives the method's value, or a promise of it if there is more to wait for or to stream. */
+function begin(performer: Performer, call: IncomingCall, isSynchronous: boolean): unknown {
+  const result = performer.perform(call, isSynchronous);
+  if (typeof result !== "object" || result === null) return result;
+  if (typeof (result as Partial<PromiseLike<unknown>>).then !== "function") return streamIfIterable(call, result);
+  return Promise.resolve(result).then((value) => streamIfIterable(call, value));
+}
+
+function streamIfIterable(call: IncomingCall, value: unknown): unknown {
+  const isStream =
+    typeof (value as Partial<AsyncIterable<unknown>> | null | undefined)?.[Symbol.asyncIterator] === "function";
+  return isStream ? call.stream(value as AsyncIterable<unknown>) : value;
+}
+
+function errorFrame(call: IncomingCall, error: unknown): Uint8Array {
+  trimHostFrames(error);
+  return call.errorFrame(error);
 }

@@ -1,5 +1,5 @@
 import { Frame } from "../../io/frames";
-import type { IncomingCall } from "../../io/peer";
+import type { IncomingCall } from "../../io/incoming-call";
 import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
@@ -10,23 +10,24 @@ import { RowJournal } from "./row-journal";
 
 /** The built-in actor behind a named batcher. */
 export class BatcherHost implements Host {
-  static async start(spec: BatcherHostSpec, services: HostServices): Promise<BatcherHost> {
-    const host = new BatcherHost(spec, services, new RowJournal(spec.journal, services.revive));
-    await host.#report();
-    return host;
-  }
-
-  readonly methods = ["add", "next", "take", "done"];
   /** Calls gather for one turn of the event loop, so that additions from many producers share a sync. */
   readonly #inbox = new Queue<IncomingCall>();
   /** Consumers that wait for a batch. */
   readonly #takers = new Queue<IncomingCall>();
 
-  private constructor(
+  readonly #journal: RowJournal;
+
+  constructor(
     private readonly spec: BatcherHostSpec,
     private readonly services: HostServices,
-    private readonly journal: RowJournal,
-  ) {}
+  ) {
+    this.#journal = new RowJournal(spec.journal, services.revive);
+  }
+
+  async start(): Promise<string[]> {
+    await this.#report();
+    return ["add", "next", "take", "done"];
+  }
 
   receive(call: IncomingCall): void {
     if (this.#inbox.length === 0) setImmediate(() => this.#work());
@@ -44,7 +45,7 @@ export class BatcherHost implements Host {
 
   #close(answer: (call: IncomingCall) => void): void {
     [...this.#takers.drain(), ...this.#inbox.drain()].forEach(answer);
-    this.journal.close();
+    this.#journal.close();
   }
 
   #work(): void {
@@ -64,13 +65,13 @@ export class BatcherHost implements Host {
         calls.push(this.#inbox.shift() as IncomingCall);
       if (call.method === "take") this.#takers.push(call);
       else attempt(calls, () => this.#perform(calls, acknowledged));
-      for (let taker; (this.#hasBatch() || this.journal.isDone) && (taker = this.#takers.shift());) {
+      for (let taker; (this.#hasBatch() || this.#journal.isDone) && (taker = this.#takers.shift());) {
         const consumer = taker;
         attempt([consumer], () => this.#handOut(consumer));
       }
     }
     // A failure here loses nothing: the journal stays as it was, only longer.
-    attempt([], () => this.journal.compact());
+    attempt([], () => this.#journal.compact());
     // The runtime hears first, so that a status read after an `add` has resolved counts its rows.
     void this.#report().then(() => acknowledged.forEach((call) => call.resolve(undefined)));
   }
@@ -78,8 +79,8 @@ export class BatcherHost implements Host {
   #perform(calls: IncomingCall[], acknowledged: IncomingCall[]): void {
     const first = calls[0] as IncomingCall;
     if (first.method === "next") return this.#handOut(first);
-    if (first.method === "done") this.journal.finish();
-    else if (!this.journal.isDone) this.journal.add(calls.map(({ args }) => args[0] as unknown[]));
+    if (first.method === "done") this.#journal.finish();
+    else if (!this.#journal.isDone) this.#journal.add(calls.map(({ args }) => args[0] as unknown[]));
     else {
       const message = `Batcher "${this.spec.name}" is done and takes no more rows. Delete it and create it anew to start over.`;
       throw troupeError("BATCHER_DONE", message);
@@ -90,14 +91,14 @@ export class BatcherHost implements Host {
   #handOut(call: IncomingCall): void {
     // A batch given to a consumer that has gone would be lost.
     if (call.signal.aborted) return call.giveUp(Frame.returned);
-    call.resolve(this.#hasBatch() ? this.journal.take(this.spec.batchSize) : null);
+    call.resolve(this.#hasBatch() ? this.#journal.take(this.spec.batchSize) : null);
   }
 
   #hasBatch(): boolean {
-    return this.journal.rows >= (this.journal.isDone ? 1 : this.spec.batchSize);
+    return this.#journal.rows >= (this.#journal.isDone ? 1 : this.spec.batchSize);
   }
 
   #report(): Promise<void> {
-    return this.services.report({ rows: this.journal.rows, done: this.journal.isDone }).catch(ignore);
+    return this.services.report({ rows: this.#journal.rows, done: this.#journal.isDone }).catch(ignore);
   }
 }

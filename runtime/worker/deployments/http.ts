@@ -16,5 +16,7 @@ export async function toHttpResponse(value: unknown): Promise<HttpResponse> {
   if (value instanceof Uint8Array) return [200, ["content-type", "application/octet-stream"], value];
   if (!(value instanceof Response)) return [200, ["content-type", "application/json"], toJson(value)];
   const body = value.body ? new Uint8Array(await value.arrayBuffer()) : null;
-  return [value.status, [...value.headers].flat(), body];
+  // `fetch` has already decoded the body of a response that is being passed on.
+  const headers = [...value.headers].filter(([name]) => name !== "content-encoding" || value.type === "default");
+  return [value.status, headers.flat(), body];
 }

@@ -8,14 +8,14 @@ import { troupeError } from "../../protocol/errors";
 import { trimHostFrames } from "../../protocol/stack";
 import { formatTarget } from "../../protocol/target";
 import { homeClient } from "../../sdk/connect";
-import { isClass, type Method } from "../actors/instance";
+import { isClass, type Method } from "../actors/user-class";
 import { loadExport } from "../loader";
 
 /** Runs the job in a folder, writes its outcome there and ends the process. `prepare` runs before any user code. */
 export function runJob(paths: JobPaths, prepare: (submission: JobSubmission) => Promise<void>): void {
   const finish = (outcome: JobOutcome): never => {
     const temporary = temporaryName(paths.result);
-    writeFileSync(temporary, encodeValue(outcome, "job"), { mode: 0o600, flush: true });
+    writeFileSync(temporary, encodeValue(outcome, "result"), { mode: 0o600, flush: true });
     renameWithRetriesSync(temporary, paths.result);
     return process.exit(outcome.ok ? 0 : 1);
   };

@@ -148,6 +148,27 @@ describe("deployments", () => {
     await until(async () => (await project.json("status")).applications[0].status === "DEPLOY_FAILED");
   });
 
+  it("go back to the last good version when a new one dies just after its start", async () => {
+    await using project = new Project({ "service.ts": service("v1") });
+    const [{ url }] = (await project.json("deploy", "service.ts:Service")).applications;
+    project.write({
+      "service.ts": "export class Service { constructor() { setTimeout(() => { throw new Error('late'); }, 30); } }",
+    });
+    await project.cli("deploy", "service.ts:Service");
+    await until(async () => /late[^]*Gave up/.test((await project.json("status")).applications[0].message));
+    assert.equal((await get(url)).version, "v1");
+  });
+
+  it("do not keep a deploy waiting when only some replicas can start", async () => {
+    await using project = new Project({
+      "one.ts": 'export class One { constructor() { require("fs").mkdirSync("exclusive"); } }',
+    });
+    assert.match(
+      (await project.error("deploy", "one.ts:One", "--replicas", "2")).message,
+      /1 of 2 replicas running.*EEXIST/,
+    );
+  });
+
   it("refuse requests at once when they have given up starting", async () => {
     await using project = new Project({ "counter.ts": COUNTER });
     const troupe = await project.connect();

@@ -19,6 +19,8 @@ export async function gated(name: string) { await gate(name); return name; }
 export function exit() { console.log("last words"); process.exit(3); }
 export function never() { return new Promise(() => {}); }
 export function late() { setTimeout(() => { throw new Error("from a timer"); }); return gate("never"); }
+export function oddStack() { throw new Error("child failed:\\n    at main (file://server/share/tool.mjs:3:9)"); }
+export async function parent() { return (await (await require("troupe").connect()).executor().submit(echo, "child")).result(); }
 export function unsendable() { return { f() {} }; }
 export function stubborn() { process.on("SIGINT", () => {}); console.log(spawn("sleep", ["600"]).pid); return gate("never"); }`;
 
@@ -58,6 +60,7 @@ describe("jobs", () => {
   const endings = {
     exit: ["JOB_UNCOMPLETED", /exited with code 3[^]*last words/],
     never: ["JOB_FAILED", /promise that nothing is left to settle/],
+    oddStack: ["JOB_FAILED", /child failed/],
     unsendable: ["JOB_FAILED", /\.f is a function/],
   } as const;
   for (const [name, [code, message]] of Object.entries(endings)) {
@@ -101,6 +104,11 @@ describe("jobs", () => {
     project.write({ "wide.open": "" });
     await blocker.wait();
     assert.equal(await queued.result(), "submitted");
+  });
+
+  it("lend their CPUs to the jobs that they wait for", async () => {
+    const parent = await troupe.executor("local", { cpus: availableParallelism() }).submit("jobs.ts:parent");
+    assert.equal(await parent.result(), "child");
   });
 
   it("are refused at once if they could never fit", async () => {

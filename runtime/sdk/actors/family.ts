@@ -1,0 +1,33 @@
+import { troupeError } from "../../protocol/errors";
+import type { FamilyRef } from "../../protocol/handle-ref";
+import { nameProblem } from "../../protocol/names";
+import { SystemMethod } from "../../protocol/system-methods";
+import type { Handle, Untyped } from "../calls/handle-types";
+import { invocationOf, invoke } from "../calls/invoke";
+import type { Client } from "../client";
+
+/** One actor for each key, such as a chat room or a user. */
+export class Family<T = Untyped> {
+  /** @internal */
+  constructor(
+    private readonly client: Client,
+    /** @internal */
+    readonly ref: FamilyRef,
+  ) {}
+
+  get name(): string {
+    return this.ref.options.name;
+  }
+
+  /** A handle to the member with this key. The member is made on its first call, as `new Class(key)`. */
+  get(key: string): Handle<T> {
+    const problem = typeof key === "string" ? nameProblem(key) : "must be a string";
+    if (problem) throw troupeError("INVALID_ARGUMENT", `The key of a member of "${this.name}" ${problem}.`);
+    return this.client.handle({ kind: "member", family: this.ref, key }) as Handle<T>;
+  }
+
+  /** The keys of all members, awake or asleep. */
+  keys(): Promise<string[]> {
+    return invoke(invocationOf(this.client.linkToFamily(this.ref)), SystemMethod.keys, []) as Promise<string[]>;
+  }
+}

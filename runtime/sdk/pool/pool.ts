@@ -1,0 +1,198 @@
+import type { Peer } from "../../io/peer";
+import { ignore } from "../../protocol/deferred";
+import { hasCode, troupeError } from "../../protocol/errors";
+import { Queue } from "../../protocol/queue";
+import type { ActorLocation } from "../../protocol/routing";
+import { POOL_ADDRESS, SystemMethod } from "../../protocol/system-methods";
+import type { CodeRef } from "../../protocol/target";
+import { fromWireError } from "../../protocol/wire-error";
+import type { Call, Destination, Outcome, Route } from "../calls/call";
+import type { Connections } from "../calls/connections";
+import { type Control, runtimeStopped } from "../control/control";
+import { processContext } from "../process-context";
+import { Pace } from "./pace";
+
+export interface PoolSettings {
+  readonly maxWorkers: number;
+  readonly maxMemoryMb: number;
+  readonly idleTimeoutS: number;
+  readonly cwd: string;
+  readonly env: Record<string, string>;
+}
+
+interface PoolWorker extends Destination {
+  /** Absent for this process itself. */
+  readonly location: ActorLocation | undefined;
+  readonly functions: Set<string>;
+  inFlight: number;
+  /** When it last finished a call, or was given one while idle. */
+  progressMs: number;
+}
+
+/** How long a cancelled function gets to notice, before its worker is ended. */
+const CANCEL_GRACE_MS = 1000;
+const ASK_AGAIN_MS = 1000;
+
+/**
+ * One caller's workers for parallel functions. Calls wait here until a worker has room, and workers are leased from the
+ * runtime as they are needed.
+ *
+ * Inside a pool worker, a pool gets only the CPUs that no other pool is using, and also runs calls in its own process.
+ * Nested calls therefore always progress, and do not multiply processes.
+ */
+export class Pool implements Route {
+  readonly address = POOL_ADDRESS;
+  readonly #functions = new Map<string, { readonly code: CodeRef; readonly pace: Pace }>();
+  readonly #waiting = new Queue<Call>();
+  #workers: PoolWorker[] = [];
+  #leasing = 0;
+  #askAgainMs = 0;
+  #idleTimer: NodeJS.Timeout | undefined;
+  #own: PoolWorker | undefined;
+  /** The runs of this process that have calls in the pool, and how many each. */
+  readonly #callers = new Map<unknown, number>();
+
+  constructor(
+    private readonly settings: PoolSettings,
+    private readonly control: Control,
+    private readonly connections: Connections,
+  ) {}
+
+  /** Says what calls with this key run. */
+  define(key: string, code: CodeRef): void {
+    if (!this.#functions.has(key)) this.#functions.set(key, { code, pace: new Pace() });
+  }
+
+  /** Notes who makes a nested call. Each caller that waits frees the process for one more call. */
+  admit(call: Call): void {
+    if (!processContext.poolSocket) return;
+    const caller = processContext.runs?.getStore();
+    const change = (by: number): void => {
+      const calls = (this.#callers.get(caller) ?? 0) + by;
+      if (calls > 0) this.#callers.set(caller, calls);
+      else this.#callers.delete(caller);
+    };
+    change(1);
+    call.whenSettled(() => change(-1));
+  }
+
+  submit(call: Call): void {
+    if (this.#waiting.length === 0 && this.#trySend(call)) return;
+    this.#waiting.push(call);
+    this.#dispatch();
+  }
+
+  #dispatch(): void {
+    for (let call; (call = this.#waiting.peek()) && (call.isSettled || this.#trySend(call));) this.#waiting.shift();
+    const { maxWorkers } = this.settings;
+    while (this.#waiting.length > this.#leasing && this.#workers.length + this.#leasing < maxWorkers) {
+      if (performance.now() < this.#askAgainMs) break;
+      void this.#lease();
+    }
+  }
+
+  #trySend(call: Call): boolean {
+    const { code, pace } = this.#functions.get(call.key) as { code: CodeRef; pace: Pace };
+    let worker: PoolWorker | undefined;
+    // The first of equals wins, so that the last workers fall idle when there is little to do.
+    for (const other of this.#workers) {
+      if (other.inFlight < (worker?.inFlight ?? pace.depth) && !other.peer.isClosed) worker = other;
+    }
+    worker ??= this.#ownWorkerIfFree();
+    if (!worker) return false;
+    if (!worker.functions.has(call.key)) {
+      worker.functions.add(call.key);
+      worker.peer.notify({ address: POOL_ADDRESS, key: call.key }, SystemMethod.define, [code]);
+    }
+    if (worker.inFlight++ === 0) worker.progressMs = performance.now();
+    call.sendTo(worker);
+    return true;
+  }
+
+  #ownWorkerIfFree(): PoolWorker | undefined {
+    if (!processContext.poolSocket) return undefined;
+    this.#own ??= this.#workerAt(this.connections.to(processContext.poolSocket), undefined);
+    return this.#own.inFlight < this.#callers.size ? this.#own : undefined;
+  }
+
+  async #lease(): Promise<void> {
+    const { cwd, env, maxMemoryMb } = this.settings;
+    const onlyIfFree = processContext.poolSocket !== undefined;
+    this.#leasing++;
+    try {
+      const location = await this.control.request("pool.lease", { cwd, env, maxMemoryMb, onlyIfFree });
+      if (location) this.#add(location);
+      else this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
+    } catch (error) {
+      if (this.#workers.length > 0 || onlyIfFree) this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
+      else for (const call of this.#waiting.drain()) call.fail(error);
+    }
+    this.#leasing--;
+    this.#dispatch();
+  }
+
+  #add(location: ActorLocation): void {
+    const worker = this.#workerAt(this.connections.to(location.socket), location);
+    this.#workers.push(worker);
+    void worker.peer.whenClosed.then(() => {
+      this.#workers = this.#workers.filter((other) => other !== worker);
+      this.#askAgainMs = 0;
+      if (!this.control.socket?.isStopping) this.#dispatch();
+      else for (const call of this.#waiting.drain()) call.fail(runtimeStopped());
+    });
+    this.#idleTimer ??= setInterval(() => this.#releaseIdle(), (this.settings.idleTimeoutS * 1000) / 4).unref();
+  }
+
+  #workerAt(peer: Peer, location: ActorLocation | undefined): PoolWorker {
+    const worker: PoolWorker = {
+      peer,
+      location,
+      functions: new Set(),
+      inFlight: 0,
+      progressMs: performance.now(),
+      done: (call, outcome) => this.#done(worker, call, outcome),
+      cancelled: (call) => this.#endUnlessAnswered(worker, call),
+    };
+    return worker;
+  }
+
+  #done(worker: PoolWorker, call: Call, outcome: Outcome): void {
+    worker.inFlight--;
+    if (outcome === "answered") {
+      const nowMs = performance.now();
+      this.#functions.get(call.key)?.pace.record(nowMs - worker.progressMs);
+      worker.progressMs = nowMs;
+    } else if (outcome === "returned") this.#waiting.push(call);
+    else if (worker.location && !call.isSettled)
+      this.#explainLoss(call, worker.location).catch((error: unknown) => call.fail(error));
+    if (!worker.peer.isClosed) this.#dispatch();
+  }
+
+  async #explainLoss(call: Call, location: ActorLocation): Promise<void> {
+    const error = fromWireError((await this.control.fateOf(location)).error);
+    if (hasCode(error, "RUNTIME_STOPPED")) throw error;
+    if (call.takeRetry()) return this.submit(call);
+    const reason = error.message.replace(/^.*? is dead: /s, "");
+    throw troupeError("WORKER_DIED", `${call.method}() lost its worker, and may or may not have run: ${reason}`);
+  }
+
+  /** Code that never yields cannot hear of its cancellation. */
+  #endUnlessAnswered(worker: PoolWorker, call: Call): void {
+    setTimeout(() => call.destination === worker && this.#release(worker), CANCEL_GRACE_MS).unref();
+  }
+
+  #releaseIdle(): void {
+    const sinceMs = performance.now() - this.settings.idleTimeoutS * 1000;
+    for (const worker of this.#workers) if (worker.inFlight === 0 && worker.progressMs < sinceMs) this.#release(worker);
+    if (this.#workers.length > 0) return;
+    clearInterval(this.#idleTimer);
+    this.#idleTimer = undefined;
+  }
+
+  #release(worker: PoolWorker): void {
+    if (!worker.location || !this.#workers.includes(worker)) return;
+    this.#workers = this.#workers.filter((other) => other !== worker);
+    this.control.request("pool.release", worker.location, { isStillWanted: () => false }).catch(ignore);
+    this.#dispatch();
+  }
+}

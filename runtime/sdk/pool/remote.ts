@@ -1,0 +1,118 @@
+import { availableParallelism, totalmem } from "node:os";
+import type { CallOptions, RemoteOptions } from "../../protocol/options";
+import { Queue } from "../../protocol/queue";
+import { POOL_ADDRESS } from "../../protocol/system-methods";
+import { targetName, type TargetRef } from "../../protocol/target";
+import type { Call, Route } from "../calls/call";
+import { aboveZero, CALL_OPTION_RULES, checkOptions, WITH_OPTIONS, wholeNumber } from "../calls/call-options";
+import type { AnyFunction, Received, Remote } from "../calls/handle-types";
+import { invocationOf, invoke } from "../calls/invoke";
+import type { Client } from "../client";
+import { environmentIn, refuseWhileLoading } from "../process-context";
+import { resolveTarget } from "../targets";
+import { mapItems, type MapOptions, type MapResult } from "./map";
+import type { Pool } from "./pool";
+
+/** A function that runs on the worker pool. */
+export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
+  /**
+   * Calls the function for each item, and gives the outcomes in the items' order. One item's error does not stop the
+   * others. Items are read only as fast as they are needed, and leaving the loop cancels what is still out.
+   *
+   * @example
+   * for await (const { item, value, error } of thumbnail.map(files)) console.log(item, error ?? value);
+   */
+  map<Item extends Parameters<F>[0]>(
+    items: Iterable<Item> | AsyncIterable<Item>,
+    options?: MapOptions,
+  ): AsyncGenerator<MapResult<Item, Received<Awaited<ReturnType<F>>>>, void>;
+};
+
+const { timeoutS, signal, retries, retryExceptions } = CALL_OPTION_RULES;
+const RULES = {
+  timeoutS,
+  signal,
+  retries,
+  retryExceptions,
+  maxWorkers: wholeNumber(1),
+  maxMemoryMb: aboveZero,
+  idleTimeoutS: aboveZero,
+};
+
+/** @internal */
+export function createRemote(
+  client: Client,
+  namespace: string,
+  target: unknown,
+  given: RemoteOptions,
+): RemoteFunction<AnyFunction> {
+  const cpus = availableParallelism();
+  const defaultMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus));
+  const {
+    maxWorkers = cpus,
+    maxMemoryMb = defaultMemoryMb,
+    idleTimeoutS = 10,
+    ...options
+  } = checkOptions(given, RULES, "options of remote()");
+  const pool = client.pool({
+    maxWorkers,
+    maxMemoryMb,
+    idleTimeoutS,
+    cwd: process.cwd(),
+    env: environmentIn(namespace),
+  });
+  return remoteFunction(new FunctionRoute(client, pool, resolveTarget(target, client.workspace.root)), options);
+}
+
+function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunction<AnyFunction> {
+  const callWith = (more: CallOptions): ((...args: unknown[]) => Promise<unknown>) => {
+    const all = { ...options, ...more };
+    const invocation = invocationOf(route, route.key, Object.keys(all).length > 0 ? all : undefined, route.admit);
+    return (...args) => invoke(invocation, route.name, args);
+  };
+  return Object.assign(callWith({}), {
+    map: (items: Iterable<unknown>, mapOptions: MapOptions = {}) =>
+      mapItems(items, (cancel) => callWith({ signal: cancel }), { signal: options.signal, ...mapOptions }),
+    [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
+  }) as unknown as RemoteFunction<AnyFunction>;
+}
+
+let lastFunctionNumber = 0;
+
+/** The way to the pool for one function. Its first call freezes the code, and later ones run that same version. */
+class FunctionRoute implements Route {
+  readonly address = POOL_ADDRESS;
+  /** A worker tells its own nested calls by the process id in the key. */
+  readonly key = `${process.pid}.${++lastFunctionNumber}`;
+  readonly name: string;
+  /** The calls that wait for the code to be frozen, until it is. */
+  #early: Queue<Call> | undefined = new Queue();
+
+  constructor(
+    private readonly client: Client,
+    private readonly pool: Pool,
+    private readonly target: TargetRef,
+  ) {
+    this.name = targetName(target);
+  }
+
+  readonly admit = (call: Call): void => {
+    refuseWhileLoading("call a parallel function");
+    this.pool.admit(call);
+  };
+
+  submit(call: Call): void {
+    const early = this.#early;
+    if (!early) return this.pool.submit(call);
+    early.push(call);
+    if (early.length > 1) return;
+    this.client.control.request("pool.freeze", { target: this.target }).then(
+      (code) => {
+        this.pool.define(this.key, code);
+        this.#early = undefined;
+        for (const each of early) if (!each.isSettled) this.pool.submit(each);
+      },
+      (error: unknown) => early.drain().forEach((each) => each.fail(error)),
+    );
+  }
+}

@@ -1,0 +1,64 @@
+import { availableParallelism } from "node:os";
+import type { Params } from "../../protocol/control";
+import type { ActorLocation } from "../../protocol/routing";
+import { POOL_ADDRESS } from "../../protocol/system-methods";
+import type { CodeRef, TargetRef } from "../../protocol/target";
+import type { SupervisedActor } from "../actors/supervised-actor";
+import type { Session } from "../control/session";
+import { randomId } from "../ids";
+import type { Services } from "../services";
+
+/** All pool workers write to one log. */
+export const POOL_LOG = "pool";
+
+/** Lends workers to callers for their parallel functions. A worker ends with the connection that asked for it. */
+export class PoolLeases {
+  readonly #workers = new Map<string, SupervisedActor>();
+  readonly #bundles = new Map<Session, Set<string>>();
+
+  constructor(private readonly services: Services) {}
+
+  async freeze(target: TargetRef, session: Session): Promise<CodeRef> {
+    const code = await this.services.bundler.freeze(target);
+    if (!this.#bundles.has(session)) {
+      this.#bundles.set(session, new Set());
+      session.own(() => this.#bundles.delete(session));
+    }
+    this.#bundles.get(session)?.add(code.bundle);
+    return code;
+  }
+
+  async lease(
+    { cwd, env, maxMemoryMb, onlyIfFree }: Params<"pool.lease">,
+    session: Session,
+  ): Promise<ActorLocation | null> {
+    if (onlyIfFree && this.#workers.size >= availableParallelism()) return null;
+    const { supervisor } = this.services;
+    const id = randomId();
+    const worker = supervisor.start({
+      id,
+      subject: "The pool worker",
+      host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
+      environment: { caller: { cwd, env } },
+      shared: false,
+      log: POOL_LOG,
+      maxRestarts: 0,
+    });
+    this.#workers.set(id, worker);
+    const disown = session.own(() => void worker.kill("the process that used it has ended."));
+    worker.changes.subscribe(() => {
+      if (!worker.death) return;
+      this.#workers.delete(id);
+      disown();
+    });
+    return supervisor.locate(id, session.signal);
+  }
+
+  async release(id: string): Promise<void> {
+    await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");
+  }
+
+  bundlesInUse(): string[] {
+    return [...this.#bundles.values()].flatMap((bundles) => [...bundles]);
+  }
+}

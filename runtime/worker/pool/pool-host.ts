@@ -1,0 +1,133 @@
+import { Frame } from "../../io/frames";
+import type { IncomingCall } from "../../io/incoming-call";
+import { ignore } from "../../protocol/deferred";
+import { troupeError } from "../../protocol/errors";
+import { SystemMethod } from "../../protocol/system-methods";
+import { type CodeRef, formatTarget } from "../../protocol/target";
+import type { PoolHostSpec, StopReason } from "../../protocol/worker";
+import type { Probe } from "../../sdk/calls/run";
+import { processContext } from "../../sdk/process-context";
+import { Mailbox, type Performer } from "../actors/mailbox";
+import { isClass, type Method } from "../actors/user-class";
+import type { Host, HostServices } from "../host";
+
+/** A caller sends quick calls in bulk. If one takes this long after all, the others are better off elsewhere. */
+const SLOW_MS = 20;
+const MEMORY_CHECK_MS = 5;
+
+/** Runs one caller's parallel functions, one call at a time. */
+export class PoolHost implements Host, Performer {
+  readonly #functions = new Map<string, Method | Promise<Method>>();
+  readonly #mailbox = new Mailbox({}, this);
+  /** The calls that a function makes to its own process cannot wait for that function's slot. */
+  readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
+  readonly #ownKeys = `${process.pid}.`;
+  #loading: Promise<unknown> = Promise.resolve();
+  #startedMs = 0;
+  #memoryCheckedMs = 0;
+  #isShedding = false;
+  #slowTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly spec: PoolHostSpec,
+    private readonly services: HostServices,
+  ) {}
+
+  start(): Promise<string[]> {
+    processContext.poolSocket = this.services.socket;
+    this.#mailbox.resume();
+    this.#nested.resume();
+    return Promise.resolve([]);
+  }
+
+  receive(call: IncomingCall): void {
+    if (call.method === SystemMethod.define) return this.#define(call);
+    const loading = this.#functions.get(call.key);
+    // The mailbox learns of the SDK's use only from loading, so a call must not begin before that.
+    if (loading instanceof Promise) {
+      loading.then(
+        () => this.receive(call),
+        (error: unknown) => call.reject(error),
+      );
+    } else if (call.key.startsWith(this.#ownKeys)) this.#nested.post(call);
+    else if (this.#isShedding) call.giveUp(Frame.returned);
+    else {
+      this.#mailbox.post(call);
+      if (!call.isAnswered && this.#mailbox.queued > 0)
+        this.#slowTimer ??= setTimeout(() => this.#shedIfSlow(), SLOW_MS);
+    }
+  }
+
+  probe(call: IncomingCall, probe: Probe): void {
+    (call.key.startsWith(this.#ownKeys) ? this.#nested : this.#mailbox).probe(call, probe);
+  }
+
+  /** Nobody is left to want a running call's result, and a function has nothing to clean up. */
+  stop(reason: StopReason): Promise<void> {
+    this.#mailbox.close(reason);
+    return Promise.resolve();
+  }
+
+  abandon(): void {
+    this.#mailbox.interrupt();
+  }
+
+  /** If a function ends the process, only its own call has to fail. */
+  onProcessExit(): "goodbye" {
+    this.abandon();
+    return "goodbye";
+  }
+
+  labelOf({ method }: IncomingCall): string {
+    return method;
+  }
+
+  perform({ key, args }: IncomingCall): unknown {
+    this.#startedMs = performance.now();
+    return (this.#functions.get(key) as Method)(...args);
+  }
+
+  finish(call: IncomingCall, frame: Uint8Array): void {
+    call.answerWith(frame);
+    const nowMs = performance.now();
+    if (nowMs - this.#startedMs > SLOW_MS) this.#shed();
+    if (nowMs - this.#memoryCheckedMs < MEMORY_CHECK_MS || call.key.startsWith(this.#ownKeys)) return;
+    this.#memoryCheckedMs = nowMs;
+    const residentMb = Math.round(process.memoryUsage.rss() / 1024 ** 2);
+    if (residentMb <= this.spec.maxMemoryMb) return;
+    this.#mailbox.pause();
+    this.services
+      .report({ exit: `it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.` })
+      .catch(ignore);
+  }
+
+  #define(call: IncomingCall): void {
+    const code = call.args[0] as CodeRef;
+    const load = async (): Promise<Method> => {
+      const loaded = await this.services.load(code);
+      if (typeof loaded !== "function" || isClass(loaded)) {
+        throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a function, so it cannot run on the pool.`);
+      }
+      this.#functions.set(call.key, loaded as Method);
+      return loaded as Method;
+    };
+    const loading = this.#loading.then(load);
+    this.#loading = loading.catch(ignore);
+    this.#functions.set(call.key, loading);
+    call.resolve(undefined);
+  }
+
+  #shedIfSlow(): void {
+    this.#slowTimer = undefined;
+    if (this.#mailbox.queued === 0) return;
+    if (performance.now() - this.#startedMs >= SLOW_MS) this.#shed();
+    else this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
+  }
+
+  /** Hands back the calls that wait here, and those that are being read along with them. */
+  #shed(): void {
+    for (const call of this.#mailbox.takeQueued()) call.giveUp(Frame.returned);
+    this.#isShedding = true;
+    setImmediate(() => (this.#isShedding = false));
+  }
+}

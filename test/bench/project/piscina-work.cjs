@@ -1,0 +1,1 @@
+module.exports = (value) => (value instanceof Float64Array ? value.length : value);

@@ -1,0 +1,80 @@
+// Compiled, never run: each line holds the public types to what the documentation says.
+import { type ActorOptions, connect, type Handle, target, withOptions } from "troupe";
+
+type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+const is =
+  <Expected>() =>
+  <Actual>(_value: Actual, ..._proof: Equal<Actual, Expected> extends true ? [] : [never]) => {};
+
+class Point {
+  x = 0;
+  length() {
+    return this.x;
+  }
+}
+
+class Shop {
+  static options = { durable: true, methods: { origin: { readOnly: true } } } satisfies ActorOptions;
+  state = { sold: 0 };
+  constructor(readonly city: string) {}
+  sell(count: number) {
+    return count;
+  }
+  async origin() {
+    return { at: new Point(), when: new Date(), all: new Map<string, Point[]>() };
+  }
+  async *feed() {
+    yield "sale";
+  }
+  partner(other: Handle<Shop>) {
+    return other;
+  }
+  onStart() {}
+}
+
+const resize = (file: string, width = 100) => ({ file, width });
+
+const troupe = await connect({ namespace: "shops", temporary: import.meta.main });
+
+const shop = await troupe.actors.spawn(Shop, { name: "a", args: ["Oslo"] });
+is<Promise<number>>()(shop.sell(shop.sell(1)));
+is<{ at: { x: number }; when: Date; all: Map<string, { x: number }[]> }>()(await shop.origin());
+is<AsyncIterable<string>>()(shop.feed());
+is<Handle<Shop>>()(await shop.partner(shop));
+is<Handle<Shop>>()(withOptions(shop, { timeoutS: 1 }));
+is<Handle<Shop>>()(await troupe.actors.get<Shop>("a"));
+await troupe.actors.kill(shop);
+// @ts-expect-error The constructor needs its argument.
+await troupe.actors.spawn(Shop);
+// @ts-expect-error It is of the wrong type.
+await troupe.actors.spawn(Shop, { args: [1] });
+// @ts-expect-error So is this one.
+await shop.sell("one");
+// @ts-expect-error A handle has only methods.
+void shop.state;
+// @ts-expect-error Hooks are not among them.
+void shop.onStart;
+
+const typed = target<typeof Shop>("./shop.ts:Shop", import.meta.url);
+is<Handle<Shop>>()(await troupe.actors.spawn(typed, { args: ["Oslo"] }));
+is<Handle<Shop>>()(troupe.actors.family(typed, { durable: true }).get("Oslo"));
+// @ts-expect-error A member is constructed from its key alone.
+troupe.actors.family(
+  class {
+    constructor(readonly size: number) {}
+  },
+);
+
+const thumbnail = troupe.remote(resize, { retries: 1 });
+is<{ file: string; width: number }>()(await withOptions(thumbnail, { timeoutS: 1 })("a.png", 50));
+for await (const { item, value, error } of thumbnail.map(["a.png"] as string[])) {
+  is<string>()(item);
+  if (error === undefined) is<number>()(value.width);
+}
+// @ts-expect-error The items are the function's first argument.
+thumbnail.map([1]);
+
+const job = await troupe
+  .executor("local")
+  .submit(target<typeof resize>("./resize.ts:resize", import.meta.url), "a.png");
+is<{ file: string; width: number }>()(await job.result());
