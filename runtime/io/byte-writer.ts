@@ -1,12 +1,13 @@
-const SLAB_BYTES = 64 * 1024;
+import { STANDING_BYTES, takeLargeBuffer } from "./large-buffers";
+
 const SHORT_TEXT = 40;
 
 /**
- * Writes messages one after another into a slab of memory, and hands each out as a view. A slab is never reused, so
+ * Writes messages one after another into a slab of memory, and hands each out as a view. A slab is not written over, so
  * a view stays valid for as long as someone holds it: a call can be sent again without a copy having been made.
  */
 export class ByteWriter {
-  #slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
+  #slab = Buffer.allocUnsafeSlow(STANDING_BYTES);
   #view = new DataView(this.#slab.buffer);
   #start = 0;
   #end = 0;
@@ -74,8 +75,8 @@ export class ByteWriter {
   finish(): Uint8Array {
     const message = new Uint8Array(this.#slab.buffer, this.#start, this.length);
     this.#start = this.#end;
-    // Holding on to an outsized slab would keep a large message in memory long after it was sent.
-    if (this.#slab.length > SLAB_BYTES) this.#move(SLAB_BYTES);
+    // A large message has its slab to itself, so that the memory can go, or be recycled, as soon as it has been sent.
+    if (this.#slab.length > STANDING_BYTES) this.#move(STANDING_BYTES);
     return message;
   }
 
@@ -105,11 +106,11 @@ export class ByteWriter {
   }
 
   #reserve(size: number): void {
-    if (this.#end + size > this.#slab.length) this.#move(Math.max(SLAB_BYTES, this.length * 2 + size + 256));
+    if (this.#end + size > this.#slab.length) this.#move(Math.max(STANDING_BYTES, this.length * 2 + size + 256));
   }
 
   #move(slabBytes: number): void {
-    const slab = Buffer.allocUnsafeSlow(slabBytes);
+    const slab = slabBytes > STANDING_BYTES ? takeLargeBuffer(slabBytes) : Buffer.allocUnsafeSlow(slabBytes);
     this.#end = this.#slab.copy(slab, 0, this.#start, this.#end);
     this.#start = 0;
     this.#slab = slab;

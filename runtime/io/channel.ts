@@ -1,6 +1,7 @@
 import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
 import { ignore } from "../protocol/deferred";
 import { FrameSplitter } from "./frame-splitter";
+import { recycle, STANDING_BYTES } from "./large-buffers";
 
 /** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
 export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Socket };
@@ -52,7 +53,12 @@ export class Channel {
       .on("close", () => listener.closed());
   }
 
-  send(frame: Uint8Array): void {
+  /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
+  send(frame: Uint8Array, isSpent = false): void {
+    if (frame.length > STANDING_BYTES && this.#socket.writable && !this.#socket.connecting) {
+      this.flush();
+      return this.#write(frame, isSpent ? () => recycle(frame) : undefined);
+    }
     this.#batch.push(frame);
     this.#batchBytes += frame.length;
     if (this.#batchBytes >= EARLY_FLUSH_BYTES) return this.flush();
@@ -67,9 +73,7 @@ export class Channel {
     const batch = this.#batch;
     this.#batch = [];
     this.#batchBytes = 0;
-    if (!socket.writable) return;
-    socket.write(joined(batch));
-    if (!socket.errored) this.batchesWritten++;
+    if (socket.writable) this.#write(joined(batch));
   }
 
   /** Whether the socket keeps the process alive. */
@@ -86,6 +90,11 @@ export class Channel {
 
   destroy(): void {
     this.#socket.destroy();
+  }
+
+  #write(bytes: Uint8Array, written?: () => void): void {
+    this.#socket.write(bytes, written);
+    if (!this.#socket.errored) this.batchesWritten++;
   }
 }
 

@@ -1,13 +1,12 @@
 import { LENGTH_BYTES, MAX_FRAME_BYTES } from "./frames";
-
-const BUFFER_BYTES = 64 * 1024;
+import { recycle, STANDING_BYTES, takeLargeBuffer } from "./large-buffers";
 
 /**
  * Cuts a stream of bytes into frames. The socket reads straight into `space()`, so a frame is never assembled from
  * chunks, however large it is.
  */
 export class FrameSplitter {
-  readonly #standing = Buffer.allocUnsafeSlow(BUFFER_BYTES);
+  readonly #standing = Buffer.allocUnsafeSlow(STANDING_BYTES);
   #buffer = this.#standing;
   #filled = 0;
 
@@ -35,8 +34,9 @@ export class FrameSplitter {
     }
     this.#filled = end - start;
     if (start === 0 && needed <= buffer.length) return;
-    this.#buffer = needed > BUFFER_BYTES ? Buffer.allocUnsafeSlow(needed) : this.#standing;
+    this.#buffer = needed > STANDING_BYTES ? takeLargeBuffer(needed) : this.#standing;
     if (end > start) buffer.copy(this.#buffer, 0, start, end);
+    recycle(buffer);
   }
 
   /** For sources that bring their own buffers. */

@@ -18,12 +18,13 @@ export class LogReader {
     const isFirst = this.#inode === undefined;
     return this.#readFile(this.path, (inode, size) => {
       if (inode === this.#inode && size >= this.#position) return "";
-      const rest = isFirst
-        ? ""
-        : this.#readFile(rotatedPath(this.path), (old) => (old === this.#inode ? "" : undefined));
+      const older = this.#readFile(rotatedPath(this.path), (olderInode, olderSize) => {
+        if (isFirst) this.#position = Math.max(0, olderSize + size - this.backlogBytes);
+        return isFirst || olderInode === this.#inode ? "" : undefined;
+      });
       this.#inode = inode;
       this.#position = isFirst ? Math.max(0, size - this.backlogBytes) : 0;
-      return rest;
+      return older;
     });
   }
 

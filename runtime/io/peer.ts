@@ -118,7 +118,7 @@ export class Peer implements ChannelListener {
   /** For `IncomingCall`: sends part of its answer, or the last of it. */
   reply(call: IncomingCall, frame: Uint8Array): void {
     if (call.isAnswered && this.#incoming.size > 0) this.#incoming.delete(call.id);
-    this.channel.send(frame);
+    this.channel.send(frame, true);
   }
 
   #receive(id: number, reader: ValueReader): void {

@@ -105,3 +105,9 @@ export interface HostReport {
   /** It has finished its work and asks to be stopped for good, for this reason. */
   readonly exit?: string;
 }
+
+/**
+ * Has glibc keep some freed memory instead of returning it at once, which halves the time that a large argument takes
+ * to arrive. It is read as a worker starts; the worker then removes it, so that it reaches no process of the user's.
+ */
+export const WORKER_TUNING = { MALLOC_MMAP_THRESHOLD_: "33554431", MALLOC_TRIM_THRESHOLD_: "134217727" };

@@ -1,6 +1,10 @@
 import { Workspace } from "../io/workspace";
+import { WORKER_TUNING } from "../protocol/worker";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
+
+for (const [name, value] of Object.entries(WORKER_TUNING))
+  if (process.env[name] === value) Reflect.deleteProperty(process.env, name);
 
 // User code that parses its command line should find it empty.
 const [root = "", stateFolder = "", socketPath = ""] = process.argv.splice(2);

@@ -87,6 +87,14 @@ describe("calls", () => {
     assert.deepEqual(await Promise.all([counter.echo("a"), counter.echo(large), counter.echo("b")]), ["a", large, "b"]);
   });
 
+  it("keep large values of different sizes apart while many are under way", async () => {
+    const arrays = Array.from({ length: 12 }, (_, index) =>
+      new Uint8Array(70_000 * (1 + (index % 5)) ** 2).fill(index),
+    );
+    for (let round = 0; round < 5; round++)
+      assert.deepEqual(await Promise.all(arrays.map((array) => counter.echo(array))), arrays);
+  });
+
   it("reject with the remote error, mapped to its source, and the actor lives on", async () => {
     const before = await counter.add(1);
     const error = await failureOf(counter.fail());

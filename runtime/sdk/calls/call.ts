@@ -1,4 +1,5 @@
 import { Frame, type FrameKind, valueFrame } from "../../io/frames";
+import { recycle, STANDING_BYTES } from "../../io/large-buffers";
 import { nextCallId, type OutgoingCall, type Peer } from "../../io/peer";
 import type { CallOptions } from "../../protocol/options";
 import type { CallPolicy } from "../../protocol/routing";
@@ -68,6 +69,7 @@ export class Call implements OutgoingCall {
     else if (kind === Frame.error && !isRetried) this.fail(value);
     destination?.done(this, kind === Frame.returned ? "returned" : kind === Frame.lost ? "lost" : "answered");
     if (isRetried) this.route.submit(this);
+    else if (kind === Frame.result && this.frame.length > STANDING_BYTES) recycle(this.frame);
   }
 
   fail(error: unknown): void {

@@ -2,7 +2,7 @@ import { lastLines } from "../../io/log-reader";
 import { programPath } from "../../io/programs";
 import type { Workspace } from "../../io/workspace";
 import { hasCode, troupeError } from "../../protocol/errors";
-import type { HostReport, SupervisorApi, WorkerApi } from "../../protocol/worker";
+import { type HostReport, type SupervisorApi, WORKER_TUNING, type WorkerApi } from "../../protocol/worker";
 import type { LogWriter } from "../logs";
 import { Child, type Exit } from "./child";
 import type { Reaper } from "./reaper";
@@ -36,7 +36,10 @@ export class WorkerProcess {
     const api: SupervisorApi = { report: (address, report) => Promise.resolve(this.onReport?.(address, report)) };
     const args = [programPath("worker"), root, stateFolder, socket];
     const output = (chunk: Buffer): void => this.#record(chunk);
-    this.#child = new Child({ args, cwd: root, env: { ...process.env, ...env }, output, api }, reaper);
+    this.#child = new Child(
+      { args, cwd: root, env: { ...WORKER_TUNING, ...process.env, ...env }, output, api },
+      reaper,
+    );
     this.exited = this.#child.exited.then((exit) => {
       this.hasExited = true;
       this.#log?.close();

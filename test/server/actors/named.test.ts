@@ -128,6 +128,6 @@ describe("named actors", () => {
       const log = await project.json("logs", "loud");
       return log.text.includes("err the end") && log;
     });
-    assert.ok(text.length < 6 * 1024 * 1024);
+    assert.ok(text.length < 11 * 1024 * 1024);
   });
 });

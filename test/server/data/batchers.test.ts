@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import { Project } from "../../support/project";
+import { until } from "../../support/wait";
 
 const range = (from: number, to: number) => Array.from({ length: to - from }, (_, index) => from + index);
 
@@ -17,8 +18,8 @@ describe("named batchers", () => {
     const batcher = await troupe.batchers.create("rows", { batchSize: 3 });
     const consumer = drain(await troupe.batchers.create("rows", { batchSize: 3 }));
     await Promise.all([[0, 1], [], [[2], new Date(3), 4, 5, 6], [7]].map((rows) => batcher.add(rows)));
+    await until(async () => (await troupe.batchers.list())[0]!.rows === 2);
     assert.equal(await batcher.next(), null);
-    assert.equal((await troupe.batchers.list())[0]!.rows, 2);
     await batcher.done();
     assert.deepEqual(await consumer, [
       [0, 1, [2]],
