@@ -21,7 +21,6 @@ export interface Target<T> {
  * import type { Chat } from "./chat";
  * const chats = troupe.actors.family(target<typeof Chat>("./chat.ts:Chat", import.meta.url));
  */
-// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- The caller states the type.
 export function target<T>(text: string, from: string | URL): Target<T> {
   const file =
     from instanceof URL || (typeof from === "string" && from.startsWith("file:")) ? fileURLToPath(from) : from;

@@ -39,10 +39,11 @@ export class Troupe implements AsyncDisposable {
    * const thumbnail = troupe.remote(resize);
    * const [a, b] = await Promise.all([thumbnail("a.png"), thumbnail("b.png")]);
    */
-  remote<F extends AnyFunction>(target: F | Target<F>, options?: RemoteOptions): RemoteFunction<F>;
-  remote<F extends AnyFunction = AnyFunction>(target: string, options?: RemoteOptions): RemoteFunction<F>;
-  remote(target: unknown, options: RemoteOptions = {}): RemoteFunction<AnyFunction> {
-    return createRemote(this.client, this.namespace, target, options);
+  remote<F extends AnyFunction = AnyFunction>(
+    target: F | Target<F> | string,
+    options: RemoteOptions = {},
+  ): RemoteFunction<F> {
+    return createRemote(this.client, this.namespace, target, options) as RemoteFunction<F>;
   }
 
   /** Where to submit jobs. */
