@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/protocol/errors";
 import { registerCommands } from "./commands/register";
+import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
 import { InspectorDocuments } from "./inspector-documents";
 import { JobDebugger } from "./job-debugger";
@@ -23,8 +24,20 @@ export function activate(context: vscode.ExtensionContext): void {
     own(new StatusBar(monitor));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
+    const watcher = own(new DeployWatcher(monitor, notifier));
     const jobDebugger = own(new JobDebugger(context.extensionPath));
-    own(registerCommands({ monitor, notifier, sidebar, logs, inspector, jobDebugger, exports: new ExportIndex() }));
+    own(
+      registerCommands({
+        monitor,
+        notifier,
+        sidebar,
+        logs,
+        inspector,
+        watcher,
+        jobDebugger,
+        exports: new ExportIndex(),
+      }),
+    );
   } catch (error) {
     void vscode.window.showErrorMessage(`Troupe could not start: ${messageOf(error)}`);
     throw error;

@@ -4,9 +4,9 @@ import { actorFacts } from "../runtime/protocol/format";
 import type { ActorInfo } from "../runtime/protocol/status";
 import type { Inspection } from "../runtime/protocol/system-methods";
 
-const SCHEME = "troupe-actor";
+const SCHEME = "troupe";
 
-/** Shows what is inside an actor as a read-only document. Showing the same actor again refreshes it. */
+/** Shows what is inside an actor, or a response, as a read-only document. Showing the same thing again refreshes it. */
 export class InspectorDocuments implements vscode.TextDocumentContentProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.#changed.event;
@@ -19,7 +19,6 @@ export class InspectorDocuments implements vscode.TextDocumentContentProvider, v
 
   async show(actor: ActorInfo, key: string | undefined, inside: Inspection | undefined): Promise<void> {
     const title = `${actor.name ?? actor.id}${key === undefined ? "" : ` (${key})`}`;
-    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title.replace(/[\\/]/g, "_")}`, query: actor.id });
     const facts = [
       title,
       `as of ${new Date().toLocaleTimeString()}`,
@@ -27,13 +26,19 @@ export class InspectorDocuments implements vscode.TextDocumentContentProvider, v
       ...actorFacts(actor, inside).map((fact) => fact.join(": ")),
     ];
     const state = inside && inspect(inside.state, { depth: 20, maxArrayLength: 10_000, maxStringLength: 100_000 });
-    this.#texts.set(uri.toString(), [facts.join("\n"), ...(state ? [`state = ${state}`] : [])].join("\n\n") + "\n");
+    await this.showText(title, actor.id, [facts.join("\n"), ...(state ? [`state = ${state}`] : [])].join("\n\n"));
+  }
+
+  /** `key` tells documents of the same title apart. */
+  async showText(title: string, key: string, text: string): Promise<void> {
+    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title.replace(/[\\/]/g, "_")}`, query: key });
+    this.#texts.set(uri.toString(), `${text}\n`);
     this.#changed.fire(uri);
     await vscode.window.showTextDocument(uri, { preview: true });
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {
-    return this.#texts.get(uri.toString()) ?? 'Run "Troupe: Inspect Actor" to look again.\n';
+    return this.#texts.get(uri.toString()) ?? "Run the command again to see this anew.\n";
   }
 
   dispose(): void {

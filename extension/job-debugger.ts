@@ -66,6 +66,8 @@ export class JobDebugger implements vscode.Disposable {
           'The debugger did not attach. Check that the built-in "JavaScript Debugger" extension is enabled.',
         );
       }
+      // The editor opens this view by itself only for a window's first session, and the locals are in it.
+      await vscode.commands.executeCommand("workbench.view.debug");
       void attempt.armed.promise.then(() => control.request("jobs.release", { id })).catch(attempt.ended.reject);
       await Promise.race([job.wait(), attempt.ended.promise]);
       await settlesWithin(job.wait(), FINISH_MS);

@@ -15,10 +15,11 @@ const PROGRAMS = {
   worker: "runtime/worker/main.ts",
   job: "runtime/worker/jobs/main.ts",
   index: "runtime/sdk/index.ts",
+  serve: "runtime/sdk/deployments/serve.ts",
 };
 
 // Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.
-const ON_DEMAND = { ws: "ws", esbuild: "esbuild", "@babel/parser": "babel-parser" };
+const ON_DEMAND = { ws: "ws", esbuild: "esbuild", "@babel/parser": "babel-parser", "prom-client": "prom-client" };
 
 const common = {
   absWorkingDir: root,
@@ -64,6 +65,24 @@ const results = await Promise.all([
     }),
   ),
 ]);
+const schema = await build({
+  ...common,
+  stdin: {
+    contents: `import { toJSONSchema } from "zod";
+      import { configSchema } from "./runtime/protocol/config-schema";
+      export default toJSONSchema(configSchema, { target: "draft-7", io: "input" });`,
+    resolveDir: root,
+  },
+  format: "esm",
+  write: false,
+});
+const generated = await import(
+  `data:text/javascript;base64,${Buffer.from(schema.outputFiles[0].contents).toString("base64")}`
+);
+writeFileSync(
+  join(root, "dist/troupe.schema.json"),
+  JSON.stringify({ ...generated.default, allowTrailingCommas: true }, undefined, 2),
+);
 chmodSync(join(root, "dist/cli.js"), 0o755);
 writeFileSync(
   join(root, "dist/THIRD-PARTY-NOTICES.txt"),

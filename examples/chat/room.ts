@@ -1,5 +1,5 @@
 import { EventEmitter, on } from "node:events";
-import { connect, currentCall, type FamilyOptions, type Handle } from "troupe";
+import { connect, currentCall, type FamilyOptions } from "troupe";
 import type { RateLimiter } from "./rate-limiter";
 
 export interface Message {
@@ -19,15 +19,11 @@ export class Room {
 
   state = { messages: [] as Message[] };
   readonly #events = new EventEmitter().setMaxListeners(0);
-  #limiter!: Handle<RateLimiter>;
-
-  async onStart() {
-    this.#limiter = await (await connect()).actors.get<RateLimiter>("limiter");
-  }
 
   /** Says whether the message was accepted. */
   async post(user: string, text: string) {
-    if (!(await this.#limiter.take(user))) return false;
+    const limiter = await (await connect()).actors.get<RateLimiter>("limiter");
+    if (!(await limiter.take(user))) return false;
     const message = { user, text, at: new Date() };
     this.state.messages = [...this.state.messages.slice(-99), message];
     this.#events.emit("post", message);

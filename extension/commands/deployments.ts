@@ -1,12 +1,10 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import { troupeError } from "../../runtime/protocol/errors";
-import { deploymentNameProblem, routeProblem } from "../../runtime/protocol/names";
-import type { ApplicationInfo } from "../../runtime/protocol/status";
-import { deployAndWait } from "../../runtime/sdk/deployments/deployments";
-import type { Row } from "../tree/rows";
+import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/protocol/names";
+import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
+import { applicationOf, pickApplication, pickDeployment } from "./pick-deployment";
 import { pickExport } from "./pick-export";
-import { askArguments, askText, choose, confirm, saveEdits, working } from "./prompts";
+import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler } from "./tools";
 
 export const deploy: CommandHandler = async (tools, row) => {
@@ -41,9 +39,9 @@ export const deploy: CommandHandler = async (tools, row) => {
   const replicas = await askText({
     title,
     prompt: "How many replicas to run",
-    value: String(existing?.deployments[0]?.targetReplicas ?? ""),
+    value: existing?.deployments[0]?.isAutoscaled === false ? String(existing.deployments[0].targetReplicas) : "",
     placeHolder: "1, unless the class says otherwise",
-    problemOf: (text) => (/^([1-9]\d{0,2})?$/.test(text.trim()) ? undefined : "Give a whole number from 1 to 999."),
+    problemOf: replicasProblem,
   });
   const isClass = (picked.found?.kind ?? "class") === "class";
   const args = isClass ? await askArguments(title, `new ${picked.name}`, picked.found?.parameters) : [];
@@ -51,26 +49,64 @@ export const deploy: CommandHandler = async (tools, row) => {
   await saveEdits();
   await sidebar.reveal();
   const options = { name, route: route || undefined, numReplicas: Number(replicas) || undefined, args };
-  const { url } = await working(`Deploying ${name}`, () => deployAndWait(monitor.client, picked.target, options));
+  const { url } = await working(`Deploying ${name}`, async () =>
+    running(monitor.client, (await submitDeployment(monitor.client, picked.target, options)).application),
+  );
   notifier.info(`${name} is running at ${url}`, {
     Open: () => vscode.env.openExternal(vscode.Uri.parse(url)),
     "Copy URL": () => vscode.env.clipboard.writeText(url),
   });
 };
 
-export const deleteApplication: CommandHandler = async ({ monitor }, row) => {
-  const { control } = monitor.client;
-  const pick = async (): Promise<ApplicationInfo> => {
-    const { applications } = await control.request("status.get", {});
-    if (applications.length === 0)
-      throw troupeError("APPLICATION_NOT_FOUND", 'There is no application yet. Run "Troupe: Deploy" first.');
-    return choose(
-      "Delete Application",
-      "Pick an application",
-      applications.map((value) => ({ label: value.name, description: value.url, value })),
-    );
-  };
-  const { name, url } = applicationOf(row) ?? (await pick());
+export const deployConfig: CommandHandler = async ({ monitor, notifier, sidebar }) => {
+  const { client } = monitor;
+  await saveEdits();
+  const { applications, notes } = await working(`Reading ${CONFIG_FILE}`, () =>
+    client.control.request("config.apply", {}),
+  );
+  await sidebar.reveal();
+  await working("Deploying", () => Promise.all(applications.map((name) => running(client, name))));
+  notifier.info([`Everything in ${CONFIG_FILE} is running.`, ...notes].join(" "));
+};
+
+export const redeploy: CommandHandler = async (tools, row) => {
+  const { client } = tools.monitor;
+  const { name } = await pickApplication(tools, row, "Redeploy");
+  const deployment = row?.subject.kind === "deployment" ? row.subject.deployment.name : undefined;
+  await saveEdits();
+  await working(`Redeploying ${name}`, async () => {
+    await client.control.request("deployments.redeploy", { name, deployment });
+    await running(client, name, deployment);
+  });
+};
+
+export const scaleDeployment: CommandHandler = async (tools, row) => {
+  const title = "Scale Deployment";
+  const application = await pickApplication(tools, row, title);
+  const { name, targetReplicas, isAutoscaled } = await pickDeployment(application, row, title);
+  const replicas = await askText({
+    title,
+    prompt: `How many replicas of ${name} to run${isAutoscaled ? ". A fixed number ends its autoscaling" : ""}`,
+    value: String(Math.max(1, targetReplicas)),
+    problemOf: (text) => replicasProblem(text || "none"),
+  });
+  await tools.monitor.client.control.request("deployments.scale", {
+    application: application.name,
+    deployment: name,
+    numReplicas: Number(replicas),
+  });
+};
+
+export const startWatching: CommandHandler = async ({ watcher, notifier }) => {
+  await watcher.set(true);
+  notifier.info("A save now redeploys what it affects.");
+};
+
+export const stopWatching: CommandHandler = ({ watcher }) => watcher.set(false);
+
+export const deleteApplication: CommandHandler = async (tools, row) => {
+  const { control } = tools.monitor.client;
+  const { name, url } = await pickApplication(tools, row, "Delete Application");
   await confirm(
     `Delete application "${name}"?`,
     `It finishes its requests, and then ${url} stops answering.`,
@@ -85,8 +121,8 @@ function rank({ kind, name, methods, parameters }: FoundExport): number | undefi
   return kind === "object" || name === "fetch" || /^req|: Request\b/.test(parameters[0] ?? "") ? 0 : undefined;
 }
 
-function applicationOf(row: Row | undefined): ApplicationInfo | undefined {
-  return row && "application" in row.subject ? row.subject.application : undefined;
+function replicasProblem(text: string): string | undefined {
+  return /^([1-9]\d{0,2})?$/.test(text.trim()) ? undefined : "Give a whole number from 1 to 999.";
 }
 
 function sentence(subject: string, problem: string | undefined): string | undefined {

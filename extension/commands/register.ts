@@ -3,11 +3,12 @@ import type { Row } from "../tree/rows";
 import * as actors from "./actors";
 import * as deployments from "./deployments";
 import * as jobs from "./jobs";
+import * as requests from "./requests";
 import * as runtime from "./runtime";
 import type { CommandHandler, Tools } from "./tools";
 
 /** Each export of these modules is the command `troupe.<its name>`. */
-const HANDLERS: Record<string, CommandHandler> = { ...actors, ...deployments, ...jobs, ...runtime };
+const HANDLERS: Record<string, CommandHandler> = { ...actors, ...deployments, ...jobs, ...requests, ...runtime };
 
 export function registerCommands(tools: Tools): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {

@@ -1,3 +1,4 @@
+import type { DeployWatcher } from "../deploy-watcher";
 import type { ExportIndex } from "../export-index";
 import type { InspectorDocuments } from "../inspector-documents";
 import type { JobDebugger } from "../job-debugger";
@@ -14,6 +15,7 @@ export interface Tools {
   readonly sidebar: Sidebar;
   readonly logs: LogViewer;
   readonly inspector: InspectorDocuments;
+  readonly watcher: DeployWatcher;
   readonly jobDebugger: JobDebugger;
   readonly exports: ExportIndex;
 }

@@ -1,11 +1,24 @@
 import type { SourceLocation } from "../../runtime/protocol/errors";
-import { actorFacts, actorLabel, actorNotes, count, firstLine, jobDuration } from "../../runtime/protocol/format";
+import {
+  actorFacts,
+  actorLabel,
+  actorNotes,
+  count,
+  firstLine,
+  jobDuration,
+  trafficNotes,
+} from "../../runtime/protocol/format";
 import type * as status from "../../runtime/protocol/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
   | { readonly kind: "section" }
-  | { readonly kind: "application" | "deployment"; readonly application: status.ApplicationInfo }
+  | { readonly kind: "application"; readonly application: status.ApplicationInfo }
+  | {
+      readonly kind: "deployment";
+      readonly application: status.ApplicationInfo;
+      readonly deployment: status.DeploymentSummary;
+    }
   | { readonly kind: "replica"; readonly replica: status.ReplicaInfo }
   | { readonly kind: "actor"; readonly actor: status.ActorInfo }
   | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
@@ -95,14 +108,26 @@ function applicationRow(application: status.ApplicationInfo): Row {
 }
 
 function deploymentRow(application: status.ApplicationInfo, deployment: status.DeploymentSummary): Row {
-  const { name, status: state, message, target, targetReplicas, replicas, location } = deployment;
+  const {
+    name,
+    status: state,
+    message,
+    target,
+    targetReplicas,
+    replicas,
+    location,
+    isAutoscaled,
+    metrics,
+  } = deployment;
+  const size = count(targetReplicas, "replica") + (isAutoscaled ? ", autoscaled" : "");
   return {
-    ...stateParts(state, message ? [] : [count(targetReplicas, "replica")], message),
+    ...stateParts(state, message ? [] : [size, ...trafficNotes(metrics)], message),
+    ...(message && state === "HEALTHY" && { tone: "warning" }),
     id: `deployment/${application.name}#${name}`,
-    subject: { kind: "deployment", application },
+    subject: { kind: "deployment", application, deployment },
     label: name,
     context: "deployment",
-    logName: application.name,
+    logName: `${application.name}#${name}`,
     target,
     location,
     children: replicas.map(replicaRow),

@@ -51,7 +51,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   getTreeItem({ id, label, description, details, tone, context, target, children }: Row): vscode.TreeItem {
     const { Expanded, None } = vscode.TreeItemCollapsibleState;
-    const item = new vscode.TreeItem(label, children ? Expanded : None);
+    const item = new vscode.TreeItem(label, children?.length ? Expanded : None);
     const [icon, colour] = tone ? ICONS[tone] : [];
     item.id = id;
     item.description = description;

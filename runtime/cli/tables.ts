@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import stringWidth from "string-width";
-import { actorFacts, actorLabel, actorNotes, firstLine, jobDuration } from "../protocol/format";
+import { actorFacts, actorLabel, actorNotes, firstLine, jobDuration, trafficNotes } from "../protocol/format";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
 import type { Inspection } from "../protocol/system-methods";
 import { type Colour, paint, plainText } from "./output";
@@ -28,7 +28,13 @@ export function applicationTable(applications: readonly ApplicationInfo[]): stri
   const rows = applications.flatMap(({ name, status, url, deployments }) => [
     [name, status, url],
     ...deployments.flatMap((deployment) => [
-      [`  ${deployment.name}`, deployment.status, deployment.message.replaceAll("\n", " ") || deployment.target],
+      [
+        `  ${deployment.name}`,
+        deployment.status,
+        [deployment.message.replaceAll("\n", " ") || deployment.target, ...trafficNotes(deployment.metrics)].join(
+          " · ",
+        ),
+      ],
       ...deployment.replicas.map(({ tag, state, pid }) => [`    ${tag}`, state, pid === null ? "" : `process ${pid}`]),
     ]),
   ]);

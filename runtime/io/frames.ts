@@ -22,6 +22,10 @@ export const Frame = {
   credit: 10,
   /** Caller to callee: a search for a cycle, which follows the call. */
   probe: 11,
+  /** The replica is at its limit, and has not started the call. */
+  busy: 12,
+  /** A replica that was busy has room again. It concerns no call. */
+  free: 13,
 } as const;
 
 export type FrameKind = (typeof Frame)[keyof typeof Frame];
@@ -34,7 +38,9 @@ export const STREAM_WINDOW = 16;
 
 /** What a call carries besides its arguments. Most calls carry nothing. */
 export interface CallExtras {
-  readonly group?: string;
+  readonly group?: string | undefined;
+  /** On a call from a worker to a family: the caller's process, by which a family knows its members' calls. */
+  readonly pid?: number;
 }
 
 /** Whom a call is for. */
@@ -65,6 +71,10 @@ export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8A
   const writer = begin(kind, id);
   writer.root(value, "result");
   return end(writer);
+}
+
+export function kindOf(frame: Uint8Array): number | undefined {
+  return frame[LENGTH_BYTES];
 }
 
 function begin(kind: FrameKind, id: number): ValueWriter {

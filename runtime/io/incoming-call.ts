@@ -1,9 +1,12 @@
+import { ignore } from "../protocol/deferred";
 import { type CallExtras, Frame, STREAM_WINDOW, valueFrame } from "./frames";
 import { sendableThrown } from "./thrown";
 
 /** Where a call's answers go. */
 export interface Replier {
   reply(call: IncomingCall, frame: Uint8Array): void;
+  /** Calls the caller back. */
+  request?(method: string, ...args: unknown[]): Promise<unknown>;
 }
 
 /** A call that has arrived. Only its first final answer counts. */
@@ -17,7 +20,7 @@ export class IncomingCall {
   #onCredit: (() => void) | undefined;
 
   constructor(
-    private readonly replier: Replier,
+    readonly replier: Replier,
     readonly id: number,
     readonly address: string,
     readonly key: string,
@@ -52,6 +55,8 @@ export class IncomingCall {
     const { signal } = this;
     const isWanted = (): boolean => !signal.aborted && !this.isAnswered;
     this.isStreaming = true;
+    // A source of events may never give another item, but ends its wait when it is told to return.
+    signal.addEventListener("abort", () => void Promise.resolve(iterator.return?.()).catch(ignore));
     this.replier.reply(this, valueFrame(Frame.stream, this.id));
     try {
       while (isWanted()) {
@@ -74,7 +79,7 @@ export class IncomingCall {
     this.answerWith(this.errorFrame(error));
   }
 
-  giveUp(kind: typeof Frame.returned | typeof Frame.lost): void {
+  giveUp(kind: typeof Frame.returned | typeof Frame.lost | typeof Frame.busy): void {
     this.answerWith(valueFrame(kind, this.id));
   }
 

@@ -37,6 +37,8 @@ export function nextCallId(): number {
 export class Peer implements ChannelListener {
   readonly channel: Channel;
   isClosed = false;
+  /** Called when a replica that had answered `busy` has room again. */
+  onFree: (() => void) | undefined;
 
   readonly #outgoing = new Map<number, OutgoingCall>();
   /** Calls that are still unanswered after the tick that brought them, and so may be cancelled. */
@@ -56,6 +58,11 @@ export class Peer implements ChannelListener {
   /** Resolves after the connection has closed and the calls that were out have their answers. */
   get whenClosed(): Promise<void> {
     return this.#closed.promise;
+  }
+
+  /** The call that has been out the longest. */
+  get oldestCall(): OutgoingCall | undefined {
+    return this.#outgoing.values().next().value;
   }
 
   send(call: OutgoingCall): void {
@@ -99,6 +106,7 @@ export class Peer implements ChannelListener {
     if (kind === Frame.call) return this.#receive(id, reader);
     const value = reader.root(this.options.revive);
     if (kind === Frame.goodbye) this.#saidGoodbye = true;
+    else if (kind === Frame.free) this.onFree?.();
     else if (kind === Frame.item || kind === Frame.stream) this.#outgoing.get(id)?.answer(kind, value);
     else if (kind === Frame.cancel || kind === Frame.credit || kind === Frame.probe) this.#steer(id, kind, value);
     else this.#answer(id, kind, value);

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { troupeError } from "../protocol/errors";
+import { CONFIG_FILE } from "../protocol/names";
 
 /** The content of `runtime.json`: how to reach the live runtime. */
 export interface RuntimeAddress {
@@ -89,7 +90,7 @@ export class Workspace {
 }
 
 function usesTroupe(folder: string): boolean {
-  return existsSync(join(folder, ".troupe")) || existsSync(join(folder, "troupe.json"));
+  return existsSync(join(folder, ".troupe")) || existsSync(join(folder, CONFIG_FILE));
 }
 
 /** A file name for users' names: readable where they are plain, and never a path, whatever they hold. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { nameSchema } from "./option-schemas";
+import { nameSchema, replicaCount } from "./option-schemas";
 
 const target = z.object({ file: z.string().min(1), exportName: z.string().min(1) });
 /** Options are checked later, by the schema of their own kind, which gives better messages. */
@@ -8,6 +8,7 @@ const byId = z.object({ id: z.string() });
 const byName = z.object({ name: nameSchema });
 const actor = z.union([byId, z.object({ name: z.string(), namespace: z.string() })]);
 const environment = { cwd: z.string(), env: z.record(z.string(), z.string()) };
+const deployment = z.object({ application: z.string(), deployment: z.string() });
 const nothing = z.object({});
 
 /** The parameters of every control request. Only the runtime loads these schemas; clients import their types. */
@@ -35,9 +36,15 @@ export const requestSchemas = {
 
   "deployments.deploy": z.object(work),
   "deployments.status": byName,
-  "deployments.settled": byName,
+  "deployments.redeploy": byName.extend({ deployment: z.string().optional() }),
+  "deployments.scale": deployment.extend({ numReplicas: replicaCount }),
+  "deployments.sources": nothing,
+  "deployments.find": byName.extend({ application: z.string().optional(), near: z.string().optional() }),
+  "deployments.settled": byName.extend({ deployment: z.string().optional() }),
   "deployments.delete": byName,
-  "deployments.routes": z.object({ application: z.string(), deployment: z.string(), after: z.string() }),
+  "deployments.routes": deployment.extend({ after: z.string() }),
+  "deployments.queued": deployment.extend({ queued: z.int().min(0) }),
+  "config.apply": nothing,
 
   "batchers.create": byName.extend({ options: z.unknown() }),
   "batchers.get": byName,

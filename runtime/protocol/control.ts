@@ -17,6 +17,11 @@ export interface Greeting {
   readonly stateFolder: string;
 }
 
+export interface DeploymentName {
+  readonly application: string;
+  readonly deployment: string;
+}
+
 export interface LogSource {
   readonly label: string;
   readonly path: string;
@@ -35,7 +40,8 @@ interface Results {
   "actors.spawn": ActorIdentity;
   /** Gives the family of that name, which it creates if there is none. */
   "actors.family": ActorIdentity;
-  "actors.get": ActorIdentity & { readonly info: ActorInfo };
+  /** A replica has no `info`. */
+  "actors.get": ActorIdentity & { readonly info?: ActorInfo };
   "actors.list": { name: string; namespace: string }[];
   "actors.name": null;
   "actors.kill": null;
@@ -51,10 +57,18 @@ interface Results {
   "pool.lease": ActorLocation | null;
   "pool.release": null;
 
-  "deployments.deploy": ApplicationInfo;
+  "deployments.deploy": DeploymentName;
+  "deployments.redeploy": null;
+  "deployments.scale": null;
+  "deployments.sources": (DeploymentName & { readonly files: string[] })[];
+  "deployments.find": DeploymentName;
   "deployments.status": ApplicationInfo | null;
-  /** Waits until the application runs or has failed. */
-  "deployments.settled": ApplicationInfo;
+  /** Waits until the application, or the one deployment, runs or has failed. */
+  "deployments.settled": { readonly isRunning: boolean; readonly application: ApplicationInfo };
+  /** A caller says how many requests wait in it. */
+  "deployments.queued": null;
+  /** The names that `troupe.json` declares, and what became of those that it no longer does. */
+  "config.apply": Readonly<Record<"applications" | "actors" | "batchers" | "notes", string[]>>;
   "deployments.delete": null;
   /** Waits until the table's revision differs from `after`. */
   "deployments.routes": RoutingTable;

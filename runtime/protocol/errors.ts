@@ -1,6 +1,7 @@
 /** Every failure that Troupe itself reports. Branch on these codes: they are stable, and message texts are not. */
 export type ErrorCode =
   | "INVALID_ARGUMENT"
+  | "INVALID_CONFIG"
   | "INVALID_TARGET"
   | "FILE_NOT_FOUND"
   | "EXPORT_NOT_FOUND"

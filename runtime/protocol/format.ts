@@ -1,5 +1,5 @@
 import { DEFAULT_NAMESPACE } from "./names";
-import type { ActorInfo, JobInfo } from "./status";
+import type { ActorInfo, DeploymentMetrics, JobInfo } from "./status";
 import type { Inspection } from "./system-methods";
 
 /** "340 ms", "2.5 s", "4 min 10 s", "3 h 5 min". */
@@ -65,4 +65,27 @@ export function actorFacts(actor: ActorInfo, inside: Inspection | undefined): [s
       .join(", "),
   };
   return Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
+}
+
+/** A deployment's traffic in a few words each; nothing before its first request. */
+export function trafficNotes({
+  requests,
+  errors,
+  ongoing,
+  queued,
+  latencyMs,
+  batchSizes,
+}: DeploymentMetrics): string[] {
+  const sizes = Object.entries(batchSizes);
+  const batches = sizes.reduce((sum, [, amount]) => sum + amount, 0);
+  const items = sizes.reduce((sum, [size, amount]) => sum + Number(size) * amount, 0);
+  const notes = [
+    requests > 0 && count(requests, "request"),
+    errors > 0 && count(errors, "error"),
+    latencyMs.p50 !== null && `p50 ${latencyMs.p50} ms, p99 ${String(latencyMs.p99)} ms`,
+    ongoing > 0 && `${ongoing} running`,
+    queued > 0 && `${queued} queued`,
+    batches > 0 && `batches of ${(items / batches).toFixed(1)}`,
+  ];
+  return notes.filter((note): note is string => Boolean(note));
 }

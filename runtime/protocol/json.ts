@@ -1,4 +1,4 @@
-import { types } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 import { refOf } from "./handle-ref";
 
 /**
@@ -38,4 +38,10 @@ function plain(value: unknown, ancestors: readonly object[]): unknown {
     return object([["name", value.name], ["message", value.message], ...Object.entries(value)]);
   if ("toJSON" in value && typeof value.toJSON === "function") return value;
   return object(Object.entries(value));
+}
+
+/** Equal as they would be after storing, whatever the order of their keys. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  const stored = (value: unknown): unknown => JSON.parse(JSON.stringify({ value }));
+  return isDeepStrictEqual(stored(a), stored(b));
 }

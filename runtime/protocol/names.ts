@@ -1,3 +1,4 @@
+export const CONFIG_FILE = "troupe.json";
 export const DEFAULT_NAMESPACE = "default";
 
 const MAX_NAME_LENGTH = 512;

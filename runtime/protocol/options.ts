@@ -85,13 +85,28 @@ export interface RemoteOptions extends Omit<CallOptions, "group"> {
 
 /** Options of a deployment. A class may carry its own defaults as `static options`. */
 export interface DeploymentOptions extends EnvironmentOptions {
-  /** The application's name. Default: the export's name, or the file's for a default export. */
+  /**
+   * The application's name or, together with `application`, the deployment's. Default: the export's name, or the file's
+   * for a default export.
+   */
   name?: string;
-  /** The path at which the front door serves it. Default: `/<name>`. */
+  /** Makes it one of several deployments of this application, and leaves the others as they are. */
+  application?: string;
+  /** The path at which the front door serves the application, through this deployment. Default: `/<application>`. */
   route?: string;
-  /** How many replicas to keep running. Default: 1. */
-  numReplicas?: number;
-  /** Requests that one replica handles at once. Default: 100. */
+  /** How many replicas to keep running. `"auto"` scales between 1 and 100. Default: 1. */
+  numReplicas?: number | "auto";
+  /** Scales with the load, instead of a fixed `numReplicas`. */
+  autoscaling?: AutoscalingOptions;
+  /** JSON for the class's `reconfigure(config)`, which is called at start and whenever this changes. */
+  userConfig?: unknown;
+  /** The code version. Deploying the same one again keeps the replicas. Default: the bundle's hash. */
+  version?: string;
+  /** Seconds between calls of `checkHealth()`. Default: 10. */
+  healthCheckPeriodS?: number;
+  /** Seconds after which a health check has failed. Default: 30. */
+  healthCheckTimeoutS?: number;
+  /** Requests that one replica handles at once. Default: 100, or more if its batches need that to fill. */
   maxConcurrentQueries?: number;
   /** Requests that may wait for a replica in one caller, or -1 for no limit. Default: 10,000. */
   maxQueuedRequests?: number;
@@ -99,6 +114,31 @@ export interface DeploymentOptions extends EnvironmentOptions {
   gracefulShutdownTimeoutS?: number;
   /** Failed starts after which the deployment gives up; never more than three per replica. Default: 20. */
   maxConstructorRetryCount?: number;
+}
+
+export interface AutoscalingOptions {
+  /** Default: 1. With 0, the last replica stops when there is no load, and a request starts one. */
+  minReplicas?: number;
+  /** Default: 1. */
+  maxReplicas?: number;
+  /** Default: `minReplicas`. */
+  initialReplicas?: number;
+  /** Running and waiting requests to aim for, for each replica. Default: 2, or `maxBatchSize` where it batches. */
+  targetOngoingRequests?: number;
+  /** The share of the way to the ideal number that one step up goes. Default: 1. */
+  upscalingFactor?: number;
+  /** The same for a step down. Default: 1. */
+  downscalingFactor?: number;
+  /** Seconds for which more replicas must be wanted before they are added. Default: 30. */
+  upscaleDelayS?: number;
+  /** Seconds for which fewer must be wanted. Default: 600. */
+  downscaleDelayS?: number;
+  /** The same for the step from one replica to none. Default: `downscaleDelayS`. */
+  downscaleToZeroDelayS?: number;
+  /** Seconds between updates of the average load. Default: 10. */
+  metricsIntervalS?: number;
+  /** Seconds over which the load is averaged. Default: 30. */
+  lookBackPeriodS?: number;
 }
 
 export interface BatcherOptions {

@@ -24,9 +24,17 @@ export interface Fate {
 export interface RoutingTable {
   /** Differs whenever anything else here does. */
   readonly revision: string;
-  readonly replicas: readonly ActorLocation[];
-  readonly maxConcurrentQueries: number;
+  readonly replicas: readonly RunningReplicaInfo[];
   readonly maxQueuedRequests: number;
   /** Set when there is no replica and none is coming. */
   readonly unavailable?: WireError | undefined;
+}
+
+export interface RunningReplicaInfo {
+  readonly deploymentName: string;
+  readonly replicaTag: string;
+  readonly actorHandle: ActorLocation;
+  readonly maxConcurrentQueries: number;
+  /** Always false: every replica runs on Node. */
+  readonly isCrossLanguage: boolean;
 }

@@ -17,6 +17,8 @@ export const SystemMethod = {
 /** A family has a process to itself, and so does a pool worker, so their callers need no id to address them. */
 export const FAMILY_ADDRESS = "family";
 export const POOL_ADDRESS = "pool";
+/** A request may go to any replica of its deployment, so it names none of them. */
+export const REPLICA_ADDRESS = "replica";
 
 /** What is inside an actor, or inside one member of a family, right now. */
 export interface Inspection {

@@ -1,3 +1,4 @@
+import type { ReplicaActivity } from "./metrics";
 import type { ActorOptions } from "./options";
 import type { CodeRef } from "./target";
 
@@ -8,6 +9,8 @@ export interface WorkerApi {
   describe(code: CodeRef): Promise<ExportDescription>;
   /** Resolves, with the actor's methods, once it is ready for calls. */
   create(spec: HostSpec, start: StartInfo): Promise<string[]>;
+  /** For a replica. Rejects if the user's hook throws. */
+  command(address: string, command: ReplicaCommand): Promise<void>;
   /** Lets running calls finish, then runs the clean-up hook. */
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
@@ -65,11 +68,11 @@ interface UserCodeSpec {
   readonly code: CodeRef;
   /** The constructor's arguments, encoded, in base 64. */
   readonly args: string;
-  readonly rules: MailboxRules;
 }
 
 export interface ActorHostSpec extends UserCodeSpec {
   readonly role: "actor" | "family";
+  readonly rules: MailboxRules;
   readonly name: string | undefined;
   readonly namespace: string;
   /** Where a durable actor, or a durable family, keeps its state. */
@@ -79,7 +82,16 @@ export interface ActorHostSpec extends UserCodeSpec {
 
 export interface ReplicaHostSpec extends UserCodeSpec {
   readonly role: "replica";
+  readonly application: string;
+  readonly deployment: string;
+  readonly userConfig: unknown;
+  readonly maxConcurrentQueries: number;
 }
+
+export type ReplicaCommand =
+  | { readonly kind: "checkHealth" }
+  | { readonly kind: "reconfigure"; readonly userConfig: unknown }
+  | { readonly kind: "limit"; readonly maxConcurrentQueries: number };
 
 export interface PoolHostSpec {
   readonly role: "pool";
@@ -100,6 +112,7 @@ export interface HostReport {
   readonly rows?: number;
   readonly done?: boolean;
   readonly mailbox?: number;
+  readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };
   readonly warning?: string | undefined;
   /** It has finished its work and asks to be stopped for good, for this reason. */

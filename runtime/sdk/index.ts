@@ -17,6 +17,7 @@ export {
 } from "../protocol/errors";
 export type {
   ActorOptions,
+  AutoscalingOptions,
   BatcherOptions,
   CallOptions,
   DeploymentOptions,

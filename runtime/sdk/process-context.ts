@@ -13,8 +13,17 @@ export interface ProcessContext {
   runs?: AsyncLocalStorage<Run>;
   /** In a pool worker, the socket on which it takes calls. */
   poolSocket?: string;
+  /** In a replica, the application that it belongs to. */
+  application?: string;
+  /** In a replica, what hears of `batched` functions. */
+  batchWatcher?: BatchWatcher;
   /** Every source file loaded from a bundle, those that are imported before those that import them. */
   readonly modules: { readonly file: string; readonly getExports: () => unknown }[];
+}
+
+export interface BatchWatcher {
+  configured(limits: { readonly maxBatchSize: number; readonly maxConcurrentBatches: number }): void;
+  ran(size: number): void;
 }
 
 // A package that the project uses may bring a copy of the SDK of its own, and must see the same context.

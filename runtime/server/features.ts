@@ -3,6 +3,7 @@ import { VERSION } from "../protocol/version";
 import { ActorRegistry } from "./actors/registry";
 import { Batchers } from "./data/batchers";
 import { Applications } from "./deployments/applications";
+import { Deployer } from "./deployments/deployer";
 import { Jobs } from "./jobs/jobs";
 import { PoolLeases } from "./pool/pool-leases";
 import type { Services } from "./services";
@@ -12,14 +13,15 @@ export interface Features {
   readonly actors: ActorRegistry;
   readonly pool: PoolLeases;
   readonly applications: Applications;
+  readonly deployer: Deployer;
   readonly batchers: Batchers;
   readonly jobs: Jobs;
   status(): Status;
 }
 
 /** Brings back whatever the store says should exist. */
-export async function restoreFeatures(services: Services, warnings: readonly string[]): Promise<Features> {
-  const applications = await Applications.restore(services);
+export async function restoreFeatures(services: Services, warnings: string[]): Promise<Features> {
+  const applications = await Applications.restore(services, (warning) => void warnings.push(warning));
   const actors = new ActorRegistry(services);
   const batchers = new Batchers(services);
   const jobs = new Jobs(services);
@@ -31,5 +33,13 @@ export async function restoreFeatures(services: Services, warnings: readonly str
     batchers: batchers.status(),
     jobs: jobs.status(),
   });
-  return { actors, pool: new PoolLeases(services), applications, batchers, jobs, status };
+  return {
+    actors,
+    pool: new PoolLeases(services),
+    applications,
+    deployer: new Deployer(services, applications),
+    batchers,
+    jobs,
+    status,
+  };
 }

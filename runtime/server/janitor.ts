@@ -18,7 +18,7 @@ export async function tidyUp(
   const bundles = new Set([
     ...supervisor.bundlesInUse(),
     ...pool.bundlesInUse(),
-    ...revisions.map(({ code }) => code.bundle),
+    ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
   ]);
 
   logs.prune();

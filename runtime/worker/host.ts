@@ -1,7 +1,7 @@
 import type { IncomingCall } from "../io/incoming-call";
 import type { ReviveHandle } from "../io/value-reader";
 import type { CodeRef } from "../protocol/target";
-import type { HostReport, StartInfo, StopReason } from "../protocol/worker";
+import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../protocol/worker";
 import type { Probe } from "../sdk/calls/run";
 
 /** Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. */
@@ -11,6 +11,7 @@ export interface Host {
   receive(call: IncomingCall): void;
   /** Carries on a search for a deadlock that has followed one of its calls. */
   probe?(call: IncomingCall, probe: Probe): void;
+  command?(command: ReplicaCommand): Promise<void>;
   /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
   /** Lets go of everything at once; unanswered calls are lost. It always comes last, also after `stop` or a failed start. */

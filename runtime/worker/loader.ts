@@ -8,9 +8,10 @@ import { describeThrown, locationOf, trimHostFrames } from "../protocol/stack";
 import { type CodeRef, exportNotFound } from "../protocol/target";
 import * as sdk from "../sdk";
 import { trackRuns } from "../sdk/calls/run";
+import * as serve from "../sdk/deployments/serve";
 import { processContext } from "../sdk/process-context";
 
-const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk };
+const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk, "troupe/serve": serve };
 
 /** Makes this process one that can run bundles. `mainFile` is the program, where there is one. */
 export function becomeHost({ root, stateFolder }: Workspace, mainFile?: string): void {

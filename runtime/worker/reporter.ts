@@ -28,7 +28,7 @@ export class Reporter {
     const text = JSON.stringify(report);
     this.#timer = undefined;
     if (report.mailbox) this.touch();
-    if (text !== this.#last) this.services.report(report).catch(ignore);
+    if (text !== this.#last || report.activity?.requests) this.services.report(report).catch(ignore);
     this.#last = text;
   }
 }

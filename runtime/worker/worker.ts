@@ -8,8 +8,17 @@ import { answerFrom, Peer } from "../io/peer";
 import { BUNDLE_FILE, type Workspace } from "../io/workspace";
 import { settlesWithin } from "../protocol/deferred";
 import type { HandleRef } from "../protocol/handle-ref";
+import { REPLICA_ADDRESS } from "../protocol/system-methods";
 import type { CodeRef } from "../protocol/target";
-import type { ExportDescription, HostSpec, StartInfo, StopReason, WorkerApi, WorkerSetup } from "../protocol/worker";
+import type {
+  ExportDescription,
+  HostSpec,
+  ReplicaCommand,
+  StartInfo,
+  StopReason,
+  WorkerApi,
+  WorkerSetup,
+} from "../protocol/worker";
 import { SUPERVISOR_FD } from "../protocol/worker";
 import { type Probe, trackRuns } from "../sdk/calls/run";
 import { homeClient } from "../sdk/connect";
@@ -38,8 +47,7 @@ export class Worker implements WorkerApi {
   ) {
     this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithOwner });
     const onCall = (call: IncomingCall): void => this.#deliver(call);
-    const onProbe = (call: IncomingCall, probe: unknown): void =>
-      this.#hosts.get(call.address)?.probe?.(call, probe as Probe);
+    const onProbe = (call: IncomingCall, probe: unknown): void => this.#hostOf(call)?.probe?.(call, probe as Probe);
     const server = createServer({ pauseOnConnect: true }, (accepted) => {
       const peer: Peer = new Peer(
         { accepted },
@@ -90,6 +98,10 @@ export class Worker implements WorkerApi {
     }
   }
 
+  async command(address: string, command: ReplicaCommand): Promise<void> {
+    await this.#hosts.get(address)?.command?.(command);
+  }
+
   async stop(address: string, reason: StopReason): Promise<void> {
     const host = this.#hosts.get(address);
     await host?.stop(reason);
@@ -114,9 +126,13 @@ export class Worker implements WorkerApi {
   }
 
   #deliver(call: IncomingCall): void {
-    const host = this.#hosts.get(call.address);
+    const host = this.#hostOf(call);
     if (host) host.receive(call);
     else call.giveUp(Frame.returned);
+  }
+
+  #hostOf({ address }: IncomingCall): Host | undefined {
+    return address === REPLICA_ADDRESS ? this.#hosts.values().next().value : this.#hosts.get(address);
   }
 
   #load(code: CodeRef): Promise<unknown> {

@@ -58,12 +58,9 @@ void shop.onStart;
 const typed = target<typeof Shop>("./shop.ts:Shop", import.meta.url);
 is<Handle<Shop>>()(await troupe.actors.spawn(typed, { args: ["Oslo"] }));
 is<Handle<Shop>>()(troupe.actors.family(typed, { durable: true }).get("Oslo"));
+declare const Sized: new (size: number) => object;
 // @ts-expect-error A member is constructed from its key alone.
-troupe.actors.family(
-  class {
-    constructor(readonly size: number) {}
-  },
-);
+troupe.actors.family(Sized);
 
 const thumbnail = troupe.remote(resize, { retries: 1 });
 is<{ file: string; width: number }>()(await withOptions(thumbnail, { timeoutS: 1 })("a.png", 50));

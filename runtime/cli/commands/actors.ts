@@ -2,7 +2,14 @@ import type { Command } from "commander";
 import { troupeError } from "../../protocol/errors";
 import type { ActorOptions } from "../../protocol/options";
 import type { ActorInfo } from "../../protocol/status";
-import { inspectActor, invocationFor, memberKeys, registerActor, resetActor } from "../../sdk/actors/by-name";
+import {
+  findActor,
+  inspectActor,
+  invocationFor,
+  memberKeys,
+  registerActor,
+  resetActor,
+} from "../../sdk/actors/by-name";
 import { invoke } from "../../sdk/calls/invoke";
 import { RemoteStream } from "../../sdk/calls/remote-stream";
 import {
@@ -24,8 +31,7 @@ export function addActorCommands(program: Command, context: Context): void {
   const actor = program.command("actor").description("named actors: objects that live in other processes");
   const named = (name: string, description: string): Command =>
     actor.command(name).description(description).argument("<name>");
-  const find = async (name: string): Promise<ActorInfo> =>
-    (await context.client.control.request("actors.get", { name, namespace: context.namespace })).info;
+  const find = (name: string): Promise<ActorInfo> => findActor(context.client, name, context.namespace);
 
   actor
     .command("register")

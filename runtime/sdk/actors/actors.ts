@@ -70,7 +70,7 @@ export class Actors {
    */
   async get<T = Untyped>(name: string, { namespace = this.namespace }: NamespaceOption = {}): Promise<Handle<T>> {
     const { info, ...identity } = await this.client.control.request("actors.get", { name, namespace });
-    if (!info.members) return this.client.handle({ kind: "actor", ...identity }) as Handle<T>;
+    if (!info?.members) return this.client.handle({ kind: "actor", ...identity }) as Handle<T>;
     throw troupeError(
       "INVALID_ARGUMENT",
       `"${name}" is a family. Reach its members with troupe.actors.family(…).get(key).`,

@@ -20,7 +20,13 @@ export async function registerActor(
   const { name, namespace } = options;
   const ref = refOf(await new Actors(client, namespace).spawn(target, options));
   if (ref?.kind === "actor") await client.control.request("actors.locate", { id: ref.id });
-  return (await client.control.request("actors.get", { name, namespace })).info;
+  return findActor(client, name, namespace);
+}
+
+export async function findActor(client: Client, name: string, namespace: string): Promise<ActorInfo> {
+  const { info } = await client.control.request("actors.get", { name, namespace });
+  if (info) return info;
+  throw troupeError("INVALID_ARGUMENT", `"${name}" is a replica, which its deployment manages.`);
 }
 
 /** How to call an actor, or the member `key` of a family. */

@@ -12,6 +12,8 @@ export interface Route {
   readonly policy?: CallPolicy | undefined;
   /** Present where calls keep their order: for each key, the last call that is held up by an argument. */
   readonly turns?: Map<string, Promise<void>>;
+  /** Whether a timeout leaves out the time that a call waits here, as a long `map` needs. */
+  readonly timesFromSending?: boolean;
   submit(call: Call): void;
   /** A call that was submitted has been cancelled before it was sent. */
   withdraw?(call: Call): void;
@@ -20,10 +22,17 @@ export interface Route {
 /** How a call that was sent came back: answered, surely not started, or interrupted. */
 export type Outcome = "answered" | "returned" | "lost";
 
+const OUTCOMES: Partial<Record<FrameKind, Outcome>> = {
+  [Frame.returned]: "returned",
+  [Frame.busy]: "returned",
+  [Frame.lost]: "lost",
+};
+
 /** One place that takes calls, and hears what became of each. */
 export interface Destination {
   readonly peer: Peer;
-  done(call: Call, outcome: Outcome): void;
+  /** `isBusy` says that a call was returned only for lack of room. */
+  done(call: Call, outcome: Outcome, isBusy: boolean): void;
   /** A call that it has been sent is no longer wanted. */
   cancelled?(call: Call): void;
 }
@@ -40,6 +49,7 @@ export class Call implements OutgoingCall {
   isSettled = false;
   /** Set while the call is out. */
   destination: Destination | undefined;
+  onSent: (() => void) | undefined;
 
   #retried = 0;
   #stream: RemoteStream | undefined;
@@ -56,6 +66,7 @@ export class Call implements OutgoingCall {
 
   sendTo(destination: Destination): void {
     this.destination = destination;
+    this.onSent?.();
     destination.peer.send(this);
   }
 
@@ -67,7 +78,7 @@ export class Call implements OutgoingCall {
     const isRetried = kind === Frame.error && this.#option("retryExceptions") === true && this.takeRetry();
     if (kind === Frame.result) this.#succeed(value);
     else if (kind === Frame.error && !isRetried) this.fail(value);
-    destination?.done(this, kind === Frame.returned ? "returned" : kind === Frame.lost ? "lost" : "answered");
+    destination?.done(this, OUTCOMES[kind] ?? "answered", kind === Frame.busy);
     if (isRetried) this.route.submit(this);
     else if (kind === Frame.result && this.frame.length > STANDING_BYTES) recycle(this.frame);
   }

@@ -1,17 +1,21 @@
-import { Peer } from "../../io/peer";
+import { Peer, type PeerOptions } from "../../io/peer";
 import type { ReviveHandle } from "../../io/value-reader";
 
 /** A caller's connections to workers: one to each, however many of its actors are called. */
 export class Connections {
   readonly #peers = new Map<string, Peer>();
 
-  constructor(private readonly revive?: ReviveHandle) {}
+  /** `onCall` takes what workers ask back. */
+  constructor(
+    private readonly revive?: ReviveHandle,
+    private readonly onCall?: PeerOptions["onCall"],
+  ) {}
 
   to(path: string): Peer {
     let peer = this.#peers.get(path);
     if (!peer) {
       const onClose = (): void => void this.#peers.delete(path);
-      peer = new Peer({ path }, { revive: this.revive, onClose, quietWhenIdle: true });
+      peer = new Peer({ path }, { revive: this.revive, onCall: this.onCall, onClose, quietWhenIdle: true });
       this.#peers.set(path, peer);
     }
     return peer;

@@ -5,6 +5,7 @@ import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { HANDLE_REF } from "../../protocol/handle-ref";
 import type { CallOptions } from "../../protocol/options";
+import { FAMILY_ADDRESS } from "../../protocol/system-methods";
 import { processContext } from "../process-context";
 import { Call, type Route } from "./call";
 import { WatchedPromise } from "./run";
@@ -18,7 +19,9 @@ export interface Invocation extends Callee {
 }
 
 export function invocationOf(route: Route, key = "", options?: CallOptions, admit?: Invocation["admit"]): Invocation {
-  const extras = options?.group === undefined ? undefined : { group: options.group };
+  const group = options?.group;
+  const mayBeSibling = route.address === FAMILY_ADDRESS && processContext.home?.isWorker;
+  const extras = mayBeSibling ? { group, pid: process.pid } : group === undefined ? undefined : { group };
   return { route, address: route.address, key, extras, options, admit };
 }
 
@@ -94,9 +97,14 @@ function limit(call: Call, { signal, timeoutS }: CallOptions): void {
     call.whenSettled(() => calls.delete(call));
   }
   if (timeoutS !== undefined) {
-    const message = `${call.method}() had no answer within ${timeoutS} s. It may still be running.`;
-    const timer = setTimeout(() => call.cancel(troupeError("CALL_TIMEOUT", message)), timeoutS * 1000);
-    call.whenSettled(() => clearTimeout(timer));
+    const message = `${call.method}() did not finish within ${timeoutS} s. It may still be running.`;
+    const start = (): void => {
+      call.onSent = undefined;
+      const timer = setTimeout(() => call.cancel(troupeError("CALL_TIMEOUT", message)), timeoutS * 1000);
+      call.whenSettled(() => clearTimeout(timer));
+    };
+    if (call.route.timesFromSending) call.onSent = start;
+    else start();
   }
 }
 

@@ -4,7 +4,9 @@ import type { DeploymentOptions } from "../../protocol/options";
 import type { ApplicationInfo } from "../../protocol/status";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../calls/handle-types";
 import type { Client } from "../client";
+import { processContext } from "../process-context";
 import type { Target } from "../targets";
+import { ApplicationStatusInfo, DeploymentStatusInfo, StatusOverview } from "./status-messages";
 
 /** Deployments: replicas of a class behind the HTTP front door. */
 export class Deployments {
@@ -29,54 +31,76 @@ export class Deployments {
     options?: DeploymentOptions,
   ): Promise<Handle<T>>;
   async deploy(target: unknown, options: DeploymentOptions & { args?: unknown } = {}): Promise<unknown> {
-    return this.#handleOf(await deployAndWait(this.client, target, options));
+    const names = await submitDeployment(this.client, target, options);
+    await running(this.client, names.application, names.deployment);
+    return this.client.handle({ kind: "deployment", ...names });
   }
 
-  /** A handle to the application of this name. */
-  async get<T = Untyped>(name: string): Promise<Handle<T>> {
-    return this.#handleOf(await this.#existing(name)) as Handle<T>;
+  /**
+   * A handle to a deployment. Inside a replica, `name` is first looked for in the replica's own application; otherwise
+   * it is an application's name, or the name of a deployment that only one application has.
+   *
+   * @example
+   * this.model = await troupe.deployments.get<Model>("Model");
+   */
+  async get<T = Untyped>(name: string, { application }: { application?: string } = {}): Promise<Handle<T>> {
+    const names = await this.client.control.request("deployments.find", {
+      name,
+      application,
+      near: processContext.application,
+    });
+    return this.client.handle({ kind: "deployment", ...names }) as Handle<T>;
   }
 
   /** Where the front door serves the application. */
   async url(application: Handle<unknown> | string): Promise<string> {
-    return (await this.#existing(nameOf(application))).url;
+    const { name, url } = await this.status(application);
+    if (url) return url;
+    throw troupeError("APPLICATION_NOT_FOUND", `There is no application "${name}". Deploy it first.`);
   }
 
-  /** The status of an application and its deployments; `NOT_STARTED` for a name that is not deployed. */
-  async status(application: Handle<unknown> | string): Promise<ApplicationInfo> {
+  /** The status of an application, its deployments and their replicas; `NOT_STARTED` for a name that is not deployed. */
+  async status(application: Handle<unknown> | string): Promise<StatusOverview & ApplicationInfo> {
     const name = nameOf(application);
-    const found = await this.client.control.request("deployments.status", { name });
-    return found ?? { name, route: "", url: "", status: "NOT_STARTED", message: "", deployments: [] };
+    const absent = {
+      name,
+      route: "",
+      url: "",
+      status: "NOT_STARTED",
+      message: "",
+      deploymentTimestamp: 0,
+      deployments: [],
+    } as const;
+    const info = (await this.client.control.request("deployments.status", { name })) ?? absent;
+    const deploymentStatuses = info.deployments.map((deployment) => new DeploymentStatusInfo(deployment));
+    return Object.assign(
+      new StatusOverview({ name, appStatus: new ApplicationStatusInfo(info), deploymentStatuses }),
+      info,
+    );
   }
 
   /** Lets the replicas finish their requests, stops them, and forgets the application. */
   async delete(application: Handle<unknown> | string): Promise<void> {
     await this.client.control.request("deployments.delete", { name: nameOf(application) });
   }
-
-  async #existing(name: string): Promise<ApplicationInfo> {
-    const found = await this.client.control.request("deployments.status", { name });
-    if (found) return found;
-    throw troupeError("APPLICATION_NOT_FOUND", `There is no application "${name}". Deploy it first.`);
-  }
-
-  #handleOf({ name, deployments }: ApplicationInfo): unknown {
-    return this.client.handle({ kind: "deployment", application: name, deployment: deployments[0]?.name ?? name });
-  }
 }
 
-/** @internal Deploys, and gives the application once it runs. */
-export async function deployAndWait(
+/** @internal Stores a new target, without waiting for it to run. */
+export function submitDeployment(
   client: Client,
   target: unknown,
   { args, ...options }: DeploymentOptions & { args?: unknown },
-): Promise<ApplicationInfo> {
-  const work = client.describeWork("deploy", target, args);
-  const { name } = await client.control.request("deployments.deploy", { ...work, options });
-  const application = await client.control.request("deployments.settled", { name });
-  if (application.status === "RUNNING") return application;
-  const location = application.deployments.find((deployment) => deployment.location)?.location;
-  throw troupeError("DEPLOY_FAILED", application.message, { location });
+): Promise<{ application: string; deployment: string }> {
+  return client.control.request("deployments.deploy", { ...client.describeWork("deploy", target, args), options });
+}
+
+/** @internal Waits until an application, or one deployment of it, runs. Rejects with the reason if it cannot. */
+export async function running(client: Client, name: string, deployment?: string): Promise<ApplicationInfo> {
+  const { isRunning, application } = await client.control.request("deployments.settled", { name, deployment });
+  if (isRunning) return application;
+  throw troupeError("DEPLOY_FAILED", application.message, {
+    location: application.deployments.find(({ location }) => location)?.location,
+  });
 }
 
 function nameOf(application: unknown): string {

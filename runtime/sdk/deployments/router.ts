@@ -2,6 +2,7 @@ import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
 import type { ActorLocation, Fate, RoutingTable } from "../../protocol/routing";
+import { REPLICA_ADDRESS } from "../../protocol/system-methods";
 import { fromWireError } from "../../protocol/wire-error";
 import type { Call, Destination, Outcome, Route } from "../calls/call";
 import type { Connections } from "../calls/connections";
@@ -17,6 +18,9 @@ export interface RouterSource {
 interface Replica extends Destination {
   readonly location: ActorLocation;
   inFlight: number;
+  limit: number;
+  /** Other callers have taken its slots. It says when one is free. */
+  isFull: boolean;
   /** Set at the first sign that it has left, which comes sooner than the next table. */
   isGone: boolean;
   isSuspected?: boolean;
@@ -24,13 +28,16 @@ interface Replica extends Destination {
 
 /** Spreads one caller's requests over a deployment's replicas. Handles and the HTTP front door both use it. */
 export class Router implements Route {
+  readonly address = REPLICA_ADDRESS;
   #table: RoutingTable | undefined;
   #replicas: Replica[] = [];
   readonly #waiting = new Queue<Call>();
+  /** Requests that a replica has handed back. They have waited longest, and go first. */
+  readonly #returned = new Queue<Call>();
   readonly #keepAlive = new KeepAlive();
 
   constructor(
-    readonly address: string,
+    private readonly name: string,
     private readonly connections: Connections,
     private readonly source: RouterSource,
   ) {}
@@ -40,22 +47,22 @@ export class Router implements Route {
   }
 
   get waiting(): number {
-    return this.#waiting.length;
+    return this.#waiting.length + this.#returned.length;
   }
 
   submit(call: Call): void {
-    if (this.#waiting.length === 0 && this.#trySend(call)) return;
+    if (this.waiting === 0 && this.#trySend(call)) return;
     const { unavailable, maxQueuedRequests = -1 } = this.#table ?? {};
     if (unavailable) return call.fail(fromWireError(unavailable));
-    if (maxQueuedRequests >= 0 && this.#waiting.length >= maxQueuedRequests) {
-      const message = `Deployment "${this.address}" has ${maxQueuedRequests} requests waiting. Try again later, add replicas or raise maxQueuedRequests.`;
+    if (maxQueuedRequests >= 0 && this.waiting >= maxQueuedRequests) {
+      const message = `Deployment "${this.name}" has ${maxQueuedRequests} requests waiting. Try again later, add replicas or raise maxQueuedRequests.`;
       return call.fail(troupeError("BACK_PRESSURE", message));
     }
     this.#wait(call);
   }
 
   withdraw(call: Call): void {
-    this.#waiting.remove(call);
+    if (!this.#returned.remove(call)) this.#waiting.remove(call);
     this.#dispatch();
   }
 
@@ -63,7 +70,9 @@ export class Router implements Route {
     if (table.revision === this.revision) return;
     this.#table = table;
     const known = new Map(this.#replicas.map((replica) => [replica.location.incarnation, replica]));
-    this.#replicas = table.replicas.map((location) => known.get(location.incarnation) ?? this.#replicaAt(location));
+    this.#replicas = table.replicas.map(({ actorHandle, maxConcurrentQueries: limit }) =>
+      Object.assign(known.get(actorHandle.incarnation) ?? this.#replicaAt(actorHandle, limit), { limit }),
+    );
     if (table.unavailable) this.#failWaiting(fromWireError(table.unavailable));
     else this.#dispatch();
   }
@@ -75,8 +84,8 @@ export class Router implements Route {
     this.#failWaiting(error);
   }
 
-  #wait(call: Call): void {
-    this.#waiting.push(call);
+  #wait(call: Call, queue = this.#waiting): void {
+    queue.push(call);
     this.#keepAlive.set(true);
     this.source.onWaiting?.();
     for (const replica of this.#replicas)
@@ -89,23 +98,24 @@ export class Router implements Route {
     const { hasEnded, error } = await this.source.fateOf(replica.location);
     if (hasEnded || !this.#replicas.includes(replica)) return;
     if (this.#replicas.every(({ peer }) => peer.isClosed)) this.#failWaiting(fromWireError(error));
-    this.#replicas = this.#replicas.map((other) => (other === replica ? this.#replicaAt(replica.location) : other));
+    this.#replicas = this.#replicas.map((other) =>
+      other === replica ? this.#replicaAt(replica.location, replica.limit) : other,
+    );
   }
 
   #failWaiting(error: unknown): void {
-    for (const call of this.#waiting.drain()) call.fail(error);
+    for (const call of [...this.#returned.drain(), ...this.#waiting.drain()]) call.fail(error);
     this.#dispatch();
   }
 
   #dispatch(): void {
-    for (let call; (call = this.#waiting.peek()) && this.#trySend(call);) this.#waiting.shift();
-    if (this.#waiting.length === 0) this.#keepAlive.set(false);
+    for (const queue of [this.#returned, this.#waiting]) {
+      for (let call; (call = queue.peek()) && this.#trySend(call);) queue.shift();
+    }
+    if (this.waiting === 0) this.#keepAlive.set(false);
   }
 
   #trySend(call: Call): boolean {
-    const limit = this.#table?.maxConcurrentQueries ?? 0;
-    const hasRoom = (replica: Replica): boolean =>
-      replica.inFlight < limit && !replica.isGone && !replica.peer.isClosed;
     const replica = chooseOfTwo(this.#replicas, hasRoom);
     if (!replica) return false;
     replica.inFlight++;
@@ -113,29 +123,40 @@ export class Router implements Route {
     return true;
   }
 
-  #replicaAt(location: ActorLocation): Replica {
+  #replicaAt(location: ActorLocation, limit: number): Replica {
     const replica: Replica = {
       location,
       peer: this.connections.to(location.socket),
       inFlight: 0,
+      limit,
+      isFull: false,
       isGone: false,
-      done: (call, outcome) => this.#done(replica, call, outcome),
+      done: (call, outcome, isBusy) => this.#done(replica, call, outcome, isBusy),
+    };
+    replica.peer.onFree = () => {
+      replica.isFull = false;
+      this.#dispatch();
     };
     return replica;
   }
 
-  #done(replica: Replica, call: Call, outcome: Outcome): void {
+  #done(replica: Replica, call: Call, outcome: Outcome, isBusy: boolean): void {
     replica.inFlight--;
-    if (outcome !== "answered") replica.isGone = true;
+    if (isBusy) replica.isFull = true;
+    else if (outcome !== "answered") replica.isGone = true;
     if (outcome === "lost" && !call.takeRetry()) {
       const fail = (error: unknown): void => call.fail(error);
       this.source.fateOf(replica.location).then(({ error }) => fail(fromWireError(error)), fail);
     } else if (outcome !== "answered" && !call.isSettled) {
       if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
-      else this.#wait(call);
+      else this.#wait(call, this.#returned);
     }
     this.#dispatch();
   }
+}
+
+function hasRoom({ inFlight, limit, isFull, isGone, peer }: Replica): boolean {
+  return inFlight < limit && !isFull && !isGone && !peer.isClosed;
 }
 
 /** The less busy of two random replicas; if neither has room, any that has. */

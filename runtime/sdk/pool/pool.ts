@@ -25,6 +25,8 @@ interface PoolWorker extends Destination {
   readonly location: ActorLocation | undefined;
   readonly functions: Set<string>;
   inFlight: number;
+  /** Whether its latest call is one that nothing should be put behind. */
+  hasSlowCall?: boolean;
   /** When it last finished a call, or was given one while idle. */
   progressMs: number;
 }
@@ -96,7 +98,12 @@ export class Pool implements Route {
     let worker: PoolWorker | undefined;
     // The first of equals wins, so that the last workers fall idle when there is little to do.
     for (const other of this.#workers) {
-      if (other.inFlight < (worker?.inFlight ?? pace.depth) && !other.peer.isClosed) worker = other;
+      if (
+        other.inFlight < (worker?.inFlight ?? pace.depth) &&
+        !other.peer.isClosed &&
+        !(other.inFlight > 0 && other.hasSlowCall)
+      )
+        worker = other;
     }
     worker ??= this.#ownWorkerIfFree();
     if (!worker) return false;
@@ -105,6 +112,7 @@ export class Pool implements Route {
       worker.peer.notify({ address: POOL_ADDRESS, key: call.key }, SystemMethod.define, [code]);
     }
     if (worker.inFlight++ === 0) worker.progressMs = performance.now();
+    worker.hasSlowCall = pace.depth === 1;
     call.sendTo(worker);
     return true;
   }
@@ -178,7 +186,13 @@ export class Pool implements Route {
 
   /** Code that never yields cannot hear of its cancellation. */
   #endUnlessAnswered(worker: PoolWorker, call: Call): void {
-    setTimeout(() => call.destination === worker && this.#release(worker), CANCEL_GRACE_MS).unref();
+    const check = (): void => {
+      if (call.destination !== worker) return;
+      // A call that is only waiting behind another is no reason to end that one.
+      if (worker.peer.oldestCall === call) this.#release(worker);
+      else this.#endUnlessAnswered(worker, call);
+    };
+    setTimeout(check, CANCEL_GRACE_MS).unref();
   }
 
   #releaseIdle(): void {

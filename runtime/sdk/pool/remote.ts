@@ -84,6 +84,7 @@ class FunctionRoute implements Route {
   readonly address = POOL_ADDRESS;
   /** A worker tells its own nested calls by the process id in the key. */
   readonly key = `${process.pid}.${++lastFunctionNumber}`;
+  readonly timesFromSending = true;
   readonly name: string;
   /** The calls that wait for the code to be frozen, until it is. */
   #early: Queue<Call> | undefined = new Queue();

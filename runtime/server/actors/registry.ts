@@ -4,8 +4,9 @@ import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { syncFolder } from "../../io/atomic-file";
 import type { ActorIdentity, ActorSelector, LogSource, Params, Result } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
+import { ignore, settlesWithin } from "../../protocol/deferred";
 import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { sameJson } from "../../protocol/json";
 import { DEFAULT_NAMESPACE } from "../../protocol/names";
 import { actorOptions, check } from "../../protocol/option-schemas";
 import { displayPath } from "../../protocol/stack";
@@ -101,22 +102,44 @@ export class ActorRegistry {
       if (hasChanged) await this.#save(entry.record);
       this.services.changes.notify();
     }
-    await entry.actor?.kill(reason);
+    // A shared worker that is busy hears of it later. A successor waits for that; the caller need not.
+    if (entry.actor) await settlesWithin(entry.actor.kill(reason), 3000);
+  }
+
+  /**
+   * Checks an actor that `troupe.json` declares. The returned step creates it, or brings the holder of its name in line
+   * if that differs, and gives its id.
+   */
+  async declare(request: Params<"actors.spawn">, session: Session): Promise<() => Promise<string>> {
+    const given = check(actorOptions, request.options, "actor options");
+    const { code, description, options } = await admit(this.services, request.target, actorOptions, given);
+    const where = { name: given.name ?? "", namespace: options.namespace ?? request.namespace };
+    const update = { code, args: request.args, options, given };
+    checkRecord({ id: "", ...where, isFamily: false, isDetached: true, ...update }, description);
+    const family = this.#directory.live(where)?.record;
+    if (family?.isFamily) throw alreadyExists(family);
+    return async () => {
+      const holder = this.#directory.live(where)?.record;
+      if (!holder) return (await this.spawn(request, session)).id;
+      if (!sameJson({ ...holder, ...update }, holder)) await this.#replace(where, () => Promise.resolve(update));
+      return holder.id;
+    };
   }
 
   reload(selector: ActorSelector): Promise<void> {
+    return this.#replace(selector, async (record) => {
+      const target = { ...record.code, file: resolve(this.services.workspace.root, record.code.file) };
+      const { code, description, options } = await admit(this.services, target, actorOptions, record.given);
+      checkRecord({ ...record, code, options }, description);
+      return { code, options };
+    });
+  }
+
+  #replace(selector: ActorSelector, revise: (record: ActorRecord) => Promise<Partial<ActorRecord>>): Promise<void> {
     return this.#changing(selector, async () => {
       const { workspace } = this.services;
       const entry = this.#alive(selector);
-      const { code, given } = entry.record;
-      const admitted = await admit(
-        this.services,
-        { ...code, file: resolve(workspace.root, code.file) },
-        actorOptions,
-        given,
-      );
-      const update = { code: admitted.code, options: admitted.options };
-      checkRecord({ ...entry.record, ...update }, admitted.description);
+      const update = await revise(entry.record);
       await entry.actor.replace(specOf({ ...entry.record, ...update }, workspace)).catch((cause: unknown) => {
         if (entry.actor.death) throw entry.actor.death.error;
         const details = cause instanceof TroupeError ? { cause: cause.cause, location: cause.location } : { cause };
@@ -173,6 +196,12 @@ export class ActorRegistry {
     }: typeof given): ActorIdentity | undefined => {
       const holder = name === undefined ? undefined : this.#directory.live({ name, namespace })?.record;
       if (!holder) return undefined;
+      if (given.durable && !holder.options.durable && (isFamily || getIfExists)) {
+        throw troupeError(
+          "ACTOR_ALREADY_EXISTS",
+          `${subjectOf(holder)} is already running, and is not durable. Kill it to create a durable one.`,
+        );
+      }
       const isSameClass =
         holder.code.exportName === request.target.exportName &&
         holder.code.file === this.#sourceOf(request.target.file);

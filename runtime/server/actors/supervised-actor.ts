@@ -11,7 +11,7 @@ import type { Logs } from "../logs";
 import type { Surroundings } from "../workers/environment";
 import type { Placement } from "../workers/placement";
 import type { Seat } from "../workers/seat";
-import { explainExit } from "../workers/worker-process";
+import { explainExit, type WorkerProcess } from "../workers/worker-process";
 import { backoffMs, mayRestart, STABLE_MS } from "./restart-policy";
 
 export interface ActorSpec {
@@ -89,6 +89,10 @@ export class SupervisedActor {
     return this.life.state === "DEAD" ? null : (this.#seat?.worker.pid ?? null);
   }
 
+  get worker(): WorkerProcess | undefined {
+    return this.#seat?.worker;
+  }
+
   get location(): ActorLocation | undefined {
     return this.life.state === "ALIVE" ? this.life.location : undefined;
   }
@@ -135,6 +139,7 @@ export class SupervisedActor {
    * rejects and it goes back to what it was. The old run has to end first, because only one may write the state.
    */
   async replace(spec: ActorSpec, between?: () => Promise<void>): Promise<void> {
+    if (this.death) throw this.death.error;
     const [previous, wasAlive] = [this.spec, this.life.state === "ALIVE"];
     this.#watch.abort();
     const { signal } = (this.#watch = new AbortController());

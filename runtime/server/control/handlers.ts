@@ -1,8 +1,12 @@
 import type { LogSource, Params } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
+import { REPLICA_NAMESPACE, ReplicaName } from "../../protocol/replica-name";
 import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
+import { applyConfig } from "../declared";
+import { deploymentHandlers, replicaActor, replicaActors } from "../deployments/handlers";
 import type { Features } from "../features";
+import { KeyedLock } from "../keyed-lock";
 import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
 import type { Handlers, Session } from "./session";
@@ -21,6 +25,8 @@ export function controlHandlers(features: Features, services: Services, runtime:
   const { actors, pool, applications, batchers, jobs } = features;
   const { supervisor, workspace, changes, logs } = services;
   const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
+
+  const configLock = new KeyedLock();
 
   function findLogs({ name, namespace }: Params<"logs.find">): LogSource[] {
     const sources = [
@@ -51,8 +57,14 @@ export function controlHandlers(features: Features, services: Services, runtime:
 
     "actors.spawn": (request, session) => actors.spawn(request, session),
     "actors.family": (request, session) => actors.family(request, session),
-    "actors.get": (request) => actors.get(request),
-    "actors.list": () => actors.liveNames(),
+    "actors.get": (request) =>
+      request.namespace === REPLICA_NAMESPACE && ReplicaName.isReplicaName(request.name)
+        ? replicaActor(features, request.name)
+        : actors.get(request),
+    "actors.list": () => [
+      ...actors.liveNames(),
+      ...replicaActors(features).map(({ name }) => ({ name, namespace: REPLICA_NAMESPACE })),
+    ],
     "actors.name": (request) => actors.giveName(request),
     "actors.kill": (request) => actors.kill(request),
     "actors.reload": ({ actor }) => actors.reload(actor),
@@ -64,11 +76,8 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "pool.lease": (request, session) => pool.lease(request, session),
     "pool.release": ({ id }) => pool.release(id),
 
-    "deployments.deploy": (request) => applications.deploy(request),
-    "deployments.status": ({ name }) => applications.info(name),
-    "deployments.settled": ({ name }, { signal }) => applications.settled(name, signal),
-    "deployments.delete": ({ name }) => applications.delete(name),
-    "deployments.routes": (request, { signal }) => applications.routes(request, signal),
+    ...deploymentHandlers(features, services),
+    "config.apply": (_, session) => configLock.run("", () => applyConfig(features, services, session)),
 
     "batchers.create": (request, { signal }) => batchers.create(request, signal),
     "batchers.get": ({ name }) => batchers.get(name),

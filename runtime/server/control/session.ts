@@ -7,6 +7,7 @@ import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { check } from "../../protocol/option-schemas";
 import { toWireError } from "../../protocol/wire-error";
 import { clientClosed, runtimeStopped } from "../../sdk/control/control";
+import { randomId } from "../ids";
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.
@@ -20,6 +21,7 @@ export type Handlers = {
 export class Session {
   /** Known once the client has said hello. */
   role: ClientRole | undefined;
+  readonly #id = randomId(8);
 
   #isGone = false;
   readonly #waits = new AbortController();
@@ -39,6 +41,11 @@ export class Session {
         this.#isGone = true;
         for (const end of this.#possessions) end();
       });
+  }
+
+  /** Tells this connection from others in records. */
+  get name(): string {
+    return `${this.role ?? "client"}-${this.#id}`;
   }
 
   /** Has `end` called when the connection has ended, unless the returned function is called first. */

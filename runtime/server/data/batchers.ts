@@ -3,6 +3,7 @@ import type { ActorIdentity, LogSource, Params } from "../../protocol/control";
 import { troupeError } from "../../protocol/errors";
 import { didYouMean } from "../../protocol/nearest";
 import { batcherOptions, check } from "../../protocol/option-schemas";
+import type { BatcherOptions } from "../../protocol/options";
 import type { BatcherInfo } from "../../protocol/status";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import { randomId } from "../ids";
@@ -30,12 +31,8 @@ export class Batchers {
   create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
     const options = check(batcherOptions, given, "batcher options");
     return this.#names.run(name, async () => {
-      const existing = this.#all.get(name)?.record;
-      if (existing && existing.options.batchSize !== options.batchSize) {
-        const message = `Batcher "${name}" exists with a batch size of ${existing.options.batchSize}, not ${options.batchSize}. Use that size, or delete it first.`;
-        throw troupeError("BATCHER_CONFLICT", message);
-      }
-      if (!existing) {
+      this.refuseIfDifferent(name, options);
+      if (!this.#all.has(name)) {
         const record = { id: randomId(), name, options };
         await this.services.store.put("batchers", record);
         this.#start(record);
@@ -44,6 +41,18 @@ export class Batchers {
       await this.services.supervisor.locate(identity.id, signal);
       return identity;
     });
+  }
+
+  refuseIfDifferent(name: string, { batchSize }: BatcherOptions): void {
+    const present = this.#all.get(name)?.record.options.batchSize ?? batchSize;
+    if (present === batchSize) return;
+    const message = `Batcher "${name}" exists with a batch size of ${present}, not ${batchSize}. Use that size, or delete it first.`;
+    throw troupeError("BATCHER_CONFLICT", message);
+  }
+
+  async infoById(id: string, signal: AbortSignal): Promise<BatcherInfo | undefined> {
+    await this.started(signal);
+    return this.status().find(({ name }) => this.#all.get(name)?.record.id === id);
   }
 
   get(name: string): ActorIdentity {

@@ -1,113 +1,173 @@
-import type { LogSource, Params } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
+import { readConfig } from "../../code/config-file";
+import type { LogSource, Params, Result } from "../../protocol/control";
+import { messageOf, troupeError } from "../../protocol/errors";
 import { didYouMean } from "../../protocol/nearest";
-import { check, deploymentOptions } from "../../protocol/option-schemas";
-import type { RoutingTable } from "../../protocol/routing";
 import type { ApplicationInfo } from "../../protocol/status";
-import { formatTarget, targetName } from "../../protocol/target";
 import { Connections } from "../../sdk/calls/connections";
-import { Router } from "../../sdk/deployments/router";
-import { admit } from "../admit";
 import { KeyedLock } from "../keyed-lock";
 import type { Services } from "../services";
-import type { ApplicationRecord, DeploymentRecord, Revision } from "../store/records";
-import { Deployment } from "./deployment";
+import type { ApplicationRecord } from "../store/records";
+import { Application, type ApplicationPlan } from "./application";
+import type { Deployment } from "./deployment";
 import { FrontDoor } from "./front-door";
-import { applicationStatus } from "./transitions";
-
-interface Application {
-  readonly name: string;
-  readonly deployment: Deployment;
-  /** The front door's way to it. */
-  readonly router: Router;
-  isDeleting: boolean;
-  /** True while a new target is being written, which a write of the old record must not follow. */
-  isSaving: boolean;
-}
+import { metricsPage } from "./prometheus";
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {
-  static async restore(services: Services): Promise<Applications> {
+  static async restore(services: Services, warn: (message: string) => void): Promise<Applications> {
     const applications = new Applications(services);
     const records = services.store.all("applications");
-    if (records.length > 0) await applications.#openDoor(services.store.all("listeners")[0]?.port);
-    for (const { id, deployments } of records) applications.#add(id, deployments[0]);
+    if (records.length === 0) return applications;
+    await applications.openDoor().catch((error: unknown) => {
+      warn(`The front door uses its defaults for now. ${messageOf(error)}`);
+      return applications.#door.open({}, undefined);
+    });
+    for (const record of records) applications.#add(record);
     return applications;
   }
 
-  readonly #all = new Map<string, Application>();
-  readonly #connections = new Connections();
-  readonly #door = new FrontDoor();
+  readonly all = new Map<string, Application>();
+  readonly #door = new FrontDoor(() => metricsPage(this.status()));
+  readonly #connections = new Connections(undefined, this.#door.answerReplica);
   readonly #locks = new KeyedLock();
 
   private constructor(private readonly services: Services) {}
 
-  async deploy(request: Params<"deployments.deploy">): Promise<ApplicationInfo> {
-    const given = check(deploymentOptions, request.options, "deployment options");
-    const { code, description, options } = await admit(this.services, request.target, deploymentOptions, given);
-    if (description.kind === "value" || (description.kind === "object" && description.methods.length === 0)) {
-      const message = `${formatTarget(code)} cannot be deployed. Export a class, an object with a fetch method, or a function that takes a Request.`;
-      throw troupeError("INVALID_TARGET", message);
-    }
-    const name = options.name ?? targetName(code);
-    const route = options.route ?? `/${name}`;
-    check(
-      deploymentOptions,
-      { name, route },
-      `defaults for ${formatTarget(code)} (give a name and a route of your own)`,
-    );
-
-    const target: Revision = { code, args: request.args, options, route };
-    // Routes are claimed across applications, so storing is one at a time; waiting for a deletion is by name.
-    return this.#locks.run(`/${name}`, () => this.#locks.run("", () => this.#store(name, target)));
+  /** Opens the front door, or brings it in line with `troupe.json`. */
+  openDoor(): Promise<void> {
+    const { store, workspace } = this.services;
+    return this.#locks.run("door", async () => {
+      const lastPort = store.all("listeners")[0]?.port;
+      const http = readConfig(workspace.root)?.http ?? {};
+      const port = await this.#door.open(workspace.isTemporary ? { ...http, port: 0 } : http, lastPort);
+      // A port that was asked for is not one to come back to once nobody asks for it.
+      if (http.port === undefined && port !== lastPort) await store.put("listeners", { id: "http", port });
+    });
   }
 
-  async delete(name: string): Promise<void> {
-    await this.#locks.run(`/${name}`, async () => {
-      const application = this.#existing(name);
-      await this.#saving(application, this.services.store.remove("applications", name));
-      application.isDeleting = true;
-      application.deployment.remove();
-      await this.services.changes.until(() => application.deployment.isEmpty, this.services.stopping);
-      this.#all.delete(name);
+  /** Gives an application the plan that `planner` makes from its present one. Changes to one name happen in turn. */
+  change(
+    name: string,
+    planner: (present: ApplicationPlan | undefined) => ApplicationPlan | Promise<ApplicationPlan>,
+    checkRoute = true,
+  ): Promise<void> {
+    return this.#locks.run(`/${name}`, async () => {
+      const existing = this.all.get(name);
+      const plan = await planner(existing?.plan);
+      await this.#locks.run("routes", async () => {
+        if (checkRoute) this.refuseIfRouteTaken(plan.route, ({ plan: other }) => other.name !== name);
+        if (existing) return existing.update(plan);
+        const deployments = [...plan.deployments].map(([deployment, target]) => ({ name: deployment, target }));
+        const record = {
+          id: name,
+          endpoint: { route: plan.route, ingress: plan.ingress },
+          isDeclared: plan.isDeclared,
+          deployedAtMs: Date.now(),
+          deployments,
+        };
+        await this.services.store.put("applications", record);
+        this.#add(record);
+      });
+    });
+  }
+
+  delete(name: string): Promise<void> {
+    return this.#locks.run(`/${name}`, async () => {
+      await this.existing(name).delete();
+      this.all.delete(name);
       this.#changed();
     });
   }
 
+  refuseIfRouteTaken(route: string, counts: (application: Application) => boolean): void {
+    const holder = [...this.all.values()].find(
+      (other) => !other.isDeleting && other.routes.includes(route) && counts(other),
+    );
+    if (holder)
+      throw troupeError(
+        "ROUTE_TAKEN",
+        `The route ${route} belongs to application "${holder.plan.name}". Choose another, or delete that one.`,
+      );
+  }
+
+  existing(name: string): Application {
+    const application = this.all.get(name);
+    if (application) return application;
+    throw troupeError(
+      "APPLICATION_NOT_FOUND",
+      `There is no application "${name}".${didYouMean(name, this.all.keys())}`,
+    );
+  }
+
+  deployment(names: { application: string; deployment: string }): Deployment {
+    const { deployments } = this.existing(names.application);
+    const deployment = deployments.get(names.deployment);
+    if (deployment) return deployment;
+    const advice = didYouMean(names.deployment, deployments.keys());
+    throw troupeError(
+      "APPLICATION_NOT_FOUND",
+      `Application "${names.application}" has no deployment "${names.deployment}".${advice}`,
+    );
+  }
+
+  find({ name, application, near }: Params<"deployments.find">): Result<"deployments.find"> {
+    const holders = [...this.all].filter(([, { deployments }]) => deployments.has(name)).map(([holder]) => holder);
+    const chosen =
+      application ??
+      holders.find((holder) => holder === near) ??
+      (holders.length === 1 && !this.all.has(name) ? holders[0] : undefined);
+    if (chosen !== undefined)
+      return {
+        application: chosen,
+        deployment: this.deployment({ application: chosen, deployment: name }).record.name,
+      };
+    if (this.all.has(name) || holders.length === 0)
+      return { application: name, deployment: this.existing(name).plan.ingress };
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `"${name}" is a deployment of ${holders.join(" and of ")}. Say which with { application }.`,
+    );
+  }
+
   info(name: string): ApplicationInfo | null {
-    const application = this.#all.get(name);
-    return application ? this.#infoOf(application) : null;
+    return this.all.get(name)?.info((route) => this.#door.urlOf(route)) ?? null;
   }
 
   status(): ApplicationInfo[] {
-    return [...this.#all.values()].map((application) => this.#infoOf(application));
+    return [...this.all.keys()].flatMap((name) => this.info(name) ?? []);
   }
 
-  /** Waits until the application runs, or has failed to. */
-  async settled(name: string, signal: AbortSignal): Promise<ApplicationInfo> {
-    const info = await this.services.changes.until(() => {
-      const application = this.#existing(name);
-      const now = this.#infoOf(application);
-      return (now.status === "DEPLOYING" ? application.deployment.isStuck : now.status !== "DELETING") && now;
+  /** Waits until an application, or one deployment of it, runs or has failed to. */
+  async settled(
+    { name, deployment }: Params<"deployments.settled">,
+    signal: AbortSignal,
+  ): Promise<Result<"deployments.settled">> {
+    const result = await this.services.changes.until(() => {
+      const { deployments, isDeleting } = this.existing(name);
+      const awaited = [...deployments].filter(([other, { record }]) =>
+        deployment === undefined ? !record.isRetiring : other === deployment,
+      );
+      const outcomes = awaited.map(([, { outcome }]) => outcome);
+      const isRunning =
+        outcomes.every((outcome) => outcome === "running") &&
+        (deployment !== undefined || awaited.length === deployments.size);
+      return (
+        !isDeleting &&
+        (isRunning || outcomes.includes("failed")) && { isRunning, application: this.info(name) as ApplicationInfo }
+      );
     }, signal);
-    // Whoever hears that a version runs may count on it as the one to fall back on.
+    // Whoever hears that a version runs may count on its being stored as such.
     await this.services.store.settled();
-    return info;
+    return result;
   }
 
-  routes({ application, after }: Params<"deployments.routes">, signal: AbortSignal): Promise<RoutingTable> {
-    return this.services.changes.until(() => {
-      const table = this.#existing(application).deployment.routingTable();
-      return table.revision !== after && table;
-    }, signal);
-  }
-
-  /** By the name of an application or a deployment, or by a replica's tag. */
+  /** By the name of an application or a deployment, or by a replica's tag or the start of one. */
   logsOf(name: string): LogSource[] {
-    const all = [...this.#all.values()];
-    const whole = this.#all.get(name) ?? all.find(({ deployment }) => deployment.record.name === name);
-    return whole ? whole.deployment.logs() : (this.#all.get(name.split("#", 1).join())?.deployment.logs(name) ?? []);
+    const [first = "", deployment, suffix] = name.split("#");
+    const application = this.all.get(first);
+    if (application && deployment !== undefined) return application.logs(deployment, suffix);
+    if (application) return [...application.deployments.keys()].flatMap((each) => application.logs(each));
+    return [...this.all.values()].flatMap((other) => (other.deployments.has(name) ? other.logs(name) : []));
   }
 
   /** Takes no more requests. Those under way are answered by replicas as they stop. */
@@ -115,93 +175,14 @@ export class Applications {
     this.#door.close();
   }
 
-  async #store(name: string, target: Revision): Promise<ApplicationInfo> {
-    this.#refuseIfRouteTaken(name, target.route);
-    await this.#openDoor();
-    const existing = this.#all.get(name);
-    existing?.deployment.promote();
-    const first = { name: targetName(target.code), startTimeMs: Date.now() };
-    const record: DeploymentRecord = { ...(existing?.deployment.record ?? first), target };
-    await this.#saving(existing, this.services.store.put("applications", recordOf(name, record)));
-    if (!existing) return this.#infoOf(this.#add(name, record));
-    existing.deployment.update({ ...existing.deployment.record, target });
-    const { lastGood } = existing.deployment.record;
-    if (lastGood !== record.lastGood)
-      await this.services.store.put("applications", recordOf(name, { ...record, lastGood }));
-    return this.#infoOf(existing);
-  }
-
-  async #saving(application: Application | undefined, write: Promise<void>): Promise<void> {
-    if (application) application.isSaving = true;
-    try {
-      await write;
-    } finally {
-      if (application) application.isSaving = false;
-    }
-  }
-
-  #add(name: string, record: DeploymentRecord): Application {
-    const { store, supervisor } = this.services;
-    const router = new Router(record.name, this.#connections, {
-      fateOf: ({ id, incarnation }) => supervisor.fate(id, incarnation),
-    });
-    const deployment: Deployment = new Deployment(name, record, this.services, {
-      changed: () => {
-        router.update(deployment.routingTable());
-        this.#changed();
-      },
-      settled: () => {
-        if (!application.isSaving) store.put("applications", recordOf(name, deployment.record)).catch(ignore);
-      },
-    });
-    const application: Application = { name, deployment, router, isDeleting: false, isSaving: false };
-    this.#all.set(name, application);
-    deployment.reconcile();
-    return application;
+  #add(record: ApplicationRecord): void {
+    const application = new Application(record, this.services, this.#connections, () => this.#changed());
+    this.all.set(record.id, application);
+    application.reconcile();
   }
 
   #changed(): void {
-    const served = [...this.#all.values()].filter(({ isDeleting }) => !isDeleting);
-    this.#door.setRoutes(served.map(({ deployment, router }) => ({ route: deployment.serving.route, router })));
+    this.#door.setMounts([...this.all.values()].flatMap(({ mount }) => mount ?? []));
     this.services.changes.notify();
   }
-
-  async #openDoor(lastPort?: number): Promise<void> {
-    const { store } = this.services;
-    const port = await this.#door.open(lastPort);
-    if (store.all("listeners")[0]?.port !== port) store.put("listeners", { id: "http", port }).catch(ignore);
-  }
-
-  #existing(name: string): Application {
-    const application = this.#all.get(name);
-    if (application) return application;
-    throw troupeError(
-      "APPLICATION_NOT_FOUND",
-      `There is no application "${name}".${didYouMean(name, this.#all.keys())}`,
-    );
-  }
-
-  #refuseIfRouteTaken(name: string, route: string): void {
-    for (const { name: other, deployment, isDeleting } of this.#all.values()) {
-      const { target, lastGood } = deployment.record;
-      if (other === name || isDeleting || (target.route !== route && lastGood?.route !== route)) continue;
-      throw troupeError(
-        "ROUTE_TAKEN",
-        `The route ${route} belongs to application "${other}". Choose another, or delete that one.`,
-      );
-    }
-  }
-
-  #infoOf({ name, deployment, isDeleting }: Application): ApplicationInfo {
-    const summary = deployment.summary();
-    const { route } = deployment.serving;
-    const state = isDeleting
-      ? ({ status: "DELETING", message: summary.message } as const)
-      : applicationStatus([summary]);
-    return { name, route, url: this.#door.urlOf(route), ...state, deployments: [summary] };
-  }
-}
-
-function recordOf(name: string, deployment: DeploymentRecord): ApplicationRecord {
-  return { id: name, deployments: [deployment] };
 }

@@ -1,49 +1,41 @@
-import { fileNameFor } from "../../io/workspace";
-import type { LogSource } from "../../protocol/control";
-import { type SourceLocation, TroupeError, troupeError } from "../../protocol/errors";
+import { messageOf, troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
+import { ReplicaName } from "../../protocol/replica-name";
 import type { RoutingTable } from "../../protocol/routing";
-import type { DeploymentStatus, DeploymentSummary, ReplicaState } from "../../protocol/status";
+import type { DeploymentSummary } from "../../protocol/status";
 import { formatTarget } from "../../protocol/target";
 import { toWireError } from "../../protocol/wire-error";
-import { backoffMs, STABLE_MS } from "../actors/restart-policy";
-import type { Death, SupervisedActor } from "../actors/supervised-actor";
+import { STABLE_MS } from "../actors/restart-policy";
 import { randomId } from "../ids";
 import type { Services } from "../services";
-import type { DeploymentRecord, Revision } from "../store/records";
-import { planReplicas, type PlannedReplica } from "./plan";
-import { differenceBetween, replicaVersionOf, settingsOf } from "./revision";
-import { type DeploymentEvent, nextStatus } from "./transitions";
-
-interface Replica {
-  readonly tag: string;
-  readonly version: string;
-  readonly actor: SupervisedActor;
-  readonly createdMs: number;
-  isStopping: boolean;
-}
+import type { DeploymentInfo, DeploymentRecord } from "../store/records";
+import { Attempts } from "./attempts";
+import { Autoscaler } from "./autoscaler";
+import { planReplicas } from "./plan";
+import { Replica, type ReplicaFault } from "./replica";
+import { differenceBetween, haveSameCode, haveSameReplicas, versionOf } from "./revision";
+import { type ScalingConfig, scalingConfig, withinBounds } from "./scaling-policy";
+import { Traffic } from "./traffic";
+import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
 export interface DeploymentListener {
   /** Its status or its routing table may have changed. */
   changed(): void;
-  /** The target runs in full, and is the one to fall back on from now on. */
-  settled(): void;
+  /** Its record has a new `lastGood`, and should be stored. */
+  promoted(): void;
 }
-
-const MAX_LOGS_SHOWN = 10;
 
 /** Keeps one deployment's replicas in step with its record. Starting, scaling, updating and recovering are one step. */
 export class Deployment {
-  #status: DeploymentStatus = "UPDATING";
-  #failure: { readonly text: string; readonly location?: SourceLocation | undefined } | undefined;
-  #replicas: Replica[] = [];
-  /** Failed starts of the target version, and of the one to fall back on, since the last deploy or settling. */
-  #failedStarts = { target: 0, fallback: 0 };
-  #hasStarted: boolean;
-  #crashStreak = 0;
+  readonly traffic = new Traffic();
+  replicas: Replica[] = [];
+  autoscaler: Autoscaler | undefined;
+
+  #state: StatusState = { status: "UPDATING", statusTrigger: "CONFIG_UPDATE_STARTED" };
+  #sinceMs = Date.now();
+  #attempts: Attempts;
   #backoff: NodeJS.Timeout | undefined;
   #trial: NodeJS.Timeout | undefined;
-  #isRemoved = false;
 
   constructor(
     private readonly application: string,
@@ -51,272 +43,296 @@ export class Deployment {
     private readonly services: Services,
     private readonly listener: DeploymentListener,
   ) {
-    this.#hasStarted = record.lastGood !== undefined && !this.#fallback();
+    this.#attempts = new Attempts(record.lastGood !== undefined && !this.#fallback());
+    this.#resetAutoscaler(undefined);
   }
 
-  get hasFailed(): boolean {
-    return this.#status === "DEPLOY_FAILED" || this.#status === "UNHEALTHY";
+  get isRemoved(): boolean {
+    return this.record.target.endTimeMs !== undefined;
   }
 
-  /** Some replicas run, but the others keep failing to start. It goes on trying; nobody should wait for that. */
-  get isStuck(): boolean {
-    return this.#status !== "HEALTHY" && this.#failedStarts.target >= this.#startLimit();
+  /** Whether the target has taken over from the last good version, or there is none. */
+  get isTargetServing(): boolean {
+    return this.#runningTargets() > 0 || !this.#fallback() || this.#wanted() === 0;
   }
 
-  get isEmpty(): boolean {
-    return this.#replicas.length === 0;
-  }
-
-  /** The revision whose route and limits apply. A new one takes over when its first replica runs. */
-  get serving(): Revision {
-    return this.#isTargetRunning() ? this.record.target : (this.#fallback() ?? this.record.target);
+  /** For whoever waits for a deploy. With some replicas failing again and again, it may stay `UPDATING` for good. */
+  get outcome(): "running" | "failed" | undefined {
+    const { status } = this.#state;
+    if (status === "HEALTHY") return "running";
+    return status === "DEPLOY_FAILED" || status === "UNHEALTHY" || this.#attempts.failedStarts >= this.#startLimit()
+      ? "failed"
+      : undefined;
   }
 
   /** Takes a new target. Deploying what has failed once more tries again, since the cause may lie outside the code. */
-  update(record: DeploymentRecord): void {
-    const [before, after] = [this.record.target, record.target];
-    const difference = this.hasFailed || this.isStuck ? "config" : differenceBetween(before, after);
-    this.record = record;
-    if (difference === "none") return;
-    if (difference === "count") {
-      this.#apply(settingsOf(after).numReplicas > settingsOf(before).numReplicas ? "scaledUp" : "scaledDown");
-    } else {
-      this.#apply("reconfigured");
-      this.#hasStarted = this.#isTargetRunning();
-      this.#failure = undefined;
-    }
-    this.#failedStarts = { target: 0, fallback: 0 };
-    this.#crashStreak = 0;
-    this.#endBackoff();
+  update(target: DeploymentInfo): void {
+    const wanted = this.#wanted();
+    const difference = this.outcome === "failed" ? "config" : differenceBetween(this.record.target, target);
+    this.record = { ...this.record, target };
+    if (difference === "none") return this.listener.changed();
+    this.#resetAutoscaler(wanted);
+    this.#apply(difference === "config" ? "reconfigured" : this.#wanted() > wanted ? "scaledUp" : "scaledDown");
+    this.#attempts = new Attempts(this.#runningTargets() > 0);
+    this.#reconcileNow();
   }
 
-  /** Makes a target that runs in full the revision to fall back on. */
+  /** Makes a target that runs in full the version to fall back on. */
   promote(): void {
-    if (this.#status !== "HEALTHY") return;
-    this.#failedStarts = { target: 0, fallback: 0 };
     const { target, lastGood } = this.record;
+    if (this.#state.status !== "HEALTHY" || (lastGood && this.#wanted() === 0)) return;
+    this.#attempts.failedStarts = this.#attempts.failedFallbacks = 0;
     if (lastGood && differenceBetween(lastGood, target) === "none") return;
     this.record = { ...this.record, lastGood: target };
-    this.listener.settled();
+    this.listener.promoted();
   }
 
-  /** Stops all replicas, gracefully. `isEmpty` says when that is done. */
+  /** Stops all replicas, gracefully. */
   remove(): void {
-    this.#isRemoved = true;
-    this.#apply("reconfigured");
-    this.#endBackoff();
+    this.record = { ...this.record, target: { ...this.record.target, endTimeMs: Date.now() } };
+    this.autoscaler?.stop();
+    this.#apply("deleted");
+    this.#reconcileNow();
   }
 
   reconcile(): void {
     if (this.services.stopping.aborted) return;
-    const { target } = this.record;
-    const fallback = this.#fallback();
-    const wanted = settingsOf(target).numReplicas;
-    const versions = new Map<string | undefined, PlannedReplica["version"]>([
-      [fallback && replicaVersionOf(fallback), "fallback"],
-      [replicaVersionOf(target), "target"],
-    ]);
-    const live = this.#replicas
-      .filter(({ isStopping }) => !isStopping)
-      .map((replica) => ({
-        replica,
-        isRunning: stateOf(replica) === "RUNNING",
-        version: versions.get(replica.version) ?? "outdated",
-      }));
-
-    const fallbackReplicas = fallback && !this.#isExhausted("fallback") ? settingsOf(fallback).numReplicas : 0;
-    const plan = this.#isRemoved
-      ? { startTarget: 0, startFallback: 0, stop: live }
-      : planReplicas({ replicas: wanted, fallbackReplicas, hasGivenUp: this.#hasGivenUp() }, live);
-    for (const { replica } of plan.stop) this.#stop(replica);
-    if (!this.#backoff) {
-      for (let left = plan.startTarget; left > 0; left--) this.#start(target);
-      if (fallback) for (let left = plan.startFallback; left > 0; left--) this.#start(fallback);
+    try {
+      this.#converge();
+    } catch (error) {
+      console.error(`Reconciling "${this.record.name}" failed:`, error);
+      this.#attempts.failure = { text: `Troupe failed to manage it, and will try again: ${messageOf(error)}` };
+      this.#apply("controllerFault");
+      this.#backoff ??= setTimeout(() => this.#reconcileNow(), 1000);
     }
-
-    const ready = live.filter(({ isRunning, version }) => isRunning && version === "target").length;
-    if (!this.#isRemoved && ready === wanted && this.#replicas.length === wanted) this.#settle();
     this.listener.changed();
   }
 
   routingTable(): RoutingTable {
-    const { maxConcurrentQueries, maxQueuedRequests } = settingsOf(this.serving);
-    const replicas = this.#replicas.flatMap(({ actor }) => actor.location ?? []);
-    const isHopeless =
-      this.#isRemoved || (this.#isExhausted("target") && (!this.#fallback() || this.#isExhausted("fallback")));
-    const why = this.#isRemoved ? "It is being deleted." : this.#message();
+    const deploymentName = this.record.name;
+    const { maxQueuedRequests } = this.record.target.deploymentConfig;
+    const replicas = this.replicas.flatMap(({ actor: { location }, name, limit }) =>
+      location
+        ? {
+            deploymentName,
+            replicaTag: name.replicaTag,
+            actorHandle: location,
+            maxConcurrentQueries: limit,
+            isCrossLanguage: false,
+          }
+        : [],
+    );
+    const isHopeless = this.isRemoved || (this.#isExhausted() && this.#fallbackReplicas() === 0);
     const unavailable =
       replicas.length === 0 && isHopeless
-        ? toWireError(troupeError("DEPLOYMENT_UNAVAILABLE", `Deployment "${this.record.name}" has no replica. ${why}`))
+        ? toWireError(
+            troupeError("DEPLOYMENT_UNAVAILABLE", `Deployment "${deploymentName}" has no replica. ${this.#message()}`),
+          )
         : undefined;
-    const incarnations = replicas.map(({ incarnation }) => incarnation);
-    const revision = JSON.stringify([incarnations, maxConcurrentQueries, maxQueuedRequests, unavailable?.message]);
-    return { revision, replicas, maxConcurrentQueries, maxQueuedRequests, unavailable };
+    const limits = replicas.map(({ replicaTag, maxConcurrentQueries }) => [replicaTag, maxConcurrentQueries]);
+    return {
+      revision: JSON.stringify([limits, maxQueuedRequests, unavailable?.message]),
+      replicas,
+      maxQueuedRequests,
+      unavailable,
+    };
   }
 
   summary(): DeploymentSummary {
     const { name, target } = this.record;
     return {
       name,
-      target: formatTarget(target.code),
-      status: this.#status,
+      target: formatTarget(target.replicaConfig.code),
+      version: versionOf(target),
+      startTimeMs: target.startTimeMs,
+      ...this.#state,
+      sinceMs: this.#sinceMs,
       message: this.#message(),
-      location: this.hasFailed ? this.#failure?.location : undefined,
-      targetReplicas: settingsOf(target).numReplicas,
-      replicas: this.#replicas.map((replica) => ({
-        tag: replica.tag,
-        state: stateOf(replica),
-        pid: replica.actor.pid,
+      location: this.#attempts.failure?.location,
+      targetReplicas: this.#wanted(),
+      isAutoscaled: this.autoscaler !== undefined,
+      replicas: this.replicas.map(({ name: { replicaTag }, state, actor, revision }) => ({
+        tag: replicaTag,
+        state,
+        pid: actor.pid,
+        version: versionOf(revision),
       })),
+      metrics: this.traffic.metrics(this.#ongoing()),
     };
   }
 
-  /** The logs of the latest replicas, dead ones included; or that of the replica with this tag. */
-  logs(tag?: string): LogSource[] {
-    const { logs } = this.services;
-    const prefix = this.#logName("");
-    const suffixes = logs.names(prefix).map((name) => name.slice(prefix.length));
-    const current = this.#replicas.map((replica) => replica.tag.slice(this.#tag("").length));
-    const all = [...new Set([...suffixes.slice(-MAX_LOGS_SHOWN), ...current])];
-    const chosen =
-      tag === undefined ? all : [...suffixes, ...current].filter((suffix) => this.#tag(suffix) === tag).slice(0, 1);
-    return chosen.map((suffix) => ({ label: tag === undefined ? suffix : "", path: logs.path(this.#logName(suffix)) }));
+  #converge(): void {
+    const { target } = this.record;
+    const fallback = this.#fallback();
+    const wanted = this.#wanted();
+    const live = this.replicas
+      .filter(({ state }) => state !== "STOPPING")
+      .map((replica) => {
+        const isOf = (revision?: DeploymentInfo): boolean =>
+          revision !== undefined && haveSameReplicas(replica.revision, revision);
+        const version = isOf(target) ? "target" : isOf(fallback) ? "fallback" : "outdated";
+        return {
+          replica,
+          version,
+          isRunning: version === "target" ? replica.state === "RUNNING" : replica.isServing,
+        } as const;
+      });
+    // One that is being reconfigured still serves, and needs no stand-in.
+    const fallbackReplicas = Math.max(
+      0,
+      this.#fallbackReplicas() - live.filter(({ replica }) => replica.state === "UPDATING").length,
+    );
+    const plan = planReplicas({ replicas: wanted, fallbackReplicas, hasGivenUp: this.#hasGivenUp() }, live);
+
+    // A `userConfig` that has cost one replica is from then on tried only on new ones.
+    const mayReconfigure = target.deploymentConfig.userConfig !== undefined && this.#attempts.failedStarts === 0;
+    const reconfigurable = live.filter(
+      (entry) =>
+        mayReconfigure &&
+        entry.version !== "target" &&
+        entry.replica.state === "RUNNING" &&
+        haveSameCode(entry.replica.revision, target),
+    );
+    const converted = reconfigurable.slice(0, plan.startTarget);
+    for (const { replica } of converted) replica.reconfigure(target);
+    for (const entry of plan.stop) if (!converted.includes(entry)) this.#stop(entry.replica);
+    if (!this.#backoff) {
+      for (let left = plan.startTarget - converted.length; left > 0; left--) this.#start(target);
+      if (fallback) for (let left = plan.startFallback; left > 0; left--) this.#start(fallback);
+    }
+    for (const replica of this.replicas) replica.applyLimit();
+
+    const running = this.#runningTargets();
+    if (running > 0) this.#attempts.hasStarted = true;
+    if (this.isRemoved || running !== wanted || this.replicas.length !== wanted) return;
+    this.#apply("settled");
+    this.#attempts.failure = undefined;
+    clearTimeout(this.#trial);
+    if (fallback) this.#trial = setTimeout(() => this.promote(), STABLE_MS);
+    else this.promote();
   }
 
-  #start(revision: Revision): void {
-    const suffix = randomId(8);
-    const tag = this.#tag(suffix);
-    const { code, args, options } = revision;
-    const maxConcurrency = settingsOf(revision).maxConcurrentQueries;
-    const actor = this.services.supervisor.start({
-      id: randomId(),
-      subject: `Replica ${tag}`,
-      host: { role: "replica", address: this.record.name, code, args, rules: { maxConcurrency } },
-      environment: options,
-      shared: false,
-      log: this.#logName(suffix),
-      maxRestarts: 0,
-    });
-    const replica = {
-      tag,
-      version: replicaVersionOf(revision),
-      actor,
-      createdMs: performance.now(),
-      isStopping: false,
-    };
-    this.#replicas.push(replica);
-    actor.changes.subscribe(() => {
-      if (replica.isStopping || this.services.stopping.aborted) return;
-      if (actor.death) this.#onDeath(replica, actor.death);
-      else if (this.#isTargetRunning()) this.#hasStarted = true;
-      this.reconcile();
-    });
+  #start(revision: DeploymentInfo): void {
+    const replica = new Replica(
+      new ReplicaName(this.application, this.record.name, randomId(8)),
+      revision,
+      this.services,
+      {
+        settings: () => this.record.target.deploymentConfig,
+        changed: () => this.reconcile(),
+        worked: (activity) => this.traffic.record(activity),
+        failed: (failed, fault) => this.#onFault(failed, fault),
+      },
+    );
+    this.replicas.push(replica);
   }
 
   #stop(replica: Replica): void {
-    replica.isStopping = true;
-    void replica.actor.stop("leaving", settingsOf(this.record.target).gracefulShutdownTimeoutS * 1000).then(() => {
-      this.#replicas = this.#replicas.filter((other) => other !== replica);
+    void replica.stop().then(() => {
+      this.replicas = this.replicas.filter((other) => other !== replica);
       this.reconcile();
     });
   }
 
-  #onDeath(replica: Replica, { reason, error, signal }: Death): void {
-    this.#replicas = this.#replicas.filter((other) => other !== replica);
-    const location = error instanceof TroupeError ? error.location : undefined;
-    const isTarget = replica.version === replicaVersionOf(this.record.target);
-    const isEarly = performance.now() - replica.createdMs < STABLE_MS;
-    // Until a new version has proved itself, dying just after the start is failing to start, and the old one returns.
-    const isOnTrial = isEarly && signal !== "SIGKILL" && this.#fallback() !== undefined;
-    if (!isTarget) {
-      if (!replica.actor.hasRun || isEarly) this.#failedStarts.fallback++;
-    } else if (replica.actor.hasRun && !isOnTrial) {
-      this.#crashStreak = isEarly ? this.#crashStreak + 1 : 1;
-      this.#failure = { text: `Replica ${replica.tag} died and is being replaced: ${reason}` };
+  #onFault(replica: Replica, fault: ReplicaFault): void {
+    const attempts = this.#attempts;
+    this.#stop(replica);
+    if (!haveSameReplicas(replica.revision, this.record.target)) {
+      // What happens to a version on its way out says nothing about the one that was deployed.
+      if (performance.now() - (replica.runningSinceMs ?? Infinity) < STABLE_MS) attempts.failedFallbacks++;
+    } else if (attempts.note(replica, fault, this.#fallback() !== undefined) === "health")
       this.#apply("replicaUnhealthy");
-    } else {
-      if (replica.actor.hasRun) {
-        this.#hasStarted = false;
-        this.#apply("reconfigured");
-      }
-      this.#failedStarts.target++;
-      this.#failure = { text: `A replica could not start: ${reason}`, location };
-      if (this.#isExhausted("target")) this.#apply("startsExhausted");
+    else {
+      if (this.#state.status === "HEALTHY") this.#apply("reconfigured");
+      if (this.#isExhausted()) this.#apply("startsExhausted");
     }
-    const delayMs = backoffMs(
-      Math.max(this.#crashStreak, Math.ceil(this.#failedStarts.target / settingsOf(this.record.target).numReplicas)),
-    );
-    if (delayMs > 0) this.#backoff ??= setTimeout(() => this.#endBackoff(), delayMs);
+    const delayMs = attempts.delayMs(this.#wanted());
+    if (delayMs > 0) this.#backoff ??= setTimeout(() => this.#reconcileNow(), delayMs);
+    this.reconcile();
   }
 
-  #endBackoff(): void {
+  #reconcileNow(): void {
     clearTimeout(this.#backoff);
     this.#backoff = undefined;
     this.reconcile();
   }
 
-  #settle(): void {
-    this.#apply("settled");
-    this.#failure = undefined;
-    clearTimeout(this.#trial);
-    if (this.#fallback()) this.#trial = setTimeout(() => this.promote(), STABLE_MS);
-    else this.promote();
+  /** A redeploy keeps the number of replicas that the load has led to. */
+  #resetAutoscaler(current: number | undefined): void {
+    this.autoscaler?.stop();
+    const options = this.record.target.deploymentConfig.autoscaling;
+    if (!options) return void (this.autoscaler = undefined);
+    const config = (): ScalingConfig =>
+      scalingConfig(options, this.replicas.findLast(({ activity }) => activity)?.activity?.batching?.maxBatchSize);
+    const running = (): number => this.replicas.filter(({ isServing }) => isServing).length;
+    const moved = (from: number, to: number): void => {
+      if (from === 0 || withinBounds(config(), running()) === running())
+        this.#apply(to > from ? "autoscaledUp" : "autoscaledDown");
+      else if (this.#state.status === "HEALTHY") this.#apply(to > from ? "scaledUp" : "scaledDown");
+      this.reconcile();
+    };
+    this.autoscaler = new Autoscaler(
+      { config, running, moved, load: () => this.#ongoing() + this.traffic.queued },
+      current ?? config().initialReplicas,
+    );
   }
 
   #apply(event: DeploymentEvent): void {
-    this.#status = nextStatus(this.#status, event);
+    const next = nextStatus(this.#state, event);
+    if (next.status !== this.#state.status || event === "reconfigured") this.#sinceMs = Date.now();
+    this.#state = next;
   }
 
   #message(): string {
-    if (this.#status === "HEALTHY") return "";
-    if (this.#isRemoved) return `Stopping ${count(this.#replicas.length, "replica")}.`;
-    const { numReplicas } = settingsOf(this.record.target);
-    const progress = `${this.#runningTargets()} of ${count(numReplicas, "replica")} running.`;
-    if (!this.#failure) return progress;
-    if (!this.#hasGivenUp()) return `${progress} ${this.#failure.text}`;
-    const serving = this.#replicas.length > 0 && this.#fallback() ? " The previous version goes on serving." : "";
-    return `${this.#failure.text}\nGave up after ${count(this.#failedStarts.target, "try", "tries")}; deploy again to retry.${serving}`;
+    const warnings = [...new Set(this.replicas.flatMap(({ warning }) => warning ?? []))];
+    if (this.#state.status === "HEALTHY") return warnings.join(" ");
+    const since = `Since ${new Date(this.#sinceMs).toLocaleString("sv-SE")}.`;
+    const { failure, failedStarts } = this.#attempts;
+    const stopping = this.replicas.filter(({ state }) => state === "STOPPING").length;
+    if (this.isRemoved) return `It is being deleted, with ${count(stopping, "replica")} left. ${since}`;
+    if (failure && this.#hasGivenUp()) {
+      const serving = this.replicas.some(({ isServing }) => isServing) ? " The previous version goes on serving." : "";
+      return `${failure.text}\nGave up after ${count(failedStarts, "try", "tries")}; deploy again to retry.${serving} ${since}`;
+    }
+    const progress = `${this.#runningTargets()} of ${count(this.#wanted(), "replica")} running${stopping > 0 ? `, ${stopping} stopping` : ""}.`;
+    return `${[progress, ...warnings, failure?.text].filter(Boolean).join(" ")}\n${since}`;
   }
 
-  /** The last good revision, where its replicas differ from the target's. */
-  #fallback(): Revision | undefined {
+  #wanted(): number {
+    return this.isRemoved ? 0 : (this.autoscaler?.target ?? this.record.target.deploymentConfig.numReplicas);
+  }
+
+  #ongoing(): number {
+    return this.replicas.reduce((sum, { activity }) => sum + (activity?.ongoing ?? 0), 0);
+  }
+
+  /** The last good version, where its replicas differ from the target's. */
+  #fallback(): DeploymentInfo | undefined {
     const { target, lastGood } = this.record;
-    return lastGood && replicaVersionOf(lastGood) !== replicaVersionOf(target) ? lastGood : undefined;
+    return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
+  }
+
+  #fallbackReplicas(): number {
+    const fallback = this.#fallback();
+    if (!fallback || this.#attempts.failedFallbacks >= this.#startLimit()) return 0;
+    return this.autoscaler ? this.#wanted() : fallback.deploymentConfig.numReplicas;
   }
 
   #runningTargets(): number {
-    const version = replicaVersionOf(this.record.target);
-    return this.#replicas.filter((replica) => replica.version === version && stateOf(replica) === "RUNNING").length;
-  }
-
-  #isTargetRunning(): boolean {
-    return this.#runningTargets() > 0;
+    return this.replicas.filter(
+      ({ state, revision }) => state === "RUNNING" && haveSameReplicas(revision, this.record.target),
+    ).length;
   }
 
   #startLimit(): number {
-    const { maxConstructorRetryCount, numReplicas } = settingsOf(this.record.target);
-    return Math.min(maxConstructorRetryCount, 3 * numReplicas);
+    return Math.min(this.record.target.deploymentConfig.maxConstructorRetryCount, 3 * Math.max(1, this.#wanted()));
   }
 
-  #isExhausted(version: "target" | "fallback"): boolean {
-    return this.#failedStarts[version] >= this.#startLimit() && !this.#isTargetRunning();
+  #isExhausted(): boolean {
+    return this.#attempts.failedStarts >= this.#startLimit() && this.#runningTargets() === 0;
   }
 
-  /** A version that has run before is tried again and again; one that never has is not. */
   #hasGivenUp(): boolean {
-    return this.#isExhausted("target") && !this.#hasStarted;
+    return this.#isExhausted() && !this.#attempts.hasStarted;
   }
-
-  #tag(suffix: string): string {
-    return `${this.application}#${this.record.name}#${suffix}`;
-  }
-
-  #logName(suffix: string): string {
-    return `replica-${fileNameFor(this.application, this.record.name)}-${suffix}`;
-  }
-}
-
-function stateOf({ actor, isStopping }: Replica): ReplicaState {
-  if (isStopping) return "STOPPING";
-  return actor.state === "ALIVE" ? "RUNNING" : "STARTING";
 }

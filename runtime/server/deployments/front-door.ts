@@ -1,66 +1,111 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
-import { hasCode, messageOf } from "../../protocol/errors";
-import type { HttpRequest, HttpResponse } from "../../protocol/http";
-import { SystemMethod } from "../../protocol/system-methods";
-import { invocationOf, invoke } from "../../sdk/calls/invoke";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { answerFrom } from "../../io/peer";
+import type { HttpConfig } from "../../protocol/config-schema";
+import { messageOf, troupeError } from "../../protocol/errors";
 import type { Router } from "../../sdk/deployments/router";
+import { forward, refuse, RequestBodies } from "./exchange";
+import type { Page } from "./prometheus";
 
-const HOST = "127.0.0.1";
+const DEFAULT_HOST = "127.0.0.1";
 const DEFAULT_PORT = 8000;
-const MAX_BODY_BYTES = 100 * 1024 * 1024;
-/** These describe one connection, and the front door makes its own. */
-const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding", "content-length"]);
 
-interface Mount {
-  /** The route as it appears in a URL; empty for `/`. */
-  readonly prefix: string;
+export interface Mount {
+  readonly route: string;
   readonly router: Router;
+  /** A request has failed without a replica's knowing. */
+  readonly onFailure: () => void;
 }
 
 /** The HTTP server in front of all applications. It hands each request to a replica as a call. */
 export class FrontDoor {
-  readonly #server = createServer((request, response) => this.#serve(request, response));
-  #opening: Promise<number> | undefined;
-  #port = 0;
-  /** Longest first. */
-  #mounts: Mount[] = [];
+  readonly #bodies = new RequestBodies();
+  /** Answers what replicas ask back, on the connections that requests went out on. */
+  readonly answerReplica = answerFrom(this.#bodies);
 
-  /** Listens, if it does not yet, on the first free one of `preferredPort`, 8000 and any port. */
-  open(preferredPort?: number): Promise<number> {
-    return (this.#opening ??= this.#listen([preferredPort ?? DEFAULT_PORT, DEFAULT_PORT, 0]));
+  #server: Server | undefined;
+  #config: HttpConfig = {};
+  #port = 0;
+  /** Longest first. A prefix is the route as it appears in a URL, and empty for `/`. */
+  #mounts: (Mount & { readonly prefix: string })[] = [];
+
+  constructor(private readonly metrics: () => Promise<Page>) {}
+
+  /**
+   * Listens where `config` says, and resolves with the port. Where it names none, that is the first free one of
+   * `lastPort`, 8000 and any. If it cannot listen, it stays where it was.
+   */
+  async open(config: HttpConfig, lastPort: number | undefined): Promise<number> {
+    const old = this.#server;
+    if (!old || config.host !== this.#config.host || config.port !== this.#config.port) {
+      // Requests under way finish on the old server, which only has to let go of its port.
+      old?.close();
+      try {
+        await this.#listen(
+          config.host,
+          config.port === undefined ? [lastPort ?? DEFAULT_PORT, DEFAULT_PORT, 0] : [config.port],
+        );
+      } catch (cause) {
+        if (old) await this.#listen(this.#config.host, [this.#port, 0]);
+        throw troupeError(
+          "INVALID_CONFIG",
+          `The front door cannot listen where "http" in troupe.json says: ${messageOf(cause)}.`,
+          { cause },
+        );
+      }
+    }
+    this.#config = config;
+    return this.#port;
   }
 
   close(): void {
-    this.#server.close();
+    this.#server?.close();
   }
 
   urlOf(route: string): string {
-    return `http://${HOST}:${this.#port}${encodePath(route)}`;
+    return `http://${this.#authority()}${encodePath(route)}`;
   }
 
-  setRoutes(routes: readonly { route: string; router: Router }[]): void {
-    this.#mounts = routes
-      .map(({ route, router }) => ({ prefix: route === "/" ? "" : encodePath(route), router }))
+  setMounts(mounts: readonly Mount[]): void {
+    this.#mounts = mounts
+      .map((mount) => ({ ...mount, prefix: mount.route === "/" ? "" : encodePath(mount.route) }))
       .sort((a, b) => b.prefix.length - a.prefix.length);
   }
 
-  async #listen([port, ...others]: number[]): Promise<number> {
+  #authority(): string {
+    const { host = DEFAULT_HOST } = this.#config;
+    const reachable = host === "0.0.0.0" || host === "::" ? DEFAULT_HOST : host;
+    return `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${this.#port}`;
+  }
+
+  async #listen(host: string | undefined, [port, ...others]: number[]): Promise<void> {
+    // Node's own limit on the time to receive a request would cut long uploads short.
+    const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, (request, response) =>
+      this.#serve(request, response),
+    );
     try {
-      await once(this.#server.listen(port, HOST), "listening");
+      await once(server.listen(port, host ?? DEFAULT_HOST), "listening");
     } catch (error) {
       if (others.length === 0) throw error;
-      return this.#listen(others);
+      return this.#listen(host, others);
     }
-    return (this.#port = (this.#server.address() as AddressInfo).port);
+    this.#server = server.on("error", (error) => console.error("The front door:", error));
+    this.#port = (server.address() as AddressInfo).port;
   }
 
   #serve(request: IncomingMessage, response: ServerResponse): void {
-    const { method = "GET", url = "/", headers, rawHeaders } = request;
+    const { url = "/", headers } = request;
+    const { metricsPath, requestTimeoutS } = this.#config;
+    if (metricsPath !== undefined && url.split("?", 1)[0] === encodePath(metricsPath)) {
+      return void this.metrics().then(
+        ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
+        (error: unknown) => refuse(response, 500, messageOf(error)),
+      );
+    }
     const mount = this.#mounts.find(({ prefix }) => isUnder(url, prefix));
     if (!mount) {
-      const routes = this.#mounts.map(({ prefix }) => prefix || "/").join(", ");
+      const routes = this.#mounts.map(({ route }) => route).join(", ");
       return refuse(
         response,
         404,
@@ -69,17 +114,15 @@ export class FrontDoor {
     }
     // The handler sees paths from its own root, so an app works unchanged under any route.
     const rest = url.slice(mount.prefix.length);
-    const host = /^[\w.-]+(:\d{1,5})?$/.test(headers.host ?? "") ? (headers.host as string) : `${HOST}:${this.#port}`;
+    const host = /^[\w.-]+(:\d{1,5})?$/.test(headers.host ?? "") ? (headers.host as string) : this.#authority();
     const inner = `http://${host}${rest.startsWith("/") ? "" : "/"}${rest}`;
-
-    readBody(request, response, (body) => {
-      const call: HttpRequest = [method, inner, [...rawHeaders, "x-forwarded-prefix", mount.prefix], body];
-      invoke(invocationOf(mount.router), SystemMethod.http, call)
-        .then((answer) => respond(response, answer as HttpResponse))
-        .catch((error: unknown) => {
-          const isOverloaded = hasCode(error, "BACK_PRESSURE", "DEPLOYMENT_UNAVAILABLE", "RUNTIME_STOPPED");
-          refuse(response, isOverloaded ? 503 : 500, messageOf(error));
-        });
+    this.#bodies.take(request, response, (body) => {
+      forward(
+        [request.method ?? "GET", inner, [...request.rawHeaders, "x-forwarded-prefix", mount.prefix], body],
+        response,
+        mount,
+        requestTimeoutS,
+      );
     });
   }
 }
@@ -92,31 +135,4 @@ function encodePath(route: string): string {
 function isUnder(url: string, prefix: string): boolean {
   const next = url.charAt(prefix.length);
   return url.startsWith(prefix) && (next === "" || next === "/" || next === "?");
-}
-
-function readBody(request: IncomingMessage, response: ServerResponse, done: (body: Uint8Array | null) => void): void {
-  if (request.method === "GET" || request.method === "HEAD") return done(null);
-  let chunks: Buffer[] = [];
-  let size = 0;
-  request.on("data", (chunk: Buffer) => {
-    if ((size += chunk.length) <= MAX_BODY_BYTES) return void chunks.push(chunk);
-    chunks = [];
-    refuse(response, 413, `A request's body may have at most ${MAX_BODY_BYTES / 1024 ** 2} MiB.`);
-  });
-  request.on("end", () => size <= MAX_BODY_BYTES && done(size > 0 ? Buffer.concat(chunks) : null));
-}
-
-function respond(response: ServerResponse, [status, headers, body]: HttpResponse): void {
-  response.statusCode = status;
-  for (let index = 0; index < headers.length; index += 2) {
-    const name = headers[index] as string;
-    if (!FRAMING_HEADERS.has(name)) response.appendHeader(name, headers[index + 1] as string);
-  }
-  response.end(body);
-}
-
-function refuse(response: ServerResponse, status: number, message: string): void {
-  if (response.headersSent) return;
-  response.writeHead(status, { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" });
-  response.end(`${message}\n`);
 }

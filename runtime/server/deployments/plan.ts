@@ -24,6 +24,7 @@ export interface Plan<R> {
  * none. An old replica stops only once a new one runs in its place, so a broken version costs no capacity.
  */
 export function planReplicas<R extends PlannedReplica>(goal: Goal, replicas: readonly R[]): Plan<R> {
+  if (goal.replicas === 0) return { startTarget: 0, startFallback: 0, stop: replicas };
   const current = mostUsefulFirst(replicas.filter(({ version }) => version === "target"));
   const old = mostUsefulFirst(
     replicas.filter(({ version, isRunning }) => version === "fallback" || (version === "outdated" && isRunning)),

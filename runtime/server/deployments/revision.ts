@@ -1,43 +1,55 @@
-import type { Revision } from "../store/records";
+import { sameJson } from "../../protocol/json";
+import type { AutoscalingOptions, DeploymentOptions } from "../../protocol/options";
+import type { CodeRef } from "../../protocol/target";
+import type { DeploymentInfo } from "../store/records";
 
-/** A revision's settings, with their defaults filled in. */
-export interface Settings {
-  readonly numReplicas: number;
-  readonly maxConcurrentQueries: number;
-  readonly maxQueuedRequests: number;
-  readonly gracefulShutdownTimeoutS: number;
-  readonly maxConstructorRetryCount: number;
-}
+const AUTO: AutoscalingOptions = { minReplicas: 1, maxReplicas: 100 };
 
-export function settingsOf({ options }: Revision): Settings {
+/** The parts of a deployment's record that follow from its code and options. */
+export function revisionOf(
+  code: CodeRef,
+  args: string,
+  options: DeploymentOptions,
+): Pick<DeploymentInfo, "deploymentConfig" | "replicaConfig" | "version"> {
+  const { numReplicas = 1, env, envFile } = options;
   return {
-    numReplicas: options.numReplicas ?? 1,
-    maxConcurrentQueries: options.maxConcurrentQueries ?? 100,
-    maxQueuedRequests: options.maxQueuedRequests ?? 10_000,
-    gracefulShutdownTimeoutS: options.gracefulShutdownTimeoutS ?? 20,
-    maxConstructorRetryCount: options.maxConstructorRetryCount ?? 20,
+    deploymentConfig: {
+      numReplicas: numReplicas === "auto" ? 1 : numReplicas,
+      autoscaling: numReplicas === "auto" ? { ...AUTO, ...options.autoscaling } : options.autoscaling,
+      maxConcurrentQueries: options.maxConcurrentQueries,
+      maxQueuedRequests: options.maxQueuedRequests ?? 10_000,
+      userConfig: options.userConfig,
+      healthCheckPeriodS: options.healthCheckPeriodS ?? 10,
+      healthCheckTimeoutS: options.healthCheckTimeoutS ?? 30,
+      gracefulShutdownTimeoutS: options.gracefulShutdownTimeoutS ?? 20,
+      maxConstructorRetryCount: options.maxConstructorRetryCount ?? 20,
+    },
+    replicaConfig: { code, args, actorOptions: { env, envFile } },
+    version: options.version,
   };
 }
 
-/** Equal for two revisions exactly if a replica of one can serve for the other. */
-export function replicaVersionOf(revision: Revision): string {
-  const { code, args, options } = revision;
-  const env = Object.entries(options.env ?? {}).sort();
-  return JSON.stringify([
-    code.bundle,
-    code.exportName,
-    args,
-    env,
-    options.envFile,
-    settingsOf(revision).maxConcurrentQueries,
-  ]);
+export function versionOf({ version, replicaConfig }: DeploymentInfo): string {
+  return version ?? replicaConfig.code.bundle;
 }
 
-export type Difference = "none" | "count" | "config";
+/** Whether a replica of one could become one of the other without a restart. */
+export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
+  const essence = (info: DeploymentInfo): unknown => {
+    const { code, args, actorOptions } = info.replicaConfig;
+    return [versionOf(info), code.exportName, args, actorOptions];
+  };
+  return a === b || sameJson(essence(a), essence(b));
+}
 
-export function differenceBetween(before: Revision, after: Revision): Difference {
-  const apartFromCount = (revision: Revision): string =>
-    JSON.stringify([replicaVersionOf(revision), revision.route, { ...settingsOf(revision), numReplicas: 0 }]);
-  if (apartFromCount(before) !== apartFromCount(after)) return "config";
-  return settingsOf(before).numReplicas === settingsOf(after).numReplicas ? "none" : "count";
+/** Whether a replica of one is also a replica of the other. */
+export function haveSameReplicas(a: DeploymentInfo, b: DeploymentInfo): boolean {
+  return a === b || (haveSameCode(a, b) && sameJson(a.deploymentConfig.userConfig, b.deploymentConfig.userConfig));
+}
+
+export function differenceBetween(before: DeploymentInfo, after: DeploymentInfo): "none" | "count" | "config" {
+  const [old, now] = [before.deploymentConfig, after.deploymentConfig];
+  if (!haveSameCode(before, after) || !sameJson({ ...old, numReplicas: 0 }, { ...now, numReplicas: 0 }))
+    return "config";
+  return old.numReplicas === now.numReplicas ? "none" : "count";
 }

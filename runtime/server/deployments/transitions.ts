@@ -1,25 +1,56 @@
-import type { ApplicationStatus, DeploymentStatus, DeploymentSummary } from "../../protocol/status";
+import type { ApplicationStatus, DeploymentStatus, DeploymentSummary, StatusTrigger } from "../../protocol/status";
 
 export type DeploymentEvent =
-  "settled" | "reconfigured" | "scaledUp" | "scaledDown" | "replicaUnhealthy" | "startsExhausted";
+  | "settled"
+  | "reconfigured"
+  | "scaledUp"
+  | "scaledDown"
+  | "autoscaledUp"
+  | "autoscaledDown"
+  | "replicaUnhealthy"
+  | "startsExhausted"
+  | "deleted"
+  | "controllerFault";
 
-/** The status that follows an event. */
-export function nextStatus(from: DeploymentStatus, event: DeploymentEvent): DeploymentStatus {
-  const isScaling = from === "UPSCALING" || from === "DOWNSCALING";
+export interface StatusState {
+  readonly status: DeploymentStatus;
+  readonly statusTrigger: StatusTrigger;
+}
+
+const SETTLED_TRIGGERS: Partial<Record<DeploymentStatus, StatusTrigger>> = {
+  UPDATING: "CONFIG_UPDATE_COMPLETED",
+  UPSCALING: "UPSCALE_COMPLETED",
+  DOWNSCALING: "DOWNSCALE_COMPLETED",
+};
+
+/** The status that follows an event. It is `from` itself where the event changes nothing. */
+export function nextStatus(from: StatusState, event: DeploymentEvent): StatusState {
+  const to = (status: DeploymentStatus, statusTrigger: StatusTrigger): StatusState => ({ status, statusTrigger });
+  const { status } = from;
+  const isScaling = status === "UPSCALING" || status === "DOWNSCALING";
+  const scaling = event.endsWith("Up") ? "UPSCALING" : "DOWNSCALING";
+  const failure = status === "UPDATING" || status === "DEPLOY_FAILED" ? "DEPLOY_FAILED" : "UNHEALTHY";
   switch (event) {
     case "settled":
-      return "HEALTHY";
+      return status === "HEALTHY" ? from : to("HEALTHY", SETTLED_TRIGGERS[status] ?? "UNSPECIFIED");
     case "reconfigured":
-      return "UPDATING";
+      return to("UPDATING", "CONFIG_UPDATE_STARTED");
     case "scaledUp":
     case "scaledDown":
-      if (from !== "HEALTHY" && !isScaling) return from;
-      return event === "scaledUp" ? "UPSCALING" : "DOWNSCALING";
+      return status === "HEALTHY" || isScaling ? to(scaling, "CONFIG_UPDATE_STARTED") : from;
+    case "autoscaledUp":
+    case "autoscaledDown": {
+      const applies = isScaling ? from.statusTrigger === "AUTOSCALING" : status === "UPDATING" || status === "HEALTHY";
+      return applies ? to(scaling, "AUTOSCALING") : from;
+    }
     case "replicaUnhealthy":
-      return from === "UPDATING" || from === "DEPLOY_FAILED" ? "DEPLOY_FAILED" : "UNHEALTHY";
+      return to(failure, "HEALTH_CHECK_FAILED");
     case "startsExhausted":
-      if (from === "UPDATING") return "DEPLOY_FAILED";
-      return isScaling ? "UNHEALTHY" : from;
+      return status === "HEALTHY" ? from : to(failure, "REPLICA_STARTUP_FAILED");
+    case "deleted":
+      return to("UPDATING", "DELETING");
+    case "controllerFault":
+      return to("UNHEALTHY", "INTERNAL_ERROR");
   }
 }
 
@@ -28,18 +59,22 @@ export function applicationStatus(deployments: readonly DeploymentSummary[]): {
   status: ApplicationStatus;
   message: string;
 } {
-  const rules: [ApplicationStatus, string, DeploymentStatus[]][] = [
-    ["DEPLOY_FAILED", "failed", ["DEPLOY_FAILED"]],
-    ["UNHEALTHY", "is unhealthy", ["UNHEALTHY"]],
-    ["DEPLOYING", "is updating", ["UPDATING", "UPSCALING", "DOWNSCALING"]],
+  const rules: [ApplicationStatus, string, (deployment: StatusState) => boolean][] = [
+    ["DEPLOY_FAILED", "failed", ({ status }) => status === "DEPLOY_FAILED"],
+    ["UNHEALTHY", "is unhealthy", ({ status }) => status === "UNHEALTHY"],
+    [
+      "DEPLOYING",
+      "is updating",
+      ({ status, statusTrigger }) => status !== "HEALTHY" && statusTrigger !== "AUTOSCALING",
+    ],
   ];
-  for (const [status, verb, causes] of rules) {
-    const atFault = deployments.filter((deployment) => causes.includes(deployment.status));
-    if (atFault.length === 0) continue;
-    return {
-      status,
-      message: atFault.map(({ name, message }) => `Deployment "${name}" ${verb}. ${message}`).join("\n"),
-    };
+  for (const [status, verb, applies] of rules) {
+    const atFault = deployments.filter(applies);
+    if (atFault.length > 0)
+      return {
+        status,
+        message: atFault.map(({ name, message }) => `Deployment "${name}" ${verb}. ${message}`).join("\n"),
+      };
   }
   return { status: "RUNNING", message: "" };
 }

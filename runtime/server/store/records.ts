@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { actorOptions, batcherOptions, deploymentOptions } from "../../protocol/option-schemas";
+import { actorOptions, autoscalingOptions, batcherOptions, deploymentOptions } from "../../protocol/option-schemas";
 import type { WireError } from "../../protocol/wire-error";
 
 /** The version of `state.json` and of the files that it refers to. */
@@ -29,20 +29,67 @@ const actor = z.object({
   death: z.object({ error: wireError, isExpected: z.boolean(), hasRun: z.boolean() }).optional(),
 });
 
+/** An empty or zero value means that there is none. */
+const unlessEmpty = <Schema extends z.ZodString | z.ZodNumber>(
+  schema: Schema,
+): z.ZodOptional<z.ZodType<z.output<Schema> | undefined>> =>
+  schema.transform((value) => (value === "" || value === 0 ? undefined : value)).optional() as z.ZodOptional<
+    z.ZodType<z.output<Schema> | undefined>
+  >;
+
 /** One version of a deployment: its code and all of its settings. */
-const revision = z.object({ code, args: z.string(), options: deploymentOptions, route: z.string() });
+const deploymentInfo = z.object({
+  deploymentConfig: z.object({
+    numReplicas: z.int(),
+    autoscaling: autoscalingOptions.optional(),
+    maxConcurrentQueries: z.int().optional(),
+    maxQueuedRequests: z.int(),
+    userConfig: z.unknown().optional(),
+    healthCheckPeriodS: z.number(),
+    healthCheckTimeoutS: z.number(),
+    gracefulShutdownTimeoutS: z.number(),
+    maxConstructorRetryCount: z.int(),
+  }),
+  replicaConfig: z.object({ code, args: z.string(), actorOptions: actorOptions.pick({ env: true, envFile: true }) }),
+  /** When the deployment was first deployed. */
+  startTimeMs: z.number(),
+  /** The connection that deployed this version. */
+  deployerJobId: z.string(),
+  actorName: unlessEmpty(z.string()),
+  version: unlessEmpty(z.string()),
+  /** When its deletion began. */
+  endTimeMs: unlessEmpty(z.number()),
+  /** The options without the class's own, for a redeploy to lay over those of the new class. */
+  given: deploymentOptions,
+  /** Whether it came from `troupe.json`. */
+  isDeclared: z.boolean().optional(),
+});
 
 const deployment = z.object({
   name: z.string(),
-  /** When it was first deployed. */
-  startTimeMs: z.number(),
-  target: revision,
-  /** The latest revision that ran in full. It serves for as long as the target cannot. */
-  lastGood: revision.optional(),
+  target: deploymentInfo,
+  /** The latest version that ran in full. It serves for as long as the target cannot. */
+  lastGood: deploymentInfo.optional(),
+  /** It is no longer wanted, and goes once the rest of its application runs. */
+  isRetiring: z.boolean().optional(),
 });
 
-/** An application's id is its name. Its first deployment takes its HTTP requests. */
-const application = z.object({ id: z.string(), deployments: z.tuple([deployment], deployment) });
+/** A route, and the deployment that takes its requests. */
+const endpoint = z.object({ route: z.string(), ingress: z.string() });
+
+/** An application's id is its name. */
+const application = z.object({
+  id: z.string(),
+  endpoint,
+  /** The endpoint that goes on serving until the new one can. */
+  lastEndpoint: endpoint.optional(),
+  isDeclared: z.boolean(),
+  deployedAtMs: z.number(),
+  deployments: z.array(deployment),
+});
+
+/** An actor or a batcher that `troupe.json` has declared, and may therefore remove. */
+const declaration = z.object({ id: z.string(), kind: z.enum(["actor", "batcher"]) });
 
 const batcher = z.object({ id: fileSafe, name: z.string(), options: batcherOptions });
 
@@ -69,6 +116,7 @@ export const stateSchema = z.object({
   batchers: z.array(batcher),
   jobs: z.array(job),
   listeners: z.array(listener),
+  declarations: z.array(declaration),
 });
 
 export type State = z.output<typeof stateSchema>;
@@ -78,10 +126,18 @@ export type RecordOf<C extends Collection> = State[C][number];
 export type ActorRecord = RecordOf<"actors">;
 export type ApplicationRecord = RecordOf<"applications">;
 export type DeploymentRecord = z.output<typeof deployment>;
-export type Revision = z.output<typeof revision>;
+export type DeploymentInfo = z.output<typeof deploymentInfo>;
 export type BatcherRecord = RecordOf<"batchers">;
 export type JobRecord = RecordOf<"jobs">;
 
 export function emptyState(): State {
-  return { formatVersion: FORMAT_VERSION, actors: [], applications: [], batchers: [], jobs: [], listeners: [] };
+  return {
+    formatVersion: FORMAT_VERSION,
+    actors: [],
+    applications: [],
+    batchers: [],
+    jobs: [],
+    listeners: [],
+    declarations: [],
+  };
 }

@@ -5,6 +5,8 @@ import { explainExit, type WorkerExit, type WorkerProcess } from "./worker-proce
 
 /** How long a worker gets for a step that runs none of the user's code. */
 const PROMPT_MS = 3000;
+/** A shared worker may be busy with a neighbour's work, and ending it costs all of them. */
+const STUCK_MS = 30_000;
 
 /** A worker and the actors that sit in it: one, or many if they are shared. It ends when the last of them has left. */
 export class Room {
@@ -71,9 +73,14 @@ export class Seat {
 
   async #evict(): Promise<void> {
     if (!this.#leave()) return;
-    if (this.room.isOpen && (await settlesWithin(this.worker.ask("remove", this.address), PROMPT_MS))) return;
+    if (this.room.isOpen && (await settlesWithin(this.worker.ask("remove", this.address), STUCK_MS))) return;
+    const isStuck = this.room.isOpen;
     this.room.isOpen = false;
-    await this.worker.kill();
+    await this.worker.kill(
+      isStuck
+        ? `was ended, because a shared actor in it was killed and it had not yielded for ${STUCK_MS / 1000} s`
+        : undefined,
+    );
   }
 
   #leave(): boolean {

@@ -19,12 +19,15 @@ export interface WorkerExit extends Exit {
 export class WorkerProcess {
   readonly exited: Promise<WorkerExit>;
   hasExited = false;
+  /** Whether a debugger is attached. Node says so in the output, which is all that a paused process can be asked by. */
+  isDebugged = false;
   onReport: ((address: string, report: HostReport) => void) | undefined;
 
   readonly #child: Child;
   /** The latest output. Until there is a log, this is also what the log will begin with. */
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
+  #killedFor: string | undefined;
   #log: LogWriter | undefined;
 
   constructor(
@@ -43,7 +46,11 @@ export class WorkerProcess {
     this.exited = this.#child.exited.then((exit) => {
       this.hasExited = true;
       this.#log?.close();
-      return { ...exit, tail: lastLines(Buffer.concat(this.#tail).toString(), TAIL_LINES).slice(-4000) };
+      return {
+        ...exit,
+        description: this.#killedFor ?? exit.description,
+        tail: lastLines(Buffer.concat(this.#tail).toString(), TAIL_LINES).slice(-4000),
+      };
     });
   }
 
@@ -71,12 +78,21 @@ export class WorkerProcess {
     }
   }
 
-  async kill(): Promise<void> {
+  /** `description` replaces "was killed by SIGKILL" for those who lose something by it. */
+  async kill(description?: string): Promise<void> {
+    this.#killedFor = description;
     this.#child.kill();
     await this.exited;
   }
 
   #record(chunk: Buffer): void {
+    if (chunk.includes("Debugger ")) {
+      const news = chunk
+        .toString()
+        .match(/^Debugger (attached|ending)/gm)
+        ?.at(-1);
+      if (news) this.isDebugged = news.endsWith("attached");
+    }
     this.#log?.write(chunk);
     this.#tail.push(chunk);
     this.#tailBytes += chunk.length;

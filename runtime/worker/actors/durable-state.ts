@@ -30,6 +30,8 @@ export interface Committer {
   commit(): void;
 }
 
+const SMALL_STATE_BYTES = 1024;
+
 interface Stateful {
   state?: unknown;
   onAlarm?: Method;
@@ -39,8 +41,8 @@ interface Stateful {
  * Ties one instance's `state` and alarms to what is stored for it.
  *
  * Changes are found by encoding the state and comparing, since a proxy would miss those made through an alias. That
- * happens once for a whole batch of synchronous calls. Before an asynchronous call it happens at once, so that what
- * goes to disk is never the middle of that call.
+ * happens before the next call begins, so that what goes to disk is never the middle of a call. A large state is encoded
+ * only once for a whole batch of calls to methods that have always returned at once.
  */
 export class DurableState {
   /** What is on disk. */
@@ -48,6 +50,12 @@ export class DurableState {
   /** The latest state that could be encoded. */
   latest: Snapshot | undefined;
 
+  /** The calls in progress, whose changes an undo takes away too. */
+  running = (): IncomingCall[] => [];
+
+  readonly #undone = new Map<IncomingCall, unknown>();
+  /** An alarm stays stored until its handler has finished, whatever other calls store meanwhile. */
+  #ringing: [name: string, atMs: number] | undefined;
   #object: Stateful | undefined;
   #shape = "null";
   #alarms = new Map<string, number>();
@@ -103,12 +111,17 @@ export class DurableState {
   }
 
   beforeCall(isSynchronous: boolean): void {
-    if (!isSynchronous) this.capture();
+    if (!isSynchronous || (this.latest?.state.length ?? 0) < SMALL_STATE_BYTES) this.capture();
     this.committer.commitIfOverdue();
   }
 
   afterCall(call: IncomingCall, frame: Uint8Array, isReadOnly: boolean): void {
-    const answer = { call, frame };
+    const answer = {
+      call,
+      frame: !isReadOnly && this.#undone.has(call) ? call.errorFrame(this.#undone.get(call)) : frame,
+    };
+    if (this.#undone.size > 0) this.#undone.delete(call);
+    if (call.method === ALARM_METHOD) this.#ringing = undefined;
     if (!isReadOnly || this.#haveAlarmsChanged) this.#touch();
     if (this.#isDirty) this.#uncovered.push(answer);
     this.committer.hold(answer);
@@ -127,13 +140,14 @@ export class DurableState {
       );
       for (const answer of this.#uncovered) answer.frame = answer.call.errorFrame(error);
       console.error(error.message);
-      this.revertTo(this.latest);
+      this.revertTo(this.latest, error);
     }
     this.#uncovered = [];
   }
 
-  revertTo(snapshot: Snapshot | undefined): void {
+  revertTo(snapshot: Snapshot | undefined, error: unknown): void {
     if (!snapshot || !this.#object) return;
+    for (const call of this.running()) this.#undone.set(call, error);
     this.latest = snapshot;
     this.#object.state = decodeValue(snapshot.state, this.committer.revive);
     this.#alarms = parseAlarms(snapshot.alarms);
@@ -169,6 +183,7 @@ export class DurableState {
   /** Runs the handler of an alarm that is due. Its removal is stored together with whatever the handler changes. */
   ring(name: string): unknown {
     if ((this.#alarms.get(name) ?? Infinity) > Date.now()) return undefined;
+    this.#ringing = [name, this.#alarms.get(name) ?? 0];
     this.#alarms.delete(name);
     const report = (error: unknown): void => console.error(`onAlarm("${name}") threw`, error);
     try {
@@ -187,7 +202,8 @@ export class DurableState {
 
   #encode(): Snapshot {
     const state = encodeValue(this.#object?.state, "state");
-    const alarms = this.#alarms.size > 0 ? JSON.stringify([...this.#alarms]) : "";
+    const all = this.#ringing ? new Map([this.#ringing, ...this.#alarms]) : this.#alarms;
+    const alarms = all.size > 0 ? JSON.stringify([...all]) : "";
     const { latest } = this;
     const isSame =
       latest?.alarms === alarms && latest.shape === this.#shape && Buffer.compare(latest.state, state) === 0;

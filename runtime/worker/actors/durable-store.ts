@@ -80,7 +80,7 @@ export class DurableStore implements Committer {
       if (changed.length > 0) this.#journal.write(new Map(changed.map(({ key, latest }) => [key, latest])));
     } catch (error) {
       console.error(error);
-      for (const state of changed) state.revertTo(state.saved);
+      for (const state of changed) state.revertTo(state.saved, error);
       const failed = new Set(changed.map(({ key }) => key));
       for (const answer of held) if (failed.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
       changed.length = 0;

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { IncomingCall } from "../../io/incoming-call";
 import { decodeValue } from "../../io/value-reader";
-import { ignore } from "../../protocol/deferred";
+import { ignore, settlesWithin } from "../../protocol/deferred";
 import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { type Inspection, SystemMethod } from "../../protocol/system-methods";
 import type { ActorHostSpec, HostReport, StopReason } from "../../protocol/worker";
@@ -14,13 +15,13 @@ import { classOf, methodsOf, type UserClass } from "./user-class";
 
 interface Member {
   readonly instance: Instance;
-  /** Resolves when its start has ended, in any way. */
-  readonly started: Promise<void>;
   /** How many sweeps have passed since its last call. */
   idleSweeps: number;
 }
 
 const SWEEPS_UNTIL_SLEEP = 4;
+/** The limit on a member's `onStop`, since its next call waits for that. */
+const RETIRE_MS = 10_000;
 
 /** Serves calls to a family: one instance for each key, made on its first call. Idle durable ones leave memory. */
 export class FamilyHost implements Host {
@@ -33,6 +34,7 @@ export class FamilyHost implements Host {
   #class!: UserClass;
   #sweeper: NodeJS.Timeout | undefined;
   #closedFor: StopReason | undefined;
+  #isDraining = false;
 
   constructor(
     private readonly spec: ActorHostSpec,
@@ -52,7 +54,8 @@ export class FamilyHost implements Host {
   }
 
   receive(call: IncomingCall): void {
-    if (this.#closedFor) return turnAway(call, this.#closedFor);
+    // A member that is finishing a call may need another member to do so.
+    if (this.#closedFor && !(this.#isDraining && isFromMember(call))) return turnAway(call, this.#closedFor);
     this.#reporter.touch();
     const { key, method } = call;
     try {
@@ -77,14 +80,22 @@ export class FamilyHost implements Host {
   async stop(reason: StopReason): Promise<void> {
     this.#closedFor = reason;
     clearInterval(this.#sweeper);
-    const members = [...this.#members];
-    for (const [, { instance }] of members) instance.mailbox.close(reason);
-    await Promise.all(members.map(([, { started }]) => started));
+    this.#isDraining = true;
+    const instances = (): Instance[] => [...this.#members.values()].map(({ instance }) => instance);
+    for (const { mailbox } of instances()) {
+      for (const call of mailbox.takeQueued((queued) => !isFromMember(queued))) turnAway(call, reason);
+    }
+    const isBusy = ({ isReady, mailbox }: Instance): boolean =>
+      !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
+    while (this.#isDraining && instances().some(isBusy)) await sleep(5);
+    this.#isDraining = false;
+    for (const { mailbox } of instances()) mailbox.close(reason);
     for (const [key, member] of this.#members) this.#retire(key, member);
     await Promise.all([...this.#leaving.values()].map(({ gone }) => gone));
   }
 
   abandon(): void {
+    this.#isDraining = false;
     clearInterval(this.#sweeper);
     for (const { instance } of [...this.#members.values(), ...this.#leaving.values()]) instance.abandon();
     this.#store?.close();
@@ -104,7 +115,7 @@ export class FamilyHost implements Host {
       await this.#leaving.get(key)?.gone;
       if (this.#members.get(key) === member) await instance.start(() => new this.#class(key));
     };
-    const started = Promise.resolve()
+    Promise.resolve()
       .then(start)
       .catch((error: unknown) => {
         // Unlike an actor, a member is tried again by the next call.
@@ -112,7 +123,7 @@ export class FamilyHost implements Host {
         if (this.#members.get(key) === member) this.#members.delete(key);
         instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
       });
-    const member: Member = { instance, started, idleSweeps: 0 };
+    const member: Member = { instance, idleSweeps: 0 };
     this.#members.set(key, member);
     return member;
   }
@@ -122,7 +133,7 @@ export class FamilyHost implements Host {
     if (this.#members.get(key) !== member) return;
     const { instance } = member;
     this.#members.delete(key);
-    const gone = instance.stop(STREAM_GRACE_MS).then(() => {
+    const gone = settlesWithin(instance.stop(STREAM_GRACE_MS), RETIRE_MS).then(() => {
       instance.abandon(error && ((call) => call.reject(error)));
       if (this.#leaving.get(key)?.instance === instance) this.#leaving.delete(key);
       this.#reporter.touch();
@@ -174,4 +185,8 @@ export class FamilyHost implements Host {
       failure instanceof TroupeError ? { cause: failure.cause ?? failure, location: failure.location } : {};
     return troupeError("ACTOR_DIED", `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`, details);
   }
+}
+
+function isFromMember({ extras }: IncomingCall): boolean {
+  return extras?.pid === process.pid;
 }

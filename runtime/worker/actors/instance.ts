@@ -45,6 +45,7 @@ export class Instance implements Performer, RunOwner {
 
   constructor(protected readonly spec: InstanceSpec) {
     this.mailbox = new Mailbox(spec.rules, this, spec.habits);
+    if (spec.durable) spec.durable.running = () => this.mailbox.running;
   }
 
   get owner(): RunOwner {

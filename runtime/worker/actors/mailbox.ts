@@ -15,13 +15,13 @@ export interface Performer {
   /** Names a call in the picture of a cycle. */
   labelOf(call: IncomingCall): string;
   readonly owner?: RunOwner | undefined;
-  /** `isSynchronous` says that the method returned at once the last time. */
+  /** `isSynchronous` says that the method has always returned at once. */
   perform(call: IncomingCall, isSynchronous: boolean): unknown;
   /** The call has run, and this is its answer. */
   finish(call: IncomingCall, frame: Uint8Array): void;
 }
 
-/** How each method behaved the last time. Instances of one class share this. */
+/** How each method has behaved. Instances of one class share this. */
 export type Habits = Map<string, { isQuick: boolean; isSynchronous: boolean }>;
 
 /** A concurrency group. */
@@ -94,8 +94,10 @@ export class Mailbox {
   }
 
   /** Takes out the calls that have not started. */
-  takeQueued(): IncomingCall[] {
-    return this.#lanes.flatMap(({ queue }) => queue.drain());
+  takeQueued(isTaken: (call: IncomingCall) => boolean = () => true): IncomingCall[] {
+    return this.#lanes.flatMap(({ queue }) =>
+      queue.drain().filter((call) => isTaken(call) || (queue.push(call), false)),
+    );
   }
 
   /** Turns away the calls that have not started, and all later ones. */
@@ -167,7 +169,10 @@ export class Mailbox {
     } finally {
       this.#current = undefined;
     }
-    const learned = { isQuick: performance.now() - startedMs < QUICK_MS, isSynchronous: !(result instanceof Promise) };
+    const learned = {
+      isQuick: performance.now() - startedMs < QUICK_MS,
+      isSynchronous: (habit?.isSynchronous ?? true) && !(result instanceof Promise),
+    };
     if (habit) Object.assign(habit, learned);
     else this.habits.set(call.method, learned);
 

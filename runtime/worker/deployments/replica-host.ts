@@ -1,35 +1,55 @@
-import type { IncomingCall } from "../../io/incoming-call";
+import { Frame, kindOf, valueFrame } from "../../io/frames";
+import type { IncomingCall, Replier } from "../../io/incoming-call";
+import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
-import type { HttpRequest, HttpResponse } from "../../protocol/http";
+import type { HttpRequest } from "../../protocol/http";
 import { DEFAULT_NAMESPACE } from "../../protocol/names";
 import { trimHostFrames } from "../../protocol/stack";
 import { SystemMethod } from "../../protocol/system-methods";
-import { targetName } from "../../protocol/target";
-import type { ReplicaHostSpec, StopReason } from "../../protocol/worker";
+import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "../../protocol/worker";
 import type { Probe } from "../../sdk/calls/run";
-import { Instance } from "../actors/instance";
-import { constructorOf, isClass, methodOf, methodsOf } from "../actors/user-class";
+import { processContext } from "../../sdk/process-context";
+import { Instance, type InstanceSpec } from "../actors/instance";
+import { constructorOf, isClass, type Method, methodOf, methodsOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
+import { userCodeFailed } from "../loader";
+import { Reporter } from "../reporter";
+import { Activity } from "./activity";
 import { toHttpResponse, toRequest } from "./http";
 
-/** Serves the calls and HTTP requests of one replica. */
+/** Serves the calls and HTTP requests of one replica, up to its limit, however many callers it has. */
 export class ReplicaHost implements Host {
   readonly #instance: Replica;
+  readonly #reporter: Reporter;
+  readonly #activity = new Activity(() => this.#reporter.touch());
+  /** When each request in progress began. */
+  readonly #ongoing = new Map<IncomingCall, number>();
+  /** The callers that were turned away, and wait to hear of a free slot. */
+  readonly #refused = new Map<Replier, IncomingCall>();
+  #limit = 0;
+  #isStopping = false;
+  /** Health checks have a slot of their own, so a replica at its limit still answers them. */
+  #healthSlot: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly spec: ReplicaHostSpec,
     private readonly services: HostServices,
   ) {
-    this.#instance = new Replica({
-      label: targetName(spec.code),
+    const instanceSpec = {
+      label: spec.deployment,
       namespace: DEFAULT_NAMESPACE,
-      rules: spec.rules,
+      rules: { maxConcurrency: Infinity },
       ...services.start,
-    });
+    };
+    this.#instance = new Replica(instanceSpec, (call, hasFailed) => this.#finished(call, hasFailed));
+    this.#reporter = new Reporter(services, () => this.#report());
+    processContext.application = spec.application;
+    processContext.batchWatcher = this.#activity;
   }
 
   async start(): Promise<string[]> {
-    const exported = await this.services.load(this.spec.code);
+    const { code, userConfig, maxConcurrentQueries } = this.spec;
+    const exported = await this.services.load(code);
     if (typeof exported === "function" && "listen" in exported && "handle" in exported) {
       throw troupeError(
         "INVALID_TARGET",
@@ -38,11 +58,47 @@ export class ReplicaHost implements Host {
     }
     const object = (): object => (typeof exported === "function" ? { fetch: exported } : (exported as object));
     await this.#instance.start(isClass(exported) ? await constructorOf(this.spec, this.services) : object);
+    if (userConfig !== undefined) await this.command({ kind: "reconfigure", userConfig });
+    await this.command({ kind: "checkHealth" });
+    this.#limit = maxConcurrentQueries;
+    // Node takes a while to load its Request class, which the first request should not have to wait for.
+    void Request;
+    await this.services.report(this.#report());
     return methodsOf(this.#instance.object ?? {});
   }
 
+  async command(command: ReplicaCommand): Promise<void> {
+    const object = this.#instance.object as { reconfigure?: Method; checkHealth?: Method };
+    const hook = async (name: string, run: () => unknown): Promise<void> => {
+      try {
+        await run();
+      } catch (error) {
+        throw userCodeFailed("ACTOR_DIED", name, error);
+      }
+    };
+    if (command.kind === "limit") {
+      this.#limit = command.maxConcurrentQueries;
+      this.#announceRoom();
+    } else if (command.kind === "checkHealth") {
+      const check = this.#healthSlot.then(() => hook("checkHealth", () => object.checkHealth?.()));
+      this.#healthSlot = check.catch(ignore);
+      await check;
+    } else if (object.reconfigure) await hook("reconfigure", () => object.reconfigure?.(command.userConfig));
+    else throw troupeError("METHOD_NOT_FOUND", "it has a userConfig, but no reconfigure(config) method to take it.");
+  }
+
   receive(call: IncomingCall): void {
+    if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
+    if (this.#isStopping) return this.#instance.mailbox.post(call);
+    if (this.#ongoing.size >= this.#limit) {
+      this.#refused.set(call.replier, call);
+      return call.giveUp(Frame.busy);
+    }
+    this.#ongoing.set(call, performance.now());
+    this.#reporter.touch();
     this.#instance.mailbox.post(call);
+    // The mailbox may have refused it without running it.
+    if (call.isAnswered) this.#finished(call, true);
   }
 
   probe(call: IncomingCall, probe: Probe): void {
@@ -50,31 +106,66 @@ export class ReplicaHost implements Host {
   }
 
   async stop(reason: StopReason): Promise<void> {
+    this.#isStopping = true;
     this.#instance.mailbox.close(reason);
     await this.#instance.stop();
+    await this.services.report(this.#report());
   }
 
   abandon(): void {
     this.#instance.abandon();
+    this.#reporter.stop();
+  }
+
+  #finished(call: IncomingCall, hasFailed: boolean): void {
+    const startedMs = this.#ongoing.get(call);
+    if (startedMs === undefined) return;
+    this.#ongoing.delete(call);
+    this.#activity.finished(performance.now() - startedMs, hasFailed);
+    if (this.#refused.size > 0) this.#announceRoom();
+  }
+
+  #announceRoom(): void {
+    for (const [replier, call] of this.#refused) replier.reply(call, valueFrame(Frame.free, 0));
+    this.#refused.clear();
+  }
+
+  #report(): HostReport {
+    return { mailbox: this.#ongoing.size, activity: this.#activity.take(this.#ongoing.size) };
   }
 }
 
 /** An instance that also answers HTTP requests, through its `fetch` method. */
 class Replica extends Instance {
-  override perform(call: IncomingCall, isSynchronous: boolean): unknown {
-    return call.method === SystemMethod.http
-      ? this.#answer(call.args as HttpRequest)
-      : super.perform(call, isSynchronous);
+  readonly #serverErrors = new WeakSet<IncomingCall>();
+
+  constructor(
+    spec: InstanceSpec,
+    private readonly onFinish: (call: IncomingCall, hasFailed: boolean) => void,
+  ) {
+    super(spec);
   }
 
-  async #answer(request: HttpRequest): Promise<HttpResponse> {
+  override perform(call: IncomingCall, isSynchronous: boolean): unknown {
+    return call.method === SystemMethod.http ? this.#answer(call) : super.perform(call, isSynchronous);
+  }
+
+  override finish(call: IncomingCall, frame: Uint8Array): void {
+    const hasFailed = !call.isCancelled && (kindOf(frame) === Frame.error || this.#serverErrors.has(call));
+    super.finish(call, frame);
+    this.onFinish(call, hasFailed);
+  }
+
+  async #answer(call: IncomingCall): Promise<unknown> {
     try {
-      const fetch = methodOf(this.object as object, "fetch", this.spec.label);
-      return await toHttpResponse(await fetch.call(this.object, toRequest(request)));
+      const value = await methodOf(this.object as object, "fetch", this.spec.label).call(this.object, toRequest(call));
+      if (value instanceof Response && value.status >= 500) this.#serverErrors.add(call);
+      return await toHttpResponse(value, call);
     } catch (error) {
       // The client gets only the message; the stack belongs in the log.
+      const [method, url] = call.args as HttpRequest;
       trimHostFrames(error);
-      console.error(`${request[0]} ${request[1]} failed:`, error);
+      if (!call.isCancelled) console.error("%s %s failed:", method, url, error);
       throw error;
     }
   }

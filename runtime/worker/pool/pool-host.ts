@@ -22,6 +22,7 @@ export class PoolHost implements Host, Performer {
   /** The calls that a function makes to its own process cannot wait for that function's slot. */
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
   readonly #ownKeys = `${process.pid}.`;
+  readonly #awaitingCode = new Set<IncomingCall>();
   #loading: Promise<unknown> = Promise.resolve();
   #startedMs = 0;
   #memoryCheckedMs = 0;
@@ -45,16 +46,17 @@ export class PoolHost implements Host, Performer {
     const loading = this.#functions.get(call.key);
     // The mailbox learns of the SDK's use only from loading, so a call must not begin before that.
     if (loading instanceof Promise) {
-      loading.then(
-        () => this.receive(call),
-        (error: unknown) => call.reject(error),
-      );
+      this.#awaitingCode.add(call);
+      void loading
+        .then(() => this.receive(call))
+        .catch((error: unknown) => call.reject(error))
+        .finally(() => this.#awaitingCode.delete(call));
     } else if (call.key.startsWith(this.#ownKeys)) this.#nested.post(call);
     else if (this.#isShedding) call.giveUp(Frame.returned);
     else {
       this.#mailbox.post(call);
-      if (!call.isAnswered && this.#mailbox.queued > 0)
-        this.#slowTimer ??= setTimeout(() => this.#shedIfSlow(), SLOW_MS);
+      if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0)
+        this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
     }
   }
 
@@ -70,6 +72,8 @@ export class PoolHost implements Host, Performer {
 
   abandon(): void {
     this.#mailbox.interrupt();
+    // If loading is what ends the process, it would end the next one too.
+    for (const call of this.#awaitingCode) call.giveUp(Frame.lost);
   }
 
   /** If a function ends the process, only its own call has to fail. */

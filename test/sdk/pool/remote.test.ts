@@ -168,6 +168,8 @@ describe("parallel functions", () => {
   });
 
   it("refuse what cannot run", async () => {
+    project.write({ "exits.ts": "export default () => 1;\nprocess.exit(5);" });
+    await assert.rejects(troupe.remote("exits.ts")(), /exited with code 5/);
     await assert.rejects(remote("missing")(), { code: "EXPORT_NOT_FOUND" });
     await assert.rejects(remote("NotAFunction")(), { code: "INVALID_TARGET" });
     assert.throws(() => remote("pid", { maxWorkers: 0 }), /"maxWorkers" must be/);

@@ -23,7 +23,7 @@ export class Ledger {
   spoil() { this.state.total = 999; this.state.callback = () => {}; }
   remind(name: string, inMs: number) { currentActor().setAlarm(name, Date.now() + inMs); }
   forget(name: string) { currentActor().cancelAlarm(name); }
-  onAlarm(name: string) { this.state.rung.push(name); }
+  async onAlarm(name: string) { if (name === "gated") await gate("alarm"); this.state.rung.push(name); }
 }
 export class Stateless {}`;
 
@@ -98,6 +98,40 @@ describe("durable actors", () => {
     await actor.add(1);
     await assert.rejects(actor.spoil(), { code: "NOT_SENDABLE", message: /undone: state\.callback is a function/ });
     assert.equal(await actor.add(1), 2);
+  });
+
+  it("fail a running call whose change is undone with another's", async () => {
+    const actor = await spawn({ maxConcurrency: 2 });
+    const running = failureOf(actor.transfer("undone"));
+    await assert.rejects(actor.spoil(), { code: "NOT_SENDABLE" });
+    project.write({ "undone.open": "" });
+    assert.equal((await running).code, "NOT_SENDABLE");
+  });
+
+  it("ring an alarm again whose handler was cut short, whatever was stored meanwhile", async () => {
+    const actor = await spawn({ maxConcurrency: 2 });
+    await actor.remind("gated", 0);
+    await until(() => project.has("alarm.reached"));
+    await actor.add(1);
+    await crash();
+    project.write({ "alarm.open": "" });
+    await until(async () => (await actor.read()).rung.join() === "gated");
+  });
+
+  it("stay dead when they are killed during a reload", async () => {
+    const actor = await spawn();
+    await actor.add(1);
+    project.write({ "ledger.ts": `${ledger("v2")}\nawait gate("load");` });
+    const reload = failureOf(troupe.actors.reload(actor));
+    await until(() => project.has("load.reached"));
+    await troupe.actors.kill(actor);
+    project.write({ "load.open": "" });
+    assert.equal((await reload).code, "ACTOR_DIED");
+  });
+
+  it("are not silently replaced by a holder of their name that is not durable", async () => {
+    await spawn({ durable: false });
+    await assert.rejects(spawn({ durable: true, getIfExists: true }), /is not durable/);
   });
 
   it("warn about a state above 1 MB", async () => {

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { type Troupe } from "troupe";
 import { Project } from "../../support/project";
+import { GATE } from "../../support/sources";
 import { failureOf, until } from "../../support/wait";
 
 const room = (version: string) => `import { currentActor, exitActor } from "troupe";
+${GATE}
 export class Room {
   state = { posts: [] as string[], naps: 0 };
   constructor(readonly key: string) { if (key === "bad") throw new Error("no such room"); }
@@ -11,6 +13,7 @@ export class Room {
   read() { return { key: this.key, version: "${version}", ...this.state }; }
   hang() { return new Promise(() => {}); }
   async forward(other: any, text: string) { return await other.post(text); }
+  async forwardLater(other: any) { await gate("forward"); return await other.post("late"); }
   close() { this.post("closed"); exitActor(); }
   remind(inMs: number) { currentActor().setAlarm("ping", Date.now() + inMs); }
   onAlarm() { this.post("ping from " + currentActor().key); }
@@ -85,6 +88,16 @@ describe("a family", () => {
     assert.equal((await family().get("b").read()).version, "v1");
     await troupe.actors.reload(rooms);
     assert.deepEqual(await rooms.get("a").read(), { key: "a", version: "v2", posts: ["kept"], naps: 1 });
+  });
+
+  it("lets a member finish a call to another during a reload", async () => {
+    const rooms = family();
+    const forwarded = rooms.get("a").forwardLater(rooms.get("b"));
+    await until(() => project.has("forward.reached"));
+    const reloaded = troupe.actors.reload(rooms);
+    await until(async () => (await troupe.status()).actors[0]!.state === "RESTARTING");
+    project.write({ "forward.open": "" });
+    assert.deepEqual(await Promise.all([forwarded, reloaded]), [1, undefined]);
   });
 
   it("ends, resets or fails one member without touching the others", async () => {

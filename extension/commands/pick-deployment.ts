@@ -1,0 +1,40 @@
+import { troupeError } from "../../runtime/protocol/errors";
+import type { ApplicationInfo, DeploymentSummary } from "../../runtime/protocol/status";
+import type { Row } from "../tree/rows";
+import { choose } from "./prompts";
+import type { Tools } from "./tools";
+
+export function applicationOf(row: Row | undefined): ApplicationInfo | undefined {
+  return row && "application" in row.subject ? row.subject.application : undefined;
+}
+
+export async function pickApplication(
+  { monitor }: Tools,
+  row: Row | undefined,
+  title: string,
+): Promise<ApplicationInfo> {
+  const own = applicationOf(row);
+  if (own) return own;
+  const { applications } = await monitor.client.control.request("status.get", {});
+  if (applications.length === 0)
+    throw troupeError("APPLICATION_NOT_FOUND", 'There is no application yet. Run "Troupe: Deploy" first.');
+  return choose(
+    title,
+    "Pick an application",
+    applications.map((value) => ({ label: value.name, description: value.url, value })),
+  );
+}
+
+export async function pickDeployment(
+  { deployments }: ApplicationInfo,
+  row: Row | undefined,
+  title: string,
+): Promise<DeploymentSummary> {
+  if (row?.subject.kind === "deployment") return row.subject.deployment;
+  if (deployments.length === 1 && deployments[0]) return deployments[0];
+  return choose(
+    title,
+    "Pick a deployment",
+    deployments.map((value) => ({ label: value.name, description: value.target, value })),
+  );
+}

@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import * as vscode from "vscode";
+import { ignore } from "../runtime/protocol/deferred";
+import { messageOf } from "../runtime/protocol/errors";
+import { CONFIG_FILE } from "../runtime/protocol/names";
+import { locationOf } from "../runtime/protocol/stack";
+import { SourceWatcher } from "../runtime/sdk/deployments/source-watcher";
+import type { Notifier } from "./notifier";
+import type { RuntimeMonitor } from "./runtime-monitor";
+
+/** While it is on, a save redeploys the deployments that were made from that file. What fails goes to the Problems panel. */
+export class DeployWatcher implements vscode.Disposable {
+  readonly #diagnostics = vscode.languages.createDiagnosticCollection("Troupe");
+  readonly #subscription: vscode.Disposable;
+  /** What could not be deployed at the last try, by deployment. It is tried again at each save. */
+  readonly #failures = new Map<string, unknown>();
+  #watcher: SourceWatcher | undefined;
+  #versions = "";
+
+  constructor(
+    private readonly monitor: RuntimeMonitor,
+    private readonly notifier: Notifier,
+  ) {
+    this.#subscription = monitor.onDidChange(() => void this.#follow().catch(ignore));
+  }
+
+  async set(isOn: boolean): Promise<void> {
+    const config = join(this.monitor.client.workspace.root, CONFIG_FILE);
+    this.#watcher?.close();
+    this.#watcher = isOn ? new SourceWatcher((files) => this.#redeploy(files, config)) : undefined;
+    this.#watcher?.add([config]);
+    this.#versions = "";
+    this.#failures.clear();
+    this.#diagnostics.clear();
+    await this.#follow();
+    await vscode.commands.executeCommand("setContext", "troupe.watching", isOn);
+  }
+
+  dispose(): void {
+    this.#watcher?.close();
+    this.#subscription.dispose();
+    this.#diagnostics.dispose();
+  }
+
+  /** Keeps up with the files that deployments are made from. */
+  async #follow(): Promise<void> {
+    const versions = this.monitor.status?.applications
+      .flatMap(({ deployments }) => deployments.map(({ version }) => version))
+      .join();
+    if (!this.#watcher || !versions || versions === this.#versions) return;
+    this.#versions = versions;
+    const sources = await this.monitor.client.control.request(
+      "deployments.sources",
+      {},
+      { isStillWanted: () => false },
+    );
+    this.#watcher.add(sources.flatMap(({ files }) => files));
+  }
+
+  async #redeploy(saved: ReadonlySet<string>, config: string): Promise<void> {
+    // A save does not undo a stop.
+    if (!this.monitor.status) return;
+    const { control } = this.monitor.client;
+    const attempt = async (key: string, isAffected: boolean, deploy: () => Promise<unknown>): Promise<void> => {
+      if (!this.#failures.delete(key) && !isAffected) return;
+      await deploy().catch((error: unknown) => {
+        this.#failures.set(key, error);
+        if (!locationOf(error)) this.notifier.failure(error);
+      });
+    };
+    await attempt(CONFIG_FILE, saved.has(config), () => control.request("config.apply", {}));
+    const sources = await control.request("deployments.sources", {});
+    const keys = new Set([CONFIG_FILE]);
+    for (const { application: name, deployment, files } of sources) {
+      keys.add(`${name}#${deployment}`);
+      await attempt(
+        `${name}#${deployment}`,
+        files.some((file) => saved.has(file)),
+        () => control.request("deployments.redeploy", { name, deployment }),
+      );
+    }
+    for (const key of this.#failures.keys()) if (!keys.has(key)) this.#failures.delete(key);
+    this.#showFailures();
+  }
+
+  #showFailures(): void {
+    const distinct = new Map([...this.#failures.values()].map((error) => [messageOf(error), locationOf(error)]));
+    const entries = [...distinct].flatMap(([message, location]): [vscode.Uri, vscode.Diagnostic[]][] => {
+      if (!location) return [];
+      this.#watcher?.add([location.file]);
+      const position = new vscode.Position(location.line - 1, location.column - 1);
+      const diagnostic = new vscode.Diagnostic(
+        new vscode.Range(position, position),
+        `Not deployed; the previous version goes on serving. ${message}`,
+      );
+      return [[vscode.Uri.file(location.file), [Object.assign(diagnostic, { source: "Troupe" })]]];
+    });
+    if (this.#watcher) this.#watcher.isEager = this.#failures.size > 0;
+    this.#diagnostics.clear();
+    this.#diagnostics.set(entries);
+  }
+}

@@ -1,0 +1,66 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser";
+import { decodeText } from "../io/text";
+import { type Config, configSchema } from "../protocol/config-schema";
+import { troupeError } from "../protocol/errors";
+import { type JsonProblem, problemAt } from "../protocol/json-input";
+import { CONFIG_FILE } from "../protocol/names";
+import { problemsOf } from "../protocol/option-schemas";
+
+/** Reads the workspace's `troupe.json`, if it has one. Any fault refuses the whole file, with its line. */
+export function readConfig(root: string): Config | undefined {
+  const file = join(root, CONFIG_FILE);
+  if (!existsSync(file)) return undefined;
+  const text = decodeText(readFileSync(file));
+  const refuse = (problems: JsonProblem[]): never => {
+    const lines = problems.map(({ line, column, text: what }) => `${CONFIG_FILE}:${line}:${column}: ${what}.`);
+    const { line = 1, column = 1 } = problems[0] ?? {};
+    throw troupeError("INVALID_CONFIG", `${lines.join("\n")}\nNothing was applied.`, {
+      location: { file, line, column },
+    });
+  };
+
+  const errors: ParseError[] = [];
+  // An empty file is more likely half written than meant to remove everything.
+  const tree = parseTree(text, errors, { allowTrailingComma: true });
+  if (!tree || errors[0]) {
+    const words = errors[0] ? printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&") : "value expected";
+    return refuse([problemAt(text, errors[0]?.offset ?? 0, words.toLowerCase())]);
+  }
+  const misused = misusedKeys(tree);
+  if (misused.length > 0)
+    refuse(misused.map(([key, why]) => problemAt(text, key.offset, `the key "${String(key.value)}" ${why}`)));
+
+  const result = configSchema.safeParse(structuredClone(getNodeValue(tree)));
+  if (result.success) return result.data;
+  const problems = problemsOf(configSchema, result.error).map(({ path, text: what }) =>
+    problemAt(text, offsetOf(tree, path), what),
+  );
+  return refuse(problems.sort((a, b) => a.line - b.line));
+}
+
+/** Keys that a parser would silently drop. */
+function misusedKeys({ type, children = [] }: Node): [Node, string][] {
+  const keys = type === "object" ? children.flatMap((property) => property.children?.[0] ?? []) : [];
+  const seen = new Set<unknown>();
+  const here = keys.flatMap((key): [Node, string][] => {
+    if (key.value === "__proto__") return [[key, "cannot be used"]];
+    return seen.size === seen.add(key.value).size ? [[key, "appears twice"]] : [];
+  });
+  return [...here, ...children.flatMap(misusedKeys)];
+}
+
+/** Where the key at `path` stands, or else the nearest thing around it that is there. */
+function offsetOf(tree: Node, path: readonly PropertyKey[]): number {
+  const node = findNodeAtLocation(tree, path as (string | number)[]);
+  if (!node) return offsetOf(tree, path.slice(0, -1));
+  return node.parent?.type === "property" ? node.parent.offset : node.offset;
+}

@@ -1,0 +1,116 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { ignore } from "../../protocol/deferred";
+import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { firstLine } from "../../protocol/format";
+import type { FrontDoorApi, HttpRequest, HttpResponse } from "../../protocol/http";
+import { SystemMethod } from "../../protocol/system-methods";
+import type { Call, Route } from "../../sdk/calls/call";
+import { invocationOf, invoke } from "../../sdk/calls/invoke";
+import { RemoteStream } from "../../sdk/calls/remote-stream";
+
+const INLINE_BODY_BYTES = 64 * 1024;
+/** These describe one connection, and the front door makes its own. */
+const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"]);
+
+/** The bodies of the requests under way, for replicas to read. */
+export class RequestBodies implements FrontDoorApi {
+  readonly #open = new Map<number, AsyncIterator<Buffer, undefined>>();
+  #lastId = 0;
+
+  /** Gives `done` a small body whole, and for any other the number under which to read it. */
+  take(request: IncomingMessage, response: ServerResponse, done: (body: HttpRequest[3]) => void): void {
+    const { method, headers } = request;
+    const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
+    if (method === "GET" || method === "HEAD" || size === 0) return done(null);
+    if (size <= INLINE_BODY_BYTES) {
+      const chunks: Buffer[] = [];
+      return void request
+        .on("data", (chunk: Buffer) => chunks.push(chunk))
+        .on("end", () => done(Buffer.concat(chunks)));
+    }
+    const id = ++this.#lastId;
+    const chunks = request.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer, undefined>;
+    this.#open.set(id, chunks);
+    response.on("close", () => {
+      this.#open.delete(id);
+      // What the handler left unread has to be read all the same, or the connection could carry no further request.
+      chunks.return?.().then(() => request.resume(), ignore);
+    });
+    done(id);
+  }
+
+  async readBody(id: number): Promise<Uint8Array | null> {
+    const chunks = this.#open.get(id);
+    if (!chunks) throw troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
+    return (await chunks.next()).value ?? null;
+  }
+}
+
+/** Sends a request to a replica, and its answer to the client. A client that goes away cancels it. */
+export function forward(
+  request: HttpRequest,
+  response: ServerResponse,
+  { router, onFailure }: { readonly router: Route; readonly onFailure: () => void },
+  timeoutS: number | undefined,
+): void {
+  let call: Call | undefined;
+  const answer = invoke(
+    invocationOf(router, "", undefined, (made) => (call = made)),
+    SystemMethod.http,
+    request,
+  );
+  const timeOut = (): void =>
+    call?.cancel(troupeError("CALL_TIMEOUT", `There was no response within ${String(timeoutS)} s.`));
+  const timer = timeoutS === undefined ? undefined : setTimeout(timeOut, timeoutS * 1000);
+  response.on("close", () => {
+    clearTimeout(timer);
+    if (call && !call.isSettled) call.cancel(troupeError("CLOSED", "The client has gone."));
+  });
+
+  answer
+    .then((value) => {
+      clearTimeout(timer);
+      return value instanceof RemoteStream ? respondInParts(response, value) : respond(response, value as HttpResponse);
+    })
+    .catch((error: unknown) => {
+      const isUnavailable = hasCode(error, "BACK_PRESSURE", "DEPLOYMENT_UNAVAILABLE", "RUNTIME_STOPPED");
+      if (isUnavailable || hasCode(error, "CALL_TIMEOUT", "ACTOR_DIED")) onFailure();
+      // The end of a log, which follows the reason for a crash, is not for whoever sent the request.
+      const message = error instanceof TroupeError ? firstLine(error.message) : messageOf(error);
+      refuse(response, isUnavailable ? 503 : hasCode(error, "CALL_TIMEOUT") ? 408 : 500, message);
+    });
+}
+
+export function refuse(response: ServerResponse, status: number, message: string): void {
+  // Cutting the connection is the only way left to say that a response is incomplete.
+  if (response.headersSent) return void response.destroy();
+  for (const name of response.getHeaderNames()) response.removeHeader(name);
+  response
+    .writeHead(status, { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" })
+    .end(`${message}\n`);
+}
+
+function respond(response: ServerResponse, answer: HttpResponse): void {
+  setHead(response, answer, response.req.method === "HEAD");
+  response.end(answer[2]);
+}
+
+async function respondInParts(response: ServerResponse, parts: RemoteStream): Promise<void> {
+  const head = (await parts.next()).value as HttpResponse;
+  setHead(response, head, true);
+  if (response.req.method === "HEAD") return void response.end();
+  if (head[2]?.length) response.write(head[2]);
+  else response.flushHeaders();
+  await pipeline(parts, response);
+}
+
+/** The length of a body that is here in full is better counted than believed. */
+function setHead(response: ServerResponse, [status, headers]: HttpResponse, keepsLength: boolean): void {
+  response.statusCode = status;
+  for (let index = 0; index < headers.length; index += 2) {
+    const name = headers[index] as string;
+    if (!FRAMING_HEADERS.has(name) && (keepsLength || name !== "content-length"))
+      response.appendHeader(name, headers[index + 1] as string);
+  }
+}

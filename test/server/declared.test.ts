@@ -1,0 +1,98 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { Project, REPOSITORY } from "../support/project";
+import { COUNTER, service } from "../support/sources";
+
+const app = (target: string, more = {}) => ({ deployments: { main: { target, ...more } } });
+
+describe("troupe.json", () => {
+  let project: Project;
+  beforeEach(() => (project = new Project({ "a.ts": service("a"), "b.ts": service("b"), "counter.ts": COUNTER })));
+  afterEach(() => project[Symbol.asyncDispose]());
+
+  const apply = (config: object) => {
+    project.write({ "troupe.json": `\ufeff// A comment.\r\n${JSON.stringify(config)}` });
+    return project.json("deploy");
+  };
+  const names = async () => {
+    const { applications, actors, batchers } = await project.json("status");
+    return [...applications, ...actors, ...batchers].map(({ name }) => name).sort();
+  };
+
+  it("is converged on, touching only what changed and removing only what it declared", async () => {
+    await project.json("deploy", "a.ts:Service", "--name", "by-hand");
+    await project.json("actor", "register", "counter.ts:Counter", "--name", "mine");
+    const config = {
+      applications: { a: app("a.ts:Service"), b: app("b.ts:Service") },
+      actors: { hits: { target: "counter.ts:Counter", args: [5], durable: true } },
+      batchers: { empty: { batchSize: 1 }, full: { batchSize: 1 } },
+    };
+    const pids = ({ applications }) => applications.map(({ deployments }) => deployments[0].replicas[0].pid);
+    const [a, b] = pids(await apply(config));
+    const actorPid = await project.json("actor", "call", "hits", "pid");
+    project.write({ "b.ts": service("b2"), "rows.json": "[1]" });
+    await project.json("batcher", "add", "full", "rows.json");
+    const [sameA, newB] = pids(await apply(config));
+    assert.deepEqual(
+      [sameA === a, newB === b, await project.json("actor", "call", "hits", "pid")],
+      [true, false, actorPid],
+    );
+
+    project.write({ "counter.ts": COUNTER.replace("total += n", "total -= n") });
+    await project.json("stop");
+    await apply({ ...config, applications: { renamed: { route: "/a", ...app("a.ts:Service") } } });
+    assert.equal(await project.json("actor", "call", "hits", "add", "1"), 4);
+    assert.deepEqual(await names(), ["by-hand", "empty", "full", "hits", "mine", "renamed"]);
+    await apply({});
+    assert.deepEqual(await names(), ["by-hand", "full", "mine"]);
+  });
+
+  it("hands a route from one deployment to another, and then removes the first", async () => {
+    await apply({ applications: { a: app("a.ts:Service") } });
+    const { applications } = await apply({
+      applications: { a: { deployments: { next: { target: "b.ts:Service" } } } },
+    });
+    assert.deepEqual(
+      applications[0].deployments.map(({ name }) => name),
+      ["next"],
+    );
+    assert.equal((await (await fetch(applications[0].url)).json()).version, "b");
+  });
+
+  const good = '"good": { "deployments": { "main": { "target": "a.ts:Service" } } },';
+  const withMain = (main: string) =>
+    `{ "applications": {\n${good}\n"x": { "deployments": { "main": {\n${main}\n} } } } }`;
+  const faults = {
+    "an unknown key": [
+      withMain('"target": "a.ts:Service",\n"numReplica": 2'),
+      /troupe.json:5:1: .*did you mean "numReplicas"/,
+    ],
+    "an invalid value": [
+      withMain('"target": "a.ts:Service", "numReplicas": 0'),
+      /troupe.json:4:27: .*numReplicas" must be/,
+    ],
+    "a missing key": [withMain(""), /troupe.json:3:\d+: .*target" is missing/],
+    "both ways to scale": [
+      withMain('"target": "a.ts:Service", "numReplicas": 2, "autoscaling": {}'),
+      /:4:\d+: .*must not be set together/,
+    ],
+    "a repeated key": [withMain('"target": "a", "target": "b"'), /:4:16: the key "target" appears twice/],
+    "a syntax error": [withMain('"target" "a"'), /:4:10: colon expected/],
+    "an empty file": ["", /:1:1: value expected/],
+    "a target that is missing": [withMain('"target": "nowhere.ts"'), /no file nowhere.ts/],
+  } as const;
+  it("applies nothing when any of it is wrong, and says where", async () => {
+    for (const [fault, [text, message]] of Object.entries(faults)) {
+      project.write({ "troupe.json": text });
+      assert.match((await project.error("deploy")).message, message, fault);
+    }
+    assert.deepEqual(await names(), []);
+  });
+
+  it("has a JSON Schema that describes its keys", () => {
+    const { properties } = JSON.parse(readFileSync(`${REPOSITORY}/dist/troupe.schema.json`, "utf8"));
+    const deployment = properties.applications.additionalProperties.properties.deployments.additionalProperties;
+    assert.deepEqual([deployment.required, deployment.additionalProperties], [["target"], false]);
+    assert.match(deployment.properties.numReplicas.description, /Default: 1/);
+  });
+});
