@@ -12,7 +12,7 @@ import type * as status from "../../runtime/protocol/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
-  | { readonly kind: "section" }
+  | { readonly kind: "section" | "traffic" }
   | { readonly kind: "application"; readonly application: status.ApplicationInfo }
   | {
       readonly kind: "deployment";
@@ -24,7 +24,7 @@ export type Subject =
   | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
-export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off";
+export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures";
 
 /** One row of the tree, as plain data. */
 export interface Row {
@@ -121,7 +121,7 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
   } = deployment;
   const size = count(targetReplicas, "replica") + (isAutoscaled ? ", autoscaled" : "");
   return {
-    ...stateParts(state, message ? [] : [size, ...trafficNotes(metrics)], message),
+    ...stateParts(state, message ? [] : [size], message),
     ...(message && state === "HEALTHY" && { tone: "warning" }),
     id: `deployment/${application.name}#${name}`,
     subject: { kind: "deployment", application, deployment },
@@ -130,7 +130,22 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
     logName: `${application.name}#${name}`,
     target,
     location,
-    children: replicas.map(replicaRow),
+    children: [...replicas.map(replicaRow), trafficRow(`${application.name}#${name}`, metrics)],
+  };
+}
+
+/** Figures that change all the time have a row of their own, so that the rows with actions hold still. */
+function trafficRow(key: string, metrics: status.DeploymentMetrics): Row {
+  const notes = trafficNotes(metrics);
+  const description = notes.join(" · ") || "no requests yet";
+  return {
+    id: `traffic/${key}`,
+    subject: { kind: "traffic" },
+    label: "Traffic",
+    description,
+    details: notes,
+    tone: "figures",
+    context: "traffic",
   };
 }
 

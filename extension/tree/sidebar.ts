@@ -11,18 +11,19 @@ const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   waiting: ["history", "testing.iconQueued"],
   warning: ["warning", "list.warningForeground"],
   bad: ["error", "testing.iconFailed"],
+  figures: ["pulse"],
   off: ["circle-slash", "testing.iconSkipped"],
 };
 
 /** The tree of everything in the runtime. It redraws whenever the runtime pushes a change. */
 export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable {
-  readonly #changed = new vscode.EventEmitter<void>();
+  readonly #changed = new vscode.EventEmitter<Row[] | undefined>();
   readonly onDidChangeTreeData = this.#changed.event;
 
   readonly #view: vscode.TreeView<Row>;
   readonly #subscription: vscode.Disposable;
   #roots: Row[] = [];
-  readonly #places = new Map<string, { row: Row; parent: Row | undefined }>();
+  #places = new Map<string, { row: Row; parent: Row | undefined }>();
   #stateKind = "";
 
   constructor(monitor: RuntimeMonitor) {
@@ -72,17 +73,32 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   #update(state: RuntimeState): void {
-    this.#roots = state.kind === "connected" ? rowsOf(state.status) : [];
-    this.#places.clear();
-    const index = (rows: readonly Row[], parent?: Row): void => {
-      for (const row of rows) {
-        this.#places.set(row.id, { row, parent });
-        index(row.children ?? [], row);
-      }
+    const before = this.#places;
+    const changed: Row[] = [];
+    this.#places = new Map();
+    // A row stays the same object for as long as it exists, which is how the editor can be told of it alone.
+    const merge = (fresh: Row, parent: Row | undefined, isRedrawn: boolean): Row => {
+      const old = before.get(fresh.id)?.row;
+      const differs = old !== undefined && lookOf(old) !== lookOf(fresh);
+      const row = Object.assign(old ?? fresh, fresh);
+      if (differs && !isRedrawn) changed.push(row);
+      this.#places.set(row.id, { row, parent });
+      return Object.assign(row, { children: fresh.children?.map((child) => merge(child, row, isRedrawn || differs)) });
     };
-    index(this.#roots);
+    const fresh = state.kind === "connected" ? rowsOf(state.status) : [];
+    const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
+    this.#roots = fresh.map((row) => merge(row, undefined, haveRootsChanged));
     if (state.kind !== this.#stateKind) void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
     this.#stateKind = state.kind;
-    this.#changed.fire();
+    // While the editor redraws a row's children it has forgotten them, and a click on one of them would go astray.
+    if (haveRootsChanged || changed.length > 0) this.#changed.fire(haveRootsChanged ? undefined : changed);
   }
+}
+
+function lookOf({ label, description, details, tone, context, target, children = [] }: Row): string {
+  return JSON.stringify([label, description, details, tone, context, target, idsOf(children)]);
+}
+
+function idsOf(rows: readonly Row[]): string {
+  return rows.map(({ id }) => id).join();
 }

@@ -44,7 +44,7 @@ describe("a deployment in the editor, under steady load", () => {
         await new Promise((resolve) => setTimeout(resolve, 10));
       }
     })();
-    await window.row(/^Model, healthy · 2 replicas · \d+ requests · p50/).waitFor();
+    await window.row(/^Traffic, \d+ requests · p50/).waitFor();
     await window.screenshot("request");
   });
 

@@ -124,6 +124,13 @@ export class EditorWindow {
 
   /** Clicks one of the icons on a row of the tree. */
   async rowAction(text: string | RegExp, action: string) {
+    // Like a person, it waits for the rows to stop moving: the editor drops a click on a row that it is redrawing.
+    const rows = () =>
+      this.row(/^(?!Traffic)/)
+        .allTextContents()
+        .then(String);
+    await this.row(text).waitFor();
+    await until(async () => (await rows()) === (await this.page.waitForTimeout(600).then(rows)));
     await until(async () => {
       await this.row(text).hover();
       await this.row(text).getByRole("button", { name: action }).click({ timeout: 2000 });

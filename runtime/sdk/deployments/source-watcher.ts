@@ -41,7 +41,7 @@ export class SourceWatcher {
     if (!this.#files.has(file) && !(this.isEager && /\.([cm]?[jt]sx?|json)$/.test(file))) return;
     this.#changed.add(file);
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => (this.#handling = this.#handling.then(() => this.#handle())), QUIET_MS);
+    this.#timer = setTimeout(() => void (this.#handling = this.#handling.then(() => this.#handle())), QUIET_MS);
   }
 
   async #handle(): Promise<void> {

@@ -87,7 +87,8 @@ export class FamilyHost implements Host {
     }
     const isBusy = ({ isReady, mailbox }: Instance): boolean =>
       !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
-    while (this.#isDraining && instances().some(isBusy)) await sleep(5);
+    const mustWait = (): boolean => this.#isDraining && instances().some(isBusy);
+    while (mustWait()) await sleep(5);
     this.#isDraining = false;
     for (const { mailbox } of instances()) mailbox.close(reason);
     for (const [key, member] of this.#members) this.#retire(key, member);

@@ -1,0 +1,76 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { until } from "../support/wait";
+import { benchProject, type Contender, onTroupe, type Row, timeMs } from "./row";
+
+const text = async (url: string) => (await fetch(url)).text();
+
+/** Requests a second, as `wrk` counts them in two seconds. It checks statuses, and one reply is checked in full. */
+async function wrk(url: string, connections: number) {
+  assert.equal(await text(url), "hello");
+  const { stdout } = await promisify(execFile)("wrk", ["-t1", `-c${connections}`, "-d2s", url]).catch((cause) => {
+    throw new Error('The HTTP rows need wrk: "apt-get install wrk".', { cause });
+  });
+  assert.doesNotMatch(stdout, /Non-2xx|Socket errors/);
+  return Number(/Requests\/sec:\s+([\d.]+)/.exec(stdout)![1]);
+}
+
+function http(id: string, title: string, connections: number, target?: number): Row {
+  const troupe = onTroupe(async ({ deployments }) => {
+    const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
+    return () => wrk(url, connections);
+  });
+  const start = async (): Promise<Contender> => {
+    const project = benchProject();
+    const { child, output } = project.startNode(["plain-server.cjs"]);
+    const url = await until(() => output.stdout.trim());
+    const end = async () => {
+      child.kill();
+      await project[Symbol.asyncDispose]();
+    };
+    return { sample: () => wrk(url, connections), [Symbol.asyncDispose]: end };
+  };
+  return { id, title, unit: "/s", troupe, peer: { name: "node:http", start, target } };
+}
+
+export const DEPLOYMENT_ROWS: Row[] = [
+  http("http", "HTTP no-op, 32 connections", 32, 0.4),
+  http("http-1", "HTTP no-op, 1 connection", 1),
+  {
+    id: "redeploy",
+    title: "Deploy changed code → new reply",
+    unit: "ms",
+    troupe: onTroupe(async ({ deployments }, project) => {
+      const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
+      const source = project.read("hello.ts");
+      let version = 0;
+      return async () => {
+        await sleep(400);
+        project.write({ "hello.ts": source.replace('"hello"', `"${++version}"`) });
+        return timeMs(async () => {
+          await deployments.deploy("hello.ts:Hello");
+          assert.equal(await text(url), String(version));
+        });
+      };
+    }),
+  },
+  {
+    id: "recovery",
+    title: "kill -9 the only replica → next reply",
+    unit: "ms",
+    troupe: onTroupe(async ({ deployments }) => {
+      const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
+      return async () => {
+        // Long enough that the kills do not count as a crash loop.
+        await sleep(2200);
+        const { pid } = (await deployments.status("Hello")).deployments[0]!.replicas[0]!;
+        return timeMs(async () => {
+          process.kill(pid!, "SIGKILL");
+          for (let tries = 0; (await text(url)) !== "hello"; tries++) assert.ok(tries < 1000);
+        });
+      };
+    }),
+  },
+];

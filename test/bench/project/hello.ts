@@ -1,0 +1,5 @@
+export class Hello {
+  fetch() {
+    return "hello";
+  }
+}
