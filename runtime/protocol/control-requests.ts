@@ -27,7 +27,7 @@ export const requestSchemas = {
   "actors.kill": z.object({ actor, noRestart: z.boolean() }),
   "actors.reload": z.object({ actor }),
   "actors.reset": z.object({ actor }),
-  "actors.locate": byId,
+  "actors.locate": byId.extend({ callerPid: z.int().optional() }),
   "actors.fate": byId.extend({ incarnation: z.string() }),
 
   "pool.freeze": z.object({ target }),

@@ -58,10 +58,18 @@ export async function applyConfig(
   const gone = [...applications.all.values()]
     .map(({ plan }) => plan)
     .filter(({ name, isDeclared }) => isDeclared && !plans.some((plan) => plan.name === name));
-  const deletions = Promise.all(gone.map(({ name }) => applications.delete(name)));
-  const updates = plans.map((plan) => applications.change(plan.name, (present) => following(present, plan), false));
-  await Promise.all([deletions, ...updates]);
-  notes.push(...gone.map(({ name }) => `Deleted application "${name}".`));
+  await Promise.all(plans.map((plan) => applications.change(plan.name, (present) => following(present, plan), false)));
+  for (const { name, route } of gone) {
+    // A renamed application goes on serving its route until its successor can.
+    const successor = plans.find((plan) => plan.route === route);
+    const mayGo = !successor || (await applications.settled({ name: successor.name }, session.signal)).isRunning;
+    if (mayGo) await applications.delete(name);
+    notes.push(
+      mayGo
+        ? `Deleted application "${name}".`
+        : `Kept application "${name}" on ${route}, since its successor does not run.`,
+    );
+  }
 
   for (const { id, kind } of before.filter((declaration) => !declared.has(declaration.id))) {
     const batcher = kind === "batcher" ? await batchers.infoById(id, session.signal) : undefined;

@@ -61,6 +61,7 @@ export class Runtime {
   readonly #control: ControlServer;
   readonly #presence: Presence;
   #idleTimer: NodeJS.Timeout | undefined;
+  #isStopping = false;
 
   private constructor(
     private readonly services: Services,
@@ -78,11 +79,12 @@ export class Runtime {
 
   /** Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. */
   async stop(why: string): Promise<void> {
-    if (this.stopping.signal.aborted) return;
+    if (this.#isStopping) return;
+    this.#isStopping = true;
     log(`Stopping, because ${why}.`);
     const { supervisor, store, bundler, workspace } = this.services;
+    await this.features.applications.windDown(DRAIN_MS);
     this.stopping.abort(runtimeStopped());
-    this.features.applications.refuseRequests();
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));

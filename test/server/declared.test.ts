@@ -59,6 +59,15 @@ describe("troupe.json", () => {
     assert.equal((await (await fetch(applications[0].url)).json()).version, "b");
   });
 
+  it("keeps an application on its route when its renamed successor cannot start", async () => {
+    const { applications } = await apply({ applications: { a: app("a.ts:Service") } });
+    project.write({
+      "troupe.json": JSON.stringify({ applications: { b: { route: "/a", ...app("counter.ts:Broken") } } }),
+    });
+    assert.equal((await project.error("deploy")).code, "DEPLOY_FAILED");
+    assert.equal((await (await fetch(applications[0].url)).json()).version, "a");
+  });
+
   const good = '"good": { "deployments": { "main": { "target": "a.ts:Service" } } },';
   const withMain = (main: string) =>
     `{ "applications": {\n${good}\n"x": { "deployments": { "main": {\n${main}\n} } } } }`;

@@ -78,7 +78,11 @@ export class ActorLink implements Route {
       if (this.#waiting.length === 0) return;
       this.#keepAlive.set(true);
       const options: RequestOptions = { background: true, isStillWanted: () => this.#waiting.length > 0 };
-      const location = await this.control.request("actors.locate", { id: await this.identify() }, options);
+      const location = await this.control.request(
+        "actors.locate",
+        { id: await this.identify(), callerPid: process.pid },
+        options,
+      );
       const place: Place = {
         location,
         peer: this.connections.to(location.socket),

@@ -59,6 +59,8 @@ export class SupervisedActor {
   life: Life = { state: "PENDING" };
   restarts = 0;
   hasRun = false;
+  /** Where its latest run took calls, whether or not that still does. */
+  lastLocation: ActorLocation | undefined;
   methods: readonly string[] = [];
   report: HostReport = {};
   /** Why the latest run that crashed did. */
@@ -240,6 +242,7 @@ export class SupervisedActor {
 
   #set(life: Life): void {
     this.life = life;
+    if (life.state === "ALIVE") this.lastLocation = life.location;
     this.changes.notify();
   }
 }

@@ -44,9 +44,13 @@ export class Supervisor {
   }
 
   /** Waits until the actor is alive. Rejects if it is dead, or dies first. */
-  locate(id: string, signal: AbortSignal): Promise<ActorLocation> {
+  locate(id: string, signal: AbortSignal, callerPid?: number): Promise<ActorLocation> {
     const actor = this.#living.get(id);
     if (!actor) return Promise.reject(this.deathOf(id));
+    // The members of a family that is being replaced may need each other to finish their calls.
+    const { lastLocation, worker, spec } = actor;
+    const isOwn = spec.host.role === "family" && worker?.pid === callerPid && worker?.socket === lastLocation?.socket;
+    if (isOwn && lastLocation) return Promise.resolve(lastLocation);
     return actor.changes.until(() => {
       if (actor.death) throw actor.death.error;
       return actor.location;

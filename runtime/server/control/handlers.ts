@@ -69,7 +69,7 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "actors.kill": (request) => actors.kill(request),
     "actors.reload": ({ actor }) => actors.reload(actor),
     "actors.reset": ({ actor }) => actors.reset(actor),
-    "actors.locate": ({ id }, { signal }) => supervisor.locate(id, signal),
+    "actors.locate": ({ id, callerPid }, { signal }) => supervisor.locate(id, signal, callerPid),
     "actors.fate": ({ id, incarnation }) => supervisor.fate(id, incarnation),
 
     "pool.freeze": ({ target }, session) => pool.freeze(target, session),

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { LogSource } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
 import { ReplicaName } from "../../protocol/replica-name";
@@ -121,7 +122,18 @@ export class Application {
     this.#isSaving = true;
     await store.remove("applications", this.#record.id).finally(() => (this.#isSaving = false));
     this.isDeleting = true;
-    for (const deployment of [...this.deployments.values()]) deployment.remove();
+    this.changed();
+
+    // The requests that it has accepted may still be waiting for a replica, and may need the other deployments.
+    const ingress = this.deployments.get((this.#record.lastEndpoint ?? this.#record.endpoint).ingress);
+    if (ingress && !ingress.isRemoved) {
+      const deadlineMs = performance.now() + ingress.record.target.deploymentConfig.gracefulShutdownTimeoutS * 1000;
+      while (this.#routers.get(ingress)?.waiting && performance.now() < deadlineMs)
+        await sleep(20, undefined, { signal: stopping });
+      ingress.remove();
+      await changes.until(() => ingress.replicas.length === 0, stopping);
+    }
+    for (const deployment of this.#kept()) deployment.remove();
     await changes.until(() => this.deployments.size === 0, stopping);
   }
 
@@ -131,7 +143,7 @@ export class Application {
     const deployments = [...this.deployments.values()].map((deployment) => deployment.summary());
     deployments.sort((a, b) => Number(b.name === ingress) - Number(a.name === ingress));
     const state = this.isDeleting
-      ? ({ status: "DELETING", message: deployments[0]?.message ?? "" } as const)
+      ? ({ status: "DELETING", message: deployments[0]?.message || "It is finishing its requests." } as const)
       : applicationStatus(deployments);
     return { name: id, route, url: urlOf(route), ...state, deploymentTimestamp: deployedAtMs / 1000, deployments };
   }

@@ -170,9 +170,11 @@ export class Applications {
     return [...this.all.values()].flatMap((other) => (other.deployments.has(name) ? other.logs(name) : []));
   }
 
-  /** Takes no more requests. Those under way are answered by replicas as they stop. */
-  refuseRequests(): void {
-    this.#door.close();
+  /** Lets the requests under way finish while all replicas are still there, and notes which versions were running. */
+  async windDown(limitMs: number): Promise<void> {
+    await this.#door.close(limitMs);
+    for (const { deployments } of this.all.values())
+      for (const deployment of deployments.values()) deployment.promote();
   }
 
   #add(record: ApplicationRecord): void {

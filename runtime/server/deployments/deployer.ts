@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { unescape } from "node:querystring";
 import { BUNDLE_FILE } from "../../io/workspace";
@@ -36,7 +36,15 @@ export class Deployer {
     // The two ways to scale exclude each other, so the caller's way replaces the class's.
     if (typeof given.numReplicas === "number") delete options.autoscaling;
     else if (given.autoscaling && options.numReplicas !== "auto") delete options.numReplicas;
-    return { options, info: { ...revisionOf(code, args, options), startTimeMs: Date.now(), deployerJobId, given } };
+    const revision = revisionOf(code, args, options);
+    const envFile = statSync(resolve(this.services.workspace.root, options.envFile ?? ".env"), {
+      throwIfNoEntry: false,
+    });
+    const replicaConfig = {
+      ...revision.replicaConfig,
+      envFileSavedMs: envFile?.isFile() ? envFile.mtimeMs : undefined,
+    };
+    return { options, info: { ...revision, replicaConfig, startTimeMs: Date.now(), deployerJobId, given } };
   }
 
   async deploy(request: Params<"deployments.deploy">, deployerJobId: string): Promise<Result<"deployments.deploy">> {
@@ -141,7 +149,7 @@ export function succeeding(earlier: DeploymentInfo | undefined, info: Deployment
   const keepsCode =
     info.version !== undefined &&
     info.version === earlier.version &&
-    info.replicaConfig.code.exportName === earlier.replicaConfig.code.exportName;
+    formatTarget(info.replicaConfig.code) === formatTarget(earlier.replicaConfig.code);
   const replicaConfig = keepsCode ? { ...info.replicaConfig, code: earlier.replicaConfig.code } : info.replicaConfig;
   return { ...info, replicaConfig, startTimeMs: earlier.startTimeMs };
 }

@@ -80,7 +80,7 @@ export class Deployment {
   /** Makes a target that runs in full the version to fall back on. */
   promote(): void {
     const { target, lastGood } = this.record;
-    if (this.#state.status !== "HEALTHY" || (lastGood && this.#wanted() === 0)) return;
+    if (this.#state.status !== "HEALTHY" || !this.#attempts.hasStarted) return;
     this.#attempts.failedStarts = this.#attempts.failedFallbacks = 0;
     if (lastGood && differenceBetween(lastGood, target) === "none") return;
     this.record = { ...this.record, lastGood: target };
@@ -122,7 +122,7 @@ export class Deployment {
           }
         : [],
     );
-    const isHopeless = this.isRemoved || (this.#isExhausted() && this.#fallbackReplicas() === 0);
+    const isHopeless = this.isRemoved || (this.#isExhausted() && !this.#usableFallback());
     const unavailable =
       replicas.length === 0 && isHopeless
         ? toWireError(
@@ -204,7 +204,7 @@ export class Deployment {
 
     const running = this.#runningTargets();
     if (running > 0) this.#attempts.hasStarted = true;
-    if (this.isRemoved || running !== wanted || this.replicas.length !== wanted) return;
+    if (this.isRemoved || this.#hasGivenUp() || running !== wanted || this.replicas.length !== wanted) return;
     this.#apply("settled");
     this.#attempts.failure = undefined;
     clearTimeout(this.#trial);
@@ -312,10 +312,14 @@ export class Deployment {
     return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
   }
 
+  #usableFallback(): DeploymentInfo | undefined {
+    return this.#attempts.failedFallbacks < this.#startLimit() ? this.#fallback() : undefined;
+  }
+
   #fallbackReplicas(): number {
-    const fallback = this.#fallback();
-    if (!fallback || this.#attempts.failedFallbacks >= this.#startLimit()) return 0;
-    return this.autoscaler ? this.#wanted() : fallback.deploymentConfig.numReplicas;
+    if (!this.autoscaler) return this.#usableFallback()?.deploymentConfig.numReplicas ?? 0;
+    // When it wakes from zero, the version that was deployed gets its chance before the old one is started.
+    return this.#usableFallback() && this.#attempts.failedStarts > 0 ? this.#wanted() : 0;
   }
 
   #runningTargets(): number {

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { type AddressInfo, isIPv6 } from "node:net";
 import { answerFrom } from "../../io/peer";
 import type { HttpConfig } from "../../protocol/config-schema";
+import { settlesWithin } from "../../protocol/deferred";
 import { messageOf, troupeError } from "../../protocol/errors";
 import type { Router } from "../../sdk/deployments/router";
 import { forward, refuse, RequestBodies } from "./exchange";
@@ -59,8 +60,13 @@ export class FrontDoor {
     return this.#port;
   }
 
-  close(): void {
-    this.#server?.close();
+  /** Takes no more connections, and waits up to `limitMs` for the requests under way. */
+  async close(limitMs: number): Promise<void> {
+    const server = this.#server;
+    if (!server) return;
+    const sweeper = setInterval(() => server.closeIdleConnections(), 10);
+    await settlesWithin(once(server.close(), "close"), limitMs);
+    clearInterval(sweeper);
   }
 
   urlOf(route: string): string {

@@ -1,6 +1,6 @@
 import { sameJson } from "../../protocol/json";
 import type { AutoscalingOptions, DeploymentOptions } from "../../protocol/options";
-import type { CodeRef } from "../../protocol/target";
+import { type CodeRef, formatTarget } from "../../protocol/target";
 import type { DeploymentInfo } from "../store/records";
 
 const AUTO: AutoscalingOptions = { minReplicas: 1, maxReplicas: 100 };
@@ -36,8 +36,8 @@ export function versionOf({ version, replicaConfig }: DeploymentInfo): string {
 /** Whether a replica of one could become one of the other without a restart. */
 export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
   const essence = (info: DeploymentInfo): unknown => {
-    const { code, args, actorOptions } = info.replicaConfig;
-    return [versionOf(info), code.exportName, args, actorOptions];
+    const { code, ...rest } = info.replicaConfig;
+    return [versionOf(info), formatTarget(code), rest];
   };
   return a === b || sameJson(essence(a), essence(b));
 }

@@ -50,7 +50,13 @@ const deploymentInfo = z.object({
     gracefulShutdownTimeoutS: z.number(),
     maxConstructorRetryCount: z.int(),
   }),
-  replicaConfig: z.object({ code, args: z.string(), actorOptions: actorOptions.pick({ env: true, envFile: true }) }),
+  replicaConfig: z.object({
+    code,
+    args: z.string(),
+    actorOptions: actorOptions.pick({ env: true, envFile: true }),
+    /** Lets a deploy after an edit of that file replace the replicas, without storing anything of its content. */
+    envFileSavedMs: z.number().optional(),
+  }),
   /** When the deployment was first deployed. */
   startTimeMs: z.number(),
   /** The connection that deployed this version. */

@@ -55,7 +55,12 @@ export class FamilyHost implements Host {
 
   receive(call: IncomingCall): void {
     // A member that is finishing a call may need another member to do so.
-    if (this.#closedFor && !(this.#isDraining && isFromMember(call))) return turnAway(call, this.#closedFor);
+    if (this.#closedFor && !isFromMember(call)) return turnAway(call, this.#closedFor);
+    if (this.#closedFor && !this.#isDraining) {
+      return call.reject(
+        troupeError("ACTOR_UNAVAILABLE", `Member "${call.key}" cannot be called now: its family is stopping.`),
+      );
+    }
     this.#reporter.touch();
     const { key, method } = call;
     try {

@@ -26,7 +26,7 @@ export class Model {
 export class Batching {
   sizes = batched((items: number[]) => items.map(() => items.length), { maxBatchSize: 150, batchWaitTimeoutS: 1000 });
 }
-export class Front { async ask() { return (await (await connect()).deployments.get("model")).about(); } }`;
+export class Front { async fetch() { await gate("front"); return (await this.ask()).pid; } async ask() { return (await (await connect()).deployments.get("model")).about(); } }`;
 
 describe("a deployment's life cycle", () => {
   let project: Project;
@@ -149,6 +149,49 @@ describe("a deployment's life cycle", () => {
     assert.equal(new Set(await calls).size, 3);
     await until(async () => (await summary()).statusTrigger === "DOWNSCALE_COMPLETED" && (await pids()).length === 0);
     assert.equal(await (await fetch(await troupe.deployments.url(model))).text(), "ok");
+  });
+
+  it("wakes from zero with the version that was deployed, or with the last good one if that fails", async () => {
+    const autoscaling = { minReplicas: 0, downscaleDelayS: 0.2, metricsIntervalS: 0.2, lookBackPeriodS: 0.2 };
+    const ask = async (version: string, start = "") => {
+      project.write({ "v.ts": `export class V { onStart() { ${start} } get() { return "${version}"; } }` });
+      const handle = await troupe.deployments.deploy("v.ts:V", { autoscaling });
+      const answers: string[] = [];
+      while (answers.length < 2) {
+        answers.push(await handle.get());
+        await until(async () => (await summary("V")).replicas.length === 0);
+      }
+      return answers;
+    };
+    assert.deepEqual(await ask("v1"), ["v1", "v1"]);
+    assert.deepEqual(await ask("v2", "return new Promise((resolve) => setTimeout(resolve, 200));"), ["v2", "v2"]);
+    assert.match((await ask("v3", 'throw new Error("no");')).join(), /^v2,v2$/);
+    assert.equal((await summary("V")).statusTrigger, "REPLICA_STARTUP_FAILED");
+  });
+
+  for (const ending of [["undeploy", "shop"], ["stop"]]) {
+    it(`finishes a request that needs a second deployment, on ${ending[0]}`, async () => {
+      const url = await troupe.deployments.url(await deploy({ application: "shop", name: "front" }, "Front"));
+      const { pid } = await (await deploy({ application: "shop", name: "model" })).about();
+      const request = fetch(url);
+      await until(() => project.has("front.reached"));
+      const ended = project.json(...ending);
+      await until(
+        async () =>
+          project.read(".troupe/logs/runtime.log").includes("Stopping") ||
+          (await troupe.deployments.status("shop")).status === "DELETING",
+      );
+      project.write({ "front.open": "" });
+      assert.equal(await (await request).json(), pid);
+      await ended;
+    });
+  }
+
+  it("takes a new secret when it is deployed again", async () => {
+    project.write({ "s.ts": "export class S { get() { return process.env.KEY; } }", ".env": "KEY=old" });
+    await troupe.deployments.deploy("s.ts:S");
+    project.write({ ".env": "KEY=new" });
+    assert.equal(await (await troupe.deployments.deploy("s.ts:S")).get(), "new");
   });
 
   it("lets batches fill by default, warns of a limit that prevents it, and leaves cancelled calls out", async () => {
