@@ -59,7 +59,7 @@ export async function findNode({ setting, cwd, environment }: NodeSearch): Promi
 }
 
 /** The extension host's environment without what the editor put there for itself. */
-export function userEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+function userEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(environment).filter(([name]) => !/^(ELECTRON_|VSCODE_)/.test(name)));
 }
 

@@ -24,7 +24,7 @@ export function statusTables({ runtime, applications, actors, batchers, jobs }: 
   return [heading, ...runtime.warnings.map((warning) => paint("yellow", warning)), ...body].join("\n\n");
 }
 
-export function applicationTable(applications: readonly ApplicationInfo[]): string {
+function applicationTable(applications: readonly ApplicationInfo[]): string {
   const rows = applications.flatMap(({ name, status, url, deployments }) => [
     [name, status, url],
     ...deployments.flatMap((deployment) => [

@@ -44,6 +44,9 @@ export async function* mapItems<Item>(
   options: MapOptions,
 ): AsyncGenerator<MapResult<Item, unknown>, void> {
   const { concurrency = 1024, ordered = true, onProgress, signal } = checkOptions(options, RULES, "options of map()");
+  if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
+    throw new TypeError("map() takes an array, or another iterable or async iterable, of items.");
+  }
   signal?.throwIfAborted();
   const ended = new AbortController();
   const call = bind(ended.signal);

@@ -2,7 +2,7 @@
 export const STABLE_MS = 2000;
 
 /** Something that dies this often in a row before it is even up is reported, however many restarts it has left. */
-export const MAX_FAILED_STARTS = 8;
+const MAX_FAILED_STARTS = 8;
 
 /** The wait before the next try, after `streak` failures in a row: none for the first two, then doubling up to 5 s. */
 export function backoffMs(streak: number): number {

@@ -172,6 +172,7 @@ describe("parallel functions", () => {
     await assert.rejects(troupe.remote("exits.ts")(), /exited with code 5/);
     await assert.rejects(remote("missing")(), { code: "EXPORT_NOT_FOUND" });
     await assert.rejects(remote("NotAFunction")(), { code: "INVALID_TARGET" });
+    await assert.rejects(collect(remote("pid").map(5 as any)), /takes an array/);
     assert.throws(() => remote("pid", { maxWorkers: 0 }), /"maxWorkers" must be/);
     assert.throws(() => troupe.remote(() => 1), { code: "UNKNOWN_ORIGIN" });
   });

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { stateSchema } from "../../../runtime/server/store/records";
 import { Store } from "../../../runtime/server/store/store";
 import { SyncedAdapter } from "../../../runtime/server/store/synced-adapter";
 import { Project, scratchFolder } from "../../support/project";
-import { COUNTER } from "../../support/sources";
+import { COUNTER, service } from "../../support/sources";
 
 const batcher = (id: string) => ({ id, name: id, options: { batchSize: 1 } });
 
@@ -28,6 +29,17 @@ describe("the store", () => {
     await Promise.all(Array.from({ length: 200 }, (_, index) => put(`b${index}`)));
     assert.equal(writes, 1);
     assert.equal(JSON.parse(readFileSync(path, "utf8")).formatVersion, 1);
+  });
+
+  it("reads an empty version or actor name, and a zero end time, of a deployment as absent", async () => {
+    await using project = new Project({ "service.ts": service("v1") });
+    await project.json("deploy", "service.ts:Service");
+    await project.json("stop");
+    const state = JSON.parse(project.read(".troupe/state.json"));
+    Object.assign(state.applications[0].deployments[0].target, { version: "", actorName: "", endTimeMs: 0 });
+    const { version, actorName, endTimeMs, startTimeMs } =
+      stateSchema.parse(state).applications[0]!.deployments[0]!.target;
+    assert.deepEqual([version, actorName, endTimeMs, startTimeMs > 0], [undefined, undefined, undefined, true]);
   });
 
   it("refuses a change that cannot be written, and leaves no trace of it", async () => {
