@@ -1,5 +1,5 @@
 // Builds dist/: one self-contained CommonJS file for each program, so that none needs node_modules.
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -15,11 +15,24 @@ const PROGRAMS = {
   worker: "runtime/worker/main.ts",
   job: "runtime/worker/jobs/main.ts",
   index: "runtime/sdk/index.ts",
+  data: "runtime/sdk/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
 };
 
 // Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.
-const ON_DEMAND = { ws: "ws", esbuild: "esbuild", "@babel/parser": "babel-parser", "prom-client": "prom-client" };
+const ON_DEMAND = {
+  ws: "ws",
+  esbuild: "esbuild",
+  "@babel/parser": "babel-parser",
+  "prom-client": "prom-client",
+  hyparquet: "hyparquet",
+  "hyparquet-compressors": "hyparquet-compressors",
+  "hyparquet-writer": "hyparquet-writer",
+  "@bokuweb/zstd-wasm": "zstd",
+  "@uwdata/flechette": "flechette",
+  lz4js: "lz4js",
+  tinyglobby: "tinyglobby",
+};
 
 const common = {
   absWorkingDir: root,
@@ -83,6 +96,7 @@ writeFileSync(
   join(root, "dist/troupe.schema.json"),
   JSON.stringify({ ...generated.default, allowTrailingCommas: true }, undefined, 2),
 );
+copyFileSync(join(root, "node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"), join(root, "dist/vendor/zstd.wasm"));
 chmodSync(join(root, "dist/cli.js"), 0o755);
 writeFileSync(
   join(root, "dist/THIRD-PARTY-NOTICES.txt"),

@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import Mocha from "mocha";
 import { findEditor } from "./editor/find-editor";
+import { hasPython, PYTHON } from "./support/python";
 
 async function main() {
   const filters = process.argv.slice(2);
@@ -13,10 +14,25 @@ async function main() {
     )
     .sort();
 
-  const needsEditor = (file: string) => file.startsWith(`editor${sep}`);
-  const editor = files.some(needsEditor) ? await findEditor() : undefined;
-  const skipped = editor?.kind === "missing" ? `Skipped the editor suite: ${editor.advice}` : undefined;
-  if (skipped) files = files.filter((file) => !needsEditor(file));
+  const skipped: string[] = [];
+  const skipUnless = async (
+    isOfSuite: (file: string) => boolean,
+    whatIsMissing: () => Promise<string | false> | string | false,
+  ) => {
+    const advice = files.some(isOfSuite) && (await whatIsMissing());
+    if (!advice) return;
+    skipped.push(advice);
+    files = files.filter((file) => !isOfSuite(file));
+  };
+  await skipUnless(
+    (file) => file.startsWith(`editor${sep}`),
+    () => findEditor().then((editor) => editor.kind === "missing" && `Skipped the editor suite: ${editor.advice}`),
+  );
+  await skipUnless(
+    (file) => file.includes("pyarrow"),
+    () =>
+      !hasPython() && `Skipped the pyarrow suite: there is no ${PYTHON}. docs/architecture.md says how to install it.`,
+  );
 
   const mocha = new Mocha({
     timeout: 90_000,
@@ -27,10 +43,10 @@ async function main() {
   });
   for (const file of files) mocha.addFile(join(__dirname, file));
   const runner = mocha.run((failures) => {
-    if (skipped) console.log(`${skipped}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
+    for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
     const passes = runner.stats?.passes ?? 0;
     console.log(`${passes} passed, ${failures} failed`);
-    process.exit(failures > 0 || passes === 0 || (skipped && isCi) ? 1 : 0);
+    process.exit(failures > 0 || passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
   });
 }
 

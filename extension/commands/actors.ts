@@ -6,7 +6,7 @@ import { parseTarget } from "../../runtime/protocol/target";
 import * as byName from "../../runtime/sdk/actors/by-name";
 import { invoke } from "../../runtime/sdk/calls/invoke";
 import { RemoteStream } from "../../runtime/sdk/calls/remote-stream";
-import type { Row } from "../tree/rows";
+import type { Row } from "../tree/row";
 import { describeTarget, pickExport } from "./pick-export";
 import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";

@@ -1,7 +1,7 @@
 import { hasCode } from "../../runtime/protocol/errors";
 import { submitJob } from "../../runtime/sdk/jobs/executor";
 import { Job } from "../../runtime/sdk/jobs/job";
-import type { Row } from "../tree/rows";
+import type { Row } from "../tree/row";
 import { pickExport } from "./pick-export";
 import { askArguments, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";

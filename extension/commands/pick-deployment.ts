@@ -1,6 +1,6 @@
 import { troupeError } from "../../runtime/protocol/errors";
 import type { ApplicationInfo, DeploymentSummary } from "../../runtime/protocol/status";
-import type { Row } from "../tree/rows";
+import type { Row } from "../tree/row";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";
 

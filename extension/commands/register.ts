@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
-import type { Row } from "../tree/rows";
+import type { Row } from "../tree/row";
 import * as actors from "./actors";
+import * as data from "./data";
 import * as deployments from "./deployments";
 import * as jobs from "./jobs";
 import * as requests from "./requests";
@@ -8,7 +9,14 @@ import * as runtime from "./runtime";
 import type { CommandHandler, Tools } from "./tools";
 
 /** Each export of these modules is the command `troupe.<its name>`. */
-const HANDLERS: Record<string, CommandHandler> = { ...actors, ...deployments, ...jobs, ...requests, ...runtime };
+const HANDLERS: Record<string, CommandHandler> = {
+  ...actors,
+  ...data,
+  ...deployments,
+  ...jobs,
+  ...requests,
+  ...runtime,
+};
 
 export function registerCommands(tools: Tools): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {

@@ -5,7 +5,7 @@ import type { JobDebugger } from "../job-debugger";
 import type { LogViewer } from "../log-viewer";
 import type { Notifier } from "../notifier";
 import type { RuntimeMonitor } from "../runtime-monitor";
-import type { Row } from "../tree/rows";
+import type { Row } from "../tree/row";
 import type { Sidebar } from "../tree/sidebar";
 
 /** What commands work with. */

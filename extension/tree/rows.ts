@@ -1,82 +1,15 @@
-import type { SourceLocation } from "../../runtime/protocol/errors";
-import {
-  actorFacts,
-  actorLabel,
-  actorNotes,
-  count,
-  firstLine,
-  jobDuration,
-  trafficNotes,
-} from "../../runtime/protocol/format";
+import { actorFacts, actorLabel, actorNotes, count, jobDuration, trafficNotes } from "../../runtime/protocol/format";
 import type * as status from "../../runtime/protocol/status";
-
-/** What a row stands for. A command that is run from a row gets the row. */
-export type Subject =
-  | { readonly kind: "section" | "traffic" }
-  | { readonly kind: "application"; readonly application: status.ApplicationInfo }
-  | {
-      readonly kind: "deployment";
-      readonly application: status.ApplicationInfo;
-      readonly deployment: status.DeploymentSummary;
-    }
-  | { readonly kind: "replica"; readonly replica: status.ReplicaInfo }
-  | { readonly kind: "actor"; readonly actor: status.ActorInfo }
-  | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
-  | { readonly kind: "job"; readonly job: status.JobInfo };
-
-export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures";
-
-/** One row of the tree, as plain data. */
-export interface Row {
-  /** The same for as long as the thing exists, which is how the tree keeps its selection and expansion. */
-  readonly id: string;
-  readonly subject: Subject;
-  readonly label: string;
-  readonly description: string;
-  readonly details: readonly string[];
-  readonly tone?: Tone;
-  /** What menus go by: the kind, and for some kinds a word on the state. */
-  readonly context: string;
-  /** What "Show Logs" asks the runtime for. */
-  readonly logName?: string;
-  readonly target?: string | undefined;
-  readonly location?: SourceLocation | undefined;
-  readonly children?: readonly Row[];
-}
-
-type State =
-  status.ApplicationStatus | status.DeploymentStatus | status.ReplicaState | status.ActorState | status.JobState;
-
-const TONES: Record<State, Tone> = {
-  RUNNING: "good",
-  HEALTHY: "good",
-  ALIVE: "good",
-  DONE: "good",
-  DEPLOYING: "busy",
-  DELETING: "busy",
-  UPDATING: "busy",
-  UPSCALING: "busy",
-  DOWNSCALING: "busy",
-  STARTING: "busy",
-  STOPPING: "busy",
-  PENDING: "busy",
-  RESTARTING: "busy",
-  QUEUED: "waiting",
-  UNHEALTHY: "warning",
-  DEPLOY_FAILED: "bad",
-  DEAD: "bad",
-  FAILED: "bad",
-  TIMEOUT: "bad",
-  NOT_STARTED: "off",
-  CANCELLED: "off",
-};
+import { batcherRow, pipelineRow } from "./data-rows";
+import { figuresRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
-export function rowsOf({ applications, actors, batchers, jobs }: status.Status): Row[] {
+export function rowsOf({ applications, actors, batchers, pipelines, jobs }: status.Status): Row[] {
   const sections: [string, Row[]][] = [
     ["Applications", applications.map(applicationRow)],
     ["Actors", actors.map(actorRow)],
     ["Batchers", batchers.map(batcherRow)],
+    ["Pipelines", pipelines.toReversed().map(pipelineRow)],
     ["Jobs", jobs.toReversed().map(jobRow)],
   ];
   return sections
@@ -134,19 +67,9 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
   };
 }
 
-/** Figures that change all the time have a row of their own, so that the rows with actions hold still. */
 function trafficRow(key: string, metrics: status.DeploymentMetrics): Row {
   const notes = trafficNotes(metrics);
-  const description = notes.join(" · ") || "no requests yet";
-  return {
-    id: `traffic/${key}`,
-    subject: { kind: "traffic" },
-    label: "Traffic",
-    description,
-    details: notes,
-    tone: "figures",
-    context: "traffic",
-  };
+  return figuresRow(`traffic/${key}`, "Traffic", notes.length > 0 ? notes : ["no requests yet"]);
 }
 
 function replicaRow(replica: status.ReplicaInfo): Row {
@@ -177,20 +100,6 @@ function actorRow(actor: status.ActorInfo): Row {
   };
 }
 
-function batcherRow(batcher: status.BatcherInfo): Row {
-  const { name, state, rows, batchSize, done, message } = batcher;
-  const facts = [count(rows, "row"), `batches of ${batchSize}`, ...(done ? ["done"] : [])];
-  return {
-    ...stateParts(state, facts, message),
-    ...(state === "ALIVE" && { description: facts.join(" · ") }),
-    id: `batcher/${name}`,
-    subject: { kind: "batcher", batcher },
-    label: name,
-    context: "batcher",
-    logName: name,
-  };
-}
-
 function jobRow(job: status.JobInfo): Row {
   const { id, state, target, message, location } = job;
   const isActive = state === "RUNNING" || state === "QUEUED";
@@ -205,16 +114,4 @@ function jobRow(job: status.JobInfo): Row {
     target,
     location,
   };
-}
-
-/** The state is spelled out as well as coloured, for those who cannot tell the colours apart. */
-function stateParts(
-  state: State,
-  facts: string[],
-  message: string,
-  showMessage = true,
-): Pick<Row, "description" | "details" | "tone"> {
-  const word = state.toLowerCase().replaceAll("_", " ");
-  const description = [word, ...facts, showMessage ? firstLine(message) : ""].filter(Boolean).join(" · ");
-  return { description, details: [[word, ...facts].join(" · "), message].filter(Boolean), tone: TONES[state] };
 }

@@ -1,7 +1,8 @@
 import * as vscode from "vscode";
 import type { Problem } from "../../runtime/protocol/health";
 import type { RuntimeMonitor, RuntimeState } from "../runtime-monitor";
-import { type Row, rowsOf, type Tone } from "./rows";
+import type { Row, Tone } from "./row";
+import { rowsOf } from "./rows";
 
 const VIEW = "troupe.runtime";
 

@@ -12,6 +12,21 @@ export function positiveInteger(text: string): number {
   throw new InvalidArgumentError("Give a whole number of at least 1.");
 }
 
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number of at least 0.");
+}
+
+export function integer(text: string): number {
+  if (/^-?\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+export function positiveNumber(text: string): number {
+  if (/^[\d.]+$/.test(text) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give a number above 0.");
+}
+
 export function restartLimit(text: string): number {
   if (/^(-1|\d{1,15})$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number, or -1 for no limit.");

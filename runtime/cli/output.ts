@@ -1,4 +1,4 @@
-import { inspect, stripVTControlCharacters } from "node:util";
+import { inspect } from "node:util";
 import { codeOf, messageOf, TroupeError } from "../protocol/errors";
 import { toJson } from "../protocol/json";
 import { locationOf } from "../protocol/stack";
@@ -55,11 +55,6 @@ export class Output {
 
 export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return text && hasColour(stream) ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
-}
-
-/** Users' text with nothing left in it that a terminal would act on. */
-export function plainText(text: string): string {
-  return stripVTControlCharacters(text).replace(/\p{Cc}/gu, " ");
 }
 
 function hasColour(stream: NodeJS.WriteStream): boolean {

@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { VERSION } from "../protocol/version";
 import { addActorCommands } from "./commands/actors";
 import { addBatcherCommands } from "./commands/batchers";
+import { addDataCommand } from "./commands/data";
 import { addDeploymentCommands } from "./commands/deployments";
 import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
@@ -12,7 +13,7 @@ import { Context } from "./context";
 /** The command line's grammar. Wrong usage throws a `CommanderError`, and is left to the caller to print. */
 export function createProgram(): { program: Command; context: Context } {
   const program = new Command("troupe")
-    .description("Run plain TypeScript as named actors, HTTP deployments, batchers and jobs.")
+    .description("Run plain TypeScript as named actors, HTTP deployments, data pipelines and jobs.")
     .version(VERSION)
     .option("--workspace <folder>", "the project (default: the nearest folder upward that uses Troupe, or this one)")
     .option("--namespace <name>", 'the namespace of actors\' names (default: "default")')
@@ -27,6 +28,7 @@ export function createProgram(): { program: Command; context: Context } {
     addActorCommands,
     addDeploymentCommands,
     addBatcherCommands,
+    addDataCommand,
     addJobCommands,
     addLogsCommand,
   ];

@@ -1,13 +1,23 @@
 import { inspect } from "node:util";
 import stringWidth from "string-width";
-import { actorFacts, actorLabel, actorNotes, firstLine, jobDuration, trafficNotes } from "../protocol/format";
+import {
+  actorFacts,
+  actorLabel,
+  actorNotes,
+  batcherNotes,
+  firstLine,
+  jobDuration,
+  plainText,
+  trafficNotes,
+} from "../protocol/format";
+import { type PipelineInfo, progressNotes } from "../protocol/pipeline";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
 import type { Inspection } from "../protocol/system-methods";
-import { type Colour, paint, plainText } from "./output";
+import { type Colour, paint } from "./output";
 
 const JOBS_IN_STATUS = 10;
 
-export function statusTables({ runtime, applications, actors, batchers, jobs }: Status): string {
+export function statusTables({ runtime, applications, actors, batchers, pipelines, jobs }: Status): string {
   const heading = `Troupe ${runtime.version} is running as process ${runtime.pid}, on Node ${runtime.node.version} (${runtime.node.path}).`;
   const earlier =
     jobs.length > JOBS_IN_STATUS ? `\n${jobs.length - JOBS_IN_STATUS} earlier: see "troupe job list"` : "";
@@ -15,6 +25,7 @@ export function statusTables({ runtime, applications, actors, batchers, jobs }: 
     applicationTable(applications),
     actorTable(actors),
     batcherTable(batchers),
+    pipelineTable(pipelines),
     jobTable(jobs.slice(-JOBS_IN_STATUS)) + earlier,
   ].filter(Boolean);
   const body =
@@ -61,14 +72,22 @@ export function actorDetails(
 }
 
 export function batcherTable(batchers: readonly BatcherInfo[]): string {
-  const rows = batchers.map(({ name, state, rows, batchSize, done, message }) => [
-    name,
-    state,
-    rows,
-    batchSize,
-    firstLine(message) || (done ? "done" : ""),
-  ]);
+  const rows = batchers.map((batcher) => {
+    const { name, state, rows: held, batchSize, shuffleBufferMinSize, done, message } = batcher;
+    const notes = [shuffleBufferMinSize && "shuffling", ...batcherNotes(batcher), done && "done"].filter(Boolean);
+    return [name, state, held, batchSize, firstLine(message) || notes.join(", ")];
+  });
   return table(["BATCHER", "STATE", "ROWS", "BATCH SIZE", ""], rows);
+}
+
+function pipelineTable(pipelines: readonly PipelineInfo[]): string {
+  const rows = pipelines.map((each) => [
+    each.name,
+    each.state,
+    progressNotes(each).join(" · "),
+    firstLine(each.message),
+  ]);
+  return table(["PIPELINE", "STATE", "PROGRESS", ""], rows);
 }
 
 export function jobTable(jobs: readonly JobInfo[]): string {

@@ -5,6 +5,8 @@ import { sendableThrown } from "./thrown";
 /** Where a call's answers go. */
 export interface Replier {
   reply(call: IncomingCall, frame: Uint8Array): void;
+  /** Resolves when the caller has gone. */
+  readonly whenClosed?: Promise<void>;
   /** Calls the caller back. */
   request?(method: string, ...args: unknown[]): Promise<unknown>;
 }

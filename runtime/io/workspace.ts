@@ -70,6 +70,10 @@ export class Workspace {
     return this.path("jobs", id);
   }
 
+  pipelineFolder(id: string): string {
+    return this.path("pipelines", id);
+  }
+
   /** Makes the state folder, private to the user and hidden from git. */
   prepare(): void {
     mkdirSync(this.path("logs"), { recursive: true, mode: 0o700 });

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { nameSchema, replicaCount } from "./option-schemas";
+import { pipelineInfo } from "./pipeline-schema";
 
 const target = z.object({ file: z.string().min(1), exportName: z.string().min(1) });
 /** Options are checked later, by the schema of their own kind, which gives better messages. */
@@ -32,7 +33,7 @@ export const requestSchemas = {
 
   "pool.freeze": z.object({ target }),
   "pool.lease": z.object({ ...environment, maxMemoryMb: z.number().positive(), onlyIfFree: z.boolean() }),
-  "pool.release": byId,
+  "pool.release": byId.extend({ isOrderly: z.boolean().optional() }),
 
   "deployments.deploy": z.object(work),
   "deployments.status": byName,
@@ -50,6 +51,9 @@ export const requestSchemas = {
   "batchers.get": byName,
   "batchers.list": nothing,
   "batchers.delete": byName,
+  "pipelines.report": pipelineInfo,
+  "pipelines.cancel": byId,
+  "pipelines.remove": byId,
 
   "jobs.submit": z.object({ ...work, ...environment, debug: z.boolean() }),
   "jobs.get": byId,

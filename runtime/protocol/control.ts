@@ -77,6 +77,10 @@ interface Results {
   "batchers.get": ActorIdentity;
   "batchers.list": BatcherInfo[];
   "batchers.delete": null;
+  /** A driver says how its run is doing, and hears whether it has been cancelled. */
+  "pipelines.report": { readonly isCancelled: boolean };
+  "pipelines.cancel": null;
+  "pipelines.remove": null;
 
   "jobs.submit": JobInfo;
   "jobs.get": JobInfo;

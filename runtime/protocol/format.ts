@@ -1,5 +1,6 @@
+import { stripVTControlCharacters } from "node:util";
 import { DEFAULT_NAMESPACE } from "./names";
-import type { ActorInfo, DeploymentMetrics, JobInfo } from "./status";
+import type { ActorInfo, BatcherInfo, DeploymentMetrics, JobInfo } from "./status";
 import type { Inspection } from "./system-methods";
 
 /** "340 ms", "2.5 s", "4 min 10 s", "3 h 5 min". */
@@ -22,6 +23,11 @@ export function firstLine(text: string): string {
     .split("\n", 1)
     .join()
     .replace(/ The end of its log:$/, "");
+}
+
+/** Users' text with nothing left in it that a terminal would act on. */
+export function plainText(text: string): string {
+  return stripVTControlCharacters(text).replace(/\p{Cc}/gu, " ");
 }
 
 /** "1 actor", "2 actors". */
@@ -86,6 +92,19 @@ export function trafficNotes({
     ongoing > 0 && `${ongoing} running`,
     queued > 0 && `${queued} queued`,
     batches > 0 && `batches of ${(items / batches).toFixed(1)}`,
+  ];
+  return notes.filter((note): note is string => Boolean(note));
+}
+
+/** How full a batcher is and how fast its rows move, in a few words each. */
+export function batcherNotes(batcher: BatcherInfo): string[] {
+  const { rows, maxRows, unfinishedBatches, waitingProducers, addedPerS, finishedPerS } = batcher;
+  const notes = [
+    `${Math.floor((100 * rows) / maxRows)}% full`,
+    addedPerS + finishedPerS > 0 &&
+      `${addedPerS.toLocaleString("en-US")} in, ${finishedPerS.toLocaleString("en-US")} out/s`,
+    unfinishedBatches > 0 && `${count(unfinishedBatches, "batch", "batches")} in work`,
+    waitingProducers > 0 && `${count(waitingProducers, "producer")} waiting`,
   ];
   return notes.filter((note): note is string => Boolean(note));
 }

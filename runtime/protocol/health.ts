@@ -17,7 +17,7 @@ export type Health =
  * Sums a status up. A failed job is a result and not ill health, and an actor that never ran was refused rather than
  * lost, so neither counts.
  */
-export function healthOf({ applications, actors, batchers, jobs }: Status): Health {
+export function healthOf({ applications, actors, batchers, pipelines, jobs }: Status): Health {
   const unhealthy: Problem[] = [];
   const updating: Problem[] = [];
   const note = (
@@ -50,6 +50,7 @@ export function healthOf({ applications, actors, batchers, jobs }: Status): Heal
     [applications.length, "app"],
     [actors.filter(({ state }) => state === "ALIVE").length, "actor"],
     [batchers.length, "batcher"],
+    [pipelines.filter(({ state }) => state === "RUNNING").length, "pipeline"],
     [jobs.filter(({ state }) => state === "RUNNING").length, "running job"],
   ];
   const counts = amounts.filter(([amount]) => amount > 0).map(([amount, noun]) => count(amount, noun));

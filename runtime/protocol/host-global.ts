@@ -19,5 +19,5 @@ export interface ModuleIdentity {
 
 export const HOST_KEY = "troupe.host";
 
-export const SDK_SPECIFIERS = ["troupe", "troupe/serve"] as const;
+export const SDK_SPECIFIERS = ["troupe", "troupe/data", "troupe/serve"] as const;
 export type SdkSpecifier = (typeof SDK_SPECIFIERS)[number];

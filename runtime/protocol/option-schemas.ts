@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { maxRowsOf, rowsForBatch } from "./batcher-limits";
 import { troupeError } from "./errors";
 import { deploymentNameProblem, nameProblem, routeProblem } from "./names";
 import { unknownOption } from "./nearest";
@@ -119,9 +120,21 @@ export const deploymentOptions = z
   })
   .check(oneWayToScale) satisfies z.ZodType<DeploymentOptions>;
 
-export const batcherOptions = z.strictObject({
-  batchSize: atLeast(1),
-}) satisfies z.ZodType<BatcherOptions>;
+export const batcherOptions = z
+  .strictObject({
+    batchSize: atLeast(1).describe("Rows in each batch."),
+    shuffleBufferMinSize: atLeast(1).optional().describe("Shuffles, and keeps this many rows to draw from."),
+    shuffleSeed: z.int({ error: "must be a whole number" }).optional().describe("Makes the shuffle repeatable."),
+    maxWaitS: seconds.optional().describe("Seconds after which waiting rows go out as a short batch."),
+    maxRows: atLeast(1).optional().describe("With this many rows it is full, and producers wait. Default: 1000000."),
+  })
+  .superRefine((options, context) => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+    if (options.shuffleSeed !== undefined && options.shuffleBufferMinSize === undefined)
+      refuse("shuffleSeed", 'must come with "shuffleBufferMinSize"');
+    if (maxRowsOf(options) < rowsForBatch(options))
+      refuse("maxRows", `must be at least ${rowsForBatch(options)}, or no batch could ever fill`);
+  }) satisfies z.ZodType<BatcherOptions>;
 
 export const jobOptions = z.strictObject({
   cpus: atLeast(1).optional(),

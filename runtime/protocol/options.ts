@@ -142,8 +142,16 @@ export interface AutoscalingOptions {
 }
 
 export interface BatcherOptions {
-  /** Rows in each batch. Only the last one, after `done()`, may be shorter. */
+  /** Rows in each batch. Only the last one, and one that `maxWaitS` releases, may be shorter. */
   batchSize: number;
+  /** Shuffles: each batch is drawn at random, and leaves at least this many rows behind. Default: in order. */
+  shuffleBufferMinSize?: number;
+  /** The same seed and the same rows give the same batches. Default: a fresh one. */
+  shuffleSeed?: number;
+  /** Seconds after which the rows that wait go out as a short batch. Default: none. */
+  maxWaitS?: number;
+  /** With this many unfinished rows it is full, and `add` waits. Default: 1,000,000, or twice what a batch needs. */
+  maxRows?: number;
 }
 
 export interface JobOptions {

@@ -33,7 +33,7 @@ export function formatLocation({ file, line, column }: SourceLocation, root: str
 }
 
 export function displayPath(file: string, root: string): string {
-  const path = relative(root, file);
+  const path = isAbsolute(file) ? relative(root, file) : file;
   return path.startsWith(`..${sep}`) || isAbsolute(path) ? file : path.replaceAll(sep, "/");
 }
 

@@ -1,4 +1,6 @@
 import type { SourceLocation } from "./errors";
+import type { BatcherOptions } from "./options";
+import type { PipelineInfo } from "./pipeline";
 
 /** Everything that the runtime knows, as `troupe status --json` prints it and as the editor draws it. */
 export interface Status {
@@ -6,6 +8,7 @@ export interface Status {
   readonly applications: readonly ApplicationInfo[];
   readonly actors: readonly ActorInfo[];
   readonly batchers: readonly BatcherInfo[];
+  readonly pipelines: readonly PipelineInfo[];
   readonly jobs: readonly JobInfo[];
 }
 
@@ -114,15 +117,25 @@ export interface ActorInfo {
   readonly hasRun: boolean;
 }
 
-export interface BatcherInfo {
+export interface BatcherInfo extends BatcherFigures, BatcherOptions {
   readonly name: string;
-  readonly batchSize: number;
-  /** Rows added and not yet taken. */
+  readonly maxRows: number;
+  readonly state: ActorState;
+  readonly message: string;
+}
+
+export interface BatcherFigures {
+  /** Rows added and not yet finished. */
   readonly rows: number;
   /** Whether `done()` has been called. */
   readonly done: boolean;
-  readonly state: ActorState;
-  readonly message: string;
+  /** Batches that consumers are working on. */
+  readonly unfinishedBatches: number;
+  /** Calls that wait because it is full. */
+  readonly waitingProducers: number;
+  /** Rows a second, over the last five. */
+  readonly addedPerS: number;
+  readonly finishedPerS: number;
 }
 
 export type JobState = "QUEUED" | "RUNNING" | "DONE" | "FAILED" | "CANCELLED" | "TIMEOUT";

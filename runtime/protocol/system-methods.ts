@@ -10,6 +10,8 @@ export const SystemMethod = {
   reset: "#reset",
   /** Tells a pool worker which code a function's key stands for. */
   define: "#define",
+  /** Has a pool worker run one block of a pipeline. */
+  stage: "#stage",
   /** Hands an HTTP request to a replica. */
   http: "#http",
 } as const;

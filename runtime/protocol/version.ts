@@ -4,4 +4,4 @@ import { version } from "../../package.json";
 export const VERSION: string = version;
 
 /** Raised whenever a client and a runtime of different versions could misread each other's messages or frames. */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;

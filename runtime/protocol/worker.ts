@@ -1,5 +1,6 @@
 import type { ReplicaActivity } from "./metrics";
-import type { ActorOptions } from "./options";
+import type { ActorOptions, BatcherOptions } from "./options";
+import type { BatcherFigures } from "./status";
 import type { CodeRef } from "./target";
 
 /** What the runtime asks of a worker, over the pipe between them. */
@@ -103,14 +104,19 @@ export interface BatcherHostSpec {
   readonly role: "batcher";
   readonly address: string;
   readonly name: string;
-  readonly batchSize: number;
+  readonly options: BatcherOptions;
   readonly journal: string;
+}
+
+/** What a named batcher answers to `take`. */
+export interface LeasedBatch {
+  readonly lease: string;
+  readonly rows: unknown[];
 }
 
 /** Figures that a hosted actor keeps the runtime up to date on. */
 export interface HostReport {
-  readonly rows?: number;
-  readonly done?: boolean;
+  readonly batcher?: BatcherFigures;
   readonly mailbox?: number;
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };

@@ -79,7 +79,12 @@ export class Client {
   }
 
   pool(settings: PoolSettings): Pool {
-    return this.#route(JSON.stringify(settings), () => new Pool(settings, this.control, this.#connections)) as Pool;
+    return this.#route(JSON.stringify(settings), () => this.ownPool(settings)) as Pool;
+  }
+
+  /** A pool that nothing else uses, and that its user must close. */
+  ownPool(settings: PoolSettings): Pool {
+    return new Pool(settings, this.control, this.#connections);
   }
 
   /** The target and arguments of something to be created, as the runtime takes them. */

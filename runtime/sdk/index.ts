@@ -25,13 +25,24 @@ export type {
   JobOptions,
   RemoteOptions,
 } from "../protocol/options";
+export type { PipelineInfo } from "../protocol/pipeline";
 export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../protocol/status";
 export { type ActorContext, currentActor, currentCall, exitActor } from "./actors/actor-context";
 export type { Family } from "./actors/family";
 export { withOptions } from "./calls/call-options";
 export type { Handle, Received } from "./calls/handle-types";
 export { connect, type ConnectOptions } from "./connect";
-export type { NamedBatcher } from "./data/named-batcher";
+export type { Columns, Dataset } from "./data/dataset";
+export type {
+  BatchesOptions,
+  BatchStageOptions,
+  ReadOptions,
+  RunOptions,
+  StageOptions,
+  WriteOptions,
+} from "./data/options";
+export type { WriteSummary } from "./data/pipeline/write";
+export type { Delivery, NamedBatcher } from "./data/named-batcher";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";
 export type { MapOptions, MapResult } from "./pool/map";

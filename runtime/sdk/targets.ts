@@ -52,7 +52,8 @@ export function resolveTarget(given: unknown, root: string): TargetRef {
 
 const origins = new WeakMap<object, TargetRef>();
 
-function originOf(value: object): TargetRef | undefined {
+/** @internal The export that this value is, in code that Troupe compiled. */
+export function originOf(value: object): TargetRef | undefined {
   if (origins.has(value)) return origins.get(value);
   for (const { file, getExports } of processContext.modules) {
     const exports = getExports();

@@ -5,6 +5,7 @@ import { Actors } from "./actors/actors";
 import type { AnyFunction } from "./calls/handle-types";
 import type { Client } from "./client";
 import { Batchers } from "./data/batchers";
+import { Datasets } from "./data/datasets";
 import { Deployments } from "./deployments/deployments";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
@@ -16,6 +17,7 @@ export class Troupe implements AsyncDisposable {
   readonly actors: Actors;
   readonly deployments: Deployments;
   readonly batchers: Batchers;
+  readonly data: Datasets;
   readonly jobs: Jobs;
   #closing: Promise<void> | undefined;
 
@@ -29,6 +31,7 @@ export class Troupe implements AsyncDisposable {
     this.actors = new Actors(client, namespace);
     this.deployments = new Deployments(client);
     this.batchers = new Batchers(client);
+    this.data = new Datasets({ client, namespace });
     this.jobs = new Jobs(client);
   }
 

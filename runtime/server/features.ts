@@ -2,6 +2,7 @@ import type { Status } from "../protocol/status";
 import { VERSION } from "../protocol/version";
 import { ActorRegistry } from "./actors/registry";
 import { Batchers } from "./data/batchers";
+import { Pipelines } from "./data/pipelines";
 import { Applications } from "./deployments/applications";
 import { Deployer } from "./deployments/deployer";
 import { Jobs } from "./jobs/jobs";
@@ -15,6 +16,7 @@ export interface Features {
   readonly applications: Applications;
   readonly deployer: Deployer;
   readonly batchers: Batchers;
+  readonly pipelines: Pipelines;
   readonly jobs: Jobs;
   status(): Status;
 }
@@ -24,6 +26,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
   const applications = await Applications.restore(services, (warning) => void warnings.push(warning));
   const actors = new ActorRegistry(services);
   const batchers = new Batchers(services);
+  const pipelines = new Pipelines(services);
   const jobs = new Jobs(services);
   const node = { path: process.execPath, version: process.versions.node };
   const status = (): Status => ({
@@ -31,6 +34,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
     applications: applications.status(),
     actors: actors.status(),
     batchers: batchers.status(),
+    pipelines: pipelines.status(),
     jobs: jobs.status(),
   });
   return {
@@ -39,6 +43,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
     applications,
     deployer: new Deployer(services, applications),
     batchers,
+    pipelines,
     jobs,
     status,
   };

@@ -10,7 +10,7 @@ const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 /** Removes from the state folder what nothing refers to any more, so that it does not grow without end. */
 export async function tidyUp(
   { workspace, store, supervisor, logs }: Services,
-  { jobs, pool }: Features,
+  { jobs, pipelines, pool }: Features,
 ): Promise<void> {
   const revisions = store
     .all("applications")
@@ -24,6 +24,7 @@ export async function tidyUp(
   logs.prune();
   await jobs.prune();
   await removeOld(workspace.path("bundles"), (name) => !bundles.has(name));
+  await removeOld(workspace.path("pipelines"), (name) => !pipelines.status().some(({ id }) => id === name));
   await removeOld(workspace.stateFolder, (name) => name.endsWith(".tmp"));
   await removeOld(workspace.path("lock"), (name) => name.startsWith("new-"));
   const runtimeLog = await stat(workspace.runtimeLog).catch(() => undefined);

@@ -2,16 +2,17 @@ import { createRequire, isBuiltin } from "node:module";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Workspace } from "../io/workspace";
-import { hasCode, troupeError } from "../protocol/errors";
+import { hasCode } from "../protocol/errors";
 import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../protocol/host-global";
-import { describeThrown, locationOf, trimHostFrames } from "../protocol/stack";
 import { type CodeRef, exportNotFound } from "../protocol/target";
 import * as sdk from "../sdk";
 import { trackRuns } from "../sdk/calls/run";
+import * as data from "../sdk/data/batching";
 import * as serve from "../sdk/deployments/serve";
 import { processContext } from "../sdk/process-context";
+import { userCodeFailed } from "../sdk/user-errors";
 
-const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk, "troupe/serve": serve };
+const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk, "troupe/data": data, "troupe/serve": serve };
 
 /** Makes this process one that can run bundles. `mainFile` is the program, where there is one. */
 export function becomeHost({ root, stateFolder }: Workspace, mainFile?: string): void {
@@ -49,13 +50,6 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
   const exports = exportsOf(namespace);
   if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
   return exports[code.exportName];
-}
-
-/** The error for a throw in user code that Troupe ran, with the file and line in its message. */
-export function userCodeFailed(code: "LOAD_FAILED" | "ACTOR_DIED", what: string, cause: unknown): Error {
-  trimHostFrames(cause);
-  const message = `${what} threw ${describeThrown(cause, processContext.home?.root ?? "")}`;
-  return troupeError(code, message, { cause, location: locationOf(cause) });
 }
 
 /** A CommonJS file comes as one default export that holds all the others. */

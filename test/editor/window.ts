@@ -126,7 +126,7 @@ export class EditorWindow {
   async rowAction(text: string | RegExp, action: string) {
     // Like a person, it waits for the rows to stop moving: the editor drops a click on a row that it is redrawing.
     const rows = () =>
-      this.row(/^(?!Traffic)/)
+      this.row(/^(?!Traffic|\d)/)
         .allTextContents()
         .then(String);
     await this.row(text).waitFor();

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { check, deploymentOptions } from "../../runtime/protocol/option-schemas";
+import { Batcher, ShufflingBatcher } from "../../runtime/sdk/data/batching";
 import * as serve from "../../runtime/sdk/deployments/serve";
 import { decide, scalingConfig } from "../../runtime/server/deployments/scaling-policy";
 
@@ -49,4 +50,37 @@ vectors("status-proto", ({ type, mode, value, hex }) => {
   const made = new serve[type]({ ...value, ...parts });
   assert.equal(Buffer.from(made.toProto()).toString("hex"), hex);
   assert.ok(made.equals(decode()));
+});
+
+vectors("batcher", ({ kind, batchSize, shuffleBufferMinSize, initial, ops }) => {
+  for (const asColumns of [false, true]) {
+    const batcher =
+      kind === "plain"
+        ? new Batcher<any>({ batchSize })
+        : new ShufflingBatcher<any>({ batchSize, shuffleBufferMinSize });
+    const blockOf = (rows: number[]) => (asColumns ? { n: Int32Array.from(rows) } : rows);
+    const state = () => [batcher.canAdd(blockOf([0])), batcher.hasBatch(), batcher.hasAny()];
+    const given: number[] = [];
+    let added = 0;
+    assert.deepEqual(state(), initial.map(Boolean));
+    for (const [index, { op, rows, batch, size, error, state: expected }] of ops.entries()) {
+      const perform = () => {
+        if (op === "doneAdding") return batcher.doneAdding();
+        if (op === "add") {
+          batcher.add(blockOf(Array.from({ length: rows }, (_, offset) => added + offset)));
+          return void (added += rows);
+        }
+        const taken = [...(asColumns ? batcher.nextBatch().n : batcher.nextBatch())];
+        assert.deepEqual(batch ? taken : taken.length, batch ?? size, `op ${index}`);
+        given.push(...taken);
+      };
+      if (error) assert.throws(perform, { name: /TroupeError|BackPressureError/ }, `op ${index}`);
+      else perform();
+      assert.deepEqual(state(), expected.map(Boolean), `op ${index}`);
+    }
+    assert.deepEqual(
+      given.sort((a, b) => a - b),
+      [...Array(added).keys()],
+    );
+  }
 });

@@ -1,10 +1,13 @@
 import type { Command } from "commander";
+import { troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { toJson } from "../../protocol/json";
-import { positiveInteger } from "../arguments";
+import type { ReadOptions } from "../../sdk/data/options";
+import { integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";
-import { readRows } from "../row-file";
+import { addFile } from "../row-file";
 import { batcherTable } from "../tables";
+import { addReadOptions } from "./data";
 
 export function addBatcherCommands(program: Command, context: Context): void {
   const batcher = program
@@ -15,26 +18,44 @@ export function addBatcherCommands(program: Command, context: Context): void {
 
   named("create", "create a batcher, unless an equal one exists")
     .requiredOption("--batch-size <rows>", "rows in each batch", positiveInteger)
-    .action(async (name: string, options: { batchSize: number }) => {
+    .option("--shuffle <rows>", "shuffle, keeping this many rows to draw from", positiveInteger)
+    .option("--seed <number>", "make the shuffle repeatable", integer)
+    .option("--max-wait <seconds>", "release a short batch once its rows have waited this long", positiveNumber)
+    .option("--max-rows <rows>", "make producers wait once it holds this many (default: 1000000)", positiveInteger)
+    .action(async (name: string, { batchSize, shuffle, seed, maxWait, maxRows }: Record<string, number>) => {
+      if (seed !== undefined && shuffle === undefined) throw troupeError("USAGE", "--seed needs --shuffle.");
+      const options = {
+        batchSize: batchSize as number,
+        shuffleBufferMinSize: shuffle,
+        shuffleSeed: seed,
+        maxWaitS: maxWait,
+        maxRows,
+      };
       await context.troupe.batchers.create(name, options);
-      context.output.result(
-        { name, ...options },
-        `Batcher "${name}" gives batches of ${count(options.batchSize, "row")}.`,
-      );
+      const batches = `${shuffle ? "shuffled " : ""}batches of ${count(options.batchSize, "row")}`;
+      context.output.result({ name, ...options }, `Batcher "${name}" gives ${batches}.`);
     });
 
-  named("add", "add the rows of a file")
-    .argument("<file>", "a JSON array or JSON Lines; - for standard input")
-    .action(async (name: string, file: string) => {
-      const rows = await readRows(file);
-      await (await context.troupe.batchers.get(name)).add(rows);
-      context.output.result({ name, added: rows.length }, `Added ${count(rows.length, "row")} to "${name}".`);
-    });
+  const add = named("add", "add the rows of a file, or none if any is bad").argument(
+    "<file>",
+    'as for "troupe data"; - for standard input',
+  );
+  addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
+    const { troupe, output } = context;
+    const found = await troupe.batchers.get(name);
+    const added = await addFile(troupe, file, options, (rows) =>
+      output.whileWaiting(found.add(rows), `"${name}" is full, so this waits until batches are taken from it.`),
+    );
+    output.result({ name, added }, `Added ${count(added, "row")} to "${name}".`);
+  });
 
-  named("next", "take the oldest batch, and print one row a line").action(async (name: string) => {
-    const batch = await (await context.troupe.batchers.get(name)).next();
-    if (!batch && !context.output.isJson) context.output.note("No batch is ready.");
-    context.output.result(batch, batch?.map((row) => toJson(row)).join("\n") ?? "");
+  named("next", "take a batch, and print one row a line").action(async (name: string) => {
+    const delivery = await (await context.troupe.batchers.get(name)).take({ wait: false });
+    if (!delivery && !context.output.isJson) context.output.note("No batch is ready.");
+    context.output.result(delivery?.rows ?? null, delivery?.rows.map((row) => toJson(row)).join("\n") ?? "");
+    // If nobody is there to read it, the process ends before this and the batch is delivered again.
+    await new Promise((resolve) => process.stdout.write("", (error) => error ?? resolve(undefined)));
+    await delivery?.finish();
   });
 
   named("done", "say that no more rows will come, which releases the last, short batch").action(

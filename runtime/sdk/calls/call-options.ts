@@ -28,6 +28,10 @@ export const aboveZero: Rule = [
   "a number above 0, up to 2,000,000",
   (value) => typeof value === "number" && value > 0 && value <= 2e6,
 ];
+export const oneOf = (...choices: readonly string[]): Rule => [
+  `"${choices.slice(0, -1).join('", "')}" or "${choices.at(-1) ?? ""}"`,
+  (value) => choices.includes(value as string),
+];
 export const trueOrFalse: Rule = ["true or false", (value) => typeof value === "boolean"];
 
 export const CALL_OPTION_RULES = {

@@ -15,6 +15,11 @@ export interface Launcher {
   readonly environment: NodeJS.ProcessEnv;
 }
 
+/** The environment with which the launcher's Node runs one of Troupe's programs. */
+export function launchEnvironment({ node, environment }: Launcher): NodeJS.ProcessEnv {
+  return environmentFor(node, environment);
+}
+
 /** Starts a runtime that outlives this process, and waits until it is ready or has found that another one holds the lock. */
 export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
   const args = [programPath("server"), workspace.root, workspace.stateFolder];

@@ -1,3 +1,4 @@
+import { availableParallelism, totalmem } from "node:os";
 import type { Peer } from "../../io/peer";
 import { ignore } from "../../protocol/deferred";
 import { hasCode, troupeError } from "../../protocol/errors";
@@ -9,7 +10,7 @@ import { fromWireError } from "../../protocol/wire-error";
 import type { Call, Destination, Outcome, Route } from "../calls/call";
 import type { Connections } from "../calls/connections";
 import { type Control, runtimeStopped } from "../control/control";
-import { processContext } from "../process-context";
+import { environmentIn, processContext } from "../process-context";
 import { Pace } from "./pace";
 
 export interface PoolSettings {
@@ -18,6 +19,17 @@ export interface PoolSettings {
   readonly idleTimeoutS: number;
   readonly cwd: string;
   readonly env: Record<string, string>;
+}
+
+/** The settings of a pool for this process, with the defaults for the limits that are not given. */
+export function poolSettings(namespace: string, limits: Partial<Omit<PoolSettings, "cwd" | "env">>): PoolSettings {
+  const cpus = availableParallelism();
+  const {
+    maxWorkers = cpus,
+    maxMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus)),
+    idleTimeoutS = 10,
+  } = limits;
+  return { maxWorkers, maxMemoryMb, idleTimeoutS, cwd: process.cwd(), env: environmentIn(namespace) };
 }
 
 interface PoolWorker extends Destination {
@@ -44,10 +56,11 @@ const ASK_AGAIN_MS = 1000;
  */
 export class Pool implements Route {
   readonly address = POOL_ADDRESS;
-  readonly #functions = new Map<string, { readonly code: CodeRef; readonly pace: Pace }>();
+  readonly #functions = new Map<string, { readonly code: CodeRef | undefined; readonly pace: Pace }>();
   readonly #waiting = new Queue<Call>();
   #workers: PoolWorker[] = [];
   #leasing = 0;
+  #isClosed = false;
   #askAgainMs = 0;
   #idleTimer: NodeJS.Timeout | undefined;
   #own: PoolWorker | undefined;
@@ -60,8 +73,8 @@ export class Pool implements Route {
     private readonly connections: Connections,
   ) {}
 
-  /** Says what calls with this key run. */
-  define(key: string, code: CodeRef): void {
+  /** Says what calls with this key run. The calls of a pipeline's stages say that themselves. */
+  define(key: string, code: CodeRef | undefined): void {
     if (!this.#functions.has(key)) this.#functions.set(key, { code, pace: new Pace() });
   }
 
@@ -84,6 +97,13 @@ export class Pool implements Route {
     this.#dispatch();
   }
 
+  /** Gives every worker back, once it has cleaned up. No call may be waiting or made later. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearInterval(this.#idleTimer);
+    await Promise.all(this.#workers.map((worker) => this.#release(worker, true)));
+  }
+
   #dispatch(): void {
     for (let call; (call = this.#waiting.peek()) && (call.isSettled || this.#trySend(call));) this.#waiting.shift();
     const { maxWorkers } = this.settings;
@@ -94,7 +114,7 @@ export class Pool implements Route {
   }
 
   #trySend(call: Call): boolean {
-    const { code, pace } = this.#functions.get(call.key) as { code: CodeRef; pace: Pace };
+    const { code, pace } = this.#functions.get(call.key) as { code: CodeRef | undefined; pace: Pace };
     let worker: PoolWorker | undefined;
     // The first of equals wins, so that the last workers fall idle when there is little to do.
     for (const other of this.#workers) {
@@ -107,7 +127,7 @@ export class Pool implements Route {
     }
     worker ??= this.#ownWorkerIfFree();
     if (!worker) return false;
-    if (!worker.functions.has(call.key)) {
+    if (code && !worker.functions.has(call.key)) {
       worker.functions.add(call.key);
       worker.peer.notify({ address: POOL_ADDRESS, key: call.key }, SystemMethod.define, [code]);
     }
@@ -142,6 +162,7 @@ export class Pool implements Route {
   #add(location: ActorLocation): void {
     const worker = this.#workerAt(this.connections.to(location.socket), location);
     this.#workers.push(worker);
+    if (this.#isClosed) return void this.#release(worker);
     void worker.peer.whenClosed.then(() => {
       this.#workers = this.#workers.filter((other) => other !== worker);
       this.#askAgainMs = 0;
@@ -189,7 +210,7 @@ export class Pool implements Route {
     const check = (): void => {
       if (call.destination !== worker) return;
       // A call that is only waiting behind another is no reason to end that one.
-      if (worker.peer.oldestCall === call) this.#release(worker);
+      if (worker.peer.oldestCall === call) void this.#release(worker);
       else this.#endUnlessAnswered(worker, call);
     };
     setTimeout(check, CANCEL_GRACE_MS).unref();
@@ -197,16 +218,22 @@ export class Pool implements Route {
 
   #releaseIdle(): void {
     const sinceMs = performance.now() - this.settings.idleTimeoutS * 1000;
-    for (const worker of this.#workers) if (worker.inFlight === 0 && worker.progressMs < sinceMs) this.#release(worker);
+    for (const worker of this.#workers)
+      if (worker.inFlight === 0 && worker.progressMs < sinceMs) void this.#release(worker);
     if (this.#workers.length > 0) return;
     clearInterval(this.#idleTimer);
     this.#idleTimer = undefined;
   }
 
-  #release(worker: PoolWorker): void {
+  async #release(worker: PoolWorker, isOrderly = false): Promise<void> {
     if (!worker.location || !this.#workers.includes(worker)) return;
     this.#workers = this.#workers.filter((other) => other !== worker);
-    this.control.request("pool.release", worker.location, { isStillWanted: () => false }).catch(ignore);
+    const released = this.control.request(
+      "pool.release",
+      { id: worker.location.id, isOrderly },
+      { isStillWanted: () => false },
+    );
     this.#dispatch();
+    await released.catch(ignore);
   }
 }

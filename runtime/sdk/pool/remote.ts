@@ -1,4 +1,3 @@
-import { availableParallelism, totalmem } from "node:os";
 import type { CallOptions, RemoteOptions } from "../../protocol/options";
 import { Queue } from "../../protocol/queue";
 import { POOL_ADDRESS } from "../../protocol/system-methods";
@@ -8,10 +7,10 @@ import { aboveZero, CALL_OPTION_RULES, checkOptions, WITH_OPTIONS, wholeNumber }
 import type { AnyFunction, Received, Remote } from "../calls/handle-types";
 import { invocationOf, invoke } from "../calls/invoke";
 import type { Client } from "../client";
-import { environmentIn, refuseWhileLoading } from "../process-context";
+import { refuseWhileLoading } from "../process-context";
 import { resolveTarget } from "../targets";
 import { mapItems, type MapOptions, type MapResult } from "./map";
-import type { Pool } from "./pool";
+import { type Pool, poolSettings } from "./pool";
 
 /** A function that runs on the worker pool. */
 export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
@@ -46,21 +45,8 @@ export function createRemote(
   target: unknown,
   given: RemoteOptions,
 ): RemoteFunction<AnyFunction> {
-  const cpus = availableParallelism();
-  const defaultMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus));
-  const {
-    maxWorkers = cpus,
-    maxMemoryMb = defaultMemoryMb,
-    idleTimeoutS = 10,
-    ...options
-  } = checkOptions(given, RULES, "options of remote()");
-  const pool = client.pool({
-    maxWorkers,
-    maxMemoryMb,
-    idleTimeoutS,
-    cwd: process.cwd(),
-    env: environmentIn(namespace),
-  });
+  const { maxWorkers, maxMemoryMb, idleTimeoutS, ...options } = checkOptions(given, RULES, "options of remote()");
+  const pool = client.pool(poolSettings(namespace, { maxWorkers, maxMemoryMb, idleTimeoutS }));
   return remoteFunction(new FunctionRoute(client, pool, resolveTarget(target, client.workspace.root)), options);
 }
 

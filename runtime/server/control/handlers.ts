@@ -22,7 +22,7 @@ export interface RuntimeControls {
 
 /** What each control request does. */
 export function controlHandlers(features: Features, services: Services, runtime: RuntimeControls): Handlers {
-  const { actors, pool, applications, batchers, jobs } = features;
+  const { actors, pool, applications, batchers, pipelines, jobs } = features;
   const { supervisor, workspace, changes, logs } = services;
   const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
 
@@ -74,7 +74,7 @@ export function controlHandlers(features: Features, services: Services, runtime:
 
     "pool.freeze": ({ target }, session) => pool.freeze(target, session),
     "pool.lease": (request, session) => pool.lease(request, session),
-    "pool.release": ({ id }) => pool.release(id),
+    "pool.release": (request) => pool.release(request),
 
     ...deploymentHandlers(features, services),
     "config.apply": (_, session) => configLock.run("", () => applyConfig(features, services, session)),
@@ -83,6 +83,9 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "batchers.get": ({ name }) => batchers.get(name),
     "batchers.list": () => batchersStarted().then(() => batchers.status()),
     "batchers.delete": ({ name }) => batchers.delete(name),
+    "pipelines.report": (info, session) => pipelines.report(info, session),
+    "pipelines.cancel": ({ id }) => pipelines.cancel(id),
+    "pipelines.remove": ({ id }) => pipelines.remove(id),
 
     "jobs.submit": (request) => jobs.submit(request),
     "jobs.get": ({ id }) => jobs.get(id),

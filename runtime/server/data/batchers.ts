@@ -1,6 +1,8 @@
 import { rm } from "node:fs/promises";
+import { maxRowsOf } from "../../protocol/batcher-limits";
 import type { ActorIdentity, LogSource, Params } from "../../protocol/control";
 import { troupeError } from "../../protocol/errors";
+import { sameJson } from "../../protocol/json";
 import { didYouMean } from "../../protocol/nearest";
 import { batcherOptions, check } from "../../protocol/option-schemas";
 import type { BatcherOptions } from "../../protocol/options";
@@ -13,6 +15,8 @@ import type { BatcherRecord } from "../store/records";
 
 /** All batchers share one worker, and so one log. */
 const LOG = "batchers";
+
+const NO_FIGURES = { rows: 0, done: false, unfinishedBatches: 0, waitingProducers: 0, addedPerS: 0, finishedPerS: 0 };
 
 interface Batcher {
   readonly record: BatcherRecord;
@@ -43,10 +47,10 @@ export class Batchers {
     });
   }
 
-  refuseIfDifferent(name: string, { batchSize }: BatcherOptions): void {
-    const present = this.#all.get(name)?.record.options.batchSize ?? batchSize;
-    if (present === batchSize) return;
-    const message = `Batcher "${name}" exists with a batch size of ${present}, not ${batchSize}. Use that size, or delete it first.`;
+  refuseIfDifferent(name: string, options: BatcherOptions): void {
+    const present = this.#all.get(name)?.record.options ?? options;
+    if (sameJson(present, options)) return;
+    const message = `Batcher "${name}" exists with ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
     throw troupeError("BATCHER_CONFLICT", message);
   }
 
@@ -81,9 +85,9 @@ export class Batchers {
   status(): BatcherInfo[] {
     return [...this.#all.values()].map(({ record: { name, options }, actor: { report, state, message } }) => ({
       name,
-      batchSize: options.batchSize,
-      rows: report.rows ?? 0,
-      done: report.done ?? false,
+      ...options,
+      maxRows: maxRowsOf(options),
+      ...(report.batcher ?? NO_FIGURES),
       state,
       message,
     }));
@@ -98,7 +102,7 @@ export class Batchers {
     const actor = this.services.supervisor.start({
       id,
       subject: `Batcher "${name}"`,
-      host: { role: "batcher", address: id, name, batchSize: options.batchSize, journal: this.#journalOf(record) },
+      host: { role: "batcher", address: id, name, options, journal: this.#journalOf(record) },
       environment: {},
       shared: true,
       log: LOG,
@@ -118,4 +122,8 @@ export class Batchers {
   #journalOf({ id }: BatcherRecord): string {
     return this.services.workspace.path("batchers", `${id}.journal`);
   }
+}
+
+function describe({ batchSize, ...others }: BatcherOptions): string {
+  return [`a batch size of ${batchSize}`, ...Object.entries(others).map((option) => option.join(" "))].join(" and ");
 }

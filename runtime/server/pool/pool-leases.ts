@@ -11,6 +11,9 @@ import type { Services } from "../services";
 /** All pool workers write to one log. */
 export const POOL_LOG = "pool";
 
+/** How long the instances of a pipeline's class get for their `onStop`. */
+const CLEAN_UP_MS = 20_000;
+
 /** Lends workers to callers for their parallel functions. A worker ends with the connection that asked for it. */
 export class PoolLeases {
   readonly #workers = new Map<string, SupervisedActor>();
@@ -54,7 +57,8 @@ export class PoolLeases {
     return supervisor.locate(id, session.signal);
   }
 
-  async release(id: string): Promise<void> {
+  async release({ id, isOrderly }: Params<"pool.release">): Promise<void> {
+    if (isOrderly) return this.#workers.get(id)?.stop("leaving", CLEAN_UP_MS);
     await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");
   }
 

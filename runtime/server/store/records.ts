@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { actorOptions, autoscalingOptions, batcherOptions, deploymentOptions } from "../../protocol/option-schemas";
+import { pipelineInfo } from "../../protocol/pipeline-schema";
 import type { WireError } from "../../protocol/wire-error";
 
 /** The version of `state.json` and of the files that it refers to. */
@@ -120,6 +121,7 @@ export const stateSchema = z.object({
   actors: z.array(actor),
   applications: z.array(application),
   batchers: z.array(batcher),
+  pipelines: z.array(pipelineInfo).default([]),
   jobs: z.array(job),
   listeners: z.array(listener),
   declarations: z.array(declaration),
@@ -142,6 +144,7 @@ export function emptyState(): State {
     actors: [],
     applications: [],
     batchers: [],
+    pipelines: [],
     jobs: [],
     listeners: [],
     declarations: [],

@@ -1,4 +1,5 @@
 import type { IncomingCall } from "../../io/incoming-call";
+import { methodsOf } from "../../protocol/classes";
 import { ignore } from "../../protocol/deferred";
 import { SystemMethod } from "../../protocol/system-methods";
 import { targetName } from "../../protocol/target";
@@ -8,7 +9,7 @@ import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
-import { constructorOf, methodsOf } from "./user-class";
+import { constructorOf } from "./user-class";
 
 /** Serves calls to one actor. */
 export class ActorHost implements Host {

@@ -1,12 +1,12 @@
 import type { IncomingCall } from "../../io/incoming-call";
 import { decodeValue, type ReviveHandle } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
+import type { Method } from "../../protocol/classes";
 import { ignore } from "../../protocol/deferred";
 import { messageOf, troupeError } from "../../protocol/errors";
 import { processContext } from "../../sdk/process-context";
 import { type Shape, shapeOf, withDefaults } from "./defaults";
 import type { Snapshot } from "./state-journal";
-import type { Method } from "./user-class";
 
 /** An alarm goes through the mailbox as a call of this method, with its name for an argument. */
 export const ALARM_METHOD = "#alarm";

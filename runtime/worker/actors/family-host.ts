@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { IncomingCall } from "../../io/incoming-call";
 import { decodeValue } from "../../io/value-reader";
+import { methodsOf, type UserClass } from "../../protocol/classes";
 import { ignore, settlesWithin } from "../../protocol/deferred";
 import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { type Inspection, SystemMethod } from "../../protocol/system-methods";
@@ -11,7 +12,7 @@ import { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { type Habits, turnAway } from "./mailbox";
-import { classOf, methodsOf, type UserClass } from "./user-class";
+import { classOf } from "./user-class";
 
 interface Member {
   readonly instance: Instance;

@@ -1,5 +1,6 @@
 import { Frame } from "../../io/frames";
 import type { IncomingCall } from "../../io/incoming-call";
+import type { Method } from "../../protocol/classes";
 import { deferred, settlesWithin } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import type { Inspection } from "../../protocol/system-methods";
@@ -7,10 +8,10 @@ import type { MailboxRules, StartInfo } from "../../protocol/worker";
 import type { ActorContext } from "../../sdk/actors/actor-context";
 import { Run, type RunOwner } from "../../sdk/calls/run";
 import { processContext } from "../../sdk/process-context";
-import { userCodeFailed } from "../loader";
+import { userCodeFailed } from "../../sdk/user-errors";
 import { ALARM_METHOD, type DurableState } from "./durable-state";
 import { type Habits, Mailbox, type Performer } from "./mailbox";
-import { type Method, methodOf } from "./user-class";
+import { methodOf } from "./user-class";
 
 export interface InstanceSpec extends StartInfo {
   /** What its calls are called in messages: `hits`, or `Chat(room-7)`. */

@@ -1,14 +1,10 @@
 import { decodeValue } from "../../io/value-reader";
+import { HOOKS, isClass, type Method, methodsOf, type UserClass } from "../../protocol/classes";
 import { troupeError } from "../../protocol/errors";
 import { didYouMean } from "../../protocol/nearest";
 import { type CodeRef, formatTarget } from "../../protocol/target";
 import type { ExportDescription } from "../../protocol/worker";
 import type { HostServices } from "../host";
-
-export type Method = (...args: unknown[]) => unknown;
-
-/** Hooks that Troupe calls and callers cannot. */
-const HOOKS = new Set(["constructor", "onStart", "onStop", "onAlarm"]);
 
 const INHERITED = new Map(
   Object.entries(Object.getOwnPropertyDescriptors(Object.prototype)).map(([name, { value }]) => [
@@ -23,20 +19,6 @@ export function describeExport(value: unknown): ExportDescription {
   if (typeof value === "object" && value !== null)
     return { kind: "object", options: undefined, methods: methodsOf(value) };
   return { kind: "value", options: undefined, methods: [] };
-}
-
-export interface UserClass {
-  new (...args: unknown[]): object;
-  readonly prototype: object;
-  readonly options?: unknown;
-}
-
-/** Code compiled for old engines has functions for classes; those have methods on their prototype. */
-export function isClass(value: unknown): value is UserClass {
-  if (typeof value !== "function") return false;
-  const prototype = value.prototype as object | undefined;
-  const hasMethods = Object.getOwnPropertyNames(prototype ?? {}).length > 1;
-  return hasMethods || Function.prototype.toString.call(value).startsWith("class");
 }
 
 export async function classOf(code: CodeRef, services: HostServices): Promise<UserClass> {
@@ -62,15 +44,4 @@ export function methodOf(instance: object, name: string, owner: string): Method 
   const methods = methodsOf(instance);
   const advice = methods.length > 0 ? didYouMean(name, methods) || ` Its methods are ${methods.join(", ")}.` : "";
   throw troupeError("METHOD_NOT_FOUND", `${owner} has no method "${name}".${advice}`);
-}
-
-/** Looks at descriptors, so that no getter runs. */
-export function methodsOf(object: object): string[] {
-  const names = new Set<string>();
-  for (let level: unknown = object; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {
-    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
-      if (typeof value === "function" && !HOOKS.has(name)) names.add(name);
-    }
-  }
-  return [...names];
 }

@@ -3,29 +3,49 @@ import { decodeValue, type ReviveHandle } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
 import { Queue } from "../../protocol/queue";
 
-/** A record is a list of these. `take` counts rows, not batches, so that it does not depend on the batch size. */
-type Entry = ["add", rows: unknown[]] | ["take", count: number] | ["done"];
+/**
+ * A record is a list of these. Rows are numbered from 0 in the order in which the journal adds them. `finish` removes
+ * runs of them, each given as its first number and its length; `take` removes the oldest.
+ */
+type Entry = ["add", rows: unknown[]] | ["finish", runs: number[]] | ["take", count: number] | ["done"];
 
-/** The rows of one record that are still to be taken. They stay on disk until they are next in line. */
+/** The rows of one record. They stay on disk until they are next in line. */
 interface Block {
   offset: number;
+  /** The number of its first row. */
+  first: number;
   readonly length: number;
-  readonly rows: number;
+  readonly addedMs: number;
+  /** For each row, 1 once it has been finished. */
+  readonly finished: Uint8Array;
+  unfinished: number;
+}
+
+/** A row that has been read, and stays in the journal until it is finished. */
+export interface StoredRow {
+  readonly value: unknown;
+  readonly block: Block;
+  readonly index: number;
 }
 
 const COMPACT_ABOVE_BYTES = 1024 * 1024;
 
-/** A first-in-first-out queue of rows in a journal. Memory holds only the block that is being taken from. */
+/** Rows in a journal. They are read in order, once for each time that it is opened, and finished in any order. */
 export class RowJournal {
+  /** Rows that have not been finished. */
   rows = 0;
+  /** Those of them that have not been read. */
+  unread: number;
   isDone = false;
 
   readonly #journal: Journal;
-  readonly #blocks = new Queue<Block>();
-  /** How many rows of the oldest block have been taken. */
+  /** By their rows' numbers. */
+  #blocks: Block[] = [];
+  readonly #toRead = new Queue<Block>();
+  #reading: { readonly values: unknown[]; index: number } | undefined;
+  #added = 0;
   #taken = 0;
   #liveBytes = 0;
-  #decoded: { readonly block: Block; readonly rows: unknown[] } | undefined;
 
   constructor(
     path: string,
@@ -34,40 +54,62 @@ export class RowJournal {
     this.#journal = Journal.open(path, (record, offset) => {
       this.#apply(decodeValue(record) as Entry[], offset, record.length);
     });
+    for (const block of this.#toRead.drain()) if (block.unfinished > 0) this.#toRead.push(block);
+    this.unread = this.rows;
+  }
+
+  /** When the oldest unread row arrived, by `performance.now()`. */
+  get oldestUnreadMs(): number | undefined {
+    return this.#toRead.peek()?.addedMs;
   }
 
   /** Stores several additions with one sync. */
   add(additions: readonly unknown[][]): void {
+    const before = this.rows;
     this.#commit(additions.map((rows) => ["add", rows]));
+    this.unread += this.rows - before;
   }
 
-  finish(): void {
+  markDone(): void {
     if (!this.isDone) this.#commit([["done"]]);
   }
 
-  /** Removes the oldest rows, at most `limit`, and returns them. */
-  take(limit: number): unknown[] {
-    const batch: unknown[] = [];
-    let skip = this.#taken;
-    for (const block of this.#blocks) {
-      if (batch.length === limit) break;
-      for (const row of this.#rowsOf(block).slice(skip, skip + limit - batch.length)) batch.push(row);
-      skip = 0;
+  /** The oldest unread row. There must be one. */
+  read(): StoredRow {
+    const block = this.#toRead.peek() as Block;
+    const reading = (this.#reading ??= { values: this.#valuesOf(block), index: block.finished.indexOf(0) });
+    const { values, index } = reading;
+    reading.index = block.finished.indexOf(0, index + 1);
+    if (reading.index < 0) {
+      this.#toRead.shift();
+      this.#reading = undefined;
     }
-    this.#commit([["take", batch.length]]);
-    return batch;
+    this.unread--;
+    return { value: values[index], block, index };
   }
 
-  /** Rewrites the journal without the rows that were taken, once those make up most of it. */
+  finish(rows: readonly StoredRow[]): void {
+    this.#commit([["finish", runsOf(rows.map(({ block, index }) => block.first + index))]]);
+  }
+
+  /** Rewrites the journal without the blocks that are finished, once those make up most of it. */
   compact(): void {
-    if (this.#journal.size < COMPACT_ABOVE_BYTES + 2 * this.#liveBytes) return;
-    const offsets = new Map<Block, number>();
+    if (this.#journal.size < COMPACT_ABOVE_BYTES + 3 * this.#liveBytes) return;
+    const live = this.#blocks.filter(({ unfinished }) => unfinished > 0);
+    const moves: Pick<Block, "offset" | "first">[] = [];
+    let first = 0;
     this.#journal.rewrite((append) => {
-      for (const block of this.#blocks) offsets.set(block, append(this.#journal.read(block.offset, block.length)));
-      const rest: Entry[] = [["take", this.#taken]];
-      append(encodeValue(this.isDone ? [...rest, ["done"]] : rest, "rows"));
+      for (const block of live) {
+        moves.push({ offset: append(this.#journal.read(block.offset, block.length)), first });
+        const finished = [...block.finished.keys()].filter((index) => block.finished[index]);
+        const runs = runsOf(finished.map((index) => first + index));
+        if (runs.length > 0) append(encodeValue([["finish", runs]], "rows"));
+        first += block.finished.length;
+      }
+      if (this.isDone) append(encodeValue([["done"]], "rows"));
     });
-    for (const [block, offset] of offsets) block.offset = offset;
+    this.#blocks = live.map((block, index) => Object.assign(block, moves[index]));
+    this.#added = first;
   }
 
   close(): void {
@@ -83,29 +125,67 @@ export class RowJournal {
     let added = 0;
     for (const entry of entries) {
       if (entry[0] === "add") added += entry[1].length;
-      else if (entry[0] === "take") this.#drop(entry[1]);
-      else this.isDone = true;
+      else if (entry[0] === "done") this.isDone = true;
+      else if (entry[0] === "finish") this.#remove(entry[1]);
+      else {
+        this.#remove([this.#taken, entry[1]]);
+        this.#taken += entry[1];
+      }
     }
     if (added === 0) return;
-    this.#blocks.push({ offset, length, rows: added });
-    this.#liveBytes += length;
+    const finished = new Uint8Array(added);
+    const block = { offset, length, first: this.#added, addedMs: performance.now(), finished, unfinished: added };
+    this.#blocks.push(block);
+    this.#toRead.push(block);
+    this.#added += added;
     this.rows += added;
+    this.#liveBytes += weightOf(block);
   }
 
-  #drop(count: number): void {
-    this.rows -= count;
-    this.#taken += count;
-    for (let block; (block = this.#blocks.peek()) && this.#taken >= block.rows; this.#blocks.shift()) {
-      this.#taken -= block.rows;
-      this.#liveBytes -= block.length;
+  #remove(runs: readonly number[]): void {
+    for (let run = 0; run < runs.length; run += 2) {
+      const start = runs[run] as number;
+      const end = start + (runs[run + 1] as number);
+      for (let number = start; number < end;) {
+        const block = this.#blockOf(number);
+        const rows = Math.min(end, block.first + block.finished.length) - number;
+        block.finished.fill(1, number - block.first, number - block.first + rows);
+        block.unfinished -= rows;
+        if (block.unfinished === 0) this.#liveBytes -= weightOf(block);
+        this.rows -= rows;
+        number += rows;
+      }
     }
   }
 
-  #rowsOf(block: Block): unknown[] {
-    if (this.#decoded?.block !== block) {
-      const entries = decodeValue(this.#journal.read(block.offset, block.length), this.revive) as Entry[];
-      this.#decoded = { block, rows: entries.flatMap((entry) => (entry[0] === "add" ? entry[1] : [])) };
+  #blockOf(number: number): Block {
+    let [low, high] = [0, this.#blocks.length - 1];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if ((this.#blocks[middle] as Block).first <= number) low = middle;
+      else high = middle - 1;
     }
-    return this.#decoded.rows;
+    return this.#blocks[low] as Block;
   }
+
+  #valuesOf({ offset, length }: Block): unknown[] {
+    const entries = decodeValue(this.#journal.read(offset, length), this.revive) as Entry[];
+    return entries.flatMap((entry) => (entry[0] === "add" ? entry[1] : []));
+  }
+}
+
+/** About the most that a block takes in a compacted journal, with the records' headers and its `finish` entry. */
+function weightOf({ length, finished }: Block): number {
+  return length + 40 + 4 * finished.length;
+}
+
+function runsOf(numbers: readonly number[]): number[] {
+  const runs: number[] = [];
+  let next = -1;
+  for (const number of numbers) {
+    if (number === next) runs.push((runs.pop() as number) + 1);
+    else runs.push(number, 1);
+    next = number + 1;
+  }
+  return runs;
 }

@@ -1,5 +1,6 @@
 import { Frame, kindOf, valueFrame } from "../../io/frames";
 import type { IncomingCall, Replier } from "../../io/incoming-call";
+import { isClass, type Method, methodsOf } from "../../protocol/classes";
 import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import type { HttpRequest } from "../../protocol/http";
@@ -10,9 +11,9 @@ import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "..
 import type { Probe } from "../../sdk/calls/run";
 import { processContext } from "../../sdk/process-context";
 import { Instance, type InstanceSpec } from "../actors/instance";
-import { constructorOf, isClass, type Method, methodOf, methodsOf } from "../actors/user-class";
+import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
-import { userCodeFailed } from "../loader";
+import { userCodeFailed } from "../../sdk/user-errors";
 import { Reporter } from "../reporter";
 import { Activity } from "./activity";
 import { toHttpResponse, toRequest } from "./http";

@@ -4,11 +4,11 @@ import type { JobOutcome, JobPaths, JobSubmission } from "../../io/job-folder";
 import { sendableThrown } from "../../io/thrown";
 import { decodeValue } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
+import { isClass, type Method } from "../../protocol/classes";
 import { troupeError } from "../../protocol/errors";
 import { trimHostFrames } from "../../protocol/stack";
 import { formatTarget } from "../../protocol/target";
 import { homeClient } from "../../sdk/connect";
-import { isClass, type Method } from "../actors/user-class";
 import { loadExport } from "../loader";
 
 /** Runs the job in a folder, writes its outcome there and ends the process. `prepare` runs before any user code. */

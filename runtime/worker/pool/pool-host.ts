@@ -1,21 +1,23 @@
 import { Frame } from "../../io/frames";
 import type { IncomingCall } from "../../io/incoming-call";
+import { isClass, type Method } from "../../protocol/classes";
 import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { SystemMethod } from "../../protocol/system-methods";
 import { type CodeRef, formatTarget } from "../../protocol/target";
 import type { PoolHostSpec, StopReason } from "../../protocol/worker";
 import type { Probe } from "../../sdk/calls/run";
+import type { Task } from "../../sdk/data/pipeline/task";
 import { processContext } from "../../sdk/process-context";
 import { Mailbox, type Performer } from "../actors/mailbox";
-import { isClass, type Method } from "../actors/user-class";
+import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
 
 /** A caller sends quick calls in bulk. If one takes this long after all, the others are better off elsewhere. */
 const SLOW_MS = 20;
 const MEMORY_CHECK_MS = 5;
 
-/** Runs one caller's parallel functions, one call at a time. */
+/** Runs one caller's parallel functions and the blocks of its pipelines, one call at a time. */
 export class PoolHost implements Host, Performer {
   readonly #functions = new Map<string, Method | Promise<Method>>();
   readonly #mailbox = new Mailbox({}, this);
@@ -23,6 +25,7 @@ export class PoolHost implements Host, Performer {
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
   readonly #ownKeys = `${process.pid}.`;
   readonly #awaitingCode = new Set<IncomingCall>();
+  #stages: StageRunner | undefined;
   #loading: Promise<unknown> = Promise.resolve();
   #startedMs = 0;
   #memoryCheckedMs = 0;
@@ -64,10 +67,10 @@ export class PoolHost implements Host, Performer {
     (call.key.startsWith(this.#ownKeys) ? this.#nested : this.#mailbox).probe(call, probe);
   }
 
-  /** Nobody is left to want a running call's result, and a function has nothing to clean up. */
-  stop(reason: StopReason): Promise<void> {
+  /** Nobody is left to want a running call's result. Only a pipeline's class has anything to clean up. */
+  async stop(reason: StopReason): Promise<void> {
     this.#mailbox.close(reason);
-    return Promise.resolve();
+    await this.#stages?.stop();
   }
 
   abandon(): void {
@@ -86,8 +89,11 @@ export class PoolHost implements Host, Performer {
     return method;
   }
 
-  perform({ key, args }: IncomingCall): unknown {
+  perform(call: IncomingCall): unknown {
+    const { key, method, args } = call;
     this.#startedMs = performance.now();
+    if (method === SystemMethod.stage)
+      return (this.#stages ??= new StageRunner(this.services)).run(args[0] as Task, call.signal);
     return (this.#functions.get(key) as Method)(...args);
   }
 

@@ -1,0 +1,163 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { extname, join, resolve } from "node:path";
+import * as vscode from "vscode";
+import type { FoundExport } from "../../runtime/code/find-exports";
+import { type ErrorCode, messageOf, type SourceLocation, troupeError } from "../../runtime/protocol/errors";
+import { count, formatDuration } from "../../runtime/protocol/format";
+import type { PipelineInfo } from "../../runtime/protocol/pipeline";
+import { displayPath } from "../../runtime/protocol/stack";
+import { launchEnvironment } from "../../runtime/sdk/control/launch";
+import { outputFormatOf } from "../../runtime/sdk/data/formats/output-format";
+import type { WriteSummary } from "../../runtime/sdk/data/pipeline/write";
+import type { Actions } from "../notifier";
+import type { Row } from "../tree/row";
+import { pickExport } from "./pick-export";
+import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
+import type { CommandHandler, Tools } from "./tools";
+
+const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
+const MAX_LISTED_FILES = 500;
+
+export const runPipeline: CommandHandler = async (tools) => {
+  const title = "Run Pipeline";
+  const { root } = tools.monitor.client.workspace;
+  const input = await pickInput(title, root);
+  const isMapped = await choose(title, "What to do with the rows", [
+    {
+      label: "Pass them through a function or class",
+      description: "it takes an array of rows and returns one",
+      value: true,
+    },
+    { label: "Only convert them", description: "to JSON Lines, CSV or Parquet", value: false },
+  ]);
+  const flags = isMapped ? await mapFlags(tools, title) : [];
+  const stem = /[*?{[]/.test(input) ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
+  const out = await askText({
+    title,
+    prompt: "The file to write: .jsonl, .csv, .tsv or .parquet",
+    value: `${stem}out.jsonl`,
+    problemOf: outputProblem,
+  });
+  if (existsSync(resolve(root, out)))
+    await confirm(`Replace ${out}?`, "It stays as it is until the new file is whole.", "Replace");
+  await saveEdits();
+  await tools.sidebar.reveal();
+  // The command is over once the pipeline is launched; the tree shows its progress.
+  void launch(tools, [...flags, `--out=${out}`, "--", input]);
+};
+
+export const cancelPipeline: CommandHandler = async ({ monitor }, row) => {
+  const pipeline = pipelineOf(row);
+  if (pipeline) await monitor.client.control.request("pipelines.cancel", { id: pipeline.id });
+};
+
+export const removePipeline: CommandHandler = async ({ monitor }, row) => {
+  const pipeline = pipelineOf(row);
+  if (pipeline) await monitor.client.control.request("pipelines.remove", { id: pipeline.id });
+};
+
+export const openOutput: CommandHandler = (_tools, row) => openFile(pipelineOf(row)?.output);
+
+export const openFailedRows: CommandHandler = (_tools, row) => openFile(pipelineOf(row)?.failuresFile);
+
+function pipelineOf(row: Row | undefined): PipelineInfo | undefined {
+  return row && "pipeline" in row.subject ? row.subject.pipeline : undefined;
+}
+
+async function openFile(path: string | null | undefined): Promise<void> {
+  if (!path) return;
+  const isText = ![".parquet", ".gz"].includes(extname(path).toLowerCase());
+  await vscode.commands.executeCommand(isText ? "vscode.open" : "revealInExplorer", vscode.Uri.file(path));
+}
+
+async function pickInput(title: string, root: string): Promise<string> {
+  const found = await vscode.workspace.findFiles(
+    new vscode.RelativePattern(root, DATA_FILES),
+    "**/{node_modules,.*}/**",
+    MAX_LISTED_FILES,
+  );
+  const paths = found.map(({ fsPath }) => displayPath(fsPath, root)).filter((path) => !path.endsWith(".errors.jsonl"));
+  const other = { label: "Another file, a folder or a pattern…", value: undefined };
+  const chosen =
+    paths.length > 0 &&
+    (await choose<string | undefined>(title, "Pick the input", [
+      ...paths.sort().map((value) => ({ label: value, value })),
+      other,
+    ]));
+  const problemOf = (text: string): string | undefined => (text.trim() ? undefined : "Give a path.");
+  return (
+    chosen ||
+    askText({ title, prompt: "The input: a file, a folder or a pattern", placeHolder: "reviews/*.csv", problemOf })
+  );
+}
+
+async function mapFlags(tools: Tools, title: string): Promise<string[]> {
+  const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
+  const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
+  const args = found?.kind === "class" ? await askArguments(title, `new ${name}`, found.parameters) : [];
+  const problemOf = (text: string): string | undefined =>
+    /^[1-9]\d{0,8}$/.test(text) ? undefined : "Give a whole number of at least 1.";
+  const batchSize = await askText({ title, prompt: `The most rows to give ${name} at once`, value: "256", problemOf });
+  return [
+    `--map=${target}`,
+    `--batch-size=${batchSize}`,
+    ...(args.length > 0 ? [`--args=${JSON.stringify(args)}`] : []),
+  ];
+}
+
+function outputProblem(path: string): string | undefined {
+  try {
+    return void outputFormatOf(path, {});
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+interface Failure {
+  readonly error: { readonly code: ErrorCode; readonly message: string; readonly location?: SourceLocation };
+}
+
+/** The extension host runs no user code and drives no pipeline, so `troupe data` does. */
+async function launch(tools: Tools, args: readonly string[]): Promise<void> {
+  const { monitor, notifier } = tools;
+  try {
+    const [launcher, { root }] = [await monitor.findNode(), monitor.client.workspace];
+    const command = [join(__dirname, "cli.js"), "--json", `--workspace=${root}`, "data", ...args];
+    const answer = await new Promise<WriteSummary | Failure>((resolve, reject) => {
+      execFile(
+        launcher.node.path,
+        command,
+        { cwd: root, env: launchEnvironment(launcher), windowsHide: true },
+        (error, stdout) => {
+          if (stdout.startsWith("{")) resolve(JSON.parse(stdout) as WriteSummary | Failure);
+          else
+            reject(
+              troupeError("INTERNAL", `The pipeline's process ended. Run it again to resume. ${messageOf(error)}`),
+            );
+        },
+      );
+    });
+    if ("error" in answer) return tellFailure(tools, answer, args);
+    const { path, rows, elapsedMs, warnings, failuresFile } = answer;
+    const text = [
+      `Wrote ${count(rows, "row")} to ${displayPath(path, root)} in ${formatDuration(elapsedMs)}.`,
+      ...warnings,
+    ].join(" ");
+    const actions: Actions = {
+      Open: () => openFile(path),
+      ...(failuresFile && { "Open Failed Rows": () => openFile(failuresFile) }),
+    };
+    if (failuresFile) notifier.warn(text, actions);
+    else notifier.info(text, actions);
+  } catch (error) {
+    notifier.failure(error);
+  }
+}
+
+function tellFailure(tools: Tools, { error: { code, message, location } }: Failure, args: readonly string[]): void {
+  if (code === "PIPELINE_CANCELLED") return;
+  const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
+  if (message.includes('"onError"')) actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
+  tools.notifier.failure(troupeError(code, message, { location }), actions);
+}

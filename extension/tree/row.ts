@@ -1,0 +1,92 @@
+import type { SourceLocation } from "../../runtime/protocol/errors";
+import { firstLine } from "../../runtime/protocol/format";
+import type { PipelineInfo } from "../../runtime/protocol/pipeline";
+import type * as status from "../../runtime/protocol/status";
+
+/** What a row stands for. A command that is run from a row gets the row. */
+export type Subject =
+  | { readonly kind: "section" | "figures" }
+  | { readonly kind: "application"; readonly application: status.ApplicationInfo }
+  | {
+      readonly kind: "deployment";
+      readonly application: status.ApplicationInfo;
+      readonly deployment: status.DeploymentSummary;
+    }
+  | { readonly kind: "replica"; readonly replica: status.ReplicaInfo }
+  | { readonly kind: "actor"; readonly actor: status.ActorInfo }
+  | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
+  | { readonly kind: "pipeline"; readonly pipeline: PipelineInfo }
+  | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
+  | { readonly kind: "job"; readonly job: status.JobInfo };
+
+export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures";
+
+/** One row of the tree, as plain data. */
+export interface Row {
+  /** The same for as long as the thing exists, which is how the tree keeps its selection and expansion. */
+  readonly id: string;
+  readonly subject: Subject;
+  readonly label: string;
+  readonly description: string;
+  readonly details: readonly string[];
+  readonly tone?: Tone;
+  /** What menus go by: the kind, and for some kinds a word on the state. */
+  readonly context: string;
+  /** What "Show Logs" asks the runtime for. */
+  readonly logName?: string;
+  readonly target?: string | undefined;
+  readonly location?: SourceLocation | undefined;
+  readonly children?: readonly Row[];
+}
+
+type State =
+  status.ApplicationStatus | status.DeploymentStatus | status.ReplicaState | status.ActorState | status.JobState;
+
+const TONES: Record<State, Tone> = {
+  RUNNING: "good",
+  HEALTHY: "good",
+  ALIVE: "good",
+  DONE: "good",
+  DEPLOYING: "busy",
+  DELETING: "busy",
+  UPDATING: "busy",
+  UPSCALING: "busy",
+  DOWNSCALING: "busy",
+  STARTING: "busy",
+  STOPPING: "busy",
+  PENDING: "busy",
+  RESTARTING: "busy",
+  QUEUED: "waiting",
+  UNHEALTHY: "warning",
+  DEPLOY_FAILED: "bad",
+  DEAD: "bad",
+  FAILED: "bad",
+  TIMEOUT: "bad",
+  NOT_STARTED: "off",
+  CANCELLED: "off",
+};
+
+/** The state is spelled out as well as coloured, for those who cannot tell the colours apart. */
+export function stateParts(
+  state: State,
+  facts: string[],
+  message: string,
+  showMessage = true,
+): Pick<Row, "description" | "details" | "tone"> {
+  const word = state.toLowerCase().replaceAll("_", " ");
+  const description = [word, ...facts, showMessage ? firstLine(message) : ""].filter(Boolean).join(" · ");
+  return { description, details: [[word, ...facts].join(" · "), message].filter(Boolean), tone: TONES[state] };
+}
+
+/** Figures that change all the time have a row of their own, so that the rows with actions hold still. */
+export function figuresRow(id: string, label: string, notes: readonly string[]): Row {
+  return {
+    id,
+    subject: { kind: "figures" },
+    label,
+    description: notes.join(" · "),
+    details: notes,
+    tone: "figures",
+    context: "figures",
+  };
+}

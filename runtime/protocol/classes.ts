@@ -1,0 +1,29 @@
+export type Method = (...args: unknown[]) => unknown;
+
+export interface UserClass {
+  new (...args: unknown[]): object;
+  readonly prototype: object;
+  readonly options?: unknown;
+}
+
+/** Hooks that Troupe calls and callers cannot. */
+export const HOOKS: ReadonlySet<string> = new Set(["constructor", "onStart", "onStop", "onAlarm"]);
+
+/** Code compiled for old engines has functions for classes; those have methods on their prototype. */
+export function isClass(value: unknown): value is UserClass {
+  if (typeof value !== "function" || [Boolean, Number, String, BigInt].includes(value as never)) return false;
+  const prototype = value.prototype as object | undefined;
+  const hasMethods = Object.getOwnPropertyNames(prototype ?? {}).length > 1;
+  return hasMethods || Function.prototype.toString.call(value).startsWith("class");
+}
+
+/** Looks at descriptors, so that no getter runs. */
+export function methodsOf(object: object): string[] {
+  const names = new Set<string>();
+  for (let level: unknown = object; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {
+    for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(level))) {
+      if (typeof value === "function" && !HOOKS.has(name)) names.add(name);
+    }
+  }
+  return [...names];
+}

@@ -1,0 +1,33 @@
+import { Queue } from "./queue";
+
+const WINDOW_MS = 5000;
+const SLOT_MS = 250;
+
+/** How much of something has happened in each second, over the last few. */
+export class RateMeter {
+  readonly #slots = new Queue<{ readonly atMs: number; amount: number }>();
+  #latest = { atMs: -Infinity, amount: 0 };
+  /** When the present spell of activity began. */
+  #sinceMs = 0;
+
+  record(amount: number): void {
+    if (amount <= 0) return;
+    const atMs = performance.now();
+    if (atMs - this.#latest.atMs > SLOT_MS) {
+      if (this.#total() === 0) this.#sinceMs = atMs;
+      this.#slots.push((this.#latest = { atMs, amount: 0 }));
+    }
+    this.#latest.amount += amount;
+  }
+
+  /** To three digits. */
+  get perSecond(): number {
+    const spanMs = Math.max(1000, Math.min(WINDOW_MS, performance.now() - this.#sinceMs));
+    return Number(((1000 * this.#total()) / spanMs).toPrecision(3));
+  }
+
+  #total(): number {
+    while ((this.#slots.peek()?.atMs ?? Infinity) < performance.now() - WINDOW_MS) this.#slots.shift();
+    return [...this.#slots].reduce((sum, { amount }) => sum + amount, 0);
+  }
+}

@@ -1,0 +1,3 @@
+export { Batcher } from "./batcher";
+export type { BatcherInterface, Block } from "./blocks";
+export { ShufflingBatcher, type ShufflingBatcherOptions } from "./shuffling-batcher";

@@ -1,0 +1,23 @@
+import { createHash, randomBytes } from "node:crypto";
+import { uniformInt } from "pure-rand/distribution/uniformInt";
+import { xoroshiro128plusFromState } from "pure-rand/generator/xoroshiro128plus";
+
+/** Gives a whole number from 0 up to, but not including, `limit`; each is equally likely. */
+export type Draw = (limit: number) => number;
+
+/** A generator of its own, which depends on `seed` and `epoch` alone. With no seed it is fresh each time. */
+export function randomDraws(seed: number | null | undefined, epoch = 0): Draw {
+  // Hashing makes neighbouring seeds and epochs unrelated from the very first draw.
+  const bytes = typeof seed === "number" ? createHash("sha256").update(`${seed}/${epoch}`).digest() : randomBytes(16);
+  const generator = xoroshiro128plusFromState([0, 4, 8, 12].map((offset) => bytes.readInt32LE(offset)));
+  return (limit) => uniformInt(generator, 0, limit - 1);
+}
+
+/** Removes a random item, in constant time. */
+export function takeRandom<T>(items: T[], draw: Draw): T {
+  const index = draw(items.length);
+  const item = items[index] as T;
+  items[index] = items[items.length - 1] as T;
+  items.pop();
+  return item;
+}

@@ -1,0 +1,178 @@
+import { troupeError } from "../../protocol/errors";
+import { checkOptions } from "../calls/call-options";
+import type { Target } from "../targets";
+import { Batcher } from "./batching/batcher";
+import type { Column } from "./batching/blocks";
+import {
+  BATCH_STAGE_RULES,
+  BATCHES_RULES,
+  type BatchesOptions,
+  type BatchStageOptions,
+  RUN_RULES,
+  type RunOptions,
+  SHUFFLE_RULES,
+  type ShuffleOptions,
+  STAGE_RULES,
+  type StageOptions,
+  WRITE_RULES,
+  type WriteOptions,
+} from "./options";
+import { type Driver, runPlan } from "./pipeline/pipeline-run";
+import type { Operation, Plan, Transform } from "./pipeline/plan";
+import { toColumns } from "./pipeline/row-values";
+import { writePlan, type WriteSummary } from "./pipeline/write";
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- What a file holds is unknown to the compiler, as is a string's target. */
+export type AnyRow = any;
+type StageClass<In, Out> = new (...args: any[]) => { run(input: In): Out | Promise<Out> };
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+type StageCode<In, Out> = ((input: In) => Out | Promise<Out>) | StageClass<In, Out>;
+
+/**
+ * What a stage runs. An exported function runs on the worker pool, an exported class as a pool of actors, and a closure
+ * in this process. A string or a `target()` names an export.
+ */
+export type Work<In, Out> = StageCode<In, Out> | Target<StageCode<In, Out>> | string;
+
+/** A batch with `format: "columns"`. */
+export type Columns<Row> = 0 extends 1 & Row
+  ? AnyRow
+  : { [Name in keyof Row]: Row[Name] extends number ? Float64Array : Row[Name][] };
+type RowOf<Batch> =
+  Batch extends Iterable<infer Row>
+    ? Row
+    : { [Name in keyof Batch]: Batch[Name] extends ArrayLike<infer Value> ? Value : never };
+
+const DEFAULT_BATCH_SIZE = 256;
+
+/**
+ * Rows that are read and transformed only when something asks for them, a few blocks at a time, and that keep their
+ * order. Each method gives a new dataset, and each run reads the source again.
+ *
+ * @example
+ * await troupe.data.read("reviews/*.csv").mapBatches(score, { batchSize: 256 }).write("scored.jsonl");
+ */
+export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
+  /** @internal */
+  constructor(
+    private readonly driver: Driver,
+    private readonly plan: Plan,
+  ) {}
+
+  map<Out = AnyRow>(work: Work<Row, Out>, options: StageOptions = {}): Dataset<Out> {
+    return this.#transform("map", work, options);
+  }
+
+  filter(work: Work<Row, unknown>, options: StageOptions = {}): Dataset<Row> {
+    return this.#transform("filter", work, options);
+  }
+
+  flatMap<Out = AnyRow>(work: Work<Row, Iterable<Out> | AsyncIterable<Out>>, options: StageOptions = {}): Dataset<Out> {
+    return this.#transform("flatMap", work, options);
+  }
+
+  /** Gives `work` a batch at a time. It returns any number of rows, as an array or as an object of columns. */
+  mapBatches<Out extends object = AnyRow[]>(
+    work: Work<Columns<Row>, Out>,
+    options: BatchStageOptions & { format: "columns" },
+  ): Dataset<RowOf<Out>>;
+  mapBatches<Out extends object = AnyRow[]>(work: Work<Row[], Out>, options?: BatchStageOptions): Dataset<RowOf<Out>>;
+  mapBatches(work: unknown, options: BatchStageOptions = {}): Dataset {
+    return this.#transform("mapBatches", work, options);
+  }
+
+  /** The first rows. Once it has them, nothing more is read. */
+  limit(rows: number): Dataset<Row> {
+    if (Number.isSafeInteger(rows) && rows >= 0) return this.#followedBy({ kind: "limit", rows });
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `The number of rows must be a whole number of at least 0, but is ${String(rows)}.`,
+    );
+  }
+
+  /** The rows in an order that depends on the buffer's size, the seed and the epoch, and on nothing else. */
+  shuffle(options: ShuffleOptions): Dataset<Row> {
+    const checked = checkOptions({ ...options }, SHUFFLE_RULES, "options of shuffle()");
+    if ("shuffleBufferMinSize" in checked) return this.#followedBy({ kind: "shuffle", ...checked });
+    throw troupeError("INVALID_ARGUMENT", 'To shuffle, set "shuffleBufferMinSize" to the number of rows to draw from.');
+  }
+
+  /** Runs the pipeline for its first rows. */
+  async take(rows = 20, options: RunOptions = {}): Promise<Row[]> {
+    const taken: Row[] = [];
+    for await (const block of this.limit(rows).#run("rows", options))
+      for (const row of block.rows) taken.push(row as Row);
+    return taken;
+  }
+
+  /** Runs the pipeline, and counts the rows that come out. */
+  async count(options: RunOptions = {}): Promise<number> {
+    let rows = 0;
+    for await (const block of this.#run("count", options)) rows += block.count;
+    return rows;
+  }
+
+  /**
+   * Runs the pipeline as fast as its batches are taken. Leaving the loop ends the run.
+   *
+   * @example
+   * for await (const batch of examples.batches({ batchSize: 32, shuffleBufferMinSize: 10_000, shuffleSeed: 7, epoch })) step(batch);
+   */
+  batches(options: BatchesOptions & { format: "columns" }): AsyncGenerator<Columns<Row>, void>;
+  batches(options?: BatchesOptions): AsyncGenerator<Row[], void>;
+  async *batches(options: BatchesOptions = {}): AsyncGenerator<Row[] | Record<string, Column>, void> {
+    const {
+      batchSize = DEFAULT_BATCH_SIZE,
+      dropLast,
+      format,
+      ...others
+    } = checkOptions(options, BATCHES_RULES, "options of batches()");
+    const { shuffleBufferMinSize, shuffleSeed, epoch, ...runOptions } = others;
+    const isShuffled = (shuffleBufferMinSize ?? shuffleSeed) !== undefined;
+    const dataset = isShuffled ? this.shuffle({ shuffleBufferMinSize, shuffleSeed, epoch } as ShuffleOptions) : this;
+    const batcher = new Batcher<Row[]>({ batchSize });
+    const next = (): Row[] | Record<string, Column> =>
+      format === "columns" ? toColumns(batcher.nextBatch()) : batcher.nextBatch();
+    for await (const { rows } of dataset.#run("rows", runOptions)) {
+      batcher.add(rows as Row[]);
+      while (batcher.hasBatch()) yield next();
+    }
+    batcher.doneAdding();
+    if (batcher.hasAny() && !dropLast) yield next();
+  }
+
+  /** Runs the pipeline as fast as its rows are taken. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<Row, void> {
+    for await (const { rows } of this.#run("rows", {})) for (const row of rows) yield row as Row;
+  }
+
+  /**
+   * Runs the pipeline into a file of JSON Lines, CSV or Parquet, which appears whole or not at all. If the same write
+   * was interrupted before, it does only what is missing.
+   */
+  async write(path: string, options: WriteOptions = {}): Promise<WriteSummary> {
+    if (typeof path !== "string")
+      throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
+    return writePlan(this.driver, this.plan, path, checkOptions(options, WRITE_RULES, "options of write()"));
+  }
+
+  #run(ending: "rows" | "count", options: RunOptions): ReturnType<typeof runPlan> {
+    return runPlan(this.driver, this.plan, ending, checkOptions(options, RUN_RULES, "options"));
+  }
+
+  #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {
+    if (!work || !["function", "string", "object"].includes(typeof work))
+      throw troupeError("INVALID_ARGUMENT", `${kind}() takes a function, a class or a target, but got ${typeof work}.`);
+    const rules = kind === "mapBatches" ? BATCH_STAGE_RULES : STAGE_RULES;
+    return this.#followedBy({
+      kind,
+      work,
+      options: checkOptions<StageOptions>(options, rules, `options of ${kind}()`),
+    });
+  }
+
+  #followedBy<Out>(operation: Operation): Dataset<Out> {
+    return new Dataset(this.driver, { ...this.plan, operations: [...this.plan.operations, operation] });
+  }
+}

@@ -1,0 +1,161 @@
+import type { ColumnType } from "../options";
+import type { CsvColumn } from "./part";
+
+/** What a cell's text could be. A `thousands` form, such as 1,234, is also a decimal with three places. */
+type Look =
+  | "integer"
+  | "point"
+  | "pointOrThousands"
+  | "comma"
+  | "commaOrThousands"
+  | "grouped"
+  | "boolean"
+  | "notANumber"
+  | "text";
+
+/** No leading zero or plus sign, and no more digits than a number holds: those are codes, which must stay as typed. */
+const INTEGER = /^-?(?:0|[1-9]\d{0,14})$/;
+const DECIMAL = /^-?(?:(?:0|[1-9]\d*)?\.\d+(?:[eE][-+]?\d{1,3})?|[1-9][eE][-+]\d{1,3})$/;
+const GROUPED = /^-?[1-9]\d{0,2}(?:\.\d{3})+,\d+$/;
+const THOUSANDS = /^-?[1-9]\d{0,2}[.,]\d{3}$/;
+const BOOLEAN = /^(?:true|false|True|False|TRUE|FALSE)$/;
+const NOT_A_NUMBER = /^(?:nan|NaN|-?inf|-?Infinity)$/;
+
+/** Infers a column's type from cells. Anything that a number could not hold as it was typed makes the column text. */
+export class TypeGuess {
+  readonly #looks = new Set<Look>();
+
+  get hasDecimalComma(): boolean {
+    return !this.#has("text") && this.#has("comma", "grouped");
+  }
+
+  /** Whether its commas could as well mark thousands. */
+  get isAmbiguous(): boolean {
+    return !this.#has("text", "comma", "grouped") && this.#has("commaOrThousands");
+  }
+
+  see(cell: string): void {
+    if (!this.#looks.has("text")) this.#looks.add(lookOf(cell.trim()));
+  }
+
+  /** `decimal` is the file's mark, where something other than this column shows it. */
+  typeWith(decimal: "." | "," | undefined, isGiven: boolean): CsvColumn["type"] {
+    if (this.#looks.size === 0 || this.#has("text")) return "text";
+    if (this.#has("boolean")) return this.#looks.size === 1 ? "boolean" : "text";
+    if (this.#looks.size === 1 && this.#has("notANumber")) return "text";
+    if (this.#has("comma", "grouped", "commaOrThousands")) {
+      const isDecimal = decimal === "," || (!isGiven && this.hasDecimalComma);
+      const hasStrayPoint = this.#has("point") || (this.#has("pointOrThousands") && !this.#has("grouped") && !isGiven);
+      return isDecimal && !hasStrayPoint ? "commaNumber" : "text";
+    }
+    if (decimal !== ",") return "number";
+    if (this.#has("point")) return isGiven ? "text" : "number";
+    return this.#has("pointOrThousands") && !isGiven ? "text" : "commaNumber";
+  }
+
+  get hasPointOrThousands(): boolean {
+    return !this.#has("text") && this.#has("pointOrThousands");
+  }
+
+  #has(...looks: Look[]): boolean {
+    return looks.some((look) => this.#looks.has(look));
+  }
+}
+
+export function isNumeral(cell: string): boolean {
+  return !["text", "boolean", "notANumber"].includes(lookOf(cell.trim()));
+}
+
+function lookOf(cell: string): Look {
+  if (isInteger(cell)) return "integer";
+  if (THOUSANDS.test(cell)) return cell.includes(",") ? "commaOrThousands" : "pointOrThousands";
+  if (isDecimal(cell)) return "point";
+  if (isDecimal(cell.replace(",", "."))) return "comma";
+  if (GROUPED.test(cell) && isDecimal(withPoint(cell))) return "grouped";
+  if (BOOLEAN.test(cell)) return "boolean";
+  return NOT_A_NUMBER.test(cell) ? "notANumber" : "text";
+}
+
+function isInteger(cell: string): boolean {
+  return (
+    INTEGER.test(cell) || (cell.length < 18 && Number.isSafeInteger(Number(cell)) && String(Number(cell)) === cell)
+  );
+}
+
+/** A float is printed with up to 17 digits, or with more and an exponent. Other long decimals are exact ones. */
+function isDecimal(cell: string): boolean {
+  if (!DECIMAL.test(cell)) return false;
+  if (/e/i.test(cell)) return Number.isFinite(Number(cell));
+  if (cell.length <= 16) return true;
+  const digits = cell.replace(/^[-0.]*|\.|0+$/g, "").length;
+  return digits <= 17 && Math.abs(Number(cell)) < 1e15;
+}
+
+function withPoint(cell: string): string {
+  return (GROUPED.test(cell) || /^-?[1-9]\d{0,2}(\.\d{3})+$/.test(cell) ? cell.replaceAll(".", "") : cell).replace(
+    ",",
+    ".",
+  );
+}
+
+/** The value of a cell, or `undefined` if it is not of the type. */
+export type Converter = (cell: string) => unknown;
+
+export function converterFor({ type, isGuess }: CsvColumn): Converter {
+  const number = isGuess ? exactNumber : anyNumber;
+  if (type === "number") return number;
+  if (type === "commaNumber")
+    return (cell) => (cell.includes(".") && withPoint(cell) === cell ? undefined : number(withPoint(cell)));
+  if (type === "boolean" && isGuess) return (cell) => (BOOLEAN.test(cell) ? /^t/i.test(cell) : undefined);
+  return FROM_TEXT[type];
+}
+
+function exactNumber(cell: string): number | undefined {
+  if (INTEGER.test(cell) || (cell.length <= 16 && DECIMAL.test(cell) && Math.abs(+cell) < Infinity)) return +cell;
+  if (isInteger(cell) || isDecimal(cell)) return +cell;
+  return NOT_A_NUMBER.test(cell) ? +cell.replace("inf", "Infinity") : undefined;
+}
+
+function anyNumber(cell: string): number | undefined {
+  return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(cell) ? +cell : exactNumber(cell);
+}
+
+/** ISO 8601 only, since no other form says which number is the month. A time with no zone is in UTC. */
+function isoDate(cell: string): Date | undefined {
+  const [, day, time = "00:00", zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[-+]\d\d(?::?\d\d)?)?)?$/.exec(cell) ?? [];
+  const date = new Date(
+    `${day ?? ""}T${time}${zone.replace(/^(.\d\d):?(\d\d)?$/, (_, hours: string, minutes = "00") => `${hours}:${String(minutes)}`)}`,
+  );
+  // `Date` rolls 30 February over into March.
+  return day && !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day) ? date : undefined;
+}
+
+const FROM_TEXT: Record<ColumnType, Converter> = {
+  text: (cell) => cell,
+  number: anyNumber,
+  bigint: (cell) => (/^[-+]?\d+$/.test(cell) ? BigInt(cell) : undefined),
+  boolean: (cell) => (/^(true|yes|1|false|no|0)$/i.test(cell) ? /^[ty1]/i.test(cell) : undefined),
+  date: isoDate,
+};
+
+/** A value of a typed format as the type that the user asks for, or `undefined` if it cannot be that without loss. */
+export function castValue(value: unknown, type: ColumnType): unknown {
+  if (value instanceof Date) return type === "date" ? value : type === "text" ? value.toISOString() : undefined;
+  if (typeof value === "bigint" && type === "number")
+    return Number.isSafeInteger(Number(value)) ? Number(value) : undefined;
+  return ["string", "number", "bigint", "boolean"].includes(typeof value) ? FROM_TEXT[type](String(value)) : undefined;
+}
+
+export function notOfType(value: unknown, name: string, type: CsvColumn["type"]): string {
+  const wanted = {
+    text: "text",
+    number: "a number",
+    commaNumber: "a number",
+    bigint: "a whole number",
+    boolean: "true or false",
+    date: "a date such as 2030-01-31",
+  }[type];
+  const shown = typeof value === "object" ? "the value" : JSON.stringify(String(value as string).slice(0, 60));
+  return `${shown} in the column "${name}" is not ${wanted}`;
+}

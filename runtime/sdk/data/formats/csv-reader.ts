@@ -1,0 +1,125 @@
+import { count } from "../../../protocol/format";
+import { didYouMean } from "../../../protocol/nearest";
+import type { ReadOptions } from "../options";
+import { converterFor, notOfType, TypeGuess } from "./cell-types";
+import type { Dialect } from "./csv-dialect";
+import { type CsvRecord, isBlank, parseCsv } from "./csv-parser";
+import { badData, type CsvColumn, type CsvLayout, type InputFile, type RowSink, type TextContent } from "./part";
+
+/** Infers the types of columns from samples of one or more files, so that a column has one type in all of them. */
+export class CsvSchema {
+  readonly #guesses = new Map<string, TypeGuess>();
+  /** Once a file has been given its layout, the guesses for its columns stay as they are. */
+  readonly #settled = new Set<string>();
+  readonly #quotesEverything = new Set<number>();
+
+  constructor(private readonly options: ReadOptions) {}
+
+  sample(text: string, { delimiter, names }: Dialect, file: InputFile): void {
+    const nulls = new Set(this.options.nullValues);
+    const guesses = names.map((name) => (this.#settled.has(name) ? undefined : this.#guessFor(name)));
+    let bareCells = 0;
+    parseCsv(text, delimiter, ({ cells, quotedCells, fault }) => {
+      if (fault || cells.length < names.length || !cells.slice(names.length).every(isBlank)) return true;
+      bareCells += cells.length - quotedCells;
+      cells.forEach((cell, index) => cell && !isBlank(cell) && !nulls.has(cell) && guesses[index]?.see(cell));
+      return true;
+    });
+    if (bareCells === 0) this.#quotesEverything.add(file.index);
+  }
+
+  layoutOf({ delimiter, names }: Dialect, file: InputFile, warn: RowSink["warn"]): CsvLayout {
+    const { types = {}, decimal: given } = this.options;
+    const unknown =
+      types === "text" || file.index > 0 ? undefined : Object.keys(types).find((name) => !names.includes(name));
+    if (unknown !== undefined && names.length > 0)
+      throw badData(
+        file,
+        undefined,
+        `"types" names the column "${unknown}", which this file does not have.${didYouMean(unknown, names)}`,
+      );
+
+    const guesses = names.map((name) => this.#guessFor(name));
+    // Semicolons are used where the comma is taken by decimals.
+    const hasCommas = guesses.some((guess) => guess.hasDecimalComma || (delimiter === ";" && guess.isAmbiguous));
+    const decimal = given ?? (hasCommas ? "," : undefined);
+    const columns = names.map((name): CsvColumn => {
+      this.#settled.add(name);
+      const stated = types === "text" ? types : Object.hasOwn(types, name) ? types[name] : undefined;
+      if (stated)
+        return { name, type: stated === "number" && decimal === "," ? "commaNumber" : stated, isGuess: false };
+      const guess = this.#guessFor(name);
+      const type = guess.typeWith(decimal, given !== undefined);
+      if (type === "text" && !given && (guess.isAmbiguous || guess.hasPointOrThousands))
+        warn(
+          `mark ${name}`,
+          `${file.name}: the column "${name}" stays text, since its marks could stand for decimals or thousands. Say which with "decimal".`,
+        );
+      return { name, type, isGuess: true };
+    });
+    const isEmptyTextNull = this.#quotesEverything.has(file.index) && columns.some(({ type }) => type !== "text");
+    return { format: "csv", delimiter, columns, isEmptyTextNull };
+  }
+
+  #guessFor(name: string): TypeGuess {
+    const guess = this.#guesses.get(name) ?? new TypeGuess();
+    this.#guesses.set(name, guess);
+    return guess;
+  }
+}
+
+export function readCsv(text: string, content: TextContent, layout: CsvLayout, sink: RowSink): void {
+  const { file, options, line: firstLine, isLast } = content;
+  const { columns, delimiter, isEmptyTextNull } = layout;
+  const names = columns.map(({ name }) => name);
+  const converters = columns.map((column) => (column.type === "text" ? undefined : converterFor(column)));
+  const nulls = options.nullValues && new Set(options.nullValues);
+  // Copying a template gives every row its shape at once, and makes even "__proto__" a plain property.
+  const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
+  // A spreadsheet saves the empty rows below its table as lines of nothing but delimiters.
+  let end = text.length;
+  while (isLast && !options.keepBlankLines && end > 0 && `\r\n ${delimiter}`.includes(text.charAt(end - 1))) end--;
+
+  parseCsv(text, delimiter, (record) => {
+    const { cells, start } = record;
+    const line = firstLine + record.line;
+    if (start >= end) return false;
+    if (cells.length === 1 && record.quotedCells === 0 && isBlank(cells[0] ?? null)) {
+      if (options.keepBlankLines) sink.row({ ...template }, line);
+      return true;
+    }
+    if (record.fault === "unclosed") throw badData(file, line, "a quote opens on this line and is never closed.");
+    if (record.fault || cells.length !== names.length) {
+      const problem = problemOf(record, names.length, delimiter);
+      if (problem) return sink.broken(text.slice(start, record.end), line, problem);
+    }
+
+    const row = { ...template };
+    for (let index = 0; index < names.length; index++) {
+      const cell = cells[index] as string | null;
+      if (cell === null || nulls?.has(cell)) continue;
+      const convert = converters[index];
+      let value = convert ? convert(cell) : cell === "" && isEmptyTextNull ? null : cell;
+      if (value === undefined) value = isBlank(cell) ? null : convert?.(cell.trim());
+      if (value === undefined) {
+        const { name, type, isGuess } = columns[index] as CsvColumn;
+        if (!isGuess) return sink.broken(text.slice(start, record.end), line, `${notOfType(cell, name, type)}.`);
+        sink.warn(
+          `type ${name}`,
+          `${file.name}:${line}: ${notOfType(cell, name, type)} like those above it. Such cells stay text. Set "types" or "nullValues" to decide.`,
+        );
+        value = cell;
+      }
+      row[names[index] as string] = value;
+    }
+    sink.row(row, line);
+    return true;
+  });
+}
+
+function problemOf({ cells, fault }: CsvRecord, width: number, delimiter: string): string | undefined {
+  if (fault) return 'text follows a closing quote. Within a quoted cell, write a quote as "".';
+  if (cells.length > width && cells.slice(width).every(isBlank)) return undefined;
+  const advice = cells.length > width ? ` Put quotes around a cell that holds ${JSON.stringify(delimiter)}.` : "";
+  return `this line has ${count(cells.length, "cell")}, but the file has ${count(width, "column")}.${advice}`;
+}

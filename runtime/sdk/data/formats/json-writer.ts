@@ -1,0 +1,46 @@
+import { types } from "node:util";
+
+/**
+ * A row as JSON. Unlike `JSON.stringify`, it writes a big integer as its digits, a typed array or a set as an array,
+ * and a map as an object.
+ */
+export function rowJson(row: unknown): string {
+  return (isOrdinary(row, 0) ? (JSON.stringify(row) as string | undefined) : written(row, 0)) ?? "null";
+}
+
+/** Deeper than any data, so only a cycle gets here. */
+const MAX_DEPTH = 500;
+
+function isOrdinary(value: unknown, depth: number): boolean {
+  if (typeof value !== "object") return typeof value !== "bigint";
+  if (value === null) return true;
+  if (depth > MAX_DEPTH) throw new RangeError("it refers to itself");
+  if (Array.isArray(value)) return value.every((item) => isOrdinary(item, depth + 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return types.isDate(value);
+  for (const key in value) {
+    const item = (value as Record<string, unknown>)[key];
+    if (typeof item !== "string" && typeof item !== "number" && !isOrdinary(item, depth + 1)) return false;
+  }
+  return true;
+}
+
+function written(value: unknown, depth: number): string | undefined {
+  if (typeof value === "bigint") return String(value);
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  if (depth > MAX_DEPTH) throw new RangeError("it refers to itself");
+  if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value))
+    return `[${Array.from(value as Iterable<unknown>, (item) => written(item, depth + 1) ?? "null").join()}]`;
+  if ("toJSON" in value && typeof value.toJSON === "function") return JSON.stringify(value);
+  if (value instanceof Promise) throw new TypeError("it holds a promise that was not awaited");
+  const own = Object.entries(value);
+  const entries = types.isMap(value)
+    ? [...value]
+    : value instanceof Error
+      ? [["name", value.name], ["message", value.message], ...own]
+      : own;
+  const members = entries.flatMap(([key, item]) => {
+    const json = written(item, depth + 1);
+    return json === undefined ? [] : `${JSON.stringify(String(key))}:${json}`;
+  });
+  return `{${members.join()}}`;
+}

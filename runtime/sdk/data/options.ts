@@ -1,0 +1,185 @@
+import type { PipelineInfo } from "../../protocol/pipeline";
+import { aboveZero, CALL_OPTION_RULES, oneOf, type Rule, trueOrFalse, wholeNumber } from "../calls/call-options";
+
+/** What to do when a row cannot be read, or a stage throws for it. The row is saved with its error either way. */
+export interface ErrorOptions {
+  /** `"skip"` goes on without the row, and `"retry"` tries again before it stops. Default: `"stop"`. */
+  onError?: "stop" | "skip" | "retry";
+  /** Further tries before it stops or skips, after waits that double from 0.1 s. Default: 3 for `"retry"`, else 0. */
+  retries?: number;
+}
+
+export type ColumnType = "text" | "number" | "bigint" | "boolean" | "date";
+export type InputFormat = "csv" | "tsv" | "jsonl" | "json" | "parquet" | "arrow" | "text";
+
+/** Each of these overrides a guess. */
+export interface ReadOptions extends Pick<ErrorOptions, "onError"> {
+  /** Default: by the file's extension. */
+  format?: InputFormat;
+  /** A label that `TextDecoder` knows. Default: UTF-8, UTF-16 or Windows-1252, whichever fits. */
+  encoding?: string;
+  /** CSV: the character between cells. Default: a comma, semicolon, tab or `|`, whichever fits. */
+  delimiter?: string;
+  /** CSV: the decimal mark. Default: whichever each column uses. */
+  decimal?: "." | ",";
+  /** CSV: whether there is a line of column names. Default: true. */
+  header?: boolean;
+  /** CSV: the columns' names, in place of the header's. */
+  columns?: string[];
+  /** CSV: how many lines stand above the header. Default: those that look like a title. */
+  skipLines?: number;
+  /** CSV: what stands for a missing value besides an empty cell, such as `["NA"]`. */
+  nullValues?: string[];
+  /** The types of columns by name, or `"text"` to leave every cell of a CSV file as typed. Default: inferred. */
+  types?: Record<string, ColumnType> | "text";
+  /** CSV and text: whether an empty line is a row. Default: false. */
+  keepBlankLines?: boolean;
+  /** Parquet and Arrow: `"text"` gives ISO 8601, which keeps microseconds and nanoseconds. Default: `"date"`. */
+  timestamps?: "date" | "text";
+}
+
+export interface StageOptions extends ErrorOptions {
+  /** Blocks that the stage works on at once. Default: as many as the CPUs allow; 1 for a closure. */
+  concurrency?: number;
+  /** CPUs that each of those takes from the pipeline's budget. Default: 1, or less where `concurrency` needs that. */
+  cpus?: number;
+  /** For a class: its constructor's arguments. */
+  args?: unknown[];
+}
+
+export interface BatchStageOptions extends StageOptions {
+  /** The most rows in one call. Default: 1,024. */
+  batchSize?: number;
+  /** With `"columns"` a batch is an object of columns, where those of numbers are `Float64Array`s. Default: `"rows"`. */
+  format?: "rows" | "columns";
+}
+
+export interface ShuffleOptions {
+  /** Rows to draw from. At least as many as the dataset has gives a full shuffle. */
+  shuffleBufferMinSize: number;
+  /** Default: a fresh one for each run. */
+  shuffleSeed?: number;
+  /** Gives another order for the same seed. Default: 0. */
+  epoch?: number;
+}
+
+/** Options of whatever runs a pipeline. `onError` and `retries` apply to the stages that do not set their own. */
+export interface RunOptions extends ErrorOptions {
+  /** Cancels the run, which rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Called a few times a second, and once at the end. */
+  onProgress?: (progress: PipelineInfo) => void;
+  /** Whether to draw a line of progress on standard error. Default: if that is a terminal. */
+  showProgress?: boolean;
+  /** MiB for the blocks that are under way, and as much for a shuffle buffer. Default: 1,024. */
+  maxMemoryMb?: number;
+}
+
+export interface BatchesOptions extends RunOptions, Partial<ShuffleOptions> {
+  /** Default: 256. */
+  batchSize?: number;
+  /** Leaves out a last batch that is short. Default: false. */
+  dropLast?: boolean;
+  /** As for `mapBatches`. */
+  format?: "rows" | "columns";
+}
+
+export interface WriteOptions extends RunOptions {
+  /** Default: by the file's extension. */
+  format?: "csv" | "tsv" | "jsonl" | "parquet";
+  /** Whether to go on from an interrupted write of the same file. Default: true. */
+  resume?: boolean;
+  /** CSV: default is a comma, or a tab for TSV. */
+  delimiter?: string;
+  /** CSV: puts `'` before text that a spreadsheet would run as a formula. Default: true. */
+  escapeFormulas?: boolean;
+  /** Parquet: default is `"snappy"`. */
+  compression?: "snappy" | "zstd" | "gzip" | "none";
+}
+
+const isText = (value: unknown): value is string => typeof value === "string";
+const texts: Rule = ["an array of strings", (value) => Array.isArray(value) && value.every(isText)];
+const delimiter: Rule = [
+  "one ASCII character other than a quote or a line break",
+  (value) => isText(value) && /^\p{ASCII}$/u.test(value) && !'"\r\n'.includes(value),
+];
+const columnType = oneOf("text", "number", "bigint", "boolean", "date");
+const batchFormat = oneOf("rows", "columns");
+const errors = { onError: oneOf("stop", "skip", "retry"), retries: wholeNumber(0) };
+
+/** @internal */
+export const READ_RULES = {
+  onError: errors.onError,
+  format: oneOf("csv", "tsv", "jsonl", "json", "parquet", "arrow", "text"),
+  encoding: ['the label of an encoding, such as "utf-8", "windows-1250" or "shift_jis"', isEncoding],
+  delimiter,
+  decimal: oneOf(".", ","),
+  header: trueOrFalse,
+  columns: texts,
+  skipLines: wholeNumber(0),
+  nullValues: texts,
+  types: [
+    `"text", or an object in which each column is ${columnType[0]}`,
+    (value) =>
+      value === "text" || (typeof value === "object" && value !== null && Object.values(value).every(columnType[1])),
+  ],
+  keepBlankLines: trueOrFalse,
+  timestamps: oneOf("date", "text"),
+} satisfies Record<keyof ReadOptions, Rule>;
+
+/** @internal */
+export const STAGE_RULES = {
+  ...errors,
+  concurrency: wholeNumber(1),
+  cpus: ["a number of at least 0", (value) => typeof value === "number" && value >= 0 && value < Infinity],
+  args: ["an array of arguments", Array.isArray],
+} satisfies Record<keyof StageOptions, Rule>;
+
+/** @internal */
+export const BATCH_STAGE_RULES = { ...STAGE_RULES, batchSize: wholeNumber(1), format: batchFormat } satisfies Record<
+  keyof BatchStageOptions,
+  Rule
+>;
+
+/** @internal */
+export const SHUFFLE_RULES = {
+  shuffleBufferMinSize: wholeNumber(1),
+  shuffleSeed: ["a whole number", Number.isInteger],
+  epoch: wholeNumber(0),
+} satisfies Record<keyof ShuffleOptions, Rule>;
+
+/** @internal */
+export const RUN_RULES = {
+  ...errors,
+  signal: CALL_OPTION_RULES.signal,
+  onProgress: ["a function", (value) => typeof value === "function"],
+  showProgress: trueOrFalse,
+  maxMemoryMb: aboveZero,
+} satisfies Record<keyof RunOptions, Rule>;
+
+/** @internal */
+export const BATCHES_RULES = {
+  ...RUN_RULES,
+  ...SHUFFLE_RULES,
+  batchSize: wholeNumber(1),
+  dropLast: trueOrFalse,
+  format: batchFormat,
+} satisfies Record<keyof BatchesOptions, Rule>;
+
+/** @internal */
+export const WRITE_RULES = {
+  ...RUN_RULES,
+  format: oneOf("csv", "tsv", "jsonl", "parquet"),
+  resume: trueOrFalse,
+  delimiter,
+  escapeFormulas: trueOrFalse,
+  compression: oneOf("snappy", "zstd", "gzip", "none"),
+} satisfies Record<keyof WriteOptions, Rule>;
+
+function isEncoding(label: unknown): boolean {
+  try {
+    return isText(label) && Boolean(new TextDecoder(label));
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,59 @@
+import { types } from "node:util";
+import { checkedColumns, type Column } from "../batching/blocks";
+import { asRecord } from "../formats/output-format";
+
+/** Rows as an object of columns. A column of nothing but numbers is a `Float64Array`, and a missing value is `null`. */
+export function toColumns(rows: readonly unknown[]): Record<string, Column> {
+  const records = rows.map(asRecord);
+  const names = new Set<string>();
+  for (const record of records) for (const name of Object.keys(record)) names.add(name);
+  const columnOf = (name: string): Column => {
+    const values = records.map((record) => (Object.hasOwn(record, name) ? (record[name] ?? null) : null));
+    return values.every((value) => typeof value === "number") ? Float64Array.from(values) : values;
+  };
+  return Object.fromEntries([...names].map((name) => [name, columnOf(name)]));
+}
+
+export function fromColumns(block: Record<string, unknown>): unknown[] {
+  const [names, columns] = [Object.keys(block), checkedColumns(block)];
+  const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
+  return Array.from({ length: columns[0]?.length ?? 0 }, (_, index) => {
+    const row = { ...template };
+    for (let place = 0; place < names.length; place++) row[names[place] as string] = (columns[place] as Column)[index];
+    return row;
+  });
+}
+
+const MAX_DEPTH = 8;
+
+/** A copy of the plain data in a value. A function may change its row before it throws, and must not get that row again. */
+export function spareCopy(value: unknown, depth = 0): unknown {
+  if (typeof value !== "object" || value === null || depth > MAX_DEPTH) return value;
+  if (Object.getPrototypeOf(value) === Object.prototype) {
+    const copy: Record<string, unknown> = { ...value };
+    for (const key in copy) if (typeof copy[key] === "object") copy[key] = spareCopy(copy[key], depth + 1);
+    return copy;
+  }
+  if (Array.isArray(value)) return value.map((item) => spareCopy(item, depth + 1));
+  if (Buffer.isBuffer(value)) return Buffer.from(value);
+  return types.isTypedArray(value) ? value.slice() : types.isDate(value) ? new Date(value) : value;
+}
+
+const SAMPLES = 16;
+
+/** About how much memory a value takes. Of a long array, only some items are looked at. */
+export function approximateBytes(value: unknown, depth = 0): number {
+  if (typeof value === "string") return 24 + value.length;
+  if (typeof value !== "object" || value === null || depth > MAX_DEPTH / 2) return 16;
+  if (ArrayBuffer.isView(value) || types.isAnyArrayBuffer(value)) return 100 + value.byteLength;
+  const items: unknown[] = Array.isArray(value)
+    ? value
+    : types.isMap(value) || types.isSet(value)
+      ? [...value]
+      : Object.values(value);
+  const step = Array.isArray(value) || items.length > 100 ? Math.max(1, items.length / SAMPLES) : 1;
+  let bytes = 0;
+  for (let index = 0; index < items.length; index += step)
+    bytes += step * approximateBytes(items[Math.floor(index)], depth + 1);
+  return 32 + bytes;
+}

@@ -1,0 +1,10 @@
+import { troupeError } from "../protocol/errors";
+import { describeThrown, locationOf, trimHostFrames } from "../protocol/stack";
+import { processContext } from "./process-context";
+
+/** The error for a throw in user code that Troupe ran, with the file and line in its message. */
+export function userCodeFailed(code: "LOAD_FAILED" | "ACTOR_DIED", what: string, cause: unknown): Error {
+  trimHostFrames(cause);
+  const message = `${what} threw ${describeThrown(cause, processContext.home?.root ?? "")}`;
+  return troupeError(code, message, { cause, location: locationOf(cause) });
+}
