@@ -1,11 +1,12 @@
 // Measures the build in dist/ through its public SDK, in turns with a peer: npm run bench [-- row ids]
 import { availableParallelism, cpus } from "node:os";
 import { ACTOR_ROWS } from "./actors";
+import { DATA_ROWS } from "./data";
 import { DEPLOYMENT_ROWS } from "./deployments";
 import type { Row } from "./row";
 
 const SAMPLES = 7;
-const ROWS = [...ACTOR_ROWS, ...DEPLOYMENT_ROWS];
+const ROWS = [...ACTOR_ROWS, ...DEPLOYMENT_ROWS, ...DATA_ROWS];
 
 function summary(samples: number[], unit: Row["unit"]) {
   const sorted = samples.toSorted((a, b) => a - b);

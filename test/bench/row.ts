@@ -56,8 +56,13 @@ export async function rate(call: (n: number) => Promise<any>, wave: number, numb
 
 /** The memory of the runtime and all its workers, with shared pages counted once. Linux only. */
 export function memoryMib(project: Project) {
-  const kibibytes = project
-    .processes()
-    .map(({ pid }) => Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))![1]));
-  return kibibytes.reduce((sum, size) => sum + size, 0) / 1024;
+  const kibibytesOf = ({ pid }: { pid: number }) => {
+    try {
+      return Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))![1]);
+    } catch {
+      // It has just ended.
+      return 0;
+    }
+  };
+  return project.processes().reduce((sum, each) => sum + kibibytesOf(each), 0) / 1024;
 }

@@ -75,3 +75,18 @@ const job = await troupe
   .executor("local")
   .submit(target<typeof resize>("./resize.ts:resize", import.meta.url), "a.png");
 is<{ file: string; width: number }>()(await job.result());
+
+const orders = troupe.data.read<{ price: number; city: string }>("orders.csv");
+class Rounder {
+  async run(rows: { price: number }[]) {
+    return rows.map(({ price }) => ({ rounded: Math.round(price) }));
+  }
+}
+is<string[]>()(await orders.map(async ({ city }) => city).take());
+is<{ rounded: number }[]>()(await orders.mapBatches(Rounder).take());
+is<{ half: number }[]>()(
+  await orders.mapBatches(({ price }) => ({ half: price.map((each) => each / 2) }), { format: "columns" }).take(),
+);
+for await (const { price } of orders.batches({ format: "columns" })) is<Float64Array>()(price);
+// @ts-expect-error The rows have no such column.
+orders.filter(({ cost }) => cost > 1);

@@ -78,7 +78,7 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     options: BatchStageOptions & { format: "columns" },
   ): Dataset<RowOf<Out>>;
   mapBatches<Out extends object = AnyRow[]>(work: Work<Row[], Out>, options?: BatchStageOptions): Dataset<RowOf<Out>>;
-  mapBatches(work: unknown, options: BatchStageOptions = {}): Dataset {
+  mapBatches(work: unknown, options: BatchStageOptions = {}): Dataset<unknown> {
     return this.#transform("mapBatches", work, options);
   }
 

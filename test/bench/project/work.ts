@@ -19,3 +19,8 @@ export class Tally {
 export function echo(value: unknown) {
   return value;
 }
+
+export function withTotals(rows: { price: number; quantity: number; total?: number }[]) {
+  for (const row of rows) row.total = row.price * row.quantity;
+  return rows;
+}

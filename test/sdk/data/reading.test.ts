@@ -92,6 +92,16 @@ describe("reading files", () => {
       assert.deepEqual(await column(["1", odd]), ["1", odd]);
   });
 
+  it("reads each number as JavaScript does", async () => {
+    const texts = fc
+      .sample(
+        fc.tuple(fc.double({ min: -1e9, max: 1e9, noNaN: true }), fc.integer({ min: -1e9, max: 1e9 }), fc.nat(7)),
+        2000,
+      )
+      .flatMap(([small, whole, places]) => [String(small), (whole / 977).toFixed(places)]);
+    assert.deepEqual(await column(texts), texts.map(Number));
+  });
+
   it("lets options override each guess", async () => {
     assert.deepEqual(await column(["007"], { types: { x: "number" } }), [7]);
     assert.deepEqual(await column(["1234567890123456789"], { types: { x: "bigint" } }), [1234567890123456789n]);

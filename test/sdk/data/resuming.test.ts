@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { readdirSync, rmSync } from "node:fs";
+import { cpSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { Project } from "../../support/project";
+import { Project, REPOSITORY } from "../../support/project";
 import { ascending, collect, jsonLines, range, withWarnings } from "../../support/rows";
 import { GATE } from "../../support/sources";
 import { until } from "../../support/wait";
@@ -210,5 +211,17 @@ describe("troupe data", () => {
     assert.notDeepEqual(await shuffled("2"), first);
     assert.match((await project.cli("data", "b.jsonl", "--out", "c.csv")).stdout, /^Wrote 90 rows to c\.csv in /);
     assert.equal((await project.error("data", "b.jsonl", "--out", "c.csv", "--seed", "1")).exitCode, 2);
+  });
+});
+
+describe("the pipeline example", () => {
+  it("scores the reviews of both files, and skips the one without text", async () => {
+    await using project = new Project();
+    cpSync(join(REPOSITORY, "examples", "pipeline"), project.root, {
+      recursive: true,
+      filter: (path) => !path.includes(".troupe"),
+    });
+    const { stdout, stderr } = await project.cli("run", "main.ts");
+    assert.match(stdout, /Scored 8 reviews, and skipped 1\..*'0008' +│ +1\.5 +│ +-3 /s, stderr);
   });
 });

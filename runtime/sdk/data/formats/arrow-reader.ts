@@ -94,7 +94,7 @@ export async function readArrow(content: TableContent, sink: RowSink): Promise<v
       if (type.typeId === Type.Dictionary) return converterOf(type.dictionary);
       if (type.typeId === Type.Timestamp) return (value: bigint) => timestamp(value * 1000n ** BigInt(3 - type.unit));
       if (type.typeId === Type.Decimal) {
-        const text = (value: bigint): string => decimalText(BigInt(value), type.scale);
+        const text = (value: bigint | number): string => decimalText(BigInt(value), type.scale);
         return type.precision > MAX_EXACT_DIGITS ? text : (value: bigint) => Number(text(value));
       }
       // A view would keep the whole record batch in memory.

@@ -111,9 +111,39 @@ export function converterFor({ type, isGuess }: CsvColumn): Converter {
 }
 
 function exactNumber(cell: string): number | undefined {
-  if (INTEGER.test(cell) || (cell.length <= 16 && DECIMAL.test(cell) && Math.abs(+cell) < Infinity)) return +cell;
-  if (isInteger(cell) || isDecimal(cell)) return +cell;
-  return NOT_A_NUMBER.test(cell) ? +cell.replace("inf", "Infinity") : undefined;
+  return (
+    shortNumber(cell) ??
+    (isInteger(cell) || isDecimal(cell)
+      ? +cell
+      : NOT_A_NUMBER.test(cell)
+        ? +cell.replace("inf", "Infinity")
+        : undefined)
+  );
+}
+
+const [MINUS, POINT, ZERO] = [0x2d, 0x2e, 0x30];
+
+/**
+ * Reads the plain numbers that most cells hold, several times as fast as a pattern and `Number` do. Up to 15 digits and
+ * their power of ten are both exact, so one division rounds as `Number` would.
+ */
+function shortNumber(cell: string): number | undefined {
+  const { length } = cell;
+  const start = cell.charCodeAt(0) === MINUS ? 1 : 0;
+  if (length === start || length - start > 15) return undefined;
+  if (cell.charCodeAt(start) === ZERO && length > start + 1 && cell.charCodeAt(start + 1) !== POINT) return undefined;
+  let digits = 0;
+  let scale = 0;
+  for (let index = start; index < length; index++) {
+    const digit = cell.charCodeAt(index) - ZERO;
+    if (digit >= 0 && digit <= 9) {
+      digits = 10 * digits + digit;
+      scale *= 10;
+    } else if (digit === POINT - ZERO && scale === 0 && index < length - 1) scale = 1;
+    else return undefined;
+  }
+  const value = scale === 0 ? digits : digits / scale;
+  return start === 0 ? value : -value;
 }
 
 function anyNumber(cell: string): number | undefined {
@@ -156,6 +186,7 @@ export function notOfType(value: unknown, name: string, type: CsvColumn["type"])
     boolean: "true or false",
     date: "a date such as 2030-01-31",
   }[type];
-  const shown = typeof value === "object" ? "the value" : JSON.stringify(String(value as string).slice(0, 60));
+  const shown =
+    typeof value === "object" ? "the value" : JSON.stringify((value as string | number).toString().slice(0, 60));
   return `${shown} in the column "${name}" is not ${wanted}`;
 }

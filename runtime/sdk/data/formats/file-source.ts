@@ -30,8 +30,8 @@ export async function* fileParts(
   }
 
   async function* partsOf(file: InputFile, format: InputFormat): AsyncGenerator<Part> {
-    if (format === "parquet") return yield* parquetParts(file, options, () => wanted(PARQUET_PART_FACTOR));
-    if (format === "arrow") return yield* arrowParts(file, options, wanted);
+    if (format === "parquet") return void (yield* parquetParts(file, options, () => wanted(PARQUET_PART_FACTOR)));
+    if (format === "arrow") return void (yield* arrowParts(file, options, wanted));
     const source = await TextSource.open(file, format, options);
     try {
       yield* source.parts(wanted, schema, warn);

@@ -5,7 +5,7 @@ import { types } from "node:util";
  * and a map as an object.
  */
 export function rowJson(row: unknown): string {
-  return (isOrdinary(row, 0) ? (JSON.stringify(row) as string | undefined) : written(row, 0)) ?? "null";
+  return (typeof row === "object" && isOrdinary(row, 0) ? JSON.stringify(row) : written(row, 0)) ?? "null";
 }
 
 /** Deeper than any data, so only a cycle gets here. */

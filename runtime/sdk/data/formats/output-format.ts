@@ -25,6 +25,9 @@ export interface EncodedBlock {
   readonly shape: Shape;
 }
 
+/** V8 takes fresh pages from the system for each large string, which costs more than joining small buffers. */
+const ROWS_IN_A_STRING = 128;
+
 export function outputFormatOf(path: string, options: WriteOptions): OutputFormat {
   const format = options.format ?? formatByName(path);
   const isGzip = /\.gz$/i.test(path);
@@ -41,9 +44,13 @@ export function outputFormatOf(path: string, options: WriteOptions): OutputForma
 /** Throws what is wrong with a row that the format cannot hold. */
 export function encodeBlock(rows: readonly unknown[], format: OutputFormat): EncodedBlock {
   if (format.kind === "jsonl") {
-    let text = "";
-    for (const row of rows) text += `${rowJson(row)}\n`;
-    return { bytes: Buffer.from(text), shape: "null" };
+    const pieces: Buffer[] = [];
+    for (let start = 0; start < rows.length; start += ROWS_IN_A_STRING) {
+      let text = "";
+      for (const row of rows.slice(start, start + ROWS_IN_A_STRING)) text += `${rowJson(row)}\n`;
+      pieces.push(Buffer.from(text));
+    }
+    return { bytes: Buffer.concat(pieces), shape: "null" };
   }
   const records = rows.map(asRecord);
   if (format.kind === "parquet")

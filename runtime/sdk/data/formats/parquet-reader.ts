@@ -85,7 +85,7 @@ function bufferOf(file: InputFile): AsyncBuffer {
 }
 
 function unscaled(raw: unknown): bigint {
-  if (!(raw instanceof Uint8Array)) return BigInt(raw as bigint);
+  if (!(raw instanceof Uint8Array)) return BigInt(raw as bigint | number);
   return BigInt.asIntN(8 * raw.length, BigInt(`0x0${Buffer.from(raw).toString("hex")}`));
 }
 

@@ -61,7 +61,8 @@ export async function* rowParts(
     try {
       do {
         const next = await chunks.next();
-        if ((state.isAtEnd = next.done === true) || next.done) break;
+        state.isAtEnd = next.done === true;
+        if (next.done) break;
         for (const row of next.value.rows) held.rows.push(row);
         for (const origin of next.value.origins) held.origins.push(origin);
         state.progress = next.value.progress;
