@@ -77,7 +77,7 @@ describe("bad input on the command line", () => {
   check("deploy service.ts:Service --name other --route /Service", "ROUTE_TAKEN", /belongs to application "Service"/);
   check("undeploy Servise", "APPLICATION_NOT_FOUND", /Did you mean "Service"/);
   check("batcher create rows --batch-size 3", "BATCHER_CONFLICT", /size of 2, not 3/);
-  check("batcher add rows rows.jsonl", "INVALID_ARGUMENT", /rows\.jsonl:2:7: .*None was added/);
+  check("batcher add rows rows.jsonl", "BAD_DATA", /rows\.jsonl:2: .*at column 7/);
   check("batcher add rows missing.jsonl", "FILE_NOT_FOUND", /missing\.jsonl/);
   check("batcher next other", "BATCHER_NOT_FOUND", /Create it first/);
   check("job run unclosed.ts:f", "COMPILE_FAILED", /unclosed\.ts:3:1: Unexpected end of file/);

@@ -111,6 +111,7 @@ describe("the command line", () => {
       applications: [],
       actors: [],
       batchers: [],
+      pipelines: [],
       jobs: [],
     });
     assert.deepEqual(await project.json("stop"), { stopped: false });

@@ -197,7 +197,7 @@ describe("a first session in the editor", () => {
     await window.page.locator(".part.panel .view-line", { hasText: /^from-the-terminal$/ }).waitFor();
 
     await project.json("batcher", "create", "[x](command:evil)", "--batch-size", "2");
-    await window.row(/^\[x\]\(command:evil\), 0 rows/).waitFor();
+    await window.row(/^\[x\]\(command:evil\), batches of 2/).waitFor();
   });
 
   it("reports a constructor that throws with its line, and leaves the rest healthy", async () => {

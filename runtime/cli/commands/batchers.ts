@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { toJson } from "../../protocol/json";
@@ -40,6 +40,7 @@ export function addBatcherCommands(program: Command, context: Context): void {
     "<file>",
     'as for "troupe data"; - for standard input',
   );
+  add.addOption(new Option("--on-error <action>", "skip: add the good rows all the same").choices(["stop", "skip"]));
   addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);

@@ -53,6 +53,7 @@ export function addReadOptions(command: Command): Command {
     .option("--delimiter <character>", 'between cells; "tab" for a tab', (text) =>
       /^(tab|\\t)$/.test(text) ? "\t" : text,
     )
+    .option("--no-quotes", "a quote is ordinary text")
     .option("--decimal <mark>", '"." or ","')
     .option("--header", "the first line holds names, even if they are numbers")
     .option("--no-header", "the first line is a row")
@@ -83,7 +84,11 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
   };
   process.once("SIGINT", cancel).once("SIGTERM", cancel);
   const summary = await dataset.write(out, { onError, retries, resume, signal: interrupt.signal });
-  output.result(summary, `Wrote ${count(summary.rows, "row")} to ${out} in ${formatDuration(summary.elapsedMs)}.`);
+  const skipped = summary.failedRows > 0 ? `, and skipped ${summary.failedRows.toLocaleString("en-US")}` : "";
+  output.result(
+    summary,
+    `Wrote ${count(summary.rows, "row")} to ${out} in ${formatDuration(summary.elapsedMs)}${skipped}.`,
+  );
 }
 
 function columnTypes(text: string): ReadOptions["types"] {

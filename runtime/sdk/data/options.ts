@@ -20,6 +20,8 @@ export interface ReadOptions extends Pick<ErrorOptions, "onError"> {
   encoding?: string;
   /** CSV: the character between cells. Default: a comma, semicolon, tab or `|`, whichever fits. */
   delimiter?: string;
+  /** CSV: `false` makes every quote ordinary text, as in many TSV files. Default: true. */
+  quotes?: boolean;
   /** CSV: the decimal mark. Default: whichever each column uses. */
   decimal?: "." | ",";
   /** CSV: whether there is a line of column names. Default: true. */
@@ -114,6 +116,7 @@ export const READ_RULES = {
   encoding: ['the label of an encoding, such as "utf-8", "windows-1250" or "shift_jis"', isEncoding],
   delimiter,
   decimal: oneOf(".", ","),
+  quotes: trueOrFalse,
   header: trueOrFalse,
   columns: texts,
   skipLines: wholeNumber(0),

@@ -97,6 +97,19 @@ export class Pool implements Route {
     this.#dispatch();
   }
 
+  /** A route to each worker that it has now, for a call that all of them are to get. */
+  routesToEach(): Route[] {
+    return this.#workers.map((worker) => ({
+      address: POOL_ADDRESS,
+      submit: (call) =>
+        call.sendTo({
+          peer: worker.peer,
+          done: (_, outcome) =>
+            outcome !== "answered" && call.fail(troupeError("WORKER_DIED", "A worker ended as it was cleaning up.")),
+        }),
+    }));
+  }
+
   /** Gives every worker back, once it has cleaned up. No call may be waiting or made later. */
   async close(): Promise<void> {
     this.#isClosed = true;

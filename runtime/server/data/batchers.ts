@@ -50,7 +50,7 @@ export class Batchers {
   refuseIfDifferent(name: string, options: BatcherOptions): void {
     const present = this.#all.get(name)?.record.options ?? options;
     if (sameJson(present, options)) return;
-    const message = `Batcher "${name}" exists with ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
+    const message = `Batcher "${name}" exists with a batch size of ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
     throw troupeError("BATCHER_CONFLICT", message);
   }
 
@@ -125,5 +125,5 @@ export class Batchers {
 }
 
 function describe({ batchSize, ...others }: BatcherOptions): string {
-  return [`a batch size of ${batchSize}`, ...Object.entries(others).map((option) => option.join(" "))].join(" and ");
+  return [batchSize, ...Object.entries(others).map((option) => option.join(" "))].join(" and ");
 }

@@ -81,8 +81,9 @@ export class Pipelines {
     this.#running.delete(id);
     // A mere look at the data, such as `take` or `count`, leaves no trace.
     const isKept = output !== null || failedRows > 0;
+    // It goes to the end of the list, since those that ended first are dropped first.
+    this.#all.delete(id);
     if (isKept) this.#all.set(id, info);
-    else this.#all.delete(id);
     this.services.changes.notify();
     const old = this.status()
       .filter((other) => !this.#running.has(other.id))

@@ -17,13 +17,15 @@ export class StageRunner {
     }));
   }
 
-  /** Takes a task, or the code of which a driver wants to know whether it is a class. */
-  async run(request: Task | CodeRef, signal: AbortSignal): Promise<unknown> {
+  /** Takes a task, the code of which a driver wants to know whether it is a class, or the word to clean up. */
+  async run(request: Task | CodeRef | "stop", signal: AbortSignal): Promise<unknown> {
+    if (request === "stop") return this.#functions.stop();
     return "bundle" in request ? isClass(await this.#load(request)) : runTask(request, this.#functions, signal);
   }
 
+  /** For a run that has failed or been left, where nobody waits for the outcome. */
   stop(): Promise<void> {
-    return this.#functions.stop();
+    return this.#functions.stop().catch((error: unknown) => console.error(error));
   }
 
   #load(code: CodeRef): Promise<unknown> {

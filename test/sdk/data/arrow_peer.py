@@ -40,6 +40,11 @@ if sys.argv[1] == "write":
         "counts": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32())), "vector": pa.array([[0.5, 1]], pa.list_(pa.float32(), 2)),
     })
     pa.parquet.write_table(fine, "fine.parquet")
+    pa.parquet.write_to_dataset(pa.table({"k": ["a b", None], "v": [1.5, 2.5]}), "parts", partition_cols=["k"])
+    batches = [pa.record_batch({"kind": pa.array(words).dictionary_encode()}) for words in [["a"], ["a", "b"], ["c"]]]
+    with pa.ipc.new_stream("kinds.arrows", batches[0].schema, options=pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
     with pa.ipc.new_file("fine.arrow", fine.schema) as writer:
         writer.write_table(fine)
 else:
@@ -56,4 +61,5 @@ else:
     assert ours.cast(table.select(FLAT).schema).to_pylist() == table.select(FLAT).to_pylist()
     assert pa.parquet.read_table("widened.parquet").to_pylist()[-2:] == [{"a": 99.0, "v": None}, {"a": 0.5, "v": [0.5]}]
     assert pa.parquet.read_table("empty.parquet").num_rows == 0
+    assert pa.parquet.read_table("unsigned.parquet").to_pylist() == [{"a": 2**64 - 1, "b": [2**63]}]
     print("agreed")

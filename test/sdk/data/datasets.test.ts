@@ -30,6 +30,8 @@ export class Model {
   onStop() { appendFileSync(this.log, "stop\\n"); }
 }
 export class Broken { constructor() { throw new Error("no weights"); } run() {} }
+export class Unflushed { run(n) { return n; } onStop() { throw new Error("flush failed"); } }
+export class Exiting { onStart() { process.exit(1); } run() {} }
 export const spin = () => { for (;;); };
 `;
 
@@ -267,6 +269,9 @@ describe("datasets", () => {
     const rows = troupe.data.from([1, 2]);
     const failing: [{ count(options): Promise<number> }, RegExp][] = [
       [rows.map("steps.ts:Broken"), /The constructor of Broken threw Error: no weights/],
+      [rows.map("steps.ts:Unflushed"), /Unflushed.onStop threw Error: flush failed/],
+      [rows.map("steps.ts:Exiting"), /^WorkerDiedError: The stage Exiting keeps losing its worker/],
+      [rows.mapBatches((batch) => batch.map(() => {})), /an array of undefined/],
       [rows.map("steps.ts:doubel"), /no export "doubel"/],
       [rows.map(() => {}), /returned nothing for a row/],
       [rows.mapBatches((() => 5) as never), /returned one number\. Return an array of rows/],

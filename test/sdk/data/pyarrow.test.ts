@@ -61,6 +61,17 @@ describe("agreement with pyarrow", () => {
       assert.deepEqual(await collect(troupe.data.read(project.path(name)).map("same.ts")), ROWS);
   });
 
+  it("reads its partitioned folders, and dictionaries that change", async () => {
+    assert.deepEqual(await read("parts"), [
+      { v: 2.5, k: null },
+      { v: 1.5, k: "a b" },
+    ]);
+    assert.deepEqual(
+      (await read("kinds.arrows")).map(({ kind }) => kind),
+      ["a", "a", "b", "c"],
+    );
+  });
+
   it("reads its CSV", async () =>
     assert.deepEqual(await read("flat.csv", { types: { id: "bigint", at: "date" } }), FLAT));
 
@@ -98,6 +109,7 @@ describe("agreement with pyarrow", () => {
     await troupe.data
       .from([...range(0, 100).map((a) => ({ a })), { a: 0.5, v: Float32Array.of(0.5) }])
       .write(project.path("widened.parquet"));
+    await troupe.data.from([{ a: 2n ** 64n - 1n, b: [2n ** 63n] }]).write(project.path("unsigned.parquet"));
     await troupe.data.from([]).write(project.path("empty.parquet"));
     assert.equal(pyarrow("check"), "agreed\n");
   });

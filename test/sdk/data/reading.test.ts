@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { appendFileSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import type { Troupe } from "troupe";
@@ -48,6 +49,7 @@ describe("reading files", () => {
       "a.csv",
       '"name","zip","price","note"\n"Zoë","007","1.5","a, b"\n"Bjørn","123","20","two\nlines"\n"€ Al","450","","say ""hi"""',
     ],
+    "a space after each delimiter": ["a.csv", CLEAN.replace(/,(?! b)/g, ", ")],
     "blank lines": ["a.csv", `\n\n${CLEAN.replace("\nBj", "\n\n  \nBj")}\n\n`],
     "a title": ["a.csv", `Sales report\n\n${CLEAN}`],
     "a title with a comma": ["a.csv", `Sales, third quarter\n${SEMICOLONS}`],
@@ -110,6 +112,10 @@ describe("reading files", () => {
       new Date("2030-04-03T10:00Z"),
     ]);
     assert.deepEqual(await column(["1"], { types: "text" }), ["1"]);
+    assert.deepEqual(await column(['"a', 'b"'], { quotes: false }), ['"a', 'b"']);
+    assert.deepEqual(await rowsOf('tags,price\n"1,2",2.499\n', { types: { tags: "text", price: "number" } }), [
+      { tags: "1,2", price: 2.499 },
+    ]);
     assert.deepEqual(await column(["1,234", "1.000"], { decimal: "," }), [1.234, 1000]);
     assert.deepEqual(await column(["1", "NA"], { nullValues: ["NA"] }), [1, null]);
     assert.deepEqual(await rowsOf("1,2\n3,4", { header: false }), [
@@ -130,6 +136,23 @@ describe("reading files", () => {
     assert.match((await read("a.csv", windows1252(CLEAN))).warnings, /read as Windows-1252/);
     assert.match((await read("a.csv", 'a,b\n"1,234",x\n')).warnings, /"a" stays text.*"decimal"/);
     assert.equal((await read("a.csv", SEMICOLONS)).warnings, "");
+    const doubtful: [string, unknown[], RegExp][] = [
+      ["k;n\na;1.234\nb;12\n", [1.234, 12], /could also mark thousands/],
+      ["k;n;p\na;1,234;1.5\n", ["1,234"], /"n" stays text/],
+      ["k,n\na,1\nb,NA\n", ["1", "NA"], /because of "NA".*"nullValues"/],
+      ["2.5,n\n3.5,b\n", ["b"], /line 1 was taken for the header/],
+      ["\ufeffk,n\na,1\n\ufeffk,n\nb,2\n", [1, 2], /a\.csv:3: the header is repeated/],
+      ["# by x, v1\n# today\nk,n\na,1\n", [1], /taken for a title/],
+      ["k,n\na,1\n,\n", [1], /a\.csv:3: the lines from here on hold only delimiters/],
+    ];
+    for (const [content, values, warning] of doubtful) {
+      const { value, warnings } = await read("a.csv", content);
+      assert.deepEqual(
+        value.map(({ n }) => n),
+        values,
+      );
+      assert.match(warnings, warning);
+    }
   });
 
   it("keeps a cell that comes after the sample and does not fit it, and says where it is", async () => {
@@ -171,7 +194,7 @@ describe("reading files", () => {
     ["a.csv", 'a,b\n1,2\n"3"x,4\n', /a\.csv:3: text follows a closing quote/],
     ["a.csv", "a,b,a\n1,2,3\n", /a\.csv:1: two columns are named "a"/],
     ["a.csv", "1,2\n3,4\n", /a\.csv:1: this line holds only numbers/],
-    ["a.csv", "a,b;c\nd,e;f\n", /would both fit as the delimiter/],
+    ["a.csv", "Name, first;Price, EUR\nA, b;1,5\n", /would both fit as the delimiter/],
     [
       "a.csv",
       "a,b\n1,2030-02-30\n",
@@ -206,6 +229,32 @@ describe("reading files", () => {
       assert.deepEqual(await collect(troupe.data.read(project.path(path))), [{ id: "9" }, { id: "010" }]);
     assert.equal(await troupe.data.read(project.path("[x].csv")).count(), 1);
     assert.equal((await failureOf(troupe.data.read(project.path("none/*.csv")).count())).code, "FILE_NOT_FOUND");
+  });
+
+  it("never reads its own output, or a file that was replaced meanwhile", async () => {
+    project.write({
+      "real/a.jsonl": "1\n2\n",
+      "log.txt": "line\n".repeat(20_000),
+      "longer.txt": "longer line\n".repeat(20_000),
+    });
+    symlinkSync(project.path("real"), project.path("link"));
+    const merge = () => troupe.data.read(project.path("link/*.jsonl")).write(project.path("link/all.jsonl"));
+    assert.deepEqual([(await merge()).rows, (await merge()).rows], [2, 2]);
+    await assert.rejects(
+      troupe.data.read(project.path("link/a.jsonl")).write(project.path("real/a.jsonl")),
+      /both an input and the output/,
+    );
+
+    const countWhile = (change: () => void, rows = 0) =>
+      troupe.data
+        .read(project.path("log.txt"))
+        .filter(() => ++rows !== 1 || (change(), true))
+        .count();
+    assert.equal(await countWhile(() => appendFileSync(project.path("log.txt"), "more\n")), 20_000);
+    await assert.rejects(
+      countWhile(() => project.write({ "log.txt": project.read("longer.txt") })),
+      /changed while it was being read/,
+    );
   });
 
   it("reads back any text that it wrote, wherever the blocks are cut", async () => {

@@ -93,6 +93,8 @@ describe("an interrupted write", () => {
     await using project = setUp();
     const { child, ended } = await project.startAndHold();
     assert.equal((await project.error(...COMMAND)).code, "OUTPUT_BUSY");
+    await using other = new Project({ "a.jsonl": "1\n" });
+    assert.equal((await other.error("data", "a.jsonl", "--out", project.path("scored.jsonl"))).code, "OUTPUT_BUSY");
     child.kill("SIGKILL");
     await ended;
     await until(async () => /program ended/.test((await project.json("status")).pipelines[0].message));

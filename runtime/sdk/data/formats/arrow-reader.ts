@@ -1,16 +1,16 @@
 import type { DataType, Table } from "@uwdata/flechette";
-import { messageOf, TroupeError } from "../../../protocol/errors";
 import type { ReadOptions } from "../options";
 import { readRange } from "./input-files";
+import { LatestOnly } from "./latest-only";
 import { tablePart } from "./parquet-reader";
 import {
-  badData,
   type ByteRange,
   type InputFile,
   type Part,
   partSize,
   type RowSink,
   type TableContent,
+  unreadableAs,
   type Wanted,
 } from "./part";
 import { decimalText, MAX_EXACT_DIGITS, timestampReader } from "./table-values";
@@ -21,15 +21,17 @@ const MessageType = { schema: 1, dictionary: 2, records: 3 };
 /** Walks the messages of an Arrow IPC file or stream. The library decodes them, but only from memory. */
 export async function* arrowParts(file: InputFile, options: ReadOptions, wanted: () => Wanted): AsyncGenerator<Part> {
   const isFile = file.size >= 8 && (await readRange(file, { start: 0, end: 6 })).toString() === FILE_MARK;
-  const needed: ByteRange[] = [];
+  let needed: (ByteRange & { readonly dictionary: number | undefined })[] = [];
   let firstRow = 0;
   for (
     let start = isFile ? 8 : 0, message;
-    (message = await messageAt(file, start).catch(damaged(file)));
+    (message = await messageAt(file, start).catch(unreadableAs("Arrow IPC", file)));
     start = message.end
   ) {
-    const { type, rows: batchRows, end } = message;
-    if (type !== MessageType.records) needed.push({ start, end });
+    const { type, rows: batchRows, end, dictionary, isDelta } = message;
+    if (type === MessageType.dictionary && !isDelta)
+      needed = needed.filter((earlier) => earlier.dictionary !== dictionary);
+    if (type !== MessageType.records) needed.push({ start, end, dictionary });
     const batch = { messages: [...needed, { start, end }], firstRow };
     for (let left = batchRows; left > 0;) {
       const size = wanted();
@@ -43,14 +45,20 @@ export async function* arrowParts(file: InputFile, options: ReadOptions, wanted:
       firstRow += rows;
     }
   }
-  if (needed.length === 0) damaged(file)(new Error("it has no schema"));
+  if (needed.length === 0) unreadableAs("Arrow IPC", file)(new Error("it has no schema"));
+}
+
+interface Message {
+  readonly type: number;
+  readonly end: number;
+  readonly rows: number;
+  /** Which dictionary it replaces or, as a delta, adds to. */
+  readonly dictionary?: number;
+  readonly isDelta?: boolean;
 }
 
 /** A message is its header's length, a FlatBuffers table that says what it is and how long its body is, and the body. */
-async function messageAt(
-  file: InputFile,
-  start: number,
-): Promise<{ type: number; rows: number; end: number } | undefined> {
+async function messageAt(file: InputFile, start: number): Promise<Message | undefined> {
   const read = (from: number, size: number): Promise<Buffer> => {
     if (size < 0 || from + size > file.size) throw new Error("a message runs past its end");
     return readRange(file, { start: from, end: from + size });
@@ -72,20 +80,25 @@ async function messageAt(
   const end = headerStart + header.length + longAt(bodyLengthAt);
   if (end > file.size || end <= start || !Object.values(MessageType).includes(type))
     throw new Error("a message is not whole");
-  const rows = type === MessageType.records ? longAt(fieldOf(contentAt + header.readUInt32LE(contentAt), 0)) : 0;
-  return { type, rows, end };
+  const content = contentAt + header.readUInt32LE(contentAt);
+  if (type === MessageType.schema) return { type, end, rows: 0 };
+  if (type === MessageType.records) return { type, end, rows: longAt(fieldOf(content, 0)) };
+  return {
+    type,
+    end,
+    rows: 0,
+    dictionary: longAt(fieldOf(content, 0)),
+    isDelta: header[fieldOf(content, 2) ?? -1] === 1,
+  };
 }
 
-/** Parts of one record batch tend to come one after another. */
-let latest: { readonly key: string; readonly table: Table } | undefined;
-let forgetting: NodeJS.Timeout | undefined;
+const tables = new LatestOnly<Table>();
 
 export async function readArrow(content: TableContent, sink: RowSink): Promise<void> {
   const { file, firstRow, rows, batch = { messages: [], firstRow } } = content;
-  const key = JSON.stringify([file, batch]);
-  const { table } = (latest =
-    latest?.key === key ? latest : { key, table: await decode(file, batch.messages).catch(damaged(file)) });
-  forgetting = forgetting?.refresh() ?? setTimeout(() => (latest = undefined), 2000).unref();
+  const table = await tables.get([file, batch], () =>
+    decode(file, batch.messages).catch(unreadableAs("Arrow IPC", file)),
+  );
 
   const { Type } = await import("@uwdata/flechette");
   const timestamp = timestampReader(content, sink);
@@ -144,15 +157,4 @@ async function decode(file: InputFile, messages: readonly ByteRange[]): Promise<
     messages.map(async (range) => new Uint8Array((await readRange(file, range)).buffer)),
   );
   return tableFromIPC(buffers, { useBigInt: true, useBigIntTimestamp: true, useDate: true, useDecimalInt: true });
-}
-
-function damaged(file: InputFile): (error: unknown) => never {
-  return (error) => {
-    if (error instanceof TroupeError) throw error;
-    throw badData(
-      file,
-      undefined,
-      `this cannot be read as Arrow IPC (${messageOf(error)}). It may be cut short, or of another format.`,
-    );
-  };
 }

@@ -21,9 +21,17 @@ const THOUSANDS = /^-?[1-9]\d{0,2}[.,]\d{3}$/;
 const BOOLEAN = /^(?:true|false|True|False|TRUE|FALSE)$/;
 const NOT_A_NUMBER = /^(?:nan|NaN|-?inf|-?Infinity)$/;
 
+/** With this many more words than numbers, there is no need to look further. */
+const SURELY_TEXT = 20;
+
 /** Infers a column's type from cells. Anything that a number could not hold as it was typed makes the column text. */
 export class TypeGuess {
+  /** Whether any cell has a comma between digits, whatever the others are. */
+  sawComma = false;
   readonly #looks = new Set<Look>();
+  #numbers = 0;
+  #oddCells = 0;
+  #oddCell: string | undefined;
 
   get hasDecimalComma(): boolean {
     return !this.#has("text") && this.#has("comma", "grouped");
@@ -34,8 +42,23 @@ export class TypeGuess {
     return !this.#has("text", "comma", "grouped") && this.#has("commaOrThousands");
   }
 
+  get hasDecimalPoint(): boolean {
+    return !this.#has("text") && this.#has("point");
+  }
+
+  /** The first of a few cells, such as `NA` or a total's label, that keep the column from being one of numbers. */
+  get oddCell(): string | undefined {
+    return this.#oddCells > 0 && this.#numbers >= this.#oddCells ? this.#oddCell : undefined;
+  }
+
   see(cell: string): void {
-    if (!this.#looks.has("text")) this.#looks.add(lookOf(cell.trim()));
+    this.sawComma ||= /^-?[\d.]+,\d+$/.test(cell);
+    if (this.#oddCells > this.#numbers + SURELY_TEXT) return;
+    const look = lookOf(cell.trim());
+    this.#looks.add(look);
+    if (look !== "text") this.#numbers += Number(look !== "boolean");
+    // A code such as 007 is meant to stay text.
+    else if (!/^\+?\d+$/.test(cell) && this.#oddCells++ === 0) this.#oddCell = cell;
   }
 
   /** `decimal` is the file's mark, where something other than this column shows it. */
@@ -53,8 +76,9 @@ export class TypeGuess {
     return this.#has("pointOrThousands") && !isGiven ? "text" : "commaNumber";
   }
 
+  /** Whether its points could as well mark thousands. */
   get hasPointOrThousands(): boolean {
-    return !this.#has("text") && this.#has("pointOrThousands");
+    return !this.#has("text", "point", "grouped") && this.#has("pointOrThousands");
   }
 
   #has(...looks: Look[]): boolean {

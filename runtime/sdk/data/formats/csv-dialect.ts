@@ -1,17 +1,16 @@
+import { count } from "../../../protocol/format";
 import type { ReadOptions } from "../options";
 import { isNumeral } from "./cell-types";
-import { isBlank, parseCsv } from "./csv-parser";
+import { type CsvSyntax, isBlank, parseCsv } from "./csv-parser";
 import { badData, type InputFile } from "./part";
 
 /** How a CSV file is laid out. */
-export interface Dialect {
-  /** Empty for a file of one column. */
-  readonly delimiter: string;
+export interface Dialect extends CsvSyntax {
   readonly names: readonly string[];
   /** Lines above the first row. */
   readonly headLines: number;
-  /** The first line above the header, if there is one. */
-  readonly title: string | undefined;
+  /** What may be wrong with the choice of the header. */
+  readonly doubt?: string | undefined;
 }
 
 interface Line {
@@ -37,28 +36,39 @@ export function sniffDialect(
   const [hint = "", hinted] = /^"?sep=(.)"?(?:\r\n?|\n)/i.exec(text) ?? [];
   const [body, above] = [text.slice(hint.length), hint ? 1 : 0];
   const mayHaveTitle = options.skipLines === undefined && options.header !== false;
-  const read = (delimiter: string): Reading => readingOf(body, delimiter, mayHaveTitle);
+  const read = (delimiter: string): Reading => readingOf(body, { delimiter, hasQuotes: options.quotes }, mayHaveTitle);
   const known = options.delimiter ?? hinted;
-  const { delimiter, lines, headerAt } = known === undefined ? bestReading(read, isTsv, file) : read(known);
+  const plain = known === undefined ? bestReading(read, isTsv, file) : read(known);
+  const later = plain.lines[plain.headerAt]?.cells.slice(1) ?? [];
+  const skipsSpaces = later.length > 0 && later.every((cell) => cell.startsWith(" "));
+  const syntax = { delimiter: plain.delimiter, hasQuotes: options.quotes, skipsSpaces };
+  const { lines, headerAt } = skipsSpaces ? readingOf(body, syntax, mayHaveTitle) : plain;
 
   const header = lines[headerAt];
-  if (!header) return { delimiter, names: options.columns ?? [], headLines: above, title: undefined };
+  if (!header) return { ...syntax, names: options.columns ?? [], headLines: above };
   const refuse = (problem: string): Error => badData(file, firstLine + above + header.line, problem);
   const cells = options.header === false ? header.cells : withoutPadding(header.cells, lines.slice(headerAt + 1));
   if (options.columns && options.columns.length !== cells.length)
-    throw refuse(`this line has ${cells.length} cells, but "columns" names ${options.columns.length}.`);
+    throw refuse(`this line has ${count(cells.length, "cell")}, but "columns" names ${options.columns.length}.`);
   const names =
     options.columns ?? cells.map((cell, index) => (options.header !== false && cell.trim()) || `column${index + 1}`);
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice !== undefined)
     throw refuse(`two columns are named "${twice}". Rename one, or name them all with "columns".`);
-  if (options.header === false) return { delimiter, names, headLines: above, title: undefined };
+  if (options.header === false) return { ...syntax, names, headLines: above };
 
   if (header.isFaulty) throw refuse("a quote in the header is not closed where its cell ends.");
   if (options.header === undefined && cells.every(isNumeral))
     throw refuse('this line holds only numbers, so it may be a row and not the header. Say which with "header".');
   const headLines = above + header.line + header.text.split(/\r\n?|\n/).length;
-  return { delimiter, names, headLines, title: headerAt > 0 ? lines[0]?.text : undefined };
+  const numeral = options.header ? undefined : cells.find((cell) => isNumeral(cell) && !/^\d{4}$/.test(cell));
+  const doubts = [
+    headerAt > 0 &&
+      `${JSON.stringify(lines[0]?.text.slice(0, 60))} was taken for a title, and left out with all above the header. Set "skipLines" to decide.`,
+    numeral &&
+      `line ${firstLine + above + header.line} was taken for the header, although it holds the number ${numeral}. Set "header" to decide.`,
+  ];
+  return { ...syntax, names, headLines, doubt: doubts.find((doubt): doubt is string => Boolean(doubt)) };
 }
 
 /** What the start of the file is, if this is its delimiter. */
@@ -67,6 +77,8 @@ interface Reading {
   readonly lines: readonly Line[];
   readonly headerAt: number;
   readonly width: number;
+  /** Whether its header holds another character that could be a delimiter. */
+  readonly hasRival: boolean;
   /** Higher when more lines agree with the header. */
   readonly score: number;
 }
@@ -76,7 +88,7 @@ function bestReading(read: (delimiter: string) => Reading, isTsv: boolean, file:
   if (isTsv && tabs.width > 1) return tabs;
   const readings = DELIMITERS.map(read).filter(({ width }) => width > 1);
   const [best, second] = readings.sort((a, b) => b.score - a.score || b.width - a.width);
-  if (!best || second?.score !== best.score || second.width !== best.width) return best ?? read("");
+  if (!best || second?.score !== best.score || (second.width !== best.width && !best.hasRival)) return best ?? read("");
   if (best.delimiter === "\t" || second.delimiter === "\t") return tabs;
   throw badData(
     file,
@@ -85,9 +97,10 @@ function bestReading(read: (delimiter: string) => Reading, isTsv: boolean, file:
   );
 }
 
-function readingOf(text: string, delimiter: string, mayHaveTitle: boolean): Reading {
+function readingOf(text: string, syntax: CsvSyntax, mayHaveTitle: boolean): Reading {
+  const { delimiter } = syntax;
   const lines: Line[] = [];
-  parseCsv(text, delimiter, ({ cells, line, start, end, fault }) => {
+  parseCsv(text, syntax, ({ cells, line, start, end, fault }) => {
     if (!cells.every(isBlank))
       lines.push({
         cells: cells.map((cell) => cell ?? ""),
@@ -106,11 +119,14 @@ function readingOf(text: string, delimiter: string, mayHaveTitle: boolean): Read
   const hasRival = DELIMITERS.some(
     (other) => other !== delimiter && header?.cells.some((cell) => cell.includes(other)),
   );
-  return { delimiter, lines, headerAt, width, score: agreement - Number(hasRival) };
+  return { delimiter, lines, headerAt, width, hasRival, score: agreement - Number(hasRival) };
 }
 
 /** Lines count as a title only if they are narrower than the table, and what follows them looks like a header. */
 function findHeader(lines: readonly Line[]): number {
+  // One such line may be the header itself.
+  const comments = lines.findIndex(({ text }) => !text.startsWith("#"));
+  if (comments > 1) return comments;
   const tally = new Map<number, number>();
   for (const { cells } of lines) tally.set(cells.length, (tally.get(cells.length) ?? 0) + 1);
   const [width = 0] = [...tally].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0] ?? [];

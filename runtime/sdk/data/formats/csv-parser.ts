@@ -10,10 +10,22 @@ export interface CsvRecord {
   fault: "unclosed" | "textAfterQuote" | undefined;
 }
 
+export interface CsvSyntax {
+  /** Empty for a file of one column. */
+  readonly delimiter: string;
+  readonly hasQuotes?: boolean | undefined;
+  /** Whether spaces after a delimiter are no part of the cell. */
+  readonly skipsSpaces?: boolean | undefined;
+}
+
 const [LF, CR, QUOTE, SPACE] = [0x0a, 0x0d, 0x22, 0x20];
 
 /** Parses RFC 4180, with any line ending, until `onRecord` returns false. A quote within a bare cell is text. */
-export function parseCsv(text: string, delimiterText: string, onRecord: (record: CsvRecord) => boolean): void {
+export function parseCsv(
+  text: string,
+  { delimiter: delimiterText, hasQuotes = true, skipsSpaces }: CsvSyntax,
+  onRecord: (record: CsvRecord) => boolean,
+): void {
   const delimiter = delimiterText === "" ? -1 : delimiterText.charCodeAt(0);
   const { length } = text;
   const cells: (string | null)[] = [];
@@ -29,7 +41,8 @@ export function parseCsv(text: string, delimiterText: string, onRecord: (record:
     let code: number;
     do {
       let cell: string | null = null;
-      if (text.charCodeAt(index) === QUOTE) {
+      while (skipsSpaces && count > 0 && text.charCodeAt(index) === SPACE) index++;
+      if (hasQuotes && text.charCodeAt(index) === QUOTE) {
         let close = text.indexOf('"', index + 1);
         let hasEscapes = false;
         while (close >= 0 && text.charCodeAt(close + 1) === QUOTE) {

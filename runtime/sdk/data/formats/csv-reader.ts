@@ -1,6 +1,6 @@
 import { count } from "../../../protocol/format";
 import { didYouMean } from "../../../protocol/nearest";
-import type { ReadOptions } from "../options";
+import type { ColumnType, ReadOptions } from "../options";
 import { converterFor, notOfType, TypeGuess } from "./cell-types";
 import type { Dialect } from "./csv-dialect";
 import { type CsvRecord, isBlank, parseCsv } from "./csv-parser";
@@ -15,12 +15,14 @@ export class CsvSchema {
 
   constructor(private readonly options: ReadOptions) {}
 
-  sample(text: string, { delimiter, names }: Dialect, file: InputFile): void {
+  sample(text: string, dialect: Dialect, file: InputFile): void {
+    const { names } = dialect;
     const nulls = new Set(this.options.nullValues);
     const guesses = names.map((name) => (this.#settled.has(name) ? undefined : this.#guessFor(name)));
     let bareCells = 0;
-    parseCsv(text, delimiter, ({ cells, quotedCells, fault }) => {
-      if (fault || cells.length < names.length || !cells.slice(names.length).every(isBlank)) return true;
+    parseCsv(text, dialect, ({ cells, quotedCells, fault }) => {
+      if (fault || isHeader(cells, names) || cells.length < names.length || !cells.slice(names.length).every(isBlank))
+        return true;
       bareCells += cells.length - quotedCells;
       cells.forEach((cell, index) => cell && !isBlank(cell) && !nulls.has(cell) && guesses[index]?.see(cell));
       return true;
@@ -28,7 +30,7 @@ export class CsvSchema {
     if (bareCells === 0) this.#quotesEverything.add(file.index);
   }
 
-  layoutOf({ delimiter, names }: Dialect, file: InputFile, warn: RowSink["warn"]): CsvLayout {
+  layoutOf({ delimiter, hasQuotes, skipsSpaces, names }: Dialect, file: InputFile, warn: RowSink["warn"]): CsvLayout {
     const { types = {}, decimal: given } = this.options;
     const unknown =
       types === "text" || file.index > 0 ? undefined : Object.keys(types).find((name) => !names.includes(name));
@@ -39,26 +41,35 @@ export class CsvSchema {
         `"types" names the column "${unknown}", which this file does not have.${didYouMean(unknown, names)}`,
       );
 
-    const guesses = names.map((name) => this.#guessFor(name));
+    const statedType = (name: string): ColumnType | undefined =>
+      types === "text" ? types : Object.hasOwn(types, name) ? types[name] : undefined;
+    const guesses = names
+      .filter((name) => (statedType(name) ?? "number") === "number")
+      .map((name) => this.#guessFor(name));
     // Semicolons are used where the comma is taken by decimals.
-    const hasCommas = guesses.some((guess) => guess.hasDecimalComma || (delimiter === ";" && guess.isAmbiguous));
-    const decimal = given ?? (hasCommas ? "," : undefined);
+    const expectsCommas = delimiter === ";" && !guesses.some((guess) => guess.hasDecimalPoint);
+    const decimal =
+      given ??
+      (guesses.some((guess) => guess.hasDecimalComma || (expectsCommas && guess.isAmbiguous)) ? "," : undefined);
     const columns = names.map((name): CsvColumn => {
       this.#settled.add(name);
-      const stated = types === "text" ? types : Object.hasOwn(types, name) ? types[name] : undefined;
-      if (stated)
-        return { name, type: stated === "number" && decimal === "," ? "commaNumber" : stated, isGuess: false };
-      const guess = this.#guessFor(name);
-      const type = guess.typeWith(decimal, given !== undefined);
-      if (type === "text" && !given && (guess.isAmbiguous || guess.hasPointOrThousands))
-        warn(
-          `mark ${name}`,
-          `${file.name}: the column "${name}" stays text, since its marks could stand for decimals or thousands. Say which with "decimal".`,
+      const [stated, guess] = [statedType(name), this.#guessFor(name)];
+      const hasCommas = given ? given === "," : decimal === "," && guess.sawComma;
+      const type =
+        stated === "number" && hasCommas ? "commaNumber" : (stated ?? guess.typeWith(decimal, given !== undefined));
+      const note = (text: string): void => warn(`column ${name}`, `${file.name}: the column "${name}" ${text}`);
+      if (!given && type === "number" && guess.hasPointOrThousands && (expectsCommas || decimal === ","))
+        note('was read with decimal points, which could also mark thousands. Say which with "decimal".');
+      if (!given && !stated && type === "text" && (guess.isAmbiguous || guess.hasPointOrThousands))
+        note('stays text, since its marks could stand for decimals or thousands. Say which with "decimal".');
+      if (!stated && guess.oddCell !== undefined)
+        note(
+          `has numbers, but stays text because of ${JSON.stringify(guess.oddCell.slice(0, 60))}. Set "nullValues" or "types" to decide.`,
         );
-      return { name, type, isGuess: true };
+      return { name, type, isGuess: !stated };
     });
     const isEmptyTextNull = this.#quotesEverything.has(file.index) && columns.some(({ type }) => type !== "text");
-    return { format: "csv", delimiter, columns, isEmptyTextNull };
+    return { format: "csv", delimiter, hasQuotes, skipsSpaces, columns, isEmptyTextNull };
   }
 
   #guessFor(name: string): TypeGuess {
@@ -80,10 +91,21 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
   let end = text.length;
   while (isLast && !options.keepBlankLines && end > 0 && `\r\n ${delimiter}`.includes(text.charAt(end - 1))) end--;
 
-  parseCsv(text, delimiter, (record) => {
+  parseCsv(text, layout, (record) => {
     const { cells, start } = record;
     const line = firstLine + record.line;
-    if (start >= end) return false;
+    if (start >= end) {
+      if (delimiter && text.includes(delimiter, start))
+        sink.warn(
+          "padding",
+          `${file.name}:${line}: the lines from here on hold only delimiters, and were left out. To keep them, set "keepBlankLines".`,
+        );
+      return false;
+    }
+    if (cells[0]?.endsWith(names[0] as string) && options.header !== false && isHeader(cells, names)) {
+      sink.warn("second header", `${file.name}:${line}: the header is repeated here, and was left out.`);
+      return true;
+    }
     if (cells.length === 1 && record.quotedCells === 0 && isBlank(cells[0] ?? null)) {
       if (options.keepBlankLines) sink.row({ ...template }, line);
       return true;
@@ -91,7 +113,14 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
     if (record.fault === "unclosed") throw badData(file, line, "a quote opens on this line and is never closed.");
     if (record.fault || cells.length !== names.length) {
       const problem = problemOf(record, names.length, delimiter);
-      if (problem) return sink.broken(text.slice(start, record.end), line, problem);
+      const raw = text.slice(start, record.end);
+      const lines = raw.split(/\r\n?|\n/).length;
+      if (problem && lines > 1)
+        sink.warn(
+          "long record",
+          `${file.name}:${line}: a quote makes this broken record run over ${lines} lines. If quotes are ordinary text here, turn "quotes" off.`,
+        );
+      if (problem) return sink.broken(raw, line, problem);
     }
 
     const row = { ...template };
@@ -122,4 +151,9 @@ function problemOf({ cells, fault }: CsvRecord, width: number, delimiter: string
   if (cells.length > width && cells.slice(width).every(isBlank)) return undefined;
   const advice = cells.length > width ? ` Put quotes around a cell that holds ${JSON.stringify(delimiter)}.` : "";
   return `this line has ${count(cells.length, "cell")}, but the file has ${count(width, "column")}.${advice}`;
+}
+
+/** Files that were joined with `cat` have a header, perhaps with a byte-order mark, where each began. */
+function isHeader(cells: readonly (string | null)[], names: readonly string[]): boolean {
+  return names.length > 1 && names.every((name, index) => cells[index]?.trim() === name);
 }

@@ -20,7 +20,8 @@ export function csvLines(
 ): { text: string; columns: string[] } {
   const names = new Set<string>();
   for (const row of rows) for (const name of Object.keys(row)) names.add(name);
-  const columns = [...names];
+  // An object lists names such as "2030" first, whatever their order was, and in a table they tend to come last.
+  const columns = [...names].sort((a, b) => Number(/^\d+$/.test(a)) - Number(/^\d+$/.test(b)));
   const lines = rows.map((row) =>
     lineOf(
       columns.map((name) => cellOf(Object.hasOwn(row, name) ? row[name] : null, style)),
@@ -43,19 +44,20 @@ export function csvHeader(columns: readonly string[], style: CsvStyle): string {
 export function withColumns(text: string, from: readonly string[], to: readonly string[], style: CsvStyle): string {
   const places = to.map((name) => from.indexOf(name));
   let result = "";
-  parseCsv(text, style.delimiter, ({ cells }) => {
-    result += lineOf(
+  parseCsv(text, style, ({ cells }) => {
+    const line = lineOf(
       places.map((place) => (typeof cells[place] === "string" ? quoted(cells[place], style) : "")),
       style,
     );
+    // A line with nothing on it would be passed over as blank, and its row lost.
+    result += line === "\n" ? '""\n' : line;
     return true;
   });
   return result;
 }
 
-/** A line with nothing on it would be passed over as blank, and its row lost. */
 function lineOf(cells: readonly string[], { delimiter }: CsvStyle): string {
-  return `${cells.join(delimiter) || '""'}\n`;
+  return `${cells.join(delimiter)}\n`;
 }
 
 function cellOf(value: unknown, style: CsvStyle): string {

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { extname, resolve } from "node:path";
 import { messageOf, troupeError } from "../../../protocol/errors";
@@ -32,7 +32,7 @@ export function formatByName(path: string): InputFormat | undefined {
   return FORMATS.get(extname(path.toLowerCase().replace(/\.gz$/, "")));
 }
 
-/** The files that paths, folders and patterns stand for, each in natural order. Only a path can name `output`. */
+/** The files that paths, folders and patterns stand for, each in natural order. None is the real path `output`. */
 export async function findFiles(patterns: readonly string[], cwd: string, output?: string): Promise<InputFile[]> {
   const paths: string[] = [];
   for (const pattern of patterns) {
@@ -47,26 +47,44 @@ export async function findFiles(patterns: readonly string[], cwd: string, output
   }
   return [...new Set(paths)].map((path, index) => {
     const stats = statSync(path);
-    const file = { path, name: displayPath(path, cwd), index, size: stats.size, modifiedMs: stats.mtimeMs };
+    const file = {
+      path,
+      name: displayPath(path, cwd),
+      index,
+      size: stats.size,
+      modifiedMs: stats.mtimeMs,
+      inode: stats.ino,
+    };
+    if (output !== undefined && realpathSync.native(path) === output)
+      throw troupeError(
+        "INVALID_ARGUMENT",
+        `${file.name} is both an input and the output. Write to another file, so that the original is kept.`,
+      );
     if (stats.isFile()) return file;
     throw badData(file, undefined, "this is a pipe or a device. Save it to a file, or pass its rows to data.from().");
   });
 }
 
-export async function readRange(file: InputFile, { start, end }: ByteRange): Promise<Buffer<ArrayBuffer>> {
+export async function readRange(file: InputFile, { start, end, edges }: ByteRange): Promise<Buffer<ArrayBuffer>> {
   const handle = await open(file.path).catch((cause: unknown) => {
     throw troupeError("FILE_NOT_FOUND", `Cannot read ${file.name}: ${messageOf(cause)}.`);
   });
   try {
     const bytes = Buffer.allocUnsafeSlow(end - start);
     const { bytesRead } = await handle.read(bytes, 0, bytes.length, start);
-    const { size, mtimeMs } = await handle.stat();
-    // A file that only grows, such as a log, is read as far as it went at the start.
-    if (bytesRead === bytes.length && (size > file.size || mtimeMs === file.modifiedMs)) return bytes;
+    const { ino, size, mtimeMs } = await handle.stat();
+    // A text file that only grows, such as a log, is read as far as it went at the start.
+    const isSame = size === file.size ? mtimeMs === file.modifiedMs : size > file.size && edges === edgesOf(bytes);
+    if (bytesRead === bytes.length && ino === file.inode && isSame) return bytes;
     throw badData(file, undefined, "the file changed while it was being read. Run the pipeline again.");
   } finally {
     await handle.close();
   }
+}
+
+/** The first and last bytes of a range, which differ if anything before its end has moved. */
+export function edgesOf(bytes: Buffer): string {
+  return bytes.toString("latin1", 0, 64) + bytes.toString("latin1", Math.max(0, bytes.length - 64));
 }
 
 async function expand(pattern: string, cwd: string, isFolder: boolean, output: string | undefined): Promise<string[]> {
@@ -75,7 +93,7 @@ async function expand(pattern: string, cwd: string, isFolder: boolean, output: s
   const found = await glob(what, { cwd: where, absolute: true, expandDirectories: false });
   const { compare } = new Intl.Collator("en", { numeric: true });
   const isWanted = (path: string): boolean =>
-    path !== output &&
+    (output === undefined || realpathSync.native(path) !== output) &&
     (pattern.includes(ERRORS_SUFFIX) || !path.endsWith(ERRORS_SUFFIX)) &&
     (!isFolder || formatByName(path) !== undefined);
   return found

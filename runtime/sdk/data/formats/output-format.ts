@@ -90,7 +90,8 @@ export async function assembleFile(
     if (format.kind === "csv") yield csvHeader(columns, format);
     for await (const block of blocks) {
       const own = columnsOf(block.shape);
-      const isAlike = own.length === columns.length && own.every((name, index) => name === columns[index]);
+      const isAlike =
+        own.length > 1 && own.length === columns.length && own.every((name, index) => name === columns[index]);
       yield isAlike || format.kind !== "csv"
         ? block.bytes
         : withColumns(Buffer.from(block.bytes).toString(), own, columns, format);

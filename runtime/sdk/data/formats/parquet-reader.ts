@@ -1,8 +1,17 @@
+import { unescape } from "node:querystring";
 import type { AsyncBuffer, FileMetaData } from "hyparquet";
-import { messageOf, TroupeError } from "../../../protocol/errors";
 import type { ReadOptions } from "../options";
 import { readRange } from "./input-files";
-import { badData, type InputFile, type Part, partSize, type RowSink, type TableContent, type Wanted } from "./part";
+import { LatestOnly } from "./latest-only";
+import {
+  type InputFile,
+  type Part,
+  partSize,
+  type RowSink,
+  type TableContent,
+  unreadableAs,
+  type Wanted,
+} from "./part";
 import { decimalText, MAX_EXACT_DIGITS, timestampReader, withNulls } from "./table-values";
 
 /** Each part decodes whole pages, so small parts would decode the same page many times. */
@@ -29,7 +38,7 @@ export function tablePart(content: TableContent, recut: Wanted, progress: number
 
 export async function readParquet(content: TableContent, sink: RowSink): Promise<void> {
   const { file, firstRow, rows: count } = content;
-  const [{ parquetReadObjects }, { compressors }, { metadata, longDecimals }] = await Promise.all([
+  const [{ parquetReadObjects }, { compressors }, { metadata, columns, longDecimals }] = await Promise.all([
     import("hyparquet"),
     import("hyparquet-compressors"),
     footerOf(file),
@@ -40,41 +49,78 @@ export async function readParquet(content: TableContent, sink: RowSink): Promise
     timestampFromMicroseconds: (value: bigint) => timestamp(value * 1000n),
     timestampFromNanoseconds: timestamp,
   };
-  const range = { rowStart: firstRow, rowEnd: firstRow + count };
-  const rows = await parquetReadObjects({
-    file: bufferOf(file),
-    metadata,
-    compressors,
-    parsers,
-    utf8: false,
-    ...range,
-  }).catch(damaged(file));
-  rows.forEach((row: Record<string, unknown>, index) => {
-    for (const { name, scale } of longDecimals)
-      if (row[name] != null) row[name] = decimalText(unscaled(row[name]), scale);
-    sink.row(withNulls(row), firstRow + index + 1);
-  });
+  const read = async (isNested: boolean, rowStart: number, rowEnd: number): Promise<Record<string, unknown>[]> => {
+    const names = columns.filter((column) => column.isNested === isNested).map(({ name }) => name);
+    const options = {
+      file: bufferOf(file),
+      metadata,
+      compressors,
+      parsers,
+      utf8: false,
+      columns: names,
+      rowStart,
+      rowEnd,
+    };
+    return names.length === 0 ? [] : parquetReadObjects(options).catch(unreadableAs("Parquet", file));
+  };
+
+  const flat = await read(false, firstRow, firstRow + count);
+  const template = { ...Object.fromEntries(columns.map(({ name }) => [name, null])), ...partitionOf(file, columns) };
+  let groupStart = 0;
+  for (const group of metadata.row_groups) {
+    const [start, end] = [groupStart, (groupStart += Number(group.num_rows))];
+    if (end <= firstRow || start >= firstRow + count) continue;
+    // The library can skip the pages of a flat column, but decodes a nested one for its whole row group.
+    const nested = await nestedGroups.get([file, content.options, start], () => read(true, start, end));
+    for (let index = Math.max(start, firstRow); index < Math.min(end, firstRow + count); index++) {
+      const row: Record<string, unknown> = { ...template, ...flat[index - firstRow] };
+      for (const { name, isNested } of columns)
+        row[name] = isNested ? withNulls(nested[index - start]?.[name]) : (row[name] ?? null);
+      for (const { name, scale } of longDecimals)
+        if (row[name] !== null) row[name] = decimalText(unscaled(row[name]), scale);
+      sink.row(row, index + 1);
+    }
+  }
+}
+
+const nestedGroups = new LatestOnly<Record<string, unknown>[]>();
+const footers = new LatestOnly<Footer>();
+
+/** A partitioned dataset keeps some columns only in its folders' names, as in `year=2030/part-0.parquet`. */
+function partitionOf({ name: path }: InputFile, columns: Footer["columns"]): Record<string, string | null> {
+  const pairs = [...path.matchAll(/([^\\/=]+)=([^\\/]*)(?=[\\/])/g)].filter(
+    ([, key]) => !columns.some(({ name }) => name === key),
+  );
+  return Object.fromEntries(
+    pairs.map(([, key = "", value = ""]) => [key, value === "__HIVE_DEFAULT_PARTITION__" ? null : unescape(value)]),
+  );
 }
 
 interface Footer {
   readonly metadata: FileMetaData;
+  readonly columns: readonly { readonly name: string; readonly isNested: boolean }[];
   /** The columns whose decimals a number cannot hold. Their annotation has been removed, so that they are read raw. */
   readonly longDecimals: readonly { readonly name: string; readonly scale: number }[];
 }
 
-let latest: { readonly key: string; readonly footer: Footer } | undefined;
+function footerOf(file: InputFile): Promise<Footer> {
+  return footers.get(file, () => readFooter(file));
+}
 
-async function footerOf(file: InputFile): Promise<Footer> {
-  const key = JSON.stringify(file);
-  if (latest?.key === key) return latest.footer;
+async function readFooter(file: InputFile): Promise<Footer> {
   const { parquetMetadataAsync, parquetSchema } = await import("hyparquet");
-  const metadata = await parquetMetadataAsync(bufferOf(file)).catch(damaged(file));
-  const longDecimals = parquetSchema(metadata).children.flatMap(({ element }) => {
+  const metadata = await parquetMetadataAsync(bufferOf(file)).catch(unreadableAs("Parquet", file));
+  const { children } = parquetSchema(metadata);
+  const columns = children.map(({ element, children: inner }) => ({
+    name: element.name,
+    isNested: inner.length > 0 || element.repetition_type === "REPEATED",
+  }));
+  const longDecimals = children.flatMap(({ element }) => {
     if (element.converted_type !== "DECIMAL" || (element.precision ?? 0) <= MAX_EXACT_DIGITS) return [];
     element.converted_type = element.logical_type = undefined;
     return { name: element.name, scale: element.scale ?? 0 };
   });
-  return (latest = { key, footer: { metadata, longDecimals } }).footer;
+  return { metadata, columns, longDecimals };
 }
 
 function bufferOf(file: InputFile): AsyncBuffer {
@@ -87,15 +133,4 @@ function bufferOf(file: InputFile): AsyncBuffer {
 function unscaled(raw: unknown): bigint {
   if (!(raw instanceof Uint8Array)) return BigInt(raw as bigint | number);
   return BigInt.asIntN(8 * raw.length, BigInt(`0x0${Buffer.from(raw).toString("hex")}`));
-}
-
-function damaged(file: InputFile): (error: unknown) => never {
-  return (error) => {
-    if (error instanceof TroupeError) throw error;
-    throw badData(
-      file,
-      undefined,
-      `this cannot be read as Parquet (${messageOf(error)}). It may be cut short, or of another format.`,
-    );
-  };
 }

@@ -17,11 +17,10 @@ const LEAVES = {
   float32: { type: "FLOAT" },
   number: { type: "DOUBLE" },
   bigint: { type: "INT64" },
-  /** Big integers of which some need all 64 bits. */
+  /** Big integers of which some need all 64 bits. The library writes the newer, logical type so that pyarrow refuses it. */
   unsigned: {
     type: "INT64",
     converted_type: "UINT_64",
-    logical_type: { type: "INTEGER", bitWidth: 64, isSigned: false },
   },
   /** Big integers of which some are below zero. */
   signed: { type: "INT64" },

@@ -1,5 +1,6 @@
-import { troupeError } from "../../../protocol/errors";
+import { messageOf, TroupeError, troupeError } from "../../../protocol/errors";
 import type { ReadOptions } from "../options";
+import type { CsvSyntax } from "./csv-parser";
 
 /** A run of a source's records that can be read by itself, in any process. */
 export interface Part {
@@ -37,11 +38,13 @@ export interface InputFile {
   readonly index: number;
   readonly size: number;
   readonly modifiedMs: number;
+  readonly inode: number;
 }
 
 export interface ByteRange {
   readonly start: number;
   readonly end: number;
+  readonly edges?: string;
 }
 
 export interface TextContent {
@@ -57,10 +60,8 @@ export interface TextContent {
   readonly layout: { readonly format: "jsonl" | "json" | "text" } | CsvLayout;
 }
 
-export interface CsvLayout {
+export interface CsvLayout extends CsvSyntax {
   readonly format: "csv";
-  /** Empty for a file of one column. */
-  readonly delimiter: string;
   readonly columns: readonly CsvColumn[];
   /** In a file that quotes every cell, a pair of quotes is the only way to leave one out. */
   readonly isEmptyTextNull: boolean;
@@ -107,6 +108,18 @@ export function splitOrigin(origin: number): { fileIndex: number; position: numb
 export function badData({ name, path }: InputFile, line: number | undefined, problem: string): Error {
   if (line === undefined) return troupeError("BAD_DATA", `${name}: ${problem}`);
   return troupeError("BAD_DATA", `${name}:${line}: ${problem}`, { location: { file: path, line, column: 1 } });
+}
+
+/** Turns whatever a library throws for a file into the error that says so. */
+export function unreadableAs(format: string, file: InputFile): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof TroupeError) throw error;
+    throw badData(
+      file,
+      undefined,
+      `this cannot be read as ${format} (${messageOf(error)}). It may be cut short, or of another format.`,
+    );
+  };
 }
 
 /** How many of `available` records make the next part, where `fitting` of them fit its bytes. */

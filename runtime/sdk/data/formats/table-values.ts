@@ -32,13 +32,10 @@ export function decimalText(unscaled: bigint, scale: number): string {
   return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
-/** A missing value is `null` at any depth, as it is in JSON. */
+/** A copy in which a missing value is `null` at any depth, as it is in JSON. */
 export function withNulls(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value ?? null;
   if (Array.isArray(value)) return Array.from(value, withNulls);
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
-  const object = value as Record<string, unknown>;
-  for (const key in object)
-    if (typeof object[key] === "object" || object[key] === undefined) object[key] = withNulls(object[key]);
-  return object;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withNulls(item)]));
 }

@@ -1,9 +1,9 @@
+import type { CsvSyntax } from "./csv-parser";
 import { badData, type InputFile, type Wanted } from "./part";
 import type { TextStream } from "./text-stream";
 
 /** How records end. A CSV file's `delimiter` is needed since only a quote at the start of a cell opens quoted text. */
-export type Framing =
-  { readonly format: "jsonl" | "json" | "text" } | { readonly format: "csv"; readonly delimiter: string };
+export type Framing = { readonly format: "jsonl" | "json" | "text" } | ({ readonly format: "csv" } & CsvSyntax);
 
 export interface Cut {
   readonly bytes: Buffer;
@@ -16,7 +16,7 @@ export interface Cut {
 /** What `markElements` puts between the elements of a JSON array. JSON itself cannot hold it. */
 export const ELEMENT_END = 0x1e;
 
-const [LF, CR, QUOTE] = [0x0a, 0x0d, 0x22];
+const [LF, CR, QUOTE, SPACE] = [0x0a, 0x0d, 0x22, 0x20];
 const MAX_RECORD_MIB = 128;
 
 /** Cuts a text file into runs of whole records, without parsing them. */
@@ -78,16 +78,19 @@ function scan(
   framing: Framing,
   { records: most, unit, maxBytes }: Wanted,
 ): { end: number; records: number; lines: number; isEnough: boolean } {
-  const isCsv = framing.format === "csv";
+  const hasQuotes = framing.format === "csv" && framing.hasQuotes !== false;
+  const skipsSpaces = hasQuotes && framing.skipsSpaces;
   const isArray = framing.format === "json";
-  const delimiter = isCsv ? framing.delimiter.charCodeAt(0) : NaN;
+  const delimiter = hasQuotes ? framing.delimiter.charCodeAt(0) : NaN;
   let [end, records, lines, linesAtEnd, isQuoted] = [0, 0, 0, 0, false];
   // The last byte is left for the next scan, since what it means can depend on the one after it.
   for (let index = 0, last = bytes.length - 1; index < last; index++) {
     const byte = bytes[index] as number;
     if (byte > QUOTE) continue;
     if (byte === QUOTE) {
-      if (!isQuoted) isQuoted = isCsv && (index === end || bytes[index - 1] === delimiter);
+      let before = index - 1;
+      while (skipsSpaces && bytes[before] === SPACE) before--;
+      if (!isQuoted) isQuoted = hasQuotes && (index === end || bytes[before] === delimiter);
       else if (bytes[index + 1] === QUOTE) index++;
       else isQuoted = false;
       continue;

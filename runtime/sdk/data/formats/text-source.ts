@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { InputFormat, ReadOptions } from "../options";
 import { type Dialect, sniffDialect } from "./csv-dialect";
 import type { CsvSchema } from "./csv-reader";
+import { edgesOf } from "./input-files";
 import { isJsonArray, markElements } from "./json-reader";
 import type { InputFile, Part, RowSink, TextContent, Wanted } from "./part";
 import { TextCutter } from "./text-cutter";
@@ -47,19 +48,23 @@ export class TextSource {
     await this.sample(schema, LATE_SAMPLE_BYTES);
     const format = this.#format;
     const layout = typeof format === "string" ? { format } : schema.layoutOf(format, file, warn);
-    if (typeof format !== "string" && format.title !== undefined) {
-      const title = JSON.stringify(format.title.slice(0, 60));
-      warn(
-        "title",
-        `${file.name}: ${title} was taken for a title, and left out with all above the header. Set "skipLines" to decide.`,
-      );
-    }
+    if (typeof format !== "string" && format.doubt) warn("header", `${file.name}: ${format.doubt}`);
     const reading = JSON.stringify([layout, { ...options, onError: undefined }]);
     for (let cut, recut; (cut = await cutter.next(layout, (recut = wanted())));) {
       const { bytes, start, line, records } = cut;
+      stream.noteEncoding(bytes);
+      if (
+        format === "jsonl" &&
+        line === 1 &&
+        records === 1 &&
+        stream.isAtEnd &&
+        stream.bytes.length === 0 &&
+        /\.json$/i.test(file.path)
+      )
+        warn("one value", `${file.name} holds one JSON value and no array, so it is one row.`);
       const content: TextContent = {
         ...{ kind: "text", file, options, layout, line, encoding: stream.encoding },
-        bytes: stream.isVerbatim ? { start, end: start + bytes.length } : bytes,
+        bytes: stream.isVerbatim ? { start, end: start + bytes.length, edges: edgesOf(bytes) } : bytes,
         isLast: await this.#isOnlyPaddingLeft(),
       };
       const digest = (): string => createHash("sha1").update(reading).update(bytes).digest("base64");

@@ -83,6 +83,11 @@ export class TextStream {
     this.isAtEnd = this.isVerbatim = false;
   }
 
+  /** Once some lines have shown that the file is UTF-8, all that follow must be. */
+  noteEncoding(lines: Buffer): void {
+    if (this.encoding === "unknown" && !isAscii(lines) && isUtf8(lines)) this.encoding = "utf-8";
+  }
+
   close(): void {
     this.#raw.destroy();
   }
@@ -107,13 +112,8 @@ export class TextStream {
       throw badData(this.file, undefined, `this is not a text file. ${advice}`);
     }
     if (encoding ?? hasMark) this.encoding = encoding === "windows-1252" ? encoding : "utf-8";
-    else if (
-      !isAscii(this.bytes) &&
-      isUtf8(this.bytes.subarray(0, this.isAtEnd ? undefined : this.bytes.lastIndexOf(0x0a) + 1))
-    ) {
-      // Only a whole line can be judged, since the bytes at hand may end within a character.
-      if (this.isAtEnd || !isAscii(this.bytes.subarray(0, this.bytes.lastIndexOf(0x0a) + 1))) this.encoding = "utf-8";
-    }
+    // Only whole lines can be judged, since the bytes at hand may end within a character.
+    else this.noteEncoding(this.bytes.subarray(0, this.isAtEnd ? undefined : this.bytes.lastIndexOf(0x0a) + 1));
   }
 
   /** UTF-16 shows by its byte-order mark, or by the zero in every other byte of Latin text. */
@@ -146,7 +146,7 @@ async function* recoded(chunks: AsyncIterable<Buffer>, encoding: string, file: I
 
 /** The sequences by which UTF-8 shows in bytes that were read as Latin-1. Other encodings hardly ever make them. */
 const UTF8_SEQUENCE =
-  /[\xc2-\xc5][\x80-\xbf]|[\xd0-\xd9][\x80-\xbf][\xd0-\xd9][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|\xf0[\x90-\xbf][\x80-\xbf]{2}/;
+  /[\xc2-\xc5][\x80-\xbf]|[\xd0-\xd9][\x80-\xbf][\xd0-\xd9][\x80-\xbf]|[\xe0-\xef][\x80-\x9f\xa1-\xbf][\x80-\xbf]|\xf0[\x90-\xbf][\x80-\xbf]{2}/;
 
 /** The text of whole lines that begin at `line`. `onFallback` hears when they had to be taken for Windows-1252. */
 export function decodeLines(

@@ -5,6 +5,7 @@ import { troupeError } from "../../../protocol/errors";
 import type { StageInfo } from "../../../protocol/pipeline";
 import { SystemMethod } from "../../../protocol/system-methods";
 import { type CodeRef, targetName } from "../../../protocol/target";
+import type { Route } from "../../calls/call";
 import { invocationOf, invoke } from "../../calls/invoke";
 import type { Client } from "../../client";
 import { type Pool, poolSettings } from "../../pool/pool";
@@ -123,9 +124,20 @@ export class Crew {
     return stages;
   }
 
-  /** Ends the classes' instances, after their clean-up. The pool's workers stay for whatever comes next. */
+  /** Runs the classes' `onStop` once all rows are through. A throw fails the run, since it may be a flush that failed. */
+  async finish(signal: AbortSignal): Promise<void> {
+    const routes = this.#actorPools.flatMap((pool) => pool.routesToEach());
+    const stop = (route: Route): Promise<unknown> =>
+      invoke(invocationOf(route, KEY, { signal }), SystemMethod.stage, ["stop"]);
+    await Promise.all([this.#functions.stop(), ...routes.map(stop)]);
+  }
+
+  /** Ends the classes' instances, after any clean-up that is still due. The pool's workers stay for what comes next. */
   async dismiss(): Promise<void> {
-    await Promise.all([this.#functions.stop(), ...this.#actorPools.map((pool) => pool.close())]);
+    await Promise.all([
+      this.#functions.stop().catch((error: unknown) => console.error(error)),
+      ...this.#actorPools.map((pool) => pool.close()),
+    ]);
   }
 
   readonly #performHere: Perform = (task, signal) => runTask(task, this.#functions, signal);

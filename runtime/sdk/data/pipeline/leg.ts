@@ -99,7 +99,7 @@ export async function* runLeg(
   try {
     const [first, ...others] = stages as [Stage, ...Stage[]];
     for await (const block of others.reduce((blocks, stage) => through(stage, blocks), through(first, source))) {
-      sizer.learn(block.ticket.records, block.elapsedMs, block.peakBytes);
+      sizer.learn(block.ticket.records, block);
       yield block;
       underWay.blocks--;
       underWay.records -= block.ticket.records;
@@ -119,7 +119,9 @@ function following(before: Block, outcome: Outcome): Block {
     ticket: before.ticket,
     failures: [...before.failures, ...outcome.failures],
     warnings: [...before.warnings, ...outcome.warnings],
-    elapsedMs: Math.max(before.elapsedMs, outcome.elapsedMs),
+    readMs: before.readMs,
+    // The slowest stage decides how large a block should be.
+    elapsedMs: Math.max(before.elapsedMs, before.readMs + outcome.elapsedMs),
     peakBytes: Math.max(before.peakBytes, outcome.peakBytes),
   };
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { chmod, constants, type FileHandle, open, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { renameWithRetries, syncFolder } from "../../../io/atomic-file";
@@ -65,7 +65,8 @@ export class PartialOutput {
   ): Promise<{ output: PartialOutput; earlier: Heading | undefined }> {
     const folder = join(dirname(path), `.${basename(path)}.partial`);
     try {
-      if (!mayResume) rmSync(folder, { recursive: true, force: true });
+      claim(folder, path);
+      if (!mayResume) rmSync(join(folder, "journal"), { force: true });
       const records: unknown[] = [];
       const journal = Journal.open(join(folder, "journal"), (record) => records.push(JSON.parse(record.toString())));
       const [earlier, ...lists] = records as [Heading | undefined, ...Entry[][]];
@@ -162,7 +163,7 @@ export class PartialOutput {
   async suspend(): Promise<void> {
     await this.#checkpoint().catch(ignore);
     await this.#release();
-    if (this.#entries.length === 0) await rm(this.file.folder, { recursive: true, force: true });
+    await rm(join(this.file.folder, this.#entries.length > 0 ? "writer" : ""), { recursive: true, force: true });
   }
 
   #endReplay(): void {
@@ -212,6 +213,27 @@ export class PartialOutput {
   async #release(): Promise<void> {
     this.file.journal.close();
     await this.file.data.close();
+  }
+}
+
+/** A runtime knows only of its own workspace's writes, so the folder also says which process is using it. */
+function claim(folder: string, path: string): void {
+  const file = join(folder, "writer");
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const pid = existsSync(file) ? Number(readFileSync(file, "utf8")) : 0;
+  if (pid > 0 && pid !== process.pid && isRunning(pid))
+    throw troupeError(
+      "OUTPUT_BUSY",
+      `Process ${pid} is writing ${path} already. Wait for it or, if it is another program by now, delete ${file}.`,
+    );
+  writeFileSync(file, String(process.pid));
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
   }
 }
 

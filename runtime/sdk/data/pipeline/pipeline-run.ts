@@ -28,6 +28,9 @@ export interface Driver {
 /** A block whose failures have been saved, as these lines. */
 export type LoggedBlock = Block & { readonly failureLines: string; readonly isCutShort: boolean };
 
+/** What has been said of a source is not printed again for each epoch. */
+const PRINTED = new WeakMap<Plan["source"], Set<string>>();
+
 const DEFAULT_MEMORY_MB = 1024;
 const MAX_MESSAGE_LENGTH = 4000;
 
@@ -57,8 +60,14 @@ export class PipelineRun {
     const from =
       "patterns" in source ? source.patterns.map((pattern) => displayPath(pattern, source.cwd)).join(", ") : "items";
     const name = output === null ? from : `${from} → ${displayPath(output, process.cwd())}`;
-    this.progress = new Progress(client.control, { name: name.slice(0, 500), output }, options, (reason) =>
-      this.#aborter.abort(reason),
+    const printed = PRINTED.get(source) ?? new Set<string>();
+    PRINTED.set(source, printed);
+    this.progress = new Progress(
+      client.control,
+      { name: name.slice(0, 500), output },
+      options,
+      (reason) => this.#aborter.abort(reason),
+      printed,
     );
     this.#crew = new Crew(client, namespace, this.progress.id);
     this.failures = new FailureLog(
@@ -176,6 +185,7 @@ export class PipelineRun {
       }
       yield block;
     }
+    await this.#crew.finish(this.signal);
   }
 
   #barrier(barrier: Barrier, blocks: AsyncIterable<Block>): AsyncGenerator<Chunk> {

@@ -40,6 +40,7 @@ export class Progress {
     private readonly subject: Pick<PipelineInfo, "name" | "output">,
     private readonly options: RunOptions,
     private readonly cancel: (reason: unknown) => void,
+    private readonly printed: Set<string>,
   ) {
     this.#isDrawn = options.showProgress ?? process.stderr.isTTY;
   }
@@ -60,8 +61,11 @@ export class Progress {
 
   /** Of warnings with one key, only the first is shown. */
   readonly warn = (key: string, text: string): void => {
-    if (this.#warnings.has(key) || this.#warnings.size >= MAX_WARNINGS) return;
+    const isAboutRun = key === "skipped" || key === "resume";
+    if (this.#warnings.has(key) || (this.#warnings.size >= MAX_WARNINGS && !isAboutRun)) return;
     this.#warnings.set(key, text);
+    if (this.printed.has(text)) return;
+    if (!isAboutRun) this.printed.add(text);
     this.#draw("");
     console.warn(`troupe: ${plainText(text)}`);
   };

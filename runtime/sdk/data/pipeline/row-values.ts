@@ -27,16 +27,35 @@ export function fromColumns(block: Record<string, unknown>): unknown[] {
 const MAX_DEPTH = 8;
 
 /** A copy of the plain data in a value. A function may change its row before it throws, and must not get that row again. */
-export function spareCopy(value: unknown, depth = 0): unknown {
-  if (typeof value !== "object" || value === null || depth > MAX_DEPTH) return value;
+export function spareCopy(value: unknown, levels = MAX_DEPTH, copies?: Map<object, unknown>): unknown {
+  if (typeof value !== "object" || value === null || levels === 0) return value;
+  if (copies?.has(value)) return copies.get(value);
   if (Object.getPrototypeOf(value) === Object.prototype) {
     const copy: Record<string, unknown> = { ...value };
-    for (const key in copy) if (typeof copy[key] === "object") copy[key] = spareCopy(copy[key], depth + 1);
+    let known = copies;
+    for (const key in copy) {
+      if (typeof copy[key] !== "object" || copy[key] === null || levels === 1) continue;
+      // Only what holds other objects can be part of a cycle, so flat rows need no map.
+      known = (known ?? new Map<object, unknown>()).set(value, copy);
+      copy[key] = spareCopy(copy[key], levels - 1, known);
+    }
     return copy;
   }
-  if (Array.isArray(value)) return value.map((item) => spareCopy(item, depth + 1));
+  if (Array.isArray(value)) {
+    const copy: unknown[] = [];
+    const known = (copies ?? new Map<object, unknown>()).set(value, copy);
+    for (const item of value) copy.push(spareCopy(item, levels - 1, known));
+    return copy;
+  }
   if (Buffer.isBuffer(value)) return Buffer.from(value);
   return types.isTypedArray(value) ? value.slice() : types.isDate(value) ? new Date(value) : value;
+}
+
+/** A cell is a view of its block's whole text, which a few rows that are kept would otherwise hold in memory. */
+export function detachText(row: unknown): void {
+  if (typeof row !== "object" || row === null || Object.getPrototypeOf(row) !== Object.prototype) return;
+  for (const [key, value] of Object.entries(row))
+    if (typeof value === "string") Reflect.set(row, key, ` ${value}`.slice(1));
 }
 
 const SAMPLES = 16;

@@ -63,6 +63,9 @@ export class Stage {
       if (!(outcome instanceof Error)) return outcome;
       if (task.steps.length === 0 && attempt === MAX_ATTEMPTS - 1) throw outcome;
     }
+    // A worker that ends with no rows at all does so as it loads the stage.
+    const idle = await this.#attempt({ ...task, content: { kind: "rows", rows: [], origins: [] } }, signal, false);
+    if (idle instanceof Error) throw idle;
     const { performHere } = this.spec;
     const input = await performHere({ ...task, steps: [], ending: "rows" }, signal);
     const outcomes = await this.#isolate(input, task, signal);
@@ -99,15 +102,17 @@ export class Stage {
       isFatal,
       how: "crash",
     } as const;
-    return [{ rows: [], origins: [], count: 0, failures: [failure], warnings: [], elapsedMs: 0, peakBytes: 0 }];
+    return [
+      { rows: [], origins: [], count: 0, failures: [failure], warnings: [], elapsedMs: 0, readMs: 0, peakBytes: 0 },
+    ];
   }
 
   /** Gives the error if the worker was lost. */
-  async #attempt(task: Task, signal: AbortSignal): Promise<Outcome | Error> {
+  async #attempt(task: Task, signal: AbortSignal, hasRows = true): Promise<Outcome | Error> {
     try {
       signal.throwIfAborted();
       const outcome = await this.spec.perform(task, signal);
-      this.#crashingRows = 0;
+      if (hasRows) this.#crashingRows = 0;
       return outcome;
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;

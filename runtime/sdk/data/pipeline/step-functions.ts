@@ -16,7 +16,7 @@ interface Hooks {
 /** The functions that steps call in this process. A class is constructed once, on its first block. */
 export class StepFunctions<Step extends Named = Named> {
   readonly #instances = new Map<string, Promise<Method>>();
-  readonly #started: Hooks[] = [];
+  readonly #started: [name: string, instance: Hooks][] = [];
 
   constructor(private readonly find: (step: Step) => Promise<{ work: unknown; args: () => unknown[] }>) {}
 
@@ -30,15 +30,17 @@ export class StepFunctions<Step extends Named = Named> {
     return method;
   }
 
-  /** Runs the clean-up hooks. Nobody waits for their outcome. */
+  /** Runs all clean-up hooks, and then throws if one of them has. */
   async stop(): Promise<void> {
-    for (const instance of this.#started.splice(0)) {
+    let failure: Error | undefined;
+    for (const [name, instance] of this.#started.splice(0)) {
       try {
         await instance.onStop?.();
       } catch (error) {
-        console.error("onStop threw", error);
+        failure ??= userCodeFailed("ACTOR_DIED", `${name}.onStop`, error);
       }
     }
+    if (failure) throw failure;
   }
 
   async #start({ name }: Step, construct: () => Hooks): Promise<Method> {
@@ -49,14 +51,17 @@ export class StepFunctions<Step extends Named = Named> {
     } catch (error) {
       throw userCodeFailed("LOAD_FAILED", instance ? `${name}.onStart` : `The constructor of ${name}`, error);
     }
-    this.#started.push(instance);
-    const methods = methodsOf(instance);
-    const method = methods.length === 1 ? methods[0] : methods.find((each) => each === "run");
-    if (method === undefined)
-      throw troupeError(
-        "METHOD_NOT_FOUND",
-        `A stage calls its class's run() or only method, and ${name} has ${methods.join(", ") || "none"}.`,
-      );
-    return (Reflect.get(instance, method) as Method).bind(instance);
+    this.#started.push([name, instance]);
+    return stageMethodOf(instance, name).bind(instance);
   }
+}
+
+export function stageMethodOf(instance: object, name: string): Method {
+  const methods = methodsOf(instance);
+  const method = methods.length === 1 ? methods[0] : methods.find((each) => each === "run");
+  if (method !== undefined) return Reflect.get(instance, method) as Method;
+  throw troupeError(
+    "METHOD_NOT_FOUND",
+    `A stage calls its class's run() or only method, and ${name} has ${methods.join(", ") || "none"}.`,
+  );
 }

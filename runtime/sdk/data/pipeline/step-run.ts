@@ -46,11 +46,12 @@ export class StepRun {
 
   async #applyToRows({ rows, origins }: Rows): Promise<void> {
     const { call, output, signal } = this;
-    const { kind } = this.rules;
+    const { kind, retries } = this.rules;
     for (let index = 0; index < rows.length && !this.#isStopped; index++) {
       const origin = origins[index] as number;
       let row = rows[index];
-      const spare = spareCopy(row);
+      // With no retry, the copy is only to show the row if it fails, and its own properties will do.
+      const spare = spareCopy(row, retries > 0 ? undefined : 1);
       let value: unknown;
       try {
         value = call(row);
@@ -143,6 +144,8 @@ export class StepRun {
 
   #listOf(value: unknown): readonly unknown[] {
     if (Array.isArray(value)) {
+      if (value.length > 0 && value.every((row) => row === undefined))
+        throw this.#misuse("returned an array of undefined. Return a row for each");
       if (!isThenable(value[0])) return value;
       throw this.#misuse("returned an array of promises. Await them with Promise.all");
     }
@@ -171,7 +174,8 @@ export class StepRun {
 
   /** A fault of the function and not of a row, so skipping rows would only hide it. */
   #misuse(problem: string): Error {
-    return troupeError("INVALID_ARGUMENT", `${this.rules.kind}(${this.rules.name}) ${problem}.`);
+    const { kind, name } = this.rules;
+    return troupeError("INVALID_ARGUMENT", `${kind}(${name === kind ? "" : name}) ${problem}.`);
   }
 }
 

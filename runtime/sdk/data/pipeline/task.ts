@@ -5,7 +5,7 @@ import type { CodeRef } from "../../../protocol/target";
 import { type EncodedBlock, encodeBlock, type OutputFormat } from "../formats/output-format";
 import { badData, type Content, originOf, type Rows } from "../formats/part";
 import { readPart } from "../formats/read-part";
-import { approximateBytes } from "./row-values";
+import { approximateBytes, detachText } from "./row-values";
 import type { StepFunctions } from "./step-functions";
 import { slice, type StepRules, StepRun } from "./step-run";
 
@@ -49,6 +49,8 @@ export interface Outcome extends Rows {
   readonly failures: RowFailure[];
   readonly warnings: [key: string, text: string][];
   readonly elapsedMs: number;
+  /** The part of that which went on reading. Much of it can be the same for a block of any size. */
+  readonly readMs: number;
   /** About the most memory that the block took at any step. */
   readonly peakBytes: number;
 }
@@ -85,6 +87,7 @@ export async function runTask(
     });
   }
 
+  const [readMs, readRows] = [performance.now() - startedMs, block.rows.length];
   let peakBytes = approximateBytes(block.rows);
   for (const { step, call } of calls) {
     const run = new StepRun(
@@ -108,6 +111,7 @@ export async function runTask(
     peakBytes = Math.max(peakBytes, approximateBytes(block.rows));
   }
 
+  if (content.kind === "text" && ending === "rows" && block.rows.length < readRows / 2) block.rows.forEach(detachText);
   const encoded = typeof ending === "object" ? encodeOrBlame(block, ending, failures) : undefined;
   const { rows, origins } = ending === "rows" ? block : slice(block, 0, 0);
   return {
@@ -118,6 +122,7 @@ export async function runTask(
     failures,
     warnings: [...warnings],
     peakBytes,
+    readMs,
     elapsedMs: performance.now() - startedMs,
   };
 }
