@@ -1,10 +1,12 @@
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/protocol/errors";
 import { registerCommands } from "./commands/register";
+import { Attacher } from "./debug/attacher";
+import { ProgramLauncher } from "./debug/program-launcher";
+import { ReportViewer } from "./debug/report-viewer";
 import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
 import { InspectorDocuments } from "./inspector-documents";
-import { JobDebugger } from "./job-debugger";
 import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
 import { RuntimeMonitor } from "./runtime-monitor";
@@ -25,7 +27,8 @@ export function activate(context: vscode.ExtensionContext): void {
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
     const watcher = own(new DeployWatcher(monitor, notifier));
-    const jobDebugger = own(new JobDebugger(context.extensionPath));
+    const attacher = own(new Attacher(notifier));
+    own(new ProgramLauncher(monitor, attacher, notifier));
     own(
       registerCommands({
         monitor,
@@ -34,7 +37,8 @@ export function activate(context: vscode.ExtensionContext): void {
         logs,
         inspector,
         watcher,
-        jobDebugger,
+        attacher,
+        reports: own(new ReportViewer()),
         exports: new ExportIndex(),
       }),
     );

@@ -1,28 +1,25 @@
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { extname, join, resolve } from "node:path";
+import { extname, resolve } from "node:path";
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import { type ErrorCode, messageOf, type SourceLocation, troupeError } from "../../runtime/protocol/errors";
+import { hasCode, messageOf } from "../../runtime/protocol/errors";
 import { count, formatDuration } from "../../runtime/protocol/format";
 import type { PipelineInfo } from "../../runtime/protocol/pipeline";
 import { displayPath } from "../../runtime/protocol/stack";
-import { launchEnvironment } from "../../runtime/sdk/control/launch";
 import { outputFormatOf } from "../../runtime/sdk/data/formats/output-format";
 import type { WriteSummary } from "../../runtime/sdk/data/pipeline/write";
 import type { Actions } from "../notifier";
+import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
+import { pickDataFile } from "./pick-data-file";
 import { pickExport } from "./pick-export";
 import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
 
-const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
-const MAX_LISTED_FILES = 500;
-
 export const runPipeline: CommandHandler = async (tools) => {
   const title = "Run Pipeline";
   const { root } = tools.monitor.client.workspace;
-  const input = await pickInput(title, root);
+  const input = await pickDataFile(title, "the input", root);
   const isMapped = await choose(title, "What to do with the rows", [
     {
       label: "Pass them through a function or class",
@@ -71,27 +68,6 @@ async function openFile(path: string | null | undefined): Promise<void> {
   await vscode.commands.executeCommand(isText ? "vscode.open" : "revealInExplorer", vscode.Uri.file(path));
 }
 
-async function pickInput(title: string, root: string): Promise<string> {
-  const found = await vscode.workspace.findFiles(
-    new vscode.RelativePattern(root, DATA_FILES),
-    "**/{node_modules,.*}/**",
-    MAX_LISTED_FILES,
-  );
-  const paths = found.map(({ fsPath }) => displayPath(fsPath, root)).filter((path) => !path.endsWith(".errors.jsonl"));
-  const other = { label: "Another file, a folder or a pattern…", value: undefined };
-  const chosen =
-    paths.length > 0 &&
-    (await choose<string | undefined>(title, "Pick the input", [
-      ...paths.sort().map((value) => ({ label: value, value })),
-      other,
-    ]));
-  const problemOf = (text: string): string | undefined => (text.trim() ? undefined : "Give a path.");
-  return (
-    chosen ||
-    askText({ title, prompt: "The input: a file, a folder or a pattern", placeHolder: "reviews/*.csv", problemOf })
-  );
-}
-
 async function mapFlags(tools: Tools, title: string): Promise<string[]> {
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
   const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
@@ -114,34 +90,13 @@ function outputProblem(path: string): string | undefined {
   }
 }
 
-interface Failure {
-  readonly error: { readonly code: ErrorCode; readonly message: string; readonly location?: SourceLocation };
-}
-
 /** The extension host runs no user code and drives no pipeline, so `troupe data` does. */
 async function launch(tools: Tools, args: readonly string[]): Promise<void> {
   const { monitor, notifier } = tools;
   try {
-    const [launcher, { root }] = [await monitor.findNode(), monitor.client.workspace];
-    const command = [join(__dirname, "cli.js"), "--json", `--workspace=${root}`, "data", ...args];
-    const answer = await new Promise<WriteSummary | Failure>((resolve, reject) => {
-      execFile(
-        launcher.node.path,
-        command,
-        { cwd: root, env: launchEnvironment(launcher), windowsHide: true },
-        (error, stdout) => {
-          if (stdout.startsWith("{")) resolve(JSON.parse(stdout) as WriteSummary | Failure);
-          else
-            reject(
-              troupeError("INTERNAL", `The pipeline's process ended. Run it again to resume. ${messageOf(error)}`),
-            );
-        },
-      );
-    });
-    if ("error" in answer) return tellFailure(tools, answer, args);
-    const { path, rows, elapsedMs, warnings, failuresFile } = answer;
+    const { path, rows, elapsedMs, warnings, failuresFile } = await runCli<WriteSummary>(monitor, ["data", ...args]);
     const text = [
-      `Wrote ${count(rows, "row")} to ${displayPath(path, root)} in ${formatDuration(elapsedMs)}.`,
+      `Wrote ${count(rows, "row")} to ${displayPath(path, monitor.client.workspace.root)} in ${formatDuration(elapsedMs)}.`,
       ...warnings,
     ].join(" ");
     const actions: Actions = {
@@ -151,13 +106,10 @@ async function launch(tools: Tools, args: readonly string[]): Promise<void> {
     if (failuresFile) notifier.warn(text, actions);
     else notifier.info(text, actions);
   } catch (error) {
-    notifier.failure(error);
+    if (hasCode(error, "PIPELINE_CANCELLED")) return;
+    const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
+    if (messageOf(error).includes('"onError"'))
+      actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
+    notifier.failure(error, actions);
   }
-}
-
-function tellFailure(tools: Tools, { error: { code, message, location } }: Failure, args: readonly string[]): void {
-  if (code === "PIPELINE_CANCELLED") return;
-  const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
-  if (message.includes('"onError"')) actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
-  tools.notifier.failure(troupeError(code, message, { location }), actions);
 }

@@ -1,65 +1,129 @@
-import { hasCode } from "../../runtime/protocol/errors";
-import { submitJob } from "../../runtime/sdk/jobs/executor";
-import { Job } from "../../runtime/sdk/jobs/job";
+import { inspect } from "node:util";
+import * as vscode from "vscode";
+import type { FoundExport } from "../../runtime/code/find-exports";
+import { ignore } from "../../runtime/protocol/deferred";
+import { count } from "../../runtime/protocol/format";
+import type { JobInfo } from "../../runtime/protocol/status";
+import { Executor } from "../../runtime/sdk/jobs/executor";
+import type { Job } from "../../runtime/sdk/jobs/job";
+import { LocalBackend } from "../../runtime/sdk/jobs/local-backend";
+import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";
+import { runCli } from "../run-cli";
+import { jobRow } from "../tree/job-rows";
 import type { Row } from "../tree/row";
-import { pickExport } from "./pick-export";
-import { askArguments, saveEdits, working } from "./prompts";
+import { debugJob, tellOutcome } from "./job-outcome";
+import { pickDataFile } from "./pick-data-file";
+import { type ExportQuery, pickExport } from "./pick-export";
+import { pickFailedJob } from "./pick-job";
+import { askArguments, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
 
 export const runJob: CommandHandler = async (tools, row) => {
-  const { job, name } = await submit(tools, row, "Run Job", false);
+  const { submit, name } = await prepare(tools, row, "Run Job");
+  const job = await working(`Submitting ${name}`, () => submit());
   await tools.sidebar.reveal();
   // The command is over once the job is submitted; the outcome is told whenever it comes.
   void tellOutcome(tools, job, name);
 };
 
 export const debugRunJob: CommandHandler = async (tools, row) => {
-  const { job, name } = await submit(tools, row, "Debug-Run Job", true);
-  tools.jobDebugger.debug(tools.monitor.client, job, name).then(
-    () => tellOutcome(tools, job, name),
-    (error: unknown) => hasCode(error, "RUNTIME_STOPPED", "CLOSED") || tools.notifier.failure(error),
+  const { submit, name } = await prepare(tools, row, "Debug-Run Job");
+  await debugJob(tools, name, submit);
+};
+
+export const runSweep: CommandHandler = async (tools) => {
+  const title = "Run Sweep";
+  const { target, name } = await pickExport(tools, queryFor(title));
+  const cases = await pickDataFile(title, "the cases: one job runs for each row", tools.monitor.client.workspace.root);
+  await saveEdits();
+  await working(`Submitting ${name}`, () =>
+    runCli(tools.monitor, ["job", "run", "--detach", `--each=${cases}`, "--", target]),
   );
+  await tools.sidebar.reveal();
 };
 
 export const showJobResult: CommandHandler = async (tools, row) => {
   if (row?.subject.kind !== "job") return;
-  const job = new Job(tools.monitor.client, row.subject.job);
-  if (job.state === "CANCELLED") tools.notifier.info(`${row.label} was cancelled, and has no result.`);
-  await tellOutcome(tools, job, row.label);
+  const job = queuedJob(tools.monitor.client, row.subject.job);
+  if (job.state === "CANCELLED") return tools.notifier.info(`${job.jobId} was cancelled, and has no result.`);
+  const text = inspect(await job.result(), { depth: 20, maxArrayLength: 10_000, maxStringLength: 100_000 });
+  await tools.inspector.showText(`Result of ${job.jobId}`, job.jobId, text);
+};
+
+export const showReport: CommandHandler = async (tools, row) => {
+  const { client } = tools.monitor;
+  const info = await pickFailedJob(tools, row, "Show Failure Report");
+  const report = await queuedJob(client, info).report();
+  const sources = sourcesOf(client, info.id);
+  if (report)
+    await tools.reports.show(report, jobRow(info), client.workspace.root, (file) => sources.faithfulPath(file));
 };
 
 export const cancelJob: CommandHandler = async ({ monitor }, row) => {
-  if (row?.subject.kind === "job") await new Job(monitor.client, row.subject.job).cancel();
+  const id = idOf(row);
+  if (row?.subject.kind === "array")
+    await confirm(
+      `Cancel all that is left of ${row.label}?`,
+      "The jobs that have ended keep their results.",
+      "Cancel Jobs",
+    );
+  if (id) await monitor.client.control.request("jobs.cancel", { id });
 };
 
-async function submit(
+export const rerunJob: CommandHandler = (tools, row) => rerun(tools, row, false);
+
+export const rerunFailed: CommandHandler = (tools, row) => rerun(tools, row, true);
+
+export const deleteJob: CommandHandler = async ({ monitor }, row) => {
+  const id = idOf(row);
+  if (!id) return;
+  await confirm(`Delete ${id}?`, "Its results, reports and logs are removed for good.", "Delete");
+  await monitor.client.control.request("jobs.delete", { id });
+};
+
+async function rerun(tools: Tools, row: Row | undefined, failed: boolean): Promise<void> {
+  const id = idOf(row);
+  if (!id) return;
+  await saveEdits();
+  const jobs = await working(`Submitting ${id} again`, () =>
+    tools.monitor.client.control.request("jobs.rerun", { id, failed, code: "current" }),
+  );
+  const first = jobs[0] as JobInfo;
+  if (!first.array) tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
+  else vscode.window.setStatusBarMessage(`Submitted ${count(jobs.length, "job")} as ${first.array.id}`, 5000);
+}
+
+function idOf(row: Row | undefined): string | undefined {
+  return row?.subject.kind === "job" ? row.subject.job.id : row?.subject.kind === "array" ? row.subject.id : undefined;
+}
+
+function queryFor(title: string): ExportQuery {
+  const rank = ({ kind, methods }: FoundExport): number | undefined =>
+    kind === "function" || (kind === "class" && methods.some(({ name }) => name === "run")) ? 0 : undefined;
+  return { title, wanted: "an exported function, or a class with a run method", rank };
+}
+
+async function prepare(
   tools: Tools,
   row: Row | undefined,
   title: string,
-  debug: boolean,
-): Promise<{ job: Job; name: string }> {
+): Promise<{ name: string; submit: (watch?: string) => Promise<Job> }> {
   const { monitor } = tools;
-  const query = {
-    title,
-    wanted: "an exported function",
-    rank: ({ kind }: { kind: string }) => (kind === "function" ? 0 : undefined),
-  };
-  const { target, name, found } = await pickExport(tools, query, row?.subject.kind === "job" ? row.target : undefined);
-  const args = await askArguments(title, name, found?.parameters);
+  const { target, name, found } = await pickExport(
+    tools,
+    queryFor(title),
+    row?.subject.kind === "job" ? row.target : undefined,
+  );
+  const parameters =
+    found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
+  const args = await askArguments(title, name, parameters);
   await saveEdits();
-  const job = await working(`Submitting ${name}`, async () => {
-    const { environment } = await monitor.findNode();
-    return submitJob(monitor.client, { target, args, cwd: monitor.client.workspace.root, env: environment, debug });
-  });
-  return { job, name };
-}
-
-async function tellOutcome({ notifier, logs, monitor }: Tools, job: Job, name: string): Promise<void> {
-  const actions = { "Show Log": () => logs.show(monitor.client, job.jobId) };
-  try {
-    notifier.value(name, await job.result(), actions);
-  } catch (error) {
-    // The user who cancelled the job or stopped the runtime knows about it.
-    if (job.state !== "CANCELLED" && !hasCode(error, "RUNTIME_STOPPED", "CLOSED")) notifier.failure(error, actions);
-  }
+  const submit = async (watch?: string): Promise<Job> => {
+    const surroundings = {
+      cwd: monitor.client.workspace.root,
+      env: (await monitor.findNode()).environment as Record<string, string>,
+    };
+    return new Executor(new LocalBackend(monitor.client, () => surroundings, watch), {}).submit(target, ...args);
+  };
+  return { submit, name };
 }

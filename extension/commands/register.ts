@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import type { Row } from "../tree/row";
 import * as actors from "./actors";
 import * as data from "./data";
+import * as debugging from "./debugging";
 import * as deployments from "./deployments";
 import * as jobs from "./jobs";
 import * as requests from "./requests";
@@ -12,6 +13,7 @@ import type { CommandHandler, Tools } from "./tools";
 const HANDLERS: Record<string, CommandHandler> = {
   ...actors,
   ...data,
+  ...debugging,
   ...deployments,
   ...jobs,
   ...requests,

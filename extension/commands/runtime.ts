@@ -38,7 +38,9 @@ export const showStatus: CommandHandler = async ({ monitor, sidebar, logs, notif
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const { client, status } = monitor;
   if (row?.logName) return logs.show(client, row.logName, row.label);
-  const things = (status ? rowsOf(status) : []).flatMap(({ children = [] }) => children);
+  const things = (status ? rowsOf(status) : []).flatMap(({ children = [] }) =>
+    children.filter(({ logName }) => logName),
+  );
   const choices = things.map((thing) => ({
     label: thing.label,
     description: `${thing.subject.kind} · ${thing.description}`,

@@ -1,7 +1,8 @@
+import type { Attacher } from "../debug/attacher";
+import type { ReportViewer } from "../debug/report-viewer";
 import type { DeployWatcher } from "../deploy-watcher";
 import type { ExportIndex } from "../export-index";
 import type { InspectorDocuments } from "../inspector-documents";
-import type { JobDebugger } from "../job-debugger";
 import type { LogViewer } from "../log-viewer";
 import type { Notifier } from "../notifier";
 import type { RuntimeMonitor } from "../runtime-monitor";
@@ -16,7 +17,8 @@ export interface Tools {
   readonly logs: LogViewer;
   readonly inspector: InspectorDocuments;
   readonly watcher: DeployWatcher;
-  readonly jobDebugger: JobDebugger;
+  readonly attacher: Attacher;
+  readonly reports: ReportViewer;
   readonly exports: ExportIndex;
 }
 

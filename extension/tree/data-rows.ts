@@ -35,7 +35,7 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
     description: firstLine(failure.message).replace(`${failure.place}: `, ""),
     details: [`In ${failure.step}: ${failure.message}`],
     tone: "bad",
-    context: "failed-row",
+    context: failure.bundle ? "failed-row-debuggable" : "failed-row",
     location: failure.location,
   }));
   return {

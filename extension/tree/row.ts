@@ -17,6 +17,8 @@ export type Subject =
   | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
   | { readonly kind: "pipeline"; readonly pipeline: PipelineInfo }
   | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
+  | { readonly kind: "failedRequest"; readonly request: status.FailedRequestInfo }
+  | { readonly kind: "array"; readonly id: string }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
 export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures";
@@ -36,6 +38,10 @@ export interface Row {
   readonly logName?: string;
   readonly target?: string | undefined;
   readonly location?: SourceLocation | undefined;
+  /** What a click does. */
+  readonly command?: string | undefined;
+  /** Whether its children are hidden until the user asks for them. */
+  readonly isCollapsed?: boolean;
   readonly children?: readonly Row[];
 }
 

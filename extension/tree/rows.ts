@@ -1,6 +1,7 @@
-import { actorFacts, actorLabel, actorNotes, count, jobDuration, trafficNotes } from "../../runtime/protocol/format";
+import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } from "../../runtime/protocol/format";
 import type * as status from "../../runtime/protocol/status";
 import { batcherRow, pipelineRow } from "./data-rows";
+import { jobRows } from "./job-rows";
 import { figuresRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
@@ -10,7 +11,7 @@ export function rowsOf({ applications, actors, batchers, pipelines, jobs }: stat
     ["Actors", actors.map(actorRow)],
     ["Batchers", batchers.map(batcherRow)],
     ["Pipelines", pipelines.toReversed().map(pipelineRow)],
-    ["Jobs", jobs.toReversed().map(jobRow)],
+    ["Jobs", jobRows(jobs)],
   ];
   return sections
     .filter(([, children]) => children.length > 0)
@@ -51,6 +52,7 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
     location,
     isAutoscaled,
     metrics,
+    failedRequests,
   } = deployment;
   const size = count(targetReplicas, "replica") + (isAutoscaled ? ", autoscaled" : "");
   return {
@@ -63,13 +65,47 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
     logName: `${application.name}#${name}`,
     target,
     location,
-    children: [...replicas.map(replicaRow), trafficRow(`${application.name}#${name}`, metrics)],
+    children: [
+      ...replicas.map(replicaRow),
+      trafficRow(`${application.name}#${name}`, metrics),
+      ...failedRequestsRows(`${application.name}#${name}`, failedRequests),
+    ],
   };
 }
 
 function trafficRow(key: string, metrics: status.DeploymentMetrics): Row {
   const notes = trafficNotes(metrics);
   return figuresRow(`traffic/${key}`, "Traffic", notes.length > 0 ? notes : ["no requests yet"]);
+}
+
+function failedRequestsRows(key: string, requests: readonly status.FailedRequestInfo[]): Row[] {
+  const children = requests.map((request): Row => {
+    const { id, title, message, location, atMs, canDebug } = request;
+    const when = `${new Date(atMs).toLocaleTimeString()}${canDebug ? "" : ". It was too large to be kept for debugging."}`;
+    const context = canDebug ? "failed-call-debuggable" : "failed-call";
+    return {
+      id: `failed-request/${id}`,
+      subject: { kind: "failedRequest", request },
+      label: title,
+      description: firstLine(message),
+      details: [message, when],
+      tone: "bad",
+      context,
+      location,
+    };
+  });
+  if (children.length === 0) return [];
+  return [
+    {
+      id: `failed-requests/${key}`,
+      subject: { kind: "section" },
+      label: "Failed requests",
+      description: "the latest",
+      details: [],
+      context: "fold",
+      children,
+    },
+  ];
 }
 
 function replicaRow(replica: status.ReplicaInfo): Row {
@@ -94,22 +130,6 @@ function actorRow(actor: status.ActorInfo): Row {
     subject: { kind: "actor", actor },
     label: actorLabel(actor),
     context: state === "DEAD" ? "actor-dead" : "actor-live",
-    logName: id,
-    target,
-    location,
-  };
-}
-
-function jobRow(job: status.JobInfo): Row {
-  const { id, state, target, message, location } = job;
-  const isActive = state === "RUNNING" || state === "QUEUED";
-  return {
-    ...stateParts(state, [jobDuration(job)].filter(Boolean), message),
-    ...(state === "RUNNING" && { tone: "busy" }),
-    id: `job/${id}`,
-    subject: { kind: "job", job },
-    label: `${id} ${target.slice(target.lastIndexOf(":") + 1)}`,
-    context: isActive ? "job-active" : "job-ended",
     logName: id,
     target,
     location,

@@ -51,9 +51,10 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     return this.#places.get(id)?.parent;
   }
 
-  getTreeItem({ id, label, description, details, tone, context, target, children }: Row): vscode.TreeItem {
-    const { Expanded, None } = vscode.TreeItemCollapsibleState;
-    const item = new vscode.TreeItem(label, children?.length ? Expanded : None);
+  getTreeItem(row: Row): vscode.TreeItem {
+    const { id, label, description, details, tone, context, target, command, isCollapsed, children } = row;
+    const { Collapsed, Expanded, None } = vscode.TreeItemCollapsibleState;
+    const item = new vscode.TreeItem(label, children?.length ? (isCollapsed ? Collapsed : Expanded) : None);
     const [icon, colour] = tone ? ICONS[tone] : [];
     item.id = id;
     item.description = description;
@@ -65,6 +66,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     ].join("\n");
     item.iconPath = icon ? new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined) : undefined;
     item.contextValue = context;
+    if (command) item.command = { command, title: label, arguments: [row] };
     item.accessibilityInformation = { label: `${label}, ${description}` };
     return item;
   }

@@ -3,31 +3,25 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import type { Dataset } from "../sdk/data/dataset";
 import { formatByName } from "../sdk/data/formats/input-files";
 import type { ReadOptions } from "../sdk/data/options";
 import type { Troupe } from "../sdk/troupe";
 
-const ROWS_AT_ONCE = 10_000;
-
-/** Passes the rows of a file, or for `-` of standard input, to `add`. One bad row refuses all. Gives their number. */
-export async function addFile(
+/** Lends `use` the rows of a file or, for `-`, of standard input. They are JSON unless the name says otherwise. */
+export async function withRows<T>(
   troupe: Troupe,
   path: string,
   options: ReadOptions,
-  add: (rows: unknown[]) => Promise<void>,
-): Promise<number> {
-  if (path === "-") {
-    // The rows are read twice, which a pipe does not allow.
-    const folder = await mkdtemp(join(tmpdir(), "troupe-input-"));
-    try {
-      await pipeline(process.stdin, createWriteStream(join(folder, "stdin")));
-      return await addFile(troupe, join(folder, "stdin"), options, add);
-    } finally {
-      await rm(folder, { recursive: true, force: true });
-    }
+  use: (rows: Dataset<unknown>) => Promise<T>,
+): Promise<T> {
+  if (path !== "-") return use(troupe.data.read(path, { format: formatByName(path) ? undefined : "json", ...options }));
+  // A dataset may be read twice, which a pipe does not allow.
+  const folder = await mkdtemp(join(tmpdir(), "troupe-input-"));
+  try {
+    await pipeline(process.stdin, createWriteStream(join(folder, "stdin")));
+    return await withRows(troupe, join(folder, "stdin"), options, use);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
   }
-  const dataset = troupe.data.read<unknown>(path, { format: formatByName(path) ? undefined : "json", ...options });
-  const rows = await dataset.count();
-  for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE })) await add(batch);
-  return rows;
 }

@@ -10,6 +10,7 @@ import {
   plainText,
   trafficNotes,
 } from "../protocol/format";
+import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../protocol/job-summary";
 import { type PipelineInfo, progressNotes } from "../protocol/pipeline";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
 import type { Inspection } from "../protocol/system-methods";
@@ -19,14 +20,12 @@ const JOBS_IN_STATUS = 10;
 
 export function statusTables({ runtime, applications, actors, batchers, pipelines, jobs }: Status): string {
   const heading = `Troupe ${runtime.version} is running as process ${runtime.pid}, on Node ${runtime.node.version} (${runtime.node.path}).`;
-  const earlier =
-    jobs.length > JOBS_IN_STATUS ? `\n${jobs.length - JOBS_IN_STATUS} earlier: see "troupe job list"` : "";
   const sections = [
     applicationTable(applications),
     actorTable(actors),
     batcherTable(batchers),
     pipelineTable(pipelines),
-    jobTable(jobs.slice(-JOBS_IN_STATUS)) + earlier,
+    jobTable(jobs, JOBS_IN_STATUS),
   ].filter(Boolean);
   const body =
     sections.length > 0
@@ -90,9 +89,29 @@ function pipelineTable(pipelines: readonly PipelineInfo[]): string {
   return table(["PIPELINE", "STATE", "PROGRESS", ""], rows);
 }
 
-export function jobTable(jobs: readonly JobInfo[]): string {
-  const rows = jobs.map((job) => [job.id, job.state, job.target, jobDuration(job), firstLine(job.message)]);
-  return table(["JOB", "STATE", "TARGET", "TIME", ""], rows);
+/** An array takes one row. */
+export function jobTable(jobs: readonly JobInfo[], limit = Infinity): string {
+  const groups = groupJobs(jobs);
+  const rows = groups
+    .slice(-limit)
+    .map(({ id, isArray, jobs: [job, ...others] }) =>
+      isArray
+        ? [id, stateOfAll([job, ...others]), job.target, "", arrayNotes([job, ...others]).join(", ")]
+        : [id, job.state, job.target, ...jobCells(job)],
+    );
+  const earlier = groups.length > limit ? `\n${groups.length - limit} earlier: see "troupe job list"` : "";
+  return table(["JOB", "STATE", "TARGET", "TIME", ""], rows) + earlier;
+}
+
+export function memberTable(jobs: readonly JobInfo[]): string {
+  return table(
+    ["JOB", "STATE", "ARGUMENTS", "TIME", ""],
+    jobs.map((job) => [job.id, job.state, job.label, ...jobCells(job)]),
+  );
+}
+
+function jobCells(job: JobInfo): string[] {
+  return [jobDuration(job), [firstLine(job.message), ...jobNotes(job)].filter(Boolean).join(" · ")];
 }
 
 /** The second column holds a state, and is coloured by it. Empty if there are no rows. */

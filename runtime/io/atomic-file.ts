@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, fsyncSync, openSync, renameSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -22,6 +22,18 @@ export async function writeFileAtomic(path: string, content: string | Uint8Array
     throw error;
   }
   if (sync) syncFolder(dirname(path));
+}
+
+/** For a process that is about to end, or whose code does not yield. */
+export function writeFileAtomicSync(path: string, content: string | Uint8Array, { sync = true } = {}): void {
+  const temporary = temporaryName(path);
+  try {
+    writeFileSync(temporary, content, { mode: 0o600, flush: sync });
+    renameWithRetriesSync(temporary, path);
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw error;
+  }
 }
 
 export function temporaryName(path: string): string {

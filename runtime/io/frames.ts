@@ -1,4 +1,5 @@
 import { troupeError } from "../protocol/errors";
+import { ValueReader } from "./value-reader";
 import { ValueWriter } from "./value-writer";
 
 /** A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a body. */
@@ -75,6 +76,13 @@ export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8A
 
 export function kindOf(frame: Uint8Array): number | undefined {
   return frame[LENGTH_BYTES];
+}
+
+/** The value that `valueFrame` was given. */
+export function valueIn(frame: Uint8Array): unknown {
+  const reader = new ValueReader(Buffer.from(frame.buffer, frame.byteOffset, frame.length), LENGTH_BYTES + 1);
+  reader.varint();
+  return reader.root(undefined);
 }
 
 function begin(kind: FrameKind, id: number): ValueWriter {

@@ -1,8 +1,10 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { codeOf } from "../protocol/errors";
 import type { CodeRef } from "../protocol/target";
 import { BUNDLE_FILE } from "./workspace";
 
-/** The files of a job. Its runner needs nothing else, not even a runtime. */
+/** The files of a job. Its runner needs nothing else, not even a runtime. Each but the logs appears whole or not at all. */
 export interface JobPaths {
   readonly folder: string;
   readonly bundle: string;
@@ -12,22 +14,71 @@ export interface JobPaths {
   readonly environment: string;
   readonly stdout: string;
   readonly stderr: string;
-  /** A `JobOutcome`, as an encoded value. It appears whole or not at all. */
+  /** A `JobOutcome`, as an encoded value. */
   readonly result: string;
+  /** A few words on the value that it returned. */
+  readonly brief: string;
+  /** A `FailureReport`, as JSON. */
+  readonly report: string;
+  /** A `JobCheckpoint`, as an encoded value. */
+  readonly checkpoint: string;
+  /** Left by a runner that ends in order to be run again. */
+  readonly requeue: string;
+  /** A `JobProgress`, as JSON. */
+  readonly progress: string;
 }
 
-export interface JobSubmission {
-  readonly id: string;
+/** One call of the user's code, with all that it takes to make it again. */
+export interface StoredCall {
   readonly code: CodeRef;
   /** The encoded arguments, in base 64. */
   readonly args: string;
+  /** Set for a call that a pipeline's stage or a replica got, which is repeated on an instance of its own. */
+  readonly scratch?: ScratchInstance | undefined;
+}
+
+export interface ScratchInstance {
+  /** The constructor's encoded arguments, in base 64. */
+  readonly args: string;
+  /** For a replica; a stage has only one method. */
+  readonly replica?:
+    { readonly application: string; readonly method: string; readonly userConfig: unknown } | undefined;
+  /** The message of the error that the call failed with, if that is known. */
+  readonly errorMessage: string | undefined;
+}
+
+/** What a pipeline saves, as JSON, for each failed row that can be debugged. */
+export interface FailedCall extends StoredCall {
+  readonly cwd: string;
+  readonly env: Record<string, string>;
+}
+
+export function failedCallPath(pipelineFolder: string, index: number): string {
+  return join(pipelineFolder, `call-${index}.json`);
+}
+
+export interface JobSubmission extends StoredCall {
+  readonly id: string;
   readonly cwd: string;
   /** The workspace, which the paths in the bundle are relative to. */
   readonly root: string;
+  readonly array?: { readonly id: string; readonly index: number } | undefined;
+  /** Default: true. */
+  readonly captureLocals?: boolean | undefined;
+}
+
+/** What the next attempt runs in place of the submission. */
+export interface JobCheckpoint {
+  /** Another export of the job's code, with its file relative to the workspace. */
+  readonly target?: Omit<CodeRef, "bundle"> | undefined;
+  readonly args: readonly unknown[];
+  readonly state?: unknown;
 }
 
 export type JobOutcome =
-  { readonly ok: true; readonly value: unknown } | { readonly ok: false; readonly error: unknown };
+  | { readonly ok: true; readonly value: unknown }
+  /** `isTimeout` says that the job ended itself when it was warned of its time limit. */
+  | { readonly ok: false; readonly error: unknown; readonly isTimeout?: boolean };
 
 export function jobPaths(folder: string): JobPaths {
   return {
@@ -38,5 +89,27 @@ export function jobPaths(folder: string): JobPaths {
     stdout: join(folder, "stdout.log"),
     stderr: join(folder, "stderr.log"),
     result: join(folder, "result.bin"),
+    brief: join(folder, "result.txt"),
+    report: join(folder, "report.json"),
+    checkpoint: join(folder, "checkpoint.bin"),
+    requeue: join(folder, "requeue"),
+    progress: join(folder, "progress.json"),
   };
+}
+
+export function readIfThere(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export function readSubmission({ submission }: JobPaths): JobSubmission {
+  return JSON.parse(readFileSync(submission, "utf8")) as JobSubmission;
+}
+
+export function readEnvironment({ environment }: JobPaths): Record<string, string> {
+  return JSON.parse(readFileSync(environment, "utf8")) as Record<string, string>;
 }

@@ -40,6 +40,11 @@ const http = z.strictObject({
   metricsPath: route.optional().describe("The path at which to serve metrics for Prometheus. Default: none."),
 });
 
+const jobs = z.strictObject({
+  keepDays: z.number().positive().optional().describe("Days after its end at which a job is removed. Default: 30."),
+  keepLatest: z.int().min(1).optional().describe("Jobs beyond this many are removed, oldest first. Default: 1000."),
+});
+
 /** `troupe.json`. Its JSON Schema is generated from this. */
 export const configSchema = z.strictObject({
   $schema: z.string().optional(),
@@ -52,6 +57,7 @@ export const configSchema = z.strictObject({
     .optional()
     .describe("Named actors, by name."),
   batchers: z.record(nameSchema, batcherOptions).optional().describe("Named batchers, by name."),
+  jobs: jobs.optional().describe("How long jobs are kept once they have ended. An array counts as one."),
   http: http.optional().describe("The HTTP front door."),
 });
 

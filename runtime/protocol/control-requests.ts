@@ -10,11 +10,23 @@ const byName = z.object({ name: nameSchema });
 const actor = z.union([byId, z.object({ name: z.string(), namespace: z.string() })]);
 const environment = { cwd: z.string(), env: z.record(z.string(), z.string()) };
 const deployment = z.object({ application: z.string(), deployment: z.string() });
+const byWatch = z.object({ watch: z.string() });
+const codeVersion = z.enum(["current", "frozen"]);
+const failure = z.union([
+  byId.extend({ kind: z.literal("job") }),
+  byId.extend({ kind: z.literal("request") }),
+  z.object({ kind: z.literal("row"), id: pipelineInfo.shape.id, index: z.int().min(0) }),
+]);
 const nothing = z.object({});
 
 /** The parameters of every control request. Only the runtime loads these schemas; clients import their types. */
 export const requestSchemas = {
-  hello: z.object({ protocol: z.int(), role: z.enum(["editor", "program", "worker"]) }),
+  hello: z.object({
+    protocol: z.int(),
+    role: z.enum(["editor", "program", "worker"]),
+    pid: z.int().optional(),
+    debugWatch: z.string().optional(),
+  }),
   "runtime.stop": nothing,
   "status.get": nothing,
   "status.subscribe": nothing,
@@ -55,13 +67,36 @@ export const requestSchemas = {
   "pipelines.cancel": byId,
   "pipelines.remove": byId,
 
-  "jobs.submit": z.object({ ...work, ...environment, debug: z.boolean() }),
+  "jobs.submit": z.object({
+    /** `surroundings` is an index of the list below. */
+    jobs: z
+      .array(z.object({ target, args: z.base64(), label: z.string().max(500), surroundings: z.int().min(0) }))
+      .min(1),
+    surroundings: z.array(z.object(environment)),
+    options: z.unknown(),
+    isArray: z.boolean(),
+    debugWatch: z.string().optional(),
+  }),
+  "jobs.rerun": byId.extend({ failed: z.boolean(), code: codeVersion }),
+  "jobs.debug": byWatch.extend({ failure, code: codeVersion }),
+  "jobs.hasChanged": z.object({ failure }),
   "jobs.get": byId,
-  "jobs.list": nothing,
+  "jobs.list": byId.partial(),
   "jobs.wait": byId.extend({ waiterPid: z.int() }),
   "jobs.cancel": byId,
-  "jobs.inspector": byId,
-  "jobs.release": byId,
+  "jobs.delete": byId,
+
+  "debug.begin": byWatch.extend({
+    subject: z.discriminatedUnion("kind", [
+      z.object({ kind: z.literal("program") }),
+      byId.extend({ kind: z.literal("actor") }),
+      deployment.partial({ deployment: true }).extend({ kind: z.literal("replicas") }),
+    ]),
+  }),
+  "debug.next": byWatch,
+  "debug.ready": byWatch.extend({ pid: z.int() }),
+  "debug.left": byWatch.extend({ pid: z.int() }),
+  "debug.end": byWatch,
 };
 
 export const requestEnvelope = z.object({ id: z.int(), method: z.string(), params: z.unknown() });

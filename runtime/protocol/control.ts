@@ -1,4 +1,5 @@
 import type { ActorSelector, Method, Params } from "./control-requests";
+import type { DebugTarget } from "./debugging";
 import type { ActorIdentity } from "./handle-ref";
 import type { ActorLocation, Fate, RoutingTable } from "./routing";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "./status";
@@ -82,15 +83,27 @@ interface Results {
   "pipelines.cancel": null;
   "pipelines.remove": null;
 
-  "jobs.submit": JobInfo;
+  "jobs.submit": JobInfo[];
+  "jobs.rerun": JobInfo[];
+  /** Runs a failure again as a job that waits for the watch's debugger. */
+  "jobs.debug": JobInfo;
+  /** Whether a failure's source has been edited since. */
+  "jobs.hasChanged": boolean;
   "jobs.get": JobInfo;
+  /** With an id: the members of that array, or that one job. The next two also take the id of either. */
   "jobs.list": JobInfo[];
+  "jobs.cancel": JobInfo[];
+  "jobs.delete": null;
   "jobs.wait": JobInfo;
-  "jobs.cancel": JobInfo;
-  /** Waits until a job submitted for debugging listens, and gives its inspector's URL. */
-  "jobs.inspector": string;
-  /** Lets that job begin. */
-  "jobs.release": null;
+
+  /** From now on, the processes of the subject open their inspectors and are held back until a debugger is ready. */
+  "debug.begin": null;
+  /** Waits for the next of them, and rejects once the watch has ended. */
+  "debug.next": DebugTarget;
+  "debug.ready": null;
+  /** The debugger has left a process. True if that lives on. */
+  "debug.left": boolean;
+  "debug.end": null;
 }
 
 export type Result<M extends Method> = Results[M];

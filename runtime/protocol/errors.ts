@@ -36,6 +36,7 @@ export type ErrorCode =
   | "OUTPUT_BUSY"
   | "PIPELINE_CANCELLED"
   | "JOB_NOT_FOUND"
+  | "JOB_HELD"
   | "JOB_FAILED"
   | "JOB_UNCOMPLETED"
   | "SUBMISSION_FAILED"
@@ -141,7 +142,7 @@ export class UncompletedJobError extends TroupeError {
   static override readonly codes: readonly ErrorCode[] = ["JOB_UNCOMPLETED", "JOB_FAILED"];
 }
 
-/** The job's function threw. `cause` is that error, with its stack. */
+/** The job's function threw, and `cause` is that error with its stack; or it timed out and was not run again. */
 export class FailedJobError extends UncompletedJobError {
   static override readonly codes = ["JOB_FAILED"] as const;
 }

@@ -1,3 +1,5 @@
+import type { FailedRequestInfo } from "./status";
+
 /** How many of something fell into each bucket, by the bucket's number. */
 export type Counts = Record<number, number>;
 
@@ -11,8 +13,18 @@ export interface ReplicaActivity {
   readonly latencies: Counts;
   /** By the size of the batch. */
   readonly batchSizes: Counts;
+  /** The first few of the requests that failed. */
+  readonly failures: readonly ReplicaFailure[];
   /** The largest of its `batched` functions' limits, if it has any. */
   readonly batching?: { readonly maxBatchSize: number; readonly capacity: number } | undefined;
+}
+
+export interface ReplicaFailure extends Pick<FailedRequestInfo, "title" | "message" | "location"> {
+  readonly method: string;
+  /** Encoded, in base 64. Absent if they cannot be kept. */
+  readonly args: string | undefined;
+  /** Absent if the handler gave a response with a status of 500 or more, and did not throw. */
+  readonly errorMessage: string | undefined;
 }
 
 /** Eight buckets to each doubling, so that a percentile is off by less than 5%. */

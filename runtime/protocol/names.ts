@@ -1,5 +1,7 @@
 export const CONFIG_FILE = "troupe.json";
 export const DEFAULT_NAMESPACE = "default";
+/** How the ids of the debug executor's jobs begin. */
+export const DEBUG_ID_PREFIX = "DEBUG_";
 
 const MAX_NAME_LENGTH = 512;
 

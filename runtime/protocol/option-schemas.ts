@@ -138,6 +138,12 @@ export const batcherOptions = z
 
 export const jobOptions = z.strictObject({
   cpus: atLeast(1).optional(),
+  // A timer holds a little under 25 days.
+  timeoutMin: z.number().positive().max(35_000).optional(),
+  signalDelayS: seconds.optional(),
+  maxNumTimeout: atLeast(0).optional(),
+  stderrToStdout: z.boolean().optional(),
+  captureLocals: z.boolean().optional(),
 }) satisfies z.ZodType<JobOptions>;
 
 /** Checks outside data, and names the offending key when refusing it. `what` says where the data came from. */

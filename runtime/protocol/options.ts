@@ -157,4 +157,14 @@ export interface BatcherOptions {
 export interface JobOptions {
   /** CPUs that the job takes. It waits in the queue until that many are free. Default: 1. */
   cpus?: number;
+  /** Minutes after which an attempt is killed. Default: none. */
+  timeoutMin?: number;
+  /** Seconds before that at which it is asked for a checkpoint; at half the limit if this is not below it. Default: 30. */
+  signalDelayS?: number;
+  /** How often it goes on from a checkpoint after a timeout. Default: 3. */
+  maxNumTimeout?: number;
+  /** Puts both of its outputs into the one log. Default: false. */
+  stderrToStdout?: boolean;
+  /** Whether a failure report has local variables, which costs some speed. Default: true. */
+  captureLocals?: boolean;
 }

@@ -34,7 +34,11 @@ export const pipelineInfo = z.object({
       }),
     )
     .readonly(),
-  failures: z.array(z.object({ place: z.string(), step: z.string(), message: z.string(), location })).readonly(),
+  failures: z
+    .array(
+      z.object({ place: z.string(), step: z.string(), message: z.string(), location, bundle: z.string().optional() }),
+    )
+    .readonly(),
   failuresFile: z.string().nullable(),
   warnings: z.array(z.string()).readonly(),
 }) satisfies z.ZodType<PipelineInfo>;

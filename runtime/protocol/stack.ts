@@ -2,20 +2,30 @@ import { isAbsolute, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, type SourceLocation, TroupeError } from "./errors";
 
-const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?):(\d+):(\d+)\)?$/;
+const FRAME = /^\s+at (async )?(?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
+
+export interface StackFrame extends SourceLocation {
+  readonly name: string;
+  /** Whether it was waiting at an `await`. */
+  readonly isAsync: boolean;
+}
+
+/** The frames of a stack that lie in the user's own source. */
+export function framesOf(stack: string): StackFrame[] {
+  return stack.split("\n").flatMap((text) => {
+    const [, waiting, name = "(anonymous)", place = "", line, column] =
+      (text.length < 2000 ? FRAME.exec(text) : null) ?? [];
+    const file = pathOf(place);
+    const isUsers = isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
+    return isUsers ? { name, file, line: Number(line), column: Number(column), isAsync: waiting !== undefined } : [];
+  });
+}
 
 /** The first frame of an error's stack that lies in the user's own source. */
 export function locationOf(error: unknown): SourceLocation | undefined {
   if (error instanceof TroupeError && typeof error.location?.file === "string") return error.location;
-  const stack = error instanceof Error && typeof error.stack === "string" ? error.stack : "";
-  for (const text of stack.split("\n")) {
-    const [, place, line, column] = (text.length < 2000 ? FRAME.exec(text) : null) ?? [];
-    if (!place) continue;
-    const file = pathOf(place);
-    const isUsers = isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
-    if (isUsers) return { file, line: Number(line), column: Number(column) };
-  }
-  return undefined;
+  const [frame] = framesOf(error instanceof Error && typeof error.stack === "string" ? error.stack : "");
+  return frame && { file: frame.file, line: frame.line, column: frame.column };
 }
 
 /** A stack is any text that user code cares to put there. */

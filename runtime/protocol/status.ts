@@ -66,6 +66,19 @@ export interface DeploymentSummary {
   readonly isAutoscaled: boolean;
   readonly replicas: readonly ReplicaInfo[];
   readonly metrics: DeploymentMetrics;
+  /** The latest few since the runtime started, the newest first. */
+  readonly failedRequests: readonly FailedRequestInfo[];
+}
+
+export interface FailedRequestInfo {
+  readonly id: string;
+  readonly atMs: number;
+  /** As in `POST /embed`, or `embed()` for a call through a handle. */
+  readonly title: string;
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  /** False if it was too large to keep. */
+  readonly canDebug: boolean;
 }
 
 /** Counted since the runtime started, over HTTP and through handles, as of a moment ago. */
@@ -140,9 +153,25 @@ export interface BatcherFigures {
 
 export type JobState = "QUEUED" | "RUNNING" | "DONE" | "FAILED" | "CANCELLED" | "TIMEOUT";
 
+export interface JobProgress {
+  /** From 0 to 1. */
+  readonly fraction: number;
+  readonly message: string;
+}
+
 export interface JobInfo {
   readonly id: string;
+  /** For a member of an array: the array's id, and its own place in it. */
+  readonly array: { readonly id: string; readonly index: number } | null;
   readonly target: string;
+  /** For a member of an array, a few words on its arguments; otherwise empty. */
+  readonly label: string;
+  /** A few words on what it returned, once it has. */
+  readonly result: string;
+  /** What a running job has last reported. */
+  readonly progress: JobProgress | null;
+  /** From 1. */
+  readonly attempt: number;
   readonly state: JobState;
   /** Why it failed, or what it is waiting for; otherwise empty. */
   readonly message: string;
@@ -155,4 +184,8 @@ export interface JobInfo {
 
 export function hasEnded(state: JobState): boolean {
   return state !== "QUEUED" && state !== "RUNNING";
+}
+
+export function hasFailed(state: JobState): boolean {
+  return state === "FAILED" || state === "TIMEOUT";
 }

@@ -16,6 +16,9 @@ export interface WorkerApi {
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
   remove(address: string): Promise<void>;
+  /** Gives the URL at which a debugger can attach, until `closeInspector`. */
+  openInspector(): Promise<string>;
+  closeInspector(): Promise<void>;
   /** Says goodbye to all callers and ends the process. It never answers. */
   leave(): Promise<void>;
 }
@@ -23,6 +26,15 @@ export interface WorkerApi {
 /** What a worker tells the runtime. */
 export interface SupervisorApi {
   report(address: string, report: HostReport): Promise<void>;
+}
+
+export type JobWarning = "timeout" | "preemption";
+
+/** What the runtime asks of a job's runner. */
+export interface JobRunnerApi {
+  /** The attempt is about to be ended. Says whether the job will save a checkpoint and leave. */
+  warn(warning: JobWarning): Promise<boolean>;
+  closeInspector(): Promise<void>;
 }
 
 /** What a job's runner tells the runtime. */

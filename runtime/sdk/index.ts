@@ -26,6 +26,7 @@ export type {
   RemoteOptions,
 } from "../protocol/options";
 export type { PipelineInfo } from "../protocol/pipeline";
+export type { FailureReport } from "../protocol/report";
 export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../protocol/status";
 export { type ActorContext, currentActor, currentCall, exitActor } from "./actors/actor-context";
 export type { Family } from "./actors/family";
@@ -43,8 +44,10 @@ export type {
 } from "./data/options";
 export type { WriteSummary } from "./data/pipeline/write";
 export type { Delivery, NamedBatcher } from "./data/named-batcher";
+export { asCompleted } from "./jobs/as-completed";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";
+export { type Checkpoint, Checkpointable, JobEnvironment } from "./jobs/job-environment";
 export type { MapOptions, MapResult } from "./pool/map";
 export type { RemoteFunction } from "./pool/remote";
 export { target, type Target } from "./targets";

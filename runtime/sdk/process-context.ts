@@ -2,6 +2,7 @@ import type { AsyncLocalStorage } from "node:async_hooks";
 import { troupeError } from "../protocol/errors";
 import { DEFAULT_NAMESPACE } from "../protocol/names";
 import type { Run } from "./calls/run";
+import type { RunningJob } from "./jobs/job-environment";
 
 /** What Troupe knows about the process that it runs in. */
 export interface ProcessContext {
@@ -17,6 +18,12 @@ export interface ProcessContext {
   application?: string;
   /** In a replica, what hears of `batched` functions. */
   batchWatcher?: BatchWatcher;
+  /** In a job's own process, that job. */
+  job?: RunningJob;
+  /** The jobs of the debug executor that are running, by id. */
+  debugJobs?: Map<string, RunningJob>;
+  /** In a program that the editor has launched under the debugger, the watch that is to cover what it uses. */
+  debugWatch?: string | undefined;
   /** Every source file loaded from a bundle, those that are imported before those that import them. */
   readonly modules: { readonly file: string; readonly getExports: () => unknown }[];
 }

@@ -7,9 +7,12 @@ import type { Client } from "./client";
 import { Batchers } from "./data/batchers";
 import { Datasets } from "./data/datasets";
 import { Deployments } from "./deployments/deployments";
+import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
+import { LocalBackend } from "./jobs/local-backend";
 import { createRemote, type RemoteFunction } from "./pool/remote";
+import { environmentIn } from "./process-context";
 import type { Target } from "./targets";
 
 /** A connection to a workspace's runtime, as `connect()` gives it. While idle it does not keep the process alive. */
@@ -49,10 +52,19 @@ export class Troupe implements AsyncDisposable {
     return createRemote(this.client, this.namespace, target, options) as RemoteFunction<F>;
   }
 
-  /** Where to submit jobs. */
-  executor(name: "local" = "local", options: JobOptions = {}): Executor {
-    if ((name as string) === "local") return new Executor(this.client, this.namespace, options);
-    throw troupeError("INVALID_ARGUMENT", `There is no executor "${name}". Use "local".`);
+  /** Where to submit jobs: `"local"` queues them on this machine, and `"debug"` runs them in this very process. */
+  executor(name?: "local", options?: JobOptions): Executor;
+  executor(name: "debug", options?: JobOptions): Executor<false>;
+  executor(name: "local" | "debug", options?: JobOptions): Executor;
+  executor(name = "local", options: JobOptions = {}): Executor<boolean> {
+    const { client, namespace } = this;
+    if (name === "debug") return new Executor(new DebugBackend(client, namespace), options);
+    if (name !== "local")
+      throw troupeError("INVALID_ARGUMENT", `There is no executor "${name}". Use "local" or "debug".`);
+    return new Executor(
+      new LocalBackend(client, () => ({ cwd: process.cwd(), env: environmentIn(namespace) })),
+      options,
+    );
   }
 
   /** What `troupe status --json` prints. */

@@ -27,7 +27,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
   const actors = new ActorRegistry(services);
   const batchers = new Batchers(services);
   const pipelines = new Pipelines(services);
-  const jobs = new Jobs(services);
+  const jobs = new Jobs(services, (id) => applications.failedRequest(id));
   const node = { path: process.execPath, version: process.versions.node };
   const status = (): Status => ({
     runtime: { pid: process.pid, version: VERSION, node, warnings },

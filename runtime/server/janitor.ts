@@ -1,16 +1,18 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
 import { join } from "node:path";
+import { DEBUG_ID_PREFIX } from "../protocol/names";
 import type { Features } from "./features";
 import type { Services } from "./services";
 
 /** What is younger than this may belong to something that is just being made. */
 const MIN_AGE_MS = 60 * 60 * 1000;
+const DEBUG_LOG_AGE_MS = 7 * 24 * MIN_AGE_MS;
 const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Removes from the state folder what nothing refers to any more, so that it does not grow without end. */
 export async function tidyUp(
   { workspace, store, supervisor, logs }: Services,
-  { jobs, pipelines, pool }: Features,
+  { applications, jobs, pipelines, pool }: Features,
 ): Promise<void> {
   const revisions = store
     .all("applications")
@@ -18,11 +20,15 @@ export async function tidyUp(
   const bundles = new Set([
     ...supervisor.bundlesInUse(),
     ...pool.bundlesInUse(),
+    ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
+    ...pipelines.status().flatMap(({ failures }) => failures.map(({ bundle }) => bundle)),
     ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
   ]);
 
   logs.prune();
   await jobs.prune();
+  // No record speaks of the debug executor's logs.
+  await removeOld(workspace.path("jobs"), (name) => name.startsWith(DEBUG_ID_PREFIX), DEBUG_LOG_AGE_MS);
   await removeOld(workspace.path("bundles"), (name) => !bundles.has(name));
   await removeOld(workspace.path("pipelines"), (name) => !pipelines.status().some(({ id }) => id === name));
   await removeOld(workspace.stateFolder, (name) => name.endsWith(".tmp"));
@@ -31,10 +37,10 @@ export async function tidyUp(
   if (runtimeLog && runtimeLog.size > MAX_RUNTIME_LOG_BYTES) await truncate(workspace.runtimeLog);
 }
 
-async function removeOld(folder: string, isUnused: (name: string) => boolean): Promise<void> {
+async function removeOld(folder: string, isUnused: (name: string) => boolean, ageMs = MIN_AGE_MS): Promise<void> {
   for (const name of (await readdir(folder).catch(() => [])).filter(isUnused)) {
     const path = join(folder, name);
     const stats = await stat(path).catch(() => undefined);
-    if (stats && Date.now() - stats.mtimeMs > MIN_AGE_MS) await rm(path, { recursive: true, force: true });
+    if (stats && Date.now() - stats.mtimeMs > ageMs) await rm(path, { recursive: true, force: true });
   }
 }

@@ -11,6 +11,7 @@ import { Supervisor } from "./actors/supervisor";
 import { ControlServer } from "./control/control-server";
 import { controlHandlers } from "./control/handlers";
 import type { Session } from "./control/session";
+import { Debuggers } from "./debug/debuggers";
 import { type Features, restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
@@ -42,12 +43,14 @@ export class Runtime {
     const changes = new Changes();
     const logs = new Logs(workspace.path("logs"));
     const placement = new Placement(workspace, provider, logs);
+    const debuggers = new Debuggers(workspace);
     const services: Services = {
       workspace,
       store,
       bundler: new Bundler(workspace),
       placement,
-      supervisor: new Supervisor(placement, logs, changes),
+      supervisor: new Supervisor(placement, logs, changes, (actor) => debuggers.offer(actor)),
+      debuggers,
       reaper: provider.reaper,
       logs,
       changes,
@@ -88,7 +91,7 @@ export class Runtime {
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));
-    await Promise.all([supervisor.stopAll(DRAIN_MS), this.features.jobs.interruptAll()]);
+    await Promise.all([supervisor.stopAll(DRAIN_MS), this.features.jobs.queue.preemptAll(DRAIN_MS)]);
     await Promise.all([this.provider.close(), bundler.close()]);
     await settlesWithin(answered, 1000);
     await store.settled();
@@ -126,7 +129,7 @@ export class Runtime {
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
       );
-    } else if (this.#presence.isEditorOnly && this.features.jobs.isIdle && !has("editor")) {
+    } else if (this.#presence.isEditorOnly && this.features.jobs.queue.isIdle && !has("editor")) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);

@@ -2,6 +2,7 @@ import type { Bundler } from "../code/bundler";
 import type { Workspace } from "../io/workspace";
 import type { Changes } from "../protocol/changes";
 import type { Supervisor } from "./actors/supervisor";
+import type { Debuggers } from "./debug/debuggers";
 import type { Logs } from "./logs";
 import type { Store } from "./store/store";
 import type { Placement } from "./workers/placement";
@@ -14,6 +15,7 @@ export interface Services {
   readonly bundler: Bundler;
   readonly placement: Placement;
   readonly supervisor: Supervisor;
+  readonly debuggers: Debuggers;
   readonly reaper: Reaper;
   readonly logs: Logs;
   /** Notified whenever the status may have changed. */

@@ -20,6 +20,7 @@ import type {
   WorkerSetup,
 } from "../protocol/worker";
 import { SUPERVISOR_FD } from "../protocol/worker";
+import { loadExport } from "../sdk/bundles";
 import { type Probe, trackRuns } from "../sdk/calls/run";
 import { homeClient } from "../sdk/connect";
 import { ActorHost } from "./actors/actor-host";
@@ -28,7 +29,7 @@ import { describeExport } from "./actors/user-class";
 import { BatcherHost } from "./data/batcher-host";
 import { ReplicaHost } from "./deployments/replica-host";
 import type { Host, HostServices } from "./host";
-import { loadExport } from "./loader";
+import { closeInspector, openInspector } from "./inspection";
 import { endWithOwner } from "./owner";
 import { PoolHost } from "./pool/pool-host";
 
@@ -113,6 +114,9 @@ export class Worker implements WorkerApi {
     this.#hosts.delete(address);
     return Promise.resolve();
   }
+
+  readonly openInspector = openInspector;
+  readonly closeInspector = closeInspector;
 
   async leave(): Promise<void> {
     this.#sayGoodbye();

@@ -3,10 +3,11 @@ import { availableParallelism, cpus } from "node:os";
 import { ACTOR_ROWS } from "./actors";
 import { DATA_ROWS } from "./data";
 import { DEPLOYMENT_ROWS } from "./deployments";
+import { JOB_ROWS } from "./jobs";
 import type { Row } from "./row";
 
 const SAMPLES = 7;
-const ROWS = [...ACTOR_ROWS, ...DEPLOYMENT_ROWS, ...DATA_ROWS];
+const ROWS = [...ACTOR_ROWS, ...DEPLOYMENT_ROWS, ...DATA_ROWS, ...JOB_ROWS];
 
 function summary(samples: number[], unit: Row["unit"]) {
   const sorted = samples.toSorted((a, b) => a - b);

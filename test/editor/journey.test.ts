@@ -144,7 +144,7 @@ describe("a first session in the editor", () => {
     await page.keyboard.press("Enter");
     await window.command("Debug: Toggle Breakpoint");
     await window.statusBar.click();
-    await window.rowAction(/^job-1 average, failed/, "Debug-Run Job");
+    await window.rowMenu(/^job-1 average, failed/, "Debug-Run Job");
     await window.answer("average(values", "[[2, 4]]");
 
     await page

@@ -138,6 +138,22 @@ export class EditorWindow {
     });
   }
 
+  /** Picks from a row's context menu. */
+  async rowMenu(text: string | RegExp, item: string) {
+    await this.row(text).click({ button: "right" });
+    await this.page.getByRole("menuitem", { name: item }).hover();
+    await this.page.keyboard.press("Enter");
+  }
+
+  async toggleBreakpoint(file: string, line: number) {
+    await this.openFile(file);
+    await this.page.keyboard.press("F1");
+    await this.quickInput.locator("input[type=text]").fill(`:${line}`);
+    await this.page.keyboard.press("Enter");
+    await this.page.locator(".statusbar-item", { hasText: `Ln ${line},` }).waitFor();
+    await this.command("Debug: Toggle Breakpoint");
+  }
+
   async confirm(button: string) {
     await this.page.locator(".monaco-dialog-box").getByRole("button", { name: button, exact: true }).click();
   }

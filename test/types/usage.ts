@@ -1,5 +1,5 @@
 // Compiled, never run: each line holds the public types to what the documentation says.
-import { type ActorOptions, connect, type Handle, target, withOptions } from "troupe";
+import { type ActorOptions, asCompleted, Checkpointable, connect, type Handle, target, withOptions } from "troupe";
 
 type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 const is =
@@ -90,3 +90,17 @@ is<{ half: number }[]>()(
 for await (const { price } of orders.batches({ format: "columns" })) is<Float64Array>()(price);
 // @ts-expect-error The rows have no such column.
 orders.filter(({ cost }) => cost > 1);
+
+class Training extends Checkpointable {
+  state = { epoch: 0 };
+  async run(epochs: number, name: string) {
+    return { epochs, name, describe() {} };
+  }
+}
+is<{ epochs: number; name: string }>()(await (await troupe.executor().submit(Training, 3, "a")).result());
+for await (const each of asCompleted(await troupe.executor().mapArray(Training, [1], ["a"])))
+  is<number>()((await each.result()).epochs);
+// The debug executor copies nothing, so methods arrive too.
+(await (await troupe.executor("debug").submit(Training, 3, "a")).result()).describe();
+// @ts-expect-error The lists are in the order of the parameters.
+await troupe.executor().mapArray(Training, ["a"], [1]);

@@ -5,9 +5,11 @@ import { toJson } from "../../protocol/json";
 import type { ReadOptions } from "../../sdk/data/options";
 import { integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";
-import { addFile } from "../row-file";
+import { withRows } from "../row-file";
 import { batcherTable } from "../tables";
 import { addReadOptions } from "./data";
+
+const ROWS_AT_ONCE = 10_000;
 
 export function addBatcherCommands(program: Command, context: Context): void {
   const batcher = program
@@ -44,9 +46,16 @@ export function addBatcherCommands(program: Command, context: Context): void {
   addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);
-    const added = await addFile(troupe, file, options, (rows) =>
-      output.whileWaiting(found.add(rows), `"${name}" is full, so this waits until batches are taken from it.`),
-    );
+    const added = await withRows(troupe, file, options, async (dataset) => {
+      // Counting reads all of it first, so that one bad row refuses all.
+      const rows = await dataset.count();
+      for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE }))
+        await output.whileWaiting(
+          found.add(batch),
+          `"${name}" is full, so this waits until batches are taken from it.`,
+        );
+      return rows;
+    });
     output.result({ name, added }, `Added ${count(added, "row")} to "${name}".`);
   });
 

@@ -1,70 +1,133 @@
 import type { Command } from "commander";
-import { ignore } from "../../protocol/deferred";
-import { LogFollower } from "../../sdk/follow-logs";
+import { troupeError } from "../../protocol/errors";
+import { count, plainText } from "../../protocol/format";
+import type { JobOptions } from "../../protocol/options";
+import { reportText } from "../../protocol/report";
+import { hasFailed, type JobInfo } from "../../protocol/status";
 import type { Job } from "../../sdk/jobs/job";
-import { ARGUMENT_HELP, callArguments, TARGET_HELP } from "../arguments";
+import { ARGUMENT_HELP, callArguments, positiveInteger, positiveNumber, TARGET_HELP, wholeNumber } from "../arguments";
+import { attend, printResults } from "../attend";
 import type { Context } from "../context";
-import { jobTable } from "../tables";
+import { withRows } from "../row-file";
+import { jobTable, memberTable } from "../tables";
 
-const FOLLOW_MS = 100;
+interface RunFlags extends JobOptions {
+  readonly executor: "local";
+  readonly each?: string;
+  readonly detach?: boolean;
+  readonly locals: boolean;
+}
+
+const DETACH = ["--detach", "print the id and leave it running"] as const;
 
 export function addJobCommands(program: Command, context: Context): void {
   const job = program.command("job").description("jobs: functions that run once, in a process of their own");
+  const byId = (name: string, description: string): Command =>
+    job.command(name).description(description).argument("<id>", "a job or an array");
 
   job
     .command("run")
-    .description("run a function, show its log on standard error, and print its result")
+    .description("run a function or class, show its log on standard error, and print its result")
     .argument("<target>", TARGET_HELP)
     .argument("[arg...]", ARGUMENT_HELP)
-    .option("--executor <name>", "where to run it", "local")
-    .option("--detach", "print the job's id and leave it running")
-    .action(async (target: string, texts: string[], options: { executor: "local"; detach?: boolean }) => {
-      const { troupe, output } = context;
-      const args = callArguments(texts, (text) => output.note(text));
-      const submitted = await troupe.executor(options.executor).submit(context.target(target), ...args);
-      if (options.detach) return output.result({ id: submitted.jobId }, submitted.jobId);
-      if (!output.isJson) output.note(`Submitted ${submitted.jobId}.`);
-      await attend(submitted);
-      output.value(await submitted.result());
-    });
+    .option("--each <file>", "run an array, with one job for each row; a row is one more argument, or an array of them")
+    .option("--executor <name>", '"local", or "debug" to run it in this process', "local")
+    .option("--cpus <count>", "CPUs that each job takes (default: 1)", positiveInteger)
+    .option("--timeout-min <minutes>", "the time limit of each attempt (default: none)", positiveNumber)
+    .option(
+      "--max-num-timeout <count>",
+      "how often it goes on from a checkpoint after a timeout (default: 3)",
+      wholeNumber,
+    )
+    .option("--no-locals", "leave local variables out of failure reports, which saves time")
+    .option(...DETACH)
+    .action((target: string, texts: string[], flags: RunFlags) => run(context, target, texts, flags));
 
   job
     .command("list")
-    .description("list the jobs, oldest first")
-    .action(async () => {
-      const jobs = await context.troupe.jobs.list();
-      context.output.result(jobs, jobTable(jobs) || "There are no jobs.");
+    .description("list the jobs, oldest first, or the members of an array")
+    .argument("[array]")
+    .action(async (id: string | undefined) => {
+      const jobs = await context.client.control.request("jobs.list", { id });
+      context.output.result(jobs, (id === undefined ? jobTable(jobs) : memberTable(jobs)) || "There are no jobs.");
     });
 
-  job
-    .command("result")
-    .description("wait for a job and print its result")
-    .argument("<id>")
-    .action(async (id: string) => context.output.value(await (await context.troupe.jobs.get(id)).result()));
+  byId("result", "wait, and print the result").action(async (id: string) => {
+    const jobs = await context.troupe.jobs.getArray(id);
+    await printResults(context.output, jobs, jobs[0]?.jobId !== id);
+  });
 
-  job
-    .command("cancel")
-    .description("stop a job and all that it started")
-    .argument("<id>")
-    .action(async (id: string) => {
-      const found = await context.troupe.jobs.get(id);
-      await found.cancel();
-      context.output.result({ id, state: found.state }, `${id} is ${found.state}.`);
+  byId("report", "print why it failed: the error, frames, arguments and local variables").action((id: string) =>
+    report(context, id),
+  );
+
+  byId("cancel", "stop it, and all that it started").action(async (id: string) => {
+    const jobs = await context.client.control.request("jobs.cancel", { id });
+    const state = (jobs.find((each) => each.state === "CANCELLED") ?? (jobs[0] as JobInfo)).state;
+    context.output.result({ id, state }, `${id} is ${state}.`);
+  });
+
+  byId("rerun", "run it again, with the same arguments and environment")
+    .option("--failed", "only the jobs that failed")
+    .option("--frozen", "on the code as it was submitted, not as it is now")
+    .option(...DETACH)
+    .action(async (id: string, { failed, frozen, detach }: Record<string, boolean | undefined>) => {
+      const jobs = await context.troupe.jobs.rerun(id, { failed, code: frozen ? "frozen" : "current" });
+      await follow(context, jobs, detach);
     });
+
+  byId("delete", "remove one that has ended, with its results and logs").action(async (id: string) => {
+    await context.troupe.jobs.delete(id);
+    context.output.result({ id }, `Deleted ${id}.`);
+  });
 }
 
-/** Shows the job's log until it has ended. An interrupt cancels it, as it would a program run directly. */
-async function attend(job: Job): Promise<void> {
-  const follower = new LogFollower();
-  follower.include([job.paths.stdout, job.paths.stderr].map((path) => ({ label: "", path })));
-  const timer = setInterval(() => process.stderr.write(follower.read()), FOLLOW_MS);
-  const cancel = (): void => void job.cancel().catch(ignore);
-  process.once("SIGINT", cancel);
-  try {
-    await job.wait();
-  } finally {
-    process.off("SIGINT", cancel);
-    clearInterval(timer);
-    process.stderr.write(follower.read({ final: true }));
-  }
+async function run(context: Context, typed: string, texts: string[], flags: RunFlags): Promise<void> {
+  const { troupe, output } = context;
+  const { executor: name, each, detach, locals, ...options } = flags;
+  const isDebug = (name as string) === "debug";
+  if (isDebug && detach)
+    throw troupeError("USAGE", "The debug executor runs a job in this process, so it cannot --detach.");
+  const [target, args] = [context.target(typed), callArguments(texts, (text) => output.note(text))];
+  const cases =
+    each === undefined ? [[]] : await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER));
+  if (cases.length === 0)
+    throw troupeError("INVALID_ARGUMENT", `${each ?? ""} has no rows, so there is no job to run.`);
+
+  const calls = cases.map((row) => ({ target, args: [...args, ...(Array.isArray(row) ? (row as unknown[]) : [row])] }));
+  const executor = troupe.executor(name, { ...options, captureLocals: locals ? undefined : false });
+  const jobs = await executor.submitCalls(calls, each !== undefined);
+  if (!isDebug) return follow(context, jobs, detach);
+
+  // Standard output is for the result alone.
+  const write = process.stdout.write.bind(process.stdout);
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  for (const job of jobs) await job.wait();
+  process.stdout.write = write;
+  await printResults(output, jobs, each !== undefined);
+}
+
+async function follow(context: Context, jobs: Job[], detach: boolean | undefined): Promise<void> {
+  const { output } = context;
+  const { id, array } = (jobs[0] as Job).tracker.info;
+  if (detach)
+    return output.result(array ? { id: array.id, jobs: jobs.map(({ jobId }) => jobId) } : { id }, array?.id ?? id);
+  if (!output.isJson)
+    output.note(array ? `Submitted ${array.id}, an array of ${count(jobs.length, "job")}.` : `Submitted ${id}.`);
+  await attend(context, jobs, array?.id);
+  await printResults(output, jobs, array !== null);
+}
+
+async function report({ troupe, client, output }: Context, id: string): Promise<void> {
+  const jobs = await troupe.jobs.getArray(id);
+  const [first, ...others] = jobs.filter(({ state }) => hasFailed(state));
+  const found = await first?.report();
+  if (!found)
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `${jobs[0]?.jobId === id ? `${id} is ${jobs[0].state}` : `No job of ${id} has failed`}, so there is no failure report.`,
+    );
+  output.result(found, reportText(found, client.workspace.root).split("\n").map(plainText).join("\n"));
+  if (others.length > 0)
+    output.note(`${count(others.length, "more job")} of ${id} failed. "troupe job list ${id}" shows them.`);
 }

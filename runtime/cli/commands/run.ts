@@ -3,8 +3,10 @@ import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { Bundler } from "../../code/bundler";
 import { BUNDLE_FILE } from "../../io/workspace";
+import { DEBUG_WATCH_VARIABLE } from "../../protocol/debugging";
 import { DEFAULT_NAMESPACE } from "../../protocol/names";
 import { trimHostFrames } from "../../protocol/stack";
+import { processContext } from "../../sdk/process-context";
 import { becomeHost } from "../../worker/loader";
 import type { Context } from "../context";
 
@@ -22,6 +24,7 @@ export function addRunCommand(program: Command, context: Context): void {
 
 /** The program runs in this very process, so its input, signals and exit code need no forwarding. */
 async function run(context: Context, typed: string, args: string[]): Promise<void> {
+  takeOverDebugging();
   const { workspace } = context.client;
   const bundler = new Bundler(workspace);
   const { hash, file, sources } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
@@ -49,4 +52,18 @@ async function run(context: Context, typed: string, args: string[]): Promise<voi
     process.exit(1);
   }
   process.off("beforeExit", unsettled);
+}
+
+/** The runtime attaches the editor to whatever the program uses, so the debugger's own hooks must not travel there too. */
+function takeOverDebugging(): void {
+  const { env } = process;
+  processContext.debugWatch = env[DEBUG_WATCH_VARIABLE];
+  if (processContext.debugWatch === undefined) return;
+  env.NODE_OPTIONS =
+    env.NODE_OPTIONS?.replace(
+      /--require ("[^"]*bootloader\.js"|\S*bootloader\.js)|--inspect-publish-uid=\S+/g,
+      "",
+    ).trim() ?? "";
+  for (const name of [DEBUG_WATCH_VARIABLE, "VSCODE_INSPECTOR_OPTIONS", ...(env.NODE_OPTIONS ? [] : ["NODE_OPTIONS"])])
+    Reflect.deleteProperty(env, name);
 }

@@ -7,6 +7,7 @@ import { troupeError } from "../../protocol/errors";
 import type { Status } from "../../protocol/status";
 import { PROTOCOL_VERSION } from "../../protocol/version";
 import { fromWireError } from "../../protocol/wire-error";
+import { processContext } from "../process-context";
 
 const HANDSHAKE_MS = 10_000;
 const HEARTBEAT_MS = 5000;
@@ -95,7 +96,12 @@ export class ControlSocket {
   async #shakeHands(role: ClientRole): Promise<boolean> {
     await Promise.race([new Promise((resolve) => this.ws.once("open", resolve)), this.closed]);
     try {
-      this.greeting = await this.request("hello", { protocol: PROTOCOL_VERSION, role });
+      this.greeting = await this.request("hello", {
+        protocol: PROTOCOL_VERSION,
+        role,
+        pid: process.pid,
+        debugWatch: processContext.debugWatch,
+      });
       return true;
     } catch {
       return false;

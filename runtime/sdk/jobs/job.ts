@@ -1,111 +1,141 @@
-import { readFile } from "node:fs/promises";
-import { type JobOutcome, type JobPaths, jobPaths } from "../../io/job-folder";
-import { lastLines, LogReader } from "../../io/log-reader";
-import { decodeValue } from "../../io/value-reader";
-import { codeOf, type TroupeError, troupeError } from "../../protocol/errors";
+import { type JobPaths, readIfThere } from "../../io/job-folder";
+import { troupeError } from "../../protocol/errors";
+import type { FailureReport } from "../../protocol/report";
 import { hasEnded, type JobInfo, type JobState } from "../../protocol/status";
-import type { Client } from "../client";
+import type { JobFiles } from "./job-environment";
 
-/** One run of a function in a process of its own. It goes on when the program that submitted it ends. */
+/** What a job runs. */
+export interface Submission {
+  /** As `path/file.ts:Export`; for the debug executor, whatever it was given. */
+  readonly target: unknown;
+  readonly args: readonly unknown[];
+}
+
+/** @internal */
+export type Ending = { readonly value: unknown } | { readonly error: unknown };
+
+/** @internal How an executor follows one of its jobs. */
+export interface Tracker {
+  /** As last known. */
+  readonly info: JobInfo;
+  readonly paths: JobFiles;
+  refresh(): Promise<void>;
+  /** Like `refresh`, for a caller that is waiting for the job's end by asking again and again. */
+  poll(): Promise<void>;
+  /** In the `background`, it does not keep the process alive. */
+  wait(options?: { background: boolean }): Promise<void>;
+  /** For a job that has ended. */
+  ending(): Ending;
+  report(): FailureReport | null;
+  cancel(): Promise<void>;
+  submission(): Submission;
+}
+
+/** @internal */
+export function filesOf({ folder, stdout, stderr, result }: JobPaths): JobFiles {
+  return { folder, stdout, stderr, result };
+}
+
+/** One run of a function or class. All executors give the same kind of job. */
 export class Job<T = unknown> {
-  readonly jobId: string;
-  /** Where the job keeps its files. */
-  readonly paths: Pick<JobPaths, "folder" | "stdout" | "stderr" | "result">;
-  #info: JobInfo;
+  readonly numTasks = 1;
+  #tracker: Tracker | undefined;
+
+  /** @internal A job that a batch holds back has no tracker yet. */
+  constructor(tracker?: Tracker) {
+    this.#tracker = tracker;
+  }
 
   /** @internal */
-  constructor(
-    private readonly client: Client,
-    info: JobInfo,
-  ) {
-    const { folder, stdout, stderr, result } = jobPaths(client.workspace.jobFolder(info.id));
-    this.jobId = info.id;
-    this.paths = { folder, stdout, stderr, result };
-    this.#info = info;
+  get tracker(): Tracker {
+    if (this.#tracker) return this.#tracker;
+    throw troupeError(
+      "JOB_HELD",
+      "This job belongs to a batch that has not been sent. Use it once batch() has resolved.",
+    );
+  }
+
+  /** @internal */
+  set tracker(tracker: Tracker) {
+    this.#tracker = tracker;
+  }
+
+  /** A member of an array has `<array>_<index>`. */
+  get jobId(): string {
+    return this.tracker.info.id;
+  }
+
+  get paths(): JobFiles {
+    return this.tracker.paths;
   }
 
   /** The state when this object last asked. `getInfo()` asks again. */
   get state(): JobState {
-    return this.#info.state;
+    return this.tracker.info.state;
   }
 
-  getInfo(): Promise<JobInfo> {
-    return this.#ask("jobs.get");
+  async getInfo(): Promise<JobInfo> {
+    await this.tracker.refresh();
+    return this.tracker.info;
   }
 
   /** Whether the job has ended, in any way. */
   async done(): Promise<boolean> {
-    return hasEnded((await this.getInfo()).state);
+    await this.tracker.poll();
+    return hasEnded(this.state);
   }
 
   /** Waits until the job has ended. It does not throw because the job failed. */
   async wait(): Promise<void> {
-    await this.#ask("jobs.wait");
+    await this.tracker.wait();
   }
 
-  /** Waits, and gives what the function returned. Rejects with a `FailedJobError` if it threw. */
+  /** Waits, and gives what the job returned or rejects with its error. */
   async result(): Promise<T> {
-    const error = await this.exception();
-    if (error) throw error;
-    const outcome = await this.#outcome();
-    if (outcome?.ok) return outcome.value as T;
-    throw troupeError(
-      "JOB_NOT_FOUND",
-      `The result of job ${this.jobId} is no longer in ${this.paths.folder}. Run it again.`,
-    );
+    await this.wait();
+    const ending = this.tracker.ending();
+    if ("error" in ending) throw ending.error;
+    return ending.value as T;
+  }
+
+  /** The result, in an array with one entry for each task. */
+  async results(): Promise<[T]> {
+    return [await this.result()];
   }
 
   /** Waits, and gives the error with which `result()` would reject, or `null`. */
-  async exception(): Promise<TroupeError | null> {
-    const { state, message, location, startedAtMs } = await this.#ask("jobs.wait");
-    if (state === "DONE") return null;
-    const summary = `Job ${this.jobId} ${state === "CANCELLED" ? "was cancelled." : `failed: ${message}`}`;
-    if (state === "FAILED" && startedAtMs === null) return troupeError("SUBMISSION_FAILED", summary);
+  async exception(): Promise<Error | null> {
+    await this.wait();
+    return this.state === "DONE" ? null : (this.tracker.ending() as { error: Error }).error;
+  }
 
-    const facts = { state, stdoutPath: this.paths.stdout, stderrPath: this.paths.stderr };
-    const outcome = state === "FAILED" ? await this.#outcome() : undefined;
-    if (outcome && !outcome.ok) {
-      return Object.assign(troupeError("JOB_FAILED", summary, { cause: outcome.error, location }), facts);
-    }
-    const [stderr = "", stdout = ""] = [this.paths.stderr, this.paths.stdout].map((path) =>
-      lastLines(new LogReader(path, 16_384).read(), 40),
-    );
-    const tail = stderr || stdout;
-    return Object.assign(troupeError("JOB_UNCOMPLETED", summary + (tail && `\nThe end of its log:\n${tail}`)), facts);
+  /** Waits, and gives the error, frames, arguments and local variables of a job that has failed, or else `null`. */
+  async report(): Promise<FailureReport | null> {
+    await this.wait();
+    return this.tracker.report();
   }
 
   /** Stops the job and every process that it started. It has no effect on a job that has ended. */
   async cancel(): Promise<void> {
-    await this.#ask("jobs.cancel");
+    await this.tracker.cancel();
   }
 
   /** The standard output so far, or `null` before the job has started. */
-  async stdout(): Promise<string | null> {
-    return (await readIfThere(this.paths.stdout))?.toString() ?? null;
+  stdout(): Promise<string | null> {
+    return this.#read("stdout");
   }
 
   /** The standard error so far, or `null` before the job has started. */
-  async stderr(): Promise<string | null> {
-    return (await readIfThere(this.paths.stderr))?.toString() ?? null;
+  stderr(): Promise<string | null> {
+    return this.#read("stderr");
   }
 
-  async #ask(method: "jobs.get" | "jobs.wait" | "jobs.cancel"): Promise<JobInfo> {
-    if (!hasEnded(this.#info.state))
-      this.#info = await this.client.control.request(method, { id: this.jobId, waiterPid: process.pid });
-    return this.#info;
+  /** What it runs: as it was submitted, or as its latest checkpoint has it. */
+  submission(): Submission {
+    return this.tracker.submission();
   }
 
-  async #outcome(): Promise<JobOutcome | undefined> {
-    const bytes = await readIfThere(this.paths.result);
-    return bytes && (decodeValue(bytes, this.client.handle) as JobOutcome);
-  }
-}
-
-async function readIfThere(path: string): Promise<Buffer | undefined> {
-  try {
-    return await readFile(path);
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
+  #read(log: "stdout" | "stderr"): Promise<string | null> {
+    return new Promise((resolve) => resolve(readIfThere(this.paths[log])?.toString() ?? null));
   }
 }

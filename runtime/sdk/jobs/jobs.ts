@@ -1,8 +1,17 @@
 import type { JobInfo } from "../../protocol/status";
+import { checkOptions, oneOf, trueOrFalse } from "../calls/call-options";
 import type { Client } from "../client";
-import { Job } from "./job";
+import type { Job } from "./job";
+import { queuedJob } from "./queued-job";
 
-/** The workspace's jobs, whoever submitted them. */
+export interface RerunOptions {
+  /** Runs only the jobs that failed or timed out. Default: false. */
+  failed?: boolean;
+  /** The code as it is now, or as it was submitted. Default: `"current"`. */
+  code?: "current" | "frozen";
+}
+
+/** The workspace's jobs, whoever submitted them. Those of the debug executor belong to their process, and are not here. */
 export class Jobs {
   /** @internal */
   constructor(private readonly client: Client) {}
@@ -12,11 +21,37 @@ export class Jobs {
    * const result = await (await troupe.jobs.get("job-7")).result();
    */
   async get<T = unknown>(id: string): Promise<Job<T>> {
-    return new Job(this.client, await this.client.control.request("jobs.get", { id }));
+    return queuedJob(this.client, await this.client.control.request("jobs.get", { id }));
+  }
+
+  /** The members of an array, in order. A single job's id gives that job alone. */
+  async getArray<T = unknown>(id: string): Promise<Job<T>[]> {
+    return this.#jobs(await this.client.control.request("jobs.list", { id }));
   }
 
   /** All jobs that are kept, oldest first. */
   list(): Promise<JobInfo[]> {
     return this.client.control.request("jobs.list", {});
+  }
+
+  /** Submits a job or an array again, with the same arguments, environment and options. Members keep their index. */
+  async rerun<T = unknown>(id: string, options: RerunOptions = {}): Promise<Job<T>[]> {
+    const rules = { failed: trueOrFalse, code: oneOf("current", "frozen") };
+    const { failed = false, code = "current" } = checkOptions(options, rules, "options of rerun()");
+    return this.#jobs(await this.client.control.request("jobs.rerun", { id, failed, code }));
+  }
+
+  /** Cancels a job, or all that is left of an array. */
+  async cancel(id: string): Promise<void> {
+    await this.client.control.request("jobs.cancel", { id });
+  }
+
+  /** Removes a job or an array that has ended, with its results and logs. */
+  async delete(id: string): Promise<void> {
+    await this.client.control.request("jobs.delete", { id });
+  }
+
+  #jobs<T>(infos: readonly JobInfo[]): Job<T>[] {
+    return infos.map((info) => queuedJob(this.client, info));
   }
 }

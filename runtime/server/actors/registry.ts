@@ -230,7 +230,7 @@ export class ActorRegistry {
       const found = existing(options);
       if (found) return found;
       await this.#claim(record);
-      const entry = this.#add(record, false);
+      const entry = this.#add(record, false, owner.name);
       if (!record.isDetached)
         entry.disown = owner.own(
           () => void entry.actor?.stop("leaving", ORPHAN_MS, "the process that created it has ended."),
@@ -252,10 +252,10 @@ export class ActorRegistry {
     await this.#save(record);
   }
 
-  #add(record: ActorRecord, isRestored: boolean): Entry {
+  #add(record: ActorRecord, isRestored: boolean, origin?: string): Entry {
     const { supervisor, workspace, stopping, changes } = this.services;
     stopping.throwIfAborted();
-    const actor = record.death ? undefined : supervisor.start(specOf(record, workspace), isRestored);
+    const actor = record.death ? undefined : supervisor.start({ ...specOf(record, workspace), origin }, isRestored);
     const entry: Entry = { record, actor };
     this.#directory.add(entry);
     if (record.death) supervisor.rememberDeath(record.id, fromWireError(record.death.error));

@@ -24,7 +24,12 @@ export interface ActorSpec {
   readonly shared: boolean;
   readonly log: string;
   readonly maxRestarts: number;
+  /** The name of the connection that asked for it. If that is being debugged, so is this. */
+  readonly origin?: string | undefined;
 }
+
+/** Runs when an actor has a worker, before any of its constructor does. */
+export type BeforeStart = (actor: SupervisedActor) => Promise<void>;
 
 export interface Death {
   /** What calls reject with from now on. */
@@ -77,6 +82,7 @@ export class SupervisedActor {
     private readonly isRestored: boolean,
     private readonly placement: Placement,
     private readonly logs: Logs,
+    private readonly beforeStart: BeforeStart,
   ) {
     // Its creator subscribes before anything can happen.
     const { signal } = this.#watch;
@@ -221,6 +227,8 @@ export class SupervisedActor {
       this.changes.notify();
     };
     this.report = { ...this.report, mailbox: 0 };
+    await this.beforeStart(this);
+    signal.throwIfAborted();
     const methods = await seat.create(host, { restarts: this.restarts, isRestart: this.hasRun || this.isRestored });
     signal.throwIfAborted();
     this.methods = methods;

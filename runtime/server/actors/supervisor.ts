@@ -4,7 +4,7 @@ import type { ActorLocation, Fate } from "../../protocol/routing";
 import { toWireError } from "../../protocol/wire-error";
 import type { Logs } from "../logs";
 import type { Placement } from "../workers/placement";
-import { type ActorSpec, SupervisedActor } from "./supervised-actor";
+import { type ActorSpec, type BeforeStart, SupervisedActor } from "./supervised-actor";
 
 /** Causes of death are kept for this many actors, for the handles that still point to them. */
 const MAX_REMEMBERED_DEATHS = 1000;
@@ -20,10 +20,11 @@ export class Supervisor {
     private readonly placement: Placement,
     private readonly logs: Logs,
     private readonly changes: Changes,
+    private readonly beforeStart: BeforeStart,
   ) {}
 
   start(spec: ActorSpec, isRestored = false): SupervisedActor {
-    const actor = new SupervisedActor(spec, isRestored, this.placement, this.logs);
+    const actor = new SupervisedActor(spec, isRestored, this.placement, this.logs, this.beforeStart);
     this.#living.set(spec.id, actor);
     actor.changes.subscribe(() => {
       if (actor.death && this.#living.get(spec.id) === actor) {
@@ -33,6 +34,14 @@ export class Supervisor {
       this.changes.notify();
     });
     return actor;
+  }
+
+  living(): SupervisedActor[] {
+    return [...this.#living.values()];
+  }
+
+  find(id: string): SupervisedActor | undefined {
+    return this.#living.get(id);
   }
 
   rememberDeath(id: string, error: Error): void {

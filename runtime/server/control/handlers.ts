@@ -23,7 +23,7 @@ export interface RuntimeControls {
 /** What each control request does. */
 export function controlHandlers(features: Features, services: Services, runtime: RuntimeControls): Handlers {
   const { actors, pool, applications, batchers, pipelines, jobs } = features;
-  const { supervisor, workspace, changes, logs } = services;
+  const { supervisor, debuggers, workspace, changes, logs } = services;
   const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
 
   const configLock = new KeyedLock();
@@ -42,8 +42,8 @@ export function controlHandlers(features: Features, services: Services, runtime:
   }
 
   return {
-    async hello({ role }, session) {
-      session.role = role;
+    async hello({ role, pid, debugWatch }, session) {
+      debuggers.greeted(Object.assign(session, { role, pid, debugWatch }));
       await runtime.greeted(session);
       return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
     },
@@ -69,7 +69,11 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "actors.kill": (request) => actors.kill(request),
     "actors.reload": ({ actor }) => actors.reload(actor),
     "actors.reset": ({ actor }) => actors.reset(actor),
-    "actors.locate": ({ id, callerPid }, { signal }) => supervisor.locate(id, signal, callerPid),
+    "actors.locate": async ({ id, callerPid }, session) => {
+      const actor = debuggers.watchOf(session) && supervisor.find(id);
+      if (actor) await debuggers.use(session, [actor]);
+      return supervisor.locate(id, session.signal, callerPid);
+    },
     "actors.fate": ({ id, incarnation }) => supervisor.fate(id, incarnation),
 
     "pool.freeze": ({ target }, session) => pool.freeze(target, session),
@@ -87,12 +91,12 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "pipelines.cancel": ({ id }) => pipelines.cancel(id),
     "pipelines.remove": ({ id }) => pipelines.remove(id),
 
-    "jobs.submit": (request) => jobs.submit(request),
-    "jobs.get": ({ id }) => jobs.get(id),
-    "jobs.list": () => jobs.status(),
-    "jobs.wait": ({ id, waiterPid }, { signal }) => jobs.wait(id, waiterPid, signal),
-    "jobs.cancel": ({ id }) => jobs.cancel(id),
-    "jobs.inspector": ({ id }, { signal }) => jobs.inspector(id, signal),
-    "jobs.release": ({ id }) => jobs.release(id),
+    ...jobs.handlers(),
+
+    "debug.begin": (request, session) => debuggers.begin(request, session, supervisor.living()),
+    "debug.next": ({ watch }) => debuggers.get(watch).next(),
+    "debug.ready": ({ watch, pid }) => debuggers.get(watch).ready(pid),
+    "debug.left": ({ watch, pid }) => debuggers.get(watch).left(pid),
+    "debug.end": ({ watch }) => debuggers.end(watch),
   };
 }

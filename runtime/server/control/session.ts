@@ -21,6 +21,9 @@ export type Handlers = {
 export class Session {
   /** Known once the client has said hello. */
   role: ClientRole | undefined;
+  pid: number | undefined;
+  /** Set for a program that an editor has launched under the debugger. */
+  debugWatch: string | undefined;
   readonly #id = randomId(8);
 
   #isGone = false;

@@ -11,6 +11,7 @@ import { Application, type ApplicationPlan } from "./application";
 import type { Deployment } from "./deployment";
 import { FrontDoor } from "./front-door";
 import { metricsPage } from "./prometheus";
+import type { FailedCall } from "../../io/job-folder";
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {
@@ -131,6 +132,17 @@ export class Applications {
 
   info(name: string): ApplicationInfo | null {
     return this.all.get(name)?.info((route) => this.#door.urlOf(route)) ?? null;
+  }
+
+  /** Those of all applications. */
+  get deployments(): Deployment[] {
+    return [...this.all.values()].flatMap((application) => [...application.deployments.values()]);
+  }
+
+  failedRequest(id: string): FailedCall {
+    const [found] = this.deployments.flatMap(({ failedRequests }) => failedRequests.find(id) ?? []);
+    if (found) return found;
+    throw troupeError("SUBMISSION_FAILED", "This request is no longer kept. Send it again.");
   }
 
   status(): ApplicationInfo[] {

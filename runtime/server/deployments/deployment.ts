@@ -15,6 +15,7 @@ import { planReplicas } from "./plan";
 import { Replica, type ReplicaFault } from "./replica";
 import { differenceBetween, haveSameCode, haveSameReplicas, versionOf } from "./revision";
 import { type ScalingConfig, scalingConfig, withinBounds } from "./scaling-policy";
+import { FailedRequests } from "./failed-requests";
 import { Traffic } from "./traffic";
 import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
@@ -28,6 +29,7 @@ export interface DeploymentListener {
 /** Keeps one deployment's replicas in step with its record. Starting, scaling, updating and recovering are one step. */
 export class Deployment {
   readonly traffic = new Traffic();
+  readonly failedRequests: FailedRequests;
   replicas: Replica[] = [];
   autoscaler: Autoscaler | undefined;
 
@@ -43,6 +45,7 @@ export class Deployment {
     private readonly services: Services,
     private readonly listener: DeploymentListener,
   ) {
+    this.failedRequests = new FailedRequests(application, services.workspace.root);
     this.#attempts = new Attempts(record.lastGood !== undefined && !this.#fallback());
     this.#resetAutoscaler(undefined);
   }
@@ -158,6 +161,7 @@ export class Deployment {
         version: versionOf(revision),
       })),
       metrics: this.traffic.metrics(this.#ongoing()),
+      failedRequests: this.failedRequests.infos,
     };
   }
 
@@ -213,14 +217,17 @@ export class Deployment {
   }
 
   #start(revision: DeploymentInfo): void {
-    const replica = new Replica(
+    const replica: Replica = new Replica(
       new ReplicaName(this.application, this.record.name, randomId(8)),
       revision,
       this.services,
       {
         settings: () => this.record.target.deploymentConfig,
         changed: () => this.reconcile(),
-        worked: (activity) => this.traffic.record(activity),
+        worked: (activity) => {
+          this.traffic.record(activity);
+          for (const failure of activity.failures) this.failedRequests.record(failure, replica.revision);
+        },
         failed: (failed, fault) => this.#onFault(failed, fault),
       },
     );

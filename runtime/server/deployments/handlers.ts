@@ -8,7 +8,7 @@ import type { Deployment } from "./deployment";
 /** What the control requests about deployments do. */
 export function deploymentHandlers(
   { applications, deployer }: Features,
-  { changes }: Services,
+  { changes, debuggers }: Services,
 ): Pick<Handlers, Extract<Method, `deployments.${string}`>> {
   const disowners = new WeakMap<Deployment, Map<Session, () => void>>();
 
@@ -38,18 +38,23 @@ export function deploymentHandlers(
     "deployments.settled": (request, { signal }) => applications.settled(request, signal),
     "deployments.delete": ({ name }) => applications.delete(name),
     "deployments.queued": (request, session) => setQueue(applications.deployment(request), session, request.queued),
-    "deployments.routes": (request, { signal }) =>
-      changes.until(() => {
-        const table = applications.deployment(request).routingTable();
-        return table.revision !== request.after && table;
-      }, signal),
+    "deployments.routes": async (request, session) => {
+      const table = await changes.until(() => {
+        const latest = applications.deployment(request).routingTable();
+        return latest.revision !== request.after && latest;
+      }, session.signal);
+      await debuggers.use(
+        session,
+        applications.deployment(request).replicas.map(({ actor }) => actor),
+      );
+      return table;
+    },
   };
 }
 
 /** Replicas can be looked up as actors, in a namespace of their own. */
 export function replicaActors({ applications }: Features): { name: string; id: string }[] {
-  const deployments = [...applications.all.values()].flatMap((application) => [...application.deployments.values()]);
-  return deployments.flatMap(({ replicas }) =>
+  return applications.deployments.flatMap(({ replicas }) =>
     replicas.flatMap(({ name, actor }) => (actor.death ? [] : { name: name.actorName, id: actor.spec.id })),
   );
 }

@@ -73,6 +73,7 @@ export class Replica {
       shared: false,
       log: replicaLog(name),
       maxRestarts: 0,
+      origin: revision.deployerJobId,
     });
     this.actor.changes.subscribe(() => this.#onActorChange());
     sleep(SLOW_START_MS + 100, undefined, { signal: this.#over.signal }).then(() => listener.changed(), ignore);

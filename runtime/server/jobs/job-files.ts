@@ -1,49 +1,95 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { copyFile, link, mkdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { syncFolder, writeFileAtomic } from "../../io/atomic-file";
-import type { JobOutcome, JobPaths, JobSubmission } from "../../io/job-folder";
+import { writeFileAtomic } from "../../io/atomic-file";
+import { FrozenSources } from "../../io/frozen-sources";
+import { type JobOutcome, type JobPaths, type JobSubmission, readEnvironment, readIfThere } from "../../io/job-folder";
 import { LogReader } from "../../io/log-reader";
 import { decodeValue } from "../../io/value-reader";
-import { BUNDLE_FILE, type Workspace } from "../../io/workspace";
-import { describeThrown, locationOf } from "../../protocol/stack";
+import { messageOf, TroupeError } from "../../protocol/errors";
+import type { FailureReport } from "../../protocol/report";
+import { Scrubber } from "../../protocol/secrets";
+import { describeThrown, formatLocation, locationOf } from "../../protocol/stack";
+import type { JobProgress } from "../../protocol/status";
 import type { JobRecord } from "../store/records";
 
 export type JobEnding = Pick<JobRecord, "state" | "message" | "location">;
+
+/** What goes into a job's folder. A path names a file to share. */
+export interface FolderContent {
+  readonly submission: JobSubmission;
+  readonly bundle: string;
+  readonly environment: string | Record<string, string>;
+  readonly checkpoint?: string | undefined;
+}
 
 const MAX_MESSAGE_LENGTH = 2000;
 const MAX_LOG_BYTES = 50 * 1024 * 1024;
 const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 
-/** Puts everything that the job needs into its folder. */
 export async function writeJobFolder(
   paths: JobPaths,
-  submission: JobSubmission,
-  env: Record<string, string>,
-  workspace: Workspace,
+  { submission, bundle, environment, checkpoint }: FolderContent,
 ): Promise<void> {
   await mkdir(paths.folder, { recursive: true, mode: 0o700 });
-  const bundle = join(workspace.bundleFolder(submission.code.bundle), BUNDLE_FILE);
   const share = (from: string, to: string): Promise<void> => link(from, to).catch(() => copyFile(from, to));
-  await Promise.all([share(bundle, paths.bundle), share(`${bundle}.map`, `${paths.bundle}.map`)]);
   await Promise.all([
-    writeFileAtomic(paths.submission, JSON.stringify(submission)),
-    writeFileAtomic(paths.environment, JSON.stringify(env)),
+    share(bundle, paths.bundle),
+    share(`${bundle}.map`, `${paths.bundle}.map`),
+    typeof environment === "string"
+      ? share(environment, paths.environment)
+      : writeFileAtomic(paths.environment, JSON.stringify(environment)),
+    checkpoint && share(checkpoint, paths.checkpoint),
   ]);
-  syncFolder(dirname(paths.folder));
+  // Its sync of the folder covers the links too.
+  await writeFileAtomic(paths.submission, JSON.stringify(submission));
+}
+
+/** Has a debugger show the sources as they were frozen, where they have been edited since. */
+export async function showFrozenSources({ bundle }: JobPaths): Promise<void> {
+  const sources = new FrozenSources(bundle);
+  if (sources.hasChanged) await writeFileAtomic(`${bundle}.map`, sources.faithfulMap());
+}
+
+export function readOutcome(paths: JobPaths): JobOutcome | undefined {
+  try {
+    return decodeValue(readFileSync(paths.result)) as JobOutcome;
+  } catch {
+    return undefined;
+  }
 }
 
 /** How the job ended, if it got as far as writing that down. */
 export function readEnding(paths: JobPaths, root: string): JobEnding | undefined {
-  let outcome: JobOutcome;
+  const outcome = readOutcome(paths);
+  if (!outcome || outcome.ok) return outcome && { state: "DONE", message: "" };
+  const { error, isTimeout } = outcome;
+  // The report has had the job's own secrets taken out, and knows where a thing without a stack was thrown.
+  const report = error instanceof TroupeError ? undefined : (readJson(paths.report) as FailureReport | undefined);
+  const { file, line = 1, column = 1 } = locationOf(error) ?? report?.frames[0] ?? {};
+  const location = file === undefined ? undefined : { file, line, column };
+  const reported =
+    report && `${report.error.name}: ${report.error.message}${location ? ` (${formatLocation(location, root)})` : ""}`;
+  const message =
+    reported ?? (error instanceof TroupeError && !location ? messageOf(error) : describeThrown(error, root));
+  return {
+    state: isTimeout ? "TIMEOUT" : "FAILED",
+    message: withoutEnvironment(message, paths).slice(0, MAX_MESSAGE_LENGTH),
+    location,
+  };
+}
+
+export function readProgress(paths: JobPaths): JobProgress | null {
+  const { fraction, message } = (readJson(paths.progress) ?? {}) as Partial<JobProgress>;
+  if (typeof fraction !== "number" || typeof message !== "string") return null;
+  return { fraction, message: message && withoutEnvironment(message, paths) };
+}
+
+export function readBrief(paths: JobPaths): string {
   try {
-    outcome = decodeValue(readFileSync(paths.result)) as JobOutcome;
+    return readIfThere(paths.brief)?.toString() ?? "";
   } catch {
-    return undefined;
+    return "";
   }
-  if (outcome.ok) return { state: "DONE", message: "" };
-  const message = describeThrown(outcome.error, root).slice(0, MAX_MESSAGE_LENGTH);
-  return { state: "FAILED", message, location: locationOf(outcome.error) };
 }
 
 /** Cuts a log that has grown too large down to its end. The job appends to it, so it is cut in place. */
@@ -53,5 +99,22 @@ export function capLog(path: string): void {
     writeFileSync(path, `[troupe] Earlier output was dropped.\n${new LogReader(path, KEPT_LOG_BYTES).read()}`);
   } catch {
     // The next look tries again.
+  }
+}
+
+/** What a job says goes into the state file and the status, where no value of its environment may be. */
+function withoutEnvironment(text: string, paths: JobPaths): string {
+  try {
+    return Scrubber.of(readEnvironment(paths), { all: true }).scrub(text);
+  } catch {
+    return "";
+  }
+}
+
+function readJson(path: string): unknown {
+  try {
+    return JSON.parse(readFileSync(path, "utf8"));
+  } catch {
+    return undefined;
   }
 }

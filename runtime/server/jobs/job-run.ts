@@ -1,61 +1,83 @@
-import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
-import type { JobPaths, JobSubmission } from "../../io/job-folder";
+import { closeSync, existsSync, openSync, rmSync } from "node:fs";
+import { type JobPaths, readEnvironment, readSubmission } from "../../io/job-folder";
 import { programPath } from "../../io/programs";
-import { deferred, settlesWithin } from "../../protocol/deferred";
-import type { JobSupervisorApi } from "../../protocol/worker";
+import { ignore, settlesWithin } from "../../protocol/deferred";
+import type { JobProgress } from "../../protocol/status";
+import { targetName } from "../../protocol/target";
+import type { JobSupervisorApi, JobWarning } from "../../protocol/worker";
+import { ATTACH_LIMIT_S, type Watch } from "../debug/watch";
 import type { Services } from "../services";
-import { Child } from "../workers/child";
-import { capLog, type JobEnding, readEnding } from "./job-files";
+import type { JobRecord } from "../store/records";
+import { Child, type Exit } from "../workers/child";
+import { capLog, type JobEnding, readEnding, readProgress } from "./job-files";
+import { deadlinesOf, refusalAfterTimeout } from "./requeue-policy";
+
+/** Either the job's end, or why it is to run again. */
+export type AttemptEnding = JobEnding | { readonly requeue: JobWarning };
+
+/** The debugger that a job is to wait for. */
+export interface JobDebugging {
+  readonly watch: Watch;
+  readonly stopCondition?: string | undefined;
+}
 
 const CANCEL_GRACE_MS = 1000;
-const LOG_WATCH_MS = 1000;
-const DEBUGGER_LIMIT_S = 60;
+const LOOK_MS = 400;
+/** A job that takes longer than this to hear a warning is not yielding. */
+const HEARING_MS = 1000;
 
-/** One process that runs a job. */
+/** One process that runs one attempt of a job. */
 export class JobRun {
-  readonly ended: Promise<JobEnding>;
-  /** Set once a job that is to be debugged listens for the debugger. */
-  inspectorUrl: string | undefined;
-
+  readonly ended: Promise<AttemptEnding>;
+  progress: JobProgress | null = null;
   /** How many of its requests are waiting for other jobs. */
   waits = 0;
 
   readonly #child: Child;
-  readonly #released = deferred();
   #cancellation: string | undefined;
+  #warning: JobWarning | undefined;
+  #isCheckpointable: boolean | undefined;
+  #wasKilledAfterWarning = false;
 
   /** Throws if the job cannot be started. */
-  constructor(paths: JobPaths, debug: boolean, { workspace, reaper, changes }: Services) {
-    const { cwd } = JSON.parse(readFileSync(paths.submission, "utf8")) as JobSubmission;
-    const env = JSON.parse(readFileSync(paths.environment, "utf8")) as Record<string, string>;
+  constructor(
+    private readonly record: JobRecord,
+    private readonly paths: JobPaths,
+    debugging: JobDebugging | undefined,
+    private readonly services: Services,
+  ) {
+    const [{ cwd }, env, { options }] = [readSubmission(paths), readEnvironment(paths), record];
     if (!existsSync(cwd)) throw new Error(`its working folder ${cwd} no longer exists`);
+    rmSync(paths.requeue, { force: true });
 
-    const api: JobSupervisorApi = {
-      awaitDebugger: async (url) => {
-        this.inspectorUrl = url;
-        changes.notify();
-        if (await settlesWithin(this.#released.promise, DEBUGGER_LIMIT_S * 1000)) return;
-        await this.cancel(`No debugger attached within ${DEBUGGER_LIMIT_S} s.`);
-      },
-    };
-    const args = [programPath("job"), paths.folder, "--supervised", ...(debug ? ["--debug"] : [])];
-    const output = [openSync(paths.stdout, "a", 0o600), openSync(paths.stderr, "a", 0o600)] as const;
+    const api: JobSupervisorApi = { awaitDebugger: (url) => this.#awaitDebugger(url, debugging as JobDebugging) };
+    const args = [
+      programPath("job"),
+      paths.folder,
+      `--attempt=${record.attempt}`,
+      "--supervised",
+      ...(debugging ? ["--debug"] : []),
+    ];
+    const output = [
+      openSync(paths.stdout, "a", 0o600),
+      openSync(options.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600),
+    ] as const;
     try {
-      this.#child = new Child({ args, cwd, env, output, api }, reaper);
+      this.#child = new Child({ args, cwd, env, output, api }, services.reaper);
     } finally {
       output.forEach(closeSync);
     }
 
-    const logWatch = setInterval(() => [paths.stdout, paths.stderr].forEach(capLog), LOG_WATCH_MS);
-    this.ended = this.#child.exited.then(({ code, description }): JobEnding => {
-      clearInterval(logWatch);
-      this.#released.resolve();
-      // A result can be large, and there is no need to read it only to learn that it is one.
-      if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };
-      const written = readEnding(paths, workspace.root);
-      if (written) return written;
-      if (this.#cancellation !== undefined) return { state: "CANCELLED", message: this.#cancellation };
-      return { state: "FAILED", message: `its process ${description} before the function returned.` };
+    // Time at a breakpoint is not the job's own, so one that is being debugged has no limit.
+    const deadlines = debugging ? undefined : deadlinesOf(options);
+    const timers = [
+      setInterval(() => this.#look(), LOOK_MS),
+      deadlines && setTimeout(() => void this.#warn("timeout"), deadlines.warnMs),
+      deadlines && setTimeout(() => this.#killAfterWarning("timeout"), deadlines.killMs),
+    ];
+    this.ended = this.#child.exited.then((exit) => {
+      timers.forEach(clearTimeout);
+      return this.#endingOf(exit);
     });
   }
 
@@ -63,20 +85,84 @@ export class JobRun {
     return this.#child.pid;
   }
 
-  /** Lets a job that waits for its debugger begin. */
-  release(): void {
-    this.#released.resolve();
-  }
-
   async cancel(why = ""): Promise<void> {
     this.#cancellation ??= why;
     this.#child.kill("SIGINT");
     await settlesWithin(this.ended, CANCEL_GRACE_MS);
-    await this.kill();
-  }
-
-  async kill(): Promise<void> {
     this.#child.kill();
     await this.ended;
+  }
+
+  /** Ends the attempt, after it has had up to this long to save a checkpoint. */
+  async preempt(limitMs: number): Promise<void> {
+    await settlesWithin(this.#warn("preemption"), HEARING_MS);
+    if (this.#isCheckpointable) await settlesWithin(this.ended, limitMs);
+    this.#killAfterWarning("preemption");
+    await this.ended;
+  }
+
+  async #warn(warning: JobWarning): Promise<void> {
+    this.#warning = warning;
+    await this.#child.peer
+      .request("warn", warning)
+      .then((answer) => (this.#isCheckpointable = answer as boolean), ignore);
+  }
+
+  #killAfterWarning(warning: JobWarning): void {
+    this.#warning = warning;
+    this.#wasKilledAfterWarning = true;
+    this.#child.kill();
+  }
+
+  async #awaitDebugger(url: string, { watch, stopCondition }: JobDebugging): Promise<void> {
+    const { id, code, debug } = this.record;
+    // Ending the session ends a job that was run for its sake, as it would a program that the debugger had launched.
+    const cancel = (why?: string): void => void (debug && this.cancel(why));
+    watch.ended.addEventListener("abort", () => cancel());
+    const isAttached = await watch.attach({
+      target: {
+        pid: this.pid as number,
+        title: `${id} ${targetName(code)}`,
+        bundles: this.paths.bundle,
+        job: { id, stopCondition },
+      },
+      exited: this.#child.exited,
+      open: () => Promise.resolve(url),
+      close: () => this.#child.peer.request("closeInspector"),
+    });
+    if (isAttached) return;
+    if (debug) await this.cancel(watch.ended.aborted ? "" : `No debugger attached within ${ATTACH_LIMIT_S} s.`);
+    else await this.#child.peer.request("closeInspector");
+  }
+
+  #look(): void {
+    [this.paths.stdout, this.paths.stderr].forEach(capLog);
+    const progress = readProgress(this.paths);
+    if (JSON.stringify(progress) === JSON.stringify(this.progress)) return;
+    this.progress = progress;
+    this.services.changes.notify();
+  }
+
+  #endingOf({ code, signal, description }: Exit): AttemptEnding {
+    const { paths, record } = this;
+    // A result can be large, and there is no need to read it only to learn that it is one.
+    if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };
+    const written = readEnding(paths, this.services.workspace.root);
+    // The interrupt of a cancellation also reaches the job's children, whose end may make it throw.
+    if (this.#cancellation !== undefined && written?.state !== "DONE")
+      return { state: "CANCELLED", message: this.#cancellation };
+    if (written) return written;
+    if (!this.#wasKilledAfterWarning && !existsSync(paths.requeue)) {
+      const hint = signal === "SIGKILL" || signal === "SIGABRT" ? " It may have run out of memory." : "";
+      return { state: "FAILED", message: `its process ${description} before the function returned.${hint}` };
+    }
+    if (this.#warning !== "timeout") return { requeue: "preemption" };
+    const timedOut = {
+      timeouts: record.timeouts,
+      hasCheckpoint: existsSync(paths.checkpoint),
+      isCheckpointable: this.#isCheckpointable,
+    };
+    const refusal = refusalAfterTimeout(timedOut, record.options);
+    return refusal === undefined ? { requeue: "timeout" } : { state: "TIMEOUT", message: refusal };
   }
 }

@@ -46,6 +46,7 @@ export class PoolLeases {
       shared: false,
       log: POOL_LOG,
       maxRestarts: 0,
+      origin: session.name,
     });
     this.#workers.set(id, worker);
     const disown = session.own(() => void worker.kill("the process that used it has ended."));
@@ -59,6 +60,8 @@ export class PoolLeases {
 
   async release({ id, isOrderly }: Params<"pool.release">): Promise<void> {
     if (isOrderly) return this.#workers.get(id)?.stop("leaving", CLEAN_UP_MS);
+    // A call that has timed out may only be waiting at a breakpoint.
+    await this.#workers.get(id)?.worker?.untilNotDebugged();
     await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");
   }
 

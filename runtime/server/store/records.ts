@@ -1,5 +1,11 @@
 import * as z from "zod";
-import { actorOptions, autoscalingOptions, batcherOptions, deploymentOptions } from "../../protocol/option-schemas";
+import {
+  actorOptions,
+  autoscalingOptions,
+  batcherOptions,
+  deploymentOptions,
+  jobOptions,
+} from "../../protocol/option-schemas";
 import { pipelineInfo } from "../../protocol/pipeline-schema";
 import type { WireError } from "../../protocol/wire-error";
 
@@ -103,8 +109,14 @@ const batcher = z.object({ id: fileSafe, name: z.string(), options: batcherOptio
 const job = z.object({
   id: fileSafe,
   code,
+  array: z.object({ id: fileSafe, index: z.int() }).optional(),
+  label: z.string().default(""),
+  options: jobOptions.default({}),
   cpus: z.int(),
+  /** Whether it is run for a debugger's sake, and ends with that. */
   debug: z.boolean(),
+  attempt: z.int().default(1),
+  timeouts: z.int().default(0),
   state: z.enum(["QUEUED", "RUNNING", "DONE", "FAILED", "CANCELLED", "TIMEOUT"]),
   message: z.string(),
   location: location.optional(),
@@ -123,6 +135,7 @@ export const stateSchema = z.object({
   batchers: z.array(batcher),
   pipelines: z.array(pipelineInfo).default([]),
   jobs: z.array(job),
+  counters: z.array(z.object({ id: z.literal("jobs"), last: z.int() })).default([]),
   listeners: z.array(listener),
   declarations: z.array(declaration),
 });
@@ -146,6 +159,7 @@ export function emptyState(): State {
     batchers: [],
     pipelines: [],
     jobs: [],
+    counters: [],
     listeners: [],
     declarations: [],
   };

@@ -59,7 +59,9 @@ export class Seat {
 
   /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
   async stop(reason: StopReason, limitMs: number): Promise<void> {
-    if (!(await settlesWithin(this.worker.ask("stop", this.address, reason), limitMs))) return this.evict();
+    const stopped = this.worker.ask("stop", this.address, reason);
+    if (!(await (reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs))))
+      return this.evict();
     if (!this.#leave() || this.room.isOpen) return;
     this.worker.ask("leave").catch(ignore);
     await settlesWithin(this.worker.exited, PROMPT_MS);
@@ -73,7 +75,7 @@ export class Seat {
 
   async #evict(): Promise<void> {
     if (!this.#leave()) return;
-    if (this.room.isOpen && (await settlesWithin(this.worker.ask("remove", this.address), STUCK_MS))) return;
+    if (this.room.isOpen && (await this.worker.within(this.worker.ask("remove", this.address), STUCK_MS))) return;
     const isStuck = this.room.isOpen;
     this.room.isOpen = false;
     await this.worker.kill(

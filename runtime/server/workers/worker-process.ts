@@ -1,6 +1,7 @@
 import { lastLines } from "../../io/log-reader";
 import { programPath } from "../../io/programs";
 import type { Workspace } from "../../io/workspace";
+import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
 import { hasCode, troupeError } from "../../protocol/errors";
 import { type HostReport, type SupervisorApi, WORKER_TUNING, type WorkerApi } from "../../protocol/worker";
 import type { LogWriter } from "../logs";
@@ -9,6 +10,7 @@ import type { Reaper } from "./reaper";
 
 const TAIL_BYTES = 64 * 1024;
 const TAIL_LINES = 20;
+const BUSY_MS = 1000;
 
 export interface WorkerExit extends Exit {
   /** The end of its log. */
@@ -28,6 +30,7 @@ export class WorkerProcess {
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
   #killedFor: string | undefined;
+  #inspectorUrl: Deferred<string> | undefined;
   #log: LogWriter | undefined;
 
   constructor(
@@ -78,6 +81,28 @@ export class WorkerProcess {
     }
   }
 
+  /** Gives the URL for a debugger. */
+  async openInspector(): Promise<string> {
+    const asked = this.ask("openInspector");
+    if (process.platform === "win32" || (await settlesWithin(asked, BUSY_MS)) || this.pid === null) return asked;
+    // Node itself answers this signal, whatever the code is doing, and prints the URL.
+    const printed = (this.#inspectorUrl = deferred<string>());
+    process.kill(this.pid, "SIGUSR1");
+    return Promise.race([asked, printed.promise]);
+  }
+
+  async untilNotDebugged(): Promise<void> {
+    while (this.isDebugged && !this.hasExited) await settlesWithin(this.exited, BUSY_MS);
+  }
+
+  /** Like `settlesWithin`, but the limit does not run out for a process that may be paused in a debugger. */
+  async within(promise: Promise<unknown>, limitMs: number): Promise<boolean> {
+    if (await settlesWithin(promise, limitMs)) return true;
+    if (!this.isDebugged) return false;
+    await Promise.race([this.untilNotDebugged(), promise.catch(ignore)]);
+    return settlesWithin(promise, limitMs);
+  }
+
   /** `description` replaces "was killed by SIGKILL" for those who lose something by it. */
   async kill(description?: string): Promise<void> {
     this.#killedFor = description;
@@ -92,6 +117,8 @@ export class WorkerProcess {
         .match(/^Debugger (attached|ending)/gm)
         ?.at(-1);
       if (news) this.isDebugged = news.endsWith("attached");
+      const url = /^Debugger listening on (ws:\/\/127\.0\.0\.1:\d+\/[\w-]+)/m.exec(chunk.toString())?.[1];
+      if (url) this.#inspectorUrl?.resolve(url);
     }
     this.#log?.write(chunk);
     this.#tail.push(chunk);

@@ -1,10 +1,13 @@
-import { type Counts, latencyBucket, type ReplicaActivity } from "../../protocol/metrics";
+import { type Counts, latencyBucket, type ReplicaActivity, type ReplicaFailure } from "../../protocol/metrics";
 import type { BatchWatcher } from "../../sdk/process-context";
+
+const MAX_FAILURES = 3;
 
 /** Counts what a replica does between two reports. */
 export class Activity implements BatchWatcher {
   #requests = 0;
   #errors = 0;
+  readonly #failures: ReplicaFailure[] = [];
   #latencies: Counts = {};
   #batchSizes: Counts = {};
   readonly #batchLimits = new Set<Parameters<BatchWatcher["configured"]>[0]>();
@@ -34,10 +37,11 @@ export class Activity implements BatchWatcher {
     this.changed();
   }
 
-  finished(elapsedMs: number, hasFailed: boolean): void {
+  /** `describeFailure` is given for a request that failed, and asked only for the first few. */
+  finished(elapsedMs: number, hasFailed: boolean, describeFailure?: () => ReplicaFailure): void {
     const bucket = latencyBucket(elapsedMs);
     this.#requests++;
-    if (hasFailed) this.#errors++;
+    if (hasFailed && this.#errors++ < MAX_FAILURES && describeFailure) this.#failures.push(describeFailure());
     this.#latencies[bucket] = (this.#latencies[bucket] ?? 0) + 1;
   }
 
@@ -47,6 +51,7 @@ export class Activity implements BatchWatcher {
       ongoing,
       requests: this.#requests,
       errors: this.#errors,
+      failures: this.#failures.splice(0),
       latencies: this.#latencies,
       batchSizes: this.#batchSizes,
     };

@@ -10,12 +10,13 @@ import { SystemMethod } from "../../protocol/system-methods";
 import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "../../protocol/worker";
 import type { Probe } from "../../sdk/calls/run";
 import { processContext } from "../../sdk/process-context";
+import { userCodeFailed } from "../../sdk/user-errors";
 import { Instance, type InstanceSpec } from "../actors/instance";
 import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
-import { userCodeFailed } from "../../sdk/user-errors";
 import { Reporter } from "../reporter";
 import { Activity } from "./activity";
+import { failureOf } from "./failures";
 import { toHttpResponse, toRequest } from "./http";
 
 /** Serves the calls and HTTP requests of one replica, up to its limit, however many callers it has. */
@@ -42,7 +43,7 @@ export class ReplicaHost implements Host {
       rules: { maxConcurrency: Infinity },
       ...services.start,
     };
-    this.#instance = new Replica(instanceSpec, (call, hasFailed) => this.#finished(call, hasFailed));
+    this.#instance = new Replica(instanceSpec, (call, failure) => this.#finished(call, failure));
     this.#reporter = new Reporter(services, () => this.#report());
     processContext.application = spec.application;
     processContext.batchWatcher = this.#activity;
@@ -99,7 +100,7 @@ export class ReplicaHost implements Host {
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
     // The mailbox may have refused it without running it.
-    if (call.isAnswered) this.#finished(call, true);
+    if (call.isAnswered) this.#finished(call, "refused");
   }
 
   probe(call: IncomingCall, probe: Probe): void {
@@ -118,11 +119,13 @@ export class ReplicaHost implements Host {
     this.#reporter.stop();
   }
 
-  #finished(call: IncomingCall, hasFailed: boolean): void {
+  /** `failure` is the answer of a request that failed. */
+  #finished(call: IncomingCall, failure: Uint8Array | "refused" | undefined): void {
     const startedMs = this.#ongoing.get(call);
     if (startedMs === undefined) return;
     this.#ongoing.delete(call);
-    this.#activity.finished(performance.now() - startedMs, hasFailed);
+    const describe = failure instanceof Uint8Array ? () => failureOf(call, failure) : undefined;
+    this.#activity.finished(performance.now() - startedMs, failure !== undefined, describe);
     if (this.#refused.size > 0) this.#announceRoom();
   }
 
@@ -142,7 +145,7 @@ class Replica extends Instance {
 
   constructor(
     spec: InstanceSpec,
-    private readonly onFinish: (call: IncomingCall, hasFailed: boolean) => void,
+    private readonly onFinish: (call: IncomingCall, failure: Uint8Array | undefined) => void,
   ) {
     super(spec);
   }
@@ -154,7 +157,7 @@ class Replica extends Instance {
   override finish(call: IncomingCall, frame: Uint8Array): void {
     const hasFailed = !call.isCancelled && (kindOf(frame) === Frame.error || this.#serverErrors.has(call));
     super.finish(call, frame);
-    this.onFinish(call, hasFailed);
+    this.onFinish(call, hasFailed ? frame : undefined);
   }
 
   async #answer(call: IncomingCall): Promise<unknown> {

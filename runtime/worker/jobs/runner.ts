@@ -1,49 +1,147 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { renameWithRetriesSync, temporaryName } from "../../io/atomic-file";
-import type { JobOutcome, JobPaths, JobSubmission } from "../../io/job-folder";
+import { writeFileSync } from "node:fs";
+import { inspect } from "node:util";
+import { writeFileAtomicSync } from "../../io/atomic-file";
+import { type JobCheckpoint, type JobOutcome, type JobPaths, type JobSubmission } from "../../io/job-folder";
 import { sendableThrown } from "../../io/thrown";
 import { decodeValue } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
-import { isClass, type Method } from "../../protocol/classes";
 import { troupeError } from "../../protocol/errors";
+import type { HandleRef } from "../../protocol/handle-ref";
+import { Scrubber } from "../../protocol/secrets";
 import { trimHostFrames } from "../../protocol/stack";
 import { formatTarget } from "../../protocol/target";
+import type { JobWarning } from "../../protocol/worker";
+import { loadExport } from "../../sdk/bundles";
 import { homeClient } from "../../sdk/connect";
-import { loadExport } from "../loader";
+import { type Callable, callableOf, perform } from "../../sdk/jobs/callable";
+import { filesOf } from "../../sdk/jobs/job";
+import { brief } from "../../sdk/jobs/snapshot";
+import { processContext } from "../../sdk/process-context";
+import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
+import { ProgressFile } from "./progress-file";
+import { ReportMaker } from "./report-maker";
+import { callOnScratch } from "./scratch-call";
+import type { ThrowRecorder } from "./throw-recorder";
 
-/** Runs the job in a folder, writes its outcome there and ends the process. `prepare` runs before any user code. */
-export function runJob(paths: JobPaths, prepare: (submission: JobSubmission) => Promise<void>): void {
-  const finish = (outcome: JobOutcome): never => {
-    const temporary = temporaryName(paths.result);
-    writeFileSync(temporary, encodeValue(outcome, "result"), { mode: 0o600, flush: true });
-    renameWithRetriesSync(temporary, paths.result);
-    return process.exit(outcome.ok ? 0 : 1);
-  };
-  const fail = (error: unknown): void => {
-    trimHostFrames(error);
-    console.error(error);
-    finish({ ok: false, error: sendableThrown(error) });
-  };
+const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
-  // Nothing here catches. A debugger stops at a throw only if it can see that no handler awaits it, so the failure has
-  // to arrive as an unhandled one.
-  process.on("unhandledRejection", fail).on("uncaughtException", fail);
-  process.on("beforeExit", () => {
-    fail(troupeError("JOB_UNCOMPLETED", "The job waits for a promise that nothing is left to settle."));
-  });
+/** Runs one attempt of the job in a folder, writes down how it ended, and ends the process. */
+export class JobRunner {
+  readonly #scrubber = Scrubber.of(process.env);
+  /** The reason why there is none, where there is none. */
+  #recorder: ThrowRecorder | string = "the job's code had not begun";
+  /** What this attempt runs, before the job has had a chance to change it. */
+  #encodedCall: Uint8Array | undefined;
+  #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
+  #warning: JobWarning | undefined;
 
-  async function run(): Promise<void> {
-    const submission = JSON.parse(readFileSync(paths.submission, "utf8")) as JobSubmission;
-    await prepare(submission);
-    const job = await loadExport(paths.bundle, submission.code);
-    if (typeof job !== "function" || isClass(job)) {
-      throw troupeError(
-        "INVALID_TARGET",
-        `${formatTarget(submission.code)} is not a function, so it cannot run as a job.`,
-      );
-    }
-    const args = decodeValue(Buffer.from(submission.args, "base64"), (ref) => homeClient().handle(ref)) as unknown[];
-    finish({ ok: true, value: await (job as Method)(...args) });
+  constructor(
+    private readonly paths: JobPaths,
+    private readonly submission: JobSubmission,
+    attempt: number,
+  ) {
+    const progress = new ProgressFile(paths.progress);
+    processContext.job = {
+      ...{ id: submission.id, cluster: "local", array: submission.array, attempt, paths: filesOf(paths) },
+      progress: (latest) => progress.set(latest),
+      saveCheckpoint: (given) => {
+        const checkpoint = given ?? this.#ownCheckpoint();
+        if (checkpoint !== null) this.#save(checkpoint);
+      },
+    };
   }
-  setImmediate(() => void run());
+
+  /** `prepare` runs before any of the user's code, and gives the recorder or the reason why there is none. */
+  start(prepare: (scrubber: Scrubber) => Promise<ThrowRecorder | string>): void {
+    // Nothing here catches. A debugger stops at a throw only if it can see that no handler awaits it, so the failure has
+    // to arrive as an unhandled one.
+    process
+      .on("unhandledRejection", (error) => this.#fail(error))
+      .on("uncaughtException", (error) => this.#fail(error));
+    process.on("beforeExit", () =>
+      this.#fail(troupeError("JOB_UNCOMPLETED", "The job waits for a promise that nothing is left to settle.")),
+    );
+    const run = async (): Promise<void> => {
+      this.#recorder = await prepare(this.#scrubber);
+      this.#finish({ ok: true, value: await this.#perform() });
+    };
+    setImmediate(() => void run());
+  }
+
+  /** Has a job that can do so save a checkpoint and leave. Says whether it will. */
+  warn(warning: JobWarning): boolean {
+    if (!this.#current?.callable.self.checkpoint) return false;
+    if (!this.#warning) setImmediate(() => void this.#leave(warning));
+    this.#warning ??= warning;
+    return true;
+  }
+
+  async #perform(): Promise<unknown> {
+    const { paths, submission } = this;
+    const { code, root, scratch } = submission;
+    const call = readCheckpoint(paths, revive) ?? {
+      args: decodeValue(Buffer.from(submission.args, "base64"), revive) as unknown[],
+    };
+    this.#encodedCall = encodeValue(call.args, "args");
+    const entry = await loadExport(paths.bundle, code);
+    const name = formatTarget(call.target ?? code);
+    if (scratch) return await callOnScratch(entry, name, [...call.args], scratch, revive);
+    const callable = callableOf(call.target ? exportInBundle(call.target, root) : entry, name);
+    if (callable.isInstance && "state" in call) callable.self.state = call.state;
+    this.#current = { call, callable };
+    return await perform(callable, call.args);
+  }
+
+  #ownCheckpoint(): unknown {
+    const { call, callable } = this.#current ?? {};
+    if (call && callable?.self.checkpoint) return callable.self.checkpoint(...call.args);
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      "This job has no checkpoint() of its own. Pass one, as in saveCheckpoint({ args: [step] }).",
+    );
+  }
+
+  #save(checkpoint: unknown): void {
+    writeCheckpoint(this.paths, checkpoint, this.#current?.call ?? { args: [] }, this.submission.root);
+  }
+
+  async #leave(warning: JobWarning): Promise<void> {
+    // The job goes on at each turn of the event loop, so a checkpoint that is ready at once is saved at once.
+    const given = this.#ownCheckpoint();
+    const checkpoint: unknown = given instanceof Promise ? await given : given;
+    if (checkpoint === null) {
+      const when = warning === "timeout" ? "at its time limit" : "when it was pre-empted";
+      const error = troupeError("JOB_UNCOMPLETED", `its checkpoint() declined to go on ${when}, by returning null.`);
+      return this.#finish({ ok: false, error, isTimeout: warning === "timeout" });
+    }
+    this.#save(checkpoint);
+    writeFileSync(this.paths.requeue, warning);
+    process.exit(0);
+  }
+
+  #fail(error: unknown): void {
+    if (typeof this.#recorder !== "string") this.#recorder.stop();
+    trimHostFrames(error);
+    try {
+      const { id, code } = this.submission;
+      const args = this.#encodedCall ? (decodeValue(this.#encodedCall) as unknown[]) : [];
+      const maker = new ReportMaker(this.paths.bundle, this.#scrubber, this.#recorder);
+      writeFileAtomicSync(
+        this.paths.report,
+        maker.json({ id, target: formatTarget(code), error, args, method: this.#current?.callable.method }),
+      );
+    } catch (cause) {
+      console.error("[troupe] The failure report could not be made:", cause);
+    }
+    console.error(this.#scrubber.scrub(typeof error === "string" ? error : inspect(error)));
+    this.#finish({ ok: false, error: sendableThrown(error) });
+  }
+
+  #finish(outcome: JobOutcome): never {
+    const bytes = encodeValue(outcome, "result");
+    if (outcome.ok && outcome.value !== undefined)
+      writeFileSync(this.paths.brief, brief([outcome.value], Scrubber.of(process.env, { all: true })), { mode: 0o600 });
+    writeFileAtomicSync(this.paths.result, bytes);
+    return process.exit(outcome.ok ? 0 : 1);
+  }
 }

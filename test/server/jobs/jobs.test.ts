@@ -123,7 +123,7 @@ describe("jobs", () => {
     await until(() => !isAlive(first));
     project.write({ "crash.open": "" });
     assert.deepEqual(await results, [`${project.root}/crash`, "queued"]);
-    assert.match((await running.stderr())!, /runs again from the start/);
+    assert.match((await running.stderr())!, /pre-empted, and runs again from the start/);
   });
 
   it("can be run from their folder alone, with no runtime", async () => {

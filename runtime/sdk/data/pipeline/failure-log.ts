@@ -1,14 +1,18 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
+import { type FailedCall, failedCallPath } from "../../../io/job-folder";
+import { encodeValue } from "../../../io/value-writer";
 import { codeOf, messageOf, TroupeError, troupeError } from "../../../protocol/errors";
 import { firstLine } from "../../../protocol/format";
 import type { FailedRow } from "../../../protocol/pipeline";
 import { describeThrown, locationOf } from "../../../protocol/stack";
+import { environmentIn } from "../../process-context";
 import { formatByName } from "../formats/input-files";
 import { rowJson } from "../formats/json-writer";
 import { type InputFile, splitOrigin } from "../formats/part";
 import type { Placed } from "./crew";
+import { toColumns } from "./row-values";
 import { UNKNOWN_ORIGIN } from "./step-run";
 import type { RowFailure } from "./task";
 
@@ -27,6 +31,7 @@ export class FailureLog {
     private readonly folder: string,
     private readonly root: string,
     private readonly steps: ReadonlyMap<string, Placed>,
+    private readonly namespace: string,
   ) {
     this.path = join(folder, "failures.jsonl");
   }
@@ -43,7 +48,13 @@ export class FailureLog {
           MAX_MESSAGE_LENGTH,
         );
         if (this.listed.length < MAX_LISTED || failure.isFatal)
-          this.listed.push({ place: this.#placeOf(origin), step, message, location: locationOf(error) });
+          this.listed.push({
+            place: this.#placeOf(origin),
+            step,
+            message,
+            location: locationOf(error),
+            bundle: this.#saveCall(failure),
+          });
         const details =
           error instanceof Error
             ? {
@@ -83,6 +94,25 @@ export class FailureLog {
     const subject = how === "batch" ? "for the batch that begins here, though for none of its rows alone, " : "";
     const message = `${place}: ${subject}${name} threw ${describeThrown(error, this.root)}\n${advice}`;
     return troupeError("ROW_FAILED", message, { cause: error, location: locationOf(error) });
+  }
+
+  /** Saves the call that the next listed row made, for a debugger to repeat. Gives its bundle if it could. */
+  #saveCall({ step: id, row, error, how }: RowFailure): string | undefined {
+    const { code, kind, format, args } = this.steps.get(id)?.step ?? {};
+    if (!code || how === "batch") return undefined;
+    const base64 = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString("base64");
+    const input = kind !== "mapBatches" ? row : format === "columns" ? toColumns([row]) : [row];
+    const scratch = { args: base64(args), errorMessage: messageOf(error) };
+    const call: FailedCall = {
+      code,
+      args: base64(encodeValue([input], "row")),
+      scratch,
+      cwd: process.cwd(),
+      env: environmentIn(this.namespace),
+    };
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    writeFileSync(failedCallPath(this.folder, this.listed.length), JSON.stringify(call), { mode: 0o600 });
+    return code.bundle;
   }
 
   #nameOf({ step }: RowFailure): string {

@@ -74,6 +74,7 @@ export class PipelineRun {
       client.workspace.pipelineFolder(this.progress.id),
       client.workspace.root,
       this.#crew.placed,
+      namespace,
     );
     this.#maxBytes = (options.maxMemoryMb ?? DEFAULT_MEMORY_MB) * 2 ** 20;
     this.progress.details = () => ({

@@ -1,0 +1,43 @@
+import * as vscode from "vscode";
+import { hasCode } from "../../runtime/protocol/errors";
+import type { Job } from "../../runtime/sdk/jobs/job";
+import type { Actions } from "../notifier";
+import { jobRow } from "../tree/job-rows";
+import { working } from "./prompts";
+import type { Tools } from "./tools";
+
+/** Says what came of a job, whenever it ends. */
+export async function tellOutcome(
+  { notifier, logs, monitor }: Tools,
+  job: Job,
+  name: string,
+  wasDebugged = false,
+): Promise<void> {
+  const actions: Actions = { "Show Log": () => logs.show(monitor.client, job.jobId) };
+  try {
+    notifier.value(name, await job.result(), actions);
+  } catch (error) {
+    // The user who cancelled the job or stopped the runtime knows about it.
+    if (job.state === "CANCELLED" || hasCode(error, "RUNTIME_STOPPED", "CLOSED")) return;
+    const run = (command: string) => () => vscode.commands.executeCommand(command, jobRow(job.tracker.info));
+    notifier.failure(
+      error,
+      wasDebugged ? actions : { ...actions, Report: run("troupe.showReport"), Debug: run("troupe.debugFailure") },
+    );
+  }
+}
+
+/** Has `submit` make a job that waits for this watch, and attaches the debugger to it. */
+export async function debugJob(tools: Tools, name: string, submit: (watch: string) => Promise<Job>): Promise<void> {
+  const watch = await tools.attacher.watch(tools.monitor.client, { kind: "program" });
+  try {
+    const job = await working(`Starting ${name} in the debugger`, () => submit(watch.id));
+    void tellOutcome(tools, job, name, true).finally(() => watch.end());
+  } catch (error) {
+    watch.end();
+    throw error;
+  }
+  // The editor opens this view by itself only for a window's first session, and the locals are in it.
+  await watch.attached;
+  await vscode.commands.executeCommand("workbench.view.debug");
+}

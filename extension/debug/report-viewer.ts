@@ -1,0 +1,123 @@
+import * as vscode from "vscode";
+import type { SourceLocation } from "../../runtime/protocol/errors";
+import { firstLine } from "../../runtime/protocol/format";
+import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/protocol/report";
+import { formatLocation } from "../../runtime/protocol/stack";
+import { shortened } from "../plain-text";
+import type { Row } from "../tree/row";
+
+const SCHEME = "troupe-report";
+
+interface Shown {
+  readonly text: string;
+  readonly row: Row;
+  /** Each frame by the place that the text gives for it, with the path of its source as it ran. */
+  readonly frames: ReadonlyMap<string, ReportedFrame>;
+  readonly message: string;
+}
+
+/** Shows a failure report beside the source, with the failing line marked for as long as the report is open. */
+export class ReportViewer
+  implements vscode.TextDocumentContentProvider, vscode.DocumentLinkProvider, vscode.CodeLensProvider, vscode.Disposable
+{
+  readonly #shown = new Map<string, Shown>();
+  readonly #mark = vscode.window.createTextEditorDecorationType({
+    isWholeLine: true,
+    backgroundColor: new vscode.ThemeColor("testing.message.error.lineBackground"),
+    overviewRulerColor: new vscode.ThemeColor("editorError.foreground"),
+    after: { color: new vscode.ThemeColor("editorError.foreground"), margin: "0 0 0 2em" },
+  });
+  readonly #subscriptions = [
+    this.#mark,
+    vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
+    vscode.languages.registerDocumentLinkProvider({ scheme: SCHEME }, this),
+    vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
+    vscode.window.onDidChangeVisibleTextEditors(() => this.#markFailingLine()),
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === SCHEME && this.#shown.delete(uri.toString())),
+  ];
+
+  /** `pathOf` gives the file that holds a source as it was when the job was submitted. */
+  async show(report: FailureReport, row: Row, root: string, pathOf: (file: string) => string): Promise<void> {
+    const all = [report, ...report.causes].flatMap(({ frames }) => frames);
+    const frames = new Map(all.map((frame) => [formatLocation(frame, root), { ...frame, file: pathOf(frame.file) }]));
+    const isEdited = all.some(({ file }) => pathOf(file) !== file);
+    const note = isEdited
+      ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
+      : "";
+    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${report.id} report.log` });
+    this.#shown.set(uri.toString(), {
+      text: `${reportText(report, root, { withSource: false })}\n${note}`,
+      row,
+      frames,
+      message: `${report.error.name}: ${report.error.message}`,
+    });
+
+    const [top] = frames.values();
+    if (top)
+      await vscode.window.showTextDocument(vscode.Uri.file(top.file), {
+        viewColumn: vscode.ViewColumn.One,
+        selection: rangeOf(top),
+        preserveFocus: true,
+      });
+    await vscode.window.showTextDocument(uri, {
+      viewColumn: top ? vscode.ViewColumn.Two : undefined,
+      preserveFocus: true,
+    });
+    this.#markFailingLine();
+  }
+
+  provideTextDocumentContent(uri: vscode.Uri): string {
+    return this.#shown.get(uri.toString())?.text ?? "Click the job in the Troupe view to see its report again.\n";
+  }
+
+  provideDocumentLinks(document: vscode.TextDocument): vscode.DocumentLink[] {
+    const { text = "", frames } = this.#shown.get(document.uri.toString()) ?? {};
+    return text.split("\n").flatMap((line, index) => {
+      const [place = "", frame] =
+        (line.startsWith("at ") && [...(frames ?? [])].find(([each]) => line.endsWith(`(${each})`))) || [];
+      const target = frame && vscode.Uri.file(frame.file).with({ fragment: `${frame.line},${frame.column}` });
+      return target
+        ? new vscode.DocumentLink(
+            new vscode.Range(index, line.length - place.length - 1, index, line.length - 1),
+            target,
+          )
+        : [];
+    });
+  }
+
+  provideCodeLenses({ uri }: vscode.TextDocument): vscode.CodeLens[] {
+    const row = this.#shown.get(uri.toString())?.row;
+    const actions = {
+      "$(debug-alt) Debug This Failure": "troupe.debugFailure",
+      Rerun: "troupe.rerunJob",
+      "Show Logs": "troupe.showLogs",
+    };
+    return row
+      ? Object.entries(actions).map(
+          ([title, command]) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), { title, command, arguments: [row] }),
+        )
+      : [];
+  }
+
+  dispose(): void {
+    for (const subscription of this.#subscriptions) subscription.dispose();
+  }
+
+  #markFailingLine(): void {
+    const editors = vscode.window.visibleTextEditors;
+    const visible = editors.flatMap(({ document }) => this.#shown.get(document.uri.toString()) ?? []);
+    for (const editor of editors) {
+      const marks = visible.flatMap(({ frames, message }) => {
+        const [top] = frames.values();
+        return top?.file === editor.document.uri.fsPath
+          ? { range: rangeOf(top), renderOptions: { after: { contentText: shortened(firstLine(message), 120) } } }
+          : [];
+      });
+      editor.setDecorations(this.#mark, marks);
+    }
+  }
+}
+
+function rangeOf({ line, column }: SourceLocation): vscode.Range {
+  return new vscode.Range(line - 1, column - 1, line - 1, column - 1);
+}

@@ -1,0 +1,26 @@
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { type ErrorCode, messageOf, type SourceLocation, troupeError } from "../runtime/protocol/errors";
+import { launchEnvironment } from "../runtime/sdk/control/launch";
+import type { RuntimeMonitor } from "./runtime-monitor";
+
+export const CLI_PATH = join(__dirname, "cli.js");
+
+interface Failure {
+  readonly error?: { readonly code: ErrorCode; readonly message: string; readonly location?: SourceLocation };
+}
+
+/** Runs a `troupe` command in the workspace, for work that the extension host must not do, and gives its JSON object. */
+export async function runCli<T extends object>(monitor: RuntimeMonitor, args: readonly string[]): Promise<T> {
+  const [launcher, { root }] = [await monitor.findNode(), monitor.client.workspace];
+  const options = { cwd: root, env: launchEnvironment(launcher), windowsHide: true, maxBuffer: 64 * 2 ** 20 };
+  const output = await new Promise<string>((resolve, reject) => {
+    execFile(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], options, (error, stdout) => {
+      if (stdout.startsWith("{")) resolve(stdout);
+      else reject(troupeError("INTERNAL", `The command's process ended before it did. ${messageOf(error)}`));
+    });
+  });
+  const answer = JSON.parse(output) as T & Failure;
+  if (answer.error) throw troupeError(answer.error.code, answer.error.message, { location: answer.error.location });
+  return answer;
+}

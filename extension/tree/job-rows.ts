@@ -1,0 +1,78 @@
+import { count, formatDuration, jobDuration } from "../../runtime/protocol/format";
+import { arrayNotes, groupJobs, type JobGroup, jobNotes, stateOfAll } from "../../runtime/protocol/job-summary";
+import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/protocol/status";
+import { type Row, stateParts } from "./row";
+
+/** Of an array's failures, this many stand right under it, with its running jobs. All others are folded away by state. */
+const MAX_OPEN_FAILURES = 20;
+const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
+  ["More failures", hasFailed],
+  ["Queued", (state) => state === "QUEUED"],
+  ["Done", (state) => state === "DONE"],
+  ["Cancelled", (state) => state === "CANCELLED"],
+];
+
+/** One row for each submission, the latest first. */
+export function jobRows(jobs: readonly JobInfo[]): Row[] {
+  return groupJobs(jobs)
+    .toReversed()
+    .map((group) => (group.isArray ? arrayRow(group) : jobRow(group.jobs[0])));
+}
+
+export function jobRow(job: JobInfo): Row {
+  const { id, array, label, state, target, message, location } = job;
+  const parts = stateParts(state, [jobDuration(job), ...jobNotes(job)].filter(Boolean), message);
+  return {
+    ...parts,
+    ...(state === "RUNNING" && { tone: "busy" }),
+    ...(hasFailed(state) && { command: "troupe.showReport" }),
+    id: `job/${id}`,
+    subject: { kind: "job", job },
+    label: array ? `${array.index}: ${label}` : `${id} ${nameOf(target)}`,
+    details: array ? [id, ...parts.details] : parts.details,
+    context: !hasEnded(state) ? "job-active" : hasFailed(state) ? "job-failed" : "job-ended",
+    logName: id,
+    target,
+    location,
+  };
+}
+
+function arrayRow({ id, jobs }: JobGroup): Row {
+  const state = stateOfAll(jobs);
+  const failures = jobs.filter((job) => hasFailed(job.state));
+  const open = new Set([...failures.slice(0, MAX_OPEN_FAILURES), ...jobs.filter((job) => job.state === "RUNNING")]);
+  const folds = FOLDS.flatMap(([label, test]): Row | never[] => {
+    const children = jobs.filter((job) => test(job.state) && !open.has(job)).map(jobRow);
+    if (children.length === 0) return [];
+    return {
+      id: `fold/${id}/${label}`,
+      subject: { kind: "section" },
+      label,
+      description: String(children.length),
+      details: [],
+      context: "fold",
+      isCollapsed: true,
+      children,
+    };
+  });
+  const { target, submittedAtMs } = jobs[0];
+  const endedAtMs = jobs.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0);
+  const notes = [...arrayNotes(jobs), ...(hasEnded(state) ? [formatDuration(endedAtMs - submittedAtMs)] : [])];
+  return {
+    ...stateParts(state, notes, ""),
+    ...(state === "RUNNING" && { tone: "busy" }),
+    id: `array/${id}`,
+    subject: { kind: "array", id },
+    label: `${id} ${nameOf(target)}`,
+    description: notes.join(" · "),
+    details: [`An array of ${count(jobs.length, "job")}`, ...notes],
+    context: `array-${hasEnded(state) ? "ended" : "active"}${failures.length > 0 ? "-failures" : ""}`,
+    target,
+    isCollapsed: failures.length === 0,
+    children: [...[...open].map(jobRow), ...folds],
+  };
+}
+
+function nameOf(target: string): string {
+  return target.slice(target.lastIndexOf(":") + 1);
+}

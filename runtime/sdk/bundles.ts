@@ -1,0 +1,68 @@
+import { createRequire, isBuiltin } from "node:module";
+import { dirname, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { hasCode } from "../protocol/errors";
+import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../protocol/host-global";
+import { type CodeRef, exportNotFound } from "../protocol/target";
+import { processContext } from "./process-context";
+import { userCodeFailed } from "./user-errors";
+
+/** Gives bundles what they expect of the process that loads them. `mainFile` is the program, where there is one. */
+export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unknown, mainFile?: string): void {
+  process.setSourceMapsEnabled(true);
+  const host: BundleHost = {
+    sdk: (specifier) => sdk(specifier as SdkSpecifier),
+    module(path, getExports) {
+      const file = resolve(root, path);
+      processContext.modules.push({ file, getExports });
+      return identityOf(file, file === mainFile);
+    },
+  };
+  Reflect.set(globalThis, Symbol.for(HOST_KEY), host);
+}
+
+/** The same for a process that Troupe did not start. Its bundles get the SDK that is built beside this one. */
+export function hostBundlesAsGuest(root: string): void {
+  if (processContext.home) return;
+  hostBundles(root, (specifier) => createRequire(__filename)(`./${specifier.split("/")[1] ?? "index"}.js`));
+}
+
+/** Runs the top level of the bundle at `path`, once in a process, and gives the export that `code` names. */
+export async function loadExport(path: string, code: CodeRef): Promise<unknown> {
+  let namespace: Record<string, unknown>;
+  processContext.loading = code.file;
+  try {
+    namespace = (await import(pathToFileURL(path).href)) as Record<string, unknown>;
+  } catch (cause) {
+    if (hasCode(cause, "STILL_LOADING")) throw cause;
+    throw userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
+  } finally {
+    processContext.loading = undefined;
+  }
+  const exports = exportsOf(namespace);
+  if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
+  return exports[code.exportName];
+}
+
+/** A CommonJS file comes as one default export that holds all the others. */
+function exportsOf(namespace: Record<string, unknown>): Record<string, unknown> {
+  const inner = namespace.default;
+  const isCommonJs =
+    Object.keys(namespace).length === 1 && processContext.modules.some((m) => m.getExports() === inner);
+  if (!isCommonJs) return namespace;
+  const named = { ...(inner as object) };
+  return "__esModule" in Object(inner) ? named : { ...named, default: inner };
+}
+
+function identityOf(filename: string, main: boolean): ModuleIdentity {
+  const url = pathToFileURL(filename).href;
+  const resolvePath = (specifier: string): string => createRequire(filename).resolve(specifier);
+  const resolveUrl = (specifier: string): string => {
+    if (isBuiltin(specifier)) return specifier.replace(/^(node:)?/, "node:");
+    return /^(\.{0,2}\/|\w+:)/.test(specifier)
+      ? new URL(specifier, url).href
+      : pathToFileURL(resolvePath(specifier)).href;
+  };
+  const place = { dirname: dirname(filename), filename };
+  return { ...place, resolve: resolvePath, meta: { ...place, url, main, resolve: resolveUrl } };
+}

@@ -1,0 +1,53 @@
+import { Changes } from "../../protocol/changes";
+import { troupeError } from "../../protocol/errors";
+import { count } from "../../protocol/format";
+import { Queue } from "../../protocol/queue";
+import { aboveZero, checkOptions } from "../calls/call-options";
+import { KeepAlive } from "../calls/keep-alive";
+import type { Job } from "./job";
+
+/**
+ * Gives each job as it ends, in whatever way. After `timeoutS` it throws a `CallTimeoutError`, and the jobs go on.
+ *
+ * @example
+ * for await (const job of asCompleted(jobs)) console.log(job.jobId, job.state);
+ */
+export async function* asCompleted<J extends Job>(
+  jobs: Iterable<J>,
+  options: { timeoutS?: number } = {},
+): AsyncGenerator<J, void> {
+  const { timeoutS } = checkOptions(options, { timeoutS: aboveZero }, "options of asCompleted()");
+  const all = [...new Set(jobs)].map((job) => ({ job, tracker: job.tracker }));
+  const [ended, changes, keepAlive] = [new Queue<J>(), new Changes(), new KeepAlive()];
+  let left = all.length;
+  let failure: { readonly error: unknown } | undefined;
+  const fail = (error: unknown): void => {
+    failure ??= { error };
+    changes.notify();
+  };
+  const giveUp = (): void =>
+    fail(
+      troupeError(
+        "CALL_TIMEOUT",
+        `${count(left - ended.length, "job")} had not ended after ${timeoutS ?? 0} s, and will go on.`,
+      ),
+    );
+  const timer = timeoutS === undefined ? undefined : setTimeout(giveUp, timeoutS * 1000);
+
+  // The waits are in the background so that a caller who leaves the loop can end, while the jobs go on.
+  keepAlive.set(true);
+  for (const { job, tracker } of all)
+    tracker.wait({ background: true }).then(() => (ended.push(job), changes.notify()), fail);
+  try {
+    for (; left > 0;) {
+      await changes.until(() => ended.length > 0 || failure);
+      const job = ended.shift();
+      if (!job) throw failure?.error;
+      left--;
+      yield job;
+    }
+  } finally {
+    clearTimeout(timer);
+    keepAlive.set(false);
+  }
+}

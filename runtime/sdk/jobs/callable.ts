@@ -1,0 +1,30 @@
+import { isClass, type Method } from "../../protocol/classes";
+import { troupeError } from "../../protocol/errors";
+
+/** A job's function, or an instance of its class. */
+export interface Callable {
+  /** What has the hooks and the `state`. */
+  readonly self: { state?: unknown; onStart?: Method; onStop?: Method; checkpoint?: Method };
+  /** The function or method itself, whose source names its parameters. */
+  readonly method: Method;
+  readonly isInstance: boolean;
+}
+
+/** Constructs a class. It catches nothing, so that a debugger can tell that a throw will end the job. */
+export function callableOf(work: unknown, name: string): Callable {
+  if (typeof work !== "function")
+    throw troupeError("INVALID_TARGET", `${name} is not a function or a class, so it cannot run as a job.`);
+  if (!isClass(work)) return { self: work as object, method: work as Method, isInstance: false };
+  const self = new work() as Callable["self"] & { run?: unknown };
+  if (typeof self.run === "function") return { self, method: self.run as Method, isInstance: true };
+  throw troupeError("INVALID_TARGET", `${name} has no run() method, so it cannot run as a job.`);
+}
+
+/** Runs it between its hooks. `onStop` runs only after a success, since a handler around the call would hide its throw from a debugger. */
+export async function perform({ self, method, isInstance }: Callable, args: readonly unknown[]): Promise<unknown> {
+  if (!isInstance) return await method(...args);
+  await self.onStart?.();
+  const value: unknown = await method.apply(self, [...args]);
+  await self.onStop?.();
+  return value;
+}

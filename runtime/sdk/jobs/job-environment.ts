@@ -1,0 +1,116 @@
+import { hostname } from "node:os";
+import { troupeError } from "../../protocol/errors";
+import type { JobProgress } from "../../protocol/status";
+import { processContext } from "../process-context";
+
+/** Where a job keeps its files. */
+export interface JobFiles {
+  readonly folder: string;
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly result: string;
+}
+
+/** What a job's next attempt runs. What is left out stays as it is. */
+export interface Checkpoint {
+  /** Another function or class that the job's code exports. */
+  readonly target?: unknown;
+  readonly args?: readonly unknown[];
+  /** For a class: becomes the new instance's `state`. */
+  readonly state?: unknown;
+}
+
+/** @internal What an executor tells the job that it is running. */
+export interface RunningJob {
+  readonly id: string;
+  readonly cluster: JobEnvironment["cluster"];
+  readonly array: { readonly id: string; readonly index: number } | undefined;
+  readonly attempt: number;
+  readonly paths: JobFiles;
+  progress(progress: JobProgress): void;
+  saveCheckpoint(checkpoint: Checkpoint | undefined): void;
+}
+
+/** @internal */
+export const DEBUG_JOB_VARIABLE = "TROUPE_DEBUG_JOB_ID";
+
+/**
+ * What a job knows about itself. Outside a job the constructor throws.
+ *
+ * @example
+ * const job = new JobEnvironment();
+ * job.reportProgress(epoch / epochs, `loss ${loss}`);
+ */
+export class JobEnvironment {
+  readonly jobId: string;
+  readonly cluster: "local" | "debug" | "ray" | "slurm";
+  /** For a member of an array: the array's id, and its own place in it, from 0. */
+  readonly arrayJobId: string | null;
+  readonly arrayTaskId: number | null;
+  /** From 1. It rises each time that the job is run again after a timeout or a pre-emption. */
+  readonly attempt: number;
+  readonly paths: JobFiles;
+  readonly hostname = hostname();
+  // A job has one task, on one node.
+  readonly hostnames: readonly string[] = [this.hostname];
+  readonly numTasks = 1;
+  readonly numNodes = 1;
+  readonly node = 0;
+  readonly globalRank = 0;
+  readonly localRank = 0;
+
+  readonly #job: RunningJob;
+
+  constructor() {
+    const job = processContext.debugJobs?.get(process.env[DEBUG_JOB_VARIABLE] ?? "") ?? processContext.job;
+    if (!job)
+      throw troupeError(
+        "NO_CONTEXT",
+        'JobEnvironment exists only inside a job. Submit the function to an executor, such as "debug".',
+      );
+    this.#job = job;
+    this.jobId = job.id;
+    this.cluster = job.cluster;
+    this.arrayJobId = job.array?.id ?? null;
+    this.arrayTaskId = job.array?.index ?? null;
+    this.attempt = job.attempt;
+    this.paths = job.paths;
+  }
+
+  /** Shows how far the job has come, from 0 to 1. It is cheap enough to call in a loop, and works in one that never yields. */
+  reportProgress(fraction: number, message = ""): void {
+    if (typeof fraction !== "number" || !(fraction >= 0 && fraction <= 1) || typeof message !== "string")
+      throw troupeError(
+        "INVALID_ARGUMENT",
+        `reportProgress() takes a number from 0 to 1, such as done / total, and a text. It got ${String(fraction)}.`,
+      );
+    this.#job.progress({ fraction, message });
+  }
+
+  /**
+   * Saves a checkpoint now, from which the job goes on if it is timed out or pre-empted. With no argument, it saves
+   * what the job's own `checkpoint()` returns. It is on disk when this returns.
+   */
+  saveCheckpoint(checkpoint?: Checkpoint): void {
+    this.#job.saveCheckpoint(checkpoint);
+  }
+}
+
+/**
+ * A job's class that goes on from its `state`, with the same arguments, after a timeout or a pre-emption.
+ *
+ * @example
+ * export class Training extends Checkpointable {
+ *   state = { epoch: 0 };
+ *   async run(epochs: number) {
+ *     for (; this.state.epoch < epochs; this.state.epoch++) await trainOneEpoch();
+ *   }
+ * }
+ */
+export abstract class Checkpointable {
+  abstract state: unknown;
+
+  checkpoint(...args: unknown[]): Checkpoint | null | Promise<Checkpoint | null> {
+    return { args, state: this.state };
+  }
+}

@@ -1,0 +1,52 @@
+import type { JobOptions } from "../../protocol/options";
+import { Scrubber } from "../../protocol/secrets";
+import type { TargetRef } from "../../protocol/target";
+import type { Client } from "../client";
+import type { Backend, Call } from "./executor";
+import type { Tracker } from "./job";
+import { QueuedJob } from "./queued-job";
+import { brief } from "./snapshot";
+
+/** The folder and environment that a job is to have. */
+export interface Surroundings {
+  readonly cwd: string;
+  readonly env: Record<string, string>;
+}
+
+interface Prepared {
+  readonly target: TargetRef;
+  readonly args: string;
+  readonly label: string;
+  /** `Surroundings` as JSON, by which the jobs that have the same ones can share them. */
+  readonly surroundings: string;
+}
+
+/** Hands jobs to the runtime's queue. */
+export class LocalBackend implements Backend<Prepared> {
+  /** With a `debugWatch`, a job skips the queue and waits for that watch's debugger. */
+  constructor(
+    private readonly client: Client,
+    private readonly surroundings: () => Surroundings,
+    private readonly debugWatch?: string,
+  ) {}
+
+  prepare(calls: readonly Call[]): Prepared[] {
+    const now = this.surroundings();
+    const [surroundings, scrubber] = [JSON.stringify(now), Scrubber.of(now.env, { all: true })];
+    return calls.map(({ target, args }) => ({
+      ...this.client.describeWork("submit a job", target, args),
+      label: brief(args, scrubber),
+      surroundings,
+    }));
+  }
+
+  async send(prepared: readonly Prepared[], options: JobOptions, isArray: boolean): Promise<Tracker[]> {
+    const distinct = [...new Set(prepared.map(({ surroundings }) => surroundings))];
+    const infos = await this.client.control.request("jobs.submit", {
+      jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),
+      surroundings: distinct.map((json) => JSON.parse(json) as Surroundings),
+      ...{ options, isArray, debugWatch: this.debugWatch },
+    });
+    return infos.map((info) => new QueuedJob(this.client, info));
+  }
+}

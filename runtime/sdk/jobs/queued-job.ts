@@ -1,0 +1,144 @@
+import { existsSync } from "node:fs";
+import { FrozenSources } from "../../io/frozen-sources";
+import {
+  type JobCheckpoint,
+  type JobOutcome,
+  type JobPaths,
+  jobPaths,
+  readEnvironment,
+  readIfThere,
+  readSubmission,
+} from "../../io/job-folder";
+import { lastLines, LogReader } from "../../io/log-reader";
+import { decodeValue } from "../../io/value-reader";
+import { troupeError } from "../../protocol/errors";
+import type { FailureReport } from "../../protocol/report";
+import { Scrubber } from "../../protocol/secrets";
+import { describeThrown } from "../../protocol/stack";
+import { hasEnded, hasFailed, type JobInfo } from "../../protocol/status";
+import { formatTarget } from "../../protocol/target";
+import type { Client } from "../client";
+import { type Ending, filesOf, Job, type Submission, type Tracker } from "./job";
+import type { JobFiles } from "./job-environment";
+import { Camera, type Snapshot, variablesOf } from "./snapshot";
+
+export function queuedJob<T>(client: Client, info: JobInfo): Job<T> {
+  return new Job(new QueuedJob(client, info));
+}
+
+/** The source files that a job of the runtime's runs, as they were when it was submitted. */
+export function sourcesOf({ workspace }: Client, id: string): FrozenSources {
+  return new FrozenSources(jobPaths(workspace.jobFolder(id)).bundle);
+}
+
+/** Follows a job that the runtime runs. The runtime knows its state, and its folder holds all else. */
+export class QueuedJob implements Tracker {
+  readonly paths: JobFiles;
+  readonly #paths: JobPaths;
+
+  constructor(
+    private readonly client: Client,
+    public info: JobInfo,
+  ) {
+    this.#paths = jobPaths(client.workspace.jobFolder(info.id));
+    this.paths = filesOf(this.#paths);
+  }
+
+  refresh(): Promise<void> {
+    return this.#ask("jobs.get");
+  }
+
+  poll(): Promise<void> {
+    return this.refresh();
+  }
+
+  wait({ background } = { background: false }): Promise<void> {
+    return this.#ask("jobs.wait", background);
+  }
+
+  async cancel(): Promise<void> {
+    if (!hasEnded(this.info.state))
+      [this.info = this.info] = await this.client.control.request("jobs.cancel", { id: this.info.id });
+  }
+
+  ending(): Ending {
+    const { id, state, message, location, startedAtMs } = this.info;
+    const { stdout, stderr, result, folder } = this.paths;
+    const bytes = state === "CANCELLED" ? undefined : readIfThere(result);
+    const outcome = bytes && (decodeValue(bytes, this.client.handle) as JobOutcome);
+    if (outcome?.ok) return { value: outcome.value };
+    if (state === "DONE")
+      return {
+        error: troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`),
+      };
+    if (state === "FAILED" && startedAtMs === null)
+      return { error: troupeError("SUBMISSION_FAILED", `Job ${id} failed: ${message}`) };
+
+    const facts = { state, stdoutPath: stdout, stderrPath: stderr };
+    if (outcome) {
+      const { error: cause } = outcome;
+      const summary = this.#scrubber().scrub(
+        `Job ${id} failed: ${state === "TIMEOUT" ? message : describeThrown(cause, this.client.workspace.root)}`,
+      );
+      return { error: Object.assign(troupeError("JOB_FAILED", summary, { cause, location }), facts) };
+    }
+    const [errors = "", output = ""] = [stderr, stdout].map((path) =>
+      lastLines(new LogReader(path, 16_384).read(), 40),
+    );
+    const tail = errors || output;
+    const summary = `Job ${id} ${state === "CANCELLED" ? "was cancelled." : `failed: ${message}`}${tail && `\nThe end of its log:\n${tail}`}`;
+    return {
+      error: Object.assign(troupeError(state === "TIMEOUT" ? "JOB_FAILED" : "JOB_UNCOMPLETED", summary), facts),
+    };
+  }
+
+  report(): FailureReport | null {
+    const { id, target, state, message } = this.info;
+    if (!hasFailed(state)) return null;
+    const saved = readIfThere(this.#paths.report);
+    if (saved) return JSON.parse(saved.toString()) as FailureReport;
+    const scrubber = this.#scrubber();
+    const camera = new Camera(scrubber);
+    const args = this.submission().args.map((value, index): [string, Snapshot] => [
+      String(index + 1),
+      camera.take("", value),
+    ]);
+    const note = "There are no frames or local variables, since the job's process saved none before it ended.";
+    return {
+      id,
+      target,
+      error: { name: state, message, fields: [] },
+      arguments: variablesOf(args, scrubber),
+      frames: [],
+      note,
+      causes: [],
+    };
+  }
+
+  submission(): Submission {
+    if (!existsSync(this.#paths.submission))
+      throw troupeError("JOB_NOT_FOUND", `The files of job ${this.info.id} are no longer in ${this.paths.folder}.`);
+    const { code, args } = readSubmission(this.#paths);
+    const saved = readIfThere(this.#paths.checkpoint);
+    const checkpoint = saved && (decodeValue(saved, this.client.handle) as JobCheckpoint);
+    return {
+      target: formatTarget(checkpoint?.target ?? code),
+      args: checkpoint?.args ?? (decodeValue(Buffer.from(args, "base64"), this.client.handle) as unknown[]),
+    };
+  }
+
+  #scrubber(): Scrubber {
+    return Scrubber.of(existsSync(this.#paths.environment) ? readEnvironment(this.#paths) : {});
+  }
+
+  async #ask(method: "jobs.get" | "jobs.wait", background = false): Promise<void> {
+    if (hasEnded(this.info.state)) return;
+    const info = await this.client.control.request(
+      method,
+      { id: this.info.id, waiterPid: process.pid },
+      { background },
+    );
+    // The answer to a slower question must not bring an ended job back.
+    if (!hasEnded(this.info.state)) this.info = info;
+  }
+}

@@ -1,0 +1,49 @@
+import { resolve } from "node:path";
+import { writeFileAtomicSync } from "../../io/atomic-file";
+import { type JobCheckpoint, type JobPaths, readIfThere } from "../../io/job-folder";
+import { decodeValue, type ReviveHandle } from "../../io/value-reader";
+import { encodeValue } from "../../io/value-writer";
+import { troupeError } from "../../protocol/errors";
+import { displayPath } from "../../protocol/stack";
+import { formatTarget } from "../../protocol/target";
+import type { Checkpoint } from "../../sdk/jobs/job-environment";
+import { processContext } from "../../sdk/process-context";
+import { resolveTarget } from "../../sdk/targets";
+
+export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheckpoint | undefined {
+  const bytes = readIfThere(paths.checkpoint);
+  return bytes && (decodeValue(bytes, revive) as JobCheckpoint);
+}
+
+/** Stores what the user's code gave, laid over what this attempt is running. */
+export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobCheckpoint, root: string): void {
+  const isObject = typeof given === "object" && given !== null && !Array.isArray(given) && !(given instanceof Promise);
+  const { target, args = current.args, ...rest } = (isObject ? given : {}) as Checkpoint;
+  if (!isObject || !Array.isArray(args) || Object.keys(rest).some((key) => key !== "state")) {
+    const advice =
+      given instanceof Promise ? "Await it first" : "For a function, give the arguments of its next attempt";
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `A checkpoint is an object with "args" (an array), "state" or "target". ${advice}.`,
+    );
+  }
+  const ref = target === undefined ? undefined : resolveTarget(target, root);
+  const checkpoint: JobCheckpoint = {
+    target: ref ? { ...ref, file: displayPath(ref.file, root) } : current.target,
+    args,
+    ...rest,
+  };
+  if (checkpoint.target) exportInBundle(checkpoint.target, root);
+  writeFileAtomicSync(paths.checkpoint, encodeValue(checkpoint, "checkpoint"));
+}
+
+/** A job's code is frozen, so a checkpoint can lead only to what that code holds. */
+export function exportInBundle(target: NonNullable<JobCheckpoint["target"]>, root: string): unknown {
+  const exports = processContext.modules.find(({ file }) => file === resolve(root, target.file))?.getExports();
+  const found = (exports as Record<string, unknown> | undefined)?.[target.exportName];
+  if (found !== undefined) return found;
+  throw troupeError(
+    "EXPORT_NOT_FOUND",
+    `A checkpoint names ${formatTarget(target)}, which is not part of the job's code. Import it into the job's file.`,
+  );
+}

@@ -1,0 +1,175 @@
+// What every executor does. It is run once for each.
+import assert from "node:assert/strict";
+import { hostname } from "node:os";
+import { asCompleted, CallTimeoutError, type Executor, JobEnvironment, UncompletedJobError } from "troupe";
+import type { Project } from "../../support/project";
+import { collect, withWarnings } from "../../support/rows";
+import { GATE } from "../../support/sources";
+import { failureOf, until } from "../../support/wait";
+
+export const CONTRACT_JOBS = `import { JobEnvironment } from "troupe";
+export function fail(limit: number) { throw Object.assign(new RangeError("over " + limit), { code: "E_LIMIT" }); }
+${GATE}
+export const add = async (a: number, b: number) => a + b;
+export const one = () => 1;
+export class Doubler { factor = 0; onStart() { this.factor = 2; } run(n = 1) { return n * this.factor; } }
+export function talk() { console.log("said"); console.error("warned"); }
+export function variable() { const seen = process.env.CONTRACT; process.env.CONTRACT = "the job's"; return seen; }
+export const environment = () => ({ ...new JobEnvironment() });
+export async function gated(name: string) { new JobEnvironment().reportProgress(0.25, "waiting"); await gate(name); return name; }
+export const touch = (name: string) => writeFileSync(name, "");
+`;
+
+export interface Subject {
+  readonly project: Project;
+  /** It must run no more than one job at a time. */
+  executor(): Executor;
+}
+
+export function executorContract(cluster: string, subject: Subject) {
+  const target = (name: string) => `contract.ts:${name}`;
+  const resultsOf = (jobs) => Promise.all(jobs.map((job) => job.result()));
+
+  it("runs a function or a class, and keeps the outcome", async () => {
+    const job = await subject.executor().submit(target("add"), 2, 3);
+    await until(() => job.done());
+    assert.deepEqual(
+      [job.state, await job.result(), await job.results(), await job.exception(), await job.report(), job.numTasks],
+      ["DONE", 5, [5], null, null, 1],
+    );
+    assert.deepEqual(
+      [String(job.submission().target).endsWith("contract.ts:add"), job.submission().args],
+      [true, [2, 3]],
+    );
+    await job.cancel();
+    assert.deepEqual([(await job.getInfo()).state, await job.result()], ["DONE", 5]);
+    assert.equal(await (await subject.executor().submit(target("Doubler"), 21)).result(), 42);
+  });
+
+  it("fails with what the job threw, and neither waiting nor asking throws", async () => {
+    const job = await subject.executor().submit(target("fail"), 3);
+    await job.wait();
+    assert.deepEqual([await job.done(), job.state], [true, "FAILED"]);
+    const error = await failureOf(job.result());
+    const thrown = error.cause ?? error;
+    assert.deepEqual(
+      [thrown.name, thrown.code, (await job.exception())!.message],
+      ["RangeError", "E_LIMIT", error.message],
+    );
+    assert.match(thrown.stack, /contract\.ts:2/);
+    assert.match((await job.getInfo()).message, /over 3 \(contract\.ts:2:\d+\)/);
+    await assert.rejects(job.results());
+  });
+
+  it("keeps both logs", async () => {
+    const job = await subject.executor().submit(target("talk"));
+    await job.wait();
+    assert.match((await job.stdout())!, /^said\n/);
+    assert.equal(await job.stderr(), "warned\n");
+  });
+
+  it("gives the job the environment as at submission, and discards its changes", async () => {
+    process.env.CONTRACT = "then";
+    try {
+      const submitting = subject.executor().submit(target("variable"));
+      process.env.CONTRACT = "now";
+      assert.deepEqual([await (await submitting).result(), process.env.CONTRACT], ["then", "now"]);
+    } finally {
+      delete process.env.CONTRACT;
+    }
+  });
+
+  it("makes arrays in order, up to the shortest list, and warns of an empty one", async () => {
+    const executor = subject.executor();
+    const jobs = await executor.mapArray(target("add"), [1, 2, 3], new Set([10, 20]));
+    assert.deepEqual([await resultsOf(jobs), jobs[1]!.jobId], [[11, 22], jobs[0]!.jobId.replace(/_0$/, "_1")]);
+    assert.deepEqual(await resultsOf(await executor.submitArray([target("Doubler"), target("one")])), [2, 1]);
+    const { value, warnings } = await withWarnings(async () => [
+      await executor.mapArray(target("add"), [], [1]),
+      await executor.submitArray([]),
+      await executor.batch(() => 7),
+    ]);
+    assert.deepEqual([value, warnings.match(/is empty/g)!.length], [[[], [], 7], 3]);
+  });
+
+  it("tells a job about itself, and nobody else", async () => {
+    const [, job] = await subject.executor().submitArray<any>([target("one"), target("environment")]);
+    const { jobId, paths } = job!;
+    const constants = {
+      hostname: hostname(),
+      hostnames: [hostname()],
+      numTasks: 1,
+      numNodes: 1,
+      node: 0,
+      globalRank: 0,
+      localRank: 0,
+    };
+    assert.deepEqual(await job!.result(), {
+      jobId,
+      cluster,
+      arrayJobId: jobId.slice(0, -2),
+      arrayTaskId: 1,
+      attempt: 1,
+      paths,
+      ...constants,
+    });
+    assert.throws(() => new JobEnvironment(), { code: "NO_CONTEXT" });
+  });
+
+  it("holds a batch back until it ends, and sends none of one that throws", async () => {
+    const executor = subject.executor();
+    const jobs = await executor.batch(async () => {
+      const first = await executor.submit(target("add"), 1, 2);
+      assert.throws(() => first.jobId, { code: "JOB_HELD" });
+      await assert.rejects(first.result(), { code: "JOB_HELD" });
+      assert.throws(() => executor.updateParameters({ cpus: 1 }), /before batch/);
+      await assert.rejects(
+        executor.batch(() => {}),
+        /do not nest/,
+      );
+      return [first, ...(await executor.mapArray(target("Doubler"), [5]))];
+    });
+    assert.deepEqual(await resultsOf(jobs), [3, 10]);
+
+    const abandoned = executor.batch(async () => {
+      await executor.submit(target("touch"), subject.project.path("abandoned"));
+      throw new Error("changed my mind");
+    });
+    await assert.rejects(abandoned, /changed my mind/);
+    await (await executor.submit(target("one"))).wait();
+    assert.ok(!subject.project.has("abandoned"));
+  });
+
+  it("shows progress, never runs a job that is cancelled in the queue, and gives jobs as they end", async () => {
+    const { project } = subject;
+    const executor = subject.executor();
+    const [slow, never] = [
+      await executor.submit(target("gated"), project.path("slow")),
+      await executor.submit(target("touch"), project.path("never")),
+    ];
+    assert.deepEqual([never.state, await never.stdout()], ["QUEUED", null]);
+    await never.cancel();
+    const seen: unknown[] = [];
+    await assert.rejects(async () => {
+      for await (const job of asCompleted([slow, never], { timeoutS: 0.2 })) seen.push(job.jobId);
+    }, CallTimeoutError);
+    assert.deepEqual(
+      [seen, await until(async () => (await slow.getInfo()).progress)],
+      [[never.jobId], { fraction: 0.25, message: "waiting" }],
+    );
+
+    project.write({ "slow.open": "" });
+    assert.deepEqual(
+      (await collect(asCompleted([slow, never]))).map(({ state }) => state),
+      ["CANCELLED", "DONE"],
+    );
+    await assert.rejects(
+      never.result(),
+      (error) => error instanceof UncompletedJobError && error.message.includes("cancelled"),
+    );
+    assert.deepEqual(
+      [await never.done(), (await never.exception()) instanceof UncompletedJobError, project.has("never")],
+      [true, true, false],
+    );
+  });
+}
