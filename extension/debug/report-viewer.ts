@@ -23,7 +23,7 @@ export class ReportViewer
   readonly #shown = new Map<string, Shown>();
   readonly #mark = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
-    backgroundColor: new vscode.ThemeColor("testing.message.error.lineBackground"),
+    backgroundColor: new vscode.ThemeColor("diffEditor.removedLineBackground"),
     overviewRulerColor: new vscode.ThemeColor("editorError.foreground"),
     after: { color: new vscode.ThemeColor("editorError.foreground"), margin: "0 0 0 2em" },
   });

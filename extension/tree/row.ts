@@ -21,7 +21,7 @@ export type Subject =
   | { readonly kind: "array"; readonly id: string }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
-export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures";
+export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group";
 
 /** One row of the tree, as plain data. */
 export interface Row {

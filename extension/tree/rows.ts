@@ -102,6 +102,7 @@ function failedRequestsRows(key: string, requests: readonly status.FailedRequest
       label: "Failed requests",
       description: "the latest",
       details: [],
+      tone: "group",
       context: "fold",
       children,
     },

@@ -13,6 +13,7 @@ const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   warning: ["warning", "list.warningForeground"],
   bad: ["error", "testing.iconFailed"],
   figures: ["pulse"],
+  group: ["list-flat"],
   off: ["circle-slash", "testing.iconSkipped"],
 };
 

@@ -170,6 +170,8 @@ export interface JobInfo {
   readonly result: string;
   /** What a running job has last reported. */
   readonly progress: JobProgress | null;
+  /** Whether it was run for a debugger's sake. */
+  readonly isDebugRun: boolean;
   /** From 1. */
   readonly attempt: number;
   readonly state: JobState;

@@ -49,6 +49,16 @@ export function cube(edge: number) {
   return edge ** 3;
 }`;
 
+const LONG = `import { Checkpointable, JobEnvironment } from "troupe";
+export class Long extends Checkpointable {
+  state = { starts: 0 };
+  async run() {
+    new JobEnvironment().reportProgress(0.5, "halfway");
+    if (++this.state.starts === 1) await new Promise(() => setInterval(() => {}, 1000));
+    return this.state.starts;
+  }
+}`;
+
 const MAIN = `import { connect } from "troupe";
 import { cube, square, Tally } from "./work";
 const troupe = await connect();
@@ -78,6 +88,7 @@ describe("debugging in the editor", () => {
     "shop.ts": SHOP,
     "work.ts": WORK,
     "main.ts": MAIN,
+    "long.ts": LONG,
     "cases.jsonl": cases,
     "notes.csv": "id,text\n1,\n",
   };
@@ -130,6 +141,13 @@ describe("debugging in the editor", () => {
     await window.rowAction(/^notes\.csv:2, TypeError/, "Debug This Failure");
     await pausedAt(window, "train.ts", 18, /^first.* null$/);
     await leave(window);
+  });
+
+  it("shows a checkpointed job going on after its timeout", async () => {
+    const { window, project } = editor;
+    const { id } = await project.json("job", "run", "long.ts:Long", "--timeout-min", "0.2", "--detach");
+    await window.row(new RegExp(`^${id} Long, running.* 50% · halfway`)).waitFor();
+    await window.row(new RegExp(`^${id} Long, done.* attempt 2 · → 2`)).waitFor();
   });
 
   const order = async (body: string) => {

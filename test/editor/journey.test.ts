@@ -144,7 +144,7 @@ describe("a first session in the editor", () => {
     await page.keyboard.press("Enter");
     await window.command("Debug: Toggle Breakpoint");
     await window.statusBar.click();
-    await window.rowMenu(/^job-1 average, failed/, "Debug-Run Job");
+    await window.rowMenu(/^job-1 average.*, failed/, "Debug-Run Job");
     await window.answer("average(values", "[[2, 4]]");
 
     await page
@@ -169,7 +169,7 @@ describe("a first session in the editor", () => {
     await window.pick("Run Job", "average");
     await window.answer("average(values", "[[10, 20]]");
     await window.notification("average returned 15").waitFor();
-    await window.rowAction(/^job-3 average, done/, "Show Logs");
+    await window.rowAction(/^job-3 average.*, done/, "Show Logs");
     await window.page.locator(".part.panel .view-line", { hasText: /^handled$/ }).waitFor();
   });
 
@@ -186,7 +186,7 @@ describe("a first session in the editor", () => {
     await page.keyboard.press("Shift+F5");
     await page.locator(".debug-toolbar").waitFor({ state: "hidden" });
     await window.statusBar.click();
-    await window.row(/^job-4 immediate, (failed|cancelled)/).waitFor();
+    await window.row(/^job-4 immediate.*, (failed|cancelled)/).waitFor();
   });
 
   it("follows a live log, and shows what is done elsewhere without a refresh", async () => {

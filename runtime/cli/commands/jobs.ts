@@ -3,7 +3,7 @@ import { troupeError } from "../../protocol/errors";
 import { count, plainText } from "../../protocol/format";
 import type { JobOptions } from "../../protocol/options";
 import { reportText } from "../../protocol/report";
-import { hasFailed, type JobInfo } from "../../protocol/status";
+import { hasFailed } from "../../protocol/status";
 import type { Job } from "../../sdk/jobs/job";
 import { ARGUMENT_HELP, callArguments, positiveInteger, positiveNumber, TARGET_HELP, wholeNumber } from "../arguments";
 import { attend, printResults } from "../attend";
@@ -63,7 +63,7 @@ export function addJobCommands(program: Command, context: Context): void {
 
   byId("cancel", "stop it, and all that it started").action(async (id: string) => {
     const jobs = await context.client.control.request("jobs.cancel", { id });
-    const state = (jobs.find((each) => each.state === "CANCELLED") ?? (jobs[0] as JobInfo)).state;
+    const state = (jobs.find((each) => each.state === "CANCELLED") ?? jobs[0]).state;
     context.output.result({ id, state }, `${id} is ${state}.`);
   });
 

@@ -21,7 +21,7 @@ export class JobIndex {
   #lastNumber: number;
 
   constructor(private readonly services: Services) {
-    this.#lastNumber = services.store.all("counters").find(({ id }) => id === "jobs")?.last ?? 0;
+    this.#lastNumber = services.store.all("counters")[0]?.last ?? 0;
     for (const record of services.store.all("jobs")) this.#remember(record);
   }
 

@@ -96,7 +96,7 @@ export class Jobs {
     } = record;
     const run = this.queue.running.get(id);
     const info: JobInfo = {
-      ...{ id, array, target: formatTarget(code), label, state },
+      ...{ id, array, target: formatTarget(code), label, state, isDebugRun: record.debug },
       message: state === "QUEUED" ? `Waiting for ${count(cpus, "free CPU")}.` : message,
       location,
       result: state === "DONE" ? readBrief(this.index.paths(id)) : "",
