@@ -72,7 +72,7 @@ export class Attacher implements vscode.Disposable {
   async watch(
     client: Client,
     subject: Params<"debug.begin">["subject"],
-    { id = randomUUID(), isLaunched = false } = {},
+    { id = randomUUID(), isLaunched = false }: { id?: string; isLaunched?: boolean } = {},
   ): Promise<Watch> {
     const { control } = client;
     const [own, attached] = [new Set<Attachment>(), deferred()];

@@ -63,7 +63,7 @@ export function addJobCommands(program: Command, context: Context): void {
 
   byId("cancel", "stop it, and all that it started").action(async (id: string) => {
     const jobs = await context.client.control.request("jobs.cancel", { id });
-    const state = (jobs.find((each) => each.state === "CANCELLED") ?? jobs[0]).state;
+    const { state = "CANCELLED" } = jobs.find((each) => each.state === "CANCELLED") ?? jobs[0] ?? {};
     context.output.result({ id, state }, `${id} is ${state}.`);
   });
 

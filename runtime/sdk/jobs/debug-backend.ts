@@ -90,6 +90,7 @@ class DebugJob implements Tracker {
         message: "",
         result: "",
         progress: null,
+        isDebugRun: false,
         attempt: 1,
         pid: null,
       },
