@@ -69,15 +69,25 @@ export async function printResults(output: Output, jobs: readonly Job[], isArray
   if (!failed[0])
     throw troupeError(
       "JOB_UNCOMPLETED",
-      `${others.length + 1} of the ${count(jobs.length, "job")} of ${id} were cancelled.`,
+      `${others.length + 1} of the ${count(jobs.length, "job")} of ${id} were cancelled. "troupe job rerun ${id} --failed" runs those again.`,
     );
   const { message, location } = failed[0].tracker.info;
   const advice = id.startsWith("job-")
-    ? `\nSee "troupe job report ${failed[0].jobId}". "troupe job rerun ${id} --failed" runs the failures again.`
+    ? `\nSee "troupe job report ${failed[0].jobId}". "troupe job rerun ${id} --failed" runs the failures again, and "troupe job result ${id} --all" shows the rest.`
     : "";
   throw troupeError(
     "JOB_FAILED",
     `${failed.length} of ${count(jobs.length, "job")} failed. The first is ${failed[0].jobId}: ${firstLine(message)}${advice}`,
     { location },
   );
+}
+
+/** Waits, and prints what came of each job. */
+export async function printOutcomes(output: Output, jobs: readonly Job[]): Promise<void> {
+  const outcomeOf = async (job: Job): Promise<object> => {
+    await job.wait();
+    const { id, state, message } = job.tracker.info;
+    return state === "DONE" ? { id, state, result: await job.result() } : { id, state, message };
+  };
+  output.value(await Promise.all(jobs.map(outcomeOf)));
 }

@@ -68,9 +68,9 @@ export const requestSchemas = {
   "pipelines.remove": byId,
 
   "jobs.submit": z.object({
-    /** `surroundings` is an index of the list below. */
+    /** `labels` has a few words on each argument, and `surroundings` is an index of the list below. */
     jobs: z
-      .array(z.object({ target, args: z.base64(), label: z.string().max(500), surroundings: z.int().min(0) }))
+      .array(z.object({ target, args: z.base64(), labels: z.array(z.string().max(500)), surroundings: z.int().min(0) }))
       .min(1),
     surroundings: z.array(z.object(environment)),
     options: z.unknown(),
@@ -83,6 +83,7 @@ export const requestSchemas = {
   "jobs.get": byId,
   "jobs.list": byId.partial(),
   "jobs.wait": byId.extend({ waiterPid: z.int() }),
+  "jobs.poll": byId.extend({ waiterPid: z.int() }),
   "jobs.cancel": byId,
   "jobs.delete": byId,
 

@@ -95,6 +95,8 @@ interface Results {
   "jobs.cancel": JobInfo[];
   "jobs.delete": null;
   "jobs.wait": JobInfo;
+  /** A wait that ends at once. */
+  "jobs.poll": JobInfo;
 
   /** From now on, the processes of the subject open their inspectors and are held back until a debugger is ready. */
   "debug.begin": null;

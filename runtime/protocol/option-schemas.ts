@@ -139,7 +139,7 @@ export const batcherOptions = z
 export const jobOptions = z.strictObject({
   cpus: atLeast(1).optional(),
   // A timer holds a little under 25 days.
-  timeoutMin: z.number().positive().max(35_000).optional(),
+  timeoutMin: z.number().positive().max(35_000, { error: "must be at most 35,000, which is 24 days" }).optional(),
   signalDelayS: seconds.optional(),
   maxNumTimeout: atLeast(0).optional(),
   stderrToStdout: z.boolean().optional(),

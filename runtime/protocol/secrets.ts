@@ -1,7 +1,7 @@
 export const MASK = "[masked]";
 
 const SECRET_WORD =
-  /(^| )(pass|pwd|token|auth|authorization|cookie|jwt|bearer|dsn|(api|private|access|signing|encryption|license) ?keys?)( |$)|pass(word|wd|phrase)|secret|credential|[a-z]token( |$)/;
+  /(^| )(pass|pwd|token|auth|authorization|cookie|jwt|bearer|dsn|(api|private|access|signing|encryption|license) ?keys?)( |$)|pass(word|wd|phrase)|secret|credential|[a-z]token( |$)|(access|refresh|api|auth|session) tokens( |$)/;
 /** Variables that say where and how a process runs. Their values turn up in ordinary paths and messages. */
 const ORDINARY_VARIABLE =
   /^(_|(OLD)?PWD|INIT_CWD|HOME|PATH|TE?MP(DIR)?|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|LANG|(COLOR)?TERM.*|NODE|NODE_ENV|(LC|XDG|npm|TROUPE)_.*)$/;
@@ -34,6 +34,9 @@ export class Scrubber {
   #secrets: [secret: string, standIn: string][] = [];
 
   add(secret: string, standIn = MASK): void {
+    // A key of several lines is printed with each of them indented or quoted.
+    if (secret.includes("\n"))
+      for (const line of secret.split(/\r?\n/)) if (line.length >= MIN_VARIABLE_LENGTH) this.add(line, standIn);
     if (
       secret.length < MIN_SECRET_LENGTH ||
       /^(true|false)$/.test(secret) ||
@@ -45,6 +48,8 @@ export class Scrubber {
 
   scrub(text: string): string {
     const known = this.#secrets.reduce((rest, [secret, standIn]) => rest.replaceAll(secret, () => standIn), text);
-    return known.replace(/(:\/\/[^\s/:@]{0,200}:)[^\s/@]{1,200}@/g, `$1${MASK}@`);
+    return known
+      .replace(/(:\/\/[^\s/:@]{0,200}:)[^\s/@]{1,200}@/g, `$1${MASK}@`)
+      .replace(/([?&][\w-]{1,40}=)[^\s&"']+/g, (whole, name: string) => (looksSecret(name) ? name + MASK : whole));
   }
 }

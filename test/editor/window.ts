@@ -80,15 +80,11 @@ export class EditorWindow {
 
   /** Runs a command from the palette. */
   async command(title: string) {
-    await this.page.keyboard.press("F1");
-    await this.quickInput.locator("input[type=text]").fill(`>${title}`);
-    await this.#item(title).click();
+    await this.#fromPalette(`>${title}`, title);
   }
 
   async openFile(name: string) {
-    await this.page.keyboard.press("F1");
-    await this.quickInput.locator("input[type=text]").fill(name);
-    await this.#item(name).click();
+    await this.#fromPalette(name, name);
     await this.page.locator(".tab.active", { hasText: name }).waitFor();
   }
 
@@ -184,6 +180,16 @@ export class EditorWindow {
 
   close() {
     return (this.#closing ??= this.end());
+  }
+
+  /** The palette closes whenever the editor moves the focus, as it does a moment after a debug session ends. */
+  async #fromPalette(text: string, label: string) {
+    await until(async () => {
+      await this.page.keyboard.press("F1");
+      await this.quickInput.locator("input[type=text]").fill(text, { timeout: 5000 });
+      await this.#item(label).click({ timeout: 5000 });
+      return true;
+    });
   }
 
   #item(label: string) {

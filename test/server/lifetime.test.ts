@@ -142,7 +142,8 @@ describe("the runtime's life", () => {
       await using project = new Project({ "gate.ts": `${GATE}export default () => gate("job");` });
       const { runtime, socket, ask } = await startForEditor(project);
       const target = { file: project.path("gate.ts"), exportName: "default" };
-      await ask("jobs.submit", { target, args: "CgA=", options: {}, cwd: project.root, env: {}, debug: false });
+      const jobs = [{ target, args: "CgA=", labels: [], surroundings: 0 }];
+      await ask("jobs.submit", { jobs, surroundings: [{ cwd: project.root, env: {} }], options: {}, isArray: false });
       socket.close();
 
       // Another such runtime, left later and with no job, shows that the time is up.

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import { troupeError } from "../../protocol/errors";
 import { count, plainText } from "../../protocol/format";
+import { stateOfAll } from "../../protocol/job-summary";
 import type { JobOptions } from "../../protocol/options";
 import { reportText } from "../../protocol/report";
 import { hasFailed } from "../../protocol/status";
 import type { Job } from "../../sdk/jobs/job";
 import { ARGUMENT_HELP, callArguments, positiveInteger, positiveNumber, TARGET_HELP, wholeNumber } from "../arguments";
-import { attend, printResults } from "../attend";
+import { attend, printOutcomes, printResults } from "../attend";
 import type { Context } from "../context";
 import { withRows } from "../row-file";
 import { jobTable, memberTable } from "../tables";
@@ -52,10 +53,12 @@ export function addJobCommands(program: Command, context: Context): void {
       context.output.result(jobs, (id === undefined ? jobTable(jobs) : memberTable(jobs)) || "There are no jobs.");
     });
 
-  byId("result", "wait, and print the result").action(async (id: string) => {
-    const jobs = await context.troupe.jobs.getArray(id);
-    await printResults(context.output, jobs, jobs[0]?.jobId !== id);
-  });
+  byId("result", "wait, and print the result")
+    .option("--all", "list each job with its result or its error, even if some have failed")
+    .action(async (id: string, { all }: { all?: boolean }) => {
+      const jobs = await context.troupe.jobs.getArray(id);
+      await (all ? printOutcomes(context.output, jobs) : printResults(context.output, jobs, jobs[0]?.jobId !== id));
+    });
 
   byId("report", "print why it failed: the error, frames, arguments and local variables").action((id: string) =>
     report(context, id),
@@ -63,12 +66,12 @@ export function addJobCommands(program: Command, context: Context): void {
 
   byId("cancel", "stop it, and all that it started").action(async (id: string) => {
     const jobs = await context.client.control.request("jobs.cancel", { id });
-    const { state = "CANCELLED" } = jobs.find((each) => each.state === "CANCELLED") ?? jobs[0] ?? {};
+    const state = jobs.some((each) => each.state === "CANCELLED") ? "CANCELLED" : stateOfAll(jobs);
     context.output.result({ id, state }, `${id} is ${state}.`);
   });
 
   byId("rerun", "run it again, with the same arguments and environment")
-    .option("--failed", "only the jobs that failed")
+    .option("--failed", "only the jobs that failed or were cancelled")
     .option("--frozen", "on the code as it was submitted, not as it is now")
     .option(...DETACH)
     .action(async (id: string, { failed, frozen, detach }: Record<string, boolean | undefined>) => {
@@ -102,7 +105,19 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   // Standard output is for the result alone.
   const write = process.stdout.write.bind(process.stdout);
   process.stdout.write = process.stderr.write.bind(process.stderr);
+  const leftEarly = (): void => {
+    process.stdout.write = write;
+    output.failure(
+      troupeError(
+        "JOB_UNCOMPLETED",
+        "The job called process.exit(), or waits for a promise that nothing is left to settle.",
+      ),
+    );
+    process.exitCode = 1;
+  };
+  process.once("exit", leftEarly);
   for (const job of jobs) await job.wait();
+  process.off("exit", leftEarly);
   process.stdout.write = write;
   await printResults(output, jobs, each !== undefined);
 }

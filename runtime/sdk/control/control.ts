@@ -16,7 +16,7 @@ const MAX_RECONNECTS = 5;
 
 /** Requests that are safe to send again when a crash leaves their outcome unknown. */
 const REPEATABLE =
-  /\.(get|list|find|locate|fate|status|settled|routes|wait|subscribe|cancel|family|freeze|lease|report)$/;
+  /\.(get|list|find|locate|fate|status|settled|routes|wait|poll|subscribe|cancel|family|freeze|lease|report)$/;
 
 export interface ControlOptions {
   readonly role: ClientRole;

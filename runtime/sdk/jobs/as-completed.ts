@@ -17,7 +17,13 @@ export async function* asCompleted<J extends Job>(
   options: { timeoutS?: number } = {},
 ): AsyncGenerator<J, void> {
   const { timeoutS } = checkOptions(options, { timeoutS: aboveZero }, "options of asCompleted()");
-  const all = [...new Set(jobs)].map((job) => ({ job, tracker: job.tracker }));
+  const given = Symbol.iterator in Object(jobs) ? [...new Set(jobs)] : undefined;
+  if (!given?.every((job) => "tracker" in Object(job)))
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      'asCompleted() takes a list of jobs. Put "await" before submit() or mapArray().',
+    );
+  const all = given.map((job) => ({ job, tracker: job.tracker }));
   const [ended, changes, keepAlive] = [new Queue<J>(), new Changes(), new KeepAlive()];
   let left = all.length;
   let failure: { readonly error: unknown } | undefined;

@@ -26,7 +26,7 @@ export interface Tracker {
   wait(options?: { background: boolean }): Promise<void>;
   /** For a job that has ended. */
   ending(): Ending;
-  report(): FailureReport | null;
+  report(): Promise<FailureReport | null> | null;
   cancel(): Promise<void>;
   submission(): Submission;
 }
@@ -51,7 +51,7 @@ export class Job<T = unknown> {
     if (this.#tracker) return this.#tracker;
     throw troupeError(
       "JOB_HELD",
-      "This job belongs to a batch that has not been sent. Use it once batch() has resolved.",
+      "This job belongs to a batch that has not been sent. It can be used once batch() has resolved, and never if that threw.",
     );
   }
 

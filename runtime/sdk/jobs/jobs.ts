@@ -5,7 +5,7 @@ import type { Job } from "./job";
 import { queuedJob } from "./queued-job";
 
 export interface RerunOptions {
-  /** Runs only the jobs that failed or timed out. Default: false. */
+  /** Runs only the jobs that failed, timed out or were cancelled. Default: false. */
   failed?: boolean;
   /** The code as it is now, or as it was submitted. Default: `"current"`. */
   code?: "current" | "frozen";

@@ -16,10 +16,12 @@ export interface Surroundings {
 interface Prepared {
   readonly target: TargetRef;
   readonly args: string;
-  readonly label: string;
+  readonly labels: string[];
   /** `Surroundings` as JSON, by which the jobs that have the same ones can share them. */
   readonly surroundings: string;
 }
+
+const MAX_LABELS = 8;
 
 /** Hands jobs to the runtime's queue. */
 export class LocalBackend implements Backend<Prepared> {
@@ -35,7 +37,7 @@ export class LocalBackend implements Backend<Prepared> {
     const [surroundings, scrubber] = [JSON.stringify(now), Scrubber.of(now.env, { all: true })];
     return calls.map(({ target, args }) => ({
       ...this.client.describeWork("submit a job", target, args),
-      label: brief(args, scrubber),
+      labels: args.slice(0, MAX_LABELS).map((value) => brief([value], scrubber)),
       surroundings,
     }));
   }

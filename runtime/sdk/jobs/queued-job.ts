@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { parameterNames } from "../../code/parameter-names";
 import { FrozenSources } from "../../io/frozen-sources";
 import {
   type JobCheckpoint,
@@ -14,10 +15,10 @@ import { decodeValue } from "../../io/value-reader";
 import { troupeError } from "../../protocol/errors";
 import type { FailureReport } from "../../protocol/report";
 import { Scrubber } from "../../protocol/secrets";
-import { describeThrown } from "../../protocol/stack";
 import { hasEnded, hasFailed, type JobInfo } from "../../protocol/status";
-import { formatTarget } from "../../protocol/target";
+import { formatTarget, parseTarget } from "../../protocol/target";
 import type { Client } from "../client";
+import { processContext } from "../process-context";
 import { type Ending, filesOf, Job, type Submission, type Tracker } from "./job";
 import type { JobFiles } from "./job-environment";
 import { Camera, type Snapshot, variablesOf } from "./snapshot";
@@ -48,8 +49,9 @@ export class QueuedJob implements Tracker {
     return this.#ask("jobs.get");
   }
 
+  /** A job that asks again and again is waiting too, and has to lend its CPUs for long enough to let another start. */
   poll(): Promise<void> {
-    return this.refresh();
+    return this.#ask(processContext.job ? "jobs.poll" : "jobs.get");
   }
 
   wait({ background } = { background: false }): Promise<void> {
@@ -77,9 +79,7 @@ export class QueuedJob implements Tracker {
     const facts = { state, stdoutPath: stdout, stderrPath: stderr };
     if (outcome) {
       const { error: cause } = outcome;
-      const summary = this.#scrubber().scrub(
-        `Job ${id} failed: ${state === "TIMEOUT" ? message : describeThrown(cause, this.client.workspace.root)}`,
-      );
+      const summary = `Job ${id} failed: ${message}`;
       return { error: Object.assign(troupeError("JOB_FAILED", summary, { cause, location }), facts) };
     }
     const [errors = "", output = ""] = [stderr, stdout].map((path) =>
@@ -92,16 +92,19 @@ export class QueuedJob implements Tracker {
     };
   }
 
-  report(): FailureReport | null {
+  async report(): Promise<FailureReport | null> {
     const { id, target, state, message } = this.info;
     if (!hasFailed(state)) return null;
     const saved = readIfThere(this.#paths.report);
     if (saved) return JSON.parse(saved.toString()) as FailureReport;
     const scrubber = this.#scrubber();
     const camera = new Camera(scrubber);
-    const args = this.submission().args.map((value, index): [string, Snapshot] => [
-      String(index + 1),
-      camera.take("", value),
+    const { target: latest, args: values } = this.submission();
+    const source = parseTarget(latest as string, this.client.workspace.root);
+    const names = await parameterNames(sourcesOf(this.client, id), source);
+    const args = values.map((value, index): [string, Snapshot] => [
+      names[index] || String(index + 1),
+      camera.take(names[index] ?? "", value),
     ]);
     const note = "There are no frames or local variables, since the job's process saved none before it ended.";
     return {
@@ -131,7 +134,7 @@ export class QueuedJob implements Tracker {
     return Scrubber.of(existsSync(this.#paths.environment) ? readEnvironment(this.#paths) : {});
   }
 
-  async #ask(method: "jobs.get" | "jobs.wait", background = false): Promise<void> {
+  async #ask(method: "jobs.get" | "jobs.poll" | "jobs.wait", background = false): Promise<void> {
     if (hasEnded(this.info.state)) return;
     const info = await this.client.control.request(
       method,

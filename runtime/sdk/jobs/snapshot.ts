@@ -102,7 +102,15 @@ export class Camera {
     if (Array.isArray(value) || types.isTypedArray(value)) {
       const length = Array.isArray(value) ? value.length : (builtIn(TYPED_ARRAY, "length", value) as number);
       const indices = Array.from({ length: Math.min(length, MAX_ITEMS) }, (_, index) => String(index));
-      return gather(kind === "Array" ? "[" : `${kind}(${length}) [`, length, indices, (index) => ["", property(index)]);
+      // In a pair, as of headers, the first is the name of the second.
+      const item = (index: string): Snapshot =>
+        length === 2 &&
+        index === "1" &&
+        looksSecret(textOf(dataOf(value, "0"))) &&
+        typeof dataOf(value, "1") === "string"
+          ? this.#named(textOf(dataOf(value, "0")), dataOf(value, "1"), path)
+          : property(index);
+      return gather(kind === "Array" ? "[" : `${kind}(${length}) [`, length, indices, (index) => ["", item(index)]);
     }
     if (types.isMap(value)) {
       const size = builtIn(Map.prototype, "size", value) as number;
@@ -178,10 +186,17 @@ function rendered(snapshot: Snapshot, scrubber: Scrubber, indent: string | undef
 
 /** A property's value, from the object or its prototypes, if it is plain data. */
 export function inherited(value: unknown, key: string): unknown {
+  if ((key === "name" || key === "message") && isDomException(value))
+    return builtIn(DOMException.prototype, key, value as object);
   for (let level = value; Object(level) === level && !types.isProxy(level); level = Object.getPrototypeOf(level)) {
     if (Object.hasOwn(level as object, key)) return dataOf(level, key);
   }
   return undefined;
+}
+
+/** What an aborted `fetch` throws. Its name and message are getters of the platform's. */
+export function isDomException(value: unknown): value is DOMException {
+  return Object(value) === value && !types.isProxy(value) && Object.getPrototypeOf(value) === DOMException.prototype;
 }
 
 function dataOf(value: unknown, key: string): unknown {

@@ -120,7 +120,8 @@ export class FrontDoor {
     }
     // The handler sees paths from its own root, so an app works unchanged under any route.
     const rest = url.slice(mount.prefix.length);
-    const host = /^[\w.-]+(:\d{1,5})?$/.test(headers.host ?? "") ? (headers.host as string) : this.#authority();
+    const { host: given = "" } = headers;
+    const host = /^[\w.-]+(:\d{1,5})?$/.test(given) && URL.canParse(`http://${given}`) ? given : this.#authority();
     const inner = `http://${host}${rest.startsWith("/") ? "" : "/"}${rest}`;
     this.#bodies.take(request, response, (body) => {
       forward(

@@ -23,6 +23,7 @@ export interface FolderContent {
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
+const MAX_PROGRESS_LENGTH = 200;
 const MAX_LOG_BYTES = 50 * 1024 * 1024;
 const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 
@@ -81,7 +82,7 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
 export function readProgress(paths: JobPaths): JobProgress | null {
   const { fraction, message } = (readJson(paths.progress) ?? {}) as Partial<JobProgress>;
   if (typeof fraction !== "number" || typeof message !== "string") return null;
-  return { fraction, message: message && withoutEnvironment(message, paths) };
+  return { fraction, message: message && withoutEnvironment(message, paths).slice(0, MAX_PROGRESS_LENGTH) };
 }
 
 export function readBrief(paths: JobPaths): string {

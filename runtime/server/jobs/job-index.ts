@@ -33,6 +33,11 @@ export class JobIndex {
     return this.#records.has(id);
   }
 
+  /** Whether it is the id of a job or of an array. */
+  knows(id: string): boolean {
+    return this.has(id) || this.#arrays.has(id);
+  }
+
   get(id: string): JobRecord {
     const record = this.#records.get(id);
     if (record) return record;

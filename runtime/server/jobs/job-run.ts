@@ -23,8 +23,6 @@ export interface JobDebugging {
 
 const CANCEL_GRACE_MS = 1000;
 const LOOK_MS = 400;
-/** A job that takes longer than this to hear a warning is not yielding. */
-const HEARING_MS = 1000;
 
 /** One process that runs one attempt of a job. */
 export class JobRun {
@@ -95,8 +93,11 @@ export class JobRun {
 
   /** Ends the attempt, after it has had up to this long to save a checkpoint. */
   async preempt(limitMs: number): Promise<void> {
-    await settlesWithin(this.#warn("preemption"), HEARING_MS);
-    if (this.#isCheckpointable) await settlesWithin(this.ended, limitMs);
+    const leave = async (): Promise<unknown> => {
+      await this.#warn("preemption");
+      return this.#isCheckpointable && this.ended;
+    };
+    await settlesWithin(leave(), limitMs);
     this.#killAfterWarning("preemption");
     await this.ended;
   }

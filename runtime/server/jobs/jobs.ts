@@ -43,6 +43,7 @@ export class Jobs {
       "jobs.list": ({ id }) => (id === undefined ? this.status() : index.select(id).map(infoOf)),
       "jobs.wait": ({ id, waiterPid }, { signal }) =>
         queue.lending(waiterPid, () => index.ended(id, signal).then(() => infoOf({ id }))),
+      "jobs.poll": ({ id, waiterPid }) => queue.lending(waiterPid, () => Promise.resolve(infoOf({ id }))),
       "jobs.cancel": ({ id }) => queue.cancel(index.select(id)).then(() => index.select(id).map(infoOf)),
       "jobs.delete": ({ id }) => this.#delete(id),
     };
@@ -53,9 +54,14 @@ export class Jobs {
   }
 
   logsOf(id: string): LogSource[] {
-    if (!this.index.has(id)) return [];
-    const { stdout, stderr } = this.index.paths(id);
-    return [stdout, stderr].map((path) => ({ label: "", path, isComplete: hasEnded(this.index.get(id).state) }));
+    return (this.index.knows(id) ? this.index.select(id) : []).flatMap((job) => {
+      const { stdout, stderr } = this.index.paths(job.id);
+      return [stdout, stderr].map((path) => ({
+        label: job.id === id ? "" : job.id,
+        path,
+        isComplete: hasEnded(job.state),
+      }));
+    });
   }
 
   /** While `troupe.json` is broken its rule is unknown, and nothing is removed. */
@@ -72,6 +78,12 @@ export class Jobs {
 
   async #delete(id: string): Promise<void> {
     const records = this.index.select(id);
+    const array = this.index.has(id) && this.index.get(id).array;
+    if (array)
+      throw troupeError(
+        "INVALID_ARGUMENT",
+        `${id} is part of an array, whose results go by position. Delete ${array.id} as a whole.`,
+      );
     if (records.some(({ state }) => !hasEnded(state)))
       throw troupeError("INVALID_ARGUMENT", `${id} has not ended. Cancel it first.`);
     await this.index.remove(records);

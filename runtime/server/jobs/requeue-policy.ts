@@ -32,12 +32,10 @@ export function refusalAfterTimeout(
   if (hasCheckpoint) {
     return timeouts < maxNumTimeout
       ? undefined
-      : `${timedOut}, and has had too many timeouts: ${count(timeouts + 1, "attempt")} in all. Raise "timeoutMin" or "maxNumTimeout".`;
+      : `${timedOut}, and has had too many timeouts: ${count(timeouts + 1, "attempt")} in all. A rerun goes on from its checkpoint.`;
   }
   if (isCheckpointable) return `${timedOut}, before its checkpoint() had finished. Raise "signalDelayS".`;
-  const deaf =
-    isCheckpointable === undefined
-      ? " Code that never yields cannot hear the warning, and has to call saveCheckpoint()."
-      : "";
-  return `${timedOut}, and is not checkpointable. Raise "timeoutMin", or give it a checkpoint().${deaf}`;
+  if (isCheckpointable === false)
+    return `${timedOut}, and is not checkpointable. Raise "timeoutMin", or give it a checkpoint().`;
+  return `${timedOut}, and was too busy to be asked for a checkpoint. Raise "timeoutMin", or have it call saveCheckpoint().`;
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { parameterNames } from "../../code/parameter-names";
 import { syncFolder } from "../../io/atomic-file";
 import { FrozenSources } from "../../io/frozen-sources";
 import { type FailedCall, failedCallPath, readSubmission, type StoredCall } from "../../io/job-folder";
@@ -9,7 +10,8 @@ import type { Params } from "../../protocol/control";
 import { hasCode, messageOf, troupeError } from "../../protocol/errors";
 import { check, jobOptions } from "../../protocol/option-schemas";
 import type { JobOptions } from "../../protocol/options";
-import { hasFailed } from "../../protocol/status";
+import { looksSecret, MASK } from "../../protocol/secrets";
+import { hasEnded } from "../../protocol/status";
 import { type CodeRef, formatTarget, type TargetRef } from "../../protocol/target";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
@@ -35,6 +37,7 @@ type Case = Draft & { readonly errorMessage: string | undefined };
 export type FindRequest = (id: string) => FailedCall;
 
 const FOLDERS_AT_ONCE = 16;
+const MAX_LABEL_LENGTH = 100;
 
 /** Makes jobs: of what a client sends, of earlier jobs, and of the failures that are to be debugged. */
 export class Submitter {
@@ -55,18 +58,20 @@ export class Submitter {
       const message = `The job asks for ${options.cpus ?? 1} CPUs, and this machine has ${this.queue.cpus}, so it could never start. Ask for fewer.`;
       throw troupeError("SUBMISSION_FAILED", message);
     }
-    const freeze = this.#freezer();
+    const [freeze, describe] = [this.#freezer(), this.#labeller()];
     const drafts: Draft[] = [];
-    for (const [index, { target, args, label, surroundings: place }] of jobs.entries()) {
+    for (const [index, { target, args, labels, surroundings: place }] of jobs.entries()) {
       const { cwd = "", env = {} } = surroundings[place] ?? {};
+      const frozen = await freeze(target);
       // The label tells an array's members apart. A single job's arguments have no need to be in the state file.
+      const label = isArray ? await describe(frozen, labels) : "";
       drafts.push({
-        ...(await freeze(target)),
+        ...frozen,
         args,
         cwd,
         environment: env,
         options,
-        label: isArray ? label : "",
+        label,
         index: isArray ? index : undefined,
       });
     }
@@ -76,13 +81,22 @@ export class Submitter {
 
   async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<JobRecord[]> {
     const all = this.index.select(id);
-    const records = failed ? all.filter(({ state }) => hasFailed(state)) : all;
+    const records = failed ? all.filter(({ state }) => hasEnded(state) && state !== "DONE") : all;
     if (records.length === 0)
-      throw troupeError("SUBMISSION_FAILED", `Nothing of ${id} has failed, so there is nothing to run again.`);
+      throw troupeError(
+        "SUBMISSION_FAILED",
+        `Nothing of ${id} has failed or been cancelled, so there is nothing to run again.`,
+      );
     const freeze = this.#freezer();
     const drafts: Draft[] = [];
     for (const record of records) {
-      const draft = { ...this.#draftOf(record), index: record.id === id ? undefined : record.array?.index };
+      const { checkpoint } = this.index.paths(record.id);
+      const draft = {
+        ...this.#draftOf(record),
+        index: record.id === id ? undefined : record.array?.index,
+        // A job that only ran out of time has nothing wrong with what it has done so far.
+        checkpoint: record.state === "TIMEOUT" && existsSync(checkpoint) ? checkpoint : undefined,
+      };
       drafts.push(code === "current" ? { ...draft, ...(await freeze(this.#sourceOf(draft.code))) } : draft);
     }
     return this.#create(drafts, undefined, false);
@@ -153,6 +167,17 @@ export class Submitter {
       const code = frozen.get(formatTarget(target)) ?? (await this.services.bundler.freeze(target));
       frozen.set(formatTarget(target), code);
       return { code, bundle: this.#bundleOf(code) };
+    };
+  }
+
+  /** Joins the words on a job's arguments, without those that a parameter's name marks as secret. */
+  #labeller(): (frozen: Pick<Draft, "code" | "bundle">, labels: readonly string[]) => Promise<string> {
+    const known = new Map<CodeRef, string[]>();
+    return async ({ code, bundle }, labels) => {
+      const names = known.get(code) ?? (await parameterNames(new FrozenSources(bundle), this.#sourceOf(code)));
+      known.set(code, names);
+      const text = labels.map((label, index) => (looksSecret(names[index] ?? "") ? MASK : label)).join(", ");
+      return text.length > MAX_LABEL_LENGTH ? `${text.slice(0, MAX_LABEL_LENGTH - 1)}…` : text;
     };
   }
 

@@ -16,7 +16,7 @@ import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { Activity } from "./activity";
-import { failureOf } from "./failures";
+import { argumentsOf, failureOf } from "./failures";
 import { toHttpResponse, toRequest } from "./http";
 
 /** Serves the calls and HTTP requests of one replica, up to its limit, however many callers it has. */
@@ -24,8 +24,7 @@ export class ReplicaHost implements Host {
   readonly #instance: Replica;
   readonly #reporter: Reporter;
   readonly #activity = new Activity(() => this.#reporter.touch());
-  /** When each request in progress began. */
-  readonly #ongoing = new Map<IncomingCall, number>();
+  readonly #ongoing = new Map<IncomingCall, { startedMs: number; args: ReturnType<typeof argumentsOf> }>();
   /** The callers that were turned away, and wait to hear of a free slot. */
   readonly #refused = new Map<Replier, IncomingCall>();
   #limit = 0;
@@ -96,7 +95,7 @@ export class ReplicaHost implements Host {
       this.#refused.set(call.replier, call);
       return call.giveUp(Frame.busy);
     }
-    this.#ongoing.set(call, performance.now());
+    this.#ongoing.set(call, { startedMs: performance.now(), args: argumentsOf(call) });
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
     // The mailbox may have refused it without running it.
@@ -121,10 +120,10 @@ export class ReplicaHost implements Host {
 
   /** `failure` is the answer of a request that failed. */
   #finished(call: IncomingCall, failure: Uint8Array | "refused" | undefined): void {
-    const startedMs = this.#ongoing.get(call);
+    const { startedMs, args } = this.#ongoing.get(call) ?? {};
     if (startedMs === undefined) return;
     this.#ongoing.delete(call);
-    const describe = failure instanceof Uint8Array ? () => failureOf(call, failure) : undefined;
+    const describe = failure instanceof Uint8Array ? () => failureOf(call, failure, args) : undefined;
     this.#activity.finished(performance.now() - startedMs, failure !== undefined, describe);
     if (this.#refused.size > 0) this.#announceRoom();
   }

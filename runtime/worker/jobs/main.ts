@@ -20,12 +20,12 @@ const submission = readSubmission(paths);
 becomeHost(new Workspace(submission.root, resolve(paths.folder, "..", "..")));
 
 const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1));
-const api: JobRunnerApi = { warn: (warning) => Promise.resolve(runner.warn(warning)), closeInspector };
+const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };
 const supervisor = flags.supervised
   ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithOwner, quietWhenIdle: true })
   : undefined;
 // Node keeps SIGUSR1 for its inspector.
-if (process.platform !== "win32") process.on("SIGUSR2", () => runner.warn("preemption"));
+if (process.platform !== "win32") process.on("SIGUSR2", () => void runner.preempt());
 
 runner.start(async (scrubber) => {
   if (flags.debug) {

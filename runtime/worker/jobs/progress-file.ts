@@ -2,7 +2,8 @@ import { writeFileAtomicSync } from "../../io/atomic-file";
 import type { JobProgress } from "../../protocol/status";
 
 const WRITE_MS = 200;
-const MAX_MESSAGE_LENGTH = 200;
+/** More is kept than is shown, so that a secret across the cut is still found. */
+const MAX_MESSAGE_LENGTH = 4096;
 
 /** Keeps a job's latest progress in a file. That works from code that never yields, and with no runtime near. */
 export class ProgressFile {

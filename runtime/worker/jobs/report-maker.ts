@@ -7,7 +7,7 @@ import type { Method } from "../../protocol/classes";
 import type { FailureReport, ReportedError, ReportedFrame } from "../../protocol/report";
 import type { Scrubber } from "../../protocol/secrets";
 import { framesOf } from "../../protocol/stack";
-import { brief, Camera, inherited, type Snapshot, variablesOf } from "../../sdk/jobs/snapshot";
+import { brief, Camera, inherited, isDomException, type Snapshot, variablesOf } from "../../sdk/jobs/snapshot";
 import type { RecordedFrame, ThrowRecorder } from "./throw-recorder";
 
 export interface FailedRun extends Pick<FailureReport, "id" | "target"> {
@@ -80,11 +80,11 @@ export class ReportMaker {
 
   #error(error: unknown): ReportedError {
     const { recorder, scrubber } = this;
-    const isError = types.isNativeError(error);
+    const isError = types.isNativeError(error) || isDomException(error);
     const keys = isError ? Object.keys(error).filter((key) => !["name", "message", "cause"].includes(key)) : [];
     const fields = this.#camera.takeProperties(error as object, keys.slice(0, MAX_FIELDS));
     const [name, message, stack] = ["name", "message", "stack"].map((key) =>
-      isError && key === "stack" ? error.stack : inherited(error, key),
+      isError && key === "stack" ? stackOf(error) : inherited(error, key),
     );
 
     const recorded =
@@ -184,5 +184,14 @@ export class ReportMaker {
   #mapping(line: number, column: number): (SourceMapping & { name?: string }) | undefined {
     const entry = findSourceMap(pathToFileURL(this.bundle).href)?.findEntry(line, column);
     return entry && "originalSource" in entry && entry.generatedLine === line ? entry : undefined;
+  }
+}
+
+/** Node writes a stack when it is first read, and asks the error for its name as it does. */
+function stackOf(error: Error): unknown {
+  try {
+    return error.stack;
+  } catch {
+    return undefined;
   }
 }

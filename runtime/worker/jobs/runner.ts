@@ -5,6 +5,7 @@ import { type JobCheckpoint, type JobOutcome, type JobPaths, type JobSubmission 
 import { sendableThrown } from "../../io/thrown";
 import { decodeValue } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
+import { deferred } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import type { HandleRef } from "../../protocol/handle-ref";
 import { Scrubber } from "../../protocol/secrets";
@@ -28,6 +29,7 @@ const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 /** Runs one attempt of the job in a folder, writes down how it ended, and ends the process. */
 export class JobRunner {
   readonly #scrubber = Scrubber.of(process.env);
+  readonly #begun = deferred();
   /** The reason why there is none, where there is none. */
   #recorder: ThrowRecorder | string = "the job's code had not begun";
   /** What this attempt runs, before the job has had a chance to change it. */
@@ -69,11 +71,17 @@ export class JobRunner {
   }
 
   /** Has a job that can do so save a checkpoint and leave. Says whether it will. */
-  warn(warning: JobWarning): boolean {
+  async warn(warning: JobWarning): Promise<boolean> {
+    await this.#begun.promise;
     if (!this.#current?.callable.self.checkpoint) return false;
     if (!this.#warning) setImmediate(() => void this.#leave(warning));
     this.#warning ??= warning;
     return true;
+  }
+
+  /** Leaves in order to be run again, with a checkpoint if the job has one. */
+  async preempt(): Promise<void> {
+    if (!(await this.warn("preemption"))) this.#exitToRunAgain("preemption");
   }
 
   async #perform(): Promise<unknown> {
@@ -89,6 +97,7 @@ export class JobRunner {
     const callable = callableOf(call.target ? exportInBundle(call.target, root) : entry, name);
     if (callable.isInstance && "state" in call) callable.self.state = call.state;
     this.#current = { call, callable };
+    this.#begun.resolve();
     return await perform(callable, call.args);
   }
 
@@ -115,13 +124,16 @@ export class JobRunner {
       return this.#finish({ ok: false, error, isTimeout: warning === "timeout" });
     }
     this.#save(checkpoint);
+    this.#exitToRunAgain(warning);
+  }
+
+  #exitToRunAgain(warning: JobWarning): void {
     writeFileSync(this.paths.requeue, warning);
     process.exit(0);
   }
 
   #fail(error: unknown): void {
     if (typeof this.#recorder !== "string") this.#recorder.stop();
-    trimHostFrames(error);
     try {
       const { id, code } = this.submission;
       const args = this.#encodedCall ? (decodeValue(this.#encodedCall) as unknown[]) : [];
@@ -133,8 +145,20 @@ export class JobRunner {
     } catch (cause) {
       console.error("[troupe] The failure report could not be made:", cause);
     }
-    console.error(this.#scrubber.scrub(typeof error === "string" ? error : inspect(error)));
-    this.#finish({ ok: false, error: sendableThrown(error) });
+    const [text, sendable] = this.#describe(error);
+    console.error(Scrubber.of(process.env, { all: true }).scrub(this.#scrubber.scrub(text)));
+    this.#finish({ ok: false, error: sendable });
+  }
+
+  /** Printing and sending an error read its getters, and one of those may throw in turn. */
+  #describe(error: unknown): [text: string, sendable: unknown] {
+    try {
+      trimHostFrames(error);
+      return [typeof error === "string" ? error : inspect(error), sendableThrown(error)];
+    } catch {
+      const text = brief([error], this.#scrubber, 2000);
+      return [text, text];
+    }
   }
 
   #finish(outcome: JobOutcome): never {

@@ -13,8 +13,8 @@ export interface RecordedFrame {
 
 const MAX_FRAMES = 12;
 const MAX_VARIABLES = 60;
-/** Each throw costs about a millisecond. After this many within the period, only those that end the job are recorded. */
-const MAX_THROWS = 200;
+/** A throw costs about a millisecond, or more among large objects. Past this in one period, only uncaught ones are recorded. */
+const BUDGET_MS = 250;
 const PERIOD_MS = 20_000;
 const OWN_SCOPES = ["local", "block", "catch", "closure"];
 const HAND_OVER = "troupe.recorder";
@@ -32,7 +32,7 @@ export class ThrowRecorder {
   readonly #byError = new WeakMap<object, RecordedFrame[]>();
   #latestPrimitive: { readonly value: unknown; readonly frames: RecordedFrame[] } | undefined;
   #handed: unknown;
-  #throws = 0;
+  #spentMs = 0;
 
   constructor(
     bundle: string,
@@ -49,8 +49,8 @@ export class ThrowRecorder {
     session.post("Debugger.enable");
     this.#listen("all");
     setInterval(() => {
-      if (this.#throws >= MAX_THROWS) this.#listen("all");
-      this.#throws = 0;
+      if (this.#spentMs >= BUDGET_MS) this.#listen("all");
+      this.#spentMs = 0;
     }, PERIOD_MS).unref();
   }
 
@@ -68,6 +68,7 @@ export class ThrowRecorder {
   }
 
   #paused({ reason, data, callFrames }: Debugger.PausedEventDataType): void {
+    const startedMs = performance.now();
     try {
       if (data && (reason === "exception" || reason === "promiseRejection"))
         this.#record(data as Runtime.RemoteObject, callFrames);
@@ -75,7 +76,8 @@ export class ThrowRecorder {
       // With the stack nearly full there is no room to look, and the report says that it has no variables.
     } finally {
       this.#handed = undefined;
-      if (++this.#throws === MAX_THROWS) {
+      // The pause itself takes about a millisecond, which cannot be seen from in here.
+      if ((this.#spentMs += performance.now() - startedMs + 1) >= BUDGET_MS) {
         this.hasMissed = true;
         this.#listen("uncaught");
       }

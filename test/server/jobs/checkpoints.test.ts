@@ -64,7 +64,7 @@ describe("timeouts and checkpoints", function () {
 
   it("end a job that cannot or will not go on, and say why", async () => {
     const cases = [
-      [await submit("plain", { timeoutMin: 0.02 }), /timed out after 1\.2 s, and is not checkpointable/],
+      [await submit("plain", { timeoutMin: 0.05 }), /timed out after 3\.0 s, and is not checkpointable/],
       [await submit("Training", { maxNumTimeout: 1 }, 9), /too many timeouts: 2 attempts in all/],
       [await submit("declining"), /checkpoint\(\) declined to go on at its time limit/],
     ] as const;

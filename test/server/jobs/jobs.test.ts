@@ -20,6 +20,11 @@ export function exit() { console.log("last words"); process.exit(3); }
 export function never() { return new Promise(() => {}); }
 export function late() { setTimeout(() => { throw new Error("from a timer"); }); return gate("never"); }
 export function oddStack() { throw new Error("child failed:\\n    at main (file://server/share/tool.mjs:3:9)"); }
+export async function poller() {
+  const child = await (await require("troupe").connect()).executor().submit(echo, "child");
+  while (!(await child.done())) await new Promise((resolve) => setTimeout(resolve, 20));
+  return child.result();
+}
 export async function parent() { return (await (await require("troupe").connect()).executor().submit(echo, "child")).result(); }
 export function unsendable() { return { f() {} }; }
 export function stubborn() { process.on("SIGINT", () => {}); console.log(spawn("sleep", ["600"]).pid); return gate("never"); }`;
@@ -107,8 +112,9 @@ describe("jobs", () => {
   });
 
   it("lend their CPUs to the jobs that they wait for", async () => {
-    const parent = await troupe.executor("local", { cpus: availableParallelism() }).submit("jobs.ts:parent");
-    assert.equal(await parent.result(), "child");
+    const executor = troupe.executor("local", { cpus: availableParallelism() });
+    for (const name of ["parent", "poller"])
+      assert.equal(await (await executor.submit(`jobs.ts:${name}`)).result(), "child");
   });
 
   it("are refused at once if they could never fit", async () => {

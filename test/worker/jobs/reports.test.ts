@@ -183,6 +183,33 @@ describe("failure reports", () => {
     );
   });
 
+  it("mask a secret argument in an array's list, its error, and the report of a job that saved none", async () => {
+    project.write({
+      "login.ts": `export function login(user: string, password: string) {
+        const sent = [[["Authorization", "Bearer zzzzzz"]], "https://x.test/?api_key=yyyyyy"];
+        if (user === "quitter") process.exit(3);
+        throw new Error("bad login " + password + sent.length);
+      }`,
+    });
+    const jobs = await troupe.executor().mapArray("login.ts:login", ["bob", "quitter"], ["hunter3", "hunter3"]);
+    const shown = jobs.map(async (job) => [await job.report(), (await job.exception())!.message, await job.getInfo()]);
+    assert.doesNotMatch(
+      JSON.stringify(await Promise.all(shown)).replace(/"lines":\[.*?"\]/g, ""),
+      /hunter3|zzzzzz|yyyyyy/,
+    );
+    assert.equal((await jobs[0]!.getInfo()).label, '"bob", [masked]');
+  });
+
+  it("keep the name of a DOMException, and the failure of an error whose getter throws", async () => {
+    project.write({
+      "odd.ts": `export const aborted = () => AbortSignal.abort().throwIfAborted();
+      export function tricky() { throw Object.defineProperty(new Error("the real one"), "name", { get() { throw new Error("blew"); } }); }`,
+    });
+    const [aborted, tricky] = await troupe.executor().submitArray(["odd.ts:aborted", "odd.ts:tricky"]);
+    assert.match((await aborted!.exception())!.message, /AbortError: This operation was aborted/);
+    assert.match((await tricky!.exception())!.message, /the real one/);
+  });
+
   it("tell secrets from the words of everyday work", () => {
     assert.deepEqual(
       ["DB_PASSWORD", "accessToken", "x-api-key", "clientSecret2", "privateKey", "GITHUB_TOKEN", "pwd"].filter(

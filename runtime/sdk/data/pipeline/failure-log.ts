@@ -6,6 +6,7 @@ import { encodeValue } from "../../../io/value-writer";
 import { codeOf, messageOf, TroupeError, troupeError } from "../../../protocol/errors";
 import { firstLine } from "../../../protocol/format";
 import type { FailedRow } from "../../../protocol/pipeline";
+import { Scrubber } from "../../../protocol/secrets";
 import { describeThrown, locationOf } from "../../../protocol/stack";
 import { environmentIn } from "../../process-context";
 import { formatByName } from "../formats/input-files";
@@ -26,6 +27,7 @@ export class FailureLog {
   readonly path: string;
   /** Empty for a source that is no files. */
   files: readonly InputFile[] = [];
+  readonly #scrubber = Scrubber.of(process.env, { all: true });
 
   constructor(
     private readonly folder: string,
@@ -43,10 +45,9 @@ export class FailureLog {
       .map((failure) => {
         const { origin, row, error } = failure;
         const step = this.#nameOf(failure);
-        const message = (error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.root)).slice(
-          0,
-          MAX_MESSAGE_LENGTH,
-        );
+        const message = this.#scrubber
+          .scrub(error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.root))
+          .slice(0, MAX_MESSAGE_LENGTH);
         if (this.listed.length < MAX_LISTED || failure.isFatal)
           this.listed.push({
             place: this.#placeOf(origin),

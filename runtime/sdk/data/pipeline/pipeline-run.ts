@@ -3,6 +3,7 @@ import { getHeapStatistics } from "node:v8";
 import { messageOf } from "../../../protocol/errors";
 import { count } from "../../../protocol/format";
 import type { PipelineInfo } from "../../../protocol/pipeline";
+import { Scrubber } from "../../../protocol/secrets";
 import { displayPath, locationOf } from "../../../protocol/stack";
 import type { Client } from "../../client";
 import { refuseWhileLoading } from "../../process-context";
@@ -150,7 +151,7 @@ export class PipelineRun {
     if (!failure || isCancelled) return this.progress.end({ state: failure ? "CANCELLED" : "DONE", message: "" });
     return this.progress.end({
       state: "FAILED",
-      message: messageOf(failure.error).slice(0, MAX_MESSAGE_LENGTH),
+      message: Scrubber.of(process.env, { all: true }).scrub(messageOf(failure.error)).slice(0, MAX_MESSAGE_LENGTH),
       location: locationOf(failure.error),
     });
   }
