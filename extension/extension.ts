@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/protocol/errors";
+import { ClusterMonitor } from "./cluster-monitor";
 import { registerCommands } from "./commands/register";
 import { Attacher } from "./debug/attacher";
 import { ProgramLauncher } from "./debug/program-launcher";
@@ -11,6 +12,8 @@ import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
 import { RuntimeMonitor } from "./runtime-monitor";
 import { StatusBar } from "./status-bar";
+import { clusterRows } from "./tree/cluster-rows";
+import { rowsOf } from "./tree/rows";
 import { Sidebar } from "./tree/sidebar";
 
 export function activate(context: vscode.ExtensionContext): void {
@@ -22,7 +25,8 @@ export function activate(context: vscode.ExtensionContext): void {
     const log = own(vscode.window.createOutputChannel("Troupe", { log: true }));
     const notifier = new Notifier(log);
     const monitor = own(new RuntimeMonitor(log, notifier));
-    const sidebar = own(new Sidebar(monitor));
+    const sidebar = own(new Sidebar(monitor, "troupe.runtime", rowsOf));
+    const clusterTree = own(new Sidebar(monitor, "troupe.clusters", clusterRows));
     own(new StatusBar(monitor));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
@@ -38,6 +42,7 @@ export function activate(context: vscode.ExtensionContext): void {
         inspector,
         watcher,
         attacher,
+        clusters: own(new ClusterMonitor(monitor, context.secrets, clusterTree.view)),
         reports: own(new ReportViewer()),
         exports: new ExportIndex(),
       }),

@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import { messageOf, troupeError } from "../runtime/protocol/errors";
 import type { Status } from "../runtime/protocol/status";
 import { Client } from "../runtime/sdk/client";
+import { AUTOSCALER_VARIABLE } from "../runtime/sdk/cluster/create-autoscaler";
 import type { ControlSocket } from "../runtime/sdk/control/control-socket";
 import { findNode, type FoundNode } from "./find-node";
 import type { Notifier } from "./notifier";
@@ -74,8 +75,10 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   /** The Node, and its environment, that a runtime started from this window gets. */
   async findNode(): Promise<FoundNode> {
-    const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
-    return findNode({ setting, cwd: this.client.workspace.root, environment: process.env });
+    const settings = vscode.workspace.getConfiguration("troupe");
+    const autoscaler = settings.get("clusterAutoscaler", "");
+    const environment = { ...process.env, ...(/^V\d$/.test(autoscaler) && { [AUTOSCALER_VARIABLE]: autoscaler }) };
+    return findNode({ setting: settings.get("nodePath", "").trim(), cwd: this.client.workspace.root, environment });
   }
 
   dispose(): void {

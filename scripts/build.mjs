@@ -14,6 +14,7 @@ const PROGRAMS = {
   server: "runtime/server/main.ts",
   worker: "runtime/worker/main.ts",
   job: "runtime/worker/jobs/main.ts",
+  outpost: "runtime/server/cluster/outpost/main.ts",
   index: "runtime/sdk/index.ts",
   data: "runtime/sdk/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
@@ -30,6 +31,7 @@ const ON_DEMAND = {
   "hyparquet-writer": "hyparquet-writer",
   "@bokuweb/zstd-wasm": "zstd",
   "@uwdata/flechette": "flechette",
+  fflate: "fflate",
   lz4js: "lz4js",
   tinyglobby: "tinyglobby",
 };

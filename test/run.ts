@@ -12,6 +12,8 @@ async function main() {
     .filter(
       (file) => file.endsWith(".test.ts") && (filters.length === 0 || filters.some((part) => file.includes(part))),
     )
+    // The cluster suites need the network that their own script makes.
+    .filter((file) => file.startsWith(`clusters${sep}`) === (process.env.TROUPE_TEST_ISOLATED === "1"))
     .sort();
 
   const skipped: string[] = [];

@@ -11,6 +11,7 @@ import type { WriteSummary } from "../../runtime/sdk/data/pipeline/write";
 import type { Actions } from "../notifier";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
+import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
 import { pickExport } from "./pick-export";
 import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
@@ -28,7 +29,7 @@ export const runPipeline: CommandHandler = async (tools) => {
     },
     { label: "Only convert them", description: "to JSON Lines, CSV or Parquet", value: false },
   ]);
-  const flags = isMapped ? await mapFlags(tools, title) : [];
+  const flags = isMapped ? [...(await mapFlags(tools, title)), `--cluster=${await pickCluster(tools, title)}`] : [];
   const stem = /[*?{[]/.test(input) ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
   const out = await askText({
     title,

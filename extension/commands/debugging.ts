@@ -52,6 +52,17 @@ export const attachDebugger: CommandHandler = async ({ monitor, attacher }, give
       "DEPLOYMENT_UNAVAILABLE",
       `${row.label} has no replica to attach to. Send it a request, or redeploy it, and try again.`,
     );
+  const workers =
+    shown.kind === "actor"
+      ? [shown.actor]
+      : shown.kind === "replica"
+        ? [shown.replica]
+        : deployments?.flatMap(({ replicas }) => replicas);
+  if (workers?.every(({ node }) => node !== null))
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `${row.label} runs on a cluster, where no debugger can attach. Run it on this machine, or use Debug This Failure.`,
+    );
   await attacher.watch(monitor.client, subject);
 };
 

@@ -6,12 +6,13 @@ import { count } from "../../runtime/protocol/format";
 import type { JobInfo } from "../../runtime/protocol/status";
 import { Executor } from "../../runtime/sdk/jobs/executor";
 import type { Job } from "../../runtime/sdk/jobs/job";
-import { LocalBackend } from "../../runtime/sdk/jobs/local-backend";
+import { type Destination, RuntimeBackend } from "../../runtime/sdk/jobs/runtime-backend";
 import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";
 import { runCli } from "../run-cli";
 import { jobRow } from "../tree/job-rows";
 import type { Row } from "../tree/row";
 import { debugJob, tellOutcome } from "./job-outcome";
+import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
 import { type ExportQuery, pickExport } from "./pick-export";
 import { pickFailedJob } from "./pick-job";
@@ -20,7 +21,8 @@ import type { CommandHandler, Tools } from "./tools";
 
 export const runJob: CommandHandler = async (tools, row) => {
   const { submit, name } = await prepare(tools, row, "Run Job");
-  const job = await working(`Submitting ${name}`, () => submit());
+  const cluster = await pickCluster(tools, "Run Job");
+  const job = await working(`Submitting ${name}`, () => submit({ cluster }));
   await tools.sidebar.reveal();
   // The command is over once the job is submitted; the outcome is told whenever it comes.
   void tellOutcome(tools, job, name);
@@ -28,16 +30,17 @@ export const runJob: CommandHandler = async (tools, row) => {
 
 export const debugRunJob: CommandHandler = async (tools, row) => {
   const { submit, name } = await prepare(tools, row, "Debug-Run Job");
-  await debugJob(tools, name, submit);
+  await debugJob(tools, name, (debugWatch) => submit({ debugWatch }));
 };
 
 export const runSweep: CommandHandler = async (tools) => {
   const title = "Run Sweep";
   const { target, name } = await pickExport(tools, queryFor(title));
   const cases = await pickDataFile(title, "the cases: one job runs for each row", tools.monitor.client.workspace.root);
+  const cluster = await pickCluster(tools, title);
   await saveEdits();
   await working(`Submitting ${name}`, () =>
-    runCli(tools.monitor, ["job", "run", "--detach", `--each=${cases}`, "--", target]),
+    runCli(tools.monitor, ["job", "run", "--detach", `--executor=${cluster}`, `--each=${cases}`, "--", target]),
   );
   await tools.sidebar.reveal();
 };
@@ -107,7 +110,7 @@ async function prepare(
   tools: Tools,
   row: Row | undefined,
   title: string,
-): Promise<{ name: string; submit: (watch?: string) => Promise<Job> }> {
+): Promise<{ name: string; submit: (destination: Destination) => Promise<Job> }> {
   const { monitor } = tools;
   const { target, name, found } = await pickExport(
     tools,
@@ -118,12 +121,15 @@ async function prepare(
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
   const args = await askArguments(title, name, parameters);
   await saveEdits();
-  const submit = async (watch?: string): Promise<Job> => {
+  const submit = async (destination: Destination): Promise<Job> => {
     const surroundings = {
       cwd: monitor.client.workspace.root,
       env: (await monitor.findNode()).environment as Record<string, string>,
     };
-    return new Executor(new LocalBackend(monitor.client, () => surroundings, watch), {}).submit(target, ...args);
+    return new Executor(new RuntimeBackend(monitor.client, () => surroundings, destination), {}).submit(
+      target,
+      ...args,
+    );
   };
   return { submit, name };
 }

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { Row } from "../tree/row";
 import * as actors from "./actors";
+import * as clusters from "./clusters";
 import * as data from "./data";
 import * as debugging from "./debugging";
 import * as deployments from "./deployments";
@@ -12,6 +13,7 @@ import type { CommandHandler, Tools } from "./tools";
 /** Each export of these modules is the command `troupe.<its name>`. */
 const HANDLERS: Record<string, CommandHandler> = {
   ...actors,
+  ...clusters,
   ...data,
   ...debugging,
   ...deployments,

@@ -1,3 +1,4 @@
+import type { ClusterMonitor } from "../cluster-monitor";
 import type { Attacher } from "../debug/attacher";
 import type { ReportViewer } from "../debug/report-viewer";
 import type { DeployWatcher } from "../deploy-watcher";
@@ -18,6 +19,7 @@ export interface Tools {
   readonly inspector: InspectorDocuments;
   readonly watcher: DeployWatcher;
   readonly attacher: Attacher;
+  readonly clusters: ClusterMonitor;
   readonly reports: ReportViewer;
   readonly exports: ExportIndex;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as vscode from "vscode";
 import { DEBUG_WATCH_VARIABLE } from "../../runtime/protocol/debugging";
+import { AUTOSCALER_VARIABLE } from "../../runtime/sdk/cluster/create-autoscaler";
 import type { Notifier } from "../notifier";
 import { CLI_PATH } from "../run-cli";
 import type { RuntimeMonitor } from "../runtime-monitor";
@@ -57,6 +58,7 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
         args: [`--workspace=${workspace.root}`, "run", program, "--", ...args],
         env: {
           PATH: environment.PATH,
+          [AUTOSCALER_VARIABLE]: environment[AUTOSCALER_VARIABLE],
           ...(node.isElectron && { ELECTRON_RUN_AS_NODE: "1" }),
           ...env,
           ...(!given.noDebug && { [DEBUG_WATCH_VARIABLE]: id }),

@@ -1,7 +1,7 @@
 import { count, formatDuration, jobDuration } from "../../runtime/protocol/format";
 import { arrayNotes, groupJobs, type JobGroup, jobNotes, stateOfAll } from "../../runtime/protocol/job-summary";
 import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/protocol/status";
-import { type Row, stateParts } from "./row";
+import { groupRow, type Row, stateParts } from "./row";
 
 /** Of an array's failures, this many stand right under it, with its running jobs. All others are folded away by state. */
 const MAX_OPEN_FAILURES = 20;
@@ -20,7 +20,7 @@ export function jobRows(jobs: readonly JobInfo[]): Row[] {
 }
 
 export function jobRow(job: JobInfo): Row {
-  const { id, array, label, state, target, message, location } = job;
+  const { id, array, label, state, target, message, location, cluster } = job;
   const parts = stateParts(state, [jobDuration(job), ...jobNotes(job)].filter(Boolean), message);
   return {
     ...parts,
@@ -29,7 +29,11 @@ export function jobRow(job: JobInfo): Row {
     id: `job/${id}`,
     subject: { kind: "job", job },
     label: array ? `${array.index}: ${label}` : `${id} ${nameOf(target)}${job.isDebugRun ? " (debug run)" : ""}`,
-    details: array ? [id, ...parts.details] : parts.details,
+    details: [
+      ...(array ? [id] : []),
+      ...parts.details,
+      ...(cluster?.engineId ? [`Task ${cluster.engineId} of ${cluster.name}`] : []),
+    ],
     context: !hasEnded(state) ? "job-active" : hasFailed(state) ? "job-failed" : "job-ended",
     logName: id,
     target,
@@ -41,21 +45,9 @@ function arrayRow({ id, jobs }: JobGroup): Row {
   const state = stateOfAll(jobs);
   const failures = jobs.filter((job) => hasFailed(job.state));
   const open = new Set([...failures.slice(0, MAX_OPEN_FAILURES), ...jobs.filter((job) => job.state === "RUNNING")]);
-  const folds = FOLDS.flatMap(([label, test]): Row | never[] => {
-    const children = jobs.filter((job) => test(job.state) && !open.has(job)).map(jobRow);
-    if (children.length === 0) return [];
-    return {
-      id: `fold/${id}/${label}`,
-      subject: { kind: "section" },
-      label,
-      description: String(children.length),
-      details: [],
-      tone: "group",
-      context: "fold",
-      isCollapsed: true,
-      children,
-    };
-  });
+  const folds = FOLDS.flatMap(([label, test]) =>
+    groupRow(`fold/${id}/${label}`, label, jobs.filter((job) => test(job.state) && !open.has(job)).map(jobRow), true),
+  );
   const { target, submittedAtMs } = jobs[0];
   const endedAtMs = jobs.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0);
   const notes = [...arrayNotes(jobs), ...(hasEnded(state) ? [formatDuration(endedAtMs - submittedAtMs)] : [])];

@@ -1,3 +1,4 @@
+import type { ClusterInfo } from "../../runtime/protocol/cluster";
 import type { SourceLocation } from "../../runtime/protocol/errors";
 import { firstLine } from "../../runtime/protocol/format";
 import type { PipelineInfo } from "../../runtime/protocol/pipeline";
@@ -18,10 +19,11 @@ export type Subject =
   | { readonly kind: "pipeline"; readonly pipeline: PipelineInfo }
   | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
   | { readonly kind: "failedRequest"; readonly request: status.FailedRequestInfo }
+  | { readonly kind: "cluster"; readonly cluster: ClusterInfo }
   | { readonly kind: "array"; readonly id: string }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
-export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group";
+export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group" | "machine" | "note";
 
 /** One row of the tree, as plain data. */
 export interface Row {
@@ -95,4 +97,23 @@ export function figuresRow(id: string, label: string, notes: readonly string[]):
     tone: "figures",
     context: "figures",
   };
+}
+
+/** A row that only holds others. There is none if they are none. */
+export function groupRow(id: string, label: string, children: readonly Row[], isCollapsed: boolean): Row[] {
+  if (children.length === 0) return [];
+  const description = String(children.length);
+  return [
+    {
+      id,
+      subject: { kind: "section" },
+      label,
+      description,
+      details: [],
+      tone: "group",
+      context: "fold",
+      isCollapsed,
+      children,
+    },
+  ];
 }

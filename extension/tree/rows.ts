@@ -2,7 +2,7 @@ import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } fr
 import type * as status from "../../runtime/protocol/status";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { jobRows } from "./job-rows";
-import { figuresRow, type Row, stateParts } from "./row";
+import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
 export function rowsOf({ applications, actors, batchers, pipelines, jobs }: status.Status): Row[] {
@@ -94,25 +94,13 @@ function failedRequestsRows(key: string, requests: readonly status.FailedRequest
       location,
     };
   });
-  if (children.length === 0) return [];
-  return [
-    {
-      id: `failed-requests/${key}`,
-      subject: { kind: "section" },
-      label: "Failed requests",
-      description: "the latest",
-      details: [],
-      tone: "group",
-      context: "fold",
-      children,
-    },
-  ];
+  return groupRow(`failed-requests/${key}`, "Failed requests", children, false);
 }
 
 function replicaRow(replica: status.ReplicaInfo): Row {
-  const { tag, state, pid } = replica;
+  const { tag, state, pid, node } = replica;
   return {
-    ...stateParts(state, pid === null ? [] : [`pid ${pid}`], ""),
+    ...stateParts(state, node === null ? (pid === null ? [] : [`pid ${pid}`]) : [`on ${node}`], ""),
     id: `replica/${tag}`,
     subject: { kind: "replica", replica },
     label: tag.slice(tag.lastIndexOf("#") + 1),

@@ -1,10 +1,8 @@
 import * as vscode from "vscode";
 import type { Problem } from "../../runtime/protocol/health";
+import type { Status } from "../../runtime/protocol/status";
 import type { RuntimeMonitor, RuntimeState } from "../runtime-monitor";
 import type { Row, Tone } from "./row";
-import { rowsOf } from "./rows";
-
-const VIEW = "troupe.runtime";
 
 const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   good: ["pass", "testing.iconPassed"],
@@ -14,22 +12,28 @@ const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   bad: ["error", "testing.iconFailed"],
   figures: ["pulse"],
   group: ["list-flat"],
+  machine: ["server"],
+  note: ["info"],
   off: ["circle-slash", "testing.iconSkipped"],
 };
 
-/** The tree of everything in the runtime. It redraws whenever the runtime pushes a change. */
+/** One tree of the sidebar. It redraws whenever the runtime pushes a change. */
 export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<Row[] | undefined>();
   readonly onDidChangeTreeData = this.#changed.event;
 
-  readonly #view: vscode.TreeView<Row>;
+  readonly view: vscode.TreeView<Row>;
   readonly #subscription: vscode.Disposable;
   #roots: Row[] = [];
   #places = new Map<string, { row: Row; parent: Row | undefined }>();
   #stateKind = "";
 
-  constructor(monitor: RuntimeMonitor) {
-    this.#view = vscode.window.createTreeView(VIEW, { treeDataProvider: this });
+  constructor(
+    monitor: RuntimeMonitor,
+    private readonly id: string,
+    private readonly rowsOf: (status: Status) => Row[],
+  ) {
+    this.view = vscode.window.createTreeView(id, { treeDataProvider: this });
     this.#subscription = monitor.onDidChange((state) => this.#update(state));
     this.#update(monitor.state);
   }
@@ -39,8 +43,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const row = problem && this.#places.get(`${problem.kind}/${problem.key}`)?.row;
     // An application's trouble is told on the row of the deployment that has it.
     const culprit = row?.children?.find(({ tone }) => tone !== "good") ?? row;
-    if (culprit) await this.#view.reveal(culprit, { select: true, focus: true });
-    else await vscode.commands.executeCommand(`${VIEW}.focus`);
+    if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
+    else await vscode.commands.executeCommand(`${this.id}.focus`);
     return culprit;
   }
 
@@ -73,7 +77,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   dispose(): void {
-    for (const disposable of [this.#subscription, this.#view, this.#changed]) disposable.dispose();
+    for (const disposable of [this.#subscription, this.view, this.#changed]) disposable.dispose();
   }
 
   #update(state: RuntimeState): void {
@@ -89,7 +93,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
       this.#places.set(row.id, { row, parent });
       return Object.assign(row, { children: fresh.children?.map((child) => merge(child, row, isRedrawn || differs)) });
     };
-    const fresh = state.kind === "connected" ? rowsOf(state.status) : [];
+    const fresh = state.kind === "connected" ? this.rowsOf(state.status) : [];
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     this.#roots = fresh.map((row) => merge(row, undefined, haveRootsChanged));
     if (state.kind !== this.#stateKind) void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { troupeError } from "../protocol/errors";
 import { jsonOrText } from "../protocol/json";
 import { parseArguments, parseJsonInput } from "../protocol/json-input";
@@ -6,6 +6,19 @@ import { parseArguments, parseJsonInput } from "../protocol/json-input";
 export const TARGET_HELP = "path/file.ts:Export; the default export if none is named";
 export const ARGUMENT_HELP = "JSON if it parses as JSON, else a string";
 export const CONSTRUCTOR_HELP = "the constructor's arguments, as a JSON array";
+
+export const CLUSTER_OPTION = [
+  "--cluster <name>",
+  "run it on this cluster of troupe.json (default: this machine)",
+] as const;
+
+/** The flags that commander gives as `ResourceOptions`. */
+export function addResourceOptions(command: Command, each: string, cpus = positiveNumber): Command {
+  return command
+    .option("--cpus <count>", `CPUs that ${each} reserves`, cpus)
+    .option("--gpus <count>", `GPUs that ${each} reserves`, wholeNumber)
+    .option("--memory-gb <gib>", `memory that ${each} reserves`, positiveNumber);
+}
 
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);

@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { VERSION } from "../protocol/version";
 import { addActorCommands } from "./commands/actors";
 import { addBatcherCommands } from "./commands/batchers";
+import { addClusterCommands } from "./commands/clusters";
 import { addDataCommand } from "./commands/data";
 import { addDeploymentCommands } from "./commands/deployments";
 import { addJobCommands } from "./commands/jobs";
@@ -30,6 +31,7 @@ export function createProgram(): { program: Command; context: Context } {
     addBatcherCommands,
     addDataCommand,
     addJobCommands,
+    addClusterCommands,
     addLogsCommand,
   ];
   for (const add of groups) add(program, context);

@@ -1,5 +1,7 @@
 import { inspect } from "node:util";
 import stringWidth from "string-width";
+import type { Check, ClusterInfo } from "../protocol/cluster";
+import { allocationNotes, clusterNotes, requestNotes } from "../protocol/cluster-summary";
 import {
   actorFacts,
   actorLabel,
@@ -12,13 +14,14 @@ import {
 } from "../protocol/format";
 import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../protocol/job-summary";
 import { type PipelineInfo, progressNotes } from "../protocol/pipeline";
+import { describeBundle, usageNotes } from "../protocol/resources";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
 import type { Inspection } from "../protocol/system-methods";
 import { type Colour, paint } from "./output";
 
 const JOBS_IN_STATUS = 10;
 
-export function statusTables({ runtime, applications, actors, batchers, pipelines, jobs }: Status): string {
+export function statusTables({ runtime, applications, actors, batchers, pipelines, jobs, clusters }: Status): string {
   const heading = `Troupe ${runtime.version} is running as process ${runtime.pid}, on Node ${runtime.node.version} (${runtime.node.path}).`;
   const sections = [
     applicationTable(applications),
@@ -26,6 +29,7 @@ export function statusTables({ runtime, applications, actors, batchers, pipeline
     batcherTable(batchers),
     pipelineTable(pipelines),
     jobTable(jobs, JOBS_IN_STATUS),
+    clusterTables(clusters.filter(({ allocations }) => allocations.length > 0).map((each) => ({ ...each, nodes: [] }))),
   ].filter(Boolean);
   const body =
     sections.length > 0
@@ -45,7 +49,11 @@ function applicationTable(applications: readonly ApplicationInfo[]): string {
           " · ",
         ),
       ],
-      ...deployment.replicas.map(({ tag, state, pid }) => [`    ${tag}`, state, pid === null ? "" : `process ${pid}`]),
+      ...deployment.replicas.map(({ tag, state, pid, node }) => [
+        `    ${tag}`,
+        state,
+        pid === null ? (node ?? "") : `process ${pid}`,
+      ]),
     ]),
   ]);
   return table(["APPLICATION", "STATUS", "DETAIL"], rows);
@@ -110,6 +118,38 @@ export function memberTable(jobs: readonly JobInfo[]): string {
   );
 }
 
+export function clusterTables(clusters: readonly ClusterInfo[]): string {
+  const rows = clusters.flatMap((cluster) => {
+    const { name, state, message, nodes, allocations, requests, waiting, lastAction } = cluster;
+    return [
+      [name, state, message || clusterNotes(cluster).join(" · ")],
+      ...(nodes.length > 1 ? nodes : []).map((node) => [
+        `  node ${node.name}`,
+        node.isAlive ? "ALIVE" : "DEAD",
+        usageNotes(node.used, node.total).join(" · "),
+      ]),
+      ...allocations.map((each) => [
+        `  allocation ${each.engineId ?? each.id}`,
+        each.state,
+        allocationNotes(each).join(" · "),
+      ]),
+      ...requests.map((each) => [`  request ${each.requesterId}`, "", requestNotes(each).join(" · ")]),
+      ...waiting.map(({ subject, needs }) => [`  ${subject}`, "WAITING", `for ${describeBundle(needs)}`]),
+      ...(lastAction
+        ? [["  autoscaler", "", `${new Date(lastAction.atMs).toLocaleTimeString()}: ${lastAction.text}`]]
+        : []),
+    ];
+  });
+  return table(["CLUSTER", "STATE", ""], rows);
+}
+
+export function checkTable(checks: readonly Check[]): string {
+  return table(
+    ["CHECK", "RESULT", ""],
+    checks.map(({ subject, name, outcome, detail }) => [`${subject}: ${name}`, outcome.toUpperCase(), detail]),
+  );
+}
+
 function jobCells(job: JobInfo): string[] {
   return [jobDuration(job), [firstLine(job.message), ...jobNotes(job)].filter(Boolean).join(" · ")];
 }
@@ -136,6 +176,6 @@ function table(headings: readonly string[], rows: readonly (readonly (string | n
 }
 
 function colourOf(state: string): Colour {
-  if (/^(RUNNING|HEALTHY|ALIVE|DONE)$/.test(state)) return "green";
-  return /FAILED|UNHEALTHY|DEAD|TIMEOUT/.test(state) ? "red" : "yellow";
+  if (/^(RUNNING|HEALTHY|ALIVE|DONE|REACHABLE|OK)$/.test(state)) return "green";
+  return /FAILED|UNHEALTHY|DEAD|TIMEOUT|UNREACHABLE/.test(state) ? "red" : "yellow";
 }

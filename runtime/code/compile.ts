@@ -20,7 +20,7 @@ export interface Compiled {
   readonly sources: ReadonlyMap<string, string>;
 }
 
-const BANNER = `import { createRequire as __troupeRequire } from "node:module"; const require = __troupeRequire(import.meta.url);`;
+export const BANNER = `import { createRequire as __troupeRequire } from "node:module"; const require = __troupeRequire(import.meta.url);`;
 const MAX_ERRORS_SHOWN = 5;
 
 /** The real path of a source file, or the error that says that there is none. */

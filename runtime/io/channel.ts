@@ -1,10 +1,14 @@
 import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
+import type { Duplex } from "node:stream";
 import { ignore } from "../protocol/deferred";
 import { FrameSplitter } from "./frame-splitter";
 import { recycle, STANDING_BYTES } from "./large-buffers";
 
 /** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
-export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Socket };
+export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Duplex };
+
+/** The pipe to a worker on a cluster is a stream with no socket of its own. */
+type Wire = Duplex & Partial<Pick<Socket, "connecting" | "ref" | "unref" | "destroySoon">>;
 
 export interface ChannelListener {
   frame(buffer: Buffer, start: number, end: number): void;
@@ -29,7 +33,7 @@ export class Channel {
   /** How many batches have been handed to the system. A frame sent since the last one has surely not arrived. */
   batchesWritten = 0;
 
-  readonly #socket: Socket;
+  readonly #socket: Wire;
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #flushScheduled = false;
@@ -47,7 +51,7 @@ export class Channel {
     };
     const onread = { buffer: () => splitter.space(), callback: (size: number) => guarded(() => splitter.filled(size)) };
     this.#socket = open(endpoint, onread)
-      .on("data", (chunk) => guarded(() => splitter.push(chunk)))
+      .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
       .on("connect", () => this.flush())
       .on("error", ignore)
       .on("close", () => listener.closed());
@@ -78,14 +82,14 @@ export class Channel {
 
   /** Whether the socket keeps the process alive. */
   hold(held: boolean): void {
-    if (held) this.#socket.ref();
-    else this.#socket.unref();
+    if (held) this.#socket.ref?.();
+    else this.#socket.unref?.();
   }
 
   /** Closes once everything that was sent has been written. */
   end(): void {
     this.flush();
-    this.#socket.destroySoon();
+    this.#socket.destroySoon?.();
   }
 
   destroy(): void {
@@ -98,7 +102,7 @@ export class Channel {
   }
 }
 
-function open(endpoint: Endpoint, onread: OnReadOpts): Socket {
+function open(endpoint: Endpoint, onread: OnReadOpts): Wire {
   if ("path" in endpoint) return connect({ path: endpoint.path, onread });
   if ("fd" in endpoint) return new Socket({ fd: endpoint.fd, onread } as SocketConstructorOpts);
   if ("stream" in endpoint) return endpoint.stream;

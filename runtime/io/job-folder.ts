@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf } from "../protocol/errors";
 import type { CodeRef } from "../protocol/target";
-import { BUNDLE_FILE } from "./workspace";
+import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
 /** The files of a job. Its runner needs nothing else, not even a runtime. Each but the logs appears whole or not at all. */
 export interface JobPaths {
@@ -26,6 +26,14 @@ export interface JobPaths {
   readonly requeue: string;
   /** A `JobProgress`, as JSON. */
   readonly progress: string;
+  /** The rest are for a job on a cluster. This is the bundle that runs there. */
+  readonly portable: string;
+  /** A `Briefing` for its keeper, as JSON. */
+  readonly briefing: string;
+  /** The keeper's `AttemptNews`, as JSON. */
+  readonly news: string;
+  /** Left by a cancellation. */
+  readonly cancel: string;
 }
 
 /** One call of the user's code, with all that it takes to make it again. */
@@ -94,6 +102,10 @@ export function jobPaths(folder: string): JobPaths {
     checkpoint: join(folder, "checkpoint.bin"),
     requeue: join(folder, "requeue"),
     progress: join(folder, "progress.json"),
+    portable: join(folder, PORTABLE_FILE),
+    briefing: join(folder, "briefing.json"),
+    news: join(folder, "attempt.json"),
+    cancel: join(folder, "cancel"),
   };
 }
 

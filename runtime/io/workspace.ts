@@ -12,6 +12,8 @@ export interface RuntimeAddress {
   readonly version: string;
   /** True while only editors have used the runtime, which then stops soon after the last of them has gone. */
   readonly editorOnly: boolean;
+  /** On a node of a cluster, where `url` is that of a relay: the `Host` that the runtime expects. */
+  readonly host?: string;
 }
 
 export const TEMPORARY_PREFIX = "troupe-temporary-";
@@ -105,3 +107,5 @@ export function fileNameFor(...names: string[]): string {
 
 /** The name of a bundle's code within its folder; the source map adds `.map`. */
 export const BUNDLE_FILE = "bundle.mjs";
+/** The same together with its packages, for a cluster. */
+export const PORTABLE_FILE = "portable.mjs";

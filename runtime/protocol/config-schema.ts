@@ -1,7 +1,9 @@
 import * as z from "zod";
+import { clusterSchema } from "./cluster-schema";
 import {
   actorOptions,
   batcherOptions,
+  clusterName,
   deploymentFields,
   deploymentName,
   nameSchema,
@@ -57,6 +59,15 @@ export const configSchema = z.strictObject({
     .optional()
     .describe("Named actors, by name."),
   batchers: z.record(nameSchema, batcherOptions).optional().describe("Named batchers, by name."),
+  clusters: z
+    .record(
+      clusterName.refine((name) => name !== "local" && name !== "debug", {
+        error: "must not be the name of an executor",
+      }),
+      clusterSchema,
+    )
+    .optional()
+    .describe("Ray and Slurm clusters, by name."),
   jobs: jobs.optional().describe("How long jobs are kept once they have ended. An array counts as one."),
   http: http.optional().describe("The HTTP front door."),
 });

@@ -17,6 +17,11 @@ const failure = z.union([
   byId.extend({ kind: z.literal("request") }),
   z.object({ kind: z.literal("row"), id: pipelineInfo.shape.id, index: z.int().min(0) }),
 ]);
+const bundle = z.record(z.string().min(1), z.number().min(0));
+const bundles = z.array(bundle).max(100_000).readonly();
+const priority = z.enum(["LOW", "MEDIUM", "HIGH"], { error: 'must be "LOW", "MEDIUM" or "HIGH"' });
+const site = { cluster: z.string() };
+const tokens = z.record(z.string(), z.string());
 const nothing = z.object({});
 
 /** The parameters of every control request. Only the runtime loads these schemas; clients import their types. */
@@ -26,6 +31,8 @@ export const requestSchemas = {
     role: z.enum(["editor", "program", "worker"]),
     pid: z.int().optional(),
     debugWatch: z.string().optional(),
+    /** The tokens for clusters in the client's environment. */
+    tokens: tokens.optional(),
   }),
   "runtime.stop": nothing,
   "status.get": nothing,
@@ -44,7 +51,14 @@ export const requestSchemas = {
   "actors.fate": byId.extend({ incarnation: z.string() }),
 
   "pool.freeze": z.object({ target }),
-  "pool.lease": z.object({ ...environment, maxMemoryMb: z.number().positive(), onlyIfFree: z.boolean() }),
+  "pool.lease": z.object({
+    ...environment,
+    id: z.string().regex(/^[\w-]{8,40}$/),
+    maxMemoryMb: z.number().positive(),
+    onlyIfFree: z.boolean(),
+    /** For a stage's worker that is on a cluster, or that holds GPUs or memory. */
+    place: z.object({ ...site, needs: bundle }).optional(),
+  }),
   "pool.release": byId.extend({ isOrderly: z.boolean().optional() }),
 
   "deployments.deploy": z.object(work),
@@ -75,6 +89,7 @@ export const requestSchemas = {
     surroundings: z.array(z.object(environment)),
     options: z.unknown(),
     isArray: z.boolean(),
+    cluster: z.string().optional(),
     debugWatch: z.string().optional(),
   }),
   "jobs.rerun": byId.extend({ failed: z.boolean(), code: codeVersion }),
@@ -86,6 +101,32 @@ export const requestSchemas = {
   "jobs.poll": byId.extend({ waiterPid: z.int() }),
   "jobs.cancel": byId,
   "jobs.delete": byId,
+
+  "cluster.request": z.strictObject({
+    ...site,
+    requesterId: nameSchema,
+    resources: bundles,
+    expireAfterS: z.number().positive(),
+    requestRemaining: z.boolean().optional(),
+    priority: priority.optional(),
+    /** Why it asks, as the end of a sentence. */
+    reason: z.string().max(500),
+  }),
+  "cluster.cancel": byId,
+  "cluster.get": byId,
+  "cluster.requestTasks": byId.extend({ ...site, bundles, reason: z.string().max(500) }),
+  "cluster.admit": z.object({ ...site, subject: z.string(), needs: bundle }),
+  "cluster.watch": z.object({
+    ...site,
+    /** `cpus` is the most that it could use. */
+    pipeline: byId.extend({ priority, cpus: z.number().min(0) }),
+    /** The view that the driver has, as JSON. */
+    after: z.string(),
+  }),
+  "cluster.leave": byId,
+  "cluster.list": nothing,
+  "cluster.setTokens": z.object({ tokens }),
+  "cluster.examine": nothing,
 
   "debug.begin": byWatch.extend({
     subject: z.discriminatedUnion("kind", [

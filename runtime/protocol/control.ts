@@ -1,6 +1,8 @@
+import type { Check, ClusterInfo, SiteView } from "./cluster";
 import type { ActorSelector, Method, Params } from "./control-requests";
 import type { DebugTarget } from "./debugging";
 import type { ActorIdentity } from "./handle-ref";
+import type { Bundle } from "./resources";
 import type { ActorLocation, Fate, RoutingTable } from "./routing";
 import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "./status";
 import type { CodeRef } from "./target";
@@ -97,6 +99,22 @@ interface Results {
   "jobs.wait": JobInfo;
   /** A wait that ends at once. */
   "jobs.poll": JobInfo;
+
+  "cluster.request": null;
+  "cluster.cancel": null;
+  /** What the coordinator has allocated to a requester. */
+  "cluster.get": Bundle[];
+  /** The request of a pipeline under autoscaler V1. */
+  "cluster.requestTasks": null;
+  /** Rejects if a worker with these needs could never start. */
+  "cluster.admit": null;
+  "cluster.watch": SiteView;
+  /** A pipeline has ended, and so have its requests. */
+  "cluster.leave": null;
+  /** Asks each engine for its nodes first. */
+  "cluster.list": ClusterInfo[];
+  "cluster.setTokens": null;
+  "cluster.examine": Check[];
 
   /** From now on, the processes of the subject open their inspectors and are held back until a debugger is ready. */
   "debug.begin": null;

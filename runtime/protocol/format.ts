@@ -42,8 +42,9 @@ export function actorLabel({ id, name, namespace }: ActorInfo): string {
 }
 
 /** What is worth saying of an actor in a few words each. */
-export function actorNotes({ durable, members, mailbox, restarts, warning }: ActorInfo): string[] {
+export function actorNotes({ durable, members, mailbox, restarts, warning, node }: ActorInfo): string[] {
   const notes = [
+    node && `on ${node}`,
     members && `${members.awake.toLocaleString("en-US")} of ${count(members.total, "member")} awake`,
     durable && "durable",
     mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
@@ -55,15 +56,15 @@ export function actorNotes({ durable, members, mailbox, restarts, warning }: Act
 
 /** All that is known of an actor apart from its `state`, as names and values. */
 export function actorFacts(actor: ActorInfo, inside: Inspection | undefined): [string, string][] {
-  const { state, target, pid, durable, members, restarts, lastCrash, message, warning } = actor;
+  const { state, target, pid, node, durable, members, restarts, lastCrash, message, warning } = actor;
   const running = inside?.running.length ? `running ${inside.running.join(", ")}; ` : "";
   const facts: Record<string, string | false | null | undefined> = {
-    Status: `${state}${pid === null ? "" : `, in process ${pid}`}${durable ? ", durable" : ""}`,
+    Status: `${state}${pid === null ? "" : `, in process ${pid}`}${node === null ? "" : `, on ${node}`}${durable ? ", durable" : ""}`,
     Target: target,
     Members: members && `${members.total}, of which ${members.awake} awake`,
     Mailbox: state === "ALIVE" && (inside ? `${running}${inside.queued} waiting` : count(actor.mailbox, "call")),
     Restarts: String(restarts),
-    [state === "DEAD" ? "Cause of death" : "Restarting because"]: message,
+    [state === "DEAD" ? "Cause of death" : state === "PENDING" ? "Pending" : "Restarting because"]: message,
     "Last crash": lastCrash !== message && lastCrash,
     Warning: warning,
     Alarms: Object.entries(inside?.alarms ?? {})

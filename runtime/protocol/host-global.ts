@@ -7,6 +7,8 @@ export interface BundleHost {
   sdk(specifier: string): unknown;
   /** Called for each source file before it runs. `file` is relative to the workspace. */
   module(file: string, getExports: () => unknown): ModuleIdentity;
+  /** On a cluster: a file of a package that has not travelled. It was at `original`, and is `inPackages` under `node_modules`. */
+  installed(original: string, inPackages: string): unknown;
 }
 
 /** What `import.meta`, `__dirname`, `__filename` and `require.resolve` stand for in one source file. */

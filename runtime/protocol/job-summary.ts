@@ -43,11 +43,12 @@ export function arrayNotes(jobs: readonly JobInfo[]): string[] {
 }
 
 /** What a job that has not failed has to show: its progress, or its result. */
-export function jobNotes({ state, progress, attempt, result }: JobInfo): string[] {
+export function jobNotes({ state, progress, attempt, result, cluster }: JobInfo): string[] {
   const isActive = !hasEnded(state);
   const notes = [
     isActive && progress && `${Math.floor(100 * progress.fraction)}%`,
     isActive && progress?.message,
+    state === "RUNNING" && cluster && `on ${cluster.name}`,
     attempt > 1 && `attempt ${attempt}`,
     result && `→ ${result}`,
   ];

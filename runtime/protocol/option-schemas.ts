@@ -26,6 +26,41 @@ const environment = {
   envFile: z.string().min(1).optional(),
 };
 
+export const clusterName = z
+  .string()
+  .regex(/^[a-z][\w-]{0,39}$/i, { error: "must be a letter, and then up to 39 letters, digits, - or _" });
+
+export const resourceFields = {
+  cpus: z.number().min(0).max(1e6).optional().describe("CPUs to reserve. Default: 1 on a cluster, and none here."),
+  gpus: atLeast(0).max(1000).optional().describe("GPUs to reserve. Default: 0."),
+  memoryGb: z.number().min(0).max(1e6).optional().describe("GiB of memory to reserve. Default: none."),
+};
+
+const placement = {
+  ...resourceFields,
+  cluster: clusterName.optional().describe('One of the "clusters". Default: this machine.'),
+};
+
+const word = z.string().regex(/^[^\0]+$/, { error: "must not be empty" });
+
+export const launchFields = {
+  folder: word.optional().describe("A folder that the nodes share with this machine. Default: for Slurm, .troupe/."),
+  setup: z.array(word).optional().describe("Lines of bash that run on the node before Node does."),
+  passEnv: z.array(word).optional().describe("Ray: the variables of your environment that the work is to have."),
+  external: z.array(word).optional().describe("Packages that are installed on the nodes, and not sent along."),
+  slurm: z
+    .strictObject({
+      partition: word.optional(),
+      account: word.optional(),
+      qos: word.optional(),
+      extra: z
+        .array(word.startsWith("-", { error: 'must be an option of sbatch in one word, such as "--constraint=a100"' }))
+        .optional()
+        .describe("Further arguments for sbatch."),
+    })
+    .optional(),
+};
+
 const methodOptions = z.strictObject({
   group: z.string().min(1).optional(),
   readOnly: z.boolean().optional(),
@@ -36,6 +71,7 @@ const methodOptions = z.strictObject({
 /** A class's `static options` may serve for an actor or a family, so one schema takes the options of both. */
 export const actorOptions = z.strictObject({
   ...environment,
+  ...placement,
   name: nameSchema.optional(),
   namespace: nameSchema.optional(),
   getIfExists: z.boolean().optional(),
@@ -94,6 +130,7 @@ export const replicaCount = atLeast(1).max(1000);
 /** What a deployment's entry in `troupe.json` has in common with the options of a call. */
 export const deploymentFields = {
   ...environment,
+  ...placement,
   numReplicas: z
     .union([replicaCount, z.literal("auto")], { error: 'must be a whole number from 1 to 1000, or "auto"' })
     .optional()
@@ -137,7 +174,10 @@ export const batcherOptions = z
   }) satisfies z.ZodType<BatcherOptions>;
 
 export const jobOptions = z.strictObject({
+  ...resourceFields,
+  ...launchFields,
   cpus: atLeast(1).optional(),
+  maxParallel: atLeast(1).optional(),
   // A timer holds a little under 25 days.
   timeoutMin: z.number().positive().max(35_000, { error: "must be at most 35,000, which is 24 days" }).optional(),
   signalDelayS: seconds.optional(),

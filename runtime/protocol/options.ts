@@ -6,8 +6,24 @@ export interface EnvironmentOptions {
   envFile?: string;
 }
 
+/** What one process needs for itself. */
+export interface ResourceOptions {
+  /** Default: 1, except for an actor or replica on this machine, which reserves none unless it asks. */
+  cpus?: number;
+  /** Whole GPUs, which it finds in `CUDA_VISIBLE_DEVICES`. Default: 0. */
+  gpus?: number;
+  /** GiB. It is reserved, and only an engine may enforce it. Default: none. */
+  memoryGb?: number;
+}
+
+/** Where a long-lived worker runs. It waits until that place has room for it. */
+export interface PlacementOptions extends ResourceOptions {
+  /** One of the `clusters` in `troupe.json`. Default: this machine. */
+  cluster?: string;
+}
+
 /** What an actor and a family of actors have in common. A class may carry its own defaults as `static options`. */
-interface InstanceOptions extends EnvironmentOptions {
+interface InstanceOptions extends EnvironmentOptions, PlacementOptions {
   /** The namespace in which the name is unique. Default: the connection's. */
   namespace?: string;
   /** Keeps the instance's `state` property on disk, under the name. Default: false. */
@@ -84,7 +100,7 @@ export interface RemoteOptions extends Omit<CallOptions, "group"> {
 }
 
 /** Options of a deployment. A class may carry its own defaults as `static options`. */
-export interface DeploymentOptions extends EnvironmentOptions {
+export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions {
   /**
    * The application's name or, together with `application`, the deployment's. Default: the export's name, or the file's
    * for a default export.
@@ -154,9 +170,31 @@ export interface BatcherOptions {
   maxRows?: number;
 }
 
-export interface JobOptions {
-  /** CPUs that the job takes. It waits in the queue until that many are free. Default: 1. */
-  cpus?: number;
+export interface SlurmOptions {
+  partition?: string;
+  account?: string;
+  qos?: string;
+  /** Further arguments for `sbatch`, such as `["--constraint=a100"]`. */
+  extra?: string[];
+}
+
+/** How work is started on a cluster. An executor's are laid over the cluster's own, and the local one ignores them. */
+export interface LaunchOptions {
+  /** A folder that the nodes share with this machine. Default: for Slurm, `.troupe/`; for Ray, none. */
+  folder?: string;
+  /** Lines of `bash` that run on the node before Node does, such as `"module load node"`. */
+  setup?: string[];
+  /** Ray: the variables of the submitter's environment that the work is to have. Default: none. */
+  passEnv?: string[];
+  /** Packages that are installed on the nodes, and not sent along. Those with native code always are. */
+  external?: string[];
+  slurm?: SlurmOptions;
+}
+
+/** A job waits in the queue until what it needs is free. */
+export interface JobOptions extends ResourceOptions, LaunchOptions {
+  /** The most jobs of one array that run at once. Default: no limit. */
+  maxParallel?: number;
   /** Minutes after which an attempt is killed. Default: none. */
   timeoutMin?: number;
   /** Seconds before that at which it is asked for a checkpoint; at half the limit if this is not below it. Default: 30. */

@@ -1,3 +1,4 @@
+import type { ClusterInfo } from "./cluster";
 import type { SourceLocation } from "./errors";
 import type { BatcherOptions } from "./options";
 import type { PipelineInfo } from "./pipeline";
@@ -10,6 +11,8 @@ export interface Status {
   readonly batchers: readonly BatcherInfo[];
   readonly pipelines: readonly PipelineInfo[];
   readonly jobs: readonly JobInfo[];
+  /** This machine comes first, as `"local"`. */
+  readonly clusters: readonly ClusterInfo[];
 }
 
 export interface RuntimeInfo {
@@ -99,6 +102,8 @@ export interface ReplicaInfo {
   readonly version: string;
   readonly state: ReplicaState;
   readonly pid: number | null;
+  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  readonly node: string | null;
 }
 
 export type ActorState = "PENDING" | "ALIVE" | "RESTARTING" | "DEAD";
@@ -110,6 +115,8 @@ export interface ActorInfo {
   readonly target: string;
   readonly state: ActorState;
   readonly pid: number | null;
+  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  readonly node: string | null;
   readonly methods: readonly string[];
   readonly durable: boolean;
   readonly shared: boolean;
@@ -123,7 +130,7 @@ export interface ActorInfo {
   readonly members: { readonly awake: number; readonly total: number } | null;
   /** Something that works but needs attention, such as a very large state; otherwise empty. */
   readonly warning: string;
-  /** Why it is dead or restarting; otherwise empty. */
+  /** Why it is dead or restarting, or what it is waiting for; otherwise empty. */
   readonly message: string;
   readonly location?: SourceLocation | undefined;
   /** False for an actor whose first start has not succeeded. */
@@ -170,6 +177,8 @@ export interface JobInfo {
   readonly result: string;
   /** What a running job has last reported. */
   readonly progress: JobProgress | null;
+  /** For a job on a cluster: which, and the id that the engine has given it. */
+  readonly cluster: { readonly name: string; readonly engineId: string | null } | null;
   /** Whether it was run for a debugger's sake. */
   readonly isDebugRun: boolean;
   /** From 1. */

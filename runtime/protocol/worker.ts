@@ -26,6 +26,8 @@ export interface WorkerApi {
 /** What a worker tells the runtime. */
 export interface SupervisorApi {
   report(address: string, report: HostReport): Promise<void>;
+  /** For a worker on a cluster: a bundle with its packages. */
+  bundle(hash: string): Promise<{ readonly code: string; readonly sourceMap: string }>;
 }
 
 export type JobWarning = "timeout" | "preemption";

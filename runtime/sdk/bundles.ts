@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { hasCode } from "../protocol/errors";
+import { hasCode, troupeError } from "../protocol/errors";
 import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../protocol/host-global";
 import { type CodeRef, exportNotFound } from "../protocol/target";
 import { processContext } from "./process-context";
@@ -17,6 +18,7 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
       processContext.modules.push({ file, getExports });
       return identityOf(file, file === mainFile);
     },
+    installed,
   };
   Reflect.set(globalThis, Symbol.for(HOST_KEY), host);
 }
@@ -42,6 +44,22 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
   const exports = exportsOf(namespace);
   if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
   return exports[code.exportName];
+}
+
+/** It is looked for as from the working folder, where `setup` runs, and then where it was, in case the disk is shared. */
+function installed(original: string, inPackages: string): unknown {
+  const load = createRequire(join(process.cwd(), "_"));
+  const nearby = inPackages ? (load.resolve.paths("_") ?? []).map((folder) => join(folder, inPackages)) : [];
+  const file = [...nearby, original].find((path) => existsSync(path));
+  if (file) return load(file);
+  const name = /^(@[^/]+\/)?[^/]+/.exec(inPackages)?.[0];
+  const advice = name
+    ? `Install it there with "setup", as in "npm install ${name}".`
+    : "Put the project on a disk that the nodes share.";
+  throw troupeError(
+    "FILE_NOT_FOUND",
+    `${name ?? original} is native or external, so it does not travel, and this node lacks it. ${advice}`,
+  );
 }
 
 /** A CommonJS file comes as one default export that holds all the others. */

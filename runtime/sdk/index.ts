@@ -1,3 +1,4 @@
+export type { ClusterInfo, ResourceRequest } from "../protocol/cluster";
 export {
   ActorAlreadyExistsError,
   ActorDiedError,

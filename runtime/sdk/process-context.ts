@@ -14,6 +14,8 @@ export interface ProcessContext {
   runs?: AsyncLocalStorage<Run>;
   /** In a pool worker, the socket on which it takes calls. */
   poolSocket?: string;
+  /** In a worker on a cluster, the socket through which it reaches the workers of other machines. */
+  relay?: string | undefined;
   /** In a replica, the application that it belongs to. */
   application?: string;
   /** In a replica, what hears of `batched` functions. */

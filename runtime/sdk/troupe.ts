@@ -1,16 +1,17 @@
-import { troupeError } from "../protocol/errors";
+import { LOCAL } from "../protocol/cluster";
 import type { JobOptions, RemoteOptions } from "../protocol/options";
 import type { Status } from "../protocol/status";
 import { Actors } from "./actors/actors";
 import type { AnyFunction } from "./calls/handle-types";
 import type { Client } from "./client";
+import { Cluster } from "./cluster/cluster";
 import { Batchers } from "./data/batchers";
 import { Datasets } from "./data/datasets";
 import { Deployments } from "./deployments/deployments";
 import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
-import { LocalBackend } from "./jobs/local-backend";
+import { RuntimeBackend, type Surroundings } from "./jobs/runtime-backend";
 import { createRemote, type RemoteFunction } from "./pool/remote";
 import { environmentIn } from "./process-context";
 import type { Target } from "./targets";
@@ -22,6 +23,7 @@ export class Troupe implements AsyncDisposable {
   readonly batchers: Batchers;
   readonly data: Datasets;
   readonly jobs: Jobs;
+  readonly cluster: Cluster;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -36,6 +38,7 @@ export class Troupe implements AsyncDisposable {
     this.batchers = new Batchers(client);
     this.data = new Datasets({ client, namespace });
     this.jobs = new Jobs(client);
+    this.cluster = new Cluster(client);
   }
 
   /**
@@ -52,19 +55,17 @@ export class Troupe implements AsyncDisposable {
     return createRemote(this.client, this.namespace, target, options) as RemoteFunction<F>;
   }
 
-  /** Where to submit jobs: `"local"` queues them on this machine, and `"debug"` runs them in this very process. */
-  executor(name?: "local", options?: JobOptions): Executor;
+  /**
+   * Where to submit jobs: `"local"` queues them on this machine, `"debug"` runs them in this very process, and any other
+   * name is that of a cluster in `troupe.json`.
+   */
   executor(name: "debug", options?: JobOptions): Executor<false>;
-  executor(name: "local" | "debug", options?: JobOptions): Executor;
-  executor(name = "local", options: JobOptions = {}): Executor<boolean> {
+  executor(name?: string, options?: JobOptions): Executor;
+  executor(name = LOCAL, options: JobOptions = {}): Executor<boolean> {
     const { client, namespace } = this;
     if (name === "debug") return new Executor(new DebugBackend(client, namespace), options);
-    if (name !== "local")
-      throw troupeError("INVALID_ARGUMENT", `There is no executor "${name}". Use "local" or "debug".`);
-    return new Executor(
-      new LocalBackend(client, () => ({ cwd: process.cwd(), env: environmentIn(namespace) })),
-      options,
-    );
+    const surroundings = (): Surroundings => ({ cwd: process.cwd(), env: environmentIn(namespace) });
+    return new Executor(new RuntimeBackend(client, surroundings, { cluster: name }), options);
   }
 
   /** What `troupe status --json` prints. */

@@ -1,9 +1,10 @@
 import type * as z from "zod";
 import { check, overlay } from "../protocol/option-schemas";
-import type { EnvironmentOptions } from "../protocol/options";
+import type { EnvironmentOptions, PlacementOptions } from "../protocol/options";
 import { type CodeRef, formatTarget, type TargetRef } from "../protocol/target";
 import type { ExportDescription } from "../protocol/worker";
 import type { Services } from "./services";
+import { placeOf } from "./workers/placement";
 
 export interface Admitted<Options> {
   readonly code: CodeRef;
@@ -13,8 +14,8 @@ export interface Admitted<Options> {
 }
 
 /** Freezes a target and has a worker load it, so that everything that can be wrong with it shows before it is stored. */
-export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOptions>>(
-  { bundler, placement }: Services,
+export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOptions & PlacementOptions>>(
+  { bundler, placement, clusters }: Services,
   target: TargetRef,
   schema: Schema,
   given: z.output<Schema>,
@@ -22,5 +23,8 @@ export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOp
   const code = await bundler.freeze(target);
   const description = await placement.describe(code, given);
   const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
-  return { code, description, options: overlay(own, given) };
+  const options = overlay(own, given);
+  const place = placeOf(options);
+  if (place) clusters.refuseIfNeverFits(place.cluster, formatTarget(code), place.needs);
+  return { code, description, options };
 }

@@ -36,6 +36,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
     batchers: batchers.status(),
     pipelines: pipelines.status(),
     jobs: jobs.status(),
+    clusters: services.clusters.status(),
   });
   return {
     actors,

@@ -4,7 +4,7 @@ import type { StartOutcome } from "../protocol/control";
 import { messageOf, TroupeError, troupeError } from "../protocol/errors";
 import { toWireError } from "../protocol/wire-error";
 import { acquireLock } from "./lock";
-import { LocalProvider } from "./workers/local-provider";
+import { LocalWorkers } from "./workers/local-workers";
 
 /** Makes this process the workspace's runtime, unless there is one. `troupe start --foreground` calls it directly. */
 export async function serve(root: string, stateFolder: string): Promise<"ready" | "taken"> {
@@ -16,11 +16,11 @@ export async function serve(root: string, stateFolder: string): Promise<"ready" 
   process.chdir(workspace.root);
 
   // The first worker starts while the rest of the runtime loads.
-  const provider = new LocalProvider(workspace);
+  const workers = new LocalWorkers(workspace);
   // One failed task is no reason to take every actor down.
   process.on("unhandledRejection", (error) => console.error("A task of the runtime failed:", error));
   const { Runtime } = await import("./runtime");
-  const runtime = await Runtime.start(workspace, provider);
+  const runtime = await Runtime.start(workspace, workers);
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void runtime.stop(`it got ${signal}`));
   return "ready";
 }

@@ -4,10 +4,12 @@ import { Bundler } from "../code/bundler";
 import type { Workspace } from "../io/workspace";
 import { Changes } from "../protocol/changes";
 import type { ClientRole } from "../protocol/control";
-import { ignore, settlesWithin } from "../protocol/deferred";
+import { deferred, ignore, settlesWithin } from "../protocol/deferred";
 import { VERSION } from "../protocol/version";
 import { runtimeStopped } from "../sdk/control/control";
 import { Supervisor } from "./actors/supervisor";
+import type { ControlAddress } from "./cluster/cluster";
+import { Clusters } from "./cluster/clusters";
 import { ControlServer } from "./control/control-server";
 import { controlHandlers } from "./control/handlers";
 import type { Session } from "./control/session";
@@ -19,7 +21,7 @@ import { Presence } from "./presence";
 import type { Services } from "./services";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
-import type { LocalProvider } from "./workers/local-provider";
+import type { LocalWorkers } from "./workers/local-workers";
 import { Placement } from "./workers/placement";
 
 /** Long enough for a window to reload. */
@@ -31,7 +33,7 @@ const TIDY_MS = 10 * 60 * 1000;
 
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
-  static async start(workspace: Workspace, provider: LocalProvider): Promise<Runtime> {
+  static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
     const warnings: string[] = [];
     const warn = (message: string): void => {
       warnings.push(message);
@@ -42,22 +44,25 @@ export class Runtime {
     setMaxListeners(0, stopping.signal);
     const changes = new Changes();
     const logs = new Logs(workspace.path("logs"));
-    const placement = new Placement(workspace, provider, logs);
+    const listening = deferred<ControlAddress>();
+    const clusters = new Clusters(workspace, workers, listening.promise, changes);
+    const placement = new Placement(workspace, workers, clusters, logs);
     const debuggers = new Debuggers(workspace);
     const services: Services = {
       workspace,
       store,
       bundler: new Bundler(workspace),
+      clusters,
       placement,
       supervisor: new Supervisor(placement, logs, changes, (actor) => debuggers.offer(actor)),
       debuggers,
-      reaper: provider.reaper,
+      reaper: workers.reaper,
       logs,
       changes,
       stopping: stopping.signal,
     };
-    const runtime = new Runtime(services, await restoreFeatures(services, warnings), provider, stopping);
-    await runtime.#open();
+    const runtime = new Runtime(services, await restoreFeatures(services, warnings), workers, stopping);
+    listening.resolve(await runtime.#open());
     return runtime;
   }
 
@@ -69,7 +74,7 @@ export class Runtime {
   private constructor(
     private readonly services: Services,
     private readonly features: Features,
-    private readonly provider: LocalProvider,
+    private readonly workers: LocalWorkers,
     private readonly stopping: AbortController,
   ) {
     const handlers = controlHandlers(features, services, {
@@ -85,14 +90,18 @@ export class Runtime {
     if (this.#isStopping) return;
     this.#isStopping = true;
     log(`Stopping, because ${why}.`);
-    const { supervisor, store, bundler, workspace } = this.services;
+    const { supervisor, store, bundler, workspace, clusters } = this.services;
     await this.features.applications.windDown(DRAIN_MS);
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));
     await Promise.all([supervisor.stopAll(DRAIN_MS), this.features.jobs.queue.preemptAll(DRAIN_MS)]);
-    await Promise.all([this.provider.close(), bundler.close()]);
+    await Promise.all([
+      this.workers.close(),
+      bundler.close(),
+      settlesWithin(clusters.close(runtimeStopped()), DRAIN_MS),
+    ]);
     await settlesWithin(answered, 1000);
     await store.settled();
     await this.#presence.withdraw();
@@ -101,7 +110,7 @@ export class Runtime {
     process.exit(0);
   }
 
-  async #open(): Promise<void> {
+  async #open(): Promise<ControlAddress> {
     const url = await this.#control.listen();
     await this.#presence.publish(url, this.#control.token);
     log(
@@ -114,6 +123,7 @@ export class Runtime {
     const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
     setTimeout(tidy, 5000);
     setInterval(tidy, TIDY_MS);
+    return { url, token: this.#control.token };
   }
 
   async #greeted(session: Session): Promise<void> {
@@ -129,7 +139,7 @@ export class Runtime {
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
       );
-    } else if (this.#presence.isEditorOnly && this.features.jobs.queue.isIdle && !has("editor")) {
+    } else if (this.#presence.isEditorOnly && this.features.jobs.isIdle && !has("editor")) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);

@@ -2,6 +2,7 @@ import type { Bundler } from "../code/bundler";
 import type { Workspace } from "../io/workspace";
 import type { Changes } from "../protocol/changes";
 import type { Supervisor } from "./actors/supervisor";
+import type { Clusters } from "./cluster/clusters";
 import type { Debuggers } from "./debug/debuggers";
 import type { Logs } from "./logs";
 import type { Store } from "./store/store";
@@ -13,6 +14,7 @@ export interface Services {
   readonly workspace: Workspace;
   readonly store: Store;
   readonly bundler: Bundler;
+  readonly clusters: Clusters;
   readonly placement: Placement;
   readonly supervisor: Supervisor;
   readonly debuggers: Debuggers;

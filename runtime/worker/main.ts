@@ -1,5 +1,6 @@
 import { Workspace } from "../io/workspace";
 import { WORKER_TUNING } from "../protocol/worker";
+import { processContext } from "../sdk/process-context";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
 
@@ -10,7 +11,8 @@ for (const [name, value] of Object.entries(WORKER_TUNING))
 process.debugPort = 0;
 
 // User code that parses its command line should find it empty.
-const [root = "", stateFolder = "", socketPath = ""] = process.argv.splice(2);
+const [root = "", stateFolder = "", socketPath = "", relay] = process.argv.splice(2);
+processContext.relay = relay;
 const workspace = new Workspace(root, stateFolder);
 becomeHost(workspace);
 new Worker(workspace, socketPath);

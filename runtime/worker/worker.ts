@@ -1,11 +1,13 @@
 import { once } from "node:events";
+import { existsSync, mkdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { writeFileAtomicSync } from "../io/atomic-file";
 import { Channel } from "../io/channel";
 import { Frame, valueFrame } from "../io/frames";
 import type { IncomingCall } from "../io/incoming-call";
 import { answerFrom, Peer } from "../io/peer";
-import { BUNDLE_FILE, type Workspace } from "../io/workspace";
+import { BUNDLE_FILE, PORTABLE_FILE, type Workspace } from "../io/workspace";
 import { settlesWithin } from "../protocol/deferred";
 import type { HandleRef } from "../protocol/handle-ref";
 import { REPLICA_ADDRESS } from "../protocol/system-methods";
@@ -16,6 +18,7 @@ import type {
   ReplicaCommand,
   StartInfo,
   StopReason,
+  SupervisorApi,
   WorkerApi,
   WorkerSetup,
 } from "../protocol/worker";
@@ -23,6 +26,7 @@ import { SUPERVISOR_FD } from "../protocol/worker";
 import { loadExport } from "../sdk/bundles";
 import { type Probe, trackRuns } from "../sdk/calls/run";
 import { homeClient } from "../sdk/connect";
+import { processContext } from "../sdk/process-context";
 import { ActorHost } from "./actors/actor-host";
 import { FamilyHost } from "./actors/family-host";
 import { describeExport } from "./actors/user-class";
@@ -69,7 +73,8 @@ export class Worker implements WorkerApi {
       if (value === undefined) Reflect.deleteProperty(process.env, name);
       else process.env[name] = value;
     }
-    if (cwd !== undefined) process.chdir(cwd);
+    // A node of a cluster may not have the caller's folder.
+    if (cwd !== undefined && (processContext.relay === undefined || existsSync(cwd))) process.chdir(cwd);
     return Promise.resolve();
   }
 
@@ -139,8 +144,20 @@ export class Worker implements WorkerApi {
     return address === REPLICA_ADDRESS ? this.#hosts.values().next().value : this.#hosts.get(address);
   }
 
-  #load(code: CodeRef): Promise<unknown> {
-    return loadExport(join(this.workspace.bundleFolder(code.bundle), BUNDLE_FILE), code);
+  async #load(code: CodeRef): Promise<unknown> {
+    const folder = this.workspace.bundleFolder(code.bundle);
+    if (processContext.relay === undefined) return loadExport(join(folder, BUNDLE_FILE), code);
+    // The workers of one allocation share what they have fetched.
+    const path = join(folder, PORTABLE_FILE);
+    if (!existsSync(path)) {
+      const fetched = (await this.#supervisor.request("bundle", code.bundle)) as Awaited<
+        ReturnType<SupervisorApi["bundle"]>
+      >;
+      mkdirSync(folder, { recursive: true });
+      writeFileAtomicSync(`${path}.map`, fetched.sourceMap, { sync: false });
+      writeFileAtomicSync(path, fetched.code, { sync: false });
+    }
+    return loadExport(path, code);
   }
 }
 

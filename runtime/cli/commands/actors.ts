@@ -13,8 +13,10 @@ import {
 import { invoke } from "../../sdk/calls/invoke";
 import { RemoteStream } from "../../sdk/calls/remote-stream";
 import {
+  addResourceOptions,
   ARGUMENT_HELP,
   callArguments,
+  CLUSTER_OPTION,
   CONSTRUCTOR_HELP,
   jsonArray,
   positiveInteger,
@@ -33,8 +35,8 @@ export function addActorCommands(program: Command, context: Context): void {
     actor.command(name).description(description).argument("<name>");
   const find = (name: string): Promise<ActorInfo> => findActor(context.client, name, context.namespace);
 
-  actor
-    .command("register")
+  addResourceOptions(actor.command("register"), "it")
+    .option(...CLUSTER_OPTION)
     .description("create a named actor from a class, and wait until it is alive")
     .argument("<target>", TARGET_HELP)
     .requiredOption("--name <name>", "the name to call it by")

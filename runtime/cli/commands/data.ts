@@ -1,11 +1,22 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Priority } from "../../protocol/cluster";
 import { troupeError } from "../../protocol/errors";
 import { count, formatDuration } from "../../protocol/format";
+import type { PlacementOptions } from "../../protocol/options";
 import type { ColumnType, ErrorOptions, ReadOptions } from "../../sdk/data/options";
-import { CONSTRUCTOR_HELP, integer, jsonArray, positiveInteger, wholeNumber } from "../arguments";
+import {
+  addResourceOptions,
+  CLUSTER_OPTION,
+  CONSTRUCTOR_HELP,
+  integer,
+  jsonArray,
+  positiveInteger,
+  wholeNumber,
+} from "../arguments";
 import type { Context } from "../context";
 
-interface DataFlags extends ReadOptions, ErrorOptions {
+interface DataFlags extends ReadOptions, ErrorOptions, PlacementOptions {
+  readonly priority?: Lowercase<Priority>;
   readonly out: string;
   readonly map?: string;
   readonly args?: unknown[];
@@ -40,8 +51,18 @@ export function addDataCommand(program: Command, context: Context): void {
       ]),
     )
     .option("--retries <count>", "further tries before it stops or skips", wholeNumber)
-    .option("--no-resume", "start over, even if an interrupted write could be resumed");
-  addReadOptions(command).action((inputs: string[], flags: DataFlags) => run(context, inputs, flags));
+    .option("--no-resume", "start over, even if an interrupted write could be resumed")
+    .option(...CLUSTER_OPTION)
+    .addOption(
+      new Option("--priority <level>", "its claim to this machine's CPUs (default: medium)").choices([
+        "low",
+        "medium",
+        "high",
+      ]),
+    );
+  addReadOptions(addResourceOptions(command, "each process of --map")).action((inputs: string[], flags: DataFlags) =>
+    run(context, inputs, flags),
+  );
 }
 
 /** The flags that override what is guessed about a file. Commander gives them as `ReadOptions`. */
@@ -67,7 +88,8 @@ export function addReadOptions(command: Command): Command {
 
 async function run(context: Context, inputs: string[], flags: DataFlags): Promise<void> {
   const { troupe, output } = context;
-  const { out, map, args, batchSize, concurrency, shuffle, seed, limit, retries, resume, onError, ...reading } = flags;
+  const { out, map, args, batchSize, concurrency, shuffle, seed, limit, retries, resume, onError, ...rest } = flags;
+  const { cluster, priority, cpus, gpus, memoryGb, ...reading } = rest;
   if (seed !== undefined && shuffle === undefined) throw troupeError("USAGE", "--seed needs --shuffle.");
   if (args && map === undefined) throw troupeError("USAGE", "--args needs --map.");
 
@@ -75,7 +97,8 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
   if (limit !== undefined) dataset = dataset.limit(limit);
   // Shuffling first means that a rerun repeats only the reading, and none of the user's work.
   if (shuffle !== undefined) dataset = dataset.shuffle({ shuffleBufferMinSize: shuffle, shuffleSeed: seed });
-  if (map !== undefined) dataset = dataset.mapBatches(context.target(map), { args, batchSize, concurrency });
+  if (map !== undefined)
+    dataset = dataset.mapBatches(context.target(map), { args, batchSize, concurrency, cpus, gpus, memoryGb });
 
   const interrupt = new AbortController();
   const cancel = (): void => {
@@ -83,7 +106,14 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
     interrupt.abort(troupeError("PIPELINE_CANCELLED", "The pipeline was interrupted. Run it again to resume."));
   };
   process.once("SIGINT", cancel).once("SIGTERM", cancel);
-  const summary = await dataset.write(out, { onError, retries, resume, signal: interrupt.signal });
+  const summary = await dataset.write(out, {
+    onError,
+    retries,
+    resume,
+    cluster,
+    priority: priority?.toUpperCase() as Priority | undefined,
+    signal: interrupt.signal,
+  });
   const skipped = summary.failedRows > 0 ? `, and skipped ${summary.failedRows.toLocaleString("en-US")}` : "";
   output.result(
     summary,

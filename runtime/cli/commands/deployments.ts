@@ -4,15 +4,23 @@ import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { CONFIG_FILE } from "../../protocol/names";
+import type { PlacementOptions } from "../../protocol/options";
 import { locationOf } from "../../protocol/stack";
 import type { ApplicationInfo } from "../../protocol/status";
 import { parseTarget } from "../../protocol/target";
 import { running, submitDeployment } from "../../sdk/deployments/deployments";
 import { SourceWatcher } from "../../sdk/deployments/source-watcher";
-import { CONSTRUCTOR_HELP, jsonArray, positiveInteger, TARGET_HELP } from "../arguments";
+import {
+  addResourceOptions,
+  CLUSTER_OPTION,
+  CONSTRUCTOR_HELP,
+  jsonArray,
+  positiveInteger,
+  TARGET_HELP,
+} from "../arguments";
 import type { Context } from "../context";
 
-interface DeployFlags {
+interface DeployFlags extends PlacementOptions {
   readonly name?: string;
   readonly route?: string;
   readonly replicas?: number | "auto";
@@ -24,8 +32,8 @@ interface DeployFlags {
 type Submit = () => Promise<string[]>;
 
 export function addDeploymentCommands(program: Command, context: Context): void {
-  program
-    .command("deploy")
+  addResourceOptions(program.command("deploy"), "each replica")
+    .option(...CLUSTER_OPTION)
     .description(`serve a class over HTTP, or converge on ${CONFIG_FILE}, and wait until it runs`)
     .argument("[target]", `${TARGET_HELP}. Without one, all that ${CONFIG_FILE} declares`)
     .option("--name <app>", "the application's name (default: the export's)")

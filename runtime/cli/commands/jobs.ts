@@ -6,14 +6,22 @@ import type { JobOptions } from "../../protocol/options";
 import { reportText } from "../../protocol/report";
 import { hasFailed } from "../../protocol/status";
 import type { Job } from "../../sdk/jobs/job";
-import { ARGUMENT_HELP, callArguments, positiveInteger, positiveNumber, TARGET_HELP, wholeNumber } from "../arguments";
+import {
+  addResourceOptions,
+  ARGUMENT_HELP,
+  callArguments,
+  positiveInteger,
+  positiveNumber,
+  TARGET_HELP,
+  wholeNumber,
+} from "../arguments";
 import { attend, printOutcomes, printResults } from "../attend";
 import type { Context } from "../context";
 import { withRows } from "../row-file";
 import { jobTable, memberTable } from "../tables";
 
 interface RunFlags extends JobOptions {
-  readonly executor: "local";
+  readonly executor: string;
   readonly each?: string;
   readonly detach?: boolean;
   readonly locals: boolean;
@@ -26,14 +34,13 @@ export function addJobCommands(program: Command, context: Context): void {
   const byId = (name: string, description: string): Command =>
     job.command(name).description(description).argument("<id>", "a job or an array");
 
-  job
-    .command("run")
+  addResourceOptions(job.command("run"), "each job", positiveInteger)
     .description("run a function or class, show its log on standard error, and print its result")
     .argument("<target>", TARGET_HELP)
     .argument("[arg...]", ARGUMENT_HELP)
     .option("--each <file>", "run an array, with one job for each row; a row is one more argument, or an array of them")
-    .option("--executor <name>", '"local", or "debug" to run it in this process', "local")
-    .option("--cpus <count>", "CPUs that each job takes (default: 1)", positiveInteger)
+    .option("--executor <name>", '"local", a cluster of troupe.json, or "debug" to run it in this process', "local")
+    .option("--max-parallel <count>", "the most jobs of the array that run at once", positiveInteger)
     .option("--timeout-min <minutes>", "the time limit of each attempt (default: none)", positiveNumber)
     .option(
       "--max-num-timeout <count>",
@@ -88,7 +95,7 @@ export function addJobCommands(program: Command, context: Context): void {
 async function run(context: Context, typed: string, texts: string[], flags: RunFlags): Promise<void> {
   const { troupe, output } = context;
   const { executor: name, each, detach, locals, ...options } = flags;
-  const isDebug = (name as string) === "debug";
+  const isDebug = name === "debug";
   if (isDebug && detach)
     throw troupeError("USAGE", "The debug executor runs a job in this process, so it cannot --detach.");
   const [target, args] = [context.target(typed), callArguments(texts, (text) => output.note(text))];

@@ -8,7 +8,7 @@ import type * as Server from "../../server/main";
 import type { Context } from "../context";
 import { statusTables } from "../tables";
 
-const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], pipelines: [], jobs: [] };
+const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], pipelines: [], jobs: [], clusters: [] };
 const STOPPED_TEXT = 'Troupe is not running here. "troupe start" starts it, and brings back what was running.';
 
 export function addRuntimeCommands(program: Command, context: Context): void {

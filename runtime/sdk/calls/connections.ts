@@ -1,5 +1,9 @@
+import { connect } from "node:net";
+import { dirname } from "node:path";
+import type { Endpoint } from "../../io/channel";
 import { Peer, type PeerOptions } from "../../io/peer";
 import type { ReviveHandle } from "../../io/value-reader";
+import { processContext } from "../process-context";
 
 /** A caller's connections to workers: one to each, however many of its actors are called. */
 export class Connections {
@@ -15,7 +19,7 @@ export class Connections {
     let peer = this.#peers.get(path);
     if (!peer) {
       const onClose = (): void => void this.#peers.delete(path);
-      peer = new Peer({ path }, { revive: this.revive, onCall: this.onCall, onClose, quietWhenIdle: true });
+      peer = new Peer(endpointOf(path), { revive: this.revive, onCall: this.onCall, onClose, quietWhenIdle: true });
       this.#peers.set(path, peer);
     }
     return peer;
@@ -24,4 +28,12 @@ export class Connections {
   close(): void {
     for (const peer of this.#peers.values()) peer.channel.destroy();
   }
+}
+
+function endpointOf(path: string): Endpoint {
+  const { relay } = processContext;
+  if (relay === undefined || dirname(relay) === dirname(path)) return { path };
+  const stream = connect(relay);
+  stream.write(`${path}\n`);
+  return { stream };
 }

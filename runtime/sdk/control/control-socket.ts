@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type WebSocket from "ws";
 import type { RuntimeAddress } from "../../io/workspace";
+import { tokensIn } from "../../protocol/cluster";
 import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../protocol/control";
 import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
@@ -22,7 +23,7 @@ export class ControlSocket {
   /** Connects and shakes hands. Gives nothing if no runtime answers at that address. */
   static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | undefined> {
     const { WebSocket } = await import("ws");
-    const headers = { authorization: `Bearer ${address.token}` };
+    const headers = { authorization: `Bearer ${address.token}`, ...(address.host && { host: address.host }) };
     const socket = new ControlSocket(new WebSocket(address.url, { headers, perMessageDeflate: false }), address);
     const handshake = socket.#shakeHands(role);
     if ((await settlesWithin(handshake, HANDSHAKE_MS)) && (await handshake)) return socket;
@@ -101,6 +102,8 @@ export class ControlSocket {
         role,
         pid: process.pid,
         debugWatch: processContext.debugWatch,
+        // A worker on Ray has the token of its node, and an editor sends its own.
+        tokens: role === "program" ? tokensIn(process.env) : undefined,
       });
       return true;
     } catch {

@@ -8,6 +8,7 @@ import { hasCode, troupeError } from "../../protocol/errors";
 import type { ActorLocation, Fate } from "../../protocol/routing";
 import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
 import { toWireError } from "../../protocol/wire-error";
+import { processContext } from "../process-context";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
 
@@ -126,7 +127,7 @@ export class Control {
       if (this.#isClosed) throw clientClosed();
       if (socket && !socket.isStopping) return compatible(socket);
       // A worker ends with its runtime, so it never has a reason to start another.
-      if (this.options.role === "worker") throw runtimeStopped();
+      if (this.options.role === "worker") throw processContext.job?.isOnCluster ? noWayHome() : runtimeStopped();
       if (performance.now() > deadline) throw this.#unresponsive();
       if (socket || performance.now() < nextLaunch) {
         await sleep(20);
@@ -143,7 +144,8 @@ export class Control {
     const address = this.workspace.readRuntimeAddress();
     const socket = address && (await ControlSocket.open(address, this.options.role));
     if (!socket) return undefined;
-    if (this.#isClosed || socket.greeting.stateFolder !== this.workspace.stateFolder) return void socket.close();
+    const isOwn = processContext.relay !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
+    if (this.#isClosed || !isOwn) return void socket.close();
     this.socket = socket;
     void socket.closed.then(() => this.changes.notify());
     this.changes.notify();
@@ -163,6 +165,12 @@ export function runtimeStopped(): Error {
 
 export function clientClosed(): Error {
   return troupeError("CLOSED", "This connection to Troupe has been closed. Call connect() for a new one.");
+}
+
+function noWayHome(): Error {
+  const message =
+    "A job on a cluster has no connection to the runtime, so it can use no actors, handles or other jobs.";
+  return troupeError("RUNTIME_UNAVAILABLE", `${message} Pass it plain values, or make it an actor on that cluster.`);
 }
 
 function compatible(socket: ControlSocket): ControlSocket {

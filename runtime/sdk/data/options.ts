@@ -1,3 +1,5 @@
+import type { Priority } from "../../protocol/cluster";
+import type { ResourceOptions } from "../../protocol/options";
 import type { PipelineInfo } from "../../protocol/pipeline";
 import { aboveZero, CALL_OPTION_RULES, oneOf, type Rule, trueOrFalse, wholeNumber } from "../calls/call-options";
 
@@ -45,6 +47,10 @@ export interface StageOptions extends ErrorOptions {
   concurrency?: number;
   /** CPUs that each of those takes from the pipeline's budget. Default: 1, or less where `concurrency` needs that. */
   cpus?: number;
+  /** GPUs that each of its workers holds. Default: 0. */
+  gpus?: number;
+  /** GiB of memory that each of its workers reserves. Default: none. */
+  memoryGb?: number;
   /** For a class: its constructor's arguments. */
   args?: unknown[];
 }
@@ -75,6 +81,12 @@ export interface RunOptions extends ErrorOptions {
   showProgress?: boolean;
   /** MiB for the blocks that are under way, and as much for a shuffle buffer. Default: 1,024. */
   maxMemoryMb?: number;
+  /** The cluster in `troupe.json` on which its exported functions and classes run. Default: this machine. */
+  cluster?: string;
+  /** On this machine, a pipeline gets its CPUs before those of a lower priority. Default: `"MEDIUM"`. */
+  priority?: Priority;
+  /** The most that it uses, and asks a cluster for. Default: no limit. */
+  limits?: ResourceOptions;
 }
 
 export interface BatchesOptions extends RunOptions, Partial<ShuffleOptions> {
@@ -106,6 +118,7 @@ const delimiter: Rule = [
   (value) => isText(value) && /^\p{ASCII}$/u.test(value) && !'"\r\n'.includes(value),
 ];
 const columnType = oneOf("text", "number", "bigint", "boolean", "date");
+const amount: Rule = ["a number of at least 0", (value) => typeof value === "number" && value >= 0 && value < Infinity];
 const batchFormat = oneOf("rows", "columns");
 const errors = { onError: oneOf("stop", "skip", "retry"), retries: wholeNumber(0) };
 
@@ -134,7 +147,9 @@ export const READ_RULES = {
 export const STAGE_RULES = {
   ...errors,
   concurrency: wholeNumber(1),
-  cpus: ["a number of at least 0", (value) => typeof value === "number" && value >= 0 && value < Infinity],
+  cpus: amount,
+  gpus: wholeNumber(0),
+  memoryGb: amount,
   args: ["an array of arguments", Array.isArray],
 } satisfies Record<keyof StageOptions, Rule>;
 
@@ -158,6 +173,16 @@ export const RUN_RULES = {
   onProgress: ["a function", (value) => typeof value === "function"],
   showProgress: trueOrFalse,
   maxMemoryMb: aboveZero,
+  cluster: ["a cluster's name", isText],
+  priority: oneOf("LOW", "MEDIUM", "HIGH"),
+  limits: [
+    'an object with numbers above 0 in "cpus", "gpus" or "memoryGb"',
+    (value) =>
+      typeof value === "object" &&
+      Object.entries(value ?? [0]).every(
+        ([key, most]) => ["cpus", "gpus", "memoryGb"].includes(key) && (most === undefined || aboveZero[1](most)),
+      ),
+  ],
 } satisfies Record<keyof RunOptions, Rule>;
 
 /** @internal */

@@ -91,6 +91,7 @@ class DebugJob implements Tracker {
         result: "",
         progress: null,
         isDebugRun: false,
+        cluster: null,
         attempt: 1,
         pid: null,
       },

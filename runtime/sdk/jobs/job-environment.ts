@@ -24,6 +24,7 @@ export interface Checkpoint {
 export interface RunningJob {
   readonly id: string;
   readonly cluster: JobEnvironment["cluster"];
+  readonly isOnCluster?: boolean;
   readonly array: { readonly id: string; readonly index: number } | undefined;
   readonly attempt: number;
   readonly paths: JobFiles;

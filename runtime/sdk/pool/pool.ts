@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { availableParallelism, totalmem } from "node:os";
 import type { Peer } from "../../io/peer";
+import type { Params } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
 import { hasCode, troupeError } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
@@ -19,6 +21,8 @@ export interface PoolSettings {
   readonly idleTimeoutS: number;
   readonly cwd: string;
   readonly env: Record<string, string>;
+  /** Where its workers are to run, and what each reserves there. Default: this machine, and nothing. */
+  readonly place?: Params<"pool.lease">["place"];
 }
 
 /** The settings of a pool for this process, with the defaults for the limits that are not given. */
@@ -28,8 +32,9 @@ export function poolSettings(namespace: string, limits: Partial<Omit<PoolSetting
     maxWorkers = cpus,
     maxMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus)),
     idleTimeoutS = 10,
+    place,
   } = limits;
-  return { maxWorkers, maxMemoryMb, idleTimeoutS, cwd: process.cwd(), env: environmentIn(namespace) };
+  return { maxWorkers, maxMemoryMb, idleTimeoutS, place, cwd: process.cwd(), env: environmentIn(namespace) };
 }
 
 interface PoolWorker extends Destination {
@@ -59,7 +64,8 @@ export class Pool implements Route {
   readonly #functions = new Map<string, { readonly code: CodeRef | undefined; readonly pace: Pace }>();
   readonly #waiting = new Queue<Call>();
   #workers: PoolWorker[] = [];
-  #leasing = 0;
+  /** The ids of the workers that have been asked for. */
+  readonly #leasing = new Set<string>();
   #isClosed = false;
   #askAgainMs = 0;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -80,7 +86,7 @@ export class Pool implements Route {
 
   /** Notes who makes a nested call. Each caller that waits frees the process for one more call. */
   admit(call: Call): void {
-    if (!processContext.poolSocket) return;
+    if (!this.#isNested) return;
     const caller = processContext.runs?.getStore();
     const change = (by: number): void => {
       const calls = (this.#callers.get(caller) ?? 0) + by;
@@ -114,13 +120,23 @@ export class Pool implements Route {
   async close(): Promise<void> {
     this.#isClosed = true;
     clearInterval(this.#idleTimer);
-    await Promise.all(this.#workers.map((worker) => this.#release(worker, true)));
+    // A worker that is still waiting for a place might do so for hours.
+    const withdrawn = [...this.#leasing].map((id) => this.#giveBack(id, false));
+    await Promise.all([...withdrawn, ...this.#workers.map((worker) => this.#release(worker, true))]);
+  }
+
+  get #isNested(): boolean {
+    return processContext.poolSocket !== undefined && !this.settings.place;
   }
 
   #dispatch(): void {
     for (let call; (call = this.#waiting.peek()) && (call.isSettled || this.#trySend(call));) this.#waiting.shift();
     const { maxWorkers } = this.settings;
-    while (this.#waiting.length > this.#leasing && this.#workers.length + this.#leasing < maxWorkers) {
+    while (
+      !this.#isClosed &&
+      this.#waiting.length > this.#leasing.size &&
+      this.#workers.length + this.#leasing.size < maxWorkers
+    ) {
       if (performance.now() < this.#askAgainMs) break;
       void this.#lease();
     }
@@ -151,24 +167,25 @@ export class Pool implements Route {
   }
 
   #ownWorkerIfFree(): PoolWorker | undefined {
-    if (!processContext.poolSocket) return undefined;
+    if (!processContext.poolSocket || !this.#isNested) return undefined;
     this.#own ??= this.#workerAt(this.connections.to(processContext.poolSocket), undefined);
     return this.#own.inFlight < this.#callers.size ? this.#own : undefined;
   }
 
   async #lease(): Promise<void> {
-    const { cwd, env, maxMemoryMb } = this.settings;
-    const onlyIfFree = processContext.poolSocket !== undefined;
-    this.#leasing++;
+    const { cwd, env, maxMemoryMb, place } = this.settings;
+    const id = randomUUID();
+    const onlyIfFree = this.#isNested;
+    this.#leasing.add(id);
     try {
-      const location = await this.control.request("pool.lease", { cwd, env, maxMemoryMb, onlyIfFree });
+      const location = await this.control.request("pool.lease", { id, cwd, env, maxMemoryMb, onlyIfFree, place });
       if (location) this.#add(location);
       else this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
     } catch (error) {
       if (this.#workers.length > 0 || onlyIfFree) this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
       else for (const call of this.#waiting.drain()) call.fail(error);
     }
-    this.#leasing--;
+    this.#leasing.delete(id);
     this.#dispatch();
   }
 
@@ -241,12 +258,12 @@ export class Pool implements Route {
   async #release(worker: PoolWorker, isOrderly = false): Promise<void> {
     if (!worker.location || !this.#workers.includes(worker)) return;
     this.#workers = this.#workers.filter((other) => other !== worker);
-    const released = this.control.request(
-      "pool.release",
-      { id: worker.location.id, isOrderly },
-      { isStillWanted: () => false },
-    );
+    const released = this.#giveBack(worker.location.id, isOrderly);
     this.#dispatch();
-    await released.catch(ignore);
+    await released;
+  }
+
+  async #giveBack(id: string, isOrderly: boolean): Promise<void> {
+    await this.control.request("pool.release", { id, isOrderly }, { isStillWanted: () => false }).catch(ignore);
   }
 }

@@ -1,4 +1,5 @@
 import { fileNameFor, type Workspace } from "../../io/workspace";
+import { LOCAL } from "../../protocol/cluster";
 import type { ActorIdentity } from "../../protocol/control";
 import { TroupeError, troupeError } from "../../protocol/errors";
 import { didYouMean } from "../../protocol/nearest";
@@ -8,6 +9,7 @@ import { formatTarget, targetName } from "../../protocol/target";
 import { fromWireError } from "../../protocol/wire-error";
 import type { ExportDescription } from "../../protocol/worker";
 import type { ActorRecord } from "../store/records";
+import { placeOf } from "../workers/placement";
 import type { ActorSpec, SupervisedActor } from "./supervised-actor";
 
 // What follows from an actor's record.
@@ -26,6 +28,11 @@ export function checkRecord(
   }
   if (name === undefined && options.getIfExists) refuse('"getIfExists" needs a "name".');
   if (name === undefined && options.durable) refuse('"durable" needs a "name", under which the state is kept.');
+  const place = placeOf(options);
+  if (place && options.shared)
+    refuse('a "shared" actor has no process of its own, so it can have no "cluster" and reserve nothing.');
+  if (place && place.cluster !== LOCAL && options.durable)
+    refuse('a "durable" actor stays on this machine, beside its state. Leave out "cluster".');
   if (isFamily && options.lifetime === "owned") refuse("a family is always detached.");
   for (const [method, { group }] of Object.entries(options.methods ?? {})) {
     // A method may also be a property, which only an instance has. So only a likely misspelling is refused.
@@ -61,6 +68,8 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     policy: { maxTaskRetries, retryExceptions, maxPendingCalls, methods },
     environment: { env, envFile },
     shared,
+    place: placeOf(options),
+    outlivesNode: options.maxRestarts !== 0,
     log: logOf(record),
     maxRestarts: options.maxRestarts ?? (options.durable || isFamily ? -1 : 0),
   };
@@ -96,6 +105,7 @@ export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined):
     target: formatTarget(code),
     state: death || !actor ? "DEAD" : actor.state,
     pid: actor?.pid ?? null,
+    node: actor?.node ?? null,
     methods: actor?.methods ?? [],
     durable: options.durable === true,
     shared: options.shared === true || isFamily,

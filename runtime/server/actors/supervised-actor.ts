@@ -6,10 +6,11 @@ import type { ActorLocation, CallPolicy } from "../../protocol/routing";
 import type { ActorState } from "../../protocol/status";
 import type { HostReport, HostSpec, StopReason } from "../../protocol/worker";
 import { runtimeStopped } from "../../sdk/control/control";
+import type { Grant } from "../cluster/site";
 import { randomId } from "../ids";
 import type { Logs } from "../logs";
 import type { Surroundings } from "../workers/environment";
-import type { Placement } from "../workers/placement";
+import type { Place, Placement } from "../workers/placement";
 import type { Seat } from "../workers/seat";
 import { explainExit, type WorkerProcess } from "../workers/worker-process";
 import { backoffMs, mayRestart, STABLE_MS } from "./restart-policy";
@@ -24,6 +25,9 @@ export interface ActorSpec {
   readonly shared: boolean;
   readonly log: string;
   readonly maxRestarts: number;
+  readonly place?: Place | undefined;
+  /** Whether it starts again when its node is lost, whatever `maxRestarts` says. */
+  readonly outlivesNode?: boolean;
   /** The name of the connection that asked for it. If that is being debugged, so is this. */
   readonly origin?: string | undefined;
 }
@@ -76,6 +80,8 @@ export class SupervisedActor {
   /** Aborts when the loop that supervises it is to end: for good, or to make way for a replacement. */
   #watch = new AbortController();
   #crashReason: string | undefined;
+  /** What it is waiting for, while it has no place. */
+  #hindrance = "";
 
   constructor(
     public spec: ActorSpec,
@@ -109,9 +115,15 @@ export class SupervisedActor {
     return this.life.state === "DEAD" ? this.life.death : undefined;
   }
 
-  /** Why it is dead or restarting. */
+  /** For one on a cluster: where. */
+  get node(): string | null {
+    return this.life.state === "DEAD" ? null : (this.#seat?.worker.remote?.label ?? null);
+  }
+
+  /** Why it is dead or restarting, or what it is waiting for. */
   get message(): string {
-    return this.life.state === "RESTARTING" ? this.life.reason : (this.death?.reason ?? "");
+    if (this.death) return this.death.reason;
+    return [this.life.state === "RESTARTING" && this.life.reason, this.#hindrance].filter(Boolean).join(" ");
   }
 
   /** Ends it at once, without its clean-up. */
@@ -187,7 +199,8 @@ export class SupervisedActor {
       await this.#seat?.evict();
       if (isOver()) return;
 
-      if (refusal !== undefined || !mayRestart(this.spec.maxRestarts, this.restarts, failedStarts)) {
+      const isExcused = this.#seat?.worker.isNodeLost && (this.spec.outlivesNode || !this.hasRun);
+      if (refusal !== undefined || !(isExcused || mayRestart(this.spec.maxRestarts, this.restarts, failedStarts))) {
         return this.#die({ error: this.#diedError(reason, refusal), reason, isExpected: false, signal: ending.signal });
       }
       this.restarts++;
@@ -218,9 +231,10 @@ export class SupervisedActor {
 
   async #start(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const { id, host, policy, environment, shared, log } = this.spec;
+    const { id, host, policy, environment, shared, log, place } = this.spec;
+    const grant = place && (await this.#reserve(place, signal));
     const code = "code" in host ? host.code : undefined;
-    const seat = (this.#seat = this.placement.seat({ address: host.address, code, environment, shared, log }));
+    const seat = (this.#seat = this.placement.seat({ address: host.address, code, environment, shared, log, grant }));
     seat.onReport = (report) => {
       if (report.exit !== undefined) return void (signal.aborted || this.stop("leaving", HAND_OVER_MS, report.exit));
       this.report = report;
@@ -234,6 +248,17 @@ export class SupervisedActor {
     this.methods = methods;
     this.hasRun = true;
     this.#set({ state: "ALIVE", location: { id, incarnation: randomId(), socket: seat.worker.socket, policy } });
+  }
+
+  async #reserve(place: Place, signal: AbortSignal): Promise<Grant> {
+    const onWaiting = (reason: string): void => {
+      if (this.#hindrance !== (this.#hindrance = reason)) this.changes.notify();
+    };
+    const want = { subject: this.spec.subject, isPatient: this.hasRun || this.isRestored, signal };
+    const grant = await this.placement.reserve(place, want, onWaiting).finally(() => onWaiting(""));
+    if (signal.aborted) grant.claim.release();
+    signal.throwIfAborted();
+    return grant;
   }
 
   #die(death: Death): void {

@@ -3,6 +3,7 @@ import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { REPLICA_NAMESPACE, ReplicaName } from "../../protocol/replica-name";
 import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
+import { clusterHandlers } from "../cluster/handlers";
 import { applyConfig } from "../declared";
 import { deploymentHandlers, replicaActor, replicaActors } from "../deployments/handlers";
 import type { Features } from "../features";
@@ -23,7 +24,7 @@ export interface RuntimeControls {
 /** What each control request does. */
 export function controlHandlers(features: Features, services: Services, runtime: RuntimeControls): Handlers {
   const { actors, pool, applications, batchers, pipelines, jobs } = features;
-  const { supervisor, debuggers, workspace, changes, logs } = services;
+  const { supervisor, debuggers, workspace, changes, logs, clusters } = services;
   const batchersStarted = (): Promise<void> => batchers.started(AbortSignal.timeout(BATCHERS_START_MS)).catch(ignore);
 
   const configLock = new KeyedLock();
@@ -42,7 +43,8 @@ export function controlHandlers(features: Features, services: Services, runtime:
   }
 
   return {
-    async hello({ role, pid, debugWatch }, session) {
+    async hello({ role, pid, debugWatch, tokens = {} }, session) {
+      clusters.learnTokens(tokens);
       debuggers.greeted(Object.assign(session, { role, pid, debugWatch }));
       await runtime.greeted(session);
       return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
@@ -92,6 +94,7 @@ export function controlHandlers(features: Features, services: Services, runtime:
     "pipelines.remove": ({ id }) => pipelines.remove(id),
 
     ...jobs.handlers(),
+    ...clusterHandlers(clusters),
 
     "debug.begin": (request, session) => debuggers.begin(request, session, supervisor.living()),
     "debug.next": ({ watch }) => debuggers.get(watch).next(),

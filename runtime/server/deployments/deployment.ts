@@ -158,6 +158,7 @@ export class Deployment {
         tag: replicaTag,
         state,
         pid: actor.pid,
+        node: actor.node,
         version: versionOf(revision),
       })),
       metrics: this.traffic.metrics(this.#ongoing()),

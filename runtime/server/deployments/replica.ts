@@ -11,6 +11,7 @@ import type { SupervisedActor } from "../actors/supervised-actor";
 import { randomId } from "../ids";
 import type { Services } from "../services";
 import type { DeploymentInfo } from "../store/records";
+import { placeOf } from "../workers/placement";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
@@ -70,6 +71,7 @@ export class Replica {
         maxConcurrentQueries: this.#limit,
       },
       environment: actorOptions,
+      place: placeOf(actorOptions),
       shared: false,
       log: replicaLog(name),
       maxRestarts: 0,
@@ -94,6 +96,7 @@ export class Replica {
   get warning(): string | undefined {
     const { ongoing = 0, batching } = this.activity ?? {};
     const [inStateMs, stalledMs] = [performance.now() - this.#stateSinceMs, performance.now() - this.#progressMs];
+    if (this.state === "STARTING" && this.actor.message) return this.actor.message;
     if ((this.state === "STARTING" || this.state === "UPDATING") && inStateMs > SLOW_START_MS) {
       return `Replica ${this.name.replicaTag} has been ${this.state.toLowerCase()} for more than ${SLOW_START_MS / 1000} s.`;
     }

@@ -11,7 +11,7 @@ export function revisionOf(
   args: string,
   options: DeploymentOptions,
 ): Pick<DeploymentInfo, "deploymentConfig" | "replicaConfig" | "version"> {
-  const { numReplicas = 1, env, envFile } = options;
+  const { numReplicas = 1, env, envFile, cluster, cpus, gpus, memoryGb } = options;
   return {
     deploymentConfig: {
       numReplicas: numReplicas === "auto" ? 1 : numReplicas,
@@ -24,7 +24,7 @@ export function revisionOf(
       gracefulShutdownTimeoutS: options.gracefulShutdownTimeoutS ?? 20,
       maxConstructorRetryCount: options.maxConstructorRetryCount ?? 20,
     },
-    replicaConfig: { code, args, actorOptions: { env, envFile } },
+    replicaConfig: { code, args, actorOptions: { env, envFile, cluster, cpus, gpus, memoryGb } },
     version: options.version,
   };
 }

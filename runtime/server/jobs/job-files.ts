@@ -1,15 +1,21 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
-import { copyFile, link, mkdir } from "node:fs/promises";
+import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFile, link, mkdir, readlink, rm, symlink } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import type { PortableBundle } from "../../code/portable-bundle";
 import { writeFileAtomic } from "../../io/atomic-file";
 import { FrozenSources } from "../../io/frozen-sources";
 import { type JobOutcome, type JobPaths, type JobSubmission, readEnvironment, readIfThere } from "../../io/job-folder";
 import { LogReader } from "../../io/log-reader";
 import { decodeValue } from "../../io/value-reader";
 import { messageOf, TroupeError } from "../../protocol/errors";
+import type { JobOptions } from "../../protocol/options";
 import type { FailureReport } from "../../protocol/report";
+import { type Bundle, bundleOf } from "../../protocol/resources";
 import { Scrubber } from "../../protocol/secrets";
 import { describeThrown, formatLocation, locationOf } from "../../protocol/stack";
 import type { JobProgress } from "../../protocol/status";
+import type { JobWarning } from "../../protocol/worker";
+import { randomId } from "../ids";
 import type { JobRecord } from "../store/records";
 
 export type JobEnding = Pick<JobRecord, "state" | "message" | "location">;
@@ -20,6 +26,10 @@ export interface FolderContent {
   readonly bundle: string;
   readonly environment: string | Record<string, string>;
   readonly checkpoint?: string | undefined;
+  /** For a job on a cluster. */
+  readonly portable?: string | PortableBundle | undefined;
+  /** Has the folder lie in this one, with only a link to it in the state folder. */
+  readonly within?: string | undefined;
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
@@ -29,9 +39,11 @@ const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 
 export async function writeJobFolder(
   paths: JobPaths,
-  { submission, bundle, environment, checkpoint }: FolderContent,
+  { submission, bundle, environment, checkpoint, portable, within }: FolderContent,
 ): Promise<void> {
-  await mkdir(paths.folder, { recursive: true, mode: 0o700 });
+  const folder = within === undefined ? paths.folder : join(within, `${submission.id}-${randomId(8)}`);
+  for (const each of new Set([dirname(paths.folder), folder])) await mkdir(each, { recursive: true, mode: 0o700 });
+  if (within !== undefined) await symlink(folder, paths.folder, "junction");
   const share = (from: string, to: string): Promise<void> => link(from, to).catch(() => copyFile(from, to));
   await Promise.all([
     share(bundle, paths.bundle),
@@ -40,9 +52,35 @@ export async function writeJobFolder(
       ? share(environment, paths.environment)
       : writeFileAtomic(paths.environment, JSON.stringify(environment)),
     checkpoint && share(checkpoint, paths.checkpoint),
+    ...(typeof portable === "string"
+      ? ["", ".map"].map((suffix) => share(portable + suffix, paths.portable + suffix))
+      : []),
+    typeof portable === "object" && writeFileAtomic(paths.portable, portable.code),
+    typeof portable === "object" && writeFileAtomic(`${paths.portable}.map`, portable.sourceMap),
   ]);
   // Its sync of the folder covers the links too.
   await writeFileAtomic(paths.submission, JSON.stringify(submission));
+}
+
+export async function removeJobFolder({ folder }: JobPaths): Promise<void> {
+  const target = await readlink(folder).catch(() => "");
+  // A link that came with a copied project may lead anywhere.
+  const isOwn = basename(target).startsWith(`${basename(folder)}-`);
+  for (const path of isOwn ? [target, folder] : [folder]) await rm(path, { recursive: true, force: true });
+}
+
+export function needsOf({ cpus = 1, gpus, memoryGb }: JobOptions): Bundle {
+  return bundleOf({ cpus, gpus, memoryGb });
+}
+
+export function noteRequeue(paths: JobPaths, { stderrToStdout }: JobOptions, why: JobWarning): void {
+  const from = existsSync(paths.checkpoint) ? "from its checkpoint" : "from the start";
+  try {
+    const note = `[troupe] The job ${why === "timeout" ? "reached its time limit" : "was pre-empted"}, and runs again ${from}.\n`;
+    appendFileSync(stderrToStdout ? paths.stdout : paths.stderr, note);
+  } catch {
+    // If its folder has gone, its next start says so.
+  }
 }
 
 /** Has a debugger show the sources as they were frozen, where they have been edited since. */
@@ -104,7 +142,7 @@ export function capLog(path: string): void {
 }
 
 /** What a job says goes into the state file and the status, where no value of its environment may be. */
-function withoutEnvironment(text: string, paths: JobPaths): string {
+export function withoutEnvironment(text: string, paths: JobPaths): string {
   try {
     return Scrubber.of(readEnvironment(paths), { all: true }).scrub(text);
   } catch {
@@ -112,7 +150,7 @@ function withoutEnvironment(text: string, paths: JobPaths): string {
   }
 }
 
-function readJson(path: string): unknown {
+export function readJson(path: string): unknown {
   try {
     return JSON.parse(readFileSync(path, "utf8"));
   } catch {

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { type JobPaths, jobPaths } from "../../io/job-folder";
 import { Changes } from "../../protocol/changes";
 import { ignore } from "../../protocol/deferred";
@@ -7,6 +6,7 @@ import { troupeError } from "../../protocol/errors";
 import { hasEnded } from "../../protocol/status";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
+import { removeJobFolder } from "./job-files";
 
 /** Each write of the state file takes all records, so the changes of a busy queue wait for each other. */
 const SAVE_MS = 1000;
@@ -114,7 +114,7 @@ export class JobIndex {
       if (members?.delete(id) && members.size === 0) this.#arrays.delete(array?.id ?? "");
     }
     this.services.changes.notify();
-    for (const { id } of records) await rm(this.paths(id).folder, { recursive: true, force: true });
+    for (const { id } of records) await removeJobFolder(this.paths(id));
   }
 
   #remember(record: JobRecord): void {

@@ -1,28 +1,33 @@
-import { appendFileSync, existsSync, statSync } from "node:fs";
-import { availableParallelism } from "node:os";
+import { existsSync, statSync } from "node:fs";
+import { readEnvironment, readSubmission } from "../../io/job-folder";
 import { messageOf } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
+import { amountOf, describeBundle, mapAmounts } from "../../protocol/resources";
 import { hasEnded } from "../../protocol/status";
 import type { JobWarning } from "../../protocol/worker";
+import type { Claim } from "../cluster/ledger";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import { type JobEnding, readEnding } from "./job-files";
+import { type JobEnding, needsOf, noteRequeue, readEnding } from "./job-files";
 import type { JobIndex } from "./job-index";
+import { ArrayThrottle } from "./array-throttle";
 import { type JobDebugging, JobRun } from "./job-run";
 
-/** Runs jobs on this machine: first come, first served, within its CPUs. */
+/** Runs jobs on this machine: first come, first served, within its CPUs, GPUs and memory. */
 export class JobQueue {
-  readonly cpus = availableParallelism();
   readonly running = new Map<string, JobRun>();
   /** It may hold jobs that have been cancelled since, which are passed over. */
   readonly #waiting = new Queue<string>();
+  readonly #throttle = new ArrayThrottle();
+  readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
 
   constructor(
     private readonly index: JobIndex,
     private readonly services: Services,
   ) {
-    for (const record of index.all()) if (!hasEnded(record.state)) this.#recover(record);
+    for (const record of index.all()) if (!hasEnded(record.state) && !record.cluster) this.#recover(record);
+    services.clusters.machine.changes.subscribe(() => this.#schedule());
     this.#schedule();
   }
 
@@ -34,21 +39,29 @@ export class JobQueue {
     for (const record of records) {
       if (debugging) this.#debugging.set(record.id, debugging);
       // Somebody is sitting in front of a job that is run for the debugger, so it does not queue.
-      if (record.debug) this.#start(record);
-      else this.#waiting.push(record.id);
+      if (record.debug) this.#start(record, undefined);
+      else this.#enqueue(record);
     }
     this.#schedule();
   }
 
   /** A job that waits for another lends its CPUs meanwhile, or a machine full of parents would never start a child. */
   async lending<T>(waiterPid: number, wait: () => Promise<T>): Promise<T> {
-    const waiter = [...this.running.values()].find(({ pid }) => pid === waiterPid);
-    if (waiter && waiter.waits++ === 0) this.#schedule();
+    const [id = ""] = [...this.running].find(([, { pid }]) => pid === waiterPid) ?? [];
+    const claim = this.#claims.get(id);
+    if (claim && claim.loans++ === 0) this.#schedule();
     try {
       return await wait();
     } finally {
-      if (waiter) waiter.waits--;
+      if (claim) claim.loans--;
     }
+  }
+
+  /** What a queued job is waiting for. */
+  hindranceOf(record: JobRecord): string {
+    if (this.#throttle.holds(record))
+      return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
+    return `Waiting for ${describeBundle(needsOf(record.options))} to be free.`;
   }
 
   async cancel(records: readonly JobRecord[]): Promise<void> {
@@ -81,65 +94,71 @@ export class JobQueue {
       this.#end(id, { state: "CANCELLED", message: "The runtime stopped while it was being debugged." });
     else if (state === "RUNNING" || (this.index.get(id).attempt === 1 && existsSync(paths.stdout)))
       this.#requeue(id, "preemption");
-    else this.#waiting.push(id);
+    else this.#enqueue(this.index.get(id));
+  }
+
+  #enqueue(record: JobRecord): void {
+    if (this.#throttle.admit(record)) this.#waiting.push(record.id);
   }
 
   #schedule(): void {
-    for (let id; !this.services.stopping.aborted && (id = this.#waiting.peek()); this.#waiting.shift()) {
-      if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") continue;
-      const record = this.index.get(id);
-      const busy = [...this.running].reduce(
-        (sum, [other, { waits }]) => sum + (waits > 0 ? 0 : this.index.get(other).cpus),
-        0,
-      );
+    const { stopping, clusters, changes } = this.services;
+    const { machine } = clusters;
+    for (let id; !stopping.aborted && (id = this.#waiting.peek());) {
+      const record = this.index.has(id) ? this.index.get(id) : undefined;
       // A job from a larger machine still gets its turn, alone.
-      if (busy > 0 && busy + record.cpus > this.cpus) break;
-      this.#start(record);
+      const needs = mapAmounts(needsOf(record?.options ?? {}), (amount, name) =>
+        Math.min(amount, amountOf(machine.total, name)),
+      );
+      if (record?.state === "QUEUED" && !machine.hasRoomFor("job", needs)) break;
+      this.#waiting.shift();
+      if (record?.state === "QUEUED") this.#start(record, machine.take("job", needs));
     }
-    this.services.changes.notify();
+    changes.notify();
   }
 
-  #start(record: JobRecord): void {
+  #start(record: JobRecord, claim: Claim | undefined): void {
     const { id } = record;
-    const debugging = this.#debugging.get(id);
+    const [paths, debugging] = [this.index.paths(id), this.#debugging.get(id)];
+    const { workspace, reaper, changes } = this.services;
     let run: JobRun;
     try {
-      run = new JobRun(
-        record,
-        this.index.paths(id),
-        debugging?.watch.ended.aborted && !record.debug ? undefined : debugging,
-        this.services,
-      );
+      run = new JobRun(record, paths, {
+        ...{ root: workspace.root, reaper, cwd: readSubmission(paths).cwd, onProgress: () => changes.notify() },
+        env: { ...readEnvironment(paths), ...claim?.env },
+        debugging: debugging?.watch.ended.aborted && !record.debug ? undefined : debugging,
+      });
     } catch (error) {
-      return this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
+      this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
+      // Releasing it schedules, which must not nest as deep as a queue of such jobs is long.
+      return queueMicrotask(() => claim?.release());
     }
+    if (claim) this.#claims.set(id, claim);
     this.running.set(id, run);
     this.index.update(id, { state: "RUNNING", startedAtMs: record.startedAtMs ?? Date.now() });
     void run.ended.then((ending) => {
       this.running.delete(id);
+      this.#claims.delete(id);
       if ("requeue" in ending) this.#requeue(id, ending.requeue);
       else this.#end(id, ending);
       // A folder does not tell of an ending that the runner did not write.
       if (!existsSync(this.index.paths(id).result)) void this.index.save();
-      this.#schedule();
+      claim?.release();
+      changes.notify();
     });
   }
 
   #requeue(id: string, why: JobWarning): void {
-    const [{ attempt, timeouts, options }, paths] = [this.index.get(id), this.index.paths(id)];
-    const from = existsSync(paths.checkpoint) ? "from its checkpoint" : "from the start";
-    try {
-      const note = `[troupe] The job ${why === "timeout" ? "reached its time limit" : "was pre-empted"}, and runs again ${from}.\n`;
-      appendFileSync(options.stderrToStdout ? paths.stdout : paths.stderr, note);
-    } catch {
-      // If its folder has gone, its next start says so.
-    }
-    this.index.update(id, { state: "QUEUED", attempt: attempt + 1, timeouts: timeouts + Number(why === "timeout") });
-    this.#waiting.push(id);
+    const { attempt, timeouts, options } = this.index.get(id);
+    noteRequeue(this.index.paths(id), options, why);
+    this.#enqueue(
+      this.index.update(id, { state: "QUEUED", attempt: attempt + 1, timeouts: timeouts + Number(why === "timeout") }),
+    );
   }
 
   #end(id: string, ending: JobEnding): void {
     this.#debugging.delete(id);
-    this.index.update(id, { ...ending, endedAtMs: Date.now() });
+    const next = this.#throttle.leave(this.index.update(id, { ...ending, endedAtMs: Date.now() }));
+    if (next !== undefined) this.#waiting.push(next);
   }
 }

@@ -1,14 +1,15 @@
 import { closeSync, existsSync, openSync, rmSync } from "node:fs";
-import { type JobPaths, readEnvironment, readSubmission } from "../../io/job-folder";
+import type { JobPaths } from "../../io/job-folder";
+import { answerFrom, Peer } from "../../io/peer";
 import { programPath } from "../../io/programs";
 import { ignore, settlesWithin } from "../../protocol/deferred";
 import type { JobProgress } from "../../protocol/status";
 import { targetName } from "../../protocol/target";
 import type { JobSupervisorApi, JobWarning } from "../../protocol/worker";
 import { ATTACH_LIMIT_S, type Watch } from "../debug/watch";
-import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { Child, type Exit } from "../workers/child";
+import type { Reaper } from "../workers/reaper";
 import { capLog, type JobEnding, readEnding, readProgress } from "./job-files";
 import { deadlinesOf, refusalAfterTimeout } from "./requeue-policy";
 
@@ -21,6 +22,20 @@ export interface JobDebugging {
   readonly stopCondition?: string | undefined;
 }
 
+/** What an attempt gets from the runtime or, on a cluster, from its keeper. */
+export interface RunSetting {
+  readonly root: string;
+  readonly reaper: Reaper;
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  /** Further arguments for the runner. */
+  readonly flags?: readonly string[];
+  /** An engine's own time limit. */
+  readonly mostMs?: number;
+  readonly debugging?: JobDebugging | undefined;
+  onProgress(): void;
+}
+
 const CANCEL_GRACE_MS = 1000;
 const LOOK_MS = 400;
 
@@ -28,10 +43,9 @@ const LOOK_MS = 400;
 export class JobRun {
   readonly ended: Promise<AttemptEnding>;
   progress: JobProgress | null = null;
-  /** How many of its requests are waiting for other jobs. */
-  waits = 0;
 
   readonly #child: Child;
+  readonly #peer: Peer;
   #cancellation: string | undefined;
   #warning: JobWarning | undefined;
   #isCheckpointable: boolean | undefined;
@@ -39,12 +53,11 @@ export class JobRun {
 
   /** Throws if the job cannot be started. */
   constructor(
-    private readonly record: JobRecord,
+    private readonly record: Pick<JobRecord, "id" | "code" | "options" | "attempt" | "timeouts" | "debug">,
     private readonly paths: JobPaths,
-    debugging: JobDebugging | undefined,
-    private readonly services: Services,
+    private readonly setting: RunSetting,
   ) {
-    const [{ cwd }, env, { options }] = [readSubmission(paths), readEnvironment(paths), record];
+    const [{ cwd, env, debugging, flags = [] }, { options }] = [setting, record];
     if (!existsSync(cwd)) throw new Error(`its working folder ${cwd} no longer exists`);
     rmSync(paths.requeue, { force: true });
 
@@ -55,19 +68,21 @@ export class JobRun {
       `--attempt=${record.attempt}`,
       "--supervised",
       ...(debugging ? ["--debug"] : []),
+      ...flags,
     ];
     const output = [
       openSync(paths.stdout, "a", 0o600),
       openSync(options.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600),
     ] as const;
     try {
-      this.#child = new Child({ args, cwd, env, output, api }, services.reaper);
+      this.#child = new Child({ args, cwd, env, output }, setting.reaper);
     } finally {
       output.forEach(closeSync);
     }
+    this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
 
     // Time at a breakpoint is not the job's own, so one that is being debugged has no limit.
-    const deadlines = debugging ? undefined : deadlinesOf(options);
+    const deadlines = debugging ? undefined : deadlinesOf(options, setting.mostMs);
     const timers = [
       setInterval(() => this.#look(), LOOK_MS),
       deadlines && setTimeout(() => void this.#warn("timeout"), deadlines.warnMs),
@@ -104,9 +119,7 @@ export class JobRun {
 
   async #warn(warning: JobWarning): Promise<void> {
     this.#warning = warning;
-    await this.#child.peer
-      .request("warn", warning)
-      .then((answer) => (this.#isCheckpointable = answer as boolean), ignore);
+    await this.#peer.request("warn", warning).then((answer) => (this.#isCheckpointable = answer as boolean), ignore);
   }
 
   #killAfterWarning(warning: JobWarning): void {
@@ -129,11 +142,11 @@ export class JobRun {
       },
       exited: this.#child.exited,
       open: () => Promise.resolve(url),
-      close: () => this.#child.peer.request("closeInspector"),
+      close: () => this.#peer.request("closeInspector"),
     });
     if (isAttached) return;
     if (debug) await this.cancel(watch.ended.aborted ? "" : `No debugger attached within ${ATTACH_LIMIT_S} s.`);
-    else await this.#child.peer.request("closeInspector");
+    else await this.#peer.request("closeInspector");
   }
 
   #look(): void {
@@ -141,14 +154,14 @@ export class JobRun {
     const progress = readProgress(this.paths);
     if (JSON.stringify(progress) === JSON.stringify(this.progress)) return;
     this.progress = progress;
-    this.services.changes.notify();
+    this.setting.onProgress();
   }
 
   #endingOf({ code, signal, description }: Exit): AttemptEnding {
     const { paths, record } = this;
     // A result can be large, and there is no need to read it only to learn that it is one.
     if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };
-    const written = readEnding(paths, this.services.workspace.root);
+    const written = readEnding(paths, this.setting.root);
     // The interrupt of a cancellation also reaches the job's children, whose end may make it throw.
     if (this.#cancellation !== undefined && written?.state !== "DONE")
       return { state: "CANCELLED", message: this.#cancellation };

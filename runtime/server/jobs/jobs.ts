@@ -1,12 +1,12 @@
 import { readConfig } from "../../code/config-file";
 import type { LogSource, Method } from "../../protocol/control";
 import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
 import { hasEnded, type JobInfo } from "../../protocol/status";
 import { formatTarget } from "../../protocol/target";
 import type { Handlers } from "../control/session";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
+import { ClusterQueue } from "./cluster-queue";
 import { readBrief } from "./job-files";
 import { JobIndex } from "./job-index";
 import { JobQueue } from "./job-queue";
@@ -17,6 +17,7 @@ import { type FindRequest, Submitter } from "./submitter";
 export class Jobs {
   readonly index: JobIndex;
   readonly queue: JobQueue;
+  readonly #clusterQueues = new Map<string, ClusterQueue>();
   readonly #submitter: Submitter;
   /** The info of a job that has ended never changes, and takes a file to make. */
   readonly #ended = new WeakMap<JobRecord, JobInfo>();
@@ -27,7 +28,18 @@ export class Jobs {
   ) {
     this.index = new JobIndex(services);
     this.queue = new JobQueue(this.index, services);
-    this.#submitter = new Submitter(this.index, this.queue, services, findRequest);
+    this.#submitter = new Submitter(
+      this.index,
+      { local: this.queue, on: (name) => this.#queueOn(name) },
+      services,
+      findRequest,
+    );
+    for (const record of this.index.all())
+      if (record.cluster && !hasEnded(record.state)) this.#queueOn(record.cluster.name).add([record]);
+  }
+
+  get isIdle(): boolean {
+    return this.queue.isIdle && [...this.#clusterQueues.values()].every(({ jobs }) => jobs.size === 0);
   }
 
   /** What the control requests about jobs do. */
@@ -44,7 +56,7 @@ export class Jobs {
       "jobs.wait": ({ id, waiterPid }, { signal }) =>
         queue.lending(waiterPid, () => index.ended(id, signal).then(() => infoOf({ id }))),
       "jobs.poll": ({ id, waiterPid }) => queue.lending(waiterPid, () => Promise.resolve(infoOf({ id }))),
-      "jobs.cancel": ({ id }) => queue.cancel(index.select(id)).then(() => index.select(id).map(infoOf)),
+      "jobs.cancel": ({ id }) => this.#cancel(index.select(id)).then(() => index.select(id).map(infoOf)),
       "jobs.delete": ({ id }) => this.#delete(id),
     };
   }
@@ -76,6 +88,17 @@ export class Jobs {
     if (expired.length > 0) await this.index.remove(expired);
   }
 
+  #queueOn(cluster: string): ClusterQueue {
+    const queue = this.#clusterQueues.get(cluster) ?? new ClusterQueue(cluster, this.index, this.services);
+    this.#clusterQueues.set(cluster, queue);
+    return queue;
+  }
+
+  #cancel(records: readonly JobRecord[]): Promise<void> {
+    const cluster = records[0]?.cluster;
+    return (cluster ? this.#queueOn(cluster.name) : this.queue).cancel(records);
+  }
+
   async #delete(id: string): Promise<void> {
     const records = this.index.select(id);
     const array = this.index.has(id) && this.index.get(id).array;
@@ -97,7 +120,7 @@ export class Jobs {
       array = null,
       label,
       code,
-      cpus,
+      cluster,
       state,
       message,
       location,
@@ -106,13 +129,18 @@ export class Jobs {
       startedAtMs,
       endedAtMs,
     } = record;
+    const remote = cluster && this.#queueOn(cluster.name);
     const run = this.queue.running.get(id);
+    const progress = state === "RUNNING" ? (run ?? remote?.jobs.get(id))?.progress : null;
+    // A job on a cluster that cannot be reached is taken to stand as it last did.
+    const doubt = state === "RUNNING" ? remote?.outage : undefined;
     const info: JobInfo = {
       ...{ id, array, target: formatTarget(code), label, state, isDebugRun: record.debug },
-      message: state === "QUEUED" ? `Waiting for ${count(cpus, "free CPU")}.` : message,
+      message: state === "QUEUED" ? (remote ?? this.queue).hindranceOf(record) : (doubt ?? message),
+      cluster: cluster ? { name: cluster.name, engineId: cluster.engineId ?? null } : null,
       location,
       result: state === "DONE" ? readBrief(this.index.paths(id)) : "",
-      ...{ progress: run?.progress ?? null, attempt, pid: run?.pid ?? null, submittedAtMs, startedAtMs, endedAtMs },
+      ...{ progress: progress ?? null, attempt, pid: run?.pid ?? null, submittedAtMs, startedAtMs, endedAtMs },
     };
     if (hasEnded(state)) this.#ended.set(record, info);
     return info;

@@ -3,14 +3,15 @@ import type { JobOptions } from "../../protocol/options";
 
 const DEFAULT_SIGNAL_DELAY_S = 30;
 const DEFAULT_MAX_TIMEOUTS = 3;
+const MAX_CLUSTER_ATTEMPTS = 100;
 
-/** When an attempt is warned and when it is killed, from its start. */
-export function deadlinesOf({
-  timeoutMin,
-  signalDelayS = DEFAULT_SIGNAL_DELAY_S,
-}: JobOptions): { warnMs: number; killMs: number } | undefined {
+/** When an attempt is warned and when it is killed, from its start. `mostMs` is what an engine's own limit leaves it. */
+export function deadlinesOf(
+  { timeoutMin, signalDelayS = DEFAULT_SIGNAL_DELAY_S }: JobOptions,
+  mostMs = Infinity,
+): { warnMs: number; killMs: number } | undefined {
   if (timeoutMin === undefined) return undefined;
-  const killMs = timeoutMin * 60_000;
+  const killMs = Math.min(timeoutMin * 60_000, mostMs);
   return { killMs, warnMs: signalDelayS * 1000 < killMs ? killMs - signalDelayS * 1000 : killMs / 2 };
 }
 
@@ -38,4 +39,10 @@ export function refusalAfterTimeout(
   if (isCheckpointable === false)
     return `${timedOut}, and is not checkpointable. Raise "timeoutMin", or give it a checkpoint().`;
   return `${timedOut}, and was too busy to be asked for a checkpoint. Raise "timeoutMin", or have it call saveCheckpoint().`;
+}
+
+/** A job that takes its node down with it would otherwise go round a cluster for ever. */
+export function refusalAfterPreemption(attempt: number): { state: "FAILED"; message: string } | undefined {
+  if (attempt < MAX_CLUSTER_ATTEMPTS) return undefined;
+  return { state: "FAILED", message: `it has been started ${MAX_CLUSTER_ATTEMPTS} times, and is not queued again.` };
 }

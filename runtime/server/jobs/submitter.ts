@@ -1,33 +1,33 @@
 import { existsSync, readFileSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { parameterNames } from "../../code/parameter-names";
-import { syncFolder } from "../../io/atomic-file";
 import { FrozenSources } from "../../io/frozen-sources";
-import { type FailedCall, failedCallPath, readSubmission, type StoredCall } from "../../io/job-folder";
+import { type FailedCall, failedCallPath, readEnvironment, readSubmission } from "../../io/job-folder";
 import { BUNDLE_FILE } from "../../io/workspace";
+import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
-import { hasCode, messageOf, troupeError } from "../../protocol/errors";
+import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { check, jobOptions } from "../../protocol/option-schemas";
 import type { JobOptions } from "../../protocol/options";
 import { looksSecret, MASK } from "../../protocol/secrets";
 import { hasEnded } from "../../protocol/status";
 import { type CodeRef, formatTarget, type TargetRef } from "../../protocol/target";
+import type { Engine } from "../cluster/engine";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import { type FolderContent, readOutcome, showFrozenSources, writeJobFolder } from "./job-files";
+import type { ClusterQueue } from "./cluster-queue";
+import { type Draft, writeFolders } from "./drafts";
+import { needsOf, readOutcome, removeJobFolder } from "./job-files";
 import type { JobIndex } from "./job-index";
 import type { JobQueue } from "./job-queue";
 import type { JobDebugging } from "./job-run";
 
-/** A job that is about to be stored. */
-interface Draft extends StoredCall, Omit<FolderContent, "submission"> {
-  readonly cwd: string;
-  readonly label: string;
-  readonly options: JobOptions;
-  /** Its place in the array, if it is to be in one. */
-  readonly index?: number | undefined;
+/** Where jobs go. `debug` says that they are run for the debugger's sake, and end with it. */
+interface Destination {
+  readonly engine?: Engine | undefined;
+  readonly debugging?: JobDebugging | undefined;
+  readonly debug?: boolean;
 }
 
 /** A failure that can be run again, with the message of its error where that is known. */
@@ -36,32 +36,29 @@ type Case = Draft & { readonly errorMessage: string | undefined };
 /** Finds a request that a deployment has failed. */
 export type FindRequest = (id: string) => FailedCall;
 
-const FOLDERS_AT_ONCE = 16;
 const MAX_LABEL_LENGTH = 100;
 
 /** Makes jobs: of what a client sends, of earlier jobs, and of the failures that are to be debugged. */
 export class Submitter {
   constructor(
     private readonly index: JobIndex,
-    private readonly queue: JobQueue,
+    private readonly queues: { readonly local: JobQueue; on(cluster: string): ClusterQueue },
     private readonly services: Services,
     private readonly findRequest: FindRequest,
   ) {}
 
   async submit(
-    { jobs, surroundings, options: given, isArray, debugWatch }: Params<"jobs.submit">,
+    { jobs, surroundings, options: given, isArray, debugWatch, cluster = LOCAL }: Params<"jobs.submit">,
     session: Session,
   ): Promise<JobRecord[]> {
     const { debuggers } = this.services;
     const options = check(jobOptions, given, "executor options");
-    if ((options.cpus ?? 1) > this.queue.cpus) {
-      const message = `The job asks for ${options.cpus ?? 1} CPUs, and this machine has ${this.queue.cpus}, so it could never start. Ask for fewer.`;
-      throw troupeError("SUBMISSION_FAILED", message);
-    }
+    const engine = await this.#admit(cluster, options);
     const [freeze, describe] = [this.#freezer(), this.#labeller()];
+    const places = surroundings.map(({ cwd, env }) => ({ cwd, env: engine?.passable(env, options) ?? env }));
     const drafts: Draft[] = [];
     for (const [index, { target, args, labels, surroundings: place }] of jobs.entries()) {
-      const { cwd = "", env = {} } = surroundings[place] ?? {};
+      const { cwd = "", env = {} } = places[place] ?? {};
       const frozen = await freeze(target);
       // The label tells an array's members apart. A single job's arguments have no need to be in the state file.
       const label = isArray ? await describe(frozen, labels) : "";
@@ -76,7 +73,10 @@ export class Submitter {
       });
     }
     const watch = debugWatch === undefined ? debuggers.watchOf(session) : debuggers.get(debugWatch);
-    return this.#create(drafts, watch && { watch }, debugWatch !== undefined);
+    return this.#create(
+      drafts,
+      engine ? { engine } : { debugging: watch && { watch }, debug: debugWatch !== undefined },
+    );
   }
 
   async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<JobRecord[]> {
@@ -87,6 +87,7 @@ export class Submitter {
         "SUBMISSION_FAILED",
         `Nothing of ${id} has failed or been cancelled, so there is nothing to run again.`,
       );
+    const engine = await this.#admit(all[0]?.cluster?.name ?? LOCAL, all[0]?.options ?? {});
     const freeze = this.#freezer();
     const drafts: Draft[] = [];
     for (const record of records) {
@@ -99,7 +100,7 @@ export class Submitter {
       };
       drafts.push(code === "current" ? { ...draft, ...(await freeze(this.#sourceOf(draft.code))) } : draft);
     }
-    return this.#create(drafts, undefined, false);
+    return this.#create(drafts, { engine });
   }
 
   /** Whether the failure's source files have been edited since. */
@@ -115,8 +116,24 @@ export class Submitter {
       errorMessage === undefined
         ? draft.scratch && "true"
         : `(error?.message ?? error) === ${JSON.stringify(errorMessage)}`;
-    const [record] = await this.#create([draft], { watch: this.services.debuggers.get(watch), stopCondition }, true);
+    const [record] = await this.#create([draft], {
+      debugging: { watch: this.services.debuggers.get(watch), stopCondition },
+      debug: true,
+    });
     return record as JobRecord;
+  }
+
+  /** Refuses what could never start, and gives the engine if the job is for a cluster. */
+  async #admit(cluster: string, options: JobOptions): Promise<Engine | undefined> {
+    const { clusters } = this.services;
+    try {
+      if (cluster === LOCAL) return void clusters.refuseIfNeverFits(cluster, "The job", needsOf(options));
+      const { engine } = clusters.get(cluster);
+      await engine.refuseIfNeverFits("The job", needsOf(options), options);
+      return engine;
+    } catch (cause) {
+      throw troupeError("SUBMISSION_FAILED", messageOf(cause), { cause });
+    }
   }
 
   #caseOf(failure: Params<"jobs.debug">["failure"]): Case {
@@ -125,7 +142,12 @@ export class Submitter {
       const outcome = readOutcome(paths);
       const thrown = outcome?.ok === false ? outcome.error : undefined;
       const error = hasCode(thrown, "LOAD_FAILED") ? (thrown as Error).cause : thrown;
-      const draft = this.#draftOf(this.index.get(failure.id));
+      const record = this.index.get(failure.id);
+      // It is repeated on this machine, and a job on Ray has been given only the variables that were named.
+      const environment = record.cluster
+        ? { ...(process.env as Record<string, string>), ...readEnvironment(paths) }
+        : paths.environment;
+      const draft = { ...this.#draftOf(record), environment };
       // From its checkpoint, it comes to the failure as soon as it did then.
       const checkpoint = existsSync(paths.checkpoint) ? paths.checkpoint : undefined;
       return {
@@ -189,61 +211,29 @@ export class Submitter {
     return join(this.services.workspace.bundleFolder(bundle), BUNDLE_FILE);
   }
 
-  /** `debug` says that the jobs are run for the debugger's sake, and end with it. */
-  async #create(drafts: readonly Draft[], debugging: JobDebugging | undefined, debug: boolean): Promise<JobRecord[]> {
-    const { index, services } = this;
+  async #create(drafts: readonly Draft[], { engine, debugging, debug = false }: Destination): Promise<JobRecord[]> {
+    const { index, queues } = this;
     const [base, submittedAtMs] = [index.newId(), Date.now()];
-    const records = drafts.map(({ code, label, options, index: place }): JobRecord => ({
+    let records = drafts.map(({ code, label, options, index: place }): JobRecord => ({
       ...(place === undefined ? { id: base } : { id: `${base}_${place}`, array: { id: base, index: place } }),
-      ...{
-        code,
-        label,
-        options,
-        cpus: options.cpus ?? 1,
-        debug,
-        state: "QUEUED",
-        message: "",
-        attempt: 1,
-        timeouts: 0,
-      },
+      ...{ code, label, options, debug, state: "QUEUED", message: "", attempt: 1, timeouts: 0 },
       ...{ submittedAtMs, startedAtMs: null, endedAtMs: null },
     }));
-    const environments = new Map<Draft["environment"], string>();
-    const write = async ({ id, array }: JobRecord, place: number): Promise<void> => {
-      const { code, args, scratch, cwd, options, environment, ...files } = drafts[place] as Draft;
-      const submission = {
-        id,
-        array,
-        code,
-        args,
-        scratch,
-        cwd,
-        root: services.workspace.root,
-        captureLocals: options.captureLocals,
-      };
-      await writeJobFolder(index.paths(id), {
-        ...files,
-        submission,
-        environment: environments.get(environment) ?? environment,
-      });
-      environments.set(environment, index.paths(id).environment);
-      if (debug) await showFrozenSources(index.paths(id));
-    };
+    const remote = engine && queues.on(engine.name);
     try {
-      // The first goes alone, so that the others can share its environment's file.
-      for (let start = 0, size = 1; start < records.length; start += size, size = FOLDERS_AT_ONCE) {
-        const written = await Promise.allSettled(
-          records.slice(start, start + size).map((record, offset) => write(record, start + offset)),
-        );
-        for (const each of written) if (each.status === "rejected") throw each.reason;
-      }
-      syncFolder(services.workspace.path("jobs"));
+      await writeFolders(records, drafts, engine, this.services.workspace);
+      if (remote) records = await remote.begin(records);
       await index.add(records);
     } catch (cause) {
-      for (const { id } of records) await rm(index.paths(id).folder, { recursive: true, force: true });
-      throw troupeError("SUBMISSION_FAILED", `The job could not be stored: ${messageOf(cause)}`, { cause });
+      await remote?.abandon(records);
+      for (const { id } of records) await removeJobFolder(index.paths(id));
+      const isOwn = cause instanceof TroupeError && cause.code !== "STORAGE_FAILED";
+      throw troupeError("SUBMISSION_FAILED", `${isOwn ? "" : "The job could not be stored: "}${messageOf(cause)}`, {
+        cause,
+      });
     }
-    this.queue.add(records, debugging);
+    if (remote) remote.add(records);
+    else queues.local.add(records, debugging);
     return records;
   }
 }

@@ -1,11 +1,11 @@
 import { availableParallelism } from "node:os";
+import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
 import type { ActorLocation } from "../../protocol/routing";
 import { POOL_ADDRESS } from "../../protocol/system-methods";
 import type { CodeRef, TargetRef } from "../../protocol/target";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
-import { randomId } from "../ids";
 import type { Services } from "../services";
 
 /** All pool workers write to one log. */
@@ -32,17 +32,20 @@ export class PoolLeases {
   }
 
   async lease(
-    { cwd, env, maxMemoryMb, onlyIfFree }: Params<"pool.lease">,
+    { id, cwd, env, maxMemoryMb, onlyIfFree, place }: Params<"pool.lease">,
     session: Session,
   ): Promise<ActorLocation | null> {
     if (onlyIfFree && this.#workers.size >= availableParallelism()) return null;
-    const { supervisor } = this.services;
-    const id = randomId();
+    const { supervisor, clusters } = this.services;
+    const engine = place && place.cluster !== LOCAL ? clusters.get(place.cluster).engine : undefined;
     const worker = supervisor.start({
       id,
-      subject: "The pool worker",
+      subject: place ? "A stage's worker" : "The pool worker",
       host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
-      environment: { caller: { cwd, env } },
+      environment: {
+        caller: engine?.config.type === "ray" ? { cwd, env: engine.passable(env), isPartial: true } : { cwd, env },
+      },
+      place: place && { ...place, holder: "stage" },
       shared: false,
       log: POOL_LOG,
       maxRestarts: 0,

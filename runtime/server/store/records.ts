@@ -60,7 +60,14 @@ const deploymentInfo = z.object({
   replicaConfig: z.object({
     code,
     args: z.string(),
-    actorOptions: actorOptions.pick({ env: true, envFile: true }),
+    actorOptions: actorOptions.pick({
+      env: true,
+      envFile: true,
+      cluster: true,
+      cpus: true,
+      gpus: true,
+      memoryGb: true,
+    }),
     /** Lets a deploy after an edit of that file replace the replicas, without storing anything of its content. */
     envFileSavedMs: z.number().optional(),
   }),
@@ -112,7 +119,18 @@ const job = z.object({
   array: z.object({ id: fileSafe, index: z.int() }).optional(),
   label: z.string().default(""),
   options: jobOptions.default({}),
-  cpus: z.int(),
+  cluster: z
+    .object({
+      name: z.string(),
+      /** Its task there, once it has been handed over. */
+      engineId: z
+        .string()
+        .regex(/^\w[\w-]*$/)
+        .optional(),
+      /** The attempt with which that task began. */
+      firstAttempt: z.int(),
+    })
+    .optional(),
   /** Whether it is run for a debugger's sake, and ends with that. */
   debug: z.boolean(),
   attempt: z.int().default(1),

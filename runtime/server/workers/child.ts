@@ -1,6 +1,5 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
-import type { Socket } from "node:net";
-import { answerFrom, Peer } from "../../io/peer";
+import type { Duplex } from "node:stream";
 import { currentNode, describeExit, environmentFor } from "../../io/programs";
 import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
@@ -13,8 +12,6 @@ export interface ChildOptions {
   readonly env: NodeJS.ProcessEnv;
   /** Two open files, or a function that takes all output. */
   readonly output: readonly [stdout: number, stderr: number] | ((chunk: Buffer) => void);
-  /** The methods that the child may call on the runtime. */
-  readonly api: object;
 }
 
 export interface Exit {
@@ -22,20 +19,32 @@ export interface Exit {
   readonly signal: string | null;
   /** As in "exited with code 3". */
   readonly description: string;
+  /** Set if it was on a cluster, and the link to its node has ended. */
+  readonly isNodeLost?: boolean;
+}
+
+/** A process of Troupe's own, here or on a cluster. */
+export interface Process {
+  /** Only for one on this machine. */
+  readonly pid: number | null;
+  /** What it finds at `SUPERVISOR_FD`. */
+  readonly pipe: Duplex;
+  /** Resolves once the process is gone and its output has been read. */
+  readonly exited: Promise<Exit>;
+  kill(): void;
 }
 
 /** A descendant that left the process group may hold the output open for good. */
 const OUTPUT_GRACE_MS = 200;
 
 /** A Node process that leads a group of its own, with a pipe to the runtime. Its group ends when it does. */
-export class Child {
-  readonly peer: Peer;
-  /** Resolves once the process is gone and its output has been read. */
+export class Child implements Process {
+  readonly pipe: Duplex;
   readonly exited: Promise<Exit>;
   readonly #process: ChildProcess;
   #isGone = false;
 
-  constructor({ args, cwd, env, output, api }: ChildOptions, reaper: Reaper) {
+  constructor({ args, cwd, env, output }: ChildOptions, reaper: Reaper) {
     const node = currentNode();
     const child = (this.#process = spawn(node.path, args, {
       cwd,
@@ -60,7 +69,7 @@ export class Child {
 
     if (child.pid !== undefined) reaper.watch(child.pid);
     if (typeof output === "function") for (const stream of [child.stdout, child.stderr]) stream?.on("data", output);
-    this.peer = new Peer({ stream: child.stdio[SUPERVISOR_FD] as Socket }, { onCall: answerFrom(api) });
+    this.pipe = child.stdio[SUPERVISOR_FD] as Duplex;
 
     this.exited = ended.promise.then(async (exit) => {
       this.kill();

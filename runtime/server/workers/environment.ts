@@ -8,13 +8,15 @@ import type { WorkerSetup } from "../../protocol/worker";
 
 /** Either options on top of the runtime's own environment, or all of a caller's environment and its folder. */
 export interface Surroundings extends EnvironmentOptions {
-  readonly caller?: { readonly cwd: string; readonly env: Record<string, string> };
+  /** With `isPartial`, its variables are added to those of a node that has none of the runtime's. */
+  readonly caller?: { readonly cwd: string; readonly env: Record<string, string>; readonly isPartial?: boolean };
 }
 
 /** How a worker's environment and folder differ from the runtime's own. */
 export function setupFor(surroundings: Surroundings, root: string): WorkerSetup {
   if (!surroundings.caller) return { env: addedVariables(surroundings, root) };
-  const { cwd, env } = surroundings.caller;
+  const { cwd, env, isPartial } = surroundings.caller;
+  if (isPartial) return { cwd, env };
   const changed = Object.keys({ ...process.env, ...env }).filter(
     (name) => env[name] !== process.env[name] && name !== "ELECTRON_RUN_AS_NODE",
   );

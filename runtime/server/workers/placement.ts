@@ -1,12 +1,16 @@
 import type { Workspace } from "../../io/workspace";
+import { LOCAL } from "../../protocol/cluster";
 import { settlesWithin } from "../../protocol/deferred";
 import { hasCode, messageOf, troupeError } from "../../protocol/errors";
-import type { EnvironmentOptions } from "../../protocol/options";
+import type { EnvironmentOptions, PlacementOptions } from "../../protocol/options";
+import { type Bundle, bundleOf, isEmpty } from "../../protocol/resources";
 import type { CodeRef } from "../../protocol/target";
 import type { ExportDescription, WorkerSetup } from "../../protocol/worker";
+import type { Clusters } from "../cluster/clusters";
+import type { Grant, Want } from "../cluster/site";
 import type { Logs } from "../logs";
 import { setupFor, type Surroundings } from "./environment";
-import type { LocalProvider } from "./local-provider";
+import type { LocalWorkers } from "./local-workers";
 import { Room, Seat } from "./seat";
 import type { WorkerProcess } from "./worker-process";
 
@@ -18,6 +22,25 @@ export interface SeatRequest {
   /** Shared actors with the same code and environment sit in one worker. */
   readonly shared: boolean;
   readonly log: string;
+  /** The place that has been reserved for it, which the seat takes ownership of. */
+  readonly grant: Grant | undefined;
+}
+
+/** Where a worker has to run, and what it reserves there. */
+export interface Place extends Pick<Want, "holder"> {
+  readonly cluster: string;
+  readonly needs: Bundle;
+}
+
+/** Nothing for an actor or replica that runs on this machine and reserves none of it. */
+export function placeOf({
+  cluster = LOCAL,
+  cpus = cluster === LOCAL ? 0 : 1,
+  gpus,
+  memoryGb,
+}: PlacementOptions): Place | undefined {
+  const needs = bundleOf({ cpus, gpus, memoryGb });
+  return cluster === LOCAL && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
 }
 
 const LOAD_LIMIT_S = 60;
@@ -32,7 +55,8 @@ export class Placement {
 
   constructor(
     private readonly workspace: Workspace,
-    private readonly provider: LocalProvider,
+    private readonly workers: LocalWorkers,
+    private readonly clusters: Clusters,
     private readonly logs: Logs,
   ) {}
 
@@ -50,12 +74,24 @@ export class Placement {
     return description;
   }
 
-  seat({ address, code, environment, shared, log }: SeatRequest): Seat {
-    const setup = code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
+  /** Waits until the place has room, and says meanwhile what for. */
+  reserve(
+    { cluster, ...place }: Place,
+    want: Omit<Want, keyof Place>,
+    onWaiting: (reason: string) => void,
+  ): Promise<Grant> {
+    return this.clusters.reserve(cluster, { ...place, ...want }, onWaiting);
+  }
+
+  seat({ address, code, environment, shared, log, grant }: SeatRequest): Seat {
+    const setupNow = (): WorkerSetup =>
+      code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
+    if (grant) return new Seat(this.#roomAt(grant, setupNow, log), address);
+    const setup = setupNow();
     const key = workerKey(code, setup);
     let room = shared ? this.#sharedRooms.get(key) : undefined;
     if (!room?.isOpen) {
-      const opened = (room = new Room(this.#takePrimed(key) ?? this.provider.launch(setup)));
+      const opened = (room = new Room(this.#takePrimed(key) ?? this.workers.launch(setup)));
       room.worker.logTo(this.logs.open(log));
       if (shared) this.#sharedRooms.set(key, room);
       void room.worker.exited.then(() => this.#sharedRooms.get(key) === opened && this.#sharedRooms.delete(key));
@@ -63,8 +99,21 @@ export class Placement {
     return new Seat(room, address);
   }
 
+  #roomAt({ host, claim }: Grant, setupNow: () => WorkerSetup, log: string): Room {
+    try {
+      const { env, cwd } = setupNow();
+      const worker = host.launch({ env: { ...env, ...claim.env }, cwd });
+      void worker.exited.then(() => claim.release());
+      worker.logTo(this.logs.open(log));
+      return new Room(worker);
+    } catch (error) {
+      claim.release();
+      throw error;
+    }
+  }
+
   async #probe(code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
-    const worker = this.provider.launch(setup);
+    const worker = this.workers.launch(setup);
     try {
       const description = worker.ask("describe", code);
       if (!(await settlesWithin(description, LOAD_LIMIT_S * 1000))) {

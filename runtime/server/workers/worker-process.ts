@@ -1,12 +1,10 @@
 import { lastLines } from "../../io/log-reader";
-import { programPath } from "../../io/programs";
-import type { Workspace } from "../../io/workspace";
+import { answerFrom, Peer } from "../../io/peer";
 import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
 import { hasCode, troupeError } from "../../protocol/errors";
-import { type HostReport, type SupervisorApi, WORKER_TUNING, type WorkerApi } from "../../protocol/worker";
+import { type HostReport, type SupervisorApi, type WorkerApi, type WorkerSetup } from "../../protocol/worker";
 import type { LogWriter } from "../logs";
-import { Child, type Exit } from "./child";
-import type { Reaper } from "./reaper";
+import type { Exit, Process } from "./child";
 
 const TAIL_BYTES = 64 * 1024;
 const TAIL_LINES = 20;
@@ -17,15 +15,23 @@ export interface WorkerExit extends Exit {
   readonly tail: string;
 }
 
+/** What is special about a worker on a cluster. */
+export interface Remoteness extends Pick<SupervisorApi, "bundle"> {
+  /** `<cluster>/<host>`. */
+  readonly label: string;
+}
+
 /** The runtime's end of one worker. */
 export class WorkerProcess {
   readonly exited: Promise<WorkerExit>;
   hasExited = false;
+  isNodeLost = false;
   /** Whether a debugger is attached. Node says so in the output, which is all that a paused process can be asked by. */
   isDebugged = false;
   onReport: ((address: string, report: HostReport) => void) | undefined;
 
-  readonly #child: Child;
+  readonly #child: Process;
+  readonly #peer: Peer;
   /** The latest output. Until there is a log, this is also what the log will begin with. */
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
@@ -34,20 +40,19 @@ export class WorkerProcess {
   #log: LogWriter | undefined;
 
   constructor(
-    { root, stateFolder }: Workspace,
     readonly socket: string,
-    env: NodeJS.ProcessEnv,
-    reaper: Reaper,
+    spawn: (output: (chunk: Buffer) => void) => Process,
+    readonly remote?: Remoteness,
   ) {
-    const api: SupervisorApi = { report: (address, report) => Promise.resolve(this.onReport?.(address, report)) };
-    const args = [programPath("worker"), root, stateFolder, socket];
-    const output = (chunk: Buffer): void => this.#record(chunk);
-    this.#child = new Child(
-      { args, cwd: root, env: { ...WORKER_TUNING, ...process.env, ...env }, output, api },
-      reaper,
-    );
+    const api: Partial<SupervisorApi> = {
+      report: (address, report) => Promise.resolve(this.onReport?.(address, report)),
+      bundle: remote && ((hash) => remote.bundle(hash)),
+    };
+    this.#child = spawn((chunk) => this.#record(chunk));
+    this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
     this.exited = this.#child.exited.then((exit) => {
       this.hasExited = true;
+      this.isNodeLost = exit.isNodeLost === true;
       this.#log?.close();
       return {
         ...exit,
@@ -59,6 +64,12 @@ export class WorkerProcess {
 
   get pid(): number | null {
     return this.#child.pid;
+  }
+
+  /** The worker takes requests in order, so nobody needs to wait for this one. If it dies, the next request says so. */
+  setUp(setup: WorkerSetup): this {
+    this.ask("setUp", setup).catch(() => this.kill());
+    return this;
   }
 
   /** Takes ownership of `log`. */
@@ -74,7 +85,7 @@ export class WorkerProcess {
     ...args: Parameters<WorkerApi[M]>
   ): Promise<Awaited<ReturnType<WorkerApi[M]>>> {
     try {
-      return (await this.#child.peer.request(method, ...args)) as Awaited<ReturnType<WorkerApi[M]>>;
+      return (await this.#peer.request(method, ...args)) as Awaited<ReturnType<WorkerApi[M]>>;
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
       throw troupeError("WORKER_DIED", explainExit(await this.exited));

@@ -1,8 +1,11 @@
+import { statSync } from "node:fs";
 import { decodeValue } from "../../io/value-reader";
 import { isClass } from "../../protocol/classes";
+import { troupeError } from "../../protocol/errors";
 import type { CodeRef } from "../../protocol/target";
 import { StepFunctions } from "../../sdk/data/pipeline/step-functions";
 import { runTask, type Step, type Task } from "../../sdk/data/pipeline/task";
+import { processContext } from "../../sdk/process-context";
 import type { HostServices } from "../host";
 
 /** Runs the blocks of pipelines in a pool worker. */
@@ -20,7 +23,9 @@ export class StageRunner {
   /** Takes a task, the code of which a driver wants to know whether it is a class, or the word to clean up. */
   async run(request: Task | CodeRef | "stop", signal: AbortSignal): Promise<unknown> {
     if (request === "stop") return this.#functions.stop();
-    return "bundle" in request ? isClass(await this.#load(request)) : runTask(request, this.#functions, signal);
+    return "bundle" in request
+      ? isClass(await this.#load(request))
+      : runTask(asSeenHere(request), this.#functions, signal);
   }
 
   /** For a run that has failed or been left, where nobody waits for the outcome. */
@@ -34,4 +39,20 @@ export class StageRunner {
     this.#exports.set(key, loading);
     return loading;
   }
+}
+
+/** On a node of a cluster, the file at the task's path may be missing or another one, and a shared one has another inode. */
+function asSeenHere(task: Task): Task {
+  const { content } = task;
+  const hasOwnBytes = content.kind === "rows" || (content.kind === "text" && !("start" in content.bytes));
+  if (processContext.relay === undefined || hasOwnBytes) return task;
+  const { file } = content;
+  try {
+    const { size, mtimeMs, ino } = statSync(file.path);
+    if (size === file.size && mtimeMs === file.modifiedMs)
+      return { ...task, content: { ...content, file: { ...file, inode: ino } } };
+  } catch {
+    // It is not there, or not this user's to read.
+  }
+  throw troupeError("FILE_NOT_SHARED", `This node does not have ${file.name}.`);
 }

@@ -3,29 +3,43 @@ import { parseArgs } from "node:util";
 import { jobPaths, readSubmission } from "../../io/job-folder";
 import { answerFrom, Peer } from "../../io/peer";
 import { Workspace } from "../../io/workspace";
+import type { ClusterType } from "../../protocol/cluster";
+import { ignore } from "../../protocol/deferred";
 import { type JobRunnerApi, SUPERVISOR_FD } from "../../protocol/worker";
 import { closeInspector, openInspector } from "../inspection";
 import { becomeHost } from "../loader";
 import { endWithOwner } from "../owner";
 import { JobRunner } from "./runner";
 
-// Usage: job.js <job folder> [--attempt N] [--supervised] [--debug]. Without the last two it needs no runtime.
+// Usage: job.js <job folder> [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME].
+// With none of the options it needs no runtime and no keeper.
 const { values: flags, positionals } = parseArgs({
   args: process.argv.splice(2),
   allowPositionals: true,
-  options: { attempt: { type: "string" }, supervised: { type: "boolean" }, debug: { type: "boolean" } },
+  options: {
+    attempt: { type: "string" },
+    supervised: { type: "boolean" },
+    debug: { type: "boolean" },
+    cluster: { type: "string" },
+    "preempt-signal": { type: "string", default: "SIGUSR2" },
+  },
 });
-const paths = jobPaths(resolve(positionals[0] ?? "."));
+const cluster = flags.cluster as ClusterType | undefined;
+const own = jobPaths(resolve(positionals[0] ?? "."));
+const paths = cluster ? { ...own, bundle: own.portable } : own;
 const submission = readSubmission(paths);
-becomeHost(new Workspace(submission.root, resolve(paths.folder, "..", "..")));
+// On a shared disk a node could find the runtime's address, which there would lead to a port of its own.
+becomeHost(new Workspace(submission.root, cluster ? paths.folder : resolve(paths.folder, "..", "..")));
 
-const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1));
+const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1), cluster);
 const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };
 const supervisor = flags.supervised
   ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithOwner, quietWhenIdle: true })
   : undefined;
 // Node keeps SIGUSR1 for its inspector.
-if (process.platform !== "win32") process.on("SIGUSR2", () => void runner.preempt());
+if (process.platform !== "win32") process.on(flags["preempt-signal"], () => void runner.preempt());
+// Slurm sends this to all of a job's processes, and the keeper then says what it means.
+if (cluster) process.on("SIGTERM", ignore);
 
 runner.start(async (scrubber) => {
   if (flags.debug) {

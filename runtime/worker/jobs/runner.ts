@@ -5,6 +5,7 @@ import { type JobCheckpoint, type JobOutcome, type JobPaths, type JobSubmission 
 import { sendableThrown } from "../../io/thrown";
 import { decodeValue } from "../../io/value-reader";
 import { encodeValue } from "../../io/value-writer";
+import type { ClusterType } from "../../protocol/cluster";
 import { deferred } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import type { HandleRef } from "../../protocol/handle-ref";
@@ -41,10 +42,18 @@ export class JobRunner {
     private readonly paths: JobPaths,
     private readonly submission: JobSubmission,
     attempt: number,
+    cluster: ClusterType | undefined,
   ) {
     const progress = new ProgressFile(paths.progress);
     processContext.job = {
-      ...{ id: submission.id, cluster: "local", array: submission.array, attempt, paths: filesOf(paths) },
+      ...{
+        id: submission.id,
+        cluster: cluster ?? "local",
+        isOnCluster: cluster !== undefined,
+        array: submission.array,
+        attempt,
+        paths: filesOf(paths),
+      },
       progress: (latest) => progress.set(latest),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();

@@ -1,18 +1,22 @@
 import { availableParallelism } from "node:os";
 import { encodeValue } from "../../../io/value-writer";
 import { isClass } from "../../../protocol/classes";
+import { LOCAL } from "../../../protocol/cluster";
 import { troupeError } from "../../../protocol/errors";
 import type { StageInfo } from "../../../protocol/pipeline";
+import { type Bundle, bundleOf, GIB } from "../../../protocol/resources";
 import { SystemMethod } from "../../../protocol/system-methods";
 import { type CodeRef, targetName } from "../../../protocol/target";
 import type { Route } from "../../calls/call";
 import { invocationOf, invoke } from "../../calls/invoke";
 import type { Client } from "../../client";
+import { PipelineResources } from "../../cluster/pipeline-resources";
 import { type Pool, poolSettings } from "../../pool/pool";
 import { originOf, resolveTarget } from "../../targets";
-import type { ErrorOptions } from "../options";
+import type { ErrorOptions, RunOptions } from "../options";
 import type { Transform } from "./plan";
-import { Scheduler } from "./scheduler";
+import { withoutSharedFiles } from "./remote-reading";
+import { type Lane, Scheduler } from "./scheduler";
 import { type Perform, Stage } from "./stage";
 import { StepFunctions } from "./step-functions";
 import { type Ending, type Outcome, runTask, type Step, type Task } from "./task";
@@ -38,15 +42,18 @@ const DEFAULT_RETRIES = 3;
 const WORTH_A_WORKER_BYTES = 4 * 2 ** 20;
 /** A model is loaded once, however large it is and however long its stage waits. */
 const ACTOR_LIMITS = { maxMemoryMb: 2e6, idleTimeoutS: 2e6 };
+const MAX_CLUSTER_WORKERS = 10_000;
 const KEY = `${process.pid}.stage`;
 
 /** The processes that one run of a pipeline works with, and which of its steps run together in which of them. */
 export class Crew {
-  readonly scheduler = new Scheduler(availableParallelism());
+  readonly scheduler = new Scheduler();
   readonly stages: Stage[] = [];
   readonly placed = new Map<string, Placed>();
 
+  readonly #resources: PipelineResources;
   readonly #actorPools: Pool[] = [];
+  readonly #ownPools: Pool[] = [];
   readonly #functions = new StepFunctions<Step>(({ id }) => {
     const { work, options } = (this.placed.get(id) as Placed).transform;
     return Promise.resolve({ work, args: () => options.args ?? [] });
@@ -56,7 +63,10 @@ export class Crew {
     private readonly client: Client,
     private readonly namespace: string,
     private readonly runId: string,
-  ) {}
+    options: RunOptions,
+  ) {
+    this.#resources = new PipelineResources(client.control, this.scheduler, runId, options);
+  }
 
   async place(transform: Transform, defaults: ErrorOptions, signal: AbortSignal): Promise<Placed> {
     const { kind, work, options } = transform;
@@ -69,12 +79,14 @@ export class Crew {
       typeof work === "function" ? isClass(work) : await this.#ask(this.#pool(0), code as CodeRef, signal);
     if (options.args && !hasClass)
       throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
-    const { cpus = 0 } = options;
-    if (cpus > availableParallelism())
+    const [needs, { cluster }] = [bundleOf(options), this.#resources];
+    if (!code && (options.gpus || options.memoryGb))
       throw troupeError(
         "INVALID_ARGUMENT",
-        `${name} asks for ${cpus} CPUs, and this machine has ${availableParallelism()}. Ask for fewer.`,
+        `${name} is a closure, which runs in this process and reserves nothing. Export it.`,
       );
+    if (code && (cluster !== LOCAL || Object.keys(needs).length > 0))
+      await this.client.control.request("cluster.admit", { cluster, subject: name, needs });
 
     const { onError = defaults.onError, retries = options.onError ? undefined : defaults.retries } = options;
     const step: Step = {
@@ -102,17 +114,18 @@ export class Crew {
 
     const stages = groups.map((group, index) => {
       const isLast = index === groups.length - 1;
-      const idlePlace = ending !== "rows" && (inputBytes ?? 0) > WORTH_A_WORKER_BYTES ? "pool" : "caller";
+      const isLocal = this.#resources.cluster === LOCAL;
+      const idlePlace = isLocal && ending !== "rows" && (inputBytes ?? 0) > WORTH_A_WORKER_BYTES ? "pool" : "caller";
       const { place = idlePlace, transform } = group[0] ?? {};
-      const { concurrency, cpus } = sizeOf(place, transform);
+      const { concurrency, needs } = sizeOf(place, transform, isLocal);
       const steps = group.map(({ step }) => step);
       const names = [
         index === 0 && inputBytes !== undefined && "read",
         ...steps.map(({ name }) => name),
         isLast && typeof ending === "object" && "write",
       ];
-      const lane = this.scheduler.addLane(concurrency, cpus);
-      const perform = place === "caller" ? this.#performHere : this.#performer(place, this.scheduler.capacityOf(lane));
+      const lane = this.scheduler.addLane(concurrency, needs);
+      const perform = place === "caller" ? this.#performHere : this.#performer(place, lane);
       const spec = {
         name: names.filter(Boolean).join(" → "),
         ending: isLast ? ending : "rows",
@@ -122,6 +135,11 @@ export class Crew {
     });
     this.stages.push(...stages);
     return stages;
+  }
+
+  /** All stages have been made. One that runs only in this process takes no share of anything. */
+  start(): void {
+    if (this.stages.some(({ spec }) => spec.place !== "caller")) this.#resources.start();
   }
 
   /** Runs the classes' `onStop` once all rows are through. A throw fails the run, since it may be a flush that failed. */
@@ -134,21 +152,29 @@ export class Crew {
 
   /** Ends the classes' instances, after any clean-up that is still due. The pool's workers stay for what comes next. */
   async dismiss(): Promise<void> {
+    this.#resources.stop();
     await Promise.all([
       this.#functions.stop().catch((error: unknown) => console.error(error)),
-      ...this.#actorPools.map((pool) => pool.close()),
+      ...this.#ownPools.map((pool) => pool.close()),
     ]);
   }
 
   readonly #performHere: Perform = (task, signal) => runTask(task, this.#functions, signal);
 
-  #performer(place: "pool" | "actors", capacity: number): Perform {
-    const pool =
-      place === "pool"
-        ? this.#pool(capacity)
-        : this.client.ownPool(poolSettings(this.namespace, { ...ACTOR_LIMITS, maxWorkers: capacity }));
-    if (place === "actors") this.#actorPools.push(pool);
-    return async (task, signal) => (await this.#ask(pool, task, signal)) as Outcome;
+  #performer(kind: "pool" | "actors", { concurrency, needs }: Lane): Perform {
+    const { cluster } = this.#resources;
+    const place = cluster !== LOCAL || needs.GPU || needs.memory ? { cluster, needs } : undefined;
+    // The scheduler decides how many are at work. This only has to be no lower than that.
+    const most = cluster === LOCAL ? Math.ceil(availableParallelism() / (needs.CPU ?? 1)) : MAX_CLUSTER_WORKERS;
+    const maxWorkers = needs.CPU ? Math.min(concurrency, most) : concurrency;
+    const memory = place && { maxMemoryMb: needs.memory ? (1024 * needs.memory) / GIB : ACTOR_LIMITS.maxMemoryMb };
+    const limits = { ...memory, ...(kind === "actors" && ACTOR_LIMITS), maxWorkers, place };
+    const isOwn = kind === "actors" || place !== undefined;
+    const pool = isOwn ? this.client.ownPool(poolSettings(this.namespace, limits)) : this.#pool(maxWorkers);
+    if (isOwn) this.#ownPools.push(pool);
+    if (kind === "actors") this.#actorPools.push(pool);
+    const perform: Perform = async (task, signal) => (await this.#ask(pool, task, signal)) as Outcome;
+    return cluster === LOCAL ? perform : withoutSharedFiles(perform, this.#performHere);
   }
 
   /** The pool that `remote` uses, unless a stage needs a larger one. */
@@ -171,18 +197,21 @@ function canFuse(a: Placed, b: Placed): boolean {
   return (
     a.place === b.place &&
     a.place !== "actors" &&
-    first.concurrency === second.concurrency &&
-    first.cpus === second.cpus
+    (["concurrency", "cpus", "gpus", "memoryGb"] as const).every((key) => first[key] === second[key])
   );
 }
 
 /** A closure may keep state, so by default it sees its rows one block at a time, in order. */
-function sizeOf(place: StageInfo["place"], transform: Transform | undefined): { concurrency: number; cpus: number } {
-  const { concurrency, cpus } = transform?.options ?? {};
-  if (place === "caller") return { concurrency: concurrency ?? 1, cpus: 0 };
+function sizeOf(
+  place: StageInfo["place"],
+  transform: Transform | undefined,
+  isLocal: boolean,
+): { concurrency: number; needs: Bundle } {
+  const { concurrency, cpus, gpus, memoryGb } = transform?.options ?? {};
+  if (place === "caller") return { concurrency: concurrency ?? 1, needs: {} };
   const machine = availableParallelism();
   return {
     concurrency: concurrency ?? (cpus === 0 ? machine : Infinity),
-    cpus: cpus ?? Math.min(1, machine / (concurrency ?? 1)),
+    needs: bundleOf({ cpus: cpus ?? (isLocal ? Math.min(1, machine / (concurrency ?? 1)) : 1), gpus, memoryGb }),
   };
 }

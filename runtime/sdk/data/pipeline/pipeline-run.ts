@@ -70,7 +70,7 @@ export class PipelineRun {
       (reason) => this.#aborter.abort(reason),
       printed,
     );
-    this.#crew = new Crew(client, namespace, this.progress.id);
+    this.#crew = new Crew(client, namespace, this.progress.id, options);
     this.failures = new FailureLog(
       client.workspace.pipelineFolder(this.progress.id),
       client.workspace.root,
@@ -134,6 +134,7 @@ export class PipelineRun {
       [transforms, inputBytes] = [[], undefined];
     }
     const stages = this.#crew.stagesFor(transforms, { inputBytes, skipsBroken, ending });
+    this.#crew.start();
     return this.#counted(this.#leg(cut, { stages, replay, signal: this.signal }));
   }
 

@@ -13,6 +13,12 @@ export interface Surroundings {
   readonly env: Record<string, string>;
 }
 
+export interface Destination {
+  readonly cluster?: string;
+  /** With this, a job skips the queue and waits for that watch's debugger. */
+  readonly debugWatch?: string;
+}
+
 interface Prepared {
   readonly target: TargetRef;
   readonly args: string;
@@ -23,13 +29,12 @@ interface Prepared {
 
 const MAX_LABELS = 8;
 
-/** Hands jobs to the runtime's queue. */
-export class LocalBackend implements Backend<Prepared> {
-  /** With a `debugWatch`, a job skips the queue and waits for that watch's debugger. */
+/** Hands jobs to the runtime, which queues them on this machine or submits them to a cluster. */
+export class RuntimeBackend implements Backend<Prepared> {
   constructor(
     private readonly client: Client,
     private readonly surroundings: () => Surroundings,
-    private readonly debugWatch?: string,
+    private readonly destination: Destination,
   ) {}
 
   prepare(calls: readonly Call[]): Prepared[] {
@@ -47,7 +52,7 @@ export class LocalBackend implements Backend<Prepared> {
     const infos = await this.client.control.request("jobs.submit", {
       jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),
       surroundings: distinct.map((json) => JSON.parse(json) as Surroundings),
-      ...{ options, isArray, debugWatch: this.debugWatch },
+      ...{ options, isArray, ...this.destination },
     });
     return infos.map((info) => new QueuedJob(this.client, info));
   }

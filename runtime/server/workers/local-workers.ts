@@ -1,31 +1,28 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
+import { programPath } from "../../io/programs";
 import type { Workspace } from "../../io/workspace";
-import type { WorkerSetup } from "../../protocol/worker";
+import { WORKER_TUNING, type WorkerSetup } from "../../protocol/worker";
 import { runtimeStopped } from "../../sdk/control/control";
 import { randomId } from "../ids";
+import { Child } from "./child";
 import { needsFreshProcess } from "./environment";
-import { Reaper } from "./reaper";
+import { Reaper, socketFolder } from "./reaper";
 import { WorkerProcess } from "./worker-process";
 
 /** The next spare waits this long, so that its start does not slow down the work that took the last one. */
 const SPARE_DELAY_MS = 25;
-/** Socket paths hold 104 bytes on macOS and 108 on Linux. This leaves room for our own part. */
-const MAX_TEMPORARY_FOLDER_BYTES = 70;
 
 /** Starts workers on this machine. It keeps one started ahead of need, since starting Node is most of the wait. */
-export class LocalProvider {
+export class LocalWorkers {
   readonly reaper: Reaper;
-  readonly #socketFolder: string;
+  readonly #socketFolder = socketFolder();
   readonly #workers = new Set<WorkerProcess>();
   #spare: WorkerProcess | undefined;
   #spareTimer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   constructor(private readonly workspace: Workspace) {
-    const isShort = Buffer.byteLength(tmpdir()) <= MAX_TEMPORARY_FOLDER_BYTES || process.platform === "win32";
-    this.#socketFolder = mkdtempSync(join(isShort ? tmpdir() : "/tmp", "troupe-"));
     this.reaper = new Reaper(this.#socketFolder);
     this.#startSpare();
   }
@@ -34,9 +31,18 @@ export class LocalProvider {
   launch(setup: WorkerSetup): WorkerProcess {
     if (this.#isClosed) throw runtimeStopped();
     const worker = needsFreshProcess(setup) ? this.#start(setup.env) : (this.#takeSpare() ?? this.#start({}));
-    // The worker takes requests in order, so nobody needs to wait for this one. If it dies, the next request says so.
-    worker.ask("setUp", setup).catch(() => worker.kill());
-    return worker;
+    return worker.setUp(setup);
+  }
+
+  /** A path at which nothing listens yet, and that only this user can reach. */
+  newSocket(): string {
+    // Cleaners of the temporary folder remove what has been unused for days.
+    mkdirSync(this.#socketFolder, { recursive: true, mode: 0o700 });
+    return this.#socketPrefix + randomId(process.platform === "win32" ? 24 : 10);
+  }
+
+  isSocket(path: string): boolean {
+    return path.startsWith(this.#socketPrefix) && /^\w+$/.test(path.slice(this.#socketPrefix.length));
   }
 
   /** Kills whatever still runs. */
@@ -45,6 +51,12 @@ export class LocalProvider {
     clearTimeout(this.#spareTimer);
     await Promise.all([...this.#workers].map((worker) => worker.kill()));
     rmSync(this.#socketFolder, { recursive: true, force: true });
+  }
+
+  get #socketPrefix(): string {
+    return process.platform === "win32"
+      ? `\\\\.\\pipe\\${basename(this.#socketFolder)}-`
+      : join(this.#socketFolder, "/");
   }
 
   #takeSpare(): WorkerProcess | undefined {
@@ -65,17 +77,17 @@ export class LocalProvider {
   }
 
   #start(env: WorkerSetup["env"]): WorkerProcess {
-    const isWindows = process.platform === "win32";
-    // Cleaners of the temporary folder remove what has been unused for days.
-    mkdirSync(this.#socketFolder, { recursive: true, mode: 0o700 });
-    const socket = isWindows
-      ? `\\\\.\\pipe\\${basename(this.#socketFolder)}-${randomId(24)}`
-      : join(this.#socketFolder, randomId(10));
-    const worker = new WorkerProcess(this.workspace, socket, env, this.reaper);
+    const [socket, { root, stateFolder }] = [this.newSocket(), this.workspace];
+    const options = {
+      args: [programPath("worker"), root, stateFolder, socket],
+      cwd: root,
+      env: { ...WORKER_TUNING, ...process.env, ...env },
+    };
+    const worker = new WorkerProcess(socket, (output) => new Child({ ...options, output }, this.reaper));
     this.#workers.add(worker);
     void worker.exited.then(() => {
       this.#workers.delete(worker);
-      if (!isWindows) rmSync(socket, { force: true });
+      if (process.platform !== "win32") rmSync(socket, { force: true });
     });
     return worker;
   }

@@ -1,0 +1,67 @@
+import * as vscode from "vscode";
+import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/protocol/cluster";
+import { ignore } from "../runtime/protocol/deferred";
+import type { RuntimeMonitor } from "./runtime-monitor";
+
+const REFRESH_MS = 5000;
+const IF_CONNECTED = { isStillWanted: () => false };
+
+/** Gives the runtime the tokens in the editor's secret storage, and has it look at the nodes while their view is open. */
+export class ClusterMonitor implements vscode.Disposable {
+  readonly #subscriptions: vscode.Disposable[];
+  readonly #timer = setInterval(() => this.refresh(), REFRESH_MS);
+  /** The runtime and the clusters that the tokens were last sent for. */
+  #sentFor = "";
+  #isRefreshing = false;
+
+  constructor(
+    private readonly monitor: RuntimeMonitor,
+    private readonly secrets: vscode.SecretStorage,
+    private readonly view: vscode.TreeView<unknown>,
+  ) {
+    this.#subscriptions = [
+      monitor.onDidChange(() => void this.#sendTokens().catch(ignore)),
+      view.onDidChangeVisibility(() => this.refresh()),
+    ];
+  }
+
+  /** An empty token removes the stored one. */
+  async setToken(cluster: ClusterInfo, token: string): Promise<void> {
+    await (token ? this.secrets.store(keyOf(cluster), token) : this.secrets.delete(keyOf(cluster)));
+    await this.monitor.client.control.request("cluster.setTokens", {
+      tokens: { [tokenVariable(cluster.name)]: token },
+    });
+  }
+
+  refresh(): void {
+    if (!this.view.visible || this.#isRefreshing || (this.monitor.status?.clusters.length ?? 0) < 2) return;
+    this.#isRefreshing = true;
+    void this.monitor.client.control
+      .request("cluster.list", {}, IF_CONNECTED)
+      .catch(ignore)
+      .finally(() => (this.#isRefreshing = false));
+  }
+
+  dispose(): void {
+    clearInterval(this.#timer);
+    for (const subscription of this.#subscriptions) subscription.dispose();
+  }
+
+  async #sendTokens(): Promise<void> {
+    const { runtime, clusters = [] } = this.monitor.status ?? {};
+    const key = JSON.stringify([runtime?.pid, clusters.map(({ name, dashboardUrl }) => [name, dashboardUrl])]);
+    if (!runtime || this.#sentFor === (this.#sentFor = key)) return;
+    const tokens = tokensIn(process.env);
+    for (const cluster of clusters.filter(({ type }) => type === "ray")) {
+      const token = await this.secrets.get(keyOf(cluster));
+      if (token) tokens[tokenVariable(cluster.name)] = token;
+    }
+    await this.monitor.client.control.request("cluster.setTokens", { tokens }, IF_CONNECTED);
+    this.refresh();
+  }
+}
+
+/** By address and not by name, so that a token goes only to the cluster that it was given for. */
+function keyOf({ dashboardUrl }: ClusterInfo): string {
+  return `ray-token ${dashboardUrl ?? ""}`;
+}

@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { applyEdits, modify } from "jsonc-parser";
+import * as vscode from "vscode";
+import type { Check, ClusterInfo } from "../../runtime/protocol/cluster";
+import { troupeError } from "../../runtime/protocol/errors";
+import { CONFIG_FILE } from "../../runtime/protocol/names";
+import { runCli } from "../run-cli";
+import type { Row } from "../tree/row";
+import { choose, working } from "./prompts";
+import type { CommandHandler, Tools } from "./tools";
+
+export const addCluster: CommandHandler = async ({ monitor }) => {
+  const entry = await choose("Add Cluster", "Pick the engine", [
+    {
+      label: "Ray",
+      description: "through its dashboard's address",
+      value: { type: "ray", address: "http://127.0.0.1:8265" },
+    },
+    { label: "Slurm", description: "from a window on its login node", value: { type: "slurm" } },
+    { label: "Rehearsal", description: "processes of this machine stand in for nodes", value: { type: "local" } },
+  ]);
+  const uri = vscode.Uri.file(join(monitor.client.workspace.root, CONFIG_FILE));
+  if (!existsSync(uri.fsPath)) await vscode.workspace.fs.writeFile(uri, Buffer.from("{}\n"));
+  const editor = await vscode.window.showTextDocument(uri);
+  const text = editor.document.getText();
+  const base = entry.type === "local" ? "rehearsal" : entry.type;
+  let name = base;
+  for (let number = 2; text.includes(`"${name}":`); number++) name = `${base}-${number}`;
+  const edits = modify(text, ["clusters", name], entry, { formattingOptions: { insertSpaces: true, tabSize: 2 } });
+  await editor.edit((edit) =>
+    edit.replace(new vscode.Range(0, 0, editor.document.lineCount, 0), applyEdits(text, edits)),
+  );
+  await editor.document.save();
+  await monitor.start();
+};
+
+export const openClusterDashboard: CommandHandler = async (tools, row) => {
+  const { dashboardUrl } = await pickRayCluster(tools, row, "Open Ray Dashboard");
+  await vscode.env.openExternal(await vscode.env.asExternalUri(vscode.Uri.parse(dashboardUrl ?? "")));
+};
+
+export const setClusterToken: CommandHandler = async (tools, row) => {
+  const title = "Set Cluster Token";
+  const cluster = await pickRayCluster(tools, row, title);
+  const prompt = "The token is kept in the editor's secret storage. Leave it empty to remove it.";
+  const token = await vscode.window.showInputBox({
+    title,
+    prompt,
+    placeHolder: cluster.dashboardUrl ?? "",
+    password: true,
+    ignoreFocusOut: true,
+  });
+  if (token !== undefined) await tools.clusters.setToken(cluster, token.trim());
+};
+
+export const runDoctor: CommandHandler = async ({ monitor, inspector }) => {
+  const { checks } = await working("Checking the workspace and its clusters", () =>
+    runCli<{ checks: Check[] }>(monitor, ["doctor"]),
+  );
+  const lines = checks.map(
+    ({ subject, name, outcome, detail }) => `${outcome.padEnd(8)}${subject}: ${name}${detail && `\n        ${detail}`}`,
+  );
+  await inspector.showText("Troupe doctor", "doctor", lines.join("\n"));
+};
+
+async function pickRayCluster({ monitor }: Tools, row: Row | undefined, title: string): Promise<ClusterInfo> {
+  if (row?.subject.kind === "cluster") return row.subject.cluster;
+  const clusters = (await monitor.client.control.request("status.get", {})).clusters.filter(
+    ({ type }) => type === "ray",
+  );
+  if (!clusters[0])
+    throw troupeError("CLUSTER_NOT_FOUND", `${CONFIG_FILE} names no Ray cluster. Run "Troupe: Add Cluster".`);
+  const choices = clusters.map((value) => ({ label: value.name, description: value.dashboardUrl ?? "", value }));
+  return clusters.length === 1 ? clusters[0] : choose(title, "Pick a cluster", choices);
+}

@@ -1,0 +1,16 @@
+import { LOCAL } from "../../runtime/protocol/cluster";
+import { clusterNotes } from "../../runtime/protocol/cluster-summary";
+import { choose } from "./prompts";
+import type { Tools } from "./tools";
+
+/** Asks where to run something, if the workspace has a cluster. */
+export async function pickCluster({ monitor }: Tools, title: string): Promise<string> {
+  const clusters = monitor.status?.clusters ?? [];
+  if (clusters.length < 2) return LOCAL;
+  const choices = clusters.map((cluster) => ({
+    label: cluster.name,
+    description: cluster.state === "UNREACHABLE" ? "unreachable" : clusterNotes(cluster).join(" · "),
+    value: cluster.name,
+  }));
+  return choose(title, "Pick where to run it", choices);
+}

@@ -1,0 +1,85 @@
+import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/protocol/cluster";
+import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/protocol/cluster-summary";
+import { describeBundle, usageNotes } from "../../runtime/protocol/resources";
+import type { Status } from "../../runtime/protocol/status";
+import { figuresRow, groupRow, type Row, stateParts } from "./row";
+
+const ENGINES = { local: "rehearsal", ray: "Ray", slurm: "Slurm" };
+const TONES = { UNKNOWN: "busy", REACHABLE: "good", UNREACHABLE: "bad" } as const;
+const MAX_OPEN_NODES = 8;
+
+/** The Clusters view: this machine, and then each cluster. */
+export function clusterRows({ clusters }: Status): Row[] {
+  return clusters.map((cluster) => {
+    const { name, type, state, message, dashboardUrl } = cluster;
+    const notes = [
+      name === LOCAL ? "this machine" : ENGINES[type],
+      state === "UNREACHABLE" ? "unreachable" : "",
+    ].filter(Boolean);
+    return {
+      id: `cluster/${name}`,
+      subject: { kind: "cluster", cluster },
+      label: name,
+      description: notes.join(" · "),
+      details: [...notes, dashboardUrl ?? "", message].filter(Boolean),
+      tone: TONES[state],
+      context: `cluster-${type}`,
+      children: partsOf(cluster),
+    };
+  });
+}
+
+function partsOf(cluster: ClusterInfo): Row[] {
+  const { name, message, nodes, allocations, requests, waiting, lastAction } = cluster;
+  const key = `cluster/${name}`;
+  const note = (label: string, text: string, tone: Row["tone"]): Row => ({
+    ...figuresRow(`${key}/${label}`, label, [text]),
+    tone,
+  });
+  const groups = {
+    Nodes: name === LOCAL ? [] : nodes.map((node) => nodeRow(key, node)),
+    Allocations: allocations.map(allocationRow),
+    Requests: requests.map((request) =>
+      figuresRow(`${key}/request/${request.requesterId}`, request.requesterId, requestNotes(request)),
+    ),
+    Waiting: waiting.map(({ subject, needs }, index): Row => ({
+      ...figuresRow(`${key}/waiting/${index}`, subject, [`for ${describeBundle(needs)}`]),
+      tone: "waiting",
+    })),
+  };
+  return [
+    ...(message
+      ? [note("Problem", message, "warning")]
+      : nodes.length > 0
+        ? [figuresRow(`${key}/usage`, "In use", clusterNotes(cluster))]
+        : []),
+    ...(lastAction
+      ? [
+          {
+            ...note("Autoscaler", lastAction.text, "note"),
+            details: [new Date(lastAction.atMs).toLocaleTimeString(), lastAction.text],
+          },
+        ]
+      : []),
+    ...Object.entries(groups).flatMap(([label, children]) =>
+      groupRow(`${key}/${label}`, label, children, label === "Nodes" && nodes.length > MAX_OPEN_NODES),
+    ),
+  ];
+}
+
+function nodeRow(key: string, { id, name, isAlive, used, total }: NodeInfo): Row {
+  return {
+    ...figuresRow(`${key}/node/${id}`, name, isAlive ? usageNotes(used, total) : ["down"]),
+    tone: isAlive ? "machine" : "off",
+  };
+}
+
+function allocationRow(allocation: AllocationInfo): Row {
+  const { id, engineId, state } = allocation;
+  const { details, tone } = stateParts(state, allocationNotes(allocation), "");
+  return {
+    ...figuresRow(`allocation/${id}`, id, allocationNotes(allocation)),
+    tone,
+    details: [...details, ...(engineId ? [`Task ${engineId}`] : [])],
+  };
+}

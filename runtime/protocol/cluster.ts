@@ -1,0 +1,113 @@
+import type { Bundle } from "./resources";
+
+/** The name of this machine wherever a cluster's may stand. */
+export const LOCAL = "local";
+
+export type ClusterType = "local" | "ray" | "slurm";
+
+export const PRIORITIES = { LOW: -10, MEDIUM: 0, HIGH: 10 } as const;
+export type Priority = keyof typeof PRIORITIES;
+
+/** All that one requester needs. It replaces that requester's earlier request. */
+export interface ResourceRequest {
+  requesterId: string;
+  /** Each bundle must fit on one node. Amounts are rounded up. */
+  resources: readonly Bundle[];
+  /** Seconds after which it lapses, unless it is made again. */
+  expireAfterS: number;
+  /** Also takes an equal share of what is left when all requests have been served. Default: false. */
+  requestRemaining?: boolean | undefined;
+  /** Default: `"MEDIUM"`. */
+  priority?: Priority | undefined;
+}
+
+/** The times and the threshold that `troupe.json` may set for a cluster's autoscalers. */
+export interface AutoscalerSettings {
+  readonly gapS?: number | undefined;
+  readonly windowS?: number | undefined;
+  readonly threshold?: number | undefined;
+}
+
+/** What a pipeline's driver knows of the place where its workers run. */
+export interface SiteView {
+  /** The live nodes that are not the head. */
+  readonly nodes: readonly Bundle[];
+  /** The kinds of node that may be launched. */
+  readonly shapes: readonly Bundle[];
+  readonly total: Bundle;
+  /** What the coordinator has given the pipeline's own request. */
+  readonly allocated: readonly Bundle[];
+  /** What it has on top of that, for outranking other pipelines. */
+  readonly privileged: Bundle;
+  readonly settings: AutoscalerSettings;
+}
+
+export function requesterOf(executionId: string): string {
+  return `data-${executionId}`;
+}
+
+export interface ClusterInfo {
+  readonly name: string;
+  readonly type: ClusterType;
+  readonly state: "UNKNOWN" | "REACHABLE" | "UNREACHABLE";
+  /** What is wrong with it; otherwise empty. */
+  readonly message: string;
+  readonly dashboardUrl: string | null;
+  /** The engine's machines, as of the last time that somebody looked. */
+  readonly nodes: readonly NodeInfo[];
+  /** What Troupe holds of them, or has asked for, to run workers in. */
+  readonly allocations: readonly AllocationInfo[];
+  readonly requests: readonly RequestInfo[];
+  /** The workers that have no place yet. */
+  readonly waiting: readonly { readonly subject: string; readonly needs: Bundle }[];
+  /** What was last done about its size, and why. */
+  readonly lastAction: { readonly atMs: number; readonly text: string } | null;
+}
+
+export interface NodeInfo {
+  readonly id: string;
+  readonly name: string;
+  readonly isAlive: boolean;
+  readonly total: Bundle;
+  readonly used: Bundle;
+  /** On Slurm, those that it belongs to. */
+  readonly partitions?: readonly string[];
+}
+
+export interface AllocationInfo {
+  readonly id: string;
+  /** The id of the engine's job, once there is one. */
+  readonly engineId: string | null;
+  readonly state: "PENDING" | "RUNNING";
+  /** What a pending one waits for; the host of a running one. */
+  readonly message: string;
+  readonly shape: Bundle;
+  readonly used: Bundle;
+  readonly workers: number;
+}
+
+export interface RequestInfo {
+  readonly requesterId: string;
+  readonly priority: Priority;
+  readonly wanted: Bundle;
+  readonly allocated: Bundle;
+}
+
+/** One line of `troupe doctor`. */
+export interface Check {
+  readonly subject: string;
+  readonly name: string;
+  readonly outcome: "ok" | "failed" | "unknown";
+  readonly detail: string;
+}
+
+/** The variable that holds the token of one cluster. `RAY_AUTH_TOKEN` serves for all that have none. */
+export function tokenVariable(cluster: string): string {
+  return `TROUPE_TOKEN_${cluster.toUpperCase().replaceAll("-", "_")}`;
+}
+
+export function tokensIn(environment: Readonly<Record<string, string | undefined>>): Record<string, string> {
+  const isToken = ([name, value]: [string, unknown]): boolean =>
+    Boolean(value) && (name === "RAY_AUTH_TOKEN" || name.startsWith("TROUPE_TOKEN_"));
+  return Object.fromEntries(Object.entries(environment).filter(isToken)) as Record<string, string>;
+}

@@ -1,0 +1,58 @@
+import { type Bundle, compareBundles, fits, mapAmounts, minus } from "../../protocol/resources";
+
+export interface Present {
+  readonly id: string;
+  readonly shape: Bundle;
+  /** What a further worker could have of it. */
+  readonly free: Bundle;
+  readonly isEmpty: boolean;
+}
+
+export interface Situation {
+  /** Those that are pending count too. */
+  readonly allocations: readonly Present[];
+  /** What the workers need that have no place yet. */
+  readonly waiting: readonly Bundle[];
+  /** All that requesters ask for, which includes what is running. */
+  readonly demand: readonly Bundle[];
+  /** Without any, an allocation is as large as the bundle that it is for. */
+  readonly shapes: readonly Bundle[] | undefined;
+  readonly max: number;
+}
+
+export interface AllocationPlan {
+  readonly launch: Bundle[];
+  /** The ids of those that are empty, and that nothing has asked for. */
+  readonly spare: string[];
+}
+
+/** Packs those who wait into what is free, and the demand into all that there is. What does not fit gets a new allocation. */
+export function planAllocations({ allocations, waiting, demand, shapes, max }: Situation): AllocationPlan {
+  // Those in use come first, so that the empty ones are the ones left over.
+  const bins = allocations
+    .toSorted((a, b) => Number(a.isEmpty) - Number(b.isEmpty))
+    .map(({ id, shape, free, isEmpty }) => ({ id, shape, room: free, isNeeded: !isEmpty }));
+  const pack = (bundles: readonly Bundle[]): void => {
+    for (const bundle of bundles) {
+      let bin = bins.find(({ room }) => fits(bundle, room));
+      const shape = bin || bins.length >= max ? undefined : shapeFor(bundle, shapes);
+      if (shape) bins.push((bin = { id: "", shape, room: shape, isNeeded: true }));
+      if (bin) Object.assign(bin, { room: minus(bin.room, bundle), isNeeded: true });
+    }
+  };
+  pack(waiting);
+  for (const bin of bins) bin.room = bin.shape;
+  pack(demand.toSorted((a, b) => compareBundles(b, a)));
+  return {
+    launch: bins.filter(({ id }) => id === "").map(({ shape }) => shape),
+    spare: bins.filter(({ isNeeded }) => !isNeeded).map(({ id }) => id),
+  };
+}
+
+/** The smallest shape that holds the bundle. One with a GPU is the last resort of a bundle that needs none. */
+export function shapeFor(bundle: Bundle, shapes: readonly Bundle[] | undefined): Bundle | undefined {
+  if (!shapes) return mapAmounts({ ...bundle, CPU: Math.max(1, bundle.CPU ?? 0) }, Math.ceil);
+  return shapes
+    .filter((shape) => fits(bundle, shape))
+    .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareBundles(a, b))[0];
+}

@@ -1,0 +1,70 @@
+import { join } from "node:path";
+import { type PortableBundle, portableBundle } from "../../code/portable-bundle";
+import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../io/workspace";
+import type { ClusterInfo } from "../../protocol/cluster";
+import { troupeError } from "../../protocol/errors";
+import { type Bundle, bundleOf, describeBundle } from "../../protocol/resources";
+import type { LocalWorkers } from "../workers/local-workers";
+import { shapeFor } from "./allocation-plan";
+import { Allocations } from "./allocations";
+import { DialBack } from "./dial-back";
+import type { Engine } from "./engine";
+import { Site } from "./site";
+
+export type ControlAddress = Pick<RuntimeAddress, "url" | "token">;
+
+const REUSE_MS = 60_000;
+
+/** One of the workspace's clusters, for as long as `troupe.json` names it. */
+export class Cluster {
+  readonly site = new Site();
+  readonly dialBack = new DialBack();
+  readonly allocations = new Allocations(this);
+  readonly #portable = new Map<string, Promise<PortableBundle>>();
+
+  /** `control` resolves once the runtime listens. */
+  constructor(
+    public engine: Engine,
+    readonly workspace: Workspace,
+    readonly workers: LocalWorkers,
+    readonly control: Promise<ControlAddress>,
+  ) {}
+
+  get shapes(): Bundle[] | undefined {
+    return this.engine.config.workers?.shapes?.map(bundleOf);
+  }
+
+  refuseIfNoShapeFits(subject: string, needs: Bundle): void {
+    if (shapeFor(needs, this.shapes)) return;
+    const shapes = this.shapes?.map(describeBundle).join("; ") ?? "";
+    throw troupeError(
+      "NEVER_FITS",
+      `${subject} asks for ${describeBundle(needs)}, which none of the "workers.shapes" of "${this.engine.name}" has (${shapes}). Add a larger one.`,
+    );
+  }
+
+  /** The workers that start together share one build. */
+  portableBundle(hash: string): Promise<PortableBundle> {
+    let bundle = this.#portable.get(hash);
+    if (!bundle) {
+      bundle = portableBundle(join(this.workspace.bundleFolder(hash), BUNDLE_FILE), this.engine.config.external);
+      this.#portable.set(hash, bundle);
+      const forget = (): void => void this.#portable.delete(hash);
+      bundle.then(() => setTimeout(forget, REUSE_MS).unref(), forget);
+    }
+    return bundle;
+  }
+
+  status(): ClusterInfo {
+    const { name, config, info } = this.engine;
+    return {
+      ...{ name, type: config.type, ...info, dashboardUrl: config.address ?? null },
+      ...{ allocations: this.allocations.status(), ...this.site.status(), lastAction: this.allocations.lastAction },
+    };
+  }
+
+  async close(error: unknown): Promise<void> {
+    this.site.close(error);
+    await this.allocations.close();
+  }
+}

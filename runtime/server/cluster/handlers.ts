@@ -1,0 +1,34 @@
+import type { Method } from "../../protocol/control";
+import type { Handlers } from "../control/session";
+import type { Clusters } from "./clusters";
+import { examine } from "./doctor";
+import { PipelineShares } from "./pipeline-shares";
+
+/** What the control requests about clusters and the coordinator do. */
+export function clusterHandlers(clusters: Clusters): Pick<Handlers, Extract<Method, `cluster.${string}`>> {
+  const shares = new PipelineShares(clusters);
+  return {
+    "cluster.request": ({ cluster, reason, ...request }) => {
+      const site = clusters.siteOf(cluster);
+      // A requester has one request, wherever its last one was.
+      for (const other of clusters.sites()) if (other !== site) other.coordinator.cancelRequest(request.requesterId);
+      if (request.resources.length > 0) site.reason = reason || `"${request.requesterId}" asked for it`;
+      site.coordinator.requestResources(request);
+    },
+    "cluster.cancel": ({ id }) => clusters.sites().forEach(({ coordinator }) => coordinator.cancelRequest(id)),
+    "cluster.get": ({ id }) => clusters.sites().flatMap(({ coordinator }) => coordinator.getAllocatedResources(id)),
+    "cluster.requestTasks": ({ cluster, id, bundles, reason }) => {
+      const site = clusters.siteOf(cluster);
+      site.reason = reason || site.reason;
+      site.tasks.set(id, bundles);
+      site.changes.notify();
+    },
+    "cluster.admit": ({ cluster, subject, needs }) => clusters.refuseIfNeverFits(cluster, subject, needs),
+    "cluster.watch": (request, session) => shares.watch(request, session),
+    "cluster.leave": ({ id }) => shares.leave(id),
+    "cluster.list": () => clusters.refresh().then(() => clusters.status()),
+    "cluster.setTokens": ({ tokens }) => clusters.learnTokens(tokens),
+    "cluster.examine": async (_, { signal }) =>
+      (await Promise.all(clusters.all().map((cluster) => examine(cluster, signal)))).flat(),
+  };
+}

@@ -1,0 +1,153 @@
+import { Changes } from "../../protocol/changes";
+import type { ClusterInfo } from "../../protocol/cluster";
+import { type Deferred, deferred } from "../../protocol/deferred";
+import { amountOf, type Bundle, fits, isEmpty, sumOf } from "../../protocol/resources";
+import type { WorkerSetup } from "../../protocol/worker";
+import type { WorkerProcess } from "../workers/worker-process";
+import { Coordinator } from "./coordinator";
+import type { Claim, Ledger } from "./ledger";
+import { TaskRequests } from "./task-requests";
+
+/** Something that can start workers: this machine, or an allocation that has dialled back. */
+export interface Host {
+  readonly id: string;
+  readonly isHead: boolean;
+  readonly ledger: Ledger;
+  launch(setup: WorkerSetup): WorkerProcess;
+}
+
+/** A worker that is looking for a place. */
+export interface Want {
+  readonly subject: string;
+  readonly holder: "actor" | "stage";
+  readonly needs: Bundle;
+  /** Whether it goes on waiting while the cluster cannot be reached. */
+  readonly isPatient: boolean;
+  readonly signal: AbortSignal;
+}
+
+/** A place. Whoever gets one must release its claim. */
+export interface Grant {
+  readonly host: Host;
+  readonly claim: Claim;
+}
+
+const DEFAULT_TICK_S = 20;
+/** The requester that stands for what actors and replicas hold. */
+const RESIDENTS = "actors and replicas";
+
+/** The hosts of this machine or of one cluster: who is on them, who is waiting, and what pipelines may use. */
+export class Site {
+  /** Notified when the hosts, their claims, the requests or those who wait have changed. */
+  readonly changes = new Changes();
+  readonly hosts = new Set<Host>();
+  readonly waiting = new Map<Want, Deferred<Grant>>();
+  readonly tasks = new TaskRequests();
+  readonly coordinator = new Coordinator({
+    nodes: () =>
+      [...this.hosts].map(({ id, isHead, ledger }) => ({ id, isHead, isAlive: true, resources: ledger.total })),
+    demand: (bundles) => {
+      this.#requested = bundles;
+      this.changes.notify();
+    },
+  });
+  /** Why a requester last asked for more. */
+  reason = "";
+  #requested: Bundle[] = [];
+  #ticker: NodeJS.Timeout | undefined;
+
+  constructor() {
+    this.tickEvery();
+  }
+
+  get total(): Bundle {
+    return sumOf([...this.hosts].map(({ ledger }) => ledger.total));
+  }
+
+  /** All that the coordinator and the pipelines under V1 ask for. */
+  get demand(): Bundle[] {
+    return [...this.#requested, ...this.tasks.demand(amountOf(this.total, "CPU"))];
+  }
+
+  tickEvery(seconds = DEFAULT_TICK_S): void {
+    clearInterval(this.#ticker);
+    this.#ticker = setInterval(() => this.coordinator.tick(), seconds * 1000).unref();
+  }
+
+  add(host: Host): void {
+    this.hosts.add(host);
+    host.ledger.changes.subscribe(() => this.#serve());
+    this.coordinator.tick();
+    this.#serve();
+  }
+
+  remove(host: Host): void {
+    if (!this.hosts.delete(host)) return;
+    this.coordinator.tick();
+    this.#serve();
+  }
+
+  /** Waits until a host has room. */
+  async reserve(want: Want): Promise<Grant> {
+    const { signal } = want;
+    signal.throwIfAborted();
+    const granted = deferred<Grant>();
+    const withdraw = (): void => this.#refuse(want, signal.reason);
+    signal.addEventListener("abort", withdraw);
+    this.waiting.set(want, granted);
+    this.#serve();
+    return granted.promise.finally(() => signal.removeEventListener("abort", withdraw));
+  }
+
+  /** No new host is coming, so those who could not use any of the present ones hear why. */
+  disappoint(error: unknown): void {
+    for (const want of this.waiting.keys())
+      if (!want.isPatient && ![...this.hosts].some(({ ledger }) => fits(want.needs, ledger.total)))
+        this.#refuse(want, error);
+  }
+
+  close(error: unknown): void {
+    clearInterval(this.#ticker);
+    for (const want of this.waiting.keys()) this.#refuse(want, error);
+  }
+
+  status(): Pick<ClusterInfo, "requests" | "waiting"> {
+    const stalled = this.tasks
+      .totals()
+      .map(([requesterId, wanted]) => ({ requesterId, priority: "MEDIUM", wanted, allocated: this.total }) as const);
+    return {
+      requests: [...this.coordinator.status(), ...stalled],
+      waiting: [...this.waiting.keys()].map(({ subject, needs }) => ({ subject, needs })),
+    };
+  }
+
+  #refuse(want: Want, error: unknown): void {
+    this.waiting.get(want)?.reject(error);
+    if (this.waiting.delete(want)) this.changes.notify();
+  }
+
+  #serve(): void {
+    for (const [want, granted] of this.waiting) {
+      const roomy = [...this.hosts].filter(({ ledger }) => ledger.hasRoomFor(want.holder, want.needs));
+      // Actors are packed, so that the last hosts fall idle. Stages are spread, so that all CPUs are used.
+      const [host] = want.holder === "stage" ? roomy.sort((a, b) => loadOf(a) - loadOf(b)) : roomy;
+      if (!host) continue;
+      this.waiting.delete(want);
+      granted.resolve({ host, claim: host.ledger.take(want.holder, want.needs) });
+    }
+    const resources = [...this.hosts].map(({ ledger }) => ledger.used("actor")).filter((held) => !isEmpty(held));
+    if (resources.length === 0) this.coordinator.cancelRequest(RESIDENTS);
+    else
+      this.coordinator.requestResources({
+        requesterId: RESIDENTS,
+        resources,
+        expireAfterS: Infinity,
+        priority: "HIGH",
+      });
+    this.changes.notify();
+  }
+}
+
+function loadOf({ ledger }: Host): number {
+  return amountOf(ledger.used(), "CPU") / amountOf(ledger.total, "CPU");
+}

@@ -1,0 +1,36 @@
+import { readFileSync } from "node:fs";
+import type { JobPaths } from "../../io/job-folder";
+import type { ClusterType } from "../../protocol/cluster";
+import type { JobOptions } from "../../protocol/options";
+import type { CourierSettings } from "./courier";
+import { type JobEnding, readJson } from "./job-files";
+
+// The files by which the runtime and a job's keeper on a cluster tell each other things.
+
+/** What the keeper needs to know. */
+export interface Briefing {
+  readonly type: ClusterType;
+  readonly options: JobOptions;
+  readonly preemptSignal: NodeJS.Signals;
+  /** Set where there is no shared folder. */
+  readonly courier?: CourierSettings | undefined;
+}
+
+/** Where the job stands. While it is `waiting`, `attempt` is the one to come. */
+export type AttemptNews = {
+  readonly attempt: number;
+  readonly timeouts: number;
+  readonly host: string;
+  readonly startedAtMs: number;
+} & (
+  | { readonly phase: "waiting" | "running" }
+  | { readonly phase: "ended"; readonly ending: JobEnding; readonly endedAtMs: number }
+);
+
+export function readBriefing({ briefing }: JobPaths): Briefing {
+  return JSON.parse(readFileSync(briefing, "utf8")) as Briefing;
+}
+
+export function readNews({ news }: JobPaths): AttemptNews | undefined {
+  return readJson(news) as AttemptNews | undefined;
+}

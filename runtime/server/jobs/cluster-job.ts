@@ -1,0 +1,155 @@
+import { closeSync, existsSync, openSync } from "node:fs";
+import { writeFileAtomicSync } from "../../io/atomic-file";
+import type { JobPaths } from "../../io/job-folder";
+import { ignore } from "../../protocol/deferred";
+import type { JobProgress } from "../../protocol/status";
+import type { Engine } from "../cluster/engine";
+import { isOver, type TaskState } from "../cluster/providers/provider";
+import type { JobRecord } from "../store/records";
+import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
+import { Recipient } from "./courier";
+import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "./job-files";
+import type { JobIndex } from "./job-index";
+import { refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
+
+/** A shared disk may show a file this long after its writer has ended. */
+const SETTLE_MS = { known: 3000, forgotten: 60_000 };
+
+/** Follows one job that has not ended on its cluster. Its folder tells how it stands, and the engine whether it still lives. */
+export class ClusterJob {
+  progress: JobProgress | null = null;
+  /** As the engine last gave it. */
+  task: TaskState | undefined;
+  readonly paths: JobPaths;
+  #following: AbortController | undefined;
+  #goneSinceMs: number | undefined;
+
+  constructor(
+    readonly id: string,
+    private readonly index: JobIndex,
+    private readonly changed: () => void,
+  ) {
+    this.paths = index.paths(id);
+  }
+
+  get record(): JobRecord {
+    return this.index.get(this.id);
+  }
+
+  get engineId(): string | undefined {
+    return this.record.cluster?.engineId;
+  }
+
+  set engineId(engineId: string | undefined) {
+    this.stopFollowing();
+    this.task = this.#goneSinceMs = undefined;
+    const { cluster, attempt } = this.record;
+    this.index.update(this.id, { cluster: { name: cluster?.name ?? "", engineId, firstAttempt: attempt } });
+  }
+
+  get hasEnded(): boolean {
+    return !this.index.has(this.id) || this.record.endedAtMs !== null;
+  }
+
+  /** Takes note of what its folder says. */
+  look(): AttemptNews | undefined {
+    const news = this.hasEnded ? undefined : readNews(this.paths);
+    if (!news) return undefined;
+    const { phase, attempt, timeouts, startedAtMs } = news;
+    const state = phase === "running" && this.engineId !== undefined ? "RUNNING" : "QUEUED";
+    // A log that is read again from its start tells of earlier attempts first.
+    const isNews = attempt > this.record.attempt || (attempt === this.record.attempt && state !== this.record.state);
+    if (news.phase === "ended") this.end(news.ending, { attempt, timeouts, startedAtMs, endedAtMs: news.endedAtMs });
+    else if (isNews) this.index.update(this.id, { state, attempt, timeouts, startedAtMs });
+    const progress = state === "RUNNING" ? readProgress(this.paths) : null;
+    if (JSON.stringify(progress) !== JSON.stringify(this.progress)) this.changed();
+    this.progress = progress;
+    return news;
+  }
+
+  /** Acts on what the engine says of it, where `task` is absent if the engine does not know it. */
+  async hear(engine: Engine, task: TaskState | undefined): Promise<void> {
+    const { engineId = "" } = this;
+    if (task?.detail !== this.task?.detail || task?.phase !== this.task?.phase) this.changed();
+    this.task = task;
+    if (task && !isOver(task)) {
+      this.#goneSinceMs = undefined;
+      return task.phase === "running" ? this.#follow(engine, engineId) : undefined;
+    }
+    const { courier } = readBriefing(this.paths);
+    this.stopFollowing();
+    if (courier)
+      new Recipient(this.paths, courier.mark).take(await engine.ask((provider) => provider.output(engineId)));
+    const news = this.look();
+    const waitedMs = performance.now() - (this.#goneSinceMs ??= performance.now());
+    const isClear = courier !== undefined || task?.phase === "cancelled" || task?.phase === "lost";
+    if (this.hasEnded || (!isClear && waitedMs < (task ? SETTLE_MS.known : SETTLE_MS.forgotten))) return;
+
+    if (task?.phase === "cancelled")
+      return this.end({ state: "CANCELLED", message: `It was cancelled on "${engine.name}".` });
+    // A task that fails before its keeper starts finds the news of the one before, and must not be taken for that one.
+    const hasLeftInOrder = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
+    if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news))
+      return this.#again(news, task?.phase === "timeout");
+    const why = await engine.postMortem(engineId, task, (line) => courier !== undefined && line.includes(courier.mark));
+    this.end({ state: "FAILED", message: withoutEnvironment(`it left no result: ${why}`, this.paths) });
+  }
+
+  end(ending: JobEnding, facts: Partial<JobRecord> = {}): void {
+    this.stopFollowing();
+    if (this.hasEnded) return;
+    // An empty log does not travel.
+    const logs = [this.paths.stdout, ...(this.record.options.stderrToStdout ? [] : [this.paths.stderr])];
+    if (facts.startedAtMs) for (const log of logs) closeSync(openSync(log, "a", 0o600));
+    this.index.update(this.id, { ...ending, endedAtMs: Date.now(), ...facts });
+  }
+
+  stopFollowing(): void {
+    this.#following?.abort();
+    this.#following = undefined;
+  }
+
+  /** Has it submitted anew, after the engine has ended an attempt that its keeper could not account for. */
+  #again(news: AttemptNews | undefined, isTimeout: boolean): void {
+    const { paths, record } = this;
+    if (news?.phase === "running") {
+      const timedOut = {
+        timeouts: news.timeouts,
+        hasCheckpoint: existsSync(paths.checkpoint),
+        isCheckpointable: undefined,
+      };
+      const message = isTimeout ? refusalAfterTimeout(timedOut, record.options) : undefined;
+      const ending =
+        message === undefined ? refusalAfterPreemption(news.attempt) : ({ state: "TIMEOUT", message } as const);
+      if (ending) return this.end(ending);
+      noteRequeue(paths, record.options, isTimeout ? "timeout" : "preemption");
+      const next = {
+        ...news,
+        phase: "waiting",
+        attempt: news.attempt + 1,
+        timeouts: news.timeouts + Number(isTimeout),
+      };
+      writeFileAtomicSync(paths.news, JSON.stringify(next));
+    }
+    this.engineId = undefined;
+    this.look();
+  }
+
+  #follow({ provider }: Engine, engineId: string): void {
+    const courier = this.#following ? undefined : readBriefing(this.paths).courier;
+    if (!courier) return;
+    const [recipient, following] = [new Recipient(this.paths, courier.mark), (this.#following = new AbortController())];
+    const take = (text: string): void => {
+      try {
+        if (!following.signal.aborted) recipient.take(text);
+      } catch {
+        // The whole log is read once more when the job has ended.
+        following.abort();
+      }
+    };
+    void provider
+      .follow?.(engineId, take, following.signal)
+      .catch(ignore)
+      .finally(() => this.#following === following && this.stopFollowing());
+  }
+}
