@@ -20,7 +20,7 @@ export class ClusterMonitor implements vscode.Disposable {
     private readonly view: vscode.TreeView<unknown>,
   ) {
     this.#subscriptions = [
-      monitor.onDidChange(() => void this.#sendTokens().catch(ignore)),
+      monitor.onDidChange(() => void this.#meetClusters().catch(ignore)),
       view.onDidChangeVisibility(() => this.refresh()),
     ];
   }
@@ -47,10 +47,11 @@ export class ClusterMonitor implements vscode.Disposable {
     for (const subscription of this.#subscriptions) subscription.dispose();
   }
 
-  async #sendTokens(): Promise<void> {
+  async #meetClusters(): Promise<void> {
     const { runtime, clusters = [] } = this.monitor.status ?? {};
     const key = JSON.stringify([runtime?.pid, clusters.map(({ name, dashboardUrl }) => [name, dashboardUrl])]);
     if (!runtime || this.#sentFor === (this.#sentFor = key)) return;
+    void vscode.commands.executeCommand("setContext", "troupe.hasClusters", clusters.length > 1);
     const tokens = tokensIn(process.env);
     for (const cluster of clusters.filter(({ type }) => type === "ray")) {
       const token = await this.secrets.get(keyOf(cluster));

@@ -1,4 +1,5 @@
 // Builds dist/: one self-contained CommonJS file for each program, so that none needs node_modules.
+import { execFileSync } from "node:child_process";
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -7,6 +8,9 @@ import { thirdPartyNotices } from "./notices.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+
+// Suites that run side by side must not replace the build under each other.
+if (process.env.TROUPE_KEEP_BUILD) process.exit(0);
 
 const PROGRAMS = {
   extension: "extension/extension.ts",
@@ -107,3 +111,7 @@ writeFileSync(
     results.flatMap(({ metafile }) => Object.keys(metafile.inputs)),
   ),
 );
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {
+  cwd: root,
+  stdio: "inherit",
+});

@@ -4,7 +4,7 @@ import { describeBundle, usageNotes } from "../../runtime/protocol/resources";
 import type { Status } from "../../runtime/protocol/status";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
-const ENGINES = { local: "rehearsal", ray: "Ray", slurm: "Slurm" };
+const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };
 const TONES = { UNKNOWN: "busy", REACHABLE: "good", UNREACHABLE: "bad" } as const;
 const MAX_OPEN_NODES = 8;
 
@@ -30,14 +30,14 @@ export function clusterRows({ clusters }: Status): Row[] {
 }
 
 function partsOf(cluster: ClusterInfo): Row[] {
-  const { name, message, nodes, allocations, requests, waiting, lastAction } = cluster;
+  const { name, type, message, nodes, allocations, requests, waiting, lastAction } = cluster;
   const key = `cluster/${name}`;
   const note = (label: string, text: string, tone: Row["tone"]): Row => ({
     ...figuresRow(`${key}/${label}`, label, [text]),
     tone,
   });
   const groups = {
-    Nodes: name === LOCAL ? [] : nodes.map((node) => nodeRow(key, node)),
+    Nodes: type === "local" ? [] : nodes.map((node) => nodeRow(key, node)),
     Allocations: allocations.map(allocationRow),
     Requests: requests.map((request) =>
       figuresRow(`${key}/request/${request.requesterId}`, request.requesterId, requestNotes(request)),
@@ -48,11 +48,9 @@ function partsOf(cluster: ClusterInfo): Row[] {
     })),
   };
   return [
-    ...(message
-      ? [note("Problem", message, "warning")]
-      : nodes.length > 0
-        ? [figuresRow(`${key}/usage`, "In use", clusterNotes(cluster))]
-        : []),
+    message
+      ? note("Problem", message, "warning")
+      : figuresRow(`${key}/usage`, "In use", nodes.length > 0 ? clusterNotes(cluster) : ["not known yet"]),
     ...(lastAction
       ? [
           {

@@ -1,17 +1,19 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { DEBUG_ID_PREFIX } from "../protocol/names";
+import { hasEnded } from "../protocol/status";
+import { programsFolderName } from "./cluster/programs";
 import type { Features } from "./features";
 import type { Services } from "./services";
 
 /** What is younger than this may belong to something that is just being made. */
 const MIN_AGE_MS = 60 * 60 * 1000;
-const DEBUG_LOG_AGE_MS = 7 * 24 * MIN_AGE_MS;
+const WEEK_MS = 7 * 24 * MIN_AGE_MS;
 const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Removes from the state folder what nothing refers to any more, so that it does not grow without end. */
 export async function tidyUp(
-  { workspace, store, supervisor, logs }: Services,
+  { workspace, store, supervisor, logs, clusters }: Services,
   { applications, jobs, pipelines, pool }: Features,
 ): Promise<void> {
   const revisions = store
@@ -28,7 +30,19 @@ export async function tidyUp(
   logs.prune();
   await jobs.prune();
   // No record speaks of the debug executor's logs.
-  await removeOld(workspace.path("jobs"), (name) => name.startsWith(DEBUG_ID_PREFIX), DEBUG_LOG_AGE_MS);
+  await removeOld(workspace.path("jobs"), (name) => name.startsWith(DEBUG_ID_PREFIX), WEEK_MS);
+  for (const {
+    engine: { name, folder },
+    allocations,
+  } of clusters.all()) {
+    const isBusy =
+      allocations.status().length > 0 ||
+      jobs.index.all().some((job) => job.cluster?.name === name && !hasEnded(job.state));
+    // A folder of the user's choice may serve other workspaces too.
+    if (isBusy || !folder?.startsWith(workspace.stateFolder)) continue;
+    await removeOld(join(folder, "logs"), () => true, WEEK_MS);
+    await removeOld(folder, (each) => each.startsWith("programs-") && each !== programsFolderName(), WEEK_MS);
+  }
   await removeOld(workspace.path("bundles"), (name) => !bundles.has(name));
   await removeOld(workspace.path("pipelines"), (name) => !pipelines.status().some(({ id }) => id === name));
   await removeOld(workspace.stateFolder, (name) => name.endsWith(".tmp"));

@@ -5,6 +5,7 @@ import { join, resolve } from "node:path";
 import { check, deploymentOptions } from "../../runtime/protocol/option-schemas";
 import { Batcher, ShufflingBatcher } from "../../runtime/sdk/data/batching";
 import * as serve from "../../runtime/sdk/deployments/serve";
+import { Coordinator } from "../../runtime/server/cluster/coordinator";
 import { decide, scalingConfig } from "../../runtime/server/deployments/scaling-policy";
 
 function vectors(name: string, run: (vector: any) => void) {
@@ -82,5 +83,38 @@ vectors("batcher", ({ kind, batchSize, shuffleBufferMinSize, initial, ops }) => 
       given.sort((a, b) => a - b),
       [...Array(added).keys()],
     );
+  }
+});
+
+vectors("coordinator", ({ nodes: initial, ops }) => {
+  const world = { nodes: initial, nowS: 0, demand: [] as unknown[] };
+  const supply = {
+    nodes: () =>
+      world.nodes.map(({ id, resources, alive = true, head = false }) => ({
+        id,
+        resources,
+        isAlive: alive,
+        isHead: head,
+      })),
+    demand: (bundles) => (world.demand = bundles),
+  };
+  const coordinator = new Coordinator(supply, () => world.nowS);
+  const requesters = new Set<string>(ops.flatMap(({ requester }) => requester ?? []));
+  for (const [
+    index,
+    { op, at, requester, bundles, nodes = world.nodes, error, allocated, demand, ...rest },
+  ] of ops.entries()) {
+    Object.assign(world, { nowS: at, nodes });
+    const perform = () => {
+      if (op === "request")
+        coordinator.requestResources({ requesterId: requester, resources: bundles?.map(Object.freeze), ...rest });
+      else if (op === "cancel") coordinator.cancelRequest(requester);
+      else coordinator.tick();
+    };
+    if (error) assert.throws(perform, { code: "INVALID_ARGUMENT" }, `op ${index}`);
+    else perform();
+    for (const id of requesters)
+      assert.deepEqual(coordinator.getAllocatedResources(id), allocated[id] ?? [], `op ${index}, ${id}`);
+    assert.deepEqual(world.demand, demand, `op ${index}`);
   }
 });

@@ -1,4 +1,4 @@
-import { type Bundle, compareBundles, fits, mapAmounts, minus } from "../../protocol/resources";
+import { type Bundle, compareBundles, fits, mapAmounts, minus, withoutZeros } from "../../protocol/resources";
 
 export interface Present {
   readonly id: string;
@@ -51,7 +51,7 @@ export function planAllocations({ allocations, waiting, demand, shapes, max }: S
 
 /** The smallest shape that holds the bundle. One with a GPU is the last resort of a bundle that needs none. */
 export function shapeFor(bundle: Bundle, shapes: readonly Bundle[] | undefined): Bundle | undefined {
-  if (!shapes) return mapAmounts({ ...bundle, CPU: Math.max(1, bundle.CPU ?? 0) }, Math.ceil);
+  if (!shapes) return mapAmounts({ ...withoutZeros(bundle), CPU: Math.max(1, bundle.CPU ?? 0) }, Math.ceil);
   return shapes
     .filter((shape) => fits(bundle, shape))
     .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareBundles(a, b))[0];

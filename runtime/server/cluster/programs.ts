@@ -17,10 +17,14 @@ export function programFiles(): Record<string, Uint8Array> {
   return load().files;
 }
 
+/** It differs for each build of Troupe, since a job that is queued goes on needing the one that it was submitted with. */
+export function programsFolderName(): string {
+  return `programs-${load().hash}`;
+}
+
 /** Copies them into a folder that the nodes share, unless they are there, and gives the outpost's path. */
 export async function installPrograms(shared: string): Promise<string> {
-  const { files, hash } = load();
-  const folder = join(shared, `programs-${hash}`);
+  const [files, folder] = [programFiles(), join(shared, programsFolderName())];
   if (!existsSync(join(folder, OUTPOST))) {
     await mkdir(join(folder, "vendor"), { recursive: true, mode: 0o700 });
     // The outpost is the last of them, so where it is, all are.

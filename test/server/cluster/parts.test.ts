@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { connect } from "node:net";
+import { planAllocations } from "../../../runtime/server/cluster/allocation-plan";
+import { DialBack } from "../../../runtime/server/cluster/dial-back";
+import { dial } from "../../../runtime/server/cluster/outpost/dial";
+import { quoted } from "../../../runtime/server/cluster/providers/launch-script";
+import { readNodes, readQueue } from "../../../runtime/server/cluster/providers/slurm-output";
+import { failureOf } from "../../support/wait";
+
+describe("the plan of allocations", () => {
+  const [small, large, gpu] = [{ CPU: 2 }, { CPU: 8 }, { CPU: 2, GPU: 1 }];
+  const plan = (situation: object) =>
+    planAllocations({ allocations: [], waiting: [], demand: [], shapes: [gpu, large, small], max: 4, ...situation });
+  const present = (id: string, isEmpty: boolean, free = small) => ({ id, shape: small, free, isEmpty });
+
+  it("packs demand into the smallest shapes that hold it, up to the maximum", () => {
+    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 1 }, { CPU: 1 }] }).launch, [small, small]);
+    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 5 }, { GPU: 1 }, { CPU: 99 }] }).launch, [large, gpu]);
+    assert.equal(plan({ demand: Array(50).fill(small) }).launch.length, 4);
+    assert.deepEqual(plan({ shapes: undefined, waiting: [{ CPU: 0.5, GPU: 0 }, { GPU: 2 }] }).launch, [
+      { CPU: 1 },
+      { CPU: 1, GPU: 2 },
+    ]);
+  });
+
+  it("counts what there is, and spares only what is empty and not asked for", () => {
+    const allocations = [present("idle", true), present("busy", false, { CPU: 0 })];
+    assert.deepEqual(plan({ allocations, demand: [small] }), { launch: [], spare: ["idle"] });
+    assert.deepEqual(plan({ allocations, demand: [small], waiting: [{ CPU: 1 }] }), { launch: [], spare: [] });
+    assert.deepEqual(plan({ allocations, waiting: [small, small] }), { launch: [small], spare: [] });
+  });
+});
+
+describe("what is said to and by Slurm", () => {
+  it("expands ranges of pending jobs, and takes no unknown state for an end", () => {
+    const rows = readQueue(
+      "6_[0-1,4-8:2%2]|PENDING|0|JobArrayTaskLimit|\n7|SOMETHING_NEW|0|None|\n8|NODE_FAIL|1|NodeDown|\n",
+    );
+    assert.deepEqual(
+      rows.map(({ id, phase }) => `${id} ${phase}`),
+      [...[0, 1, 4, 6, 8].map((index) => `6_${index} pending`), "7 running", "8 lost"],
+    );
+  });
+
+  it("reads a node's GPUs and partitions", () => {
+    const row = (partition: string) =>
+      `n1|${partition}|mixed|2/6/0/8|1024|512|gpu:a100:4(S:0-1),gpu:2|gpu:a100:1(IDX:0,2)|\n`;
+    const [{ total, used, partitions }] = readNodes(row("a") + row("b")) as any;
+    assert.deepEqual(
+      [total, used, partitions],
+      [{ CPU: 8, GPU: 6, memory: 2 ** 30 }, { CPU: 2, GPU: 1, memory: 2 ** 29 }, ["a", "b"]],
+    );
+  });
+
+  it("quotes any text as one word", () => {
+    const text = `it's "$(echo no)" \`no\` \\ $HOME\n#SBATCH --x * !`;
+    assert.equal(execFileSync("bash", ["-c", `printf %s ${quoted(text)}`], { encoding: "utf8" }), text);
+  });
+});
+
+describe("the listener for a cluster's nodes", () => {
+  const dialWith = (credential: object) => {
+    process.env.TROUPE_CREDENTIAL = JSON.stringify(credential);
+    return dial();
+  };
+
+  it("admits each key once and no other, and closes when no key is out", async () => {
+    const listener = new DialBack();
+    const invite = () => listener.invite({ host: "127.0.0.1" }, () => Promise.resolve(""));
+    const [first, second] = [await invite(), await invite()];
+    await assert.rejects(dialWith({ ...first.credential, key: second.credential.key }), /cannot reach the runtime/);
+    await assert.rejects(dialWith({ ...first.credential, id: "stranger" }), /cannot reach the runtime/);
+
+    const [node, runtime] = [await dialWith(first.credential), await first.connection];
+    assert.deepEqual(
+      [node.getCipher().name, process.env.TROUPE_CREDENTIAL],
+      ["ECDHE-PSK-CHACHA20-POLY1305", undefined],
+    );
+    await assert.rejects(dialWith(first.credential), /cannot reach the runtime/);
+
+    second.withdraw();
+    node.end("still there");
+    assert.equal(String((await once(runtime, "data"))[0]), "still there");
+    assert.equal((await failureOf(once(connect(first.credential.port, "127.0.0.1"), "connect"))).code, "ECONNREFUSED");
+  });
+});
