@@ -95,6 +95,7 @@ export const requestSchemas = {
   "jobs.rerun": byId.extend({ failed: z.boolean(), code: codeVersion }),
   "jobs.debug": byWatch.extend({ failure, code: codeVersion }),
   "jobs.hasChanged": z.object({ failure }),
+  "jobs.parameters": byId,
   "jobs.get": byId,
   "jobs.list": byId.partial(),
   "jobs.wait": byId.extend({ waiterPid: z.int() }),

@@ -91,6 +91,8 @@ interface Results {
   "jobs.debug": JobInfo;
   /** Whether a failure's source has been edited since. */
   "jobs.hasChanged": boolean;
+  /** The names of its parameters, as far as its source tells. */
+  "jobs.parameters": string[];
   "jobs.get": JobInfo;
   /** With an id: the members of that array, or that one job. The next two also take the id of either. */
   "jobs.list": JobInfo[];

@@ -104,7 +104,7 @@ export class EditorWindow {
   /** Types into the input box with this prompt, without accepting. */
   async type(prompt: string | RegExp, text: string) {
     await this.quickInput.locator(".quick-input-message", { hasText: prompt }).waitFor();
-    await this.quickInput.locator("input[type=text]").fill(text);
+    await this.quickInput.locator("input[type=text], input[type=password]").fill(text);
   }
 
   /** Answers the input box with this prompt; without a text, accepts what it offers. */

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { parameterNames } from "../../code/parameter-names";
 import { FrozenSources } from "../../io/frozen-sources";
 import {
   type JobCheckpoint,
@@ -16,7 +15,7 @@ import { troupeError } from "../../protocol/errors";
 import type { FailureReport } from "../../protocol/report";
 import { Scrubber } from "../../protocol/secrets";
 import { hasEnded, hasFailed, type JobInfo } from "../../protocol/status";
-import { formatTarget, parseTarget } from "../../protocol/target";
+import { formatTarget } from "../../protocol/target";
 import type { Client } from "../client";
 import { processContext } from "../process-context";
 import { type Ending, filesOf, Job, type Submission, type Tracker } from "./job";
@@ -99,10 +98,8 @@ export class QueuedJob implements Tracker {
     if (saved) return JSON.parse(saved.toString()) as FailureReport;
     const scrubber = this.#scrubber();
     const camera = new Camera(scrubber);
-    const { target: latest, args: values } = this.submission();
-    const source = parseTarget(latest as string, this.client.workspace.root);
-    const names = await parameterNames(sourcesOf(this.client, id), source);
-    const args = values.map((value, index): [string, Snapshot] => [
+    const names = await this.client.control.request("jobs.parameters", { id });
+    const args = this.submission().args.map((value, index): [string, Snapshot] => [
       names[index] || String(index + 1),
       camera.take(names[index] ?? "", value),
     ]);

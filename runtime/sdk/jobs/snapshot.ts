@@ -187,7 +187,7 @@ function rendered(snapshot: Snapshot, scrubber: Scrubber, indent: string | undef
 /** A property's value, from the object or its prototypes, if it is plain data. */
 export function inherited(value: unknown, key: string): unknown {
   if ((key === "name" || key === "message") && isDomException(value))
-    return builtIn(DOMException.prototype, key, value as object);
+    return builtIn(DOMException.prototype, key, value);
   for (let level = value; Object(level) === level && !types.isProxy(level); level = Object.getPrototypeOf(level)) {
     if (Object.hasOwn(level as object, key)) return dataOf(level, key);
   }

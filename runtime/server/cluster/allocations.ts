@@ -5,6 +5,7 @@ import { count } from "../../protocol/format";
 import { type Bundle, describeBundle } from "../../protocol/resources";
 import type { WorkerSetup } from "../../protocol/worker";
 import { randomId } from "../ids";
+import type { Process } from "../workers/child";
 import { needsFreshProcess } from "../workers/environment";
 import { WorkerProcess } from "../workers/worker-process";
 import { planAllocations } from "./allocation-plan";
@@ -166,7 +167,7 @@ export class Allocations {
     if (!this.#all.has(allocation.id)) return link.close();
     const launch = (setup: WorkerSetup): WorkerProcess => {
       const socket = workers.newSocket();
-      const spawn = (output: (chunk: Buffer) => void) =>
+      const spawn = (output: (chunk: Buffer) => void): Process =>
         link.spawn(socket, needsFreshProcess(setup) ? setup.env : {}, output);
       const place = {
         label: `${engine.name}/${hostname}`,

@@ -30,7 +30,7 @@ export class Clusters {
   readonly #tokens = tokensIn(process.env);
   readonly #timer = setInterval(() => this.#readConfig(), CONFIG_MS).unref();
   #configStamp = "";
-  #configError: unknown;
+  #configError: Error | undefined;
 
   constructor(
     private readonly workspace: Workspace,
@@ -137,7 +137,7 @@ export class Clusters {
       configs = readConfig(this.workspace.root)?.clusters ?? {};
       this.#configError = undefined;
     } catch (error) {
-      return void (this.#configError = error);
+      return void (this.#configError = error as Error);
     }
     for (const [name, cluster] of this.#all) {
       if (Object.hasOwn(configs, name)) continue;

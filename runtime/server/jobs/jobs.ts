@@ -51,6 +51,7 @@ export class Jobs {
       "jobs.rerun": async (request) => (await this.#submitter.rerun(request)).map(infoOf),
       "jobs.debug": async (request) => infoOf(await this.#submitter.debug(request)),
       "jobs.hasChanged": ({ failure }) => this.#submitter.hasChanged(failure),
+      "jobs.parameters": ({ id }) => this.#submitter.parameterNames({ ...index.get(id), ...index.paths(id) }),
       "jobs.get": infoOf,
       "jobs.list": ({ id }) => (id === undefined ? this.status() : index.select(id).map(infoOf)),
       "jobs.wait": ({ id, waiterPid }, { signal }) =>

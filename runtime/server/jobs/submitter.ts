@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { parameterNames } from "../../code/parameter-names";
 import { FrozenSources } from "../../io/frozen-sources";
 import { type FailedCall, failedCallPath, readEnvironment, readSubmission } from "../../io/job-folder";
 import { BUNDLE_FILE } from "../../io/workspace";
@@ -22,6 +21,7 @@ import { needsOf, readOutcome, removeJobFolder } from "./job-files";
 import type { JobIndex } from "./job-index";
 import type { JobQueue } from "./job-queue";
 import type { JobDebugging } from "./job-run";
+import { parameterNames } from "./parameter-names";
 
 /** Where jobs go. `debug` says that they are run for the debugger's sake, and end with it. */
 interface Destination {
@@ -106,6 +106,10 @@ export class Submitter {
   /** Whether the failure's source files have been edited since. */
   hasChanged(failure: Params<"jobs.debug">["failure"]): boolean {
     return new FrozenSources(this.#caseOf(failure).bundle).hasChanged;
+  }
+
+  parameterNames({ code, bundle }: Pick<Draft, "code" | "bundle">): Promise<string[]> {
+    return parameterNames(new FrozenSources(bundle), this.#sourceOf(code));
   }
 
   async debug({ failure, code, watch }: Params<"jobs.debug">): Promise<JobRecord> {
@@ -196,7 +200,7 @@ export class Submitter {
   #labeller(): (frozen: Pick<Draft, "code" | "bundle">, labels: readonly string[]) => Promise<string> {
     const known = new Map<CodeRef, string[]>();
     return async ({ code, bundle }, labels) => {
-      const names = known.get(code) ?? (await parameterNames(new FrozenSources(bundle), this.#sourceOf(code)));
+      const names = known.get(code) ?? (await this.parameterNames({ code, bundle }));
       known.set(code, names);
       const text = labels.map((label, index) => (looksSecret(names[index] ?? "") ? MASK : label)).join(", ");
       return text.length > MAX_LABEL_LENGTH ? `${text.slice(0, MAX_LABEL_LENGTH - 1)}…` : text;
