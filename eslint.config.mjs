@@ -34,7 +34,7 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ["**/*.ts"],
+    files: ["**/*.ts", "**/*.tsx"],
     extends: [ts.configs.strictTypeChecked, ts.configs.stylisticTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -53,12 +53,12 @@ export default defineConfig(
     },
   },
   {
-    files: ["runtime/**/*.ts", "extension/**/*.ts", "webview/**/*.ts"],
+    files: ["runtime/**/*.ts", "extension/**/*.ts", "webview/**/*.{ts,tsx}"],
     plugins: { "import-x": importX },
     settings: {
-      "import-x/extensions": [".ts"],
-      "import-x/parsers": { "@typescript-eslint/parser": [".ts"] },
-      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts", ".js", ".json"] })],
+      "import-x/extensions": [".ts", ".tsx"],
+      "import-x/parsers": { "@typescript-eslint/parser": [".ts", ".tsx"] },
+      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts", ".tsx", ".js", ".json"] })],
     },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
@@ -67,7 +67,7 @@ export default defineConfig(
     },
   },
   {
-    files: ["runtime/**/*.ts", "webview/**/*.ts"],
+    files: ["runtime/**/*.ts", "webview/**/*.{ts,tsx}"],
     rules: { "no-restricted-imports": ["error", { name: "vscode", message: "Only extension/ imports vscode." }] },
   },
   {

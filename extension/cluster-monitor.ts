@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/protocol/cluster";
 import { ignore } from "../runtime/protocol/deferred";
+import type { Folders } from "./folders";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
 const REFRESH_MS = 5000;
@@ -10,33 +11,31 @@ const IF_CONNECTED = { isStillWanted: () => false };
 export class ClusterMonitor implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
   readonly #timer = setInterval(() => this.refresh(), REFRESH_MS);
-  /** The runtime and the clusters that the tokens were last sent for. */
-  #sentFor = "";
+  /** For each folder, the runtime and the clusters that the tokens were last sent for. */
+  readonly #sentFor = new WeakMap<RuntimeMonitor, string>();
+  #hasClusters = false;
   #isRefreshing = false;
 
   constructor(
-    private readonly monitor: RuntimeMonitor,
+    private readonly folders: Folders,
     private readonly secrets: vscode.SecretStorage,
     private readonly view: vscode.TreeView<unknown>,
   ) {
-    this.#subscriptions = [
-      monitor.onDidChange(() => void this.#meetClusters().catch(ignore)),
-      view.onDidChangeVisibility(() => this.refresh()),
-    ];
+    this.#subscriptions = [folders.onDidChange(() => this.#follow()), view.onDidChangeVisibility(() => this.refresh())];
   }
 
   /** An empty token removes the stored one. */
-  async setToken(cluster: ClusterInfo, token: string): Promise<void> {
+  async setToken({ client }: RuntimeMonitor, cluster: ClusterInfo, token: string): Promise<void> {
     await (token ? this.secrets.store(keyOf(cluster), token) : this.secrets.delete(keyOf(cluster)));
-    await this.monitor.client.control.request("cluster.setTokens", {
+    await client.control.request("cluster.setTokens", {
       tokens: { [tokenVariable(cluster.name)]: token },
     });
   }
 
   refresh(): void {
-    if (!this.view.visible || this.#isRefreshing || (this.monitor.status?.clusters.length ?? 0) < 2) return;
+    if (!this.view.visible || this.#isRefreshing || !this.#hasClusters) return;
     this.#isRefreshing = true;
-    void this.monitor.client.control
+    void this.folders.current?.client.control
       .request("cluster.list", {}, IF_CONNECTED)
       .catch(ignore)
       .finally(() => (this.#isRefreshing = false));
@@ -47,17 +46,26 @@ export class ClusterMonitor implements vscode.Disposable {
     for (const subscription of this.#subscriptions) subscription.dispose();
   }
 
-  async #meetClusters(): Promise<void> {
-    const { runtime, clusters = [] } = this.monitor.status ?? {};
+  #follow(): void {
+    const { current, all } = this.folders;
+    // The view stays while the runtime restarts.
+    const hasClusters = current?.status ? current.status.clusters.length > 1 : this.#hasClusters;
+    if (this.#hasClusters !== (this.#hasClusters = hasClusters))
+      void vscode.commands.executeCommand("setContext", "troupe.hasClusters", hasClusters);
+    for (const monitor of all) this.#sendTokens(monitor).catch(ignore);
+  }
+
+  async #sendTokens(monitor: RuntimeMonitor): Promise<void> {
+    const { runtime, clusters = [] } = monitor.status ?? {};
     const key = JSON.stringify([runtime?.pid, clusters.map(({ name, dashboardUrl }) => [name, dashboardUrl])]);
-    if (!runtime || this.#sentFor === (this.#sentFor = key)) return;
-    void vscode.commands.executeCommand("setContext", "troupe.hasClusters", clusters.length > 1);
+    if (!runtime || this.#sentFor.get(monitor) === key) return;
+    this.#sentFor.set(monitor, key);
     const tokens = tokensIn(process.env);
     for (const cluster of clusters.filter(({ type }) => type === "ray")) {
       const token = await this.secrets.get(keyOf(cluster));
       if (token) tokens[tokenVariable(cluster.name)] = token;
     }
-    await this.monitor.client.control.request("cluster.setTokens", { tokens }, IF_CONNECTED);
+    await monitor.client.control.request("cluster.setTokens", { tokens }, IF_CONNECTED);
     this.refresh();
   }
 }

@@ -5,6 +5,7 @@ import { messageOf } from "../runtime/protocol/errors";
 import { CONFIG_FILE } from "../runtime/protocol/names";
 import { locationOf } from "../runtime/protocol/stack";
 import { SourceWatcher } from "../runtime/sdk/deployments/source-watcher";
+import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
@@ -15,17 +16,19 @@ export class DeployWatcher implements vscode.Disposable {
   /** What could not be deployed at the last try, by deployment. It is tried again at each save. */
   readonly #failures = new Map<string, unknown>();
   #watcher: SourceWatcher | undefined;
+  /** The folder that was current when it was turned on. */
+  #monitor: RuntimeMonitor | undefined;
   #versions = "";
 
   constructor(
-    private readonly monitor: RuntimeMonitor,
+    private readonly folders: Folders,
     private readonly notifier: Notifier,
   ) {
-    this.#subscription = monitor.onDidChange(() => void this.#follow().catch(ignore));
+    this.#subscription = folders.onDidChange(() => void this.#follow().catch(ignore));
   }
 
   async set(isOn: boolean): Promise<void> {
-    const config = join(this.monitor.client.workspace.root, CONFIG_FILE);
+    const config = join((this.#monitor = this.folders.require()).root, CONFIG_FILE);
     this.#watcher?.close();
     this.#watcher = isOn ? new SourceWatcher((files) => this.#redeploy(files, config)) : undefined;
     this.#watcher?.add([config]);
@@ -44,12 +47,12 @@ export class DeployWatcher implements vscode.Disposable {
 
   /** Keeps up with the files that deployments are made from. */
   async #follow(): Promise<void> {
-    const versions = this.monitor.status?.applications
+    const versions = this.#monitor?.status?.applications
       .flatMap(({ deployments }) => deployments.map(({ version }) => version))
       .join();
-    if (!this.#watcher || !versions || versions === this.#versions) return;
+    if (!this.#watcher || !this.#monitor || !versions || versions === this.#versions) return;
     this.#versions = versions;
-    const sources = await this.monitor.client.control.request(
+    const sources = await this.#monitor.client.control.request(
       "deployments.sources",
       {},
       { isStillWanted: () => false },
@@ -59,8 +62,8 @@ export class DeployWatcher implements vscode.Disposable {
 
   async #redeploy(saved: ReadonlySet<string>, config: string): Promise<void> {
     // A save does not undo a stop.
-    if (!this.monitor.status) return;
-    const { control } = this.monitor.client;
+    if (!this.#monitor?.status) return;
+    const { control } = this.#monitor.client;
     const attempt = async (key: string, isAffected: boolean, deploy: () => Promise<unknown>): Promise<void> => {
       if (!this.#failures.delete(key) && !isAffected) return;
       await deploy().catch((error: unknown) => {

@@ -1,17 +1,20 @@
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/protocol/errors";
 import { ClusterMonitor } from "./cluster-monitor";
+import { CodeLenses } from "./code-lenses";
 import { registerCommands } from "./commands/register";
+import { DashboardPanel } from "./dashboard/dashboard-panel";
 import { Attacher } from "./debug/attacher";
 import { ProgramLauncher } from "./debug/program-launcher";
 import { ReportViewer } from "./debug/report-viewer";
 import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
+import { Folders } from "./folders";
 import { InspectorDocuments } from "./inspector-documents";
 import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
-import { RuntimeMonitor } from "./runtime-monitor";
 import { StatusBar } from "./status-bar";
+import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
 import { rowsOf } from "./tree/rows";
 import { Sidebar } from "./tree/sidebar";
@@ -24,29 +27,37 @@ export function activate(context: vscode.ExtensionContext): void {
   try {
     const log = own(vscode.window.createOutputChannel("Troupe", { log: true }));
     const notifier = new Notifier(log);
-    const monitor = own(new RuntimeMonitor(log, notifier));
-    const sidebar = own(new Sidebar(monitor, "troupe.runtime", rowsOf));
-    const clusterTree = own(new Sidebar(monitor, "troupe.clusters", clusterRows));
-    own(new StatusBar(monitor));
+    const folders = own(new Folders(log, notifier));
+    const exports = new ExportIndex();
+    own(new CodeLenses(folders, exports));
+    const sidebar = own(new Sidebar(folders, "troupe.runtime", rowsOf));
+    const clusterTree = own(new Sidebar(folders, "troupe.clusters", clusterRows));
+    own(new StatusBar(folders));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
-    const watcher = own(new DeployWatcher(monitor, notifier));
+    const watcher = own(new DeployWatcher(folders, notifier));
     const attacher = own(new Attacher(notifier));
-    own(new ProgramLauncher(monitor, attacher, notifier));
+    own(new ProgramLauncher(folders, attacher, notifier));
     own(
       registerCommands({
-        monitor,
+        folders,
+        dashboard: own(new DashboardPanel(context.extensionUri, folders, notifier)),
+        memory: context.workspaceState,
+        extensionId: context.extension.id,
         notifier,
         sidebar,
         logs,
         inspector,
         watcher,
         attacher,
-        clusters: own(new ClusterMonitor(monitor, context.secrets, clusterTree.view)),
+        clusters: own(new ClusterMonitor(folders, context.secrets, clusterTree.view)),
         reports: own(new ReportViewer()),
-        exports: new ExportIndex(),
+        exports,
       }),
     );
+    const offer = (): void => void offerTerminalCommand(context).catch((error: unknown) => log.error(messageOf(error)));
+    own(vscode.workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("troupe.nodePath") && offer()));
+    offer();
   } catch (error) {
     void vscode.window.showErrorMessage(`Troupe could not start: ${messageOf(error)}`);
     throw error;

@@ -72,3 +72,7 @@ export async function openLocation({ file, line, column }: SourceLocation): Prom
   const position = new vscode.Position(Math.max(0, line - 1), Math.max(0, column - 1));
   await vscode.window.showTextDocument(vscode.Uri.file(file), { selection: new vscode.Range(position, position) });
 }
+
+export function linkTo({ file, line, column }: SourceLocation): vscode.Uri {
+  return vscode.Uri.file(file).with({ fragment: `${line},${column}` });
+}

@@ -1,7 +1,8 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
-import { messageOf, troupeError } from "../runtime/protocol/errors";
+import { hasCode, messageOf } from "../runtime/protocol/errors";
 import type { Status } from "../runtime/protocol/status";
+import { VERSION } from "../runtime/protocol/version";
 import { Client } from "../runtime/sdk/client";
 import { AUTOSCALER_VARIABLE } from "../runtime/sdk/cluster/create-autoscaler";
 import type { ControlSocket } from "../runtime/sdk/control/control-socket";
@@ -18,42 +19,38 @@ const RECONNECT_DELAYS_MS = [1000, 2000, 4000, 8000];
 /** A connection that has lasted this long earns a fresh set of attempts. */
 const STABLE_MS = 20_000;
 
-/** The window's connection to its folder's runtime, and what it knows of that runtime right now. */
+/** The window's connection to one folder's runtime, and what it knows of that runtime right now. */
 export class RuntimeMonitor implements vscode.Disposable {
-  state: RuntimeState = { kind: "noFolder" };
+  state: RuntimeState = { kind: "stopped" };
+  /** A request through it starts the runtime. */
+  readonly client: Client;
 
-  readonly #changed = new vscode.EventEmitter<RuntimeState>();
-  readonly onDidChange = this.#changed.event;
-  readonly #subscriptions: vscode.Disposable[];
-  #client: Client | undefined;
   #followed: ControlSocket | undefined;
   #reconnects = 0;
   #reconnectTimer: NodeJS.Timeout | undefined;
+  #isDisposed = false;
 
   constructor(
+    readonly root: string,
     private readonly log: vscode.LogOutputChannel,
     private readonly notifier: Notifier,
+    private readonly changed: () => void,
   ) {
-    this.#subscriptions = [
-      this.#changed,
-      vscode.workspace.onDidGrantWorkspaceTrust(() => this.#open()),
-      vscode.workspace.onDidChangeWorkspaceFolders(() => this.#open()),
-    ];
-    this.#open();
+    const launcher = async (): Promise<FoundNode> => {
+      const found = await this.findNode();
+      log.info(`Starting the runtime with ${found.description}.`);
+      return found;
+    };
+    const { control, workspace } = (this.client = Client.at(root, { role: "editor", launcher }));
+    control.changes.subscribe(() => this.#onControlChange(this.client));
+    // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
+    watchFile(workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
+    if (workspace.isInUse)
+      this.start().catch((error: unknown) => hasCode(error, "VERSION_MISMATCH") || notifier.failure(error));
   }
 
   get status(): Status | undefined {
     return this.state.kind === "connected" ? this.state.status : undefined;
-  }
-
-  /** Throws, with the reason, where Troupe may not run. A request through the client starts the runtime. */
-  get client(): Client {
-    if (this.#client) return this.#client;
-    const advice =
-      this.state.kind === "untrusted"
-        ? "runs the folder's code, so it needs you to trust the folder"
-        : "needs an open folder";
-    throw troupeError("RUNTIME_UNAVAILABLE", `Troupe ${advice}.`);
   }
 
   async start(): Promise<void> {
@@ -75,45 +72,21 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   /** The Node, and its environment, that a runtime started from this window gets. */
   async findNode(): Promise<FoundNode> {
-    const settings = vscode.workspace.getConfiguration("troupe");
+    const settings = vscode.workspace.getConfiguration("troupe", vscode.Uri.file(this.root));
     const autoscaler = settings.get("clusterAutoscaler", "");
     const environment = { ...process.env, ...(/^V\d$/.test(autoscaler) && { [AUTOSCALER_VARIABLE]: autoscaler }) };
     return findNode({ setting: settings.get("nodePath", "").trim(), cwd: this.client.workspace.root, environment });
   }
 
   dispose(): void {
+    this.#isDisposed = true;
     clearTimeout(this.#reconnectTimer);
-    if (this.#client) unwatchFile(this.#client.workspace.runtimeFile, this.#attach);
+    unwatchFile(this.client.workspace.runtimeFile, this.#attach);
     this.#followed = undefined;
-    this.#client?.close();
-    this.#client = undefined;
-    for (const subscription of this.#subscriptions) subscription.dispose();
+    this.client.close();
   }
 
-  #open(): void {
-    if (this.#client) return;
-    const folders = vscode.workspace.workspaceFolders?.filter(({ uri }) => uri.scheme === "file") ?? [];
-    if (folders.length === 0) return this.#set({ kind: "noFolder" });
-    // Even a runtime that is already running stays out of reach: the file that says where it is belongs to the folder.
-    if (!vscode.workspace.isTrusted) return this.#set({ kind: "untrusted" });
-
-    const launcher = async (): Promise<FoundNode> => {
-      const found = await this.findNode();
-      this.log.info(`Starting the runtime with ${found.description}.`);
-      return found;
-    };
-    const clients = folders.map(({ uri }) => Client.near(uri.fsPath, { role: "editor", launcher }));
-    const client = clients.find(({ workspace }) => workspace.isInUse) ?? clients[0];
-    if (!client) return;
-    this.#client = client;
-    client.control.changes.subscribe(() => this.#onControlChange(client));
-    // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
-    watchFile(client.workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
-    this.#set({ kind: "stopped" });
-    if (client.workspace.isInUse) this.start().catch((error: unknown) => this.notifier.failure(error));
-  }
-
-  readonly #attach = (): void => void this.#client?.control.attach();
+  readonly #attach = (): void => void this.client.control.attach();
 
   #onControlChange({ control }: Client): void {
     const { socket, isStarting } = control;
@@ -127,6 +100,13 @@ export class RuntimeMonitor implements vscode.Disposable {
     this.#followed = socket;
     clearTimeout(this.#reconnectTimer);
     const sinceMs = performance.now();
+    const { version } = socket.greeting;
+    if (version !== VERSION) {
+      const restart = (): Promise<void> => this.stop().then(() => this.start());
+      this.notifier.warn(`This is Troupe ${VERSION}, and the running runtime is ${version}.`, {
+        "Restart Runtime": restart,
+      });
+    }
     socket.onStatus = (status) => this.#set({ kind: "connected", status });
     try {
       const status = await this.client.control.request("status.subscribe", {}, { isStillWanted: () => false });
@@ -138,15 +118,16 @@ export class RuntimeMonitor implements vscode.Disposable {
     }
 
     await socket.closed;
-    if (this.#followed !== socket || this.#client?.control.isStarting) return;
-    if (socket.isStopping) return this.#set({ kind: "stopped" });
+    if (this.#followed !== socket || this.client.control.isStarting) return;
+    // A runtime whose folder has been moved or deleted is not wanted back at the old path.
+    if (socket.isStopping || !this.client.workspace.isInUse) return this.#set({ kind: "stopped" });
     if (performance.now() - sinceMs > STABLE_MS) this.#reconnects = 0;
     this.log.warn("The connection to the runtime was lost.");
     this.#reconnectLater();
   }
 
   #reconnectLater(failure?: string): void {
-    if (!this.#client) return;
+    if (this.#isDisposed) return;
     const delayMs = RECONNECT_DELAYS_MS[this.#reconnects++];
     const reason = delayMs
       ? "The runtime has crashed, and is about to be started again."
@@ -159,6 +140,6 @@ export class RuntimeMonitor implements vscode.Disposable {
   #set(state: RuntimeState): void {
     if (state.kind === "disconnected" && this.state.kind !== "disconnected") this.log.warn(state.reason);
     this.state = state;
-    this.#changed.fire(state);
+    if (!this.#isDisposed) this.changed();
   }
 }

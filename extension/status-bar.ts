@@ -1,8 +1,9 @@
 import * as vscode from "vscode";
 import { firstLine } from "../runtime/protocol/format";
 import { healthOf } from "../runtime/protocol/health";
+import type { Folders } from "./folders";
 import { shortened } from "./plain-text";
-import type { RuntimeMonitor, RuntimeState } from "./runtime-monitor";
+import type { RuntimeState } from "./runtime-monitor";
 
 const MAX_PROBLEMS_SHOWN = 5;
 
@@ -19,11 +20,11 @@ export class StatusBar implements vscode.Disposable {
   readonly #subscription: vscode.Disposable;
   #drawn = "";
 
-  constructor(monitor: RuntimeMonitor) {
+  constructor(folders: Folders) {
     this.#item.name = "Troupe";
     this.#item.command = "troupe.showStatus";
-    this.#subscription = monitor.onDidChange((state) => this.#draw(state));
-    this.#draw(monitor.state);
+    this.#subscription = folders.onDidChange((state) => this.#draw(state));
+    this.#draw(folders.state);
   }
 
   dispose(): void {
@@ -90,7 +91,12 @@ function lookOf(state: RuntimeState): Look {
 function linksFor({ kind }: RuntimeState): Record<string, string> {
   if (kind === "untrusted") return { "Manage Trust": "workbench.trust.manage" };
   if (kind === "connected")
-    return { Logs: "troupe.showLogs", Restart: "troupe.restartRuntime", Stop: "troupe.stopRuntime" };
+    return {
+      Dashboard: "troupe.openDashboard",
+      Logs: "troupe.showLogs",
+      Restart: "troupe.restartRuntime",
+      Stop: "troupe.stopRuntime",
+    };
   if (kind === "disconnected") return { Restart: "troupe.restartRuntime" };
   return kind === "stopped" ? { Start: "troupe.startRuntime" } : {};
 }

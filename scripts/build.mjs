@@ -1,7 +1,7 @@
 // Builds dist/: one self-contained CommonJS file for each program, so that none needs node_modules.
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { thirdPartyNotices } from "./notices.mjs";
@@ -36,6 +36,7 @@ const ON_DEMAND = {
   "@bokuweb/zstd-wasm": "zstd",
   "@uwdata/flechette": "flechette",
   fflate: "fflate",
+  pidusage: "pidusage",
   lz4js: "lz4js",
   tinyglobby: "tinyglobby",
 };
@@ -72,6 +73,11 @@ const programs = {
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const results = await Promise.all([
   build({ ...common, entryPoints: PROGRAMS, external: ["vscode"], plugins: [programs] }),
+  build({
+    ...common,
+    entryPoints: ["webview/main.tsx", "webview/dashboard.css"],
+    ...{ outdir: "dist/webview", platform: "browser", format: "iife", target: "es2023", minify: true },
+  }),
   ...Object.entries(ON_DEMAND).map(([name, file]) =>
     build({
       ...common,
@@ -103,6 +109,10 @@ writeFileSync(
   JSON.stringify({ ...generated.default, allowTrailingCommas: true }, undefined, 2),
 );
 copyFileSync(join(root, "node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"), join(root, "dist/vendor/zstd.wasm"));
+cpSync(join(root, "examples/quickstart"), join(root, "dist/sample"), {
+  recursive: true,
+  filter: (path) => !basename(path).startsWith("."),
+});
 chmodSync(join(root, "dist/cli.js"), 0o755);
 writeFileSync(
   join(root, "dist/THIRD-PARTY-NOTICES.txt"),

@@ -23,7 +23,7 @@ export const registerActor: CommandHandler = async (tools, row) => {
     wanted: "an exported class",
     rank: ({ kind }: { kind: string }) => (kind === "class" ? 0 : undefined),
   };
-  const picked = await pickExport(tools, query, former?.target);
+  const picked = await pickExport(tools, query, row?.target);
   const name = await askText({
     title,
     prompt: "The name to call the actor by",
@@ -36,7 +36,7 @@ export const registerActor: CommandHandler = async (tools, row) => {
       return problem && `The name ${problem}.`;
     },
   });
-  const args = await askArguments(title, `new ${picked.name}`, picked.found?.parameters);
+  const args = await askArguments(tools, title, `new ${picked.name}`, picked.found?.parameters);
   const durable =
     former?.durable ||
     (picked.found?.hasState &&
@@ -77,7 +77,7 @@ export const callActorMethod: CommandHandler = async (tools, row) => {
     value,
   }));
   const { name, parameters } = await choose(title, `Pick a method of ${label}`, choices);
-  const args = await askArguments(title, name, parameters);
+  const args = await askArguments(tools, title, name, parameters);
 
   const call = `${label}${key ? `(${key})` : ""}.${name}`;
   const value = await cancellable(`Calling ${call}`, async (signal) => {

@@ -37,7 +37,7 @@ export const addCluster: CommandHandler = async ({ monitor }) => {
 
 export const openClusterDashboard: CommandHandler = async (tools, row) => {
   const { dashboardUrl } = await pickRayCluster(tools, row, "Open Ray Dashboard");
-  await vscode.env.openExternal(await vscode.env.asExternalUri(vscode.Uri.parse(dashboardUrl ?? "")));
+  await vscode.env.openExternal(vscode.Uri.parse(dashboardUrl ?? ""));
 };
 
 export const setClusterToken: CommandHandler = async (tools, row) => {
@@ -51,7 +51,7 @@ export const setClusterToken: CommandHandler = async (tools, row) => {
     password: true,
     ignoreFocusOut: true,
   });
-  if (token !== undefined) await tools.clusters.setToken(cluster, token.trim());
+  if (token !== undefined) await tools.clusters.setToken(tools.monitor, cluster, token.trim());
 };
 
 export const runDoctor: CommandHandler = async ({ monitor, inspector }) => {

@@ -72,7 +72,7 @@ async function openFile(path: string | null | undefined): Promise<void> {
 async function mapFlags(tools: Tools, title: string): Promise<string[]> {
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
   const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
-  const args = found?.kind === "class" ? await askArguments(title, `new ${name}`, found.parameters) : [];
+  const args = found?.kind === "class" ? await askArguments(tools, title, `new ${name}`, found.parameters) : [];
   const problemOf = (text: string): string | undefined =>
     /^[1-9]\d{0,8}$/.test(text) ? undefined : "Give a whole number of at least 1.";
   const batchSize = await askText({ title, prompt: `The most rows to give ${name} at once`, value: "256", problemOf });

@@ -2,19 +2,16 @@ import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/protocol/names";
 import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
+import { reachableUrl } from "../reachable-url";
 import { applicationOf, pickApplication, pickDeployment } from "./pick-deployment";
-import { pickExport } from "./pick-export";
+import { canDeploy, pickExport } from "./pick-export";
 import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler } from "./tools";
 
 export const deploy: CommandHandler = async (tools, row) => {
   const { monitor, notifier, sidebar } = tools;
   const title = "Deploy";
-  const picked = await pickExport(
-    tools,
-    { title, wanted: "an exported class with a fetch method", rank },
-    applicationOf(row) && row?.target,
-  );
+  const picked = await pickExport(tools, { title, wanted: "an exported class with a fetch method", rank }, row?.target);
   const name =
     applicationOf(row)?.name ??
     (await askText({
@@ -44,7 +41,7 @@ export const deploy: CommandHandler = async (tools, row) => {
     problemOf: replicasProblem,
   });
   const isClass = (picked.found?.kind ?? "class") === "class";
-  const args = isClass ? await askArguments(title, `new ${picked.name}`, picked.found?.parameters) : [];
+  const args = isClass ? await askArguments(tools, title, `new ${picked.name}`, picked.found?.parameters) : [];
 
   await saveEdits();
   await sidebar.reveal();
@@ -54,7 +51,7 @@ export const deploy: CommandHandler = async (tools, row) => {
   );
   notifier.info(`${name} is running at ${url}`, {
     Open: () => vscode.env.openExternal(vscode.Uri.parse(url)),
-    "Copy URL": () => vscode.env.clipboard.writeText(url),
+    "Copy URL": async () => vscode.env.clipboard.writeText(await reachableUrl(url)),
   });
 };
 
@@ -115,10 +112,10 @@ export const deleteApplication: CommandHandler = async (tools, row) => {
   await working(`Deleting ${name}`, () => control.request("deployments.delete", { name }));
 };
 
-/** What answers HTTP comes first. A function counts only if it looks as if it takes a request. */
-function rank({ kind, name, methods, parameters }: FoundExport): number | undefined {
-  if (kind === "class") return methods.some((method) => method.name === "fetch") ? 0 : 1;
-  return kind === "object" || name === "fetch" || /^req|: Request\b/.test(parameters[0] ?? "") ? 0 : undefined;
+/** What answers HTTP comes first. */
+function rank(found: FoundExport): number | undefined {
+  if (!canDeploy(found)) return undefined;
+  return Number(found.kind === "class" && !found.methods.some(({ name }) => name === "fetch"));
 }
 
 function replicasProblem(text: string): string | undefined {

@@ -14,7 +14,7 @@ import type { Row } from "../tree/row";
 import { debugJob, tellOutcome } from "./job-outcome";
 import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
-import { type ExportQuery, pickExport } from "./pick-export";
+import { canRun, type ExportQuery, pickExport } from "./pick-export";
 import { pickFailedJob } from "./pick-job";
 import { askArguments, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
@@ -101,8 +101,7 @@ function idOf(row: Row | undefined): string | undefined {
 }
 
 function queryFor(title: string): ExportQuery {
-  const rank = ({ kind, methods }: FoundExport): number | undefined =>
-    kind === "function" || (kind === "class" && methods.some(({ name }) => name === "run")) ? 0 : undefined;
+  const rank = (found: FoundExport): number | undefined => (canRun(found) ? 0 : undefined);
   return { title, wanted: "an exported function, or a class with a run method", rank };
 }
 
@@ -112,14 +111,10 @@ async function prepare(
   title: string,
 ): Promise<{ name: string; submit: (destination: Destination) => Promise<Job> }> {
   const { monitor } = tools;
-  const { target, name, found } = await pickExport(
-    tools,
-    queryFor(title),
-    row?.subject.kind === "job" ? row.target : undefined,
-  );
+  const { target, name, found } = await pickExport(tools, queryFor(title), row?.target);
   const parameters =
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
-  const args = await askArguments(title, name, parameters);
+  const args = await askArguments(tools, title, name, parameters);
   await saveEdits();
   const submit = async (destination: Destination): Promise<Job> => {
     const surroundings = {

@@ -30,6 +30,15 @@ interface Item extends vscode.QuickPickItem {
 
 const ICONS = { class: "symbol-class", function: "symbol-method", object: "symbol-object" } as const;
 
+export function canRun({ kind, methods }: FoundExport): boolean {
+  return kind === "function" || (kind === "class" && methods.some(({ name }) => name === "run"));
+}
+
+/** A function counts only if it looks as if it takes a request. */
+export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
+  return kind !== "function" || name === "fetch" || /^req|: Request\b/.test(parameters[0] ?? "");
+}
+
 /** Lets the user pick one of the workspace's exports, unless `known` names one already. */
 export async function pickExport(tools: Tools, query: ExportQuery, known?: string): Promise<PickedExport> {
   const { root } = tools.monitor.client.workspace;

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { settlesWithin } from "../../runtime/protocol/deferred";
 import { parseArguments } from "../../runtime/protocol/json-input";
+import { looksSecret } from "../../runtime/protocol/secrets";
 import { withoutIcons, withoutLinks } from "../plain-text";
 
 /** Ends a command quietly: the user has dismissed a prompt. */
@@ -30,23 +31,29 @@ export async function askText({ title, prompt, problemOf, ...rest }: Question): 
   return (await vscode.window.showInputBox(options)) ?? dismissed();
 }
 
-/** Asks for the arguments of `name`, unless it is known to take none. */
+/** Asks for the arguments of `name`, unless it is known to take none. It offers those of the last time. */
 export async function askArguments(
+  { memory }: { readonly memory: vscode.Memento },
   title: string,
   name: string,
   parameters: readonly string[] | undefined,
 ): Promise<unknown[]> {
   if (parameters?.length === 0) return [];
+  const signature = `${name}(${parameters?.join(", ") ?? "…"})`;
+  const value = memory.get(`arguments of ${signature}`, "[]");
   const text = await askText({
     title,
-    prompt: `Arguments of ${name}(${parameters?.join(", ") ?? "…"}), as a JSON array`,
-    value: "[]",
-    valueSelection: [1, 1],
+    prompt: `Arguments of ${signature}, as a JSON array`,
+    value,
+    valueSelection: [1, value.length - 1],
     problemOf: (typed) => {
       const parsed = parseArguments(typed);
       return typeof parsed === "string" ? parsed : undefined;
     },
   });
+  // The editor keeps this in a plain file.
+  const names = [...(parameters ?? []), ...(text.match(/"[^"]*"(?=\s*:)/g) ?? [])];
+  if (!names.some(looksSecret)) await memory.update(`arguments of ${signature}`, text.trim());
   return parseArguments(text) as unknown[];
 }
 

@@ -6,9 +6,11 @@ import * as data from "./data";
 import * as debugging from "./debugging";
 import * as deployments from "./deployments";
 import * as jobs from "./jobs";
+import * as project from "./project";
 import * as requests from "./requests";
 import * as runtime from "./runtime";
 import type { CommandHandler, Tools } from "./tools";
+import * as views from "./views";
 
 /** Each export of these modules is the command `troupe.<its name>`. */
 const HANDLERS: Record<string, CommandHandler> = {
@@ -18,12 +20,21 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...debugging,
   ...deployments,
   ...jobs,
+  ...project,
   ...requests,
   ...runtime,
+  ...views,
 };
 
-export function registerCommands(tools: Tools): vscode.Disposable {
+export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
+    const { current } = shared.folders;
+    const tools: Tools = {
+      ...shared,
+      get monitor() {
+        return current ?? shared.folders.require();
+      },
+    };
     try {
       // Menus pass other things too, such as the open file's URI.
       await handler(

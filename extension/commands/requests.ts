@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { messageOf, troupeError } from "../../runtime/protocol/errors";
 import { formatDuration } from "../../runtime/protocol/format";
 import { jsonOrText } from "../../runtime/protocol/json";
+import { reachableUrl } from "../reachable-url";
 import { pickApplication } from "./pick-deployment";
 import { askText, cancellable } from "./prompts";
 import type { CommandHandler } from "./tools";
@@ -11,8 +12,13 @@ const MAX_SHOWN_BYTES = 1024 * 1024;
 
 export const copyUrl: CommandHandler = async (tools, row) => {
   const { url } = await pickApplication(tools, row, "Copy URL");
-  await vscode.env.clipboard.writeText(url);
+  await vscode.env.clipboard.writeText(await reachableUrl(url));
   vscode.window.setStatusBarMessage("Copied the URL", 3000);
+};
+
+/** The editor forwards the port by itself. */
+export const openUrl: CommandHandler = async (tools, row) => {
+  await vscode.env.openExternal(vscode.Uri.parse((await pickApplication(tools, row, "Open in Browser")).url));
 };
 
 export const sendRequest: CommandHandler = async (tools, row) => {

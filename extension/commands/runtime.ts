@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { healthOf } from "../../runtime/protocol/health";
 import { parseTarget } from "../../runtime/protocol/target";
@@ -18,15 +19,15 @@ export const restartRuntime: CommandHandler = async (tools, row) => {
 };
 
 /** What a click on the status bar item does. */
-export const showStatus: CommandHandler = async ({ monitor, sidebar, logs, notifier }) => {
-  const { state } = monitor;
+export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notifier }) => {
+  const { state } = folders;
   if (state.kind === "disconnected") {
     notifier.warn(state.reason, { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") });
-    return logs.show(monitor.client, "runtime");
+    return logs.show(folders.require().client, "runtime");
   }
   const health = state.kind === "connected" ? healthOf(state.status) : undefined;
   const problem = health?.kind === "healthy" ? undefined : health?.problems[0];
-  const row = await sidebar.reveal(problem);
+  const row = await sidebar.reveal(problem && `${problem.kind}/${problem.key}`);
   if (!row || !problem || health?.kind !== "unhealthy") return;
   // A sidebar is too narrow for the whole of a message.
   notifier.warn(problem.text, {
@@ -37,7 +38,7 @@ export const showStatus: CommandHandler = async ({ monitor, sidebar, logs, notif
 
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const { client, status } = monitor;
-  if (row?.logName) return logs.show(client, row.logName, row.label);
+  if (row?.logName) return logs.show(client, row.logName, row.subject.kind === "job" ? row.logName : row.label);
   const things = (status ? rowsOf(status) : []).flatMap(({ children = [] }) =>
     children.filter(({ logName }) => logName),
   );
@@ -53,7 +54,7 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
 
 /** Goes to where it failed, or else to where it is defined. */
 export const goToSource: CommandHandler = async (tools, row) => {
-  if (row?.location) return openLocation(row.location);
+  if (row?.location && existsSync(row.location.file)) return openLocation(row.location);
   if (!row?.target) return;
   const ref = parseTarget(row.target, tools.monitor.client.workspace.root);
   const { found } = await describeTarget(tools, ref);

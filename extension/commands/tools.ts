@@ -1,8 +1,11 @@
+import type * as vscode from "vscode";
 import type { ClusterMonitor } from "../cluster-monitor";
+import type { DashboardPanel } from "../dashboard/dashboard-panel";
 import type { Attacher } from "../debug/attacher";
 import type { ReportViewer } from "../debug/report-viewer";
 import type { DeployWatcher } from "../deploy-watcher";
 import type { ExportIndex } from "../export-index";
+import type { Folders } from "../folders";
 import type { InspectorDocuments } from "../inspector-documents";
 import type { LogViewer } from "../log-viewer";
 import type { Notifier } from "../notifier";
@@ -12,7 +15,13 @@ import type { Sidebar } from "../tree/sidebar";
 
 /** What commands work with. */
 export interface Tools {
+  /** The folder that was current when the command began. Reading it throws, with the reason, if there was none. */
   readonly monitor: RuntimeMonitor;
+  readonly folders: Folders;
+  readonly dashboard: DashboardPanel;
+  /** What the user last typed into each prompt for arguments. */
+  readonly memory: vscode.Memento;
+  readonly extensionId: string;
   readonly notifier: Notifier;
   readonly sidebar: Sidebar;
   readonly logs: LogViewer;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as vscode from "vscode";
 import { DEBUG_WATCH_VARIABLE } from "../../runtime/protocol/debugging";
 import { AUTOSCALER_VARIABLE } from "../../runtime/sdk/cluster/create-autoscaler";
+import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { CLI_PATH } from "../run-cli";
 import type { RuntimeMonitor } from "../runtime-monitor";
@@ -36,20 +37,21 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
   ];
 
   constructor(
-    private readonly monitor: RuntimeMonitor,
+    private readonly folders: Folders,
     private readonly attacher: Attacher,
     private readonly notifier: Notifier,
   ) {}
 
   async resolveDebugConfiguration(
-    _folder: unknown,
+    folder: vscode.WorkspaceFolder | undefined,
     given: LaunchSettings,
   ): Promise<vscode.DebugConfiguration | undefined> {
     const { program, args = [], env, ...rest } = { ...CURRENT_FILE, ...given };
     try {
-      const [{ workspace }, { node, environment }] = [this.monitor.client, await this.monitor.findNode()];
+      const monitor = this.#monitorOf(folder);
+      const [{ workspace }, { node, environment }] = [monitor.client, await monitor.findNode()];
       // The watch has to be there before the program's first request.
-      const { id } = await this.#watch(randomUUID());
+      const { id } = await this.#watch(randomUUID(), folder);
       return {
         ...sourceSettings(workspace.root, join(workspace.bundleFolder("*"), "*.mjs")),
         ...{ console: "internalConsole", internalConsoleOptions: "openOnSessionStart", outputCapture: "std" },
@@ -76,11 +78,19 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
   /** A restart may reuse the configuration, after its watch has ended. */
   async #started(session: vscode.DebugSession): Promise<void> {
     const id = session.configuration.troupeWatch as string | undefined;
-    if (id) (this.#watches.get(id) ?? (await this.#watch(id))).parent = session;
+    if (id) (this.#watches.get(id) ?? (await this.#watch(id, session.workspaceFolder))).parent = session;
   }
 
-  async #watch(id: string): Promise<Watch> {
-    const watch = await this.attacher.watch(this.monitor.client, { kind: "program" }, { id, isLaunched: true });
+  #monitorOf(folder: vscode.WorkspaceFolder | undefined): RuntimeMonitor {
+    return (folder && this.folders.of(folder.uri)) ?? this.folders.require();
+  }
+
+  async #watch(id: string, folder: vscode.WorkspaceFolder | undefined): Promise<Watch> {
+    const watch = await this.attacher.watch(
+      this.#monitorOf(folder).client,
+      { kind: "program" },
+      { id, isLaunched: true },
+    );
     this.#watches.set(id, watch);
     return watch;
   }

@@ -3,6 +3,7 @@ import type { SourceLocation } from "../../runtime/protocol/errors";
 import { firstLine } from "../../runtime/protocol/format";
 import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/protocol/report";
 import { formatLocation } from "../../runtime/protocol/stack";
+import { linkTo } from "../notifier";
 import { shortened } from "../plain-text";
 import type { Row } from "../tree/row";
 
@@ -75,7 +76,7 @@ export class ReportViewer
     return text.split("\n").flatMap((line, index) => {
       const [place = "", frame] =
         (line.startsWith("at ") && [...(frames ?? [])].find(([each]) => line.endsWith(`(${each})`))) || [];
-      const target = frame && vscode.Uri.file(frame.file).with({ fragment: `${frame.line},${frame.column}` });
+      const target = frame && linkTo(frame);
       return target
         ? new vscode.DocumentLink(
             new vscode.Range(index, line.length - place.length - 1, index, line.length - 1),

@@ -1,6 +1,7 @@
 import { count, formatDuration, jobDuration } from "../../runtime/protocol/format";
-import { arrayNotes, groupJobs, type JobGroup, jobNotes, stateOfAll } from "../../runtime/protocol/job-summary";
+import { arrayNotes, type JobGroup, jobNotes, stateOfAll } from "../../runtime/protocol/job-summary";
 import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/protocol/status";
+import type { Paging } from "./paging";
 import { groupRow, type Row, stateParts } from "./row";
 
 /** Of an array's failures, this many stand right under it, with its running jobs. All others are folded away by state. */
@@ -12,11 +13,8 @@ const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
   ["Cancelled", (state) => state === "CANCELLED"],
 ];
 
-/** One row for each submission, the latest first. */
-export function jobRows(jobs: readonly JobInfo[]): Row[] {
-  return groupJobs(jobs)
-    .toReversed()
-    .map((group) => (group.isArray ? arrayRow(group) : jobRow(group.jobs[0])));
+export function submissionRow(group: JobGroup, paging: Paging): Row {
+  return group.isArray ? arrayRow(group, paging) : jobRow(group.jobs[0]);
 }
 
 export function jobRow(job: JobInfo): Row {
@@ -41,13 +39,14 @@ export function jobRow(job: JobInfo): Row {
   };
 }
 
-function arrayRow({ id, jobs }: JobGroup): Row {
+function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
   const state = stateOfAll(jobs);
   const failures = jobs.filter((job) => hasFailed(job.state));
   const open = new Set([...failures.slice(0, MAX_OPEN_FAILURES), ...jobs.filter((job) => job.state === "RUNNING")]);
-  const folds = FOLDS.flatMap(([label, test]) =>
-    groupRow(`fold/${id}/${label}`, label, jobs.filter((job) => test(job.state) && !open.has(job)).map(jobRow), true),
-  );
+  const folds = FOLDS.flatMap(([label, test]) => {
+    const [key, members] = [`fold/${id}/${label}`, jobs.filter((job) => test(job.state) && !open.has(job))];
+    return groupRow(key, label, paging.page(key, members, jobRow), true, members.length);
+  });
   const { target, submittedAtMs } = jobs[0];
   const endedAtMs = jobs.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0);
   const notes = [...arrayNotes(jobs), ...(hasEnded(state) ? [formatDuration(endedAtMs - submittedAtMs)] : [])];
@@ -59,10 +58,10 @@ function arrayRow({ id, jobs }: JobGroup): Row {
     label: `${id} ${nameOf(target)}`,
     description: notes.join(" · "),
     details: [`An array of ${count(jobs.length, "job")}`, ...notes],
-    context: `array-${hasEnded(state) ? "ended" : "active"}${failures.length > 0 ? "-failures" : ""}`,
+    context: `array-${hasEnded(state) ? "ended" : "active"}${failures.length > 0 || state === "CANCELLED" ? "-failures" : ""}`,
     target,
     isCollapsed: failures.length === 0,
-    children: [...[...open].map(jobRow), ...folds],
+    children: [...paging.page(`array/${id}`, [...open], jobRow), ...folds],
   };
 }
 

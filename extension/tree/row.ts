@@ -6,7 +6,8 @@ import type * as status from "../../runtime/protocol/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
-  | { readonly kind: "section" | "figures" }
+  | { readonly kind: "section" | "figures" | "export" }
+  | { readonly kind: "more"; readonly list: string }
   | { readonly kind: "application"; readonly application: status.ApplicationInfo }
   | {
       readonly kind: "deployment";
@@ -23,7 +24,8 @@ export type Subject =
   | { readonly kind: "array"; readonly id: string }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
-export type Tone = "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group" | "machine" | "note";
+export type Tone =
+  "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group" | "machine" | "note" | "more";
 
 /** One row of the tree, as plain data. */
 export interface Row {
@@ -100,9 +102,15 @@ export function figuresRow(id: string, label: string, notes: readonly string[]):
 }
 
 /** A row that only holds others. There is none if they are none. */
-export function groupRow(id: string, label: string, children: readonly Row[], isCollapsed: boolean): Row[] {
+export function groupRow(
+  id: string,
+  label: string,
+  children: readonly Row[],
+  isCollapsed: boolean,
+  size = children.length,
+): Row[] {
   if (children.length === 0) return [];
-  const description = String(children.length);
+  const description = size.toLocaleString("en-US");
   return [
     {
       id,
@@ -116,4 +124,9 @@ export function groupRow(id: string, label: string, children: readonly Row[], is
       children,
     },
   ];
+}
+
+/** For a command that needs a row where the tree has none. */
+export function bareRow(id: string, kind: "figures" | "export"): Row {
+  return { id, subject: { kind }, label: id, description: "", details: [], context: "" };
 }

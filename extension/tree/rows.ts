@@ -1,29 +1,54 @@
 import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } from "../../runtime/protocol/format";
+import { groupJobs } from "../../runtime/protocol/job-summary";
 import type * as status from "../../runtime/protocol/status";
 import { batcherRow, pipelineRow } from "./data-rows";
-import { jobRows } from "./job-rows";
+import { submissionRow } from "./job-rows";
+import { Paging } from "./paging";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
-export function rowsOf({ applications, actors, batchers, pipelines, jobs }: status.Status): Row[] {
-  const sections: [string, Row[]][] = [
-    ["Applications", applications.map(applicationRow)],
-    ["Actors", actors.map(actorRow)],
-    ["Batchers", batchers.map(batcherRow)],
-    ["Pipelines", pipelines.toReversed().map(pipelineRow)],
-    ["Jobs", jobRows(jobs)],
+export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
+  const section = <T>(label: string, items: readonly T[], rowOf: (item: T) => Row): Row[] => {
+    if (items.length === 0) return [];
+    const [id, description] = [`section/${label}`, items.length.toLocaleString("en-US")];
+    const children = paging.page(id, items, rowOf);
+    return [
+      {
+        id,
+        subject: { kind: "section" },
+        label,
+        description,
+        details: [],
+        context: `section-${label.toLowerCase()}`,
+        children,
+      },
+    ];
+  };
+  const applications = status.applications.filter(({ name, status: state, deployments }) =>
+    paging.matches(name, state, ...deployments.flatMap((each) => [each.name, each.target])),
+  );
+  const actors = status.actors.filter((actor) => paging.matches(actorLabel(actor), actor.state, actor.target));
+  const jobs = status.jobs.filter(({ id, state, target, label }) => paging.matches(id, state, target, label));
+  return [
+    ...section("Applications", applications, applicationRow),
+    // An actor that has died must not be on a page that nobody looks at.
+    ...section(
+      "Actors",
+      actors.toSorted((a, b) => Number(b.state === "DEAD") - Number(a.state === "DEAD")),
+      actorRow,
+    ),
+    ...section(
+      "Batchers",
+      status.batchers.filter(({ name }) => paging.matches(name)),
+      batcherRow,
+    ),
+    ...section(
+      "Pipelines",
+      status.pipelines.filter(({ name, state }) => paging.matches(name, state)).reverse(),
+      pipelineRow,
+    ),
+    ...section("Jobs", groupJobs(jobs).reverse(), (group) => submissionRow(group, paging)),
   ];
-  return sections
-    .filter(([, children]) => children.length > 0)
-    .map(([label, children]) => ({
-      id: `section/${label}`,
-      subject: { kind: "section" },
-      label,
-      description: String(children.length),
-      details: [],
-      context: `section-${label.toLowerCase()}`,
-      children,
-    }));
 }
 
 function applicationRow(application: status.ApplicationInfo): Row {
@@ -66,7 +91,7 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
     target,
     location,
     children: [
-      ...replicas.map(replicaRow),
+      ...replicas.map((replica) => ({ ...replicaRow(replica), target })),
       trafficRow(`${application.name}#${name}`, metrics),
       ...failedRequestsRows(`${application.name}#${name}`, failedRequests),
     ],
@@ -109,7 +134,7 @@ function replicaRow(replica: status.ReplicaInfo): Row {
   };
 }
 
-function actorRow(actor: status.ActorInfo): Row {
+export function actorRow(actor: status.ActorInfo): Row {
   const { id, state, target, message, location, warning } = actor;
   return {
     ...stateParts(state, message ? [] : [...actorNotes(actor), target], message),

@@ -1,7 +1,8 @@
+import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { Problem } from "../../runtime/protocol/health";
 import type { Status } from "../../runtime/protocol/status";
-import type { RuntimeMonitor, RuntimeState } from "../runtime-monitor";
+import type { Folders } from "../folders";
+import { Paging } from "./paging";
 import type { Row, Tone } from "./row";
 
 const ICONS: Record<Tone, [icon: string, colour?: string]> = {
@@ -14,6 +15,7 @@ const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   group: ["list-flat"],
   machine: ["server"],
   note: ["info"],
+  more: ["ellipsis"],
   off: ["circle-slash", "testing.iconSkipped"],
 };
 
@@ -22,6 +24,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   readonly #changed = new vscode.EventEmitter<Row[] | undefined>();
   readonly onDidChangeTreeData = this.#changed.event;
 
+  readonly paging = new Paging();
   readonly view: vscode.TreeView<Row>;
   readonly #subscription: vscode.Disposable;
   #roots: Row[] = [];
@@ -29,23 +32,36 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   #stateKind = "";
 
   constructor(
-    monitor: RuntimeMonitor,
+    private readonly folders: Folders,
     private readonly id: string,
-    private readonly rowsOf: (status: Status) => Row[],
+    private readonly rowsOf: (status: Status, paging: Paging) => Row[],
   ) {
     this.view = vscode.window.createTreeView(id, { treeDataProvider: this });
-    this.#subscription = monitor.onDidChange((state) => this.#update(state));
-    this.#update(monitor.state);
+    this.#subscription = folders.onDidChange(() => this.#update());
+    this.#update();
   }
 
-  /** Opens the view, at the row of the problem if one is given, and returns that row. */
-  async reveal(problem?: Problem): Promise<Row | undefined> {
-    const row = problem && this.#places.get(`${problem.kind}/${problem.key}`)?.row;
+  /** Opens the view, at the row with this id if it has one, and returns that row. */
+  async reveal(id?: string): Promise<Row | undefined> {
+    if (id !== undefined && !this.#places.has(id)) this.setFilter("");
+    const row = this.#places.get(id ?? "")?.row;
     // An application's trouble is told on the row of the deployment that has it.
-    const culprit = row?.children?.find(({ tone }) => tone !== "good") ?? row;
+    const culprit =
+      (row?.subject.kind === "application" ? row.children?.find(({ tone }) => tone !== "good") : undefined) ?? row;
     if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
     else await vscode.commands.executeCommand(`${this.id}.focus`);
     return culprit;
+  }
+
+  setFilter(text: string): void {
+    this.paging.filter = text.trim();
+    void vscode.commands.executeCommand("setContext", "troupe.isFiltered", this.paging.filter !== "");
+    this.#update();
+  }
+
+  showMore(list: string): void {
+    this.paging.extend(list);
+    this.#update();
   }
 
   getChildren(row?: Row): Row[] {
@@ -80,7 +96,14 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     for (const disposable of [this.#subscription, this.view, this.#changed]) disposable.dispose();
   }
 
-  #update(state: RuntimeState): void {
+  #update(): void {
+    const { state, all, current } = this.folders;
+    const notes = [
+      all.length > 1 && current && basename(current.root),
+      this.paging.filter && `"${this.paging.filter}"`,
+    ];
+    const description = notes.filter(Boolean).join(" · ");
+    if (description !== (this.view.description ?? "")) this.view.description = description;
     const before = this.#places;
     const changed: Row[] = [];
     this.#places = new Map();
@@ -93,7 +116,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
       this.#places.set(row.id, { row, parent });
       return Object.assign(row, { children: fresh.children?.map((child) => merge(child, row, isRedrawn || differs)) });
     };
-    const fresh = state.kind === "connected" ? this.rowsOf(state.status) : [];
+    const fresh = state.kind === "connected" ? this.rowsOf(state.status, this.paging) : [];
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     this.#roots = fresh.map((row) => merge(row, undefined, haveRootsChanged));
     if (state.kind !== this.#stateKind) void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);

@@ -1,6 +1,7 @@
 import { ignore } from "../protocol/deferred";
 import { troupeError } from "../protocol/errors";
-import { count, firstLine, plainText } from "../protocol/format";
+import { count, firstLine } from "../protocol/format";
+import { plainText } from "../protocol/plain-text";
 import { arrayNotes, jobNotes } from "../protocol/job-summary";
 import { hasFailed } from "../protocol/status";
 import { LogFollower } from "../sdk/follow-logs";

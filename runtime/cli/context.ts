@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { Workspace } from "../io/workspace";
 import { formatTarget, parseTarget } from "../protocol/target";
+import { VERSION } from "../protocol/version";
 import { Client } from "../sdk/client";
 import { defaultNamespace } from "../sdk/process-context";
 import { Troupe } from "../sdk/troupe";
@@ -24,9 +25,19 @@ export class Context {
   }
 
   get client(): Client {
-    return (this.#client ??= new Client(Workspace.find(this.program.opts<GlobalOptions>().workspace), {
+    if (this.#client) return this.#client;
+    const { control } = (this.#client = new Client(Workspace.find(this.program.opts<GlobalOptions>().workspace), {
       role: "program",
     }));
+    const unsubscribe = control.changes.subscribe(() => {
+      const { version = VERSION } = control.socket?.greeting ?? {};
+      if (version === VERSION) return;
+      unsubscribe();
+      this.output.note(
+        `This is Troupe ${VERSION}, and the running runtime is ${version}. "troupe stop" lets this one take over.`,
+      );
+    });
+    return this.#client;
   }
 
   get troupe(): Troupe {

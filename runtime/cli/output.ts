@@ -1,7 +1,8 @@
 import { inspect } from "node:util";
+import { ignore } from "../protocol/deferred";
 import { codeOf, messageOf, TroupeError } from "../protocol/errors";
 import { toJson } from "../protocol/json";
-import { locationOf } from "../protocol/stack";
+import { framesOf, locationOf } from "../protocol/stack";
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Colour = keyof typeof COLOURS;
@@ -28,10 +29,18 @@ export class Output {
     process.stderr.write(`${paint("dim", text, process.stderr)}\n`);
   }
 
-  /** Says `text` if `task` takes a while. */
-  async whileWaiting<T>(task: Promise<T>, text: string): Promise<T> {
-    const timer = setTimeout(() => this.note(text), 3000);
-    return task.finally(() => clearTimeout(timer));
+  /** Says `text` if `task` takes a while, and then whatever `reason` has to add. */
+  async whileWaiting<T>(task: Promise<T>, text: string, reason?: () => Promise<string | undefined>): Promise<T> {
+    let isOver = false;
+    const tell = async (): Promise<void> => {
+      const words = [text, await reason?.().catch(ignore)].filter(Boolean).join(" ");
+      if (words && !isOver) this.note(words);
+    };
+    const timer = setTimeout(() => void tell(), 3000);
+    return task.finally(() => {
+      isOver = true;
+      clearTimeout(timer);
+    });
   }
 
   failure(error: unknown): void {
@@ -47,7 +56,10 @@ export class Output {
       );
     }
     // Troupe's own stack would tell the user nothing; that of their code is the point.
-    const frames = thrown instanceof Error && locationOf(thrown) ? (thrown.stack?.match(/^\s+at .*$/gm) ?? []) : [];
+    const frames =
+      thrown instanceof Error && framesOf(thrown.stack ?? "").length > 0
+        ? (thrown.stack?.match(/^\s+at .*$/gm) ?? [])
+        : [];
     const label = isOurs || !(error instanceof Error) ? "error" : error.name;
     process.stderr.write([`${paint("red", `${label}:`, process.stderr)} ${message}`, ...frames, ""].join("\n"));
   }

@@ -9,9 +9,9 @@ import {
   batcherNotes,
   firstLine,
   jobDuration,
-  plainText,
   trafficNotes,
 } from "../protocol/format";
+import { plainText } from "../protocol/plain-text";
 import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../protocol/job-summary";
 import { type PipelineInfo, progressNotes } from "../protocol/pipeline";
 import { describeBundle, usageNotes } from "../protocol/resources";
@@ -122,7 +122,7 @@ export function clusterTables(clusters: readonly ClusterInfo[]): string {
   const rows = clusters.flatMap((cluster) => {
     const { name, state, message, nodes, allocations, requests, waiting, lastAction } = cluster;
     return [
-      [name, state, message || clusterNotes(cluster).join(" · ")],
+      [name, state, message.replaceAll("\n", " ") || clusterNotes(cluster).join(" · ")],
       ...(nodes.length > 1 ? nodes : []).map((node) => [
         `  node ${node.name}`,
         node.isAlive ? "ALIVE" : "DEAD",

@@ -21,7 +21,7 @@ interface SourceMap {
 }
 
 /** CommonJS packages expect these. A package that really reads files beside itself has to be `external`. */
-const PACKAGE_BANNER = `${BANNER} const __filename = import.meta.filename ?? "", __dirname = import.meta.dirname ?? "";`;
+const PACKAGE_BANNER = `${BANNER} const __troupeFilename = import.meta.filename ?? "", __troupeDirname = import.meta.dirname ?? "";`;
 const IN_PACKAGE = /^(.*[\\/]node_modules[\\/])((?:@[^\\/]+[\\/])?[^\\/]+)/;
 
 /**
@@ -39,6 +39,7 @@ export async function portableBundle(bundle: string, external: readonly string[]
     ...{ conditions: [], mainFields: ["main"], banner: { js: PACKAGE_BANNER }, logLevel: "silent" },
     // The bundle's registrations of its own files have no user that a bundler could see.
     treeShaking: false,
+    define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },
     plugins: [carryingPlugin(bundle, external)],
   }).catch((cause: unknown) => {
     const message = `Its packages cannot be bundled for a cluster. List the one at fault in "external". ${messageOf(cause)}`;

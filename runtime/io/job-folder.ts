@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { codeOf } from "../protocol/errors";
 import type { CodeRef } from "../protocol/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
@@ -120,6 +120,11 @@ export function readIfThere(path: string): Buffer | undefined {
 
 export function readSubmission({ submission }: JobPaths): JobSubmission {
   return JSON.parse(readFileSync(submission, "utf8")) as JobSubmission;
+}
+
+/** Where a path that a job has noted is now, if its workspace has been moved since. */
+export function rebased(path: string, { root: then }: Pick<JobSubmission, "root">, root: string): string {
+  return (path + sep).startsWith(then + sep) ? root + path.slice(then.length) : path;
 }
 
 export function readEnvironment({ environment }: JobPaths): Record<string, string> {

@@ -111,3 +111,10 @@ export function tokensIn(environment: Readonly<Record<string, string | undefined
     Boolean(value) && (name === "RAY_AUTH_TOKEN" || name.startsWith("TROUPE_TOKEN_"));
   return Object.fromEntries(Object.entries(environment).filter(isToken)) as Record<string, string>;
 }
+
+export function withoutTokens<Value extends string | undefined>(
+  environment: Readonly<Record<string, Value>>,
+): Record<string, Value> {
+  const tokens = tokensIn(environment);
+  return Object.fromEntries(Object.entries(environment).filter(([name]) => !Object.hasOwn(tokens, name)));
+}

@@ -17,7 +17,10 @@ const failure = z.union([
   byId.extend({ kind: z.literal("request") }),
   z.object({ kind: z.literal("row"), id: pipelineInfo.shape.id, index: z.int().min(0) }),
 ]);
-const bundle = z.record(z.string().min(1), z.number().min(0));
+const resourceName = z
+  .string()
+  .regex(/^(?!(cpus?|gpus?|memoryGb)$)./, { error: 'must be written "CPU", "GPU" or "memory", which is in bytes' });
+const bundle = z.record(resourceName, z.number().min(0));
 const bundles = z.array(bundle).max(100_000).readonly();
 const priority = z.enum(["LOW", "MEDIUM", "HIGH"], { error: 'must be "LOW", "MEDIUM" or "HIGH"' });
 const site = { cluster: z.string() };
@@ -37,6 +40,7 @@ export const requestSchemas = {
   "runtime.stop": nothing,
   "status.get": nothing,
   "status.subscribe": nothing,
+  "dashboard.get": z.object({ sinceMs: z.number() }),
   "logs.find": byName.extend({ namespace: nameSchema.optional() }),
 
   "actors.spawn": z.object({ ...work, namespace: nameSchema }),
@@ -116,11 +120,11 @@ export const requestSchemas = {
   "cluster.cancel": byId,
   "cluster.get": byId,
   "cluster.requestTasks": byId.extend({ ...site, bundles, reason: z.string().max(500) }),
-  "cluster.admit": z.object({ ...site, subject: z.string(), needs: bundle }),
+  "cluster.admit": z.object({ ...site, stages: z.array(z.object({ subject: z.string(), needs: bundle })) }),
   "cluster.watch": z.object({
     ...site,
-    /** `cpus` is the most that it could use. */
-    pipeline: byId.extend({ priority, cpus: z.number().min(0) }),
+    /** `cpus` is the most that it could use, and `stages` is what one worker of each needs. */
+    pipeline: byId.extend({ priority, cpus: z.number().min(0), stages: bundles }),
     /** The view that the driver has, as JSON. */
     after: z.string(),
   }),

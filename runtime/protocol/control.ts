@@ -1,5 +1,6 @@
 import type { Check, ClusterInfo, SiteView } from "./cluster";
 import type { ActorSelector, Method, Params } from "./control-requests";
+import type { Activity } from "./dashboard";
 import type { DebugTarget } from "./debugging";
 import type { ActorIdentity } from "./handle-ref";
 import type { Bundle } from "./resources";
@@ -38,6 +39,7 @@ interface Results {
   "status.get": Status;
   /** Gives the status now, and pushes it again after each change. */
   "status.subscribe": Status;
+  "dashboard.get": Activity;
   "logs.find": LogSource[];
 
   "actors.spawn": ActorIdentity;
@@ -108,7 +110,7 @@ interface Results {
   "cluster.get": Bundle[];
   /** The request of a pipeline under autoscaler V1. */
   "cluster.requestTasks": null;
-  /** Rejects if a worker with these needs could never start. */
+  /** Rejects if a pipeline's stages could never all have a worker. */
   "cluster.admit": null;
   "cluster.watch": SiteView;
   /** A pipeline has ended, and so have its requests. */

@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from "node:util";
 import { DEFAULT_NAMESPACE } from "./names";
 import type { ActorInfo, BatcherInfo, DeploymentMetrics, JobInfo } from "./status";
 import type { Inspection } from "./system-methods";
@@ -25,9 +24,9 @@ export function firstLine(text: string): string {
     .replace(/ The end of its log:$/, "");
 }
 
-/** Users' text with nothing left in it that a terminal would act on. */
-export function plainText(text: string): string {
-  return stripVTControlCharacters(text).replace(/\p{Cc}/gu, " ");
+/** Text as one word of a POSIX shell, whatever it holds. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /** "1 actor", "2 actors". */

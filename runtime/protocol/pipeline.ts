@@ -76,3 +76,9 @@ export function progressNotes(pipeline: PipelineInfo): string[] {
   ];
   return notes.filter((note): note is string => Boolean(note));
 }
+
+/** Of several stages, the one that holds the others up: the one that most blocks wait for or, if none do, the slowest. */
+export function bottleneckOf({ stages }: PipelineInfo): StageInfo | undefined {
+  const [first] = stages.toSorted((a, b) => b.queued - a.queued || b.busyMs - a.busyMs);
+  return stages.length > 1 && first?.busyMs ? first : undefined;
+}

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { hasCode, troupeError } from "../protocol/errors";
+import { PORTABLE_FILE } from "../io/workspace";
+import { codeOf, hasCode, troupeError } from "../protocol/errors";
 import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../protocol/host-global";
 import { type CodeRef, exportNotFound } from "../protocol/target";
 import { processContext } from "./process-context";
@@ -37,7 +38,11 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
     namespace = (await import(pathToFileURL(path).href)) as Record<string, unknown>;
   } catch (cause) {
     if (hasCode(cause, "STILL_LOADING")) throw cause;
-    throw userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
+    const error = userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
+    if (path.endsWith(PORTABLE_FILE) && /MODULE_NOT_FOUND|ENOENT/.test(codeOf(cause) ?? ""))
+      error.message +=
+        ' A package that finds files as it runs cannot travel: list it in "external", and install it in "setup".';
+    throw error;
   } finally {
     processContext.loading = undefined;
   }

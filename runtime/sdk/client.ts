@@ -16,9 +16,13 @@ import { resolveTarget } from "./targets";
 
 /** Everything that one process holds open towards one runtime and its workers. */
 export class Client {
-  /** The client of the workspace that `folder` belongs to. */
-  static near(folder: string, options: ControlOptions): Client {
-    return new Client(Workspace.find(undefined, folder), options);
+  /** The root of the workspace that `folder` belongs to. */
+  static rootNear(folder: string): string {
+    return Workspace.find(undefined, folder).root;
+  }
+
+  static at(root: string, options: ControlOptions): Client {
+    return new Client(new Workspace(root), options);
   }
 
   readonly control: Control;

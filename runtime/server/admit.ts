@@ -25,6 +25,6 @@ export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOp
   const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
   const options = overlay(own, given);
   const place = placeOf(options);
-  if (place) clusters.refuseIfNeverFits(place.cluster, formatTarget(code), place.needs);
+  if (place) await clusters.admit(place.cluster, formatTarget(code), place.needs);
   return { code, description, options };
 }

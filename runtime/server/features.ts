@@ -1,6 +1,7 @@
 import type { Status } from "../protocol/status";
 import { VERSION } from "../protocol/version";
 import { ActorRegistry } from "./actors/registry";
+import { History } from "./dashboard/history";
 import { Batchers } from "./data/batchers";
 import { Pipelines } from "./data/pipelines";
 import { Applications } from "./deployments/applications";
@@ -18,6 +19,7 @@ export interface Features {
   readonly batchers: Batchers;
   readonly pipelines: Pipelines;
   readonly jobs: Jobs;
+  readonly history: History;
   status(): Status;
 }
 
@@ -46,6 +48,7 @@ export async function restoreFeatures(services: Services, warnings: string[]): P
     batchers,
     pipelines,
     jobs,
+    history: new History({ applications, pipelines, jobs }, services),
     status,
   };
 }

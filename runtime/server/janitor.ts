@@ -1,5 +1,6 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
 import { join } from "node:path";
+import { refreshSdk } from "../code/init-project";
 import { DEBUG_ID_PREFIX } from "../protocol/names";
 import { hasEnded } from "../protocol/status";
 import { programsFolderName } from "./cluster/programs";
@@ -27,6 +28,7 @@ export async function tidyUp(
     ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
   ]);
 
+  refreshSdk(workspace);
   logs.prune();
   await jobs.prune();
   // No record speaks of the debug executor's logs.

@@ -13,6 +13,7 @@ import { Clusters } from "./cluster/clusters";
 import { ControlServer } from "./control/control-server";
 import { controlHandlers } from "./control/handlers";
 import type { Session } from "./control/session";
+import { Events } from "./dashboard/events";
 import { Debuggers } from "./debug/debuggers";
 import { type Features, restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
@@ -44,8 +45,9 @@ export class Runtime {
     setMaxListeners(0, stopping.signal);
     const changes = new Changes();
     const logs = new Logs(workspace.path("logs"));
+    const events = new Events();
     const listening = deferred<ControlAddress>();
-    const clusters = new Clusters(workspace, workers, listening.promise, changes);
+    const clusters = new Clusters(workspace, workers, listening.promise, changes, events);
     const placement = new Placement(workspace, workers, clusters, logs);
     const debuggers = new Debuggers(workspace);
     const services: Services = {
@@ -54,10 +56,11 @@ export class Runtime {
       bundler: new Bundler(workspace),
       clusters,
       placement,
-      supervisor: new Supervisor(placement, logs, changes, (actor) => debuggers.offer(actor)),
+      supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor)),
       debuggers,
       reaper: workers.reaper,
       logs,
+      events,
       changes,
       stopping: stopping.signal,
     };

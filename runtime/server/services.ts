@@ -3,6 +3,7 @@ import type { Workspace } from "../io/workspace";
 import type { Changes } from "../protocol/changes";
 import type { Supervisor } from "./actors/supervisor";
 import type { Clusters } from "./cluster/clusters";
+import type { Events } from "./dashboard/events";
 import type { Debuggers } from "./debug/debuggers";
 import type { Logs } from "./logs";
 import type { Store } from "./store/store";
@@ -20,6 +21,7 @@ export interface Services {
   readonly debuggers: Debuggers;
   readonly reaper: Reaper;
   readonly logs: Logs;
+  readonly events: Events;
   /** Notified whenever the status may have changed. */
   readonly changes: Changes;
   /** Aborts when the runtime begins to stop. What ends after that has not died, and comes back at the next start. */

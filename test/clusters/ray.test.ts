@@ -6,7 +6,16 @@ import { executorContract } from "../sdk/jobs/contract";
 import { scratchFolder } from "../support/project";
 import { until } from "../support/wait";
 import { RAY_ADDRESS, startRay } from "./engines";
-import { hasAllocations, jobScenarios, labOf, ROWS, startPipeline, withCluster, workerScenarios } from "./scenarios";
+import {
+  hasAllocations,
+  isBusyInTwo,
+  jobScenarios,
+  labOf,
+  ROWS,
+  startPipeline,
+  withCluster,
+  workerScenarios,
+} from "./scenarios";
 
 type Ray = Awaited<ReturnType<typeof startRay>>;
 const lab = { type: "ray", address: RAY_ADDRESS, passEnv: ["ENOUGH"] };
@@ -59,7 +68,7 @@ describe("Ray, with two nodes and a token", function () {
     it("writes every row of a pipeline once when a node is killed", async () => {
       const finish = startPipeline(subject, "survivor", {});
       await hasAllocations(subject, 2);
-      await until(async () => (await subject.troupe.status()).pipelines.at(-1)!.stages[0]!.running === 2);
+      await isBusyInTwo(subject, "survivor");
       await killSecondNode();
       await until(() => subject.project.read(".troupe/logs/runtime.log").includes("Lost the allocation"));
       await finish();

@@ -1,5 +1,6 @@
 // What Troupe does on every cluster. It is run once for each engine.
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import type { ClusterInfo, Troupe } from "troupe";
 import { CONTRACT_JOBS } from "../sdk/jobs/contract";
@@ -34,6 +35,7 @@ export class Front {
 }
 /** Each batch takes a moment until the test has seen enough. */
 export async function slow(rows: { id: number }[]) {
+  writeFileSync(process.env.ENOUGH + "-" + process.ppid, "");
   if (!existsSync(process.env.ENOUGH!)) await new Promise((resolve) => setTimeout(resolve, 300));
   return rows.map(({ id }) => ({ id, agent: process.ppid }));
 }`;
@@ -110,6 +112,9 @@ export function startPipeline({ project }: Subject, name: string, env: object) {
   };
 }
 
+export const isBusyInTwo = ({ project }: Subject, pipeline: string) =>
+  until(() => readdirSync(project.root).filter((name) => name.startsWith(`${pipeline}.enough-`)).length === 2);
+
 /** `tasksLeft` counts the engine's own jobs that have not ended. */
 export function workerScenarios(subject: Subject, tasksLeft: () => number | Promise<number>) {
   const isGivenBack = async () => {
@@ -151,7 +156,7 @@ export function workerScenarios(subject: Subject, tasksLeft: () => number | Prom
       const finish = startPipeline(subject, version, { TROUPE_CLUSTER_AUTOSCALER: version });
       await hasAllocations(subject, 2);
       assert.match((await labOf(subject)).lastAction!.text, new RegExp(`^Asked for .*autoscaler ${version}`));
-      await until(async () => (await subject.troupe.status()).pipelines.at(-1)!.stages[0]!.running === 2);
+      await isBusyInTwo(subject, version);
       assert.equal(new Set((await finish()).map(({ agent }) => agent)).size, 2);
       await isGivenBack();
     });
@@ -216,7 +221,7 @@ export function jobScenarios(subject: Subject) {
     const unready = await troupe
       .executor("lab", { setup: ["echo no such module >&2; false"] })
       .submit("work.ts:train", 1);
-    assert.match((await failureOf(unready.result())).message, /no such module\n.*Line 1 of "setup" failed/);
+    assert.match((await failureOf(unready.result())).message, /no such module.*Line 1 of "setup" failed/);
     const homesick = await troupe.executor("lab").submit("work.ts:homesick");
     assert.match((await failureOf(homesick.result())).message, /has no connection to the runtime/);
     const tooLarge = await failureOf(troupe.executor("lab", { gpus: 99 }).submit("work.ts:train", 1));

@@ -96,8 +96,10 @@ async function launchServer(editor, { vsix, profile, folder, env }: Launch, prof
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
       ],
     });
-    const page = await browser.newPage({ viewport: VIEWPORT });
-    await page.goto(`${url}?folder=${encodeURIComponent(folder)}`);
+    const page = await (await browser.newContext({ viewport: VIEWPORT })).newPage();
+    await page.goto(
+      `${url}?${folder.endsWith(".code-workspace") ? "workspace" : "folder"}=${encodeURIComponent(folder)}`,
+    );
     return { page, close: () => browser.close().finally(stopServer) };
   } catch (error) {
     await stopServer();

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Page } from "playwright-core";
@@ -26,6 +26,7 @@ const SETTINGS = {
   "typescript.validate.enable": false,
   "security.workspace.trust.startupPrompt": "never",
   "remote.autoForwardPorts": false,
+  "terminal.integrated.gpuAcceleration": "off",
 };
 
 let packaging: Promise<string> | undefined;
@@ -41,9 +42,12 @@ export function packagedExtension() {
 
 /** A real VS Code window with the packaged extension installed, used as a person would use it. */
 export class EditorWindow {
-  static async open(project: Pick<Project, "root">, { settings = {}, env = {}, askForTrust = false } = {}) {
+  static async open(
+    project: Pick<Project, "root">,
+    { settings = {}, env = {}, askForTrust = false, open = ({ root }): string => root } = {},
+  ) {
     const profile = scratchFolder("troupe-ui-");
-    const options = { vsix: await packagedExtension(), profile: profile.path, folder: project.root, env, askForTrust };
+    const options = { vsix: await packagedExtension(), profile: profile.path, folder: open(project), env, askForTrust };
     const { page, close } = await launch(await findEditor(), { ...options, settings: { ...SETTINGS, ...settings } });
     page.setDefaultTimeout(45_000);
     const window = new EditorWindow(page, profile.path, () => close().finally(profile[Symbol.dispose]));
@@ -148,6 +152,21 @@ export class EditorWindow {
     await this.page.keyboard.press("Enter");
     await this.page.locator(".statusbar-item", { hasText: `Ln ${line},` }).waitFor();
     await this.command("Debug: Toggle Breakpoint");
+  }
+
+  /** The page inside the dashboard's tab. */
+  get dashboard() {
+    return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+  }
+
+  lens(text: string | RegExp) {
+    return this.page.locator(".codelens-decoration a", { hasText: text });
+  }
+
+  /** Changes the user's settings, as an edit of their file would. */
+  configure(changes: object) {
+    const path = join(this.profile, "user", "User", "settings.json");
+    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), ...changes }));
   }
 
   async confirm(button: string) {

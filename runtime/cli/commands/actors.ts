@@ -52,6 +52,7 @@ export function addActorCommands(program: Command, context: Context): void {
       const info = await output.whileWaiting(
         registering,
         `"${options.name}" is still starting, and goes on if you interrupt this.`,
+        async () => (await find(options.name)).message,
       );
       output.result(info, `Registered actor "${options.name}". Its methods: ${info.methods.join(", ") || "none"}.`);
     });

@@ -88,6 +88,13 @@ async function report({ client, output }: Context, names: string[], isCurrent = 
   const applications = await output.whileWaiting(
     settled,
     "Replicas are still starting, and go on if you interrupt this.",
+    async () => {
+      const { applications: all } = await client.control.request("status.get", {});
+      const messages = all
+        .filter(({ name }) => names.includes(name))
+        .flatMap(({ deployments }) => deployments.map(({ message }) => message));
+      return /Waiting for .*/.exec(messages.join("\n"))?.[0];
+    },
   );
   if (isCurrent())
     output.result({ applications }, applications.map(describe).join("\n") || "No application is declared.");

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { troupeError } from "../../protocol/errors";
-import { count, plainText } from "../../protocol/format";
+import { count } from "../../protocol/format";
+import { plainText } from "../../protocol/plain-text";
 import { stateOfAll } from "../../protocol/job-summary";
 import type { JobOptions } from "../../protocol/options";
 import { reportText } from "../../protocol/report";
@@ -136,7 +137,11 @@ async function follow(context: Context, jobs: Job[], detach: boolean | undefined
     return output.result(array ? { id: array.id, jobs: jobs.map(({ jobId }) => jobId) } : { id }, array?.id ?? id);
   if (!output.isJson)
     output.note(array ? `Submitted ${array.id}, an array of ${count(jobs.length, "job")}.` : `Submitted ${id}.`);
-  await attend(context, jobs, array?.id);
+  const hindrance = async (): Promise<string> => {
+    const { state, message } = await (jobs[0] as Job).getInfo();
+    return state === "QUEUED" ? message : "";
+  };
+  await output.whileWaiting(attend(context, jobs, array?.id), "", hindrance);
   await printResults(output, jobs, array !== null);
 }
 

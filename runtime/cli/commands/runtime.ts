@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { Command } from "commander";
+import { copySample, initProject } from "../../code/init-project";
 import { programPath } from "../../io/programs";
+import { Workspace } from "../../io/workspace";
 import { troupeError } from "../../protocol/errors";
 import type { Status } from "../../protocol/status";
 import type * as Server from "../../server/main";
@@ -12,6 +14,20 @@ const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], pip
 const STOPPED_TEXT = 'Troupe is not running here. "troupe start" starts it, and brings back what was running.';
 
 export function addRuntimeCommands(program: Command, context: Context): void {
+  program
+    .command("init")
+    .description("give this folder the SDK and its types, with no registry")
+    .option("--sample", "add a sample of an actor, a deployment, a batcher and a job")
+    .action(({ sample }: { sample?: boolean }) => {
+      const { root } = Workspace.at(program.opts<{ workspace?: string }>().workspace ?? ".");
+      const written = [...(sample ? copySample(root) : []), ...initProject(root)];
+      const next = sample ? ' Try "troupe run main.ts".' : "";
+      context.output.result(
+        { written },
+        written.length > 0 ? `Added ${written.join(", ")}.${next}` : "This project has all that it needs.",
+      );
+    });
+
   program
     .command("start")
     .description("start the workspace's runtime; other commands do so on demand")

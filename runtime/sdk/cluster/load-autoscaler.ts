@@ -5,7 +5,8 @@ import { capped, type ClusterAutoscaler, type ResourceManager } from "./autoscal
 
 const DEFAULTS = { threshold: 0.75, windowS: 10, gapS: 10 };
 const EXPIRY_S = 180;
-const WATCHED = ["CPU", "GPU", "objectStoreMemory"];
+/** Blocks wait in the driver, where more nodes are no help, so the memory here is what the workers reserve. */
+const WATCHED = ["CPU", "GPU", "memory"];
 
 /** V2: while the pipeline uses most of what it has, it asks for one more node of each shape. */
 export class LoadAutoscaler implements ClusterAutoscaler {
@@ -40,7 +41,7 @@ export class LoadAutoscaler implements ClusterAutoscaler {
     if (highest < threshold) return this.#ask([], "");
     const active = view.nodes.map(shapeOf);
     const shapes = new Map([...active, ...view.shapes.map(shapeOf)].map((shape) => [JSON.stringify(shape), shape]));
-    const used = `${Math.round(100 * highest)}% of its ${WATCHED[means.indexOf(highest)] ?? ""}s`;
+    const used = `${Math.round(100 * highest)}% of its ${WATCHED[means.indexOf(highest)]?.replace(/U$/, "Us") ?? ""}`;
     this.#ask(capped(active, [...shapes.values()], limits), `${this.executionId} used ${used} (autoscaler V2)`);
   }
 

@@ -87,7 +87,12 @@ export class PipelineResources implements ResourceManager {
 
   async #follow(): Promise<void> {
     const { cluster, id, scheduler } = this;
-    const pipeline = { id, priority: this.options.priority ?? "MEDIUM", cpus: Math.min(scheduler.mostCpus, 1e6) };
+    const pipeline = {
+      id,
+      priority: this.options.priority ?? "MEDIUM",
+      cpus: Math.min(scheduler.mostCpus, 1e6),
+      stages: scheduler.operators().map(({ taskNeeds }) => taskNeeds),
+    };
     for (let after = ""; this.#autoscaler;) {
       try {
         this.view = await this.control.request("cluster.watch", { cluster, pipeline, after }, IN_BACKGROUND);

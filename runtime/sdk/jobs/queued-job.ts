@@ -8,6 +8,7 @@ import {
   readEnvironment,
   readIfThere,
   readSubmission,
+  rebased,
 } from "../../io/job-folder";
 import { lastLines, LogReader } from "../../io/log-reader";
 import { decodeValue } from "../../io/value-reader";
@@ -95,7 +96,12 @@ export class QueuedJob implements Tracker {
     const { id, target, state, message } = this.info;
     if (!hasFailed(state)) return null;
     const saved = readIfThere(this.#paths.report);
-    if (saved) return JSON.parse(saved.toString()) as FailureReport;
+    if (saved) {
+      const [then, { root }] = [readSubmission(this.#paths), this.client.workspace];
+      const revive = (key: string, value: unknown): unknown =>
+        key === "file" ? rebased(String(value), then, root) : value;
+      return JSON.parse(saved.toString(), revive) as FailureReport;
+    }
     const scrubber = this.#scrubber();
     const camera = new Camera(scrubber);
     const names = await this.client.control.request("jobs.parameters", { id });

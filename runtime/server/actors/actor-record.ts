@@ -57,6 +57,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
   return {
     id,
     subject: subjectOf(record),
+    row: `actor/${id}`,
     host: {
       role: isFamily ? "family" : "actor",
       address: isFamily ? FAMILY_ADDRESS : id,

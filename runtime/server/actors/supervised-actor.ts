@@ -6,7 +6,7 @@ import type { ActorLocation, CallPolicy } from "../../protocol/routing";
 import type { ActorState } from "../../protocol/status";
 import type { HostReport, HostSpec, StopReason } from "../../protocol/worker";
 import { runtimeStopped } from "../../sdk/control/control";
-import type { Grant } from "../cluster/site";
+import type { Grant, Hindrance } from "../cluster/site";
 import { randomId } from "../ids";
 import type { Logs } from "../logs";
 import type { Surroundings } from "../workers/environment";
@@ -19,6 +19,8 @@ export interface ActorSpec {
   readonly id: string;
   /** How messages begin when they speak of it: `Actor "hits"`. */
   readonly subject: string;
+  /** The id of its row in the editor's tree. */
+  readonly row: string;
   readonly host: HostSpec;
   readonly policy?: CallPolicy;
   readonly environment: Surroundings;
@@ -72,6 +74,8 @@ export class SupervisedActor {
   lastLocation: ActorLocation | undefined;
   methods: readonly string[] = [];
   report: HostReport = {};
+  /** What it is waiting for, while it has no place. */
+  hindrance: Hindrance | undefined;
   /** Why the latest run that crashed did. */
   lastCrash: { readonly incarnation: string | undefined; readonly reason: string } | undefined;
 
@@ -80,8 +84,6 @@ export class SupervisedActor {
   /** Aborts when the loop that supervises it is to end: for good, or to make way for a replacement. */
   #watch = new AbortController();
   #crashReason: string | undefined;
-  /** What it is waiting for, while it has no place. */
-  #hindrance = "";
 
   constructor(
     public spec: ActorSpec,
@@ -123,7 +125,7 @@ export class SupervisedActor {
   /** Why it is dead or restarting, or what it is waiting for. */
   get message(): string {
     if (this.death) return this.death.reason;
-    return [this.life.state === "RESTARTING" && this.life.reason, this.#hindrance].filter(Boolean).join(" ");
+    return [this.life.state === "RESTARTING" && this.life.reason, this.hindrance?.reason].filter(Boolean).join(" ");
   }
 
   /** Ends it at once, without its clean-up. */
@@ -251,11 +253,11 @@ export class SupervisedActor {
   }
 
   async #reserve(place: Place, signal: AbortSignal): Promise<Grant> {
-    const onWaiting = (reason: string): void => {
-      if (this.#hindrance !== (this.#hindrance = reason)) this.changes.notify();
+    const onWaiting = (hindrance?: Hindrance): void => {
+      if (this.hindrance?.reason !== (this.hindrance = hindrance)?.reason) this.changes.notify();
     };
     const want = { subject: this.spec.subject, isPatient: this.hasRun || this.isRestored, signal };
-    const grant = await this.placement.reserve(place, want, onWaiting).finally(() => onWaiting(""));
+    const grant = await this.placement.reserve(place, want, onWaiting).finally(() => onWaiting());
     if (signal.aborted) grant.claim.release();
     signal.throwIfAborted();
     return grant;

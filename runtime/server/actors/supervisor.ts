@@ -1,7 +1,9 @@
 import type { Changes } from "../../protocol/changes";
 import { troupeError } from "../../protocol/errors";
+import { count } from "../../protocol/format";
 import type { ActorLocation, Fate } from "../../protocol/routing";
 import { toWireError } from "../../protocol/wire-error";
+import type { Events } from "../dashboard/events";
 import type { Logs } from "../logs";
 import type { Placement } from "../workers/placement";
 import { type ActorSpec, type BeforeStart, SupervisedActor } from "./supervised-actor";
@@ -20,13 +22,16 @@ export class Supervisor {
     private readonly placement: Placement,
     private readonly logs: Logs,
     private readonly changes: Changes,
+    private readonly events: Events,
     private readonly beforeStart: BeforeStart,
   ) {}
 
   start(spec: ActorSpec, isRestored = false): SupervisedActor {
     const actor = new SupervisedActor(spec, isRestored, this.placement, this.logs, this.beforeStart);
     this.#living.set(spec.id, actor);
+    let told = actor.lastCrash;
     actor.changes.subscribe(() => {
+      if (told !== (told = actor.lastCrash)) this.#tellOfCrash(actor);
       if (actor.death && this.#living.get(spec.id) === actor) {
         this.#living.delete(spec.id);
         this.rememberDeath(spec.id, actor.death.error);
@@ -88,6 +93,16 @@ export class Supervisor {
 
   async stopAll(limitMs: number): Promise<void> {
     await Promise.all([...this.#living.values()].map((actor) => actor.stop("stopping", limitMs)));
+  }
+
+  #tellOfCrash({ spec: { subject, row, host }, death, restarts, lastCrash }: SupervisedActor): void {
+    const isReplaced = host.role === "replica" || host.role === "pool";
+    const fate = isReplaced ? "was lost" : death ? "is dead" : `restarts (${count(restarts, "time")} so far)`;
+    this.events.add(
+      death && !isReplaced ? "failure" : "restart",
+      `${subject} ${fate}: ${lastCrash?.reason ?? ""}`,
+      row,
+    );
   }
 
   deathOf(id: string): Error {

@@ -1,4 +1,5 @@
 import { type Bundle, compareBundles, fits, mapAmounts, minus, withoutZeros } from "../../protocol/resources";
+import { Ledger } from "./ledger";
 
 export interface Present {
   readonly id: string;
@@ -11,6 +12,8 @@ export interface Present {
 export interface Situation {
   /** Those that are pending count too. */
   readonly allocations: readonly Present[];
+  /** One worker of each stage of each pipeline. Their kinds of allocation come first, so that none is crowded out. */
+  readonly essentials: readonly Bundle[];
   /** What the workers need that have no place yet. */
   readonly waiting: readonly Bundle[];
   /** All that requesters ask for, which includes what is running. */
@@ -27,22 +30,24 @@ export interface AllocationPlan {
 }
 
 /** Packs those who wait into what is free, and the demand into all that there is. What does not fit gets a new allocation. */
-export function planAllocations({ allocations, waiting, demand, shapes, max }: Situation): AllocationPlan {
+export function planAllocations({ allocations, essentials, waiting, demand, shapes, max }: Situation): AllocationPlan {
   // Those in use come first, so that the empty ones are the ones left over.
   const bins = allocations
     .toSorted((a, b) => Number(a.isEmpty) - Number(b.isEmpty))
-    .map(({ id, shape, free, isEmpty }) => ({ id, shape, room: free, isNeeded: !isEmpty }));
+    .map(({ id, shape, free, isEmpty }) => ({ id, shape, free, room: shape, isNeeded: !isEmpty }));
   const pack = (bundles: readonly Bundle[]): void => {
     for (const bundle of bundles) {
       let bin = bins.find(({ room }) => fits(bundle, room));
       const shape = bin || bins.length >= max ? undefined : shapeFor(bundle, shapes);
-      if (shape) bins.push((bin = { id: "", shape, room: shape, isNeeded: true }));
+      if (shape) bins.push((bin = { id: "", shape, free: shape, room: shape, isNeeded: true }));
       if (bin) Object.assign(bin, { room: minus(bin.room, bundle), isNeeded: true });
     }
   };
+  pack(largestFirst(essentials));
+  for (const bin of bins) bin.room = bin.free;
   pack(waiting);
   for (const bin of bins) bin.room = bin.shape;
-  pack(demand.toSorted((a, b) => compareBundles(b, a)));
+  pack(largestFirst(demand));
   return {
     launch: bins.filter(({ id }) => id === "").map(({ shape }) => shape),
     spare: bins.filter(({ isNeeded }) => !isNeeded).map(({ id }) => id),
@@ -55,4 +60,16 @@ export function shapeFor(bundle: Bundle, shapes: readonly Bundle[] | undefined):
   return shapes
     .filter((shape) => fits(bundle, shape))
     .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareBundles(a, b))[0];
+}
+
+/** Whether one worker of each stage can run at the same time on hosts of these sizes. */
+export function canHoldStages(hosts: readonly Bundle[], stages: readonly Bundle[]): boolean {
+  const ledgers = hosts.map((total) => new Ledger(total));
+  return largestFirst(stages).every((needs) =>
+    ledgers.find((ledger) => ledger.hasRoomFor("stage", needs))?.take("stage", needs),
+  );
+}
+
+function largestFirst(bundles: readonly Bundle[]): Bundle[] {
+  return bundles.toSorted((a, b) => (b.GPU ?? 0) - (a.GPU ?? 0) || compareBundles(b, a));
 }

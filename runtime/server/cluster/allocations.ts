@@ -1,6 +1,6 @@
 import type { AllocationInfo, ClusterInfo } from "../../protocol/cluster";
 import { ignore, settlesWithin } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
+import { hasCode, messageOf, troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { type Bundle, describeBundle } from "../../protocol/resources";
 import type { WorkerSetup } from "../../protocol/worker";
@@ -8,7 +8,7 @@ import { randomId } from "../ids";
 import type { Process } from "../workers/child";
 import { needsFreshProcess } from "../workers/environment";
 import { WorkerProcess } from "../workers/worker-process";
-import { planAllocations } from "./allocation-plan";
+import { planAllocations, shapeFor } from "./allocation-plan";
 import type { Cluster } from "./cluster";
 import type { Invitation } from "./dial-back";
 import type { Engine } from "./engine";
@@ -59,6 +59,11 @@ export class Allocations {
     return this.cluster.engine.config.workers?.max ?? DEFAULT_MAX;
   }
 
+  /** Whether no further allocation is coming. */
+  get isFull(): boolean {
+    return this.#all.size >= this.max && [...this.#all.values()].every(({ host }) => host);
+  }
+
   /** Why a worker that has no place is still waiting. */
   get hindrance(): string {
     const pending = [...this.#all.values()].find(({ host }) => !host);
@@ -83,14 +88,21 @@ export class Allocations {
   #converge(): void {
     this.#isDue = false;
     const { site, engine, shapes } = this.cluster;
-    const [waiting, demand, nowMs] = [[...site.waiting.keys()], site.demand, performance.now()];
-    if (this.#isClosed || this.#all.size + waiting.length + demand.length === 0) return;
+    // What no node could hold must not take up one of the allocations that are allowed.
+    const mayFit = (bundle: Bundle): boolean => engine.mayFit(shapeFor(bundle, shapes) ?? bundle);
+    const [waiting, essentials, nowMs] = [
+      [...site.waiting.keys()],
+      [...site.essentials.values()].flat().filter(mayFit),
+      performance.now(),
+    ];
+    const demand = site.demand.filter(mayFit);
+    if (this.#isClosed || this.#all.size + waiting.length + essentials.length + demand.length === 0) return;
     const allocations = [...this.#all.values()].map(({ id, shape, host }) => ({
       ...{ id, shape, free: host?.ledger.free ?? shape },
       isEmpty: !host?.ledger.claims.size,
     }));
-    const needs = waiting.map((want) => want.needs);
-    const situation = { allocations, waiting: needs, demand, shapes, max: this.max };
+    const needs = waiting.flatMap((want) => (want.isPatient && !mayFit(want.needs) ? [] : [want.needs]));
+    const situation = { allocations, essentials, waiting: needs, demand, shapes, max: this.max };
     const { launch, spare } = planAllocations(situation);
 
     const idleS = engine.config.workers?.idleTimeoutS ?? DEFAULT_IDLE_S;
@@ -109,7 +121,7 @@ export class Allocations {
     if (launch.length === 0 || (isResting && !isUrgent)) return;
     const isRequested = planAllocations({ ...situation, demand: [] }).launch.length < launch.length;
     const homeless = waiting[0]?.subject.replace(/^./, (first) => first.toLowerCase());
-    const why = isRequested || !homeless ? site.reason : `${homeless} had no place`;
+    const why = isRequested ? site.reason : `${homeless ?? "a pipeline's stage"} had no place`;
     this.#acted(`Asked for ${count(launch.length, "allocation")} of ${describeBundle(launch[0] ?? {})}, since ${why}.`);
     for (const shape of launch) this.#launch(shape, engine);
   }
@@ -128,11 +140,18 @@ export class Allocations {
   async #submit(allocation: Allocation): Promise<string | undefined> {
     const { engine, shape, id } = allocation;
     const { dialBack, workspace } = this.cluster;
-    await engine.refuseIfNeverFits("An allocation", shape, {});
+    await engine.refuseIfNeverFits("An allocation", shape);
     const invitation = await dialBack.invite(engine.config.dialBack, () => engine.provider.ownAddress());
     allocation.invitation = invitation;
     [allocation.engineId] = await engine.start({
-      ...{ name: "troupe-workers", command: "agent", tasks: [id], needs: shape, cwd: workspace.root, env: process.env },
+      ...{
+        names: [`troupe-workers-${id}`],
+        command: "agent",
+        tasks: [id],
+        needs: shape,
+        cwd: workspace.root,
+        env: process.env,
+      },
       variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(invitation.credential) },
       timeoutMin: engine.config.workers?.timeoutMin,
       // Its credential would be spent by then.
@@ -157,7 +176,7 @@ export class Allocations {
       if (states && (!state || isOver(state)))
         throw troupeError(
           "CLUSTER_REFUSED",
-          `An allocation never dialled back: ${await engine.postMortem(engineId, state)}`,
+          `An allocation did not come up: ${await engine.postMortem(engineId, state)}`,
         );
       if (state) this.#note(allocation, state.phase === "pending" ? `queued (${state.detail})` : "starting");
     }
@@ -187,10 +206,12 @@ export class Allocations {
 
   #failed(allocation: Allocation, error: unknown): void {
     if (!this.#all.has(allocation.id)) return;
-    this.#failure = { error, atMs: performance.now(), engine: allocation.engine };
+    // The nodes are known now, and such a shape is not asked for again.
+    if (!hasCode(error, "NEVER_FITS")) this.#failure = { error, atMs: performance.now(), engine: allocation.engine };
     this.#acted(`Could not get an allocation: ${messageOf(error)}`);
     void this.#release(allocation);
-    this.cluster.site.disappoint(error);
+    const pending = [...this.#all.values()].flatMap(({ host, shape }) => (host ? [] : [shape]));
+    this.cluster.site.disappoint(allocation.shape, pending, error);
   }
 
   /** If the engine cannot be told, the agent ends by itself: its link has closed, or its credential no longer works. */
@@ -212,7 +233,7 @@ export class Allocations {
 
   #acted(text: string): void {
     this.lastAction = { atMs: Date.now(), text };
-    console.error(`[${new Date().toISOString()}] Cluster "${this.cluster.engine.name}": ${text}`);
+    this.cluster.events.add("scaling", `Cluster "${this.cluster.engine.name}": ${text}`);
     this.cluster.site.changes.notify();
   }
 }

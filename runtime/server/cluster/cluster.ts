@@ -3,7 +3,9 @@ import { type PortableBundle, portableBundle } from "../../code/portable-bundle"
 import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../io/workspace";
 import type { ClusterInfo } from "../../protocol/cluster";
 import { troupeError } from "../../protocol/errors";
+import { CONFIG_FILE } from "../../protocol/names";
 import { type Bundle, bundleOf, describeBundle } from "../../protocol/resources";
+import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
 import { shapeFor } from "./allocation-plan";
 import { Allocations } from "./allocations";
@@ -17,6 +19,8 @@ const REUSE_MS = 60_000;
 
 /** One of the workspace's clusters, for as long as `troupe.json` names it. */
 export class Cluster {
+  /** `troupe.json` no longer names it. It takes no new work, and a slip of the hand costs none that is running. */
+  isRetired = false;
   readonly site = new Site();
   readonly dialBack = new DialBack();
   readonly allocations = new Allocations(this);
@@ -28,6 +32,7 @@ export class Cluster {
     readonly workspace: Workspace,
     readonly workers: LocalWorkers,
     readonly control: Promise<ControlAddress>,
+    readonly events: Events,
   ) {}
 
   get shapes(): Bundle[] | undefined {
@@ -59,6 +64,7 @@ export class Cluster {
     const { name, config, info } = this.engine;
     return {
       ...{ name, type: config.type, ...info, dashboardUrl: config.address ?? null },
+      ...(this.isRetired && { message: `${CONFIG_FILE} no longer names it. It stays until its workers have ended.` }),
       ...{ allocations: this.allocations.status(), ...this.site.status(), lastAction: this.allocations.lastAction },
     };
   }

@@ -5,20 +5,23 @@ import { readConfig } from "../../code/config-file";
 import type { Workspace } from "../../io/workspace";
 import type { Changes } from "../../protocol/changes";
 import { type ClusterInfo, LOCAL, tokensIn, tokenVariable } from "../../protocol/cluster";
-import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
+import { ignore, settlesWithin } from "../../protocol/deferred";
+import { messageOf, troupeError } from "../../protocol/errors";
 import { sameJson } from "../../protocol/json";
 import { CONFIG_FILE } from "../../protocol/names";
 import { didYouMean } from "../../protocol/nearest";
-import { type Bundle, describeBundle, fits } from "../../protocol/resources";
+import { type Bundle, describeBundle, fits, sumOf } from "../../protocol/resources";
+import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
+import { canHoldStages, planAllocations } from "./allocation-plan";
 import { Cluster, type ControlAddress } from "./cluster";
 import { Engine } from "./engine";
 import { Ledger } from "./ledger";
 import { thisMachine } from "./machine";
-import { type Grant, Site, type Want } from "./site";
+import { type Grant, type Hindrance, Site, type Want } from "./site";
 
 const CONFIG_MS = 2000;
+const ASK_MS = 1500;
 
 /** This machine and the clusters of `troupe.json`, which it follows as that file changes. */
 export class Clusters {
@@ -28,7 +31,7 @@ export class Clusters {
   readonly #all = new Map<string, Cluster>();
   /** They come from the environment of the runtime and of its clients, and are never stored. */
   readonly #tokens = tokensIn(process.env);
-  readonly #timer = setInterval(() => this.#readConfig(), CONFIG_MS).unref();
+  readonly #timer = setInterval(() => this.#look(), CONFIG_MS).unref();
   #configStamp = "";
   #configError: Error | undefined;
 
@@ -37,6 +40,7 @@ export class Clusters {
     private readonly workers: LocalWorkers,
     private readonly control: Promise<ControlAddress>,
     private readonly changes: Changes,
+    private readonly events: Events,
   ) {
     const { resources, gpuIds } = thisMachine();
     this.machine = new Ledger(resources, gpuIds);
@@ -47,7 +51,7 @@ export class Clusters {
 
   all(): Cluster[] {
     this.#readConfig();
-    return [...this.#all.values()];
+    return [...this.#all.values()].filter(({ isRetired }) => !isRetired);
   }
 
   find(name: string): Cluster | undefined {
@@ -57,9 +61,10 @@ export class Clusters {
   get(name: string): Cluster {
     this.#readConfig();
     const cluster = this.#all.get(name);
-    if (cluster) return cluster;
+    if (cluster && !cluster.isRetired) return cluster;
     const advice =
-      didYouMean(name, [LOCAL, "debug", ...this.#all.keys()]) || ` Add it to "clusters" in ${CONFIG_FILE}.`;
+      didYouMean(name, [LOCAL, "debug", ...[...this.#all.keys()].filter((other) => this.#isNamed(other))]) ||
+      ` Add it to "clusters" in ${CONFIG_FILE}.`;
     throw this.#configError ?? troupeError("CLUSTER_NOT_FOUND", `There is no cluster "${name}".${advice}`);
   }
 
@@ -79,7 +84,40 @@ export class Clusters {
       if (isNews && engine.info.state === "UNREACHABLE") engine.nodes().catch(ignore);
   }
 
-  /** For a worker. It asks no engine, so an unreachable cluster holds nothing up. */
+  /** For a worker. An engine that is slow or away holds nothing up: its allocation tells of that later. */
+  async admit(name: string, subject: string, needs: Bundle): Promise<void> {
+    this.refuseIfNeverFits(name, subject, needs);
+    if (name === LOCAL) return;
+    const { engine } = this.get(name);
+    await settlesWithin(engine.nodes(), ASK_MS);
+    if (!engine.mayFit(needs)) await engine.refuseIfNeverFits(subject, needs);
+  }
+
+  /** A stage's worker keeps its GPUs and memory, so all stages must have room at the same time. */
+  async admitStages(name: string, stages: readonly { subject: string; needs: Bundle }[]): Promise<void> {
+    const cluster = name === LOCAL ? undefined : this.get(name);
+    for (const { subject, needs } of stages) await this.admit(name, subject, needs);
+    const essentials = stages.map(({ needs }) => needs);
+    const situation = cluster && {
+      allocations: [],
+      essentials,
+      waiting: [],
+      demand: [],
+      shapes: cluster.shapes,
+      max: cluster.allocations.max,
+    };
+    if (canHoldStages(situation ? planAllocations(situation).launch : [this.machine.total], essentials)) return;
+    const [names, room] = [
+      stages.map(({ subject }) => subject).join(" and "),
+      cluster ? `the "workers.max" of "${name}" allows` : "this machine has",
+    ];
+    throw troupeError(
+      "NEVER_FITS",
+      `${names} hold ${describeBundle(sumOf(essentials))} between them, which is more than ${room}. Run them as separate pipelines.`,
+    );
+  }
+
+  /** By what `troupe.json` and this machine say, without asking an engine. */
   refuseIfNeverFits(name: string, subject: string, needs: Bundle): void {
     if (name !== LOCAL) return this.get(name).refuseIfNoShapeFits(subject, needs);
     if (fits(needs, this.machine.total)) return;
@@ -91,17 +129,18 @@ export class Clusters {
   }
 
   /** Waits for a place, and says meanwhile what for. */
-  async reserve(name: string, want: Want, onWaiting: (reason: string) => void): Promise<Grant> {
-    if (want.isPatient && name !== LOCAL && !this.find(name)) {
-      onWaiting(`Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`);
-      await this.changes.until(() => this.find(name), want.signal);
+  async reserve(name: string, want: Want, onWaiting: (hindrance: Hindrance) => void): Promise<Grant> {
+    if (want.isPatient && name !== LOCAL && !this.#isNamed(name)) {
+      onWaiting({ reason: `Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`, isStuck: () => false });
+      await this.changes.until(() => this.#isNamed(name), want.signal);
     }
     this.refuseIfNeverFits(name, want.subject, want.needs);
     const site = this.siteOf(name);
     const explain = (): void => {
       const hindrance = this.find(name)?.allocations.hindrance;
       const where = name === LOCAL ? "to be free" : `on "${name}"${hindrance ? `: ${hindrance}` : ""}`;
-      if (site.waiting.has(want)) onWaiting(`Waiting for ${describeBundle(want.needs)} ${where}.`);
+      const isStuck = (): boolean => site.waiting.has(want) && (this.find(name)?.allocations.isFull ?? true);
+      if (site.waiting.has(want)) onWaiting({ reason: `Waiting for ${describeBundle(want.needs)} ${where}.`, isStuck });
     };
     const unsubscribe = site.changes.subscribe(explain);
     return site.reserve(want).finally(unsubscribe);
@@ -115,7 +154,13 @@ export class Clusters {
   status(): ClusterInfo[] {
     const node = { id: LOCAL, name: hostname(), isAlive: true, total: this.machine.total, used: this.machine.used() };
     const local: ClusterInfo = {
-      ...{ name: LOCAL, type: "local", state: "REACHABLE", message: "", dashboardUrl: null },
+      ...{
+        name: LOCAL,
+        type: "local",
+        state: "REACHABLE",
+        message: this.#configError ? messageOf(this.#configError) : "",
+        dashboardUrl: null,
+      },
       ...{ nodes: [node], allocations: [], ...this.local.status(), lastAction: null },
     };
     return [local, ...[...this.#all.values()].map((cluster) => cluster.status())];
@@ -128,6 +173,20 @@ export class Clusters {
     await Promise.all([...this.#all.values()].map((cluster) => cluster.close(error)));
   }
 
+  #isNamed(name: string): boolean {
+    return this.find(name)?.isRetired === false;
+  }
+
+  #look(): void {
+    this.#readConfig();
+    for (const [name, cluster] of this.#all) {
+      if (!cluster.isRetired || cluster.allocations.status().some(({ workers }) => workers > 0)) continue;
+      this.#all.delete(name);
+      void cluster.close(troupeError("CLUSTER_NOT_FOUND", `The cluster "${name}" was removed from ${CONFIG_FILE}.`));
+      this.changes.notify();
+    }
+  }
+
   /** While the file is broken, the clusters stay as they were. */
   #readConfig(): void {
     const { mtimeMs, size } = statSync(join(this.workspace.root, CONFIG_FILE), { throwIfNoEntry: false }) ?? {};
@@ -137,13 +196,10 @@ export class Clusters {
       configs = readConfig(this.workspace.root)?.clusters ?? {};
       this.#configError = undefined;
     } catch (error) {
-      return void (this.#configError = error as Error);
+      this.#configError = error as Error;
+      return this.changes.notify();
     }
-    for (const [name, cluster] of this.#all) {
-      if (Object.hasOwn(configs, name)) continue;
-      this.#all.delete(name);
-      void cluster.close(troupeError("CLUSTER_NOT_FOUND", `The cluster "${name}" was removed from ${CONFIG_FILE}.`));
-    }
+    for (const [name, cluster] of this.#all) cluster.isRetired = !Object.hasOwn(configs, name);
     for (const [name, config] of Object.entries(configs)) {
       if (sameJson(this.find(name)?.engine.config, config)) continue;
       const token = (): string | undefined =>
@@ -158,7 +214,7 @@ export class Clusters {
   #withEngine(engine: Engine): Cluster {
     const known = this.find(engine.name);
     if (known) return Object.assign(known, { engine });
-    const cluster = new Cluster(engine, this.workspace, this.workers, this.control);
+    const cluster = new Cluster(engine, this.workspace, this.workers, this.control, this.events);
     cluster.site.changes.subscribe(() => this.changes.notify());
     this.#all.set(engine.name, cluster);
     return cluster;

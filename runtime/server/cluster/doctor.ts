@@ -58,7 +58,13 @@ async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSign
   let id: string | undefined;
   try {
     [id = ""] = await engine.start({
-      ...{ name: "troupe-doctor", command: "probe", tasks: [marker], needs: { CPU: 1 }, timeoutMin: 2 },
+      ...{
+        names: [`troupe-doctor-${randomId(8)}`],
+        command: "probe",
+        tasks: [marker],
+        needs: { CPU: 1 },
+        timeoutMin: 2,
+      },
       ...{
         cwd: workspace.root,
         env: process.env,
@@ -83,7 +89,13 @@ async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSign
     const line = (await provider.output(id)).split("\n").find((each) => each.startsWith(PROBE_MARK));
     if (!line) {
       const why = `The test ${await engine.postMortem(id, state)}`;
-      return [[why.includes('"folder"') ? "shared folder" : "Node present", "failed", why]];
+      return [
+        [
+          why.includes('"folder"') ? "shared folder" : why.includes('of "setup" failed') ? "setup" : "Node present",
+          "failed",
+          why,
+        ],
+      ];
     }
     const { host, node, seesFile, dialProblem } = JSON.parse(line.slice(PROBE_MARK.length)) as Findings;
     const { host: ownHost, port } = invitation.credential;

@@ -1,11 +1,12 @@
 import { join, resolve } from "node:path";
 import { fileNameFor, type Workspace } from "../../io/workspace";
 import { lastLines } from "../../io/log-reader";
-import type { ClusterInfo, NodeInfo } from "../../protocol/cluster";
+import { type ClusterInfo, type NodeInfo, withoutTokens } from "../../protocol/cluster";
 import type { ClusterConfig } from "../../protocol/cluster-schema";
 import { hasCode, messageOf, troupeError } from "../../protocol/errors";
 import type { LaunchOptions } from "../../protocol/options";
 import { type Bundle, compareBundles, describeBundle, fits } from "../../protocol/resources";
+import { Scrubber } from "../../protocol/secrets";
 import { installPrograms, OUTPOST, programFiles } from "./programs";
 import { launchScript } from "./providers/launch-script";
 import { LocalProvider } from "./providers/local-provider";
@@ -15,8 +16,7 @@ import { RayProvider } from "./providers/ray-provider";
 import { SlurmProvider } from "./providers/slurm-provider";
 
 /** Tasks that each run one command of the outpost program. */
-export interface Mission
-  extends Omit<Launch, "script" | "tasks" | "files" | "slurm">, Pick<LaunchOptions, "setup" | "slurm"> {
+export interface Mission extends Omit<Launch, "script" | "files" | "slurm">, Pick<LaunchOptions, "setup" | "slurm"> {
   readonly command: "keeper" | "agent" | "probe";
   /** The argument of each. */
   readonly tasks: readonly string[];
@@ -78,22 +78,21 @@ export class Engine {
     return entry.promise;
   }
 
-  /** Both engines would leave such a request in their queue. A node of Slurm's that is down may come back, and counts. */
-  async refuseIfNeverFits(subject: string, needs: Bundle, options: LaunchOptions): Promise<void> {
-    const wanted = { ...this.config.slurm, ...options.slurm }.partition?.split(",");
-    const all = (await this.nodes()).filter(({ isAlive, partitions }) => isAlive || partitions);
-    const nodes = all.filter(
-      ({ partitions }) => !wanted || !partitions || partitions.some((name) => wanted.includes(name)),
-    );
-    const largest = nodes
-      .map(({ total }) => total)
-      .sort(compareBundles)
-      .at(-1);
-    if (!largest || this.config.autoscales || nodes.some(({ total }) => fits(needs, total))) return;
+  /** Both engines would leave such a request in their queue. */
+  async refuseIfNeverFits(subject: string, needs: Bundle, options: LaunchOptions = {}): Promise<void> {
+    await this.nodes();
+    if (this.mayFit(needs, options)) return;
+    const largest = this.#capacities(options).sort(compareBundles).at(-1) ?? {};
     throw troupeError(
       "NEVER_FITS",
       `${subject} asks for ${describeBundle(needs)}, which no node of "${this.name}" has, so it could never start. The largest has ${describeBundle(largest)}.`,
     );
+  }
+
+  /** As far as the nodes are known. */
+  mayFit(needs: Bundle, options: LaunchOptions = {}): boolean {
+    const capacities = this.#capacities(options);
+    return capacities.length === 0 || this.config.autoscales === true || capacities.some((total) => fits(needs, total));
   }
 
   /** Gives the engine's ids for as many of the tasks as it has taken. */
@@ -113,7 +112,7 @@ export class Engine {
     const launch: Launch = {
       ...rest,
       script: launchScript({ setup: [...(config.setup ?? []), ...setup], node, program, cwd, command, tasks }),
-      tasks: tasks.length,
+      env: withoutTokens(rest.env),
       files: folder === undefined ? { ...programFiles(), ...files } : {},
       slurm: { ...config.slurm, ...slurm, extra: [...(config.slurm?.extra ?? []), ...(slurm?.extra ?? [])] },
     };
@@ -127,7 +126,7 @@ export class Engine {
 
   /** What of a caller's environment may go to this cluster. */
   passable(env: Readonly<Record<string, string>>, { passEnv = [] }: LaunchOptions = {}): Record<string, string> {
-    if (this.config.type !== "ray") return env;
+    if (this.config.type !== "ray") return withoutTokens(env);
     const named = new Set([...(this.config.passEnv ?? []), ...passEnv, "TROUPE_NAMESPACE"]);
     return Object.fromEntries(Object.entries(env).filter(([name]) => named.has(name)));
   }
@@ -142,13 +141,27 @@ export class Engine {
     const lines = output
       .split("\n")
       .filter((line) => !isOwnLine(line) && !/INFO job_manager|^Running entrypoint/.test(line));
-    const tail = lastLines(lines.join("\n"), 10).slice(-1500);
+    // It goes into statuses and the state file, which show a message's first line and no variable's value.
+    const tail = Scrubber.of(process.env, { all: true })
+      .scrub(lastLines(lines.join("\n"), 10))
+      .slice(-1500)
+      .replaceAll("\n", " · ");
     const isUnseen = tail === "" && /JobLaunchFailure|RaisedSignal:53/.test(state?.detail ?? "");
     const advice = isUnseen
       ? ` Its node may not see ${this.folder ?? ""}: set "folder" to one that all nodes share.`
       : "";
     const how = state ? `ended${state.detail && ` (${state.detail})`}` : "is no longer known there";
     return `task ${id} of "${this.name}" ${how}.${advice}${tail && ` ${tail}`}`;
+  }
+
+  /** A node of Slurm's that is down may come back, and counts. */
+  #capacities({ slurm }: LaunchOptions): Bundle[] {
+    const wanted = { ...this.config.slurm, ...slurm }.partition?.split(",");
+    return this.info.nodes
+      .filter(({ isAlive, partitions }) =>
+        partitions ? partitions.some((name) => wanted?.includes(name) ?? true) : isAlive,
+      )
+      .map(({ total }) => total);
   }
 
   #note(news: Partial<Engine["info"]>): void {

@@ -23,7 +23,7 @@ export function clusterHandlers(clusters: Clusters): Pick<Handlers, Extract<Meth
       site.tasks.set(id, bundles);
       site.changes.notify();
     },
-    "cluster.admit": ({ cluster, subject, needs }) => clusters.refuseIfNeverFits(cluster, subject, needs),
+    "cluster.admit": ({ cluster, stages }) => clusters.admitStages(cluster, stages),
     "cluster.watch": (request, session) => shares.watch(request, session),
     "cluster.leave": ({ id }) => shares.leave(id),
     "cluster.list": () => clusters.refresh().then(() => clusters.status()),

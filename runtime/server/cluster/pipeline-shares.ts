@@ -21,11 +21,12 @@ export class PipelineShares {
     { cluster: name, pipeline, after }: Params<"cluster.watch">,
     session: Session,
   ): Promise<Result<"cluster.watch">> {
-    const cluster = name === LOCAL ? undefined : this.clusters.get(name);
+    const cluster = name === LOCAL ? undefined : (this.clusters.find(name) ?? this.clusters.get(name));
     const { id } = pipeline;
     if (!this.#members.has(id)) {
       this.#members.set(id, { ...pipeline, cluster: name, disown: session.own(() => this.leave(id)) });
-      if (!cluster) this.#enrolLocally(id);
+      if (cluster) cluster.site.essentials.set(id, pipeline.stages);
+      else this.#enrolLocally(id);
     }
     return (cluster?.site ?? this.clusters.local).changes.until(() => {
       const view = this.#viewOf(id, cluster);
@@ -40,6 +41,7 @@ export class PipelineShares {
     member.disown();
     const site = member.cluster === LOCAL ? this.clusters.local : this.clusters.find(member.cluster)?.site;
     site?.tasks.set(id, []);
+    site?.essentials.delete(id);
     for (const requester of [requesterOf(id), privilegeOf(id)]) site?.coordinator.cancelRequest(requester);
     site?.changes.notify();
     this.#rank();

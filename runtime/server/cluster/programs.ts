@@ -8,7 +8,7 @@ import { programPath } from "../../io/programs";
 /** The program that every task on a cluster begins with. */
 export const OUTPOST = "outpost.js";
 /** What only the runtime and the editor use. */
-const STAYS_HOME = /^(esbuild|babel-parser|prom-client|fflate)\./;
+const STAYS_HOME = /^(esbuild|babel-parser|prom-client|fflate|pidusage)\./;
 
 let cached: { readonly files: Record<string, Uint8Array>; readonly hash: string } | undefined;
 

@@ -26,6 +26,13 @@ export interface Want {
   readonly signal: AbortSignal;
 }
 
+/** Why a worker has no place yet. */
+export interface Hindrance {
+  readonly reason: string;
+  /** Whether it will go on waiting until something else ends. */
+  isStuck(): boolean;
+}
+
 /** A place. Whoever gets one must release its claim. */
 export interface Grant {
   readonly host: Host;
@@ -42,6 +49,8 @@ export class Site {
   readonly changes = new Changes();
   readonly hosts = new Set<Host>();
   readonly waiting = new Map<Want, Deferred<Grant>>();
+  /** For each running pipeline, what one worker of each of its stages needs. */
+  readonly essentials = new Map<string, readonly Bundle[]>();
   readonly tasks = new TaskRequests();
   readonly coordinator = new Coordinator({
     nodes: () =>
@@ -99,10 +108,11 @@ export class Site {
     return granted.promise.finally(() => signal.removeEventListener("abort", withdraw));
   }
 
-  /** No new host is coming, so those who could not use any of the present ones hear why. */
-  disappoint(error: unknown): void {
+  /** A host of this size is not coming. Those who had no other to hope for, present or `pending`, hear why. */
+  disappoint(shape: Bundle, pending: readonly Bundle[], error: unknown): void {
+    const others = [...pending, ...[...this.hosts].map(({ ledger }) => ledger.total)];
     for (const want of this.waiting.keys())
-      if (!want.isPatient && ![...this.hosts].some(({ ledger }) => fits(want.needs, ledger.total)))
+      if (!want.isPatient && fits(want.needs, shape) && !others.some((total) => fits(want.needs, total)))
         this.#refuse(want, error);
   }
 

@@ -55,6 +55,7 @@ export function controlHandlers(features: Features, services: Services, runtime:
       pushStatus(session, changes, () => features.status());
       return features.status();
     },
+    "dashboard.get": ({ sinceMs }) => features.history.since(sinceMs),
     "logs.find": findLogs,
 
     "actors.spawn": (request, session) => actors.spawn(request, session),

@@ -102,6 +102,7 @@ export class Batchers {
     const actor = this.services.supervisor.start({
       id,
       subject: `Batcher "${name}"`,
+      row: `batcher/${name}`,
       host: { role: "batcher", address: id, name, options, journal: this.#journalOf(record) },
       environment: {},
       shared: true,

@@ -8,7 +8,7 @@ export interface Scalable {
   running(): number;
   /** Requests that are running, plus those that wait at callers. */
   load(): number;
-  moved(from: number, to: number): void;
+  moved(from: number, to: number, averageLoad: number): void;
 }
 
 /** Samples one deployment's load, and applies the scaling policy to it. Whoever makes one must `stop` it. */
@@ -61,6 +61,6 @@ export class Autoscaler {
   #decide(config: ScalingConfig): void {
     const from = this.target;
     this.#state = decide(config, this.#state, this.subject.running(), this.#average);
-    if (this.target !== from) this.subject.moved(from, this.target);
+    if (this.target !== from) this.subject.moved(from, this.target, this.#average);
   }
 }

@@ -1,3 +1,4 @@
+import type { RuntimeEvent, Sample } from "../../protocol/dashboard";
 import { messageOf, troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { ReplicaName } from "../../protocol/replica-name";
@@ -11,11 +12,11 @@ import type { Services } from "../services";
 import type { DeploymentInfo, DeploymentRecord } from "../store/records";
 import { Attempts } from "./attempts";
 import { Autoscaler } from "./autoscaler";
+import { FailedRequests } from "./failed-requests";
 import { planReplicas } from "./plan";
 import { Replica, type ReplicaFault } from "./replica";
 import { differenceBetween, haveSameCode, haveSameReplicas, versionOf } from "./revision";
 import { type ScalingConfig, scalingConfig, withinBounds } from "./scaling-policy";
-import { FailedRequests } from "./failed-requests";
 import { Traffic } from "./traffic";
 import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
@@ -50,6 +51,10 @@ export class Deployment {
     this.#resetAutoscaler(undefined);
   }
 
+  get row(): string {
+    return `deployment/${this.application}#${this.record.name}`;
+  }
+
   get isRemoved(): boolean {
     return this.record.target.endTimeMs !== undefined;
   }
@@ -76,6 +81,8 @@ export class Deployment {
     if (difference === "none") return this.listener.changed();
     this.#resetAutoscaler(wanted);
     this.#apply(difference === "config" ? "reconfigured" : this.#wanted() > wanted ? "scaledUp" : "scaledDown");
+    if (difference === "config") this.#tell("update", `was deployed again, as version ${versionOf(target)}.`);
+    else this.#tell("scaling", `goes from ${wanted} to ${count(this.#wanted(), "replica")}, as it was told to.`);
     this.#attempts = new Attempts(this.#runningTargets() > 0);
     this.#reconcileNow();
   }
@@ -166,6 +173,15 @@ export class Deployment {
     };
   }
 
+  sample(): Sample["values"] {
+    const replicas = this.replicas.filter(({ isServing }) => isServing).length;
+    return { ...this.traffic.sample(), ongoing: this.#ongoing(), replicas, target: this.#wanted() };
+  }
+
+  #tell(kind: RuntimeEvent["kind"], what: string): void {
+    this.services.events.add(kind, `Deployment "${this.record.name}" ${what}`, this.row);
+  }
+
   #converge(): void {
     const { target } = this.record;
     const fallback = this.#fallback();
@@ -201,6 +217,7 @@ export class Deployment {
     const converted = reconfigurable.slice(0, plan.startTarget);
     for (const { replica } of converted) replica.reconfigure(target);
     for (const entry of plan.stop) if (!converted.includes(entry)) this.#stop(entry.replica);
+    this.#makeRoom();
     if (!this.#backoff) {
       for (let left = plan.startTarget - converted.length; left > 0; left--) this.#start(target);
       if (fallback) for (let left = plan.startFallback; left > 0; left--) this.#start(fallback);
@@ -215,6 +232,19 @@ export class Deployment {
     clearTimeout(this.#trial);
     if (fallback) this.#trial = setTimeout(() => this.promote(), STABLE_MS);
     else this.promote();
+  }
+
+  /** With no room for both versions, as with one GPU, an old replica has to go before its successor can start. */
+  #makeRoom(): void {
+    const isTarget = ({ revision }: Replica): boolean => haveSameReplicas(revision, this.record.target);
+    const waiting = this.replicas.find((replica) => isTarget(replica) && replica.actor.hindrance);
+    if (!waiting || this.replicas.some(({ state }) => state === "STOPPING")) return;
+    const old = this.replicas.find(
+      (replica) => !isTarget(replica) && replica.isServing && waiting.isWaitingFor(replica),
+    );
+    if (!old) return;
+    this.#tell("update", `stops replica ${old.name.replicaTag} first, since there is no room for both versions.`);
+    this.#stop(old);
   }
 
   #start(revision: DeploymentInfo): void {
@@ -273,7 +303,9 @@ export class Deployment {
     const config = (): ScalingConfig =>
       scalingConfig(options, this.replicas.findLast(({ activity }) => activity)?.activity?.batching?.maxBatchSize);
     const running = (): number => this.replicas.filter(({ isServing }) => isServing).length;
-    const moved = (from: number, to: number): void => {
+    const moved = (from: number, to: number, load: number): void => {
+      const why = `it had ${Number(load.toFixed(1))} requests running or waiting, and aims for ${config().targetOngoingRequests} in each`;
+      this.#tell("scaling", `goes from ${from} to ${count(to, "replica")}: ${why}.`);
       if (from === 0 || withinBounds(config(), running()) === running())
         this.#apply(to > from ? "autoscaledUp" : "autoscaledDown");
       else if (this.#state.status === "HEALTHY") this.#apply(to > from ? "scaledUp" : "scaledDown");
@@ -288,7 +320,12 @@ export class Deployment {
   #apply(event: DeploymentEvent): void {
     const next = nextStatus(this.#state, event);
     if (next.status !== this.#state.status || event === "reconfigured") this.#sinceMs = Date.now();
+    const hasChanged = next.status !== this.#state.status;
     this.#state = next;
+    if (hasChanged && next.status === "DEPLOY_FAILED")
+      this.#tell("failure", `could not be started. ${this.#attempts.failure?.text ?? ""}`);
+    else if (hasChanged && next.status === "HEALTHY")
+      this.#tell("update", `is healthy, with ${count(this.#wanted(), "replica")}.`);
   }
 
   #message(): string {

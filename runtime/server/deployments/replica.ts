@@ -5,6 +5,7 @@ import { hasCode, messageOf, type SourceLocation, TroupeError } from "../../prot
 import { formatDuration } from "../../protocol/format";
 import type { ReplicaActivity } from "../../protocol/metrics";
 import type { ReplicaName } from "../../protocol/replica-name";
+import { fits } from "../../protocol/resources";
 import type { ReplicaState } from "../../protocol/status";
 import type { ReplicaCommand } from "../../protocol/worker";
 import type { SupervisedActor } from "../actors/supervised-actor";
@@ -60,6 +61,7 @@ export class Replica {
     this.actor = services.supervisor.start({
       id,
       subject: `Replica ${name.replicaTag}`,
+      row: `replica/${name.replicaTag}`,
       host: {
         role: "replica",
         address: id,
@@ -107,6 +109,14 @@ export class Replica {
     return `Batches can never all fill: maxConcurrentQueries is ${this.limit}, and they need ${batching.capacity}.`;
   }
 
+  /** Whether it has no place, and would have one if the other replica were gone. */
+  isWaitingFor(other: Replica): boolean {
+    const [own, others] = [this.actor.spec.place, other.actor.spec.place];
+    return Boolean(
+      this.actor.hindrance?.isStuck() && own && own.cluster === others?.cluster && fits(own.needs, others.needs),
+    );
+  }
+
   /** Tells it its limit, if that has changed. */
   applyLimit(): void {
     if (!this.isServing || this.#limit === this.limit) return;
@@ -150,7 +160,7 @@ export class Replica {
       this.runningSinceMs = performance.now();
       this.#watchHealth().catch(ignore);
       this.listener.changed();
-    }
+    } else if (this.actor.hindrance) setImmediate(() => this.listener.changed());
   }
 
   async #watchHealth(): Promise<void> {
@@ -184,8 +194,11 @@ export class Replica {
 
   #fail(kind: ReplicaFault["kind"], error: unknown, reason = messageOf(error), signal?: string | null): void {
     if (this.state === "STOPPING" || this.services.stopping.aborted) return;
-    if (!this.actor.death)
-      this.services.logs.note(this.actor.spec.log, `Replica ${this.name.replicaTag} is being replaced: ${reason}`);
+    if (!this.actor.death) {
+      const { log, subject, row } = this.actor.spec;
+      this.services.logs.note(log, `${subject} is being replaced: ${reason}`);
+      this.services.events.add("restart", `${subject} is being replaced: ${reason}`, row);
+    }
     this.listener.failed(this, {
       kind,
       reason,

@@ -1,3 +1,4 @@
+import type { Sample } from "../../protocol/dashboard";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../protocol/metrics";
 import type { DeploymentMetrics } from "../../protocol/status";
 
@@ -10,6 +11,7 @@ export class Traffic {
   #errors = 0;
   readonly #batchSizes: Counts = {};
   #latencies: [older: Counts, newer: Counts] = [{}, {}];
+  #sampled = { atMs: performance.now(), requests: 0, errors: 0, latencies: {} as Counts };
   #windowStartMs = performance.now();
   /** How many requests wait at each caller. */
   readonly #queues = new Map<object, () => number>();
@@ -34,6 +36,7 @@ export class Traffic {
       this.#windowStartMs = performance.now();
     }
     addCounts(this.#latencies[1], latencies);
+    addCounts(this.#sampled.latencies, latencies);
   }
 
   /** A request failed that no replica will report. */
@@ -42,13 +45,20 @@ export class Traffic {
     this.#errors++;
   }
 
-  metrics(ongoing: number): DeploymentMetrics {
-    const latencies = addCounts({ ...this.#latencies[0] }, this.#latencies[1]);
-    const latencyMs = {
-      p50: percentileMs(latencies, 0.5),
-      p95: percentileMs(latencies, 0.95),
-      p99: percentileMs(latencies, 0.99),
+  /** The rates and latencies since the last sample. */
+  sample(): Sample["values"] {
+    const [before, atMs] = [this.#sampled, performance.now()];
+    this.#sampled = { atMs, requests: this.#requests, errors: this.#errors, latencies: {} };
+    const perS = (amount: number): number => (1000 * amount) / Math.max(1, atMs - before.atMs);
+    const rates = {
+      requestsPerS: perS(this.#requests - before.requests),
+      errorsPerS: perS(this.#errors - before.errors),
     };
+    return { ...rates, ...percentilesOf(before.latencies), queued: this.queued };
+  }
+
+  metrics(ongoing: number): DeploymentMetrics {
+    const latencyMs = percentilesOf(addCounts({ ...this.#latencies[0] }, this.#latencies[1]));
     return {
       requests: this.#requests,
       errors: this.#errors,
@@ -58,4 +68,8 @@ export class Traffic {
       batchSizes: { ...this.#batchSizes },
     };
   }
+}
+
+function percentilesOf(latencies: Counts): DeploymentMetrics["latencyMs"] {
+  return { p50: percentileMs(latencies, 0.5), p95: percentileMs(latencies, 0.95), p99: percentileMs(latencies, 0.99) };
 }

@@ -15,6 +15,8 @@ import { refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
 /** A shared disk may show a file this long after its writer has ended. */
 const SETTLE_MS = { known: 3000, forgotten: 60_000 };
 
+const LOG_GONE = ' Its log has gone, perhaps with its node. A shared "folder" keeps results from that.';
+
 /** Follows one job that has not ended on its cluster. Its folder tells how it stands, and the engine whether it still lives. */
 export class ClusterJob {
   progress: JobProgress | null = null;
@@ -43,8 +45,9 @@ export class ClusterJob {
   set engineId(engineId: string | undefined) {
     this.stopFollowing();
     this.task = this.#goneSinceMs = undefined;
-    const { cluster, attempt } = this.record;
-    this.index.update(this.id, { cluster: { name: cluster?.name ?? "", engineId, firstAttempt: attempt } });
+    const { cluster, attempt: firstAttempt } = this.record;
+    const formerTasks = (cluster?.formerTasks ?? 0) + Number(engineId === undefined);
+    this.index.update(this.id, { cluster: cluster && { ...cluster, engineId, formerTasks, firstAttempt } });
   }
 
   get hasEnded(): boolean {
@@ -78,12 +81,13 @@ export class ClusterJob {
     }
     const { courier } = readBriefing(this.paths);
     this.stopFollowing();
-    if (courier)
-      new Recipient(this.paths, courier.mark).take(await engine.ask((provider) => provider.output(engineId)));
+    const output = courier && (await engine.ask((provider) => provider.output(engineId)));
+    if (courier && output) new Recipient(this.paths, courier.mark).take(output);
     const news = this.look();
     const waitedMs = performance.now() - (this.#goneSinceMs ??= performance.now());
-    const isClear = courier !== undefined || task?.phase === "cancelled" || task?.phase === "lost";
-    if (this.hasEnded || (!isClear && waitedMs < (task ? SETTLE_MS.known : SETTLE_MS.forgotten))) return;
+    const isClear = Boolean(output) || task?.phase === "cancelled" || task?.phase === "lost";
+    const isLogGone = output === "" && !/failed/i.test(task?.detail ?? "");
+    if (this.hasEnded || (!isClear && waitedMs < (task && !isLogGone ? SETTLE_MS.known : SETTLE_MS.forgotten))) return;
 
     if (task?.phase === "cancelled")
       return this.end({ state: "CANCELLED", message: `It was cancelled on "${engine.name}".` });
@@ -92,7 +96,10 @@ export class ClusterJob {
     if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news))
       return this.#again(news, task?.phase === "timeout");
     const why = await engine.postMortem(engineId, task, (line) => courier !== undefined && line.includes(courier.mark));
-    this.end({ state: "FAILED", message: withoutEnvironment(`it left no result: ${why}`, this.paths) });
+    this.end({
+      state: "FAILED",
+      message: withoutEnvironment(`it left no result: ${why}${isLogGone ? LOG_GONE : ""}`, this.paths),
+    });
   }
 
   end(ending: JobEnding, facts: Partial<JobRecord> = {}): void {

@@ -1,10 +1,11 @@
-import { writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../protocol/deferred";
-import { codeOf, hasCode, messageOf } from "../../protocol/errors";
+import { codeOf, hasCode, messageOf, troupeError } from "../../protocol/errors";
 import { CONFIG_FILE } from "../../protocol/names";
 import { describeBundle } from "../../protocol/resources";
 import type { Engine } from "../cluster/engine";
+import { randomId } from "../ids";
 import { KeyedLock } from "../keyed-lock";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
@@ -25,6 +26,7 @@ export class ClusterQueue {
   readonly jobs = new Map<string, ClusterJob>();
   /** Keeps a cancellation from passing a job that is on its way to the engine. */
   readonly #lock = new KeyedLock();
+  #lastEngine: Engine | undefined;
   #isTending = false;
   #pollMs = POLL_MS.least;
   #refusal: { readonly message: string; readonly atMs: number } | undefined;
@@ -38,12 +40,11 @@ export class ClusterQueue {
   /** Hands the first of a submission's jobs to the engine, and gives all records as they are to be stored. */
   async begin(records: readonly JobRecord[]): Promise<JobRecord[]> {
     const { engine } = this.services.clusters.get(this.name);
-    const jobs = records.map((record) => ({ record, paths: this.index.paths(record.id) }));
-    const ids = await dispatch(engine, jobs, { maxParallel: records[0]?.options.maxParallel, after: undefined });
-    return records.map((record, place) => ({
-      ...record,
-      cluster: { name: this.name, engineId: ids[place], firstAttempt: 1 },
-    }));
+    const cluster = { name: this.name, nonce: randomId(8), formerTasks: 0, firstAttempt: 1 };
+    const jobs = records.map((record) => ({ record: { ...record, cluster }, paths: this.index.paths(record.id) }));
+    const terms = { maxParallel: records[0]?.options.maxParallel, after: undefined, isRepeatable: false };
+    const ids = await dispatch(engine, jobs, terms);
+    return records.map((record, place) => ({ ...record, cluster: { ...cluster, engineId: ids[place] } }));
   }
 
   /** Undoes `begin`, for jobs that could not be stored. */
@@ -82,18 +83,30 @@ export class ClusterQueue {
   cancel(records: readonly JobRecord[]): Promise<void> {
     return this.#lock.run("", async () => {
       const jobs = records.flatMap(({ id }) => this.jobs.get(id) ?? []).filter((job) => (job.look(), !job.hasEnded));
-      const ids = jobs.flatMap(({ engineId }) => engineId ?? []);
-      if (ids.length > 0) await this.#engine?.nodes();
-      // It tells the keeper not to take the engine's signal for a pre-emption.
-      for (const { paths, engineId } of jobs) if (engineId !== undefined) writeFileSync(paths.cancel, "");
-      if (ids.length > 0) await this.#engine?.ask((provider) => provider.stop(ids));
+      const sent = jobs.filter(({ engineId }) => engineId !== undefined);
+      if (sent.length > 0) await this.#stop(sent);
       for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
       await this.index.save();
     });
   }
 
+  /** The engine of a cluster that has been taken out of `troupe.json` goes on serving the jobs that it has. */
   get #engine(): Engine | undefined {
-    return this.services.clusters.find(this.name)?.engine;
+    return (this.#lastEngine = this.services.clusters.find(this.name)?.engine ?? this.#lastEngine);
+  }
+
+  async #stop(jobs: readonly ClusterJob[]): Promise<void> {
+    const engine = this.#engine;
+    if (!engine)
+      throw troupeError("CLUSTER_NOT_FOUND", `${this.outage ?? ""} Put it back, so that its jobs can be cancelled.`);
+    try {
+      // It tells the keeper not to take the engine's signal for a pre-emption.
+      for (const { paths } of jobs) if (existsSync(paths.folder)) writeFileSync(paths.cancel, "");
+      await engine.ask((provider) => provider.stop(jobs.map(({ engineId = "" }) => engineId)));
+    } catch (error) {
+      for (const { paths } of jobs) rmSync(paths.cancel, { force: true });
+      throw error;
+    }
   }
 
   async #tend(): Promise<void> {
@@ -153,7 +166,7 @@ export class ClusterQueue {
           : { maxParallel: limit === undefined ? undefined : limit - sent.length, after: undefined };
       if (unsent.length === 0 || (throttle.maxParallel ?? 1) <= 0) continue;
       try {
-        const ids = await dispatch(engine, unsent, throttle);
+        const ids = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
         ids.forEach((id, place) => ((unsent[place] as ClusterJob).engineId = id));
         this.#refusal = undefined;
         await this.index.save();

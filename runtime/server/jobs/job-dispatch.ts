@@ -3,7 +3,6 @@ import { basename } from "node:path";
 import { writeFileAtomic } from "../../io/atomic-file";
 import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../io/job-folder";
 import type { Engine } from "../cluster/engine";
-import { randomId } from "../ids";
 import type { JobRecord } from "../store/records";
 import type { Briefing } from "./cluster-files";
 import { needsOf } from "./job-files";
@@ -14,7 +13,8 @@ export interface Outbound {
   readonly paths: JobPaths;
 }
 
-export interface Throttle {
+export interface Terms {
+  readonly isRepeatable: boolean;
   readonly maxParallel: number | undefined;
   readonly after: string | undefined;
 }
@@ -26,33 +26,34 @@ const AT_ONCE = { slurm: 10_000, ray: 20, local: 1 };
  * Hands the engine the first of these jobs, which are of one submission, and as many of the next as it takes with that
  * one. Gives their ids there.
  */
-export async function dispatch(engine: Engine, jobs: readonly Outbound[], throttle: Throttle): Promise<string[]> {
+export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms: Terms): Promise<string[]> {
   const { record, paths } = jobs[0] as Outbound;
   const { options } = record;
   const { type, preemptSignal = "SIGUSR2" } = engine.config;
   const folder = engine.folderFor(options);
   const surroundings = surroundingsOf(paths);
-  const offered = jobs.slice(
-    0,
-    Math.min(AT_ONCE[type], type === "slurm" ? Infinity : (throttle.maxParallel ?? Infinity)),
-  );
+  const offered = jobs.slice(0, Math.min(AT_ONCE[type], type === "slurm" ? Infinity : (terms.maxParallel ?? Infinity)));
   const odd = offered.findIndex((job) => surroundingsOf(job.paths) !== surroundings);
   const batch = odd < 0 ? offered : offered.slice(0, odd);
 
   const files: Record<string, Uint8Array> = {};
   for (const job of batch) {
     const offsets = { stdout: sizeOf(job.paths.stdout), stderr: sizeOf(job.paths.stderr) };
-    const courier = folder === undefined ? { mark: `@troupe-${randomId(8)}`, offsets } : undefined;
+    const courier = folder === undefined ? { mark: `@${taskName(job)}`, offsets } : undefined;
     const briefing: Briefing = { type, options, preemptSignal, courier };
     await writeFileAtomic(job.paths.briefing, JSON.stringify(briefing), { sync: false });
     if (courier) pack(job, files);
   }
   return engine.start({
-    ...{ name: `troupe-${batch.length > 1 ? (record.array?.id ?? "") : record.id}`, command: "keeper", files, folder },
+    ...{ names: batch.map(taskName), command: "keeper", files, folder },
     tasks: batch.map((job) => (folder === undefined ? job.record.id : realpathSync(job.paths.folder))),
     ...{ needs: needsOf(options), cwd: readSubmission(paths).cwd, env: readEnvironment(paths) },
-    ...{ timeoutMin: options.timeoutMin, setup: options.setup, slurm: options.slurm, ...throttle },
+    ...{ timeoutMin: options.timeoutMin, setup: options.setup, slurm: options.slurm, ...terms },
   });
+}
+
+function taskName({ record: { id, cluster } }: Outbound): string {
+  return `troupe-${id}-${cluster?.nonce ?? ""}-${cluster?.formerTasks ?? 0}`;
 }
 
 /** Jobs that share their folder and environment can be tasks of one launch. */

@@ -73,14 +73,16 @@ export function needsOf({ cpus = 1, gpus, memoryGb }: JobOptions): Bundle {
   return bundleOf({ cpus, gpus, memoryGb });
 }
 
-export function noteRequeue(paths: JobPaths, { stderrToStdout }: JobOptions, why: JobWarning): void {
+/** Tells the job's log that it runs again, and gives that as the end of a sentence. */
+export function noteRequeue(paths: JobPaths, { stderrToStdout }: JobOptions, why: JobWarning): string {
   const from = existsSync(paths.checkpoint) ? "from its checkpoint" : "from the start";
+  const note = `${why === "timeout" ? "reached its time limit" : "was pre-empted"}, and runs again ${from}.`;
   try {
-    const note = `[troupe] The job ${why === "timeout" ? "reached its time limit" : "was pre-empted"}, and runs again ${from}.\n`;
-    appendFileSync(stderrToStdout ? paths.stdout : paths.stderr, note);
+    appendFileSync(stderrToStdout ? paths.stdout : paths.stderr, `[troupe] The job ${note}\n`);
   } catch {
     // If its folder has gone, its next start says so.
   }
+  return note;
 }
 
 /** Has a debugger show the sources as they were frozen, where they have been edited since. */

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
-import { readEnvironment, readSubmission } from "../../io/job-folder";
+import { readEnvironment, readSubmission, rebased } from "../../io/job-folder";
 import { messageOf } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
-import { amountOf, describeBundle, mapAmounts } from "../../protocol/resources";
+import { amountOf, type Bundle, describeBundle, fits, mapAmounts, minus } from "../../protocol/resources";
 import { hasEnded } from "../../protocol/status";
 import type { JobWarning } from "../../protocol/worker";
 import type { Claim } from "../cluster/ledger";
@@ -18,6 +18,7 @@ export class JobQueue {
   readonly running = new Map<string, JobRun>();
   /** It may hold jobs that have been cancelled since, which are passed over. */
   readonly #waiting = new Queue<string>();
+  readonly #blocked = new Set<string>();
   readonly #throttle = new ArrayThrottle();
   readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
@@ -32,7 +33,7 @@ export class JobQueue {
   }
 
   get isIdle(): boolean {
-    return this.#waiting.length === 0 && this.running.size === 0;
+    return this.#waiting.length + this.#blocked.size === 0 && this.running.size === 0;
   }
 
   add(records: readonly JobRecord[], debugging: JobDebugging | undefined): void {
@@ -103,18 +104,30 @@ export class JobQueue {
 
   #schedule(): void {
     const { stopping, clusters, changes } = this.services;
-    const { machine } = clusters;
-    for (let id; !stopping.aborted && (id = this.#waiting.peek());) {
-      const record = this.index.has(id) ? this.index.get(id) : undefined;
-      // A job from a larger machine still gets its turn, alone.
-      const needs = mapAmounts(needsOf(record?.options ?? {}), (amount, name) =>
-        Math.min(amount, amountOf(machine.total, name)),
-      );
-      if (record?.state === "QUEUED" && !machine.hasRoomFor("job", needs)) break;
-      this.#waiting.shift();
-      if (record?.state === "QUEUED") this.#start(record, machine.take("job", needs));
+    for (const id of this.#blocked) if (!stopping.aborted && this.#offer(id)) this.#blocked.delete(id);
+    for (let id; !stopping.aborted && (id = this.#waiting.peek()); this.#waiting.shift()) {
+      if (this.#offer(id)) continue;
+      // Other jobs end, and it may wait its turn. What an actor holds may never be free, and must not hold up the queue.
+      const { total } = clusters.machine;
+      if (fits(this.#needsOf(id), minus(total, clusters.machine.used("actor")))) break;
+      this.#blocked.add(id);
     }
     changes.notify();
+  }
+
+  /** Starts the job if there is room for it. Says whether it has no more need to wait. */
+  #offer(id: string): boolean {
+    if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") return true;
+    const [{ machine }, needs] = [this.services.clusters, this.#needsOf(id)];
+    if (!machine.hasRoomFor("job", needs)) return false;
+    this.#start(this.index.get(id), machine.take("job", needs));
+    return true;
+  }
+
+  /** A job from a larger machine still gets its turn, alone. */
+  #needsOf(id: string): Bundle {
+    const { total } = this.services.clusters.machine;
+    return mapAmounts(needsOf(this.index.get(id).options), (amount, name) => Math.min(amount, amountOf(total, name)));
   }
 
   #start(record: JobRecord, claim: Claim | undefined): void {
@@ -123,8 +136,15 @@ export class JobQueue {
     const { workspace, reaper, changes } = this.services;
     let run: JobRun;
     try {
+      const submission = readSubmission(paths);
       run = new JobRun(record, paths, {
-        ...{ root: workspace.root, reaper, cwd: readSubmission(paths).cwd, onProgress: () => changes.notify() },
+        flags: [`--root=${workspace.root}`],
+        ...{
+          root: workspace.root,
+          reaper,
+          cwd: rebased(submission.cwd, submission, workspace.root),
+          onProgress: () => changes.notify(),
+        },
         env: { ...readEnvironment(paths), ...claim?.env },
         debugging: debugging?.watch.ended.aborted && !record.debug ? undefined : debugging,
       });
@@ -150,7 +170,8 @@ export class JobQueue {
 
   #requeue(id: string, why: JobWarning): void {
     const { attempt, timeouts, options } = this.index.get(id);
-    noteRequeue(this.index.paths(id), options, why);
+    const note = noteRequeue(this.index.paths(id), options, why);
+    this.services.events.add("restart", `Job ${id} ${note}`, `job/${id}`);
     this.#enqueue(
       this.index.update(id, { state: "QUEUED", attempt: attempt + 1, timeouts: timeouts + Number(why === "timeout") }),
     );

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { FrozenSources } from "../../io/frozen-sources";
-import { type FailedCall, failedCallPath, readEnvironment, readSubmission } from "../../io/job-folder";
+import { type FailedCall, failedCallPath, readEnvironment, readSubmission, rebased } from "../../io/job-folder";
 import { BUNDLE_FILE } from "../../io/workspace";
 import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
@@ -182,7 +182,8 @@ export class Submitter {
     const paths = this.index.paths(id);
     if (!existsSync(paths.submission))
       throw troupeError("JOB_NOT_FOUND", `The files of job ${id} are no longer in ${paths.folder}.`);
-    const { code, args, cwd, scratch } = readSubmission(paths);
+    const { code, args, scratch, ...then } = readSubmission(paths);
+    const cwd = rebased(then.cwd, then, this.services.workspace.root);
     return { code, args, cwd, scratch, label, options, bundle: paths.bundle, environment: paths.environment };
   }
 

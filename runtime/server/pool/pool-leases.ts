@@ -41,6 +41,7 @@ export class PoolLeases {
     const worker = supervisor.start({
       id,
       subject: place ? "A stage's worker" : "The pool worker",
+      row: POOL_LOG,
       host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
       environment: {
         caller: engine?.config.type === "ray" ? { cwd, env: engine.passable(env), isPartial: true } : { cwd, env },

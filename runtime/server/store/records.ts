@@ -127,6 +127,9 @@ const job = z.object({
         .string()
         .regex(/^\w[\w-]*$/)
         .optional(),
+      /** With the number of tasks that it has had before, this names its next one. */
+      nonce: fileSafe,
+      formerTasks: z.int(),
       /** The attempt with which that task began. */
       firstAttempt: z.int(),
     })

@@ -7,7 +7,7 @@ import { type Bundle, bundleOf, isEmpty } from "../../protocol/resources";
 import type { CodeRef } from "../../protocol/target";
 import type { ExportDescription, WorkerSetup } from "../../protocol/worker";
 import type { Clusters } from "../cluster/clusters";
-import type { Grant, Want } from "../cluster/site";
+import type { Grant, Hindrance, Want } from "../cluster/site";
 import type { Logs } from "../logs";
 import { setupFor, type Surroundings } from "./environment";
 import type { LocalWorkers } from "./local-workers";
@@ -78,7 +78,7 @@ export class Placement {
   reserve(
     { cluster, ...place }: Place,
     want: Omit<Want, keyof Place>,
-    onWaiting: (reason: string) => void,
+    onWaiting: (hindrance: Hindrance) => void,
   ): Promise<Grant> {
     return this.clusters.reserve(cluster, { ...place, ...want }, onWaiting);
   }

@@ -11,12 +11,13 @@ import { becomeHost } from "../loader";
 import { endWithOwner } from "../owner";
 import { JobRunner } from "./runner";
 
-// Usage: job.js <job folder> [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME].
+// Usage: job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME].
 // With none of the options it needs no runtime and no keeper.
 const { values: flags, positionals } = parseArgs({
   args: process.argv.splice(2),
   allowPositionals: true,
   options: {
+    root: { type: "string" },
     attempt: { type: "string" },
     supervised: { type: "boolean" },
     debug: { type: "boolean" },
@@ -27,7 +28,7 @@ const { values: flags, positionals } = parseArgs({
 const cluster = flags.cluster as ClusterType | undefined;
 const own = jobPaths(resolve(positionals[0] ?? "."));
 const paths = cluster ? { ...own, bundle: own.portable } : own;
-const submission = readSubmission(paths);
+const submission = { ...readSubmission(paths), ...(flags.root !== undefined && { root: flags.root }) };
 // On a shared disk a node could find the runtime's address, which there would lead to a port of its own.
 becomeHost(new Workspace(submission.root, cluster ? paths.folder : resolve(paths.folder, "..", "..")));
 

@@ -2,27 +2,39 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
+import { shellWord } from "../../../runtime/protocol/format";
 import { planAllocations } from "../../../runtime/server/cluster/allocation-plan";
 import { DialBack } from "../../../runtime/server/cluster/dial-back";
 import { dial } from "../../../runtime/server/cluster/outpost/dial";
-import { quoted } from "../../../runtime/server/cluster/providers/launch-script";
 import { readNodes, readQueue } from "../../../runtime/server/cluster/providers/slurm-output";
 import { failureOf } from "../../support/wait";
 
 describe("the plan of allocations", () => {
   const [small, large, gpu] = [{ CPU: 2 }, { CPU: 8 }, { CPU: 2, GPU: 1 }];
   const plan = (situation: object) =>
-    planAllocations({ allocations: [], waiting: [], demand: [], shapes: [gpu, large, small], max: 4, ...situation });
+    planAllocations({
+      allocations: [],
+      essentials: [],
+      waiting: [],
+      demand: [],
+      shapes: [gpu, large, small],
+      max: 4,
+      ...situation,
+    });
   const present = (id: string, isEmpty: boolean, free = small) => ({ id, shape: small, free, isEmpty });
 
   it("packs demand into the smallest shapes that hold it, up to the maximum", () => {
     assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 1 }, { CPU: 1 }] }).launch, [small, small]);
-    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 5 }, { GPU: 1 }, { CPU: 99 }] }).launch, [large, gpu]);
+    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 5 }, { GPU: 1 }, { CPU: 99 }] }).launch, [gpu, large]);
     assert.equal(plan({ demand: Array(50).fill(small) }).launch.length, 4);
     assert.deepEqual(plan({ shapes: undefined, waiting: [{ CPU: 0.5, GPU: 0 }, { GPU: 2 }] }).launch, [
       { CPU: 1 },
       { CPU: 1, GPU: 2 },
     ]);
+  });
+
+  it("keeps a place for each stage of a pipeline", () => {
+    assert.deepEqual(plan({ essentials: [{ CPU: 1 }, { GPU: 1 }], waiting: [{ CPU: 1 }], max: 1 }).launch, [gpu]);
   });
 
   it("counts what there is, and spares only what is empty and not asked for", () => {
@@ -56,7 +68,7 @@ describe("what is said to and by Slurm", () => {
 
   it("quotes any text as one word", () => {
     const text = `it's "$(echo no)" \`no\` \\ $HOME\n#SBATCH --x * !`;
-    assert.equal(execFileSync("bash", ["-c", `printf %s ${quoted(text)}`], { encoding: "utf8" }), text);
+    assert.equal(execFileSync("bash", ["-c", `printf %s ${shellWord(text)}`], { encoding: "utf8" }), text);
   });
 });
 

@@ -70,6 +70,27 @@ describe("this machine's resources", () => {
     assert.match(String(await troupe.data.from([1]).mapBatches("work.ts:onDevices", { gpus: 1 }).take(1)), /^[47]$/);
   });
 
+  it("are refused to stages that could not all have them, and keep no job waiting behind one that lacks them", async () => {
+    const twice = troupe.data
+      .from([1])
+      .mapBatches("work.ts:onDevices", { gpus: 2 })
+      .mapBatches("work.ts:onDevices", { gpus: 1 });
+    await assert.rejects(twice.count(), /hold .*3 GPUs between them/);
+    const holder = await troupe.actors.spawn<any>("work.ts:Model", { gpus: 2 });
+    await holder.devices();
+    const starved = await troupe.executor("local", { gpus: 1 }).submit("work.ts:devices");
+    await (await troupe.executor().submit("work.ts:devices")).result();
+    await troupe.actors.kill(holder);
+    assert.match(String(await starved.result()), /^[47]$/);
+  });
+
+  it("pass from an old replica to its successor where there is no room for both", async () => {
+    await troupe.deployments.deploy("service.ts:Service", { gpus: 2 });
+    project.write({ "service.ts": service("2") });
+    assert.equal(await (await troupe.deployments.deploy<any>("service.ts:Service", { gpus: 2 })).version(), "2");
+    await troupe.deployments.delete("Service");
+  });
+
   it("go to only so many jobs of an array, and to others meanwhile", async () => {
     process.env.GATE = project.path("array");
     const jobs = await troupe.executor("local", { maxParallel: 1 }).mapArray("work.ts:gated", [[1], [2], [3]]);
@@ -151,6 +172,7 @@ describe("clusters in trouble", () => {
     const clusters = {
       gone: { type: "ray", address },
       nodeless: { type: "local", node: "no-such-node" },
+      open: { type: "local", workers: { max: 1 } },
       lab: { type: "local", workers: { shapes: [{ cpus: 1 }], max: 1 } },
     };
     troupe = await (project = new Project({ ...FILES, "troupe.json": JSON.stringify({ clusters }) })).connect();
@@ -186,6 +208,20 @@ describe("clusters in trouble", () => {
     assert.match(stdout, /gone: reachable +FAILED[^]*nodeless: Node present +FAILED[^]*lab: dials back +OK/);
   });
 
+  it("refuse a worker that no node could hold, and let no such request stand in another's way", async () => {
+    await assert.rejects(troupe.actors.spawn("work.ts:Model", { cluster: "open", gpus: 99 }), { code: "NEVER_FITS" });
+    const request = { requesterId: "vain", expireAfterS: 60, cluster: "open" };
+    await assert.rejects(
+      troupe.cluster.requestResources({ ...request, resources: [{ cpus: 1 }] }),
+      /must be written "CPU"/,
+    );
+    await troupe.cluster.requestResources({ ...request, resources: [{ GPU: 99 }] });
+    project.write({ "own.ts": `const __filename = "mine"; export class Own { name() { return __filename; } }` });
+    const own = await troupe.actors.spawn<any>("own.ts:Own", { cluster: "open" });
+    assert.equal(await own.name(), "mine");
+    await troupe.actors.kill(own);
+  });
+
   it("start a lost node's actor elsewhere, and let a pipeline that waits for a place be cancelled", async () => {
     const model = await troupe.actors.spawn<any>("work.ts:Model", { cluster: "lab", name: "model" });
     const agent = await model.agent();
@@ -205,9 +241,11 @@ describe("clusters in trouble", () => {
       "--out",
       "no.jsonl",
     ]);
-    await until(async () => (await troupe.status()).clusters[1]!.waiting[0]!.subject === "A stage's worker");
+    await until(async () => (await troupe.status()).clusters.at(-1)!.waiting[0]!.subject === "A stage's worker");
     child.kill("SIGINT");
     assert.equal((await ended).code, 130);
-    assert.deepEqual((await troupe.status()).clusters[1]!.waiting, []);
+    assert.deepEqual((await troupe.status()).clusters.at(-1)!.waiting, []);
+    // Its cluster has been out of the file all this while.
+    assert.equal((await troupe.status()).actors.find(({ name }) => name === "model")!.restarts, 1);
   });
 });

@@ -4,7 +4,7 @@ import { isClass } from "../../../protocol/classes";
 import { LOCAL } from "../../../protocol/cluster";
 import { troupeError } from "../../../protocol/errors";
 import type { StageInfo } from "../../../protocol/pipeline";
-import { type Bundle, bundleOf, GIB } from "../../../protocol/resources";
+import { type Bundle, bundleOf, fits, GIB } from "../../../protocol/resources";
 import { SystemMethod } from "../../../protocol/system-methods";
 import { type CodeRef, targetName } from "../../../protocol/target";
 import type { Route } from "../../calls/call";
@@ -79,14 +79,11 @@ export class Crew {
       typeof work === "function" ? isClass(work) : await this.#ask(this.#pool(0), code as CodeRef, signal);
     if (options.args && !hasClass)
       throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
-    const [needs, { cluster }] = [bundleOf(options), this.#resources];
     if (!code && (options.gpus || options.memoryGb))
       throw troupeError(
         "INVALID_ARGUMENT",
         `${name} is a closure, which runs in this process and reserves nothing. Export it.`,
       );
-    if (code && (cluster !== LOCAL || Object.keys(needs).length > 0))
-      await this.client.control.request("cluster.admit", { cluster, subject: name, needs });
 
     const { onError = defaults.onError, retries = options.onError ? undefined : defaults.retries } = options;
     const step: Step = {
@@ -100,6 +97,19 @@ export class Crew {
     const placed = { step, transform, place: !code ? "caller" : hasClass ? "actors" : "pool" } as const;
     this.placed.set(step.id, placed);
     return placed;
+  }
+
+  /** Refuses a pipeline whose stages could never all have a worker. */
+  async admit(): Promise<void> {
+    const [all, { cluster }] = [[...this.placed.values()], this.#resources];
+    const stages = all
+      .filter((placed, index) => placed.place !== "caller" && !(index > 0 && canFuse(all[index - 1] as Placed, placed)))
+      .map(({ step, place, transform }) => ({
+        subject: step.name,
+        needs: sizeOf(place, transform, cluster === LOCAL).needs,
+      }));
+    const isModest = stages.every(({ needs }) => fits(needs, { CPU: availableParallelism() }));
+    if (cluster !== LOCAL || !isModest) await this.client.control.request("cluster.admit", { cluster, stages });
   }
 
   /** Fuses neighbours that can share a process. Reading and writing join the steps beside them. */

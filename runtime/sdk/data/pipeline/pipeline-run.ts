@@ -102,6 +102,7 @@ export class PipelineRun {
       this.operations.push(
         isBarrier(operation) ? operation : await this.#crew.place(operation, this.options, this.signal),
       );
+    await this.#crew.admit();
   }
 
   /** The blocks that come out at the end. After one that a failure has cut short, it throws. */

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { ignore } from "../../../protocol/deferred";
 import { troupeError } from "../../../protocol/errors";
-import { plainText } from "../../../protocol/format";
+import { plainText } from "../../../protocol/plain-text";
 import { type PipelineInfo, progressNotes } from "../../../protocol/pipeline";
 import { RateMeter } from "../../../protocol/rate-meter";
 import type { Control } from "../../control/control";

@@ -1,3 +1,5 @@
+import { shellWord } from "../../../protocol/format";
+
 export interface ScriptParts {
   /** The user's own lines of shell, which are run as they are. */
   readonly setup: readonly string[];
@@ -14,25 +16,20 @@ export interface ScriptParts {
 /** Set to the time at which the engine started the script, which is when its time limit began. */
 export const LAUNCHED_VARIABLE = "TROUPE_LAUNCHED_S";
 
-/** Text as one word of shell, whatever it holds. */
-export function quoted(text: string): string {
-  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
-
 /** It ends in `exec`, so that the engine's signals and the exit code are Node's and not the shell's. */
 export function launchScript({ setup, node, program, cwd, command, tasks }: ScriptParts): string {
-  const fail = (text: string, code: number): string => `{ echo ${quoted(`[troupe] ${text}`)} >&2; exit ${code}; }`;
+  const fail = (text: string, code: number): string => `{ echo ${shellWord(`[troupe] ${text}`)} >&2; exit ${code}; }`;
   return [
     "#!/bin/bash",
     `export ${LAUNCHED_VARIABLE}=$(date +%s)`,
-    `troupe_program=${program.startsWith("/") ? "" : '"$PWD"/'}${quoted(program)}`,
-    `troupe_tasks=(${tasks.map(quoted).join(" ")})`,
+    `troupe_program=${program.startsWith("/") ? "" : '"$PWD"/'}${shellWord(program)}`,
+    `troupe_tasks=(${tasks.map(shellWord).join(" ")})`,
     "troupe_task=${troupe_tasks[${1:-${SLURM_ARRAY_TASK_ID:-0}}]}; set --",
     `[ -f "$troupe_program" ] || ${fail(`This node cannot see ${program}. Set "folder" to one that all nodes share.`, 66)}`,
-    `cd ${quoted(cwd)} 2>/dev/null`,
+    `cd ${shellWord(cwd)} 2>/dev/null`,
     ...setup.map((line, index) => `{\n${line}\n} || ${fail(`Line ${index + 1} of "setup" failed.`, 70)}`),
-    `command -v ${quoted(node)} >/dev/null || ${fail(`There is no ${node} on this node. Set "node", or load it in "setup".`, 127)}`,
-    `exec ${quoted(node)} "$troupe_program" ${command} "$troupe_task"`,
+    `command -v ${shellWord(node)} >/dev/null || ${fail(`There is no ${node} on this node. Set "node", or load it in "setup".`, 127)}`,
+    `exec ${shellWord(node)} "$troupe_program" ${command} "$troupe_task"`,
     "",
   ].join("\n");
 }

@@ -20,11 +20,12 @@ export interface Provider {
 
 /** Tasks that differ only in their number. */
 export interface Launch {
-  /** Letters, digits, `-` and `_`. */
-  readonly name: string;
+  /** One for each task, of letters, digits, `-` and `_`. No other task has it, and a repeat of this one has it again. */
+  readonly names: readonly string[];
+  /** Whether an earlier try may have got through although no answer did. Such a task is found, and not started twice. */
+  readonly isRepeatable?: boolean;
   /** For `bash`. It finds its number in its argument or, failing that, in Slurm's variable. */
   readonly script: string;
-  readonly tasks: number;
   readonly needs: Bundle;
   /** What must lie beside the script, for nodes that share no folder. */
   readonly files: Readonly<Record<string, Uint8Array>>;

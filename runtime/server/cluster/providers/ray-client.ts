@@ -8,6 +8,8 @@ import { codeOf, messageOf, troupeError } from "../../../protocol/errors";
 const CONNECT_MS = 4000;
 /** A cluster that has just started takes seconds over its first job. */
 const SILENCE_MS = 20_000;
+/** What a proxy in front of Ray says while that is busy or restarting. */
+const PASSING_STATUSES = [429, 502, 503, 504];
 
 export interface RayReply {
   readonly status: number;
@@ -43,7 +45,7 @@ export class RayClient {
     const why =
       status === 413 ? "the code and arguments take more than 100 MiB" : text.trim().split("\n").at(-1)?.slice(0, 500);
     throw troupeError(
-      "CLUSTER_REFUSED",
+      PASSING_STATUSES.includes(status) ? "CLUSTER_UNAVAILABLE" : "CLUSTER_REFUSED",
       `Cluster "${this.cluster}" answered ${method} ${path} with ${status}: ${why ?? ""}`,
     );
   }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { NodeInfo } from "../../../protocol/cluster";
+import { messageOf } from "../../../protocol/errors";
 import { amountOf, type Bundle, withoutZeros } from "../../../protocol/resources";
-import { randomId } from "../../ids";
 import type { Launch, Provider, TaskState } from "./provider";
 import type { RayClient } from "./ray-client";
 
@@ -42,12 +42,10 @@ const LOSSES = ["JOB_SUPERVISOR_ACTOR_START_TIMEOUT", "JOB_SUPERVISOR_ACTOR_DIED
 export class RayProvider implements Provider {
   constructor(private readonly client: RayClient) {}
 
-  async start({ name, script, tasks, needs, files, variables, maxParallel }: Launch): Promise<string[]> {
+  async start({ names, script, needs, files, variables, maxParallel }: Launch): Promise<string[]> {
     const workingDir = await this.#upload({ ...files, [SCRIPT]: Buffer.from(script) });
     const ids: string[] = [];
-    for (let task = 0; task < Math.min(tasks, TASKS_AT_ONCE, maxParallel ?? Infinity); task++) {
-      // Ray appends to the log of an earlier job with the same id, so none is used twice.
-      const id = `${name}-${randomId(8)}`;
+    for (const [task, id] of names.slice(0, Math.min(TASKS_AT_ONCE, maxParallel ?? Infinity)).entries()) {
       try {
         await this.client.request("POST", "/api/jobs/", {
           submission_id: id,
@@ -59,8 +57,7 @@ export class RayProvider implements Provider {
           runtime_env: { working_dir: workingDir, env_vars: { ...variables, RAY_JOB_STOP_SIGNAL: "SIGINT" } },
         });
       } catch (error) {
-        if (task === 0) throw error;
-        break;
+        if (!messageOf(error).includes("already exists")) return task === 0 ? Promise.reject(error) : ids;
       }
       ids.push(id);
     }

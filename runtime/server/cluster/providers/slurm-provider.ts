@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { mkdirSync } from "node:fs";
-import { hostname, userInfo } from "node:os";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { LogReader } from "../../../io/log-reader";
 import type { NodeInfo } from "../../../protocol/cluster";
@@ -12,6 +12,7 @@ import { NODE_FORMAT, QUEUE_FORMAT, readNodes, readQueue } from "./slurm-output"
 const QUERY_MS = 8000;
 const SUBMIT_MS = 30_000;
 const DEFAULT_MAX_ARRAY_SIZE = 1001;
+const OWN_JOBS = ["--noheader", "--all", "--states=all", `--user=${process.getuid?.() ?? ""}`];
 const IDS_AT_ONCE = 1000;
 const MAX_OUTPUT_BYTES = 64 * 1024;
 
@@ -26,7 +27,8 @@ export class SlurmProvider implements Provider {
   ) {}
 
   async start(launch: Launch): Promise<string[]> {
-    const { tasks, script, variables, maxParallel } = launch;
+    const { names, script, variables, maxParallel, isRepeatable } = launch;
+    const tasks = names.length;
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
     // A submitter that is itself in a job has variables that sbatch would take for options.
     const own = Object.entries(launch.env).filter(([name]) => !name.startsWith("SLURM_") || name === "SLURM_CONF");
@@ -34,7 +36,10 @@ export class SlurmProvider implements Provider {
     const size = tasks === 1 ? 1 : Math.min(tasks, await this.#arrayLimit());
     const array = size === 1 ? [] : [`--array=0-${size - 1}${maxParallel === undefined ? "" : `%${maxParallel}`}`];
     const log = `--output=${this.logFolder.replaceAll("%", "%%")}/${size === 1 ? "%j" : "%A_%a"}.log`;
-    const printed = await this.#run("sbatch", [...array, log, ...optionsOf(launch)], { env, input: script });
+    const known = isRepeatable
+      ? await this.#run("squeue", [...OWN_JOBS, `--name=${names[0] ?? ""}`, "--format=%F"])
+      : "";
+    const printed = known || (await this.#run("sbatch", [...array, log, ...optionsOf(launch)], { env, input: script }));
     const id = /^\d+/m.exec(printed)?.[0];
     if (!id) throw troupeError("CLUSTER_REFUSED", `sbatch gave no job id, but: ${printed}`);
     return size === 1 ? [id] : Array.from({ length: size }, (_, index) => `${id}_${index}`);
@@ -42,14 +47,7 @@ export class SlurmProvider implements Provider {
 
   async states(ids: readonly string[]): Promise<Map<string, TaskState>> {
     // Asking by id fails for one that Slurm has forgotten.
-    const args = [
-      "--noheader",
-      "--array",
-      "--all",
-      "--states=all",
-      `--user=${userInfo().uid}`,
-      `--Format=${QUEUE_FORMAT}`,
-    ];
+    const args = [...OWN_JOBS, "--array", `--Format=${QUEUE_FORMAT}`];
     const wanted = new Set(ids);
     const rows = readQueue(await this.#run("squeue", args)).filter(({ id }) => wanted.has(id));
     // Slurm holds a requeued job back for two minutes.
@@ -86,7 +84,7 @@ export class SlurmProvider implements Provider {
   }
 
   #run(command: string, args: string[], submission?: { env: NodeJS.ProcessEnv; input: string }): Promise<string> {
-    const timeout = command === "sinfo" || command === "squeue" ? QUERY_MS : SUBMIT_MS;
+    const timeout = submission ? SUBMIT_MS : QUERY_MS;
     const options = { env: submission?.env, timeout, killSignal: "SIGKILL", maxBuffer: 64 * 2 ** 20 } as const;
     return new Promise((resolve, reject) => {
       const child = execFile(command, args, options, (error, stdout, stderr) => {
@@ -110,7 +108,7 @@ export class SlurmProvider implements Provider {
 
 /** These are arguments, and no shell reads them. The user's own come last, and so override ours. */
 function optionsOf({
-  name,
+  names: [name],
   needs,
   timeoutMin,
   after,

@@ -1,0 +1,103 @@
+import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/protocol/dashboard";
+import { count } from "../../runtime/protocol/format";
+import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/protocol/job-summary";
+import type { JobInfo, Status } from "../../runtime/protocol/status";
+import type { Client } from "../../runtime/sdk/client";
+import { sweepRow } from "../../runtime/sdk/jobs/sweep-table";
+import type { Folders } from "../folders";
+
+const MAX_BARS = 300;
+const MAX_SWEEPS = 50;
+const MAX_ENDED_PIPELINES = 2;
+/** Each row of a sweep is read from its job's folder. A large one fills in over a few rounds, and holds nothing up. */
+const READING_MS = 40;
+const IF_CONNECTED = { isStillWanted: () => false };
+
+type Post = (message: ToDashboard) => void;
+
+/** Works out what one page of the dashboard has not been told yet. */
+export class DashboardFeed {
+  #runtimePid: number | undefined;
+  #sinceMs = 0;
+  #table: { readonly id: string; readonly parameters: string[]; readonly rows: Map<string, SweepRow> } | undefined;
+  #isUpdating = false;
+
+  constructor(private readonly folders: Folders) {}
+
+  async update(sweepId: string | undefined, post: Post): Promise<void> {
+    if (this.#isUpdating) return;
+    this.#isUpdating = true;
+    await this.#update(sweepId, post).finally(() => (this.#isUpdating = false));
+  }
+
+  async #update(sweepId: string | undefined, post: Post): Promise<void> {
+    const { state, current } = this.folders;
+    if (state.kind !== "connected" || !current) {
+      this.#runtimePid = undefined;
+      return post({
+        kind: "offline",
+        reason: state.kind === "disconnected" ? state.reason : "The runtime is not running.",
+      });
+    }
+    const { status } = state;
+    const isFirst = this.#runtimePid !== status.runtime.pid;
+    if (isFirst) [this.#sinceMs, this.#table] = [0, undefined];
+    const activity = await current.client.control.request("dashboard.get", { sinceMs: this.#sinceMs }, IF_CONNECTED);
+    [this.#sinceMs, this.#runtimePid] = [activity.nowMs, status.runtime.pid];
+    const arrays = groupJobs(status.jobs)
+      .filter(({ isArray }) => isArray)
+      .reverse();
+    const chosen = arrays.find(({ id }) => id === sweepId) ?? arrays[0];
+    const sweeps = arrays
+      .filter((array, index) => index < MAX_SWEEPS || array === chosen)
+      .map(({ id, jobs }) => ({ id, title: [jobs[0].target, ...arrayNotes(jobs)].join(" · ") }));
+    post({ kind: "frame", isFirst, frame: { ...activity, ...partsOf(status), sweeps } });
+    if (chosen) await this.#updateTable(current.client, chosen, post);
+    else post({ kind: "sweep", sweep: null });
+  }
+
+  async #updateTable(client: Client, { id, jobs }: JobGroup, post: Post): Promise<void> {
+    if (this.#table?.id !== id)
+      this.#table = {
+        id,
+        parameters: await client.control.request("jobs.parameters", { id: jobs[0].id }, IF_CONNECTED),
+        rows: new Map(),
+      };
+    const { parameters, rows } = this.#table;
+    const stale = jobs.filter((job) => rows.get(job.id)?.state !== job.state);
+    const deadlineMs = performance.now() + READING_MS;
+    for (const job of stale) if (performance.now() < deadlineMs) rows.set(job.id, sweepRow(client, job, parameters));
+    if (stale.length > 0) post({ kind: "sweep", sweep: { id, rows: [...rows.values()] } });
+  }
+}
+
+function partsOf({ applications, pipelines, jobs }: Status): Pick<Frame, "deployments" | "pipelines" | "jobs"> {
+  const deployments = applications.flatMap((application) =>
+    application.deployments.map(
+      ({ name, status, message, metrics: { requests, errors, batchSizes } }, index): DeploymentCard => ({
+        ...{ row: `deployment/${application.name}#${name}`, status, message, batchSizes },
+        name: name === application.name ? name : `${application.name} › ${name}`,
+        notes: [
+          ...(index === 0 ? [application.route] : []),
+          count(requests, "request"),
+          ...(errors > 0 ? [count(errors, "error")] : []),
+        ],
+      }),
+    ),
+  );
+  const ended = pipelines.filter(({ state }) => state !== "RUNNING").slice(-MAX_ENDED_PIPELINES);
+  return {
+    deployments,
+    pipelines: [...pipelines.filter(({ state }) => state === "RUNNING"), ...ended.reverse()],
+    jobs: jobs
+      .flatMap(barOf)
+      .sort((a, b) => a.startedAtMs - b.startedAtMs)
+      .slice(-MAX_BARS),
+  };
+}
+
+function barOf({ id, target, label, state, startedAtMs, endedAtMs }: JobInfo): JobBar[] {
+  return startedAtMs === null
+    ? []
+    : [{ id, title: label ? `${target}(${label})` : target, state, startedAtMs, endedAtMs }];
+}

@@ -1,0 +1,51 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import * as vscode from "vscode";
+import { shellWord } from "../runtime/protocol/format";
+import { CLI_PATH } from "./run-cli";
+
+/**
+ * Puts `troupe` last on the PATH of the editor's terminals, so that an installed one still wins. It runs on the
+ * terminal's own Node or, if that is missing or too old, on the editor's.
+ */
+export async function offerTerminalCommand({
+  globalStorageUri,
+  environmentVariableCollection: variables,
+}: vscode.ExtensionContext): Promise<void> {
+  const folder = join(globalStorageUri.fsPath, "bin");
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, "troupe"), shellScript(), { mode: 0o755 });
+  if (process.platform === "win32") await writeFile(join(folder, "troupe.cmd"), batchScript());
+
+  // A login shell may set its PATH anew, and the editor's shell integration runs after that.
+  variables.append("PATH", delimiter + folder, { applyAtProcessCreation: true, applyAtShellIntegration: true });
+  variables.description = "Adds the troupe command.";
+  const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
+  if (setting && vscode.workspace.isTrusted)
+    variables.replace("TROUPE_NODE", setting.replace(/^~(?=[\\/])/, homedir()));
+  else variables.delete("TROUPE_NODE");
+}
+
+function shellScript(): string {
+  return `#!/bin/sh
+node=\${TROUPE_NODE:-node}
+case $("$node" -v 2>/dev/null) in v[2-9][0-9].* | v[1-9][0-9][0-9].*) exec "$node" ${shellWord(CLI_PATH)} "$@" ;; esac
+ELECTRON_RUN_AS_NODE=1 exec ${shellWord(process.execPath)} ${shellWord(CLI_PATH)} "$@"
+`;
+}
+
+function batchScript(): string {
+  const quoted = (path: string): string => `"${path.replaceAll("%", "%%")}"`;
+  const lines = [
+    "@echo off",
+    "setlocal",
+    // The paths below are in UTF-8.
+    "chcp 65001 >nul",
+    'if not defined TROUPE_NODE set "TROUPE_NODE=node"',
+    '"%TROUPE_NODE%" -v 2>nul | findstr /r "^v[2-9][0-9]" >nul',
+    `if errorlevel 1 set "ELECTRON_RUN_AS_NODE=1" & set ${quoted(`TROUPE_NODE=${process.execPath}`)}`,
+    `"%TROUPE_NODE%" ${quoted(CLI_PATH)} %*`,
+  ];
+  return `${lines.join("\r\n")}\r\n`;
+}

@@ -1,0 +1,128 @@
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { type Sample, SAMPLE_MS } from "../runtime/protocol/dashboard";
+import { clockTime, compact } from "./figures";
+
+export interface Series {
+  readonly samples: readonly Sample[];
+  readonly nowMs: number;
+}
+
+export interface Line {
+  /** Its name in a sample's values. */
+  readonly key: string;
+  readonly label: string;
+  readonly colour: "blue" | "red" | "green" | "purple" | "yellow";
+  /** Lines that differ only in colour cannot be told apart by everyone. */
+  readonly isDashed?: boolean;
+}
+
+interface ChartProps {
+  readonly title: string;
+  readonly lines: readonly Line[];
+  readonly series: Series;
+  /** For things that are counted, which change in steps. */
+  readonly isCount?: boolean;
+}
+
+const HEIGHT = 110;
+const LEAST_SPAN_MS = 60_000;
+const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
+
+/** Lines over time. The legend has the values under the pointer or else the latest, so it tells all without the picture. */
+export function Chart({ title, lines, series: { samples: given, nowMs }, isCount = false }: ChartProps): JSX.Element {
+  const [holder, plot] = [useRef<HTMLDivElement>(null), useRef<uPlot | undefined>(undefined)];
+  const [pointedAt, setPointedAt] = useState<number | null | undefined>(null);
+  const theme = useTheme();
+  const samples = withGaps(given);
+
+  useEffect(() => {
+    const element = holder.current as HTMLDivElement;
+    const made = (plot.current = new uPlot(optionsFor(lines, isCount, setPointedAt), [[]], element));
+    const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
+    observer.observe(element);
+    return () => {
+      observer.disconnect();
+      made.destroy();
+    };
+  }, [theme, lines.map(({ key }) => key).join()]);
+
+  useEffect(() => {
+    const columns = lines.map(({ key }) => samples.map(({ values }) => values[key] ?? null));
+    plot.current?.batch(() => {
+      plot.current?.setData([samples.map(({ atMs }) => atMs), ...columns], false);
+      plot.current?.setScale("x", { min: Math.min(samples[0]?.atMs ?? nowMs, nowMs - LEAST_SPAN_MS), max: nowMs });
+    });
+  }, [theme, nowMs, lines.length]);
+
+  const pointed = samples[pointedAt ?? -1];
+  return (
+    <figure aria-label={title}>
+      <figcaption>
+        <strong>{title}</strong>
+        {lines.map(({ key, label, colour, isDashed }) => (
+          <span key={key} class={`legend ${colour} ${isDashed ? "dashed" : ""}`}>
+            {label} <b>{compact((pointed ?? samples.at(-1))?.values[key])}</b>
+          </span>
+        ))}
+      </figcaption>
+      <div class="plot" ref={holder} aria-hidden="true" />
+    </figure>
+  );
+}
+
+/** A line must not cross a time in which nothing was measured. */
+function withGaps(samples: readonly Sample[]): Sample[] {
+  return samples.flatMap((sample, index) =>
+    sample.atMs - (samples[index - 1]?.atMs ?? Infinity) > 5 * SAMPLE_MS
+      ? [{ atMs: sample.atMs - 1, values: {} }, sample]
+      : [sample],
+  );
+}
+
+/** A canvas cannot use the theme's variables, so it is drawn anew when they change. */
+function useTheme(): number {
+  const [version, setVersion] = useState(0);
+  useEffect(() => {
+    const observer = new MutationObserver(() => setVersion((before) => before + 1));
+    observer.observe(document.body, { attributes: true });
+    return () => observer.disconnect();
+  }, []);
+  return version;
+}
+
+function optionsFor(
+  lines: readonly Line[],
+  isCount: boolean,
+  onPoint: (index: number | null | undefined) => void,
+): uPlot.Options {
+  const style = getComputedStyle(document.body);
+  const variable = (name: string): string => style.getPropertyValue(`--${name}`);
+  const axis = { stroke: variable("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false }, gap: 4 };
+  return {
+    width: 0,
+    height: HEIGHT,
+    ms: 1,
+    padding: [8, 6, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
+    hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx)] },
+    scales: { y: { range: (_plot, _least, most) => [0, most ? 1.15 * most : 1] } },
+    axes: [
+      { ...axis, size: 20, space: 90, grid: { show: false }, values: (_plot, times) => times.map(clockTime) },
+      {
+        ...{ ...axis, size: 42, space: 26, grid: { stroke: variable("rule"), width: 1 } },
+        ...(isCount && { incrs: WHOLE_STEPS }),
+        values: (_plot, values) => values.map(compact),
+      },
+    ],
+    series: [
+      {},
+      ...lines.map(({ colour, isDashed }) => ({
+        ...{ stroke: variable(colour), width: 2, dash: isDashed ? [5, 4] : [], points: { show: false } },
+        ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
+      })),
+    ],
+  };
+}

@@ -1,0 +1,88 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { JobBar } from "../runtime/protocol/dashboard";
+import { formatDuration } from "../runtime/protocol/format";
+import { hasFailed } from "../runtime/protocol/status";
+import { clockTime } from "./figures";
+import { Actions, StateWord } from "./parts";
+
+const STEPS: Record<string, number> = {
+  ArrowLeft: -1,
+  ArrowUp: -1,
+  ArrowRight: 1,
+  ArrowDown: 1,
+  Home: -Infinity,
+  End: Infinity,
+};
+
+/** The latest jobs as bars over time, with those that ran side by side in lanes of their own. `jobs` are in order of their start. */
+export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: number }): JSX.Element {
+  const [chosenId, choose] = useState<string | undefined>(undefined);
+  const chosen =
+    jobs.find(({ id }) => id === chosenId) ?? jobs.findLast(({ state }) => hasFailed(state)) ?? (jobs.at(-1) as JobBar);
+  const endOf = ({ endedAtMs }: JobBar): number => endedAtMs ?? nowMs;
+  const [fromMs, toMs] = [jobs[0]?.startedAtMs ?? 0, Math.max(...jobs.map(endOf))];
+  const percent = (ms: number): string => `${(100 * ms) / Math.max(1, toMs - fromMs)}%`;
+
+  const lanes: JobBar[][] = [];
+  for (const job of jobs) {
+    const free = lanes.find((lane) => endOf(lane.at(-1) as JobBar) <= job.startedAtMs);
+    if (!free?.push(job)) lanes.push([job]);
+  }
+  const step = (event: KeyboardEvent): void => {
+    const by = STEPS[event.key];
+    if (by === undefined) return;
+    event.preventDefault();
+    choose(jobs[Math.max(0, Math.min(jobs.length - 1, jobs.indexOf(chosen) + by))]?.id);
+  };
+
+  return (
+    <article aria-label="Timeline">
+      <div
+        class="timeline"
+        role="listbox"
+        aria-label="Jobs over time"
+        aria-activedescendant={`bar-${chosen.id}`}
+        tabIndex={0}
+        onKeyDown={step}
+      >
+        {lanes.map((lane, index) => (
+          <div key={index} class="lane" role="presentation">
+            {lane.map((job) => (
+              <div
+                key={job.id}
+                id={`bar-${job.id}`}
+                role="option"
+                aria-selected={job === chosen}
+                title={`${job.id} ${job.title}, ${job.state.toLowerCase()}`}
+                class={`bar ${job.state.toLowerCase()}`}
+                style={{ left: percent(job.startedAtMs - fromMs), width: percent(endOf(job) - job.startedAtMs) }}
+                onClick={() => choose(job.id)}
+              />
+            ))}
+          </div>
+        ))}
+      </div>
+      <p class="line ends">
+        <span>{clockTime(fromMs)}</span>
+        <span>{clockTime(toMs)}</span>
+      </p>
+      <p class="line">
+        <strong>{chosen.id}</strong>
+        <StateWord state={chosen.state} />
+        <span class="notes">{`${chosen.title} · ${formatDuration(endOf(chosen) - chosen.startedAtMs)}`}</span>
+        <JobActions job={chosen} />
+      </p>
+    </article>
+  );
+}
+
+export function JobActions({ job: { id, state } }: { job: Pick<JobBar, "id" | "state"> }): JSX.Element {
+  return (
+    <Actions
+      row={`job/${id}`}
+      name={id}
+      actions={hasFailed(state) ? ["report", "logs", "debug"] : ["source", "logs"]}
+    />
+  );
+}

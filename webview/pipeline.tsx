@@ -1,0 +1,68 @@
+import type { JSX } from "preact";
+import { formatDuration } from "../runtime/protocol/format";
+import { bottleneckOf, type PipelineInfo, progressNotes } from "../runtime/protocol/pipeline";
+import { Chart, type Line, type Series } from "./chart";
+import { compact } from "./figures";
+import { Actions, Meter, StateWord } from "./parts";
+
+const COLOURS = ["blue", "yellow", "purple", "green"] as const;
+
+export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series: Series }): JSX.Element {
+  const { id, name, state, message, stages, failures, endedAtMs } = pipeline;
+  const lines = stages.slice(0, 2 * COLOURS.length).map((stage, index): Line => ({
+    key: String(index),
+    label: stage.name,
+    colour: COLOURS[index % COLOURS.length] ?? "blue",
+    isDashed: index >= COLOURS.length,
+  }));
+  const [bottleneck, busiestMs] = [bottleneckOf(pipeline), Math.max(...stages.map(({ busyMs }) => busyMs))];
+  return (
+    <article aria-label={name}>
+      <header>
+        <h3>{name}</h3>
+        <StateWord state={state} />
+        <span class="notes">{progressNotes(pipeline).join(" · ")}</span>
+        <Actions row={`pipeline/${id}`} name={name} actions={["logs"]} />
+      </header>
+      {message && <p class="problem">{message}</p>}
+      <div class="columns">
+        {series.samples.length > 1 && (
+          <Chart title="Rows/s" lines={lines} series={{ ...series, nowMs: endedAtMs ?? series.nowMs }} />
+        )}
+        <table aria-label="Stages">
+          <thead>
+            <tr>
+              <th>Stage</th>
+              <th class="number">Rows out</th>
+              <th class="number">Running</th>
+              <th class="number">Waiting</th>
+              <th colSpan={2}>Time spent</th>
+            </tr>
+          </thead>
+          <tbody>
+            {stages.map((stage, index) => (
+              <tr key={index}>
+                <td class="text">
+                  {stage.name} {stage === bottleneck && <span class="badge">bottleneck</span>}
+                </td>
+                <td class="number">{compact(stage.rows)}</td>
+                <td class="number">{stage.running}</td>
+                <td class="number">{stage.queued}</td>
+                <td>
+                  <Meter share={stage.busyMs / busiestMs} />
+                </td>
+                <td class="number">{formatDuration(stage.busyMs)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {failures.map(({ place, message: why, bundle }, index) => (
+        <p key={index} class="line">
+          <span class="notes">{why.startsWith(place) ? why : `${place}: ${why}`}</span>
+          <Actions row={`failed-row/${id}/${index}`} name={place} actions={bundle ? ["source", "debug"] : ["source"]} />
+        </p>
+      ))}
+    </article>
+  );
+}

@@ -1,0 +1,128 @@
+import type { JSX } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { Cell, Frame, Sweep, SweepRow } from "../runtime/protocol/dashboard";
+import { formatDuration } from "../runtime/protocol/format";
+import { precise } from "./figures";
+import { tell } from "./host";
+import { JobActions } from "./job-timeline";
+import { StateWord } from "./parts";
+
+interface Column {
+  readonly key: string;
+  readonly title: string;
+  readonly valueOf: (row: SweepRow) => Cell;
+  readonly draw?: (row: SweepRow) => JSX.Element | string;
+}
+
+const PAGE_ROWS = 100;
+const MAX_COLUMNS = 20;
+const COLLATOR = new Intl.Collator(undefined, { numeric: true });
+
+/** One array's arguments and results. A click on a heading sorts by it, and a second reverses that. */
+export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["sweeps"] }): JSX.Element {
+  const [order, setOrder] = useState({ key: "index", sign: 1 });
+  const [shown, setShown] = useState(PAGE_ROWS);
+  const columns = useMemo(() => columnsOf(sweep.rows), [sweep]);
+  const rows = useMemo(
+    () =>
+      sorted(
+        sweep.rows,
+        columns.find(({ key }) => key === order.key),
+        order.sign,
+      ),
+    [sweep, order],
+  );
+  const classOf = ({ valueOf }: Column): string =>
+    rows.some((row) => typeof valueOf(row) === "string") ? "text" : "number";
+  const classes = useMemo(() => columns.map(classOf), [columns]);
+
+  return (
+    <article aria-label="Sweep">
+      <header>
+        <h3>
+          <label for="sweep">Sweep</label>
+        </h3>
+        <select
+          id="sweep"
+          value={sweep.id}
+          onChange={({ currentTarget }) => tell({ kind: "pickSweep", id: currentTarget.value })}
+        >
+          {sweeps.map(({ id, title }) => (
+            <option key={id} value={id}>{`${id} ${title}`}</option>
+          ))}
+        </select>
+      </header>
+      <div class="scroller">
+        <table aria-label={`Arguments and results of ${sweep.id}`}>
+          <thead>
+            <tr>
+              {columns.map(({ key, title }, index) => (
+                <th
+                  key={key}
+                  class={classes[index]}
+                  aria-sort={key !== order.key ? "none" : order.sign > 0 ? "ascending" : "descending"}
+                >
+                  <button onClick={() => setOrder({ key, sign: key === order.key ? -order.sign : 1 })}>{title}</button>
+                </th>
+              ))}
+              <th aria-label="Actions" />
+            </tr>
+          </thead>
+          <tbody>
+            {rows.slice(0, shown).map((row) => (
+              <tr key={row.id}>
+                {columns.map(({ key, valueOf, draw }, index) => (
+                  <td key={key} class={classes[index]} title={String(valueOf(row) ?? "")}>
+                    {draw ? draw(row) : textOf(valueOf(row))}
+                  </td>
+                ))}
+                <td class="wide">
+                  <JobActions job={row} />
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {rows.length > shown && (
+        <button onClick={() => setShown(2 * shown)}>{`Show more (${rows.length - shown} left)`}</button>
+      )}
+    </article>
+  );
+}
+
+function columnsOf(rows: readonly SweepRow[]): Column[] {
+  const from = (part: "args" | "result"): Column[] =>
+    [...new Set(rows.flatMap((row) => row[part].map(([name]) => name)))].slice(0, MAX_COLUMNS).map((name) => ({
+      key: `${part}.${name}`,
+      title: part === "result" ? `→ ${name}` : name,
+      valueOf: (row) => row[part].find(([other]) => other === name)?.[1] ?? null,
+    }));
+  const error: Column = { key: "message", title: "Error", valueOf: ({ message }) => message || null };
+  return [
+    { key: "index", title: "#", valueOf: ({ index }) => index },
+    { key: "state", title: "State", valueOf: ({ state }) => state, draw: ({ state }) => <StateWord state={state} /> },
+    ...from("args"),
+    ...from("result"),
+    {
+      key: "time",
+      title: "Time",
+      valueOf: ({ durationMs }) => durationMs,
+      draw: ({ durationMs }) => (durationMs === null ? "" : formatDuration(durationMs)),
+    },
+    ...(rows.some(({ message }) => message) ? [error] : []),
+  ];
+}
+
+/** Empty cells come last in either direction. */
+function sorted(rows: readonly SweepRow[], column: Column | undefined, sign: number): SweepRow[] {
+  return rows.toSorted((first, second) => {
+    const [a = null, b = null] = [column?.valueOf(first), column?.valueOf(second)];
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    return sign * (typeof a === "number" && typeof b === "number" ? a - b : COLLATOR.compare(String(a), String(b)));
+  });
+}
+
+function textOf(cell: Cell): string {
+  return typeof cell === "number" ? precise(cell) : (cell ?? "");
+}

@@ -1,0 +1,55 @@
+import type { JSX } from "preact";
+import type { DashboardAction, Frame } from "../runtime/protocol/dashboard";
+import { Chart, type Line, type Series } from "./chart";
+import { Actions, Meter } from "./parts";
+
+const CPU: Line[] = [{ key: "cpuPercent", label: "all", colour: "blue" }];
+const MEMORY: Line[] = [{ key: "memoryMib", label: "all", colour: "purple" }];
+
+export function Workers({ frame: { workers, workerCount }, series }: { frame: Frame; series: Series }): JSX.Element {
+  return (
+    <article>
+      <div class="charts">
+        <Chart title="CPU, % of a core" lines={CPU} series={series} />
+        <Chart title="Memory, MiB" lines={MEMORY} series={series} />
+      </div>
+      <div class="scroller">
+        <table aria-label="Processes">
+          <thead>
+            <tr>
+              <th>Process</th>
+              <th colSpan={2}>CPU</th>
+              <th class="number">Memory</th>
+              <th aria-label="Actions" />
+            </tr>
+          </thead>
+          <tbody>
+            {workers.map(({ pid, name, row = "runtime", cpuPercent, memoryBytes }) => (
+              <tr key={pid}>
+                <td class="text wide" title={`${name}, process ${pid}`}>
+                  {name}
+                </td>
+                <td>
+                  <Meter share={cpuPercent / 100} />
+                </td>
+                <td class="number">{cpuPercent}%</td>
+                <td class="number">{Math.round(memoryBytes / 2 ** 20)} MiB</td>
+                <td>
+                  <Actions row={row} name={name} actions={actionsFor(row)} />
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {workerCount > workers.length && (
+        <p class="hint">{`These are the busiest ${workers.length} of ${workerCount}.`}</p>
+      )}
+    </article>
+  );
+}
+
+function actionsFor(row: string): DashboardAction[] {
+  if (/^(actor|replica)\//.test(row)) return ["source", "logs", "debug"];
+  return row.startsWith("job/") ? ["source", "logs"] : ["logs"];
+}
