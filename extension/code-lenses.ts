@@ -46,11 +46,22 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
       vscode.workspace.getConfiguration("troupe", uri).get("codeLens", true) && !NOT_TARGETS.test(uri.fsPath);
     if (!isWanted || !monitor?.client.workspace.isInUse) return [];
     const file = displayPath(realPathOf(uri.fsPath), monitor.root);
+    const { root } = monitor;
+    // One pass leaves what concerns this file, however many exports it has.
+    const isOwn = ({ target }: { target: string }): boolean => target.startsWith(file);
+    const status = monitor.status && {
+      ...monitor.status,
+      actors: monitor.status.actors.filter(isOwn),
+      jobs: monitor.status.jobs.filter(isOwn),
+    };
     return (await this.exports.of(uri.fsPath)).exports.flatMap((found) => {
-      const target = formatTarget({ file, exportName: found.name });
-      const commands = [...actionsFor(found, target), ...(monitor.status ? statusOf(target, monitor.status) : [])];
-      return commands.map(
-        (command) => new vscode.CodeLens(new vscode.Range(found.line - 1, 0, found.line - 1, 0), command),
+      const [target, range] = [
+        formatTarget({ file, exportName: found.name }),
+        new vscode.Range(found.line - 1, 0, found.line - 1, 0),
+      ];
+      return [...actionsFor(found, target), ...(status ? statusOf(target, status) : [])].map(
+        (command) =>
+          new vscode.CodeLens(range, { ...command, arguments: [{ ...(command.arguments?.[0] as Row), root }] }),
       );
     });
   }

@@ -42,13 +42,12 @@ export class ExportIndex {
   /** What the user sees in an editor counts, saved or not. */
   async of(file: string): Promise<FileExports> {
     const edited = vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.fsPath === file);
-    if (edited) return parse(file, edited.getText());
     const stats = await stat(file).catch(() => undefined);
     if (!stats || stats.size > MAX_FILE_BYTES) return { file, exports: [] };
-    const stamp = `${stats.mtimeMs} ${stats.size}`;
+    const stamp = `${stats.mtimeMs} ${stats.size} ${edited?.version ?? ""}`;
     const cached = this.#cache.get(file);
     if (cached?.stamp === stamp) return cached.found;
-    const found = await parse(file, await readFile(file, "utf8").catch(() => ""));
+    const found = await parse(file, edited?.getText() ?? (await readFile(file, "utf8").catch(() => "")));
     this.#cache.set(file, { stamp, found });
     return found;
   }

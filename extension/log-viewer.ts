@@ -10,6 +10,7 @@ import { linkTo } from "./notifier";
 
 const FOLLOW_MS = 300;
 const BACKLOG_BYTES = 1024 * 1024;
+const MAX_SHOWN_LENGTH = 20 * BACKLOG_BYTES;
 const MAX_CHANNELS = 6;
 const CHANNEL_PREFIX = "Troupe Log";
 /** Only the end of a long log is searched for frames, since that is done again as it grows. */
@@ -46,11 +47,14 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
     channel.show(true);
 
     const follow = async (): Promise<void> => {
-      for (let more = true; more;) {
+      for (let [more, length] = [true, 0]; more;) {
         await sleep(FOLLOW_MS, undefined, { signal });
+        if (!isAnyVisible()) continue;
         more = await follower.refresh(client.control, { name });
         signal.throwIfAborted();
         const text = read(!more);
+        // After a long while, it starts again from the log's end.
+        if ((length += text.length) > MAX_SHOWN_LENGTH) return this.show(client, name, title);
         if (text) channel.append(text);
       }
     };
@@ -92,4 +96,11 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
     this.#open.get(title)?.channel.dispose();
     this.#open.delete(title);
   }
+}
+
+/** The editor has no word for which channel is in view, so any of these counts for all of them. */
+function isAnyVisible(): boolean {
+  return vscode.window.visibleTextEditors.some(
+    ({ document: { uri } }) => uri.scheme === "output" && uri.path.includes(CHANNEL_PREFIX),
+  );
 }

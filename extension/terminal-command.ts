@@ -18,8 +18,12 @@ export async function offerTerminalCommand({
   await writeFile(join(folder, "troupe"), shellScript(), { mode: 0o755 });
   if (process.platform === "win32") await writeFile(join(folder, "troupe.cmd"), batchScript());
 
-  // A login shell may set its PATH anew, and the editor's shell integration runs after that.
-  variables.append("PATH", delimiter + folder, { applyAtProcessCreation: true, applyAtShellIntegration: true });
+  // A login shell may set its PATH anew, and the editor's shell integration runs after that. On Windows it
+  // would add a Windows path to that of Git Bash.
+  variables.append("PATH", delimiter + folder, {
+    applyAtProcessCreation: true,
+    applyAtShellIntegration: process.platform !== "win32",
+  });
   variables.description = "Adds the troupe command.";
   const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
   if (setting && vscode.workspace.isTrusted)
@@ -40,12 +44,16 @@ function batchScript(): string {
   const lines = [
     "@echo off",
     "setlocal",
-    // The paths below are in UTF-8.
+    // The two paths are in UTF-8, and the console gets its own code page back.
+    'for /f "tokens=2 delims=:." %%p in (\'chcp\') do set "page=%%p"',
     "chcp 65001 >nul",
+    `set ${quoted(`cli=${CLI_PATH}`)}`,
+    `set ${quoted(`editor=${process.execPath}`)}`,
+    "chcp %page% >nul",
     'if not defined TROUPE_NODE set "TROUPE_NODE=node"',
     '"%TROUPE_NODE%" -v 2>nul | findstr /r "^v[2-9][0-9]" >nul',
-    `if errorlevel 1 set "ELECTRON_RUN_AS_NODE=1" & set ${quoted(`TROUPE_NODE=${process.execPath}`)}`,
-    `"%TROUPE_NODE%" ${quoted(CLI_PATH)} %*`,
+    'if errorlevel 1 set "ELECTRON_RUN_AS_NODE=1" & set "TROUPE_NODE=%editor%"',
+    '"%TROUPE_NODE%" "%cli%" %*',
   ];
   return `${lines.join("\r\n")}\r\n`;
 }

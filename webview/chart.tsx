@@ -27,7 +27,7 @@ interface ChartProps {
 }
 
 const HEIGHT = 110;
-const LEAST_SPAN_MS = 60_000;
+const LEAST_SPAN_MS = 30_000;
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
 /** Lines over time. The legend has the values under the pointer or else the latest, so it tells all without the picture. */
@@ -75,7 +75,7 @@ export function Chart({ title, lines, series: { samples: given, nowMs }, isCount
 /** A line must not cross a time in which nothing was measured. */
 function withGaps(samples: readonly Sample[]): Sample[] {
   return samples.flatMap((sample, index) =>
-    sample.atMs - (samples[index - 1]?.atMs ?? Infinity) > 5 * SAMPLE_MS
+    sample.atMs - (samples[index - 1]?.atMs ?? Infinity) > 8 * SAMPLE_MS
       ? [{ atMs: sample.atMs - 1, values: {} }, sample]
       : [sample],
   );

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { JobBar } from "../runtime/protocol/dashboard";
 import { formatDuration } from "../runtime/protocol/format";
 import { hasFailed } from "../runtime/protocol/status";
 import { clockTime } from "./figures";
+import { useKept } from "./host";
 import { Actions, StateWord } from "./parts";
 
 const STEPS: Record<string, number> = {
@@ -17,7 +17,7 @@ const STEPS: Record<string, number> = {
 
 /** The latest jobs as bars over time, with those that ran side by side in lanes of their own. `jobs` are in order of their start. */
 export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: number }): JSX.Element {
-  const [chosenId, choose] = useState<string | undefined>(undefined);
+  const [chosenId, choose] = useKept<string | undefined>("job", undefined);
   const chosen =
     jobs.find(({ id }) => id === chosenId) ?? jobs.findLast(({ state }) => hasFailed(state)) ?? (jobs.at(-1) as JobBar);
   const endOf = ({ endedAtMs }: JobBar): number => endedAtMs ?? nowMs;

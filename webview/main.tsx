@@ -4,7 +4,7 @@ import type { ToDashboard } from "../runtime/protocol/dashboard";
 import type { Series } from "./chart";
 import { Deployment } from "./deployment";
 import { EventFeed } from "./event-feed";
-import { tell } from "./host";
+import { tell, useKept } from "./host";
 import { JobTimeline } from "./job-timeline";
 import { Section } from "./parts";
 import { Pipeline } from "./pipeline";
@@ -18,6 +18,10 @@ function Dashboard(): JSX.Element {
     window.addEventListener("message", ({ data }: MessageEvent<ToDashboard>) => receive(data));
     tell({ kind: "ready" });
   }, []);
+  const [scrolledY, keepScroll] = useKept("scroll", 0);
+  useEffect(() => window.addEventListener("scrollend", () => keepScroll(window.scrollY)), []);
+  // The page has its height back once the first frame and the table are there.
+  useEffect(() => window.scrollTo(0, scrolledY), [frame === undefined, sweep === null]);
 
   if (!frame) {
     return (

@@ -33,20 +33,18 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
           <thead>
             <tr>
               <th>Stage</th>
-              <th class="number">Rows out</th>
-              <th class="number">Running</th>
+              <th class="number">Rows</th>
               <th class="number">Waiting</th>
-              <th colSpan={2}>Time spent</th>
+              <th colSpan={2}>Time</th>
             </tr>
           </thead>
           <tbody>
             {stages.map((stage, index) => (
               <tr key={index}>
-                <td class="text">
+                <td class="wide wrapped">
                   {stage.name} {stage === bottleneck && <span class="badge">bottleneck</span>}
                 </td>
                 <td class="number">{compact(stage.rows)}</td>
-                <td class="number">{stage.running}</td>
                 <td class="number">{stage.queued}</td>
                 <td>
                   <Meter share={stage.busyMs / busiestMs} />

@@ -22,13 +22,18 @@ export const EMPTY: State = { history: new Map(), events: [], sweep: null };
 
 export function nextState(state: State, message: ToDashboard): State {
   if (message.kind === "offline") return { ...EMPTY, offline: message.reason };
-  if (message.kind === "sweep") return { ...state, sweep: message.sweep };
+  if (message.kind === "sweep") return { ...state, sweep: message.sweep && joined(state.sweep, message.sweep) };
   const { frame, isFirst } = message;
   const before = isFirst ? EMPTY : state;
-  const joined = frame.samples.map(([row, added]): [string, Sample[]] => {
+  const series = frame.samples.map(([row, added]): [string, Sample[]] => {
     const kept = (before.history.get(row) ?? []).filter(({ atMs }) => frame.nowMs - atMs <= HISTORY_MS);
     return [row, [...kept, ...added]];
   });
   const events = [...frame.events.toReversed(), ...before.events].slice(0, MAX_EVENTS);
-  return { frame, history: new Map(joined), events, sweep: state.sweep };
+  return { frame, history: new Map(series), events, sweep: before.sweep };
+}
+
+function joined(before: Sweep | null, { id, rows }: Sweep): Sweep {
+  const all = [...(before?.id === id ? before.rows : []), ...rows];
+  return { id, rows: [...new Map(all.map((row) => [row.id, row])).values()] };
 }

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Cell, Frame, Sweep, SweepRow } from "../runtime/protocol/dashboard";
 import { formatDuration } from "../runtime/protocol/format";
 import { precise } from "./figures";
-import { tell } from "./host";
+import { tell, useKept } from "./host";
 import { JobActions } from "./job-timeline";
 import { StateWord } from "./parts";
 
@@ -20,8 +20,8 @@ const COLLATOR = new Intl.Collator(undefined, { numeric: true });
 
 /** One array's arguments and results. A click on a heading sorts by it, and a second reverses that. */
 export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["sweeps"] }): JSX.Element {
-  const [order, setOrder] = useState({ key: "index", sign: 1 });
-  const [shown, setShown] = useState(PAGE_ROWS);
+  const [order, setOrder] = useKept("order", { key: "index", sign: 1 });
+  const [shown, setShown] = useKept("shown", PAGE_ROWS);
   const columns = useMemo(() => columnsOf(sweep.rows), [sweep]);
   const rows = useMemo(
     () =>

@@ -26,7 +26,7 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
           <tbody>
             {workers.map(({ pid, name, row = "runtime", cpuPercent, memoryBytes }) => (
               <tr key={pid}>
-                <td class="text wide" title={`${name}, process ${pid}`}>
+                <td class="wide wrapped" title={`${name}, process ${pid}`}>
                   {name}
                 </td>
                 <td>

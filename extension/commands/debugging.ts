@@ -4,7 +4,7 @@ import { troupeError } from "../../runtime/protocol/errors";
 import { queuedJob } from "../../runtime/sdk/jobs/queued-job";
 import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";
-import { rowsOf } from "../tree/rows";
+import { topRows } from "../tree/rows";
 import { debugJob } from "./job-outcome";
 import { pickFailedJob } from "./pick-job";
 import { choose, saveEdits } from "./prompts";
@@ -29,7 +29,7 @@ export const debugFailure: CommandHandler = async (tools, row) => {
 
 export const attachDebugger: CommandHandler = async ({ monitor, attacher }, given) => {
   const status = await monitor.client.control.request("status.get", {});
-  const candidates = rowsOf(status).flatMap(({ children = [] }) => children.filter(subjectOf));
+  const candidates = topRows(status).filter(subjectOf);
   if (!given && candidates.length === 0)
     throw troupeError("ACTOR_NOT_FOUND", "There is no actor or application to attach to.");
   const choices = candidates.map((value) => ({

@@ -19,7 +19,8 @@ export async function tellOutcome(
   } catch (error) {
     // The user who cancelled the job or stopped the runtime knows about it.
     if (job.state === "CANCELLED" || hasCode(error, "RUNTIME_STOPPED", "CLOSED")) return;
-    const run = (command: string) => () => vscode.commands.executeCommand(command, jobRow(job.tracker.info));
+    const run = (command: string) => () =>
+      vscode.commands.executeCommand(command, { ...jobRow(job.tracker.info), root: monitor.root });
     notifier.failure(
       error,
       wasDebugged ? actions : { ...actions, Report: run("troupe.showReport"), Debug: run("troupe.debugFailure") },

@@ -59,7 +59,9 @@ export const showReport: CommandHandler = async (tools, row) => {
   const report = await queuedJob(client, info).report();
   const sources = sourcesOf(client, info.id);
   if (report)
-    await tools.reports.show(report, jobRow(info), client.workspace.root, (file) => sources.faithfulPath(file));
+    await tools.reports.show(report, { ...jobRow(info), root: client.workspace.root }, client.workspace.root, (file) =>
+      sources.faithfulPath(file),
+    );
 };
 
 export const cancelJob: CommandHandler = async ({ monitor }, row) => {
@@ -80,7 +82,11 @@ export const rerunFailed: CommandHandler = (tools, row) => rerun(tools, row, tru
 export const deleteJob: CommandHandler = async ({ monitor }, row) => {
   const id = idOf(row);
   if (!id) return;
-  await confirm(`Delete ${id}?`, "Its results, reports and logs are removed for good.", "Delete");
+  await confirm(
+    `Delete ${row?.subject.kind === "array" ? `all ${count(row.subject.size, "job")} of ` : ""}${id}?`,
+    "Its results, reports and logs are removed for good.",
+    "Delete",
+  );
   await monitor.client.control.request("jobs.delete", { id });
 };
 

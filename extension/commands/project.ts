@@ -1,11 +1,14 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import * as project from "../../runtime/code/init-project";
 import { troupeError } from "../../runtime/protocol/errors";
 import { choose, dismissed } from "./prompts";
 import type { CommandHandler } from "./tools";
 
+const MAX_TRIES = 10;
+const RETRY_MS = 300;
 const SAMPLE_FOLDER = "troupe-sample";
 const SAMPLE_FILES = ["counter.ts", "word-stats.ts", "fit.ts"];
 
@@ -15,18 +18,17 @@ export const initProject: CommandHandler = async ({ monitor, notifier }) => {
   await monitor.start();
 };
 
-/** An empty folder becomes the sample. Another gets it as a subfolder, and without one the user picks a place. */
+/** An empty folder becomes the sample. Otherwise it gets a folder and a window of its own, and the user's stays as it is. */
 export const createSampleProject: CommandHandler = async ({ folders }) => {
-  if (!vscode.workspace.isTrusted) folders.require();
   const monitor = folders.current;
-  const parent = monitor?.root ?? (await pickParent());
-  let folder =
-    monitor && readdirSync(parent).every((name) => name.startsWith(".")) ? parent : join(parent, SAMPLE_FOLDER);
-  for (let number = 2; folder !== parent && existsSync(folder); number++)
-    folder = join(parent, `${SAMPLE_FOLDER}-${number}`);
+  const isEmpty = monitor && readdirSync(monitor.root).every((name) => name.startsWith("."));
+  const folder = isEmpty ? monitor.root : await pickNewFolder();
   project.copySample(folder);
-  project.initProject(monitor?.root ?? folder);
-  if (!monitor) return void (await vscode.commands.executeCommand("vscode.openFolder", vscode.Uri.file(folder)));
+  project.initProject(folder);
+  if (!isEmpty) {
+    const options = { forceNewWindow: folders.state.kind !== "noFolder" };
+    return void (await vscode.commands.executeCommand("vscode.openFolder", vscode.Uri.file(folder), options));
+  }
   await monitor.start();
   const options = { viewColumn: vscode.ViewColumn.Beside, preview: false };
   for (const name of SAMPLE_FILES.toReversed()) {
@@ -39,7 +41,12 @@ export const createSampleProject: CommandHandler = async ({ folders }) => {
 };
 
 export const openWalkthrough: CommandHandler = async ({ extensionId }) => {
-  await vscode.commands.executeCommand("workbench.action.openWalkthrough", `${extensionId}#start`);
+  const open = (): Thenable<unknown> =>
+    vscode.commands.executeCommand("workbench.action.openWalkthrough", `${extensionId}#start`);
+  const isShown = (): boolean => vscode.window.tabGroups.activeTabGroup.activeTab?.label.includes("Troupe") ?? false;
+  // The editor learns of extensions' walkthroughs only once one is first asked for, and shows its own meanwhile.
+  for (let tries = 0; tries === 0 || (tries < MAX_TRIES && !isShown()); tries++)
+    await open().then(() => sleep(RETRY_MS));
 };
 
 export const selectFolder: CommandHandler = async ({ folders }) => {
@@ -52,7 +59,7 @@ export const selectFolder: CommandHandler = async ({ folders }) => {
   folders.select(await choose("Select Folder", "Pick the folder whose runtime to show", choices));
 };
 
-async function pickParent(): Promise<string> {
+async function pickNewFolder(): Promise<string> {
   const options = {
     title: "Create Sample Project",
     openLabel: "Create Here",
@@ -62,5 +69,7 @@ async function pickParent(): Promise<string> {
   const [uri = dismissed()] = (await vscode.window.showOpenDialog(options)) ?? [];
   if (uri.scheme !== "file")
     throw troupeError("INVALID_ARGUMENT", "Troupe runs code from files on disk. Pick a folder there.");
-  return uri.fsPath;
+  let folder = join(uri.fsPath, SAMPLE_FOLDER);
+  for (let number = 2; existsSync(folder); number++) folder = join(uri.fsPath, `${SAMPLE_FOLDER}-${number}`);
+  return folder;
 }

@@ -28,6 +28,10 @@ const HANDLERS: Record<string, CommandHandler> = {
 
 export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
+    // Menus pass other things too, such as the open file's URI.
+    const row = typeof argument === "object" && argument && "subject" in argument ? (argument as Row) : undefined;
+    const own = shared.folders.all.find(({ root }) => root === row?.root);
+    if (own && own !== shared.folders.current) shared.folders.select(own);
     const { current } = shared.folders;
     const tools: Tools = {
       ...shared,
@@ -36,11 +40,7 @@ export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposa
       },
     };
     try {
-      // Menus pass other things too, such as the open file's URI.
-      await handler(
-        tools,
-        typeof argument === "object" && argument && "subject" in argument ? (argument as Row) : undefined,
-      );
+      await handler(tools, row);
     } catch (error) {
       if (error instanceof vscode.CancellationError) return;
       const trust = { "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage") };

@@ -4,7 +4,7 @@ import { healthOf } from "../../runtime/protocol/health";
 import { parseTarget } from "../../runtime/protocol/target";
 import { openLocation } from "../notifier";
 import type { Row } from "../tree/row";
-import { rowsOf } from "../tree/rows";
+import { topRows } from "../tree/rows";
 import { describeTarget } from "./pick-export";
 import { choose, working } from "./prompts";
 import type { CommandHandler } from "./tools";
@@ -39,9 +39,7 @@ export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notif
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const { client, status } = monitor;
   if (row?.logName) return logs.show(client, row.logName, row.subject.kind === "job" ? row.logName : row.label);
-  const things = (status ? rowsOf(status) : []).flatMap(({ children = [] }) =>
-    children.filter(({ logName }) => logName),
-  );
+  const things = (status ? topRows(status) : []).filter(({ logName }) => logName);
   const choices = things.map((thing) => ({
     label: thing.label,
     description: `${thing.subject.kind} · ${thing.description}`,

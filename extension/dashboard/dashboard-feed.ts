@@ -1,7 +1,8 @@
 import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/protocol/dashboard";
+import { messageOf } from "../../runtime/protocol/errors";
 import { count } from "../../runtime/protocol/format";
 import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/protocol/job-summary";
-import type { JobInfo, Status } from "../../runtime/protocol/status";
+import type { JobInfo, JobState, Status } from "../../runtime/protocol/status";
 import type { Client } from "../../runtime/sdk/client";
 import { sweepRow } from "../../runtime/sdk/jobs/sweep-table";
 import type { Folders } from "../folders";
@@ -10,7 +11,7 @@ const MAX_BARS = 300;
 const MAX_SWEEPS = 50;
 const MAX_ENDED_PIPELINES = 2;
 /** Each row of a sweep is read from its job's folder. A large one fills in over a few rounds, and holds nothing up. */
-const READING_MS = 40;
+const READING_MS = 80;
 const IF_CONNECTED = { isStillWanted: () => false };
 
 type Post = (message: ToDashboard) => void;
@@ -19,7 +20,7 @@ type Post = (message: ToDashboard) => void;
 export class DashboardFeed {
   #runtimePid: number | undefined;
   #sinceMs = 0;
-  #table: { readonly id: string; readonly parameters: string[]; readonly rows: Map<string, SweepRow> } | undefined;
+  #table: { readonly id: string; readonly parameters: string[]; readonly sent: Map<string, JobState> } | undefined;
   #isUpdating = false;
 
   constructor(private readonly folders: Folders) {}
@@ -27,7 +28,11 @@ export class DashboardFeed {
   async update(sweepId: string | undefined, post: Post): Promise<void> {
     if (this.#isUpdating) return;
     this.#isUpdating = true;
-    await this.#update(sweepId, post).finally(() => (this.#isUpdating = false));
+    await this.#update(sweepId, post).catch((error: unknown) => {
+      this.#runtimePid = undefined;
+      post({ kind: "offline", reason: messageOf(error) });
+    });
+    this.#isUpdating = false;
   }
 
   async #update(sweepId: string | undefined, post: Post): Promise<void> {
@@ -61,13 +66,16 @@ export class DashboardFeed {
       this.#table = {
         id,
         parameters: await client.control.request("jobs.parameters", { id: jobs[0].id }, IF_CONNECTED),
-        rows: new Map(),
+        sent: new Map(),
       };
-    const { parameters, rows } = this.#table;
-    const stale = jobs.filter((job) => rows.get(job.id)?.state !== job.state);
-    const deadlineMs = performance.now() + READING_MS;
-    for (const job of stale) if (performance.now() < deadlineMs) rows.set(job.id, sweepRow(client, job, parameters));
-    if (stale.length > 0) post({ kind: "sweep", sweep: { id, rows: [...rows.values()] } });
+    const { parameters, sent } = this.#table;
+    const [rows, deadlineMs] = [[] as SweepRow[], performance.now() + READING_MS];
+    for (const job of jobs) {
+      if (sent.get(job.id) === job.state || performance.now() > deadlineMs) continue;
+      sent.set(job.id, job.state);
+      rows.push(sweepRow(client, job, parameters));
+    }
+    if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows } });
   }
 }
 

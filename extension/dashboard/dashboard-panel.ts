@@ -77,8 +77,7 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   async #keepFeeding(signal: AbortSignal): Promise<void> {
     const post = (message: ToDashboard): void => void this.#panel?.webview.postMessage(message);
     for (;;) {
-      // If the runtime has just gone, the next round says so.
-      await this.#feed?.update(this.#sweep, post).catch(ignore);
+      await this.#feed?.update(this.#sweep, post);
       await sleep(SAMPLE_MS, undefined, { signal });
     }
   }

@@ -13,6 +13,11 @@ const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
   ["Cancelled", (state) => state === "CANCELLED"],
 ];
 
+export function isShown({ id, state, target, label }: JobInfo, paging: Paging): boolean {
+  return paging.matches(id, state, target, label);
+}
+
+/** An array's own row speaks of all its jobs, whatever the filter leaves of them. */
 export function submissionRow(group: JobGroup, paging: Paging): Row {
   return group.isArray ? arrayRow(group, paging) : jobRow(group.jobs[0]);
 }
@@ -42,9 +47,13 @@ export function jobRow(job: JobInfo): Row {
 function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
   const state = stateOfAll(jobs);
   const failures = jobs.filter((job) => hasFailed(job.state));
-  const open = new Set([...failures.slice(0, MAX_OPEN_FAILURES), ...jobs.filter((job) => job.state === "RUNNING")]);
+  const shown = jobs.filter((job) => isShown(job, paging));
+  const open = new Set([
+    ...shown.filter((job) => hasFailed(job.state)).slice(0, MAX_OPEN_FAILURES),
+    ...shown.filter((job) => job.state === "RUNNING"),
+  ]);
   const folds = FOLDS.flatMap(([label, test]) => {
-    const [key, members] = [`fold/${id}/${label}`, jobs.filter((job) => test(job.state) && !open.has(job))];
+    const [key, members] = [`fold/${id}/${label}`, shown.filter((job) => test(job.state) && !open.has(job))];
     return groupRow(key, label, paging.page(key, members, jobRow), true, members.length);
   });
   const { target, submittedAtMs } = jobs[0];
@@ -54,7 +63,7 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
     ...stateParts(state, notes, ""),
     ...(state === "RUNNING" && { tone: "busy" }),
     id: `array/${id}`,
-    subject: { kind: "array", id },
+    subject: { kind: "array", id, size: jobs.length },
     label: `${id} ${nameOf(target)}`,
     description: notes.join(" · "),
     details: [`An array of ${count(jobs.length, "job")}`, ...notes],

@@ -5,7 +5,11 @@ const PAGE_ROWS = 100;
 /** Which of many things the tree shows: those that match the filter, a page at a time. Rows are made only for those. */
 export class Paging {
   filter = "";
+  /** The id of a row that is shown whatever page it is on. */
+  pinned = "";
   readonly #limits = new Map<string, number>();
+
+  constructor(private readonly pageRows = PAGE_ROWS) {}
 
   /** Whether each word of the filter is in one of these texts. */
   matches(...texts: (string | null)[]): boolean {
@@ -18,10 +22,12 @@ export class Paging {
   }
 
   /** The rows of the first items of the list `id`, and one for the rest. */
-  page<T>(id: string, items: readonly T[], rowOf: (item: T) => Row): Row[] {
-    const limit = this.#limits.get(id) ?? PAGE_ROWS;
-    const rows = items.slice(0, limit).map((item) => rowOf(item));
-    if (items.length <= limit) return rows;
+  page<T>(id: string, items: readonly T[], rowOf: (item: T) => Row, idOf?: (item: T) => string): Row[] {
+    const limit = this.#limits.get(id) ?? this.pageRows;
+    const rows = items
+      .filter((item, index) => index < limit || (this.pinned && idOf?.(item) === this.pinned))
+      .map((item) => rowOf(item));
+    if (items.length === rows.length) return rows;
     const more: Row = {
       ...{
         id: `more/${id}`,
@@ -30,13 +36,13 @@ export class Paging {
         command: "troupe.showMore",
         tone: "more",
       },
-      ...{ label: `${(items.length - limit).toLocaleString("en-US")} more`, description: "" },
+      ...{ label: `${(items.length - rows.length).toLocaleString("en-US")} more`, description: "" },
       details: ["Click for the next ones, or filter the tree."],
     };
     return [...rows, more];
   }
 
   extend(id: string): void {
-    this.#limits.set(id, 2 * (this.#limits.get(id) ?? PAGE_ROWS));
+    this.#limits.set(id, 2 * (this.#limits.get(id) ?? this.pageRows));
   }
 }

@@ -21,7 +21,7 @@ export type Subject =
   | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
   | { readonly kind: "failedRequest"; readonly request: status.FailedRequestInfo }
   | { readonly kind: "cluster"; readonly cluster: ClusterInfo }
-  | { readonly kind: "array"; readonly id: string }
+  | { readonly kind: "array"; readonly id: string; readonly size: number }
   | { readonly kind: "job"; readonly job: status.JobInfo };
 
 export type Tone =
@@ -42,6 +42,8 @@ export interface Row {
   readonly logName?: string;
   readonly target?: string | undefined;
   readonly location?: SourceLocation | undefined;
+  /** The folder that it belongs to, for a row that may be used when another is the current one. */
+  readonly root?: string;
   /** What a click does. */
   readonly command?: string | undefined;
   /** Whether its children are hidden until the user asks for them. */

@@ -2,16 +2,21 @@ import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } fr
 import { groupJobs } from "../../runtime/protocol/job-summary";
 import type * as status from "../../runtime/protocol/status";
 import { batcherRow, pipelineRow } from "./data-rows";
-import { submissionRow } from "./job-rows";
+import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
 export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
-  const section = <T>(label: string, items: readonly T[], rowOf: (item: T) => Row): Row[] => {
+  const section = <T>(
+    label: string,
+    items: readonly T[],
+    rowOf: (item: T) => Row,
+    idOf?: (item: T) => string,
+  ): Row[] => {
     if (items.length === 0) return [];
     const [id, description] = [`section/${label}`, items.length.toLocaleString("en-US")];
-    const children = paging.page(id, items, rowOf);
+    const children = paging.page(id, items, rowOf, idOf);
     return [
       {
         id,
@@ -28,7 +33,7 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
     paging.matches(name, state, ...deployments.flatMap((each) => [each.name, each.target])),
   );
   const actors = status.actors.filter((actor) => paging.matches(actorLabel(actor), actor.state, actor.target));
-  const jobs = status.jobs.filter(({ id, state, target, label }) => paging.matches(id, state, target, label));
+  const submissions = groupJobs(status.jobs).filter(({ jobs }) => jobs.some((job) => isShown(job, paging)));
   return [
     ...section("Applications", applications, applicationRow),
     // An actor that has died must not be on a page that nobody looks at.
@@ -36,6 +41,7 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
       "Actors",
       actors.toSorted((a, b) => Number(b.state === "DEAD") - Number(a.state === "DEAD")),
       actorRow,
+      ({ id }) => `actor/${id}`,
     ),
     ...section(
       "Batchers",
@@ -47,8 +53,20 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
       status.pipelines.filter(({ name, state }) => paging.matches(name, state)).reverse(),
       pipelineRow,
     ),
-    ...section("Jobs", groupJobs(jobs).reverse(), (group) => submissionRow(group, paging)),
+    ...section(
+      "Jobs",
+      submissions.reverse(),
+      (group) => submissionRow(group, paging),
+      ({ id, isArray }) => `${isArray ? "array" : "job"}/${id}`,
+    ),
   ];
+}
+
+/** The rows right under the sections, on all pages. */
+export function topRows(status: status.Status): Row[] {
+  return rowsOf({ ...status, jobs: status.jobs.filter(({ array }) => !array) }, new Paging(Infinity)).flatMap(
+    ({ children = [] }) => children,
+  );
 }
 
 function applicationRow(application: status.ApplicationInfo): Row {

@@ -5,6 +5,9 @@ import type { Folders } from "../folders";
 import { Paging } from "./paging";
 import type { Row, Tone } from "./row";
 
+/** The editor redraws only after 200 ms without news, so a tree that is told more often would stand still. */
+const UPDATE_MS = 400;
+
 const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   good: ["pass", "testing.iconPassed"],
   busy: ["loading~spin"],
@@ -30,6 +33,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   #roots: Row[] = [];
   #places = new Map<string, { row: Row; parent: Row | undefined }>();
   #stateKind = "";
+  #updatedMs = 0;
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly folders: Folders,
@@ -37,12 +42,17 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     private readonly rowsOf: (status: Status, paging: Paging) => Row[],
   ) {
     this.view = vscode.window.createTreeView(id, { treeDataProvider: this });
-    this.#subscription = folders.onDidChange(() => this.#update());
+    this.#subscription = vscode.Disposable.from(
+      folders.onDidChange(() => this.#updateSoon()),
+      this.view.onDidChangeVisibility(() => this.#updateSoon()),
+    );
     this.#update();
   }
 
   /** Opens the view, at the row with this id if it has one, and returns that row. */
   async reveal(id?: string): Promise<Row | undefined> {
+    if (id !== undefined) this.paging.pinned = id;
+    this.#update();
     if (id !== undefined && !this.#places.has(id)) this.setFilter("");
     const row = this.#places.get(id ?? "")?.row;
     // An application's trouble is told on the row of the deployment that has it.
@@ -93,10 +103,19 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   dispose(): void {
+    clearTimeout(this.#timer);
     for (const disposable of [this.#subscription, this.view, this.#changed]) disposable.dispose();
   }
 
+  #updateSoon(): void {
+    if (!this.view.visible || this.#timer) return;
+    this.#timer = setTimeout(() => this.#update(), this.#updatedMs + UPDATE_MS - performance.now());
+  }
+
   #update(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#updatedMs = performance.now();
     const { state, all, current } = this.folders;
     const notes = [
       all.length > 1 && current && basename(current.root),
@@ -119,7 +138,10 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const fresh = state.kind === "connected" ? this.rowsOf(state.status, this.paging) : [];
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     this.#roots = fresh.map((row) => merge(row, undefined, haveRootsChanged));
-    if (state.kind !== this.#stateKind) void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
+    if (state.kind !== this.#stateKind) {
+      void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
+      void vscode.commands.executeCommand("setContext", "troupe.isInUse", current?.client.workspace.isInUse);
+    }
     this.#stateKind = state.kind;
     // While the editor redraws a row's children it has forgotten them, and a click on one of them would go astray.
     if (haveRootsChanged || changed.length > 0) this.#changed.fire(haveRootsChanged ? undefined : changed);

@@ -87,6 +87,7 @@ export interface Sweep {
 export type ToDashboard =
   /** With `isFirst`, it replaces the history that the dashboard has; otherwise it adds to it. */
   | { readonly kind: "frame"; readonly frame: Frame; readonly isFirst: boolean }
+  /** Its rows are those that are new or have changed. */
   | { readonly kind: "sweep"; readonly sweep: Sweep | null }
   | { readonly kind: "offline"; readonly reason: string };
 

@@ -1,11 +1,9 @@
 import assert from "node:assert/strict";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Piscina } from "piscina";
-import { benchProject, type Contender, memoryMib, onTroupe, rate, type Row, timeMs } from "./row";
-
-type Call = (value: unknown) => Promise<any>;
+import { range } from "../support/rows";
+import { type Call, launchRayCase, piscina, ray, rayCase } from "./peers";
+import { afresh, type Case, memoryMib, onTroupe, pidsOf, plain, rate, type Row, timeMs } from "./row";
 
 /** About 300 bytes as JSON. */
 const order = (id: number) => ({
@@ -20,72 +18,72 @@ const order = (id: number) => ({
 });
 
 const LARGE = new Float64Array(1024 * 1024).fill(1);
+const SETTLE_MS = 500;
 
 async function largeArrayMs(call: Call) {
-  return (
-    (await timeMs(async () => {
-      for (let round = 0; round < 40; round++) assert.equal(await call(LARGE), LARGE.length);
-    })) / 40
-  );
-}
-
-function piscina(options: object, target: number | undefined, measure: (call: Call) => Promise<number>): Row["peer"] {
-  const start = async (): Promise<Contender> => {
-    const pool = new Piscina({
-      filename: join(__dirname, "project", "piscina-work.cjs"),
-      minThreads: 1,
-      maxThreads: 1,
-      ...options,
-    });
-    return { sample: () => measure((value) => pool.run(value)), [Symbol.asyncDispose]: () => pool.destroy() };
+  const rounds = async () => {
+    for (let round = 0; round < 40; round++) assert.equal(await call(LARGE), LARGE.length);
   };
-  return { name: "Piscina", start, target };
+  return (await timeMs(rounds)) / 40;
 }
 
-/** The same work for one actor and for one Piscina thread. */
-function calls(id: string, title: string, wave: number, target: number, measure: (call: Call) => Promise<number>): Row {
-  const troupe = onTroupe(async ({ actors }) => {
-    const actor = await actors.spawn("work.ts:Echo");
-    return () => measure((value) => actor.echo!(value));
-  });
-  return { id, title, unit: "/s", troupe, peer: piscina({ concurrentTasksPerWorker: wave }, target, measure) };
-}
-
-/** For rows whose every sample needs a project in which nothing has run. */
-function fresh(measure: (project: ReturnType<typeof benchProject>) => Promise<number>) {
-  const sample = async () => {
-    await using project = benchProject();
-    return await measure(project);
-  };
-  return async () => ({ sample, [Symbol.asyncDispose]: async () => {} });
-}
-
-async function firstReply(project: ReturnType<typeof benchProject>) {
-  const actor = await (await project.connect()).actors.spawn("work.ts:Echo");
-  assert.equal(await actor.echo!(1), 1);
-}
-
-export const ACTOR_ROWS: Row[] = [
-  {
-    id: "cold",
-    title: "Nothing running → first actor reply",
-    unit: "ms",
-    troupe: fresh((project) => timeMs(() => firstReply(project))),
-  },
-  {
-    id: "idle",
-    title: "Idle memory, one actor",
-    unit: "MiB",
-    troupe: fresh(async (project) => {
-      await firstReply(project);
-      await sleep(500);
-      return memoryMib(project);
+/** The same work for one actor on each side, and for one Piscina thread. */
+function calls(
+  row: Omit<Row, "unit">,
+  wave: number,
+  [overRay, overPiscina]: [number, number],
+  make?: typeof order,
+): Case {
+  const measure = (call: Call) =>
+    make
+      ? rate(
+          (n) => call(make(n)),
+          wave,
+          ({ id }) => id,
+        )
+      : rate(call, wave);
+  return {
+    rows: [{ ...row, unit: "/s" }],
+    troupe: onTroupe(async ({ actors }) => {
+      const actor = await actors.spawn("work.ts:Echo");
+      return () => measure((value) => actor.echo!(value));
     }),
+    peers: [
+      rayCase(overRay, "calls", String(wave), JSON.stringify(make?.(0) ?? null)),
+      piscina({ concurrentTasksPerWorker: wave }, overPiscina, measure),
+    ],
+  };
+}
+
+export const ACTOR_CASES: Case[] = [
+  {
+    rows: [
+      { id: "cold", title: "Nothing running → first actor reply", unit: "ms" },
+      { id: "idle", title: "Idle memory, one actor", unit: "MiB" },
+    ],
+    troupe: plain(() =>
+      afresh(async (project) => {
+        const elapsedMs = await timeMs(async () =>
+          assert.equal(await (await (await project.connect()).actors.spawn("work.ts:Echo")).echo!(1), 1),
+        );
+        await sleep(SETTLE_MS);
+        return [elapsedMs, memoryMib(pidsOf(project))];
+      }),
+    ),
+    peers: [
+      ray(
+        [10, 5],
+        plain(async () => {
+          await using driver = launchRayCase("first_reply");
+          const elapsedMs = await timeMs(driver.ask);
+          await sleep(SETTLE_MS);
+          return [elapsedMs, memoryMib(driver.pids().filter((pid) => pid !== driver.driverPid))];
+        }),
+      ),
+    ],
   },
   {
-    id: "create",
-    title: "Create a named actor → first reply",
-    unit: "ms",
+    rows: [{ id: "create", title: "Create a named actor → first reply", unit: "ms" }],
     troupe: onTroupe(async ({ actors }) => async () => {
       await sleep(400);
       const elapsedMs = await timeMs(async () =>
@@ -94,45 +92,40 @@ export const ACTOR_ROWS: Row[] = [
       await actors.kill("new");
       return elapsedMs;
     }),
+    peers: [rayCase(10, "create")],
   },
-  calls("sequential", "Sequential calls, one number", 1, 0.8, (call) => rate(call, 1)),
-  calls("waves", "Calls in waves of 1,000", 1000, 3, (call) => rate(call, 1000)),
-  calls("objects", "The same with a 300-byte object", 1000, 1, (call) =>
-    rate(
-      (n) => call(order(n)),
-      1000,
-      ({ id }) => id,
-    ),
-  ),
+  calls({ id: "sequential", title: "Sequential calls, one number" }, 1, [10, 0.8]),
+  calls({ id: "waves", title: "Calls in waves of 1,000" }, 1000, [60, 3]),
+  calls({ id: "objects", title: "The same with a 300-byte object" }, 1000, [1, 1], order),
   {
-    id: "pool",
-    title: "Pool functions in waves of 1,000",
-    unit: "/s",
+    rows: [{ id: "pool", title: "Pool functions in waves of 1,000", unit: "/s" }],
     troupe: onTroupe(async (troupe) => {
       const echo = troupe.remote("work.ts:echo");
       return () => rate(echo, 1000);
     }),
-    peer: piscina({ maxThreads: availableParallelism(), concurrentTasksPerWorker: 1000 }, undefined, (call) =>
-      rate(call, 1000),
-    ),
+    peers: [
+      rayCase(50, "pool"),
+      piscina({ maxThreads: availableParallelism(), concurrentTasksPerWorker: 1000 }, undefined, (call) =>
+        rate(call, 1000),
+      ),
+    ],
   },
   {
-    id: "large",
-    title: "8 MiB array to an actor",
-    unit: "ms",
+    rows: [{ id: "large", title: "8 MiB array to an actor", unit: "ms" }],
     troupe: onTroupe(async ({ actors }) => {
       const actor = await actors.spawn("work.ts:Echo");
       return () => largeArrayMs((value) => actor.length!(value));
     }),
-    peer: piscina({}, undefined, largeArrayMs),
+    peers: [rayCase(2.5, "large"), piscina({}, undefined, largeArrayMs)],
   },
-  ...[1, 1000].map((wave): Row => ({
-    id: wave === 1 ? "durable" : "durable-waves",
-    title: wave === 1 ? "Sequential durable writes" : "Durable writes in waves of 1,000",
-    unit: "/s",
+  {
+    rows: [
+      { id: "durable", title: "Sequential durable writes", unit: "/s" },
+      { id: "durable-waves", title: "Durable writes in waves of 1,000", unit: "/s" },
+    ],
     troupe: onTroupe(async ({ actors }) => {
       const tally = await actors.spawn("work.ts:Tally", { name: "tally", durable: true });
-      return async () => {
+      const writes = async (wave: number) => {
         const before = await tally.add!(0);
         return rate(
           () => tally.add!(1),
@@ -140,19 +133,18 @@ export const ACTOR_ROWS: Row[] = [
           (total) => total - before - 1,
         );
       };
+      return async () => [await writes(1), await writes(1000)];
     }),
-  })),
+  },
   {
-    id: "family",
-    title: "Memory with 10,000 awake durable members",
-    unit: "MiB",
-    troupe: fresh(async (project) => {
-      const tallies = (await project.connect()).actors.family("work.ts:Tally", { durable: true });
-      const totals = await Promise.all(
-        Array.from({ length: 10_000 }, (_, index) => tallies.get(`key-${index}`).add!(1)),
-      );
-      assert.ok(totals.every((total) => total === 1));
-      return memoryMib(project);
-    }),
+    rows: [{ id: "family", title: "Memory with 10,000 awake durable members", unit: "MiB" }],
+    troupe: plain(() =>
+      afresh(async (project) => {
+        const tallies = (await project.connect()).actors.family("work.ts:Tally", { durable: true });
+        const totals = await Promise.all(range(0, 10_000).map((index) => tallies.get(`key-${index}`).add!(1)));
+        assert.ok(totals.every((total) => total === 1));
+        return memoryMib(pidsOf(project));
+      }),
+    ),
   },
 ];

@@ -3,7 +3,8 @@ import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { until } from "../support/wait";
-import { benchProject, type Contender, onTroupe, type Row, timeMs } from "./row";
+import { launchRayCase, ray, rayCase } from "./peers";
+import { benchProject, type Case, type Contender, onTroupe, timeMs } from "./row";
 
 const text = async (url: string) => (await fetch(url)).text();
 
@@ -17,7 +18,7 @@ async function wrk(url: string, connections: number) {
   return Number(/Requests\/sec:\s+([\d.]+)/.exec(stdout)![1]);
 }
 
-function http(id: string, title: string, connections: number, target?: number): Row {
+function http(id: string, title: string, connections: number, overRay: number, ...overNode: number[]): Case {
   const troupe = onTroupe(async ({ deployments }) => {
     const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
     return () => wrk(url, connections);
@@ -32,16 +33,24 @@ function http(id: string, title: string, connections: number, target?: number): 
     };
     return { sample: () => wrk(url, connections), [Symbol.asyncDispose]: end };
   };
-  return { id, title, unit: "/s", troupe, peer: { name: "node:http", start, target } };
+  const serve = async (): Promise<Contender> => {
+    const driver = launchRayCase("http");
+    const url = await driver.ask();
+    return { ...driver, sample: () => wrk(url, connections) };
+  };
+  return {
+    rows: [{ id, title, unit: "/s" }],
+    troupe,
+    peers: [ray([overRay], serve), { name: "node:http", start, targets: overNode }],
+  };
 }
 
-export const DEPLOYMENT_ROWS: Row[] = [
-  http("http", "HTTP no-op, 32 connections", 32, 0.4),
-  http("http-1", "HTTP no-op, 1 connection", 1),
+export const DEPLOYMENT_CASES: Case[] = [
+  http("http", "HTTP no-op, 32 connections", 32, 30, 0.4),
+  http("http-1", "HTTP no-op, 1 connection", 1, 15),
   {
-    id: "redeploy",
-    title: "Deploy changed code → new reply",
-    unit: "ms",
+    rows: [{ id: "redeploy", title: "Deploy changed code → new reply", unit: "ms" }],
+    peers: [rayCase(8, "redeploy")],
     troupe: onTroupe(async ({ deployments }, project) => {
       const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
       const source = project.read("hello.ts");
@@ -57,9 +66,8 @@ export const DEPLOYMENT_ROWS: Row[] = [
     }),
   },
   {
-    id: "recovery",
-    title: "kill -9 the only replica → next reply",
-    unit: "ms",
+    rows: [{ id: "recovery", title: "kill -9 the only replica → next reply", unit: "ms" }],
+    peers: [rayCase(20, "recovery")],
     troupe: onTroupe(async ({ deployments }) => {
       const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
       return async () => {

@@ -1,51 +1,38 @@
-// Measures the build in dist/ through its public SDK, in turns with a peer: npm run bench [-- row ids]
-import { availableParallelism, cpus } from "node:os";
-import { ACTOR_ROWS } from "./actors";
-import { DATA_ROWS } from "./data";
-import { DEPLOYMENT_ROWS } from "./deployments";
-import { JOB_ROWS } from "./jobs";
-import type { Row } from "./row";
+// Measures the packed product through its public SDK and command, in turns with its peers.
+// Usage: npm run bench [-- [--json file] [--alone] row ids]
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
 
-const SAMPLES = 7;
-const ROWS = [...ACTOR_ROWS, ...DEPLOYMENT_ROWS, ...DATA_ROWS, ...JOB_ROWS];
+const REPOSITORY = join(__dirname, "..", "..");
 
-function summary(samples: number[], unit: Row["unit"]) {
-  const sorted = samples.toSorted((a, b) => a - b);
-  const median = sorted[sorted.length >> 1]!;
-  const show = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
-  return {
-    median,
-    text: `${show(median)}${unit === "/s" ? "" : " "}${unit} (${show(sorted[0]!)}–${show(sorted.at(-1)!)})`,
-  };
-}
-
-async function measure({ id, title, unit, troupe, peer }: Row) {
-  await using ours = await troupe();
-  await using theirs = await peer?.start();
-  const samples: [number[], number[]] = [[], []];
-  for (let round = 0; round <= SAMPLES; round++) {
-    const pair = [await ours.sample(), await theirs?.sample()];
-    // The first round only warms up.
-    if (round > 0) pair.forEach((value, side) => samples[side]!.push(value ?? NaN));
-  }
-  const [us, them] = samples.map((side) => summary(side, unit));
-  if (!peer) return [id, title, us!.text, "", ""];
-  const ratio = unit === "/s" ? us!.median / them!.median : them!.median / us!.median;
-  const verdict = peer.target === undefined ? "" : ` (target ${peer.target}×${ratio < peer.target ? ", missed" : ""})`;
-  return [id, title, us!.text, `${peer.name} ${them!.text}`, `${ratio.toFixed(2)}×${verdict}`];
+/** Unpacks what `npm pack` makes, and measures that in a process of its own: in a network of its own, if Ray can be had. */
+function relaunch() {
+  const folder = join(REPOSITORY, ".vscode-test", "bench");
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  const env = { ...process.env, TROUPE_KEEP_BUILD: "1", TROUPE_PACKAGE: join(folder, "package") };
+  const packed = execFileSync("npm", ["pack", "--silent", "--pack-destination", folder], {
+    cwd: REPOSITORY,
+    env,
+    encoding: "utf8",
+  });
+  execFileSync("tar", ["-xzf", packed.trim()], { cwd: folder });
+  const isolation = process.getuid?.() === 0 ? ["bash", join(REPOSITORY, "test", "support", "isolated.sh")] : [];
+  const [command, ...args] = [...isolation, process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  process.exitCode = spawnSync(command!, args, { env, stdio: "inherit" }).status ?? 1;
 }
 
 async function main() {
-  const wanted = process.argv.slice(2);
-  const unknown = wanted.filter((id) => !ROWS.some((row) => row.id === id));
-  if (unknown.length > 0)
-    throw new Error(`There is no row ${unknown.join(", ")}. The rows are ${ROWS.map(({ id }) => id).join(", ")}.`);
-  console.log(
-    `${availableParallelism()} × ${cpus()[0]?.model}, Node ${process.versions.node}; median (range) of ${SAMPLES} samples\n`,
-  );
-  console.log("| Row | Case | Troupe | Peer | Troupe is better by |\n| --- | --- | --- | --- | --- |");
-  for (const row of ROWS)
-    if (wanted.length === 0 || wanted.includes(row.id)) console.log(`| ${(await measure(row)).join(" | ")} |`);
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: { json: { type: "string" }, alone: { type: "boolean" } },
+  });
+  const { runCases } = await import("./report");
+  const results = await runCases(positionals, !values.alone);
+  if (values.json) writeFileSync(values.json, `${JSON.stringify(results, undefined, 2)}\n`);
 }
 
-void main();
+if (process.env.TROUPE_PACKAGE) void main();
+else relaunch();

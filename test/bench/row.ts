@@ -1,19 +1,38 @@
 import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Troupe } from "troupe";
 import { Project } from "../support/project";
 
-/** One side of a comparison, set up and warm. */
+/** One side of a comparison, set up and warm. A sample has one figure for each of its case's rows. */
 export interface Contender extends AsyncDisposable {
-  sample(): Promise<number>;
+  sample(): Promise<number | number[]>;
+}
+
+export interface Peer {
+  name: string;
+  start(): Promise<Contender>;
+  /** How many times better Troupe should be, for each row. */
+  targets?: number[];
+  /** Why it cannot be measured on this machine. */
+  missing?: string | undefined;
 }
 
 export interface Row {
   id: string;
   title: string;
-  unit: "/s" | "ms" | "MiB";
+  unit: "/s" | "ms" | "MiB" | "%" | "×";
+  /** For a row with no peer: the most that it may be. */
+  limit?: number;
+}
+
+/** One piece of work, and what is measured of it. */
+export interface Case {
+  rows: Row[];
   troupe(): Promise<Contender>;
-  peer?: { name: string; start(): Promise<Contender>; /** How many times better Troupe should be. */ target?: number };
+  peers?: Peer[];
+  /** For work that takes long and says enough after one go. It gets no round to warm up. */
+  isSingle?: boolean;
 }
 
 export function benchProject() {
@@ -23,14 +42,23 @@ export function benchProject() {
 }
 
 /** A contender that works in a project of its own, with the runtime up. */
-export function onTroupe(
-  prepare: (troupe: Awaited<ReturnType<Project["connect"]>>, project: Project) => Promise<() => Promise<number>>,
-) {
+export function onTroupe(prepare: (troupe: Troupe, project: Project) => Promise<Contender["sample"]>) {
   return async (): Promise<Contender> => {
     const project = benchProject();
     const sample = await prepare(await project.connect(), project);
     return { sample, [Symbol.asyncDispose]: () => project[Symbol.asyncDispose]() };
   };
+}
+
+/** A contender with nothing to set up. */
+export function plain(sample: Contender["sample"]) {
+  return async (): Promise<Contender> => ({ sample, [Symbol.asyncDispose]: async () => {} });
+}
+
+/** Runs `measure` in a project in which nothing has run. */
+export async function afresh<T>(measure: (project: Project) => Promise<T>) {
+  await using project = benchProject();
+  return await measure(project);
 }
 
 export async function timeMs(task: () => Promise<unknown>) {
@@ -54,9 +82,9 @@ export async function rate(call: (n: number) => Promise<any>, wave: number, numb
   return (1000 * calls) / (performance.now() - startedMs);
 }
 
-/** The memory of the runtime and all its workers, with shared pages counted once. Linux only. */
-export function memoryMib(project: Project) {
-  const kibibytesOf = ({ pid }: { pid: number }) => {
+/** The memory of these processes, with shared pages counted once. Linux only. */
+export function memoryMib(pids: Iterable<number>) {
+  const kibibytesOf = (pid: number) => {
     try {
       return Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))![1]);
     } catch {
@@ -64,5 +92,15 @@ export function memoryMib(project: Project) {
       return 0;
     }
   };
-  return project.processes().reduce((sum, each) => sum + kibibytesOf(each), 0) / 1024;
+  return [...pids].reduce((sum, pid) => sum + kibibytesOf(pid), 0) / 1024;
+}
+
+export const pidsOf = (project: Project) => project.processes().map(({ pid }) => pid);
+
+/** The time that `task` takes, and the most memory that the processes hold meanwhile. */
+export async function timeAndMemory(task: () => Promise<unknown>, pids: () => Iterable<number>) {
+  let peakMib = 0;
+  const timer = setInterval(() => (peakMib = Math.max(peakMib, memoryMib(pids()))), 500);
+  const elapsedMs = await timeMs(task).finally(() => clearInterval(timer));
+  return [elapsedMs, peakMib];
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { executorContract } from "../sdk/jobs/contract";
 import { scratchFolder } from "../support/project";
 import { until } from "../support/wait";
-import { RAY_ADDRESS, startRay } from "./engines";
+import { RAY_ADDRESS, startRay } from "../support/engines";
 import {
   hasAllocations,
   isBusyInTwo,

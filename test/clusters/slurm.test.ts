@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { executorContract } from "../sdk/jobs/contract";
 import { scratchFolder } from "../support/project";
 import { failureOf, until } from "../support/wait";
-import { startSlurm } from "./engines";
+import { startSlurm } from "../support/engines";
 import { hasAllocations, jobScenarios, withCluster, workerScenarios } from "./scenarios";
 
 describe("Slurm", function () {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { until } from "../support/wait";
 import { busyProject, putUnderLoad } from "./busy-project";
-import { withWindow } from "./window";
+import { configure, withWindow } from "./window";
 
 const HOSTILE = "<img src=x onerror=alert(1)> [x](command:workbench.action.reloadWindow) $(bug)";
 
@@ -34,6 +34,10 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     await window.dashboard.getByText(/goes from 1 to \d replicas: it had [\d.]+ requests running or waiting/).waitFor();
     await window.dashboard.getByRole("row", { name: /Model.*bottleneck/ }).waitFor();
     await isAbove("Rows/s", "Model", 0);
+    // The tree must keep up too, however often the status changes.
+    await window.statusBar.click();
+    const traffic = await window.row(/^Traffic/).innerText();
+    await until(async () => (await window.row(/^Traffic/).innerText()) !== traffic);
     await window.screenshot("dashboard");
   });
 
@@ -98,7 +102,6 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
           .replaceAll("\u00a0", " ")
           .includes(HOSTILE.slice(0, 55)),
       );
-    await window.statusBar.click();
     await shows(window.row(/onerror/));
     await window.openFile("score.ts");
     await shows(window.lens(/onerror/));
@@ -133,7 +136,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
 
   it("follows the theme, and offers to start a runtime that has stopped", async () => {
     const { window, project } = editor;
-    window.configure({ "workbench.colorTheme": "Default High Contrast" });
+    configure(editor.project, { "workbench.colorTheme": "Default High Contrast" });
     await window.dashboard.locator("body.vscode-high-contrast").waitFor();
     await project.json("stop");
     await window.dashboard.getByRole("button", { name: "Start Runtime" }).click();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { until } from "../support/wait";
-import { withWindow } from "./window";
+import { configure, withWindow } from "./window";
 
 describe("the first five minutes, in an empty folder", () => {
   const editor = withWindow(() => new Project(), { settings: { "typescript.validate.enable": true } });
@@ -11,7 +11,7 @@ describe("the first five minutes, in an empty folder", () => {
     const { window, project } = editor;
     await window.statusBar.click();
     await window.screenshot("welcome");
-    await window.sidebar.getByRole("link", { name: "Take the tour" }).click();
+    await window.sidebar.getByText("Take the tour").click();
     const walkthrough = window.page.locator(".gettingStartedContainer");
     await walkthrough.getByText("Stop where a job fails").waitFor();
     await window.dashboard.locator("svg", { hasText: "export class Counter" }).waitFor();
@@ -59,7 +59,7 @@ describe("the first five minutes, in an empty folder", () => {
 
   it("has no CodeLens once the setting says so", async () => {
     const { window } = editor;
-    window.configure({ "troupe.codeLens": false });
+    configure(editor.project, { "troupe.codeLens": false });
     await window.lens(/^Run$/).waitFor({ state: "detached" });
   });
 

@@ -1,36 +1,79 @@
-// Takes the README's screenshot in a real VS Code: npm run screenshot
-import { copyFileSync, cpSync, mkdirSync } from "node:fs";
+// Takes the pictures of the README and the docs in a real VS Code: npm run screenshot
+// The other themes' are left in .vscode-test/screenshots, to be looked over.
+import { copyFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Project, REPOSITORY } from "../support/project";
-import { EditorWindow } from "./window";
+import { busyProject, putUnderLoad } from "./busy-project";
+import { configure, EditorWindow } from "./window";
+
+const THEMES = { light: "Light Modern", contrast: "Default High Contrast", dark: "Dark Modern" };
+const SETTINGS = { "debug.toolBarLocation": "commandCenter", "debug.inlineValues": "on" };
+
+async function inWindow(
+  project: Project,
+  act: (window: EditorWindow, take: (name: string) => Promise<void>) => Promise<void>,
+) {
+  const window = await EditorWindow.open(project, { settings: SETTINGS });
+  const take = async (name: string) => {
+    await window.page.mouse.move(20, 560);
+    for (const [suffix, theme] of Object.entries(THEMES)) {
+      configure(project, { "workbench.colorTheme": theme });
+      await sleep(2500);
+      const path = await window.screenshot(`${name}-${suffix}`);
+      if (suffix === "dark" && PUBLISHED.includes(name))
+        copyFileSync(path, join(REPOSITORY, "docs", "images", `${name}.png`));
+    }
+  };
+  await act(window, take).finally(() => window.close());
+}
+
+const PUBLISHED = ["editor", "report", "dashboard", "sweep"];
 
 async function main() {
-  await using project = new Project({}, "quickstart");
-  cpSync(join(REPOSITORY, "examples", "quickstart"), project.root, {
-    recursive: true,
-    filter: (path) => !path.includes(".troupe"),
-  });
-  await project.cli("run", "main.ts");
-  await project.cli("stop");
-  const window = await EditorWindow.open(project, {
-    settings: { "debug.toolBarLocation": "commandCenter", "debug.inlineValues": "on" },
-  });
-  try {
-    const { page } = window;
+  await using sample = new Project({}, "quickstart");
+  await sample.json("init", "--sample");
+  await sample.cli("run", "main.ts");
+  await inWindow(sample, async (window, take) => {
     await window.openFile("fit.ts");
-    await window.command("Troupe: Debug-Run Job");
-    await window.pick("Debug-Run Job", "fitSlope");
+    await window.lens(/^Debug$/).click();
     await window.answer("fitSlope(rate", "[1]");
-    await page.locator(".exception-widget").waitFor();
+    await window.page.locator(".exception-widget .codicon-close").click();
     await window.command("View: Toggle Panel Visibility");
     await window.statusBar.click();
-    await window.row(/^job-2/).waitFor();
-    await page.mouse.move(900, 600);
-    mkdirSync(join(REPOSITORY, "docs", "images"), { recursive: true });
-    copyFileSync(await window.screenshot("readme"), join(REPOSITORY, "docs", "images", "editor.png"));
-  } finally {
-    await window.close();
-  }
+    await take("editor");
+  });
+
+  await using busy = busyProject("search");
+  await inWindow(busy, async (window, take) => {
+    await window.statusBar.click();
+    await window.command("Troupe: Open Dashboard");
+    await take("empty");
+    const endLoad = await putUnderLoad(busy);
+    await sleep(20_000);
+    await take("dashboard");
+    await window.dashboard.getByRole("button", { name: "→ loss" }).click();
+    await window.dashboard.getByRole("region", { name: "Jobs" }).evaluate((section: any) => section.scrollIntoView());
+    await take("sweep");
+    await window.dashboard
+      .getByRole("region", { name: "Workers" })
+      .evaluate((section: any) => section.scrollIntoView());
+    await take("workers");
+    await endLoad();
+
+    busy.write({ "broken.ts": 'export class Broken { constructor() { throw new Error("no database"); } fetch() {} }' });
+    busy.write({ "troupe.json": JSON.stringify({ clusters: { rehearsal: { type: "local", node: "node-22" } } }) });
+    await Promise.all([
+      busy.cli("deploy", "broken.ts:Broken"),
+      busy.cli("actor", "register", "score.ts:Model", "--name", "model", "--cluster", "rehearsal"),
+    ]);
+    await window.dashboard.getByRole("article", { name: "Broken" }).scrollIntoViewIfNeeded();
+    await take("failing");
+    await window.command("View: Close All Editors");
+    await window.command("Troupe: Show Failure Report");
+    await window.pick("Show Failure Report", "job-1_8");
+    await take("report");
+  });
 }
 
 void main();

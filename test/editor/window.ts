@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Page } from "playwright-core";
@@ -163,12 +163,6 @@ export class EditorWindow {
     return this.page.locator(".codelens-decoration a", { hasText: text });
   }
 
-  /** Changes the user's settings, as an edit of their file would. */
-  configure(changes: object) {
-    const path = join(this.profile, "user", "User", "settings.json");
-    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), ...changes }));
-  }
-
   async confirm(button: string) {
     await this.page.locator(".monaco-dialog-box").getByRole("button", { name: button, exact: true }).click();
   }
@@ -235,4 +229,9 @@ export function withWindow(createProject: () => Project, options: Parameters<typ
     await current.project[Symbol.asyncDispose]();
   });
   return current;
+}
+
+/** Replaces the folder's settings. */
+export function configure(project: Project, settings: object) {
+  project.write({ ".vscode/settings.json": JSON.stringify(settings) });
 }

@@ -2,14 +2,20 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { connect, type Troupe } from "troupe";
+import type * as Sdk from "troupe";
+import type { Troupe } from "troupe";
 import { processes } from "./processes";
 import { until } from "./wait";
 
 export const REPOSITORY = join(__dirname, "..", "..");
-export const CLI = join(REPOSITORY, "dist", "cli.js");
+/** The build under test: this checkout's, or a package that the benchmark has unpacked. */
+const PACKAGE = process.env.TROUPE_PACKAGE ?? REPOSITORY;
+export const CLI = join(PACKAGE, "dist", "cli.js");
+export const fromPackage = createRequire(join(PACKAGE, "package.json"));
+const { connect }: typeof Sdk = fromPackage("troupe");
 
 /** A folder that is removed at the end of the block. */
 export function scratchFolder(prefix = "troupe-test-") {

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
-import { jobPaths, readEnvironment } from "../../io/job-folder";
+import { jobPaths, readEnvironment, readSubmission } from "../../io/job-folder";
+import { decodeValue } from "../../io/value-reader";
 import type { Cell, SweepRow } from "../../protocol/dashboard";
 import { firstLine } from "../../protocol/format";
 import { looksSecret, MASK, Scrubber } from "../../protocol/secrets";
@@ -11,8 +12,8 @@ import { brief } from "./snapshot";
 type Cells = [column: string, value: Cell][];
 
 const MAX_COLUMNS = 20;
-/** A larger result is shown by the few words that the job has left on it. */
-const MAX_RESULT_BYTES = 64 * 1024;
+/** Larger arguments or results are shown by the few words that the job's status has on them. */
+const MAX_FILE_BYTES = 64 * 1024;
 
 /** One job of an array as a row of a table. An object among its arguments, or as its result, gives a column for each key. */
 export function sweepRow(client: Client, info: JobInfo, parameters: readonly string[]): SweepRow {
@@ -26,13 +27,17 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
     message: endedAtMs === null ? "" : firstLine(message),
   };
   try {
-    const job = new QueuedJob(client, info);
-    const scrubber = Scrubber.of(readEnvironment(jobPaths(job.paths.folder)));
-    const args = job
-      .submission()
-      .args.flatMap((value, index) => cellsOf(parameters[index] || `argument ${index + 1}`, value, scrubber));
-    const isReadable = state === "DONE" && statSync(job.paths.result).size <= MAX_RESULT_BYTES;
-    const ending = isReadable ? job.ending() : undefined;
+    const [job, paths] = [new QueuedJob(client, info), jobPaths(client.workspace.jobFolder(id))];
+    const isSmall = (path: string): boolean => statSync(path).size <= MAX_FILE_BYTES;
+    const scrubber = Scrubber.of(readEnvironment(paths));
+    // These are the arguments as submitted, whatever a checkpoint has made of them.
+    const given = isSmall(paths.submission)
+      ? (decodeValue(Buffer.from(readSubmission(paths).args, "base64"), client.handle) as unknown[])
+      : undefined;
+    const args: Cells = given?.flatMap((value, index) =>
+      cellsOf(parameters[index] || `argument ${index + 1}`, value, scrubber),
+    ) ?? [["arguments", info.label]];
+    const ending = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;
     const result: Cells =
       ending && "value" in ending
         ? cellsOf("result", ending.value, scrubber)

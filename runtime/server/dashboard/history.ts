@@ -16,6 +16,8 @@ const RATE_SAMPLES = 4;
 export class History {
   readonly #series = new Map<string, Sample[]>();
   readonly #stageRows = new Map<string, { readonly atMs: number; readonly rows: readonly number[] }[]>();
+  #usage: Awaited<ReturnType<typeof workerUsage>> = { busiest: [], totals: {}, count: 0 };
+  #measuredMs = 0;
 
   constructor(
     private readonly features: { applications: Applications; pipelines: Pipelines; jobs: Jobs },
@@ -25,10 +27,14 @@ export class History {
   }
 
   async since(sinceMs: number): Promise<Activity> {
-    const usage = await workerUsage(this.services.supervisor, this.features.jobs.queue);
-    const latest = this.#series.get("workers")?.at(-1);
-    // Two windows must not double the samples.
-    if (!latest || Date.now() - latest.atMs > SAMPLE_MS / 2) this.#add("workers", usage.totals);
+    // Windows starts a program to measure, which takes a second or so.
+    const isSlow = process.platform === "win32";
+    if (Date.now() - this.#measuredMs > (isSlow ? 4 * SAMPLE_MS : SAMPLE_MS / 2)) {
+      this.#measuredMs = Infinity;
+      const measuring = this.#measure().finally(() => (this.#measuredMs = Date.now()));
+      if (!isSlow) await measuring;
+    }
+    const usage = this.#usage;
     const nowMs = Date.now();
     const samples = [...this.#series].map(
       ([row, all]) => [row, all.filter(({ atMs }) => atMs > sinceMs && atMs <= nowMs)] as const,
@@ -40,6 +46,11 @@ export class History {
       workers: usage.busiest,
       workerCount: usage.count,
     };
+  }
+
+  async #measure(): Promise<void> {
+    this.#usage = await workerUsage(this.services.supervisor, this.features.jobs.queue);
+    this.#add("workers", this.#usage.totals);
   }
 
   #sample(): void {

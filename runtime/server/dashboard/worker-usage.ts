@@ -16,15 +16,18 @@ export async function workerUsage(
     if (pid === null) continue;
     const amount = sharers.set(pid, (sharers.get(pid) ?? 0) + 1).get(pid) as number;
     named.set(pid, {
-      name: amount > 1 ? count(amount, "shared actor") : spec.subject.replace(/^The p/, "P"),
+      name:
+        amount > 1
+          ? count(amount, "shared actor")
+          : spec.subject.replace(/^The p/, "P").replace(/^(Replica )[^#]*#/, "$1"),
       row: spec.row,
     });
   }
   for (const [id, { pid }] of queue.running) if (pid !== null) named.set(pid, { name: `Job ${id}`, row: `job/${id}` });
 
   const { default: pidusage } = await import("pidusage");
-  const stats = await pidusage([...named.keys()]);
-  // A process may have ended meanwhile.
+  const stats = await pidusage([...named.keys()]).catch((): Record<number, undefined> => ({}));
+  // A process may have ended meanwhile, and a system may not let them be measured at all.
   const all = [...named].flatMap(([pid, name]): WorkerUsage[] => {
     const stat = stats[pid];
     return stat ? [{ ...name, pid, cpuPercent: Math.round(stat.cpu), memoryBytes: stat.memory }] : [];

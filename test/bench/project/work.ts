@@ -24,3 +24,7 @@ export function withTotals(rows: { price: number; quantity: number; total?: numb
   for (const row of rows) row.total = row.price * row.quantity;
   return rows;
 }
+
+export function forever() {
+  return new Promise(() => setInterval(() => {}, 1000));
+}

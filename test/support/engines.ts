@@ -1,12 +1,13 @@
-// Real engines on loopback. Neither can reach anything else, since run.sh gives them a network of their own.
+// Real engines on loopback. Neither can reach anything else, since isolated.sh gives them a network of their own.
+import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, openSync, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
+import { availableParallelism, hostname } from "node:os";
 import { join } from "node:path";
-import { isAlive } from "../support/processes";
-import { scratchFolder } from "../support/project";
-import { RAY_PREFIX } from "../support/python";
-import { until } from "../support/wait";
+import { processes } from "./processes";
+import { scratchFolder } from "./project";
+import { RAY_PREFIX } from "./python";
+import { until } from "./wait";
 
 /** Daemons that are ended, with all that they have started, by their ids. */
 class Daemons {
@@ -20,13 +21,23 @@ class Daemons {
     return child;
   }
 
-  async kill(...children: ChildProcess[]) {
+  adopt(child: ChildProcess) {
+    this.#started.push(child);
+  }
+
+  /** These processes and their descendants. */
+  pids(children = this.#started) {
     const rows = execFileSync("ps", ["-axo", "pid=,ppid="], { encoding: "utf8" }).trim().split("\n");
     const pairs = rows.map((row) => row.trim().split(/\s+/).map(Number) as [number, number]);
-    const doomed = new Set(
+    const found = new Set(
       children.filter((child) => child.exitCode === null && !child.signalCode).map(({ pid }) => pid!),
     );
-    for (const pid of doomed) for (const [other, parent] of pairs) if (parent === pid) doomed.add(other);
+    for (const pid of found) for (const [other, parent] of pairs) if (parent === pid) found.add(other);
+    return [...found];
+  }
+
+  async kill(...children: ChildProcess[]) {
+    const doomed = this.pids(children);
     for (const pid of doomed) {
       try {
         process.kill(pid, "SIGKILL");
@@ -34,7 +45,7 @@ class Daemons {
         // It has ended by itself.
       }
     }
-    await until(() => ![...doomed].some(isAlive));
+    await until(() => !processes().some(({ pid }) => doomed.includes(pid)));
   }
 
   async stop() {
@@ -48,8 +59,9 @@ export const RAY_ADDRESS = "http://127.0.0.1:8265";
 /** Keeps a second node from looking up its own address by a route to the outside. */
 const PINNED_RAY = `import os,ray._private.services as s; from ray.scripts.scripts import main; s.node_ip_address_from_perspective=lambda a=None:"127.0.0.1"; os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]="0"; main()`;
 
-/** A head with one CPU, and on request a second node with another. */
-export async function startRay(token?: string) {
+/** Begins to start a head. A bare one is for benchmarks: it has all the CPUs, room for data, and no dashboard. */
+export function launchRay({ token, isBare = false }: { token?: string | undefined; isBare?: boolean }) {
+  assert.ok(process.env.TROUPE_TEST_ISOLATED, "Ray is started only in a network of its own.");
   const daemons = new Daemons();
   const { path } = daemons.folder;
   // This file and the report's URL keep Ray from probing for a cloud and from reporting that it does not report.
@@ -62,6 +74,20 @@ export async function startRay(token?: string) {
     RAY_USAGE_STATS_REPORT_URL: "http://127.0.0.1:18999/",
     ...(token && { RAY_AUTH_MODE: "token", RAY_AUTH_TOKEN: token }),
   };
+  const [cpus, storeBytes] = isBare ? [availableParallelism(), 2e9] : [1, 1e8];
+  const common = `start --block --num-cpus ${cpus} --object-store-memory ${storeBytes} --disable-usage-stats`.split(
+    " ",
+  );
+  const head = "--head --node-ip-address 127.0.0.1 --port 6379 --dashboard-host 127.0.0.1 --dashboard-port 8265".split(
+    " ",
+  );
+  daemons.start("ray", [...common, ...head, "--temp-dir", path, `--include-dashboard=${!isBare}`], env);
+  return { daemons, env, common };
+}
+
+/** A head with one CPU, and on request a second node with another. */
+export async function startRay(token?: string) {
+  const { daemons, env, common } = launchRay({ token });
   const get = async (route: string): Promise<any> =>
     (await fetch(RAY_ADDRESS + route, { headers: token ? { authorization: `Bearer ${token}` } : {} })).json();
   const hasNodes = (amount: number) =>
@@ -70,11 +96,6 @@ export async function startRay(token?: string) {
         (await get("/api/v0/nodes")).data.result.result.filter(({ state }) => state === "ALIVE").length === amount,
       120_000,
     );
-  const common = "start --block --num-cpus 1 --object-store-memory 100000000 --disable-usage-stats".split(" ");
-  const head = "--head --node-ip-address 127.0.0.1 --port 6379 --dashboard-host 127.0.0.1 --dashboard-port 8265".split(
-    " ",
-  );
-  daemons.start("ray", [...common, ...head, "--temp-dir", path], env);
   await hasNodes(1).catch((error) => daemons.stop().then(() => Promise.reject(error)));
 
   return {

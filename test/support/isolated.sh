@@ -1,14 +1,13 @@
 #!/usr/bin/env bash
-# Runs the cluster suites as root in a network namespace of their own, which has loopback and nothing else.
+# Runs a command as root in a network namespace of its own, which has loopback and nothing else. Engines start only there.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
 
 if [ "${TROUPE_TEST_ISOLATED:-}" = 1 ]; then
   ip link set lo up
   # With 127.0.0.1 alone, Slurm's daemons fail to resolve addresses.
   ip addr add 127.0.0.2/8 dev lo
-  exec npx tsx test/run.ts "${@:-clusters/}"
+  exec "$@"
 fi
 
-isolated=(env TROUPE_TEST_ISOLATED=1 "PATH=$PATH:/usr/sbin" unshare --net bash test/clusters/run.sh "$@")
+isolated=(env TROUPE_TEST_ISOLATED=1 "PATH=$PATH:/usr/sbin" unshare --net bash "$0" "$@")
 if [ "$(id -u)" = 0 ]; then exec "${isolated[@]}"; else exec sudo --preserve-env "${isolated[@]}"; fi
