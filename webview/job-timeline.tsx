@@ -19,7 +19,8 @@ const STEPS: Record<string, number> = {
 export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: number }): JSX.Element {
   const [chosenId, choose] = useKept<string | undefined>("job", undefined);
   const chosen =
-    jobs.find(({ id }) => id === chosenId) ?? jobs.findLast(({ state }) => hasFailed(state)) ?? (jobs.at(-1) as JobBar);
+    jobs.find(({ id }) => id === chosenId) ?? jobs.findLast(({ state }) => hasFailed(state)) ?? jobs.at(-1);
+  if (!chosen) return <></>;
   const endOf = ({ endedAtMs }: JobBar): number => endedAtMs ?? nowMs;
   const [fromMs, toMs] = [jobs[0]?.startedAtMs ?? 0, Math.max(...jobs.map(endOf))];
   const percent = (ms: number): string => `${(100 * ms) / Math.max(1, toMs - fromMs)}%`;

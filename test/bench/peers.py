@@ -7,7 +7,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import sys
 import time
 import urllib.request
@@ -18,13 +17,17 @@ URL = "http://127.0.0.1:8000/"
 def connect():
     import ray
 
-    while True:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", 6379)) == 0:
-                break
+    # The head is starting in this folder. Its node opens this socket, and registers a moment later.
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        try:
+            if os.path.exists("session_latest/sockets/raylet"):
+                ray.init(address="127.0.0.1:6379", _node_ip_address="127.0.0.1", log_to_driver=False, logging_level="ERROR")
+                return ray
+        except ConnectionError:
+            pass
         time.sleep(0.02)
-    ray.init(address="127.0.0.1:6379", _node_ip_address="127.0.0.1", log_to_driver=False, logging_level="ERROR")
-    return ray
+    raise TimeoutError(open("daemons.log").read())
 
 
 def milliseconds(task):

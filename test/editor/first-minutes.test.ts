@@ -14,6 +14,8 @@ describe("the first five minutes, in an empty folder", () => {
     await window.sidebar.getByText("Take the tour").click();
     const walkthrough = window.page.locator(".gettingStartedContainer");
     await walkthrough.getByText("Stop where a job fails").waitFor();
+    // The editor shows a step's picture only where there is room.
+    await window.command("View: Toggle Primary Side Bar Visibility");
     await window.dashboard.locator("svg", { hasText: "export class Counter" }).waitFor();
     await window.screenshot("walkthrough");
     await walkthrough.getByRole("button", { name: "Create Sample Project" }).click();
@@ -51,7 +53,10 @@ describe("the first five minutes, in an empty folder", () => {
     await window.lens("job-1 failed").waitFor();
     await window.lens(/^Debug$/).click();
     await window.answer("fitSlope(rate: number)");
-    await window.page.locator(".debug-variables").getByRole("treeitem", { name: /^step/ }).waitFor();
+    await window.page
+      .locator(".debug-variables")
+      .getByRole("treeitem", { name: /^gradient/ })
+      .waitFor();
     await window.page.keyboard.press("Shift+F5");
     await window.page.locator(".debug-toolbar").waitFor({ state: "hidden" });
     await window.tidy();

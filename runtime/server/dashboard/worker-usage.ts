@@ -26,7 +26,7 @@ export async function workerUsage(
   for (const [id, { pid }] of queue.running) if (pid !== null) named.set(pid, { name: `Job ${id}`, row: `job/${id}` });
 
   const { default: pidusage } = await import("pidusage");
-  const stats = await pidusage([...named.keys()]).catch((): Record<number, undefined> => ({}));
+  const stats = await pidusage([...named.keys()]).catch((): Record<string, undefined> => ({}));
   // A process may have ended meanwhile, and a system may not let them be measured at all.
   const all = [...named].flatMap(([pid, name]): WorkerUsage[] => {
     const stat = stats[pid];

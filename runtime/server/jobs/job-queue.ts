@@ -12,6 +12,9 @@ import { type JobEnding, needsOf, noteRequeue, readEnding } from "./job-files";
 import type { JobIndex } from "./job-index";
 import { ArrayThrottle } from "./array-throttle";
 import { type JobDebugging, JobRun } from "./job-run";
+import { SpareRunner, type Surroundings } from "./spare-runner";
+
+const SPARE_DELAY_MS = 20;
 
 /** Runs jobs on this machine: first come, first served, within its CPUs, GPUs and memory. */
 export class JobQueue {
@@ -22,11 +25,13 @@ export class JobQueue {
   readonly #throttle = new ArrayThrottle();
   readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
+  readonly #spare: SpareRunner;
 
   constructor(
     private readonly index: JobIndex,
     private readonly services: Services,
   ) {
+    this.#spare = new SpareRunner(services.workspace.stateFolder, services.reaper);
     for (const record of index.all()) if (!hasEnded(record.state) && !record.cluster) this.#recover(record);
     services.clusters.machine.changes.subscribe(() => this.#schedule());
     this.#schedule();
@@ -74,6 +79,7 @@ export class JobQueue {
 
   /** Ends the running jobs, which the next start of the runtime runs again. */
   async preemptAll(limitMs: number): Promise<void> {
+    this.#spare.discard();
     await Promise.all([...this.running.values()].map((run) => run.preempt(limitMs)));
     await this.index.save();
   }
@@ -133,19 +139,22 @@ export class JobQueue {
   #start(record: JobRecord, claim: Claim | undefined): void {
     const { id } = record;
     const [paths, debugging] = [this.index.paths(id), this.#debugging.get(id)];
-    const { workspace, reaper, changes } = this.services;
+    const { workspace, reaper, changes, stopping } = this.services;
     let run: JobRun;
+    let surroundings: Surroundings;
     try {
       const submission = readSubmission(paths);
-      run = new JobRun(record, paths, {
-        flags: [`--root=${workspace.root}`],
-        ...{
-          root: workspace.root,
-          reaper,
-          cwd: rebased(submission.cwd, submission, workspace.root),
-          onProgress: () => changes.notify(),
-        },
+      surroundings = {
+        cwd: rebased(submission.cwd, submission, workspace.root),
         env: { ...readEnvironment(paths), ...claim?.env },
+      };
+      run = new JobRun(record, paths, {
+        ...surroundings,
+        root: workspace.root,
+        flags: [`--root=${workspace.root}`],
+        reaper,
+        spare: this.#spare,
+        onProgress: () => changes.notify(),
         debugging: debugging?.watch.ended.aborted && !record.debug ? undefined : debugging,
       });
     } catch (error) {
@@ -165,6 +174,8 @@ export class JobQueue {
       if (!existsSync(this.index.paths(id).result)) void this.index.save();
       claim?.release();
       changes.notify();
+      // Starting a process blocks for a moment, so those who wait for the result hear of it first.
+      setTimeout(() => this.isIdle && !stopping.aborted && this.#spare.prepare(surroundings), SPARE_DELAY_MS).unref();
     });
   }
 

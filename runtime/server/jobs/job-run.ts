@@ -12,6 +12,7 @@ import { Child, type Exit } from "../workers/child";
 import type { Reaper } from "../workers/reaper";
 import { capLog, type JobEnding, readEnding, readProgress } from "./job-files";
 import { deadlinesOf, refusalAfterTimeout } from "./requeue-policy";
+import type { SpareRunner, Surroundings } from "./spare-runner";
 
 /** Either the job's end, or why it is to run again. */
 export type AttemptEnding = JobEnding | { readonly requeue: JobWarning };
@@ -23,11 +24,10 @@ export interface JobDebugging {
 }
 
 /** What an attempt gets from the runtime or, on a cluster, from its keeper. */
-export interface RunSetting {
+export interface RunSetting extends Surroundings {
   readonly root: string;
   readonly reaper: Reaper;
-  readonly cwd: string;
-  readonly env: NodeJS.ProcessEnv;
+  readonly spare?: SpareRunner;
   /** Further arguments for the runner. */
   readonly flags?: readonly string[];
   /** An engine's own time limit. */
@@ -57,28 +57,20 @@ export class JobRun {
     private readonly paths: JobPaths,
     private readonly setting: RunSetting,
   ) {
-    const [{ cwd, env, debugging, flags = [] }, { options }] = [setting, record];
+    const [{ cwd, debugging, flags = [] }, { options }] = [setting, record];
     if (!existsSync(cwd)) throw new Error(`its working folder ${cwd} no longer exists`);
     rmSync(paths.requeue, { force: true });
 
     const api: JobSupervisorApi = { awaitDebugger: (url) => this.#awaitDebugger(url, debugging as JobDebugging) };
     const args = [
-      programPath("job"),
       paths.folder,
       `--attempt=${record.attempt}`,
       "--supervised",
       ...(debugging ? ["--debug"] : []),
       ...flags,
     ];
-    const output = [
-      openSync(paths.stdout, "a", 0o600),
-      openSync(options.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600),
-    ] as const;
-    try {
-      this.#child = new Child({ args, cwd, env, output }, setting.reaper);
-    } finally {
-      output.forEach(closeSync);
-    }
+    const hasFreshLogs = !options.stderrToStdout && !existsSync(paths.stdout);
+    this.#child = (hasFreshLogs ? setting.spare?.take(args, setting, paths) : undefined) ?? this.#spawn(args);
     this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
 
     // Time at a breakpoint is not the job's own, so one that is being debugged has no limit.
@@ -115,6 +107,19 @@ export class JobRun {
     await settlesWithin(leave(), limitMs);
     this.#killAfterWarning("preemption");
     await this.ended;
+  }
+
+  #spawn(args: readonly string[]): Child {
+    const [{ cwd, env, reaper }, { stdout, stderr }] = [this.setting, this.paths];
+    const output = [
+      openSync(stdout, "a", 0o600),
+      openSync(this.record.options.stderrToStdout ? stdout : stderr, "a", 0o600),
+    ] as const;
+    try {
+      return new Child({ args: [programPath("job"), ...args], cwd, env, output }, reaper);
+    } finally {
+      output.forEach(closeSync);
+    }
   }
 
   async #warn(warning: JobWarning): Promise<void> {

@@ -12,6 +12,8 @@ export interface ChildOptions {
   readonly env: NodeJS.ProcessEnv;
   /** Two open files, or a function that takes all output. */
   readonly output: readonly [stdout: number, stderr: number] | ((chunk: Buffer) => void);
+  /** Whether it is to wait for `endInput`. */
+  readonly hasInput?: boolean;
 }
 
 export interface Exit {
@@ -44,12 +46,16 @@ export class Child implements Process {
   readonly #process: ChildProcess;
   #isGone = false;
 
-  constructor({ args, cwd, env, output }: ChildOptions, reaper: Reaper) {
+  constructor({ args, cwd, env, output, hasInput }: ChildOptions, reaper: Reaper) {
     const node = currentNode();
     const child = (this.#process = spawn(node.path, args, {
       cwd,
       env: environmentFor(node, env),
-      stdio: ["ignore", ...(typeof output === "function" ? (["pipe", "pipe"] as const) : output), "overlapped"],
+      stdio: [
+        hasInput ? "pipe" : "ignore",
+        ...(typeof output === "function" ? (["pipe", "pipe"] as const) : output),
+        "overlapped",
+      ],
       detached: process.platform !== "win32",
       windowsHide: true,
     }));
@@ -83,6 +89,11 @@ export class Child implements Process {
 
   get pid(): number | null {
     return this.#process.pid ?? null;
+  }
+
+  endInput(text: string): void {
+    // If it has died, its exit says so.
+    this.#process.stdin?.on("error", ignore).end(text);
   }
 
   /** Signals the whole group. */

@@ -10,11 +10,13 @@ import { closeInspector, openInspector } from "../inspection";
 import { becomeHost } from "../loader";
 import { endWithOwner } from "../owner";
 import { JobRunner } from "./runner";
+import { awaitArguments } from "./spare";
 
 // Usage: job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME].
-// With none of the options it needs no runtime and no keeper.
+// With none of the options it needs no runtime and no keeper. With --spare alone, it waits to be told all of these.
+const given = process.argv.splice(2);
 const { values: flags, positionals } = parseArgs({
-  args: process.argv.splice(2),
+  args: given[0] === "--spare" ? awaitArguments() : given,
   allowPositionals: true,
   options: {
     root: { type: "string" },

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { troupeError } from "../../../protocol/errors";
+import { type RowMaker, rowMaker } from "./row-maker";
 
 export type TypedArray =
   | Int8Array
@@ -44,7 +45,7 @@ export class BlockForm {
   /** Absent for arrays of rows. */
   #names: readonly string[] | undefined;
   #kinds: readonly string[] | undefined;
-  #template: Record<string, unknown> = {};
+  #makeBlock: RowMaker | undefined;
 
   /** The block's columns, or nothing if it has no rows. */
   columnsOf(block: unknown): Column[] | undefined {
@@ -58,7 +59,7 @@ export class BlockForm {
     if (!this.#kinds) {
       this.#names = names;
       this.#kinds = columns.map(kindOf);
-      this.#template = Object.fromEntries((names ?? []).map((name) => [name, undefined]));
+      this.#makeBlock = names && rowMaker(names);
       return columns;
     }
     const ordered = this.#names?.map((name) => columns[names?.indexOf(name) ?? -1]) ?? (isBare ? columns : []);
@@ -69,10 +70,7 @@ export class BlockForm {
   }
 
   blockOf(columns: readonly Column[]): unknown {
-    if (!this.#names) return columns[0];
-    const block = { ...this.#template };
-    for (let index = 0; index < columns.length; index++) block[this.#names[index] as string] = columns[index];
-    return block;
+    return this.#makeBlock ? this.#makeBlock(columns) : columns[0];
   }
 }
 

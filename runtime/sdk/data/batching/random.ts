@@ -1,16 +1,25 @@
 import { createHash, randomBytes } from "node:crypto";
-import { uniformInt } from "pure-rand/distribution/uniformInt";
 import { xoroshiro128plusFromState } from "pure-rand/generator/xoroshiro128plus";
 
 /** Gives a whole number from 0 up to, but not including, `limit`; each is equally likely. */
 export type Draw = (limit: number) => number;
+
+const RANGE = 2 ** 32;
 
 /** A generator of its own, which depends on `seed` and `epoch` alone. With no seed it is fresh each time. */
 export function randomDraws(seed: number | null | undefined, epoch = 0): Draw {
   // Hashing makes neighbouring seeds and epochs unrelated from the very first draw.
   const bytes = typeof seed === "number" ? createHash("sha256").update(`${seed}/${epoch}`).digest() : randomBytes(16);
   const generator = xoroshiro128plusFromState([0, 4, 8, 12].map((offset) => bytes.readInt32LE(offset)));
-  return (limit) => uniformInt(generator, 0, limit - 1);
+  // Lemire's multiply-and-reject. The library's own `uniformInt` divides for every draw, which takes most of a shuffle's time.
+  return (limit) => {
+    for (;;) {
+      const bits = generator.next() >>> 0;
+      const low = Math.imul(bits, limit) >>> 0;
+      // Adding a half undoes the rounding of a product that has more than 53 bits.
+      if (low >= limit || low >= RANGE % limit) return ((bits * limit - low) / RANGE + 0.5) >>> 0;
+    }
+  };
 }
 
 /** Removes a random item, in constant time. */

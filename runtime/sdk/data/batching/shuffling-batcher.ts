@@ -2,17 +2,15 @@ import { troupeError } from "../../../protocol/errors";
 import { checkOptions, type Rule } from "../../calls/call-options";
 import {
   type BatcherInterface,
-  blankLike,
   type Block,
   BlockForm,
   checkSize,
   type Column,
   doneError,
-  isTyped,
   noBatchError,
-  type TypedArray,
 } from "./blocks";
 import { type Draw, randomDraws } from "./random";
+import { ShuffleBuffer } from "./shuffle-buffer";
 
 export interface ShufflingBatcherOptions {
   batchSize: number;
@@ -44,7 +42,7 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
   readonly #minRows: number;
   readonly #draw: Draw;
   readonly #form = new BlockForm();
-  #stores: Store[] | undefined;
+  #buffer: ShuffleBuffer | undefined;
   #picks = new Uint32Array();
   #rows = 0;
   #isDone = false;
@@ -62,8 +60,7 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
       throw troupeError("BACK_PRESSURE", "The shuffle buffer is full. Take batches until canAdd() is true.");
     const columns = this.#form.columnsOf(block);
     if (!columns) return;
-    this.#stores ??= columns.map((column) => (isTyped(column) ? new TypedStore(column) : new ArrayStore()));
-    this.#stores.forEach((store, index) => store.append(columns[index] as Column, this.#rows));
+    (this.#buffer ??= new ShuffleBuffer(columns)).append(columns, this.#rows);
     this.#rows += (columns[0] as Column).length;
   }
 
@@ -85,80 +82,15 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
   }
 
   nextBatch(): B {
-    if (!this.#stores || !(this.#isDone ? this.hasAny() : this.hasBatch())) throw noBatchError();
+    if (!this.#buffer || !(this.#isDone ? this.hasAny() : this.hasBatch())) throw noBatchError();
     const held = this.#rows;
     const size = Math.min(this.#batchSize, held);
     if (this.#picks.length !== size) this.#picks = new Uint32Array(size);
     const picks = this.#picks;
     for (let index = 0; index < size; index++) picks[index] = this.#draw(held - index);
-    const columns = this.#stores.map((store) => store.take(picks, held));
+    const columns = this.#buffer.take(picks, held);
     this.#rows -= size;
-    if (this.#rows === 0) this.#stores = undefined;
+    if (this.#rows === 0) this.#buffer = undefined;
     return this.#form.blockOf(columns) as B;
-  }
-}
-
-/** One column of the rows that are held. */
-interface Store {
-  append(column: Column, held: number): void;
-  /** Takes the value at each pick in turn, and fills the gap with the last value. */
-  take(picks: Uint32Array, held: number): Column;
-}
-
-class ArrayStore implements Store {
-  readonly #values: unknown[] = [];
-
-  append(column: Column): void {
-    for (const value of column) this.#values.push(value);
-  }
-
-  take(picks: Uint32Array, held: number): Column {
-    const values = this.#values;
-    const batch: unknown[] = [];
-    let last = held;
-    for (const pick of picks) {
-      batch.push(values[pick]);
-      values[pick] = values[--last];
-    }
-    values.length = last;
-    return batch;
-  }
-}
-
-/** Making a typed array costs more than drawing a small batch, so batches are views of slabs with this many values. */
-const SLAB_VALUES = 4096;
-
-class TypedStore implements Store {
-  #values: TypedArray;
-  #slab: TypedArray;
-  #used = 0;
-
-  constructor(like: TypedArray) {
-    this.#values = this.#slab = blankLike(like, 0);
-  }
-
-  append(column: Column, held: number): void {
-    if (held + column.length > this.#values.length) {
-      const larger = blankLike(this.#values, Math.max(2 * held, held + column.length));
-      larger.set(this.#values.subarray(0, held) as never);
-      this.#values = larger;
-    }
-    this.#values.set(column as never, held);
-  }
-
-  take(picks: Uint32Array, held: number): Column {
-    if (this.#used + picks.length > this.#slab.length) {
-      this.#slab = blankLike(this.#values, Math.max(picks.length, SLAB_VALUES));
-      this.#used = 0;
-    }
-    // Every kind of typed array is indexed alike.
-    const [values, slab] = [this.#values as Float64Array, this.#slab as Float64Array];
-    const start = this.#used;
-    for (let index = 0; index < picks.length; index++) {
-      const pick = picks[index] as number;
-      slab[start + index] = values[pick] as number;
-      values[pick] = values[held - 1 - index] as number;
-    }
-    return slab.subarray(start, (this.#used += picks.length));
   }
 }

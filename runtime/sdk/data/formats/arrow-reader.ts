@@ -14,6 +14,7 @@ import {
   type Wanted,
 } from "./part";
 import { decimalText, MAX_EXACT_DIGITS, timestampReader } from "./table-values";
+import { rowMaker } from "../batching/row-maker";
 
 const FILE_MARK = "ARROW1";
 const MessageType = { schema: 1, dictionary: 2, records: 3 };
@@ -135,12 +136,9 @@ export async function readArrow(content: TableContent, sink: RowSink): Promise<v
     values: table.getChildAt(index),
     convert: converterOf(type),
   }));
-  const template: Record<string, unknown> = Object.fromEntries(columns.map(({ name }) => [name, null]));
-  for (let index = firstRow; index < firstRow + rows; index++) {
-    const row = { ...template };
-    for (const { name, values, convert } of columns) row[name] = convert(values.at(index - batch.firstRow));
-    sink.row(row, index + 1);
-  }
+  const makeRow = rowMaker(columns.map(({ name }) => name));
+  for (let index = firstRow; index < firstRow + rows; index++)
+    sink.row(makeRow(columns.map(({ values, convert }) => convert(values.at(index - batch.firstRow)))), index + 1);
 }
 
 async function decode(file: InputFile, messages: readonly ByteRange[]): Promise<Table> {

@@ -18,7 +18,6 @@ const INTEGER = /^-?(?:0|[1-9]\d{0,14})$/;
 const DECIMAL = /^-?(?:(?:0|[1-9]\d*)?\.\d+(?:[eE][-+]?\d{1,3})?|[1-9][eE][-+]\d{1,3})$/;
 const GROUPED = /^-?[1-9]\d{0,2}(?:\.\d{3})+,\d+$/;
 const THOUSANDS = /^-?[1-9]\d{0,2}[.,]\d{3}$/;
-const BOOLEAN = /^(?:true|false|True|False|TRUE|FALSE)$/;
 const NOT_A_NUMBER = /^(?:nan|NaN|-?inf|-?Infinity)$/;
 
 /** With this many more words than numbers, there is no need to look further. */
@@ -96,7 +95,7 @@ function lookOf(cell: string): Look {
   if (isDecimal(cell)) return "point";
   if (isDecimal(cell.replace(",", "."))) return "comma";
   if (GROUPED.test(cell) && isDecimal(withPoint(cell))) return "grouped";
-  if (BOOLEAN.test(cell)) return "boolean";
+  if (exactBoolean(cell) !== undefined) return "boolean";
   return NOT_A_NUMBER.test(cell) ? "notANumber" : "text";
 }
 
@@ -130,8 +129,13 @@ export function converterFor({ type, isGuess }: CsvColumn): Converter {
   if (type === "number") return number;
   if (type === "commaNumber")
     return (cell) => (cell.includes(".") && withPoint(cell) === cell ? undefined : number(withPoint(cell)));
-  if (type === "boolean" && isGuess) return (cell) => (BOOLEAN.test(cell) ? /^t/i.test(cell) : undefined);
+  if (type === "boolean" && isGuess) return exactBoolean;
   return FROM_TEXT[type];
+}
+
+function exactBoolean(cell: string): boolean | undefined {
+  if (cell === "true" || cell === "True" || cell === "TRUE") return true;
+  return cell === "false" || cell === "False" || cell === "FALSE" ? false : undefined;
 }
 
 function exactNumber(cell: string): number | undefined {

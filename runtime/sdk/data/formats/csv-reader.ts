@@ -5,6 +5,7 @@ import { converterFor, notOfType, TypeGuess } from "./cell-types";
 import type { Dialect } from "./csv-dialect";
 import { type CsvRecord, isBlank, parseCsv } from "./csv-parser";
 import { badData, type CsvColumn, type CsvLayout, type InputFile, type RowSink, type TextContent } from "./part";
+import { rowMaker } from "../batching/row-maker";
 
 /** Infers the types of columns from samples of one or more files, so that a column has one type in all of them. */
 export class CsvSchema {
@@ -85,8 +86,7 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
   const names = columns.map(({ name }) => name);
   const converters = columns.map((column) => (column.type === "text" ? undefined : converterFor(column)));
   const nulls = options.nullValues && new Set(options.nullValues);
-  // Copying a template gives every row its shape at once, and makes even "__proto__" a plain property.
-  const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
+  const [makeRow, values] = [rowMaker(names), names.map((): unknown => null)];
   // A spreadsheet saves the empty rows below its table as lines of nothing but delimiters.
   let end = text.length;
   while (isLast && !options.keepBlankLines && end > 0 && `\r\n ${delimiter}`.includes(text.charAt(end - 1))) end--;
@@ -107,7 +107,7 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
       return true;
     }
     if (cells.length === 1 && record.quotedCells === 0 && isBlank(cells[0] ?? null)) {
-      if (options.keepBlankLines) sink.row({ ...template }, line);
+      if (options.keepBlankLines) sink.row(makeRow(values.fill(null)), line);
       return true;
     }
     if (record.fault === "unclosed") throw badData(file, line, "a quote opens on this line and is never closed.");
@@ -123,9 +123,9 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
       if (problem) return sink.broken(raw, line, problem);
     }
 
-    const row = { ...template };
     for (let index = 0; index < names.length; index++) {
       const cell = cells[index] as string | null;
+      values[index] = null;
       if (cell === null || nulls?.has(cell)) continue;
       const convert = converters[index];
       let value = convert ? convert(cell) : cell === "" && isEmptyTextNull ? null : cell;
@@ -139,9 +139,9 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
         );
         value = cell;
       }
-      row[names[index] as string] = value;
+      values[index] = value;
     }
-    sink.row(row, line);
+    sink.row(makeRow(values), line);
     return true;
   });
 }

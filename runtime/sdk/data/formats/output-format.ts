@@ -8,7 +8,7 @@ import { troupeError } from "../../../protocol/errors";
 import type { WriteOptions } from "../options";
 import { csvHeader, csvLines, type CsvStyle, withColumns } from "./csv-writer";
 import { formatByName } from "./input-files";
-import { rowJson } from "./json-writer";
+import { jsonLines } from "./json-writer";
 import { merged, type Shape, widened } from "./parquet-shape";
 import { writeParquet } from "./parquet-writer";
 
@@ -45,11 +45,8 @@ export function outputFormatOf(path: string, options: WriteOptions): OutputForma
 export function encodeBlock(rows: readonly unknown[], format: OutputFormat): EncodedBlock {
   if (format.kind === "jsonl") {
     const pieces: Buffer[] = [];
-    for (let start = 0; start < rows.length; start += ROWS_IN_A_STRING) {
-      let text = "";
-      for (const row of rows.slice(start, start + ROWS_IN_A_STRING)) text += `${rowJson(row)}\n`;
-      pieces.push(Buffer.from(text));
-    }
+    for (let start = 0; start < rows.length; start += ROWS_IN_A_STRING)
+      pieces.push(Buffer.from(jsonLines(rows.slice(start, start + ROWS_IN_A_STRING))));
     return { bytes: Buffer.concat(pieces), shape: "null" };
   }
   const records = rows.map(asRecord);

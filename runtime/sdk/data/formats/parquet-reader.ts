@@ -13,6 +13,7 @@ import {
   type Wanted,
 } from "./part";
 import { decimalText, MAX_EXACT_DIGITS, timestampReader, withNulls } from "./table-values";
+import { rowMaker } from "../batching/row-maker";
 
 /** Each part decodes whole pages, so small parts would decode the same page many times. */
 export const PARQUET_PART_FACTOR = 16;
@@ -65,7 +66,9 @@ export async function readParquet(content: TableContent, sink: RowSink): Promise
   };
 
   const flat = await read(false, firstRow, firstRow + count);
-  const template = { ...Object.fromEntries(columns.map(({ name }) => [name, null])), ...partitionOf(file, columns) };
+  const partition = partitionOf(file, columns);
+  const makeRow = rowMaker([...columns.map(({ name }) => name), ...Object.keys(partition)]);
+  const shared = Object.values(partition);
   let groupStart = 0;
   for (const group of metadata.row_groups) {
     const [start, end] = [groupStart, (groupStart += Number(group.num_rows))];
@@ -73,9 +76,10 @@ export async function readParquet(content: TableContent, sink: RowSink): Promise
     // The library can skip the pages of a flat column, but decodes a nested one for its whole row group.
     const nested = await nestedGroups.get([file, content.options, start], () => read(true, start, end));
     for (let index = Math.max(start, firstRow); index < Math.min(end, firstRow + count); index++) {
-      const row: Record<string, unknown> = { ...template, ...flat[index - firstRow] };
-      for (const { name, isNested } of columns)
-        row[name] = isNested ? withNulls(nested[index - start]?.[name]) : (row[name] ?? null);
+      const values = columns.map(({ name, isNested }) =>
+        isNested ? withNulls(nested[index - start]?.[name]) : (flat[index - firstRow]?.[name] ?? null),
+      );
+      const row = makeRow([...values, ...shared]);
       for (const { name, scale } of longDecimals)
         if (row[name] !== null) row[name] = decimalText(unscaled(row[name]), scale);
       sink.row(row, index + 1);

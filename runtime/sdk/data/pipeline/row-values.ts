@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { checkedColumns, type Column } from "../batching/blocks";
 import { asRecord } from "../formats/output-format";
+import { rowMaker } from "../batching/row-maker";
 
 /** Rows as an object of columns. A column of nothing but numbers is a `Float64Array`, and a missing value is `null`. */
 export function toColumns(rows: readonly unknown[]): Record<string, Column> {
@@ -15,13 +16,8 @@ export function toColumns(rows: readonly unknown[]): Record<string, Column> {
 }
 
 export function fromColumns(block: Record<string, unknown>): unknown[] {
-  const [names, columns] = [Object.keys(block), checkedColumns(block)];
-  const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
-  return Array.from({ length: columns[0]?.length ?? 0 }, (_, index) => {
-    const row = { ...template };
-    for (let place = 0; place < names.length; place++) row[names[place] as string] = (columns[place] as Column)[index];
-    return row;
-  });
+  const [makeRow, columns] = [rowMaker(Object.keys(block)), checkedColumns(block)];
+  return Array.from({ length: columns[0]?.length ?? 0 }, (_, index) => makeRow(columns.map((column) => column[index])));
 }
 
 const MAX_DEPTH = 8;

@@ -1,0 +1,106 @@
+import { blankLike, type Column, isTyped, type TypedArray } from "./blocks";
+
+/** The rows that a shuffle holds, as columns with no gaps. */
+export class ShuffleBuffer {
+  readonly #stores: (unknown[] | TypedStore)[];
+  /** The typed columns in fours. A last four that is short repeats a column, which does no harm. */
+  readonly #fours: Four[] = [];
+
+  constructor(like: readonly Column[]) {
+    this.#stores = like.map((column) => (isTyped(column) ? new TypedStore(column) : []));
+    const typed = this.#stores.filter((store) => store instanceof TypedStore);
+    for (let start = 0; start < typed.length; start += 4)
+      this.#fours.push([0, 1, 2, 3].map((offset) => typed[start + offset] ?? typed[start]) as Four);
+  }
+
+  append(columns: readonly Column[], held: number): void {
+    this.#stores.forEach((store, index) => {
+      if (store instanceof TypedStore) store.append(columns[index] as TypedArray, held);
+      else for (const value of columns[index] as Column) store.push(value);
+    });
+  }
+
+  /** Takes the row at each pick in turn, and fills the gap with the last row. */
+  take(picks: Uint32Array, held: number): Column[] {
+    const batch = this.#stores.map((store) =>
+      store instanceof TypedStore ? store.nextOutput(picks.length) : takeValues(store, picks),
+    );
+    for (const four of this.#fours) fillOutputs(four, picks, held);
+    return batch;
+  }
+}
+
+function takeValues(values: unknown[], picks: Uint32Array): unknown[] {
+  const column: unknown[] = [];
+  let last = values.length;
+  for (const pick of picks) {
+    column.push(values[pick]);
+    values[pick] = values[--last];
+  }
+  values.length = last;
+  return column;
+}
+
+type Four = [TypedStore, TypedStore, TypedStore, TypedStore];
+
+/**
+ * A random draw waits for memory. With the reads of four columns ahead of any write, those waits overlap, and it takes a
+ * third of the time of four loops.
+ */
+function fillOutputs([first, second, third, fourth]: Four, picks: Uint32Array, held: number): void {
+  const [a, b, c, d] = [first.values, second.values, third.values, fourth.values];
+  const [outA, outB, outC, outD] = [first.output, second.output, third.output, fourth.output];
+  for (let index = 0, last = held - 1; index < picks.length; index++, last--) {
+    const pick = picks[index] as number;
+    // prettier-ignore
+    const pickA = a[pick], pickB = b[pick], pickC = c[pick], pickD = d[pick],
+      lastA = a[last], lastB = b[last], lastC = c[last], lastD = d[last];
+    outA[index] = pickA;
+    outB[index] = pickB;
+    outC[index] = pickC;
+    outD[index] = pickD;
+    a[pick] = lastA;
+    b[pick] = lastB;
+    c[pick] = lastC;
+    d[pick] = lastD;
+  }
+}
+
+/** Making a typed array costs more than drawing a small batch, so batches are views of slabs with this many values. */
+const SLAB_VALUES = 4096;
+
+/** Every kind of typed array is indexed alike. */
+type Indexed = Record<number, unknown>;
+
+class TypedStore {
+  /** The column of the batch that is being drawn. */
+  output: Indexed = {};
+  #values: TypedArray;
+  #slab: TypedArray;
+  #used = 0;
+
+  constructor(like: TypedArray) {
+    this.#values = this.#slab = blankLike(like, 0);
+  }
+
+  get values(): Indexed {
+    return this.#values;
+  }
+
+  append(column: TypedArray, held: number): void {
+    if (held + column.length > this.#values.length) {
+      const larger = blankLike(this.#values, Math.max(2 * held, held + column.length));
+      larger.set(this.#values.subarray(0, held) as never);
+      this.#values = larger;
+    }
+    this.#values.set(column as never, held);
+  }
+
+  nextOutput(size: number): TypedArray {
+    if (this.#used + size > this.#slab.length) {
+      this.#slab = blankLike(this.#values, Math.max(size, SLAB_VALUES));
+      this.#used = 0;
+    }
+    return (this.output = this.#slab.subarray(this.#used, (this.#used += size)));
+  }
+}
