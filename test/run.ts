@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import Mocha from "mocha";
 import { findEditor } from "./editor/find-editor";
+import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
 
 async function main() {
@@ -14,6 +15,8 @@ async function main() {
     )
     // The cluster suites need the network that their own script makes.
     .filter((file) => file.startsWith(`clusters${sep}`) === (process.env.TROUPE_TEST_ISOLATED === "1"))
+    // The install suite needs a registry, and so runs only when it is named.
+    .filter((file) => !file.startsWith(`install${sep}`) || filters.length > 0)
     .sort();
 
   const skipped: string[] = [];
@@ -34,6 +37,11 @@ async function main() {
     (file) => file.includes("pyarrow"),
     () =>
       !hasPython() && `Skipped the pyarrow suite: there is no ${PYTHON}. docs/architecture.md says how to install it.`,
+  );
+  await skipUnless(
+    (file) => file.includes("full-disk"),
+    () =>
+      !canMount() && "Skipped the full-disk suite: it needs Linux, and leave to run `unshare` with a mount namespace.",
   );
 
   const mocha = new Mocha({

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
+  createScanner,
   findNodeAtLocation,
   getNodeValue,
   type Node,
@@ -12,6 +13,7 @@ import { decodeText } from "../io/text";
 import { type Config, configSchema } from "../protocol/config-schema";
 import { troupeError } from "../protocol/errors";
 import { type JsonProblem, problemAt } from "../protocol/json-input";
+import { MAX_OPTION_DEPTH } from "../protocol/limits";
 import { CONFIG_FILE } from "../protocol/names";
 import { problemsOf } from "../protocol/option-schemas";
 
@@ -28,6 +30,9 @@ export function readConfig(root: string): Config | undefined {
     });
   };
 
+  const deepAt = offsetPastNestingLimit(text);
+  if (deepAt !== undefined)
+    refuse([problemAt(text, deepAt, `this is nested more than ${MAX_OPTION_DEPTH} levels deep`)]);
   const errors: ParseError[] = [];
   // An empty file is more likely half written than meant to remove everything.
   const tree = parseTree(text, errors, { allowTrailingComma: true });
@@ -45,6 +50,18 @@ export function readConfig(root: string): Config | undefined {
     problemAt(text, offsetOf(tree, path), what),
   );
   return refuse(problems.sort((a, b) => a.line - b.line));
+}
+
+/** The parser calls itself for each level, so this is asked first. */
+function offsetPastNestingLimit(text: string): number | undefined {
+  const scanner = createScanner(text, true);
+  for (let depth = 0; scanner.getPosition() < text.length;) {
+    scanner.scan();
+    const first = text[scanner.getTokenOffset()];
+    if (first === "}" || first === "]") depth = Math.max(0, depth - 1);
+    else if ((first === "{" || first === "[") && ++depth > MAX_OPTION_DEPTH) return scanner.getTokenOffset();
+  }
+  return undefined;
 }
 
 /** Keys that a parser would silently drop. */

@@ -1,6 +1,7 @@
 import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
 import type { Duplex } from "node:stream";
 import { ignore } from "../protocol/deferred";
+import { MAX_UNREAD_BYTES } from "../protocol/limits";
 import { FrameSplitter } from "./frame-splitter";
 import { recycle, STANDING_BYTES } from "./large-buffers";
 
@@ -34,6 +35,8 @@ export class Channel {
   batchesWritten = 0;
 
   readonly #socket: Wire;
+  /** Only the end that answers waits for the other. If both did, each could wait for ever. */
+  readonly #mayWait: boolean;
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #flushScheduled = false;
@@ -50,9 +53,11 @@ export class Channel {
       return true;
     };
     const onread = { buffer: () => splitter.space(), callback: (size: number) => guarded(() => splitter.filled(size)) };
+    this.#mayWait = "accepted" in endpoint;
     this.#socket = open(endpoint, onread)
       .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
       .on("connect", () => this.flush())
+      .on("drain", () => this.#socket.isPaused() && this.#socket.resume())
       .on("error", ignore)
       .on("close", () => listener.closed());
   }
@@ -99,6 +104,7 @@ export class Channel {
   #write(bytes: Uint8Array, written?: () => void): void {
     this.#socket.write(bytes, written);
     if (!this.#socket.errored) this.batchesWritten++;
+    if (this.#mayWait && this.#socket.writableLength > MAX_UNREAD_BYTES) this.#socket.pause();
   }
 }
 

@@ -1,4 +1,5 @@
-import { LENGTH_BYTES, MAX_FRAME_BYTES } from "./frames";
+import { MAX_FRAME_BYTES } from "../protocol/limits";
+import { LENGTH_BYTES } from "./frames";
 import { recycle, STANDING_BYTES, takeLargeBuffer } from "./large-buffers";
 
 /**

@@ -1,4 +1,5 @@
 import { troupeError } from "../protocol/errors";
+import { MAX_FRAME_BYTES } from "../protocol/limits";
 import { ValueReader } from "./value-reader";
 import { ValueWriter } from "./value-writer";
 
@@ -32,7 +33,6 @@ export const Frame = {
 export type FrameKind = (typeof Frame)[keyof typeof Frame];
 
 export const LENGTH_BYTES = 4;
-export const MAX_FRAME_BYTES = 1024 ** 3;
 
 /** How many items a stream may be ahead of its consumer. */
 export const STREAM_WINDOW = 16;

@@ -1,7 +1,8 @@
 import type { HandleRef } from "../protocol/handle-ref";
+import { MAX_VALUE_DEPTH } from "../protocol/limits";
 import { blankError, defineHidden } from "../protocol/wire-error";
 import { ByteReader } from "./byte-reader";
-import { MAX_DEPTH, Tag, VIEW_KINDS } from "./value-tags";
+import { Tag, VIEW_KINDS } from "./value-tags";
 
 /** Turns a handle's reference back into something that can be called. */
 export type ReviveHandle = (ref: HandleRef) => unknown;
@@ -43,7 +44,7 @@ export class ValueReader extends ByteReader {
       case Tag.seen:
         return this.#objects?.[this.varint()];
       default:
-        if (depth > MAX_DEPTH) throw new RangeError("The data is nested too deeply.");
+        if (depth > MAX_VALUE_DEPTH) throw new RangeError("The data is nested too deeply.");
         return this.#object(tag, depth + 1);
     }
   }

@@ -46,6 +46,3 @@ export const VIEW_KINDS = [
   "BigInt64Array",
   "Float16Array",
 ] as const;
-
-/** How deep values may nest. Far above real use, and well within the stack of the side that reads. */
-export const MAX_DEPTH = 1000;

@@ -1,9 +1,10 @@
 import { types } from "node:util";
 import { troupeError } from "../protocol/errors";
 import { refOf } from "../protocol/handle-ref";
+import { MAX_VALUE_DEPTH } from "../protocol/limits";
 import { sharedClassOf } from "../protocol/wire-error";
 import { ByteWriter } from "./byte-writer";
-import { MAX_DEPTH, Tag, VIEW_KINDS } from "./value-tags";
+import { Tag, VIEW_KINDS } from "./value-tags";
 
 /**
  * Encodes a value as `structuredClone` would carry it, and also keeps Buffers, URLs, handles and all of an error.
@@ -90,7 +91,7 @@ export class ValueWriter extends ByteWriter {
       this.byte(Tag.seen);
       return this.varint(position);
     }
-    if (depth > MAX_DEPTH) throw new Refusal(`nested more than ${MAX_DEPTH} levels deep`);
+    if (depth > MAX_VALUE_DEPTH) throw new Refusal(`nested more than ${MAX_VALUE_DEPTH} levels deep`);
     if (Array.isArray(value)) return this.#array(value, depth);
     if (Object.getPrototypeOf(value) !== Object.prototype && this.#special(value, depth)) return;
     this.byte(Tag.object);

@@ -6,7 +6,13 @@ const address = z.string().regex(/^[\w.:-]+$/, { error: "must be a host's name o
 
 const workers = z.strictObject({
   shapes: z
-    .array(z.strictObject({ ...resourceFields, cpus: z.int().min(1).describe("CPUs of each allocation.") }))
+    .array(
+      z.strictObject({
+        cpus: z.int().min(1).describe("CPUs of each allocation."),
+        gpus: resourceFields.gpus,
+        memoryGb: resourceFields.memoryGb,
+      }),
+    )
     .min(1)
     .optional()
     .describe("The sizes of allocation to ask for. Default: just what the worker needs."),
@@ -19,7 +25,7 @@ const dialBack = z.strictObject({
   host: address
     .optional()
     .describe("The address at which nodes reach this machine. Default: the one that faces Ray; for Slurm, its name."),
-  port: z.int().min(0).max(65_535).optional().describe("Default: a free one."),
+  port: z.int().min(0).max(65_535).optional().describe("The port at which they reach it. Default: a free one."),
   listen: address
     .optional()
     .describe('The address to listen on. Default: "host" if it is one of this machine\'s, else all.'),
@@ -42,7 +48,7 @@ export const clusterSchema = z
   .strictObject({
     type: z
       .enum(["ray", "slurm", "local"], { error: 'must be "ray", "slurm" or "local"' })
-      .describe('"local" rehearses a cluster with processes of this machine.'),
+      .describe('"ray", "slurm" or "local", which rehearses a cluster with processes of this machine.'),
     address: z
       .url({ protocol: /^https?$/, error: "must be the URL of Ray's dashboard, such as http://head:8265" })
       .refine((url) => !url.includes("@"), { error: "must not hold a password. Put a token in RAY_AUTH_TOKEN" })
@@ -53,7 +59,7 @@ export const clusterSchema = z
     autoscales: z
       .boolean()
       .optional()
-      .describe("Whether it adds nodes by itself, so that nothing is refused as too large."),
+      .describe("Whether it adds nodes by itself, so that nothing is refused as too large. Default: false."),
     preemptSignal: z
       .enum(["SIGUSR2", "SIGHUP", "SIGQUIT", "SIGURG", "SIGXCPU", "SIGALRM"])
       .optional()

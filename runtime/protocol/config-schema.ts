@@ -32,13 +32,19 @@ const application = z
 
 const http = z.strictObject({
   host: z.string().min(1).optional().describe("The address to listen on. Default: 127.0.0.1."),
-  port: z.int().min(0).max(65_535).optional().describe("Default: 8000, or a free port if that is taken."),
+  port: z
+    .int()
+    .min(0)
+    .max(65_535)
+    .optional()
+    .describe("The port to listen on; 0 for any. Default: 8000, or a free port if that is taken."),
   requestTimeoutS: z
     .number()
     .positive()
     .max(2e6)
     .optional()
     .describe("Seconds until a request with no response yet gets 408. Default: none."),
+  maxBodyMb: z.number().positive().optional().describe("MiB of body above which a request gets 413. Default: 4096."),
   metricsPath: route.optional().describe("The path at which to serve metrics for Prometheus. Default: none."),
 });
 

@@ -1,62 +1,6 @@
-/** Every failure that Troupe itself reports. Branch on these codes: they are stable, and message texts are not. */
-export type ErrorCode =
-  | "INVALID_ARGUMENT"
-  | "INVALID_CONFIG"
-  | "INVALID_TARGET"
-  | "FILE_NOT_FOUND"
-  | "FILE_NOT_SHARED"
-  | "EXPORT_NOT_FOUND"
-  | "COMPILE_FAILED"
-  | "LOAD_FAILED"
-  | "UNKNOWN_ORIGIN"
-  | "STILL_LOADING"
-  | "NOT_SENDABLE"
-  | "METHOD_NOT_FOUND"
-  | "ACTOR_ALREADY_EXISTS"
-  | "ACTOR_NOT_FOUND"
-  | "ACTOR_DIED"
-  | "ACTOR_UNAVAILABLE"
-  | "PENDING_CALLS_LIMIT"
-  | "CALL_CYCLE"
-  | "CALL_TIMEOUT"
-  | "UNKNOWN_GROUP"
-  | "NO_CONTEXT"
-  | "RELOAD_FAILED"
-  | "APPLICATION_NOT_FOUND"
-  | "ROUTE_TAKEN"
-  | "DEPLOY_FAILED"
-  | "DEPLOYMENT_UNAVAILABLE"
-  | "BACK_PRESSURE"
-  | "BATCHER_NOT_FOUND"
-  | "BATCHER_CONFLICT"
-  | "BATCHER_DONE"
-  | "NO_BATCH"
-  | "BAD_DATA"
-  | "ROW_FAILED"
-  | "MEMORY_LIMIT"
-  | "OUTPUT_BUSY"
-  | "PIPELINE_CANCELLED"
-  | "JOB_NOT_FOUND"
-  | "JOB_HELD"
-  | "JOB_FAILED"
-  | "JOB_UNCOMPLETED"
-  | "SUBMISSION_FAILED"
-  | "NEVER_FITS"
-  | "CLUSTER_NOT_FOUND"
-  | "CLUSTER_UNAVAILABLE"
-  | "CLUSTER_UNAUTHORISED"
-  | "CLUSTER_REFUSED"
-  | "LOG_NOT_FOUND"
-  | "WORKER_DIED"
-  | "RUNTIME_STOPPED"
-  | "RUNTIME_UNAVAILABLE"
-  | "VERSION_MISMATCH"
-  | "STATE_DAMAGED"
-  | "STATE_TOO_NEW"
-  | "STORAGE_FAILED"
-  | "CLOSED"
-  | "USAGE"
-  | "INTERNAL";
+import type { ErrorCode } from "./error-codes";
+
+export type { ErrorCode };
 
 /** A place in the user's source. Lines and columns count from 1. */
 export interface SourceLocation {
@@ -113,7 +57,7 @@ export class ActorUnavailableError extends TroupeError {
   static override readonly codes = ["ACTOR_UNAVAILABLE"] as const;
 }
 
-/** The handle already has `maxPendingCalls` unfinished calls. */
+/** The handle already has `maxPendingCalls` unfinished calls, or the actor's queue is full. */
 export class PendingCallsLimitExceeded extends TroupeError {
   static override readonly codes = ["PENDING_CALLS_LIMIT"] as const;
 }

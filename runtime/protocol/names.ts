@@ -1,9 +1,9 @@
+import { MAX_NAME_LENGTH } from "./limits";
+
 export const CONFIG_FILE = "troupe.json";
 export const DEFAULT_NAMESPACE = "default";
 /** How the ids of the debug executor's jobs begin. */
 export const DEBUG_ID_PREFIX = "DEBUG_";
-
-const MAX_NAME_LENGTH = 512;
 
 /** Why `name` cannot name an actor, a namespace or a batcher, or nothing if it can. */
 export function nameProblem(name: string): string | undefined {

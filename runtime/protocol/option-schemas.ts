@@ -3,6 +3,7 @@ import { maxRowsOf, rowsForBatch } from "./batcher-limits";
 import { troupeError } from "./errors";
 import { deploymentNameProblem, nameProblem, routeProblem } from "./names";
 import { unknownOption } from "./nearest";
+import { checkNesting } from "./nesting";
 import type {
   ActorOptions,
   AutoscalingOptions,
@@ -44,19 +45,27 @@ const placement = {
 const word = z.string().regex(/^[^\0]+$/, { error: "must not be empty" });
 
 export const launchFields = {
-  folder: word.optional().describe("A folder that the nodes share with this machine. Default: for Slurm, .troupe/."),
-  setup: z.array(word).optional().describe("Lines of bash that run on the node before Node does."),
+  folder: word
+    .optional()
+    .describe("A folder that has one path on the nodes and here. Default: for Slurm, .troupe/; for Ray, none."),
+  setup: z
+    .array(word)
+    .optional()
+    .describe("Lines of bash that run on the node before Node does, in your working folder if the node has it."),
   passEnv: z.array(word).optional().describe("Ray: the variables of your environment that the work is to have."),
-  external: z.array(word).optional().describe("Packages that are installed on the nodes, and not sent along."),
+  external: z
+    .array(word)
+    .optional()
+    .describe("Packages that are installed on the nodes, and not sent along. Default: those with native code."),
   slurm: z
     .strictObject({
-      partition: word.optional(),
-      account: word.optional(),
-      qos: word.optional(),
+      partition: word.optional().describe("The value of sbatch's --partition."),
+      account: word.optional().describe("The value of sbatch's --account."),
+      qos: word.optional().describe("The value of sbatch's --qos."),
       extra: z
         .array(word.startsWith("-", { error: 'must be an option of sbatch in one word, such as "--constraint=a100"' }))
         .optional()
-        .describe("Further arguments for sbatch."),
+        .describe('Further arguments for sbatch, such as "--constraint=a100".'),
     })
     .optional(),
 };
@@ -188,6 +197,7 @@ export const jobOptions = z.strictObject({
 
 /** Checks outside data, and names the offending key when refusing it. `what` says where the data came from. */
 export function check<Schema extends z.ZodObject>(schema: Schema, value: unknown, what: string): z.output<Schema> {
+  checkNesting(value);
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   throw troupeError(

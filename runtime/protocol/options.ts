@@ -8,11 +8,11 @@ export interface EnvironmentOptions {
 
 /** What one process needs for itself. */
 export interface ResourceOptions {
-  /** Default: 1, except for an actor or replica on this machine, which reserves none unless it asks. */
+  /** CPUs to reserve. Default: 1, but none for an actor or replica on this machine. */
   cpus?: number;
   /** Whole GPUs, which it finds in `CUDA_VISIBLE_DEVICES`. Default: 0. */
   gpus?: number;
-  /** GiB. It is reserved, and only an engine may enforce it. Default: none. */
+  /** GiB of memory to reserve, which only an engine may enforce. Default: none. */
   memoryGb?: number;
 }
 
@@ -40,7 +40,7 @@ interface InstanceOptions extends EnvironmentOptions, PlacementOptions {
   concurrencyGroups?: Record<string, number>;
   /** Unfinished calls that one handle may have, or -1 for no limit. Default: -1. */
   maxPendingCalls?: number;
-  /** Options of single methods, by name. */
+  /** By method name: `group`, `readOnly`, `maxTaskRetries` and `retryExceptions`. */
   methods?: Record<string, MethodOptions>;
 }
 
@@ -59,9 +59,9 @@ export interface MethodOptions {
 export interface ActorOptions extends InstanceOptions {
   /** The name under which any process can look the actor up. Default: none. */
   name?: string;
-  /** Gives the live holder of `name`, if there is one, instead of failing. Default: false. */
+  /** Gives the live holder of `name`, if there is one, instead of failing. Racing callers all get the same actor. Asking for `durable` where the holder is not is refused. Default: false. */
   getIfExists?: boolean;
-  /** An owned actor ends with the process that created it. Default: `"detached"` if it is named, else `"owned"`. */
+  /** `"owned"` ends with the process that created it, or its last `close()`. `"detached"` comes back at each start of the runtime. Default: `"detached"` if it is named, else `"owned"`. */
   lifetime?: "owned" | "detached";
   /** Puts it in one process with the other shared actors from the same code. Default: false. */
   shared?: boolean;
@@ -93,7 +93,7 @@ export interface CallOptions {
 export interface RemoteOptions extends Omit<CallOptions, "group"> {
   /** The most workers that the pool grows to. Default: the number of CPUs. */
   maxWorkers?: number;
-  /** Resident MiB above which a worker is replaced, after its call. Default: its share of half the machine's memory. */
+  /** Resident MiB above which a worker is replaced, after its call. Default: half the machine's memory, divided by its CPUs. */
   maxMemoryMb?: number;
   /** Seconds without a call after which a worker is given back. Default: 10. */
   idleTimeoutS?: number;
@@ -102,7 +102,7 @@ export interface RemoteOptions extends Omit<CallOptions, "group"> {
 /** Options of a deployment. A class may carry its own defaults as `static options`. */
 export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions {
   /**
-   * The application's name or, together with `application`, the deployment's. Default: the export's name, or the file's
+   * The application's name or, together with `application`, the deployment's. It cannot hold `#`. Default: the export's name, or the file's
    * for a default export.
    */
   name?: string;
@@ -110,13 +110,13 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
   application?: string;
   /** The path at which the front door serves the application, through this deployment. Default: `/<application>`. */
   route?: string;
-  /** How many replicas to keep running. `"auto"` scales between 1 and 100. Default: 1. */
+  /** How many replicas to keep running, up to 1,000. `"auto"` scales between 1 and 100. Default: 1. */
   numReplicas?: number | "auto";
   /** Scales with the load, instead of a fixed `numReplicas`. */
   autoscaling?: AutoscalingOptions;
   /** JSON for the class's `reconfigure(config)`, which is called at start and whenever this changes. */
   userConfig?: unknown;
-  /** The code version. Deploying the same one again keeps the replicas. Default: the bundle's hash. */
+  /** The code version. Under the same one, edits are not deployed. Default: the bundle's hash. */
   version?: string;
   /** Seconds between calls of `checkHealth()`. Default: 10. */
   healthCheckPeriodS?: number;
@@ -133,11 +133,11 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
 }
 
 export interface AutoscalingOptions {
-  /** Default: 1. With 0, the last replica stops when there is no load, and a request starts one. */
+  /** The fewest replicas. With 0, the last one stops when there is no load, and a request starts one and waits for it. Default: 1. */
   minReplicas?: number;
-  /** Default: 1. */
+  /** The most replicas. Default: 1. */
   maxReplicas?: number;
-  /** Default: `minReplicas`. */
+  /** How many to begin with. Default: `minReplicas`. */
   initialReplicas?: number;
   /** Running and waiting requests to aim for, for each replica. Default: 2, or `maxBatchSize` where it batches. */
   targetOngoingRequests?: number;
@@ -162,11 +162,11 @@ export interface BatcherOptions {
   batchSize: number;
   /** Shuffles: each batch is drawn at random, and leaves at least this many rows behind. Default: in order. */
   shuffleBufferMinSize?: number;
-  /** The same seed and the same rows give the same batches. Default: a fresh one. */
+  /** The same seed and the same rows give the same batches, unless the batcher restarts or `maxWaitS` passes. Default: a fresh one. */
   shuffleSeed?: number;
-  /** Seconds after which the rows that wait go out as a short batch. Default: none. */
+  /** Releases a short batch once a row has waited this many seconds; with a shuffle, once no batch has come. Default: none. */
   maxWaitS?: number;
-  /** With this many unfinished rows it is full, and `add` waits. Default: 1,000,000, or twice what a batch needs. */
+  /** With this many unfinished rows it is full, and `add` waits its turn, or for its `signal`. Any one addition fits. Default: 1,000,000, or twice what a batch needs. */
   maxRows?: number;
 }
 

@@ -11,7 +11,7 @@ import sys
 import time
 import urllib.request
 
-URL = "http://127.0.0.1:8000/"
+URL = "http://127.0.0.1:8001/"
 
 
 def connect():
@@ -115,7 +115,7 @@ def start_serve():
     connect()
     from ray import serve
 
-    serve.start(http_options={"host": "127.0.0.1"}, logging_config={"enable_access_log": False})
+    serve.start(http_options={"host": "127.0.0.1", "port": 8001}, logging_config={"enable_access_log": False})
 
 
 def fetch():

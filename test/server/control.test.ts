@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import type { AddressInfo } from "node:net";
-import { WebSocket, WebSocketServer } from "ws";
+import { WebSocketServer } from "ws";
+import { openControl, withToken } from "../support/control-client";
 import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { until } from "../support/wait";
@@ -15,22 +16,6 @@ describe("the control connection", () => {
   });
   after(() => project[Symbol.asyncDispose]());
 
-  const withToken = () => ({ authorization: `Bearer ${project.runtime.token}` });
-
-  async function open(headers: Record<string, string> = withToken()) {
-    const socket = new WebSocket(project.runtime.url, { headers });
-    const messages: any[] = [];
-    socket.on("message", (data) => messages.push(JSON.parse(String(data))));
-    await once(socket, "open");
-    let lastId = 0;
-    const ask = (method: string, params = {}) => {
-      const id = ++lastId;
-      socket.send(JSON.stringify({ id, method, params }));
-      return until(() => messages.find((message) => message.id === id));
-    };
-    return { socket, messages, ask, [Symbol.dispose]: () => socket.terminate() };
-  }
-
   it("listens on loopback, and keeps its token where only the user can read it", () => {
     assert.match(project.runtime.url, /^ws:\/\/127\.0\.0\.1:\d+$/);
     assert.equal(statSync(project.path(".troupe")).mode & 0o077, 0);
@@ -39,18 +24,18 @@ describe("the control connection", () => {
   });
 
   it("refuses a missing or wrong token", async () => {
-    await assert.rejects(open({}), /401/);
-    await assert.rejects(open({ authorization: `Bearer ${"0".repeat(64)}` }), /401/);
+    await assert.rejects(openControl(project, {}), /401/);
+    await assert.rejects(openControl(project, { authorization: `Bearer ${"0".repeat(64)}` }), /401/);
     assert.equal((await fetch(project.runtime.url.replace("ws", "http"))).status, 401);
   });
 
   it("refuses a web page and a foreign host name, even with the token", async () => {
-    await assert.rejects(open({ ...withToken(), origin: "http://127.0.0.1" }), /403/);
-    await assert.rejects(open({ ...withToken(), host: "rebound.example" }), /403/);
+    await assert.rejects(openControl(project, { ...withToken(project), origin: "http://127.0.0.1" }), /403/);
+    await assert.rejects(openControl(project, { ...withToken(project), host: "rebound.example" }), /403/);
   });
 
   it("shakes hands first, and then pushes each change", async () => {
-    using client = await open();
+    using client = await openControl(project);
     assert.match((await client.ask("status.get")).error.message, /must be "hello"/);
     assert.equal((await client.ask("hello", { protocol: 1, role: "program" })).result.version, project.runtime.version);
     await client.ask("status.subscribe");
@@ -59,7 +44,7 @@ describe("the control connection", () => {
   });
 
   it("outlives malformed requests", async () => {
-    using client = await open();
+    using client = await openControl(project);
     await client.ask("hello", { protocol: 1, role: "program" });
     assert.match((await client.ask("constructor")).error.message, /no request "constructor"/);
     assert.match((await client.ask("actors.get", { name: 5 })).error.message, /"name" must be a string/);

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 
 /** The live processes of this machine. A zombie has ended, unless it still has threads, which may hold its sockets. */
 export function processes() {
@@ -11,4 +11,11 @@ export function processes() {
 
 export function isAlive(pid: number) {
   return processes().some((other) => other.pid === pid);
+}
+
+/** The arguments with which `unshare` lets a program mount file systems that only it and its children see. */
+export const OWN_MOUNTS = ["--map-root-user", "--mount"];
+
+export function canMount() {
+  return spawnSync("unshare", [...OWN_MOUNTS, "true"]).status === 0;
 }

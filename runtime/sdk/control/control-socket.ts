@@ -5,6 +5,8 @@ import { tokensIn } from "../../protocol/cluster";
 import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../protocol/control";
 import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
+import { MAX_REQUEST_BYTES } from "../../protocol/limits";
+import { checkNesting } from "../../protocol/nesting";
 import type { Status } from "../../protocol/status";
 import { PROTOCOL_VERSION } from "../../protocol/version";
 import { fromWireError } from "../../protocol/wire-error";
@@ -134,7 +136,8 @@ export class ControlSocket {
 
 /** JSON would silently drop a function, or turn `Infinity` into `null`, and the option would seem not to be set. */
 function stringify(message: unknown): string {
-  return JSON.stringify(message, (key, value: unknown) => {
+  checkNesting(message);
+  const text = JSON.stringify(message, (key, value: unknown) => {
     const isOdd = typeof value === "number" ? !Number.isFinite(value) : /^(function|symbol|bigint)$/.test(typeof value);
     if (!isOdd) return value;
     const shown = typeof value === "number" ? String(value) : `a ${typeof value}`;
@@ -143,4 +146,9 @@ function stringify(message: unknown): string {
       `"${key}" cannot be ${shown}. See the options' documentation for what it takes.`,
     );
   });
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= MAX_REQUEST_BYTES) return text;
+  const [size, limit] = [bytes, MAX_REQUEST_BYTES].map((each) => Math.ceil(each / 2 ** 20)) as [number, number];
+  const advice = "Pass large data as the path of a file, or in a call to an actor.";
+  throw troupeError("INVALID_ARGUMENT", `The request takes ${size} MiB, and the limit is ${limit} MiB. ${advice}`);
 }

@@ -99,15 +99,15 @@ export interface BatchesOptions extends RunOptions, Partial<ShuffleOptions> {
 }
 
 export interface WriteOptions extends RunOptions {
-  /** Default: by the file's extension. */
+  /** `"csv"`, `"tsv"`, `"jsonl"` or `"parquet"`. Default: by the file's extension. */
   format?: "csv" | "tsv" | "jsonl" | "parquet";
   /** Whether to go on from an interrupted write of the same file. Default: true. */
   resume?: boolean;
-  /** CSV: default is a comma, or a tab for TSV. */
+  /** CSV: the character between cells. Default: a comma, or a tab for TSV. */
   delimiter?: string;
   /** CSV: puts `'` before text that a spreadsheet would run as a formula. Default: true. */
   escapeFormulas?: boolean;
-  /** Parquet: default is `"snappy"`. */
+  /** Parquet: `"snappy"`, `"zstd"`, `"gzip"` or `"none"`. Default: `"snappy"`. */
   compression?: "snappy" | "zstd" | "gzip" | "none";
 }
 

@@ -1,4 +1,5 @@
 import { troupeError } from "../../protocol/errors";
+import { MAX_ARRAY_SIZE } from "../../protocol/limits";
 import type { JobOptions } from "../../protocol/options";
 import type { AnyFunction, Received } from "../calls/handle-types";
 import type { Target } from "../targets";
@@ -140,7 +141,6 @@ export class Executor<Copies extends boolean = true> {
 }
 
 /** Each job has a folder, and a record that is rewritten with all the others. */
-const MAX_ARRAY_SIZE = 50_000;
 
 function isList(value: unknown): boolean {
   return typeof value === "object" && value !== null && Symbol.iterator in value;

@@ -5,16 +5,15 @@ import type { AddressInfo } from "node:net";
 import { WebSocketServer } from "ws";
 import type { Changes } from "../../protocol/changes";
 import { ignore } from "../../protocol/deferred";
+import { MAX_REQUEST_BYTES } from "../../protocol/limits";
 import { type Handlers, Session } from "./session";
-
-const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 
 /** The WebSocket on which clients control the runtime. It listens on loopback only, and admits only the token's holders. */
 export class ControlServer {
   readonly token = randomBytes(32).toString("hex");
   readonly sessions = new Set<Session>();
 
-  readonly #sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES });
+  readonly #sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_REQUEST_BYTES });
   readonly #http = createServer((request, response) => response.writeHead(this.#refusal(request) ?? 426).end());
 
   /** `changes` is notified when a client has gone. */

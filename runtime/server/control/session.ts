@@ -4,6 +4,7 @@ import type { ClientRole, Method, Params, Result, ServerMessage } from "../../pr
 import { requestEnvelope, requestSchemas } from "../../protocol/control-requests";
 import { ignore } from "../../protocol/deferred";
 import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { MAX_UNREAD_BYTES } from "../../protocol/limits";
 import { check } from "../../protocol/option-schemas";
 import { toWireError } from "../../protocol/wire-error";
 import { clientClosed, runtimeStopped } from "../../sdk/control/control";
@@ -65,7 +66,13 @@ export class Session {
 
   /** Resolves once the message has been handed to the system, or never can be. */
   send(message: ServerMessage): Promise<void> {
-    return new Promise((resolve) => this.ws.send(JSON.stringify(message), () => resolve()));
+    const { ws } = this;
+    const sent = new Promise<void>((resolve) => ws.send(JSON.stringify(message), () => resolve()));
+    if (ws.bufferedAmount > MAX_UNREAD_BYTES && !ws.isPaused) {
+      ws.pause();
+      void sent.then(() => ws.resume());
+    }
+    return sent;
   }
 
   /**

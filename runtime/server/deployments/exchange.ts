@@ -15,14 +15,20 @@ const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"
 
 /** The bodies of the requests under way, for replicas to read. */
 export class RequestBodies implements FrontDoorApi {
-  readonly #open = new Map<number, AsyncIterator<Buffer, undefined>>();
+  readonly #open = new Map<number, () => Promise<Buffer | null>>();
   #lastId = 0;
 
   /** Gives `done` a small body whole, and for any other the number under which to read it. */
-  take(request: IncomingMessage, response: ServerResponse, done: (body: HttpRequest[3]) => void): void {
+  take(
+    request: IncomingMessage,
+    response: ServerResponse,
+    limitMb: number,
+    done: (body: HttpRequest[3]) => void,
+  ): void {
     const { method, headers } = request;
     const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
     if (method === "GET" || method === "HEAD" || size === 0) return done(null);
+    if (size > limitMb * 2 ** 20 && size < Infinity) return void refuseBody(response, limitMb);
     if (size <= INLINE_BODY_BYTES) {
       const chunks: Buffer[] = [];
       return void request
@@ -31,7 +37,12 @@ export class RequestBodies implements FrontDoorApi {
     }
     const id = ++this.#lastId;
     const chunks = request.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer, undefined>;
-    this.#open.set(id, chunks);
+    let bytes = 0;
+    this.#open.set(id, async () => {
+      const chunk = (await chunks.next()).value ?? null;
+      if ((bytes += chunk?.length ?? 0) <= limitMb * 2 ** 20) return chunk;
+      throw refuseBody(response, limitMb);
+    });
     response.on("close", () => {
       this.#open.delete(id);
       // What the handler left unread has to be read all the same, or the connection could carry no further request.
@@ -41,10 +52,19 @@ export class RequestBodies implements FrontDoorApi {
   }
 
   async readBody(id: number): Promise<Uint8Array | null> {
-    const chunks = this.#open.get(id);
-    if (!chunks) throw troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
-    return (await chunks.next()).value ?? null;
+    const read = this.#open.get(id);
+    if (!read) throw troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
+    return read();
   }
+}
+
+/** Answers the client, and gives the error for the handler. */
+function refuseBody(response: ServerResponse, limitMb: number): Error {
+  const message = `The body is larger than ${limitMb} MiB. Send less, or raise "http.maxBodyMb" in troupe.json.`;
+  // The rest of it is not to be read, so the connection can carry no further request.
+  response.shouldKeepAlive = false;
+  refuse(response, 413, message);
+  return troupeError("INVALID_ARGUMENT", message);
 }
 
 /** Sends a request to a replica, and its answer to the client. A client that goes away cancels it. */
@@ -83,6 +103,7 @@ export function forward(
 }
 
 export function refuse(response: ServerResponse, status: number, message: string): void {
+  if (response.writableEnded) return;
   // Cutting the connection is the only way left to say that a response is incomplete.
   if (response.headersSent) return void response.destroy();
   for (const name of response.getHeaderNames()) response.removeHeader(name);

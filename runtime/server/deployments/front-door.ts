@@ -5,6 +5,7 @@ import { answerFrom } from "../../io/peer";
 import type { HttpConfig } from "../../protocol/config-schema";
 import { settlesWithin } from "../../protocol/deferred";
 import { messageOf, troupeError } from "../../protocol/errors";
+import { MAX_BODY_BYTES, MAX_HEADER_BYTES } from "../../protocol/limits";
 import type { Router } from "../../sdk/deployments/router";
 import { forward, refuse, RequestBodies } from "./exchange";
 import type { Page } from "./prometheus";
@@ -87,8 +88,9 @@ export class FrontDoor {
 
   async #listen(host: string | undefined, [port, ...others]: number[]): Promise<void> {
     // Node's own limit on the time to receive a request would cut long uploads short.
-    const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, (request, response) =>
-      this.#serve(request, response),
+    const server = createServer(
+      { requestTimeout: 0, headersTimeout: 60_000, maxHeaderSize: MAX_HEADER_BYTES },
+      (request, response) => this.#serve(request, response),
     );
     try {
       await once(server.listen(port, host ?? DEFAULT_HOST), "listening");
@@ -102,7 +104,7 @@ export class FrontDoor {
 
   #serve(request: IncomingMessage, response: ServerResponse): void {
     const { url = "/", headers } = request;
-    const { metricsPath, requestTimeoutS } = this.#config;
+    const { metricsPath, requestTimeoutS, maxBodyMb = MAX_BODY_BYTES / 2 ** 20 } = this.#config;
     if (metricsPath !== undefined && url.split("?", 1)[0] === encodePath(metricsPath)) {
       return void this.metrics().then(
         ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
@@ -123,7 +125,7 @@ export class FrontDoor {
     const { host: given = "" } = headers;
     const host = /^[\w.-]+(:\d{1,5})?$/.test(given) && URL.canParse(`http://${given}`) ? given : this.#authority();
     const inner = `http://${host}${rest.startsWith("/") ? "" : "/"}${rest}`;
-    this.#bodies.take(request, response, (body) => {
+    this.#bodies.take(request, response, maxBodyMb, (body) => {
       forward(
         [request.method ?? "GET", inner, [...request.rawHeaders, "x-forwarded-prefix", mount.prefix], body],
         response,

@@ -2,6 +2,7 @@ import { Channel } from "../../io/channel";
 import { Frame } from "../../io/frames";
 import type { IncomingCall } from "../../io/incoming-call";
 import { troupeError } from "../../protocol/errors";
+import { MAX_QUEUED_CALLS } from "../../protocol/limits";
 import { didYouMean } from "../../protocol/nearest";
 import { Queue } from "../../protocol/queue";
 import { trimHostFrames } from "../../protocol/stack";
@@ -80,8 +81,9 @@ export class Mailbox {
     if (this.#closedFor) return turnAway(call, this.#closedFor);
     const target = this.#laneOf(call);
     if (!target) return call.reject(this.#unknownGroup(call));
-    if (this.#isPaused || target.running.size >= target.slots) target.queue.push(call);
-    else this.#run(call, target);
+    if (!this.#isPaused && target.running.size < target.slots) this.#run(call, target);
+    else if (target.queue.length < MAX_QUEUED_CALLS) target.queue.push(call);
+    else call.reject(this.#full(call));
   }
 
   resume(): void {
@@ -147,6 +149,12 @@ export class Mailbox {
       "UNKNOWN_GROUP",
       `${this.performer.labelOf(call)} asks for the group "${group}", which the actor does not have.${advice}`,
     );
+  }
+
+  #full(call: IncomingCall): Error {
+    const count = MAX_QUEUED_CALLS.toLocaleString("en-US");
+    const message = `${this.performer.labelOf(call)} was refused, because ${count} calls are waiting there. Await some before making more.`;
+    return troupeError("PENDING_CALLS_LIMIT", message);
   }
 
   #run(call: IncomingCall, target: Lane): void {

@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import { MAX_VALUE_DEPTH } from "../../../protocol/limits";
 
 /**
  * A row as JSON. Unlike `JSON.stringify`, it writes a big integer as its digits, a typed array or a set as an array,
@@ -28,13 +29,12 @@ function isFlat(row: unknown): boolean {
   return true;
 }
 
-/** Deeper than any data, so only a cycle gets here. */
-const MAX_DEPTH = 500;
+const TOO_DEEP = `it refers to itself, or is nested more than ${MAX_VALUE_DEPTH} levels deep`;
 
 function isOrdinary(value: unknown, depth: number): boolean {
   if (typeof value !== "object") return typeof value !== "bigint";
   if (value === null) return true;
-  if (depth > MAX_DEPTH) throw new RangeError("it refers to itself");
+  if (depth > MAX_VALUE_DEPTH) throw new RangeError(TOO_DEEP);
   if (Array.isArray(value)) return value.every((item) => isOrdinary(item, depth + 1));
   if (Object.getPrototypeOf(value) !== Object.prototype) return types.isDate(value);
   for (const key in value) {
@@ -47,7 +47,7 @@ function isOrdinary(value: unknown, depth: number): boolean {
 function written(value: unknown, depth: number): string | undefined {
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  if (depth > MAX_DEPTH) throw new RangeError("it refers to itself");
+  if (depth > MAX_VALUE_DEPTH) throw new RangeError(TOO_DEEP);
   if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value))
     return `[${Array.from(value as Iterable<unknown>, (item) => written(item, depth + 1) ?? "null").join()}]`;
   if ("toJSON" in value && typeof value.toJSON === "function") return JSON.stringify(value);

@@ -1,3 +1,4 @@
+import { MAX_RECORD_BYTES } from "../../../protocol/limits";
 import type { CsvSyntax } from "./csv-parser";
 import { badData, type InputFile, type Wanted } from "./part";
 import type { TextStream } from "./text-stream";
@@ -17,7 +18,6 @@ export interface Cut {
 export const ELEMENT_END = 0x1e;
 
 const [LF, CR, QUOTE, SPACE] = [0x0a, 0x0d, 0x22, 0x20];
-const MAX_RECORD_MIB = 128;
 
 /** Cuts a text file into runs of whole records, without parsing them. */
 export class TextCutter {
@@ -42,12 +42,12 @@ export class TextCutter {
         const hasMore = stream.bytes.subarray(end).some((byte) => byte > 0x20);
         return { start, line, records: records + Number(hasMore), bytes: stream.take(stream.bytes.length) };
       }
-      if (stream.bytes.length - end > MAX_RECORD_MIB * 2 ** 20) {
+      if (stream.bytes.length - end > MAX_RECORD_BYTES) {
         const advice = framing.format === "csv" ? "Look for a quote that is never closed." : "Check the file's format.";
         throw badData(
           this.file,
           this.#line + lines,
-          `the record that starts here is over ${MAX_RECORD_MIB} MiB long. ${advice}`,
+          `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long. ${advice}`,
         );
       }
     }

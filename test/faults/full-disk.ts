@@ -1,0 +1,87 @@
+// Run by full-disk.test.ts, where it is allowed to mount a small disk.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { Project } from "../support/project";
+import { COUNTER, service } from "../support/sources";
+import { failureOf, until } from "../support/wait";
+
+const NOTES = `export class Notes {
+  state = { text: "" };
+  set(text: string) { console.log(text); this.state.text = text; }
+  get() { return this.state.text; }
+}
+export const echo = (value: unknown) => value;`;
+
+async function main(project: Project) {
+  const troupe = await project.connect();
+  const notes = await troupe.actors.spawn("notes.ts:Notes", { name: "notes", durable: true });
+  const api = await troupe.deployments.deploy("service.ts:Service");
+  const rows = await troupe.batchers.create("rows", { batchSize: 2 });
+  const job = await troupe.executor().submit("notes.ts:echo", "done");
+  const write = (row: string) =>
+    troupe.data.from([{ row }]).write(project.path(".troupe", "out.jsonl"), { showProgress: false });
+  await Promise.all([notes.set!("before"), rows.add([1, 2]), job.wait(), write("before")]);
+  await until(() => JSON.parse(project.read(".troupe/state.json.last-good")).jobs[0].state === "DONE");
+
+  const filler = project.path(".troupe", "filler");
+  assert.throws(() => writeFileSync(filler, Buffer.alloc(16 * 2 ** 20)), { code: "ENOSPC" });
+  const long = "x".repeat(100_000);
+  project.write({ "service.ts": service("v2") });
+  const changes = {
+    state: () => notes.set!(long),
+    rows: () => rows.add([long]),
+    actor: () => troupe.actors.spawn("notes.ts:Notes", { name: "refused" }),
+    code: () => troupe.actors.spawn("counter.ts:Counter", { name: "refused" }),
+    kill: () => troupe.actors.kill("notes"),
+    deploy: () => troupe.deployments.deploy("service.ts:Service"),
+    undeploy: () => troupe.deployments.delete("Service"),
+    batcher: () => troupe.batchers.create("refused", { batchSize: 1 }),
+    batcherDeletion: () => troupe.batchers.delete("rows"),
+    job: () => troupe.executor().submit("notes.ts:echo", long),
+    output: () => write(long),
+  };
+  const refusals: Record<string, string> = {};
+  for (const [name, change] of Object.entries(changes)) {
+    const { code, message } = await failureOf(change());
+    refusals[name] = /no space left.*disk/s.test(message) ? code : `${code}: ${message}`;
+  }
+  assert.deepEqual(refusals, {
+    ...Object.fromEntries(Object.keys(changes).map((name) => [name, "STORAGE_FAILED"])),
+    job: "SUBMISSION_FAILED",
+  });
+
+  const isAsBefore = async () => {
+    const { actors, batchers, jobs } = await troupe.status();
+    assert.deepEqual(
+      [await notes.get!(), await api.version!(), await job.result(), project.read(".troupe/out.jsonl")],
+      ["before", "v1", "done", '{"row":"before"}\n'],
+    );
+    assert.deepEqual([actors.map(({ name }) => name), batchers.length, jobs.length], [["notes"], 1, 1]);
+  };
+  await isAsBefore();
+
+  await project.killRuntime();
+  const { code, message } = await project.error("start");
+  assert.match(`${code} ${message}`, /^STORAGE_FAILED .*no space left.*disk/s);
+  rmSync(filler);
+  await isAsBefore();
+  assert.deepEqual([await rows.next(), await rows.next()], [[1, 2], null]);
+  for (const change of [changes.state, changes.rows, changes.actor, changes.deploy, changes.job, changes.output])
+    await change();
+  assert.deepEqual([await notes.get!(), await api.version!()], [long, "v2"]);
+  await troupe.close();
+}
+
+void (async () => {
+  await using project = new Project({ "notes.ts": NOTES, "counter.ts": COUNTER, "service.ts": service("v1") });
+  mkdirSync(project.path(".troupe"));
+  execFileSync("mount", ["-t", "tmpfs", "-o", "size=8m", "tmpfs", project.path(".troupe")]);
+  try {
+    await main(project);
+  } finally {
+    await project.cli("stop");
+    execFileSync("umount", ["--lazy", project.path(".troupe")]);
+  }
+  console.log("Nothing was lost.");
+})();
