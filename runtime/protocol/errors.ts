@@ -133,6 +133,13 @@ export function troupeError(code: ErrorCode, message: string, details?: ErrorDet
   return error;
 }
 
+/** The error for a write that the disk had no room for, or nothing if `cause` is some other failure. */
+export function diskFull(cause: unknown): TroupeError | undefined {
+  if (!["ENOSPC", "EDQUOT"].includes(codeOf(cause) ?? "")) return undefined;
+  const message = `Troupe could not write to its state folder: ${messageOf(cause)}. Nothing was changed; make room on the disk and try again.`;
+  return troupeError("STORAGE_FAILED", message, { cause });
+}
+
 /** The class of Troupe's that has this name, if any. */
 export function troupeErrorClass(name: string): typeof TroupeError | undefined {
   return Object.hasOwn(CLASSES, name) ? CLASSES[name] : undefined;

@@ -27,7 +27,7 @@ export const MAX_NAME_LENGTH = 512;
 /** Calls that wait in one queue of an actor, from all callers together. Past it: `PENDING_CALLS_LIMIT`. */
 export const MAX_QUEUED_CALLS = 500_000;
 
-/** Jobs in one array. Past it: `INVALID_ARGUMENT`. */
+/** Jobs in one array. Past it: `SUBMISSION_FAILED`. */
 export const MAX_ARRAY_SIZE = 50_000;
 
 /** Bytes of answers that a client has not read. Past it: nothing more is read from that client until it catches up. */

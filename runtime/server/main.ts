@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { Workspace } from "../io/workspace";
 import type { StartOutcome } from "../protocol/control";
-import { messageOf, TroupeError, troupeError } from "../protocol/errors";
+import { diskFull, messageOf, TroupeError, troupeError } from "../protocol/errors";
 import { toWireError } from "../protocol/wire-error";
 import { acquireLock } from "./lock";
 import { LocalWorkers } from "./workers/local-workers";
@@ -39,7 +39,10 @@ function fail(cause: unknown): void {
   const fallback = troupeError("RUNTIME_UNAVAILABLE", `The Troupe runtime could not start: ${messageOf(cause)}`, {
     cause,
   });
-  tellStarter({ kind: "failed", error: toWireError(cause instanceof TroupeError ? cause : fallback) });
+  tellStarter({
+    kind: "failed",
+    error: toWireError(cause instanceof TroupeError ? cause : (diskFull(cause) ?? fallback)),
+  });
 }
 
 const [, program, root = "", stateFolder = ""] = process.argv;

@@ -129,7 +129,8 @@ export const GROWTH_CASES: Case[] = [
       afresh(async (project) => {
         const { actors, deployments } = await project.connect();
         await Promise.all([actors.spawn("work.ts:Echo"), deployments.deploy("hello.ts:Hello")]);
-        await sleep(8000);
+        // By then the bundler has stopped, and V8 has collected the garbage of the start.
+        await sleep(40_000);
         const pids = pidsOf(project);
         const busyNs = () =>
           pids.reduce((sum, pid) => sum + parseInt(readFileSync(`/proc/${pid}/schedstat`, "utf8"), 10), 0);

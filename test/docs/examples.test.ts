@@ -28,7 +28,7 @@ const SETTINGS: Record<string, Setting> = {
   "docs/actors.md": {
     files: {
       "counter.ts": COUNTER,
-      "others.ts": `export class Chat { post(text: string) { return text; } }
+      "others.ts": `export class Chat { state = {}; post(text: string) { return text; } }
         export class Model { embed(text: string) { return [text.length]; } }`,
     },
     given: `export * from "./counter";

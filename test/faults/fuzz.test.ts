@@ -9,7 +9,7 @@ import { Journal } from "../../runtime/io/journal";
 import { Peer } from "../../runtime/io/peer";
 import { decodeValue } from "../../runtime/io/value-reader";
 import { encodeValue } from "../../runtime/io/value-writer";
-import { formatTarget, parseTarget } from "../../runtime/protocol/target";
+import { parseTarget } from "../../runtime/protocol/target";
 import { anyValue } from "../support/arbitraries";
 import { scratchFolder } from "../support/project";
 
@@ -103,7 +103,7 @@ describe("our readers, given damaged input", () => {
       const { value, error } = attempt(() => parseTarget(pieces.join(""), folder.path));
       if (!value) return assert.equal(error.code, "INVALID_TARGET");
       assert.ok(isAbsolute(value.file) && !value.file.includes("\0"));
-      assert.deepEqual(parseTarget(formatTarget(value), folder.path), value);
+      assert.deepEqual(parseTarget(`${value.file}/:${value.exportName}`, "/"), value);
     });
     fc.assert(property, SETTINGS);
   });

@@ -121,7 +121,7 @@ describe("guards", () => {
       "a long row": [
         () =>
           troupe.data
-            .read(write(`{"a":1}\n"${"x".repeat(limits.MAX_RECORD_BYTES + 2 ** 21)}"\n`, "long.jsonl"))
+            .read(write(`{"a":1}\n"${"x".repeat(limits.MAX_RECORD_BYTES + 2 ** 23)}"\n`, "long.jsonl"))
             .count(),
         /^BAD_DATA .*long\.jsonl.*2.*128 MiB/,
       ],
@@ -131,7 +131,7 @@ describe("guards", () => {
       ],
       "a long array of jobs": [
         () => troupe.executor().mapArray("work.ts:echo", range(0, limits.MAX_ARRAY_SIZE + 1)),
-        /^INVALID_ARGUMENT .*50,000 jobs/,
+        /^SUBMISSION_FAILED .*50,000 jobs/,
       ],
     };
     for (const [title, [act, expected]] of Object.entries(cases)) {

@@ -15,7 +15,7 @@ import { freeze } from "./faults";
 
 const WORK = `${GATE}
 import { once } from "node:events";
-export const slow = async () => (await gate("job"), "slept");
+export const slow = async (folder: string) => (await gate(folder + "/job"), "slept");
 export class Service {
   sent = 0;
   pid() { return process.pid; }
@@ -82,7 +82,7 @@ describe("hard times", () => {
     await using project = new Project({ "work.ts": WORK });
     const troupe = await project.connect();
     const service = await troupe.deployments.deploy("work.ts:Service");
-    const job = await troupe.executor().submit("work.ts:slow");
+    const job = await troupe.executor().submit("work.ts:slow", project.root);
     const waits = [service.slow!(), job.result()].map((wait) => wait.catch(({ code }: any) => code));
     await until(() => project.has("job.reached") && project.has("request.reached"));
     const pids = project.processes().map(({ pid }) => pid);
@@ -100,7 +100,7 @@ describe("hard times", () => {
       healthCheckPeriodS: 0.05,
       healthCheckTimeoutS: 1,
     });
-    const [pid, job] = [await service.pid!(), await troupe.executor().submit("work.ts:slow")];
+    const [pid, job] = [await service.pid!(), await troupe.executor().submit("work.ts:slow", project.root)];
     const request = service.slow!();
     await until(() => project.has("job.reached") && project.has("request.reached"));
 

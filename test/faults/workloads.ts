@@ -56,14 +56,20 @@ const actors: Start = async (troupe) => {
 
 const deployment: Start = async ({ deployments }) => {
   let [asked, acknowledged, sent] = [0, 0, 0];
-  const deploy = () => deployments.deploy("work.ts:Service", { numReplicas: 2, userConfig: { version: asked } });
+  const deploy = () =>
+    deployments.deploy("work.ts:Service", {
+      numReplicas: 2,
+      // Every other deploy replaces the replicas, and the rest reconfigure them.
+      version: String(asked - (asked % 2)),
+      userConfig: { version: asked },
+    });
   const service = await deploy();
   const url = await deployments.url(service);
   const check = async (send: (text: string) => Promise<any>) => {
-    const [text, least] = [String(sent++), acknowledged];
+    const text = String(sent++);
     const reply = await send(text);
     assert.equal(reply.text, text);
-    assert.ok(reply.version >= least, `Version ${reply.version} answered after ${least} had been deployed.`);
+    return reply.version;
   };
   async function overHttp(body: string) {
     const unreached = (cause: unknown) => Object.assign(new Error("No answer.", { cause }), { code: "HTTP_FAILED" });
@@ -77,12 +83,15 @@ const deployment: Start = async ({ deployments }) => {
     handle: () => check(service.echo!),
     http: () => check(overHttp),
     async redeploy() {
+      const stored = Number((await deployments.status(service)).deployments[0]!.version);
+      assert.ok(stored >= acknowledged - (acknowledged % 2), `Version ${acknowledged} has gone back to ${stored}.`);
       asked++;
       await deploy();
       acknowledged = asked;
     },
   };
-  return { steps, verify: () => Promise.all([steps.handle(), steps.http()]) };
+  // While a new version is on trial, a kill can bring the one before it back for a moment.
+  return { steps, verify: () => until(async () => Math.min(await steps.handle(), await steps.http()) >= acknowledged) };
 };
 
 const batcher: Start = async ({ batchers }) => {

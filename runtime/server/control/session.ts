@@ -3,7 +3,7 @@ import type { WebSocket } from "ws";
 import type { ClientRole, Method, Params, Result, ServerMessage } from "../../protocol/control";
 import { requestEnvelope, requestSchemas } from "../../protocol/control-requests";
 import { ignore } from "../../protocol/deferred";
-import { messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { diskFull, messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { MAX_UNREAD_BYTES } from "../../protocol/limits";
 import { check } from "../../protocol/option-schemas";
 import { toWireError } from "../../protocol/wire-error";
@@ -117,7 +117,8 @@ function parseJson(data: Buffer): unknown {
 }
 
 function asTroupeError(error: unknown, method: string): Error {
-  if (error instanceof TroupeError) return error;
+  const known = error instanceof TroupeError ? error : diskFull(error);
+  if (known) return known;
   console.error(`The request ${method} failed:`, error);
   return troupeError("INTERNAL", `The runtime could not do that: ${messageOf(error)}. Its log has the details.`, {
     cause: error,

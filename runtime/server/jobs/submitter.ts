@@ -5,7 +5,7 @@ import { type FailedCall, failedCallPath, readEnvironment, readSubmission, rebas
 import { BUNDLE_FILE } from "../../io/workspace";
 import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
-import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { diskFull, hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { check, jobOptions } from "../../protocol/option-schemas";
 import type { JobOptions } from "../../protocol/options";
 import { looksSecret, MASK } from "../../protocol/secrets";
@@ -233,9 +233,13 @@ export class Submitter {
       await remote?.abandon(records);
       for (const { id } of records) await removeJobFolder(index.paths(id));
       const isOwn = cause instanceof TroupeError && cause.code !== "STORAGE_FAILED";
-      throw troupeError("SUBMISSION_FAILED", `${isOwn ? "" : "The job could not be stored: "}${messageOf(cause)}`, {
-        cause,
-      });
+      throw troupeError(
+        "SUBMISSION_FAILED",
+        `${isOwn ? "" : "The job could not be stored: "}${messageOf(diskFull(cause) ?? cause)}`,
+        {
+          cause,
+        },
+      );
     }
     if (remote) remote.add(records);
     else queues.local.add(records, debugging);

@@ -31,7 +31,7 @@ export class TextCutter {
   /** Nothing at the end of the file. */
   async next(framing: Framing, wanted: Wanted): Promise<Cut | undefined> {
     const { stream } = this;
-    for (let ahead = 0; ; ahead = 2 * stream.bytes.length + 1) {
+    for (let ahead = 0; ;) {
       await stream.fill(ahead);
       const { end, records, lines, isEnough } = scan(stream.bytes, framing, wanted);
       if (isEnough || stream.isAtEnd) {
@@ -50,6 +50,7 @@ export class TextCutter {
           `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long. ${advice}`,
         );
       }
+      ahead = Math.min(2 * stream.bytes.length, end + MAX_RECORD_BYTES) + 1;
     }
   }
 

@@ -241,7 +241,7 @@ function storageFailed(path: string, cause: unknown): Error {
   if (cause instanceof TroupeError) return cause;
   return troupeError(
     "STORAGE_FAILED",
-    `Could not write ${path}: ${messageOf(cause)}. What is done is kept for the next run.`,
+    `Could not write ${path}: ${messageOf(cause)}. Check the disk and run it again: what is done is kept.`,
     { cause },
   );
 }
