@@ -30,7 +30,7 @@ const zones = [
 ];
 
 export default defineConfig(
-  { ignores: ["dist/", "**/.troupe/", ".vscode-test/"] },
+  { ignores: ["dist/", "**/.troupe/", ".vscode-test/", "test/release/format-*/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

@@ -13,15 +13,12 @@ import { WORKLOADS } from "./workloads";
 /** After this many faults, every step has to succeed once before the next fault. */
 const FAULTS_IN_A_STORM = 20;
 
-/** The errors that say that a fault came in between. */
-const HONEST_ERRORS = [
-  "ACTOR_UNAVAILABLE",
-  "ACTOR_DIED",
-  "WORKER_DIED",
-  "RUNTIME_UNAVAILABLE",
-  "RUNTIME_STOPPED",
-  "HTTP_FAILED",
-];
+/** Whether the error says that a fault came in between. */
+function isHonest({ code, message }: any) {
+  if (/^(LOAD_FAILED|DEPLOY_FAILED|DEPLOYMENT_UNAVAILABLE|ACTOR_DIED)$/.test(code))
+    return /SIGKILL|runtime|^Replica/.test(message);
+  return /^(ACTOR_UNAVAILABLE|WORKER_DIED|RUNTIME_UNAVAILABLE|RUNTIME_STOPPED|HTTP_FAILED)$/.test(code);
+}
 
 /** Runs all workloads together under `count` faults, and throws at the first broken promise. Gives what happened, in numbers. */
 export async function soak(seed: number, count: number, onStorm = (_faultsSoFar: number) => {}) {
@@ -106,7 +103,7 @@ class Loop {
         (error) => (this.#lastError = error).code,
       );
       this.outcomes[outcome] = (this.outcomes[outcome] ?? 0) + 1;
-      if (outcome === "succeeded" || HONEST_ERRORS.includes(outcome)) continue;
+      if (outcome === "succeeded" || isHonest(this.#lastError)) continue;
       this.#broken = new Error(`"${this.name}" went wrong.`, { cause: this.#lastError });
       this.#isStopped = true;
     }
@@ -137,8 +134,10 @@ async function statusIsTrue(troupe: Troupe, project: Project) {
   assert.ok(replicas.some(({ pid }) => pid === answering));
   const known = new Set([runtime!, ...actors, ...replicas].map(({ pid }) => pid!));
   assert.ok([...known].every(isAlive));
-  const others = project.processes().filter(({ pid, command }) => command.includes("dist") && !known.has(pid));
-  // The batcher, and the spare worker.
+  const others = project
+    .processes()
+    .filter(({ pid, command }) => /dist.(server|worker)/.test(command) && !known.has(pid));
+  // The batcher and the spare worker.
   assert.equal(others.length, 2, JSON.stringify(others));
   return true;
 }

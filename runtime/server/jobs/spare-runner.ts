@@ -20,7 +20,7 @@ export class SpareRunner {
   #spare: (Surroundings & { readonly child: Child; readonly expiry: NodeJS.Timeout }) | undefined;
 
   constructor(
-    folder: string,
+    private readonly folder: string,
     private readonly reaper: Reaper,
   ) {
     this.#logs = [join(folder, "spare.out"), join(folder, "spare.err")];
@@ -33,7 +33,8 @@ export class SpareRunner {
     try {
       this.#removeLogs();
       for (const path of this.#logs) output.push(openSync(path, "a", 0o600));
-      const args = [programPath("job"), "--spare"];
+      // The folder only tells whoever lists processes whose this one is.
+      const args = [programPath("job"), "--spare", this.folder];
       const child = new Child({ args, cwd, env, output: output as [number, number], hasInput: true }, this.reaper);
       this.#spare = { cwd, env, child, expiry: setTimeout(() => this.discard(), KEEP_MS).unref() };
       void child.exited.then(() => this.#spare?.child === child && this.discard());

@@ -13,7 +13,7 @@ import { JobRunner } from "./runner";
 import { awaitArguments } from "./spare";
 
 // Usage: job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME].
-// With none of the options it needs no runtime and no keeper. With --spare alone, it waits to be told all of these.
+// With none of the options it needs no runtime and no keeper. With --spare first, it waits to be told all of these.
 const given = process.argv.splice(2);
 const { values: flags, positionals } = parseArgs({
   args: given[0] === "--spare" ? awaitArguments() : given,
