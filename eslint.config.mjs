@@ -39,7 +39,7 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
-      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreUsingDeclarations: true }],
       // An early `return this.flush()` and a one-line callback read better than the braces that this rule asks for.
       "@typescript-eslint/no-confusing-void-expression": "off",
       // The editor's API declares Disposable as a class and takes any object with a dispose method for one.

@@ -43,7 +43,7 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
   async provideCodeLenses({ uri }: vscode.TextDocument): Promise<vscode.CodeLens[]> {
     const monitor = this.folders.of(uri);
     const isWanted =
-      vscode.workspace.getConfiguration("troupe", uri).get("codeLens", true) && !NOT_TARGETS.test(uri.fsPath);
+      vscode.workspace.getConfiguration("troupe", uri).get<boolean>("codeLens", true) && !NOT_TARGETS.test(uri.fsPath);
     if (!isWanted || !monitor?.client.workspace.isInUse) return [];
     const file = displayPath(realPathOf(uri.fsPath), monitor.root);
     const { root } = monitor;

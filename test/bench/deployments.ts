@@ -35,8 +35,8 @@ function http(id: string, title: string, connections: number, overRay: number, .
   };
   const serve = async (): Promise<Contender> => {
     const driver = launchRayCase("http");
-    const url = await driver.ask();
-    return { ...driver, sample: () => wrk(url, connections) };
+    let url: string;
+    return { ...driver, sample: async () => wrk((url ??= await driver.ask()), connections) };
   };
   return {
     rows: [{ id, title, unit: "/s" }],

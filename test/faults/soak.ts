@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Troupe } from "troupe";
+import { settlesWithin } from "../../runtime/protocol/deferred";
 import { randomDraws } from "../../runtime/sdk/data/batching/random";
 import { isAlive } from "../support/processes";
 import { Project } from "../support/project";
@@ -52,7 +53,7 @@ export async function soak(seed: number, count: number, onStorm = (_faultsSoFar:
     const where = `Seed ${seed} failed after fault ${history.length}. The latest were: ${history.slice(-6).join(", ")}.`;
     throw new Error(`${where}\nThe runtime's log ends:\n${log}`, { cause });
   } finally {
-    await Promise.allSettled(loops.map((loop) => loop.stop()));
+    await settlesWithin(Promise.allSettled(loops.map((loop) => loop.stop())), 5000);
   }
 
   assert.doesNotMatch(project.read(".troupe/logs/runtime.log"), /^\s+at /m);
@@ -80,10 +81,9 @@ class Loop {
   async nextSuccess() {
     // The step under way may have begun before the last fault.
     const wanted = this.outcomes.succeeded! + 2;
-    await within(
-      until(() => this.#isStopped || this.outcomes.succeeded! >= wanted, Infinity),
-      `"${this.name}", whose last error was ${String(this.#lastError)},`,
-    );
+    await until(() => this.#isStopped || this.outcomes.succeeded! >= wanted, 60_000).catch(() => {
+      throw new Error(`"${this.name}" hangs, or keeps failing.`, { cause: this.#lastError });
+    });
   }
 
   throwIfBroken() {
@@ -110,10 +110,9 @@ class Loop {
   }
 }
 
-function within(promise: Promise<unknown>, what: string) {
-  const hang = sleep(60_000, undefined, { ref: false }).then(() => assert.fail(`${what} hangs.`));
-  hang.catch(() => {});
-  return Promise.race([promise, hang]);
+async function within(promise: Promise<unknown>, what: string) {
+  if (!(await settlesWithin(promise, 60_000))) assert.fail(`${what} hangs.`);
+  await promise;
 }
 
 /** The status names the processes that really answer, and there are no others but spares. */

@@ -64,7 +64,6 @@ const deployment: Start = async ({ deployments }) => {
       userConfig: { version: asked },
     });
   const service = await deploy();
-  const url = await deployments.url(service);
   const check = async (send: (text: string) => Promise<any>) => {
     const text = String(sent++);
     const reply = await send(text);
@@ -73,6 +72,8 @@ const deployment: Start = async ({ deployments }) => {
   };
   async function overHttp(body: string) {
     const unreached = (cause: unknown) => Object.assign(new Error("No answer.", { cause }), { code: "HTTP_FAILED" });
+    // Each runtime takes a free port.
+    const url = await deployments.url(service);
     const response = await fetch(url, { method: "POST", body }).catch((error) => Promise.reject(unreached(error)));
     const text = await response.text().catch((error) => Promise.reject(unreached(error)));
     if (response.status >= 500) throw unreached(text);

@@ -48,6 +48,8 @@ const CALLERS = {
 
 /** The installed command runs the sample, and programs in both module systems compile and run. */
 async function checkSample(project: Project) {
+  // The suites that run beside this one count on keeping the usual port.
+  project.write({ "troupe.json": '{ "http": { "port": 0 } }' });
   await troupe(project, "init", "--sample");
   assert.match(await troupe(project, "run", "main.ts"), /= 42\n.*words: 6.*\n.*'pricing'.*\n.*slope: 3 /);
 
