@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../runtime/code/find-exports";
-import { count } from "../runtime/protocol/format";
+import { count, shortened } from "../runtime/protocol/format";
 import { arrayNotes, groupJobs } from "../runtime/protocol/job-summary";
 import { displayPath } from "../runtime/protocol/stack";
 import { hasFailed, type Status } from "../runtime/protocol/status";
@@ -8,7 +8,7 @@ import { formatTarget } from "../runtime/protocol/target";
 import { canDeploy, canRun } from "./commands/pick-export";
 import type { ExportIndex } from "./export-index";
 import { type Folders, realPathOf } from "./folders";
-import { shortened, withoutIcons } from "./plain-text";
+import { withoutIcons } from "./plain-text";
 import { jobRow } from "./tree/job-rows";
 import { bareRow, type Row } from "./tree/row";
 

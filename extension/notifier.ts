@@ -2,8 +2,9 @@ import { basename } from "node:path";
 import { inspect } from "node:util";
 import * as vscode from "vscode";
 import { messageOf, type SourceLocation, TroupeError } from "../runtime/protocol/errors";
+import { shortened } from "../runtime/protocol/format";
 import { locationOf } from "../runtime/protocol/stack";
-import { shortened, withoutLinks } from "./plain-text";
+import { withoutLinks } from "./plain-text";
 
 const MAX_MESSAGE_LENGTH = 600;
 const MAX_VALUE_LENGTH = 200;

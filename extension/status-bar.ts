@@ -1,8 +1,7 @@
 import * as vscode from "vscode";
-import { firstLine } from "../runtime/protocol/format";
+import { firstLine, shortened } from "../runtime/protocol/format";
 import { healthOf } from "../runtime/protocol/health";
 import type { Folders } from "./folders";
-import { shortened } from "./plain-text";
 import type { RuntimeState } from "./runtime-monitor";
 
 const MAX_PROBLEMS_SHOWN = 5;

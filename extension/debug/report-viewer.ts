@@ -1,10 +1,9 @@
 import * as vscode from "vscode";
 import type { SourceLocation } from "../../runtime/protocol/errors";
-import { firstLine } from "../../runtime/protocol/format";
+import { firstLine, shortened } from "../../runtime/protocol/format";
 import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/protocol/report";
 import { formatLocation } from "../../runtime/protocol/stack";
 import { linkTo } from "../notifier";
-import { shortened } from "../plain-text";
 import type { Row } from "../tree/row";
 
 const SCHEME = "troupe-report";

@@ -36,7 +36,7 @@ export function writeFileAtomicSync(path: string, content: string | Uint8Array, 
   }
 }
 
-export function temporaryName(path: string): string {
+function temporaryName(path: string): string {
   return `${path}.${randomBytes(4).toString("hex")}.tmp`;
 }
 

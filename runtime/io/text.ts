@@ -5,7 +5,11 @@ export function decodeText(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    // Some releases of Node read this encoding as Latin-1, and so lose "€", unless they are asked to stream.
-    return new TextDecoder("windows-1252").decode(bytes, { stream: true });
+    return decodeWindows1252(bytes);
   }
+}
+
+export function decodeWindows1252(bytes: Uint8Array): string {
+  // Some releases of Node read this encoding as Latin-1, and so lose "€", unless they are asked to stream.
+  return new TextDecoder("windows-1252").decode(bytes, { stream: true });
 }

@@ -5,8 +5,9 @@ export const LOCAL = "local";
 
 export type ClusterType = "local" | "ray" | "slurm";
 
-export const PRIORITIES = { LOW: -10, MEDIUM: 0, HIGH: 10 } as const;
-export type Priority = keyof typeof PRIORITIES;
+export type Priority = "LOW" | "MEDIUM" | "HIGH";
+/** @internal */
+export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM: 0, HIGH: 10 };
 
 /** All that one requester needs. It replaces that requester's earlier request. */
 export interface ResourceRequest {

@@ -18,7 +18,7 @@ const BRAND = Symbol.for("troupe.error");
 
 /** The base of Troupe's own errors. `instanceof` compares codes, so it holds across bundles and processes. */
 export class TroupeError extends Error {
-  /** The codes that count as an instance of this class; all of them if absent. */
+  /** @internal The codes that count as an instance of this class; all of them if absent. */
   static readonly codes: readonly ErrorCode[] | undefined;
 
   static override [Symbol.hasInstance](value: unknown): boolean {
@@ -39,66 +39,79 @@ export class TroupeError extends Error {
 
 /** A live actor already holds the name. */
 export class ActorAlreadyExistsError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["ACTOR_ALREADY_EXISTS"] as const;
 }
 
 /** No actor is known under the name. */
 export class ActorNotFoundError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["ACTOR_NOT_FOUND"] as const;
 }
 
 /** The actor is gone for good. If its constructor threw, `cause` is that error. */
 export class ActorDiedError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["ACTOR_DIED"] as const;
 }
 
 /** A crash interrupted the call, which may or may not have run. The handle goes on working. */
 export class ActorUnavailableError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["ACTOR_UNAVAILABLE"] as const;
 }
 
 /** The handle already has `maxPendingCalls` unfinished calls, or the actor's queue is full. */
 export class PendingCallsLimitExceeded extends TroupeError {
+  /** @internal */
   static override readonly codes = ["PENDING_CALLS_LIMIT"] as const;
 }
 
 /** The call could never start, because the calls before it wait for it. The message shows the cycle. */
 export class CallCycleError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["CALL_CYCLE"] as const;
 }
 
 /** The call had no answer within its `timeoutS`. It may still be running. */
 export class CallTimeoutError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["CALL_TIMEOUT"] as const;
 }
 
 /** A pool worker ended while it had the call, which may or may not have run. */
 export class WorkerDiedError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["WORKER_DIED"] as const;
 }
 
 /** The deployment has no replica and has given up starting one. */
 export class DeploymentUnavailableError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["DEPLOYMENT_UNAVAILABLE"] as const;
 }
 
 /** Too many requests are already waiting for a replica. */
 export class BackPressureError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["BACK_PRESSURE"] as const;
 }
 
 /** The job ended without returning: it was cancelled, it crashed, or (see `FailedJobError`) it threw. */
 export class UncompletedJobError extends TroupeError {
+  /** @internal */
   static override readonly codes: readonly ErrorCode[] = ["JOB_UNCOMPLETED", "JOB_FAILED"];
 }
 
 /** The job's function threw, and `cause` is that error with its stack; or it timed out and was not run again. */
 export class FailedJobError extends UncompletedJobError {
+  /** @internal */
   static override readonly codes = ["JOB_FAILED"] as const;
 }
 
 /** The job could not be started. */
 export class FailedSubmissionError extends TroupeError {
+  /** @internal */
   static override readonly codes = ["SUBMISSION_FAILED"] as const;
 }
 

@@ -24,6 +24,10 @@ export function firstLine(text: string): string {
     .replace(/ The end of its log:$/, "");
 }
 
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}
+
 /** Text as one word of a POSIX shell, whatever it holds. */
 export function shellWord(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;

@@ -50,7 +50,7 @@ export interface StageInfo {
 }
 
 export interface FailedRow {
-  /** The code that failed, where the row can be given to it again under a debugger. */
+  /** @internal The code that failed, where the row can be given to it again under a debugger. */
   readonly bundle?: string | undefined;
   /** As in `reviews/a.csv:17`. */
   readonly place: string;

@@ -80,7 +80,7 @@ export interface FailedRequestInfo {
   readonly title: string;
   readonly message: string;
   readonly location?: SourceLocation | undefined;
-  /** False if it was too large to keep. */
+  /** @internal False if it was too large to keep. */
   readonly canDebug: boolean;
 }
 
@@ -133,7 +133,7 @@ export interface ActorInfo {
   /** Why it is dead or restarting, or what it is waiting for; otherwise empty. */
   readonly message: string;
   readonly location?: SourceLocation | undefined;
-  /** False for an actor whose first start has not succeeded. */
+  /** @internal False for an actor whose first start has not succeeded. */
   readonly hasRun: boolean;
 }
 
@@ -179,7 +179,7 @@ export interface JobInfo {
   readonly progress: JobProgress | null;
   /** For a job on a cluster: which, and the id that the engine has given it. */
   readonly cluster: { readonly name: string; readonly engineId: string | null } | null;
-  /** Whether it was run for a debugger's sake. */
+  /** @internal Whether it was run for a debugger's sake. */
   readonly isDebugRun: boolean;
   /** From 1. */
   readonly attempt: number;

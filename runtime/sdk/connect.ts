@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { TEMPORARY_PREFIX, Workspace } from "../io/workspace";
 import { nameProblem } from "../protocol/names";
-import { checkOptions, type Rule, trueOrFalse } from "./calls/call-options";
+import { checkOptions, type Rule, trueOrFalse } from "./check-options";
 import { Client } from "./client";
 import { defaultNamespace, processContext } from "./process-context";
 import { Troupe } from "./troupe";

@@ -42,7 +42,7 @@ function sdk() {
       const file = node.getSourceFile();
       if (node.parent !== file || !file.fileName.includes("/dist/types/")) continue;
       const text = printer.printNode(ts.EmitHint.Unspecified, node, file);
-      declarations.push([symbol.name, text.replace(/^(export )?(declare )?|^ +(#private|private .*);\n/gm, "")]);
+      declarations.push([symbol.name, text.replace(/^ +(#private|private .*);\n|^(export )?(declare )?/gm, "")]);
       follow(node);
     }
   }

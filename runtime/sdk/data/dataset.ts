@@ -1,21 +1,16 @@
 import { troupeError } from "../../protocol/errors";
-import { checkOptions } from "../calls/call-options";
+import { checkOptions } from "../check-options";
 import type { Target } from "../targets";
 import { Batcher } from "./batching/batcher";
 import type { Column } from "./batching/blocks";
-import {
-  BATCH_STAGE_RULES,
-  BATCHES_RULES,
-  type BatchesOptions,
-  type BatchStageOptions,
-  RUN_RULES,
-  type RunOptions,
-  SHUFFLE_RULES,
-  type ShuffleOptions,
-  STAGE_RULES,
-  type StageOptions,
-  WRITE_RULES,
-  type WriteOptions,
+import { BATCH_STAGE_RULES, BATCHES_RULES, RUN_RULES, SHUFFLE_RULES, STAGE_RULES, WRITE_RULES } from "./option-rules";
+import type {
+  BatchesOptions,
+  BatchStageOptions,
+  RunOptions,
+  ShuffleOptions,
+  StageOptions,
+  WriteOptions,
 } from "./options";
 import { type Driver, runPlan } from "./pipeline/pipeline-run";
 import type { Operation, Plan, Transform } from "./pipeline/plan";

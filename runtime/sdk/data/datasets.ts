@@ -1,7 +1,8 @@
 import { troupeError } from "../../protocol/errors";
-import { checkOptions } from "../calls/call-options";
+import { checkOptions } from "../check-options";
 import { type AnyRow, Dataset } from "./dataset";
-import { READ_RULES, type ReadOptions } from "./options";
+import { READ_RULES } from "./option-rules";
+import type { ReadOptions } from "./options";
 import type { Driver } from "./pipeline/pipeline-run";
 
 type Items<Row> = Iterable<Row> | AsyncIterable<Row>;

@@ -1,8 +1,9 @@
 import { ignore } from "../../protocol/deferred";
 import { hasCode, troupeError } from "../../protocol/errors";
 import type { LeasedBatch } from "../../protocol/worker";
-import { CALL_OPTION_RULES, checkOptions } from "../calls/call-options";
+import { CALL_OPTION_RULES } from "../calls/call-options";
 import { type Invocation, invoke } from "../calls/invoke";
+import { checkOptions } from "../check-options";
 
 /** A batch that is its consumer's for now. Unless it is finished, it goes to another when that process ends. */
 export interface Delivery<Row> {

@@ -1,7 +1,7 @@
 import { type Deferred, deferred } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { Queue } from "../../protocol/queue";
-import { checkOptions, type Rule, wholeNumber } from "../calls/call-options";
+import { checkOptions, type Rule, wholeNumber } from "../check-options";
 import { processContext } from "../process-context";
 
 export interface BatchOptions {

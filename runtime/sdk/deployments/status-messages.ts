@@ -28,6 +28,7 @@ const TRIGGERS = [
 /** A status that compares by value, and has the protobuf form that Ray Serve gives it. */
 abstract class StatusMessage {
   abstract toProto(): Uint8Array;
+  /** @internal */
   protected abstract fields(): object;
 
   equals(other: this): boolean {
@@ -69,6 +70,7 @@ export class ApplicationStatusInfo extends StatusMessage {
       .finish();
   }
 
+  /** @internal */
   protected fields(): object {
     return this;
   }
@@ -105,6 +107,7 @@ export class DeploymentStatusInfo extends StatusMessage {
     return writer.text(3, this.message).choice(4, TRIGGERS, this.statusTrigger).finish();
   }
 
+  /** @internal */
   protected fields(): object {
     return this;
   }
@@ -145,6 +148,7 @@ export class StatusOverview extends StatusMessage {
     return new FieldWriter().message(1, this.appStatus.toProto()).message(2, list.finish()).text(3, this.name).finish();
   }
 
+  /** @internal */
   protected fields(): object {
     return { name: this.name, appStatus: this.appStatus, deploymentStatuses: this.deploymentStatuses };
   }

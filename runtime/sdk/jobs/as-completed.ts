@@ -2,8 +2,8 @@ import { Changes } from "../../protocol/changes";
 import { troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import { Queue } from "../../protocol/queue";
-import { aboveZero, checkOptions } from "../calls/call-options";
 import { KeepAlive } from "../calls/keep-alive";
+import { aboveZero, checkOptions } from "../check-options";
 import type { Job } from "./job";
 
 /**

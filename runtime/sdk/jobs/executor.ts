@@ -140,8 +140,6 @@ export class Executor<Copies extends boolean = true> {
   }
 }
 
-/** Each job has a folder, and a record that is rewritten with all the others. */
-
 function isList(value: unknown): boolean {
   return typeof value === "object" && value !== null && Symbol.iterator in value;
 }

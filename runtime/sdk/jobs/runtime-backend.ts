@@ -42,7 +42,7 @@ export class RuntimeBackend implements Backend<Prepared> {
     const [surroundings, scrubber] = [JSON.stringify(now), Scrubber.of(now.env, { all: true })];
     return calls.map(({ target, args }) => ({
       ...this.client.describeWork("submit a job", target, args),
-      labels: args.slice(0, MAX_LABELS).map((value) => brief([value], scrubber)),
+      labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)),
       surroundings,
     }));
   }

@@ -1,4 +1,5 @@
 import { inspect, types } from "node:util";
+import { shortened } from "../../protocol/format";
 import type { Variable } from "../../protocol/report";
 import { looksSecret, MASK, type Scrubber } from "../../protocol/secrets";
 
@@ -146,15 +147,9 @@ export function variablesOf(snapshots: readonly [string, Snapshot][], scrubber: 
   return snapshots.map(([name, snapshot]) => ({ name, value: rendered(snapshot, scrubber, "") }));
 }
 
-/** A few words on some values, for a row of a list. */
-export function brief(values: readonly unknown[], scrubber: Scrubber, length = 100): string {
-  const camera = new Camera(scrubber, 40);
-  const text = values
-    .slice(0, MAX_ITEMS)
-    .map((value) => camera.take("", value))
-    .map((snapshot) => oneLine(snapshot, scrubber))
-    .join(", ");
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+/** A few words on a value, for a row of a list. */
+export function brief(value: unknown, scrubber: Scrubber, length = 100): string {
+  return shortened(oneLine(new Camera(scrubber, 40).take("", value), scrubber), length);
 }
 
 function oneLine(snapshot: Snapshot, scrubber: Scrubber): string {

@@ -61,5 +61,5 @@ function cellsOf(name: string, value: unknown, scrubber: Scrubber): Cells {
 function cellOf(value: unknown, scrubber: Scrubber): Cell {
   if (value === undefined || value === null) return null;
   if (typeof value === "number" && Number.isFinite(value)) return value;
-  return typeof value === "string" ? scrubber.scrub(value.slice(0, 4096)).slice(0, 200) : brief([value], scrubber);
+  return typeof value === "string" ? scrubber.scrub(value.slice(0, 4096)).slice(0, 200) : brief(value, scrubber);
 }

@@ -1,4 +1,5 @@
 import { closeSync, existsSync, openSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { writeFileAtomicSync } from "../../io/atomic-file";
 import type { JobPaths } from "../../io/job-folder";
 import { ignore } from "../../protocol/deferred";
@@ -65,7 +66,7 @@ export class ClusterJob {
     if (news.phase === "ended") this.end(news.ending, { attempt, timeouts, startedAtMs, endedAtMs: news.endedAtMs });
     else if (isNews) this.index.update(this.id, { state, attempt, timeouts, startedAtMs });
     const progress = state === "RUNNING" ? readProgress(this.paths) : null;
-    if (JSON.stringify(progress) !== JSON.stringify(this.progress)) this.changed();
+    if (!isDeepStrictEqual(progress, this.progress)) this.changed();
     this.progress = progress;
     return news;
   }

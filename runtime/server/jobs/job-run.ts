@@ -1,4 +1,5 @@
 import { closeSync, existsSync, openSync, rmSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import type { JobPaths } from "../../io/job-folder";
 import { answerFrom, Peer } from "../../io/peer";
 import { programPath } from "../../io/programs";
@@ -157,7 +158,7 @@ export class JobRun {
   #look(): void {
     [this.paths.stdout, this.paths.stderr].forEach(capLog);
     const progress = readProgress(this.paths);
-    if (JSON.stringify(progress) === JSON.stringify(this.progress)) return;
+    if (isDeepStrictEqual(progress, this.progress)) return;
     this.progress = progress;
     this.setting.onProgress();
   }

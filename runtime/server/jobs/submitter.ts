@@ -6,6 +6,7 @@ import { BUNDLE_FILE } from "../../io/workspace";
 import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
 import { diskFull, hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
+import { shortened } from "../../protocol/format";
 import { check, jobOptions } from "../../protocol/option-schemas";
 import type { JobOptions } from "../../protocol/options";
 import { looksSecret, MASK } from "../../protocol/secrets";
@@ -204,7 +205,7 @@ export class Submitter {
       const names = known.get(code) ?? (await this.parameterNames({ code, bundle }));
       known.set(code, names);
       const text = labels.map((label, index) => (looksSecret(names[index] ?? "") ? MASK : label)).join(", ");
-      return text.length > MAX_LABEL_LENGTH ? `${text.slice(0, MAX_LABEL_LENGTH - 1)}…` : text;
+      return shortened(text, MAX_LABEL_LENGTH);
     };
   }
 

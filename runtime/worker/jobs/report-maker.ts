@@ -104,7 +104,7 @@ export class ReportMaker {
         name: isError && typeof name === "string" ? name.slice(0, MAX_LINE_LENGTH) : "Thrown",
         message: (typeof message === "string"
           ? scrubber.scrub(message)
-          : brief([error], scrubber, MAX_MESSAGE_LENGTH)
+          : brief(error, scrubber, MAX_MESSAGE_LENGTH)
         ).slice(0, MAX_MESSAGE_LENGTH),
         fields: variablesOf(fields, scrubber),
       },

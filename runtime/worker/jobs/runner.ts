@@ -165,7 +165,7 @@ export class JobRunner {
       trimHostFrames(error);
       return [typeof error === "string" ? error : inspect(error), sendableThrown(error)];
     } catch {
-      const text = brief([error], this.#scrubber, 2000);
+      const text = brief(error, this.#scrubber, 2000);
       return [text, text];
     }
   }
@@ -173,7 +173,7 @@ export class JobRunner {
   #finish(outcome: JobOutcome): never {
     const bytes = encodeValue(outcome, "result");
     if (outcome.ok && outcome.value !== undefined)
-      writeFileSync(this.paths.brief, brief([outcome.value], Scrubber.of(process.env, { all: true })), { mode: 0o600 });
+      writeFileSync(this.paths.brief, brief(outcome.value, Scrubber.of(process.env, { all: true })), { mode: 0o600 });
     writeFileAtomicSync(this.paths.result, bytes);
     return process.exit(outcome.ok ? 0 : 1);
   }

@@ -1,5 +1,5 @@
 import { Queue } from "../../../protocol/queue";
-import { checkOptions } from "../../calls/call-options";
+import { checkOptions } from "../../check-options";
 import {
   type BatcherInterface,
   blankLike,

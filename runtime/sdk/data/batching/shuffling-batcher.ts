@@ -1,5 +1,5 @@
 import { troupeError } from "../../../protocol/errors";
-import { checkOptions, type Rule } from "../../calls/call-options";
+import { checkOptions, type Rule } from "../../check-options";
 import {
   type BatcherInterface,
   type Block,

@@ -48,7 +48,7 @@ export async function* fileParts(
   }
 }
 
-export function formatOf(file: InputFile, options: ReadOptions): InputFormat {
+function formatOf(file: InputFile, options: ReadOptions): InputFormat {
   const format = options.format ?? formatByName(file.path);
   if (!format) {
     const advice = /\.(xlsx?|ods|numbers)$/i.test(file.path)

@@ -2,6 +2,7 @@ import { isAscii, isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { decodeWindows1252 } from "../../../io/text";
 import { ignore } from "../../../protocol/deferred";
 import { codeOf, messageOf, TroupeError } from "../../../protocol/errors";
 import { badData, type InputFile, type TextContent } from "./part";
@@ -168,6 +169,5 @@ export function decodeLines(
     }
     onFallback?.();
   }
-  // Some releases of Node read this encoding as Latin-1, and so lose "€", unless they are asked to stream.
-  return new TextDecoder("windows-1252").decode(bytes, { stream: true });
+  return decodeWindows1252(bytes);
 }
