@@ -6,7 +6,7 @@ import { parseTarget } from "../../runtime/protocol/target";
 import * as byName from "../../runtime/sdk/actors/by-name";
 import { invoke } from "../../runtime/sdk/calls/invoke";
 import { RemoteStream } from "../../runtime/sdk/calls/remote-stream";
-import type { Row } from "../tree/row";
+import { type Row, targetOf } from "../tree/row";
 import { describeTarget, pickExport } from "./pick-export";
 import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
@@ -23,7 +23,7 @@ export const registerActor: CommandHandler = async (tools, row) => {
     wanted: "an exported class",
     rank: ({ kind }: { kind: string }) => (kind === "class" ? 0 : undefined),
   };
-  const picked = await pickExport(tools, query, row?.target);
+  const picked = await pickExport(tools, query, targetOf(row, "actor"));
   const name = await askText({
     title,
     prompt: "The name to call the actor by",

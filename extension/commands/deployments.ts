@@ -3,6 +3,7 @@ import type { FoundExport } from "../../runtime/code/find-exports";
 import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/protocol/names";
 import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
 import { reachableUrl } from "../reachable-url";
+import { targetOf } from "../tree/row";
 import { applicationOf, pickApplication, pickDeployment } from "./pick-deployment";
 import { canDeploy, pickExport } from "./pick-export";
 import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
@@ -11,7 +12,11 @@ import type { CommandHandler } from "./tools";
 export const deploy: CommandHandler = async (tools, row) => {
   const { monitor, notifier, sidebar } = tools;
   const title = "Deploy";
-  const picked = await pickExport(tools, { title, wanted: "an exported class with a fetch method", rank }, row?.target);
+  const picked = await pickExport(
+    tools,
+    { title, wanted: "an exported class with a fetch method", rank },
+    targetOf(row, "application", "deployment"),
+  );
   const name =
     applicationOf(row)?.name ??
     (await askText({

@@ -10,7 +10,7 @@ import { type Destination, RuntimeBackend } from "../../runtime/sdk/jobs/runtime
 import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";
 import { runCli } from "../run-cli";
 import { jobRow } from "../tree/job-rows";
-import type { Row } from "../tree/row";
+import { type Row, targetOf } from "../tree/row";
 import { debugJob, tellOutcome } from "./job-outcome";
 import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
@@ -117,7 +117,7 @@ async function prepare(
   title: string,
 ): Promise<{ name: string; submit: (destination: Destination) => Promise<Job> }> {
   const { monitor } = tools;
-  const { target, name, found } = await pickExport(tools, queryFor(title), row?.target);
+  const { target, name, found } = await pickExport(tools, queryFor(title), targetOf(row, "job"));
   const parameters =
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
   const args = await askArguments(tools, title, name, parameters);

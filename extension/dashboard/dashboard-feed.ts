@@ -16,11 +16,19 @@ const IF_CONNECTED = { isStillWanted: () => false };
 
 type Post = (message: ToDashboard) => void;
 
+/** The array whose table the page has. */
+interface Table {
+  readonly id: string;
+  /** By target, as a batch can mix them. */
+  readonly parameters: Map<string, string[]>;
+  readonly sent: Map<string, JobState>;
+}
+
 /** Works out what one page of the dashboard has not been told yet. */
 export class DashboardFeed {
   #runtimePid: number | undefined;
   #sinceMs = 0;
-  #table: { readonly id: string; readonly parameters: string[]; readonly sent: Map<string, JobState> } | undefined;
+  #table: Table | undefined;
   #isUpdating = false;
 
   constructor(private readonly folders: Folders) {}
@@ -62,18 +70,18 @@ export class DashboardFeed {
   }
 
   async #updateTable(client: Client, { id, jobs }: JobGroup, post: Post): Promise<void> {
-    if (this.#table?.id !== id)
-      this.#table = {
-        id,
-        parameters: await client.control.request("jobs.parameters", { id: jobs[0].id }, IF_CONNECTED),
-        sent: new Map(),
-      };
+    if (this.#table?.id !== id) this.#table = { id, parameters: new Map(), sent: new Map() };
     const { parameters, sent } = this.#table;
     const [rows, deadlineMs] = [[] as SweepRow[], performance.now() + READING_MS];
     for (const job of jobs) {
       if (sent.get(job.id) === job.state || performance.now() > deadlineMs) continue;
+      // Asking fails for a job whose folder has been removed.
+      const names =
+        parameters.get(job.target) ??
+        (await client.control.request("jobs.parameters", { id: job.id }, IF_CONNECTED).catch(() => undefined));
+      if (names) parameters.set(job.target, names);
       sent.set(job.id, job.state);
-      rows.push(sweepRow(client, job, parameters));
+      rows.push(sweepRow(client, job, names));
     }
     if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows } });
   }

@@ -1,5 +1,6 @@
 import type { Status } from "../../runtime/protocol/status";
 import { jobRow } from "./job-rows";
+import { Paging } from "./paging";
 import { bareRow, type Row } from "./row";
 import { actorRow, rowsOf } from "./rows";
 
@@ -11,7 +12,7 @@ export function findRow(status: Status, id: string): Row | undefined {
   if (job ?? actor) return job ? jobRow(job) : actor && actorRow(actor);
   const search = (rows: readonly Row[]): Row | undefined =>
     rows.find((row) => row.id === id) ?? rows.map(({ children = [] }) => search(children)).find(Boolean);
-  const rows = rowsOf({ ...status, actors: [], jobs: [] });
+  const rows = rowsOf({ ...status, actors: [], jobs: [] }, new Paging(Infinity));
   // The log of a replica that has gone is part of its deployment's.
   return (
     search(rows) ??

@@ -132,3 +132,11 @@ export function groupRow(
 export function bareRow(id: string, kind: "figures" | "export"): Row {
   return { id, subject: { kind }, label: id, description: "", details: [], context: "" };
 }
+
+/**
+ * The export that a command is about: a CodeLens's, or that of a row of one of these kinds. A view's title buttons are
+ * given whichever row has the focus.
+ */
+export function targetOf(row: Row | undefined, ...kinds: Row["subject"]["kind"][]): string | undefined {
+  return row && ["export", ...kinds].includes(row.subject.kind) ? row.target : undefined;
+}

@@ -12,7 +12,7 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
     label: string,
     items: readonly T[],
     rowOf: (item: T) => Row,
-    idOf?: (item: T) => string,
+    idOf: (item: T) => string,
   ): Row[] => {
     if (items.length === 0) return [];
     const [id, description] = [`section/${label}`, items.length.toLocaleString("en-US")];
@@ -35,7 +35,7 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
   const actors = status.actors.filter((actor) => paging.matches(actorLabel(actor), actor.state, actor.target));
   const submissions = groupJobs(status.jobs).filter(({ jobs }) => jobs.some((job) => isShown(job, paging)));
   return [
-    ...section("Applications", applications, applicationRow),
+    ...section("Applications", applications, applicationRow, ({ name }) => `application/${name}`),
     // An actor that has died must not be on a page that nobody looks at.
     ...section(
       "Actors",
@@ -47,11 +47,13 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
       "Batchers",
       status.batchers.filter(({ name }) => paging.matches(name)),
       batcherRow,
+      ({ name }) => `batcher/${name}`,
     ),
     ...section(
       "Pipelines",
       status.pipelines.filter(({ name, state }) => paging.matches(name, state)).reverse(),
       pipelineRow,
+      ({ id }) => `pipeline/${id}`,
     ),
     ...section(
       "Jobs",

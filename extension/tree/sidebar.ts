@@ -51,7 +51,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   /** Opens the view, at the row with this id if it has one, and returns that row. */
   async reveal(id?: string): Promise<Row | undefined> {
-    if (id !== undefined) this.paging.pinned = id;
+    // A deployment is on the page of its application.
+    if (id !== undefined) this.paging.pinned = id.replace(/^deployment(.*)#[^#]*$/, "application$1");
     this.#update();
     if (id !== undefined && !this.#places.has(id)) this.setFilter("");
     const row = this.#places.get(id ?? "")?.row;

@@ -28,7 +28,6 @@ export async function tidyUp(
     ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
   ]);
 
-  refreshSdk(workspace);
   logs.prune();
   await jobs.prune();
   // No record speaks of the debug executor's logs.
@@ -48,6 +47,8 @@ export async function tidyUp(
   await removeOld(workspace.path("bundles"), (name) => !bundles.has(name));
   await removeOld(workspace.path("pipelines"), (name) => !pipelines.status().some(({ id }) => id === name));
   await removeOld(workspace.stateFolder, (name) => name.endsWith(".tmp"));
+  // This comes last, as it needs room where the rest makes some.
+  refreshSdk(workspace);
   await removeOld(workspace.path("lock"), (name) => name.startsWith("new-"));
   const runtimeLog = await stat(workspace.runtimeLog).catch(() => undefined);
   if (runtimeLog && runtimeLog.size > MAX_RUNTIME_LOG_BYTES) await truncate(workspace.runtimeLog);

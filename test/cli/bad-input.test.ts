@@ -82,7 +82,7 @@ describe("bad input on the command line", () => {
   check("batcher next other", "BATCHER_NOT_FOUND", /Create it first/);
   check("job run unclosed.ts:f", "COMPILE_FAILED", /unclosed\.ts:3:1: Unexpected end of file/);
   check("job run kinds.ts:other", "EXPORT_NOT_FOUND", /no export "other"/);
-  check("job run kinds.ts:fn --executor moon", "INVALID_ARGUMENT", /no executor "moon"/);
+  check("job run kinds.ts:fn --executor moon", "SUBMISSION_FAILED", /no cluster "moon"/);
   check("job result ../x", "JOB_NOT_FOUND", /no job "..\/x"/);
   check("logs nothing", "LOG_NOT_FOUND", /Nothing is called "nothing"/);
   check("stauts", "USAGE", /Did you mean status/);

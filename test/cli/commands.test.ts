@@ -113,6 +113,7 @@ describe("the command line", () => {
       batchers: [],
       pipelines: [],
       jobs: [],
+      clusters: [],
     });
     assert.deepEqual(await project.json("stop"), { stopped: false });
     assert.equal(project.has(".troupe"), false);

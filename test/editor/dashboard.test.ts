@@ -92,6 +92,24 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     await window.command("View: Close All Editors");
   });
 
+  it("gives each job of a mixed batch its own columns, and so masks its secrets", async () => {
+    const { window, project } = editor;
+    project.write({
+      "mixed.ts":
+        "export const fit = (warm: object, main: object) => 1;\nexport const upload = (password: string) => 2;",
+    });
+    const executor = (await project.connect()).executor("local");
+    await executor.batch(() => {
+      void executor.submit("mixed.ts:fit", { lr: 0.1 }, { lr: 0.001 });
+      void executor.submit("mixed.ts:upload", "hunter2");
+    });
+    await window.command("Troupe: Open Dashboard");
+    const table = window.dashboard.getByRole("table", { name: /Arguments and results/ });
+    for (const name of ["warm.lr", "main.lr", "password"]) await table.getByRole("button", { name }).waitFor();
+    assert.doesNotMatch(await table.innerText(), /hunter2/);
+    await window.command("View: Close All Editors");
+  });
+
   it("shows a hostile name as plain text everywhere, and lets no inline script run", async () => {
     const { window, project } = editor;
     const shows = (locator) =>

@@ -173,6 +173,17 @@ describe("a first session in the editor", () => {
     await window.page.locator(".part.panel .view-line", { hasText: /^handled$/ }).waitFor();
   });
 
+  it("asks what to run from the view's title, whichever actor has the focus", async () => {
+    const { window } = editor;
+    await window.row(/^hits/).click();
+    await window.sidebar
+      .getByRole("button", { name: /^Run Job/ })
+      .first()
+      .click();
+    assert.notDeepEqual(await window.choices("Run Job"), []);
+    await window.page.keyboard.press("Escape");
+  });
+
   it("also stops at a synchronous throw in a helper, and ending the session ends the job", async () => {
     const { window } = editor;
     const { page } = window;

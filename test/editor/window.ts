@@ -1,14 +1,11 @@
-import { execFile } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import type { Page } from "playwright-core";
-import { type Project, REPOSITORY, scratchFolder } from "../support/project";
+import { type Project, scratchFolder } from "../support/project";
 import { until } from "../support/wait";
 import { findEditor } from "./find-editor";
 import { launch } from "./launch";
-
-const ARTIFACTS = join(REPOSITORY, ".vscode-test");
+import { ARTIFACTS, packagedExtension } from "./package";
 
 const SETTINGS = {
   "workbench.startupEditor": "none",
@@ -28,17 +25,6 @@ const SETTINGS = {
   "remote.autoForwardPorts": false,
   "terminal.integrated.gpuAcceleration": "off",
 };
-
-let packaging: Promise<string> | undefined;
-
-/** The VSIX that users would get. */
-export function packagedExtension() {
-  mkdirSync(ARTIFACTS, { recursive: true });
-  const vsix = join(ARTIFACTS, "troupe.vsix");
-  return (packaging ??= promisify(execFile)(process.execPath, [join(REPOSITORY, "scripts", "package.mjs"), vsix]).then(
-    () => vsix,
-  ));
-}
 
 /** A real VS Code window with the packaged extension installed, used as a person would use it. */
 export class EditorWindow {

@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { readdirSync, statSync } from "node:fs";
 import { connect } from "node:net";
 import { dirname } from "node:path";
+import { text } from "node:stream/consumers";
+import { promisify } from "node:util";
 import type { Troupe } from "troupe";
 import * as limits from "../../runtime/protocol/limits";
 import { greetedControl } from "../support/control-client";
@@ -162,6 +164,14 @@ describe("guards", () => {
       }
       const withCookie = async (size: number) => (await fetch(url, { headers: { cookie: "x".repeat(size) } })).status;
       assert.deepEqual([await withCookie(limits.MAX_HEADER_BYTES), await withCookie(30_000)], [431, 200]);
+    });
+
+    it("a large body from a client that reads only once it has sent it all", async () => {
+      const { port, pathname } = new URL(url);
+      const socket = connect(Number(port), "127.0.0.1").pause();
+      socket.write(`POST ${pathname} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: ${2 ** 24}\r\n\r\n`);
+      await promisify(socket.write.bind(socket))(Buffer.alloc(2 ** 24));
+      assert.match(await text(socket), /^HTTP\/1.1 413 .*maxBodyMb/s);
     });
 
     it("one call more than a queue holds", async () => {

@@ -16,7 +16,7 @@ const MAX_COLUMNS = 20;
 const MAX_FILE_BYTES = 64 * 1024;
 
 /** One job of an array as a row of a table. An object among its arguments, or as its result, gives a column for each key. */
-export function sweepRow(client: Client, info: JobInfo, parameters: readonly string[]): SweepRow {
+export function sweepRow(client: Client, info: JobInfo, parameters: readonly string[] | undefined): SweepRow {
   const { id, state, array, message, startedAtMs, endedAtMs } = info;
   const durationMs = startedAtMs === null || endedAtMs === null ? null : endedAtMs - startedAtMs;
   const row = {
@@ -34,9 +34,8 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
     const given = isSmall(paths.submission)
       ? (decodeValue(Buffer.from(readSubmission(paths).args, "base64"), client.handle) as unknown[])
       : undefined;
-    const args: Cells = given?.flatMap((value, index) =>
-      cellsOf(parameters[index] || `argument ${index + 1}`, value, scrubber),
-    ) ?? [["arguments", info.label]];
+    // Without the parameters' names there is no telling which argument is a secret. The label has been masked already.
+    const args: Cells = given && parameters ? argumentCells(given, parameters, scrubber) : [["arguments", info.label]];
     const ending = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;
     const result: Cells =
       ending && "value" in ending
@@ -51,10 +50,30 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
   }
 }
 
+/** A key that two arguments share is told apart by its parameter's name. */
+function argumentCells(args: readonly unknown[], parameters: readonly string[], scrubber: Scrubber): Cells {
+  const all = args.flatMap((value, index) => {
+    const parameter = parameters[index] || `argument ${index + 1}`;
+    return cellsOf(parameter, value, scrubber).map(([key, cell]) => ({
+      parameter,
+      key,
+      cell,
+      isWhole: !isRecord(value),
+    }));
+  });
+  return all.map(({ parameter, key, cell, isWhole }) => [
+    isWhole || all.filter((other) => other.key === key).length === 1 ? key : `${parameter}.${key}`,
+    cell,
+  ]);
+}
+
+function isRecord(value: unknown): value is object {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
 function cellsOf(name: string, value: unknown, scrubber: Scrubber): Cells {
-  const isRecord = typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
   const entries: [string, unknown][] =
-    isRecord && !looksSecret(name) ? Object.entries(value).slice(0, MAX_COLUMNS) : [[name, value]];
+    isRecord(value) && !looksSecret(name) ? Object.entries(value).slice(0, MAX_COLUMNS) : [[name, value]];
   return entries.map(([key, each]) => [key, looksSecret(key) ? MASK : cellOf(each, scrubber)]);
 }
 

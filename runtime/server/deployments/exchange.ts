@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../protocol/deferred";
 import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
 import { firstLine } from "../../protocol/format";
@@ -12,6 +13,9 @@ import { RemoteStream } from "../../sdk/calls/remote-stream";
 const INLINE_BODY_BYTES = 64 * 1024;
 /** These describe one connection, and the front door makes its own. */
 const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"]);
+
+/** How long the rest of a body that is too large is read and dropped. */
+const DISCARD_MS = 2000;
 
 /** The bodies of the requests under way, for replicas to read. */
 export class RequestBodies implements FrontDoorApi {
@@ -28,7 +32,7 @@ export class RequestBodies implements FrontDoorApi {
     const { method, headers } = request;
     const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
     if (method === "GET" || method === "HEAD" || size === 0) return done(null);
-    if (size > limitMb * 2 ** 20 && size < Infinity) return void refuseBody(response, limitMb);
+    if (size > limitMb * 2 ** 20 && size < Infinity) return void refuseBody(chunksOf(request), response, limitMb);
     if (size <= INLINE_BODY_BYTES) {
       const chunks: Buffer[] = [];
       return void request
@@ -36,12 +40,12 @@ export class RequestBodies implements FrontDoorApi {
         .on("end", () => done(Buffer.concat(chunks)));
     }
     const id = ++this.#lastId;
-    const chunks = request.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer, undefined>;
+    const chunks = chunksOf(request);
     let bytes = 0;
     this.#open.set(id, async () => {
       const chunk = (await chunks.next()).value ?? null;
       if ((bytes += chunk?.length ?? 0) <= limitMb * 2 ** 20) return chunk;
-      throw refuseBody(response, limitMb);
+      throw await refuseBody(chunks, response, limitMb);
     });
     response.on("close", () => {
       this.#open.delete(id);
@@ -58,10 +62,19 @@ export class RequestBodies implements FrontDoorApi {
   }
 }
 
+function chunksOf(request: IncomingMessage): AsyncIterator<Buffer, undefined> {
+  return request.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer, undefined>;
+}
+
 /** Answers the client, and gives the error for the handler. */
-function refuseBody(response: ServerResponse, limitMb: number): Error {
+async function refuseBody(rest: AsyncIterator<Buffer>, response: ServerResponse, limitMb: number): Promise<Error> {
+  // A client that reads only once it has sent everything would see a broken connection, and not the reason.
+  const discard = async (): Promise<void> => {
+    while (!(await rest.next()).done);
+  };
+  await Promise.race([discard().catch(ignore), sleep(DISCARD_MS)]);
   const message = `The body is larger than ${limitMb} MiB. Send less, or raise "http.maxBodyMb" in troupe.json.`;
-  // The rest of it is not to be read, so the connection can carry no further request.
+  // Some of it may be left unread, so the connection can carry no further request.
   response.shouldKeepAlive = false;
   refuse(response, 413, message);
   return troupeError("INVALID_ARGUMENT", message);

@@ -26,6 +26,8 @@ export class ClusterQueue {
   readonly jobs = new Map<string, ClusterJob>();
   /** Keeps a cancellation from passing a job that is on its way to the engine. */
   readonly #lock = new KeyedLock();
+  /** Jobs that the engine may have, since it was offered them and gave no answer. */
+  readonly #inDoubt = new WeakSet<ClusterJob>();
   #lastEngine: Engine | undefined;
   #isTending = false;
   #pollMs = POLL_MS.least;
@@ -83,6 +85,9 @@ export class ClusterQueue {
   cancel(records: readonly JobRecord[]): Promise<void> {
     return this.#lock.run("", async () => {
       const jobs = records.flatMap(({ id }) => this.jobs.get(id) ?? []).filter((job) => (job.look(), !job.hasEnded));
+      // Only the same offer again tells which tasks they are.
+      const engine = this.#engine;
+      if (engine && jobs.some((job) => this.#inDoubt.has(job))) await this.#feed(engine);
       const sent = jobs.filter(({ engineId }) => engineId !== undefined);
       if (sent.length > 0) await this.#stop(sent);
       for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
@@ -165,12 +170,14 @@ export class ClusterQueue {
           ? { maxParallel: limit, after: limit === undefined ? undefined : sent.at(-1)?.engineId }
           : { maxParallel: limit === undefined ? undefined : limit - sent.length, after: undefined };
       if (unsent.length === 0 || (throttle.maxParallel ?? 1) <= 0) continue;
+      for (const job of unsent) this.#inDoubt.delete(job);
       try {
         const ids = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
         ids.forEach((id, place) => ((unsent[place] as ClusterJob).engineId = id));
         this.#refusal = undefined;
         await this.index.save();
       } catch (error) {
+        if (hasCode(error, "CLUSTER_UNAVAILABLE")) for (const job of unsent) this.#inDoubt.add(job);
         if (hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) throw error;
         // A limit on jobs in the queue passes as the others end. With none of them left, it is something else.
         this.#refusal = { message: messageOf(error), atMs: performance.now() };

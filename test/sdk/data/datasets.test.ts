@@ -159,7 +159,10 @@ describe("datasets", () => {
   it("keep a stage within the budget of CPUs", async () => {
     const options = { batchSize: 1, concurrency: 4, cpus: availableParallelism(), args: [project.path("greedy")] };
     assert.equal(new Set(await collect(troupe.data.from(range(0, 200)).mapBatches("steps.ts:Model", options))).size, 1);
-    await assert.rejects(troupe.data.from([1]).map("steps.ts:double", { cpus: 10_000 }).count(), /asks for 10000 CPUs/);
+    await assert.rejects(
+      troupe.data.from([1]).map("steps.ts:double", { cpus: 10_000 }).count(),
+      /asks for 10,000 CPUs/,
+    );
   });
 
   it("shuffle by seed and epoch alone, whatever the workers and the batches", async () => {
