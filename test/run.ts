@@ -1,8 +1,9 @@
 // Runs the test suites against the build in dist/. Arguments narrow it to files whose path contains one of them.
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join, sep } from "node:path";
-import Mocha from "mocha";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
 import { canMount } from "./support/processes";
@@ -56,23 +57,40 @@ async function main() {
     .on("error", () => {})
     .listen(8000, "127.0.0.1");
 
-  const mocha = new Mocha({
-    // The cluster suites take turns, as their engines have fixed ports.
-    parallel: files.length > 1 && !isIsolated,
-    jobs: 2,
-    timeout: 90_000,
-    slow: 20_000,
-    forbidOnly: isCi,
-    forbidPending: isCi,
-    grep: process.env.GREP,
-  });
-  for (const file of files) mocha.addFile(join(__dirname, file));
-  const runner = mocha.run((failures) => {
-    for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
-    const passes = runner.stats?.passes ?? 0;
-    console.log(`${passes} passed, ${failures} failed`);
-    process.exit(failures > 0 || passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
-  });
+  // Two editors at once would starve each other, and the cluster suites' engines have fixed ports.
+  const takingTurns = files.filter((file) => isIsolated || file.startsWith(`editor${sep}`));
+  const others = files.filter((file) => !takingTurns.includes(file));
+  const total = { passes: 0, failures: 0 };
+  const failed: string[] = [];
+  const work = async (...queues: string[][]) => {
+    for (const queue of queues)
+      for (let file; (file = queue.shift());) {
+        const { passes, failures } = await runSuite(file, { isCi, isAlone: files.length === 1 || isIsolated });
+        total.passes += passes;
+        total.failures += failures;
+        if (failures > 0) failed.push(file);
+      }
+  };
+  await Promise.all([work(takingTurns, others), work(others)]);
+
+  for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
+  console.log(`${total.passes} passed, ${total.failures} failed${failed.map((file) => `\n  in ${file}`).join("")}`);
+  process.exit(total.failures > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
+}
+
+/** Runs one file in a process of its own. Beside another, its output is held back until it has ended. */
+async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
+  const child = fork(join(__dirname, "run-suite.ts"), [join(__dirname, file), String(isCi)], { silent: !isAlone });
+  let output = "";
+  let counts: { passes: number; failures: number } | undefined;
+  for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
+  child.on("message", (message) => (counts = message as typeof counts));
+  const [code, signal] = await once(child, "exit");
+  // A process that a failed test has left behind may hold the pipes open.
+  await once(child, "close", { signal: AbortSignal.timeout(200) }).catch(() => {});
+  process.stdout.write(output);
+  if (!counts) console.log(`${file} ended before its tests had, with ${signal ?? code}.`);
+  return counts ?? { passes: 0, failures: 1 };
 }
 
 void main();

@@ -67,6 +67,8 @@ describe("clusters in the editor", () => {
     project.write({ "troupe.json": JSON.stringify({ clusters: { lab: { type: "ray", address } } }) });
     await window.row(/^Problem, Cluster "lab" needs a token/).waitFor();
     await window.screenshot("clusters-failing");
+    // Rows below the edge of the view are not drawn.
+    await window.row(/^rehearsal/).click();
     await window.rowAction(/^lab, Ray/, "Set Cluster Token");
     await window.answer(/secret storage/, "sesame");
     await window.row(/^gpu-box, 0 of 16 CPUs · 0 of 2 GPUs/).waitFor();

@@ -53,9 +53,8 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     const frame = window.page.locator(".panel .detected-link", { hasText: /embed\.ts|café/ }).last();
     await endLoad!();
     await until(async () => {
-      await frame.click({ modifiers: ["Control"], timeout: 2000 });
-      await window.page.locator(".statusbar-item", { hasText: "Ln 10," }).waitFor({ timeout: 2000 });
-      return true;
+      await frame.click({ modifiers: ["Control"], timeout: 5000 }).catch(() => {});
+      return window.page.locator(".statusbar-item", { hasText: "Ln 10," }).isVisible();
     });
     await window.command("View: Toggle Panel Visibility");
   });
