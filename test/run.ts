@@ -4,12 +4,14 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join, sep } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
 
 async function main() {
+  process.exitCode = 1;
   const filters = process.argv.slice(2);
   const isCi = !["", "0", "false"].includes(process.env.CI ?? "");
   const isIsolated = process.env.TROUPE_TEST_ISOLATED === "1";
@@ -85,9 +87,10 @@ async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlon
   let counts: { passes: number; failures: number } | undefined;
   for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
   child.on("message", (message) => (counts = message as typeof counts));
+  const closed = once(child, "close");
   const [code, signal] = await once(child, "exit");
   // A process that a failed test has left behind may hold the pipes open.
-  await once(child, "close", { signal: AbortSignal.timeout(200) }).catch(() => {});
+  await Promise.race([closed, sleep(1000)]);
   process.stdout.write(output);
   if (!counts) console.log(`${file} ended before its tests had, with ${signal ?? code}.`);
   return counts ?? { passes: 0, failures: 1 };

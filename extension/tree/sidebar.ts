@@ -59,8 +59,14 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     // An application's trouble is told on the row of the deployment that has it.
     const culprit =
       (row?.subject.kind === "application" ? row.children?.find(({ tone }) => tone !== "good") : undefined) ?? row;
-    if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
-    else await vscode.commands.executeCommand(`${this.id}.focus`);
+    const wasHidden = !this.view.visible;
+    try {
+      if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
+      else await vscode.commands.executeCommand(`${this.id}.focus`);
+    } finally {
+      // The editor drops the rows that an opening view has asked for if a reveal asks meanwhile, and then shows none.
+      if (wasHidden) this.#changed.fire(undefined);
+    }
     return culprit;
   }
 

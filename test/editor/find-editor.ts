@@ -37,7 +37,7 @@ async function find(): Promise<Editor> {
     : [DEFAULT_PREFIX, ...folders.map((bin) => join(bin, ".."))];
   const entryIn = (prefix: string) => join(prefix, "share", "code-server", "out", "node", "entry.js");
   const prefix = prefixes.find((candidate) => existsSync(entryIn(candidate)));
-  const chromium = ["chromium", "chromium-browser", "google-chrome"]
+  const chromium = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
     .flatMap((name) => folders.map((bin) => join(bin, name)))
     .find(existsSync);
   if (prefix && chromium)

@@ -5,7 +5,9 @@ import { until } from "../support/wait";
 import { configure, withWindow } from "./window";
 
 describe("the first five minutes, in an empty folder", () => {
-  const editor = withWindow(() => new Project(), { settings: { "typescript.validate.enable": true } });
+  const editor = withWindow(() => new Project(), {
+    settings: { "typescript.validate.enable": true, "typescript.tsserver.useSyntaxServer": "never" },
+  });
 
   it("leads from the welcome to the walkthrough, and from that to a sample", async () => {
     const { window, project } = editor;

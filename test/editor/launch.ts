@@ -91,6 +91,8 @@ async function launchServer(editor, { vsix, profile, folder, env }: Launch, prof
     const browser = await chromium.launch({
       executablePath: editor.chromium,
       args: [
+        // Imitating a GPU costs more than drawing without one.
+        "--disable-gpu",
         "--disable-background-networking",
         "--disable-component-update",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -100,6 +102,8 @@ async function launchServer(editor, { vsix, profile, folder, env }: Launch, prof
     await page.goto(
       `${url}?${folder.endsWith(".code-workspace") ? "workspace" : "folder"}=${encodeURIComponent(folder)}`,
     );
+    // One spinning icon keeps a core busy.
+    await page.addStyleTag({ content: "* { animation: none !important; }" });
     return { page, close: () => browser.close().finally(stopServer) };
   } catch (error) {
     await stopServer();

@@ -13,6 +13,14 @@ export function isAlive(pid: number) {
   return processes().some((other) => other.pid === pid);
 }
 
+export function terminate(pid: number) {
+  try {
+    process.kill(pid, "SIGTERM");
+  } catch {
+    // It has just ended by itself.
+  }
+}
+
 /** The arguments with which `unshare` lets a program mount file systems that only it and its children see. */
 export const OWN_MOUNTS = ["--map-root-user", "--mount"];
 

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type * as Sdk from "troupe";
 import type { Troupe } from "troupe";
-import { processes } from "./processes";
+import { processes, terminate } from "./processes";
 import { until } from "./wait";
 
 export const REPOSITORY = join(__dirname, "..", "..");
@@ -120,7 +120,8 @@ export class Project {
   async [Symbol.asyncDispose]() {
     try {
       for (const troupe of this.#connections) await troupe.close();
-      if (this.has(".troupe/runtime.json")) await this.cli("stop");
+      // This does what `troupe stop` does, without a start of Node for each of hundreds of projects.
+      for (const { pid, command } of this.processes()) if (/dist.server\.js/.test(command)) terminate(pid);
       await until(() => this.processes().length === 0, 10_000).catch(() => assert.deepEqual(this.processes(), []));
     } finally {
       this.#folder[Symbol.dispose]();
