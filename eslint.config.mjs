@@ -44,6 +44,8 @@ export default defineConfig(
       "@typescript-eslint/no-confusing-void-expression": "off",
       // The editor's API declares Disposable as a class and takes any object with a dispose method for one.
       "@typescript-eslint/no-unsafe-class-instance-assignment": "off",
+      // There are no enums, and looking for them takes an eighth of the linter's time.
+      "@typescript-eslint/no-unsafe-enum-assignment": "off",
       "@typescript-eslint/no-meaningless-void-operator": "off",
       // It asks for `!`, which another rule forbids; `as T` is the form that shows in a review.
       "@typescript-eslint/non-nullable-type-assertion-style": "off",

@@ -59,21 +59,21 @@ async function main() {
     .on("error", () => {})
     .listen(8000, "127.0.0.1");
 
-  // Two editors at once would starve each other, and the cluster suites' engines have fixed ports.
-  const takingTurns = files.filter((file) => isIsolated || file.startsWith(`editor${sep}`));
-  const others = files.filter((file) => !takingTurns.includes(file));
+  // An editor needs two cores to itself, and the cluster suites' engines have fixed ports.
+  const alone = files.filter((file) => files.length === 1 || isIsolated || file.startsWith(`editor${sep}`));
+  const paired = files.filter((file) => !alone.includes(file));
   const total = { passes: 0, failures: 0 };
   const failed: string[] = [];
-  const work = async (...queues: string[][]) => {
-    for (const queue of queues)
-      for (let file; (file = queue.shift());) {
-        const { passes, failures } = await runSuite(file, { isCi, isAlone: files.length === 1 || isIsolated });
-        total.passes += passes;
-        total.failures += failures;
-        if (failures > 0) failed.push(file);
-      }
+  const work = async (queue: string[]) => {
+    for (let file; (file = queue.shift());) {
+      const { passes, failures } = await runSuite(file, { isCi, isAlone: queue === alone });
+      total.passes += passes;
+      total.failures += failures;
+      if (failures > 0) failed.push(file);
+    }
   };
-  await Promise.all([work(takingTurns, others), work(others)]);
+  await Promise.all([work(paired), work(paired)]);
+  await work(alone);
 
   for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
   console.log(`${total.passes} passed, ${total.failures} failed${failed.map((file) => `\n  in ${file}`).join("")}`);

@@ -121,7 +121,7 @@ describe("a first session in the editor", () => {
     await window.pick("Debug-Run Job", "average");
     await window.answer("average(values: number[])", "[[5, -12]]");
 
-    await page.locator(".exception-widget", { hasText: "the total is negative" }).waitFor();
+    await window.pausedOnError();
     await page.locator(".tab.active", { hasText: "jobs.ts" }).waitFor();
     await page.locator(".statusbar-item", { hasText: "Ln 5," }).waitFor();
     await page
@@ -189,7 +189,7 @@ describe("a first session in the editor", () => {
     const { page } = window;
     await window.command("Troupe: Debug-Run Job");
     await window.pick("Debug-Run Job", "immediate");
-    await page.locator(".exception-widget", { hasText: "at once" }).waitFor();
+    await window.pausedOnError();
     await page
       .locator(".debug-variables")
       .getByRole("treeitem", { name: /^doubled.* 42$/ })

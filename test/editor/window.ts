@@ -143,6 +143,11 @@ export class EditorWindow {
     await this.command("Debug: Toggle Breakpoint");
   }
 
+  /** The editor's own box with the message is no sign of it: that is left out when the file is slow to open. */
+  async pausedOnError() {
+    await this.page.locator(".debug-call-stack", { hasText: /Paused on (exception|promise rejection)/i }).waitFor();
+  }
+
   /** The page inside the dashboard's tab. */
   get dashboard() {
     return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
