@@ -101,7 +101,8 @@ export const ACTOR_CASES: Case[] = [
     rows: [{ id: "pool", title: "Pool functions in waves of 1,000", unit: "/s" }],
     troupe: onTroupe(async (troupe) => {
       const echo = troupe.remote("work.ts:echo");
-      return () => rate(echo, 1000);
+      // An idle pool gives its workers back during the peers' turns, so each sample first starts them again.
+      return () => rate(echo, 1000).then(() => rate(echo, 1000));
     }),
     peers: [
       rayCase(50, "pool"),

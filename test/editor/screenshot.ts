@@ -38,7 +38,9 @@ async function main() {
     await window.openFile("fit.ts");
     await window.lens(/^Debug$/).click();
     await window.answer("fitSlope(rate", "[1]");
-    await window.page.locator(".exception-widget .codicon-close").click();
+    await window.pausedOnError();
+    await sleep(2000);
+    for (const close of await window.page.locator(".exception-widget .codicon-close").all()) await close.click();
     await window.command("View: Toggle Panel Visibility");
     await window.statusBar.click();
     await take("editor");
