@@ -7,6 +7,7 @@ import type { Row, Tone } from "./row";
 
 /** The editor redraws only after 200 ms without news, so a tree that is told more often would stand still. */
 const UPDATE_MS = 400;
+const REMIND_MS = 1000;
 
 const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   good: ["pass", "testing.iconPassed"],
@@ -35,6 +36,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   #stateKind = "";
   #updatedMs = 0;
   #timer: NodeJS.Timeout | undefined;
+  #reminder: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly folders: Folders,
@@ -65,7 +67,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
       else await vscode.commands.executeCommand(`${this.id}.focus`);
     } finally {
       // The editor drops the rows that an opening view has asked for if a reveal asks meanwhile, and then shows none.
-      if (wasHidden) this.#changed.fire(undefined);
+      if (wasHidden) this.#redrawAll();
     }
     return culprit;
   }
@@ -82,6 +84,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   getChildren(row?: Row): Row[] {
+    if (!row) clearTimeout(this.#reminder);
     return row ? [...(row.children ?? [])] : this.#roots;
   }
 
@@ -111,6 +114,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   dispose(): void {
     clearTimeout(this.#timer);
+    clearTimeout(this.#reminder);
     for (const disposable of [this.#subscription, this.view, this.#changed]) disposable.dispose();
   }
 
@@ -151,7 +155,15 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     }
     this.#stateKind = state.kind;
     // While the editor redraws a row's children it has forgotten them, and a click on one of them would go astray.
-    if (haveRootsChanged || changed.length > 0) this.#changed.fire(haveRootsChanged ? undefined : changed);
+    if (haveRootsChanged) this.#redrawAll();
+    else if (changed.length > 0) this.#changed.fire(changed);
+  }
+
+  /** The editor misses news that comes while it first fills a view, so it is told until it has asked for the rows. */
+  #redrawAll(): void {
+    clearTimeout(this.#reminder);
+    this.#reminder = setTimeout(() => this.view.visible && this.#redrawAll(), REMIND_MS);
+    this.#changed.fire(undefined);
   }
 }
 

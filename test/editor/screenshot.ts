@@ -20,6 +20,8 @@ async function inWindow(
     for (const [suffix, theme] of Object.entries(THEMES)) {
       configure(project, { "workbench.colorTheme": theme });
       await sleep(2500);
+      // It shows the paths of the machine that takes the picture, and comes back with each theme.
+      for (const close of await window.page.locator(".exception-widget .codicon-close").all()) await close.click();
       const path = await window.screenshot(`${name}-${suffix}`);
       if (suffix === "dark" && PUBLISHED.includes(name))
         copyFileSync(path, join(REPOSITORY, "docs", "images", `${name}.png`));
@@ -39,8 +41,6 @@ async function main() {
     await window.lens(/^Debug$/).click();
     await window.answer("fitSlope(rate", "[1]");
     await window.pausedOnError();
-    await sleep(2000);
-    for (const close of await window.page.locator(".exception-widget .codicon-close").all()) await close.click();
     await window.command("View: Toggle Panel Visibility");
     await window.statusBar.click();
     await take("editor");

@@ -46,7 +46,8 @@ const actors: Start = async (troupe) => {
         const wasAlive = (await check()).includes(name);
         isAlive.delete(name);
         if (wasAlive) await troupe.actors.kill(name);
-        else await troupe.actors.spawn("work.ts:Ledger", { name, durable: true, shared: true });
+        // A request whose connection was dropped may still take effect after the list was made.
+        else await troupe.actors.spawn("work.ts:Ledger", { name, durable: true, shared: true, getIfExists: true });
         isAlive.set(name, !wasAlive);
       },
     },
