@@ -21,7 +21,7 @@ async function inWindow(
       configure(project, { "workbench.colorTheme": theme });
       await sleep(2500);
       // It shows the paths of the machine that takes the picture, and comes back with each theme.
-      for (const close of await window.page.locator(".exception-widget .codicon-close").all()) await close.click();
+      for (const close of await window.page.locator(".exception-widget .action-label").all()) await close.click();
       const path = await window.screenshot(`${name}-${suffix}`);
       if (suffix === "dark" && PUBLISHED.includes(name))
         copyFileSync(path, join(REPOSITORY, "docs", "images", `${name}.png`));
