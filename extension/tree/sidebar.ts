@@ -67,7 +67,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
       else await vscode.commands.executeCommand(`${this.id}.focus`);
     } finally {
       // The editor drops the rows that an opening view has asked for if a reveal asks meanwhile, and then shows none.
-      if (wasHidden) this.#redrawAll();
+      if (culprit && wasHidden) this.#redrawAll();
     }
     return culprit;
   }

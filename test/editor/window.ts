@@ -113,13 +113,7 @@ export class EditorWindow {
 
   /** Clicks one of the icons on a row of the tree. */
   async rowAction(text: string | RegExp, action: string) {
-    // Like a person, it waits for the rows to stop moving: the editor drops a click on a row that it is redrawing.
-    const rows = () =>
-      this.row(/^(?!Traffic|\d)/)
-        .allTextContents()
-        .then(String);
-    await this.row(text).waitFor();
-    await until(async () => (await rows()) === (await this.page.waitForTimeout(600).then(rows)));
+    await this.#settled(text);
     await until(async () => {
       await this.row(text).hover();
       await this.row(text).getByRole("button", { name: action }).click({ timeout: 2000 });
@@ -129,6 +123,7 @@ export class EditorWindow {
 
   /** Picks from a row's context menu. */
   async rowMenu(text: string | RegExp, item: string) {
+    await this.#settled(text);
     await this.row(text).click({ button: "right" });
     await this.page.getByRole("menuitem", { name: item }).hover();
     await this.page.keyboard.press("Enter");
@@ -187,6 +182,16 @@ export class EditorWindow {
 
   close() {
     return (this.#closing ??= this.end());
+  }
+
+  /** Like a person, it waits for the rows to stop moving: the editor drops a click on a row that it is redrawing. */
+  async #settled(text: string | RegExp) {
+    const rows = () =>
+      this.row(/^(?!Traffic|\d)/)
+        .allTextContents()
+        .then(String);
+    await this.row(text).waitFor();
+    await until(async () => (await rows()) === (await this.page.waitForTimeout(600).then(rows)));
   }
 
   /** The palette closes whenever the editor moves the focus, as it does a moment after a debug session ends. */
