@@ -1,5 +1,11 @@
-// Runs one file of tests for run.ts, and sends it the counts.
+// Runs one file of tests for run.ts, and sends it the outcome.
+import { inspect } from "node:util";
 import Mocha from "mocha";
+
+export interface Outcome {
+  passes: number;
+  failures: string[];
+}
 
 const [file, isCi] = [process.argv[2]!, process.argv[3] === "true"];
 const mocha = new Mocha({
@@ -9,6 +15,9 @@ const mocha = new Mocha({
   forbidPending: isCi,
   grep: process.env.GREP,
 });
-const runner = mocha.addFile(file).run((failures) => {
-  process.send!({ passes: runner.stats?.passes ?? 0, failures }, () => process.exit());
-});
+const outcome: Outcome = { passes: 0, failures: [] };
+mocha
+  .addFile(file)
+  .run(() => process.send!(outcome, () => process.exit()))
+  .on("pass", () => outcome.passes++)
+  .on("fail", (test, error) => outcome.failures.push(`${test.fullTitle()}\n${inspect(error).slice(0, 2000)}`));

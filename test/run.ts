@@ -7,6 +7,7 @@ import { join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
+import type { Outcome } from "./run-suite";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
 
@@ -62,38 +63,37 @@ async function main() {
   // An editor needs two cores to itself, and the cluster suites' engines have fixed ports.
   const alone = files.filter((file) => files.length === 1 || isIsolated || file.startsWith(`editor${sep}`));
   const paired = files.filter((file) => !alone.includes(file));
-  const total = { passes: 0, failures: 0 };
-  const failed: string[] = [];
+  const total: Outcome = { passes: 0, failures: [] };
   const work = async (queue: string[]) => {
     for (let file; (file = queue.shift());) {
       const { passes, failures } = await runSuite(file, { isCi, isAlone: queue === alone });
       total.passes += passes;
-      total.failures += failures;
-      if (failures > 0) failed.push(file);
+      total.failures.push(...failures.map((failure) => `${file}: ${failure}`));
     }
   };
   await Promise.all([work(paired), work(paired)]);
   await work(alone);
 
   for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
-  console.log(`${total.passes} passed, ${total.failures} failed${failed.map((file) => `\n  in ${file}`).join("")}`);
-  process.exit(total.failures > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
+  // Said again here, since the end of a long log is what gets read.
+  for (const failure of total.failures) console.log(`FAILED ${failure}\n`);
+  console.log(`${total.passes} passed, ${total.failures.length} failed`);
+  process.exit(total.failures.length > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
 }
 
 /** Runs one file in a process of its own. Beside another, its output is held back until it has ended. */
 async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
   const child = fork(join(__dirname, "run-suite.ts"), [join(__dirname, file), String(isCi)], { silent: !isAlone });
   let output = "";
-  let counts: { passes: number; failures: number } | undefined;
+  let outcome: Outcome | undefined;
   for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
-  child.on("message", (message) => (counts = message as typeof counts));
+  child.on("message", (message) => (outcome = message as Outcome));
   const closed = once(child, "close");
   const [code, signal] = await once(child, "exit");
   // A process that a failed test has left behind may hold the pipes open.
   await Promise.race([closed, sleep(1000)]);
   process.stdout.write(output);
-  if (!counts) console.log(`${file} ended before its tests had, with ${signal ?? code}.`);
-  return counts ?? { passes: 0, failures: 1 };
+  return outcome ?? { passes: 0, failures: [`it ended before its tests had, with ${signal ?? code}.`] };
 }
 
 void main();

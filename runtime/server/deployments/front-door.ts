@@ -12,6 +12,11 @@ import type { Page } from "./prometheus";
 
 const DEFAULT_HOST = "127.0.0.1";
 const DEFAULT_PORT = 8000;
+/**
+ * A request that is sent on a connection just as the server closes it fails. So idle ones are kept for longer than
+ * proxies keep them, which is commonly a minute. Node's own 5 s also catch out a client that has been busy.
+ */
+const KEEP_ALIVE_MS = 90_000;
 
 export interface Mount {
   readonly route: string;
@@ -89,7 +94,7 @@ export class FrontDoor {
   async #listen(host: string | undefined, [port, ...others]: number[]): Promise<void> {
     // Node's own limit on the time to receive a request would cut long uploads short.
     const server = createServer(
-      { requestTimeout: 0, headersTimeout: 60_000, maxHeaderSize: MAX_HEADER_BYTES },
+      { requestTimeout: 0, headersTimeout: 60_000, keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES },
       (request, response) => this.#serve(request, response),
     );
     try {

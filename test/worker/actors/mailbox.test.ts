@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { CallCycleError, CallTimeoutError, PendingCallsLimitExceeded, type Troupe, withOptions } from "troupe";
 import { Project } from "../../support/project";
 import { failureOf, until } from "../../support/wait";
@@ -23,7 +24,7 @@ export class Box {
   async relay(others: any[]) { const [next, ...rest] = others; return next ? await next.relay(rest) : "end"; }
   async holdThenRelay(others: any[]) { await this.hold(); return this.relay(others); }
   async poke(other: any, back: any) { await other.fireAt(back); }
-  async fireAt(back: any) { back.note("fired").catch(console.error); await new Promise((resolve) => setTimeout(resolve, 100)); }
+  async fireAt(back: any) { back.note("fired").catch(console.error); await this.hold(); }
 }
 export class Eager {
   async onStart() { await (await (await connect()).actors.get("eager")).hello(); }
@@ -180,7 +181,12 @@ describe("an actor's mailbox", () => {
 
     it("does not mistake a call that nobody awaits for one", async () => {
       const [a, b] = await Promise.all([spawn(), spawn()]);
-      await a.poke(b, a);
+      const poked = a.poke(b, a);
+      await until(async () => (await troupe.actors.inspect(a)).queued === 1);
+      // Time for several searches for a cycle.
+      await sleep(100);
+      await b.release();
+      await poked;
       assert.deepEqual(await a.read(), ["fired"]);
     });
 
