@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../protocol/deferred";
@@ -13,6 +13,7 @@ import { RemoteStream } from "../../sdk/calls/remote-stream";
 const INLINE_BODY_BYTES = 64 * 1024;
 /** These describe one connection, and the front door makes its own. */
 const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"]);
+const COUNTED_HEADERS = new Set([...FRAMING_HEADERS, "content-length"]);
 
 /** How long the rest of a body that is too large is read and dropped. */
 const DISCARD_MS = 2000;
@@ -119,32 +120,28 @@ export function refuse(response: ServerResponse, status: number, message: string
   if (response.writableEnded) return;
   // Cutting the connection is the only way left to say that a response is incomplete.
   if (response.headersSent) return void response.destroy();
-  for (const name of response.getHeaderNames()) response.removeHeader(name);
-  response
-    .writeHead(status, { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" })
-    .end(`${message}\n`);
+  const headers = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" };
+  // A head that could not be written has left its own status text behind.
+  response.writeHead(status, STATUS_CODES[status], headers).end(`${message}\n`);
 }
 
-function respond(response: ServerResponse, answer: HttpResponse): void {
-  setHead(response, answer, response.req.method === "HEAD");
-  response.end(answer[2]);
+function respond(response: ServerResponse, [status, given, body]: HttpResponse): void {
+  // The length of a body that is here in full is better counted than believed.
+  const isCounted = response.req.method !== "HEAD";
+  const headers = without(given, isCounted ? COUNTED_HEADERS : FRAMING_HEADERS);
+  if (isCounted && status !== 204 && status !== 304) headers.push("content-length", String(Buffer.byteLength(body ?? "")));
+  response.writeHead(status, headers).end(body);
 }
 
 async function respondInParts(response: ServerResponse, parts: RemoteStream): Promise<void> {
-  const head = (await parts.next()).value as HttpResponse;
-  setHead(response, head, true);
+  const [status, headers, start] = (await parts.next()).value as HttpResponse;
+  response.writeHead(status, without(headers, FRAMING_HEADERS));
   if (response.req.method === "HEAD") return void response.end();
-  if (head[2]?.length) response.write(head[2]);
+  if (start?.length) response.write(start);
   else response.flushHeaders();
   await pipeline(parts, response);
 }
 
-/** The length of a body that is here in full is better counted than believed. */
-function setHead(response: ServerResponse, [status, headers]: HttpResponse, keepsLength: boolean): void {
-  response.statusCode = status;
-  for (let index = 0; index < headers.length; index += 2) {
-    const name = headers[index] as string;
-    if (!FRAMING_HEADERS.has(name) && (keepsLength || name !== "content-length"))
-      response.appendHeader(name, headers[index + 1] as string);
-  }
+function without(headers: readonly string[], names: ReadonlySet<string>): string[] {
+  return headers.filter((_, index) => !names.has(headers[index - (index % 2)] as string));
 }

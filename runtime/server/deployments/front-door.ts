@@ -34,6 +34,7 @@ export class FrontDoor {
   #server: Server | undefined;
   #config: HttpConfig = {};
   #port = 0;
+  #lastGoodHost: string | undefined;
   /** Longest first. A prefix is the route as it appears in a URL, and empty for `/`. */
   #mounts: (Mount & { readonly prefix: string })[] = [];
 
@@ -91,6 +92,13 @@ export class FrontDoor {
     return `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${this.#port}`;
   }
 
+  /** The host that a request names, if that can be part of a URL. */
+  #hostOf(given = ""): string {
+    if (given === this.#lastGoodHost) return given;
+    const isGood = /^[\w.-]+(:\d{1,5})?$/.test(given) && URL.canParse(`http://${given}`);
+    return isGood ? (this.#lastGoodHost = given) : this.#authority();
+  }
+
   async #listen(host: string | undefined, [port, ...others]: number[]): Promise<void> {
     // Node's own limit on the time to receive a request would cut long uploads short.
     const server = createServer(
@@ -127,8 +135,7 @@ export class FrontDoor {
     }
     // The handler sees paths from its own root, so an app works unchanged under any route.
     const rest = url.slice(mount.prefix.length);
-    const { host: given = "" } = headers;
-    const host = /^[\w.-]+(:\d{1,5})?$/.test(given) && URL.canParse(`http://${given}`) ? given : this.#authority();
+    const host = this.#hostOf(headers.host);
     const inner = `http://${host}${rest.startsWith("/") ? "" : "/"}${rest}`;
     this.#bodies.take(request, response, maxBodyMb, (body) => {
       forward(
