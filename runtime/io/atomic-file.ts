@@ -34,6 +34,7 @@ export function writeFileAtomicSync(path: string, content: string | Uint8Array, 
     rmSync(temporary, { force: true });
     throw error;
   }
+  if (sync) syncFolder(dirname(path));
 }
 
 function temporaryName(path: string): string {
@@ -74,10 +75,15 @@ export function renameWithRetriesSync(from: string, to: string): void {
 /** A new or renamed file is safe only once its folder is synced. Windows cannot open a folder, and needs no such step. */
 export function syncFolder(folder: string): void {
   if (process.platform === "win32") return;
-  const descriptor = openSync(folder, "r");
   try {
-    fsyncSync(descriptor);
-  } finally {
-    closeSync(descriptor);
+    const descriptor = openSync(folder, "r");
+    try {
+      fsyncSync(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (error) {
+    // The file is in place by now, so its writer must not take it for unchanged. Some file systems cannot sync a folder.
+    if (codeOf(error) !== "EINVAL") console.error(`A power cut could undo the latest change in ${folder}:`, error);
   }
 }

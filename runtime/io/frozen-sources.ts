@@ -21,6 +21,11 @@ export class FrozenSources {
     });
   }
 
+  /** The user's files, without what the bundler adds of its own. */
+  get files(): string[] {
+    return this.#files.filter((file) => this.textOf(file) !== undefined);
+  }
+
   /** Nothing for a file that is not one of the user's in this bundle. */
   textOf(file: string): string | undefined {
     const index = this.#files.indexOf(file);

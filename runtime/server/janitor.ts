@@ -1,5 +1,5 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { refreshSdk } from "../code/init-project";
 import { DEBUG_ID_PREFIX } from "../protocol/names";
 import { hasEnded } from "../protocol/status";
@@ -40,11 +40,11 @@ export async function tidyUp(
       allocations.status().length > 0 ||
       jobs.index.all().some((job) => job.cluster?.name === name && !hasEnded(job.state));
     // A folder of the user's choice may serve other workspaces too.
-    if (isBusy || !folder?.startsWith(workspace.stateFolder)) continue;
+    if (isBusy || !folder?.startsWith(workspace.stateFolder + sep)) continue;
     await removeOld(join(folder, "logs"), () => true, WEEK_MS);
     await removeOld(folder, (each) => each.startsWith("programs-") && each !== programsFolderName(), WEEK_MS);
   }
-  await removeOld(workspace.path("bundles"), (name) => !bundles.has(name));
+  await removeOld(workspace.path("bundles"), (name) => !bundles.has(name) && !pool.hasRunningCaller(name));
   await removeOld(workspace.path("pipelines"), (name) => !pipelines.status().some(({ id }) => id === name));
   await removeOld(workspace.stateFolder, (name) => name.endsWith(".tmp"));
   // This comes last, as it needs room where the rest makes some.

@@ -24,12 +24,16 @@ async function main(project: Project) {
   await Promise.all([notes.set!("before"), rows.add([1, 2]), job.wait(), write("before")]);
   await until(() => JSON.parse(project.read(".troupe/state.json.last-good")).jobs[0].state === "DONE");
 
+  const members = troupe.actors.family("notes.ts:Notes", { name: "members", durable: true });
+  await members.get("old").get!();
+
   const filler = project.path(".troupe", "filler");
   assert.throws(() => writeFileSync(filler, Buffer.alloc(16 * 2 ** 20)), { code: "ENOSPC" });
   const long = "x".repeat(100_000);
   project.write({ "service.ts": service("v2") });
   const changes = {
     state: () => notes.set!(long),
+    firstState: () => members.get("new").set!(long),
     rows: () => rows.add([long]),
     actor: () => troupe.actors.spawn("notes.ts:Notes", { name: "refused" }),
     code: () => troupe.actors.spawn("counter.ts:Counter", { name: "refused" }),
@@ -57,9 +61,13 @@ async function main(project: Project) {
       [await notes.get!(), await api.version!(), await job.result(), project.read(".troupe/out.jsonl")],
       ["before", "v1", "done", '{"row":"before"}\n'],
     );
-    assert.deepEqual([actors.map(({ name }) => name), batchers.length, jobs.length], [["notes"], 1, 1]);
+    assert.deepEqual(
+      [actors.map(({ name }) => name).sort(), batchers.length, jobs.length],
+      [["members", "notes"], 1, 1],
+    );
   };
   await isAsBefore();
+  assert.equal(await members.get("new").get!(), "");
 
   await project.killRuntime();
   const { code, message } = await project.error("start");

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { greetedControl } from "../support/control-client";
 import { Project, REPOSITORY } from "../support/project";
 import { COUNTER, service } from "../support/sources";
 
@@ -47,6 +48,15 @@ describe("troupe.json", () => {
     assert.deepEqual(await names(), ["by-hand", "full", "mine"]);
   });
 
+  it("still removes a deployment that has been redeployed", async () => {
+    const [main, other] = ["a.ts:Service", "b.ts:Service"].map((target) => ({ target }));
+    await apply({ applications: { a: { ingress: "main", deployments: { main, other } } } });
+    using control = await greetedControl(project);
+    assert.equal((await control.ask("deployments.redeploy", { name: "a", deployment: "other" })).error, undefined);
+    const { applications } = await apply({ applications: { a: { deployments: { main } } } });
+    assert.equal(applications[0].deployments.length, 1);
+  });
+
   it("hands a route from one deployment to another, and then removes the first", async () => {
     await apply({ applications: { a: app("a.ts:Service") } });
     const { applications } = await apply({
@@ -86,6 +96,7 @@ describe("troupe.json", () => {
       /:4:\d+: .*must not be set together/,
     ],
     "a repeated key": [withMain('"target": "a", "target": "b"'), /:4:16: the key "target" appears twice/],
+    "a long id": [withMain('"args": [1234567890123456789]'), /:4:10: the number \d+ would be rounded/],
     "a syntax error": [withMain('"target" "a"'), /:4:10: colon expected/],
     "an empty file": ["", /:1:1: value expected/],
     "a target that is missing": [withMain('"target": "nowhere.ts"'), /no file nowhere.ts/],

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readdirSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
 import { isAlive } from "../support/processes";
 import { Project, REPOSITORY } from "../support/project";
@@ -104,6 +105,21 @@ describe("the runtime's life", () => {
     );
   });
 
+  it("lets an onStop finish that was already running", async () => {
+    const source = `${GATE}export class Slow { hello() {} async onStop() { await gate("stop"); writeFileSync("done", ""); } }`;
+    await using project = new Project({ "slow.ts": source });
+    await using owner = await project.connect();
+    await (await owner.actors.spawn("slow.ts:Slow")).hello();
+    await owner.close();
+    await until(() => project.has("stop.reached"));
+    const { pid } = project.runtime;
+    process.kill(pid, "SIGTERM");
+    await sleep(500);
+    project.write({ "stop.open": "" });
+    await until(() => !isAlive(pid));
+    assert.ok(project.has("done"));
+  });
+
   it("exits, with its workers, when its folder is deleted", async () => {
     await using project = new Project({ "counter.ts": COUNTER });
     await project.json("actor", "register", "counter.ts:Counter", "--name", "hits");
@@ -126,7 +142,7 @@ describe("the runtime's life", () => {
   describe("when only editors have used it", () => {
     async function startForEditor(project: Project) {
       const args = [`${REPOSITORY}/dist/server.js`, project.root, project.path(".troupe")];
-      const runtime = project.startNode(args, { env: { TROUPE_IDLE_STOP_S: "2" } });
+      const runtime = project.startNode(args, { env: { TROUPE_IDLE_STOP_S: "6" } });
       const { url, token } = await until(() => project.runtime);
       const socket = new WebSocket(url, { headers: { authorization: `Bearer ${token}` } });
       await once(socket, "open");

@@ -150,6 +150,13 @@ export class SupervisedActor {
     return (this.#stopped ??= this.#vacate(wasAlive, why, limitMs));
   }
 
+  /** For an actor that is dead: resolves when its orderly stop is over, if it had one. */
+  async stopped(): Promise<void> {
+    // Its death is announced just before that stop begins.
+    await Promise.resolve();
+    await this.#stopped?.catch(ignore);
+  }
+
   /** For an actor that is dead: resolves when nothing of it is running any more. */
   async ended(): Promise<void> {
     await this.#stopped;

@@ -1,8 +1,9 @@
 import type { Changes } from "../../protocol/changes";
+import { settlesWithin } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { count } from "../../protocol/format";
 import type { ActorLocation, Fate } from "../../protocol/routing";
-import { toWireError } from "../../protocol/wire-error";
+import { fromWireError, toWireError, type WireError } from "../../protocol/wire-error";
 import type { Events } from "../dashboard/events";
 import type { Logs } from "../logs";
 import type { Placement } from "../workers/placement";
@@ -16,7 +17,10 @@ const FATE_MS = 5000;
 /** Everything that serves calls, by id. Callers ask it where an actor is, and what became of one. */
 export class Supervisor {
   readonly #living = new Map<string, SupervisedActor>();
-  readonly #deaths = new Map<string, Error>();
+  /** Not as `Error`s, whose stacks would keep each dead actor and its process's buffers in memory. */
+  readonly #deaths = new Map<string, WireError>();
+  /** The stops of actors that are dead already, but may still be finishing calls or running `onStop`. */
+  readonly #leaving = new Set<Promise<void>>();
 
   constructor(
     private readonly placement: Placement,
@@ -35,6 +39,8 @@ export class Supervisor {
       if (actor.death && this.#living.get(spec.id) === actor) {
         this.#living.delete(spec.id);
         this.rememberDeath(spec.id, actor.death.error);
+        const leaving = actor.stopped().finally(() => this.#leaving.delete(leaving));
+        this.#leaving.add(leaving);
       }
       this.changes.notify();
     });
@@ -50,7 +56,7 @@ export class Supervisor {
   }
 
   rememberDeath(id: string, error: Error): void {
-    this.#deaths.set(id, error);
+    this.#deaths.set(id, toWireError(error));
     for (const oldest of this.#deaths.keys()) {
       if (this.#deaths.size <= MAX_REMEMBERED_DEATHS) break;
       this.#deaths.delete(oldest);
@@ -92,7 +98,8 @@ export class Supervisor {
   }
 
   async stopAll(limitMs: number): Promise<void> {
-    await Promise.all([...this.#living.values()].map((actor) => actor.stop("stopping", limitMs)));
+    const earlier = settlesWithin(Promise.all(this.#leaving), limitMs);
+    await Promise.all([earlier, ...this.living().map((actor) => actor.stop("stopping", limitMs))]);
   }
 
   #tellOfCrash({ spec: { subject, row, host }, death, restarts, lastCrash }: SupervisedActor): void {
@@ -107,6 +114,7 @@ export class Supervisor {
 
   deathOf(id: string): Error {
     const unknown = "The actor is dead: it ended some time ago, or did not outlast a restart of the runtime.";
-    return this.#deaths.get(id) ?? troupeError("ACTOR_DIED", unknown);
+    const death = this.#deaths.get(id);
+    return death ? fromWireError(death) : troupeError("ACTOR_DIED", unknown);
   }
 }

@@ -74,13 +74,20 @@ export class Application {
     for (const deployment of this.deployments.values()) deployment.reconcile();
   }
 
-  /** Stores the plan, and then converges on it. */
-  async update({ route, ingress, isDeclared, deployments }: ApplicationPlan): Promise<void> {
-    const { changes, stopping, store } = this.services;
+  /** A deployment that is being removed has to be gone before its name can be used again. */
+  async untilNamesAreFree({ deployments }: ApplicationPlan): Promise<void> {
+    const { changes, stopping } = this.services;
     await changes.until(
       () => [...deployments.keys()].every((name) => !this.deployments.get(name)?.isRemoved),
       stopping,
     );
+  }
+
+  /** Stores the plan, and then converges on it. */
+  async update(plan: ApplicationPlan): Promise<void> {
+    const { route, ingress, isDeclared, deployments } = plan;
+    const { store } = this.services;
+    await this.untilNamesAreFree(plan);
     this.#isSaving = true;
     try {
       for (const deployment of this.#kept()) deployment.promote();

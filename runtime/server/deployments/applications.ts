@@ -55,6 +55,8 @@ export class Applications {
     return this.#locks.run(`/${name}`, async () => {
       const existing = this.all.get(name);
       const plan = await planner(existing?.plan);
+      // That can take as long as a request, and under the next lock would hold up every other application.
+      await existing?.untilNamesAreFree(plan);
       await this.#locks.run("routes", async () => {
         if (checkRoute) this.refuseIfRouteTaken(plan.route, ({ plan: other }) => other.name !== name);
         if (existing) return existing.update(plan);

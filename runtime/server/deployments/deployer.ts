@@ -1,6 +1,6 @@
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { unescape } from "node:querystring";
+import { FrozenSources } from "../../io/frozen-sources";
 import { BUNDLE_FILE } from "../../io/workspace";
 import type { Params, Result } from "../../protocol/control";
 import { troupeError } from "../../protocol/errors";
@@ -91,7 +91,8 @@ export class Deployer {
     await this.#revise(name, deployment, async (present) => {
       const { code, args } = present.replicaConfig;
       const target = { ...code, file: resolve(this.services.workspace.root, code.file) };
-      return succeeding(present, (await this.prepare(target, args, present.given, deployerJobId)).info);
+      const { info } = await this.prepare(target, args, present.given, deployerJobId);
+      return { ...succeeding(present, info), isDeclared: present.isDeclared };
     });
   }
 
@@ -111,12 +112,7 @@ export class Deployer {
     return [...this.applications.all.values()].flatMap(({ plan }) =>
       [...plan.deployments].map(([deployment, { replicaConfig }]) => {
         const folder = workspace.bundleFolder(replicaConfig.code.bundle);
-        const { sources } = JSON.parse(readFileSync(join(folder, `${BUNDLE_FILE}.map`), "utf8")) as {
-          sources: string[];
-        };
-        const files = sources
-          .filter((source) => !/^(self|sdk|commonjs):/.test(source))
-          .map((source) => resolve(folder, unescape(source)));
+        const { files } = new FrozenSources(join(folder, BUNDLE_FILE));
         return {
           application: plan.name,
           deployment,

@@ -129,7 +129,8 @@ function respond(response: ServerResponse, [status, given, body]: HttpResponse):
   // The length of a body that is here in full is better counted than believed.
   const isCounted = response.req.method !== "HEAD";
   const headers = without(given, isCounted ? COUNTED_HEADERS : FRAMING_HEADERS);
-  if (isCounted && status !== 204 && status !== 304) headers.push("content-length", String(Buffer.byteLength(body ?? "")));
+  if (isCounted && status !== 204 && status !== 304)
+    headers.push("content-length", String(Buffer.byteLength(body ?? "")));
   response.writeHead(status, headers).end(body);
 }
 

@@ -11,7 +11,7 @@ import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
 import { Recipient } from "./courier";
 import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "./job-files";
 import type { JobIndex } from "./job-index";
-import { refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
+import { nextAttempt, refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
 
 /** A shared disk may show a file this long after its writer has ended. */
 const SETTLE_MS = { known: 3000, forgotten: 60_000 };
@@ -130,14 +130,9 @@ export class ClusterJob {
       const ending =
         message === undefined ? refusalAfterPreemption(news.attempt) : ({ state: "TIMEOUT", message } as const);
       if (ending) return this.end(ending);
-      noteRequeue(paths, record.options, isTimeout ? "timeout" : "preemption");
-      const next = {
-        ...news,
-        phase: "waiting",
-        attempt: news.attempt + 1,
-        timeouts: news.timeouts + Number(isTimeout),
-      };
-      writeFileAtomicSync(paths.news, JSON.stringify(next));
+      const why = isTimeout ? "timeout" : "preemption";
+      noteRequeue(paths, record.options, why);
+      writeFileAtomicSync(paths.news, JSON.stringify({ ...news, phase: "waiting", ...nextAttempt(news, why) }));
     }
     this.engineId = undefined;
     this.look();

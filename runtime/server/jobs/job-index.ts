@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { type JobPaths, jobPaths } from "../../io/job-folder";
 import { Changes } from "../../protocol/changes";
-import { ignore } from "../../protocol/deferred";
 import { troupeError } from "../../protocol/errors";
 import { hasEnded } from "../../protocol/status";
 import type { Services } from "../services";
@@ -79,8 +78,7 @@ export class JobIndex {
   update(id: string, changes: Partial<JobRecord>): JobRecord {
     const record = { ...this.get(id), ...changes };
     this.#records.set(id, record);
-    this.#unsaved.add(id);
-    this.#timer ??= setTimeout(() => void this.save(), SAVE_MS);
+    this.#saveSoon(id);
     this.#endings.get(id)?.notify();
     if (hasEnded(record.state)) this.#endings.delete(id);
     this.services.changes.notify();
@@ -93,7 +91,10 @@ export class JobIndex {
     this.#timer = undefined;
     const records = [...this.#unsaved].flatMap((id) => this.#records.get(id) ?? []);
     this.#unsaved.clear();
-    await Promise.all(records.map((record) => this.services.store.put("jobs", record))).catch(ignore);
+    // On a full disk, it tries until there is room.
+    await Promise.all(
+      records.map((record) => this.services.store.put("jobs", record).catch(() => this.#saveSoon(record.id))),
+    );
     await this.services.store.settled();
   }
 
@@ -115,6 +116,11 @@ export class JobIndex {
     }
     this.services.changes.notify();
     for (const { id } of records) await removeJobFolder(this.paths(id));
+  }
+
+  #saveSoon(id: string): void {
+    this.#unsaved.add(id);
+    this.#timer ??= setTimeout(() => void this.save(), SAVE_MS);
   }
 
   #remember(record: JobRecord): void {

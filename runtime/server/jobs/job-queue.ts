@@ -12,6 +12,7 @@ import { type JobEnding, needsOf, noteRequeue, readEnding } from "./job-files";
 import type { JobIndex } from "./job-index";
 import { ArrayThrottle } from "./array-throttle";
 import { type JobDebugging, JobRun } from "./job-run";
+import { nextAttempt } from "./requeue-policy";
 import { SpareRunner, type Surroundings } from "./spare-runner";
 
 const SPARE_DELAY_MS = 20;
@@ -180,12 +181,10 @@ export class JobQueue {
   }
 
   #requeue(id: string, why: JobWarning): void {
-    const { attempt, timeouts, options } = this.index.get(id);
-    const note = noteRequeue(this.index.paths(id), options, why);
+    const record = this.index.get(id);
+    const note = noteRequeue(this.index.paths(id), record.options, why);
     this.services.events.add("restart", `Job ${id} ${note}`, `job/${id}`);
-    this.#enqueue(
-      this.index.update(id, { state: "QUEUED", attempt: attempt + 1, timeouts: timeouts + Number(why === "timeout") }),
-    );
+    this.#enqueue(this.index.update(id, { state: "QUEUED", ...nextAttempt(record, why) }));
   }
 
   #end(id: string, ending: JobEnding): void {

@@ -1,5 +1,6 @@
 import { count, formatDuration } from "../../protocol/format";
 import type { JobOptions } from "../../protocol/options";
+import type { JobWarning } from "../../protocol/worker";
 
 const DEFAULT_SIGNAL_DELAY_S = 30;
 const DEFAULT_MAX_TIMEOUTS = 3;
@@ -46,3 +47,10 @@ export function refusalAfterPreemption(attempt: number): { state: "FAILED"; mess
   if (attempt < MAX_CLUSTER_ATTEMPTS) return undefined;
   return { state: "FAILED", message: `it has been started ${MAX_CLUSTER_ATTEMPTS} times, and is not queued again.` };
 }
+
+/** The counts with which a job runs again. */
+export function nextAttempt({ attempt, timeouts }: Counts, why: JobWarning): Counts {
+  return { attempt: attempt + 1, timeouts: timeouts + Number(why === "timeout") };
+}
+
+type Counts = Readonly<Record<"attempt" | "timeouts", number>>;

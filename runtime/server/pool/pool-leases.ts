@@ -1,6 +1,11 @@
+import { writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { isRunning } from "../../io/is-running";
+import { readIfThere } from "../../io/job-folder";
 import { LOCAL } from "../../protocol/cluster";
 import type { Params } from "../../protocol/control";
+import { ignore } from "../../protocol/deferred";
 import type { ActorLocation } from "../../protocol/routing";
 import { POOL_ADDRESS } from "../../protocol/system-methods";
 import type { CodeRef, TargetRef } from "../../protocol/target";
@@ -28,6 +33,8 @@ export class PoolLeases {
       session.own(() => this.#bundles.delete(session));
     }
     this.#bundles.get(session)?.add(code.bundle);
+    const callers = new Set([...this.#runningCallers(code.bundle), session.pid]);
+    await writeFile(this.#callersFile(code.bundle), [...callers].join(" ")).catch(ignore);
     return code;
   }
 
@@ -71,5 +78,18 @@ export class PoolLeases {
 
   bundlesInUse(): string[] {
     return [...this.#bundles.values()].flatMap((bundles) => [...bundles]);
+  }
+
+  /** A caller keeps to the version that it began with, and may outlive this runtime. So its id is noted beside the bundle. */
+  hasRunningCaller(bundle: string): boolean {
+    return this.#runningCallers(bundle).length > 0;
+  }
+
+  #runningCallers(bundle: string): number[] {
+    return (readIfThere(this.#callersFile(bundle))?.toString().split(" ") ?? []).map(Number).filter(isRunning);
+  }
+
+  #callersFile(bundle: string): string {
+    return join(this.services.workspace.bundleFolder(bundle), "callers");
   }
 }

@@ -49,6 +49,8 @@ export class DurableState {
   saved: Snapshot | undefined;
   /** The latest state that could be encoded. */
   latest: Snapshot | undefined;
+  /** What a failed write goes back to: the saved state or, until there is one from this instance, that of its start. */
+  fallback: Snapshot | undefined;
 
   /** The calls in progress, whose changes an undo takes away too. */
   running = (): IncomingCall[] => [];
@@ -97,7 +99,7 @@ export class DurableState {
     }
     // It may have been killed while its `onStart` was running.
     if (this.#hasEnded) return;
-    this.latest = this.#encode();
+    this.fallback = this.latest = this.#encode();
     this.#isLive = true;
     this.committer.schedule(this);
   }

@@ -80,7 +80,7 @@ export class DurableStore implements Committer {
       if (changed.length > 0) this.#journal.write(new Map(changed.map(({ key, latest }) => [key, latest])));
     } catch (error) {
       console.error(error);
-      for (const state of changed) state.revertTo(state.saved, error);
+      for (const state of changed) state.revertTo(state.fallback, error);
       const failed = new Set(changed.map(({ key }) => key));
       for (const answer of held) if (failed.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
       changed.length = 0;
@@ -98,7 +98,7 @@ export class DurableStore implements Committer {
   #noteSaved(state: DurableState, snapshot: Snapshot): void {
     const { key, saved } = state;
     if (snapshot.alarms !== (saved?.alarms ?? "")) this.clock.set(key, parseAlarms(snapshot.alarms));
-    state.saved = snapshot;
+    state.fallback = state.saved = snapshot;
 
     if (snapshot.state.length <= LARGE_STATE_BYTES) {
       if (this.#large.delete(key) && this.#large.size === 0) this.warning = undefined;

@@ -53,7 +53,8 @@ export class BatcherHost implements Host {
 
   stop(reason: StopReason): Promise<void> {
     this.#close((call) => turnAway(call, reason));
-    return Promise.resolve();
+    // Calls that were carried out are answered after a report. Left unanswered, they would be sent again.
+    return this.#report();
   }
 
   abandon(): void {

@@ -11,7 +11,7 @@ import { type AttemptNews, type Briefing, readBriefing, readNews } from "../../j
 import { Courier } from "../../jobs/courier";
 import { noteRequeue } from "../../jobs/job-files";
 import { type AttemptEnding, JobRun } from "../../jobs/job-run";
-import { refusalAfterPreemption } from "../../jobs/requeue-policy";
+import { nextAttempt, refusalAfterPreemption } from "../../jobs/requeue-policy";
 import { Reaper, socketFolder } from "../../workers/reaper";
 import { LAUNCHED_VARIABLE } from "../providers/launch-script";
 
@@ -104,18 +104,12 @@ class Keeper {
   }
 
   #following(news: AttemptNews, outcome: AttemptEnding): AttemptNews {
-    const { attempt, timeouts, host, startedAtMs } = news;
+    const { attempt, host, startedAtMs } = news;
     const ending = "requeue" in outcome ? refusalAfterPreemption(attempt) : (this.courier?.refusal() ?? outcome);
     if (ending) return { ...news, phase: "ended", ending, endedAtMs: Date.now() };
     const why = "requeue" in outcome ? outcome.requeue : "preemption";
     noteRequeue(this.paths, this.briefing.options, why);
-    return {
-      phase: "waiting",
-      attempt: attempt + 1,
-      timeouts: timeouts + Number(why === "timeout"),
-      host,
-      startedAtMs,
-    };
+    return { phase: "waiting", ...nextAttempt(news, why), host, startedAtMs };
   }
 
   #tell(news: AttemptNews): AttemptNews {
