@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
 import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/protocol/cluster";
 import { ignore } from "../runtime/protocol/deferred";
+import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import type { Folders } from "./folders";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
 const REFRESH_MS = 5000;
-const IF_CONNECTED = { isStillWanted: () => false };
 
 /** Gives the runtime the tokens in the editor's secret storage, and has it look at the nodes while their view is open. */
 export class ClusterMonitor implements vscode.Disposable {

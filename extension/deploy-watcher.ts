@@ -4,6 +4,7 @@ import { ignore } from "../runtime/protocol/deferred";
 import { messageOf } from "../runtime/protocol/errors";
 import { CONFIG_FILE } from "../runtime/protocol/names";
 import { locationOf } from "../runtime/protocol/stack";
+import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import { SourceWatcher } from "../runtime/sdk/deployments/source-watcher";
 import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
@@ -52,11 +53,7 @@ export class DeployWatcher implements vscode.Disposable {
       .join();
     if (!this.#watcher || !this.#monitor || !versions || versions === this.#versions) return;
     this.#versions = versions;
-    const sources = await this.#monitor.client.control.request(
-      "deployments.sources",
-      {},
-      { isStillWanted: () => false },
-    );
+    const sources = await this.#monitor.client.control.request("deployments.sources", {}, IF_CONNECTED);
     this.#watcher.add(sources.flatMap(({ files }) => files));
   }
 

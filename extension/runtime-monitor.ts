@@ -5,6 +5,7 @@ import type { Status } from "../runtime/protocol/status";
 import { VERSION } from "../runtime/protocol/version";
 import { Client } from "../runtime/sdk/client";
 import { AUTOSCALER_VARIABLE } from "../runtime/sdk/cluster/create-autoscaler";
+import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import type { ControlSocket } from "../runtime/sdk/control/control-socket";
 import { findNode, type FoundNode } from "./find-node";
 import type { Notifier } from "./notifier";
@@ -109,7 +110,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     }
     socket.onStatus = (status) => this.#set({ kind: "connected", status });
     try {
-      const status = await this.client.control.request("status.subscribe", {}, { isStillWanted: () => false });
+      const status = await this.client.control.request("status.subscribe", {}, IF_CONNECTED);
       this.log.info(`Connected to runtime process ${status.runtime.pid}, on Node ${status.runtime.node.version}.`);
       for (const warning of status.runtime.warnings) this.notifier.warn(warning);
       this.#set({ kind: "connected", status });

@@ -15,16 +15,14 @@ export const deploy: CommandHandler = async (tools, row) => {
   const picked = await pickExport(
     tools,
     { title, wanted: "an exported class with a fetch method", rank },
-    targetOf(row, "application", "deployment"),
+    targetOf(row),
   );
-  const name =
-    applicationOf(row)?.name ??
-    (await askText({
-      title,
-      prompt: "The application's name. An application of that name is updated",
-      value: picked.name,
-      problemOf: (text) => sentence("The name", deploymentNameProblem(text)),
-    }));
+  const name = await askText({
+    title,
+    prompt: "The application's name. An application of that name is updated",
+    value: picked.name,
+    problemOf: (text) => sentence("The name", deploymentNameProblem(text)),
+  });
 
   // An answer left empty lets the class's `static options` decide.
   const existing = monitor.status?.applications.find((application) => application.name === name);

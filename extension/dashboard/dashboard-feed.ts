@@ -4,6 +4,7 @@ import { count } from "../../runtime/protocol/format";
 import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/protocol/job-summary";
 import type { JobInfo, JobState, Status } from "../../runtime/protocol/status";
 import type { Client } from "../../runtime/sdk/client";
+import { IF_CONNECTED } from "../../runtime/sdk/control/control";
 import { sweepRow } from "../../runtime/sdk/jobs/sweep-table";
 import type { Folders } from "../folders";
 
@@ -12,7 +13,6 @@ const MAX_SWEEPS = 50;
 const MAX_ENDED_PIPELINES = 2;
 /** Each row of a sweep is read from its job's folder. A large one fills in over a few rounds, and holds nothing up. */
 const READING_MS = 80;
-const IF_CONNECTED = { isStillWanted: () => false };
 
 type Post = (message: ToDashboard) => void;
 

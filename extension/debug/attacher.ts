@@ -6,6 +6,7 @@ import type { DebugTarget } from "../../runtime/protocol/debugging";
 import { type Deferred, deferred, ignore, settlesWithin } from "../../runtime/protocol/deferred";
 import { troupeError } from "../../runtime/protocol/errors";
 import type { Client } from "../../runtime/sdk/client";
+import { IF_CONNECTED } from "../../runtime/sdk/control/control";
 import type { Notifier } from "../notifier";
 import { withoutIcons } from "../plain-text";
 
@@ -40,7 +41,6 @@ interface AdapterMessage {
 const ATTACH_MS = 45_000;
 /** A watch whose processes have all ended waits this long for their successors, as after a crash or a redeploy. */
 const SUCCESSOR_MS = 15_000;
-const IF_CONNECTED = { isStillWanted: () => false };
 
 /** How the JavaScript debugger finds the user's source in any process of Troupe's. */
 export function sourceSettings(root: string, bundles: string): Record<string, unknown> {

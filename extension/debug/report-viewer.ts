@@ -44,7 +44,7 @@ export class ReportViewer
     const note = isEdited
       ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
       : "";
-    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${report.id} report.log` });
+    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${report.id} report.log`, query: root });
     this.#shown.set(uri.toString(), {
       text: `${reportText(report, root, { withSource: false })}\n${note}`,
       row,

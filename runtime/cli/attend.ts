@@ -4,6 +4,7 @@ import { count, firstLine } from "../protocol/format";
 import { plainText } from "../protocol/plain-text";
 import { arrayNotes, jobNotes } from "../protocol/job-summary";
 import { hasFailed } from "../protocol/status";
+import { IF_CONNECTED } from "../sdk/control/control";
 import { LogFollower } from "../sdk/follow-logs";
 import { asCompleted } from "../sdk/jobs/as-completed";
 import type { Job } from "../sdk/jobs/job";
@@ -34,7 +35,7 @@ export async function attend(
     );
   const print = (text: string): void => void (text && (draw(""), process.stderr.write(text)));
   const showProgress = async (): Promise<void> => {
-    const infos = await control.request("jobs.list", { id }, { background: true, isStillWanted: () => false });
+    const infos = await control.request("jobs.list", { id }, { background: true, ...IF_CONNECTED });
     if (!isOver) draw((arrayId ? arrayNotes(infos) : infos.flatMap(jobNotes)).join(" · "));
   };
   const timers = [

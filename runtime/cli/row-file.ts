@@ -1,4 +1,4 @@
-import { createWriteStream } from "node:fs";
+import { createWriteStream, statSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,14 +8,17 @@ import { formatByName } from "../sdk/data/formats/input-files";
 import type { ReadOptions } from "../sdk/data/options";
 import type { Troupe } from "../sdk/troupe";
 
-/** Lends `use` the rows of a file or, for `-`, of standard input. They are JSON unless the name says otherwise. */
+/** Lends `use` the rows of files or, for `-`, of standard input. One file is JSON unless its name says otherwise. */
 export async function withRows<T>(
   troupe: Troupe,
   path: string,
   options: ReadOptions,
   use: (rows: Dataset<unknown>) => Promise<T>,
 ): Promise<T> {
-  if (path !== "-") return use(troupe.data.read(path, { format: formatByName(path) ? undefined : "json", ...options }));
+  if (path !== "-") {
+    const isJson = !formatByName(path) && statSync(path, { throwIfNoEntry: false })?.isFile();
+    return use(troupe.data.read(path, { format: isJson ? "json" : undefined, ...options }));
+  }
   // A dataset may be read twice, which a pipe does not allow.
   const folder = await mkdtemp(join(tmpdir(), "troupe-input-"));
   try {

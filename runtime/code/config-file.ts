@@ -12,7 +12,7 @@ import {
 import { decodeText } from "../io/text";
 import { type Config, configSchema } from "../protocol/config-schema";
 import { troupeError } from "../protocol/errors";
-import { type JsonProblem, problemAt } from "../protocol/json-input";
+import { type JsonProblem, parseJsonInput, problemAt } from "../protocol/json-input";
 import { MAX_OPTION_DEPTH } from "../protocol/limits";
 import { CONFIG_FILE } from "../protocol/names";
 import { problemsOf } from "../protocol/option-schemas";
@@ -44,6 +44,9 @@ export function readConfig(root: string): Config | undefined {
   if (misused.length > 0)
     refuse(misused.map(([key, why]) => problemAt(text, key.offset, `the key "${String(key.value)}" ${why}`)));
 
+  const rounded = roundedNumbers(tree, text);
+  if (rounded.length > 0) refuse(rounded);
+
   const result = configSchema.safeParse(structuredClone(getNodeValue(tree)));
   if (result.success) return result.data;
   const problems = problemsOf(configSchema, result.error).map(({ path, text: what }) =>
@@ -73,6 +76,11 @@ function misusedKeys({ type, children = [] }: Node): [Node, string][] {
     return seen.size === seen.add(key.value).size ? [[key, "appears twice"]] : [];
   });
   return [...here, ...children.flatMap(misusedKeys)];
+}
+
+function roundedNumbers({ type, offset, length, children = [] }: Node, text: string): JsonProblem[] {
+  const problem = type === "number" ? parseJsonInput(text.slice(offset, offset + length)).problem : undefined;
+  return problem ? [problemAt(text, offset, problem.text)] : children.flatMap((child) => roundedNumbers(child, text));
 }
 
 /** Where the key at `path` stands, or else the nearest thing around it that is there. */

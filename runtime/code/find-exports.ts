@@ -102,8 +102,12 @@ function describe(name: string, node: Node, text: string): FoundExport | undefin
   return mayServe ? { ...found, kind: "object" } : undefined;
 }
 
-function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters" | "methods" | "hasState"> {
-  let parameters: string[] = [];
+/** A class that extends another may inherit a constructor and a `state`, from a file that is not read here. */
+function membersOf(
+  { body, superClass }: Class,
+  text: string,
+): Pick<FoundExport, "parameters" | "methods" | "hasState"> {
+  let parameters = superClass ? ["...args"] : [];
   const methods: FoundMethod[] = [];
   for (const member of body.body) {
     if (member.type !== "ClassMethod" && member.type !== "ClassProperty") continue;
@@ -114,9 +118,9 @@ function membersOf({ body }: Class, text: string): Pick<FoundExport, "parameters
     if (name === "constructor") parameters = parametersOf(definition, text);
     else if (!isAccessor) methods.push({ name, parameters: parametersOf(definition, text) });
   }
-  const hasState = body.body.some(
-    (member) => member.type === "ClassProperty" && !member.static && nameOf(member.key) === "state",
-  );
+  const hasState =
+    Boolean(superClass) ||
+    body.body.some((member) => member.type === "ClassProperty" && !member.static && nameOf(member.key) === "state");
   return { parameters, methods, hasState };
 }
 

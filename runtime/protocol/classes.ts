@@ -14,7 +14,7 @@ export function isClass(value: unknown): value is UserClass {
   if (typeof value !== "function" || [Boolean, Number, String, BigInt].includes(value as never)) return false;
   const prototype = value.prototype as object | undefined;
   const hasMethods = Object.getOwnPropertyNames(prototype ?? {}).length > 1;
-  return hasMethods || Function.prototype.toString.call(value).startsWith("class");
+  return hasMethods || /^class\b/.test(Function.prototype.toString.call(value));
 }
 
 /** Looks at descriptors, so that no getter runs. */

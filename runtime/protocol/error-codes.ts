@@ -65,9 +65,9 @@ export interface ErrorCodes {
   BATCHER_DONE: true;
   /** No batch is ready. */
   NO_BATCH: true;
-  /** A data file is broken or ambiguous. */
+  /** A data file is broken or ambiguous, or the output cannot hold a row. */
   BAD_DATA: true;
-  /** A stage failed for a row, or the output cannot hold one. */
+  /** A stage failed for a row. */
   ROW_FAILED: true;
   /** A shuffle buffer has outgrown `maxMemoryMb`. */
   MEMORY_LIMIT: true;

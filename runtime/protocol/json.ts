@@ -33,7 +33,7 @@ function plain(value: unknown, ancestors: readonly object[]): unknown {
   if (types.isAnyArrayBuffer(value)) return each(new Uint8Array(value));
   if (types.isMap(value))
     return [...value.keys()].every((key) => typeof key === "string") ? object(value) : each(value);
-  if (types.isRegExp(value)) return String(value);
+  if (types.isRegExp(value) || value instanceof URLSearchParams) return String(value);
   if (value instanceof Error)
     return object([["name", value.name], ["message", value.message], ...Object.entries(value)]);
   if ("toJSON" in value && typeof value.toJSON === "function") return value;

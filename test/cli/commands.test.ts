@@ -69,9 +69,11 @@ describe("the command line", () => {
     assert.equal(await project.json("batcher", "next", "rows"), null);
     await project.json("batcher", "add", "rows", "array.json");
     await project.startCli(["batcher", "add", "rows", "-"], { input: '{"n": 5}\n' }).ended;
+    project.write({ "parts/a.csv": "n\n6\n" });
+    await project.json("batcher", "add", "rows", "parts");
     assert.deepEqual(await project.json("batcher", "next", "rows"), [{ n: 1 }, { n: "é" }, { n: 3 }]);
     await project.json("batcher", "done", "rows");
-    assert.equal((await project.cli("batcher", "next", "rows")).stdout, '{"n":4}\n{"n":5}\n');
+    assert.equal((await project.cli("batcher", "next", "rows")).stdout, '{"n":4}\n{"n":5}\n{"n":6}\n');
     await project.json("batcher", "delete", "rows");
     assert.deepEqual(await project.json("batcher", "list"), []);
   });

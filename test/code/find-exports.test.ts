@@ -23,6 +23,7 @@ describe("finding exports by parsing", () => {
   check("finds a default class", "export default class { constructor(private size: number) {} }", [
     "class default(size: number)",
   ]);
+  check("allows for an inherited constructor", "export class A extends B {}", ["class A(...args)"]);
   check("finds a default app", "const app = new Hono(); export default app;", ["object default()"]);
   check("finds an object that serves", "export default { fetch() {} } satisfies Handler;", ["object default()"]);
   check(

@@ -5,7 +5,7 @@ import type { Method, Params } from "../../protocol/control";
 import { ignore } from "../../protocol/deferred";
 import { hasCode, messageOf } from "../../protocol/errors";
 import { amountOf, type Bundle, bundleOf, mapAmounts, sumOf } from "../../protocol/resources";
-import type { Control } from "../control/control";
+import { type Control, IF_CONNECTED } from "../control/control";
 import type { RunOptions } from "../data/options";
 import type { Scheduler } from "../data/pipeline/scheduler";
 import type { ClusterAutoscaler, ResourceManager } from "./autoscaling";
@@ -14,7 +14,7 @@ import { createClusterAutoscaler } from "./create-autoscaler";
 /** A block may run for minutes with no scheduling pass, and the autoscaler must go on asking meanwhile. */
 const LOOK_MS = 250;
 const RETRY_MS = 1000;
-const IN_BACKGROUND = { background: true, isStillWanted: () => false };
+const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
 
 /** Joins one run's scheduler to its autoscaler, and both to the runtime's coordinator. Whoever starts it must stop it. */
 export class PipelineResources implements ResourceManager {

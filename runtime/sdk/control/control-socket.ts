@@ -134,13 +134,12 @@ export class ControlSocket {
   }
 }
 
-/** JSON would silently drop a function, or turn `Infinity` into `null`, and the option would seem not to be set. */
+/** JSON would silently drop a function, empty a `Set`, or turn `Infinity` into `null`, and the option would seem not to be set. */
 function stringify(message: unknown): string {
   checkNesting(message);
   const text = JSON.stringify(message, (key, value: unknown) => {
-    const isOdd = typeof value === "number" ? !Number.isFinite(value) : /^(function|symbol|bigint)$/.test(typeof value);
-    if (!isOdd) return value;
-    const shown = typeof value === "number" ? String(value) : `a ${typeof value}`;
+    const shown = oddityOf(value);
+    if (shown === undefined) return value;
     throw troupeError(
       "INVALID_ARGUMENT",
       `"${key}" cannot be ${shown}. See the options' documentation for what it takes.`,
@@ -151,4 +150,10 @@ function stringify(message: unknown): string {
   const [size, limit] = [bytes, MAX_REQUEST_BYTES].map((each) => Math.ceil(each / 2 ** 20)) as [number, number];
   const advice = "Pass large data as the path of a file, or in a call to an actor.";
   throw troupeError("INVALID_ARGUMENT", `The request takes ${size} MiB, and the limit is ${limit} MiB. ${advice}`);
+}
+
+function oddityOf(value: unknown): string | undefined {
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
+  if (value instanceof Map || value instanceof Set || value instanceof RegExp) return `a ${value.constructor.name}`;
+  return /^(function|symbol|bigint)$/.test(typeof value) ? `a ${typeof value}` : undefined;
 }

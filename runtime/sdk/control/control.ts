@@ -32,6 +32,9 @@ export interface RequestOptions {
   readonly isStillWanted?: () => boolean;
 }
 
+/** For a request that is not worth starting a runtime for. */
+export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
+
 /** A client's line to the runtime of one workspace. It connects, starts the runtime and reconnects on demand. */
 export class Control {
   /** Fires when a connection is being made, has been made, or has ended. */

@@ -11,7 +11,7 @@ import type { CodeRef } from "../../protocol/target";
 import { fromWireError } from "../../protocol/wire-error";
 import type { Call, Destination, Outcome, Route } from "../calls/call";
 import type { Connections } from "../calls/connections";
-import { type Control, runtimeStopped } from "../control/control";
+import { type Control, IF_CONNECTED, runtimeStopped } from "../control/control";
 import { environmentIn, processContext } from "../process-context";
 import { Pace } from "./pace";
 
@@ -264,6 +264,6 @@ export class Pool implements Route {
   }
 
   async #giveBack(id: string, isOrderly: boolean): Promise<void> {
-    await this.control.request("pool.release", { id, isOrderly }, { isStillWanted: () => false }).catch(ignore);
+    await this.control.request("pool.release", { id, isOrderly }, IF_CONNECTED).catch(ignore);
   }
 }

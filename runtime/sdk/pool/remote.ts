@@ -59,9 +59,16 @@ function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunct
   };
   return Object.assign(callWith({}), {
     map: (items: Iterable<unknown>, mapOptions: MapOptions = {}) =>
-      mapItems(items, (cancel) => callWith({ signal: cancel }), { signal: options.signal, ...mapOptions }),
+      mapItems(items, (cancel) => callWith({ signal: cancel }), {
+        ...mapOptions,
+        signal: either(options.signal, mapOptions.signal),
+      }),
     [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
   }) as unknown as RemoteFunction<AnyFunction>;
+}
+
+function either(a: AbortSignal | undefined, b: AbortSignal | undefined): AbortSignal | undefined {
+  return a && b ? AbortSignal.any([a, b]) : (a ?? b);
 }
 
 let lastFunctionNumber = 0;

@@ -33,6 +33,7 @@ export class Broken { constructor() { throw new Error("no weights"); } run() {} 
 export class Unflushed { run(n) { return n; } onStop() { throw new Error("flush failed"); } }
 export class Exiting { onStart() { process.exit(1); } run() {} }
 export const spin = () => { for (;;); };
+export const { classify } = { classify(n) { return n > 1; } };
 `;
 
 describe("datasets", () => {
@@ -55,6 +56,9 @@ describe("datasets", () => {
       [20_000, [1, 1, 5], 7, []],
     );
   });
+
+  it("do not take a method whose name begins with class for a class", async () =>
+    assert.deepEqual(await collect(troupe.data.from([1, 2]).map("steps.ts:classify")), [false, true]));
 
   it("do nothing until asked, read an endless source only as far as needed, and close it", async () => {
     const source = { read: 0, isClosed: false };
@@ -278,6 +282,7 @@ describe("datasets", () => {
       [rows.map("steps.ts:doubel"), /no export "doubel"/],
       [rows.map(() => {}), /returned nothing for a row/],
       [rows.mapBatches((() => 5) as never), /returned one number\. Return an array of rows/],
+      [rows.mapBatches((() => new Response("[1]")) as never), /neither rows nor columns/],
       [rows.mapBatches((batch) => batch.map(async (n) => n)), /Await them with Promise\.all/],
     ];
     for (const [dataset, message] of failing) await assert.rejects(dataset.count({ onError: "skip" }), message);

@@ -201,6 +201,7 @@ describe("reading files", () => {
       /a\.csv:2: "2030-02-30" in the column "b" is not a date/,
       { types: { b: "date" } },
     ],
+    ["a.csv", "id\n9007199254740993\n", /a\.csv:2: "9007199254740993" in the column "id"/, { types: { id: "number" } }],
     ["a.csv", "price\n1\n", /"types" names the column "prize".*Did you mean "price"/, { types: { prize: "text" } }],
     ["a.csv", Buffer.concat([Buffer.from("a,b\né,1\n"), windows1252("é,2\n")]), /a\.csv:3: this line is not UTF-8/],
     ["a.csv", "PK\x03\x04\0\0", /Excel workbook/],
@@ -285,6 +286,15 @@ describe("reading files", () => {
     ];
     await troupe.data.from(rows).write(project.path("f.csv"));
     assert.equal(project.read("f.csv"), `'=a,b\n'=1+1,\n' @cmd,\n-5,\n-5,\n${'"x;=1",\n'.repeat(100)}'+a,[1]\n`);
+  });
+
+  it("writes the substance of objects that have no properties", async () => {
+    const row = { bytes: Uint8Array.of(1, 2).buffer, pattern: /a+/, query: new URLSearchParams("a=1") };
+    for (const name of ["bare.jsonl", "bare.parquet"]) {
+      await troupe.data.from([row]).write(project.path(name));
+      const [{ bytes, pattern, query }] = (await troupe.data.read(project.path(name)).take(1)) as [any];
+      assert.deepEqual([[...bytes], pattern, query], [[1, 2], "/a+/", "a=1"]);
+    }
   });
 
   it("writes JSON Lines of values that JSON lacks, and names the row that a file cannot hold", async () => {

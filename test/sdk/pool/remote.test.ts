@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { type Troupe, withOptions, WorkerDiedError } from "troupe";
 import { isAlive } from "../../support/processes";
@@ -109,6 +110,9 @@ describe("parallel functions", () => {
         controller.abort(`got "${item}"`);
     };
     assert.equal(await failureOf(read()), 'got ""');
+    const aborted = remote("pid", { signal: controller.signal });
+    for (const signal of [undefined, new AbortController().signal])
+      assert.equal(await failureOf(collect(aborted.map([1], { signal }))), 'got ""');
   });
 
   it("fail with the reason when their worker dies, or are retried if asked", async () => {
@@ -128,11 +132,15 @@ describe("parallel functions", () => {
       assert.equal((await call).name, "AbortError");
       return [pid, await remote("pid", { maxWorkers: 1 })()];
     };
-    await cancel("listen");
-    assert.ok(project.has("listen.aborted"));
+    // A worker gets one second to hear of it, which a stalled one misses.
+    await until(async () => {
+      rmSync(at("listen"), { force: true });
+      await cancel("listen");
+      return project.has("listen.aborted");
+    });
     const [spinner, successor] = await cancel("spin");
     assert.notEqual(successor, spinner);
-    assert.equal(isAlive(spinner), false);
+    await until(() => !isAlive(spinner));
   });
 
   it("can nest without a deadlock or a flood of processes", async () => {

@@ -175,6 +175,8 @@ function shortNumber(cell: string): number | undefined {
 }
 
 function anyNumber(cell: string): number | undefined {
+  // A long id would become another.
+  if (/^[-+]?\d{16,300}$/.test(cell) && BigInt(cell) !== BigInt(+cell) && cell !== String(+cell)) return undefined;
   return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(cell) ? +cell : exactNumber(cell);
 }
 

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { MAX_VALUE_DEPTH } from "../../../protocol/limits";
+import { standIn } from "./stand-ins";
 
 /**
  * A row as JSON. Unlike `JSON.stringify`, it writes a big integer as its digits, a typed array or a set as an array,
@@ -44,7 +45,8 @@ function isOrdinary(value: unknown, depth: number): boolean {
   return true;
 }
 
-function written(value: unknown, depth: number): string | undefined {
+function written(given: unknown, depth: number): string | undefined {
+  const value = standIn(given);
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (depth > MAX_VALUE_DEPTH) throw new RangeError(TOO_DEEP);

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import type { SchemaElement } from "hyparquet-writer";
+import { standIn } from "./stand-ins";
 
 /** The type of all the values seen in one place. It is plain JSON, as it is stored with each block of a write. */
 export type Shape = Leaf | { readonly items: Shape } | { readonly fields: [name: string, shape: Shape][] };
@@ -108,11 +109,7 @@ export function schemaOf(name: string, shape: Shape): SchemaElement[] {
 export function conformed(value: unknown, shape: Shape): unknown {
   if (value === null || value === undefined || (types.isDate(value) && Number.isNaN(value.getTime()))) return null;
   if (typeof shape === "string")
-    return typeof value === "number" && LEAVES[shape].type === "INT64"
-      ? BigInt(value)
-      : value instanceof URL
-        ? value.href
-        : value;
+    return typeof value === "number" && LEAVES[shape].type === "INT64" ? BigInt(value) : standIn(value);
   if ("items" in shape) return Array.from(value as Iterable<unknown>, (item) => conformed(item, shape.items));
   const values = new Map(entriesOf(value));
   return shape.fields.length === 0
@@ -120,8 +117,9 @@ export function conformed(value: unknown, shape: Shape): unknown {
     : Object.fromEntries(shape.fields.map(([name, inner]) => [name, conformed(values.get(name), inner)]));
 }
 
-function leafOf(value: unknown, path: string): Leaf | undefined {
-  if (typeof value === "string" || value instanceof URL) return "text";
+function leafOf(given: unknown, path: string): Leaf | undefined {
+  const value = standIn(given);
+  if (typeof value === "string") return "text";
   if (typeof value === "number")
     return Object.is(value | 0, value) ? "int32" : Number.isSafeInteger(value) ? "whole" : "number";
   if (typeof value === "boolean") return "boolean";

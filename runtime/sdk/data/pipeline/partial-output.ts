@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, wr
 import { chmod, constants, type FileHandle, open, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { renameWithRetries, syncFolder } from "../../../io/atomic-file";
+import { isRunning } from "../../../io/is-running";
 import { Journal } from "../../../io/journal";
 import { ignore } from "../../../protocol/deferred";
 import { messageOf, TroupeError, troupeError } from "../../../protocol/errors";
@@ -227,14 +228,6 @@ function claim(folder: string, path: string): void {
       `Process ${pid} is writing ${path} already. Wait for it or, if it is another program by now, delete ${file}.`,
     );
   writeFileSync(file, String(process.pid));
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }
 
 function storageFailed(path: string, cause: unknown): Error {

@@ -4,7 +4,7 @@ import { troupeError } from "../../../protocol/errors";
 import { plainText } from "../../../protocol/plain-text";
 import { type PipelineInfo, progressNotes } from "../../../protocol/pipeline";
 import { RateMeter } from "../../../protocol/rate-meter";
-import type { Control } from "../../control/control";
+import { type Control, IF_CONNECTED } from "../../control/control";
 import type { RunOptions } from "../options";
 import type { Ticket } from "./leg";
 
@@ -81,7 +81,7 @@ export class Progress {
     if (!this.#timer) return info;
     clearInterval(this.#timer);
     this.#draw("");
-    await this.control.request("pipelines.report", info, { isStillWanted: () => false }).catch(ignore);
+    await this.control.request("pipelines.report", info, IF_CONNECTED).catch(ignore);
     this.#tellCaller(info);
     return info;
   }
@@ -94,7 +94,7 @@ export class Progress {
     this.#isReporting = true;
     const resume = info.output === null ? "" : " Run it again to resume.";
     void this.control
-      .request("pipelines.report", info, { background: true, isStillWanted: () => false })
+      .request("pipelines.report", info, { background: true, ...IF_CONNECTED })
       .then(
         ({ isCancelled }) =>
           isCancelled && this.cancel(troupeError("PIPELINE_CANCELLED", `The pipeline was cancelled.${resume}`)),

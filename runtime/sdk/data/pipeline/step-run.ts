@@ -153,6 +153,9 @@ export class StepRun {
       throw this.#misuse(
         `returned ${value === undefined ? "nothing" : value === null ? "null" : `one ${typeof value}`}. Return an array of rows`,
       );
+    // A Response, a Date or an Error would pass for a batch of no columns.
+    if (Object.keys(value).length === 0 && Object.getPrototypeOf(value) !== Object.prototype)
+      throw this.#misuse("returned neither rows nor columns. Return an array of rows");
     try {
       return fromColumns(value as Record<string, unknown>);
     } catch (error) {
