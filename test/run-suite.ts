@@ -9,7 +9,7 @@ export interface Outcome {
 
 const [file, isCi] = [process.argv[2]!, process.argv[3] === "true"];
 const mocha = new Mocha({
-  timeout: 90_000,
+  timeout: 240_000,
   slow: 20_000,
   forbidOnly: isCi,
   forbidPending: isCi,

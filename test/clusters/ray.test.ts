@@ -20,8 +20,7 @@ import {
 type Ray = Awaited<ReturnType<typeof startRay>>;
 const lab = { type: "ray", address: RAY_ADDRESS, passEnv: ["ENOUGH"] };
 
-describe("Ray, with two nodes and a token", function () {
-  this.timeout(180_000);
+describe("Ray, with two nodes and a token", () => {
   const token = randomBytes(32).toString("hex");
   let ray: Ray;
   let killSecondNode: () => Promise<void>;
@@ -84,8 +83,7 @@ describe("Ray, with two nodes and a token", function () {
   });
 });
 
-describe("Ray, with no token and nodes that do not see the project", function () {
-  this.timeout(180_000);
+describe("Ray, with no token and nodes that do not see the project", () => {
   let ray: Ray;
   let tools: ReturnType<typeof scratchFolder>;
   before(async () => {

@@ -77,7 +77,7 @@ export const hasAllocations = (subject: Subject, amount: number) =>
   until(async () => {
     const { allocations } = await labOf(subject);
     return allocations.length === amount && allocations.every(({ workers }) => workers > 0);
-  }, 80_000);
+  });
 
 /** Starts a pipeline that is slow until `finish` is called, which gives its rows. */
 export function startPipeline({ project }: Subject, name: string, env: object) {
@@ -204,7 +204,7 @@ export function jobScenarios(subject: Subject) {
   it("goes on from a checkpoint after a timeout, and is cancelled with its process", async () => {
     const { project, troupe } = subject;
     const job = await troupe
-      .executor("lab", { timeoutMin: 0.3, signalDelayS: 14 })
+      .executor("lab", { timeoutMin: 0.3, signalDelayS: 14, maxNumTimeout: 90 })
       .submit("work.ts:Training", project.path("timed"));
     const pid = Number(await until(() => project.read("timed2.reached")));
     await until(

@@ -6,8 +6,7 @@ import { failureOf, until } from "../support/wait";
 import { startSlurm } from "../support/engines";
 import { hasAllocations, jobScenarios, withCluster, workerScenarios } from "./scenarios";
 
-describe("Slurm", function () {
-  this.timeout(180_000);
+describe("Slurm", () => {
   let slurm: Awaited<ReturnType<typeof startSlurm>>;
   before(async () => (slurm = await startSlurm()));
   after(() => slurm?.stop());

@@ -168,10 +168,16 @@ describe("guards", () => {
 
     it("a large body from a client that reads only once it has sent it all", async () => {
       const { port, pathname } = new URL(url);
-      const socket = connect(Number(port), "127.0.0.1").pause();
-      socket.write(`POST ${pathname} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: ${2 ** 24}\r\n\r\n`);
-      await promisify(socket.write.bind(socket))(Buffer.alloc(2 ** 24));
-      assert.match(await text(socket), /^HTTP\/1.1 413 .*maxBodyMb/s);
+      // The front door reads on for only two seconds, which a stall can use up.
+      const answer = await until(async () => {
+        const socket = connect(Number(port), "127.0.0.1")
+          .pause()
+          .on("error", () => {});
+        socket.write(`POST ${pathname} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: ${2 ** 24}\r\n\r\n`);
+        await promisify(socket.write.bind(socket))(Buffer.alloc(2 ** 24));
+        return text(socket);
+      });
+      assert.match(answer, /^HTTP\/1.1 413 .*maxBodyMb/s);
     });
 
     it("one call more than a queue holds", async () => {

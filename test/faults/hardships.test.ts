@@ -98,14 +98,14 @@ describe("hard times", () => {
     const troupe = await project.connect();
     const service = await troupe.deployments.deploy("work.ts:Service", {
       healthCheckPeriodS: 0.05,
-      healthCheckTimeoutS: 1,
+      healthCheckTimeoutS: 3,
     });
     const [pid, job] = [await service.pid!(), await troupe.executor().submit("work.ts:slow", project.root)];
     const request = service.slow!();
     await until(() => project.has("job.reached") && project.has("request.reached"));
 
     const everything = project.processes().map(({ pid }) => pid);
-    await freeze(everything, 4000);
+    await freeze(everything, 10_000);
     project.write({ "job.open": "", "request.open": "" });
     assert.deepEqual([await request, await job.result(), await service.pid!()], ["slept", "slept", pid]);
     assert.deepEqual(

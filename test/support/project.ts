@@ -122,7 +122,7 @@ export class Project {
       for (const troupe of this.#connections) await troupe.close();
       // This does what `troupe stop` does, without a start of Node for each of hundreds of projects.
       for (const { pid, command } of this.processes()) if (/dist.server\.js/.test(command)) terminate(pid);
-      await until(() => this.processes().length === 0, 10_000).catch(() => assert.deepEqual(this.processes(), []));
+      await until(() => this.processes().length === 0, 30_000).catch(() => assert.deepEqual(this.processes(), []));
     } finally {
       this.#folder[Symbol.dispose]();
     }

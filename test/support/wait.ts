@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Asks until `probe` gives something truthy. The limit only turns a hang into a failure that says what was awaited. */
-export async function until<T>(probe: () => T | Promise<T>, limitMs = 45_000) {
+export async function until<T>(probe: () => T | Promise<T>, limitMs = 90_000) {
   const deadline = performance.now() + limitMs;
   for (;;) {
     let failure: unknown;

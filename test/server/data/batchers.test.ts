@@ -50,8 +50,14 @@ describe("named batchers", () => {
     assert.ok(
       project.read(".troupe/state.json").includes('"rows"') && !project.read(".troupe/state.json").includes("needle"),
     );
+    // A list waits up to 3 s for batchers that are starting. Only after that long may it show one as pending.
+    const listed = await until(async () => {
+      const askedMs = performance.now();
+      const all = await troupe.batchers.list();
+      return (all[0]!.state !== "PENDING" || performance.now() - askedMs < 2900) && all;
+    });
     assert.deepEqual(
-      (await troupe.batchers.list()).map(({ rows, done, state }) => [rows, done, state]),
+      listed.map(({ rows, done, state }) => [rows, done, state]),
       [[1, true, "ALIVE"]],
     );
     assert.deepEqual(await drain(batcher), [["needle-3"]]);

@@ -99,6 +99,8 @@ describe("the front door, with a Hono app behind it", () => {
     await project.json("deploy");
     assert.equal((await fetch(`${url}/wait?as=late`)).status, 408);
     await until(() => project.has("aborted-late"));
+    project.write({ "troupe.json": '{ "http": { "port": 0, "metricsPath": "/-/metrics" } }' });
+    await project.json("deploy");
   });
 
   it("counts requests, errors and latencies, in the status and for Prometheus", async () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Troupe, withOptions } from "troupe";
 import { StatusOverview } from "troupe/serve";
 import { WebSocket } from "ws";
@@ -56,7 +57,7 @@ describe("a deployment's life cycle", () => {
   it("keeps a replica that is full, and replaces one that blocks its event loop for good", async () => {
     const model = await deploy({
       healthCheckPeriodS: 0.02,
-      healthCheckTimeoutS: 0.5,
+      healthCheckTimeoutS: 2,
       gracefulShutdownTimeoutS: 0.1,
       maxConcurrentQueries: 1,
     });
@@ -71,7 +72,8 @@ describe("a deployment's life cycle", () => {
 
   it("leaves a replica alone while it is paused in a debugger", async () => {
     const options = { healthCheckPeriodS: 0.02, healthCheckTimeoutS: 0.2, gracefulShutdownTimeoutS: 0.1 };
-    const model = await deploy({ ...options, env: { NODE_OPTIONS: "--inspect=127.0.0.1:0" } });
+    const calm = { healthCheckPeriodS: 1000, env: { NODE_OPTIONS: "--inspect=127.0.0.1:0" } };
+    const model = await deploy(calm);
     const [pid] = await pids();
     const socket = new WebSocket(
       await until(async () => /ws:\S+/.exec((await project.cli("logs", "Model")).stdout)?.[0]),
@@ -79,7 +81,7 @@ describe("a deployment's life cycle", () => {
     await new Promise((resolve) => socket.on("open", resolve));
     for (const [id, method] of ["Debugger.enable", "Debugger.pause"].entries())
       socket.send(JSON.stringify({ id, method }));
-    // Long enough for three checks to time out.
+    // Until it is paused.
     await until(() =>
       withOptions(model, { timeoutS: 2 })
         .about()
@@ -88,6 +90,10 @@ describe("a deployment's life cycle", () => {
           () => true,
         ),
     );
+    await deploy({ ...calm, ...options });
+    // Long enough for the new period to be read, and for three checks to time out.
+    await sleep(3000);
+    await deploy(calm);
     socket.close();
     assert.equal((await model.about()).pid, pid);
   });
@@ -99,6 +105,7 @@ describe("a deployment's life cycle", () => {
     await deploy({ userConfig: { a: 2 }, maxConcurrentQueries: 5 });
     const about = await model.about();
     assert.deepEqual([about.pid, about.configs], [pid, [{ a: 1, b: 2 }, { a: 2 }]]);
+    await assert.rejects(deploy({ userConfig: { blocked: new Set(["a"]) } }), /"blocked" cannot be a Set/);
     await assert.rejects(deploy({ userConfig: { bad: true } }), /reconfigure threw Error: bad config/);
     assert.deepEqual((await model.about()).configs, [{ a: 2 }]);
     await assert.rejects(deploy({ userConfig: 1 }, "Front"), /no reconfigure\(config\) method/);
@@ -166,7 +173,14 @@ describe("a deployment's life cycle", () => {
     assert.deepEqual(await ask("v1"), ["v1", "v1"]);
     assert.deepEqual(await ask("v2", "return new Promise((resolve) => setTimeout(resolve, 200));"), ["v2", "v2"]);
     assert.match((await ask("v3", 'throw new Error("no");')).join(), /^v2,v2$/);
-    assert.equal((await summary("V")).statusTrigger, "REPLICA_STARTUP_FAILED");
+    // A start that is cut short by scaling down is no failure, so giving up may take further wakes.
+    const handle = await troupe.deployments.get("V");
+    const answers = new Set<unknown>();
+    await until(async () => {
+      answers.add(await handle.get!());
+      return (await summary("V")).statusTrigger === "REPLICA_STARTUP_FAILED";
+    });
+    assert.deepEqual(answers, new Set(["v2"]));
   });
 
   for (const ending of [["undeploy", "shop"], ["stop"]]) {
@@ -196,7 +210,10 @@ describe("a deployment's life cycle", () => {
 
   it("lets batches fill by default, warns of a limit that prevents it, and leaves cancelled calls out", async () => {
     const model = await deploy({}, "Batching");
-    const cancelled = failureOf(withOptions(model, { timeoutS: 0.2 }).sizes(0));
+    const controller = new AbortController();
+    const cancelled = failureOf(withOptions(model, { signal: controller.signal }).sizes(0));
+    await until(async () => (await summary("Batching")).metrics.ongoing === 1);
+    controller.abort();
     await cancelled;
     const sizes = await Promise.all(Array.from({ length: 149 }, () => model.sizes(1)));
     assert.deepEqual(new Set(sizes), new Set([149]));

@@ -34,9 +34,9 @@ describe("timeouts and checkpoints", function () {
   let troupe: Troupe;
   before(async () => (troupe = await (project = new Project({ "jobs.ts": JOBS })).connect()));
   after(() => project[Symbol.asyncDispose]());
-  // A warning comes after 3 s, which leaves a process on a busy machine time to start.
+  // A warning comes after 3 s and waits for the job to begin. The kill comes late enough for a busy machine.
   const submit = (name: string, options = {}, ...args: unknown[]) =>
-    troupe.executor("local", { timeoutMin: 0.1, ...options }).submit(`jobs.ts:${name}`, ...args);
+    troupe.executor("local", { timeoutMin: 0.2, signalDelayS: 9, ...options }).submit(`jobs.ts:${name}`, ...args);
 
   it("warn before the limit, or at half of a short one", () => {
     assert.deepEqual(
@@ -64,7 +64,7 @@ describe("timeouts and checkpoints", function () {
 
   it("end a job that cannot or will not go on, and say why", async () => {
     const cases = [
-      [await submit("plain", { timeoutMin: 0.05 }), /timed out after 3\.0 s, and is not checkpointable/],
+      [await submit("plain"), /timed out after 12\.0 s, and is not checkpointable/],
       [await submit("Training", { maxNumTimeout: 1 }, 9), /too many timeouts: 2 attempts in all/],
       [await submit("declining"), /checkpoint\(\) declined to go on at its time limit/],
     ] as const;

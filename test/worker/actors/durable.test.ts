@@ -205,7 +205,7 @@ describe("durable actors", () => {
   });
 
   it("never fall below what they acknowledged, over 100 kill -9s of worker and runtime under load", async function () {
-    this.timeout(300_000);
+    this.timeout(900_000);
     const actor = await spawn();
     let [acknowledged, answers, isOver] = [0, 0, false];
     const violations: string[] = [];

@@ -74,7 +74,7 @@ describe("a family", () => {
 
   it("loses no call that arrives as a member falls asleep", async () => {
     const member = family({ sleepAfterS: 0.002 }).get("a");
-    for (let count = 1; count <= 150; count++) {
+    for (let count = 1; count <= 150 || (await member.read()).naps === 0; count++) {
       assert.equal(await member.post("x"), count);
       await new Promise((resolve) => setTimeout(resolve, count % 10));
     }
