@@ -55,8 +55,10 @@ export class ValueReader extends ByteReader {
       case Tag.object:
         return this.#properties(this.#remember({}), depth);
       case Tag.array: {
-        const array = this.#remember<unknown[]>([]);
-        for (let left = this.varint(); left > 0; left--) array.push(this.#value(depth));
+        const length = this.varint();
+        // Damaged data may claim any length.
+        const array = this.#remember(new Array<unknown>(Math.min(length, this.remaining)));
+        for (let index = 0; index < length; index++) array[index] = this.#value(depth);
         return array;
       }
       case Tag.irregularArray:

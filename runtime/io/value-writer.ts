@@ -16,6 +16,9 @@ export function encodeValue(value: unknown, label: string): Uint8Array {
   return writer.release();
 }
 
+/** Most messages hold no more objects than this, and looking through so few is quicker than a map. */
+const FEW_OBJECTS = 12;
+
 /** Thrown from deep in a value; each level on the way out adds its step to the path. */
 class Refusal extends Error {
   readonly path: string[] = [];
@@ -31,8 +34,9 @@ export class ValueWriter extends ByteWriter {
     return writer;
   }
 
+  /** The first objects of the value, and then the positions of the rest. */
+  readonly #few: object[] = [];
   #seen: Map<object, number> | undefined;
-  #first: object | undefined;
 
   /** Ends the message and gives the writer back. */
   release(): Uint8Array {
@@ -55,7 +59,8 @@ export class ValueWriter extends ByteWriter {
         `${path} is ${error.message}, which cannot be copied. Use plain data or a handle.`,
       );
     } finally {
-      this.#seen = this.#first = undefined;
+      this.#seen = undefined;
+      while (this.#few.pop());
     }
   }
 
@@ -98,13 +103,14 @@ export class ValueWriter extends ByteWriter {
     this.#properties(value, Object.keys(value), depth);
   }
 
-  /** Returns the position of an object met before. Most messages hold one object, and need no map. */
+  /** Returns the position of an object met before. */
   #remember(value: object): number | undefined {
-    if (!this.#first) return void (this.#first = value);
-    if (value === this.#first) return 0;
+    const few = this.#few;
+    for (let index = 0; index < few.length; index++) if (few[index] === value) return index;
+    if (few.length < FEW_OBJECTS) return void few.push(value);
     const seen = (this.#seen ??= new Map<object, number>());
     const position = seen.get(value);
-    if (position === undefined) seen.set(value, seen.size + 1);
+    if (position === undefined) seen.set(value, FEW_OBJECTS + seen.size);
     return position;
   }
 
