@@ -4,7 +4,7 @@ import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/
 import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";
-import { applicationOf, pickApplication, pickDeployment } from "./pick-deployment";
+import { pickApplication, pickDeployment } from "./pick-deployment";
 import { canDeploy, pickExport } from "./pick-export";
 import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler } from "./tools";

@@ -4,7 +4,7 @@ import type { Row } from "../tree/row";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";
 
-export function applicationOf(row: Row | undefined): ApplicationInfo | undefined {
+function applicationOf(row: Row | undefined): ApplicationInfo | undefined {
   return row && "application" in row.subject ? row.subject.application : undefined;
 }
 
