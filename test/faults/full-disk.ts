@@ -11,9 +11,16 @@ const NOTES = `export class Notes {
   set(text: string) { console.log(text); this.state.text = text; }
   get() { return this.state.text; }
 }
-export const echo = (value: unknown) => value;`;
+export const echo = (value: unknown) => value;
+export const forever = () => new Promise(() => setInterval(() => {}, 1000));`;
 
-async function main(project: Project) {
+function fillDisk(project: Project) {
+  const filler = project.path(".troupe", "filler");
+  assert.throws(() => writeFileSync(filler, Buffer.alloc(16 * 2 ** 20)), { code: "ENOSPC" });
+  return () => rmSync(filler);
+}
+
+async function refusesChanges(project: Project) {
   const troupe = await project.connect();
   const notes = await troupe.actors.spawn("notes.ts:Notes", { name: "notes", durable: true });
   const api = await troupe.deployments.deploy("service.ts:Service");
@@ -27,8 +34,7 @@ async function main(project: Project) {
   const members = troupe.actors.family("notes.ts:Notes", { name: "members", durable: true });
   await members.get("old").get!();
 
-  const filler = project.path(".troupe", "filler");
-  assert.throws(() => writeFileSync(filler, Buffer.alloc(16 * 2 ** 20)), { code: "ENOSPC" });
+  const makeRoom = fillDisk(project);
   const long = "x".repeat(100_000);
   project.write({ "service.ts": service("v2") });
   const changes = {
@@ -72,7 +78,7 @@ async function main(project: Project) {
   await project.killRuntime();
   const { code, message } = await project.error("start");
   assert.match(`${code} ${message}`, /^STORAGE_FAILED .*no space left.*disk/s);
-  rmSync(filler);
+  makeRoom();
   await isAsBefore();
   assert.deepEqual([await rows.next(), await rows.next()], [[1, 2], null]);
   for (const change of [changes.state, changes.rows, changes.actor, changes.deploy, changes.job, changes.output])
@@ -81,12 +87,30 @@ async function main(project: Project) {
   await troupe.close();
 }
 
+async function savesCancellationLater(project: Project) {
+  const troupe = await project.connect();
+  const job = await troupe.executor().submit("notes.ts:forever");
+  const savedState = () => JSON.parse(project.read(".troupe/state.json.last-good")).jobs.at(-1).state;
+  await until(() => savedState() === "RUNNING");
+
+  const makeRoom = fillDisk(project);
+  const { code, message } = await failureOf(job.cancel());
+  assert.match(`${code} ${message}`, /^STORAGE_FAILED .*has taken effect.*no space left.*cancel again/s);
+  assert.equal((await troupe.status()).jobs.find(({ id }) => id === job.jobId)?.state, "CANCELLED");
+
+  makeRoom();
+  await until(() => savedState() === "CANCELLED");
+  await job.cancel();
+  await troupe.close();
+}
+
 void (async () => {
   await using project = new Project({ "notes.ts": NOTES, "counter.ts": COUNTER, "service.ts": service("v1") });
   mkdirSync(project.path(".troupe"));
   execFileSync("mount", ["-t", "tmpfs", "-o", "size=8m", "tmpfs", project.path(".troupe")]);
   try {
-    await main(project);
+    await refusesChanges(project);
+    await savesCancellationLater(project);
   } finally {
     await project.cli("stop");
     execFileSync("umount", ["--lazy", project.path(".troupe")]);

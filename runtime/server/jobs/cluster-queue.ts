@@ -91,7 +91,7 @@ export class ClusterQueue {
       const sent = jobs.filter(({ engineId }) => engineId !== undefined);
       if (sent.length > 0) await this.#stop(sent);
       for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
-      await this.index.save();
+      await this.index.saveCancellation(records);
     });
   }
 

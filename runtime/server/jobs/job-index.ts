@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { type JobPaths, jobPaths } from "../../io/job-folder";
 import { Changes } from "../../protocol/changes";
-import { troupeError } from "../../protocol/errors";
+import { messageOf, troupeError } from "../../protocol/errors";
 import { hasEnded } from "../../protocol/status";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
@@ -18,6 +18,7 @@ export class JobIndex {
   readonly #unsaved = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #lastNumber: number;
+  #saveFailure: unknown;
 
   constructor(private readonly services: Services) {
     this.#lastNumber = services.store.all("counters")[0]?.last ?? 0;
@@ -92,10 +93,23 @@ export class JobIndex {
     const records = [...this.#unsaved].flatMap((id) => this.#records.get(id) ?? []);
     this.#unsaved.clear();
     // On a full disk, it tries until there is room.
-    await Promise.all(
-      records.map((record) => this.services.store.put("jobs", record).catch(() => this.#saveSoon(record.id))),
-    );
+    const put = (record: JobRecord): Promise<void> =>
+      this.services.store.put("jobs", record).catch((error: unknown) => {
+        this.#saveFailure = (error as Error).cause;
+        this.#saveSoon(record.id);
+      });
+    await Promise.all(records.map(put));
     await this.services.store.settled();
+  }
+
+  /** A job may be what fills the disk, so it is stopped even if that cannot be saved. Then this rejects. */
+  async saveCancellation(records: readonly JobRecord[]): Promise<void> {
+    await this.save();
+    if (!records.some(({ id }) => this.#unsaved.has(id) && this.get(id).state === "CANCELLED")) return;
+    const message =
+      `The cancellation has taken effect, but Troupe could not save it: ${messageOf(this.#saveFailure)}. ` +
+      "Check the disk and cancel again, or what was cancelled may run after a restart.";
+    throw troupeError("STORAGE_FAILED", message, { cause: this.#saveFailure });
   }
 
   async ended(id: string, signal: AbortSignal): Promise<void> {

@@ -75,7 +75,7 @@ export class JobQueue {
     for (const { id, state } of records) if (state === "QUEUED") this.#end(id, { state: "CANCELLED", message: "" });
     await Promise.all(records.flatMap(({ id }) => this.running.get(id)?.cancel() ?? []));
     this.#schedule();
-    await this.index.save();
+    await this.index.saveCancellation(records);
   }
 
   /** Ends the running jobs, which the next start of the runtime runs again. */
