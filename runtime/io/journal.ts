@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { messageOf, troupeError } from "../protocol/errors";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
 
-/** A record is this mark (which also versions the format), its length, its CRC-32, and then its bytes. */
+/** A record is this mark (which also versions the format), its length, its CRC-32, and then its bytes, of which it has at least one. */
 const MARK = Buffer.from("TRJ1");
 const HEADER_BYTES = 12;
 
@@ -89,12 +89,17 @@ export class Journal {
     if (this.size === fileSize) return;
     // Only the last append can have been cut short, and nobody was told that it succeeded. A sound record after a bad
     // one means damage to acknowledged data, which is not ours to throw away.
-    if (this.#hasRecordAfter(this.size, fileSize)) {
+    const tail = tailOf(this.read(this.size, HEADER_BYTES), fileSize - this.size);
+    if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) {
       throw troupeError(
         "STATE_DAMAGED",
-        `${this.path} is damaged at byte ${this.size}, and was left as it is. Restore it from a backup, or move it away to start empty.`,
+        `${this.path} is damaged at byte ${this.size}, and was left as it is. Restore it from a backup, cut it there to keep what comes before, or move it away to start empty.`,
       );
     }
+    if (tail === "garbled")
+      console.warn(
+        `The last ${fileSize - this.size} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`,
+      );
     fs.ftruncateSync(this.descriptor, this.size);
   }
 
@@ -102,7 +107,8 @@ export class Journal {
     const header = this.read(position, HEADER_BYTES);
     if (header.length < HEADER_BYTES || MARK.compare(header, 0, MARK.length) !== 0) return undefined;
     const length = header.readUInt32LE(4);
-    if (position + HEADER_BYTES + length > fileSize) return undefined;
+    // Zeros would pass for an empty record and its checksum.
+    if (length === 0 || position + HEADER_BYTES + length > fileSize) return undefined;
     const record = this.read(position + HEADER_BYTES, length);
     return crc32(record, length) === header.readInt32LE(8) ? record : undefined;
   }
@@ -122,6 +128,20 @@ export class Journal {
     const message = `Could not write ${this.path}: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
     return troupeError("STORAGE_FAILED", message, { cause });
   }
+}
+
+/**
+ * What the `bytes` after the last sound record are, by their header. A kill leaves an append cut short, and a power cut
+ * may leave zeros in any part of it. Neither leaves another mark, or more than one record.
+ */
+function tailOf(header: Buffer, bytes: number): "cut" | "garbled" | "damaged" {
+  const mark = header.subarray(0, MARK.length);
+  if (mark.some((byte, index) => byte !== 0 && byte !== MARK[index])) return "damaged";
+  if (header.length < HEADER_BYTES) return "cut";
+  if (!mark.equals(MARK) || header.readInt32LE(8) === 0) return "garbled";
+  const excess = bytes - HEADER_BYTES - header.readUInt32LE(4);
+  if (excess === 0) return "garbled";
+  return excess < 0 ? "cut" : "damaged";
 }
 
 function writeRecord(descriptor: number, position: number, record: Uint8Array): number {

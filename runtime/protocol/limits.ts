@@ -3,7 +3,7 @@
 /** Bytes in the arguments of one call, or in its result. Past it: `NOT_SENDABLE`. */
 export const MAX_FRAME_BYTES = 1024 ** 3;
 
-/** Bytes in one request to the runtime, which holds a constructor's arguments or those of an array of jobs. Past it: `INVALID_ARGUMENT`. */
+/** Bytes in one request to the runtime, which holds a constructor's arguments or those of an array of jobs, in base 64. Past it: `INVALID_ARGUMENT`. */
 export const MAX_REQUEST_BYTES = 256 * 1024 ** 2;
 
 /** Bytes in the body of an HTTP request, unless `http.maxBodyMb` says otherwise. Past it: status 413. */

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { PassThrough } from "node:stream";
+import { mock } from "node:test";
 import fc from "fast-check";
 import { readConfig } from "../../runtime/code/config-file";
 import { callFrame, Frame, valueFrame } from "../../runtime/io/frames";
@@ -78,7 +79,9 @@ describe("our readers, given damaged input", () => {
 
   it("journals: give only records that were written, or refuse and change nothing", () => {
     const path = join(folder.path, "journal");
-    const records = fc.array(fc.uint8Array({ maxLength: 30 }), { minLength: 1, maxLength: 4 });
+    const warn = mock.method(console, "warn", () => {});
+    using _ = { [Symbol.dispose]: () => warn.mock.restore() };
+    const records = fc.array(fc.uint8Array({ minLength: 1, maxLength: 30 }), { minLength: 1, maxLength: 4 });
     const property = fc.property(records, byteDamage, (written, spoil) => {
       rmSync(path, { force: true });
       const journal = Journal.open(path, () => {});

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { mock } from "node:test";
 import { Journal } from "../../runtime/io/journal";
 import { scratchFolder } from "../support/project";
 
@@ -38,6 +39,38 @@ describe("a journal", () => {
       writeFileSync(path, damaged);
       assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
       assert.deepEqual(readFileSync(path), damaged);
+    }
+  });
+
+  it("refuses an end that no interrupted append leaves, though no sound record follows", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first", "second", "third");
+    const whole = readFileSync(path, "latin1");
+    for (const text of [
+      "not a journal",
+      whole.replaceAll("TRJ1", "TRJ2"),
+      whole.replace(/second|third/g, (word) => word.toUpperCase()),
+    ]) {
+      writeFileSync(path, text, "latin1");
+      assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
+      assert.equal(readFileSync(path, "latin1"), text);
+    }
+  });
+
+  it("drops a last record that is zeros from any byte on, and says so", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first");
+    const sound = readFileSync(path).length;
+    reopen(path, "second");
+    const whole = readFileSync(path);
+    const warn = mock.method(console, "warn", () => {});
+    using _ = { [Symbol.dispose]: () => warn.mock.restore() };
+    for (let start = sound; start < whole.length; start++) {
+      writeFileSync(path, Buffer.from(whole).fill(0, start));
+      assert.deepEqual(reopen(path), ["first"]);
+      assert.match(warn.mock.calls[start - sound]!.arguments[0], /The last 18 bytes .* were dropped/);
     }
   });
 
