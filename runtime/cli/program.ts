@@ -5,6 +5,7 @@ import { addBatcherCommands } from "./commands/batchers";
 import { addClusterCommands } from "./commands/clusters";
 import { addDataCommand } from "./commands/data";
 import { addDeploymentCommands } from "./commands/deployments";
+import { addDoctorCommand } from "./commands/doctor";
 import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
 import { addRunCommand } from "./commands/run";
@@ -32,6 +33,7 @@ export function createProgram(): { program: Command; context: Context } {
     addDataCommand,
     addJobCommands,
     addClusterCommands,
+    addDoctorCommand,
     addLogsCommand,
   ];
   for (const add of groups) add(program, context);

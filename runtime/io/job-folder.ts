@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, sep } from "node:path";
-import { codeOf } from "../protocol/errors";
+import { codeOf, troupeError } from "../protocol/errors";
 import type { CodeRef } from "../protocol/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
@@ -118,8 +118,22 @@ export function readIfThere(path: string): Buffer | undefined {
   }
 }
 
+/** Gives what `parse` makes of a job's file, or an error that names the file. */
+export function parseJobFile<T>(path: string, bytes: Buffer, parse: (bytes: Buffer) => T): T {
+  try {
+    return parse(bytes);
+  } catch (cause) {
+    const message = `${path} is damaged, and was left as it is. Restore it from a backup, or submit the job again.`;
+    throw troupeError("STATE_DAMAGED", message, { cause });
+  }
+}
+
+function readJson(path: string): unknown {
+  return parseJobFile(path, readFileSync(path), (bytes): unknown => JSON.parse(bytes.toString()));
+}
+
 export function readSubmission({ submission }: JobPaths): JobSubmission {
-  return JSON.parse(readFileSync(submission, "utf8")) as JobSubmission;
+  return readJson(submission) as JobSubmission;
 }
 
 /** Where a path that a job has noted is now, if its workspace has been moved since. */
@@ -128,5 +142,5 @@ export function rebased(path: string, { root: then }: Pick<JobSubmission, "root"
 }
 
 export function readEnvironment({ environment }: JobPaths): Record<string, string> {
-  return JSON.parse(readFileSync(environment, "utf8")) as Record<string, string>;
+  return readJson(environment) as Record<string, string>;
 }

@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { TEMPORARY_PREFIX, Workspace } from "../io/workspace";
+import { ignore } from "../protocol/deferred";
 import { nameProblem } from "../protocol/names";
 import { checkOptions, type Rule, trueOrFalse } from "./check-options";
 import { Client } from "./client";
@@ -66,7 +67,8 @@ function temporaryClient(root: string): Loan {
   const stateFolder = realpathSync.native(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
   const client = new Client(new Workspace(root, stateFolder), { role: "program" });
   const release = async (): Promise<void> => {
-    await client.control.stopRuntime();
+    // One that does not answer exits when it finds its folder gone.
+    await client.control.stopRuntime().catch(ignore);
     client.close();
     await rm(stateFolder, { recursive: true, force: true, maxRetries: 5 });
   };

@@ -1,6 +1,8 @@
 import { writeSync } from "node:fs";
+import { chmod } from "node:fs/promises";
 import { Workspace } from "../io/workspace";
 import type { StartOutcome } from "../protocol/control";
+import { ignore } from "../protocol/deferred";
 import { diskFull, messageOf, TroupeError, troupeError } from "../protocol/errors";
 import { toWireError } from "../protocol/wire-error";
 import { acquireLock } from "./lock";
@@ -11,6 +13,8 @@ export async function serve(root: string, stateFolder: string): Promise<"ready" 
   const workspace = new Workspace(root, stateFolder);
   delete process.env.ELECTRON_RUN_AS_NODE;
   workspace.prepare();
+  // A copy or a restored backup may have opened it to others. Some file systems have no modes.
+  await chmod(workspace.stateFolder, 0o700).catch(ignore);
   process.chdir(workspace.stateFolder);
   if (!(await acquireLock(workspace.stateFolder))) return "taken";
   process.chdir(workspace.root);

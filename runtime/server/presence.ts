@@ -40,8 +40,9 @@ export class Presence {
     );
   }
 
+  /** Writes the file again if it has been deleted or damaged. */
   async repair(): Promise<void> {
-    if (!existsSync(this.workspace.runtimeFile)) await this.#write();
+    if (this.workspace.readRuntimeAddress()?.token !== this.#address?.token) await this.#write();
   }
 
   async withdraw(): Promise<void> {

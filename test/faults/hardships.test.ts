@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { callFrame } from "../../runtime/io/frames";
 import { MAX_UNREAD_BYTES } from "../../runtime/protocol/limits";
@@ -59,6 +59,58 @@ describe("hard times", () => {
     }
     await rows.add([3]);
     assert.deepEqual([await hits.add!(1), await rows.next()], [3, [1, 2, 3]]);
+  });
+
+  it("has the doctor name a damaged journal, and goes on from a backup of it", async () => {
+    await using project = new Project({ "counter.ts": COUNTER });
+    const register = () => project.json("actor", "register", "counter.ts:Counter", "--name", "hits", "--durable");
+    await register();
+    await project.json("actor", "call", "hits", "add", "4");
+    await project.json("stop");
+    const journal = project.path(".troupe", "actors", readdirSync(project.path(".troupe", "actors"))[0]!);
+    const backup = readFileSync(journal);
+    writeFileSync(journal, "not a journal");
+    assert.equal((await project.error("actor", "call", "hits", "add", "0")).code, "ACTOR_DIED");
+    const { code, stdout } = await project.cli("doctor");
+    assert.match(`${code} ${stdout}`, /^1 .*health +FAILED +hits is DEAD.*is damaged at byte 0/s);
+
+    writeFileSync(journal, backup);
+    await register();
+    assert.equal(await project.json("actor", "call", "hits", "add", "0"), 4);
+    assert.equal((await project.cli("doctor")).code, 0);
+  });
+
+  it("names the file of a job that is damaged", async () => {
+    await using project = new Project({ "fail.ts": `export function fail() { throw new Error("no"); }` });
+    await project.error("job", "run", "fail.ts:fail");
+    for (const [file, command] of Object.entries({
+      "result.bin": "result",
+      "report.json": "report",
+      "submission.json": "rerun",
+    })) {
+      project.write({ [`.troupe/jobs/job-1/${file}`]: "junk" });
+      const { code, message } = await project.error("job", command, "job-1");
+      assert.deepEqual([code, message.includes(file)], ["STATE_DAMAGED", true]);
+    }
+  });
+
+  it("makes its folder private again, and mends a damaged runtime.json", async () => {
+    await using project = new Project({ ".troupe/.gitignore": "*" });
+    chmodSync(project.path(".troupe"), 0o755);
+    await project.json("start");
+    assert.equal(statSync(project.path(".troupe")).mode & 0o777, 0o700);
+    const { token } = project.runtime;
+    project.write({ ".troupe/runtime.json": "junk" });
+    await until(() => project.read(".troupe/runtime.json").includes(token));
+    assert.deepEqual(await project.json("stop"), { stopped: true });
+  });
+
+  it("names the process of a frozen runtime that it cannot stop", async () => {
+    await using project = new Project();
+    const { pid } = (await project.json("start")).runtime;
+    process.kill(pid, "SIGSTOP");
+    const { code, message } = await project.error("stop").finally(() => process.kill(pid, "SIGCONT"));
+    assert.deepEqual([code, message.includes(`End process ${pid}`)], ["RUNTIME_UNAVAILABLE", true]);
   });
 
   it("starts once for twenty starters, past a stale lock whose process id is now a stranger's", async () => {

@@ -22,15 +22,16 @@ export class ConnectionEnded extends Error {}
 
 /** One connection to one runtime process. It keeps this process alive only while a request in the foreground waits. */
 export class ControlSocket {
-  /** Connects and shakes hands. Gives nothing if no runtime answers at that address. */
-  static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | undefined> {
+  /** Connects and shakes hands. Gives "silent" if something listens at that address and says nothing, or else "absent". */
+  static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | "silent" | "absent"> {
     const { WebSocket } = await import("ws");
     const headers = { authorization: `Bearer ${address.token}`, ...(address.host && { host: address.host }) };
     const socket = new ControlSocket(new WebSocket(address.url, { headers, perMessageDeflate: false }), address);
     const handshake = socket.#shakeHands(role);
-    if ((await settlesWithin(handshake, HANDSHAKE_MS)) && (await handshake)) return socket;
+    const hasAnswered = await settlesWithin(handshake, HANDSHAKE_MS);
+    if (hasAnswered && (await handshake)) return socket;
     socket.close();
-    return undefined;
+    return hasAnswered ? "absent" : "silent";
   }
 
   greeting!: Greeting;

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { isRunning } from "../../io/is-running";
 import { currentNode } from "../../io/programs";
 import type { Workspace } from "../../io/workspace";
 import { Changes } from "../../protocol/changes";
@@ -45,6 +46,8 @@ export class Control {
   #reaching: Promise<ControlSocket> | undefined;
   #attaching: Promise<ControlSocket | undefined> | undefined;
   #isClosed = false;
+  /** Whether the latest attempt to connect found a runtime that lives and does not answer. */
+  #isFrozen = false;
 
   constructor(
     readonly workspace: Workspace,
@@ -111,6 +114,7 @@ export class Control {
   /** Stops the runtime and waits until it and its workers are gone. Says whether one was running. */
   async stopRuntime(): Promise<boolean> {
     const socket = await this.attach();
+    if (!socket && this.#isFrozen) throw this.#unresponsive();
     if (!socket) return false;
     await socket.request("runtime.stop", {}).catch(ignore);
     await socket.holding(socket.closed);
@@ -146,7 +150,8 @@ export class Control {
   async #open(): Promise<ControlSocket | undefined> {
     const address = this.workspace.readRuntimeAddress();
     const socket = address && (await ControlSocket.open(address, this.options.role));
-    if (!socket) return undefined;
+    this.#isFrozen = address !== undefined && socket === "silent" && isRunning(address.pid);
+    if (typeof socket !== "object") return undefined;
     const isOwn = processContext.relay !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
     if (this.#isClosed || !isOwn) return void socket.close();
     this.socket = socket;

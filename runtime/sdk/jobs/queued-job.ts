@@ -5,6 +5,7 @@ import {
   type JobOutcome,
   type JobPaths,
   jobPaths,
+  parseJobFile,
   readEnvironment,
   readIfThere,
   readSubmission,
@@ -66,8 +67,7 @@ export class QueuedJob implements Tracker {
   ending(): Ending {
     const { id, state, message, location, startedAtMs } = this.info;
     const { stdout, stderr, result, folder } = this.paths;
-    const bytes = state === "CANCELLED" ? undefined : readIfThere(result);
-    const outcome = bytes && (decodeValue(bytes, this.client.handle) as JobOutcome);
+    const outcome = state === "CANCELLED" ? undefined : (this.#valueIn(result) as JobOutcome | undefined);
     if (outcome?.ok) return { value: outcome.value };
     if (state === "DONE")
       return {
@@ -100,7 +100,7 @@ export class QueuedJob implements Tracker {
       const [then, { root }] = [readSubmission(this.#paths), this.client.workspace];
       const revive = (key: string, value: unknown): unknown =>
         key === "file" ? rebased(String(value), then, root) : value;
-      return JSON.parse(saved.toString(), revive) as FailureReport;
+      return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);
     }
     const scrubber = this.#scrubber();
     const camera = new Camera(scrubber);
@@ -125,12 +125,16 @@ export class QueuedJob implements Tracker {
     if (!existsSync(this.#paths.submission))
       throw troupeError("JOB_NOT_FOUND", `The files of job ${this.info.id} are no longer in ${this.paths.folder}.`);
     const { code, args } = readSubmission(this.#paths);
-    const saved = readIfThere(this.#paths.checkpoint);
-    const checkpoint = saved && (decodeValue(saved, this.client.handle) as JobCheckpoint);
+    const checkpoint = this.#valueIn(this.#paths.checkpoint) as JobCheckpoint | undefined;
     return {
       target: formatTarget(checkpoint?.target ?? code),
       args: checkpoint?.args ?? (decodeValue(Buffer.from(args, "base64"), this.client.handle) as unknown[]),
     };
+  }
+
+  #valueIn(path: string): unknown {
+    const saved = readIfThere(path);
+    return saved && parseJobFile(path, saved, (bytes) => decodeValue(bytes, this.client.handle));
   }
 
   #scrubber(): Scrubber {
