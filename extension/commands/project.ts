@@ -7,8 +7,8 @@ import { troupeError } from "../../runtime/protocol/errors";
 import { choose, dismissed } from "./prompts";
 import type { CommandHandler } from "./tools";
 
-const MAX_TRIES = 10;
-const RETRY_MS = 300;
+const MAX_TRIES = 60;
+const RETRY_MS = 100;
 const SAMPLE_FOLDER = "troupe-sample";
 const SAMPLE_FILES = ["counter.ts", "word-stats.ts", "fit.ts"];
 
@@ -40,13 +40,19 @@ export const createSampleProject: CommandHandler = async ({ folders }) => {
   }
 };
 
+/**
+ * The editor reads extensions' walkthroughs only when it first needs one, and opens its own if asked meanwhile.
+ * Unticking a step starts that reading and fails until it is done, so the walkthrough has a hidden step to untick.
+ */
 export const openWalkthrough: CommandHandler = async ({ extensionId }) => {
-  const open = (): Thenable<unknown> =>
-    vscode.commands.executeCommand("workbench.action.openWalkthrough", `${extensionId}#start`);
-  const isShown = (): boolean => vscode.window.tabGroups.activeTabGroup.activeTab?.label.includes("Troupe") ?? false;
-  // The editor learns of extensions' walkthroughs only once one is first asked for, and shows its own meanwhile.
-  for (let tries = 0; tries === 0 || (tries < MAX_TRIES && !isShown()); tries++)
-    await open().then(() => sleep(RETRY_MS));
+  const walkthrough = `${extensionId}#start`;
+  const isKnown = (): Thenable<boolean> =>
+    vscode.commands.executeCommand("welcome.markStepIncomplete", `${walkthrough}#loaded`).then(
+      () => true,
+      () => false,
+    );
+  for (let tries = 0; tries < MAX_TRIES && !(await isKnown()); tries++) await sleep(RETRY_MS);
+  await vscode.commands.executeCommand("workbench.action.openWalkthrough", walkthrough);
 };
 
 export const selectFolder: CommandHandler = async ({ folders }) => {

@@ -16,6 +16,8 @@ describe("the first five minutes, in an empty folder", () => {
     await window.sidebar.getByText("Take the tour").click();
     const walkthrough = window.page.locator(".gettingStartedContainer");
     await walkthrough.getByText("Stop where a job fails").waitFor();
+    assert.equal(await walkthrough.locator(".getting-started-step").count(), 4);
+    assert.doesNotMatch(await window.page.locator(".tab.active").innerText(), /Setup VS Code/);
     // The editor shows a step's picture only where there is room.
     await window.command("View: Toggle Primary Side Bar Visibility");
     await window.dashboard.locator("svg", { hasText: "export class Counter" }).waitFor();
