@@ -194,6 +194,7 @@ export class Pool implements Route {
     this.#workers.push(worker);
     if (this.#isClosed) return void this.#release(worker);
     void worker.peer.whenClosed.then(() => {
+      if (this.#workers.includes(worker)) this.#giveBackIfAlive(location).catch(ignore);
       this.#workers = this.#workers.filter((other) => other !== worker);
       this.#askAgainMs = 0;
       if (!this.control.socket?.isStopping) this.#dispatch();
@@ -261,6 +262,13 @@ export class Pool implements Route {
     const released = this.#giveBack(worker.location.id, isOrderly);
     this.#dispatch();
     await released;
+  }
+
+  /** A worker can outlive the connection to it. Its fate is awaited first, so that a crash keeps its own reason. */
+  async #giveBackIfAlive({ id, incarnation }: ActorLocation): Promise<void> {
+    const options = { ...IF_CONNECTED, background: true };
+    const { hasEnded } = await this.control.request("actors.fate", { id, incarnation }, options);
+    if (!hasEnded) await this.#giveBack(id, false);
   }
 
   async #giveBack(id: string, isOrderly: boolean): Promise<void> {

@@ -16,6 +16,7 @@ export async function gated(name: string) { if (name) await gate(name); return p
 export function dieFirst(file: string, times: number) { appendFileSync(file, "x"); if (statSync(file).size <= times) process.kill(process.pid, "SIGKILL"); return "ok"; }
 export function spin(file: string) { writeFileSync(file, String(process.pid)); for (;;); }
 export function listen(file: string) { writeFileSync(file, String(process.pid)); return new Promise((resolve) => (currentCall().signal.onabort = resolve)).then(() => writeFileSync(file + ".aborted", "")); }
+export function hangUp() { for (const handle of (process as any)._getActiveHandles()) if (handle._handle?.fd > 3) handle.destroy?.(); }
 const hoard: Buffer[] = [];
 export function leak() { hoard.push(Buffer.alloc(150 * 1024 * 1024, 1)); return process.pid; }
 export const surroundings = () => [process.cwd(), process.env.MINE ?? null];
@@ -57,6 +58,14 @@ describe("parallel functions", () => {
     assert.equal(pids.size, availableParallelism());
     await until(() => ![...pids].some(isAlive));
     assert.ok(isAlive(await gated("")));
+  });
+
+  it("give back a worker that lives on after the connection to it is lost", async () => {
+    const pid = await remote("pid")();
+    const error = await failureOf(remote("hangUp", { retries: 0 })());
+    assert.match(error.message, /lost its worker.*cannot be reached/);
+    await until(() => !isAlive(pid));
+    assert.ok(isAlive(await remote("pid")()));
   });
 
   it("answer a wave of quick calls, and do not leave them behind one that turns out slow", async () => {
