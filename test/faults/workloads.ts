@@ -171,6 +171,7 @@ const jobs: Start = async (troupe) => {
       },
     },
     async verify() {
+      // A long soak passes the default of 1,000 kept jobs, so its `troupe.json` keeps them all.
       for (const id of submitted.keys()) await checkEnd(id);
       await until(async () => (await troupe.jobs.list()).every(({ state }) => state === "DONE" || state === "FAILED"));
     },
