@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/protocol/cluster";
-import { ignore } from "../runtime/protocol/deferred";
+import { ignore } from "../runtime/base/deferred";
+import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/contracts/cluster/status";
 import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import type { Folders } from "./folders";
 import type { RuntimeMonitor } from "./runtime-monitor";

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
+import { count, shortened } from "../runtime/base/words";
 import type { FoundExport } from "../runtime/code/find-exports";
-import { count, shortened } from "../runtime/protocol/format";
-import { arrayNotes, groupJobs } from "../runtime/protocol/job-summary";
-import { displayPath } from "../runtime/protocol/stack";
-import { hasFailed, type Status } from "../runtime/protocol/status";
-import { formatTarget } from "../runtime/protocol/target";
+import { displayPath } from "../runtime/contracts/errors/stack";
+import { hasFailed, type Status } from "../runtime/contracts/status";
+import { formatTarget } from "../runtime/contracts/target";
+import { arrayNotes, groupJobs } from "../runtime/views/jobs";
 import { canDeploy, canRun } from "./commands/pick-export";
 import type { ExportIndex } from "./export-index";
 import { type Folders, realPathOf } from "./folders";

@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import * as vscode from "vscode";
-import { ignore } from "../runtime/protocol/deferred";
-import { messageOf } from "../runtime/protocol/errors";
-import { CONFIG_FILE } from "../runtime/protocol/names";
-import { locationOf } from "../runtime/protocol/stack";
+import { ignore } from "../runtime/base/deferred";
+import { messageOf } from "../runtime/contracts/errors/errors";
+import { locationOf } from "../runtime/contracts/errors/stack";
+import { CONFIG_FILE } from "../runtime/contracts/names";
 import { IF_CONNECTED } from "../runtime/sdk/control/control";
-import { SourceWatcher } from "../runtime/sdk/deployments/source-watcher";
+import { SourceWatcher } from "../runtime/sdk/tools/source-watcher";
 import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
 import type { RuntimeMonitor } from "./runtime-monitor";

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { messageOf } from "../runtime/protocol/errors";
+import { messageOf } from "../runtime/contracts/errors/errors";
 import { ClusterMonitor } from "./cluster-monitor";
 import { CodeLenses } from "./code-lenses";
 import { registerCommands } from "./commands/register";

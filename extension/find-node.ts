@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { homedir } from "node:os";
-import { troupeError } from "../runtime/protocol/errors";
+import { troupeError } from "../runtime/contracts/errors/errors";
 import type { Launcher } from "../runtime/sdk/control/launch";
 
 const MIN_MAJOR = 20;

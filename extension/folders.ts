@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { sep } from "node:path";
 import * as vscode from "vscode";
-import { troupeError } from "../runtime/protocol/errors";
+import { troupeError } from "../runtime/contracts/errors/errors";
 import { Client } from "../runtime/sdk/client";
 import type { Notifier } from "./notifier";
 import { RuntimeMonitor, type RuntimeState } from "./runtime-monitor";

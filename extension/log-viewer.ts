@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import * as vscode from "vscode";
-import type { LogSource } from "../runtime/protocol/control";
-import { ignore } from "../runtime/protocol/deferred";
-import { framesOf } from "../runtime/protocol/stack";
+import { ignore } from "../runtime/base/deferred";
+import type { LogSource } from "../runtime/contracts/control";
+import { framesOf } from "../runtime/contracts/errors/stack";
 import type { Client } from "../runtime/sdk/client";
-import { LogFollower } from "../runtime/sdk/follow-logs";
+import { LogFollower } from "../runtime/sdk/tools/log-follower";
 import { linkTo } from "./notifier";
 
 const FOLLOW_MS = 300;

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { inspect } from "node:util";
 import * as vscode from "vscode";
-import { messageOf, type SourceLocation, TroupeError } from "../runtime/protocol/errors";
-import { shortened } from "../runtime/protocol/format";
-import { locationOf } from "../runtime/protocol/stack";
+import { shortened } from "../runtime/base/words";
+import { messageOf, type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
+import { locationOf } from "../runtime/contracts/errors/stack";
 import { withoutLinks } from "./plain-text";
 
 const MAX_MESSAGE_LENGTH = 600;

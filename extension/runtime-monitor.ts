@@ -1,10 +1,10 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
-import { hasCode, messageOf } from "../runtime/protocol/errors";
-import type { Status } from "../runtime/protocol/status";
-import { VERSION } from "../runtime/protocol/version";
+import { hasCode, messageOf } from "../runtime/contracts/errors/errors";
+import type { Status } from "../runtime/contracts/status";
+import { VERSION } from "../runtime/contracts/version";
+import { AUTOSCALER_VARIABLE } from "../runtime/data/autoscaling/create-autoscaler";
 import { Client } from "../runtime/sdk/client";
-import { AUTOSCALER_VARIABLE } from "../runtime/sdk/cluster/create-autoscaler";
 import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import type { ControlSocket } from "../runtime/sdk/control/control-socket";
 import { findNode, type FoundNode } from "./find-node";

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import { firstLine, shortened } from "../runtime/protocol/format";
-import { healthOf } from "../runtime/protocol/health";
+import { firstLine, shortened } from "../runtime/base/words";
+import { healthOf } from "../runtime/views/health";
 import type { Folders } from "./folders";
 import type { RuntimeState } from "./runtime-monitor";
 

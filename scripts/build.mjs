@@ -20,7 +20,7 @@ const PROGRAMS = {
   job: "runtime/worker/jobs/main.ts",
   outpost: "runtime/server/cluster/outpost/main.ts",
   index: "runtime/sdk/index.ts",
-  data: "runtime/sdk/data/batching/index.ts",
+  data: "runtime/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
 };
 
@@ -94,7 +94,7 @@ const schema = await build({
   ...common,
   stdin: {
     contents: `import { toJSONSchema } from "zod";
-      import { configSchema } from "./runtime/protocol/config-schema";
+      import { configSchema } from "./runtime/contracts/config";
       export default toJSONSchema(configSchema, { target: "draft-7", io: "input" });`,
     resolveDir: root,
   },

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { DashboardAction } from "../runtime/protocol/dashboard";
+import type { DashboardAction } from "../runtime/contracts/dashboard";
 import { tell } from "./host";
 
 const ACTION_NAMES: Record<DashboardAction, string> = {

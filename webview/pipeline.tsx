@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import { formatDuration } from "../runtime/protocol/format";
-import { bottleneckOf, type PipelineInfo, progressNotes } from "../runtime/protocol/pipeline";
+import { formatDuration } from "../runtime/base/words";
+import { bottleneckOf, type PipelineInfo, progressNotes } from "../runtime/contracts/data/status";
 import { Chart, type Line, type Series } from "./chart";
 import { compact } from "./figures";
 import { Actions, Meter, StateWord } from "./parts";

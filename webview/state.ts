@@ -6,7 +6,7 @@ import {
   type Sample,
   type Sweep,
   type ToDashboard,
-} from "../runtime/protocol/dashboard";
+} from "../runtime/contracts/dashboard";
 
 export interface State {
   /** Why there is nothing to show. */

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
-import type { Params } from "../../runtime/protocol/control";
-import { troupeError } from "../../runtime/protocol/errors";
+import type { Params } from "../../runtime/contracts/control";
+import { troupeError } from "../../runtime/contracts/errors/errors";
 import { queuedJob } from "../../runtime/sdk/jobs/queued-job";
 import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";

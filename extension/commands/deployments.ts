@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/protocol/names";
+import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/contracts/names";
 import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";

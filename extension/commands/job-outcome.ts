@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { hasCode } from "../../runtime/protocol/errors";
+import { hasCode } from "../../runtime/contracts/errors/errors";
 import type { Job } from "../../runtime/sdk/jobs/job";
 import type { Actions } from "../notifier";
 import { jobRow } from "../tree/job-rows";

@@ -1,13 +1,13 @@
 import { inspect } from "node:util";
 import * as vscode from "vscode";
+import { ignore } from "../../runtime/base/deferred";
+import { count } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import { ignore } from "../../runtime/protocol/deferred";
-import { count } from "../../runtime/protocol/format";
-import type { JobInfo } from "../../runtime/protocol/status";
+import type { JobInfo } from "../../runtime/contracts/status";
 import { Executor } from "../../runtime/sdk/jobs/executor";
 import type { Job } from "../../runtime/sdk/jobs/job";
-import { type Destination, RuntimeBackend } from "../../runtime/sdk/jobs/runtime-backend";
 import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";
+import { type Destination, RuntimeBackend } from "../../runtime/sdk/jobs/runtime-backend";
 import { runCli } from "../run-cli";
 import { jobRow } from "../tree/job-rows";
 import { type Row, targetOf } from "../tree/row";

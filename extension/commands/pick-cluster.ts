@@ -1,5 +1,5 @@
-import { LOCAL } from "../../runtime/protocol/cluster";
-import { clusterNotes } from "../../runtime/protocol/cluster-summary";
+import { LOCAL } from "../../runtime/contracts/cluster/status";
+import { clusterNotes } from "../../runtime/views/clusters";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";
 

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { displayPath } from "../../runtime/protocol/stack";
+import { displayPath } from "../../runtime/contracts/errors/stack";
 import { askText, choose } from "./prompts";
 
 const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";

@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import { troupeError } from "../../runtime/protocol/errors";
-import { displayPath, formatLocation } from "../../runtime/protocol/stack";
-import { formatTarget, parseTarget, targetName, type TargetRef } from "../../runtime/protocol/target";
+import { troupeError } from "../../runtime/contracts/errors/errors";
+import { displayPath, formatLocation } from "../../runtime/contracts/errors/stack";
+import { formatTarget, parseTarget, targetName, type TargetRef } from "../../runtime/contracts/target";
 import type { FileExports } from "../export-index";
 import { withoutIcons } from "../plain-text";
 import { dismissed } from "./prompts";

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import * as project from "../../runtime/code/init-project";
-import { troupeError } from "../../runtime/protocol/errors";
+import { troupeError } from "../../runtime/contracts/errors/errors";
 import { choose, dismissed } from "./prompts";
 import type { CommandHandler } from "./tools";
 

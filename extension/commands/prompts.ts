@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
-import { settlesWithin } from "../../runtime/protocol/deferred";
-import { parseArguments } from "../../runtime/protocol/json-input";
-import { looksSecret } from "../../runtime/protocol/secrets";
+import { settlesWithin } from "../../runtime/base/deferred";
+import { parseArguments } from "../../runtime/base/json-input";
+import { looksSecret } from "../../runtime/base/secrets";
 import { withoutIcons, withoutLinks } from "../plain-text";
 
 /** Ends a command quietly: the user has dismissed a prompt. */

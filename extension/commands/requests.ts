@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
-import { messageOf, troupeError } from "../../runtime/protocol/errors";
-import { formatDuration } from "../../runtime/protocol/format";
-import { jsonOrText } from "../../runtime/protocol/json";
+import { formatDuration } from "../../runtime/base/words";
+import { messageOf, troupeError } from "../../runtime/contracts/errors/errors";
+import { jsonOrText } from "../../runtime/contracts/values/json";
 import { reachableUrl } from "../reachable-url";
 import { pickApplication } from "./pick-deployment";
 import { askText, cancellable } from "./prompts";

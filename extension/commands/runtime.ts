@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
-import { healthOf } from "../../runtime/protocol/health";
-import { parseTarget } from "../../runtime/protocol/target";
+import { parseTarget } from "../../runtime/contracts/target";
+import { healthOf } from "../../runtime/views/health";
 import { openLocation } from "../notifier";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";

@@ -1,11 +1,11 @@
-import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/protocol/dashboard";
-import { messageOf } from "../../runtime/protocol/errors";
-import { count } from "../../runtime/protocol/format";
-import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/protocol/job-summary";
-import type { JobInfo, JobState, Status } from "../../runtime/protocol/status";
+import { count } from "../../runtime/base/words";
+import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/contracts/dashboard";
+import { messageOf } from "../../runtime/contracts/errors/errors";
+import type { JobInfo, JobState, Status } from "../../runtime/contracts/status";
 import type { Client } from "../../runtime/sdk/client";
 import { IF_CONNECTED } from "../../runtime/sdk/control/control";
-import { sweepRow } from "../../runtime/sdk/jobs/sweep-table";
+import { sweepRow } from "../../runtime/sdk/tools/sweep-table";
+import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/views/jobs";
 import type { Folders } from "../folders";
 
 const MAX_BARS = 300;

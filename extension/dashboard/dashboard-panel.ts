@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
+import { ignore } from "../../runtime/base/deferred";
 import {
   type DashboardAction,
   type FromDashboard,
   SAMPLE_MS,
   type ToDashboard,
-} from "../../runtime/protocol/dashboard";
-import { ignore } from "../../runtime/protocol/deferred";
+} from "../../runtime/contracts/dashboard";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { findRow } from "../tree/find-row";

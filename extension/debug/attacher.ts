@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as vscode from "vscode";
-import type { Params } from "../../runtime/protocol/control";
-import type { DebugTarget } from "../../runtime/protocol/debugging";
-import { type Deferred, deferred, ignore, settlesWithin } from "../../runtime/protocol/deferred";
-import { troupeError } from "../../runtime/protocol/errors";
+import { deferred, type Deferred, ignore, settlesWithin } from "../../runtime/base/deferred";
+import type { Params } from "../../runtime/contracts/control";
+import type { DebugTarget } from "../../runtime/contracts/debug";
+import { troupeError } from "../../runtime/contracts/errors/errors";
 import type { Client } from "../../runtime/sdk/client";
 import { IF_CONNECTED } from "../../runtime/sdk/control/control";
 import type { Notifier } from "../notifier";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as vscode from "vscode";
-import { DEBUG_WATCH_VARIABLE } from "../../runtime/protocol/debugging";
-import { AUTOSCALER_VARIABLE } from "../../runtime/sdk/cluster/create-autoscaler";
+import { DEBUG_WATCH_VARIABLE } from "../../runtime/contracts/debug";
+import { AUTOSCALER_VARIABLE } from "../../runtime/data/autoscaling/create-autoscaler";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { CLI_PATH } from "../run-cli";

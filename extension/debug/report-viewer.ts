@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import type { SourceLocation } from "../../runtime/protocol/errors";
-import { firstLine, shortened } from "../../runtime/protocol/format";
-import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/protocol/report";
-import { formatLocation } from "../../runtime/protocol/stack";
+import { firstLine, shortened } from "../../runtime/base/words";
+import type { SourceLocation } from "../../runtime/contracts/errors/errors";
+import { formatLocation } from "../../runtime/contracts/errors/stack";
+import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/contracts/jobs/report";
 import { linkTo } from "../notifier";
 import type { Row } from "../tree/row";
 

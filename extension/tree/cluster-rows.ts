@@ -1,7 +1,7 @@
-import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/protocol/cluster";
-import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/protocol/cluster-summary";
-import { describeBundle, usageNotes } from "../../runtime/protocol/resources";
-import type { Status } from "../../runtime/protocol/status";
+import { describeBundle, usageNotes } from "../../runtime/contracts/cluster/resources";
+import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/contracts/cluster/status";
+import type { Status } from "../../runtime/contracts/status";
+import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/views/clusters";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };

@@ -1,6 +1,6 @@
-import { batcherNotes, count, firstLine, formatDuration } from "../../runtime/protocol/format";
-import { type PipelineInfo, progressNotes } from "../../runtime/protocol/pipeline";
-import type { BatcherInfo } from "../../runtime/protocol/status";
+import { batcherNotes, count, firstLine, formatDuration } from "../../runtime/base/words";
+import { type PipelineInfo, progressNotes } from "../../runtime/contracts/data/status";
+import type { BatcherInfo } from "../../runtime/contracts/status";
 import { figuresRow, type Row, stateParts } from "./row";
 
 export function batcherRow(batcher: BatcherInfo): Row {

@@ -1,4 +1,4 @@
-import type { Status } from "../../runtime/protocol/status";
+import type { Status } from "../../runtime/contracts/status";
 import { jobRow } from "./job-rows";
 import { Paging } from "./paging";
 import { bareRow, type Row } from "./row";

@@ -1,8 +1,8 @@
-import type { ClusterInfo } from "../../runtime/protocol/cluster";
-import type { SourceLocation } from "../../runtime/protocol/errors";
-import { firstLine } from "../../runtime/protocol/format";
-import type { PipelineInfo } from "../../runtime/protocol/pipeline";
-import type * as status from "../../runtime/protocol/status";
+import { firstLine } from "../../runtime/base/words";
+import type { ClusterInfo } from "../../runtime/contracts/cluster/status";
+import type { PipelineInfo } from "../../runtime/contracts/data/status";
+import type { SourceLocation } from "../../runtime/contracts/errors/errors";
+import type * as status from "../../runtime/contracts/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =

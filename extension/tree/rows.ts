@@ -1,6 +1,6 @@
-import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } from "../../runtime/protocol/format";
-import { groupJobs } from "../../runtime/protocol/job-summary";
-import type * as status from "../../runtime/protocol/status";
+import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } from "../../runtime/base/words";
+import type * as status from "../../runtime/contracts/status";
+import { groupJobs } from "../../runtime/views/jobs";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { Status } from "../../runtime/protocol/status";
+import type { Status } from "../../runtime/contracts/status";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";
 import type { Row, Tone } from "./row";

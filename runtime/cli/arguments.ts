@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { troupeError } from "../protocol/errors";
-import { jsonOrText } from "../protocol/json";
-import { parseArguments, parseJsonInput } from "../protocol/json-input";
+import { parseArguments, parseJsonInput } from "../base/json-input";
+import { troupeError } from "../contracts/errors/errors";
+import { jsonOrText } from "../contracts/values/json";
 
 export const TARGET_HELP = "path/file.ts:Export; the default export if none is named";
 export const ARGUMENT_HELP = "JSON if it parses as JSON, else a string";

@@ -1,13 +1,13 @@
-import { ignore } from "../protocol/deferred";
-import { troupeError } from "../protocol/errors";
-import { count, firstLine } from "../protocol/format";
-import { plainText } from "../protocol/plain-text";
-import { arrayNotes, jobNotes } from "../protocol/job-summary";
-import { hasFailed } from "../protocol/status";
+import { ignore } from "../base/deferred";
+import { plainText } from "../base/plain-text";
+import { count, firstLine } from "../base/words";
+import { troupeError } from "../contracts/errors/errors";
+import { hasFailed } from "../contracts/status";
 import { IF_CONNECTED } from "../sdk/control/control";
-import { LogFollower } from "../sdk/follow-logs";
 import { asCompleted } from "../sdk/jobs/as-completed";
 import type { Job } from "../sdk/jobs/job";
+import { LogFollower } from "../sdk/tools/log-follower";
+import { arrayNotes, jobNotes } from "../views/jobs";
 import type { Context } from "./context";
 import type { Output } from "./output";
 

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { Workspace } from "../io/workspace";
-import { formatTarget, parseTarget } from "../protocol/target";
-import { VERSION } from "../protocol/version";
+import { formatTarget, parseTarget } from "../contracts/target";
+import { VERSION } from "../contracts/version";
+import { defaultNamespace } from "../rpc/process-context";
 import { Client } from "../sdk/client";
-import { defaultNamespace } from "../sdk/process-context";
 import { Troupe } from "../sdk/troupe";
+import { Workspace } from "../storage/workspace";
 import { Output } from "./output";
 
 interface GlobalOptions {

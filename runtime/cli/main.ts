@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { codeOf, hasCode, troupeError } from "../protocol/errors";
+import { codeOf, hasCode, troupeError } from "../contracts/errors/errors";
 import { Output } from "./output";
 import { createProgram } from "./program";
 

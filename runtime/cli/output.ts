@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
-import { ignore } from "../protocol/deferred";
-import { codeOf, messageOf, TroupeError } from "../protocol/errors";
-import { toJson } from "../protocol/json";
-import { framesOf, locationOf } from "../protocol/stack";
+import { ignore } from "../base/deferred";
+import { codeOf, messageOf, TroupeError } from "../contracts/errors/errors";
+import { framesOf, locationOf } from "../contracts/errors/stack";
+import { toJson } from "../contracts/values/json";
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Colour = keyof typeof COLOURS;

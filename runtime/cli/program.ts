@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { VERSION } from "../protocol/version";
+import { VERSION } from "../contracts/version";
 import { addActorCommands } from "./commands/actors";
 import { addBatcherCommands } from "./commands/batchers";
 import { addClusterCommands } from "./commands/clusters";

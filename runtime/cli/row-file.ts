@@ -3,9 +3,9 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import type { ReadOptions } from "../contracts/data/option-types";
+import { formatByName } from "../data/formats/input-files";
 import type { Dataset } from "../sdk/data/dataset";
-import { formatByName } from "../sdk/data/formats/input-files";
-import type { ReadOptions } from "../sdk/data/options";
 import type { Troupe } from "../sdk/troupe";
 
 /** Lends `use` the rows of files or, for `-`, of standard input. One file is JSON unless its name says otherwise. */

@@ -1,22 +1,14 @@
 import { inspect } from "node:util";
 import stringWidth from "string-width";
-import type { Check, ClusterInfo } from "../protocol/cluster";
-import { allocationNotes, clusterNotes, requestNotes } from "../protocol/cluster-summary";
-import {
-  actorFacts,
-  actorLabel,
-  actorNotes,
-  batcherNotes,
-  firstLine,
-  jobDuration,
-  trafficNotes,
-} from "../protocol/format";
-import { plainText } from "../protocol/plain-text";
-import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../protocol/job-summary";
-import { type PipelineInfo, progressNotes } from "../protocol/pipeline";
-import { describeBundle, usageNotes } from "../protocol/resources";
-import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../protocol/status";
-import type { Inspection } from "../protocol/system-methods";
+import { plainText } from "../base/plain-text";
+import { actorFacts, actorLabel, actorNotes, batcherNotes, firstLine, jobDuration, trafficNotes } from "../base/words";
+import { describeBundle, usageNotes } from "../contracts/cluster/resources";
+import type { Check, ClusterInfo } from "../contracts/cluster/status";
+import { type PipelineInfo, progressNotes } from "../contracts/data/status";
+import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../contracts/status";
+import type { Inspection } from "../contracts/system-methods";
+import { allocationNotes, clusterNotes, requestNotes } from "../views/clusters";
+import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../views/jobs";
 import { type Colour, paint } from "./output";
 
 const JOBS_IN_STATUS = 10;

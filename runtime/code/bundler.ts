@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { writeFileAtomic } from "../io/atomic-file";
-import { BUNDLE_FILE, type Workspace } from "../io/workspace";
-import { displayPath } from "../protocol/stack";
-import { type CodeRef, exportNotFound, type TargetRef } from "../protocol/target";
+import { displayPath } from "../contracts/errors/stack";
+import { type CodeRef, exportNotFound, type TargetRef } from "../contracts/target";
+import { writeFileAtomic } from "../storage/atomic-file";
+import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { compile, type Compiled, existingSource } from "./compile";
 import { stopEsbuild } from "./esbuild";
 

@@ -1,11 +1,11 @@
-import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbuild";
 import { createHash } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { unescape } from "node:querystring";
-import { BUNDLE_FILE, type Workspace } from "../io/workspace";
-import { type SourceLocation, troupeError } from "../protocol/errors";
-import { displayPath, formatLocation } from "../protocol/stack";
+import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbuild";
+import { type SourceLocation, troupeError } from "../contracts/errors/errors";
+import { displayPath, formatLocation } from "../contracts/errors/stack";
+import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { loadEsbuild } from "./esbuild";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
 import { packagesPlugin } from "./packages-plugin";

@@ -9,13 +9,13 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
-import { decodeText } from "../io/text";
-import { type Config, configSchema } from "../protocol/config-schema";
-import { troupeError } from "../protocol/errors";
-import { type JsonProblem, parseJsonInput, problemAt } from "../protocol/json-input";
-import { MAX_OPTION_DEPTH } from "../protocol/limits";
-import { CONFIG_FILE } from "../protocol/names";
-import { problemsOf } from "../protocol/option-schemas";
+import { type JsonProblem, parseJsonInput, problemAt } from "../base/json-input";
+import { decodeText } from "../base/text";
+import { type Config, configSchema } from "../contracts/config";
+import { troupeError } from "../contracts/errors/errors";
+import { MAX_OPTION_DEPTH } from "../contracts/limits";
+import { CONFIG_FILE } from "../contracts/names";
+import { problemsOf } from "../contracts/options/common";
 
 /** Reads the workspace's `troupe.json`, if it has one. Any fault refuses the whole file, with its line. */
 export function readConfig(root: string): Config | undefined {

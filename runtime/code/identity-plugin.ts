@@ -1,7 +1,7 @@
-import type { Plugin } from "esbuild";
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { displayPath } from "../protocol/stack";
+import type { Plugin } from "esbuild";
+import { displayPath } from "../contracts/errors/stack";
 import { HOST } from "./packages-plugin";
 
 /** Turns what a file knows of itself into properties of the import that the plugin gives it. */

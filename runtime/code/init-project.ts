@@ -1,11 +1,11 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readIfThere } from "../io/job-folder";
-import { programPath } from "../io/programs";
-import { Workspace } from "../io/workspace";
-import { troupeError } from "../protocol/errors";
-import { CONFIG_FILE } from "../protocol/names";
-import { VERSION } from "../protocol/version";
+import { programPath } from "../base/node-executable";
+import { troupeError } from "../contracts/errors/errors";
+import { CONFIG_FILE } from "../contracts/names";
+import { VERSION } from "../contracts/version";
+import { readIfThere } from "../storage/job-folder";
+import { Workspace } from "../storage/workspace";
 
 /** Each subpath of `troupe`: its program, and its types under `types/runtime/sdk`. */
 const ENTRIES = {

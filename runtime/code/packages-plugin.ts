@@ -1,9 +1,9 @@
-import type { OnResolveResult, Plugin } from "esbuild";
 import { existsSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { HOST_KEY, SDK_SPECIFIERS } from "../protocol/host-global";
+import type { OnResolveResult, Plugin } from "esbuild";
+import { HOST_KEY, SDK_SPECIFIERS } from "../contracts/bundle-host";
 
 /** The expression by which generated code reaches the process that hosts it. */
 export const HOST = `globalThis[Symbol.for(${JSON.stringify(HOST_KEY)})]`;

@@ -1,11 +1,11 @@
-import type { Plugin } from "esbuild";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, join, parse, relative, resolve, sep } from "node:path";
 import { unescape } from "node:querystring";
-import { readIfThere } from "../io/job-folder";
-import { PORTABLE_FILE } from "../io/workspace";
-import { messageOf, troupeError } from "../protocol/errors";
+import type { Plugin } from "esbuild";
+import { messageOf, troupeError } from "../contracts/errors/errors";
+import { readIfThere } from "../storage/job-folder";
+import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
 import { loadEsbuild } from "./esbuild";
 import { HOST } from "./packages-plugin";

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { PORTABLE_FILE } from "../io/workspace";
-import { codeOf, hasCode, troupeError } from "../protocol/errors";
-import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../protocol/host-global";
-import { type CodeRef, exportNotFound } from "../protocol/target";
-import { processContext } from "./process-context";
+import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../contracts/bundle-host";
+import { codeOf, hasCode, troupeError } from "../contracts/errors/errors";
+import { type CodeRef, exportNotFound } from "../contracts/target";
+import { processContext } from "../rpc/process-context";
+import { PORTABLE_FILE } from "../storage/workspace";
 import { userCodeFailed } from "./user-errors";
 
 /** Gives bundles what they expect of the process that loads them. `mainFile` is the program, where there is one. */

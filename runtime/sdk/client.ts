@@ -1,17 +1,17 @@
-import { encodeValue } from "../io/value-writer";
-import { Workspace } from "../io/workspace";
-import { troupeError } from "../protocol/errors";
-import type { FamilyRef, HandleRef } from "../protocol/handle-ref";
-import { FAMILY_ADDRESS } from "../protocol/system-methods";
-import type { TargetRef } from "../protocol/target";
+import { troupeError } from "../contracts/errors/errors";
+import { FAMILY_ADDRESS } from "../contracts/system-methods";
+import type { TargetRef } from "../contracts/target";
+import type { FamilyRef, HandleRef } from "../contracts/values/handle-ref";
+import { encodeValue } from "../contracts/values/value-writer";
+import type { Route } from "../rpc/call";
+import { Connections } from "../rpc/connections";
+import { createHandle, Referent } from "../rpc/handle";
+import { refuseWhileLoading } from "../rpc/process-context";
+import { Workspace } from "../storage/workspace";
 import { ActorLink } from "./actors/actor-link";
-import type { Route } from "./calls/call";
-import { Connections } from "./calls/connections";
-import { createHandle, Referent } from "./calls/handle";
 import { Control, type ControlOptions } from "./control/control";
 import { deploymentLink } from "./deployments/deployment-link";
 import { Pool, type PoolSettings } from "./pool/pool";
-import { refuseWhileLoading } from "./process-context";
 import { resolveTarget } from "./targets";
 
 /** Everything that one process holds open towards one runtime and its workers. */

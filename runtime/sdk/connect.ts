@@ -2,12 +2,12 @@ import { mkdtempSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { TEMPORARY_PREFIX, Workspace } from "../io/workspace";
-import { ignore } from "../protocol/deferred";
-import { nameProblem } from "../protocol/names";
-import { checkOptions, type Rule, trueOrFalse } from "./check-options";
+import { ignore } from "../base/deferred";
+import { nameProblem } from "../contracts/names";
+import { checkOptions, type Rule, trueOrFalse } from "../contracts/options/check-options";
+import { defaultNamespace, processContext } from "../rpc/process-context";
+import { TEMPORARY_PREFIX, Workspace } from "../storage/workspace";
 import { Client } from "./client";
-import { defaultNamespace, processContext } from "./process-context";
 import { Troupe } from "./troupe";
 
 export interface ConnectOptions {

@@ -1,4 +1,4 @@
-export type { ClusterInfo, ResourceRequest } from "../protocol/cluster";
+export type { ClusterInfo, ResourceRequest } from "../contracts/cluster/status";
 export {
   ActorAlreadyExistsError,
   ActorDiedError,
@@ -15,7 +15,7 @@ export {
   TroupeError,
   UncompletedJobError,
   WorkerDiedError,
-} from "../protocol/errors";
+} from "../contracts/errors/errors";
 export type {
   ActorOptions,
   AutoscalingOptions,
@@ -25,14 +25,14 @@ export type {
   FamilyOptions,
   JobOptions,
   RemoteOptions,
-} from "../protocol/options";
-export type { PipelineInfo } from "../protocol/pipeline";
-export type { FailureReport } from "../protocol/report";
-export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../protocol/status";
+} from "../contracts/options/types";
+export type { PipelineInfo } from "../contracts/data/status";
+export type { FailureReport } from "../contracts/jobs/report";
+export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../contracts/status";
 export { type ActorContext, currentActor, currentCall, exitActor } from "./actors/actor-context";
 export type { Family } from "./actors/family";
-export { withOptions } from "./calls/call-options";
-export type { Handle, Received } from "./calls/handle-types";
+export { withOptions } from "./call-options";
+export type { Handle, Received } from "./handle-types";
 export { connect, type ConnectOptions } from "./connect";
 export type { Columns, Dataset } from "./data/dataset";
 export type {
@@ -42,9 +42,9 @@ export type {
   RunOptions,
   StageOptions,
   WriteOptions,
-} from "./data/options";
-export type { WriteSummary } from "./data/pipeline/write";
-export type { Delivery, NamedBatcher } from "./data/named-batcher";
+} from "../contracts/data/option-types";
+export type { WriteSummary } from "../data/execute/write";
+export type { Delivery, NamedBatcher } from "./batchers/named-batcher";
 export { asCompleted } from "./jobs/as-completed";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
-import { troupeError } from "../protocol/errors";
-import { parseTarget, type TargetRef } from "../protocol/target";
-import { processContext } from "./process-context";
+import { troupeError } from "../contracts/errors/errors";
+import { parseTarget, type TargetRef } from "../contracts/target";
+import { processContext } from "../rpc/process-context";
 
 const TARGET = Symbol.for("troupe.target");
 declare const TYPE: unique symbol;

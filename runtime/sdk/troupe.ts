@@ -1,19 +1,19 @@
-import { LOCAL } from "../protocol/cluster";
-import type { JobOptions, RemoteOptions } from "../protocol/options";
-import type { Status } from "../protocol/status";
+import { LOCAL } from "../contracts/cluster/status";
+import type { JobOptions, RemoteOptions } from "../contracts/options/types";
+import type { Status } from "../contracts/status";
+import { environmentIn } from "../rpc/process-context";
 import { Actors } from "./actors/actors";
-import type { AnyFunction } from "./calls/handle-types";
+import { Batchers } from "./batchers/batchers";
 import type { Client } from "./client";
-import { Cluster } from "./cluster/cluster";
-import { Batchers } from "./data/batchers";
+import { Cluster } from "./cluster";
 import { Datasets } from "./data/datasets";
 import { Deployments } from "./deployments/deployments";
+import type { AnyFunction } from "./handle-types";
 import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
 import { RuntimeBackend, type Surroundings } from "./jobs/runtime-backend";
 import { createRemote, type RemoteFunction } from "./pool/remote";
-import { environmentIn } from "./process-context";
 import type { Target } from "./targets";
 
 /** A connection to a workspace's runtime, as `connect()` gives it. While idle it does not keep the process alive. */

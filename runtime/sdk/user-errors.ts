@@ -1,6 +1,6 @@
-import { troupeError } from "../protocol/errors";
-import { describeThrown, locationOf, trimHostFrames } from "../protocol/stack";
-import { processContext } from "./process-context";
+import { troupeError } from "../contracts/errors/errors";
+import { describeThrown, locationOf, trimHostFrames } from "../contracts/errors/stack";
+import { processContext } from "../rpc/process-context";
 
 /** The error for a throw in user code that Troupe ran, with the file and line in its message. */
 export function userCodeFailed(code: "LOAD_FAILED" | "ACTOR_DIED", what: string, cause: unknown): Error {

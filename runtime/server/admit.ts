@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import { check, overlay } from "../protocol/option-schemas";
-import type { EnvironmentOptions, PlacementOptions } from "../protocol/options";
-import { type CodeRef, formatTarget, type TargetRef } from "../protocol/target";
-import type { ExportDescription } from "../protocol/worker";
+import { check, overlay } from "../contracts/options/common";
+import type { EnvironmentOptions, PlacementOptions } from "../contracts/options/types";
+import { type CodeRef, formatTarget, type TargetRef } from "../contracts/target";
+import type { ExportDescription } from "../contracts/worker";
 import type { Services } from "./services";
 import { placeOf } from "./workers/placement";
 

@@ -1,11 +1,11 @@
+import { count } from "../base/words";
 import { readConfig } from "../code/config-file";
-import { encodeValue } from "../io/value-writer";
-import type { Config } from "../protocol/config-schema";
-import type { Result } from "../protocol/control";
-import { troupeError } from "../protocol/errors";
-import { count } from "../protocol/format";
-import { CONFIG_FILE, DEFAULT_NAMESPACE, routeProblem } from "../protocol/names";
-import { parseTarget, type TargetRef } from "../protocol/target";
+import type { Config } from "../contracts/config";
+import type { Result } from "../contracts/control";
+import { troupeError } from "../contracts/errors/errors";
+import { CONFIG_FILE, DEFAULT_NAMESPACE, routeProblem } from "../contracts/names";
+import { parseTarget, type TargetRef } from "../contracts/target";
+import { encodeValue } from "../contracts/values/value-writer";
 import type { Session } from "./control/session";
 import type { ApplicationPlan } from "./deployments/application";
 import { succeeding } from "./deployments/deployer";

@@ -1,8 +1,8 @@
-import type { Status } from "../protocol/status";
-import { VERSION } from "../protocol/version";
+import type { Status } from "../contracts/status";
+import { VERSION } from "../contracts/version";
 import { ActorRegistry } from "./actors/registry";
+import { Batchers } from "./batchers/batchers";
 import { History } from "./dashboard/history";
-import { Batchers } from "./data/batchers";
 import { Pipelines } from "./data/pipelines";
 import { Applications } from "./deployments/applications";
 import { Deployer } from "./deployments/deployer";

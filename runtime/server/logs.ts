@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readdirSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
 import { basename, join } from "node:path";
-import { rotatedPath } from "../io/log-reader";
+import { rotatedPath } from "../storage/log-reader";
 
 const MAX_LOG_BYTES = 5 * 1024 * 1024;
 const MAX_UNUSED_LOGS = 200;

@@ -1,10 +1,10 @@
 import { writeSync } from "node:fs";
 import { chmod } from "node:fs/promises";
-import { Workspace } from "../io/workspace";
-import type { StartOutcome } from "../protocol/control";
-import { ignore } from "../protocol/deferred";
-import { diskFull, messageOf, TroupeError, troupeError } from "../protocol/errors";
-import { toWireError } from "../protocol/wire-error";
+import { ignore } from "../base/deferred";
+import type { StartOutcome } from "../contracts/control";
+import { diskFull, messageOf, troupeError, TroupeError } from "../contracts/errors/errors";
+import { toWireError } from "../contracts/errors/wire-error";
+import { Workspace } from "../storage/workspace";
 import { acquireLock } from "./lock";
 import { LocalWorkers } from "./workers/local-workers";
 

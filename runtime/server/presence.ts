@@ -1,7 +1,7 @@
 import { existsSync, rmSync, statSync } from "node:fs";
-import { writeFileAtomic } from "../io/atomic-file";
-import type { RuntimeAddress, Workspace } from "../io/workspace";
-import { VERSION } from "../protocol/version";
+import { VERSION } from "../contracts/version";
+import { writeFileAtomic } from "../storage/atomic-file";
+import type { RuntimeAddress, Workspace } from "../storage/workspace";
 
 /** Keeps `runtime.json` saying where this runtime is, and for whose sake it runs. */
 export class Presence {

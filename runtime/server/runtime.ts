@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
+import { Changes } from "../base/changes";
+import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { Bundler } from "../code/bundler";
-import type { Workspace } from "../io/workspace";
-import { Changes } from "../protocol/changes";
-import type { ClientRole } from "../protocol/control";
-import { deferred, ignore, settlesWithin } from "../protocol/deferred";
-import { VERSION } from "../protocol/version";
+import type { ClientRole } from "../contracts/control";
+import { VERSION } from "../contracts/version";
 import { runtimeStopped } from "../sdk/control/control";
+import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
 import type { ControlAddress } from "./cluster/cluster";
 import { Clusters } from "./cluster/clusters";

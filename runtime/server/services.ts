@@ -1,6 +1,6 @@
+import type { Changes } from "../base/changes";
 import type { Bundler } from "../code/bundler";
-import type { Workspace } from "../io/workspace";
-import type { Changes } from "../protocol/changes";
+import type { Workspace } from "../storage/workspace";
 import type { Supervisor } from "./actors/supervisor";
 import type { Clusters } from "./cluster/clusters";
 import type { Events } from "./dashboard/events";

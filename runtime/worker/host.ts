@@ -1,8 +1,8 @@
-import type { IncomingCall } from "../io/incoming-call";
-import type { ReviveHandle } from "../io/value-reader";
-import type { CodeRef } from "../protocol/target";
-import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../protocol/worker";
-import type { Probe } from "../sdk/calls/run";
+import type { CodeRef } from "../contracts/target";
+import type { ReviveHandle } from "../contracts/values/value-reader";
+import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../contracts/worker";
+import type { IncomingCall } from "../rpc/incoming-call";
+import type { Probe } from "../rpc/run";
 
 /** Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. */
 export interface Host {

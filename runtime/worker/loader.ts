@@ -1,11 +1,11 @@
-import type { Workspace } from "../io/workspace";
-import type { SdkSpecifier } from "../protocol/host-global";
+import type { SdkSpecifier } from "../contracts/bundle-host";
+import * as data from "../data/batching";
+import { processContext } from "../rpc/process-context";
+import { trackRuns } from "../rpc/run";
 import * as sdk from "../sdk";
 import { hostBundles } from "../sdk/bundles";
-import { trackRuns } from "../sdk/calls/run";
-import * as data from "../sdk/data/batching";
 import * as serve from "../sdk/deployments/serve";
-import { processContext } from "../sdk/process-context";
+import type { Workspace } from "../storage/workspace";
 
 const SDK: Record<SdkSpecifier, unknown> = { troupe: sdk, "troupe/data": data, "troupe/serve": serve };
 

@@ -1,6 +1,6 @@
-import { Workspace } from "../io/workspace";
-import { WORKER_TUNING } from "../protocol/worker";
-import { processContext } from "../sdk/process-context";
+import { WORKER_TUNING } from "../contracts/worker";
+import { processContext } from "../rpc/process-context";
+import { Workspace } from "../storage/workspace";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
 

@@ -1,5 +1,5 @@
-import { ignore } from "../protocol/deferred";
-import type { HostReport } from "../protocol/worker";
+import { ignore } from "../base/deferred";
+import type { HostReport } from "../contracts/worker";
 import type { HostServices } from "./host";
 
 const REPORT_MS = 250;

@@ -2,35 +2,35 @@ import { once } from "node:events";
 import { existsSync, mkdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { writeFileAtomicSync } from "../io/atomic-file";
-import { Channel } from "../io/channel";
-import { Frame, valueFrame } from "../io/frames";
-import type { IncomingCall } from "../io/incoming-call";
-import { answerFrom, Peer } from "../io/peer";
-import { BUNDLE_FILE, PORTABLE_FILE, type Workspace } from "../io/workspace";
-import { settlesWithin } from "../protocol/deferred";
-import type { HandleRef } from "../protocol/handle-ref";
-import { REPLICA_ADDRESS } from "../protocol/system-methods";
-import type { CodeRef } from "../protocol/target";
-import type {
-  ExportDescription,
-  HostSpec,
-  ReplicaCommand,
-  StartInfo,
-  StopReason,
-  SupervisorApi,
-  WorkerApi,
-  WorkerSetup,
-} from "../protocol/worker";
-import { SUPERVISOR_FD } from "../protocol/worker";
+import { settlesWithin } from "../base/deferred";
+import { REPLICA_ADDRESS } from "../contracts/system-methods";
+import type { CodeRef } from "../contracts/target";
+import type { HandleRef } from "../contracts/values/handle-ref";
+import {
+  type ExportDescription,
+  type HostSpec,
+  type ReplicaCommand,
+  type StartInfo,
+  type StopReason,
+  SUPERVISOR_FD,
+  type SupervisorApi,
+  type WorkerApi,
+  type WorkerSetup,
+} from "../contracts/worker";
+import { Channel } from "../rpc/channel";
+import { Frame, valueFrame } from "../rpc/frames";
+import type { IncomingCall } from "../rpc/incoming-call";
+import { answerFrom, Peer } from "../rpc/peer";
+import { processContext } from "../rpc/process-context";
+import { type Probe, trackRuns } from "../rpc/run";
 import { loadExport } from "../sdk/bundles";
-import { type Probe, trackRuns } from "../sdk/calls/run";
 import { homeClient } from "../sdk/connect";
-import { processContext } from "../sdk/process-context";
+import { writeFileAtomicSync } from "../storage/atomic-file";
+import { BUNDLE_FILE, PORTABLE_FILE, type Workspace } from "../storage/workspace";
 import { ActorHost } from "./actors/actor-host";
 import { FamilyHost } from "./actors/family-host";
 import { describeExport } from "./actors/user-class";
-import { BatcherHost } from "./data/batcher-host";
+import { BatcherHost } from "./batchers/batcher-host";
 import { ReplicaHost } from "./deployments/replica-host";
 import type { Host, HostServices } from "./host";
 import { closeInspector, openInspector } from "./inspection";

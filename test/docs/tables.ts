@@ -5,8 +5,8 @@ import type { Command } from "commander";
 import { format, resolveConfig } from "prettier";
 import { toJSONSchema } from "zod";
 import { createProgram } from "../../runtime/cli/program";
-import { configSchema } from "../../runtime/protocol/config-schema";
-import * as limits from "../../runtime/protocol/limits";
+import { configSchema } from "../../runtime/contracts/config";
+import * as limits from "../../runtime/contracts/limits";
 import { REPOSITORY } from "../support/project";
 import { exportsOf } from "./declarations";
 
@@ -53,8 +53,8 @@ export async function withFreshTables(page: string) {
 let compiled: ReturnType<typeof exportsOf> | undefined;
 
 function declared() {
-  const protocol = ["options", "error-codes", "limits"].map((name) => `runtime/protocol/${name}.ts`);
-  return (compiled ??= exportsOf(...protocol, "runtime/sdk/data/options.ts", "runtime/sdk/pool/map.ts"));
+  const files = ["options/types", "errors/codes", "limits", "data/option-types"].map((name) => `runtime/contracts/${name}.ts`);
+  return (compiled ??= exportsOf(...files, "runtime/sdk/pool/map.ts"));
 }
 
 const symbolOf = (name: string) =>

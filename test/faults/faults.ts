@@ -2,7 +2,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Troupe, withOptions } from "troupe";
-import type { Draw } from "../../runtime/sdk/data/batching/random";
+import type { Draw } from "../../runtime/data/batching/random";
 import type { Project } from "../support/project";
 
 /** What can go wrong around a project's runtime. The seed fixes the sequence of faults, though not what each one meets. */

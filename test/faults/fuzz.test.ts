@@ -5,12 +5,12 @@ import { PassThrough } from "node:stream";
 import { mock } from "node:test";
 import fc from "fast-check";
 import { readConfig } from "../../runtime/code/config-file";
-import { callFrame, Frame, valueFrame } from "../../runtime/io/frames";
-import { Journal } from "../../runtime/io/journal";
-import { Peer } from "../../runtime/io/peer";
-import { decodeValue } from "../../runtime/io/value-reader";
-import { encodeValue } from "../../runtime/io/value-writer";
-import { parseTarget } from "../../runtime/protocol/target";
+import { parseTarget } from "../../runtime/contracts/target";
+import { decodeValue } from "../../runtime/contracts/values/value-reader";
+import { encodeValue } from "../../runtime/contracts/values/value-writer";
+import { callFrame, Frame, valueFrame } from "../../runtime/rpc/frames";
+import { Peer } from "../../runtime/rpc/peer";
+import { Journal } from "../../runtime/storage/journal";
 import { anyValue } from "../support/arbitraries";
 import { scratchFolder } from "../support/project";
 

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import type { Troupe } from "troupe";
-import * as limits from "../../runtime/protocol/limits";
+import * as limits from "../../runtime/contracts/limits";
 import { greetedControl } from "../support/control-client";
 import { Project } from "../support/project";
 import { range } from "../support/rows";

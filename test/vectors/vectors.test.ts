@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { check, deploymentOptions } from "../../runtime/protocol/option-schemas";
-import { Batcher, ShufflingBatcher } from "../../runtime/sdk/data/batching";
+import { check, deploymentOptions } from "../../runtime/contracts/options/common";
+import { Batcher, ShufflingBatcher } from "../../runtime/data/batching";
 import * as serve from "../../runtime/sdk/deployments/serve";
 import { Coordinator } from "../../runtime/server/cluster/coordinator";
 import { decide, scalingConfig } from "../../runtime/server/deployments/scaling-policy";

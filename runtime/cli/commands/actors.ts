@@ -1,7 +1,9 @@
 import type { Command } from "commander";
-import { troupeError } from "../../protocol/errors";
-import type { ActorOptions } from "../../protocol/options";
-import type { ActorInfo } from "../../protocol/status";
+import { troupeError } from "../../contracts/errors/errors";
+import type { ActorOptions } from "../../contracts/options/types";
+import type { ActorInfo } from "../../contracts/status";
+import { invoke } from "../../rpc/invoke";
+import { RemoteStream } from "../../rpc/remote-stream";
 import {
   findActor,
   inspectActor,
@@ -9,9 +11,7 @@ import {
   memberKeys,
   registerActor,
   resetActor,
-} from "../../sdk/actors/by-name";
-import { invoke } from "../../sdk/calls/invoke";
-import { RemoteStream } from "../../sdk/calls/remote-stream";
+} from "../../sdk/tools/actor-by-name";
 import {
   addResourceOptions,
   ARGUMENT_HELP,

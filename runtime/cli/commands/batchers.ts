@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { toJson } from "../../protocol/json";
-import type { ReadOptions } from "../../sdk/data/options";
+import { count } from "../../base/words";
+import type { ReadOptions } from "../../contracts/data/option-types";
+import { troupeError } from "../../contracts/errors/errors";
+import { toJson } from "../../contracts/values/json";
 import { integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";
 import { withRows } from "../row-file";

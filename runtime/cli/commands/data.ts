@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Priority } from "../../protocol/cluster";
-import { troupeError } from "../../protocol/errors";
-import { count, formatDuration } from "../../protocol/format";
-import type { PlacementOptions } from "../../protocol/options";
-import type { ColumnType, ErrorOptions, ReadOptions } from "../../sdk/data/options";
+import { count, formatDuration } from "../../base/words";
+import type { Priority } from "../../contracts/cluster/status";
+import type { ColumnType, ErrorOptions, ReadOptions } from "../../contracts/data/option-types";
+import { troupeError } from "../../contracts/errors/errors";
+import type { PlacementOptions } from "../../contracts/options/types";
 import {
   addResourceOptions,
   CLUSTER_OPTION,

@@ -1,15 +1,15 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { CONFIG_FILE } from "../../protocol/names";
-import type { PlacementOptions } from "../../protocol/options";
-import { locationOf } from "../../protocol/stack";
-import type { ApplicationInfo } from "../../protocol/status";
-import { parseTarget } from "../../protocol/target";
+import { ignore } from "../../base/deferred";
+import { count } from "../../base/words";
+import { troupeError } from "../../contracts/errors/errors";
+import { locationOf } from "../../contracts/errors/stack";
+import { CONFIG_FILE } from "../../contracts/names";
+import type { PlacementOptions } from "../../contracts/options/types";
+import type { ApplicationInfo } from "../../contracts/status";
+import { parseTarget } from "../../contracts/target";
 import { running, submitDeployment } from "../../sdk/deployments/deployments";
-import { SourceWatcher } from "../../sdk/deployments/source-watcher";
+import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import {
   addResourceOptions,
   CLUSTER_OPTION,

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
+import { count } from "../../base/words";
 import { readConfig } from "../../code/config-file";
-import type { Check } from "../../protocol/cluster";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { healthOf } from "../../protocol/health";
-import { CONFIG_FILE } from "../../protocol/names";
-import { VERSION } from "../../protocol/version";
+import type { Check } from "../../contracts/cluster/status";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { CONFIG_FILE } from "../../contracts/names";
+import { VERSION } from "../../contracts/version";
+import { healthOf } from "../../views/health";
 import type { Context } from "../context";
 import { checkTable } from "../tables";
 

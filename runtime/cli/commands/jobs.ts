@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { plainText } from "../../protocol/plain-text";
-import { stateOfAll } from "../../protocol/job-summary";
-import type { JobOptions } from "../../protocol/options";
-import { reportText } from "../../protocol/report";
-import { hasFailed } from "../../protocol/status";
+import { plainText } from "../../base/plain-text";
+import { count } from "../../base/words";
+import { troupeError } from "../../contracts/errors/errors";
+import { reportText } from "../../contracts/jobs/report";
+import type { JobOptions } from "../../contracts/options/types";
+import { hasFailed } from "../../contracts/status";
 import type { Job } from "../../sdk/jobs/job";
+import { stateOfAll } from "../../views/jobs";
 import {
   addResourceOptions,
   ARGUMENT_HELP,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { troupeError } from "../../protocol/errors";
-import { LogFollower } from "../../sdk/follow-logs";
+import { troupeError } from "../../contracts/errors/errors";
+import { LogFollower } from "../../sdk/tools/log-follower";
 import type { Context } from "../context";
 
 const FOLLOW_MS = 200;

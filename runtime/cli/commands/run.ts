@@ -2,11 +2,11 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { Bundler } from "../../code/bundler";
-import { BUNDLE_FILE } from "../../io/workspace";
-import { DEBUG_WATCH_VARIABLE } from "../../protocol/debugging";
-import { DEFAULT_NAMESPACE } from "../../protocol/names";
-import { trimHostFrames } from "../../protocol/stack";
-import { processContext } from "../../sdk/process-context";
+import { DEBUG_WATCH_VARIABLE } from "../../contracts/debug";
+import { trimHostFrames } from "../../contracts/errors/stack";
+import { DEFAULT_NAMESPACE } from "../../contracts/names";
+import { processContext } from "../../rpc/process-context";
+import { BUNDLE_FILE } from "../../storage/workspace";
 import { becomeHost } from "../../worker/loader";
 import type { Context } from "../context";
 

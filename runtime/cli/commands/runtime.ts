@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { Command } from "commander";
+import { programPath } from "../../base/node-executable";
 import { copySample, initProject } from "../../code/init-project";
-import { programPath } from "../../io/programs";
-import { Workspace } from "../../io/workspace";
-import { troupeError } from "../../protocol/errors";
-import type { Status } from "../../protocol/status";
+import { troupeError } from "../../contracts/errors/errors";
+import type { Status } from "../../contracts/status";
 import type * as Server from "../../server/main";
+import { Workspace } from "../../storage/workspace";
 import type { Context } from "../context";
 import { statusTables } from "../tables";
 

@@ -1,6 +1,6 @@
-import { troupeError } from "../../protocol/errors";
-import type { RunOwner } from "../calls/run";
-import { processContext } from "../process-context";
+import { troupeError } from "../../contracts/errors/errors";
+import { processContext } from "../../rpc/process-context";
+import type { RunOwner } from "../../rpc/run";
 
 /** What an actor can know of itself. */
 export interface ActorContext {

@@ -1,11 +1,11 @@
-import { hasCode } from "../../protocol/errors";
-import { Queue } from "../../protocol/queue";
-import type { ActorLocation, CallPolicy } from "../../protocol/routing";
-import { fromWireError } from "../../protocol/wire-error";
-import type { Call, Destination, Outcome, Route } from "../calls/call";
-import type { Connections } from "../calls/connections";
+import { KeepAlive } from "../../base/keep-alive";
+import { Queue } from "../../base/queue";
+import { hasCode } from "../../contracts/errors/errors";
+import { fromWireError } from "../../contracts/errors/wire-error";
+import type { ActorLocation, CallPolicy } from "../../contracts/routing";
+import type { Call, Destination, Outcome, Route } from "../../rpc/call";
+import type { Connections } from "../../rpc/connections";
 import type { Control, RequestOptions } from "../control/control";
-import { KeepAlive } from "../calls/keep-alive";
 
 /** One incarnation of the actor, and the calls that it has not answered. */
 interface Place extends Destination {

@@ -1,12 +1,12 @@
-import type { ActorSelector } from "../../protocol/control";
-import { troupeError } from "../../protocol/errors";
-import { type HandleRef, refOf } from "../../protocol/handle-ref";
-import type { ActorOptions, FamilyOptions } from "../../protocol/options";
-import { type Inspection, SystemMethod } from "../../protocol/system-methods";
-import { targetName } from "../../protocol/target";
-import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../calls/handle-types";
-import { invocationOf, invoke } from "../calls/invoke";
+import type { ActorSelector } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
+import { type Inspection, SystemMethod } from "../../contracts/system-methods";
+import { targetName } from "../../contracts/target";
+import { type HandleRef, refOf } from "../../contracts/values/handle-ref";
+import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
+import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
 import { resolveTarget, type Target } from "../targets";
 import { Family } from "./family";
 

@@ -1,10 +1,10 @@
-import { troupeError } from "../../protocol/errors";
-import type { FamilyRef } from "../../protocol/handle-ref";
-import { nameProblem } from "../../protocol/names";
-import { SystemMethod } from "../../protocol/system-methods";
-import type { Handle, Untyped } from "../calls/handle-types";
-import { invocationOf, invoke } from "../calls/invoke";
+import { troupeError } from "../../contracts/errors/errors";
+import { nameProblem } from "../../contracts/names";
+import { SystemMethod } from "../../contracts/system-methods";
+import type { FamilyRef } from "../../contracts/values/handle-ref";
+import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
+import type { Handle, Untyped } from "../handle-types";
 
 /** One actor for each key, such as a chat room or a user. */
 export class Family<T = Untyped> {

@@ -1,16 +1,16 @@
 import type { Socket } from "node:net";
 import type WebSocket from "ws";
-import type { RuntimeAddress } from "../../io/workspace";
-import { tokensIn } from "../../protocol/cluster";
-import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../protocol/control";
-import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { MAX_REQUEST_BYTES } from "../../protocol/limits";
-import { checkNesting } from "../../protocol/nesting";
-import type { Status } from "../../protocol/status";
-import { PROTOCOL_VERSION } from "../../protocol/version";
-import { fromWireError } from "../../protocol/wire-error";
-import { processContext } from "../process-context";
+import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import { tokensIn } from "../../contracts/cluster/status";
+import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import { fromWireError } from "../../contracts/errors/wire-error";
+import { MAX_REQUEST_BYTES } from "../../contracts/limits";
+import { checkNesting } from "../../contracts/options/check";
+import type { Status } from "../../contracts/status";
+import { PROTOCOL_VERSION } from "../../contracts/version";
+import { processContext } from "../../rpc/process-context";
+import type { RuntimeAddress } from "../../storage/workspace";
 
 const HANDSHAKE_MS = 10_000;
 const HEARTBEAT_MS = 5000;

@@ -1,15 +1,15 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { isRunning } from "../../io/is-running";
-import { currentNode } from "../../io/programs";
-import type { Workspace } from "../../io/workspace";
-import { Changes } from "../../protocol/changes";
-import type { ClientRole, Method, Params, Result } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { hasCode, troupeError } from "../../protocol/errors";
-import type { ActorLocation, Fate } from "../../protocol/routing";
-import { PROTOCOL_VERSION, VERSION } from "../../protocol/version";
-import { toWireError } from "../../protocol/wire-error";
-import { processContext } from "../process-context";
+import { Changes } from "../../base/changes";
+import { ignore } from "../../base/deferred";
+import { isRunning } from "../../base/is-running";
+import { currentNode } from "../../base/node-executable";
+import type { ClientRole, Method, Params, Result } from "../../contracts/control";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { toWireError } from "../../contracts/errors/wire-error";
+import type { ActorLocation, Fate } from "../../contracts/routing";
+import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
+import { processContext } from "../../rpc/process-context";
+import type { Workspace } from "../../storage/workspace";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
 

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
-import { lastLines, LogReader } from "../../io/log-reader";
-import { describeExit, environmentFor, type NodeExecutable, programPath } from "../../io/programs";
-import type { Workspace } from "../../io/workspace";
-import type { StartOutcome } from "../../protocol/control";
-import { deferred } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { fromWireError } from "../../protocol/wire-error";
+import { deferred } from "../../base/deferred";
+import { describeExit, environmentFor, type NodeExecutable, programPath } from "../../base/node-executable";
+import type { StartOutcome } from "../../contracts/control";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { fromWireError } from "../../contracts/errors/wire-error";
+import { lastLines, LogReader } from "../../storage/log-reader";
+import type { Workspace } from "../../storage/workspace";
 
 const START_MS = 30_000;
 

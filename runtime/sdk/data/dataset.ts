@@ -1,9 +1,3 @@
-import { troupeError } from "../../protocol/errors";
-import { checkOptions } from "../check-options";
-import type { Target } from "../targets";
-import { Batcher } from "./batching/batcher";
-import type { Column } from "./batching/blocks";
-import { BATCH_STAGE_RULES, BATCHES_RULES, RUN_RULES, SHUFFLE_RULES, STAGE_RULES, WRITE_RULES } from "./option-rules";
 import type {
   BatchesOptions,
   BatchStageOptions,
@@ -11,11 +5,24 @@ import type {
   ShuffleOptions,
   StageOptions,
   WriteOptions,
-} from "./options";
-import { type Driver, runPlan } from "./pipeline/pipeline-run";
-import type { Operation, Plan, Transform } from "./pipeline/plan";
-import { toColumns } from "./pipeline/row-values";
-import { writePlan, type WriteSummary } from "./pipeline/write";
+} from "../../contracts/data/option-types";
+import {
+  BATCH_STAGE_RULES,
+  BATCHES_RULES,
+  RUN_RULES,
+  SHUFFLE_RULES,
+  STAGE_RULES,
+  WRITE_RULES,
+} from "../../contracts/data/options";
+import { troupeError } from "../../contracts/errors/errors";
+import { checkOptions } from "../../contracts/options/check-options";
+import { Batcher } from "../../data/batching/batcher";
+import type { Column } from "../../data/batching/blocks";
+import { type Driver, runPlan } from "../../data/execute/pipeline-run";
+import { toColumns } from "../../data/execute/row-values";
+import { writePlan, type WriteSummary } from "../../data/execute/write";
+import type { Operation, Plan, Transform } from "../../data/plan";
+import type { Target } from "../targets";
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- What a file holds is unknown to the compiler, as is a string's target. */
 export type AnyRow = any;

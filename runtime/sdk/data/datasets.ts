@@ -1,9 +1,9 @@
-import { troupeError } from "../../protocol/errors";
-import { checkOptions } from "../check-options";
+import type { ReadOptions } from "../../contracts/data/option-types";
+import { READ_RULES } from "../../contracts/data/options";
+import { troupeError } from "../../contracts/errors/errors";
+import { checkOptions } from "../../contracts/options/check-options";
+import type { Driver } from "../../data/execute/pipeline-run";
 import { type AnyRow, Dataset } from "./dataset";
-import { READ_RULES } from "./option-rules";
-import type { ReadOptions } from "./options";
-import type { Driver } from "./pipeline/pipeline-run";
 
 type Items<Row> = Iterable<Row> | AsyncIterable<Row>;
 

@@ -1,8 +1,8 @@
-import { type Deferred, deferred } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { Queue } from "../../protocol/queue";
-import { checkOptions, type Rule, wholeNumber } from "../check-options";
-import { processContext } from "../process-context";
+import { deferred, type Deferred } from "../../base/deferred";
+import { Queue } from "../../base/queue";
+import { troupeError } from "../../contracts/errors/errors";
+import { checkOptions, type Rule, wholeNumber } from "../../contracts/options/check-options";
+import { processContext } from "../../rpc/process-context";
 
 export interface BatchOptions {
   /** The most items in a batch. Default: 10. */

@@ -1,7 +1,7 @@
-import { ignore } from "../../protocol/deferred";
-import type { Connections } from "../calls/connections";
+import { ignore } from "../../base/deferred";
+import type { Connections } from "../../rpc/connections";
+import { Router } from "../../rpc/router";
 import type { Control } from "../control/control";
-import { Router } from "./router";
 
 const REPORT_MS = 500;
 

@@ -1,10 +1,10 @@
-import { troupeError } from "../../protocol/errors";
-import { refOf } from "../../protocol/handle-ref";
-import type { DeploymentOptions } from "../../protocol/options";
-import type { ApplicationInfo } from "../../protocol/status";
-import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../calls/handle-types";
+import { troupeError } from "../../contracts/errors/errors";
+import type { DeploymentOptions } from "../../contracts/options/types";
+import type { ApplicationInfo } from "../../contracts/status";
+import { refOf } from "../../contracts/values/handle-ref";
+import { processContext } from "../../rpc/process-context";
 import type { Client } from "../client";
-import { processContext } from "../process-context";
+import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
 import type { Target } from "../targets";
 import { ApplicationStatusInfo, DeploymentStatusInfo, StatusOverview } from "./status-messages";
 

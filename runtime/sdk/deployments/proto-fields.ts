@@ -1,5 +1,5 @@
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
-import { messageOf, troupeError } from "../../protocol/errors";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
 
 /** Writes fields as proto3 does, which leaves out scalars that have their default. */
 export class FieldWriter {

@@ -1,9 +1,9 @@
-import { Changes } from "../../protocol/changes";
-import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { Queue } from "../../protocol/queue";
-import { KeepAlive } from "../calls/keep-alive";
-import { aboveZero, checkOptions } from "../check-options";
+import { Changes } from "../../base/changes";
+import { KeepAlive } from "../../base/keep-alive";
+import { Queue } from "../../base/queue";
+import { count } from "../../base/words";
+import { troupeError } from "../../contracts/errors/errors";
+import { aboveZero, checkOptions } from "../../contracts/options/check-options";
 import type { Job } from "./job";
 
 /**

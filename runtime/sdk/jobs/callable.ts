@@ -1,5 +1,5 @@
-import { isClass, type Method } from "../../protocol/classes";
-import { troupeError } from "../../protocol/errors";
+import { isClass, type Method } from "../../contracts/actors/classes";
+import { troupeError } from "../../contracts/errors/errors";
 
 /** A job's function, or an instance of its class. */
 export interface Callable {

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { closeSync, mkdirSync, openSync, writeSync } from "node:fs";
-import { ignore } from "../../protocol/deferred";
-import { processContext } from "../process-context";
+import { ignore } from "../../base/deferred";
+import { processContext } from "../../rpc/process-context";
 import { DEBUG_JOB_VARIABLE, type RunningJob } from "./job-environment";
 
 /** The top level of the process, or a debug job that is running. */

@@ -1,7 +1,7 @@
-import { troupeError } from "../../protocol/errors";
-import { MAX_ARRAY_SIZE } from "../../protocol/limits";
-import type { JobOptions } from "../../protocol/options";
-import type { AnyFunction, Received } from "../calls/handle-types";
+import { troupeError } from "../../contracts/errors/errors";
+import { MAX_ARRAY_SIZE } from "../../contracts/limits";
+import type { JobOptions } from "../../contracts/options/types";
+import type { AnyFunction, Received } from "../handle-types";
 import type { Target } from "../targets";
 import { Job, type Tracker } from "./job";
 

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
-import { troupeError } from "../../protocol/errors";
-import type { JobProgress } from "../../protocol/status";
-import { processContext } from "../process-context";
+import { troupeError } from "../../contracts/errors/errors";
+import type { JobProgress } from "../../contracts/status";
+import { processContext } from "../../rpc/process-context";
 
 /** Where a job keeps its files. */
 export interface JobFiles {

@@ -1,7 +1,7 @@
-import { type JobPaths, readIfThere } from "../../io/job-folder";
-import { troupeError } from "../../protocol/errors";
-import type { FailureReport } from "../../protocol/report";
-import { hasEnded, type JobInfo, type JobState } from "../../protocol/status";
+import { troupeError } from "../../contracts/errors/errors";
+import type { FailureReport } from "../../contracts/jobs/report";
+import { hasEnded, type JobInfo, type JobState } from "../../contracts/status";
+import { type JobPaths, readIfThere } from "../../storage/job-folder";
 import type { JobFiles } from "./job-environment";
 
 /** What a job runs. */

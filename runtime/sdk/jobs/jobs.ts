@@ -1,5 +1,5 @@
-import type { JobInfo } from "../../protocol/status";
-import { checkOptions, oneOf, trueOrFalse } from "../check-options";
+import { checkOptions, oneOf, trueOrFalse } from "../../contracts/options/check-options";
+import type { JobInfo } from "../../contracts/status";
 import type { Client } from "../client";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";

@@ -1,28 +1,28 @@
 import { existsSync } from "node:fs";
-import { FrozenSources } from "../../io/frozen-sources";
+import { Scrubber } from "../../base/secrets";
+import { troupeError } from "../../contracts/errors/errors";
+import type { FailureReport } from "../../contracts/jobs/report";
+import { hasEnded, hasFailed, type JobInfo } from "../../contracts/status";
+import { formatTarget } from "../../contracts/target";
+import { decodeValue } from "../../contracts/values/value-reader";
+import { processContext } from "../../rpc/process-context";
+import { FrozenSources } from "../../storage/frozen-sources";
 import {
   type JobCheckpoint,
   type JobOutcome,
-  type JobPaths,
   jobPaths,
+  type JobPaths,
   parseJobFile,
   readEnvironment,
   readIfThere,
   readSubmission,
   rebased,
-} from "../../io/job-folder";
-import { lastLines, LogReader } from "../../io/log-reader";
-import { decodeValue } from "../../io/value-reader";
-import { troupeError } from "../../protocol/errors";
-import type { FailureReport } from "../../protocol/report";
-import { Scrubber } from "../../protocol/secrets";
-import { hasEnded, hasFailed, type JobInfo } from "../../protocol/status";
-import { formatTarget } from "../../protocol/target";
+} from "../../storage/job-folder";
+import { lastLines, LogReader } from "../../storage/log-reader";
+import { Camera, type Snapshot, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
-import { processContext } from "../process-context";
 import { type Ending, filesOf, Job, type Submission, type Tracker } from "./job";
 import type { JobFiles } from "./job-environment";
-import { Camera, type Snapshot, variablesOf } from "./snapshot";
 
 export function queuedJob<T>(client: Client, info: JobInfo): Job<T> {
   return new Job(new QueuedJob(client, info));

@@ -1,11 +1,11 @@
-import type { JobOptions } from "../../protocol/options";
-import { Scrubber } from "../../protocol/secrets";
-import type { TargetRef } from "../../protocol/target";
+import { Scrubber } from "../../base/secrets";
+import type { JobOptions } from "../../contracts/options/types";
+import type { TargetRef } from "../../contracts/target";
+import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import type { Backend, Call } from "./executor";
 import type { Tracker } from "./job";
 import { QueuedJob } from "./queued-job";
-import { brief } from "./snapshot";
 
 /** The folder and environment that a job is to have. */
 export interface Surroundings {

@@ -1,7 +1,7 @@
-import { Changes } from "../../protocol/changes";
-import { Queue } from "../../protocol/queue";
-import { CALL_OPTION_RULES } from "../calls/call-options";
-import { checkOptions, type Rule, trueOrFalse, wholeNumber } from "../check-options";
+import { Changes } from "../../base/changes";
+import { Queue } from "../../base/queue";
+import { checkOptions, type Rule, trueOrFalse, wholeNumber } from "../../contracts/options/check-options";
+import { CALL_OPTION_RULES } from "../call-options";
 
 export interface MapOptions {
   /** Items that may be out, or finished and not yet read, at once. Default: 1,024. */

@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { availableParallelism, totalmem } from "node:os";
-import type { Peer } from "../../io/peer";
-import type { Params } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { hasCode, troupeError } from "../../protocol/errors";
-import { Queue } from "../../protocol/queue";
-import type { ActorLocation } from "../../protocol/routing";
-import { POOL_ADDRESS, SystemMethod } from "../../protocol/system-methods";
-import type { CodeRef } from "../../protocol/target";
-import { fromWireError } from "../../protocol/wire-error";
-import type { Call, Destination, Outcome, Route } from "../calls/call";
-import type { Connections } from "../calls/connections";
+import { ignore } from "../../base/deferred";
+import { Queue } from "../../base/queue";
+import type { Params } from "../../contracts/control";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { fromWireError } from "../../contracts/errors/wire-error";
+import type { ActorLocation } from "../../contracts/routing";
+import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
+import type { CodeRef } from "../../contracts/target";
+import type { Call, Destination, Outcome, Route } from "../../rpc/call";
+import type { Connections } from "../../rpc/connections";
+import type { Peer } from "../../rpc/peer";
+import { environmentIn, processContext } from "../../rpc/process-context";
 import { type Control, IF_CONNECTED, runtimeStopped } from "../control/control";
-import { environmentIn, processContext } from "../process-context";
 import { Pace } from "./pace";
 
 export interface PoolSettings {

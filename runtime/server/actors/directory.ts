@@ -1,7 +1,7 @@
-import type { ActorSelector } from "../../protocol/control";
-import { troupeError } from "../../protocol/errors";
-import { DEFAULT_NAMESPACE } from "../../protocol/names";
-import { didYouMean } from "../../protocol/nearest";
+import { didYouMean } from "../../base/nearest";
+import type { ActorSelector } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { ActorRecord } from "../store/records";
 import type { SupervisedActor } from "./supervised-actor";
 

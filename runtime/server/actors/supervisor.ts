@@ -1,9 +1,9 @@
-import type { Changes } from "../../protocol/changes";
-import { settlesWithin } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import type { ActorLocation, Fate } from "../../protocol/routing";
-import { fromWireError, toWireError, type WireError } from "../../protocol/wire-error";
+import type { Changes } from "../../base/changes";
+import { settlesWithin } from "../../base/deferred";
+import { count } from "../../base/words";
+import { troupeError } from "../../contracts/errors/errors";
+import { fromWireError, toWireError, type WireError } from "../../contracts/errors/wire-error";
+import type { ActorLocation, Fate } from "../../contracts/routing";
 import type { Events } from "../dashboard/events";
 import type { Logs } from "../logs";
 import type { Placement } from "../workers/placement";

@@ -1,4 +1,4 @@
-import { type Bundle, compareBundles, fits, mapAmounts, minus, withoutZeros } from "../../protocol/resources";
+import { type Bundle, compareBundles, fits, mapAmounts, minus, withoutZeros } from "../../contracts/cluster/resources";
 import { Ledger } from "./ledger";
 
 export interface Present {

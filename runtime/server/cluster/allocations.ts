@@ -1,10 +1,10 @@
-import type { AllocationInfo, ClusterInfo } from "../../protocol/cluster";
-import { ignore, settlesWithin } from "../../protocol/deferred";
-import { hasCode, messageOf, troupeError } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { type Bundle, describeBundle } from "../../protocol/resources";
-import type { WorkerSetup } from "../../protocol/worker";
-import { randomId } from "../ids";
+import { ignore, settlesWithin } from "../../base/deferred";
+import { randomId } from "../../base/ids";
+import { count } from "../../base/words";
+import { type Bundle, describeBundle } from "../../contracts/cluster/resources";
+import type { AllocationInfo, ClusterInfo } from "../../contracts/cluster/status";
+import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import type { WorkerSetup } from "../../contracts/worker";
 import type { Process } from "../workers/child";
 import { needsFreshProcess } from "../workers/environment";
 import { WorkerProcess } from "../workers/worker-process";

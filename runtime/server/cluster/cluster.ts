@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { type PortableBundle, portableBundle } from "../../code/portable-bundle";
-import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../io/workspace";
-import type { ClusterInfo } from "../../protocol/cluster";
-import { troupeError } from "../../protocol/errors";
-import { CONFIG_FILE } from "../../protocol/names";
-import { type Bundle, bundleOf, describeBundle } from "../../protocol/resources";
+import { portableBundle, type PortableBundle } from "../../code/portable-bundle";
+import { type Bundle, bundleOf, describeBundle } from "../../contracts/cluster/resources";
+import type { ClusterInfo } from "../../contracts/cluster/status";
+import { troupeError } from "../../contracts/errors/errors";
+import { CONFIG_FILE } from "../../contracts/names";
+import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../storage/workspace";
 import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
 import { shapeFor } from "./allocation-plan";

@@ -1,7 +1,7 @@
-import { PRIORITIES, type Priority, type RequestInfo, type ResourceRequest } from "../../protocol/cluster";
-import { troupeError } from "../../protocol/errors";
-import { sameJson } from "../../protocol/json";
-import { amountOf, type Bundle, fits, mapAmounts, minus, sumOf } from "../../protocol/resources";
+import { amountOf, type Bundle, fits, mapAmounts, minus, sumOf } from "../../contracts/cluster/resources";
+import { PRIORITIES, type Priority, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
+import { troupeError } from "../../contracts/errors/errors";
+import { sameJson } from "../../contracts/values/json";
 
 export interface CoordinatedNode {
   readonly id: string;

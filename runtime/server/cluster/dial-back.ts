@@ -3,9 +3,9 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { networkInterfaces } from "node:os";
 import { createServer, type Server, type TLSSocket } from "node:tls";
-import type { ClusterConfig } from "../../protocol/cluster-schema";
-import { type Deferred, deferred, ignore } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
+import { deferred, type Deferred, ignore } from "../../base/deferred";
+import type { ClusterConfig } from "../../contracts/cluster/config";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
 import { type Credential, LINK_TLS } from "./link-protocol";
 
 /** A credential that has been given out, and the connection that will use it up. */

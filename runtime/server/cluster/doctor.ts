@@ -1,12 +1,12 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Check } from "../../protocol/cluster";
-import { ignore } from "../../protocol/deferred";
-import { hasCode, messageOf } from "../../protocol/errors";
-import { count } from "../../protocol/format";
-import { describeBundle, sumOf } from "../../protocol/resources";
-import { randomId } from "../ids";
+import { ignore } from "../../base/deferred";
+import { randomId } from "../../base/ids";
+import { count } from "../../base/words";
+import { describeBundle, sumOf } from "../../contracts/cluster/resources";
+import type { Check } from "../../contracts/cluster/status";
+import { hasCode, messageOf } from "../../contracts/errors/errors";
 import type { Cluster } from "./cluster";
 import { CREDENTIAL_VARIABLE } from "./link-protocol";
 import { type Findings, PROBE_MARK } from "./outpost/probe";

@@ -1,4 +1,4 @@
-import type { Method } from "../../protocol/control";
+import type { Method } from "../../contracts/control";
 import type { Handlers } from "../control/session";
 import type { Clusters } from "./clusters";
 import { examine } from "./doctor";

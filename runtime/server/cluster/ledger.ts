@@ -1,5 +1,5 @@
-import { Changes } from "../../protocol/changes";
-import { amountOf, type Bundle, fits, minus, sumOf } from "../../protocol/resources";
+import { Changes } from "../../base/changes";
+import { amountOf, type Bundle, fits, minus, sumOf } from "../../contracts/cluster/resources";
 
 /** A stage's worker holds no CPU of its own: its pipeline's budget says how many of those may be busy at once. */
 export type Holder = "job" | "actor" | "stage";

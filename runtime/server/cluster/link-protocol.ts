@@ -1,7 +1,7 @@
 import type { Http2Session, IncomingHttpHeaders } from "node:http2";
 import type { Duplex } from "node:stream";
-import type { RuntimeAddress } from "../../io/workspace";
-import { ignore } from "../../protocol/deferred";
+import { ignore } from "../../base/deferred";
+import type { RuntimeAddress } from "../../storage/workspace";
 
 // The link between the runtime and the agent of one allocation. The agent dials, but then serves HTTP/2 on that connection
 // and the runtime is its client. So each byte stream below is an HTTP/2 stream, with flow control of its own.

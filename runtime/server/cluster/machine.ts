@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { availableParallelism, totalmem } from "node:os";
-import { type Bundle, withoutZeros } from "../../protocol/resources";
+import { type Bundle, withoutZeros } from "../../contracts/cluster/resources";
 
 /** What this process may use of the machine that it runs on. */
 export function thisMachine(): { resources: Bundle; gpuIds: string[] } {

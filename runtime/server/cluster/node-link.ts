@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
 import { connect as connectSocket, createServer } from "node:net";
 import type { TLSSocket } from "node:tls";
-import { deferred, ignore } from "../../protocol/deferred";
-import { randomId } from "../ids";
+import { deferred, ignore } from "../../base/deferred";
+import { randomId } from "../../base/ids";
 import type { Exit, Process } from "../workers/child";
 import { bridge, headersFor, type LinkRequests, messageIn, SESSION_OPTIONS, tend } from "./link-protocol";
 

@@ -1,6 +1,6 @@
-import { LOCAL, PRIORITIES, requesterOf, type SiteView } from "../../protocol/cluster";
-import type { Params, Result } from "../../protocol/control";
-import { amountOf, sumOf } from "../../protocol/resources";
+import { amountOf, sumOf } from "../../contracts/cluster/resources";
+import { LOCAL, PRIORITIES, requesterOf, type SiteView } from "../../contracts/cluster/status";
+import type { Params, Result } from "../../contracts/control";
 import type { Session } from "../control/session";
 import type { Cluster } from "./cluster";
 import type { Clusters } from "./clusters";

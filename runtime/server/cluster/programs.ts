@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { writeFileAtomic } from "../../io/atomic-file";
-import { programPath } from "../../io/programs";
+import { programPath } from "../../base/node-executable";
+import { writeFileAtomic } from "../../storage/atomic-file";
 
 /** The program that every task on a cluster begins with. */
 export const OUTPOST = "outpost.js";

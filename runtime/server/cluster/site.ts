@@ -1,8 +1,8 @@
-import { Changes } from "../../protocol/changes";
-import type { ClusterInfo } from "../../protocol/cluster";
-import { type Deferred, deferred } from "../../protocol/deferred";
-import { amountOf, type Bundle, fits, isEmpty, sumOf } from "../../protocol/resources";
-import type { WorkerSetup } from "../../protocol/worker";
+import { Changes } from "../../base/changes";
+import { deferred, type Deferred } from "../../base/deferred";
+import { amountOf, type Bundle, fits, isEmpty, sumOf } from "../../contracts/cluster/resources";
+import type { ClusterInfo } from "../../contracts/cluster/status";
+import type { WorkerSetup } from "../../contracts/worker";
 import type { WorkerProcess } from "../workers/worker-process";
 import { Coordinator } from "./coordinator";
 import type { Claim, Ledger } from "./ledger";

@@ -1,4 +1,4 @@
-import { amountOf, type Bundle, sumOf } from "../../protocol/resources";
+import { amountOf, type Bundle, sumOf } from "../../contracts/cluster/resources";
 
 const KEEP_S = 60;
 const HEADROOM = 1.2;

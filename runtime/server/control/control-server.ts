@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { WebSocketServer } from "ws";
-import type { Changes } from "../../protocol/changes";
-import { ignore } from "../../protocol/deferred";
-import { MAX_REQUEST_BYTES } from "../../protocol/limits";
+import type { Changes } from "../../base/changes";
+import { ignore } from "../../base/deferred";
+import { MAX_REQUEST_BYTES } from "../../contracts/limits";
 import { type Handlers, Session } from "./session";
 
 /** The WebSocket on which clients control the runtime. It listens on loopback only, and admits only the token's holders. */

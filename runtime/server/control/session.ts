@@ -1,14 +1,14 @@
 import { setMaxListeners } from "node:events";
 import type { WebSocket } from "ws";
-import type { ClientRole, Method, Params, Result, ServerMessage } from "../../protocol/control";
-import { requestEnvelope, requestSchemas } from "../../protocol/control-requests";
-import { ignore } from "../../protocol/deferred";
-import { diskFull, messageOf, TroupeError, troupeError } from "../../protocol/errors";
-import { MAX_UNREAD_BYTES } from "../../protocol/limits";
-import { check } from "../../protocol/option-schemas";
-import { toWireError } from "../../protocol/wire-error";
+import { ignore } from "../../base/deferred";
+import { randomId } from "../../base/ids";
+import type { ClientRole, Method, Params, Result, ServerMessage } from "../../contracts/control";
+import { requestEnvelope, requestSchemas } from "../../contracts/control-requests";
+import { diskFull, messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { toWireError } from "../../contracts/errors/wire-error";
+import { MAX_UNREAD_BYTES } from "../../contracts/limits";
+import { check } from "../../contracts/options/common";
 import { clientClosed, runtimeStopped } from "../../sdk/control/control";
-import { randomId } from "../ids";
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Changes } from "../../protocol/changes";
-import { ignore } from "../../protocol/deferred";
-import type { Status } from "../../protocol/status";
+import type { Changes } from "../../base/changes";
+import { ignore } from "../../base/deferred";
+import type { Status } from "../../contracts/status";
 import type { Session } from "./session";
 
 const GATHER_MS = 30;

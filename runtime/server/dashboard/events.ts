@@ -1,5 +1,5 @@
-import { MAX_EVENTS, type RuntimeEvent } from "../../protocol/dashboard";
-import { firstLine } from "../../protocol/format";
+import { firstLine } from "../../base/words";
+import { MAX_EVENTS, type RuntimeEvent } from "../../contracts/dashboard";
 
 const MAX_TEXT_LENGTH = 500;
 

@@ -1,5 +1,5 @@
-import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../protocol/dashboard";
-import type { PipelineInfo } from "../../protocol/pipeline";
+import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../contracts/dashboard";
+import type { PipelineInfo } from "../../contracts/data/status";
 import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
 import type { Jobs } from "../jobs/jobs";

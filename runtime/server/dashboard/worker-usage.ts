@@ -1,5 +1,5 @@
-import type { Sample, WorkerUsage } from "../../protocol/dashboard";
-import { count } from "../../protocol/format";
+import { count } from "../../base/words";
+import type { Sample, WorkerUsage } from "../../contracts/dashboard";
 import type { Supervisor } from "../actors/supervisor";
 import type { JobQueue } from "../jobs/job-queue";
 

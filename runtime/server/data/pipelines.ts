@@ -1,8 +1,8 @@
 import { rm } from "node:fs/promises";
-import type { Result } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import type { PipelineInfo } from "../../protocol/pipeline";
+import { ignore } from "../../base/deferred";
+import type { Result } from "../../contracts/control";
+import type { PipelineInfo } from "../../contracts/data/status";
+import { troupeError } from "../../contracts/errors/errors";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 

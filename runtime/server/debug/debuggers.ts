@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { BUNDLE_FILE, type Workspace } from "../../io/workspace";
-import type { Params } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
+import { ignore } from "../../base/deferred";
+import type { Params } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import { BUNDLE_FILE, type Workspace } from "../../storage/workspace";
 import type { ActorSpec } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
 import type { WorkerProcess } from "../workers/worker-process";

@@ -1,9 +1,9 @@
-import { Changes } from "../../protocol/changes";
-import type { Params } from "../../protocol/control";
-import type { DebugTarget } from "../../protocol/debugging";
-import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { Queue } from "../../protocol/queue";
+import { Changes } from "../../base/changes";
+import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import { Queue } from "../../base/queue";
+import type { Params } from "../../contracts/control";
+import type { DebugTarget } from "../../contracts/debug";
+import { troupeError } from "../../contracts/errors/errors";
 import type { ActorSpec } from "../actors/supervised-actor";
 
 /** A process that can be debugged. */

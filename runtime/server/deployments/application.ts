@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { LogSource } from "../../protocol/control";
-import { ignore } from "../../protocol/deferred";
-import { ReplicaName } from "../../protocol/replica-name";
-import type { ApplicationInfo } from "../../protocol/status";
-import type { Connections } from "../../sdk/calls/connections";
-import { Router } from "../../sdk/deployments/router";
+import { ignore } from "../../base/deferred";
+import type { LogSource } from "../../contracts/control";
+import { ReplicaName } from "../../contracts/deployments/replica-name";
+import type { ApplicationInfo } from "../../contracts/status";
+import type { Connections } from "../../rpc/connections";
+import { Router } from "../../rpc/router";
 import type { Services } from "../services";
 import type { ApplicationRecord, DeploymentInfo, DeploymentRecord } from "../store/records";
 import { Deployment } from "./deployment";

@@ -1,17 +1,17 @@
+import { KeyedLock } from "../../base/keyed-lock";
+import { didYouMean } from "../../base/nearest";
 import { readConfig } from "../../code/config-file";
-import type { LogSource, Params, Result } from "../../protocol/control";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { didYouMean } from "../../protocol/nearest";
-import type { ApplicationInfo } from "../../protocol/status";
-import { Connections } from "../../sdk/calls/connections";
-import { KeyedLock } from "../keyed-lock";
+import type { LogSource, Params, Result } from "../../contracts/control";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import type { ApplicationInfo } from "../../contracts/status";
+import { Connections } from "../../rpc/connections";
+import type { FailedCall } from "../../storage/job-folder";
 import type { Services } from "../services";
 import type { ApplicationRecord } from "../store/records";
 import { Application, type ApplicationPlan } from "./application";
 import type { Deployment } from "./deployment";
 import { FrontDoor } from "./front-door";
 import { metricsPage } from "./prometheus";
-import type { FailedCall } from "../../io/job-folder";
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {

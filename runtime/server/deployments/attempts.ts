@@ -1,4 +1,4 @@
-import type { SourceLocation } from "../../protocol/errors";
+import type { SourceLocation } from "../../contracts/errors/errors";
 import { backoffMs, STABLE_MS } from "../actors/restart-policy";
 import type { Replica, ReplicaFault } from "./replica";
 

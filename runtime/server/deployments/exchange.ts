@@ -1,14 +1,14 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../protocol/deferred";
-import { hasCode, messageOf, TroupeError, troupeError } from "../../protocol/errors";
-import { firstLine } from "../../protocol/format";
-import type { FrontDoorApi, HttpRequest, HttpResponse } from "../../protocol/http";
-import { SystemMethod } from "../../protocol/system-methods";
-import type { Call, Route } from "../../sdk/calls/call";
-import { invocationOf, invoke } from "../../sdk/calls/invoke";
-import { RemoteStream } from "../../sdk/calls/remote-stream";
+import { ignore } from "../../base/deferred";
+import { firstLine } from "../../base/words";
+import type { FrontDoorApi, HttpRequest, HttpResponse } from "../../contracts/deployments/http";
+import { hasCode, messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { SystemMethod } from "../../contracts/system-methods";
+import type { Call, Route } from "../../rpc/call";
+import { invocationOf, invoke } from "../../rpc/invoke";
+import { RemoteStream } from "../../rpc/remote-stream";
 
 const INLINE_BODY_BYTES = 64 * 1024;
 /** These describe one connection, and the front door makes its own. */

@@ -1,7 +1,7 @@
-import type { FailedCall } from "../../io/job-folder";
-import type { ReplicaFailure } from "../../protocol/metrics";
-import type { FailedRequestInfo } from "../../protocol/status";
-import { randomId } from "../ids";
+import { randomId } from "../../base/ids";
+import type { ReplicaFailure } from "../../contracts/deployments/metrics";
+import type { FailedRequestInfo } from "../../contracts/status";
+import type { FailedCall } from "../../storage/job-folder";
 import type { DeploymentInfo } from "../store/records";
 import { setupFor } from "../workers/environment";
 

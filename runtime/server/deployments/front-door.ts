@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { answerFrom } from "../../io/peer";
-import type { HttpConfig } from "../../protocol/config-schema";
-import { settlesWithin } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { MAX_BODY_BYTES, MAX_HEADER_BYTES } from "../../protocol/limits";
-import type { Router } from "../../sdk/deployments/router";
+import { settlesWithin } from "../../base/deferred";
+import type { HttpConfig } from "../../contracts/config";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { MAX_BODY_BYTES, MAX_HEADER_BYTES } from "../../contracts/limits";
+import { answerFrom } from "../../rpc/peer";
+import type { Router } from "../../rpc/router";
 import { forward, refuse, RequestBodies } from "./exchange";
 import type { Page } from "./prometheus";
 

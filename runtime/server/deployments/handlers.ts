@@ -1,5 +1,5 @@
-import type { Method, Result } from "../../protocol/control";
-import { troupeError } from "../../protocol/errors";
+import type { Method, Result } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
 import type { Handlers, Session } from "../control/session";
 import type { Features } from "../features";
 import type { Services } from "../services";

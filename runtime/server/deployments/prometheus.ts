@@ -1,4 +1,4 @@
-import type { ApplicationInfo, DeploymentSummary } from "../../protocol/status";
+import type { ApplicationInfo, DeploymentSummary } from "../../contracts/status";
 
 export interface Page {
   readonly contentType: string;

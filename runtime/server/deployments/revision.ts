@@ -1,6 +1,6 @@
-import { sameJson } from "../../protocol/json";
-import type { AutoscalingOptions, DeploymentOptions } from "../../protocol/options";
-import { type CodeRef, formatTarget } from "../../protocol/target";
+import type { AutoscalingOptions, DeploymentOptions } from "../../contracts/options/types";
+import { type CodeRef, formatTarget } from "../../contracts/target";
+import { sameJson } from "../../contracts/values/json";
 import type { DeploymentInfo } from "../store/records";
 
 const AUTO: AutoscalingOptions = { minReplicas: 1, maxReplicas: 100 };

@@ -1,4 +1,4 @@
-import type { AutoscalingOptions } from "../../protocol/options";
+import type { AutoscalingOptions } from "../../contracts/options/types";
 
 export const TICK_MS = 100;
 

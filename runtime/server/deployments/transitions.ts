@@ -1,4 +1,4 @@
-import type { ApplicationStatus, DeploymentStatus, DeploymentSummary, StatusTrigger } from "../../protocol/status";
+import type { ApplicationStatus, DeploymentStatus, DeploymentSummary, StatusTrigger } from "../../contracts/status";
 
 export type DeploymentEvent =
   | "settled"

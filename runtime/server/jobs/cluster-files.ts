@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import type { JobPaths } from "../../io/job-folder";
-import type { ClusterType } from "../../protocol/cluster";
-import type { JobOptions } from "../../protocol/options";
+import type { ClusterType } from "../../contracts/cluster/status";
+import type { JobOptions } from "../../contracts/options/types";
+import type { JobPaths } from "../../storage/job-folder";
 import type { CourierSettings } from "./courier";
 import { type JobEnding, readJson } from "./job-files";
 

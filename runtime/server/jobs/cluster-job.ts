@@ -1,9 +1,9 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { writeFileAtomicSync } from "../../io/atomic-file";
-import type { JobPaths } from "../../io/job-folder";
-import { ignore } from "../../protocol/deferred";
-import type { JobProgress } from "../../protocol/status";
+import { ignore } from "../../base/deferred";
+import type { JobProgress } from "../../contracts/status";
+import { writeFileAtomicSync } from "../../storage/atomic-file";
+import type { JobPaths } from "../../storage/job-folder";
 import type { Engine } from "../cluster/engine";
 import { isOver, type TaskState } from "../cluster/providers/provider";
 import type { JobRecord } from "../store/records";

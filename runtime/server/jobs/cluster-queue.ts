@@ -1,12 +1,12 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../protocol/deferred";
-import { codeOf, hasCode, messageOf, troupeError } from "../../protocol/errors";
-import { CONFIG_FILE } from "../../protocol/names";
-import { describeBundle } from "../../protocol/resources";
+import { ignore } from "../../base/deferred";
+import { randomId } from "../../base/ids";
+import { KeyedLock } from "../../base/keyed-lock";
+import { describeBundle } from "../../contracts/cluster/resources";
+import { codeOf, hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { CONFIG_FILE } from "../../contracts/names";
 import type { Engine } from "../cluster/engine";
-import { randomId } from "../ids";
-import { KeyedLock } from "../keyed-lock";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { ClusterJob } from "./cluster-job";

@@ -1,8 +1,8 @@
 import { portableBundle } from "../../code/portable-bundle";
-import { syncFolder } from "../../io/atomic-file";
-import { jobPaths, type StoredCall } from "../../io/job-folder";
-import type { Workspace } from "../../io/workspace";
-import type { JobOptions } from "../../protocol/options";
+import type { JobOptions } from "../../contracts/options/types";
+import { syncFolder } from "../../storage/atomic-file";
+import { jobPaths, type StoredCall } from "../../storage/job-folder";
+import type { Workspace } from "../../storage/workspace";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
 import { type FolderContent, showFrozenSources, writeJobFolder } from "./job-files";

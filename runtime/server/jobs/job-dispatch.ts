@@ -1,7 +1,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import { writeFileAtomic } from "../../io/atomic-file";
-import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../io/job-folder";
+import { writeFileAtomic } from "../../storage/atomic-file";
+import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../storage/job-folder";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
 import type { Briefing } from "./cluster-files";

@@ -1,21 +1,27 @@
 import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { copyFile, link, mkdir, readlink, rm, symlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { randomId } from "../../base/ids";
+import { Scrubber } from "../../base/secrets";
 import type { PortableBundle } from "../../code/portable-bundle";
-import { writeFileAtomic } from "../../io/atomic-file";
-import { FrozenSources } from "../../io/frozen-sources";
-import { type JobOutcome, type JobPaths, type JobSubmission, readEnvironment, readIfThere } from "../../io/job-folder";
-import { LogReader } from "../../io/log-reader";
-import { decodeValue } from "../../io/value-reader";
-import { messageOf, TroupeError } from "../../protocol/errors";
-import type { JobOptions } from "../../protocol/options";
-import type { FailureReport } from "../../protocol/report";
-import { type Bundle, bundleOf } from "../../protocol/resources";
-import { Scrubber } from "../../protocol/secrets";
-import { describeThrown, formatLocation, locationOf } from "../../protocol/stack";
-import type { JobProgress } from "../../protocol/status";
-import type { JobWarning } from "../../protocol/worker";
-import { randomId } from "../ids";
+import { type Bundle, bundleOf } from "../../contracts/cluster/resources";
+import { messageOf, TroupeError } from "../../contracts/errors/errors";
+import { describeThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
+import type { FailureReport } from "../../contracts/jobs/report";
+import type { JobOptions } from "../../contracts/options/types";
+import type { JobProgress } from "../../contracts/status";
+import { decodeValue } from "../../contracts/values/value-reader";
+import type { JobWarning } from "../../contracts/worker";
+import { writeFileAtomic } from "../../storage/atomic-file";
+import { FrozenSources } from "../../storage/frozen-sources";
+import {
+  type JobOutcome,
+  type JobPaths,
+  type JobSubmission,
+  readEnvironment,
+  readIfThere,
+} from "../../storage/job-folder";
+import { LogReader } from "../../storage/log-reader";
 import type { JobRecord } from "../store/records";
 
 export type JobEnding = Pick<JobRecord, "state" | "message" | "location">;

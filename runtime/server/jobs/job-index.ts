@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { type JobPaths, jobPaths } from "../../io/job-folder";
-import { Changes } from "../../protocol/changes";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { hasEnded } from "../../protocol/status";
+import { Changes } from "../../base/changes";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { hasEnded } from "../../contracts/status";
+import { jobPaths, type JobPaths } from "../../storage/job-folder";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { removeJobFolder } from "./job-files";

@@ -1,8 +1,8 @@
 import { readConfig } from "../../code/config-file";
-import type { LogSource, Method } from "../../protocol/control";
-import { troupeError } from "../../protocol/errors";
-import { hasEnded, type JobInfo } from "../../protocol/status";
-import { formatTarget } from "../../protocol/target";
+import type { LogSource, Method } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import { hasEnded, type JobInfo } from "../../contracts/status";
+import { formatTarget } from "../../contracts/target";
 import type { Handlers } from "../control/session";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";

@@ -1,5 +1,5 @@
-import type { FrozenSources } from "../../io/frozen-sources";
-import type { TargetRef } from "../../protocol/target";
+import type { TargetRef } from "../../contracts/target";
+import type { FrozenSources } from "../../storage/frozen-sources";
 
 /** The names of a job's parameters, as far as its source tells, by which a secret among its arguments is known. */
 export async function parameterNames(sources: FrozenSources, { file, exportName }: TargetRef): Promise<string[]> {

@@ -1,5 +1,5 @@
-import type { Config } from "../../protocol/config-schema";
-import { hasEnded } from "../../protocol/status";
+import type { Config } from "../../contracts/config";
+import { hasEnded } from "../../contracts/status";
 import type { JobRecord } from "../store/records";
 
 const DEFAULT_KEEP_DAYS = 30;

@@ -1,6 +1,6 @@
-import { count, formatDuration } from "../../protocol/format";
-import type { JobOptions } from "../../protocol/options";
-import type { JobWarning } from "../../protocol/worker";
+import { count, formatDuration } from "../../base/words";
+import type { JobOptions } from "../../contracts/options/types";
+import type { JobWarning } from "../../contracts/worker";
 
 const DEFAULT_SIGNAL_DELAY_S = 30;
 const DEFAULT_MAX_TIMEOUTS = 3;

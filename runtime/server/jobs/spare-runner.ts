@@ -1,8 +1,8 @@
 import { closeSync, openSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { JobPaths } from "../../io/job-folder";
-import { programPath } from "../../io/programs";
+import { programPath } from "../../base/node-executable";
+import type { JobPaths } from "../../storage/job-folder";
 import { Child } from "../workers/child";
 import type { Reaper } from "../workers/reaper";
 

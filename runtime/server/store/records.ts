@@ -1,13 +1,13 @@
 import * as z from "zod";
+import { pipelineInfo } from "../../contracts/data/methods";
+import type { WireError } from "../../contracts/errors/wire-error";
 import {
   actorOptions,
   autoscalingOptions,
   batcherOptions,
   deploymentOptions,
   jobOptions,
-} from "../../protocol/option-schemas";
-import { pipelineInfo } from "../../protocol/pipeline-schema";
-import type { WireError } from "../../protocol/wire-error";
+} from "../../contracts/options/common";
 
 /** The version of `state.json` and of the files that it refers to. */
 export const FORMAT_VERSION = 1;

@@ -1,6 +1,6 @@
 import { type Adapter, Low } from "lowdb";
-import { type Deferred, deferred, ignore } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
+import { deferred, type Deferred, ignore } from "../../base/deferred";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
 import { type Collection, emptyState, type RecordOf, type State } from "./records";
 
 /** For each collection, the records to put, or `undefined` for those to remove, by id. */

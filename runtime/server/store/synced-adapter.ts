@@ -1,7 +1,7 @@
-import type { Adapter } from "lowdb";
 import { existsSync, readFileSync } from "node:fs";
-import { renameWithRetries, writeFileAtomic } from "../../io/atomic-file";
-import { hasCode, messageOf, troupeError } from "../../protocol/errors";
+import type { Adapter } from "lowdb";
+import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { renameWithRetries, writeFileAtomic } from "../../storage/atomic-file";
 import { FORMAT_VERSION, type State, stateSchema } from "./records";
 
 /** A lowdb adapter whose writes are on disk when they resolve, and which keeps a second copy against damage. */

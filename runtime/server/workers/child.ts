@@ -1,9 +1,9 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import type { Duplex } from "node:stream";
-import { currentNode, describeExit, environmentFor } from "../../io/programs";
-import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import { SUPERVISOR_FD } from "../../protocol/worker";
+import { deferred, ignore, settlesWithin } from "../../base/deferred";
+import { currentNode, describeExit, environmentFor } from "../../base/node-executable";
+import { troupeError } from "../../contracts/errors/errors";
+import { SUPERVISOR_FD } from "../../contracts/worker";
 import type { Reaper } from "./reaper";
 
 export interface ChildOptions {

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parse } from "dotenv";
-import { decodeText } from "../../io/text";
-import { codeOf, messageOf, troupeError } from "../../protocol/errors";
-import type { EnvironmentOptions } from "../../protocol/options";
-import type { WorkerSetup } from "../../protocol/worker";
+import { decodeText } from "../../base/text";
+import { codeOf, messageOf, troupeError } from "../../contracts/errors/errors";
+import type { EnvironmentOptions } from "../../contracts/options/types";
+import type { WorkerSetup } from "../../contracts/worker";
 
 /** Either options on top of the runtime's own environment, or all of a caller's environment and its folder. */
 export interface Surroundings extends EnvironmentOptions {

@@ -1,10 +1,10 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { programPath } from "../../io/programs";
-import type { Workspace } from "../../io/workspace";
-import { WORKER_TUNING, type WorkerSetup } from "../../protocol/worker";
+import { randomId } from "../../base/ids";
+import { programPath } from "../../base/node-executable";
+import { WORKER_TUNING, type WorkerSetup } from "../../contracts/worker";
 import { runtimeStopped } from "../../sdk/control/control";
-import { randomId } from "../ids";
+import type { Workspace } from "../../storage/workspace";
 import { Child } from "./child";
 import { needsFreshProcess } from "./environment";
 import { Reaper, socketFolder } from "./reaper";

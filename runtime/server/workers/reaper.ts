@@ -3,7 +3,7 @@ import { mkdtempSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ignore } from "../../protocol/deferred";
+import { ignore } from "../../base/deferred";
 
 // Each input line is the complete list of groups, so the last one read is the one to act on.
 const SCRIPT = `while read -r line; do groups=$line; done

@@ -1,6 +1,6 @@
-import { deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import { troupeError } from "../../protocol/errors";
-import type { HostReport, HostSpec, StartInfo, StopReason } from "../../protocol/worker";
+import { deferred, ignore, settlesWithin } from "../../base/deferred";
+import { troupeError } from "../../contracts/errors/errors";
+import type { HostReport, HostSpec, StartInfo, StopReason } from "../../contracts/worker";
 import { explainExit, type WorkerExit, type WorkerProcess } from "./worker-process";
 
 /** How long a worker gets for a step that runs none of the user's code. */

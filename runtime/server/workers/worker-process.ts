@@ -1,8 +1,8 @@
-import { lastLines } from "../../io/log-reader";
-import { answerFrom, Peer } from "../../io/peer";
-import { type Deferred, deferred, ignore, settlesWithin } from "../../protocol/deferred";
-import { hasCode, troupeError } from "../../protocol/errors";
-import { type HostReport, type SupervisorApi, type WorkerApi, type WorkerSetup } from "../../protocol/worker";
+import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../contracts/worker";
+import { answerFrom, Peer } from "../../rpc/peer";
+import { lastLines } from "../../storage/log-reader";
 import type { LogWriter } from "../logs";
 import type { Exit, Process } from "./child";
 

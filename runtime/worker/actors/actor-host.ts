@@ -1,10 +1,10 @@
-import type { IncomingCall } from "../../io/incoming-call";
-import { methodsOf } from "../../protocol/classes";
-import { ignore } from "../../protocol/deferred";
-import { SystemMethod } from "../../protocol/system-methods";
-import { targetName } from "../../protocol/target";
-import type { ActorHostSpec, StopReason } from "../../protocol/worker";
-import type { Probe } from "../../sdk/calls/run";
+import { ignore } from "../../base/deferred";
+import { methodsOf } from "../../contracts/actors/classes";
+import { SystemMethod } from "../../contracts/system-methods";
+import { targetName } from "../../contracts/target";
+import type { ActorHostSpec, StopReason } from "../../contracts/worker";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";

@@ -1,4 +1,4 @@
-import { IncomingCall } from "../../io/incoming-call";
+import { IncomingCall } from "../../rpc/incoming-call";
 import { ALARM_METHOD } from "./durable-state";
 
 /** Timers stand still while a laptop sleeps, so the wall clock is looked at this often. */

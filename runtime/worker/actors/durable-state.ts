@@ -1,10 +1,10 @@
-import type { IncomingCall } from "../../io/incoming-call";
-import { decodeValue, type ReviveHandle } from "../../io/value-reader";
-import { encodeValue } from "../../io/value-writer";
-import type { Method } from "../../protocol/classes";
-import { ignore } from "../../protocol/deferred";
-import { messageOf, troupeError } from "../../protocol/errors";
-import { processContext } from "../../sdk/process-context";
+import { ignore } from "../../base/deferred";
+import type { Method } from "../../contracts/actors/classes";
+import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
+import { encodeValue } from "../../contracts/values/value-writer";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import { processContext } from "../../rpc/process-context";
 import { type Shape, shapeOf, withDefaults } from "./defaults";
 import type { Snapshot } from "./state-journal";
 

@@ -1,4 +1,4 @@
-import type { ReviveHandle } from "../../io/value-reader";
+import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { AlarmClock } from "./alarm-clock";
 import { type Committer, DurableState, type HeldAnswer, parseAlarms } from "./durable-state";
 import { type Snapshot, StateJournal } from "./state-journal";

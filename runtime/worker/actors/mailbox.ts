@@ -1,15 +1,15 @@
-import { Channel } from "../../io/channel";
-import { Frame } from "../../io/frames";
-import type { IncomingCall } from "../../io/incoming-call";
-import { troupeError } from "../../protocol/errors";
-import { MAX_QUEUED_CALLS } from "../../protocol/limits";
-import { didYouMean } from "../../protocol/nearest";
-import { Queue } from "../../protocol/queue";
-import { trimHostFrames } from "../../protocol/stack";
-import type { MailboxRules, StopReason } from "../../protocol/worker";
-import { callCycle, type Probe, Run, type RunOwner } from "../../sdk/calls/run";
+import { didYouMean } from "../../base/nearest";
+import { Queue } from "../../base/queue";
+import { troupeError } from "../../contracts/errors/errors";
+import { trimHostFrames } from "../../contracts/errors/stack";
+import { MAX_QUEUED_CALLS } from "../../contracts/limits";
+import type { MailboxRules, StopReason } from "../../contracts/worker";
+import { Channel } from "../../rpc/channel";
+import { Frame } from "../../rpc/frames";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import { processContext } from "../../rpc/process-context";
+import { callCycle, type Probe, Run, type RunOwner } from "../../rpc/run";
 import { runtimeStopped } from "../../sdk/control/control";
-import { processContext } from "../../sdk/process-context";
 
 /** What a mailbox runs its calls on. */
 export interface Performer {

@@ -1,6 +1,6 @@
-import { ByteReader } from "../../io/byte-reader";
-import { ByteWriter } from "../../io/byte-writer";
-import { Journal } from "../../io/journal";
+import { ByteReader } from "../../base/byte-reader";
+import { ByteWriter } from "../../base/byte-writer";
+import { Journal } from "../../storage/journal";
 
 /** What is stored for one durable actor, or for one member of a family. */
 export interface Snapshot {

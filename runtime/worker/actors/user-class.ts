@@ -1,9 +1,9 @@
-import { decodeValue } from "../../io/value-reader";
-import { HOOKS, isClass, type Method, methodsOf, type UserClass } from "../../protocol/classes";
-import { troupeError } from "../../protocol/errors";
-import { didYouMean } from "../../protocol/nearest";
-import { type CodeRef, formatTarget } from "../../protocol/target";
-import type { ExportDescription } from "../../protocol/worker";
+import { didYouMean } from "../../base/nearest";
+import { HOOKS, isClass, type Method, methodsOf, type UserClass } from "../../contracts/actors/classes";
+import { troupeError } from "../../contracts/errors/errors";
+import { type CodeRef, formatTarget } from "../../contracts/target";
+import { decodeValue } from "../../contracts/values/value-reader";
+import type { ExportDescription } from "../../contracts/worker";
 import type { HostServices } from "../host";
 
 const INHERITED = new Map(

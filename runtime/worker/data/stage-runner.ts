@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
-import { decodeValue } from "../../io/value-reader";
-import { isClass } from "../../protocol/classes";
-import { troupeError } from "../../protocol/errors";
-import type { CodeRef } from "../../protocol/target";
-import { StepFunctions } from "../../sdk/data/pipeline/step-functions";
-import { runTask, type Step, type Task } from "../../sdk/data/pipeline/task";
-import { processContext } from "../../sdk/process-context";
+import { isClass } from "../../contracts/actors/classes";
+import { troupeError } from "../../contracts/errors/errors";
+import type { CodeRef } from "../../contracts/target";
+import { decodeValue } from "../../contracts/values/value-reader";
+import { StepFunctions } from "../../data/execute/step-functions";
+import { runTask, type Step, type Task } from "../../data/execute/task";
+import { processContext } from "../../rpc/process-context";
 import type { HostServices } from "../host";
 
 /** Runs the blocks of pipelines in a pool worker. */

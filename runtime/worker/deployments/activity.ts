@@ -1,5 +1,10 @@
-import { type Counts, latencyBucket, type ReplicaActivity, type ReplicaFailure } from "../../protocol/metrics";
-import type { BatchWatcher } from "../../sdk/process-context";
+import {
+  type Counts,
+  latencyBucket,
+  type ReplicaActivity,
+  type ReplicaFailure,
+} from "../../contracts/deployments/metrics";
+import type { BatchWatcher } from "../../rpc/process-context";
 
 const MAX_FAILURES = 3;
 

@@ -1,13 +1,13 @@
-import { Frame, kindOf, valueIn } from "../../io/frames";
-import type { IncomingCall } from "../../io/incoming-call";
-import { encodeValue } from "../../io/value-writer";
-import { messageOf } from "../../protocol/errors";
-import type { HttpRequest } from "../../protocol/http";
-import type { ReplicaFailure } from "../../protocol/metrics";
-import { Scrubber } from "../../protocol/secrets";
-import { describeThrown, locationOf } from "../../protocol/stack";
-import { SystemMethod } from "../../protocol/system-methods";
-import { processContext } from "../../sdk/process-context";
+import { Scrubber } from "../../base/secrets";
+import type { HttpRequest } from "../../contracts/deployments/http";
+import type { ReplicaFailure } from "../../contracts/deployments/metrics";
+import { messageOf } from "../../contracts/errors/errors";
+import { describeThrown, locationOf } from "../../contracts/errors/stack";
+import { SystemMethod } from "../../contracts/system-methods";
+import { encodeValue } from "../../contracts/values/value-writer";
+import { Frame, kindOf, valueIn } from "../../rpc/frames";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import { processContext } from "../../rpc/process-context";
 
 const MAX_ARGUMENT_BYTES = 1024 * 1024;
 const MAX_TEXT_LENGTH = 1000;

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { IncomingCall } from "../../io/incoming-call";
-import { ignore } from "../../protocol/deferred";
-import type { HttpRequest, HttpResponse } from "../../protocol/http";
-import { toJson } from "../../protocol/json";
+import { ignore } from "../../base/deferred";
+import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http";
+import { toJson } from "../../contracts/values/json";
+import type { IncomingCall } from "../../rpc/incoming-call";
 
 /** A response that is complete within one turn of the event loop, and no larger than this, goes in one piece. */
 const WHOLE_BYTES = 256 * 1024;

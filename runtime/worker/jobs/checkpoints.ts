@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
-import { writeFileAtomicSync } from "../../io/atomic-file";
-import { type JobCheckpoint, type JobPaths, readIfThere } from "../../io/job-folder";
-import { decodeValue, type ReviveHandle } from "../../io/value-reader";
-import { encodeValue } from "../../io/value-writer";
-import { troupeError } from "../../protocol/errors";
-import { displayPath } from "../../protocol/stack";
-import { formatTarget } from "../../protocol/target";
+import { troupeError } from "../../contracts/errors/errors";
+import { displayPath } from "../../contracts/errors/stack";
+import { formatTarget } from "../../contracts/target";
+import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
+import { encodeValue } from "../../contracts/values/value-writer";
+import { processContext } from "../../rpc/process-context";
 import type { Checkpoint } from "../../sdk/jobs/job-environment";
-import { processContext } from "../../sdk/process-context";
 import { resolveTarget } from "../../sdk/targets";
+import { writeFileAtomicSync } from "../../storage/atomic-file";
+import { type JobCheckpoint, type JobPaths, readIfThere } from "../../storage/job-folder";
 
 export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheckpoint | undefined {
   const bytes = readIfThere(paths.checkpoint);

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { jobPaths, readSubmission } from "../../io/job-folder";
-import { answerFrom, Peer } from "../../io/peer";
-import { Workspace } from "../../io/workspace";
-import type { ClusterType } from "../../protocol/cluster";
-import { ignore } from "../../protocol/deferred";
-import { type JobRunnerApi, SUPERVISOR_FD } from "../../protocol/worker";
+import { ignore } from "../../base/deferred";
+import type { ClusterType } from "../../contracts/cluster/status";
+import { type JobRunnerApi, SUPERVISOR_FD } from "../../contracts/worker";
+import { answerFrom, Peer } from "../../rpc/peer";
+import { jobPaths, readSubmission } from "../../storage/job-folder";
+import { Workspace } from "../../storage/workspace";
 import { closeInspector, openInspector } from "../inspection";
 import { becomeHost } from "../loader";
 import { endWithOwner } from "../owner";

@@ -1,5 +1,5 @@
-import { writeFileAtomicSync } from "../../io/atomic-file";
-import type { JobProgress } from "../../protocol/status";
+import type { JobProgress } from "../../contracts/status";
+import { writeFileAtomicSync } from "../../storage/atomic-file";
 
 const WRITE_MS = 200;
 /** More is kept than is shown, so that a secret across the cut is still found. */

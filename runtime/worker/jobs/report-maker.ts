@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import { findSourceMap, type SourceMapping } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { types } from "node:util";
-import { FrozenSources } from "../../io/frozen-sources";
-import type { Method } from "../../protocol/classes";
-import type { FailureReport, ReportedError, ReportedFrame } from "../../protocol/report";
-import type { Scrubber } from "../../protocol/secrets";
-import { framesOf } from "../../protocol/stack";
-import { brief, Camera, inherited, isDomException, type Snapshot, variablesOf } from "../../sdk/jobs/snapshot";
+import type { Scrubber } from "../../base/secrets";
+import type { Method } from "../../contracts/actors/classes";
+import { framesOf } from "../../contracts/errors/stack";
+import type { FailureReport, ReportedError, ReportedFrame } from "../../contracts/jobs/report";
+import { FrozenSources } from "../../storage/frozen-sources";
+import { brief, Camera, inherited, isDomException, type Snapshot, variablesOf } from "../../views/snapshot";
 import type { RecordedFrame, ThrowRecorder } from "./throw-recorder";
 
 export interface FailedRun extends Pick<FailureReport, "id" | "target"> {

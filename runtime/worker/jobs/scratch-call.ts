@@ -1,11 +1,11 @@
-import { IncomingCall } from "../../io/incoming-call";
-import type { ScratchInstance } from "../../io/job-folder";
-import { decodeValue, type ReviveHandle } from "../../io/value-reader";
-import { isClass, type Method } from "../../protocol/classes";
-import { ignore } from "../../protocol/deferred";
-import { SystemMethod } from "../../protocol/system-methods";
-import { stageMethodOf } from "../../sdk/data/pipeline/step-functions";
-import { processContext } from "../../sdk/process-context";
+import { ignore } from "../../base/deferred";
+import { isClass, type Method } from "../../contracts/actors/classes";
+import { SystemMethod } from "../../contracts/system-methods";
+import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
+import { stageMethodOf } from "../../data/execute/step-functions";
+import { IncomingCall } from "../../rpc/incoming-call";
+import { processContext } from "../../rpc/process-context";
+import type { ScratchInstance } from "../../storage/job-folder";
 import { methodOf } from "../actors/user-class";
 import { toRequest } from "../deployments/http";
 

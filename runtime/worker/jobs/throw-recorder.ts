@@ -1,7 +1,7 @@
 import { type Debugger, type Runtime, Session } from "node:inspector";
 import { pathToFileURL } from "node:url";
-import type { Scrubber } from "../../protocol/secrets";
-import { Camera, type Snapshot } from "../../sdk/jobs/snapshot";
+import type { Scrubber } from "../../base/secrets";
+import { Camera, type Snapshot } from "../../views/snapshot";
 
 /** A frame of the bundle at the moment of a throw. Lines and columns count from 0. */
 export interface RecordedFrame {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import type { FailureReport, Troupe } from "troupe";
-import { looksSecret } from "../../../runtime/protocol/secrets";
+import { looksSecret } from "../../../runtime/base/secrets";
 import { Project } from "../../support/project";
 
 const JOBS = `import { readFile } from "node:fs/promises";

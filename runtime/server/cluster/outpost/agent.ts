@@ -4,11 +4,11 @@ import { createServer as createHttp2Server, type ServerHttp2Stream } from "node:
 import { type AddressInfo, connect as connectSocket, createServer, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { programPath } from "../../../io/programs";
-import { type RuntimeAddress, Workspace } from "../../../io/workspace";
-import { ignore } from "../../../protocol/deferred";
-import { Queue } from "../../../protocol/queue";
-import { WORKER_TUNING } from "../../../protocol/worker";
+import { ignore } from "../../../base/deferred";
+import { programPath } from "../../../base/node-executable";
+import { Queue } from "../../../base/queue";
+import { WORKER_TUNING } from "../../../contracts/worker";
+import { type RuntimeAddress, Workspace } from "../../../storage/workspace";
 import { Child } from "../../workers/child";
 import { Reaper, socketFolder } from "../../workers/reaper";
 import { bridge, headersFor, type LinkRequests, messageIn, SESSION_OPTIONS, tend } from "../link-protocol";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../../protocol/errors";
+import { messageOf } from "../../../contracts/errors/errors";
 import { runAgent } from "./agent";
 import { runKeeper } from "./keeper";
 import { runProbe } from "./probe";

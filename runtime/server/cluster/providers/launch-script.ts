@@ -1,4 +1,4 @@
-import { shellWord } from "../../../protocol/format";
+import { shellWord } from "../../../base/words";
 
 export interface ScriptParts {
   /** The user's own lines of shell, which are run as they are. */

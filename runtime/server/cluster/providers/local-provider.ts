@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { join } from "node:path";
-import { readIfThere } from "../../../io/job-folder";
-import type { NodeInfo } from "../../../protocol/cluster";
-import { randomId } from "../../ids";
+import { randomId } from "../../../base/ids";
+import type { NodeInfo } from "../../../contracts/cluster/status";
+import { readIfThere } from "../../../storage/job-folder";
 import { thisMachine } from "../machine";
 import type { Launch, Provider, TaskState } from "./provider";
 

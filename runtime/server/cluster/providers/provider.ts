@@ -1,6 +1,6 @@
-import type { NodeInfo } from "../../../protocol/cluster";
-import type { SlurmOptions } from "../../../protocol/options";
-import type { Bundle } from "../../../protocol/resources";
+import type { Bundle } from "../../../contracts/cluster/resources";
+import type { NodeInfo } from "../../../contracts/cluster/status";
+import type { SlurmOptions } from "../../../contracts/options/types";
 
 /** An engine that places, queues and runs scripts. Each method ends within seconds, or rejects with the reason. */
 export interface Provider {

@@ -1,9 +1,9 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
-import { tokenVariable } from "../../../protocol/cluster";
-import { ignore } from "../../../protocol/deferred";
-import { codeOf, messageOf, troupeError } from "../../../protocol/errors";
+import { ignore } from "../../../base/deferred";
+import { tokenVariable } from "../../../contracts/cluster/status";
+import { codeOf, messageOf, troupeError } from "../../../contracts/errors/errors";
 
 const CONNECT_MS = 4000;
 /** A cluster that has just started takes seconds over its first job. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import type { NodeInfo } from "../../../protocol/cluster";
-import { messageOf } from "../../../protocol/errors";
-import { amountOf, type Bundle, withoutZeros } from "../../../protocol/resources";
+import { amountOf, type Bundle, withoutZeros } from "../../../contracts/cluster/resources";
+import type { NodeInfo } from "../../../contracts/cluster/status";
+import { messageOf } from "../../../contracts/errors/errors";
 import type { Launch, Provider, TaskState } from "./provider";
 import type { RayClient } from "./ray-client";
 

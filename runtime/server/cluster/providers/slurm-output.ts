@@ -1,5 +1,5 @@
-import type { NodeInfo } from "../../../protocol/cluster";
-import { withoutZeros } from "../../../protocol/resources";
+import { withoutZeros } from "../../../contracts/cluster/resources";
+import type { NodeInfo } from "../../../contracts/cluster/status";
 import type { TaskState } from "./provider";
 
 // What Slurm's commands are asked to print, and how that is read.

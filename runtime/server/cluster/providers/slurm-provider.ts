@@ -2,10 +2,10 @@ import { execFile } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { LogReader } from "../../../io/log-reader";
-import type { NodeInfo } from "../../../protocol/cluster";
-import { ignore } from "../../../protocol/deferred";
-import { troupeError } from "../../../protocol/errors";
+import { ignore } from "../../../base/deferred";
+import type { NodeInfo } from "../../../contracts/cluster/status";
+import { troupeError } from "../../../contracts/errors/errors";
+import { LogReader } from "../../../storage/log-reader";
 import type { Launch, Provider, TaskState } from "./provider";
 import { NODE_FORMAT, QUEUE_FORMAT, readNodes, readQueue } from "./slurm-output";
 

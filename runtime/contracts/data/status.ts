@@ -1,0 +1,84 @@
+import { count, formatDuration } from "../../base/words";
+import type { SourceLocation } from "../errors/errors";
+
+export type PipelineState = "RUNNING" | "DONE" | "FAILED" | "CANCELLED";
+
+/** One run of a dataset, as the process that drives it reports it. */
+export interface PipelineInfo {
+  readonly id: string;
+  /** As in `reviews/*.csv → scored.jsonl`. */
+  readonly name: string;
+  /** The file that it writes, if any. */
+  readonly output: string | null;
+  readonly state: PipelineState;
+  /** Why it failed; otherwise empty. */
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  /** The process that drives it. */
+  readonly pid: number;
+  readonly startedAtMs: number;
+  readonly endedAtMs: number | null;
+  /** Rows of the source that are done, the resumed ones included. */
+  readonly rowsIn: number;
+  readonly rowsOut: number;
+  /** Rows of the source that an earlier, interrupted run had done. */
+  readonly resumedRows: number;
+  readonly failedRows: number;
+  /** From 0 to 1, or `null` for a source of unknown size. */
+  readonly fraction: number | null;
+  readonly rowsPerS: number;
+  readonly remainingS: number | null;
+  readonly stages: readonly StageInfo[];
+  /** The first few of the failed rows. */
+  readonly failures: readonly FailedRow[];
+  /** All of them, as JSON Lines. */
+  readonly failuresFile: string | null;
+  readonly warnings: readonly string[];
+}
+
+/** Steps that run together in one process. */
+export interface StageInfo {
+  /** As in `read → clean → score`. */
+  readonly name: string;
+  readonly place: "caller" | "pool" | "actors";
+  /** Blocks that it is working on, and that wait for it. */
+  readonly running: number;
+  readonly queued: number;
+  readonly rows: number;
+  /** The time that its blocks have taken, added up. */
+  readonly busyMs: number;
+}
+
+export interface FailedRow {
+  /** @internal The code that failed, where the row can be given to it again under a debugger. */
+  readonly bundle?: string | undefined;
+  /** As in `reviews/a.csv:17`. */
+  readonly place: string;
+  readonly step: string;
+  readonly message: string;
+  /** Where it was thrown or, for a row that could not be read, where that is. */
+  readonly location?: SourceLocation | undefined;
+}
+
+/** How far it has come, in a few words each. */
+export function progressNotes(pipeline: PipelineInfo): string[] {
+  const { state, fraction, rowsIn, rowsOut, rowsPerS, remainingS, failedRows, startedAtMs, endedAtMs } = pipeline;
+  const isRunning = state === "RUNNING";
+  const notes = [
+    state !== "DONE" && fraction !== null && `${Math.floor(100 * fraction)}%`,
+    count(state === "DONE" ? rowsOut : rowsIn, "row"),
+    isRunning && `${rowsPerS.toLocaleString("en-US")} rows/s`,
+    isRunning &&
+      remainingS !== null &&
+      `${remainingS < 60 ? `${Math.ceil(remainingS)} s` : formatDuration(1000 * remainingS)} left`,
+    state === "DONE" && endedAtMs !== null && formatDuration(endedAtMs - startedAtMs),
+    failedRows > 0 && `${failedRows.toLocaleString("en-US")} failed`,
+  ];
+  return notes.filter((note): note is string => Boolean(note));
+}
+
+/** Of several stages, the one that holds the others up: the one that most blocks wait for or, if none do, the slowest. */
+export function bottleneckOf({ stages }: PipelineInfo): StageInfo | undefined {
+  const [first] = stages.toSorted((a, b) => b.queued - a.queued || b.busyMs - a.busyMs);
+  return stages.length > 1 && first?.busyMs ? first : undefined;
+}

@@ -1,0 +1,40 @@
+import type { WireError } from "./errors/wire-error";
+import type { ActorOptions } from "./options/types";
+
+/** Where one run of an actor takes calls. A restart gives the actor a new incarnation. */
+export interface ActorLocation {
+  readonly id: string;
+  readonly incarnation: string;
+  readonly socket: string;
+  readonly policy?: CallPolicy | undefined;
+}
+
+/** The options of an actor that its callers apply. */
+export type CallPolicy = Pick<ActorOptions, "maxTaskRetries" | "retryExceptions" | "maxPendingCalls" | "methods">;
+
+/** What became of an incarnation that a caller lost touch with. */
+export interface Fate {
+  /** False if the runtime still takes it for alive. */
+  readonly hasEnded: boolean;
+  /** The error for the calls that were interrupted. */
+  readonly error: WireError;
+}
+
+/** What a caller needs to send requests to a deployment. */
+export interface RoutingTable {
+  /** Differs whenever anything else here does. */
+  readonly revision: string;
+  readonly replicas: readonly RunningReplicaInfo[];
+  readonly maxQueuedRequests: number;
+  /** Set when there is no replica and none is coming. */
+  readonly unavailable?: WireError | undefined;
+}
+
+export interface RunningReplicaInfo {
+  readonly deploymentName: string;
+  readonly replicaTag: string;
+  readonly actorHandle: ActorLocation;
+  readonly maxConcurrentQueries: number;
+  /** Always false: every replica runs on Node. */
+  readonly isCrossLanguage: boolean;
+}

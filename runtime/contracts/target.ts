@@ -1,0 +1,47 @@
+import { basename, extname, resolve } from "node:path";
+import { troupeError } from "./errors/errors";
+
+/** An export of a source file. */
+export interface TargetRef {
+  /** An absolute path. */
+  readonly file: string;
+  readonly exportName: string;
+}
+
+/** A target frozen in a bundle. */
+export interface CodeRef {
+  /** The bundle's hash, which is also the code version. */
+  readonly bundle: string;
+  /** The source file, relative to the workspace. */
+  readonly file: string;
+  readonly exportName: string;
+}
+
+const EXPORT_SUFFIX = /^(.*):([\p{ID_Start}$_][\p{ID_Continue}$]*)$/su;
+
+/** Reads `path/file.ts:Export`, with the path relative to `base`. Without an export it means the default one. */
+export function parseTarget(text: string, base: string): TargetRef {
+  const [, path = text, exportName = "default"] = EXPORT_SUFFIX.exec(text) ?? [];
+  if (path === "" || path.endsWith(":") || path.includes("\0")) {
+    throw troupeError("INVALID_TARGET", `"${text}" is not a target. Write it as path/file.ts:Export.`);
+  }
+  return { file: resolve(base, path), exportName };
+}
+
+export function formatTarget({ file, exportName }: TargetRef): string {
+  return exportName === "default" ? file : `${file}:${exportName}`;
+}
+
+/** What a person would call the target: its export's name, or its file's for a default export. */
+export function targetName({ file, exportName }: TargetRef): string {
+  return exportName === "default" ? basename(file, extname(file)) : exportName;
+}
+
+export function exportNotFound({ file, exportName }: TargetRef, available: readonly string[]): Error {
+  const missing = exportName === "default" ? "no default export" : `no export "${exportName}"`;
+  const [first] = available;
+  const next = first
+    ? `It exports ${available.join(", ")}. Name one of them, as in ${file}:${first}.`
+    : `It exports nothing: put "export" before the class or function.`;
+  return troupeError("EXPORT_NOT_FOUND", `${file} has ${missing}. ${next}`);
+}

@@ -1,0 +1,236 @@
+import { types } from "node:util";
+import { ByteWriter } from "../../base/byte-writer";
+import { troupeError } from "../errors/errors";
+import { sharedClassOf } from "../errors/wire-error";
+import { MAX_VALUE_DEPTH } from "../limits";
+import { refOf } from "./handle-ref";
+import { Tag, VIEW_KINDS } from "./value-tags";
+
+/**
+ * Encodes a value as `structuredClone` would carry it, and also keeps Buffers, URLs, handles and all of an error.
+ * `label` names the value in the refusal of something that cannot travel, as in `args[0].onDone`.
+ */
+export function encodeValue(value: unknown, label: string): Uint8Array {
+  const writer = ValueWriter.borrow();
+  writer.root(value, label);
+  return writer.release();
+}
+
+/** Most messages hold no more objects than this, and looking through so few is quicker than a map. */
+const FEW_OBJECTS = 12;
+
+/** Thrown from deep in a value; each level on the way out adds its step to the path. */
+class Refusal extends Error {
+  readonly path: string[] = [];
+}
+
+export class ValueWriter extends ByteWriter {
+  static #idle: ValueWriter | undefined;
+
+  /** A getter in one value may encode another, so a writer is lent out for one message at a time. */
+  static borrow(): ValueWriter {
+    const writer = ValueWriter.#idle ?? new ValueWriter();
+    ValueWriter.#idle = undefined;
+    return writer;
+  }
+
+  /** The first objects of the value, and then the positions of the rest. */
+  readonly #few: object[] = [];
+  #seen: Map<object, number> | undefined;
+
+  /** Ends the message and gives the writer back. */
+  release(): Uint8Array {
+    ValueWriter.#idle = this;
+    return this.finish();
+  }
+
+  /** Writes one whole value. If that throws, the message is dropped and the writer given back. */
+  root(value: unknown, label: string): void {
+    try {
+      this.#value(value, 0);
+    } catch (error) {
+      this.discard();
+      this.release();
+      if (!(error instanceof Refusal)) throw error;
+      const steps = error.path.reverse();
+      const path = label + steps.slice(0, 12).join("") + (steps.length > 12 ? "…" : "");
+      throw troupeError(
+        "NOT_SENDABLE",
+        `${path} is ${error.message}, which cannot be copied. Use plain data or a handle.`,
+      );
+    } finally {
+      this.#seen = undefined;
+      while (this.#few.pop());
+    }
+  }
+
+  #value(value: unknown, depth: number): void {
+    switch (typeof value) {
+      case "string":
+        this.byte(Tag.string);
+        return this.text(value);
+      case "number":
+        if (value >>> 0 === value && (value !== 0 || 1 / value > 0)) {
+          this.byte(Tag.natural);
+          return this.varint(value);
+        }
+        this.byte(Tag.float);
+        return this.float64(value);
+      case "boolean":
+        return this.byte(value ? Tag.true : Tag.false);
+      case "undefined":
+        return this.byte(Tag.undefined);
+      case "bigint":
+        this.byte(Tag.bigint);
+        return this.text(value.toString());
+      case "object":
+        return value === null ? this.byte(Tag.null) : this.#object(value, depth + 1);
+      default:
+        throw new Refusal(`a ${typeof value}`);
+    }
+  }
+
+  #object(value: object, depth: number): void {
+    const position = this.#remember(value);
+    if (position !== undefined) {
+      this.byte(Tag.seen);
+      return this.varint(position);
+    }
+    if (depth > MAX_VALUE_DEPTH) throw new Refusal(`nested more than ${MAX_VALUE_DEPTH} levels deep`);
+    if (Array.isArray(value)) return this.#array(value, depth);
+    if (Object.getPrototypeOf(value) !== Object.prototype && this.#special(value, depth)) return;
+    this.byte(Tag.object);
+    this.#properties(value, Object.keys(value), depth);
+  }
+
+  /** Returns the position of an object met before. */
+  #remember(value: object): number | undefined {
+    const few = this.#few;
+    for (let index = 0; index < few.length; index++) if (few[index] === value) return index;
+    if (few.length < FEW_OBJECTS) return void few.push(value);
+    const seen = (this.#seen ??= new Map<object, number>());
+    const position = seen.get(value);
+    if (position === undefined) seen.set(value, FEW_OBJECTS + seen.size);
+    return position;
+  }
+
+  #array(array: unknown[], depth: number): void {
+    const { length } = array;
+    if (!isRegular(array)) {
+      this.byte(Tag.irregularArray);
+      this.varint(length);
+      return this.#properties(array, Object.keys(array), depth);
+    }
+    this.byte(Tag.array);
+    this.varint(length);
+    let index = 0;
+    try {
+      for (; index < length; index++) this.#value(array[index], depth);
+    } catch (error) {
+      throw withStep(error, `[${index}]`);
+    }
+  }
+
+  #properties(object: object, keys: readonly string[], depth: number): void {
+    this.varint(keys.length);
+    let key = "";
+    try {
+      for (key of keys) {
+        this.text(key);
+        this.#value((object as Record<string, unknown>)[key], depth);
+      }
+    } catch (error) {
+      throw withStep(error, /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`);
+    }
+  }
+
+  /** Writes an object that is more than its properties. Returns false for an ordinary class instance. */
+  #special(value: object, depth: number): boolean {
+    const handle = refOf(value);
+    if (handle) this.#tagged(Tag.handle, JSON.stringify(handle));
+    else if (ArrayBuffer.isView(value)) this.#view(value);
+    else if (types.isDate(value)) this.#wrapped(Tag.date, value.getTime());
+    else if (types.isMap(value)) this.#collection(Tag.map, value, depth);
+    else if (types.isSet(value)) this.#collection(Tag.set, value, depth);
+    else if (value instanceof Error || types.isNativeError(value)) this.#error(value, depth);
+    else if (value instanceof URL) this.#tagged(Tag.url, value.href);
+    else if (value instanceof URLSearchParams) this.#tagged(Tag.urlSearchParams, value.toString());
+    else if (types.isBoxedPrimitive(value)) this.#wrapped(Tag.boxed, value.valueOf());
+    else if (types.isRegExp(value)) {
+      this.#tagged(Tag.regExp, value.source);
+      this.text(value.flags);
+    } else if (types.isArrayBuffer(value)) {
+      this.byte(Tag.arrayBuffer);
+      this.bytes(new Uint8Array(value));
+    } else {
+      refuseIfOpaque(value);
+      return false;
+    }
+    return true;
+  }
+
+  #tagged(tag: number, text: string): void {
+    this.byte(tag);
+    this.text(text);
+  }
+
+  #wrapped(tag: number, primitive: unknown): void {
+    this.byte(tag);
+    this.#value(primitive, 0);
+  }
+
+  #view(view: ArrayBufferView): void {
+    const kind = Buffer.isBuffer(view) ? "Buffer" : (view as Uint8Array)[Symbol.toStringTag];
+    this.byte(Tag.view);
+    this.byte(VIEW_KINDS.indexOf(kind));
+    this.bytes(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
+  }
+
+  #collection(tag: number, collection: Iterable<unknown>, depth: number): void {
+    const items = [...collection];
+    this.byte(tag);
+    this.varint(items.length);
+    items.forEach((item, index) => {
+      try {
+        if (tag === Tag.set) this.#value(item, depth);
+        else for (const half of item as [unknown, unknown]) this.#value(half, depth);
+      } catch (error) {
+        const key = tag === Tag.map ? (item as unknown[])[0] : undefined;
+        throw withStep(error, typeof key === "string" ? `.get(${JSON.stringify(key)})` : `[entry ${index}]`);
+      }
+    });
+  }
+
+  #error(error: Error, depth: number): void {
+    this.#tagged(Tag.error, sharedClassOf(error));
+    for (const text of [error.name, error.message, error.stack]) {
+      this.#value(typeof text === "string" ? text : undefined, depth);
+    }
+    const own = Object.keys(error).filter((key) => key !== "message" && key !== "stack");
+    const hidden = ["cause", "errors", "code"].filter((key) => key in error && !own.includes(key));
+    this.#properties(error, hidden, depth);
+    this.#properties(error, own, depth);
+  }
+}
+
+function withStep(error: unknown, step: string): unknown {
+  if (error instanceof Refusal) error.path.push(step);
+  return error;
+}
+
+function isRegular(array: unknown[]): boolean {
+  // `Object.values` builds no string for each index, so it is far cheaper than `Object.keys`.
+  if (Object.values(array).length !== array.length) return false;
+  for (let index = 0; index < array.length; index++) if (array[index] === undefined && !(index in array)) return false;
+  return true;
+}
+
+const OPAQUE_KINDS =
+  /^(Promise|Weak(Map|Set|Ref)|FinalizationRegistry|SharedArrayBuffer|(Async)?Generator|.* Iterator|Intl\..*|WebAssembly\..*|Blob|File|Request|Response|Headers|FormData|Abort(Signal|Controller)|(Readable|Writable|Transform)Stream|CryptoKey|KeyObject|MessagePort|EventTarget)$/;
+
+/** Objects whose substance is not in their properties would arrive as empty shells. */
+function refuseIfOpaque(value: object): void {
+  const kind = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
+  if (typeof kind === "string" && OPAQUE_KINDS.test(kind))
+    throw new Refusal(`${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`);
+}

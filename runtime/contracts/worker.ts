@@ -1,0 +1,146 @@
+import type { ReplicaActivity } from "./deployments/metrics";
+import type { ActorOptions, BatcherOptions } from "./options/types";
+import type { BatcherFigures } from "./status";
+import type { CodeRef } from "./target";
+
+/** What the runtime asks of a worker, over the pipe between them. */
+export interface WorkerApi {
+  setUp(setup: WorkerSetup): Promise<void>;
+  /** Loads the code, which runs its file's top level, and says what the export is. */
+  describe(code: CodeRef): Promise<ExportDescription>;
+  /** Resolves, with the actor's methods, once it is ready for calls. */
+  create(spec: HostSpec, start: StartInfo): Promise<string[]>;
+  /** For a replica. Rejects if the user's hook throws. */
+  command(address: string, command: ReplicaCommand): Promise<void>;
+  /** Lets running calls finish, then runs the clean-up hook. */
+  stop(address: string, reason: StopReason): Promise<void>;
+  /** Forgets the actor at once. */
+  remove(address: string): Promise<void>;
+  /** Gives the URL at which a debugger can attach, until `closeInspector`. */
+  openInspector(): Promise<string>;
+  closeInspector(): Promise<void>;
+  /** Says goodbye to all callers and ends the process. It never answers. */
+  leave(): Promise<void>;
+}
+
+/** What a worker tells the runtime. */
+export interface SupervisorApi {
+  report(address: string, report: HostReport): Promise<void>;
+  /** For a worker on a cluster: a bundle with its packages. */
+  bundle(hash: string): Promise<{ readonly code: string; readonly sourceMap: string }>;
+}
+
+export type JobWarning = "timeout" | "preemption";
+
+/** What the runtime asks of a job's runner. */
+export interface JobRunnerApi {
+  /** The attempt is about to be ended. Says whether the job will save a checkpoint and leave. */
+  warn(warning: JobWarning): Promise<boolean>;
+  closeInspector(): Promise<void>;
+}
+
+/** What a job's runner tells the runtime. */
+export interface JobSupervisorApi {
+  /** Resolves when a debugger has attached to `url` and is ready. */
+  awaitDebugger(url: string): Promise<void>;
+}
+
+/** The descriptor on which a child finds its pipe to the runtime. */
+export const SUPERVISOR_FD = 3;
+
+export interface WorkerSetup {
+  /** Changes to the environment, made before any user code runs. `undefined` removes a variable. */
+  readonly env: Record<string, string | undefined>;
+  readonly cwd?: string | undefined;
+}
+
+/** Calls that have not started are handed back when the actor is `leaving`, and fail when the runtime is `stopping`. */
+export type StopReason = "leaving" | "stopping";
+
+export interface ExportDescription {
+  readonly kind: "class" | "function" | "object" | "value";
+  /** The class's `static options`, unchecked. */
+  readonly options: unknown;
+  readonly methods: readonly string[];
+}
+
+/** What a worker is to host. Calls find it by `address`. */
+export type HostSpec = ActorHostSpec | ReplicaHostSpec | PoolHostSpec | BatcherHostSpec;
+
+/** What differs between one start of an actor and the next. */
+export interface StartInfo {
+  /** Restarts after a crash, since the runtime started. */
+  readonly restarts: number;
+  /** Whether this actor has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
+  readonly isRestart: boolean;
+}
+
+/** How an instance takes its calls. */
+export type MailboxRules = Pick<ActorOptions, "maxConcurrency" | "concurrencyGroups" | "methods">;
+
+interface UserCodeSpec {
+  readonly address: string;
+  readonly code: CodeRef;
+  /** The constructor's arguments, encoded, in base 64. */
+  readonly args: string;
+}
+
+export interface ActorHostSpec extends UserCodeSpec {
+  readonly role: "actor" | "family";
+  readonly rules: MailboxRules;
+  readonly name: string | undefined;
+  readonly namespace: string;
+  /** Where a durable actor, or a durable family, keeps its state. */
+  readonly journal: string | undefined;
+  readonly sleepAfterS: number;
+}
+
+export interface ReplicaHostSpec extends UserCodeSpec {
+  readonly role: "replica";
+  readonly application: string;
+  readonly deployment: string;
+  readonly userConfig: unknown;
+  readonly maxConcurrentQueries: number;
+}
+
+export type ReplicaCommand =
+  | { readonly kind: "checkHealth" }
+  | { readonly kind: "reconfigure"; readonly userConfig: unknown }
+  | { readonly kind: "limit"; readonly maxConcurrentQueries: number };
+
+export interface PoolHostSpec {
+  readonly role: "pool";
+  readonly address: string;
+  readonly maxMemoryMb: number;
+}
+
+export interface BatcherHostSpec {
+  readonly role: "batcher";
+  readonly address: string;
+  readonly name: string;
+  readonly options: BatcherOptions;
+  readonly journal: string;
+}
+
+/** What a named batcher answers to `take`. */
+export interface LeasedBatch {
+  readonly lease: string;
+  readonly rows: unknown[];
+}
+
+/** Figures that a hosted actor keeps the runtime up to date on. */
+export interface HostReport {
+  readonly batcher?: BatcherFigures;
+  readonly mailbox?: number;
+  readonly activity?: ReplicaActivity;
+  readonly members?: { readonly awake: number; readonly total: number };
+  readonly warning?: string | undefined;
+  /** It has finished its work and asks to be stopped for good, for this reason. */
+  readonly exit?: string;
+}
+
+/**
+ * Has glibc keep some freed memory instead of returning it at once, which halves the time that a large argument takes
+ * to arrive. It is read as a worker starts; the worker then removes it, so that it reaches no process of the user's.
+ */
+export const WORKER_TUNING = { MALLOC_MMAP_THRESHOLD_: "33554431", MALLOC_TRIM_THRESHOLD_: "134217727" };

@@ -1,0 +1,137 @@
+import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
+import type { Duplex } from "node:stream";
+import { ignore } from "../base/deferred";
+import { recycle, STANDING_BYTES } from "../base/large-buffers";
+import { MAX_UNREAD_BYTES } from "../contracts/limits";
+import { FrameSplitter } from "./frame-splitter";
+
+/** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
+export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Duplex };
+
+/** The pipe to a worker on a cluster is a stream with no socket of its own. */
+type Wire = Duplex & Partial<Pick<Socket, "connecting" | "ref" | "unref" | "destroySoon">>;
+
+export interface ChannelListener {
+  frame(buffer: Buffer, start: number, end: number): void;
+  closed(): void;
+}
+
+/** Past this much, a batch is written without waiting for the tick to end, so that the other side can start on it. */
+const EARLY_FLUSH_BYTES = 8 * 1024;
+
+/** A socket that carries frames, with one write for all that a tick sends. It owns the socket. */
+export class Channel {
+  static readonly #unflushed: Channel[] = [];
+
+  /** Writes what all channels hold. This happens at the end of each tick, and is worth doing before long work. */
+  static readonly flushAll = (): void => {
+    for (let channel; (channel = Channel.#unflushed.pop());) {
+      channel.#flushScheduled = false;
+      channel.flush();
+    }
+  };
+
+  /** How many batches have been handed to the system. A frame sent since the last one has surely not arrived. */
+  batchesWritten = 0;
+
+  readonly #socket: Wire;
+  /** Only the end that answers waits for the other. If both did, each could wait for ever. */
+  readonly #mayWait: boolean;
+  #batch: Uint8Array[] = [];
+  #batchBytes = 0;
+  #flushScheduled = false;
+
+  constructor(endpoint: Endpoint, listener: ChannelListener) {
+    const splitter = new FrameSplitter((buffer, start, end) => listener.frame(buffer, start, end));
+    const guarded = (read: () => void): true => {
+      try {
+        read();
+      } catch (error) {
+        // After a frame that cannot be read, nothing that follows can be trusted.
+        this.#socket.destroy(error as Error);
+      }
+      return true;
+    };
+    const onread = { buffer: () => splitter.space(), callback: (size: number) => guarded(() => splitter.filled(size)) };
+    this.#mayWait = "accepted" in endpoint;
+    this.#socket = open(endpoint, onread)
+      .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
+      .on("connect", () => this.flush())
+      .on("drain", () => this.#socket.isPaused() && this.#socket.resume())
+      .on("error", ignore)
+      .on("close", () => listener.closed());
+  }
+
+  /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
+  send(frame: Uint8Array, isSpent = false): void {
+    if (frame.length > STANDING_BYTES && this.#socket.writable && !this.#socket.connecting) {
+      this.flush();
+      return this.#write(frame, isSpent ? () => recycle(frame) : undefined);
+    }
+    this.#batch.push(frame);
+    this.#batchBytes += frame.length;
+    if (this.#batchBytes >= EARLY_FLUSH_BYTES) return this.flush();
+    if (this.#flushScheduled) return;
+    this.#flushScheduled = true;
+    if (Channel.#unflushed.push(this) === 1) process.nextTick(Channel.flushAll);
+  }
+
+  flush(): void {
+    const socket = this.#socket;
+    if (this.#batchBytes === 0 || socket.connecting) return;
+    const batch = this.#batch;
+    this.#batch = [];
+    this.#batchBytes = 0;
+    if (socket.writable) this.#write(joined(batch));
+  }
+
+  /** Whether the socket keeps the process alive. */
+  hold(held: boolean): void {
+    if (held) this.#socket.ref?.();
+    else this.#socket.unref?.();
+  }
+
+  /** Closes once everything that was sent has been written. */
+  end(): void {
+    this.flush();
+    this.#socket.destroySoon?.();
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+
+  #write(bytes: Uint8Array, written?: () => void): void {
+    this.#socket.write(bytes, written);
+    if (!this.#socket.errored) this.batchesWritten++;
+    if (this.#mayWait && this.#socket.writableLength > MAX_UNREAD_BYTES) this.#socket.pause();
+  }
+}
+
+function open(endpoint: Endpoint, onread: OnReadOpts): Wire {
+  if ("path" in endpoint) return connect({ path: endpoint.path, onread });
+  if ("fd" in endpoint) return new Socket({ fd: endpoint.fd, onread } as SocketConstructorOpts);
+  if ("stream" in endpoint) return endpoint.stream;
+
+  // A server cannot ask for `onread` on the sockets that it accepts, so the system handle moves to a socket that can.
+  // Should a later Node keep its handle elsewhere, ordinary data events do the same work more slowly.
+  const accepted = endpoint.accepted as Socket & { _handle?: object | null };
+  const handle = accepted._handle;
+  if (!handle) return accepted.resume();
+  accepted._handle = null;
+  accepted.destroy();
+  return new Socket({ handle, onread, readable: true, writable: true } as SocketConstructorOpts);
+}
+
+/** Frames made one after another lie side by side in the writer's slab, and then need no copy. */
+function joined(frames: Uint8Array[]): Uint8Array {
+  const first = frames[0] as Uint8Array;
+  if (frames.length === 1) return first;
+  const memory = first.buffer;
+  let end = first.byteOffset;
+  for (const frame of frames) {
+    if (frame.byteOffset !== end || frame.buffer !== memory) return Buffer.concat(frames);
+    end += frame.length;
+  }
+  return new Uint8Array(memory, first.byteOffset, end - first.byteOffset);
+}

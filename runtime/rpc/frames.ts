@@ -1,0 +1,103 @@
+import { troupeError } from "../contracts/errors/errors";
+import { MAX_FRAME_BYTES } from "../contracts/limits";
+import { ValueReader } from "../contracts/values/value-reader";
+import { ValueWriter } from "../contracts/values/value-writer";
+
+/** A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a body. */
+export const Frame = {
+  /** Caller to callee. Body: address, key, method, extras and arguments. */
+  call: 1,
+  /** Caller to callee: nobody waits for the call any more. */
+  cancel: 2,
+  result: 3,
+  error: 4,
+  /** The call was not started and will not be here, so it is safe to send elsewhere. */
+  returned: 5,
+  /** The actor went away while it had the call, which may have run. */
+  lost: 6,
+  /** The process is leaving in good order: every call that it has not answered counts as returned. */
+  goodbye: 7,
+  /** The method streams. Items follow, and then a result or an error. */
+  stream: 8,
+  item: 9,
+  /** Caller to callee: this many more items may be sent. */
+  credit: 10,
+  /** Caller to callee: a search for a cycle, which follows the call. */
+  probe: 11,
+  /** The replica is at its limit, and has not started the call. */
+  busy: 12,
+  /** A replica that was busy has room again. It concerns no call. */
+  free: 13,
+} as const;
+
+export type FrameKind = (typeof Frame)[keyof typeof Frame];
+
+export const LENGTH_BYTES = 4;
+
+/** How many items a stream may be ahead of its consumer. */
+export const STREAM_WINDOW = 16;
+
+/** What a call carries besides its arguments. Most calls carry nothing. */
+export interface CallExtras {
+  readonly group?: string | undefined;
+  /** On a call from a worker to a family: the caller's process, by which a family knows its members' calls. */
+  readonly pid?: number;
+}
+
+/** Whom a call is for. */
+export interface Callee {
+  readonly address: string;
+  /** Which member of a family, or which function of a pool; otherwise empty. */
+  readonly key: string;
+  readonly extras?: CallExtras | undefined;
+}
+
+/** The values are copied now: later changes to them do not reach the callee. */
+export function callFrame(
+  id: number,
+  { address, key, extras }: Callee,
+  method: string,
+  args: readonly unknown[],
+): Uint8Array {
+  const writer = begin(Frame.call, id);
+  writer.text(address);
+  writer.text(key);
+  writer.text(method);
+  writer.root(extras, "options");
+  writer.root(args, "args");
+  return end(writer);
+}
+
+export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8Array {
+  const writer = begin(kind, id);
+  writer.root(value, "result");
+  return end(writer);
+}
+
+export function kindOf(frame: Uint8Array): number | undefined {
+  return frame[LENGTH_BYTES];
+}
+
+/** The value that `valueFrame` was given. */
+export function valueIn(frame: Uint8Array): unknown {
+  const reader = new ValueReader(Buffer.from(frame.buffer, frame.byteOffset, frame.length), LENGTH_BYTES + 1);
+  reader.varint();
+  return reader.root(undefined);
+}
+
+function begin(kind: FrameKind, id: number): ValueWriter {
+  const writer = ValueWriter.borrow();
+  writer.uint32(0);
+  writer.byte(kind);
+  writer.varint(id);
+  return writer;
+}
+
+function end(writer: ValueWriter): Uint8Array {
+  const size = writer.length - LENGTH_BYTES;
+  writer.patchUint32(0, size);
+  const frame = writer.release();
+  if (size <= MAX_FRAME_BYTES) return frame;
+  const mebibytes = Math.ceil(size / 1024 ** 2);
+  throw troupeError("NOT_SENDABLE", `The value takes ${mebibytes} MiB, and the limit is 1 GiB. Send it in parts.`);
+}

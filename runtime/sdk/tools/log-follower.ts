@@ -1,0 +1,40 @@
+import type { LogSource, Params } from "../../contracts/control";
+import { LogReader } from "../../storage/log-reader";
+import type { Control } from "../control/control";
+
+/** Reads the logs of one thing as they grow. Where there are several, as for replicas, each line says whose it is. */
+export class LogFollower {
+  readonly #logs = new Map<string, { label: string; reader: LogReader; partialLine: string }>();
+
+  /** Of each log, at most `backlogBytes` from before now is read. */
+  constructor(private readonly backlogBytes = Infinity) {}
+
+  include(sources: readonly LogSource[]): void {
+    for (const { label, path } of sources) {
+      if (this.#logs.has(path)) continue;
+      this.#logs.set(path, { label, reader: new LogReader(path, this.backlogBytes), partialLine: "" });
+    }
+  }
+
+  /** Includes the logs of replicas that have started since. Says whether more may come; it starts no runtime. */
+  async refresh(control: Control, query: Params<"logs.find">): Promise<boolean> {
+    const socket = await control.attach();
+    // While the runtime is away the files stay where they are, and what it brings back will write to them again.
+    if (!socket || socket.isStopping) return true;
+    const sources = await socket.request("logs.find", query).catch(() => []);
+    this.include(sources);
+    return !sources.every(({ isComplete }) => isComplete) || !socket.isOpen;
+  }
+
+  /** The lines written since the last read. An unfinished line is held back until the `final` one. */
+  read({ final = false } = {}): string {
+    let text = "";
+    for (const log of this.#logs.values()) {
+      const lines = (log.partialLine + log.reader.read()).split("\n");
+      log.partialLine = lines.pop() ?? "";
+      if (final && log.partialLine) lines.push(log.partialLine);
+      for (const line of lines) text += log.label ? `[${log.label}] ${line}\n` : `${line}\n`;
+    }
+    return text;
+  }
+}

@@ -1,0 +1,84 @@
+import { statSync } from "node:fs";
+import { looksSecret, MASK, Scrubber } from "../../base/secrets";
+import { firstLine } from "../../base/words";
+import type { Cell, SweepRow } from "../../contracts/dashboard";
+import type { JobInfo } from "../../contracts/status";
+import { decodeValue } from "../../contracts/values/value-reader";
+import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
+import { brief } from "../../views/snapshot";
+import type { Client } from "../client";
+import { QueuedJob } from "../jobs/queued-job";
+
+type Cells = [column: string, value: Cell][];
+
+const MAX_COLUMNS = 20;
+/** Larger arguments or results are shown by the few words that the job's status has on them. */
+const MAX_FILE_BYTES = 64 * 1024;
+
+/** One job of an array as a row of a table. An object among its arguments, or as its result, gives a column for each key. */
+export function sweepRow(client: Client, info: JobInfo, parameters: readonly string[] | undefined): SweepRow {
+  const { id, state, array, message, startedAtMs, endedAtMs } = info;
+  const durationMs = startedAtMs === null || endedAtMs === null ? null : endedAtMs - startedAtMs;
+  const row = {
+    id,
+    index: array?.index ?? 0,
+    state,
+    durationMs,
+    message: endedAtMs === null ? "" : firstLine(message),
+  };
+  try {
+    const [job, paths] = [new QueuedJob(client, info), jobPaths(client.workspace.jobFolder(id))];
+    const isSmall = (path: string): boolean => statSync(path).size <= MAX_FILE_BYTES;
+    const scrubber = Scrubber.of(readEnvironment(paths));
+    // These are the arguments as submitted, whatever a checkpoint has made of them.
+    const given = isSmall(paths.submission)
+      ? (decodeValue(Buffer.from(readSubmission(paths).args, "base64"), client.handle) as unknown[])
+      : undefined;
+    // Without the parameters' names there is no telling which argument is a secret. The label has been masked already.
+    const args: Cells = given && parameters ? argumentCells(given, parameters, scrubber) : [["arguments", info.label]];
+    const ending = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;
+    const result: Cells =
+      ending && "value" in ending
+        ? cellsOf("result", ending.value, scrubber)
+        : info.result
+          ? [["result", info.result]]
+          : [];
+    return { ...row, args, result };
+  } catch {
+    // Its folder has been removed.
+    return { ...row, args: [], result: [] };
+  }
+}
+
+/** A key that two arguments share is told apart by its parameter's name. */
+function argumentCells(args: readonly unknown[], parameters: readonly string[], scrubber: Scrubber): Cells {
+  const all = args.flatMap((value, index) => {
+    const parameter = parameters[index] || `argument ${index + 1}`;
+    return cellsOf(parameter, value, scrubber).map(([key, cell]) => ({
+      parameter,
+      key,
+      cell,
+      isWhole: !isRecord(value),
+    }));
+  });
+  return all.map(({ parameter, key, cell, isWhole }) => [
+    isWhole || all.filter((other) => other.key === key).length === 1 ? key : `${parameter}.${key}`,
+    cell,
+  ]);
+}
+
+function isRecord(value: unknown): value is object {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function cellsOf(name: string, value: unknown, scrubber: Scrubber): Cells {
+  const entries: [string, unknown][] =
+    isRecord(value) && !looksSecret(name) ? Object.entries(value).slice(0, MAX_COLUMNS) : [[name, value]];
+  return entries.map(([key, each]) => [key, looksSecret(key) ? MASK : cellOf(each, scrubber)]);
+}
+
+function cellOf(value: unknown, scrubber: Scrubber): Cell {
+  if (value === undefined || value === null) return null;
+  if (typeof value === "number" && Number.isFinite(value)) return value;
+  return typeof value === "string" ? scrubber.scrub(value.slice(0, 4096)).slice(0, 200) : brief(value, scrubber);
+}

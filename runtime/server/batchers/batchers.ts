@@ -1,0 +1,130 @@
+import { rm } from "node:fs/promises";
+import { randomId } from "../../base/ids";
+import { KeyedLock } from "../../base/keyed-lock";
+import { didYouMean } from "../../base/nearest";
+import { maxRowsOf } from "../../contracts/batchers/options";
+import type { ActorIdentity, LogSource, Params } from "../../contracts/control";
+import { troupeError } from "../../contracts/errors/errors";
+import { batcherOptions, check } from "../../contracts/options/common";
+import type { BatcherOptions } from "../../contracts/options/types";
+import type { BatcherInfo } from "../../contracts/status";
+import { sameJson } from "../../contracts/values/json";
+import type { SupervisedActor } from "../actors/supervised-actor";
+import type { Services } from "../services";
+import type { BatcherRecord } from "../store/records";
+
+/** All batchers share one worker, and so one log. */
+const LOG = "batchers";
+
+const NO_FIGURES = { rows: 0, done: false, unfinishedBatches: 0, waitingProducers: 0, addedPerS: 0, finishedPerS: 0 };
+
+interface Batcher {
+  readonly record: BatcherRecord;
+  readonly actor: SupervisedActor;
+}
+
+/** The named batchers. Each is a built-in actor whose rows are in a journal. */
+export class Batchers {
+  readonly #all = new Map<string, Batcher>();
+  readonly #names = new KeyedLock();
+
+  constructor(private readonly services: Services) {
+    for (const record of services.store.all("batchers")) this.#start(record);
+  }
+
+  create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
+    const options = check(batcherOptions, given, "batcher options");
+    return this.#names.run(name, async () => {
+      this.refuseIfDifferent(name, options);
+      if (!this.#all.has(name)) {
+        const record = { id: randomId(), name, options };
+        await this.services.store.put("batchers", record);
+        this.#start(record);
+      }
+      const identity = this.get(name);
+      await this.services.supervisor.locate(identity.id, signal);
+      return identity;
+    });
+  }
+
+  refuseIfDifferent(name: string, options: BatcherOptions): void {
+    const present = this.#all.get(name)?.record.options ?? options;
+    if (sameJson(present, options)) return;
+    const message = `Batcher "${name}" exists with a batch size of ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
+    throw troupeError("BATCHER_CONFLICT", message);
+  }
+
+  async infoById(id: string, signal: AbortSignal): Promise<BatcherInfo | undefined> {
+    await this.started(signal);
+    return this.status().find(({ name }) => this.#all.get(name)?.record.id === id);
+  }
+
+  get(name: string): ActorIdentity {
+    return { id: this.#existing(name).record.id, label: name };
+  }
+
+  delete(name: string): Promise<void> {
+    return this.#names.run(name, async () => {
+      const { record, actor } = this.#existing(name);
+      await this.services.store.remove("batchers", record.id);
+      this.#all.delete(name);
+      await actor.kill("it was deleted.");
+      await rm(this.#journalOf(record), { force: true });
+      this.services.changes.notify();
+    });
+  }
+
+  /** Resolves when each has read its journal, and so knows its rows. */
+  async started(signal: AbortSignal): Promise<void> {
+    await this.services.changes.until(
+      () => [...this.#all.values()].every(({ actor }) => actor.state !== "PENDING"),
+      signal,
+    );
+  }
+
+  status(): BatcherInfo[] {
+    return [...this.#all.values()].map(({ record: { name, options }, actor: { report, state, message } }) => ({
+      name,
+      ...options,
+      maxRows: maxRowsOf(options),
+      ...(report.batcher ?? NO_FIGURES),
+      state,
+      message,
+    }));
+  }
+
+  logsOf(name: string): LogSource[] {
+    return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(LOG) }] : [];
+  }
+
+  #start(record: BatcherRecord): void {
+    const { id, name, options } = record;
+    const actor = this.services.supervisor.start({
+      id,
+      subject: `Batcher "${name}"`,
+      row: `batcher/${name}`,
+      host: { role: "batcher", address: id, name, options, journal: this.#journalOf(record) },
+      environment: {},
+      shared: true,
+      log: LOG,
+      maxRestarts: -1,
+    });
+    this.#all.set(name, { record, actor });
+    this.services.changes.notify();
+  }
+
+  #existing(name: string): Batcher {
+    const batcher = this.#all.get(name);
+    if (batcher) return batcher;
+    const advice = didYouMean(name, this.#all.keys()) || " Create it first.";
+    throw troupeError("BATCHER_NOT_FOUND", `There is no batcher "${name}".${advice}`);
+  }
+
+  #journalOf({ id }: BatcherRecord): string {
+    return this.services.workspace.path("batchers", `${id}.journal`);
+  }
+}
+
+function describe({ batchSize, ...others }: BatcherOptions): string {
+  return [batchSize, ...Object.entries(others).map((option) => option.join(" "))].join(" and ");
+}

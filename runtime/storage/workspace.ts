@@ -1,0 +1,111 @@
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { troupeError } from "../contracts/errors/errors";
+import { CONFIG_FILE } from "../contracts/names";
+
+/** The content of `runtime.json`: how to reach the live runtime. */
+export interface RuntimeAddress {
+  readonly pid: number;
+  readonly url: string;
+  readonly token: string;
+  readonly version: string;
+  /** True while only editors have used the runtime, which then stops soon after the last of them has gone. */
+  readonly editorOnly: boolean;
+  /** On a node of a cluster, where `url` is that of a relay: the `Host` that the runtime expects. */
+  readonly host?: string;
+}
+
+export const TEMPORARY_PREFIX = "troupe-temporary-";
+
+/** A project's folder, and the layout of the folder in which Troupe keeps its state. */
+export class Workspace {
+  /** The folder `given`, or else the nearest one upward from `from` that uses Troupe, or else `from` itself. */
+  static find(given: string | undefined, from = process.cwd()): Workspace {
+    if (given !== undefined) return Workspace.at(resolve(from, given));
+    for (let folder = from; ; folder = dirname(folder)) {
+      if (usesTroupe(folder)) return Workspace.at(folder);
+      if (dirname(folder) === folder) return Workspace.at(from);
+    }
+  }
+
+  static at(folder: string): Workspace {
+    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+      throw troupeError("INVALID_ARGUMENT", `The workspace ${folder} is not a folder. Create it, or name another.`);
+    }
+    return new Workspace(realpathSync.native(folder));
+  }
+
+  constructor(
+    readonly root: string,
+    readonly stateFolder = join(root, ".troupe"),
+  ) {}
+
+  /** Whether Troupe has been used or configured here. */
+  get isInUse(): boolean {
+    return usesTroupe(this.root);
+  }
+
+  /** A state folder anywhere but in the project belongs to one program, and goes when that program does. */
+  get isTemporary(): boolean {
+    return this.stateFolder !== join(this.root, ".troupe") && basename(this.stateFolder).startsWith(TEMPORARY_PREFIX);
+  }
+
+  path(...parts: string[]): string {
+    return join(this.stateFolder, ...parts);
+  }
+
+  get runtimeFile(): string {
+    return this.path("runtime.json");
+  }
+
+  get runtimeLog(): string {
+    return this.path("logs", "runtime.log");
+  }
+
+  /** Bundles and jobs lie at the same depth, so the relative paths in a bundle hold in both places. */
+  bundleFolder(hash: string): string {
+    return this.path("bundles", hash);
+  }
+
+  jobFolder(id: string): string {
+    return this.path("jobs", id);
+  }
+
+  pipelineFolder(id: string): string {
+    return this.path("pipelines", id);
+  }
+
+  /** Makes the state folder, private to the user and hidden from git. */
+  prepare(): void {
+    mkdirSync(this.path("logs"), { recursive: true, mode: 0o700 });
+    if (!existsSync(this.path(".gitignore"))) writeFileSync(this.path(".gitignore"), "*\n");
+  }
+
+  /** The file may be left from a crash: only a connection proves that the runtime lives. */
+  readRuntimeAddress(): RuntimeAddress | undefined {
+    try {
+      const address = JSON.parse(readFileSync(this.runtimeFile, "utf8")) as Partial<RuntimeAddress>;
+      // The file could have come with a cloned project, so it must not be able to send us to another machine.
+      const isLocal = /^ws:\/\/127\.0\.0\.1:\d+\/?$/.test(address.url ?? "");
+      return isLocal && /^\w+$/.test(address.token ?? "") ? (address as RuntimeAddress) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+function usesTroupe(folder: string): boolean {
+  return existsSync(join(folder, ".troupe")) || existsSync(join(folder, CONFIG_FILE));
+}
+
+/** A file name for users' names: readable where they are plain, and never a path, whatever they hold. */
+export function fileNameFor(...names: string[]): string {
+  const readable = (names.at(-1) ?? "").replace(/[^\w-]+/g, "_").slice(0, 40);
+  return `${readable}-${createHash("sha256").update(JSON.stringify(names)).digest("hex").slice(0, 16)}`;
+}
+
+/** The name of a bundle's code within its folder; the source map adds `.map`. */
+export const BUNDLE_FILE = "bundle.mjs";
+/** The same together with its packages, for a cluster. */
+export const PORTABLE_FILE = "portable.mjs";

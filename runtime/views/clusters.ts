@@ -1,0 +1,26 @@
+import { count } from "../base/words";
+import { describeBundle, isEmpty, sumOf, usageNotes } from "../contracts/cluster/resources";
+import type { AllocationInfo, ClusterInfo, RequestInfo } from "../contracts/cluster/status";
+
+// A few words on each part of a cluster, for the terminal and the tree alike.
+
+export function clusterNotes({ nodes }: ClusterInfo): string[] {
+  const alive = nodes.filter(({ isAlive }) => isAlive);
+  const [used, total] = [sumOf(alive.map((node) => node.used)), sumOf(alive.map((node) => node.total))];
+  return [...(alive.length > 1 ? [count(alive.length, "node")] : []), ...usageNotes(used, total)];
+}
+
+export function allocationNotes({ state, message, shape, used, workers }: AllocationInfo): string[] {
+  return state === "PENDING"
+    ? [describeBundle(shape), message]
+    : [message, count(workers, "worker"), ...usageNotes(used, shape)];
+}
+
+export function requestNotes({ priority, wanted, allocated }: RequestInfo): string[] {
+  const { CPU = 0, GPU = 0 } = allocated;
+  return [
+    `has ${describeBundle(isEmpty(wanted) ? { CPU, GPU } : allocated)}`,
+    ...(isEmpty(wanted) ? [] : [`asks for ${describeBundle(wanted)}`]),
+    ...(priority === "MEDIUM" ? [] : [`${priority.toLowerCase()} priority`]),
+  ];
+}

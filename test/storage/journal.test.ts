@@ -1,0 +1,94 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { mock } from "node:test";
+import { Journal } from "../../runtime/storage/journal";
+import { scratchFolder } from "../support/project";
+
+function reopen(path: string, ...append: string[]) {
+  const found: string[] = [];
+  const journal = Journal.open(path, (record) => found.push(record.toString()));
+  for (const text of append) journal.append(Buffer.from(text));
+  journal.close();
+  return found;
+}
+
+describe("a journal", () => {
+  it("drops a last record that was cut at any byte, and goes on from there", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first");
+    const sound = readFileSync(path).length;
+    reopen(path, "second");
+    const whole = readFileSync(path);
+    for (let length = sound; length < whole.length; length++) {
+      writeFileSync(path, whole.subarray(0, length));
+      assert.deepEqual(reopen(path, "third"), ["first"]);
+      assert.deepEqual(reopen(path), ["first", "third"]);
+    }
+  });
+
+  it("refuses damage before its last record, and leaves the file as it is", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first", "second");
+    const whole = readFileSync(path);
+    for (let position = 0; position < whole.indexOf("first") + 5; position++) {
+      const damaged = Buffer.from(whole);
+      damaged[position]! ^= 0x40;
+      writeFileSync(path, damaged);
+      assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
+      assert.deepEqual(readFileSync(path), damaged);
+    }
+  });
+
+  it("refuses an end that no interrupted append leaves, though no sound record follows", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first", "second", "third");
+    const whole = readFileSync(path, "latin1");
+    for (const text of [
+      "not a journal",
+      whole.replaceAll("TRJ1", "TRJ2"),
+      whole.replace(/second|third/g, (word) => word.toUpperCase()),
+    ]) {
+      writeFileSync(path, text, "latin1");
+      assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
+      assert.equal(readFileSync(path, "latin1"), text);
+    }
+  });
+
+  it("drops a last record that is zeros from any byte on, and says so", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    reopen(path, "first");
+    const sound = readFileSync(path).length;
+    reopen(path, "second");
+    const whole = readFileSync(path);
+    const warn = mock.method(console, "warn", () => {});
+    using _ = { [Symbol.dispose]: () => warn.mock.restore() };
+    for (let start = sound; start < whole.length; start++) {
+      writeFileSync(path, Buffer.from(whole).fill(0, start));
+      assert.deepEqual(reopen(path), ["first"]);
+      assert.match(warn.mock.calls[start - sound]!.arguments[0], /The last 18 bytes .* were dropped/);
+    }
+  });
+
+  it("is rewritten whole or not at all", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    const journal = Journal.open(path, () => {});
+    const offset = journal.append(Buffer.from("keep"));
+    const failing = () =>
+      journal.rewrite((append) => {
+        append(Buffer.from("half"));
+        throw new Error("disk full");
+      });
+    assert.throws(failing, { code: "STORAGE_FAILED" });
+    journal.append(Buffer.from("drop"));
+    journal.rewrite((append) => append(journal.read(offset, 4)));
+    journal.append(Buffer.from("more"));
+    journal.close();
+    assert.deepEqual(reopen(path), ["keep", "more"]);
+  });
+});
