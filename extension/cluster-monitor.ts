@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { ignore } from "../runtime/base/deferred";
-import { type ClusterInfo, tokensIn, tokenVariable } from "../runtime/contracts/cluster/status";
+import type { ClusterInfo } from "../runtime/contracts/cluster/status";
+import { tokensIn, tokenVariable } from "../runtime/contracts/cluster/tokens";
 import { IF_CONNECTED } from "../runtime/sdk/control/control";
 import type { Folders } from "./folders";
 import type { RuntimeMonitor } from "./runtime-monitor";

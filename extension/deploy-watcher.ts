@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as vscode from "vscode";
 import { ignore } from "../runtime/base/deferred";
-import { messageOf } from "../runtime/contracts/errors/errors";
+import { messageOf } from "../runtime/base/thrown";
 import { locationOf } from "../runtime/contracts/errors/stack";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import { IF_CONNECTED } from "../runtime/sdk/control/control";

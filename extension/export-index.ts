@@ -1,7 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import * as vscode from "vscode";
+import { messageOf } from "../runtime/base/thrown";
 import type { FoundExport } from "../runtime/code/find-exports";
-import { messageOf, type SourceLocation } from "../runtime/contracts/errors/errors";
+import type { SourceLocation } from "../runtime/contracts/errors/errors";
 
 const SOURCES = "**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs}";
 const NOT_SOURCES = "**/{node_modules,dist,out,build,coverage,.*}/**";

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { messageOf } from "../runtime/contracts/errors/errors";
+import { messageOf } from "../runtime/base/thrown";
 import { ClusterMonitor } from "./cluster-monitor";
 import { CodeLenses } from "./code-lenses";
 import { registerCommands } from "./commands/register";

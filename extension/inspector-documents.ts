@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import * as vscode from "vscode";
-import { actorFacts } from "../runtime/base/words";
-import type { ActorInfo } from "../runtime/contracts/status";
+import type { ActorInfo } from "../runtime/contracts/actors/status";
 import type { Inspection } from "../runtime/contracts/system-methods";
+import { actorFacts } from "../runtime/views/actors";
 
 const SCHEME = "troupe";
 

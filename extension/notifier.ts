@@ -1,8 +1,9 @@
 import { basename } from "node:path";
 import { inspect } from "node:util";
 import * as vscode from "vscode";
+import { messageOf } from "../runtime/base/thrown";
 import { shortened } from "../runtime/base/words";
-import { messageOf, type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
+import { type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
 import { locationOf } from "../runtime/contracts/errors/stack";
 import { withoutLinks } from "./plain-text";
 

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { type ErrorCode, messageOf, type SourceLocation, troupeError } from "../runtime/contracts/errors/errors";
+import { messageOf } from "../runtime/base/thrown";
+import { type ErrorCode, type SourceLocation, troupeError } from "../runtime/contracts/errors/errors";
 import { launchEnvironment } from "../runtime/sdk/control/launch";
 import type { RuntimeMonitor } from "./runtime-monitor";
 

@@ -1,6 +1,7 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
-import { hasCode, messageOf } from "../runtime/contracts/errors/errors";
+import { messageOf } from "../runtime/base/thrown";
+import { hasCode } from "../runtime/contracts/errors/errors";
 import type { Status } from "../runtime/contracts/status";
 import { VERSION } from "../runtime/contracts/version";
 import { AUTOSCALER_VARIABLE } from "../runtime/data/autoscaling/create-autoscaler";

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import * as vscode from "vscode";
-import { shellWord } from "../runtime/base/words";
+import { shellWord } from "../runtime/base/shell-word";
 import { CLI_PATH } from "./run-cli";
 
 /**

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { formatDuration } from "../runtime/base/words";
 import type { JobBar } from "../runtime/contracts/dashboard";
-import { hasFailed } from "../runtime/contracts/status";
+import { hasFailed } from "../runtime/contracts/jobs/status";
 import { clockTime } from "./figures";
 import { useKept } from "./host";
 import { Actions, StateWord } from "./parts";

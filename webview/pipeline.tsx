@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { formatDuration } from "../runtime/base/words";
-import { bottleneckOf, type PipelineInfo, progressNotes } from "../runtime/contracts/data/status";
+import type { PipelineInfo } from "../runtime/contracts/data/status";
+import { bottleneckOf, progressNotes } from "../runtime/views/pipelines";
 import { Chart, type Line, type Series } from "./chart";
 import { compact } from "./figures";
 import { Actions, Meter, StateWord } from "./parts";

@@ -1,11 +1,11 @@
-import { actorLabel } from "../../runtime/base/words";
+import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { DEFAULT_NAMESPACE, nameProblem } from "../../runtime/contracts/names";
-import type { ActorInfo } from "../../runtime/contracts/status";
 import { parseTarget } from "../../runtime/contracts/target";
 import { invoke } from "../../runtime/rpc/invoke";
 import { RemoteStream } from "../../runtime/rpc/remote-stream";
 import * as byName from "../../runtime/sdk/tools/actor-by-name";
+import { actorLabel } from "../../runtime/views/actors";
 import { type Row, targetOf } from "../tree/row";
 import { describeTarget, pickExport } from "./pick-export";
 import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import * as vscode from "vscode";
+import { messageOf } from "../../runtime/base/thrown";
 import { count, formatDuration } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
-import { hasCode, messageOf } from "../../runtime/contracts/errors/errors";
+import { hasCode } from "../../runtime/contracts/errors/errors";
 import { displayPath } from "../../runtime/contracts/errors/stack";
 import type { WriteSummary } from "../../runtime/data/execute/write";
 import { outputFormatOf } from "../../runtime/data/formats/output-format";

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { ignore } from "../../runtime/base/deferred";
 import { count } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
-import type { JobInfo } from "../../runtime/contracts/status";
+import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import { Executor } from "../../runtime/sdk/jobs/executor";
 import type { Job } from "../../runtime/sdk/jobs/job";
 import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";

@@ -1,5 +1,5 @@
+import type { ApplicationInfo, DeploymentSummary } from "../../runtime/contracts/deployments/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
-import type { ApplicationInfo, DeploymentSummary } from "../../runtime/contracts/status";
 import type { Row } from "../tree/row";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";

@@ -1,6 +1,6 @@
 import { firstLine } from "../../runtime/base/words";
 import { troupeError } from "../../runtime/contracts/errors/errors";
-import { hasFailed, type JobInfo } from "../../runtime/contracts/status";
+import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
 import type { Row } from "../tree/row";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";

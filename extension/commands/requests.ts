@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
+import { messageOf } from "../../runtime/base/thrown";
 import { formatDuration } from "../../runtime/base/words";
-import { messageOf, troupeError } from "../../runtime/contracts/errors/errors";
+import { troupeError } from "../../runtime/contracts/errors/errors";
 import { jsonOrText } from "../../runtime/contracts/values/json";
 import { reachableUrl } from "../reachable-url";
 import { pickApplication } from "./pick-deployment";

@@ -1,7 +1,8 @@
+import { messageOf } from "../../runtime/base/thrown";
 import { count } from "../../runtime/base/words";
 import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/contracts/dashboard";
-import { messageOf } from "../../runtime/contracts/errors/errors";
-import type { JobInfo, JobState, Status } from "../../runtime/contracts/status";
+import type { JobInfo, JobState } from "../../runtime/contracts/jobs/status";
+import type { Status } from "../../runtime/contracts/status";
 import type { Client } from "../../runtime/sdk/client";
 import { IF_CONNECTED } from "../../runtime/sdk/control/control";
 import { sweepRow } from "../../runtime/sdk/tools/sweep-table";

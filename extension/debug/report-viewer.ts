@@ -2,7 +2,8 @@ import * as vscode from "vscode";
 import { firstLine, shortened } from "../../runtime/base/words";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { formatLocation } from "../../runtime/contracts/errors/stack";
-import { type FailureReport, type ReportedFrame, reportText } from "../../runtime/contracts/jobs/report";
+import type { FailureReport, ReportedFrame } from "../../runtime/contracts/jobs/report";
+import { reportText } from "../../runtime/views/report";
 import { linkTo } from "../notifier";
 import type { Row } from "../tree/row";
 

@@ -1,7 +1,7 @@
-import { describeBundle, usageNotes } from "../../runtime/contracts/cluster/resources";
 import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/contracts/cluster/status";
 import type { Status } from "../../runtime/contracts/status";
 import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/views/clusters";
+import { describeBundle, usageNotes } from "../../runtime/views/resources";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };

@@ -1,6 +1,8 @@
-import { batcherNotes, count, firstLine, formatDuration } from "../../runtime/base/words";
-import { type PipelineInfo, progressNotes } from "../../runtime/contracts/data/status";
-import type { BatcherInfo } from "../../runtime/contracts/status";
+import { count, firstLine, formatDuration } from "../../runtime/base/words";
+import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
+import type { PipelineInfo } from "../../runtime/contracts/data/status";
+import { batcherNotes } from "../../runtime/views/batchers";
+import { progressNotes } from "../../runtime/views/pipelines";
 import { figuresRow, type Row, stateParts } from "./row";
 
 export function batcherRow(batcher: BatcherInfo): Row {

@@ -1,6 +1,6 @@
-import { count, formatDuration, jobDuration } from "../../runtime/base/words";
-import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/contracts/status";
-import { arrayNotes, type JobGroup, jobNotes, stateOfAll } from "../../runtime/views/jobs";
+import { count, formatDuration } from "../../runtime/base/words";
+import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/contracts/jobs/status";
+import { arrayNotes, jobDuration, type JobGroup, jobNotes, stateOfAll } from "../../runtime/views/jobs";
 import type { Paging } from "./paging";
 import { groupRow, type Row, stateParts } from "./row";
 

@@ -1,28 +1,39 @@
 import { firstLine } from "../../runtime/base/words";
+import type { ActorInfo, ActorState } from "../../runtime/contracts/actors/status";
+import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { ClusterInfo } from "../../runtime/contracts/cluster/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
+import type {
+  ApplicationInfo,
+  ApplicationStatus,
+  DeploymentStatus,
+  DeploymentSummary,
+  FailedRequestInfo,
+  ReplicaInfo,
+  ReplicaState,
+} from "../../runtime/contracts/deployments/status";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
-import type * as status from "../../runtime/contracts/status";
+import type { JobInfo, JobState } from "../../runtime/contracts/jobs/status";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
   | { readonly kind: "section" | "figures" | "export" }
   | { readonly kind: "more"; readonly list: string }
-  | { readonly kind: "application"; readonly application: status.ApplicationInfo }
+  | { readonly kind: "application"; readonly application: ApplicationInfo }
   | {
       readonly kind: "deployment";
-      readonly application: status.ApplicationInfo;
-      readonly deployment: status.DeploymentSummary;
+      readonly application: ApplicationInfo;
+      readonly deployment: DeploymentSummary;
     }
-  | { readonly kind: "replica"; readonly replica: status.ReplicaInfo }
-  | { readonly kind: "actor"; readonly actor: status.ActorInfo }
-  | { readonly kind: "batcher"; readonly batcher: status.BatcherInfo }
+  | { readonly kind: "replica"; readonly replica: ReplicaInfo }
+  | { readonly kind: "actor"; readonly actor: ActorInfo }
+  | { readonly kind: "batcher"; readonly batcher: BatcherInfo }
   | { readonly kind: "pipeline"; readonly pipeline: PipelineInfo }
   | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
-  | { readonly kind: "failedRequest"; readonly request: status.FailedRequestInfo }
+  | { readonly kind: "failedRequest"; readonly request: FailedRequestInfo }
   | { readonly kind: "cluster"; readonly cluster: ClusterInfo }
   | { readonly kind: "array"; readonly id: string; readonly size: number }
-  | { readonly kind: "job"; readonly job: status.JobInfo };
+  | { readonly kind: "job"; readonly job: JobInfo };
 
 export type Tone =
   "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group" | "machine" | "note" | "more";
@@ -51,8 +62,7 @@ export interface Row {
   readonly children?: readonly Row[];
 }
 
-type State =
-  status.ApplicationStatus | status.DeploymentStatus | status.ReplicaState | status.ActorState | status.JobState;
+type State = ApplicationStatus | DeploymentStatus | ReplicaState | ActorState | JobState;
 
 const TONES: Record<State, Tone> = {
   RUNNING: "good",

@@ -1,5 +1,15 @@
-import { actorFacts, actorLabel, actorNotes, count, firstLine, trafficNotes } from "../../runtime/base/words";
-import type * as status from "../../runtime/contracts/status";
+import { count, firstLine } from "../../runtime/base/words";
+import type { ActorInfo } from "../../runtime/contracts/actors/status";
+import type {
+  ApplicationInfo,
+  DeploymentMetrics,
+  DeploymentSummary,
+  FailedRequestInfo,
+  ReplicaInfo,
+} from "../../runtime/contracts/deployments/status";
+import type { Status } from "../../runtime/contracts/status";
+import { actorFacts, actorLabel, actorNotes } from "../../runtime/views/actors";
+import { trafficNotes } from "../../runtime/views/deployments";
 import { groupJobs } from "../../runtime/views/jobs";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
@@ -7,7 +17,7 @@ import { Paging } from "./paging";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
-export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
+export function rowsOf(status: Status, paging = new Paging()): Row[] {
   const section = <T>(
     label: string,
     items: readonly T[],
@@ -65,13 +75,13 @@ export function rowsOf(status: status.Status, paging = new Paging()): Row[] {
 }
 
 /** The rows right under the sections, on all pages. */
-export function topRows(status: status.Status): Row[] {
+export function topRows(status: Status): Row[] {
   return rowsOf({ ...status, jobs: status.jobs.filter(({ array }) => !array) }, new Paging(Infinity)).flatMap(
     ({ children = [] }) => children,
   );
 }
 
-function applicationRow(application: status.ApplicationInfo): Row {
+function applicationRow(application: ApplicationInfo): Row {
   const { name, status: state, url, message, deployments } = application;
   return {
     ...stateParts(state, [url], message, false),
@@ -86,7 +96,7 @@ function applicationRow(application: status.ApplicationInfo): Row {
   };
 }
 
-function deploymentRow(application: status.ApplicationInfo, deployment: status.DeploymentSummary): Row {
+function deploymentRow(application: ApplicationInfo, deployment: DeploymentSummary): Row {
   const {
     name,
     status: state,
@@ -118,12 +128,12 @@ function deploymentRow(application: status.ApplicationInfo, deployment: status.D
   };
 }
 
-function trafficRow(key: string, metrics: status.DeploymentMetrics): Row {
+function trafficRow(key: string, metrics: DeploymentMetrics): Row {
   const notes = trafficNotes(metrics);
   return figuresRow(`traffic/${key}`, "Traffic", notes.length > 0 ? notes : ["no requests yet"]);
 }
 
-function failedRequestsRows(key: string, requests: readonly status.FailedRequestInfo[]): Row[] {
+function failedRequestsRows(key: string, requests: readonly FailedRequestInfo[]): Row[] {
   const children = requests.map((request): Row => {
     const { id, title, message, location, atMs, canDebug } = request;
     const when = `${new Date(atMs).toLocaleTimeString()}${canDebug ? "" : ". It was too large to be kept for debugging."}`;
@@ -142,7 +152,7 @@ function failedRequestsRows(key: string, requests: readonly status.FailedRequest
   return groupRow(`failed-requests/${key}`, "Failed requests", children, false);
 }
 
-function replicaRow(replica: status.ReplicaInfo): Row {
+function replicaRow(replica: ReplicaInfo): Row {
   const { tag, state, pid, node } = replica;
   return {
     ...stateParts(state, node === null ? (pid === null ? [] : [`pid ${pid}`]) : [`on ${node}`], ""),
@@ -154,7 +164,7 @@ function replicaRow(replica: status.ReplicaInfo): Row {
   };
 }
 
-export function actorRow(actor: status.ActorInfo): Row {
+export function actorRow(actor: ActorInfo): Row {
   const { id, state, target, message, location, warning } = actor;
   return {
     ...stateParts(state, message ? [] : [...actorNotes(actor), target], message),

@@ -2,7 +2,7 @@ import { ignore } from "../base/deferred";
 import { plainText } from "../base/plain-text";
 import { count, firstLine } from "../base/words";
 import { troupeError } from "../contracts/errors/errors";
-import { hasFailed } from "../contracts/status";
+import { hasFailed } from "../contracts/jobs/status";
 import { IF_CONNECTED } from "../sdk/control/control";
 import { asCompleted } from "../sdk/jobs/as-completed";
 import type { Job } from "../sdk/jobs/job";

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { codeOf, hasCode, troupeError } from "../contracts/errors/errors";
+import { codeOf } from "../base/thrown";
+import { hasCode, troupeError } from "../contracts/errors/errors";
 import { Output } from "./output";
 import { createProgram } from "./program";
 

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { ignore } from "../base/deferred";
-import { codeOf, messageOf, TroupeError } from "../contracts/errors/errors";
+import { codeOf, messageOf } from "../base/thrown";
+import { TroupeError } from "../contracts/errors/errors";
 import { framesOf, locationOf } from "../contracts/errors/stack";
 import { toJson } from "../contracts/values/json";
 

@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { ReadOptions } from "../contracts/data/option-types";
+import type { ReadOptions } from "../contracts/options/types";
 import { formatByName } from "../data/formats/input-files";
 import type { Dataset } from "../sdk/data/dataset";
 import type { Troupe } from "../sdk/troupe";

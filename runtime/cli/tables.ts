@@ -1,14 +1,22 @@
 import { inspect } from "node:util";
 import stringWidth from "string-width";
 import { plainText } from "../base/plain-text";
-import { actorFacts, actorLabel, actorNotes, batcherNotes, firstLine, jobDuration, trafficNotes } from "../base/words";
-import { describeBundle, usageNotes } from "../contracts/cluster/resources";
+import { firstLine } from "../base/words";
+import type { ActorInfo } from "../contracts/actors/status";
+import type { BatcherInfo } from "../contracts/batchers/status";
 import type { Check, ClusterInfo } from "../contracts/cluster/status";
-import { type PipelineInfo, progressNotes } from "../contracts/data/status";
-import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "../contracts/status";
+import type { PipelineInfo } from "../contracts/data/status";
+import type { ApplicationInfo } from "../contracts/deployments/status";
+import type { JobInfo } from "../contracts/jobs/status";
+import type { Status } from "../contracts/status";
 import type { Inspection } from "../contracts/system-methods";
+import { actorFacts, actorLabel, actorNotes } from "../views/actors";
+import { batcherNotes } from "../views/batchers";
 import { allocationNotes, clusterNotes, requestNotes } from "../views/clusters";
-import { arrayNotes, groupJobs, jobNotes, stateOfAll } from "../views/jobs";
+import { trafficNotes } from "../views/deployments";
+import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
+import { progressNotes } from "../views/pipelines";
+import { describeBundle, usageNotes } from "../views/resources";
 import { type Colour, paint } from "./output";
 
 const JOBS_IN_STATUS = 10;

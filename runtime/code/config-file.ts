@@ -15,7 +15,7 @@ import { type Config, configSchema } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
-import { problemsOf } from "../contracts/options/common";
+import { problemsOf } from "../contracts/options/check";
 
 /** Reads the workspace's `troupe.json`, if it has one. Any fault refuses the whole file, with its line. */
 export function readConfig(root: string): Config | undefined {

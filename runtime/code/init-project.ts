@@ -1,8 +1,8 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { programPath } from "../base/node-executable";
 import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
+import { programPath } from "../contracts/programs";
 import { VERSION } from "../contracts/version";
 import { readIfThere } from "../storage/job-folder";
 import { Workspace } from "../storage/workspace";

@@ -1,15 +1,9 @@
 import * as z from "zod";
+import { actorOptions } from "./actors/options";
+import { batcherOptions } from "./batchers/options";
 import { clusterSchema } from "./cluster/config";
-import {
-  actorOptions,
-  batcherOptions,
-  clusterName,
-  deploymentFields,
-  deploymentName,
-  nameSchema,
-  oneWayToScale,
-  route,
-} from "./options/common";
+import { deploymentFields, deploymentName, oneWayToScale, route } from "./deployments/options";
+import { clusterName, nameSchema } from "./options/common";
 
 const code = {
   target: z.string().min(1).describe("The export to run, as path/file.ts:Export, relative to this file."),

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { pipelineInfo } from "./data/methods";
-import { nameSchema, replicaCount } from "./options/common";
+import { replicaCount } from "./deployments/options";
+import { nameSchema } from "./options/common";
 
 const target = z.object({ file: z.string().min(1), exportName: z.string().min(1) });
 /** Options are checked later, by the schema of their own kind, which gives better messages. */

@@ -1,11 +1,15 @@
+import type { ActorInfo } from "./actors/status";
+import type { BatcherInfo } from "./batchers/status";
 import type { Bundle } from "./cluster/resources";
 import type { Check, ClusterInfo, SiteView } from "./cluster/status";
 import type { ActorSelector, Method, Params } from "./control-requests";
 import type { Activity } from "./dashboard";
 import type { DebugTarget } from "./debug";
+import type { ApplicationInfo } from "./deployments/status";
 import type { WireError } from "./errors/wire-error";
+import type { JobInfo } from "./jobs/status";
 import type { ActorLocation, Fate, RoutingTable } from "./routing";
-import type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, Status } from "./status";
+import type { Status } from "./status";
 import type { CodeRef } from "./target";
 import type { ActorIdentity } from "./values/handle-ref";
 

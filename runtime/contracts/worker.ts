@@ -1,6 +1,6 @@
+import type { BatcherFigures } from "./batchers/status";
 import type { ReplicaActivity } from "./deployments/metrics";
 import type { ActorOptions, BatcherOptions } from "./options/types";
-import type { BatcherFigures } from "./status";
 import type { CodeRef } from "./target";
 
 /** What the runtime asks of a worker, over the pipe between them. */

@@ -1,4 +1,4 @@
-import type { BatchStageOptions, ReadOptions, ShuffleOptions } from "../contracts/data/option-types";
+import type { BatchStageOptions, ReadOptions, ShuffleOptions } from "../contracts/options/types";
 
 /** What a dataset is: a recipe, of which nothing has been done. */
 export interface Plan {

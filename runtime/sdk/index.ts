@@ -28,7 +28,11 @@ export type {
 } from "../contracts/options/types";
 export type { PipelineInfo } from "../contracts/data/status";
 export type { FailureReport } from "../contracts/jobs/report";
-export type { ActorInfo, ApplicationInfo, BatcherInfo, JobInfo, JobState, Status } from "../contracts/status";
+export type { Status } from "../contracts/status";
+export type { JobInfo, JobState } from "../contracts/jobs/status";
+export type { BatcherInfo } from "../contracts/batchers/status";
+export type { ActorInfo } from "../contracts/actors/status";
+export type { ApplicationInfo } from "../contracts/deployments/status";
 export { type ActorContext, currentActor, currentCall, exitActor } from "./actors/actor-context";
 export type { Family } from "./actors/family";
 export { withOptions } from "./call-options";
@@ -42,7 +46,7 @@ export type {
   RunOptions,
   StageOptions,
   WriteOptions,
-} from "../contracts/data/option-types";
+} from "../contracts/options/types";
 export type { WriteSummary } from "../data/execute/write";
 export type { Delivery, NamedBatcher } from "./batchers/named-batcher";
 export { asCompleted } from "./jobs/as-completed";

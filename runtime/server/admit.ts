@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { check, overlay } from "../contracts/options/common";
+import { check, overlay } from "../contracts/options/check";
 import type { EnvironmentOptions, PlacementOptions } from "../contracts/options/types";
 import { type CodeRef, formatTarget, type TargetRef } from "../contracts/target";
 import type { ExportDescription } from "../contracts/worker";

@@ -1,8 +1,8 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { refreshSdk } from "../code/init-project";
+import { hasEnded } from "../contracts/jobs/status";
 import { DEBUG_ID_PREFIX } from "../contracts/names";
-import { hasEnded } from "../contracts/status";
 import { programsFolderName } from "./cluster/programs";
 import type { Features } from "./features";
 import type { Services } from "./services";

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { linkSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Server } from "node:net";
-import { codeOf } from "../contracts/errors/errors";
+import { codeOf } from "../base/thrown";
 
 /**
  * Takes the workspace's lock for the rest of this process's life, or says that a live runtime has it. The lock is a

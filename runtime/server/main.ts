@@ -1,8 +1,9 @@
 import { writeSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import { ignore } from "../base/deferred";
+import { messageOf } from "../base/thrown";
 import type { StartOutcome } from "../contracts/control";
-import { diskFull, messageOf, troupeError, TroupeError } from "../contracts/errors/errors";
+import { diskFull, troupeError, TroupeError } from "../contracts/errors/errors";
 import { toWireError } from "../contracts/errors/wire-error";
 import { Workspace } from "../storage/workspace";
 import { acquireLock } from "./lock";

@@ -3,7 +3,7 @@ import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } fro
 import { open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../contracts/errors/errors";
+import { codeOf } from "../base/thrown";
 
 /** Replaces a file so that readers, and a power cut, find the old content or the new and never a part. */
 export async function writeFileAtomic(path: string, content: string | Uint8Array, { sync = true } = {}): Promise<void> {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join, sep } from "node:path";
-import { codeOf, troupeError } from "../contracts/errors/errors";
+import { codeOf } from "../base/thrown";
+import { troupeError } from "../contracts/errors/errors";
 import type { CodeRef } from "../contracts/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 

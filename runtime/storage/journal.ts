@@ -1,7 +1,8 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { buf as crc32 } from "crc-32";
-import { messageOf, troupeError } from "../contracts/errors/errors";
+import { messageOf } from "../base/thrown";
+import { troupeError } from "../contracts/errors/errors";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
 
 /** A record is this mark (which also versions the format), its length, its CRC-32, and then its bytes, of which it has at least one. */

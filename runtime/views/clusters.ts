@@ -1,6 +1,7 @@
 import { count } from "../base/words";
-import { describeBundle, isEmpty, sumOf, usageNotes } from "../contracts/cluster/resources";
+import { isEmpty, sumOf } from "../contracts/cluster/resources";
 import type { AllocationInfo, ClusterInfo, RequestInfo } from "../contracts/cluster/status";
+import { describeBundle, usageNotes } from "./resources";
 
 // A few words on each part of a cluster, for the terminal and the tree alike.
 

@@ -1,4 +1,5 @@
-import { hasEnded, hasFailed, type JobInfo, type JobState } from "../contracts/status";
+import { formatDuration } from "../base/words";
+import { hasEnded, hasFailed, type JobInfo, type JobState } from "../contracts/jobs/status";
 
 /** The jobs of one submission: a single job, or the members of an array. */
 export interface JobGroup {
@@ -53,4 +54,9 @@ export function jobNotes({ state, progress, attempt, result, cluster }: JobInfo)
     result && `→ ${result}`,
   ];
   return notes.filter((note): note is string => Boolean(note));
+}
+
+/** How long a job ran; empty until it has ended. */
+export function jobDuration({ startedAtMs, endedAtMs }: JobInfo): string {
+  return startedAtMs === null || endedAtMs === null ? "" : formatDuration(endedAtMs - startedAtMs);
 }

@@ -53,7 +53,7 @@ export async function withFreshTables(page: string) {
 let compiled: ReturnType<typeof exportsOf> | undefined;
 
 function declared() {
-  const files = ["options/types", "errors/codes", "limits", "data/option-types"].map((name) => `runtime/contracts/${name}.ts`);
+  const files = ["options/types", "errors/codes", "limits"].map((name) => `runtime/contracts/${name}.ts`);
   return (compiled ??= exportsOf(...files, "runtime/sdk/pool/map.ts"));
 }
 

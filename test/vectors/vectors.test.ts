@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { check, deploymentOptions } from "../../runtime/contracts/options/common";
+import { deploymentOptions } from "../../runtime/contracts/deployments/options";
+import { check } from "../../runtime/contracts/options/check";
 import { Batcher, ShufflingBatcher } from "../../runtime/data/batching";
 import * as serve from "../../runtime/sdk/deployments/serve";
 import { Coordinator } from "../../runtime/server/cluster/coordinator";

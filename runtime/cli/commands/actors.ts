@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import type { ActorInfo } from "../../contracts/status";
 import { invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
 import {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { count } from "../../base/words";
-import type { ReadOptions } from "../../contracts/data/option-types";
 import { troupeError } from "../../contracts/errors/errors";
+import type { ReadOptions } from "../../contracts/options/types";
 import { toJson } from "../../contracts/values/json";
 import { integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";

@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { count, formatDuration } from "../../base/words";
 import type { Priority } from "../../contracts/cluster/status";
-import type { ColumnType, ErrorOptions, ReadOptions } from "../../contracts/data/option-types";
 import { troupeError } from "../../contracts/errors/errors";
-import type { PlacementOptions } from "../../contracts/options/types";
+import type { ColumnType, ErrorOptions, PlacementOptions, ReadOptions } from "../../contracts/options/types";
 import {
   addResourceOptions,
   CLUSTER_OPTION,

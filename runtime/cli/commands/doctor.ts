@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import { readConfig } from "../../code/config-file";
 import type { Check } from "../../contracts/cluster/status";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { VERSION } from "../../contracts/version";
 import { healthOf } from "../../views/health";

@@ -2,11 +2,11 @@ import type { Command } from "commander";
 import { plainText } from "../../base/plain-text";
 import { count } from "../../base/words";
 import { troupeError } from "../../contracts/errors/errors";
-import { reportText } from "../../contracts/jobs/report";
+import { hasFailed } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
-import { hasFailed } from "../../contracts/status";
 import type { Job } from "../../sdk/jobs/job";
 import { stateOfAll } from "../../views/jobs";
+import { reportText } from "../../views/report";
 import {
   addResourceOptions,
   ARGUMENT_HELP,

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { Command } from "commander";
-import { programPath } from "../../base/node-executable";
 import { copySample, initProject } from "../../code/init-project";
 import { troupeError } from "../../contracts/errors/errors";
+import { programPath } from "../../contracts/programs";
 import type { Status } from "../../contracts/status";
 import type * as Server from "../../server/main";
 import { Workspace } from "../../storage/workspace";

@@ -8,7 +8,7 @@ import type {
   ShuffleOptions,
   StageOptions,
   WriteOptions,
-} from "./option-types";
+} from "../options/types";
 
 const isText = (value: unknown): value is string => typeof value === "string";
 const texts: Rule = ["an array of strings", (value) => Array.isArray(value) && value.every(isText)];

@@ -1,4 +1,4 @@
-import type { FailedRequestInfo } from "../status";
+import type { FailedRequestInfo } from "./status";
 
 /** How many of something fell into each bucket, by the bucket's number. */
 export type Counts = Record<number, number>;

@@ -1,3 +1,4 @@
+import { codeOf, messageOf } from "../../base/thrown";
 import type { ErrorCode } from "./codes";
 
 export type { ErrorCode };
@@ -158,23 +159,7 @@ export function troupeErrorClass(name: string): typeof TroupeError | undefined {
   return Object.hasOwn(CLASSES, name) ? CLASSES[name] : undefined;
 }
 
-/** The `code` of anything thrown, Node's system errors included. */
-export function codeOf(error: unknown): string | undefined {
-  const code = (error as { code?: unknown } | null | undefined)?.code;
-  return typeof code === "string" ? code : undefined;
-}
-
 /** Whether `error` is one of Troupe's, with one of these codes. */
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof TroupeError && codes.includes(error.code);
-}
-
-export function messageOf(error: unknown): string {
-  const message = (error as { message?: unknown } | null | undefined)?.message;
-  if (typeof message === "string") return message;
-  try {
-    return typeof error === "object" && error !== null ? JSON.stringify(error) : String(error);
-  } catch {
-    return "a value that cannot be printed";
-  }
 }

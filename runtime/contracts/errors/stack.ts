@@ -1,6 +1,7 @@
 import { isAbsolute, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { messageOf, type SourceLocation, TroupeError } from "./errors";
+import { messageOf } from "../../base/thrown";
+import { type SourceLocation, TroupeError } from "./errors";
 
 const FRAME = /^\s+at (async )?(?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
 

@@ -1,4 +1,5 @@
-import { messageOf, troupeErrorClass } from "./errors";
+import { messageOf } from "../../base/thrown";
+import { troupeErrorClass } from "./errors";
 
 /** An error as JSON, for the control connection and the state file. Calls carry errors in full, as values. */
 export interface WireError {

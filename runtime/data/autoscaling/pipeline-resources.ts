@@ -1,11 +1,12 @@
 import { availableParallelism, totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import { amountOf, type Bundle, bundleOf, mapAmounts, sumOf } from "../../contracts/cluster/resources";
 import { LOCAL, type ResourceRequest, type SiteView } from "../../contracts/cluster/status";
 import type { Method, Params } from "../../contracts/control";
-import type { RunOptions } from "../../contracts/data/option-types";
-import { hasCode, messageOf } from "../../contracts/errors/errors";
+import { hasCode } from "../../contracts/errors/errors";
+import type { RunOptions } from "../../contracts/options/types";
 import { type Control, IF_CONNECTED } from "../../sdk/control/control";
 import type { Scheduler } from "../execute/scheduler";
 import type { ClusterAutoscaler, ResourceManager } from "./autoscaling";

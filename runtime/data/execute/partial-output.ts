@@ -3,7 +3,8 @@ import { chmod, constants, type FileHandle, open, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
-import { messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, syncFolder } from "../../storage/atomic-file";
 import { Journal } from "../../storage/journal";
 import {

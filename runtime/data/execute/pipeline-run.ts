@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
 import { getHeapStatistics } from "node:v8";
 import { Scrubber } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { RunOptions } from "../../contracts/data/option-types";
 import type { PipelineInfo } from "../../contracts/data/status";
-import { messageOf } from "../../contracts/errors/errors";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
+import type { RunOptions } from "../../contracts/options/types";
 import { refuseWhileLoading } from "../../rpc/process-context";
 import type { Client } from "../../sdk/client";
 import { randomDraws } from "../batching/random";

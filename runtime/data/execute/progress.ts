@@ -2,10 +2,11 @@ import { randomBytes } from "node:crypto";
 import { ignore } from "../../base/deferred";
 import { plainText } from "../../base/plain-text";
 import { RateMeter } from "../../base/rate-meter";
-import type { RunOptions } from "../../contracts/data/option-types";
-import { type PipelineInfo, progressNotes } from "../../contracts/data/status";
+import type { PipelineInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
+import type { RunOptions } from "../../contracts/options/types";
 import { type Control, IF_CONNECTED } from "../../sdk/control/control";
+import { progressNotes } from "../../views/pipelines";
 import type { Ticket } from "./leg";
 
 const REPORT_MS = 250;

@@ -1,5 +1,6 @@
+import { messageOf } from "../../base/thrown";
 import type { StageInfo } from "../../contracts/data/status";
-import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { Content, Rows } from "../formats/part";
 import type { Lane, Scheduler } from "./scheduler";
 import { slice } from "./step-run";

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../base/thrown";
 import type { Method } from "../../contracts/actors/classes";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
 import type { Rows } from "../formats/part";
 import type { Transform } from "../plan";
 import { fromColumns, spareCopy, toColumns } from "./row-values";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { CodeRef } from "../../contracts/target";
 import { sendableThrown } from "../../contracts/values/thrown";

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { copyFile, rm } from "node:fs/promises";
 import { ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { WriteOptions } from "../../contracts/data/option-types";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
+import type { WriteOptions } from "../../contracts/options/types";
 import { toJson } from "../../contracts/values/json";
 import { ERRORS_SUFFIX } from "../formats/input-files";
 import { type EncodedBlock, type OutputFormat, outputFormatOf } from "../formats/output-format";

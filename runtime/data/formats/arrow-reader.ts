@@ -1,5 +1,5 @@
 import type { DataType, Table } from "@uwdata/flechette";
-import type { ReadOptions } from "../../contracts/data/option-types";
+import type { ReadOptions } from "../../contracts/options/types";
 import { rowMaker } from "../batching/row-maker";
 import { readRange } from "./input-files";
 import { LatestOnly } from "./latest-only";

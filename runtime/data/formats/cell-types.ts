@@ -1,4 +1,4 @@
-import type { ColumnType } from "../../contracts/data/option-types";
+import type { ColumnType } from "../../contracts/options/types";
 import type { CsvColumn } from "./part";
 
 /** What a cell's text could be. A `thousands` form, such as 1,234, is also a decimal with three places. */

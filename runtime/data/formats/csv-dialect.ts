@@ -1,5 +1,5 @@
 import { count } from "../../base/words";
-import type { ReadOptions } from "../../contracts/data/option-types";
+import type { ReadOptions } from "../../contracts/options/types";
 import { isNumeral } from "./cell-types";
 import { type CsvSyntax, isBlank, parseCsv } from "./csv-parser";
 import { badData, type InputFile } from "./part";

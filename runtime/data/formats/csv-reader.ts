@@ -1,6 +1,6 @@
 import { didYouMean } from "../../base/nearest";
 import { count } from "../../base/words";
-import type { ColumnType, ReadOptions } from "../../contracts/data/option-types";
+import type { ColumnType, ReadOptions } from "../../contracts/options/types";
 import { rowMaker } from "../batching/row-maker";
 import { converterFor, notOfType, TypeGuess } from "./cell-types";
 import type { Dialect } from "./csv-dialect";

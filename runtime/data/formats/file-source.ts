@@ -1,4 +1,4 @@
-import type { InputFormat, ReadOptions } from "../../contracts/data/option-types";
+import type { InputFormat, ReadOptions } from "../../contracts/options/types";
 import { arrowParts } from "./arrow-reader";
 import { CsvSchema } from "./csv-reader";
 import { formatByName } from "./input-files";

@@ -1,9 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { extname, resolve } from "node:path";
-import type { InputFormat } from "../../contracts/data/option-types";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
+import type { InputFormat } from "../../contracts/options/types";
 import { badData, type ByteRange, type InputFile } from "./part";
 
 const FORMATS = new Map<string, InputFormat>([

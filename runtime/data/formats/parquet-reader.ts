@@ -1,6 +1,6 @@
 import { unescape } from "node:querystring";
 import type { AsyncBuffer, FileMetaData } from "hyparquet";
-import type { ReadOptions } from "../../contracts/data/option-types";
+import type { ReadOptions } from "../../contracts/options/types";
 import { rowMaker } from "../batching/row-maker";
 import { readRange } from "./input-files";
 import { LatestOnly } from "./latest-only";

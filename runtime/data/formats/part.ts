@@ -1,5 +1,6 @@
-import type { ReadOptions } from "../../contracts/data/option-types";
-import { messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import type { ReadOptions } from "../../contracts/options/types";
 import type { CsvSyntax } from "./csv-parser";
 
 /** A run of a source's records that can be read by itself, in any process. */

@@ -1,4 +1,4 @@
-import type { ColumnType } from "../../contracts/data/option-types";
+import type { ColumnType } from "../../contracts/options/types";
 import { readArrow } from "./arrow-reader";
 import { castValue, notOfType } from "./cell-types";
 import { readCsv } from "./csv-reader";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { InputFormat, ReadOptions } from "../../contracts/data/option-types";
+import type { InputFormat, ReadOptions } from "../../contracts/options/types";
 import { type Dialect, sniffDialect } from "./csv-dialect";
 import type { CsvSchema } from "./csv-reader";
 import { edgesOf } from "./input-files";

@@ -4,7 +4,8 @@ import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { ignore } from "../../base/deferred";
 import { decodeWindows1252 } from "../../base/text";
-import { codeOf, messageOf, TroupeError } from "../../contracts/errors/errors";
+import { codeOf, messageOf } from "../../base/thrown";
+import { TroupeError } from "../../contracts/errors/errors";
 import { badData, type InputFile, type TextContent } from "./part";
 
 const CHUNK_BYTES = 512 * 1024;

@@ -1,5 +1,5 @@
+import type { BatcherInfo } from "../../contracts/batchers/status";
 import type { BatcherOptions } from "../../contracts/options/types";
-import type { BatcherInfo } from "../../contracts/status";
 import { invocationOf } from "../../rpc/invoke";
 import { refuseWhileLoading } from "../../rpc/process-context";
 import type { Client } from "../client";

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type WebSocket from "ws";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
-import { tokensIn } from "../../contracts/cluster/status";
+import { tokensIn } from "../../contracts/cluster/tokens";
 import type { ClientRole, Greeting, Method, Params, Result, ServerMessage } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";

@@ -4,6 +4,7 @@ import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import { currentNode } from "../../base/node-executable";
 import type { ClientRole, Method, Params, Result } from "../../contracts/control";
+import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, Fate } from "../../contracts/routing";
@@ -165,14 +166,6 @@ export class Control {
     const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
     return troupeError("RUNTIME_UNAVAILABLE", message);
   }
-}
-
-export function runtimeStopped(): Error {
-  return troupeError("RUNTIME_STOPPED", "The Troupe runtime was stopped. The next request starts it again.");
-}
-
-export function clientClosed(): Error {
-  return troupeError("CLOSED", "This connection to Troupe has been closed. Call connect() for a new one.");
 }
 
 function noWayHome(): Error {

@@ -1,10 +1,12 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { deferred } from "../../base/deferred";
-import { describeExit, environmentFor, type NodeExecutable, programPath } from "../../base/node-executable";
+import { describeExit, environmentFor, type NodeExecutable } from "../../base/node-executable";
+import { messageOf } from "../../base/thrown";
 import type { StartOutcome } from "../../contracts/control";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
+import { programPath } from "../../contracts/programs";
 import { lastLines, LogReader } from "../../storage/log-reader";
 import type { Workspace } from "../../storage/workspace";
 

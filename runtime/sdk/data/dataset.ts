@@ -1,11 +1,3 @@
-import type {
-  BatchesOptions,
-  BatchStageOptions,
-  RunOptions,
-  ShuffleOptions,
-  StageOptions,
-  WriteOptions,
-} from "../../contracts/data/option-types";
 import {
   BATCH_STAGE_RULES,
   BATCHES_RULES,
@@ -16,6 +8,14 @@ import {
 } from "../../contracts/data/options";
 import { troupeError } from "../../contracts/errors/errors";
 import { checkOptions } from "../../contracts/options/check-options";
+import type {
+  BatchesOptions,
+  BatchStageOptions,
+  RunOptions,
+  ShuffleOptions,
+  StageOptions,
+  WriteOptions,
+} from "../../contracts/options/types";
 import { Batcher } from "../../data/batching/batcher";
 import type { Column } from "../../data/batching/blocks";
 import { type Driver, runPlan } from "../../data/execute/pipeline-run";

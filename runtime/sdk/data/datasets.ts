@@ -1,7 +1,7 @@
-import type { ReadOptions } from "../../contracts/data/option-types";
 import { READ_RULES } from "../../contracts/data/options";
 import { troupeError } from "../../contracts/errors/errors";
 import { checkOptions } from "../../contracts/options/check-options";
+import type { ReadOptions } from "../../contracts/options/types";
 import type { Driver } from "../../data/execute/pipeline-run";
 import { type AnyRow, Dataset } from "./dataset";
 

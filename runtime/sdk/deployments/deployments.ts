@@ -1,6 +1,6 @@
+import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { DeploymentOptions } from "../../contracts/options/types";
-import type { ApplicationInfo } from "../../contracts/status";
 import { refOf } from "../../contracts/values/handle-ref";
 import { processContext } from "../../rpc/process-context";
 import type { Client } from "../client";

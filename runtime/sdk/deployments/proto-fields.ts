@@ -1,5 +1,6 @@
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
 
 /** Writes fields as proto3 does, which leaves out scalars that have their default. */
 export class FieldWriter {

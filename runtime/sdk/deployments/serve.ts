@@ -1,4 +1,4 @@
 export { ReplicaName } from "../../contracts/deployments/replica-name";
-export type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/status";
+export type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/deployments/status";
 export { batched, type Batched, type BatchOptions } from "./batched";
 export { ApplicationStatusInfo, DeploymentStatusInfo, StatusOverview } from "./status-messages";

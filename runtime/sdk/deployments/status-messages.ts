@@ -1,4 +1,4 @@
-import type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/status";
+import type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/deployments/status";
 import { Fields, FieldWriter } from "./proto-fields";
 
 // A name's place in its list is its number on the wire, which is Ray Serve's.

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { troupeError } from "../../contracts/errors/errors";
-import type { JobProgress } from "../../contracts/status";
+import type { JobProgress } from "../../contracts/jobs/status";
 import { processContext } from "../../rpc/process-context";
 
 /** Where a job keeps its files. */

@@ -1,6 +1,6 @@
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
-import { hasEnded, type JobInfo, type JobState } from "../../contracts/status";
+import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
 import { type JobPaths, readIfThere } from "../../storage/job-folder";
 import type { JobFiles } from "./job-environment";
 

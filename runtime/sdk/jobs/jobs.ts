@@ -1,5 +1,5 @@
+import type { JobInfo } from "../../contracts/jobs/status";
 import { checkOptions, oneOf, trueOrFalse } from "../../contracts/options/check-options";
-import type { JobInfo } from "../../contracts/status";
 import type { Client } from "../client";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";

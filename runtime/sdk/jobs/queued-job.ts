@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { Scrubber } from "../../base/secrets";
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
-import { hasEnded, hasFailed, type JobInfo } from "../../contracts/status";
+import { hasEnded, hasFailed, type JobInfo } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { processContext } from "../../rpc/process-context";

@@ -3,6 +3,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { ignore } from "../../base/deferred";
 import { Queue } from "../../base/queue";
 import type { Params } from "../../contracts/control";
+import { runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation } from "../../contracts/routing";
@@ -12,7 +13,7 @@ import type { Call, Destination, Outcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { Peer } from "../../rpc/peer";
 import { environmentIn, processContext } from "../../rpc/process-context";
-import { type Control, IF_CONNECTED, runtimeStopped } from "../control/control";
+import { type Control, IF_CONNECTED } from "../control/control";
 import { Pace } from "./pace";
 
 export interface PoolSettings {

@@ -1,6 +1,6 @@
+import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import type { ActorInfo } from "../../contracts/status";
 import { FAMILY_ADDRESS, type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { refOf } from "../../contracts/values/handle-ref";
 import { type Invocation, invocationOf, invoke } from "../../rpc/invoke";

@@ -1,9 +1,9 @@
 import { didYouMean } from "../../base/nearest";
+import type { ActorInfo } from "../../contracts/actors/status";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { ActorIdentity } from "../../contracts/control";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
-import type { ActorInfo } from "../../contracts/status";
 import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import { formatTarget, targetName } from "../../contracts/target";
 import type { ExportDescription } from "../../contracts/worker";

@@ -1,10 +1,12 @@
 import { ignore, settlesWithin } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import { type Bundle, describeBundle } from "../../contracts/cluster/resources";
+import type { Bundle } from "../../contracts/cluster/resources";
 import type { AllocationInfo, ClusterInfo } from "../../contracts/cluster/status";
-import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { WorkerSetup } from "../../contracts/worker";
+import { describeBundle } from "../../views/resources";
 import type { Process } from "../workers/child";
 import { needsFreshProcess } from "../workers/environment";
 import { WorkerProcess } from "../workers/worker-process";

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { portableBundle, type PortableBundle } from "../../code/portable-bundle";
-import { type Bundle, bundleOf, describeBundle } from "../../contracts/cluster/resources";
+import { type Bundle, bundleOf } from "../../contracts/cluster/resources";
 import type { ClusterInfo } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../storage/workspace";
+import { describeBundle } from "../../views/resources";
 import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
 import { shapeFor } from "./allocation-plan";

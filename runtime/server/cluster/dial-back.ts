@@ -4,8 +4,9 @@ import type { AddressInfo } from "node:net";
 import { networkInterfaces } from "node:os";
 import { createServer, type Server, type TLSSocket } from "node:tls";
 import { deferred, type Deferred, ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import type { ClusterConfig } from "../../contracts/cluster/config";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
 import { type Credential, LINK_TLS } from "./link-protocol";
 
 /** A credential that has been given out, and the connection that will use it up. */

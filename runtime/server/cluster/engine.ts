@@ -1,12 +1,15 @@
 import { join, resolve } from "node:path";
 import { Scrubber } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import type { ClusterConfig } from "../../contracts/cluster/config";
-import { type Bundle, compareBundles, describeBundle, fits } from "../../contracts/cluster/resources";
-import { type ClusterInfo, type NodeInfo, withoutTokens } from "../../contracts/cluster/status";
-import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { type Bundle, compareBundles, fits } from "../../contracts/cluster/resources";
+import type { ClusterInfo, NodeInfo } from "../../contracts/cluster/status";
+import { withoutTokens } from "../../contracts/cluster/tokens";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { LaunchOptions } from "../../contracts/options/types";
 import { lastLines } from "../../storage/log-reader";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
+import { describeBundle } from "../../views/resources";
 import { installPrograms, OUTPOST, programFiles } from "./programs";
 import { launchScript } from "./providers/launch-script";
 import { LocalProvider } from "./providers/local-provider";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { programPath } from "../../base/node-executable";
+import { programPath } from "../../contracts/programs";
 import { writeFileAtomic } from "../../storage/atomic-file";
 
 /** The program that every task on a cluster begins with. */

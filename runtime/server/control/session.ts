@@ -2,13 +2,14 @@ import { setMaxListeners } from "node:events";
 import type { WebSocket } from "ws";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { messageOf } from "../../base/thrown";
 import type { ClientRole, Method, Params, Result, ServerMessage } from "../../contracts/control";
 import { requestEnvelope, requestSchemas } from "../../contracts/control-requests";
-import { diskFull, messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
+import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import { MAX_UNREAD_BYTES } from "../../contracts/limits";
-import { check } from "../../contracts/options/common";
-import { clientClosed, runtimeStopped } from "../../sdk/control/control";
+import { check } from "../../contracts/options/check";
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.

@@ -1,9 +1,10 @@
 import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
+import { messageOf } from "../../base/thrown";
 import { readConfig } from "../../code/config-file";
 import type { LogSource, Params, Result } from "../../contracts/control";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
-import type { ApplicationInfo } from "../../contracts/status";
+import type { ApplicationInfo } from "../../contracts/deployments/status";
+import { troupeError } from "../../contracts/errors/errors";
 import { Connections } from "../../rpc/connections";
 import type { FailedCall } from "../../storage/job-folder";
 import type { Services } from "../services";

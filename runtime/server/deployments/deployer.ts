@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Params, Result } from "../../contracts/control";
+import { deploymentOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
-import { check, deploymentOptions } from "../../contracts/options/common";
+import { check } from "../../contracts/options/check";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { formatTarget, targetName, type TargetRef } from "../../contracts/target";
 import { FrozenSources } from "../../storage/frozen-sources";

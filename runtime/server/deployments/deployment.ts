@@ -1,11 +1,12 @@
 import { randomId } from "../../base/ids";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import type { RuntimeEvent, Sample } from "../../contracts/dashboard";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import type { DeploymentSummary } from "../../contracts/deployments/status";
+import { troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { RoutingTable } from "../../contracts/routing";
-import type { DeploymentSummary } from "../../contracts/status";
 import { formatTarget } from "../../contracts/target";
 import { STABLE_MS } from "../actors/restart-policy";
 import type { Services } from "../services";

@@ -2,9 +2,10 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:ht
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import { firstLine } from "../../base/words";
 import type { FrontDoorApi, HttpRequest, HttpResponse } from "../../contracts/deployments/http";
-import { hasCode, messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";

@@ -1,6 +1,6 @@
 import { randomId } from "../../base/ids";
 import type { ReplicaFailure } from "../../contracts/deployments/metrics";
-import type { FailedRequestInfo } from "../../contracts/status";
+import type { FailedRequestInfo } from "../../contracts/deployments/status";
 import type { FailedCall } from "../../storage/job-folder";
 import type { DeploymentInfo } from "../store/records";
 import { setupFor } from "../workers/environment";

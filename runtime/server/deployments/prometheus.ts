@@ -1,4 +1,4 @@
-import type { ApplicationInfo, DeploymentSummary } from "../../contracts/status";
+import type { ApplicationInfo, DeploymentSummary } from "../../contracts/deployments/status";
 
 export interface Page {
   readonly contentType: string;

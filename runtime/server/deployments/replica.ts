@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { messageOf } from "../../base/thrown";
 import { formatDuration } from "../../base/words";
 import { fits } from "../../contracts/cluster/resources";
 import type { ReplicaActivity } from "../../contracts/deployments/metrics";
 import type { ReplicaName } from "../../contracts/deployments/replica-name";
-import { hasCode, messageOf, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
-import type { ReplicaState } from "../../contracts/status";
+import type { ReplicaState } from "../../contracts/deployments/status";
+import { hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
 import type { ReplicaCommand } from "../../contracts/worker";
 import { fileNameFor } from "../../storage/workspace";
 import type { SupervisedActor } from "../actors/supervised-actor";

@@ -1,6 +1,6 @@
 import type { Sample } from "../../contracts/dashboard";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../contracts/deployments/metrics";
-import type { DeploymentMetrics } from "../../contracts/status";
+import type { DeploymentMetrics } from "../../contracts/deployments/status";
 
 /** Percentiles cover the latest one to two of these in which there were requests. */
 const WINDOW_MS = 60_000;

@@ -1,4 +1,9 @@
-import type { ApplicationStatus, DeploymentStatus, DeploymentSummary, StatusTrigger } from "../../contracts/status";
+import type {
+  ApplicationStatus,
+  DeploymentStatus,
+  DeploymentSummary,
+  StatusTrigger,
+} from "../../contracts/deployments/status";
 
 export type DeploymentEvent =
   | "settled"

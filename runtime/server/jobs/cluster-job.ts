@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { ignore } from "../../base/deferred";
-import type { JobProgress } from "../../contracts/status";
+import type { JobProgress } from "../../contracts/jobs/status";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobPaths } from "../../storage/job-folder";
 import type { Engine } from "../cluster/engine";

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { Changes } from "../../base/changes";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
-import { hasEnded } from "../../contracts/status";
+import { messageOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
+import { hasEnded } from "../../contracts/jobs/status";
 import { jobPaths, type JobPaths } from "../../storage/job-folder";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";

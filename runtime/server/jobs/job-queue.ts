@@ -1,10 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { Queue } from "../../base/queue";
-import { amountOf, type Bundle, describeBundle, fits, mapAmounts, minus } from "../../contracts/cluster/resources";
-import { messageOf } from "../../contracts/errors/errors";
-import { hasEnded } from "../../contracts/status";
+import { messageOf } from "../../base/thrown";
+import { amountOf, type Bundle, fits, mapAmounts, minus } from "../../contracts/cluster/resources";
+import { hasEnded } from "../../contracts/jobs/status";
 import type { JobWarning } from "../../contracts/worker";
 import { readEnvironment, readSubmission, rebased } from "../../storage/job-folder";
+import { describeBundle } from "../../views/resources";
 import type { Claim } from "../cluster/ledger";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";

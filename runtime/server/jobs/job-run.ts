@@ -1,8 +1,8 @@
 import { closeSync, existsSync, openSync, rmSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { ignore, settlesWithin } from "../../base/deferred";
-import { programPath } from "../../base/node-executable";
-import type { JobProgress } from "../../contracts/status";
+import type { JobProgress } from "../../contracts/jobs/status";
+import { programPath } from "../../contracts/programs";
 import { targetName } from "../../contracts/target";
 import type { JobSupervisorApi, JobWarning } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";

@@ -1,7 +1,7 @@
 import { readConfig } from "../../code/config-file";
 import type { LogSource, Method } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
-import { hasEnded, type JobInfo } from "../../contracts/status";
+import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
 import type { Handlers } from "../control/session";
 import type { Services } from "../services";

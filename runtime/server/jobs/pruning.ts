@@ -1,5 +1,5 @@
 import type { Config } from "../../contracts/config";
-import { hasEnded } from "../../contracts/status";
+import { hasEnded } from "../../contracts/jobs/status";
 import type { JobRecord } from "../store/records";
 
 const DEFAULT_KEEP_DAYS = 30;

@@ -1,7 +1,7 @@
 import { closeSync, openSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { programPath } from "../../base/node-executable";
+import { programPath } from "../../contracts/programs";
 import type { JobPaths } from "../../storage/job-folder";
 import { Child } from "../workers/child";
 import type { Reaper } from "../workers/reaper";

@@ -1,13 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { looksSecret, MASK } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import { shortened } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { Params } from "../../contracts/control";
-import { diskFull, hasCode, messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
-import { check, jobOptions } from "../../contracts/options/common";
+import { diskFull, hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { jobOptions } from "../../contracts/jobs/options";
+import { hasEnded } from "../../contracts/jobs/status";
+import { check } from "../../contracts/options/check";
 import type { JobOptions } from "../../contracts/options/types";
-import { hasEnded } from "../../contracts/status";
 import { type CodeRef, formatTarget, type TargetRef } from "../../contracts/target";
 import { FrozenSources } from "../../storage/frozen-sources";
 import { type FailedCall, failedCallPath, readEnvironment, readSubmission, rebased } from "../../storage/job-folder";

@@ -1,13 +1,10 @@
 import * as z from "zod";
+import { actorOptions } from "../../contracts/actors/options";
+import { batcherOptions } from "../../contracts/batchers/options";
 import { pipelineInfo } from "../../contracts/data/methods";
+import { autoscalingOptions, deploymentOptions } from "../../contracts/deployments/options";
 import type { WireError } from "../../contracts/errors/wire-error";
-import {
-  actorOptions,
-  autoscalingOptions,
-  batcherOptions,
-  deploymentOptions,
-  jobOptions,
-} from "../../contracts/options/common";
+import { jobOptions } from "../../contracts/jobs/options";
 
 /** The version of `state.json` and of the files that it refers to. */
 export const FORMAT_VERSION = 1;

@@ -1,6 +1,7 @@
 import { type Adapter, Low } from "lowdb";
 import { deferred, type Deferred, ignore } from "../../base/deferred";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
 import { type Collection, emptyState, type RecordOf, type State } from "./records";
 
 /** For each collection, the records to put, or `undefined` for those to remove, by id. */

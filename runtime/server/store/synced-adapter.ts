@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import type { Adapter } from "lowdb";
-import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, writeFileAtomic } from "../../storage/atomic-file";
 import { FORMAT_VERSION, type State, stateSchema } from "./records";
 

@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parse } from "dotenv";
 import { decodeText } from "../../base/text";
-import { codeOf, messageOf, troupeError } from "../../contracts/errors/errors";
+import { codeOf, messageOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
 

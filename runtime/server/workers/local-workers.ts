@@ -1,9 +1,9 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { randomId } from "../../base/ids";
-import { programPath } from "../../base/node-executable";
+import { runtimeStopped } from "../../contracts/errors/connection";
+import { programPath } from "../../contracts/programs";
 import { WORKER_TUNING, type WorkerSetup } from "../../contracts/worker";
-import { runtimeStopped } from "../../sdk/control/control";
 import type { Workspace } from "../../storage/workspace";
 import { Child } from "./child";
 import { needsFreshProcess } from "./environment";

@@ -1,7 +1,8 @@
 import { settlesWithin } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import { type Bundle, bundleOf, isEmpty } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
-import { hasCode, messageOf, troupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
 import type { CodeRef } from "../../contracts/target";
 import type { ExportDescription, WorkerSetup } from "../../contracts/worker";

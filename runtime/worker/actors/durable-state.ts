@@ -1,6 +1,7 @@
 import { ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import type { Method } from "../../contracts/actors/classes";
-import { messageOf, troupeError } from "../../contracts/errors/errors";
+import { troupeError } from "../../contracts/errors/errors";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";

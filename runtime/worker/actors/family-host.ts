@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore, settlesWithin } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 import { methodsOf, type UserClass } from "../../contracts/actors/classes";
-import { messageOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { decodeValue } from "../../contracts/values/value-reader";
 import type { ActorHostSpec, HostReport, StopReason } from "../../contracts/worker";

@@ -1,5 +1,6 @@
 import { didYouMean } from "../../base/nearest";
 import { Queue } from "../../base/queue";
+import { runtimeStopped } from "../../contracts/errors/connection";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { MAX_QUEUED_CALLS } from "../../contracts/limits";
@@ -9,7 +10,6 @@ import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { processContext } from "../../rpc/process-context";
 import { callCycle, type Probe, Run, type RunOwner } from "../../rpc/run";
-import { runtimeStopped } from "../../sdk/control/control";
 
 /** What a mailbox runs its calls on. */
 export interface Performer {

@@ -1,7 +1,7 @@
 import { Scrubber } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import type { HttpRequest } from "../../contracts/deployments/http";
 import type { ReplicaFailure } from "../../contracts/deployments/metrics";
-import { messageOf } from "../../contracts/errors/errors";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { SystemMethod } from "../../contracts/system-methods";
 import { encodeValue } from "../../contracts/values/value-writer";

@@ -1,4 +1,4 @@
-import type { JobProgress } from "../../contracts/status";
+import type { JobProgress } from "../../contracts/jobs/status";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 
 const WRITE_MS = 200;

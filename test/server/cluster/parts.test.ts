@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { shellWord } from "../../../runtime/base/words";
+import { shellWord } from "../../../runtime/base/shell-word";
 import { planAllocations } from "../../../runtime/server/cluster/allocation-plan";
 import { DialBack } from "../../../runtime/server/cluster/dial-back";
 import { dial } from "../../../runtime/server/cluster/outpost/dial";

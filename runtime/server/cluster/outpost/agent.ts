@@ -5,8 +5,8 @@ import { type AddressInfo, connect as connectSocket, createServer, type Socket }
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { ignore } from "../../../base/deferred";
-import { programPath } from "../../../base/node-executable";
 import { Queue } from "../../../base/queue";
+import { programPath } from "../../../contracts/programs";
 import { WORKER_TUNING } from "../../../contracts/worker";
 import { type RuntimeAddress, Workspace } from "../../../storage/workspace";
 import { Child } from "../../workers/child";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, type TLSSocket } from "node:tls";
-import { messageOf } from "../../../contracts/errors/errors";
+import { messageOf } from "../../../base/thrown";
 import { type Credential, CREDENTIAL_VARIABLE, LINK_TLS } from "../link-protocol";
 
 const DIAL_MS = 15_000;

@@ -1,4 +1,4 @@
-import { messageOf } from "../../../contracts/errors/errors";
+import { messageOf } from "../../../base/thrown";
 import { runAgent } from "./agent";
 import { runKeeper } from "./keeper";
 import { runProbe } from "./probe";

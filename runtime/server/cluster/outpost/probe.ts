@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { hostname } from "node:os";
-import { messageOf } from "../../../contracts/errors/errors";
+import { messageOf } from "../../../base/thrown";
 import { dial } from "./dial";
 
 export const PROBE_MARK = "troupe-probe ";

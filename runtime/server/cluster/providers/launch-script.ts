@@ -1,4 +1,4 @@
-import { shellWord } from "../../../base/words";
+import { shellWord } from "../../../base/shell-word";
 
 export interface ScriptParts {
   /** The user's own lines of shell, which are run as they are. */

@@ -2,8 +2,9 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { ignore } from "../../../base/deferred";
-import { tokenVariable } from "../../../contracts/cluster/status";
-import { codeOf, messageOf, troupeError } from "../../../contracts/errors/errors";
+import { codeOf, messageOf } from "../../../base/thrown";
+import { tokenVariable } from "../../../contracts/cluster/tokens";
+import { troupeError } from "../../../contracts/errors/errors";
 
 const CONNECT_MS = 4000;
 /** A cluster that has just started takes seconds over its first job. */

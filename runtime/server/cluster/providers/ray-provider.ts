@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
+import { messageOf } from "../../../base/thrown";
 import { amountOf, type Bundle, withoutZeros } from "../../../contracts/cluster/resources";
 import type { NodeInfo } from "../../../contracts/cluster/status";
-import { messageOf } from "../../../contracts/errors/errors";
 import type { Launch, Provider, TaskState } from "./provider";
 import type { RayClient } from "./ray-client";
 

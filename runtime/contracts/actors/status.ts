@@ -1,0 +1,32 @@
+import type { SourceLocation } from "../errors/errors";
+
+export type ActorState = "PENDING" | "ALIVE" | "RESTARTING" | "DEAD";
+
+export interface ActorInfo {
+  readonly id: string;
+  readonly name: string | null;
+  readonly namespace: string;
+  readonly target: string;
+  readonly state: ActorState;
+  readonly pid: number | null;
+  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  readonly node: string | null;
+  readonly methods: readonly string[];
+  readonly durable: boolean;
+  readonly shared: boolean;
+  /** Restarts after a crash, since the runtime started. */
+  readonly restarts: number;
+  /** Why it last crashed; empty if it never has. */
+  readonly lastCrash: string;
+  /** Calls that are running or waiting, as of a moment ago. */
+  readonly mailbox: number;
+  /** Set for a family: how many members are in memory, and how many it has in all. */
+  readonly members: { readonly awake: number; readonly total: number } | null;
+  /** Something that works but needs attention, such as a very large state; otherwise empty. */
+  readonly warning: string;
+  /** Why it is dead or restarting, or what it is waiting for; otherwise empty. */
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  /** @internal False for an actor whose first start has not succeeded. */
+  readonly hasRun: boolean;
+}

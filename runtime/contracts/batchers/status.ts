@@ -1,0 +1,23 @@
+import type { ActorState } from "../actors/status";
+import type { BatcherOptions } from "../options/types";
+
+export interface BatcherInfo extends BatcherFigures, BatcherOptions {
+  readonly name: string;
+  readonly maxRows: number;
+  readonly state: ActorState;
+  readonly message: string;
+}
+
+export interface BatcherFigures {
+  /** Rows added and not yet finished. */
+  readonly rows: number;
+  /** Whether `done()` has been called. */
+  readonly done: boolean;
+  /** Batches that consumers are working on. */
+  readonly unfinishedBatches: number;
+  /** Calls that wait because it is full. */
+  readonly waitingProducers: number;
+  /** Rows a second, over the last five. */
+  readonly addedPerS: number;
+  readonly finishedPerS: number;
+}

@@ -1,0 +1,83 @@
+import type { SourceLocation } from "../errors/errors";
+
+export type ApplicationStatus = "NOT_STARTED" | "DEPLOYING" | "RUNNING" | "DEPLOY_FAILED" | "UNHEALTHY" | "DELETING";
+export type DeploymentStatus = "UPDATING" | "HEALTHY" | "UNHEALTHY" | "DEPLOY_FAILED" | "UPSCALING" | "DOWNSCALING";
+export type StatusTrigger =
+  | "UNSPECIFIED"
+  | "CONFIG_UPDATE_STARTED"
+  | "CONFIG_UPDATE_COMPLETED"
+  | "UPSCALE_COMPLETED"
+  | "DOWNSCALE_COMPLETED"
+  | "AUTOSCALING"
+  | "REPLICA_STARTUP_FAILED"
+  | "HEALTH_CHECK_FAILED"
+  | "INTERNAL_ERROR"
+  | "DELETING";
+export type ReplicaState = "STARTING" | "RUNNING" | "UPDATING" | "STOPPING";
+
+export interface ApplicationInfo {
+  readonly name: string;
+  readonly route: string;
+  readonly url: string;
+  readonly status: ApplicationStatus;
+  readonly message: string;
+  /** When it was last deployed, in seconds since the epoch. */
+  readonly deploymentTimestamp: number;
+  /** The one that takes its HTTP requests comes first. */
+  readonly deployments: readonly DeploymentSummary[];
+}
+
+export interface DeploymentSummary {
+  readonly name: string;
+  readonly target: string;
+  readonly version: string;
+  /** When it was first deployed. */
+  readonly startTimeMs: number;
+  readonly status: DeploymentStatus;
+  readonly statusTrigger: StatusTrigger;
+  /** When it got this status. */
+  readonly sinceMs: number;
+  /** Why it is not healthy, and since when; for a healthy one, any warnings. */
+  readonly message: string;
+  /** Where the failure in `message` was thrown. */
+  readonly location?: SourceLocation | undefined;
+  readonly targetReplicas: number;
+  readonly isAutoscaled: boolean;
+  readonly replicas: readonly ReplicaInfo[];
+  readonly metrics: DeploymentMetrics;
+  /** The latest few since the runtime started, the newest first. */
+  readonly failedRequests: readonly FailedRequestInfo[];
+}
+
+export interface FailedRequestInfo {
+  readonly id: string;
+  readonly atMs: number;
+  /** As in `POST /embed`, or `embed()` for a call through a handle. */
+  readonly title: string;
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  /** @internal False if it was too large to keep. */
+  readonly canDebug: boolean;
+}
+
+/** Counted since the runtime started, over HTTP and through handles, as of a moment ago. */
+export interface DeploymentMetrics {
+  readonly requests: number;
+  readonly errors: number;
+  readonly ongoing: number;
+  /** Requests that wait at callers. */
+  readonly queued: number;
+  /** Time in a replica, over the latest minute or two of traffic. */
+  readonly latencyMs: { readonly p50: number | null; readonly p95: number | null; readonly p99: number | null };
+  /** How many batches have run, by their size. */
+  readonly batchSizes: Readonly<Record<number, number>>;
+}
+
+export interface ReplicaInfo {
+  readonly tag: string;
+  readonly version: string;
+  readonly state: ReplicaState;
+  readonly pid: number | null;
+  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  readonly node: string | null;
+}
