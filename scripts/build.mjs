@@ -18,7 +18,7 @@ const PROGRAMS = {
   server: "runtime/server/main.ts",
   worker: "runtime/worker/main.ts",
   job: "runtime/worker/jobs/main.ts",
-  outpost: "runtime/server/cluster/outpost/main.ts",
+  "node-agent": "runtime/server/cluster/node-agent/main.ts",
   index: "runtime/sdk/index.ts",
   data: "runtime/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",

@@ -1,7 +1,7 @@
 import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/contracts/cluster/status";
 import type { Status } from "../../runtime/contracts/status";
 import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/views/clusters";
-import { describeBundle, usageNotes } from "../../runtime/views/resources";
+import { describeResources, usageNotes } from "../../runtime/views/resources";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };
@@ -43,7 +43,7 @@ function partsOf(cluster: ClusterInfo): Row[] {
       figuresRow(`${key}/request/${request.requesterId}`, request.requesterId, requestNotes(request)),
     ),
     Waiting: waiting.map(({ subject, needs }, index): Row => ({
-      ...figuresRow(`${key}/waiting/${index}`, subject, [`for ${describeBundle(needs)}`]),
+      ...figuresRow(`${key}/waiting/${index}`, subject, [`for ${describeResources(needs)}`]),
       tone: "waiting",
     })),
   };

@@ -16,7 +16,7 @@ import { allocationNotes, clusterNotes, requestNotes } from "../views/clusters";
 import { trafficNotes } from "../views/deployments";
 import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
 import { progressNotes } from "../views/pipelines";
-import { describeBundle, usageNotes } from "../views/resources";
+import { describeResources, usageNotes } from "../views/resources";
 import { type Colour, paint } from "./output";
 
 const JOBS_IN_STATUS = 10;
@@ -134,7 +134,7 @@ export function clusterTables(clusters: readonly ClusterInfo[]): string {
         allocationNotes(each).join(" · "),
       ]),
       ...requests.map((each) => [`  request ${each.requesterId}`, "", requestNotes(each).join(" · ")]),
-      ...waiting.map(({ subject, needs }) => [`  ${subject}`, "WAITING", `for ${describeBundle(needs)}`]),
+      ...waiting.map(({ subject, needs }) => [`  ${subject}`, "WAITING", `for ${describeResources(needs)}`]),
       ...(lastAction
         ? [["  autoscaler", "", `${new Date(lastAction.atMs).toLocaleTimeString()}: ${lastAction.text}`]]
         : []),

@@ -24,7 +24,7 @@ const resourceName = z
 const bundle = z.record(resourceName, z.number().min(0));
 const bundles = z.array(bundle).max(100_000).readonly();
 const priority = z.enum(["LOW", "MEDIUM", "HIGH"], { error: 'must be "LOW", "MEDIUM" or "HIGH"' });
-const site = { cluster: z.string() };
+const nodePool = { cluster: z.string() };
 const tokens = z.record(z.string(), z.string());
 const nothing = z.object({});
 
@@ -62,7 +62,7 @@ export const requestSchemas = {
     maxMemoryMb: z.number().positive(),
     onlyIfFree: z.boolean(),
     /** For a stage's worker that is on a cluster, or that holds GPUs or memory. */
-    place: z.object({ ...site, needs: bundle }).optional(),
+    place: z.object({ ...nodePool, needs: bundle }).optional(),
   }),
   "pool.release": byId.extend({ isOrderly: z.boolean().optional() }),
 
@@ -109,7 +109,7 @@ export const requestSchemas = {
   "jobs.delete": byId,
 
   "cluster.request": z.strictObject({
-    ...site,
+    ...nodePool,
     requesterId: nameSchema,
     resources: bundles,
     expireAfterS: z.number().positive(),
@@ -120,10 +120,10 @@ export const requestSchemas = {
   }),
   "cluster.cancel": byId,
   "cluster.get": byId,
-  "cluster.requestTasks": byId.extend({ ...site, bundles, reason: z.string().max(500) }),
-  "cluster.admit": z.object({ ...site, stages: z.array(z.object({ subject: z.string(), needs: bundle })) }),
+  "cluster.requestTasks": byId.extend({ ...nodePool, bundles, reason: z.string().max(500) }),
+  "cluster.admit": z.object({ ...nodePool, stages: z.array(z.object({ subject: z.string(), needs: bundle })) }),
   "cluster.watch": z.object({
-    ...site,
+    ...nodePool,
     /** `cpus` is the most that it could use, and `stages` is what one worker of each needs. */
     pipeline: byId.extend({ priority, cpus: z.number().min(0), stages: bundles }),
     /** The view that the driver has, as JSON. */

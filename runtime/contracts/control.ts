@@ -1,14 +1,14 @@
 import type { ActorInfo } from "./actors/status";
 import type { BatcherInfo } from "./batchers/status";
-import type { Bundle } from "./cluster/resources";
-import type { Check, ClusterInfo, SiteView } from "./cluster/status";
+import type { Resources } from "./cluster/resources";
+import type { Check, ClusterInfo, NodePoolView } from "./cluster/status";
 import type { ActorSelector, Method, Params } from "./control-requests";
 import type { Activity } from "./dashboard";
 import type { DebugTarget } from "./debug";
 import type { ApplicationInfo } from "./deployments/status";
 import type { WireError } from "./errors/wire-error";
 import type { JobInfo } from "./jobs/status";
-import type { ActorLocation, Fate, RoutingTable } from "./routing";
+import type { ActorLocation, IncarnationOutcome, RoutingTable } from "./routing";
 import type { Status } from "./status";
 import type { CodeRef } from "./target";
 import type { ActorIdentity } from "./values/handle-ref";
@@ -58,7 +58,7 @@ interface Results {
   "actors.reset": null;
   /** Waits until the actor is alive. */
   "actors.locate": ActorLocation;
-  "actors.fate": Fate;
+  "actors.fate": IncarnationOutcome;
 
   /** The bundle is kept for as long as the connection lasts. */
   "pool.freeze": CodeRef;
@@ -111,12 +111,12 @@ interface Results {
   "cluster.request": null;
   "cluster.cancel": null;
   /** What the coordinator has allocated to a requester. */
-  "cluster.get": Bundle[];
+  "cluster.get": Resources[];
   /** The request of a pipeline under autoscaler V1. */
   "cluster.requestTasks": null;
   /** Rejects if a pipeline's stages could never all have a worker. */
   "cluster.admit": null;
-  "cluster.watch": SiteView;
+  "cluster.watch": NodePoolView;
   /** A pipeline has ended, and so have its requests. */
   "cluster.leave": null;
   /** Asks each engine for its nodes first. */

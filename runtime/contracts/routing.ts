@@ -13,7 +13,7 @@ export interface ActorLocation {
 export type CallPolicy = Pick<ActorOptions, "maxTaskRetries" | "retryExceptions" | "maxPendingCalls" | "methods">;
 
 /** What became of an incarnation that a caller lost touch with. */
-export interface Fate {
+export interface IncarnationOutcome {
   /** False if the runtime still takes it for alive. */
   readonly hasEnded: boolean;
   /** The error for the calls that were interrupted. */

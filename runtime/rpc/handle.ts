@@ -19,7 +19,7 @@ const NOT_METHODS = new Set([
 ]);
 
 /** What a handle points to. Handles that `withOptions` derives from it share this, and so their count of calls. */
-export class Referent {
+export class HandleTarget {
   #pending = 0;
 
   constructor(
@@ -44,18 +44,18 @@ export class Referent {
 
 /** A handle is not a plain object, which is how the value encoder knows to look at it twice. */
 class RemoteHandle {
-  readonly #referent: Referent;
+  readonly #handleTarget: HandleTarget;
   readonly #options: CallOptions | undefined;
 
-  constructor(referent: Referent, options: CallOptions | undefined) {
-    this.#referent = referent;
+  constructor(handleTarget: HandleTarget, options: CallOptions | undefined) {
+    this.#handleTarget = handleTarget;
     this.#options = options;
     // Node inspects a proxy's target, but with the proxy as `this`, which has no private fields.
     Object.defineProperty(this, inspect.custom, { value: () => this.#describe() });
   }
 
   get [HANDLE_REF](): HandleRef {
-    return this.#referent.ref;
+    return this.#handleTarget.ref;
   }
 
   get [Symbol.toPrimitive](): () => string {
@@ -63,19 +63,19 @@ class RemoteHandle {
   }
 
   get [WITH_OPTIONS](): (options: CallOptions) => object {
-    return (options) => createHandle(this.#referent, { ...this.#options, ...options });
+    return (options) => createHandle(this.#handleTarget, { ...this.#options, ...options });
   }
 
   #describe(): string {
-    return `[${this.#referent.ref.kind} ${this.#referent.label}]`;
+    return `[${this.#handleTarget.ref.kind} ${this.#handleTarget.label}]`;
   }
 }
 
 /** An object on which every method is a call to the referent. */
-export function createHandle(referent: Referent, options?: CallOptions): object {
-  const invocation = invocationOf(referent.route, referent.key, options, referent.admit);
+export function createHandle(handleTarget: HandleTarget, options?: CallOptions): object {
+  const invocation = invocationOf(handleTarget.route, handleTarget.key, options, handleTarget.admit);
   const methods = new Map<string, unknown>();
-  return new Proxy(new RemoteHandle(referent, options), {
+  return new Proxy(new RemoteHandle(handleTarget, options), {
     get(target, key): unknown {
       if (typeof key === "symbol") return Reflect.get(target, key);
       let method = methods.get(key);

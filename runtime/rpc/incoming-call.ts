@@ -3,7 +3,7 @@ import { sendableThrown } from "../contracts/values/thrown";
 import { type CallExtras, Frame, STREAM_WINDOW, valueFrame } from "./frames";
 
 /** Where a call's answers go. */
-export interface Replier {
+export interface ReplyChannel {
   reply(call: IncomingCall, frame: Uint8Array): void;
   /** Resolves when the caller has gone. */
   readonly whenClosed?: Promise<void>;
@@ -22,7 +22,7 @@ export class IncomingCall {
   #onCredit: (() => void) | undefined;
 
   constructor(
-    readonly replier: Replier,
+    readonly replyChannel: ReplyChannel,
     readonly id: number,
     readonly address: string,
     readonly key: string,
@@ -59,12 +59,12 @@ export class IncomingCall {
     this.isStreaming = true;
     // A source of events may never give another item, but ends its wait when it is told to return.
     signal.addEventListener("abort", () => void Promise.resolve(iterator.return?.()).catch(ignore));
-    this.replier.reply(this, valueFrame(Frame.stream, this.id));
+    this.replyChannel.reply(this, valueFrame(Frame.stream, this.id));
     try {
       while (isWanted()) {
         const next = await iterator.next();
         if (next.done) return next.value;
-        if (isWanted()) this.replier.reply(this, valueFrame(Frame.item, this.id, next.value));
+        if (isWanted()) this.replyChannel.reply(this, valueFrame(Frame.item, this.id, next.value));
         if (--this.#credit <= 0 && isWanted()) await new Promise<void>((resolve) => (this.#onCredit = resolve));
       }
       return undefined;
@@ -101,6 +101,6 @@ export class IncomingCall {
   answerWith(frame: Uint8Array): void {
     if (this.isAnswered) return;
     this.isAnswered = true;
-    this.replier.reply(this, frame);
+    this.replyChannel.reply(this, frame);
   }
 }

@@ -3,7 +3,7 @@ import { KeepAlive } from "../base/keep-alive";
 import { Queue } from "../base/queue";
 import { troupeError } from "../contracts/errors/errors";
 import { fromWireError } from "../contracts/errors/wire-error";
-import type { ActorLocation, Fate, RoutingTable } from "../contracts/routing";
+import type { ActorLocation, IncarnationOutcome, RoutingTable } from "../contracts/routing";
 import { REPLICA_ADDRESS } from "../contracts/system-methods";
 import type { Call, Destination, Outcome, Route } from "./call";
 import type { Connections } from "./connections";
@@ -12,7 +12,7 @@ import type { Connections } from "./connections";
 export interface RouterSource {
   /** Called whenever a request has to wait. */
   onWaiting?(): void;
-  fateOf(replica: ActorLocation): Promise<Fate>;
+  fateOf(replica: ActorLocation): Promise<IncarnationOutcome>;
 }
 
 interface Replica extends Destination {

@@ -1,4 +1,4 @@
-import type { Bundle } from "../contracts/cluster/resources";
+import type { Resources } from "../contracts/cluster/resources";
 import { LOCAL, type ResourceRequest } from "../contracts/cluster/status";
 import type { Client } from "./client";
 
@@ -24,7 +24,7 @@ export class Cluster {
   }
 
   /** The bundles that it has been given; none for an unknown requester. */
-  getAllocatedResources(requesterId: string): Promise<Bundle[]> {
+  getAllocatedResources(requesterId: string): Promise<Resources[]> {
     return this.client.control.request("cluster.get", { id: requesterId });
   }
 }

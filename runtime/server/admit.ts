@@ -4,7 +4,7 @@ import type { EnvironmentOptions, PlacementOptions } from "../contracts/options/
 import { type CodeRef, formatTarget, type TargetRef } from "../contracts/target";
 import type { ExportDescription } from "../contracts/worker";
 import type { Services } from "./services";
-import { placeOf } from "./workers/placement";
+import { resourceNeedOf } from "./workers/placement";
 
 export interface Admitted<Options> {
   readonly code: CodeRef;
@@ -24,7 +24,7 @@ export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOp
   const description = await placement.describe(code, given);
   const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
   const options = overlay(own, given);
-  const place = placeOf(options);
+  const place = resourceNeedOf(options);
   if (place) await clusters.admit(place.cluster, formatTarget(code), place.needs);
   return { code, description, options };
 }

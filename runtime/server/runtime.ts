@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
-import { Changes } from "../base/changes";
+import { ChangeNotifier } from "../base/change-notifier";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { Bundler } from "../code/bundler";
 import type { ClientRole } from "../contracts/control";
@@ -43,7 +43,7 @@ export class Runtime {
     const store = await Store.open(new SyncedAdapter(workspace.path("state.json"), warn));
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
-    const changes = new Changes();
+    const changes = new ChangeNotifier();
     const logs = new Logs(workspace.path("logs"));
     const events = new Events();
     const listening = deferred<ControlAddress>();

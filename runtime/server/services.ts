@@ -1,4 +1,4 @@
-import type { Changes } from "../base/changes";
+import type { ChangeNotifier } from "../base/change-notifier";
 import type { Bundler } from "../code/bundler";
 import type { Workspace } from "../storage/workspace";
 import type { Supervisor } from "./actors/supervisor";
@@ -23,7 +23,7 @@ export interface Services {
   readonly logs: Logs;
   readonly events: Events;
   /** Notified whenever the status may have changed. */
-  readonly changes: Changes;
+  readonly changes: ChangeNotifier;
   /** Aborts when the runtime begins to stop. What ends after that has not died, and comes back at the next start. */
   readonly stopping: AbortSignal;
 }

@@ -1,7 +1,7 @@
 import { count } from "../base/words";
 import { isEmpty, sumOf } from "../contracts/cluster/resources";
 import type { AllocationInfo, ClusterInfo, RequestInfo } from "../contracts/cluster/status";
-import { describeBundle, usageNotes } from "./resources";
+import { describeResources, usageNotes } from "./resources";
 
 // A few words on each part of a cluster, for the terminal and the tree alike.
 
@@ -13,15 +13,15 @@ export function clusterNotes({ nodes }: ClusterInfo): string[] {
 
 export function allocationNotes({ state, message, shape, used, workers }: AllocationInfo): string[] {
   return state === "PENDING"
-    ? [describeBundle(shape), message]
+    ? [describeResources(shape), message]
     : [message, count(workers, "worker"), ...usageNotes(used, shape)];
 }
 
 export function requestNotes({ priority, wanted, allocated }: RequestInfo): string[] {
   const { CPU = 0, GPU = 0 } = allocated;
   return [
-    `has ${describeBundle(isEmpty(wanted) ? { CPU, GPU } : allocated)}`,
-    ...(isEmpty(wanted) ? [] : [`asks for ${describeBundle(wanted)}`]),
+    `has ${describeResources(isEmpty(wanted) ? { CPU, GPU } : allocated)}`,
+    ...(isEmpty(wanted) ? [] : [`asks for ${describeResources(wanted)}`]),
     ...(priority === "MEDIUM" ? [] : [`${priority.toLowerCase()} priority`]),
   ];
 }

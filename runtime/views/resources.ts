@@ -1,14 +1,14 @@
 import { count } from "../base/words";
-import { amountOf, type Bundle, GIB, withoutZeros } from "../contracts/cluster/resources";
+import { amountOf, GIB, type Resources, withoutZeros } from "../contracts/cluster/resources";
 
 /** "2 CPUs, 1 GPU, 8 GiB". */
-export function describeBundle(bundle: Bundle): string {
+export function describeResources(bundle: Resources): string {
   const parts = Object.entries(withoutZeros(bundle)).map(([name, amount]) => describeAmount(name, amount));
   return parts.join(", ") || "nothing";
 }
 
 /** "1 of 4 CPUs", and so on for each resource that there is. */
-export function usageNotes(used: Bundle, total: Bundle): string[] {
+export function usageNotes(used: Resources, total: Resources): string[] {
   return Object.entries(withoutZeros(total)).map(
     ([name, amount]) => `${shown(name, amountOf(used, name))} of ${describeAmount(name, amount)}`,
   );

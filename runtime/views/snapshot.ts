@@ -4,12 +4,12 @@ import { shortened } from "../base/words";
 import type { Variable } from "../contracts/jobs/report";
 
 /** A value as it was at one moment. A plain string stands for itself, and `text` is the start of a string value. */
-export type Snapshot = string | { readonly text: string; readonly length: number } | Container;
+export type ValueSnapshot = string | { readonly text: string; readonly length: number } | Container;
 
 interface Container {
   readonly open: string;
   readonly close: string;
-  readonly items: [label: string, value: Snapshot][];
+  readonly items: [label: string, value: ValueSnapshot][];
   readonly more: number;
 }
 
@@ -24,7 +24,7 @@ const LINE_LENGTH = 72;
 const TYPED_ARRAY = Object.getPrototypeOf(Uint8Array.prototype) as object;
 
 /** Copies values within fixed bounds, and runs none of the user's code on the way: no getter, trap or iterator. */
-export class Camera {
+export class SnapshotTaker {
   #left = 0;
 
   /** `scrubber` learns each secret that is masked. After `total` values, only the outermost of each is taken. */
@@ -33,7 +33,7 @@ export class Camera {
     private total = 1500,
   ) {}
 
-  take(name: string, value: unknown): Snapshot {
+  take(name: string, value: unknown): ValueSnapshot {
     const allowed = (this.#left = Math.min(MAX_VARIABLE_VALUES, this.total));
     const snapshot = this.#named(name, value, []);
     this.total -= allowed - this.#left;
@@ -41,11 +41,11 @@ export class Camera {
   }
 
   /** An object's own properties, as far as they are data. */
-  takeProperties(object: object, names = Object.keys(object)): [string, Snapshot][] {
+  takeProperties(object: object, names = Object.keys(object)): [string, ValueSnapshot][] {
     return names.map((name) => [name, accessorWord(object, name) ?? this.take(name, dataOf(object, name))]);
   }
 
-  #named(name: string, value: unknown, ancestors: readonly object[]): Snapshot {
+  #named(name: string, value: unknown, ancestors: readonly object[]): ValueSnapshot {
     if (!looksSecret(name) || value === undefined || value === null || ["boolean", "function"].includes(typeof value))
       return this.#value(value, ancestors);
     const isPlain = typeof value === "object" && !types.isProxy(value) && !ArrayBuffer.isView(value);
@@ -59,7 +59,7 @@ export class Camera {
     return MASK;
   }
 
-  #value(value: unknown, ancestors: readonly object[]): Snapshot {
+  #value(value: unknown, ancestors: readonly object[]): ValueSnapshot {
     this.#left--;
     if (typeof value === "string") return { text: value.slice(0, MAX_KEPT_TEXT), length: value.length };
     if (value === null || (typeof value !== "object" && typeof value !== "function"))
@@ -75,7 +75,7 @@ export class Camera {
     return this.#container(value, [...ancestors, value]);
   }
 
-  #url(url: object): Snapshot {
+  #url(url: object): ValueSnapshot {
     try {
       const copy = new URL(builtIn(URL.prototype, "href", url) as string);
       for (const [name, text] of copy.searchParams) this.#named(name, text, []);
@@ -85,26 +85,27 @@ export class Camera {
     }
   }
 
-  #container(value: object, path: readonly object[]): Snapshot {
+  #container(value: object, path: readonly object[]): ValueSnapshot {
     const kind = textOf(dataOf(inherited(value, "constructor"), "name")) || "Object";
     const limit = path.length > MAX_DEPTH ? 0 : MAX_ITEMS;
     const gather = <Item>(
       open: string,
       size: number,
       all: Iterable<Item>,
-      each: (item: Item) => [string, Snapshot],
+      each: (item: Item) => [string, ValueSnapshot],
     ): Container => {
       const items: Container["items"] = [];
       for (const item of all) if (items.length >= limit || this.#left <= 0 || !items.push(each(item))) break;
       return { open, close: open.endsWith("[") ? "]" : "}", items, more: size - items.length };
     };
-    const property = (key: string): Snapshot => accessorWord(value, key) ?? this.#named(key, dataOf(value, key), path);
+    const property = (key: string): ValueSnapshot =>
+      accessorWord(value, key) ?? this.#named(key, dataOf(value, key), path);
 
     if (Array.isArray(value) || types.isTypedArray(value)) {
       const length = Array.isArray(value) ? value.length : (builtIn(TYPED_ARRAY, "length", value) as number);
       const indices = Array.from({ length: Math.min(length, MAX_ITEMS) }, (_, index) => String(index));
       // In a pair, as of headers, the first is the name of the second.
-      const item = (index: string): Snapshot =>
+      const item = (index: string): ValueSnapshot =>
         length === 2 &&
         index === "1" &&
         looksSecret(textOf(dataOf(value, "0"))) &&
@@ -143,21 +144,21 @@ export class Camera {
   }
 }
 
-export function variablesOf(snapshots: readonly [string, Snapshot][], scrubber: Scrubber): Variable[] {
+export function variablesOf(snapshots: readonly [string, ValueSnapshot][], scrubber: Scrubber): Variable[] {
   return snapshots.map(([name, snapshot]) => ({ name, value: rendered(snapshot, scrubber, "") }));
 }
 
 /** A few words on a value, for a row of a list. */
 export function brief(value: unknown, scrubber: Scrubber, length = 100): string {
-  return shortened(oneLine(new Camera(scrubber, 40).take("", value), scrubber), length);
+  return shortened(oneLine(new SnapshotTaker(scrubber, 40).take("", value), scrubber), length);
 }
 
-function oneLine(snapshot: Snapshot, scrubber: Scrubber): string {
+function oneLine(snapshot: ValueSnapshot, scrubber: Scrubber): string {
   return rendered(snapshot, scrubber, undefined);
 }
 
 /** With no `indent`, it stays on one line. */
-function rendered(snapshot: Snapshot, scrubber: Scrubber, indent: string | undefined): string {
+function rendered(snapshot: ValueSnapshot, scrubber: Scrubber, indent: string | undefined): string {
   if (typeof snapshot === "string") return snapshot;
   if ("text" in snapshot) {
     const text = scrubber.scrub(snapshot.text);

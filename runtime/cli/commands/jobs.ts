@@ -137,11 +137,11 @@ async function follow(context: Context, jobs: Job[], detach: boolean | undefined
     return output.result(array ? { id: array.id, jobs: jobs.map(({ jobId }) => jobId) } : { id }, array?.id ?? id);
   if (!output.isJson)
     output.note(array ? `Submitted ${array.id}, an array of ${count(jobs.length, "job")}.` : `Submitted ${id}.`);
-  const hindrance = async (): Promise<string> => {
+  const waitReason = async (): Promise<string> => {
     const { state, message } = await (jobs[0] as Job).getInfo();
     return state === "QUEUED" ? message : "";
   };
-  await output.whileWaiting(attend(context, jobs, array?.id), "", hindrance);
+  await output.whileWaiting(attend(context, jobs, array?.id), "", waitReason);
   await printResults(output, jobs, array !== null);
 }
 

@@ -1,4 +1,4 @@
-export type Method = (...args: unknown[]) => unknown;
+export type UserMethod = (...args: unknown[]) => unknown;
 
 export interface UserClass {
   new (...args: unknown[]): object;

@@ -1,4 +1,4 @@
-import type { Bundle } from "./resources";
+import type { Resources } from "./resources";
 
 /** The name of this machine wherever a cluster's may stand. */
 export const LOCAL = "local";
@@ -13,7 +13,7 @@ export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM
 export interface ResourceRequest {
   requesterId: string;
   /** Each bundle must fit on one node. Amounts are rounded up. */
-  resources: readonly Bundle[];
+  resources: readonly Resources[];
   /** Seconds after which it lapses, unless it is made again. */
   expireAfterS: number;
   /** Also takes an equal share of what is left when all requests have been served. Default: false. */
@@ -30,16 +30,16 @@ export interface AutoscalerSettings {
 }
 
 /** What a pipeline's driver knows of the place where its workers run. */
-export interface SiteView {
+export interface NodePoolView {
   /** The live nodes that are not the head. */
-  readonly nodes: readonly Bundle[];
+  readonly nodes: readonly Resources[];
   /** The kinds of node that may be launched. */
-  readonly shapes: readonly Bundle[];
-  readonly total: Bundle;
+  readonly shapes: readonly Resources[];
+  readonly total: Resources;
   /** What the coordinator has given the pipeline's own request. */
-  readonly allocated: readonly Bundle[];
+  readonly allocated: readonly Resources[];
   /** What it has on top of that, for outranking other pipelines. */
-  readonly privileged: Bundle;
+  readonly privileged: Resources;
   readonly settings: AutoscalerSettings;
 }
 
@@ -60,7 +60,7 @@ export interface ClusterInfo {
   readonly allocations: readonly AllocationInfo[];
   readonly requests: readonly RequestInfo[];
   /** The workers that have no place yet. */
-  readonly waiting: readonly { readonly subject: string; readonly needs: Bundle }[];
+  readonly waiting: readonly { readonly subject: string; readonly needs: Resources }[];
   /** What was last done about its size, and why. */
   readonly lastAction: { readonly atMs: number; readonly text: string } | null;
 }
@@ -69,8 +69,8 @@ export interface NodeInfo {
   readonly id: string;
   readonly name: string;
   readonly isAlive: boolean;
-  readonly total: Bundle;
-  readonly used: Bundle;
+  readonly total: Resources;
+  readonly used: Resources;
   /** On Slurm, those that it belongs to. */
   readonly partitions?: readonly string[];
 }
@@ -82,16 +82,16 @@ export interface AllocationInfo {
   readonly state: "PENDING" | "RUNNING";
   /** What a pending one waits for; the host of a running one. */
   readonly message: string;
-  readonly shape: Bundle;
-  readonly used: Bundle;
+  readonly shape: Resources;
+  readonly used: Resources;
   readonly workers: number;
 }
 
 export interface RequestInfo {
   readonly requesterId: string;
   readonly priority: Priority;
-  readonly wanted: Bundle;
-  readonly allocated: Bundle;
+  readonly wanted: Resources;
+  readonly allocated: Resources;
 }
 
 /** One line of `troupe doctor`. */

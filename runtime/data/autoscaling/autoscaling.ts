@@ -1,12 +1,12 @@
-import { amountOf, type Bundle, compareBundles, isEmpty, sumOf } from "../../contracts/cluster/resources";
-import type { ResourceRequest, SiteView } from "../../contracts/cluster/status";
+import { amountOf, compareResources, isEmpty, type Resources, sumOf } from "../../contracts/cluster/resources";
+import type { NodePoolView, ResourceRequest } from "../../contracts/cluster/status";
 
 /** Asks for the resources that one run of a pipeline could use. It never gives any back: idle nodes time out. */
 export interface ClusterAutoscaler {
   /** Called on each scheduling pass. */
   tryTriggerScaling(): void;
   onExecutorShutdown(): void;
-  getTotalResources(): Bundle;
+  getTotalResources(): Resources;
 }
 
 /** One stage, as it is at this moment. */
@@ -16,7 +16,7 @@ export interface Operator {
   readonly hasQueuedInput: boolean;
   readonly canRun: boolean;
   /** What one more task would take. */
-  readonly taskNeeds: Bundle;
+  readonly taskNeeds: Resources;
 }
 
 export interface Topology {
@@ -25,28 +25,28 @@ export interface Topology {
 
 /** What an autoscaler can see and ask. Nothing here waits, and a request that fails is only logged. */
 export interface ResourceManager {
-  readonly view: SiteView;
+  readonly view: NodePoolView;
   /** The caps that the user has set, if any. */
-  readonly limits: Bundle;
-  readonly usage: Bundle;
-  readonly budget: Bundle;
+  readonly limits: Resources;
+  readonly usage: Resources;
+  readonly budget: Resources;
   nowS(): number;
   requestResources(request: ResourceRequest, reason: string): void;
   cancelRequest(requesterId: string): void;
-  requestTasks(executionId: string, bundles: readonly Bundle[], reason: string): void;
+  requestTasks(executionId: string, bundles: readonly Resources[], reason: string): void;
 }
 
 /** All that is active, and as much of what is pending as the limits allow, smallest first. */
-export function capped(active: readonly Bundle[], pending: readonly Bundle[], limits: Bundle): Bundle[] {
+export function capped(active: readonly Resources[], pending: readonly Resources[], limits: Resources): Resources[] {
   if (isEmpty(limits)) return [...active, ...pending];
   const kept = [...active];
-  for (const bundle of pending.toSorted(compareBundles)) {
+  for (const bundle of pending.toSorted(compareResources)) {
     const total = sumOf([...kept, bundle]);
     if (Object.entries(limits).every(([name, limit]) => amountOf(total, name) <= limit)) kept.push(bundle);
   }
   return kept;
 }
 
-export function repeated(bundle: Bundle, times: number): Bundle[] {
+export function repeated(bundle: Resources, times: number): Resources[] {
   return Array.from({ length: times }, () => bundle);
 }

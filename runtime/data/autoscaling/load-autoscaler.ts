@@ -1,5 +1,5 @@
 import { Queue } from "../../base/queue";
-import { amountOf, type Bundle, sumOf } from "../../contracts/cluster/resources";
+import { amountOf, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { requesterOf } from "../../contracts/cluster/status";
 import { capped, type ClusterAutoscaler, type ResourceManager } from "./autoscaling";
 
@@ -49,11 +49,11 @@ export class LoadAutoscaler implements ClusterAutoscaler {
     this.manager.cancelRequest(this.#requesterId);
   }
 
-  getTotalResources(): Bundle {
+  getTotalResources(): Resources {
     return sumOf(this.manager.view.allocated);
   }
 
-  #ask(resources: Bundle[], reason: string): void {
+  #ask(resources: Resources[], reason: string): void {
     this.#askedAtS = this.manager.nowS();
     // A request must outlast the wait for the next one.
     const expireAfterS = Math.max(EXPIRY_S, 2 * (this.manager.view.settings.gapS ?? 0));
@@ -64,6 +64,6 @@ export class LoadAutoscaler implements ClusterAutoscaler {
   }
 }
 
-function shapeOf(node: Bundle): Bundle {
+function shapeOf(node: Resources): Resources {
   return Object.fromEntries(["CPU", "GPU", "memory"].map((name) => [name, Math.floor(amountOf(node, name))]));
 }

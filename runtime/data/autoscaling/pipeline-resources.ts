@@ -2,8 +2,8 @@ import { availableParallelism, totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
-import { amountOf, type Bundle, bundleOf, mapAmounts, sumOf } from "../../contracts/cluster/resources";
-import { LOCAL, type ResourceRequest, type SiteView } from "../../contracts/cluster/status";
+import { amountOf, mapAmounts, type Resources, resourcesOf, sumOf } from "../../contracts/cluster/resources";
+import { LOCAL, type NodePoolView, type ResourceRequest } from "../../contracts/cluster/status";
 import type { Method, Params } from "../../contracts/control";
 import { hasCode } from "../../contracts/errors/errors";
 import type { RunOptions } from "../../contracts/options/types";
@@ -20,8 +20,8 @@ const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
 /** Joins one run's scheduler to its autoscaler, and both to the runtime's coordinator. Whoever starts it must stop it. */
 export class PipelineResources implements ResourceManager {
   readonly cluster: string;
-  readonly limits: Bundle;
-  view: SiteView;
+  readonly limits: Resources;
+  view: NodePoolView;
   #autoscaler: ClusterAutoscaler | undefined;
   #timer: NodeJS.Timeout | undefined;
 
@@ -32,17 +32,17 @@ export class PipelineResources implements ResourceManager {
     private readonly options: RunOptions,
   ) {
     this.cluster = options.cluster ?? LOCAL;
-    this.limits = bundleOf(options.limits ?? {});
+    this.limits = resourcesOf(options.limits ?? {});
     // A local pipeline begins at once, on the whole machine, and hears of its share a moment later.
-    const total: Bundle = this.cluster === LOCAL ? { CPU: availableParallelism(), memory: totalmem() } : {};
+    const total: Resources = this.cluster === LOCAL ? { CPU: availableParallelism(), memory: totalmem() } : {};
     this.view = { nodes: [], shapes: [], total, allocated: [total], privileged: {}, settings: {} };
   }
 
-  get usage(): Bundle {
+  get usage(): Resources {
     return this.scheduler.usage;
   }
 
-  get budget(): Bundle {
+  get budget(): Resources {
     const { total, allocated, privileged } = this.view;
     const offered = this.#autoscaler?.getTotalResources() ?? total;
     // On this machine only the CPUs are shared out. Its GPUs and memory go to whichever worker claims them first.
@@ -82,7 +82,7 @@ export class PipelineResources implements ResourceManager {
     this.#tell("cluster.cancel", { id });
   }
 
-  requestTasks(id: string, bundles: readonly Bundle[], reason: string): void {
+  requestTasks(id: string, bundles: readonly Resources[], reason: string): void {
     this.#tell("cluster.requestTasks", { id, bundles, cluster: this.cluster, reason });
   }
 

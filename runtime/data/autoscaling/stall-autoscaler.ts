@@ -1,4 +1,4 @@
-import { type Bundle, mapAmounts, withoutZeros } from "../../contracts/cluster/resources";
+import { mapAmounts, type Resources, withoutZeros } from "../../contracts/cluster/resources";
 import { capped, type ClusterAutoscaler, repeated, type ResourceManager, type Topology } from "./autoscaling";
 
 const DEFAULT_GAP_S = 20;
@@ -31,7 +31,7 @@ export class StallAutoscaler implements ClusterAutoscaler {
     this.manager.requestTasks(this.executionId, [], "");
   }
 
-  getTotalResources(): Bundle {
+  getTotalResources(): Resources {
     return this.manager.view.total;
   }
 }

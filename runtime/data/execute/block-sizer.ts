@@ -1,5 +1,5 @@
 import type { Wanted } from "../formats/part";
-import type { Outcome } from "./task";
+import type { TaskResult } from "./task";
 
 /** A block is what is redone after a crash and what a rerun repeats, so it should be short; but not all overhead. */
 const TARGET_MS = 250;
@@ -21,7 +21,7 @@ export class BlockSizer {
     this.#byTime = this.#tried = unit;
   }
 
-  learn(records: number, { elapsedMs, readMs, peakBytes }: Outcome): void {
+  learn(records: number, { elapsedMs, readMs, peakBytes }: TaskResult): void {
     if (records === 0) return;
     this.#tried = Math.max(this.#tried, GROWTH * records);
     this.#byTime = (records * Math.max(TARGET_MS, WORK_PER_READING * readMs)) / Math.max(elapsedMs - readMs, 0.01);

@@ -13,8 +13,8 @@ import { type FailedCall, failedCallPath } from "../../storage/job-folder";
 import { formatByName } from "../formats/input-files";
 import { rowJson } from "../formats/json-writer";
 import { type InputFile, splitOrigin } from "../formats/part";
-import type { Placed } from "./crew";
 import { toColumns } from "./row-values";
+import type { Placed } from "./stage-planner";
 import { UNKNOWN_ORIGIN } from "./step-run";
 import type { RowFailure } from "./task";
 

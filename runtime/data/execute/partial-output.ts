@@ -16,7 +16,7 @@ import {
 } from "../formats/output-format";
 import type { Shape } from "../formats/parquet-shape";
 import type { Wanted } from "../formats/part";
-import type { Ticket } from "./leg";
+import type { Ticket } from "./segment";
 
 /** The first record of the journal. */
 export interface Heading {

@@ -13,12 +13,12 @@ import { fileParts } from "../formats/file-source";
 import { findFiles } from "../formats/input-files";
 import { type Barrier, isBarrier, type Plan } from "../plan";
 import { limited, shuffled } from "./barriers";
-import { Crew, type Placed } from "./crew";
 import { FailureLog } from "./failure-log";
-import { type Block, type Cutter, type Replay, runLeg } from "./leg";
 import { Progress } from "./progress";
 import { type Chunk, itemChunks, rowParts } from "./row-source";
-import type { Ending } from "./task";
+import { type Cutter, type FinishedBlock, type Replay, runSegment } from "./segment";
+import { type Placed, StagePlanner } from "./stage-planner";
+import type { TaskOutput } from "./task";
 
 /** Who runs pipelines. */
 export interface Driver {
@@ -27,7 +27,7 @@ export interface Driver {
 }
 
 /** A block whose failures have been saved, as these lines. */
-export type LoggedBlock = Block & { readonly failureLines: string; readonly isCutShort: boolean };
+export type LoggedBlock = FinishedBlock & { readonly failureLines: string; readonly isCutShort: boolean };
 
 /** What has been said of a source is not printed again for each epoch. */
 const PRINTED = new WeakMap<Plan["source"], Set<string>>();
@@ -46,7 +46,7 @@ export class PipelineRun {
   /** Where the failed rows can be found, if not in the log itself. */
   failuresFile: string | undefined;
 
-  readonly #crew: Crew;
+  readonly #planner: StagePlanner;
   readonly #aborter = new AbortController();
   readonly #maxBytes: number;
 
@@ -70,16 +70,16 @@ export class PipelineRun {
       (reason) => this.#aborter.abort(reason),
       printed,
     );
-    this.#crew = new Crew(client, namespace, this.progress.id, options);
+    this.#planner = new StagePlanner(client, namespace, this.progress.id, options);
     this.failures = new FailureLog(
       client.workspace.pipelineFolder(this.progress.id),
       client.workspace.root,
-      this.#crew.placed,
+      this.#planner.placed,
       namespace,
     );
     this.#maxBytes = (options.maxMemoryMb ?? DEFAULT_MEMORY_MB) * 2 ** 20;
     this.progress.details = () => ({
-      stages: this.#crew.stages.map(({ info }) => info).filter((stage) => stage.name !== ""),
+      stages: this.#planner.stages.map(({ info }) => info).filter((stage) => stage.name !== ""),
       failures: [...this.failures.listed],
       failedRows: this.failures.count,
       failuresFile: this.failures.count > 0 ? (this.failuresFile ?? this.failures.path) : null,
@@ -100,13 +100,13 @@ export class PipelineRun {
     await this.progress.begin();
     for (const operation of operations)
       this.operations.push(
-        isBarrier(operation) ? operation : await this.#crew.place(operation, this.options, this.signal),
+        isBarrier(operation) ? operation : await this.#planner.place(operation, this.options, this.signal),
       );
-    await this.#crew.admit();
+    await this.#planner.admit();
   }
 
   /** The blocks that come out at the end. After one that a failure has cut short, it throws. */
-  blocks(ending: Ending, replay?: Replay): AsyncGenerator<LoggedBlock> {
+  blocks(ending: TaskOutput, replay?: Replay): AsyncGenerator<LoggedBlock> {
     const { source } = this.plan;
     const { files } = this.failures;
     const skipsBroken =
@@ -129,13 +129,13 @@ export class PipelineRun {
         transforms.push(operation);
         continue;
       }
-      const [before, stages] = [cut, this.#crew.stagesFor(transforms, { inputBytes, skipsBroken, ending: "rows" })];
+      const [before, stages] = [cut, this.#planner.stagesFor(transforms, { inputBytes, skipsBroken, ending: "rows" })];
       cut = (wanted, signal) =>
         rowParts(this.#barrier(operation, this.#leg(before, { stages, signal })), wanted, signal);
       [transforms, inputBytes] = [[], undefined];
     }
-    const stages = this.#crew.stagesFor(transforms, { inputBytes, skipsBroken, ending });
-    this.#crew.start();
+    const stages = this.#planner.stagesFor(transforms, { inputBytes, skipsBroken, ending });
+    this.#planner.start();
     return this.#counted(this.#leg(cut, { stages, replay, signal: this.signal }));
   }
 
@@ -143,7 +143,7 @@ export class PipelineRun {
     const isCancelled = this.signal.aborted && failure?.error === this.signal.reason;
     this.options.signal?.removeEventListener("abort", this.#cancel);
     this.#aborter.abort();
-    await this.#crew.dismiss();
+    await this.#planner.dismiss();
     const { count: failed, path } = this.failures;
     if (!failure && failed > 0)
       this.progress.warn(
@@ -162,9 +162,13 @@ export class PipelineRun {
 
   async *#leg(
     cut: Cutter,
-    options: Pick<Parameters<typeof runLeg>[1], "stages" | "signal" | "replay">,
+    options: Pick<Parameters<typeof runSegment>[1], "stages" | "signal" | "replay">,
   ): AsyncGenerator<LoggedBlock> {
-    for await (const block of runLeg(cut, { ...options, scheduler: this.#crew.scheduler, maxBytes: this.#maxBytes })) {
+    for await (const block of runSegment(cut, {
+      ...options,
+      scheduler: this.#planner.scheduler,
+      maxBytes: this.#maxBytes,
+    })) {
       for (const warning of block.warnings) this.progress.warn(...warning);
       // A later step sees only the rows before an earlier step's stop, so the last stop is the first in the data.
       const stop = block.failures.findLast(({ isFatal }) => isFatal);
@@ -189,10 +193,10 @@ export class PipelineRun {
       }
       yield block;
     }
-    await this.#crew.finish(this.signal);
+    await this.#planner.finish(this.signal);
   }
 
-  #barrier(barrier: Barrier, blocks: AsyncIterable<Block>): AsyncGenerator<Chunk> {
+  #barrier(barrier: Barrier, blocks: AsyncIterable<FinishedBlock>): AsyncGenerator<Chunk> {
     async function* chunks(): AsyncGenerator<Chunk> {
       for await (const { rows, origins, ticket } of blocks) yield { rows, origins, progress: ticket.progress };
     }
@@ -214,7 +218,7 @@ export async function* runPlan(
   plan: Plan,
   ending: "rows" | "count",
   options: RunOptions,
-): AsyncGenerator<Block> {
+): AsyncGenerator<FinishedBlock> {
   const run = new PipelineRun(driver, plan, options);
   let failure: { error: unknown } | undefined;
   try {

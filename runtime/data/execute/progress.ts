@@ -7,14 +7,14 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { RunOptions } from "../../contracts/options/types";
 import { type Control, IF_CONNECTED } from "../../sdk/control/control";
 import { progressNotes } from "../../views/pipelines";
-import type { Ticket } from "./leg";
+import type { Ticket } from "./segment";
 
 const REPORT_MS = 250;
 const MAX_WARNINGS = 20;
 const CLEAR_LINE = "\r\x1b[K";
 
 type Details = Pick<PipelineInfo, "stages" | "failures" | "failedRows" | "failuresFile">;
-type Ending = Pick<PipelineInfo, "state" | "message" | "location">;
+type RunOutcome = Pick<PipelineInfo, "state" | "message" | "location">;
 
 /** Tells the runtime, the terminal and the caller how far a run has come, and hears when it is cancelled. */
 export class Progress {
@@ -71,7 +71,7 @@ export class Progress {
     console.warn(`troupe: ${plainText(text)}`);
   };
 
-  async end(ending: Ending): Promise<PipelineInfo> {
+  async end(ending: RunOutcome): Promise<PipelineInfo> {
     const info = {
       ...this.#info(),
       ...ending,

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { Part, Rows, Wanted } from "../formats/part";
@@ -48,7 +48,7 @@ export async function* rowParts(
   signal: AbortSignal,
 ): AsyncGenerator<Part> {
   const held: Rows = { rows: [], origins: [] };
-  const changes = new Changes();
+  const changes = new ChangeNotifier();
   const state = {
     target: 0,
     isAtEnd: false,

@@ -1,6 +1,6 @@
 import { deferred, type Deferred, ignore } from "../../base/deferred";
 import { Queue } from "../../base/queue";
-import { amountOf, type Bundle, isEmpty, mapAmounts, SLACK, sumOf } from "../../contracts/cluster/resources";
+import { amountOf, isEmpty, mapAmounts, type Resources, SLACK, sumOf } from "../../contracts/cluster/resources";
 import type { Operator, Topology } from "../autoscaling/autoscaling";
 
 /** One stage's place in the schedule. */
@@ -8,7 +8,7 @@ export interface Lane {
   /** The most blocks that it works on at once. */
   readonly concurrency: number;
   /** What each of them takes from the budget. */
-  readonly needs: Bundle;
+  readonly needs: Resources;
   running: number;
   readonly waiting: Queue<Deferred<void>>;
 }
@@ -20,9 +20,9 @@ const KEPT = ["GPU", "memory"];
 export class Scheduler implements Topology {
   onPass: () => void = ignore;
   readonly #lanes: Lane[] = [];
-  #budget: Bundle = {};
+  #budget: Resources = {};
 
-  get usage(): Bundle {
+  get usage(): Resources {
     return sumOf(this.#lanes.map(({ needs, running }) => mapAmounts(needs, (amount) => amount * running)));
   }
 
@@ -32,13 +32,13 @@ export class Scheduler implements Topology {
   }
 
   /** A smaller budget ends no running block, but starts no other until it is kept. */
-  setBudget(budget: Bundle): void {
+  setBudget(budget: Resources): void {
     this.#budget = budget;
     this.#pass();
   }
 
   /** Lanes are added in the pipeline's order. */
-  addLane(concurrency: number, needs: Bundle): Lane {
+  addLane(concurrency: number, needs: Resources): Lane {
     const lane = { concurrency, needs, running: 0, waiting: new Queue<Deferred<void>>() };
     this.#lanes.unshift(lane);
     return lane;

@@ -4,16 +4,16 @@ import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { Content, Rows } from "../formats/part";
 import type { Lane, Scheduler } from "./scheduler";
 import { slice } from "./step-run";
-import type { Ending, Outcome, Step, Task } from "./task";
+import type { Step, Task, TaskOutput, TaskResult } from "./task";
 
 /** Runs a task somewhere. */
-export type Perform = (task: Task, signal: AbortSignal) => Promise<Outcome>;
+export type Perform = (task: Task, signal: AbortSignal) => Promise<TaskResult>;
 
 export interface StageSpec {
   readonly name: string;
   readonly place: StageInfo["place"];
   readonly steps: readonly Step[];
-  readonly ending: Ending;
+  readonly ending: TaskOutput;
   readonly skipsBroken: boolean;
   readonly lane: Lane;
   readonly perform: Perform;
@@ -48,7 +48,7 @@ export class Stage {
     };
   }
 
-  async process(content: Content, signal: AbortSignal): Promise<Outcome> {
+  async process(content: Content, signal: AbortSignal): Promise<TaskResult> {
     const { steps, ending, skipsBroken, lane, performHere } = this.spec;
     const task = { content, steps, ending, skipsBroken };
     if (content.kind === "rows" && content.rows.length === 0) return performHere({ ...task, steps: [] }, signal);
@@ -58,7 +58,7 @@ export class Stage {
     return outcome;
   }
 
-  async #survive(task: Task, signal: AbortSignal): Promise<Outcome> {
+  async #survive(task: Task, signal: AbortSignal): Promise<TaskResult> {
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       const outcome = await this.#attempt(task, signal);
       if (!(outcome instanceof Error)) return outcome;
@@ -82,7 +82,7 @@ export class Stage {
   }
 
   /** Halves the rows until those that end a worker are alone. */
-  async #isolate({ rows, origins }: Rows, task: Task, signal: AbortSignal): Promise<Outcome[]> {
+  async #isolate({ rows, origins }: Rows, task: Task, signal: AbortSignal): Promise<TaskResult[]> {
     if (rows.length === 0) return [];
     const outcome = await this.#attempt({ ...task, content: { kind: "rows", rows, origins }, ending: "rows" }, signal);
     if (!(outcome instanceof Error)) return [outcome];
@@ -109,7 +109,7 @@ export class Stage {
   }
 
   /** Gives the error if the worker was lost. */
-  async #attempt(task: Task, signal: AbortSignal, hasRows = true): Promise<Outcome | Error> {
+  async #attempt(task: Task, signal: AbortSignal, hasRows = true): Promise<TaskResult | Error> {
     try {
       signal.throwIfAborted();
       const outcome = await this.spec.perform(task, signal);

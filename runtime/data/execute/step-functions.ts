@@ -1,4 +1,4 @@
-import { isClass, type Method, methodsOf } from "../../contracts/actors/classes";
+import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import { userCodeFailed } from "../../sdk/user-errors";
 
@@ -9,22 +9,22 @@ interface Named {
 }
 
 interface Hooks {
-  onStart?: Method;
-  onStop?: Method;
+  onStart?: UserMethod;
+  onStop?: UserMethod;
 }
 
 /** The functions that steps call in this process. A class is constructed once, on its first block. */
 export class StepFunctions<Step extends Named = Named> {
-  readonly #instances = new Map<string, Promise<Method>>();
+  readonly #instances = new Map<string, Promise<UserMethod>>();
   readonly #started: [name: string, instance: Hooks][] = [];
 
   constructor(private readonly find: (step: Step) => Promise<{ work: unknown; args: () => unknown[] }>) {}
 
-  async of(step: Step): Promise<Method> {
+  async of(step: Step): Promise<UserMethod> {
     const { work, args } = await this.find(step);
     if (typeof work !== "function")
       throw troupeError("INVALID_TARGET", `${step.name} is neither a function nor a class, so it cannot be a stage.`);
-    if (!isClass(work)) return work as Method;
+    if (!isClass(work)) return work as UserMethod;
     const method = this.#instances.get(step.id) ?? this.#start(step, () => new work(...args()));
     this.#instances.set(step.id, method);
     return method;
@@ -43,7 +43,7 @@ export class StepFunctions<Step extends Named = Named> {
     if (failure) throw failure;
   }
 
-  async #start({ name }: Step, construct: () => Hooks): Promise<Method> {
+  async #start({ name }: Step, construct: () => Hooks): Promise<UserMethod> {
     let instance: Hooks | undefined;
     try {
       instance = construct();
@@ -56,10 +56,10 @@ export class StepFunctions<Step extends Named = Named> {
   }
 }
 
-export function stageMethodOf(instance: object, name: string): Method {
+export function stageMethodOf(instance: object, name: string): UserMethod {
   const methods = methodsOf(instance);
   const method = methods.length === 1 ? methods[0] : methods.find((each) => each === "run");
-  if (method !== undefined) return Reflect.get(instance, method) as Method;
+  if (method !== undefined) return Reflect.get(instance, method) as UserMethod;
   throw troupeError(
     "METHOD_NOT_FOUND",
     `A stage calls its class's run() or only method, and ${name} has ${methods.join(", ") || "none"}.`,

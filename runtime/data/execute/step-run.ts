@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/thrown";
-import type { Method } from "../../contracts/actors/classes";
+import type { UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Rows } from "../formats/part";
 import type { Transform } from "../plan";
@@ -33,7 +33,7 @@ export class StepRun {
 
   constructor(
     private readonly rules: StepRules,
-    private readonly call: Method,
+    private readonly call: UserMethod,
     private readonly onFailure: OnFailure,
     private readonly signal: AbortSignal,
   ) {}

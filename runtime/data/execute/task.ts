@@ -20,14 +20,14 @@ export interface Step extends StepRules {
 }
 
 /** What becomes of a task's rows: they are handed on, counted, or encoded for a file. */
-export type Ending = "rows" | "count" | OutputFormat;
+export type TaskOutput = "rows" | "count" | OutputFormat;
 
 /** All that happens to one block in one process. */
 export interface Task {
   readonly content: Content;
   readonly skipsBroken: boolean;
   readonly steps: readonly Step[];
-  readonly ending: Ending;
+  readonly ending: TaskOutput;
 }
 
 export interface RowFailure {
@@ -41,7 +41,7 @@ export interface RowFailure {
   readonly how?: "batch" | "crash" | undefined;
 }
 
-export interface Outcome extends Rows {
+export interface TaskResult extends Rows {
   /** How many rows came out, also where the ending leaves `rows` empty. */
   readonly count: number;
   readonly encoded?: EncodedBlock | undefined;
@@ -59,7 +59,7 @@ export async function runTask(
   { content, skipsBroken, steps, ending }: Task,
   functions: StepFunctions<Step>,
   signal: AbortSignal,
-): Promise<Outcome> {
+): Promise<TaskResult> {
   const calls = [];
   for (const step of steps) calls.push({ step, call: await functions.of(step) });
   const startedMs = performance.now();

@@ -9,9 +9,9 @@ import { toJson } from "../../contracts/values/json";
 import { ERRORS_SUFFIX } from "../formats/input-files";
 import { type EncodedBlock, type OutputFormat, outputFormatOf } from "../formats/output-format";
 import type { Plan } from "../plan";
-import type { Replay } from "./leg";
 import { type Heading, outputPathOf, PartialOutput } from "./partial-output";
 import { type Driver, PipelineRun } from "./pipeline-run";
+import type { Replay } from "./segment";
 
 /** What a write has done. */
 export interface WriteSummary {

@@ -8,7 +8,7 @@ import type { Connections } from "../../rpc/connections";
 import type { Control, RequestOptions } from "../control/control";
 
 /** One incarnation of the actor, and the calls that it has not answered. */
-interface Place extends Destination {
+interface ActorDestination extends Destination {
   readonly location: ActorLocation;
   inFlight: number;
   readonly returned: Call[];
@@ -24,7 +24,7 @@ export class ActorLink implements Route {
 
   readonly #waiting = new Queue<Call>();
   readonly #keepAlive = new KeepAlive();
-  #place: Place | undefined;
+  #place: ActorDestination | undefined;
   #isSearching = false;
 
   /** `identify` gives the actor's id, where that is not its address. It is asked anew whenever the actor has left. */
@@ -48,12 +48,12 @@ export class ActorLink implements Route {
     if (this.#waiting.length === 0) this.#keepAlive.set(false);
   }
 
-  #send(call: Call, place: Place): void {
+  #send(call: Call, place: ActorDestination): void {
     place.inFlight++;
     call.sendTo(place);
   }
 
-  #done(place: Place, call: Call, outcome: Outcome): void {
+  #done(place: ActorDestination, call: Call, outcome: Outcome): void {
     place.inFlight--;
     if (outcome !== "answered") {
       place.isUsable = false;
@@ -72,7 +72,7 @@ export class ActorLink implements Route {
     void this.#moveOnFrom(old);
   }
 
-  async #moveOnFrom(old: Place | undefined): Promise<void> {
+  async #moveOnFrom(old: ActorDestination | undefined): Promise<void> {
     try {
       if (old) await this.#settle(old);
       if (this.#waiting.length === 0) return;
@@ -83,7 +83,7 @@ export class ActorLink implements Route {
         { id: await this.identify(), callerPid: process.pid },
         options,
       );
-      const place: Place = {
+      const place: ActorDestination = {
         location,
         peer: this.connections.to(location.socket),
         inFlight: 0,
@@ -104,11 +104,11 @@ export class ActorLink implements Route {
   }
 
   /** Puts the calls that never started, or may be retried, back in line. The others fail, with the reason. */
-  async #settle({ location, returned, lost }: Place): Promise<void> {
+  async #settle({ location, returned, lost }: ActorDestination): Promise<void> {
     this.#requeue(returned);
     const interrupted = lost.filter((call) => !call.isSettled);
     if (interrupted.length === 0 && this.#waiting.length === 0) return;
-    const { hasEnded, error } = await this.control.fateOf(location);
+    const { hasEnded, error } = await this.control.outcomeOf(location);
     if (!hasEnded) throw fromWireError(error);
     const mayRetry = hasCode(fromWireError(error), "ACTOR_UNAVAILABLE");
     for (const call of interrupted) if (!mayRetry || !call.takeRetry()) call.fail(fromWireError(error));

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import { currentNode } from "../../base/node-executable";
@@ -7,7 +7,7 @@ import type { ClientRole, Method, Params, Result } from "../../contracts/control
 import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
-import type { ActorLocation, Fate } from "../../contracts/routing";
+import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { processContext } from "../../rpc/process-context";
 import type { Workspace } from "../../storage/workspace";
@@ -40,7 +40,7 @@ export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
 /** A client's line to the runtime of one workspace. It connects, starts the runtime and reconnects on demand. */
 export class Control {
   /** Fires when a connection is being made, has been made, or has ended. */
-  readonly changes = new Changes();
+  readonly changes = new ChangeNotifier();
   /** The latest connection, which may have ended. */
   socket: ControlSocket | undefined;
 
@@ -76,7 +76,7 @@ export class Control {
   }
 
   /** What became of an incarnation that this process has lost touch with. */
-  async fateOf({ id, incarnation }: ActorLocation): Promise<Fate> {
+  async outcomeOf({ id, incarnation }: ActorLocation): Promise<IncarnationOutcome> {
     try {
       // Asking must not start a runtime that the user has just stopped.
       return await this.request("actors.fate", { id, incarnation }, { isStillWanted: () => !this.socket?.isStopping });

@@ -45,7 +45,7 @@ export function deploymentLink(
       if (!isFollowing) void follow();
       if (!reporter) report();
     },
-    fateOf: (replica) => control.fateOf(replica),
+    fateOf: (replica) => control.outcomeOf(replica),
   });
   return router;
 }

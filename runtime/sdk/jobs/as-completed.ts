@@ -1,4 +1,4 @@
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { KeepAlive } from "../../base/keep-alive";
 import { Queue } from "../../base/queue";
 import { count } from "../../base/words";
@@ -24,7 +24,7 @@ export async function* asCompleted<J extends Job>(
       'asCompleted() takes a list of jobs. Put "await" before submit() or mapArray().',
     );
   const all = given.map((job) => ({ job, tracker: job.tracker }));
-  const [ended, changes, keepAlive] = [new Queue<J>(), new Changes(), new KeepAlive()];
+  const [ended, changes, keepAlive] = [new Queue<J>(), new ChangeNotifier(), new KeepAlive()];
   let left = all.length;
   let failure: { readonly error: unknown } | undefined;
   const fail = (error: unknown): void => {

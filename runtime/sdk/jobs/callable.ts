@@ -1,12 +1,12 @@
-import { isClass, type Method } from "../../contracts/actors/classes";
+import { isClass, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 
 /** A job's function, or an instance of its class. */
 export interface Callable {
   /** What has the hooks and the `state`. */
-  readonly self: { state?: unknown; onStart?: Method; onStop?: Method; checkpoint?: Method };
+  readonly self: { state?: unknown; onStart?: UserMethod; onStop?: UserMethod; checkpoint?: UserMethod };
   /** The function or method itself, whose source names its parameters. */
-  readonly method: Method;
+  readonly method: UserMethod;
   readonly isInstance: boolean;
 }
 
@@ -14,9 +14,9 @@ export interface Callable {
 export function callableOf(work: unknown, name: string): Callable {
   if (typeof work !== "function")
     throw troupeError("INVALID_TARGET", `${name} is not a function or a class, so it cannot run as a job.`);
-  if (!isClass(work)) return { self: work as object, method: work as Method, isInstance: false };
+  if (!isClass(work)) return { self: work as object, method: work as UserMethod, isInstance: false };
   const self = new work() as Callable["self"] & { run?: unknown };
-  if (typeof self.run === "function") return { self, method: self.run as Method, isInstance: true };
+  if (typeof self.run === "function") return { self, method: self.run as UserMethod, isInstance: true };
   throw troupeError("INVALID_TARGET", `${name} has no run() method, so it cannot run as a job.`);
 }
 

@@ -14,22 +14,22 @@ import type { Client } from "../client";
 import { resolveTarget } from "../targets";
 import { callableOf, perform } from "./callable";
 import { asJob, inTurn, isWithinJob } from "./debug-scope";
-import type { Backend, Call } from "./executor";
-import { type Ending, filesOf, type Submission, type Tracker } from "./job";
+import type { JobBackend, JobCall } from "./executor";
+import { filesOf, type JobResult, type Submission, type Tracker } from "./job";
 import type { JobFiles, RunningJob } from "./job-environment";
 
-interface Prepared extends Call {
+interface Prepared extends JobCall {
   readonly environment: NodeJS.ProcessEnv;
 }
 
 /** Runs jobs in the caller's own process, when their outcome is first asked for. */
-export class DebugBackend implements Backend<Prepared> {
+export class DebugBackend implements JobBackend<Prepared> {
   constructor(
     private readonly client: Client,
     private readonly namespace: string,
   ) {}
 
-  prepare(calls: readonly Call[]): Prepared[] {
+  prepare(calls: readonly JobCall[]): Prepared[] {
     const environment = environmentIn(this.namespace);
     return calls.map((call) => ({ ...call, environment }));
   }
@@ -70,7 +70,7 @@ class DebugJob implements Tracker {
   info: JobInfo;
   readonly paths: JobFiles;
   readonly #ended = deferred();
-  #ending!: Ending;
+  #ending!: JobResult;
 
   constructor(
     private readonly client: Client,
@@ -114,7 +114,7 @@ class DebugJob implements Tracker {
     await this.#ended.promise;
   }
 
-  ending(): Ending {
+  ending(): JobResult {
     return this.#ending;
   }
 
@@ -165,7 +165,7 @@ class DebugJob implements Tracker {
     }
   }
 
-  #end(ending: Ending, facts: Partial<JobInfo>): void {
+  #end(ending: JobResult, facts: Partial<JobInfo>): void {
     this.#ending = ending;
     this.info = { ...this.info, ...facts, pid: null, endedAtMs: Date.now() };
     this.#ended.resolve();

@@ -6,15 +6,15 @@ import type { Target } from "../targets";
 import { Job, type Tracker } from "./job";
 
 /** @internal */
-export interface Call {
+export interface JobCall {
   readonly target: unknown;
   readonly args: readonly unknown[];
 }
 
 /** @internal Where an executor's jobs run. */
-export interface Backend<Prepared = unknown> {
+export interface JobBackend<Prepared = unknown> {
   /** Takes note of all that the jobs are to see as it is now. */
-  prepare(calls: readonly Call[]): Prepared[];
+  prepare(calls: readonly JobCall[]): Prepared[];
   /** Submits all of them or none. */
   send(prepared: readonly Prepared[], options: JobOptions, isArray: boolean): Promise<Tracker[]>;
 }
@@ -34,7 +34,7 @@ export class Executor<Copies extends boolean = true> {
 
   /** @internal */
   constructor(
-    private readonly backend: Backend,
+    private readonly backend: JobBackend,
     options: JobOptions,
   ) {
     this.#options = { ...options };
@@ -81,7 +81,7 @@ export class Executor<Copies extends boolean = true> {
         "mapArray() takes a function, and then an array for each of its parameters.",
       );
     const iterators = lists.map((list) => list[Symbol.iterator]());
-    const calls: Call[] = [];
+    const calls: JobCall[] = [];
     for (let steps; (steps = iterators.map((each) => each.next())).length > 0 && !steps.some(({ done }) => done);) {
       if (calls.push({ target, args: steps.map(({ value }) => value as unknown) }) > MAX_ARRAY_SIZE) break;
     }
@@ -122,7 +122,7 @@ export class Executor<Copies extends boolean = true> {
   }
 
   /** @internal */
-  async submitCalls(calls: readonly Call[], isArray: boolean): Promise<Job[]> {
+  async submitCalls(calls: readonly JobCall[], isArray: boolean): Promise<Job[]> {
     const [prepared, held] = [this.backend.prepare(calls), this.#held];
     if (!held || calls.length === 0) return (await this.#send(prepared, isArray)).map((tracker) => new Job(tracker));
     return prepared.map((each) => (held[held.length] = { job: new Job(), prepared: each }).job);

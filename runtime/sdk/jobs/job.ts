@@ -12,7 +12,7 @@ export interface Submission {
 }
 
 /** @internal */
-export type Ending = { readonly value: unknown } | { readonly error: unknown };
+export type JobResult = { readonly value: unknown } | { readonly error: unknown };
 
 /** @internal How an executor follows one of its jobs. */
 export interface Tracker {
@@ -25,7 +25,7 @@ export interface Tracker {
   /** In the `background`, it does not keep the process alive. */
   wait(options?: { background: boolean }): Promise<void>;
   /** For a job that has ended. */
-  ending(): Ending;
+  ending(): JobResult;
   report(): Promise<FailureReport | null> | null;
   cancel(): Promise<void>;
   submission(): Submission;

@@ -19,9 +19,9 @@ import {
   rebased,
 } from "../../storage/job-folder";
 import { lastLines, LogReader } from "../../storage/log-reader";
-import { Camera, type Snapshot, variablesOf } from "../../views/snapshot";
+import { SnapshotTaker, type ValueSnapshot, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
-import { type Ending, filesOf, Job, type Submission, type Tracker } from "./job";
+import { filesOf, Job, type JobResult, type Submission, type Tracker } from "./job";
 import type { JobFiles } from "./job-environment";
 
 export function queuedJob<T>(client: Client, info: JobInfo): Job<T> {
@@ -64,7 +64,7 @@ export class QueuedJob implements Tracker {
       [this.info = this.info] = await this.client.control.request("jobs.cancel", { id: this.info.id });
   }
 
-  ending(): Ending {
+  ending(): JobResult {
     const { id, state, message, location, startedAtMs } = this.info;
     const { stdout, stderr, result, folder } = this.paths;
     const outcome = state === "CANCELLED" ? undefined : (this.#valueIn(result) as JobOutcome | undefined);
@@ -103,9 +103,9 @@ export class QueuedJob implements Tracker {
       return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);
     }
     const scrubber = this.#scrubber();
-    const camera = new Camera(scrubber);
+    const camera = new SnapshotTaker(scrubber);
     const names = await this.client.control.request("jobs.parameters", { id });
-    const args = this.submission().args.map((value, index): [string, Snapshot] => [
+    const args = this.submission().args.map((value, index): [string, ValueSnapshot] => [
       names[index] || String(index + 1),
       camera.take(names[index] ?? "", value),
     ]);

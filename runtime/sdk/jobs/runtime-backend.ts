@@ -3,7 +3,7 @@ import type { JobOptions } from "../../contracts/options/types";
 import type { TargetRef } from "../../contracts/target";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
-import type { Backend, Call } from "./executor";
+import type { JobBackend, JobCall } from "./executor";
 import type { Tracker } from "./job";
 import { QueuedJob } from "./queued-job";
 
@@ -30,14 +30,14 @@ interface Prepared {
 const MAX_LABELS = 8;
 
 /** Hands jobs to the runtime, which queues them on this machine or submits them to a cluster. */
-export class RuntimeBackend implements Backend<Prepared> {
+export class RuntimeBackend implements JobBackend<Prepared> {
   constructor(
     private readonly client: Client,
     private readonly surroundings: () => Surroundings,
     private readonly destination: Destination,
   ) {}
 
-  prepare(calls: readonly Call[]): Prepared[] {
+  prepare(calls: readonly JobCall[]): Prepared[] {
     const now = this.surroundings();
     const [surroundings, scrubber] = [JSON.stringify(now), Scrubber.of(now.env, { all: true })];
     return calls.map(({ target, args }) => ({

@@ -1,4 +1,4 @@
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { Queue } from "../../base/queue";
 import { checkOptions, type Rule, trueOrFalse, wholeNumber } from "../../contracts/options/check-options";
 import { CALL_OPTION_RULES } from "../call-options";
@@ -51,7 +51,7 @@ export async function* mapItems<Item>(
   signal?.throwIfAborted();
   const ended = new AbortController();
   const call = bind(ended.signal);
-  const changes = new Changes();
+  const changes = new ChangeNotifier();
   const outcomes = new Queue<Slot<Item>>();
   const { length, size } = items as { length?: number; size?: number };
   const progress = { done: 0, failed: 0, total: length ?? size };

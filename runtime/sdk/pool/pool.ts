@@ -230,7 +230,7 @@ export class Pool implements Route {
   }
 
   async #explainLoss(call: Call, location: ActorLocation): Promise<void> {
-    const error = fromWireError((await this.control.fateOf(location)).error);
+    const error = fromWireError((await this.control.outcomeOf(location)).error);
     if (hasCode(error, "RUNTIME_STOPPED")) throw error;
     if (call.takeRetry()) return this.submit(call);
     const reason = error.message.replace(/^.*? is dead: /s, "");

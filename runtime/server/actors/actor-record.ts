@@ -9,7 +9,7 @@ import { formatTarget, targetName } from "../../contracts/target";
 import type { ExportDescription } from "../../contracts/worker";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import type { ActorRecord } from "../store/records";
-import { placeOf } from "../workers/placement";
+import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec, SupervisedActor } from "./supervised-actor";
 
 // What follows from an actor's record.
@@ -28,7 +28,7 @@ export function checkRecord(
   }
   if (name === undefined && options.getIfExists) refuse('"getIfExists" needs a "name".');
   if (name === undefined && options.durable) refuse('"durable" needs a "name", under which the state is kept.');
-  const place = placeOf(options);
+  const place = resourceNeedOf(options);
   if (place && options.shared)
     refuse('a "shared" actor has no process of its own, so it can have no "cluster" and reserve nothing.');
   if (place && place.cluster !== LOCAL && options.durable)
@@ -69,7 +69,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     policy: { maxTaskRetries, retryExceptions, maxPendingCalls, methods },
     environment: { env, envFile },
     shared,
-    place: placeOf(options),
+    place: resourceNeedOf(options),
     outlivesNode: options.maxRestarts !== 0,
     log: logOf(record),
     maxRestarts: options.maxRestarts ?? (options.durable || isFamily ? -1 : 0),

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
@@ -8,11 +8,11 @@ import { runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import type { ActorLocation, CallPolicy } from "../../contracts/routing";
 import type { HostReport, HostSpec, StopReason } from "../../contracts/worker";
-import type { Grant, Hindrance } from "../cluster/site";
+import type { Grant, WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
+import type { ActorSlot } from "../workers/actor-slot";
 import type { Surroundings } from "../workers/environment";
-import type { Place, Placement } from "../workers/placement";
-import type { Seat } from "../workers/seat";
+import type { Placement, ResourceNeed } from "../workers/placement";
 import { explainExit, type WorkerProcess } from "../workers/worker-process";
 import { backoffMs, mayRestart, STABLE_MS } from "./restart-policy";
 
@@ -28,7 +28,7 @@ export interface ActorSpec {
   readonly shared: boolean;
   readonly log: string;
   readonly maxRestarts: number;
-  readonly place?: Place | undefined;
+  readonly place?: ResourceNeed | undefined;
   /** Whether it starts again when its node is lost, whatever `maxRestarts` says. */
   readonly outlivesNode?: boolean;
   /** The name of the connection that asked for it. If that is being debugged, so is this. */
@@ -55,7 +55,7 @@ type Life =
   | { readonly state: "DEAD"; readonly death: Death };
 
 /** Why a run ended by itself. A crash may be followed by a restart; a refusal to start would only repeat itself. */
-interface Ending {
+interface IncarnationEnd {
   readonly reason: string;
   readonly refusal?: unknown;
   readonly signal?: string | null;
@@ -67,7 +67,7 @@ const HAND_OVER_MS = 20_000;
 
 /** Keeps one actor running: a user's, a replica or a built-in one. */
 export class SupervisedActor {
-  readonly changes = new Changes();
+  readonly changes = new ChangeNotifier();
   life: Life = { state: "PENDING" };
   restarts = 0;
   hasRun = false;
@@ -76,11 +76,11 @@ export class SupervisedActor {
   methods: readonly string[] = [];
   report: HostReport = {};
   /** What it is waiting for, while it has no place. */
-  hindrance: Hindrance | undefined;
+  waitReason: WaitReason | undefined;
   /** Why the latest run that crashed did. */
   lastCrash: { readonly incarnation: string | undefined; readonly reason: string } | undefined;
 
-  #seat: Seat | undefined;
+  #slot: ActorSlot | undefined;
   #stopped: Promise<void> | undefined;
   /** Aborts when the loop that supervises it is to end: for good, or to make way for a replacement. */
   #watch = new AbortController();
@@ -103,11 +103,11 @@ export class SupervisedActor {
   }
 
   get pid(): number | null {
-    return this.life.state === "DEAD" ? null : (this.#seat?.worker.pid ?? null);
+    return this.life.state === "DEAD" ? null : (this.#slot?.worker.pid ?? null);
   }
 
   get worker(): WorkerProcess | undefined {
-    return this.#seat?.worker;
+    return this.#slot?.worker;
   }
 
   get location(): ActorLocation | undefined {
@@ -120,28 +120,28 @@ export class SupervisedActor {
 
   /** For one on a cluster: where. */
   get node(): string | null {
-    return this.life.state === "DEAD" ? null : (this.#seat?.worker.remote?.label ?? null);
+    return this.life.state === "DEAD" ? null : (this.#slot?.worker.remote?.label ?? null);
   }
 
   /** Why it is dead or restarting, or what it is waiting for. */
   get message(): string {
     if (this.death) return this.death.reason;
-    return [this.life.state === "RESTARTING" && this.life.reason, this.hindrance?.reason].filter(Boolean).join(" ");
+    return [this.life.state === "RESTARTING" && this.life.reason, this.waitReason?.reason].filter(Boolean).join(" ");
   }
 
   /** Ends it at once, without its clean-up. */
   async kill(reason: string): Promise<void> {
     this.#die({ error: this.#diedError(reason), reason, isExpected: true });
-    await this.#seat?.evict();
+    await this.#slot?.evict();
   }
 
   /** Ends its current run as a crash would, and waits until it is restarting or dead. */
   async crash(reason: string): Promise<void> {
-    const seat = this.#seat;
-    if (!seat || this.death) return;
+    const slot = this.#slot;
+    if (!slot || this.death) return;
     this.#crashReason = reason;
-    await seat.evict();
-    await this.changes.until(() => this.#seat !== seat || this.death !== undefined);
+    await slot.evict();
+    await this.changes.until(() => this.#slot !== slot || this.death !== undefined);
   }
 
   /** Lets it finish its calls and clean up, within the limit. */
@@ -161,7 +161,7 @@ export class SupervisedActor {
   /** For an actor that is dead: resolves when nothing of it is running any more. */
   async ended(): Promise<void> {
     await this.#stopped;
-    await this.#seat?.evict();
+    await this.#slot?.evict();
   }
 
   /**
@@ -181,7 +181,7 @@ export class SupervisedActor {
       await this.#start(signal);
     } catch (error) {
       this.spec = previous;
-      await this.#seat?.evict();
+      await this.#slot?.evict();
       throw error;
     } finally {
       void this.#supervise(signal);
@@ -189,7 +189,7 @@ export class SupervisedActor {
   }
 
   async #vacate(isGraceful: boolean, why: StopReason, limitMs: number): Promise<void> {
-    await (isGraceful ? this.#seat?.stop(why, limitMs) : this.#seat?.evict());
+    await (isGraceful ? this.#slot?.stop(why, limitMs) : this.#slot?.evict());
   }
 
   async #supervise(signal: AbortSignal): Promise<void> {
@@ -206,15 +206,15 @@ export class SupervisedActor {
       streak = (aliveMs ?? 0) >= STABLE_MS ? 1 : streak + 1;
       failedStarts = aliveMs === undefined ? failedStarts + 1 : 0;
       this.logs.note(this.spec.log, `${this.spec.subject}: ${logText(reason, refusal)}`);
-      await this.#seat?.evict();
+      await this.#slot?.evict();
       if (isOver()) return;
 
-      const isExcused = this.#seat?.worker.isNodeLost && (this.spec.outlivesNode || !this.hasRun);
+      const isExcused = this.#slot?.worker.isNodeLost && (this.spec.outlivesNode || !this.hasRun);
       if (refusal !== undefined || !(isExcused || mayRestart(this.spec.maxRestarts, this.restarts, failedStarts))) {
         return this.#die({ error: this.#diedError(reason, refusal), reason, isExpected: false, signal: ending.signal });
       }
       this.restarts++;
-      this.#seat = undefined;
+      this.#slot = undefined;
       this.#set({ state: "RESTARTING", reason });
       const delayMs = backoffMs(streak);
       if (delayMs > 0) await sleep(delayMs, undefined, { signal }).catch(ignore);
@@ -222,7 +222,7 @@ export class SupervisedActor {
   }
 
   /** Starts it unless it is running, and waits for the end of that run. */
-  async #run(signal: AbortSignal): Promise<Ending> {
+  async #run(signal: AbortSignal): Promise<IncarnationEnd> {
     try {
       if (!this.location) await this.#start(signal);
     } catch (error) {
@@ -231,7 +231,7 @@ export class SupervisedActor {
         : { reason: messageOf(error), refusal: error };
     }
     const startedMs = performance.now();
-    const exit = await this.#seat?.lost;
+    const exit = await this.#slot?.lost;
     return {
       reason: exit ? explainExit(exit) : "",
       signal: exit?.signal ?? null,
@@ -244,8 +244,8 @@ export class SupervisedActor {
     const { id, host, policy, environment, shared, log, place } = this.spec;
     const grant = place && (await this.#reserve(place, signal));
     const code = "code" in host ? host.code : undefined;
-    const seat = (this.#seat = this.placement.seat({ address: host.address, code, environment, shared, log, grant }));
-    seat.onReport = (report) => {
+    const slot = (this.#slot = this.placement.slot({ address: host.address, code, environment, shared, log, grant }));
+    slot.onReport = (report) => {
       if (report.exit !== undefined) return void (signal.aborted || this.stop("leaving", HAND_OVER_MS, report.exit));
       this.report = report;
       this.changes.notify();
@@ -253,16 +253,16 @@ export class SupervisedActor {
     this.report = { ...this.report, mailbox: 0 };
     await this.beforeStart(this);
     signal.throwIfAborted();
-    const methods = await seat.create(host, { restarts: this.restarts, isRestart: this.hasRun || this.isRestored });
+    const methods = await slot.create(host, { restarts: this.restarts, isRestart: this.hasRun || this.isRestored });
     signal.throwIfAborted();
     this.methods = methods;
     this.hasRun = true;
-    this.#set({ state: "ALIVE", location: { id, incarnation: randomId(), socket: seat.worker.socket, policy } });
+    this.#set({ state: "ALIVE", location: { id, incarnation: randomId(), socket: slot.worker.socket, policy } });
   }
 
-  async #reserve(place: Place, signal: AbortSignal): Promise<Grant> {
-    const onWaiting = (hindrance?: Hindrance): void => {
-      if (this.hindrance?.reason !== (this.hindrance = hindrance)?.reason) this.changes.notify();
+  async #reserve(place: ResourceNeed, signal: AbortSignal): Promise<Grant> {
+    const onWaiting = (waitReason?: WaitReason): void => {
+      if (this.waitReason?.reason !== (this.waitReason = waitReason)?.reason) this.changes.notify();
     };
     const want = { subject: this.spec.subject, isPatient: this.hasRun || this.isRestored, signal };
     const grant = await this.placement.reserve(place, want, onWaiting).finally(() => onWaiting());

@@ -1,9 +1,9 @@
-import type { Changes } from "../../base/changes";
+import type { ChangeNotifier } from "../../base/change-notifier";
 import { settlesWithin } from "../../base/deferred";
 import { count } from "../../base/words";
 import { troupeError } from "../../contracts/errors/errors";
 import { fromWireError, toWireError, type WireError } from "../../contracts/errors/wire-error";
-import type { ActorLocation, Fate } from "../../contracts/routing";
+import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import type { Events } from "../dashboard/events";
 import type { Logs } from "../logs";
 import type { Placement } from "../workers/placement";
@@ -25,7 +25,7 @@ export class Supervisor {
   constructor(
     private readonly placement: Placement,
     private readonly logs: Logs,
-    private readonly changes: Changes,
+    private readonly changes: ChangeNotifier,
     private readonly events: Events,
     private readonly beforeStart: BeforeStart,
   ) {}
@@ -77,7 +77,7 @@ export class Supervisor {
     }, signal);
   }
 
-  async fate(id: string, incarnation: string): Promise<Fate> {
+  async fate(id: string, incarnation: string): Promise<IncarnationOutcome> {
     const actor = this.#living.get(id);
     if (!actor) return { hasEnded: true, error: toWireError(this.deathOf(id)) };
     const isOver = (): boolean => actor.location?.incarnation !== incarnation;

@@ -1,11 +1,18 @@
-import { type Bundle, compareBundles, fits, mapAmounts, minus, withoutZeros } from "../../contracts/cluster/resources";
-import { Ledger } from "./ledger";
+import {
+  compareResources,
+  fits,
+  mapAmounts,
+  minus,
+  type Resources,
+  withoutZeros,
+} from "../../contracts/cluster/resources";
+import { NodeResources } from "./node-resources";
 
 export interface Present {
   readonly id: string;
-  readonly shape: Bundle;
+  readonly shape: Resources;
   /** What a further worker could have of it. */
-  readonly free: Bundle;
+  readonly free: Resources;
   readonly isEmpty: boolean;
 }
 
@@ -13,18 +20,18 @@ export interface Situation {
   /** Those that are pending count too. */
   readonly allocations: readonly Present[];
   /** One worker of each stage of each pipeline. Their kinds of allocation come first, so that none is crowded out. */
-  readonly essentials: readonly Bundle[];
+  readonly essentials: readonly Resources[];
   /** What the workers need that have no place yet. */
-  readonly waiting: readonly Bundle[];
+  readonly waiting: readonly Resources[];
   /** All that requesters ask for, which includes what is running. */
-  readonly demand: readonly Bundle[];
+  readonly demand: readonly Resources[];
   /** Without any, an allocation is as large as the bundle that it is for. */
-  readonly shapes: readonly Bundle[] | undefined;
+  readonly shapes: readonly Resources[] | undefined;
   readonly max: number;
 }
 
 export interface AllocationPlan {
-  readonly launch: Bundle[];
+  readonly launch: Resources[];
   /** The ids of those that are empty, and that nothing has asked for. */
   readonly spare: string[];
 }
@@ -35,7 +42,7 @@ export function planAllocations({ allocations, essentials, waiting, demand, shap
   const bins = allocations
     .toSorted((a, b) => Number(a.isEmpty) - Number(b.isEmpty))
     .map(({ id, shape, free, isEmpty }) => ({ id, shape, free, room: shape, isNeeded: !isEmpty }));
-  const pack = (bundles: readonly Bundle[]): void => {
+  const pack = (bundles: readonly Resources[]): void => {
     for (const bundle of bundles) {
       let bin = bins.find(({ room }) => fits(bundle, room));
       const shape = bin || bins.length >= max ? undefined : shapeFor(bundle, shapes);
@@ -55,21 +62,21 @@ export function planAllocations({ allocations, essentials, waiting, demand, shap
 }
 
 /** The smallest shape that holds the bundle. One with a GPU is the last resort of a bundle that needs none. */
-export function shapeFor(bundle: Bundle, shapes: readonly Bundle[] | undefined): Bundle | undefined {
+export function shapeFor(bundle: Resources, shapes: readonly Resources[] | undefined): Resources | undefined {
   if (!shapes) return mapAmounts({ ...withoutZeros(bundle), CPU: Math.max(1, bundle.CPU ?? 0) }, Math.ceil);
   return shapes
     .filter((shape) => fits(bundle, shape))
-    .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareBundles(a, b))[0];
+    .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareResources(a, b))[0];
 }
 
 /** Whether one worker of each stage can run at the same time on hosts of these sizes. */
-export function canHoldStages(hosts: readonly Bundle[], stages: readonly Bundle[]): boolean {
-  const ledgers = hosts.map((total) => new Ledger(total));
+export function canHoldStages(hosts: readonly Resources[], stages: readonly Resources[]): boolean {
+  const ledgers = hosts.map((total) => new NodeResources(total));
   return largestFirst(stages).every((needs) =>
-    ledgers.find((ledger) => ledger.hasRoomFor("stage", needs))?.take("stage", needs),
+    ledgers.find((nodeResources) => nodeResources.hasRoomFor("stage", needs))?.take("stage", needs),
   );
 }
 
-function largestFirst(bundles: readonly Bundle[]): Bundle[] {
-  return bundles.toSorted((a, b) => (b.GPU ?? 0) - (a.GPU ?? 0) || compareBundles(b, a));
+function largestFirst(bundles: readonly Resources[]): Resources[] {
+  return bundles.toSorted((a, b) => (b.GPU ?? 0) - (a.GPU ?? 0) || compareResources(b, a));
 }

@@ -2,11 +2,11 @@ import { ignore, settlesWithin } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { Bundle } from "../../contracts/cluster/resources";
+import type { Resources } from "../../contracts/cluster/resources";
 import type { AllocationInfo, ClusterInfo } from "../../contracts/cluster/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { WorkerSetup } from "../../contracts/worker";
-import { describeBundle } from "../../views/resources";
+import { describeResources } from "../../views/resources";
 import type { Process } from "../workers/child";
 import { needsFreshProcess } from "../workers/environment";
 import { WorkerProcess } from "../workers/worker-process";
@@ -14,23 +14,23 @@ import { planAllocations, shapeFor } from "./allocation-plan";
 import type { Cluster } from "./cluster";
 import type { Invitation } from "./dial-back";
 import type { Engine } from "./engine";
-import { Ledger } from "./ledger";
 import { CREDENTIAL_VARIABLE } from "./link-protocol";
 import { NodeLink } from "./node-link";
+import type { PoolNode } from "./node-pool";
+import { NodeResources } from "./node-resources";
 import { isOver } from "./providers/provider";
-import type { Host } from "./site";
 
 /** One task of the engine's that is there to hold workers. */
 interface Allocation {
   readonly id: string;
-  readonly shape: Bundle;
+  readonly shape: Resources;
   readonly engine: Engine;
   /** Resolves, with the engine's id if it has one, once the engine has answered. */
   submitted: Promise<string | undefined>;
   engineId?: string | undefined;
   invitation?: Invitation;
   link?: NodeLink;
-  host?: Host;
+  host?: PoolNode;
   message: string;
   neededAtMs: number;
 }
@@ -51,7 +51,7 @@ export class Allocations {
   #failure: { readonly error: unknown; readonly atMs: number; readonly engine: Engine } | undefined;
 
   constructor(private readonly cluster: Cluster) {
-    cluster.site.changes.subscribe(() => {
+    cluster.nodePool.changes.subscribe(() => {
       if (!this.#isDue) setImmediate(() => this.#converge());
       this.#isDue = true;
     });
@@ -67,7 +67,7 @@ export class Allocations {
   }
 
   /** Why a worker that has no place is still waiting. */
-  get hindrance(): string {
+  get waitReason(): string {
     const pending = [...this.#all.values()].find(({ host }) => !host);
     if (pending) return `an allocation is ${pending.message}`;
     if (this.#failure) return messageOf(this.#failure.error).replace(/\.$/, "");
@@ -77,7 +77,7 @@ export class Allocations {
   status(): AllocationInfo[] {
     return [...this.#all.values()].map(({ id, engineId = null, shape, host, message }) => ({
       ...{ id, engineId, state: host ? "RUNNING" : "PENDING", message, shape },
-      ...{ used: host?.ledger.used() ?? {}, workers: host?.ledger.claims.size ?? 0 },
+      ...{ used: host?.nodeResources.used() ?? {}, workers: host?.nodeResources.claims.size ?? 0 },
     }));
   }
 
@@ -89,19 +89,19 @@ export class Allocations {
 
   #converge(): void {
     this.#isDue = false;
-    const { site, engine, shapes } = this.cluster;
+    const { nodePool, engine, shapes } = this.cluster;
     // What no node could hold must not take up one of the allocations that are allowed.
-    const mayFit = (bundle: Bundle): boolean => engine.mayFit(shapeFor(bundle, shapes) ?? bundle);
+    const mayFit = (bundle: Resources): boolean => engine.mayFit(shapeFor(bundle, shapes) ?? bundle);
     const [waiting, essentials, nowMs] = [
-      [...site.waiting.keys()],
-      [...site.essentials.values()].flat().filter(mayFit),
+      [...nodePool.waiting.keys()],
+      [...nodePool.essentials.values()].flat().filter(mayFit),
       performance.now(),
     ];
-    const demand = site.demand.filter(mayFit);
+    const demand = nodePool.demand.filter(mayFit);
     if (this.#isClosed || this.#all.size + waiting.length + essentials.length + demand.length === 0) return;
     const allocations = [...this.#all.values()].map(({ id, shape, host }) => ({
-      ...{ id, shape, free: host?.ledger.free ?? shape },
-      isEmpty: !host?.ledger.claims.size,
+      ...{ id, shape, free: host?.nodeResources.free ?? shape },
+      isEmpty: !host?.nodeResources.claims.size,
     }));
     const needs = waiting.flatMap((want) => (want.isPatient && !mayFit(want.needs) ? [] : [want.needs]));
     const situation = { allocations, essentials, waiting: needs, demand, shapes, max: this.max };
@@ -112,23 +112,25 @@ export class Allocations {
       if (!spare.includes(allocation.id)) allocation.neededAtMs = nowMs;
       if (nowMs - allocation.neededAtMs < idleS * 1000) continue;
       this.#acted(
-        `Gave back an allocation of ${describeBundle(allocation.shape)}, since nothing had used it for ${idleS} s.`,
+        `Gave back an allocation of ${describeResources(allocation.shape)}, since nothing had used it for ${idleS} s.`,
       );
       void this.#release(allocation);
     }
 
     // After a failure it rests a while, unless somebody has just come who would otherwise have nothing.
-    const isUrgent = site.hosts.size === 0 && waiting.some(({ isPatient }) => !isPatient);
+    const isUrgent = nodePool.hosts.size === 0 && waiting.some(({ isPatient }) => !isPatient);
     const isResting = this.#failure?.engine === engine && nowMs - this.#failure.atMs < RETRY_MS;
     if (launch.length === 0 || (isResting && !isUrgent)) return;
     const isRequested = planAllocations({ ...situation, demand: [] }).launch.length < launch.length;
     const homeless = waiting[0]?.subject.replace(/^./, (first) => first.toLowerCase());
-    const why = isRequested ? site.reason : `${homeless ?? "a pipeline's stage"} had no place`;
-    this.#acted(`Asked for ${count(launch.length, "allocation")} of ${describeBundle(launch[0] ?? {})}, since ${why}.`);
+    const why = isRequested ? nodePool.reason : `${homeless ?? "a pipeline's stage"} had no place`;
+    this.#acted(
+      `Asked for ${count(launch.length, "allocation")} of ${describeResources(launch[0] ?? {})}, since ${why}.`,
+    );
     for (const shape of launch) this.#launch(shape, engine);
   }
 
-  #launch(shape: Bundle, engine: Engine): void {
+  #launch(shape: Resources, engine: Engine): void {
     const allocation: Allocation = {
       ...{ id: randomId(8), shape, engine, message: "being submitted", neededAtMs: performance.now() },
       submitted: Promise.resolve(undefined),
@@ -148,7 +150,7 @@ export class Allocations {
     [allocation.engineId] = await engine.start({
       ...{
         names: [`troupe-workers-${id}`],
-        command: "agent",
+        command: "allocation",
         tasks: [id],
         needs: shape,
         cwd: workspace.root,
@@ -182,7 +184,7 @@ export class Allocations {
         );
       if (state) this.#note(allocation, state.phase === "pending" ? `queued (${state.detail})` : "starting");
     }
-    const { workers, control, workspace, site } = this.cluster;
+    const { workers, control, workspace, nodePool } = this.cluster;
     const link = (allocation.link = new NodeLink(await connection, (path) => workers.isSocket(path)));
     const { host: hostname, gpuIds } = await link.greet({ root: workspace.root, control: await control });
     if (!this.#all.has(allocation.id)) return link.close();
@@ -196,10 +198,15 @@ export class Allocations {
       };
       return new WorkerProcess(socket, spawn, place).setUp(setup);
     };
-    allocation.host = { id: allocation.id, isHead: false, ledger: new Ledger(allocation.shape, gpuIds), launch };
+    allocation.host = {
+      id: allocation.id,
+      isHead: false,
+      nodeResources: new NodeResources(allocation.shape, gpuIds),
+      launch,
+    };
     this.#failure = undefined;
     this.#note(allocation, hostname);
-    site.add(allocation.host);
+    nodePool.add(allocation.host);
     await link.closed;
     if (!this.#all.has(allocation.id)) return;
     this.#acted(`Lost the allocation on ${hostname}. Its work is started again elsewhere.`);
@@ -213,16 +220,16 @@ export class Allocations {
     this.#acted(`Could not get an allocation: ${messageOf(error)}`);
     void this.#release(allocation);
     const pending = [...this.#all.values()].flatMap(({ host, shape }) => (host ? [] : [shape]));
-    this.cluster.site.disappoint(allocation.shape, pending, error);
+    this.cluster.nodePool.disappoint(allocation.shape, pending, error);
   }
 
   /** If the engine cannot be told, the agent ends by itself: its link has closed, or its credential no longer works. */
   async #release(allocation: Allocation): Promise<void> {
     const { id, host, link, engine } = allocation;
     this.#all.delete(id);
-    if (host) this.cluster.site.remove(host);
+    if (host) this.cluster.nodePool.remove(host);
     link?.close();
-    this.cluster.site.changes.notify();
+    this.cluster.nodePool.changes.notify();
     const engineId = await allocation.submitted;
     allocation.invitation?.withdraw();
     if (engineId !== undefined) await engine.provider.stop([engineId]).catch(ignore);
@@ -230,12 +237,12 @@ export class Allocations {
 
   #note(allocation: Allocation, message: string): void {
     allocation.message = message;
-    this.cluster.site.changes.notify();
+    this.cluster.nodePool.changes.notify();
   }
 
   #acted(text: string): void {
     this.lastAction = { atMs: Date.now(), text };
     this.cluster.events.add("scaling", `Cluster "${this.cluster.engine.name}": ${text}`);
-    this.cluster.site.changes.notify();
+    this.cluster.nodePool.changes.notify();
   }
 }

@@ -1,18 +1,18 @@
 import { join } from "node:path";
 import { portableBundle, type PortableBundle } from "../../code/portable-bundle";
-import { type Bundle, bundleOf } from "../../contracts/cluster/resources";
+import { type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import type { ClusterInfo } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { BUNDLE_FILE, type RuntimeAddress, type Workspace } from "../../storage/workspace";
-import { describeBundle } from "../../views/resources";
+import { describeResources } from "../../views/resources";
 import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
 import { shapeFor } from "./allocation-plan";
 import { Allocations } from "./allocations";
 import { DialBack } from "./dial-back";
 import type { Engine } from "./engine";
-import { Site } from "./site";
+import { NodePool } from "./node-pool";
 
 export type ControlAddress = Pick<RuntimeAddress, "url" | "token">;
 
@@ -22,7 +22,7 @@ const REUSE_MS = 60_000;
 export class Cluster {
   /** `troupe.json` no longer names it. It takes no new work, and a slip of the hand costs none that is running. */
   isRetired = false;
-  readonly site = new Site();
+  readonly nodePool = new NodePool();
   readonly dialBack = new DialBack();
   readonly allocations = new Allocations(this);
   readonly #portable = new Map<string, Promise<PortableBundle>>();
@@ -36,16 +36,16 @@ export class Cluster {
     readonly events: Events,
   ) {}
 
-  get shapes(): Bundle[] | undefined {
-    return this.engine.config.workers?.shapes?.map(bundleOf);
+  get shapes(): Resources[] | undefined {
+    return this.engine.config.workers?.shapes?.map(resourcesOf);
   }
 
-  refuseIfNoShapeFits(subject: string, needs: Bundle): void {
+  refuseIfNoShapeFits(subject: string, needs: Resources): void {
     if (shapeFor(needs, this.shapes)) return;
-    const shapes = this.shapes?.map(describeBundle).join("; ") ?? "";
+    const shapes = this.shapes?.map(describeResources).join("; ") ?? "";
     throw troupeError(
       "NEVER_FITS",
-      `${subject} asks for ${describeBundle(needs)}, which none of the "workers.shapes" of "${this.engine.name}" has (${shapes}). Add a larger one.`,
+      `${subject} asks for ${describeResources(needs)}, which none of the "workers.shapes" of "${this.engine.name}" has (${shapes}). Add a larger one.`,
     );
   }
 
@@ -66,12 +66,12 @@ export class Cluster {
     return {
       ...{ name, type: config.type, ...info, dashboardUrl: config.address ?? null },
       ...(this.isRetired && { message: `${CONFIG_FILE} no longer names it. It stays until its workers have ended.` }),
-      ...{ allocations: this.allocations.status(), ...this.site.status(), lastAction: this.allocations.lastAction },
+      ...{ allocations: this.allocations.status(), ...this.nodePool.status(), lastAction: this.allocations.lastAction },
     };
   }
 
   async close(error: unknown): Promise<void> {
-    this.site.close(error);
+    this.nodePool.close(error);
     await this.allocations.close();
   }
 }

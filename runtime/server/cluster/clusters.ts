@@ -1,36 +1,36 @@
 import { statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import type { Changes } from "../../base/changes";
+import type { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
 import { readConfig } from "../../code/config-file";
-import { type Bundle, fits, sumOf } from "../../contracts/cluster/resources";
+import { fits, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { type ClusterInfo, LOCAL } from "../../contracts/cluster/status";
 import { tokensIn, tokenVariable } from "../../contracts/cluster/tokens";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { sameJson } from "../../contracts/values/json";
 import type { Workspace } from "../../storage/workspace";
-import { describeBundle } from "../../views/resources";
+import { describeResources } from "../../views/resources";
 import type { Events } from "../dashboard/events";
 import type { LocalWorkers } from "../workers/local-workers";
 import { canHoldStages, planAllocations } from "./allocation-plan";
 import { Cluster, type ControlAddress } from "./cluster";
 import { Engine } from "./engine";
-import { Ledger } from "./ledger";
 import { thisMachine } from "./machine";
-import { type Grant, type Hindrance, Site, type Want } from "./site";
+import { type Grant, NodePool, type PlacementRequest, type WaitReason } from "./node-pool";
+import { NodeResources } from "./node-resources";
 
 const CONFIG_MS = 2000;
 const ASK_MS = 1500;
 
 /** This machine and the clusters of `troupe.json`, which it follows as that file changes. */
 export class Clusters {
-  readonly local = new Site();
+  readonly local = new NodePool();
   /** What jobs, actors and replicas hold of this machine. */
-  readonly machine: Ledger;
+  readonly machine: NodeResources;
   readonly #all = new Map<string, Cluster>();
   /** They come from the environment of the runtime and of its clients, and are never stored. */
   readonly #tokens = tokensIn(process.env);
@@ -42,12 +42,12 @@ export class Clusters {
     private readonly workspace: Workspace,
     private readonly workers: LocalWorkers,
     private readonly control: Promise<ControlAddress>,
-    private readonly changes: Changes,
+    private readonly changes: ChangeNotifier,
     private readonly events: Events,
   ) {
     const { resources, gpuIds } = thisMachine();
-    this.machine = new Ledger(resources, gpuIds);
-    this.local.add({ id: LOCAL, isHead: true, ledger: this.machine, launch: (setup) => workers.launch(setup) });
+    this.machine = new NodeResources(resources, gpuIds);
+    this.local.add({ id: LOCAL, isHead: true, nodeResources: this.machine, launch: (setup) => workers.launch(setup) });
     this.local.changes.subscribe(() => changes.notify());
     this.#readConfig();
   }
@@ -71,12 +71,12 @@ export class Clusters {
     throw this.#configError ?? troupeError("CLUSTER_NOT_FOUND", `There is no cluster "${name}".${advice}`);
   }
 
-  siteOf(name: string): Site {
-    return name === LOCAL ? this.local : this.get(name).site;
+  nodePoolOf(name: string): NodePool {
+    return name === LOCAL ? this.local : this.get(name).nodePool;
   }
 
-  sites(): Site[] {
-    return [this.local, ...[...this.#all.values()].map(({ site }) => site)];
+  nodePools(): NodePool[] {
+    return [this.local, ...[...this.#all.values()].map(({ nodePool }) => nodePool)];
   }
 
   /** An empty value removes a token. */
@@ -88,7 +88,7 @@ export class Clusters {
   }
 
   /** For a worker. An engine that is slow or away holds nothing up: its allocation tells of that later. */
-  async admit(name: string, subject: string, needs: Bundle): Promise<void> {
+  async admit(name: string, subject: string, needs: Resources): Promise<void> {
     this.refuseIfNeverFits(name, subject, needs);
     if (name === LOCAL) return;
     const { engine } = this.get(name);
@@ -97,7 +97,7 @@ export class Clusters {
   }
 
   /** A stage's worker keeps its GPUs and memory, so all stages must have room at the same time. */
-  async admitStages(name: string, stages: readonly { subject: string; needs: Bundle }[]): Promise<void> {
+  async admitStages(name: string, stages: readonly { subject: string; needs: Resources }[]): Promise<void> {
     const cluster = name === LOCAL ? undefined : this.get(name);
     for (const { subject, needs } of stages) await this.admit(name, subject, needs);
     const essentials = stages.map(({ needs }) => needs);
@@ -116,37 +116,38 @@ export class Clusters {
     ];
     throw troupeError(
       "NEVER_FITS",
-      `${names} hold ${describeBundle(sumOf(essentials))} between them, which is more than ${room}. Run them as separate pipelines.`,
+      `${names} hold ${describeResources(sumOf(essentials))} between them, which is more than ${room}. Run them as separate pipelines.`,
     );
   }
 
   /** By what `troupe.json` and this machine say, without asking an engine. */
-  refuseIfNeverFits(name: string, subject: string, needs: Bundle): void {
+  refuseIfNeverFits(name: string, subject: string, needs: Resources): void {
     if (name !== LOCAL) return this.get(name).refuseIfNoShapeFits(subject, needs);
     if (fits(needs, this.machine.total)) return;
-    const has = describeBundle(this.machine.total);
+    const has = describeResources(this.machine.total);
     throw troupeError(
       "NEVER_FITS",
-      `${subject} asks for ${describeBundle(needs)}, and this machine has ${has}, so it could never start. Ask for less, or use a cluster.`,
+      `${subject} asks for ${describeResources(needs)}, and this machine has ${has}, so it could never start. Ask for less, or use a cluster.`,
     );
   }
 
   /** Waits for a place, and says meanwhile what for. */
-  async reserve(name: string, want: Want, onWaiting: (hindrance: Hindrance) => void): Promise<Grant> {
+  async reserve(name: string, want: PlacementRequest, onWaiting: (waitReason: WaitReason) => void): Promise<Grant> {
     if (want.isPatient && name !== LOCAL && !this.#isNamed(name)) {
       onWaiting({ reason: `Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`, isStuck: () => false });
       await this.changes.until(() => this.#isNamed(name), want.signal);
     }
     this.refuseIfNeverFits(name, want.subject, want.needs);
-    const site = this.siteOf(name);
+    const nodePool = this.nodePoolOf(name);
     const explain = (): void => {
-      const hindrance = this.find(name)?.allocations.hindrance;
-      const where = name === LOCAL ? "to be free" : `on "${name}"${hindrance ? `: ${hindrance}` : ""}`;
-      const isStuck = (): boolean => site.waiting.has(want) && (this.find(name)?.allocations.isFull ?? true);
-      if (site.waiting.has(want)) onWaiting({ reason: `Waiting for ${describeBundle(want.needs)} ${where}.`, isStuck });
+      const waitReason = this.find(name)?.allocations.waitReason;
+      const where = name === LOCAL ? "to be free" : `on "${name}"${waitReason ? `: ${waitReason}` : ""}`;
+      const isStuck = (): boolean => nodePool.waiting.has(want) && (this.find(name)?.allocations.isFull ?? true);
+      if (nodePool.waiting.has(want))
+        onWaiting({ reason: `Waiting for ${describeResources(want.needs)} ${where}.`, isStuck });
     };
-    const unsubscribe = site.changes.subscribe(explain);
-    return site.reserve(want).finally(unsubscribe);
+    const unsubscribe = nodePool.changes.subscribe(explain);
+    return nodePool.reserve(want).finally(unsubscribe);
   }
 
   /** Looks at each cluster's nodes again. What goes wrong shows in its status. */
@@ -208,8 +209,8 @@ export class Clusters {
       const token = (): string | undefined =>
         this.#tokens[tokenVariable(name)] || this.#tokens.RAY_AUTH_TOKEN || undefined;
       const cluster = this.#withEngine(new Engine(name, config, this.workspace, token, () => this.changes.notify()));
-      cluster.site.tickEvery(config.autoscaler?.tickS);
-      cluster.site.changes.notify();
+      cluster.nodePool.tickEvery(config.autoscaler?.tickS);
+      cluster.nodePool.changes.notify();
     }
     this.changes.notify();
   }
@@ -218,7 +219,7 @@ export class Clusters {
     const known = this.find(engine.name);
     if (known) return Object.assign(known, { engine });
     const cluster = new Cluster(engine, this.workspace, this.workers, this.control, this.events);
-    cluster.site.changes.subscribe(() => this.changes.notify());
+    cluster.nodePool.changes.subscribe(() => this.changes.notify());
     this.#all.set(engine.name, cluster);
     return cluster;
   }

@@ -1,11 +1,11 @@
-import { amountOf, type Bundle, fits, mapAmounts, minus, sumOf } from "../../contracts/cluster/resources";
+import { amountOf, fits, mapAmounts, minus, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { PRIORITIES, type Priority, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { sameJson } from "../../contracts/values/json";
 
 export interface CoordinatedNode {
   readonly id: string;
-  readonly resources: Bundle;
+  readonly resources: Resources;
   readonly isAlive: boolean;
   readonly isHead: boolean;
 }
@@ -14,22 +14,22 @@ export interface CoordinatedNode {
 export interface Supply {
   nodes(): readonly CoordinatedNode[];
   /** Gets all that is requested, whether or not it can be had, at the end of each pass. */
-  demand(bundles: Bundle[]): void;
+  demand(bundles: Resources[]): void;
 }
 
 interface Stored {
   readonly priority: Priority;
   readonly wantsRemainder: boolean;
   readonly firstAtS: number;
-  bundles: readonly Bundle[];
+  bundles: readonly Resources[];
   expiresAtS: number;
-  allocated: Bundle[];
+  allocated: Resources[];
 }
 
 /** Shares nodes between requesters by priority, and passes their whole demand on. */
 export class Coordinator {
   readonly #requests = new Map<string, Stored>();
-  #nodes: Bundle[];
+  #nodes: Resources[];
 
   constructor(
     private readonly supply: Supply,
@@ -57,7 +57,7 @@ export class Coordinator {
     if (this.#requests.delete(requesterId)) this.#pass();
   }
 
-  getAllocatedResources(requesterId: string): Bundle[] {
+  getAllocatedResources(requesterId: string): Resources[] {
     return this.#requests.get(requesterId)?.allocated ?? [];
   }
 
@@ -85,15 +85,15 @@ export class Coordinator {
   }
 }
 
-function usable(nodes: readonly CoordinatedNode[]): Bundle[] {
-  const canCompute = (resources: Bundle): boolean => amountOf(resources, "CPU") + amountOf(resources, "GPU") > 0;
+function usable(nodes: readonly CoordinatedNode[]): Resources[] {
+  const canCompute = (resources: Resources): boolean => amountOf(resources, "CPU") + amountOf(resources, "GPU") > 0;
   return nodes
     .filter(({ isAlive, isHead, resources }) => isAlive && (!isHead || canCompute(resources)))
     .sort((a, b) => Number(a.id > b.id) - Number(a.id < b.id))
     .map(({ resources }) => resources);
 }
 
-function allocate(requests: readonly Stored[], nodes: readonly Bundle[]): void {
+function allocate(requests: readonly Stored[], nodes: readonly Resources[]): void {
   const left = [...nodes];
   const inTurn = requests.toSorted(
     (a, b) => PRIORITIES[b.priority] - PRIORITIES[a.priority] || a.firstAtS - b.firstAtS,
@@ -101,7 +101,7 @@ function allocate(requests: readonly Stored[], nodes: readonly Bundle[]): void {
   for (const request of inTurn) {
     request.allocated = request.bundles.filter((bundle) => {
       const index = left.findIndex((room) => fits(bundle, room));
-      if (index >= 0) left[index] = minus(left[index] as Bundle, bundle);
+      if (index >= 0) left[index] = minus(left[index] as Resources, bundle);
       return index >= 0;
     });
   }

@@ -8,10 +8,10 @@ import { count } from "../../base/words";
 import { sumOf } from "../../contracts/cluster/resources";
 import type { Check } from "../../contracts/cluster/status";
 import { hasCode } from "../../contracts/errors/errors";
-import { describeBundle } from "../../views/resources";
+import { describeResources } from "../../views/resources";
 import type { Cluster } from "./cluster";
 import { CREDENTIAL_VARIABLE } from "./link-protocol";
-import { type Findings, PROBE_MARK } from "./outpost/probe";
+import { type Findings, PROBE_MARK } from "./node-agent/probe";
 import { isOver, type TaskState } from "./providers/provider";
 
 const PROBE_S = 45;
@@ -34,7 +34,7 @@ export async function examine(cluster: Cluster, signal: AbortSignal): Promise<Ch
 async function reach({ engine }: Cluster): Promise<Result[]> {
   try {
     const nodes = (await engine.nodes()).filter(({ isAlive }) => isAlive);
-    const size = `${count(nodes.length, "node")}: ${describeBundle(sumOf(nodes.map(({ total }) => total)))}`;
+    const size = `${count(nodes.length, "node")}: ${describeResources(sumOf(nodes.map(({ total }) => total)))}`;
     return [
       ["reachable", "ok", size],
       ["authorised", "ok", ""],

@@ -2,15 +2,15 @@ import { join, resolve } from "node:path";
 import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import type { ClusterConfig } from "../../contracts/cluster/config";
-import { type Bundle, compareBundles, fits } from "../../contracts/cluster/resources";
+import { compareResources, fits, type Resources } from "../../contracts/cluster/resources";
 import type { ClusterInfo, NodeInfo } from "../../contracts/cluster/status";
 import { withoutTokens } from "../../contracts/cluster/tokens";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { LaunchOptions } from "../../contracts/options/types";
 import { lastLines } from "../../storage/log-reader";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
-import { describeBundle } from "../../views/resources";
-import { installPrograms, OUTPOST, programFiles } from "./programs";
+import { describeResources } from "../../views/resources";
+import { installPrograms, NODE_AGENT, programFiles } from "./programs";
 import { launchScript } from "./providers/launch-script";
 import { LocalProvider } from "./providers/local-provider";
 import type { Launch, Provider, TaskState } from "./providers/provider";
@@ -20,7 +20,7 @@ import { SlurmProvider } from "./providers/slurm-provider";
 
 /** Tasks that each run one command of the outpost program. */
 export interface Mission extends Omit<Launch, "script" | "files" | "slurm">, Pick<LaunchOptions, "setup" | "slurm"> {
-  readonly command: "keeper" | "agent" | "probe";
+  readonly command: "job" | "allocation" | "probe";
   /** The argument of each. */
   readonly tasks: readonly string[];
   readonly cwd: string;
@@ -82,18 +82,18 @@ export class Engine {
   }
 
   /** Both engines would leave such a request in their queue. */
-  async refuseIfNeverFits(subject: string, needs: Bundle, options: LaunchOptions = {}): Promise<void> {
+  async refuseIfNeverFits(subject: string, needs: Resources, options: LaunchOptions = {}): Promise<void> {
     await this.nodes();
     if (this.mayFit(needs, options)) return;
-    const largest = this.#capacities(options).sort(compareBundles).at(-1) ?? {};
+    const largest = this.#capacities(options).sort(compareResources).at(-1) ?? {};
     throw troupeError(
       "NEVER_FITS",
-      `${subject} asks for ${describeBundle(needs)}, which no node of "${this.name}" has, so it could never start. The largest has ${describeBundle(largest)}.`,
+      `${subject} asks for ${describeResources(needs)}, which no node of "${this.name}" has, so it could never start. The largest has ${describeResources(largest)}.`,
     );
   }
 
   /** As far as the nodes are known. */
-  mayFit(needs: Bundle, options: LaunchOptions = {}): boolean {
+  mayFit(needs: Resources, options: LaunchOptions = {}): boolean {
     const capacities = this.#capacities(options);
     return capacities.length === 0 || this.config.autoscales === true || capacities.some((total) => fits(needs, total));
   }
@@ -110,7 +110,7 @@ export class Engine {
     ...rest
   }: Mission): Promise<string[]> {
     const { config } = this;
-    const program = folder === undefined ? OUTPOST : await installPrograms(folder);
+    const program = folder === undefined ? NODE_AGENT : await installPrograms(folder);
     const node = config.node ?? (config.type === "local" ? process.execPath : "node");
     const launch: Launch = {
       ...rest,
@@ -158,7 +158,7 @@ export class Engine {
   }
 
   /** A node of Slurm's that is down may come back, and counts. */
-  #capacities({ slurm }: LaunchOptions): Bundle[] {
+  #capacities({ slurm }: LaunchOptions): Resources[] {
     const wanted = { ...this.config.slurm, ...slurm }.partition?.split(",");
     return this.info.nodes
       .filter(({ isAlive, partitions }) =>

@@ -9,19 +9,20 @@ export function clusterHandlers(clusters: Clusters): Pick<Handlers, Extract<Meth
   const shares = new PipelineShares(clusters);
   return {
     "cluster.request": ({ cluster, reason, ...request }) => {
-      const site = clusters.siteOf(cluster);
+      const nodePool = clusters.nodePoolOf(cluster);
       // A requester has one request, wherever its last one was.
-      for (const other of clusters.sites()) if (other !== site) other.coordinator.cancelRequest(request.requesterId);
-      if (request.resources.length > 0) site.reason = reason || `"${request.requesterId}" asked for it`;
-      site.coordinator.requestResources(request);
+      for (const other of clusters.nodePools())
+        if (other !== nodePool) other.coordinator.cancelRequest(request.requesterId);
+      if (request.resources.length > 0) nodePool.reason = reason || `"${request.requesterId}" asked for it`;
+      nodePool.coordinator.requestResources(request);
     },
-    "cluster.cancel": ({ id }) => clusters.sites().forEach(({ coordinator }) => coordinator.cancelRequest(id)),
-    "cluster.get": ({ id }) => clusters.sites().flatMap(({ coordinator }) => coordinator.getAllocatedResources(id)),
+    "cluster.cancel": ({ id }) => clusters.nodePools().forEach(({ coordinator }) => coordinator.cancelRequest(id)),
+    "cluster.get": ({ id }) => clusters.nodePools().flatMap(({ coordinator }) => coordinator.getAllocatedResources(id)),
     "cluster.requestTasks": ({ cluster, id, bundles, reason }) => {
-      const site = clusters.siteOf(cluster);
-      site.reason = reason || site.reason;
-      site.tasks.set(id, bundles);
-      site.changes.notify();
+      const nodePool = clusters.nodePoolOf(cluster);
+      nodePool.reason = reason || nodePool.reason;
+      nodePool.tasks.set(id, bundles);
+      nodePool.changes.notify();
     },
     "cluster.admit": ({ cluster, stages }) => clusters.admitStages(cluster, stages),
     "cluster.watch": (request, session) => shares.watch(request, session),

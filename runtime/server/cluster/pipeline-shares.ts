@@ -1,5 +1,5 @@
 import { amountOf, sumOf } from "../../contracts/cluster/resources";
-import { LOCAL, PRIORITIES, requesterOf, type SiteView } from "../../contracts/cluster/status";
+import { LOCAL, type NodePoolView, PRIORITIES, requesterOf } from "../../contracts/cluster/status";
 import type { Params, Result } from "../../contracts/control";
 import type { Session } from "../control/session";
 import type { Cluster } from "./cluster";
@@ -25,10 +25,10 @@ export class PipelineShares {
     const { id } = pipeline;
     if (!this.#members.has(id)) {
       this.#members.set(id, { ...pipeline, cluster: name, disown: session.own(() => this.leave(id)) });
-      if (cluster) cluster.site.essentials.set(id, pipeline.stages);
+      if (cluster) cluster.nodePool.essentials.set(id, pipeline.stages);
       else this.#enrolLocally(id);
     }
-    return (cluster?.site ?? this.clusters.local).changes.until(() => {
+    return (cluster?.nodePool ?? this.clusters.local).changes.until(() => {
       const view = this.#viewOf(id, cluster);
       return (JSON.stringify(view) !== after || !this.#members.has(id)) && view;
     }, session.signal);
@@ -39,11 +39,11 @@ export class PipelineShares {
     if (!member) return;
     this.#members.delete(id);
     member.disown();
-    const site = member.cluster === LOCAL ? this.clusters.local : this.clusters.find(member.cluster)?.site;
-    site?.tasks.set(id, []);
-    site?.essentials.delete(id);
-    for (const requester of [requesterOf(id), privilegeOf(id)]) site?.coordinator.cancelRequest(requester);
-    site?.changes.notify();
+    const nodePool = member.cluster === LOCAL ? this.clusters.local : this.clusters.find(member.cluster)?.nodePool;
+    nodePool?.tasks.set(id, []);
+    nodePool?.essentials.delete(id);
+    for (const requester of [requesterOf(id), privilegeOf(id)]) nodePool?.coordinator.cancelRequest(requester);
+    nodePool?.changes.notify();
     this.#rank();
   }
 
@@ -66,10 +66,10 @@ export class PipelineShares {
     }
   }
 
-  #viewOf(id: string, cluster: Cluster | undefined): SiteView {
-    const { hosts, total, coordinator } = cluster?.site ?? this.clusters.local;
+  #viewOf(id: string, cluster: Cluster | undefined): NodePoolView {
+    const { hosts, total, coordinator } = cluster?.nodePool ?? this.clusters.local;
     return {
-      nodes: [...hosts].flatMap(({ isHead, ledger }) => (isHead ? [] : [ledger.total])),
+      nodes: [...hosts].flatMap(({ isHead, nodeResources }) => (isHead ? [] : [nodeResources.total])),
       shapes: cluster?.shapes ?? [],
       total,
       allocated: coordinator.getAllocatedResources(requesterOf(id)),

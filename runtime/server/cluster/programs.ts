@@ -6,7 +6,7 @@ import { programPath } from "../../contracts/programs";
 import { writeFileAtomic } from "../../storage/atomic-file";
 
 /** The program that every task on a cluster begins with. */
-export const OUTPOST = "outpost.js";
+export const NODE_AGENT = "node-agent.js";
 /** What only the runtime and the editor use. */
 const STAYS_HOME = /^(esbuild|babel-parser|prom-client|fflate|pidusage)\./;
 
@@ -25,20 +25,20 @@ export function programsFolderName(): string {
 /** Copies them into a folder that the nodes share, unless they are there, and gives the outpost's path. */
 export async function installPrograms(shared: string): Promise<string> {
   const [files, folder] = [programFiles(), join(shared, programsFolderName())];
-  if (!existsSync(join(folder, OUTPOST))) {
+  if (!existsSync(join(folder, NODE_AGENT))) {
     await mkdir(join(folder, "vendor"), { recursive: true, mode: 0o700 });
     // The outpost is the last of them, so where it is, all are.
     for (const [name, bytes] of Object.entries(files))
       await writeFileAtomic(join(folder, name), bytes, { sync: false });
   }
-  return join(folder, OUTPOST);
+  return join(folder, NODE_AGENT);
 }
 
 function load(): NonNullable<typeof cached> {
   if (cached) return cached;
   const home = dirname(programPath("job"));
   const vendored = readdirSync(join(home, "vendor")).filter((name) => !STAYS_HOME.test(name));
-  const names = [...vendored.map((name) => `vendor/${name}`), "job.js", "worker.js", OUTPOST];
+  const names = [...vendored.map((name) => `vendor/${name}`), "job.js", "worker.js", NODE_AGENT];
   // The folder may lie in a project whose own files are ES modules.
   const files: Record<string, Uint8Array> = { "package.json": Buffer.from('{"type": "commonjs"}') };
   const hash = createHash("sha256");

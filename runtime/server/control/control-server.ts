@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { WebSocketServer } from "ws";
-import type { Changes } from "../../base/changes";
+import type { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import { MAX_REQUEST_BYTES } from "../../contracts/limits";
 import { type Handlers, Session } from "./session";
@@ -17,7 +17,7 @@ export class ControlServer {
   readonly #http = createServer((request, response) => response.writeHead(this.#refusal(request) ?? 426).end());
 
   /** `changes` is notified when a client has gone. */
-  constructor(handlers: Handlers, changes: Changes) {
+  constructor(handlers: Handlers, changes: ChangeNotifier) {
     this.#http.on("upgrade", (request, socket, head) => {
       socket.on("error", ignore);
       const refusal = this.#refusal(request);

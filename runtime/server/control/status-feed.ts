@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Changes } from "../../base/changes";
+import type { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import type { Status } from "../../contracts/status";
 import type { Session } from "./session";
@@ -10,7 +10,7 @@ const GATHER_MS = 30;
  * Pushes the status to a client after each change, until it goes. Changes are gathered, and the next push waits until
  * the last has been taken, so a burst of changes or a client that does not read costs one status and no more.
  */
-export function pushStatus(session: Session, changes: Changes, status: () => Status): void {
+export function pushStatus(session: Session, changes: ChangeNotifier, status: () => Status): void {
   let isDirty = false;
   let isPushing = false;
 

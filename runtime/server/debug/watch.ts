@@ -1,4 +1,4 @@
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
 import { Queue } from "../../base/queue";
 import type { Params } from "../../contracts/control";
@@ -25,7 +25,7 @@ export class Watch {
   readonly #ended = new AbortController();
   readonly #attachments = new Map<number, { readonly debuggee: Debuggee; readonly ready: Deferred<boolean> }>();
   readonly #unannounced = new Queue<DebugTarget>();
-  readonly #changes = new Changes();
+  readonly #changes = new ChangeNotifier();
   /** The actors that a program has used. It goes on debugging them across their restarts. */
   readonly #adopted = new Set<string>();
 

@@ -238,7 +238,7 @@ export class Deployment {
   /** With no room for both versions, as with one GPU, an old replica has to go before its successor can start. */
   #makeRoom(): void {
     const isTarget = ({ revision }: Replica): boolean => haveSameReplicas(revision, this.record.target);
-    const waiting = this.replicas.find((replica) => isTarget(replica) && replica.actor.hindrance);
+    const waiting = this.replicas.find((replica) => isTarget(replica) && replica.actor.waitReason);
     if (!waiting || this.replicas.some(({ state }) => state === "STOPPING")) return;
     const old = this.replicas.find(
       (replica) => !isTarget(replica) && replica.isServing && waiting.isWaitingFor(replica),

@@ -13,7 +13,7 @@ import { fileNameFor } from "../../storage/workspace";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { DeploymentInfo } from "../store/records";
-import { placeOf } from "../workers/placement";
+import { resourceNeedOf } from "../workers/placement";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
@@ -74,7 +74,7 @@ export class Replica {
         maxConcurrentQueries: this.#limit,
       },
       environment: actorOptions,
-      place: placeOf(actorOptions),
+      place: resourceNeedOf(actorOptions),
       shared: false,
       log: replicaLog(name),
       maxRestarts: 0,
@@ -114,7 +114,7 @@ export class Replica {
   isWaitingFor(other: Replica): boolean {
     const [own, others] = [this.actor.spec.place, other.actor.spec.place];
     return Boolean(
-      this.actor.hindrance?.isStuck() && own && own.cluster === others?.cluster && fits(own.needs, others.needs),
+      this.actor.waitReason?.isStuck() && own && own.cluster === others?.cluster && fits(own.needs, others.needs),
     );
   }
 
@@ -161,7 +161,7 @@ export class Replica {
       this.runningSinceMs = performance.now();
       this.#watchHealth().catch(ignore);
       this.listener.changed();
-    } else if (this.actor.hindrance) setImmediate(() => this.listener.changed());
+    } else if (this.actor.waitReason) setImmediate(() => this.listener.changed());
   }
 
   async #watchHealth(): Promise<void> {

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import type { ClusterType } from "../../contracts/cluster/status";
 import type { JobOptions } from "../../contracts/options/types";
 import type { JobPaths } from "../../storage/job-folder";
-import type { CourierSettings } from "./courier";
 import { type JobEnding, readJson } from "./job-files";
+import type { LogTunnelSettings } from "./log-tunnel";
 
 // The files by which the runtime and a job's keeper on a cluster tell each other things.
 
@@ -12,8 +12,8 @@ export interface Briefing {
   readonly type: ClusterType;
   readonly options: JobOptions;
   readonly preemptSignal: NodeJS.Signals;
-  /** Set where there is no shared folder. */
-  readonly courier?: CourierSettings | undefined;
+  /** The log tunnel's settings, where there is no shared folder. Job folders store them under this name. */
+  readonly courier?: LogTunnelSettings | undefined;
 }
 
 /** Where the job stands. While it is `waiting`, `attempt` is the one to come. */

@@ -8,9 +8,9 @@ import type { Engine } from "../cluster/engine";
 import { isOver, type TaskState } from "../cluster/providers/provider";
 import type { JobRecord } from "../store/records";
 import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
-import { Recipient } from "./courier";
 import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "./job-files";
 import type { JobIndex } from "./job-index";
+import { LogTunnelReader } from "./log-tunnel";
 import { nextAttempt, refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
 
 /** A shared disk may show a file this long after its writer has ended. */
@@ -80,10 +80,10 @@ export class ClusterJob {
       this.#goneSinceMs = undefined;
       return task.phase === "running" ? this.#follow(engine, engineId) : undefined;
     }
-    const { courier } = readBriefing(this.paths);
+    const { courier: logTunnel } = readBriefing(this.paths);
     this.stopFollowing();
-    const output = courier && (await engine.ask((provider) => provider.output(engineId)));
-    if (courier && output) new Recipient(this.paths, courier.mark).take(output);
+    const output = logTunnel && (await engine.ask((provider) => provider.output(engineId)));
+    if (logTunnel && output) new LogTunnelReader(this.paths, logTunnel.mark).take(output);
     const news = this.look();
     const waitedMs = performance.now() - (this.#goneSinceMs ??= performance.now());
     const isClear = Boolean(output) || task?.phase === "cancelled" || task?.phase === "lost";
@@ -96,7 +96,11 @@ export class ClusterJob {
     const hasLeftInOrder = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
     if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news))
       return this.#again(news, task?.phase === "timeout");
-    const why = await engine.postMortem(engineId, task, (line) => courier !== undefined && line.includes(courier.mark));
+    const why = await engine.postMortem(
+      engineId,
+      task,
+      (line) => logTunnel !== undefined && line.includes(logTunnel.mark),
+    );
     this.end({
       state: "FAILED",
       message: withoutEnvironment(`it left no result: ${why}${isLogGone ? LOG_GONE : ""}`, this.paths),
@@ -139,9 +143,12 @@ export class ClusterJob {
   }
 
   #follow({ provider }: Engine, engineId: string): void {
-    const courier = this.#following ? undefined : readBriefing(this.paths).courier;
-    if (!courier) return;
-    const [recipient, following] = [new Recipient(this.paths, courier.mark), (this.#following = new AbortController())];
+    const logTunnel = this.#following ? undefined : readBriefing(this.paths).courier;
+    if (!logTunnel) return;
+    const [recipient, following] = [
+      new LogTunnelReader(this.paths, logTunnel.mark),
+      (this.#following = new AbortController()),
+    ];
     const take = (text: string): void => {
       try {
         if (!following.signal.aborted) recipient.take(text);

@@ -6,7 +6,7 @@ import { KeyedLock } from "../../base/keyed-lock";
 import { codeOf, messageOf } from "../../base/thrown";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
-import { describeBundle } from "../../views/resources";
+import { describeResources } from "../../views/resources";
 import type { Engine } from "../cluster/engine";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
@@ -73,13 +73,13 @@ export class ClusterQueue {
   }
 
   /** What a queued job is waiting for. */
-  hindranceOf({ id, options, cluster }: JobRecord): string {
+  waitReasonOf({ id, options, cluster }: JobRecord): string {
     if (this.outage) return this.outage;
     if (cluster?.engineId === undefined)
       return this.#refusal?.message ?? `Waiting for its turn to be sent to "${this.name}".`;
     const { phase, detail = "" } = this.jobs.get(id)?.task ?? {};
     const why = phase === "pending" && !/^(resources|none)$/i.test(detail) ? ` (${detail})` : "";
-    return `Waiting for ${describeBundle(needsOf(options))} on "${this.name}"${why}.`;
+    return `Waiting for ${describeResources(needsOf(options))} on "${this.name}"${why}.`;
   }
 
   /** Rejects, and cancels none of them, if the engine cannot be told. */

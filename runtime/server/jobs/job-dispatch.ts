@@ -39,13 +39,13 @@ export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms:
   const files: Record<string, Uint8Array> = {};
   for (const job of batch) {
     const offsets = { stdout: sizeOf(job.paths.stdout), stderr: sizeOf(job.paths.stderr) };
-    const courier = folder === undefined ? { mark: `@${taskName(job)}`, offsets } : undefined;
-    const briefing: Briefing = { type, options, preemptSignal, courier };
+    const logTunnel = folder === undefined ? { mark: `@${taskName(job)}`, offsets } : undefined;
+    const briefing: Briefing = { type, options, preemptSignal, courier: logTunnel };
     await writeFileAtomic(job.paths.briefing, JSON.stringify(briefing), { sync: false });
-    if (courier) pack(job, files);
+    if (logTunnel) pack(job, files);
   }
   return engine.start({
-    ...{ names: batch.map(taskName), command: "keeper", files, folder },
+    ...{ names: batch.map(taskName), command: "job", files, folder },
     tasks: batch.map((job) => (folder === undefined ? job.record.id : realpathSync(job.paths.folder))),
     ...{ needs: needsOf(options), cwd: readSubmission(paths).cwd, env: readEnvironment(paths) },
     ...{ timeoutMin: options.timeoutMin, setup: options.setup, slurm: options.slurm, ...terms },

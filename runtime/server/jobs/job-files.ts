@@ -5,7 +5,7 @@ import { randomId } from "../../base/ids";
 import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import type { PortableBundle } from "../../code/portable-bundle";
-import { type Bundle, bundleOf } from "../../contracts/cluster/resources";
+import { type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import { TroupeError } from "../../contracts/errors/errors";
 import { describeThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
@@ -76,8 +76,8 @@ export async function removeJobFolder({ folder }: JobPaths): Promise<void> {
   for (const path of isOwn ? [target, folder] : [folder]) await rm(path, { recursive: true, force: true });
 }
 
-export function needsOf({ cpus = 1, gpus, memoryGb }: JobOptions): Bundle {
-  return bundleOf({ cpus, gpus, memoryGb });
+export function needsOf({ cpus = 1, gpus, memoryGb }: JobOptions): Resources {
+  return resourcesOf({ cpus, gpus, memoryGb });
 }
 
 /** Tells the job's log that it runs again, and gives that as the end of a sentence. */

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { hasEnded } from "../../contracts/jobs/status";
@@ -15,7 +15,7 @@ const SAVE_MS = 1000;
 export class JobIndex {
   readonly #records = new Map<string, JobRecord>();
   readonly #arrays = new Map<string, Set<string>>();
-  readonly #endings = new Map<string, Changes>();
+  readonly #endings = new Map<string, ChangeNotifier>();
   readonly #unsaved = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #lastNumber: number;
@@ -115,7 +115,7 @@ export class JobIndex {
 
   async ended(id: string, signal: AbortSignal): Promise<void> {
     if (hasEnded(this.get(id).state)) return;
-    const changes = this.#endings.get(id) ?? new Changes();
+    const changes = this.#endings.get(id) ?? new ChangeNotifier();
     this.#endings.set(id, changes);
     await changes.until(() => hasEnded(this.get(id).state), signal);
   }

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { Queue } from "../../base/queue";
 import { messageOf } from "../../base/thrown";
-import { amountOf, type Bundle, fits, mapAmounts, minus } from "../../contracts/cluster/resources";
+import { amountOf, fits, mapAmounts, minus, type Resources } from "../../contracts/cluster/resources";
 import { hasEnded } from "../../contracts/jobs/status";
 import type { JobWarning } from "../../contracts/worker";
 import { readEnvironment, readSubmission, rebased } from "../../storage/job-folder";
-import { describeBundle } from "../../views/resources";
-import type { Claim } from "../cluster/ledger";
+import { describeResources } from "../../views/resources";
+import type { Claim } from "../cluster/node-resources";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { ArrayThrottle } from "./array-throttle";
@@ -66,10 +66,10 @@ export class JobQueue {
   }
 
   /** What a queued job is waiting for. */
-  hindranceOf(record: JobRecord): string {
+  waitReasonOf(record: JobRecord): string {
     if (this.#throttle.holds(record))
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
-    return `Waiting for ${describeBundle(needsOf(record.options))} to be free.`;
+    return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
   async cancel(records: readonly JobRecord[]): Promise<void> {
@@ -133,7 +133,7 @@ export class JobQueue {
   }
 
   /** A job from a larger machine still gets its turn, alone. */
-  #needsOf(id: string): Bundle {
+  #needsOf(id: string): Resources {
     const { total } = this.services.clusters.machine;
     return mapAmounts(needsOf(this.index.get(id).options), (amount, name) => Math.min(amount, amountOf(total, name)));
   }

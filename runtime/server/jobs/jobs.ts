@@ -137,7 +137,7 @@ export class Jobs {
     const doubt = state === "RUNNING" ? remote?.outage : undefined;
     const info: JobInfo = {
       ...{ id, array, target: formatTarget(code), label, state, isDebugRun: record.debug },
-      message: state === "QUEUED" ? (remote ?? this.queue).hindranceOf(record) : (doubt ?? message),
+      message: state === "QUEUED" ? (remote ?? this.queue).waitReasonOf(record) : (doubt ?? message),
       cluster: cluster ? { name: cluster.name, engineId: cluster.engineId ?? null } : null,
       location,
       result: state === "DONE" ? readBrief(this.index.paths(id)) : "",

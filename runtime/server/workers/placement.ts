@@ -1,6 +1,6 @@
 import { settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
-import { type Bundle, bundleOf, isEmpty } from "../../contracts/cluster/resources";
+import { isEmpty, type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
@@ -8,14 +8,14 @@ import type { CodeRef } from "../../contracts/target";
 import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";
 import type { Clusters } from "../cluster/clusters";
-import type { Grant, Hindrance, Want } from "../cluster/site";
+import type { Grant, PlacementRequest, WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
+import { ActorSlot, WorkerGroup } from "./actor-slot";
 import { setupFor, type Surroundings } from "./environment";
 import type { LocalWorkers } from "./local-workers";
-import { Room, Seat } from "./seat";
 import type { WorkerProcess } from "./worker-process";
 
-export interface SeatRequest {
+export interface SlotRequest {
   readonly address: string;
   /** The user's code that it runs, if any. */
   readonly code: CodeRef | undefined;
@@ -28,19 +28,19 @@ export interface SeatRequest {
 }
 
 /** Where a worker has to run, and what it reserves there. */
-export interface Place extends Pick<Want, "holder"> {
+export interface ResourceNeed extends Pick<PlacementRequest, "holder"> {
   readonly cluster: string;
-  readonly needs: Bundle;
+  readonly needs: Resources;
 }
 
 /** Nothing for an actor or replica that runs on this machine and reserves none of it. */
-export function placeOf({
+export function resourceNeedOf({
   cluster = LOCAL,
   cpus = cluster === LOCAL ? 0 : 1,
   gpus,
   memoryGb,
-}: PlacementOptions): Place | undefined {
-  const needs = bundleOf({ cpus, gpus, memoryGb });
+}: PlacementOptions): ResourceNeed | undefined {
+  const needs = resourcesOf({ cpus, gpus, memoryGb });
   return cluster === LOCAL && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
 }
 
@@ -50,7 +50,7 @@ const PRIMED_MS = 2000;
 
 /** Decides which worker runs what. */
 export class Placement {
-  readonly #sharedRooms = new Map<string, Room>();
+  readonly #sharedRooms = new Map<string, WorkerGroup>();
   readonly #primed = new Map<string, WorkerProcess>();
   readonly #descriptions = new Map<string, Promise<ExportDescription>>();
 
@@ -77,36 +77,36 @@ export class Placement {
 
   /** Waits until the place has room, and says meanwhile what for. */
   reserve(
-    { cluster, ...place }: Place,
-    want: Omit<Want, keyof Place>,
-    onWaiting: (hindrance: Hindrance) => void,
+    { cluster, ...place }: ResourceNeed,
+    want: Omit<PlacementRequest, keyof ResourceNeed>,
+    onWaiting: (waitReason: WaitReason) => void,
   ): Promise<Grant> {
     return this.clusters.reserve(cluster, { ...place, ...want }, onWaiting);
   }
 
-  seat({ address, code, environment, shared, log, grant }: SeatRequest): Seat {
+  slot({ address, code, environment, shared, log, grant }: SlotRequest): ActorSlot {
     const setupNow = (): WorkerSetup =>
       code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
-    if (grant) return new Seat(this.#roomAt(grant, setupNow, log), address);
+    if (grant) return new ActorSlot(this.#roomAt(grant, setupNow, log), address);
     const setup = setupNow();
     const key = workerKey(code, setup);
     let room = shared ? this.#sharedRooms.get(key) : undefined;
     if (!room?.isOpen) {
-      const opened = (room = new Room(this.#takePrimed(key) ?? this.workers.launch(setup)));
+      const opened = (room = new WorkerGroup(this.#takePrimed(key) ?? this.workers.launch(setup)));
       room.worker.logTo(this.logs.open(log));
       if (shared) this.#sharedRooms.set(key, room);
       void room.worker.exited.then(() => this.#sharedRooms.get(key) === opened && this.#sharedRooms.delete(key));
     }
-    return new Seat(room, address);
+    return new ActorSlot(room, address);
   }
 
-  #roomAt({ host, claim }: Grant, setupNow: () => WorkerSetup, log: string): Room {
+  #roomAt({ host, claim }: Grant, setupNow: () => WorkerSetup, log: string): WorkerGroup {
     try {
       const { env, cwd } = setupNow();
       const worker = host.launch({ env: { ...env, ...claim.env }, cwd });
       void worker.exited.then(() => claim.release());
       worker.logTo(this.logs.open(log));
-      return new Room(worker);
+      return new WorkerGroup(worker);
     } catch (error) {
       claim.release();
       throw error;

@@ -1,6 +1,6 @@
 import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
-import type { Method } from "../../contracts/actors/classes";
+import type { UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
@@ -35,7 +35,7 @@ const SMALL_STATE_BYTES = 1024;
 
 interface Stateful {
   state?: unknown;
-  onAlarm?: Method;
+  onAlarm?: UserMethod;
 }
 
 /**

@@ -1,5 +1,5 @@
 import { deferred, settlesWithin } from "../../base/deferred";
-import type { Method } from "../../contracts/actors/classes";
+import type { UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Inspection } from "../../contracts/system-methods";
 import type { MailboxRules, StartInfo } from "../../contracts/worker";
@@ -74,7 +74,7 @@ export class Instance implements Performer, RunOwner {
       const object = (this.object = attempt("the constructor", construct));
       durable?.restore(object);
       try {
-        await (object as { onStart?: Method }).onStart?.();
+        await (object as { onStart?: UserMethod }).onStart?.();
       } catch (error) {
         if (!(error instanceof Exit)) throw userCodeFailed("ACTOR_DIED", "onStart", error);
       }
@@ -98,7 +98,7 @@ export class Instance implements Performer, RunOwner {
     mailbox.interrupt();
     await this.#within("onStop", undefined, async () => {
       try {
-        await (this.object as { onStop?: Method } | undefined)?.onStop?.();
+        await (this.object as { onStop?: UserMethod } | undefined)?.onStop?.();
       } catch (error) {
         // Nobody waits for the outcome of a clean-up.
         if (!(error instanceof Exit)) console.error(`${this.spec.label}: onStop threw`, error);

@@ -12,7 +12,7 @@ export interface Snapshot {
   readonly alarms: string;
 }
 
-interface Place {
+interface RecordPosition {
   offset: number;
   readonly length: number;
 }
@@ -25,7 +25,7 @@ const COMPACT_ABOVE_BYTES = 1024 * 1024;
  */
 export class StateJournal {
   readonly #journal: Journal;
-  readonly #places = new Map<string, Place>();
+  readonly #places = new Map<string, RecordPosition>();
   readonly #writer = new ByteWriter();
   #liveBytes = 0;
 
@@ -67,7 +67,7 @@ export class StateJournal {
   }
 
   #compact(): void {
-    const offsets = new Map<Place, number>();
+    const offsets = new Map<RecordPosition, number>();
     this.#journal.rewrite((append) => {
       for (const [key, place] of this.#places) {
         const record = this.#record([[key, this.#journal.read(place.offset, place.length)]]);

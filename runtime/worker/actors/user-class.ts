@@ -1,5 +1,5 @@
 import { didYouMean } from "../../base/nearest";
-import { HOOKS, isClass, type Method, methodsOf, type UserClass } from "../../contracts/actors/classes";
+import { HOOKS, isClass, methodsOf, type UserClass, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import { decodeValue } from "../../contracts/values/value-reader";
@@ -38,9 +38,9 @@ export async function constructorOf(
 }
 
 /** The method that callers know as `name`. */
-export function methodOf(instance: object, name: string, owner: string): Method {
+export function methodOf(instance: object, name: string, owner: string): UserMethod {
   const method = HOOKS.has(name) ? undefined : (instance as Record<string, unknown>)[name];
-  if (typeof method === "function" && method !== INHERITED.get(name)) return method as Method;
+  if (typeof method === "function" && method !== INHERITED.get(name)) return method as UserMethod;
   const methods = methodsOf(instance);
   const advice = methods.length > 0 ? didYouMean(name, methods) || ` Its methods are ${methods.join(", ")}.` : "";
   throw troupeError("METHOD_NOT_FOUND", `${owner} has no method "${name}".${advice}`);

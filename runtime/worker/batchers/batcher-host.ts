@@ -6,7 +6,7 @@ import { maxRowsOf } from "../../contracts/batchers/options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { BatcherHostSpec, LeasedBatch, StopReason } from "../../contracts/worker";
 import { Frame } from "../../rpc/frames";
-import type { IncomingCall, Replier } from "../../rpc/incoming-call";
+import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { turnAway } from "../actors/mailbox";
 import type { Host, HostServices } from "../host";
 import { BatchQueue } from "./batch-queue";
@@ -22,8 +22,8 @@ export class BatcherHost implements Host {
   readonly #producers = new Queue<IncomingCall>();
   readonly #consumers = new Queue<IncomingCall>();
   /** The batches that are out, by their leases. */
-  readonly #leases = new Map<string, { readonly rows: StoredRow[]; readonly holder: Replier }>();
-  readonly #holders = new WeakSet<Replier>();
+  readonly #leases = new Map<string, { readonly rows: StoredRow[]; readonly holder: ReplyChannel }>();
+  readonly #holders = new WeakSet<ReplyChannel>();
   readonly #rates = { added: new RateMeter(), finished: new RateMeter() };
 
   readonly #journal: RowJournal;
@@ -160,7 +160,7 @@ export class BatcherHost implements Host {
   #handOut(call: IncomingCall): void {
     if (call.signal.aborted) return call.giveUp(Frame.returned);
     if (this.#queue.readyInMs > 0) return call.resolve(null);
-    const holder = call.replier;
+    const holder = call.replyChannel;
     attempt([call], () => {
       const [lease, rows] = [randomUUID(), this.#queue.take()];
       this.#leases.set(lease, { rows, holder });

@@ -10,7 +10,7 @@ import { Journal } from "../../storage/journal";
 type Entry = ["add", rows: unknown[]] | ["finish", runs: number[]] | ["take", count: number] | ["done"];
 
 /** The rows of one record. They stay on disk until they are next in line. */
-interface Block {
+interface StoredAddition {
   offset: number;
   /** The number of its first row. */
   first: number;
@@ -24,7 +24,7 @@ interface Block {
 /** A row that has been read, and stays in the journal until it is finished. */
 export interface StoredRow {
   readonly value: unknown;
-  readonly block: Block;
+  readonly block: StoredAddition;
   readonly index: number;
 }
 
@@ -40,8 +40,8 @@ export class RowJournal {
 
   readonly #journal: Journal;
   /** By their rows' numbers. */
-  #blocks: Block[] = [];
-  readonly #toRead = new Queue<Block>();
+  #blocks: StoredAddition[] = [];
+  readonly #toRead = new Queue<StoredAddition>();
   #reading: { readonly values: unknown[]; index: number } | undefined;
   #added = 0;
   #taken = 0;
@@ -76,7 +76,7 @@ export class RowJournal {
 
   /** The oldest unread row. There must be one. */
   read(): StoredRow {
-    const block = this.#toRead.peek() as Block;
+    const block = this.#toRead.peek() as StoredAddition;
     const reading = (this.#reading ??= { values: this.#valuesOf(block), index: block.finished.indexOf(0) });
     const { values, index } = reading;
     reading.index = block.finished.indexOf(0, index + 1);
@@ -96,7 +96,7 @@ export class RowJournal {
   compact(): void {
     if (this.#journal.size < COMPACT_ABOVE_BYTES + 3 * this.#liveBytes) return;
     const live = this.#blocks.filter(({ unfinished }) => unfinished > 0);
-    const moves: Pick<Block, "offset" | "first">[] = [];
+    const moves: Pick<StoredAddition, "offset" | "first">[] = [];
     let first = 0;
     this.#journal.rewrite((append) => {
       for (const block of live) {
@@ -158,24 +158,24 @@ export class RowJournal {
     }
   }
 
-  #blockOf(number: number): Block {
+  #blockOf(number: number): StoredAddition {
     let [low, high] = [0, this.#blocks.length - 1];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
-      if ((this.#blocks[middle] as Block).first <= number) low = middle;
+      if ((this.#blocks[middle] as StoredAddition).first <= number) low = middle;
       else high = middle - 1;
     }
-    return this.#blocks[low] as Block;
+    return this.#blocks[low] as StoredAddition;
   }
 
-  #valuesOf({ offset, length }: Block): unknown[] {
+  #valuesOf({ offset, length }: StoredAddition): unknown[] {
     const entries = decodeValue(this.#journal.read(offset, length), this.revive) as Entry[];
     return entries.flatMap((entry) => (entry[0] === "add" ? entry[1] : []));
   }
 }
 
 /** About the most that a block takes in a compacted journal, with the records' headers and its `finish` entry. */
-function weightOf({ length, finished }: Block): number {
+function weightOf({ length, finished }: StoredAddition): number {
   return length + 40 + 4 * finished.length;
 }
 

@@ -33,9 +33,9 @@ export function toRequest(call: IncomingCall): Request {
 }
 
 /** It asks for a chunk only when the handler reads one, so a slow handler slows the client down. */
-function bodyFromFrontDoor({ replier }: IncomingCall, id: number): ReadableStream<Uint8Array> {
+function bodyFromFrontDoor({ replyChannel }: IncomingCall, id: number): ReadableStream<Uint8Array> {
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    const chunk = (await replier.request?.("readBody", id)) as Uint8Array | null;
+    const chunk = (await replyChannel.request?.("readBody", id)) as Uint8Array | null;
     if (chunk) controller.enqueue(chunk);
     else controller.close();
   };

@@ -1,5 +1,5 @@
 import { ignore } from "../../base/deferred";
-import { isClass, type Method, methodsOf } from "../../contracts/actors/classes";
+import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/classes";
 import type { HttpRequest } from "../../contracts/deployments/http";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
@@ -7,7 +7,7 @@ import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "../../contracts/worker";
 import { Frame, kindOf, valueFrame } from "../../rpc/frames";
-import type { IncomingCall, Replier } from "../../rpc/incoming-call";
+import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { processContext } from "../../rpc/process-context";
 import type { Probe } from "../../rpc/run";
 import { userCodeFailed } from "../../sdk/user-errors";
@@ -26,7 +26,7 @@ export class ReplicaHost implements Host {
   readonly #activity = new Activity(() => this.#reporter.touch());
   readonly #ongoing = new Map<IncomingCall, { startedMs: number; args: ReturnType<typeof argumentsOf> }>();
   /** The callers that were turned away, and wait to hear of a free slot. */
-  readonly #refused = new Map<Replier, IncomingCall>();
+  readonly #refused = new Map<ReplyChannel, IncomingCall>();
   #limit = 0;
   #isStopping = false;
   /** Health checks have a slot of their own, so a replica at its limit still answers them. */
@@ -69,7 +69,7 @@ export class ReplicaHost implements Host {
   }
 
   async command(command: ReplicaCommand): Promise<void> {
-    const object = this.#instance.object as { reconfigure?: Method; checkHealth?: Method };
+    const object = this.#instance.object as { reconfigure?: UserMethod; checkHealth?: UserMethod };
     const hook = async (name: string, run: () => unknown): Promise<void> => {
       try {
         await run();
@@ -92,7 +92,7 @@ export class ReplicaHost implements Host {
     if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
     if (this.#isStopping) return this.#instance.mailbox.post(call);
     if (this.#ongoing.size >= this.#limit) {
-      this.#refused.set(call.replier, call);
+      this.#refused.set(call.replyChannel, call);
       return call.giveUp(Frame.busy);
     }
     this.#ongoing.set(call, { startedMs: performance.now(), args: argumentsOf(call) });
@@ -129,7 +129,7 @@ export class ReplicaHost implements Host {
   }
 
   #announceRoom(): void {
-    for (const [replier, call] of this.#refused) replier.reply(call, valueFrame(Frame.free, 0));
+    for (const [replyChannel, call] of this.#refused) replyChannel.reply(call, valueFrame(Frame.free, 0));
     this.#refused.clear();
   }
 

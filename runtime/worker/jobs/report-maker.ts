@@ -3,18 +3,18 @@ import { findSourceMap, type SourceMapping } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { types } from "node:util";
 import type { Scrubber } from "../../base/secrets";
-import type { Method } from "../../contracts/actors/classes";
+import type { UserMethod } from "../../contracts/actors/classes";
 import { framesOf } from "../../contracts/errors/stack";
 import type { FailureReport, ReportedError, ReportedFrame } from "../../contracts/jobs/report";
 import { FrozenSources } from "../../storage/frozen-sources";
-import { brief, Camera, inherited, isDomException, type Snapshot, variablesOf } from "../../views/snapshot";
+import { brief, inherited, isDomException, SnapshotTaker, type ValueSnapshot, variablesOf } from "../../views/snapshot";
 import type { RecordedFrame, ThrowRecorder } from "./throw-recorder";
 
 export interface FailedRun extends Pick<FailureReport, "id" | "target"> {
   readonly error: unknown;
   readonly args: readonly unknown[];
   /** The function that got them, if it came to that. */
-  readonly method: Method | undefined;
+  readonly method: UserMethod | undefined;
 }
 
 const MAX_CAUSES = 4;
@@ -31,7 +31,7 @@ const BUNDLERS_VARIABLE = /^_(stack|error|hasError|promise)?\d*$/;
 export class ReportMaker {
   readonly #sources: FrozenSources;
   readonly #code: string[];
-  readonly #camera: Camera;
+  readonly #camera: SnapshotTaker;
 
   /** In place of a recorder it takes the reason why there is none. */
   constructor(
@@ -41,7 +41,7 @@ export class ReportMaker {
   ) {
     this.#sources = new FrozenSources(bundle);
     this.#code = readFileSync(bundle, "utf8").split("\n");
-    this.#camera = new Camera(scrubber);
+    this.#camera = new SnapshotTaker(scrubber);
   }
 
   /** The report, as JSON. */
@@ -50,7 +50,7 @@ export class ReportMaker {
     // The arguments are looked at first, so that a secret among them is known wherever else it turns up.
     const snapshots = args
       .slice(0, MAX_FIELDS)
-      .map((value, index): [string, Snapshot] => [
+      .map((value, index): [string, ValueSnapshot] => [
         names[index] ?? String(index + 1),
         this.#camera.take(names[index] ?? "", value),
       ]);
@@ -126,7 +126,7 @@ export class ReportMaker {
       ? fileURLToPath(entry.originalSource)
       : entry?.originalSource;
     if (!entry || !file || this.#sources.textOf(file) === undefined) return undefined;
-    const locals = new Map<string, Snapshot>();
+    const locals = new Map<string, ValueSnapshot>();
     for (const { startLine, variables } of scopes) {
       for (const [given, snapshot] of variables) {
         const original = this.#originalName(given, startLine);
@@ -169,7 +169,7 @@ export class ReportMaker {
     return name;
   }
 
-  #parameterNames(method: Method | undefined): (string | undefined)[] {
+  #parameterNames(method: UserMethod | undefined): (string | undefined)[] {
     const source = method ? Function.prototype.toString.call(method) : "";
     const list = (/^(?:async )?([\w$]+) =>/.exec(source) ?? /^[^(]*\(([^()]*)/.exec(source))?.[1] ?? "";
     // A pattern is one parameter, however many commas it has.

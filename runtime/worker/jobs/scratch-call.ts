@@ -1,5 +1,5 @@
 import { ignore } from "../../base/deferred";
-import { isClass, type Method } from "../../contracts/actors/classes";
+import { isClass, type UserMethod } from "../../contracts/actors/classes";
 import { SystemMethod } from "../../contracts/system-methods";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { stageMethodOf } from "../../data/execute/step-functions";
@@ -10,9 +10,9 @@ import { methodOf } from "../actors/user-class";
 import { toRequest } from "../deployments/http";
 
 interface Hooks {
-  onStart?: Method;
-  onStop?: Method;
-  reconfigure?: Method;
+  onStart?: UserMethod;
+  onStop?: UserMethod;
+  reconfigure?: UserMethod;
 }
 
 /**
@@ -28,7 +28,7 @@ export async function callOnScratch(
 ): Promise<unknown> {
   const { replica } = scratch;
   processContext.application = replica?.application;
-  if (!replica && !isClass(work)) return drained(await (work as Method)(...args));
+  if (!replica && !isClass(work)) return drained(await (work as UserMethod)(...args));
 
   const construct = (): Hooks => {
     if (isClass(work)) return new work(...(decodeValue(Buffer.from(scratch.args, "base64"), revive) as unknown[]));

@@ -1,14 +1,14 @@
 import { type Debugger, type Runtime, Session } from "node:inspector";
 import { pathToFileURL } from "node:url";
 import type { Scrubber } from "../../base/secrets";
-import { Camera, type Snapshot } from "../../views/snapshot";
+import { SnapshotTaker, type ValueSnapshot } from "../../views/snapshot";
 
 /** A frame of the bundle at the moment of a throw. Lines and columns count from 0. */
 export interface RecordedFrame {
   readonly name: string;
   readonly line: number;
   readonly column: number;
-  readonly scopes: readonly { readonly startLine: number; readonly variables: [string, Snapshot][] }[];
+  readonly scopes: readonly { readonly startLine: number; readonly variables: [string, ValueSnapshot][] }[];
 }
 
 const MAX_FRAMES = 12;
@@ -92,13 +92,13 @@ export class ThrowRecorder {
     const error = this.#fetch(thrown);
     const isObject = Object(error) === error;
     if (own.length === 0 || (isObject && this.#byError.has(error as object))) return;
-    const camera = new Camera(this.scrubber);
+    const camera = new SnapshotTaker(this.scrubber);
     const frames = own.map((frame) => this.#frame(frame, camera));
     if (isObject) this.#byError.set(error as object, frames);
     else this.#latestPrimitive = { value: error, frames };
   }
 
-  #frame({ functionName, location, scopeChain, this: self }: Debugger.CallFrame, camera: Camera): RecordedFrame {
+  #frame({ functionName, location, scopeChain, this: self }: Debugger.CallFrame, camera: SnapshotTaker): RecordedFrame {
     let room = MAX_VARIABLES;
     const scopes = scopeChain
       .filter(({ type }) => OWN_SCOPES.includes(type))

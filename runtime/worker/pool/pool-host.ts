@@ -1,5 +1,5 @@
 import { ignore } from "../../base/deferred";
-import { isClass, type Method } from "../../contracts/actors/classes";
+import { isClass, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import { type CodeRef, formatTarget } from "../../contracts/target";
@@ -19,7 +19,7 @@ const MEMORY_CHECK_MS = 5;
 
 /** Runs one caller's parallel functions and the blocks of its pipelines, one call at a time. */
 export class PoolHost implements Host, Performer {
-  readonly #functions = new Map<string, Method | Promise<Method>>();
+  readonly #functions = new Map<string, UserMethod | Promise<UserMethod>>();
   readonly #mailbox = new Mailbox({}, this);
   /** The calls that a function makes to its own process cannot wait for that function's slot. */
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
@@ -94,7 +94,7 @@ export class PoolHost implements Host, Performer {
     this.#startedMs = performance.now();
     if (method === SystemMethod.stage)
       return (this.#stages ??= new StageRunner(this.services)).run(args[0] as Task, call.signal);
-    return (this.#functions.get(key) as Method)(...args);
+    return (this.#functions.get(key) as UserMethod)(...args);
   }
 
   finish(call: IncomingCall, frame: Uint8Array): void {
@@ -113,13 +113,13 @@ export class PoolHost implements Host, Performer {
 
   #define(call: IncomingCall): void {
     const code = call.args[0] as CodeRef;
-    const load = async (): Promise<Method> => {
+    const load = async (): Promise<UserMethod> => {
       const loaded = await this.services.load(code);
       if (typeof loaded !== "function" || isClass(loaded)) {
         throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a function, so it cannot run on the pool.`);
       }
-      this.#functions.set(call.key, loaded as Method);
-      return loaded as Method;
+      this.#functions.set(call.key, loaded as UserMethod);
+      return loaded as UserMethod;
     };
     const loading = this.#loading.then(load);
     this.#loading = loading.catch(ignore);

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { shellWord } from "../../../runtime/base/shell-word";
 import { planAllocations } from "../../../runtime/server/cluster/allocation-plan";
 import { DialBack } from "../../../runtime/server/cluster/dial-back";
-import { dial } from "../../../runtime/server/cluster/outpost/dial";
+import { dial } from "../../../runtime/server/cluster/node-agent/dial";
 import { readNodes, readQueue } from "../../../runtime/server/cluster/providers/slurm-output";
 import { failureOf } from "../../support/wait";
 

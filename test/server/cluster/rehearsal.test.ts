@@ -4,7 +4,7 @@ describe("a cluster of this machine's processes", () => {
   const subject = withCluster(() => ({ type: "local" }));
   workerScenarios(
     subject,
-    () => subject.project.processes().filter(({ command }) => command.includes("outpost")).length,
+    () => subject.project.processes().filter(({ command }) => command.includes("node-agent")).length,
   );
   jobScenarios(subject);
 });

@@ -1,4 +1,4 @@
-import type { Bundle } from "../../../contracts/cluster/resources";
+import type { Resources } from "../../../contracts/cluster/resources";
 import type { NodeInfo } from "../../../contracts/cluster/status";
 import type { SlurmOptions } from "../../../contracts/options/types";
 
@@ -26,7 +26,7 @@ export interface Launch {
   readonly isRepeatable?: boolean;
   /** For `bash`. It finds its number in its argument or, failing that, in Slurm's variable. */
   readonly script: string;
-  readonly needs: Bundle;
+  readonly needs: Resources;
   /** What must lie beside the script, for nodes that share no folder. */
   readonly files: Readonly<Record<string, Uint8Array>>;
   /** The environment, for an engine that passes on its submitter's. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { messageOf } from "../../../base/thrown";
-import { amountOf, type Bundle, withoutZeros } from "../../../contracts/cluster/resources";
+import { amountOf, type Resources, withoutZeros } from "../../../contracts/cluster/resources";
 import type { NodeInfo } from "../../../contracts/cluster/status";
 import type { Launch, Provider, TaskState } from "./provider";
 import type { RayClient } from "./ray-client";
@@ -17,7 +17,7 @@ interface RayNode {
   readonly node_name: string;
   readonly is_head_node: boolean;
   readonly state: string;
-  readonly resources_total: Bundle;
+  readonly resources_total: Resources;
 }
 
 interface ClusterStatus {
@@ -100,7 +100,7 @@ export class RayProvider implements Provider {
       this.client.json<ClusterStatus>("/api/cluster_status").catch((): ClusterStatus => ({})),
     ]);
     const usage = status.data?.clusterStatus?.loadMetricsReport?.usageByNode ?? {};
-    const known = (amount: (name: string) => number): Bundle =>
+    const known = (amount: (name: string) => number): Resources =>
       withoutZeros(Object.fromEntries(["CPU", "GPU", "memory"].map((name) => [name, amount(name)])));
     return listed.data.result.result.map(({ node_id: id, node_name, is_head_node, state, resources_total }) => ({
       id,

@@ -4,16 +4,16 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { ignore } from "../../../base/deferred";
-import { writeFileAtomicSync } from "../../../storage/atomic-file";
-import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
-import { type AttemptNews, type Briefing, readBriefing, readNews } from "../../jobs/cluster-files";
-import { Courier } from "../../jobs/courier";
-import { noteRequeue } from "../../jobs/job-files";
-import { type AttemptEnding, JobRun } from "../../jobs/job-run";
-import { nextAttempt, refusalAfterPreemption } from "../../jobs/requeue-policy";
-import { Reaper, socketFolder } from "../../workers/reaper";
-import { LAUNCHED_VARIABLE } from "../providers/launch-script";
+import { ignore } from "../../base/deferred";
+import { writeFileAtomicSync } from "../../storage/atomic-file";
+import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
+import { LAUNCHED_VARIABLE } from "../cluster/providers/launch-script";
+import { Reaper, socketFolder } from "../workers/reaper";
+import { type AttemptNews, type Briefing, readBriefing, readNews } from "./cluster-files";
+import { noteRequeue } from "./job-files";
+import { type AttemptEnding, JobRun } from "./job-run";
+import { LogTunnel } from "./log-tunnel";
+import { nextAttempt, refusalAfterPreemption } from "./requeue-policy";
 
 /** Slurm kills 30 s after its SIGTERM, unless it is set otherwise. */
 const PREEMPTION_MS = 25_000;
@@ -27,15 +27,15 @@ const REQUEUE_MS = 60_000;
  * Does on a node what the runtime's queue does at home: it runs a job's attempts, keeps their time limit, and has the job
  * run again. `given` is the job's shared folder or, where there is none, the name of its inputs beside this program.
  */
-export async function runKeeper(given: string): Promise<void> {
+export async function runJobSupervisor(given: string): Promise<void> {
   const scratch = socketFolder();
   const reaper = new Reaper(scratch);
   const isShared = given.startsWith("/");
   const paths = jobPaths(isShared ? given : join(scratch, "job"));
   if (!isShared) unpack(join(__dirname, "jobs", given), paths);
   const briefing = readBriefing(paths);
-  const courier = briefing.courier && new Courier(paths, briefing.courier);
-  process.exit(await new Keeper(paths, briefing, reaper, courier).run());
+  const logTunnel = briefing.courier && new LogTunnel(paths, briefing.courier);
+  process.exit(await new JobSupervisor(paths, briefing, reaper, logTunnel).run());
 }
 
 /** Jobs from one package share its folder, and each needs one of its own. */
@@ -45,7 +45,7 @@ function unpack(inputs: string, paths: JobPaths): void {
   for (const suffix of ["", ".map"]) copyFileSync(code + suffix, paths.portable + suffix);
 }
 
-class Keeper {
+class JobSupervisor {
   #run: JobRun | undefined;
   /** Whether the engine is ending this task. */
   #isEvicted = false;
@@ -54,7 +54,7 @@ class Keeper {
     private readonly paths: JobPaths,
     private readonly briefing: Briefing,
     private readonly reaper: Reaper,
-    private readonly courier: Courier | undefined,
+    private readonly logTunnel: LogTunnel | undefined,
   ) {
     const preempt = (): void =>
       void (existsSync(paths.cancel) ? this.#run?.cancel() : this.#run?.preempt(PREEMPTION_MS));
@@ -105,7 +105,7 @@ class Keeper {
 
   #following(news: AttemptNews, outcome: AttemptEnding): AttemptNews {
     const { attempt, host, startedAtMs } = news;
-    const ending = "requeue" in outcome ? refusalAfterPreemption(attempt) : (this.courier?.refusal() ?? outcome);
+    const ending = "requeue" in outcome ? refusalAfterPreemption(attempt) : (this.logTunnel?.refusal() ?? outcome);
     if (ending) return { ...news, phase: "ended", ending, endedAtMs: Date.now() };
     const why = "requeue" in outcome ? outcome.requeue : "preemption";
     noteRequeue(this.paths, this.briefing.options, why);
@@ -114,7 +114,7 @@ class Keeper {
 
   #tell(news: AttemptNews): AttemptNews {
     writeFileAtomicSync(this.paths.news, JSON.stringify(news));
-    this.courier?.flush();
+    this.logTunnel?.flush();
     return news;
   }
 }

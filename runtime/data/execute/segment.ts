@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { mapItems } from "../../sdk/pool/map";
 import type { Part, Wanted } from "../formats/part";
 import { BlockSizer } from "./block-sizer";
 import type { Scheduler } from "./scheduler";
 import type { Stage } from "./stage";
-import type { Outcome } from "./task";
+import type { TaskResult } from "./task";
 
 /** Cuts a source into parts, each of the size that is wanted when its turn comes. */
 export type Cutter = (wanted: (factor?: number) => Wanted, signal: AbortSignal) => AsyncIterable<Part>;
@@ -17,11 +17,11 @@ export interface Ticket extends Pick<Part, "records" | "progress" | "recut"> {
 }
 
 /** What has come of one part of the source, through all stages so far. */
-export interface Block extends Outcome {
+export interface FinishedBlock extends TaskResult {
   readonly ticket: Ticket;
 }
 
-type Unread = Pick<Block, "ticket"> & Pick<Part, "content">;
+type Unread = Pick<FinishedBlock, "ticket"> & Pick<Part, "content">;
 
 /** The parts that an interrupted write has done. */
 export interface Replay {
@@ -31,7 +31,7 @@ export interface Replay {
   has(ticket: Ticket): boolean;
 }
 
-export interface LegOptions {
+export interface SegmentOptions {
   readonly stages: readonly Stage[];
   readonly scheduler: Scheduler;
   readonly maxBytes: number;
@@ -44,10 +44,10 @@ const BREATH_MS = 50;
 const CLOSE_MS = 1000;
 
 /** Takes a source's parts through the stages, several at a time, and gives their blocks in the source's order. */
-export async function* runLeg(
+export async function* runSegment(
   cut: Cutter,
-  { stages, scheduler, maxBytes, replay, signal: outer }: LegOptions,
-): AsyncGenerator<Block> {
+  { stages, scheduler, maxBytes, replay, signal: outer }: SegmentOptions,
+): AsyncGenerator<FinishedBlock> {
   const ended = new AbortController();
   const { signal } = ended;
   const abort = (): void => ended.abort(outer.reason);
@@ -58,7 +58,7 @@ export async function* runLeg(
     stages.flatMap(({ spec }) => spec.steps).find(({ kind }) => kind === "mapBatches")?.batchSize ?? 1,
   );
   const underWay = { blocks: 0, records: 0, isFailing: false };
-  const changes = new Changes();
+  const changes = new ChangeNotifier();
   // Twice what can run keeps every worker busy while the oldest block holds up the others.
   const window = (): number => stages.reduce((sum, { spec }) => sum + 2 * scheduler.capacityOf(spec.lane), 0);
   const hasRoom = (): boolean =>
@@ -80,8 +80,8 @@ export async function* runLeg(
     }
   }
 
-  async function* through(stage: Stage, inputs: AsyncIterable<Block | Unread>): AsyncGenerator<Block> {
-    const process = async (input: Block | Unread): Promise<Block> => {
+  async function* through(stage: Stage, inputs: AsyncIterable<FinishedBlock | Unread>): AsyncGenerator<FinishedBlock> {
+    const process = async (input: FinishedBlock | Unread): Promise<FinishedBlock> => {
       const outcome = await stage.process(
         "content" in input ? input.content : { kind: "rows", rows: input.rows, origins: input.origins },
         signal,
@@ -91,7 +91,7 @@ export async function* runLeg(
     };
     for await (const { value, error } of mapItems(inputs, () => process, { signal })) {
       if (error) throw error;
-      yield value as Block;
+      yield value as FinishedBlock;
     }
   }
 
@@ -113,7 +113,7 @@ export async function* runLeg(
   }
 }
 
-function following(before: Block, outcome: Outcome): Block {
+function following(before: FinishedBlock, outcome: TaskResult): FinishedBlock {
   return {
     ...outcome,
     ticket: before.ticket,

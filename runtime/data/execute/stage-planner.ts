@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { isClass } from "../../contracts/actors/classes";
-import { type Bundle, bundleOf, fits, GIB } from "../../contracts/cluster/resources";
+import { fits, GIB, type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { StageInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
@@ -19,7 +19,7 @@ import { withoutSharedFiles } from "./remote-reading";
 import { type Lane, Scheduler } from "./scheduler";
 import { type Perform, Stage } from "./stage";
 import { StepFunctions } from "./step-functions";
-import { type Ending, type Outcome, runTask, type Step, type Task } from "./task";
+import { runTask, type Step, type Task, type TaskOutput, type TaskResult } from "./task";
 
 /** A transform whose code has been frozen, and of which it is known where it runs. */
 export interface Placed {
@@ -33,7 +33,7 @@ export interface Ends {
   /** The size of the files that are read, if any are. */
   readonly inputBytes: number | undefined;
   readonly skipsBroken: boolean;
-  readonly ending: Ending;
+  readonly ending: TaskOutput;
 }
 
 const DEFAULT_BATCH_SIZE = 1024;
@@ -46,7 +46,7 @@ const MAX_CLUSTER_WORKERS = 10_000;
 const KEY = `${process.pid}.stage`;
 
 /** The processes that one run of a pipeline works with, and which of its steps run together in which of them. */
-export class Crew {
+export class StagePlanner {
   readonly scheduler = new Scheduler();
   readonly stages: Stage[] = [];
   readonly placed = new Map<string, Placed>();
@@ -183,7 +183,7 @@ export class Crew {
     const pool = isOwn ? this.client.ownPool(poolSettings(this.namespace, limits)) : this.#pool(maxWorkers);
     if (isOwn) this.#ownPools.push(pool);
     if (kind === "actors") this.#actorPools.push(pool);
-    const perform: Perform = async (task, signal) => (await this.#ask(pool, task, signal)) as Outcome;
+    const perform: Perform = async (task, signal) => (await this.#ask(pool, task, signal)) as TaskResult;
     return cluster === LOCAL ? perform : withoutSharedFiles(perform, this.#performHere);
   }
 
@@ -216,12 +216,12 @@ function sizeOf(
   place: StageInfo["place"],
   transform: Transform | undefined,
   isLocal: boolean,
-): { concurrency: number; needs: Bundle } {
+): { concurrency: number; needs: Resources } {
   const { concurrency, cpus, gpus, memoryGb } = transform?.options ?? {};
   if (place === "caller") return { concurrency: concurrency ?? 1, needs: {} };
   const machine = availableParallelism();
   return {
     concurrency: concurrency ?? (cpus === 0 ? machine : Infinity),
-    needs: bundleOf({ cpus: cpus ?? (isLocal ? Math.min(1, machine / (concurrency ?? 1)) : 1), gpus, memoryGb }),
+    needs: resourcesOf({ cpus: cpus ?? (isLocal ? Math.min(1, machine / (concurrency ?? 1)) : 1), gpus, memoryGb }),
   };
 }

@@ -7,7 +7,7 @@ import type { JobEnding } from "./job-files";
 // Ray has no way to fetch a job's files. Without a shared folder they travel as marked lines of the job's log, each of
 // which says where its bytes belong, so that reading the log again from its start does no harm.
 
-export interface CourierSettings {
+export interface LogTunnelSettings {
   /** What each line begins with. Nothing that the job's set-up prints can know it. */
   readonly mark: string;
   /** How long the logs were when this task was submitted. */
@@ -30,14 +30,14 @@ const LOOK_MS = 400;
 const CHECKPOINT_MS = 60_000;
 
 /** On the node: prints each change to a job's folder. */
-export class Courier {
+export class LogTunnel {
   readonly #logs;
   readonly #sent = new Map<string, string>();
   #checkpointSentMs = -Infinity;
 
   constructor(
     private readonly paths: JobPaths,
-    private readonly settings: CourierSettings,
+    private readonly settings: LogTunnelSettings,
   ) {
     this.#logs = LOGS.map((file) => ({ file, reader: new LogReader(paths[file]), at: settings.offsets[file] }));
     // A checkpoint that came with the job has no need to go back.
@@ -87,7 +87,7 @@ export class Courier {
 }
 
 /** At home: rebuilds the job's folder from one reading of the log, which begins at its start. */
-export class Recipient {
+export class LogTunnelReader {
   #partialLine = "";
   #pieces: Buffer[] = [];
 

@@ -9,31 +9,31 @@ const PROMPT_MS = 3000;
 const STUCK_MS = 30_000;
 
 /** A worker and the actors that sit in it: one, or many if they are shared. It ends when the last of them has left. */
-export class Room {
-  readonly seats = new Map<string, Seat>();
+export class WorkerGroup {
+  readonly slots = new Map<string, ActorSlot>();
   /** False once the worker has ended or is about to. */
   isOpen = true;
 
   constructor(readonly worker: WorkerProcess) {
-    worker.onReport = (address, report) => this.seats.get(address)?.onReport?.(report);
+    worker.onReport = (address, report) => this.slots.get(address)?.onReport?.(report);
     void worker.exited.then((exit) => {
       this.isOpen = false;
-      for (const seat of this.seats.values()) seat.lose(exit);
+      for (const slot of this.slots.values()) slot.lose(exit);
     });
   }
 }
 
 /** One actor's place in a worker. Whoever takes a seat must `stop` or `evict` it. */
-export class Seat {
+export class ActorSlot {
   onReport: ((report: HostReport) => void) | undefined;
   readonly #lost = deferred<WorkerExit | undefined>();
   #evicting: Promise<void> | undefined;
 
   constructor(
-    private readonly room: Room,
+    private readonly room: WorkerGroup,
     private readonly address: string,
   ) {
-    room.seats.set(address, this);
+    room.slots.set(address, this);
   }
 
   get worker(): WorkerProcess {
@@ -86,9 +86,9 @@ export class Seat {
   }
 
   #leave(): boolean {
-    if (this.room.seats.get(this.address) !== this) return false;
-    this.room.seats.delete(this.address);
-    if (this.room.seats.size === 0) this.room.isOpen = false;
+    if (this.room.slots.get(this.address) !== this) return false;
+    this.room.slots.delete(this.address);
+    if (this.room.slots.size === 0) this.room.isOpen = false;
     return true;
   }
 }

@@ -1,33 +1,33 @@
-import { Changes } from "../../base/changes";
+import { ChangeNotifier } from "../../base/change-notifier";
 import { deferred, type Deferred } from "../../base/deferred";
-import { amountOf, type Bundle, fits, isEmpty, sumOf } from "../../contracts/cluster/resources";
+import { amountOf, fits, isEmpty, type Resources, sumOf } from "../../contracts/cluster/resources";
 import type { ClusterInfo } from "../../contracts/cluster/status";
 import type { WorkerSetup } from "../../contracts/worker";
 import type { WorkerProcess } from "../workers/worker-process";
 import { Coordinator } from "./coordinator";
-import type { Claim, Ledger } from "./ledger";
+import type { Claim, NodeResources } from "./node-resources";
 import { TaskRequests } from "./task-requests";
 
 /** Something that can start workers: this machine, or an allocation that has dialled back. */
-export interface Host {
+export interface PoolNode {
   readonly id: string;
   readonly isHead: boolean;
-  readonly ledger: Ledger;
+  readonly nodeResources: NodeResources;
   launch(setup: WorkerSetup): WorkerProcess;
 }
 
 /** A worker that is looking for a place. */
-export interface Want {
+export interface PlacementRequest {
   readonly subject: string;
   readonly holder: "actor" | "stage";
-  readonly needs: Bundle;
+  readonly needs: Resources;
   /** Whether it goes on waiting while the cluster cannot be reached. */
   readonly isPatient: boolean;
   readonly signal: AbortSignal;
 }
 
 /** Why a worker has no place yet. */
-export interface Hindrance {
+export interface WaitReason {
   readonly reason: string;
   /** Whether it will go on waiting until something else ends. */
   isStuck(): boolean;
@@ -35,7 +35,7 @@ export interface Hindrance {
 
 /** A place. Whoever gets one must release its claim. */
 export interface Grant {
-  readonly host: Host;
+  readonly host: PoolNode;
   readonly claim: Claim;
 }
 
@@ -44,17 +44,22 @@ const DEFAULT_TICK_S = 20;
 const RESIDENTS = "actors and replicas";
 
 /** The hosts of this machine or of one cluster: who is on them, who is waiting, and what pipelines may use. */
-export class Site {
+export class NodePool {
   /** Notified when the hosts, their claims, the requests or those who wait have changed. */
-  readonly changes = new Changes();
-  readonly hosts = new Set<Host>();
-  readonly waiting = new Map<Want, Deferred<Grant>>();
+  readonly changes = new ChangeNotifier();
+  readonly hosts = new Set<PoolNode>();
+  readonly waiting = new Map<PlacementRequest, Deferred<Grant>>();
   /** For each running pipeline, what one worker of each of its stages needs. */
-  readonly essentials = new Map<string, readonly Bundle[]>();
+  readonly essentials = new Map<string, readonly Resources[]>();
   readonly tasks = new TaskRequests();
   readonly coordinator = new Coordinator({
     nodes: () =>
-      [...this.hosts].map(({ id, isHead, ledger }) => ({ id, isHead, isAlive: true, resources: ledger.total })),
+      [...this.hosts].map(({ id, isHead, nodeResources }) => ({
+        id,
+        isHead,
+        isAlive: true,
+        resources: nodeResources.total,
+      })),
     demand: (bundles) => {
       this.#requested = bundles;
       this.changes.notify();
@@ -62,19 +67,19 @@ export class Site {
   });
   /** Why a requester last asked for more. */
   reason = "";
-  #requested: Bundle[] = [];
+  #requested: Resources[] = [];
   #ticker: NodeJS.Timeout | undefined;
 
   constructor() {
     this.tickEvery();
   }
 
-  get total(): Bundle {
-    return sumOf([...this.hosts].map(({ ledger }) => ledger.total));
+  get total(): Resources {
+    return sumOf([...this.hosts].map(({ nodeResources }) => nodeResources.total));
   }
 
   /** All that the coordinator and the pipelines under V1 ask for. */
-  get demand(): Bundle[] {
+  get demand(): Resources[] {
     return [...this.#requested, ...this.tasks.demand(amountOf(this.total, "CPU"))];
   }
 
@@ -83,21 +88,21 @@ export class Site {
     this.#ticker = setInterval(() => this.coordinator.tick(), seconds * 1000).unref();
   }
 
-  add(host: Host): void {
+  add(host: PoolNode): void {
     this.hosts.add(host);
-    host.ledger.changes.subscribe(() => this.#serve());
+    host.nodeResources.changes.subscribe(() => this.#serve());
     this.coordinator.tick();
     this.#serve();
   }
 
-  remove(host: Host): void {
+  remove(host: PoolNode): void {
     if (!this.hosts.delete(host)) return;
     this.coordinator.tick();
     this.#serve();
   }
 
   /** Waits until a host has room. */
-  async reserve(want: Want): Promise<Grant> {
+  async reserve(want: PlacementRequest): Promise<Grant> {
     const { signal } = want;
     signal.throwIfAborted();
     const granted = deferred<Grant>();
@@ -109,8 +114,8 @@ export class Site {
   }
 
   /** A host of this size is not coming. Those who had no other to hope for, present or `pending`, hear why. */
-  disappoint(shape: Bundle, pending: readonly Bundle[], error: unknown): void {
-    const others = [...pending, ...[...this.hosts].map(({ ledger }) => ledger.total)];
+  disappoint(shape: Resources, pending: readonly Resources[], error: unknown): void {
+    const others = [...pending, ...[...this.hosts].map(({ nodeResources }) => nodeResources.total)];
     for (const want of this.waiting.keys())
       if (!want.isPatient && fits(want.needs, shape) && !others.some((total) => fits(want.needs, total)))
         this.#refuse(want, error);
@@ -131,21 +136,23 @@ export class Site {
     };
   }
 
-  #refuse(want: Want, error: unknown): void {
+  #refuse(want: PlacementRequest, error: unknown): void {
     this.waiting.get(want)?.reject(error);
     if (this.waiting.delete(want)) this.changes.notify();
   }
 
   #serve(): void {
     for (const [want, granted] of this.waiting) {
-      const roomy = [...this.hosts].filter(({ ledger }) => ledger.hasRoomFor(want.holder, want.needs));
+      const roomy = [...this.hosts].filter(({ nodeResources }) => nodeResources.hasRoomFor(want.holder, want.needs));
       // Actors are packed, so that the last hosts fall idle. Stages are spread, so that all CPUs are used.
       const [host] = want.holder === "stage" ? roomy.sort((a, b) => loadOf(a) - loadOf(b)) : roomy;
       if (!host) continue;
       this.waiting.delete(want);
-      granted.resolve({ host, claim: host.ledger.take(want.holder, want.needs) });
+      granted.resolve({ host, claim: host.nodeResources.take(want.holder, want.needs) });
     }
-    const resources = [...this.hosts].map(({ ledger }) => ledger.used("actor")).filter((held) => !isEmpty(held));
+    const resources = [...this.hosts]
+      .map(({ nodeResources }) => nodeResources.used("actor"))
+      .filter((held) => !isEmpty(held));
     if (resources.length === 0) this.coordinator.cancelRequest(RESIDENTS);
     else
       this.coordinator.requestResources({
@@ -158,6 +165,6 @@ export class Site {
   }
 }
 
-function loadOf({ ledger }: Host): number {
-  return amountOf(ledger.used(), "CPU") / amountOf(ledger.total, "CPU");
+function loadOf({ nodeResources }: PoolNode): number {
+  return amountOf(nodeResources.used(), "CPU") / amountOf(nodeResources.total, "CPU");
 }

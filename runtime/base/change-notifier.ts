@@ -1,5 +1,5 @@
 /** Tells listeners that something has changed, and lets callers wait for a condition without polling. */
-export class Changes {
+export class ChangeNotifier {
   readonly #listeners = new Set<() => void>();
 
   /** Returns the function that ends the subscription. */

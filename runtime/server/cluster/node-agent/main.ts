@@ -1,12 +1,12 @@
 import { messageOf } from "../../../base/thrown";
-import { runAgent } from "./agent";
-import { runKeeper } from "./keeper";
+import { runJobSupervisor } from "../../jobs/job-supervisor";
+import { runAgent } from "./allocation";
 import { runProbe } from "./probe";
 
-// Usage: outpost.js agent | keeper <job folder> | probe <file>. It is what an engine starts, and it runs no user code.
+// Usage: node-agent.js allocation | job <job folder> | probe <file>. It is what an engine starts, and it runs no user code.
 const COMMANDS: Record<string, (argument: string) => Promise<void>> = {
-  agent: runAgent,
-  keeper: runKeeper,
+  allocation: runAgent,
+  job: runJobSupervisor,
   probe: runProbe,
 };
 const MIN_MAJOR = 20;
