@@ -1,3 +1,5 @@
+import { systemClock } from "./clock";
+
 /** A promise together with its two ends. */
 export interface Deferred<T> {
   readonly promise: Promise<T>;
@@ -13,12 +15,12 @@ export function deferred<T = void>(): Deferred<T> {
 }
 
 /** Whether `promise` settles within the time. It never rejects, and leaves no timer behind. */
-export async function settlesWithin(promise: Promise<unknown>, limitMs: number): Promise<boolean> {
+export async function settlesWithin(promise: Promise<unknown>, limitMs: number, clock = systemClock): Promise<boolean> {
   const outcome = deferred<boolean>();
-  const timer = setTimeout(outcome.resolve, limitMs, false);
+  const timer = clock.after(limitMs, () => outcome.resolve(false));
   const settled = (): void => outcome.resolve(true);
   promise.then(settled, settled);
-  return outcome.promise.finally(() => clearTimeout(timer));
+  return outcome.promise.finally(() => timer.cancel());
 }
 
 /** For a rejection that is reported by another route. */

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
 import { ChangeNotifier } from "../base/change-notifier";
+import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { Bundler } from "../code/bundler";
 import type { ClientRole } from "../contracts/control";
@@ -51,12 +52,13 @@ export class Runtime {
     const placement = new Placement(workspace, workers, clusters, logs);
     const debuggers = new Debuggers(workspace);
     const services: Services = {
+      clock: systemClock,
       workspace,
       store,
       bundler: new Bundler(workspace),
       clusters,
       placement,
-      supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor)),
+      supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor), systemClock),
       debuggers,
       reaper: workers.reaper,
       logs,

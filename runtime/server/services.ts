@@ -1,4 +1,5 @@
 import type { ChangeNotifier } from "../base/change-notifier";
+import type { Clock } from "../base/clock";
 import type { Bundler } from "../code/bundler";
 import type { Workspace } from "../storage/workspace";
 import type { Supervisor } from "./actors/supervisor";
@@ -12,6 +13,7 @@ import type { Reaper } from "./workers/reaper";
 
 /** What the runtime's features are built on. */
 export interface Services {
+  readonly clock: Clock;
   readonly workspace: Workspace;
   readonly store: Store;
   readonly bundler: Bundler;

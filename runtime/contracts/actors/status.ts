@@ -26,6 +26,8 @@ export interface ActorInfo {
   readonly warning: string;
   /** Why it is dead or restarting, or what it is waiting for; otherwise empty. */
   readonly message: string;
+  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** @internal False for an actor whose first start has not succeeded. */
   readonly hasRun: boolean;

@@ -6,6 +6,8 @@ export interface BatcherInfo extends BatcherFigures, BatcherOptions {
   readonly maxRows: number;
   readonly state: ActorState;
   readonly message: string;
+  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  readonly summary?: string | undefined;
 }
 
 export interface BatcherFigures {

@@ -21,6 +21,8 @@ export interface ApplicationInfo {
   readonly url: string;
   readonly status: ApplicationStatus;
   readonly message: string;
+  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  readonly summary?: string | undefined;
   /** When it was last deployed, in seconds since the epoch. */
   readonly deploymentTimestamp: number;
   /** The one that takes its HTTP requests comes first. */
@@ -39,6 +41,8 @@ export interface DeploymentSummary {
   readonly sinceMs: number;
   /** Why it is not healthy, and since when; for a healthy one, any warnings. */
   readonly message: string;
+  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  readonly summary?: string | undefined;
   /** Where the failure in `message` was thrown. */
   readonly location?: SourceLocation | undefined;
   readonly targetReplicas: number;

@@ -13,6 +13,8 @@ export interface SourceLocation {
 export interface ErrorDetails {
   readonly cause?: unknown;
   readonly location?: SourceLocation | undefined;
+  readonly reason?: string | undefined;
+  readonly summary?: string | undefined;
 }
 
 const BRAND = Symbol.for("troupe.error");
@@ -30,12 +32,26 @@ export class TroupeError extends Error {
   readonly code: ErrorCode;
   /** Where in the user's source the cause lies, if that is known. */
   declare readonly location?: SourceLocation;
+  /**
+   * @internal What went wrong, without the words on what it happened to, for a caller that builds a sentence of its
+   * own. The message `Actor "a" is dead: it was killed.` has the reason `it was killed.`
+   */
+  declare readonly reason?: string;
+  /** @internal Set where the message ends with lines from a log: the message without those lines. */
+  declare readonly summary?: string;
 
   constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
     this.code = code;
     if (details.location) this.location = details.location;
+    if (details.reason !== undefined) this.reason = details.reason;
+    if (details.summary !== undefined) this.summary = details.summary;
   }
+}
+
+/** @internal The `reason` of an error that has one, and otherwise its whole message. */
+export function reasonOf(error: unknown): string {
+  return error instanceof TroupeError && error.reason !== undefined ? error.reason : messageOf(error);
 }
 
 /** A live actor already holds the name. */

@@ -1,4 +1,5 @@
 import type { ChangeNotifier } from "../../base/change-notifier";
+import type { Clock } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
 import { count } from "../../base/words";
 import { troupeError } from "../../contracts/errors/errors";
@@ -28,6 +29,7 @@ export class Supervisor {
     private readonly changes: ChangeNotifier,
     private readonly events: Events,
     private readonly beforeStart: BeforeStart,
+    readonly clock: Clock,
   ) {}
 
   start(spec: ActorSpec, isRestored = false): SupervisedActor {

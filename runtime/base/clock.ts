@@ -1,0 +1,34 @@
+/** The source of time for whatever waits or measures. A test passes a clock that it advances by hand. */
+export interface Clock {
+  /** Milliseconds since the epoch, for times that are shown or stored. The system may set this time back. */
+  epochMs(): number;
+  /** Milliseconds since an arbitrary start, for measuring durations. This time never goes back. */
+  monotonicMs(): number;
+  /** Calls `callback` once, after `delayMs`. */
+  after(delayMs: number, callback: () => void): Timer;
+  /** Calls `callback` again and again, until the timer is cancelled. */
+  every(periodMs: number, callback: () => void): Timer;
+}
+
+export interface Timer {
+  /** Cancelling twice, or after the callback has run, is harmless. */
+  cancel(): void;
+}
+
+export const systemClock: Clock = {
+  epochMs: () => Date.now(),
+  monotonicMs: () => performance.now(),
+  after(delayMs, callback) {
+    const timeout = setTimeout(callback, delayMs);
+    return { cancel: () => clearTimeout(timeout) };
+  },
+  every(periodMs, callback) {
+    const interval = setInterval(callback, periodMs);
+    return { cancel: () => clearInterval(interval) };
+  },
+};
+
+/** Resolves after `delayMs` on `clock`. */
+export function sleep(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve));
+}
