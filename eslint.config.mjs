@@ -5,7 +5,35 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 // A folder of runtime/ imports only from the rows below its own.
-const ROWS = [["cli"], ["server", "worker"], ["sdk", "code"], ["io"], ["protocol"]];
+const ROWS = [
+  ["cli"],
+  ["server", "worker"],
+  ["sdk", "code"],
+  ["data"],
+  ["rpc", "storage"],
+  ["views"],
+  ["contracts"],
+  ["base"],
+];
+
+// Idioms that save a line and cost the reader a second look.
+const ONE_THING_A_STATEMENT = [
+  {
+    selector: "VariableDeclarator[id.type='ArrayPattern'][init.type='ArrayExpression']",
+    message: "Declare one variable a statement.",
+  },
+  {
+    selector: "AssignmentExpression[left.type='ArrayPattern'][right.type='ArrayExpression']",
+    message: "Assign one variable a statement.",
+  },
+  { selector: "ObjectExpression > SpreadElement > ObjectExpression", message: "List the properties themselves." },
+  {
+    selector: ":not(ExpressionStatement, ArrowFunctionExpression, ForStatement) > AssignmentExpression",
+    message: "Give the assignment a statement of its own.",
+  },
+  { selector: "ForStatement > AssignmentExpression.test", message: "Give the assignment a statement of its own." },
+  { selector: "ReturnStatement > UnaryExpression[operator='void']", message: "Make the call, and then return." },
+];
 
 const only = (folder, allowed, message) => ({
   target: folder,
@@ -24,8 +52,12 @@ const zones = [
       ),
     ),
   ),
-  only("./extension", ["sdk", "code", "protocol"], "The extension imports only sdk, code and protocol."),
-  only("./webview", ["protocol"], "The webview imports only protocol."),
+  only(
+    "./extension",
+    ["sdk", "code", "views", "contracts", "base"],
+    "The extension reaches the runtime through the SDK.",
+  ),
+  only("./webview", ["views", "contracts", "base"], "The webview only draws what it is sent."),
   { target: ["./runtime", "./webview"], from: "./extension", message: "Nothing imports the extension." },
 ];
 
@@ -64,6 +96,11 @@ export default defineConfig(
     },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "no-restricted-syntax": ["error", ...ONE_THING_A_STATEMENT],
+      "no-nested-ternary": "error",
+      "no-sequences": "error",
+      "one-var": ["error", "never"],
+      curly: ["error", "multi-line"],
       "import-x/no-cycle": ["error", { ignoreExternal: true }],
       "import-x/no-restricted-paths": ["error", { basePath: import.meta.dirname, zones }],
     },

@@ -56,10 +56,8 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
       jobs: monitor.status.jobs.filter(isOwn),
     };
     return (await this.exports.of(uri.fsPath)).exports.flatMap((found) => {
-      const [target, range] = [
-        formatTarget({ file, exportName: found.name }),
-        new vscode.Range(found.line - 1, 0, found.line - 1, 0),
-      ];
+      const target = formatTarget({ file, exportName: found.name });
+      const range = new vscode.Range(found.line - 1, 0, found.line - 1, 0);
       return [...actionsFor(found, target), ...(status ? statusOf(target, status) : [])].map(
         (command) =>
           new vscode.CodeLens(range, { ...command, arguments: [{ ...(command.arguments?.[0] as Row), root }] }),
@@ -92,7 +90,9 @@ function actionsFor(found: FoundExport, target: string): vscode.Command[] {
 function statusOf(target: string, { actors, applications, jobs }: Status): vscode.Command[] {
   const reveal = (icon: string, text: string, id: string): vscode.Command => ({
     title: `$(${icon}) ${withoutIcons(shortened(text, 60))}`,
-    ...{ command: "troupe.revealRow", arguments: [bareRow(id, "figures")], tooltip: "Show it in the Troupe view" },
+    command: "troupe.revealRow",
+    arguments: [bareRow(id, "figures")],
+    tooltip: "Show it in the Troupe view",
   });
   const words = (state: string): string => state.toLowerCase().replaceAll("_", " ");
 

@@ -13,7 +13,8 @@ interface Failure {
 
 /** Runs a `troupe` command in the workspace, for work that the extension host must not do, and gives its JSON object. */
 export async function runCli<T extends object>(monitor: RuntimeMonitor, args: readonly string[]): Promise<T> {
-  const [launcher, { root }] = [await monitor.findNode(), monitor.client.workspace];
+  const launcher = await monitor.findNode();
+  const { root } = monitor.client.workspace;
   const options = { cwd: root, env: launchEnvironment(launcher), windowsHide: true, maxBuffer: 64 * 2 ** 20 };
   const output = await new Promise<string>((resolve, reject) => {
     execFile(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], options, (error, stdout) => {

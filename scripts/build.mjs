@@ -76,7 +76,11 @@ const results = await Promise.all([
   build({
     ...common,
     entryPoints: ["webview/main.tsx", "webview/dashboard.css"],
-    ...{ outdir: "dist/webview", platform: "browser", format: "iife", target: "es2023", minify: true },
+    outdir: "dist/webview",
+    platform: "browser",
+    format: "iife",
+    target: "es2023",
+    minify: true,
   }),
   ...Object.entries(ON_DEMAND).map(([name, file]) =>
     build({

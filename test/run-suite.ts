@@ -7,7 +7,8 @@ export interface Outcome {
   failures: string[];
 }
 
-const [file, isCi] = [process.argv[2]!, process.argv[3] === "true"];
+const file = process.argv[2]!;
+const isCi = process.argv[3] === "true";
 const mocha = new Mocha({
   timeout: 240_000,
   slow: 20_000,

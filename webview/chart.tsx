@@ -32,7 +32,8 @@ const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 
 
 /** Lines over time. The legend has the values under the pointer or else the latest, so it tells all without the picture. */
 export function Chart({ title, lines, series: { samples: given, nowMs }, isCount = false }: ChartProps): JSX.Element {
-  const [holder, plot] = [useRef<HTMLDivElement>(null), useRef<uPlot | undefined>(undefined)];
+  const holder = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
   const [pointedAt, setPointedAt] = useState<number | null | undefined>(null);
   const theme = useTheme();
   const samples = withGaps(given);
@@ -112,7 +113,10 @@ function optionsFor(
     axes: [
       { ...axis, size: 20, space: 90, grid: { show: false }, values: (_plot, times) => times.map(clockTime) },
       {
-        ...{ ...axis, size: 42, space: 26, grid: { stroke: variable("rule"), width: 1 } },
+        ...axis,
+        size: 42,
+        space: 26,
+        grid: { stroke: variable("rule"), width: 1 },
         ...(isCount && { incrs: WHOLE_STEPS }),
         values: (_plot, values) => values.map(compact),
       },
@@ -120,7 +124,10 @@ function optionsFor(
     series: [
       {},
       ...lines.map(({ colour, isDashed }) => ({
-        ...{ stroke: variable(colour), width: 2, dash: isDashed ? [5, 4] : [], points: { show: false } },
+        stroke: variable(colour),
+        width: 2,
+        dash: isDashed ? [5, 4] : [],
+        points: { show: false },
         ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
       })),
     ],

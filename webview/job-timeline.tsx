@@ -22,7 +22,8 @@ export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: n
     jobs.find(({ id }) => id === chosenId) ?? jobs.findLast(({ state }) => hasFailed(state)) ?? jobs.at(-1);
   if (!chosen) return <></>;
   const endOf = ({ endedAtMs }: JobBar): number => endedAtMs ?? nowMs;
-  const [fromMs, toMs] = [jobs[0]?.startedAtMs ?? 0, Math.max(...jobs.map(endOf))];
+  const fromMs = jobs[0]?.startedAtMs ?? 0;
+  const toMs = Math.max(...jobs.map(endOf));
   const percent = (ms: number): string => `${(100 * ms) / Math.max(1, toMs - fromMs)}%`;
 
   const lanes: JobBar[][] = [];

@@ -16,7 +16,8 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
     colour: COLOURS[index % COLOURS.length] ?? "blue",
     isDashed: index >= COLOURS.length,
   }));
-  const [bottleneck, busiestMs] = [bottleneckOf(pipeline), Math.max(...stages.map(({ busyMs }) => busyMs))];
+  const bottleneck = bottleneckOf(pipeline);
+  const busiestMs = Math.max(...stages.map(({ busyMs }) => busyMs));
   return (
     <article aria-label={name}>
       <header>

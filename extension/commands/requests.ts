@@ -37,7 +37,8 @@ export const sendRequest: CommandHandler = async (tools, row) => {
     },
   });
   const [, verb = "", path = "", body = ""] = REQUEST.exec(typed) ?? [];
-  const [method, url] = [verb.toUpperCase(), application.url.replace(/\/$/, "") + path];
+  const method = verb.toUpperCase();
+  const url = application.url.replace(/\/$/, "") + path;
   const headers = body && jsonOrText(body) !== body ? { "content-type": "application/json" } : undefined;
 
   const text = await cancellable(`${method} ${path}`, async (signal) => {

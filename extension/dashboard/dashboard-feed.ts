@@ -73,7 +73,8 @@ export class DashboardFeed {
   async #updateTable(client: Client, { id, jobs }: JobGroup, post: Post): Promise<void> {
     if (this.#table?.id !== id) this.#table = { id, parameters: new Map(), sent: new Map() };
     const { parameters, sent } = this.#table;
-    const [rows, deadlineMs] = [[] as SweepRow[], performance.now() + READING_MS];
+    const rows = [] as SweepRow[];
+    const deadlineMs = performance.now() + READING_MS;
     for (const job of jobs) {
       if (sent.get(job.id) === job.state || performance.now() > deadlineMs) continue;
       // Asking fails for a job whose folder has been removed.
@@ -92,7 +93,10 @@ function partsOf({ applications, pipelines, jobs }: Status): Pick<Frame, "deploy
   const deployments = applications.flatMap((application) =>
     application.deployments.map(
       ({ name, status, message, metrics: { requests, errors, batchSizes } }, index): DeploymentCard => ({
-        ...{ row: `deployment/${application.name}#${name}`, status, message, batchSizes },
+        row: `deployment/${application.name}#${name}`,
+        status,
+        message,
+        batchSizes,
         name: name === application.name ? name : `${application.name} › ${name}`,
         notes: [
           ...(index === 0 ? [application.route] : []),

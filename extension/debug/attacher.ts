@@ -75,7 +75,8 @@ export class Attacher implements vscode.Disposable {
     { id = randomUUID(), isLaunched = false }: { id?: string; isLaunched?: boolean } = {},
   ): Promise<Watch> {
     const { control } = client;
-    const [own, attached] = [new Set<Attachment>(), deferred()];
+    const own = new Set<Attachment>();
+    const attached = deferred();
     let vigil: NodeJS.Timeout | undefined;
     const end = (): void => void control.request("debug.end", { watch: id }, IF_CONNECTED).catch(ignore);
     const watch: Watch = { id, attached: attached.promise, end };
@@ -134,13 +135,11 @@ export class Attacher implements vscode.Disposable {
       () => this.#attachments.get(target.url) === attachment && this.#attachments.delete(target.url),
     );
     const configuration = {
-      ...{
-        type: "node",
-        request: "attach",
-        name: withoutIcons(`Troupe: ${target.title}`),
-        websocketAddress: target.url,
-        troupeTarget: target.url,
-      },
+      type: "node",
+      request: "attach",
+      name: withoutIcons(`Troupe: ${target.title}`),
+      websocketAddress: target.url,
+      troupeTarget: target.url,
       ...sourceSettings(root, target.bundles),
       internalConsoleOptions: target.job && !parentSession ? "openOnSessionStart" : "neverOpen",
     };

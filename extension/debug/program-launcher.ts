@@ -49,14 +49,20 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
     const { program, args = [], env, ...rest } = { ...CURRENT_FILE, ...given };
     try {
       const monitor = this.#monitorOf(folder);
-      const [{ workspace }, { node, environment }] = [monitor.client, await monitor.findNode()];
+      const { workspace } = monitor.client;
+      const { node, environment } = await monitor.findNode();
       // The watch has to be there before the program's first request.
       const { id } = await this.#watch(randomUUID(), folder);
       return {
         ...sourceSettings(workspace.root, join(workspace.bundleFolder("*"), "*.mjs")),
-        ...{ console: "internalConsole", internalConsoleOptions: "openOnSessionStart", outputCapture: "std" },
+        console: "internalConsole",
+        internalConsoleOptions: "openOnSessionStart",
+        outputCapture: "std",
         ...rest,
-        ...{ type: "node", troupeWatch: id, runtimeExecutable: node.path, program: CLI_PATH },
+        type: "node",
+        troupeWatch: id,
+        runtimeExecutable: node.path,
+        program: CLI_PATH,
         args: [`--workspace=${workspace.root}`, "run", program, "--", ...args],
         env: {
           PATH: environment.PATH,

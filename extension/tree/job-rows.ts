@@ -53,7 +53,8 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
     ...shown.filter((job) => job.state === "RUNNING"),
   ]);
   const folds = FOLDS.flatMap(([label, test]) => {
-    const [key, members] = [`fold/${id}/${label}`, shown.filter((job) => test(job.state) && !open.has(job))];
+    const key = `fold/${id}/${label}`;
+    const members = shown.filter((job) => test(job.state) && !open.has(job));
     return groupRow(key, label, paging.page(key, members, jobRow), true, members.length);
   });
   const { target, submittedAtMs } = jobs[0];

@@ -29,14 +29,13 @@ export class Paging {
       .map((item) => rowOf(item));
     if (items.length === rows.length) return rows;
     const more: Row = {
-      ...{
-        id: `more/${id}`,
-        subject: { kind: "more", list: id },
-        context: "more",
-        command: "troupe.showMore",
-        tone: "more",
-      },
-      ...{ label: `${(items.length - rows.length).toLocaleString("en-US")} more`, description: "" },
+      id: `more/${id}`,
+      subject: { kind: "more", list: id },
+      context: "more",
+      command: "troupe.showMore",
+      tone: "more",
+      label: `${(items.length - rows.length).toLocaleString("en-US")} more`,
+      description: "",
       details: ["Click for the next ones, or filter the tree."],
     };
     return [...rows, more];

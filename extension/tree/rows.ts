@@ -25,7 +25,8 @@ export function rowsOf(status: Status, paging = new Paging()): Row[] {
     idOf: (item: T) => string,
   ): Row[] => {
     if (items.length === 0) return [];
-    const [id, description] = [`section/${label}`, items.length.toLocaleString("en-US")];
+    const id = `section/${label}`;
+    const description = items.length.toLocaleString("en-US");
     const children = paging.page(id, items, rowOf, idOf);
     return [
       {

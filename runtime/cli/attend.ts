@@ -67,7 +67,8 @@ export async function printResults(output: Output, jobs: readonly Job[], isArray
   const [first, ...others] = jobs.filter(({ state }) => state !== "DONE");
   if (!first) return output.value(await Promise.all(jobs.map((job) => job.result())));
 
-  const [id, failed] = [first.tracker.info.array?.id ?? "", jobs.filter(({ state }) => hasFailed(state))];
+  const id = first.tracker.info.array?.id ?? "";
+  const failed = jobs.filter(({ state }) => hasFailed(state));
   if (!failed[0])
     throw troupeError(
       "JOB_UNCOMPLETED",

@@ -58,8 +58,13 @@ export function refreshSdk(workspace: Workspace): boolean {
     { types: `./types/runtime/sdk/${types}.d.ts`, default: `./${name}.js` },
   ]);
   const manifest = JSON.stringify({
-    ...{ name: "troupe", version: VERSION, private: true, types: "types/runtime/sdk/index.d.ts", main: "index.js" },
-    ...{ exports: Object.fromEntries(exports) as object, leadsTo: home() },
+    name: "troupe",
+    version: VERSION,
+    private: true,
+    types: "types/runtime/sdk/index.d.ts",
+    main: "index.js",
+    exports: Object.fromEntries(exports) as object,
+    leadsTo: home(),
   });
   const present = readIfThere(join(folder, "package.json"))?.toString();
   // One without that key was really installed.

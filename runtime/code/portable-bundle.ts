@@ -36,8 +36,16 @@ export async function portableBundle(bundle: string, external: readonly string[]
   const { outputFiles } = await build({
     stdin: { contents: reopened(bundle), resolveDir: folder, sourcefile: bundle },
     outfile: join(folder, PORTABLE_FILE),
-    ...{ bundle: true, write: false, sourcemap: "linked", platform: "node", format: "esm", target: "node20" },
-    ...{ conditions: [], mainFields: ["main"], banner: { js: PACKAGE_BANNER }, logLevel: "silent" },
+    bundle: true,
+    write: false,
+    sourcemap: "linked",
+    platform: "node",
+    format: "esm",
+    target: "node20",
+    conditions: [],
+    mainFields: ["main"],
+    banner: { js: PACKAGE_BANNER },
+    logLevel: "silent",
     // The bundle's registrations of its own files have no user that a bundler could see.
     treeShaking: false,
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },

@@ -168,7 +168,8 @@ export function chooseOfTwo<R extends { inFlight: number }>(
   if (replicas.length < 2) return replicas.find(hasRoom);
   const first = Math.floor(random() * replicas.length);
   const second = (first + 1 + Math.floor(random() * (replicas.length - 1))) % replicas.length;
-  const [a, b] = [replicas[first] as R, replicas[second] as R];
+  const a = replicas[first] as R;
+  const b = replicas[second] as R;
   if (hasRoom(a)) return hasRoom(b) && b.inFlight < a.inFlight ? b : a;
   return hasRoom(b) ? b : replicas.find(hasRoom);
 }

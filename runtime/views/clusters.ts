@@ -7,7 +7,8 @@ import { describeResources, usageNotes } from "./resources";
 
 export function clusterNotes({ nodes }: ClusterInfo): string[] {
   const alive = nodes.filter(({ isAlive }) => isAlive);
-  const [used, total] = [sumOf(alive.map((node) => node.used)), sumOf(alive.map((node) => node.total))];
+  const used = sumOf(alive.map((node) => node.used));
+  const total = sumOf(alive.map((node) => node.total));
   return [...(alive.length > 1 ? [count(alive.length, "node")] : []), ...usageNotes(used, total)];
 }
 

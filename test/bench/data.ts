@@ -7,7 +7,8 @@ import { benchProject, type Case, type Contender, onTroupe, pidsOf, plain, timeA
 
 export const { Batcher, ShufflingBatcher }: typeof Data = fromPackage("troupe/data");
 
-const [BATCHER_ROWS, BLOCK_ROWS] = [5_000_000, 10_000];
+const BATCHER_ROWS = 5_000_000;
+const BLOCK_ROWS = 10_000;
 const MILLION = 1_000_000;
 
 let blocks: Record<"a" | "b" | "c" | "d", Float64Array>[] | undefined;

@@ -68,7 +68,8 @@ export const GROWTH_CASES: Case[] = [
     ],
     async () => {
       const run = (rows: number) => afresh((project) => coldRun(writeOrders(project, rows), rows));
-      const [small, large] = [await run(1e6), await run(1e7)];
+      const small = await run(1e6);
+      const large = await run(1e7);
       return large.map((figure, index) => figure / small[index]!);
     },
   ),
@@ -86,7 +87,8 @@ export const GROWTH_CASES: Case[] = [
     });
   }),
   tenfold("large-10", "An array of 80 MiB, against 8 MiB", 2 ** 20, async (length, { actors }) => {
-    const [actor, array] = [await actors.spawn("work.ts:Echo"), new Float64Array(length).fill(1)];
+    const actor = await actors.spawn("work.ts:Echo");
+    const array = new Float64Array(length).fill(1);
     await actor.length!(array);
     return timeMs(async () => {
       for (let round = 0; round < 20; round++) assert.equal(await actor.length!(array), length);

@@ -7,7 +7,11 @@ import { TaskRequests } from "../../runtime/server/cluster/task-requests";
 function autoscaler(version: string | undefined, given: object = {}) {
   const sent: any[] = [];
   const manager: any = {
-    ...{ clockS: 0, operators: [] as Operator[], limits: {}, usage: {}, budget: {} },
+    clockS: 0,
+    operators: [] as Operator[],
+    limits: {},
+    usage: {},
+    budget: {},
     view: {
       nodes: [],
       shapes: [],

@@ -85,7 +85,8 @@ describe("Batcher", () => {
     batcher.add(block);
     assert.equal(batcher.nextBatch().x.buffer, block.x.buffer);
 
-    const [whole, blocks] = [new Batcher({ batchSize: null }), [[1], [], [2, 3]]];
+    const whole = new Batcher({ batchSize: null });
+    const blocks = [[1], [], [2, 3]];
     for (const each of blocks) whole.add(each);
     assert.ok(whole.nextBatch() === blocks[0] && whole.nextBatch() === blocks[2] && !whole.hasAny());
   });
@@ -147,7 +148,8 @@ describe("ShufflingBatcher", () => {
 
   it("draws old and new rows alike while blocks keep coming", () => {
     const batcher = new ShufflingBatcher<number[]>({ batchSize: 1, shuffleBufferMinSize: 49, shuffleSeed: 1 });
-    const [held, countsByAge] = [[] as number[], Array<number>(50).fill(0)];
+    const held = [] as number[];
+    const countsByAge = Array<number>(50).fill(0);
     for (const row of range(0, 50_000)) {
       batcher.add([(held[held.length] = row)]);
       if (!batcher.hasBatch()) continue;

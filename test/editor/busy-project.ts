@@ -48,7 +48,8 @@ export async function putUnderLoad(project: Project) {
   const [{ url }] = (await project.json("deploy", "embed.ts:Embedder")).applications;
   await project.json("job", "run", "train.ts:train", "--each", "cases.jsonl", "--detach");
   const pipeline = project.startCli(["run", "score.ts"]);
-  let [isOver, sent] = [false, 0];
+  let isOver = false;
+  let sent = 0;
   const post = async () => (await fetch(url, { method: "POST", body: ++sent % 40 === 0 ? "" : "text" })).text();
   const clients = range(0, 12).map(() => until(() => post().then(() => isOver), 600_000));
   return async () => {

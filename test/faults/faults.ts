@@ -36,7 +36,9 @@ export class Faults {
 
   async strike() {
     const deck = Object.entries(this.#kinds).flatMap(([name, [weight]]) => Array<string>(weight).fill(name));
-    const [name, choice, gapMs] = [deck[this.draw(deck.length)]!, this.draw(2 ** 20), this.draw(500)];
+    const name = deck[this.draw(deck.length)]!;
+    const choice = this.draw(2 ** 20);
+    const gapMs = this.draw(500);
     await sleep(gapMs);
     while (!(await this.#kinds[name]![1](choice))) await sleep(50);
     this.counts[name] = (this.counts[name] ?? 0) + 1;

@@ -34,7 +34,8 @@ export class Service {
 
 /** Resolves with the count once it has begun to grow and then stood still for many questions. */
 async function plateauOf(count: () => Promise<number>) {
-  let [last, repeats] = [0, 0];
+  let last = 0;
+  let repeats = 0;
   await until(async () => {
     const now = await count();
     [last, repeats] = [now, now === last ? repeats + 1 : 0];
@@ -152,7 +153,8 @@ describe("hard times", () => {
       healthCheckPeriodS: 0.05,
       healthCheckTimeoutS: 3,
     });
-    const [pid, job] = [await service.pid!(), await troupe.executor().submit("work.ts:slow", project.root)];
+    const pid = await service.pid!();
+    const job = await troupe.executor().submit("work.ts:slow", project.root);
     const request = service.slow!();
     await until(() => project.has("job.reached") && project.has("request.reached"));
 

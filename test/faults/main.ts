@@ -4,7 +4,8 @@ import { parseArgs } from "node:util";
 import { soak } from "./soak";
 
 const { values } = parseArgs({ options: { seed: { type: "string" }, faults: { type: "string", default: "1000" } } });
-const [seed, count] = [Number(values.seed ?? randomInt(2 ** 31)), Number(values.faults)];
+const seed = Number(values.seed ?? randomInt(2 ** 31));
+const count = Number(values.faults);
 if (!Number.isInteger(seed) || !(count >= 1)) throw new Error("--seed and --faults take whole numbers.");
 
 console.log(`Seed ${seed}`);

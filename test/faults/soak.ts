@@ -127,7 +127,8 @@ async function statusIsTrue(troupe: Troupe, project: Project) {
     [pipelines.filter(({ state }) => state === "RUNNING"), actors.filter(({ state }) => state !== "ALIVE")],
     [[], []],
   );
-  const [ledger, service] = [await troupe.actors.get("ledger"), await troupe.deployments.get("Service")];
+  const ledger = await troupe.actors.get("ledger");
+  const service = await troupe.deployments.get("Service");
   assert.equal(actors.find(({ name }) => name === "ledger")!.pid, await ledger.pid!());
   const answering = await service.pid!();
   assert.ok(replicas.some(({ pid }) => pid === answering));

@@ -16,7 +16,8 @@ type Start = (troupe: Troupe, project: Project) => Promise<Workload>;
 
 /** A total has every addition that was answered, and none that was never made. */
 function counting(ledger: any) {
-  let [total, unanswered] = [0, 0];
+  let total = 0;
+  let unanswered = 0;
   return async () => {
     unanswered++;
     const now = await ledger.add();
@@ -56,7 +57,9 @@ const actors: Start = async (troupe) => {
 };
 
 const deployment: Start = async ({ deployments }) => {
-  let [asked, acknowledged, sent] = [0, 0, 0];
+  let asked = 0;
+  let acknowledged = 0;
+  let sent = 0;
   const deploy = () =>
     deployments.deploy("work.ts:Service", {
       numReplicas: 2,
@@ -98,7 +101,8 @@ const deployment: Start = async ({ deployments }) => {
 
 const batcher: Start = async ({ batchers }) => {
   const rows = await batchers.create<number>("rows", { batchSize: 8, shuffleBufferMinSize: 16 });
-  const [owed, seen] = [new Set<number>(), new Set<number>()];
+  const owed = new Set<number>();
+  const seen = new Set<number>();
   let next = 0;
   const consume = (batch: number[]) => {
     for (const row of batch) assert.ok(seen.add(row) && row < next, `The row ${row} was never added.`);

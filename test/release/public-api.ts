@@ -30,7 +30,8 @@ function sdk() {
   const entries = Object.entries<any>(MANIFEST.exports).filter(([, { types }]) => types);
   const { checker, resolved, symbols } = exportsOf(...entries.map(([, { types }]) => types));
   const printer = ts.createPrinter({ removeComments: true });
-  const [reached, declarations] = [new Set(symbols.flat().map(resolved)), [] as [string, string][]];
+  const reached = new Set(symbols.flat().map(resolved));
+  const declarations = [] as [string, string][];
   const follow = (node: ts.Node) => {
     const symbol = ts.isIdentifier(node) && checker.getSymbolAtLocation(node);
     if (symbol) reached.add(resolved(symbol));

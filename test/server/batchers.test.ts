@@ -100,7 +100,8 @@ describe("named batchers", () => {
     await project.cli("run", "consumer.ts");
     await until(async () => (await troupe.batchers.list())[0]!.unfinishedBatches === 0);
 
-    const [held, later] = [await batcher.take(), await batcher.take()];
+    const held = await batcher.take();
+    const later = await batcher.take();
     assert.deepEqual(
       [held!.rows, later!.rows],
       [

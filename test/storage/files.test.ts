@@ -11,7 +11,8 @@ describe("replacing a file that is locked", () => {
   // Only Windows locks files in this way, so the refusals are staged.
   async function check(refusals: number) {
     using folder = scratchFolder();
-    const [from, to] = [join(folder.path, "new"), join(folder.path, "old")];
+    const from = join(folder.path, "new");
+    const to = join(folder.path, "old");
     writeFileSync(from, "new");
     writeFileSync(to, "old");
     const locked = (...paths) =>

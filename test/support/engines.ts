@@ -119,7 +119,8 @@ export async function startRay(token?: string) {
 /** One node that poses as eight CPUs, and whose arrays hold four jobs. It sets `SLURM_CONF` for as long as it runs. */
 export async function startSlurm() {
   const daemons = new Daemons();
-  const [{ path }, host] = [daemons.folder, hostname().split(".")[0]!];
+  const { path } = daemons.folder;
+  const host = hostname().split(".")[0]!;
   chmodSync(path, 0o755);
   for (const name of ["state", "spool"]) mkdirSync(join(path, name));
   const settings = [

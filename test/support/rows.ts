@@ -16,7 +16,8 @@ export const jsonLines = (text: string) =>
 
 /** Runs `task`, and also gives what it printed with `console.warn`, which it keeps out of the test's output. */
 export async function withWarnings<T>(task: () => Promise<T>) {
-  const [original, warnings] = [console.warn, [] as string[]];
+  const original = console.warn;
+  const warnings = [] as string[];
   console.warn = (text) => void warnings.push(text);
   try {
     return { value: await task(), warnings: warnings.join("\n") };

@@ -31,7 +31,8 @@ export function addDoctorCommand(program: Command, context: Context): void {
 }
 
 async function examine(context: Context): Promise<Check[]> {
-  const [{ troupe }, { control, workspace }] = [context, context.client];
+  const { troupe } = context;
+  const { control, workspace } = context.client;
   const check = async (name: string, attempt: () => string | Promise<string>): Promise<Check> => {
     try {
       return { subject: "workspace", name, outcome: "ok", detail: await attempt() };

@@ -99,7 +99,8 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   const isDebug = name === "debug";
   if (isDebug && detach)
     throw troupeError("USAGE", "The debug executor runs a job in this process, so it cannot --detach.");
-  const [target, args] = [context.target(typed), callArguments(texts, (text) => output.note(text))];
+  const target = context.target(typed);
+  const args = callArguments(texts, (text) => output.note(text));
   const cases =
     each === undefined ? [[]] : await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER));
   if (cases.length === 0)

@@ -97,7 +97,8 @@ export class Batcher<B extends Block | object = unknown[]> implements BatcherInt
   /** At most `limit` rows, from the oldest block alone. */
   #take(limit: number): Column[] {
     const oldest = this.#blocks.peek() as Held;
-    const [start, end] = [this.#taken, Math.min(this.#taken + limit, oldest.rows)];
+    const start = this.#taken;
+    const end = Math.min(this.#taken + limit, oldest.rows);
     this.#advance(oldest, end - start);
     return oldest.columns.map((column) => sliceOf(column, start, end));
   }

@@ -65,7 +65,8 @@ export class BlockForm {
     const ordered = this.#names?.map((name) => columns[names?.indexOf(name) ?? -1]) ?? (isBare ? columns : []);
     const fits = this.#kinds.every((kind, index) => ordered[index] && kindOf(ordered[index]) === kind);
     if (fits && columns.length === ordered.length) return ordered as Column[];
-    const [now, before] = [describe(names, columns.map(kindOf)), describe(this.#names, this.#kinds)];
+    const now = describe(names, columns.map(kindOf));
+    const before = describe(this.#names, this.#kinds);
     throw invalid(`This block is ${now}, but the earlier ones were ${before}. Give a batcher blocks of one form.`);
   }
 

@@ -48,8 +48,14 @@ type Four = [TypedStore, TypedStore, TypedStore, TypedStore];
  * third of the time of four loops.
  */
 function fillOutputs([first, second, third, fourth]: Four, picks: Uint32Array, held: number): void {
-  const [a, b, c, d] = [first.values, second.values, third.values, fourth.values];
-  const [outA, outB, outC, outD] = [first.output, second.output, third.output, fourth.output];
+  const a = first.values;
+  const b = second.values;
+  const c = third.values;
+  const d = fourth.values;
+  const outA = first.output;
+  const outB = second.output;
+  const outC = third.output;
+  const outD = fourth.output;
   for (let index = 0, last = held - 1; index < picks.length; index++, last--) {
     const pick = picks[index] as number;
     // prettier-ignore

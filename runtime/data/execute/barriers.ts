@@ -45,7 +45,8 @@ export async function* shuffled(
     rows.forEach((row, index) => buffer.push([row, origins[index] as number]) > size && drawInto(out));
     const bytesPerRow = seen.bytes / seen.rows + 64;
     if (buffer.length * bytesPerRow > maxBytes) {
-      const [fitting, mebibytes] = [Math.floor(maxBytes / bytesPerRow), Math.round(maxBytes / 2 ** 20)];
+      const fitting = Math.floor(maxBytes / bytesPerRow);
+      const mebibytes = Math.round(maxBytes / 2 ** 20);
       const message = `A shuffle buffer of ${count(size, "row")} does not fit in ${mebibytes} MiB, which hold about ${fitting.toLocaleString("en-US")}. Lower "shuffleBufferMinSize", or raise "maxMemoryMb".`;
       throw troupeError("MEMORY_LIMIT", message);
     }

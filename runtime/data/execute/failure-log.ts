@@ -82,7 +82,8 @@ export class FailureLog {
   /** The error with which the pipeline stops at this failure. */
   errorFor(failure: RowFailure, isResumable: boolean): Error {
     const { step, origin, error, how } = failure;
-    const [place, name] = [this.#placeOf(origin), this.#nameOf(failure)];
+    const place = this.#placeOf(origin);
+    const name = this.#nameOf(failure);
     const rerun = isResumable ? "Mend it and run again to resume" : "Mend it";
     const advice = `${rerun}, or set "onError" to "skip".`;
     if (step === "write") return troupeError("BAD_DATA", `${place}: the row cannot be written: ${messageOf(error)}.`);

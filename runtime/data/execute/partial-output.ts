@@ -198,7 +198,8 @@ export class PartialOutput {
   }
 
   async *#blocks(signal: AbortSignal): AsyncGenerator<EncodedBlock> {
-    let [position, shape] = [0, "null" as Shape];
+    let position = 0;
+    let shape = "null" as Shape;
     for (const entry of this.#entries) {
       signal.throwIfAborted();
       const { buffer: bytes } = await this.file.data.read(

@@ -129,7 +129,8 @@ export class PipelineRun {
         transforms.push(operation);
         continue;
       }
-      const [before, stages] = [cut, this.#planner.stagesFor(transforms, { inputBytes, skipsBroken, ending: "rows" })];
+      const before = cut;
+      const stages = this.#planner.stagesFor(transforms, { inputBytes, skipsBroken, ending: "rows" });
       cut = (wanted, signal) =>
         rowParts(this.#barrier(operation, this.#leg(before, { stages, signal })), wanted, signal);
       [transforms, inputBytes] = [[], undefined];

@@ -123,9 +123,17 @@ export class Progress {
     const fraction = this.#fraction;
     const gained = (fraction ?? 0) - this.#start.fraction;
     return {
-      ...{ id: this.id, ...this.subject, state: "RUNNING", message: "", pid: process.pid },
-      ...{ startedAtMs: this.#startedAtMs, endedAtMs: null },
-      ...{ rowsIn: this.#rowsIn, rowsOut: this.rowsOut, resumedRows: this.#resumedRows, fraction },
+      id: this.id,
+      ...this.subject,
+      state: "RUNNING",
+      message: "",
+      pid: process.pid,
+      startedAtMs: this.#startedAtMs,
+      endedAtMs: null,
+      rowsIn: this.#rowsIn,
+      rowsOut: this.rowsOut,
+      resumedRows: this.#resumedRows,
+      fraction,
       rowsPerS: this.#rate.perSecond,
       remainingS:
         gained > 0 ? (((1 - (fraction ?? 0)) / gained) * (performance.now() - this.#start.atMs)) / 1000 : null,

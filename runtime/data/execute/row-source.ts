@@ -87,7 +87,8 @@ export async function* rowParts(
       const { length } = held.rows;
       const size = Math.min(records, state.isAtEnd ? length : length - (length % unit));
       if (size === 0) break;
-      const [rows, origins] = [held.rows.splice(0, size), held.origins.splice(0, size)];
+      const rows = held.rows.splice(0, size);
+      const origins = held.origins.splice(0, size);
       const recut = { records: size, unit: size, maxBytes: 0 };
       yield {
         content: { kind: "rows", rows, origins },

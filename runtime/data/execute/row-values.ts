@@ -16,7 +16,8 @@ export function toColumns(rows: readonly unknown[]): Record<string, Column> {
 }
 
 export function fromColumns(block: Record<string, unknown>): unknown[] {
-  const [makeRow, columns] = [rowMaker(Object.keys(block)), checkedColumns(block)];
+  const makeRow = rowMaker(Object.keys(block));
+  const columns = checkedColumns(block);
   return Array.from({ length: columns[0]?.length ?? 0 }, (_, index) => makeRow(columns.map((column) => column[index])));
 }
 

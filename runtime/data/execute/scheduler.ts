@@ -84,7 +84,8 @@ export class Scheduler implements Topology {
     let used = amountOf(this.usage, "CPU");
     let isReserved = false;
     for (const lane of this.#lanes) {
-      const [cpus, capacity] = [amountOf(lane.needs, "CPU"), this.capacityOf(lane)];
+      const cpus = amountOf(lane.needs, "CPU");
+      const capacity = this.capacityOf(lane);
       // One block may always run, so that a pipeline goes on under any budget.
       const fits = (): boolean =>
         cpus === 0 || (!isReserved && (used === 0 || used + cpus <= amountOf(this.#budget, "CPU") + SLACK));

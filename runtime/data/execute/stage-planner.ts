@@ -87,7 +87,10 @@ export class StagePlanner {
 
     const { onError = defaults.onError, retries = options.onError ? undefined : defaults.retries } = options;
     const step: Step = {
-      ...{ id: `${this.runId}.${this.placed.size}`, kind, name, code },
+      id: `${this.runId}.${this.placed.size}`,
+      kind,
+      name,
+      code,
       args: code && hasClass ? encodeValue(options.args ?? [], "args") : undefined,
       batchSize: kind === "mapBatches" ? (options.batchSize ?? DEFAULT_BATCH_SIZE) : 1,
       format: options.format ?? "rows",
@@ -101,7 +104,8 @@ export class StagePlanner {
 
   /** Refuses a pipeline whose stages could never all have a worker. */
   async admit(): Promise<void> {
-    const [all, { cluster }] = [[...this.placed.values()], this.#resources];
+    const all = [...this.placed.values()];
+    const { cluster } = this.#resources;
     const stages = all
       .filter((placed, index) => placed.place !== "caller" && !(index > 0 && canFuse(all[index - 1] as Placed, placed)))
       .map(({ step, place, transform }) => ({
@@ -203,7 +207,8 @@ export class StagePlanner {
 }
 
 function canFuse(a: Placed, b: Placed): boolean {
-  const [first, second] = [a.transform.options, b.transform.options];
+  const first = a.transform.options;
+  const second = b.transform.options;
   return (
     a.place === b.place &&
     a.place !== "actors" &&

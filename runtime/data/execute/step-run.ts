@@ -97,7 +97,9 @@ export class StepRun {
     }
     if (spare.length === 1) return this.#fail(spare[0], origins[0] as number, attempt.error);
 
-    const [before, first, middle] = [this.output.rows.length, spareCopy(spare[0]), Math.ceil(spare.length / 2)];
+    const before = this.output.rows.length;
+    const first = spareCopy(spare[0]);
+    const middle = Math.ceil(spare.length / 2);
     for (const start of [0, middle])
       if (!this.#isStopped) await this.#applyToBatch(slice({ rows: spare, origins }, start, start + middle), false);
     if (!isWhole || this.#isStopped || skips || retries > 0) return;

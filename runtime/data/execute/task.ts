@@ -87,7 +87,8 @@ export async function runTask(
     });
   }
 
-  const [readMs, readRows] = [performance.now() - startedMs, block.rows.length];
+  const readMs = performance.now() - startedMs;
+  const readRows = block.rows.length;
   let peakBytes = approximateBytes(block.rows);
   for (const { step, call } of calls) {
     const run = new StepRun(
@@ -142,7 +143,9 @@ function encodeOrBlame(
   };
   const whole = attempt(rows.length);
   if (typeof whole !== "string") return whole;
-  let [good, bad, problem] = [0, rows.length, whole];
+  let good = 0;
+  let bad = rows.length;
+  let problem = whole;
   while (bad - good > 1) {
     const middle = Math.floor((good + bad) / 2);
     const result = attempt(middle);

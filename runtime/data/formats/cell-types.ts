@@ -149,7 +149,9 @@ function exactNumber(cell: string): number | undefined {
   );
 }
 
-const [MINUS, POINT, ZERO] = [0x2d, 0x2e, 0x30];
+const MINUS = 0x2d;
+const POINT = 0x2e;
+const ZERO = 0x30;
 
 /**
  * Reads the plain numbers that most cells hold, several times as fast as a pattern and `Number` do. Up to 15 digits and

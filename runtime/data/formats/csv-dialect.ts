@@ -34,7 +34,8 @@ export function sniffDialect(
 ): Dialect {
   // Excel writes and obeys this line.
   const [hint = "", hinted] = /^"?sep=(.)"?(?:\r\n?|\n)/i.exec(text) ?? [];
-  const [body, above] = [text.slice(hint.length), hint ? 1 : 0];
+  const body = text.slice(hint.length);
+  const above = hint ? 1 : 0;
   const mayHaveTitle = options.skipLines === undefined && options.header !== false;
   const read = (delimiter: string): Reading => readingOf(body, { delimiter, hasQuotes: options.quotes }, mayHaveTitle);
   const known = options.delimiter ?? hinted;

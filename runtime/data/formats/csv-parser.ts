@@ -18,7 +18,10 @@ export interface CsvSyntax {
   readonly skipsSpaces?: boolean | undefined;
 }
 
-const [LF, CR, QUOTE, SPACE] = [0x0a, 0x0d, 0x22, 0x20];
+const LF = 0x0a;
+const CR = 0x0d;
+const QUOTE = 0x22;
+const SPACE = 0x20;
 
 /** Parses RFC 4180, with any line ending, until `onRecord` returns false. A quote within a bare cell is text. */
 export function parseCsv(
@@ -30,7 +33,8 @@ export function parseCsv(
   const { length } = text;
   const cells: (string | null)[] = [];
   const record: CsvRecord = { cells, line: 0, start: 0, end: 0, quotedCells: 0, fault: undefined };
-  let [index, line] = [0, 0];
+  let index = 0;
+  let line = 0;
 
   while (index < length) {
     record.line = line;

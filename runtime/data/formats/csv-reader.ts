@@ -54,7 +54,8 @@ export class CsvSchema {
       (guesses.some((guess) => guess.hasDecimalComma || (expectsCommas && guess.isAmbiguous)) ? "," : undefined);
     const columns = names.map((name): CsvColumn => {
       this.#settled.add(name);
-      const [stated, guess] = [statedType(name), this.#guessFor(name)];
+      const stated = statedType(name);
+      const guess = this.#guessFor(name);
       const hasCommas = given ? given === "," : decimal === "," && guess.sawComma;
       const type =
         stated === "number" && hasCommas ? "commaNumber" : (stated ?? guess.typeWith(decimal, given !== undefined));
@@ -86,7 +87,8 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
   const names = columns.map(({ name }) => name);
   const converters = columns.map((column) => (column.type === "text" ? undefined : converterFor(column)));
   const nulls = options.nullValues && new Set(options.nullValues);
-  const [makeRow, values] = [rowMaker(names), names.map((): unknown => null)];
+  const makeRow = rowMaker(names);
+  const values = names.map((): unknown => null);
   // A spreadsheet saves the empty rows below its table as lines of nothing but delimiters.
   let end = text.length;
   while (isLast && !options.keepBlankLines && end > 0 && `\r\n ${delimiter}`.includes(text.charAt(end - 1))) end--;

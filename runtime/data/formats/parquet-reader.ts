@@ -71,7 +71,8 @@ export async function readParquet(content: TableContent, sink: RowSink): Promise
   const shared = Object.values(partition);
   let groupStart = 0;
   for (const group of metadata.row_groups) {
-    const [start, end] = [groupStart, (groupStart += Number(group.num_rows))];
+    const start = groupStart;
+    const end = (groupStart += Number(group.num_rows));
     if (end <= firstRow || start >= firstRow + count) continue;
     // The library can skip the pages of a flat column, but decodes a nested one for its whole row group.
     const nested = await nestedGroups.get([file, content.options, start], () => read(true, start, end));

@@ -17,7 +17,10 @@ export interface Cut {
 /** What `markElements` puts between the elements of a JSON array. JSON itself cannot hold it. */
 export const ELEMENT_END = 0x1e;
 
-const [LF, CR, QUOTE, SPACE] = [0x0a, 0x0d, 0x22, 0x20];
+const LF = 0x0a;
+const CR = 0x0d;
+const QUOTE = 0x22;
+const SPACE = 0x20;
 
 /** Cuts a text file into runs of whole records, without parsing them. */
 export class TextCutter {
@@ -35,7 +38,8 @@ export class TextCutter {
       await stream.fill(ahead);
       const { end, records, lines, isEnough } = scan(stream.bytes, framing, wanted);
       if (isEnough || stream.isAtEnd) {
-        const [start, line] = [stream.position, this.#line];
+        const start = stream.position;
+        const line = this.#line;
         this.#line += lines;
         if (isEnough) return { start, line, records, bytes: stream.take(end) };
         if (stream.bytes.length === 0) return undefined;
@@ -83,7 +87,11 @@ function scan(
   const skipsSpaces = hasQuotes && framing.skipsSpaces;
   const isArray = framing.format === "json";
   const delimiter = hasQuotes ? framing.delimiter.charCodeAt(0) : NaN;
-  let [end, records, lines, linesAtEnd, isQuoted] = [0, 0, 0, 0, false];
+  let end = 0;
+  let records = 0;
+  let lines = 0;
+  let linesAtEnd = 0;
+  let isQuoted = false;
   // The last byte is left for the next scan, since what it means can depend on the one after it.
   for (let index = 0, last = bytes.length - 1; index < last; index++) {
     const byte = bytes[index] as number;

@@ -63,7 +63,12 @@ export class TextSource {
       )
         warn("one value", `${file.name} holds one JSON value and no array, so it is one row.`);
       const content: TextContent = {
-        ...{ kind: "text", file, options, layout, line, encoding: stream.encoding },
+        kind: "text",
+        file,
+        options,
+        layout,
+        line,
+        encoding: stream.encoding,
         bytes: stream.isVerbatim ? { start, end: start + bytes.length, edges: edgesOf(bytes) } : bytes,
         isLast: await this.#isOnlyPaddingLeft(),
       };

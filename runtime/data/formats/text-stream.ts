@@ -75,7 +75,8 @@ export class TextStream {
 
   /** From now on, everything that has not been taken passes through `change`. */
   transform(change: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>): void {
-    const [held, rest] = [this.bytes, this.#chunks];
+    const held = this.bytes;
+    const rest = this.#chunks;
     async function* remaining(): AsyncGenerator<Buffer> {
       yield held;
       yield* { [Symbol.asyncIterator]: () => rest };

@@ -79,7 +79,8 @@ export class ApplicationStatusInfo extends StatusMessage {
 export class DeploymentStatusInfo extends StatusMessage {
   static fromProto(bytes: Uint8Array): DeploymentStatusInfo {
     const fields = new Fields(bytes);
-    const [status, statusTrigger] = [fields.choice(2, DEPLOYMENT_STATUSES), fields.choice(4, TRIGGERS)];
+    const status = fields.choice(2, DEPLOYMENT_STATUSES);
+    const statusTrigger = fields.choice(4, TRIGGERS);
     return new DeploymentStatusInfo({ name: fields.text(1), status, message: fields.text(3), statusTrigger });
   }
 

@@ -24,7 +24,9 @@ export async function* asCompleted<J extends Job>(
       'asCompleted() takes a list of jobs. Put "await" before submit() or mapArray().',
     );
   const all = given.map((job) => ({ job, tracker: job.tracker }));
-  const [ended, changes, keepAlive] = [new Queue<J>(), new ChangeNotifier(), new KeepAlive()];
+  const ended = new Queue<J>();
+  const changes = new ChangeNotifier();
+  const keepAlive = new KeepAlive();
   let left = all.length;
   let failure: { readonly error: unknown } | undefined;
   const fail = (error: unknown): void => {

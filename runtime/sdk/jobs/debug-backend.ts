@@ -81,21 +81,21 @@ class DebugJob implements Tracker {
     const [id, array] = typeof place === "string" ? [place, null] : [`${place.id}_${place.index}`, place];
     this.paths = filesOf(jobPaths(client.workspace.jobFolder(id)));
     this.info = {
-      ...{
-        id,
-        array,
-        target: work.name,
-        label: "",
-        state: "QUEUED",
-        message: "",
-        result: "",
-        progress: null,
-        isDebugRun: false,
-        cluster: null,
-        attempt: 1,
-        pid: null,
-      },
-      ...{ submittedAtMs: Date.now(), startedAtMs: null, endedAtMs: null },
+      id,
+      array,
+      target: work.name,
+      label: "",
+      state: "QUEUED",
+      message: "",
+      result: "",
+      progress: null,
+      isDebugRun: false,
+      cluster: null,
+      attempt: 1,
+      pid: null,
+      submittedAtMs: Date.now(),
+      startedAtMs: null,
+      endedAtMs: null,
     };
   }
 
@@ -139,7 +139,11 @@ class DebugJob implements Tracker {
     this.info = { ...this.info, state: "RUNNING", pid: process.pid, startedAtMs: Date.now() };
     const { id, array } = this.info;
     const job: RunningJob = {
-      ...{ id, array: array ?? undefined, cluster: "debug", attempt: 1, paths: this.paths },
+      id,
+      array: array ?? undefined,
+      cluster: "debug",
+      attempt: 1,
+      paths: this.paths,
       progress: (progress) => (this.info = { ...this.info, progress }),
       saveCheckpoint: () => undefined,
     };

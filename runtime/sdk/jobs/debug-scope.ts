@@ -40,10 +40,8 @@ export async function asJob<T>(job: RunningJob, environment: NodeJS.ProcessEnv, 
   mkdirSync(job.paths.folder, { recursive: true, mode: 0o700 });
   const logs = { stdout: openSync(job.paths.stdout, "a", 0o600), stderr: openSync(job.paths.stderr, "a", 0o600) };
   const scope: Scope = { parent: openScopes()[0], id: job.id, logs, isOpen: true, turn: Promise.resolve() };
-  const [callers, restores] = [
-    { ...process.env },
-    scope.parent === top ? [copyToLogs("stdout"), copyToLogs("stderr")] : [],
-  ];
+  const callers = { ...process.env };
+  const restores = scope.parent === top ? [copyToLogs("stdout"), copyToLogs("stderr")] : [];
   (processContext.debugJobs ??= new Map<string, RunningJob>()).set(job.id, job);
   setEnvironment({ ...environment, [DEBUG_JOB_VARIABLE]: job.id });
   try {

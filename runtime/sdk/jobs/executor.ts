@@ -123,7 +123,8 @@ export class Executor<Copies extends boolean = true> {
 
   /** @internal */
   async submitCalls(calls: readonly JobCall[], isArray: boolean): Promise<Job[]> {
-    const [prepared, held] = [this.backend.prepare(calls), this.#held];
+    const prepared = this.backend.prepare(calls);
+    const held = this.#held;
     if (!held || calls.length === 0) return (await this.#send(prepared, isArray)).map((tracker) => new Job(tracker));
     return prepared.map((each) => (held[held.length] = { job: new Job(), prepared: each }).job);
   }

@@ -97,7 +97,8 @@ export class QueuedJob implements Tracker {
     if (!hasFailed(state)) return null;
     const saved = readIfThere(this.#paths.report);
     if (saved) {
-      const [then, { root }] = [readSubmission(this.#paths), this.client.workspace];
+      const then = readSubmission(this.#paths);
+      const { root } = this.client.workspace;
       const revive = (key: string, value: unknown): unknown =>
         key === "file" ? rebased(String(value), then, root) : value;
       return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);

@@ -39,7 +39,8 @@ export class RuntimeBackend implements JobBackend<Prepared> {
 
   prepare(calls: readonly JobCall[]): Prepared[] {
     const now = this.surroundings();
-    const [surroundings, scrubber] = [JSON.stringify(now), Scrubber.of(now.env, { all: true })];
+    const surroundings = JSON.stringify(now);
+    const scrubber = Scrubber.of(now.env, { all: true });
     return calls.map(({ target, args }) => ({
       ...this.client.describeWork("submit a job", target, args),
       labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)),
@@ -52,7 +53,9 @@ export class RuntimeBackend implements JobBackend<Prepared> {
     const infos = await this.client.control.request("jobs.submit", {
       jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),
       surroundings: distinct.map((json) => JSON.parse(json) as Surroundings),
-      ...{ options, isArray, ...this.destination },
+      options,
+      isArray,
+      ...this.destination,
     });
     return infos.map((info) => new QueuedJob(this.client, info));
   }

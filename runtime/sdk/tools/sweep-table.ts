@@ -27,7 +27,8 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
     message: endedAtMs === null ? "" : firstLine(message),
   };
   try {
-    const [job, paths] = [new QueuedJob(client, info), jobPaths(client.workspace.jobFolder(id))];
+    const job = new QueuedJob(client, info);
+    const paths = jobPaths(client.workspace.jobFolder(id));
     const isSmall = (path: string): boolean => statSync(path).size <= MAX_FILE_BYTES;
     const scrubber = Scrubber.of(readEnvironment(paths));
     // These are the arguments as submitted, whatever a checkpoint has made of them.

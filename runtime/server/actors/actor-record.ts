@@ -61,7 +61,10 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     host: {
       role: isFamily ? "family" : "actor",
       address: isFamily ? FAMILY_ADDRESS : id,
-      ...{ name, namespace, code, args },
+      name,
+      namespace,
+      code,
+      args,
       rules: { maxConcurrency, concurrencyGroups, methods },
       journal: options.durable && name !== undefined ? journalOf(workspace, namespace, name, isFamily) : undefined,
       sleepAfterS: options.sleepAfterS ?? 60,

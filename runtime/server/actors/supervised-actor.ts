@@ -170,7 +170,8 @@ export class SupervisedActor {
    */
   async replace(spec: ActorSpec, between?: () => Promise<void>): Promise<void> {
     if (this.death) throw this.death.error;
-    const [previous, wasAlive] = [this.spec, this.life.state === "ALIVE"];
+    const previous = this.spec;
+    const wasAlive = this.life.state === "ALIVE";
     this.#watch.abort();
     const { signal } = (this.#watch = new AbortController());
     this.#set({ state: "RESTARTING", reason: between ? "it is being reset." : "it is being reloaded." });

@@ -76,8 +76,13 @@ export class Allocations {
 
   status(): AllocationInfo[] {
     return [...this.#all.values()].map(({ id, engineId = null, shape, host, message }) => ({
-      ...{ id, engineId, state: host ? "RUNNING" : "PENDING", message, shape },
-      ...{ used: host?.nodeResources.used() ?? {}, workers: host?.nodeResources.claims.size ?? 0 },
+      id,
+      engineId,
+      state: host ? "RUNNING" : "PENDING",
+      message,
+      shape,
+      used: host?.nodeResources.used() ?? {},
+      workers: host?.nodeResources.claims.size ?? 0,
     }));
   }
 
@@ -92,15 +97,15 @@ export class Allocations {
     const { nodePool, engine, shapes } = this.cluster;
     // What no node could hold must not take up one of the allocations that are allowed.
     const mayFit = (bundle: Resources): boolean => engine.mayFit(shapeFor(bundle, shapes) ?? bundle);
-    const [waiting, essentials, nowMs] = [
-      [...nodePool.waiting.keys()],
-      [...nodePool.essentials.values()].flat().filter(mayFit),
-      performance.now(),
-    ];
+    const waiting = [...nodePool.waiting.keys()];
+    const essentials = [...nodePool.essentials.values()].flat().filter(mayFit);
+    const nowMs = performance.now();
     const demand = nodePool.demand.filter(mayFit);
     if (this.#isClosed || this.#all.size + waiting.length + essentials.length + demand.length === 0) return;
     const allocations = [...this.#all.values()].map(({ id, shape, host }) => ({
-      ...{ id, shape, free: host?.nodeResources.free ?? shape },
+      id,
+      shape,
+      free: host?.nodeResources.free ?? shape,
       isEmpty: !host?.nodeResources.claims.size,
     }));
     const needs = waiting.flatMap((want) => (want.isPatient && !mayFit(want.needs) ? [] : [want.needs]));
@@ -132,7 +137,11 @@ export class Allocations {
 
   #launch(shape: Resources, engine: Engine): void {
     const allocation: Allocation = {
-      ...{ id: randomId(8), shape, engine, message: "being submitted", neededAtMs: performance.now() },
+      id: randomId(8),
+      shape,
+      engine,
+      message: "being submitted",
+      neededAtMs: performance.now(),
       submitted: Promise.resolve(undefined),
     };
     this.#all.set(allocation.id, allocation);
@@ -148,14 +157,12 @@ export class Allocations {
     const invitation = await dialBack.invite(engine.config.dialBack, () => engine.provider.ownAddress());
     allocation.invitation = invitation;
     [allocation.engineId] = await engine.start({
-      ...{
-        names: [`troupe-workers-${id}`],
-        command: "allocation",
-        tasks: [id],
-        needs: shape,
-        cwd: workspace.root,
-        env: process.env,
-      },
+      names: [`troupe-workers-${id}`],
+      command: "allocation",
+      tasks: [id],
+      needs: shape,
+      cwd: workspace.root,
+      env: process.env,
       variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(invitation.credential) },
       timeoutMin: engine.config.workers?.timeoutMin,
       // Its credential would be spent by then.

@@ -64,9 +64,14 @@ export class Cluster {
   status(): ClusterInfo {
     const { name, config, info } = this.engine;
     return {
-      ...{ name, type: config.type, ...info, dashboardUrl: config.address ?? null },
+      name,
+      type: config.type,
+      ...info,
+      dashboardUrl: config.address ?? null,
       ...(this.isRetired && { message: `${CONFIG_FILE} no longer names it. It stays until its workers have ended.` }),
-      ...{ allocations: this.allocations.status(), ...this.nodePool.status(), lastAction: this.allocations.lastAction },
+      allocations: this.allocations.status(),
+      ...this.nodePool.status(),
+      lastAction: this.allocations.lastAction,
     };
   }
 

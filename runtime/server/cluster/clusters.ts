@@ -110,10 +110,8 @@ export class Clusters {
       max: cluster.allocations.max,
     };
     if (canHoldStages(situation ? planAllocations(situation).launch : [this.machine.total], essentials)) return;
-    const [names, room] = [
-      stages.map(({ subject }) => subject).join(" and "),
-      cluster ? `the "workers.max" of "${name}" allows` : "this machine has",
-    ];
+    const names = stages.map(({ subject }) => subject).join(" and ");
+    const room = cluster ? `the "workers.max" of "${name}" allows` : "this machine has";
     throw troupeError(
       "NEVER_FITS",
       `${names} hold ${describeResources(sumOf(essentials))} between them, which is more than ${room}. Run them as separate pipelines.`,
@@ -158,14 +156,15 @@ export class Clusters {
   status(): ClusterInfo[] {
     const node = { id: LOCAL, name: hostname(), isAlive: true, total: this.machine.total, used: this.machine.used() };
     const local: ClusterInfo = {
-      ...{
-        name: LOCAL,
-        type: "local",
-        state: "REACHABLE",
-        message: this.#configError ? messageOf(this.#configError) : "",
-        dashboardUrl: null,
-      },
-      ...{ nodes: [node], allocations: [], ...this.local.status(), lastAction: null },
+      name: LOCAL,
+      type: "local",
+      state: "REACHABLE",
+      message: this.#configError ? messageOf(this.#configError) : "",
+      dashboardUrl: null,
+      nodes: [node],
+      allocations: [],
+      ...this.local.status(),
+      lastAction: null,
     };
     return [local, ...[...this.#all.values()].map((cluster) => cluster.status())];
   }

@@ -41,7 +41,8 @@ export class Coordinator {
   requestResources(request: ResourceRequest): void {
     const { requesterId, resources, expireAfterS, requestRemaining = false, priority = "MEDIUM" } = request;
     const bundles = resources.map((bundle) => mapAmounts(bundle, Math.ceil));
-    const [stored, nowS] = [this.#requests.get(requesterId), this.nowS()];
+    const stored = this.#requests.get(requesterId);
+    const nowS = this.nowS();
     const expiresAtS = nowS + expireAfterS;
     if (stored && (stored.priority !== priority || stored.wantsRemainder !== requestRemaining)) {
       const message = `The request of "${requesterId}" cannot change its priority or requestRemaining. Cancel it first.`;

@@ -30,7 +30,9 @@ export class DialBack {
   /** `guess` gives the address by which the nodes reach this machine, if the settings do not. */
   async invite(settings: ClusterConfig["dialBack"], guess: () => Promise<string>): Promise<Invitation> {
     const { host = await guess(), port = 0, listen = isOwnAddress(host) ? host : undefined } = settings ?? {};
-    const [id, key, arrival] = [randomBytes(16).toString("hex"), randomBytes(32), deferred<TLSSocket>()];
+    const id = randomBytes(16).toString("hex");
+    const key = randomBytes(32);
+    const arrival = deferred<TLSSocket>();
     this.#invited.set(id, { key, arrival });
     try {
       const server = await (this.#listening ??= this.#listen(listen, port));

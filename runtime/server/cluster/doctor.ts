@@ -60,18 +60,15 @@ async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSign
   let id: string | undefined;
   try {
     [id = ""] = await engine.start({
-      ...{
-        names: [`troupe-doctor-${randomId(8)}`],
-        command: "probe",
-        tasks: [marker],
-        needs: { CPU: 1 },
-        timeoutMin: 2,
-      },
-      ...{
-        cwd: workspace.root,
-        env: process.env,
-        variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(invitation.credential) },
-      },
+      names: [`troupe-doctor-${randomId(8)}`],
+      command: "probe",
+      tasks: [marker],
+      needs: { CPU: 1 },
+      timeoutMin: 2,
+
+      cwd: workspace.root,
+      env: process.env,
+      variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(invitation.credential) },
     });
     const deadlineMs = performance.now() + PROBE_S * 1000;
     let state: TaskState | undefined;

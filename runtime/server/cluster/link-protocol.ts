@@ -52,7 +52,8 @@ export function messageIn(headers: IncomingHttpHeaders): unknown {
 
 /** Ends the session when the other side has fallen silent, as it does when a network is cut. */
 export function tend(session: Http2Session, socket: { readonly bytesRead: number }): void {
-  let [silentBeats, bytesRead] = [0, 0];
+  let silentBeats = 0;
+  let bytesRead = 0;
   const beat = (): void => {
     silentBeats = socket.bytesRead > bytesRead ? 0 : silentBeats + 1;
     bytesRead = socket.bytesRead;

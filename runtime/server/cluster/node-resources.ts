@@ -46,7 +46,9 @@ export class NodeResources {
   take(holder: Holder, needs: Resources): Claim {
     const gpus = this.#freeGpus.splice(0, amountOf(needs, "GPU"));
     const claim: Claim = {
-      ...{ holder, needs, loans: 0 },
+      holder,
+      needs,
+      loans: 0,
       env: gpus.length > 0 ? { CUDA_VISIBLE_DEVICES: gpus.join() } : {},
       release: () => {
         if (!this.claims.delete(claim)) return;

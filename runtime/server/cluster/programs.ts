@@ -24,7 +24,8 @@ export function programsFolderName(): string {
 
 /** Copies them into a folder that the nodes share, unless they are there, and gives the outpost's path. */
 export async function installPrograms(shared: string): Promise<string> {
-  const [files, folder] = [programFiles(), join(shared, programsFolderName())];
+  const files = programFiles();
+  const folder = join(shared, programsFolderName());
   if (!existsSync(join(folder, NODE_AGENT))) {
     await mkdir(join(folder, "vendor"), { recursive: true, mode: 0o700 });
     // The outpost is the last of them, so where it is, all are.

@@ -48,7 +48,8 @@ export class ControlServer {
   #refusal({ headers }: IncomingMessage): number | undefined {
     const isLocalHost = [`127.0.0.1:${this.#port}`, `localhost:${this.#port}`].includes(headers.host ?? "");
     if (!isLocalHost || "origin" in headers || "sec-websocket-origin" in headers) return 403;
-    const [given, expected] = [Buffer.from(headers.authorization ?? ""), Buffer.from(`Bearer ${this.token}`)];
+    const given = Buffer.from(headers.authorization ?? "");
+    const expected = Buffer.from(`Bearer ${this.token}`);
     return given.length === expected.length && timingSafeEqual(given, expected) ? undefined : 401;
   }
 }

@@ -98,7 +98,8 @@ export class Replica {
   /** What is odd about it without being a fault. */
   get warning(): string | undefined {
     const { ongoing = 0, batching } = this.activity ?? {};
-    const [inStateMs, stalledMs] = [performance.now() - this.#stateSinceMs, performance.now() - this.#progressMs];
+    const inStateMs = performance.now() - this.#stateSinceMs;
+    const stalledMs = performance.now() - this.#progressMs;
     if (this.state === "STARTING" && this.actor.message) return this.actor.message;
     if ((this.state === "STARTING" || this.state === "UPDATING") && inStateMs > SLOW_START_MS) {
       return `Replica ${this.name.replicaTag} has been ${this.state.toLowerCase()} for more than ${SLOW_START_MS / 1000} s.`;
@@ -112,7 +113,8 @@ export class Replica {
 
   /** Whether it has no place, and would have one if the other replica were gone. */
   isWaitingFor(other: Replica): boolean {
-    const [own, others] = [this.actor.spec.place, other.actor.spec.place];
+    const own = this.actor.spec.place;
+    const others = other.actor.spec.place;
     return Boolean(
       this.actor.waitReason?.isStuck() && own && own.cluster === others?.cluster && fits(own.needs, others.needs),
     );
@@ -182,7 +184,8 @@ export class Replica {
 
   /** The period is read again each second, so that a shorter one applies without waiting for the longer to end. */
   async #untilNextCheck(signal: AbortSignal): Promise<void> {
-    const [startedMs, jitter] = [performance.now(), 0.9 + 0.2 * Math.random()];
+    const startedMs = performance.now();
+    const jitter = 0.9 + 0.2 * Math.random();
     const leftMs = (): number =>
       startedMs + this.listener.settings().healthCheckPeriodS * 1000 * jitter - performance.now();
     do await sleep(Math.max(0, Math.min(1000, leftMs())), undefined, { signal });

@@ -47,7 +47,8 @@ export class Traffic {
 
   /** The rates and latencies since the last sample. */
   sample(): Sample["values"] {
-    const [before, atMs] = [this.#sampled, performance.now()];
+    const before = this.#sampled;
+    const atMs = performance.now();
     this.#sampled = { atMs, requests: this.#requests, errors: this.#errors, latencies: {} };
     const perS = (amount: number): number => (1000 * amount) / Math.max(1, atMs - before.atMs);
     const rates = {

@@ -145,10 +145,8 @@ export class ClusterJob {
   #follow({ provider }: Engine, engineId: string): void {
     const logTunnel = this.#following ? undefined : readBriefing(this.paths).courier;
     if (!logTunnel) return;
-    const [recipient, following] = [
-      new LogTunnelReader(this.paths, logTunnel.mark),
-      (this.#following = new AbortController()),
-    ];
+    const recipient = new LogTunnelReader(this.paths, logTunnel.mark);
+    const following = (this.#following = new AbortController());
     const take = (text: string): void => {
       try {
         if (!following.signal.aborted) recipient.take(text);

@@ -160,10 +160,8 @@ export class ClusterQueue {
       if (key && !submissions.get(key)?.push(job)) submissions.set(key, [job]);
     }
     for (const jobs of submissions.values()) {
-      const [unsent, sent] = [
-        jobs.filter((job) => job.engineId === undefined),
-        jobs.filter((job) => job.engineId !== undefined),
-      ];
+      const unsent = jobs.filter((job) => job.engineId === undefined);
+      const sent = jobs.filter((job) => job.engineId !== undefined);
       const limit = jobs[0]?.record.options.maxParallel;
       // Slurm throttles each array by itself, so the parts of a large one follow each other.
       const throttle =

@@ -25,14 +25,18 @@ export async function writeFolders(
   engine: Engine | undefined,
   workspace: Workspace,
 ): Promise<void> {
-  const [environments, portables] = [new Map<Draft["environment"], string>(), new Map<string, string>()];
+  const environments = new Map<Draft["environment"], string>();
+  const portables = new Map<string, string>();
   const write = async ({ id, array, debug }: JobRecord, place: number): Promise<void> => {
     const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = drafts[place] as Draft;
     const paths = jobPaths(workspace.jobFolder(id));
     const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
     const portable = engine && (portables.get(code.bundle) ?? (await portableBundle(bundle, external)));
     await writeJobFolder(paths, {
-      ...{ bundle, checkpoint, portable, environment: environments.get(environment) ?? environment },
+      bundle,
+      checkpoint,
+      portable,
+      environment: environments.get(environment) ?? environment,
       submission: { id, array, code, args, scratch, cwd, root: workspace.root, captureLocals: options.captureLocals },
       within: (options.folder ?? engine?.config.folder) === undefined ? undefined : engine?.folderFor(options),
     });

@@ -45,10 +45,18 @@ export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms:
     if (logTunnel) pack(job, files);
   }
   return engine.start({
-    ...{ names: batch.map(taskName), command: "job", files, folder },
+    names: batch.map(taskName),
+    command: "job",
+    files,
+    folder,
     tasks: batch.map((job) => (folder === undefined ? job.record.id : realpathSync(job.paths.folder))),
-    ...{ needs: needsOf(options), cwd: readSubmission(paths).cwd, env: readEnvironment(paths) },
-    ...{ timeoutMin: options.timeoutMin, setup: options.setup, slurm: options.slurm, ...terms },
+    needs: needsOf(options),
+    cwd: readSubmission(paths).cwd,
+    env: readEnvironment(paths),
+    timeoutMin: options.timeoutMin,
+    setup: options.setup,
+    slurm: options.slurm,
+    ...terms,
   });
 }
 

@@ -126,7 +126,8 @@ export class JobQueue {
   /** Starts the job if there is room for it. Says whether it has no more need to wait. */
   #offer(id: string): boolean {
     if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") return true;
-    const [{ machine }, needs] = [this.services.clusters, this.#needsOf(id)];
+    const { machine } = this.services.clusters;
+    const needs = this.#needsOf(id);
     if (!machine.hasRoomFor("job", needs)) return false;
     this.#start(this.index.get(id), machine.take("job", needs));
     return true;
@@ -140,7 +141,8 @@ export class JobQueue {
 
   #start(record: JobRecord, claim: Claim | undefined): void {
     const { id } = record;
-    const [paths, debugging] = [this.index.paths(id), this.#debugging.get(id)];
+    const paths = this.index.paths(id);
+    const debugging = this.#debugging.get(id);
     const { workspace, reaper, changes, stopping } = this.services;
     let run: JobRun;
     let surroundings: Surroundings;

@@ -58,7 +58,8 @@ export class JobRun {
     private readonly paths: JobPaths,
     private readonly setting: RunSetting,
   ) {
-    const [{ cwd, debugging, flags = [] }, { options }] = [setting, record];
+    const { cwd, debugging, flags = [] } = setting;
+    const { options } = record;
     if (!existsSync(cwd)) throw new Error(`its working folder ${cwd} no longer exists`);
     rmSync(paths.requeue, { force: true });
 
@@ -111,7 +112,8 @@ export class JobRun {
   }
 
   #spawn(args: readonly string[]): Child {
-    const [{ cwd, env, reaper }, { stdout, stderr }] = [this.setting, this.paths];
+    const { cwd, env, reaper } = this.setting;
+    const { stdout, stderr } = this.paths;
     const output = [
       openSync(stdout, "a", 0o600),
       openSync(this.record.options.stderrToStdout ? stdout : stderr, "a", 0o600),

@@ -88,7 +88,10 @@ class JobSupervisor {
     const spentMs = Date.now() - 1000 * Number(process.env[LAUNCHED_VARIABLE]);
     const allowedMs = 60_000 * Math.ceil(options.timeoutMin ?? Infinity) - spentMs - SLURM_MARGIN_MS;
     this.#run = new JobRun({ id, code, options, attempt, timeouts, debug: false }, paths, {
-      ...{ root, reaper: this.reaper, cwd: process.cwd(), onProgress: ignore },
+      root,
+      reaper: this.reaper,
+      cwd: process.cwd(),
+      onProgress: ignore,
       // Other engines have started this process in the submitter's environment.
       env: type === "ray" ? { ...process.env, ...readEnvironment(paths) } : process.env,
       flags: [`--cluster=${type}`, `--preempt-signal=${preemptSignal}`],

@@ -136,12 +136,22 @@ export class Jobs {
     // A job on a cluster that cannot be reached is taken to stand as it last did.
     const doubt = state === "RUNNING" ? remote?.outage : undefined;
     const info: JobInfo = {
-      ...{ id, array, target: formatTarget(code), label, state, isDebugRun: record.debug },
+      id,
+      array,
+      target: formatTarget(code),
+      label,
+      state,
+      isDebugRun: record.debug,
       message: state === "QUEUED" ? (remote ?? this.queue).waitReasonOf(record) : (doubt ?? message),
       cluster: cluster ? { name: cluster.name, engineId: cluster.engineId ?? null } : null,
       location,
       result: state === "DONE" ? readBrief(this.index.paths(id)) : "",
-      ...{ progress: progress ?? null, attempt, pid: run?.pid ?? null, submittedAtMs, startedAtMs, endedAtMs },
+      progress: progress ?? null,
+      attempt,
+      pid: run?.pid ?? null,
+      submittedAtMs,
+      startedAtMs,
+      endedAtMs,
     };
     if (hasEnded(state)) this.#ended.set(record, info);
     return info;

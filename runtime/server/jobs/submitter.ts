@@ -57,7 +57,8 @@ export class Submitter {
     const { debuggers } = this.services;
     const options = check(jobOptions, given, "executor options");
     const engine = await this.#admit(cluster, options);
-    const [freeze, describe] = [this.#freezer(), this.#labeller()];
+    const freeze = this.#freezer();
+    const describe = this.#labeller();
     const places = surroundings.map(({ cwd, env }) => ({ cwd, env: engine?.passable(env, options) ?? env }));
     const drafts: Draft[] = [];
     for (const [index, { target, args, labels, surroundings: place }] of jobs.entries()) {
@@ -221,11 +222,21 @@ export class Submitter {
 
   async #create(drafts: readonly Draft[], { engine, debugging, debug = false }: Destination): Promise<JobRecord[]> {
     const { index, queues } = this;
-    const [base, submittedAtMs] = [index.newId(), Date.now()];
+    const base = index.newId();
+    const submittedAtMs = Date.now();
     let records = drafts.map(({ code, label, options, index: place }): JobRecord => ({
       ...(place === undefined ? { id: base } : { id: `${base}_${place}`, array: { id: base, index: place } }),
-      ...{ code, label, options, debug, state: "QUEUED", message: "", attempt: 1, timeouts: 0 },
-      ...{ submittedAtMs, startedAtMs: null, endedAtMs: null },
+      code,
+      label,
+      options,
+      debug,
+      state: "QUEUED",
+      message: "",
+      attempt: 1,
+      timeouts: 0,
+      submittedAtMs,
+      startedAtMs: null,
+      endedAtMs: null,
     }));
     const remote = engine && queues.on(engine.name);
     try {

@@ -77,7 +77,8 @@ export class LocalWorkers {
   }
 
   #start(env: WorkerSetup["env"]): WorkerProcess {
-    const [socket, { root, stateFolder }] = [this.newSocket(), this.workspace];
+    const socket = this.newSocket();
+    const { root, stateFolder } = this.workspace;
     const options = {
       args: [programPath("worker"), root, stateFolder, socket],
       cwd: root,

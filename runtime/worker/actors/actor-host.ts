@@ -24,7 +24,10 @@ export class ActorHost implements Host {
     const { name, namespace, code, rules, journal } = spec;
     this.#store = journal === undefined ? undefined : new DurableStore(journal, services.revive);
     this.#instance = new Instance({
-      ...{ name, namespace, rules, ...services.start },
+      name,
+      namespace,
+      rules,
+      ...services.start,
       label: name ?? targetName(code),
       durable: this.#store?.stateOf(""),
       onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),

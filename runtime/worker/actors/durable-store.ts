@@ -68,7 +68,8 @@ export class DurableStore implements Committer {
   }
 
   commit(): void {
-    const [states, held] = [[...this.#due], this.#held];
+    const states = [...this.#due];
+    const held = this.#held;
     clearImmediate(this.#scheduled);
     this.#scheduled = undefined;
     this.#due.clear();

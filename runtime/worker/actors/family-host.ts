@@ -114,7 +114,12 @@ export class FamilyHost implements Host {
     const { name, namespace, rules } = this.spec;
     const durable = this.#store?.stateOf(key);
     const instance = new Instance({
-      ...{ name, namespace, key, rules, durable, ...this.services.start },
+      name,
+      namespace,
+      key,
+      rules,
+      durable,
+      ...this.services.start,
       label: `${name ?? ""}(${key})`,
       habits: this.#habits,
       onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),

@@ -60,7 +60,11 @@ export class Instance implements Performer, RunOwner {
       throw troupeError("INVALID_ARGUMENT", "Alarms are stored with an actor's state. Create it with durable: true.");
     };
     return (this.#context ??= {
-      ...{ name, namespace, key, isRestart, restarts },
+      name,
+      namespace,
+      key,
+      isRestart,
+      restarts,
       setAlarm: (alarm, at) => alarms().setAlarm(alarm, at),
       getAlarm: (alarm) => alarms().getAlarm(alarm),
       cancelAlarm: (alarm) => alarms().setAlarm(alarm, undefined),

@@ -41,7 +41,9 @@ export class BatchQueue {
     const again = this.#givenBack.shift();
     if (again) return again;
     const { journal } = this;
-    const [draw, buffer, length] = [this.#draw, this.#buffer, Math.min(this.options.batchSize, this.#waiting)];
+    const draw = this.#draw;
+    const buffer = this.#buffer;
+    const length = Math.min(this.options.batchSize, this.#waiting);
     if (!draw) return Array.from({ length }, () => journal.read());
 
     // Filling to the same level each time makes the order depend on the seed, and not on how the rows arrived.

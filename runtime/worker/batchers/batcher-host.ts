@@ -162,7 +162,8 @@ export class BatcherHost implements Host {
     if (this.#queue.readyInMs > 0) return call.resolve(null);
     const holder = call.replyChannel;
     attempt([call], () => {
-      const [lease, rows] = [randomUUID(), this.#queue.take()];
+      const lease = randomUUID();
+      const rows = this.#queue.take();
       this.#leases.set(lease, { rows, holder });
       call.resolve({ lease, rows: rows.map(({ value }) => value) } satisfies LeasedBatch);
     });

@@ -159,7 +159,8 @@ export class RowJournal {
   }
 
   #blockOf(number: number): StoredAddition {
-    let [low, high] = [0, this.#blocks.length - 1];
+    let low = 0;
+    let high = this.#blocks.length - 1;
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
       if ((this.#blocks[middle] as StoredAddition).first <= number) low = middle;

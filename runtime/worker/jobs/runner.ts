@@ -46,14 +46,12 @@ export class JobRunner {
   ) {
     const progress = new ProgressFile(paths.progress);
     processContext.job = {
-      ...{
-        id: submission.id,
-        cluster: cluster ?? "local",
-        isOnCluster: cluster !== undefined,
-        array: submission.array,
-        attempt,
-        paths: filesOf(paths),
-      },
+      id: submission.id,
+      cluster: cluster ?? "local",
+      isOnCluster: cluster !== undefined,
+      array: submission.array,
+      attempt,
+      paths: filesOf(paths),
       progress: (latest) => progress.set(latest),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();

@@ -8,19 +8,16 @@ import { collect, range, withWarnings } from "../../support/rows";
 
 const SAMPLES = [
   {
-    ...{
-      id: 2n ** 63n - 1n,
-      ratio: 0.1 + 0.2,
-      text: 'é, "q"\nz',
-      flag: true,
-      at: new Date("2030-01-02T03:04:05.678Z"),
-    },
-    ...{
-      tags: ["a", null],
-      grid: [[1n, -(2n ** 62n)], [], null],
-      point: { x: 1.5, names: ["p"] },
-      raw: Uint8Array.of(0, 255),
-    },
+    id: 2n ** 63n - 1n,
+    ratio: 0.1 + 0.2,
+    text: 'é, "q"\nz',
+    flag: true,
+    at: new Date("2030-01-02T03:04:05.678Z"),
+
+    tags: ["a", null],
+    grid: [[1n, -(2n ** 62n)], [], null],
+    point: { x: 1.5, names: ["p"] },
+    raw: Uint8Array.of(0, 255),
   },
   {
     id: -(2n ** 63n),

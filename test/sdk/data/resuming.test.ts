@@ -173,7 +173,8 @@ describe("an interrupted write", () => {
 
   it("starts over for other stages, and leaves nothing behind if it had done nothing", async () => {
     await using project = new Project();
-    const [rows, path] = [(await project.connect()).data.from(range(0, 500)), project.path("out", "a.jsonl")];
+    const rows = (await project.connect()).data.from(range(0, 500));
+    const path = project.path("out", "a.jsonl");
     await assert.rejects(rows.map((n) => (n < 400 ? -n : assert.fail())).write(path));
     const { value, warnings } = await withWarnings(() => rows.filter(() => true).write(path));
     assert.deepEqual([value.resumedRows, jsonLines(project.read("out/a.jsonl"))], [0, range(0, 500)]);

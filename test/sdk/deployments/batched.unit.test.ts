@@ -36,7 +36,8 @@ describe("batched()", () => {
   });
 
   it("runs at most maxConcurrentBatches at once", async () => {
-    let [running, most] = [0, 0];
+    let running = 0;
+    let most = 0;
     const handler = async (items: number[]) => {
       most = Math.max(most, ++running);
       await new Promise(setImmediate);

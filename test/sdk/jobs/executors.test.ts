@@ -25,7 +25,8 @@ describe("only the debug executor", () => {
   const submit = <T>(job: () => T) => troupe.executor("debug", { nonsense: true } as never).submit(job);
 
   it("is lazy, runs a closure once, and shares values and errors by reference", async () => {
-    const [shared, error] = [{ method() {} }, new Error("original")];
+    const shared = { method() {} };
+    const error = new Error("original");
     let runs = 0;
     const job = await troupe.executor("debug").submit((value: typeof shared) => (runs++, value), shared);
     assert.deepEqual([job.state, (await job.getInfo()).state, await job.stdout(), runs], ["QUEUED", "QUEUED", null, 0]);

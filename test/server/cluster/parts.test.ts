@@ -10,7 +10,9 @@ import { readNodes, readQueue } from "../../../runtime/server/cluster/providers/
 import { failureOf } from "../../support/wait";
 
 describe("the plan of allocations", () => {
-  const [small, large, gpu] = [{ CPU: 2 }, { CPU: 8 }, { CPU: 2, GPU: 1 }];
+  const small = { CPU: 2 };
+  const large = { CPU: 8 };
+  const gpu = { CPU: 2, GPU: 1 };
   const plan = (situation: object) =>
     planAllocations({
       allocations: [],
@@ -81,11 +83,13 @@ describe("the listener for a cluster's nodes", () => {
   it("admits each key once and no other, and closes when no key is out", async () => {
     const listener = new DialBack();
     const invite = () => listener.invite({ host: "127.0.0.1" }, () => Promise.resolve(""));
-    const [first, second] = [await invite(), await invite()];
+    const first = await invite();
+    const second = await invite();
     await assert.rejects(dialWith({ ...first.credential, key: second.credential.key }), /cannot reach the runtime/);
     await assert.rejects(dialWith({ ...first.credential, id: "stranger" }), /cannot reach the runtime/);
 
-    const [node, runtime] = [await dialWith(first.credential), await first.connection];
+    const node = await dialWith(first.credential);
+    const runtime = await first.connection;
     assert.deepEqual(
       [node.getCipher().name, process.env.TROUPE_CREDENTIAL],
       ["ECDHE-PSK-CHACHA20-POLY1305", undefined],

@@ -49,9 +49,11 @@ describe("this machine's resources", () => {
 
   it("are held by those who ask, and whoever waits says for what", async () => {
     const spawn = (name: string) => troupe.actors.spawn<any>("work.ts:Model", { name, gpus: 1 });
-    const [a, b] = [await spawn("a"), await spawn("b")];
+    const a = await spawn("a");
+    const b = await spawn("b");
     assert.deepEqual([await a.devices(), await b.devices()], ["4", "7"]);
-    const [c, job] = [await spawn("c"), await troupe.executor("local", { gpus: 2 }).submit("work.ts:devices")];
+    const c = await spawn("c");
+    const job = await troupe.executor("local", { gpus: 2 }).submit("work.ts:devices");
     const { actors, jobs } = await troupe.status();
     assert.deepEqual(
       [actors.at(-1)!.message, jobs[0]!.message],

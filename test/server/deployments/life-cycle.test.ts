@@ -65,7 +65,8 @@ describe("a deployment's life cycle", () => {
     await until(async () => /alive, but full/.test((await summary()).message));
     project.write({ "full.open": "" });
     const pid = await held;
-    const [spinning, next] = [failureOf(model.spin()), model.about()];
+    const spinning = failureOf(model.spin());
+    const next = model.about();
     await replaced(pid);
     assert.deepEqual([(await spinning).code, (await next).pid, isAlive(pid)], ["ACTOR_DIED", (await pids())[0], false]);
   });

@@ -86,7 +86,8 @@ describe("job arrays", () => {
       /did you mean "timeoutMin"/,
     );
     assert.deepEqual(await troupe.jobs.list(), []);
-    const [executor, value] = [troupe.executor(), { n: 1 }];
+    const executor = troupe.executor();
+    const value = { n: 1 };
     const jobs = await executor.batch(() =>
       Promise.all([executor.submit("echo.ts", value), (value.n++, executor.submit("echo.ts", value))]),
     );

@@ -99,7 +99,8 @@ describe("jobs", () => {
   it("queue for CPUs, and run the code as it was when they were submitted", async () => {
     const blocker = await submitWide("wide");
     project.write({ "word.ts": 'export default () => "submitted";' });
-    const [queued, cancelled] = [await troupe.executor().submit("word.ts"), await troupe.executor().submit("word.ts")];
+    const queued = await troupe.executor().submit("word.ts");
+    const cancelled = await troupe.executor().submit("word.ts");
     project.write({ "word.ts": 'export default () => "edited";' });
     await cancelled.cancel();
     assert.deepEqual(

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
-import { type Troupe } from "troupe";
+import type { Troupe } from "troupe";
 import { shapeOf, withDefaults } from "../../../runtime/worker/actors/defaults";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
@@ -69,7 +69,8 @@ describe("durable actors", () => {
   it("never store the middle of an asynchronous call", async () => {
     const actor = await spawn();
     await actor.read();
-    const [added, interrupted] = [actor.add(1), failureOf(actor.transfer("transfer"))];
+    const added = actor.add(1);
+    const interrupted = failureOf(actor.transfer("transfer"));
     await added;
     await crash();
     await interrupted;
@@ -160,7 +161,8 @@ describe("durable actors", () => {
 
   it("move to new code under load with their handles and state, and new fields get their defaults", async () => {
     const actor = await spawn();
-    let [added, isReloaded] = [0, false];
+    let added = 0;
+    let isReloaded = false;
     const load = async () => {
       while (!isReloaded) assert.deepEqual(await Promise.all([actor.add(1), actor.add(1)]), [++added, ++added]);
     };
@@ -207,7 +209,9 @@ describe("durable actors", () => {
   it("never fall below what they acknowledged, over 100 kill -9s of worker and runtime under load", async function () {
     this.timeout(900_000);
     const actor = await spawn();
-    let [acknowledged, answers, isOver] = [0, 0, false];
+    let acknowledged = 0;
+    let answers = 0;
+    let isOver = false;
     const violations: string[] = [];
     const load = async () => {
       while (!isOver) {

@@ -171,7 +171,8 @@ describe("an actor's mailbox", () => {
     it("lets a call back in while there is a slot, or while another call can still free one", async () => {
       const [a, b] = await Promise.all([spawn({ maxConcurrency: 2 }), spawn({ maxConcurrency: 2 })]);
       assert.equal(await a.relay([b, a]), "end");
-      const [held, waiting] = [a.hold(), a.relay([b, a])];
+      const held = a.hold();
+      const waiting = a.relay([b, a]);
       await until(async () => (await troupe.actors.inspect(a)).queued === 1);
       await assert.rejects(withOptions(a, { timeoutS: 0.2 }).read(), CallTimeoutError);
       await a.release();

@@ -118,11 +118,9 @@ describe("failure reports", () => {
   });
 
   it("say why where there are no locals", async () => {
-    const [missing, overflow, crash] = [
-      await reportOf("missing"),
-      await reportOf("overflow"),
-      await reportOf("crash", 4),
-    ];
+    const missing = await reportOf("missing");
+    const overflow = await reportOf("overflow");
+    const crash = await reportOf("crash", 4);
     assert.match(
       `${missing.error.message} ${missing.note}`,
       /ENOENT.*not thrown while a function of yours was running/,

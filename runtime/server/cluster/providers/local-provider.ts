@@ -15,7 +15,8 @@ export class LocalProvider implements Provider {
   start({ script, env, variables }: Launch): Promise<string[]> {
     const name = randomId();
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
-    const [path, log] = [join(this.logFolder, `${name}.sh`), openSync(join(this.logFolder, `${name}.log`), "a", 0o600)];
+    const path = join(this.logFolder, `${name}.sh`);
+    const log = openSync(join(this.logFolder, `${name}.log`), "a", 0o600);
     writeFileSync(path, script, { mode: 0o600 });
     const child = spawn("bash", [path, "0"], {
       env: { ...env, ...variables },

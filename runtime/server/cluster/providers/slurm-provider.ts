@@ -125,7 +125,9 @@ function optionsOf({
     dependency: after && `afterany:${after.replace(/_.*/, "")}`,
     "open-mode": "append",
     export: "ALL",
-    ...{ partition, account, qos },
+    partition,
+    account,
+    qos,
   };
   const given = Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : `--${key}=${value}`));
   return ["--parsable", "--requeue", ...given, ...extra];
