@@ -51,8 +51,9 @@ export class ClusterMonitor implements vscode.Disposable {
     const { current, all } = this.folders;
     // The view stays while the runtime restarts.
     const hasClusters = current?.status ? current.status.clusters.length > 1 : this.#hasClusters;
-    if (this.#hasClusters !== (this.#hasClusters = hasClusters))
+    if (this.#hasClusters !== (this.#hasClusters = hasClusters)) {
       void vscode.commands.executeCommand("setContext", "troupe.hasClusters", hasClusters);
+    }
     for (const monitor of all) this.#sendTokens(monitor).catch(ignore);
   }
 

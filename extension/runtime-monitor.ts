@@ -47,8 +47,9 @@ export class RuntimeMonitor implements vscode.Disposable {
     control.changes.subscribe(() => this.#onControlChange(this.client));
     // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
     watchFile(workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
-    if (workspace.isInUse)
+    if (workspace.isInUse) {
       this.start().catch((error: unknown) => hasCode(error, "VERSION_MISMATCH") || notifier.failure(error));
+    }
   }
 
   get status(): Status | undefined {

@@ -89,13 +89,14 @@ function lookOf(state: RuntimeState): Look {
 
 function linksFor({ kind }: RuntimeState): Record<string, string> {
   if (kind === "untrusted") return { "Manage Trust": "workbench.trust.manage" };
-  if (kind === "connected")
+  if (kind === "connected") {
     return {
       Dashboard: "troupe.openDashboard",
       Logs: "troupe.showLogs",
       Restart: "troupe.restartRuntime",
       Stop: "troupe.stopRuntime",
     };
+  }
   if (kind === "disconnected") return { Restart: "troupe.restartRuntime" };
   return kind === "stopped" ? { Start: "troupe.startRuntime" } : {};
 }

@@ -26,9 +26,9 @@ export async function offerTerminalCommand({
   });
   variables.description = "Adds the troupe command.";
   const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
-  if (setting && vscode.workspace.isTrusted)
+  if (setting && vscode.workspace.isTrusted) {
     variables.replace("TROUPE_NODE", setting.replace(/^~(?=[\\/])/, homedir()));
-  else variables.delete("TROUPE_NODE");
+  } else variables.delete("TROUPE_NODE");
 }
 
 function shellScript(): string {

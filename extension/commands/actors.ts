@@ -102,8 +102,9 @@ export const inspectActor: CommandHandler = async (tools, row) => {
 export const reloadActor: CommandHandler = async (tools, row) => {
   const actor = await pickActor(tools, row, "Reload Actor", isLive);
   const label = actorLabel(actor);
-  if (!actor.durable)
+  if (!actor.durable) {
     await confirm(`Reload "${label}"?`, "It is not durable, so what it holds in memory is lost.", "Reload");
+  }
   await saveEdits();
   await working(`Reloading ${label}`, () =>
     tools.monitor.client.control.request("actors.reload", { actor: { id: actor.id } }),
@@ -141,8 +142,9 @@ async function pickActor(
 ): Promise<ActorInfo> {
   if (row?.subject.kind === "actor") return row.subject.actor;
   const actors = (await monitor.client.control.request("status.get", {})).actors.filter(fits);
-  if (actors.length === 0)
+  if (actors.length === 0) {
     throw troupeError("ACTOR_NOT_FOUND", 'There is no actor yet. Run "Troupe: Register Actor" first.');
+  }
   const choices = actors.map((value) => ({
     label: actorLabel(value),
     description: `${value.state.toLowerCase()} · ${value.target}`,

@@ -69,8 +69,9 @@ async function pickRayCluster({ monitor }: Tools, row: Row | undefined, title: s
   const clusters = (await monitor.client.control.request("status.get", {})).clusters.filter(
     ({ type }) => type === "ray",
   );
-  if (!clusters[0])
+  if (!clusters[0]) {
     throw troupeError("CLUSTER_NOT_FOUND", `${CONFIG_FILE} names no Ray cluster. Run "Troupe: Add Cluster".`);
+  }
   const choices = clusters.map((value) => ({ label: value.name, description: value.dashboardUrl ?? "", value }));
   return clusters.length === 1 ? clusters[0] : choose(title, "Pick a cluster", choices);
 }

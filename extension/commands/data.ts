@@ -38,8 +38,9 @@ export const runPipeline: CommandHandler = async (tools) => {
     value: `${stem}out.jsonl`,
     problemOf: outputProblem,
   });
-  if (existsSync(resolve(root, out)))
+  if (existsSync(resolve(root, out))) {
     await confirm(`Replace ${out}?`, "It stays as it is until the new file is whole.", "Replace");
+  }
   await saveEdits();
   await tools.sidebar.reveal();
   // The command is over once the pipeline is launched; the tree shows its progress.
@@ -110,8 +111,9 @@ async function launch(tools: Tools, args: readonly string[]): Promise<void> {
   } catch (error) {
     if (hasCode(error, "PIPELINE_CANCELLED")) return;
     const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
-    if (messageOf(error).includes('"onError"'))
+    if (messageOf(error).includes('"onError"')) {
       actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
+    }
     notifier.failure(error, actions);
   }
 }

@@ -30,8 +30,9 @@ export const debugFailure: CommandHandler = async (tools, row) => {
 export const attachDebugger: CommandHandler = async ({ monitor, attacher }, given) => {
   const status = await monitor.client.control.request("status.get", {});
   const candidates = topRows(status).filter(subjectOf);
-  if (!given && candidates.length === 0)
+  if (!given && candidates.length === 0) {
     throw troupeError("ACTOR_NOT_FOUND", "There is no actor or application to attach to.");
+  }
   const choices = candidates.map((value) => ({
     label: value.label,
     description: `${value.subject.kind} · ${value.description}`,
@@ -47,22 +48,24 @@ export const attachDebugger: CommandHandler = async ({ monitor, attacher }, give
       : shown.kind === "application"
         ? shown.application.deployments
         : undefined;
-  if (deployments?.every(({ replicas }) => replicas.length === 0))
+  if (deployments?.every(({ replicas }) => replicas.length === 0)) {
     throw troupeError(
       "DEPLOYMENT_UNAVAILABLE",
       `${row.label} has no replica to attach to. Send it a request, or redeploy it, and try again.`,
     );
+  }
   const workers =
     shown.kind === "actor"
       ? [shown.actor]
       : shown.kind === "replica"
         ? [shown.replica]
         : deployments?.flatMap(({ replicas }) => replicas);
-  if (workers?.every(({ node }) => node !== null))
+  if (workers?.every(({ node }) => node !== null)) {
     throw troupeError(
       "INVALID_ARGUMENT",
       `${row.label} runs on a cluster, where no debugger can attach. Run it on this machine, or use Debug This Failure.`,
     );
+  }
   await attacher.watch(monitor.client, subject);
 };
 

@@ -58,20 +58,22 @@ export const showReport: CommandHandler = async (tools, row) => {
   const info = await pickFailedJob(tools, row, "Show Failure Report");
   const report = await queuedJob(client, info).report();
   const sources = sourcesOf(client, info.id);
-  if (report)
+  if (report) {
     await tools.reports.show(report, { ...jobRow(info), root: client.workspace.root }, client.workspace.root, (file) =>
       sources.faithfulPath(file),
     );
+  }
 };
 
 export const cancelJob: CommandHandler = async ({ monitor }, row) => {
   const id = idOf(row);
-  if (row?.subject.kind === "array")
+  if (row?.subject.kind === "array") {
     await confirm(
       `Cancel all that is left of ${row.label}?`,
       "The jobs that have ended keep their results.",
       "Cancel Jobs",
     );
+  }
   if (id) await monitor.client.control.request("jobs.cancel", { id });
 };
 

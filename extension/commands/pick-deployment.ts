@@ -16,8 +16,9 @@ export async function pickApplication(
   const own = applicationOf(row);
   if (own) return own;
   const { applications } = await monitor.client.control.request("status.get", {});
-  if (applications.length === 0)
+  if (applications.length === 0) {
     throw troupeError("APPLICATION_NOT_FOUND", 'There is no application yet. Run "Troupe: Deploy" first.');
+  }
   return choose(
     title,
     "Pick an application",

@@ -83,8 +83,9 @@ async function showPicker({ exports }: Tools, query: ExportQuery, root: string):
     ];
     picker.items = [...typed, ...items];
     if (active.length > 0 && picker.value === "") picker.activeItems = active;
-    if (items.length === 0)
+    if (items.length === 0) {
       picker.placeholder = `Found nothing to pick. Write ${query.wanted} in a .ts file, or type path/file.ts:Export`;
+    }
     picker.busy = false;
   });
 

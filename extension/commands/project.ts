@@ -73,8 +73,9 @@ async function pickNewFolder(): Promise<string> {
     canSelectFolders: true,
   };
   const [uri = dismissed()] = (await vscode.window.showOpenDialog(options)) ?? [];
-  if (uri.scheme !== "file")
+  if (uri.scheme !== "file") {
     throw troupeError("INVALID_ARGUMENT", "Troupe runs code from files on disk. Pick a folder there.");
+  }
   let folder = join(uri.fsPath, SAMPLE_FOLDER);
   for (let number = 2; existsSync(folder); number++) folder = join(uri.fsPath, `${SAMPLE_FOLDER}-${number}`);
   return folder;

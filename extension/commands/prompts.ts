@@ -80,8 +80,9 @@ export async function confirm(question: string, detail: string, action: string):
       { modal: true, detail: withoutLinks(detail) },
       action,
     )) !== action
-  )
+  ) {
     dismissed();
+  }
 }
 
 /** Shows that work is under way, in the status bar. */

@@ -91,7 +91,8 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
 }
 
 function commandFor(action: DashboardAction, { subject: { kind } }: Row): string {
-  if (action === "debug")
+  if (action === "debug") {
     return kind === "job" || kind === "failedRow" ? "troupe.debugFailure" : "troupe.attachDebugger";
+  }
   return action === "source" ? "troupe.goToSource" : action === "report" ? "troupe.showReport" : "troupe.showLogs";
 }

@@ -54,12 +54,13 @@ export class ReportViewer
     });
 
     const [top] = frames.values();
-    if (top)
+    if (top) {
       await vscode.window.showTextDocument(vscode.Uri.file(top.file), {
         viewColumn: vscode.ViewColumn.One,
         selection: rangeOf(top),
         preserveFocus: true,
       });
+    }
     await vscode.window.showTextDocument(uri, {
       viewColumn: top ? vscode.ViewColumn.Two : undefined,
       preserveFocus: true,

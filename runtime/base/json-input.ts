@@ -33,8 +33,9 @@ export function problemAt(source: string, offset: number, text: string): JsonPro
 /** A long id that is written as a number would silently become another. */
 function roundedInteger(text: string): JsonProblem | undefined {
   for (const { 0: token, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[-+.\deE]+/g)) {
-    if (!/^-?\d{16,300}$/.test(token) || BigInt(token) === BigInt(Number(token)) || token === String(Number(token)))
+    if (!/^-?\d{16,300}$/.test(token) || BigInt(token) === BigInt(Number(token)) || token === String(Number(token))) {
       continue;
+    }
     return problemAt(text, index, `the number ${token} would be rounded; put it in double quotes`);
   }
   return undefined;
@@ -45,7 +46,8 @@ export function parseArguments(text: string): unknown[] | string {
   if (text.trim() === "") return [];
   const parsed = parseJsonInput(text);
   const example = `Write a JSON array with text in double quotes, such as [1, "two", {"three": 3}].`;
-  if (parsed.problem)
+  if (parsed.problem) {
     return `This is not valid JSON at column ${parsed.problem.column}: ${parsed.problem.text}. ${example}`;
+  }
   return Array.isArray(parsed.value) ? (parsed.value as unknown[]) : `The arguments must be in brackets. ${example}`;
 }

@@ -24,8 +24,9 @@ export class Scrubber {
   static of(environment: Readonly<Record<string, string | undefined>>, { all = false } = {}): Scrubber {
     const scrubber = new Scrubber();
     for (const [name, value = ""] of Object.entries(environment)) {
-      if (looksSecret(name) || (all && value.length >= MIN_VARIABLE_LENGTH && !ORDINARY_VARIABLE.test(name)))
+      if (looksSecret(name) || (all && value.length >= MIN_VARIABLE_LENGTH && !ORDINARY_VARIABLE.test(name))) {
         scrubber.add(value, `$${name}`);
+      }
     }
     return scrubber;
   }
@@ -35,14 +36,16 @@ export class Scrubber {
 
   add(secret: string, standIn = MASK): void {
     // A key of several lines is printed with each of them indented or quoted.
-    if (secret.includes("\n"))
+    if (secret.includes("\n")) {
       for (const line of secret.split(/\r?\n/)) if (line.length >= MIN_VARIABLE_LENGTH) this.add(line, standIn);
+    }
     if (
       secret.length < MIN_SECRET_LENGTH ||
       /^(true|false)$/.test(secret) ||
       this.#secrets.some(([known]) => known === secret)
-    )
+    ) {
       return;
+    }
     this.#secrets = [...this.#secrets, [secret, standIn] as [string, string]].sort((a, b) => b[0].length - a[0].length);
   }
 

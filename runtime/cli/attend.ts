@@ -69,11 +69,12 @@ export async function printResults(output: Output, jobs: readonly Job[], isArray
 
   const id = first.tracker.info.array?.id ?? "";
   const failed = jobs.filter(({ state }) => hasFailed(state));
-  if (!failed[0])
+  if (!failed[0]) {
     throw troupeError(
       "JOB_UNCOMPLETED",
       `${others.length + 1} of the ${count(jobs.length, "job")} of ${id} were cancelled. "troupe job rerun ${id} --failed" runs those again.`,
     );
+  }
   const { message, location } = failed[0].tracker.info;
   const advice = id.startsWith("job-")
     ? `\nSee "troupe job report ${failed[0].jobId}". "troupe job rerun ${id} --failed" runs the failures again, and "troupe job result ${id} --all" shows the rest.`

@@ -65,8 +65,9 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
   });
 
   const [map, code] = result.outputFiles;
-  if (!map || !code)
+  if (!map || !code) {
     throw troupeError("INVALID_TARGET", `${displayPath(file, workspace.root)} is not JavaScript or TypeScript.`);
+  }
   const sourceMap = withOriginalSources(map.text, outFolder, sources);
   const hash = createHash("sha256").update(code.contents).update(sourceMap).digest("hex").slice(0, 16);
   return { hash, code: code.contents, sourceMap, exports: staticExports(result.metafile, sources), sources };

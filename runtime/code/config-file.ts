@@ -31,8 +31,9 @@ export function readConfig(root: string): Config | undefined {
   };
 
   const deepAt = offsetPastNestingLimit(text);
-  if (deepAt !== undefined)
+  if (deepAt !== undefined) {
     refuse([problemAt(text, deepAt, `this is nested more than ${MAX_OPTION_DEPTH} levels deep`)]);
+  }
   const errors: ParseError[] = [];
   // An empty file is more likely half written than meant to remove everything.
   const tree = parseTree(text, errors, { allowTrailingComma: true });
@@ -41,8 +42,9 @@ export function readConfig(root: string): Config | undefined {
     return refuse([problemAt(text, errors[0]?.offset ?? 0, words.toLowerCase())]);
   }
   const misused = misusedKeys(tree);
-  if (misused.length > 0)
+  if (misused.length > 0) {
     refuse(misused.map(([key, why]) => problemAt(text, key.offset, `the key "${String(key.value)}" ${why}`)));
+  }
 
   const rounded = roundedNumbers(tree, text);
   if (rounded.length > 0) refuse(rounded);

@@ -29,8 +29,9 @@ export function findExports(text: string, fileName: string): FoundExport[] {
 
   const locals = new Map(body.flatMap(declaredIn));
   const resolve = (node: Node | undefined, hops = 0): Node | undefined => {
-    if (node?.type === "TSAsExpression" || node?.type === "TSSatisfiesExpression")
+    if (node?.type === "TSAsExpression" || node?.type === "TSSatisfiesExpression") {
       return resolve(node.expression, hops);
+    }
     return node?.type === "Identifier" && hops < 8 ? resolve(locals.get(node.name), hops + 1) : node;
   };
   return body.flatMap(exportedBy).flatMap(([name, node]) => {

@@ -72,11 +72,12 @@ export function refreshSdk(workspace: Workspace): boolean {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   cpSync(join(home(), "types"), join(folder, "types"), { recursive: true });
-  for (const [name = ""] of Object.values(ENTRIES))
+  for (const [name = ""] of Object.values(ENTRIES)) {
     writeFileSync(
       join(folder, `${name}.js`),
       `module.exports = require(${JSON.stringify(join(home(), `${name}.js`))});\n`,
     );
+  }
   writeFileSync(join(folder, ".gitignore"), "*\n");
   writeFileSync(join(folder, "package.json"), manifest);
   return true;

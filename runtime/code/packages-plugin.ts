@@ -61,8 +61,9 @@ function isEsModule(file: string): boolean {
   if (!file.endsWith(".js")) return file.endsWith(".mjs");
   for (let folder = dirname(file); folder !== dirname(folder); folder = dirname(folder)) {
     const manifest = join(folder, "package.json");
-    if (existsSync(manifest))
+    if (existsSync(manifest)) {
       return (JSON.parse(readFileSync(manifest, "utf8")) as { type?: string }).type === "module";
+    }
   }
   return false;
 }

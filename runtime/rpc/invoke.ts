@@ -112,8 +112,9 @@ function iterateAnswer(this: Promise<unknown>): AsyncIterator<unknown> {
   const opened = this.then((answer) => {
     const iterable = answer as Partial<AsyncIterable<unknown> & Iterable<unknown>> | undefined;
     const iterator = iterable?.[Symbol.asyncIterator]?.() ?? iterable?.[Symbol.iterator]?.();
-    if (!iterator)
+    if (!iterator) {
       throw new TypeError("The method returned one value, not a stream. Await it, or make it an async generator.");
+    }
     return iterator;
   });
   opened.catch(ignore);

@@ -89,8 +89,9 @@ export class Peer implements ChannelListener {
     };
     const id = nextCallId();
     if (this.isClosed) answer(Frame.lost);
-    else
+    else {
       this.send({ id, frame: callFrame(id, { address: "", key: "" }, method, args), batch: 0, isHeld: false, answer });
+    }
     return promise;
   }
 

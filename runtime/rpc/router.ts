@@ -88,8 +88,9 @@ export class Router implements Route {
     queue.push(call);
     this.#keepAlive.set(true);
     this.source.onWaiting?.();
-    for (const replica of this.#replicas)
+    for (const replica of this.#replicas) {
       if (replica.peer.isClosed && !replica.isSuspected) void this.#suspect(replica).catch(ignore);
+    }
   }
 
   /** A replica that cannot be reached is usually about to leave the table. If it stays, nothing else would end the wait. */

@@ -77,8 +77,9 @@ export class Run {
     for (const call of distinct.values()) {
       const start = probe.steps.find((step) => step.starting === call.route.address);
       if (call.destination) call.signal(Frame.probe, probe);
-      else if (start)
+      else if (start) {
         call.cancel(callCycle(probe, start.id, `${start.label.replace(/\.onStart$/, "")}.${call.method}`));
+      }
     }
   }
 

@@ -40,9 +40,10 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
   } catch (cause) {
     if (hasCode(cause, "STILL_LOADING")) throw cause;
     const error = userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
-    if (path.endsWith(PORTABLE_FILE) && /MODULE_NOT_FOUND|ENOENT/.test(codeOf(cause) ?? ""))
+    if (path.endsWith(PORTABLE_FILE) && /MODULE_NOT_FOUND|ENOENT/.test(codeOf(cause) ?? "")) {
       error.message +=
         ' A package that finds files as it runs cannot travel: list it in "external", and install it in "setup".';
+    }
     throw error;
   } finally {
     processContext.loading = undefined;

@@ -25,11 +25,12 @@ export async function applyConfig(
   const { actors, applications, batchers } = features;
   const { root } = services.workspace;
   const config = readConfig(root);
-  if (!config)
+  if (!config) {
     throw troupeError(
       "FILE_NOT_FOUND",
       `There is no ${CONFIG_FILE} in ${root}. Write one, or name a target to deploy.`,
     );
+  }
 
   const plans = await planApplications(config, features, root, session);
   const actorSteps = [];
@@ -52,8 +53,9 @@ export async function applyConfig(
     if (!before.some((declaration) => declaration.id === id)) await services.store.put("declarations", { id, kind });
   };
   // Applications come last, since their replicas may look the others up as they start.
-  for (const [name, options] of Object.entries(config.batchers ?? {}))
+  for (const [name, options] of Object.entries(config.batchers ?? {})) {
     await declare("batcher", (await batchers.create({ name, options }, session.signal)).id);
+  }
   for (const step of actorSteps) await declare("actor", await step());
   const gone = [...applications.all.values()]
     .map(({ plan }) => plan)
@@ -111,11 +113,12 @@ async function planApplications(
     const plan = { name, route: route ?? `/${name}`, ingress, isDeclared: true, deployments };
     const rival = plans.find((other) => other.route === plan.route);
     const problem = rival ? `is also that of "${rival.name}"` : routeProblem(plan.route);
-    if (problem)
+    if (problem) {
       throw troupeError(
         "INVALID_CONFIG",
         `In ${CONFIG_FILE}, the route ${plan.route} of "${name}" ${problem}. Nothing was applied.`,
       );
+    }
     applications.refuseIfRouteTaken(
       plan.route,
       ({ plan: other }) => !other.isDeclared && !Object.hasOwn(config.applications ?? {}, other.name),
@@ -128,8 +131,9 @@ async function planApplications(
 /** Deployments that were added by hand are not the file's to remove. */
 function following(present: ApplicationPlan | undefined, plan: ApplicationPlan): ApplicationPlan {
   const deployments = new Map([...(present?.deployments ?? [])].filter(([, { isDeclared }]) => !isDeclared));
-  for (const [name, info] of plan.deployments)
+  for (const [name, info] of plan.deployments) {
     deployments.set(name, { ...succeeding(present?.deployments.get(name), info), isDeclared: true });
+  }
   return { ...plan, deployments };
 }
 

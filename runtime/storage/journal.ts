@@ -97,10 +97,11 @@ export class Journal {
         `${this.path} is damaged at byte ${this.size}, and was left as it is. Restore it from a backup, cut it there to keep what comes before, or move it away to start empty.`,
       );
     }
-    if (tail === "garbled")
+    if (tail === "garbled") {
       console.warn(
         `The last ${fileSize - this.size} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`,
       );
+    }
     fs.ftruncateSync(this.descriptor, this.size);
   }
 

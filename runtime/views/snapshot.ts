@@ -46,31 +46,35 @@ export class SnapshotTaker {
   }
 
   #named(name: string, value: unknown, ancestors: readonly object[]): ValueSnapshot {
-    if (!looksSecret(name) || value === undefined || value === null || ["boolean", "function"].includes(typeof value))
+    if (!looksSecret(name) || value === undefined || value === null || ["boolean", "function"].includes(typeof value)) {
       return this.#value(value, ancestors);
+    }
     const isPlain = typeof value === "object" && !types.isProxy(value) && !ArrayBuffer.isView(value);
     const inner = isPlain
       ? Object.keys(value)
           .slice(0, MAX_ITEMS)
           .map((key) => dataOf(value, key))
       : [];
-    for (const secret of [value, ...inner])
+    for (const secret of [value, ...inner]) {
       if (typeof secret === "string" && secret.length <= MAX_KEPT_TEXT) this.scrubber.add(secret);
+    }
     return MASK;
   }
 
   #value(value: unknown, ancestors: readonly object[]): ValueSnapshot {
     this.#left--;
     if (typeof value === "string") return { text: value.slice(0, MAX_KEPT_TEXT), length: value.length };
-    if (value === null || (typeof value !== "object" && typeof value !== "function"))
+    if (value === null || (typeof value !== "object" && typeof value !== "function")) {
       return inspect(value).slice(0, MAX_SHOWN_TEXT);
+    }
     if (types.isProxy(value)) return "[Proxy]";
     if (typeof value === "function") return `[Function ${textOf(dataOf(value, "name")) || "(anonymous)"}]`;
     if (value === process.env) return "[the environment]";
     if (ancestors.includes(value)) return "[Circular]";
     if (types.isDate(value)) return inspect(new Date(Date.prototype.getTime.call(value)));
-    if (types.isRegExp(value))
+    if (types.isRegExp(value)) {
       return `/${String(builtIn(RegExp.prototype, "source", value)).slice(0, MAX_SHOWN_TEXT)}/`;
+    }
     if (Object.getPrototypeOf(value) === URL.prototype) return this.#url(value);
     return this.#container(value, [...ancestors, value]);
   }
@@ -182,8 +186,9 @@ function rendered(snapshot: ValueSnapshot, scrubber: Scrubber, indent: string | 
 
 /** A property's value, from the object or its prototypes, if it is plain data. */
 export function inherited(value: unknown, key: string): unknown {
-  if ((key === "name" || key === "message") && isDomException(value))
+  if ((key === "name" || key === "message") && isDomException(value)) {
     return builtIn(DOMException.prototype, key, value);
+  }
   for (let level = value; Object(level) === level && !types.isProxy(level); level = Object.getPrototypeOf(level)) {
     if (Object.hasOwn(level as object, key)) return dataOf(level, key);
   }

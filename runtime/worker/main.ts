@@ -4,8 +4,9 @@ import { Workspace } from "../storage/workspace";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
 
-for (const [name, value] of Object.entries(WORKER_TUNING))
+for (const [name, value] of Object.entries(WORKER_TUNING)) {
   if (process.env[name] === value) Reflect.deleteProperty(process.env, name);
+}
 
 // A worker that is too busy to be asked opens its inspector on a signal, and then also takes a free port.
 process.debugPort = 0;

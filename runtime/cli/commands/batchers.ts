@@ -49,11 +49,12 @@ export function addBatcherCommands(program: Command, context: Context): void {
     const added = await withRows(troupe, file, options, async (dataset) => {
       // Counting reads all of it first, so that one bad row refuses all.
       const rows = await dataset.count();
-      for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE }))
+      for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE })) {
         await output.whileWaiting(
           found.add(batch),
           `"${name}" is full, so this waits until batches are taken from it.`,
         );
+      }
       return rows;
     });
     output.result({ name, added }, `Added ${count(added, "row")} to "${name}".`);

@@ -96,8 +96,9 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
   if (limit !== undefined) dataset = dataset.limit(limit);
   // Shuffling first means that a rerun repeats only the reading, and none of the user's work.
   if (shuffle !== undefined) dataset = dataset.shuffle({ shuffleBufferMinSize: shuffle, shuffleSeed: seed });
-  if (map !== undefined)
+  if (map !== undefined) {
     dataset = dataset.mapBatches(context.target(map), { args, batchSize, concurrency, cpus, gpus, memoryGb });
+  }
 
   const interrupt = new AbortController();
   const cancel = (): void => {

@@ -54,8 +54,9 @@ export function addDeploymentCommands(program: Command, context: Context): void 
       }
       const target = typed === undefined ? undefined : context.target(typed);
       const submit: Submit = async () => {
-        if (target !== undefined)
+        if (target !== undefined) {
           return [(await submitDeployment(client, target, { ...options, numReplicas: replicas })).application];
+        }
         const { applications, actors, batchers, notes } = await client.control.request("config.apply", {});
         const others =
           actors.length + batchers.length > 0
@@ -96,8 +97,9 @@ async function report({ client, output }: Context, names: string[], isCurrent = 
       return /Waiting for .*/.exec(messages.join("\n"))?.[0];
     },
   );
-  if (isCurrent())
+  if (isCurrent()) {
     output.result({ applications }, applications.map(describe).join("\n") || "No application is declared.");
+  }
 }
 
 function describe({ name, url, deployments }: ApplicationInfo): string {

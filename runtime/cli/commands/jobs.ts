@@ -97,14 +97,16 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   const { troupe, output } = context;
   const { executor: name, each, detach, locals, ...options } = flags;
   const isDebug = name === "debug";
-  if (isDebug && detach)
+  if (isDebug && detach) {
     throw troupeError("USAGE", "The debug executor runs a job in this process, so it cannot --detach.");
+  }
   const target = context.target(typed);
   const args = callArguments(texts, (text) => output.note(text));
   const cases =
     each === undefined ? [[]] : await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER));
-  if (cases.length === 0)
+  if (cases.length === 0) {
     throw troupeError("INVALID_ARGUMENT", `${each ?? ""} has no rows, so there is no job to run.`);
+  }
 
   const calls = cases.map((row) => ({ target, args: [...args, ...(Array.isArray(row) ? (row as unknown[]) : [row])] }));
   const executor = troupe.executor(name, { ...options, captureLocals: locals ? undefined : false });
@@ -134,10 +136,12 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
 async function follow(context: Context, jobs: Job[], detach: boolean | undefined): Promise<void> {
   const { output } = context;
   const { id, array } = (jobs[0] as Job).tracker.info;
-  if (detach)
+  if (detach) {
     return output.result(array ? { id: array.id, jobs: jobs.map(({ jobId }) => jobId) } : { id }, array?.id ?? id);
-  if (!output.isJson)
+  }
+  if (!output.isJson) {
     output.note(array ? `Submitted ${array.id}, an array of ${count(jobs.length, "job")}.` : `Submitted ${id}.`);
+  }
   const waitReason = async (): Promise<string> => {
     const { state, message } = await (jobs[0] as Job).getInfo();
     return state === "QUEUED" ? message : "";
@@ -150,12 +154,14 @@ async function report({ troupe, client, output }: Context, id: string): Promise<
   const jobs = await troupe.jobs.getArray(id);
   const [first, ...others] = jobs.filter(({ state }) => hasFailed(state));
   const found = await first?.report();
-  if (!found)
+  if (!found) {
     throw troupeError(
       "INVALID_ARGUMENT",
       `${jobs[0]?.jobId === id ? `${id} is ${jobs[0].state}` : `No job of ${id} has failed`}, so there is no failure report.`,
     );
+  }
   output.result(found, reportText(found, client.workspace.root).split("\n").map(plainText).join("\n"));
-  if (others.length > 0)
+  if (others.length > 0) {
     output.note(`${count(others.length, "more job")} of ${id} failed. "troupe job list ${id}" shows them.`);
+  }
 }

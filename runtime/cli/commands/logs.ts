@@ -14,8 +14,9 @@ export function addLogsCommand(program: Command, context: Context): void {
     .option("--follow", "go on printing as it grows")
     .action(async (name: string, { follow }: { follow?: boolean }) => {
       const { client, output, namespace } = context;
-      if (follow && output.isJson)
+      if (follow && output.isJson) {
         throw troupeError("USAGE", "--follow never ends, so it cannot give one JSON value. Leave out --json.");
+      }
       const follower = new LogFollower();
       follower.include(await client.control.request("logs.find", { name, namespace }));
       if (!follow) {

@@ -64,6 +64,11 @@ function takeOverDebugging(): void {
       /--require ("[^"]*bootloader\.js"|\S*bootloader\.js)|--inspect-publish-uid=\S+/g,
       "",
     ).trim() ?? "";
-  for (const name of [DEBUG_WATCH_VARIABLE, "VSCODE_INSPECTOR_OPTIONS", ...(env.NODE_OPTIONS ? [] : ["NODE_OPTIONS"])])
+  for (const name of [
+    DEBUG_WATCH_VARIABLE,
+    "VSCODE_INSPECTOR_OPTIONS",
+    ...(env.NODE_OPTIONS ? [] : ["NODE_OPTIONS"]),
+  ]) {
     Reflect.deleteProperty(env, name);
+  }
 }

@@ -74,7 +74,8 @@ async function status({ client: { control, workspace }, output }: Context, watch
   socket.onStatus = show;
   await socket.request("status.subscribe", {});
   await socket.holding(socket.closed);
-  if (!socket.isStopping)
+  if (!socket.isStopping) {
     throw troupeError("RUNTIME_UNAVAILABLE", `The runtime has crashed. See ${workspace.runtimeLog}.`);
+  }
   show(undefined);
 }

@@ -24,8 +24,10 @@ export const batcherOptions = z
   })
   .superRefine((options, context) => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
-    if (options.shuffleSeed !== undefined && options.shuffleBufferMinSize === undefined)
+    if (options.shuffleSeed !== undefined && options.shuffleBufferMinSize === undefined) {
       refuse("shuffleSeed", 'must come with "shuffleBufferMinSize"');
-    if (maxRowsOf(options) < rowsForBatch(options))
+    }
+    if (maxRowsOf(options) < rowsForBatch(options)) {
       refuse("maxRows", `must be at least ${rowsForBatch(options)}, or no batch could ever fill`);
+    }
   }) satisfies z.ZodType<BatcherOptions>;

@@ -29,8 +29,9 @@ export function amountOf(bundle: Resources, name: string): number {
 
 export function sumOf(bundles: Iterable<Resources>): Resources {
   const sums = new Map<string, number>();
-  for (const bundle of bundles)
+  for (const bundle of bundles) {
     for (const [name, amount] of Object.entries(bundle)) sums.set(name, (sums.get(name) ?? 0) + amount);
+  }
   return Object.fromEntries(sums);
 }
 

@@ -30,8 +30,9 @@ export function check<Schema extends z.ZodObject>(schema: Schema, value: unknown
 export function problemsOf(schema: z.ZodObject, { issues }: z.ZodError): { path: PropertyKey[]; text: string }[] {
   return issues.flatMap((issue) => {
     const { path } = issue;
-    if (issue.code === "unrecognized_keys")
+    if (issue.code === "unrecognized_keys") {
       return issue.keys.map((key) => ({ path: [...path, key], text: unknownOption(key, keysAt(schema, path)) }));
+    }
     const message = issue.code === "invalid_key" ? (issue.issues[0]?.message ?? issue.message) : issue.message;
     const subject = path.length > 0 ? `"${path.join(".")}"` : "the value";
     if (message.endsWith("received undefined")) return { path, text: `${subject} is missing` };

@@ -31,11 +31,13 @@ function plain(value: unknown, ancestors: readonly object[]): unknown {
   if (handle) return handle;
   if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value)) return each(value);
   if (types.isAnyArrayBuffer(value)) return each(new Uint8Array(value));
-  if (types.isMap(value))
+  if (types.isMap(value)) {
     return [...value.keys()].every((key) => typeof key === "string") ? object(value) : each(value);
+  }
   if (types.isRegExp(value) || value instanceof URLSearchParams) return String(value);
-  if (value instanceof Error)
+  if (value instanceof Error) {
     return object([["name", value.name], ["message", value.message], ...Object.entries(value)]);
+  }
   if ("toJSON" in value && typeof value.toJSON === "function") return value;
   return object(Object.entries(value));
 }

@@ -231,6 +231,7 @@ const OPAQUE_KINDS =
 /** Objects whose substance is not in their properties would arrive as empty shells. */
 function refuseIfOpaque(value: object): void {
   const kind = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
-  if (typeof kind === "string" && OPAQUE_KINDS.test(kind))
+  if (typeof kind === "string" && OPAQUE_KINDS.test(kind)) {
     throw new Refusal(`${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`);
+  }
 }

@@ -108,8 +108,9 @@ export class PipelineResources implements ResourceManager {
 
   #tell<M extends Method>(method: M, params: Params<M>): void {
     this.control.request(method, params, IN_BACKGROUND).catch((error: unknown) => {
-      if (!hasCode(error, "CLOSED", "RUNTIME_STOPPED", "RUNTIME_UNAVAILABLE"))
+      if (!hasCode(error, "CLOSED", "RUNTIME_STOPPED", "RUNTIME_UNAVAILABLE")) {
         console.warn(`troupe: The autoscaler's request failed: ${messageOf(error)}`);
+      }
     });
   }
 }

@@ -9,8 +9,9 @@ export class ShuffleBuffer {
   constructor(like: readonly Column[]) {
     this.#stores = like.map((column) => (isTyped(column) ? new TypedStore(column) : []));
     const typed = this.#stores.filter((store) => store instanceof TypedStore);
-    for (let start = 0; start < typed.length; start += 4)
+    for (let start = 0; start < typed.length; start += 4) {
       this.#fours.push([0, 1, 2, 3].map((offset) => typed[start + offset] ?? typed[start]) as Four);
+    }
   }
 
   append(columns: readonly Column[], held: number): void {
@@ -59,8 +60,14 @@ function fillOutputs([first, second, third, fourth]: Four, picks: Uint32Array, h
   for (let index = 0, last = held - 1; index < picks.length; index++, last--) {
     const pick = picks[index] as number;
     // prettier-ignore
-    const pickA = a[pick], pickB = b[pick], pickC = c[pick], pickD = d[pick],
-      lastA = a[last], lastB = b[last], lastC = c[last], lastD = d[last];
+    const pickA = a[pick];
+    const pickB = b[pick];
+    const pickC = c[pick];
+    const pickD = d[pick];
+    const lastA = a[last];
+    const lastB = b[last];
+    const lastC = c[last];
+    const lastD = d[last];
     outA[index] = pickA;
     outB[index] = pickB;
     outC[index] = pickC;

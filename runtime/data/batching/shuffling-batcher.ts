@@ -56,8 +56,9 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
 
   add(block: B): void {
     if (this.#isDone) throw doneError();
-    if (!this.canAdd())
+    if (!this.canAdd()) {
       throw troupeError("BACK_PRESSURE", "The shuffle buffer is full. Take batches until canAdd() is true.");
+    }
     const columns = this.#form.columnsOf(block);
     if (!columns) return;
     (this.#buffer ??= new ShuffleBuffer(columns)).append(columns, this.#rows);

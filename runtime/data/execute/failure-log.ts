@@ -49,7 +49,7 @@ export class FailureLog {
         const message = this.#scrubber
           .scrub(error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.root))
           .slice(0, MAX_MESSAGE_LENGTH);
-        if (this.listed.length < MAX_LISTED || failure.isFatal)
+        if (this.listed.length < MAX_LISTED || failure.isFatal) {
           this.listed.push({
             place: this.#placeOf(origin),
             step,
@@ -57,6 +57,7 @@ export class FailureLog {
             location: locationOf(error),
             bundle: this.#saveCall(failure),
           });
+        }
         const details =
           error instanceof Error
             ? {
@@ -87,13 +88,15 @@ export class FailureLog {
     const rerun = isResumable ? "Mend it and run again to resume" : "Mend it";
     const advice = `${rerun}, or set "onError" to "skip".`;
     if (step === "write") return troupeError("BAD_DATA", `${place}: the row cannot be written: ${messageOf(error)}.`);
-    if (step === "read")
+    if (step === "read") {
       return troupeError("BAD_DATA", `${messageOf(error)} ${advice}`, { location: locationOf(error) });
-    if (how === "crash")
+    }
+    if (how === "crash") {
       return troupeError(
         "ROW_FAILED",
         `${place}: this row ends the process that runs it. ${advice}\n${messageOf(error)}`,
       );
+    }
     const subject = how === "batch" ? "for the batch that begins here, though for none of its rows alone, " : "";
     const message = `${place}: ${subject}${name} threw ${describeThrown(error, this.root)}\n${advice}`;
     return troupeError("ROW_FAILED", message, { cause: error, location: locationOf(error) });

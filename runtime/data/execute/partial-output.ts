@@ -123,8 +123,9 @@ export class PartialOutput {
     const isNewShape = this.#takeShape(shape);
     try {
       await this.#checkpoints;
-      for (let done = 0; done < bytes.length;)
+      for (let done = 0; done < bytes.length;) {
         done += (await this.file.data.write(bytes, done, bytes.length - done, this.#size + done)).bytesWritten;
+      }
     } catch (cause) {
       throw storageFailed(this.file.path, cause);
     }
@@ -224,11 +225,12 @@ function claim(folder: string, path: string): void {
   const file = join(folder, "writer");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const pid = existsSync(file) ? Number(readFileSync(file, "utf8")) : 0;
-  if (pid > 0 && pid !== process.pid && isRunning(pid))
+  if (pid > 0 && pid !== process.pid && isRunning(pid)) {
     throw troupeError(
       "OUTPUT_BUSY",
       `Process ${pid} is writing ${path} already. Wait for it or, if it is another program by now, delete ${file}.`,
     );
+  }
   writeFileSync(file, String(process.pid));
 }
 

@@ -95,13 +95,15 @@ export class PipelineRun {
     const { source, operations } = this.plan;
     this.options.signal?.throwIfAborted();
     this.options.signal?.addEventListener("abort", this.#cancel);
-    if ("patterns" in source)
+    if ("patterns" in source) {
       this.failures.files = await findFiles(source.patterns, source.cwd, this.output ?? undefined);
+    }
     await this.progress.begin();
-    for (const operation of operations)
+    for (const operation of operations) {
       this.operations.push(
         isBarrier(operation) ? operation : await this.#planner.place(operation, this.options, this.signal),
       );
+    }
     await this.#planner.admit();
   }
 
@@ -146,11 +148,12 @@ export class PipelineRun {
     this.#aborter.abort();
     await this.#planner.dismiss();
     const { count: failed, path } = this.failures;
-    if (!failure && failed > 0)
+    if (!failure && failed > 0) {
       this.progress.warn(
         "skipped",
         `${count(failed, "row was", "rows were")} skipped. See ${displayPath(this.failuresFile ?? path, process.cwd())} for each, with its error.`,
       );
+    }
     if (!failure || isCancelled) return this.progress.end({ state: failure ? "CANCELLED" : "DONE", message: "" });
     return this.progress.end({
       state: "FAILED",

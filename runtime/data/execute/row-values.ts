@@ -51,8 +51,9 @@ export function spareCopy(value: unknown, levels = MAX_DEPTH, copies?: Map<objec
 /** A cell is a view of its block's whole text, which a few rows that are kept would otherwise hold in memory. */
 export function detachText(row: unknown): void {
   if (typeof row !== "object" || row === null || Object.getPrototypeOf(row) !== Object.prototype) return;
-  for (const [key, value] of Object.entries(row))
+  for (const [key, value] of Object.entries(row)) {
     if (typeof value === "string") Reflect.set(row, key, ` ${value}`.slice(1));
+  }
 }
 
 const SAMPLES = 16;
@@ -69,7 +70,8 @@ export function approximateBytes(value: unknown, depth = 0): number {
       : Object.values(value);
   const step = Array.isArray(value) || items.length > 100 ? Math.max(1, items.length / SAMPLES) : 1;
   let bytes = 0;
-  for (let index = 0; index < items.length; index += step)
+  for (let index = 0; index < items.length; index += step) {
     bytes += step * approximateBytes(items[Math.floor(index)], depth + 1);
+  }
   return 32 + bytes;
 }

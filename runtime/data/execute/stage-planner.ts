@@ -77,13 +77,15 @@ export class StagePlanner {
     const name = code ? targetName(code) : (work as { name: string }).name || kind;
     const hasClass =
       typeof work === "function" ? isClass(work) : await this.#ask(this.#pool(0), code as CodeRef, signal);
-    if (options.args && !hasClass)
+    if (options.args && !hasClass) {
       throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
-    if (!code && (options.gpus || options.memoryGb))
+    }
+    if (!code && (options.gpus || options.memoryGb)) {
       throw troupeError(
         "INVALID_ARGUMENT",
         `${name} is a closure, which runs in this process and reserves nothing. Export it.`,
       );
+    }
 
     const { onError = defaults.onError, retries = options.onError ? undefined : defaults.retries } = options;
     const step: Step = {

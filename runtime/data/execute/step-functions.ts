@@ -22,8 +22,9 @@ export class StepFunctions<Step extends Named = Named> {
 
   async of(step: Step): Promise<UserMethod> {
     const { work, args } = await this.find(step);
-    if (typeof work !== "function")
+    if (typeof work !== "function") {
       throw troupeError("INVALID_TARGET", `${step.name} is neither a function nor a class, so it cannot be a stage.`);
+    }
     if (!isClass(work)) return work as UserMethod;
     const method = this.#instances.get(step.id) ?? this.#start(step, () => new work(...args()));
     this.#instances.set(step.id, method);

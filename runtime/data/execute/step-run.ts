@@ -41,8 +41,9 @@ export class StepRun {
   async apply(input: Rows): Promise<void> {
     const { kind, batchSize } = this.rules;
     if (kind !== "mapBatches") return this.#applyToRows(input);
-    for (let start = 0; start < input.rows.length && !this.#isStopped; start += batchSize)
+    for (let start = 0; start < input.rows.length && !this.#isStopped; start += batchSize) {
       await this.#applyToBatch(slice(input, start, start + batchSize), true);
+    }
   }
 
   async #applyToRows({ rows, origins }: Rows): Promise<void> {
@@ -70,9 +71,9 @@ export class StepRun {
         ({ value } = attempt);
       }
       if (kind === "flatMap") this.#emit(this.#listOf(value), () => origin);
-      else if (value === undefined && kind === "map")
+      else if (value === undefined && kind === "map") {
         throw this.#misuse("returned nothing for a row. Return the new row; to drop one, use filter or flatMap");
-      else if (kind === "map" || value) {
+      } else if (kind === "map" || value) {
         output.rows.push(kind === "map" ? value : row);
         output.origins.push(origin);
       }
@@ -85,8 +86,9 @@ export class StepRun {
     const call = (batch: unknown[]): unknown => this.call(format === "columns" ? toColumns(batch) : batch);
     const spare = spareCopy(rows) as unknown[];
     let attempt = await this.#attempt(() => call(rows));
-    if ("error" in attempt && (isWhole || spare.length === 1))
+    if ("error" in attempt && (isWhole || spare.length === 1)) {
       attempt = await this.#retry(attempt.error, () => call(spareCopy(spare) as unknown[]));
+    }
     if ("value" in attempt) {
       const results = this.#listOf(attempt.value);
       const isOneForOne = results.length === spare.length;
@@ -100,8 +102,9 @@ export class StepRun {
     const before = this.output.rows.length;
     const first = spareCopy(spare[0]);
     const middle = Math.ceil(spare.length / 2);
-    for (const start of [0, middle])
+    for (const start of [0, middle]) {
       if (!this.#isStopped) await this.#applyToBatch(slice({ rows: spare, origins }, start, start + middle), false);
+    }
     if (!isWhole || this.#isStopped || skips || retries > 0) return;
     // Whoever asks to stop at an error wants to hear of one that has gone away, too.
     this.output.rows.length = this.output.origins.length = before;
@@ -136,8 +139,9 @@ export class StepRun {
       typeof value !== "object" ||
       value === null ||
       Array.isArray(value)
-    )
+    ) {
       return value;
+    }
     if (Symbol.iterator in value) return [...(value as Iterable<unknown>)];
     if (!(Symbol.asyncIterator in value)) return value;
     const items: unknown[] = [];
@@ -147,18 +151,21 @@ export class StepRun {
 
   #listOf(value: unknown): readonly unknown[] {
     if (Array.isArray(value)) {
-      if (value.length > 0 && value.every((row) => row === undefined))
+      if (value.length > 0 && value.every((row) => row === undefined)) {
         throw this.#misuse("returned an array of undefined. Return a row for each");
+      }
       if (!isThenable(value[0])) return value;
       throw this.#misuse("returned an array of promises. Await them with Promise.all");
     }
-    if (this.rules.kind === "flatMap" || typeof value !== "object" || value === null)
+    if (this.rules.kind === "flatMap" || typeof value !== "object" || value === null) {
       throw this.#misuse(
         `returned ${value === undefined ? "nothing" : value === null ? "null" : `one ${typeof value}`}. Return an array of rows`,
       );
+    }
     // A Response, a Date or an Error would pass for a batch of no columns.
-    if (Object.keys(value).length === 0 && Object.getPrototypeOf(value) !== Object.prototype)
+    if (Object.keys(value).length === 0 && Object.getPrototypeOf(value) !== Object.prototype) {
       throw this.#misuse("returned neither rows nor columns. Return an array of rows");
+    }
     try {
       return fromColumns(value as Record<string, unknown>);
     } catch (error) {

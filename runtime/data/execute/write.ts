@@ -53,8 +53,9 @@ async function writeBlocks(run: PipelineRun, path: string, format: OutputFormat,
   const { progress, failures } = run;
   const heading = headingOf(run, format);
   const { output, earlier } = await PartialOutput.open(path, format, heading, mayResume);
-  if (earlier && earlier.recipe !== heading.recipe)
+  if (earlier && earlier.recipe !== heading.recipe) {
     progress.warn("resume", "Starting over, since the interrupted write of this file had other stages.");
+  }
   run.seed = output.heading.seed;
 
   let resumedRows = 0;
@@ -74,11 +75,12 @@ async function writeBlocks(run: PipelineRun, path: string, format: OutputFormat,
   };
   const noteResumption = (): void => {
     const maker = output.heading.code === heading.code ? "an interrupted write" : "an earlier version of the code";
-    if (resumedRows > 0)
+    if (resumedRows > 0) {
       progress.warn(
         "resume",
         `Resuming after ${count(resumedRows, "row")}, which ${maker} had done. To start over, turn "resume" off.`,
       );
+    }
   };
   const saveFailures = async (): Promise<void> => {
     const beside = path + ERRORS_SUFFIX;

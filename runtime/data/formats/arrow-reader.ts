@@ -30,8 +30,9 @@ export async function* arrowParts(file: InputFile, options: ReadOptions, wanted:
     start = message.end
   ) {
     const { type, rows: batchRows, end, dictionary, isDelta } = message;
-    if (type === MessageType.dictionary && !isDelta)
+    if (type === MessageType.dictionary && !isDelta) {
       needed = needed.filter((earlier) => earlier.dictionary !== dictionary);
+    }
     if (type !== MessageType.records) needed.push({ start, end, dictionary });
     const batch = { messages: [...needed, { start, end }], firstRow };
     for (let left = batchRows; left > 0;) {
@@ -79,8 +80,9 @@ async function messageAt(file: InputFile, start: number): Promise<Message | unde
   const [typeAt = 0, contentAt = 0, bodyLengthAt] = [1, 2, 3].map((slot) => fieldOf(root, slot));
   const type = header.readUInt8(typeAt);
   const end = headerStart + header.length + longAt(bodyLengthAt);
-  if (end > file.size || end <= start || !Object.values(MessageType).includes(type))
+  if (end > file.size || end <= start || !Object.values(MessageType).includes(type)) {
     throw new Error("a message is not whole");
+  }
   const content = contentAt + header.readUInt32LE(contentAt);
   if (type === MessageType.schema) return { type, end, rows: 0 };
   if (type === MessageType.records) return { type, end, rows: longAt(fieldOf(content, 0)) };
@@ -112,19 +114,22 @@ export async function readArrow(content: TableContent, sink: RowSink): Promise<v
         return type.precision > MAX_EXACT_DIGITS ? text : (value: bigint) => Number(text(value));
       }
       // A view would keep the whole record batch in memory.
-      if (!("children" in type))
+      if (!("children" in type)) {
         return (value: unknown) => (value instanceof Uint8Array ? Uint8Array.from(value) : value);
+      }
       const children = type.children.map(({ name, type: inner }) => [name, converterOf(inner)] as const);
-      if (type.typeId === Type.Struct)
+      if (type.typeId === Type.Struct) {
         return (value: Record<string, unknown>) =>
           Object.fromEntries(children.map(([name, each]) => [name, each(value[name])]));
-      if (type.typeId === Type.Map)
+      }
+      if (type.typeId === Type.Map) {
         return (entries: [string, unknown][]) =>
           Object.fromEntries(
             entries.map(
               ([name, value]) => Object.values(children[0]?.[1]({ key: name, value }) as object) as [string, unknown],
             ),
           );
+      }
       if (type.typeId === Type.Union || type.typeId === Type.RunEndEncoded) return (value) => value;
       return (items: ArrayLike<unknown>) => Array.from(items, (item) => children[0]?.[1](item));
     })();
@@ -137,8 +142,9 @@ export async function readArrow(content: TableContent, sink: RowSink): Promise<v
     convert: converterOf(type),
   }));
   const makeRow = rowMaker(columns.map(({ name }) => name));
-  for (let index = firstRow; index < firstRow + rows; index++)
+  for (let index = firstRow; index < firstRow + rows; index++) {
     sink.row(makeRow(columns.map(({ values, convert }) => convert(values.at(index - batch.firstRow)))), index + 1);
+  }
 }
 
 async function decode(file: InputFile, messages: readonly ByteRange[]): Promise<Table> {

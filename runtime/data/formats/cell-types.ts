@@ -127,8 +127,9 @@ export type Converter = (cell: string) => unknown;
 export function converterFor({ type, isGuess }: CsvColumn): Converter {
   const number = isGuess ? exactNumber : anyNumber;
   if (type === "number") return number;
-  if (type === "commaNumber")
+  if (type === "commaNumber") {
     return (cell) => (cell.includes(".") && withPoint(cell) === cell ? undefined : number(withPoint(cell)));
+  }
   if (type === "boolean" && isGuess) return exactBoolean;
   return FROM_TEXT[type];
 }
@@ -204,8 +205,9 @@ const FROM_TEXT: Record<ColumnType, Converter> = {
 /** A value of a typed format as the type that the user asks for, or `undefined` if it cannot be that without loss. */
 export function castValue(value: unknown, type: ColumnType): unknown {
   if (value instanceof Date) return type === "date" ? value : type === "text" ? value.toISOString() : undefined;
-  if (typeof value === "bigint" && type === "number")
+  if (typeof value === "bigint" && type === "number") {
     return Number.isSafeInteger(Number(value)) ? Number(value) : undefined;
+  }
   return ["string", "number", "bigint", "boolean"].includes(typeof value) ? FROM_TEXT[type](String(value)) : undefined;
 }
 

@@ -49,18 +49,21 @@ export function sniffDialect(
   if (!header) return { ...syntax, names: options.columns ?? [], headLines: above };
   const refuse = (problem: string): Error => badData(file, firstLine + above + header.line, problem);
   const cells = options.header === false ? header.cells : withoutPadding(header.cells, lines.slice(headerAt + 1));
-  if (options.columns && options.columns.length !== cells.length)
+  if (options.columns && options.columns.length !== cells.length) {
     throw refuse(`this line has ${count(cells.length, "cell")}, but "columns" names ${options.columns.length}.`);
+  }
   const names =
     options.columns ?? cells.map((cell, index) => (options.header !== false && cell.trim()) || `column${index + 1}`);
   const twice = names.find((name, index) => names.indexOf(name) !== index);
-  if (twice !== undefined)
+  if (twice !== undefined) {
     throw refuse(`two columns are named "${twice}". Rename one, or name them all with "columns".`);
+  }
   if (options.header === false) return { ...syntax, names, headLines: above };
 
   if (header.isFaulty) throw refuse("a quote in the header is not closed where its cell ends.");
-  if (options.header === undefined && cells.every(isNumeral))
+  if (options.header === undefined && cells.every(isNumeral)) {
     throw refuse('this line holds only numbers, so it may be a row and not the header. Say which with "header".');
+  }
   const headLines = above + header.line + header.text.split(/\r\n?|\n/).length;
   const numeral = options.header ? undefined : cells.find((cell) => isNumeral(cell) && !/^\d{4}$/.test(cell));
   const doubts = [
@@ -102,13 +105,14 @@ function readingOf(text: string, syntax: CsvSyntax, mayHaveTitle: boolean): Read
   const { delimiter } = syntax;
   const lines: Line[] = [];
   parseCsv(text, syntax, ({ cells, line, start, end, fault }) => {
-    if (!cells.every(isBlank))
+    if (!cells.every(isBlank)) {
       lines.push({
         cells: cells.map((cell) => cell ?? ""),
         line,
         text: text.slice(start, end),
         isFaulty: Boolean(fault),
       });
+    }
     return lines.length < SAMPLE_RECORDS;
   });
   const headerAt = mayHaveTitle ? findHeader(lines) : 0;

@@ -22,8 +22,9 @@ export class CsvSchema {
     const guesses = names.map((name) => (this.#settled.has(name) ? undefined : this.#guessFor(name)));
     let bareCells = 0;
     parseCsv(text, dialect, ({ cells, quotedCells, fault }) => {
-      if (fault || isHeader(cells, names) || cells.length < names.length || !cells.slice(names.length).every(isBlank))
+      if (fault || isHeader(cells, names) || cells.length < names.length || !cells.slice(names.length).every(isBlank)) {
         return true;
+      }
       bareCells += cells.length - quotedCells;
       cells.forEach((cell, index) => cell && !isBlank(cell) && !nulls.has(cell) && guesses[index]?.see(cell));
       return true;
@@ -35,12 +36,13 @@ export class CsvSchema {
     const { types = {}, decimal: given } = this.options;
     const unknown =
       types === "text" || file.index > 0 ? undefined : Object.keys(types).find((name) => !names.includes(name));
-    if (unknown !== undefined && names.length > 0)
+    if (unknown !== undefined && names.length > 0) {
       throw badData(
         file,
         undefined,
         `"types" names the column "${unknown}", which this file does not have.${didYouMean(unknown, names)}`,
       );
+    }
 
     const statedType = (name: string): ColumnType | undefined =>
       types === "text" ? types : Object.hasOwn(types, name) ? types[name] : undefined;
@@ -60,14 +62,17 @@ export class CsvSchema {
       const type =
         stated === "number" && hasCommas ? "commaNumber" : (stated ?? guess.typeWith(decimal, given !== undefined));
       const note = (text: string): void => warn(`column ${name}`, `${file.name}: the column "${name}" ${text}`);
-      if (!given && type === "number" && guess.hasPointOrThousands && (expectsCommas || decimal === ","))
+      if (!given && type === "number" && guess.hasPointOrThousands && (expectsCommas || decimal === ",")) {
         note('was read with decimal points, which could also mark thousands. Say which with "decimal".');
-      if (!given && !stated && type === "text" && (guess.isAmbiguous || guess.hasPointOrThousands))
+      }
+      if (!given && !stated && type === "text" && (guess.isAmbiguous || guess.hasPointOrThousands)) {
         note('stays text, since its marks could stand for decimals or thousands. Say which with "decimal".');
-      if (!stated && guess.oddCell !== undefined)
+      }
+      if (!stated && guess.oddCell !== undefined) {
         note(
           `has numbers, but stays text because of ${JSON.stringify(guess.oddCell.slice(0, 60))}. Set "nullValues" or "types" to decide.`,
         );
+      }
       return { name, type, isGuess: !stated };
     });
     const isEmptyTextNull = this.#quotesEverything.has(file.index) && columns.some(({ type }) => type !== "text");
@@ -97,11 +102,12 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
     const { cells, start } = record;
     const line = firstLine + record.line;
     if (start >= end) {
-      if (delimiter && text.includes(delimiter, start))
+      if (delimiter && text.includes(delimiter, start)) {
         sink.warn(
           "padding",
           `${file.name}:${line}: the lines from here on hold only delimiters, and were left out. To keep them, set "keepBlankLines".`,
         );
+      }
       return false;
     }
     if (cells[0]?.endsWith(names[0] as string) && options.header !== false && isHeader(cells, names)) {
@@ -117,11 +123,12 @@ export function readCsv(text: string, content: TextContent, layout: CsvLayout, s
       const problem = problemOf(record, names.length, delimiter);
       const raw = text.slice(start, record.end);
       const lines = raw.split(/\r\n?|\n/).length;
-      if (problem && lines > 1)
+      if (problem && lines > 1) {
         sink.warn(
           "long record",
           `${file.name}:${line}: a quote makes this broken record run over ${lines} lines. If quotes are ordinary text here, turn "quotes" off.`,
         );
+      }
       if (problem) return sink.broken(raw, line, problem);
     }
 

@@ -42,8 +42,9 @@ export async function* fileParts(
 
   let doneBytes = 0;
   for (const { file, format } of inputs) {
-    for await (const part of partsOf(file, format))
+    for await (const part of partsOf(file, format)) {
       yield { ...part, progress: (doneBytes + (part.progress ?? 0) * file.size) / totalBytes };
+    }
     doneBytes += file.size;
   }
 }
@@ -56,11 +57,12 @@ function formatOf(file: InputFile, options: ReadOptions): InputFormat {
       : 'Set "format" to csv, tsv, jsonl, json, parquet, arrow or text.';
     throw badData(file, undefined, `its extension names no format that Troupe reads. ${advice}`);
   }
-  if (/\.gz$/i.test(file.path) && (format === "parquet" || format === "arrow"))
+  if (/\.gz$/i.test(file.path) && (format === "parquet" || format === "arrow")) {
     throw badData(
       file,
       undefined,
       "this format is read at many places at once, which gzip does not allow. Unpack it first.",
     );
+  }
   return format;
 }

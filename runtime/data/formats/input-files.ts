@@ -56,11 +56,12 @@ export async function findFiles(patterns: readonly string[], cwd: string, output
       modifiedMs: stats.mtimeMs,
       inode: stats.ino,
     };
-    if (output !== undefined && realpathSync.native(path) === output)
+    if (output !== undefined && realpathSync.native(path) === output) {
       throw troupeError(
         "INVALID_ARGUMENT",
         `${file.name} is both an input and the output. Write to another file, so that the original is kept.`,
       );
+    }
     if (stats.isFile()) return file;
     throw badData(file, undefined, "this is a pipe or a device. Save it to a file, or pass its rows to data.from().");
   });

@@ -9,8 +9,9 @@ export function isJsonArray(head: Buffer, file: InputFile, isNamedJsonLines: boo
     .trimStart()
     .split(/[\r\n]+/, 3);
   const isWhole = !parseLine(first).problem;
-  if (first.startsWith("["))
+  if (first.startsWith("[")) {
     return isNamedJsonLines ? /^\[\s*(\{.*[^\]])?\s*$/.test(first) : !isWhole || others.join("").trim() === "";
+  }
   if (!isNamedJsonLines && /^\{\s*$/.test(first)) {
     throw badData(
       file,
@@ -73,8 +74,9 @@ export function readJson(text: string, { line: firstLine, layout }: TextContent,
         start + problem.line - 1,
         `this is not valid JSON (${problem.text} at column ${problem.column}).`,
       )
-    )
+    ) {
       return;
+    }
   }
 }
 

@@ -24,8 +24,9 @@ function isFlat(row: unknown): boolean {
   if (typeof row !== "object" || row === null || Object.getPrototypeOf(row) !== Object.prototype) return false;
   for (const key in row) {
     const value = (row as Record<string, unknown>)[key];
-    if (typeof value !== "string" && typeof value !== "number" && typeof value !== "boolean" && value !== null)
+    if (typeof value !== "string" && typeof value !== "number" && typeof value !== "boolean" && value !== null) {
       return false;
+    }
   }
   return true;
 }
@@ -50,8 +51,9 @@ function written(given: unknown, depth: number): string | undefined {
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (depth > MAX_VALUE_DEPTH) throw new RangeError(TOO_DEEP);
-  if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value))
+  if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value)) {
     return `[${Array.from(value as Iterable<unknown>, (item) => written(item, depth + 1) ?? "null").join()}]`;
+  }
   if ("toJSON" in value && typeof value.toJSON === "function") return JSON.stringify(value);
   if (value instanceof Promise) throw new TypeError("it holds a promise that was not awaited");
   const own = Object.entries(value);

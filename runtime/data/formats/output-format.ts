@@ -45,16 +45,18 @@ export function outputFormatOf(path: string, options: WriteOptions): OutputForma
 export function encodeBlock(rows: readonly unknown[], format: OutputFormat): EncodedBlock {
   if (format.kind === "jsonl") {
     const pieces: Buffer[] = [];
-    for (let start = 0; start < rows.length; start += ROWS_IN_A_STRING)
+    for (let start = 0; start < rows.length; start += ROWS_IN_A_STRING) {
       pieces.push(Buffer.from(jsonLines(rows.slice(start, start + ROWS_IN_A_STRING))));
+    }
     return { bytes: Buffer.concat(pieces), shape: "null" };
   }
   const records = rows.map(asRecord);
-  if (format.kind === "parquet")
+  if (format.kind === "parquet") {
     return {
       shape: records.reduce<Shape>((shape, row) => widened(shape, row, ""), "null"),
       bytes: Buffer.from(encodeValue(records, "rows")),
     };
+  }
   const { text, columns } = csvLines(records, format);
   return { bytes: Buffer.from(text), shape: { fields: columns.map((name) => [name, "null"]) } };
 }
@@ -77,8 +79,9 @@ export async function assembleFile(
   blocks: AsyncIterable<EncodedBlock>,
 ): Promise<void> {
   async function* rows(): AsyncGenerator<{ rows: Record<string, unknown>[]; bytes: number }> {
-    for await (const { bytes } of blocks)
+    for await (const { bytes } of blocks) {
       yield { rows: decodeValue(bytes) as Record<string, unknown>[], bytes: bytes.length };
+    }
   }
   if (format.kind === "parquet") return writeParquet(path, rows(), shape, format.compression);
 
@@ -105,7 +108,8 @@ function columnsOf(shape: Shape): string[] {
 
 /** A row that has no columns of its own becomes the column `value`. */
 export function asRecord(row: unknown): Record<string, unknown> {
-  if (typeof row !== "object" || row === null || Array.isArray(row) || types.isDate(row) || ArrayBuffer.isView(row))
+  if (typeof row !== "object" || row === null || Array.isArray(row) || types.isDate(row) || ArrayBuffer.isView(row)) {
     return { value: row };
+  }
   return (types.isMap(row) ? Object.fromEntries(row as Map<string, unknown>) : row) as Record<string, unknown>;
 }

@@ -81,8 +81,9 @@ export async function readParquet(content: TableContent, sink: RowSink): Promise
         isNested ? withNulls(nested[index - start]?.[name]) : (flat[index - firstRow]?.[name] ?? null),
       );
       const row = makeRow([...values, ...shared]);
-      for (const { name, scale } of longDecimals)
+      for (const { name, scale } of longDecimals) {
         if (row[name] !== null) row[name] = decimalText(unscaled(row[name]), scale);
+      }
       sink.row(row, index + 1);
     }
   }

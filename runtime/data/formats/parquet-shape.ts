@@ -53,8 +53,9 @@ export function widened(shape: Shape, value: unknown, path: string, depth = 0): 
       { items: value instanceof Float32Array ? "float32" : value instanceof Float64Array ? "number" : "null" },
       path,
     ) as { items: Shape };
-    if (!(value instanceof Float32Array || value instanceof Float64Array))
+    if (!(value instanceof Float32Array || value instanceof Float64Array)) {
       for (const item of value) items = widened(items, item, `${path}[]`, depth + 1);
+    }
     return { items };
   }
   const { fields } = (typeof shape === "object" && "fields" in shape ? shape : merged(shape, { fields: [] }, path)) as {
@@ -108,8 +109,9 @@ export function schemaOf(name: string, shape: Shape): SchemaElement[] {
 /** The value as the writer takes it for a column of this shape. */
 export function conformed(value: unknown, shape: Shape): unknown {
   if (value === null || value === undefined || (types.isDate(value) && Number.isNaN(value.getTime()))) return null;
-  if (typeof shape === "string")
+  if (typeof shape === "string") {
     return typeof value === "number" && LEAVES[shape].type === "INT64" ? BigInt(value) : standIn(value);
+  }
   if ("items" in shape) return Array.from(value as Iterable<unknown>, (item) => conformed(item, shape.items));
   const values = new Map(entriesOf(value));
   return shape.fields.length === 0
@@ -120,16 +122,18 @@ export function conformed(value: unknown, shape: Shape): unknown {
 function leafOf(given: unknown, path: string): Leaf | undefined {
   const value = standIn(given);
   if (typeof value === "string") return "text";
-  if (typeof value === "number")
+  if (typeof value === "number") {
     return Object.is(value | 0, value) ? "int32" : Number.isSafeInteger(value) ? "whole" : "number";
+  }
   if (typeof value === "boolean") return "boolean";
   if (typeof value === "bigint") {
     if (BigInt.asIntN(64, value) === value) return value < 0n ? "signed" : "bigint";
     if (BigInt.asUintN(64, value) === value) return "unsigned";
     throw new RangeError(`"${path}" holds an integer of more than 64 bits`);
   }
-  if (typeof value !== "object" || value instanceof Promise)
+  if (typeof value !== "object" || value instanceof Promise) {
     throw new TypeError(`"${path}" holds a ${value instanceof Promise ? "promise" : typeof value}`);
+  }
   return types.isDate(value) ? "date" : types.isUint8Array(value) ? "bytes" : undefined;
 }
 

@@ -11,13 +11,14 @@ export function timestampReader(
   return (nanoseconds) => {
     const rest = ((nanoseconds % 1_000_000n) + 1_000_000n) % 1_000_000n;
     const date = new Date(Number((nanoseconds - rest) / 1_000_000n));
-    if (options.timestamps === "text")
+    if (options.timestamps === "text") {
       return date.toISOString().replace(
         "Z",
         `${String(rest)
           .padStart(6, "0")
           .replace(/(000)+$/, "")}Z`,
       );
+    }
     if (rest > 0n) sink.warn("timestamps", finer);
     return date;
   };

@@ -110,8 +110,9 @@ function scan(
     const isEmpty = index === end || (index === end + 1 && bytes[end] === CR);
     end = index + 1;
     linesAtEnd = lines;
-    if (!isEmpty && (++records === most || (end >= maxBytes && records % unit === 0)))
+    if (!isEmpty && (++records === most || (end >= maxBytes && records % unit === 0))) {
       return { end, records, lines, isEnough: true };
+    }
   }
   return { end, records, lines: linesAtEnd, isEnough: false };
 }

@@ -60,8 +60,9 @@ export class TextSource {
         stream.isAtEnd &&
         stream.bytes.length === 0 &&
         /\.json$/i.test(file.path)
-      )
+      ) {
         warn("one value", `${file.name} holds one JSON value and no array, so it is one row.`);
+      }
       const content: TextContent = {
         kind: "text",
         file,

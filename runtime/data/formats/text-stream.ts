@@ -97,8 +97,9 @@ export class TextStream {
 
   async #recognise(given: string | undefined): Promise<void> {
     await this.fill(CHUNK_BYTES);
-    if (this.#startsWith(0x1f, 0x8b))
+    if (this.#startsWith(0x1f, 0x8b)) {
       this.transform((chunks) => pipeline(chunks, createGunzip({ chunkSize: CHUNK_BYTES / 4 }), ignore));
+    }
     await this.fill(CHUNK_BYTES);
 
     const hasMark = this.#startsWith(0xef, 0xbb, 0xbf);

@@ -24,8 +24,9 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
 
   /** Adds rows. They are on disk when this resolves. While the batcher is full it waits, or until `signal` aborts. */
   async add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
-    if (!Array.isArray(rows))
+    if (!Array.isArray(rows)) {
       throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
+    }
     const checked = checkOptions(options, { signal: CALL_OPTION_RULES.signal }, "options of add()");
     await invoke({ ...this.invocation, options: checked }, "add", [rows]);
   }

@@ -103,8 +103,9 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   /** Runs the pipeline for its first rows. */
   async take(rows = 20, options: RunOptions = {}): Promise<Row[]> {
     const taken: Row[] = [];
-    for await (const block of this.limit(rows).#run("rows", options))
+    for await (const block of this.limit(rows).#run("rows", options)) {
       for (const row of block.rows) taken.push(row as Row);
+    }
     return taken;
   }
 
@@ -154,8 +155,9 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
    * was interrupted before, it does only what is missing.
    */
   async write(path: string, options: WriteOptions = {}): Promise<WriteSummary> {
-    if (typeof path !== "string")
+    if (typeof path !== "string") {
       throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
+    }
     return writePlan(this.driver, this.plan, path, checkOptions(options, WRITE_RULES, "options of write()"));
   }
 
@@ -164,8 +166,9 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   }
 
   #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {
-    if (!work || !["function", "string", "object"].includes(typeof work))
+    if (!work || !["function", "string", "object"].includes(typeof work)) {
       throw troupeError("INVALID_ARGUMENT", `${kind}() takes a function, a class or a target, but got ${typeof work}.`);
+    }
     const rules = kind === "mapBatches" ? BATCH_STAGE_RULES : STAGE_RULES;
     return this.#followedBy({
       kind,

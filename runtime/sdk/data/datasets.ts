@@ -21,11 +21,12 @@ export class Datasets {
    */
   read<Row = AnyRow>(paths: string | readonly string[], options: ReadOptions = {}): Dataset<Row> {
     const patterns = [paths].flat();
-    if (patterns.length === 0 || !patterns.every((pattern) => typeof pattern === "string" && pattern !== ""))
+    if (patterns.length === 0 || !patterns.every((pattern) => typeof pattern === "string" && pattern !== "")) {
       throw troupeError(
         "INVALID_ARGUMENT",
         "read() takes a path or a pattern, or an array of them. For rows that you have, use from().",
       );
+    }
     const source = { patterns, cwd: process.cwd(), options: checkOptions(options, READ_RULES, "options of read()") };
     return new Dataset(this.driver, { source, operations: [] });
   }
@@ -36,11 +37,12 @@ export class Datasets {
     let isSpent = false;
     const open = (): Items<Row> => {
       if (typeof items === "function") return checkItems(items());
-      if (isSpent)
+      if (isSpent) {
         throw troupeError(
           "INVALID_ARGUMENT",
           "This dataset's generator or stream has been read already. Give from() a function that makes a new one.",
         );
+      }
       isSpent = "next" in items || "pipe" in items || "getReader" in items;
       return items;
     };
@@ -49,8 +51,9 @@ export class Datasets {
 }
 
 function checkItems<Row>(items: Items<Row>): Items<Row> {
-  if (typeof items !== "string" && (Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items)))
+  if (typeof items !== "string" && (Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
     return items;
+  }
   throw troupeError(
     "INVALID_ARGUMENT",
     "from() takes an array, or another iterable or async iterable. For a file, use read().",

@@ -53,11 +53,12 @@ export class Fields {
   choice<Name extends string>(field: number, names: readonly (Name | undefined)[]): Name {
     const number = (this.#values(field, WireType.Varint).at(-1) ?? 0) as number;
     const name = names[number];
-    if (name === undefined)
+    if (name === undefined) {
       throw troupeError(
         "INVALID_ARGUMENT",
         `These bytes are not a status: field ${field} has the unknown value ${number}.`,
       );
+    }
     return name;
   }
 

@@ -18,11 +18,12 @@ export async function* asCompleted<J extends Job>(
 ): AsyncGenerator<J, void> {
   const { timeoutS } = checkOptions(options, { timeoutS: aboveZero }, "options of asCompleted()");
   const given = Symbol.iterator in Object(jobs) ? [...new Set(jobs)] : undefined;
-  if (!given?.every((job) => "tracker" in Object(job)))
+  if (!given?.every((job) => "tracker" in Object(job))) {
     throw troupeError(
       "INVALID_ARGUMENT",
       'asCompleted() takes a list of jobs. Put "await" before submit() or mapArray().',
     );
+  }
   const all = given.map((job) => ({ job, tracker: job.tracker }));
   const ended = new Queue<J>();
   const changes = new ChangeNotifier();
@@ -44,8 +45,9 @@ export async function* asCompleted<J extends Job>(
 
   // The waits are in the background so that a caller who leaves the loop can end, while the jobs go on.
   keepAlive.set(true);
-  for (const { job, tracker } of all)
+  for (const { job, tracker } of all) {
     tracker.wait({ background: true }).then(() => (ended.push(job), changes.notify()), fail);
+  }
   try {
     for (; left > 0;) {
       await changes.until(() => ended.length > 0 || failure);

@@ -12,8 +12,9 @@ export interface Callable {
 
 /** Constructs a class. It catches nothing, so that a debugger can tell that a throw will end the job. */
 export function callableOf(work: unknown, name: string): Callable {
-  if (typeof work !== "function")
+  if (typeof work !== "function") {
     throw troupeError("INVALID_TARGET", `${name} is not a function or a class, so it cannot run as a job.`);
+  }
   if (!isClass(work)) return { self: work as object, method: work as UserMethod, isInstance: false };
   const self = new work() as Callable["self"] & { run?: unknown };
   if (typeof self.run === "function") return { self, method: self.run as UserMethod, isInstance: true };

@@ -44,8 +44,9 @@ export class DebugBackend implements JobBackend<Prepared> {
   }
 
   async #find(target: unknown): Promise<Work> {
-    if (typeof target === "function")
+    if (typeof target === "function") {
       return { name: target.name || "(anonymous)", load: () => Promise.resolve(target) };
+    }
     const { control, workspace } = this.client;
     const ref = resolveTarget(target, workspace.root);
     // A program that Troupe compiled has the file already, and could not load its own a second time.

@@ -20,8 +20,9 @@ const scopes = new AsyncLocalStorage<Scope>();
 /** The scopes that the calling code is within, innermost first. A timer may outlast the job that set it. */
 function openScopes(): Scope[] {
   const found: Scope[] = [];
-  for (let scope: Scope | undefined = scopes.getStore() ?? top; scope; scope = scope.parent)
+  for (let scope: Scope | undefined = scopes.getStore() ?? top; scope; scope = scope.parent) {
     if (scope.isOpen) found.push(scope);
+  }
   return found;
 }
 
@@ -58,8 +59,9 @@ export async function asJob<T>(job: RunningJob, environment: NodeJS.ProcessEnv, 
 }
 
 function setEnvironment(wanted: NodeJS.ProcessEnv): void {
-  for (const name of Object.keys(process.env))
+  for (const name of Object.keys(process.env)) {
     if (!Object.hasOwn(wanted, name)) Reflect.deleteProperty(process.env, name);
+  }
   for (const [name, value] of Object.entries(wanted)) if (process.env[name] !== value) process.env[name] = value;
 }
 
@@ -70,8 +72,9 @@ function copyToLogs(name: "stdout" | "stderr"): () => void {
   const write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
     for (const { logs } of openScopes()) {
       if (!logs) continue;
-      for (const log of name === "stdout" ? [logs.stdout] : [logs.stdout, logs.stderr])
+      for (const log of name === "stdout" ? [logs.stdout] : [logs.stdout, logs.stderr]) {
         writeSync(log, Buffer.from(chunk));
+      }
     }
     return original.call(stream, chunk, ...rest);
   };

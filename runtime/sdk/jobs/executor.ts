@@ -42,11 +42,12 @@ export class Executor<Copies extends boolean = true> {
 
   /** Lays these options over those that it has, for the jobs that are submitted from now on. */
   updateParameters(options: JobOptions): void {
-    if (this.#held)
+    if (this.#held) {
       throw troupeError(
         "INVALID_ARGUMENT",
         "The jobs of a batch share their options. Call updateParameters() before batch().",
       );
+    }
     this.#options = { ...this.#options, ...options };
   }
 
@@ -75,11 +76,12 @@ export class Executor<Copies extends boolean = true> {
   ): Promise<JobOf<R, Copies>[]>;
   mapArray<T = unknown>(target: string, ...lists: Iterable<unknown>[]): Promise<Job<T>[]>;
   async mapArray(target: unknown, ...lists: Iterable<unknown>[]): Promise<Job[]> {
-    if (!lists.every(isList))
+    if (!lists.every(isList)) {
       throw troupeError(
         "INVALID_ARGUMENT",
         "mapArray() takes a function, and then an array for each of its parameters.",
       );
+    }
     const iterators = lists.map((list) => list[Symbol.iterator]());
     const calls: JobCall[] = [];
     for (let steps; (steps = iterators.map((each) => each.next())).length > 0 && !steps.some(({ done }) => done);) {
@@ -104,8 +106,9 @@ export class Executor<Copies extends boolean = true> {
    * throws, nothing is sent. The jobs cannot be used until then.
    */
   async batch<T>(callback: () => T | Promise<T>): Promise<T> {
-    if (this.#held)
+    if (this.#held) {
       throw troupeError("INVALID_ARGUMENT", "This executor is in a batch already, and batches do not nest.");
+    }
     const held = (this.#held = [] as { readonly job: Job; readonly prepared: unknown }[]);
     let value: T;
     try {
@@ -130,11 +133,12 @@ export class Executor<Copies extends boolean = true> {
   }
 
   async #send(prepared: readonly unknown[], isArray: boolean): Promise<Tracker[]> {
-    if (prepared.length > MAX_ARRAY_SIZE)
+    if (prepared.length > MAX_ARRAY_SIZE) {
       throw troupeError(
         "SUBMISSION_FAILED",
         `An array can have ${MAX_ARRAY_SIZE.toLocaleString("en-US")} jobs. For more and shorter calls, use troupe.remote().`,
       );
+    }
     if (prepared.length > 0) return this.backend.send(prepared, this.#options, isArray);
     console.warn("troupe: No job was submitted, since the array or batch is empty.");
     return [];

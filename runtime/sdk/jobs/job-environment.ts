@@ -64,11 +64,12 @@ export class JobEnvironment {
 
   constructor() {
     const job = processContext.debugJobs?.get(process.env[DEBUG_JOB_VARIABLE] ?? "") ?? processContext.job;
-    if (!job)
+    if (!job) {
       throw troupeError(
         "NO_CONTEXT",
         'JobEnvironment exists only inside a job. Submit the function to an executor, such as "debug".',
       );
+    }
     this.#job = job;
     this.jobId = job.id;
     this.cluster = job.cluster;
@@ -80,11 +81,12 @@ export class JobEnvironment {
 
   /** Shows how far the job has come, from 0 to 1. It is cheap enough to call in a loop, and works in one that never yields. */
   reportProgress(fraction: number, message = ""): void {
-    if (typeof fraction !== "number" || !(fraction >= 0 && fraction <= 1) || typeof message !== "string")
+    if (typeof fraction !== "number" || !(fraction >= 0 && fraction <= 1) || typeof message !== "string") {
       throw troupeError(
         "INVALID_ARGUMENT",
         `reportProgress() takes a number from 0 to 1, such as done / total, and a text. It got ${String(fraction)}.`,
       );
+    }
     this.#job.progress({ fraction, message });
   }
 

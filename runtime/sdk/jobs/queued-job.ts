@@ -60,8 +60,9 @@ export class QueuedJob implements Tracker {
   }
 
   async cancel(): Promise<void> {
-    if (!hasEnded(this.info.state))
+    if (!hasEnded(this.info.state)) {
       [this.info = this.info] = await this.client.control.request("jobs.cancel", { id: this.info.id });
+    }
   }
 
   ending(): JobResult {
@@ -69,12 +70,14 @@ export class QueuedJob implements Tracker {
     const { stdout, stderr, result, folder } = this.paths;
     const outcome = state === "CANCELLED" ? undefined : (this.#valueIn(result) as JobOutcome | undefined);
     if (outcome?.ok) return { value: outcome.value };
-    if (state === "DONE")
+    if (state === "DONE") {
       return {
         error: troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`),
       };
-    if (state === "FAILED" && startedAtMs === null)
+    }
+    if (state === "FAILED" && startedAtMs === null) {
       return { error: troupeError("SUBMISSION_FAILED", `Job ${id} failed: ${message}`) };
+    }
 
     const facts = { state, stdoutPath: stdout, stderrPath: stderr };
     if (outcome) {
@@ -123,8 +126,9 @@ export class QueuedJob implements Tracker {
   }
 
   submission(): Submission {
-    if (!existsSync(this.#paths.submission))
+    if (!existsSync(this.#paths.submission)) {
       throw troupeError("JOB_NOT_FOUND", `The files of job ${this.info.id} are no longer in ${this.paths.folder}.`);
+    }
     const { code, args } = readSubmission(this.#paths);
     const checkpoint = this.#valueIn(this.#paths.checkpoint) as JobCheckpoint | undefined;
     return {

@@ -152,8 +152,9 @@ export class Pool implements Route {
         other.inFlight < (worker?.inFlight ?? pace.depth) &&
         !other.peer.isClosed &&
         !(other.inFlight > 0 && other.hasSlowCall)
-      )
+      ) {
         worker = other;
+      }
     }
     worker ??= this.#ownWorkerIfFree();
     if (!worker) return false;
@@ -224,8 +225,9 @@ export class Pool implements Route {
       this.#functions.get(call.key)?.pace.record(nowMs - worker.progressMs);
       worker.progressMs = nowMs;
     } else if (outcome === "returned") this.#waiting.push(call);
-    else if (worker.location && !call.isSettled)
+    else if (worker.location && !call.isSettled) {
       this.#explainLoss(call, worker.location).catch((error: unknown) => call.fail(error));
+    }
     if (!worker.peer.isClosed) this.#dispatch();
   }
 
@@ -250,8 +252,9 @@ export class Pool implements Route {
 
   #releaseIdle(): void {
     const sinceMs = performance.now() - this.settings.idleTimeoutS * 1000;
-    for (const worker of this.#workers)
+    for (const worker of this.#workers) {
       if (worker.inFlight === 0 && worker.progressMs < sinceMs) void this.#release(worker);
+    }
     if (this.#workers.length > 0) return;
     clearInterval(this.#idleTimer);
     this.#idleTimer = undefined;

@@ -31,10 +31,12 @@ export async function findActor(client: Client, name: string, namespace: string)
 
 /** How to call an actor, or the member `key` of a family. */
 export function invocationFor(client: Client, { id, name, members }: ActorInfo, key: string | undefined): Invocation {
-  if (members && !key)
+  if (members && !key) {
     throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is a family. Say which member, with --key.`);
-  if (!members && key)
+  }
+  if (!members && key) {
     throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is one actor and not a family, so it has no keys.`);
+  }
   return invocationOf(members ? client.linkTo(id, FAMILY_ADDRESS) : client.linkTo(id), key);
 }
 

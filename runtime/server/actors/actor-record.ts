@@ -29,10 +29,12 @@ export function checkRecord(
   if (name === undefined && options.getIfExists) refuse('"getIfExists" needs a "name".');
   if (name === undefined && options.durable) refuse('"durable" needs a "name", under which the state is kept.');
   const place = resourceNeedOf(options);
-  if (place && options.shared)
+  if (place && options.shared) {
     refuse('a "shared" actor has no process of its own, so it can have no "cluster" and reserve nothing.');
-  if (place && place.cluster !== LOCAL && options.durable)
+  }
+  if (place && place.cluster !== LOCAL && options.durable) {
     refuse('a "durable" actor stays on this machine, beside its state. Leave out "cluster".');
+  }
   if (isFamily && options.lifetime === "owned") refuse("a family is always detached.");
   for (const [method, { group }] of Object.entries(options.methods ?? {})) {
     // A method may also be a property, which only an instance has. So only a likely misspelling is refused.

@@ -60,8 +60,9 @@ export class Directory {
     const { id, name, namespace } = entry.record;
     this.#dead.delete(entry);
     this.#byId.delete(id);
-    if (name !== undefined && this.find({ name, namespace }) === entry)
+    if (name !== undefined && this.find({ name, namespace }) === entry) {
       this.#byName.delete(nameKey({ name, namespace }));
+    }
     this.onForget(entry.record);
   }
 

@@ -233,10 +233,11 @@ export class ActorRegistry {
       if (found) return found;
       await this.#claim(record);
       const entry = this.#add(record, false, owner.name);
-      if (!record.isDetached)
+      if (!record.isDetached) {
         entry.disown = owner.own(
           () => void entry.actor?.stop("leaving", ORPHAN_MS, "the process that created it has ended."),
         );
+      }
       return identityOf(record);
     });
   }
@@ -289,8 +290,9 @@ export class ActorRegistry {
 
   #alive(selector: ActorSelector): Entry & { actor: SupervisedActor } {
     const entry = this.#directory.find(selector);
-    if (!entry)
+    if (!entry) {
       throw "name" in selector ? this.#directory.notFound(selector) : this.services.supervisor.deathOf(selector.id);
+    }
     if (!entry.record.death) return entry as Entry & { actor: SupervisedActor };
     const { message, location } = fromWireError(entry.record.death.error) as TroupeError;
     throw troupeError(

@@ -87,9 +87,10 @@ export class Supervisor {
 
     const { death, lastCrash, spec } = actor;
     let reason = "its process cannot be reached. Restart the runtime if that lasts.";
-    if (hasEnded)
+    if (hasEnded) {
       reason =
         lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was reloaded, or the runtime was restarted.";
+    }
     const unavailable = `${spec.subject} could not finish the call, which may or may not have run: ${reason}`;
     return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable)) };
   }

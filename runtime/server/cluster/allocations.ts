@@ -184,11 +184,12 @@ export class Allocations {
       if (!this.#all.has(allocation.id)) return;
       const states = await engine.ask((provider) => provider.states([engineId])).catch(ignore);
       const state = states?.get(engineId);
-      if (states && (!state || isOver(state)))
+      if (states && (!state || isOver(state))) {
         throw troupeError(
           "CLUSTER_REFUSED",
           `An allocation did not come up: ${await engine.postMortem(engineId, state)}`,
         );
+      }
       if (state) this.#note(allocation, state.phase === "pending" ? `queued (${state.detail})` : "starting");
     }
     const { workers, control, workspace, nodePool } = this.cluster;

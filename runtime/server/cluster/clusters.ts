@@ -83,8 +83,9 @@ export class Clusters {
   learnTokens(tokens: Readonly<Record<string, string>>): void {
     const isNews = Object.entries(tokens).some(([name, token]) => this.#tokens[name] !== token);
     Object.assign(this.#tokens, tokens);
-    for (const { engine } of this.#all.values())
+    for (const { engine } of this.#all.values()) {
       if (isNews && engine.info.state === "UNREACHABLE") engine.nodes().catch(ignore);
+    }
   }
 
   /** For a worker. An engine that is slow or away holds nothing up: its allocation tells of that later. */
@@ -141,8 +142,9 @@ export class Clusters {
       const waitReason = this.find(name)?.allocations.waitReason;
       const where = name === LOCAL ? "to be free" : `on "${name}"${waitReason ? `: ${waitReason}` : ""}`;
       const isStuck = (): boolean => nodePool.waiting.has(want) && (this.find(name)?.allocations.isFull ?? true);
-      if (nodePool.waiting.has(want))
+      if (nodePool.waiting.has(want)) {
         onWaiting({ reason: `Waiting for ${describeResources(want.needs)} ${where}.`, isStuck });
+      }
     };
     const unsubscribe = nodePool.changes.subscribe(explain);
     return nodePool.reserve(want).finally(unsubscribe);

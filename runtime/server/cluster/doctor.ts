@@ -22,12 +22,13 @@ type Result = [name: string, outcome: Check["outcome"], detail: string];
 /** Tries what a job and a worker need of a cluster, with a small task on one of its nodes. */
 export async function examine(cluster: Cluster, signal: AbortSignal): Promise<Check[]> {
   const results = await reach(cluster);
-  if (results.every(([, outcome]) => outcome === "ok"))
+  if (results.every(([, outcome]) => outcome === "ok")) {
     results.push(
       ...(await probe(cluster, signal).catch((error: unknown): Result[] => [
         ["takes a task", "failed", messageOf(error)],
       ])),
     );
+  }
   return results.map(([name, outcome, detail]) => ({ subject: cluster.engine.name, name, outcome, detail }));
 }
 
@@ -76,7 +77,7 @@ async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSign
       await sleep(POLL_MS, undefined, { signal });
       state = (await provider.states([id])).get(id);
     } while (state && !isOver(state) && performance.now() < deadlineMs);
-    if (state && !isOver(state))
+    if (state && !isOver(state)) {
       return [
         [
           "Node present",
@@ -84,6 +85,7 @@ async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSign
           `The test task was still ${state.phase} after ${PROBE_S} s. Try when the cluster is less busy.`,
         ],
       ];
+    }
 
     const line = (await provider.output(id)).split("\n").find((each) => each.startsWith(PROBE_MARK));
     if (!line) {

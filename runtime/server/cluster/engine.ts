@@ -50,9 +50,10 @@ export class Engine {
     const own = folder === undefined ? workspace.path("clusters", fileNameFor(name)) : resolve(workspace.root, folder);
     this.folder = type === "ray" && folder === undefined ? undefined : own;
     if (type === "ray") this.provider = new RayProvider(new RayClient(name, address, token));
-    else
+    else {
       this.provider =
         type === "slurm" ? new SlurmProvider(name, join(own, "logs")) : new LocalProvider(join(own, "logs"));
+    }
   }
 
   /** Has the engine do something, and notes what that shows of whether it can be reached. */
@@ -62,8 +63,9 @@ export class Engine {
       this.#note({ state: "REACHABLE", message: "" });
       return answer;
     } catch (error) {
-      if (hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED"))
+      if (hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) {
         this.#note({ state: "UNREACHABLE", message: messageOf(error) });
+      }
       throw error;
     }
   }

@@ -11,8 +11,9 @@ export function clusterHandlers(clusters: Clusters): Pick<Handlers, Extract<Meth
     "cluster.request": ({ cluster, reason, ...request }) => {
       const nodePool = clusters.nodePoolOf(cluster);
       // A requester has one request, wherever its last one was.
-      for (const other of clusters.nodePools())
+      for (const other of clusters.nodePools()) {
         if (other !== nodePool) other.coordinator.cancelRequest(request.requesterId);
+      }
       if (request.resources.length > 0) nodePool.reason = reason || `"${request.requesterId}" asked for it`;
       nodePool.coordinator.requestResources(request);
     },

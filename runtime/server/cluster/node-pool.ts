@@ -116,9 +116,11 @@ export class NodePool {
   /** A host of this size is not coming. Those who had no other to hope for, present or `pending`, hear why. */
   disappoint(shape: Resources, pending: readonly Resources[], error: unknown): void {
     const others = [...pending, ...[...this.hosts].map(({ nodeResources }) => nodeResources.total)];
-    for (const want of this.waiting.keys())
-      if (!want.isPatient && fits(want.needs, shape) && !others.some((total) => fits(want.needs, total)))
+    for (const want of this.waiting.keys()) {
+      if (!want.isPatient && fits(want.needs, shape) && !others.some((total) => fits(want.needs, total))) {
         this.#refuse(want, error);
+      }
+    }
   }
 
   close(error: unknown): void {
@@ -154,13 +156,14 @@ export class NodePool {
       .map(({ nodeResources }) => nodeResources.used("actor"))
       .filter((held) => !isEmpty(held));
     if (resources.length === 0) this.coordinator.cancelRequest(RESIDENTS);
-    else
+    else {
       this.coordinator.requestResources({
         requesterId: RESIDENTS,
         resources,
         expireAfterS: Infinity,
         priority: "HIGH",
       });
+    }
     this.changes.notify();
   }
 }

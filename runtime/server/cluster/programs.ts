@@ -29,8 +29,9 @@ export async function installPrograms(shared: string): Promise<string> {
   if (!existsSync(join(folder, NODE_AGENT))) {
     await mkdir(join(folder, "vendor"), { recursive: true, mode: 0o700 });
     // The outpost is the last of them, so where it is, all are.
-    for (const [name, bytes] of Object.entries(files))
+    for (const [name, bytes] of Object.entries(files)) {
       await writeFileAtomic(join(folder, name), bytes, { sync: false });
+    }
   }
   return join(folder, NODE_AGENT);
 }

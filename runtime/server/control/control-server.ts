@@ -21,8 +21,9 @@ export class ControlServer {
     this.#http.on("upgrade", (request, socket, head) => {
       socket.on("error", ignore);
       const refusal = this.#refusal(request);
-      if (refusal)
+      if (refusal) {
         return void socket.end(`HTTP/1.1 ${refusal} Refused\r\nconnection: close\r\n\r\n`, () => socket.destroy());
+      }
       this.#sockets.handleUpgrade(request, socket, head, (ws) => {
         const session = new Session(ws, handlers);
         this.sessions.add(session);

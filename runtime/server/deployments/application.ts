@@ -135,8 +135,9 @@ export class Application {
     const ingress = this.deployments.get((this.#record.lastEndpoint ?? this.#record.endpoint).ingress);
     if (ingress && !ingress.isRemoved) {
       const deadlineMs = performance.now() + ingress.record.target.deploymentConfig.gracefulShutdownTimeoutS * 1000;
-      while (this.#routers.get(ingress)?.waiting && performance.now() < deadlineMs)
+      while (this.#routers.get(ingress)?.waiting && performance.now() < deadlineMs) {
         await sleep(20, undefined, { signal: stopping });
+      }
       ingress.remove();
       await changes.until(() => ingress.replicas.length === 0, stopping);
     }
@@ -161,8 +162,9 @@ export class Application {
     const logOf = (end: string): string => replicaLog(new ReplicaName(this.#record.id, deployment, end));
     const past = logs.names(logOf("")).map((name) => name.slice(logOf("").length));
     const present = this.deployments.get(deployment)?.replicas.map(({ name }) => name.suffix) ?? [];
-    if (suffix !== undefined)
+    if (suffix !== undefined) {
       return [...past, ...present].includes(suffix) ? [{ label: "", path: logs.path(logOf(suffix)) }] : [];
+    }
     const prefix = this.deployments.size > 1 ? `${deployment}#` : "";
     return [...new Set([...past.slice(-MAX_LOGS_SHOWN), ...present])].map((end) => ({
       label: prefix + end,

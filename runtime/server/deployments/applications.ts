@@ -87,11 +87,12 @@ export class Applications {
     const holder = [...this.all.values()].find(
       (other) => !other.isDeleting && other.routes.includes(route) && counts(other),
     );
-    if (holder)
+    if (holder) {
       throw troupeError(
         "ROUTE_TAKEN",
         `The route ${route} belongs to application "${holder.plan.name}". Choose another, or delete that one.`,
       );
+    }
   }
 
   existing(name: string): Application {
@@ -120,13 +121,15 @@ export class Applications {
       application ??
       holders.find((holder) => holder === near) ??
       (holders.length === 1 && !this.all.has(name) ? holders[0] : undefined);
-    if (chosen !== undefined)
+    if (chosen !== undefined) {
       return {
         application: chosen,
         deployment: this.deployment({ application: chosen, deployment: name }).record.name,
       };
-    if (this.all.has(name) || holders.length === 0)
+    }
+    if (this.all.has(name) || holders.length === 0) {
       return { application: name, deployment: this.existing(name).plan.ingress };
+    }
     throw troupeError(
       "INVALID_ARGUMENT",
       `"${name}" is a deployment of ${holders.join(" and of ")}. Say which with { application }.`,
@@ -188,8 +191,9 @@ export class Applications {
   /** Lets the requests under way finish while all replicas are still there, and notes which versions were running. */
   async windDown(limitMs: number): Promise<void> {
     await this.#door.close(limitMs);
-    for (const { deployments } of this.all.values())
+    for (const { deployments } of this.all.values()) {
       for (const deployment of deployments.values()) deployment.promote();
+    }
   }
 
   #add(record: ApplicationRecord): void {

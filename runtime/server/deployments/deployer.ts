@@ -132,8 +132,9 @@ export class Deployer {
     const planner = async (): Promise<ApplicationPlan> => {
       const { plan } = this.applications.existing(name);
       const deployments = new Map(plan.deployments);
-      for (const [each, present] of plan.deployments)
+      for (const [each, present] of plan.deployments) {
         if ((only ?? each) === each) deployments.set(each, await revise(present));
+      }
       return { ...plan, deployments };
     };
     await this.applications.change(name, planner, false);

@@ -279,9 +279,9 @@ export class Deployment {
     if (!haveSameReplicas(replica.revision, this.record.target)) {
       // What happens to a version on its way out says nothing about the one that was deployed.
       if (performance.now() - (replica.runningSinceMs ?? Infinity) < STABLE_MS) attempts.failedFallbacks++;
-    } else if (attempts.note(replica, fault, this.#fallback() !== undefined) === "health")
+    } else if (attempts.note(replica, fault, this.#fallback() !== undefined) === "health") {
       this.#apply("replicaUnhealthy");
-    else {
+    } else {
       if (this.#state.status === "HEALTHY") this.#apply("reconfigured");
       if (this.#isExhausted()) this.#apply("startsExhausted");
     }
@@ -307,9 +307,9 @@ export class Deployment {
     const moved = (from: number, to: number, load: number): void => {
       const why = `it had ${Number(load.toFixed(1))} requests running or waiting, and aims for ${config().targetOngoingRequests} in each`;
       this.#tell("scaling", `goes from ${from} to ${count(to, "replica")}: ${why}.`);
-      if (from === 0 || withinBounds(config(), running()) === running())
+      if (from === 0 || withinBounds(config(), running()) === running()) {
         this.#apply(to > from ? "autoscaledUp" : "autoscaledDown");
-      else if (this.#state.status === "HEALTHY") this.#apply(to > from ? "scaledUp" : "scaledDown");
+      } else if (this.#state.status === "HEALTHY") this.#apply(to > from ? "scaledUp" : "scaledDown");
       this.reconcile();
     };
     this.autoscaler = new Autoscaler(
@@ -323,10 +323,11 @@ export class Deployment {
     if (next.status !== this.#state.status || event === "reconfigured") this.#sinceMs = Date.now();
     const hasChanged = next.status !== this.#state.status;
     this.#state = next;
-    if (hasChanged && next.status === "DEPLOY_FAILED")
+    if (hasChanged && next.status === "DEPLOY_FAILED") {
       this.#tell("failure", `could not be started. ${this.#attempts.failure?.text ?? ""}`);
-    else if (hasChanged && next.status === "HEALTHY")
+    } else if (hasChanged && next.status === "HEALTHY") {
       this.#tell("update", `is healthy, with ${count(this.#wanted(), "replica")}.`);
+    }
   }
 
   #message(): string {

@@ -130,8 +130,9 @@ function respond(response: ServerResponse, [status, given, body]: HttpResponse):
   // The length of a body that is here in full is better counted than believed.
   const isCounted = response.req.method !== "HEAD";
   const headers = without(given, isCounted ? COUNTED_HEADERS : FRAMING_HEADERS);
-  if (isCounted && status !== 204 && status !== 304)
+  if (isCounted && status !== 204 && status !== 304) {
     headers.push("content-length", String(Buffer.byteLength(body ?? "")));
+  }
   response.writeHead(status, headers).end(body);
 }
 

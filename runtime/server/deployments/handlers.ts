@@ -19,11 +19,12 @@ export function deploymentHandlers(
     bySession.get(session)?.();
     bySession.delete(session);
     deployment.traffic.setQueue(session, queued > 0 ? () => queued : undefined);
-    if (queued > 0)
+    if (queued > 0) {
       bySession.set(
         session,
         session.own(() => setQueue(deployment, session, 0)),
       );
+    }
     deployment.autoscaler?.wake();
     changes.notify();
   }

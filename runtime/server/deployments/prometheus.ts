@@ -31,9 +31,11 @@ export async function metricsPage(applications: readonly ApplicationInfo[]): Pro
       const values = read(deployment);
       const labels = { application, deployment: deployment.name };
       if (typeof values === "number") metric.inc(labels, values);
-      else
-        for (const [key, value] of Object.entries(values))
+      else {
+        for (const [key, value] of Object.entries(values)) {
           if (value !== null) metric.inc({ ...labels, [by]: key }, value);
+        }
+      }
     }
   }
 

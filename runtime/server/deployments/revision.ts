@@ -50,7 +50,8 @@ export function haveSameReplicas(a: DeploymentInfo, b: DeploymentInfo): boolean 
 export function differenceBetween(before: DeploymentInfo, after: DeploymentInfo): "none" | "count" | "config" {
   const old = before.deploymentConfig;
   const now = after.deploymentConfig;
-  if (!haveSameCode(before, after) || !sameJson({ ...old, numReplicas: 0 }, { ...now, numReplicas: 0 }))
+  if (!haveSameCode(before, after) || !sameJson({ ...old, numReplicas: 0 }, { ...now, numReplicas: 0 })) {
     return "config";
+  }
   return old.numReplicas === now.numReplicas ? "none" : "count";
 }

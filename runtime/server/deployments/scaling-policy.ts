@@ -39,11 +39,12 @@ export function decide(
   running: number,
   load: number,
 ): ScalingState {
-  if (running === 0)
+  if (running === 0) {
     return {
       streak,
       target: withinBounds(config, load > 0 ? Math.max(target, Math.ceil(config.upscalingFactor)) : target),
     };
+  }
 
   const ideal = load / config.targetOngoingRequests;
   const damped = Math.ceil(

@@ -75,11 +75,12 @@ export function applicationStatus(deployments: readonly DeploymentSummary[]): {
   ];
   for (const [status, verb, applies] of rules) {
     const atFault = deployments.filter(applies);
-    if (atFault.length > 0)
+    if (atFault.length > 0) {
       return {
         status,
         message: atFault.map(({ name, message }) => `Deployment "${name}" ${verb}. ${message}`).join("\n"),
       };
+    }
   }
   return { status: "RUNNING", message: "" };
 }

@@ -90,12 +90,14 @@ export class ClusterJob {
     const isLogGone = output === "" && !/failed/i.test(task?.detail ?? "");
     if (this.hasEnded || (!isClear && waitedMs < (task && !isLogGone ? SETTLE_MS.known : SETTLE_MS.forgotten))) return;
 
-    if (task?.phase === "cancelled")
+    if (task?.phase === "cancelled") {
       return this.end({ state: "CANCELLED", message: `It was cancelled on "${engine.name}".` });
+    }
     // A task that fails before its keeper starts finds the news of the one before, and must not be taken for that one.
     const hasLeftInOrder = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
-    if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news))
+    if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news)) {
       return this.#again(news, task?.phase === "timeout");
+    }
     const why = await engine.postMortem(
       engineId,
       task,

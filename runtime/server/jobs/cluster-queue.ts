@@ -75,8 +75,9 @@ export class ClusterQueue {
   /** What a queued job is waiting for. */
   waitReasonOf({ id, options, cluster }: JobRecord): string {
     if (this.outage) return this.outage;
-    if (cluster?.engineId === undefined)
+    if (cluster?.engineId === undefined) {
       return this.#refusal?.message ?? `Waiting for its turn to be sent to "${this.name}".`;
+    }
     const { phase, detail = "" } = this.jobs.get(id)?.task ?? {};
     const why = phase === "pending" && !/^(resources|none)$/i.test(detail) ? ` (${detail})` : "";
     return `Waiting for ${describeResources(needsOf(options))} on "${this.name}"${why}.`;
@@ -103,8 +104,9 @@ export class ClusterQueue {
 
   async #stop(jobs: readonly ClusterJob[]): Promise<void> {
     const engine = this.#engine;
-    if (!engine)
+    if (!engine) {
       throw troupeError("CLUSTER_NOT_FOUND", `${this.outage ?? ""} Put it back, so that its jobs can be cancelled.`);
+    }
     try {
       // It tells the keeper not to take the engine's signal for a pre-emption.
       for (const { paths } of jobs) if (existsSync(paths.folder)) writeFileSync(paths.cancel, "");
@@ -119,8 +121,9 @@ export class ClusterQueue {
     this.#isTending = true;
     for (let polledMs = -Infinity; this.jobs.size > 0 && !this.services.stopping.aborted; await sleep(LOOK_MS)) {
       try {
-        for (const job of this.jobs.values())
+        for (const job of this.jobs.values()) {
           if (this.jobs.size <= MAX_WATCHED || job.task?.phase === "running") job.look();
+        }
         const engine = this.#engine;
         if (engine && performance.now() - polledMs >= this.#pollMs) {
           this.#pollMs = Math.min(POLL_MS.most, POLL_MS.growth * this.#pollMs);
@@ -129,8 +132,9 @@ export class ClusterQueue {
         if (engine && engine.info.state !== "UNREACHABLE") await this.#lock.run("", () => this.#feed(engine));
       } catch (error) {
         // The jobs stay as they are, and their status says that the cluster cannot be reached.
-        if (!hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED"))
+        if (!hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) {
           console.error(`Following "${this.name}" failed:`, error);
+        }
       }
       for (const job of this.jobs.values()) if (job.hasEnded) this.jobs.delete(job.id);
     }
@@ -180,9 +184,11 @@ export class ClusterQueue {
         if (hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) throw error;
         // A limit on jobs in the queue passes as the others end. With none of them left, it is something else.
         this.#refusal = { message: messageOf(error), atMs: performance.now() };
-        if (sent.length === 0)
-          for (const job of unsent)
+        if (sent.length === 0) {
+          for (const job of unsent) {
             job.end({ state: "FAILED", message: `it could not be submitted: ${messageOf(error)}` });
+          }
+        }
       }
     }
   }

@@ -74,8 +74,9 @@ function pack({ record, paths }: Outbound, files: Record<string, Uint8Array>): v
     const bytes = readIfThere(path);
     if (bytes) files[`jobs/${record.id}/${basename(path)}`] = bytes;
   }
-  for (const suffix of ["", ".map"])
+  for (const suffix of ["", ".map"]) {
     files[`code/${record.code.bundle}${suffix}`] ??= readFileSync(paths.portable + suffix);
+  }
 }
 
 function sizeOf(path: string): number {

@@ -67,8 +67,9 @@ export class JobQueue {
 
   /** What a queued job is waiting for. */
   waitReasonOf(record: JobRecord): string {
-    if (this.#throttle.holds(record))
+    if (this.#throttle.holds(record)) {
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
+    }
     return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
@@ -99,11 +100,11 @@ export class JobQueue {
           startedAtMs ??
           Math.max(submittedAtMs, Math.round(statSync(paths.stdout, { throwIfNoEntry: false })?.birthtimeMs ?? 0)),
       });
-    } else if (debug)
+    } else if (debug) {
       this.#end(id, { state: "CANCELLED", message: "The runtime stopped while it was being debugged." });
-    else if (state === "RUNNING" || (this.index.get(id).attempt === 1 && existsSync(paths.stdout)))
+    } else if (state === "RUNNING" || (this.index.get(id).attempt === 1 && existsSync(paths.stdout))) {
       this.#requeue(id, "preemption");
-    else this.#enqueue(this.index.get(id));
+    } else this.#enqueue(this.index.get(id));
   }
 
   #enqueue(record: JobRecord): void {

@@ -171,8 +171,9 @@ export class JobRun {
     if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };
     const written = readEnding(paths, this.setting.root);
     // The interrupt of a cancellation also reaches the job's children, whose end may make it throw.
-    if (this.#cancellation !== undefined && written?.state !== "DONE")
+    if (this.#cancellation !== undefined && written?.state !== "DONE") {
       return { state: "CANCELLED", message: this.#cancellation };
+    }
     if (written) return written;
     if (!this.#wasKilledAfterWarning && !existsSync(paths.requeue)) {
       const hint = signal === "SIGKILL" || signal === "SIGABRT" ? " It may have run out of memory." : "";

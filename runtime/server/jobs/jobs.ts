@@ -34,8 +34,9 @@ export class Jobs {
       services,
       findRequest,
     );
-    for (const record of this.index.all())
+    for (const record of this.index.all()) {
       if (record.cluster && !hasEnded(record.state)) this.#queueOn(record.cluster.name).add([record]);
+    }
   }
 
   get isIdle(): boolean {
@@ -103,13 +104,15 @@ export class Jobs {
   async #delete(id: string): Promise<void> {
     const records = this.index.select(id);
     const array = this.index.has(id) && this.index.get(id).array;
-    if (array)
+    if (array) {
       throw troupeError(
         "INVALID_ARGUMENT",
         `${id} is part of an array, whose results go by position. Delete ${array.id} as a whole.`,
       );
-    if (records.some(({ state }) => !hasEnded(state)))
+    }
+    if (records.some(({ state }) => !hasEnded(state))) {
       throw troupeError("INVALID_ARGUMENT", `${id} has not ended. Cancel it first.`);
+    }
     await this.index.remove(records);
   }
 

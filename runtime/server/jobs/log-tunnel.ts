@@ -63,12 +63,14 @@ export class LogTunnel {
       }
     }
     for (const file of FILES) {
-      if ((file === "checkpoint" && !withCheckpoint) || isTooLarge(this.paths[file]) || !this.#hasChanged(file))
+      if ((file === "checkpoint" && !withCheckpoint) || isTooLarge(this.paths[file]) || !this.#hasChanged(file)) {
         continue;
+      }
       if (file === "checkpoint") this.#checkpointSentMs = performance.now();
       const bytes = readIfThere(this.paths[file]) ?? Buffer.alloc(0);
-      for (let at = 0; at < bytes.length; at += PARCEL_BYTES)
+      for (let at = 0; at < bytes.length; at += PARCEL_BYTES) {
         this.#print({ file, at, size: bytes.length, base64: bytes.toString("base64", at, at + PARCEL_BYTES) });
+      }
     }
   }
 

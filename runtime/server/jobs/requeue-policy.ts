@@ -37,8 +37,9 @@ export function refusalAfterTimeout(
       : `${timedOut}, and has had too many timeouts: ${count(timeouts + 1, "attempt")} in all. A rerun goes on from its checkpoint.`;
   }
   if (isCheckpointable) return `${timedOut}, before its checkpoint() had finished. Raise "signalDelayS".`;
-  if (isCheckpointable === false)
+  if (isCheckpointable === false) {
     return `${timedOut}, and is not checkpointable. Raise "timeoutMin", or give it a checkpoint().`;
+  }
   return `${timedOut}, and was too busy to be asked for a checkpoint. Raise "timeoutMin", or have it call saveCheckpoint().`;
 }
 

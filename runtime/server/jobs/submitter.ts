@@ -86,11 +86,12 @@ export class Submitter {
   async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<JobRecord[]> {
     const all = this.index.select(id);
     const records = failed ? all.filter(({ state }) => hasEnded(state) && state !== "DONE") : all;
-    if (records.length === 0)
+    if (records.length === 0) {
       throw troupeError(
         "SUBMISSION_FAILED",
         `Nothing of ${id} has failed or been cancelled, so there is nothing to run again.`,
       );
+    }
     const engine = await this.#admit(all[0]?.cluster?.name ?? LOCAL, all[0]?.options ?? {});
     const freeze = this.#freezer();
     const drafts: Draft[] = [];
@@ -184,8 +185,9 @@ export class Submitter {
 
   #draftOf({ id, label, options }: JobRecord): Draft {
     const paths = this.index.paths(id);
-    if (!existsSync(paths.submission))
+    if (!existsSync(paths.submission)) {
       throw troupeError("JOB_NOT_FOUND", `The files of job ${id} are no longer in ${paths.folder}.`);
+    }
     const { code, args, scratch, ...then } = readSubmission(paths);
     const cwd = rebased(then.cwd, then, this.services.workspace.root);
     return { code, args, cwd, scratch, label, options, bundle: paths.bundle, environment: paths.environment };

@@ -60,8 +60,9 @@ export class ActorSlot {
   /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
   async stop(reason: StopReason, limitMs: number): Promise<void> {
     const stopped = this.worker.ask("stop", this.address, reason);
-    if (!(await (reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs))))
+    if (!(await (reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs)))) {
       return this.evict();
+    }
     if (!this.#leave() || this.room.isOpen) return;
     this.worker.ask("leave").catch(ignore);
     await settlesWithin(this.worker.exited, PROMPT_MS);

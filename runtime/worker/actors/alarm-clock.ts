@@ -27,8 +27,9 @@ export class AlarmClock {
   set(key: string, alarms: ReadonlyMap<string, number>): void {
     clearTimeout(this.#next.get(key)?.timer);
     this.#next.delete(key);
-    for (const [name, atMs] of alarms)
+    for (const [name, atMs] of alarms) {
       if (atMs < (this.#next.get(key)?.atMs ?? Infinity)) this.#next.set(key, { name, atMs });
+    }
     this.#arm(key);
   }
 

@@ -17,8 +17,9 @@ export function withDefaults(stored: unknown, defaults: unknown, known: Shape, d
   for (const [key, value] of Object.entries(defaults)) {
     const wasKnown = known !== null && Object.hasOwn(known, key);
     if (Object.hasOwn(stored, key)) withDefaults(stored[key], value, wasKnown ? (known[key] ?? null) : null, depth + 1);
-    else if (!wasKnown)
+    else if (!wasKnown) {
       Object.defineProperty(stored, key, { value, writable: true, enumerable: true, configurable: true });
+    }
   }
   return stored;
 }

@@ -48,8 +48,9 @@ export class FamilyHost implements Host {
 
   async start(): Promise<string[]> {
     this.#class = await classOf(this.spec.code, this.services);
-    if (this.#store)
+    if (this.#store) {
       this.#sweeper = setInterval(() => this.#sweep(), (this.spec.sleepAfterS * 1000) / SWEEPS_UNTIL_SLEEP);
+    }
     this.#store?.clock.start((call) => this.receive(call));
     await this.services.report(this.#report());
     return methodsOf(this.#class.prototype);
@@ -66,9 +67,9 @@ export class FamilyHost implements Host {
     this.#reporter.touch();
     const { key, method } = call;
     try {
-      if (method === SystemMethod.keys)
+      if (method === SystemMethod.keys) {
         call.resolve([...new Set([...(this.#store?.keys() ?? []), ...this.#members.keys()])]);
-      else if (method === SystemMethod.inspect) call.resolve(this.#inspect(key));
+      } else if (method === SystemMethod.inspect) call.resolve(this.#inspect(key));
       else if (method === SystemMethod.kill || method === SystemMethod.reset) call.resolve(this.#end(key, method));
       else {
         const member = this.#members.get(key) ?? this.#wake(key);
@@ -156,8 +157,9 @@ export class FamilyHost implements Host {
 
   #end(key: string, how: typeof SystemMethod.kill | typeof SystemMethod.reset): undefined {
     const error = this.#died(key, how === SystemMethod.kill ? "it was killed." : "it was reset.");
-    for (const holder of [this.#members.get(key), this.#leaving.get(key)])
+    for (const holder of [this.#members.get(key), this.#leaving.get(key)]) {
       holder?.instance.abandon((call) => call.reject(error));
+    }
     this.#members.delete(key);
     this.#leaving.delete(key);
     if (how === SystemMethod.reset) this.#store?.discard(key);
@@ -169,8 +171,9 @@ export class FamilyHost implements Host {
     if (instance?.isReady) return instance.inspect();
     const stored = this.#store?.stateOf(key).load();
     const state = stored?.saved && decodeValue(stored.saved.state, this.services.revive);
-    if (!instance && !stored?.saved)
+    if (!instance && !stored?.saved) {
       throw troupeError("ACTOR_NOT_FOUND", `"${this.spec.name ?? ""}" has no member "${key}".`);
+    }
     return { state, running: [], queued: instance?.mailbox.queued ?? 0, alarms: stored?.alarms() ?? {} };
   }
 

@@ -149,19 +149,21 @@ export class Instance implements Performer, RunOwner {
 
   exit(): never {
     const { onExit, label } = this.spec;
-    if (!onExit)
+    if (!onExit) {
       throw troupeError(
         "NO_CONTEXT",
         `${label} is a replica, which its deployment starts and stops, so it cannot exitActor().`,
       );
+    }
     const source = processContext.runs?.getStore()?.source as Partial<IncomingCall> | undefined;
     if (source?.isAnswered === false) this.#exitCalls.push(source as IncomingCall);
     if (!this.#isExiting) {
       this.#isExiting = true;
       this.mailbox.pause();
       // The calling method may not have given the mailbox its promise yet.
-      if (this.isReady)
+      if (this.isReady) {
         setImmediate(() => (this.mailbox.isRunning ? (this.mailbox.onIdle ??= once(onExit)) : onExit()));
+      }
     }
     forgiveExits();
     throw new Exit("exitActor() ends the method by throwing this. There is no need to catch it.");
@@ -200,8 +202,9 @@ function once(action: () => void): () => void {
 
 /** An exit from a timer's callback has nobody to catch it, and must not count as a crash. */
 function forgiveExits(): void {
-  if (!process.listeners("uncaughtException").includes(rethrowUnlessExit))
+  if (!process.listeners("uncaughtException").includes(rethrowUnlessExit)) {
     process.on("uncaughtException", rethrowUnlessExit);
+  }
 }
 
 function rethrowUnlessExit(error: Error): void {

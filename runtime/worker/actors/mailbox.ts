@@ -127,10 +127,12 @@ export class Mailbox {
     const unvisited = known.filter(({ id }) => !probe.steps.some((step) => step.id === id));
     const [first] = known;
     if (!first || known.length < holders.length || call.isAnswered) return;
-    if (unvisited[0])
+    if (unvisited[0]) {
       return unvisited[0].forward({ ...probe, unvisited: [...probe.unvisited, ...unvisited.map(({ id }) => id)] });
-    if (probe.unvisited.length === 0 && target.queue.remove(call))
+    }
+    if (probe.unvisited.length === 0 && target.queue.remove(call)) {
       call.reject(callCycle(probe, first.id, this.performer.labelOf(call)));
+    }
   }
 
   #laneOf(call: IncomingCall): Lane | undefined {

@@ -16,8 +16,9 @@ const INHERITED = new Map(
 export function describeExport(value: unknown): ExportDescription {
   if (isClass(value)) return { kind: "class", options: value.options, methods: methodsOf(value.prototype) };
   if (typeof value === "function") return { kind: "function", options: undefined, methods: [] };
-  if (typeof value === "object" && value !== null)
+  if (typeof value === "object" && value !== null) {
     return { kind: "object", options: undefined, methods: methodsOf(value) };
+  }
   return { kind: "value", options: undefined, methods: [] };
 }
 

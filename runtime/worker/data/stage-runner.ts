@@ -49,8 +49,9 @@ function asSeenHere(task: Task): Task {
   const { file } = content;
   try {
     const { size, mtimeMs, ino } = statSync(file.path);
-    if (size === file.size && mtimeMs === file.modifiedMs)
+    if (size === file.size && mtimeMs === file.modifiedMs) {
       return { ...task, content: { ...content, file: { ...file, inode: ino } } };
+    }
   } catch {
     // It is not there, or not this user's to read.
   }

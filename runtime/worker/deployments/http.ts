@@ -27,8 +27,9 @@ export function toRequest(call: IncomingCall): Request {
   const request = new CallRequest(url, body ? { method, body, duplex: "half" } : { method });
   request.call = call;
   const { headers } = request;
-  for (let index = 0; index < flatHeaders.length; index += 2)
+  for (let index = 0; index < flatHeaders.length; index += 2) {
     headers.append(flatHeaders[index] as string, flatHeaders[index + 1] as string);
+  }
   return request;
 }
 

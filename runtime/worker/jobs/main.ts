@@ -51,8 +51,9 @@ runner.start(async (scrubber) => {
   }
   if (submission.captureLocals === false) return '"captureLocals" was off';
   // A debugger that attaches by other means would be stopped at every caught error.
-  if (process.env.VSCODE_INSPECTOR_OPTIONS || process.env.NODE_OPTIONS?.includes("--inspect"))
+  if (process.env.VSCODE_INSPECTOR_OPTIONS || process.env.NODE_OPTIONS?.includes("--inspect")) {
     return "its environment asks for a debugger";
+  }
   if (!process.features.inspector) return "this Node has no inspector";
   const { ThrowRecorder } = await import("./throw-recorder");
   return new ThrowRecorder(paths.bundle, scrubber);

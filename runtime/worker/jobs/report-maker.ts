@@ -58,8 +58,9 @@ export class ReportMaker {
     for (
       let cause;
       chain.length <= MAX_CAUSES && (cause = inherited(chain.at(-1), "cause")) !== undefined && !chain.includes(cause);
-    )
+    ) {
       chain.push(cause);
+    }
     const all = chain.map((each) => this.#error(each));
     // An error of Troupe's that only wraps the user's, as for a file's top level, has no frame to show.
     const [main, ...causes] = all.slice(

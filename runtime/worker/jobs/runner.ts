@@ -170,8 +170,9 @@ export class JobRunner {
 
   #finish(outcome: JobOutcome): never {
     const bytes = encodeValue(outcome, "result");
-    if (outcome.ok && outcome.value !== undefined)
+    if (outcome.ok && outcome.value !== undefined) {
       writeFileSync(this.paths.brief, brief(outcome.value, Scrubber.of(process.env, { all: true })), { mode: 0o600 });
+    }
     writeFileAtomicSync(this.paths.result, bytes);
     return process.exit(outcome.ok ? 0 : 1);
   }

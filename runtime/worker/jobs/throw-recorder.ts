@@ -70,8 +70,9 @@ export class ThrowRecorder {
   #paused({ reason, data, callFrames }: Debugger.PausedEventDataType): void {
     const startedMs = performance.now();
     try {
-      if (data && (reason === "exception" || reason === "promiseRejection"))
+      if (data && (reason === "exception" || reason === "promiseRejection")) {
         this.#record(data as Runtime.RemoteObject, callFrames);
+      }
     } catch {
       // With the stack nearly full there is no room to look, and the report says that it has no variables.
     } finally {
@@ -109,8 +110,9 @@ export class ThrowRecorder {
         return { startLine: startLocation?.lineNumber ?? 0, variables: camera.takeProperties(scope, names) };
       });
     const receiver = self.type === "object" ? this.#fetch(self) : undefined;
-    if (receiver && receiver !== globalThis)
+    if (receiver && receiver !== globalThis) {
       scopes.push({ startLine: 0, variables: [["this", camera.take("this", receiver)]] });
+    }
     return { name: functionName, line: location.lineNumber, column: location.columnNumber ?? 0, scopes };
   }
 

@@ -58,8 +58,9 @@ export class PoolHost implements Host, Performer {
     else if (this.#isShedding) call.giveUp(Frame.returned);
     else {
       this.#mailbox.post(call);
-      if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0)
+      if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0) {
         this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
+      }
     }
   }
 
@@ -92,8 +93,9 @@ export class PoolHost implements Host, Performer {
   perform(call: IncomingCall): unknown {
     const { key, method, args } = call;
     this.#startedMs = performance.now();
-    if (method === SystemMethod.stage)
+    if (method === SystemMethod.stage) {
       return (this.#stages ??= new StageRunner(this.services)).run(args[0] as Task, call.signal);
+    }
     return (this.#functions.get(key) as UserMethod)(...args);
   }
 

@@ -12,8 +12,9 @@ const COMMANDS: Record<string, (argument: string) => Promise<void>> = {
 const MIN_MAJOR = 20;
 
 async function main([command = "", argument = ""]: string[]): Promise<void> {
-  if (parseInt(process.versions.node, 10) < MIN_MAJOR)
+  if (parseInt(process.versions.node, 10) < MIN_MAJOR) {
     throw new Error(`This node has Node ${process.versions.node}, and Troupe needs ${MIN_MAJOR} or later. Set "node".`);
+  }
   await COMMANDS[command]?.(argument);
 }
 

@@ -51,15 +51,18 @@ export class SlurmProvider implements Provider {
     const wanted = new Set(ids);
     const rows = readQueue(await this.#run("squeue", args)).filter(({ id }) => wanted.has(id));
     // Slurm holds a requeued job back for two minutes.
-    for (const { id, detail, restarts } of rows)
-      if (detail === "BeginTime" && restarts > 0)
+    for (const { id, detail, restarts } of rows) {
+      if (detail === "BeginTime" && restarts > 0) {
         await this.#run("scontrol", ["update", `JobId=${id}`, "StartTime=now"]).catch(ignore);
+      }
+    }
     return new Map(rows.map((row) => [row.id, row]));
   }
 
   async stop(ids: readonly string[]): Promise<void> {
-    for (let first = 0; first < ids.length; first += IDS_AT_ONCE)
+    for (let first = 0; first < ids.length; first += IDS_AT_ONCE) {
       await this.#run("scancel", ["--quiet", ...ids.slice(first, first + IDS_AT_ONCE)]);
+    }
   }
 
   output(id: string): Promise<string> {
