@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import type { ReviveHandle } from "../contracts/values/value-reader";
 import type { Endpoint } from "./channel";
 import { Peer, type PeerOptions } from "./peer";
-import { processContext } from "./process-context";
+import { clusterRelay } from "./process-role";
 
 /** A caller's connections to workers: one to each, however many of its actors are called. */
 export class Connections {
@@ -31,7 +31,7 @@ export class Connections {
 }
 
 function endpointOf(path: string): Endpoint {
-  const { relay } = processContext;
+  const relay = clusterRelay();
   if (relay === undefined || dirname(relay) === dirname(path)) return { path };
   const stream = connect(relay);
   stream.write(`${path}\n`);

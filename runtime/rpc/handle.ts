@@ -2,7 +2,6 @@ import { inspect } from "node:util";
 import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import { HANDLE_REF, type HandleRef } from "../contracts/values/handle-ref";
-import { WITH_OPTIONS } from "../sdk/call-options";
 import type { Call, Route } from "./call";
 import { invocationOf, invoke } from "./invoke";
 
@@ -88,3 +87,6 @@ export function createHandle(handleTarget: HandleTarget, options?: CallOptions):
     set: () => false,
   });
 }
+
+/** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
+export const WITH_OPTIONS = Symbol.for("troupe.withOptions");

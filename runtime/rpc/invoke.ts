@@ -7,8 +7,8 @@ import { decodeValue } from "../contracts/values/value-reader";
 import { encodeValue } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
 import { type Callee, callFrame } from "./frames";
-import { processContext } from "./process-context";
-import { WatchedPromise } from "./run";
+import { isSupervised } from "./process-role";
+import { currentRun, WatchedPromise } from "./run";
 
 /** Whom to call and how. A handle makes one, and uses it for all of its calls. */
 export interface Invocation extends Callee {
@@ -20,7 +20,7 @@ export interface Invocation extends Callee {
 
 export function invocationOf(route: Route, key = "", options?: CallOptions, admit?: Invocation["admit"]): Invocation {
   const group = options?.group;
-  const mayBeSibling = route.address === FAMILY_ADDRESS && processContext.home?.isWorker;
+  const mayBeSibling = route.address === FAMILY_ADDRESS && isSupervised();
   const extras = mayBeSibling ? { group, pid: process.pid } : group === undefined ? undefined : { group };
   return { route, address: route.address, key, extras, options, admit };
 }
@@ -30,7 +30,7 @@ export function invocationOf(route: Route, key = "", options?: CallOptions, admi
  * streams, the promise resolves with an async iterator; it can also be iterated as it is.
  */
 export function invoke(invocation: Invocation, method: string, args: readonly unknown[]): Promise<unknown> {
-  const run = processContext.runs?.getStore();
+  const run = currentRun();
   let call!: Call;
   const start = (resolve: (value: unknown) => void, reject: (error: unknown) => void): void => {
     call = new Call(invocation.route, invocation.key, method, invocation.options, resolve, reject);

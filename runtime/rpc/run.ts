@@ -1,9 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { ActorContext } from "../contracts/actors/context";
 import { troupeError } from "../contracts/errors/errors";
-import type { ActorContext } from "../sdk/actors/actor-context";
+import { sharedBetweenCopies } from "../contracts/shared-state";
 import type { Call } from "./call";
 import { Frame } from "./frames";
-import { processContext } from "./process-context";
+import { isSupervised } from "./process-role";
 
 /**
  * A search for a deadlock. It travels from each run to the calls that the run waits for, and from a queued call to the
@@ -25,11 +26,23 @@ export interface RunOwner {
 const FIRST_PROBE_MS = 5;
 const MAX_PROBE_MS = 1000;
 
+const shared = sharedBetweenCopies<{ runs: AsyncLocalStorage<Run> }>();
+
 let lastRunId = 0;
 
 /** Keeping track of runs makes every promise in the process slower, so it begins only when user code can use the SDK. */
 export function trackRuns(): void {
-  processContext.runs ??= new AsyncLocalStorage();
+  shared.runs ??= new AsyncLocalStorage();
+}
+
+/** The run that the current async context belongs to. It may have ended since. */
+export function currentRun(): Run | undefined {
+  return shared.runs?.getStore();
+}
+
+/** Where runs are tracked, for a host to enter one and for a batch to leave one. Absent until `trackRuns` is called. */
+export function runStorage(): AsyncLocalStorage<Run> | undefined {
+  return shared.runs;
 }
 
 /** One execution of user code in a worker: a call that is being served, or an actor's start. */
@@ -123,4 +136,4 @@ export class WatchedPromise<T> extends Promise<T> {
 }
 
 // A copy of the SDK that user code loads from its own packages.
-if (processContext.home?.isWorker) trackRuns();
+if (isSupervised()) trackRuns();

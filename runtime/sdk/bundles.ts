@@ -6,9 +6,10 @@ import { codeOf } from "../base/thrown";
 import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../contracts/bundle-host";
 import { hasCode, troupeError } from "../contracts/errors/errors";
 import { type CodeRef, exportNotFound } from "../contracts/target";
-import { processContext } from "../rpc/process-context";
+import { processHome } from "../rpc/process-role";
+import { userCodeFailed } from "../rpc/user-errors";
 import { PORTABLE_FILE } from "../storage/workspace";
-import { userCodeFailed } from "./user-errors";
+import { addLoadedModule, loadedModules, whileLoading } from "./loaded-modules";
 
 /** Gives bundles what they expect of the process that loads them. `mainFile` is the program, where there is one. */
 export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unknown, mainFile?: string): void {
@@ -17,7 +18,7 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
     sdk: (specifier) => sdk(specifier as SdkSpecifier),
     module(path, getExports) {
       const file = resolve(root, path);
-      processContext.modules.push({ file, getExports });
+      addLoadedModule({ file, getExports });
       return identityOf(file, file === mainFile);
     },
     installed,
@@ -27,16 +28,15 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
 
 /** The same for a process that Troupe did not start. Its bundles get the SDK that is built beside this one. */
 export function hostBundlesAsGuest(root: string): void {
-  if (processContext.home) return;
+  if (processHome()) return;
   hostBundles(root, (specifier) => createRequire(__filename)(`./${specifier.split("/")[1] ?? "index"}.js`));
 }
 
 /** Runs the top level of the bundle at `path`, once in a process, and gives the export that `code` names. */
 export async function loadExport(path: string, code: CodeRef): Promise<unknown> {
   let namespace: Record<string, unknown>;
-  processContext.loading = code.file;
   try {
-    namespace = (await import(pathToFileURL(path).href)) as Record<string, unknown>;
+    namespace = (await whileLoading(code.file, () => import(pathToFileURL(path).href))) as Record<string, unknown>;
   } catch (cause) {
     if (hasCode(cause, "STILL_LOADING")) throw cause;
     const error = userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
@@ -45,8 +45,6 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
         ' A package that finds files as it runs cannot travel: list it in "external", and install it in "setup".';
     }
     throw error;
-  } finally {
-    processContext.loading = undefined;
   }
   const exports = exportsOf(namespace);
   if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
@@ -72,8 +70,7 @@ function installed(original: string, inPackages: string): unknown {
 /** A CommonJS file comes as one default export that holds all the others. */
 function exportsOf(namespace: Record<string, unknown>): Record<string, unknown> {
   const inner = namespace.default;
-  const isCommonJs =
-    Object.keys(namespace).length === 1 && processContext.modules.some((m) => m.getExports() === inner);
+  const isCommonJs = Object.keys(namespace).length === 1 && loadedModules().some((m) => m.getExports() === inner);
   if (!isCommonJs) return namespace;
   const named = { ...(inner as object) };
   return "__esModule" in Object(inner) ? named : { ...named, default: inner };

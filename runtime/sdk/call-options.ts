@@ -1,8 +1,6 @@
 import { aboveZero, checkOptions, type Rule, trueOrFalse, wholeNumber } from "../contracts/options/check-options";
 import type { CallOptions } from "../contracts/options/types";
-
-/** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
-export const WITH_OPTIONS = Symbol.for("troupe.withOptions");
+import { WITH_OPTIONS } from "../rpc/handle";
 
 /**
  * The same handle or parallel function, with options for the calls made through it.

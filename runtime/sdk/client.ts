@@ -6,11 +6,11 @@ import { encodeValue } from "../contracts/values/value-writer";
 import type { Route } from "../rpc/call";
 import { Connections } from "../rpc/connections";
 import { createHandle, HandleTarget } from "../rpc/handle";
-import { refuseWhileLoading } from "../rpc/process-context";
 import { Workspace } from "../storage/workspace";
 import { ActorLink } from "./actors/actor-link";
 import { Control, type ControlOptions } from "./control/control";
 import { deploymentLink } from "./deployments/deployment-link";
+import { refuseWhileLoading } from "./loaded-modules";
 import { Pool, type PoolSettings } from "./pool/pool";
 import { resolveTarget } from "./targets";
 

@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { ignore } from "../base/deferred";
 import { nameProblem } from "../contracts/names";
 import { checkOptions, type Rule, trueOrFalse } from "../contracts/options/check-options";
-import { defaultNamespace, processContext } from "../rpc/process-context";
+import { isSupervised, processHome } from "../rpc/process-role";
 import { TEMPORARY_PREFIX, Workspace } from "../storage/workspace";
 import { Client } from "./client";
+import { defaultNamespace } from "./namespace";
 import { Troupe } from "./troupe";
 
 export interface ConnectOptions {
@@ -97,8 +98,7 @@ const clients = new Map<string, SharedClient>();
 function sharedClient(workspace: Workspace): SharedClient {
   let shared = clients.get(workspace.stateFolder);
   if (!shared) {
-    const { home } = processContext;
-    const isWorker = home?.isWorker === true && home.stateFolder === workspace.stateFolder;
+    const isWorker = isSupervised() && processHome()?.stateFolder === workspace.stateFolder;
     // A worker is itself a user of its client, for the handles that arrive in calls.
     shared = { client: new Client(workspace, { role: isWorker ? "worker" : "program" }), users: isWorker ? 1 : 0 };
     clients.set(workspace.stateFolder, shared);
@@ -107,6 +107,6 @@ function sharedClient(workspace: Workspace): SharedClient {
 }
 
 function homeWorkspace(): Workspace {
-  const { home } = processContext;
+  const home = processHome();
   return home ? new Workspace(home.root, home.stateFolder) : Workspace.find(undefined);
 }

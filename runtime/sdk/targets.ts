@@ -3,7 +3,7 @@ import { dirname, isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { troupeError } from "../contracts/errors/errors";
 import { parseTarget, type TargetRef } from "../contracts/target";
-import { processContext } from "../rpc/process-context";
+import { loadedModules } from "./loaded-modules";
 
 const TARGET = Symbol.for("troupe.target");
 declare const TYPE: unique symbol;
@@ -44,7 +44,7 @@ export function resolveTarget(given: unknown, root: string): TargetRef {
   const name = typeof given === "function" ? given.name : "";
   const subject = name ? `"${name}"` : `this ${typeof given}`;
   const advice =
-    processContext.modules.length > 0
+    loadedModules().length > 0
       ? "Only exports can travel to a worker; a closure runs where it was written. Export it from the top level of a file."
       : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${name || "Export"}", or the typed target<typeof ${name || "Export"}>("./file.ts:${name || "Export"}", import.meta.url).`;
   throw troupeError("UNKNOWN_ORIGIN", `Troupe cannot tell which file ${subject} comes from. ${advice}`);
@@ -55,7 +55,7 @@ const origins = new WeakMap<object, TargetRef>();
 /** @internal The export that this value is, in code that Troupe compiled. */
 export function originOf(value: object): TargetRef | undefined {
   if (origins.has(value)) return origins.get(value);
-  for (const { file, getExports } of processContext.modules) {
+  for (const { file, getExports } of loadedModules()) {
     const exports = getExports();
     const exportName =
       exports === value ? "default" : Object.entries(exports ?? {}).find(([, item]) => item === value)?.[0];

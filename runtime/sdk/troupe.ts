@@ -1,7 +1,6 @@
 import { LOCAL } from "../contracts/cluster/status";
 import type { JobOptions, RemoteOptions } from "../contracts/options/types";
 import type { Status } from "../contracts/status";
-import { environmentIn } from "../rpc/process-context";
 import { Actors } from "./actors/actors";
 import { Batchers } from "./batchers/batchers";
 import type { Client } from "./client";
@@ -13,6 +12,7 @@ import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
 import { RuntimeBackend, type Surroundings } from "./jobs/runtime-backend";
+import { environmentIn } from "./namespace";
 import { createRemote, type RemoteFunction } from "./pool/remote";
 import type { Target } from "./targets";
 

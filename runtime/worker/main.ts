@@ -1,5 +1,4 @@
 import { WORKER_TUNING } from "../contracts/worker";
-import { processContext } from "../rpc/process-context";
 import { Workspace } from "../storage/workspace";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
@@ -13,7 +12,6 @@ process.debugPort = 0;
 
 // User code that parses its command line should find it empty.
 const [root = "", stateFolder = "", socketPath = "", relay] = process.argv.splice(2);
-processContext.relay = relay;
 const workspace = new Workspace(root, stateFolder);
-becomeHost(workspace);
+becomeHost({ kind: "worker", home: workspace, relay });
 new Worker(workspace, socketPath);

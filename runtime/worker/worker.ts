@@ -21,7 +21,7 @@ import { Channel } from "../rpc/channel";
 import { Frame, valueFrame } from "../rpc/frames";
 import type { IncomingCall } from "../rpc/incoming-call";
 import { answerFrom, Peer } from "../rpc/peer";
-import { processContext } from "../rpc/process-context";
+import { clusterRelay } from "../rpc/process-role";
 import { type Probe, trackRuns } from "../rpc/run";
 import { loadExport } from "../sdk/bundles";
 import { homeClient } from "../sdk/connect";
@@ -74,7 +74,7 @@ export class Worker implements WorkerApi {
       else process.env[name] = value;
     }
     // A node of a cluster may not have the caller's folder.
-    if (cwd !== undefined && (processContext.relay === undefined || existsSync(cwd))) process.chdir(cwd);
+    if (cwd !== undefined && (clusterRelay() === undefined || existsSync(cwd))) process.chdir(cwd);
     return Promise.resolve();
   }
 
@@ -146,7 +146,7 @@ export class Worker implements WorkerApi {
 
   async #load(code: CodeRef): Promise<unknown> {
     const folder = this.workspace.bundleFolder(code.bundle);
-    if (processContext.relay === undefined) return loadExport(join(folder, BUNDLE_FILE), code);
+    if (clusterRelay() === undefined) return loadExport(join(folder, BUNDLE_FILE), code);
     // The workers of one allocation share what they have fetched.
     const path = join(folder, PORTABLE_FILE);
     if (!existsSync(path)) {

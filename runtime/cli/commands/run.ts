@@ -5,7 +5,6 @@ import { Bundler } from "../../code/bundler";
 import { DEBUG_WATCH_VARIABLE } from "../../contracts/debug";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
-import { processContext } from "../../rpc/process-context";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import { becomeHost } from "../../worker/loader";
 import type { Context } from "../context";
@@ -24,7 +23,8 @@ export function addRunCommand(program: Command, context: Context): void {
 
 /** The program runs in this very process, so its input, signals and exit code need no forwarding. */
 async function run(context: Context, typed: string, args: string[]): Promise<void> {
-  takeOverDebugging();
+  const debugWatch = process.env[DEBUG_WATCH_VARIABLE];
+  if (debugWatch !== undefined) takeOverDebugging();
   const { workspace } = context.client;
   const bundler = new Bundler(workspace);
   const { hash, file, sources } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
@@ -36,7 +36,7 @@ async function run(context: Context, typed: string, args: string[]): Promise<voi
   }
   if (context.namespace !== DEFAULT_NAMESPACE) process.env.TROUPE_NAMESPACE = context.namespace;
   process.argv = [process.execPath, mainFile, ...args];
-  becomeHost(workspace, mainFile);
+  becomeHost({ kind: "program", home: workspace, debugWatch }, mainFile);
 
   const unsettled = (): void => {
     console.error(`${file} ended while its top level was waiting for a promise that nothing was left to settle.`);
@@ -57,8 +57,6 @@ async function run(context: Context, typed: string, args: string[]): Promise<voi
 /** The runtime attaches the editor to whatever the program uses, so the debugger's own hooks must not travel there too. */
 function takeOverDebugging(): void {
   const { env } = process;
-  processContext.debugWatch = env[DEBUG_WATCH_VARIABLE];
-  if (processContext.debugWatch === undefined) return;
   env.NODE_OPTIONS =
     env.NODE_OPTIONS?.replace(
       /--require ("[^"]*bootloader\.js"|\S*bootloader\.js)|--inspect-publish-uid=\S+/g,

@@ -46,3 +46,8 @@ export function addCounts(into: Counts, more: Counts): Counts {
   for (const [bucket, amount] of Object.entries(more)) into[Number(bucket)] = (into[Number(bucket)] ?? 0) + amount;
   return into;
 }
+
+export interface BatchWatcher {
+  configured(limits: { readonly maxBatchSize: number; readonly maxConcurrentBatches: number }): void;
+  ran(size: number): void;
+}

@@ -8,7 +8,7 @@ import type { FailedRow } from "../../contracts/data/status";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
-import { environmentIn } from "../../rpc/process-context";
+import { environmentIn } from "../../sdk/namespace";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
 import { formatByName } from "../formats/input-files";
 import { rowJson } from "../formats/json-writer";

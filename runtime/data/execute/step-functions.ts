@@ -1,6 +1,6 @@
 import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
-import { userCodeFailed } from "../../sdk/user-errors";
+import { userCodeFailed } from "../../rpc/user-errors";
 
 /** What a step needs to be told from others, and named. */
 interface Named {

@@ -1,8 +1,8 @@
 import type { BatcherInfo } from "../../contracts/batchers/status";
 import type { BatcherOptions } from "../../contracts/options/types";
 import { invocationOf } from "../../rpc/invoke";
-import { refuseWhileLoading } from "../../rpc/process-context";
 import type { Client } from "../client";
+import { refuseWhileLoading } from "../loaded-modules";
 import { NamedBatcher } from "./named-batcher";
 
 /** Named batchers: durable queues of rows that come out in batches. */

@@ -9,7 +9,7 @@ import { MAX_REQUEST_BYTES } from "../../contracts/limits";
 import { checkNesting } from "../../contracts/options/check";
 import type { Status } from "../../contracts/status";
 import { PROTOCOL_VERSION } from "../../contracts/version";
-import { processContext } from "../../rpc/process-context";
+import { processRole } from "../../rpc/process-role";
 import type { RuntimeAddress } from "../../storage/workspace";
 
 const HANDSHAKE_MS = 10_000;
@@ -104,7 +104,7 @@ export class ControlSocket {
         protocol: PROTOCOL_VERSION,
         role,
         pid: process.pid,
-        debugWatch: processContext.debugWatch,
+        debugWatch: debugWatchOfProcess(),
         // A worker on Ray has the token of its node, and an editor sends its own.
         tokens: role === "program" ? tokensIn(process.env) : undefined,
       });
@@ -157,4 +157,9 @@ function oddityOf(value: unknown): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
   if (value instanceof Map || value instanceof Set || value instanceof RegExp) return `a ${value.constructor.name}`;
   return /^(function|symbol|bigint)$/.test(typeof value) ? `a ${typeof value}` : undefined;
+}
+
+function debugWatchOfProcess(): string | undefined {
+  const role = processRole();
+  return role.kind === "program" ? role.debugWatch : undefined;
 }

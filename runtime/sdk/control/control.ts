@@ -9,7 +9,7 @@ import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
-import { processContext } from "../../rpc/process-context";
+import { clusterRelay, processRole } from "../../rpc/process-role";
 import type { Workspace } from "../../storage/workspace";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
@@ -135,7 +135,7 @@ export class Control {
       if (this.#isClosed) throw clientClosed();
       if (socket && !socket.isStopping) return compatible(socket);
       // A worker ends with its runtime, so it never has a reason to start another.
-      if (this.options.role === "worker") throw processContext.job?.isOnCluster ? noWayHome() : runtimeStopped();
+      if (this.options.role === "worker") throw isJobOnCluster() ? noWayHome() : runtimeStopped();
       if (performance.now() > deadline) throw this.#unresponsive();
       if (socket || performance.now() < nextLaunch) {
         await sleep(20);
@@ -153,7 +153,7 @@ export class Control {
     const socket = address && (await ControlSocket.open(address, this.options.role));
     this.#isFrozen = address !== undefined && socket === "silent" && isRunning(address.pid);
     if (typeof socket !== "object") return undefined;
-    const isOwn = processContext.relay !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
+    const isOwn = clusterRelay() !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
     if (this.#isClosed || !isOwn) return void socket.close();
     this.socket = socket;
     void socket.closed.then(() => this.changes.notify());
@@ -166,6 +166,11 @@ export class Control {
     const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
     return troupeError("RUNTIME_UNAVAILABLE", message);
   }
+}
+
+function isJobOnCluster(): boolean {
+  const role = processRole();
+  return role.kind === "job" && role.job.isOnCluster === true;
 }
 
 function noWayHome(): Error {

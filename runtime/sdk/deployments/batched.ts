@@ -1,8 +1,10 @@
 import { deferred, type Deferred } from "../../base/deferred";
 import { Queue } from "../../base/queue";
+import type { BatchWatcher } from "../../contracts/deployments/metrics";
 import { troupeError } from "../../contracts/errors/errors";
 import { checkOptions, type Rule, wholeNumber } from "../../contracts/options/check-options";
-import { processContext } from "../../rpc/process-context";
+import { assignment } from "../../rpc/process-role";
+import { currentRun, runStorage } from "../../rpc/run";
 
 export interface BatchOptions {
   /** The most items in a batch. Default: 10. */
@@ -52,7 +54,7 @@ export function batched<Item, Result>(
 
   function configure(changes: BatchOptions): void {
     Object.assign(settings, checkOptions(changes, RULES, "options of batched()"));
-    processContext.batchWatcher?.configured(settings);
+    batchWatcher()?.configured(settings);
   }
 
   function advance(isDue: boolean): void {
@@ -87,11 +89,11 @@ export function batched<Item, Result>(
 
   async function run(batch: Entry<Item, Result>[]): Promise<void> {
     running++;
-    processContext.batchWatcher?.ran(batch.length);
+    batchWatcher()?.ran(batch.length);
     const handle = async (): Promise<unknown> => handler(batch.map(({ item }) => item));
     try {
       // A batch belongs to none of its requests, and must not be cancelled with the one that happened to fill it.
-      const results = await (processContext.runs?.exit(handle) ?? handle());
+      const results = await (runStorage()?.exit(handle) ?? handle());
       if (!Array.isArray(results) || results.length !== batch.length) {
         const got = Array.isArray(results) ? `${results.length} results` : "no array";
         throw troupeError(
@@ -111,7 +113,7 @@ export function batched<Item, Result>(
 
   configure(options);
   const call = (item: Item): Promise<Result> => {
-    const request = processContext.runs?.getStore();
+    const request = currentRun();
     const entry = {
       ...deferred<Result>(),
       item,
@@ -126,4 +128,10 @@ export function batched<Item, Result>(
     setMaxBatchSize: (maxBatchSize: number) => configure({ maxBatchSize }),
     setBatchWaitTimeoutS: (batchWaitTimeoutS: number) => configure({ batchWaitTimeoutS }),
   });
+}
+
+/** In a replica, what hears of the batches. */
+function batchWatcher(): BatchWatcher | undefined {
+  const assigned = assignment();
+  return assigned?.kind === "replica" ? assigned.batchWatcher : undefined;
 }

@@ -2,7 +2,7 @@ import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { refOf } from "../../contracts/values/handle-ref";
-import { processContext } from "../../rpc/process-context";
+import { assignment } from "../../rpc/process-role";
 import type { Client } from "../client";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
 import type { Target } from "../targets";
@@ -47,7 +47,7 @@ export class Deployments {
     const names = await this.client.control.request("deployments.find", {
       name,
       application,
-      near: processContext.application,
+      near: ownApplication(),
     });
     return this.client.handle({ kind: "deployment", ...names }) as Handle<T>;
   }
@@ -108,4 +108,10 @@ function nameOf(application: unknown): string {
   const ref = refOf(application);
   if (ref?.kind !== "deployment") throw new TypeError("Expected an application's name or a deployment's handle.");
   return ref.application;
+}
+
+/** In a replica, the application that it belongs to. */
+function ownApplication(): string | undefined {
+  const assigned = assignment();
+  return assigned?.kind === "replica" ? assigned.application : undefined;
 }

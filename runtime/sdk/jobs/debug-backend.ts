@@ -3,20 +3,22 @@ import { join } from "node:path";
 import { deferred } from "../../base/deferred";
 import { troupeError } from "../../contracts/errors/errors";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
+import type { JobFiles, RunningJob } from "../../contracts/jobs/running-job";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
-import { environmentIn, processContext } from "../../rpc/process-context";
+import { processHome } from "../../rpc/process-role";
 import { jobPaths } from "../../storage/job-folder";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import { hostBundlesAsGuest, loadExport } from "../bundles";
 import type { Client } from "../client";
+import { exportsOfLoaded } from "../loaded-modules";
+import { environmentIn } from "../namespace";
 import { resolveTarget } from "../targets";
 import { callableOf, perform } from "./callable";
 import { asJob, inTurn, isWithinJob } from "./debug-scope";
 import type { JobBackend, JobCall } from "./executor";
 import { filesOf, type JobResult, type Submission, type Tracker } from "./job";
-import type { JobFiles, RunningJob } from "./job-environment";
 
 interface Prepared extends JobCall {
   readonly environment: NodeJS.ProcessEnv;
@@ -50,7 +52,7 @@ export class DebugBackend implements JobBackend<Prepared> {
     const { control, workspace } = this.client;
     const ref = resolveTarget(target, workspace.root);
     // A program that Troupe compiled has the file already, and could not load its own a second time.
-    const exports = processContext.home && processContext.modules.find(({ file }) => file === ref.file)?.getExports();
+    const exports = processHome() && exportsOfLoaded(ref.file);
     const loaded = (exports as Record<string, unknown> | undefined)?.[ref.exportName];
     if (typeof loaded === "function") return this.#find(loaded);
     const code = await control.request("pool.freeze", { target: ref });

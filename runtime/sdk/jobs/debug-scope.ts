@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { closeSync, mkdirSync, openSync, writeSync } from "node:fs";
 import { ignore } from "../../base/deferred";
-import { processContext } from "../../rpc/process-context";
-import { DEBUG_JOB_VARIABLE, type RunningJob } from "./job-environment";
+import type { RunningJob } from "../../contracts/jobs/running-job";
+import { DEBUG_JOB_VARIABLE, debugJobs } from "./job-environment";
 
 /** The top level of the process, or a debug job that is running. */
 interface Scope {
@@ -43,7 +43,7 @@ export async function asJob<T>(job: RunningJob, environment: NodeJS.ProcessEnv, 
   const scope: Scope = { parent: openScopes()[0], id: job.id, logs, isOpen: true, turn: Promise.resolve() };
   const callers = { ...process.env };
   const restores = scope.parent === top ? [copyToLogs("stdout"), copyToLogs("stderr")] : [];
-  (processContext.debugJobs ??= new Map<string, RunningJob>()).set(job.id, job);
+  debugJobs().set(job.id, job);
   setEnvironment({ ...environment, [DEBUG_JOB_VARIABLE]: job.id });
   try {
     return await scopes.run(scope, task);
@@ -52,7 +52,7 @@ export async function asJob<T>(job: RunningJob, environment: NodeJS.ProcessEnv, 
     for (let turn; turn !== scope.turn;) await (turn = scope.turn);
     scope.isOpen = false;
     setEnvironment(callers);
-    processContext.debugJobs.delete(job.id);
+    debugJobs().delete(job.id);
     for (const restore of restores) restore();
     Object.values(logs).forEach(closeSync);
   }

@@ -1,39 +1,19 @@
 import { hostname } from "node:os";
 import { troupeError } from "../../contracts/errors/errors";
-import type { JobProgress } from "../../contracts/jobs/status";
-import { processContext } from "../../rpc/process-context";
-
-/** Where a job keeps its files. */
-export interface JobFiles {
-  readonly folder: string;
-  readonly stdout: string;
-  readonly stderr: string;
-  readonly result: string;
-}
-
-/** What a job's next attempt runs. What is left out stays as it is. */
-export interface Checkpoint {
-  /** Another function or class that the job's code exports. */
-  readonly target?: unknown;
-  readonly args?: readonly unknown[];
-  /** For a class: becomes the new instance's `state`. */
-  readonly state?: unknown;
-}
-
-/** @internal What an executor tells the job that it is running. */
-export interface RunningJob {
-  readonly id: string;
-  readonly cluster: JobEnvironment["cluster"];
-  readonly isOnCluster?: boolean;
-  readonly array: { readonly id: string; readonly index: number } | undefined;
-  readonly attempt: number;
-  readonly paths: JobFiles;
-  progress(progress: JobProgress): void;
-  saveCheckpoint(checkpoint: Checkpoint | undefined): void;
-}
+import type { Checkpoint, JobFiles, RunningJob } from "../../contracts/jobs/running-job";
+import { sharedBetweenCopies } from "../../contracts/shared-state";
+import { processRole } from "../../rpc/process-role";
 
 /** @internal */
 export const DEBUG_JOB_VARIABLE = "TROUPE_DEBUG_JOB_ID";
+
+const shared = sharedBetweenCopies<{ debugJobs: Map<string, RunningJob> }>();
+
+/** @internal The debug executor's jobs that are running in this process, by id. */
+export function debugJobs(): Map<string, RunningJob> {
+  shared.debugJobs ??= new Map();
+  return shared.debugJobs;
+}
 
 /**
  * What a job knows about itself. Outside a job the constructor throws.
@@ -63,7 +43,9 @@ export class JobEnvironment {
   readonly #job: RunningJob;
 
   constructor() {
-    const job = processContext.debugJobs?.get(process.env[DEBUG_JOB_VARIABLE] ?? "") ?? processContext.job;
+    const role = processRole();
+    const debugJob = debugJobs().get(process.env[DEBUG_JOB_VARIABLE] ?? "");
+    const job = debugJob ?? (role.kind === "job" ? role.job : undefined);
     if (!job) {
       throw troupeError(
         "NO_CONTEXT",

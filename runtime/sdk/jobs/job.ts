@@ -1,8 +1,8 @@
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
+import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
 import { type JobPaths, readIfThere } from "../../storage/job-folder";
-import type { JobFiles } from "./job-environment";
 
 /** What a job runs. */
 export interface Submission {

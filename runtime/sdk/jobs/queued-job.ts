@@ -2,10 +2,11 @@ import { existsSync } from "node:fs";
 import { Scrubber } from "../../base/secrets";
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
+import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, hasFailed, type JobInfo } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { processContext } from "../../rpc/process-context";
+import { processRole } from "../../rpc/process-role";
 import { FrozenSources } from "../../storage/frozen-sources";
 import {
   type JobCheckpoint,
@@ -22,7 +23,6 @@ import { lastLines, LogReader } from "../../storage/log-reader";
 import { SnapshotTaker, type ValueSnapshot, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
 import { filesOf, Job, type JobResult, type Submission, type Tracker } from "./job";
-import type { JobFiles } from "./job-environment";
 
 export function queuedJob<T>(client: Client, info: JobInfo): Job<T> {
   return new Job(new QueuedJob(client, info));
@@ -52,7 +52,7 @@ export class QueuedJob implements Tracker {
 
   /** A job that asks again and again is waiting too, and has to lend its CPUs for long enough to let another start. */
   poll(): Promise<void> {
-    return this.#ask(processContext.job ? "jobs.poll" : "jobs.get");
+    return this.#ask(processRole().kind === "job" ? "jobs.poll" : "jobs.get");
   }
 
   wait({ background } = { background: false }): Promise<void> {

@@ -1,6 +1,7 @@
 import { ChangeNotifier } from "../../base/change-notifier";
 import { Queue } from "../../base/queue";
 import { checkOptions, type Rule, trueOrFalse, wholeNumber } from "../../contracts/options/check-options";
+import type { MapProgress } from "../../contracts/pool/progress";
 import { CALL_OPTION_RULES } from "../call-options";
 
 export interface MapOptions {
@@ -12,14 +13,6 @@ export interface MapOptions {
   onProgress?: (progress: MapProgress) => void;
   /** Cancels the whole map, whose loop then throws the signal's reason. */
   signal?: AbortSignal | undefined;
-}
-
-export interface MapProgress {
-  /** Items that have finished, the failed ones included. */
-  readonly done: number;
-  readonly failed: number;
-  /** Known for arrays and sets, and for any other source once it has been read to its end. */
-  readonly total: number | undefined;
 }
 
 /** What came of one item. Something thrown that is not an `Error` is the `cause` of one. */

@@ -12,8 +12,10 @@ import type { CodeRef } from "../../contracts/target";
 import type { Call, Destination, Outcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { Peer } from "../../rpc/peer";
-import { environmentIn, processContext } from "../../rpc/process-context";
+import { assignment } from "../../rpc/process-role";
+import { currentRun } from "../../rpc/run";
 import { type Control, IF_CONNECTED } from "../control/control";
+import { environmentIn } from "../namespace";
 import { Pace } from "./pace";
 
 export interface PoolSettings {
@@ -88,7 +90,7 @@ export class Pool implements Route {
   /** Notes who makes a nested call. Each caller that waits frees the process for one more call. */
   admit(call: Call): void {
     if (!this.#isNested) return;
-    const caller = processContext.runs?.getStore();
+    const caller = currentRun();
     const change = (by: number): void => {
       const calls = (this.#callers.get(caller) ?? 0) + by;
       if (calls > 0) this.#callers.set(caller, calls);
@@ -127,7 +129,7 @@ export class Pool implements Route {
   }
 
   get #isNested(): boolean {
-    return processContext.poolSocket !== undefined && !this.settings.place;
+    return assignment()?.kind === "pool" && !this.settings.place;
   }
 
   #dispatch(): void {
@@ -169,8 +171,9 @@ export class Pool implements Route {
   }
 
   #ownWorkerIfFree(): PoolWorker | undefined {
-    if (!processContext.poolSocket || !this.#isNested) return undefined;
-    this.#own ??= this.#workerAt(this.connections.to(processContext.poolSocket), undefined);
+    const assigned = assignment();
+    if (assigned?.kind !== "pool" || !this.#isNested) return undefined;
+    this.#own ??= this.#workerAt(this.connections.to(assigned.socket), undefined);
     return this.#own.inFlight < this.#callers.size ? this.#own : undefined;
   }
 

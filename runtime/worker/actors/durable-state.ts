@@ -5,7 +5,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
+import { currentRun } from "../../rpc/run";
 import { type Shape, shapeOf, withDefaults } from "./defaults";
 import type { Snapshot } from "./state-journal";
 
@@ -180,7 +180,7 @@ export class DurableState {
     else this.#alarms.set(name, atMs);
     this.#haveAlarmsChanged = true;
     // Inside a call, the alarm is stored with the state at the call's end. Anywhere else nothing would store it.
-    if (!processContext.runs?.getStore()?.isActive) this.#touch();
+    if (!currentRun()?.isActive) this.#touch();
   }
 
   /** Runs the handler of an alarm that is due. Its removal is stored together with whatever the handler changes. */

@@ -1,14 +1,13 @@
 import { deferred, settlesWithin } from "../../base/deferred";
 import type { UserMethod } from "../../contracts/actors/classes";
+import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Inspection } from "../../contracts/system-methods";
 import type { MailboxRules, StartInfo } from "../../contracts/worker";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
-import { Run, type RunOwner } from "../../rpc/run";
-import type { ActorContext } from "../../sdk/actors/actor-context";
-import { userCodeFailed } from "../../sdk/user-errors";
+import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
+import { userCodeFailed } from "../../rpc/user-errors";
 import { ALARM_METHOD, type DurableState } from "./durable-state";
 import { type Habits, Mailbox, type Performer } from "./mailbox";
 import { methodOf } from "./user-class";
@@ -155,7 +154,7 @@ export class Instance implements Performer, RunOwner {
         `${label} is a replica, which its deployment starts and stops, so it cannot exitActor().`,
       );
     }
-    const source = processContext.runs?.getStore()?.source as Partial<IncomingCall> | undefined;
+    const source = currentRun()?.source as Partial<IncomingCall> | undefined;
     if (source?.isAnswered === false) this.#exitCalls.push(source as IncomingCall);
     if (!this.#isExiting) {
       this.#isExiting = true;
@@ -171,7 +170,7 @@ export class Instance implements Performer, RunOwner {
 
   /** Runs a hook as this actor, so that it can use `currentActor()` and take part in the search for cycles. */
   async #within(hook: string, address: string | undefined, task: () => Promise<void>): Promise<void> {
-    const { runs } = processContext;
+    const runs = runStorage();
     if (!runs) return task();
     const run = new Run(`${this.spec.label}.${hook}`, new AbortController(), this, address);
     if (hook === "onStart") this.mailbox.startRun = run;

@@ -8,8 +8,7 @@ import type { MailboxRules, StopReason } from "../../contracts/worker";
 import { Channel } from "../../rpc/channel";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
-import { callCycle, type Probe, Run, type RunOwner } from "../../rpc/run";
+import { callCycle, type Probe, Run, type RunOwner, runStorage } from "../../rpc/run";
 
 /** What a mailbox runs its calls on. */
 export interface Performer {
@@ -161,7 +160,7 @@ export class Mailbox {
 
   #run(call: IncomingCall, target: Lane): void {
     const { performer } = this;
-    const { runs } = processContext;
+    const runs = runStorage();
     const habit = this.habits.get(call.method);
     const isSynchronous = habit?.isSynchronous ?? false;
     // Answers wait for the end of the tick so as to share a write, but should not wait for slow code.

@@ -5,7 +5,7 @@ import type { CodeRef } from "../../contracts/target";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { StepFunctions } from "../../data/execute/step-functions";
 import { runTask, type Step, type Task } from "../../data/execute/task";
-import { processContext } from "../../rpc/process-context";
+import { clusterRelay } from "../../rpc/process-role";
 import type { HostServices } from "../host";
 
 /** Runs the blocks of pipelines in a pool worker. */
@@ -45,7 +45,7 @@ export class StageRunner {
 function asSeenHere(task: Task): Task {
   const { content } = task;
   const hasOwnBytes = content.kind === "rows" || (content.kind === "text" && !("start" in content.bytes));
-  if (processContext.relay === undefined || hasOwnBytes) return task;
+  if (clusterRelay() === undefined || hasOwnBytes) return task;
   const { file } = content;
   try {
     const { size, mtimeMs, ino } = statSync(file.path);

@@ -1,10 +1,10 @@
 import {
+  type BatchWatcher,
   type Counts,
   latencyBucket,
   type ReplicaActivity,
   type ReplicaFailure,
 } from "../../contracts/deployments/metrics";
-import type { BatchWatcher } from "../../rpc/process-context";
 
 const MAX_FAILURES = 3;
 

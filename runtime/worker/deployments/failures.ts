@@ -7,7 +7,7 @@ import { SystemMethod } from "../../contracts/system-methods";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { Frame, kindOf, valueIn } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
+import { processHome } from "../../rpc/process-role";
 
 const MAX_ARGUMENT_BYTES = 1024 * 1024;
 const MAX_TEXT_LENGTH = 1000;
@@ -30,7 +30,7 @@ export function failureOf({ method, args }: IncomingCall, frame: Uint8Array, kep
     message:
       error === undefined
         ? "It answered with a server error."
-        : shown(describeThrown(error, processContext.home?.root ?? "")),
+        : shown(describeThrown(error, processHome()?.root ?? "")),
     location: locationOf(error),
     errorMessage: error === undefined ? undefined : messageOf(error),
     // A body that was streamed has been read, and is gone.

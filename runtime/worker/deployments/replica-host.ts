@@ -8,9 +8,9 @@ import { SystemMethod } from "../../contracts/system-methods";
 import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "../../contracts/worker";
 import { Frame, kindOf, valueFrame } from "../../rpc/frames";
 import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
+import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
-import { userCodeFailed } from "../../sdk/user-errors";
+import { userCodeFailed } from "../../rpc/user-errors";
 import { Instance, type InstanceSpec } from "../actors/instance";
 import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
@@ -44,8 +44,7 @@ export class ReplicaHost implements Host {
     };
     this.#instance = new Replica(instanceSpec, (call, failure) => this.#finished(call, failure));
     this.#reporter = new Reporter(services, () => this.#report());
-    processContext.application = spec.application;
-    processContext.batchWatcher = this.#activity;
+    setAssignment({ kind: "replica", application: spec.application, batchWatcher: this.#activity });
   }
 
   async start(): Promise<string[]> {

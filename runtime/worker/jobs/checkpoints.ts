@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { troupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
+import type { Checkpoint } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
-import { processContext } from "../../rpc/process-context";
-import type { Checkpoint } from "../../sdk/jobs/job-environment";
+import { exportsOfLoaded } from "../../sdk/loaded-modules";
 import { resolveTarget } from "../../sdk/targets";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, readIfThere } from "../../storage/job-folder";
@@ -39,7 +39,7 @@ export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobChe
 
 /** A job's code is frozen, so a checkpoint can lead only to what that code holds. */
 export function exportInBundle(target: NonNullable<JobCheckpoint["target"]>, root: string): unknown {
-  const exports = processContext.modules.find(({ file }) => file === resolve(root, target.file))?.getExports();
+  const exports = exportsOfLoaded(resolve(root, target.file));
   const found = (exports as Record<string, unknown> | undefined)?.[target.exportName];
   if (found !== undefined) return found;
   throw troupeError(

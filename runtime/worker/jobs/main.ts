@@ -32,9 +32,10 @@ const own = jobPaths(resolve(positionals[0] ?? "."));
 const paths = cluster ? { ...own, bundle: own.portable } : own;
 const submission = { ...readSubmission(paths), ...(flags.root !== undefined && { root: flags.root }) };
 // On a shared disk a node could find the runtime's address, which there would lead to a port of its own.
-becomeHost(new Workspace(submission.root, cluster ? paths.folder : resolve(paths.folder, "..", "..")));
-
+const home = new Workspace(submission.root, cluster ? paths.folder : resolve(paths.folder, "..", ".."));
 const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1), cluster);
+becomeHost({ kind: "job", home, job: runner.job });
+
 const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };
 const supervisor = flags.supervised
   ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithOwner, quietWhenIdle: true })

@@ -5,13 +5,13 @@ import { Scrubber } from "../../base/secrets";
 import type { ClusterType } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
+import type { RunningJob } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import type { HandleRef } from "../../contracts/values/handle-ref";
 import { sendableThrown } from "../../contracts/values/thrown";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { JobWarning } from "../../contracts/worker";
-import { processContext } from "../../rpc/process-context";
 import { loadExport } from "../../sdk/bundles";
 import { homeClient } from "../../sdk/connect";
 import { type Callable, callableOf, perform } from "../../sdk/jobs/callable";
@@ -29,6 +29,9 @@ const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
 /** Runs one attempt of the job in a folder, writes down how it ended, and ends the process. */
 export class JobRunner {
+  /** What the job's own code sees of it, through `JobEnvironment`. */
+  readonly job: RunningJob;
+
   readonly #scrubber = Scrubber.of(process.env);
   readonly #begun = deferred();
   /** The reason why there is none, where there is none. */
@@ -45,7 +48,7 @@ export class JobRunner {
     cluster: ClusterType | undefined,
   ) {
     const progress = new ProgressFile(paths.progress);
-    processContext.job = {
+    this.job = {
       id: submission.id,
       cluster: cluster ?? "local",
       isOnCluster: cluster !== undefined,

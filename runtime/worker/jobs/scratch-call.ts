@@ -4,7 +4,7 @@ import { SystemMethod } from "../../contracts/system-methods";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { stageMethodOf } from "../../data/execute/step-functions";
 import { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
+import { setAssignment } from "../../rpc/process-role";
 import type { ScratchInstance } from "../../storage/job-folder";
 import { methodOf } from "../actors/user-class";
 import { toRequest } from "../deployments/http";
@@ -27,7 +27,7 @@ export async function callOnScratch(
   revive: ReviveHandle,
 ): Promise<unknown> {
   const { replica } = scratch;
-  processContext.application = replica?.application;
+  if (replica) setAssignment({ kind: "replica", application: replica.application });
   if (!replica && !isClass(work)) return drained(await (work as UserMethod)(...args));
 
   const construct = (): Hooks => {

@@ -7,7 +7,7 @@ import type { PoolHostSpec, StopReason } from "../../contracts/worker";
 import type { Task } from "../../data/execute/task";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { processContext } from "../../rpc/process-context";
+import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
 import { Mailbox, type Performer } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
@@ -38,7 +38,7 @@ export class PoolHost implements Host, Performer {
   ) {}
 
   start(): Promise<string[]> {
-    processContext.poolSocket = this.services.socket;
+    setAssignment({ kind: "pool", socket: this.services.socket });
     this.#mailbox.resume();
     this.#nested.resume();
     return Promise.resolve([]);

@@ -1,0 +1,19 @@
+/** What an actor can know of itself. */
+export interface ActorContext {
+  /** Its name, or its family's. */
+  readonly name: string | undefined;
+  readonly namespace: string;
+  /** Which member of its family it is. */
+  readonly key: string | undefined;
+  /** Whether it has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
+  readonly isRestart: boolean;
+  /** Its restarts after a crash, since the runtime started. */
+  readonly restarts: number;
+  /**
+   * Has `onAlarm(name)` called at a time, given as a date or in epoch milliseconds. It replaces an alarm of that name.
+   * Alarms are stored with the state, so only durable actors have them.
+   */
+  setAlarm(name: string, at: Date | number): void;
+  getAlarm(name: string): Date | undefined;
+  cancelAlarm(name: string): void;
+}

@@ -1,0 +1,47 @@
+import { troupeError } from "../contracts/errors/errors";
+import { sharedBetweenCopies } from "../contracts/shared-state";
+
+/** A source file that was loaded from a bundle. */
+export interface LoadedModule {
+  readonly file: string;
+  readonly getExports: () => unknown;
+}
+
+/** `loading` is the file of the target whose top level is running. */
+const shared = sharedBetweenCopies<{ modules: LoadedModule[]; loading: string }>();
+
+/** Every source file loaded from a bundle. A file comes before the files that import it. */
+export function loadedModules(): readonly LoadedModule[] {
+  return shared.modules ?? [];
+}
+
+export function addLoadedModule(module: LoadedModule): void {
+  shared.modules?.push(module);
+}
+
+/** The exports of the source file at an absolute path, if it has been loaded from a bundle. */
+export function exportsOfLoaded(file: string): unknown {
+  return loadedModules()
+    .find((module) => module.file === file)
+    ?.getExports();
+}
+
+/** Runs `load`, and meanwhile has `refuseWhileLoading` refuse in the name of `file`. */
+export async function whileLoading<T>(file: string, load: () => Promise<T>): Promise<T> {
+  shared.loading = file;
+  try {
+    return await load();
+  } finally {
+    shared.loading = undefined;
+  }
+}
+
+/** Each worker loads its target's file anew, so work created at the file's top level would create workers without end. */
+export function refuseWhileLoading(action: string): void {
+  if (shared.loading === undefined) return;
+  throw troupeError(
+    "STILL_LOADING",
+    `${shared.loading} tries to ${action} while it is being loaded as a target. ` +
+      `Move that code into "if (import.meta.main) { … }", so that it runs only under "troupe run".`,
+  );
+}
