@@ -97,9 +97,8 @@ const results = await Promise.all([
 const schema = await build({
   ...common,
   stdin: {
-    contents: `import { toJSONSchema } from "zod";
-      import { configSchema } from "./runtime/contracts/config";
-      export default toJSONSchema(configSchema, { target: "draft-7", io: "input" });`,
+    contents: `import { configJsonSchema } from "./runtime/contracts/config";
+      export default configJsonSchema();`,
     resolveDir: root,
   },
   format: "esm",

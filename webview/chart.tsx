@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { type Sample, SAMPLE_MS } from "../runtime/contracts/dashboard";
+import { type Sample, SAMPLE_MS } from "../runtime/contracts/dashboard/messages";
 import { clockTime, compact } from "./figures";
 
 export interface Series {

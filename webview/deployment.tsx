@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { DeploymentCard } from "../runtime/contracts/dashboard";
+import type { DeploymentCard } from "../runtime/contracts/dashboard/messages";
 import { Chart, type Line, type Series } from "./chart";
 import { compact } from "./figures";
 import { Actions, Meter, StateWord } from "./parts";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RuntimeEvent } from "../runtime/contracts/dashboard";
+import type { RuntimeEvent } from "../runtime/contracts/dashboard/messages";
 import { clockTime } from "./figures";
 import { Actions } from "./parts";
 

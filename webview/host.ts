@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { FromDashboard } from "../runtime/contracts/dashboard";
+import type { FromDashboard } from "../runtime/contracts/dashboard/messages";
 
 declare function acquireVsCodeApi(): {
   postMessage(message: FromDashboard): void;

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { formatDuration } from "../runtime/base/words";
-import type { JobBar } from "../runtime/contracts/dashboard";
+import type { JobBar } from "../runtime/contracts/dashboard/messages";
 import { hasFailed } from "../runtime/contracts/jobs/status";
 import { clockTime } from "./figures";
 import { useKept } from "./host";

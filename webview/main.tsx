@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
 import { useEffect, useReducer } from "preact/hooks";
-import type { ToDashboard } from "../runtime/contracts/dashboard";
+import type { ToDashboard } from "../runtime/contracts/dashboard/messages";
 import type { Series } from "./chart";
 import { Deployment } from "./deployment";
 import { EventFeed } from "./event-feed";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { DashboardAction } from "../runtime/contracts/dashboard";
+import type { DashboardAction } from "../runtime/contracts/dashboard/messages";
 import { tell } from "./host";
 
 const ACTION_NAMES: Record<DashboardAction, string> = {

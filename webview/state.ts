@@ -6,7 +6,7 @@ import {
   type Sample,
   type Sweep,
   type ToDashboard,
-} from "../runtime/contracts/dashboard";
+} from "../runtime/contracts/dashboard/messages";
 
 export interface State {
   /** Why there is nothing to show. */

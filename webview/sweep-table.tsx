@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { formatDuration } from "../runtime/base/words";
-import type { Cell, Frame, Sweep, SweepRow } from "../runtime/contracts/dashboard";
+import type { Cell, Frame, Sweep, SweepRow } from "../runtime/contracts/dashboard/messages";
 import { precise } from "./figures";
 import { tell, useKept } from "./host";
 import { JobActions } from "./job-timeline";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { DashboardAction, Frame } from "../runtime/contracts/dashboard";
+import type { DashboardAction, Frame } from "../runtime/contracts/dashboard/messages";
 import { Chart, type Line, type Series } from "./chart";
 import { Actions, Meter } from "./parts";
 

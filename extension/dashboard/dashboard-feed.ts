@@ -1,6 +1,6 @@
 import { messageOf } from "../../runtime/base/thrown";
 import { count } from "../../runtime/base/words";
-import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/contracts/dashboard";
+import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/contracts/dashboard/messages";
 import type { JobInfo, JobState } from "../../runtime/contracts/jobs/status";
 import type { Status } from "../../runtime/contracts/status";
 import type { Client } from "../../runtime/sdk/client";

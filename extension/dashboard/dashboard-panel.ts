@@ -6,7 +6,7 @@ import {
   type FromDashboard,
   SAMPLE_MS,
   type ToDashboard,
-} from "../../runtime/contracts/dashboard";
+} from "../../runtime/contracts/dashboard/messages";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { findRow } from "../tree/find-row";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as vscode from "vscode";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../runtime/base/deferred";
 import type { Params } from "../../runtime/contracts/control";
-import type { DebugTarget } from "../../runtime/contracts/debug";
+import type { DebugTarget } from "../../runtime/contracts/debug/target";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import type { Client } from "../../runtime/sdk/client";
 import { IF_CONNECTED } from "../../runtime/sdk/control/control";

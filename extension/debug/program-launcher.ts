@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as vscode from "vscode";
-import { DEBUG_WATCH_VARIABLE } from "../../runtime/contracts/debug";
+import { DEBUG_WATCH_VARIABLE } from "../../runtime/contracts/debug/target";
 import { AUTOSCALER_VARIABLE } from "../../runtime/data/autoscaling/create-autoscaler";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";

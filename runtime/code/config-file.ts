@@ -15,7 +15,7 @@ import { type Config, configSchema } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
-import { problemsOf } from "../contracts/options/check";
+import { inspect } from "../contracts/options/check";
 
 /** Reads the workspace's `troupe.json`, if it has one. Any fault refuses the whole file, with its line. */
 export function readConfig(root: string): Config | undefined {
@@ -49,11 +49,9 @@ export function readConfig(root: string): Config | undefined {
   const rounded = roundedNumbers(tree, text);
   if (rounded.length > 0) refuse(rounded);
 
-  const result = configSchema.safeParse(structuredClone(getNodeValue(tree)));
-  if (result.success) return result.data;
-  const problems = problemsOf(configSchema, result.error).map(({ path, text: what }) =>
-    problemAt(text, offsetOf(tree, path), what),
-  );
+  const result = inspect(configSchema, structuredClone(getNodeValue(tree)));
+  if (!result.problems) return result.data;
+  const problems = result.problems.map(({ path, text: what }) => problemAt(text, offsetOf(tree, path), what));
   return refuse(problems.sort((a, b) => a.line - b.line));
 }
 

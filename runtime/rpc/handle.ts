@@ -5,6 +5,9 @@ import { HANDLE_REF, type HandleRef } from "../contracts/values/handle-ref";
 import type { Call, Route } from "./call";
 import { invocationOf, invoke } from "./invoke";
 
+/** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
+export const WITH_OPTIONS = Symbol.for("troupe.withOptions");
+
 /** What the language, serializers and test frameworks look for on any object. Reading these must not look like a method. */
 const NOT_METHODS = new Set([
   "then",
@@ -87,6 +90,3 @@ export function createHandle(handleTarget: HandleTarget, options?: CallOptions):
     set: () => false,
   });
 }
-
-/** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
-export const WITH_OPTIONS = Symbol.for("troupe.withOptions");

@@ -1,4 +1,4 @@
-import { aboveZero, checkOptions, type Rule, trueOrFalse, wholeNumber } from "../contracts/options/check-options";
+import { callOptions } from "../contracts/options/common";
 import type { CallOptions } from "../contracts/options/types";
 import { WITH_OPTIONS } from "../rpc/handle";
 
@@ -11,13 +11,5 @@ import { WITH_OPTIONS } from "../rpc/handle";
 export function withOptions<T extends object>(callable: T, options: CallOptions): T {
   const derive = (callable as { [WITH_OPTIONS]?: (options: CallOptions) => T } | null | undefined)?.[WITH_OPTIONS];
   if (!derive) throw new TypeError("withOptions() takes a handle, or a function from troupe.remote().");
-  return derive(checkOptions(options, CALL_OPTION_RULES, "call options"));
+  return derive(callOptions.check(options, "call options"));
 }
-
-export const CALL_OPTION_RULES = {
-  timeoutS: aboveZero,
-  signal: ["an AbortSignal", (value) => typeof (value as Partial<AbortSignal> | null)?.addEventListener === "function"],
-  group: ["a name", (value) => typeof value === "string" && value !== ""],
-  retries: wholeNumber(-1),
-  retryExceptions: trueOrFalse,
-} satisfies Record<keyof CallOptions, Rule>;

@@ -3,31 +3,13 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ignore } from "../base/deferred";
-import { nameProblem } from "../contracts/names";
-import { checkOptions, type Rule, trueOrFalse } from "../contracts/options/check-options";
+import { connectOptions } from "../contracts/options/common";
+import type { ConnectOptions } from "../contracts/options/types";
 import { isSupervised, processHome } from "../rpc/process-role";
 import { TEMPORARY_PREFIX, Workspace } from "../storage/workspace";
 import { Client } from "./client";
 import { defaultNamespace } from "./namespace";
 import { Troupe } from "./troupe";
-
-export interface ConnectOptions {
-  /**
-   * The project's folder. Default: in a worker or under `troupe run`, that of the runtime; elsewhere the nearest folder
-   * upward with `.troupe/` or `troupe.json`, or else the current one.
-   */
-  workspace?: string;
-  /** The namespace of actors' names. Default: inside an actor, its own; else `TROUPE_NAMESPACE`, or `"default"`. */
-  namespace?: string;
-  /** Uses a private runtime and state folder, which `close()` removes. Made for tests. Default: false. */
-  temporary?: boolean;
-}
-
-const RULES = {
-  workspace: ["a folder's path", (value) => typeof value === "string"],
-  namespace: ["a name of 1 to 512 characters", (value) => typeof value === "string" && !nameProblem(value)],
-  temporary: trueOrFalse,
-} satisfies Record<keyof ConnectOptions, Rule>;
 
 /**
  * Connects to the workspace's runtime, and starts it if none is running.
@@ -41,7 +23,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
     workspace: folder,
     namespace = defaultNamespace(),
     temporary,
-  } = checkOptions(options, RULES, "options of connect()");
+  } = connectOptions.check(options, "options of connect()");
   const workspace = folder === undefined ? homeWorkspace() : Workspace.find(folder);
   const { client, release } = temporary ? temporaryClient(workspace.root) : borrowClient(workspace);
   const troupe = new Troupe(client, namespace, release);

@@ -21,6 +21,8 @@ export type {
   AutoscalingOptions,
   BatcherOptions,
   CallOptions,
+  ConnectOptions,
+  MapOptions,
   DeploymentOptions,
   FamilyOptions,
   JobOptions,
@@ -38,7 +40,7 @@ export { type ActorContext } from "../contracts/actors/context";
 export type { Family } from "./actors/family";
 export { withOptions } from "./call-options";
 export type { Handle, Received } from "./handle-types";
-export { connect, type ConnectOptions } from "./connect";
+export { connect } from "./connect";
 export type { Columns, Dataset } from "./data/dataset";
 export type {
   BatchesOptions,
@@ -55,7 +57,7 @@ export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";
 export { Checkpointable, JobEnvironment } from "./jobs/job-environment";
 export { type Checkpoint } from "../contracts/jobs/running-job";
-export type { MapOptions, MapResult } from "./pool/map";
+export type { MapResult } from "./pool/map";
 export type { RemoteFunction } from "./pool/remote";
 export { target, type Target } from "./targets";
 export type { Troupe } from "./troupe";

@@ -1,5 +1,5 @@
-import type * as z from "zod";
-import { check, overlay } from "../contracts/options/check";
+import type * as z from "zod/mini";
+import { check, checkNesting, overlay } from "../contracts/options/check";
 import type { EnvironmentOptions, PlacementOptions } from "../contracts/options/types";
 import { type CodeRef, formatTarget, type TargetRef } from "../contracts/target";
 import type { ExportDescription } from "../contracts/worker";
@@ -14,7 +14,7 @@ export interface Admitted<Options> {
 }
 
 /** Freezes a target and has a worker load it, so that everything that can be wrong with it shows before it is stored. */
-export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOptions & PlacementOptions>>(
+export async function admit<Schema extends z.ZodMiniType<EnvironmentOptions & PlacementOptions>>(
   { bundler, placement, clusters }: Services,
   target: TargetRef,
   schema: Schema,
@@ -22,6 +22,7 @@ export async function admit<Schema extends z.ZodObject & z.ZodType<EnvironmentOp
 ): Promise<Admitted<z.output<Schema>>> {
   const code = await bundler.freeze(target);
   const description = await placement.describe(code, given);
+  checkNesting(description.options);
   const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
   const options = overlay(own, given);
   const place = resourceNeedOf(options);

@@ -1,54 +1,40 @@
-import type { Status } from "../contracts/status";
-import { VERSION } from "../contracts/version";
-import { ActorRegistry } from "./actors/registry";
-import { Batchers } from "./batchers/batchers";
-import { History } from "./dashboard/history";
+import { actorsFeature } from "./actors/feature";
+import { batchersFeature } from "./batchers/feature";
+import { clusterFeature } from "./cluster/feature";
+import { dashboardFeature } from "./dashboard/feature";
+import { pipelinesFeature } from "./data/feature";
 import { Pipelines } from "./data/pipelines";
+import { debugFeature } from "./debug/feature";
 import { Applications } from "./deployments/applications";
-import { Deployer } from "./deployments/deployer";
+import { deploymentsFeature, replicasAsActors } from "./deployments/feature";
+import type { Feature } from "./feature";
+import { jobsFeature } from "./jobs/feature";
 import { Jobs } from "./jobs/jobs";
-import { PoolLeases } from "./pool/pool-leases";
+import { poolFeature } from "./pool/feature";
 import type { Services } from "./services";
 
-/** The things that users create. */
-export interface Features {
-  readonly actors: ActorRegistry;
-  readonly pool: PoolLeases;
-  readonly applications: Applications;
-  readonly deployer: Deployer;
-  readonly batchers: Batchers;
-  readonly pipelines: Pipelines;
-  readonly jobs: Jobs;
-  readonly history: History;
-  status(): Status;
-}
-
-/** Brings back whatever the store says should exist. */
-export async function restoreFeatures(services: Services, warnings: string[]): Promise<Features> {
-  const applications = await Applications.restore(services, (warning) => void warnings.push(warning));
-  const actors = new ActorRegistry(services);
-  const batchers = new Batchers(services);
+/**
+ * Makes every feature, which brings back whatever the store says should exist. `warn` hears of anything that could not
+ * be brought back as it was.
+ *
+ * The status lists its sections in this order. `troupe.json` is applied in the reverse order, because a replica may look
+ * up actors as it starts, and an actor may look up batchers.
+ */
+export async function restoreFeatures(services: Services, warn: (message: string) => void): Promise<Feature[]> {
+  const applications = await Applications.restore(services, warn);
+  const actors = actorsFeature(services, () => replicasAsActors(applications));
+  const batchers = batchersFeature(services);
   const pipelines = new Pipelines(services);
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
-  const node = { path: process.execPath, version: process.versions.node };
-  const status = (): Status => ({
-    runtime: { pid: process.pid, version: VERSION, node, warnings },
-    applications: applications.status(),
-    actors: actors.status(),
-    batchers: batchers.status(),
-    pipelines: pipelines.status(),
-    jobs: jobs.status(),
-    clusters: services.clusters.status(),
-  });
-  return {
+  return [
+    deploymentsFeature(services, applications),
     actors,
-    pool: new PoolLeases(services),
-    applications,
-    deployer: new Deployer(services, applications),
     batchers,
-    pipelines,
-    jobs,
-    history: new History({ applications, pipelines, jobs }, services),
-    status,
-  };
+    pipelinesFeature(services, pipelines),
+    jobsFeature(services, jobs),
+    clusterFeature(services, (cluster) => jobs.hasUnfinishedOn(cluster)),
+    poolFeature(services),
+    debugFeature(services),
+    dashboardFeature(services, { applications, pipelines, jobs }),
+  ];
 }

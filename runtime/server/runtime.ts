@@ -4,8 +4,8 @@ import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { Bundler } from "../code/bundler";
-import type { ClientRole } from "../contracts/control";
 import { runtimeStopped } from "../contracts/errors/connection";
+import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
@@ -16,7 +16,8 @@ import { controlHandlers } from "./control/handlers";
 import type { Session } from "./control/session";
 import { Events } from "./dashboard/events";
 import { Debuggers } from "./debug/debuggers";
-import { type Features, restoreFeatures } from "./features";
+import type { Feature } from "./feature";
+import { restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
 import { Presence } from "./presence";
@@ -66,7 +67,7 @@ export class Runtime {
       changes,
       stopping: stopping.signal,
     };
-    const runtime = new Runtime(services, await restoreFeatures(services, warnings), workers, stopping);
+    const runtime = new Runtime(services, await restoreFeatures(services, warn), workers, stopping, warnings);
     listening.resolve(await runtime.#open());
     return runtime;
   }
@@ -78,11 +79,13 @@ export class Runtime {
 
   private constructor(
     private readonly services: Services,
-    private readonly features: Features,
+    private readonly features: readonly Feature[],
     private readonly workers: LocalWorkers,
     private readonly stopping: AbortController,
+    warnings: readonly string[],
   ) {
     const handlers = controlHandlers(features, services, {
+      warnings,
       greeted: (session) => this.#greeted(session),
       stop: () => void this.stop("it was told to"),
     });
@@ -96,12 +99,15 @@ export class Runtime {
     this.#isStopping = true;
     log(`Stopping, because ${why}.`);
     const { supervisor, store, bundler, workspace, clusters } = this.services;
-    await this.features.applications.windDown(DRAIN_MS);
+    await Promise.all(this.features.map(async (feature) => feature.drain?.(DRAIN_MS)));
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));
-    await Promise.all([supervisor.stopAll(DRAIN_MS), this.features.jobs.queue.preemptAll(DRAIN_MS)]);
+    await Promise.all([
+      supervisor.stopAll(DRAIN_MS),
+      ...this.features.map(async (feature) => feature.stop?.(DRAIN_MS)),
+    ]);
     await Promise.all([
       this.workers.close(),
       bundler.close(),
@@ -144,7 +150,7 @@ export class Runtime {
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
       );
-    } else if (this.#presence.isEditorOnly && this.features.jobs.isIdle && !has("editor")) {
+    } else if (this.#presence.isEditorOnly && !has("editor") && !this.features.some((feature) => feature.isBusy?.())) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);

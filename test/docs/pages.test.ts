@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { REPOSITORY } from "../support/project";
+import { OPTION_TYPES, optionTypes } from "./option-types";
 import { PAGES, readPage, withFreshTables } from "./tables";
 
 const anchorsOf = (page: string) =>
@@ -15,6 +16,10 @@ const anchorsOf = (page: string) =>
 describe("the docs", () => {
   it('have the tables that the source gives; if not, run "npm run generate"', async () => {
     for (const page of PAGES) assert.equal(readPage(page), await withFreshTables(page), page);
+  });
+
+  it('have the option types that the option sets give; if not, run "npm run generate"', async () => {
+    assert.equal(readPage(OPTION_TYPES), await optionTypes());
   });
 
   it("have no broken link", () => {

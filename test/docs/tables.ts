@@ -3,9 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { format, resolveConfig } from "prettier";
-import { toJSONSchema } from "zod";
 import { createProgram } from "../../runtime/cli/program";
-import { configSchema } from "../../runtime/contracts/config";
+import { configJsonSchema } from "../../runtime/contracts/config";
 import * as limits from "../../runtime/contracts/limits";
 import { REPOSITORY } from "../support/project";
 import { exportsOf } from "./declarations";
@@ -28,7 +27,7 @@ export function cliCommands(parent: Command = createProgram().program, prefix = 
 }
 
 /** The keys of `troupe.json` below `schema`, with `*` for a name of the user's. */
-export function configKeys(schema: any = toJSONSchema(configSchema, { io: "input" }), prefix = ""): [string, any][] {
+export function configKeys(schema: any = configJsonSchema(), prefix = ""): [string, any][] {
   const inner = schema.items ?? schema;
   const entries = Object.entries<any>(
     inner.properties ?? (inner.propertyNames ? { "*": inner.additionalProperties } : {}),
@@ -54,7 +53,7 @@ let compiled: ReturnType<typeof exportsOf> | undefined;
 
 function declared() {
   const files = ["options/types", "errors/codes", "limits"].map((name) => `runtime/contracts/${name}.ts`);
-  return (compiled ??= exportsOf(...files, "runtime/sdk/pool/map.ts"));
+  return (compiled ??= exportsOf(...files));
 }
 
 const symbolOf = (name: string) =>

@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { count, formatDuration } from "../../base/words";
-import type { Priority } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
-import type { ColumnType, ErrorOptions, PlacementOptions, ReadOptions } from "../../contracts/options/types";
+import type { ColumnType, ErrorOptions, PlacementOptions, Priority, ReadOptions } from "../../contracts/options/types";
 import {
   addResourceOptions,
   CLUSTER_OPTION,

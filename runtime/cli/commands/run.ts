@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { Bundler } from "../../code/bundler";
-import { DEBUG_WATCH_VARIABLE } from "../../contracts/debug";
+import { DEBUG_WATCH_VARIABLE } from "../../contracts/debug/target";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { BUNDLE_FILE } from "../../storage/workspace";

@@ -1,3 +1,4 @@
+import type { Priority } from "../options/types";
 import type { Resources } from "./resources";
 
 /** The name of this machine wherever a cluster's may stand. */
@@ -5,7 +6,6 @@ export const LOCAL = "local";
 
 export type ClusterType = "local" | "ray" | "slurm";
 
-export type Priority = "LOW" | "MEDIUM" | "HIGH";
 /** @internal */
 export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM: 0, HIGH: 10 };
 

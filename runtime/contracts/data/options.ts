@@ -1,105 +1,149 @@
-import { CALL_OPTION_RULES } from "../../sdk/call-options";
-import { aboveZero, oneOf, type Rule, trueOrFalse, wholeNumber } from "../options/check-options";
-import type {
-  BatchesOptions,
-  BatchStageOptions,
-  ReadOptions,
-  RunOptions,
-  ShuffleOptions,
-  StageOptions,
-  WriteOptions,
-} from "../options/types";
+import * as z from "zod/mini";
+import { priority } from "../cluster/options";
+import { option, optionSet, required, typed } from "../options/option-set";
+import { abortSignal, aboveZero, callback, oneOf, trueOrFalse, wholeNumber } from "../options/schemas";
+import { seed } from "./batching-options";
+import type { PipelineInfo } from "./status";
 
-const isText = (value: unknown): value is string => typeof value === "string";
-const texts: Rule = ["an array of strings", (value) => Array.isArray(value) && value.every(isText)];
-const delimiter: Rule = [
-  "one ASCII character other than a quote or a line break",
-  (value) => isText(value) && /^\p{ASCII}$/u.test(value) && !'"\r\n'.includes(value),
-];
-const columnType = oneOf("text", "number", "bigint", "boolean", "date");
-const amount: Rule = ["a number of at least 0", (value) => typeof value === "number" && value >= 0 && value < Infinity];
-const batchFormat = oneOf("rows", "columns");
-const errors = { onError: oneOf("stop", "skip", "retry"), retries: wholeNumber(0) };
+/** How often `onError: "retry"` tries again, unless `retries` is set. */
+export const DEFAULT_RETRIES = 3;
 
-export const READ_RULES = {
-  onError: errors.onError,
-  format: oneOf("csv", "tsv", "jsonl", "json", "parquet", "arrow", "text"),
-  encoding: ['the label of an encoding, such as "utf-8", "windows-1250" or "shift_jis"', isEncoding],
-  delimiter,
-  decimal: oneOf(".", ","),
-  quotes: trueOrFalse,
-  header: trueOrFalse,
-  columns: texts,
-  skipLines: wholeNumber(0),
-  nullValues: texts,
-  types: [
-    `"text", or an object in which each column is ${columnType[0]}`,
-    (value) =>
-      value === "text" || (typeof value === "object" && value !== null && Object.values(value).every(columnType[1])),
-  ],
-  keepBlankLines: trueOrFalse,
-  timestamps: oneOf("date", "text"),
-} satisfies Record<keyof ReadOptions, Rule>;
+const notDelimiter = { error: "must be one ASCII character other than a quote or a line break" };
+export const delimiter = z.string(notDelimiter).check(z.regex(/^(?!["\r\n])\p{ASCII}$/u, notDelimiter));
 
-export const STAGE_RULES = {
-  ...errors,
-  concurrency: wholeNumber(1),
-  cpus: amount,
-  gpus: wholeNumber(0),
-  memoryGb: amount,
-  args: ["an array of arguments", Array.isArray],
-} satisfies Record<keyof StageOptions, Rule>;
+const notAmount = { error: "must be a number of at least 0" };
+const amount = z.number(notAmount).check(z.gte(0, notAmount));
 
-export const BATCH_STAGE_RULES = { ...STAGE_RULES, batchSize: wholeNumber(1), format: batchFormat } satisfies Record<
-  keyof BatchStageOptions,
-  Rule
->;
+const batchFormat = option(
+  oneOf("rows", "columns"),
+  'With `"columns"`, a batch is an object of columns, and a column of numbers is a `Float64Array`.',
+  { default: "rows" },
+);
 
-export const SHUFFLE_RULES = {
-  shuffleBufferMinSize: wholeNumber(1),
-  shuffleSeed: ["a whole number", Number.isInteger],
-  epoch: wholeNumber(0),
-} satisfies Record<keyof ShuffleOptions, Rule>;
+export const errorOptions = optionSet({
+  name: "ErrorOptions",
+  description:
+    "What to do when a row cannot be read, or a stage throws for it. The row is saved with its error either way.",
+  options: {
+    onError: option(
+      oneOf("stop", "skip", "retry"),
+      '`"skip"` goes on without the row. `"retry"` tries the row again before the run stops.',
+      { default: "stop" },
+    ),
+    retries: option(
+      wholeNumber(0),
+      "Further tries before the run stops or skips the row. The waits between them double from 0.1 s.",
+      { note: `${DEFAULT_RETRIES} for \`"retry"\`, else 0` },
+    ),
+  },
+});
 
-export const RUN_RULES = {
-  ...errors,
-  signal: CALL_OPTION_RULES.signal,
-  onProgress: ["a function", (value) => typeof value === "function"],
-  showProgress: trueOrFalse,
-  maxMemoryMb: aboveZero,
-  cluster: ["a cluster's name", isText],
-  priority: oneOf("LOW", "MEDIUM", "HIGH"),
-  limits: [
-    'an object with numbers above 0 in "cpus", "gpus" or "memoryGb"',
-    (value) =>
-      typeof value === "object" &&
-      Object.entries(value ?? [0]).every(
-        ([key, most]) => ["cpus", "gpus", "memoryGb"].includes(key) && (most === undefined || aboveZero[1](most)),
-      ),
-  ],
-} satisfies Record<keyof RunOptions, Rule>;
+export const stageOptions = optionSet({
+  name: "StageOptions",
+  extends: [errorOptions],
+  options: {
+    concurrency: option(wholeNumber(1), "Blocks that the stage works on at once.", {
+      note: "as many as the CPUs allow; 1 for a closure",
+    }),
+    cpus: option(amount, "CPUs that each running block takes from the pipeline's budget.", {
+      default: 1,
+      note: "or less if `concurrency` needs that",
+    }),
+    gpus: option(wholeNumber(0), "GPUs that each of the stage's workers holds.", { default: 0 }),
+    memoryGb: option(amount, "GiB of memory that each of the stage's workers reserves.", { note: "none" }),
+    args: option(
+      z.array(z.unknown(), { error: "must be an array of arguments" }),
+      "For a class: its constructor's arguments.",
+    ),
+  },
+});
 
-export const BATCHES_RULES = {
-  ...RUN_RULES,
-  ...SHUFFLE_RULES,
-  batchSize: wholeNumber(1),
-  dropLast: trueOrFalse,
-  format: batchFormat,
-} satisfies Record<keyof BatchesOptions, Rule>;
+export const batchStageOptions = optionSet({
+  name: "BatchStageOptions",
+  extends: [stageOptions],
+  options: {
+    batchSize: option(wholeNumber(1), "The most rows in one call.", { default: 1024 }),
+    format: batchFormat,
+  },
+});
 
-export const WRITE_RULES = {
-  ...RUN_RULES,
-  format: oneOf("csv", "tsv", "jsonl", "parquet"),
-  resume: trueOrFalse,
-  delimiter,
-  escapeFormulas: trueOrFalse,
-  compression: oneOf("snappy", "zstd", "gzip", "none"),
-} satisfies Record<keyof WriteOptions, Rule>;
+export const shuffleOptions = optionSet({
+  name: "ShuffleOptions",
+  options: {
+    shuffleBufferMinSize: required(
+      wholeNumber(1),
+      "Rows to draw from. A buffer as large as the dataset gives a full shuffle.",
+    ),
+    shuffleSeed: option(seed, "Makes the order repeatable.", { note: "a fresh seed for each run" }),
+    epoch: option(wholeNumber(0), "Gives another order for the same seed.", { default: 0 }),
+  },
+});
 
-function isEncoding(label: unknown): boolean {
-  try {
-    return isText(label) && Boolean(new TextDecoder(label));
-  } catch {
-    return false;
-  }
-}
+const resourceLimits = typed(
+  "ResourceOptions",
+  z.strictObject(
+    { cpus: z.optional(aboveZero), gpus: z.optional(aboveZero), memoryGb: z.optional(aboveZero) },
+    { error: 'must be an object with numbers above 0 in "cpus", "gpus" or "memoryGb"' },
+  ),
+);
+
+export const runOptions = optionSet({
+  name: "RunOptions",
+  description:
+    "Options of whatever runs a pipeline. `onError` and `retries` apply to the stages that do not set their own.",
+  extends: [errorOptions],
+  options: {
+    signal: option(abortSignal, "Cancels the run, which then rejects with the signal's reason."),
+    onProgress: option(
+      callback<(progress: PipelineInfo) => void>("(progress: PipelineInfo) => void"),
+      "Called a few times a second, and once at the end.",
+    ),
+    showProgress: option(trueOrFalse, "Whether to draw a line of progress on standard error.", {
+      note: "if that is a terminal",
+    }),
+    maxMemoryMb: option(aboveZero, "MiB for the blocks that are under way, and as much again for a shuffle buffer.", {
+      default: 1024,
+    }),
+    cluster: option(
+      z.string({ error: "must be a cluster's name" }),
+      "The cluster in `troupe.json` on which the pipeline's exported functions and classes run.",
+      { note: "this machine" },
+    ),
+    priority: option(priority, "On this machine, a pipeline gets its CPUs before pipelines of a lower priority.", {
+      default: "MEDIUM",
+    }),
+    limits: option(resourceLimits, "The most that the pipeline uses, and asks a cluster for.", { note: "no limit" }),
+  },
+});
+
+export const batchesOptions = optionSet({
+  name: "BatchesOptions",
+  extends: [runOptions, shuffleOptions.partial()],
+  options: {
+    batchSize: option(wholeNumber(1), "Rows in each batch.", { default: 256 }),
+    dropLast: option(trueOrFalse, "Leaves out a last batch that is short.", { default: false }),
+    format: batchFormat,
+  },
+});
+
+export const writeOptions = optionSet({
+  name: "WriteOptions",
+  extends: [runOptions],
+  options: {
+    format: option(oneOf("csv", "tsv", "jsonl", "parquet"), '`"csv"`, `"tsv"`, `"jsonl"` or `"parquet"`.', {
+      note: "by the file's extension",
+    }),
+    resume: option(trueOrFalse, "Whether to go on from an interrupted write of the same file.", { default: true }),
+    delimiter: option(delimiter, "CSV: the character between cells.", { note: "a comma, or a tab for TSV" }),
+    escapeFormulas: option(trueOrFalse, "CSV: puts `'` before text that a spreadsheet would run as a formula.", {
+      default: true,
+    }),
+    compression: option(
+      oneOf("snappy", "zstd", "gzip", "none"),
+      'Parquet: `"snappy"`, `"zstd"`, `"gzip"` or `"none"`.',
+      {
+        default: "snappy",
+      },
+    ),
+  },
+});

@@ -1,71 +1,144 @@
-import * as z from "zod";
+import * as z from "zod/mini";
+import { MAX_BODY_BYTES } from "../limits";
 import { deploymentNameProblem, routeProblem } from "../names";
-import { atLeast, environment, limit, placement, positive, seconds, textWithout } from "../options/common";
-import type { AutoscalingOptions, DeploymentOptions } from "../options/types";
+import { environmentOptions, placementOptions } from "../options/common";
+import { option, optionSet, typed } from "../options/option-set";
+import { aboveZero, limit, nonEmptyText, port, seconds, textWithout, wholeNumber } from "../options/schemas";
+import type { DeploymentOptions } from "../options/types";
 
-export const autoscalingOptions = z.strictObject({
-  minReplicas: atLeast(0).optional().describe("Default: 1. With 0 it stops when idle, and starts on the next request."),
-  maxReplicas: atLeast(1).optional().describe("Default: 1."),
-  initialReplicas: atLeast(0).optional().describe("Default: minReplicas."),
-  targetOngoingRequests: positive
-    .optional()
-    .describe("Requests to aim for in each replica. Default: 2, or maxBatchSize."),
-  upscalingFactor: positive.optional(),
-  downscalingFactor: positive.optional(),
-  upscaleDelayS: seconds.optional().describe("Default: 30."),
-  downscaleDelayS: seconds.optional().describe("Default: 600."),
-  downscaleToZeroDelayS: seconds.optional().describe("Default: downscaleDelayS."),
-  metricsIntervalS: positive.optional().describe("Default: 10."),
-  lookBackPeriodS: positive.optional().describe("Default: 30."),
-}) satisfies z.ZodType<AutoscalingOptions>;
+export const deploymentName = textWithout(deploymentNameProblem);
+export const route = textWithout(routeProblem);
+export const replicaCount = wholeNumber(1).check(z.lte(1000));
+
+/** The bounds that `numReplicas: "auto"` stands for, unless `autoscaling` sets others. */
+export const AUTO_SCALING = { minReplicas: 1, maxReplicas: 100 };
+
+export const autoscalingOptions = optionSet({
+  name: "AutoscalingOptions",
+  options: {
+    minReplicas: option(
+      wholeNumber(0),
+      "The fewest replicas. With 0, the last replica stops when there is no load, and the next request starts one and waits for it.",
+      { default: 1 },
+    ),
+    maxReplicas: option(wholeNumber(1), "The most replicas.", {
+      default: 1,
+      note: `or ${AUTO_SCALING.maxReplicas} with \`numReplicas: "auto"\``,
+    }),
+    initialReplicas: option(wholeNumber(0), "How many replicas to begin with.", { note: "`minReplicas`" }),
+    targetOngoingRequests: option(aboveZero, "Running and waiting requests to aim for, for each replica.", {
+      default: 2,
+      note: "or `maxBatchSize` if the deployment batches",
+    }),
+    upscalingFactor: option(aboveZero, "The share of the way to the ideal number that one step up goes.", {
+      default: 1,
+    }),
+    downscalingFactor: option(aboveZero, "The share of the way that one step down goes.", { default: 1 }),
+    upscaleDelayS: option(seconds, "Seconds for which more replicas must be wanted before they are added.", {
+      default: 30,
+    }),
+    downscaleDelayS: option(seconds, "Seconds for which fewer replicas must be wanted before any is stopped.", {
+      default: 600,
+    }),
+    downscaleToZeroDelayS: option(seconds, "Like `downscaleDelayS`, for the step from one replica to none.", {
+      note: "`downscaleDelayS`",
+    }),
+    metricsIntervalS: option(aboveZero, "Seconds between updates of the average load.", { default: 10 }),
+    lookBackPeriodS: option(aboveZero, "Seconds over which the load is averaged.", { default: 30 }),
+  },
+});
 
 /** The rules that tie `numReplicas` and `autoscaling` together. */
 export const oneWayToScale = z.superRefine(({ numReplicas, autoscaling }: DeploymentOptions, context) => {
   if (!autoscaling) return;
-  const {
-    minReplicas = 1,
-    maxReplicas = numReplicas === "auto" ? 100 : 1,
-    initialReplicas = minReplicas,
-  } = autoscaling;
   const refuse = (message: string): void => context.addIssue({ code: "custom", path: ["autoscaling"], message });
-  if (typeof numReplicas === "number") refuse('must not be set together with a number in "numReplicas"');
-  else if (minReplicas > initialReplicas || initialReplicas > maxReplicas) {
+  if (typeof numReplicas === "number") return refuse('must not be set together with a number in "numReplicas"');
+
+  const bounds = numReplicas === "auto" ? AUTO_SCALING : autoscalingOptions.defaults;
+  const { minReplicas = bounds.minReplicas, maxReplicas = bounds.maxReplicas } = autoscaling;
+  const { initialReplicas = minReplicas } = autoscaling;
+  if (minReplicas > initialReplicas || initialReplicas > maxReplicas) {
     refuse(
       `must have minReplicas ≤ initialReplicas ≤ maxReplicas, but has ${minReplicas}, ${initialReplicas} and ${maxReplicas}`,
     );
   }
 });
 
-export const deploymentName = textWithout(deploymentNameProblem);
-export const route = textWithout(routeProblem);
-export const replicaCount = atLeast(1).max(1000);
+export const deploymentOptions = optionSet({
+  name: "DeploymentOptions",
+  description: "Options of a deployment. A class may carry its own defaults as `static options`.",
+  extends: [environmentOptions, placementOptions],
+  rule: oneWayToScale,
+  options: {
+    name: option(
+      deploymentName,
+      "The application's name or, together with `application`, the deployment's. It cannot hold `#`.",
+      { note: "the export's name, or the file's for a default export" },
+    ),
+    application: option(
+      deploymentName,
+      "Makes this one of several deployments of the named application, and leaves the others as they are.",
+    ),
+    route: option(route, "The path at which the front door serves the application, through this deployment.", {
+      note: "`/<application>`",
+    }),
+    numReplicas: option(
+      z.union([replicaCount, z.literal("auto")], { error: 'must be a whole number from 1 to 1000, or "auto"' }),
+      `How many replicas to keep running, up to 1,000. \`"auto"\` scales between ${AUTO_SCALING.minReplicas} and ${AUTO_SCALING.maxReplicas}.`,
+      { default: 1 },
+    ),
+    autoscaling: option(autoscalingOptions.schema, "Scales with the load, instead of a fixed `numReplicas`."),
+    userConfig: option(
+      typed("unknown", z.json() as z.ZodMiniType),
+      "JSON for the class's `reconfigure(config)`, which is called at start and whenever this option changes.",
+    ),
+    version: option(nonEmptyText, "The code version. While it stays the same, edits are not deployed.", {
+      note: "the bundle's hash",
+    }),
+    healthCheckPeriodS: option(aboveZero, "Seconds between calls of `checkHealth()`.", { default: 10 }),
+    healthCheckTimeoutS: option(aboveZero, "Seconds after which a health check has failed.", { default: 30 }),
+    maxConcurrentQueries: option(wholeNumber(1), "Requests that one replica handles at once.", {
+      default: 100,
+      note: "or more if the replica's batches need more to fill",
+    }),
+    maxQueuedRequests: option(limit, "Requests that may wait for a replica in one caller, or -1 for no limit.", {
+      default: 10_000,
+    }),
+    gracefulShutdownTimeoutS: option(
+      seconds,
+      "Seconds that a stopping replica gets to finish its requests and run `onStop`.",
+      { default: 20 },
+    ),
+    maxConstructorRetryCount: option(
+      wholeNumber(1),
+      "Failed starts after which the deployment gives up. It never tries more than three times for each replica.",
+      { default: 20 },
+    ),
+  },
+});
 
-/** What a deployment's entry in `troupe.json` has in common with the options of a call. */
-export const deploymentFields = {
-  ...environment,
-  ...placement,
-  numReplicas: z
-    .union([replicaCount, z.literal("auto")], { error: 'must be a whole number from 1 to 1000, or "auto"' })
-    .optional()
-    .describe('Replicas to keep running; "auto" scales from 1 to 100. Default: 1.'),
-  autoscaling: autoscalingOptions.optional().describe("Scales with the load, instead of numReplicas."),
-  userConfig: (z.json() as z.ZodType).optional().describe("Given to reconfigure(), at start and when it changes."),
-  version: z.string().min(1).optional().describe("The code version. Default: the bundle's hash."),
-  maxConcurrentQueries: atLeast(1).optional().describe("Requests that one replica handles at once. Default: 100."),
-  maxQueuedRequests: limit
-    .optional()
-    .describe("Requests that may wait in one caller; -1 for no limit. Default: 10000."),
-  healthCheckPeriodS: positive.optional().describe("Default: 10."),
-  healthCheckTimeoutS: positive.optional().describe("Default: 30."),
-  gracefulShutdownTimeoutS: seconds.optional().describe("Time for a stopping replica to finish. Default: 20."),
-  maxConstructorRetryCount: atLeast(1).optional().describe("Failed starts before giving up. Default: 20."),
-};
+/** The `http` key of `troupe.json`. */
+export const httpOptions = optionSet({
+  options: {
+    host: option(nonEmptyText, "The address to listen on.", { default: "127.0.0.1" }),
+    port: option(port, "The port to listen on; 0 for any.", { default: 8000, note: "or a free port if that is taken" }),
+    requestTimeoutS: option(aboveZero, "Seconds until a request with no response yet gets 408.", { note: "none" }),
+    maxBodyMb: option(z.number().check(z.positive()), "MiB of body above which a request gets 413.", {
+      default: MAX_BODY_BYTES / 2 ** 20,
+    }),
+    metricsPath: option(route, "The path at which to serve metrics for Prometheus.", { note: "none" }),
+  },
+});
 
-export const deploymentOptions = z
-  .strictObject({
-    name: deploymentName.optional(),
-    application: deploymentName.optional(),
-    route: route.optional(),
-    ...deploymentFields,
-  })
-  .check(oneWayToScale) satisfies z.ZodType<DeploymentOptions>;
+export const batchOptions = optionSet({
+  name: "BatchOptions",
+  options: {
+    maxBatchSize: option(wholeNumber(1), "The most items in a batch.", { default: 10 }),
+    batchWaitTimeoutS: option(
+      seconds,
+      "Seconds that a batch waits to fill, counted from its first item. With 0, the batch takes what is there.",
+      { default: 0.01 },
+    ),
+    maxConcurrentBatches: option(wholeNumber(1), "Batches that the handler may have at once.", { default: 1 }),
+  },
+});

@@ -13,7 +13,9 @@ export interface SourceLocation {
 export interface ErrorDetails {
   readonly cause?: unknown;
   readonly location?: SourceLocation | undefined;
+  /** @internal */
   readonly reason?: string | undefined;
+  /** @internal */
   readonly summary?: string | undefined;
 }
 

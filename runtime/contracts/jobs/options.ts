@@ -1,16 +1,55 @@
-import * as z from "zod";
-import { atLeast, launchFields, resourceFields, seconds } from "../options/common";
-import type { JobOptions } from "../options/types";
+import * as z from "zod/mini";
+import { launchOptions } from "../cluster/options";
+import { resourceOptions } from "../options/common";
+import { option, optionSet } from "../options/option-set";
+import { aboveZero, oneOf, seconds, trueOrFalse, wholeNumber } from "../options/schemas";
 
-export const jobOptions = z.strictObject({
-  ...resourceFields,
-  ...launchFields,
-  cpus: atLeast(1).optional(),
-  maxParallel: atLeast(1).optional(),
-  // A timer holds a little under 25 days.
-  timeoutMin: z.number().positive().max(35_000, { error: "must be at most 35,000, which is 24 days" }).optional(),
-  signalDelayS: seconds.optional(),
-  maxNumTimeout: atLeast(0).optional(),
-  stderrToStdout: z.boolean().optional(),
-  captureLocals: z.boolean().optional(),
-}) satisfies z.ZodType<JobOptions>;
+/** A timer holds a little under 25 days. */
+const minutes = z.number().check(z.positive(), z.lte(35_000, { error: "must be at most 35,000, which is 24 days" }));
+
+export const jobOptions = optionSet({
+  name: "JobOptions",
+  description: "A job waits in the queue until the resources that it needs are free.",
+  extends: [resourceOptions, launchOptions],
+  options: {
+    cpus: option(wholeNumber(1), "Whole CPUs to reserve.", { default: 1 }),
+    maxParallel: option(wholeNumber(1), "The most jobs of one array that run at once.", { note: "no limit" }),
+    timeoutMin: option(minutes, "Minutes after which an attempt is killed.", { note: "none" }),
+    signalDelayS: option(
+      seconds,
+      "How many seconds before the timeout Troupe asks the job to save a checkpoint. If this is as long as the timeout, Troupe asks halfway through.",
+      { default: 30 },
+    ),
+    maxNumTimeout: option(wholeNumber(0), "How often the job goes on from a checkpoint after a timeout.", {
+      default: 3,
+    }),
+    stderrToStdout: option(trueOrFalse, "Writes the job's standard error to the log of its standard output.", {
+      default: false,
+    }),
+    captureLocals: option(trueOrFalse, "Whether a failure report has local variables, which costs some speed.", {
+      default: true,
+    }),
+  },
+});
+
+export const codeVersion = oneOf("current", "frozen");
+
+export const rerunOptions = optionSet({
+  name: "RerunOptions",
+  options: {
+    failed: option(trueOrFalse, "Runs only the jobs that failed, timed out or were cancelled.", { default: false }),
+    code: option(codeVersion, "The code as it is now, or as it was submitted.", { default: "current" }),
+  },
+});
+
+export const asCompletedOptions = optionSet({
+  options: { timeoutS: option(aboveZero, "Seconds after which to stop waiting.", { note: "none" }) },
+});
+
+/** The `jobs` key of `troupe.json`. */
+export const retentionOptions = optionSet({
+  options: {
+    keepDays: option(z.number().check(z.positive()), "Days after its end at which a job is removed.", { default: 30 }),
+    keepLatest: option(z.int().check(z.gte(1)), "Jobs beyond this many are removed, oldest first.", { default: 1000 }),
+  },
+});

@@ -1,7 +1,33 @@
-import * as z from "zod";
+import type * as z from "zod/mini";
+import englishLocale from "zod/v4/locales/en.js";
 import { unknownOption } from "../../base/nearest";
 import { troupeError } from "../errors/errors";
 import { MAX_OPTION_DEPTH } from "../limits";
+
+/** One fault in checked data. */
+export interface Problem {
+  /** The keys that lead to the faulty value. */
+  readonly path: PropertyKey[];
+  /** Part of a sentence, such as `"retries" must be a whole number of at least 0`. */
+  readonly text: string;
+}
+
+/** Checks outside data, and names each offending key when refusing it. `what` says where the data came from. */
+export function check<Schema extends z.ZodMiniType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
+  const { data, problems } = inspect(schema, value);
+  if (!problems) return data;
+  throw troupeError("INVALID_ARGUMENT", `Invalid ${what}: ${problems.map(({ text }) => text).join("; ")}.`);
+}
+
+/** Like `check`, for a caller that reports the problems in its own way. */
+export function inspect<Schema extends z.ZodMiniType>(
+  schema: Schema,
+  value: unknown,
+): { data: z.output<Schema>; problems?: undefined } | { data?: undefined; problems: Problem[] } {
+  const result = schema.safeParse(value, { error: generalComplaint });
+  if (result.success) return { data: result.data };
+  return { problems: result.error.issues.flatMap((issue) => problemsOf(schema, issue)) };
+}
 
 /** Refuses options that would overflow the stack of whatever checks or stores them. */
 export function checkNesting(options: unknown, depth = 0): void {
@@ -11,33 +37,6 @@ export function checkNesting(options: unknown, depth = 0): void {
     throw troupeError("INVALID_ARGUMENT", `${problem} Give it plain, flatter data.`);
   }
   for (const value of Object.values(options)) checkNesting(value, depth + 1);
-}
-
-/** Checks outside data, and names the offending key when refusing it. `what` says where the data came from. */
-export function check<Schema extends z.ZodObject>(schema: Schema, value: unknown, what: string): z.output<Schema> {
-  checkNesting(value);
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  throw troupeError(
-    "INVALID_ARGUMENT",
-    `Invalid ${what}: ${problemsOf(schema, result.error)
-      .map(({ text }) => text)
-      .join("; ")}.`,
-  );
-}
-
-/** Each fault as part of a sentence, with the path of the key that it concerns. */
-export function problemsOf(schema: z.ZodObject, { issues }: z.ZodError): { path: PropertyKey[]; text: string }[] {
-  return issues.flatMap((issue) => {
-    const { path } = issue;
-    if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => ({ path: [...path, key], text: unknownOption(key, keysAt(schema, path)) }));
-    }
-    const message = issue.code === "invalid_key" ? (issue.issues[0]?.message ?? issue.message) : issue.message;
-    const subject = path.length > 0 ? `"${path.join(".")}"` : "the value";
-    if (message.endsWith("received undefined")) return { path, text: `${subject} is missing` };
-    return { path, text: message.startsWith("must") ? `${subject} ${message}` : `${subject} is wrong (${message})` };
-  });
 }
 
 /** Lays `overrides` over a class's own options. An option set to `undefined` overrides nothing, and `env` is merged. */
@@ -50,12 +49,40 @@ export function overlay<Options extends { env?: Record<string, string> }>(
   return defaults.env && overrides.env ? { ...merged, env: { ...defaults.env, ...overrides.env } } : merged;
 }
 
+/**
+ * Words for a schema that has no message of its own. Like every such message, they continue a sentence that began with
+ * the key. Zod's global locale is left alone, because the user's own copy of Zod shares it.
+ */
+function generalComplaint(issue: z.core.$ZodRawIssue): string {
+  if (issue.code === "invalid_type" && issue.input === undefined) return "is missing";
+  const complaint = englishLocale().localeError(issue);
+  return `is wrong (${(typeof complaint === "string" ? complaint : complaint?.message) ?? issue.code})`;
+}
+
+function problemsOf(schema: z.ZodMiniType, issue: z.core.$ZodIssue): Problem[] {
+  const { path } = issue;
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((key) => ({ path: [...path, key], text: unknownOption(key, keysAt(schema, path)) }));
+  }
+  const cause = issue.code === "invalid_key" ? issue.issues[0] : undefined;
+  const subject = path.length > 0 ? `"${path.join(".")}"` : "the value";
+  return [{ path, text: `${subject} ${(cause ?? issue).message}` }];
+}
+
 /** The keys of the object schema that `path` leads to. */
 function keysAt(schema: z.core.$ZodType | undefined, path: readonly PropertyKey[]): string[] {
-  if (schema instanceof z.ZodOptional) return keysAt(schema.unwrap(), path);
-  if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, path.slice(1));
-  if (schema instanceof z.ZodArray) return keysAt(schema.element, path.slice(1));
-  if (!(schema instanceof z.ZodObject)) return [];
-  const shape = schema.shape as Record<PropertyKey, z.ZodType | undefined>;
-  return path[0] === undefined ? Object.keys(shape) : keysAt(shape[path[0]], path.slice(1));
+  const definition = (schema as z.core.$ZodTypes | undefined)?._zod.def;
+  const [key, ...rest] = path;
+  switch (definition?.type) {
+    case "optional":
+      return keysAt(definition.innerType, path);
+    case "record":
+      return keysAt(definition.valueType, rest);
+    case "array":
+      return keysAt(definition.element, rest);
+    case "object":
+      return key === undefined ? Object.keys(definition.shape) : keysAt(definition.shape[String(key)], rest);
+    default:
+      return [];
+  }
 }

@@ -1,68 +1,100 @@
-import * as z from "zod";
+import * as z from "zod/mini";
 import { nameProblem } from "../names";
+import { option, optionSet } from "./option-set";
+import { abortSignal, aboveZero, nonEmptyText, trueOrFalse, wholeNumber } from "./schemas";
 
-export const nameSchema = textWithout(nameProblem);
+// The options of a connection and of a call, and those that several features share.
 
-export const atLeast = (least: number): z.ZodNumber => {
-  const error = `must be a whole number of at least ${least}`;
-  return z.int({ error }).min(least, { error });
-};
-export const limit = atLeast(-1).refine((value) => value !== 0, { error: "must be at least 1, or -1 for no limit" });
-export const seconds = z.number().min(0).max(2_000_000);
+const notNamespace = { error: "must be a name of 1 to 512 characters" };
 
-export const environment = {
-  env: z.record(z.string().regex(/^[^=\0]+$/), z.string().regex(/^[^\0]*$/)).optional(),
-  envFile: z.string().min(1).optional(),
-};
+export const connectOptions = optionSet({
+  name: "ConnectOptions",
+  options: {
+    workspace: option(z.string({ error: "must be a folder's path" }), "The project's folder.", {
+      note: "in a worker or under `troupe run`, the runtime's; elsewhere the nearest folder upward with `.troupe/` or `troupe.json`, or else the current folder",
+    }),
+    namespace: option(
+      z.string(notNamespace).check(z.refine((name) => !nameProblem(name), notNamespace)),
+      "The namespace of actors' names.",
+      { note: 'inside an actor, the actor\'s own; else `TROUPE_NAMESPACE`, or `"default"`' },
+    ),
+    temporary: option(
+      trueOrFalse,
+      "Uses a private runtime and state folder, which `close()` removes. Made for tests.",
+      {
+        default: false,
+      },
+    ),
+  },
+});
+
+export const callOptions = optionSet({
+  name: "CallOptions",
+  description: "Options of single calls, for `withOptions`.",
+  options: {
+    timeoutS: option(aboveZero, "Seconds until the call is cancelled and rejects with a `CallTimeoutError`.", {
+      note: "none",
+    }),
+    signal: option(abortSignal, "Cancels the call, which then rejects with the signal's reason."),
+    group: option(
+      z.string({ error: "must be a name" }).check(z.minLength(1, { error: "must be a name" })),
+      "The concurrency group to use.",
+      { note: "the method's" },
+    ),
+    retries: option(wholeNumber(-1), "How often the call is sent again after a crash, or -1 for no limit.", {
+      note: "`maxTaskRetries`, or 0",
+    }),
+    retryExceptions: option(trueOrFalse, "Whether a thrown error also uses `retries`.", {
+      note: "the method's, or false",
+    }),
+  },
+});
+
+const variableName = z.string().check(z.regex(/^[^=\0]+$/));
+const variableValue = z.string().check(z.regex(/^[^\0]*$/));
+
+export const environmentOptions = optionSet({
+  name: "EnvironmentOptions",
+  description: "Options of everything that runs in a long-lived worker.",
+  options: {
+    env: option(
+      z.record(variableName, variableValue),
+      "Variables added to the worker's environment. They are stored with the record, so keep secrets in `envFile`.",
+    ),
+    envFile: option(
+      nonEmptyText,
+      "A dotenv file, relative to the workspace. It is read at each start and never stored.",
+      {
+        default: ".env",
+        note: "if present",
+      },
+    ),
+  },
+});
+
+const amount = z.number().check(z.gte(0), z.lte(1e6));
+
+export const resourceOptions = optionSet({
+  name: "ResourceOptions",
+  description: "What one process needs for itself.",
+  options: {
+    cpus: option(amount, "CPUs to reserve.", { default: 1, note: "but none for an actor or replica on this machine" }),
+    gpus: option(wholeNumber(0).check(z.lte(1000)), "Whole GPUs, which the process finds in `CUDA_VISIBLE_DEVICES`.", {
+      default: 0,
+    }),
+    memoryGb: option(amount, "GiB of memory to reserve. Only a cluster's engine may enforce this.", { note: "none" }),
+  },
+});
 
 export const clusterName = z
   .string()
-  .regex(/^[a-z][\w-]{0,39}$/i, { error: "must be a letter, and then up to 39 letters, digits, - or _" });
+  .check(z.regex(/^[a-z][\w-]{0,39}$/i, { error: "must be a letter, and then up to 39 letters, digits, - or _" }));
 
-export const resourceFields = {
-  cpus: z.number().min(0).max(1e6).optional().describe("CPUs to reserve. Default: 1 on a cluster, and none here."),
-  gpus: atLeast(0).max(1000).optional().describe("GPUs to reserve. Default: 0."),
-  memoryGb: z.number().min(0).max(1e6).optional().describe("GiB of memory to reserve. Default: none."),
-};
-
-export const placement = {
-  ...resourceFields,
-  cluster: clusterName.optional().describe('One of the "clusters". Default: this machine.'),
-};
-
-const word = z.string().regex(/^[^\0]+$/, { error: "must not be empty" });
-
-export const launchFields = {
-  folder: word
-    .optional()
-    .describe("A folder that has one path on the nodes and here. Default: for Slurm, .troupe/; for Ray, none."),
-  setup: z
-    .array(word)
-    .optional()
-    .describe("Lines of bash that run on the node before Node does, in your working folder if the node has it."),
-  passEnv: z.array(word).optional().describe("Ray: the variables of your environment that the work is to have."),
-  external: z
-    .array(word)
-    .optional()
-    .describe("Packages that are installed on the nodes, and not sent along. Default: those with native code."),
-  slurm: z
-    .strictObject({
-      partition: word.optional().describe("The value of sbatch's --partition."),
-      account: word.optional().describe("The value of sbatch's --account."),
-      qos: word.optional().describe("The value of sbatch's --qos."),
-      extra: z
-        .array(word.startsWith("-", { error: 'must be an option of sbatch in one word, such as "--constraint=a100"' }))
-        .optional()
-        .describe('Further arguments for sbatch, such as "--constraint=a100".'),
-    })
-    .optional(),
-};
-
-export const positive = z.number().positive().max(2_000_000);
-
-export function textWithout(problemOf: (text: string) => string | undefined): z.ZodString {
-  return z.string({ error: "must be a string" }).superRefine((text, context) => {
-    const problem = problemOf(text);
-    if (problem) context.addIssue(problem);
-  });
-}
+export const placementOptions = optionSet({
+  name: "PlacementOptions",
+  description: "Where a long-lived worker runs. The worker waits until there is room for it.",
+  extends: [resourceOptions],
+  options: {
+    cluster: option(clusterName, "One of the `clusters` in `troupe.json`.", { note: "this machine" }),
+  },
+});

@@ -1,11 +1,10 @@
 import { Queue } from "../../base/queue";
-import { checkOptions } from "../../contracts/options/check-options";
+import { orderedBatcherOptions } from "../../contracts/data/batching-options";
 import {
   type BatcherInterface,
   blankLike,
   type Block,
   BlockForm,
-  checkSize,
   type Column,
   doneError,
   isTyped,
@@ -39,8 +38,7 @@ export class Batcher<B extends Block | object = unknown[]> implements BatcherInt
 
   /** With a `batchSize` of `null`, each block is a batch. */
   constructor(options: { batchSize: number | null }) {
-    const { batchSize } = checkOptions({ ...options }, { batchSize: ["", () => true] }, "options of Batcher");
-    this.#batchSize = batchSize === null ? null : checkSize("batchSize", batchSize, 1, ", or null");
+    this.#batchSize = orderedBatcherOptions.check({ ...options }, "options of Batcher").batchSize;
   }
 
   add(block: B): void {

@@ -104,12 +104,6 @@ export function blankLike(column: TypedArray, length: number): TypedArray {
 }
 
 /** @internal */
-export function checkSize(name: string, size: unknown, least: number, otherwise = ""): number {
-  if (Number.isSafeInteger(size) && (size as number) >= least) return size as number;
-  throw invalid(`"${name}" must be a whole number of at least ${least}${otherwise}, but is ${String(size)}.`);
-}
-
-/** @internal */
 export function doneError(): Error {
   return troupeError("BATCHER_DONE", "doneAdding() has been called, so this batcher takes no more blocks.");
 }

@@ -1,3 +1,6 @@
+export type { ShufflingBatcherOptions } from "../../contracts/options/types";
+import type { ShufflingBatcherOptions } from "../../contracts/options/types";
+
 export { Batcher } from "./batcher";
 export type { BatcherInterface, Block } from "./blocks";
-export { ShufflingBatcher, type ShufflingBatcherOptions } from "./shuffling-batcher";
+export { ShufflingBatcher } from "./shuffling-batcher";

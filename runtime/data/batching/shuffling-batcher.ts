@@ -1,31 +1,9 @@
+import { shufflingBatcherOptions } from "../../contracts/data/batching-options";
 import { troupeError } from "../../contracts/errors/errors";
-import { checkOptions, type Rule } from "../../contracts/options/check-options";
-import {
-  type BatcherInterface,
-  type Block,
-  BlockForm,
-  checkSize,
-  type Column,
-  doneError,
-  noBatchError,
-} from "./blocks";
+import type { ShufflingBatcherOptions } from "../../contracts/options/types";
+import { type BatcherInterface, type Block, BlockForm, type Column, doneError, noBatchError } from "./blocks";
 import { type Draw, randomDraws } from "./random";
 import { ShuffleBuffer } from "./shuffle-buffer";
-
-export interface ShufflingBatcherOptions {
-  batchSize: number;
-  /** Rows that stay held after each batch, until `doneAdding()`. More mix better, but delay the first batch. Default: `batchSize`. */
-  shuffleBufferMinSize?: number;
-  /** The same seed and the same calls give the same batches. Default: a fresh one. */
-  shuffleSeed?: number | null;
-}
-
-const SIZE: Rule = ["", () => true];
-const RULES = {
-  batchSize: SIZE,
-  shuffleBufferMinSize: SIZE,
-  shuffleSeed: ["a whole number", (value) => value === null || Number.isInteger(value)],
-} satisfies Record<keyof ShufflingBatcherOptions, Rule>;
 
 /**
  * Gives batches whose rows are drawn at random from all that it holds. Each row is copied in once and out once.
@@ -48,9 +26,9 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
   #isDone = false;
 
   constructor(options: ShufflingBatcherOptions) {
-    const given = checkOptions({ ...options }, RULES, "options of ShufflingBatcher");
-    this.#batchSize = checkSize("batchSize", given.batchSize, 1);
-    this.#minRows = Math.max(checkSize("shuffleBufferMinSize", given.shuffleBufferMinSize ?? 0, 0), this.#batchSize);
+    const given = shufflingBatcherOptions.check({ ...options }, "options of ShufflingBatcher");
+    this.#batchSize = given.batchSize;
+    this.#minRows = Math.max(given.shuffleBufferMinSize ?? 0, this.#batchSize);
     this.#draw = randomDraws(given.shuffleSeed);
   }
 

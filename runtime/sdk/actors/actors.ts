@@ -1,4 +1,4 @@
-import type { ActorSelector } from "../../contracts/control";
+import type { ActorSelector } from "../../contracts/actors/methods";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import { type Inspection, SystemMethod } from "../../contracts/system-methods";

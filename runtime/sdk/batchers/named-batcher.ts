@@ -1,9 +1,10 @@
 import { ignore } from "../../base/deferred";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
-import { checkOptions } from "../../contracts/options/check-options";
+import { callOptions } from "../../contracts/options/common";
 import type { LeasedBatch } from "../../contracts/worker";
 import { type Invocation, invoke } from "../../rpc/invoke";
-import { CALL_OPTION_RULES } from "../call-options";
+
+const addOptions = callOptions.pick("signal");
 
 /** A batch that is its consumer's for now. Unless it is finished, it goes to another when that process ends. */
 export interface Delivery<Row> {
@@ -27,7 +28,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     if (!Array.isArray(rows)) {
       throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
     }
-    const checked = checkOptions(options, { signal: CALL_OPTION_RULES.signal }, "options of add()");
+    const checked = addOptions.check(options, "options of add()");
     await invoke({ ...this.invocation, options: checked }, "add", [rows]);
   }
 

@@ -3,11 +3,12 @@ import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import { currentNode } from "../../base/node-executable";
-import type { ClientRole, Method, Params, Result } from "../../contracts/control";
+import type { Method, Params, Result } from "../../contracts/control";
 import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
+import type { ClientRole } from "../../contracts/runtime";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { clusterRelay, processRole } from "../../rpc/process-role";
 import type { Workspace } from "../../storage/workspace";
@@ -16,10 +17,6 @@ import { type Launcher, launchRuntime } from "./launch";
 
 const REACH_MS = 30_000;
 const MAX_RECONNECTS = 5;
-
-/** Requests that are safe to send again when a crash leaves their outcome unknown. */
-const REPEATABLE =
-  /\.(get|list|find|locate|fate|status|settled|routes|wait|poll|subscribe|cancel|family|freeze|lease|report)$/;
 
 export interface ControlOptions {
   readonly role: ClientRole;
@@ -67,7 +64,7 @@ export class Control {
       } catch (error) {
         if (!(error instanceof ConnectionEnded)) throw error;
         if (this.#isClosed) throw clientClosed();
-        const isSafe = socket.isStopping || REPEATABLE.test(method);
+        const isSafe = socket.isStopping || (await isIdempotent(method));
         if (isSafe && attempt < MAX_RECONNECTS) continue;
         const message = `The Troupe runtime went away before it answered. See ${this.workspace.runtimeLog}, and check with "troupe status" whether the request took effect.`;
         throw troupeError("RUNTIME_UNAVAILABLE", message);
@@ -166,6 +163,12 @@ export class Control {
     const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
     return troupeError("RUNTIME_UNAVAILABLE", message);
   }
+}
+
+/** The methods' schemas are loaded only here, after a crash, so that they do not slow the start of every program. */
+async function isIdempotent(method: Method): Promise<boolean> {
+  const { controlMethods } = await import("../../contracts/control");
+  return controlMethods[method].idempotent;
 }
 
 function isJobOnCluster(): boolean {

@@ -3,10 +3,10 @@ import { closeSync, openSync } from "node:fs";
 import { deferred } from "../../base/deferred";
 import { describeExit, environmentFor, type NodeExecutable } from "../../base/node-executable";
 import { messageOf } from "../../base/thrown";
-import type { StartOutcome } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { programPath } from "../../contracts/programs";
+import type { StartOutcome } from "../../contracts/runtime";
 import { lastLines, LogReader } from "../../storage/log-reader";
 import type { Workspace } from "../../storage/workspace";
 

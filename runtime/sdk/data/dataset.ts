@@ -1,13 +1,12 @@
 import {
-  BATCH_STAGE_RULES,
-  BATCHES_RULES,
-  RUN_RULES,
-  SHUFFLE_RULES,
-  STAGE_RULES,
-  WRITE_RULES,
+  batchesOptions,
+  batchStageOptions,
+  runOptions,
+  shuffleOptions,
+  stageOptions,
+  writeOptions,
 } from "../../contracts/data/options";
 import { troupeError } from "../../contracts/errors/errors";
-import { checkOptions } from "../../contracts/options/check-options";
 import type {
   BatchesOptions,
   BatchStageOptions,
@@ -45,8 +44,6 @@ type RowOf<Batch> =
   Batch extends Iterable<infer Row>
     ? Row
     : { [Name in keyof Batch]: Batch[Name] extends ArrayLike<infer Value> ? Value : never };
-
-const DEFAULT_BATCH_SIZE = 256;
 
 /**
  * Rows that are read and transformed only when something asks for them, a few blocks at a time, and that keep their
@@ -95,8 +92,8 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** The rows in an order that depends on the buffer's size, the seed and the epoch, and on nothing else. */
   shuffle(options: ShuffleOptions): Dataset<Row> {
-    const checked = checkOptions({ ...options }, SHUFFLE_RULES, "options of shuffle()");
-    if ("shuffleBufferMinSize" in checked) return this.#followedBy({ kind: "shuffle", ...checked });
+    const { shuffleBufferMinSize, ...rest } = shuffleOptions.partial().check({ ...options }, "options of shuffle()");
+    if (shuffleBufferMinSize !== undefined) return this.#followedBy({ kind: "shuffle", shuffleBufferMinSize, ...rest });
     throw troupeError("INVALID_ARGUMENT", 'To shuffle, set "shuffleBufferMinSize" to the number of rows to draw from.');
   }
 
@@ -126,18 +123,18 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   batches(options?: BatchesOptions): AsyncGenerator<Row[], void>;
   async *batches(options: BatchesOptions = {}): AsyncGenerator<Row[] | Record<string, Column>, void> {
     const {
-      batchSize = DEFAULT_BATCH_SIZE,
+      batchSize = batchesOptions.defaults.batchSize,
       dropLast,
       format,
       ...others
-    } = checkOptions(options, BATCHES_RULES, "options of batches()");
-    const { shuffleBufferMinSize, shuffleSeed, epoch, ...runOptions } = others;
+    } = batchesOptions.check(options, "options of batches()");
+    const { shuffleBufferMinSize, shuffleSeed, epoch, ...ofRun } = others;
     const isShuffled = (shuffleBufferMinSize ?? shuffleSeed) !== undefined;
     const dataset = isShuffled ? this.shuffle({ shuffleBufferMinSize, shuffleSeed, epoch } as ShuffleOptions) : this;
     const batcher = new Batcher<Row[]>({ batchSize });
     const next = (): Row[] | Record<string, Column> =>
       format === "columns" ? toColumns(batcher.nextBatch()) : batcher.nextBatch();
-    for await (const { rows } of dataset.#run("rows", runOptions)) {
+    for await (const { rows } of dataset.#run("rows", ofRun)) {
       batcher.add(rows as Row[]);
       while (batcher.hasBatch()) yield next();
     }
@@ -158,22 +155,22 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     if (typeof path !== "string") {
       throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
     }
-    return writePlan(this.driver, this.plan, path, checkOptions(options, WRITE_RULES, "options of write()"));
+    return writePlan(this.driver, this.plan, path, writeOptions.check(options, "options of write()"));
   }
 
   #run(ending: "rows" | "count", options: RunOptions): ReturnType<typeof runPlan> {
-    return runPlan(this.driver, this.plan, ending, checkOptions(options, RUN_RULES, "options"));
+    return runPlan(this.driver, this.plan, ending, runOptions.check(options, "options"));
   }
 
   #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {
     if (!work || !["function", "string", "object"].includes(typeof work)) {
       throw troupeError("INVALID_ARGUMENT", `${kind}() takes a function, a class or a target, but got ${typeof work}.`);
     }
-    const rules = kind === "mapBatches" ? BATCH_STAGE_RULES : STAGE_RULES;
+    const allowed = kind === "mapBatches" ? batchStageOptions : stageOptions;
     return this.#followedBy({
       kind,
       work,
-      options: checkOptions<StageOptions>(options, rules, `options of ${kind}()`),
+      options: allowed.check(options, `options of ${kind}()`),
     });
   }
 

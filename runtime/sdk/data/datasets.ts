@@ -1,6 +1,5 @@
-import { READ_RULES } from "../../contracts/data/options";
+import { readOptions } from "../../contracts/data/read-options";
 import { troupeError } from "../../contracts/errors/errors";
-import { checkOptions } from "../../contracts/options/check-options";
 import type { ReadOptions } from "../../contracts/options/types";
 import type { Driver } from "../../data/execute/pipeline-run";
 import { type AnyRow, Dataset } from "./dataset";
@@ -27,7 +26,7 @@ export class Datasets {
         "read() takes a path or a pattern, or an array of them. For rows that you have, use from().",
       );
     }
-    const source = { patterns, cwd: process.cwd(), options: checkOptions(options, READ_RULES, "options of read()") };
+    const source = { patterns, cwd: process.cwd(), options: readOptions.check(options, "options of read()") };
     return new Dataset(this.driver, { source, operations: [] });
   }
 

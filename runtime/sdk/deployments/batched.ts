@@ -1,19 +1,11 @@
 import { deferred, type Deferred } from "../../base/deferred";
 import { Queue } from "../../base/queue";
 import type { BatchWatcher } from "../../contracts/deployments/metrics";
+import { batchOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
-import { checkOptions, type Rule, wholeNumber } from "../../contracts/options/check-options";
+import type { BatchOptions } from "../../contracts/options/types";
 import { assignment } from "../../rpc/process-role";
 import { currentRun, runStorage } from "../../rpc/run";
-
-export interface BatchOptions {
-  /** The most items in a batch. Default: 10. */
-  maxBatchSize?: number;
-  /** Seconds that a batch waits to fill, from its first item. With 0 it takes what is there. Default: 0.01. */
-  batchWaitTimeoutS?: number;
-  /** Batches that the handler may have at once. Default: 1. */
-  maxConcurrentBatches?: number;
-}
 
 /** Takes one item, and gives its result once its batch has run. The setters apply from the next batch. */
 export interface Batched<Item, Result> {
@@ -21,12 +13,6 @@ export interface Batched<Item, Result> {
   setMaxBatchSize(size: number): void;
   setBatchWaitTimeoutS(seconds: number): void;
 }
-
-const RULES = {
-  maxBatchSize: wholeNumber(1),
-  batchWaitTimeoutS: ["a number of at least 0", (value) => typeof value === "number" && value >= 0 && value <= 2e6],
-  maxConcurrentBatches: wholeNumber(1),
-} satisfies Record<keyof BatchOptions, Rule>;
 
 interface Entry<Item, Result> extends Deferred<Result> {
   readonly item: Item;
@@ -47,13 +33,13 @@ export function batched<Item, Result>(
   options: BatchOptions = {},
 ): Batched<Item, Exclude<Result, Error>> {
   if (typeof handler !== "function") throw new TypeError("batched() takes the function that handles a batch.");
-  const settings = { maxBatchSize: 10, batchWaitTimeoutS: 0.01, maxConcurrentBatches: 1 };
+  const settings = { ...batchOptions.defaults };
   const waiting = new Queue<Entry<Item, Result>>();
   let running = 0;
   let cancelWait: (() => void) | undefined;
 
   function configure(changes: BatchOptions): void {
-    Object.assign(settings, checkOptions(changes, RULES, "options of batched()"));
+    Object.assign(settings, batchOptions.check(changes, "options of batched()"));
     batchWatcher()?.configured(settings);
   }
 

@@ -1,4 +1,7 @@
+import type { BatchOptions } from "../../contracts/options/types";
+
 export { ReplicaName } from "../../contracts/deployments/replica-name";
 export type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/deployments/status";
-export { batched, type Batched, type BatchOptions } from "./batched";
+export type { BatchOptions } from "../../contracts/options/types";
+export { batched, type Batched } from "./batched";
 export { ApplicationStatusInfo, DeploymentStatusInfo, StatusOverview } from "./status-messages";

@@ -3,7 +3,7 @@ import { KeepAlive } from "../../base/keep-alive";
 import { Queue } from "../../base/queue";
 import { count } from "../../base/words";
 import { troupeError } from "../../contracts/errors/errors";
-import { aboveZero, checkOptions } from "../../contracts/options/check-options";
+import { asCompletedOptions } from "../../contracts/jobs/options";
 import type { Job } from "./job";
 
 /**
@@ -16,7 +16,7 @@ export async function* asCompleted<J extends Job>(
   jobs: Iterable<J>,
   options: { timeoutS?: number } = {},
 ): AsyncGenerator<J, void> {
-  const { timeoutS } = checkOptions(options, { timeoutS: aboveZero }, "options of asCompleted()");
+  const { timeoutS } = asCompletedOptions.check(options, "options of asCompleted()");
   const given = Symbol.iterator in Object(jobs) ? [...new Set(jobs)] : undefined;
   if (!given?.every((job) => "tracker" in Object(job))) {
     throw troupeError(

@@ -1,15 +1,9 @@
+import { rerunOptions } from "../../contracts/jobs/options";
 import type { JobInfo } from "../../contracts/jobs/status";
-import { checkOptions, oneOf, trueOrFalse } from "../../contracts/options/check-options";
+import type { RerunOptions } from "../../contracts/options/types";
 import type { Client } from "../client";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";
-
-export interface RerunOptions {
-  /** Runs only the jobs that failed, timed out or were cancelled. Default: false. */
-  failed?: boolean;
-  /** The code as it is now, or as it was submitted. Default: `"current"`. */
-  code?: "current" | "frozen";
-}
 
 /** The workspace's jobs, whoever submitted them. Those of the debug executor belong to their process, and are not here. */
 export class Jobs {
@@ -36,8 +30,7 @@ export class Jobs {
 
   /** Submits a job or an array again, with the same arguments, environment and options. Members keep their index. */
   async rerun<T = unknown>(id: string, options: RerunOptions = {}): Promise<Job<T>[]> {
-    const rules = { failed: trueOrFalse, code: oneOf("current", "frozen") };
-    const { failed = false, code = "current" } = checkOptions(options, rules, "options of rerun()");
+    const { failed, code } = rerunOptions.withDefaults(rerunOptions.check(options, "options of rerun()"));
     return this.#jobs(await this.client.control.request("jobs.rerun", { id, failed, code }));
   }
 

@@ -1,31 +1,12 @@
 import { ChangeNotifier } from "../../base/change-notifier";
 import { Queue } from "../../base/queue";
-import { checkOptions, type Rule, trueOrFalse, wholeNumber } from "../../contracts/options/check-options";
-import type { MapProgress } from "../../contracts/pool/progress";
-import { CALL_OPTION_RULES } from "../call-options";
-
-export interface MapOptions {
-  /** Items that may be out, or finished and not yet read, at once. Default: 1,024. */
-  concurrency?: number;
-  /** With `false`, outcomes come as they finish. Default: true. */
-  ordered?: boolean;
-  /** Called each time that an item finishes. */
-  onProgress?: (progress: MapProgress) => void;
-  /** Cancels the whole map, whose loop then throws the signal's reason. */
-  signal?: AbortSignal | undefined;
-}
+import type { MapOptions } from "../../contracts/options/types";
+import { mapOptions } from "../../contracts/pool/options";
 
 /** What came of one item. Something thrown that is not an `Error` is the `cause` of one. */
 export type MapResult<Item, Value> = { readonly item: Item; readonly index: number } & (
   { readonly value: Value; readonly error?: undefined } | { readonly value?: undefined; readonly error: Error }
 );
-
-const RULES = {
-  concurrency: wholeNumber(1),
-  ordered: trueOrFalse,
-  onProgress: ["a function", (value) => typeof value === "function"],
-  signal: CALL_OPTION_RULES.signal,
-} satisfies Record<keyof MapOptions, Rule>;
 
 interface Slot<Item> {
   result?: MapResult<Item, unknown>;
@@ -37,7 +18,8 @@ export async function* mapItems<Item>(
   bind: (cancel: AbortSignal) => (item: Item) => Promise<unknown>,
   options: MapOptions,
 ): AsyncGenerator<MapResult<Item, unknown>, void> {
-  const { concurrency = 1024, ordered = true, onProgress, signal } = checkOptions(options, RULES, "options of map()");
+  const checked = mapOptions.check(options, "options of map()");
+  const { concurrency, ordered, onProgress, signal } = mapOptions.withDefaults(checked);
   if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
     throw new TypeError("map() takes an array, or another iterable or async iterable, of items.");
   }

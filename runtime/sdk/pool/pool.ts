@@ -6,6 +6,7 @@ import type { Params } from "../../contracts/control";
 import { runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
+import { remoteOptions } from "../../contracts/pool/options";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
 import type { CodeRef } from "../../contracts/target";
@@ -34,7 +35,7 @@ export function poolSettings(namespace: string, limits: Partial<Omit<PoolSetting
   const {
     maxWorkers = cpus,
     maxMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus)),
-    idleTimeoutS = 10,
+    idleTimeoutS = remoteOptions.defaults.idleTimeoutS,
     place,
   } = limits;
   return { maxWorkers, maxMemoryMb, idleTimeoutS, place, cwd: process.cwd(), env: environmentIn(namespace) };

@@ -1,17 +1,16 @@
 import { Queue } from "../../base/queue";
-import { aboveZero, checkOptions, wholeNumber } from "../../contracts/options/check-options";
-import type { CallOptions, RemoteOptions } from "../../contracts/options/types";
+import type { CallOptions, MapOptions, RemoteOptions } from "../../contracts/options/types";
+import { remoteOptions } from "../../contracts/pool/options";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
 import { targetName, type TargetRef } from "../../contracts/target";
 import type { Call, Route } from "../../rpc/call";
 import { WITH_OPTIONS } from "../../rpc/handle";
 import { invocationOf, invoke } from "../../rpc/invoke";
-import { CALL_OPTION_RULES } from "../call-options";
 import type { Client } from "../client";
 import type { AnyFunction, Received, Remote } from "../handle-types";
 import { refuseWhileLoading } from "../loaded-modules";
 import { resolveTarget } from "../targets";
-import { mapItems, type MapOptions, type MapResult } from "./map";
+import { mapItems, type MapResult } from "./map";
 import { type Pool, poolSettings } from "./pool";
 
 /** A function that runs on the worker pool. */
@@ -29,17 +28,6 @@ export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
   ): AsyncGenerator<MapResult<Item, Received<Awaited<ReturnType<F>>>>, void>;
 };
 
-const { timeoutS, signal, retries, retryExceptions } = CALL_OPTION_RULES;
-const RULES = {
-  timeoutS,
-  signal,
-  retries,
-  retryExceptions,
-  maxWorkers: wholeNumber(1),
-  maxMemoryMb: aboveZero,
-  idleTimeoutS: aboveZero,
-};
-
 /** @internal */
 export function createRemote(
   client: Client,
@@ -47,7 +35,7 @@ export function createRemote(
   target: unknown,
   given: RemoteOptions,
 ): RemoteFunction<AnyFunction> {
-  const { maxWorkers, maxMemoryMb, idleTimeoutS, ...options } = checkOptions(given, RULES, "options of remote()");
+  const { maxWorkers, maxMemoryMb, idleTimeoutS, ...options } = remoteOptions.check(given, "options of remote()");
   const pool = client.pool(poolSettings(namespace, { maxWorkers, maxMemoryMb, idleTimeoutS }));
   return remoteFunction(new FunctionRoute(client, pool, resolveTarget(target, client.workspace.root)), options);
 }

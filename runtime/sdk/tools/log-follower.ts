@@ -1,4 +1,5 @@
-import type { LogSource, Params } from "../../contracts/control";
+import type { Params } from "../../contracts/control";
+import type { LogSource } from "../../contracts/runtime";
 import { LogReader } from "../../storage/log-reader";
 import type { Control } from "../control/control";
 

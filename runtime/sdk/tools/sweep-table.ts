@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { looksSecret, MASK, Scrubber } from "../../base/secrets";
 import { firstLine } from "../../base/words";
-import type { Cell, SweepRow } from "../../contracts/dashboard";
+import type { Cell, SweepRow } from "../../contracts/dashboard/messages";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";

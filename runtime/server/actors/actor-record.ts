@@ -1,11 +1,11 @@
 import { didYouMean } from "../../base/nearest";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { LOCAL } from "../../contracts/cluster/status";
-import type { ActorIdentity } from "../../contracts/control";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import { formatTarget, targetName } from "../../contracts/target";
+import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import type { ExportDescription } from "../../contracts/worker";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import type { ActorRecord } from "../store/records";

@@ -1,5 +1,5 @@
 import { didYouMean } from "../../base/nearest";
-import type { ActorSelector } from "../../contracts/control";
+import type { ActorSelector } from "../../contracts/actors/methods";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { ActorRecord } from "../store/records";

@@ -6,15 +6,17 @@ import { ignore, settlesWithin } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { KeyedLock } from "../../base/keyed-lock";
 import { messageOf } from "../../base/thrown";
-import { actorOptions } from "../../contracts/actors/options";
+import type { ActorSelector } from "../../contracts/actors/methods";
+import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
-import type { ActorIdentity, ActorSelector, LogSource, Params, Result } from "../../contracts/control";
+import type { Params, Result } from "../../contracts/control";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
 import { fromWireError, toWireError } from "../../contracts/errors/wire-error";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
-import { check } from "../../contracts/options/check";
+import type { LogSource } from "../../contracts/runtime";
 import { formatTarget } from "../../contracts/target";
+import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { sameJson } from "../../contracts/values/json";
 import { syncFolder } from "../../storage/atomic-file";
 import { admit } from "../admit";
@@ -113,8 +115,13 @@ export class ActorRegistry {
    * if that differs, and gives its id.
    */
   async declare(request: Params<"actors.spawn">, session: Session): Promise<() => Promise<string>> {
-    const given = check(actorOptions, request.options, "actor options");
-    const { code, description, options } = await admit(this.services, request.target, actorOptions, given);
+    const given = actorOrFamilyOptions.check(request.options, "actor options");
+    const { code, description, options } = await admit(
+      this.services,
+      request.target,
+      actorOrFamilyOptions.schema,
+      given,
+    );
     const where = { name: given.name ?? "", namespace: options.namespace ?? request.namespace };
     const update = { code, args: request.args, options, given };
     checkRecord({ id: "", ...where, isFamily: false, isDetached: true, ...update }, description);
@@ -131,7 +138,12 @@ export class ActorRegistry {
   reload(selector: ActorSelector): Promise<void> {
     return this.#replace(selector, async (record) => {
       const target = { ...record.code, file: resolve(this.services.workspace.root, record.code.file) };
-      const { code, description, options } = await admit(this.services, target, actorOptions, record.given);
+      const { code, description, options } = await admit(
+        this.services,
+        target,
+        actorOrFamilyOptions.schema,
+        record.given,
+      );
       checkRecord({ ...record, code, options }, description);
       return { code, options };
     });
@@ -190,7 +202,7 @@ export class ActorRegistry {
   }
 
   async #create(request: Params<"actors.spawn">, isFamily: boolean, owner: Session): Promise<ActorIdentity> {
-    const given = check(actorOptions, request.options, isFamily ? "family options" : "actor options");
+    const given = actorOrFamilyOptions.check(request.options, isFamily ? "family options" : "actor options");
     const existing = ({
       name,
       namespace = request.namespace,
@@ -214,7 +226,12 @@ export class ActorRegistry {
     const early = existing(given);
     if (early) return early;
 
-    const { code, description, options } = await admit(this.services, request.target, actorOptions, given);
+    const { code, description, options } = await admit(
+      this.services,
+      request.target,
+      actorOrFamilyOptions.schema,
+      given,
+    );
     const { name, namespace = request.namespace, lifetime = name === undefined ? "owned" : "detached" } = options;
     const record = {
       id: randomId(),

@@ -4,10 +4,11 @@ import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
 import { batcherOptions, maxRowsOf } from "../../contracts/batchers/options";
 import type { BatcherInfo } from "../../contracts/batchers/status";
-import type { ActorIdentity, LogSource, Params } from "../../contracts/control";
+import type { Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
-import { check } from "../../contracts/options/check";
 import type { BatcherOptions } from "../../contracts/options/types";
+import type { LogSource } from "../../contracts/runtime";
+import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { sameJson } from "../../contracts/values/json";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
@@ -33,7 +34,7 @@ export class Batchers {
   }
 
   create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
-    const options = check(batcherOptions, given, "batcher options");
+    const options = batcherOptions.check(given, "batcher options");
     return this.#names.run(name, async () => {
       this.refuseIfDifferent(name, options);
       if (!this.#all.has(name)) {

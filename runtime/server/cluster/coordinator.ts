@@ -1,6 +1,7 @@
 import { amountOf, fits, mapAmounts, minus, type Resources, sumOf } from "../../contracts/cluster/resources";
-import { PRIORITIES, type Priority, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
+import { PRIORITIES, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
+import type { Priority } from "../../contracts/options/types";
 import { sameJson } from "../../contracts/values/json";
 
 export interface CoordinatedNode {

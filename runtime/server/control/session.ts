@@ -3,13 +3,20 @@ import type { WebSocket } from "ws";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
-import type { ClientRole, Method, Params, Result, ServerMessage } from "../../contracts/control";
-import { requestEnvelope, requestSchemas } from "../../contracts/control-requests";
+import {
+  controlMethods,
+  type Method,
+  type Params,
+  requestEnvelope,
+  type Result,
+  type ServerMessage,
+} from "../../contracts/control";
 import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
 import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import { MAX_UNREAD_BYTES } from "../../contracts/limits";
-import { check } from "../../contracts/options/check";
+import { check, checkNesting } from "../../contracts/options/check";
+import type { ClientRole } from "../../contracts/runtime";
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.
@@ -101,11 +108,12 @@ export class Session {
   }
 
   async #perform(name: string, params: unknown): Promise<unknown> {
-    if (!Object.hasOwn(requestSchemas, name)) throw troupeError("INVALID_ARGUMENT", `There is no request "${name}".`);
+    if (!Object.hasOwn(controlMethods, name)) throw troupeError("INVALID_ARGUMENT", `There is no request "${name}".`);
     if (name !== "hello" && !this.role) throw troupeError("INVALID_ARGUMENT", 'The first request must be "hello".');
     const method = name as Method;
     const handler = this.handlers[method] as (params: unknown, session: Session) => unknown;
-    return await handler(check(requestSchemas[method], params, "request"), this);
+    checkNesting(params);
+    return await handler(check(controlMethods[method].params, params, "request"), this);
   }
 }
 

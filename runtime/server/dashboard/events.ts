@@ -1,5 +1,5 @@
 import { firstLine } from "../../base/words";
-import { MAX_EVENTS, type RuntimeEvent } from "../../contracts/dashboard";
+import { MAX_EVENTS, type RuntimeEvent } from "../../contracts/dashboard/messages";
 
 const MAX_TEXT_LENGTH = 500;
 

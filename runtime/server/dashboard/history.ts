@@ -1,10 +1,16 @@
-import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../contracts/dashboard";
+import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../contracts/dashboard/messages";
 import type { PipelineInfo } from "../../contracts/data/status";
 import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
 import type { Jobs } from "../jobs/jobs";
 import type { Services } from "../services";
 import { workerUsage } from "./worker-usage";
+
+export interface HistorySources {
+  readonly applications: Applications;
+  readonly pipelines: Pipelines;
+  readonly jobs: Jobs;
+}
 
 /** A stage finishes whole blocks, so its rate over a single second would jump about. */
 const RATE_SAMPLES = 4;
@@ -20,7 +26,7 @@ export class History {
   #measuredMs = 0;
 
   constructor(
-    private readonly features: { applications: Applications; pipelines: Pipelines; jobs: Jobs },
+    private readonly features: HistorySources,
     private readonly services: Services,
   ) {
     setInterval(() => this.#sample(), SAMPLE_MS).unref();

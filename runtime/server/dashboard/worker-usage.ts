@@ -1,5 +1,5 @@
 import { count } from "../../base/words";
-import type { Sample, WorkerUsage } from "../../contracts/dashboard";
+import type { Sample, WorkerUsage } from "../../contracts/dashboard/messages";
 import type { Supervisor } from "../actors/supervisor";
 import type { JobQueue } from "../jobs/job-queue";
 

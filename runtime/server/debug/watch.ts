@@ -2,7 +2,7 @@ import { ChangeNotifier } from "../../base/change-notifier";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
 import { Queue } from "../../base/queue";
 import type { Params } from "../../contracts/control";
-import type { DebugTarget } from "../../contracts/debug";
+import type { DebugTarget } from "../../contracts/debug/target";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorSpec } from "../actors/supervised-actor";
 

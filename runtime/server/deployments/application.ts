@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
-import type { LogSource } from "../../contracts/control";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
+import type { LogSource } from "../../contracts/runtime";
 import type { Connections } from "../../rpc/connections";
 import { Router } from "../../rpc/router";
 import type { Services } from "../services";

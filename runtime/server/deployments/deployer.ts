@@ -3,7 +3,6 @@ import { join, resolve } from "node:path";
 import type { Params, Result } from "../../contracts/control";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
-import { check } from "../../contracts/options/check";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { formatTarget, targetName, type TargetRef } from "../../contracts/target";
 import { FrozenSources } from "../../storage/frozen-sources";
@@ -29,7 +28,7 @@ export class Deployer {
   ) {}
 
   async prepare(target: TargetRef, args: string, given: DeploymentOptions, deployerJobId: string): Promise<Prepared> {
-    const { code, description, options } = await admit(this.services, target, deploymentOptions, given);
+    const { code, description, options } = await admit(this.services, target, deploymentOptions.schema, given);
     if (description.kind === "value" || (description.kind === "object" && description.methods.length === 0)) {
       const message = `${formatTarget(code)} cannot be deployed. Export a class, an object with a fetch method, or a function that takes a Request.`;
       throw troupeError("INVALID_TARGET", message);
@@ -49,18 +48,16 @@ export class Deployer {
   }
 
   async deploy(request: Params<"deployments.deploy">, deployerJobId: string): Promise<Result<"deployments.deploy">> {
-    const given = check(deploymentOptions, request.options, "deployment options");
+    const given = deploymentOptions.check(request.options, "deployment options");
     const { info, options } = await this.prepare(request.target, request.args, given, deployerJobId);
     const { code } = info.replicaConfig;
     const own = options.name ?? targetName(code);
     const application = options.application ?? own;
-    check(
-      deploymentOptions,
+    deploymentOptions.check(
       { name: own, route: options.route ?? `/${application}` },
       `defaults for ${formatTarget(code)} (give a name and a route)`,
     );
-    check(
-      deploymentOptions,
+    deploymentOptions.check(
       { name: targetName(code) },
       `name for ${formatTarget(code)} (rename the file, or use a named export)`,
     );

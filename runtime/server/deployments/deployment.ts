@@ -1,7 +1,7 @@
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { RuntimeEvent, Sample } from "../../contracts/dashboard";
+import type { RuntimeEvent, Sample } from "../../contracts/dashboard/messages";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";

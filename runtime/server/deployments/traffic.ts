@@ -1,4 +1,4 @@
-import type { Sample } from "../../contracts/dashboard";
+import type { Sample } from "../../contracts/dashboard/messages";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../contracts/deployments/metrics";
 import type { DeploymentMetrics } from "../../contracts/deployments/status";
 

@@ -1,9 +1,10 @@
 import { readConfig } from "../../code/config-file";
-import type { LogSource, Method } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
+import type { jobMethods } from "../../contracts/jobs/methods";
 import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
+import type { LogSource } from "../../contracts/runtime";
 import { formatTarget } from "../../contracts/target";
-import type { Handlers } from "../control/session";
+import type { HandlersOf } from "../feature";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { ClusterQueue } from "./cluster-queue";
@@ -43,8 +44,12 @@ export class Jobs {
     return this.queue.isIdle && [...this.#clusterQueues.values()].every(({ jobs }) => jobs.size === 0);
   }
 
+  hasUnfinishedOn(cluster: string): boolean {
+    return this.index.all().some((job) => job.cluster?.name === cluster && !hasEnded(job.state));
+  }
+
   /** What the control requests about jobs do. */
-  handlers(): Pick<Handlers, Extract<Method, `jobs.${string}`>> {
+  handlers(): HandlersOf<typeof jobMethods> {
     const { index, queue } = this;
     const infoOf = ({ id }: { id: string }): JobInfo => this.#infoOf(index.get(id));
     return {

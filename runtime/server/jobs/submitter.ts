@@ -8,7 +8,6 @@ import type { Params } from "../../contracts/control";
 import { diskFull, hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { jobOptions } from "../../contracts/jobs/options";
 import { hasEnded } from "../../contracts/jobs/status";
-import { check } from "../../contracts/options/check";
 import type { JobOptions } from "../../contracts/options/types";
 import { type CodeRef, formatTarget, type TargetRef } from "../../contracts/target";
 import { FrozenSources } from "../../storage/frozen-sources";
@@ -55,7 +54,7 @@ export class Submitter {
     session: Session,
   ): Promise<JobRecord[]> {
     const { debuggers } = this.services;
-    const options = check(jobOptions, given, "executor options");
+    const options = jobOptions.check(given, "executor options");
     const engine = await this.#admit(cluster, options);
     const freeze = this.#freezer();
     const describe = this.#labeller();

@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
@@ -76,13 +77,16 @@ export class PoolLeases {
     await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");
   }
 
+  /**
+   * A caller keeps to the version that it began with, and may outlive this runtime. So the callers' process ids are noted
+   * beside each bundle, and a bundle is also in use while any of those processes runs.
+   */
   bundlesInUse(): string[] {
-    return [...this.#bundles.values()].flatMap((bundles) => [...bundles]);
-  }
-
-  /** A caller keeps to the version that it began with, and may outlive this runtime. So its id is noted beside the bundle. */
-  hasRunningCaller(bundle: string): boolean {
-    return this.#runningCallers(bundle).length > 0;
+    const ofSessions = [...this.#bundles.values()].flatMap((bundles) => [...bundles]);
+    const folder = this.services.workspace.path("bundles");
+    const stored = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
+    const folders = stored.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+    return [...ofSessions, ...folders.filter((bundle) => this.#runningCallers(bundle).length > 0)];
   }
 
   #runningCallers(bundle: string): number[] {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { actorOptions } from "../../contracts/actors/options";
+import { actorOptions, actorOrFamilyOptions } from "../../contracts/actors/options";
 import { batcherOptions } from "../../contracts/batchers/options";
 import { pipelineInfo } from "../../contracts/data/methods";
 import { autoscalingOptions, deploymentOptions } from "../../contracts/deployments/options";
@@ -26,9 +26,9 @@ const actor = z.object({
   code,
   /** The constructor's arguments, encoded, in base 64. */
   args: z.string(),
-  options: actorOptions,
+  options: actorOrFamilyOptions.schema,
   /** The options without the class's own, for a reload to lay over those of the new class. */
-  given: actorOptions,
+  given: actorOrFamilyOptions.schema,
   /** A dead actor's record stays for a while, so that its name can be told from one that was never used. */
   death: z.object({ error: wireError, isExpected: z.boolean(), hasRun: z.boolean() }).optional(),
 });
@@ -45,7 +45,7 @@ const unlessEmpty = <Schema extends z.ZodString | z.ZodNumber>(
 const deploymentInfo = z.object({
   deploymentConfig: z.object({
     numReplicas: z.int(),
-    autoscaling: autoscalingOptions.optional(),
+    autoscaling: z.optional(autoscalingOptions.schema),
     maxConcurrentQueries: z.int().optional(),
     maxQueuedRequests: z.int(),
     userConfig: z.unknown().optional(),
@@ -57,14 +57,7 @@ const deploymentInfo = z.object({
   replicaConfig: z.object({
     code,
     args: z.string(),
-    actorOptions: actorOptions.pick({
-      env: true,
-      envFile: true,
-      cluster: true,
-      cpus: true,
-      gpus: true,
-      memoryGb: true,
-    }),
+    actorOptions: actorOptions.pick("env", "envFile", "cluster", "cpus", "gpus", "memoryGb").schema,
     /** Lets a deploy after an edit of that file replace the replicas, without storing anything of its content. */
     envFileSavedMs: z.number().optional(),
   }),
@@ -77,7 +70,7 @@ const deploymentInfo = z.object({
   /** When its deletion began. */
   endTimeMs: unlessEmpty(z.number()),
   /** The options without the class's own, for a redeploy to lay over those of the new class. */
-  given: deploymentOptions,
+  given: deploymentOptions.schema,
   /** Whether it came from `troupe.json`. */
   isDeclared: z.boolean().optional(),
 });
@@ -108,14 +101,14 @@ const application = z.object({
 /** An actor or a batcher that `troupe.json` has declared, and may therefore remove. */
 const declaration = z.object({ id: z.string(), kind: z.enum(["actor", "batcher"]) });
 
-const batcher = z.object({ id: fileSafe, name: z.string(), options: batcherOptions });
+const batcher = z.object({ id: fileSafe, name: z.string(), options: batcherOptions.schema });
 
 const job = z.object({
   id: fileSafe,
   code,
   array: z.object({ id: fileSafe, index: z.int() }).optional(),
   label: z.string().default(""),
-  options: jobOptions.default({}),
+  options: z._default(jobOptions.schema, {}),
   cluster: z
     .object({
       name: z.string(),

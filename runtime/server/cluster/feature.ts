@@ -1,11 +1,35 @@
-import type { Method } from "../../contracts/control";
-import type { Handlers } from "../control/session";
+import { join, sep } from "node:path";
+import type { clusterMethods } from "../../contracts/cluster/methods";
+import type { Feature, HandlersOf } from "../feature";
+import { removeOld, WEEK_MS } from "../janitor";
+import type { Services } from "../services";
 import type { Clusters } from "./clusters";
 import { examine } from "./doctor";
 import { PipelineShares } from "./pipeline-shares";
+import { programsFolderName } from "./programs";
 
-/** What the control requests about clusters and the coordinator do. */
-export function clusterHandlers(clusters: Clusters): Pick<Handlers, Extract<Method, `cluster.${string}`>> {
+/** This machine and the clusters as places to run in. `hasJobsOn` says whether a cluster has unfinished jobs. */
+export function clusterFeature(
+  { clusters, workspace }: Services,
+  hasJobsOn: (cluster: string) => boolean,
+): Feature<typeof clusterMethods> {
+  return {
+    handlers: clusterHandlers(clusters),
+    status: () => ({ clusters: clusters.status() }),
+    async tidy() {
+      for (const { engine, allocations } of clusters.all()) {
+        const { name, folder } = engine;
+        const isBusy = allocations.status().length > 0 || hasJobsOn(name);
+        // A folder of the user's choice may serve other workspaces too.
+        if (isBusy || !folder?.startsWith(workspace.stateFolder + sep)) continue;
+        await removeOld(join(folder, "logs"), () => true, WEEK_MS);
+        await removeOld(folder, (each) => each.startsWith("programs-") && each !== programsFolderName(), WEEK_MS);
+      }
+    },
+  };
+}
+
+function clusterHandlers(clusters: Clusters): HandlersOf<typeof clusterMethods> {
   const shares = new PipelineShares(clusters);
   return {
     "cluster.request": ({ cluster, reason, ...request }) => {

@@ -1,6 +1,6 @@
-import type { PipelineInfo } from "./data/status";
-import type { DeploymentStatus } from "./deployments/status";
-import type { JobState } from "./jobs/status";
+import type { PipelineInfo } from "../data/status";
+import type { DeploymentStatus } from "../deployments/status";
+import type { JobState } from "../jobs/status";
 
 // What the runtime tells the dashboard by way of the extension, and what the dashboard asks back.
 

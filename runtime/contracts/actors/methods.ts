@@ -1,0 +1,57 @@
+import * as z from "zod/mini";
+import { method, noParams, nothing, returns } from "../method";
+import { nameSchema } from "../options/schemas";
+import { byId, byName, creation, targetRef } from "../params";
+import type { ActorLocation, IncarnationOutcome } from "../routing";
+import type { ActorIdentity } from "../values/handle-ref";
+import type { ActorInfo } from "./status";
+
+const actor = z.union([byId, z.object({ name: z.string(), namespace: z.string() })]);
+
+/** An actor by its id, or by its name. */
+export type ActorSelector = z.output<typeof actor>;
+
+export const actorMethods = {
+  "actors.spawn": method({
+    params: z.extend(creation, { namespace: nameSchema }),
+    result: returns<ActorIdentity>(),
+    idempotent: false,
+  }),
+  /** Gives the family of the name in the options, and creates the family if there is none. */
+  "actors.family": method({
+    params: z.object({ target: targetRef, options: z.unknown() }),
+    result: returns<ActorIdentity>(),
+    idempotent: true,
+  }),
+  /** Also finds replicas, which have no `info`. */
+  "actors.get": method({
+    params: z.extend(byName, { namespace: nameSchema }),
+    result: returns<ActorIdentity & { readonly info?: ActorInfo }>(),
+    idempotent: true,
+  }),
+  "actors.list": method({
+    params: noParams,
+    result: returns<{ name: string; namespace: string }[]>(),
+    idempotent: true,
+  }),
+  "actors.name": method({
+    params: z.extend(byId, { name: nameSchema, namespace: nameSchema }),
+    result: nothing,
+    idempotent: false,
+  }),
+  "actors.kill": method({ params: z.object({ actor, noRestart: z.boolean() }), result: nothing, idempotent: false }),
+  "actors.reload": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
+  "actors.reset": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
+  /** Waits until the actor is alive, and says where it takes calls. */
+  "actors.locate": method({
+    params: z.extend(byId, { callerPid: z.optional(z.int()) }),
+    result: returns<ActorLocation>(),
+    idempotent: true,
+  }),
+  /** Says what became of an incarnation that the caller has lost touch with. */
+  "actors.fate": method({
+    params: z.extend(byId, { incarnation: z.string() }),
+    result: returns<IncarnationOutcome>(),
+    idempotent: true,
+  }),
+};

@@ -1,0 +1,58 @@
+import * as z from "zod/mini";
+import { method, noParams, nothing, returns } from "../method";
+import { byName, creation } from "../params";
+import type { RoutingTable } from "../routing";
+import { replicaCount } from "./options";
+import type { ApplicationInfo } from "./status";
+
+export const byDeployment = z.object({ application: z.string(), deployment: z.string() });
+
+/** An application by its name, or one deployment of it. */
+const byApplication = z.extend(byName, { deployment: z.optional(z.string()) });
+
+export interface DeploymentName {
+  readonly application: string;
+  readonly deployment: string;
+}
+
+export const deploymentMethods = {
+  "deployments.deploy": method({ params: creation, result: returns<DeploymentName>(), idempotent: false }),
+  "deployments.redeploy": method({ params: byApplication, result: nothing, idempotent: false }),
+  "deployments.scale": method({
+    params: z.extend(byDeployment, { numReplicas: replicaCount }),
+    result: nothing,
+    idempotent: false,
+  }),
+  "deployments.delete": method({ params: byName, result: nothing, idempotent: false }),
+  "deployments.status": method({ params: byName, result: returns<ApplicationInfo | null>(), idempotent: true }),
+  /** The source files that each deployment was bundled from. */
+  "deployments.sources": method({
+    params: noParams,
+    result: returns<(DeploymentName & { readonly files: string[] })[]>(),
+    idempotent: false,
+  }),
+  /** Finds the deployment that a name stands for. The deployments of the application `near` are preferred. */
+  "deployments.find": method({
+    params: z.extend(byName, { application: z.optional(z.string()), near: z.optional(z.string()) }),
+    result: returns<DeploymentName>(),
+    idempotent: true,
+  }),
+  /** Waits until the application, or the one deployment, runs or has failed. */
+  "deployments.settled": method({
+    params: byApplication,
+    result: returns<{ readonly isRunning: boolean; readonly application: ApplicationInfo }>(),
+    idempotent: true,
+  }),
+  /** Waits until the routing table's revision differs from `after`. */
+  "deployments.routes": method({
+    params: z.extend(byDeployment, { after: z.string() }),
+    result: returns<RoutingTable>(),
+    idempotent: true,
+  }),
+  /** Says how many requests wait in the caller for a replica. They count as load. */
+  "deployments.queued": method({
+    params: z.extend(byDeployment, { queued: z.int().check(z.gte(0)) }),
+    result: nothing,
+    idempotent: false,
+  }),
+};

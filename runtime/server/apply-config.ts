@@ -1,0 +1,38 @@
+import { readConfig } from "../code/config-file";
+import { troupeError } from "../contracts/errors/errors";
+import { CONFIG_FILE } from "../contracts/names";
+import type { AppliedConfig } from "../contracts/runtime";
+import type { Session } from "./control/session";
+import type { ConfigPlan, Feature } from "./feature";
+
+/**
+ * Converges on `troupe.json`. The whole file is compiled, loaded and checked before any of it is applied, and nothing is
+ * removed that the file did not declare earlier.
+ */
+export async function applyConfig(
+  features: readonly Feature[],
+  root: string,
+  session: Session,
+): Promise<AppliedConfig> {
+  const config = readConfig(root);
+  if (!config) {
+    throw troupeError(
+      "FILE_NOT_FOUND",
+      `There is no ${CONFIG_FILE} in ${root}. Write one, or name a target to deploy.`,
+    );
+  }
+
+  const plans: ConfigPlan[] = [];
+  for (const feature of features) {
+    if (feature.planConfig) plans.push(await feature.planConfig(config, session));
+  }
+  for (const plan of plans) await plan.prepare?.();
+
+  const notes: string[] = [];
+  for (const plan of plans.toReversed()) notes.push(...(await plan.apply()));
+  for (const plan of plans.toReversed()) {
+    if (plan.prune) notes.push(...(await plan.prune()));
+  }
+  const declared = Object.fromEntries(plans.flatMap((plan) => Object.entries(plan.declared)));
+  return { ...declared, notes } as AppliedConfig;
+}

@@ -1,0 +1,101 @@
+import type { Config } from "../../contracts/config";
+import { troupeError } from "../../contracts/errors/errors";
+import { CONFIG_FILE, routeProblem } from "../../contracts/names";
+import { Session } from "../control/session";
+import { declaredCode } from "../declarations";
+import type { ConfigPlan } from "../feature";
+import type { DeploymentInfo } from "../store/records";
+import type { ApplicationPlan } from "./application";
+import { Applications } from "./applications";
+import { Deployer, succeeding } from "./deployer";
+
+/** Compiles and checks the applications that `troupe.json` declares. */
+export async function planApplications(
+  config: Config,
+  root: string,
+  applications: Applications,
+  deployer: Deployer,
+  session: Session,
+): Promise<ConfigPlan> {
+  const declared = config.applications ?? {};
+  const plans: ApplicationPlan[] = [];
+  for (const [name, application] of Object.entries(declared)) {
+    const plan = await planApplication(name, application, root, deployer, session);
+    checkRoute(plan, plans);
+    // An application that the file declares, now or earlier, is about to get its new route or to go.
+    applications.refuseIfRouteTaken(
+      plan.route,
+      ({ plan: other }) => !other.isDeclared && !Object.hasOwn(declared, other.name),
+    );
+    plans.push(plan);
+  }
+  return {
+    declared: { applications: Object.keys(declared) },
+    async prepare() {
+      if (plans.length > 0 || applications.all.size > 0) await applications.openDoor();
+    },
+    apply: () => applyPlans(plans, applications, session.signal),
+  };
+}
+
+async function planApplication(
+  name: string,
+  application: NonNullable<Config["applications"]>[string],
+  root: string,
+  deployer: Deployer,
+  session: Session,
+): Promise<ApplicationPlan> {
+  const deployments = new Map<string, DeploymentInfo>();
+  const ingress = application.ingress ?? Object.keys(application.deployments)[0] ?? "";
+  let { route } = application;
+  for (const [deployment, { target, args, ...given }] of Object.entries(application.deployments)) {
+    const code = declaredCode(root, target, args);
+    const { info, options } = await deployer.prepare(code.target, code.args, given, session.name);
+    deployments.set(deployment, info);
+    if (deployment === ingress) route ??= options.route;
+  }
+  return { name, route: route ?? `/${name}`, ingress, isDeclared: true, deployments };
+}
+
+function checkRoute({ name, route }: ApplicationPlan, others: readonly ApplicationPlan[]): void {
+  const rival = others.find((other) => other.route === route);
+  const problem = rival ? `is also that of "${rival.name}"` : routeProblem(route);
+  if (!problem) return;
+  throw troupeError(
+    "INVALID_CONFIG",
+    `In ${CONFIG_FILE}, the route ${route} of "${name}" ${problem}. Nothing was applied.`,
+  );
+}
+
+async function applyPlans(
+  plans: readonly ApplicationPlan[],
+  applications: Applications,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const dropped = [...applications.all.values()]
+    .map(({ plan }) => plan)
+    .filter(({ name, isDeclared }) => isDeclared && !plans.some((plan) => plan.name === name));
+  await Promise.all(plans.map((plan) => applications.change(plan.name, (present) => merged(present, plan), false)));
+
+  const notes: string[] = [];
+  for (const { name, route } of dropped) {
+    // A renamed application goes on serving its route until its successor can.
+    const successor = plans.find((plan) => plan.route === route);
+    if (successor && !(await applications.settled({ name: successor.name }, signal)).isRunning) {
+      notes.push(`Kept application "${name}" on ${route}, since its successor does not run.`);
+    } else {
+      await applications.delete(name);
+      notes.push(`Deleted application "${name}".`);
+    }
+  }
+  return notes;
+}
+
+/** The declared plan, together with the deployments that were added by hand, which are not the file's to remove. */
+function merged(present: ApplicationPlan | undefined, plan: ApplicationPlan): ApplicationPlan {
+  const deployments = new Map([...(present?.deployments ?? [])].filter(([, { isDeclared }]) => !isDeclared));
+  for (const [name, info] of plan.deployments) {
+    deployments.set(name, { ...succeeding(present?.deployments.get(name), info), isDeclared: true });
+  }
+  return { ...plan, deployments };
+}

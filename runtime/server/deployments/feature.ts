@@ -1,0 +1,57 @@
+import type { deploymentMethods } from "../../contracts/deployments/methods";
+import type { ReplicaActor } from "../actors/feature";
+import type { Feature } from "../feature";
+import type { Services } from "../services";
+import { Applications } from "./applications";
+import { CallerQueues } from "./caller-queues";
+import { planApplications } from "./declared";
+import { Deployer } from "./deployer";
+
+/** Applications, their deployments, and the HTTP front door. */
+export function deploymentsFeature(services: Services, applications: Applications): Feature<typeof deploymentMethods> {
+  const { changes, debuggers, store } = services;
+  const deployer = new Deployer(services, applications);
+  const callerQueues = new CallerQueues(changes);
+  return {
+    handlers: {
+      "deployments.deploy": (request, { name }) => deployer.deploy(request, name),
+      "deployments.redeploy": (request, { name }) => deployer.redeploy(request, name),
+      "deployments.scale": (request) => deployer.scale(request),
+      "deployments.sources": () => deployer.sources(),
+      "deployments.find": (request) => applications.find(request),
+      "deployments.status": ({ name }) => applications.info(name),
+      "deployments.settled": (request, { signal }) => applications.settled(request, signal),
+      "deployments.delete": ({ name }) => applications.delete(name),
+      "deployments.queued": (request, session) =>
+        callerQueues.set(applications.deployment(request), session, request.queued),
+      "deployments.routes": async (request, session) => {
+        const table = await changes.until(() => {
+          const latest = applications.deployment(request).routingTable();
+          return latest.revision !== request.after && latest;
+        }, session.signal);
+        const actors = applications.deployment(request).replicas.map(({ actor }) => actor);
+        await debuggers.use(session, actors);
+        return table;
+      },
+    },
+    status: () => ({ applications: applications.status() }),
+    logsOf: (name) => applications.logsOf(name),
+    planConfig: (config, session) => planApplications(config, services.workspace.root, applications, deployer, session),
+    bundlesInUse() {
+      const records = store.all("applications").flatMap(({ deployments }) => deployments);
+      const revisions = records.flatMap(({ target, lastGood }) => [target, lastGood ?? target]);
+      return [
+        ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
+        ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
+      ];
+    },
+    drain: (limitMs) => applications.windDown(limitMs),
+  };
+}
+
+export function replicasAsActors(applications: Applications): ReplicaActor[] {
+  const replicas = applications.deployments.flatMap((deployment) => deployment.replicas);
+  return replicas
+    .filter(({ actor }) => !actor.death)
+    .map(({ name, actor }) => ({ name: name.actorName, id: actor.spec.id }));
+}

@@ -1,0 +1,45 @@
+import type { Config } from "../contracts/config";
+import type { AppliedConfig, LogSource } from "../contracts/runtime";
+import type { Status } from "../contracts/status";
+import type { Handlers, Session } from "./control/session";
+
+/**
+ * One kind of thing that the runtime manages, such as actors or jobs. The rest of the runtime reaches features only
+ * through this interface and the list in `features.ts`. A feature leaves out the hooks that do not concern it.
+ */
+export interface Feature<Methods = object> {
+  /** What each of the feature's control methods does. */
+  readonly handlers: HandlersOf<Methods>;
+  /** The feature's sections of the status. */
+  status?(): Partial<Status>;
+  /** Resolves when `status()` is worth showing. It must not take more than a few seconds, and must not reject. */
+  statusReady?(): Promise<void>;
+  /** The logs of whatever the feature has under this name. */
+  logsOf?(name: string, namespace: string | undefined): LogSource[];
+  /** Compiles and checks the feature's part of `troupe.json`, and changes nothing. */
+  planConfig?(config: Config, session: Session): ConfigPlan | Promise<ConfigPlan>;
+  /** The hashes of the bundles that must not be removed. */
+  bundlesInUse?(): string[];
+  /** Removes those of the feature's files that nothing needs any more. */
+  tidy?(): Promise<void>;
+  /** Whether work is under way that should keep the runtime up after the last editor window has gone. */
+  isBusy?(): boolean;
+  /** The first stage of a stop: finishes the work under way, while every worker is still there. */
+  drain?(limitMs: number): Promise<void>;
+  /** The second stage of a stop, which runs while the supervisor stops the workers. */
+  stop?(limitMs: number): Promise<void>;
+}
+
+export type HandlersOf<Methods> = Pick<Handlers, keyof Methods & keyof Handlers>;
+
+/** What one feature will do to match `troupe.json`. All features finish a step before any begins the next. */
+export interface ConfigPlan {
+  /** The names that the file declares, under the key of the file that holds them. */
+  readonly declared: Partial<Omit<AppliedConfig, "notes">>;
+  /** Acquires what may still be refused, such as a port. */
+  prepare?(): Promise<void>;
+  /** Creates and updates what the file declares. Returns a sentence for anything that it has replaced. */
+  apply(): Promise<string[]>;
+  /** Removes what the file no longer declares. Returns a sentence on each thing that it removed or had to keep. */
+  prune?(): Promise<string[]>;
+}
