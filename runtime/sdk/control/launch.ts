@@ -25,11 +25,12 @@ export function launchEnvironment({ node, environment }: Launcher): NodeJS.Proce
 /** Starts a runtime that outlives this process, and waits until it is ready or has found that another one holds the lock. */
 export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
   const args = [programPath("server"), workspace.root, workspace.stateFolder];
-  const failed = (what: string): Error =>
-    troupeError(
-      "RUNTIME_UNAVAILABLE",
-      `The Troupe runtime ${what}\nThe command was: ${[node.path, ...args].join(" ")}`,
-    );
+  const failed = (what: string, logTail?: string): Error => {
+    const summary = `The Troupe runtime ${what}`;
+    const command = `The command was: ${[node.path, ...args].join(" ")}`;
+    if (logTail === undefined) return troupeError("RUNTIME_UNAVAILABLE", `${summary}\n${command}`);
+    return troupeError("RUNTIME_UNAVAILABLE", `${summary} The end of its log:\n${logTail}\n${command}`, { summary });
+  };
 
   const log = openLog(workspace);
   const child = spawn(node.path, args, {
@@ -55,7 +56,7 @@ export async function launchRuntime(workspace: Workspace, { node, environment }:
   child.on("error", (error) => reject(failed(`could not be started: ${error.message}.`)));
   child.on("close", (code, signal) => {
     const tail = lastLines(new LogReader(workspace.runtimeLog, 4096).read(), 10);
-    reject(failed(`${describeExit(code, signal)} as it started. The end of its log:\n${tail}`));
+    reject(failed(`${describeExit(code, signal)} as it started.`, tail));
   });
 
   try {

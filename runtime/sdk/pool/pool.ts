@@ -4,7 +4,7 @@ import { ignore } from "../../base/deferred";
 import { Queue } from "../../base/queue";
 import type { Params } from "../../contracts/control";
 import { runtimeStopped } from "../../contracts/errors/connection";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { hasCode, reasonOf, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { remoteOptions } from "../../contracts/pool/options";
 import type { ActorLocation } from "../../contracts/routing";
@@ -239,8 +239,7 @@ export class Pool implements Route {
     const error = fromWireError((await this.control.outcomeOf(location)).error);
     if (hasCode(error, "RUNTIME_STOPPED")) throw error;
     if (call.takeRetry()) return this.submit(call);
-    const reason = error.message.replace(/^.*? is dead: /s, "");
-    throw troupeError("WORKER_DIED", `${call.method}() lost its worker, and may or may not have run: ${reason}`);
+    throw workerDied(call.method, error);
   }
 
   /** Code that never yields cannot hear of its cancellation. */
@@ -282,4 +281,16 @@ export class Pool implements Route {
   async #giveBack(id: string, isOrderly: boolean): Promise<void> {
     await this.control.request("pool.release", { id, isOrderly }, IF_CONNECTED).catch(ignore);
   }
+}
+
+/** The error for a call that was lost with its worker. `death` is the runtime's account of how that worker ended. */
+function workerDied(method: string, death: Error): Error {
+  const reason = reasonOf(death);
+  const message = `${method}() lost its worker, and may or may not have run: ${reason}`;
+  if (!(death instanceof TroupeError) || death.summary === undefined) {
+    return troupeError("WORKER_DIED", message, { reason });
+  }
+  // Both messages end with the same lines of the worker's log, so both summaries leave out the same number of characters.
+  const logLength = death.message.length - death.summary.length;
+  return troupeError("WORKER_DIED", message, { reason, summary: message.slice(0, message.length - logLength) });
 }

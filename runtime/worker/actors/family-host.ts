@@ -199,7 +199,8 @@ export class FamilyHost implements Host {
   #died(key: string, reason: string, failure?: unknown): Error {
     const details =
       failure instanceof TroupeError ? { cause: failure.cause ?? failure, location: failure.location } : {};
-    return troupeError("ACTOR_DIED", `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`, details);
+    const message = `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`;
+    return troupeError("ACTOR_DIED", message, { ...details, reason });
   }
 }
 
