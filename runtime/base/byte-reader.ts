@@ -1,6 +1,10 @@
 import { TextForm } from "./byte-writer";
 
+/** By `TextForm`. */
+const ENCODINGS = ["latin1", "utf8", "utf16le"] as const;
+
 const CACHED_NAME_BYTES = 32;
+/** Recently read names, by their hash. A name that collides with another replaces it. */
 const names = new Array<string>(1024).fill("");
 
 /** Reads what `ByteWriter` wrote. Reading past the end throws a `RangeError`. */
@@ -33,7 +37,7 @@ export class ByteReader {
     return this.buffer.readDoubleLE(this.#take(8));
   }
 
-  /** A copy in memory of its own, since the buffer being read is reused. */
+  /** Copies the bytes, because the buffer that is being read will be reused. */
   bytes(): ArrayBuffer {
     const size = this.varint();
     const start = this.#take(size);
@@ -42,7 +46,7 @@ export class ByteReader {
     return copy.buffer;
   }
 
-  /** Passes over what `bytes` would copy, and says where in the buffer that lies. */
+  /** Skips the bytes that `bytes()` would copy, and says where they lie in the buffer. */
   skipBytes(): { start: number; length: number } {
     const length = this.varint();
     return { start: this.#take(length), length };
@@ -52,7 +56,7 @@ export class ByteReader {
     return this.#text(this.varint());
   }
 
-  /** Text that is likely to come again, such as a key. Finding it in a cache is several times faster than decoding it. */
+  /** Reads text that is likely to come again, such as a key. Finding it in a cache is several times faster than decoding it. */
   name(): string {
     const header = this.varint();
     const size = header / 4;
@@ -65,14 +69,16 @@ export class ByteReader {
     const cached = names[slot] as string;
     let same = cached.length === size;
     for (let index = 0; same && index < size; index++) same = cached.charCodeAt(index) === buffer[start + index];
-    return same ? cached : (names[slot] = buffer.toString("latin1", start, start + size));
+    if (same) return cached;
+    const name = buffer.toString("latin1", start, start + size);
+    names[slot] = name;
+    return name;
   }
 
   #text(header: number): string {
     const form = header % 4;
     const start = this.#take((header - form) / 4);
-    const encoding = form === TextForm.latin1 ? "latin1" : form === TextForm.utf8 ? "utf8" : "utf16le";
-    return this.buffer.toString(encoding, start, this.position);
+    return this.buffer.toString(ENCODINGS[form] ?? "utf16le", start, this.position);
   }
 
   #take(size: number): number {

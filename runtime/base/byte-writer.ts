@@ -22,7 +22,7 @@ export class ByteWriter {
     this.#slab[this.#end++] = value;
   }
 
-  /** Seven bits a byte, for any safe integer that is not negative. */
+  /** Writes a safe integer that is not negative, seven bits to a byte. */
   varint(value: number): void {
     this.#reserve(8);
     let rest = value;
@@ -50,7 +50,7 @@ export class ByteWriter {
     this.#end += 8;
   }
 
-  /** Bytes with their length before them. */
+  /** Writes the length, and then the bytes. */
   bytes(source: Uint8Array): void {
     this.varint(source.length);
     this.#reserve(source.length);
@@ -58,7 +58,7 @@ export class ByteWriter {
     this.#end += source.length;
   }
 
-  /** Text in the narrowest form that loses nothing. The two lowest bits of the length say which. */
+  /** Writes text in the narrowest form that loses nothing. The two lowest bits of the length that precedes it name the form. */
   text(value: string): void {
     if (value.length <= SHORT_TEXT && this.#shortLatin1(value)) return;
     // UTF-8 would turn a lone surrogate into U+FFFD.
@@ -76,7 +76,7 @@ export class ByteWriter {
     const message = new Uint8Array(this.#slab.buffer, this.#start, this.length);
     this.#start = this.#end;
     // A large message has its slab to itself, so that the memory can go, or be recycled, as soon as it has been sent.
-    if (this.#slab.length > STANDING_BYTES) this.#move(STANDING_BYTES);
+    if (this.#slab.length > STANDING_BYTES) this.#moveToNewSlab(STANDING_BYTES);
     return message;
   }
 
@@ -86,7 +86,7 @@ export class ByteWriter {
     this.finish();
   }
 
-  /** A loop beats a call into native code for the short texts that keys and names are. */
+  /** Writes the text if it is all Latin-1, and says whether it was. For keys and names, a loop beats a call into native code. */
   #shortLatin1(value: string): boolean {
     this.#reserve(value.length + 8);
     const before = this.#end;
@@ -106,10 +106,11 @@ export class ByteWriter {
   }
 
   #reserve(size: number): void {
-    if (this.#end + size > this.#slab.length) this.#move(Math.max(STANDING_BYTES, this.length * 2 + size + 256));
+    if (this.#end + size > this.#slab.length)
+      this.#moveToNewSlab(Math.max(STANDING_BYTES, this.length * 2 + size + 256));
   }
 
-  #move(slabBytes: number): void {
+  #moveToNewSlab(slabBytes: number): void {
     const slab = slabBytes > STANDING_BYTES ? takeLargeBuffer(slabBytes) : Buffer.allocUnsafeSlow(slabBytes);
     this.#end = this.#slab.copy(slab, 0, this.#start, this.#end);
     this.#start = 0;

@@ -9,7 +9,10 @@ export class ChangeNotifier {
   }
 
   notify(): void {
-    for (const listener of [...this.#listeners]) if (this.#listeners.has(listener)) listener();
+    for (const listener of [...this.#listeners]) {
+      // An earlier listener may have unsubscribed this one.
+      if (this.#listeners.has(listener)) listener();
+    }
   }
 
   /** Asks `probe` now and after each change, until it gives a value or throws, or until `signal` aborts. */

@@ -1,6 +1,6 @@
 import { systemClock } from "./clock";
 
-/** A promise together with its two ends. */
+/** A promise together with the functions that settle it. */
 export interface Deferred<T> {
   readonly promise: Promise<T>;
   readonly resolve: (value: T) => void;
@@ -10,7 +10,10 @@ export interface Deferred<T> {
 export function deferred<T = void>(): Deferred<T> {
   let resolve!: Deferred<T>["resolve"];
   let reject!: Deferred<T>["reject"];
-  const promise = new Promise<T>((...ends) => ([resolve, reject] = ends));
+  const promise = new Promise<T>((onValue, onError) => {
+    resolve = onValue;
+    reject = onError;
+  });
   return { promise, resolve, reject };
 }
 
@@ -23,7 +26,7 @@ export async function settlesWithin(promise: Promise<unknown>, limitMs: number, 
   return outcome.promise.finally(() => timer.cancel());
 }
 
-/** For a rejection that is reported by another route. */
+/** A rejection handler for a failure that is reported somewhere else. */
 export function ignore(): void {
   // Nothing to do.
 }

@@ -1,4 +1,4 @@
-/** Whether this user has a process of that id. It may be a later one that has got the same id. */
+/** Whether this user has a process with this id. The system reuses ids, so it may not be the process that the caller knew. */
 export function isRunning(pid: number): boolean {
   try {
     return pid > 0 && process.kill(pid, 0);

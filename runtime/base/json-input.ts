@@ -1,7 +1,7 @@
 import { type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 
 export interface JsonProblem {
-  /** From 1. */
+  /** Lines and columns count from 1. */
   readonly line: number;
   readonly column: number;
   readonly text: string;
@@ -30,13 +30,15 @@ export function problemAt(source: string, offset: number, text: string): JsonPro
   return { line: before.length, column: (before.at(-1)?.length ?? 0) + 1, text };
 }
 
-/** A long id that is written as a number would silently become another. */
+/** Finds an integer that JavaScript cannot hold exactly. A long id written as a number would silently become another id. */
 function roundedInteger(text: string): JsonProblem | undefined {
-  for (const { 0: token, index } of text.matchAll(/"(?:[^"\\]|\\.)*"|[-+.\deE]+/g)) {
-    if (!/^-?\d{16,300}$/.test(token) || BigInt(token) === BigInt(Number(token)) || token === String(Number(token))) {
-      continue;
-    }
-    return problemAt(text, index, `the number ${token} would be rounded; put it in double quotes`);
+  const stringsAndNumbers = text.matchAll(/"(?:[^"\\]|\\.)*"|[-+.\deE]+/g);
+  for (const match of stringsAndNumbers) {
+    const token = match[0];
+    if (!/^-?\d{16,300}$/.test(token)) continue;
+    const isExact = BigInt(token) === BigInt(Number(token)) || token === String(Number(token));
+    if (isExact) continue;
+    return problemAt(text, match.index, `the number ${token} would be rounded; put it in double quotes`);
   }
   return undefined;
 }

@@ -1,6 +1,9 @@
 import { ignore } from "./deferred";
 
-/** A call that waits in its caller is on no socket yet, and nothing else may be keeping the process alive for it. */
+/**
+ * Keeps the process from exiting while it waits for something that Node cannot see, such as a call that is queued in its
+ * caller and so is on no socket yet.
+ */
 export class KeepAlive {
   #timer: NodeJS.Timeout | undefined;
 

@@ -1,4 +1,4 @@
-/** Messages above this size get a buffer of their own. */
+/** The size of the buffers that small messages share. A larger message gets a buffer of its own. */
 export const STANDING_BYTES = 64 * 1024;
 
 const KEEP_MS = 1000;
@@ -8,7 +8,7 @@ let kept: Buffer<ArrayBuffer>[] = [];
 let timer: NodeJS.Timeout | undefined;
 
 /**
- * A buffer of at least this size, with any content. Touching fresh memory takes ten times as long as copying into
+ * Gives a buffer of at least this size, which may hold old data. Touching fresh memory takes ten times as long as copying into
  * memory that has been used, so large buffers are kept for a moment in case another large message follows.
  */
 export function takeLargeBuffer(size: number): Buffer<ArrayBuffer> {
@@ -20,5 +20,10 @@ export function takeLargeBuffer(size: number): Buffer<ArrayBuffer> {
 export function recycle({ buffer }: Uint8Array): void {
   if (buffer.byteLength <= STANDING_BYTES) return;
   kept = [Buffer.from(buffer as ArrayBuffer), ...kept].slice(0, MAX_KEPT);
-  timer = timer?.refresh() ?? setTimeout(() => (kept = []), KEEP_MS).unref();
+  if (timer) timer.refresh();
+  else timer = setTimeout(forgetKept, KEEP_MS).unref();
+}
+
+function forgetKept(): void {
+  kept = [];
 }

@@ -6,7 +6,10 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   let bestDistance = Math.floor(word.length / 3) + 2;
   for (const candidate of candidates) {
     const edits = distance(word.toLowerCase(), candidate.toLowerCase());
-    if (edits < bestDistance) [best, bestDistance] = [candidate, edits];
+    if (edits < bestDistance) {
+      best = candidate;
+      bestDistance = edits;
+    }
   }
   return best;
 }
@@ -17,8 +20,9 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
   return guess === undefined ? "" : ` Did you mean "${guess}"?`;
 }
 
-/** Part of a sentence on an option that does not exist. */
+/** Says that an option does not exist, as part of a sentence, and suggests what may have been meant. */
 export function unknownOption(key: string, known: readonly string[]): string {
   const guess = nearest(key, known);
-  return `there is no option "${key}" (${guess ? `did you mean "${guess}"?` : `the options are ${known.join(", ")}`})`;
+  const hint = guess ? `did you mean "${guess}"?` : `the options are ${known.join(", ")}`;
+  return `there is no option "${key}" (${hint})`;
 }

@@ -14,7 +14,7 @@ export function environmentFor(node: NodeExecutable, environment: NodeJS.Process
   return { ...environment, ELECTRON_RUN_AS_NODE: node.isElectron ? "1" : undefined };
 }
 
-/** "exited with code 3", "was killed by SIGKILL". */
+/** How a process ended, as the end of a sentence: "exited with code 3", or "was killed by SIGKILL". */
 export function describeExit(code: number | null, signal: string | null): string {
   return signal ? `was killed by ${signal}` : `exited with code ${code ?? "unknown"}`;
 }

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 
-/** Users' text with nothing left in it that a terminal would act on. */
+/** Removes from a user's text the escape sequences and control characters that a terminal would act on. */
 export function plainText(text: string): string {
   return stripVTControlCharacters(text).replace(/\p{Cc}/gu, " ");
 }

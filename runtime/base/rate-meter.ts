@@ -3,11 +3,11 @@ import { Queue } from "./queue";
 const WINDOW_MS = 5000;
 const SLOT_MS = 250;
 
-/** How much of something has happened in each second, over the last few. */
+/** Measures how much of something happens per second, averaged over the last five seconds. */
 export class RateMeter {
   readonly #slots = new Queue<{ readonly atMs: number; amount: number }>();
   #latest = { atMs: -Infinity, amount: 0 };
-  /** When the present spell of activity began. */
+  /** When activity began after the last pause. The time before that does not count towards the average. */
   #sinceMs = 0;
 
   record(amount: number): void {
@@ -15,12 +15,13 @@ export class RateMeter {
     const atMs = performance.now();
     if (atMs - this.#latest.atMs > SLOT_MS) {
       if (this.#total() === 0) this.#sinceMs = atMs;
-      this.#slots.push((this.#latest = { atMs, amount: 0 }));
+      this.#latest = { atMs, amount: 0 };
+      this.#slots.push(this.#latest);
     }
     this.#latest.amount += amount;
   }
 
-  /** To three digits. */
+  /** Rounded to three significant digits. */
   get perSecond(): number {
     const spanMs = Math.max(1000, Math.min(WINDOW_MS, performance.now() - this.#sinceMs));
     return Number(((1000 * this.#total()) / spanMs).toPrecision(3));

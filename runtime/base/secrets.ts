@@ -1,7 +1,12 @@
 export const MASK = "[masked]";
 
-const SECRET_WORD =
-  /(^| )(pass|pwd|token|auth|authorization|cookie|jwt|bearer|dsn|(api|private|access|signing|encryption|license) ?keys?)( |$)|pass(word|wd|phrase)|secret|credential|[a-z]token( |$)|(access|refresh|api|auth|session) tokens( |$)/;
+/** Tested against a name that has been split into lower-case words. */
+const SECRET_NAMES = [
+  /(^| )(pass|pwd|token|auth|authorization|cookie|jwt|bearer|dsn)( |$)/,
+  /(^| )(api|private|access|signing|encryption|license) ?keys?( |$)/,
+  /pass(word|wd|phrase)|secret|credential|[a-z]token( |$)/,
+  /(access|refresh|api|auth|session) tokens( |$)/,
+];
 /** Variables that say where and how a process runs. Their values turn up in ordinary paths and messages. */
 const ORDINARY_VARIABLE =
   /^(_|(OLD)?PWD|INIT_CWD|HOME|PATH|TE?MP(DIR)?|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|LANG|(COLOR)?TERM.*|NODE|NODE_ENV|(LC|XDG|npm|TROUPE)_.*)$/;
@@ -15,12 +20,15 @@ export function looksSecret(name: string): boolean {
     .replace(/[^a-z]+/gi, " ")
     .toLowerCase()
     .trim();
-  return SECRET_WORD.test(words) && !ORDINARY_VARIABLE.test(name);
+  return SECRET_NAMES.some((pattern) => pattern.test(words)) && !ORDINARY_VARIABLE.test(name);
 }
 
 /** Takes known secrets out of text, wherever in it they have ended up. */
 export class Scrubber {
-  /** Knows the variables with a secret's name and, with `all`, also every other whose value could be one. */
+  /**
+   * Makes a scrubber for the variables whose names look secret. With `all`, it also hides every other variable whose value
+   * is long enough to be a secret.
+   */
   static of(environment: Readonly<Record<string, string | undefined>>, { all = false } = {}): Scrubber {
     const scrubber = new Scrubber();
     for (const [name, value = ""] of Object.entries(environment)) {
@@ -31,24 +39,21 @@ export class Scrubber {
     return scrubber;
   }
 
-  /** The longest come first, since one may hold another. */
+  /** The longest secrets come first, because a secret may contain a shorter one. */
   #secrets: [secret: string, standIn: string][] = [];
 
   add(secret: string, standIn = MASK): void {
-    // A key of several lines is printed with each of them indented or quoted.
+    // A secret of several lines may be printed with each line indented or quoted, so each line is a secret too.
     if (secret.includes("\n")) {
       for (const line of secret.split(/\r?\n/)) if (line.length >= MIN_VARIABLE_LENGTH) this.add(line, standIn);
     }
-    if (
-      secret.length < MIN_SECRET_LENGTH ||
-      /^(true|false)$/.test(secret) ||
-      this.#secrets.some(([known]) => known === secret)
-    ) {
-      return;
-    }
-    this.#secrets = [...this.#secrets, [secret, standIn] as [string, string]].sort((a, b) => b[0].length - a[0].length);
+    const isTooCommon = secret.length < MIN_SECRET_LENGTH || secret === "true" || secret === "false";
+    if (isTooCommon || this.#secrets.some(([known]) => known === secret)) return;
+    this.#secrets.push([secret, standIn]);
+    this.#secrets.sort(([a], [b]) => b.length - a.length);
   }
 
+  /** Also masks the password in a URL, and the value of a query parameter whose name looks secret. */
   scrub(text: string): string {
     const known = this.#secrets.reduce((rest, [secret, standIn]) => rest.replaceAll(secret, () => standIn), text);
     return known

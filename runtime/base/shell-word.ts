@@ -1,4 +1,4 @@
-/** Text as one word of a POSIX shell, whatever it holds. */
+/** Quotes any text so that a POSIX shell reads it as one word. */
 export function shellWord(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -14,7 +14,7 @@ export type CallPolicy = Pick<ActorOptions, "maxTaskRetries" | "retryExceptions"
 
 /** What became of an incarnation that a caller lost touch with. */
 export interface IncarnationOutcome {
-  /** False if the runtime still takes it for alive. */
+  /** False if the runtime believes that the incarnation is still alive. */
   readonly hasEnded: boolean;
   /** The error for the calls that were interrupted. */
   readonly error: WireError;
@@ -26,7 +26,7 @@ export interface RoutingTable {
   readonly revision: string;
   readonly replicas: readonly RunningReplicaInfo[];
   readonly maxQueuedRequests: number;
-  /** Set when there is no replica and none is coming. */
+  /** The error for requests, if there is no replica and none is being started. */
   readonly unavailable?: WireError | undefined;
 }
 

@@ -1,8 +1,8 @@
-/** Methods that hosts answer themselves. No class can declare one by accident, since `#` marks a private name. */
+/** Methods that hosts answer themselves. No class can declare such a method by accident, since `#` marks a private name. */
 export const SystemMethod = {
   /** Gives an `Inspection`, without waiting in the mailbox. */
   inspect: "#inspect",
-  /** A family gives its members' keys. */
+  /** Lists the keys of a family's members. */
   keys: "#keys",
   /** Ends one member of a family. */
   kill: "#kill",
@@ -19,17 +19,17 @@ export const SystemMethod = {
 /** A family has a process to itself, and so does a pool worker, so their callers need no id to address them. */
 export const FAMILY_ADDRESS = "family";
 export const POOL_ADDRESS = "pool";
-/** A request may go to any replica of its deployment, so it names none of them. */
+/** A request may go to any replica of its deployment, so its address names no particular replica. */
 export const REPLICA_ADDRESS = "replica";
 
 /** What is inside an actor, or inside one member of a family, right now. */
 export interface Inspection {
-  /** Its `state` property. */
+  /** The instance's `state` property. */
   readonly state: unknown;
   /** The methods of the calls in progress. */
   readonly running: readonly string[];
   /** How many calls wait. */
   readonly queued: number;
-  /** When each of its alarms is due. */
+  /** When each alarm is due, by name. */
   readonly alarms: Readonly<Record<string, Date>>;
 }

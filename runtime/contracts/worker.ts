@@ -8,9 +8,9 @@ export interface WorkerApi {
   setUp(setup: WorkerSetup): Promise<void>;
   /** Loads the code, which runs its file's top level, and says what the export is. */
   describe(code: CodeRef): Promise<ExportDescription>;
-  /** Resolves, with the actor's methods, once it is ready for calls. */
+  /** Starts hosting an actor. Resolves with the actor's methods once it is ready for calls. */
   create(spec: HostSpec, start: StartInfo): Promise<string[]>;
-  /** For a replica. Rejects if the user's hook throws. */
+  /** Has a replica check its health or change a setting. Rejects if the user's hook throws. */
   command(address: string, command: ReplicaCommand): Promise<void>;
   /** Lets running calls finish, then runs the clean-up hook. */
   stop(address: string, reason: StopReason): Promise<void>;
@@ -26,7 +26,7 @@ export interface WorkerApi {
 /** What a worker tells the runtime. */
 export interface SupervisorApi {
   report(address: string, report: HostReport): Promise<void>;
-  /** For a worker on a cluster: a bundle with its packages. */
+  /** Gives a worker on a cluster a bundle, with the packages that the bundle needs. */
   bundle(hash: string): Promise<{ readonly code: string; readonly sourceMap: string }>;
 }
 
@@ -34,7 +34,7 @@ export type JobWarning = "timeout" | "preemption";
 
 /** What the runtime asks of a job's runner. */
 export interface JobRunnerApi {
-  /** The attempt is about to be ended. Says whether the job will save a checkpoint and leave. */
+  /** Warns that the attempt is about to be ended. Resolves with whether the job will save a checkpoint and exit. */
   warn(warning: JobWarning): Promise<boolean>;
   closeInspector(): Promise<void>;
 }
@@ -64,7 +64,7 @@ export interface ExportDescription {
   readonly methods: readonly string[];
 }
 
-/** What a worker is to host. Calls find it by `address`. */
+/** What a worker is to host. A call names the host that it is for by `address`. */
 export type HostSpec = ActorHostSpec | ReplicaHostSpec | PoolHostSpec | BatcherHostSpec;
 
 /** What differs between one start of an actor and the next. */
@@ -135,12 +135,12 @@ export interface HostReport {
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };
   readonly warning?: string | undefined;
-  /** It has finished its work and asks to be stopped for good, for this reason. */
+  /** Set when the actor has finished its work and asks to be stopped for good. The text is the reason. */
   readonly exit?: string;
 }
 
 /**
  * Has glibc keep some freed memory instead of returning it at once, which halves the time that a large argument takes
- * to arrive. It is read as a worker starts; the worker then removes it, so that it reaches no process of the user's.
+ * to arrive. glibc reads these variables as a worker starts. The worker then removes them, so that they reach no child process.
  */
 export const WORKER_TUNING = { MALLOC_MMAP_THRESHOLD_: "33554431", MALLOC_TRIM_THRESHOLD_: "134217727" };

@@ -5,12 +5,12 @@ import { connect, createServer, type Server } from "node:net";
 import { codeOf } from "../base/thrown";
 
 /**
- * Takes the workspace's lock for the rest of this process's life, or says that a live runtime has it. The lock is a
+ * Takes the workspace's lock for the rest of this process's life, or returns false if a live runtime has it. The lock is a
  * listening socket, so the system releases it however the process ends. The state folder must be the working folder:
  * relative paths keep clear of the length limit on socket paths.
  *
- * Nobody ever removes a dead holder's lock in order to take it, which is where racers would both win. Each holder
- * instead links its socket to the next number, and only one link to a name can succeed.
+ * Schemes that remove a dead holder's lock in order to take it let two racers both win. Here each new holder instead
+ * links its socket to the next higher number, and only one link to a name can succeed.
  */
 export async function acquireLock(stateFolder: string): Promise<boolean> {
   if (process.platform === "win32") return acquirePipe(stateFolder);
@@ -20,9 +20,13 @@ export async function acquireLock(stateFolder: string): Promise<boolean> {
   try {
     for (;;) {
       const highest = Math.max(0, ...lockNumbers());
-      if (highest > 0 && (await isHeld(`lock/${highest}`))) return (server.close(), false);
+      if (highest > 0 && (await isHeld(`lock/${highest}`))) {
+        server.close();
+        return false;
+      }
       if (!tryLink(own, `lock/${highest + 1}`)) continue;
-      // A slow racer can get a number that was pruned meanwhile. The highest is never pruned, and so gives it away.
+      // A slow racer can link to a low number that a later holder has removed meanwhile. The highest number is never
+      // removed, so the racer sees here that it has lost.
       const numbers = lockNumbers();
       if (Math.max(...numbers) !== highest + 1) continue;
       for (const number of numbers) if (number <= highest) rmSync(`lock/${number}`, { force: true });

@@ -15,7 +15,7 @@ export class Logs {
     return join(this.folder, `${name}.log`);
   }
 
-  /** The caller owns the writer, and must close it. Writers of one name share a file. */
+  /** The caller owns the writer, and must close it. Writers with the same name share a file. */
   open(name: string): LogWriter {
     const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
     this.#open.set(name, shared);
@@ -80,7 +80,7 @@ class LogFile implements LogWriter {
       renameSync(this.path, rotatedPath(this.path));
       closeSync(openSync(this.path, "a", 0o600));
     } catch {
-      // A full disk costs log lines, and must not cost the worker.
+      // On a full disk log lines are lost, but the worker must go on.
     }
   }
 

@@ -9,12 +9,12 @@ import { Workspace } from "../storage/workspace";
 import { acquireLock } from "./lock";
 import { LocalWorkers } from "./workers/local-workers";
 
-/** Makes this process the workspace's runtime, unless there is one. `troupe start --foreground` calls it directly. */
+/** Makes this process the workspace's runtime, unless another process already is. `troupe start --foreground` calls it directly. */
 export async function serve(root: string, stateFolder: string): Promise<"ready" | "taken"> {
   const workspace = new Workspace(root, stateFolder);
   delete process.env.ELECTRON_RUN_AS_NODE;
   workspace.prepare();
-  // A copy or a restored backup may have opened it to others. Some file systems have no modes.
+  // Copying the folder or restoring it from a backup may have made it readable to others. Some file systems have no modes.
   await chmod(workspace.stateFolder, 0o700).catch(ignore);
   process.chdir(workspace.stateFolder);
   if (!(await acquireLock(workspace.stateFolder))) return "taken";
@@ -30,11 +30,11 @@ export async function serve(root: string, stateFolder: string): Promise<"ready" 
   return "ready";
 }
 
-function tellStarter(outcome: StartOutcome): void {
+function reportToLauncher(outcome: StartOutcome): void {
   try {
     writeSync(1, `${JSON.stringify(outcome)}\n`);
   } catch {
-    // The starter has gone; the runtime is for whoever comes next.
+    // The process that launched this runtime has gone. The runtime goes on, for the next client.
   }
   if (outcome.kind !== "ready") process.exit(outcome.kind === "taken" ? 0 : 1);
 }
@@ -44,11 +44,12 @@ function fail(cause: unknown): void {
   const fallback = troupeError("RUNTIME_UNAVAILABLE", `The Troupe runtime could not start: ${messageOf(cause)}`, {
     cause,
   });
-  tellStarter({
+  reportToLauncher({
     kind: "failed",
     error: toWireError(cause instanceof TroupeError ? cause : (diskFull(cause) ?? fallback)),
   });
 }
 
+// The CLI imports this file too, and then starts nothing by doing so.
 const [, program, root = "", stateFolder = ""] = process.argv;
-if (program === __filename) serve(root, stateFolder).then((kind) => tellStarter({ kind }), fail);
+if (program === __filename) serve(root, stateFolder).then((kind) => reportToLauncher({ kind }), fail);

@@ -9,6 +9,7 @@ import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
+import { AddressFile } from "./address-file";
 import type { ControlAddress } from "./cluster/cluster";
 import { Clusters } from "./cluster/clusters";
 import { ControlServer } from "./control/control-server";
@@ -20,16 +21,17 @@ import type { Feature } from "./feature";
 import { restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
-import { Presence } from "./presence";
 import type { Services } from "./services";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
 import type { LocalWorkers } from "./workers/local-workers";
 import { Placement } from "./workers/placement";
 
-/** Long enough for a window to reload. */
+/** How long a runtime that only editors have used outlives the last window. This is long enough for a window to reload. */
 const IDLE_STOP_S = Number(process.env.TROUPE_IDLE_STOP_S) || 30;
+/** How long a temporary runtime outlives the program that it was made for. */
 const TEMPORARY_STOP_MS = 3000;
+/** How long each stage of a stop may take. */
 const DRAIN_MS = 5000;
 const WATCH_MS = 2000;
 const TIDY_MS = 10 * 60 * 1000;
@@ -73,7 +75,7 @@ export class Runtime {
   }
 
   readonly #control: ControlServer;
-  readonly #presence: Presence;
+  readonly #addressFile: AddressFile;
   #idleTimer: NodeJS.Timeout | undefined;
   #isStopping = false;
 
@@ -90,7 +92,7 @@ export class Runtime {
       stop: () => void this.stop("it was told to"),
     });
     this.#control = new ControlServer(handlers, services.changes);
-    this.#presence = new Presence(services.workspace);
+    this.#addressFile = new AddressFile(services.workspace);
   }
 
   /** Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. */
@@ -115,7 +117,7 @@ export class Runtime {
     ]);
     await settlesWithin(answered, 1000);
     await store.settled();
-    await this.#presence.withdraw();
+    await this.#addressFile.withdraw();
     if (workspace.isTemporary) rmSync(workspace.stateFolder, { recursive: true, force: true });
     // The clients' connections end with the process, so whoever waits for that finds the lock free.
     process.exit(0);
@@ -123,14 +125,14 @@ export class Runtime {
 
   async #open(): Promise<ControlAddress> {
     const url = await this.#control.listen();
-    await this.#presence.publish(url, this.#control.token);
+    await this.#addressFile.publish(url, this.#control.token);
     log(
       `Troupe ${VERSION} listens on ${url}, as process ${process.pid} of Node ${process.versions.node} (${process.execPath}).`,
     );
 
     this.services.changes.subscribe(() => this.#stopWhenUnused());
     this.#stopWhenUnused();
-    setInterval(() => this.#checkHome(), WATCH_MS);
+    setInterval(() => this.#checkStateFolder(), WATCH_MS);
     const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
     setTimeout(tidy, 5000);
     setInterval(tidy, TIDY_MS);
@@ -139,7 +141,7 @@ export class Runtime {
 
   async #greeted(session: Session): Promise<void> {
     if (this.stopping.signal.aborted && session.role !== "worker") void session.announceStop();
-    if (session.role === "program") await this.#presence.stay().catch(ignore);
+    if (session.role === "program") await this.#addressFile.markUsedByProgram().catch(ignore);
     this.#stopWhenUnused();
   }
 
@@ -150,7 +152,11 @@ export class Runtime {
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
       );
-    } else if (this.#presence.isEditorOnly && !has("editor") && !this.features.some((feature) => feature.isBusy?.())) {
+    } else if (
+      this.#addressFile.isEditorOnly &&
+      !has("editor") &&
+      !this.features.some((feature) => feature.isBusy?.())
+    ) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);
@@ -158,8 +164,11 @@ export class Runtime {
     }
   }
 
-  #checkHome(): void {
-    if (this.#presence.isAtHome()) return void this.#presence.repair().catch(ignore);
+  #checkStateFolder(): void {
+    if (this.#addressFile.isStateFolderIntact()) {
+      void this.#addressFile.repair().catch(ignore);
+      return;
+    }
     // An orderly stop would write to paths that may be another runtime's by now. The workers end with this process.
     for (const session of this.#control.sessions) void session.announceStop();
     log("Exiting, because the state folder was deleted or moved.");

@@ -26,6 +26,6 @@ export interface Services {
   readonly events: Events;
   /** Notified whenever the status may have changed. */
   readonly changes: ChangeNotifier;
-  /** Aborts when the runtime begins to stop. What ends after that has not died, and comes back at the next start. */
+  /** Aborts when the runtime begins to stop. A worker that ends after that has not died, and comes back at the next start. */
   readonly stopping: AbortSignal;
 }

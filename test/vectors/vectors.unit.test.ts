@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { deploymentOptions } from "../../runtime/contracts/deployments/options";
-import { check } from "../../runtime/contracts/options/check";
 import { Batcher, ShufflingBatcher } from "../../runtime/data/batching";
 import * as serve from "../../runtime/sdk/deployments/serve";
 import { Coordinator } from "../../runtime/server/cluster/coordinator";
@@ -30,7 +29,7 @@ vectors("replica-names", ({ op, app, deployment, suffix, actorName, replicaTag, 
 });
 
 vectors("replica-autoscaling", ({ config, error, startTarget, steps }) => {
-  const read = () => scalingConfig(check(deploymentOptions, { autoscaling: config }, "options").autoscaling!);
+  const read = () => scalingConfig(deploymentOptions.check({ autoscaling: config }, "options").autoscaling!);
   if (error) return assert.throws(read, { code: "INVALID_ARGUMENT" });
   const settings = read();
   let state = { target: startTarget, streak: 0 };

@@ -9,7 +9,7 @@ export interface UserClass {
 /** Hooks that Troupe calls and callers cannot. */
 export const HOOKS: ReadonlySet<string> = new Set(["constructor", "onStart", "onStop", "onAlarm"]);
 
-/** Code compiled for old engines has functions for classes; those have methods on their prototype. */
+/** Code that was compiled for old engines has plain functions for classes, which are told by the methods on their prototype. */
 export function isClass(value: unknown): value is UserClass {
   if (typeof value !== "function" || [Boolean, Number, String, BigInt].includes(value as never)) return false;
   const prototype = value.prototype as object | undefined;
@@ -17,7 +17,7 @@ export function isClass(value: unknown): value is UserClass {
   return hasMethods || /^class\b/.test(Function.prototype.toString.call(value));
 }
 
-/** Looks at descriptors, so that no getter runs. */
+/** The names of the methods that callers may call. It reads property descriptors, so that no getter runs. */
 export function methodsOf(object: object): string[] {
   const names = new Set<string>();
   for (let level: unknown = object; level && level !== Object.prototype; level = Object.getPrototypeOf(level)) {

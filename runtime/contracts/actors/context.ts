@@ -1,13 +1,13 @@
 /** What an actor can know of itself. */
 export interface ActorContext {
-  /** Its name, or its family's. */
+  /** The actor's name, or its family's. */
   readonly name: string | undefined;
   readonly namespace: string;
-  /** Which member of its family it is. */
+  /** For a member of a family, the member's key. */
   readonly key: string | undefined;
-  /** Whether it has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
+  /** Whether this actor has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
   readonly isRestart: boolean;
-  /** Its restarts after a crash, since the runtime started. */
+  /** How often the actor has been restarted after a crash, since the runtime started. */
   readonly restarts: number;
   /**
    * Has `onAlarm(name)` called at a time, given as a date or in epoch milliseconds. It replaces an alarm of that name.

@@ -9,14 +9,14 @@ export interface ActorInfo {
   readonly target: string;
   readonly state: ActorState;
   readonly pid: number | null;
-  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  /** For an actor on a cluster, which has no `pid`: `<cluster>/<host>`. */
   readonly node: string | null;
   readonly methods: readonly string[];
   readonly durable: boolean;
   readonly shared: boolean;
   /** Restarts after a crash, since the runtime started. */
   readonly restarts: number;
-  /** Why it last crashed; empty if it never has. */
+  /** Why the actor last crashed; empty if it never has. */
   readonly lastCrash: string;
   /** Calls that are running or waiting, as of a moment ago. */
   readonly mailbox: number;
@@ -24,7 +24,7 @@ export interface ActorInfo {
   readonly members: { readonly awake: number; readonly total: number } | null;
   /** Something that works but needs attention, such as a very large state; otherwise empty. */
   readonly warning: string;
-  /** Why it is dead or restarting, or what it is waiting for; otherwise empty. */
+  /** Why the actor is dead or restarting, or what it is waiting for; otherwise empty. */
   readonly message: string;
   /** @internal Set where `message` ends with lines from a log: the message without those lines. */
   readonly summary?: string | undefined;

@@ -17,9 +17,9 @@ export interface BatcherFigures {
   readonly done: boolean;
   /** Batches that consumers are working on. */
   readonly unfinishedBatches: number;
-  /** Calls that wait because it is full. */
+  /** Calls that wait because the batcher is full. */
   readonly waitingProducers: number;
-  /** Rows a second, over the last five. */
+  /** Rows per second, over the last five seconds. */
   readonly addedPerS: number;
   readonly finishedPerS: number;
 }

@@ -6,8 +6,8 @@ export interface DebugTarget {
   readonly pid: number;
   readonly title: string;
   readonly url: string;
-  /** A pattern for the bundles that it runs. */
+  /** A glob that matches the bundles that the process runs. */
   readonly bundles: string;
-  /** Set for a job. It is to stop at an error that nothing catches, and also at a caught one that meets the condition. */
+  /** Set for a job. The debugger stops at any uncaught error, and at a caught error that meets `stopCondition`. */
   readonly job?: { readonly id: string; readonly stopCondition: string | undefined } | undefined;
 }

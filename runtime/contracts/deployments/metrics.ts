@@ -9,19 +9,19 @@ export interface ReplicaActivity {
   readonly ongoing: number;
   readonly requests: number;
   readonly errors: number;
-  /** By `latencyBucket`. */
+  /** How many requests fell into each `latencyBucket`. */
   readonly latencies: Counts;
-  /** By the size of the batch. */
+  /** How many batches there were of each size. */
   readonly batchSizes: Counts;
   /** The first few of the requests that failed. */
   readonly failures: readonly ReplicaFailure[];
-  /** The largest of its `batched` functions' limits, if it has any. */
+  /** The largest limits among the replica's `batched` functions, if it has any. */
   readonly batching?: { readonly maxBatchSize: number; readonly capacity: number } | undefined;
 }
 
 export interface ReplicaFailure extends Pick<FailedRequestInfo, "title" | "message" | "location"> {
   readonly method: string;
-  /** Encoded, in base 64. Absent if they cannot be kept. */
+  /** The request's arguments, encoded, in base 64. Absent if they cannot be kept. */
   readonly args: string | undefined;
   /** Absent if the handler gave a response with a status of 500 or more, and did not throw. */
   readonly errorMessage: string | undefined;
@@ -38,8 +38,13 @@ export function latencyBucket(ms: number): number {
 export function percentileMs(latencies: Counts, share: number): number | null {
   const buckets = Object.entries(latencies);
   let left = share * buckets.reduce((sum, [, amount]) => sum + amount, 0);
-  const found = buckets.find(([, amount]) => (left -= amount) <= 0);
-  return found ? Number((2 ** (Number(found[0]) / BUCKETS_PER_DOUBLING) / 1000).toPrecision(2)) : null;
+  for (const [bucket, amount] of buckets) {
+    left -= amount;
+    if (left > 0) continue;
+    const microseconds = 2 ** (Number(bucket) / BUCKETS_PER_DOUBLING);
+    return Number((microseconds / 1000).toPrecision(2));
+  }
+  return null;
 }
 
 export function addCounts(into: Counts, more: Counts): Counts {
@@ -47,6 +52,7 @@ export function addCounts(into: Counts, more: Counts): Counts {
   return into;
 }
 
+/** What a replica gives its `batched` functions, to hear of their limits and their batches. */
 export interface BatchWatcher {
   configured(limits: { readonly maxBatchSize: number; readonly maxConcurrentBatches: number }): void;
   ran(size: number): void;

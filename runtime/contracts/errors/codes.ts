@@ -1,7 +1,7 @@
 /** Every failure that Troupe itself reports. Branch on these codes: they are stable, and message texts are not. */
 export type ErrorCode = keyof ErrorCodes;
 
-/** It exists so that each code can have a comment. */
+/** The codes are the keys of an interface so that each can have a comment, from which the docs take their table. */
 export interface ErrorCodes {
   /** An option or an argument is wrong. */
   INVALID_ARGUMENT: true;

@@ -165,14 +165,14 @@ export function troupeError(code: ErrorCode, message: string, details?: ErrorDet
   return error;
 }
 
-/** The error for a write that the disk had no room for, or nothing if `cause` is some other failure. */
+/** The error to report if `cause` says that the disk is full. For any other failure it gives `undefined`. */
 export function diskFull(cause: unknown): TroupeError | undefined {
   if (!["ENOSPC", "EDQUOT"].includes(codeOf(cause) ?? "")) return undefined;
   const message = `Troupe could not write to its state folder: ${messageOf(cause)}. Nothing was changed; make room on the disk and try again.`;
   return troupeError("STORAGE_FAILED", message, { cause });
 }
 
-/** The class of Troupe's that has this name, if any. */
+/** Troupe's error class of this name, if there is one. */
 export function troupeErrorClass(name: string): typeof TroupeError | undefined {
   return Object.hasOwn(CLASSES, name) ? CLASSES[name] : undefined;
 }

@@ -4,22 +4,33 @@ import { messageOf } from "../../base/thrown";
 import { type SourceLocation, TroupeError } from "./errors";
 
 const FRAME = /^\s+at (async )?(?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
+/** A longer line is no real frame, and could make the pattern above very slow. */
+const MAX_FRAME_LENGTH = 2000;
 
 export interface StackFrame extends SourceLocation {
   readonly name: string;
-  /** Whether it was waiting at an `await`. */
+  /** Whether the function was waiting at an `await`. */
   readonly isAsync: boolean;
 }
 
 /** The frames of a stack that lie in the user's own source. */
 export function framesOf(stack: string): StackFrame[] {
-  return stack.split("\n").flatMap((text) => {
-    const [, waiting, name = "(anonymous)", place = "", line, column] =
-      (text.length < 2000 ? FRAME.exec(text) : null) ?? [];
-    const file = pathOf(place);
-    const isUsers = isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
-    return isUsers ? { name, file, line: Number(line), column: Number(column), isAsync: waiting !== undefined } : [];
+  return stack.split("\n").flatMap((line) => {
+    const frame = parseFrame(line);
+    return frame && isUsersFile(frame.file) ? frame : [];
   });
+}
+
+function parseFrame(text: string): StackFrame | undefined {
+  const match = text.length < MAX_FRAME_LENGTH ? FRAME.exec(text) : null;
+  if (!match) return undefined;
+  const [, async, name = "(anonymous)", place = "", line, column] = match;
+  return { name, file: pathOf(place), line: Number(line), column: Number(column), isAsync: async !== undefined };
+}
+
+/** All of Troupe's own programs lie in one folder, which is the folder of the file that is running. */
+function isUsersFile(file: string): boolean {
+  return isAbsolute(file) && !file.startsWith(__dirname + sep) && !/[\\/]node_modules[\\/]/.test(file);
 }
 
 /** The first frame of an error's stack that lies in the user's own source. */
@@ -29,7 +40,7 @@ export function locationOf(error: unknown): SourceLocation | undefined {
   return frame && { file: frame.file, line: frame.line, column: frame.column };
 }
 
-/** A stack is any text that user code cares to put there. */
+/** User code can put any text into a stack, so a URL there may be malformed. */
 function pathOf(place: string): string {
   try {
     return place.startsWith("file://") ? fileURLToPath(place) : place;
@@ -62,6 +73,6 @@ export function trimHostFrames(error: unknown): void {
   const isHost = (line: string): boolean =>
     /^\s+at /.test(line) && (line.includes(__dirname + sep) || /[ (]node:|<anonymous>\)?$/.test(line));
   while (isHost(lines.at(-1) ?? "")) lines.pop();
-  // A frozen error keeps its stack.
+  // Unlike an assignment, this does not throw for a frozen error.
   Reflect.set(error, "stack", lines.join("\n"));
 }

@@ -41,7 +41,7 @@ const BUILT_IN: Record<string, { prototype: object }> = {
   URIError,
 };
 
-/** The name of the nearest class of `error` that the other side has too: a built-in one, or one of Troupe's. */
+/** The name of the nearest class of `error` that another process has too: a built-in class, or one of Troupe's. */
 export function sharedClassOf(error: Error): string {
   if (troupeErrorClass(error.name) && Symbol.for("troupe.error") in error) return error.name;
   const found = Object.entries(BUILT_IN).find(([, { prototype }]) =>

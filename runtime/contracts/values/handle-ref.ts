@@ -9,18 +9,18 @@ export type HandleRef =
 
 export interface ActorIdentity {
   readonly id: string;
-  /** Its name, or its class's where it has none. */
+  /** The actor's name or, if it has none, the name of its class. */
   readonly label: string;
   readonly maxPendingCalls?: number | undefined;
 }
 
-/** A family is made by its first call, so its reference holds all that it takes to make it. */
+/** A family is created by the first call to a member, so the reference holds everything needed to create the family. */
 export interface FamilyRef {
   readonly target: TargetRef;
   readonly options: FamilyOptions & { readonly name: string; readonly namespace: string };
 }
 
-/** The key under which a handle shows its reference. It is shared, so that all copies of the SDK agree. */
+/** The key under which a handle shows its reference. The symbol is global, so that all copies of the SDK agree. */
 export const HANDLE_REF = Symbol.for("troupe.handle");
 
 export function refOf(value: unknown): HandleRef | undefined {

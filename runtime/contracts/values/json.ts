@@ -42,7 +42,7 @@ function plain(value: unknown, ancestors: readonly object[]): unknown {
   return object(Object.entries(value));
 }
 
-/** Equal as they would be after storing, whatever the order of their keys. */
+/** Whether two values would be equal after being stored as JSON, whatever the order of their keys. */
 export function sameJson(a: unknown, b: unknown): boolean {
   const stored = (value: unknown): unknown => JSON.parse(JSON.stringify({ value }));
   return isDeepStrictEqual(stored(a), stored(b));

@@ -16,6 +16,7 @@ export class ValueReader extends ByteReader {
   #objects: unknown[] | undefined;
   #revive: ReviveHandle | undefined;
 
+  /** Reads one whole value. Without `revive`, a handle stays a plain reference. */
   root(revive: ReviveHandle | undefined): unknown {
     this.#revive = revive;
     this.#objects = undefined;
@@ -117,16 +118,19 @@ export class ValueReader extends ByteReader {
 
   #error(depth: number): Error {
     const className = this.text();
-    const [name = "Error", message = "", stack] = [0, 1, 2].map(() => this.#value(depth) as string | undefined);
+    const name = (this.#value(depth) as string | undefined) ?? "Error";
+    const message = (this.#value(depth) as string | undefined) ?? "";
+    const stack = this.#value(depth) as string | undefined;
     const error = this.#remember(blankError(className, name, message, stack));
-    for (const define of [defineHidden, defineOwn]) {
-      for (let left = this.varint(); left > 0; left--) define(error, this.name(), this.#value(depth));
-    }
+    // The hidden properties, such as `cause`, come first, and then the enumerable ones.
+    for (let left = this.varint(); left > 0; left--) defineHidden(error, this.name(), this.#value(depth));
+    for (let left = this.varint(); left > 0; left--) defineOwn(error, this.name(), this.#value(depth));
     return error;
   }
 
   #remember<T>(object: T): T {
-    (this.#objects ??= []).push(object);
+    this.#objects ??= [];
+    this.#objects.push(object);
     return object;
   }
 }
@@ -137,9 +141,7 @@ function defineOwn(object: object, key: string, value: unknown): void {
 
 function viewOn(kind: string | undefined, memory: ArrayBuffer): unknown {
   if (kind === "Buffer") return Buffer.from(memory);
-  const View = (globalThis as unknown as Record<string, (new (memory: ArrayBuffer) => unknown) | undefined>)[
-    kind ?? ""
-  ];
+  const View = Reflect.get(globalThis, kind ?? "") as (new (memory: ArrayBuffer) => unknown) | undefined;
   if (!View) throw new RangeError(`This Node has no ${kind ?? "such view"}.`);
   return new View(memory);
 }

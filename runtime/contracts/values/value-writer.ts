@@ -16,7 +16,7 @@ export function encodeValue(value: unknown, label: string): Uint8Array {
   return writer.release();
 }
 
-/** Most messages hold no more objects than this, and looking through so few is quicker than a map. */
+/** Most messages hold no more objects than this, and searching so short a list is quicker than using a map. */
 const FEW_OBJECTS = 12;
 
 /** Thrown from deep in a value; each level on the way out adds its step to the path. */
@@ -24,6 +24,13 @@ class Refusal extends Error {
   readonly path: string[] = [];
 }
 
+/**
+ * Encodes values for calls and for storage.
+ *
+ * This is a codec of our own, and not V8's serializer. A value has to be walked anyway, to find handles, URLs and the
+ * fields of errors, and to name the path in a refusal. Writing the value in that same pass is faster, and gives stored
+ * data a format that does not depend on the Node version. Property tests hold the codec to `structuredClone`.
+ */
 export class ValueWriter extends ByteWriter {
   static #idle: ValueWriter | undefined;
 
@@ -34,8 +41,9 @@ export class ValueWriter extends ByteWriter {
     return writer;
   }
 
-  /** The first objects of the value, and then the positions of the rest. */
+  /** The first objects that were met in the value. */
   readonly #few: object[] = [];
+  /** The positions of the objects that were met after those. */
   #seen: Map<object, number> | undefined;
 
   /** Ends the message and gives the writer back. */
@@ -60,7 +68,8 @@ export class ValueWriter extends ByteWriter {
       );
     } finally {
       this.#seen = undefined;
-      while (this.#few.pop());
+      // Popping is quicker than setting the length, which also frees the array's storage.
+      while (this.#few.length > 0) this.#few.pop();
     }
   }
 
@@ -70,7 +79,7 @@ export class ValueWriter extends ByteWriter {
         this.byte(Tag.string);
         return this.text(value);
       case "number":
-        if (value >>> 0 === value && (value !== 0 || 1 / value > 0)) {
+        if (value >>> 0 === value && !Object.is(value, -0)) {
           this.byte(Tag.natural);
           return this.varint(value);
         }
@@ -103,12 +112,16 @@ export class ValueWriter extends ByteWriter {
     this.#properties(value, Object.keys(value), depth);
   }
 
-  /** Returns the position of an object met before. */
+  /** Notes an object. If the same object was met before, returns the position at which it was. */
   #remember(value: object): number | undefined {
     const few = this.#few;
     for (let index = 0; index < few.length; index++) if (few[index] === value) return index;
-    if (few.length < FEW_OBJECTS) return void few.push(value);
-    const seen = (this.#seen ??= new Map<object, number>());
+    if (few.length < FEW_OBJECTS) {
+      few.push(value);
+      return undefined;
+    }
+    this.#seen ??= new Map<object, number>();
+    const seen = this.#seen;
     const position = seen.get(value);
     if (position === undefined) seen.set(value, FEW_OBJECTS + seen.size);
     return position;
@@ -218,6 +231,7 @@ function withStep(error: unknown, step: string): unknown {
   return error;
 }
 
+/** Whether an array has neither holes nor named properties. */
 function isRegular(array: unknown[]): boolean {
   // `Object.values` builds no string for each index, so it is far cheaper than `Object.keys`.
   if (Object.values(array).length !== array.length) return false;
@@ -228,7 +242,7 @@ function isRegular(array: unknown[]): boolean {
 const OPAQUE_KINDS =
   /^(Promise|Weak(Map|Set|Ref)|FinalizationRegistry|SharedArrayBuffer|(Async)?Generator|.* Iterator|Intl\..*|WebAssembly\..*|Blob|File|Request|Response|Headers|FormData|Abort(Signal|Controller)|(Readable|Writable|Transform)Stream|CryptoKey|KeyObject|MessagePort|EventTarget)$/;
 
-/** Objects whose substance is not in their properties would arrive as empty shells. */
+/** Refuses an object that keeps its content outside its properties, and so would arrive empty. */
 function refuseIfOpaque(value: object): void {
   const kind = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
   if (typeof kind === "string" && OPAQUE_KINDS.test(kind)) {

@@ -22,7 +22,8 @@ export class ControlServer {
       socket.on("error", ignore);
       const refusal = this.#refusal(request);
       if (refusal) {
-        return void socket.end(`HTTP/1.1 ${refusal} Refused\r\nconnection: close\r\n\r\n`, () => socket.destroy());
+        socket.end(`HTTP/1.1 ${refusal} Refused\r\nconnection: close\r\n\r\n`, () => socket.destroy());
+        return;
       }
       this.#sockets.handleUpgrade(request, socket, head, (ws) => {
         const session = new Session(ws, handlers);
@@ -45,7 +46,10 @@ export class ControlServer {
     return (this.#http.address() as AddressInfo).port;
   }
 
-  /** Any web page can aim a request at loopback. A browser always says which page did, and cannot fake the host. */
+  /**
+   * The status with which to refuse a request, if it must be refused. Any web page can aim a request at loopback, but a
+   * browser always names the page in `Origin`, and a page cannot fake `Host`.
+   */
   #refusal({ headers }: IncomingMessage): number | undefined {
     const isLocalHost = [`127.0.0.1:${this.#port}`, `localhost:${this.#port}`].includes(headers.host ?? "");
     if (!isLocalHost || "origin" in headers || "sec-websocket-origin" in headers) return 403;

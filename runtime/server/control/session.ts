@@ -26,7 +26,10 @@ export type Handlers = {
   readonly [M in Method]: (params: Params<M>, session: Session) => Answer<M> | Promise<Answer<M>>;
 };
 
-/** One client's connection. */
+/**
+ * One client's control connection. It checks each request, hands it to its handler, and sends exactly one answer.
+ * Whatever the client owns, such as an unnamed actor or a pool worker, is ended when the connection ends.
+ */
 export class Session {
   /** Known once the client has said hello. */
   role: ClientRole | undefined;
@@ -38,7 +41,7 @@ export class Session {
   #isGone = false;
   readonly #waits = new AbortController();
   readonly #answering = new Set<Promise<void>>();
-  readonly #possessions = new Set<() => void>();
+  readonly #cleanUps = new Set<() => void>();
   #isStopping = false;
 
   constructor(
@@ -51,11 +54,11 @@ export class Session {
       .on("close", () => {
         this.#waits.abort(clientClosed());
         this.#isGone = true;
-        for (const end of this.#possessions) end();
+        for (const end of this.#cleanUps) end();
       });
   }
 
-  /** Tells this connection from others in records. */
+  /** A name by which stored records can tell this connection from others. */
   get name(): string {
     return `${this.role ?? "client"}-${this.#id}`;
   }
@@ -63,8 +66,8 @@ export class Session {
   /** Has `end` called when the connection has ended, unless the returned function is called first. */
   own(end: () => void): () => void {
     if (this.#isGone) queueMicrotask(end);
-    else this.#possessions.add(end);
-    return () => void this.#possessions.delete(end);
+    else this.#cleanUps.add(end);
+    return () => void this.#cleanUps.delete(end);
   }
 
   /** For requests that wait: aborts when the connection has ended or the runtime is stopping. */
@@ -72,7 +75,12 @@ export class Session {
     return this.#waits.signal;
   }
 
-  /** Resolves once the message has been handed to the system, or never can be. */
+  /**
+   * Resolves once the message has been handed to the system, or once it is clear that it never can be.
+   *
+   * While the client is far behind with reading its answers, the runtime reads no further requests from it. The client
+   * never stops reading in the same way, because then each end could wait for the other.
+   */
   send(message: ServerMessage): Promise<void> {
     const { ws } = this;
     const sent = new Promise<void>((resolve) => ws.send(JSON.stringify(message), () => resolve()));
@@ -84,7 +92,7 @@ export class Session {
   }
 
   /**
-   * Says that the runtime is stopping, and resolves when the requests under way have their answers. Later ones are left
+   * Says that the runtime is stopping, and resolves when the requests under way have their answers. Later requests are left
    * unanswered, which tells the client that it may send them to the next runtime.
    */
   async announceStop(): Promise<void> {

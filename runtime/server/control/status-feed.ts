@@ -7,8 +7,8 @@ import type { Session } from "./session";
 const GATHER_MS = 30;
 
 /**
- * Pushes the status to a client after each change, until it goes. Changes are gathered, and the next push waits until
- * the last has been taken, so a burst of changes or a client that does not read costs one status and no more.
+ * Pushes the status to a client after each change, until the client goes. Changes are gathered, and a push waits until the
+ * previous push has been sent. So a burst of changes, or a client that does not read, costs only one status in memory.
  */
 export function pushStatus(session: Session, changes: ChangeNotifier, status: () => Status): void {
   let isDirty = false;

@@ -3,8 +3,8 @@ import { VERSION } from "../contracts/version";
 import { writeFileAtomic } from "../storage/atomic-file";
 import type { RuntimeAddress, Workspace } from "../storage/workspace";
 
-/** Keeps `runtime.json` saying where this runtime is, and for whose sake it runs. */
-export class Presence {
+/** Keeps `runtime.json` up to date. The file says where this runtime listens, and whether only editors have used it. */
+export class AddressFile {
   #address: RuntimeAddress | undefined;
   #writing: Promise<void> = Promise.resolve();
   readonly #folderInode: number;
@@ -12,7 +12,8 @@ export class Presence {
 
   constructor(private readonly workspace: Workspace) {
     this.#folderInode = statSync(workspace.stateFolder).ino;
-    // A file that is already there was left by a crash. An editor that mends that must not shorten the runtime's life.
+    // A file that is already there was left by a runtime that crashed. If programs had used that runtime, its successor
+    // stays up as well, even if it was an editor that started the successor.
     this.#editorOnly = workspace.readRuntimeAddress()?.editorOnly ?? true;
   }
 
@@ -25,15 +26,15 @@ export class Presence {
     return this.#write();
   }
 
-  /** A program or the command line has used the runtime, which from now on stays until it is told to stop. */
-  async stay(): Promise<void> {
+  /** Notes that a program or the command line has used the runtime. From now on it stays up until it is told to stop. */
+  async markUsedByProgram(): Promise<void> {
     if (!this.#editorOnly) return;
     this.#editorOnly = false;
     await this.#write();
   }
 
   /** False if the state folder was deleted or moved: the lock went with it, and nobody can find this runtime. */
-  isAtHome(): boolean {
+  isStateFolderIntact(): boolean {
     const folder = statSync(this.workspace.stateFolder, { throwIfNoEntry: false });
     return (
       folder?.ino === this.#folderInode && (process.platform === "win32" || existsSync(this.workspace.path("lock")))
