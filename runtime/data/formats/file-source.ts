@@ -1,10 +1,10 @@
 import type { InputFormat, ReadOptions } from "../../contracts/options/types";
-import { arrowParts } from "./arrow-reader";
-import { CsvSchema } from "./csv-reader";
+import { arrowParts } from "./arrow/arrow-reader";
+import { CsvSchema } from "./csv/csv-reader";
 import { formatByName } from "./input-files";
-import { PARQUET_PART_FACTOR, parquetParts } from "./parquet-reader";
+import { PARQUET_PART_FACTOR, parquetParts } from "./parquet/parquet-reader";
 import { badData, type InputFile, type Part, type RowSink, type Wanted } from "./part";
-import { TextSource } from "./text-source";
+import { TextSource } from "./text/text-parts";
 
 /** CSV types are inferred from all of an input up to this size, and otherwise from its first MiB. */
 const SMALL_INPUT_BYTES = 8 * 2 ** 20;

@@ -6,11 +6,11 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { WriteOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
-import { csvHeader, csvLines, type CsvStyle, withColumns } from "./csv-writer";
+import { csvHeader, csvLines, type CsvStyle, withColumns } from "./csv/csv-writer";
 import { formatByName } from "./input-files";
 import { jsonLines } from "./json-writer";
 import { merged, type Shape, widened } from "./parquet-shape";
-import { writeParquet } from "./parquet-writer";
+import { writeParquet } from "./parquet/parquet-writer";
 
 // Workers encode each block by itself. A CSV header and a Parquet schema depend on all of them, and so come last.
 

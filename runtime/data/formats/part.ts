@@ -1,7 +1,7 @@
 import { messageOf } from "../../base/thrown";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import type { ReadOptions } from "../../contracts/options/types";
-import type { CsvSyntax } from "./csv-parser";
+import type { CsvSyntax } from "./csv/csv-parser";
 
 /** A run of a source's records that can be read by itself, in any process. */
 export interface Part {

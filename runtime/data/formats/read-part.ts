@@ -1,12 +1,12 @@
 import type { ColumnType } from "../../contracts/options/types";
-import { readArrow } from "./arrow-reader";
-import { castValue, notOfType } from "./cell-types";
-import { readCsv } from "./csv-reader";
+import { readArrow } from "./arrow/arrow-reader";
+import { castValue, notOfType } from "./cell-values";
+import { readCsv } from "./csv/csv-reader";
 import { readRange } from "./input-files";
-import { readJson } from "./json-reader";
-import { readParquet } from "./parquet-reader";
+import { readJson } from "./json/json-reader";
+import { readParquet } from "./parquet/parquet-reader";
 import type { RowSink, TableContent, TextContent } from "./part";
-import { decodeLines } from "./text-stream";
+import { decodeLines } from "./text/text-stream";
 
 /** Reads the rows of one part of a file. */
 export async function readPart(content: TextContent | TableContent, sink: RowSink): Promise<void> {

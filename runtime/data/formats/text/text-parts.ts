@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import type { InputFormat, ReadOptions } from "../../contracts/options/types";
-import { type Dialect, sniffDialect } from "./csv-dialect";
-import type { CsvSchema } from "./csv-reader";
-import { edgesOf } from "./input-files";
-import { isJsonArray, markElements } from "./json-reader";
-import type { InputFile, Part, RowSink, TextContent, Wanted } from "./part";
+import type { InputFormat, ReadOptions } from "../../../contracts/options/types";
+import { type Dialect, sniffDialect } from "../csv/csv-dialect";
+import type { CsvSchema } from "../csv/csv-reader";
+import { edgesOf } from "../input-files";
+import { isJsonArray, markElements } from "../json/json-reader";
+import type { InputFile, Part, RowSink, TextContent, Wanted } from "../part";
 import { TextCutter } from "./text-cutter";
 import { decodeLines, TextStream } from "./text-stream";
 

@@ -1,6 +1,6 @@
 import { types } from "node:util";
+import { rowJson } from "../json-writer";
 import { parseCsv } from "./csv-parser";
-import { rowJson } from "./json-writer";
 
 export interface CsvStyle {
   readonly delimiter: string;

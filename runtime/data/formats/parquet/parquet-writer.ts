@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import type { CompressionCodec } from "hyparquet";
-import type { WriteOptions } from "../../contracts/options/types";
-import { conformed, schemaOf, type Shape } from "./parquet-shape";
+import type { WriteOptions } from "../../../contracts/options/types";
+import { conformed, schemaOf, type Shape } from "../parquet-shape";
 
 type Compression = NonNullable<WriteOptions["compression"]>;
 

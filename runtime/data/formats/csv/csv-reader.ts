@@ -1,11 +1,11 @@
-import { didYouMean } from "../../base/nearest";
-import { count } from "../../base/words";
-import type { ColumnType, ReadOptions } from "../../contracts/options/types";
-import { rowMaker } from "../batching/row-maker";
-import { converterFor, notOfType, TypeGuess } from "./cell-types";
+import { didYouMean } from "../../../base/nearest";
+import { count } from "../../../base/words";
+import type { ColumnType, ReadOptions } from "../../../contracts/options/types";
+import { rowMaker } from "../../batching/row-maker";
+import { converterFor, notOfType, TypeGuess } from "../cell-values";
+import { badData, type CsvColumn, type CsvLayout, type InputFile, type RowSink, type TextContent } from "../part";
 import type { Dialect } from "./csv-dialect";
 import { type CsvRecord, isBlank, parseCsv } from "./csv-parser";
-import { badData, type CsvColumn, type CsvLayout, type InputFile, type RowSink, type TextContent } from "./part";
 
 /** Infers the types of columns from samples of one or more files, so that a column has one type in all of them. */
 export class CsvSchema {

@@ -1,6 +1,6 @@
-import { MAX_RECORD_BYTES } from "../../contracts/limits";
-import type { CsvSyntax } from "./csv-parser";
-import { badData, type InputFile, type Wanted } from "./part";
+import { MAX_RECORD_BYTES } from "../../../contracts/limits";
+import type { CsvSyntax } from "../csv/csv-parser";
+import { badData, type InputFile, type Wanted } from "../part";
 import type { TextStream } from "./text-stream";
 
 /** How records end. A CSV file's `delimiter` is needed since only a quote at the start of a cell opens quoted text. */

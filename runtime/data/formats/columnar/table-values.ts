@@ -1,4 +1,4 @@
-import type { RowSink, TableContent } from "./part";
+import type { RowSink, TableContent } from "../part";
 
 // What Parquet and Arrow hold and JavaScript has no exact type for.
 

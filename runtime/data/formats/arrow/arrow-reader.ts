@@ -1,9 +1,10 @@
 import type { DataType, Table } from "@uwdata/flechette";
-import type { ReadOptions } from "../../contracts/options/types";
-import { rowMaker } from "../batching/row-maker";
-import { readRange } from "./input-files";
-import { LatestOnly } from "./latest-only";
-import { tablePart } from "./parquet-reader";
+import type { ReadOptions } from "../../../contracts/options/types";
+import { rowMaker } from "../../batching/row-maker";
+import { LatestOnly } from "../columnar/latest-only";
+import { decimalText, MAX_EXACT_DIGITS, timestampReader } from "../columnar/table-values";
+import { readRange } from "../input-files";
+import { tablePart } from "../parquet/parquet-reader";
 import {
   type ByteRange,
   type InputFile,
@@ -13,8 +14,7 @@ import {
   type TableContent,
   unreadableAs,
   type Wanted,
-} from "./part";
-import { decimalText, MAX_EXACT_DIGITS, timestampReader } from "./table-values";
+} from "../part";
 
 const FILE_MARK = "ARROW1";
 const MessageType = { schema: 1, dictionary: 2, records: 3 };

@@ -2,11 +2,11 @@ import { isAscii, isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { ignore } from "../../base/deferred";
-import { decodeWindows1252 } from "../../base/text";
-import { codeOf, messageOf } from "../../base/thrown";
-import { TroupeError } from "../../contracts/errors/errors";
-import { badData, type InputFile, type TextContent } from "./part";
+import { ignore } from "../../../base/deferred";
+import { decodeWindows1252 } from "../../../base/text";
+import { codeOf, messageOf } from "../../../base/thrown";
+import { TroupeError } from "../../../contracts/errors/errors";
+import { badData, type InputFile, type TextContent } from "../part";
 
 const CHUNK_BYTES = 512 * 1024;
 

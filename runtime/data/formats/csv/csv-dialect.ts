@@ -1,8 +1,8 @@
-import { count } from "../../base/words";
-import type { ReadOptions } from "../../contracts/options/types";
-import { isNumeral } from "./cell-types";
+import { count } from "../../../base/words";
+import type { ReadOptions } from "../../../contracts/options/types";
+import { isNumeral } from "../cell-values";
+import { badData, type InputFile } from "../part";
 import { type CsvSyntax, isBlank, parseCsv } from "./csv-parser";
-import { badData, type InputFile } from "./part";
 
 /** How a CSV file is laid out. */
 export interface Dialect extends CsvSyntax {

@@ -1,9 +1,10 @@
 import { unescape } from "node:querystring";
 import type { AsyncBuffer, FileMetaData } from "hyparquet";
-import type { ReadOptions } from "../../contracts/options/types";
-import { rowMaker } from "../batching/row-maker";
-import { readRange } from "./input-files";
-import { LatestOnly } from "./latest-only";
+import type { ReadOptions } from "../../../contracts/options/types";
+import { rowMaker } from "../../batching/row-maker";
+import { LatestOnly } from "../columnar/latest-only";
+import { decimalText, MAX_EXACT_DIGITS, timestampReader, withNulls } from "../columnar/table-values";
+import { readRange } from "../input-files";
 import {
   type InputFile,
   type Part,
@@ -12,8 +13,7 @@ import {
   type TableContent,
   unreadableAs,
   type Wanted,
-} from "./part";
-import { decimalText, MAX_EXACT_DIGITS, timestampReader, withNulls } from "./table-values";
+} from "../part";
 
 /** Each part decodes whole pages, so small parts would decode the same page many times. */
 export const PARQUET_PART_FACTOR = 16;

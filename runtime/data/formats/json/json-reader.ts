@@ -1,6 +1,6 @@
-import { parseJsonInput } from "../../base/json-input";
-import { badData, type InputFile, type RowSink, type TextContent } from "./part";
-import { ELEMENT_END } from "./text-cutter";
+import { parseJsonInput } from "../../../base/json-input";
+import { badData, type InputFile, type RowSink, type TextContent } from "../part";
+import { ELEMENT_END } from "../text/text-cutter";
 
 /** Whether a file that begins with these bytes is one JSON array, and not one value to a line. */
 export function isJsonArray(head: Buffer, file: InputFile, isNamedJsonLines: boolean): boolean {
