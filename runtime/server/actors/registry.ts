@@ -10,7 +10,7 @@ import type { ActorSelector } from "../../contracts/actors/methods";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { Params, Result } from "../../contracts/control";
-import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import { reasonOf, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
 import { fromWireError, toWireError } from "../../contracts/errors/wire-error";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
@@ -97,7 +97,7 @@ export class ActorRegistry {
     const reason = "it was killed.";
     if (!noRestart) return entry.actor?.crash(reason);
     if (!entry.record.death?.isExpected) {
-      const error = toWireError(troupeError("ACTOR_DIED", `${subjectOf(entry.record)} is dead: ${reason}`));
+      const error = toWireError(troupeError("ACTOR_DIED", `${subjectOf(entry.record)} is dead: ${reason}`, { reason }));
       const death = { error, hasRun: true, ...entry.record.death, isExpected: true };
       const { record } = entry;
       await this.#save({ ...record, death });
@@ -311,12 +311,12 @@ export class ActorRegistry {
       throw "name" in selector ? this.#directory.notFound(selector) : this.services.supervisor.deathOf(selector.id);
     }
     if (!entry.record.death) return entry as Entry & { actor: SupervisedActor };
-    const { message, location } = fromWireError(entry.record.death.error) as TroupeError;
-    throw troupeError(
-      "ACTOR_DIED",
-      message + ("name" in selector ? "\nThe name is free to be registered again." : ""),
-      { location },
-    );
+    const error = fromWireError(entry.record.death.error) as TroupeError;
+    const advice = "name" in selector ? "\nThe name is free to be registered again." : "";
+    throw troupeError("ACTOR_DIED", error.message + advice, {
+      reason: reasonOf(error) + advice,
+      location: error.location,
+    });
   }
 
   async #save(record: ActorRecord): Promise<void> {

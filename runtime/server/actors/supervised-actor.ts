@@ -280,8 +280,8 @@ export class SupervisedActor {
 
   #diedError(reason: string, refusal?: unknown): Error {
     const message = `${this.spec.subject} is dead: ${reason}`;
-    if (!(refusal instanceof TroupeError)) return troupeError("ACTOR_DIED", message);
-    return troupeError("ACTOR_DIED", message, { cause: refusal.cause ?? refusal, location: refusal.location });
+    if (!(refusal instanceof TroupeError)) return troupeError("ACTOR_DIED", message, { reason });
+    return troupeError("ACTOR_DIED", message, { reason, cause: refusal.cause ?? refusal, location: refusal.location });
   }
 
   #set(life: Life): void {

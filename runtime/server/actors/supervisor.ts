@@ -92,7 +92,7 @@ export class Supervisor {
         lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was reloaded, or the runtime was restarted.";
     }
     const unavailable = `${spec.subject} could not finish the call, which may or may not have run: ${reason}`;
-    return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable)) };
+    return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable, { reason })) };
   }
 
   /** The bundles that something runs, or will restart from. */
@@ -116,8 +116,8 @@ export class Supervisor {
   }
 
   deathOf(id: string): Error {
-    const unknown = "The actor is dead: it ended some time ago, or did not outlast a restart of the runtime.";
+    const reason = "it ended some time ago, or did not outlast a restart of the runtime.";
     const death = this.#deaths.get(id);
-    return death ? fromWireError(death) : troupeError("ACTOR_DIED", unknown);
+    return death ? fromWireError(death) : troupeError("ACTOR_DIED", `The actor is dead: ${reason}`, { reason });
   }
 }
