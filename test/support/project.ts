@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type * as Sdk from "troupe";
 import type { Troupe } from "troupe";
 import { processes, terminate } from "./processes";
+import { scratchFolder } from "./scratch-folder";
 import { until } from "./wait";
 
 export const REPOSITORY = join(__dirname, "..", "..");
@@ -17,11 +17,7 @@ export const CLI = join(PACKAGE, "dist", "cli.js");
 export const fromPackage = createRequire(join(PACKAGE, "package.json"));
 const { connect }: typeof Sdk = fromPackage("troupe");
 
-/** A folder that is removed at the end of the block. */
-export function scratchFolder(prefix = "troupe-test-") {
-  const path = realpathSync(mkdtempSync(join(tmpdir(), prefix)));
-  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
-}
+export { scratchFolder };
 
 /** A user's project in a scratch folder. Disposing it stops its runtime, and fails if any process is left over. */
 export class Project {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { renameWithRetries } from "../../runtime/storage/atomic-file";
 import { LogReader } from "../../runtime/storage/log-reader";
 import { fileNameFor } from "../../runtime/storage/workspace";
-import { scratchFolder } from "../support/project";
+import { scratchFolder } from "../support/scratch-folder";
 
 describe("replacing a file that is locked", () => {
   // Only Windows locks files in this way, so the refusals are staged.

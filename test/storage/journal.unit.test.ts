@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { mock } from "node:test";
 import { Journal } from "../../runtime/storage/journal";
-import { scratchFolder } from "../support/project";
+import { scratchFolder } from "../support/scratch-folder";
 
 function reopen(path: string, ...append: string[]) {
   const found: string[] = [];
