@@ -1,170 +1,88 @@
-import * as z from "zod";
-import { actorOptions, actorOrFamilyOptions } from "../../contracts/actors/options";
-import { batcherOptions } from "../../contracts/batchers/options";
-import { pipelineInfo } from "../../contracts/data/methods";
-import { autoscalingOptions, deploymentOptions } from "../../contracts/deployments/options";
+// The records of `state.json` as the runtime sees them: the latest format, with today's types for the options.
+//
+// A new option needs no edit here, because the formats let unknown options pass. A new collection, a new key of a record
+// or a new meaning for an old key needs a new format:
+//
+// 1. Write `format-2.ts`, which may build on the exports of `format-1.ts`, and import it below in place of that file.
+// 2. Add `{ from: format1.stateSchema, upgrade }` to `STATE_FORMAT.steps`, which raises `formatVersion` to 2.
+//
+// Until a format has been released, further changes share its file and its step. From then on both are frozen, and a
+// project in that format goes into `test/release/`, beside `format-1/`.
+import type * as z from "zod/mini";
+import type { PipelineInfo } from "../../contracts/data/status";
 import type { WireError } from "../../contracts/errors/wire-error";
-import { jobOptions } from "../../contracts/jobs/options";
+import type * as Options from "../../contracts/options/types";
+import { latestVersion, type VersionedFormat } from "../../storage/migrate";
+import { recordSchemas, stateSchema } from "./format-1";
 
-/** The version of `state.json` and of the files that it refers to. */
-export const FORMAT_VERSION = 1;
+/** The format of `state.json`. Its version also stands for the files that the records refer to. */
+export const STATE_FORMAT: VersionedFormat<State> = {
+  steps: [],
+  // The schema has checked the types of the options that it knows. The others are taken on trust.
+  latest: stateSchema as z.ZodMiniType as z.ZodMiniType<State>,
+};
 
-/** Ids and hashes become file names, so a state file must not be able to put a path there. */
-const fileSafe = z.string().regex(/^[\w-]+$/);
-const code = z.object({ bundle: fileSafe, file: z.string(), exportName: z.string() });
-const location = z.object({ file: z.string(), line: z.int(), column: z.int() });
-const wireError = z.custom<WireError>((value) => typeof (value as Partial<WireError> | null)?.message === "string");
+export type State = { formatVersion: number } & Collections;
+export type Collections = { [C in Collection]: RecordOf<C>[] };
+export type Collection = keyof typeof recordSchemas;
+export type RecordOf<C extends Collection> = Records[C];
 
-const actor = z.object({
-  id: fileSafe,
-  name: z.string().optional(),
-  namespace: z.string(),
-  /** One record stands for all members of a family. */
-  isFamily: z.boolean(),
-  /** Only detached actors are stored. */
-  isDetached: z.boolean(),
-  code,
-  /** The constructor's arguments, encoded, in base 64. */
-  args: z.string(),
-  options: actorOrFamilyOptions.schema,
+interface Records {
+  actors: ActorRecord;
+  applications: ApplicationRecord;
+  batchers: BatcherRecord;
+  pipelines: PipelineInfo;
+  jobs: JobRecord;
+  counters: Stored<"counters">;
+  listeners: Stored<"listeners">;
+  declarations: Stored<"declarations">;
+}
+
+export interface ActorRecord extends Omit<Stored<"actors">, "options" | "given" | "death"> {
+  options: Options.ActorOptions & Options.FamilyOptions;
   /** The options without the class's own, for a reload to lay over those of the new class. */
-  given: actorOrFamilyOptions.schema,
-  /** A dead actor's record stays for a while, so that its name can be told from one that was never used. */
-  death: z.object({ error: wireError, isExpected: z.boolean(), hasRun: z.boolean() }).optional(),
-});
+  given: Options.ActorOptions & Options.FamilyOptions;
+  /** A dead actor's record stays for a while, so that its name can be told from a name that was never used. */
+  death?: { error: WireError; isExpected: boolean; hasRun: boolean } | undefined;
+}
 
-/** An empty or zero value means that there is none. */
-const unlessEmpty = <Schema extends z.ZodString | z.ZodNumber>(
-  schema: Schema,
-): z.ZodOptional<z.ZodType<z.output<Schema> | undefined>> =>
-  schema.transform((value) => (value === "" || value === 0 ? undefined : value)).optional() as z.ZodOptional<
-    z.ZodType<z.output<Schema> | undefined>
-  >;
+export interface ApplicationRecord extends Omit<Stored<"applications">, "deployments"> {
+  deployments: DeploymentRecord[];
+}
+
+export interface DeploymentRecord extends Omit<StoredDeployment, "target" | "lastGood"> {
+  target: DeploymentInfo;
+  /** The latest version that ran in full. It serves for as long as the target cannot. */
+  lastGood?: DeploymentInfo | undefined;
+}
 
 /** One version of a deployment: its code and all of its settings. */
-const deploymentInfo = z.object({
-  deploymentConfig: z.object({
-    numReplicas: z.int(),
-    autoscaling: z.optional(autoscalingOptions.schema),
-    maxConcurrentQueries: z.int().optional(),
-    maxQueuedRequests: z.int(),
-    userConfig: z.unknown().optional(),
-    healthCheckPeriodS: z.number(),
-    healthCheckTimeoutS: z.number(),
-    gracefulShutdownTimeoutS: z.number(),
-    maxConstructorRetryCount: z.int(),
-  }),
-  replicaConfig: z.object({
-    code,
-    args: z.string(),
-    actorOptions: actorOptions.pick("env", "envFile", "cluster", "cpus", "gpus", "memoryGb").schema,
-    /** Lets a deploy after an edit of that file replace the replicas, without storing anything of its content. */
-    envFileSavedMs: z.number().optional(),
-  }),
-  /** When the deployment was first deployed. */
-  startTimeMs: z.number(),
-  /** The connection that deployed this version. */
-  deployerJobId: z.string(),
-  actorName: unlessEmpty(z.string()),
-  version: unlessEmpty(z.string()),
-  /** When its deletion began. */
-  endTimeMs: unlessEmpty(z.number()),
+export interface DeploymentInfo extends Omit<StoredVersion, "deploymentConfig" | "replicaConfig" | "given"> {
+  deploymentConfig: Omit<StoredVersion["deploymentConfig"], "autoscaling"> & {
+    autoscaling?: Options.AutoscalingOptions | undefined;
+  };
+  replicaConfig: Omit<StoredVersion["replicaConfig"], "actorOptions"> & {
+    actorOptions: Options.EnvironmentOptions & Options.PlacementOptions;
+  };
   /** The options without the class's own, for a redeploy to lay over those of the new class. */
-  given: deploymentOptions.schema,
-  /** Whether it came from `troupe.json`. */
-  isDeclared: z.boolean().optional(),
-});
+  given: Options.DeploymentOptions;
+}
 
-const deployment = z.object({
-  name: z.string(),
-  target: deploymentInfo,
-  /** The latest version that ran in full. It serves for as long as the target cannot. */
-  lastGood: deploymentInfo.optional(),
-  /** It is no longer wanted, and goes once the rest of its application runs. */
-  isRetiring: z.boolean().optional(),
-});
+export interface BatcherRecord extends Omit<Stored<"batchers">, "options"> {
+  options: Options.BatcherOptions;
+}
 
-/** A route, and the deployment that takes its requests. */
-const endpoint = z.object({ route: z.string(), ingress: z.string() });
+export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
+  options: Options.JobOptions;
+}
 
-/** An application's id is its name. */
-const application = z.object({
-  id: z.string(),
-  endpoint,
-  /** The endpoint that goes on serving until the new one can. */
-  lastEndpoint: endpoint.optional(),
-  isDeclared: z.boolean(),
-  deployedAtMs: z.number(),
-  deployments: z.array(deployment),
-});
-
-/** An actor or a batcher that `troupe.json` has declared, and may therefore remove. */
-const declaration = z.object({ id: z.string(), kind: z.enum(["actor", "batcher"]) });
-
-const batcher = z.object({ id: fileSafe, name: z.string(), options: batcherOptions.schema });
-
-const job = z.object({
-  id: fileSafe,
-  code,
-  array: z.object({ id: fileSafe, index: z.int() }).optional(),
-  label: z.string().default(""),
-  options: z._default(jobOptions.schema, {}),
-  cluster: z
-    .object({
-      name: z.string(),
-      /** Its task there, once it has been handed over. */
-      engineId: z
-        .string()
-        .regex(/^\w[\w-]*$/)
-        .optional(),
-      /** With the number of tasks that it has had before, this names its next one. */
-      nonce: fileSafe,
-      formerTasks: z.int(),
-      /** The attempt with which that task began. */
-      firstAttempt: z.int(),
-    })
-    .optional(),
-  /** Whether it is run for a debugger's sake, and ends with that. */
-  debug: z.boolean(),
-  attempt: z.int().default(1),
-  timeouts: z.int().default(0),
-  state: z.enum(["QUEUED", "RUNNING", "DONE", "FAILED", "CANCELLED", "TIMEOUT"]),
-  message: z.string(),
-  location: location.optional(),
-  submittedAtMs: z.number(),
-  startedAtMs: z.number().nullable(),
-  endedAtMs: z.number().nullable(),
-});
-
-/** Where the front door last listened, so that URLs outlast a restart. */
-const listener = z.object({ id: z.literal("http"), port: z.int().min(1).max(65_535) });
-
-export const stateSchema = z.object({
-  formatVersion: z.literal(FORMAT_VERSION),
-  actors: z.array(actor),
-  applications: z.array(application),
-  batchers: z.array(batcher),
-  pipelines: z.array(pipelineInfo).default([]),
-  jobs: z.array(job),
-  counters: z.array(z.object({ id: z.literal("jobs"), last: z.int() })).default([]),
-  listeners: z.array(listener),
-  declarations: z.array(declaration),
-});
-
-export type State = z.output<typeof stateSchema>;
-export type Collection = Exclude<keyof State, "formatVersion">;
-export type RecordOf<C extends Collection> = State[C][number];
-
-export type ActorRecord = RecordOf<"actors">;
-export type ApplicationRecord = RecordOf<"applications">;
-export type DeploymentRecord = z.output<typeof deployment>;
-export type DeploymentInfo = z.output<typeof deploymentInfo>;
-export type BatcherRecord = RecordOf<"batchers">;
-export type JobRecord = RecordOf<"jobs">;
+type Stored<C extends Collection> = z.output<(typeof recordSchemas)[C]>;
+type StoredDeployment = Stored<"applications">["deployments"][number];
+type StoredVersion = StoredDeployment["target"];
 
 export function emptyState(): State {
   return {
-    formatVersion: FORMAT_VERSION,
+    formatVersion: latestVersion(STATE_FORMAT),
     actors: [],
     applications: [],
     batchers: [],
@@ -174,4 +92,15 @@ export function emptyState(): State {
     listeners: [],
     declarations: [],
   };
+}
+
+/** The names of the collections in a state that this release does not know. */
+export function unknownCollections(state: State): string[] {
+  return Object.keys(state).filter((key) => key !== "formatVersion" && !Object.hasOwn(recordSchemas, key));
+}
+
+/** The keys of a record that this release does not know, with their values. Nested objects are not searched. */
+export function unknownFields(collection: Collection, record: object): object {
+  const { shape } = recordSchemas[collection];
+  return Object.fromEntries(Object.entries(record).filter(([key]) => !Object.hasOwn(shape, key)));
 }

@@ -2,26 +2,37 @@ import { type Adapter, Low } from "lowdb";
 import { deferred, type Deferred, ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
-import { type Collection, emptyState, type RecordOf, type State } from "./records";
+import { type Collection, type Collections, emptyState, type RecordOf, type State, unknownFields } from "./records";
 
-/** For each collection, the records to put, or `undefined` for those to remove, by id. */
-type Edits = Map<Collection, Map<string, { id: string } | undefined>>;
+/** By id, the record to put, or `undefined` for a record to remove. */
+type Edits = Map<string, object | undefined>;
+
+/** The changes that go to disk in one write. */
+interface PendingWrite {
+  readonly edits: Map<Collection, Edits>;
+  readonly written: Deferred<void>;
+}
 
 /**
  * The records of what should exist. A change resolves once it is on disk, or rejects and leaves no trace. Changes made
- * in one tick are written together or not at all, and those made during a write share the next.
+ * in one tick are written together or not at all, and changes made during a write share the next write.
+ *
+ * What this release does not know is never erased: unknown collections are written back as they were read, and a record
+ * that is put again keeps its unknown keys. Nested objects, such as options, are stored exactly as they are given, so
+ * that an option can be taken away.
  */
 export class Store {
   static async open(adapter: Adapter<State>): Promise<Store> {
     const db = new Low(adapter, emptyState());
     const blank = db.data;
     await db.read();
+    // Where there is no file yet, lowdb leaves the default data in place.
     if (db.data === blank) await db.write();
     return new Store(db);
   }
 
   #committed: State;
-  #next: { readonly edits: Edits; readonly written: Deferred<void> } | undefined;
+  #pending: PendingWrite | undefined;
   #writing: Promise<void> = Promise.resolve();
 
   private constructor(private readonly db: Low<State>) {
@@ -30,7 +41,8 @@ export class Store {
 
   /** The records that are on disk, in the order in which they were first put. */
   all<C extends Collection>(collection: C): readonly RecordOf<C>[] {
-    return this.#committed[collection];
+    const collections: Collections = this.#committed;
+    return collections[collection];
   }
 
   put<C extends Collection>(collection: C, record: RecordOf<C>): Promise<void> {
@@ -46,24 +58,29 @@ export class Store {
     return this.#writing;
   }
 
-  #edit(collection: Collection, id: string, record: { id: string } | undefined): Promise<void> {
-    if (!this.#next) {
-      const next = (this.#next = { edits: new Map() as Edits, written: deferred() });
-      this.#writing = this.#writing.then(() => this.#write(next.edits).then(next.written.resolve, next.written.reject));
-      next.written.promise.catch(ignore);
-    }
-    const { edits, written } = this.#next;
-    edits.set(collection, (edits.get(collection) ?? new Map<string, typeof record>()).set(id, record));
+  #edit(collection: Collection, id: string, record: object | undefined): Promise<void> {
+    this.#pending ??= this.#scheduleWrite();
+    const { edits, written } = this.#pending;
+    const ofCollection: Edits = edits.get(collection) ?? new Map<string, object>();
+    ofCollection.set(id, record);
+    edits.set(collection, ofCollection);
     return written.promise;
   }
 
-  async #write(edits: Edits): Promise<void> {
-    this.#next = undefined;
+  #scheduleWrite(): PendingWrite {
+    const edits = new Map<Collection, Edits>();
+    const written: Deferred<void> = deferred();
+    written.promise.catch(ignore);
+    this.#writing = this.#writing.then(() => this.#write(edits).then(written.resolve, written.reject));
+    return { edits, written };
+  }
+
+  async #write(edits: PendingWrite["edits"]): Promise<void> {
+    // Changes that arrive from here on belong to the next write.
+    this.#pending = undefined;
     const draft = { ...this.#committed };
-    for (const [collection, changes] of edits) {
-      const records = new Map<string, unknown>(draft[collection].map((record) => [record.id, record]));
-      for (const [id, record] of changes) records.set(id, record);
-      Object.assign(draft, { [collection]: [...records.values()].filter(Boolean) });
+    for (const [collection, ofCollection] of edits) {
+      Object.assign(draft, { [collection]: this.#edited(collection, ofCollection) });
     }
     try {
       this.db.data = draft;
@@ -74,5 +91,15 @@ export class Store {
       const message = `Troupe could not save its state: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
       throw troupeError("STORAGE_FAILED", message, { cause });
     }
+  }
+
+  #edited(collection: Collection, edits: Edits): object[] {
+    const records = new Map<string, object>(this.all(collection).map((record) => [record.id, record]));
+    for (const [id, record] of edits) {
+      const unknown = unknownFields(collection, records.get(id) ?? {});
+      if (record) records.set(id, { ...unknown, ...record });
+      else records.delete(id);
+    }
+    return [...records.values()];
   }
 }

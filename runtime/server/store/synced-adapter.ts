@@ -1,51 +1,72 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { Adapter } from "lowdb";
 import { messageOf } from "../../base/thrown";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, writeFileAtomic } from "../../storage/atomic-file";
-import { FORMAT_VERSION, type State, stateSchema } from "./records";
+import { migrate, readVersioned, type VersionedFile } from "../../storage/migrate";
+import { type State, STATE_FORMAT, unknownCollections } from "./records";
 
-/** A lowdb adapter whose writes are on disk when they resolve, and which keeps a second copy against damage. */
+/**
+ * A lowdb adapter whose writes are on disk when they resolve. Each write goes to the state file first and then to a
+ * second copy, which takes over if the state file is lost or damaged. No file that cannot be read is ever overwritten
+ * by a read: it is set aside, or the read fails and leaves it as it is.
+ */
 export class SyncedAdapter implements Adapter<State> {
-  readonly #copy: string;
+  readonly #lastGoodPath: string;
 
-  /** `warn` hears of a recovery that the user should know about. */
+  /** `warn` is told what the user should know about the file, such as that it had to be recovered. */
   constructor(
     private readonly path: string,
     private readonly warn: (message: string) => void,
+    private readonly format = STATE_FORMAT,
   ) {
-    this.#copy = `${path}.last-good`;
+    this.#lastGoodPath = `${path}.last-good`;
   }
 
+  /** Gives the state in the latest format, or `null` if the workspace has none yet. */
   async read(): Promise<State | null> {
-    if (!existsSync(this.path) && !existsSync(this.#copy)) return null;
-    try {
-      return readState(this.path);
-    } catch (error) {
-      if (hasCode(error, "STATE_TOO_NEW")) throw error;
-      return this.#recover(messageOf(error));
+    if (!existsSync(this.path) && !existsSync(this.#lastGoodPath)) return null;
+    const state = await this.#load();
+    for (const name of unknownCollections(state)) {
+      this.warn(`${this.path} holds "${name}", which this Troupe does not know. It is kept as it is, but not used.`);
     }
+    return state;
   }
 
   async write(state: State): Promise<void> {
     const text = JSON.stringify(state, undefined, 1);
     await writeFileAtomic(this.path, text);
-    // The change has taken effect, so a failure from here on must not be reported as its refusal.
-    await writeFileAtomic(this.#copy, text).catch((error: unknown) =>
-      console.error(`Could not write ${this.#copy}:`, error),
+    // The change has taken effect, so a failure from here on must not be reported as a refusal of the change.
+    await writeFileAtomic(this.#lastGoodPath, text).catch((error: unknown) =>
+      console.error(`Could not write ${this.#lastGoodPath}:`, error),
     );
   }
 
-  async #recover(problem: string): Promise<State> {
-    let state: State;
+  async #load(): Promise<State> {
+    let file: VersionedFile;
     try {
-      state = readState(this.#copy);
+      file = readVersioned(this.path, this.format);
+    } catch (error) {
+      if (hasCode(error, "STATE_TOO_NEW")) throw error;
+      return this.#recover(messageOf(error));
+    }
+    // A migration that fails is no sign of damage, so it stays outside the `try`.
+    const state = await migrate(this.path, file, this.format);
+    if (state.formatVersion !== file.version) await this.write(state);
+    return state;
+  }
+
+  async #recover(problem: string): Promise<State> {
+    let lastGood: VersionedFile;
+    try {
+      lastGood = readVersioned(this.#lastGoodPath, this.format);
     } catch {
       throw troupeError(
         "STATE_DAMAGED",
-        `${this.path} cannot be read (${problem}), and there is no good copy. It was left as it is: mend it, or move it and ${this.#copy} away to start empty.`,
+        `${this.path} cannot be read (${problem}), and there is no good copy. It was left as it is: mend it, or move it and ${this.#lastGoodPath} away to start empty.`,
       );
     }
+    const state = await migrate(this.path, lastGood, this.format);
     const setAside = existsSync(this.path) ? `${this.path}.damaged-${Date.now()}` : undefined;
     if (setAside) await renameWithRetries(this.path, setAside);
     await this.write(state);
@@ -53,19 +74,4 @@ export class SyncedAdapter implements Adapter<State> {
     this.warn(`${this.path} ${fate}. Its last good copy has taken over.`);
     return state;
   }
-}
-
-function readState(path: string): State {
-  const content: unknown = JSON.parse(readFileSync(path, "utf8").replace(/^\uFEFF/, ""));
-  const version = (content as { formatVersion?: unknown } | null)?.formatVersion;
-  if (typeof version === "number" && version > FORMAT_VERSION) {
-    throw troupeError(
-      "STATE_TOO_NEW",
-      `${path} has format ${version}, and this Troupe reads up to ${FORMAT_VERSION}. It was left as it is; update Troupe.`,
-    );
-  }
-  const result = stateSchema.safeParse(content);
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new Error(`${issue?.path.join(".") ?? ""}: ${issue?.message ?? ""}`);
 }

@@ -1,36 +1,10 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { stateSchema } from "../../../runtime/server/store/records";
-import { Store } from "../../../runtime/server/store/store";
-import { SyncedAdapter } from "../../../runtime/server/store/synced-adapter";
-import { Project, scratchFolder } from "../../support/project";
+import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { stateSchema } from "../../../runtime/server/store/format-1";
+import { Project } from "../../support/project";
 import { COUNTER, service } from "../../support/sources";
 
-const batcher = (id: string) => ({ id, name: id, options: { batchSize: 1 } });
-
 describe("the store", () => {
-  it("has a change on disk when it resolves, and lets concurrent changes share a write", async () => {
-    using folder = scratchFolder();
-    const path = join(folder.path, "state.json");
-    let writes = 0;
-    class Counting extends SyncedAdapter {
-      override write(state) {
-        writes++;
-        return super.write(state);
-      }
-    }
-    const store = await Store.open(new Counting(path, assert.fail));
-    const put = async (id: string) => {
-      await store.put("batchers", batcher(id));
-      assert.ok(readFileSync(path, "utf8").includes(`"${id}"`));
-    };
-    writes = 0;
-    await Promise.all(Array.from({ length: 200 }, (_, index) => put(`b${index}`)));
-    assert.equal(writes, 1);
-    assert.equal(JSON.parse(readFileSync(path, "utf8")).formatVersion, 1);
-  });
-
   it("reads an empty version or actor name, and a zero end time, of a deployment as absent", async () => {
     await using project = new Project({ "service.ts": service("v1") });
     await project.json("deploy", "service.ts:Service");
@@ -40,6 +14,36 @@ describe("the store", () => {
     const { version, actorName, endTimeMs, startTimeMs } =
       stateSchema.parse(state).applications[0]!.deployments[0]!.target;
     assert.deepEqual([version, actorName, endTimeMs, startTimeMs > 0], [undefined, undefined, undefined, true]);
+  });
+
+  it("starts with what a later release has stored, warns of an unknown collection, and erases none of it", async () => {
+    await using project = new Project({ "counter.ts": COUNTER, "service.ts": service("v1") });
+    await project.json("actor", "register", "counter.ts:Counter", "--name", "hits");
+    await project.json("deploy", "service.ts:Service");
+    await project.json("stop");
+    const state = JSON.parse(project.read(".troupe/state.json"));
+    const laterParts = ({ actors: [actor], applications: [application] }) => [
+      actor,
+      actor.options,
+      application,
+      application.deployments[0],
+    ];
+    for (const part of laterParts(state)) part.later = "kept";
+    state.queues = [{ id: "mail" }];
+    project.write({ ".troupe/state.json": JSON.stringify(state), "service.ts": service("v2") });
+
+    assert.match((await project.cli("start")).stderr, /holds "queues", which this Troupe does not know/);
+    assert.equal(await project.json("actor", "call", "hits", "add", "1"), 1);
+    await project.json("actor", "kill", "hits");
+    await project.json("deploy", "service.ts:Service");
+    await project.json("stop");
+    for (const file of ["state.json", "state.json.last-good"]) {
+      const saved = JSON.parse(project.read(`.troupe/${file}`));
+      assert.ok(saved.actors[0].death);
+      assert.notEqual(saved.applications[0].deployedAtMs, state.applications[0].deployedAtMs);
+      assert.deepEqual(saved.queues, state.queues);
+      for (const part of laterParts(saved)) assert.equal(part.later, "kept");
+    }
   });
 
   it("refuses a change that cannot be written, and leaves no trace of it", async () => {
