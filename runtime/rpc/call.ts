@@ -20,19 +20,19 @@ export interface Route {
 }
 
 /** How a call that was sent came back: answered, surely not started, or interrupted. */
-export type Outcome = "answered" | "returned" | "lost";
+export type CallOutcome = "answered" | "returned" | "lost";
 
-const OUTCOMES: Partial<Record<FrameKind, Outcome>> = {
+const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
   [Frame.returned]: "returned",
   [Frame.busy]: "returned",
   [Frame.lost]: "lost",
 };
 
 /** One place that takes calls, and hears what became of each. */
-export interface Destination {
+export interface CallDestination {
   readonly peer: Peer;
   /** `isBusy` says that a call was returned only for lack of room. */
-  done(call: Call, outcome: Outcome, isBusy: boolean): void;
+  done(call: Call, outcome: CallOutcome, isBusy: boolean): void;
   /** A call that it has been sent is no longer wanted. */
   cancelled?(call: Call): void;
 }
@@ -48,7 +48,7 @@ export class Call implements OutgoingCall {
   /** The caller has its answer. A route skips such a call. */
   isSettled = false;
   /** Set while the call is out. */
-  destination: Destination | undefined;
+  destination: CallDestination | undefined;
   onSent: (() => void) | undefined;
 
   #retried = 0;
@@ -64,7 +64,7 @@ export class Call implements OutgoingCall {
     private readonly reject: (error: unknown) => void,
   ) {}
 
-  sendTo(destination: Destination): void {
+  sendTo(destination: CallDestination): void {
     this.destination = destination;
     this.onSent?.();
     destination.peer.send(this);

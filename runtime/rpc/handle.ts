@@ -21,7 +21,7 @@ const NOT_METHODS = new Set([
 ]);
 
 /** What a handle points to. Handles that `withOptions` derives from it share this, and so their count of calls. */
-export class HandleTarget {
+export class Referent {
   #pending = 0;
 
   constructor(
@@ -46,18 +46,18 @@ export class HandleTarget {
 
 /** A handle is not a plain object, which is how the value encoder knows to look at it twice. */
 class RemoteHandle {
-  readonly #handleTarget: HandleTarget;
+  readonly #referent: Referent;
   readonly #options: CallOptions | undefined;
 
-  constructor(handleTarget: HandleTarget, options: CallOptions | undefined) {
-    this.#handleTarget = handleTarget;
+  constructor(referent: Referent, options: CallOptions | undefined) {
+    this.#referent = referent;
     this.#options = options;
     // Node inspects a proxy's target, but with the proxy as `this`, which has no private fields.
     Object.defineProperty(this, inspect.custom, { value: () => this.#describe() });
   }
 
   get [HANDLE_REF](): HandleRef {
-    return this.#handleTarget.ref;
+    return this.#referent.ref;
   }
 
   get [Symbol.toPrimitive](): () => string {
@@ -65,19 +65,19 @@ class RemoteHandle {
   }
 
   get [WITH_OPTIONS](): (options: CallOptions) => object {
-    return (options) => createHandle(this.#handleTarget, { ...this.#options, ...options });
+    return (options) => createHandle(this.#referent, { ...this.#options, ...options });
   }
 
   #describe(): string {
-    return `[${this.#handleTarget.ref.kind} ${this.#handleTarget.label}]`;
+    return `[${this.#referent.ref.kind} ${this.#referent.label}]`;
   }
 }
 
 /** An object on which every method is a call to the referent. */
-export function createHandle(handleTarget: HandleTarget, options?: CallOptions): object {
-  const invocation = invocationOf(handleTarget.route, handleTarget.key, options, handleTarget.admit);
+export function createHandle(referent: Referent, options?: CallOptions): object {
+  const invocation = invocationOf(referent.route, referent.key, options, referent.admit);
   const methods = new Map<string, unknown>();
-  return new Proxy(new RemoteHandle(handleTarget, options), {
+  return new Proxy(new RemoteHandle(referent, options), {
     get(target, key): unknown {
       if (typeof key === "symbol") return Reflect.get(target, key);
       let method = methods.get(key);

@@ -5,7 +5,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { fromWireError } from "../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome, RoutingTable } from "../contracts/routing";
 import { REPLICA_ADDRESS } from "../contracts/system-methods";
-import type { Call, Destination, Outcome, Route } from "./call";
+import type { Call, CallDestination, CallOutcome, Route } from "./call";
 import type { Connections } from "./connections";
 
 /** What a router needs from whoever keeps its table up to date. */
@@ -15,7 +15,7 @@ export interface RouterSource {
   fateOf(replica: ActorLocation): Promise<IncarnationOutcome>;
 }
 
-interface Replica extends Destination {
+interface Replica extends CallDestination {
   readonly location: ActorLocation;
   inFlight: number;
   limit: number;
@@ -141,7 +141,7 @@ export class Router implements Route {
     return replica;
   }
 
-  #done(replica: Replica, call: Call, outcome: Outcome, isBusy: boolean): void {
+  #done(replica: Replica, call: Call, outcome: CallOutcome, isBusy: boolean): void {
     replica.inFlight--;
     if (isBusy) replica.isFull = true;
     else if (outcome !== "answered") replica.isGone = true;

@@ -5,7 +5,7 @@ import type { FamilyRef, HandleRef } from "../contracts/values/handle-ref";
 import { encodeValue } from "../contracts/values/value-writer";
 import type { Route } from "../rpc/call";
 import { Connections } from "../rpc/connections";
-import { createHandle, HandleTarget } from "../rpc/handle";
+import { createHandle, Referent } from "../rpc/handle";
 import { Workspace } from "../storage/workspace";
 import { ActorLink } from "./actors/actor-link";
 import { Control, type ControlOptions } from "./control/control";
@@ -44,20 +44,20 @@ export class Client {
   }
 
   /** Makes a handle that calls through this client. */
-  readonly handle = (ref: HandleRef): object => createHandle(this.targetOf(ref));
+  readonly handle = (ref: HandleRef): object => createHandle(this.referentOf(ref));
 
-  targetOf(ref: HandleRef): HandleTarget {
+  referentOf(ref: HandleRef): Referent {
     switch (ref.kind) {
       case "actor":
-        return new HandleTarget(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
+        return new Referent(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
       case "member": {
         const { name, maxPendingCalls } = ref.family.options;
-        return new HandleTarget(ref, `${name}(${ref.key})`, this.linkToFamily(ref.family), ref.key, maxPendingCalls);
+        return new Referent(ref, `${name}(${ref.key})`, this.linkToFamily(ref.family), ref.key, maxPendingCalls);
       }
       case "deployment": {
         const { application, deployment } = ref;
         const link = (): Route => deploymentLink(application, deployment, this.control, this.#connections);
-        return new HandleTarget(ref, application, this.#route(`${application}#${deployment}`, link));
+        return new Referent(ref, application, this.#route(`${application}#${deployment}`, link));
       }
     }
   }

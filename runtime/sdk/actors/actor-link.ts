@@ -3,12 +3,12 @@ import { Queue } from "../../base/queue";
 import { hasCode } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, CallPolicy } from "../../contracts/routing";
-import type { Call, Destination, Outcome, Route } from "../../rpc/call";
+import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { Control, RequestOptions } from "../control/control";
 
 /** One incarnation of the actor, and the calls that it has not answered. */
-interface ActorDestination extends Destination {
+interface ActorDestination extends CallDestination {
   readonly location: ActorLocation;
   inFlight: number;
   readonly returned: Call[];
@@ -53,7 +53,7 @@ export class ActorLink implements Route {
     call.sendTo(place);
   }
 
-  #done(place: ActorDestination, call: Call, outcome: Outcome): void {
+  #done(place: ActorDestination, call: Call, outcome: CallOutcome): void {
     place.inFlight--;
     if (outcome !== "answered") {
       place.isUsable = false;

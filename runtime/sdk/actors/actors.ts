@@ -136,7 +136,7 @@ export class Actors {
   }
 
   #ask(ref: HandleRef, method: string): Promise<unknown> {
-    const { route, key } = this.client.targetOf(ref);
+    const { route, key } = this.client.referentOf(ref);
     return invoke(invocationOf(route, key), method, []);
   }
 

@@ -10,14 +10,14 @@ import { remoteOptions } from "../../contracts/pool/options";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
 import type { CodeRef } from "../../contracts/target";
-import type { Call, Destination, Outcome, Route } from "../../rpc/call";
+import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { Peer } from "../../rpc/peer";
 import { assignment } from "../../rpc/process-role";
 import { currentRun } from "../../rpc/run";
 import { type Control, IF_CONNECTED } from "../control/control";
 import { environmentIn } from "../namespace";
-import { Pace } from "./pace";
+import { Prefetch } from "./prefetch";
 
 export interface PoolSettings {
   readonly maxWorkers: number;
@@ -41,7 +41,7 @@ export function poolSettings(namespace: string, limits: Partial<Omit<PoolSetting
   return { maxWorkers, maxMemoryMb, idleTimeoutS, place, cwd: process.cwd(), env: environmentIn(namespace) };
 }
 
-interface PoolWorker extends Destination {
+interface PoolWorker extends CallDestination {
   /** Absent for this process itself. */
   readonly location: ActorLocation | undefined;
   readonly functions: Set<string>;
@@ -65,7 +65,7 @@ const ASK_AGAIN_MS = 1000;
  */
 export class Pool implements Route {
   readonly address = POOL_ADDRESS;
-  readonly #functions = new Map<string, { readonly code: CodeRef | undefined; readonly pace: Pace }>();
+  readonly #functions = new Map<string, { readonly code: CodeRef | undefined; readonly prefetch: Prefetch }>();
   readonly #waiting = new Queue<Call>();
   #workers: PoolWorker[] = [];
   /** The ids of the workers that have been asked for. */
@@ -85,7 +85,7 @@ export class Pool implements Route {
 
   /** Says what calls with this key run. The calls of a pipeline's stages say that themselves. */
   define(key: string, code: CodeRef | undefined): void {
-    if (!this.#functions.has(key)) this.#functions.set(key, { code, pace: new Pace() });
+    if (!this.#functions.has(key)) this.#functions.set(key, { code, prefetch: new Prefetch() });
   }
 
   /** Notes who makes a nested call. Each caller that waits frees the process for one more call. */
@@ -147,12 +147,12 @@ export class Pool implements Route {
   }
 
   #trySend(call: Call): boolean {
-    const { code, pace } = this.#functions.get(call.key) as { code: CodeRef | undefined; pace: Pace };
+    const { code, prefetch } = this.#functions.get(call.key) as { code: CodeRef | undefined; prefetch: Prefetch };
     let worker: PoolWorker | undefined;
     // The first of equals wins, so that the last workers fall idle when there is little to do.
     for (const other of this.#workers) {
       if (
-        other.inFlight < (worker?.inFlight ?? pace.depth) &&
+        other.inFlight < (worker?.inFlight ?? prefetch.depth) &&
         !other.peer.isClosed &&
         !(other.inFlight > 0 && other.hasSlowCall)
       ) {
@@ -166,7 +166,7 @@ export class Pool implements Route {
       worker.peer.notify({ address: POOL_ADDRESS, key: call.key }, SystemMethod.define, [code]);
     }
     if (worker.inFlight++ === 0) worker.progressMs = performance.now();
-    worker.hasSlowCall = pace.depth === 1;
+    worker.hasSlowCall = prefetch.depth === 1;
     call.sendTo(worker);
     return true;
   }
@@ -222,11 +222,11 @@ export class Pool implements Route {
     return worker;
   }
 
-  #done(worker: PoolWorker, call: Call, outcome: Outcome): void {
+  #done(worker: PoolWorker, call: Call, outcome: CallOutcome): void {
     worker.inFlight--;
     if (outcome === "answered") {
       const nowMs = performance.now();
-      this.#functions.get(call.key)?.pace.record(nowMs - worker.progressMs);
+      this.#functions.get(call.key)?.prefetch.record(nowMs - worker.progressMs);
       worker.progressMs = nowMs;
     } else if (outcome === "returned") this.#waiting.push(call);
     else if (worker.location && !call.isSettled) {

@@ -39,7 +39,7 @@ export class ActorHost implements Host {
   async start(): Promise<string[]> {
     await this.#instance.start(await constructorOf(this.spec, this.services), this.spec.address);
     this.#store?.commit();
-    this.#store?.clock.start((call) => this.receive(call));
+    this.#store?.alarmScheduler.start((call) => this.receive(call));
     return methodsOf(this.#instance.object ?? {});
   }
 

@@ -1,9 +1,9 @@
 /** The keys of a plain object, and of the plain objects in it. Any other value has no shape. */
-export type Shape = { readonly [key: string]: Shape } | null;
+export type StateShape = { readonly [key: string]: StateShape } | null;
 
 const MAX_DEPTH = 8;
 
-export function shapeOf(value: unknown, depth = 0): Shape {
+export function shapeOf(value: unknown, depth = 0): StateShape {
   if (!isPlain(value) || depth >= MAX_DEPTH) return null;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shapeOf(item, depth + 1)]));
 }
@@ -12,7 +12,7 @@ export function shapeOf(value: unknown, depth = 0): Shape {
  * Adds to a stored state the fields that the class has gained since it was stored, at any depth. `known` is the shape
  * that the defaults had then, which is how a new field is told from one that the actor deleted.
  */
-export function withDefaults(stored: unknown, defaults: unknown, known: Shape, depth = 0): unknown {
+export function withDefaults(stored: unknown, defaults: unknown, known: StateShape, depth = 0): unknown {
   if (!isPlain(stored) || !isPlain(defaults) || depth >= MAX_DEPTH) return stored;
   for (const [key, value] of Object.entries(defaults)) {
     const wasKnown = known !== null && Object.hasOwn(known, key);

@@ -6,7 +6,7 @@ import { decodeValue, type ReviveHandle } from "../../contracts/values/value-rea
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun } from "../../rpc/run";
-import { type Shape, shapeOf, withDefaults } from "./defaults";
+import { type StateShape, shapeOf, withDefaults } from "./defaults";
 import type { Snapshot } from "./state-journal";
 
 /** An alarm goes through the mailbox as a call of this method, with its name for an argument. */
@@ -87,7 +87,7 @@ export class DurableState {
     this.#shape = JSON.stringify(shapeOf(object.state));
     if (!this.saved) return;
     const stored = decodeValue(this.saved.state, this.committer.revive);
-    object.state = withDefaults(stored, object.state, JSON.parse(this.saved.shape) as Shape);
+    object.state = withDefaults(stored, object.state, JSON.parse(this.saved.shape) as StateShape);
   }
 
   /** The instance has started. What its start left in `state` is the first thing to store. */

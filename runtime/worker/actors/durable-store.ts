@@ -1,5 +1,5 @@
 import type { ReviveHandle } from "../../contracts/values/value-reader";
-import { AlarmClock } from "./alarm-clock";
+import { AlarmScheduler } from "./alarm-scheduler";
 import { type Committer, DurableState, type HeldAnswer, parseAlarms } from "./durable-state";
 import { type Snapshot, StateJournal } from "./state-journal";
 
@@ -9,7 +9,7 @@ const MAX_HOLD_MS = 10;
 
 /** The stored states of one actor or one family. All changes of a turn of the event loop share one sync. */
 export class DurableStore implements Committer {
-  readonly clock = new AlarmClock();
+  readonly alarmScheduler = new AlarmScheduler();
   /** Set while a state is large enough to make calls slow. */
   warning: string | undefined;
 
@@ -25,7 +25,7 @@ export class DurableStore implements Committer {
     readonly revive: ReviveHandle,
   ) {
     this.#journal = new StateJournal(path);
-    for (const key of this.#journal.keys()) this.clock.set(key, parseAlarms(this.#journal.read(key)?.alarms));
+    for (const key of this.#journal.keys()) this.alarmScheduler.set(key, parseAlarms(this.#journal.read(key)?.alarms));
   }
 
   get size(): number {
@@ -47,7 +47,7 @@ export class DurableStore implements Committer {
   /** Removes a state for good. Its instance must have ended. */
   discard(key: string): void {
     this.#journal.write(new Map([[key, undefined]]));
-    this.clock.set(key, new Map());
+    this.alarmScheduler.set(key, new Map());
   }
 
   schedule(state: DurableState): void {
@@ -92,13 +92,13 @@ export class DurableStore implements Committer {
 
   close(): void {
     this.commit();
-    this.clock.stop();
+    this.alarmScheduler.stop();
     this.#journal.close();
   }
 
   #noteSaved(state: DurableState, snapshot: Snapshot): void {
     const { key, saved } = state;
-    if (snapshot.alarms !== (saved?.alarms ?? "")) this.clock.set(key, parseAlarms(snapshot.alarms));
+    if (snapshot.alarms !== (saved?.alarms ?? "")) this.alarmScheduler.set(key, parseAlarms(snapshot.alarms));
     state.fallback = state.saved = snapshot;
 
     if (snapshot.state.length <= LARGE_STATE_BYTES) {

@@ -51,7 +51,7 @@ export class FamilyHost implements Host {
     if (this.#store) {
       this.#sweeper = setInterval(() => this.#sweep(), (this.spec.sleepAfterS * 1000) / SWEEPS_UNTIL_SLEEP);
     }
-    this.#store?.clock.start((call) => this.receive(call));
+    this.#store?.alarmScheduler.start((call) => this.receive(call));
     await this.services.report(this.#report());
     return methodsOf(this.#class.prototype);
   }

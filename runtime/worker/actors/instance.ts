@@ -9,7 +9,7 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
 import { ALARM_METHOD, type DurableState } from "./durable-state";
-import { type Habits, Mailbox, type Performer } from "./mailbox";
+import { type Habits, Mailbox, type CallHandler } from "./mailbox";
 import { methodOf } from "./user-class";
 
 export interface InstanceSpec extends StartInfo {
@@ -32,7 +32,7 @@ export const STREAM_GRACE_MS = 1000;
 class Exit extends Error {}
 
 /** One object of the user's, from its constructor to its `onStop`, with the mailbox that feeds it. */
-export class Instance implements Performer, RunOwner {
+export class Instance implements CallHandler, RunOwner {
   readonly mailbox: Mailbox;
   /** Set once it has been constructed. */
   object: object | undefined;

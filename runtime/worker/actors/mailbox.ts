@@ -11,7 +11,7 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import { callCycle, type Probe, Run, type RunOwner, runStorage } from "../../rpc/run";
 
 /** What a mailbox runs its calls on. */
-export interface Performer {
+export interface CallHandler {
   /** Names a call in the picture of a cycle. */
   labelOf(call: IncomingCall): string;
   readonly owner?: RunOwner | undefined;
@@ -50,7 +50,7 @@ export class Mailbox {
 
   constructor(
     private readonly rules: MailboxRules,
-    private readonly performer: Performer,
+    private readonly handler: CallHandler,
     private readonly habits: Habits = new Map(),
   ) {
     const groups = Object.entries(rules.concurrencyGroups ?? {});
@@ -130,7 +130,7 @@ export class Mailbox {
       return unvisited[0].forward({ ...probe, unvisited: [...probe.unvisited, ...unvisited.map(({ id }) => id)] });
     }
     if (probe.unvisited.length === 0 && target.queue.remove(call)) {
-      call.reject(callCycle(probe, first.id, this.performer.labelOf(call)));
+      call.reject(callCycle(probe, first.id, this.handler.labelOf(call)));
     }
   }
 
@@ -148,33 +148,33 @@ export class Mailbox {
     const advice = didYouMean(group, this.#groups?.keys() ?? []) || " Declare it in the concurrencyGroups option.";
     return troupeError(
       "UNKNOWN_GROUP",
-      `${this.performer.labelOf(call)} asks for the group "${group}", which the actor does not have.${advice}`,
+      `${this.handler.labelOf(call)} asks for the group "${group}", which the actor does not have.${advice}`,
     );
   }
 
   #full(call: IncomingCall): Error {
     const count = MAX_QUEUED_CALLS.toLocaleString("en-US");
-    const message = `${this.performer.labelOf(call)} was refused, because ${count} calls are waiting there. Await some before making more.`;
+    const message = `${this.handler.labelOf(call)} was refused, because ${count} calls are waiting there. Await some before making more.`;
     return troupeError("PENDING_CALLS_LIMIT", message);
   }
 
   #run(call: IncomingCall, target: Lane): void {
-    const { performer } = this;
+    const { handler } = this;
     const runs = runStorage();
     const habit = this.habits.get(call.method);
     const isSynchronous = habit?.isSynchronous ?? false;
     // Answers wait for the end of the tick so as to share a write, but should not wait for slow code.
     if (!habit?.isQuick) Channel.flushAll();
 
-    const run = runs && new Run(performer.labelOf(call), call, performer.owner);
+    const run = runs && new Run(handler.labelOf(call), call, handler.owner);
     const startedMs = performance.now();
     let result: unknown;
     this.#current = call;
     try {
-      result = run ? runs.run(run, begin, performer, call, isSynchronous) : begin(performer, call, isSynchronous);
+      result = run ? runs.run(run, begin, handler, call, isSynchronous) : begin(handler, call, isSynchronous);
     } catch (error) {
       run?.end();
-      return performer.finish(call, errorFrame(call, error));
+      return handler.finish(call, errorFrame(call, error));
     } finally {
       this.#current = undefined;
     }
@@ -188,13 +188,13 @@ export class Mailbox {
     // A method that returns at once never takes a slot, nor waits for a turn of the event loop.
     if (!(result instanceof Promise)) {
       run?.end();
-      return performer.finish(call, call.resultFrame(result));
+      return handler.finish(call, call.resultFrame(result));
     }
     target.running.set(call, run);
     const finish = (frame: Uint8Array): void => {
       run?.end();
       target.running.delete(call);
-      performer.finish(call, frame);
+      handler.finish(call, frame);
       this.#advance(target);
     };
     result.then(
@@ -222,8 +222,8 @@ function lane(slots: number): Lane {
 }
 
 /** Gives the method's value, or a promise of it if there is more to wait for or to stream. */
-function begin(performer: Performer, call: IncomingCall, isSynchronous: boolean): unknown {
-  const result = performer.perform(call, isSynchronous);
+function begin(handler: CallHandler, call: IncomingCall, isSynchronous: boolean): unknown {
+  const result = handler.perform(call, isSynchronous);
   if (typeof result !== "object" || result === null) return result;
   if (typeof (result as Partial<PromiseLike<unknown>>).then !== "function") return streamIfIterable(call, result);
   return Promise.resolve(result).then((value) => streamIfIterable(call, value));

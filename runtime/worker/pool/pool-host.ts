@@ -9,7 +9,7 @@ import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
-import { Mailbox, type Performer } from "../actors/mailbox";
+import { Mailbox, type CallHandler } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
 
@@ -18,7 +18,7 @@ const SLOW_MS = 20;
 const MEMORY_CHECK_MS = 5;
 
 /** Runs one caller's parallel functions and the blocks of its pipelines, one call at a time. */
-export class PoolHost implements Host, Performer {
+export class PoolHost implements Host, CallHandler {
   readonly #functions = new Map<string, UserMethod | Promise<UserMethod>>();
   readonly #mailbox = new Mailbox({}, this);
   /** The calls that a function makes to its own process cannot wait for that function's slot. */

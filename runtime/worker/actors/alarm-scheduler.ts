@@ -7,7 +7,7 @@ const MAX_WAIT_MS = 15_000;
 const RETRY_MS = 5000;
 
 /** Rings the stored alarms of an actor, or of a family's members, one at a time for each. */
-export class AlarmClock {
+export class AlarmScheduler {
   readonly #next = new Map<string, { readonly name: string; readonly atMs: number; timer?: NodeJS.Timeout }>();
   readonly #ringing = new Set<string>();
   #deliver: ((call: IncomingCall) => void) | undefined;

@@ -6,7 +6,7 @@ const MAX_DEPTH = 512;
  * How many calls of one function a worker may have at once. Slow calls go one at a time, so that none waits behind
  * another while a worker is free; quick ones go in bulk, so that they share their writes.
  */
-export class Pace {
+export class Prefetch {
   depth = 1;
   #meanMs = 0;
   #samples = 0;
