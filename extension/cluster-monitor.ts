@@ -2,13 +2,16 @@ import * as vscode from "vscode";
 import { ignore } from "../runtime/base/deferred";
 import type { ClusterInfo } from "../runtime/contracts/cluster/status";
 import { tokensIn, tokenVariable } from "../runtime/contracts/cluster/tokens";
-import { IF_CONNECTED } from "../runtime/sdk/control/control";
+import { IF_CONNECTED } from "../runtime/sdk/tools/connection";
 import type { Folders } from "./folders";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
 const REFRESH_MS = 5000;
 
-/** Gives the runtime the tokens in the editor's secret storage, and has it look at the nodes while their view is open. */
+/**
+ * Sends each runtime the clusters' tokens from the editor's secret storage. While the Clusters view is open, it also has
+ * the current runtime refresh what it knows of the nodes.
+ */
 export class ClusterMonitor implements vscode.Disposable {
   readonly #subscriptions: vscode.Disposable[];
   readonly #timer = setInterval(() => this.refresh(), REFRESH_MS);
@@ -39,7 +42,9 @@ export class ClusterMonitor implements vscode.Disposable {
     void this.folders.current?.client.control
       .request("cluster.list", {}, IF_CONNECTED)
       .catch(ignore)
-      .finally(() => (this.#isRefreshing = false));
+      .finally(() => {
+        this.#isRefreshing = false;
+      });
   }
 
   dispose(): void {
@@ -49,18 +54,20 @@ export class ClusterMonitor implements vscode.Disposable {
 
   #follow(): void {
     const { current, all } = this.folders;
-    // The view stays while the runtime restarts.
+    // While there is no status, as during a restart, the view stays as it was. This machine is always the first cluster.
     const hasClusters = current?.status ? current.status.clusters.length > 1 : this.#hasClusters;
-    if (this.#hasClusters !== (this.#hasClusters = hasClusters)) {
+    if (hasClusters !== this.#hasClusters) {
+      this.#hasClusters = hasClusters;
       void vscode.commands.executeCommand("setContext", "troupe.hasClusters", hasClusters);
     }
     for (const monitor of all) this.#sendTokens(monitor).catch(ignore);
   }
 
   async #sendTokens(monitor: RuntimeMonitor): Promise<void> {
-    const { runtime, clusters = [] } = monitor.status ?? {};
-    const key = JSON.stringify([runtime?.pid, clusters.map(({ name, dashboardUrl }) => [name, dashboardUrl])]);
-    if (!runtime || this.#sentFor.get(monitor) === key) return;
+    if (!monitor.status) return;
+    const { runtime, clusters } = monitor.status;
+    const key = JSON.stringify([runtime.pid, clusters.map(({ name, dashboardUrl }) => [name, dashboardUrl])]);
+    if (this.#sentFor.get(monitor) === key) return;
     this.#sentFor.set(monitor, key);
     const tokens = tokensIn(process.env);
     for (const cluster of clusters.filter(({ type }) => type === "ray")) {
@@ -72,7 +79,7 @@ export class ClusterMonitor implements vscode.Disposable {
   }
 }
 
-/** By address and not by name, so that a token goes only to the cluster that it was given for. */
+/** A token is stored by the cluster's address and not by its name, so that it goes only to the cluster that it was given for. */
 function keyOf({ dashboardUrl }: ClusterInfo): string {
   return `ray-token ${dashboardUrl ?? ""}`;
 }

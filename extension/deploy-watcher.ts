@@ -4,21 +4,22 @@ import { ignore } from "../runtime/base/deferred";
 import { messageOf } from "../runtime/base/thrown";
 import { locationOf } from "../runtime/contracts/errors/stack";
 import { CONFIG_FILE } from "../runtime/contracts/names";
-import { IF_CONNECTED } from "../runtime/sdk/control/control";
+import { IF_CONNECTED } from "../runtime/sdk/tools/connection";
 import { SourceWatcher } from "../runtime/sdk/tools/source-watcher";
 import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
-/** While it is on, a save redeploys the deployments that were made from that file. What fails goes to the Problems panel. */
+/** While watching is on, saving a file redeploys what was made from that file. Failures go to the Problems panel. */
 export class DeployWatcher implements vscode.Disposable {
   readonly #diagnostics = vscode.languages.createDiagnosticCollection("Troupe");
   readonly #subscription: vscode.Disposable;
   /** What could not be deployed at the last try, by deployment. It is tried again at each save. */
   readonly #failures = new Map<string, unknown>();
   #watcher: SourceWatcher | undefined;
-  /** The folder that was current when it was turned on. */
+  /** The folder that was current when watching was turned on. */
   #monitor: RuntimeMonitor | undefined;
+  /** The versions of all deployments at the time when their source files were last asked for. */
   #versions = "";
 
   constructor(
@@ -29,7 +30,8 @@ export class DeployWatcher implements vscode.Disposable {
   }
 
   async set(isOn: boolean): Promise<void> {
-    const config = join((this.#monitor = this.folders.require()).root, CONFIG_FILE);
+    this.#monitor = this.folders.require();
+    const config = join(this.#monitor.root, CONFIG_FILE);
     this.#watcher?.close();
     this.#watcher = isOn ? new SourceWatcher((files) => this.#redeploy(files, config)) : undefined;
     this.#watcher?.add([config]);
@@ -58,13 +60,15 @@ export class DeployWatcher implements vscode.Disposable {
   }
 
   async #redeploy(saved: ReadonlySet<string>, config: string): Promise<void> {
-    // A save does not undo a stop.
+    // A save must not start a runtime that the user has stopped.
     if (!this.#monitor?.status) return;
     const { control } = this.#monitor.client;
     const attempt = async (key: string, isAffected: boolean, deploy: () => Promise<unknown>): Promise<void> => {
-      if (!this.#failures.delete(key) && !isAffected) return;
+      const hasFailedBefore = this.#failures.delete(key);
+      if (!hasFailedBefore && !isAffected) return;
       await deploy().catch((error: unknown) => {
         this.#failures.set(key, error);
+        // The Problems panel can show only what has a place in a file.
         if (!locationOf(error)) this.notifier.failure(error);
       });
     };
@@ -72,18 +76,18 @@ export class DeployWatcher implements vscode.Disposable {
     const sources = await control.request("deployments.sources", {});
     const keys = new Set([CONFIG_FILE]);
     for (const { application: name, deployment, files } of sources) {
-      keys.add(`${name}#${deployment}`);
-      await attempt(
-        `${name}#${deployment}`,
-        files.some((file) => saved.has(file)),
-        () => control.request("deployments.redeploy", { name, deployment }),
-      );
+      const key = `${name}#${deployment}`;
+      const isAffected = files.some((file) => saved.has(file));
+      keys.add(key);
+      await attempt(key, isAffected, () => control.request("deployments.redeploy", { name, deployment }));
     }
+    // The failures of deployments that have been deleted are forgotten.
     for (const key of this.#failures.keys()) if (!keys.has(key)) this.#failures.delete(key);
     this.#showFailures();
   }
 
   #showFailures(): void {
+    // Deployments that share a broken file fail with the same message, which is shown once.
     const distinct = new Map([...this.#failures.values()].map((error) => [messageOf(error), locationOf(error)]));
     const entries = [...distinct].flatMap(([message, location]): [vscode.Uri, vscode.Diagnostic[]][] => {
       if (!location) return [];
@@ -93,7 +97,8 @@ export class DeployWatcher implements vscode.Disposable {
         new vscode.Range(position, position),
         `Not deployed; the previous version goes on serving. ${message}`,
       );
-      return [[vscode.Uri.file(location.file), [Object.assign(diagnostic, { source: "Troupe" })]]];
+      diagnostic.source = "Troupe";
+      return [[vscode.Uri.file(location.file), [diagnostic]]];
     });
     if (this.#watcher) this.#watcher.isEager = this.#failures.size > 0;
     this.#diagnostics.clear();

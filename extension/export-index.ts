@@ -40,7 +40,7 @@ export class ExportIndex {
     return all;
   }
 
-  /** What the user sees in an editor counts, saved or not. */
+  /** The exports of one file. Edits that have not been saved count, since they are what the user sees. */
   async of(file: string): Promise<FileExports> {
     const edited = vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.fsPath === file);
     const stats = await stat(file).catch(() => undefined);
@@ -48,7 +48,8 @@ export class ExportIndex {
     const stamp = `${stats.mtimeMs} ${stats.size} ${edited?.version ?? ""}`;
     const cached = this.#cache.get(file);
     if (cached?.stamp === stamp) return cached.found;
-    const found = await parse(file, edited?.getText() ?? (await readFile(file, "utf8").catch(() => "")));
+    const text = edited ? edited.getText() : await readFile(file, "utf8").catch(() => "");
+    const found = await parse(file, text);
     this.#cache.set(file, { stamp, found });
     return found;
   }
@@ -56,10 +57,12 @@ export class ExportIndex {
 
 async function parse(file: string, text: string): Promise<FileExports> {
   if (!text.includes("export")) return { file, exports: [] };
+  // The parser is large, so it is loaded on first use and not while the extension starts.
   const { findExports } = await import("../runtime/code/find-exports");
   try {
     return { file, exports: findExports(text, file) };
   } catch (error) {
+    // Babel counts columns from 0, and repeats the position at the end of its message.
     const { line = 1, column = 0 } = (error as { loc?: { line?: number; column?: number } }).loc ?? {};
     const message = messageOf(error).replace(/\.? \(\d+:\d+\)$/, "");
     return { file, exports: [], syntaxError: { message, location: { file, line, column: column + 1 } } };

@@ -9,6 +9,7 @@ import { ProgramLauncher } from "./debug/program-launcher";
 import { ReportViewer } from "./debug/report-viewer";
 import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
+import { NODE_PATH_SETTING } from "./find-node";
 import { Folders } from "./folders";
 import { InspectorDocuments } from "./inspector-documents";
 import { LogViewer } from "./log-viewer";
@@ -19,6 +20,10 @@ import { clusterRows } from "./tree/cluster-rows";
 import { rowsOf } from "./tree/rows";
 import { Sidebar } from "./tree/sidebar";
 
+/**
+ * The extension host never runs user code: it only parses it, to find exports. Whatever would run that code is left to
+ * the runtime's workers or to a `troupe` process (see `run-cli.ts`).
+ */
 export function activate(context: vscode.ExtensionContext): void {
   const own = <T extends vscode.Disposable>(disposable: T): T => {
     context.subscriptions.push(disposable);
@@ -56,7 +61,11 @@ export function activate(context: vscode.ExtensionContext): void {
       }),
     );
     const offer = (): void => void offerTerminalCommand(context).catch((error: unknown) => log.error(messageOf(error)));
-    own(vscode.workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("troupe.nodePath") && offer()));
+    own(
+      vscode.workspace.onDidChangeConfiguration((event) => {
+        if (event.affectsConfiguration(NODE_PATH_SETTING)) offer();
+      }),
+    );
     offer();
   } catch (error) {
     void vscode.window.showErrorMessage(`Troupe could not start: ${messageOf(error)}`);

@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
 import { homedir } from "node:os";
-import { troupeError } from "../runtime/contracts/errors/errors";
-import type { Launcher } from "../runtime/sdk/control/launch";
+import type { Launcher } from "../runtime/sdk/tools/connection";
+import { SettingError } from "./setting-error";
+
+export const NODE_PATH_SETTING = "troupe.nodePath";
 
 const MIN_MAJOR = 20;
 const PROBE_MS = 8000;
@@ -27,20 +29,19 @@ export interface NodeSearch {
  */
 export async function findNode({ setting, cwd, environment }: NodeSearch): Promise<FoundNode> {
   const env = userEnvironment(environment);
-  const found = ([path, version, PATH]: Probed, source: string): FoundNode => ({
+  const found = ({ path, version, PATH }: ProbedNode, source: string): FoundNode => ({
     node: { path, isElectron: false },
     environment: process.platform === "win32" ? env : { ...env, PATH },
     description: `Node ${version} at ${path}, from ${source}`,
   });
 
   if (setting) {
-    const path = setting.replace(/^~(?=[\\/])/, homedir());
-    const probed = await probe(path, ["-p", PROBE], cwd, env);
-    if (probed && isRecent(probed)) return found(probed, "the troupe.nodePath setting");
-    const problem = probed ? `is Node ${probed[1]}` : "could not be run as Node";
-    throw troupeError(
-      "RUNTIME_UNAVAILABLE",
-      `The troupe.nodePath setting names ${setting}, which ${problem}. Troupe needs Node ${MIN_MAJOR} or later; change or clear the setting.`,
+    const probed = await probe(expandHome(setting), ["-p", PROBE], cwd, env);
+    if (probed && isRecent(probed)) return found(probed, `the ${NODE_PATH_SETTING} setting`);
+    const problem = probed ? `is Node ${probed.version}` : "could not be run as Node";
+    throw new SettingError(
+      NODE_PATH_SETTING,
+      `The ${NODE_PATH_SETTING} setting names ${setting}, which ${problem}. Troupe needs Node ${MIN_MAJOR} or later; change or clear the setting.`,
     );
   }
 
@@ -50,7 +51,7 @@ export async function findNode({ setting, cwd, environment }: NodeSearch): Promi
   if (inShell && isRecent(inShell)) return found(inShell, "your shell");
 
   const tooOld = onPath ?? inShell;
-  const why = tooOld ? `Node ${tooOld[1]} at ${tooOld[0]} is older than ${MIN_MAJOR}` : "no other was found";
+  const why = tooOld ? `Node ${tooOld.version} at ${tooOld.path} is older than ${MIN_MAJOR}` : "no other was found";
   return {
     node: { path: process.execPath, isElectron: "electron" in process.versions },
     environment: env,
@@ -58,24 +59,36 @@ export async function findNode({ setting, cwd, environment }: NodeSearch): Promi
   };
 }
 
+/** A setting passes through no shell, which would otherwise put the home folder in place of a leading `~`. */
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=[\\/])/, homedir());
+}
+
 /** The extension host's environment without what the editor put there for itself. */
 function userEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(environment).filter(([name]) => !/^(ELECTRON_|VSCODE_)/.test(name)));
 }
 
-type Probed = [path: string, version: string, PATH: string];
-
-function isRecent(probed: Probed): boolean {
-  return parseInt(probed[1], 10) >= MIN_MAJOR;
+/** What a Node says of itself when it runs `PROBE`. */
+interface ProbedNode {
+  readonly path: string;
+  readonly version: string;
+  readonly PATH: string;
 }
 
-function probe(command: string, args: string[], cwd: string, env: NodeJS.ProcessEnv): Promise<Probed | undefined> {
+function isRecent({ version }: ProbedNode): boolean {
+  return parseInt(version, 10) >= MIN_MAJOR;
+}
+
+function probe(command: string, args: string[], cwd: string, env: NodeJS.ProcessEnv): Promise<ProbedNode | undefined> {
   return new Promise((resolve) => {
     const options = { cwd, env, timeout: PROBE_MS, killSignal: "SIGKILL", windowsHide: true } as const;
     const child = execFile(command, args, options, (_error, output) => {
       // A shell's start-up files may print anything around the answer.
       const answer = new RegExp(`${MARK}(\\[".*"\\])`).exec(output)?.[1];
-      resolve(answer ? (JSON.parse(answer) as Probed) : undefined);
+      if (!answer) return resolve(undefined);
+      const [path, version, PATH] = JSON.parse(answer) as [string, string, string];
+      resolve({ path, version, PATH });
     });
     child.stdin?.end();
   });

@@ -2,21 +2,21 @@ import { existsSync, realpathSync } from "node:fs";
 import { sep } from "node:path";
 import * as vscode from "vscode";
 import { troupeError } from "../runtime/contracts/errors/errors";
-import { Client } from "../runtime/sdk/client";
+import { Client } from "../runtime/sdk/tools/connection";
 import type { Notifier } from "./notifier";
 import { RuntimeMonitor, type RuntimeState } from "./runtime-monitor";
 
 /**
- * The window's folders, each with a runtime of its own. The tree, the status bar and commands concern the current one,
- * which follows the active editor among those that use Troupe.
+ * The window's folders, each with a runtime of its own. The tree, the status bar and commands concern the current
+ * folder. That is the folder of the active editor's file, provided that it uses Troupe.
  */
 export class Folders implements vscode.Disposable {
-  /** None in a window that is not trusted. */
+  /** Empty in a window that is not trusted. */
   all: RuntimeMonitor[] = [];
   current: RuntimeMonitor | undefined;
 
   readonly #changed = new vscode.EventEmitter<RuntimeState>();
-  /** Fires, with the state of the current folder, whenever that or another has changed. */
+  /** Fires, with the state of the current folder, whenever any folder's state has changed. */
   readonly onDidChange = this.#changed.event;
   readonly #subscriptions = [
     this.#changed,
@@ -36,7 +36,7 @@ export class Folders implements vscode.Disposable {
     return this.current?.state ?? { kind: localFolders().length > 0 ? "untrusted" : "noFolder" };
   }
 
-  /** The current one. Throws, with the reason, where Troupe may not run. */
+  /** The current folder. Throws, with the reason, where Troupe may not run. */
   require(): RuntimeMonitor {
     if (this.current) return this.current;
     const advice =
@@ -46,11 +46,10 @@ export class Folders implements vscode.Disposable {
     throw troupeError("RUNTIME_UNAVAILABLE", `Troupe ${advice}.`);
   }
 
-  /** The innermost that holds the file. */
+  /** The innermost folder that holds the file. */
   of({ scheme, fsPath }: vscode.Uri): RuntimeMonitor | undefined {
-    const holders = this.all.filter(
-      ({ root }) => scheme === "file" && (realPathOf(fsPath) + sep).startsWith(root + sep),
-    );
+    if (scheme !== "file") return undefined;
+    const holders = this.all.filter(({ root }) => (realPathOf(fsPath) + sep).startsWith(root + sep));
     return holders.sort((a, b) => b.root.length - a.root.length)[0];
   }
 
@@ -64,7 +63,7 @@ export class Folders implements vscode.Disposable {
   }
 
   #open(): void {
-    // Even a runtime that is already running stays out of reach: the file that says where it is belongs to the folder.
+    // In an untrusted window, not even a running runtime is contacted: its address comes from a file in the folder.
     const roots = new Set(vscode.workspace.isTrusted ? localFolders().map((folder) => Client.rootNear(folder)) : []);
     for (const monitor of this.all) if (!roots.has(monitor.root)) monitor.dispose();
     this.all = [...roots].map(
@@ -90,7 +89,7 @@ function localFolders(): string[] {
   return folders.filter(({ uri }) => uri.scheme === "file" && existsSync(uri.fsPath)).map(({ uri }) => uri.fsPath);
 }
 
-/** A workspace's root has no links in it, and the editor's paths may. */
+/** A workspace's root has no symbolic links in it, but a path that comes from the editor may have. */
 export function realPathOf(path: string): string {
   return existsSync(path) ? realpathSync.native(path) : path;
 }

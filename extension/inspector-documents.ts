@@ -14,19 +14,18 @@ export class InspectorDocuments implements vscode.TextDocumentContentProvider, v
   readonly #subscriptions = [
     this.#changed,
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
-    vscode.workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === SCHEME && this.#texts.delete(uri.toString())),
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+      if (uri.scheme === SCHEME) this.#texts.delete(uri.toString());
+    }),
   ];
 
-  async show(actor: ActorInfo, key: string | undefined, inside: Inspection | undefined): Promise<void> {
-    const title = `${actor.name ?? actor.id}${key === undefined ? "" : ` (${key})`}`;
-    const facts = [
-      title,
-      `as of ${new Date().toLocaleTimeString()}`,
-      "",
-      ...actorFacts(actor, inside).map((fact) => fact.join(": ")),
-    ];
-    const state = inside && inspect(inside.state, { depth: 20, maxArrayLength: 10_000, maxStringLength: 100_000 });
-    await this.showText(title, actor.id, [facts.join("\n"), ...(state ? [`state = ${state}`] : [])].join("\n\n"));
+  async show(actor: ActorInfo, key: string | undefined, inspection: Inspection | undefined): Promise<void> {
+    const name = actor.name ?? actor.id;
+    const title = key === undefined ? name : `${name} (${key})`;
+    const facts = actorFacts(actor, inspection).map((fact) => fact.join(": "));
+    const lines = [title, `as of ${new Date().toLocaleTimeString()}`, "", ...facts];
+    if (inspection) lines.push("", `state = ${valueText(inspection.state)}`);
+    await this.showText(title, actor.id, lines.join("\n"));
   }
 
   /** `key` tells documents of the same title apart. */
@@ -44,4 +43,9 @@ export class InspectorDocuments implements vscode.TextDocumentContentProvider, v
   dispose(): void {
     for (const subscription of this.#subscriptions) subscription.dispose();
   }
+}
+
+/** A user's value, in as much detail as a document has room for. */
+export function valueText(value: unknown): string {
+  return inspect(value, { depth: 20, maxArrayLength: 10_000, maxStringLength: 100_000 });
 }

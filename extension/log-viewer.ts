@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { ignore } from "../runtime/base/deferred";
 import { framesOf } from "../runtime/contracts/errors/stack";
 import type { LogSource } from "../runtime/contracts/runtime";
-import type { Client } from "../runtime/sdk/client";
+import type { Client } from "../runtime/sdk/tools/connection";
 import { LogFollower } from "../runtime/sdk/tools/log-follower";
 import { linkTo } from "./notifier";
 
@@ -12,19 +12,25 @@ const FOLLOW_MS = 300;
 const BACKLOG_BYTES = 1024 * 1024;
 const MAX_SHOWN_LENGTH = 20 * BACKLOG_BYTES;
 const MAX_CHANNELS = 6;
+const MAX_TITLE_LENGTH = 40;
 const CHANNEL_PREFIX = "Troupe Log";
 /** Only the end of a long log is searched for frames, since that is done again as it grows. */
 const MAX_LINKED_LINES = 5000;
 
-interface Followed {
+/** What may stand around a frame on its line: a replica's label before it, and the brace that opens an error's fields. */
+const AROUND_FRAME = /^\[[^\]]*\] | \{$/g;
+/** Captures the `file:line:column` of a frame. */
+const FRAME_LOCATION = /(?:\(|at (?:async )?)((?:file:|\/|\w:\\).*:\d+:\d+)/d;
+
+interface LogChannel {
   readonly channel: vscode.OutputChannel;
   readonly following: AbortController;
 }
 
 /** Shows logs in the Output panel as they grow, each in a channel of its own, with a link on each frame of a stack. */
 export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable {
-  /** The one that was shown longest ago comes first. */
-  readonly #open = new Map<string, Followed>();
+  /** By title. The channel that was shown longest ago comes first, and is closed first. */
+  readonly #open = new Map<string, LogChannel>();
   readonly #links = vscode.languages.registerDocumentLinkProvider({ scheme: "output" }, this);
 
   async show(client: Client, name: string, title = name): Promise<void> {
@@ -33,12 +39,7 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
       name === "runtime"
         ? [{ label: "", path: client.workspace.runtimeLog }]
         : await client.control.request("logs.find", { name });
-    const { channel, following } = this.#channelFor(
-      title
-        .replace(/[^\p{L}\p{N} ._#-]+/gu, " ")
-        .trim()
-        .slice(0, 40),
-    );
+    const { channel, following } = this.#channelFor(channelTitle(title));
     const { signal } = following;
     const follower = new LogFollower(BACKLOG_BYTES);
     const read = (final: boolean): string => stripVTControlCharacters(follower.read({ final }));
@@ -47,14 +48,17 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
     channel.show(true);
 
     const follow = async (): Promise<void> => {
-      for (let [more, length] = [true, 0]; more;) {
+      let mayGrow = true;
+      let shownLength = 0;
+      while (mayGrow) {
         await sleep(FOLLOW_MS, undefined, { signal });
         if (!isAnyVisible()) continue;
-        more = await follower.refresh(client.control, { name });
+        mayGrow = await follower.refresh(client.control, { name });
         signal.throwIfAborted();
-        const text = read(!more);
-        // After a long while, it starts again from the log's end.
-        if ((length += text.length) > MAX_SHOWN_LENGTH) return this.show(client, name, title);
+        const text = read(!mayGrow);
+        shownLength += text.length;
+        // A channel must not grow for ever, so a long one starts again from the end of the log.
+        if (shownLength > MAX_SHOWN_LENGTH) return this.show(client, name, title);
         if (text) channel.append(text);
       }
     };
@@ -67,9 +71,11 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
     const links: vscode.DocumentLink[] = [];
     for (let line = Math.max(0, document.lineCount - MAX_LINKED_LINES); line < document.lineCount; line++) {
       const { text } = document.lineAt(line);
-      const [frame] = framesOf(text.replace(/^\[[^\]]*\] | \{$/g, ""));
-      const place = frame && /(?:\(|at (?:async )?)((?:file:|\/|\w:\\).*:\d+:\d+)/d.exec(text)?.indices?.[1];
-      if (place) links.push(new vscode.DocumentLink(new vscode.Range(line, place[0], line, place[1]), linkTo(frame)));
+      const [frame] = framesOf(text.replace(AROUND_FRAME, ""));
+      const columns = frame && FRAME_LOCATION.exec(text)?.indices?.[1];
+      if (!columns) continue;
+      const [start, end] = columns;
+      links.push(new vscode.DocumentLink(new vscode.Range(line, start, line, end), linkTo(frame)));
     }
     return links;
   }
@@ -79,7 +85,7 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
     for (const title of this.#open.keys()) this.#close(title);
   }
 
-  #channelFor(title: string): Followed {
+  #channelFor(title: string): LogChannel {
     const before = this.#open.get(title);
     before?.following.abort();
     this.#open.delete(title);
@@ -98,7 +104,13 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
   }
 }
 
-/** The editor has no word for which channel is in view, so any of these counts for all of them. */
+/** Shortens a title, and keeps only letters, digits and a few marks of it. */
+function channelTitle(title: string): string {
+  const plain = title.replace(/[^\p{L}\p{N} ._#-]+/gu, " ");
+  return plain.trim().slice(0, MAX_TITLE_LENGTH);
+}
+
+/** The editor does not say which channel is in view, so while any log is visible, all of them are followed. */
 function isAnyVisible(): boolean {
   return vscode.window.visibleTextEditors.some(
     ({ document: { uri } }) => uri.scheme === "output" && uri.path.includes(CHANNEL_PREFIX),

@@ -6,6 +6,7 @@ import { shortened } from "../runtime/base/words";
 import { type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
 import { locationOf } from "../runtime/contracts/errors/stack";
 import { withoutLinks } from "./plain-text";
+import { SettingError } from "./setting-error";
 
 const MAX_MESSAGE_LENGTH = 600;
 const MAX_VALUE_LENGTH = 200;
@@ -27,15 +28,13 @@ export class Notifier {
     this.#show(vscode.window.showWarningMessage, message, actions);
   }
 
-  /** Something that user code returned. */
+  /** Shows something that user code returned. */
   value(subject: string, value: unknown, actions: Actions = {}): void {
     this.log.info(`${subject} returned ${inspect(value, { depth: 10, maxArrayLength: 1000 })}`);
     const brief = inspect(value, { breakLength: Infinity, compact: true, depth: 4 });
     const more: Actions = brief.length > MAX_VALUE_LENGTH ? { "Show All": () => this.log.show(true) } : {};
-    this.#show(vscode.window.showInformationMessage, `${subject} returned ${shortened(brief, MAX_VALUE_LENGTH)}`, {
-      ...more,
-      ...actions,
-    });
+    const message = `${subject} returned ${shortened(brief, MAX_VALUE_LENGTH)}`;
+    this.#show(vscode.window.showInformationMessage, message, { ...more, ...actions });
   }
 
   failure(error: unknown, actions: Actions = {}): void {
@@ -47,9 +46,8 @@ export class Notifier {
     const location = locationOf(error);
     const offered: Actions = {};
     if (location) offered[`Open ${basename(location.file)}:${location.line}`] = () => openLocation(location);
-    if (message.includes("troupe.nodePath")) {
-      offered["Open Setting"] = () =>
-        vscode.commands.executeCommand("workbench.action.openSettings", "troupe.nodePath");
+    if (error instanceof SettingError) {
+      offered["Open Setting"] = () => vscode.commands.executeCommand("workbench.action.openSettings", error.setting);
     }
     this.#show(vscode.window.showErrorMessage, message, {
       ...offered,

@@ -2,12 +2,13 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { messageOf } from "../runtime/base/thrown";
 import { type ErrorCode, type SourceLocation, troupeError } from "../runtime/contracts/errors/errors";
-import { launchEnvironment } from "../runtime/sdk/control/launch";
+import { launchEnvironment } from "../runtime/sdk/tools/connection";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
 export const CLI_PATH = join(__dirname, "cli.js");
 
-interface Failure {
+/** What the CLI prints with `--json` when a command fails. */
+interface CliFailure {
   readonly error?: { readonly code: ErrorCode; readonly message: string; readonly location?: SourceLocation };
 }
 
@@ -18,11 +19,12 @@ export async function runCli<T extends object>(monitor: RuntimeMonitor, args: re
   const options = { cwd: root, env: launchEnvironment(launcher), windowsHide: true, maxBuffer: 64 * 2 ** 20 };
   const output = await new Promise<string>((resolve, reject) => {
     execFile(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], options, (error, stdout) => {
+      // A command that fails prints its error as JSON too, so the exit code does not matter.
       if (stdout.startsWith("{")) resolve(stdout);
       else reject(troupeError("INTERNAL", `The command's process ended before it did. ${messageOf(error)}`));
     });
   });
-  const answer = JSON.parse(output) as T & Failure;
+  const answer = JSON.parse(output) as T & CliFailure;
   if (answer.error) throw troupeError(answer.error.code, answer.error.message, { location: answer.error.location });
   return answer;
 }

@@ -4,10 +4,9 @@ import { messageOf } from "../runtime/base/thrown";
 import { hasCode } from "../runtime/contracts/errors/errors";
 import type { Status } from "../runtime/contracts/status";
 import { VERSION } from "../runtime/contracts/version";
-import { AUTOSCALER_VARIABLE } from "../runtime/data/autoscaling/create-autoscaler";
-import { Client } from "../runtime/sdk/client";
-import { IF_CONNECTED } from "../runtime/sdk/control/control";
-import type { ControlSocket } from "../runtime/sdk/control/control-socket";
+import { Client, type ControlSocket, IF_CONNECTED } from "../runtime/sdk/tools/connection";
+import { AUTOSCALER_VARIABLE } from "../runtime/sdk/tools/data";
+import { describeOtherVersion } from "../runtime/views/runtime";
 import { findNode, type FoundNode } from "./find-node";
 import type { Notifier } from "./notifier";
 
@@ -16,15 +15,18 @@ export type RuntimeState =
   | { readonly kind: "connected"; readonly status: Status }
   | { readonly kind: "disconnected"; readonly reason: string };
 
-/** The waits before each attempt to bring a crashed runtime back. After the last, it is left to the user. */
+/** The waits before each attempt to bring a crashed runtime back. After the last attempt, the user has to start it. */
 const RECONNECT_DELAYS_MS = [1000, 2000, 4000, 8000];
 /** A connection that has lasted this long earns a fresh set of attempts. */
 const STABLE_MS = 20_000;
 
-/** The window's connection to one folder's runtime, and what it knows of that runtime right now. */
+/**
+ * The window's connection to one folder's runtime, and what it knows of that runtime right now. A runtime that has
+ * crashed is started again a few times. A runtime that was stopped stays stopped until a command needs it.
+ */
 export class RuntimeMonitor implements vscode.Disposable {
   state: RuntimeState = { kind: "stopped" };
-  /** A request through it starts the runtime. */
+  /** A request through this client starts the runtime, unless it is made with `IF_CONNECTED`. */
   readonly client: Client;
 
   #followed: ControlSocket | undefined;
@@ -43,12 +45,16 @@ export class RuntimeMonitor implements vscode.Disposable {
       log.info(`Starting the runtime with ${found.description}.`);
       return found;
     };
-    const { control, workspace } = (this.client = Client.at(root, { role: "editor", launcher }));
-    control.changes.subscribe(() => this.#onControlChange(this.client));
+    this.client = Client.at(root, { role: "editor", launcher });
+    const { control, workspace } = this.client;
+    control.changes.subscribe(() => this.#onControlChange());
     // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
     watchFile(workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
     if (workspace.isInUse) {
-      this.start().catch((error: unknown) => hasCode(error, "VERSION_MISMATCH") || notifier.failure(error));
+      this.start().catch((error: unknown) => {
+        // `#follow` has told the user of another version already, with a button that restarts the runtime.
+        if (!hasCode(error, "VERSION_MISMATCH")) notifier.failure(error);
+      });
     }
   }
 
@@ -91,14 +97,17 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   readonly #attach = (): void => void this.client.control.attach();
 
-  #onControlChange({ control }: Client): void {
-    const { socket, isStarting } = control;
+  #onControlChange(): void {
+    const { socket, isStarting } = this.client.control;
     if (socket?.isOpen && !socket.isStopping) {
       if (socket !== this.#followed) void this.#follow(socket);
-    } else if (isStarting) this.#set({ kind: "starting" });
+      return;
+    }
+    if (isStarting) this.#set({ kind: "starting" });
     else if (this.state.kind === "starting") this.#set({ kind: "stopped" });
   }
 
+  /** Takes the status from a new connection until that closes, and then decides whether to bring the runtime back. */
   async #follow(socket: ControlSocket): Promise<void> {
     this.#followed = socket;
     clearTimeout(this.#reconnectTimer);
@@ -106,9 +115,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     const { version } = socket.greeting;
     if (version !== VERSION) {
       const restart = (): Promise<void> => this.stop().then(() => this.start());
-      this.notifier.warn(`This is Troupe ${VERSION}, and the running runtime is ${version}.`, {
-        "Restart Runtime": restart,
-      });
+      this.notifier.warn(describeOtherVersion(version), { "Restart Runtime": restart });
     }
     socket.onStatus = (status) => this.#set({ kind: "connected", status });
     try {
@@ -131,7 +138,8 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   #reconnectLater(failure?: string): void {
     if (this.#isDisposed) return;
-    const delayMs = RECONNECT_DELAYS_MS[this.#reconnects++];
+    const delayMs = RECONNECT_DELAYS_MS[this.#reconnects];
+    this.#reconnects++;
     const reason = delayMs
       ? "The runtime has crashed, and is about to be started again."
       : "The runtime keeps crashing.";

@@ -1,14 +1,20 @@
 import * as vscode from "vscode";
-import { firstLine, shortened } from "../runtime/base/words";
+import { shortened } from "../runtime/base/words";
+import type { Status } from "../runtime/contracts/status";
+import { headlineOf } from "../runtime/views/headline";
 import { healthOf } from "../runtime/views/health";
+import { applicable, joinNotes } from "../runtime/views/notes";
+import { describeProcess } from "../runtime/views/runtime";
 import type { Folders } from "./folders";
 import type { RuntimeState } from "./runtime-monitor";
 
 const MAX_PROBLEMS_SHOWN = 5;
+const MAX_PROBLEM_LENGTH = 300;
 
-interface Look {
+interface Appearance {
   readonly icon: string;
   readonly text: string;
+  /** The tooltip's paragraphs. */
   readonly lines: readonly string[];
   readonly background?: "warning" | "error";
 }
@@ -33,29 +39,27 @@ export class StatusBar implements vscode.Disposable {
 
   #draw(state: RuntimeState): void {
     if (state.kind === "noFolder") return this.#item.hide();
-    const look = lookOf(state);
+    const appearance = appearanceOf(state);
     // Setting the same tooltip again would close it under the user's pointer.
-    if (JSON.stringify(look) === this.#drawn) return;
-    this.#drawn = JSON.stringify(look);
+    if (JSON.stringify(appearance) === this.#drawn) return;
+    this.#drawn = JSON.stringify(appearance);
+    const { icon, text, lines, background } = appearance;
 
     const tooltip = new vscode.MarkdownString();
-    for (const line of look.lines) tooltip.appendText(line).appendMarkdown("\n\n");
+    for (const line of lines) tooltip.appendText(line).appendMarkdown("\n\n");
     const links = linksFor(state);
-    tooltip.appendMarkdown(
-      Object.entries(links)
-        .map(([title, command]) => `[${title}](command:${command})`)
-        .join(" · "),
-    );
+    const markdownLinks = Object.entries(links).map(([title, command]) => `[${title}](command:${command})`);
+    tooltip.appendMarkdown(joinNotes(markdownLinks));
     tooltip.isTrusted = { enabledCommands: Object.values(links) };
 
-    this.#item.text = `$(${look.icon}) Troupe: ${look.text}`;
+    this.#item.text = `$(${icon}) Troupe: ${text}`;
     this.#item.tooltip = tooltip;
-    this.#item.backgroundColor = look.background && new vscode.ThemeColor(`statusBarItem.${look.background}Background`);
+    this.#item.backgroundColor = background && new vscode.ThemeColor(`statusBarItem.${background}Background`);
     this.#item.show();
   }
 }
 
-function lookOf(state: RuntimeState): Look {
+function appearanceOf(state: RuntimeState): Appearance {
   switch (state.kind) {
     case "starting":
       return { icon: "loading~spin", text: "starting", lines: ["The runtime is starting."] };
@@ -64,7 +68,7 @@ function lookOf(state: RuntimeState): Look {
     case "untrusted":
       return { icon: "shield", text: "stopped", lines: ["Troupe runs no code until you trust this folder."] };
     case "connected":
-      break;
+      return healthAppearance(state.status);
     default:
       return {
         icon: "circle-slash",
@@ -72,21 +76,22 @@ function lookOf(state: RuntimeState): Look {
         lines: ["The runtime is not running. Any Troupe command starts it."],
       };
   }
-  const { pid, version, node } = state.status.runtime;
-  const runtime = `Runtime ${version}, process ${pid}, on Node ${node.version} (${node.path})`;
-  const health = healthOf(state.status);
+}
+
+function healthAppearance(status: Status): Appearance {
+  const runtime = `Runtime ${status.runtime.version}, ${describeProcess(status.runtime)}`;
+  const health = healthOf(status);
   if (health.kind === "healthy") {
-    return { icon: "pass", text: health.counts ? `healthy · ${health.counts}` : "healthy", lines: [runtime] };
+    return { icon: "pass", text: joinNotes(applicable(["healthy", health.counts])), lines: [runtime] };
   }
-  const lines = [
-    ...health.problems.slice(0, MAX_PROBLEMS_SHOWN).map(({ text }) => shortened(firstLine(text), 300)),
-    runtime,
-  ];
+  const problems = health.problems.slice(0, MAX_PROBLEMS_SHOWN);
+  const lines = [...problems.map((problem) => shortened(headlineOf(problem), MAX_PROBLEM_LENGTH)), runtime];
   return health.kind === "updating"
     ? { icon: "sync~spin", text: "updating", lines }
     : { icon: "warning", text: "unhealthy", lines, background: "warning" };
 }
 
+/** The commands that the tooltip offers, by title. */
 function linksFor({ kind }: RuntimeState): Record<string, string> {
   if (kind === "untrusted") return { "Manage Trust": "workbench.trust.manage" };
   if (kind === "connected") {

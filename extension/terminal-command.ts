@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import * as vscode from "vscode";
 import { shellWord } from "../runtime/base/shell-word";
+import { expandHome } from "./find-node";
 import { CLI_PATH } from "./run-cli";
 
 /**
@@ -18,17 +18,16 @@ export async function offerTerminalCommand({
   await writeFile(join(folder, "troupe"), shellScript(), { mode: 0o755 });
   if (process.platform === "win32") await writeFile(join(folder, "troupe.cmd"), batchScript());
 
-  // A login shell may set its PATH anew, and the editor's shell integration runs after that. On Windows it
-  // would add a Windows path to that of Git Bash.
+  // A login shell may set its PATH anew, so the folder is added again by the editor's shell integration, which runs
+  // after that. Not on Windows, where this would add a Windows path to the PATH of Git Bash.
   variables.append("PATH", delimiter + folder, {
     applyAtProcessCreation: true,
     applyAtShellIntegration: process.platform !== "win32",
   });
   variables.description = "Adds the troupe command.";
   const setting = vscode.workspace.getConfiguration("troupe").get("nodePath", "").trim();
-  if (setting && vscode.workspace.isTrusted) {
-    variables.replace("TROUPE_NODE", setting.replace(/^~(?=[\\/])/, homedir()));
-  } else variables.delete("TROUPE_NODE");
+  if (setting && vscode.workspace.isTrusted) variables.replace("TROUPE_NODE", expandHome(setting));
+  else variables.delete("TROUPE_NODE");
 }
 
 function shellScript(): string {
@@ -44,7 +43,7 @@ function batchScript(): string {
   const lines = [
     "@echo off",
     "setlocal",
-    // The two paths are in UTF-8, and the console gets its own code page back.
+    // The two paths are written in UTF-8, so the console is switched to that code page while it reads them.
     'for /f "tokens=2 delims=:." %%p in (\'chcp\') do set "page=%%p"',
     "chcp 65001 >nul",
     `set ${quoted(`cli=${CLI_PATH}`)}`,

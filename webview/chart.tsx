@@ -9,8 +9,8 @@ export interface Series {
   readonly nowMs: number;
 }
 
-export interface Line {
-  /** Its name in a sample's values. */
+export interface ChartLine {
+  /** The name of the line's figure in a sample's values. */
   readonly key: string;
   readonly label: string;
   readonly colour: "blue" | "red" | "green" | "purple" | "yellow";
@@ -20,7 +20,7 @@ export interface Line {
 
 interface ChartProps {
   readonly title: string;
-  readonly lines: readonly Line[];
+  readonly lines: readonly ChartLine[];
   readonly series: Series;
   /** For things that are counted, which change in steps. */
   readonly isCount?: boolean;
@@ -28,9 +28,15 @@ interface ChartProps {
 
 const HEIGHT = 110;
 const LEAST_SPAN_MS = 30_000;
+/** Samples that are further apart than this are not joined by a line. */
+const GAP_MS = 8 * SAMPLE_MS;
+/** The steps that the axis of a count may take, so that no tick is a fraction. */
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
-/** Lines over time. The legend has the values under the pointer or else the latest, so it tells all without the picture. */
+/**
+ * Lines over time. The legend has the values under the pointer, or else the latest values, so a screen reader can do
+ * without the picture.
+ */
 export function Chart({ title, lines, series: { samples: given, nowMs }, isCount = false }: ChartProps): JSX.Element {
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
@@ -40,7 +46,8 @@ export function Chart({ title, lines, series: { samples: given, nowMs }, isCount
 
   useEffect(() => {
     const element = holder.current as HTMLDivElement;
-    const made = (plot.current = new uPlot(optionsFor(lines, isCount, setPointedAt), [[]], element));
+    const made = new uPlot(optionsFor(lines, isCount, setPointedAt), [[]], element);
+    plot.current = made;
     const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
     observer.observe(element);
     return () => {
@@ -57,14 +64,14 @@ export function Chart({ title, lines, series: { samples: given, nowMs }, isCount
     });
   }, [theme, nowMs, lines.length]);
 
-  const pointed = samples[pointedAt ?? -1];
+  const legendSample = samples[pointedAt ?? -1] ?? samples.at(-1);
   return (
     <figure aria-label={title}>
       <figcaption>
         <strong>{title}</strong>
         {lines.map(({ key, label, colour, isDashed }) => (
           <span key={key} class={`legend ${colour} ${isDashed ? "dashed" : ""}`}>
-            {label} <b>{compact((pointed ?? samples.at(-1))?.values[key])}</b>
+            {label} <b>{compact(legendSample?.values[key])}</b>
           </span>
         ))}
       </figcaption>
@@ -73,16 +80,16 @@ export function Chart({ title, lines, series: { samples: given, nowMs }, isCount
   );
 }
 
-/** A line must not cross a time in which nothing was measured. */
+/** A line must not cross a time in which nothing was measured, so an empty sample is put into each gap. */
 function withGaps(samples: readonly Sample[]): Sample[] {
-  return samples.flatMap((sample, index) =>
-    sample.atMs - (samples[index - 1]?.atMs ?? Infinity) > 8 * SAMPLE_MS
-      ? [{ atMs: sample.atMs - 1, values: {} }, sample]
-      : [sample],
-  );
+  return samples.flatMap((sample, index) => {
+    const previous = samples[index - 1];
+    const followsGap = previous !== undefined && sample.atMs - previous.atMs > GAP_MS;
+    return followsGap ? [{ atMs: sample.atMs - 1, values: {} }, sample] : [sample];
+  });
 }
 
-/** A canvas cannot use the theme's variables, so it is drawn anew when they change. */
+/** A number that changes with the theme. A canvas cannot use the theme's CSS variables, so it must then be drawn anew. */
 function useTheme(): number {
   const [version, setVersion] = useState(0);
   useEffect(() => {
@@ -94,7 +101,7 @@ function useTheme(): number {
 }
 
 function optionsFor(
-  lines: readonly Line[],
+  lines: readonly ChartLine[],
   isCount: boolean,
   onPoint: (index: number | null | undefined) => void,
 ): uPlot.Options {

@@ -1,23 +1,25 @@
 import type { JSX } from "preact";
 import type { DeploymentCard } from "../runtime/contracts/dashboard/messages";
-import { Chart, type Line, type Series } from "./chart";
+import { joinNotes } from "../runtime/views/notes";
+import { isTrouble, toneOf } from "../runtime/views/states";
+import { Chart, type ChartLine, type Series } from "./chart";
 import { compact } from "./figures";
 import { Actions, Meter, StateWord } from "./parts";
 
-const TRAFFIC: Line[] = [
+const TRAFFIC: ChartLine[] = [
   { key: "requestsPerS", label: "all", colour: "blue" },
   { key: "errorsPerS", label: "errors", colour: "red", isDashed: true },
 ];
-const LATENCY: Line[] = [
+const LATENCY: ChartLine[] = [
   { key: "p50", label: "p50", colour: "blue" },
   { key: "p95", label: "p95", colour: "purple", isDashed: true },
   { key: "p99", label: "p99", colour: "yellow" },
 ];
-const QUEUE: Line[] = [
+const QUEUE: ChartLine[] = [
   { key: "ongoing", label: "running", colour: "blue" },
   { key: "queued", label: "queued", colour: "yellow", isDashed: true },
 ];
-const REPLICAS: Line[] = [
+const REPLICAS: ChartLine[] = [
   { key: "replicas", label: "serving", colour: "blue" },
   { key: "target", label: "target", colour: "yellow", isDashed: true },
 ];
@@ -28,11 +30,11 @@ export function Deployment({ card, series }: { card: DeploymentCard; series: Ser
     <article aria-label={name}>
       <header>
         <h3>{name}</h3>
-        <StateWord state={status} />
-        <span class="notes">{notes.join(" · ")}</span>
+        <StateWord state={status} tone={toneOf(status)} />
+        <span class="notes">{joinNotes(notes)}</span>
         <Actions row={row} name={name} actions={["source", "logs", "debug"]} />
       </header>
-      {message && <p class={/FAILED|UNHEALTHY/.test(status) ? "problem" : "hint"}>{message}</p>}
+      {message && <p class={isTrouble(status) ? "problem" : "hint"}>{message}</p>}
       <div class="charts">
         <Chart title="Requests/s" lines={TRAFFIC} series={series} />
         <Chart title="Latency, ms" lines={LATENCY} series={series} />

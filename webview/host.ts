@@ -9,12 +9,12 @@ declare function acquireVsCodeApi(): {
 
 const api = acquireVsCodeApi();
 
-/** The dashboard's only way out. */
+/** Sends a message to the extension, which is the page's only way to reach anything outside itself. */
 export function tell(message: FromDashboard): void {
   api.postMessage(message);
 }
 
-/** Like `useState`, for a choice of the user's that is to outlast the page, which is discarded whenever it is hidden. */
+/** Like `useState`, but the value outlasts the page, which the editor discards whenever its tab is hidden. */
 export function useKept<T>(key: string, initial: T): [T, (value: T) => void] {
   const [value, set] = useState((api.getState()?.[key] as T | undefined) ?? initial);
   const keep = (next: T): void => {

@@ -2,10 +2,14 @@ import type { JSX } from "preact";
 import { formatDuration } from "../runtime/base/words";
 import type { JobBar } from "../runtime/contracts/dashboard/messages";
 import { hasFailed } from "../runtime/contracts/jobs/status";
+import { joinNotes } from "../runtime/views/notes";
+import { rowId } from "../runtime/views/row-ids";
+import { stateLabel, toneOfWork } from "../runtime/views/states";
 import { clockTime } from "./figures";
 import { useKept } from "./host";
 import { Actions, StateWord } from "./parts";
 
+/** How far each key moves the selection. */
 const STEPS: Record<string, number> = {
   ArrowLeft: -1,
   ArrowUp: -1,
@@ -15,7 +19,7 @@ const STEPS: Record<string, number> = {
   End: Infinity,
 };
 
-/** The latest jobs as bars over time, with those that ran side by side in lanes of their own. `jobs` are in order of their start. */
+/** The latest jobs as bars over time. Jobs that overlap get different lanes. `jobs` must be in order of their start. */
 export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: number }): JSX.Element {
   const [chosenId, choose] = useKept<string | undefined>("job", undefined);
   const chosen =
@@ -29,13 +33,15 @@ export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: n
   const lanes: JobBar[][] = [];
   for (const job of jobs) {
     const free = lanes.find((lane) => endOf(lane.at(-1) as JobBar) <= job.startedAtMs);
-    if (!free?.push(job)) lanes.push([job]);
+    if (free) free.push(job);
+    else lanes.push([job]);
   }
   const step = (event: KeyboardEvent): void => {
     const by = STEPS[event.key];
     if (by === undefined) return;
     event.preventDefault();
-    choose(jobs[Math.max(0, Math.min(jobs.length - 1, jobs.indexOf(chosen) + by))]?.id);
+    const index = Math.max(0, Math.min(jobs.length - 1, jobs.indexOf(chosen) + by));
+    choose(jobs[index]?.id);
   };
 
   return (
@@ -56,7 +62,7 @@ export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: n
                 id={`bar-${job.id}`}
                 role="option"
                 aria-selected={job === chosen}
-                title={`${job.id} ${job.title}, ${job.state.toLowerCase()}`}
+                title={`${job.id} ${job.title}, ${stateLabel(job.state)}`}
                 class={`bar ${job.state.toLowerCase()}`}
                 style={{ left: percent(job.startedAtMs - fromMs), width: percent(endOf(job) - job.startedAtMs) }}
                 onClick={() => choose(job.id)}
@@ -71,8 +77,8 @@ export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: n
       </p>
       <p class="line">
         <strong>{chosen.id}</strong>
-        <StateWord state={chosen.state} />
-        <span class="notes">{`${chosen.title} · ${formatDuration(endOf(chosen) - chosen.startedAtMs)}`}</span>
+        <StateWord state={chosen.state} tone={toneOfWork(chosen.state)} />
+        <span class="notes">{joinNotes([chosen.title, formatDuration(endOf(chosen) - chosen.startedAtMs)])}</span>
         <JobActions job={chosen} />
       </p>
     </article>
@@ -82,7 +88,7 @@ export function JobTimeline({ jobs, nowMs }: { jobs: readonly JobBar[]; nowMs: n
 export function JobActions({ job: { id, state } }: { job: Pick<JobBar, "id" | "state"> }): JSX.Element {
   return (
     <Actions
-      row={`job/${id}`}
+      row={rowId.job(id)}
       name={id}
       actions={hasFailed(state) ? ["report", "logs", "debug"] : ["source", "logs"]}
     />

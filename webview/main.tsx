@@ -1,6 +1,7 @@
 import { type JSX, render } from "preact";
 import { useEffect, useReducer } from "preact/hooks";
 import type { ToDashboard } from "../runtime/contracts/dashboard/messages";
+import { rowId } from "../runtime/views/row-ids";
 import type { Series } from "./chart";
 import { Deployment } from "./deployment";
 import { EventFeed } from "./event-feed";
@@ -20,7 +21,7 @@ function Dashboard(): JSX.Element {
   }, []);
   const [scrolledY, keepScroll] = useKept("scroll", 0);
   useEffect(() => window.addEventListener("scrollend", () => keepScroll(window.scrollY)), []);
-  // The page has its height back once the first frame and the table are there.
+  // The scroll position can be restored only once the page has its height, which the first frame and the sweep give it.
   useEffect(() => window.scrollTo(0, scrolledY), [frame === undefined, sweep === null]);
 
   if (!frame) {
@@ -49,7 +50,7 @@ function Dashboard(): JSX.Element {
       </Section>
       <Section title="Pipelines">
         {pipelines.map((pipeline) => (
-          <Pipeline key={pipeline.id} pipeline={pipeline} series={seriesOf(`pipeline/${pipeline.id}`)} />
+          <Pipeline key={pipeline.id} pipeline={pipeline} series={seriesOf(rowId.pipeline(pipeline.id))} />
         ))}
       </Section>
       <Section title="Jobs">

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { DashboardAction } from "../runtime/contracts/dashboard/messages";
+import { type ShownState, stateLabel, type Tone } from "../runtime/views/states";
 import { tell } from "./host";
 
 const ACTION_NAMES: Record<DashboardAction, string> = {
@@ -9,7 +10,17 @@ const ACTION_NAMES: Record<DashboardAction, string> = {
   report: "Report",
 };
 
-/** It is left out while it has nothing in it. */
+/** The class in dashboard.css that colours each tone. */
+const TONE_CLASSES: Record<Tone, string> = {
+  good: "good",
+  busy: "busy",
+  waiting: "off",
+  off: "off",
+  warning: "bad",
+  bad: "bad",
+};
+
+/** A section is left out, title and all, while it is empty. */
 export function Section({ title, children }: { title: string; children: JSX.Element[] }): JSX.Element | null {
   if (children.length === 0) return null;
   return (
@@ -20,28 +31,20 @@ export function Section({ title, children }: { title: string; children: JSX.Elem
   );
 }
 
-/** The state is spelled out as well as coloured. */
-export function StateWord({ state }: { state: string }): JSX.Element {
-  const tone = /^(HEALTHY|DONE)$/.test(state)
-    ? "good"
-    : /FAILED|UNHEALTHY|TIMEOUT/.test(state)
-      ? "bad"
-      : /CANCELLED|QUEUED/.test(state)
-        ? "off"
-        : "busy";
-  return <span class={`state ${tone}`}>{state.toLowerCase().replaceAll("_", " ")}</span>;
+export function StateWord({ state, tone }: { state: ShownState; tone: Tone }): JSX.Element {
+  return <span class={`state ${TONE_CLASSES[tone]}`}>{stateLabel(state)}</span>;
 }
 
-/** The ways from a row to its source, log, report or debugger. `name` says whose they are, for a screen reader. */
-export function Actions({
-  row,
-  name,
-  actions,
-}: {
-  row: string;
-  name: string;
-  actions: DashboardAction[];
-}): JSX.Element {
+interface ActionsProps {
+  /** The id of the thing's row in the tree. */
+  readonly row: string;
+  /** The thing's name, by which a screen reader tells equal buttons apart. */
+  readonly name: string;
+  readonly actions: readonly DashboardAction[];
+}
+
+/** The buttons that lead to a thing's source, log, report or debugger. */
+export function Actions({ row, name, actions }: ActionsProps): JSX.Element {
   return (
     <span class="actions">
       {actions.map((action) => (
@@ -57,7 +60,7 @@ export function Actions({
   );
 }
 
-/** A bar beside a figure that says the same. */
+/** A bar that is filled by `share`. Screen readers skip it, because a figure beside it says the same. */
 export function Meter({ share }: { share: number }): JSX.Element {
   return (
     <span class="meter" aria-hidden="true">

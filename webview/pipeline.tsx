@@ -1,8 +1,11 @@
 import type { JSX } from "preact";
 import { formatDuration } from "../runtime/base/words";
 import type { PipelineInfo } from "../runtime/contracts/data/status";
+import { joinNotes } from "../runtime/views/notes";
 import { bottleneckOf, progressNotes } from "../runtime/views/pipelines";
-import { Chart, type Line, type Series } from "./chart";
+import { rowId } from "../runtime/views/row-ids";
+import { toneOfWork } from "../runtime/views/states";
+import { Chart, type ChartLine, type Series } from "./chart";
 import { compact } from "./figures";
 import { Actions, Meter, StateWord } from "./parts";
 
@@ -10,7 +13,8 @@ const COLOURS = ["blue", "yellow", "purple", "green"] as const;
 
 export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series: Series }): JSX.Element {
   const { id, name, state, message, stages, failures, endedAtMs } = pipeline;
-  const lines = stages.slice(0, 2 * COLOURS.length).map((stage, index): Line => ({
+  // Each colour serves two stages, the second with a dashed line. Further stages are only in the table.
+  const lines = stages.slice(0, 2 * COLOURS.length).map((stage, index): ChartLine => ({
     key: String(index),
     label: stage.name,
     colour: COLOURS[index % COLOURS.length] ?? "blue",
@@ -22,9 +26,9 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
     <article aria-label={name}>
       <header>
         <h3>{name}</h3>
-        <StateWord state={state} />
-        <span class="notes">{progressNotes(pipeline).join(" · ")}</span>
-        <Actions row={`pipeline/${id}`} name={name} actions={["logs"]} />
+        <StateWord state={state} tone={toneOfWork(state)} />
+        <span class="notes">{joinNotes(progressNotes(pipeline))}</span>
+        <Actions row={rowId.pipeline(id)} name={name} actions={["logs"]} />
       </header>
       {message && <p class="problem">{message}</p>}
       <div class="columns">
@@ -60,7 +64,7 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
       {failures.map(({ place, message: why, bundle }, index) => (
         <p key={index} class="line">
           <span class="notes">{why.startsWith(place) ? why : `${place}: ${why}`}</span>
-          <Actions row={`failed-row/${id}/${index}`} name={place} actions={bundle ? ["source", "debug"] : ["source"]} />
+          <Actions row={rowId.failedRow(id, index)} name={place} actions={bundle ? ["source", "debug"] : ["source"]} />
         </p>
       ))}
     </article>

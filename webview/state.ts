@@ -8,19 +8,21 @@ import {
   type ToDashboard,
 } from "../runtime/contracts/dashboard/messages";
 
-export interface State {
+/** All that the page knows, built up from the extension's messages. */
+export interface DashboardState {
   /** Why there is nothing to show. */
   readonly offline?: string;
   readonly frame?: Frame;
+  /** The samples of the last `HISTORY_MS`, by the id of their row. */
   readonly history: ReadonlyMap<string, readonly Sample[]>;
   /** The newest first. */
   readonly events: readonly RuntimeEvent[];
   readonly sweep: Sweep | null;
 }
 
-export const EMPTY: State = { history: new Map(), events: [], sweep: null };
+export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: null };
 
-export function nextState(state: State, message: ToDashboard): State {
+export function nextState(state: DashboardState, message: ToDashboard): DashboardState {
   if (message.kind === "offline") return { ...EMPTY, offline: message.reason };
   if (message.kind === "sweep") return { ...state, sweep: message.sweep && joined(state.sweep, message.sweep) };
   const { frame, isFirst } = message;
@@ -33,6 +35,7 @@ export function nextState(state: State, message: ToDashboard): State {
   return { frame, history: new Map(series), events, sweep: before.sweep };
 }
 
+/** Lays new and changed rows over the rows that the page has of the same sweep. A changed row keeps its position. */
 function joined(before: Sweep | null, { id, rows }: Sweep): Sweep {
   const all = [...(before?.id === id ? before.rows : []), ...rows];
   return { id, rows: [...new Map(all.map((row) => [row.id, row])).values()] };

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import type { DashboardAction, Frame } from "../runtime/contracts/dashboard/messages";
-import { Chart, type Line, type Series } from "./chart";
+import { Chart, type ChartLine, type Series } from "./chart";
 import { Actions, Meter } from "./parts";
 
-const CPU: Line[] = [{ key: "cpuPercent", label: "all", colour: "blue" }];
-const MEMORY: Line[] = [{ key: "memoryMib", label: "all", colour: "purple" }];
+const CPU: ChartLine[] = [{ key: "cpuPercent", label: "all", colour: "blue" }];
+const MEMORY: ChartLine[] = [{ key: "memoryMib", label: "all", colour: "purple" }];
 
 export function Workers({ frame: { workers, workerCount }, series }: { frame: Frame; series: Series }): JSX.Element {
   return (

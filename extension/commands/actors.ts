@@ -1,13 +1,14 @@
+import type { FoundExport } from "../../runtime/code/find-exports";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { DEFAULT_NAMESPACE, nameProblem } from "../../runtime/contracts/names";
 import { parseTarget } from "../../runtime/contracts/target";
-import { invoke } from "../../runtime/rpc/invoke";
-import { RemoteStream } from "../../runtime/rpc/remote-stream";
 import * as byName from "../../runtime/sdk/tools/actor-by-name";
 import { actorLabel } from "../../runtime/views/actors";
+import { joinNotes } from "../../runtime/views/notes";
+import { stateLabel } from "../../runtime/views/states";
 import { type Row, targetOf } from "../tree/row";
-import { describeTarget, pickExport } from "./pick-export";
+import { describeTarget, type PickedExport, pickExport } from "./pick-export";
 import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
 
@@ -18,12 +19,8 @@ export const registerActor: CommandHandler = async (tools, row) => {
   const title = "Register Actor";
   const former = row?.subject.kind === "actor" ? row.subject.actor : undefined;
   const namespace = former?.namespace ?? DEFAULT_NAMESPACE;
-  const query = {
-    title,
-    wanted: "an exported class",
-    rank: ({ kind }: { kind: string }) => (kind === "class" ? 0 : undefined),
-  };
-  const picked = await pickExport(tools, query, targetOf(row, "actor"));
+  const rank = ({ kind }: FoundExport): number | undefined => (kind === "class" ? 0 : undefined);
+  const picked = await pickExport(tools, { title, wanted: "an exported class", rank }, targetOf(row, "actor"));
   const name = await askText({
     title,
     prompt: "The name to call the actor by",
@@ -37,14 +34,9 @@ export const registerActor: CommandHandler = async (tools, row) => {
     },
   });
   const args = await askArguments(tools, title, `new ${picked.name}`, picked.found?.parameters);
-  const durable =
-    former?.durable ||
-    (picked.found?.hasState &&
-      (await choose(title, "Keep its state on disk?", [
-        { label: "Durable", description: "its state survives crashes, reloads and restarts", value: true },
-        { label: "In memory", description: "unless the class's own options say otherwise", value: false },
-      ])));
+  const durable = former?.durable || (await askIfDurable(title, picked));
   await saveEdits();
+  // `false` would override the class's own options, so the option is left out instead.
   await working(`Registering ${name}`, () =>
     byName.registerActor(monitor.client, picked.target, { name, namespace, args, durable: durable || undefined }),
   );
@@ -81,8 +73,8 @@ export const callActorMethod: CommandHandler = async (tools, row) => {
 
   const call = `${label}${key ? `(${key})` : ""}.${name}`;
   const value = await cancellable(`Calling ${call}`, async (signal) => {
-    const answer = await invoke({ ...byName.invocationFor(client, actor, key), options: { signal } }, name, args);
-    return answer instanceof RemoteStream ? collect(answer, signal) : answer;
+    const result = await byName.callActor(client, actor, { key, method: name, args, signal });
+    return result.kind === "stream" ? collect(result.items, signal) : result.value;
   });
   tools.notifier.value(call, value);
 };
@@ -92,11 +84,12 @@ export const inspectActor: CommandHandler = async (tools, row) => {
   const actor = await pickActor(tools, row, title, () => true);
   if (actor.state !== "ALIVE") return tools.inspector.show(actor, undefined, undefined);
   const key = await pickMember(tools, actor, title, "The family itself");
-  const hasInside = !actor.members || key !== undefined;
-  const inside = hasInside
+  // Only a family's members have a state and a mailbox to inspect.
+  const isInstance = !actor.members || key !== undefined;
+  const inspection = isInstance
     ? await working("Inspecting", () => byName.inspectActor(tools.monitor.client, actor, key))
     : undefined;
-  await tools.inspector.show(actor, key, inside);
+  await tools.inspector.show(actor, key, inspection);
 };
 
 export const reloadActor: CommandHandler = async (tools, row) => {
@@ -116,7 +109,9 @@ export const resetActor: CommandHandler = async (tools, row) => {
   const title = "Reset Actor State";
   const actor = await pickActor(tools, row, title, (other) => isLive(other) || other.durable);
   const key = actor.state === "ALIVE" ? await pickMember(tools, actor, title, "All members") : undefined;
-  const whose = `${key ? `member "${key}" of ` : actor.members ? "all members of " : ""}"${actorLabel(actor)}"`;
+  let whose = `"${actorLabel(actor)}"`;
+  if (key) whose = `member "${key}" of ${whose}`;
+  else if (actor.members) whose = `all members of ${whose}`;
   await confirm(`Discard the state of ${whose}?`, "This cannot be undone.", "Discard");
   await working("Resetting", () => byName.resetActor(tools.monitor.client, actor, key));
 };
@@ -134,6 +129,16 @@ function isLive({ state }: ActorInfo): boolean {
   return state !== "DEAD";
 }
 
+/** Asks only about a class that has a `state` property, since no other has anything to keep. */
+async function askIfDurable(title: string, { found }: PickedExport): Promise<boolean> {
+  if (!found?.hasState) return false;
+  return choose(title, "Keep its state on disk?", [
+    { label: "Durable", description: "its state survives crashes, reloads and restarts", value: true },
+    { label: "In memory", description: "unless the class's own options say otherwise", value: false },
+  ]);
+}
+
+/** The row's actor or, from the palette, the user's choice among the actors that fit. */
 async function pickActor(
   { monitor }: Tools,
   row: Row | undefined,
@@ -141,19 +146,20 @@ async function pickActor(
   fits: (actor: ActorInfo) => boolean,
 ): Promise<ActorInfo> {
   if (row?.subject.kind === "actor") return row.subject.actor;
-  const actors = (await monitor.client.control.request("status.get", {})).actors.filter(fits);
+  const status = await monitor.client.control.request("status.get", {});
+  const actors = status.actors.filter(fits);
   if (actors.length === 0) {
     throw troupeError("ACTOR_NOT_FOUND", 'There is no actor yet. Run "Troupe: Register Actor" first.');
   }
   const choices = actors.map((value) => ({
     label: actorLabel(value),
-    description: `${value.state.toLowerCase()} · ${value.target}`,
+    description: joinNotes([stateLabel(value.state), value.target]),
     value,
   }));
   return choose(title, "Pick an actor", choices);
 }
 
-/** For a family, one member's key or, for the choice called `whole`, nothing. */
+/** Asks for the key of a family's member. There is none for a single actor, or if the user picks the `whole` choice. */
 async function pickMember(
   { monitor }: Tools,
   actor: ActorInfo,
@@ -161,7 +167,8 @@ async function pickMember(
   whole: string,
 ): Promise<string | undefined> {
   if (!actor.members) return undefined;
-  const members = (await byName.memberKeys(monitor.client, actor)).sort().map((key) => ({ label: key, value: key }));
+  const keys = await byName.memberKeys(monitor.client, actor);
+  const members = keys.sort().map((key) => ({ label: key, value: key }));
   return choose<string | undefined>(title, "Pick a member", [
     ...members,
     { label: whole, description: actorLabel(actor), value: undefined },
@@ -169,10 +176,13 @@ async function pickMember(
 }
 
 /** A stream may be endless, so cancelling shows what has come until then. */
-async function collect(stream: RemoteStream, signal: AbortSignal): Promise<unknown[]> {
+async function collect(stream: AsyncIterable<unknown>, signal: AbortSignal): Promise<unknown[]> {
   const items: unknown[] = [];
   try {
-    for await (const item of stream) if (items.push(item) === MAX_STREAM_ITEMS) break;
+    for await (const item of stream) {
+      items.push(item);
+      if (items.length === MAX_STREAM_ITEMS) break;
+    }
   } catch (error) {
     if (!signal.aborted) throw error;
   }

@@ -28,9 +28,10 @@ export const addCluster: CommandHandler = async ({ monitor }) => {
   let name = base;
   for (let number = 2; text.includes(`"${name}":`); number++) name = `${base}-${number}`;
   const edits = modify(text, ["clusters", name], entry, { formattingOptions: { insertSpaces: true, tabSize: 2 } });
-  await editor.edit((edit) =>
-    edit.replace(new vscode.Range(0, 0, editor.document.lineCount, 0), applyEdits(text, edits)),
-  );
+  await editor.edit((edit) => {
+    const wholeFile = new vscode.Range(0, 0, editor.document.lineCount, 0);
+    edit.replace(wholeFile, applyEdits(text, edits));
+  });
   await editor.document.save();
   await monitor.start();
 };
@@ -66,9 +67,8 @@ export const runDoctor: CommandHandler = async ({ monitor, inspector }) => {
 
 async function pickRayCluster({ monitor }: Tools, row: Row | undefined, title: string): Promise<ClusterInfo> {
   if (row?.subject.kind === "cluster") return row.subject.cluster;
-  const clusters = (await monitor.client.control.request("status.get", {})).clusters.filter(
-    ({ type }) => type === "ray",
-  );
+  const status = await monitor.client.control.request("status.get", {});
+  const clusters = status.clusters.filter(({ type }) => type === "ray");
   if (!clusters[0]) {
     throw troupeError("CLUSTER_NOT_FOUND", `${CONFIG_FILE} names no Ray cluster. Run "Troupe: Add Cluster".`);
   }

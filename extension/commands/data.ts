@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import * as vscode from "vscode";
 import { messageOf } from "../../runtime/base/thrown";
-import { count, formatDuration } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { hasCode } from "../../runtime/contracts/errors/errors";
 import { displayPath } from "../../runtime/contracts/errors/stack";
-import type { WriteSummary } from "../../runtime/data/execute/write";
-import { outputFormatOf } from "../../runtime/data/formats/output-format";
+import type { WriteSummary } from "../../runtime/sdk";
+import { outputFormatOf } from "../../runtime/sdk/tools/data";
+import { describeWrite } from "../../runtime/views/pipelines";
 import type { Actions } from "../notifier";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
@@ -30,8 +30,9 @@ export const runPipeline: CommandHandler = async (tools) => {
     },
     { label: "Only convert them", description: "to JSON Lines, CSV or Parquet", value: false },
   ]);
-  const flags = isMapped ? [...(await mapFlags(tools, title)), `--cluster=${await pickCluster(tools, title)}`] : [];
-  const stem = /[*?{[]/.test(input) ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
+  const flags = isMapped ? await askMapFlags(tools, title) : [];
+  const isPattern = /[*?{[]/.test(input);
+  const stem = isPattern ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
   const out = await askText({
     title,
     prompt: "The file to write: .jsonl, .csv, .tsv or .parquet",
@@ -71,23 +72,24 @@ async function openFile(path: string | null | undefined): Promise<void> {
   await vscode.commands.executeCommand(isText ? "vscode.open" : "revealInExplorer", vscode.Uri.file(path));
 }
 
-async function mapFlags(tools: Tools, title: string): Promise<string[]> {
+/** Asks what the rows are to pass through, and where. Gives the answers as flags of `troupe data`. */
+async function askMapFlags(tools: Tools, title: string): Promise<string[]> {
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
   const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
   const args = found?.kind === "class" ? await askArguments(tools, title, `new ${name}`, found.parameters) : [];
   const problemOf = (text: string): string | undefined =>
     /^[1-9]\d{0,8}$/.test(text) ? undefined : "Give a whole number of at least 1.";
   const batchSize = await askText({ title, prompt: `The most rows to give ${name} at once`, value: "256", problemOf });
-  return [
-    `--map=${target}`,
-    `--batch-size=${batchSize}`,
-    ...(args.length > 0 ? [`--args=${JSON.stringify(args)}`] : []),
-  ];
+  const cluster = await pickCluster(tools, title);
+  const flags = [`--map=${target}`, `--batch-size=${batchSize}`];
+  if (args.length > 0) flags.push(`--args=${JSON.stringify(args)}`);
+  return [...flags, `--cluster=${cluster}`];
 }
 
 function outputProblem(path: string): string | undefined {
   try {
-    return void outputFormatOf(path, {});
+    outputFormatOf(path, {});
+    return undefined;
   } catch (error) {
     return messageOf(error);
   }
@@ -97,11 +99,10 @@ function outputProblem(path: string): string | undefined {
 async function launch(tools: Tools, args: readonly string[]): Promise<void> {
   const { monitor, notifier } = tools;
   try {
-    const { path, rows, elapsedMs, warnings, failuresFile } = await runCli<WriteSummary>(monitor, ["data", ...args]);
-    const text = [
-      `Wrote ${count(rows, "row")} to ${displayPath(path, monitor.client.workspace.root)} in ${formatDuration(elapsedMs)}.`,
-      ...warnings,
-    ].join(" ");
+    const written = await runCli<WriteSummary>(monitor, ["data", ...args]);
+    const { path, warnings, failuresFile } = written;
+    const shownPath = displayPath(path, monitor.client.workspace.root);
+    const text = [`${describeWrite(shownPath, written)}.`, ...warnings].join(" ");
     const actions: Actions = {
       Open: () => openFile(path),
       ...(failuresFile && { "Open Failed Rows": () => openFile(failuresFile) }),

@@ -1,7 +1,9 @@
 import * as vscode from "vscode";
 import type { Params } from "../../runtime/contracts/control";
+import type { ReplicaInfo } from "../../runtime/contracts/deployments/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
-import { queuedJob } from "../../runtime/sdk/jobs/queued-job";
+import { queuedJob } from "../../runtime/sdk/tools/jobs";
+import { joinNotes } from "../../runtime/views/notes";
 import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
@@ -10,12 +12,14 @@ import { pickFailedJob } from "./pick-job";
 import { choose, saveEdits } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
 
+/** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */
 export const debugFailure: CommandHandler = async (tools, row) => {
   const title = "Debug This Failure";
   const { client } = tools.monitor;
   const failure = await failureOf(tools, row, title);
   await saveEdits();
-  const code = (await client.control.request("jobs.hasChanged", { failure }))
+  const hasChanged = await client.control.request("jobs.hasChanged", { failure });
+  const code = hasChanged
     ? await choose(title, "The source has been edited since it failed. Which code is to run?", [
         { label: "The code that failed", description: "as it was then, in a read-only copy", value: "frozen" as const },
         { label: "The current code", description: "to try a fix", value: "current" as const },
@@ -29,38 +33,26 @@ export const debugFailure: CommandHandler = async (tools, row) => {
 
 export const attachDebugger: CommandHandler = async ({ monitor, attacher }, given) => {
   const status = await monitor.client.control.request("status.get", {});
-  const candidates = topRows(status).filter(subjectOf);
+  const candidates = topRows(status).filter(debugSubjectOf);
   if (!given && candidates.length === 0) {
     throw troupeError("ACTOR_NOT_FOUND", "There is no actor or application to attach to.");
   }
   const choices = candidates.map((value) => ({
     label: value.label,
-    description: `${value.subject.kind} · ${value.description}`,
+    description: joinNotes([value.subject.kind, value.description]),
     value,
   }));
   const row = given ?? (await choose("Attach Debugger", "Pick what to debug", choices));
-  const subject = subjectOf(row);
+  const subject = debugSubjectOf(row);
   if (!subject) return;
-  const { subject: shown } = row;
-  const deployments =
-    shown.kind === "deployment"
-      ? [shown.deployment]
-      : shown.kind === "application"
-        ? shown.application.deployments
-        : undefined;
-  if (deployments?.every(({ replicas }) => replicas.length === 0)) {
+  const workers = workersOf(row);
+  if (workers.length === 0) {
     throw troupeError(
       "DEPLOYMENT_UNAVAILABLE",
       `${row.label} has no replica to attach to. Send it a request, or redeploy it, and try again.`,
     );
   }
-  const workers =
-    shown.kind === "actor"
-      ? [shown.actor]
-      : shown.kind === "replica"
-        ? [shown.replica]
-        : deployments?.flatMap(({ replicas }) => replicas);
-  if (workers?.every(({ node }) => node !== null)) {
+  if (workers.every(({ node }) => node !== null)) {
     throw troupeError(
       "INVALID_ARGUMENT",
       `${row.label} runs on a cluster, where no debugger can attach. Run it on this machine, or use Debug This Failure.`,
@@ -81,10 +73,28 @@ export const debugProgram: CommandHandler = async ({ monitor, exports }) => {
 async function failureOf(tools: Tools, row: Row | undefined, title: string): Promise<Params<"jobs.debug">["failure"]> {
   if (row?.subject.kind === "failedRow") return { kind: "row", id: row.subject.pipeline.id, index: row.subject.index };
   if (row?.subject.kind === "failedRequest") return { kind: "request", id: row.subject.request.id };
-  return { kind: "job", id: (await pickFailedJob(tools, row, title)).id };
+  const { id } = await pickFailedJob(tools, row, title);
+  return { kind: "job", id };
 }
 
-function subjectOf({ subject }: Row): Params<"debug.begin">["subject"] | undefined {
+/** The actor or the replicas that a row stands for. */
+function workersOf({ subject }: Row): readonly Pick<ReplicaInfo, "node">[] {
+  switch (subject.kind) {
+    case "actor":
+      return [subject.actor];
+    case "application":
+      return subject.application.deployments.flatMap(({ replicas }) => replicas);
+    case "deployment":
+      return subject.deployment.replicas;
+    case "replica":
+      return [subject.replica];
+    default:
+      return [];
+  }
+}
+
+/** What a watch on this row covers, if a debugger can be attached to the row's thing at all. */
+function debugSubjectOf({ subject }: Row): Params<"debug.begin">["subject"] | undefined {
   switch (subject.kind) {
     case "actor":
       return subject.actor.state === "DEAD" ? undefined : { kind: "actor", id: subject.actor.id };

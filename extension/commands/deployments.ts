@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/contracts/names";
-import { running, submitDeployment } from "../../runtime/sdk/deployments/deployments";
+import { running, submitDeployment } from "../../runtime/sdk/tools/deployments";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";
 import { pickApplication, pickDeployment } from "./pick-deployment";
@@ -32,14 +32,16 @@ export const deploy: CommandHandler = async (tools, row) => {
     value: existing?.route ?? "",
     placeHolder: `/${name}, unless the class says otherwise`,
     problemOf(text) {
+      if (!text) return undefined;
       const holder = monitor.status?.applications.find((other) => other.route === text && other.name !== name);
-      return text ? sentence("The route", holder ? `belongs to "${holder.name}"` : routeProblem(text)) : undefined;
+      return sentence("The route", holder ? `belongs to "${holder.name}"` : routeProblem(text));
     },
   });
+  const ingress = existing?.deployments[0];
   const replicas = await askText({
     title,
     prompt: "How many replicas to run",
-    value: existing?.deployments[0]?.isAutoscaled === false ? String(existing.deployments[0].targetReplicas) : "",
+    value: ingress && !ingress.isAutoscaled ? String(ingress.targetReplicas) : "",
     placeHolder: "1, unless the class says otherwise",
     problemOf: replicasProblem,
   });
@@ -49,9 +51,10 @@ export const deploy: CommandHandler = async (tools, row) => {
   await saveEdits();
   await sidebar.reveal();
   const options = { name, route: route || undefined, numReplicas: Number(replicas) || undefined, args };
-  const { url } = await working(`Deploying ${name}`, async () =>
-    running(monitor.client, (await submitDeployment(monitor.client, picked.target, options)).application),
-  );
+  const { url } = await working(`Deploying ${name}`, async () => {
+    const { application } = await submitDeployment(monitor.client, picked.target, options);
+    return running(monitor.client, application);
+  });
   notifier.info(`${name} is running at ${url}`, {
     Open: () => vscode.env.openExternal(vscode.Uri.parse(url)),
     "Copy URL": async () => vscode.env.clipboard.writeText(await reachableUrl(url)),
@@ -88,6 +91,7 @@ export const scaleDeployment: CommandHandler = async (tools, row) => {
     title,
     prompt: `How many replicas of ${name} to run${isAutoscaled ? ". A fixed number ends its autoscaling" : ""}`,
     value: String(Math.max(1, targetReplicas)),
+    // Unlike in "Deploy", an empty answer is refused.
     problemOf: (text) => replicasProblem(text || "none"),
   });
   await tools.monitor.client.control.request("deployments.scale", {
@@ -115,10 +119,11 @@ export const deleteApplication: CommandHandler = async (tools, row) => {
   await working(`Deleting ${name}`, () => control.request("deployments.delete", { name }));
 };
 
-/** What answers HTTP comes first. */
+/** A class without a `fetch` method cannot answer HTTP, so it comes last. */
 function rank(found: FoundExport): number | undefined {
   if (!canDeploy(found)) return undefined;
-  return Number(found.kind === "class" && !found.methods.some(({ name }) => name === "fetch"));
+  const lacksFetch = found.kind === "class" && !found.methods.some(({ name }) => name === "fetch");
+  return lacksFetch ? 1 : 0;
 }
 
 function replicasProblem(text: string): string | undefined {

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import { hasCode } from "../../runtime/contracts/errors/errors";
-import type { Job } from "../../runtime/sdk/jobs/job";
+import type { Job } from "../../runtime/sdk";
 import type { Actions } from "../notifier";
 import { jobRow } from "../tree/job-rows";
 import { working } from "./prompts";
@@ -19,16 +19,18 @@ export async function tellOutcome(
   } catch (error) {
     // The user who cancelled the job or stopped the runtime knows about it.
     if (job.state === "CANCELLED" || hasCode(error, "RUNTIME_STOPPED", "CLOSED")) return;
-    const run = (command: string) => () =>
+    if (wasDebugged) return notifier.failure(error, actions);
+    const run = (command: string): Thenable<unknown> =>
       vscode.commands.executeCommand(command, { ...jobRow(job.tracker.info), root: monitor.root });
-    notifier.failure(
-      error,
-      wasDebugged ? actions : { ...actions, Report: run("troupe.showReport"), Debug: run("troupe.debugFailure") },
-    );
+    notifier.failure(error, {
+      ...actions,
+      Report: () => run("troupe.showReport"),
+      Debug: () => run("troupe.debugFailure"),
+    });
   }
 }
 
-/** Has `submit` make a job that waits for this watch, and attaches the debugger to it. */
+/** Begins a debug watch, and gives its id to `submit`, whose job then waits until the debugger has attached. */
 export async function debugJob(tools: Tools, name: string, submit: (watch: string) => Promise<Job>): Promise<void> {
   const watch = await tools.attacher.watch(tools.monitor.client, { kind: "program" });
   try {
@@ -38,7 +40,7 @@ export async function debugJob(tools: Tools, name: string, submit: (watch: strin
     watch.end();
     throw error;
   }
-  // The editor opens this view by itself only for a window's first session, and the locals are in it.
+  // The editor opens the Debug view, which shows the locals, by itself only for a window's first session.
   await watch.attached;
   await vscode.commands.executeCommand("workbench.view.debug");
 }

@@ -1,13 +1,11 @@
-import { inspect } from "node:util";
 import * as vscode from "vscode";
 import { ignore } from "../../runtime/base/deferred";
 import { count } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
-import { Executor } from "../../runtime/sdk/jobs/executor";
-import type { Job } from "../../runtime/sdk/jobs/job";
-import { queuedJob, sourcesOf } from "../../runtime/sdk/jobs/queued-job";
-import { type Destination, RuntimeBackend } from "../../runtime/sdk/jobs/runtime-backend";
+import type { Job } from "../../runtime/sdk";
+import { type JobPlacement, queuedJob, sourcesOf, submitJob } from "../../runtime/sdk/tools/jobs";
+import { valueText } from "../inspector-documents";
 import { runCli } from "../run-cli";
 import { jobRow } from "../tree/job-rows";
 import { type Row, targetOf } from "../tree/row";
@@ -20,7 +18,7 @@ import { askArguments, confirm, saveEdits, working } from "./prompts";
 import type { CommandHandler, Tools } from "./tools";
 
 export const runJob: CommandHandler = async (tools, row) => {
-  const { submit, name } = await prepare(tools, row, "Run Job");
+  const { submit, name } = await askForJob(tools, row, "Run Job");
   const cluster = await pickCluster(tools, "Run Job");
   const job = await working(`Submitting ${name}`, () => submit({ cluster }));
   await tools.sidebar.reveal();
@@ -29,7 +27,7 @@ export const runJob: CommandHandler = async (tools, row) => {
 };
 
 export const debugRunJob: CommandHandler = async (tools, row) => {
-  const { submit, name } = await prepare(tools, row, "Debug-Run Job");
+  const { submit, name } = await askForJob(tools, row, "Debug-Run Job");
   await debugJob(tools, name, (debugWatch) => submit({ debugWatch }));
 };
 
@@ -49,7 +47,7 @@ export const showJobResult: CommandHandler = async (tools, row) => {
   if (row?.subject.kind !== "job") return;
   const job = queuedJob(tools.monitor.client, row.subject.job);
   if (job.state === "CANCELLED") return tools.notifier.info(`${job.jobId} was cancelled, and has no result.`);
-  const text = inspect(await job.result(), { depth: 20, maxArrayLength: 10_000, maxStringLength: 100_000 });
+  const text = valueText(await job.result());
   await tools.inspector.showText(`Result of ${job.jobId}`, job.jobId, text);
 };
 
@@ -58,11 +56,9 @@ export const showReport: CommandHandler = async (tools, row) => {
   const info = await pickFailedJob(tools, row, "Show Failure Report");
   const report = await queuedJob(client, info).report();
   const sources = sourcesOf(client, info.id);
-  if (report) {
-    await tools.reports.show(report, { ...jobRow(info), root: client.workspace.root }, client.workspace.root, (file) =>
-      sources.faithfulPath(file),
-    );
-  }
+  if (!report) return;
+  const { root } = client.workspace;
+  await tools.reports.show(report, { ...jobRow(info), root }, root, (file) => sources.faithfulPath(file));
 };
 
 export const cancelJob: CommandHandler = async ({ monitor }, row) => {
@@ -84,11 +80,8 @@ export const rerunFailed: CommandHandler = (tools, row) => rerun(tools, row, tru
 export const deleteJob: CommandHandler = async ({ monitor }, row) => {
   const id = idOf(row);
   if (!id) return;
-  await confirm(
-    `Delete ${row?.subject.kind === "array" ? `all ${count(row.subject.size, "job")} of ` : ""}${id}?`,
-    "Its results, reports and logs are removed for good.",
-    "Delete",
-  );
+  const what = row?.subject.kind === "array" ? `all ${count(row.subject.size, "job")} of ${id}` : id;
+  await confirm(`Delete ${what}?`, "Its results, reports and logs are removed for good.", "Delete");
   await monitor.client.control.request("jobs.delete", { id });
 };
 
@@ -100,12 +93,15 @@ async function rerun(tools: Tools, row: Row | undefined, failed: boolean): Promi
     tools.monitor.client.control.request("jobs.rerun", { id, failed, code: "current" }),
   );
   const first = jobs[0] as JobInfo;
-  if (!first.array) tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
-  else vscode.window.setStatusBarMessage(`Submitted ${count(jobs.length, "job")} as ${first.array.id}`, 5000);
+  if (first.array)
+    vscode.window.setStatusBarMessage(`Submitted ${count(jobs.length, "job")} as ${first.array.id}`, 5000);
+  else tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
 }
 
+/** The id of the job or the array that a row stands for. */
 function idOf(row: Row | undefined): string | undefined {
-  return row?.subject.kind === "job" ? row.subject.job.id : row?.subject.kind === "array" ? row.subject.id : undefined;
+  if (row?.subject.kind === "job") return row.subject.job.id;
+  return row?.subject.kind === "array" ? row.subject.id : undefined;
 }
 
 function queryFor(title: string): ExportQuery {
@@ -113,26 +109,21 @@ function queryFor(title: string): ExportQuery {
   return { title, wanted: "an exported function, or a class with a run method", rank };
 }
 
-async function prepare(
+/** Asks what to run and with which arguments. The caller decides where, and then submits the job. */
+async function askForJob(
   tools: Tools,
   row: Row | undefined,
   title: string,
-): Promise<{ name: string; submit: (destination: Destination) => Promise<Job> }> {
+): Promise<{ name: string; submit: (placement: JobPlacement) => Promise<Job> }> {
   const { monitor } = tools;
   const { target, name, found } = await pickExport(tools, queryFor(title), targetOf(row, "job"));
   const parameters =
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
   const args = await askArguments(tools, title, name, parameters);
   await saveEdits();
-  const submit = async (destination: Destination): Promise<Job> => {
-    const surroundings = {
-      cwd: monitor.client.workspace.root,
-      env: (await monitor.findNode()).environment as Record<string, string>,
-    };
-    return new Executor(new RuntimeBackend(monitor.client, () => surroundings, destination), {}).submit(
-      target,
-      ...args,
-    );
+  const submit = async (placement: JobPlacement): Promise<Job> => {
+    const { environment } = await monitor.findNode();
+    return submitJob(monitor.client, { target, args, env: environment as Record<string, string> }, placement);
   };
   return { submit, name };
 }

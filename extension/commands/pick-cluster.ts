@@ -1,5 +1,6 @@
 import { LOCAL } from "../../runtime/contracts/cluster/status";
 import { clusterNotes } from "../../runtime/views/clusters";
+import { joinNotes } from "../../runtime/views/notes";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";
 
@@ -9,7 +10,7 @@ export async function pickCluster({ monitor }: Tools, title: string): Promise<st
   if (clusters.length < 2) return LOCAL;
   const choices = clusters.map((cluster) => ({
     label: cluster.name,
-    description: cluster.state === "UNREACHABLE" ? "unreachable" : clusterNotes(cluster).join(" · "),
+    description: cluster.state === "UNREACHABLE" ? "unreachable" : joinNotes(clusterNotes(cluster)),
     value: cluster.name,
   }));
   return choose(title, "Pick where to run it", choices);

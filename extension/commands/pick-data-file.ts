@@ -5,7 +5,7 @@ import { askText, choose } from "./prompts";
 const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
 const MAX_LISTED_FILES = 500;
 
-/** Gives a path or a pattern, relative to `root`. `what` is as in "the input". */
+/** Asks for a path or a pattern, relative to `root`. `what` completes the prompts, as "the input" does. */
 export async function pickDataFile(title: string, what: string, root: string): Promise<string> {
   const found = await vscode.workspace.findFiles(
     new vscode.RelativePattern(root, DATA_FILES),
@@ -13,16 +13,13 @@ export async function pickDataFile(title: string, what: string, root: string): P
     MAX_LISTED_FILES,
   );
   const paths = found.map(({ fsPath }) => displayPath(fsPath, root)).filter((path) => !path.endsWith(".errors.jsonl"));
-  const other = { label: "Another file, a folder or a pattern…", value: undefined };
-  const chosen =
-    paths.length > 0 &&
-    (await choose<string | undefined>(title, `Pick ${what}`, [
+  if (paths.length > 0) {
+    const chosen = await choose<string | undefined>(title, `Pick ${what}`, [
       ...paths.sort().map((value) => ({ label: value, value })),
-      other,
-    ]));
+      { label: "Another file, a folder or a pattern…", value: undefined },
+    ]);
+    if (chosen) return chosen;
+  }
   const problemOf = (text: string): string | undefined => (text.trim() ? undefined : "Give a path.");
-  return (
-    chosen ||
-    askText({ title, prompt: `A file, a folder or a pattern for ${what}`, placeHolder: "data/*.csv", problemOf })
-  );
+  return askText({ title, prompt: `A file, a folder or a pattern for ${what}`, placeHolder: "data/*.csv", problemOf });
 }

@@ -4,17 +4,13 @@ import type { Row } from "../tree/row";
 import { choose } from "./prompts";
 import type { Tools } from "./tools";
 
-function applicationOf(row: Row | undefined): ApplicationInfo | undefined {
-  return row && "application" in row.subject ? row.subject.application : undefined;
-}
-
+/** The application that the row belongs to or, from the palette, the user's choice. */
 export async function pickApplication(
   { monitor }: Tools,
   row: Row | undefined,
   title: string,
 ): Promise<ApplicationInfo> {
-  const own = applicationOf(row);
-  if (own) return own;
+  if (row && "application" in row.subject) return row.subject.application;
   const { applications } = await monitor.client.control.request("status.get", {});
   if (applications.length === 0) {
     throw troupeError("APPLICATION_NOT_FOUND", 'There is no application yet. Run "Troupe: Deploy" first.');

@@ -9,23 +9,24 @@ import { dismissed } from "./prompts";
 import type { Tools } from "./tools";
 
 export interface PickedExport {
-  /** As the SDK takes it. */
+  /** In the form that the SDK takes: `path/file.ts:Export`. */
   readonly target: string;
   readonly name: string;
-  /** What parsing found out about it, which for a target that was typed in may be nothing. */
+  /** What parsing found out about the export. A target that was typed in may not have been found. */
   readonly found: FoundExport | undefined;
 }
 
 export interface ExportQuery {
   readonly title: string;
-  /** As in "an exported class". */
+  /** Completes the prompt "Pick …", as "an exported class" does. */
   readonly wanted: string;
-  /** Lower comes first within a file; nothing leaves it out. */
+  /** Orders the exports of a file, lowest first. An export without a rank is not offered. */
   readonly rank: (found: FoundExport) => number | undefined;
 }
 
-interface Item extends vscode.QuickPickItem {
-  readonly pick?: () => TargetRef;
+interface ExportItem extends vscode.QuickPickItem {
+  /** Throws for the item of a file that does not compile. */
+  readonly pick: () => TargetRef;
 }
 
 const ICONS = { class: "symbol-class", function: "symbol-method", object: "symbol-object" } as const;
@@ -42,26 +43,31 @@ export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
 /** Lets the user pick one of the workspace's exports, unless `known` names one already. */
 export async function pickExport(tools: Tools, query: ExportQuery, known?: string): Promise<PickedExport> {
   const { root } = tools.monitor.client.workspace;
-  return describeTarget(tools, known === undefined ? await showPicker(tools, query, root) : parseTarget(known, root));
+  const ref = known === undefined ? await showPicker(tools, query, root) : parseTarget(known, root);
+  return describeTarget(tools, ref);
 }
 
 export async function describeTarget({ exports }: Tools, ref: TargetRef): Promise<PickedExport> {
-  const found = (await exports.of(ref.file)).exports.find(({ name }) => name === ref.exportName);
+  const parsed = await exports.of(ref.file);
+  const found = parsed.exports.find(({ name }) => name === ref.exportName);
   return { target: formatTarget(ref), name: targetName(ref), found };
 }
 
 /** The open file's exports show at once, and the others as soon as they have been found. */
 async function showPicker({ exports }: Tools, query: ExportQuery, root: string): Promise<TargetRef> {
-  const picker = vscode.window.createQuickPick<Item>();
+  const picker = vscode.window.createQuickPick<ExportItem>();
   const search = new vscode.CancellationTokenSource();
   const activeFile = exports.activeFile();
   let items = activeFile ? itemsOf(await exports.of(activeFile), query, root) : [];
-  let typed: Item[] = [];
+  let typed: ExportItem[] = [];
 
   Object.assign(picker, { title: query.title, matchOnDescription: true, keepScrollPosition: true, busy: true, items });
   picker.placeholder = `Pick ${query.wanted}, or type path/file.ts:Export`;
-  const accepted = new Promise<Item | undefined>((resolve) => {
-    picker.onDidAccept(() => picker.selectedItems[0] && resolve(picker.selectedItems[0]));
+  const accepted = new Promise<ExportItem | undefined>((resolve) => {
+    picker.onDidAccept(() => {
+      const [selected] = picker.selectedItems;
+      if (selected) resolve(selected);
+    });
     picker.onDidHide(() => resolve(undefined));
   });
   picker.onDidChangeValue((text) => {
@@ -77,11 +83,10 @@ async function showPicker({ exports }: Tools, query: ExportQuery, root: string):
   void exports.all(root, search.token).then((files) => {
     if (search.token.isCancellationRequested) return;
     const active = picker.activeItems;
-    items = [
-      ...items,
-      ...files.filter(({ file }) => file !== activeFile).flatMap((file) => itemsOf(file, query, root)),
-    ];
+    const otherFiles = files.filter(({ file }) => file !== activeFile);
+    items = [...items, ...otherFiles.flatMap((file) => itemsOf(file, query, root))];
     picker.items = [...typed, ...items];
+    // Setting the items moves the highlight, which the user may have placed already.
     if (active.length > 0 && picker.value === "") picker.activeItems = active;
     if (items.length === 0) {
       picker.placeholder = `Found nothing to pick. Write ${query.wanted} in a .ts file, or type path/file.ts:Export`;
@@ -90,14 +95,15 @@ async function showPicker({ exports }: Tools, query: ExportQuery, root: string):
   });
 
   try {
-    return ((await accepted)?.pick ?? dismissed)();
+    const item = await accepted;
+    return item ? item.pick() : dismissed();
   } finally {
     search.cancel();
     picker.dispose();
   }
 }
 
-function itemsOf({ file, exports, syntaxError }: FileExports, { rank }: ExportQuery, root: string): Item[] {
+function itemsOf({ file, exports, syntaxError }: FileExports, { rank }: ExportQuery, root: string): ExportItem[] {
   const path = withoutIcons(displayPath(file, root));
   if (syntaxError) {
     // Leaving the file out would leave the user wondering where their class is.

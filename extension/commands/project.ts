@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import * as project from "../../runtime/code/init-project";
 import { troupeError } from "../../runtime/contracts/errors/errors";
+import { describeSetUp } from "../../runtime/views/runtime";
 import { choose, dismissed } from "./prompts";
 import type { CommandHandler } from "./tools";
 
@@ -14,11 +15,11 @@ const SAMPLE_FILES = ["counter.ts", "word-stats.ts", "fit.ts"];
 
 export const initProject: CommandHandler = async ({ monitor, notifier }) => {
   const written = project.initProject(monitor.root);
-  notifier.info(written.length > 0 ? `Added ${written.join(", ")}.` : "This project has all that it needs.");
+  notifier.info(describeSetUp(written));
   await monitor.start();
 };
 
-/** An empty folder becomes the sample. Otherwise it gets a folder and a window of its own, and the user's stays as it is. */
+/** An empty open folder becomes the sample. Any other stays as it is, and the sample gets a new folder and window. */
 export const createSampleProject: CommandHandler = async ({ folders }) => {
   const monitor = folders.current;
   const isEmpty = monitor && readdirSync(monitor.root).every((name) => name.startsWith("."));
@@ -27,16 +28,16 @@ export const createSampleProject: CommandHandler = async ({ folders }) => {
   project.initProject(folder);
   if (!isEmpty) {
     const options = { forceNewWindow: folders.state.kind !== "noFolder" };
-    return void (await vscode.commands.executeCommand("vscode.openFolder", vscode.Uri.file(folder), options));
+    await vscode.commands.executeCommand("vscode.openFolder", vscode.Uri.file(folder), options);
+    return;
   }
   await monitor.start();
-  const options = { viewColumn: vscode.ViewColumn.Beside, preview: false };
+  // The first file opens a column beside the active one, and the others join it there.
+  let viewColumn = vscode.ViewColumn.Beside;
   for (const name of SAMPLE_FILES.toReversed()) {
-    const { viewColumn = options.viewColumn } = await vscode.window.showTextDocument(
-      vscode.Uri.file(join(folder, name)),
-      options,
-    );
-    options.viewColumn = viewColumn;
+    const uri = vscode.Uri.file(join(folder, name));
+    const editor: vscode.TextEditor = await vscode.window.showTextDocument(uri, { viewColumn, preview: false });
+    viewColumn = editor.viewColumn ?? viewColumn;
   }
 };
 
@@ -56,6 +57,7 @@ export const openWalkthrough: CommandHandler = async ({ extensionId }) => {
 };
 
 export const selectFolder: CommandHandler = async ({ folders }) => {
+  // With no folder to offer, this throws the reason.
   if (folders.all.length === 0) folders.require();
   const choices = folders.all.map((value) => ({
     label: basename(value.root),
@@ -72,7 +74,8 @@ async function pickNewFolder(): Promise<string> {
     canSelectFiles: false,
     canSelectFolders: true,
   };
-  const [uri = dismissed()] = (await vscode.window.showOpenDialog(options)) ?? [];
+  const picked = await vscode.window.showOpenDialog(options);
+  const uri = picked?.[0] ?? dismissed();
   if (uri.scheme !== "file") {
     throw troupeError("INVALID_ARGUMENT", "Troupe runs code from files on disk. Pick a folder there.");
   }

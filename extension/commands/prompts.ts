@@ -4,6 +4,9 @@ import { parseArguments } from "../../runtime/base/json-input";
 import { looksSecret } from "../../runtime/base/secrets";
 import { withoutIcons, withoutLinks } from "../plain-text";
 
+/** How long a task may take before it gets a notification with a Cancel button. */
+const QUICK_TASK_MS = 2000;
+
 /** Ends a command quietly: the user has dismissed a prompt. */
 export function dismissed(): never {
   throw new vscode.CancellationError();
@@ -15,7 +18,7 @@ interface Question {
   readonly value?: string;
   readonly valueSelection?: [number, number];
   readonly placeHolder?: string;
-  /** Asked at each keystroke. */
+  /** What is wrong with the text, if anything. It is called at each keystroke. */
   readonly problemOf: (text: string) => string | undefined;
 }
 
@@ -31,7 +34,7 @@ export async function askText({ title, prompt, problemOf, ...rest }: Question): 
   return (await vscode.window.showInputBox(options)) ?? dismissed();
 }
 
-/** Asks for the arguments of `name`, unless it is known to take none. It offers those of the last time. */
+/** Asks for the arguments of `name`, unless it is known to take none. The last answer is offered again. */
 export async function askArguments(
   { memory }: { readonly memory: vscode.Memento },
   title: string,
@@ -40,7 +43,8 @@ export async function askArguments(
 ): Promise<unknown[]> {
   if (parameters?.length === 0) return [];
   const signature = `${name}(${parameters?.join(", ") ?? "…"})`;
-  const value = memory.get(`arguments of ${signature}`, "[]");
+  const memoryKey = `arguments of ${signature}`;
+  const value = memory.get(memoryKey, "[]");
   const text = await askText({
     title,
     prompt: `Arguments of ${signature}, as a JSON array`,
@@ -51,9 +55,10 @@ export async function askArguments(
       return typeof parsed === "string" ? parsed : undefined;
     },
   });
-  // The editor keeps this in a plain file.
-  const names = [...(parameters ?? []), ...(text.match(/"[^"]*"(?=\s*:)/g) ?? [])];
-  if (!names.some(looksSecret)) await memory.update(`arguments of ${signature}`, text.trim());
+  // The editor keeps its memory in a plain file, so nothing is kept if a parameter or a key looks like a secret's name.
+  const keys = text.match(/"[^"]*"(?=\s*:)/g) ?? [];
+  const mayHoldSecret = [...(parameters ?? []), ...keys].some(looksSecret);
+  if (!mayHoldSecret) await memory.update(memoryKey, text.trim());
   return parseArguments(text) as unknown[];
 }
 
@@ -70,19 +75,15 @@ export async function choose<T>(title: string, placeHolder: string, choices: rea
     value,
   }));
   const options = { title: withoutIcons(title), placeHolder, matchOnDescription: true };
-  return ((await vscode.window.showQuickPick(items, options)) ?? dismissed()).value;
+  const chosen = await vscode.window.showQuickPick(items, options);
+  return chosen ? chosen.value : dismissed();
 }
 
+/** Returns only if the user presses the button called `action`. */
 export async function confirm(question: string, detail: string, action: string): Promise<void> {
-  if (
-    (await vscode.window.showWarningMessage(
-      withoutLinks(question),
-      { modal: true, detail: withoutLinks(detail) },
-      action,
-    )) !== action
-  ) {
-    dismissed();
-  }
+  const options = { modal: true, detail: withoutLinks(detail) };
+  const pressed = await vscode.window.showWarningMessage(withoutLinks(question), options, action);
+  if (pressed !== action) dismissed();
 }
 
 /** Shows that work is under way, in the status bar. */
@@ -97,7 +98,7 @@ export async function working<T>(title: string, task: () => Promise<T>): Promise
 export async function cancellable<T>(title: string, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const outcome = task(controller.signal);
-  if (await working(title, () => settlesWithin(outcome, 2000))) return outcome;
+  if (await working(title, () => settlesWithin(outcome, QUICK_TASK_MS))) return outcome;
   const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
   return vscode.window.withProgress(options, (_progress, token) => {
     token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));

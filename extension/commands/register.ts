@@ -28,10 +28,10 @@ const HANDLERS: Record<string, CommandHandler> = {
 
 export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
-    // Menus pass other things too, such as the open file's URI.
-    const row = typeof argument === "object" && argument && "subject" in argument ? (argument as Row) : undefined;
-    const own = shared.folders.all.find(({ root }) => root === row?.root);
-    if (own && own !== shared.folders.current) shared.folders.select(own);
+    const row = isRow(argument) ? argument : undefined;
+    // A row of another folder, as from a CodeLens, makes that folder the current one.
+    const owner = shared.folders.all.find(({ root }) => root === row?.root);
+    if (owner && owner !== shared.folders.current) shared.folders.select(owner);
     const { current } = shared.folders;
     const tools: Tools = {
       ...shared,
@@ -52,4 +52,9 @@ export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposa
       vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(handler, argument)),
     ),
   );
+}
+
+/** Menus pass other things too, such as the open file's URI. */
+function isRow(argument: unknown): argument is Row {
+  return typeof argument === "object" && argument !== null && "subject" in argument;
 }

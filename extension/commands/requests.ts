@@ -8,6 +8,7 @@ import { pickApplication } from "./pick-deployment";
 import { askText, cancellable } from "./prompts";
 import type { CommandHandler } from "./tools";
 
+/** What the user types: a method, a path, and perhaps a body. */
 const REQUEST = /^\s*(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\s+(\/\S*)\s*(.*)$/is;
 const MAX_SHOWN_BYTES = 1024 * 1024;
 
@@ -17,9 +18,10 @@ export const copyUrl: CommandHandler = async (tools, row) => {
   vscode.window.setStatusBarMessage("Copied the URL", 3000);
 };
 
-/** The editor forwards the port by itself. */
+/** This needs no `reachableUrl`, because `openExternal` forwards the port by itself. */
 export const openUrl: CommandHandler = async (tools, row) => {
-  await vscode.env.openExternal(vscode.Uri.parse((await pickApplication(tools, row, "Open in Browser")).url));
+  const { url } = await pickApplication(tools, row, "Open in Browser");
+  await vscode.env.openExternal(vscode.Uri.parse(url));
 };
 
 export const sendRequest: CommandHandler = async (tools, row) => {
@@ -31,40 +33,47 @@ export const sendRequest: CommandHandler = async (tools, row) => {
     value: "GET /",
     valueSelection: [5, 5],
     problemOf(text) {
-      const [, method, , body] = REQUEST.exec(text) ?? [];
+      const { method, body } = parseRequest(text);
       if (!method) return 'Write it as GET /path, or as POST /path {"a": 1}.';
       return body && /^(GET|HEAD)$/i.test(method) ? `A ${method} request has no body.` : undefined;
     },
   });
-  const [, verb = "", path = "", body = ""] = REQUEST.exec(typed) ?? [];
-  const method = verb.toUpperCase();
-  const url = application.url.replace(/\/$/, "") + path;
-  const headers = body && jsonOrText(body) !== body ? { "content-type": "application/json" } : undefined;
-
-  const text = await cancellable(`${method} ${path}`, async (signal) => {
-    const startedMs = performance.now();
-    const response = await fetch(url, { method, headers, body: body || undefined, signal, redirect: "manual" }).catch(
-      (error: unknown) => {
-        throw signal.aborted
-          ? error
-          : troupeError(
-              "DEPLOYMENT_UNAVAILABLE",
-              `${method} ${url} failed: ${messageOf((error as Error).cause ?? error)}`,
-            );
-      },
-    );
-    const content = await readUpToLimit(response, signal);
-    const head = [...response.headers].map((header) => header.join(": "));
-    return [
-      `${method} ${url}`,
-      `${response.status} ${response.statusText} in ${formatDuration(performance.now() - startedMs)}`,
-      ...head,
-      "",
-      content,
-    ].join("\n");
-  });
+  const request = parseRequest(typed);
+  const method = request.method.toUpperCase();
+  const url = application.url.replace(/\/$/, "") + request.path;
+  const text = await cancellable(`${method} ${request.path}`, (signal) => exchange(method, url, request.body, signal));
   await tools.inspector.showText(`Response of ${application.name}`, "response", text);
 };
+
+/** Every part is empty if the text is not a request. */
+function parseRequest(text: string): { method: string; path: string; body: string } {
+  const [, method = "", path = "", body = ""] = REQUEST.exec(text) ?? [];
+  return { method, path, body };
+}
+
+/** Sends a request, and gives the response as the text of a document. */
+async function exchange(method: string, url: string, body: string, signal: AbortSignal): Promise<string> {
+  const isJson = jsonOrText(body) !== body;
+  const headers = isJson ? { "content-type": "application/json" } : undefined;
+  const startedMs = performance.now();
+  let response: Response;
+  try {
+    response = await fetch(url, { method, headers, body: body || undefined, signal, redirect: "manual" });
+  } catch (error) {
+    if (signal.aborted) throw error;
+    // The error itself only says "fetch failed". Its cause says why.
+    const reason = messageOf((error as Error).cause ?? error);
+    throw troupeError("DEPLOYMENT_UNAVAILABLE", `${method} ${url} failed: ${reason}`);
+  }
+  const content = await readUpToLimit(response, signal);
+  return [
+    `${method} ${url}`,
+    `${response.status} ${response.statusText} in ${formatDuration(performance.now() - startedMs)}`,
+    ...[...response.headers].map(([name, value]) => `${name}: ${value}`),
+    "",
+    content,
+  ].join("\n");
+}
 
 /** A response may be an endless stream, so cancelling shows what has come until then. */
 async function readUpToLimit(response: Response, signal: AbortSignal): Promise<string> {
@@ -73,7 +82,8 @@ async function readUpToLimit(response: Response, signal: AbortSignal): Promise<s
   try {
     for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
       chunks.push(chunk);
-      if ((size += chunk.length) > MAX_SHOWN_BYTES) break;
+      size += chunk.length;
+      if (size > MAX_SHOWN_BYTES) break;
     }
   } catch (error) {
     if (!signal.aborted) throw error;

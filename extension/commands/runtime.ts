@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { parseTarget } from "../../runtime/contracts/target";
 import { healthOf } from "../../runtime/views/health";
+import { joinNotes } from "../../runtime/views/notes";
 import { openLocation } from "../notifier";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
@@ -27,10 +28,10 @@ export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notif
   }
   const health = state.kind === "connected" ? healthOf(state.status) : undefined;
   const problem = health?.kind === "healthy" ? undefined : health?.problems[0];
-  const row = await sidebar.reveal(problem && `${problem.kind}/${problem.key}`);
+  const row = await sidebar.reveal(problem?.row);
   if (!row || !problem || health?.kind !== "unhealthy") return;
   // A sidebar is too narrow for the whole of a message.
-  notifier.warn(problem.text, {
+  notifier.warn(problem.message, {
     "Go to Source": () => vscode.commands.executeCommand("troupe.goToSource", row),
     "Show Logs": () => vscode.commands.executeCommand("troupe.showLogs", row),
   });
@@ -42,7 +43,7 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const things = (status ? topRows(status) : []).filter(({ logName }) => logName);
   const choices = things.map((thing) => ({
     label: thing.label,
-    description: `${thing.subject.kind} · ${thing.description}`,
+    description: joinNotes([thing.subject.kind, thing.description]),
     value: thing,
   }));
   const runtime = { label: "Runtime", description: "the runtime's own log", value: undefined };
@@ -50,7 +51,7 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   await logs.show(client, chosen?.logName ?? "runtime", chosen?.label ?? "the runtime");
 };
 
-/** Goes to where it failed, or else to where it is defined. */
+/** Opens the place where the row's thing failed or, if there is none, where it is defined. */
 export const goToSource: CommandHandler = async (tools, row) => {
   if (row?.location && existsSync(row.location.file)) return openLocation(row.location);
   if (!row?.target) return;

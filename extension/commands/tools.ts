@@ -34,4 +34,4 @@ export interface Tools {
 }
 
 /** `row` is the tree row that the command was run from; from the palette there is none. */
-export type CommandHandler = (tools: Tools, row: Row | undefined) => Promise<void>;
+export type CommandHandler = (tools: Tools, row: Row | undefined) => Promise<void> | void;

@@ -38,7 +38,8 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
 
   deserializeWebviewPanel(panel: vscode.WebviewPanel): Promise<void> {
     this.#panel?.dispose();
-    return Promise.resolve(this.#adopt(panel));
+    this.#adopt(panel);
+    return Promise.resolve();
   }
 
   dispose(): void {
@@ -47,7 +48,8 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   }
 
   #adopt(panel: vscode.WebviewPanel): void {
-    const { webview } = (this.#panel = panel);
+    this.#panel = panel;
+    const { webview } = panel;
     const folder = vscode.Uri.joinPath(this.extensionUri, "dist", "webview");
     const url = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(folder, name)).toString();
     const policy = `default-src 'none'; script-src ${webview.cspSource}; style-src ${webview.cspSource}`;
@@ -57,8 +59,10 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
       <meta http-equiv="Content-Security-Policy" content="${policy}"><link rel="stylesheet" href="${url("dashboard.css")}">
       <script defer src="${url("main.js")}"></script></head><body></body></html>`;
     webview.onDidReceiveMessage((message: FromDashboard) => this.#receive(message));
-    // The editor discards a hidden page, and the new one says when it is ready.
-    panel.onDidChangeViewState(() => panel.visible || this.#feeding?.abort());
+    // The editor discards a hidden page, and loads a new one when the tab is shown. Feeding resumes at its "ready".
+    panel.onDidChangeViewState(() => {
+      if (!panel.visible) this.#feeding?.abort();
+    });
     panel.onDidDispose(() => {
       this.#feeding?.abort();
       if (this.#panel === panel) this.#panel = undefined;
@@ -66,12 +70,26 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   }
 
   #receive(message: FromDashboard): void {
-    if (message.kind === "act") return this.#act(message.action, message.row);
-    if (message.kind === "start") return void vscode.commands.executeCommand("troupe.startRuntime");
-    if (message.kind === "pickSweep") this.#sweep = message.id;
-    else this.#feed = new DashboardFeed(this.folders);
+    switch (message.kind) {
+      case "ready":
+        // A new page has been told nothing yet.
+        this.#feed = new DashboardFeed(this.folders);
+        return this.#restartFeeding();
+      case "pickSweep":
+        this.#sweep = message.id;
+        return this.#restartFeeding();
+      case "act":
+        return this.#act(message.action, message.row);
+      case "start":
+        void vscode.commands.executeCommand("troupe.startRuntime");
+    }
+  }
+
+  /** Updates the page at once, and at regular intervals from then on. */
+  #restartFeeding(): void {
     this.#feeding?.abort();
-    this.#keepFeeding((this.#feeding = new AbortController()).signal).catch(ignore);
+    this.#feeding = new AbortController();
+    this.#keepFeeding(this.#feeding.signal).catch(ignore);
   }
 
   async #keepFeeding(signal: AbortSignal): Promise<void> {
@@ -83,7 +101,7 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   }
 
   #act(action: DashboardAction, id: string): void {
-    const { status } = this.folders.current ?? {};
+    const status = this.folders.current?.status;
     const row = status && findRow(status, id);
     if (!row) return this.notifier.info("That is no longer there.");
     void vscode.commands.executeCommand(commandFor(action, row), row);
@@ -91,8 +109,11 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
 }
 
 function commandFor(action: DashboardAction, { subject: { kind } }: Row): string {
-  if (action === "debug") {
-    return kind === "job" || kind === "failedRow" ? "troupe.debugFailure" : "troupe.attachDebugger";
-  }
-  return action === "source" ? "troupe.goToSource" : action === "report" ? "troupe.showReport" : "troupe.showLogs";
+  const commands: Record<DashboardAction, string> = {
+    source: "troupe.goToSource",
+    logs: "troupe.showLogs",
+    report: "troupe.showReport",
+    debug: kind === "job" || kind === "failedRow" ? "troupe.debugFailure" : "troupe.attachDebugger",
+  };
+  return commands[action];
 }

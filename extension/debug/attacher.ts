@@ -5,24 +5,24 @@ import { deferred, type Deferred, ignore, settlesWithin } from "../../runtime/ba
 import type { Params } from "../../runtime/contracts/control";
 import type { DebugTarget } from "../../runtime/contracts/debug/target";
 import { troupeError } from "../../runtime/contracts/errors/errors";
-import type { Client } from "../../runtime/sdk/client";
-import { IF_CONNECTED } from "../../runtime/sdk/control/control";
+import { type Client, IF_CONNECTED } from "../../runtime/sdk/tools/connection";
 import type { Notifier } from "../notifier";
 import { withoutIcons } from "../plain-text";
 
-/** What the editor is debugging. The runtime says which processes belong to it. */
+/** The editor's interest in debugging an actor, some replicas or a program. The runtime says which processes it covers. */
 export interface Watch {
   readonly id: string;
-  /** The session of a program that the editor has launched, under which those of its workers are shown. */
+  /** The session of a program that the editor has launched, under which the sessions of its workers are shown. */
   parent?: vscode.DebugSession | undefined;
   /** Resolves when the first process has its breakpoints, or the watch has ended without one. */
   readonly attached: Promise<void>;
   end(): void;
 }
 
+/** The debugger's hold on one process. */
 interface Attachment {
   readonly target: DebugTarget;
-  /** The debugger has bound the breakpoints, and will stop where the target asks. */
+  /** Resolves when the debugger has bound the breakpoints, and will stop where the target asks. */
   readonly armed: Deferred<void>;
   readonly ended: Deferred<void>;
   session?: vscode.DebugSession;
@@ -55,20 +55,33 @@ export function sourceSettings(root: string, bundles: string): Record<string, un
   };
 }
 
-/** Attaches the editor's JavaScript debugger to the processes that the runtime offers it. */
+/**
+ * Attaches the editor's JavaScript debugger to the processes that the runtime offers it.
+ *
+ * All debugging is this one mechanism. The editor begins a watch. The runtime opens the inspector of each process that
+ * the watch covers, and holds that process back until the editor has attached and sent "debug.ready". So debugged and
+ * ordinary work take the same path, and no code runs before its breakpoints are set.
+ */
 export class Attacher implements vscode.Disposable {
+  /** By the URL of the process's inspector. */
   readonly #attachments = new Map<string, Attachment>();
   readonly #subscriptions = [
     vscode.debug.registerDebugAdapterTrackerFactory("pwa-node", {
       createDebugAdapterTracker: (session) => this.#track(session),
     }),
-    vscode.debug.onDidStartDebugSession((session) => Object.assign(this.#attachmentOf(session) ?? {}, { session })),
+    vscode.debug.onDidStartDebugSession((session) => {
+      const attachment = this.#attachmentOf(session);
+      if (attachment) attachment.session = session;
+    }),
     vscode.debug.onDidTerminateDebugSession((session) => this.#attachmentOf(session)?.ended.resolve()),
   ];
 
   constructor(private readonly notifier: Notifier) {}
 
-  /** With `isLaunched`, the caller ends the watch. Otherwise it ends when the user disconnects or nothing of it is left. */
+  /**
+   * Begins a watch. With `isLaunched`, the caller ends it. Otherwise it ends when the user disconnects, or when none of
+   * its processes is left.
+   */
   async watch(
     client: Client,
     subject: Params<"debug.begin">["subject"],
@@ -77,21 +90,21 @@ export class Attacher implements vscode.Disposable {
     const { control } = client;
     const own = new Set<Attachment>();
     const attached = deferred();
-    let vigil: NodeJS.Timeout | undefined;
+    let successorTimer: NodeJS.Timeout | undefined;
     const end = (): void => void control.request("debug.end", { watch: id }, IF_CONNECTED).catch(ignore);
     const watch: Watch = { id, attached: attached.promise, end };
 
-    const accompany = async (attachment: Attachment): Promise<void> => {
+    // Attaches to one process, and resolves when that process's session has ended.
+    const debugProcess = async (attachment: Attachment): Promise<void> => {
       const { pid } = attachment.target;
-      // A watch on a job spreads to what the job uses, and is over with the job itself, which comes first.
+      // A watch on a job spreads to the workers that the job uses. The job's own process is offered first: the other
+      // sessions are shown under its session, and the watch ends with it.
       const isMain = subject.kind === "program" && !isLaunched && own.size === 0;
-      clearTimeout(vigil);
+      clearTimeout(successorTimer);
       own.add(attachment);
-      await this.#start(
-        client,
-        attachment,
-        isMain ? undefined : (watch.parent ?? (subject.kind === "program" ? [...own][0]?.session : undefined)),
-      );
+      const [first] = own;
+      const parent = watch.parent ?? (subject.kind === "program" ? first?.session : undefined);
+      await this.#start(client, attachment, isMain ? undefined : parent);
       void attachment.armed.promise
         .then(() => control.request("debug.ready", { watch: id, pid }, IF_CONNECTED))
         .then(() => attached.resolve(), ignore);
@@ -99,12 +112,13 @@ export class Attacher implements vscode.Disposable {
       own.delete(attachment);
       const hasUserLeft = await control.request("debug.left", { watch: id, pid }, IF_CONNECTED).catch(() => false);
       if (isMain || (hasUserLeft && subject.kind !== "program")) end();
-      else if (own.size === 0 && !isLaunched) vigil = setTimeout(end, SUCCESSOR_MS);
+      else if (own.size === 0 && !isLaunched) successorTimer = setTimeout(end, SUCCESSOR_MS);
     };
+    // Rejects when the watch has ended or the runtime has gone.
     const follow = async (): Promise<never> => {
       for (;;) {
         const target = await control.request("debug.next", { watch: id }, IF_CONNECTED);
-        accompany({ target, armed: deferred(), ended: deferred() }).catch((error: unknown) => {
+        debugProcess({ target, armed: deferred(), ended: deferred() }).catch((error: unknown) => {
           this.notifier.failure(error);
           end();
         });
@@ -113,7 +127,7 @@ export class Attacher implements vscode.Disposable {
 
     await control.request("debug.begin", { watch: id, subject });
     follow().catch(() => {
-      clearTimeout(vigil);
+      clearTimeout(successorTimer);
       attached.resolve();
       for (const { session } of own) if (session) void vscode.debug.stopDebugging(session);
     });
@@ -131,9 +145,10 @@ export class Attacher implements vscode.Disposable {
   ): Promise<void> {
     const { target, armed, ended } = attachment;
     this.#attachments.set(target.url, attachment);
-    void ended.promise.then(
-      () => this.#attachments.get(target.url) === attachment && this.#attachments.delete(target.url),
-    );
+    void ended.promise.then(() => {
+      // A later watch may have attached to the same process meanwhile.
+      if (this.#attachments.get(target.url) === attachment) this.#attachments.delete(target.url);
+    });
     const configuration = {
       type: "node",
       request: "attach",
@@ -157,28 +172,31 @@ export class Attacher implements vscode.Disposable {
     );
   }
 
-  /** The debugger makes a child session for the process itself. Filters are set on that session alone. */
+  /**
+   * Notices when a session is configured and, for a job, makes it stop where the job throws. The debugger makes a child
+   * session for the process itself, and the exception filters are set on that child alone, beside the user's own.
+   */
   #track(session: vscode.DebugSession): vscode.DebugAdapterTracker | undefined {
-    const attachment =
-      session.parentSession && !this.#attachmentOf(session) ? this.#attachmentOf(session.parentSession) : undefined;
+    if (!session.parentSession || this.#attachmentOf(session)) return undefined;
+    const attachment = this.#attachmentOf(session.parentSession);
     if (!attachment) return undefined;
     const { armed, target } = attachment;
-    let own: AdapterMessage["arguments"] = {};
+    let userSettings: AdapterMessage["arguments"] = {};
     return {
       onWillReceiveMessage({ command, arguments: settings }: AdapterMessage) {
-        if (command === "setExceptionBreakpoints") own = settings;
+        if (command === "setExceptionBreakpoints") userSettings = settings;
       },
       onDidSendMessage({ type, command }: AdapterMessage) {
         if (type !== "response" || command !== "configurationDone") return;
         if (!target.job) return armed.resolve();
         const condition = target.job.stopCondition;
         const filterOptions = [
-          ...(own?.filterOptions ?? []),
+          ...(userSettings?.filterOptions ?? []),
           { filterId: "uncaught" },
           ...(condition ? [{ filterId: "all", condition }] : []),
         ];
         session
-          .customRequest("setExceptionBreakpoints", { filters: [], ...own, filterOptions })
+          .customRequest("setExceptionBreakpoints", { filters: [], ...userSettings, filterOptions })
           .then(() => armed.resolve(), armed.reject);
       },
     };

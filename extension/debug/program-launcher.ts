@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import * as vscode from "vscode";
 import { DEBUG_WATCH_VARIABLE } from "../../runtime/contracts/debug/target";
-import { AUTOSCALER_VARIABLE } from "../../runtime/data/autoscaling/create-autoscaler";
+import { AUTOSCALER_VARIABLE } from "../../runtime/sdk/tools/data";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { CLI_PATH } from "../run-cli";
@@ -73,7 +73,9 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
         },
       };
     } catch (error) {
-      return void this.notifier.failure(error);
+      this.notifier.failure(error);
+      // Returning nothing cancels the launch.
+      return undefined;
     }
   }
 
@@ -81,10 +83,12 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
     for (const subscription of this.#subscriptions) subscription.dispose();
   }
 
-  /** A restart may reuse the configuration, after its watch has ended. */
+  /** A restart may reuse a configuration whose watch has ended. The watch is then begun again, under the same id. */
   async #started(session: vscode.DebugSession): Promise<void> {
     const id = session.configuration.troupeWatch as string | undefined;
-    if (id) (this.#watches.get(id) ?? (await this.#watch(id, session.workspaceFolder))).parent = session;
+    if (!id) return;
+    const watch = this.#watches.get(id) ?? (await this.#watch(id, session.workspaceFolder));
+    watch.parent = session;
   }
 
   #monitorOf(folder: vscode.WorkspaceFolder | undefined): RuntimeMonitor {
@@ -92,11 +96,8 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
   }
 
   async #watch(id: string, folder: vscode.WorkspaceFolder | undefined): Promise<Watch> {
-    const watch = await this.attacher.watch(
-      this.#monitorOf(folder).client,
-      { kind: "program" },
-      { id, isLaunched: true },
-    );
+    const { client } = this.#monitorOf(folder);
+    const watch = await this.attacher.watch(client, { kind: "program" }, { id, isLaunched: true });
     this.#watches.set(id, watch);
     return watch;
   }

@@ -9,10 +9,16 @@ import type { Row } from "../tree/row";
 
 const SCHEME = "troupe-report";
 
-interface Shown {
+const LENS_COMMANDS = {
+  "$(debug-alt) Debug This Failure": "troupe.debugFailure",
+  Rerun: "troupe.rerunJob",
+  "Show Logs": "troupe.showLogs",
+};
+
+interface OpenReport {
   readonly text: string;
   readonly row: Row;
-  /** Each frame by the place that the text gives for it, with the path of its source as it ran. */
+  /** The frames, innermost first, by their locations as the text writes them. A frame's `file` has the source as it ran. */
   readonly frames: ReadonlyMap<string, ReportedFrame>;
   readonly message: string;
 }
@@ -21,7 +27,7 @@ interface Shown {
 export class ReportViewer
   implements vscode.TextDocumentContentProvider, vscode.DocumentLinkProvider, vscode.CodeLensProvider, vscode.Disposable
 {
-  readonly #shown = new Map<string, Shown>();
+  readonly #shown = new Map<string, OpenReport>();
   readonly #mark = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     backgroundColor: new vscode.ThemeColor("diffEditor.removedLineBackground"),
@@ -34,7 +40,9 @@ export class ReportViewer
     vscode.languages.registerDocumentLinkProvider({ scheme: SCHEME }, this),
     vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
     vscode.window.onDidChangeVisibleTextEditors(() => this.#markFailingLine()),
-    vscode.workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === SCHEME && this.#shown.delete(uri.toString())),
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+      if (uri.scheme === SCHEME) this.#shown.delete(uri.toString());
+    }),
   ];
 
   /** `pathOf` gives the file that holds a source as it was when the job was submitted. */
@@ -73,32 +81,24 @@ export class ReportViewer
   }
 
   provideDocumentLinks(document: vscode.TextDocument): vscode.DocumentLink[] {
-    const { text = "", frames } = this.#shown.get(document.uri.toString()) ?? {};
-    return text.split("\n").flatMap((line, index) => {
-      const [place = "", frame] =
-        (line.startsWith("at ") && [...(frames ?? [])].find(([each]) => line.endsWith(`(${each})`))) || [];
-      const target = frame && linkTo(frame);
-      return target
-        ? new vscode.DocumentLink(
-            new vscode.Range(index, line.length - place.length - 1, index, line.length - 1),
-            target,
-          )
-        : [];
+    const report = this.#shown.get(document.uri.toString());
+    if (!report) return [];
+    return report.text.split("\n").flatMap((line, index) => {
+      if (!line.startsWith("at ")) return [];
+      const found = [...report.frames].find(([location]) => line.endsWith(`(${location})`));
+      if (!found) return [];
+      const [location, frame] = found;
+      const end = line.length - 1;
+      return new vscode.DocumentLink(new vscode.Range(index, end - location.length, index, end), linkTo(frame));
     });
   }
 
   provideCodeLenses({ uri }: vscode.TextDocument): vscode.CodeLens[] {
     const row = this.#shown.get(uri.toString())?.row;
-    const actions = {
-      "$(debug-alt) Debug This Failure": "troupe.debugFailure",
-      Rerun: "troupe.rerunJob",
-      "Show Logs": "troupe.showLogs",
-    };
-    return row
-      ? Object.entries(actions).map(
-          ([title, command]) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), { title, command, arguments: [row] }),
-        )
-      : [];
+    if (!row) return [];
+    return Object.entries(LENS_COMMANDS).map(
+      ([title, command]) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), { title, command, arguments: [row] }),
+    );
   }
 
   dispose(): void {
@@ -111,9 +111,8 @@ export class ReportViewer
     for (const editor of editors) {
       const marks = visible.flatMap(({ frames, message }) => {
         const [top] = frames.values();
-        return top?.file === editor.document.uri.fsPath
-          ? { range: rangeOf(top), renderOptions: { after: { contentText: shortened(firstLine(message), 120) } } }
-          : [];
+        if (top?.file !== editor.document.uri.fsPath) return [];
+        return { range: rangeOf(top), renderOptions: { after: { contentText: shortened(firstLine(message), 120) } } };
       });
       editor.setDecorations(this.#mark, marks);
     }

@@ -1,28 +1,30 @@
 import { type AllocationInfo, type ClusterInfo, LOCAL, type NodeInfo } from "../../runtime/contracts/cluster/status";
 import type { Status } from "../../runtime/contracts/status";
-import { allocationNotes, clusterNotes, requestNotes } from "../../runtime/views/clusters";
-import { describeResources, usageNotes } from "../../runtime/views/resources";
+import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../../runtime/views/clusters";
+import { applicable, joinNotes } from "../../runtime/views/notes";
+import { usageNotes } from "../../runtime/views/resources";
+import { toneOf } from "../../runtime/views/states";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };
-const TONES = { UNKNOWN: "busy", REACHABLE: "good", UNREACHABLE: "bad" } as const;
+/** A longer list of nodes starts out collapsed. */
 const MAX_OPEN_NODES = 8;
 
 /** The Clusters view: this machine, and then each cluster. */
 export function clusterRows({ clusters }: Status): Row[] {
   return clusters.map((cluster) => {
     const { name, type, state, message, dashboardUrl } = cluster;
-    const notes = [
+    const notes = applicable([
       name === LOCAL ? "this machine" : ENGINES[type],
-      state === "UNREACHABLE" ? "unreachable" : "",
-    ].filter(Boolean);
+      state === "UNREACHABLE" && "unreachable",
+    ]);
     return {
       id: `cluster/${name}`,
       subject: { kind: "cluster", cluster },
       label: name,
-      description: notes.join(" · "),
-      details: [...notes, dashboardUrl ?? "", message].filter(Boolean),
-      tone: TONES[state],
+      description: joinNotes(notes),
+      details: applicable([...notes, dashboardUrl, message]),
+      icon: toneOf(state),
       context: `cluster-${type}`,
       children: partsOf(cluster),
     };
@@ -32,52 +34,46 @@ export function clusterRows({ clusters }: Status): Row[] {
 function partsOf(cluster: ClusterInfo): Row[] {
   const { name, type, message, nodes, allocations, requests, waiting, lastAction } = cluster;
   const key = `cluster/${name}`;
-  const note = (label: string, text: string, tone: Row["tone"]): Row => ({
-    ...figuresRow(`${key}/${label}`, label, [text]),
-    tone,
-  });
+  const rows: Row[] = [];
+  if (message) rows.push({ ...figuresRow(`${key}/Problem`, "Problem", [message]), icon: "warning" });
+  else rows.push(figuresRow(`${key}/usage`, "In use", nodes.length > 0 ? clusterNotes(cluster) : ["not known yet"]));
+  if (lastAction) {
+    const details = [new Date(lastAction.atMs).toLocaleTimeString(), lastAction.text];
+    rows.push({ ...figuresRow(`${key}/Autoscaler`, "Autoscaler", [lastAction.text]), icon: "note", details });
+  }
+
   const groups = {
     Nodes: type === "local" ? [] : nodes.map((node) => nodeRow(key, node)),
     Allocations: allocations.map(allocationRow),
     Requests: requests.map((request) =>
       figuresRow(`${key}/request/${request.requesterId}`, request.requesterId, requestNotes(request)),
     ),
-    Waiting: waiting.map(({ subject, needs }, index): Row => ({
-      ...figuresRow(`${key}/waiting/${index}`, subject, [`for ${describeResources(needs)}`]),
-      tone: "waiting",
+    Waiting: waiting.map((worker, index): Row => ({
+      ...figuresRow(`${key}/waiting/${index}`, worker.subject, [waitingNote(worker)]),
+      icon: "waiting",
     })),
   };
-  return [
-    message
-      ? note("Problem", message, "warning")
-      : figuresRow(`${key}/usage`, "In use", nodes.length > 0 ? clusterNotes(cluster) : ["not known yet"]),
-    ...(lastAction
-      ? [
-          {
-            ...note("Autoscaler", lastAction.text, "note"),
-            details: [new Date(lastAction.atMs).toLocaleTimeString(), lastAction.text],
-          },
-        ]
-      : []),
-    ...Object.entries(groups).flatMap(([label, children]) =>
-      groupRow(`${key}/${label}`, label, children, label === "Nodes" && nodes.length > MAX_OPEN_NODES),
-    ),
-  ];
+  for (const [label, children] of Object.entries(groups)) {
+    const isCollapsed = label === "Nodes" && nodes.length > MAX_OPEN_NODES;
+    rows.push(...groupRow(`${key}/${label}`, label, children, isCollapsed));
+  }
+  return rows;
 }
 
 function nodeRow(key: string, { id, name, isAlive, used, total }: NodeInfo): Row {
   return {
     ...figuresRow(`${key}/node/${id}`, name, isAlive ? usageNotes(used, total) : ["down"]),
-    tone: isAlive ? "machine" : "off",
+    icon: isAlive ? "machine" : "off",
   };
 }
 
 function allocationRow(allocation: AllocationInfo): Row {
   const { id, engineId, state } = allocation;
-  const { details, tone } = stateParts(state, allocationNotes(allocation), "");
+  const notes = allocationNotes(allocation);
+  const { details, icon } = stateParts(state, notes);
   return {
-    ...figuresRow(`allocation/${id}`, id, allocationNotes(allocation)),
-    tone,
-    details: [...details, ...(engineId ? [`Task ${engineId}`] : [])],
+    ...figuresRow(`allocation/${id}`, id, notes),
+    icon,
+    details: engineId ? [...details, `Task ${engineId}`] : details,
   };
 }

@@ -1,18 +1,22 @@
-import { count, firstLine, formatDuration } from "../../runtime/base/words";
+import { count, formatDuration } from "../../runtime/base/words";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { batcherNotes } from "../../runtime/views/batchers";
+import { headlineOf } from "../../runtime/views/headline";
+import { applicable, joinNotes } from "../../runtime/views/notes";
 import { progressNotes } from "../../runtime/views/pipelines";
-import { figuresRow, type Row, stateParts } from "./row";
+import { rowId } from "../../runtime/views/row-ids";
+import { toneOfWork } from "../../runtime/views/states";
+import { contextOf, figuresRow, type Row, stateParts } from "./row";
 
 export function batcherRow(batcher: BatcherInfo): Row {
-  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done, message } = batcher;
-  const facts = [`${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`, ...(done ? ["done"] : [])];
+  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done } = batcher;
+  const facts = applicable([`${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`, done && "done"]);
   const flow = figuresRow(`flow/${name}`, count(rows, "row"), batcherNotes(batcher));
   return {
-    ...stateParts(state, facts, message),
-    ...(state === "ALIVE" && { description: facts.join(" · ") }),
-    id: `batcher/${name}`,
+    ...stateParts(state, facts, batcher),
+    ...(state === "ALIVE" && { description: joinNotes(facts) }),
+    id: rowId.batcher(name),
     subject: { kind: "batcher", batcher },
     label: name,
     context: "batcher",
@@ -22,38 +26,48 @@ export function batcherRow(batcher: BatcherInfo): Row {
 }
 
 export function pipelineRow(pipeline: PipelineInfo): Row {
-  const { id, name, state, message, location, output, failures, failuresFile, warnings, stages } = pipeline;
+  const { id, name, state, location, output, failuresFile, warnings } = pipeline;
   const isRunning = state === "RUNNING";
-  const parts = stateParts(state, isRunning ? [] : progressNotes(pipeline), message);
-  const [lead = "", ...notes] = progressNotes(pipeline);
-  const stageLines = stages.map(
-    (stage) =>
-      `${stage.name}: ${stage.running} running, ${stage.queued} waiting, busy for ${formatDuration(stage.busyMs)}`,
+  const isDone = state === "DONE";
+  const parts = stateParts(state, isRunning ? [] : progressNotes(pipeline), pipeline);
+  const failures = failureRows(pipeline);
+  return {
+    ...parts,
+    icon: isDone && failuresFile ? "warning" : toneOfWork(state),
+    details: [...parts.details, ...warnings],
+    id: rowId.pipeline(id),
+    subject: { kind: "pipeline", pipeline },
+    label: name,
+    context: contextOf(
+      "pipeline",
+      isRunning ? "active" : "ended",
+      isDone && output && "written",
+      failuresFile && "failures",
+    ),
+    logName: "pool",
+    location,
+    children: isRunning ? [progressRow(pipeline), ...failures] : failures,
+  };
+}
+
+function progressRow(pipeline: PipelineInfo): Row {
+  const [label = "", ...notes] = progressNotes(pipeline);
+  const stageLines = pipeline.stages.map(
+    ({ name, running, queued, busyMs }) =>
+      `${name}: ${running} running, ${queued} waiting, busy for ${formatDuration(busyMs)}`,
   );
-  const failed = failures.map((failure, index): Row => ({
-    id: `failed-row/${id}/${index}`,
+  return { ...figuresRow(`progress/${pipeline.id}`, label, notes), details: [...notes, ...stageLines] };
+}
+
+function failureRows(pipeline: PipelineInfo): Row[] {
+  return pipeline.failures.map((failure, index) => ({
+    id: rowId.failedRow(pipeline.id, index),
     subject: { kind: "failedRow", pipeline, index },
     label: failure.place,
-    description: firstLine(failure.message).replace(`${failure.place}: `, ""),
+    description: headlineOf(failure).replace(`${failure.place}: `, ""),
     details: [`In ${failure.step}: ${failure.message}`],
-    tone: "bad",
+    icon: "bad",
     context: failure.bundle ? "failed-row-debuggable" : "failed-row",
     location: failure.location,
   }));
-  return {
-    ...parts,
-    ...(isRunning && { tone: "busy" }),
-    ...(state === "DONE" && failuresFile && { tone: "warning" }),
-    details: [...parts.details, ...warnings],
-    id: `pipeline/${id}`,
-    subject: { kind: "pipeline", pipeline },
-    label: name,
-    context: `pipeline-${isRunning ? "active" : "ended"}${state === "DONE" && output ? "-written" : ""}${failuresFile ? "-failures" : ""}`,
-    logName: "pool",
-    location,
-    children: [
-      ...(isRunning ? [{ ...figuresRow(`progress/${id}`, lead, notes), details: [...notes, ...stageLines] }] : []),
-      ...failed,
-    ],
-  };
 }

@@ -1,10 +1,13 @@
 import { count, formatDuration } from "../../runtime/base/words";
 import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/contracts/jobs/status";
 import { arrayNotes, jobDuration, type JobGroup, jobNotes, stateOfAll } from "../../runtime/views/jobs";
+import { applicable, joinNotes } from "../../runtime/views/notes";
+import { rowId } from "../../runtime/views/row-ids";
+import { toneOfWork } from "../../runtime/views/states";
 import type { Paging } from "./paging";
-import { groupRow, type Row, stateParts } from "./row";
+import { contextOf, groupRow, type Row, stateParts } from "./row";
 
-/** Of an array's failures, this many stand right under it, with its running jobs. All others are folded away by state. */
+/** How many failed jobs stand right under their array, beside the running jobs. All others are folded away by state. */
 const MAX_OPEN_FAILURES = 20;
 const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
   ["More failures", hasFailed],
@@ -17,36 +20,38 @@ export function isShown({ id, state, target, label }: JobInfo, paging: Paging): 
   return paging.matches(id, state, target, label);
 }
 
-/** An array's own row speaks of all its jobs, whatever the filter leaves of them. */
+/** The row of a job or an array. An array's own row counts all of its jobs, even those that the filter hides. */
 export function submissionRow(group: JobGroup, paging: Paging): Row {
   return group.isArray ? arrayRow(group, paging) : jobRow(group.jobs[0]);
 }
 
 export function jobRow(job: JobInfo): Row {
-  const { id, array, label, state, target, message, location, cluster } = job;
-  const parts = stateParts(state, [jobDuration(job), ...jobNotes(job)].filter(Boolean), message);
+  const { id, array, label, state, target, location, cluster } = job;
+  const parts = stateParts(state, applicable([jobDuration(job), ...jobNotes(job)]), job);
+  const task = cluster?.engineId && `Task ${cluster.engineId} of ${cluster.name}`;
   return {
     ...parts,
-    ...(state === "RUNNING" && { tone: "busy" }),
     ...(hasFailed(state) && { command: "troupe.showReport" }),
-    id: `job/${id}`,
+    icon: toneOfWork(state),
+    id: rowId.job(id),
     subject: { kind: "job", job },
     label: array ? `${array.index}: ${label}` : `${id} ${nameOf(target)}${job.isDebugRun ? " (debug run)" : ""}`,
-    details: [
-      ...(array ? [id] : []),
-      ...parts.details,
-      ...(cluster?.engineId ? [`Task ${cluster.engineId} of ${cluster.name}`] : []),
-    ],
-    context: !hasEnded(state) ? "job-active" : hasFailed(state) ? "job-failed" : "job-ended",
+    details: applicable([array && id, ...parts.details, task]),
+    context: jobContext(state),
     logName: id,
     target,
     location,
   };
 }
 
+function jobContext(state: JobState): string {
+  if (!hasEnded(state)) return "job-active";
+  return hasFailed(state) ? "job-failed" : "job-ended";
+}
+
 function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
   const state = stateOfAll(jobs);
-  const failures = jobs.filter((job) => hasFailed(job.state));
+  const hasFailures = jobs.some((job) => hasFailed(job.state));
   const shown = jobs.filter((job) => isShown(job, paging));
   const open = new Set([
     ...shown.filter((job) => hasFailed(job.state)).slice(0, MAX_OPEN_FAILURES),
@@ -59,19 +64,19 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
   });
   const { target, submittedAtMs } = jobs[0];
   const endedAtMs = jobs.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0);
-  const notes = [...arrayNotes(jobs), ...(hasEnded(state) ? [formatDuration(endedAtMs - submittedAtMs)] : [])];
+  const notes = applicable([...arrayNotes(jobs), hasEnded(state) && formatDuration(endedAtMs - submittedAtMs)]);
+  const canRerunSome = hasFailures || state === "CANCELLED";
   return {
-    ...stateParts(state, notes, ""),
-    ...(state === "RUNNING" && { tone: "busy" }),
-    id: `array/${id}`,
+    icon: toneOfWork(state),
+    id: rowId.array(id),
     subject: { kind: "array", id, size: jobs.length },
     label: `${id} ${nameOf(target)}`,
-    description: notes.join(" · "),
+    description: joinNotes(notes),
     details: [`An array of ${count(jobs.length, "job")}`, ...notes],
-    context: `array-${hasEnded(state) ? "ended" : "active"}${failures.length > 0 || state === "CANCELLED" ? "-failures" : ""}`,
+    context: contextOf("array", hasEnded(state) ? "ended" : "active", canRerunSome && "failures"),
     target,
-    isCollapsed: failures.length === 0,
-    children: [...paging.page(`array/${id}`, [...open], jobRow), ...folds],
+    isCollapsed: !hasFailures,
+    children: [...paging.page(rowId.array(id), [...open], jobRow), ...folds],
   };
 }
 

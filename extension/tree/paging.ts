@@ -1,12 +1,17 @@
+import { formatNumber } from "../../runtime/base/words";
 import type { Row } from "./row";
 
 const PAGE_ROWS = 100;
 
-/** Which of many things the tree shows: those that match the filter, a page at a time. Rows are made only for those. */
+/**
+ * Decides which of many things the tree shows: the things that match the filter, a page at a time. Rows are made only
+ * for what is shown.
+ */
 export class Paging {
   filter = "";
   /** The id of a row that is shown whatever page it is on. */
   pinned = "";
+  /** How many rows are shown of each list that the user has extended, by the list's id. */
   readonly #limits = new Map<string, number>();
 
   constructor(private readonly pageRows = PAGE_ROWS) {}
@@ -15,13 +20,11 @@ export class Paging {
   matches(...texts: (string | null)[]): boolean {
     if (this.filter === "") return true;
     const all = texts.join(" ").toLowerCase();
-    return this.filter
-      .toLowerCase()
-      .split(/\s+/)
-      .every((word) => all.includes(word));
+    const words = this.filter.toLowerCase().split(/\s+/);
+    return words.every((word) => all.includes(word));
   }
 
-  /** The rows of the first items of the list `id`, and one for the rest. */
+  /** The rows of the first items of the list `id`, and a "more" row that stands for the rest. */
   page<T>(id: string, items: readonly T[], rowOf: (item: T) => Row, idOf?: (item: T) => string): Row[] {
     const limit = this.#limits.get(id) ?? this.pageRows;
     const rows = items
@@ -33,8 +36,8 @@ export class Paging {
       subject: { kind: "more", list: id },
       context: "more",
       command: "troupe.showMore",
-      tone: "more",
-      label: `${(items.length - rows.length).toLocaleString("en-US")} more`,
+      icon: "more",
+      label: `${formatNumber(items.length - rows.length)} more`,
       description: "",
       details: ["Click for the next ones, or filter the tree."],
     };

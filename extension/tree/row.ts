@@ -1,19 +1,19 @@
-import { firstLine } from "../../runtime/base/words";
-import type { ActorInfo, ActorState } from "../../runtime/contracts/actors/status";
+import { formatNumber } from "../../runtime/base/words";
+import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { ClusterInfo } from "../../runtime/contracts/cluster/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import type {
   ApplicationInfo,
-  ApplicationStatus,
-  DeploymentStatus,
   DeploymentSummary,
   FailedRequestInfo,
   ReplicaInfo,
-  ReplicaState,
 } from "../../runtime/contracts/deployments/status";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
-import type { JobInfo, JobState } from "../../runtime/contracts/jobs/status";
+import type { JobInfo } from "../../runtime/contracts/jobs/status";
+import { type Explained, headlineOf } from "../../runtime/views/headline";
+import { applicable, joinNotes } from "../../runtime/views/notes";
+import { type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
@@ -35,8 +35,8 @@ export type Subject =
   | { readonly kind: "array"; readonly id: string; readonly size: number }
   | { readonly kind: "job"; readonly job: JobInfo };
 
-export type Tone =
-  "good" | "busy" | "waiting" | "warning" | "bad" | "off" | "figures" | "group" | "machine" | "note" | "more";
+/** A row's icon shows the tone of its state or, for a row that has no state, what kind of row it is. */
+export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "more";
 
 /** One row of the tree, as plain data. */
 export interface Row {
@@ -45,59 +45,41 @@ export interface Row {
   readonly subject: Subject;
   readonly label: string;
   readonly description: string;
+  /** The lines of the tooltip. */
   readonly details: readonly string[];
-  readonly tone?: Tone;
-  /** What menus go by: the kind, and for some kinds a word on the state. */
+  readonly icon?: RowIcon;
+  /** The item's `contextValue`, which the menus in package.json match: the kind, and for some kinds a word on the state. */
   readonly context: string;
   /** What "Show Logs" asks the runtime for. */
   readonly logName?: string;
   readonly target?: string | undefined;
   readonly location?: SourceLocation | undefined;
-  /** The folder that it belongs to, for a row that may be used when another is the current one. */
+  /** The row's folder. It is set on a row that may be used while another folder is the current one. */
   readonly root?: string;
   /** What a click does. */
   readonly command?: string | undefined;
-  /** Whether its children are hidden until the user asks for them. */
+  /** Whether the children are hidden until the user asks for them. */
   readonly isCollapsed?: boolean;
   readonly children?: readonly Row[];
 }
 
-type State = ApplicationStatus | DeploymentStatus | ReplicaState | ActorState | JobState;
-
-const TONES: Record<State, Tone> = {
-  RUNNING: "good",
-  HEALTHY: "good",
-  ALIVE: "good",
-  DONE: "good",
-  DEPLOYING: "busy",
-  DELETING: "busy",
-  UPDATING: "busy",
-  UPSCALING: "busy",
-  DOWNSCALING: "busy",
-  STARTING: "busy",
-  STOPPING: "busy",
-  PENDING: "busy",
-  RESTARTING: "busy",
-  QUEUED: "waiting",
-  UNHEALTHY: "warning",
-  DEPLOY_FAILED: "bad",
-  DEAD: "bad",
-  FAILED: "bad",
-  TIMEOUT: "bad",
-  NOT_STARTED: "off",
-  CANCELLED: "off",
-};
-
-/** The state is spelled out as well as coloured, for those who cannot tell the colours apart. */
+/** The parts of a row that show its thing's state. The description has the headline of `why`, and the tooltip has all. */
 export function stateParts(
-  state: State,
-  facts: string[],
-  message: string,
-  showMessage = true,
-): Pick<Row, "description" | "details" | "tone"> {
-  const word = state.toLowerCase().replaceAll("_", " ");
-  const description = [word, ...facts, showMessage ? firstLine(message) : ""].filter(Boolean).join(" · ");
-  return { description, details: [[word, ...facts].join(" · "), message].filter(Boolean), tone: TONES[state] };
+  state: ShownState,
+  facts: readonly string[],
+  why: Explained = { message: "" },
+): Pick<Row, "description" | "details" | "icon"> {
+  const notes = [stateLabel(state), ...facts];
+  return {
+    description: joinNotes(applicable([...notes, headlineOf(why)])),
+    details: applicable([joinNotes(notes), why.message]),
+    icon: toneOf(state),
+  };
+}
+
+/** Joins the words that apply into a row's `context`, such as "array-ended-failures". */
+export function contextOf(...words: (string | false | null)[]): string {
+  return applicable(words).join("-");
 }
 
 /** Figures that change all the time have a row of their own, so that the rows with actions hold still. */
@@ -106,14 +88,14 @@ export function figuresRow(id: string, label: string, notes: readonly string[]):
     id,
     subject: { kind: "figures" },
     label,
-    description: notes.join(" · "),
+    description: joinNotes(notes),
     details: notes,
-    tone: "figures",
+    icon: "figures",
     context: "figures",
   };
 }
 
-/** A row that only holds others. There is none if they are none. */
+/** A row that only holds other rows. It comes in a list, which is empty if there is nothing to hold. */
 export function groupRow(
   id: string,
   label: string,
@@ -122,7 +104,7 @@ export function groupRow(
   size = children.length,
 ): Row[] {
   if (children.length === 0) return [];
-  const description = size.toLocaleString("en-US");
+  const description = formatNumber(size);
   return [
     {
       id,
@@ -130,7 +112,7 @@ export function groupRow(
       label,
       description,
       details: [],
-      tone: "group",
+      icon: "group",
       context: "fold",
       isCollapsed,
       children,
@@ -144,8 +126,8 @@ export function bareRow(id: string, kind: "figures" | "export"): Row {
 }
 
 /**
- * The export that a command is about: a CodeLens's, or that of a row of one of these kinds. A view's title buttons are
- * given whichever row has the focus.
+ * The export that a command is about, if it was run from a CodeLens or from a row of one of these kinds. Other rows are
+ * ignored, because a button in the view's title is given whichever row happens to have the focus.
  */
 export function targetOf(row: Row | undefined, ...kinds: Row["subject"]["kind"][]): string | undefined {
   return row && ["export", ...kinds].includes(row.subject.kind) ? row.target : undefined;

@@ -1,4 +1,4 @@
-import { count, firstLine } from "../../runtime/base/words";
+import { count, formatNumber } from "../../runtime/base/words";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import type {
   ApplicationInfo,
@@ -10,7 +10,11 @@ import type {
 import type { Status } from "../../runtime/contracts/status";
 import { actorFacts, actorLabel, actorNotes } from "../../runtime/views/actors";
 import { trafficNotes } from "../../runtime/views/deployments";
+import { headlineOf } from "../../runtime/views/headline";
 import { groupJobs } from "../../runtime/views/jobs";
+import { applicable, joinNotes } from "../../runtime/views/notes";
+import { rowId } from "../../runtime/views/row-ids";
+import { stateLabel } from "../../runtime/views/states";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";
@@ -26,7 +30,7 @@ export function rowsOf(status: Status, paging = new Paging()): Row[] {
   ): Row[] => {
     if (items.length === 0) return [];
     const id = `section/${label}`;
-    const description = items.length.toLocaleString("en-US");
+    const description = formatNumber(items.length);
     const children = paging.page(id, items, rowOf, idOf);
     return [
       {
@@ -44,49 +48,39 @@ export function rowsOf(status: Status, paging = new Paging()): Row[] {
     paging.matches(name, state, ...deployments.flatMap((each) => [each.name, each.target])),
   );
   const actors = status.actors.filter((actor) => paging.matches(actorLabel(actor), actor.state, actor.target));
+  // An actor that has died must not be on a page that nobody looks at.
+  actors.sort((a, b) => Number(b.state === "DEAD") - Number(a.state === "DEAD"));
+  const batchers = status.batchers.filter(({ name }) => paging.matches(name));
+  const pipelines = status.pipelines.filter(({ name, state }) => paging.matches(name, state));
   const submissions = groupJobs(status.jobs).filter(({ jobs }) => jobs.some((job) => isShown(job, paging)));
   return [
-    ...section("Applications", applications, applicationRow, ({ name }) => `application/${name}`),
-    // An actor that has died must not be on a page that nobody looks at.
-    ...section(
-      "Actors",
-      actors.toSorted((a, b) => Number(b.state === "DEAD") - Number(a.state === "DEAD")),
-      actorRow,
-      ({ id }) => `actor/${id}`,
-    ),
-    ...section(
-      "Batchers",
-      status.batchers.filter(({ name }) => paging.matches(name)),
-      batcherRow,
-      ({ name }) => `batcher/${name}`,
-    ),
-    ...section(
-      "Pipelines",
-      status.pipelines.filter(({ name, state }) => paging.matches(name, state)).reverse(),
-      pipelineRow,
-      ({ id }) => `pipeline/${id}`,
-    ),
+    ...section("Applications", applications, applicationRow, ({ name }) => rowId.application(name)),
+    ...section("Actors", actors, actorRow, ({ id }) => rowId.actor(id)),
+    ...section("Batchers", batchers, batcherRow, ({ name }) => rowId.batcher(name)),
+    ...section("Pipelines", pipelines.reverse(), pipelineRow, ({ id }) => rowId.pipeline(id)),
     ...section(
       "Jobs",
       submissions.reverse(),
       (group) => submissionRow(group, paging),
-      ({ id, isArray }) => `${isArray ? "array" : "job"}/${id}`,
+      ({ id, isArray }) => (isArray ? rowId.array(id) : rowId.job(id)),
     ),
   ];
 }
 
-/** The rows right under the sections, on all pages. */
+/** The rows right under the sections, on all pages, except for arrays of jobs. */
 export function topRows(status: Status): Row[] {
-  return rowsOf({ ...status, jobs: status.jobs.filter(({ array }) => !array) }, new Paging(Infinity)).flatMap(
-    ({ children = [] }) => children,
-  );
+  const jobs = status.jobs.filter(({ array }) => !array);
+  const sections = rowsOf({ ...status, jobs }, new Paging(Infinity));
+  return sections.flatMap(({ children = [] }) => children);
 }
 
 function applicationRow(application: ApplicationInfo): Row {
-  const { name, status: state, url, message, deployments } = application;
+  const { name, status: state, url, deployments } = application;
   return {
-    ...stateParts(state, [url], message, false),
-    id: `application/${name}`,
+    ...stateParts(state, [url], application),
+    // The message is left to the tooltip, since the row of the deployment that it comes from shows it.
+    description: joinNotes(applicable([stateLabel(state), url])),
+    id: rowId.application(name),
     subject: { kind: "application", application },
     label: name,
     context: "application",
@@ -98,33 +92,23 @@ function applicationRow(application: ApplicationInfo): Row {
 }
 
 function deploymentRow(application: ApplicationInfo, deployment: DeploymentSummary): Row {
-  const {
-    name,
-    status: state,
-    message,
-    target,
-    targetReplicas,
-    replicas,
-    location,
-    isAutoscaled,
-    metrics,
-    failedRequests,
-  } = deployment;
+  const { name, status: state, message, target, targetReplicas, replicas, location, isAutoscaled } = deployment;
+  const fullName = `${application.name}#${name}`;
   const size = count(targetReplicas, "replica") + (isAutoscaled ? ", autoscaled" : "");
   return {
-    ...stateParts(state, message ? [] : [size], message),
-    ...(message && state === "HEALTHY" && { tone: "warning" }),
-    id: `deployment/${application.name}#${name}`,
+    ...stateParts(state, message ? [] : [size], deployment),
+    ...(message && state === "HEALTHY" && { icon: "warning" }),
+    id: rowId.deployment(application.name, name),
     subject: { kind: "deployment", application, deployment },
     label: name,
     context: "deployment",
-    logName: `${application.name}#${name}`,
+    logName: fullName,
     target,
     location,
     children: [
       ...replicas.map((replica) => ({ ...replicaRow(replica), target })),
-      trafficRow(`${application.name}#${name}`, metrics),
-      ...failedRequestsRows(`${application.name}#${name}`, failedRequests),
+      trafficRow(fullName, deployment.metrics),
+      ...failedRequestsRows(fullName, deployment.failedRequests),
     ],
   };
 }
@@ -137,15 +121,16 @@ function trafficRow(key: string, metrics: DeploymentMetrics): Row {
 function failedRequestsRows(key: string, requests: readonly FailedRequestInfo[]): Row[] {
   const children = requests.map((request): Row => {
     const { id, title, message, location, atMs, canDebug } = request;
-    const when = `${new Date(atMs).toLocaleTimeString()}${canDebug ? "" : ". It was too large to be kept for debugging."}`;
+    const time = new Date(atMs).toLocaleTimeString();
+    const when = canDebug ? time : `${time}. It was too large to be kept for debugging.`;
     const context = canDebug ? "failed-call-debuggable" : "failed-call";
     return {
       id: `failed-request/${id}`,
       subject: { kind: "failedRequest", request },
       label: title,
-      description: firstLine(message),
+      description: headlineOf(request),
       details: [message, when],
-      tone: "bad",
+      icon: "bad",
       context,
       location,
     };
@@ -155,9 +140,10 @@ function failedRequestsRows(key: string, requests: readonly FailedRequestInfo[])
 
 function replicaRow(replica: ReplicaInfo): Row {
   const { tag, state, pid, node } = replica;
+  const where = node === null ? pid !== null && `pid ${pid}` : `on ${node}`;
   return {
-    ...stateParts(state, node === null ? (pid === null ? [] : [`pid ${pid}`]) : [`on ${node}`], ""),
-    id: `replica/${tag}`,
+    ...stateParts(state, applicable([where])),
+    id: rowId.replica(tag),
     subject: { kind: "replica", replica },
     label: tag.slice(tag.lastIndexOf("#") + 1),
     context: "replica",
@@ -168,10 +154,10 @@ function replicaRow(replica: ReplicaInfo): Row {
 export function actorRow(actor: ActorInfo): Row {
   const { id, state, target, message, location, warning } = actor;
   return {
-    ...stateParts(state, message ? [] : [...actorNotes(actor), target], message),
-    ...(warning && { tone: "warning" }),
+    ...stateParts(state, message ? [] : [...actorNotes(actor), target], actor),
+    ...(warning && { icon: "warning" }),
     details: actorFacts(actor, undefined).map((fact) => fact.join(": ")),
-    id: `actor/${id}`,
+    id: rowId.actor(id),
     subject: { kind: "actor", actor },
     label: actorLabel(actor),
     context: state === "DEAD" ? "actor-dead" : "actor-live",

@@ -1,15 +1,17 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Status } from "../../runtime/contracts/status";
+import { applicable, joinNotes } from "../../runtime/views/notes";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";
-import type { Row, Tone } from "./row";
+import type { Row, RowIcon } from "./row";
 
 /** The editor redraws only after 200 ms without news, so a tree that is told more often would stand still. */
 const UPDATE_MS = 400;
 const REMIND_MS = 1000;
 
-const ICONS: Record<Tone, [icon: string, colour?: string]> = {
+/** The editor's name for each icon, and the theme colour to draw it in. */
+const ICONS: Record<RowIcon, [name: string, colour?: string]> = {
   good: ["pass", "testing.iconPassed"],
   busy: ["loading~spin"],
   waiting: ["history", "testing.iconQueued"],
@@ -23,7 +25,13 @@ const ICONS: Record<Tone, [icon: string, colour?: string]> = {
   off: ["circle-slash", "testing.iconSkipped"],
 };
 
-/** One tree of the sidebar. It redraws whenever the runtime pushes a change. */
+/**
+ * One tree of the sidebar, which follows the status that the runtime pushes.
+ *
+ * A row stays the same object for as long as its id exists: each update copies the new values into the old object. The
+ * editor knows rows by identity, so this is what lets it redraw only the rows that changed. That matters because the
+ * editor forgets a row's children while it redraws them, and a click on one of them would then go astray.
+ */
 export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<Row[] | undefined>();
   readonly onDidChangeTreeData = this.#changed.event;
@@ -32,7 +40,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   readonly view: vscode.TreeView<Row>;
   readonly #subscription: vscode.Disposable;
   #roots: Row[] = [];
-  #places = new Map<string, { row: Row; parent: Row | undefined }>();
+  /** Every row of the tree, by its id. */
+  #nodes = new Map<string, { row: Row; parent: Row | undefined }>();
   #stateKind = "";
   #updatedMs = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -51,22 +60,20 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     this.#update();
   }
 
-  /** Opens the view, at the row with this id if it has one, and returns that row. */
+  /** Opens the view, at the row with this id if there is one, and returns the row that was selected. */
   async reveal(id?: string): Promise<Row | undefined> {
     // A deployment is on the page of its application.
     if (id !== undefined) this.paging.pinned = id.replace(/^deployment(.*)#[^#]*$/, "application$1");
     this.#update();
-    if (id !== undefined && !this.#places.has(id)) this.setFilter("");
-    const row = this.#places.get(id ?? "")?.row;
-    // An application's trouble is told on the row of the deployment that has it.
-    const culprit =
-      (row?.subject.kind === "application" ? row.children?.find(({ tone }) => tone !== "good") : undefined) ?? row;
+    if (id !== undefined && !this.#nodes.has(id)) this.setFilter("");
+    const row = this.#nodes.get(id ?? "")?.row;
+    const culprit = row && culpritOf(row);
     const wasHidden = !this.view.visible;
     try {
       if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
       else await vscode.commands.executeCommand(`${this.id}.focus`);
     } finally {
-      // The editor drops the rows that an opening view has asked for if a reveal asks meanwhile, and then shows none.
+      // If a reveal asks for rows while an opening view is asking too, the editor drops the view's and shows none.
       if (culprit && wasHidden) this.#redrawAll();
     }
     return culprit;
@@ -89,23 +96,16 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   getParent({ id }: Row): Row | undefined {
-    return this.#places.get(id)?.parent;
+    return this.#nodes.get(id)?.parent;
   }
 
   getTreeItem(row: Row): vscode.TreeItem {
-    const { id, label, description, details, tone, context, target, command, isCollapsed, children } = row;
-    const { Collapsed, Expanded, None } = vscode.TreeItemCollapsibleState;
-    const item = new vscode.TreeItem(label, children?.length ? (isCollapsed ? Collapsed : Expanded) : None);
-    const [icon, colour] = tone ? ICONS[tone] : [];
+    const { id, label, description, icon, context, command } = row;
+    const item = new vscode.TreeItem(label, collapsibleStateOf(row));
     item.id = id;
     item.description = description;
-    // A plain string, so that nothing in a name or a message can become a link.
-    item.tooltip = [
-      label,
-      ...(target && !details.some((line) => line.includes(target)) ? [target] : []),
-      ...details,
-    ].join("\n");
-    item.iconPath = icon ? new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined) : undefined;
+    item.tooltip = tooltipOf(row);
+    item.iconPath = icon && themeIcon(icon);
     item.contextValue = context;
     if (command) item.command = { command, title: label, arguments: [row] };
     item.accessibilityInformation = { label: `${label}, ${description}` };
@@ -128,47 +128,76 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     this.#timer = undefined;
     this.#updatedMs = performance.now();
     const { state, all, current } = this.folders;
-    const notes = [
-      all.length > 1 && current && basename(current.root),
-      this.paging.filter && `"${this.paging.filter}"`,
-    ];
-    const description = notes.filter(Boolean).join(" · ");
+    const folderName = all.length > 1 && current && basename(current.root);
+    const description = joinNotes(applicable([folderName, this.paging.filter && `"${this.paging.filter}"`]));
     if (description !== (this.view.description ?? "")) this.view.description = description;
-    const before = this.#places;
-    const changed: Row[] = [];
-    this.#places = new Map();
-    // A row stays the same object for as long as it exists, which is how the editor can be told of it alone.
-    const merge = (fresh: Row, parent: Row | undefined, isRedrawn: boolean): Row => {
-      const old = before.get(fresh.id)?.row;
-      const differs = old !== undefined && lookOf(old) !== lookOf(fresh);
-      const row = Object.assign(old ?? fresh, fresh);
-      if (differs && !isRedrawn) changed.push(row);
-      this.#places.set(row.id, { row, parent });
-      return Object.assign(row, { children: fresh.children?.map((child) => merge(child, row, isRedrawn || differs)) });
-    };
+
     const fresh = state.kind === "connected" ? this.rowsOf(state.status, this.paging) : [];
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
-    this.#roots = fresh.map((row) => merge(row, undefined, haveRootsChanged));
+    const changed = this.#merge(fresh, haveRootsChanged);
     if (state.kind !== this.#stateKind) {
       void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
       void vscode.commands.executeCommand("setContext", "troupe.isInUse", current?.client.workspace.isInUse);
     }
     this.#stateKind = state.kind;
-    // While the editor redraws a row's children it has forgotten them, and a click on one of them would go astray.
     if (haveRootsChanged) this.#redrawAll();
     else if (changed.length > 0) this.#changed.fire(changed);
   }
 
-  /** The editor misses news that comes while it first fills a view, so it is told until it has asked for the rows. */
+  /** Copies fresh rows into the tree. Returns the rows that look different, leaving out those under another such row. */
+  #merge(freshRoots: readonly Row[], isAllRedrawn: boolean): Row[] {
+    const before = this.#nodes;
+    const changed: Row[] = [];
+    const merge = (fresh: Row, parent: Row | undefined, isRedrawn: boolean): Row => {
+      const old = before.get(fresh.id)?.row;
+      const differs = old !== undefined && appearanceOf(old) !== appearanceOf(fresh);
+      const row = Object.assign(old ?? fresh, fresh);
+      if (differs && !isRedrawn) changed.push(row);
+      this.#nodes.set(row.id, { row, parent });
+      const children = fresh.children?.map((child) => merge(child, row, isRedrawn || differs));
+      return Object.assign(row, { children });
+    };
+    this.#nodes = new Map();
+    this.#roots = freshRoots.map((row) => merge(row, undefined, isAllRedrawn));
+    return changed;
+  }
+
+  /** The editor misses a change that comes while it first fills a view, so it is reminded until it asks for the rows. */
   #redrawAll(): void {
     clearTimeout(this.#reminder);
-    this.#reminder = setTimeout(() => this.view.visible && this.#redrawAll(), REMIND_MS);
+    this.#reminder = setTimeout(() => {
+      if (this.view.visible) this.#redrawAll();
+    }, REMIND_MS);
     this.#changed.fire(undefined);
   }
 }
 
-function lookOf({ label, description, details, tone, context, target, children = [] }: Row): string {
-  return JSON.stringify([label, description, details, tone, context, target, idsOf(children)]);
+/** An application's trouble is told on the row of the deployment that has it. */
+function culpritOf(row: Row): Row {
+  if (row.subject.kind !== "application") return row;
+  return row.children?.find(({ icon }) => icon !== "good") ?? row;
+}
+
+function collapsibleStateOf({ children, isCollapsed }: Row): vscode.TreeItemCollapsibleState {
+  const { Collapsed, Expanded, None } = vscode.TreeItemCollapsibleState;
+  if (!children?.length) return None;
+  return isCollapsed ? Collapsed : Expanded;
+}
+
+/** The tooltip is a plain string and not Markdown, so that nothing in a name or a message can become a link. */
+function tooltipOf({ label, target, details }: Row): string {
+  const needsTarget = target && !details.some((line) => line.includes(target));
+  return [label, ...(needsTarget ? [target] : []), ...details].join("\n");
+}
+
+function themeIcon(icon: RowIcon): vscode.ThemeIcon {
+  const [name, colour] = ICONS[icon];
+  return new vscode.ThemeIcon(name, colour ? new vscode.ThemeColor(colour) : undefined);
+}
+
+/** A text that changes whenever the editor has to draw the row again. */
+function appearanceOf({ label, description, details, icon, context, target, children = [] }: Row): string {
+  return JSON.stringify([label, description, details, icon, context, target, idsOf(children)]);
 }
 
 function idsOf(rows: readonly Row[]): string {

@@ -7,19 +7,23 @@ export function formatDuration(ms: number): string {
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** A message without the log lines that may follow it. */
 export function firstLine(text: string): string {
-  return text
-    .split("\n", 1)
-    .join()
-    .replace(/ The end of its log:$/, "");
+  const end = text.indexOf("\n");
+  return end === -1 ? text : text.slice(0, end);
 }
+
+/** Cuts the text to at most `length` characters, the last of which is then an ellipsis. */
 
 export function shortened(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
 
+/** "1,234", whatever the user's locale. */
+export function formatNumber(amount: number): string {
+  return amount.toLocaleString("en-US");
+}
+
 /** "1 actor", "2 actors". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${amount.toLocaleString("en-US")} ${amount === 1 ? noun : plural}`;
+  return `${formatNumber(amount)} ${amount === 1 ? noun : plural}`;
 }

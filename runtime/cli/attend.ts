@@ -1,13 +1,14 @@
 import { ignore } from "../base/deferred";
 import { plainText } from "../base/plain-text";
-import { count, firstLine } from "../base/words";
+import { count } from "../base/words";
 import { troupeError } from "../contracts/errors/errors";
 import { hasFailed } from "../contracts/jobs/status";
-import { IF_CONNECTED } from "../sdk/control/control";
-import { asCompleted } from "../sdk/jobs/as-completed";
-import type { Job } from "../sdk/jobs/job";
+import { asCompleted, type Job } from "../sdk";
+import { IF_CONNECTED } from "../sdk/tools/connection";
 import { LogFollower } from "../sdk/tools/log-follower";
+import { headlineOf } from "../views/headline";
 import { arrayNotes, jobNotes } from "../views/jobs";
+import { joinNotes } from "../views/notes";
 import type { Context } from "./context";
 import type { Output } from "./output";
 
@@ -15,10 +16,10 @@ const FOLLOW_MS = 100;
 const PROGRESS_MS = 500;
 
 /**
- * Stays with jobs until they have ended, and shows a single job's log or an array's failures. An interrupt cancels them,
- * as it would a program run directly.
+ * Waits until the jobs have ended, and meanwhile shows a single job's log or an array's failures on standard error. An
+ * interrupt cancels the jobs, as it would end a program that was run directly.
  */
-export async function attend(
+export async function watchJobs(
   { client: { control }, output }: Context,
   jobs: readonly Job[],
   arrayId: string | undefined,
@@ -29,14 +30,14 @@ export async function attend(
   if (!arrayId) follower.include([paths.stdout, paths.stderr].map((path) => ({ label: "", path })));
 
   let isOver = false;
-  const draw = (line: string): void =>
-    void (
-      process.stderr.isTTY && process.stderr.write(`\r\x1b[K${plainText(line).slice(0, process.stderr.columns - 1)}`)
-    );
-  const print = (text: string): void => void (text && (draw(""), process.stderr.write(text)));
+  const print = (text: string): void => {
+    if (!text) return;
+    drawProgress("");
+    process.stderr.write(text);
+  };
   const showProgress = async (): Promise<void> => {
     const infos = await control.request("jobs.list", { id }, { background: true, ...IF_CONNECTED });
-    if (!isOver) draw((arrayId ? arrayNotes(infos) : infos.flatMap(jobNotes)).join(" · "));
+    if (!isOver) drawProgress(joinNotes(arrayId ? arrayNotes(infos) : infos.flatMap(jobNotes)));
   };
   const timers = [
     setInterval(() => print(follower.read()), FOLLOW_MS),
@@ -46,43 +47,55 @@ export async function attend(
   process.once("SIGINT", cancel);
   try {
     for await (const job of asCompleted(jobs)) {
-      const { state, label, message } = job.tracker.info;
-      if (!arrayId || !hasFailed(state)) continue;
-      draw("");
-      output.note(plainText(`${job.jobId} (${label}) failed: ${firstLine(message)}`));
+      const { info } = job.tracker;
+      if (!arrayId || !hasFailed(info.state)) continue;
+      drawProgress("");
+      output.note(plainText(`${job.jobId} (${info.label}) failed: ${headlineOf(info)}`));
     }
   } finally {
     isOver = true;
     process.off("SIGINT", cancel);
     timers.forEach(clearInterval);
-    draw("");
+    drawProgress("");
     print(follower.read({ final: true }));
   }
 }
 
-/** Waits, and prints a job's result or the list of an array's. */
+/** Replaces the terminal's last line, on which the progress stands. An empty text clears it. */
+function drawProgress(line: string): void {
+  const { stderr } = process;
+  if (stderr.isTTY) stderr.write(`\r\x1b[K${plainText(line).slice(0, stderr.columns - 1)}`);
+}
+
+/** Waits, and prints a job's result or the list of an array's results. Throws unless every job is done. */
 export async function printResults(output: Output, jobs: readonly Job[], isArray: boolean): Promise<void> {
   if (!isArray) return output.value(await jobs[0]?.result());
   await Promise.all(jobs.map((job) => job.wait()));
-  const [first, ...others] = jobs.filter(({ state }) => state !== "DONE");
-  if (!first) return output.value(await Promise.all(jobs.map((job) => job.result())));
+  if (jobs.some(({ state }) => state !== "DONE")) throw incompleteArray(jobs);
+  output.value(await Promise.all(jobs.map((job) => job.result())));
+}
 
-  const id = first.tracker.info.array?.id ?? "";
-  const failed = jobs.filter(({ state }) => hasFailed(state));
-  if (!failed[0]) {
-    throw troupeError(
+/** The error for an array that has ended with some jobs failed or cancelled. */
+function incompleteArray(jobs: readonly Job[]): Error {
+  const undone = jobs.filter(({ state }) => state !== "DONE");
+  const failed = undone.filter(({ state }) => hasFailed(state));
+  const id = undone[0]?.tracker.info.array?.id ?? "";
+  const [first] = failed;
+  if (!first) {
+    return troupeError(
       "JOB_UNCOMPLETED",
-      `${others.length + 1} of the ${count(jobs.length, "job")} of ${id} were cancelled. "troupe job rerun ${id} --failed" runs those again.`,
+      `${undone.length} of the ${count(jobs.length, "job")} of ${id} were cancelled. "troupe job rerun ${id} --failed" runs those again.`,
     );
   }
-  const { message, location } = failed[0].tracker.info;
+  const { info } = first.tracker;
+  // The debug executor's jobs have ids of another form. They end with this process, so no command could find them.
   const advice = id.startsWith("job-")
-    ? `\nSee "troupe job report ${failed[0].jobId}". "troupe job rerun ${id} --failed" runs the failures again, and "troupe job result ${id} --all" shows the rest.`
+    ? `\nSee "troupe job report ${first.jobId}". "troupe job rerun ${id} --failed" runs the failures again, and "troupe job result ${id} --all" shows the rest.`
     : "";
-  throw troupeError(
+  return troupeError(
     "JOB_FAILED",
-    `${failed.length} of ${count(jobs.length, "job")} failed. The first is ${failed[0].jobId}: ${firstLine(message)}${advice}`,
-    { location },
+    `${failed.length} of ${count(jobs.length, "job")} failed. The first is ${first.jobId}: ${headlineOf(info)}${advice}`,
+    { location: info.location },
   );
 }
 

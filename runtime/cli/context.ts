@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { formatTarget, parseTarget } from "../contracts/target";
 import { VERSION } from "../contracts/version";
-import { Client } from "../sdk/client";
-import { defaultNamespace } from "../sdk/namespace";
-import { Troupe } from "../sdk/troupe";
+import { Client } from "../sdk/tools/connection";
+import { defaultNamespace, Troupe } from "../sdk/tools/troupe";
 import { Workspace } from "../storage/workspace";
+import { describeOtherVersion } from "../views/runtime";
 import { Output } from "./output";
 
 interface GlobalOptions {
@@ -21,22 +21,11 @@ export class Context {
   constructor(private readonly program: Command) {}
 
   get output(): Output {
-    return new Output(this.program.opts<GlobalOptions>().json === true);
+    return new Output(this.#options.json === true);
   }
 
   get client(): Client {
-    if (this.#client) return this.#client;
-    const { control } = (this.#client = new Client(Workspace.find(this.program.opts<GlobalOptions>().workspace), {
-      role: "program",
-    }));
-    const unsubscribe = control.changes.subscribe(() => {
-      const { version = VERSION } = control.socket?.greeting ?? {};
-      if (version === VERSION) return;
-      unsubscribe();
-      this.output.note(
-        `This is Troupe ${VERSION}, and the running runtime is ${version}. "troupe stop" lets this one take over.`,
-      );
-    });
+    this.#client ??= this.#createClient();
     return this.#client;
   }
 
@@ -45,7 +34,7 @@ export class Context {
   }
 
   get namespace(): string {
-    return this.program.opts<GlobalOptions>().namespace ?? defaultNamespace();
+    return this.#options.namespace ?? defaultNamespace();
   }
 
   /** A path that was typed is relative to the current folder or, failing that, to the workspace. */
@@ -58,5 +47,21 @@ export class Context {
 
   close(): void {
     this.#client?.close();
+  }
+
+  get #options(): GlobalOptions {
+    return this.program.opts<GlobalOptions>();
+  }
+
+  /** The client warns, once, if the runtime that it reaches is of another release. */
+  #createClient(): Client {
+    const client = new Client(Workspace.find(this.#options.workspace), { role: "program" });
+    const unsubscribe = client.control.changes.subscribe(() => {
+      const version = client.control.socket?.greeting.version ?? VERSION;
+      if (version === VERSION) return;
+      unsubscribe();
+      this.output.note(`${describeOtherVersion(version)} "troupe stop" lets this one take over.`);
+    });
+    return client;
   }
 }

@@ -8,12 +8,17 @@ import { createProgram } from "./program";
 const { program, context } = createProgram();
 
 function report(error: unknown): void {
+  // Commander also throws after it has printed the help or the version.
   if (error instanceof CommanderError && error.exitCode === 0) return;
   const failure = error instanceof CommanderError ? usageError(error) : error;
-  // Parsing may have stopped before it came to the flag.
-  const flags = process.argv.slice(2, process.argv.includes("--") ? process.argv.indexOf("--") : undefined);
-  new Output(flags.includes("--json")).failure(failure);
+  new Output(hasJsonFlag()).failure(failure);
   process.exitCode = hasCode(failure, "USAGE") ? 2 : 1;
+}
+
+/** Reads the command line itself, because commander may have stopped at an error before it came to the flag. */
+function hasJsonFlag(): boolean {
+  const end = process.argv.indexOf("--");
+  return process.argv.slice(2, end === -1 ? undefined : end).includes("--json");
 }
 
 function usageError({ code, message }: CommanderError): Error {

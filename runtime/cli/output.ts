@@ -8,24 +8,26 @@ import { toJson } from "../contracts/values/json";
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Colour = keyof typeof COLOURS;
 
+const SLOW_TASK_MS = 3000;
+
 /** Writes a command's outcome, for people or, with `--json`, as exactly one JSON value on standard output. */
 export class Output {
   constructor(readonly isJson: boolean) {}
 
-  /** `forPeople` is printed unless it is empty. */
+  /** Prints `value` with `--json`, and otherwise `forPeople`, unless that is empty. */
   result(value: unknown, forPeople: string): void {
     const text = this.isJson ? toJson(value, process.stdout.isTTY ? 2 : undefined) : forPeople;
     if (text) process.stdout.write(`${text}\n`);
   }
 
-  /** Something that user code returned. */
+  /** Prints something that user code returned. */
   value(value: unknown): void {
     if (this.isJson || value === undefined) return this.result(value, "");
     const options = { depth: null, maxArrayLength: null, maxStringLength: null, colors: hasColour(process.stdout) };
     this.result(value, typeof value === "string" && value !== "" ? value : inspect(value, options));
   }
 
-  /** Progress and warnings, which are never part of the result. */
+  /** Prints progress or a warning on standard error, since neither is part of the result. */
   note(text: string): void {
     process.stderr.write(`${paint("dim", text, process.stderr)}\n`);
   }
@@ -37,7 +39,7 @@ export class Output {
       const words = [text, await reason?.().catch(ignore)].filter(Boolean).join(" ");
       if (words && !isOver) this.note(words);
     };
-    const timer = setTimeout(() => void tell(), 3000);
+    const timer = setTimeout(() => void tell(), SLOW_TASK_MS);
     return task.finally(() => {
       isOver = true;
       clearTimeout(timer);
@@ -46,21 +48,16 @@ export class Output {
 
   failure(error: unknown): void {
     const isOurs = error instanceof TroupeError;
+    // Troupe's own stack would tell the user nothing, so only the stack of what their code threw is shown.
     const thrown = isOurs ? error.cause : error;
     const message = messageOf(error);
+    const stack = thrown instanceof Error ? thrown.stack : undefined;
     if (this.isJson) {
-      const stack = thrown instanceof Error ? thrown.stack : undefined;
+      const code = codeOf(error) ?? "THROWN";
       const name = error instanceof Error ? error.name : undefined;
-      return this.result(
-        { error: { code: codeOf(error) ?? "THROWN", message, name, location: locationOf(error), stack } },
-        "",
-      );
+      return this.result({ error: { code, message, name, location: locationOf(error), stack } }, "");
     }
-    // Troupe's own stack would tell the user nothing; that of their code is the point.
-    const frames =
-      thrown instanceof Error && framesOf(thrown.stack ?? "").length > 0
-        ? (thrown.stack?.match(/^\s+at .*$/gm) ?? [])
-        : [];
+    const frames = frameLines(stack ?? "");
     const label = isOurs || !(error instanceof Error) ? "error" : error.name;
     process.stderr.write([`${paint("red", `${label}:`, process.stderr)} ${message}`, ...frames, ""].join("\n"));
   }
@@ -68,6 +65,12 @@ export class Output {
 
 export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return text && hasColour(stream) ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
+}
+
+/** The "at …" lines of a stack, or none if no frame has a place in the user's source. */
+function frameLines(stack: string): string[] {
+  if (framesOf(stack).length === 0) return [];
+  return stack.match(/^\s+at .*$/gm) ?? [];
 }
 
 function hasColour(stream: NodeJS.WriteStream): boolean {

@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { DEFAULT_NAMESPACE } from "../contracts/names";
 import { VERSION } from "../contracts/version";
 import { addActorCommands } from "./commands/actors";
 import { addBatcherCommands } from "./commands/batchers";
@@ -18,7 +19,7 @@ export function createProgram(): { program: Command; context: Context } {
     .description("Run plain TypeScript as named actors, HTTP deployments, data pipelines and jobs.")
     .version(VERSION)
     .option("--workspace <folder>", "the project (default: the nearest folder upward that uses Troupe, or this one)")
-    .option("--namespace <name>", 'the namespace of actors\' names (default: "default")')
+    .option("--namespace <name>", `the namespace of actors' names (default: "${DEFAULT_NAMESPACE}")`)
     .option("--json", "print exactly one JSON value")
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })

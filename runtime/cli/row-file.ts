@@ -4,11 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { ReadOptions } from "../contracts/options/types";
-import { formatByName } from "../data/formats/input-files";
-import type { Dataset } from "../sdk/data/dataset";
-import type { Troupe } from "../sdk/troupe";
+import type { Dataset, Troupe } from "../sdk";
+import { formatByName } from "../sdk/tools/data";
 
-/** Lends `use` the rows of files or, for `-`, of standard input. One file is JSON unless its name says otherwise. */
+/**
+ * Calls `use` with the rows of a file, a folder or a pattern or, for `-`, of standard input. The dataset is valid only
+ * until `use` settles. A single file whose name tells no format is read as JSON.
+ */
 export async function withRows<T>(
   troupe: Troupe,
   path: string,

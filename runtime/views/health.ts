@@ -1,51 +1,51 @@
 import { count } from "../base/words";
 import type { Status } from "../contracts/status";
+import type { Explained } from "./headline";
+import { rowId } from "./row-ids";
+import { isTrouble, type ShownState } from "./states";
 
-/** Something that is not as it should be, and the thing that it concerns. */
-export interface Problem {
-  readonly kind: "application" | "actor" | "batcher";
-  /** The actor's id, or the name of anything else. */
-  readonly key: string;
-  readonly text: string;
+/** Something that is not as it should be. Its message is a sentence that names the thing and its state. */
+export interface Problem extends Explained {
+  /** The id of the thing's row in the tree. */
+  readonly row: string;
+  readonly state: ShownState;
 }
 
 export type Health =
   | { readonly kind: "healthy"; readonly counts: string }
-  | { readonly kind: "updating" | "unhealthy"; readonly problems: readonly [Problem, ...Problem[]] };
+  | { readonly kind: "updating" | "unhealthy"; readonly problems: readonly Problem[] };
 
-/**
- * Sums a status up. A failed job is a result and not ill health, and an actor that never ran was refused rather than
- * lost, so neither counts.
- */
-export function healthOf({ applications, actors, batchers, pipelines, jobs }: Status): Health {
-  const unhealthy: Problem[] = [];
-  const updating: Problem[] = [];
-  const note = (
-    list: Problem[],
-    kind: Problem["kind"],
-    key: string,
-    name: string,
-    state: string,
-    why: string,
-  ): void => {
-    list.push({ kind, key, text: `${name} is ${state}${why && `: ${why}`}` });
-  };
+/** Sums a status up. While anything has gone wrong, the things that are only updating are left out. */
+export function healthOf(status: Status): Health {
+  const problems = problemsOf(status);
+  const troubles = problems.filter(({ state }) => isTrouble(state));
+  if (troubles.length > 0) return { kind: "unhealthy", problems: troubles };
+  if (problems.length > 0) return { kind: "updating", problems };
+  return { kind: "healthy", counts: countsOf(status) };
+}
 
-  for (const { name, status, message } of applications) {
-    if (status === "RUNNING") continue;
-    const failed = status === "DEPLOY_FAILED" || status === "UNHEALTHY";
-    note(failed ? unhealthy : updating, "application", name, name, status, message);
-  }
-  for (const { id, name, state, message, hasRun } of actors) {
-    if (state === "ALIVE" || (state === "DEAD" && !hasRun)) continue;
-    note(state === "DEAD" ? unhealthy : updating, "actor", id, name ?? id, state, message);
-  }
-  for (const { name, state, message } of batchers) {
-    if (state !== "ALIVE") note(state === "DEAD" ? unhealthy : updating, "batcher", name, name, state, message);
-  }
+/** A failed job is a result and not ill health, and an actor that never ran was refused, not lost. Neither counts. */
+function problemsOf({ applications, actors, batchers }: Status): Problem[] {
+  return [
+    ...applications
+      .filter(({ status }) => status !== "RUNNING")
+      .map((each) => problem(rowId.application(each.name), each.name, each.status, each)),
+    ...actors
+      .filter(({ state, hasRun }) => state !== "ALIVE" && (state !== "DEAD" || hasRun))
+      .map((each) => problem(rowId.actor(each.id), each.name ?? each.id, each.state, each)),
+    ...batchers
+      .filter(({ state }) => state !== "ALIVE")
+      .map((each) => problem(rowId.batcher(each.name), each.name, each.state, each)),
+  ];
+}
 
-  if (unhealthy[0]) return { kind: "unhealthy", problems: [unhealthy[0], ...unhealthy.slice(1)] };
-  if (updating[0]) return { kind: "updating", problems: [updating[0], ...updating.slice(1)] };
+function problem(row: string, name: string, state: ShownState, { message, summary }: Explained): Problem {
+  const sentence = (reason: string): string => (reason ? `${name} is ${state}: ${reason}` : `${name} is ${state}`);
+  return { row, state, message: sentence(message), summary: summary === undefined ? undefined : sentence(summary) };
+}
+
+/** "1 app, 2 actors". */
+function countsOf({ applications, actors, batchers, pipelines, jobs }: Status): string {
   const amounts: [number, string][] = [
     [applications.length, "app"],
     [actors.filter(({ state }) => state === "ALIVE").length, "actor"],
@@ -54,5 +54,5 @@ export function healthOf({ applications, actors, batchers, pipelines, jobs }: St
     [jobs.filter(({ state }) => state === "RUNNING").length, "running job"],
   ];
   const counts = amounts.filter(([amount]) => amount > 0).map(([amount, noun]) => count(amount, noun));
-  return { kind: "healthy", counts: counts.join(", ") };
+  return counts.join(", ");
 }

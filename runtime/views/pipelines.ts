@@ -1,25 +1,34 @@
-import { count, formatDuration } from "../base/words";
+import { count, formatDuration, formatNumber } from "../base/words";
 import type { PipelineInfo, StageInfo } from "../contracts/data/status";
+import { applicable, percentOf } from "./notes";
 
-/** How far it has come, in a few words each. */
+/** How far a pipeline has come, in a few words each. */
 export function progressNotes(pipeline: PipelineInfo): string[] {
   const { state, fraction, rowsIn, rowsOut, rowsPerS, remainingS, failedRows, startedAtMs, endedAtMs } = pipeline;
   const isRunning = state === "RUNNING";
-  const notes = [
-    state !== "DONE" && fraction !== null && `${Math.floor(100 * fraction)}%`,
-    count(state === "DONE" ? rowsOut : rowsIn, "row"),
-    isRunning && `${rowsPerS.toLocaleString("en-US")} rows/s`,
-    isRunning &&
-      remainingS !== null &&
-      `${remainingS < 60 ? `${Math.ceil(remainingS)} s` : formatDuration(1000 * remainingS)} left`,
-    state === "DONE" && endedAtMs !== null && formatDuration(endedAtMs - startedAtMs),
-    failedRows > 0 && `${failedRows.toLocaleString("en-US")} failed`,
-  ];
-  return notes.filter((note): note is string => Boolean(note));
+  const isDone = state === "DONE";
+  return applicable([
+    !isDone && fraction !== null && percentOf(fraction),
+    count(isDone ? rowsOut : rowsIn, "row"),
+    isRunning && `${formatNumber(rowsPerS)} rows/s`,
+    isRunning && remainingS !== null && `${formatEstimate(remainingS)} left`,
+    isDone && endedAtMs !== null && formatDuration(endedAtMs - startedAtMs),
+    failedRows > 0 && `${formatNumber(failedRows)} failed`,
+  ]);
 }
 
-/** Of several stages, the one that holds the others up: the one that most blocks wait for or, if none do, the slowest. */
+/** "Wrote 3 rows to out.csv in 2.5 s", without a full stop, so that the caller can go on. */
+export function describeWrite(path: string, { rows, elapsedMs }: { rows: number; elapsedMs: number }): string {
+  return `Wrote ${count(rows, "row")} to ${path} in ${formatDuration(elapsedMs)}`;
+}
+
+/** The stage that holds the others up: the stage with the most blocks waiting or, among equals, the slowest. */
 export function bottleneckOf({ stages }: PipelineInfo): StageInfo | undefined {
   const [first] = stages.toSorted((a, b) => b.queued - a.queued || b.busyMs - a.busyMs);
   return stages.length > 1 && first?.busyMs ? first : undefined;
+}
+
+/** An estimate is too rough for fractions of a second. */
+function formatEstimate(seconds: number): string {
+  return seconds < 60 ? `${Math.ceil(seconds)} s` : formatDuration(1000 * seconds);
 }

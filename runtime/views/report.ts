@@ -1,38 +1,44 @@
 import { formatLocation } from "../contracts/errors/stack";
 import type { FailureReport, ReportedError, ReportedFrame, Variable } from "../contracts/jobs/report";
 
-/** The report for people. `withSource` adds the lines around each frame. */
+/** A job's failure report as text. `withSource` adds the lines around each frame. */
 export function reportText(report: FailureReport, root: string, { withSource = true } = {}): string {
-  const variables = (list: readonly Variable[]): string[] =>
-    list.map(({ name, value }) => `${name} = ${value}`.replace(/^/gm, "    "));
-  const frameLines = (frame: ReportedFrame, note: string | null): string[] => {
-    const { firstLine = 0, lines = [] } = (withSource && frame.source) || {};
-    const width = String(firstLine + lines.length).length;
-    const source = lines.map(
-      (text, index) =>
-        `  ${firstLine + index === frame.line ? ">" : " "} ${String(firstLine + index).padStart(width)} | ${text}`,
-    );
-    const missing = note === null ? ["    (It was waiting at an await, so its variables could not be saved.)"] : [];
-    return [
-      "",
-      `at ${frame.name} (${formatLocation(frame, root)})`,
-      ...source,
-      ...(frame.locals ? variables(frame.locals) : missing),
-    ];
-  };
-  const heading = ({ error: { name, message, fields } }: ReportedError, lead: string): string[] => [
-    `${lead}${name}: ${message}`,
-    ...variables(fields),
-  ];
-  const body = ({ frames, note }: ReportedError): string[] => [
-    ...frames.flatMap((frame) => frameLines(frame, note)),
-    ...(note ? ["", note] : []),
-  ];
-  return [
-    `${report.id} (${report.target}) failed`,
-    ...heading(report, ""),
-    ...(report.arguments.length > 0 ? ["", "Arguments", ...variables(report.arguments)] : []),
-    ...body(report),
-    ...report.causes.flatMap((cause) => ["", ...heading(cause, "Caused by "), ...body(cause)]),
-  ].join("\n");
+  const lines = [`${report.id} (${report.target}) failed`, ...errorLines(report, "")];
+  if (report.arguments.length > 0) lines.push("", "Arguments", ...variableLines(report.arguments));
+  lines.push(...stackLines(report, root, withSource));
+  for (const cause of report.causes) {
+    lines.push("", ...errorLines(cause, "Caused by "), ...stackLines(cause, root, withSource));
+  }
+  return lines.join("\n");
+}
+
+function errorLines({ error }: ReportedError, prefix: string): string[] {
+  return [`${prefix}${error.name}: ${error.message}`, ...variableLines(error.fields)];
+}
+
+function stackLines({ frames, note }: ReportedError, root: string, withSource: boolean): string[] {
+  const lines: string[] = [];
+  for (const frame of frames) {
+    lines.push("", `at ${frame.name} (${formatLocation(frame, root)})`);
+    if (withSource) lines.push(...sourceLines(frame));
+    // Where the error has a note, the note says why variables are missing.
+    if (frame.locals) lines.push(...variableLines(frame.locals));
+    else if (note === null) lines.push("    (It was waiting at an await, so its variables could not be saved.)");
+  }
+  if (note) lines.push("", note);
+  return lines;
+}
+
+/** The source around a frame, numbered, with a mark on the frame's own line. */
+function sourceLines({ source, line }: ReportedFrame): string[] {
+  if (!source) return [];
+  const width = String(source.firstLine + source.lines.length).length;
+  return source.lines.map((text, index) => {
+    const number = source.firstLine + index;
+    return `  ${number === line ? ">" : " "} ${String(number).padStart(width)} | ${text}`;
+  });
+}
+
+function variableLines(variables: readonly Variable[]): string[] {
+  return variables.map(({ name, value }) => `${name} = ${value}`.replace(/^/gm, "    "));
 }

@@ -2,8 +2,8 @@ import { count } from "../base/words";
 import { amountOf, GIB, type Resources, withoutZeros } from "../contracts/cluster/resources";
 
 /** "2 CPUs, 1 GPU, 8 GiB". */
-export function describeResources(bundle: Resources): string {
-  const parts = Object.entries(withoutZeros(bundle)).map(([name, amount]) => describeAmount(name, amount));
+export function describeResources(resources: Resources): string {
+  const parts = Object.entries(withoutZeros(resources)).map(([name, amount]) => describeAmount(name, amount));
   return parts.join(", ") || "nothing";
 }
 
@@ -19,6 +19,7 @@ function describeAmount(name: string, amount: number): string {
   return `${shown(name, amount)} ${name === "memory" ? "GiB" : name}`;
 }
 
+/** Memory is counted in bytes and shown in GiB. Every amount is rounded to two decimals. */
 function shown(name: string, amount: number): number {
   return Math.round(100 * (name === "memory" ? amount / GIB : amount)) / 100;
 }

@@ -2,12 +2,10 @@ import type { Command } from "commander";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import { invoke } from "../../rpc/invoke";
-import { RemoteStream } from "../../rpc/remote-stream";
 import {
+  callActor,
   findActor,
   inspectActor,
-  invocationFor,
   memberKeys,
   registerActor,
   resetActor,
@@ -64,9 +62,9 @@ export function addActorCommands(program: Command, context: Context): void {
     .action(async (name: string, method: string, texts: string[], { key }: { key?: string }) => {
       const { client, output } = context;
       const args = callArguments(texts, (text) => output.note(text));
-      const answer = await invoke(invocationFor(client, await find(name), key), method, args);
-      if (answer instanceof RemoteStream) await printStream(answer, output);
-      else output.value(answer);
+      const result = await callActor(client, await find(name), { key, method, args });
+      if (result.kind === "stream") await printStream(result.items, output);
+      else output.value(result.value);
     });
 
   actor
@@ -85,14 +83,14 @@ export function addActorCommands(program: Command, context: Context): void {
     .option(...KEY_OPTION)
     .action(async (name: string, { key }: { key?: string }) => {
       const { client, troupe, namespace, output } = context;
-      const listed = (await troupe.status()).actors.find(
-        (other) => other.name === name && other.namespace === namespace,
-      );
+      // Unlike `find`, the status also has the actors that are dead.
+      const { actors } = await troupe.status();
+      const listed = actors.find((other) => other.name === name && other.namespace === namespace);
       const info = listed ?? (await find(name));
       const isAlive = info.state === "ALIVE";
       const keys = isAlive && info.members && !key ? await memberKeys(client, info) : undefined;
-      const inside = isAlive && !keys ? await inspectActor(client, info, key) : undefined;
-      output.result({ actor: info, keys, ...inside }, actorDetails(info, inside, keys));
+      const inspection = isAlive && !keys ? await inspectActor(client, info, key) : undefined;
+      output.result({ actor: info, keys, ...inspection }, actorDetails(info, inspection, keys));
     });
 
   named("reload", "move an actor or a family to the current code, keeping its name and durable state").action(
@@ -106,7 +104,8 @@ export function addActorCommands(program: Command, context: Context): void {
     .option(...KEY_OPTION)
     .action(async (name: string, { key }: { key?: string }) => {
       if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
-      await (key === undefined ? context.troupe.actors.reset(name) : resetActor(context.client, await find(name), key));
+      if (key === undefined) await context.troupe.actors.reset(name);
+      else await resetActor(context.client, await find(name), key);
       context.output.result({ name }, `Discarded the state of "${name}"${key ? ` for "${key}"` : ""}.`);
     });
 
@@ -118,8 +117,8 @@ export function addActorCommands(program: Command, context: Context): void {
   );
 }
 
-/** People see each item as it comes. As one JSON value, a stream is the array of its items. */
-async function printStream(stream: RemoteStream, output: Output): Promise<void> {
+/** Prints each item as it comes or, with `--json`, all of the items as one array at the end. */
+async function printStream(stream: AsyncIterable<unknown>, output: Output): Promise<void> {
   const items: unknown[] = [];
   for await (const item of stream) {
     if (output.isJson) items.push(item);

@@ -1,13 +1,20 @@
 import { type Command, Option } from "commander";
 import { count } from "../../base/words";
-import { troupeError } from "../../contracts/errors/errors";
+import { batcherOptions } from "../../contracts/batchers/options";
 import type { ReadOptions } from "../../contracts/options/types";
 import { toJson } from "../../contracts/values/json";
-import { integer, positiveInteger, positiveNumber } from "../arguments";
+import { addReadOptions, checkShuffleFlags, integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";
 import { withRows } from "../row-file";
 import { batcherTable } from "../tables";
-import { addReadOptions } from "./data";
+
+interface CreateFlags {
+  readonly batchSize: number;
+  readonly shuffle?: number;
+  readonly seed?: number;
+  readonly maxWait?: number;
+  readonly maxRows?: number;
+}
 
 const ROWS_AT_ONCE = 10_000;
 
@@ -23,18 +30,17 @@ export function addBatcherCommands(program: Command, context: Context): void {
     .option("--shuffle <rows>", "shuffle, keeping this many rows to draw from", positiveInteger)
     .option("--seed <number>", "make the shuffle repeatable", integer)
     .option("--max-wait <seconds>", "release a short batch once its rows have waited this long", positiveNumber)
-    .option("--max-rows <rows>", "make producers wait once it holds this many (default: 1000000)", positiveInteger)
-    .action(async (name: string, { batchSize, shuffle, seed, maxWait, maxRows }: Record<string, number>) => {
-      if (seed !== undefined && shuffle === undefined) throw troupeError("USAGE", "--seed needs --shuffle.");
-      const options = {
-        batchSize: batchSize as number,
-        shuffleBufferMinSize: shuffle,
-        shuffleSeed: seed,
-        maxWaitS: maxWait,
-        maxRows,
-      };
+    .option(
+      "--max-rows <rows>",
+      `make producers wait once it holds this many (default: ${batcherOptions.defaults.maxRows})`,
+      positiveInteger,
+    )
+    .action(async (name: string, flags: CreateFlags) => {
+      checkShuffleFlags(flags);
+      const { batchSize, shuffle, seed, maxWait, maxRows } = flags;
+      const options = { batchSize, shuffleBufferMinSize: shuffle, shuffleSeed: seed, maxWaitS: maxWait, maxRows };
       await context.troupe.batchers.create(name, options);
-      const batches = `${shuffle ? "shuffled " : ""}batches of ${count(options.batchSize, "row")}`;
+      const batches = `${shuffle ? "shuffled " : ""}batches of ${count(batchSize, "row")}`;
       context.output.result({ name, ...options }, `Batcher "${name}" gives ${batches}.`);
     });
 
@@ -47,7 +53,7 @@ export function addBatcherCommands(program: Command, context: Context): void {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);
     const added = await withRows(troupe, file, options, async (dataset) => {
-      // Counting reads all of it first, so that one bad row refuses all.
+      // Counting reads the whole file first, so that a bad row is found before any row has been added.
       const rows = await dataset.count();
       for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE })) {
         await output.whileWaiting(
@@ -61,17 +67,18 @@ export function addBatcherCommands(program: Command, context: Context): void {
   });
 
   named("next", "take a batch, and print one row a line").action(async (name: string) => {
-    const delivery = await (await context.troupe.batchers.get(name)).take({ wait: false });
+    const found = await context.troupe.batchers.get(name);
+    const delivery = await found.take({ wait: false });
     if (!delivery && !context.output.isJson) context.output.note("No batch is ready.");
     context.output.result(delivery?.rows ?? null, delivery?.rows.map((row) => toJson(row)).join("\n") ?? "");
-    // If nobody is there to read it, the process ends before this and the batch is delivered again.
-    await new Promise((resolve) => process.stdout.write("", (error) => error ?? resolve(undefined)));
+    await outputWritten();
     await delivery?.finish();
   });
 
   named("done", "say that no more rows will come, which releases the last, short batch").action(
     async (name: string) => {
-      await (await context.troupe.batchers.get(name)).done();
+      const found = await context.troupe.batchers.get(name);
+      await found.done();
       context.output.result({ name }, `Batcher "${name}" takes no more rows.`);
     },
   );
@@ -87,5 +94,17 @@ export function addBatcherCommands(program: Command, context: Context): void {
   named("delete", "delete a batcher, with the rows that it still holds").action(async (name: string) => {
     await context.troupe.batchers.delete(name);
     context.output.result({ name }, `Deleted batcher "${name}".`);
+  });
+}
+
+/**
+ * Resolves once standard output has taken all that was printed. If its reader has gone, this never resolves and the
+ * process ends, so the batch is not marked as finished and will be delivered again.
+ */
+function outputWritten(): Promise<void> {
+  return new Promise((resolve) => {
+    process.stdout.write("", (error) => {
+      if (!error) resolve();
+    });
   });
 }

@@ -2,13 +2,14 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { ignore } from "../../base/deferred";
 import { count } from "../../base/words";
+import { deploymentOptions } from "../../contracts/deployments/options";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import { CONFIG_FILE } from "../../contracts/names";
 import type { PlacementOptions } from "../../contracts/options/types";
 import { parseTarget } from "../../contracts/target";
-import { running, submitDeployment } from "../../sdk/deployments/deployments";
+import { running, submitDeployment } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import {
   addResourceOptions,
@@ -38,41 +39,14 @@ export function addDeploymentCommands(program: Command, context: Context): void 
     .argument("[target]", `${TARGET_HELP}. Without one, all that ${CONFIG_FILE} declares`)
     .option("--name <app>", "the application's name (default: the export's)")
     .option("--route <path>", "where to serve it (default: /<name>)")
-    .option("--replicas <count>", 'how many processes serve it, or "auto" (default: 1)', (text) =>
-      text === "auto" ? text : positiveInteger(text),
+    .option(
+      "--replicas <count>",
+      `how many processes serve it, or "auto" (default: ${deploymentOptions.defaults.numReplicas})`,
+      replicaCount,
     )
     .option("--args <json>", CONSTRUCTOR_HELP, jsonArray)
     .option("--watch", "deploy again whenever its sources are saved; with --json, one value a line")
-    .action(async (typed: string | undefined, { watch, ...flags }: DeployFlags) => {
-      const { client, output } = context;
-      const { replicas, ...options } = flags;
-      if (typed === undefined && Object.keys(flags).length > 0) {
-        throw troupeError(
-          "USAGE",
-          `--${Object.keys(flags).join(" and --")} needs a target. Without one, ${CONFIG_FILE} says everything.`,
-        );
-      }
-      const target = typed === undefined ? undefined : context.target(typed);
-      const submit: Submit = async () => {
-        if (target !== undefined) {
-          return [(await submitDeployment(client, target, { ...options, numReplicas: replicas })).application];
-        }
-        const { applications, actors, batchers, notes } = await client.control.request("config.apply", {});
-        const others =
-          actors.length + batchers.length > 0
-            ? [`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`]
-            : [];
-        for (const note of [...notes, ...others]) output.note(note);
-        return applications;
-      };
-      if (!watch) return report(context, await submit());
-      const { root } = client.workspace;
-      await deployOnSave(
-        context,
-        submit,
-        target === undefined ? join(root, CONFIG_FILE) : parseTarget(target, root).file,
-      );
-    });
+    .action((typed: string | undefined, flags: DeployFlags) => deploy(context, typed, flags));
 
   program
     .command("undeploy")
@@ -84,6 +58,41 @@ export function addDeploymentCommands(program: Command, context: Context): void 
     });
 }
 
+function replicaCount(text: string): number | "auto" {
+  return text === "auto" ? text : positiveInteger(text);
+}
+
+async function deploy(context: Context, typed: string | undefined, { watch, ...flags }: DeployFlags): Promise<void> {
+  const { client } = context;
+  if (typed === undefined && Object.keys(flags).length > 0) {
+    throw troupeError(
+      "USAGE",
+      `--${Object.keys(flags).join(" and --")} needs a target. Without one, ${CONFIG_FILE} says everything.`,
+    );
+  }
+  const target = typed === undefined ? undefined : context.target(typed);
+  const submit: Submit = async () => {
+    if (target === undefined) return applyConfig(context);
+    const { replicas, ...options } = flags;
+    const { application } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
+    return [application];
+  };
+  if (!watch) return report(context, await submit());
+  const { root } = client.workspace;
+  const entryFile = target === undefined ? join(root, CONFIG_FILE) : parseTarget(target, root).file;
+  await deployOnSave(context, submit, entryFile);
+}
+
+async function applyConfig({ client, output }: Context): Promise<string[]> {
+  const { applications, actors, batchers, notes } = await client.control.request("config.apply", {});
+  for (const note of notes) output.note(note);
+  if (actors.length + batchers.length > 0) {
+    output.note(`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`);
+  }
+  return applications;
+}
+
+/** Waits until the applications run, and says so unless a later deploy has taken over by then. */
 async function report({ client, output }: Context, names: string[], isCurrent = (): boolean => true): Promise<void> {
   const settled = Promise.all(names.map((name) => running(client, name)));
   const applications = await output.whileWaiting(
@@ -110,28 +119,32 @@ function describe({ name, url, deployments }: ApplicationInfo): string {
   ].join("\n");
 }
 
-/** Whatever goes wrong is shown, and watching goes on. It ends only with the process. */
-async function deployOnSave(context: Context, submit: Submit, entry: string): Promise<never> {
+/** Deploys now and after each save, until the process ends. A failure is shown, and watching goes on. */
+async function deployOnSave(context: Context, submit: Submit, entryFile: string): Promise<never> {
   const { client, output } = context;
-  let round = 0;
-  const deploy = async (): Promise<void> => {
-    const mine = ++round;
+  let latestRound = 0;
+  const redeploy = async (): Promise<void> => {
+    latestRound++;
+    const round = latestRound;
+    const isCurrent = (): boolean => round === latestRound;
     try {
       const names = await submit();
       const sources = await client.control.request("deployments.sources", {});
       watcher.add(sources.flatMap(({ application, files }) => (names.includes(application) ? files : [])));
       watcher.isEager = false;
       // The next save must not wait for a version that starts slowly.
-      report(context, names, () => mine === round).catch((error: unknown) => mine === round && output.failure(error));
+      report(context, names, isCurrent).catch((error: unknown) => {
+        if (isCurrent()) output.failure(error);
+      });
     } catch (error) {
-      watcher.add([locationOf(error)?.file ?? entry]);
+      watcher.add([locationOf(error)?.file ?? entryFile]);
       watcher.isEager = true;
       output.failure(error);
     }
   };
-  const watcher = new SourceWatcher(deploy);
-  watcher.add([entry]);
-  await deploy();
+  const watcher = new SourceWatcher(redeploy);
+  watcher.add([entryFile]);
+  await redeploy();
   output.note("Watching for saves. What is deployed stays when you press Ctrl+C.");
   return new Promise(ignore);
 }

@@ -8,6 +8,8 @@ import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { VERSION } from "../../contracts/version";
 import { healthOf } from "../../views/health";
+import { joinNotes } from "../../views/notes";
+import { describeProcess } from "../../views/runtime";
 import type { Context } from "../context";
 import { checkTable } from "../tables";
 
@@ -22,10 +24,8 @@ export function addDoctorCommand(program: Command, context: Context): void {
       const { output } = context;
       const checks = await output.whileWaiting(examine(context), "Waiting for a test task on each cluster.");
       const failed = checks.filter(({ outcome }) => outcome === "failed").length;
-      output.result(
-        { checks },
-        `${checkTable(checks)}\n\n${failed > 0 ? `${count(failed, "check")} failed.` : "No check failed."}`,
-      );
+      const verdict = failed > 0 ? `${count(failed, "check")} failed.` : "No check failed.";
+      output.result({ checks }, `${checkTable(checks)}\n\n${verdict}`);
       if (failed > 0) process.exitCode = 1;
     });
 }
@@ -44,24 +44,29 @@ async function examine(context: Context): Promise<Check[]> {
     readConfig(workspace.root) ? "" : "there is none, and none is needed",
   );
   const runtime = await check("runtime", async () => {
-    const { pid, version, node, warnings } = (await troupe.status()).runtime;
+    const status = await troupe.status();
+    const { version, warnings } = status.runtime;
     const problem =
       version === VERSION ? warnings[0] : `It is ${version}, and this command is ${VERSION}. Run "troupe stop".`;
     if (problem) throw troupeError("RUNTIME_UNAVAILABLE", problem);
-    return `process ${pid}, on Node ${node.version} (${node.path})`;
+    return describeProcess(status.runtime);
   });
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];
-  return [config, runtime, await checkHealth(context), ...(await control.request("cluster.examine", {}))];
+  const health = await checkHealth(context);
+  const clusters = await control.request("cluster.examine", {});
+  return [config, runtime, health, ...clusters];
 }
 
 /** The doctor may just have started the runtime, so what is still starting gets a moment. */
 async function checkHealth({ troupe }: Context): Promise<Check> {
   const heading = { subject: "workspace", name: "health" };
-  for (const deadlineMs = performance.now() + SETTLE_MS; ; await sleep(POLL_MS)) {
-    const health = healthOf(await troupe.status());
-    if (health.kind === "healthy") return { ...heading, outcome: "ok", detail: health.counts };
-    if (health.kind === "updating" && performance.now() < deadlineMs) continue;
-    const detail = health.problems.map(({ text }) => text).join(" · ");
-    return { ...heading, outcome: health.kind === "updating" ? "unknown" : "failed", detail };
+  const deadlineMs = performance.now() + SETTLE_MS;
+  let health = healthOf(await troupe.status());
+  while (health.kind === "updating" && performance.now() < deadlineMs) {
+    await sleep(POLL_MS);
+    health = healthOf(await troupe.status());
   }
+  if (health.kind === "healthy") return { ...heading, outcome: "ok", detail: health.counts };
+  const detail = joinNotes(health.problems.map(({ message }) => message));
+  return { ...heading, outcome: health.kind === "updating" ? "unknown" : "failed", detail };
 }

@@ -1,10 +1,12 @@
 import type { Command } from "commander";
 import { plainText } from "../../base/plain-text";
 import { count } from "../../base/words";
+import { LOCAL } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
+import { jobOptions } from "../../contracts/jobs/options";
 import { hasFailed } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
-import type { Job } from "../../sdk/jobs/job";
+import type { Job } from "../../sdk";
 import { stateOfAll } from "../../views/jobs";
 import { reportText } from "../../views/report";
 import {
@@ -16,8 +18,9 @@ import {
   TARGET_HELP,
   wholeNumber,
 } from "../arguments";
-import { attend, printOutcomes, printResults } from "../attend";
+import { printOutcomes, printResults, watchJobs } from "../attend";
 import type { Context } from "../context";
+import type { Output } from "../output";
 import { withRows } from "../row-file";
 import { jobTable, memberTable } from "../tables";
 
@@ -40,12 +43,12 @@ export function addJobCommands(program: Command, context: Context): void {
     .argument("<target>", TARGET_HELP)
     .argument("[arg...]", ARGUMENT_HELP)
     .option("--each <file>", "run an array, with one job for each row; a row is one more argument, or an array of them")
-    .option("--executor <name>", '"local", a cluster of troupe.json, or "debug" to run it in this process', "local")
+    .option("--executor <name>", '"local", a cluster of troupe.json, or "debug" to run it in this process', LOCAL)
     .option("--max-parallel <count>", "the most jobs of the array that run at once", positiveInteger)
     .option("--timeout-min <minutes>", "the time limit of each attempt (default: none)", positiveNumber)
     .option(
       "--max-num-timeout <count>",
-      "how often it goes on from a checkpoint after a timeout (default: 3)",
+      `how often it goes on from a checkpoint after a timeout (default: ${jobOptions.defaults.maxNumTimeout})`,
       wholeNumber,
     )
     .option("--no-locals", "leave local variables out of failure reports, which saves time")
@@ -58,14 +61,17 @@ export function addJobCommands(program: Command, context: Context): void {
     .argument("[array]")
     .action(async (id: string | undefined) => {
       const jobs = await context.client.control.request("jobs.list", { id });
-      context.output.result(jobs, (id === undefined ? jobTable(jobs) : memberTable(jobs)) || "There are no jobs.");
+      const table = id === undefined ? jobTable(jobs) : memberTable(jobs);
+      context.output.result(jobs, table || "There are no jobs.");
     });
 
   byId("result", "wait, and print the result")
     .option("--all", "list each job with its result or its error, even if some have failed")
     .action(async (id: string, { all }: { all?: boolean }) => {
       const jobs = await context.troupe.jobs.getArray(id);
-      await (all ? printOutcomes(context.output, jobs) : printResults(context.output, jobs, jobs[0]?.jobId !== id));
+      const isArray = jobs[0]?.jobId !== id;
+      if (all) await printOutcomes(context.output, jobs);
+      else await printResults(context.output, jobs, isArray);
     });
 
   byId("report", "print why it failed: the error, frames, arguments and local variables").action((id: string) =>
@@ -102,18 +108,27 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   }
   const target = context.target(typed);
   const args = callArguments(texts, (text) => output.note(text));
-  const cases =
-    each === undefined ? [[]] : await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER));
+  const isArray = each !== undefined;
+  // A single job is one case that adds no argument.
+  const cases = isArray ? await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER)) : [[]];
   if (cases.length === 0) {
     throw troupeError("INVALID_ARGUMENT", `${each ?? ""} has no rows, so there is no job to run.`);
   }
 
-  const calls = cases.map((row) => ({ target, args: [...args, ...(Array.isArray(row) ? (row as unknown[]) : [row])] }));
+  const calls = cases.map((row) => {
+    const ownArgs: unknown[] = Array.isArray(row) ? row : [row];
+    return { target, args: [...args, ...ownArgs] };
+  });
   const executor = troupe.executor(name, { ...options, captureLocals: locals ? undefined : false });
-  const jobs = await executor.submitCalls(calls, each !== undefined);
+  const jobs = await executor.submitCalls(calls, isArray);
   if (!isDebug) return follow(context, jobs, detach);
+  await runInThisProcess(output, jobs);
+  await printResults(output, jobs, isArray);
+}
 
-  // Standard output is for the result alone.
+/** Runs the debug executor's jobs, each of which starts when it is waited for. */
+async function runInThisProcess(output: Output, jobs: readonly Job[]): Promise<void> {
+  // Standard output is for the result alone, so what the jobs print goes to standard error.
   const write = process.stdout.write.bind(process.stdout);
   process.stdout.write = process.stderr.write.bind(process.stderr);
   const leftEarly = (): void => {
@@ -130,23 +145,25 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   for (const job of jobs) await job.wait();
   process.off("exit", leftEarly);
   process.stdout.write = write;
-  await printResults(output, jobs, each !== undefined);
 }
 
+/** Prints the results of jobs that were just submitted or, with `detach`, only their ids. */
 async function follow(context: Context, jobs: Job[], detach: boolean | undefined): Promise<void> {
   const { output } = context;
-  const { id, array } = (jobs[0] as Job).tracker.info;
+  const first = jobs[0] as Job;
+  const { id, array } = first.tracker.info;
   if (detach) {
-    return output.result(array ? { id: array.id, jobs: jobs.map(({ jobId }) => jobId) } : { id }, array?.id ?? id);
+    if (!array) return output.result({ id }, id);
+    return output.result({ id: array.id, jobs: jobs.map(({ jobId }) => jobId) }, array.id);
   }
   if (!output.isJson) {
     output.note(array ? `Submitted ${array.id}, an array of ${count(jobs.length, "job")}.` : `Submitted ${id}.`);
   }
   const waitReason = async (): Promise<string> => {
-    const { state, message } = await (jobs[0] as Job).getInfo();
+    const { state, message } = await first.getInfo();
     return state === "QUEUED" ? message : "";
   };
-  await output.whileWaiting(attend(context, jobs, array?.id), "", waitReason);
+  await output.whileWaiting(watchJobs(context, jobs, array?.id), "", waitReason);
   await printResults(output, jobs, array !== null);
 }
 
@@ -155,12 +172,11 @@ async function report({ troupe, client, output }: Context, id: string): Promise<
   const [first, ...others] = jobs.filter(({ state }) => hasFailed(state));
   const found = await first?.report();
   if (!found) {
-    throw troupeError(
-      "INVALID_ARGUMENT",
-      `${jobs[0]?.jobId === id ? `${id} is ${jobs[0].state}` : `No job of ${id} has failed`}, so there is no failure report.`,
-    );
+    const why = jobs[0]?.jobId === id ? `${id} is ${jobs[0].state}` : `No job of ${id} has failed`;
+    throw troupeError("INVALID_ARGUMENT", `${why}, so there is no failure report.`);
   }
-  output.result(found, reportText(found, client.workspace.root).split("\n").map(plainText).join("\n"));
+  const lines = reportText(found, client.workspace.root).split("\n");
+  output.result(found, lines.map(plainText).join("\n"));
   if (others.length > 0) {
     output.note(`${count(others.length, "more job")} of ${id} failed. "troupe job list ${id}" shows them.`);
   }

@@ -23,11 +23,10 @@ export function addLogsCommand(program: Command, context: Context): void {
         const text = follower.read({ final: true });
         return output.result({ name, text }, text.replace(/\n$/, ""));
       }
-      for (;;) {
+      do {
         process.stdout.write(follower.read());
         await sleep(FOLLOW_MS);
-        if (await follower.refresh(client.control, { name, namespace })) continue;
-        return void process.stdout.write(follower.read({ final: true }));
-      }
+      } while (await follower.refresh(client.control, { name, namespace }));
+      process.stdout.write(follower.read({ final: true }));
     });
 }

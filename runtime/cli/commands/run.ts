@@ -11,6 +11,8 @@ import type { Context } from "../context";
 
 /** What Node itself exits with when a top-level `await` can never finish. */
 const UNSETTLED_EXIT_CODE = 13;
+/** What the editor's JavaScript debugger adds to `NODE_OPTIONS`. */
+const DEBUGGER_OPTIONS = /--require ("[^"]*bootloader\.js"|\S*bootloader\.js)|--inspect-publish-uid=\S+/g;
 
 export function addRunCommand(program: Command, context: Context): void {
   program
@@ -24,7 +26,7 @@ export function addRunCommand(program: Command, context: Context): void {
 /** The program runs in this very process, so its input, signals and exit code need no forwarding. */
 async function run(context: Context, typed: string, args: string[]): Promise<void> {
   const debugWatch = process.env[DEBUG_WATCH_VARIABLE];
-  if (debugWatch !== undefined) takeOverDebugging();
+  if (debugWatch !== undefined) removeDebuggerHooks();
   const { workspace } = context.client;
   const bundler = new Bundler(workspace);
   const { hash, file, sources } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
@@ -54,19 +56,15 @@ async function run(context: Context, typed: string, args: string[]): Promise<voi
   process.off("beforeExit", unsettled);
 }
 
-/** The runtime attaches the editor to whatever the program uses, so the debugger's own hooks must not travel there too. */
-function takeOverDebugging(): void {
+/**
+ * The editor's debugger puts hooks in the environment, by which it would attach to every child process. The runtime
+ * offers it the workers that this program uses, so the hooks are removed before those workers can inherit them.
+ */
+function removeDebuggerHooks(): void {
   const { env } = process;
-  env.NODE_OPTIONS =
-    env.NODE_OPTIONS?.replace(
-      /--require ("[^"]*bootloader\.js"|\S*bootloader\.js)|--inspect-publish-uid=\S+/g,
-      "",
-    ).trim() ?? "";
-  for (const name of [
-    DEBUG_WATCH_VARIABLE,
-    "VSCODE_INSPECTOR_OPTIONS",
-    ...(env.NODE_OPTIONS ? [] : ["NODE_OPTIONS"]),
-  ]) {
-    Reflect.deleteProperty(env, name);
-  }
+  const otherOptions = env.NODE_OPTIONS?.replace(DEBUGGER_OPTIONS, "").trim();
+  if (otherOptions) env.NODE_OPTIONS = otherOptions;
+  else delete env.NODE_OPTIONS;
+  delete env.VSCODE_INSPECTOR_OPTIONS;
+  Reflect.deleteProperty(env, DEBUG_WATCH_VARIABLE);
 }

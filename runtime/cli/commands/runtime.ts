@@ -7,6 +7,7 @@ import { programPath } from "../../contracts/programs";
 import type { Status } from "../../contracts/status";
 import type * as Server from "../../server/main";
 import { Workspace } from "../../storage/workspace";
+import { describeSetUp } from "../../views/runtime";
 import type { Context } from "../context";
 import { statusTables } from "../tables";
 
@@ -21,11 +22,8 @@ export function addRuntimeCommands(program: Command, context: Context): void {
     .action(({ sample }: { sample?: boolean }) => {
       const { root } = Workspace.at(program.opts<{ workspace?: string }>().workspace ?? ".");
       const written = [...(sample ? copySample(root) : []), ...initProject(root)];
-      const next = sample ? ' Try "troupe run main.ts".' : "";
-      context.output.result(
-        { written },
-        written.length > 0 ? `Added ${written.join(", ")}.${next}` : "This project has all that it needs.",
-      );
+      const next = sample && written.length > 0 ? ' Try "troupe run main.ts".' : "";
+      context.output.result({ written }, describeSetUp(written) + next);
     });
 
   program
@@ -52,6 +50,7 @@ export function addRuntimeCommands(program: Command, context: Context): void {
 async function start({ client, troupe, output }: Context, foreground: boolean): Promise<void> {
   const { root, stateFolder } = client.workspace;
   if (foreground) {
+    // The server is a program of its own in dist/. An import would copy all of it into the CLI's file.
     const { serve } = createRequire(__filename)(programPath("server")) as typeof Server;
     if ((await serve(root, stateFolder)) === "taken") {
       throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
@@ -67,7 +66,8 @@ async function status({ client: { control, workspace }, output }: Context, watch
     if (watch && process.stdout.isTTY && !output.isJson) console.clear();
     output.result(now ?? STOPPED, now ? statusTables(now) : STOPPED_TEXT);
   };
-  // Looking does not undo a stop. A runtime that crashed left its address behind, and was meant to be running.
+  // Asking for the status must not start a runtime that the user has stopped. But a runtime that left its address file
+  // behind has crashed and was meant to be running, so connecting starts it again.
   const socket = existsSync(workspace.runtimeFile) ? await control.connect() : undefined;
   show(socket && (await control.request("status.get", {})));
   if (!socket || !watch) return;

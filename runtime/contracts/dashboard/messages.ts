@@ -9,7 +9,7 @@ export const HISTORY_MS = 5 * 60_000;
 export const SAMPLE_MS = 1000;
 export const MAX_EVENTS = 200;
 
-/** Figures at one moment. One that is `null` had no value then, such as a latency with no request. */
+/** Figures at one moment. A figure that is `null` had no value then, such as a latency with no request. */
 export interface Sample {
   readonly atMs: number;
   readonly values: Readonly<Record<string, number | null>>;
@@ -20,7 +20,7 @@ export interface RuntimeEvent {
   readonly atMs: number;
   readonly kind: "restart" | "scaling" | "update" | "failure";
   readonly text: string;
-  /** The id of the row in the tree that it concerns. */
+  /** The id of the tree's row for the thing that the event concerns. */
   readonly row?: string | undefined;
 }
 
@@ -28,7 +28,7 @@ export interface WorkerUsage {
   readonly name: string;
   readonly row?: string | undefined;
   readonly pid: number;
-  /** Of one core. */
+  /** 100 is one whole core. */
   readonly cpuPercent: number;
   readonly memoryBytes: number;
 }
@@ -39,7 +39,7 @@ export interface Activity {
   /** By the id of the row in the tree; `"workers"` has the totals of all processes. */
   readonly samples: readonly (readonly [row: string, samples: readonly Sample[]])[];
   readonly events: readonly RuntimeEvent[];
-  /** The busiest, as they are now. */
+  /** The busiest processes at this moment, of `workerCount` in all. */
   readonly workers: readonly WorkerUsage[];
   readonly workerCount: number;
 }
@@ -53,6 +53,7 @@ export interface DeploymentCard {
   readonly batchSizes: Readonly<Record<number, number>>;
 }
 
+/** A job that has started, as the timeline draws it. */
 export interface JobBar {
   readonly id: string;
   readonly title: string;
@@ -61,6 +62,7 @@ export interface JobBar {
   readonly endedAtMs: number | null;
 }
 
+/** One update of the page. The samples and events are only the new ones; the lists below are complete. */
 export interface Frame extends Activity {
   readonly deployments: readonly DeploymentCard[];
   readonly pipelines: readonly PipelineInfo[];
@@ -70,11 +72,13 @@ export interface Frame extends Activity {
 
 export type Cell = string | number | null;
 
+/** One job of an array, in the table that compares the array's arguments and results. */
 export interface SweepRow {
   readonly id: string;
   readonly index: number;
   readonly state: JobState;
   readonly durationMs: number | null;
+  /** Why the job failed, in one line. */
   readonly message: string;
   readonly args: readonly (readonly [column: string, value: Cell])[];
   readonly result: readonly (readonly [column: string, value: Cell])[];
@@ -86,9 +90,9 @@ export interface Sweep {
 }
 
 export type ToDashboard =
-  /** With `isFirst`, it replaces the history that the dashboard has; otherwise it adds to it. */
+  /** With `isFirst`, the frame replaces the history that the page has. Otherwise it extends that history. */
   | { readonly kind: "frame"; readonly frame: Frame; readonly isFirst: boolean }
-  /** Its rows are those that are new or have changed. */
+  /** Holds only the rows that are new or have changed. `null` removes the table. */
   | { readonly kind: "sweep"; readonly sweep: Sweep | null }
   | { readonly kind: "offline"; readonly reason: string };
 

@@ -4,14 +4,20 @@ import type { ActorOptions } from "../../contracts/options/types";
 import { FAMILY_ADDRESS, type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { refOf } from "../../contracts/values/handle-ref";
 import { type Invocation, invocationOf, invoke } from "../../rpc/invoke";
+import { RemoteStream } from "../../rpc/remote-stream";
 import { Actors } from "../actors/actors";
 import type { Client } from "../client";
 
-// What the command line and the editor do with actors that they know only from the status.
+// The CLI and the extension know an actor only by its status. They have no class for it, and so no typed handle.
 
 const INSPECT_LIMIT_S = 10;
 
-/** Creates a named actor and waits for its constructor, as a person who registers one expects. */
+/** What a method gave back: one value, or the items of a generator. */
+export type CallResult =
+  | { readonly kind: "value"; readonly value: unknown }
+  | { readonly kind: "stream"; readonly items: AsyncIterable<unknown> };
+
+/** Creates a named actor and waits for its constructor, so that the user is told if the constructor throws. */
 export async function registerActor(
   client: Client,
   target: string,
@@ -29,15 +35,14 @@ export async function findActor(client: Client, name: string, namespace: string)
   throw troupeError("INVALID_ARGUMENT", `"${name}" is a replica, which its deployment manages.`);
 }
 
-/** How to call an actor, or the member `key` of a family. */
-export function invocationFor(client: Client, { id, name, members }: ActorInfo, key: string | undefined): Invocation {
-  if (members && !key) {
-    throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is a family. Say which member, with --key.`);
-  }
-  if (!members && key) {
-    throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is one actor and not a family, so it has no keys.`);
-  }
-  return invocationOf(members ? client.linkTo(id, FAMILY_ADDRESS) : client.linkTo(id), key);
+/** Calls a method of an actor or, with `key`, of that member of a family. */
+export async function callActor(
+  client: Client,
+  actor: ActorInfo,
+  { key, method, args, signal }: { key: string | undefined; method: string; args: unknown[]; signal?: AbortSignal },
+): Promise<CallResult> {
+  const value = await invoke(invocationFor(client, actor, key, signal), method, args);
+  return value instanceof RemoteStream ? { kind: "stream", items: value } : { kind: "value", value };
 }
 
 export function memberKeys(client: Client, { id }: ActorInfo): Promise<string[]> {
@@ -48,11 +53,7 @@ export function memberKeys(client: Client, { id }: ActorInfo): Promise<string[]>
 export async function inspectActor(client: Client, actor: ActorInfo, key: string | undefined): Promise<Inspection> {
   const signal = AbortSignal.timeout(INSPECT_LIMIT_S * 1000);
   try {
-    return (await invoke(
-      { ...invocationFor(client, actor, key), options: { signal } },
-      SystemMethod.inspect,
-      [],
-    )) as Inspection;
+    return (await invoke(invocationFor(client, actor, key, signal), SystemMethod.inspect, [])) as Inspection;
   } catch (error) {
     if (!signal.aborted) throw error;
     const message = `"${actor.name ?? actor.id}" did not answer within ${INSPECT_LIMIT_S} s: it is still starting, or its code is not yielding.`;
@@ -64,4 +65,16 @@ export async function inspectActor(client: Client, actor: ActorInfo, key: string
 export async function resetActor(client: Client, actor: ActorInfo, key: string | undefined): Promise<void> {
   if (key) await invoke(invocationFor(client, actor, key), SystemMethod.reset, []);
   else await client.control.request("actors.reset", { actor: { id: actor.id } });
+}
+
+function invocationFor(client: Client, actor: ActorInfo, key: string | undefined, signal?: AbortSignal): Invocation {
+  const { id, name, members } = actor;
+  if (members && !key) {
+    throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is a family. Say which member, with --key.`);
+  }
+  if (!members && key) {
+    throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is one actor and not a family, so it has no keys.`);
+  }
+  const route = members ? client.linkTo(id, FAMILY_ADDRESS) : client.linkTo(id);
+  return invocationOf(route, key, signal && { signal });
 }

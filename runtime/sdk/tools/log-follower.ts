@@ -3,11 +3,12 @@ import type { LogSource } from "../../contracts/runtime";
 import { LogReader } from "../../storage/log-reader";
 import type { Control } from "../control/control";
 
-/** Reads the logs of one thing as they grow. Where there are several, as for replicas, each line says whose it is. */
+/** Reads the logs of one thing as they grow. Where there are several, as for replicas, each line has its log's label. */
 export class LogFollower {
+  /** By path. */
   readonly #logs = new Map<string, { label: string; reader: LogReader; partialLine: string }>();
 
-  /** Of each log, at most `backlogBytes` from before now is read. */
+  /** `backlogBytes` limits how much is read of what each log holds already. */
   constructor(private readonly backlogBytes = Infinity) {}
 
   include(sources: readonly LogSource[]): void {
@@ -17,17 +18,17 @@ export class LogFollower {
     }
   }
 
-  /** Includes the logs of replicas that have started since. Says whether more may come; it starts no runtime. */
+  /** Includes the logs of replicas that have started meanwhile, and says whether more may come. Starts no runtime. */
   async refresh(control: Control, query: Params<"logs.find">): Promise<boolean> {
     const socket = await control.attach();
-    // While the runtime is away the files stay where they are, and what it brings back will write to them again.
+    // The files outlast the runtime, and the workers of the next runtime will write to them again.
     if (!socket || socket.isStopping) return true;
     const sources = await socket.request("logs.find", query).catch(() => []);
     this.include(sources);
     return !sources.every(({ isComplete }) => isComplete) || !socket.isOpen;
   }
 
-  /** The lines written since the last read. An unfinished line is held back until the `final` one. */
+  /** The lines written since the last read. An unfinished line is held back until the `final` read. */
   read({ final = false } = {}): string {
     let text = "";
     for (const log of this.#logs.values()) {

@@ -2,12 +2,13 @@ import { existsSync, type FSWatcher, watch } from "node:fs";
 import { dirname, join } from "node:path";
 import { ignore } from "../../base/deferred";
 
-/** An editor's save is often several writes and a rename. */
+/** An editor's save is often several writes and a rename, so changes are reported only after this long without one. */
 const QUIET_MS = 50;
+const SOURCE_FILE = /\.([cm]?[jt]sx?|json)$/;
 
-/** Says when files have been saved. It watches their folders, since a save may replace a file with a new one. */
+/** Says when files have been saved. It watches their folders, since a save may replace a file with a new file. */
 export class SourceWatcher {
-  /** While this is set, any source file in those folders counts: what mends an import may be a new file. */
+  /** While this is set, any source file in the watched folders counts, because a new file may mend a broken import. */
   isEager = false;
 
   readonly #files = new Set<string>();
@@ -24,11 +25,11 @@ export class SourceWatcher {
       const folder = dirname(file);
       this.#files.add(file);
       if (this.#folders.has(folder) || !existsSync(folder)) continue;
-      const watcher = watch(folder, (_event, name) => name && this.#note(join(folder, name)));
-      this.#folders.set(
-        folder,
-        watcher.on("error", () => this.#folders.delete(folder)),
-      );
+      const watcher = watch(folder, (_event, name) => {
+        if (name) this.#onChange(join(folder, name));
+      });
+      watcher.on("error", () => this.#folders.delete(folder));
+      this.#folders.set(folder, watcher);
     }
   }
 
@@ -37,11 +38,14 @@ export class SourceWatcher {
     for (const watcher of this.#folders.values()) watcher.close();
   }
 
-  #note(file: string): void {
-    if (!this.#files.has(file) && !(this.isEager && /\.([cm]?[jt]sx?|json)$/.test(file))) return;
+  #onChange(file: string): void {
+    const counts = this.#files.has(file) || (this.isEager && SOURCE_FILE.test(file));
+    if (!counts) return;
     this.#changed.add(file);
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => void (this.#handling = this.#handling.then(() => this.#handle())), QUIET_MS);
+    this.#timer = setTimeout(() => {
+      this.#handling = this.#handling.then(() => this.#handle());
+    }, QUIET_MS);
   }
 
   async #handle(): Promise<void> {

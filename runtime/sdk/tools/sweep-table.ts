@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { looksSecret, MASK, Scrubber } from "../../base/secrets";
-import { firstLine } from "../../base/words";
 import type { Cell, SweepRow } from "../../contracts/dashboard/messages";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
+import { headlineOf } from "../../views/headline";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import { QueuedJob } from "../jobs/queued-job";
@@ -12,19 +12,22 @@ import { QueuedJob } from "../jobs/queued-job";
 type Cells = [column: string, value: Cell][];
 
 const MAX_COLUMNS = 20;
-/** Larger arguments or results are shown by the few words that the job's status has on them. */
+/** Arguments or results in a larger file are not read. The few words that the job's status has on them stand in. */
 const MAX_FILE_BYTES = 64 * 1024;
+const MAX_CELL_LENGTH = 200;
+/** More of a text is scrubbed than is shown, so that a secret across the cut is still found. */
+const MAX_SCRUBBED_LENGTH = 4096;
 
 /** One job of an array as a row of a table. An object among its arguments, or as its result, gives a column for each key. */
 export function sweepRow(client: Client, info: JobInfo, parameters: readonly string[] | undefined): SweepRow {
-  const { id, state, array, message, startedAtMs, endedAtMs } = info;
+  const { id, state, array, startedAtMs, endedAtMs } = info;
   const durationMs = startedAtMs === null || endedAtMs === null ? null : endedAtMs - startedAtMs;
   const row = {
     id,
     index: array?.index ?? 0,
     state,
     durationMs,
-    message: endedAtMs === null ? "" : firstLine(message),
+    message: endedAtMs === null ? "" : headlineOf(info),
   };
   try {
     const job = new QueuedJob(client, info);
@@ -37,16 +40,11 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
       : undefined;
     // Without the parameters' names there is no telling which argument is a secret. The label has been masked already.
     const args: Cells = given && parameters ? argumentCells(given, parameters, scrubber) : [["arguments", info.label]];
-    const ending = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;
-    const result: Cells =
-      ending && "value" in ending
-        ? cellsOf("result", ending.value, scrubber)
-        : info.result
-          ? [["result", info.result]]
-          : [];
-    return { ...row, args, result };
+    const outcome = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;
+    if (outcome && "value" in outcome) return { ...row, args, result: cellsOf("result", outcome.value, scrubber) };
+    return { ...row, args, result: info.result ? [["result", info.result]] : [] };
   } catch {
-    // Its folder has been removed.
+    // The job's folder has been removed.
     return { ...row, args: [], result: [] };
   }
 }
@@ -62,10 +60,10 @@ function argumentCells(args: readonly unknown[], parameters: readonly string[], 
       isWhole: !isRecord(value),
     }));
   });
-  return all.map(({ parameter, key, cell, isWhole }) => [
-    isWhole || all.filter((other) => other.key === key).length === 1 ? key : `${parameter}.${key}`,
-    cell,
-  ]);
+  return all.map(({ parameter, key, cell, isWhole }) => {
+    const needsPrefix = !isWhole && all.filter((other) => other.key === key).length > 1;
+    return [needsPrefix ? `${parameter}.${key}` : key, cell];
+  });
 }
 
 function isRecord(value: unknown): value is object {
@@ -81,5 +79,6 @@ function cellsOf(name: string, value: unknown, scrubber: Scrubber): Cells {
 function cellOf(value: unknown, scrubber: Scrubber): Cell {
   if (value === undefined || value === null) return null;
   if (typeof value === "number" && Number.isFinite(value)) return value;
-  return typeof value === "string" ? scrubber.scrub(value.slice(0, 4096)).slice(0, 200) : brief(value, scrubber);
+  if (typeof value !== "string") return brief(value, scrubber);
+  return scrubber.scrub(value.slice(0, MAX_SCRUBBED_LENGTH)).slice(0, MAX_CELL_LENGTH);
 }

@@ -1,0 +1,15 @@
+// A note is a few words on one fact, such as "3 restarts". The terminal, the tree and the dashboard show them in a row.
+
+/** Drops the notes that do not apply, so that a list can be written as `[isDurable && "durable", …]`. */
+export function applicable(notes: readonly (string | false | null | undefined)[]): string[] {
+  return notes.filter((note): note is string => Boolean(note));
+}
+
+export function joinNotes(notes: readonly string[]): string {
+  return notes.join(" · ");
+}
+
+/** Rounds down, so that nothing reads "100%" before it is complete. */
+export function percentOf(part: number, whole = 1): string {
+  return `${Math.floor((100 * part) / whole)}%`;
+}
