@@ -3,7 +3,7 @@ import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { DEFAULT_NAMESPACE, nameProblem } from "../../runtime/contracts/names";
 import { parseTarget } from "../../runtime/contracts/target";
-import * as byName from "../../runtime/sdk/tools/actor-by-name";
+import * as byName from "../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../runtime/views/actors";
 import { joinNotes } from "../../runtime/views/notes";
 import { stateLabel } from "../../runtime/views/states";

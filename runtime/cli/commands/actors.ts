@@ -2,14 +2,7 @@ import type { Command } from "commander";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import {
-  callActor,
-  findActor,
-  inspectActor,
-  memberKeys,
-  registerActor,
-  resetActor,
-} from "../../sdk/tools/actor-by-name";
+import { callActor, findActor, inspectActor, memberKeys, registerActor, resetActor } from "../../sdk/tools/actors";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -23,7 +16,7 @@ import {
 } from "../arguments";
 import type { Context } from "../context";
 import type { Output } from "../output";
-import { actorDetails, actorTable } from "../tables";
+import { actorDetails, actorTable } from "../status-tables";
 
 const KEY_OPTION = ["--key <key>", "which member, for a family"] as const;
 

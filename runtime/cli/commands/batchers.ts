@@ -6,7 +6,7 @@ import { toJson } from "../../contracts/values/json";
 import { addReadOptions, checkShuffleFlags, integer, positiveInteger, positiveNumber } from "../arguments";
 import type { Context } from "../context";
 import { withRows } from "../row-file";
-import { batcherTable } from "../tables";
+import { batcherTable } from "../status-tables";
 
 interface CreateFlags {
   readonly batchSize: number;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Context } from "../context";
-import { clusterTables } from "../tables";
+import { clusterTables } from "../status-tables";
 
 export function addClusterCommands(program: Command, context: Context): void {
   program

@@ -11,7 +11,7 @@ import { healthOf } from "../../views/health";
 import { joinNotes } from "../../views/notes";
 import { describeProcess } from "../../views/runtime";
 import type { Context } from "../context";
-import { checkTable } from "../tables";
+import { checkTable } from "../status-tables";
 
 const SETTLE_MS = 5000;
 const POLL_MS = 100;

@@ -18,11 +18,11 @@ import {
   TARGET_HELP,
   wholeNumber,
 } from "../arguments";
-import { printOutcomes, printResults, watchJobs } from "../attend";
 import type { Context } from "../context";
+import { printOutcomes, printResults, watchJobs } from "../job-progress";
 import type { Output } from "../output";
 import { withRows } from "../row-file";
-import { jobTable, memberTable } from "../tables";
+import { jobTable, memberTable } from "../status-tables";
 
 interface RunFlags extends JobOptions {
   readonly executor: string;

@@ -9,7 +9,7 @@ import type * as Server from "../../server/main";
 import { Workspace } from "../../storage/workspace";
 import { describeSetUp } from "../../views/runtime";
 import type { Context } from "../context";
-import { statusTables } from "../tables";
+import { statusTables } from "../status-tables";
 
 const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], pipelines: [], jobs: [], clusters: [] };
 const STOPPED_TEXT = 'Troupe is not running here. "troupe start" starts it, and brings back what was running.';
