@@ -1,68 +1,57 @@
 import type { InputFormat, ReadOptions } from "../../contracts/options/types";
-import { arrowParts } from "./arrow/arrow-reader";
-import { CsvSchema } from "./csv/csv-reader";
-import { formatByName } from "./input-files";
-import { PARQUET_PART_FACTOR, parquetParts } from "./parquet/parquet-reader";
-import { badData, type InputFile, type Part, type RowSink, type Wanted } from "./part";
-import { TextSource } from "./text/text-parts";
+import { CsvSchema } from "./csv/csv-schema";
+import { FILE_FORMATS, formatByName, hasGzipName } from "./file-formats";
+import { type Format, FORMATS } from "./formats";
+import { badData, type FileInput, type InputFile, type Part } from "./part";
 
-/** CSV types are inferred from all of an input up to this size, and otherwise from its first MiB. */
+/** CSV types are inferred from all of an input up to this size, and otherwise from its first `SAMPLE_BYTES`. */
 const SMALL_INPUT_BYTES = 8 * 2 ** 20;
 const SAMPLE_BYTES = 2 ** 20;
 
-/** Cuts files into parts, one file after another. `wanted` may be asked for parts larger than usual, by a factor. */
+/** Cuts files into parts, one file after another. */
 export async function* fileParts(
   files: readonly InputFile[],
   options: ReadOptions,
-  wanted: (factor?: number) => Wanted,
-  warn: RowSink["warn"],
+  nextSize: FileInput["nextSize"],
+  warn: FileInput["warn"],
 ): AsyncGenerator<Part> {
   const totalBytes = files.reduce((sum, { size }) => sum + size, 0);
-  const inputs = files.map((file) => ({ file, format: formatOf(file, options) }));
+  const inputs = files.map((file): FileInput => ({ file, format: formatOf(file, options), options, nextSize, warn }));
   const schema = new CsvSchema(options);
-  let toSample = totalBytes <= SMALL_INPUT_BYTES ? SMALL_INPUT_BYTES : SAMPLE_BYTES;
-  for (const { file, format } of inputs) {
-    if (toSample <= 0 || (format !== "csv" && format !== "tsv")) continue;
-    const source = await TextSource.open(file, format, options);
-    toSample -= await source.sample(schema, toSample).finally(() => source.close());
-    // A sample ends with a line, and so a little short of what was asked.
-    if (toSample < SAMPLE_BYTES / 16) break;
-  }
-
-  async function* partsOf(file: InputFile, format: InputFormat): AsyncGenerator<Part> {
-    if (format === "parquet") return void (yield* parquetParts(file, options, () => wanted(PARQUET_PART_FACTOR)));
-    if (format === "arrow") return void (yield* arrowParts(file, options, wanted));
-    const source = await TextSource.open(file, format, options);
-    try {
-      yield* source.parts(wanted, schema, warn);
-    } finally {
-      source.close();
-    }
-  }
+  await sampleInputs(inputs, schema, totalBytes <= SMALL_INPUT_BYTES ? SMALL_INPUT_BYTES : SAMPLE_BYTES);
 
   let doneBytes = 0;
-  for (const { file, format } of inputs) {
-    for await (const part of partsOf(file, format)) {
-      yield { ...part, progress: (doneBytes + (part.progress ?? 0) * file.size) / totalBytes };
+  for (const input of inputs) {
+    const { size } = input.file;
+    for await (const part of FORMATS[input.format].cut(input, schema)) {
+      yield { ...part, progress: (doneBytes + (part.progress ?? 0) * size) / totalBytes };
     }
-    doneBytes += file.size;
+    doneBytes += size;
+  }
+}
+
+async function sampleInputs(inputs: readonly FileInput[], schema: CsvSchema, maxBytes: number): Promise<void> {
+  let leftBytes = maxBytes;
+  for (const input of inputs) {
+    const format: Format = FORMATS[input.format];
+    leftBytes -= (await format.sample?.(input, schema, leftBytes)) ?? 0;
+    // A sample ends at a line break, and so a little short of what was asked. That remainder is not worth a file.
+    if (leftBytes < SAMPLE_BYTES / 16) return;
   }
 }
 
 function formatOf(file: InputFile, options: ReadOptions): InputFormat {
   const format = options.format ?? formatByName(file.path);
   if (!format) {
+    const names = Object.keys(FILE_FORMATS);
     const advice = /\.(xlsx?|ods|numbers)$/i.test(file.path)
       ? "Save the sheet as CSV."
-      : 'Set "format" to csv, tsv, jsonl, json, parquet, arrow or text.';
+      : `Set "format" to ${names.slice(0, -1).join(", ")} or ${names.at(-1) as string}.`;
     throw badData(file, undefined, `its extension names no format that Troupe reads. ${advice}`);
   }
-  if (/\.gz$/i.test(file.path) && (format === "parquet" || format === "arrow")) {
-    throw badData(
-      file,
-      undefined,
-      "this format is read at many places at once, which gzip does not allow. Unpack it first.",
-    );
+  if (FILE_FORMATS[format].isColumnar && hasGzipName(file.path)) {
+    const problem = "this format is read at many places at once, which gzip does not allow. Unpack it first.";
+    throw badData(file, undefined, problem);
   }
   return format;
 }

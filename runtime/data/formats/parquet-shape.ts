@@ -2,13 +2,20 @@ import { types } from "node:util";
 import type { SchemaElement } from "hyparquet-writer";
 import { standIn } from "./stand-ins";
 
-/** The type of all the values seen in one place. It is plain JSON, as it is stored with each block of a write. */
-export type Shape = Leaf | { readonly items: Shape } | { readonly fields: [name: string, shape: Shape][] };
+/**
+ * The type of all the values seen in one column, or in one place within a column. The shape of whole rows is an object
+ * whose fields are the columns. A shape is plain JSON, and the journal of a write stores it, so its names must stay.
+ */
+export type Shape = Leaf | { readonly items: Shape } | { readonly fields: Field[] };
+
+export type Field = [name: string, shape: Shape];
 
 type Leaf = keyof typeof LEAVES;
 
 const STRING = { type: "BYTE_ARRAY", converted_type: "UTF8", logical_type: { type: "STRING" } } as const;
+/** The shapes of single values, each with the Parquet type that it is written as. */
 const LEAVES = {
+  /** No value has been seen yet. */
   null: STRING,
   text: STRING,
   boolean: { type: "BOOLEAN" },
@@ -17,12 +24,10 @@ const LEAVES = {
   whole: { type: "DOUBLE" },
   float32: { type: "FLOAT" },
   number: { type: "DOUBLE" },
+  /** Big integers that fit both `signed` and `unsigned`. */
   bigint: { type: "INT64" },
-  /** Big integers of which some need all 64 bits. The library writes the newer, logical type so that pyarrow refuses it. */
-  unsigned: {
-    type: "INT64",
-    converted_type: "UINT_64",
-  },
+  /** Big integers of which some need all 64 bits. There is no logical type, as pyarrow refuses the one that the library writes. */
+  unsigned: { type: "INT64", converted_type: "UINT_64" },
   /** Big integers of which some are below zero. */
   signed: { type: "INT64" },
   date: {
@@ -33,7 +38,7 @@ const LEAVES = {
   bytes: { type: "BYTE_ARRAY" },
 } as const satisfies Record<string, Omit<SchemaElement, "name">>;
 
-/** In each list, a type holds the values of all that come before it. */
+/** In each list, a type holds the values of all the types before it. */
 const WIDENINGS: Leaf[][] = [
   ["int32", "whole", "number"],
   ["float32", "number"],
@@ -41,56 +46,71 @@ const WIDENINGS: Leaf[][] = [
   ["bigint", "unsigned"],
 ];
 
-/** The shape that holds both `shape` and `value`. It may change `shape`, and throws if there is none. */
+const MAX_DEPTH = 100;
+
+/** The fields of an object's shape. Any other shape has none. */
+export function fieldsOf(shape: Shape): Field[] {
+  return hasFields(shape) ? shape.fields : [];
+}
+
+/**
+ * The shape that holds the values of `shape` and also `value`. Throws if there is none, naming the column by `path`.
+ * This runs for every value that is written, so it changes the fields of `shape` in place.
+ */
 export function widened(shape: Shape, value: unknown, path: string, depth = 0): Shape {
   if (value === null || value === undefined) return shape;
   const leaf = leafOf(value, path);
   if (leaf) return leaf === shape ? shape : merged(shape, leaf, path);
-  if (depth > 100) throw new RangeError("it refers to itself");
+  if (depth > MAX_DEPTH) throw new RangeError("it refers to itself");
+
+  if (value instanceof Float32Array) return merged(shape, { items: "float32" }, path);
+  if (value instanceof Float64Array) return merged(shape, { items: "number" }, path);
   if (isList(value)) {
-    let { items } = merged(
-      shape,
-      { items: value instanceof Float32Array ? "float32" : value instanceof Float64Array ? "number" : "null" },
-      path,
-    ) as { items: Shape };
-    if (!(value instanceof Float32Array || value instanceof Float64Array)) {
-      for (const item of value) items = widened(items, item, `${path}[]`, depth + 1);
-    }
+    let { items } = merged(shape, { items: "null" }, path) as { items: Shape };
+    for (const item of value) items = widened(items, item, `${path}[]`, depth + 1);
     return { items };
   }
-  const { fields } = (typeof shape === "object" && "fields" in shape ? shape : merged(shape, { fields: [] }, path)) as {
-    fields: [string, Shape][];
-  };
+
+  const objectShape = hasFields(shape) ? shape : merged(shape, { fields: [] }, path);
+  const fields = fieldsOf(objectShape);
   entriesOf(value).forEach(([name, item], index) => {
-    const field = fields[index]?.[0] === name ? fields[index] : fieldNamed(fields, name);
-    field[1] = widened(field[1], item, path ? `${path}.${name}` : name, depth + 1);
+    // Rows mostly have their columns in one order, which saves the search.
+    const field = fields[index]?.[0] === name ? fields[index] : findOrAddField(fields, name);
+    field[1] = widened(field[1], item, fieldPath(path, name), depth + 1);
   });
-  return typeof shape === "object" ? shape : { fields };
+  return objectShape;
 }
 
-export function merged(a: Shape, b: Shape, path: string): Shape {
-  if (a === "null" || b === "null" || a === b) return a === "null" ? b : a;
-  if (typeof a === "string" && typeof b === "string") {
-    const wider = WIDENINGS.find((list) => list.includes(a) && list.includes(b))?.findLast(
-      (leaf) => leaf === a || leaf === b,
-    );
+/** The shape that holds the values of both shapes. Throws a `TypeError` if there is none. */
+export function merged(earlier: Shape, later: Shape, path: string): Shape {
+  if (earlier === "null") return later;
+  if (later === "null" || later === earlier) return earlier;
+  if (typeof earlier === "string" && typeof later === "string") {
+    const wider = widerLeaf(earlier, later);
     if (wider) return wider;
-    if ([a, b].every((leaf) => ["int32", "whole", "float32"].includes(leaf))) return "number";
-  } else if (typeof a === "object" && typeof b === "object") {
-    if ("items" in a && "items" in b) return { items: merged(a.items, b.items, `${path}[]`) };
-    if ("fields" in a && "fields" in b) {
-      const fields = a.fields.map(([name, shape]): [string, Shape] => [name, shape]);
-      for (const [name, shape] of b.fields) {
-        const field = fieldNamed(fields, name);
-        field[1] = merged(field[1], shape, path ? `${path}.${name}` : name);
-      }
-      return { fields };
-    }
   }
-  throw new TypeError(`"${path}" holds ${wordFor(b)} here and ${wordFor(a)} above, and a Parquet column has one type`);
+  if (hasItems(earlier) && hasItems(later)) return { items: merged(earlier.items, later.items, `${path}[]`) };
+  if (hasFields(earlier) && hasFields(later)) {
+    const fields = earlier.fields.map((field): Field => [...field]);
+    for (const [name, shape] of later.fields) {
+      const field = findOrAddField(fields, name);
+      field[1] = merged(field[1], shape, fieldPath(path, name));
+    }
+    return { fields };
+  }
+  throw new TypeError(
+    `"${path}" holds ${wordFor(later)} here and ${wordFor(earlier)} above, and a Parquet column has one type`,
+  );
 }
 
-/** Everything is optional, as in a file that pyarrow writes. */
+function widerLeaf(a: Leaf, b: Leaf): Leaf | undefined {
+  const widening = WIDENINGS.find((leaves) => leaves.includes(a) && leaves.includes(b));
+  if (widening) return widening.findLast((leaf) => leaf === a || leaf === b);
+  // A whole number and a 32-bit float do not hold each other, but a double holds both.
+  return [a, b].every((leaf) => ["int32", "whole", "float32"].includes(leaf)) ? "number" : undefined;
+}
+
+/** The Parquet schema of one column. Every element is optional, as in a file that pyarrow writes. */
 export function schemaOf(name: string, shape: Shape): SchemaElement[] {
   const element = { name, repetition_type: "OPTIONAL" } as const;
   if (typeof shape === "string") return [{ ...element, ...LEAVES[shape] }];
@@ -102,28 +122,30 @@ export function schemaOf(name: string, shape: Shape): SchemaElement[] {
       ...schemaOf("element", shape.items),
     ];
   }
+  // Parquet has no group without fields.
   if (shape.fields.length === 0) return schemaOf(name, "null");
   return [{ ...element, num_children: shape.fields.length }, ...shape.fields.flatMap((field) => schemaOf(...field))];
 }
 
-/** The value as the writer takes it for a column of this shape. */
+/** The value as the library takes it for a column of this shape. */
 export function conformed(value: unknown, shape: Shape): unknown {
   if (value === null || value === undefined || (types.isDate(value) && Number.isNaN(value.getTime()))) return null;
   if (typeof shape === "string") {
     return typeof value === "number" && LEAVES[shape].type === "INT64" ? BigInt(value) : standIn(value);
   }
   if ("items" in shape) return Array.from(value as Iterable<unknown>, (item) => conformed(item, shape.items));
+  if (shape.fields.length === 0) return null;
   const values = new Map(entriesOf(value));
-  return shape.fields.length === 0
-    ? null
-    : Object.fromEntries(shape.fields.map(([name, inner]) => [name, conformed(values.get(name), inner)]));
+  return Object.fromEntries(shape.fields.map(([name, inner]) => [name, conformed(values.get(name), inner)]));
 }
 
+/** The shape of a single value, or `undefined` for a list or an object. */
 function leafOf(given: unknown, path: string): Leaf | undefined {
   const value = standIn(given);
   if (typeof value === "string") return "text";
   if (typeof value === "number") {
-    return Object.is(value | 0, value) ? "int32" : Number.isSafeInteger(value) ? "whole" : "number";
+    if (Object.is(value | 0, value)) return "int32";
+    return Number.isSafeInteger(value) ? "whole" : "number";
   }
   if (typeof value === "boolean") return "boolean";
   if (typeof value === "bigint") {
@@ -134,7 +156,16 @@ function leafOf(given: unknown, path: string): Leaf | undefined {
   if (typeof value !== "object" || value instanceof Promise) {
     throw new TypeError(`"${path}" holds a ${value instanceof Promise ? "promise" : typeof value}`);
   }
-  return types.isDate(value) ? "date" : types.isUint8Array(value) ? "bytes" : undefined;
+  if (types.isDate(value)) return "date";
+  return types.isUint8Array(value) ? "bytes" : undefined;
+}
+
+function hasItems(shape: Shape): shape is { readonly items: Shape } {
+  return typeof shape === "object" && "items" in shape;
+}
+
+function hasFields(shape: Shape): shape is { readonly fields: Field[] } {
+  return typeof shape === "object" && "fields" in shape;
 }
 
 function isList(value: unknown): value is Iterable<unknown> {
@@ -145,8 +176,16 @@ function entriesOf(value: object): [string, unknown][] {
   return types.isMap(value) ? [...value].map(([key, item]) => [String(key), item]) : Object.entries(value);
 }
 
-function fieldNamed(fields: [string, Shape][], name: string): [string, Shape] {
-  return fields.find(([other]) => other === name) ?? (fields[fields.length] = [name, "null"]);
+function findOrAddField(fields: Field[], name: string): Field {
+  const found = fields.find(([other]) => other === name);
+  if (found) return found;
+  const added: Field = [name, "null"];
+  fields.push(added);
+  return added;
+}
+
+function fieldPath(path: string, name: string): string {
+  return path ? `${path}.${name}` : name;
 }
 
 function wordFor(shape: Shape): string {

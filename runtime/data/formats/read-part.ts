@@ -1,38 +1,19 @@
 import type { ColumnType } from "../../contracts/options/types";
-import { readArrow } from "./arrow/arrow-reader";
 import { castValue, notOfType } from "./cell-values";
-import { readCsv } from "./csv/csv-reader";
-import { readRange } from "./input-files";
-import { readJson } from "./json/json-reader";
-import { readParquet } from "./parquet/parquet-reader";
-import type { RowSink, TableContent, TextContent } from "./part";
-import { decodeLines } from "./text/text-stream";
+import { type Format, FORMATS } from "./formats";
+import type { FileContent, RowSink } from "./part";
 
 /** Reads the rows of one part of a file. */
-export async function readPart(content: TextContent | TableContent, sink: RowSink): Promise<void> {
-  const { file, options } = content;
-  const typed = typeof options.types === "object" ? casting(sink, Object.entries(options.types)) : sink;
-  if (content.kind !== "text") return (content.kind === "parquet" ? readParquet : readArrow)(content, typed);
-
-  const { bytes, layout, line } = content;
-  const buffer =
-    "start" in bytes ? await readRange(file, bytes) : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  const text = decodeLines(buffer, content, () =>
-    sink.warn(
-      "encoding",
-      `${file.name} is not UTF-8, and was read as Windows-1252. If its letters look wrong, name its "encoding".`,
-    ),
-  );
-  if (layout.format === "csv") return readCsv(text, content, layout, sink);
-  if (layout.format !== "text") return readJson(text, content, typed);
-  const lines = text.split(/\r\n?|\n/);
-  if (lines.at(-1) === "") lines.pop();
-  lines.forEach(
-    (each, index) => (options.keepBlankLines || each.trim() !== "") && typed.row({ text: each }, line + index),
-  );
+export function readPart(content: FileContent, sink: RowSink): Promise<void> {
+  const format: Format = FORMATS[content.kind === "text" ? content.layout.format : content.kind];
+  const { types } = content.options;
+  const needsCasts = typeof types === "object" && !format.appliesTypes;
+  return format.read(content, needsCasts ? castingSink(sink, Object.entries(types)) : sink);
 }
 
-function casting(sink: RowSink, types: readonly [string, ColumnType][]): RowSink {
+/** Casts the named columns of each row before `sink` gets it. A row with a value that cannot be cast is broken. */
+function castingSink(sink: RowSink, types: readonly [string, ColumnType][]): RowSink {
+  // `row` cannot tell the reader to stop, so the rows that follow a fatal one are dropped here.
   let isStopped = false;
   return {
     ...sink,
@@ -42,9 +23,12 @@ function casting(sink: RowSink, types: readonly [string, ColumnType][]): RowSink
       const row: Record<string, unknown> = { ...given };
       for (const [name, type] of types) {
         const value = Object.hasOwn(row, name) ? row[name] : null;
-        if (value === null || (row[name] = castValue(value, type)) !== undefined) continue;
-        isStopped = !sink.broken(given, position, `${notOfType(value, name, type)}.`);
-        return;
+        if (value === null) continue;
+        row[name] = castValue(value, type);
+        if (row[name] === undefined) {
+          isStopped = !sink.broken(given, position, `${notOfType(value, name, type)}.`);
+          return;
+        }
       }
       sink.row(row, position);
     },

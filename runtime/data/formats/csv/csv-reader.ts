@@ -1,168 +1,100 @@
-import { didYouMean } from "../../../base/nearest";
 import { count } from "../../../base/words";
-import type { ColumnType, ReadOptions } from "../../../contracts/options/types";
 import { rowMaker } from "../../batching/row-maker";
-import { converterFor, notOfType, TypeGuess } from "../cell-values";
-import { badData, type CsvColumn, type CsvLayout, type InputFile, type RowSink, type TextContent } from "../part";
-import type { Dialect } from "./csv-dialect";
-import { type CsvRecord, isBlank, parseCsv } from "./csv-parser";
+import { converterFor, notOfType } from "../cell-values";
+import { badData, type CsvColumn, type CsvLayout, type RowSink, type TextContent } from "../part";
+import { LINE_BREAK, partText } from "../text/part-text";
+import { type CsvRecord, fitsWidth, isBlank, parseCsv, repeatsHeader } from "./csv-parser";
 
-/** Infers the types of columns from samples of one or more files, so that a column has one type in all of them. */
-export class CsvSchema {
-  readonly #guesses = new Map<string, TypeGuess>();
-  /** Once a file has been given its layout, the guesses for its columns stay as they are. */
-  readonly #settled = new Set<string>();
-  readonly #quotesEverything = new Set<number>();
-
-  constructor(private readonly options: ReadOptions) {}
-
-  sample(text: string, dialect: Dialect, file: InputFile): void {
-    const { names } = dialect;
-    const nulls = new Set(this.options.nullValues);
-    const guesses = names.map((name) => (this.#settled.has(name) ? undefined : this.#guessFor(name)));
-    let bareCells = 0;
-    parseCsv(text, dialect, ({ cells, quotedCells, fault }) => {
-      if (fault || isHeader(cells, names) || cells.length < names.length || !cells.slice(names.length).every(isBlank)) {
-        return true;
-      }
-      bareCells += cells.length - quotedCells;
-      cells.forEach((cell, index) => cell && !isBlank(cell) && !nulls.has(cell) && guesses[index]?.see(cell));
-      return true;
-    });
-    if (bareCells === 0) this.#quotesEverything.add(file.index);
-  }
-
-  layoutOf({ delimiter, hasQuotes, skipsSpaces, names }: Dialect, file: InputFile, warn: RowSink["warn"]): CsvLayout {
-    const { types = {}, decimal: given } = this.options;
-    const unknown =
-      types === "text" || file.index > 0 ? undefined : Object.keys(types).find((name) => !names.includes(name));
-    if (unknown !== undefined && names.length > 0) {
-      throw badData(
-        file,
-        undefined,
-        `"types" names the column "${unknown}", which this file does not have.${didYouMean(unknown, names)}`,
-      );
-    }
-
-    const statedType = (name: string): ColumnType | undefined =>
-      types === "text" ? types : Object.hasOwn(types, name) ? types[name] : undefined;
-    const guesses = names
-      .filter((name) => (statedType(name) ?? "number") === "number")
-      .map((name) => this.#guessFor(name));
-    // Semicolons are used where the comma is taken by decimals.
-    const expectsCommas = delimiter === ";" && !guesses.some((guess) => guess.hasDecimalPoint);
-    const decimal =
-      given ??
-      (guesses.some((guess) => guess.hasDecimalComma || (expectsCommas && guess.isAmbiguous)) ? "," : undefined);
-    const columns = names.map((name): CsvColumn => {
-      this.#settled.add(name);
-      const stated = statedType(name);
-      const guess = this.#guessFor(name);
-      const hasCommas = given ? given === "," : decimal === "," && guess.sawComma;
-      const type =
-        stated === "number" && hasCommas ? "commaNumber" : (stated ?? guess.typeWith(decimal, given !== undefined));
-      const note = (text: string): void => warn(`column ${name}`, `${file.name}: the column "${name}" ${text}`);
-      if (!given && type === "number" && guess.hasPointOrThousands && (expectsCommas || decimal === ",")) {
-        note('was read with decimal points, which could also mark thousands. Say which with "decimal".');
-      }
-      if (!given && !stated && type === "text" && (guess.isAmbiguous || guess.hasPointOrThousands)) {
-        note('stays text, since its marks could stand for decimals or thousands. Say which with "decimal".');
-      }
-      if (!stated && guess.oddCell !== undefined) {
-        note(
-          `has numbers, but stays text because of ${JSON.stringify(guess.oddCell.slice(0, 60))}. Set "nullValues" or "types" to decide.`,
-        );
-      }
-      return { name, type, isGuess: !stated };
-    });
-    const isEmptyTextNull = this.#quotesEverything.has(file.index) && columns.some(({ type }) => type !== "text");
-    return { format: "csv", delimiter, hasQuotes, skipsSpaces, columns, isEmptyTextNull };
-  }
-
-  #guessFor(name: string): TypeGuess {
-    const guess = this.#guesses.get(name) ?? new TypeGuess();
-    this.#guesses.set(name, guess);
-    return guess;
-  }
+export async function readCsv(content: TextContent<CsvLayout>, sink: RowSink): Promise<void> {
+  readRecords(await partText(content, sink), content, sink);
 }
 
-export function readCsv(text: string, content: TextContent, layout: CsvLayout, sink: RowSink): void {
-  const { file, options, line: firstLine, isLast } = content;
+function readRecords(text: string, content: TextContent<CsvLayout>, sink: RowSink): void {
+  const { file, options, layout, line: firstLine } = content;
   const { columns, delimiter, isEmptyTextNull } = layout;
   const names = columns.map(({ name }) => name);
   const converters = columns.map((column) => (column.type === "text" ? undefined : converterFor(column)));
   const nulls = options.nullValues && new Set(options.nullValues);
   const makeRow = rowMaker(names);
   const values = names.map((): unknown => null);
-  // A spreadsheet saves the empty rows below its table as lines of nothing but delimiters.
-  let end = text.length;
-  while (isLast && !options.keepBlankLines && end > 0 && `\r\n ${delimiter}`.includes(text.charAt(end - 1))) end--;
+  const rowsEnd = content.isLast && !options.keepBlankLines ? paddingStart(text, delimiter) : text.length;
+  const warn = (key: string, line: number, problem: string): void => sink.warn(key, `${file.name}:${line}: ${problem}`);
 
-  parseCsv(text, layout, (record) => {
-    const { cells, start } = record;
-    const line = firstLine + record.line;
-    if (start >= end) {
-      if (delimiter && text.includes(delimiter, start)) {
-        sink.warn(
-          "padding",
-          `${file.name}:${line}: the lines from here on hold only delimiters, and were left out. To keep them, set "keepBlankLines".`,
-        );
-      }
-      return false;
-    }
-    if (cells[0]?.endsWith(names[0] as string) && options.header !== false && isHeader(cells, names)) {
-      sink.warn("second header", `${file.name}:${line}: the header is repeated here, and was left out.`);
-      return true;
-    }
-    if (cells.length === 1 && record.quotedCells === 0 && isBlank(cells[0] ?? null)) {
-      if (options.keepBlankLines) sink.row(makeRow(values.fill(null)), line);
-      return true;
-    }
+  /** Like the callback of `parseCsv`, this and `readRow` return whether to go on. */
+  function reportBroken(record: CsvRecord, line: number): boolean {
     if (record.fault === "unclosed") throw badData(file, line, "a quote opens on this line and is never closed.");
-    if (record.fault || cells.length !== names.length) {
-      const problem = problemOf(record, names.length, delimiter);
-      const raw = text.slice(start, record.end);
-      const lines = raw.split(/\r\n?|\n/).length;
-      if (problem && lines > 1) {
-        sink.warn(
-          "long record",
-          `${file.name}:${line}: a quote makes this broken record run over ${lines} lines. If quotes are ordinary text here, turn "quotes" off.`,
-        );
-      }
-      if (problem) return sink.broken(raw, line, problem);
+    const raw = text.slice(record.start, record.end);
+    const lines = raw.split(LINE_BREAK).length;
+    if (lines > 1) {
+      const advice = 'If quotes are ordinary text here, turn "quotes" off.';
+      warn("long record", line, `a quote makes this broken record run over ${lines} lines. ${advice}`);
     }
+    return sink.broken(raw, line, problemOf(record, names.length, delimiter));
+  }
 
+  function readRow({ cells, start, end }: CsvRecord, line: number): boolean {
     for (let index = 0; index < names.length; index++) {
       const cell = cells[index] as string | null;
-      values[index] = null;
-      if (cell === null || nulls?.has(cell)) continue;
       const convert = converters[index];
-      let value = convert ? convert(cell) : cell === "" && isEmptyTextNull ? null : cell;
-      if (value === undefined) value = isBlank(cell) ? null : convert?.(cell.trim());
+      let value: unknown;
+      if (cell === null || nulls?.has(cell)) {
+        value = null;
+      } else if (!convert) {
+        value = cell === "" && isEmptyTextNull ? null : cell;
+      } else {
+        value = convert(cell);
+        // Few cells have spaces around them, so trimming is left to a second try.
+        if (value === undefined) value = isBlank(cell) ? null : convert(cell.trim());
+      }
       if (value === undefined) {
         const { name, type, isGuess } = columns[index] as CsvColumn;
-        if (!isGuess) return sink.broken(text.slice(start, record.end), line, `${notOfType(cell, name, type)}.`);
-        sink.warn(
-          `type ${name}`,
-          `${file.name}:${line}: ${notOfType(cell, name, type)} like those above it. Such cells stay text. Set "types" or "nullValues" to decide.`,
-        );
+        const problem = notOfType(cell, name, type);
+        if (!isGuess) return sink.broken(text.slice(start, end), line, `${problem}.`);
+        const advice = 'Such cells stay text. Set "types" or "nullValues" to decide.';
+        warn(`type ${name}`, line, `${problem} like those above it. ${advice}`);
         value = cell;
       }
       values[index] = value;
     }
     sink.row(makeRow(values), line);
     return true;
+  }
+
+  parseCsv(text, layout, (record) => {
+    const { cells, start } = record;
+    const line = firstLine + record.line;
+    if (start >= rowsEnd) {
+      if (delimiter && text.includes(delimiter, start)) {
+        const advice = 'To keep them, set "keepBlankLines".';
+        warn("padding", line, `the lines from here on hold only delimiters, and were left out. ${advice}`);
+      }
+      return false;
+    }
+    // The look at the first cell is a quick test that spares most rows the comparison with the whole header.
+    if (cells[0]?.endsWith(names[0] as string) && options.header !== false && repeatsHeader(cells, names)) {
+      warn("second header", line, "the header is repeated here, and was left out.");
+      return true;
+    }
+    const isBlankLine = cells.length === 1 && record.quotedCells === 0 && isBlank(cells[0] ?? null);
+    if (isBlankLine) {
+      if (options.keepBlankLines) sink.row(makeRow(values.fill(null)), line);
+      return true;
+    }
+    const fits = cells.length === names.length || fitsWidth(cells, names.length);
+    return fits && !record.fault ? readRow(record, line) : reportBroken(record, line);
   });
 }
 
-function problemOf({ cells, fault }: CsvRecord, width: number, delimiter: string): string | undefined {
-  if (fault) return 'text follows a closing quote. Within a quoted cell, write a quote as "".';
-  if (cells.length > width && cells.slice(width).every(isBlank)) return undefined;
-  const advice = cells.length > width ? ` Put quotes around a cell that holds ${JSON.stringify(delimiter)}.` : "";
-  return `this line has ${count(cells.length, "cell")}, but the file has ${count(width, "column")}.${advice}`;
+/** Where the rows end. A spreadsheet saves the empty rows below its table as lines of nothing but delimiters. */
+function paddingStart(text: string, delimiter: string): number {
+  const padding = `\r\n ${delimiter}`;
+  let end = text.length;
+  while (end > 0 && padding.includes(text.charAt(end - 1))) end--;
+  return end;
 }
 
-/** Files that were joined with `cat` have a header, perhaps with a byte-order mark, where each began. */
-function isHeader(cells: readonly (string | null)[], names: readonly string[]): boolean {
-  return names.length > 1 && names.every((name, index) => cells[index]?.trim() === name);
+function problemOf({ cells, fault }: CsvRecord, width: number, delimiter: string): string {
+  if (fault) return 'text follows a closing quote. Within a quoted cell, write a quote as "".';
+  const advice = cells.length > width ? ` Put quotes around a cell that holds ${JSON.stringify(delimiter)}.` : "";
+  return `this line has ${count(cells.length, "cell")}, but the file has ${count(width, "column")}.${advice}`;
 }

@@ -1,107 +1,66 @@
-import { parseJsonInput } from "../../../base/json-input";
-import { badData, type InputFile, type RowSink, type TextContent } from "../part";
-import { ELEMENT_END } from "../text/text-cutter";
+import { type JsonProblem, parseJsonInput } from "../../../base/json-input";
+import type { RowSink, TextContent } from "../part";
+import { LINE_BREAK, partText } from "../text/part-text";
 
-/** Whether a file that begins with these bytes is one JSON array, and not one value to a line. */
-export function isJsonArray(head: Buffer, file: InputFile, isNamedJsonLines: boolean): boolean {
-  const [first = "", ...others] = head
-    .toString("latin1")
-    .trimStart()
-    .split(/[\r\n]+/, 3);
-  const isWhole = !parseLine(first).problem;
-  if (first.startsWith("[")) {
-    return isNamedJsonLines ? /^\[\s*(\{.*[^\]])?\s*$/.test(first) : !isWhole || others.join("").trim() === "";
-  }
-  if (!isNamedJsonLines && /^\{\s*$/.test(first)) {
-    throw badData(
-      file,
-      1,
-      "this file holds an object. Rows are read from a JSON array, or from one JSON value on each line.",
-    );
-  }
-  return false;
+/** The byte that stands between the elements of a JSON array in a part. JSON itself cannot hold it. */
+export const ELEMENT_END = 0x1e;
+
+/** Reads JSON Lines, or the elements of an array with `ELEMENT_END` between them. */
+export async function readJson(content: TextContent, sink: RowSink): Promise<void> {
+  readRecords(await partText(content, sink), content, sink);
 }
 
-/** Rewrites a JSON array so that its elements can be told apart without parsing: the outer brackets and commas go. */
-export async function* markElements(chunks: AsyncIterable<Buffer>, file: InputFile): AsyncGenerator<Buffer> {
-  const state = { depth: 0, line: 1, isInString: false, isEscaped: false, isClosed: false };
-  for await (const chunk of chunks) yield mark(chunk, state, file);
-  if (!state.isClosed) throw badData(file, state.line, "the JSON array is never closed. The file may be cut short.");
-}
-
-function mark(
-  bytes: Buffer,
-  state: { depth: number; line: number; isInString: boolean; isEscaped: boolean; isClosed: boolean },
-  file: InputFile,
-): Buffer {
-  for (let index = 0; index < bytes.length; index++) {
-    const byte = bytes[index] as number;
-    if (byte === 0x0a) {
-      state.line++;
-      // A string cannot span lines, so a missing quote spoils one element and not all that follow.
-      state.isInString = false;
-    } else if (state.isInString) {
-      if (byte === 0x22 && !state.isEscaped) state.isInString = false;
-      state.isEscaped = byte === 0x5c && !state.isEscaped;
-    } else if (state.isClosed) {
-      if (byte > 0x20) throw badData(file, state.line, "more follows the end of the JSON array. Check its brackets.");
-    } else if (byte === 0x22) state.isInString = true;
-    else if (byte === 0x5b || byte === 0x7b) {
-      if (state.depth++ === 0) bytes[index] = 0x20;
-    } else if (byte === 0x5d || byte === 0x7d) {
-      state.isClosed = --state.depth === 0;
-      if (state.isClosed) bytes[index] = 0x20;
-    } else if (byte === 0x2c && state.depth === 1) bytes[index] = ELEMENT_END;
-  }
-  return bytes;
-}
-
-/** Reads JSON Lines, or the elements that `markElements` has marked. */
-export function readJson(text: string, { line: firstLine, layout }: TextContent, sink: RowSink): void {
+function readRecords(text: string, { line: firstLine, layout }: TextContent, sink: RowSink): void {
   const isArray = layout.format === "json";
-  let line = firstLine;
-  for (const record of text.split(isArray ? String.fromCharCode(ELEMENT_END) : /\r\n?|\n/)) {
+  let nextLine = firstLine;
+  for (const record of text.split(isArray ? String.fromCharCode(ELEMENT_END) : LINE_BREAK)) {
     // Files that were joined with `cat` have their byte-order marks in the middle, and `trim` removes those too.
     const json = record.trim();
-    const start = isArray ? line + lineBreaksIn(record.slice(0, record.indexOf(json))) : line;
-    line += isArray ? lineBreaksIn(record) : 1;
+    const line = isArray ? nextLine + lineBreaksIn(record.slice(0, record.indexOf(json))) : nextLine;
+    nextLine += isArray ? lineBreaksIn(record) : 1;
     if (json === "") continue;
-    const { value, problem } = parseLine(json);
-    if (!problem) sink.row(value, start);
-    else if (
-      !sink.broken(
-        json,
-        start + problem.line - 1,
-        `this is not valid JSON (${problem.text} at column ${problem.column}).`,
-      )
-    ) {
-      return;
+    const { value, problem } = parseRecord(json);
+    if (problem) {
+      const message = `this is not valid JSON (${problem.text} at column ${problem.column}).`;
+      const goesOn = sink.broken(json, line + problem.line - 1, message);
+      if (!goesOn) return;
+    } else {
+      sink.row(value, line);
     }
   }
 }
 
-/** No JSON that people write holds this, since a lone surrogate is not text. */
-const EXACT = "\udfff";
-/** Strings are matched so as to be passed over. Python writes `NaN` and `Infinity`, although JSON has neither. */
-const SPECIAL_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:\d[\d.eE+-]*|Infinity)|NaN/g;
+/** A quick test that spares nearly every record the slow path of `parseRecord`. */
+const MAY_HAVE_SPECIAL_NUMBER = /(?<![.\d"])\d{16}|NaN|Infinity/;
+/** Strings are matched too, so that the digits within them are passed over. */
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:\d[\d.eE+-]*|Infinity)|NaN/g;
+const SPECIAL_NUMBER = /^-?([1-9]\d{15,}|Infinity|NaN)$/;
+/** Begins a string that stands in for a number. No JSON that people write holds it, since a lone surrogate is not text. */
+const NUMBER_MARK = "\udfff";
 
-function parseLine(json: string): { value?: unknown; problem?: { line: number; column: number; text: string } } {
+/**
+ * Parses one JSON value. Unlike `JSON.parse`, it gives a bigint for an integer that a number would round, and it takes
+ * the `NaN` and `Infinity` that Python writes. Such numbers pass through `JSON.parse` as marked strings.
+ */
+export function parseRecord(json: string): { value?: unknown; problem?: JsonProblem } {
   try {
-    if (!/(?<![.\d"])\d{16}|NaN|Infinity/.test(json)) return { value: JSON.parse(json) };
-    const quoted = json.replace(SPECIAL_NUMBER, (token) =>
-      /^-?([1-9]\d{15,}|Infinity|NaN)$/.test(token) && !Number.isSafeInteger(Number(token))
-        ? `"${EXACT}${token}"`
-        : token,
-    );
-    return { value: quoted === json ? JSON.parse(json) : JSON.parse(quoted, reviveExact) };
+    if (!MAY_HAVE_SPECIAL_NUMBER.test(json)) return { value: JSON.parse(json) };
+    const marked = json.replace(STRING_OR_NUMBER, markSpecialNumber);
+    return { value: marked === json ? JSON.parse(json) : JSON.parse(marked, reviveSpecialNumber) };
   } catch {
     return { problem: parseJsonInput(json).problem ?? { line: 1, column: 1, text: "invalid value" } };
   }
 }
 
-function reviveExact(_key: string, value: unknown): unknown {
-  if (typeof value !== "string" || !value.startsWith(EXACT)) return value;
-  return /\d$/.test(value) ? BigInt(value.slice(1)) : Number(value.slice(1));
+function markSpecialNumber(token: string): string {
+  const isSpecial = SPECIAL_NUMBER.test(token) && !Number.isSafeInteger(Number(token));
+  return isSpecial ? `"${NUMBER_MARK}${token}"` : token;
+}
+
+function reviveSpecialNumber(_key: string, value: unknown): unknown {
+  if (typeof value !== "string" || !value.startsWith(NUMBER_MARK)) return value;
+  const token = value.slice(NUMBER_MARK.length);
+  return /\d$/.test(token) ? BigInt(token) : Number(token);
 }
 
 function lineBreaksIn(text: string): number {

@@ -1,100 +1,141 @@
 import { MAX_RECORD_BYTES } from "../../../contracts/limits";
-import type { CsvSyntax } from "../csv/csv-parser";
-import { badData, type InputFile, type Wanted } from "../part";
-import type { TextStream } from "./text-stream";
+import { badData, type FileInput, type InputFile, type Wanted } from "../part";
+import { linesText } from "./part-text";
+import { TextStream } from "./text-stream";
 
-/** How records end. A CSV file's `delimiter` is needed since only a quote at the start of a cell opens quoted text. */
-export type Framing = { readonly format: "jsonl" | "json" | "text" } | ({ readonly format: "csv" } & CsvSyntax);
-
-export interface Cut {
-  readonly bytes: Buffer;
-  readonly start: number;
-  readonly line: number;
-  /** Not counting empty lines. */
-  readonly records: number;
+/** How the records of a text format end. With nothing set, each line is a record. */
+export interface Framing {
+  /** The byte that ends a record, in place of a line break. */
+  readonly separator?: number;
+  /**
+   * Set if a line break between quotes does not end a record. Only a quote at the start of a cell opens quoted text,
+   * which is why the cutter has to know how cells begin.
+   */
+  readonly quoting?: { readonly delimiter: string; readonly skipsSpaces?: boolean | undefined } | undefined;
+  /** What to tell the user about a record that seems never to end. */
+  readonly overlongAdvice?: string;
 }
 
-/** What `markElements` puts between the elements of a JSON array. JSON itself cannot hold it. */
-export const ELEMENT_END = 0x1e;
+/** A run of whole records. */
+export interface Cut {
+  readonly bytes: Buffer;
+  /** Where the bytes begin in the stream. */
+  readonly start: number;
+  readonly line: number;
+  /** How many records there are, not counting empty lines. */
+  readonly records: number;
+}
 
 const LF = 0x0a;
 const CR = 0x0d;
 const QUOTE = 0x22;
 const SPACE = 0x20;
 
-/** Cuts a text file into runs of whole records, without parsing them. */
+/** How far to look for the end of a line that is to be skipped. */
+const SKIPPED_LINE_BYTES = 64 * 1024;
+
+/** Cuts a text file into runs of whole records, without parsing them, and keeps count of its lines. */
 export class TextCutter {
+  /** The caller must close the cutter. */
+  static async open({ file, options }: FileInput): Promise<TextCutter> {
+    return new TextCutter(await TextStream.open(file, options.encoding), file);
+  }
+
   #line = 1;
 
-  constructor(
+  private constructor(
     readonly stream: TextStream,
     readonly file: InputFile,
   ) {}
-
-  /** Nothing at the end of the file. */
-  async next(framing: Framing, wanted: Wanted): Promise<Cut | undefined> {
-    const { stream } = this;
-    for (let ahead = 0; ;) {
-      await stream.fill(ahead);
-      const { end, records, lines, isEnough } = scan(stream.bytes, framing, wanted);
-      if (isEnough || stream.isAtEnd) {
-        const start = stream.position;
-        const line = this.#line;
-        this.#line += lines;
-        if (isEnough) return { start, line, records, bytes: stream.take(end) };
-        if (stream.bytes.length === 0) return undefined;
-        const hasMore = stream.bytes.subarray(end).some((byte) => byte > 0x20);
-        return { start, line, records: records + Number(hasMore), bytes: stream.take(stream.bytes.length) };
-      }
-      if (stream.bytes.length - end > MAX_RECORD_BYTES) {
-        const advice = framing.format === "csv" ? "Look for a quote that is never closed." : "Check the file's format.";
-        throw badData(
-          this.file,
-          this.#line + lines,
-          `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long. ${advice}`,
-        );
-      }
-      ahead = Math.min(2 * stream.bytes.length, end + MAX_RECORD_BYTES) + 1;
-    }
-  }
-
-  /** Passes over whole lines, whatever they hold. */
-  async skipLines(count: number): Promise<void> {
-    const { stream } = this;
-    for (let left = count; left > 0; left--, this.#line++) {
-      await stream.fill(64 * 1024);
-      const end = stream.bytes.findIndex(
-        (byte, index, bytes) => byte === LF || (byte === CR && bytes[index + 1] !== LF),
-      );
-      if (end < 0) return void stream.take(stream.bytes.length);
-      stream.take(end + 1);
-    }
-  }
 
   /** The line on which the next cut begins. */
   get line(): number {
     return this.#line;
   }
+
+  /** Takes the next records, or gives `undefined` at the end of the file. */
+  async next(framing: Framing, size: Wanted): Promise<Cut | undefined> {
+    const { stream } = this;
+    let found = scan(stream.bytes, framing, size);
+    while (!found.isEnough && !stream.isAtEnd) {
+      if (stream.bytes.length - found.end > MAX_RECORD_BYTES) {
+        const problem = `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long.`;
+        const advice = framing.overlongAdvice ?? "Check the file's format.";
+        throw badData(this.file, this.#line + found.lines, `${problem} ${advice}`);
+      }
+      // Each scan starts over, so the bytes at hand are doubled to keep the total work linear.
+      await stream.fill(Math.min(2 * stream.bytes.length, found.end + MAX_RECORD_BYTES) + 1);
+      found = scan(stream.bytes, framing, size);
+    }
+
+    const start = stream.position;
+    const line = this.#line;
+    this.#line += found.lines;
+    if (found.isEnough) return { start, line, records: found.records, bytes: stream.take(found.end) };
+    if (stream.bytes.length === 0) return undefined;
+    // A scan never finds the end of the file's last record.
+    const hasLastRecord = stream.bytes.subarray(found.end).some((byte) => byte > SPACE);
+    return { start, line, records: found.records + Number(hasLastRecord), bytes: stream.take(stream.bytes.length) };
+  }
+
+  /** The text of the next whole lines, up to about `size` bytes, without taking them. */
+  async peek(size: number): Promise<string> {
+    const { stream, file, line } = this;
+    await stream.fill(size + 1);
+    const { bytes, encoding } = stream;
+    if (bytes.length <= size) return linesText(bytes, { file, line, encoding });
+    const lastBreak = Math.max(bytes.lastIndexOf(LF, size), bytes.lastIndexOf(CR, size));
+    if (lastBreak < 0) return this.peek(2 * size);
+    return linesText(bytes.subarray(0, lastBreak + 1), { file, line, encoding });
+  }
+
+  /** Passes over whole lines, whatever they hold. */
+  async skipLines(count: number): Promise<void> {
+    const { stream } = this;
+    for (let skipped = 0; skipped < count; skipped++) {
+      await stream.fill(SKIPPED_LINE_BYTES);
+      const end = stream.bytes.findIndex(
+        (byte, index, bytes) => byte === LF || (byte === CR && bytes[index + 1] !== LF),
+      );
+      if (end < 0) {
+        stream.take(stream.bytes.length);
+        return;
+      }
+      stream.take(end + 1);
+      this.#line++;
+    }
+  }
+
+  close(): void {
+    this.stream.close();
+  }
 }
 
-/** Finds the end of the last whole record that is wanted. Without `isEnough`, the bytes ran out first. */
-function scan(
-  bytes: Buffer,
-  framing: Framing,
-  { records: most, unit, maxBytes }: Wanted,
-): { end: number; records: number; lines: number; isEnough: boolean } {
-  const hasQuotes = framing.format === "csv" && framing.hasQuotes !== false;
-  const skipsSpaces = hasQuotes && framing.skipsSpaces;
-  const isArray = framing.format === "json";
-  const delimiter = hasQuotes ? framing.delimiter.charCodeAt(0) : NaN;
+interface Scan {
+  /** Where the last whole record that was found ends. */
+  readonly end: number;
+  /** The records and the line breaks before `end`. */
+  readonly records: number;
+  readonly lines: number;
+  /** False if the bytes ran out before the part had its size. */
+  readonly isEnough: boolean;
+}
+
+/** Finds where a part of the given size ends. Every byte of a text file passes through this loop. */
+function scan(bytes: Buffer, { separator, quoting }: Framing, { records: maxRecords, unit, maxBytes }: Wanted): Scan {
+  const hasQuotes = quoting !== undefined;
+  const skipsSpaces = quoting?.skipsSpaces;
+  const delimiter = quoting ? quoting.delimiter.charCodeAt(0) : NaN;
+  // The last byte is left for the next scan, since what it means can depend on the byte after it.
+  const last = bytes.length - 1;
   let end = 0;
   let records = 0;
   let lines = 0;
   let linesAtEnd = 0;
   let isQuoted = false;
-  // The last byte is left for the next scan, since what it means can depend on the one after it.
-  for (let index = 0, last = bytes.length - 1; index < last; index++) {
+  for (let index = 0; index < last; index++) {
     const byte = bytes[index] as number;
+    // Line breaks and separators are control characters, so one comparison passes over nearly all text.
     if (byte > QUOTE) continue;
     if (byte === QUOTE) {
       let before = index - 1;
@@ -106,11 +147,14 @@ function scan(
     }
     const isLineEnd = byte === LF || (byte === CR && bytes[index + 1] !== LF);
     if (isLineEnd) lines++;
-    if (isArray ? byte !== ELEMENT_END : !isLineEnd || isQuoted) continue;
+    const isRecordEnd = separator === undefined ? isLineEnd && !isQuoted : byte === separator;
+    if (!isRecordEnd) continue;
     const isEmpty = index === end || (index === end + 1 && bytes[end] === CR);
     end = index + 1;
     linesAtEnd = lines;
-    if (!isEmpty && (++records === most || (end >= maxBytes && records % unit === 0))) {
+    if (isEmpty) continue;
+    records++;
+    if (records === maxRecords || (end >= maxBytes && records % unit === 0)) {
       return { end, records, lines, isEnough: true };
     }
   }

@@ -1,21 +1,30 @@
-import { isAscii, isUtf8 } from "node:buffer";
-import { createReadStream } from "node:fs";
+import { createReadStream, type ReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { ignore } from "../../../base/deferred";
-import { decodeWindows1252 } from "../../../base/text";
+import { type LineEncoding, showsUtf8, streamEncodingOf, utf8Recoder } from "../../../base/text";
 import { codeOf, messageOf } from "../../../base/thrown";
 import { TroupeError } from "../../../contracts/errors/errors";
-import { badData, type InputFile, type TextContent } from "../part";
+import { badData, type InputFile } from "../part";
 
 const CHUNK_BYTES = 512 * 1024;
 
-/** The bytes of a text file, unpacked and in an encoding in which ASCII is itself, read ahead as far as is asked. */
+const GZIP_MAGIC = [0x1f, 0x8b];
+const ZIP_MAGIC = [0x50, 0x4b];
+const ZIP_ENTRY_MAGIC = [...ZIP_MAGIC, 3, 4];
+
+/**
+ * The bytes of a text file, read ahead as far as the caller asks. They are always unpacked, and in UTF-8 or
+ * Windows-1252, so that a byte which looks like a line break or a quote is one.
+ */
 export class TextStream {
-  static async open(file: InputFile, encoding: string | undefined): Promise<TextStream> {
+  /** `label` is the encoding that the user named. The caller must close the stream. */
+  static async open(file: InputFile, label: string | undefined): Promise<TextStream> {
     const stream = new TextStream(file);
     try {
-      await stream.#recognise(encoding && new TextDecoder(encoding).encoding);
+      await stream.#unpack();
+      await stream.#settleEncoding(label);
+      stream.#refuseBinary();
       return stream;
     } catch (error) {
       stream.close();
@@ -27,16 +36,17 @@ export class TextStream {
   bytes: Buffer = Buffer.alloc(0);
   /** Whether `bytes` is all that is left. */
   isAtEnd = false;
-  encoding: TextContent["encoding"] = "unknown";
+  encoding: LineEncoding = "unknown";
   /** Whether the bytes are the file's own, so that another process can read them from there. */
   isVerbatim = true;
   /** How many bytes have been taken. */
   position = 0;
 
-  readonly #raw;
+  readonly #raw: ReadStream;
   #chunks: AsyncIterator<Buffer>;
 
   private constructor(private readonly file: InputFile) {
+    // A file that grows, such as a log, is read only as far as it went when the pipeline started.
     this.#raw = createReadStream(file.path, { highWaterMark: CHUNK_BYTES, end: Math.max(0, file.size - 1) });
     this.#chunks = this.#raw[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
   }
@@ -46,14 +56,19 @@ export class TextStream {
     return this.#raw.bytesRead * (this.position / (this.position + this.bytes.length || 1));
   }
 
-  /** Reads until at least this much is at hand, or the file ends. */
+  /** Reads until at least `size` bytes are at hand, or the file ends. */
   async fill(size: number): Promise<void> {
     const chunks = [this.bytes];
+    let heldBytes = this.bytes.length;
     try {
-      for (let held = this.bytes.length; held < size && !this.isAtEnd;) {
+      while (heldBytes < size && !this.isAtEnd) {
         const next = await this.#chunks.next();
-        if (next.done) this.isAtEnd = true;
-        else held += (chunks[chunks.length] = next.value).length;
+        if (next.done) {
+          this.isAtEnd = true;
+        } else {
+          chunks.push(next.value);
+          heldBytes += next.value.length;
+        }
       }
     } catch (error) {
       if (error instanceof TroupeError) throw error;
@@ -73,7 +88,7 @@ export class TextStream {
     return taken;
   }
 
-  /** From now on, everything that has not been taken passes through `change`. */
+  /** Passes everything that has not been taken through `change`, the bytes at hand included. */
   transform(change: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>): void {
     const held = this.bytes;
     const rest = this.#chunks;
@@ -83,94 +98,63 @@ export class TextStream {
     }
     this.#chunks = change(remaining())[Symbol.asyncIterator]();
     this.bytes = Buffer.alloc(0);
-    this.isAtEnd = this.isVerbatim = false;
+    this.isAtEnd = false;
+    this.isVerbatim = false;
   }
 
-  /** Once some lines have shown that the file is UTF-8, all that follow must be. */
+  /** Once some lines have shown that the file is UTF-8, all the lines that follow must be UTF-8 too. */
   noteEncoding(lines: Buffer): void {
-    if (this.encoding === "unknown" && !isAscii(lines) && isUtf8(lines)) this.encoding = "utf-8";
+    if (this.encoding === "unknown" && showsUtf8(lines)) this.encoding = "utf-8";
   }
 
   close(): void {
     this.#raw.destroy();
   }
 
-  async #recognise(given: string | undefined): Promise<void> {
+  async #unpack(): Promise<void> {
     await this.fill(CHUNK_BYTES);
-    if (this.#startsWith(0x1f, 0x8b)) {
-      this.transform((chunks) => pipeline(chunks, createGunzip({ chunkSize: CHUNK_BYTES / 4 }), ignore));
-    }
+    if (!this.#startsWith(GZIP_MAGIC)) return;
+    // An error also ends the iteration of the stream, and `fill` reports it from there.
+    this.transform((chunks) => pipeline(chunks, createGunzip({ chunkSize: CHUNK_BYTES / 4 }), ignore));
     await this.fill(CHUNK_BYTES);
+  }
 
-    const hasMark = this.#startsWith(0xef, 0xbb, 0xbf);
-    const encoding = (given?.startsWith("utf-16") ? undefined : given) ?? this.#wideEncoding() ?? given;
-    if (encoding && encoding !== "utf-8" && encoding !== "windows-1252") {
-      this.transform((chunks) => recoded(chunks, encoding, this.file));
+  async #settleEncoding(label: string | undefined): Promise<void> {
+    const { encoding, recodeFrom, markBytes } = streamEncodingOf(this.bytes, label);
+    this.encoding = encoding;
+    this.take(markBytes);
+    if (recodeFrom !== undefined) {
+      this.transform((chunks) => recoded(chunks, recodeFrom, this.file));
       await this.fill(CHUNK_BYTES);
-    } else if (hasMark) this.take(3);
-
-    if (this.bytes.subarray(0, 4096).includes(0) || this.#startsWith(0x50, 0x4b, 3, 4)) {
-      const advice = this.#startsWith(0x50, 0x4b)
-        ? "It is a zip archive or an Excel workbook: save it as CSV."
-        : 'Check its "format" and "encoding".';
-      throw badData(this.file, undefined, `this is not a text file. ${advice}`);
     }
-    if (encoding ?? hasMark) this.encoding = encoding === "windows-1252" ? encoding : "utf-8";
     // Only whole lines can be judged, since the bytes at hand may end within a character.
-    else this.noteEncoding(this.bytes.subarray(0, this.isAtEnd ? undefined : this.bytes.lastIndexOf(0x0a) + 1));
+    const linesEnd = this.isAtEnd ? this.bytes.length : this.bytes.lastIndexOf("\n") + 1;
+    this.noteEncoding(this.bytes.subarray(0, linesEnd));
   }
 
-  /** UTF-16 shows by its byte-order mark, or by the zero in every other byte of Latin text. */
-  #wideEncoding(): string | undefined {
-    if (this.#startsWith(0xff, 0xfe)) return "utf-16le";
-    if (this.#startsWith(0xfe, 0xff)) return "utf-16be";
-    const head = this.bytes.subarray(0, 256);
-    const zeros = (parity: number): number => head.filter((byte, index) => byte === 0 && index % 2 === parity).length;
-    if (zeros(0) === 0 && zeros(1) > head.length / 4) return "utf-16le";
-    return zeros(1) === 0 && zeros(0) > head.length / 4 ? "utf-16be" : undefined;
+  #refuseBinary(): void {
+    const isBinary = this.bytes.subarray(0, 4096).includes(0) || this.#startsWith(ZIP_ENTRY_MAGIC);
+    if (!isBinary) return;
+    const advice = this.#startsWith(ZIP_MAGIC)
+      ? "It is a zip archive or an Excel workbook: save it as CSV."
+      : 'Check its "format" and "encoding".';
+    throw badData(this.file, undefined, `this is not a text file. ${advice}`);
   }
 
-  #startsWith(...mark: number[]): boolean {
-    return mark.every((byte, index) => this.bytes[index] === byte);
+  #startsWith(magic: readonly number[]): boolean {
+    return magic.every((byte, index) => this.bytes[index] === byte);
   }
 }
 
 async function* recoded(chunks: AsyncIterable<Buffer>, encoding: string, file: InputFile): AsyncGenerator<Buffer> {
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  const decode = (chunk?: Buffer): Buffer => {
+  const toUtf8 = utf8Recoder(encoding);
+  const recode = (chunk?: Buffer): Buffer => {
     try {
-      return Buffer.from(decoder.decode(chunk, { stream: chunk !== undefined }));
+      return toUtf8(chunk);
     } catch {
       throw badData(file, undefined, `this is not valid ${encoding}. It may be cut short; or name its "encoding".`);
     }
   };
-  for await (const chunk of chunks) yield decode(chunk);
-  yield decode();
-}
-
-/** The sequences by which UTF-8 shows in bytes that were read as Latin-1. Other encodings hardly ever make them. */
-const UTF8_SEQUENCE =
-  /[\xc2-\xc5][\x80-\xbf]|[\xd0-\xd9][\x80-\xbf][\xd0-\xd9][\x80-\xbf]|[\xe0-\xef][\x80-\x9f\xa1-\xbf][\x80-\xbf]|\xf0[\x90-\xbf][\x80-\xbf]{2}/;
-
-/** The text of whole lines that begin at `line`. `onFallback` hears when they had to be taken for Windows-1252. */
-export function decodeLines(
-  bytes: Buffer,
-  { file, line, encoding }: Pick<TextContent, "file" | "line" | "encoding">,
-  onFallback?: () => void,
-): string {
-  if (isAscii(bytes)) return bytes.toString("latin1");
-  if (encoding !== "windows-1252") {
-    if (isUtf8(bytes)) return bytes.toString();
-    const raw = bytes.toString("latin1");
-    if (encoding === "utf-8" || UTF8_SEQUENCE.test(raw)) {
-      const faulty = raw.split(/\r\n?|\n/).findIndex((text) => !isUtf8(Buffer.from(text, "latin1")));
-      throw badData(
-        file,
-        line + faulty,
-        'this line is not UTF-8, as the rest of the file is. Mend it, or name the file\'s "encoding".',
-      );
-    }
-    onFallback?.();
-  }
-  return decodeWindows1252(bytes);
+  for await (const chunk of chunks) yield recode(chunk);
+  yield recode();
 }
