@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { Batcher, type BatcherInterface, ShufflingBatcher } from "troupe/data";
+import { Batcher, type BatcherInterface, ShufflingBatcher } from "../../runtime/data/batching";
 import { ascending, range } from "../support/rows";
 
 const FORMS = {
@@ -27,7 +27,8 @@ function feed(batcher: BatcherInterface<any>, sizes: number[], { blockOf, rowsOf
   const batches: number[][] = [];
   let added = 0;
   for (const size of sizes) {
-    const block = blockOf(range(added, (added += size)));
+    const block = blockOf(range(added, added + size));
+    added += size;
     while (isEager ? batcher.hasBatch() : !batcher.canAdd(block)) batches.push(batcher.nextBatch());
     batcher.add(block);
   }
@@ -151,7 +152,8 @@ describe("ShufflingBatcher", () => {
     const held = [] as number[];
     const countsByAge = Array<number>(50).fill(0);
     for (const row of range(0, 50_000)) {
-      batcher.add([(held[held.length] = row)]);
+      held.push(row);
+      batcher.add([row]);
       if (!batcher.hasBatch()) continue;
       const age = held.indexOf(batcher.nextBatch()[0]!);
       held.splice(age, 1);

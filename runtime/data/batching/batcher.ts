@@ -12,7 +12,7 @@ import {
   sliceOf,
 } from "./blocks";
 
-interface Held {
+interface QueuedBlock {
   readonly block: unknown;
   readonly columns: readonly Column[];
   readonly rows: number;
@@ -30,7 +30,7 @@ interface Held {
 export class Batcher<B extends Block | object = unknown[]> implements BatcherInterface<B> {
   readonly #batchSize: number | null;
   readonly #form = new BlockForm();
-  readonly #blocks = new Queue<Held>();
+  readonly #blocks = new Queue<QueuedBlock>();
   /** How many rows of the oldest block have been given out. */
   #taken = 0;
   #rows = 0;
@@ -77,31 +77,31 @@ export class Batcher<B extends Block | object = unknown[]> implements BatcherInt
     const first = this.#take(size);
     let missing = size - (first[0] as Column).length;
     if (missing === 0) return this.#form.blockOf(first) as B;
+
+    // The batch spans several blocks, so its rows have to be copied.
     const pieces = [first];
     while (missing > 0) {
       const piece = this.#take(missing);
       pieces.push(piece);
       missing -= (piece[0] as Column).length;
     }
-    const columns = first.map((_, index) =>
-      joined(
-        pieces.map((piece) => piece[index] as Column),
-        size,
-      ),
-    );
+    const columns = first.map((_, index) => {
+      const columnPieces = pieces.map((piece) => piece[index] as Column);
+      return concatenated(columnPieces, size);
+    });
     return this.#form.blockOf(columns) as B;
   }
 
-  /** At most `limit` rows, from the oldest block alone. */
+  /** Takes at most `limit` rows, from the oldest block alone. */
   #take(limit: number): Column[] {
-    const oldest = this.#blocks.peek() as Held;
+    const oldest = this.#blocks.peek() as QueuedBlock;
     const start = this.#taken;
     const end = Math.min(this.#taken + limit, oldest.rows);
     this.#advance(oldest, end - start);
     return oldest.columns.map((column) => sliceOf(column, start, end));
   }
 
-  #advance(oldest: Held, rows: number): void {
+  #advance(oldest: QueuedBlock, rows: number): void {
     this.#rows -= rows;
     this.#taken += rows;
     if (this.#taken < oldest.rows) return;
@@ -110,11 +110,13 @@ export class Batcher<B extends Block | object = unknown[]> implements BatcherInt
   }
 }
 
-function joined(pieces: readonly Column[], length: number): Column {
+function concatenated(pieces: readonly Column[], length: number): Column {
   const first = pieces[0] as Column;
   if (!isTyped(first)) {
     const rows: unknown[] = [];
-    for (const piece of pieces) for (const row of piece) rows.push(row);
+    for (const piece of pieces) {
+      for (const row of piece) rows.push(row);
+    }
     return rows;
   }
   const column = blankLike(first, length);

@@ -36,25 +36,27 @@ export interface BatcherInterface<B = unknown[]> {
 }
 
 /**
- * The form that all blocks of one batcher share, learnt from the first that has rows. It lets a batcher work on a plain
- * list of columns, in which an array of rows is the only column.
+ * The form that all blocks of one batcher share: the names of their columns, and the kind of array that each column is.
+ * The first block that has rows sets the form, and a block of another form is refused. So a batcher can work on a plain
+ * list of columns, in which an array of rows counts as the only column.
  *
  * @internal
  */
 export class BlockForm {
-  /** Absent for arrays of rows. */
+  /** Absent if the blocks are arrays of rows. */
   #names: readonly string[] | undefined;
+  /** Absent until a block has set the form. */
   #kinds: readonly string[] | undefined;
   #makeBlock: RowMaker | undefined;
 
-  /** The block's columns, or nothing if it has no rows. */
+  /** The block's columns in the order of the first block's, or `undefined` if the block has no rows. */
   columnsOf(block: unknown): Column[] | undefined {
-    const isBare = isColumn(block);
-    if (!isBare && (typeof block !== "object" || block === null || Symbol.iterator in block)) {
+    const isRows = isColumn(block);
+    if (!isRows && (typeof block !== "object" || block === null || Symbol.iterator in block)) {
       throw invalid("A block is an array of rows, or an object of columns. For one row, pass [row].");
     }
-    const names = isBare ? undefined : Object.keys(block);
-    const columns = isBare ? [block] : checkedColumns(block as Record<string, unknown>);
+    const names = isRows ? undefined : Object.keys(block);
+    const columns = isRows ? [block] : checkedColumns(block as Record<string, unknown>);
     if (!columns[0]?.length) return undefined;
     if (!this.#kinds) {
       this.#names = names;
@@ -62,16 +64,22 @@ export class BlockForm {
       this.#makeBlock = names && rowMaker(names);
       return columns;
     }
-    const ordered = this.#names?.map((name) => columns[names?.indexOf(name) ?? -1]) ?? (isBare ? columns : []);
-    const fits = this.#kinds.every((kind, index) => ordered[index] && kindOf(ordered[index]) === kind);
-    if (fits && columns.length === ordered.length) return ordered as Column[];
-    const now = describe(names, columns.map(kindOf));
-    const before = describe(this.#names, this.#kinds);
-    throw invalid(`This block is ${now}, but the earlier ones were ${before}. Give a batcher blocks of one form.`);
+    const ordered = this.#inFirstOrder(names, columns);
+    const hasSameKinds = this.#kinds.every((kind, index) => ordered[index] && kindOf(ordered[index]) === kind);
+    if (hasSameKinds && columns.length === ordered.length) return ordered as Column[];
+    const given = describeForm(names, columns.map(kindOf));
+    const expected = describeForm(this.#names, this.#kinds);
+    throw invalid(`This block is ${given}, but the earlier ones were ${expected}. Give a batcher blocks of one form.`);
   }
 
   blockOf(columns: readonly Column[]): unknown {
     return this.#makeBlock ? this.#makeBlock(columns) : columns[0];
+  }
+
+  /** For each column of the first block, the matching column of a later block, if that block has it. */
+  #inFirstOrder(names: readonly string[] | undefined, columns: Column[]): (Column | undefined)[] {
+    if (!this.#names) return names ? [] : columns;
+    return names ? this.#names.map((name) => columns[names.indexOf(name)]) : [];
   }
 }
 
@@ -86,7 +94,7 @@ export function checkedColumns(block: Record<string, unknown>): Column[] {
   });
 }
 
-/** @internal A view where the column allows one. */
+/** @internal A view of a typed array, or a copy of part of a plain array. */
 export function sliceOf(column: Column, start: number, end: number): Column {
   return isTyped(column) ? column.subarray(start, end) : column.slice(start, end);
 }
@@ -96,7 +104,7 @@ export function isTyped(column: Column): column is TypedArray {
   return !Array.isArray(column);
 }
 
-/** @internal A typed array of zeros, of the same kind. */
+/** @internal A typed array of zeros, of the same kind as `column`. */
 export function blankLike(column: TypedArray, length: number): TypedArray {
   return Buffer.isBuffer(column)
     ? Buffer.alloc(length)
@@ -122,10 +130,10 @@ function kindOf(column: Column): string {
   return isTyped(column) ? column[Symbol.toStringTag] : "Array";
 }
 
-function describe(names: readonly string[] | undefined, kinds: readonly string[]): string {
-  return names
-    ? `{ ${names.map((name, index) => `${name}: ${kinds[index] ?? ""}`).join(", ")} }`
-    : `of type ${kinds.join()}`;
+function describeForm(names: readonly string[] | undefined, kinds: readonly string[]): string {
+  if (!names) return `of type ${kinds.join()}`;
+  const columns = names.map((name, index) => `${name}: ${kinds[index] ?? ""}`);
+  return `{ ${columns.join(", ")} }`;
 }
 
 function invalid(message: string): Error {

@@ -6,12 +6,13 @@ export type Draw = (limit: number) => number;
 
 const RANGE = 2 ** 32;
 
-/** A generator of its own, which depends on `seed` and `epoch` alone. With no seed it is fresh each time. */
+/** Makes a new generator, whose draws depend on `seed` and `epoch` alone. Without a seed, they differ each time. */
 export function randomDraws(seed: number | null | undefined, epoch = 0): Draw {
   // Hashing makes neighbouring seeds and epochs unrelated from the very first draw.
   const bytes = typeof seed === "number" ? createHash("sha256").update(`${seed}/${epoch}`).digest() : randomBytes(16);
   const generator = xoroshiro128plusFromState([0, 4, 8, 12].map((offset) => bytes.readInt32LE(offset)));
-  // Lemire's multiply-and-reject. The library's own `uniformInt` divides for every draw, which takes most of a shuffle's time.
+  // This is Lemire's method: the high 32 bits of `bits * limit` are the draw, and the low 32 bits tell which few draws to
+  // reject so that none is favoured. The library's `uniformInt` divides for every draw, which takes most of a shuffle's time.
   return (limit) => {
     for (;;) {
       const bits = generator.next() >>> 0;
@@ -22,7 +23,7 @@ export function randomDraws(seed: number | null | undefined, epoch = 0): Draw {
   };
 }
 
-/** Removes a random item, in constant time. */
+/** Removes a random item, in constant time, by moving the last item into its place. */
 export function takeRandom<T>(items: T[], draw: Draw): T {
   const index = draw(items.length);
   const item = items[index] as T;

@@ -1,9 +1,12 @@
 import { blankLike, type Column, isTyped, type TypedArray } from "./blocks";
 
-/** The rows that a shuffle holds, as columns with no gaps. */
+/**
+ * The rows that a shuffle holds, stored as columns. The rows always fill the first `held` places of every column, with no
+ * gaps, so a random row is just a random index. The caller keeps that count, and passes it to each method.
+ */
 export class ShuffleBuffer {
   readonly #stores: (unknown[] | TypedStore)[];
-  /** The typed columns in fours. A last four that is short repeats a column, which does no harm. */
+  /** The typed columns in fours. A last group that is short repeats its first column, which does no harm. */
   readonly #fours: Four[] = [];
 
   constructor(like: readonly Column[]) {
@@ -21,7 +24,7 @@ export class ShuffleBuffer {
     });
   }
 
-  /** Takes the row at each pick in turn, and fills the gap with the last row. */
+  /** Removes the row at each index of `picks` in turn, and moves the last row into the gap. */
   take(picks: Uint32Array, held: number): Column[] {
     const batch = this.#stores.map((store) =>
       store instanceof TypedStore ? store.nextOutput(picks.length) : takeValues(store, picks),
@@ -36,7 +39,8 @@ function takeValues(values: unknown[], picks: Uint32Array): unknown[] {
   let last = values.length;
   for (const pick of picks) {
     column.push(values[pick]);
-    values[pick] = values[--last];
+    last--;
+    values[pick] = values[last];
   }
   values.length = last;
   return column;
@@ -45,8 +49,8 @@ function takeValues(values: unknown[], picks: Uint32Array): unknown[] {
 type Four = [TypedStore, TypedStore, TypedStore, TypedStore];
 
 /**
- * A random draw waits for memory. With the reads of four columns ahead of any write, those waits overlap, and it takes a
- * third of the time of four loops.
+ * Does for four typed columns what `takeValues` does for one plain column. Reading at a random index waits for memory.
+ * With the reads of four columns ahead of any write those waits overlap, so this takes a third of the time of four loops.
  */
 function fillOutputs([first, second, third, fourth]: Four, picks: Uint32Array, held: number): void {
   const a = first.values;
@@ -57,9 +61,9 @@ function fillOutputs([first, second, third, fourth]: Four, picks: Uint32Array, h
   const outB = second.output;
   const outC = third.output;
   const outD = fourth.output;
-  for (let index = 0, last = held - 1; index < picks.length; index++, last--) {
+  for (let index = 0; index < picks.length; index++) {
+    const last = held - 1 - index;
     const pick = picks[index] as number;
-    // prettier-ignore
     const pickA = a[pick];
     const pickB = b[pick];
     const pickC = c[pick];
@@ -85,15 +89,17 @@ const SLAB_VALUES = 4096;
 /** Every kind of typed array is indexed alike. */
 type Indexed = Record<number, unknown>;
 
+/** One typed column of the buffer. Its array doubles when it is full. */
 class TypedStore {
   /** The column of the batch that is being drawn. */
   output: Indexed = {};
   #values: TypedArray;
   #slab: TypedArray;
-  #used = 0;
+  #slabUsed = 0;
 
   constructor(like: TypedArray) {
-    this.#values = this.#slab = blankLike(like, 0);
+    this.#values = blankLike(like, 0);
+    this.#slab = this.#values;
   }
 
   get values(): Indexed {
@@ -109,11 +115,15 @@ class TypedStore {
     this.#values.set(column as never, held);
   }
 
+  /** Sets aside room for this column of the next batch, which `fillOutputs` then fills. */
   nextOutput(size: number): TypedArray {
-    if (this.#used + size > this.#slab.length) {
+    if (this.#slabUsed + size > this.#slab.length) {
       this.#slab = blankLike(this.#values, Math.max(size, SLAB_VALUES));
-      this.#used = 0;
+      this.#slabUsed = 0;
     }
-    return (this.output = this.#slab.subarray(this.#used, (this.#used += size)));
+    const output = this.#slab.subarray(this.#slabUsed, this.#slabUsed + size);
+    this.#slabUsed += size;
+    this.output = output;
+    return output;
   }
 }

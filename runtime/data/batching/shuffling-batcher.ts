@@ -17,10 +17,12 @@ import { ShuffleBuffer } from "./shuffle-buffer";
  */
 export class ShufflingBatcher<B extends Block | object = unknown[]> implements BatcherInterface<B> {
   readonly #batchSize: number;
+  /** How many rows must stay held after a batch, until `doneAdding()`. */
   readonly #minRows: number;
   readonly #draw: Draw;
   readonly #form = new BlockForm();
   #buffer: ShuffleBuffer | undefined;
+  /** The indexes drawn for a batch. The array is kept, since making a typed array is slow. */
   #picks = new Uint32Array();
   #rows = 0;
   #isDone = false;
@@ -39,11 +41,12 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
     }
     const columns = this.#form.columnsOf(block);
     if (!columns) return;
-    (this.#buffer ??= new ShuffleBuffer(columns)).append(columns, this.#rows);
+    this.#buffer ??= new ShuffleBuffer(columns);
+    this.#buffer.append(columns, this.#rows);
     this.#rows += (columns[0] as Column).length;
   }
 
-  /** The block's own size plays no part, so that one of any size gets in sooner or later. */
+  /** The block's own size plays no part, so that a block of any size gets in sooner or later. */
   canAdd(_block?: B): boolean {
     return !this.#isDone && this.#rows <= 2 * this.#minRows;
   }
@@ -61,7 +64,8 @@ export class ShufflingBatcher<B extends Block | object = unknown[]> implements B
   }
 
   nextBatch(): B {
-    if (!this.#buffer || !(this.#isDone ? this.hasAny() : this.hasBatch())) throw noBatchError();
+    const isReady = this.#isDone ? this.hasAny() : this.hasBatch();
+    if (!this.#buffer || !isReady) throw noBatchError();
     const held = this.#rows;
     const size = Math.min(this.#batchSize, held);
     if (this.#picks.length !== size) this.#picks = new Uint32Array(size);

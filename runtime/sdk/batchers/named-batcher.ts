@@ -6,7 +6,14 @@ import { type Invocation, invoke } from "../../rpc/invoke";
 
 const addOptions = callOptions.pick("signal");
 
-/** A batch that is its consumer's for now. Unless it is finished, it goes to another when that process ends. */
+/**
+ * A consumer may wait through any number of restarts, but a call that itself crashes the batcher must not repeat for
+ * ever. So a call is given up after this many attempts in a row that each failed within `QUICK_FAILURE_MS`.
+ */
+const MAX_QUICK_FAILURES = 20;
+const QUICK_FAILURE_MS = 10_000;
+
+/** A batch that one consumer holds. If that consumer's process ends without finishing it, another consumer gets it. */
 export interface Delivery<Row> {
   readonly rows: Row[];
   /** Removes the rows for good. */
@@ -23,7 +30,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     private readonly invocation: Invocation,
   ) {}
 
-  /** Adds rows. They are on disk when this resolves. While the batcher is full it waits, or until `signal` aborts. */
+  /** Adds rows. They are on disk when this resolves. While the batcher is full, this waits for room or for `signal`. */
   async add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
     if (!Array.isArray(rows)) {
       throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
@@ -46,9 +53,10 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
   async take({ wait = true }: { wait?: boolean } = {}): Promise<Delivery<Row> | null> {
     const batch = (await this.#callAcrossRestarts("take", wait)) as LeasedBatch | null;
     if (!batch) return null;
-    const settle = (method: string) => async (): Promise<void> =>
-      void (await this.#callAcrossRestarts(method, batch.lease));
-    return { rows: batch.rows as Row[], finish: settle("finish"), release: settle("release") };
+    const settle = async (method: "finish" | "release"): Promise<void> => {
+      await this.#callAcrossRestarts(method, batch.lease);
+    };
+    return { rows: batch.rows as Row[], finish: () => settle("finish"), release: () => settle("release") };
   }
 
   /** Says that no more rows will come, which releases the last, short batch. It is final. */
@@ -61,32 +69,32 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
    * round for the next. If the loop is left in any other way, its batch is delivered again.
    */
   async *[Symbol.asyncIterator](): AsyncGenerator<Row[], void> {
-    for (let delivery; (delivery = await this.take());) {
+    for (;;) {
+      const delivery = await this.take();
+      if (!delivery) return;
       let isFinished = false;
       try {
         yield delivery.rows;
         isFinished = true;
       } finally {
-        // A failure to give it back must not hide why the loop was left, and loses nothing.
+        // A failure to give the batch back loses no rows, and must not hide why the loop was left.
         await (isFinished ? delivery.finish() : delivery.release().catch(ignore));
       }
     }
   }
 
-  /** For the calls that do no harm when they run twice. */
+  /** Sends a call again if the batcher restarts under it. Use this only for calls that do no harm when they run twice. */
   async #callAcrossRestarts(method: string, ...args: unknown[]): Promise<unknown> {
-    for (let attempt = 1; ; attempt++) {
+    let quickFailures = 0;
+    for (;;) {
       const startedMs = performance.now();
       try {
         return await invoke(this.invocation, method, args);
       } catch (error) {
-        // A consumer may wait through any number of restarts, but a call that brings one about must not repeat for ever.
-        if (performance.now() - startedMs > PATIENT_MS) attempt = 0;
-        if (!hasCode(error, "ACTOR_UNAVAILABLE") || attempt === MAX_ATTEMPTS) throw error;
+        const wasQuick = performance.now() - startedMs <= QUICK_FAILURE_MS;
+        quickFailures = wasQuick ? quickFailures + 1 : 0;
+        if (!hasCode(error, "ACTOR_UNAVAILABLE") || quickFailures === MAX_QUICK_FAILURES) throw error;
       }
     }
   }
 }
-
-const MAX_ATTEMPTS = 20;
-const PATIENT_MS = 10_000;

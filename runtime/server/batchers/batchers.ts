@@ -17,22 +17,27 @@ import type { BatcherRecord } from "../store/records";
 /** All batchers share one worker, and so one log. */
 const LOG = "batchers";
 
+/** What a status shows for a batcher that has not reported yet. */
 const NO_FIGURES = { rows: 0, done: false, unfinishedBatches: 0, waitingProducers: 0, addedPerS: 0, finishedPerS: 0 };
 
-interface Batcher {
+interface RunningBatcher {
   readonly record: BatcherRecord;
   readonly actor: SupervisedActor;
 }
 
-/** The named batchers. Each is a built-in actor whose rows are in a journal. */
+/**
+ * The named batchers. Each is a built-in actor, which keeps its rows in a journal and is restarted without limit, so it
+ * shares the supervisor, the call path and the logs of users' actors. Creating and deleting one name take turns.
+ */
 export class Batchers {
-  readonly #all = new Map<string, Batcher>();
+  readonly #all = new Map<string, RunningBatcher>();
   readonly #names = new KeyedLock();
 
   constructor(private readonly services: Services) {
     for (const record of services.store.all("batchers")) this.#start(record);
   }
 
+  /** Resolves once the batcher takes calls. A batcher that exists with equal options is left as it is. */
   create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
     const options = batcherOptions.check(given, "batcher options");
     return this.#names.run(name, async () => {
@@ -57,7 +62,8 @@ export class Batchers {
 
   async infoById(id: string, signal: AbortSignal): Promise<BatcherInfo | undefined> {
     await this.started(signal);
-    return this.status().find(({ name }) => this.#all.get(name)?.record.id === id);
+    const batcher = [...this.#all.values()].find(({ record }) => record.id === id);
+    return batcher && infoOf(batcher);
   }
 
   get(name: string): ActorIdentity {
@@ -67,6 +73,7 @@ export class Batchers {
   delete(name: string): Promise<void> {
     return this.#names.run(name, async () => {
       const { record, actor } = this.#existing(name);
+      // The record goes first, so that a crash cannot leave a batcher that has lost its rows.
       await this.services.store.remove("batchers", record.id);
       this.#all.delete(name);
       await actor.kill("it was deleted.");
@@ -75,23 +82,14 @@ export class Batchers {
     });
   }
 
-  /** Resolves when each has read its journal, and so knows its rows. */
+  /** Resolves when every batcher has read its journal, and so knows its rows. */
   async started(signal: AbortSignal): Promise<void> {
-    await this.services.changes.until(
-      () => [...this.#all.values()].every(({ actor }) => actor.state !== "PENDING"),
-      signal,
-    );
+    const haveAllStarted = (): boolean => [...this.#all.values()].every(({ actor }) => actor.state !== "PENDING");
+    await this.services.changes.until(haveAllStarted, signal);
   }
 
   status(): BatcherInfo[] {
-    return [...this.#all.values()].map(({ record: { name, options }, actor: { report, state, message } }) => ({
-      name,
-      ...options,
-      maxRows: maxRowsOf(options),
-      ...(report.batcher ?? NO_FIGURES),
-      state,
-      message,
-    }));
+    return [...this.#all.values()].map(infoOf);
   }
 
   logsOf(name: string): LogSource[] {
@@ -114,7 +112,7 @@ export class Batchers {
     this.services.changes.notify();
   }
 
-  #existing(name: string): Batcher {
+  #existing(name: string): RunningBatcher {
     const batcher = this.#all.get(name);
     if (batcher) return batcher;
     const advice = didYouMean(name, this.#all.keys()) || " Create it first.";
@@ -126,6 +124,19 @@ export class Batchers {
   }
 }
 
+function infoOf({ record, actor }: RunningBatcher): BatcherInfo {
+  return {
+    name: record.name,
+    ...record.options,
+    maxRows: maxRowsOf(record.options),
+    ...(actor.report.batcher ?? NO_FIGURES),
+    state: actor.state,
+    message: actor.message,
+  };
+}
+
+/** The batch size and then the other options, as in "8 and maxWaitS 5". */
 function describe({ batchSize, ...others }: BatcherOptions): string {
-  return [batchSize, ...Object.entries(others).map((option) => option.join(" "))].join(" and ");
+  const otherOptions = Object.entries(others).map((option) => option.join(" "));
+  return [batchSize, ...otherOptions].join(" and ");
 }

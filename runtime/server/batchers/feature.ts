@@ -28,14 +28,15 @@ export function batchersFeature(services: Services): Feature<typeof batcherMetho
   };
 }
 
+/** Creates the batchers that `troupe.json` declares. A batcher that it no longer declares is removed only if it is empty. */
 function planBatchers(config: Config, { store }: Services, batchers: Batchers, signal: AbortSignal): ConfigPlan {
-  const wanted = Object.entries(config.batchers ?? {});
-  for (const [name, options] of wanted) batchers.refuseIfDifferent(name, options);
+  const declared = Object.entries(config.batchers ?? {});
+  for (const [name, options] of declared) batchers.refuseIfDifferent(name, options);
   const declarations = new Declarations(store, "batcher");
   return {
-    declared: { batchers: wanted.map(([name]) => name) },
+    declared: { batchers: declared.map(([name]) => name) },
     async apply() {
-      for (const [name, options] of wanted) {
+      for (const [name, options] of declared) {
         const { id } = await batchers.create({ name, options }, signal);
         await declarations.add(id);
       }

@@ -4,15 +4,20 @@ import type { BatcherOptions } from "../../contracts/options/types";
 import { type Draw, randomDraws, takeRandom } from "../../data/batching/random";
 import type { RowJournal, StoredRow } from "./row-journal";
 
-/** Decides which of a journal's rows make the next batch, and when that is ready. */
+/**
+ * Decides which of a journal's rows make the next batch, and when that batch is ready. A batch that a consumer gave back
+ * goes out again as it was, before any new batch.
+ */
 export class BatchQueue {
   readonly #givenBack = new Queue<StoredRow[]>();
-  /** The rows that a shuffling batcher draws from. */
-  readonly #buffer: StoredRow[] = [];
+  /** The rows that a shuffling batcher has read from the journal, and draws its batches from. */
+  readonly #shuffleBuffer: StoredRow[] = [];
+  /** Absent for a batcher that keeps its rows in order. */
   readonly #draw: Draw | undefined;
   /** With this many rows waiting, a batch is ready. */
-  readonly #enough: number;
+  readonly #rowsForBatch: number;
   #lastFullBatchMs = 0;
+  /** When the row arrived with which the shuffle buffer stopped being empty. */
   #bufferedSinceMs = 0;
 
   constructor(
@@ -21,43 +26,47 @@ export class BatchQueue {
   ) {
     const { shuffleBufferMinSize, shuffleSeed } = options;
     this.#draw = shuffleBufferMinSize === undefined ? undefined : randomDraws(shuffleSeed);
-    this.#enough = rowsForBatch(options);
+    this.#rowsForBatch = rowsForBatch(options);
   }
 
-  /** Milliseconds until a batch is ready if nothing else happens: 0 if one is, `Infinity` if none will be. */
+  /** Milliseconds until a batch is ready if nothing else happens: 0 if it is ready, `Infinity` if it never will be. */
   get readyInMs(): number {
-    const waiting = this.#waiting;
-    if (this.#givenBack.length > 0 || waiting >= (this.journal.isDone ? 1 : this.#enough)) return 0;
+    const waiting = this.#waitingRows;
+    const needed = this.journal.isDone ? 1 : this.#rowsForBatch;
+    if (this.#givenBack.length > 0 || waiting >= needed) return 0;
     const { maxWaitS } = this.options;
     if (waiting === 0 || maxWaitS === undefined) return Infinity;
-    const oldestMs = this.#buffer.length > 0 ? this.#bufferedSinceMs : (this.journal.oldestUnreadMs ?? 0);
-    // A shuffle buffer always holds old rows, so for it the wait is that since batches stopped coming by themselves.
+    const oldestMs = this.#shuffleBuffer.length > 0 ? this.#bufferedSinceMs : (this.journal.oldestUnreadMs ?? 0);
+    // A shuffle buffer always holds old rows, so its wait counts from the last batch that was ready without waiting.
     const sinceMs = this.#draw ? Math.max(oldestMs, this.#lastFullBatchMs) : oldestMs;
     return Math.max(0, sinceMs + maxWaitS * 1000 - performance.now());
   }
 
-  /** A batch must be ready. */
+  /** Call this only while `readyInMs` is 0. */
   take(): StoredRow[] {
-    const again = this.#givenBack.shift();
-    if (again) return again;
-    const { journal } = this;
+    const givenBack = this.#givenBack.shift();
+    if (givenBack) return givenBack;
+    const length = Math.min(this.options.batchSize, this.#waitingRows);
     const draw = this.#draw;
-    const buffer = this.#buffer;
-    const length = Math.min(this.options.batchSize, this.#waiting);
-    if (!draw) return Array.from({ length }, () => journal.read());
-
-    // Filling to the same level each time makes the order depend on the seed, and not on how the rows arrived.
-    if (buffer.length === 0) this.#bufferedSinceMs = journal.oldestUnreadMs ?? 0;
-    while (buffer.length < this.#enough && journal.unread > 0) buffer.push(journal.read());
-    if (buffer.length === this.#enough) this.#lastFullBatchMs = performance.now();
-    return Array.from({ length }, () => takeRandom(buffer, draw));
+    if (!draw) return Array.from({ length }, () => this.journal.read());
+    this.#fillShuffleBuffer();
+    return Array.from({ length }, () => takeRandom(this.#shuffleBuffer, draw));
   }
 
   giveBack(batch: StoredRow[]): void {
     this.#givenBack.push(batch);
   }
 
-  get #waiting(): number {
-    return this.journal.unread + this.#buffer.length;
+  /** Filling to the same level each time makes the order depend on the seed, and not on how the rows arrived. */
+  #fillShuffleBuffer(): void {
+    const { journal } = this;
+    const buffer = this.#shuffleBuffer;
+    if (buffer.length === 0) this.#bufferedSinceMs = journal.oldestUnreadMs ?? 0;
+    while (buffer.length < this.#rowsForBatch && journal.unread > 0) buffer.push(journal.read());
+    if (buffer.length === this.#rowsForBatch) this.#lastFullBatchMs = performance.now();
+  }
+
+  get #waitingRows(): number {
+    return this.journal.unread + this.#shuffleBuffer.length;
   }
 }

@@ -4,47 +4,62 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import { Journal } from "../../storage/journal";
 
 /**
- * A record is a list of these. Rows are numbered from 0 in the order in which the journal adds them. `finish` removes
- * runs of them, each given as its first number and its length; `take` removes the oldest.
+ * Each record of the journal is an encoded list of these. This is a stored format, which later releases must go on
+ * reading. Rows are numbered from 0, in the order in which the journal adds them.
  */
-type Entry = ["add", rows: unknown[]] | ["finish", runs: number[]] | ["take", count: number] | ["done"];
+type RowChange =
+  | ["add", rows: unknown[]]
+  /** Removes runs of rows. Each run is two numbers in the list: its first row and its length. */
+  | ["finish", runs: number[]]
+  /** Removes the oldest rows. Troupe reads this change, but does not write it. */
+  | ["take", count: number]
+  | ["done"];
 
-/** The rows of one record. They stay on disk until they are next in line. */
+/** The rows that one record adds. Their values stay on disk until they are next in line. */
 interface StoredAddition {
+  /** Where the record lies in the journal. */
   offset: number;
-  /** The number of its first row. */
-  first: number;
-  readonly length: number;
+  readonly recordBytes: number;
+  firstRow: number;
   readonly addedMs: number;
   /** For each row, 1 once it has been finished. */
   readonly finished: Uint8Array;
   unfinished: number;
 }
 
-/** A row that has been read, and stays in the journal until it is finished. */
+/**
+ * A row that has been read, and stays in the journal until it is finished. It holds no row number, because compaction
+ * numbers the rows anew.
+ */
 export interface StoredRow {
   readonly value: unknown;
-  readonly block: StoredAddition;
+  readonly addition: StoredAddition;
   readonly index: number;
 }
 
 const COMPACT_ABOVE_BYTES = 1024 * 1024;
 
-/** Rows in a journal. They are read in order, once for each time that it is opened, and finished in any order. */
+/**
+ * The rows of a named batcher, on disk. Rows are read in order and finished in any order. Reading is not recorded, so
+ * after the journal is opened again, every unfinished row is read again. Each change is on disk before it shows here.
+ */
 export class RowJournal {
-  /** Rows that have not been finished. */
+  /** How many rows have not been finished. */
   rows = 0;
-  /** Those of them that have not been read. */
+  /** How many of the unfinished rows have not been read. */
   unread: number;
   isDone = false;
 
   readonly #journal: Journal;
-  /** By their rows' numbers. */
-  #blocks: StoredAddition[] = [];
+  /** In the order of their rows' numbers. */
+  #additions: StoredAddition[] = [];
   readonly #toRead = new Queue<StoredAddition>();
+  /** The values of the first addition of `#toRead`, and the index of its next unfinished row. */
   #reading: { readonly values: unknown[]; index: number } | undefined;
-  #added = 0;
-  #taken = 0;
+  #nextRowNumber = 0;
+  /** How many rows the `take` changes have removed. */
+  #takenRows = 0;
+  /** About how large the journal would be after compaction. */
   #liveBytes = 0;
 
   constructor(
@@ -52,9 +67,11 @@ export class RowJournal {
     private readonly revive: ReviveHandle,
   ) {
     this.#journal = Journal.open(path, (record, offset) => {
-      this.#apply(decodeValue(record) as Entry[], offset, record.length);
+      this.#apply(decodeValue(record) as RowChange[], offset, record.length);
     });
-    for (const block of this.#toRead.drain()) if (block.unfinished > 0) this.#toRead.push(block);
+    for (const addition of this.#toRead.drain()) {
+      if (addition.unfinished > 0) this.#toRead.push(addition);
+    }
     this.unread = this.rows;
   }
 
@@ -63,10 +80,10 @@ export class RowJournal {
     return this.#toRead.peek()?.addedMs;
   }
 
-  /** Stores several additions with one sync. */
-  add(additions: readonly unknown[][]): void {
+  /** Stores several lists of rows with one sync. */
+  add(lists: readonly unknown[][]): void {
     const before = this.rows;
-    this.#commit(additions.map((rows) => ["add", rows]));
+    this.#commit(lists.map((rows) => ["add", rows]));
     this.unread += this.rows - before;
   }
 
@@ -74,117 +91,136 @@ export class RowJournal {
     if (!this.isDone) this.#commit([["done"]]);
   }
 
-  /** The oldest unread row. There must be one. */
+  /** The oldest unread row. Call this only while `unread` is above 0. */
   read(): StoredRow {
-    const block = this.#toRead.peek() as StoredAddition;
-    const reading = (this.#reading ??= { values: this.#valuesOf(block), index: block.finished.indexOf(0) });
-    const { values, index } = reading;
-    reading.index = block.finished.indexOf(0, index + 1);
-    if (reading.index < 0) {
+    const addition = this.#toRead.peek() as StoredAddition;
+    this.#reading ??= { values: this.#valuesOf(addition), index: addition.finished.indexOf(0) };
+    const { values, index } = this.#reading;
+    this.#reading.index = addition.finished.indexOf(0, index + 1);
+    if (this.#reading.index < 0) {
       this.#toRead.shift();
       this.#reading = undefined;
     }
     this.unread--;
-    return { value: values[index], block, index };
+    return { value: values[index], addition, index };
   }
 
   finish(rows: readonly StoredRow[]): void {
-    this.#commit([["finish", runsOf(rows.map(({ block, index }) => block.first + index))]]);
+    const numbers = rows.map(({ addition, index }) => addition.firstRow + index);
+    this.#commit([["finish", runsOf(numbers)]]);
   }
 
-  /** Rewrites the journal without the blocks that are finished, once those make up most of it. */
+  /** Rewrites the journal without the additions that are wholly finished, once those make up most of it. */
   compact(): void {
     if (this.#journal.size < COMPACT_ABOVE_BYTES + 3 * this.#liveBytes) return;
-    const live = this.#blocks.filter(({ unfinished }) => unfinished > 0);
-    const moves: Pick<StoredAddition, "offset" | "first">[] = [];
-    let first = 0;
+    const live = this.#additions.filter(({ unfinished }) => unfinished > 0);
+    // The additions learn their new places only after the rewrite, which may fail and leave the old file as it was.
+    const moves: Pick<StoredAddition, "offset" | "firstRow">[] = [];
+    let firstRow = 0;
     this.#journal.rewrite((append) => {
-      for (const block of live) {
-        moves.push({ offset: append(this.#journal.read(block.offset, block.length)), first });
-        const finished = [...block.finished.keys()].filter((index) => block.finished[index]);
-        const runs = runsOf(finished.map((index) => first + index));
+      for (const { offset, recordBytes, finished } of live) {
+        const newOffset = append(this.#journal.read(offset, recordBytes));
+        moves.push({ offset: newOffset, firstRow });
+        const finishedIndexes = [...finished.keys()].filter((index) => finished[index]);
+        const runs = runsOf(finishedIndexes.map((index) => firstRow + index));
         if (runs.length > 0) append(encodeValue([["finish", runs]], "rows"));
-        first += block.finished.length;
+        firstRow += finished.length;
       }
       if (this.isDone) append(encodeValue([["done"]], "rows"));
     });
-    this.#blocks = live.map((block, index) => Object.assign(block, moves[index]));
-    this.#added = first;
+    // The objects are changed in place, since the rows that have been read refer to them.
+    live.forEach((addition, index) => Object.assign(addition, moves[index]));
+    this.#additions = live;
+    this.#nextRowNumber = firstRow;
   }
 
   close(): void {
     this.#journal.close();
   }
 
-  #commit(entries: Entry[]): void {
-    const record = encodeValue(entries, "rows");
-    this.#apply(entries, this.#journal.append(record), record.length);
+  #commit(changes: RowChange[]): void {
+    const record = encodeValue(changes, "rows");
+    const offset = this.#journal.append(record);
+    this.#apply(changes, offset, record.length);
   }
 
-  #apply(entries: readonly Entry[], offset: number, length: number): void {
-    let added = 0;
-    for (const entry of entries) {
-      if (entry[0] === "add") added += entry[1].length;
-      else if (entry[0] === "done") this.isDone = true;
-      else if (entry[0] === "finish") this.#remove(entry[1]);
-      else {
-        this.#remove([this.#taken, entry[1]]);
-        this.#taken += entry[1];
+  #apply(changes: readonly RowChange[], offset: number, recordBytes: number): void {
+    let addedRows = 0;
+    for (const [kind, argument] of changes) {
+      if (kind === "add") {
+        addedRows += argument.length;
+      } else if (kind === "done") {
+        this.isDone = true;
+      } else if (kind === "finish") {
+        this.#markFinished(argument);
+      } else {
+        this.#markFinished([this.#takenRows, argument]);
+        this.#takenRows += argument;
       }
     }
-    if (added === 0) return;
-    const finished = new Uint8Array(added);
-    const block = { offset, length, first: this.#added, addedMs: performance.now(), finished, unfinished: added };
-    this.#blocks.push(block);
-    this.#toRead.push(block);
-    this.#added += added;
-    this.rows += added;
-    this.#liveBytes += weightOf(block);
+    if (addedRows === 0) return;
+    const addition = {
+      offset,
+      recordBytes,
+      firstRow: this.#nextRowNumber,
+      addedMs: performance.now(),
+      finished: new Uint8Array(addedRows),
+      unfinished: addedRows,
+    };
+    this.#additions.push(addition);
+    this.#toRead.push(addition);
+    this.#nextRowNumber += addedRows;
+    this.rows += addedRows;
+    this.#liveBytes += compactedBytes(addition);
   }
 
-  #remove(runs: readonly number[]): void {
+  #markFinished(runs: readonly number[]): void {
     for (let run = 0; run < runs.length; run += 2) {
-      const start = runs[run] as number;
-      const end = start + (runs[run + 1] as number);
-      for (let number = start; number < end;) {
-        const block = this.#blockOf(number);
-        const rows = Math.min(end, block.first + block.finished.length) - number;
-        block.finished.fill(1, number - block.first, number - block.first + rows);
-        block.unfinished -= rows;
-        if (block.unfinished === 0) this.#liveBytes -= weightOf(block);
-        this.rows -= rows;
-        number += rows;
+      let rowNumber = runs[run] as number;
+      const end = rowNumber + (runs[run + 1] as number);
+      // A run may span several additions.
+      while (rowNumber < end) {
+        const addition = this.#additionOf(rowNumber);
+        const index = rowNumber - addition.firstRow;
+        const count = Math.min(end - rowNumber, addition.finished.length - index);
+        addition.finished.fill(1, index, index + count);
+        addition.unfinished -= count;
+        if (addition.unfinished === 0) this.#liveBytes -= compactedBytes(addition);
+        this.rows -= count;
+        rowNumber += count;
       }
     }
   }
 
-  #blockOf(number: number): StoredAddition {
+  /** Finds the addition that holds a row, by binary search. */
+  #additionOf(rowNumber: number): StoredAddition {
     let low = 0;
-    let high = this.#blocks.length - 1;
+    let high = this.#additions.length - 1;
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
-      if ((this.#blocks[middle] as StoredAddition).first <= number) low = middle;
+      if ((this.#additions[middle] as StoredAddition).firstRow <= rowNumber) low = middle;
       else high = middle - 1;
     }
-    return this.#blocks[low] as StoredAddition;
+    return this.#additions[low] as StoredAddition;
   }
 
-  #valuesOf({ offset, length }: StoredAddition): unknown[] {
-    const entries = decodeValue(this.#journal.read(offset, length), this.revive) as Entry[];
-    return entries.flatMap((entry) => (entry[0] === "add" ? entry[1] : []));
+  #valuesOf({ offset, recordBytes }: StoredAddition): unknown[] {
+    const changes = decodeValue(this.#journal.read(offset, recordBytes), this.revive) as RowChange[];
+    return changes.flatMap(([kind, argument]) => (kind === "add" ? argument : []));
   }
 }
 
-/** About the most that a block takes in a compacted journal, with the records' headers and its `finish` entry. */
-function weightOf({ length, finished }: StoredAddition): number {
-  return length + 40 + 4 * finished.length;
+/** About the most that an addition takes in a compacted journal, with the records' headers and its `finish` change. */
+function compactedBytes({ recordBytes, finished }: StoredAddition): number {
+  return recordBytes + 40 + 4 * finished.length;
 }
 
+/** Row numbers as the runs of a `finish` change: 3, 4, 5, 9 becomes 3, 3, 9, 1. */
 function runsOf(numbers: readonly number[]): number[] {
   const runs: number[] = [];
   let next = -1;
   for (const number of numbers) {
-    if (number === next) runs.push((runs.pop() as number) + 1);
+    if (number === next) (runs[runs.length - 1] as number)++;
     else runs.push(number, 1);
     next = number + 1;
   }
