@@ -15,7 +15,7 @@ import { Instance, type InstanceSpec } from "../actors/instance";
 import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
-import { Activity } from "./activity";
+import { Activity } from "./activity-counter";
 import { argumentsOf, failureOf } from "./failures";
 import { toHttpResponse, toRequest } from "./http";
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../base/thrown";
 import { runJobSupervisor } from "../../jobs/job-supervisor";
-import { runAgent } from "./allocation";
+import { runAgent } from "./agent";
 import { runProbe } from "./probe";
 
 // Usage: node-agent.js allocation | job <job folder> | probe <file>. It is what an engine starts, and it runs no user code.
