@@ -2,7 +2,10 @@ import type { Resources } from "../contracts/cluster/resources";
 import { LOCAL, type ResourceRequest } from "../contracts/cluster/status";
 import type { Client } from "./client";
 
-/** The coordinator, which shares out this machine and each cluster's allocations, and has clusters grow to meet requests. */
+/**
+ * Resource requests. The runtime shares this machine and each cluster's allocations between requesters, and asks a
+ * cluster for more allocations when the requests call for them.
+ */
 export class Cluster {
   /** @internal */
   constructor(private readonly client: Client) {}
@@ -18,12 +21,12 @@ export class Cluster {
     await this.client.control.request("cluster.request", { ...request, cluster: request.cluster ?? LOCAL, reason: "" });
   }
 
-  /** It has no effect on a request that is not there. */
+  /** Withdraws a requester's request. Does nothing if the requester has none. */
   async cancelRequest(requesterId: string): Promise<void> {
     await this.client.control.request("cluster.cancel", { id: requesterId });
   }
 
-  /** The bundles that it has been given; none for an unknown requester. */
+  /** What a requester has been given so far, of which each item lies on one node. Empty for an unknown requester. */
   getAllocatedResources(requesterId: string): Promise<Resources[]> {
     return this.client.control.request("cluster.get", { id: requesterId });
   }

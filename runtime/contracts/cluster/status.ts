@@ -1,20 +1,20 @@
 import type { Priority } from "../options/types";
 import type { Resources } from "./resources";
 
-/** The name of this machine wherever a cluster's may stand. */
+/** The name that stands for this machine wherever a cluster's name is expected. */
 export const LOCAL = "local";
 
 export type ClusterType = "local" | "ray" | "slurm";
 
-/** @internal */
+/** @internal The rank of each priority. A higher rank is served first. */
 export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM: 0, HIGH: 10 };
 
 /** All that one requester needs. It replaces that requester's earlier request. */
 export interface ResourceRequest {
   requesterId: string;
-  /** Each bundle must fit on one node. Amounts are rounded up. */
+  /** Each item of the list must fit on one node. Amounts are rounded up. */
   resources: readonly Resources[];
-  /** Seconds after which it lapses, unless it is made again. */
+  /** Seconds after which the request lapses, unless it is made again. */
   expireAfterS: number;
   /** Also takes an equal share of what is left when all requests have been served. Default: false. */
   requestRemaining?: boolean | undefined;
@@ -29,39 +29,41 @@ export interface AutoscalerSettings {
   readonly threshold?: number | undefined;
 }
 
-/** What a pipeline's driver knows of the place where its workers run. */
+/** What the process that drives a pipeline knows of the node pool in which the pipeline's workers run. */
 export interface NodePoolView {
-  /** The live nodes that are not the head. */
+  /** The size of each running allocation. Empty for this machine's pool. */
   readonly nodes: readonly Resources[];
-  /** The kinds of node that may be launched. */
+  /** The sizes of allocation that may be launched. */
   readonly shapes: readonly Resources[];
   readonly total: Resources;
   /** What the coordinator has given the pipeline's own request. */
   readonly allocated: readonly Resources[];
-  /** What it has on top of that, for outranking other pipelines. */
+  /** What the pipeline has on top of `allocated`, because it outranks other pipelines. */
   readonly privileged: Resources;
   readonly settings: AutoscalerSettings;
 }
 
-export function requesterOf(executionId: string): string {
-  return `data-${executionId}`;
+/** The id under which the coordinator knows a pipeline's own request. */
+export function requesterOf(pipelineId: string): string {
+  return `data-${pipelineId}`;
 }
 
+/** The status of a cluster, or of this machine. */
 export interface ClusterInfo {
   readonly name: string;
   readonly type: ClusterType;
   readonly state: "UNKNOWN" | "REACHABLE" | "UNREACHABLE";
-  /** What is wrong with it; otherwise empty. */
+  /** What is wrong with the cluster. Empty if nothing is. */
   readonly message: string;
   readonly dashboardUrl: string | null;
-  /** The engine's machines, as of the last time that somebody looked. */
+  /** The engine's machines, as of the last time that Troupe listed them. */
   readonly nodes: readonly NodeInfo[];
-  /** What Troupe holds of them, or has asked for, to run workers in. */
+  /** The parts of those machines that Troupe holds, or has asked for, to run workers in. */
   readonly allocations: readonly AllocationInfo[];
   readonly requests: readonly RequestInfo[];
-  /** The workers that have no place yet. */
+  /** The workers that are waiting for resources. */
   readonly waiting: readonly { readonly subject: string; readonly needs: Resources }[];
-  /** What was last done about its size, and why. */
+  /** The latest change to the allocations, and its reason. */
   readonly lastAction: { readonly atMs: number; readonly text: string } | null;
 }
 
@@ -71,7 +73,7 @@ export interface NodeInfo {
   readonly isAlive: boolean;
   readonly total: Resources;
   readonly used: Resources;
-  /** On Slurm, those that it belongs to. */
+  /** On Slurm, the partitions that the node belongs to. */
   readonly partitions?: readonly string[];
 }
 
@@ -80,7 +82,7 @@ export interface AllocationInfo {
   /** The id of the engine's job, once there is one. */
   readonly engineId: string | null;
   readonly state: "PENDING" | "RUNNING";
-  /** What a pending one waits for; the host of a running one. */
+  /** What a pending allocation waits for, or the host name of a running one. */
   readonly message: string;
   readonly shape: Resources;
   readonly used: Resources;

@@ -1,4 +1,5 @@
 import {
+  amountOf,
   compareResources,
   fits,
   mapAmounts,
@@ -8,75 +9,114 @@ import {
 } from "../../contracts/cluster/resources";
 import { NodeResources } from "./node-resources";
 
-export interface Present {
-  readonly id: string;
-  readonly shape: Resources;
-  /** What a further worker could have of it. */
-  readonly free: Resources;
-  readonly isEmpty: boolean;
-}
+// The policy for a cluster's size, as pure functions. `Allocations` gathers the input and carries out the plan.
 
-export interface Situation {
-  /** Those that are pending count too. */
-  readonly allocations: readonly Present[];
-  /** One worker of each stage of each pipeline. Their kinds of allocation come first, so that none is crowded out. */
-  readonly essentials: readonly Resources[];
-  /** What the workers need that have no place yet. */
+export interface PlanInput {
+  /** The allocations that are running or pending. */
+  readonly allocations: readonly ExistingAllocation[];
+  /** What one worker needs, for each stage of each running pipeline. */
+  readonly stageNeeds: readonly Resources[];
+  /** What each worker needs that is waiting for a node. */
   readonly waiting: readonly Resources[];
-  /** All that requesters ask for, which includes what is running. */
+  /** Everything that requesters ask for, including what is already running. */
   readonly demand: readonly Resources[];
-  /** Without any, an allocation is as large as the bundle that it is for. */
+  /** The sizes of allocation that may be launched. Without a list, each allocation is sized for one worker. */
   readonly shapes: readonly Resources[] | undefined;
+  /** The most allocations that may exist at once. */
   readonly max: number;
 }
 
+export interface ExistingAllocation {
+  readonly id: string;
+  readonly shape: Resources;
+  /** What is left for further workers. */
+  readonly free: Resources;
+  /** Whether the allocation has no worker. */
+  readonly isEmpty: boolean;
+}
+
 export interface AllocationPlan {
+  /** The shape of each allocation to ask the engine for. */
   readonly launch: Resources[];
-  /** The ids of those that are empty, and that nothing has asked for. */
+  /** The ids of the allocations that have no worker and that no request needs. */
   readonly spare: string[];
 }
 
-/** Packs those who wait into what is free, and the demand into all that there is. What does not fit gets a new allocation. */
-export function planAllocations({ allocations, essentials, waiting, demand, shapes, max }: Situation): AllocationPlan {
-  // Those in use come first, so that the empty ones are the ones left over.
+/** An existing or planned allocation, as the bin packing sees it. */
+interface Bin {
+  /** Absent for an allocation that has yet to be launched. */
+  readonly id?: string;
+  readonly shape: Resources;
+  readonly free: Resources;
+  /** What the current round of packing has left. */
+  remaining: Resources;
+  isNeeded: boolean;
+}
+
+/**
+ * Decides which allocations to launch and which are spare, by first-fit bin packing. The three lists describe the same
+ * workers in different ways, so they do not add up: each list is packed into the bins afresh, and whatever does not
+ * fit opens a new bin, up to `max`.
+ */
+export function planAllocations({ allocations, stageNeeds, waiting, demand, shapes, max }: PlanInput): AllocationPlan {
+  // Allocations in use are filled first, so that the empty ones are left over.
   const bins = allocations
     .toSorted((a, b) => Number(a.isEmpty) - Number(b.isEmpty))
-    .map(({ id, shape, free, isEmpty }) => ({ id, shape, free, room: shape, isNeeded: !isEmpty }));
-  const pack = (bundles: readonly Resources[]): void => {
-    for (const bundle of bundles) {
-      let bin = bins.find(({ room }) => fits(bundle, room));
-      const shape = bin || bins.length >= max ? undefined : shapeFor(bundle, shapes);
-      if (shape) bins.push((bin = { id: "", shape, free: shape, room: shape, isNeeded: true }));
-      if (bin) Object.assign(bin, { room: minus(bin.room, bundle), isNeeded: true });
+    .map(({ id, shape, free, isEmpty }): Bin => ({ id, shape, free, remaining: shape, isNeeded: !isEmpty }));
+
+  function openBin(needs: Resources): Bin | undefined {
+    const shape = bins.length < max ? shapeFor(needs, shapes) : undefined;
+    if (!shape) return undefined;
+    const bin = { shape, free: shape, remaining: shape, isNeeded: true };
+    bins.push(bin);
+    return bin;
+  }
+
+  function pack(items: readonly Resources[], capacity: "shape" | "free"): void {
+    for (const bin of bins) bin.remaining = bin[capacity];
+    for (const needs of items) {
+      const bin = bins.find(({ remaining }) => fits(needs, remaining)) ?? openBin(needs);
+      if (!bin) continue;
+      bin.remaining = minus(bin.remaining, needs);
+      bin.isNeeded = true;
     }
-  };
-  pack(largestFirst(essentials));
-  for (const bin of bins) bin.room = bin.free;
-  pack(waiting);
-  for (const bin of bins) bin.room = bin.shape;
-  pack(largestFirst(demand));
+  }
+
+  // Stages go first, so that the shapes which they need are launched before `max` is reached.
+  pack(largestFirst(stageNeeds), "shape");
+  pack(waiting, "free");
+  pack(largestFirst(demand), "shape");
   return {
-    launch: bins.filter(({ id }) => id === "").map(({ shape }) => shape),
-    spare: bins.filter(({ isNeeded }) => !isNeeded).map(({ id }) => id),
+    launch: bins.filter(({ id }) => id === undefined).map(({ shape }) => shape),
+    spare: bins.filter(({ isNeeded }) => !isNeeded).flatMap(({ id }) => id ?? []),
   };
 }
 
-/** The smallest shape that holds the bundle. One with a GPU is the last resort of a bundle that needs none. */
-export function shapeFor(bundle: Resources, shapes: readonly Resources[] | undefined): Resources | undefined {
-  if (!shapes) return mapAmounts({ ...withoutZeros(bundle), CPU: Math.max(1, bundle.CPU ?? 0) }, Math.ceil);
-  return shapes
-    .filter((shape) => fits(bundle, shape))
-    .sort((a, b) => (a.GPU ?? 0) - (b.GPU ?? 0) || compareResources(a, b))[0];
+/**
+ * The smallest of `shapes` that holds `needs`, with as few GPUs as possible. Without a list of shapes, the result is
+ * `needs` in whole amounts and with at least one CPU.
+ */
+export function shapeFor(needs: Resources, shapes: readonly Resources[] | undefined): Resources | undefined {
+  if (!shapes) return mapAmounts({ ...withoutZeros(needs), CPU: Math.max(1, amountOf(needs, "CPU")) }, Math.ceil);
+  const largeEnough = shapes.filter((shape) => fits(needs, shape));
+  return largeEnough.sort(byGpusThenSize)[0];
 }
 
-/** Whether one worker of each stage can run at the same time on hosts of these sizes. */
-export function canHoldStages(hosts: readonly Resources[], stages: readonly Resources[]): boolean {
-  const ledgers = hosts.map((total) => new NodeResources(total));
-  return largestFirst(stages).every((needs) =>
-    ledgers.find((nodeResources) => nodeResources.hasRoomFor("stage", needs))?.take("stage", needs),
-  );
+/** Whether one worker of each stage can run at the same time on nodes of these sizes. */
+export function canHoldStages(nodeSizes: readonly Resources[], stageNeeds: readonly Resources[]): boolean {
+  const nodes = nodeSizes.map((total) => new NodeResources(total));
+  for (const needs of largestFirst(stageNeeds)) {
+    const node = nodes.find((candidate) => candidate.hasRoomFor("stage", needs));
+    if (!node) return false;
+    node.take("stage", needs);
+  }
+  return true;
 }
 
-function largestFirst(bundles: readonly Resources[]): Resources[] {
-  return bundles.toSorted((a, b) => (b.GPU ?? 0) - (a.GPU ?? 0) || compareResources(b, a));
+function largestFirst(items: readonly Resources[]): Resources[] {
+  return items.toSorted((a, b) => byGpusThenSize(b, a));
+}
+
+function byGpusThenSize(a: Resources, b: Resources): number {
+  return amountOf(a, "GPU") - amountOf(b, "GPU") || compareResources(a, b);
 }

@@ -6,9 +6,10 @@ import { ignore, settlesWithin } from "../../base/deferred";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
 import { readConfig } from "../../code/config-file";
+import type { ClusterConfig } from "../../contracts/cluster/config";
 import { fits, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { type ClusterInfo, LOCAL } from "../../contracts/cluster/status";
-import { tokensIn, tokenVariable } from "../../contracts/cluster/tokens";
+import { tokenFor, tokensIn } from "../../contracts/cluster/tokens";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import { sameJson } from "../../contracts/values/json";
@@ -23,18 +24,27 @@ import { thisMachine } from "./machine";
 import { type Grant, NodePool, type PlacementRequest, type WaitReason } from "./node-pool";
 import { NodeResources } from "./node-resources";
 
-const CONFIG_MS = 2000;
-const ASK_MS = 1500;
+const CONFIG_POLL_MS = 2000;
+/** How long the admission of a worker waits for an engine to list its nodes. */
+const LIST_NODES_MS = 1500;
 
-/** This machine and the clusters of `troupe.json`, which it follows as that file changes. */
+/**
+ * Everywhere that work can run: this machine, under the name `LOCAL`, and the clusters of `troupe.json`.
+ *
+ * The file is checked on a timer and again whenever new work looks up a cluster, so an edit applies at once. While the
+ * file is broken, the clusters stay as they were.
+ */
 export class Clusters {
+  /** The pool whose only node is this machine. */
   readonly local = new NodePool();
-  /** What jobs, actors and replicas hold of this machine. */
+  /** What this machine has, and what jobs and workers hold of it. */
   readonly machine: NodeResources;
-  readonly #all = new Map<string, Cluster>();
-  /** They come from the environment of the runtime and of its clients, and are never stored. */
+  /** By name, including the retired clusters. */
+  readonly #clusters = new Map<string, Cluster>();
+  /** By the name of the variable. Tokens come from the environment of the runtime or a client, and are never stored. */
   readonly #tokens = tokensIn(process.env);
-  readonly #timer = setInterval(() => this.#look(), CONFIG_MS).unref();
+  readonly #timer = setInterval(() => this.#poll(), CONFIG_POLL_MS).unref();
+  /** The modification time and size that `troupe.json` had when it was last read. */
   #configStamp = "";
   #configError: Error | undefined;
 
@@ -47,27 +57,29 @@ export class Clusters {
   ) {
     const { resources, gpuIds } = thisMachine();
     this.machine = new NodeResources(resources, gpuIds);
-    this.local.add({ id: LOCAL, isHead: true, nodeResources: this.machine, launch: (setup) => workers.launch(setup) });
+    this.local.add({ id: LOCAL, isHead: true, resources: this.machine, launch: (setup) => workers.launch(setup) });
     this.local.changes.subscribe(() => changes.notify());
-    this.#readConfig();
+    this.#followConfig();
   }
 
+  /** The clusters that `troupe.json` names. */
   all(): Cluster[] {
-    this.#readConfig();
-    return [...this.#all.values()].filter(({ isRetired }) => !isRetired);
+    this.#followConfig();
+    return [...this.#clusters.values()].filter(({ isRetired }) => !isRetired);
   }
 
+  /** Looks up a cluster for work that is already there. The cluster may be retired. */
   find(name: string): Cluster | undefined {
-    return this.#all.get(name);
+    return this.#clusters.get(name);
   }
 
+  /** Looks up a cluster for new work. Throws unless `troupe.json` names it. */
   get(name: string): Cluster {
-    this.#readConfig();
-    const cluster = this.#all.get(name);
+    this.#followConfig();
+    const cluster = this.#clusters.get(name);
     if (cluster && !cluster.isRetired) return cluster;
-    const advice =
-      didYouMean(name, [LOCAL, "debug", ...[...this.#all.keys()].filter((other) => this.#isNamed(other))]) ||
-      ` Add it to "clusters" in ${CONFIG_FILE}.`;
+    const configured = [...this.#clusters.keys()].filter((other) => this.#isConfigured(other));
+    const advice = didYouMean(name, [LOCAL, "debug", ...configured]) || ` Add it to "clusters" in ${CONFIG_FILE}.`;
     throw this.#configError ?? troupeError("CLUSTER_NOT_FOUND", `There is no cluster "${name}".${advice}`);
   }
 
@@ -76,81 +88,77 @@ export class Clusters {
   }
 
   nodePools(): NodePool[] {
-    return [this.local, ...[...this.#all.values()].map(({ nodePool }) => nodePool)];
+    return [this.local, ...[...this.#clusters.values()].map(({ nodePool }) => nodePool)];
   }
 
-  /** An empty value removes a token. */
+  /** Takes a client's tokens; an empty value removes one. If any has changed, unreachable clusters are tried again. */
   learnTokens(tokens: Readonly<Record<string, string>>): void {
-    const isNews = Object.entries(tokens).some(([name, token]) => this.#tokens[name] !== token);
+    const hasChanged = Object.entries(tokens).some(([name, token]) => this.#tokens[name] !== token);
+    if (!hasChanged) return;
     Object.assign(this.#tokens, tokens);
-    for (const { engine } of this.#all.values()) {
-      if (isNews && engine.info.state === "UNREACHABLE") engine.nodes().catch(ignore);
+    for (const { engine } of this.#clusters.values()) {
+      if (engine.info.state === "UNREACHABLE") engine.nodes().catch(ignore);
     }
   }
 
-  /** For a worker. An engine that is slow or away holds nothing up: its allocation tells of that later. */
+  /**
+   * Rejects if a worker with these needs could never start. If the engine is slow or unreachable the worker is
+   * admitted, and its allocation reports the problem later.
+   */
   async admit(name: string, subject: string, needs: Resources): Promise<void> {
     this.refuseIfNeverFits(name, subject, needs);
     if (name === LOCAL) return;
     const { engine } = this.get(name);
-    await settlesWithin(engine.nodes(), ASK_MS);
+    await settlesWithin(engine.nodes(), LIST_NODES_MS);
     if (!engine.mayFit(needs)) await engine.refuseIfNeverFits(subject, needs);
   }
 
-  /** A stage's worker keeps its GPUs and memory, so all stages must have room at the same time. */
+  /**
+   * Rejects if a pipeline could never run. A stage's worker keeps its GPUs and memory while it is idle, so one worker of
+   * every stage must fit at the same time.
+   */
   async admitStages(name: string, stages: readonly { subject: string; needs: Resources }[]): Promise<void> {
     const cluster = name === LOCAL ? undefined : this.get(name);
     for (const { subject, needs } of stages) await this.admit(name, subject, needs);
-    const essentials = stages.map(({ needs }) => needs);
-    const situation = cluster && {
-      allocations: [],
-      essentials,
-      waiting: [],
-      demand: [],
-      shapes: cluster.shapes,
-      max: cluster.allocations.max,
-    };
-    if (canHoldStages(situation ? planAllocations(situation).launch : [this.machine.total], essentials)) return;
-    const names = stages.map(({ subject }) => subject).join(" and ");
-    const room = cluster ? `the "workers.max" of "${name}" allows` : "this machine has";
+    const stageNeeds = stages.map(({ needs }) => needs);
+    const nodeSizes = cluster ? shapesToLaunchFor(stageNeeds, cluster) : [this.machine.total];
+    if (canHoldStages(nodeSizes, stageNeeds)) return;
+
+    const subjects = stages.map(({ subject }) => subject).join(" and ");
+    const limit = cluster ? `the "workers.max" of "${name}" allows` : "this machine has";
     throw troupeError(
       "NEVER_FITS",
-      `${names} hold ${describeResources(sumOf(essentials))} between them, which is more than ${room}. Run them as separate pipelines.`,
+      `${subjects} hold ${describeResources(sumOf(stageNeeds))} between them, which is more than ${limit}. Run them as separate pipelines.`,
     );
   }
 
-  /** By what `troupe.json` and this machine say, without asking an engine. */
+  /** Throws if this machine, or every shape of the cluster, is too small. It does not ask an engine. */
   refuseIfNeverFits(name: string, subject: string, needs: Resources): void {
     if (name !== LOCAL) return this.get(name).refuseIfNoShapeFits(subject, needs);
     if (fits(needs, this.machine.total)) return;
-    const has = describeResources(this.machine.total);
+    const total = describeResources(this.machine.total);
     throw troupeError(
       "NEVER_FITS",
-      `${subject} asks for ${describeResources(needs)}, and this machine has ${has}, so it could never start. Ask for less, or use a cluster.`,
+      `${subject} asks for ${describeResources(needs)}, and this machine has ${total}, so it could never start. Ask for less, or use a cluster.`,
     );
   }
 
-  /** Waits for a place, and says meanwhile what for. */
-  async reserve(name: string, want: PlacementRequest, onWaiting: (waitReason: WaitReason) => void): Promise<Grant> {
-    if (want.isPatient && name !== LOCAL && !this.#isNamed(name)) {
+  /** Waits until a node has the resources free, and reserves them. Meanwhile `onWaiting` is told the current reason. */
+  async reserve(name: string, request: PlacementRequest, onWaiting: (reason: WaitReason) => void): Promise<Grant> {
+    if (request.isPatient && name !== LOCAL && !this.#isConfigured(name)) {
       onWaiting({ reason: `Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`, isStuck: () => false });
-      await this.changes.until(() => this.#isNamed(name), want.signal);
+      await this.changes.until(() => this.#isConfigured(name), request.signal);
     }
-    this.refuseIfNeverFits(name, want.subject, want.needs);
+    this.refuseIfNeverFits(name, request.subject, request.needs);
     const nodePool = this.nodePoolOf(name);
-    const explain = (): void => {
-      const waitReason = this.find(name)?.allocations.waitReason;
-      const where = name === LOCAL ? "to be free" : `on "${name}"${waitReason ? `: ${waitReason}` : ""}`;
-      const isStuck = (): boolean => nodePool.waiting.has(want) && (this.find(name)?.allocations.isFull ?? true);
-      if (nodePool.waiting.has(want)) {
-        onWaiting({ reason: `Waiting for ${describeResources(want.needs)} ${where}.`, isStuck });
-      }
-    };
-    const unsubscribe = nodePool.changes.subscribe(explain);
-    return nodePool.reserve(want).finally(unsubscribe);
+    const isStuck = (): boolean => nodePool.isWaiting(request) && (this.find(name)?.allocations.isFull ?? true);
+    const unsubscribe = nodePool.changes.subscribe(() => {
+      if (nodePool.isWaiting(request)) onWaiting({ reason: this.#describeWait(name, request.needs), isStuck });
+    });
+    return nodePool.reserve(request).finally(unsubscribe);
   }
 
-  /** Looks at each cluster's nodes again. What goes wrong shows in its status. */
+  /** Asks each engine for its nodes again. A failure shows in that cluster's status. */
   async refresh(): Promise<void> {
     await Promise.allSettled(this.all().map(({ engine }) => engine.nodes()));
   }
@@ -168,34 +176,44 @@ export class Clusters {
       ...this.local.status(),
       lastAction: null,
     };
-    return [local, ...[...this.#all.values()].map((cluster) => cluster.status())];
+    return [local, ...[...this.#clusters.values()].map((cluster) => cluster.status())];
   }
 
-  /** Gives back all allocations. Jobs go on. */
+  /** Rejects the waiting workers with `error`, and gives back all allocations. Jobs on clusters go on. */
   async close(error: unknown): Promise<void> {
     clearInterval(this.#timer);
     this.local.close(error);
-    await Promise.all([...this.#all.values()].map((cluster) => cluster.close(error)));
+    await Promise.all([...this.#clusters.values()].map((cluster) => cluster.close(error)));
   }
 
-  #isNamed(name: string): boolean {
+  #isConfigured(name: string): boolean {
     return this.find(name)?.isRetired === false;
   }
 
-  #look(): void {
-    this.#readConfig();
-    for (const [name, cluster] of this.#all) {
-      if (!cluster.isRetired || cluster.allocations.status().some(({ workers }) => workers > 0)) continue;
-      this.#all.delete(name);
+  #describeWait(name: string, needs: Resources): string {
+    const waiting = `Waiting for ${describeResources(needs)}`;
+    if (name === LOCAL) return `${waiting} to be free.`;
+    const why = this.find(name)?.allocations.waitReason;
+    return why ? `${waiting} on "${name}": ${why}.` : `${waiting} on "${name}".`;
+  }
+
+  #poll(): void {
+    this.#followConfig();
+    for (const [name, cluster] of this.#clusters) {
+      if (!cluster.isRetired || cluster.hasWorkers) continue;
+      this.#clusters.delete(name);
       void cluster.close(troupeError("CLUSTER_NOT_FOUND", `The cluster "${name}" was removed from ${CONFIG_FILE}.`));
       this.changes.notify();
     }
   }
 
-  /** While the file is broken, the clusters stay as they were. */
-  #readConfig(): void {
-    const { mtimeMs, size } = statSync(join(this.workspace.root, CONFIG_FILE), { throwIfNoEntry: false }) ?? {};
-    if (this.#configStamp === (this.#configStamp = `${mtimeMs ?? ""} ${size ?? ""}`)) return;
+  /** Brings the clusters in line with `troupe.json`, if the file has changed since it was last read. */
+  #followConfig(): void {
+    const stats = statSync(join(this.workspace.root, CONFIG_FILE), { throwIfNoEntry: false });
+    const stamp = stats ? `${stats.mtimeMs} ${stats.size}` : "missing";
+    if (stamp === this.#configStamp) return;
+    this.#configStamp = stamp;
+
     let configs;
     try {
       configs = readConfig(this.workspace.root)?.clusters ?? {};
@@ -204,24 +222,32 @@ export class Clusters {
       this.#configError = error as Error;
       return this.changes.notify();
     }
-    for (const [name, cluster] of this.#all) cluster.isRetired = !Object.hasOwn(configs, name);
+    for (const [name, cluster] of this.#clusters) cluster.isRetired = !Object.hasOwn(configs, name);
     for (const [name, config] of Object.entries(configs)) {
-      if (sameJson(this.find(name)?.engine.config, config)) continue;
-      const token = (): string | undefined =>
-        this.#tokens[tokenVariable(name)] || this.#tokens.RAY_AUTH_TOKEN || undefined;
-      const cluster = this.#withEngine(new Engine(name, config, this.workspace, token, () => this.changes.notify()));
-      cluster.nodePool.tickEvery(config.autoscaler?.tickS);
-      cluster.nodePool.changes.notify();
+      if (!sameJson(this.find(name)?.engine.config, config)) this.#configure(name, config);
     }
     this.changes.notify();
   }
 
-  #withEngine(engine: Engine): Cluster {
-    const known = this.find(engine.name);
-    if (known) return Object.assign(known, { engine });
+  /** Gives a cluster an engine with these settings, and adds the cluster if it is new. */
+  #configure(name: string, config: ClusterConfig): void {
+    const token = (): string | undefined => tokenFor(name, this.#tokens);
+    const engine = new Engine(name, config, this.workspace, token, () => this.changes.notify());
+    const cluster = this.find(name) ?? this.#add(engine);
+    cluster.engine = engine;
+    cluster.nodePool.tickEvery(config.autoscaler?.tickS);
+    cluster.nodePool.changes.notify();
+  }
+
+  #add(engine: Engine): Cluster {
     const cluster = new Cluster(engine, this.workspace, this.workers, this.control, this.events);
     cluster.nodePool.changes.subscribe(() => this.changes.notify());
-    this.#all.set(engine.name, cluster);
+    this.#clusters.set(engine.name, cluster);
     return cluster;
   }
+}
+
+/** The allocations that a cluster would launch for these stages, if it had none and nothing else to do. */
+function shapesToLaunchFor(stageNeeds: readonly Resources[], { shapes, allocations }: Cluster): Resources[] {
+  return planAllocations({ allocations: [], stageNeeds, waiting: [], demand: [], shapes, max: allocations.max }).launch;
 }

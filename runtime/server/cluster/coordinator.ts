@@ -4,6 +4,13 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { Priority } from "../../contracts/options/types";
 import { sameJson } from "../../contracts/values/json";
 
+/** Where a coordinator finds the nodes that it shares out, and asks for more. */
+export interface NodeSupply {
+  nodes(): readonly CoordinatedNode[];
+  /** Called at the end of each pass with everything that is requested, whether or not the nodes can hold it. */
+  demand(resources: Resources[]): void;
+}
+
 export interface CoordinatedNode {
   readonly id: string;
   readonly resources: Resources;
@@ -11,83 +18,94 @@ export interface CoordinatedNode {
   readonly isHead: boolean;
 }
 
-/** What a coordinator shares out, and whom it asks for more. */
-export interface Supply {
-  nodes(): readonly CoordinatedNode[];
-  /** Gets all that is requested, whether or not it can be had, at the end of each pass. */
-  demand(bundles: Resources[]): void;
-}
-
-interface Stored {
+interface ActiveRequest {
   readonly priority: Priority;
-  readonly wantsRemainder: boolean;
+  readonly requestRemaining: boolean;
+  /** When the requester first asked. Replacing a request keeps this time, and so keeps its turn. */
   readonly firstAtS: number;
-  bundles: readonly Resources[];
-  expiresAtS: number;
+  readonly resources: readonly Resources[];
+  readonly expiresAtS: number;
   allocated: Resources[];
 }
 
-/** Shares nodes between requesters by priority, and passes their whole demand on. */
+/**
+ * Shares the nodes of one pool between requesters, and passes their combined demand on so that the pool can grow. It
+ * follows Ray Data's autoscaling coordinator.
+ *
+ * Each pass allocates everything afresh: by priority, and within a priority by the age of the request. The coordinator
+ * only counts. It starts no worker, and each requester has to keep within what it has been allocated.
+ */
 export class Coordinator {
-  readonly #requests = new Map<string, Stored>();
-  #nodes: Resources[];
+  /** By requester, each of which has at most one request. */
+  readonly #requests = new Map<string, ActiveRequest>();
+  /** The size of each usable node, as of the last tick. */
+  #nodeSizes: Resources[];
 
   constructor(
-    private readonly supply: Supply,
+    private readonly supply: NodeSupply,
     private readonly nowS = (): number => performance.now() / 1000,
   ) {
-    this.#nodes = usable(supply.nodes());
+    this.#nodeSizes = usableSizes(supply.nodes());
   }
 
   requestResources(request: ResourceRequest): void {
-    const { requesterId, resources, expireAfterS, requestRemaining = false, priority = "MEDIUM" } = request;
-    const bundles = resources.map((bundle) => mapAmounts(bundle, Math.ceil));
-    const stored = this.#requests.get(requesterId);
-    const nowS = this.nowS();
-    const expiresAtS = nowS + expireAfterS;
-    if (stored && (stored.priority !== priority || stored.wantsRemainder !== requestRemaining)) {
+    const { requesterId, expireAfterS, requestRemaining = false, priority = "MEDIUM" } = request;
+    const resources = request.resources.map((needs) => mapAmounts(needs, Math.ceil));
+    const earlier = this.#requests.get(requesterId);
+    if (earlier && (earlier.priority !== priority || earlier.requestRemaining !== requestRemaining)) {
       const message = `The request of "${requesterId}" cannot change its priority or requestRemaining. Cancel it first.`;
       throw troupeError("INVALID_ARGUMENT", message);
     }
-    const isRenewal = stored && sameJson(stored.bundles, bundles);
-    const entry = stored ?? { priority, wantsRemainder: requestRemaining, firstAtS: nowS, allocated: [] };
-    this.#requests.set(requesterId, { ...entry, bundles, expiresAtS });
-    if (!isRenewal) this.#pass();
+    const nowS = this.nowS();
+    this.#requests.set(requesterId, {
+      priority,
+      requestRemaining,
+      firstAtS: earlier?.firstAtS ?? nowS,
+      resources,
+      expiresAtS: nowS + expireAfterS,
+      allocated: earlier?.allocated ?? [],
+    });
+    const isRenewal = earlier && sameJson(earlier.resources, resources);
+    if (!isRenewal) this.#reallocate();
   }
 
   cancelRequest(requesterId: string): void {
-    if (this.#requests.delete(requesterId)) this.#pass();
+    if (this.#requests.delete(requesterId)) this.#reallocate();
   }
 
   getAllocatedResources(requesterId: string): Resources[] {
     return this.#requests.get(requesterId)?.allocated ?? [];
   }
 
-  /** The regular pass, and the only one that looks at the nodes again. */
+  /** Reads the list of nodes again and makes a pass. A pass that a request causes uses the list from the last tick. */
   tick(): void {
-    this.#nodes = usable(this.supply.nodes());
-    this.#pass();
+    this.#nodeSizes = usableSizes(this.supply.nodes());
+    this.#reallocate();
   }
 
   status(): RequestInfo[] {
-    return [...this.#requests].map(([requesterId, { priority, bundles, allocated }]) => ({
+    return [...this.#requests].map(([requesterId, { priority, resources, allocated }]) => ({
       requesterId,
       priority,
-      wanted: sumOf(bundles),
+      wanted: sumOf(resources),
       allocated: sumOf(allocated),
     }));
   }
 
-  #pass(): void {
+  #reallocate(): void {
     const nowS = this.nowS();
-    for (const [id, { expiresAtS }] of this.#requests) if (expiresAtS <= nowS) this.#requests.delete(id);
+    for (const [requesterId, { expiresAtS }] of this.#requests) {
+      if (expiresAtS <= nowS) this.#requests.delete(requesterId);
+    }
     const requests = [...this.#requests.values()];
-    allocate(requests, this.#nodes);
-    this.supply.demand(requests.flatMap(({ bundles }) => bundles));
+    const leftOver = allocateInTurn(requests, this.#nodeSizes);
+    shareRemainder(requests, leftOver);
+    this.supply.demand(requests.flatMap(({ resources }) => resources));
   }
 }
 
-function usable(nodes: readonly CoordinatedNode[]): Resources[] {
+/** The sizes of the live nodes, in the order of their ids. A head node counts only if it has a CPU or a GPU. */
+function usableSizes(nodes: readonly CoordinatedNode[]): Resources[] {
   const canCompute = (resources: Resources): boolean => amountOf(resources, "CPU") + amountOf(resources, "GPU") > 0;
   return nodes
     .filter(({ isAlive, isHead, resources }) => isAlive && (!isHead || canCompute(resources)))
@@ -95,21 +113,29 @@ function usable(nodes: readonly CoordinatedNode[]): Resources[] {
     .map(({ resources }) => resources);
 }
 
-function allocate(requests: readonly Stored[], nodes: readonly Resources[]): void {
-  const left = [...nodes];
+/** Puts each item of each request on the first node that holds it, or skips it. Returns what is left of each node. */
+function allocateInTurn(requests: readonly ActiveRequest[], nodeSizes: readonly Resources[]): Resources[] {
+  const nodes = nodeSizes.map((size) => ({ free: size }));
   const inTurn = requests.toSorted(
     (a, b) => PRIORITIES[b.priority] - PRIORITIES[a.priority] || a.firstAtS - b.firstAtS,
   );
   for (const request of inTurn) {
-    request.allocated = request.bundles.filter((bundle) => {
-      const index = left.findIndex((room) => fits(bundle, room));
-      if (index >= 0) left[index] = minus(left[index] as Resources, bundle);
-      return index >= 0;
-    });
+    request.allocated = [];
+    for (const needs of request.resources) {
+      const node = nodes.find(({ free }) => fits(needs, free));
+      if (!node) continue;
+      node.free = minus(node.free, needs);
+      request.allocated.push(needs);
+    }
   }
-  const takers = requests.filter(({ wantsRemainder }) => wantsRemainder);
-  const shares = left
-    .map((room) => mapAmounts(room, (amount) => Math.floor(amount / takers.length)))
+  return nodes.map(({ free }) => free);
+}
+
+/** Gives each request with `requestRemaining` an equal share, rounded down, of what is left of each node. */
+function shareRemainder(requests: readonly ActiveRequest[], leftOver: readonly Resources[]): void {
+  const takers = requests.filter(({ requestRemaining }) => requestRemaining);
+  const shares = leftOver
+    .map((free) => mapAmounts(free, (amount) => Math.floor(amount / takers.length)))
     .filter((share) => Object.values(share).some((amount) => amount > 0));
   for (const taker of takers) taker.allocated.push(...shares);
 }

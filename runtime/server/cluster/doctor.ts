@@ -10,114 +10,116 @@ import type { Check } from "../../contracts/cluster/status";
 import { hasCode } from "../../contracts/errors/errors";
 import { describeResources } from "../../views/resources";
 import type { Cluster } from "./cluster";
-import { CREDENTIAL_VARIABLE } from "./link-protocol";
-import { type Findings, PROBE_MARK } from "./node-agent/probe";
-import { isOver, type TaskState } from "./providers/provider";
+import type { Engine } from "./engine";
+import { type Credential, CREDENTIAL_VARIABLE } from "./link-protocol";
+import { PROBE_MARK, type ProbeReport } from "./node-agent/probe";
+import { isOver, type Provider, type TaskState } from "./providers/provider";
 
-const PROBE_S = 45;
+const PROBE_LIMIT_S = 45;
 const POLL_MS = 700;
 
-type Result = [name: string, outcome: Check["outcome"], detail: string];
+/** The check that fails with each step of the launch script. */
+const CHECK_OF_STEP = { folder: "shared folder", setup: "setup", node: "Node present" };
 
-/** Tries what a job and a worker need of a cluster, with a small task on one of its nodes. */
+type Finding = Omit<Check, "subject">;
+
+const ok = (name: string, detail = ""): Finding => ({ name, outcome: "ok", detail });
+const failed = (name: string, detail: string): Finding => ({ name, outcome: "failed", detail });
+
+/**
+ * The checks of `troupe doctor` for one cluster. If the engine answers, a small task called the probe tries on a node
+ * everything that a job or a worker would need there.
+ */
 export async function examine(cluster: Cluster, signal: AbortSignal): Promise<Check[]> {
-  const results = await reach(cluster);
-  if (results.every(([, outcome]) => outcome === "ok")) {
-    results.push(
-      ...(await probe(cluster, signal).catch((error: unknown): Result[] => [
-        ["takes a task", "failed", messageOf(error)],
-      ])),
-    );
+  const findings = await checkAccess(cluster.engine);
+  if (findings.every(({ outcome }) => outcome === "ok")) {
+    try {
+      findings.push(...(await checkNode(cluster, signal)));
+    } catch (error) {
+      findings.push(failed("takes a task", messageOf(error)));
+    }
   }
-  return results.map(([name, outcome, detail]) => ({ subject: cluster.engine.name, name, outcome, detail }));
+  return findings.map((finding) => ({ subject: cluster.engine.name, ...finding }));
 }
 
-async function reach({ engine }: Cluster): Promise<Result[]> {
+async function checkAccess(engine: Engine): Promise<Finding[]> {
   try {
     const nodes = (await engine.nodes()).filter(({ isAlive }) => isAlive);
-    const size = `${count(nodes.length, "node")}: ${describeResources(sumOf(nodes.map(({ total }) => total)))}`;
-    return [
-      ["reachable", "ok", size],
-      ["authorised", "ok", ""],
-    ];
+    const resources = sumOf(nodes.map(({ total }) => total));
+    return [ok("reachable", `${count(nodes.length, "node")}: ${describeResources(resources)}`), ok("authorised")];
   } catch (error) {
-    if (!hasCode(error, "CLUSTER_UNAUTHORISED")) return [["reachable", "failed", messageOf(error)]];
-    return [
-      ["reachable", "ok", ""],
-      ["authorised", "failed", messageOf(error)],
-    ];
+    if (hasCode(error, "CLUSTER_UNAUTHORISED")) return [ok("reachable"), failed("authorised", messageOf(error))];
+    return [failed("reachable", messageOf(error))];
   }
 }
 
-async function probe({ engine, dialBack, workspace }: Cluster, signal: AbortSignal): Promise<Result[]> {
+async function checkNode({ engine, dialBack, workspace }: Cluster, signal: AbortSignal): Promise<Finding[]> {
   const { folder, config, provider } = engine;
-  const marker = folder === undefined ? "" : join(folder, `probe-${randomId(8)}`);
-  if (folder !== undefined) {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    writeFileSync(marker, "");
-  }
-  const invitation = await dialBack.invite(config.dialBack, () => provider.ownAddress());
-  void invitation.connection.then((socket) => socket.end());
-  let id: string | undefined;
+  const markerFile = folder === undefined ? "" : writeMarkerFile(folder);
+  const issued = await dialBack.issue(config.dialBack, () => provider.ownAddress());
+  void issued.connection.then((socket) => socket.end());
+  let taskId = "";
   try {
-    [id = ""] = await engine.start({
+    const taskIds = await engine.start({
       names: [`troupe-doctor-${randomId(8)}`],
       command: "probe",
-      tasks: [marker],
+      tasks: [markerFile],
       needs: { CPU: 1 },
       timeoutMin: 2,
-
       cwd: workspace.root,
       env: process.env,
-      variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(invitation.credential) },
+      variables: { [CREDENTIAL_VARIABLE]: JSON.stringify(issued.credential) },
     });
-    const deadlineMs = performance.now() + PROBE_S * 1000;
-    let state: TaskState | undefined;
-    do {
-      await sleep(POLL_MS, undefined, { signal });
-      state = (await provider.states([id])).get(id);
-    } while (state && !isOver(state) && performance.now() < deadlineMs);
+    taskId = taskIds[0] ?? "";
+    const state = await waitForEnd(provider, taskId, signal);
     if (state && !isOver(state)) {
-      return [
-        [
-          "Node present",
-          "unknown",
-          `The test task was still ${state.phase} after ${PROBE_S} s. Try when the cluster is less busy.`,
-        ],
-      ];
+      const detail = `The test task was still ${state.phase} after ${PROBE_LIMIT_S} s. Try when the cluster is less busy.`;
+      return [{ name: "Node present", outcome: "unknown", detail }];
     }
 
-    const line = (await provider.output(id)).split("\n").find((each) => each.startsWith(PROBE_MARK));
-    if (!line) {
-      const why = `The test ${await engine.postMortem(id, state)}`;
-      return [
-        [
-          why.includes('"folder"') ? "shared folder" : why.includes('of "setup" failed') ? "setup" : "Node present",
-          "failed",
-          why,
-        ],
-      ];
-    }
-    const { host, node, seesFile, dialProblem } = JSON.parse(line.slice(PROBE_MARK.length)) as Findings;
-    const { host: ownHost, port } = invitation.credential;
-    return [
-      ["Node present", "ok", `${node} on ${host}`],
-      folder === undefined
-        ? ["shared folder", "ok", "none is set, so results travel through Ray's logs"]
-        : [
-            "shared folder",
-            seesFile ? "ok" : "failed",
-            seesFile ? folder : `${host} does not see what is written to ${folder}.`,
-          ],
-      [
-        "dials back",
-        dialProblem ? "failed" : "ok",
-        dialProblem ? `${dialProblem} Jobs do not need that.` : `to ${ownHost}:${port}`,
-      ],
-    ];
+    const report = reportIn(await provider.output(taskId));
+    if (report) return findingsOf(report, folder, issued.credential);
+    const { explanation, failedStep = "node" } = await engine.diagnose(taskId, state);
+    return [failed(CHECK_OF_STEP[failedStep], `The test ${explanation}`)];
   } finally {
-    invitation.withdraw();
-    if (marker) rmSync(marker, { force: true });
-    if (id) await provider.stop([id]).catch(ignore);
+    issued.revoke();
+    if (markerFile) rmSync(markerFile, { force: true });
+    if (taskId) await provider.stop([taskId]).catch(ignore);
   }
+}
+
+/** Makes a file for the probe to look for. The probe finds it only if its node shares the folder. */
+function writeMarkerFile(folder: string): string {
+  const file = join(folder, `probe-${randomId(8)}`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeFileSync(file, "");
+  return file;
+}
+
+/** The task's state when it is over or the time is up. Gives nothing if the engine does not know the task. */
+async function waitForEnd(provider: Provider, taskId: string, signal: AbortSignal): Promise<TaskState | undefined> {
+  const deadlineMs = performance.now() + PROBE_LIMIT_S * 1000;
+  for (;;) {
+    await sleep(POLL_MS, undefined, { signal });
+    const state = (await provider.states([taskId])).get(taskId);
+    if (!state || isOver(state) || performance.now() >= deadlineMs) return state;
+  }
+}
+
+function reportIn(output: string): ProbeReport | undefined {
+  const line = output.split("\n").find((each) => each.startsWith(PROBE_MARK));
+  return line ? (JSON.parse(line.slice(PROBE_MARK.length)) as ProbeReport) : undefined;
+}
+
+function findingsOf(report: ProbeReport, folder: string | undefined, dialled: Credential): Finding[] {
+  const dialBack = report.dialProblem
+    ? failed("dials back", `${report.dialProblem} Jobs do not need that.`)
+    : ok("dials back", `to ${dialled.host}:${dialled.port}`);
+  return [ok("Node present", `${report.node} on ${report.host}`), sharedFolderFinding(report, folder), dialBack];
+}
+
+function sharedFolderFinding({ host, seesFile }: ProbeReport, folder: string | undefined): Finding {
+  if (folder === undefined) return ok("shared folder", "none is set, so results travel through Ray's logs");
+  if (seesFile) return ok("shared folder", folder);
+  return failed("shared folder", `${host} does not see what is written to ${folder}.`);
 }

@@ -3,33 +3,50 @@ import type { Duplex } from "node:stream";
 import { ignore } from "../../base/deferred";
 import type { RuntimeAddress } from "../../storage/workspace";
 
-// The link between the runtime and the agent of one allocation. The agent dials, but then serves HTTP/2 on that connection
-// and the runtime is its client. So each byte stream below is an HTTP/2 stream, with flow control of its own.
+// The link is the one connection between the runtime and the node agent of an allocation. The agent dials, but then
+// serves HTTP/2 on that connection, with the runtime as its client. Each pipe or socket that crosses the link is an
+// HTTP/2 stream, and so has flow control of its own.
 
-/** What the runtime asks, in a stream's header, and what it is answered, in the response's. */
-export interface LinkRequests {
-  hello: [{ root: string; control: Pick<RuntimeAddress, "url" | "token"> }, { host: string; gpuIds: string[] }];
-  /** The response is the worker's output, with its `Exit` as a trailer. Ending the request kills it. */
-  start: [{ id: string; env: Record<string, string | undefined> }, object];
-  /** The worker's pipe to the runtime. */
-  pipe: [{ id: string }, object];
-  /** One caller's connection to the worker. */
-  call: [{ id: string }, object];
-  /** Answered when a worker has a connection to make: to a worker's socket or, without one, to the control port. */
-  accept: [object, { socket?: string | undefined }];
+/** The kinds of stream that the runtime opens. Each side sends one message, as JSON in a header, and then bytes. */
+export interface LinkStreams {
+  /** The first stream of a link. */
+  hello: { request: HelloRequest; response: { host: string; gpuIds: string[] } };
+  /** Starts a worker. The response is its output, with its `Exit` as a trailer. Ending the request kills the worker. */
+  start: { request: { id: string; env: Record<string, string | undefined> }; response: object };
+  /** A worker's pipe to the runtime. */
+  pipe: { request: { id: string }; response: object };
+  /** One caller's connection to a worker. */
+  call: { request: { id: string }; response: object };
+  /**
+   * A connection that a worker makes: to another worker's `socket` or, without one, to the control port. An HTTP/2 server
+   * cannot open a two-way stream, so the runtime keeps one of these open, and the agent answers when it needs one.
+   */
+  accept: { request: object; response: { socket?: string | undefined } };
 }
 
+export type StreamKind = keyof LinkStreams;
+export type LinkRequest<Kind extends StreamKind> = LinkStreams[Kind]["request"];
+export type LinkResponse<Kind extends StreamKind> = LinkStreams[Kind]["response"];
+
+export interface HelloRequest {
+  /** The workspace's folder on the runtime's machine. */
+  readonly root: string;
+  readonly control: Pick<RuntimeAddress, "url" | "token">;
+}
+
+/** Where an agent is to dial, and its pre-shared key. */
 export interface Credential {
   readonly host: string;
   readonly port: number;
   readonly id: string;
+  /** In hexadecimal. */
   readonly key: string;
 }
 
-/** Holds a `Credential`, as JSON. */
+/** The variable in which an agent gets its `Credential`, as JSON. */
 export const CREDENTIAL_VARIABLE = "TROUPE_CREDENTIAL";
 
-/** The key exchange keeps a recorded link secret even from those who later read the key in the engine's job list. */
+/** The cipher has a key exchange, so a recorded link stays secret from someone who reads its key in Ray's job list. */
 export const LINK_TLS = {
   ciphers: "ECDHE-PSK-CHACHA20-POLY1305",
   minVersion: "TLSv1.2",
@@ -39,7 +56,7 @@ export const LINK_TLS = {
 export const SESSION_OPTIONS = { settings: { initialWindowSize: 4 * 2 ** 20 }, maxSessionMemory: 4096 };
 const SESSION_WINDOW_BYTES = 64 * 2 ** 20;
 const HEARTBEAT_MS = 5000;
-/** Counted in beats and not in time, so that a side that was itself asleep does not blame the other. */
+/** Silence is counted in beats and not in time, so that a side which was itself asleep does not blame the other. */
 const MAX_SILENT_BEATS = 6;
 
 export function headersFor(message: object): { "x-troupe": string } {
@@ -50,8 +67,11 @@ export function messageIn(headers: IncomingHttpHeaders): unknown {
   return JSON.parse(decodeURIComponent(String(headers["x-troupe"] ?? "{}")));
 }
 
-/** Ends the session when the other side has fallen silent, as it does when a network is cut. */
-export function tend(session: Http2Session, socket: { readonly bytesRead: number }): void {
+/**
+ * Sets up either end of a link. Besides widening the session's window, this starts a heartbeat that ends the session
+ * when the other side falls silent, as it does when a network is cut.
+ */
+export function setUpSession(session: Http2Session, socket: { readonly bytesRead: number }): void {
   let silentBeats = 0;
   let bytesRead = 0;
   const beat = (): void => {
@@ -61,17 +81,20 @@ export function tend(session: Http2Session, socket: { readonly bytesRead: number
     else if (!session.destroyed) session.ping(ignore);
   };
   const heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
-  session.on("error", ignore).on("close", () => clearInterval(heartbeat));
+  session.on("error", ignore);
+  session.on("close", () => clearInterval(heartbeat));
   session.setLocalWindowSize(SESSION_WINDOW_BYTES);
 }
 
-/** Joins two streams. When one has gone, the other still gets all that it had sent. */
+/** Joins two streams in both directions. When one closes, the other still gets everything that was sent before. */
 export function bridge(a: Duplex, b: Duplex): void {
-  for (const [from, to] of [
-    [a, b],
-    [b, a],
-  ] as const) {
-    from.on("error", ignore).on("close", () => to.end().resume());
-    from.pipe(to);
-  }
+  pipeOneWay(a, b);
+  pipeOneWay(b, a);
+}
+
+function pipeOneWay(from: Duplex, to: Duplex): void {
+  from.on("error", ignore);
+  // `to` has lost its reader, and would never close while it holds unread bytes.
+  from.on("close", () => to.end().resume());
+  from.pipe(to);
 }

@@ -5,50 +5,76 @@ import type { TLSSocket } from "node:tls";
 import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import type { Exit, Process } from "../workers/child";
-import { bridge, headersFor, type LinkRequests, messageIn, SESSION_OPTIONS, tend } from "./link-protocol";
+import {
+  bridge,
+  headersFor,
+  type HelloRequest,
+  type LinkRequest,
+  type LinkResponse,
+  messageIn,
+  SESSION_OPTIONS,
+  setUpSession,
+  type StreamKind,
+} from "./link-protocol";
 
-type Greeting = LinkRequests["hello"][0];
-
-/** The runtime's end of the connection to one allocation. Its workers look like local ones: a pipe, output and a socket. */
+/**
+ * The runtime's end of the link to one node agent. It gives each worker on that node what a local worker has: a pipe,
+ * output, and a socket on this machine. So callers and the supervisor see no difference between the two.
+ */
 export class NodeLink {
   readonly closed: Promise<void>;
   readonly #session: ClientHttp2Session;
   #host = "";
 
-  /** It owns the socket. `mayCall` says whether a path is that of a worker's socket. */
+  /** Takes ownership of `socket`. The node's workers may connect only to the paths that `isWorkerSocket` accepts. */
   constructor(
     socket: TLSSocket,
-    private readonly mayCall: (path: string) => boolean,
+    private readonly isWorkerSocket: (path: string) => boolean,
   ) {
     socket.setNoDelay();
-    const session = (this.#session = connect("http://agent", { ...SESSION_OPTIONS, createConnection: () => socket }));
-    session.once("connect", () => tend(session, socket)).on("error", ignore);
+    const session = connect("http://agent", { ...SESSION_OPTIONS, createConnection: () => socket });
+    session.once("connect", () => setUpSession(session, socket));
+    session.on("error", ignore);
+    this.#session = session;
     this.closed = new Promise((resolve) => session.once("close", resolve));
   }
 
-  async greet(greeting: Greeting): Promise<LinkRequests["hello"][1]> {
-    const answer = await answerOf<"hello">(this.#open("hello", greeting).end().resume());
-    this.#host = answer.host;
-    this.#relay(greeting).catch(ignore);
-    return answer;
+  /** Must be called once, before any worker is started. */
+  async greet(hello: HelloRequest): Promise<LinkResponse<"hello">> {
+    const stream = this.#open("hello", hello);
+    stream.end().resume();
+    const response = await responseOf<"hello">(stream);
+    this.#host = response.host;
+    this.#relayConnections(hello).catch(ignore);
+    return response;
   }
 
-  /** Starts a worker, and takes calls for it at `path` on this machine for as long as it lives. */
-  spawn(path: string, env: LinkRequests["start"][0]["env"], output: (chunk: Buffer) => void): Process {
+  /** Starts a worker on the node, and takes calls for it at `socketPath` on this machine for as long as it lives. */
+  spawn(socketPath: string, env: LinkRequest<"start">["env"], output: (chunk: Buffer) => void): Process {
     const id = randomId(10);
-    const life = this.#open("start", { id, env }).on("data", output);
-    const pipe = this.#open("pipe", { id }).on("end", () => pipe.end());
-    const door = createServer((caller) =>
-      this.#isOpen ? bridge(caller, this.#open("call", { id })) : caller.destroy(),
-    );
-    door.on("error", () => life.end()).listen(path);
+    const startStream = this.#open("start", { id, env });
+    startStream.on("data", output);
+    const kill = (): void => {
+      startStream.end();
+    };
+    const pipe = this.#open("pipe", { id });
+    pipe.on("end", () => pipe.end());
 
+    const listener = createServer((caller) => {
+      if (this.#isOpen) bridge(caller, this.#open("call", { id }));
+      else caller.destroy();
+    });
+    listener.on("error", kill);
+    listener.listen(socketPath);
+
+    // The agent reports an exit in the trailers. A stream that closes without them has gone down with the link.
     const exited = deferred<Exit>();
     const lost = { code: null, signal: null, description: `was lost with its node, ${this.#host}`, isNodeLost: true };
-    life.on("trailers", (trailers: IncomingHttpHeaders) => exited.resolve(messageIn(trailers) as Exit));
-    life.on("end", () => life.end()).on("close", () => exited.resolve(lost));
-    void exited.promise.then(() => door.close());
-    return { pid: null, pipe, exited: exited.promise, kill: () => void life.end() };
+    startStream.on("trailers", (trailers: IncomingHttpHeaders) => exited.resolve(messageIn(trailers) as Exit));
+    startStream.on("end", () => startStream.end());
+    startStream.on("close", () => exited.resolve(lost));
+    void exited.promise.then(() => listener.close());
+    return { pid: null, pipe, exited: exited.promise, kill };
   }
 
   close(): void {
@@ -59,26 +85,25 @@ export class NodeLink {
     return !this.#session.destroyed && !this.#session.closed;
   }
 
-  /** Makes the connections that the allocation's workers ask for, to the runtime and to other workers. */
-  async #relay({ control }: Greeting): Promise<void> {
+  /** Connects the node's workers to the runtime and to other workers, as they ask. Rejects when the link closes. */
+  async #relayConnections({ control }: HelloRequest): Promise<void> {
     for (;;) {
       const stream = this.#open("accept", {});
-      const { socket } = await answerOf<"accept">(stream);
+      const { socket } = await responseOf<"accept">(stream);
       if (socket === undefined) bridge(stream, connectSocket(Number(new URL(control.url).port), "127.0.0.1"));
-      else if (this.mayCall(socket)) bridge(stream, connectSocket(socket));
+      else if (this.isWorkerSocket(socket)) bridge(stream, connectSocket(socket));
       else stream.end().resume();
     }
   }
 
-  #open<Name extends keyof LinkRequests>(name: Name, message: LinkRequests[Name][0]): ClientHttp2Stream {
-    return this.#session
-      .request({ ":method": "POST", ":path": `/${name}`, ...headersFor(message) })
-      .on("error", ignore);
+  #open<Kind extends StreamKind>(kind: Kind, request: LinkRequest<Kind>): ClientHttp2Stream {
+    const stream = this.#session.request({ ":method": "POST", ":path": `/${kind}`, ...headersFor(request) });
+    return stream.on("error", ignore);
   }
 }
 
-async function answerOf<Name extends keyof LinkRequests>(stream: ClientHttp2Stream): Promise<LinkRequests[Name][1]> {
+async function responseOf<Kind extends StreamKind>(stream: ClientHttp2Stream): Promise<LinkResponse<Kind>> {
   const closed = once(stream, "close").then(() => Promise.reject(new Error("its connection closed")));
   const [headers] = (await Promise.race([once(stream, "response"), closed])) as [IncomingHttpHeaders];
-  return messageIn(headers) as LinkRequests[Name][1];
+  return messageIn(headers) as LinkResponse<Kind>;
 }

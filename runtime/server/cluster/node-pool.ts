@@ -1,73 +1,79 @@
 import { ChangeNotifier } from "../../base/change-notifier";
 import { deferred, type Deferred } from "../../base/deferred";
+import { autoscalerOptions } from "../../contracts/cluster/config";
 import { amountOf, fits, isEmpty, type Resources, sumOf } from "../../contracts/cluster/resources";
-import type { ClusterInfo } from "../../contracts/cluster/status";
+import type { ClusterInfo, RequestInfo } from "../../contracts/cluster/status";
 import type { WorkerSetup } from "../../contracts/worker";
 import type { WorkerProcess } from "../workers/worker-process";
 import { Coordinator } from "./coordinator";
 import type { Claim, NodeResources } from "./node-resources";
 import { TaskRequests } from "./task-requests";
 
-/** Something that can start workers: this machine, or an allocation that has dialled back. */
+/** Something that can start workers: this machine, or an allocation whose agent has dialled back. */
 export interface PoolNode {
   readonly id: string;
+  /** True for this machine. */
   readonly isHead: boolean;
-  readonly nodeResources: NodeResources;
+  readonly resources: NodeResources;
   launch(setup: WorkerSetup): WorkerProcess;
 }
 
-/** A worker that is looking for a place. */
+/** A worker's request for resources on one node. */
 export interface PlacementRequest {
+  /** How messages name the worker, as in `Actor "hits"`. */
   readonly subject: string;
   readonly holder: "actor" | "stage";
   readonly needs: Resources;
-  /** Whether it goes on waiting while the cluster cannot be reached. */
+  /**
+   * Whether the request goes on waiting while the cluster is missing or cannot give an allocation. A worker that has
+   * run before does. A first start fails instead, so that its caller learns of the problem.
+   */
   readonly isPatient: boolean;
   readonly signal: AbortSignal;
 }
 
-/** Why a worker has no place yet. */
+/** Why a worker has no node yet. */
 export interface WaitReason {
   readonly reason: string;
-  /** Whether it will go on waiting until something else ends. */
+  /** Whether no further node is coming, so that the wait can end only when other work releases its resources. */
   isStuck(): boolean;
 }
 
-/** A place. Whoever gets one must release its claim. */
+/** Resources that have been reserved on a node. Whoever receives a reservation must release its claim. */
 export interface Grant {
-  readonly host: PoolNode;
+  readonly node: PoolNode;
   readonly claim: Claim;
 }
 
-const DEFAULT_TICK_S = 20;
-/** The requester that stands for what actors and replicas hold. */
-const RESIDENTS = "actors and replicas";
+/** The requester under which the coordinator counts what actors and replicas hold. Users see this name. */
+const ACTORS_REQUESTER_ID = "actors and replicas";
 
-/** The hosts of this machine or of one cluster: who is on them, who is waiting, and what pipelines may use. */
+/**
+ * The nodes on which workers can start: either this machine alone, or the running allocations of one cluster.
+ *
+ * The pool counts resources in two ways. Each node's `NodeResources` records what workers hold, and decides whether
+ * another worker may start. The `coordinator` divides the same nodes between requesters, and a pipeline's autoscaler,
+ * which runs in the calling process, sets its scheduler's budget from that share.
+ */
 export class NodePool {
-  /** Notified when the hosts, their claims, the requests or those who wait have changed. */
+  /** Notified when the nodes, their claims, the resource requests or the waiting workers have changed. */
   readonly changes = new ChangeNotifier();
-  readonly hosts = new Set<PoolNode>();
-  readonly waiting = new Map<PlacementRequest, Deferred<Grant>>();
-  /** For each running pipeline, what one worker of each of its stages needs. */
-  readonly essentials = new Map<string, readonly Resources[]>();
-  readonly tasks = new TaskRequests();
+  readonly nodes = new Set<PoolNode>();
+  /** By the id of each running pipeline, what one worker of each of its stages needs. */
+  readonly stageNeeds = new Map<string, readonly Resources[]>();
+  readonly taskRequests = new TaskRequests();
   readonly coordinator = new Coordinator({
     nodes: () =>
-      [...this.hosts].map(({ id, isHead, nodeResources }) => ({
-        id,
-        isHead,
-        isAlive: true,
-        resources: nodeResources.total,
-      })),
-    demand: (bundles) => {
-      this.#requested = bundles;
+      [...this.nodes].map(({ id, isHead, resources }) => ({ id, isHead, isAlive: true, resources: resources.total })),
+    demand: (resources) => {
+      this.#coordinatorDemand = resources;
       this.changes.notify();
     },
   });
-  /** Why a requester last asked for more. */
-  reason = "";
-  #requested: Resources[] = [];
+  /** Why a requester last asked for more, as the end of a sentence. */
+  lastRequestReason = "";
+  readonly #waiting = new Map<PlacementRequest, Deferred<Grant>>();
+  #coordinatorDemand: Resources[] = [];
   #ticker: NodeJS.Timeout | undefined;
 
   constructor() {
@@ -75,99 +81,129 @@ export class NodePool {
   }
 
   get total(): Resources {
-    return sumOf([...this.hosts].map(({ nodeResources }) => nodeResources.total));
+    return sumOf(this.#nodeSizes());
   }
 
-  /** All that the coordinator and the pipelines under V1 ask for. */
+  /** Everything that is requested, through the coordinator or by pipelines under autoscaler V1. */
   get demand(): Resources[] {
-    return [...this.#requested, ...this.tasks.demand(amountOf(this.total, "CPU"))];
+    return [...this.#coordinatorDemand, ...this.taskRequests.demand(amountOf(this.total, "CPU"))];
   }
 
-  tickEvery(seconds = DEFAULT_TICK_S): void {
+  /** The requests that have no node yet, oldest first. */
+  get waiting(): PlacementRequest[] {
+    return [...this.#waiting.keys()];
+  }
+
+  isWaiting(request: PlacementRequest): boolean {
+    return this.#waiting.has(request);
+  }
+
+  /** Sets the period of the coordinator's regular pass. */
+  tickEvery(seconds = autoscalerOptions.defaults.tickS): void {
     clearInterval(this.#ticker);
     this.#ticker = setInterval(() => this.coordinator.tick(), seconds * 1000).unref();
   }
 
-  add(host: PoolNode): void {
-    this.hosts.add(host);
-    host.nodeResources.changes.subscribe(() => this.#serve());
+  add(node: PoolNode): void {
+    this.nodes.add(node);
+    node.resources.changes.subscribe(() => this.#schedule());
     this.coordinator.tick();
-    this.#serve();
+    this.#schedule();
   }
 
-  remove(host: PoolNode): void {
-    if (!this.hosts.delete(host)) return;
+  remove(node: PoolNode): void {
+    if (!this.nodes.delete(node)) return;
     this.coordinator.tick();
-    this.#serve();
+    this.#schedule();
   }
 
-  /** Waits until a host has room. */
-  async reserve(want: PlacementRequest): Promise<Grant> {
-    const { signal } = want;
+  /** Waits until a node has the resources free, and reserves them. */
+  async reserve(request: PlacementRequest): Promise<Grant> {
+    const { signal } = request;
     signal.throwIfAborted();
-    const granted = deferred<Grant>();
-    const withdraw = (): void => this.#refuse(want, signal.reason);
-    signal.addEventListener("abort", withdraw);
-    this.waiting.set(want, granted);
-    this.#serve();
-    return granted.promise.finally(() => signal.removeEventListener("abort", withdraw));
+    const reservation = deferred<Grant>();
+    const onAbort = (): void => this.#reject(request, signal.reason);
+    signal.addEventListener("abort", onAbort);
+    this.#waiting.set(request, reservation);
+    this.#schedule();
+    return reservation.promise.finally(() => signal.removeEventListener("abort", onAbort));
   }
 
-  /** A host of this size is not coming. Those who had no other to hope for, present or `pending`, hear why. */
-  disappoint(shape: Resources, pending: readonly Resources[], error: unknown): void {
-    const others = [...pending, ...[...this.hosts].map(({ nodeResources }) => nodeResources.total)];
-    for (const want of this.waiting.keys()) {
-      if (!want.isPatient && fits(want.needs, shape) && !others.some((total) => fits(want.needs, total))) {
-        this.#refuse(want, error);
-      }
+  /**
+   * Call this when an allocation of `failedShape` has failed to come up. It rejects each first start that would have
+   * fitted there, and that fits neither on an existing node nor in one of the `pendingShapes`.
+   */
+  rejectWaitingFor(failedShape: Resources, pendingShapes: readonly Resources[], error: unknown): void {
+    const alternatives = [...pendingShapes, ...this.#nodeSizes()];
+    for (const request of this.#waiting.keys()) {
+      const hasAlternative = alternatives.some((size) => fits(request.needs, size));
+      if (!request.isPatient && fits(request.needs, failedShape) && !hasAlternative) this.#reject(request, error);
     }
   }
 
   close(error: unknown): void {
     clearInterval(this.#ticker);
-    for (const want of this.waiting.keys()) this.#refuse(want, error);
+    for (const request of this.#waiting.keys()) this.#reject(request, error);
   }
 
   status(): Pick<ClusterInfo, "requests" | "waiting"> {
-    const stalled = this.tasks
+    // A pipeline under autoscaler V1 has no share of its own, and may use the whole pool.
+    const taskRequests = this.taskRequests
       .totals()
-      .map(([requesterId, wanted]) => ({ requesterId, priority: "MEDIUM", wanted, allocated: this.total }) as const);
+      .map(([requesterId, wanted]): RequestInfo => ({
+        requesterId,
+        priority: "MEDIUM",
+        wanted,
+        allocated: this.total,
+      }));
     return {
-      requests: [...this.coordinator.status(), ...stalled],
-      waiting: [...this.waiting.keys()].map(({ subject, needs }) => ({ subject, needs })),
+      requests: [...this.coordinator.status(), ...taskRequests],
+      waiting: this.waiting.map(({ subject, needs }) => ({ subject, needs })),
     };
   }
 
-  #refuse(want: PlacementRequest, error: unknown): void {
-    this.waiting.get(want)?.reject(error);
-    if (this.waiting.delete(want)) this.changes.notify();
+  #nodeSizes(): Resources[] {
+    return [...this.nodes].map(({ resources }) => resources.total);
   }
 
-  #serve(): void {
-    for (const [want, granted] of this.waiting) {
-      const roomy = [...this.hosts].filter(({ nodeResources }) => nodeResources.hasRoomFor(want.holder, want.needs));
-      // Actors are packed, so that the last hosts fall idle. Stages are spread, so that all CPUs are used.
-      const [host] = want.holder === "stage" ? roomy.sort((a, b) => loadOf(a) - loadOf(b)) : roomy;
-      if (!host) continue;
-      this.waiting.delete(want);
-      granted.resolve({ host, claim: host.nodeResources.take(want.holder, want.needs) });
+  #reject(request: PlacementRequest, error: unknown): void {
+    this.#waiting.get(request)?.reject(error);
+    if (this.#waiting.delete(request)) this.changes.notify();
+  }
+
+  /** Serves the waiting requests, oldest first. A request that does not fit does not hold up the ones behind it. */
+  #schedule(): void {
+    for (const [request, reservation] of this.#waiting) {
+      const node = this.#chooseNode(request);
+      if (!node) continue;
+      this.#waiting.delete(request);
+      reservation.resolve({ node, claim: node.resources.take(request.holder, request.needs) });
     }
-    const resources = [...this.hosts]
-      .map(({ nodeResources }) => nodeResources.used("actor"))
-      .filter((held) => !isEmpty(held));
-    if (resources.length === 0) this.coordinator.cancelRequest(RESIDENTS);
-    else {
-      this.coordinator.requestResources({
-        requesterId: RESIDENTS,
-        resources,
-        expireAfterS: Infinity,
-        priority: "HIGH",
-      });
-    }
+    this.#requestWhatActorsHold();
     this.changes.notify();
+  }
+
+  /** Actors are packed, so that the newest nodes fall idle. Stages are spread, so that all CPUs are used. */
+  #chooseNode({ holder, needs }: PlacementRequest): PoolNode | undefined {
+    const candidates = [...this.nodes].filter(({ resources }) => resources.hasRoomFor(holder, needs));
+    if (holder === "stage") candidates.sort((a, b) => cpuLoadOf(a) - cpuLoadOf(b));
+    return candidates[0];
+  }
+
+  /** Keeps the coordinator from giving pipelines the resources that actors and replicas hold. */
+  #requestWhatActorsHold(): void {
+    const heldByNode = [...this.nodes].map((node) => node.resources.used("actor"));
+    const resources = heldByNode.filter((held) => !isEmpty(held));
+    if (resources.length === 0) return this.coordinator.cancelRequest(ACTORS_REQUESTER_ID);
+    this.coordinator.requestResources({
+      requesterId: ACTORS_REQUESTER_ID,
+      resources,
+      expireAfterS: Infinity,
+      priority: "HIGH",
+    });
   }
 }
 
-function loadOf({ nodeResources }: PoolNode): number {
-  return amountOf(nodeResources.used(), "CPU") / amountOf(nodeResources.total, "CPU");
+function cpuLoadOf({ resources }: PoolNode): number {
+  return amountOf(resources.used(), "CPU") / amountOf(resources.total, "CPU");
 }

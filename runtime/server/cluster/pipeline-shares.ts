@@ -5,80 +5,104 @@ import type { Session } from "../control/session";
 import type { Cluster } from "./cluster";
 import type { Clusters } from "./clusters";
 
-type Member = Params<"cluster.watch">["pipeline"] & { readonly disown: () => void };
+type RunningPipeline = Params<"cluster.watch">["pipeline"] & {
+  readonly cluster: string;
+  /** Cancels the clean-up that would run when the pipeline's connection ends. */
+  readonly disown: () => void;
+};
 
 /**
- * Tells each running pipeline what it may use. On this machine they split what explicit requests leave over, and one
- * that outranks another makes an explicit request of its own.
+ * Tells each running pipeline what it may use of its node pool.
+ *
+ * On a cluster, the pipeline's own autoscaler makes the requests. On this machine, this class makes them: all pipelines
+ * split what explicit requests leave over, and a pipeline that outranks another also gets an explicit request for CPUs.
  */
 export class PipelineShares {
-  readonly #members = new Map<string, Member & { readonly cluster: string }>();
+  readonly #pipelines = new Map<string, RunningPipeline>();
 
   constructor(private readonly clusters: Clusters) {}
 
-  /** Waits until the view differs from the one that the driver has. The first watch of a pipeline enrols it. */
+  /**
+   * Waits until the pipeline's view differs from `after`, or the pipeline has left. The first call registers the
+   * pipeline, which stays registered until it leaves or its connection ends.
+   */
   watch(
     { cluster: name, pipeline, after }: Params<"cluster.watch">,
     session: Session,
   ): Promise<Result<"cluster.watch">> {
+    // A pipeline goes on running on a cluster that has been retired, which only `find` returns.
     const cluster = name === LOCAL ? undefined : (this.clusters.find(name) ?? this.clusters.get(name));
+    const nodePool = cluster?.nodePool ?? this.clusters.local;
     const { id } = pipeline;
-    if (!this.#members.has(id)) {
-      this.#members.set(id, { ...pipeline, cluster: name, disown: session.own(() => this.leave(id)) });
-      if (cluster) cluster.nodePool.essentials.set(id, pipeline.stages);
-      else this.#enrolLocally(id);
+    if (!this.#pipelines.has(id)) {
+      this.#pipelines.set(id, { ...pipeline, cluster: name, disown: session.own(() => this.leave(id)) });
+      if (cluster) nodePool.stageNeeds.set(id, pipeline.stages);
+      else this.#requestLocalShare(id);
     }
-    return (cluster?.nodePool ?? this.clusters.local).changes.until(() => {
+    return nodePool.changes.until(() => {
       const view = this.#viewOf(id, cluster);
-      return (JSON.stringify(view) !== after || !this.#members.has(id)) && view;
+      const isUnchanged = JSON.stringify(view) === after && this.#pipelines.has(id);
+      return isUnchanged ? undefined : view;
     }, session.signal);
   }
 
+  /** Ends all of a pipeline's requests. */
   leave(id: string): void {
-    const member = this.#members.get(id);
-    if (!member) return;
-    this.#members.delete(id);
-    member.disown();
-    const nodePool = member.cluster === LOCAL ? this.clusters.local : this.clusters.find(member.cluster)?.nodePool;
-    nodePool?.tasks.set(id, []);
-    nodePool?.essentials.delete(id);
-    for (const requester of [requesterOf(id), privilegeOf(id)]) nodePool?.coordinator.cancelRequest(requester);
-    nodePool?.changes.notify();
-    this.#rank();
+    const pipeline = this.#pipelines.get(id);
+    if (!pipeline) return;
+    this.#pipelines.delete(id);
+    pipeline.disown();
+    const nodePool = pipeline.cluster === LOCAL ? this.clusters.local : this.clusters.find(pipeline.cluster)?.nodePool;
+    if (nodePool) {
+      nodePool.taskRequests.set(id, []);
+      nodePool.stageNeeds.delete(id);
+      nodePool.coordinator.cancelRequest(requesterOf(id));
+      nodePool.coordinator.cancelRequest(priorityRequesterOf(id));
+      nodePool.changes.notify();
+    }
+    this.#updatePriorityRequests();
   }
 
-  #enrolLocally(id: string): void {
+  #requestLocalShare(id: string): void {
     const request = { requesterId: requesterOf(id), resources: [], expireAfterS: Infinity, requestRemaining: true };
     this.clusters.local.coordinator.requestResources(request);
-    this.#rank();
+    this.#updatePriorityRequests();
   }
 
-  #rank(): void {
+  /**
+   * Each local pipeline above the lowest priority asks for the CPUs that it can use, up to an equal part of the machine
+   * among the pipelines of its own priority. A `HIGH` pipeline does so even when it is alone.
+   */
+  #updatePriorityRequests(): void {
     const { coordinator, total } = this.clusters.local;
-    const members = [...this.#members.values()].filter(({ cluster }) => cluster === LOCAL);
-    const lowest = Math.min(PRIORITIES.MEDIUM, ...members.map(({ priority }) => PRIORITIES[priority]));
-    for (const { id, priority, cpus } of members) {
-      const equals = members.filter((other) => other.priority === priority).length;
-      const length = Math.ceil(Math.min(cpus, amountOf(total, "CPU") / equals));
-      const resources = Array.from({ length }, () => ({ CPU: 1 }));
-      if (PRIORITIES[priority] === lowest) coordinator.cancelRequest(privilegeOf(id));
-      else coordinator.requestResources({ requesterId: privilegeOf(id), resources, expireAfterS: Infinity, priority });
+    const pipelines = [...this.#pipelines.values()].filter(({ cluster }) => cluster === LOCAL);
+    const lowest = Math.min(PRIORITIES.MEDIUM, ...pipelines.map(({ priority }) => PRIORITIES[priority]));
+    for (const { id, priority, cpus } of pipelines) {
+      const requesterId = priorityRequesterOf(id);
+      if (PRIORITIES[priority] === lowest) {
+        coordinator.cancelRequest(requesterId);
+        continue;
+      }
+      const peerCount = pipelines.filter((other) => other.priority === priority).length;
+      const cpuCount = Math.ceil(Math.min(cpus, amountOf(total, "CPU") / peerCount));
+      const resources = Array.from({ length: cpuCount }, () => ({ CPU: 1 }));
+      coordinator.requestResources({ requesterId, resources, expireAfterS: Infinity, priority });
     }
   }
 
   #viewOf(id: string, cluster: Cluster | undefined): NodePoolView {
-    const { hosts, total, coordinator } = cluster?.nodePool ?? this.clusters.local;
+    const { nodes, total, coordinator } = cluster?.nodePool ?? this.clusters.local;
     return {
-      nodes: [...hosts].flatMap(({ isHead, nodeResources }) => (isHead ? [] : [nodeResources.total])),
+      nodes: [...nodes].filter(({ isHead }) => !isHead).map(({ resources }) => resources.total),
       shapes: cluster?.shapes ?? [],
       total,
       allocated: coordinator.getAllocatedResources(requesterOf(id)),
-      privileged: sumOf(coordinator.getAllocatedResources(privilegeOf(id))),
+      privileged: sumOf(coordinator.getAllocatedResources(priorityRequesterOf(id))),
       settings: cluster?.engine.config.autoscaler ?? {},
     };
   }
 }
 
-function privilegeOf(id: string): string {
-  return `priority-${id}`;
+function priorityRequesterOf(pipelineId: string): string {
+  return `priority-${pipelineId}`;
 }

@@ -3,13 +3,20 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { HostReport, HostSpec, StartInfo, StopReason } from "../../contracts/worker";
 import { explainExit, type WorkerExit, type WorkerProcess } from "./worker-process";
 
-/** How long a worker gets for a step that runs none of the user's code. */
-const PROMPT_MS = 3000;
-/** A shared worker may be busy with a neighbour's work, and ending it costs all of them. */
-const STUCK_MS = 30_000;
+/** How long a worker gets to exit by itself once its last actor has stopped. None of the user's code runs then. */
+const EXIT_LIMIT_MS = 3000;
+/**
+ * How long a shared worker gets to remove an actor before the whole worker is killed. The limit is long because the
+ * worker may be busy with another actor's call, and killing it ends all of its actors.
+ */
+const REMOVE_LIMIT_MS = 30_000;
 
-/** A worker and the actors that sit in it: one, or many if they are shared. It ends when the last of them has left. */
+/**
+ * A worker and the actors that it hosts: one actor, or many if they are shared. The worker is ended when its last actor
+ * leaves, and a group that has closed never takes another actor.
+ */
 export class WorkerGroup {
+  /** By the actor's address. */
   readonly slots = new Map<string, ActorSlot>();
   /** False once the worker has ended or is about to. */
   isOpen = true;
@@ -23,34 +30,36 @@ export class WorkerGroup {
   }
 }
 
-/** One actor's place in a worker. Whoever takes a seat must `stop` or `evict` it. */
+/** One run of one actor in a worker. Whoever makes a slot must `stop` or `evict` it, or the worker never ends. */
 export class ActorSlot {
   onReport: ((report: HostReport) => void) | undefined;
   readonly #lost = deferred<WorkerExit | undefined>();
-  #evicting: Promise<void> | undefined;
+  #eviction: Promise<void> | undefined;
 
   constructor(
-    private readonly room: WorkerGroup,
+    private readonly group: WorkerGroup,
     private readonly address: string,
   ) {
-    room.slots.set(address, this);
+    group.slots.set(address, this);
   }
 
   get worker(): WorkerProcess {
-    return this.room.worker;
+    return this.group.worker;
   }
 
-  /** Resolves when the worker has ended, with how it did, or when the actor has been evicted. */
+  /** Resolves with the worker's exit when the worker ends, or with nothing when the actor has been evicted. */
   get lost(): Promise<WorkerExit | undefined> {
     return this.#lost.promise;
   }
 
+  /** The group calls this when the worker has ended. */
   lose(exit: WorkerExit): void {
     this.#lost.resolve(exit);
   }
 
+  /** Constructs the actor in the worker, and gives the names of its methods. */
   create(spec: HostSpec, start: StartInfo): Promise<string[]> {
-    // A shared worker outlives an eviction, and the constructor in it may never return.
+    // A shared worker outlives an eviction, so a request whose constructor never returns would never be answered.
     const evicted = this.lost.then((exit) => {
       throw troupeError("WORKER_DIED", exit ? explainExit(exit) : "it was ended as it started.");
     });
@@ -60,36 +69,45 @@ export class ActorSlot {
   /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
   async stop(reason: StopReason, limitMs: number): Promise<void> {
     const stopped = this.worker.ask("stop", this.address, reason);
-    if (!(await (reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs)))) {
-      return this.evict();
-    }
-    if (!this.#leave() || this.room.isOpen) return;
+    // A worker that is paused in a debugger gets extra time, unless the runtime itself is stopping.
+    const inTime = reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs);
+    if (!(await inTime)) return this.evict();
+
+    const hasLeft = this.#leaveGroup();
+    if (!hasLeft || this.group.isOpen) return;
     this.worker.ask("leave").catch(ignore);
-    await settlesWithin(this.worker.exited, PROMPT_MS);
+    await settlesWithin(this.worker.exited, EXIT_LIMIT_MS);
     await this.worker.kill();
   }
 
-  /** Ends the actor at once. If a shared one keeps its worker too busy to hear that, the worker has to go. */
+  /** Ends the actor at once, without its clean-up. Evicting twice is harmless. */
   evict(): Promise<void> {
-    return (this.#evicting ??= this.#evict().then(() => this.#lost.resolve(undefined)));
+    this.#eviction ??= this.#removeOrKill().then(() => this.#lost.resolve(undefined));
+    return this.#eviction;
   }
 
-  async #evict(): Promise<void> {
-    if (!this.#leave()) return;
-    if (this.room.isOpen && (await this.worker.within(this.worker.ask("remove", this.address), STUCK_MS))) return;
-    const isStuck = this.room.isOpen;
-    this.room.isOpen = false;
-    await this.worker.kill(
-      isStuck
-        ? `was ended, because a shared actor in it was killed and it had not yielded for ${STUCK_MS / 1000} s`
-        : undefined,
-    );
+  /** A worker that hosts other actors is asked to remove this one. It is killed only if it is too busy to answer. */
+  async #removeOrKill(): Promise<void> {
+    const { group, worker } = this;
+    if (!this.#leaveGroup()) return;
+    if (group.isOpen) {
+      const hasAnswered = await worker.within(worker.ask("remove", this.address), REMOVE_LIMIT_MS);
+      if (hasAnswered) return;
+    }
+    // The other actors may have left during that wait. If any remain, they need to learn why their worker ended.
+    const description = group.isOpen
+      ? `was ended, because a shared actor in it was killed and it had not yielded for ${REMOVE_LIMIT_MS / 1000} s`
+      : undefined;
+    group.isOpen = false;
+    await worker.kill(description);
   }
 
-  #leave(): boolean {
-    if (this.room.slots.get(this.address) !== this) return false;
-    this.room.slots.delete(this.address);
-    if (this.room.slots.size === 0) this.room.isOpen = false;
+  /** Returns false if this slot has left already, or a later run of the actor has taken its address. */
+  #leaveGroup(): boolean {
+    const { slots } = this.group;
+    if (slots.get(this.address) !== this) return false;
+    slots.delete(this.address);
+    if (slots.size === 0) this.group.isOpen = false;
     return true;
   }
 }

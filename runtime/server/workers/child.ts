@@ -10,61 +10,64 @@ export interface ChildOptions {
   readonly args: readonly string[];
   readonly cwd: string;
   readonly env: NodeJS.ProcessEnv;
-  /** Two open files, or a function that takes all output. */
+  /** The descriptors of two open files, or a function that takes both stdout and stderr. */
   readonly output: readonly [stdout: number, stderr: number] | ((chunk: Buffer) => void);
-  /** Whether it is to wait for `endInput`. */
+  /** Whether the process gets a stdin, which stays open until `endInput`. */
   readonly hasInput?: boolean;
 }
 
+/** How a process ended. */
 export interface Exit {
   readonly code: number | null;
   readonly signal: string | null;
-  /** As in "exited with code 3". */
+  /** The end of a sentence, such as "exited with code 3". */
   readonly description: string;
-  /** Set if it was on a cluster, and the link to its node has ended. */
+  /** Set if the process was on a cluster, and the link to its node has closed. */
   readonly isNodeLost?: boolean;
 }
 
-/** A process of Troupe's own, here or on a cluster. */
+/** A process of Troupe's own, on this machine or on a cluster. */
 export interface Process {
-  /** Only for one on this machine. */
+  /** `null` for a process on a cluster, and for one that could not start. */
   readonly pid: number | null;
-  /** What it finds at `SUPERVISOR_FD`. */
+  /** The parent's end of the pipe that the process finds at `SUPERVISOR_FD`. */
   readonly pipe: Duplex;
   /** Resolves once the process is gone and its output has been read. */
   readonly exited: Promise<Exit>;
   kill(): void;
 }
 
-/** A descendant that left the process group may hold the output open for good. */
+/** How long to wait for output after an exit. A descendant that has left the process group may keep it open for good. */
 const OUTPUT_GRACE_MS = 200;
 
-/** A Node process that leads a group of its own, with a pipe to the runtime. Its group ends when it does. */
+/**
+ * A Node process on this machine, with a pipe to its parent. It leads a process group of its own, which takes in
+ * whatever the user's code starts. The whole group is killed when the process ends, and by the reaper if the parent dies.
+ */
 export class Child implements Process {
   readonly pipe: Duplex;
   readonly exited: Promise<Exit>;
   readonly #process: ChildProcess;
+  /** Once the group has been killed after the exit, its id may be given to another process. */
   #isGone = false;
 
   constructor({ args, cwd, env, output, hasInput }: ChildOptions, reaper: Reaper) {
     const node = currentNode();
-    const child = (this.#process = spawn(node.path, args, {
+    const outputs = typeof output === "function" ? (["pipe", "pipe"] as const) : output;
+    const child = spawn(node.path, args, {
       cwd,
       env: environmentFor(node, env),
-      stdio: [
-        hasInput ? "pipe" : "ignore",
-        ...(typeof output === "function" ? (["pipe", "pipe"] as const) : output),
-        "overlapped",
-      ],
+      stdio: [hasInput ? "pipe" : "ignore", ...outputs, "overlapped"],
       detached: process.platform !== "win32",
       windowsHide: true,
-    }));
+    });
+    this.#process = child;
     const ended = deferred<Exit>();
     child.on("error", ({ message }) =>
       ended.resolve({ code: null, signal: null, description: `could not start (${message})` }),
     );
     child.on("exit", (code, signal) => ended.resolve({ code, signal, description: describeExit(code, signal) }));
-    // When the system is out of file descriptors, Node reports that a moment later and makes no pipes.
+    // When the system is out of file descriptors, Node makes no pipes, and emits the error only later.
     if (!(child.stdio as unknown[] | undefined)?.[SUPERVISOR_FD]) {
       throw troupeError(
         "LOAD_FAILED",
@@ -74,7 +77,10 @@ export class Child implements Process {
     const closed = new Promise((resolve) => child.on("close", resolve));
 
     if (child.pid !== undefined) reaper.watch(child.pid);
-    if (typeof output === "function") for (const stream of [child.stdout, child.stderr]) stream?.on("data", output);
+    if (typeof output === "function") {
+      child.stdout?.on("data", output);
+      child.stderr?.on("data", output);
+    }
     this.pipe = child.stdio[SUPERVISOR_FD] as Duplex;
 
     this.exited = ended.promise.then(async (exit) => {
@@ -91,12 +97,13 @@ export class Child implements Process {
     return this.#process.pid ?? null;
   }
 
+  /** Writes `text` to the process's stdin, and closes that. */
   endInput(text: string): void {
-    // If it has died, its exit says so.
+    // Writing fails if the process has died, which `exited` reports.
     this.#process.stdin?.on("error", ignore).end(text);
   }
 
-  /** Signals the whole group. */
+  /** Signals the whole group. Windows has no signals, so there the process and its descendants are killed. */
   kill(signal: NodeJS.Signals = "SIGKILL"): void {
     const { pid, exitCode } = this.#process;
     if (pid === undefined || this.#isGone) return;

@@ -7,38 +7,46 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
 
-/** Either options on top of the runtime's own environment, or all of a caller's environment and its folder. */
+/**
+ * Where a worker's variables and working folder come from. An actor or replica has the runtime's own, with `envFile` and
+ * `env` on top. A pool worker has those of its `caller` instead.
+ */
 export interface Surroundings extends EnvironmentOptions {
-  /** With `isPartial`, its variables are added to those of a node that has none of the runtime's. */
-  readonly caller?: { readonly cwd: string; readonly env: Record<string, string>; readonly isPartial?: boolean };
+  readonly caller?: {
+    readonly cwd: string;
+    readonly env: Record<string, string>;
+    /** Set on Ray, where `env` holds only a few variables, which are to be added to the node's own. */
+    readonly isPartial?: boolean;
+  };
 }
 
-/** How a worker's environment and folder differ from the runtime's own. */
-export function setupFor(surroundings: Surroundings, root: string): WorkerSetup {
-  if (!surroundings.caller) return { env: addedVariables(surroundings, root) };
-  const { cwd, env, isPartial } = surroundings.caller;
+/** The variables that Node, or the system's loader, reads only as a process starts. */
+const READ_AT_START = /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|LANG$|LC_)/;
+
+/** The changes that give this environment to a worker that was started with the runtime's own. */
+export function setupFor(environment: Surroundings, root: string): WorkerSetup {
+  if (!environment.caller) return { env: addedVariables(environment, root) };
+  const { cwd, env, isPartial } = environment.caller;
   if (isPartial) return { cwd, env };
-  const changed = Object.keys({ ...process.env, ...env }).filter(
-    (name) => env[name] !== process.env[name] && name !== "ELECTRON_RUN_AS_NODE",
-  );
+  const names = Object.keys({ ...process.env, ...env });
+  // ELECTRON_RUN_AS_NODE belongs to the executable that runs the worker, which need not be the caller's.
+  const changed = names.filter((name) => env[name] !== process.env[name] && name !== "ELECTRON_RUN_AS_NODE");
   return { cwd, env: Object.fromEntries(changed.map((name) => [name, env[name]])) };
 }
 
-/** The dotenv file as it is now, and then `env`. */
+/** Whether the setup changes a variable that would have no effect in a process that has already started. */
+export function needsFreshProcess({ env }: WorkerSetup): boolean {
+  return Object.keys(env).some((name) => READ_AT_START.test(name));
+}
+
+/** The variables of the dotenv file, which is read anew each time, with `env` laid over them. */
 function addedVariables({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
   const path = resolve(root, envFile ?? ".env");
   try {
     return { ...parse(decodeText(readFileSync(path))), ...env };
   } catch (cause) {
-    // A Python virtual environment is often a folder named .env.
+    // The default file is optional, and a folder named .env is often a Python virtual environment.
     if (envFile === undefined && ["ENOENT", "EISDIR"].includes(codeOf(cause) ?? "")) return { ...env };
     throw troupeError("FILE_NOT_FOUND", `Cannot read the envFile ${path}: ${messageOf(cause)}.`, { cause });
   }
-}
-
-/** Variables that Node, or the system's loader, reads only as a process starts. */
-export function needsFreshProcess({ env }: WorkerSetup): boolean {
-  return Object.keys(env).some((name) =>
-    /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|LANG$|LC_)/.test(name),
-  );
 }

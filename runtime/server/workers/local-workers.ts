@@ -13,7 +13,10 @@ import { WorkerProcess } from "./worker-process";
 /** The next spare waits this long, so that its start does not slow down the work that took the last one. */
 const SPARE_DELAY_MS = 25;
 
-/** Starts workers on this machine. It keeps one started ahead of need, since starting Node is most of the wait. */
+/**
+ * Starts workers on this machine, and owns the folder of their sockets. Starting Node is most of the time that a worker
+ * takes to come up, so one spare worker is always started ahead of need. It gets its environment when it is taken.
+ */
 export class LocalWorkers {
   readonly reaper: Reaper;
   readonly #socketFolder = socketFolder();
@@ -27,25 +30,27 @@ export class LocalWorkers {
     this.#startSpare();
   }
 
-  /** The caller owns the worker. */
+  /** The caller must end the worker. Any that is left is killed by `close`. */
   launch(setup: WorkerSetup): WorkerProcess {
     if (this.#isClosed) throw runtimeStopped();
-    const worker = needsFreshProcess(setup) ? this.#start(setup.env) : (this.#takeSpare() ?? this.#start({}));
+    if (needsFreshProcess(setup)) return this.#start(setup.env).setUp(setup);
+    const worker = this.#takeSpare() ?? this.#start({});
     return worker.setUp(setup);
   }
 
   /** A path at which nothing listens yet, and that only this user can reach. */
   newSocket(): string {
-    // Cleaners of the temporary folder remove what has been unused for days.
+    // The system may have removed the folder, as it does with temporary files that have been unused for days.
     mkdirSync(this.#socketFolder, { recursive: true, mode: 0o700 });
     return this.#socketPrefix + randomId(process.platform === "win32" ? 24 : 10);
   }
 
+  /** Whether `path` has the form that `newSocket` gives, and so cannot lead to a socket of some other program. */
   isSocket(path: string): boolean {
     return path.startsWith(this.#socketPrefix) && /^\w+$/.test(path.slice(this.#socketPrefix.length));
   }
 
-  /** Kills whatever still runs. */
+  /** Kills the workers that still run. */
   async close(): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#spareTimer);
@@ -71,7 +76,7 @@ export class LocalWorkers {
     try {
       this.#spare = this.#start({});
     } catch (error) {
-      // If the cause lasts, the next launch meets it too, and has somebody to tell.
+      // If the cause lasts, the next launch fails too, and reports it to its caller.
       console.error("Could not start a spare worker:", error);
     }
   }

@@ -1,4 +1,5 @@
 import { settlesWithin } from "../../base/deferred";
+import { PromiseCache } from "../../base/promise-cache";
 import { messageOf } from "../../base/thrown";
 import { isEmpty, type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
@@ -17,42 +18,48 @@ import type { WorkerProcess } from "./worker-process";
 
 export interface SlotRequest {
   readonly address: string;
-  /** The user's code that it runs, if any. */
+  /** The user's code that the actor runs. A built-in actor has none. */
   readonly code: CodeRef | undefined;
   readonly environment: Surroundings;
-  /** Shared actors with the same code and environment sit in one worker. */
+  /** Shared actors with the same bundle and environment run in one worker. */
   readonly shared: boolean;
+  /** The name of the log that a new worker writes to. */
   readonly log: string;
-  /** The place that has been reserved for it, which the seat takes ownership of. */
+  /** The resources that have been reserved for the actor. The slot releases them when its worker ends. */
   readonly grant: Grant | undefined;
 }
 
-/** Where a worker has to run, and what it reserves there. */
-export interface ResourceNeed extends Pick<PlacementRequest, "holder"> {
+/** The cluster on which a worker has to run, and what it must reserve there. */
+export interface ResourceNeed extends Pick<PlacementRequest, "holder" | "needs"> {
   readonly cluster: string;
-  readonly needs: Resources;
 }
 
-/** Nothing for an actor or replica that runs on this machine and reserves none of it. */
-export function resourceNeedOf({
-  cluster = LOCAL,
-  cpus = cluster === LOCAL ? 0 : 1,
-  gpus,
-  memoryGb,
-}: PlacementOptions): ResourceNeed | undefined {
+/**
+ * What an actor or replica with these options must reserve. On a cluster the default is one CPU. On this machine the
+ * default is to reserve nothing, and the result is then `undefined`.
+ */
+export function resourceNeedOf(options: PlacementOptions): ResourceNeed | undefined {
+  const { cluster = LOCAL, gpus, memoryGb } = options;
+  const isLocal = cluster === LOCAL;
+  const cpus = options.cpus ?? (isLocal ? 0 : 1);
   const needs = resourcesOf({ cpus, gpus, memoryGb });
-  return cluster === LOCAL && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
+  return isLocal && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
 }
 
 const LOAD_LIMIT_S = 60;
-/** How long a worker that has described some code waits to be used for it. */
-const PRIMED_MS = 2000;
+/** How long a worker that has described some code is kept for that code's first actor. */
+const KEEP_PRELOADED_MS = 2000;
+const KEEP_DESCRIPTION_MS = 60_000;
 
-/** Decides which worker runs what. */
+/**
+ * Decides which worker hosts each actor. An actor with reserved resources gets a new worker on the reserved node. Any
+ * other runs on this machine: in an existing worker if it is shared, else in a worker that has just loaded its code,
+ * else in a new worker. A worker is reused only for the same bundle and environment, which `workerKey` stands for.
+ */
 export class Placement {
-  readonly #sharedRooms = new Map<string, WorkerGroup>();
-  readonly #primed = new Map<string, WorkerProcess>();
-  readonly #descriptions = new Map<string, Promise<ExportDescription>>();
+  readonly #sharedGroups = new Map<string, WorkerGroup>();
+  readonly #preloaded = new Map<string, WorkerProcess>();
+  readonly #descriptions = new PromiseCache<ExportDescription>(KEEP_DESCRIPTION_MS);
 
   constructor(
     private readonly workspace: Workspace,
@@ -61,51 +68,35 @@ export class Placement {
     private readonly logs: Logs,
   ) {}
 
-  /** Has a worker load the code and say what it is. That worker then gets the code's first actor, so it loads once. */
+  /**
+   * Has a worker load the code and say what the export is, since the runtime itself runs no user code. That worker goes
+   * on to host the code's first actor, so the code is loaded only once.
+   */
   describe(code: CodeRef, environment: EnvironmentOptions): Promise<ExportDescription> {
     const setup = setupFor(environment, this.workspace.root);
-    const key = workerKey(code, setup) + code.exportName;
-    let description = this.#descriptions.get(key);
-    if (!description) {
-      description = this.#probe(code, setup);
-      this.#descriptions.set(key, description);
-      const forget = (): void => void this.#descriptions.delete(key);
-      description.then(() => setTimeout(forget, 60_000).unref(), forget);
-    }
-    return description;
+    return this.#descriptions.get(workerKey(code, setup) + code.exportName, () => this.#describeInWorker(code, setup));
   }
 
-  /** Waits until the place has room, and says meanwhile what for. */
+  /** Waits until a node has the resources free, and reserves them. Meanwhile `onWaiting` is told the current reason. */
   reserve(
-    { cluster, ...place }: ResourceNeed,
-    want: Omit<PlacementRequest, keyof ResourceNeed>,
+    { cluster, holder, needs }: ResourceNeed,
+    request: Omit<PlacementRequest, keyof ResourceNeed>,
     onWaiting: (waitReason: WaitReason) => void,
   ): Promise<Grant> {
-    return this.clusters.reserve(cluster, { ...place, ...want }, onWaiting);
+    return this.clusters.reserve(cluster, { ...request, holder, needs }, onWaiting);
   }
 
-  slot({ address, code, environment, shared, log, grant }: SlotRequest): ActorSlot {
-    const setupNow = (): WorkerSetup =>
-      code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
-    if (grant) return new ActorSlot(this.#roomAt(grant, setupNow, log), address);
-    const setup = setupNow();
-    const key = workerKey(code, setup);
-    let room = shared ? this.#sharedRooms.get(key) : undefined;
-    if (!room?.isOpen) {
-      const opened = (room = new WorkerGroup(this.#takePrimed(key) ?? this.workers.launch(setup)));
-      room.worker.logTo(this.logs.open(log));
-      if (shared) this.#sharedRooms.set(key, room);
-      void room.worker.exited.then(() => this.#sharedRooms.get(key) === opened && this.#sharedRooms.delete(key));
-    }
-    return new ActorSlot(room, address);
+  slot(request: SlotRequest): ActorSlot {
+    const group = request.grant ? this.#groupOnNode(request.grant, request) : this.#localGroup(request);
+    return new ActorSlot(group, request.address);
   }
 
-  #roomAt({ host, claim }: Grant, setupNow: () => WorkerSetup, log: string): WorkerGroup {
+  #groupOnNode({ node, claim }: Grant, request: SlotRequest): WorkerGroup {
     try {
-      const { env, cwd } = setupNow();
-      const worker = host.launch({ env: { ...env, ...claim.env }, cwd });
+      const { env, cwd } = this.#setupOf(request);
+      const worker = node.launch({ env: { ...env, ...claim.env }, cwd });
       void worker.exited.then(() => claim.release());
-      worker.logTo(this.logs.open(log));
+      worker.logTo(this.logs.open(request.log));
       return new WorkerGroup(worker);
     } catch (error) {
       claim.release();
@@ -113,17 +104,40 @@ export class Placement {
     }
   }
 
-  async #probe(code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
+  #localGroup(request: SlotRequest): WorkerGroup {
+    const setup = this.#setupOf(request);
+    const key = workerKey(request.code, setup);
+    const existing = request.shared ? this.#sharedGroups.get(key) : undefined;
+    if (existing?.isOpen) return existing;
+
+    const worker = this.#takePreloaded(key) ?? this.workers.launch(setup);
+    const group = new WorkerGroup(worker);
+    worker.logTo(this.logs.open(request.log));
+    if (request.shared) {
+      this.#sharedGroups.set(key, group);
+      void worker.exited.then(() => {
+        if (this.#sharedGroups.get(key) === group) this.#sharedGroups.delete(key);
+      });
+    }
+    return group;
+  }
+
+  /** A batcher runs none of the user's code, so it does not get the dotenv file. */
+  #setupOf({ code, environment }: SlotRequest): WorkerSetup {
+    return code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
+  }
+
+  async #describeInWorker(code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
     const worker = this.workers.launch(setup);
     try {
-      const description = worker.ask("describe", code);
-      if (!(await settlesWithin(description, LOAD_LIMIT_S * 1000))) {
+      const loading = worker.ask("describe", code);
+      if (!(await settlesWithin(loading, LOAD_LIMIT_S * 1000))) {
         const message = `The top level of ${code.file} was still running after ${LOAD_LIMIT_S} s. Move slow work into onStart().`;
         throw troupeError("LOAD_FAILED", message);
       }
-      await description;
-      this.#prime(workerKey(code, setup), worker);
-      return await description;
+      const description = await loading;
+      this.#keepPreloaded(workerKey(code, setup), worker);
+      return description;
     } catch (error) {
       await worker.kill();
       if (!hasCode(error, "WORKER_DIED")) throw error;
@@ -131,15 +145,19 @@ export class Placement {
     }
   }
 
-  #prime(key: string, worker: WorkerProcess): void {
-    void this.#takePrimed(key)?.kill();
-    this.#primed.set(key, worker);
-    setTimeout(() => this.#primed.get(key) === worker && void this.#takePrimed(key)?.kill(), PRIMED_MS).unref();
+  /** Keeps the worker for a moment, in place of any earlier one with this key, and kills it if no actor takes it. */
+  #keepPreloaded(key: string, worker: WorkerProcess): void {
+    void this.#takePreloaded(key)?.kill();
+    this.#preloaded.set(key, worker);
+    const expire = (): void => {
+      if (this.#preloaded.get(key) === worker) void this.#takePreloaded(key)?.kill();
+    };
+    setTimeout(expire, KEEP_PRELOADED_MS).unref();
   }
 
-  #takePrimed(key: string): WorkerProcess | undefined {
-    const worker = this.#primed.get(key);
-    this.#primed.delete(key);
+  #takePreloaded(key: string): WorkerProcess | undefined {
+    const worker = this.#preloaded.get(key);
+    this.#preloaded.delete(key);
     return worker?.hasExited ? undefined : worker;
   }
 }

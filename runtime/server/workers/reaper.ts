@@ -5,12 +5,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ignore } from "../../base/deferred";
 
-// Each input line is the complete list of groups, so the last one read is the one to act on.
+// Each line of input is the complete list of process groups. When the input ends, the script kills the last list.
 const SCRIPT = `while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done 2>/dev/null
 rm -rf -- "$1"`;
 
-/** Socket paths hold 104 bytes on macOS and 108 on Linux. This leaves room for our own part. */
+/** A socket's path may have 104 bytes on macOS and 108 on Linux. This limit leaves enough for Troupe's part of it. */
 const MAX_TEMPORARY_FOLDER_BYTES = 70;
 
 /** Makes a private folder whose path is short enough for sockets, for a reaper to remove. */
@@ -20,8 +20,10 @@ export function socketFolder(): string {
 }
 
 /**
- * Ends the workers' process groups when this process ends, however it does. A worker that is busy or stopped cannot
- * notice that by itself, so a small shell waits for the end of a pipe from us. It also removes the sockets' folder.
+ * Kills the workers' process groups and removes the sockets' folder when this process ends, even by SIGKILL.
+ *
+ * A worker that is busy or stopped cannot notice its parent's death by itself. So a small shell reads a pipe from this
+ * process, and acts when the system closes that pipe.
  */
 export class Reaper {
   readonly #groups = new Set<number>();
@@ -34,12 +36,12 @@ export class Reaper {
 
   watch(group: number): void {
     this.#groups.add(group);
-    this.#publish();
+    this.#sendGroups();
   }
 
   forget(group: number): void {
     this.#groups.delete(group);
-    this.#publish();
+    this.#sendGroups();
   }
 
   #start(): void {
@@ -49,13 +51,18 @@ export class Reaper {
       env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` },
     });
     shell.on("error", (error) => console.error("Could not start the process that cleans up after a crash:", error));
-    shell.on("exit", (_code, signal) => signal && this.#start());
+    // A shell that somebody has killed is replaced.
+    shell.on("exit", (_code, signal) => {
+      if (signal) this.#start();
+    });
     shell.unref();
-    this.#input = (shell.stdin as Socket).on("error", ignore).unref();
-    this.#publish();
+    this.#input = shell.stdin as Socket;
+    this.#input.on("error", ignore);
+    this.#input.unref();
+    this.#sendGroups();
   }
 
-  #publish(): void {
+  #sendGroups(): void {
     this.#input?.write(`${[...this.#groups].join(" ")}\n`);
   }
 }

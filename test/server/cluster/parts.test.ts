@@ -1,71 +1,27 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { shellWord } from "../../../runtime/base/shell-word";
-import { planAllocations } from "../../../runtime/server/cluster/allocation-plan";
-import { DialBack } from "../../../runtime/server/cluster/dial-back";
+import { DialBackListener } from "../../../runtime/server/cluster/dial-back";
 import { dial } from "../../../runtime/server/cluster/node-agent/dial";
-import { readNodes, readQueue } from "../../../runtime/server/cluster/providers/slurm-output";
+import { failedStepIn, launchScript } from "../../../runtime/server/cluster/providers/launch-script";
 import { failureOf } from "../../support/wait";
 
-describe("the plan of allocations", () => {
-  const small = { CPU: 2 };
-  const large = { CPU: 8 };
-  const gpu = { CPU: 2, GPU: 1 };
-  const plan = (situation: object) =>
-    planAllocations({
-      allocations: [],
-      essentials: [],
-      waiting: [],
-      demand: [],
-      shapes: [gpu, large, small],
-      max: 4,
-      ...situation,
-    });
-  const present = (id: string, isEmpty: boolean, free = small) => ({ id, shape: small, free, isEmpty });
-
-  it("packs demand into the smallest shapes that hold it, up to the maximum", () => {
-    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 1 }, { CPU: 1 }] }).launch, [small, small]);
-    assert.deepEqual(plan({ demand: [{ CPU: 1 }, { CPU: 5 }, { GPU: 1 }, { CPU: 99 }] }).launch, [gpu, large]);
-    assert.equal(plan({ demand: Array(50).fill(small) }).launch.length, 4);
-    assert.deepEqual(plan({ shapes: undefined, waiting: [{ CPU: 0.5, GPU: 0 }, { GPU: 2 }] }).launch, [
-      { CPU: 1 },
-      { CPU: 1, GPU: 2 },
-    ]);
-  });
-
-  it("keeps a place for each stage of a pipeline", () => {
-    assert.deepEqual(plan({ essentials: [{ CPU: 1 }, { GPU: 1 }], waiting: [{ CPU: 1 }], max: 1 }).launch, [gpu]);
-  });
-
-  it("counts what there is, and spares only what is empty and not asked for", () => {
-    const allocations = [present("idle", true), present("busy", false, { CPU: 0 })];
-    assert.deepEqual(plan({ allocations, demand: [small] }), { launch: [], spare: ["idle"] });
-    assert.deepEqual(plan({ allocations, demand: [small], waiting: [{ CPU: 1 }] }), { launch: [], spare: [] });
-    assert.deepEqual(plan({ allocations, waiting: [small, small] }), { launch: [small], spare: [] });
-  });
-});
-
-describe("what is said to and by Slurm", () => {
-  it("expands ranges of pending jobs, and takes no unknown state for an end", () => {
-    const rows = readQueue(
-      "6_[0-1,4-8:2%2]|PENDING|0|JobArrayTaskLimit|\n7|SOMETHING_NEW|0|None|\n8|NODE_FAIL|1|NodeDown|\n",
-    );
-    assert.deepEqual(
-      rows.map(({ id, phase }) => `${id} ${phase}`),
-      [...[0, 1, 4, 6, 8].map((index) => `6_${index} pending`), "7 running", "8 lost"],
-    );
-  });
-
-  it("reads a node's GPUs and partitions", () => {
-    const row = (partition: string) =>
-      `n1|${partition}|mixed|2/6/0/8|1024|512|gpu:a100:4(S:0-1),gpu:2|gpu:a100:1(IDX:0,2)|\n`;
-    const [{ total, used, partitions }] = readNodes(row("a") + row("b")) as any;
-    assert.deepEqual(
-      [total, used, partitions],
-      [{ CPU: 8, GPU: 6, memory: 2 ** 30 }, { CPU: 2, GPU: 1, memory: 2 ** 29 }, ["a", "b"]],
-    );
+describe("a launch script", () => {
+  it("marks the step at which a probe failed", () => {
+    const failedSteps = (changes: object) => {
+      const options = { setup: [], node: "true", program: process.execPath, cwd: "/", tasks: [""], ...changes };
+      const { stderr } = spawnSync("bash", ["-c", launchScript({ command: "probe", ...options })], {
+        encoding: "utf8",
+      });
+      return stderr.split("\n").flatMap((line) => failedStepIn(line) ?? []);
+    };
+    assert.deepEqual(failedSteps({}), []);
+    assert.deepEqual(failedSteps({ program: "/no/such/file" }), ["folder"]);
+    assert.deepEqual(failedSteps({ setup: ["true", "false"] }), ["setup"]);
+    assert.deepEqual(failedSteps({ node: "no-such-node" }), ["node"]);
+    assert.deepEqual(failedSteps({ node: "no-such-node", command: "job" }), []);
   });
 
   it("quotes any text as one word", () => {
@@ -81,10 +37,10 @@ describe("the listener for a cluster's nodes", () => {
   };
 
   it("admits each key once and no other, and closes when no key is out", async () => {
-    const listener = new DialBack();
-    const invite = () => listener.invite({ host: "127.0.0.1" }, () => Promise.resolve(""));
-    const first = await invite();
-    const second = await invite();
+    const listener = new DialBackListener();
+    const issue = () => listener.issue({ host: "127.0.0.1" }, () => Promise.resolve(""));
+    const first = await issue();
+    const second = await issue();
     await assert.rejects(dialWith({ ...first.credential, key: second.credential.key }), /cannot reach the runtime/);
     await assert.rejects(dialWith({ ...first.credential, id: "stranger" }), /cannot reach the runtime/);
 
@@ -96,7 +52,7 @@ describe("the listener for a cluster's nodes", () => {
     );
     await assert.rejects(dialWith(first.credential), /cannot reach the runtime/);
 
-    second.withdraw();
+    second.revoke();
     node.end("still there");
     assert.equal(String((await once(runtime, "data"))[0]), "still there");
     assert.equal((await failureOf(once(connect(first.credential.port, "127.0.0.1"), "connect"))).code, "ECONNREFUSED");

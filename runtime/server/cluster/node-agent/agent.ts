@@ -11,119 +11,154 @@ import { WORKER_TUNING } from "../../../contracts/worker";
 import { type RuntimeAddress, Workspace } from "../../../storage/workspace";
 import { Child } from "../../workers/child";
 import { Reaper, socketFolder } from "../../workers/reaper";
-import { bridge, headersFor, type LinkRequests, messageIn, SESSION_OPTIONS, tend } from "../link-protocol";
+import {
+  bridge,
+  headersFor,
+  type LinkRequest,
+  messageIn,
+  SESSION_OPTIONS,
+  setUpSession,
+  type StreamKind,
+} from "../link-protocol";
 import { thisMachine } from "../machine";
 import { dial } from "./dial";
 
-type Handlers = {
-  [Name in keyof LinkRequests]: (stream: ServerHttp2Stream, message: LinkRequests[Name][0]) => void | Promise<void>;
+type StreamHandlers = {
+  [Kind in StreamKind]: (stream: ServerHttp2Stream, request: LinkRequest<Kind>) => void | Promise<void>;
 };
 
+/** A worker's output is dropped while this much of it waits for the link, so that a flood cannot exhaust memory. */
 const MAX_UNSENT_BYTES = 16 * 2 ** 20;
 
-/** Holds one allocation: it starts workers for the runtime and relays their connections, until its link ends. */
+/** Holds one allocation: dials the runtime, and serves its requests. The process exits when the link closes. */
 export async function runAgent(): Promise<void> {
   const socket = await dial();
   const agent = new Agent();
   const server = createHttp2Server(SESSION_OPTIONS);
-  server.on("session", (session) =>
-    tend(
-      session.once("close", () => process.exit(0)),
-      socket,
-    ),
-  );
-  server.on("stream", (stream, headers) => {
-    const name = (headers[":path"] ?? "").slice(1) as keyof LinkRequests;
-    void agent[name](stream.on("error", ignore), messageIn(headers) as never);
+  server.on("session", (session) => {
+    session.once("close", () => process.exit(0));
+    setUpSession(session, socket);
   });
-  // The server would ask a TLS socket which protocol was agreed on, and these two sides have no other.
+  server.on("stream", (stream, headers) => {
+    const kind = (headers[":path"] ?? "").slice(1) as StreamKind;
+    stream.on("error", ignore);
+    void agent[kind](stream, messageIn(headers) as never);
+  });
+  // The server refuses a TLS socket whose handshake did not agree on HTTP/2. The link speaks nothing else.
   server.emit("connection", Object.assign(socket, { alpnProtocol: "h2" }));
 }
 
-class Agent implements Handlers {
-  /** It stands in for the workspace's state folder, and the reaper removes it when this process ends. */
+/**
+ * The node's end of the link, with one public method for each kind of stream. To its workers the agent looks like the
+ * runtime: it is their parent, and it relays their connections to the control port and to other workers.
+ */
+class Agent implements StreamHandlers {
+  /** Holds the sockets, and stands in for the workspace's state folder. The reaper removes it after this process. */
   readonly #folder = socketFolder();
   readonly #reaper = new Reaper(this.#folder);
-  readonly #relay = join(this.#folder, "relay");
+  /** The socket through which this node's workers call other workers. */
+  readonly #callRelayPath = join(this.#folder, "relay");
   readonly #workers = new Map<string, Child>();
-  readonly #outgoing = new Queue<{ readonly socket: Socket; readonly path: string | undefined }>();
-  #accepting: ServerHttp2Stream | undefined;
+  /** Workers' connections that wait for an `accept` stream. One without a `target` is for the control port. */
+  readonly #outgoing = new Queue<{ readonly socket: Socket; readonly target: string | undefined }>();
+  #unansweredAccept: ServerHttp2Stream | undefined;
   #root = "";
 
-  async hello(stream: ServerHttp2Stream, { root, control }: LinkRequests["hello"][0]): Promise<void> {
+  async hello(stream: ServerHttp2Stream, { root, control }: LinkRequest<"hello">): Promise<void> {
     this.#root = root;
-    const relay = createServer((socket) => void this.#relayCall(socket.on("error", ignore))).listen(this.#relay);
-    const port = createServer({ pauseOnConnect: true }, (socket) => this.#send(socket.on("error", ignore), undefined));
-    await Promise.all([once(relay, "listening"), once(port.listen(0, "127.0.0.1"), "listening")]);
+    const callRelay = createServer((socket) => {
+      socket.on("error", ignore);
+      void this.#relayCall(socket);
+    });
+    const controlRelay = createServer({ pauseOnConnect: true }, (socket) => {
+      socket.on("error", ignore);
+      this.#relay(socket, undefined);
+    });
+    callRelay.listen(this.#callRelayPath);
+    controlRelay.listen(0, "127.0.0.1");
+    await Promise.all([once(callRelay, "listening"), once(controlRelay, "listening")]);
+
+    // The SDK in a worker finds the runtime through this file, as it would on the runtime's own machine.
     const address: Partial<RuntimeAddress> = {
-      url: `ws://127.0.0.1:${(port.address() as AddressInfo).port}`,
+      url: `ws://127.0.0.1:${(controlRelay.address() as AddressInfo).port}`,
       token: control.token,
       host: new URL(control.url).host,
     };
     writeFileSync(new Workspace(root, this.#folder).runtimeFile, JSON.stringify(address), { mode: 0o600 });
-    stream.resume().respond(headersFor({ host: hostname(), gpuIds: thisMachine().gpuIds }), { endStream: true });
+    stream.resume();
+    stream.respond(headersFor({ host: hostname(), gpuIds: thisMachine().gpuIds }), { endStream: true });
   }
 
-  start(stream: ServerHttp2Stream, { id, env }: LinkRequests["start"][0]): void {
+  start(stream: ServerHttp2Stream, { id, env }: LinkRequest<"start">): void {
     const worker = new Child(
       {
-        args: [programPath("worker"), this.#root, this.#folder, join(this.#folder, id), this.#relay],
+        args: [programPath("worker"), this.#root, this.#folder, this.#socketOf(id), this.#callRelayPath],
         cwd: process.cwd(),
         env: { ...WORKER_TUNING, ...process.env, ...env },
-        // Output that the link cannot take is dropped, so that a flood of it costs no memory.
-        output: (chunk) => void (stream.writable && stream.writableLength < MAX_UNSENT_BYTES && stream.write(chunk)),
+        output(chunk) {
+          if (stream.writable && stream.writableLength < MAX_UNSENT_BYTES) stream.write(chunk);
+        },
       },
       this.#reaper,
     );
     this.#workers.set(id, worker);
     stream.respond({}, { waitForTrailers: true });
-    stream.resume().on("end", () => worker.kill());
+    stream.resume();
+    stream.on("end", () => worker.kill());
     void worker.exited.then((exit) => {
       this.#workers.delete(id);
-      stream.once("wantTrailers", () => stream.sendTrailers(headersFor(exit))).end();
+      stream.once("wantTrailers", () => stream.sendTrailers(headersFor(exit)));
+      stream.end();
     });
   }
 
-  pipe(stream: ServerHttp2Stream, { id }: { id: string }): void {
+  pipe(stream: ServerHttp2Stream, { id }: LinkRequest<"pipe">): void {
     const pipe = this.#workers.get(id)?.pipe;
     stream.respond();
     if (pipe) bridge(stream, pipe);
     else stream.resume().end();
   }
 
-  call(stream: ServerHttp2Stream, { id }: { id: string }): void {
+  call(stream: ServerHttp2Stream, { id }: LinkRequest<"call">): void {
     stream.respond();
-    bridge(stream, connectSocket(join(this.#folder, id)));
+    bridge(stream, connectSocket(this.#socketOf(id)));
   }
 
   accept(stream: ServerHttp2Stream): void {
-    this.#accepting = stream;
-    this.#flush();
+    this.#unansweredAccept = stream;
+    this.#answerAccept();
   }
 
-  /** A worker's connection to another begins with a line that names that one's socket. */
+  #socketOf(workerId: string): string {
+    return join(this.#folder, workerId);
+  }
+
+  /** A worker begins such a connection with a line that holds the callee's socket path on the runtime's machine. */
   async #relayCall(socket: Socket): Promise<void> {
     let head = Buffer.alloc(0);
     while (!head.includes("\n") && !socket.readableEnded) {
       await once(socket, "readable").catch(ignore);
-      head = Buffer.concat([head, (socket.read() as Buffer | null) ?? Buffer.alloc(0)]);
+      const chunk = socket.read() as Buffer | null;
+      if (chunk) head = Buffer.concat([head, chunk]);
     }
-    const end = head.indexOf("\n");
-    socket.unshift(head.subarray(end + 1));
-    this.#send(socket, head.toString("utf8", 0, end));
+    const lineEnd = head.indexOf("\n");
+    socket.unshift(head.subarray(lineEnd + 1));
+    this.#relay(socket, head.toString("utf8", 0, lineEnd));
   }
 
-  #send(socket: Socket, path: string | undefined): void {
-    this.#outgoing.push({ socket, path });
-    this.#flush();
+  #relay(socket: Socket, target: string | undefined): void {
+    this.#outgoing.push({ socket, target });
+    this.#answerAccept();
   }
 
-  #flush(): void {
-    const stream = this.#accepting;
-    const next = stream && this.#outgoing.shift();
-    if (!next) return;
-    this.#accepting = undefined;
-    stream.respond(headersFor({ socket: next.path }));
-    bridge(stream, next.socket);
+  /** Joins the oldest waiting connection to the open `accept` stream. The runtime then opens the next such stream. */
+  #answerAccept(): void {
+    const stream = this.#unansweredAccept;
+    if (!stream) return;
+    const connection = this.#outgoing.shift();
+    if (!connection) return;
+    this.#unansweredAccept = undefined;
+    stream.respond(headersFor({ socket: connection.target }));
+    bridge(stream, connection.socket);
   }
 }

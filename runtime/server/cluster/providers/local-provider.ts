@@ -8,26 +8,30 @@ import { readIfThere } from "../../../storage/job-folder";
 import { thisMachine } from "../machine";
 import type { Launch, Provider, TaskState } from "./provider";
 
-/** This machine as a cluster of one node, to rehearse on. It has no queue: each task is a process that starts at once. */
+/**
+ * This machine as a cluster of one node, to rehearse on. It has no queue: each task is a process that starts at once.
+ * A task's id is `<pid>-<name of its files>`, so a later runtime finds the task again from the id alone.
+ */
 export class LocalProvider implements Provider {
   constructor(private readonly logFolder: string) {}
 
   start({ script, env, variables }: Launch): Promise<string[]> {
     const name = randomId();
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
-    const path = join(this.logFolder, `${name}.sh`);
+    const scriptFile = join(this.logFolder, `${name}.sh`);
     const log = openSync(join(this.logFolder, `${name}.log`), "a", 0o600);
-    writeFileSync(path, script, { mode: 0o600 });
-    const child = spawn("bash", [path, "0"], {
+    writeFileSync(scriptFile, script, { mode: 0o600 });
+    const child = spawn("bash", [scriptFile, "0"], {
       env: { ...env, ...variables },
       detached: true,
       stdio: ["ignore", log, log],
     });
     closeSync(log);
     child.unref();
-    return new Promise((resolve, reject) =>
-      child.on("spawn", () => resolve([`${child.pid ?? 0}-${name}`])).on("error", reject),
-    );
+    return new Promise((resolve, reject) => {
+      child.on("spawn", () => resolve([`${child.pid ?? 0}-${name}`]));
+      child.on("error", reject);
+    });
   }
 
   states(ids: readonly string[]): Promise<Map<string, TaskState>> {
@@ -58,9 +62,10 @@ export class LocalProvider implements Provider {
     return join(this.logFolder, `${id.replace(/^\d+-/, "")}.log`);
   }
 
-  /** Says whether the task's process is there. After a reboot its number may be another process's. */
+  /** Signals the task's process group, and says whether the group exists. The signal 0 only checks. */
   #signal(id: string, signal: NodeJS.Signals | 0): boolean {
     try {
+      // The pid of a task from before the last boot may belong to another process.
       const isSinceBoot = statSync(this.#logOf(id)).mtimeMs > Date.now() - uptime() * 1000;
       return isSinceBoot && process.kill(-parseInt(id, 10), signal);
     } catch {

@@ -2,49 +2,64 @@ import type { Resources } from "../../../contracts/cluster/resources";
 import type { NodeInfo } from "../../../contracts/cluster/status";
 import type { SlurmOptions } from "../../../contracts/options/types";
 
-/** An engine that places, queues and runs scripts. Each method ends within seconds, or rejects with the reason. */
+/**
+ * The adapter for one kind of engine. A provider only runs scripts, and knows nothing of Troupe's jobs or workers. One
+ * run of a script is a task, which Ray and Slurm themselves call a job.
+ *
+ * Each method but `follow` ends within seconds, or rejects with the reason.
+ */
 export interface Provider {
   /** Submits the launch's tasks in order, and gives the ids of as many as the engine has taken, at least one. */
   start(launch: Launch): Promise<string[]>;
-  /** It leaves out a task that the engine does not know. */
+  /** The result leaves out the tasks that the engine does not know. */
   states(ids: readonly string[]): Promise<Map<string, TaskState>>;
   stop(ids: readonly string[]): Promise<void>;
-  /** All that a task has printed so far. */
+  /** What a task has printed so far. */
   output(id: string): Promise<string>;
-  /** The same as it is printed, for an engine whose nodes may share no folder. It ends with the task or the signal. */
+  /**
+   * Passes on a task's output as it is printed, until the task ends or the signal aborts. Only an engine whose nodes may
+   * share no folder with the runtime needs this.
+   */
   follow?(id: string, onText: (text: string) => void, signal: AbortSignal): Promise<void>;
   nodes(): Promise<NodeInfo[]>;
   /** The address at which the nodes are likely to reach this machine. */
   ownAddress(): Promise<string>;
 }
 
-/** Tasks that differ only in their number. */
+/** Tasks that run the same script, and differ only in their index. */
 export interface Launch {
-  /** One for each task, of letters, digits, `-` and `_`. No other task has it, and a repeat of this one has it again. */
+  /**
+   * A name for each task, of letters, digits, `-` and `_`. No two tasks have the same name, and a task keeps its name
+   * when its submission is repeated.
+   */
   readonly names: readonly string[];
-  /** Whether an earlier try may have got through although no answer did. Such a task is found, and not started twice. */
+  /**
+   * Whether an earlier submission may have reached the engine although its answer was lost. The provider then looks
+   * for the tasks by name, so that none is started twice.
+   */
   readonly isRepeatable?: boolean;
-  /** For `bash`. It finds its number in its argument or, failing that, in Slurm's variable. */
+  /** For `bash`. The script finds the task's index in its first argument or else in `SLURM_ARRAY_TASK_ID`. */
   readonly script: string;
+  /** What each task needs. */
   readonly needs: Resources;
-  /** What must lie beside the script, for nodes that share no folder. */
+  /** The files that must lie beside the script, on nodes that share no folder with the runtime. */
   readonly files: Readonly<Record<string, Uint8Array>>;
-  /** The environment, for an engine that passes on its submitter's. */
+  /** The tasks' environment, on an engine that passes on its submitter's. Ray does not. */
   readonly env: NodeJS.ProcessEnv;
   /** Variables that every engine must set. Ray shows them to all who can list its jobs. */
   readonly variables?: Readonly<Record<string, string>> | undefined;
   readonly timeoutMin?: number | undefined;
-  /** The most of these tasks that may run at once. An engine that cannot see to that takes no more than this many. */
+  /** The most of these tasks that may run at once. An engine that cannot enforce a limit takes only this many tasks. */
   readonly maxParallel?: number | undefined;
-  /** Slurm: a task of an earlier launch, all of which is to end before this one begins. */
+  /** Slurm: the id of a task of an earlier launch. All tasks of that launch must end before any of these begins. */
   readonly after?: string | undefined;
   readonly slurm?: SlurmOptions | undefined;
 }
 
 export interface TaskState {
-  /** `lost`: the engine took it away, or its node, and it may be submitted again. */
+  /** A task is `lost` if it was pre-empted, its node failed, or the engine gave up on it. It may be submitted again. */
   readonly phase: "pending" | "running" | "ended" | "cancelled" | "timeout" | "lost";
-  /** The engine's own word on it. */
+  /** The state or its reason, in the engine's own words. */
   readonly detail: string;
 }
 

@@ -6,20 +6,35 @@ import { codeOf, messageOf } from "../../../base/thrown";
 import { tokenVariable } from "../../../contracts/cluster/tokens";
 import { troupeError } from "../../../contracts/errors/errors";
 
-const CONNECT_MS = 4000;
-/** A cluster that has just started takes seconds over its first job. */
-const SILENCE_MS = 20_000;
-/** What a proxy in front of Ray says while that is busy or restarting. */
-const PASSING_STATUSES = [429, 502, 503, 504];
+const CONNECT_LIMIT_MS = 4000;
+/** A cluster that has just started takes seconds to answer the submission of its first job. */
+const SILENCE_LIMIT_MS = 20_000;
+/** What a proxy in front of Ray answers while Ray is busy or restarting. */
+const TRANSIENT_STATUSES = [429, 502, 503, 504];
 
 export interface RayReply {
   readonly status: number;
   readonly text: string;
 }
 
-/** Ray's dashboard API. It is not built on `fetch`, whose headers make Ray take it for a browser and refuse all changes. */
+export interface RayRequestOptions {
+  /** Bytes are sent as they are, and anything else as JSON. */
+  readonly body?: object;
+  /** Picks the replies, other than those with the status 200, that the caller handles itself. */
+  readonly tolerate?: (reply: RayReply) => boolean;
+}
+
+/** What went wrong, in Ray's own words. An error is often a traceback, of which only the last line says that. */
+export function complaintIn({ text }: RayReply): string {
+  return text.trim().split("\n").at(-1)?.slice(0, 500) ?? "";
+}
+
+/**
+ * A client for the HTTP API of Ray's dashboard. It does not use `fetch`, whose headers make Ray take the client for a
+ * browser and refuse all changes.
+ */
 export class RayClient {
-  /** This machine's end of the latest connection. */
+  /** The address of this machine's end of the latest connection. */
   localAddress: string | undefined;
 
   constructor(
@@ -28,26 +43,24 @@ export class RayClient {
     private readonly token: () => string | undefined,
   ) {}
 
-  /** Rejects unless the status is 200 or one of `tolerated`. */
-  async request(method: string, path: string, body?: object, tolerated: number[] = []): Promise<RayReply> {
+  /** Rejects unless the status is 200 or the reply is tolerated. */
+  async request(method: string, path: string, { body, tolerate }: RayRequestOptions = {}): Promise<RayReply> {
     const reply = await this.#send(method, path, body).catch((cause: unknown) => {
       const why = messageOf(cause) || (codeOf(cause) ?? "");
       const message = `Cluster "${this.cluster}" cannot be reached at ${this.address}: ${why}. Check its "address" and your network.`;
       throw troupeError("CLUSTER_UNAVAILABLE", message);
     });
-    const { status, text } = reply;
-    if (status === 200 || tolerated.includes(status)) return reply;
+    const { status } = reply;
+    if (status === 200 || tolerate?.(reply)) return reply;
     if (status === 401 || status === 403) {
       const problem = this.token() === undefined ? "needs a token" : "refuses the token";
       const advice = `Set RAY_AUTH_TOKEN or ${tokenVariable(this.cluster)}, or run "Troupe: Set Cluster Token".`;
       throw troupeError("CLUSTER_UNAUTHORISED", `Cluster "${this.cluster}" ${problem}. ${advice}`);
     }
-    // Ray's errors are often tracebacks, whose last line is the one that says something.
-    const why =
-      status === 413 ? "the code and arguments take more than 100 MiB" : text.trim().split("\n").at(-1)?.slice(0, 500);
+    const why = status === 413 ? "the code and arguments take more than 100 MiB" : complaintIn(reply);
     throw troupeError(
-      PASSING_STATUSES.includes(status) ? "CLUSTER_UNAVAILABLE" : "CLUSTER_REFUSED",
-      `Cluster "${this.cluster}" answered ${method} ${path} with ${status}: ${why ?? ""}`,
+      TRANSIENT_STATUSES.includes(status) ? "CLUSTER_UNAVAILABLE" : "CLUSTER_REFUSED",
+      `Cluster "${this.cluster}" answered ${method} ${path} with ${status}: ${why}`,
     );
   }
 
@@ -63,16 +76,17 @@ export class RayClient {
     }
   }
 
-  /** Resolves when the socket has closed, for whatever reason. */
+  /** Passes on the messages of a WebSocket. Resolves when the socket has closed, for whatever reason. */
   async stream(path: string, onText: (text: string) => void, signal: AbortSignal): Promise<void> {
     const { WebSocket } = await import("ws");
     if (signal.aborted) return;
     // With compression on offer, Ray closes the socket and sends nothing.
-    const options = { perMessageDeflate: false, headers: this.#headers(), handshakeTimeout: SILENCE_MS };
+    const options = { perMessageDeflate: false, headers: this.#headers(), handshakeTimeout: SILENCE_LIMIT_MS };
     const socket = new WebSocket(this.#url(path).replace(/^http/, "ws"), options);
     const close = (): void => socket.terminate();
     signal.addEventListener("abort", close);
-    socket.on("message", (data: Buffer) => onText(data.toString())).on("error", ignore);
+    socket.on("message", (data: Buffer) => onText(data.toString()));
+    socket.on("error", ignore);
     await new Promise((resolve) => socket.on("close", resolve));
     signal.removeEventListener("abort", close);
   }
@@ -81,19 +95,23 @@ export class RayClient {
     return new Promise((resolve, reject) => {
       const url = this.#url(path);
       const options = { method, headers: this.#headers(), agent: false };
-      const request = (url.startsWith("https") ? https : http).request(url, options, (response) => {
+      const transport = url.startsWith("https") ? https : http;
+      const request = transport.request(url, options, (response) => {
         buffer(response).then((bytes) => resolve({ status: response.statusCode ?? 0, text: bytes.toString() }), reject);
       });
-      const giveUp = (limitMs: number): void => void request.destroy(new Error(`no answer within ${limitMs / 1000} s`));
-      const connecting = setTimeout(giveUp, CONNECT_MS, CONNECT_MS);
+      const giveUp = (limitMs: number): void => {
+        request.destroy(new Error(`no answer within ${limitMs / 1000} s`));
+      };
+      const connectTimer = setTimeout(() => giveUp(CONNECT_LIMIT_MS), CONNECT_LIMIT_MS);
       request.on("socket", (socket) =>
         socket.once("connect", () => {
-          clearTimeout(connecting);
+          clearTimeout(connectTimer);
           this.localAddress = socket.localAddress;
         }),
       );
-      request.setTimeout(SILENCE_MS, () => giveUp(SILENCE_MS));
-      request.on("error", reject).on("close", () => clearTimeout(connecting));
+      request.setTimeout(SILENCE_LIMIT_MS, () => giveUp(SILENCE_LIMIT_MS));
+      request.on("error", reject);
+      request.on("close", () => clearTimeout(connectTimer));
       request.end(body instanceof Uint8Array ? body : body && JSON.stringify(body));
     });
   }

@@ -2,12 +2,13 @@ import { withoutZeros } from "../../../contracts/cluster/resources";
 import type { NodeInfo } from "../../../contracts/cluster/status";
 import type { TaskState } from "./provider";
 
-// What Slurm's commands are asked to print, and how that is read.
+// The formats in which `squeue` and `sinfo` are asked to print, and the parsers for what they print.
 
-const fields = (...names: string[]): string => names.map((name) => `${name}:0|`).join();
+/** A value for `--Format` that prints each field at its full width, followed by `|`. */
+const formatOf = (...fields: string[]): string => fields.map((field) => `${field}:0|`).join();
 
-export const QUEUE_FORMAT = fields("JobArrayID", "State", "RestartCnt", "Reason");
-export const NODE_FORMAT = fields(
+export const QUEUE_FORMAT = formatOf("JobArrayID", "State", "RestartCnt", "Reason");
+export const NODE_FORMAT = formatOf(
   "NodeList",
   "PartitionName",
   "StateLong",
@@ -18,7 +19,7 @@ export const NODE_FORMAT = fields(
   "GresUsed",
 );
 
-/** A state that is not here, such as COMPLETING, is not taken for an end. */
+/** A state that is not listed, such as COMPLETING, counts as running, so that it is never mistaken for an end. */
 const PHASES: Record<string, TaskState["phase"]> = {
   PENDING: "pending",
   CONFIGURING: "pending",
@@ -40,51 +41,58 @@ export interface QueueRow extends TaskState {
   readonly restarts: number;
 }
 
+/** Parses the output of `squeue` in `QUEUE_FORMAT`, into one row for each task. */
 export function readQueue(text: string): QueueRow[] {
   return rowsOf(text).flatMap(([ids = "", state = "", restarts, reason = ""]) => {
     const phase = PHASES[state] ?? "running";
-    const detail = phase === "pending" ? reason : `${state}${reason === "None" ? "" : `, ${reason}`}`;
+    const stateAndReason = reason === "None" ? state : `${state}, ${reason}`;
+    const detail = phase === "pending" ? reason : stateAndReason;
     return expandIds(ids).map((id) => ({ id, phase, detail, restarts: Number(restarts) }));
   });
 }
 
-/** Pending members of an array may come as one range, as in `6_[0-3,7-11:2%2]`. */
+/** Slurm may print the pending tasks of an array as ranges, as in `6_[0-3,7-11:2%2]`, where `:2` is a step. */
 function expandIds(text: string): string[] {
-  const [, array, ranges] = /^(\d+)_\[([\d,:-]+)/.exec(text) ?? [];
+  const [, arrayId = "", ranges] = /^(\d+)_\[([\d,:-]+)/.exec(text) ?? [];
   if (!ranges) return [text];
   return ranges.split(",").flatMap((range) => {
     const [first = 0, last = first, step = 1] = range.split(/[-:]/).map(Number);
-    return Array.from(
-      { length: Math.floor((last - first) / step) + 1 },
-      (_, index) => `${array ?? ""}_${first + index * step}`,
-    );
+    const length = Math.floor((last - first) / step) + 1;
+    return Array.from({ length }, (_, index) => `${arrayId}_${first + index * step}`);
   });
 }
 
-/** A node has one row for each partition that it is in. */
+/** Parses the output of `sinfo` in `NODE_FORMAT`, in which a node has one row for each of its partitions. */
 export function readNodes(text: string): NodeInfo[] {
   const nodes = new Map<string, NodeInfo>();
-  for (const [name = "", partition = "", state = "", cpus = "", memory, usedMemory, gres = "", usedGres = ""] of rowsOf(
-    text,
-  )) {
+  for (const row of rowsOf(text)) {
+    const [name = "", partition = "", state = "", cpus = "", memory = "", usedMemory = "", gres = "", usedGres = ""] =
+      row;
+    // The field is "allocated/idle/other/total".
     const [usedCpus = 0, , , totalCpus = 0] = cpus.split("/").map(Number);
-    const bytes = (mebibytes: string | undefined): number => (parseInt(mebibytes ?? "", 10) || 0) * 2 ** 20;
     nodes.set(name, {
       id: name,
       name,
+      // An asterisk marks a node that does not respond.
       isAlive: !/down|drain|fail|\*/.test(state),
-      total: withoutZeros({ CPU: totalCpus, GPU: gpusIn(gres), memory: bytes(memory) }),
-      used: withoutZeros({ CPU: usedCpus, GPU: gpusIn(usedGres), memory: bytes(usedMemory) }),
+      total: withoutZeros({ CPU: totalCpus, GPU: gpusIn(gres), memory: bytesIn(memory) }),
+      used: withoutZeros({ CPU: usedCpus, GPU: gpusIn(usedGres), memory: bytesIn(usedMemory) }),
       partitions: [...(nodes.get(name)?.partitions ?? []), partition],
     });
   }
   return [...nodes.values()];
 }
 
-/** As in `gpu:a100:4(S:0-1),gpu:2`. */
+function bytesIn(mebibytes: string): number {
+  return (parseInt(mebibytes, 10) || 0) * 2 ** 20;
+}
+
+/** Counts the GPUs in a list of generic resources, such as `gpu:a100:4(S:0-1),gpu:2`. */
 function gpusIn(gres: string): number {
+  // The notes in brackets may hold commas of their own.
   const entries = gres.replace(/\([^)]*\)/g, "").split(",");
-  return entries.reduce((sum, entry) => sum + Number(/^gpu:(?:.*:)?(\d+)$/.exec(entry)?.[1] ?? 0), 0);
+  const counts = entries.map((entry) => Number(/^gpu:(?:.*:)?(\d+)$/.exec(entry)?.[1] ?? 0));
+  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 function rowsOf(text: string): string[][] {

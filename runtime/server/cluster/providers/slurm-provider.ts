@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, type ExecFileException } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
@@ -9,14 +9,16 @@ import { LogReader } from "../../../storage/log-reader";
 import type { Launch, Provider, TaskState } from "./provider";
 import { NODE_FORMAT, QUEUE_FORMAT, readNodes, readQueue } from "./slurm-output";
 
-const QUERY_MS = 8000;
-const SUBMIT_MS = 30_000;
+const QUERY_LIMIT_MS = 8000;
+const SUBMIT_LIMIT_MS = 30_000;
+/** Slurm's own default for `MaxArraySize`. */
 const DEFAULT_MAX_ARRAY_SIZE = 1001;
+/** The arguments with which `squeue` lists all jobs of this user, including the ones that have just ended. */
 const OWN_JOBS = ["--noheader", "--all", "--states=all", `--user=${process.getuid?.() ?? ""}`];
 const IDS_AT_ONCE = 1000;
 const MAX_OUTPUT_BYTES = 64 * 1024;
 
-/** Runs tasks as batch jobs and arrays, through Slurm's own commands. */
+/** Runs a single task as a batch job and several as a job array, through Slurm's own commands. */
 export class SlurmProvider implements Provider {
   #maxArraySize: number | undefined;
 
@@ -27,30 +29,22 @@ export class SlurmProvider implements Provider {
   ) {}
 
   async start(launch: Launch): Promise<string[]> {
-    const { names, script, variables, maxParallel, isRepeatable } = launch;
-    const tasks = names.length;
+    const { names, isRepeatable } = launch;
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
-    // A submitter that is itself in a job has variables that sbatch would take for options.
-    const own = Object.entries(launch.env).filter(([name]) => !name.startsWith("SLURM_") || name === "SLURM_CONF");
-    const env = { SLURM_CONF: process.env.SLURM_CONF, ...Object.fromEntries(own), ...variables };
-    const size = tasks === 1 ? 1 : Math.min(tasks, await this.#arrayLimit());
-    const array = size === 1 ? [] : [`--array=0-${size - 1}${maxParallel === undefined ? "" : `%${maxParallel}`}`];
-    const log = `--output=${this.logFolder.replaceAll("%", "%%")}/${size === 1 ? "%j" : "%A_%a"}.log`;
-    const known = isRepeatable
-      ? await this.#run("squeue", [...OWN_JOBS, `--name=${names[0] ?? ""}`, "--format=%F"])
-      : "";
-    const printed = known || (await this.#run("sbatch", [...array, log, ...optionsOf(launch)], { env, input: script }));
+    const size = names.length === 1 ? 1 : Math.min(names.length, await this.#arrayLimit());
+    const earlier = isRepeatable ? await this.#findByName(names[0] ?? "") : "";
+    const printed = earlier || (await this.#submit(launch, size));
     const id = /^\d+/m.exec(printed)?.[0];
     if (!id) throw troupeError("CLUSTER_REFUSED", `sbatch gave no job id, but: ${printed}`);
     return size === 1 ? [id] : Array.from({ length: size }, (_, index) => `${id}_${index}`);
   }
 
   async states(ids: readonly string[]): Promise<Map<string, TaskState>> {
-    // Asking by id fails for one that Slurm has forgotten.
-    const args = [...OWN_JOBS, "--array", `--Format=${QUEUE_FORMAT}`];
+    // All jobs are listed, because asking by id fails for a job that Slurm has forgotten.
+    const printed = await this.#run("squeue", [...OWN_JOBS, "--array", `--Format=${QUEUE_FORMAT}`]);
     const wanted = new Set(ids);
-    const rows = readQueue(await this.#run("squeue", args)).filter(({ id }) => wanted.has(id));
-    // Slurm holds a requeued job back for two minutes.
+    const rows = readQueue(printed).filter(({ id }) => wanted.has(id));
+    // Slurm holds a requeued job back for two minutes, unless it is given an earlier start time.
     for (const { id, detail, restarts } of rows) {
       if (detail === "BeginTime" && restarts > 0) {
         await this.#run("scontrol", ["update", `JobId=${id}`, "StartTime=now"]).catch(ignore);
@@ -77,61 +71,84 @@ export class SlurmProvider implements Provider {
     return Promise.resolve(hostname());
   }
 
+  /** Prints the id of the job or array with this name, or nothing. */
+  #findByName(name: string): Promise<string> {
+    return this.#run("squeue", [...OWN_JOBS, `--name=${name}`, "--format=%F"]);
+  }
+
+  /** Submits the first `size` tasks of the launch, and gives what `sbatch` printed. */
+  #submit(launch: Launch, size: number): Promise<string> {
+    const throttle = launch.maxParallel === undefined ? "" : `%${launch.maxParallel}`;
+    const array = size === 1 ? [] : [`--array=0-${size - 1}${throttle}`];
+    // Either pattern names a task's log after its id, which is where `output` looks.
+    const log = `--output=${this.logFolder.replaceAll("%", "%%")}/${size === 1 ? "%j" : "%A_%a"}.log`;
+    const submission = { env: sbatchEnvironment(launch), script: launch.script };
+    return this.#run("sbatch", [...array, log, ...sbatchOptions(launch)], submission);
+  }
+
+  /** The most tasks that one array may have. */
   async #arrayLimit(): Promise<number> {
     if (this.#maxArraySize !== undefined) return this.#maxArraySize;
     const config = await this.#run("scontrol", ["show", "config"]);
-    const limits = [...config.matchAll(/(?:MaxArraySize\s*= |max_array_tasks=)(\d+)/g)].map((match) =>
-      Number(match[1]),
-    );
-    return (this.#maxArraySize = Math.max(1, Math.min(...(limits.length > 0 ? limits : [DEFAULT_MAX_ARRAY_SIZE]))));
+    const matches = [...config.matchAll(/(?:MaxArraySize\s*= |max_array_tasks=)(\d+)/g)];
+    const limits = matches.map((match) => Number(match[1]));
+    this.#maxArraySize = limits.length > 0 ? Math.max(1, Math.min(...limits)) : DEFAULT_MAX_ARRAY_SIZE;
+    return this.#maxArraySize;
   }
 
-  #run(command: string, args: string[], submission?: { env: NodeJS.ProcessEnv; input: string }): Promise<string> {
-    const timeout = submission ? SUBMIT_MS : QUERY_MS;
+  #run(command: string, args: string[], submission?: { env: NodeJS.ProcessEnv; script: string }): Promise<string> {
+    const timeout = submission ? SUBMIT_LIMIT_MS : QUERY_LIMIT_MS;
     const options = { env: submission?.env, timeout, killSignal: "SIGKILL", maxBuffer: 64 * 2 ** 20 } as const;
     return new Promise((resolve, reject) => {
       const child = execFile(command, args, options, (error, stdout, stderr) => {
-        if (!error) return resolve(stdout);
-        const said = stderr.trim().replaceAll(`${command}: error: `, "").replaceAll("\n", ". ");
-        const isRefusal =
-          submission && typeof error.code === "number" && !/contact|connect|config.* source/i.test(said);
-        if (isRefusal) return reject(troupeError("CLUSTER_REFUSED", `Cluster "${this.cluster}" refused it: ${said}.`));
-        const why =
-          error.code === "ENOENT"
-            ? `there is no ${command} here. Run Troupe on its login node, as in a remote window`
-            : error.killed
-              ? `${command} had no answer within ${timeout / 1000} s`
-              : `${command} says: ${said}`;
-        reject(troupeError("CLUSTER_UNAVAILABLE", `Cluster "${this.cluster}" cannot be reached: ${why}.`));
+        if (error) reject(this.#explainFailure(command, error, stderr, timeout));
+        else resolve(stdout);
       });
-      child.stdin?.on("error", ignore).end(submission?.input);
+      child.stdin?.on("error", ignore).end(submission?.script);
     });
+  }
+
+  /** Tells a job that Slurm has refused, which is final, from a controller that cannot be reached, which may pass. */
+  #explainFailure(command: string, error: ExecFileException, stderr: string, limitMs: number): Error {
+    const complaint = stderr.trim().replaceAll(`${command}: error: `, "").replaceAll("\n", ". ");
+    const hasExitCode = typeof error.code === "number";
+    if (command === "sbatch" && hasExitCode && !/contact|connect|config.* source/i.test(complaint)) {
+      return troupeError("CLUSTER_REFUSED", `Cluster "${this.cluster}" refused it: ${complaint}.`);
+    }
+    const unreachable = (why: string): Error =>
+      troupeError("CLUSTER_UNAVAILABLE", `Cluster "${this.cluster}" cannot be reached: ${why}.`);
+    if (error.code === "ENOENT") {
+      return unreachable(`there is no ${command} here. Run Troupe on its login node, as in a remote window`);
+    }
+    if (error.killed) return unreachable(`${command} had no answer within ${limitMs / 1000} s`);
+    return unreachable(`${command} says: ${complaint}`);
   }
 }
 
-/** These are arguments, and no shell reads them. The user's own come last, and so override ours. */
-function optionsOf({
-  names: [name],
-  needs,
-  timeoutMin,
-  after,
-  slurm: { partition, account, qos, extra = [] } = {},
-}: Launch): string[] {
+/** A submitter that itself runs in a job has `SLURM_` variables, which `sbatch` would take for options. */
+function sbatchEnvironment({ env, variables }: Launch): NodeJS.ProcessEnv {
+  const kept = Object.entries(env).filter(([name]) => !name.startsWith("SLURM_") || name === "SLURM_CONF");
+  return { SLURM_CONF: process.env.SLURM_CONF, ...Object.fromEntries(kept), ...variables };
+}
+
+/** No shell reads these arguments, so they need no quoting. The user's `extra` come last, and so override the others. */
+function sbatchOptions({ names, needs, timeoutMin, after, slurm = {} }: Launch): string[] {
   const values = {
-    "job-name": name,
+    "job-name": names[0],
     nodes: 1,
     ntasks: 1,
     "cpus-per-task": Math.ceil(needs.CPU ?? 1),
     gres: needs.GPU && `gpu:${needs.GPU}`,
     mem: needs.memory && `${Math.ceil(needs.memory / 2 ** 20)}M`,
     time: timeoutMin && Math.ceil(timeoutMin),
+    // Without its index, a task's id stands for the whole array.
     dependency: after && `afterany:${after.replace(/_.*/, "")}`,
     "open-mode": "append",
     export: "ALL",
-    partition,
-    account,
-    qos,
+    partition: slurm.partition,
+    account: slurm.account,
+    qos: slurm.qos,
   };
   const given = Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : `--${key}=${value}`));
-  return ["--parsable", "--requeue", ...given, ...extra];
+  return ["--parsable", "--requeue", ...given, ...(slurm.extra ?? [])];
 }
