@@ -4,7 +4,7 @@ import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
 import type { Jobs } from "../jobs/jobs";
 import type { Services } from "../services";
-import { workerUsage } from "./worker-usage";
+import { measureProcesses, type ProcessUsage } from "./worker-usage";
 
 export interface HistorySources {
   readonly applications: Applications;
@@ -12,74 +12,85 @@ export interface HistorySources {
   readonly jobs: Jobs;
 }
 
-/** A stage finishes whole blocks, so its rate over a single second would jump about. */
+/** How many rows each stage of a pipeline had finished at one moment. */
+interface RowCounts {
+  readonly atMs: number;
+  readonly rows: readonly number[];
+}
+
+/** A stage's rate is averaged over this many samples. It finishes whole blocks, so one second's rate would jump about. */
 const RATE_SAMPLES = 4;
 
+/** On Windows, measuring processes starts a program and takes about a second. So it is done rarely, and not awaited. */
+const IS_MEASURING_SLOW = process.platform === "win32";
+const MEASURE_GAP_MS = IS_MEASURING_SLOW ? 4 * SAMPLE_MS : SAMPLE_MS / 2;
+
 /**
- * The last minutes of each deployment's and pipeline's figures, so that a dashboard has them when it opens. Processes
- * are measured only while one is open, since that costs a read for each.
+ * The last minutes of each deployment's and pipeline's figures. They are sampled all the time, so that a dashboard has
+ * them when it opens. CPU and memory are measured only while a dashboard asks, since that costs a read for each process.
  */
 export class History {
+  /** By the id of a row in the editor's tree. */
   readonly #series = new Map<string, Sample[]>();
-  readonly #stageRows = new Map<string, { readonly atMs: number; readonly rows: readonly number[] }[]>();
-  #usage: Awaited<ReturnType<typeof workerUsage>> = { busiest: [], totals: {}, count: 0 };
-  #measuredMs = 0;
+  /** The latest counts of each running pipeline, by its id. */
+  readonly #rowCounts = new Map<string, RowCounts[]>();
+  #usage: ProcessUsage = { busiest: [], totals: {}, count: 0 };
+  #isMeasuring = false;
+  #measuredAtMs = 0;
 
   constructor(
-    private readonly features: HistorySources,
+    private readonly sources: HistorySources,
     private readonly services: Services,
   ) {
     setInterval(() => this.#sample(), SAMPLE_MS).unref();
   }
 
   async since(sinceMs: number): Promise<Activity> {
-    // Windows starts a program to measure, which takes a second or so.
-    const isSlow = process.platform === "win32";
-    if (Date.now() - this.#measuredMs > (isSlow ? 4 * SAMPLE_MS : SAMPLE_MS / 2)) {
-      this.#measuredMs = Infinity;
-      const measuring = this.#measure().finally(() => (this.#measuredMs = Date.now()));
-      if (!isSlow) await measuring;
+    if (!this.#isMeasuring && Date.now() - this.#measuredAtMs > MEASURE_GAP_MS) {
+      const measuring = this.#measure();
+      if (!IS_MEASURING_SLOW) await measuring;
     }
-    const usage = this.#usage;
     const nowMs = Date.now();
-    const samples = [...this.#series].map(
-      ([row, all]) => [row, all.filter(({ atMs }) => atMs > sinceMs && atMs <= nowMs)] as const,
-    );
+    const isInSpan = ({ atMs }: Sample): boolean => atMs > sinceMs && atMs <= nowMs;
     return {
       nowMs,
-      samples,
+      samples: [...this.#series].map(([row, samples]) => [row, samples.filter(isInSpan)]),
       events: this.services.events.between(sinceMs, nowMs),
-      workers: usage.busiest,
-      workerCount: usage.count,
+      workers: this.#usage.busiest,
+      workerCount: this.#usage.count,
     };
   }
 
   async #measure(): Promise<void> {
-    this.#usage = await workerUsage(this.services.supervisor, this.features.jobs.queue);
-    this.#add("workers", this.#usage.totals);
-  }
-
-  #sample(): void {
-    const { applications, pipelines } = this.features;
-    for (const deployment of applications.deployments) this.#add(deployment.row, deployment.sample());
-    const running = pipelines.status().filter(({ state }) => state === "RUNNING");
-    for (const pipeline of running) this.#add(`pipeline/${pipeline.id}`, this.#stageRates(pipeline));
-    for (const id of this.#stageRows.keys()) if (!running.some((each) => each.id === id)) this.#stageRows.delete(id);
-    for (const [row, samples] of this.#series) {
-      while (Date.now() - (samples[0]?.atMs ?? Infinity) > HISTORY_MS) samples.shift();
-      if (samples.length === 0) this.#series.delete(row);
+    this.#isMeasuring = true;
+    try {
+      this.#usage = await measureProcesses(this.services.supervisor, this.sources.jobs.queue);
+      this.#add("workers", this.#usage.totals);
+    } finally {
+      this.#isMeasuring = false;
+      this.#measuredAtMs = Date.now();
     }
   }
 
-  /** Rows a second, by the stage's place in the pipeline. */
+  #sample(): void {
+    const { applications, pipelines } = this.sources;
+    for (const deployment of applications.deployments) this.#add(deployment.row, deployment.sample());
+    const running = pipelines.status().filter(({ state }) => state === "RUNNING");
+    for (const pipeline of running) this.#add(`pipeline/${pipeline.id}`, this.#stageRates(pipeline));
+    for (const id of this.#rowCounts.keys()) {
+      if (!running.some((pipeline) => pipeline.id === id)) this.#rowCounts.delete(id);
+    }
+    this.#dropOldSamples();
+  }
+
+  /** Records the pipeline's row counts, and gives each stage's rows a second, keyed by the stage's index. */
   #stageRates({ id, stages, startedAtMs }: PipelineInfo): Sample["values"] {
-    const now = { atMs: Date.now(), rows: stages.map(({ rows }) => rows) };
-    const recent = [...(this.#stageRows.get(id) ?? [{ atMs: startedAtMs, rows: [] }]), now].slice(-RATE_SAMPLES - 1);
-    this.#stageRows.set(id, recent);
-    const [then = now] = recent;
-    const rates = now.rows.map(
-      (rows, index) => (1000 * (rows - (then.rows[index] ?? 0))) / Math.max(1, now.atMs - then.atMs),
-    );
+    const latest = { atMs: Date.now(), rows: stages.map(({ rows }) => rows) };
+    const earlier = this.#rowCounts.get(id)?.slice(-RATE_SAMPLES) ?? [{ atMs: startedAtMs, rows: [] }];
+    this.#rowCounts.set(id, [...earlier, latest]);
+    const oldest = earlier[0] as RowCounts;
+    const elapsedMs = Math.max(1, latest.atMs - oldest.atMs);
+    const rates = latest.rows.map((rows, index) => (1000 * (rows - (oldest.rows[index] ?? 0))) / elapsedMs);
     return Object.fromEntries(rates.entries());
   }
 
@@ -87,5 +98,13 @@ export class History {
     const samples = this.#series.get(row) ?? [];
     this.#series.set(row, samples);
     samples.push({ atMs: Date.now(), values });
+  }
+
+  #dropOldSamples(): void {
+    const cutoffMs = Date.now() - HISTORY_MS;
+    for (const [row, samples] of this.#series) {
+      while (samples[0] && samples[0].atMs < cutoffMs) samples.shift();
+      if (samples.length === 0) this.#series.delete(row);
+    }
   }
 }

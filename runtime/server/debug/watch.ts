@@ -10,23 +10,38 @@ import type { ActorSpec } from "../actors/supervised-actor";
 export interface Debuggee {
   readonly target: Omit<DebugTarget, "url">;
   readonly exited: Promise<unknown>;
-  /** Gives its inspector's URL. */
+  /** Opens the process's inspector, and gives its URL. */
   open(): Promise<string>;
+  /** Closes the inspector. */
   close(): Promise<unknown>;
+}
+
+interface Attachment {
+  readonly debuggee: Debuggee;
+  /** Resolves with true when the debugger is ready, and with false if it never will be. */
+  readonly ready: Deferred<boolean>;
 }
 
 /** How long a process is held back for a debugger that does not come. */
 export const ATTACH_LIMIT_S = 60;
-/** A debugger sees a process end a moment before the runtime does. */
-const EXIT_MS = 1000;
+/** How long to wait for a process's exit after its debugger has left. The debugger sees the exit before the runtime. */
+const EXIT_GRACE_MS = 1000;
 
-/** One thing that an editor is debugging, and the processes of it whose inspectors are open. */
+/**
+ * One thing that an editor is debugging, and the processes that belong to it.
+ *
+ * For each process the runtime calls `attach`, which opens the inspector and waits. The editor takes the process from
+ * `next`, attaches its debugger, and calls `ready`, which lets `attach` return. No process waits for good: it also goes
+ * on after `ATTACH_LIMIT_S`, and when the watch ends. A watch attaches to each process at most once.
+ */
 export class Watch {
   readonly #ended = new AbortController();
-  readonly #attachments = new Map<number, { readonly debuggee: Debuggee; readonly ready: Deferred<boolean> }>();
+  /** By pid, until the process exits. */
+  readonly #attachments = new Map<number, Attachment>();
+  /** The processes with an open inspector that the editor has yet to take from `next`. */
   readonly #unannounced = new Queue<DebugTarget>();
   readonly #changes = new ChangeNotifier();
-  /** The actors that a program has used. It goes on debugging them across their restarts. */
+  /** The ids of the actors that a debugged program has used. The watch goes on covering them across their restarts. */
   readonly #adopted = new Set<string>();
 
   constructor(private readonly subject: Params<"debug.begin">["subject"]) {}
@@ -35,7 +50,7 @@ export class Watch {
     return this.#ended.signal;
   }
 
-  /** Whether it spreads to whatever its processes use. */
+  /** Whether the watch is on a program. Only such a watch spreads to the actors and workers that its processes use. */
   get isProgram(): boolean {
     return this.subject.kind === "program";
   }
@@ -50,15 +65,18 @@ export class Watch {
 
   covers({ id, host }: ActorSpec): boolean {
     const { subject } = this;
-    if (subject.kind !== "replicas") return subject.kind === "actor" ? subject.id === id : this.#adopted.has(id);
-    return (
-      host.role === "replica" &&
-      host.application === subject.application &&
-      host.deployment === (subject.deployment ?? host.deployment)
-    );
+    switch (subject.kind) {
+      case "program":
+        return this.#adopted.has(id);
+      case "actor":
+        return subject.id === id;
+      case "replicas":
+        if (host.role !== "replica" || host.application !== subject.application) return false;
+        return subject.deployment === undefined || subject.deployment === host.deployment;
+    }
   }
 
-  /** Says whether the debugger has attached and bound its breakpoints. */
+  /** Waits for the editor to attach to the process. Says whether it has attached and bound its breakpoints. */
   async attach(debuggee: Debuggee): Promise<boolean> {
     const { pid } = debuggee.target;
     if (this.ended.aborted) return false;
@@ -72,13 +90,16 @@ export class Watch {
     });
     void debuggee.open().then(
       (url) => {
-        if (this.ended.aborted) return void debuggee.close().catch(ignore);
+        if (this.ended.aborted) {
+          debuggee.close().catch(ignore);
+          return;
+        }
         this.#unannounced.push({ ...debuggee.target, url });
         this.#changes.notify();
       },
       () => ready.resolve(false),
     );
-    if (!(await settlesWithin(ready.promise, ATTACH_LIMIT_S * 1000))) this.#letGo(pid);
+    if (!(await settlesWithin(ready.promise, ATTACH_LIMIT_S * 1000))) this.#detach(pid);
     return ready.promise;
   }
 
@@ -91,22 +112,22 @@ export class Watch {
     this.#attachments.get(pid)?.ready.resolve(true);
   }
 
-  /** The debugger has left a process. Says whether that lives on, in which case it was the user who left. */
+  /** Called when the debugger has left a process. Says whether the process lives on, which means that the user detached. */
   async left(pid: number): Promise<boolean> {
     const exited = this.#attachments.get(pid)?.debuggee.exited;
-    if (!exited || (await settlesWithin(exited, EXIT_MS))) return false;
-    this.#letGo(pid);
+    if (!exited || (await settlesWithin(exited, EXIT_GRACE_MS))) return false;
+    this.#detach(pid);
     return true;
   }
 
   end(): void {
     if (this.ended.aborted) return;
     this.#ended.abort(troupeError("CLOSED", "The debug session has ended."));
-    for (const pid of this.#attachments.keys()) this.#letGo(pid);
+    for (const pid of this.#attachments.keys()) this.#detach(pid);
   }
 
-  /** The process stays known, so that this watch does not attach to it again. */
-  #letGo(pid: number): void {
+  /** Lets the process go on, and closes its inspector. The entry stays, so that this watch does not attach again. */
+  #detach(pid: number): void {
     const attachment = this.#attachments.get(pid);
     attachment?.ready.resolve(false);
     attachment?.debuggee.close().catch(ignore);

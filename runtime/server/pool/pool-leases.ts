@@ -13,20 +13,31 @@ import { readIfThere } from "../../storage/job-folder";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
+import type { Surroundings } from "../workers/environment";
+import { POOL_WORKER_SUBJECT } from "../workers/process-title";
 
 /** All pool workers write to one log. */
 export const POOL_LOG = "pool";
 
 /** How long the instances of a pipeline's class get for their `onStop`. */
-const CLEAN_UP_MS = 20_000;
+const ON_STOP_LIMIT_MS = 20_000;
 
-/** Lends workers to callers for their parallel functions. A worker ends with the connection that asked for it. */
+/**
+ * Leases workers to callers, for their parallel functions and pipeline stages.
+ *
+ * A pool belongs to its caller, and the runtime only starts and ends the workers. That way the workers have the caller's
+ * environment, and the queue of calls stays in the caller and needs no relay. A leased worker is never restarted, and
+ * ends with the connection that asked for it.
+ */
 export class PoolLeases {
+  /** By the id that the caller chose. */
   readonly #workers = new Map<string, SupervisedActor>();
+  /** The hashes of the bundles that each connection has frozen. */
   readonly #bundles = new Map<Session, Set<string>>();
 
   constructor(private readonly services: Services) {}
 
+  /** Bundles a target, and keeps the bundle from being removed for as long as the caller runs. */
   async freeze(target: TargetRef, session: Session): Promise<CodeRef> {
     const code = await this.services.bundler.freeze(target);
     if (!this.#bundles.has(session)) {
@@ -34,27 +45,23 @@ export class PoolLeases {
       session.own(() => this.#bundles.delete(session));
     }
     this.#bundles.get(session)?.add(code.bundle);
-    const callers = new Set([...this.#runningCallers(code.bundle), session.pid]);
-    await writeFile(this.#callersFile(code.bundle), [...callers].join(" ")).catch(ignore);
+    const callerPids = new Set([...this.#runningCallers(code.bundle), session.pid]);
+    await writeFile(this.#callersFile(code.bundle), [...callerPids].join(" ")).catch(ignore);
     return code;
   }
 
-  async lease(
-    { id, cwd, env, maxMemoryMb, onlyIfFree, place }: Params<"pool.lease">,
-    session: Session,
-  ): Promise<ActorLocation | null> {
+  /** Starts a worker and waits until it takes calls. With `onlyIfFree`, gives `null` if there is one for each CPU. */
+  async lease(request: Params<"pool.lease">, session: Session): Promise<ActorLocation | null> {
+    const { id, maxMemoryMb, onlyIfFree, place: stageNeed } = request;
     if (onlyIfFree && this.#workers.size >= availableParallelism()) return null;
-    const { supervisor, clusters } = this.services;
-    const engine = place && place.cluster !== LOCAL ? clusters.get(place.cluster).engine : undefined;
+    const { supervisor } = this.services;
     const worker = supervisor.start({
       id,
-      subject: place ? "A stage's worker" : "The pool worker",
+      subject: stageNeed ? "A stage's worker" : POOL_WORKER_SUBJECT,
       row: POOL_LOG,
       host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
-      environment: {
-        caller: engine?.config.type === "ray" ? { cwd, env: engine.passable(env), isPartial: true } : { cwd, env },
-      },
-      place: place && { ...place, holder: "stage" },
+      environment: this.#environmentFor(request),
+      place: stageNeed && { ...stageNeed, holder: "stage" },
       shared: false,
       log: POOL_LOG,
       maxRestarts: 0,
@@ -70,27 +77,37 @@ export class PoolLeases {
     return supervisor.locate(id, session.signal);
   }
 
+  /** An orderly release lets the worker clean up. Any other is for a worker whose call has ignored its cancellation. */
   async release({ id, isOrderly }: Params<"pool.release">): Promise<void> {
-    if (isOrderly) return this.#workers.get(id)?.stop("leaving", CLEAN_UP_MS);
+    if (isOrderly) return this.#workers.get(id)?.stop("leaving", ON_STOP_LIMIT_MS);
     // A call that has timed out may only be waiting at a breakpoint.
     await this.#workers.get(id)?.worker?.untilNotDebugged();
     await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");
   }
 
   /**
-   * A caller keeps to the version that it began with, and may outlive this runtime. So the callers' process ids are noted
-   * beside each bundle, and a bundle is also in use while any of those processes runs.
+   * A caller keeps to the version of the code that it began with, and may outlive this runtime. So the callers' process
+   * ids are written beside each bundle, and a bundle also counts as in use while any of those processes runs.
    */
   bundlesInUse(): string[] {
     const ofSessions = [...this.#bundles.values()].flatMap((bundles) => [...bundles]);
     const folder = this.services.workspace.path("bundles");
-    const stored = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
-    const folders = stored.filter((entry) => entry.isDirectory()).map(({ name }) => name);
-    return [...ofSessions, ...folders.filter((bundle) => this.#runningCallers(bundle).length > 0)];
+    const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
+    const stored = entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+    return [...ofSessions, ...stored.filter((bundle) => this.#runningCallers(bundle).length > 0)];
+  }
+
+  /** A worker gets all of its caller's variables, except on Ray, where it gets only those that the settings list. */
+  #environmentFor({ cwd, env, place }: Params<"pool.lease">): Surroundings {
+    const cluster = place?.cluster ?? LOCAL;
+    const engine = cluster === LOCAL ? undefined : this.services.clusters.get(cluster).engine;
+    if (engine?.config.type === "ray") return { caller: { cwd, env: engine.passable(env), isPartial: true } };
+    return { caller: { cwd, env } };
   }
 
   #runningCallers(bundle: string): number[] {
-    return (readIfThere(this.#callersFile(bundle))?.toString().split(" ") ?? []).map(Number).filter(isRunning);
+    const pids = readIfThere(this.#callersFile(bundle))?.toString().split(" ") ?? [];
+    return pids.map(Number).filter(isRunning);
   }
 
   #callersFile(bundle: string): string {
