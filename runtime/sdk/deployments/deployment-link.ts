@@ -3,11 +3,14 @@ import type { Connections } from "../../rpc/connections";
 import { Router } from "../../rpc/router";
 import type { Control } from "../control/control";
 
-const REPORT_MS = 500;
+const REPORT_PERIOD_MS = 500;
 
 /**
- * A router whose table follows the runtime's, from the first request until the connection ends while it is idle. While
- * requests wait in it, it says so, which is what lets a deployment scale up for them.
+ * Makes the router behind a deployment's handle, and connects it to the runtime.
+ *
+ * From the first request on, the router's table of replicas follows the runtime's. If the control connection ends while
+ * no request waits, the table is dropped, and the next request fetches it again. While requests wait in the router,
+ * their number is reported to the runtime, so that the deployment can scale up for them.
  */
 export function deploymentLink(
   application: string,
@@ -17,16 +20,17 @@ export function deploymentLink(
 ): Router {
   const options = { background: true, isStillWanted: () => router.waiting > 0 };
   let isFollowing = false;
-  let reporter: NodeJS.Timeout | undefined;
+  let reportTimer: NodeJS.Timeout | undefined;
 
-  async function follow(): Promise<void> {
+  async function followRoutes(): Promise<void> {
     isFollowing = true;
     try {
       for (;;) {
-        router.update(
-          await control.request("deployments.routes", { application, deployment, after: router.revision }, options),
-        );
-        if (reporter && router.waiting === 0) report();
+        // The runtime answers when its table is newer than this revision.
+        const params = { application, deployment, after: router.revision };
+        router.update(await control.request("deployments.routes", params, options));
+        // If the new replicas have emptied the queue, the runtime hears at once, so that it adds no more of them.
+        if (reportTimer && router.waiting === 0) reportQueue();
       }
     } catch (error) {
       isFollowing = false;
@@ -34,16 +38,16 @@ export function deploymentLink(
     }
   }
 
-  function report(): void {
+  function reportQueue(): void {
     control.request("deployments.queued", { application, deployment, queued: router.waiting }, options).catch(ignore);
-    clearTimeout(reporter);
-    reporter = router.waiting > 0 ? setTimeout(report, REPORT_MS).unref() : undefined;
+    clearTimeout(reportTimer);
+    reportTimer = router.waiting > 0 ? setTimeout(reportQueue, REPORT_PERIOD_MS).unref() : undefined;
   }
 
   const router: Router = new Router(deployment, connections, {
     onWaiting() {
-      if (!isFollowing) void follow();
-      if (!reporter) report();
+      if (!isFollowing) void followRoutes();
+      if (!reportTimer) reportQueue();
     },
     fateOf: (replica) => control.outcomeOf(replica),
   });

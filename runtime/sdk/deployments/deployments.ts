@@ -52,7 +52,7 @@ export class Deployments {
     return this.client.handle({ kind: "deployment", ...names }) as Handle<T>;
   }
 
-  /** Where the front door serves the application. */
+  /** The URL at which the front door serves the application. */
   async url(application: Handle<unknown> | string): Promise<string> {
     const { name, url } = await this.status(application);
     if (url) return url;
@@ -62,21 +62,10 @@ export class Deployments {
   /** The status of an application, its deployments and their replicas; `NOT_STARTED` for a name that is not deployed. */
   async status(application: Handle<unknown> | string): Promise<StatusOverview & ApplicationInfo> {
     const name = nameOf(application);
-    const absent = {
-      name,
-      route: "",
-      url: "",
-      status: "NOT_STARTED",
-      message: "",
-      deploymentTimestamp: 0,
-      deployments: [],
-    } as const;
-    const info = (await this.client.control.request("deployments.status", { name })) ?? absent;
+    const info = (await this.client.control.request("deployments.status", { name })) ?? notStarted(name);
     const deploymentStatuses = info.deployments.map((deployment) => new DeploymentStatusInfo(deployment));
-    return Object.assign(
-      new StatusOverview({ name, appStatus: new ApplicationStatusInfo(info), deploymentStatuses }),
-      info,
-    );
+    const overview = new StatusOverview({ name, appStatus: new ApplicationStatusInfo(info), deploymentStatuses });
+    return Object.assign(overview, info);
   }
 
   /** Lets the replicas finish their requests, stops them, and forgets the application. */
@@ -85,7 +74,7 @@ export class Deployments {
   }
 }
 
-/** @internal Stores a new target, without waiting for it to run. */
+/** @internal Has the runtime store a deployment, and does not wait for it to run. */
 export function submitDeployment(
   client: Client,
   target: unknown,
@@ -98,9 +87,13 @@ export function submitDeployment(
 export async function running(client: Client, name: string, deployment?: string): Promise<ApplicationInfo> {
   const { isRunning, application } = await client.control.request("deployments.settled", { name, deployment });
   if (isRunning) return application;
-  throw troupeError("DEPLOY_FAILED", application.message, {
-    location: application.deployments.find(({ location }) => location)?.location,
-  });
+  const failed = application.deployments.find(({ location }) => location);
+  throw troupeError("DEPLOY_FAILED", application.message, { location: failed?.location });
+}
+
+/** The status of a name that is not deployed. */
+function notStarted(name: string): ApplicationInfo {
+  return { name, route: "", url: "", status: "NOT_STARTED", message: "", deploymentTimestamp: 0, deployments: [] };
 }
 
 function nameOf(application: unknown): string {
@@ -110,7 +103,7 @@ function nameOf(application: unknown): string {
   return ref.application;
 }
 
-/** In a replica, the application that it belongs to. */
+/** The application of this process, if the process is a replica. */
 function ownApplication(): string | undefined {
   const assigned = assignment();
   return assigned?.kind === "replica" ? assigned.application : undefined;

@@ -2,11 +2,12 @@ import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 
-/** Writes fields as proto3 does, which leaves out scalars that have their default. */
+/** Writes the fields of one protobuf message. As in proto3, a scalar that has its default value is left out. */
 export class FieldWriter {
   readonly #writer = new BinaryWriter();
 
-  choice(field: number, names: readonly (string | undefined)[], name: string): this {
+  /** An enum. The index of a name in `names` is its number. */
+  enumValue(field: number, names: readonly (string | undefined)[], name: string): this {
     const number = names.indexOf(name);
     if (number < 0) throw troupeError("INVALID_ARGUMENT", `"${name}" is none of ${names.filter(Boolean).join(", ")}.`);
     if (number > 0) this.#writer.tag(field, WireType.Varint).int32(number);
@@ -33,24 +34,27 @@ export class FieldWriter {
   }
 }
 
-/** The fields of one message. One that nobody asks for, or that has another wire type than expected, is unknown. */
-export class Fields {
-  readonly #all: { field: number; type: WireType; value: number | Uint8Array }[] = [];
+/**
+ * Reads the fields of one protobuf message. As in proto3, a missing scalar has its default value, and the last of
+ * several values counts. A field that is unknown, or that has another wire type than expected, is ignored.
+ */
+export class FieldReader {
+  readonly #fields: { field: number; type: WireType; value: number | Uint8Array }[] = [];
 
   constructor(bytes: Uint8Array) {
     const reader = new BinaryReader(bytes);
-    refusing(() => {
+    refuseIfMalformed(() => {
       while (reader.pos < reader.len) {
         const [field, type] = reader.tag();
-        if (type === WireType.Varint) this.#all.push({ field, type, value: reader.int32() });
-        else if (type === WireType.Bit64) this.#all.push({ field, type, value: reader.double() });
-        else if (type === WireType.LengthDelimited) this.#all.push({ field, type, value: reader.bytes() });
+        if (type === WireType.Varint) this.#fields.push({ field, type, value: reader.int32() });
+        else if (type === WireType.Bit64) this.#fields.push({ field, type, value: reader.double() });
+        else if (type === WireType.LengthDelimited) this.#fields.push({ field, type, value: reader.bytes() });
         else reader.skip(type, field);
       }
     });
   }
 
-  choice<Name extends string>(field: number, names: readonly (Name | undefined)[]): Name {
+  enumValue<Name extends string>(field: number, names: readonly (Name | undefined)[]): Name {
     const number = (this.#values(field, WireType.Varint).at(-1) ?? 0) as number;
     const name = names[number];
     if (name === undefined) {
@@ -64,14 +68,16 @@ export class Fields {
 
   text(field: number): string {
     const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-    return refusing(() => this.repeated(field).map((bytes) => decoder.decode(bytes))).at(-1) ?? "";
+    // Every value is decoded, because invalid UTF-8 in any of them makes the message invalid.
+    const texts = refuseIfMalformed(() => this.repeated(field).map((bytes) => decoder.decode(bytes)));
+    return texts.at(-1) ?? "";
   }
 
   double(field: number): number {
     return (this.#values(field, WireType.Bit64).at(-1) ?? 0) as number;
   }
 
-  /** A message that comes in several parts is their merger, which is what reading them as one gives. */
+  /** Protobuf merges a nested message that occurs several times, and joining the bytes has that effect. */
   message(field: number): Uint8Array {
     return Buffer.concat(this.repeated(field));
   }
@@ -81,11 +87,11 @@ export class Fields {
   }
 
   #values(field: number, type: WireType): (number | Uint8Array)[] {
-    return this.#all.filter((entry) => entry.field === field && entry.type === type).map(({ value }) => value);
+    return this.#fields.filter((entry) => entry.field === field && entry.type === type).map(({ value }) => value);
   }
 }
 
-function refusing<T>(read: () => T): T {
+function refuseIfMalformed<T>(read: () => T): T {
   try {
     return read();
   } catch (cause) {

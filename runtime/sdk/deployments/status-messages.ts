@@ -1,7 +1,7 @@
 import type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/deployments/status";
-import { Fields, FieldWriter } from "./proto-fields";
+import { FieldReader, FieldWriter } from "./proto-fields";
 
-// A name's place in its list is its number on the wire, which is Ray Serve's.
+// The index of a name in its list is its number in Ray Serve's protobuf enum. `undefined` fills a number not used here.
 const APPLICATION_STATUSES = [
   "DEPLOYING",
   "RUNNING",
@@ -28,7 +28,7 @@ const TRIGGERS = [
 /** A status that compares by value, and has the protobuf form that Ray Serve gives it. */
 abstract class StatusMessage {
   abstract toProto(): Uint8Array;
-  /** @internal */
+  /** @internal What `debugString` shows. */
   protected abstract fields(): object;
 
   equals(other: this): boolean {
@@ -40,11 +40,12 @@ abstract class StatusMessage {
   }
 }
 
+/** The status of an application, without its deployments. */
 export class ApplicationStatusInfo extends StatusMessage {
   static fromProto(bytes: Uint8Array): ApplicationStatusInfo {
-    const fields = new Fields(bytes);
+    const fields = new FieldReader(bytes);
     return new ApplicationStatusInfo({
-      status: fields.choice(1, APPLICATION_STATUSES),
+      status: fields.enumValue(1, APPLICATION_STATUSES),
       message: fields.text(2),
       deploymentTimestamp: fields.double(3),
     });
@@ -52,7 +53,7 @@ export class ApplicationStatusInfo extends StatusMessage {
 
   readonly status: ApplicationStatus;
   readonly message: string;
-  /** When it was last deployed, in seconds since the epoch. */
+  /** When the application was last deployed, in seconds since the epoch. */
   readonly deploymentTimestamp: number;
 
   constructor(given: { status: ApplicationStatus; message?: string; deploymentTimestamp?: number }) {
@@ -64,7 +65,7 @@ export class ApplicationStatusInfo extends StatusMessage {
 
   toProto(): Uint8Array {
     return new FieldWriter()
-      .choice(1, APPLICATION_STATUSES, this.status)
+      .enumValue(1, APPLICATION_STATUSES, this.status)
       .text(2, this.message)
       .double(3, this.deploymentTimestamp)
       .finish();
@@ -76,11 +77,12 @@ export class ApplicationStatusInfo extends StatusMessage {
   }
 }
 
+/** The status of one deployment, and what brought it about. */
 export class DeploymentStatusInfo extends StatusMessage {
   static fromProto(bytes: Uint8Array): DeploymentStatusInfo {
-    const fields = new Fields(bytes);
-    const status = fields.choice(2, DEPLOYMENT_STATUSES);
-    const statusTrigger = fields.choice(4, TRIGGERS);
+    const fields = new FieldReader(bytes);
+    const status = fields.enumValue(2, DEPLOYMENT_STATUSES);
+    const statusTrigger = fields.enumValue(4, TRIGGERS);
     return new DeploymentStatusInfo({ name: fields.text(1), status, message: fields.text(3), statusTrigger });
   }
 
@@ -104,8 +106,12 @@ export class DeploymentStatusInfo extends StatusMessage {
   }
 
   toProto(): Uint8Array {
-    const writer = new FieldWriter().text(1, this.name).choice(2, DEPLOYMENT_STATUSES, this.status);
-    return writer.text(3, this.message).choice(4, TRIGGERS, this.statusTrigger).finish();
+    return new FieldWriter()
+      .text(1, this.name)
+      .enumValue(2, DEPLOYMENT_STATUSES, this.status)
+      .text(3, this.message)
+      .enumValue(4, TRIGGERS, this.statusTrigger)
+      .finish();
   }
 
   /** @internal */
@@ -117,12 +123,13 @@ export class DeploymentStatusInfo extends StatusMessage {
 /** The status of an application together with those of its deployments. */
 export class StatusOverview extends StatusMessage {
   static fromProto(bytes: Uint8Array): StatusOverview {
-    const fields = new Fields(bytes);
-    return new StatusOverview({
-      name: fields.text(3),
-      appStatus: ApplicationStatusInfo.fromProto(fields.message(1)),
-      deploymentStatuses: new Fields(fields.message(2)).repeated(1).map((item) => DeploymentStatusInfo.fromProto(item)),
-    });
+    const fields = new FieldReader(bytes);
+    const name = fields.text(3);
+    const appStatus = ApplicationStatusInfo.fromProto(fields.message(1));
+    // The deployments are wrapped in a message of their own, whose only field is the list.
+    const list = new FieldReader(fields.message(2));
+    const deploymentStatuses = list.repeated(1).map((item) => DeploymentStatusInfo.fromProto(item));
+    return new StatusOverview({ name, appStatus, deploymentStatuses });
   }
 
   readonly name: string;
@@ -145,7 +152,8 @@ export class StatusOverview extends StatusMessage {
   }
 
   toProto(): Uint8Array {
-    const list = this.deploymentStatuses.reduce((writer, item) => writer.message(1, item.toProto()), new FieldWriter());
+    const list = new FieldWriter();
+    for (const deployment of this.deploymentStatuses) list.message(1, deployment.toProto());
     return new FieldWriter().message(1, this.appStatus.toProto()).message(2, list.finish()).text(3, this.name).finish();
   }
 

@@ -1,100 +1,45 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import { type ServerResponse, STATUS_CODES } from "node:http";
 import { pipeline } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { firstLine } from "../../base/words";
-import type { FrontDoorApi, HttpRequest, HttpResponse } from "../../contracts/deployments/http";
+import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http";
 import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
 
-const INLINE_BODY_BYTES = 64 * 1024;
-/** These describe one connection, and the front door makes its own. */
-const FRAMING_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"]);
-const COUNTED_HEADERS = new Set([...FRAMING_HEADERS, "content-length"]);
+// One HTTP exchange: a request goes to a replica as a call, and the call's answer becomes the response. This code runs
+// for every request.
 
-/** How long the rest of a body that is too large is read and dropped. */
-const DISCARD_MS = 2000;
-
-/** The bodies of the requests under way, for replicas to read. */
-export class RequestBodies implements FrontDoorApi {
-  readonly #open = new Map<number, () => Promise<Buffer | null>>();
-  #lastId = 0;
-
-  /** Gives `done` a small body whole, and for any other the number under which to read it. */
-  take(
-    request: IncomingMessage,
-    response: ServerResponse,
-    limitMb: number,
-    done: (body: HttpRequest[3]) => void,
-  ): void {
-    const { method, headers } = request;
-    const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
-    if (method === "GET" || method === "HEAD" || size === 0) return done(null);
-    if (size > limitMb * 2 ** 20 && size < Infinity) return void refuseBody(chunksOf(request), response, limitMb);
-    if (size <= INLINE_BODY_BYTES) {
-      const chunks: Buffer[] = [];
-      return void request
-        .on("data", (chunk: Buffer) => chunks.push(chunk))
-        .on("end", () => done(Buffer.concat(chunks)));
-    }
-    const id = ++this.#lastId;
-    const chunks = chunksOf(request);
-    let bytes = 0;
-    this.#open.set(id, async () => {
-      const chunk = (await chunks.next()).value ?? null;
-      if ((bytes += chunk?.length ?? 0) <= limitMb * 2 ** 20) return chunk;
-      throw await refuseBody(chunks, response, limitMb);
-    });
-    response.on("close", () => {
-      this.#open.delete(id);
-      // What the handler left unread has to be read all the same, or the connection could carry no further request.
-      chunks.return?.().then(() => request.resume(), ignore);
-    });
-    done(id);
-  }
-
-  async readBody(id: number): Promise<Uint8Array | null> {
-    const read = this.#open.get(id);
-    if (!read) throw troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
-    return read();
-  }
+/** The deployment that is to answer a request. */
+export interface Upstream {
+  readonly router: Route;
+  /** Counts a failure that no replica will report: the request reached none, timed out, or its replica died. */
+  readonly onFailure: () => void;
 }
 
-function chunksOf(request: IncomingMessage): AsyncIterator<Buffer, undefined> {
-  return request.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer, undefined>;
-}
+/** These headers describe one connection, so the front door drops a handler's and writes its own. */
+const CONNECTION_HEADERS = new Set(["connection", "keep-alive", "transfer-encoding"]);
+const CONNECTION_AND_LENGTH_HEADERS = new Set([...CONNECTION_HEADERS, "content-length"]);
 
-/** Answers the client, and gives the error for the handler. */
-async function refuseBody(rest: AsyncIterator<Buffer>, response: ServerResponse, limitMb: number): Promise<Error> {
-  // A client that reads only once it has sent everything would see a broken connection, and not the reason.
-  const discard = async (): Promise<void> => {
-    while (!(await rest.next()).done);
-  };
-  await Promise.race([discard().catch(ignore), sleep(DISCARD_MS)]);
-  const message = `The body is larger than ${limitMb} MiB. Send less, or raise "http.maxBodyMb" in troupe.json.`;
-  // Some of it may be left unread, so the connection can carry no further request.
-  response.shouldKeepAlive = false;
-  refuse(response, 413, message);
-  return troupeError("INVALID_ARGUMENT", message);
-}
-
-/** Sends a request to a replica, and its answer to the client. A client that goes away cancels it. */
+/**
+ * Sends a request to a replica, and the answer to the client. The call is cancelled if the client goes away, or if no
+ * response has begun within `timeoutS`.
+ */
 export function forward(
   request: HttpRequest,
   response: ServerResponse,
-  { router, onFailure }: { readonly router: Route; readonly onFailure: () => void },
+  { router, onFailure }: Upstream,
   timeoutS: number | undefined,
 ): void {
+  // `invoke` gives only a promise. The hook is the way to get the call itself, which is needed to cancel it.
   let call: Call | undefined;
-  const answer = invoke(
-    invocationOf(router, "", undefined, (made) => (call = made)),
-    SystemMethod.http,
-    request,
-  );
+  const invocation = invocationOf(router, "", undefined, (submitted) => {
+    call = submitted;
+  });
+  const answer = invoke(invocation, SystemMethod.http, request);
+
   const timeOut = (): void =>
     call?.cancel(troupeError("CALL_TIMEOUT", `There was no response within ${String(timeoutS)} s.`));
   const timer = timeoutS === undefined ? undefined : setTimeout(timeOut, timeoutS * 1000);
@@ -106,45 +51,65 @@ export function forward(
   answer
     .then((value) => {
       clearTimeout(timer);
-      return value instanceof RemoteStream ? respondInParts(response, value) : respond(response, value as HttpResponse);
+      if (value instanceof RemoteStream) return respondInParts(response, value);
+      return respondWhole(response, value as HttpResponse);
     })
     .catch((error: unknown) => {
-      const isUnavailable = hasCode(error, "BACK_PRESSURE", "DEPLOYMENT_UNAVAILABLE", "RUNTIME_STOPPED");
-      if (isUnavailable || hasCode(error, "CALL_TIMEOUT", "ACTOR_DIED")) onFailure();
-      // The end of a log, which follows the reason for a crash, is not for whoever sent the request.
+      const status = statusFor(error);
+      if (status !== 500 || hasCode(error, "ACTOR_DIED")) onFailure();
+      // The message of a crash goes on with the end of the replica's log, which the client must not see.
       const message = error instanceof TroupeError ? firstLine(error.message) : messageOf(error);
-      refuse(response, isUnavailable ? 503 : hasCode(error, "CALL_TIMEOUT") ? 408 : 500, message);
+      respondWithError(response, status, message);
     });
 }
 
-export function refuse(response: ServerResponse, status: number, message: string): void {
+export function respondWithError(response: ServerResponse, status: number, message: string): void {
   if (response.writableEnded) return;
-  // Cutting the connection is the only way left to say that a response is incomplete.
-  if (response.headersSent) return void response.destroy();
+  if (response.headersSent) {
+    // Cutting the connection is the only way left to say that the response is incomplete.
+    response.destroy();
+    return;
+  }
   const headers = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" };
-  // A head that could not be written has left its own status text behind.
+  // The status text is given because an earlier `writeHead` that threw leaves its own text on the response.
   response.writeHead(status, STATUS_CODES[status], headers).end(`${message}\n`);
 }
 
-function respond(response: ServerResponse, [status, given, body]: HttpResponse): void {
-  // The length of a body that is here in full is better counted than believed.
-  const isCounted = response.req.method !== "HEAD";
-  const headers = without(given, isCounted ? COUNTED_HEADERS : FRAMING_HEADERS);
-  if (isCounted && status !== 204 && status !== 304) {
+function statusFor(error: unknown): number {
+  if (hasCode(error, "BACK_PRESSURE", "DEPLOYMENT_UNAVAILABLE", "RUNTIME_STOPPED")) return 503;
+  return hasCode(error, "CALL_TIMEOUT") ? 408 : 500;
+}
+
+function respondWhole(response: ServerResponse, [status, givenHeaders, body]: HttpResponse): void {
+  // The handler's content-length may be wrong, so the body is measured. Only an answer to HEAD has none to measure.
+  const isHead = response.req.method === "HEAD";
+  const headers = withoutHeaders(givenHeaders, isHead ? CONNECTION_HEADERS : CONNECTION_AND_LENGTH_HEADERS);
+  if (!isHead && status !== 204 && status !== 304) {
     headers.push("content-length", String(Buffer.byteLength(body ?? "")));
   }
   response.writeHead(status, headers).end(body);
 }
 
+/** The first part is the head of the response, with the bytes that were ready at once. The others are chunks. */
 async function respondInParts(response: ServerResponse, parts: RemoteStream): Promise<void> {
-  const [status, headers, start] = (await parts.next()).value as HttpResponse;
-  response.writeHead(status, without(headers, FRAMING_HEADERS));
-  if (response.req.method === "HEAD") return void response.end();
-  if (start?.length) response.write(start);
+  const first = await parts.next();
+  const [status, headers, firstBytes] = first.value as HttpResponse;
+  response.writeHead(status, withoutHeaders(headers, CONNECTION_HEADERS));
+  if (response.req.method === "HEAD") {
+    response.end();
+    return;
+  }
+  if (firstBytes?.length) response.write(firstBytes);
   else response.flushHeaders();
   await pipeline(parts, response);
 }
 
-function without(headers: readonly string[], names: ReadonlySet<string>): string[] {
-  return headers.filter((_, index) => !names.has(headers[index - (index % 2)] as string));
+/** `headers` is a flat list in which each name, in lower case, is followed by its value. */
+function withoutHeaders(headers: readonly string[], names: ReadonlySet<string>): string[] {
+  const kept: string[] = [];
+  for (let index = 0; index < headers.length; index += 2) {
+    const name = headers[index] as string;
+    if (!names.has(name)) kept.push(name, headers[index + 1] as string);
+  }
+  return kept;
 }

@@ -4,59 +4,66 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import type { HttpConfig } from "../../contracts/config";
+import { httpOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
-import { MAX_BODY_BYTES, MAX_HEADER_BYTES } from "../../contracts/limits";
+import { MAX_HEADER_BYTES } from "../../contracts/limits";
 import { answerFrom } from "../../rpc/peer";
 import type { Router } from "../../rpc/router";
-import { forward, refuse, RequestBodies } from "./exchange";
-import type { Page } from "./prometheus";
+import { forward, respondWithError, type Upstream } from "./exchange";
+import type { MetricsPage } from "./prometheus";
+import { RequestBodies } from "./request-bodies";
 
-const DEFAULT_HOST = "127.0.0.1";
-const DEFAULT_PORT = 8000;
-/**
- * A request that is sent on a connection just as the server closes it fails. So idle ones are kept for longer than
- * proxies keep them, which is commonly a minute. Node's own 5 s also catch out a client that has been busy.
- */
-const KEEP_ALIVE_MS = 90_000;
+const DEFAULTS = httpOptions.defaults;
 
-export interface Mount {
+const SERVER_OPTIONS = {
+  // Node's own limit on the time to receive a request would cut long uploads short.
+  requestTimeout: 0,
+  headersTimeout: 60_000,
+  // A request fails if it is sent on a connection just as the server closes that. So idle connections are kept for
+  // longer than proxies keep them, which is commonly a minute. Node's own 5 s also catch out a client that has been busy.
+  keepAliveTimeout: 90_000,
+  maxHeaderSize: MAX_HEADER_BYTES,
+};
+
+/** An application as the front door sees it: a route, and the deployment that serves the paths under it. */
+export interface Mount extends Upstream {
   readonly route: string;
   readonly router: Router;
-  /** A request has failed without a replica's knowing. */
-  readonly onFailure: () => void;
 }
 
-/** The HTTP server in front of all applications. It hands each request to a replica as a call. */
+/**
+ * The HTTP server in front of all applications. It finds the application with the longest matching route, and sends the
+ * request to a replica as a call, through the same kind of router that a deployment's handle uses.
+ */
 export class FrontDoor {
   readonly #bodies = new RequestBodies();
-  /** Answers what replicas ask back, on the connections that requests went out on. */
+  /** Answers a replica that asks for the next chunk of a body, on the connection that its request went out on. */
   readonly answerReplica = answerFrom(this.#bodies);
 
   #server: Server | undefined;
   #config: HttpConfig = {};
   #port = 0;
-  #lastGoodHost: string | undefined;
-  /** Longest first. A prefix is the route as it appears in a URL, and empty for `/`. */
+  /** The last Host header that passed the check. Nearly every request repeats it, and can skip the check. */
+  #lastValidHost: string | undefined;
+  /** Longest prefix first. A prefix is the route as it appears in a URL, and is empty for the route `/`. */
   #mounts: (Mount & { readonly prefix: string })[] = [];
 
-  constructor(private readonly metrics: () => Promise<Page>) {}
+  constructor(private readonly metrics: () => Promise<MetricsPage>) {}
 
   /**
-   * Listens where `config` says, and resolves with the port. Where it names none, that is the first free one of
-   * `lastPort`, 8000 and any. If it cannot listen, it stays where it was.
+   * Listens where `config` says, and resolves with the port. If `config` names no port, the first free one is taken of
+   * `lastPort`, the default port, and any port. If listening fails, this rejects and the old address stays in use.
    */
   async open(config: HttpConfig, lastPort: number | undefined): Promise<number> {
-    const old = this.#server;
-    if (!old || config.host !== this.#config.host || config.port !== this.#config.port) {
-      // Requests under way finish on the old server, which only has to let go of its port.
-      old?.close();
+    const oldServer = this.#server;
+    if (!oldServer || config.host !== this.#config.host || config.port !== this.#config.port) {
+      // Closing frees the port at once. The requests under way still finish on the old server.
+      oldServer?.close();
+      const ports = config.port === undefined ? [lastPort ?? DEFAULTS.port, DEFAULTS.port, 0] : [config.port];
       try {
-        await this.#listen(
-          config.host,
-          config.port === undefined ? [lastPort ?? DEFAULT_PORT, DEFAULT_PORT, 0] : [config.port],
-        );
+        await this.#listen(config.host, ports);
       } catch (cause) {
-        if (old) await this.#listen(this.#config.host, [this.#port, 0]);
+        if (oldServer) await this.#listen(this.#config.host, [this.#port, 0]);
         throw troupeError(
           "INVALID_CONFIG",
           `The front door cannot listen where "http" in troupe.json says: ${messageOf(cause)}.`,
@@ -72,6 +79,7 @@ export class FrontDoor {
   async close(limitMs: number): Promise<void> {
     const server = this.#server;
     if (!server) return;
+    // Node closes only the connections that are idle when `close` is called. Others would be kept alive afterwards.
     const sweeper = setInterval(() => server.closeIdleConnections(), 10);
     await settlesWithin(once(server.close(), "close"), limitMs);
     clearInterval(sweeper);
@@ -87,68 +95,69 @@ export class FrontDoor {
       .sort((a, b) => b.prefix.length - a.prefix.length);
   }
 
+  /** The host and port at which a client on this machine reaches the front door. */
   #authority(): string {
-    const { host = DEFAULT_HOST } = this.#config;
-    const reachable = host === "0.0.0.0" || host === "::" ? DEFAULT_HOST : host;
+    const { host = DEFAULTS.host } = this.#config;
+    const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
     return `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${this.#port}`;
   }
 
-  /** The host that a request names, if that can be part of a URL. */
-  #hostOf(given = ""): string {
-    if (given === this.#lastGoodHost) return given;
-    const isGood = /^[\w.-]+(:\d{1,5})?$/.test(given) && URL.canParse(`http://${given}`);
-    return isGood ? (this.#lastGoodHost = given) : this.#authority();
+  /** The authority of the URL that a handler sees: the Host header if that is valid, and else the front door's own. */
+  #authorityFor(hostHeader = ""): string {
+    if (hostHeader === this.#lastValidHost) return hostHeader;
+    const isValid = /^[\w.-]+(:\d{1,5})?$/.test(hostHeader) && URL.canParse(`http://${hostHeader}`);
+    if (!isValid) return this.#authority();
+    this.#lastValidHost = hostHeader;
+    return hostHeader;
   }
 
-  async #listen(host: string | undefined, [port, ...others]: number[]): Promise<void> {
-    // Node's own limit on the time to receive a request would cut long uploads short.
-    const server = createServer(
-      { requestTimeout: 0, headersTimeout: 60_000, keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES },
-      (request, response) => this.#serve(request, response),
-    );
+  /** Listens on the first of the ports that works. */
+  async #listen(host: string | undefined, [port, ...fallbackPorts]: number[]): Promise<void> {
+    const server = createServer(SERVER_OPTIONS, (request, response) => this.#serve(request, response));
     try {
-      await once(server.listen(port, host ?? DEFAULT_HOST), "listening");
+      await once(server.listen(port, host ?? DEFAULTS.host), "listening");
     } catch (error) {
-      if (others.length === 0) throw error;
-      return this.#listen(host, others);
+      if (fallbackPorts.length === 0) throw error;
+      return this.#listen(host, fallbackPorts);
     }
-    this.#server = server.on("error", (error) => console.error("The front door:", error));
+    server.on("error", (error) => console.error("The front door:", error));
+    this.#server = server;
     this.#port = (server.address() as AddressInfo).port;
   }
 
   #serve(request: IncomingMessage, response: ServerResponse): void {
     const { url = "/", headers } = request;
-    const { metricsPath, requestTimeoutS, maxBodyMb = MAX_BODY_BYTES / 2 ** 20 } = this.#config;
+    const { metricsPath, requestTimeoutS, maxBodyMb = DEFAULTS.maxBodyMb } = this.#config;
     if (metricsPath !== undefined && url.split("?", 1)[0] === encodePath(metricsPath)) {
-      return void this.metrics().then(
-        ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
-        (error: unknown) => refuse(response, 500, messageOf(error)),
-      );
+      return this.#serveMetrics(response);
     }
     const mount = this.#mounts.find(({ prefix }) => isUnder(url, prefix));
-    if (!mount) {
-      const routes = this.#mounts.map(({ route }) => route).join(", ");
-      return refuse(
-        response,
-        404,
-        `No application serves this path. ${routes ? `The routes are: ${routes}` : "None is deployed."}`,
-      );
-    }
+    if (!mount) return this.#serveNotFound(response);
+
     // The handler sees paths from its own root, so an app works unchanged under any route.
     const rest = url.slice(mount.prefix.length);
-    const host = this.#hostOf(headers.host);
-    const inner = `http://${host}${rest.startsWith("/") ? "" : "/"}${rest}`;
-    this.#bodies.take(request, response, maxBodyMb, (body) => {
-      forward(
-        [request.method ?? "GET", inner, [...request.rawHeaders, "x-forwarded-prefix", mount.prefix], body],
-        response,
-        mount,
-        requestTimeoutS,
-      );
+    const handlerUrl = `http://${this.#authorityFor(headers.host)}${rest.startsWith("/") ? "" : "/"}${rest}`;
+    this.#bodies.accept(request, response, maxBodyMb, (body) => {
+      const handlerHeaders = [...request.rawHeaders, "x-forwarded-prefix", mount.prefix];
+      forward([request.method ?? "GET", handlerUrl, handlerHeaders, body], response, mount, requestTimeoutS);
     });
+  }
+
+  #serveMetrics(response: ServerResponse): void {
+    this.metrics().then(
+      ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
+      (error: unknown) => respondWithError(response, 500, messageOf(error)),
+    );
+  }
+
+  #serveNotFound(response: ServerResponse): void {
+    const routes = this.#mounts.map(({ route }) => route).join(", ");
+    const hint = routes ? `The routes are: ${routes}` : "None is deployed.";
+    respondWithError(response, 404, `No application serves this path. ${hint}`);
   }
 }
 
+/** The route with the percent-encoding that it has in a request. */
 function encodePath(route: string): string {
   return new URL(route, "http://host").pathname;
 }

@@ -1,69 +1,80 @@
 import type { ApplicationInfo, DeploymentSummary } from "../../contracts/deployments/status";
 
-export interface Page {
+export interface MetricsPage {
   readonly contentType: string;
   readonly text: string;
 }
 
-/** Every deployment's metrics as they are now, in the format that Prometheus scrapes. */
-export async function metricsPage(applications: readonly ApplicationInfo[]): Promise<Page> {
-  const { Counter, Gauge, Registry } = await import("prom-client");
-  const registry = new Registry();
-  const deployments = applications.flatMap(({ name, deployments: all }) =>
-    all.map((deployment) => ({ application: name, deployment })),
-  );
+interface MetricDefinition {
+  /** Without the prefix `troupe_`. A name that ends in `_total` is a counter, and any other is a gauge. */
+  readonly name: string;
+  readonly help: string;
+  /** A label besides `application` and `deployment`. */
+  readonly label?: string;
+  /** Gives one value or, for a metric with a `label`, a value for each value of that label. `null` is left out. */
+  readonly read: (deployment: DeploymentSummary) => number | Record<string, number | null>;
+}
 
-  /** `read` gives one value, or one for each value of the further label `by`. */
-  function add(
-    name: string,
-    help: string,
-    read: (deployment: DeploymentSummary) => number | Record<string, number | null>,
-    by = "",
-  ): void {
+const METRICS: readonly MetricDefinition[] = [
+  { name: "requests_total", help: "Requests that have ended.", read: ({ metrics }) => metrics.requests },
+  {
+    name: "request_errors_total",
+    help: "Requests that threw, were refused, or got a 5xx status.",
+    read: ({ metrics }) => metrics.errors,
+  },
+  { name: "requests_ongoing", help: "Requests in progress in replicas.", read: ({ metrics }) => metrics.ongoing },
+  { name: "requests_queued", help: "Requests that wait for a replica.", read: ({ metrics }) => metrics.queued },
+  {
+    name: "request_latency_seconds",
+    help: "Time in a replica, over the latest minute or two of traffic.",
+    label: "quantile",
+    read: ({ metrics: { latencyMs } }) => ({
+      "0.5": toSeconds(latencyMs.p50),
+      "0.95": toSeconds(latencyMs.p95),
+      "0.99": toSeconds(latencyMs.p99),
+    }),
+  },
+  {
+    name: "batches_total",
+    help: "Batches that have run, by their size.",
+    label: "size",
+    read: ({ metrics }) => metrics.batchSizes,
+  },
+  {
+    name: "replicas_running",
+    help: "Replicas that are running.",
+    read: ({ replicas }) => replicas.filter(({ state }) => state === "RUNNING").length,
+  },
+  { name: "replicas_target", help: "Replicas that are wanted.", read: ({ targetReplicas }) => targetReplicas },
+];
+
+/** Every deployment's current metrics, in the format that Prometheus scrapes. */
+export async function metricsPage(applications: readonly ApplicationInfo[]): Promise<MetricsPage> {
+  const { Counter, Gauge, Registry } = await import("prom-client");
+  // The registry is new for each scrape, so every series starts at 0 and `inc` sets its value.
+  const registry = new Registry();
+  const deployments = applications.flatMap((application) =>
+    application.deployments.map((deployment) => ({ application: application.name, deployment })),
+  );
+  for (const { name, help, label = "", read } of METRICS) {
     const Metric = name.endsWith("_total") ? Counter : Gauge;
-    const metric = new Metric({
-      name: `troupe_${name}`,
-      help,
-      labelNames: ["application", "deployment", ...(by ? [by] : [])],
-      registers: [registry],
-    });
+    const labelNames = ["application", "deployment", ...(label ? [label] : [])];
+    const metric = new Metric({ name: `troupe_${name}`, help, labelNames, registers: [registry] });
     for (const { application, deployment } of deployments) {
-      const values = read(deployment);
       const labels = { application, deployment: deployment.name };
-      if (typeof values === "number") metric.inc(labels, values);
-      else {
-        for (const [key, value] of Object.entries(values)) {
-          if (value !== null) metric.inc({ ...labels, [by]: key }, value);
-        }
+      const reading = read(deployment);
+      if (typeof reading === "number") {
+        metric.inc(labels, reading);
+        continue;
+      }
+      for (const [labelValue, value] of Object.entries(reading)) {
+        if (value !== null) metric.inc({ ...labels, [label]: labelValue }, value);
       }
     }
   }
-
-  const seconds = (ms: number | null): number | null => ms && ms / 1000;
-  add("requests_total", "Requests that have ended.", ({ metrics }) => metrics.requests);
-  add(
-    "request_errors_total",
-    "Requests that threw, were refused, or got a 5xx status.",
-    ({ metrics }) => metrics.errors,
-  );
-  add("requests_ongoing", "Requests in progress in replicas.", ({ metrics }) => metrics.ongoing);
-  add("requests_queued", "Requests that wait for a replica.", ({ metrics }) => metrics.queued);
-  add(
-    "request_latency_seconds",
-    "Time in a replica, over the latest minute or two of traffic.",
-    ({ metrics: { latencyMs } }) => ({
-      "0.5": seconds(latencyMs.p50),
-      "0.95": seconds(latencyMs.p95),
-      "0.99": seconds(latencyMs.p99),
-    }),
-    "quantile",
-  );
-  add("batches_total", "Batches that have run, by their size.", ({ metrics }) => metrics.batchSizes, "size");
-  add(
-    "replicas_running",
-    "Replicas that are running.",
-    ({ replicas }) => replicas.filter(({ state }) => state === "RUNNING").length,
-  );
-  add("replicas_target", "Replicas that are wanted.", ({ targetReplicas }) => targetReplicas);
   return { contentType: registry.contentType, text: await registry.metrics() };
+}
+
+function toSeconds(ms: number | null): number | null {
+  return ms === null ? null : ms / 1000;
 }

@@ -6,61 +6,71 @@ import {
   type ReplicaFailure,
 } from "../../contracts/deployments/metrics";
 
-const MAX_FAILURES = 3;
+/** How many failed requests one report describes. The others are only counted. */
+const MAX_DESCRIBED_FAILURES = 3;
+/** Without a limit, a handler that makes a batched function for each request would use ever more memory. */
+const MAX_BATCHED_FUNCTIONS = 100;
 
-/** Counts what a replica does between two reports. */
-export class Activity implements BatchWatcher {
+type BatchLimits = Parameters<BatchWatcher["configured"]>[0];
+
+/** Counts what a replica does between two reports to the runtime. */
+export class ActivityCounter implements BatchWatcher {
   #requests = 0;
   #errors = 0;
-  readonly #failures: ReplicaFailure[] = [];
+  #failures: ReplicaFailure[] = [];
   #latencies: Counts = {};
   #batchSizes: Counts = {};
-  readonly #batchLimits = new Set<Parameters<BatchWatcher["configured"]>[0]>();
+  /** The settings of each batched function. These are the live objects, so they show later changes. */
+  readonly #batchLimits = new Set<BatchLimits>();
 
-  /** `changed` hears of batching, which can also happen outside requests. */
-  constructor(private readonly changed: () => void) {}
+  /** `onBatching` lets the host schedule a report, since batches can also run outside any request. */
+  constructor(private readonly onBatching: () => void) {}
 
-  get batching(): ReplicaActivity["batching"] {
-    const limits = [...this.#batchLimits];
-    if (limits.length === 0) return undefined;
-    return {
-      maxBatchSize: Math.max(...limits.map(({ maxBatchSize }) => maxBatchSize)),
-      capacity: Math.max(
-        ...limits.map(({ maxBatchSize, maxConcurrentBatches }) => maxBatchSize * maxConcurrentBatches),
-      ),
-    };
-  }
-
-  configured(limits: Parameters<BatchWatcher["configured"]>[0]): void {
-    // A handler that makes a batched function for each request must not grow this without end.
-    if (this.#batchLimits.size < 100) this.#batchLimits.add(limits);
-    this.changed();
+  configured(limits: BatchLimits): void {
+    if (this.#batchLimits.size < MAX_BATCHED_FUNCTIONS) this.#batchLimits.add(limits);
+    this.onBatching();
   }
 
   ran(size: number): void {
     this.#batchSizes[size] = (this.#batchSizes[size] ?? 0) + 1;
-    this.changed();
+    this.onBatching();
   }
 
-  /** `describeFailure` is given for a request that failed, and asked only for the first few. */
+  /** Counts a request that has ended. Describing a failure is costly, so that is done only for the first few. */
   finished(elapsedMs: number, hasFailed: boolean, describeFailure?: () => ReplicaFailure): void {
-    const bucket = latencyBucket(elapsedMs);
     this.#requests++;
-    if (hasFailed && this.#errors++ < MAX_FAILURES && describeFailure) this.#failures.push(describeFailure());
+    if (hasFailed) {
+      this.#errors++;
+      if (describeFailure && this.#errors <= MAX_DESCRIBED_FAILURES) this.#failures.push(describeFailure());
+    }
+    const bucket = latencyBucket(elapsedMs);
     this.#latencies[bucket] = (this.#latencies[bucket] ?? 0) + 1;
   }
 
-  /** Gives the counts and starts them anew. */
+  /** Gives the counts, and resets them for the next report. */
   take(ongoing: number): ReplicaActivity {
-    const taken = {
+    const activity = {
       ongoing,
       requests: this.#requests,
       errors: this.#errors,
-      failures: this.#failures.splice(0),
+      failures: this.#failures,
       latencies: this.#latencies,
       batchSizes: this.#batchSizes,
+      batching: this.#largestLimits(),
     };
-    [this.#requests, this.#errors, this.#latencies, this.#batchSizes] = [0, 0, {}, {}];
-    return { ...taken, batching: this.batching };
+    this.#requests = 0;
+    this.#errors = 0;
+    this.#failures = [];
+    this.#latencies = {};
+    this.#batchSizes = {};
+    return activity;
+  }
+
+  #largestLimits(): ReplicaActivity["batching"] {
+    const limits = [...this.#batchLimits];
+    if (limits.length === 0) return undefined;
+    const sizes = limits.map(({ maxBatchSize }) => maxBatchSize);
+    const capacities = limits.map(({ maxBatchSize, maxConcurrentBatches }) => maxBatchSize * maxConcurrentBatches);
+    return { maxBatchSize: Math.max(...sizes), capacity: Math.max(...capacities) };
   }
 }

@@ -12,33 +12,58 @@ import { processHome } from "../../rpc/process-role";
 const MAX_ARGUMENT_BYTES = 1024 * 1024;
 const MAX_TEXT_LENGTH = 1000;
 
-/** A method may change the objects that it is given, so they are kept as they arrived. `null` if they are too large. */
-export function argumentsOf({ method, args }: IncomingCall): Uint8Array | null | undefined {
-  return method !== SystemMethod.http && args.some((value) => typeof value === "object") ? encoded(args) : undefined;
+/**
+ * A call's arguments as they arrived, encoded. `null` if they are too large or cannot be encoded, and `undefined` if no
+ * copy was needed.
+ */
+export type ArgumentSnapshot = Uint8Array | null | undefined;
+
+/**
+ * Copies a call's arguments before it runs, because a method may change the objects that it is given. Primitives cannot
+ * change, and an HTTP handler gets a `Request` and not the arguments themselves, so those are encoded only on failure.
+ */
+export function snapshotArguments({ method, args }: IncomingCall): ArgumentSnapshot {
+  const mayChange = method !== SystemMethod.http && args.some((value) => typeof value === "object");
+  return mayChange ? tryEncode(args) : undefined;
 }
 
-/** What the runtime needs to show a failed request and to make it again. `frame` is the answer that it got. */
-export function failureOf({ method, args }: IncomingCall, frame: Uint8Array, kept = encoded(args)): ReplicaFailure {
-  const error = kindOf(frame) === Frame.error ? valueIn(frame) : undefined;
-  const [verb, url, , body] = method === SystemMethod.http ? (args as HttpRequest) : [];
+/** What the runtime needs to show a failed request, and to repeat it under a debugger. */
+export function describeFailure(call: IncomingCall, answer: Uint8Array, snapshot: ArgumentSnapshot): ReplicaFailure {
+  // A handler that returns a status of 500 or more has failed without an error.
+  const error = kindOf(answer) === Frame.error ? valueIn(answer) : undefined;
   const scrubber = Scrubber.of(process.env, { all: true });
-  const shown = (text: string): string => scrubber.scrub(text).slice(0, MAX_TEXT_LENGTH);
+  const forDisplay = (text: string): string => scrubber.scrub(text).slice(0, MAX_TEXT_LENGTH);
   return {
-    method,
-    // A query often holds a key.
-    title: shown(url === undefined ? `${method}()` : `${verb ?? ""} ${url.replace(/^http:\/\/[^/]*|\?.*/gs, "")}`),
+    method: call.method,
+    title: forDisplay(titleOf(call)),
     message:
       error === undefined
         ? "It answered with a server error."
-        : shown(describeThrown(error, processHome()?.root ?? "")),
+        : forDisplay(describeThrown(error, processHome()?.root ?? "")),
     location: locationOf(error),
     errorMessage: error === undefined ? undefined : messageOf(error),
-    // A body that was streamed has been read, and is gone.
-    args: typeof body === "number" || !kept ? undefined : Buffer.from(kept).toString("base64"),
+    args: repeatableArguments(call, snapshot),
   };
 }
 
-function encoded(args: readonly unknown[]): Uint8Array | null {
+function titleOf({ method, args }: IncomingCall): string {
+  if (method !== SystemMethod.http) return `${method}()`;
+  const [httpMethod, url] = args as HttpRequest;
+  // Only the path is shown, since a query often holds a key.
+  const path = url.replace(/^http:\/\/[^/]*|\?.*/gs, "");
+  return `${httpMethod} ${path}`;
+}
+
+/** The arguments in base 64, or nothing if the call cannot be repeated. */
+function repeatableArguments({ method, args }: IncomingCall, snapshot: ArgumentSnapshot): string | undefined {
+  // A number stands for a body that was streamed, and that is gone once it has been read.
+  const hasStreamedBody = method === SystemMethod.http && typeof (args as HttpRequest)[3] === "number";
+  if (hasStreamedBody || snapshot === null) return undefined;
+  const bytes = snapshot ?? tryEncode(args);
+  return bytes ? Buffer.from(bytes).toString("base64") : undefined;
+}
+
+function tryEncode(args: readonly unknown[]): Uint8Array | null {
   try {
     const bytes = encodeValue(args, "args");
     return bytes.length > MAX_ARGUMENT_BYTES ? null : bytes;

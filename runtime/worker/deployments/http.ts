@@ -4,16 +4,23 @@ import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http
 import { toJson } from "../../contracts/values/json";
 import type { IncomingCall } from "../../rpc/incoming-call";
 
-/** A response that is complete within one turn of the event loop, and no larger than this, goes in one piece. */
-const WHOLE_BYTES = 256 * 1024;
+// Converts between the front door's form of a request or response and the `Request` and `Response` of a handler.
 
-let CallRequest: (new (url: string, init: RequestInit) => Request & { call: IncomingCall }) | undefined;
+/** A response goes to the front door in one piece if it ends within one turn of the event loop and within these limits. */
+const MAX_WHOLE_BYTES = 256 * 1024;
+const MAX_WHOLE_CHUNKS = 64;
 
-export function toRequest(call: IncomingCall): Request {
-  const [method, url, flatHeaders, given] = call.args as HttpRequest;
-  // Defined on first use, since that is what makes Node load its implementation. A signal is costly to make and most
-  // handlers never look at it, so the call's own is handed out on demand.
-  CallRequest ??= class extends Request {
+type CallRequestClass = new (url: string, init: RequestInit) => Request & { call: IncomingCall };
+
+/** Defined on first use, because naming `Request` makes Node load its implementation of `fetch`. */
+let CallRequest: CallRequestClass | undefined;
+
+/**
+ * A `Request` whose signal is that of its call. A signal is costly to make and most handlers never look at it, so it is
+ * not passed to the constructor, but made when the handler asks.
+ */
+function defineCallRequest(): CallRequestClass {
+  return class CallRequest extends Request {
     call!: IncomingCall;
     static {
       Object.defineProperty(this.prototype, "signal", {
@@ -23,7 +30,12 @@ export function toRequest(call: IncomingCall): Request {
       });
     }
   };
-  const body = typeof given === "number" ? bodyFromFrontDoor(call, given) : given;
+}
+
+export function toRequest(call: IncomingCall): Request {
+  const [method, url, flatHeaders, bodyOrId] = call.args as HttpRequest;
+  const body = typeof bodyOrId === "number" ? bodyFromFrontDoor(call, bodyOrId) : bodyOrId;
+  CallRequest ??= defineCallRequest();
   const request = new CallRequest(url, body ? { method, body, duplex: "half" } : { method });
   request.call = call;
   const { headers } = request;
@@ -33,7 +45,7 @@ export function toRequest(call: IncomingCall): Request {
   return request;
 }
 
-/** It asks for a chunk only when the handler reads one, so a slow handler slows the client down. */
+/** The stream asks for a chunk only when the handler reads one, so a slow handler slows the client down. */
 function bodyFromFrontDoor({ replyChannel }: IncomingCall, id: number): ReadableStream<Uint8Array> {
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
     const chunk = (await replyChannel.request?.("readBody", id)) as Uint8Array | null;
@@ -43,10 +55,11 @@ function bodyFromFrontDoor({ replyChannel }: IncomingCall, id: number): Readable
   return new ReadableStream({ pull }, { highWaterMark: 0 });
 }
 
-type Answer = HttpResponse | AsyncIterable<HttpResponse | Uint8Array>;
+/** A whole response, or a stream of its head and then its further chunks. */
+type WholeOrStreamed = HttpResponse | AsyncIterable<HttpResponse | Uint8Array>;
 
 /** A handler may return a `Response`, a string, bytes, nothing, or any other value, which is sent as JSON. */
-export function toHttpResponse(value: unknown, call: IncomingCall): Answer | Promise<Answer> {
+export function toHttpResponse(value: unknown, call: IncomingCall): WholeOrStreamed | Promise<WholeOrStreamed> {
   if (typeof value === "string") return [200, ["content-type", "text/plain; charset=utf-8"], value];
   if (value === undefined) return [204, [], null];
   if (value instanceof Uint8Array) return [200, ["content-type", "application/octet-stream"], value];
@@ -57,34 +70,54 @@ export function toHttpResponse(value: unknown, call: IncomingCall): Answer | Pro
   return [200, ["content-type", "application/json"], toJson(value)];
 }
 
-async function fromResponse(response: Response, call: IncomingCall): Promise<Answer> {
-  // `fetch` has already decoded the body of a response that is being passed on.
-  const isStale = (name: string): boolean =>
-    response.type !== "default" && (name === "content-encoding" || name === "content-length");
-  const headers = [...response.headers].filter(([name]) => !isStale(name)).flat();
-  if (!response.body) return [response.status, headers, null];
+async function fromResponse(response: Response, call: IncomingCall): Promise<WholeOrStreamed> {
+  const { status } = response;
+  const headers = flatHeadersOf(response);
+  if (!response.body) return [status, headers, null];
 
   const reader = (response.body as ReadableStream<Uint8Array | string>).getReader();
   const read = async (): Promise<Uint8Array | null> => {
     const { done, value } = await reader.read();
-    return done ? null : typeof value === "string" ? Buffer.from(value) : value;
+    if (done) return null;
+    return typeof value === "string" ? Buffer.from(value) : value;
   };
+
+  // First gather what is ready at once. Most bodies end here, and then need no stream.
   const chunks: Uint8Array[] = [];
-  const turn = nextTurn();
-  let reading = read();
-  for (let size = 0, chunk; size < WHOLE_BYTES && chunks.length < 64; size += chunk.length, reading = read()) {
-    chunk = await Promise.race([reading, turn]);
-    if (chunk === null) return [response.status, headers, Buffer.concat(chunks)];
+  const turnIsOver = nextTurn();
+  let size = 0;
+  let pendingRead = read();
+  while (size < MAX_WHOLE_BYTES && chunks.length < MAX_WHOLE_CHUNKS) {
+    const chunk = await Promise.race([pendingRead, turnIsOver]);
+    if (chunk === null) return [status, headers, Buffer.concat(chunks)];
     if (!chunk) break;
     chunks.push(chunk);
+    size += chunk.length;
+    pendingRead = read();
   }
 
-  const cancel = (): void => void reader.cancel().catch(ignore);
+  const cancel = (): void => {
+    reader.cancel().catch(ignore);
+  };
   if (call.signal.aborted) cancel();
   call.signal.addEventListener("abort", cancel);
-  reading.catch(ignore);
-  return (async function* () {
-    yield [response.status, headers, Buffer.concat(chunks)] satisfies HttpResponse;
-    for (let chunk = await reading; chunk; chunk = await read()) yield chunk;
-  })();
+  // If the client leaves early, the generator below never awaits this read.
+  pendingRead.catch(ignore);
+
+  async function* parts(): AsyncGenerator<HttpResponse | Uint8Array> {
+    yield [status, headers, Buffer.concat(chunks)];
+    for (let chunk = await pendingRead; chunk; chunk = await read()) yield chunk;
+  }
+  return parts();
+}
+
+function flatHeadersOf(response: Response): string[] {
+  // A handler may pass on a response that it has fetched. `fetch` has decoded that body, so two headers no longer fit it.
+  const isFetched = response.type !== "default";
+  const flat: string[] = [];
+  for (const [name, value] of response.headers) {
+    const isStale = isFetched && (name === "content-encoding" || name === "content-length");
+    if (!isStale) flat.push(name, value);
+  }
+  return flat;
 }

@@ -15,22 +15,30 @@ import { Instance, type InstanceSpec } from "../actors/instance";
 import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
-import { Activity } from "./activity-counter";
-import { argumentsOf, failureOf } from "./failures";
+import { ActivityCounter } from "./activity-counter";
+import { type ArgumentSnapshot, describeFailure, snapshotArguments } from "./failures";
 import { toHttpResponse, toRequest } from "./http";
 
-/** Serves the calls and HTTP requests of one replica, up to its limit, however many callers it has. */
+/**
+ * Serves the calls and HTTP requests of one replica. At most `maxConcurrentQueries` run at once, however many callers
+ * there are.
+ *
+ * A full replica does not queue a request. It hands the request back, and tells that caller when a slot is free. The
+ * request can then go to whichever replica is free first, and does not die with this one. Health checks come as
+ * commands over the runtime's own pipe to the worker, past all requests, so a full replica still answers them.
+ */
 export class ReplicaHost implements Host {
-  readonly #instance: Replica;
+  readonly #instance: ReplicaInstance;
   readonly #reporter: Reporter;
-  readonly #activity = new Activity(() => this.#reporter.touch());
-  readonly #ongoing = new Map<IncomingCall, { startedMs: number; args: ReturnType<typeof argumentsOf> }>();
-  /** The callers that were turned away, and wait to hear of a free slot. */
-  readonly #refused = new Map<ReplyChannel, IncomingCall>();
+  readonly #activity = new ActivityCounter(() => this.#reporter.touch());
+  readonly #ongoing = new Map<IncomingCall, { startedMs: number; args: ArgumentSnapshot }>();
+  /** Each caller that waits to hear of a free slot, with the last call that it got back. */
+  readonly #waitingCallers = new Map<ReplyChannel, IncomingCall>();
+  /** Stays 0 until the replica has started. */
   #limit = 0;
   #isStopping = false;
-  /** Health checks have a slot of their own, so a replica at its limit still answers them. */
-  #healthSlot: Promise<unknown> = Promise.resolve();
+  /** Health checks run one at a time, each after this promise. */
+  #lastHealthCheck: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly spec: ReplicaHostSpec,
@@ -42,7 +50,7 @@ export class ReplicaHost implements Host {
       rules: { maxConcurrency: Infinity },
       ...services.start,
     };
-    this.#instance = new Replica(instanceSpec, (call, failure) => this.#finished(call, failure));
+    this.#instance = new ReplicaInstance(instanceSpec, (call, failure) => this.#finished(call, failure));
     this.#reporter = new Reporter(services, () => this.#report());
     setAssignment({ kind: "replica", application: spec.application, batchWatcher: this.#activity });
   }
@@ -50,14 +58,14 @@ export class ReplicaHost implements Host {
   async start(): Promise<string[]> {
     const { code, userConfig, maxConcurrentQueries } = this.spec;
     const exported = await this.services.load(code);
-    if (typeof exported === "function" && "listen" in exported && "handle" in exported) {
+    if (isExpressApp(exported)) {
       throw troupeError(
         "INVALID_TARGET",
         "it is an Express app, which takes (req, res). A deployment takes a Request and returns a Response.",
       );
     }
-    const object = (): object => (typeof exported === "function" ? { fetch: exported } : (exported as object));
-    await this.#instance.start(isClass(exported) ? await constructorOf(this.spec, this.services) : object);
+    const construct = isClass(exported) ? await constructorOf(this.spec, this.services) : () => asHandler(exported);
+    await this.#instance.start(construct);
     if (userConfig !== undefined) await this.command({ kind: "reconfigure", userConfig });
     await this.command({ kind: "checkHealth" });
     this.#limit = maxConcurrentQueries;
@@ -69,35 +77,35 @@ export class ReplicaHost implements Host {
 
   async command(command: ReplicaCommand): Promise<void> {
     const object = this.#instance.object as { reconfigure?: UserMethod; checkHealth?: UserMethod };
-    const hook = async (name: string, run: () => unknown): Promise<void> => {
-      try {
-        await run();
-      } catch (error) {
-        throw userCodeFailed("ACTOR_DIED", name, error);
+    switch (command.kind) {
+      case "limit":
+        this.#limit = command.maxConcurrentQueries;
+        return this.#announceFreeSlot();
+      case "checkHealth": {
+        const check = this.#lastHealthCheck.then(() => runHook("checkHealth", () => object.checkHealth?.()));
+        this.#lastHealthCheck = check.catch(ignore);
+        return check;
       }
-    };
-    if (command.kind === "limit") {
-      this.#limit = command.maxConcurrentQueries;
-      this.#announceRoom();
-    } else if (command.kind === "checkHealth") {
-      const check = this.#healthSlot.then(() => hook("checkHealth", () => object.checkHealth?.()));
-      this.#healthSlot = check.catch(ignore);
-      await check;
-    } else if (object.reconfigure) await hook("reconfigure", () => object.reconfigure?.(command.userConfig));
-    else throw troupeError("METHOD_NOT_FOUND", "it has a userConfig, but no reconfigure(config) method to take it.");
+      case "reconfigure":
+        if (!object.reconfigure) {
+          throw troupeError("METHOD_NOT_FOUND", "it has a userConfig, but no reconfigure(config) method to take it.");
+        }
+        return runHook("reconfigure", () => object.reconfigure?.(command.userConfig));
+    }
   }
 
   receive(call: IncomingCall): void {
     if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
+    // The closed mailbox hands the call back or fails it, according to the reason for the stop.
     if (this.#isStopping) return this.#instance.mailbox.post(call);
     if (this.#ongoing.size >= this.#limit) {
-      this.#refused.set(call.replyChannel, call);
+      this.#waitingCallers.set(call.replyChannel, call);
       return call.giveUp(Frame.busy);
     }
-    this.#ongoing.set(call, { startedMs: performance.now(), args: argumentsOf(call) });
+    this.#ongoing.set(call, { startedMs: performance.now(), args: snapshotArguments(call) });
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
-    // The mailbox may have refused it without running it.
+    // The mailbox may have refused the call without running it.
     if (call.isAnswered) this.#finished(call, "refused");
   }
 
@@ -117,19 +125,20 @@ export class ReplicaHost implements Host {
     this.#reporter.stop();
   }
 
-  /** `failure` is the answer of a request that failed. */
+  /** Frees a request's slot, once. `failure` is the answer of a request that ran and failed. */
   #finished(call: IncomingCall, failure: Uint8Array | "refused" | undefined): void {
-    const { startedMs, args } = this.#ongoing.get(call) ?? {};
-    if (startedMs === undefined) return;
+    const ongoing = this.#ongoing.get(call);
+    if (!ongoing) return;
     this.#ongoing.delete(call);
-    const describe = failure instanceof Uint8Array ? () => failureOf(call, failure, args) : undefined;
+    const { startedMs, args } = ongoing;
+    const describe = failure instanceof Uint8Array ? () => describeFailure(call, failure, args) : undefined;
     this.#activity.finished(performance.now() - startedMs, failure !== undefined, describe);
-    if (this.#refused.size > 0) this.#announceRoom();
+    if (this.#waitingCallers.size > 0) this.#announceFreeSlot();
   }
 
-  #announceRoom(): void {
-    for (const [replyChannel, call] of this.#refused) replyChannel.reply(call, valueFrame(Frame.free, 0));
-    this.#refused.clear();
+  #announceFreeSlot(): void {
+    for (const [replyChannel, call] of this.#waitingCallers) replyChannel.reply(call, valueFrame(Frame.free, 0));
+    this.#waitingCallers.clear();
   }
 
   #report(): HostReport {
@@ -138,7 +147,8 @@ export class ReplicaHost implements Host {
 }
 
 /** An instance that also answers HTTP requests, through its `fetch` method. */
-class Replica extends Instance {
+class ReplicaInstance extends Instance {
+  /** The requests whose handler returned a status of 500 or more. They count as failed, although nothing was thrown. */
   readonly #serverErrors = new WeakSet<IncomingCall>();
 
   constructor(
@@ -149,7 +159,7 @@ class Replica extends Instance {
   }
 
   override perform(call: IncomingCall, isSynchronous: boolean): unknown {
-    return call.method === SystemMethod.http ? this.#answer(call) : super.perform(call, isSynchronous);
+    return call.method === SystemMethod.http ? this.#serveHttp(call) : super.perform(call, isSynchronous);
   }
 
   override finish(call: IncomingCall, frame: Uint8Array): void {
@@ -158,9 +168,10 @@ class Replica extends Instance {
     this.onFinish(call, hasFailed ? frame : undefined);
   }
 
-  async #answer(call: IncomingCall): Promise<unknown> {
+  async #serveHttp(call: IncomingCall): Promise<unknown> {
     try {
-      const value = await methodOf(this.object as object, "fetch", this.spec.label).call(this.object, toRequest(call));
+      const handler = methodOf(this.object as object, "fetch", this.spec.label);
+      const value = await handler.call(this.object, toRequest(call));
       if (value instanceof Response && value.status >= 500) this.#serverErrors.add(call);
       return await toHttpResponse(value, call);
     } catch (error) {
@@ -170,5 +181,22 @@ class Replica extends Instance {
       if (!call.isCancelled) console.error("%s %s failed:", method, url, error);
       throw error;
     }
+  }
+}
+
+function isExpressApp(exported: unknown): boolean {
+  return typeof exported === "function" && "listen" in exported && "handle" in exported;
+}
+
+/** An exported object is served as it is, and a function as the `fetch` method of an object. */
+function asHandler(exported: unknown): object {
+  return typeof exported === "function" ? { fetch: exported } : (exported as object);
+}
+
+async function runHook(name: string, hook: () => unknown): Promise<void> {
+  try {
+    await hook();
+  } catch (error) {
+    throw userCodeFailed("ACTOR_DIED", name, error);
   }
 }

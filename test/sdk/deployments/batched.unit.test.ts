@@ -9,10 +9,11 @@ const outcomes = async (calls: Promise<unknown>[]) =>
 describe("batched()", () => {
   it("closes a batch when it is full or its wait is over, in order, and takes new limits", async () => {
     const batches: number[][] = [];
-    const double = batched((items: number[]) => (batches.push(items), items.map((n) => n * 2)), {
-      maxBatchSize: 3,
-      batchWaitTimeoutS: 0,
-    });
+    const handler = (items: number[]) => {
+      batches.push(items);
+      return items.map((n) => n * 2);
+    };
+    const double = batched(handler, { maxBatchSize: 3, batchWaitTimeoutS: 0 });
     assert.deepEqual(await Promise.all([1, 2, 3, 4, 5].map((n) => double(n))), [2, 4, 6, 8, 10]);
     double.setMaxBatchSize(2);
     double.setBatchWaitTimeoutS(1000);
@@ -39,7 +40,8 @@ describe("batched()", () => {
     let running = 0;
     let most = 0;
     const handler = async (items: number[]) => {
-      most = Math.max(most, ++running);
+      running++;
+      most = Math.max(most, running);
       await new Promise(setImmediate);
       running--;
       return items;
