@@ -1,7 +1,7 @@
 import { settlesWithin } from "../../base/deferred";
 import { PromiseCache } from "../../base/promise-cache";
 import { messageOf } from "../../base/thrown";
-import { isEmpty, type Resources, resourcesOf } from "../../contracts/cluster/resources";
+import { isEmpty, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
