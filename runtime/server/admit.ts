@@ -9,11 +9,14 @@ import { resourceNeedOf } from "./workers/placement";
 export interface Admitted<Options> {
   readonly code: CodeRef;
   readonly description: ExportDescription;
-  /** The class's own options, with those of the call laid over them. */
+  /** The class's `static options`, with the given options laid over them. */
   readonly options: Options;
 }
 
-/** Freezes a target and has a worker load it, so that everything that can be wrong with it shows before it is stored. */
+/**
+ * Bundles a target as it is at this moment and has a worker load it, so that whatever is wrong with the target shows
+ * before anything is stored. A worker does the loading because the runtime itself never runs a user's code.
+ */
 export async function admit<Schema extends z.ZodMiniType<EnvironmentOptions & PlacementOptions>>(
   { bundler, placement, clusters }: Services,
   target: TargetRef,
@@ -23,9 +26,9 @@ export async function admit<Schema extends z.ZodMiniType<EnvironmentOptions & Pl
   const code = await bundler.freeze(target);
   const description = await placement.describe(code, given);
   checkNesting(description.options);
-  const own = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
-  const options = overlay(own, given);
-  const place = resourceNeedOf(options);
-  if (place) await clusters.admit(place.cluster, formatTarget(code), place.needs);
+  const staticOptions = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
+  const options = overlay(staticOptions, given);
+  const resourceNeed = resourceNeedOf(options);
+  if (resourceNeed) await clusters.admit(resourceNeed.cluster, formatTarget(code), resourceNeed.needs);
   return { code, description, options };
 }

@@ -21,11 +21,11 @@ export interface ApplicationInfo {
   readonly url: string;
   readonly status: ApplicationStatus;
   readonly message: string;
-  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  /** @internal Set where `message` quotes the end of a log: the part of the message before that. */
   readonly summary?: string | undefined;
-  /** When it was last deployed, in seconds since the epoch. */
+  /** When the application was last deployed, in seconds since the epoch. */
   readonly deploymentTimestamp: number;
-  /** The one that takes its HTTP requests comes first. */
+  /** The deployment that takes the HTTP requests comes first. */
   readonly deployments: readonly DeploymentSummary[];
 }
 
@@ -33,23 +33,25 @@ export interface DeploymentSummary {
   readonly name: string;
   readonly target: string;
   readonly version: string;
-  /** When it was first deployed. */
+  /** When the deployment was first deployed. */
   readonly startTimeMs: number;
   readonly status: DeploymentStatus;
   readonly statusTrigger: StatusTrigger;
-  /** When it got this status. */
+  /** When the deployment got this status. */
   readonly sinceMs: number;
-  /** Why it is not healthy, and since when; for a healthy one, any warnings. */
+  /** Why the deployment is not healthy, and since when. For a healthy deployment, any warnings. */
   readonly message: string;
-  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  /** @internal Set where `message` quotes the end of a log: the part of the message before that. */
   readonly summary?: string | undefined;
+  /** @internal Set while a replica waits for resources: the sentence of `message` that says what it waits for. */
+  readonly waitReason?: string | undefined;
   /** Where the failure in `message` was thrown. */
   readonly location?: SourceLocation | undefined;
   readonly targetReplicas: number;
   readonly isAutoscaled: boolean;
   readonly replicas: readonly ReplicaInfo[];
   readonly metrics: DeploymentMetrics;
-  /** The latest few since the runtime started, the newest first. */
+  /** The latest few failed requests since the runtime started, the newest first. */
   readonly failedRequests: readonly FailedRequestInfo[];
 }
 
@@ -60,7 +62,7 @@ export interface FailedRequestInfo {
   readonly title: string;
   readonly message: string;
   readonly location?: SourceLocation | undefined;
-  /** @internal False if it was too large to keep. */
+  /** @internal False if the request was too large to keep. */
   readonly canDebug: boolean;
 }
 
@@ -82,6 +84,6 @@ export interface ReplicaInfo {
   readonly version: string;
   readonly state: ReplicaState;
   readonly pid: number | null;
-  /** For one on a cluster, which has no `pid`: `<cluster>/<host>`. */
+  /** For a replica on a cluster, which has no `pid`: `<cluster>/<host>`. */
   readonly node: string | null;
 }

@@ -1,61 +1,31 @@
-import { didYouMean } from "../../base/nearest";
+import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
-import { LOCAL } from "../../contracts/cluster/status";
-import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import type { TroupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
+import { environmentOptions } from "../../contracts/options/common";
 import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import { formatTarget, targetName } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
-import type { ExportDescription } from "../../contracts/worker";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import type { ActorRecord } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
-import type { ActorSpec, SupervisedActor } from "./supervised-actor";
+import type { ActorSpec } from "./actor-spec";
+import { reasonOfDeath } from "./death";
+import type { SupervisedActor } from "./supervised-actor";
 
-// What follows from an actor's record.
+// What follows from an actor's record: its spec, its files, its name in messages and its status.
 
-/** Refuses options that are each valid, but not together or not for this class. */
-export function checkRecord(
-  { code, name, isFamily, options }: ActorRecord,
-  { kind, methods }: ExportDescription,
-): void {
-  const refuse = (problem: string): never => {
-    throw troupeError("INVALID_ARGUMENT", `Invalid options for ${formatTarget(code)}: ${problem}`);
-  };
-  if (kind !== "class") {
-    const advice = kind === "function" ? " Run a function as a job, or with troupe.remote()." : "";
-    throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a class, so it cannot be an actor.${advice}`);
-  }
-  if (name === undefined && options.getIfExists) refuse('"getIfExists" needs a "name".');
-  if (name === undefined && options.durable) refuse('"durable" needs a "name", under which the state is kept.');
-  const place = resourceNeedOf(options);
-  if (place && options.shared) {
-    refuse('a "shared" actor has no process of its own, so it can have no "cluster" and reserve nothing.');
-  }
-  if (place && place.cluster !== LOCAL && options.durable) {
-    refuse('a "durable" actor stays on this machine, beside its state. Leave out "cluster".');
-  }
-  if (isFamily && options.lifetime === "owned") refuse("a family is always detached.");
-  for (const [method, { group }] of Object.entries(options.methods ?? {})) {
-    // A method may also be a property, which only an instance has. So only a likely misspelling is refused.
-    const advice = methods.includes(method)
-      ? ""
-      : didYouMean(
-          method,
-          methods.filter((other) => !options.methods?.[other]),
-        );
-    if (advice && method.length > 3) refuse(`"methods" names "${method}", which the class does not have.${advice}`);
-    if (group !== undefined && !Object.hasOwn(options.concurrencyGroups ?? {}, group)) {
-      refuse(`"methods.${method}" names the group "${group}", which "concurrencyGroups" does not declare.`);
-    }
-  }
-}
+/**
+ * An actor's worker and its callers each get all of these options, and read the ones that concern them. The environment
+ * is left out, because it may hold secrets.
+ */
+const forwardedOptions = actorOrFamilyOptions.omit("env", "envFile");
 
 export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
   const { id, name, namespace, isFamily, code, args, options } = record;
-  const { maxConcurrency, concurrencyGroups, methods, maxTaskRetries, retryExceptions, maxPendingCalls, env, envFile } =
-    options;
-  const shared = options.shared === true && !isFamily;
+  const { defaults } = actorOrFamilyOptions;
+  const forwarded = forwardedOptions.select(options);
+  const defaultMaxRestarts = options.durable || isFamily ? -1 : defaults.maxRestarts;
   return {
     id,
     subject: subjectOf(record),
@@ -67,17 +37,18 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
       namespace,
       code,
       args,
-      rules: { maxConcurrency, concurrencyGroups, methods },
+      rules: forwarded,
       journal: options.durable && name !== undefined ? journalOf(workspace, namespace, name, isFamily) : undefined,
-      sleepAfterS: options.sleepAfterS ?? 60,
+      sleepAfterS: options.sleepAfterS ?? defaults.sleepAfterS,
     },
-    policy: { maxTaskRetries, retryExceptions, maxPendingCalls, methods },
-    environment: { env, envFile },
-    shared,
+    policy: forwarded,
+    environment: environmentOptions.select(options),
+    shared: sharesWorker(record),
     place: resourceNeedOf(options),
+    // Only an explicit 0 says that the actor must never start a second time.
     outlivesNode: options.maxRestarts !== 0,
     log: logOf(record),
-    maxRestarts: options.maxRestarts ?? (options.durable || isFamily ? -1 : 0),
+    maxRestarts: options.maxRestarts ?? defaultMaxRestarts,
   };
 }
 
@@ -86,14 +57,20 @@ export function journalOf(workspace: Workspace, namespace: string, name: string,
   return workspace.path("actors", `${fileNameFor(namespace, name)}.${isFamily ? "family" : "actor"}.journal`);
 }
 
-export function subjectOf({ id, code, name, isFamily }: ActorRecord): string {
-  return name === undefined ? `Actor ${targetName(code)} (${id})` : `${isFamily ? "Family" : "Actor"} "${name}"`;
+/**
+ * A log belongs to a worker, so shared actors have one between them. Actors that hold one name in turn write to one log,
+ * so that the log of a successor also shows why its predecessor ended.
+ */
+export function logOf(record: ActorRecord): string {
+  const { id, name, namespace, code } = record;
+  if (sharesWorker(record)) return `shared-${fileNameFor(code.file)}`;
+  return `actor-${name === undefined ? id : fileNameFor(namespace, name)}`;
 }
 
-/** Actors of one name write to one log, so a successor's also shows why its predecessor ended. A log is a process's. */
-export function logOf({ id, name, namespace, isFamily, code, options }: ActorRecord): string {
-  if (options.shared && !isFamily) return `shared-${fileNameFor(code.file)}`;
-  return `actor-${name === undefined ? id : fileNameFor(namespace, name)}`;
+/** How messages name the actor at the start of a sentence. */
+export function subjectOf({ id, code, name, isFamily }: ActorRecord): string {
+  if (name === undefined) return `Actor ${targetName(code)} (${id})`;
+  return `${isFamily ? "Family" : "Actor"} "${name}"`;
 }
 
 export function identityOf({ id, name, code, options }: ActorRecord): ActorIdentity {
@@ -102,7 +79,8 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
 
 export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined): ActorInfo {
   const { id, name, namespace, isFamily, code, options, death } = record;
-  const error = death && fromWireError(death.error);
+  const error = death && (fromWireError(death.error) as TroupeError);
+  const explanation = error ? reasonOfDeath(error) : actor;
   const report = death ? undefined : actor?.report;
   return {
     id,
@@ -116,12 +94,18 @@ export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined):
     durable: options.durable === true,
     shared: options.shared === true || isFamily,
     restarts: actor?.restarts ?? 0,
-    lastCrash: actor?.lastCrash?.reason ?? "",
+    lastCrash: actor?.lastCrash?.reason.message ?? "",
     mailbox: report?.mailbox ?? 0,
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
     warning: report?.warning ?? "",
-    message: error ? error.message.replace(/^.*? is dead: /s, "") : (actor?.message ?? ""),
-    location: error instanceof TroupeError ? error.location : undefined,
+    message: explanation?.message ?? "",
+    summary: explanation?.summary,
+    location: error?.location,
     hasRun: death?.hasRun ?? actor?.hasRun ?? false,
   };
+}
+
+/** A family has a worker to itself, whatever the `static options` of its class say. */
+function sharesWorker({ options, isFamily }: ActorRecord): boolean {
+  return options.shared === true && !isFamily;
 }

@@ -5,69 +5,78 @@ import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { ActorRecord } from "../store/records";
 import type { SupervisedActor } from "./supervised-actor";
 
-const MAX_DEAD_ENTRIES = 100;
-
-export interface Entry {
+/** A user's actor or family. */
+export interface RegisteredActor {
   record: ActorRecord;
-  /** Absent for one that was already dead when the runtime started. */
+  /** Absent for an actor that was already dead when the runtime started. */
   readonly actor: SupervisedActor | undefined;
-  /** Lets go of the connection that owns it, if one does. */
+  /** Set if a connection owns the actor. After this is called, the end of that connection leaves the actor alone. */
   disown?: () => void;
 }
 
-/** The users' actors by id and by name. The latest dead ones stay, so that a dead name can be told from an unknown one. */
-export class Directory {
-  readonly #byId = new Map<string, Entry>();
-  /** The live holder of each name, or else its last dead one. */
-  readonly #byName = new Map<string, Entry>();
-  readonly #dead = new Set<Entry>();
+export interface QualifiedName {
+  readonly name: string;
+  readonly namespace: string;
+}
 
-  /** `onForget` hears of each entry that is dropped. */
+const MAX_DEAD_ACTORS = 100;
+
+/** The users' actors, by id and by name. The latest dead ones stay, so that a dead name can be told from an unknown one. */
+export class ActorDirectory {
+  readonly #byId = new Map<string, RegisteredActor>();
+  /** The live holder of each name, or else its last holder. */
+  readonly #byName = new Map<string, RegisteredActor>();
+  /** In the order in which they died. */
+  readonly #dead = new Set<RegisteredActor>();
+
+  /** `onForget` hears of each actor that is dropped from the directory. */
   constructor(private readonly onForget: (record: ActorRecord) => void) {}
 
-  all(): Entry[] {
+  all(): RegisteredActor[] {
     return [...this.#byId.values()];
   }
 
-  find(selector: ActorSelector): Entry | undefined {
+  /** Finds dead actors too. */
+  find(selector: ActorSelector): RegisteredActor | undefined {
     return "id" in selector ? this.#byId.get(selector.id) : this.#byName.get(nameKey(selector));
   }
 
-  live(selector: ActorSelector): Entry | undefined {
-    const entry = this.find(selector);
-    return entry?.record.death ? undefined : entry;
+  /** The record of the live actor that has the name. */
+  holderOf(name: QualifiedName): ActorRecord | undefined {
+    const record = this.#byName.get(nameKey(name))?.record;
+    return record?.death ? undefined : record;
   }
 
-  /** Also for an entry that has been given a name since it was added. */
-  add(entry: Entry): void {
-    const { id, name, namespace, death } = entry.record;
-    this.#byId.set(id, entry);
-    if (name !== undefined) this.#byName.set(nameKey({ name, namespace }), entry);
-    if (death) this.bury(entry, death);
+  /** Call this again for an actor that has been given a name. */
+  add(registered: RegisteredActor): void {
+    const { id, name, namespace, death } = registered.record;
+    this.#byId.set(id, registered);
+    if (name !== undefined) this.#byName.set(nameKey({ name, namespace }), registered);
+    if (death) this.markDead(registered, death);
   }
 
-  bury(entry: Entry, death: ActorRecord["death"]): void {
-    entry.record = { ...entry.record, death };
-    entry.disown?.();
-    this.#dead.add(entry);
+  markDead(registered: RegisteredActor, death: ActorRecord["death"]): void {
+    registered.record = { ...registered.record, death };
+    registered.disown?.();
+    this.#dead.add(registered);
     for (const oldest of this.#dead) {
-      if (this.#dead.size <= MAX_DEAD_ENTRIES) break;
+      if (this.#dead.size <= MAX_DEAD_ACTORS) break;
       this.forget(oldest);
     }
   }
 
-  forget(entry: Entry): void {
-    const { id, name, namespace } = entry.record;
-    this.#dead.delete(entry);
+  forget(registered: RegisteredActor): void {
+    const { id, name, namespace } = registered.record;
+    this.#dead.delete(registered);
     this.#byId.delete(id);
-    if (name !== undefined && this.find({ name, namespace }) === entry) {
+    if (name !== undefined && this.find({ name, namespace }) === registered) {
       this.#byName.delete(nameKey({ name, namespace }));
     }
-    this.onForget(entry.record);
+    this.onForget(registered.record);
   }
 
   /** The error for a name that nothing holds, with the likeliest thing that was meant. */
-  notFound({ name, namespace }: { name: string; namespace: string }): Error {
+  notFound({ name, namespace }: QualifiedName): Error {
     const live = [...this.#byName.values()].map(({ record }) => record).filter(({ death }) => !death);
     const elsewhere = live.find((record) => record.name === name);
     const neighbours = live.filter((record) => record.namespace === namespace).map((record) => record.name ?? "");
@@ -79,6 +88,11 @@ export class Directory {
   }
 }
 
-export function nameKey({ name, namespace }: { name: string; namespace: string }): string {
+export function nameKey({ name, namespace }: QualifiedName): string {
   return JSON.stringify([namespace, name]);
+}
+
+/** Selects an actor by its name if it has one, and otherwise by its id. */
+export function selectorOf({ id, name, namespace }: ActorRecord): ActorSelector {
+  return name === undefined ? { id } : { name, namespace };
 }

@@ -1,188 +1,205 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { ChangeNotifier } from "../../base/change-notifier";
+import type { Clock } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { messageOf } from "../../base/thrown";
+import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import type { ActorState } from "../../contracts/actors/status";
 import { runtimeStopped } from "../../contracts/errors/connection";
-import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
-import type { ActorLocation, CallPolicy } from "../../contracts/routing";
-import type { HostReport, HostSpec, StopReason } from "../../contracts/worker";
-import type { Grant, WaitReason } from "../cluster/node-pool";
+import { hasCode, TroupeError } from "../../contracts/errors/errors";
+import { type Explanation, explanationOf, joinExplanations, withoutLogTail } from "../../contracts/errors/explanation";
+import type { ActorLocation } from "../../contracts/routing";
+import type { HostReport, StopReason } from "../../contracts/worker";
+import type { WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
-import type { ActorSlot } from "../workers/actor-slot";
-import type { Surroundings } from "../workers/environment";
-import type { Placement, ResourceNeed } from "../workers/placement";
-import { explainExit, type WorkerProcess } from "../workers/worker-process";
-import { backoffMs, mayRestart, STABLE_MS } from "./restart-policy";
+import type { WorkerProcess } from "../workers/worker-process";
+import { ActorLauncher, type ActorPlacement } from "./actor-launcher";
+import type { ActorSpec } from "./actor-spec";
+import { actorDied, type Death } from "./death";
+import {
+  afterCrash,
+  afterFailedStart,
+  afterGoodStart,
+  type FailureHistory,
+  mayRestartActor,
+  NO_FAILURES,
+  restartDelayMs,
+} from "./restart-policy";
 
-export interface ActorSpec {
-  readonly id: string;
-  /** How messages begin when they speak of it: `Actor "hits"`. */
-  readonly subject: string;
-  /** The id of its row in the editor's tree. */
-  readonly row: string;
-  readonly host: HostSpec;
-  readonly policy?: CallPolicy;
-  readonly environment: Surroundings;
-  readonly shared: boolean;
-  readonly log: string;
-  readonly maxRestarts: number;
-  readonly place?: ResourceNeed | undefined;
-  /** Whether it starts again when its node is lost, whatever `maxRestarts` says. */
-  readonly outlivesNode?: boolean;
-  /** The name of the connection that asked for it. If that is being debugged, so is this. */
-  readonly origin?: string | undefined;
-}
+export type { ActorSpec };
 
-/** Runs when an actor has a worker, before any of its constructor does. */
+/** Runs when an actor has a worker, and holds the actor's constructor back until it resolves. */
 export type BeforeStart = (actor: SupervisedActor) => Promise<void>;
 
-export interface Death {
-  /** What calls reject with from now on. */
-  readonly error: Error;
-  /** The cause on its own, to be part of a sentence. */
-  readonly reason: string;
-  /** True if somebody asked for it. */
-  readonly isExpected: boolean;
-  readonly signal?: string | null | undefined;
+export interface ActorServices {
+  readonly clock: Clock;
+  readonly placement: ActorPlacement;
+  readonly logs: Pick<Logs, "note">;
+  readonly beforeStart: BeforeStart;
 }
 
-type Life =
+type LifeCycle =
   | { readonly state: "PENDING" }
   | { readonly state: "ALIVE"; readonly location: ActorLocation }
-  | { readonly state: "RESTARTING"; readonly reason: string }
+  | { readonly state: "RESTARTING"; readonly reason: Explanation }
   | { readonly state: "DEAD"; readonly death: Death };
 
-/** Why a run ended by itself. A crash may be followed by a restart; a refusal to start would only repeat itself. */
-interface IncarnationEnd {
-  readonly reason: string;
-  readonly refusal?: unknown;
+/** How a run ended that nobody had asked to end. */
+interface Crash {
+  readonly reason: Explanation;
+  /** What the start threw, unless the process died. Another start would only throw the same again. */
+  readonly startError?: unknown;
   readonly signal?: string | null;
+  /** Absent if the actor never came up. */
   readonly aliveMs?: number;
 }
 
 /** How long an actor gets to finish its calls when it is replaced, or has asked to exit. */
 const HAND_OVER_MS = 20_000;
 
-/** Keeps one actor running: a user's, a replica or a built-in one. */
+/**
+ * Keeps one actor running: a user's actor or family, a replica, a pool worker or a batcher.
+ *
+ * An actor lives as a series of runs, also called incarnations. Each run has left its worker before the next begins,
+ * because only one may write the actor's state. One loop at a time restarts the actor after a crash, and whatever ends
+ * a run on purpose ends that loop first. `DEAD` is final.
+ */
 export class SupervisedActor {
   readonly changes = new ChangeNotifier();
-  life: Life = { state: "PENDING" };
   restarts = 0;
   hasRun = false;
-  /** Where its latest run took calls, whether or not that still does. */
+  /** Where the latest run took calls, whether or not it still does. */
   lastLocation: ActorLocation | undefined;
   methods: readonly string[] = [];
-  report: HostReport = {};
-  /** What it is waiting for, while it has no place. */
-  waitReason: WaitReason | undefined;
-  /** Why the latest run that crashed did. */
-  lastCrash: { readonly incarnation: string | undefined; readonly reason: string } | undefined;
+  /** `incarnation` is absent for a run that never came up. */
+  lastCrash: { readonly incarnation: string | undefined; readonly reason: Explanation } | undefined;
 
-  #slot: ActorSlot | undefined;
-  #stopped: Promise<void> | undefined;
-  /** Aborts when the loop that supervises it is to end: for good, or to make way for a replacement. */
-  #watch = new AbortController();
-  #crashReason: string | undefined;
+  readonly #launcher: ActorLauncher;
+  #lifeCycle: LifeCycle = { state: "PENDING" };
+  #orderlyStop: Promise<void> | undefined;
+  /** Aborts to end the supervising loop: for good, or to make way for a replacement. */
+  #supervision = new AbortController();
+  /** What `crash` was told, which stands in place of the exit of the process. */
+  #forcedCrashReason: Explanation | undefined;
 
+  /** `isRestored` says that the actor was created under an earlier runtime. */
   constructor(
     public spec: ActorSpec,
     private readonly isRestored: boolean,
-    private readonly placement: Placement,
-    private readonly logs: Logs,
-    private readonly beforeStart: BeforeStart,
+    private readonly services: ActorServices,
   ) {
-    // Its creator subscribes before anything can happen.
-    const { signal } = this.#watch;
+    this.#launcher = new ActorLauncher(services.placement, {
+      changed: () => this.changes.notify(),
+      beforeStart: () => services.beforeStart(this),
+      exitRequested: (reason) => void this.stop("leaving", HAND_OVER_MS, reason),
+    });
+    // The start is put off, so that the actor's creator can subscribe before anything happens.
+    const { signal } = this.#supervision;
     queueMicrotask(() => void this.#supervise(signal));
   }
 
   get state(): ActorState {
-    return this.life.state;
-  }
-
-  get pid(): number | null {
-    return this.life.state === "DEAD" ? null : (this.#slot?.worker.pid ?? null);
-  }
-
-  get worker(): WorkerProcess | undefined {
-    return this.#slot?.worker;
+    return this.#lifeCycle.state;
   }
 
   get location(): ActorLocation | undefined {
-    return this.life.state === "ALIVE" ? this.life.location : undefined;
+    return this.#lifeCycle.state === "ALIVE" ? this.#lifeCycle.location : undefined;
   }
 
   get death(): Death | undefined {
-    return this.life.state === "DEAD" ? this.life.death : undefined;
+    return this.#lifeCycle.state === "DEAD" ? this.#lifeCycle.death : undefined;
   }
 
-  /** For one on a cluster: where. */
+  get worker(): WorkerProcess | undefined {
+    return this.#launcher.slot?.worker;
+  }
+
+  get pid(): number | null {
+    return this.death ? null : (this.worker?.pid ?? null);
+  }
+
+  /** For an actor on a cluster: `<cluster>/<host>`. */
   get node(): string | null {
-    return this.life.state === "DEAD" ? null : (this.#slot?.worker.remote?.label ?? null);
+    return this.death ? null : (this.worker?.remote?.label ?? null);
   }
 
-  /** Why it is dead or restarting, or what it is waiting for. */
+  get report(): HostReport {
+    return this.#launcher.report;
+  }
+
+  get waitReason(): WaitReason | undefined {
+    return this.#launcher.waitReason;
+  }
+
+  /** Why the actor is dead or restarting, or what it is waiting for; otherwise empty. */
   get message(): string {
-    if (this.death) return this.death.reason;
-    return [this.life.state === "RESTARTING" && this.life.reason, this.waitReason?.reason].filter(Boolean).join(" ");
+    return this.#explanation().message;
   }
 
-  /** Ends it at once, without its clean-up. */
-  async kill(reason: string): Promise<void> {
-    this.#die({ error: this.#diedError(reason), reason, isExpected: true });
-    await this.#slot?.evict();
+  /** Set where `message` quotes the end of a log: the part of `message` before that. */
+  get summary(): string | undefined {
+    return this.#explanation().summary;
   }
 
-  /** Ends its current run as a crash would, and waits until it is restarting or dead. */
-  async crash(reason: string): Promise<void> {
-    const slot = this.#slot;
+  /** Ends the actor at once and for good, without its clean-up. */
+  async kill(message: string): Promise<void> {
+    const reason = { message };
+    this.#die({ error: actorDied(this.spec.subject, reason), reason, isExpected: true });
+    await this.#launcher.slot?.evict();
+  }
+
+  /** Ends the current run as a crash would, and waits until the actor is restarting or dead. */
+  async crash(message: string): Promise<void> {
+    const { slot } = this.#launcher;
     if (!slot || this.death) return;
-    this.#crashReason = reason;
+    this.#forcedCrashReason = { message };
     await slot.evict();
-    await this.changes.until(() => this.#slot !== slot || this.death !== undefined);
+    await this.changes.until(() => this.#launcher.slot !== slot || this.death !== undefined);
   }
 
-  /** Lets it finish its calls and clean up, within the limit. */
-  stop(why: StopReason, limitMs: number, reason = "it was stopped."): Promise<void> {
-    const wasAlive = this.life.state === "ALIVE";
-    this.#die({ error: why === "stopping" ? runtimeStopped() : this.#diedError(reason), reason, isExpected: true });
-    return (this.#stopped ??= this.#vacate(wasAlive, why, limitMs));
+  /** The actor counts as dead at once, but gets `limitMs` to finish its calls and clean up. */
+  stop(why: StopReason, limitMs: number, message = "it was stopped."): Promise<void> {
+    const wasAlive = this.state === "ALIVE";
+    const reason = { message };
+    const error = why === "stopping" ? runtimeStopped() : actorDied(this.spec.subject, reason);
+    this.#die({ error, reason, isExpected: true });
+    this.#orderlyStop ??= this.#vacate(wasAlive, why, limitMs);
+    return this.#orderlyStop;
   }
 
-  /** For an actor that is dead: resolves when its orderly stop is over, if it had one. */
+  /** For a dead actor: resolves when its orderly stop is over, if it had one. */
   async stopped(): Promise<void> {
-    // Its death is announced just before that stop begins.
+    // `stop` announces the death just before it begins the orderly stop.
     await Promise.resolve();
-    await this.#stopped?.catch(ignore);
+    await this.#orderlyStop?.catch(ignore);
   }
 
-  /** For an actor that is dead: resolves when nothing of it is running any more. */
+  /** For a dead actor: resolves when none of its code is running any more. */
   async ended(): Promise<void> {
-    await this.#stopped;
-    await this.#slot?.evict();
+    await this.#orderlyStop;
+    await this.#launcher.slot?.evict();
   }
 
   /**
-   * Stops it in good order, runs `between`, and starts it from `spec`. Calls wait meanwhile. If that start fails, this
-   * rejects and it goes back to what it was. The old run has to end first, because only one may write the state.
+   * Stops the current run in good order, calls `resetState`, and starts a run from `spec`. Calls wait meanwhile. If that
+   * start fails, this rejects, and the actor goes back to its previous spec.
    */
-  async replace(spec: ActorSpec, between?: () => Promise<void>): Promise<void> {
+  async replace(spec: ActorSpec, resetState?: () => Promise<void>): Promise<void> {
     if (this.death) throw this.death.error;
     const previous = this.spec;
-    const wasAlive = this.life.state === "ALIVE";
-    this.#watch.abort();
-    const { signal } = (this.#watch = new AbortController());
-    this.#set({ state: "RESTARTING", reason: between ? "it is being reset." : "it is being reloaded." });
+    const wasAlive = this.state === "ALIVE";
+    this.#supervision.abort();
+    this.#supervision = new AbortController();
+    const { signal } = this.#supervision;
+    const message = resetState ? "it is being reset." : "it is being reloaded.";
+    this.#enter({ state: "RESTARTING", reason: { message } });
     try {
       await this.#vacate(wasAlive, "leaving", HAND_OVER_MS);
-      await between?.();
+      await resetState?.();
       this.spec = spec;
       await this.#start(signal);
     } catch (error) {
       this.spec = previous;
-      await this.#slot?.evict();
+      await this.#launcher.slot?.evict();
       throw error;
     } finally {
       void this.#supervise(signal);
@@ -190,109 +207,107 @@ export class SupervisedActor {
   }
 
   async #vacate(isGraceful: boolean, why: StopReason, limitMs: number): Promise<void> {
-    await (isGraceful ? this.#slot?.stop(why, limitMs) : this.#slot?.evict());
+    const { slot } = this.#launcher;
+    await (isGraceful ? slot?.stop(why, limitMs) : slot?.evict());
   }
 
   async #supervise(signal: AbortSignal): Promise<void> {
+    // This is a function so that the compiler does not assume that the answer holds across an `await`.
     const isOver = (): boolean => signal.aborted;
-    let streak = 0;
-    let failedStarts = 0;
+    let failures = NO_FAILURES;
     while (!isOver()) {
-      const ending = await this.#run(signal);
+      const crash = await this.#run(signal);
       if (isOver()) return;
-      const { refusal, aliveMs } = ending;
-      const reason = this.#crashReason ?? ending.reason;
-      this.#crashReason = undefined;
-      this.lastCrash = { incarnation: this.location?.incarnation, reason };
-      streak = (aliveMs ?? 0) >= STABLE_MS ? 1 : streak + 1;
-      failedStarts = aliveMs === undefined ? failedStarts + 1 : 0;
-      this.logs.note(this.spec.log, `${this.spec.subject}: ${logText(reason, refusal)}`);
-      await this.#slot?.evict();
+      const reason = this.#noteCrash(crash);
+      failures = withCrash(failures, crash);
+      await this.#launcher.slot?.evict();
       if (isOver()) return;
 
-      const isExcused = this.#slot?.worker.isNodeLost && (this.spec.outlivesNode || !this.hasRun);
-      if (refusal !== undefined || !(isExcused || mayRestart(this.spec.maxRestarts, this.restarts, failedStarts))) {
-        return this.#die({ error: this.#diedError(reason, refusal), reason, isExpected: false, signal: ending.signal });
+      if (!this.#mayRestart(crash, failures)) {
+        const error = diedError(this.spec.subject, reason, crash.startError);
+        return this.#die({ error, reason, isExpected: false, signal: crash.signal });
       }
       this.restarts++;
-      this.#slot = undefined;
-      this.#set({ state: "RESTARTING", reason });
-      const delayMs = backoffMs(streak);
-      if (delayMs > 0) await sleep(delayMs, undefined, { signal }).catch(ignore);
+      this.#launcher.slot = undefined;
+      this.#enter({ state: "RESTARTING", reason });
+      const delayMs = restartDelayMs(failures);
+      if (delayMs > 0) await sleepUnlessAborted(this.services.clock, delayMs, signal).catch(ignore);
     }
   }
 
-  /** Starts it unless it is running, and waits for the end of that run. */
-  async #run(signal: AbortSignal): Promise<IncarnationEnd> {
+  /** Starts the actor unless `replace` has done so, and waits for the end of that run. */
+  async #run(signal: AbortSignal): Promise<Crash> {
     try {
       if (!this.location) await this.#start(signal);
     } catch (error) {
-      return hasCode(error, "WORKER_DIED")
-        ? { reason: messageOf(error) }
-        : { reason: messageOf(error), refusal: error };
+      return { reason: explanationOf(error), startError: hasCode(error, "WORKER_DIED") ? undefined : error };
     }
-    const startedMs = performance.now();
-    const exit = await this.#slot?.lost;
-    return {
-      reason: exit ? explainExit(exit) : "",
-      signal: exit?.signal ?? null,
-      aliveMs: performance.now() - startedMs,
-    };
+    const { clock } = this.services;
+    const startedMs = clock.monotonicMs();
+    const exit = await this.#launcher.slot?.lost;
+    const aliveMs = clock.monotonicMs() - startedMs;
+    return { reason: exit?.reason ?? { message: "" }, signal: exit?.signal ?? null, aliveMs };
   }
 
   async #start(signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    const { id, host, policy, environment, shared, log, place } = this.spec;
-    const grant = place && (await this.#reserve(place, signal));
-    const code = "code" in host ? host.code : undefined;
-    const slot = (this.#slot = this.placement.slot({ address: host.address, code, environment, shared, log, grant }));
-    slot.onReport = (report) => {
-      if (report.exit !== undefined) return void (signal.aborted || this.stop("leaving", HAND_OVER_MS, report.exit));
-      this.report = report;
-      this.changes.notify();
-    };
-    this.report = { ...this.report, mailbox: 0 };
-    await this.beforeStart(this);
-    signal.throwIfAborted();
-    const methods = await slot.create(host, { restarts: this.restarts, isRestart: this.hasRun || this.isRestored });
+    const { id, policy } = this.spec;
+    const start = { restarts: this.restarts, isRestart: this.hasRun || this.isRestored };
+    const { socket, methods } = await this.#launcher.launch(this.spec, start, signal);
     signal.throwIfAborted();
     this.methods = methods;
     this.hasRun = true;
-    this.#set({ state: "ALIVE", location: { id, incarnation: randomId(), socket: slot.worker.socket, policy } });
+    this.lastLocation = { id, incarnation: randomId(), socket, policy };
+    this.#enter({ state: "ALIVE", location: this.lastLocation });
   }
 
-  async #reserve(place: ResourceNeed, signal: AbortSignal): Promise<Grant> {
-    const onWaiting = (waitReason?: WaitReason): void => {
-      if (this.waitReason?.reason !== (this.waitReason = waitReason)?.reason) this.changes.notify();
-    };
-    const want = { subject: this.spec.subject, isPatient: this.hasRun || this.isRestored, signal };
-    const grant = await this.placement.reserve(place, want, onWaiting).finally(() => onWaiting());
-    if (signal.aborted) grant.claim.release();
-    signal.throwIfAborted();
-    return grant;
+  /** Records the crash in `lastCrash` and in the log, and gives its reason. */
+  #noteCrash(crash: Crash): Explanation {
+    const reason = this.#forcedCrashReason ?? crash.reason;
+    this.#forcedCrashReason = undefined;
+    this.lastCrash = { incarnation: this.location?.incarnation, reason };
+    this.services.logs.note(this.spec.log, `${this.spec.subject}: ${logText(reason, crash.startError)}`);
+    return reason;
+  }
+
+  #mayRestart({ startError }: Crash, failures: FailureHistory): boolean {
+    if (startError !== undefined) return false;
+    // A lost node is not the actor's fault, and an actor that has yet to run has lost nothing with it.
+    if (this.worker?.isNodeLost && (this.spec.outlivesNode || !this.hasRun)) return true;
+    return mayRestartActor(failures, this.restarts, this.spec.maxRestarts);
+  }
+
+  #explanation(): Explanation {
+    if (this.death) return this.death.reason;
+    const restartReason = this.#lifeCycle.state === "RESTARTING" ? this.#lifeCycle.reason : undefined;
+    return joinExplanations([restartReason, this.waitReason?.reason], " ");
   }
 
   #die(death: Death): void {
     if (this.death) return;
-    this.#watch.abort();
-    this.#set({ state: "DEAD", death });
+    this.#supervision.abort();
+    this.#enter({ state: "DEAD", death });
   }
 
-  #diedError(reason: string, refusal?: unknown): Error {
-    const message = `${this.spec.subject} is dead: ${reason}`;
-    if (!(refusal instanceof TroupeError)) return troupeError("ACTOR_DIED", message, { reason });
-    return troupeError("ACTOR_DIED", message, { reason, cause: refusal.cause ?? refusal, location: refusal.location });
-  }
-
-  #set(life: Life): void {
-    this.life = life;
-    if (life.state === "ALIVE") this.lastLocation = life.location;
+  #enter(lifeCycle: LifeCycle): void {
+    this.#lifeCycle = lifeCycle;
     this.changes.notify();
   }
 }
 
-/** The end of the log is in the log already; the stack of a failed start is not. */
-function logText(reason: string, refusal: unknown): string {
-  const stack = refusal instanceof Error && refusal.cause instanceof Error ? refusal.cause.stack : undefined;
-  return reason.replace(/ The end of its log:\n.*/s, "") + (stack ? `\n${stack}` : "");
+/** A process that dies as it starts has both crashed and failed to start. */
+function withCrash(failures: FailureHistory, { aliveMs }: Crash): FailureHistory {
+  const afterStart = aliveMs === undefined ? afterFailedStart(failures) : afterGoodStart(failures);
+  return afterCrash(afterStart, aliveMs ?? 0);
+}
+
+function diedError(subject: string, reason: Explanation, startError: unknown): Error {
+  if (!(startError instanceof TroupeError)) return actorDied(subject, reason);
+  return actorDied(subject, reason, { cause: startError.cause ?? startError, location: startError.location });
+}
+
+/** The log holds its own tail already, but not the stack of what the user's code threw as it started. */
+function logText(reason: Explanation, startError: unknown): string {
+  const cause = startError instanceof Error ? startError.cause : undefined;
+  const stack = cause instanceof Error ? cause.stack : undefined;
+  return withoutLogTail(reason) + (stack ? `\n${stack}` : "");
 }

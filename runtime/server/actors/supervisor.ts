@@ -2,48 +2,55 @@ import type { ChangeNotifier } from "../../base/change-notifier";
 import type { Clock } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
 import { count } from "../../base/words";
-import { troupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, type Explanation, withoutLogTail } from "../../contracts/errors/explanation";
 import { fromWireError, toWireError, type WireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import type { Events } from "../dashboard/events";
-import type { Logs } from "../logs";
-import type { Placement } from "../workers/placement";
-import { type ActorSpec, type BeforeStart, SupervisedActor } from "./supervised-actor";
+import type { ActorSpec } from "./actor-spec";
+import { actorDied } from "./death";
+import { type ActorServices, type BeforeStart, SupervisedActor } from "./supervised-actor";
 
 /** Causes of death are kept for this many actors, for the handles that still point to them. */
 const MAX_REMEMBERED_DEATHS = 1000;
-/** A caller can see a connection close before the runtime sees the process end. */
+/** How long `fate` waits for a run to end. A caller can see its connection close before the runtime sees the exit. */
 const FATE_MS = 5000;
 
-/** Everything that serves calls, by id. Callers ask it where an actor is, and what became of one. */
+/**
+ * Holds every living actor, by id. Everything that serves calls is an actor: users' actors, families, pool workers,
+ * replicas and batchers. So they all share this supervisor, one call path and one log path.
+ *
+ * No call passes through the runtime. A caller asks here where an actor is, and then talks to the actor's worker. If the
+ * caller loses that connection with a call under way, it asks here why, and rejects the call with the answer.
+ */
 export class Supervisor {
+  readonly #actorServices: ActorServices;
   readonly #living = new Map<string, SupervisedActor>();
-  /** Not as `Error`s, whose stacks would keep each dead actor and its process's buffers in memory. */
+  /** The stack of an `Error` would keep the dead actor and its worker's buffers in memory, so these are plain data. */
   readonly #deaths = new Map<string, WireError>();
   /** The stops of actors that are dead already, but may still be finishing calls or running `onStop`. */
-  readonly #leaving = new Set<Promise<void>>();
+  readonly #stopsUnderWay = new Set<Promise<void>>();
 
   constructor(
-    private readonly placement: Placement,
-    private readonly logs: Logs,
+    placement: ActorServices["placement"],
+    logs: ActorServices["logs"],
     private readonly changes: ChangeNotifier,
-    private readonly events: Events,
-    private readonly beforeStart: BeforeStart,
-    readonly clock: Clock,
-  ) {}
+    private readonly events: Pick<Events, "add">,
+    beforeStart: BeforeStart,
+    private readonly clock: Clock,
+  ) {
+    this.#actorServices = { clock, placement, logs, beforeStart };
+  }
 
   start(spec: ActorSpec, isRestored = false): SupervisedActor {
-    const actor = new SupervisedActor(spec, isRestored, this.placement, this.logs, this.beforeStart);
+    const actor = new SupervisedActor(spec, isRestored, this.#actorServices);
     this.#living.set(spec.id, actor);
-    let told = actor.lastCrash;
+    let announcedCrash = actor.lastCrash;
     actor.changes.subscribe(() => {
-      if (told !== (told = actor.lastCrash)) this.#tellOfCrash(actor);
-      if (actor.death && this.#living.get(spec.id) === actor) {
-        this.#living.delete(spec.id);
-        this.rememberDeath(spec.id, actor.death.error);
-        const leaving = actor.stopped().finally(() => this.#leaving.delete(leaving));
-        this.#leaving.add(leaving);
+      if (actor.lastCrash && actor.lastCrash !== announcedCrash) {
+        announcedCrash = actor.lastCrash;
+        this.#announceCrash(actor, actor.lastCrash.reason);
       }
+      if (actor.death && this.#living.get(spec.id) === actor) this.#onDeath(actor, actor.death.error);
       this.changes.notify();
     });
     return actor;
@@ -65,59 +72,74 @@ export class Supervisor {
     }
   }
 
+  /** The error for a call to an id that is not among the living. */
+  deathOf(id: string): Error {
+    const death = this.#deaths.get(id);
+    if (death) return fromWireError(death);
+    return actorDied("The actor", { message: "it ended some time ago, or did not outlast a restart of the runtime." });
+  }
+
   /** Waits until the actor is alive. Rejects if it is dead, or dies first. */
   locate(id: string, signal: AbortSignal, callerPid?: number): Promise<ActorLocation> {
     const actor = this.#living.get(id);
     if (!actor) return Promise.reject(this.deathOf(id));
-    // The members of a family that is being replaced may need each other to finish their calls.
+    // The members of a family that is being replaced may need each other to finish their calls. So a member is sent to
+    // its own run, and does not wait for the next.
     const { lastLocation, worker, spec } = actor;
-    const isOwn = spec.host.role === "family" && worker?.pid === callerPid && worker?.socket === lastLocation?.socket;
-    if (isOwn && lastLocation) return Promise.resolve(lastLocation);
+    const isCallerMember = spec.host.role === "family" && worker?.pid === callerPid;
+    if (isCallerMember && lastLocation && lastLocation.socket === worker?.socket) return Promise.resolve(lastLocation);
     return actor.changes.until(() => {
       if (actor.death) throw actor.death.error;
       return actor.location;
     }, signal);
   }
 
+  /** Says what became of a run that a caller has lost its connection to. */
   async fate(id: string, incarnation: string): Promise<IncarnationOutcome> {
     const actor = this.#living.get(id);
     if (!actor) return { hasEnded: true, error: toWireError(this.deathOf(id)) };
+    const timeout = new AbortController();
+    const timer = this.clock.after(FATE_MS, () => timeout.abort());
     const isOver = (): boolean => actor.location?.incarnation !== incarnation;
-    const hasEnded = await actor.changes.until(isOver, AbortSignal.timeout(FATE_MS)).catch(() => false);
+    const hasEnded = await actor.changes.until(isOver, timeout.signal).catch(() => false);
+    timer.cancel();
+    if (actor.death) return { hasEnded, error: toWireError(actor.death.error) };
 
-    const { death, lastCrash, spec } = actor;
-    let reason = "its process cannot be reached. Restart the runtime if that lasts.";
-    if (hasEnded) {
-      reason =
-        lastCrash?.incarnation === incarnation ? lastCrash.reason : "it was reloaded, or the runtime was restarted.";
-    }
-    const unavailable = `${spec.subject} could not finish the call, which may or may not have run: ${reason}`;
-    return { hasEnded, error: toWireError(death?.error ?? troupeError("ACTOR_UNAVAILABLE", unavailable, { reason })) };
+    const reason = reasonForInterruption(actor, incarnation, hasEnded);
+    const opening = `${actor.spec.subject} could not finish the call, which may or may not have run: `;
+    const error = explainedError("ACTOR_UNAVAILABLE", explain(opening, reason), { reason: reason.message });
+    return { hasEnded, error: toWireError(error) };
   }
 
-  /** The bundles that something runs, or will restart from. */
+  /** The bundles that some actor runs, or will restart from. */
   bundlesInUse(): string[] {
-    return [...this.#living.values()].flatMap(({ spec: { host } }) => ("code" in host ? host.code.bundle : []));
+    return this.living().flatMap(({ spec: { host } }) => ("code" in host ? host.code.bundle : []));
   }
 
   async stopAll(limitMs: number): Promise<void> {
-    const earlier = settlesWithin(Promise.all(this.#leaving), limitMs);
-    await Promise.all([earlier, ...this.living().map((actor) => actor.stop("stopping", limitMs))]);
+    const earlierStops = settlesWithin(Promise.all(this.#stopsUnderWay), limitMs, this.clock);
+    await Promise.all([earlierStops, ...this.living().map((actor) => actor.stop("stopping", limitMs))]);
   }
 
-  #tellOfCrash({ spec: { subject, row, host }, death, restarts, lastCrash }: SupervisedActor): void {
-    const isReplaced = host.role === "replica" || host.role === "pool";
-    const fate = isReplaced ? "was lost" : death ? "is dead" : `restarts (${count(restarts, "time")} so far)`;
-    this.events.add(
-      death && !isReplaced ? "failure" : "restart",
-      `${subject} ${fate}: ${lastCrash?.reason ?? ""}`,
-      row,
-    );
+  #onDeath(actor: SupervisedActor, error: Error): void {
+    this.#living.delete(actor.spec.id);
+    this.rememberDeath(actor.spec.id, error);
+    const stop = actor.stopped().finally(() => this.#stopsUnderWay.delete(stop));
+    this.#stopsUnderWay.add(stop);
   }
 
-  deathOf(id: string): Error {
-    const reason = "it ended some time ago, or did not outlast a restart of the runtime.";
-    const death = this.#deaths.get(id);
-    return death ? fromWireError(death) : troupeError("ACTOR_DIED", `The actor is dead: ${reason}`, { reason });
+  #announceCrash({ spec, death, restarts }: SupervisedActor, reason: Explanation): void {
+    const announce = (kind: "restart" | "failure", what: string): void =>
+      this.events.add(kind, `${spec.subject} ${what}: ${withoutLogTail(reason)}`, spec.row);
+    // A deployment or a pool starts another actor in place of the one that it has lost.
+    if (spec.host.role === "replica" || spec.host.role === "pool") announce("restart", "was lost");
+    else if (death) announce("failure", "is dead");
+    else announce("restart", `restarts (${count(restarts, "time")} so far)`);
   }
+}
+
+function reasonForInterruption({ lastCrash }: SupervisedActor, incarnation: string, hasEnded: boolean): Explanation {
+  if (!hasEnded) return { message: "its process cannot be reached. Restart the runtime if that lasts." };
+  if (lastCrash?.incarnation === incarnation) return lastCrash.reason;
+  return { message: "it was reloaded, or the runtime was restarted." };
 }

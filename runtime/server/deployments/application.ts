@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
+import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import type { LogSource } from "../../contracts/runtime";
@@ -9,31 +9,43 @@ import type { Services } from "../services";
 import type { ApplicationRecord, DeploymentInfo, DeploymentRecord } from "../store/records";
 import { Deployment } from "./deployment";
 import type { Mount } from "./front-door";
-import { replicaLog } from "./replica";
-import { applicationStatus } from "./transitions";
+import { loggedSuffixes, replicaLog } from "./replica-logs";
+import { applicationStatus, deletingStatus } from "./transitions";
 
 /** What an application should be. */
 export interface ApplicationPlan {
   readonly name: string;
   readonly route: string;
+  /** The name of the deployment that takes the HTTP requests. */
   readonly ingress: string;
+  /** Whether the route and the ingress come from `troupe.json`. */
   readonly isDeclared: boolean;
+  /** The target of each deployment, by the deployment's name. */
   readonly deployments: ReadonlyMap<string, DeploymentInfo>;
 }
 
 const MAX_LOGS_SHOWN = 10;
+const QUEUE_POLL_MS = 20;
 
-/** One application: its deployments, and which of them the front door leads to. */
+/**
+ * One application: its deployments, and which of them the front door leads to.
+ *
+ * A new plan is stored before anything acts on it, and takes away nothing that serves until its replacement runs. So the
+ * old route and ingress stay until the new ingress can serve. A deployment that the plan no longer has is _retiring_: it
+ * goes on serving until all planned deployments run, and only then is _removed_.
+ */
 export class Application {
   readonly deployments = new Map<string, Deployment>();
   isDeleting = false;
 
+  /** The front door sends each request as a call, through the same kind of router that any other caller uses. */
   readonly #routers = new WeakMap<Deployment, Router>();
+  /** The `deployments` of this record are out of date. Each `Deployment` holds its own current record. */
   #record: ApplicationRecord;
-  /** True while a new plan is being written, which a write of the old record must not follow. */
-  #isSaving = false;
+  /** True while a new plan or a deletion is being stored, which a write of the old record must not follow. */
+  #isStoring = false;
 
-  /** `changed` hears when its status or its mount may have. */
+  /** `changed` is called whenever the application's status or its mount may have changed. */
   constructor(
     record: ApplicationRecord,
     private readonly services: Services,
@@ -46,28 +58,22 @@ export class Application {
 
   get plan(): ApplicationPlan {
     const { id, endpoint, isDeclared } = this.#record;
-    return {
-      name: id,
-      ...endpoint,
-      isDeclared,
-      deployments: new Map(
-        this.#kept().flatMap(({ record }) => (record.isRetiring ? [] : [[record.name, record.target]])),
-      ),
-    };
+    const deployments = new Map(this.#planned().map(({ record }) => [record.name, record.target]));
+    return { name: id, ...endpoint, isDeclared, deployments };
   }
 
-  /** A new route, or a new deployment behind it, takes over only when that deployment's target runs. */
+  /** What the front door should serve for this application. */
   get mount(): Mount | undefined {
-    const { route, ingress } = this.#record.lastEndpoint ?? this.#record.endpoint;
+    const { route, ingress } = this.#servingEndpoint();
     const deployment = this.deployments.get(ingress);
     const router = deployment && this.#routers.get(deployment);
-    return router && !this.isDeleting
-      ? { route, router, onFailure: () => deployment.traffic.recordFailure() }
-      : undefined;
+    if (!router || this.isDeleting) return undefined;
+    return { route, router, onFailure: () => deployment.traffic.recordFailure() };
   }
 
+  /** The routes that no other application may take: the planned route, and the route that still serves. */
   get routes(): string[] {
-    return [this.#record.endpoint.route, (this.#record.lastEndpoint ?? this.#record.endpoint).route];
+    return [this.#record.endpoint.route, this.#servingEndpoint().route];
   }
 
   reconcile(): void {
@@ -77,99 +83,108 @@ export class Application {
   /** A deployment that is being removed has to be gone before its name can be used again. */
   async untilNamesAreFree({ deployments }: ApplicationPlan): Promise<void> {
     const { changes, stopping } = this.services;
-    await changes.until(
-      () => [...deployments.keys()].every((name) => !this.deployments.get(name)?.isRemoved),
-      stopping,
-    );
+    const isFree = (name: string): boolean => !this.deployments.get(name)?.isRemoved;
+    await changes.until(() => [...deployments.keys()].every(isFree), stopping);
   }
 
   /** Stores the plan, and then converges on it. */
   async update(plan: ApplicationPlan): Promise<void> {
-    const { route, ingress, isDeclared, deployments } = plan;
-    const { store } = this.services;
     await this.untilNamesAreFree(plan);
-    this.#isSaving = true;
+    this.#isStoring = true;
     try {
-      for (const deployment of this.#kept()) deployment.promote();
-      const serving = this.#record.lastEndpoint ?? this.#record.endpoint;
-      const head = {
-        ...this.#record,
-        endpoint: { route, ingress },
-        lastEndpoint: serving,
-        isDeclared,
-        deployedAtMs: Date.now(),
-      };
-      const planned = [...deployments].map(([name, target]) => ({
-        name,
-        target,
-        lastGood: this.deployments.get(name)?.record.lastGood,
-      }));
-      const retiring = this.#kept().flatMap(({ record }) =>
-        deployments.has(record.name) ? [] : { ...record, isRetiring: true },
-      );
-      await store.put("applications", { ...head, deployments: [...planned, ...retiring] });
-
-      this.#record = head;
-      for (const record of planned) if (!this.deployments.has(record.name)) this.#add(record);
-      for (const [name, deployment] of this.deployments) {
-        const target = deployments.get(name);
-        deployment.record = { ...deployment.record, isRetiring: !target };
-        if (target) deployment.update(target);
-      }
+      // A target that runs in full but is still on trial is a better fallback than the version before it.
+      for (const deployment of this.#notRemoved()) deployment.promote();
+      const record = this.#recordFor(plan);
+      await this.services.store.put("applications", record);
+      this.#adopt(record, plan);
     } finally {
-      this.#isSaving = false;
+      this.#isStoring = false;
     }
     this.reconcile();
     this.#save();
   }
 
-  /** Resolves when its last replica has gone. */
+  /** Resolves when the application's last replica has gone. */
   async delete(): Promise<void> {
     const { changes, stopping, store } = this.services;
-    this.#isSaving = true;
-    await store.remove("applications", this.#record.id).finally(() => (this.#isSaving = false));
+    this.#isStoring = true;
+    try {
+      await store.remove("applications", this.#record.id);
+    } finally {
+      this.#isStoring = false;
+    }
     this.isDeleting = true;
     this.changed();
 
-    // The requests that it has accepted may still be waiting for a replica, and may need the other deployments.
-    const ingress = this.deployments.get((this.#record.lastEndpoint ?? this.#record.endpoint).ingress);
-    if (ingress && !ingress.isRemoved) {
-      const deadlineMs = performance.now() + ingress.record.target.deploymentConfig.gracefulShutdownTimeoutS * 1000;
-      while (this.#routers.get(ingress)?.waiting && performance.now() < deadlineMs) {
-        await sleep(20, undefined, { signal: stopping });
-      }
-      ingress.remove();
-      await changes.until(() => ingress.replicas.length === 0, stopping);
-    }
-    for (const deployment of this.#kept()) deployment.remove();
+    // The ingress goes first, because the requests that it has accepted may need the other deployments.
+    const ingress = this.deployments.get(this.#servingEndpoint().ingress);
+    if (ingress && !ingress.isRemoved) await this.#drainAndRemove(ingress);
+    for (const deployment of this.#notRemoved()) deployment.remove();
     await changes.until(() => this.deployments.size === 0, stopping);
   }
 
-  info(urlOf: (route: string) => string): ApplicationInfo {
-    const { id, endpoint, lastEndpoint, deployedAtMs } = this.#record;
-    const { route, ingress } = lastEndpoint ?? endpoint;
-    const deployments = [...this.deployments.values()].map((deployment) => deployment.summary());
-    deployments.sort((a, b) => Number(b.name === ingress) - Number(a.name === ingress));
-    const state = this.isDeleting
-      ? ({ status: "DELETING", message: deployments[0]?.message || "It is finishing its requests." } as const)
-      : applicationStatus(deployments);
-    return { name: id, route, url: urlOf(route), ...state, deploymentTimestamp: deployedAtMs / 1000, deployments };
+  /** How the deploy of the whole application, or of one deployment, has ended. Nothing while it is under way. */
+  outcomeOf(onlyDeployment: string | undefined): Deployment["outcome"] {
+    if (this.isDeleting) return undefined;
+    const isWhole = onlyDeployment === undefined;
+    const all = [...this.deployments.values()];
+    const awaited = all.filter(({ record }) => (isWhole ? !record.isRetiring : record.name === onlyDeployment));
+    if (awaited.some(({ outcome }) => outcome === "failed")) return "failed";
+    // The whole application counts as running only when its retiring deployments have gone.
+    if (isWhole && awaited.length < all.length) return undefined;
+    return awaited.every(({ outcome }) => outcome === "running") ? "running" : undefined;
   }
 
-  /** The logs of a deployment's latest replicas, dead ones included; or of the one replica with this suffix. */
-  logs(deployment: string, suffix?: string): LogSource[] {
+  info(urlOf: (route: string) => string): ApplicationInfo {
+    const { id, deployedAtMs } = this.#record;
+    const { route, ingress } = this.#servingEndpoint();
+    const deployments = [...this.deployments.values()].map((deployment) => deployment.summary());
+    deployments.sort((a, b) => Number(b.name === ingress) - Number(a.name === ingress));
+    const status = this.isDeleting ? deletingStatus(deployments) : applicationStatus(deployments);
+    return { name: id, route, url: urlOf(route), ...status, deploymentTimestamp: deployedAtMs / 1000, deployments };
+  }
+
+  /** The logs of a deployment's latest replicas, dead ones included; or the log of the replica with `onlySuffix`. */
+  logs(deployment: string, onlySuffix?: string): LogSource[] {
     const { logs } = this.services;
-    const logOf = (end: string): string => replicaLog(new ReplicaName(this.#record.id, deployment, end));
-    const past = logs.names(logOf("")).map((name) => name.slice(logOf("").length));
-    const present = this.deployments.get(deployment)?.replicas.map(({ name }) => name.suffix) ?? [];
-    if (suffix !== undefined) {
-      return [...past, ...present].includes(suffix) ? [{ label: "", path: logs.path(logOf(suffix)) }] : [];
+    const { id } = this.#record;
+    const pathOf = (suffix: string): string => logs.path(replicaLog(new ReplicaName(id, deployment, suffix)));
+    const logged = loggedSuffixes(logs, id, deployment);
+    const current = this.deployments.get(deployment)?.replicas.map(({ name }) => name.suffix) ?? [];
+    if (onlySuffix !== undefined) {
+      return [...logged, ...current].includes(onlySuffix) ? [{ label: "", path: pathOf(onlySuffix) }] : [];
     }
     const prefix = this.deployments.size > 1 ? `${deployment}#` : "";
-    return [...new Set([...past.slice(-MAX_LOGS_SHOWN), ...present])].map((end) => ({
-      label: prefix + end,
-      path: logs.path(logOf(end)),
-    }));
+    const shown = new Set([...logged.slice(-MAX_LOGS_SHOWN), ...current]);
+    return [...shown].map((suffix) => ({ label: prefix + suffix, path: pathOf(suffix) }));
+  }
+
+  #recordFor({ route, ingress, isDeclared, deployments }: ApplicationPlan): ApplicationRecord {
+    const planned = [...deployments].map(([name, target]) => {
+      return { name, target, lastGood: this.deployments.get(name)?.record.lastGood };
+    });
+    const dropped = this.#notRemoved().filter(({ record }) => !deployments.has(record.name));
+    const retiring = dropped.map(({ record }) => ({ ...record, isRetiring: true }));
+    return {
+      ...this.#record,
+      endpoint: { route, ingress },
+      lastEndpoint: this.#servingEndpoint(),
+      isDeclared,
+      deployedAtMs: this.services.clock.epochMs(),
+      deployments: [...planned, ...retiring],
+    };
+  }
+
+  #adopt(record: ApplicationRecord, plan: ApplicationPlan): void {
+    this.#record = record;
+    for (const each of record.deployments) {
+      if (!each.isRetiring && !this.deployments.has(each.name)) this.#add(each);
+    }
+    for (const [name, deployment] of this.deployments) {
+      const target = plan.deployments.get(name);
+      deployment.record = { ...deployment.record, isRetiring: !target };
+      if (target) deployment.update(target);
+    }
   }
 
   #add(record: DeploymentRecord): void {
@@ -177,14 +192,18 @@ export class Application {
     const router = new Router(record.name, this.connections, {
       fateOf: ({ id, incarnation }) => supervisor.fate(id, incarnation),
       onWaiting() {
-        deployment.autoscaler?.wake();
+        deployment.autoscaler?.wakeFromZero();
+        // The status shows that a queue has formed. Announcing each further request would cost too much.
         if (router.waiting === 1) changes.notify();
       },
     });
     const changed = (): void => {
       router.update(deployment.routingTable());
       if (deployment.isRemoved && deployment.replicas.length === 0) this.deployments.delete(record.name);
-      this.#handOver();
+      if (!this.#isStoring && !this.isDeleting) {
+        this.#switchEndpointIfReady();
+        this.#removeRetiringIfReady();
+      }
       this.changed();
     };
     const deployment: Deployment = new Deployment(this.#record.id, record, this.services, {
@@ -196,34 +215,54 @@ export class Application {
     this.#routers.set(deployment, router);
   }
 
-  /** Once the ingress serves, it gets the route. Once everything runs, what the plan no longer has can go. */
-  #handOver(): void {
-    if (this.#isSaving || this.isDeleting) return;
+  /** The same ingress takes a new route as soon as its target serves. Another ingress has to run in full. */
+  #switchEndpointIfReady(): void {
     const { endpoint, lastEndpoint } = this.#record;
     const ingress = this.deployments.get(endpoint.ingress);
-    const isReady =
-      lastEndpoint?.ingress === endpoint.ingress ? ingress?.isTargetServing : ingress?.outcome === "running";
-    if (lastEndpoint && isReady) {
-      this.#record = { ...this.#record, lastEndpoint: undefined };
-      this.#save();
-    }
-    const [planned, others] = [true, false].map((wanted) =>
-      this.#kept().filter(({ record }) => !record.isRetiring === wanted),
-    );
-    if (others?.length && planned?.every(({ outcome }) => outcome === "running")) {
-      for (const deployment of others) if (!deployment.isRemoved) deployment.remove();
-      this.#save();
-    }
+    if (!lastEndpoint || !ingress) return;
+    const isReady = lastEndpoint.ingress === endpoint.ingress ? ingress.isTargetServing : ingress.outcome === "running";
+    if (!isReady) return;
+    this.#record = { ...this.#record, lastEndpoint: undefined };
+    this.#save();
   }
 
-  #kept(): Deployment[] {
+  #removeRetiringIfReady(): void {
+    const retiring = this.#notRemoved().filter(({ record }) => record.isRetiring);
+    if (retiring.length === 0 || !this.#planned().every(({ outcome }) => outcome === "running")) return;
+    for (const deployment of retiring) {
+      // Removing a deployment leads back to this method, which may have removed the others by now.
+      if (!deployment.isRemoved) deployment.remove();
+    }
+    this.#save();
+  }
+
+  /** Requests that wait at the front door get as long to reach a replica as a replica gets to finish them. */
+  async #drainAndRemove(ingress: Deployment): Promise<void> {
+    const { clock, changes, stopping } = this.services;
+    const deadlineMs = clock.monotonicMs() + ingress.settings.gracefulShutdownTimeoutS * 1000;
+    while (this.#routers.get(ingress)?.waiting && clock.monotonicMs() < deadlineMs) {
+      await sleepUnlessAborted(clock, QUEUE_POLL_MS, stopping);
+    }
+    ingress.remove();
+    await changes.until(() => ingress.replicas.length === 0, stopping);
+  }
+
+  #servingEndpoint(): ApplicationRecord["endpoint"] {
+    return this.#record.lastEndpoint ?? this.#record.endpoint;
+  }
+
+  #notRemoved(): Deployment[] {
     return [...this.deployments.values()].filter(({ isRemoved }) => !isRemoved);
   }
 
+  #planned(): Deployment[] {
+    return this.#notRemoved().filter(({ record }) => !record.isRetiring);
+  }
+
+  /** Stores the progress towards the plan. If this write fails, the next runtime only has to make that progress again. */
   #save(): void {
-    if (this.#isSaving || this.isDeleting) return;
-    this.services.store
-      .put("applications", { ...this.#record, deployments: this.#kept().map(({ record }) => record) })
-      .catch(ignore);
+    if (this.#isStoring || this.isDeleting) return;
+    const deployments = this.#notRemoved().map(({ record }) => record);
+    this.services.store.put("applications", { ...this.#record, deployments }).catch(ignore);
   }
 }

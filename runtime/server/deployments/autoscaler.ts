@@ -1,66 +1,106 @@
-import { decide, type ScalingConfig, type ScalingState, TICK_MS, withinBounds } from "./scaling-policy";
+import type { Clock, Timer } from "../../base/clock";
+import type { AutoscalingOptions } from "../../contracts/options/types";
+import { decide, type ScalingConfig, scalingConfig, type ScalingState, TICK_MS, withinBounds } from "./scaling-policy";
+
+/** The deployment that an autoscaler watches and steers. */
+export interface Scalable {
+  servingReplicas(): number;
+  /** Absent unless the deployment batches. */
+  maxBatchSize(): number | undefined;
+  /** Requests that are running, plus those that wait at callers. */
+  load(): number;
+  moved(move: ScalingMove): void;
+}
+
+/** A change of an autoscaler's target. */
+export interface ScalingMove {
+  readonly from: number;
+  readonly to: number;
+  /** Part of a sentence about the deployment. */
+  readonly reason: string;
+  /** Whether the number of replicas that serve lies between `minReplicas` and `maxReplicas`. */
+  readonly isWithinBounds: boolean;
+}
 
 const TICKS_PER_SAMPLE = 5;
 
-/** What an autoscaler watches and steers. */
-export interface Scalable {
-  config(): ScalingConfig;
-  running(): number;
-  /** Requests that are running, plus those that wait at callers. */
-  load(): number;
-  moved(from: number, to: number, averageLoad: number): void;
-}
-
-/** Samples one deployment's load, and applies the scaling policy to it. Whoever makes one must `stop` it. */
+/** Samples one deployment's load, and applies the scaling policy to the average. Whoever makes one must `stop` it. */
 export class Autoscaler {
+  readonly #timer: Timer;
   #state: ScalingState;
-  #samples: { readonly tick: number; readonly load: number }[] = [];
   #tick = 0;
-  #average = 0;
-  readonly #timer = setInterval(() => this.#step(), TICK_MS);
+  #samples: { readonly tick: number; readonly load: number }[] = [];
+  #averageLoad = 0;
 
+  /** Without `startReplicas`, the target begins at `initialReplicas`. */
   constructor(
-    private readonly subject: Scalable,
-    target: number,
+    private readonly options: AutoscalingOptions,
+    private readonly deployment: Scalable,
+    clock: Clock,
+    startReplicas?: number,
   ) {
-    this.#state = { target: withinBounds(subject.config(), target), streak: 0 };
+    const config = this.#config();
+    this.#state = { target: withinBounds(config, startReplicas ?? config.initialReplicas), streak: 0 };
+    this.#timer = clock.every(TICK_MS, () => this.#onTick());
   }
 
+  /** How many replicas there should be. */
   get target(): number {
     return this.#state.target;
   }
 
-  /** A request has had to wait. If that is because there is no replica, it must not wait for the next average too. */
-  wake(): void {
-    const load = this.subject.load();
+  /** A request that waits because the deployment has scaled to zero must not also wait for the next average. */
+  wakeFromZero(): void {
+    const load = this.deployment.load();
     if (this.target > 0 || load === 0) return;
     this.#samples.push({ tick: this.#tick, load });
-    this.#average = load;
-    this.#decide(this.subject.config());
+    this.#averageLoad = load;
+    this.#decide(this.#config());
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    this.#timer.cancel();
   }
 
-  #step(): void {
-    const config = this.subject.config();
-    const ticksIn = (seconds: number): number => Math.max(1, Math.round((seconds * 1000) / TICK_MS));
-    const tick = ++this.#tick;
-    const interval = ticksIn(config.metricsIntervalS);
-    if (tick % Math.min(TICKS_PER_SAMPLE, interval) === 0) this.#samples.push({ tick, load: this.subject.load() });
-    if (tick % interval === 0) {
-      const sinceTick = Math.min(tick - ticksIn(config.lookBackPeriodS), (this.#samples.at(-1)?.tick ?? 0) - 1);
-      this.#samples = this.#samples.filter((sample) => sample.tick > sinceTick);
-      this.#average = this.#samples.reduce((sum, { load }) => sum + load, 0) / Math.max(1, this.#samples.length);
-    }
+  /** This is worked out each time, because the batch size is known only once a replica has reported it. */
+  #config(): ScalingConfig {
+    return scalingConfig(this.options, this.deployment.maxBatchSize());
+  }
+
+  #onTick(): void {
+    const config = this.#config();
+    const ticksPerAverage = ticksIn(config.metricsIntervalS);
+    const ticksPerSample = Math.min(TICKS_PER_SAMPLE, ticksPerAverage);
+    this.#tick++;
+    if (this.#tick % ticksPerSample === 0) this.#samples.push({ tick: this.#tick, load: this.deployment.load() });
+    if (this.#tick % ticksPerAverage === 0) this.#updateAverage(ticksIn(config.lookBackPeriodS));
     this.#decide(config);
-    this.wake();
+    this.wakeFromZero();
+  }
+
+  #updateAverage(lookBackTicks: number): void {
+    // The latest sample counts even if it is older than the look-back period.
+    const latestTick = this.#samples.at(-1)?.tick;
+    this.#samples = this.#samples.filter(({ tick }) => tick > this.#tick - lookBackTicks || tick === latestTick);
+    const total = this.#samples.reduce((sum, { load }) => sum + load, 0);
+    this.#averageLoad = total / Math.max(1, this.#samples.length);
   }
 
   #decide(config: ScalingConfig): void {
     const from = this.target;
-    this.#state = decide(config, this.#state, this.subject.running(), this.#average);
-    if (this.target !== from) this.subject.moved(from, this.target, this.#average);
+    const serving = this.deployment.servingReplicas();
+    this.#state = decide(config, this.#state, serving, this.#averageLoad);
+    if (this.target === from) return;
+    const load = Number(this.#averageLoad.toFixed(1));
+    this.deployment.moved({
+      from,
+      to: this.target,
+      reason: `it had ${load} requests running or waiting, and aims for ${config.targetOngoingRequests} in each`,
+      isWithinBounds: withinBounds(config, serving) === serving,
+    });
   }
+}
+
+function ticksIn(seconds: number): number {
+  return Math.max(1, Math.round((seconds * 1000) / TICK_MS));
 }

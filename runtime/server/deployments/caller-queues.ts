@@ -1,10 +1,10 @@
-import { ChangeNotifier } from "../../base/change-notifier";
-import { Session } from "../control/session";
+import type { ChangeNotifier } from "../../base/change-notifier";
+import type { Session } from "../control/session";
 import type { Deployment } from "./deployment";
 
 /** The requests that wait in callers for a replica. A caller's queue counts as load until it is empty or the caller goes. */
 export class CallerQueues {
-  /** For each queue that counts, the function that stops waiting for its caller to go. */
+  /** For each caller that has a queue, the function that stops watching for the end of that caller's connection. */
   readonly #disowners = new WeakMap<Deployment, Map<Session, () => void>>();
 
   constructor(private readonly changes: ChangeNotifier) {}
@@ -20,7 +20,7 @@ export class CallerQueues {
       const disown = session.own(() => this.set(deployment, session, 0));
       disowners.set(session, disown);
     }
-    deployment.autoscaler?.wake();
+    deployment.autoscaler?.wakeFromZero();
     this.changes.notify();
   }
 }

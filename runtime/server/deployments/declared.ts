@@ -1,15 +1,16 @@
 import type { Config } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE, routeProblem } from "../../contracts/names";
-import { Session } from "../control/session";
+import type { Session } from "../control/session";
 import { declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { DeploymentInfo } from "../store/records";
 import type { ApplicationPlan } from "./application";
-import { Applications } from "./applications";
-import { Deployer, succeeding } from "./deployer";
+import type { Applications } from "./applications";
+import type { Deployer } from "./deployer";
+import { succeeding } from "./revision";
 
-/** Compiles and checks the applications that `troupe.json` declares. */
+/** Compiles and checks the applications that `troupe.json` declares, and changes nothing. */
 export async function planApplications(
   config: Config,
   root: string,
@@ -22,17 +23,14 @@ export async function planApplications(
   for (const [name, application] of Object.entries(declared)) {
     const plan = await planApplication(name, application, root, deployer, session);
     checkRoute(plan, plans);
-    // An application that the file declares, now or earlier, is about to get its new route or to go.
-    applications.refuseIfRouteTaken(
-      plan.route,
-      ({ plan: other }) => !other.isDeclared && !Object.hasOwn(declared, other.name),
-    );
+    // An application that the file declares, or once declared, is no rival: it is about to get its new route or to go.
+    applications.refuseIfRouteTaken(plan.route, (other) => !other.isDeclared && !Object.hasOwn(declared, other.name));
     plans.push(plan);
   }
   return {
     declared: { applications: Object.keys(declared) },
     async prepare() {
-      if (plans.length > 0 || applications.all.size > 0) await applications.openDoor();
+      if (plans.length > 0 || applications.all.size > 0) await applications.openFrontDoor();
     },
     apply: () => applyPlans(plans, applications, session.signal),
   };
@@ -50,8 +48,8 @@ async function planApplication(
   let { route } = application;
   for (const [deployment, { target, args, ...given }] of Object.entries(application.deployments)) {
     const code = declaredCode(root, target, args);
-    const { info, options } = await deployer.prepare(code.target, code.args, given, session.name);
-    deployments.set(deployment, info);
+    const { revision, options } = await deployer.prepare(code.target, code.args, given, session.name);
+    deployments.set(deployment, revision);
     if (deployment === ingress) route ??= options.route;
   }
   return { name, route: route ?? `/${name}`, ingress, isDeclared: true, deployments };
@@ -72,16 +70,21 @@ async function applyPlans(
   applications: Applications,
   signal: AbortSignal,
 ): Promise<string[]> {
-  const dropped = [...applications.all.values()]
-    .map(({ plan }) => plan)
-    .filter(({ name, isDeclared }) => isDeclared && !plans.some((plan) => plan.name === name));
-  await Promise.all(plans.map((plan) => applications.change(plan.name, (present) => merged(present, plan), false)));
+  const presentPlans = [...applications.all.values()].map(({ plan }) => plan);
+  const dropped = presentPlans.filter(
+    ({ name, isDeclared }) => isDeclared && !plans.some((plan) => plan.name === name),
+  );
+  // The routes have been checked together, which lets two applications swap theirs.
+  const apply = (plan: ApplicationPlan): Promise<void> =>
+    applications.change(plan.name, (present) => merged(present, plan), { checkRoute: false });
+  await Promise.all(plans.map(apply));
 
   const notes: string[] = [];
   for (const { name, route } of dropped) {
     // A renamed application goes on serving its route until its successor can.
     const successor = plans.find((plan) => plan.route === route);
-    if (successor && !(await applications.settled({ name: successor.name }, signal)).isRunning) {
+    const settled = successor && (await applications.settled({ name: successor.name }, signal));
+    if (settled && !settled.isRunning) {
       notes.push(`Kept application "${name}" on ${route}, since its successor does not run.`);
     } else {
       await applications.delete(name);
@@ -93,9 +96,12 @@ async function applyPlans(
 
 /** The declared plan, together with the deployments that were added by hand, which are not the file's to remove. */
 function merged(present: ApplicationPlan | undefined, plan: ApplicationPlan): ApplicationPlan {
-  const deployments = new Map([...(present?.deployments ?? [])].filter(([, { isDeclared }]) => !isDeclared));
-  for (const [name, info] of plan.deployments) {
-    deployments.set(name, { ...succeeding(present?.deployments.get(name), info), isDeclared: true });
+  const deployments = new Map<string, DeploymentInfo>();
+  for (const [name, revision] of present?.deployments ?? []) {
+    if (!revision.isDeclared) deployments.set(name, revision);
+  }
+  for (const [name, revision] of plan.deployments) {
+    deployments.set(name, { ...succeeding(present?.deployments.get(name), revision), isDeclared: true });
   }
   return { ...plan, deployments };
 }

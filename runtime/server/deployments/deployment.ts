@@ -1,109 +1,154 @@
+import type { Timer } from "../../base/clock";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import type { RuntimeEvent, Sample } from "../../contracts/dashboard/messages";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
-import { troupeError } from "../../contracts/errors/errors";
-import { toWireError } from "../../contracts/errors/wire-error";
+import { withoutLogTail } from "../../contracts/errors/explanation";
 import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { STABLE_MS } from "../actors/restart-policy";
-import type { Services } from "../services";
 import type { DeploymentInfo, DeploymentRecord } from "../store/records";
-import { Attempts } from "./attempts";
-import { Autoscaler } from "./autoscaler";
+import { Autoscaler, type ScalingMove } from "./autoscaler";
 import { FailedRequests } from "./failed-requests";
-import { planReplicas } from "./plan";
-import { Replica, type ReplicaFault } from "./replica";
-import { differenceBetween, haveSameCode, haveSameReplicas, versionOf } from "./revision";
-import { scalingConfig, type ScalingConfig, withinBounds } from "./scaling-policy";
+import { Replica, type ReplicaFault, type ReplicaServices } from "./replica";
+import { ReplicaSet } from "./replica-set";
+import { differenceBetween, fallbackOf, haveSameReplicas, versionOf } from "./revision";
+import { Rollout, type RolloutContext } from "./rollout";
+import { routingTableOf } from "./routing-table";
+import { type DeploymentSettings, settingsOf } from "./settings";
+import { statusMessage, type StatusMessage } from "./status-message";
 import { Traffic } from "./traffic";
 import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
+export interface DeploymentServices extends ReplicaServices {
+  readonly workspace: { readonly root: string };
+}
+
 export interface DeploymentListener {
-  /** Its status or its routing table may have changed. */
+  /** The deployment's status or its routing table may have changed. */
   changed(): void;
-  /** Its record has a new `lastGood`, and should be stored. */
+  /** The deployment's record has a new `lastGood`, and should be stored. */
   promoted(): void;
 }
 
-/** Keeps one deployment's replicas in step with its record. Starting, scaling, updating and recovering are one step. */
+/** How long to wait after a fault in Troupe's own code before trying again. */
+const INTERNAL_ERROR_DELAY_MS = 1000;
+
+/**
+ * Keeps one deployment's replicas in step with its record.
+ *
+ * The record says what should exist: the target revision, and the last good revision to fall back on. No event has a
+ * script of its own. Each one updates the facts and calls `reconcile`, which is safe to repeat, so that starting,
+ * scaling, updating and recovering all take one path. The decisions are pure functions, in `plan.ts`, `transitions.ts`,
+ * `scaling-policy.ts` and `restart-policy.ts`.
+ */
 export class Deployment {
-  readonly traffic = new Traffic();
+  readonly traffic: Traffic;
   readonly failedRequests: FailedRequests;
-  replicas: Replica[] = [];
   autoscaler: Autoscaler | undefined;
+  /** The settings of the target. */
+  settings: DeploymentSettings;
 
+  readonly #replicaSet = new ReplicaSet({
+    startReplica: (revision) => this.#startReplica(revision),
+    makingRoom: ({ name }) =>
+      this.#announce("update", `stops replica ${name.replicaTag} first, since there is no room for both versions.`),
+    replicaLeft: () => this.reconcile(),
+  });
+  readonly #rolloutContext: RolloutContext = {
+    wantedReplicas: () => this.#wantedReplicas(),
+    runningTargets: () => this.#runningTargets(),
+    maxConstructorRetryCount: () => this.settings.maxConstructorRetryCount,
+  };
+  #rollout: Rollout;
   #state: StatusState = { status: "UPDATING", statusTrigger: "CONFIG_UPDATE_STARTED" };
-  #sinceMs = Date.now();
-  #attempts: Attempts;
-  #backoff: NodeJS.Timeout | undefined;
-  #trial: NodeJS.Timeout | undefined;
+  #stateSinceMs: number;
+  /** Set during the wait that follows a failure, in which no replica starts. */
+  #backoff: Timer | undefined;
+  /** Promotes the target when its trial is over. */
+  #trial: Timer | undefined;
 
+  /** Nothing starts before the first call of `reconcile`. */
   constructor(
     private readonly application: string,
     public record: DeploymentRecord,
-    private readonly services: Services,
+    private readonly services: DeploymentServices,
     private readonly listener: DeploymentListener,
   ) {
-    this.failedRequests = new FailedRequests(application, services.workspace.root);
-    this.#attempts = new Attempts(record.lastGood !== undefined && !this.#fallback());
+    this.traffic = new Traffic(services.clock);
+    this.failedRequests = new FailedRequests(application, services.workspace.root, services.clock);
+    this.settings = settingsOf(record.target.deploymentConfig);
+    this.#stateSinceMs = services.clock.epochMs();
+    const hasTargetRunBefore = record.lastGood !== undefined && !fallbackOf(record);
+    this.#rollout = new Rollout(this.#rolloutContext, hasTargetRunBefore);
     this.#resetAutoscaler(undefined);
   }
 
+  /** The id of the deployment's row in the editor's tree. */
   get row(): string {
     return `deployment/${this.application}#${this.record.name}`;
+  }
+
+  get replicas(): readonly Replica[] {
+    return this.#replicaSet.all;
   }
 
   get isRemoved(): boolean {
     return this.record.target.endTimeMs !== undefined;
   }
 
-  /** Whether the target has taken over from the last good version, or there is none. */
+  /** Whether the target has taken over from the last good version, or has nothing to take over from. */
   get isTargetServing(): boolean {
-    return this.#runningTargets() > 0 || !this.#fallback() || this.#wanted() === 0;
+    return this.#runningTargets() > 0 || !fallbackOf(this.record) || this.#wantedReplicas() === 0;
   }
 
-  /** For whoever waits for a deploy. With some replicas failing again and again, it may stay `UPDATING` for good. */
+  /** For whoever waits for a deploy. The status will not do: it stays `UPDATING` while only some replicas keep failing. */
   get outcome(): "running" | "failed" | undefined {
     const { status } = this.#state;
     if (status === "HEALTHY") return "running";
-    return status === "DEPLOY_FAILED" || status === "UNHEALTHY" || this.#attempts.failedStarts >= this.#startLimit()
-      ? "failed"
-      : undefined;
+    if (status === "DEPLOY_FAILED" || status === "UNHEALTHY" || this.#rollout.hasReachedStartLimit) return "failed";
+    return undefined;
   }
 
-  /** Takes a new target. Deploying what has failed once more tries again, since the cause may lie outside the code. */
+  /** Takes a new target. Deploying again what has failed tries again, since the cause may lie outside the code. */
   update(target: DeploymentInfo): void {
-    const wanted = this.#wanted();
+    const wantedBefore = this.#wantedReplicas();
     const difference = this.outcome === "failed" ? "config" : differenceBetween(this.record.target, target);
     this.record = { ...this.record, target };
+    this.settings = settingsOf(target.deploymentConfig);
     if (difference === "none") return this.listener.changed();
-    this.#resetAutoscaler(wanted);
-    this.#apply(difference === "config" ? "reconfigured" : this.#wanted() > wanted ? "scaledUp" : "scaledDown");
-    if (difference === "config") this.#tell("update", `was deployed again, as version ${versionOf(target)}.`);
-    else this.#tell("scaling", `goes from ${wanted} to ${count(this.#wanted(), "replica")}, as it was told to.`);
-    this.#attempts = new Attempts(this.#runningTargets() > 0);
-    this.#reconcileNow();
+
+    this.#resetAutoscaler(wantedBefore);
+    if (difference === "config") {
+      this.#transition("reconfigured");
+      this.#announce("update", `was deployed again, as version ${versionOf(target)}.`);
+    } else {
+      const wanted = this.#wantedReplicas();
+      this.#transition(wanted > wantedBefore ? "scaledUp" : "scaledDown");
+      this.#announce("scaling", `goes from ${wantedBefore} to ${count(wanted, "replica")}, as it was told to.`);
+    }
+    this.#rollout = new Rollout(this.#rolloutContext, this.#runningTargets() > 0);
+    this.#reconcileWithoutBackoff();
   }
 
-  /** Makes a target that runs in full the version to fall back on. */
+  /** If the target runs in full, makes it the version to fall back on. */
   promote(): void {
     const { target, lastGood } = this.record;
-    if (this.#state.status !== "HEALTHY" || !this.#attempts.hasStarted) return;
-    this.#attempts.failedStarts = this.#attempts.failedFallbacks = 0;
+    if (this.#state.status !== "HEALTHY" || !this.#rollout.hasStarted) return;
+    this.#rollout.noteSuccess();
     if (lastGood && differenceBetween(lastGood, target) === "none") return;
     this.record = { ...this.record, lastGood: target };
     this.listener.promoted();
   }
 
-  /** Stops all replicas, gracefully. */
+  /** Stops all replicas, gracefully and for good. */
   remove(): void {
-    this.record = { ...this.record, target: { ...this.record.target, endTimeMs: Date.now() } };
+    this.record = { ...this.record, target: { ...this.record.target, endTimeMs: this.services.clock.epochMs() } };
     this.autoscaler?.stop();
-    this.#apply("deleted");
-    this.#reconcileNow();
+    this.#transition("deleted");
+    this.#reconcileWithoutBackoff();
   }
 
   reconcile(): void {
@@ -112,41 +157,17 @@ export class Deployment {
       this.#converge();
     } catch (error) {
       console.error(`Reconciling "${this.record.name}" failed:`, error);
-      this.#attempts.failure = { text: `Troupe failed to manage it, and will try again: ${messageOf(error)}` };
-      this.#apply("controllerFault");
-      this.#backoff ??= setTimeout(() => this.#reconcileNow(), 1000);
+      this.#rollout.failure = { message: `Troupe failed to manage it, and will try again: ${messageOf(error)}` };
+      this.#transition("controllerFault");
+      this.#backOff(INTERNAL_ERROR_DELAY_MS);
     }
     this.listener.changed();
   }
 
   routingTable(): RoutingTable {
-    const deploymentName = this.record.name;
-    const { maxQueuedRequests } = this.record.target.deploymentConfig;
-    const replicas = this.replicas.flatMap(({ actor: { location }, name, limit }) =>
-      location
-        ? {
-            deploymentName,
-            replicaTag: name.replicaTag,
-            actorHandle: location,
-            maxConcurrentQueries: limit,
-            isCrossLanguage: false,
-          }
-        : [],
-    );
-    const isHopeless = this.isRemoved || (this.#isExhausted() && !this.#usableFallback());
-    const unavailable =
-      replicas.length === 0 && isHopeless
-        ? toWireError(
-            troupeError("DEPLOYMENT_UNAVAILABLE", `Deployment "${deploymentName}" has no replica. ${this.#message()}`),
-          )
-        : undefined;
-    const limits = replicas.map(({ replicaTag, maxConcurrentQueries }) => [replicaTag, maxConcurrentQueries]);
-    return {
-      revision: JSON.stringify([limits, maxQueuedRequests, unavailable?.message]),
-      replicas,
-      maxQueuedRequests,
-      unavailable,
-    };
+    const isHopeless = this.isRemoved || (this.#rollout.isExhausted && !this.#usableFallback());
+    const whyHopeless = isHopeless ? this.#statusMessage() : undefined;
+    return routingTableOf(this.record.name, this.replicas, this.settings.maxQueuedRequests, whyHopeless);
   }
 
   summary(): DeploymentSummary {
@@ -157,233 +178,157 @@ export class Deployment {
       version: versionOf(target),
       startTimeMs: target.startTimeMs,
       ...this.#state,
-      sinceMs: this.#sinceMs,
-      message: this.#message(),
-      location: this.#attempts.failure?.location,
-      targetReplicas: this.#wanted(),
+      sinceMs: this.#stateSinceMs,
+      ...this.#statusMessage(),
+      location: this.#rollout.failure?.location,
+      targetReplicas: this.#wantedReplicas(),
       isAutoscaled: this.autoscaler !== undefined,
-      replicas: this.replicas.map(({ name: { replicaTag }, state, actor, revision }) => ({
-        tag: replicaTag,
-        state,
-        pid: actor.pid,
-        node: actor.node,
-        version: versionOf(revision),
-      })),
-      metrics: this.traffic.metrics(this.#ongoing()),
+      replicas: this.replicas.map((replica) => replica.info()),
+      metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests),
       failedRequests: this.failedRequests.infos,
     };
   }
 
+  /** The dashboard's figures. Rates are those since the previous call. */
   sample(): Sample["values"] {
-    const replicas = this.replicas.filter(({ isServing }) => isServing).length;
-    return { ...this.traffic.sample(), ongoing: this.#ongoing(), replicas, target: this.#wanted() };
-  }
-
-  #tell(kind: RuntimeEvent["kind"], what: string): void {
-    this.services.events.add(kind, `Deployment "${this.record.name}" ${what}`, this.row);
+    const { ongoingRequests: ongoing, servingCount: replicas } = this.#replicaSet;
+    return { ...this.traffic.sample(), ongoing, replicas, target: this.#wantedReplicas() };
   }
 
   #converge(): void {
-    const { target } = this.record;
-    const fallback = this.#fallback();
-    const wanted = this.#wanted();
-    const live = this.replicas
-      .filter(({ state }) => state !== "STOPPING")
-      .map((replica) => {
-        const isOf = (revision?: DeploymentInfo): boolean =>
-          revision !== undefined && haveSameReplicas(replica.revision, revision);
-        const version = isOf(target) ? "target" : isOf(fallback) ? "fallback" : "outdated";
-        return {
-          replica,
-          version,
-          isRunning: version === "target" ? replica.state === "RUNNING" : replica.isServing,
-        } as const;
-      });
-    // One that is being reconfigured still serves, and needs no stand-in.
-    const fallbackReplicas = Math.max(
-      0,
-      this.#fallbackReplicas() - live.filter(({ replica }) => replica.state === "UPDATING").length,
-    );
-    const plan = planReplicas({ replicas: wanted, fallbackReplicas, hasGivenUp: this.#hasGivenUp() }, live);
-
-    // A `userConfig` that has cost one replica is from then on tried only on new ones.
-    const mayReconfigure = target.deploymentConfig.userConfig !== undefined && this.#attempts.failedStarts === 0;
-    const reconfigurable = live.filter(
-      (entry) =>
-        mayReconfigure &&
-        entry.version !== "target" &&
-        entry.replica.state === "RUNNING" &&
-        haveSameCode(entry.replica.revision, target),
-    );
-    const converted = reconfigurable.slice(0, plan.startTarget);
-    for (const { replica } of converted) replica.reconfigure(target);
-    for (const entry of plan.stop) if (!converted.includes(entry)) this.#stop(entry.replica);
-    this.#makeRoom();
-    if (!this.#backoff) {
-      for (let left = plan.startTarget - converted.length; left > 0; left--) this.#start(target);
-      if (fallback) for (let left = plan.startFallback; left > 0; left--) this.#start(fallback);
-    }
-    for (const replica of this.replicas) replica.applyLimit();
+    const fallback = fallbackOf(this.record);
+    const wanted = this.#wantedReplicas();
+    this.#replicaSet.stepTowards({
+      target: this.record.target,
+      fallback,
+      replicas: wanted,
+      fallbackReplicas: this.#wantedFallbackReplicas(),
+      hasGivenUp: this.#rollout.hasGivenUp,
+      // A `userConfig` that has cost one replica is from then on tried only on new replicas.
+      mayReconfigure: this.settings.userConfig !== undefined && this.#rollout.failedStarts === 0,
+      mayStart: !this.#backoff,
+    });
 
     const running = this.#runningTargets();
-    if (running > 0) this.#attempts.hasStarted = true;
-    if (this.isRemoved || this.#hasGivenUp() || running !== wanted || this.replicas.length !== wanted) return;
-    this.#apply("settled");
-    this.#attempts.failure = undefined;
-    clearTimeout(this.#trial);
-    if (fallback) this.#trial = setTimeout(() => this.promote(), STABLE_MS);
+    if (running > 0) this.#rollout.hasStarted = true;
+    const isSettled = running === wanted && this.replicas.length === wanted;
+    if (!isSettled || this.isRemoved || this.#rollout.hasGivenUp) return;
+    this.#transition("settled");
+    this.#rollout.failure = undefined;
+    // A target that replaces a good version is on trial at first, so that the good version returns if the target dies at once.
+    this.#trial?.cancel();
+    if (fallback) this.#trial = this.services.clock.after(STABLE_MS, () => this.promote());
     else this.promote();
   }
 
-  /** With no room for both versions, as with one GPU, an old replica has to go before its successor can start. */
-  #makeRoom(): void {
-    const isTarget = ({ revision }: Replica): boolean => haveSameReplicas(revision, this.record.target);
-    const waiting = this.replicas.find((replica) => isTarget(replica) && replica.actor.waitReason);
-    if (!waiting || this.replicas.some(({ state }) => state === "STOPPING")) return;
-    const old = this.replicas.find(
-      (replica) => !isTarget(replica) && replica.isServing && waiting.isWaitingFor(replica),
-    );
-    if (!old) return;
-    this.#tell("update", `stops replica ${old.name.replicaTag} first, since there is no room for both versions.`);
-    this.#stop(old);
-  }
-
-  #start(revision: DeploymentInfo): void {
-    const replica: Replica = new Replica(
-      new ReplicaName(this.application, this.record.name, randomId(8)),
-      revision,
-      this.services,
-      {
-        settings: () => this.record.target.deploymentConfig,
-        changed: () => this.reconcile(),
-        worked: (activity) => {
-          this.traffic.record(activity);
-          for (const failure of activity.failures) this.failedRequests.record(failure, replica.revision);
-        },
-        failed: (failed, fault) => this.#onFault(failed, fault),
+  #startReplica(revision: DeploymentInfo): Replica {
+    const name = new ReplicaName(this.application, this.record.name, randomId(8));
+    return new Replica(name, revision, this.services, {
+      settings: () => this.settings,
+      changed: () => this.reconcile(),
+      worked: (replica, activity) => {
+        this.traffic.record(activity);
+        for (const failure of activity.failures) this.failedRequests.record(failure, replica.revision);
       },
-    );
-    this.replicas.push(replica);
-  }
-
-  #stop(replica: Replica): void {
-    void replica.stop().then(() => {
-      this.replicas = this.replicas.filter((other) => other !== replica);
-      this.reconcile();
+      failed: (replica, fault) => {
+        this.#replicaSet.stop(replica);
+        if (haveSameReplicas(replica.revision, this.record.target)) this.#onTargetFault(replica, fault);
+        else this.#rollout.noteOldVersionFault(fault);
+        this.#backOff(this.#rollout.restartDelayMs);
+        this.reconcile();
+      },
     });
   }
 
-  #onFault(replica: Replica, fault: ReplicaFault): void {
-    const attempts = this.#attempts;
-    this.#stop(replica);
-    if (!haveSameReplicas(replica.revision, this.record.target)) {
-      // What happens to a version on its way out says nothing about the one that was deployed.
-      if (performance.now() - (replica.runningSinceMs ?? Infinity) < STABLE_MS) attempts.failedFallbacks++;
-    } else if (attempts.note(replica, fault, this.#fallback() !== undefined) === "health") {
-      this.#apply("replicaUnhealthy");
-    } else {
-      if (this.#state.status === "HEALTHY") this.#apply("reconfigured");
-      if (this.#isExhausted()) this.#apply("startsExhausted");
-    }
-    const delayMs = attempts.delayMs(this.#wanted());
-    if (delayMs > 0) this.#backoff ??= setTimeout(() => this.#reconcileNow(), delayMs);
-    this.reconcile();
+  #onTargetFault({ name }: Replica, fault: ReplicaFault): void {
+    const hasFallback = fallbackOf(this.record) !== undefined;
+    const verdict = this.#rollout.noteTargetFault(name.replicaTag, fault, hasFallback);
+    if (verdict === "unhealthy") return this.#transition("replicaUnhealthy");
+    // A target that fails its trial is back to being deployed.
+    if (this.#state.status === "HEALTHY") this.#transition("reconfigured");
+    if (this.#rollout.isExhausted) this.#transition("startsExhausted");
   }
 
-  #reconcileNow(): void {
-    clearTimeout(this.#backoff);
+  /** A wait that is under way is not made longer. */
+  #backOff(delayMs: number): void {
+    if (delayMs > 0) this.#backoff ??= this.services.clock.after(delayMs, () => this.#reconcileWithoutBackoff());
+  }
+
+  #reconcileWithoutBackoff(): void {
+    this.#backoff?.cancel();
     this.#backoff = undefined;
     this.reconcile();
   }
 
-  /** A redeploy keeps the number of replicas that the load has led to. */
-  #resetAutoscaler(current: number | undefined): void {
+  /** A redeploy passes `currentReplicas`, and so keeps the number of replicas that the load has led to. */
+  #resetAutoscaler(currentReplicas: number | undefined): void {
     this.autoscaler?.stop();
-    const options = this.record.target.deploymentConfig.autoscaling;
-    if (!options) return void (this.autoscaler = undefined);
-    const config = (): ScalingConfig =>
-      scalingConfig(options, this.replicas.findLast(({ activity }) => activity)?.activity?.batching?.maxBatchSize);
-    const running = (): number => this.replicas.filter(({ isServing }) => isServing).length;
-    const moved = (from: number, to: number, load: number): void => {
-      const why = `it had ${Number(load.toFixed(1))} requests running or waiting, and aims for ${config().targetOngoingRequests} in each`;
-      this.#tell("scaling", `goes from ${from} to ${count(to, "replica")}: ${why}.`);
-      if (from === 0 || withinBounds(config(), running()) === running()) {
-        this.#apply(to > from ? "autoscaledUp" : "autoscaledDown");
-      } else if (this.#state.status === "HEALTHY") this.#apply(to > from ? "scaledUp" : "scaledDown");
-      this.reconcile();
+    const { autoscaling } = this.settings;
+    const scalable = {
+      servingReplicas: () => this.#replicaSet.servingCount,
+      maxBatchSize: () => this.#replicaSet.maxBatchSize,
+      load: () => this.#replicaSet.ongoingRequests + this.traffic.queued,
+      moved: (move: ScalingMove) => this.#onAutoscaled(move),
     };
-    this.autoscaler = new Autoscaler(
-      { config, running, moved, load: () => this.#ongoing() + this.traffic.queued },
-      current ?? config().initialReplicas,
-    );
+    this.autoscaler = autoscaling && new Autoscaler(autoscaling, scalable, this.services.clock, currentReplicas);
   }
 
-  #apply(event: DeploymentEvent): void {
-    const next = nextStatus(this.#state, event);
-    if (next.status !== this.#state.status || event === "reconfigured") this.#sinceMs = Date.now();
-    const hasChanged = next.status !== this.#state.status;
-    this.#state = next;
-    if (hasChanged && next.status === "DEPLOY_FAILED") {
-      this.#tell("failure", `could not be started. ${this.#attempts.failure?.text ?? ""}`);
-    } else if (hasChanged && next.status === "HEALTHY") {
-      this.#tell("update", `is healthy, with ${count(this.#wanted(), "replica")}.`);
+  #onAutoscaled({ from, to, reason, isWithinBounds }: ScalingMove): void {
+    this.#announce("scaling", `goes from ${from} to ${count(to, "replica")}: ${reason}.`);
+    // Replicas that are outside the bounds move because of the options, which the status shows as ordinary scaling.
+    if (from === 0 || isWithinBounds) this.#transition(to > from ? "autoscaledUp" : "autoscaledDown");
+    else if (this.#state.status === "HEALTHY") this.#transition(to > from ? "scaledUp" : "scaledDown");
+    this.reconcile();
+  }
+
+  #transition(event: DeploymentEvent): void {
+    const before = this.#state.status;
+    this.#state = nextStatus(this.#state, event);
+    const { status } = this.#state;
+    if (status !== before || event === "reconfigured") this.#stateSinceMs = this.services.clock.epochMs();
+    if (status === before) return;
+    if (status === "DEPLOY_FAILED") {
+      const { failure } = this.#rollout;
+      this.#announce("failure", `could not be started. ${failure ? withoutLogTail(failure) : ""}`);
+    } else if (status === "HEALTHY") {
+      this.#announce("update", `is healthy, with ${count(this.#wantedReplicas(), "replica")}.`);
     }
   }
 
-  #message(): string {
-    const warnings = [...new Set(this.replicas.flatMap(({ warning }) => warning ?? []))];
-    if (this.#state.status === "HEALTHY") return warnings.join(" ");
-    const since = `Since ${new Date(this.#sinceMs).toLocaleString("sv-SE")}.`;
-    const { failure, failedStarts } = this.#attempts;
-    const stopping = this.replicas.filter(({ state }) => state === "STOPPING").length;
-    if (this.isRemoved) return `It is being deleted, with ${count(stopping, "replica")} left. ${since}`;
-    if (failure && this.#hasGivenUp()) {
-      const serving = this.replicas.some(({ isServing }) => isServing) ? " The previous version goes on serving." : "";
-      return `${failure.text}\nGave up after ${count(failedStarts, "try", "tries")}; deploy again to retry.${serving} ${since}`;
-    }
-    const progress = `${this.#runningTargets()} of ${count(this.#wanted(), "replica")} running${stopping > 0 ? `, ${stopping} stopping` : ""}.`;
-    return `${[progress, ...warnings, failure?.text].filter(Boolean).join(" ")}\n${since}`;
+  #announce(kind: RuntimeEvent["kind"], what: string): void {
+    this.services.events.add(kind, `Deployment "${this.record.name}" ${what}`, this.row);
   }
 
-  #wanted(): number {
-    return this.isRemoved ? 0 : (this.autoscaler?.target ?? this.record.target.deploymentConfig.numReplicas);
+  #statusMessage(): StatusMessage {
+    return statusMessage({
+      status: this.#state.status,
+      sinceMs: this.#stateSinceMs,
+      isRemoved: this.isRemoved,
+      replicas: this.replicas,
+      wantedReplicas: this.#wantedReplicas(),
+      runningTargets: this.#runningTargets(),
+      rollout: this.#rollout,
+    });
   }
 
-  #ongoing(): number {
-    return this.replicas.reduce((sum, { activity }) => sum + (activity?.ongoing ?? 0), 0);
+  #wantedReplicas(): number {
+    if (this.isRemoved) return 0;
+    return this.autoscaler?.target ?? this.settings.numReplicas;
   }
 
-  /** The last good version, where its replicas differ from the target's. */
-  #fallback(): DeploymentInfo | undefined {
-    const { target, lastGood } = this.record;
-    return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
+  #wantedFallbackReplicas(): number {
+    const fallback = this.#usableFallback();
+    if (!fallback) return 0;
+    if (!this.autoscaler) return fallback.deploymentConfig.numReplicas;
+    // When a deployment wakes from zero, the target gets its chance before the old version is started.
+    return this.#rollout.failedStarts > 0 ? this.#wantedReplicas() : 0;
   }
 
   #usableFallback(): DeploymentInfo | undefined {
-    return this.#attempts.failedFallbacks < this.#startLimit() ? this.#fallback() : undefined;
-  }
-
-  #fallbackReplicas(): number {
-    if (!this.autoscaler) return this.#usableFallback()?.deploymentConfig.numReplicas ?? 0;
-    // When it wakes from zero, the version that was deployed gets its chance before the old one is started.
-    return this.#usableFallback() && this.#attempts.failedStarts > 0 ? this.#wanted() : 0;
+    return this.#rollout.hasGivenUpFallback ? undefined : fallbackOf(this.record);
   }
 
   #runningTargets(): number {
-    return this.replicas.filter(
-      ({ state, revision }) => state === "RUNNING" && haveSameReplicas(revision, this.record.target),
-    ).length;
-  }
-
-  #startLimit(): number {
-    return Math.min(this.record.target.deploymentConfig.maxConstructorRetryCount, 3 * Math.max(1, this.#wanted()));
-  }
-
-  #isExhausted(): boolean {
-    return this.#attempts.failedStarts >= this.#startLimit() && this.#runningTargets() === 0;
-  }
-
-  #hasGivenUp(): boolean {
-    return this.#isExhausted() && !this.#attempts.hasStarted;
+    return this.#replicaSet.runningCountOf(this.record.target);
   }
 }

@@ -14,8 +14,8 @@ export function deploymentsFeature(services: Services, applications: Application
   const callerQueues = new CallerQueues(changes);
   return {
     handlers: {
-      "deployments.deploy": (request, { name }) => deployer.deploy(request, name),
-      "deployments.redeploy": (request, { name }) => deployer.redeploy(request, name),
+      "deployments.deploy": (request, session) => deployer.deploy(request, session.name),
+      "deployments.redeploy": (request, session) => deployer.redeploy(request, session.name),
       "deployments.scale": (request) => deployer.scale(request),
       "deployments.sources": () => deployer.sources(),
       "deployments.find": (request) => applications.find(request),
@@ -29,6 +29,7 @@ export function deploymentsFeature(services: Services, applications: Application
           const latest = applications.deployment(request).routingTable();
           return latest.revision !== request.after && latest;
         }, session.signal);
+        // If the caller is being debugged, the debugger has to attach to the replicas before a request reaches them.
         const actors = applications.deployment(request).replicas.map(({ actor }) => actor);
         await debuggers.use(session, actors);
         return table;
@@ -45,10 +46,11 @@ export function deploymentsFeature(services: Services, applications: Application
         ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
       ];
     },
-    drain: (limitMs) => applications.windDown(limitMs),
+    drain: (limitMs) => applications.drain(limitMs),
   };
 }
 
+/** The live replicas, under the names by which they can be looked up as actors. */
 export function replicasAsActors(applications: Applications): ReplicaActor[] {
   const replicas = applications.deployments.flatMap((deployment) => deployment.replicas);
   return replicas

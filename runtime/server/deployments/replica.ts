@@ -1,133 +1,127 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { ignore, settlesWithin } from "../../base/deferred";
+import type { Timer } from "../../base/clock";
+import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { messageOf } from "../../base/thrown";
 import { formatDuration } from "../../base/words";
 import { fits } from "../../contracts/cluster/resources";
 import type { ReplicaActivity } from "../../contracts/deployments/metrics";
+import { deploymentOptions } from "../../contracts/deployments/options";
 import type { ReplicaName } from "../../contracts/deployments/replica-name";
-import type { ReplicaState } from "../../contracts/deployments/status";
+import type { ReplicaInfo, ReplicaState } from "../../contracts/deployments/status";
 import { hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
+import { type Explanation, explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import type { ReplicaCommand } from "../../contracts/worker";
-import { fileNameFor } from "../../storage/workspace";
+import type { ActorSpec } from "../actors/actor-spec";
+import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { DeploymentInfo } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
+import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
+import { replicaLog } from "./replica-logs";
+import { versionOf } from "./revision";
+import type { DeploymentSettings } from "./settings";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
-  /** `start`: it never became what it should be. `crash`: its process ended. `health`: it failed its checks. */
+  /** `start`: it failed to start, or to take a new `userConfig`. `crash`: its process ended. `health`: it failed its checks. */
   readonly kind: "start" | "crash" | "health";
-  readonly reason: string;
+  readonly reason: Explanation;
+  /** For how long the replica had served; 0 if it never did. */
+  readonly aliveMs: number;
   readonly location?: SourceLocation | undefined;
   readonly signal?: string | null | undefined;
 }
 
-export interface ReplicaListener {
-  /** The settings that apply now. They change without a restart. */
-  settings(): DeploymentInfo["deploymentConfig"];
+/** The deployment, as a replica sees it. */
+export interface ReplicaOwner {
+  /** The settings of the deployment's target, which apply to the replicas of every version. */
+  settings(): DeploymentSettings;
+  /** The replica's state, limit or warning may have changed. */
   changed(): void;
-  worked(activity: ReplicaActivity): void;
+  worked(replica: Replica, activity: ReplicaActivity): void;
+  /** The owner must stop the replica. */
   failed(replica: Replica, fault: ReplicaFault): void;
 }
 
-const FAILURES_UNTIL_UNHEALTHY = 3;
-const SLOW_START_MS = 30_000;
-const DEFAULT_LIMIT = 100;
+export interface ReplicaServices extends Pick<Services, "clock" | "changes" | "stopping"> {
+  readonly supervisor: Pick<Services["supervisor"], "start">;
+  readonly logs: Pick<Services["logs"], "note">;
+  readonly events: Pick<Services["events"], "add">;
+}
 
-/** One replica, from its start through its health checks to its stop. */
+const SLOW_START_MS = 30_000;
+
+/** One replica, from its start through its health checks to its stop. Whoever makes a replica must `stop` it. */
 export class Replica {
   state: ReplicaState = "STARTING";
   readonly actor: SupervisedActor;
+  /** What the worker last reported. */
   activity: ReplicaActivity | undefined;
-  /** When it began to serve. */
-  runningSinceMs: number | undefined;
 
-  readonly #over = new AbortController();
-  #limit: number;
-  #stateSinceMs = performance.now();
-  #progressMs = performance.now();
+  readonly #healthChecks = new AbortController();
+  readonly #slowStartTimer: Timer;
+  /** The `maxConcurrentQueries` that the worker was last told. */
+  #appliedLimit: number;
+  #stateSinceMs: number;
+  #servingSinceMs: number | undefined;
+  /** When the replica last finished a request, or had none. */
+  #lastProgressMs: number;
 
   constructor(
     readonly name: ReplicaName,
     public revision: DeploymentInfo,
-    private readonly services: Services,
-    private readonly listener: ReplicaListener,
+    private readonly services: ReplicaServices,
+    private readonly owner: ReplicaOwner,
   ) {
-    const id = randomId();
-    const { code, args, actorOptions } = revision.replicaConfig;
-    const { userConfig } = revision.deploymentConfig;
-    this.#limit = this.limit;
-    this.actor = services.supervisor.start({
-      id,
-      subject: `Replica ${name.replicaTag}`,
-      row: `replica/${name.replicaTag}`,
-      host: {
-        role: "replica",
-        address: id,
-        application: name.app,
-        deployment: name.deployment,
-        code,
-        args,
-        userConfig,
-        maxConcurrentQueries: this.#limit,
-      },
-      environment: actorOptions,
-      place: resourceNeedOf(actorOptions),
-      shared: false,
-      log: replicaLog(name),
-      maxRestarts: 0,
-      origin: revision.deployerJobId,
-    });
+    this.#stateSinceMs = services.clock.monotonicMs();
+    this.#lastProgressMs = this.#stateSinceMs;
+    this.#appliedLimit = this.limit;
+    this.actor = services.supervisor.start(replicaSpec(name, revision, this.#appliedLimit));
     this.actor.changes.subscribe(() => this.#onActorChange());
-    sleep(SLOW_START_MS + 100, undefined, { signal: this.#over.signal }).then(() => listener.changed(), ignore);
+    // Nothing else happens at the moment when a start becomes slow enough for a warning.
+    this.#slowStartTimer = services.clock.after(SLOW_START_MS + 100, () => owner.changed());
   }
 
   get isServing(): boolean {
     return this.state === "RUNNING" || this.state === "UPDATING";
   }
 
-  /** Requests at once. Left to itself, it is high enough for the replica's batches to fill. */
+  /** How many requests the replica takes at once. Unless an option sets this, it is high enough for batches to fill. */
   get limit(): number {
-    return (
-      this.listener.settings().maxConcurrentQueries ?? Math.max(DEFAULT_LIMIT, this.activity?.batching?.capacity ?? 0)
-    );
+    const { maxConcurrentQueries } = this.owner.settings();
+    return maxConcurrentQueries ?? Math.max(deploymentOptions.defaults.maxConcurrentQueries, this.#batchCapacity());
   }
 
-  /** What is odd about it without being a fault. */
-  get warning(): string | undefined {
-    const { ongoing = 0, batching } = this.activity ?? {};
-    const inStateMs = performance.now() - this.#stateSinceMs;
-    const stalledMs = performance.now() - this.#progressMs;
-    if (this.state === "STARTING" && this.actor.message) return this.actor.message;
-    if ((this.state === "STARTING" || this.state === "UPDATING") && inStateMs > SLOW_START_MS) {
-      return `Replica ${this.name.replicaTag} has been ${this.state.toLowerCase()} for more than ${SLOW_START_MS / 1000} s.`;
+  /** Something about the replica that is not a fault, but that a user may want to know. */
+  get warning(): Explanation | undefined {
+    if (this.state === "STARTING" && this.actor.message) {
+      return { message: this.actor.message, summary: this.actor.summary };
     }
-    if (this.isServing && ongoing >= this.limit && stalledMs > this.listener.settings().healthCheckTimeoutS * 1000) {
-      return `Replica ${this.name.replicaTag} is alive, but full, and has finished no request for ${formatDuration(stalledMs)}.`;
-    }
-    if (!batching || batching.capacity <= this.limit) return undefined;
-    return `Batches can never all fill: maxConcurrentQueries is ${this.limit}, and they need ${batching.capacity}.`;
+    const message = this.#slowStartWarning() ?? this.#stallWarning() ?? this.#batchWarning();
+    return message === undefined ? undefined : { message };
   }
 
-  /** Whether it has no place, and would have one if the other replica were gone. */
+  info(): ReplicaInfo {
+    const { pid, node } = this.actor;
+    return { tag: this.name.replicaTag, state: this.state, pid, node, version: versionOf(this.revision) };
+  }
+
+  /** Whether this replica waits for resources, and would get them if the other replica were gone. */
   isWaitingFor(other: Replica): boolean {
-    const own = this.actor.spec.place;
-    const others = other.actor.spec.place;
-    return Boolean(
-      this.actor.waitReason?.isStuck() && own && own.cluster === others?.cluster && fits(own.needs, others.needs),
-    );
+    const wanted = this.actor.spec.place;
+    const held = other.actor.spec.place;
+    if (!this.actor.waitReason?.isStuck() || !wanted || !held) return false;
+    return wanted.cluster === held.cluster && fits(wanted.needs, held.needs);
   }
 
-  /** Tells it its limit, if that has changed. */
+  /** Tells the worker its limit, if that has changed. */
   applyLimit(): void {
-    if (!this.isServing || this.#limit === this.limit) return;
-    this.#limit = this.limit;
-    this.#command({ kind: "limit", maxConcurrentQueries: this.#limit }).catch(ignore);
+    if (!this.isServing || this.#appliedLimit === this.limit) return;
+    this.#appliedLimit = this.limit;
+    this.#command({ kind: "limit", maxConcurrentQueries: this.#appliedLimit }).catch(ignore);
   }
 
-  /** Makes it a replica of a revision with the same code and another `userConfig`. It goes on serving meanwhile. */
+  /** Moves the replica to a revision with the same code and another `userConfig`. It goes on serving meanwhile. */
   reconfigure(revision: DeploymentInfo): void {
     this.revision = revision;
     this.#enter("UPDATING");
@@ -135,89 +129,139 @@ export class Replica {
       () => {
         if (this.state !== "UPDATING") return;
         this.#enter("RUNNING");
-        this.listener.changed();
+        this.owner.changed();
       },
-      (error: unknown) => hasCode(error, "WORKER_DIED") || this.#fail("start", error),
+      (error: unknown) => {
+        // The death of the process is reported by the actor.
+        if (!hasCode(error, "WORKER_DIED")) this.#fail("start", { error, reason: explanationOf(error) });
+      },
     );
   }
 
-  /** Takes it out of routing at once, and resolves when it has finished its requests and gone. */
+  /** Takes the replica out of routing at once, and resolves when it has finished its requests and gone. */
   stop(): Promise<void> {
     this.#enter("STOPPING");
-    this.#over.abort();
-    return this.actor.stop("leaving", this.listener.settings().gracefulShutdownTimeoutS * 1000);
+    this.#healthChecks.abort();
+    this.#slowStartTimer.cancel();
+    return this.actor.stop("leaving", this.owner.settings().gracefulShutdownTimeoutS * 1000);
   }
 
   #onActorChange(): void {
     const { death, location, report } = this.actor;
-    if (report.activity && report.activity !== this.activity) {
-      if (report.activity.requests > 0 || !this.activity?.ongoing) this.#progressMs = performance.now();
-      const hasNewLimits = report.activity.batching?.capacity !== this.activity?.batching?.capacity;
-      this.activity = report.activity;
-      this.listener.worked(report.activity);
-      if (hasNewLimits) this.listener.changed();
-    }
-    if (death) this.#fail(this.state === "RUNNING" ? "crash" : "start", death.error, death.reason, death.signal);
-    else if (location && this.state === "STARTING") {
-      this.#enter("RUNNING");
-      this.runningSinceMs = performance.now();
-      this.#watchHealth().catch(ignore);
-      this.listener.changed();
-    } else if (this.actor.waitReason) setImmediate(() => this.listener.changed());
-  }
-
-  async #watchHealth(): Promise<void> {
-    const { signal } = this.#over;
-    for (let failures = 0; ;) {
-      await this.#untilNextCheck(signal);
-      const { healthCheckTimeoutS } = this.listener.settings();
-      const check = this.#command({ kind: "checkHealth" });
-      const error = (await settlesWithin(check, healthCheckTimeoutS * 1000))
-        ? await check.catch((thrown: unknown) => thrown)
-        : new Error(`a health check had no answer within ${healthCheckTimeoutS} s.`);
-      // A process that is paused at a breakpoint answers nothing, and is the last one that the user wants replaced.
-      failures = error === undefined || this.actor.worker?.isDebugged ? 0 : failures + 1;
-      if (failures >= FAILURES_UNTIL_UNHEALTHY && !hasCode(error, "WORKER_DIED")) return this.#fail("health", error);
-      if (this.warning) this.services.changes.notify();
+    if (report.activity && report.activity !== this.activity) this.#onActivity(report.activity);
+    if (death) {
+      this.#fail(this.state === "RUNNING" ? "crash" : "start", death);
+    } else if (location && this.state === "STARTING") {
+      this.#beginServing();
+    } else if (this.actor.waitReason) {
+      // The owner may stop an old replica to make room. That is put off, because the node pool is in the middle of a step.
+      setImmediate(() => this.owner.changed());
     }
   }
 
-  /** The period is read again each second, so that a shorter one applies without waiting for the longer to end. */
-  async #untilNextCheck(signal: AbortSignal): Promise<void> {
-    const startedMs = performance.now();
-    const jitter = 0.9 + 0.2 * Math.random();
-    const leftMs = (): number =>
-      startedMs + this.listener.settings().healthCheckPeriodS * 1000 * jitter - performance.now();
-    do await sleep(Math.max(0, Math.min(1000, leftMs())), undefined, { signal });
-    while (leftMs() > 0);
+  #onActivity(activity: ReplicaActivity): void {
+    const wasIdle = !this.activity?.ongoing;
+    if (activity.requests > 0 || wasIdle) this.#lastProgressMs = this.services.clock.monotonicMs();
+    const hasNewCapacity = activity.batching?.capacity !== this.activity?.batching?.capacity;
+    this.activity = activity;
+    this.owner.worked(this, activity);
+    if (hasNewCapacity) this.owner.changed();
   }
 
+  #beginServing(): void {
+    const { clock, changes } = this.services;
+    this.#enter("RUNNING");
+    this.#servingSinceMs = clock.monotonicMs();
+    const subject: HealthCheckSubject = {
+      settings: () => this.owner.settings(),
+      checkHealth: () => this.#command({ kind: "checkHealth" }),
+      isDebugged: () => this.actor.worker?.isDebugged === true,
+      checked: () => {
+        // A warning may have come about, or changed its words, by the mere passing of time.
+        if (this.warning) changes.notify();
+      },
+    };
+    untilUnhealthy(subject, clock, this.#healthChecks.signal)
+      .then((error) => this.#fail("health", { error, reason: explanationOf(error) }))
+      .catch(ignore);
+    this.owner.changed();
+  }
+
+  /**
+   * A command goes over the runtime's own pipe to the worker, past all requests. So a replica that is full still answers
+   * its health checks.
+   */
   async #command(command: ReplicaCommand): Promise<void> {
     await this.actor.worker?.ask("command", this.actor.spec.id, command);
   }
 
-  #fail(kind: ReplicaFault["kind"], error: unknown, reason = messageOf(error), signal?: string | null): void {
-    if (this.state === "STOPPING" || this.services.stopping.aborted) return;
+  #fail(kind: ReplicaFault["kind"], cause: Pick<Death, "reason" | "signal"> & { readonly error: unknown }): void {
+    const { clock, logs, events, stopping } = this.services;
+    const { error, reason, signal } = cause;
+    if (this.state === "STOPPING" || stopping.aborted) return;
+    // The supervisor has already logged and announced a death.
     if (!this.actor.death) {
       const { log, subject, row } = this.actor.spec;
-      this.services.logs.note(log, `${subject} is being replaced: ${reason}`);
-      this.services.events.add("restart", `${subject} is being replaced: ${reason}`, row);
+      logs.note(log, `${subject} is being replaced: ${reason.message}`);
+      events.add("restart", `${subject} is being replaced: ${withoutLogTail(reason)}`, row);
     }
-    this.listener.failed(this, {
-      kind,
-      reason,
-      signal,
-      location: error instanceof TroupeError ? error.location : undefined,
-    });
+    const aliveMs = this.#servingSinceMs === undefined ? 0 : clock.monotonicMs() - this.#servingSinceMs;
+    const location = error instanceof TroupeError ? error.location : undefined;
+    this.owner.failed(this, { kind, reason, aliveMs, location, signal });
+  }
+
+  #slowStartWarning(): string | undefined {
+    if (this.state !== "STARTING" && this.state !== "UPDATING") return undefined;
+    if (this.services.clock.monotonicMs() - this.#stateSinceMs <= SLOW_START_MS) return undefined;
+    return `Replica ${this.name.replicaTag} has been ${this.state.toLowerCase()} for more than ${SLOW_START_MS / 1000} s.`;
+  }
+
+  #stallWarning(): string | undefined {
+    const isFull = this.isServing && (this.activity?.ongoing ?? 0) >= this.limit;
+    const stalledMs = this.services.clock.monotonicMs() - this.#lastProgressMs;
+    if (!isFull || stalledMs <= this.owner.settings().healthCheckTimeoutS * 1000) return undefined;
+    return `Replica ${this.name.replicaTag} is alive, but full, and has finished no request for ${formatDuration(stalledMs)}.`;
+  }
+
+  #batchWarning(): string | undefined {
+    if (this.#batchCapacity() <= this.limit) return undefined;
+    return `Batches can never all fill: maxConcurrentQueries is ${this.limit}, and they need ${this.#batchCapacity()}.`;
+  }
+
+  /** How many requests it takes to fill all of the replica's batches. */
+  #batchCapacity(): number {
+    return this.activity?.batching?.capacity ?? 0;
   }
 
   #enter(state: ReplicaState): void {
     this.state = state;
-    this.#stateSinceMs = performance.now();
+    this.#stateSinceMs = this.services.clock.monotonicMs();
   }
 }
 
-/** The logs of one deployment's replicas differ only in their suffix. */
-export function replicaLog({ app, deployment, suffix }: ReplicaName): string {
-  return `replica-${fileNameFor(app, deployment)}-${suffix}`;
+function replicaSpec(name: ReplicaName, revision: DeploymentInfo, maxConcurrentQueries: number): ActorSpec {
+  const id = randomId();
+  const { code, args, actorOptions } = revision.replicaConfig;
+  return {
+    id,
+    subject: `Replica ${name.replicaTag}`,
+    row: `replica/${name.replicaTag}`,
+    host: {
+      role: "replica",
+      address: id,
+      application: name.app,
+      deployment: name.deployment,
+      code,
+      args,
+      userConfig: revision.deploymentConfig.userConfig,
+      maxConcurrentQueries,
+    },
+    environment: actorOptions,
+    place: resourceNeedOf(actorOptions),
+    shared: false,
+    log: replicaLog(name),
+    // The deployment decides whether to start another replica, and of which version.
+    maxRestarts: 0,
+    origin: revision.deployerJobId,
+  };
 }

@@ -1,57 +1,62 @@
-import type { AutoscalingOptions, DeploymentOptions } from "../../contracts/options/types";
+import type { DeploymentOptions } from "../../contracts/options/types";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
-import type { DeploymentInfo } from "../store/records";
+import type { DeploymentInfo, DeploymentRecord } from "../store/records";
+import { processOptions, settingsOf } from "./settings";
 
-const AUTO: AutoscalingOptions = { minReplicas: 1, maxReplicas: 100 };
+// A revision, stored as a `DeploymentInfo`, is what one deploy asked for: frozen code together with all of its options.
 
-/** The parts of a deployment's record that follow from its code and options. */
+/** The parts of a revision that follow from its code and options. */
 export function revisionOf(
   code: CodeRef,
   args: string,
   options: DeploymentOptions,
 ): Pick<DeploymentInfo, "deploymentConfig" | "replicaConfig" | "version"> {
-  const { numReplicas = 1, env, envFile, cluster, cpus, gpus, memoryGb } = options;
   return {
-    deploymentConfig: {
-      numReplicas: numReplicas === "auto" ? 1 : numReplicas,
-      autoscaling: numReplicas === "auto" ? { ...AUTO, ...options.autoscaling } : options.autoscaling,
-      maxConcurrentQueries: options.maxConcurrentQueries,
-      maxQueuedRequests: options.maxQueuedRequests ?? 10_000,
-      userConfig: options.userConfig,
-      healthCheckPeriodS: options.healthCheckPeriodS ?? 10,
-      healthCheckTimeoutS: options.healthCheckTimeoutS ?? 30,
-      gracefulShutdownTimeoutS: options.gracefulShutdownTimeoutS ?? 20,
-      maxConstructorRetryCount: options.maxConstructorRetryCount ?? 20,
-    },
-    replicaConfig: { code, args, actorOptions: { env, envFile, cluster, cpus, gpus, memoryGb } },
+    deploymentConfig: settingsOf(options),
+    replicaConfig: { code, args, actorOptions: processOptions.select(options) },
     version: options.version,
   };
+}
+
+/** A revision that replaces an earlier one keeps the time of the first deploy and, under an unchanged `version`, the code. */
+export function succeeding(earlier: DeploymentInfo | undefined, revision: DeploymentInfo): DeploymentInfo {
+  if (!earlier) return revision;
+  const keepsCode =
+    revision.version !== undefined &&
+    revision.version === earlier.version &&
+    formatTarget(revision.replicaConfig.code) === formatTarget(earlier.replicaConfig.code);
+  const { code } = keepsCode ? earlier.replicaConfig : revision.replicaConfig;
+  return { ...revision, replicaConfig: { ...revision.replicaConfig, code }, startTimeMs: earlier.startTimeMs };
 }
 
 export function versionOf({ version, replicaConfig }: DeploymentInfo): string {
   return version ?? replicaConfig.code.bundle;
 }
 
-/** Whether a replica of one could become one of the other without a restart. */
-export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
-  const essence = (info: DeploymentInfo): unknown => {
-    const { code, ...rest } = info.replicaConfig;
-    return [versionOf(info), formatTarget(code), rest];
-  };
-  return a === b || sameJson(essence(a), essence(b));
+/** The last good revision, unless its replicas are the same as the target's. */
+export function fallbackOf({ target, lastGood }: DeploymentRecord): DeploymentInfo | undefined {
+  return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
 }
 
-/** Whether a replica of one is also a replica of the other. */
+/** Whether a replica of one revision could become a replica of the other without a restart. */
+export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
+  const processOf = (revision: DeploymentInfo): unknown => {
+    const { code, ...argsAndOptions } = revision.replicaConfig;
+    return [versionOf(revision), formatTarget(code), argsAndOptions];
+  };
+  return a === b || sameJson(processOf(a), processOf(b));
+}
+
+/** Whether a replica of one revision is also a replica of the other. */
 export function haveSameReplicas(a: DeploymentInfo, b: DeploymentInfo): boolean {
   return a === b || (haveSameCode(a, b) && sameJson(a.deploymentConfig.userConfig, b.deploymentConfig.userConfig));
 }
 
+/** `count` means that only the number of replicas differs. */
 export function differenceBetween(before: DeploymentInfo, after: DeploymentInfo): "none" | "count" | "config" {
-  const old = before.deploymentConfig;
-  const now = after.deploymentConfig;
-  if (!haveSameCode(before, after) || !sameJson({ ...old, numReplicas: 0 }, { ...now, numReplicas: 0 })) {
-    return "config";
-  }
-  return old.numReplicas === now.numReplicas ? "none" : "count";
+  const { numReplicas: countBefore, ...settingsBefore } = settingsOf(before.deploymentConfig);
+  const { numReplicas: countAfter, ...settingsAfter } = settingsOf(after.deploymentConfig);
+  if (!haveSameCode(before, after) || !sameJson(settingsBefore, settingsAfter)) return "config";
+  return countBefore === countAfter ? "none" : "count";
 }

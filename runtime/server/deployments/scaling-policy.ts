@@ -1,30 +1,26 @@
+import { autoscalingOptions } from "../../contracts/deployments/options";
 import type { AutoscalingOptions } from "../../contracts/options/types";
 
+/** The policy decides once a tick, and counts its delays in ticks. */
 export const TICK_MS = 100;
 
 export type ScalingConfig = Required<AutoscalingOptions>;
 
 export interface ScalingState {
+  /** How many replicas there should be. */
   readonly target: number;
-  /** For how many ticks in a row more (positive) or fewer (negative) replicas have been wanted. */
+  /** For how many ticks in a row more (positive) or fewer (negative) replicas than the target have been wanted. */
   readonly streak: number;
 }
 
-/** `maxBatchSize` is that of a deployment that batches, whose replicas are meant to hold a whole batch. */
-export function scalingConfig(options: AutoscalingOptions, maxBatchSize?: number): ScalingConfig {
-  const { minReplicas = 1, downscaleDelayS = 600 } = options;
+/** `maxBatchSize` is that of a deployment that batches, each of whose replicas is meant to hold a whole batch. */
+export function scalingConfig(given: AutoscalingOptions, maxBatchSize?: number): ScalingConfig {
+  const options = autoscalingOptions.withDefaults(given);
   return {
-    minReplicas,
-    maxReplicas: options.maxReplicas ?? 1,
-    initialReplicas: options.initialReplicas ?? minReplicas,
-    targetOngoingRequests: options.targetOngoingRequests ?? maxBatchSize ?? 2,
-    upscalingFactor: options.upscalingFactor ?? 1,
-    downscalingFactor: options.downscalingFactor ?? 1,
-    upscaleDelayS: options.upscaleDelayS ?? 30,
-    downscaleDelayS,
-    downscaleToZeroDelayS: options.downscaleToZeroDelayS ?? downscaleDelayS,
-    metricsIntervalS: options.metricsIntervalS ?? 10,
-    lookBackPeriodS: options.lookBackPeriodS ?? 30,
+    ...options,
+    initialReplicas: options.initialReplicas ?? options.minReplicas,
+    targetOngoingRequests: given.targetOngoingRequests ?? maxBatchSize ?? options.targetOngoingRequests,
+    downscaleToZeroDelayS: options.downscaleToZeroDelayS ?? options.downscaleDelayS,
   };
 }
 
@@ -32,32 +28,36 @@ export function withinBounds({ minReplicas, maxReplicas }: ScalingConfig, replic
   return Math.max(minReplicas, Math.min(maxReplicas, replicas));
 }
 
-/** One tick's decision, for so many running replicas and an average load. */
-export function decide(
-  config: ScalingConfig,
-  { target, streak }: ScalingState,
-  running: number,
-  load: number,
-): ScalingState {
+/** One tick's decision, given the number of running replicas and the average load. */
+export function decide(config: ScalingConfig, state: ScalingState, running: number, load: number): ScalingState {
+  const { target, streak } = state;
   if (running === 0) {
-    return {
-      streak,
-      target: withinBounds(config, load > 0 ? Math.max(target, Math.ceil(config.upscalingFactor)) : target),
-    };
+    // Requests are waiting with no replica to serve them, so no delay applies.
+    const atLeast = load > 0 ? Math.ceil(config.upscalingFactor) : 0;
+    return { streak, target: withinBounds(config, Math.max(target, atLeast)) };
   }
 
-  const ideal = load / config.targetOngoingRequests;
-  const damped = Math.ceil(
-    running + (ideal > running ? config.upscalingFactor : config.downscalingFactor) * (ideal - running),
-  );
-  // A small factor could otherwise round every step down away.
-  const wanted = withinBounds(config, Math.ceil(ideal) < running && damped === running ? running - 1 : damped);
+  const wanted = wantedReplicas(config, running, load);
   if (wanted === target) return { target, streak: 0 };
 
   const direction = Math.sign(wanted - target);
-  const ticks = Math.sign(streak) === direction ? Math.abs(streak) + 1 : 1;
-  const delayS =
-    direction > 0 ? config.upscaleDelayS : target === 1 ? config.downscaleToZeroDelayS : config.downscaleDelayS;
-  if (ticks <= Math.floor((delayS * 1000) / TICK_MS)) return { target, streak: direction * ticks };
+  const ticksWanted = Math.sign(streak) === direction ? Math.abs(streak) + 1 : 1;
+  const delayTicks = Math.floor((delayS(config, target, wanted) * 1000) / TICK_MS);
+  if (ticksWanted <= delayTicks) return { target, streak: direction * ticksWanted };
+  // The way down to zero stops at one replica, since the last step has a delay of its own.
   return { target: target > 1 ? Math.max(1, wanted) : wanted, streak: 0 };
+}
+
+function wantedReplicas(config: ScalingConfig, running: number, load: number): number {
+  const ideal = load / config.targetOngoingRequests;
+  const factor = ideal > running ? config.upscalingFactor : config.downscalingFactor;
+  const damped = Math.ceil(running + factor * (ideal - running));
+  // With a small factor, rounding up would cancel every step down.
+  const isStuck = Math.ceil(ideal) < running && damped === running;
+  return withinBounds(config, isStuck ? running - 1 : damped);
+}
+
+function delayS(config: ScalingConfig, target: number, wanted: number): number {
+  if (wanted > target) return config.upscaleDelayS;
+  return target === 1 ? config.downscaleToZeroDelayS : config.downscaleDelayS;
 }

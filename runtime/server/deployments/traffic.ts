@@ -1,8 +1,9 @@
+import type { Clock } from "../../base/clock";
 import type { Sample } from "../../contracts/dashboard/messages";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../contracts/deployments/metrics";
 import type { DeploymentMetrics } from "../../contracts/deployments/status";
 
-/** Percentiles cover the latest one to two of these in which there were requests. */
+/** Percentiles cover the current window and the one before. Only a request ends a window, so they outlast a quiet time. */
 const WINDOW_MS = 60_000;
 
 /** What is known of one deployment's requests since the runtime started. */
@@ -10,12 +11,20 @@ export class Traffic {
   #requests = 0;
   #errors = 0;
   readonly #batchSizes: Counts = {};
-  #latencies: [older: Counts, newer: Counts] = [{}, {}];
-  #sampled = { atMs: performance.now(), requests: 0, errors: 0, latencies: {} as Counts };
-  #windowStartMs = performance.now();
-  /** How many requests wait at each caller. */
+  #windowStartMs: number;
+  #windowLatencies: Counts = {};
+  #previousWindowLatencies: Counts = {};
+  #lastSample: { readonly atMs: number; readonly requests: number; readonly errors: number };
+  #latenciesSinceSample: Counts = {};
+  /** For each caller, a function that says how many requests wait there. */
   readonly #queues = new Map<object, () => number>();
 
+  constructor(private readonly clock: Clock) {
+    this.#windowStartMs = clock.monotonicMs();
+    this.#lastSample = { atMs: this.#windowStartMs, requests: 0, errors: 0 };
+  }
+
+  /** How many requests wait at callers for a replica. */
   get queued(): number {
     return [...this.#queues.values()].reduce((sum, length) => sum + length(), 0);
   }
@@ -30,16 +39,12 @@ export class Traffic {
     this.#requests += requests;
     this.#errors += errors;
     addCounts(this.#batchSizes, batchSizes);
-    const ageMs = performance.now() - this.#windowStartMs;
-    if (requests > 0 && ageMs > WINDOW_MS) {
-      this.#latencies = [ageMs > 2 * WINDOW_MS ? {} : this.#latencies[1], {}];
-      this.#windowStartMs = performance.now();
-    }
-    addCounts(this.#latencies[1], latencies);
-    addCounts(this.#sampled.latencies, latencies);
+    if (requests > 0) this.#endWindowIfDue();
+    addCounts(this.#windowLatencies, latencies);
+    addCounts(this.#latenciesSinceSample, latencies);
   }
 
-  /** A request failed that no replica will report. */
+  /** Counts a failed request that no replica will report. */
   recordFailure(): void {
     this.#requests++;
     this.#errors++;
@@ -47,27 +52,39 @@ export class Traffic {
 
   /** The rates and latencies since the last sample. */
   sample(): Sample["values"] {
-    const before = this.#sampled;
-    const atMs = performance.now();
-    this.#sampled = { atMs, requests: this.#requests, errors: this.#errors, latencies: {} };
+    const before = this.#lastSample;
+    const atMs = this.clock.monotonicMs();
     const perS = (amount: number): number => (1000 * amount) / Math.max(1, atMs - before.atMs);
-    const rates = {
+    const values = {
       requestsPerS: perS(this.#requests - before.requests),
       errorsPerS: perS(this.#errors - before.errors),
+      ...percentilesOf(this.#latenciesSinceSample),
+      queued: this.queued,
     };
-    return { ...rates, ...percentilesOf(before.latencies), queued: this.queued };
+    this.#lastSample = { atMs, requests: this.#requests, errors: this.#errors };
+    this.#latenciesSinceSample = {};
+    return values;
   }
 
   metrics(ongoing: number): DeploymentMetrics {
-    const latencyMs = percentilesOf(addCounts({ ...this.#latencies[0] }, this.#latencies[1]));
+    const latencies = addCounts({ ...this.#previousWindowLatencies }, this.#windowLatencies);
     return {
       requests: this.#requests,
       errors: this.#errors,
       ongoing,
       queued: this.queued,
-      latencyMs,
+      latencyMs: percentilesOf(latencies),
       batchSizes: { ...this.#batchSizes },
     };
+  }
+
+  #endWindowIfDue(): void {
+    const nowMs = this.clock.monotonicMs();
+    const ageMs = nowMs - this.#windowStartMs;
+    if (ageMs <= WINDOW_MS) return;
+    this.#previousWindowLatencies = ageMs > 2 * WINDOW_MS ? {} : this.#windowLatencies;
+    this.#windowLatencies = {};
+    this.#windowStartMs = nowMs;
   }
 }
 

@@ -1,85 +1,80 @@
+import { systemClock } from "../../base/clock";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { hasCode } from "../../contracts/errors/errors";
+import { explainedError, type Explanation, withLogTail } from "../../contracts/errors/explanation";
 import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
 import { lastLines } from "../../storage/log-reader";
 import type { LogWriter } from "../logs";
 import type { Exit, Process } from "./child";
 
-const TAIL_BYTES = 64 * 1024;
-const TAIL_LINES = 20;
-const BUSY_MS = 1000;
-
 export interface WorkerExit extends Exit {
-  /** The end of its log. */
-  readonly tail: string;
+  /** As in "its process exited with code 3.", followed by the end of the worker's log. */
+  readonly reason: Explanation;
 }
 
-/** What is special about a worker on a cluster. */
-export interface Remoteness extends Pick<SupervisorApi, "bundle"> {
+/** What a worker on a cluster has, and a worker on this machine has not. */
+export interface RemoteWorker extends Pick<SupervisorApi, "bundle"> {
   /** `<cluster>/<host>`. */
   readonly label: string;
 }
 
-/** The runtime's end of one worker. */
+/** A worker that has not answered after this long is taken to be busy with the user's code. */
+const BUSY_MS = 1000;
+const DEBUGGER_POLL_MS = 1000;
+
+/** The runtime's end of one worker: its process, its output, and the pipe over which the runtime makes requests. */
 export class WorkerProcess {
+  /** Resolves once the process is gone and its output has been read. */
   readonly exited: Promise<WorkerExit>;
   hasExited = false;
+  /** Whether the worker was on a cluster, and ended because the link to its node did. */
   isNodeLost = false;
-  /** Whether a debugger is attached. Node says so in the output, which is all that a paused process can be asked by. */
+  /** Whether a debugger is attached. This is read from Node's output, because a paused process answers no request. */
   isDebugged = false;
   onReport: ((address: string, report: HostReport) => void) | undefined;
 
   readonly #child: Process;
   readonly #peer: Peer;
-  /** The latest output. Until there is a log, this is also what the log will begin with. */
-  readonly #tail: Buffer[] = [];
-  #tailBytes = 0;
-  #killedFor: string | undefined;
+  readonly #recentOutput = new RecentOutput();
+  #killDescription: string | undefined;
   #inspectorUrl: Deferred<string> | undefined;
   #log: LogWriter | undefined;
 
+  /** `socket` is where the worker takes calls. `spawn` starts the process, and passes all of its output to `output`. */
   constructor(
     readonly socket: string,
     spawn: (output: (chunk: Buffer) => void) => Process,
-    readonly remote?: Remoteness,
+    readonly remote?: RemoteWorker,
+    private readonly clock = systemClock,
   ) {
     const api: Partial<SupervisorApi> = {
       report: (address, report) => Promise.resolve(this.onReport?.(address, report)),
       bundle: remote && ((hash) => remote.bundle(hash)),
     };
-    this.#child = spawn((chunk) => this.#record(chunk));
+    this.#child = spawn((chunk) => this.#onOutput(chunk));
     this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
-    this.exited = this.#child.exited.then((exit) => {
-      this.hasExited = true;
-      this.isNodeLost = exit.isNodeLost === true;
-      this.#log?.close();
-      return {
-        ...exit,
-        description: this.#killedFor ?? exit.description,
-        tail: lastLines(Buffer.concat(this.#tail).toString(), TAIL_LINES).slice(-4000),
-      };
-    });
+    this.exited = this.#child.exited.then((exit) => this.#onExit(exit));
   }
 
   get pid(): number | null {
     return this.#child.pid;
   }
 
-  /** The worker takes requests in order, so nobody needs to wait for this one. If it dies, the next request says so. */
+  /** The worker takes requests in order, so nobody needs to wait for the set-up. If it fails, the next request does too. */
   setUp(setup: WorkerSetup): this {
     this.ask("setUp", setup).catch(() => this.kill());
     return this;
   }
 
-  /** Takes ownership of `log`. */
+  /** Takes ownership of `log`, and begins it with what the worker has printed so far. */
   logTo(log: LogWriter): void {
-    for (const chunk of this.#tail) log.write(chunk);
+    for (const chunk of this.#recentOutput.chunks) log.write(chunk);
     if (this.hasExited) log.close();
     else this.#log = log;
   }
 
-  /** If the process ends first, this rejects with `WORKER_DIED`, the reason and the end of its log. */
+  /** If the process ends before it answers, this rejects with `WORKER_DIED`, the reason and the end of the log. */
   async ask<M extends keyof WorkerApi>(
     method: M,
     ...args: Parameters<WorkerApi[M]>
@@ -88,58 +83,93 @@ export class WorkerProcess {
       return (await this.#peer.request(method, ...args)) as Awaited<ReturnType<WorkerApi[M]>>;
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      throw troupeError("WORKER_DIED", explainExit(await this.exited));
+      const { reason } = await this.exited;
+      throw explainedError("WORKER_DIED", reason);
     }
   }
 
-  /** Gives the URL for a debugger. */
+  /** Gives the URL at which a debugger can attach. */
   async openInspector(): Promise<string> {
     const asked = this.ask("openInspector");
-    if (process.platform === "win32" || (await settlesWithin(asked, BUSY_MS)) || this.pid === null) return asked;
+    if (process.platform === "win32") return asked;
+    const hasAnswered = await settlesWithin(asked, BUSY_MS, this.clock);
+    if (hasAnswered || this.pid === null) return asked;
     // Node itself answers this signal, whatever the code is doing, and prints the URL.
-    const printed = (this.#inspectorUrl = deferred<string>());
+    this.#inspectorUrl = deferred<string>();
     process.kill(this.pid, "SIGUSR1");
-    return Promise.race([asked, printed.promise]);
+    return Promise.race([asked, this.#inspectorUrl.promise]);
   }
 
   async untilNotDebugged(): Promise<void> {
-    while (this.isDebugged && !this.hasExited) await settlesWithin(this.exited, BUSY_MS);
+    while (this.isDebugged && !this.hasExited) await settlesWithin(this.exited, DEBUGGER_POLL_MS, this.clock);
   }
 
-  /** Like `settlesWithin`, but the limit does not run out for a process that may be paused in a debugger. */
+  /**
+   * Whether `promise` settles within the limit. A worker under a debugger may be paused, so its limit does not run out,
+   * and begins anew when the debugger leaves.
+   */
   async within(promise: Promise<unknown>, limitMs: number): Promise<boolean> {
-    if (await settlesWithin(promise, limitMs)) return true;
+    if (await settlesWithin(promise, limitMs, this.clock)) return true;
     if (!this.isDebugged) return false;
     await Promise.race([this.untilNotDebugged(), promise.catch(ignore)]);
-    return settlesWithin(promise, limitMs);
+    return settlesWithin(promise, limitMs, this.clock);
   }
 
-  /** `description` replaces "was killed by SIGKILL" for those who lose something by it. */
+  /** `description` stands in place of "was killed by SIGKILL" in the errors of whatever the worker was doing. */
   async kill(description?: string): Promise<void> {
-    this.#killedFor = description;
+    this.#killDescription = description;
     this.#child.kill();
     await this.exited;
   }
 
-  #record(chunk: Buffer): void {
-    if (chunk.includes("Debugger ")) {
-      const news = chunk
-        .toString()
-        .match(/^Debugger (attached|ending)/gm)
-        ?.at(-1);
-      if (news) this.isDebugged = news.endsWith("attached");
-      const url = /^Debugger listening on (ws:\/\/127\.0\.0\.1:\d+\/[\w-]+)/m.exec(chunk.toString())?.[1];
-      if (url) this.#inspectorUrl?.resolve(url);
-    }
+  #onExit(exit: Exit): WorkerExit {
+    this.hasExited = true;
+    this.isNodeLost = exit.isNodeLost === true;
+    this.#log?.close();
+    const description = this.#killDescription ?? exit.description;
+    return { ...exit, description, reason: withLogTail(`its process ${description}.`, this.#recentOutput.tail()) };
+  }
+
+  #onOutput(chunk: Buffer): void {
+    if (chunk.includes("Debugger ")) this.#readInspectorNotices(chunk.toString());
     this.#log?.write(chunk);
-    this.#tail.push(chunk);
-    this.#tailBytes += chunk.length;
-    while (this.#tail.length > 1 && (this.#tailBytes > TAIL_BYTES || this.#tail.length > 256)) {
-      this.#tailBytes -= this.#tail.shift()?.length ?? 0;
-    }
+    this.#recentOutput.add(chunk);
+  }
+
+  /** Node prints a line when its inspector opens, when a debugger attaches, and when the debugger leaves. */
+  #readInspectorNotices(output: string): void {
+    const lastNotice = output.match(/^Debugger (attached|ending)/gm)?.at(-1);
+    if (lastNotice) this.isDebugged = lastNotice.endsWith("attached");
+    const url = /^Debugger listening on (ws:\/\/127\.0\.0\.1:\d+\/[\w-]+)/m.exec(output)?.[1];
+    if (url) this.#inspectorUrl?.resolve(url);
   }
 }
 
-export function explainExit({ description, tail }: WorkerExit): string {
-  return `its process ${description}.${tail && ` The end of its log:\n${tail}`}`;
+const MAX_RECENT_BYTES = 64 * 1024;
+const MAX_RECENT_CHUNKS = 256;
+const TAIL_LINES = 20;
+const TAIL_CHARACTERS = 4000;
+
+/** The latest output of a worker. The newest chunk is always kept, however large it is. */
+class RecentOutput {
+  readonly chunks: Buffer[] = [];
+  #bytes = 0;
+
+  add(chunk: Buffer): void {
+    this.chunks.push(chunk);
+    this.#bytes += chunk.length;
+    while (this.chunks.length > 1 && (this.#bytes > MAX_RECENT_BYTES || this.chunks.length > MAX_RECENT_CHUNKS)) {
+      this.#bytes -= this.chunks.shift()?.length ?? 0;
+    }
+  }
+
+  /** As much of the end as a message quotes. */
+  tail(): string {
+    const text = Buffer.concat(this.chunks).toString();
+    return lastLines(text, TAIL_LINES).slice(-TAIL_CHARACTERS);
+  }
+}
+
+export function explainExit({ reason }: WorkerExit): string {
+  return reason.message;
 }

@@ -1,0 +1,58 @@
+import { messageOf } from "../../base/thrown";
+import { type ErrorCode, type ErrorDetails, troupeError, TroupeError } from "./errors";
+
+/**
+ * Text for a user, which may quote the end of a worker's log. Wherever those log lines do not belong, as in a row of a
+ * table or an HTTP response, show `summary ?? message`.
+ */
+export interface Explanation {
+  readonly message: string;
+  /** Set only if `message` quotes a log: the part of `message` that comes before the quotation. */
+  readonly summary?: string | undefined;
+}
+
+/** A sentence, followed by the last lines of a log if there are any. */
+export function withLogTail(sentence: string, logTail: string): Explanation {
+  if (!logTail) return { message: sentence };
+  return { message: `${sentence} The end of its log:\n${logTail}`, summary: sentence };
+}
+
+export function withoutLogTail({ message, summary }: Explanation): string {
+  return summary ?? message;
+}
+
+/**
+ * Builds a longer text from parts, and keeps track of where the first log tail begins.
+ *
+ * @example
+ * explain("A replica could not start: ", reason);
+ */
+export function explain(...parts: (Explanation | string)[]): Explanation {
+  return joinExplanations(parts, "");
+}
+
+/** Like `explain`, with a separator between the parts. Parts that are absent or empty are left out. */
+export function joinExplanations(parts: readonly (Explanation | string | undefined)[], separator: string): Explanation {
+  let message = "";
+  let summary: string | undefined;
+  for (const each of parts) {
+    const part = typeof each === "string" ? { message: each } : each;
+    if (!part?.message) continue;
+    if (message) message += separator;
+    if (part.summary !== undefined) summary ??= message + part.summary;
+    message += part.message;
+  }
+  return summary === undefined ? { message } : { message, summary };
+}
+
+export function explanationOf(error: unknown): Explanation {
+  return { message: messageOf(error), summary: error instanceof TroupeError ? error.summary : undefined };
+}
+
+export function explainedError(
+  code: ErrorCode,
+  { message, summary }: Explanation,
+  details?: ErrorDetails,
+): TroupeError {
+  return troupeError(code, message, { ...details, summary });
+}

@@ -1,0 +1,30 @@
+import type { CallPolicy } from "../../contracts/routing";
+import type { HostSpec } from "../../contracts/worker";
+import type { Surroundings } from "../workers/environment";
+import type { ResourceNeed } from "../workers/placement";
+
+/** What the supervisor needs in order to start an actor, and to start it again. */
+export interface ActorSpec {
+  readonly id: string;
+  /** How messages name the actor at the start of a sentence: `Actor "hits"`. */
+  readonly subject: string;
+  /** The id of the actor's row in the editor's tree. */
+  readonly row: string;
+  /** What the worker is told to host. */
+  readonly host: HostSpec;
+  /** Callers get this together with the actor's location. */
+  readonly policy?: CallPolicy;
+  readonly environment: Surroundings;
+  /** Whether the actor shares a worker with others that have the same code and environment. */
+  readonly shared: boolean;
+  /** The name of the worker's log. */
+  readonly log: string;
+  /** Restarts after a crash, or -1 for no limit. */
+  readonly maxRestarts: number;
+  /** Absent if the actor runs on this machine and reserves nothing. */
+  readonly place?: ResourceNeed | undefined;
+  /** Whether the actor starts again when its node is lost, whatever `maxRestarts` says. */
+  readonly outlivesNode?: boolean;
+  /** The name of the connection that asked for the actor. If that connection is being debugged, so is the actor. */
+  readonly origin?: string | undefined;
+}

@@ -1,0 +1,28 @@
+import { type ErrorDetails, reasonOf, type TroupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, type Explanation } from "../../contracts/errors/explanation";
+
+/** How an actor ended for good. */
+export interface Death {
+  /** What calls reject with from then on. */
+  readonly error: Error;
+  /** The cause on its own, to continue a sentence: "it was killed." */
+  readonly reason: Explanation;
+  /** True if somebody asked for the actor to end. */
+  readonly isExpected: boolean;
+  /** The signal that ended the actor's process, if one did. */
+  readonly signal?: string | null | undefined;
+}
+
+export function actorDied(subject: string, reason: Explanation, details?: ErrorDetails): TroupeError {
+  const explanation = explain(`${subject} is dead: `, reason);
+  return explainedError("ACTOR_DIED", explanation, { ...details, reason: reason.message });
+}
+
+/** The reason that `actorDied` was given. Only the error is stored, so this serves after a restart of the runtime too. */
+export function reasonOfDeath(error: TroupeError): Explanation {
+  const reason = reasonOf(error);
+  if (error.summary === undefined) return { message: reason };
+  // The error's message and its reason end in the same log tail.
+  const tailLength = error.message.length - error.summary.length;
+  return { message: reason, summary: reason.slice(0, reason.length - tailLength) };
+}

@@ -1,0 +1,14 @@
+import { ReplicaName } from "../../contracts/deployments/replica-name";
+import { fileNameFor } from "../../storage/workspace";
+import type { Logs } from "../logs";
+
+/** The logs of one deployment's replicas differ only in their suffix. */
+export function replicaLog({ app, deployment, suffix }: ReplicaName): string {
+  return `replica-${fileNameFor(app, deployment)}-${suffix}`;
+}
+
+/** The suffixes of a deployment's replicas, dead or alive, that have a log on disk. The latest written comes last. */
+export function loggedSuffixes(logs: Logs, application: string, deployment: string): string[] {
+  const prefix = replicaLog(new ReplicaName(application, deployment, ""));
+  return logs.names(prefix).map((name) => name.slice(prefix.length));
+}

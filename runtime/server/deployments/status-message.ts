@@ -1,0 +1,46 @@
+import { count } from "../../base/words";
+import type { DeploymentStatus, DeploymentSummary } from "../../contracts/deployments/status";
+import { explain, type Explanation, joinExplanations } from "../../contracts/errors/explanation";
+import type { Replica } from "./replica";
+import type { Rollout } from "./rollout";
+
+export interface StatusFacts {
+  readonly status: DeploymentStatus;
+  readonly sinceMs: number;
+  readonly isRemoved: boolean;
+  readonly replicas: readonly Replica[];
+  readonly wantedReplicas: number;
+  readonly runningTargets: number;
+  readonly rollout: Rollout;
+}
+
+export type StatusMessage = Pick<DeploymentSummary, "message" | "summary" | "waitReason">;
+
+/** Says why a deployment is not healthy, and since when. For a healthy deployment, it gives the replicas' warnings. */
+export function statusMessage(facts: StatusFacts): StatusMessage {
+  const { replicas, rollout } = facts;
+  if (facts.status === "HEALTHY") return joinExplanations(distinctWarnings(replicas), " ");
+
+  // The Swedish locale writes the local time as 2030-01-31 23:59:59.
+  const since = `Since ${new Date(facts.sinceMs).toLocaleString("sv-SE")}.`;
+  const stopping = replicas.filter(({ state }) => state === "STOPPING").length;
+  if (facts.isRemoved) return { message: `It is being deleted, with ${count(stopping, "replica")} left. ${since}` };
+
+  if (rollout.failure && rollout.hasGivenUp) {
+    const tries = count(rollout.failedStarts, "try", "tries");
+    const serving = replicas.some(({ isServing }) => isServing) ? " The previous version goes on serving." : "";
+    return explain(rollout.failure, `\nGave up after ${tries}; deploy again to retry.${serving} ${since}`);
+  }
+
+  const running = `${facts.runningTargets} of ${count(facts.wantedReplicas, "replica")} running`;
+  const progress = stopping > 0 ? `${running}, ${stopping} stopping.` : `${running}.`;
+  const sentences = joinExplanations([progress, ...distinctWarnings(replicas), rollout.failure], " ");
+  const waiting = replicas.find(({ state, actor }) => state === "STARTING" && actor.waitReason);
+  return { ...explain(sentences, `\n${since}`), waitReason: waiting?.actor.waitReason?.reason };
+}
+
+function distinctWarnings(replicas: readonly Replica[]): Explanation[] {
+  const warnings = replicas.flatMap(({ warning }) => warning ?? []);
+  const byMessage = new Map(warnings.map((warning) => [warning.message, warning]));
+  return [...byMessage.values()];
+}
