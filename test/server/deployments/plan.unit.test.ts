@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { planReplicas } from "../../../runtime/server/deployments/plan";
 
-// T, F and O are running replicas of the target, the fallback and an outdated version; lower case ones are starting.
+// Each letter is a replica, the oldest first: of the target, the fallback or an outdated version. A capital letter is a
+// running replica, and a small letter a starting one. `stop` lists replicas by their positions.
 const VERSIONS = { t: "target", f: "fallback", o: "outdated" };
 
 describe("planning replicas", () => {
@@ -15,7 +16,7 @@ describe("planning replicas", () => {
       const replicas = [...letters].map((letter, index) => ({
         index,
         version: VERSIONS[letter.toLowerCase()],
-        isRunning: letter < "a",
+        isRunning: letter === letter.toUpperCase(),
       }));
       const plan = planReplicas({ replicas: 0, fallbackReplicas: 0, hasGivenUp: false, ...goal }, replicas);
       assert.deepEqual(

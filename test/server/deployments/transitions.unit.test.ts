@@ -4,7 +4,7 @@ import { applicationStatus, nextStatus } from "../../../runtime/server/deploymen
 const FROM = ["UPDATING", "HEALTHY", "UPSCALING", "UNHEALTHY", "DEPLOY_FAILED"] as const;
 
 describe("a deployment's status", () => {
-  // One outcome for each of FROM; a dash leaves the status alone.
+  // `outcomes` has a word for each status in FROM: the next status and its trigger, or a dash if nothing changes.
   function check(event, outcomes: string, statusTrigger: any = "CONFIG_UPDATE_STARTED") {
     it(`follows "${event}" under ${statusTrigger}`, () => {
       const actual = FROM.map((status) => {
@@ -15,23 +15,26 @@ describe("a deployment's status", () => {
       assert.deepEqual(actual, outcomes.split(" "));
     });
   }
-  const each = (statuses: string, trigger: string) => statuses.replace(/\w+/g, `$&/${trigger}`);
+  const withTrigger = (statuses: string, trigger: string) => statuses.replace(/\w+/g, `$&/${trigger}`);
 
   check(
     "settled",
     "HEALTHY/CONFIG_UPDATE_COMPLETED - HEALTHY/UPSCALE_COMPLETED HEALTHY/UNSPECIFIED HEALTHY/UNSPECIFIED",
   );
-  check("reconfigured", each("UPDATING UPDATING UPDATING UPDATING UPDATING", "CONFIG_UPDATE_STARTED"));
-  check("scaledDown", each("- DOWNSCALING DOWNSCALING - -", "CONFIG_UPDATE_STARTED"));
-  check("autoscaledDown", each("DOWNSCALING DOWNSCALING - - -", "AUTOSCALING"));
-  check("autoscaledDown", each("DOWNSCALING DOWNSCALING DOWNSCALING - -", "AUTOSCALING"), "AUTOSCALING");
-  check("replicaUnhealthy", each("DEPLOY_FAILED UNHEALTHY UNHEALTHY UNHEALTHY DEPLOY_FAILED", "HEALTH_CHECK_FAILED"));
-  check("startsExhausted", each("DEPLOY_FAILED - UNHEALTHY UNHEALTHY DEPLOY_FAILED", "REPLICA_STARTUP_FAILED"));
-  check("deleted", each("UPDATING UPDATING UPDATING UPDATING UPDATING", "DELETING"));
-  check("controllerFault", each("UNHEALTHY UNHEALTHY UNHEALTHY UNHEALTHY UNHEALTHY", "INTERNAL_ERROR"));
+  check("reconfigured", withTrigger("UPDATING UPDATING UPDATING UPDATING UPDATING", "CONFIG_UPDATE_STARTED"));
+  check("scaledDown", withTrigger("- DOWNSCALING DOWNSCALING - -", "CONFIG_UPDATE_STARTED"));
+  check("autoscaledDown", withTrigger("DOWNSCALING DOWNSCALING - - -", "AUTOSCALING"));
+  check("autoscaledDown", withTrigger("DOWNSCALING DOWNSCALING DOWNSCALING - -", "AUTOSCALING"), "AUTOSCALING");
+  check(
+    "replicaUnhealthy",
+    withTrigger("DEPLOY_FAILED UNHEALTHY UNHEALTHY UNHEALTHY DEPLOY_FAILED", "HEALTH_CHECK_FAILED"),
+  );
+  check("startsExhausted", withTrigger("DEPLOY_FAILED - UNHEALTHY UNHEALTHY DEPLOY_FAILED", "REPLICA_STARTUP_FAILED"));
+  check("deleted", withTrigger("UPDATING UPDATING UPDATING UPDATING UPDATING", "DELETING"));
+  check("controllerFault", withTrigger("UNHEALTHY UNHEALTHY UNHEALTHY UNHEALTHY UNHEALTHY", "INTERNAL_ERROR"));
 
   it("decides its application's, where autoscaling counts as running", () => {
-    const of = (...states: string[]) =>
+    const applicationOf = (...states: string[]) =>
       applicationStatus(
         states.map((state, index): any => ({
           name: `d${index}`,
@@ -40,14 +43,14 @@ describe("a deployment's status", () => {
           statusTrigger: state.split("/")[1],
         })),
       );
-    assert.deepEqual(of("UNHEALTHY", "DEPLOY_FAILED"), {
+    assert.deepEqual(applicationOf("UNHEALTHY", "DEPLOY_FAILED"), {
       status: "DEPLOY_FAILED",
       message: 'Deployment "d1" failed. why',
     });
     const statuses = [
-      of("UPDATING", "UNHEALTHY"),
-      of("UPSCALING/CONFIG_UPDATE_STARTED"),
-      of("HEALTHY", "UPSCALING/AUTOSCALING"),
+      applicationOf("UPDATING", "UNHEALTHY"),
+      applicationOf("UPSCALING/CONFIG_UPDATE_STARTED"),
+      applicationOf("HEALTHY", "UPSCALING/AUTOSCALING"),
     ];
     assert.deepEqual(
       statuses.map(({ status }) => status),
