@@ -12,8 +12,8 @@ import type { JobRecord } from "../store/records";
 import { Child, type Exit } from "../workers/child";
 import type { Reaper } from "../workers/reaper";
 import { capLog, type JobEnding, readEnding, readProgress } from "./job-files";
+import type { SpareRunner, Surroundings } from "./local/runner-launcher";
 import { deadlinesOf, refusalAfterTimeout } from "./requeue-policy";
-import type { SpareRunner, Surroundings } from "./spare-runner";
 
 /** Either the job's end, or why it is to run again. */
 export type AttemptEnding = JobEnding | { readonly requeue: JobWarning };

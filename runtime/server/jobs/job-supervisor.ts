@@ -9,10 +9,10 @@ import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
 import { LAUNCHED_VARIABLE } from "../cluster/providers/launch-script";
 import { Reaper, socketFolder } from "../workers/reaper";
-import { type AttemptNews, type Briefing, readBriefing, readNews } from "./cluster-files";
+import { type AttemptNews, type Briefing, readBriefing, readNews } from "./cluster/cluster-files";
+import { LogTunnel } from "./cluster/log-tunnel";
 import { noteRequeue } from "./job-files";
 import { type AttemptEnding, JobRun } from "./job-run";
-import { LogTunnel } from "./log-tunnel";
 import { nextAttempt, refusalAfterPreemption } from "./requeue-policy";
 
 /** Slurm kills 30 s after its SIGTERM, unless it is set otherwise. */

@@ -7,7 +7,7 @@ import { formatTarget } from "../../contracts/target";
 import type { HandlersOf } from "../feature";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import { ClusterQueue } from "./cluster-queue";
+import { ClusterQueue } from "./cluster/cluster-queue";
 import { readBrief } from "./job-files";
 import { JobIndex } from "./job-index";
 import { JobQueue } from "./job-queue";

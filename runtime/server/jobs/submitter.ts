@@ -17,7 +17,7 @@ import type { Engine } from "../cluster/engine";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import type { ClusterQueue } from "./cluster-queue";
+import type { ClusterQueue } from "./cluster/cluster-queue";
 import { type Draft, writeFolders } from "./drafts";
 import { needsOf, readOutcome, removeJobFolder } from "./job-files";
 import type { JobIndex } from "./job-index";

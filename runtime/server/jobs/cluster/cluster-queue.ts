@@ -1,19 +1,19 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../base/deferred";
-import { randomId } from "../../base/ids";
-import { KeyedLock } from "../../base/keyed-lock";
-import { codeOf, messageOf } from "../../base/thrown";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
-import { CONFIG_FILE } from "../../contracts/names";
-import { describeResources } from "../../views/resources";
-import type { Engine } from "../cluster/engine";
-import type { Services } from "../services";
-import type { JobRecord } from "../store/records";
+import { ignore } from "../../../base/deferred";
+import { randomId } from "../../../base/ids";
+import { KeyedLock } from "../../../base/keyed-lock";
+import { codeOf, messageOf } from "../../../base/thrown";
+import { hasCode, troupeError } from "../../../contracts/errors/errors";
+import { CONFIG_FILE } from "../../../contracts/names";
+import { describeResources } from "../../../views/resources";
+import type { Engine } from "../../cluster/engine";
+import type { Services } from "../../services";
+import type { JobRecord } from "../../store/records";
+import { needsOf } from "../job-files";
+import type { JobIndex } from "../job-index";
 import { ClusterJob } from "./cluster-job";
 import { dispatch } from "./job-dispatch";
-import { needsOf } from "./job-files";
-import type { JobIndex } from "./job-index";
 
 const LOOK_MS = 300;
 /** An engine is shared with other people. While nothing changes, it is asked ever more seldom. */

@@ -1,10 +1,10 @@
 import { closeSync, openSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { programPath } from "../../contracts/programs";
-import type { JobPaths } from "../../storage/job-folder";
-import { Child } from "../workers/child";
-import type { Reaper } from "../workers/reaper";
+import { programPath } from "../../../contracts/programs";
+import type { JobPaths } from "../../../storage/job-folder";
+import { Child } from "../../workers/child";
+import type { Reaper } from "../../workers/reaper";
 
 /** Node reads these as it starts, so a process suits only the jobs that have the same ones. */
 export interface Surroundings {

@@ -1,17 +1,17 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { ignore } from "../../base/deferred";
-import type { JobProgress } from "../../contracts/jobs/status";
-import { writeFileAtomicSync } from "../../storage/atomic-file";
-import type { JobPaths } from "../../storage/job-folder";
-import type { Engine } from "../cluster/engine";
-import { isOver, type TaskState } from "../cluster/providers/provider";
-import type { JobRecord } from "../store/records";
+import { ignore } from "../../../base/deferred";
+import type { JobProgress } from "../../../contracts/jobs/status";
+import { writeFileAtomicSync } from "../../../storage/atomic-file";
+import type { JobPaths } from "../../../storage/job-folder";
+import type { Engine } from "../../cluster/engine";
+import { isOver, type TaskState } from "../../cluster/providers/provider";
+import type { JobRecord } from "../../store/records";
+import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "../job-files";
+import type { JobIndex } from "../job-index";
+import { nextAttempt, refusalAfterPreemption, refusalAfterTimeout } from "../requeue-policy";
 import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
-import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "./job-files";
-import type { JobIndex } from "./job-index";
 import { LogTunnelReader } from "./log-tunnel";
-import { nextAttempt, refusalAfterPreemption, refusalAfterTimeout } from "./requeue-policy";
 
 /** A shared disk may show a file this long after its writer has ended. */
 const SETTLE_MS = { known: 3000, forgotten: 60_000 };

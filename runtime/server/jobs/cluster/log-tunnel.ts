@@ -1,8 +1,8 @@
 import { closeSync, constants, openSync, statSync, writeSync } from "node:fs";
-import { writeFileAtomicSync } from "../../storage/atomic-file";
-import { type JobPaths, readIfThere } from "../../storage/job-folder";
-import { LogReader } from "../../storage/log-reader";
-import type { JobEnding } from "./job-files";
+import { writeFileAtomicSync } from "../../../storage/atomic-file";
+import { type JobPaths, readIfThere } from "../../../storage/job-folder";
+import { LogReader } from "../../../storage/log-reader";
+import type { JobEnding } from "../job-files";
 
 // Ray has no way to fetch a job's files. Without a shared folder they travel as marked lines of the job's log, each of
 // which says where its bytes belong, so that reading the log again from its start does no harm.

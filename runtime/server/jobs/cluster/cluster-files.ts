@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
-import type { ClusterType } from "../../contracts/cluster/status";
-import type { JobOptions } from "../../contracts/options/types";
-import type { JobPaths } from "../../storage/job-folder";
-import { type JobEnding, readJson } from "./job-files";
+import type { ClusterType } from "../../../contracts/cluster/status";
+import type { JobOptions } from "../../../contracts/options/types";
+import type { JobPaths } from "../../../storage/job-folder";
+import { type JobEnding, readJson } from "../job-files";
 import type { LogTunnelSettings } from "./log-tunnel";
 
 // The files by which the runtime and a job's keeper on a cluster tell each other things.

@@ -1,11 +1,11 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import { writeFileAtomic } from "../../storage/atomic-file";
-import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../storage/job-folder";
-import type { Engine } from "../cluster/engine";
-import type { JobRecord } from "../store/records";
+import { writeFileAtomic } from "../../../storage/atomic-file";
+import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../../storage/job-folder";
+import type { Engine } from "../../cluster/engine";
+import type { JobRecord } from "../../store/records";
+import { needsOf } from "../job-files";
 import type { Briefing } from "./cluster-files";
-import { needsOf } from "./job-files";
 
 /** A job, and where its files are. */
 export interface Outbound {

@@ -1,4 +1,4 @@
-import type { JobRecord } from "../store/records";
+import type { JobRecord } from "../../store/records";
 
 /** Lets only `maxParallel` jobs of an array into the queue at once, so that the others hold up nobody behind them. */
 export class ArrayThrottle {
