@@ -1,54 +1,73 @@
 import { portableBundle } from "../../code/portable-bundle";
 import type { JobOptions } from "../../contracts/options/types";
-import { syncFolder } from "../../storage/atomic-file";
+import { syncFolder, writeFileAtomic } from "../../storage/atomic-file";
+import { FrozenSources } from "../../storage/frozen-sources";
 import { jobPaths, type StoredCall } from "../../storage/job-folder";
 import type { Workspace } from "../../storage/workspace";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
-import { type FolderContent, showFrozenSources, writeJobFolder } from "./job-files";
+import { type FolderContent, writeJobFolder } from "./job-folders";
 
-/** A job that is about to be stored. */
+/** A job that has no id, record or folder yet. */
 export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "environment" | "checkpoint"> {
   readonly cwd: string;
   readonly label: string;
   readonly options: JobOptions;
-  /** Its place in the array, if it is to be in one. */
+  /** The job's index in its array, if it is to be in an array. */
   readonly index?: number | undefined;
 }
 
 const FOLDERS_AT_ONCE = 16;
 
-/** Writes the folder of each record from the draft at its place. Jobs share the files that they have in common. */
+/**
+ * Writes the folder of each record from the draft at the same position. Jobs share the files that they have in common.
+ * After a failure, this rejects only when no write is under way any more, so that the caller can remove the folders.
+ */
 export async function writeFolders(
   records: readonly JobRecord[],
   drafts: readonly Draft[],
   engine: Engine | undefined,
   workspace: Workspace,
 ): Promise<void> {
-  const environments = new Map<Draft["environment"], string>();
-  const portables = new Map<string, string>();
-  const write = async ({ id, array, debug }: JobRecord, place: number): Promise<void> => {
-    const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = drafts[place] as Draft;
+  const environmentFiles = new Map<Draft["environment"], string>();
+  const portableFiles = new Map<string, string>();
+
+  const write = async ({ id, array, debug }: JobRecord, draft: Draft): Promise<void> => {
+    const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = draft;
     const paths = jobPaths(workspace.jobFolder(id));
+    // The bundle for a cluster is a second build of the frozen bundle. So it holds the same version of the code, and the
+    // frozen bundle still serves for debugging the job on this machine.
     const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
-    const portable = engine && (portables.get(code.bundle) ?? (await portableBundle(bundle, external)));
+    const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundle(bundle, external)));
+    const namesFolder = (options.folder ?? engine?.config.folder) !== undefined;
     await writeJobFolder(paths, {
       bundle,
       checkpoint,
       portable,
-      environment: environments.get(environment) ?? environment,
+      environment: environmentFiles.get(environment) ?? environment,
       submission: { id, array, code, args, scratch, cwd, root: workspace.root, captureLocals: options.captureLocals },
-      within: (options.folder ?? engine?.config.folder) === undefined ? undefined : engine?.folderFor(options),
+      sharedFolder: namesFolder ? engine?.folderFor(options) : undefined,
     });
-    environments.set(environment, paths.environment);
-    portables.set(code.bundle, paths.portable);
-    if (debug) await showFrozenSources(paths);
+    environmentFiles.set(environment, paths.environment);
+    portableFiles.set(code.bundle, paths.portable);
+    if (debug) await showFrozenSources(paths.bundle);
   };
-  // The first goes alone, so that the others can share its files.
-  for (let start = 0, size = 1; start < records.length; start += size, size = FOLDERS_AT_ONCE) {
-    const some = records.slice(start, start + size);
-    const written = await Promise.allSettled(some.map((record, offset) => write(record, start + offset)));
-    for (const each of written) if (each.status === "rejected") throw each.reason;
+
+  let start = 0;
+  while (start < records.length) {
+    // The first job goes alone, so that the others can share its files.
+    const group = records.slice(start, start === 0 ? 1 : start + FOLDERS_AT_ONCE);
+    const writes = group.map((record, offset) => write(record, drafts[start + offset] as Draft));
+    for (const result of await Promise.allSettled(writes)) {
+      if (result.status === "rejected") throw result.reason;
+    }
+    start += group.length;
   }
   syncFolder(workspace.path("jobs"));
+}
+
+/** Has a debugger show the sources as they were frozen, where they have been edited since. */
+async function showFrozenSources(bundle: string): Promise<void> {
+  const sources = new FrozenSources(bundle);
+  if (sources.hasChanged) await writeFileAtomic(`${bundle}.map`, sources.faithfulMap());
 }

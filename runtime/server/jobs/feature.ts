@@ -1,4 +1,5 @@
 import type { jobMethods } from "../../contracts/jobs/methods";
+import type { JobInfo } from "../../contracts/jobs/status";
 import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import type { Feature } from "../feature";
 import { removeOld, WEEK_MS } from "../janitor";
@@ -7,9 +8,26 @@ import type { Jobs } from "./jobs";
 
 /** Jobs, on this machine and on clusters. */
 export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof jobMethods> {
+  const { submitter } = jobs;
+  const infosOf = (ids: readonly string[]): JobInfo[] => ids.map((id) => jobs.get(id));
   return {
-    handlers: jobs.handlers(),
-    status: () => ({ jobs: jobs.status() }),
+    handlers: {
+      "jobs.submit": async (request, session) => infosOf(await submitter.submit(request, session)),
+      "jobs.rerun": async (request) => infosOf(await submitter.rerun(request)),
+      "jobs.debug": async (request) => jobs.get(await submitter.debug(request)),
+      "jobs.hasChanged": ({ failure }) => submitter.hasChanged(failure),
+      "jobs.parameters": ({ id }) => submitter.parametersOf(id),
+      "jobs.get": ({ id }) => jobs.get(id),
+      "jobs.list": ({ id }) => jobs.list(id),
+      "jobs.wait": ({ id, waiterPid }, { signal }) => jobs.queue.lendCpusWhile(waiterPid, () => jobs.wait(id, signal)),
+      "jobs.poll": ({ id, waiterPid }) => jobs.queue.lendCpusWhile(waiterPid, () => Promise.resolve(jobs.get(id))),
+      "jobs.cancel": async ({ id }) => {
+        await jobs.cancel(id);
+        return jobs.list(id);
+      },
+      "jobs.delete": ({ id }) => jobs.delete(id),
+    },
+    status: () => ({ jobs: jobs.list() }),
     logsOf: (id) => jobs.logsOf(id),
     async tidy() {
       await jobs.prune();
@@ -17,6 +35,7 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
       await removeOld(workspace.path("jobs"), (name) => name.startsWith(DEBUG_ID_PREFIX), WEEK_MS);
     },
     isBusy: () => !jobs.isIdle,
+    // Jobs on clusters go on without the runtime.
     stop: (limitMs) => jobs.queue.preemptAll(limitMs),
   };
 }

@@ -1,27 +1,41 @@
 import { existsSync } from "node:fs";
 import { ChangeNotifier } from "../../base/change-notifier";
+import type { Timer } from "../../base/clock";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { hasEnded } from "../../contracts/jobs/status";
 import { jobPaths, type JobPaths } from "../../storage/job-folder";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import { removeJobFolder } from "./job-files";
+import { removeJobFolder } from "./job-folders";
 
-/** Each write of the state file takes all records, so the changes of a busy queue wait for each other. */
-const SAVE_MS = 1000;
+export interface JobIndexServices extends Pick<Services, "clock" | "changes"> {
+  readonly store: Pick<Services["store"], "all" | "put" | "remove" | "settled">;
+  readonly workspace: Pick<Services["workspace"], "jobFolder">;
+}
 
-/** The records of the jobs that are kept, by their ids and by those of their arrays. */
+const SAVE_DELAY_MS = 1000;
+
+/**
+ * The records of the jobs that are kept, by their ids and by the ids of their arrays.
+ *
+ * A new job is on disk before anybody sees it. A change to a job shows at once but is saved a second late, because the
+ * state file is written whole, and a busy queue would otherwise write it for every job. If the runtime dies meanwhile,
+ * the job's folder tells the truth. Whoever makes a change that the folder cannot tell calls `save`.
+ */
 export class JobIndex {
   readonly #records = new Map<string, JobRecord>();
+  /** The ids of each array's members, in order. */
   readonly #arrays = new Map<string, Set<string>>();
-  readonly #endings = new Map<string, ChangeNotifier>();
+  /** A notifier for each job that somebody waits for, so that a change wakes only the waiters of that job. */
+  readonly #waiters = new Map<string, ChangeNotifier>();
   readonly #unsaved = new Set<string>();
-  #timer: NodeJS.Timeout | undefined;
-  #lastNumber: number;
+  #saveTimer: Timer | undefined;
   #saveFailure: unknown;
+  /** The highest number in any id that has been given out. */
+  #lastNumber: number;
 
-  constructor(private readonly services: Services) {
+  constructor(private readonly services: JobIndexServices) {
     this.#lastNumber = services.store.all("counters")[0]?.last ?? 0;
     for (const record of services.store.all("jobs")) this.#remember(record);
   }
@@ -34,41 +48,45 @@ export class JobIndex {
     return this.#records.has(id);
   }
 
-  /** Whether it is the id of a job or of an array. */
-  knows(id: string): boolean {
+  hasJobOrArray(id: string): boolean {
     return this.has(id) || this.#arrays.has(id);
   }
 
+  /** Throws `JOB_NOT_FOUND` for anything but the id of a job. */
   get(id: string): JobRecord {
     const record = this.#records.get(id);
     if (record) return record;
-    const [first] = this.#arrays.get(id) ?? [];
-    const message = first
-      ? `${id} is an array. Name one of its jobs, such as ${first}.`
+    const [firstMember] = this.#arrays.get(id) ?? [];
+    const message = firstMember
+      ? `${id} is an array. Name one of its jobs, such as ${firstMember}.`
       : `There is no job "${id}". "troupe job list" shows the jobs that are kept.`;
     throw troupeError("JOB_NOT_FOUND", message);
   }
 
-  /** The members of an array, or one job. */
+  /** The members of the array with this id, or else the one job with this id. */
   select(id: string): JobRecord[] {
-    return [...(this.#arrays.get(id) ?? [id])].map((each) => this.get(each));
+    const ids = this.#arrays.get(id) ?? [id];
+    return [...ids].map((each) => this.get(each));
   }
 
   paths(id: string): JobPaths {
     return jobPaths(this.services.workspace.jobFolder(id));
   }
 
+  /** An id for a job or an array. It skips ids whose folders were left by a submission that was never stored. */
   newId(): string {
     for (;;) {
-      const id = `job-${++this.#lastNumber}`;
-      if (![id, `${id}_0`].some((each) => existsSync(this.paths(each).folder))) return id;
+      this.#lastNumber++;
+      const id = `job-${this.#lastNumber}`;
+      const isTaken = existsSync(this.paths(id).folder) || existsSync(this.paths(`${id}_0`).folder);
+      if (!isTaken) return id;
     }
   }
 
-  /** Stores all of them or none. */
+  /** Stores all of the records or none. */
   async add(records: readonly JobRecord[]): Promise<void> {
     const { store } = this.services;
-    // With the counter, no id comes back after its job has been deleted.
+    // The counter is stored too, so that no id comes back after its job has been deleted.
     await Promise.all([
       store.put("counters", { id: "jobs", last: this.#lastNumber }),
       ...records.map((record) => store.put("jobs", record)),
@@ -76,24 +94,22 @@ export class JobIndex {
     for (const record of records) this.#remember(record);
   }
 
-  /** The change is saved a moment later. Should it be lost, the job's folder still tells the truth. */
   update(id: string, changes: Partial<JobRecord>): JobRecord {
     const record = { ...this.get(id), ...changes };
     this.#records.set(id, record);
     this.#saveSoon(id);
-    this.#endings.get(id)?.notify();
-    if (hasEnded(record.state)) this.#endings.delete(id);
+    this.#waiters.get(id)?.notify();
+    if (hasEnded(record.state)) this.#waiters.delete(id);
     this.services.changes.notify();
     return record;
   }
 
-  /** For the changes that a folder cannot tell. */
+  /** Saves all changes now. It never rejects: on a full disk, the index tries again each second until there is room. */
   async save(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#saveTimer?.cancel();
+    this.#saveTimer = undefined;
     const records = [...this.#unsaved].flatMap((id) => this.#records.get(id) ?? []);
     this.#unsaved.clear();
-    // On a full disk, it tries until there is room.
     const put = (record: JobRecord): Promise<void> =>
       this.services.store.put("jobs", record).catch((error: unknown) => {
         this.#saveFailure = (error as Error).cause;
@@ -103,7 +119,10 @@ export class JobIndex {
     await this.services.store.settled();
   }
 
-  /** A job may be what fills the disk, so it is stopped even if that cannot be saved. Then this rejects. */
+  /**
+   * Like `save`, but rejects if the cancellation of one of these jobs could not be saved. A queue stops a job before it
+   * saves that, because the job may be what fills the disk.
+   */
   async saveCancellation(records: readonly JobRecord[]): Promise<void> {
     await this.save();
     if (!records.some(({ id }) => this.#unsaved.has(id) && this.get(id).state === "CANCELLED")) return;
@@ -113,35 +132,44 @@ export class JobIndex {
     throw troupeError("STORAGE_FAILED", message, { cause: this.#saveFailure });
   }
 
-  async ended(id: string, signal: AbortSignal): Promise<void> {
+  async untilEnded(id: string, signal: AbortSignal): Promise<void> {
     if (hasEnded(this.get(id).state)) return;
-    const changes = this.#endings.get(id) ?? new ChangeNotifier();
-    this.#endings.set(id, changes);
+    const changes = this.#waiters.get(id) ?? new ChangeNotifier();
+    this.#waiters.set(id, changes);
     await changes.until(() => hasEnded(this.get(id).state), signal);
   }
 
-  /** They must have ended. */
+  /** Removes the records and then the folders of jobs that have ended. */
   async remove(records: readonly JobRecord[]): Promise<void> {
     for (const { id } of records) this.#unsaved.delete(id);
     await Promise.all(records.map(({ id }) => this.services.store.remove("jobs", id)));
-    for (const { id, array } of records) {
-      this.#records.delete(id);
-      const members = this.#arrays.get(array?.id ?? "");
-      if (members?.delete(id) && members.size === 0) this.#arrays.delete(array?.id ?? "");
-    }
+    for (const record of records) this.#forget(record);
     this.services.changes.notify();
     for (const { id } of records) await removeJobFolder(this.paths(id));
   }
 
   #saveSoon(id: string): void {
     this.#unsaved.add(id);
-    this.#timer ??= setTimeout(() => void this.save(), SAVE_MS);
+    this.#saveTimer ??= this.services.clock.after(SAVE_DELAY_MS, () => void this.save());
   }
 
   #remember(record: JobRecord): void {
     const { id, array } = record;
     this.#records.set(id, record);
-    if (array) this.#arrays.set(array.id, (this.#arrays.get(array.id) ?? new Set<string>()).add(id));
-    this.#lastNumber = Math.max(this.#lastNumber, Number(/\d+/.exec(id)?.[0] ?? 0));
+    if (array) {
+      const members = this.#arrays.get(array.id) ?? new Set<string>();
+      members.add(id);
+      this.#arrays.set(array.id, members);
+    }
+    const number = Number(/\d+/.exec(id)?.[0] ?? 0);
+    this.#lastNumber = Math.max(this.#lastNumber, number);
+  }
+
+  #forget({ id, array }: JobRecord): void {
+    this.#records.delete(id);
+    if (!array) return;
+    const members = this.#arrays.get(array.id);
+    members?.delete(id);
+    if (members?.size === 0) this.#arrays.delete(array.id);
   }
 }

@@ -1,1 +1,1 @@
-export { JobQueue } from "./local/local-queue";
+export type { LocalQueue as JobQueue } from "./local/local-queue";

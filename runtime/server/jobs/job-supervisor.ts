@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import { copyFileSync, cpSync, existsSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { type Clock, sleep, systemClock } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
@@ -11,41 +11,49 @@ import { LAUNCHED_VARIABLE } from "../cluster/providers/launch-script";
 import { Reaper, socketFolder } from "../workers/reaper";
 import { type AttemptNews, type Briefing, readBriefing, readNews } from "./cluster/cluster-files";
 import { LogTunnel } from "./cluster/log-tunnel";
-import { noteRequeue } from "./job-files";
-import { type AttemptEnding, JobRun } from "./job-run";
-import { nextAttempt, refusalAfterPreemption } from "./requeue-policy";
+import { concludeAttempt } from "./job-files";
+import { JobRun } from "./job-run";
+import type { AttemptOutcome } from "./requeue-policy";
+import { spawnRunner } from "./runner-process";
 
-/** Slurm kills 30 s after its SIGTERM, unless it is set otherwise. */
+/** How long a pre-empted job has for its checkpoint. Slurm kills 30 s after its SIGTERM, unless it is set otherwise. */
 const PREEMPTION_MS = 25_000;
-/** The keeper must have asked for a requeue by the time that Slurm's own limit comes. */
+/** The supervisor must have asked for a requeue by the time that Slurm's own limit comes. */
 const SLURM_MARGIN_MS = 5000;
-/** An engine signals all of a job's processes in turn, so the runner may be gone before the keeper has heard. */
+/** An engine signals all of a job's processes in turn, so the runner may be gone before the supervisor gets its signal. */
 const SIGNAL_LAG_MS = 200;
-const REQUEUE_MS = 60_000;
+/** How long Slurm has to answer a request to requeue, and then to end the task. */
+const SLURM_REQUEUE_MS = 60_000;
 
 /**
- * Does on a node what the runtime's queue does at home: it runs a job's attempts, keeps their time limit, and has the job
- * run again. `given` is the job's shared folder or, where there is none, the name of its inputs beside this program.
+ * Supervises one job on a cluster's node, and then ends the process. `folderOrId` is the job's shared folder or, where
+ * no folder is shared, the job's id, under which its inputs lie beside this program.
  */
-export async function runJobSupervisor(given: string): Promise<void> {
+export async function runJobSupervisor(folderOrId: string): Promise<void> {
   const scratch = socketFolder();
   const reaper = new Reaper(scratch);
-  const isShared = given.startsWith("/");
-  const paths = jobPaths(isShared ? given : join(scratch, "job"));
-  if (!isShared) unpack(join(__dirname, "jobs", given), paths);
-  const briefing = readBriefing(paths);
-  const logTunnel = briefing.courier && new LogTunnel(paths, briefing.courier);
-  process.exit(await new JobSupervisor(paths, briefing, reaper, logTunnel).run());
+  const isShared = folderOrId.startsWith("/");
+  const paths = jobPaths(isShared ? folderOrId : join(scratch, "job"));
+  if (!isShared) unpackInputs(folderOrId, paths);
+  const supervisor = new JobSupervisor(paths, readBriefing(paths), reaper, systemClock);
+  process.exit(await supervisor.run());
 }
 
-/** Jobs from one package share its folder, and each needs one of its own. */
-function unpack(inputs: string, paths: JobPaths): void {
-  cpSync(inputs, paths.folder, { recursive: true });
+/** The jobs of one launch share the folder that was uploaded, and each needs a folder of its own to write to. */
+function unpackInputs(id: string, paths: JobPaths): void {
+  cpSync(join(__dirname, "jobs", id), paths.folder, { recursive: true });
   const code = join(__dirname, "code", readSubmission(paths).code.bundle);
   for (const suffix of ["", ".map"]) copyFileSync(code + suffix, paths.portable + suffix);
 }
 
+/**
+ * Does for one job on a node what the local queue does in the runtime, with the same `JobRun` and the same policy: it
+ * runs the job's attempts, keeps their time limit, and has the job run again. It needs no runtime. It tells how the job
+ * stands by writing news into the job's folder, and where that folder is not shared, a `LogTunnel` copies the folder's
+ * changes into Ray's log.
+ */
 class JobSupervisor {
+  readonly #logTunnel: LogTunnel | undefined;
   #run: JobRun | undefined;
   /** Whether the engine is ending this task. */
   #isEvicted = false;
@@ -54,79 +62,106 @@ class JobSupervisor {
     private readonly paths: JobPaths,
     private readonly briefing: Briefing,
     private readonly reaper: Reaper,
-    private readonly logTunnel: LogTunnel | undefined,
+    private readonly clock: Clock,
   ) {
-    const preempt = (): void =>
-      void (existsSync(paths.cancel) ? this.#run?.cancel() : this.#run?.preempt(PREEMPTION_MS));
+    this.#logTunnel = briefing.courier && new LogTunnel(paths, briefing.courier, clock);
     process.on("SIGINT", () => void this.#run?.cancel());
-    process.on(briefing.preemptSignal, preempt);
+    process.on(briefing.preemptSignal, () => this.#interrupt());
     process.on("SIGTERM", () => {
       this.#isEvicted = true;
-      preempt();
+      this.#interrupt();
     });
   }
 
   /** Gives the exit code. */
   async run(): Promise<number> {
-    const { paths, briefing } = this;
-    let news = readNews(paths) ?? { phase: "waiting", attempt: 1, timeouts: 0, host: "", startedAtMs: Date.now() };
-    // The engine has started it again after its node failed.
-    if (news.phase === "running") news = this.#following(news, { requeue: "preemption" });
-    while (news.phase === "waiting" && !existsSync(paths.cancel)) {
-      news = this.#tell({ ...news, phase: "running", host: hostname() });
-      news = this.#tell(this.#following(news, await this.#attempt(news)));
-      if (news.phase === "waiting" && this.#isEvicted) return 1;
-      if (news.phase === "waiting" && briefing.type === "slurm") return requeueOnSlurm();
+    let news = this.#newsAtStart();
+    while (news.phase === "waiting" && !existsSync(this.paths.cancel)) {
+      const running: AttemptNews = { ...news, phase: "running", host: hostname() };
+      this.#publish(running);
+      const outcome = await this.#runAttempt(running.attempt);
+      news = this.#newsAfter(running, outcome);
+      this.#publish(news);
+      if (news.phase !== "waiting") break;
+      // The next attempt needs a new task if this task is being ended, or on Slurm, whose time limit is the task's.
+      if (this.#isEvicted) return 1;
+      if (this.briefing.type === "slurm") {
+        await requeueOnSlurm(this.clock);
+        return 1;
+      }
     }
     return news.phase === "ended" && news.ending.state === "DONE" ? 0 : 1;
   }
 
-  async #attempt({ attempt, timeouts }: AttemptNews): Promise<AttemptEnding> {
-    const { paths, briefing } = this;
+  #newsAtStart(): AttemptNews {
+    const news = readNews(this.paths);
+    if (!news) return { phase: "waiting", attempt: 1, timeouts: 0, host: "", startedAtMs: this.clock.epochMs() };
+    // News of a running attempt is left when a node fails and the engine starts the same task again by itself.
+    return news.phase === "running" ? this.#newsAfter(news, { kind: "preemption" }) : news;
+  }
+
+  /** An engine sends the same signal for a cancellation as for a pre-emption, so the runtime leaves a marker. */
+  #interrupt(): void {
+    if (existsSync(this.paths.cancel)) void this.#run?.cancel();
+    else void this.#run?.preempt(PREEMPTION_MS);
+  }
+
+  async #runAttempt(attempt: number): Promise<AttemptOutcome> {
+    const { paths, clock } = this;
     const { id, code, root } = readSubmission(paths);
-    const { options, type, preemptSignal } = briefing;
-    const spentMs = Date.now() - 1000 * Number(process.env[LAUNCHED_VARIABLE]);
-    const allowedMs = 60_000 * Math.ceil(options.timeoutMin ?? Infinity) - spentMs - SLURM_MARGIN_MS;
-    this.#run = new JobRun({ id, code, options, attempt, timeouts, debug: false }, paths, {
+    const { options, type, preemptSignal } = this.briefing;
+    this.#run = new JobRun({ id, code, options, attempt, debug: false }, paths, {
+      clock,
       root,
-      reaper: this.reaper,
       cwd: process.cwd(),
-      onProgress: ignore,
-      // Other engines have started this process in the submitter's environment.
+      // The engines other than Ray have started this process in the submitter's environment.
       env: type === "ray" ? { ...process.env, ...readEnvironment(paths) } : process.env,
       flags: [`--cluster=${type}`, `--preempt-signal=${preemptSignal}`],
-      mostMs: type === "slurm" ? allowedMs : Infinity,
+      engineLimitMs: type === "slurm" ? this.#timeLeftOnSlurmMs() : Infinity,
+      startRunner: (launch) => spawnRunner(launch, this.reaper),
+      onProgress: ignore,
     });
-    const ending = await this.#run.ended;
-    if (!("state" in ending) || ending.state !== "FAILED") return ending;
-    await sleep(SIGNAL_LAG_MS);
-    if (!this.#isEvicted) return ending;
-    // The same signal has ended the job's children, which is no fault of the job's.
+    const outcome = await this.#run.ended;
+    if (outcome.kind !== "finished" || outcome.ending.state !== "FAILED") return outcome;
+    await sleep(clock, SIGNAL_LAG_MS);
+    if (!this.#isEvicted) return outcome;
+    // The engine's signal has also ended the job's children, so the failure is no fault of the job's.
     for (const path of [paths.result, paths.report]) rmSync(path, { force: true });
-    return { requeue: "preemption" };
+    return { kind: "preemption" };
   }
 
-  #following(news: AttemptNews, outcome: AttemptEnding): AttemptNews {
-    const { attempt, host, startedAtMs } = news;
-    const ending = "requeue" in outcome ? refusalAfterPreemption(attempt) : (this.logTunnel?.refusal() ?? outcome);
-    if (ending) return { ...news, phase: "ended", ending, endedAtMs: Date.now() };
-    const why = "requeue" in outcome ? outcome.requeue : "preemption";
-    noteRequeue(this.paths, this.briefing.options, why);
-    return { phase: "waiting", ...nextAttempt(news, why), host, startedAtMs };
+  /** Slurm's limit is in whole minutes, and runs from the start of the script, so the time of `setup` counts. */
+  #timeLeftOnSlurmMs(): number {
+    const limitMs = 60_000 * Math.ceil(this.briefing.options.timeoutMin ?? Infinity);
+    const spentMs = this.clock.epochMs() - 1000 * Number(process.env[LAUNCHED_VARIABLE]);
+    return limitMs - spentMs - SLURM_MARGIN_MS;
   }
 
-  #tell(news: AttemptNews): AttemptNews {
+  #newsAfter(running: AttemptNews, outcome: AttemptOutcome): AttemptNews {
+    const { attempt, timeouts, host, startedAtMs } = running;
+    const { options } = this.briefing;
+    const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
+    if (next.kind === "requeue") return { phase: "waiting", ...next.counts, host, startedAtMs };
+    const ending = this.#logTunnel?.oversizedResult() ?? next.ending;
+    return { ...running, phase: "ended", ending, endedAtMs: this.clock.epochMs() };
+  }
+
+  #publish(news: AttemptNews): void {
     writeFileAtomicSync(this.paths.news, JSON.stringify(news));
-    this.logTunnel?.flush();
-    return news;
+    this.#logTunnel?.flush();
   }
 }
 
-/** Slurm ends this task and queues it again. If it will not, the runtime submits the job anew when it next looks. */
-async function requeueOnSlurm(): Promise<number> {
-  const { SLURM_ARRAY_JOB_ID: array, SLURM_ARRAY_TASK_ID: index = "", SLURM_JOB_ID: single = "" } = process.env;
+/** Has Slurm end this task and queue it again. If Slurm will not, the runtime submits the job anew after its next poll. */
+async function requeueOnSlurm(clock: Clock): Promise<void> {
+  const { SLURM_ARRAY_JOB_ID: arrayId, SLURM_ARRAY_TASK_ID: index = "", SLURM_JOB_ID: jobId = "" } = process.env;
+  const id = arrayId === undefined ? jobId : `${arrayId}_${index}`;
+  // Slurm's signal is to end this process at once.
   process.removeAllListeners("SIGTERM");
-  const id = array === undefined ? single : `${array}_${index}`;
-  await promisify(execFile)("scontrol", ["requeue", id], { timeout: REQUEUE_MS }).then(() => sleep(REQUEUE_MS), ignore);
-  return 1;
+  try {
+    await promisify(execFile)("scontrol", ["requeue", id], { timeout: SLURM_REQUEUE_MS });
+  } catch {
+    return;
+  }
+  await sleep(clock, SLURM_REQUEUE_MS);
 }

@@ -1,27 +1,23 @@
 import type { Config } from "../../contracts/config";
+import { retentionOptions } from "../../contracts/jobs/options";
 import { hasEnded } from "../../contracts/jobs/status";
 import type { JobRecord } from "../store/records";
+import { bySubmission } from "./by-submission";
 
-const DEFAULT_KEEP_DAYS = 30;
-const DEFAULT_KEEP_LATEST = 1000;
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-/** The jobs that are no longer kept. An array counts as one, and goes whole once all of it has ended. */
+/** The jobs that are no longer kept. An array counts as one job, and expires whole once all of its members have ended. */
 export function expiredJobs(records: readonly JobRecord[], rule: Config["jobs"], nowMs: number): JobRecord[] {
-  const { keepDays = DEFAULT_KEEP_DAYS, keepLatest = DEFAULT_KEEP_LATEST } = rule ?? {};
-  const groups = new Map<string, JobRecord[]>();
-  for (const record of records) {
-    const id = record.array?.id ?? record.id;
-    if (!groups.get(id)?.push(record)) groups.set(id, [record]);
-  }
-  return [...groups.values()]
-    .filter((group) => group.every(({ state }) => hasEnded(state)))
-    .map((group) => ({
-      group,
-      endedAtMs: group.reduce((latest, { endedAtMs }) => Math.max(latest, endedAtMs ?? 0), 0),
-    }))
-    .sort((a, b) => b.endedAtMs - a.endedAtMs)
-    .flatMap(({ group, endedAtMs }, rank) =>
-      rank >= keepLatest || nowMs - endedAtMs > keepDays * DAY_MS ? group : [],
-    );
+  const { keepDays, keepLatest } = retentionOptions.withDefaults(rule);
+  const ended = bySubmission(records, (record) => record).filter((jobs) => jobs.every(({ state }) => hasEnded(state)));
+  const newestFirst = ended
+    .map((jobs) => ({ jobs, endedAtMs: latestEndOf(jobs) }))
+    .sort((a, b) => b.endedAtMs - a.endedAtMs);
+  return newestFirst
+    .filter(({ endedAtMs }, rank) => rank >= keepLatest || nowMs - endedAtMs > keepDays * DAY_MS)
+    .flatMap(({ jobs }) => jobs);
+}
+
+function latestEndOf(jobs: readonly JobRecord[]): number {
+  return jobs.reduce((latest, { endedAtMs }) => Math.max(latest, endedAtMs ?? 0), 0);
 }

@@ -17,72 +17,74 @@ import type { Engine } from "../cluster/engine";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import type { ClusterQueue } from "./cluster/cluster-queue";
 import { type Draft, writeFolders } from "./drafts";
-import { needsOf, readOutcome, removeJobFolder } from "./job-files";
+import { readOutcome } from "./job-files";
+import { removeJobFolder } from "./job-folders";
 import type { JobIndex } from "./job-index";
-import type { JobQueue } from "./job-queue";
+import { needsOf } from "./job-needs";
 import type { JobDebugging } from "./job-run";
 import { parameterNames } from "./parameter-names";
-
-/** Where jobs go. `debug` says that they are run for the debugger's sake, and end with it. */
-interface Destination {
-  readonly engine?: Engine | undefined;
-  readonly debugging?: JobDebugging | undefined;
-  readonly debug?: boolean;
-}
-
-/** A failure that can be run again, with the message of its error where that is known. */
-type Case = Draft & { readonly errorMessage: string | undefined };
+import type { JobQueue } from "./queue";
 
 /** Finds a request that a deployment has failed. */
 export type FindRequest = (id: string) => FailedCall;
 
+/** Where and how the jobs of one submission run. */
+interface RunMode {
+  /** Absent for this machine. */
+  readonly engine?: Engine | undefined;
+  readonly debugging?: JobDebugging | undefined;
+  /** Whether the jobs are run for the debugger's sake, in which case they skip the queue and end with the session. */
+  readonly isDebugRun?: boolean;
+}
+
+/** A job that repeats a failure, and the message of the failure's error where that is known. */
+interface Reproduction {
+  readonly draft: Draft;
+  readonly errorMessage: string | undefined;
+}
+
+type FailureRef = Params<"jobs.debug">["failure"];
+type FrozenCode = Pick<Draft, "code" | "bundle">;
+
 const MAX_LABEL_LENGTH = 100;
 
-/** Makes jobs: of what a client sends, of earlier jobs, and of the failures that are to be debugged. */
+/**
+ * Makes jobs: of what a client sends, of earlier jobs, and of the failures that are to be debugged. A submission is
+ * stored whole or not at all. The methods that make jobs give the jobs' ids.
+ */
 export class Submitter {
   constructor(
     private readonly index: JobIndex,
-    private readonly queues: { readonly local: JobQueue; on(cluster: string): ClusterQueue },
+    private readonly queueOf: (cluster: string | undefined) => JobQueue,
     private readonly services: Services,
     private readonly findRequest: FindRequest,
   ) {}
 
-  async submit(
-    { jobs, surroundings, options: given, isArray, debugWatch, cluster = LOCAL }: Params<"jobs.submit">,
-    session: Session,
-  ): Promise<JobRecord[]> {
-    const { debuggers } = this.services;
-    const options = jobOptions.check(given, "executor options");
+  async submit(request: Params<"jobs.submit">, session: Session): Promise<string[]> {
+    const { isArray, debugWatch, cluster = LOCAL } = request;
+    const options = jobOptions.check(request.options, "executor options");
     const engine = await this.#admit(cluster, options);
     const freeze = this.#freezer();
-    const describe = this.#labeller();
-    const places = surroundings.map(({ cwd, env }) => ({ cwd, env: engine?.passable(env, options) ?? env }));
+    const labelOf = this.#labeller();
+    const callers = request.surroundings.map(({ cwd, env }) => ({ cwd, env: engine?.passable(env, options) ?? env }));
     const drafts: Draft[] = [];
-    for (const [index, { target, args, labels, surroundings: place }] of jobs.entries()) {
-      const { cwd = "", env = {} } = places[place] ?? {};
-      const frozen = await freeze(target);
+    for (const [index, job] of request.jobs.entries()) {
+      const { cwd = "", env = {} } = callers[job.surroundings] ?? {};
+      const frozen = await freeze(job.target);
       // The label tells an array's members apart. A single job's arguments have no need to be in the state file.
-      const label = isArray ? await describe(frozen, labels) : "";
-      drafts.push({
-        ...frozen,
-        args,
-        cwd,
-        environment: env,
-        options,
-        label,
-        index: isArray ? index : undefined,
-      });
+      const label = isArray ? await labelOf(frozen, job.labels) : "";
+      const member = { label, index: isArray ? index : undefined };
+      drafts.push({ ...frozen, ...member, args: job.args, cwd, environment: env, options });
     }
+    // The jobs of a program that is being debugged are debugged too.
+    const { debuggers } = this.services;
     const watch = debugWatch === undefined ? debuggers.watchOf(session) : debuggers.get(debugWatch);
-    return this.#create(
-      drafts,
-      engine ? { engine } : { debugging: watch && { watch }, debug: debugWatch !== undefined },
-    );
+    if (engine) return this.#create(drafts, { engine });
+    return this.#create(drafts, { debugging: watch && { watch }, isDebugRun: debugWatch !== undefined });
   }
 
-  async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<JobRecord[]> {
+  async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<string[]> {
     const all = this.index.select(id);
     const records = failed ? all.filter(({ state }) => hasEnded(state) && state !== "DONE") : all;
     if (records.length === 0) {
@@ -91,51 +93,51 @@ export class Submitter {
         `Nothing of ${id} has failed or been cancelled, so there is nothing to run again.`,
       );
     }
-    const engine = await this.#admit(all[0]?.cluster?.name ?? LOCAL, all[0]?.options ?? {});
+    const { cluster, options } = all[0] as JobRecord;
+    const engine = await this.#admit(cluster?.name ?? LOCAL, options);
     const freeze = this.#freezer();
     const drafts: Draft[] = [];
     for (const record of records) {
-      const { checkpoint } = this.index.paths(record.id);
       const draft = {
         ...this.#draftOf(record),
+        // A member of an array that is named by its own id runs again as a single job.
         index: record.id === id ? undefined : record.array?.index,
         // A job that only ran out of time has nothing wrong with what it has done so far.
-        checkpoint: record.state === "TIMEOUT" && existsSync(checkpoint) ? checkpoint : undefined,
+        checkpoint: record.state === "TIMEOUT" ? this.#checkpointOf(record.id) : undefined,
       };
-      drafts.push(code === "current" ? { ...draft, ...(await freeze(this.#sourceOf(draft.code))) } : draft);
+      const current = code === "current" ? await freeze(this.#sourceOf(draft.code)) : undefined;
+      drafts.push({ ...draft, ...current });
     }
     return this.#create(drafts, { engine });
   }
 
-  /** Whether the failure's source files have been edited since. */
-  hasChanged(failure: Params<"jobs.debug">["failure"]): boolean {
-    return new FrozenSources(this.#caseOf(failure).bundle).hasChanged;
+  /** Repeats a failed job, request or row as a job on this machine, so that all three are debugged in one way. */
+  async debug({ failure, code, watch }: Params<"jobs.debug">): Promise<string> {
+    const reproduction = this.#reproductionOf(failure);
+    const { draft } = reproduction;
+    const current = code === "current" ? await this.#freeze(this.#sourceOf(draft.code)) : undefined;
+    const debugging = { watch: this.services.debuggers.get(watch), stopCondition: stopConditionOf(reproduction) };
+    const [id] = await this.#create([{ ...draft, ...current }], { debugging, isDebugRun: true });
+    return id as string;
   }
 
-  parameterNames({ code, bundle }: Pick<Draft, "code" | "bundle">): Promise<string[]> {
-    return parameterNames(new FrozenSources(bundle), this.#sourceOf(code));
+  /** Whether the source files of a failure have been edited since they were frozen. */
+  hasChanged(failure: FailureRef): boolean {
+    return new FrozenSources(this.#reproductionOf(failure).draft.bundle).hasChanged;
   }
 
-  async debug({ failure, code, watch }: Params<"jobs.debug">): Promise<JobRecord> {
-    const { errorMessage, ...frozen } = this.#caseOf(failure);
-    const draft = code === "current" ? { ...frozen, ...(await this.#freezer()(this.#sourceOf(frozen.code))) } : frozen;
-    // The error may be caught on its way, to be thrown again or turned into a response. Its message tells it from others.
-    const stopCondition =
-      errorMessage === undefined
-        ? draft.scratch && "true"
-        : `(error?.message ?? error) === ${JSON.stringify(errorMessage)}`;
-    const [record] = await this.#create([draft], {
-      debugging: { watch: this.services.debuggers.get(watch), stopCondition },
-      debug: true,
-    });
-    return record as JobRecord;
+  parametersOf(id: string): Promise<string[]> {
+    return this.#parameterNames({ code: this.index.get(id).code, bundle: this.index.paths(id).bundle });
   }
 
-  /** Refuses what could never start, and gives the engine if the job is for a cluster. */
+  /** Refuses a job that could never start. Gives the engine if the job is for a cluster. */
   async #admit(cluster: string, options: JobOptions): Promise<Engine | undefined> {
     const { clusters } = this.services;
     try {
-      if (cluster === LOCAL) return void clusters.refuseIfNeverFits(cluster, "The job", needsOf(options));
+      if (cluster === LOCAL) {
+        clusters.refuseIfNeverFits(cluster, "The job", needsOf(options));
+        return undefined;
+      }
       const { engine } = clusters.get(cluster);
       await engine.refuseIfNeverFits("The job", needsOf(options), options);
       return engine;
@@ -144,36 +146,29 @@ export class Submitter {
     }
   }
 
-  #caseOf(failure: Params<"jobs.debug">["failure"]): Case {
-    if (failure.kind === "job") {
-      const paths = this.index.paths(failure.id);
-      const outcome = readOutcome(paths);
-      const thrown = outcome?.ok === false ? outcome.error : undefined;
-      const error = hasCode(thrown, "LOAD_FAILED") ? (thrown as Error).cause : thrown;
-      const record = this.index.get(failure.id);
-      // It is repeated on this machine, and a job on Ray has been given only the variables that were named.
-      const environment = record.cluster
-        ? { ...(process.env as Record<string, string>), ...readEnvironment(paths) }
-        : paths.environment;
-      const draft = { ...this.#draftOf(record), environment };
-      // From its checkpoint, it comes to the failure as soon as it did then.
-      const checkpoint = existsSync(paths.checkpoint) ? paths.checkpoint : undefined;
-      return {
-        ...draft,
-        checkpoint,
-        errorMessage: error === undefined ? draft.scratch?.errorMessage : messageOf(error),
-      };
-    }
+  #reproductionOf(failure: FailureRef): Reproduction {
+    if (failure.kind === "job") return this.#reproductionOfJob(failure.id);
     const { env, ...call } =
       failure.kind === "request" ? this.findRequest(failure.id) : this.#failedRow(failure.id, failure.index);
     return {
-      ...call,
-      bundle: this.#bundleOf(call.code),
-      environment: env,
-      label: "",
-      options: {},
+      draft: { ...call, bundle: this.#bundleOf(call.code), environment: env, label: "", options: {} },
       errorMessage: call.scratch?.errorMessage,
     };
+  }
+
+  #reproductionOfJob(id: string): Reproduction {
+    const record = this.index.get(id);
+    const paths = this.index.paths(id);
+    const outcome = readOutcome(paths);
+    const thrown = outcome?.ok === false ? outcome.error : undefined;
+    const error = hasCode(thrown, "LOAD_FAILED") ? (thrown as Error).cause : thrown;
+    // A job on Ray has been given only the variables that were named, which are too few to run it on this machine.
+    const environment = record.cluster
+      ? { ...(process.env as Record<string, string>), ...readEnvironment(paths) }
+      : paths.environment;
+    // From its checkpoint, the job comes to the failure as soon as its last attempt did.
+    const draft = { ...this.#draftOf(record), environment, checkpoint: this.#checkpointOf(id) };
+    return { draft, errorMessage: error === undefined ? draft.scratch?.errorMessage : messageOf(error) };
   }
 
   #failedRow(pipeline: string, index: number): FailedCall {
@@ -182,35 +177,52 @@ export class Submitter {
     throw troupeError("SUBMISSION_FAILED", "This row is no longer kept. Run the pipeline again.");
   }
 
+  /** A job with the same code, arguments, environment and options as this earlier job. */
   #draftOf({ id, label, options }: JobRecord): Draft {
     const paths = this.index.paths(id);
     if (!existsSync(paths.submission)) {
       throw troupeError("JOB_NOT_FOUND", `The files of job ${id} are no longer in ${paths.folder}.`);
     }
-    const { code, args, scratch, ...then } = readSubmission(paths);
-    const cwd = rebased(then.cwd, then, this.services.workspace.root);
+    const submission = readSubmission(paths);
+    const { code, args, scratch } = submission;
+    const cwd = rebased(submission.cwd, submission, this.services.workspace.root);
     return { code, args, cwd, scratch, label, options, bundle: paths.bundle, environment: paths.environment };
   }
 
-  /** Freezes each target once, so that all members of an array get one version. */
-  #freezer(): (target: TargetRef) => Promise<Pick<Draft, "code" | "bundle">> {
-    const frozen = new Map<string, CodeRef>();
+  #checkpointOf(id: string): string | undefined {
+    const { checkpoint } = this.index.paths(id);
+    return existsSync(checkpoint) ? checkpoint : undefined;
+  }
+
+  async #freeze(target: TargetRef): Promise<FrozenCode> {
+    const code = await this.services.bundler.freeze(target);
+    return { code, bundle: this.#bundleOf(code) };
+  }
+
+  /** Gives a function that freezes each target once, so that all members of an array get one version of the code. */
+  #freezer(): (target: TargetRef) => Promise<FrozenCode> {
+    const known = new Map<string, FrozenCode>();
     return async (target) => {
-      const code = frozen.get(formatTarget(target)) ?? (await this.services.bundler.freeze(target));
-      frozen.set(formatTarget(target), code);
-      return { code, bundle: this.#bundleOf(code) };
+      const key = formatTarget(target);
+      const frozen = known.get(key) ?? (await this.#freeze(target));
+      known.set(key, frozen);
+      return frozen;
     };
   }
 
-  /** Joins the words on a job's arguments, without those that a parameter's name marks as secret. */
-  #labeller(): (frozen: Pick<Draft, "code" | "bundle">, labels: readonly string[]) => Promise<string> {
+  /** Gives a function that joins the words on a job's arguments, and masks an argument whose parameter names a secret. */
+  #labeller(): (frozen: FrozenCode, labels: readonly string[]) => Promise<string> {
     const known = new Map<CodeRef, string[]>();
-    return async ({ code, bundle }, labels) => {
-      const names = known.get(code) ?? (await this.parameterNames({ code, bundle }));
-      known.set(code, names);
-      const text = labels.map((label, index) => (looksSecret(names[index] ?? "") ? MASK : label)).join(", ");
-      return shortened(text, MAX_LABEL_LENGTH);
+    return async (frozen, labels) => {
+      const names = known.get(frozen.code) ?? (await this.#parameterNames(frozen));
+      known.set(frozen.code, names);
+      const shown = labels.map((label, index) => (looksSecret(names[index] ?? "") ? MASK : label));
+      return shortened(shown.join(", "), MAX_LABEL_LENGTH);
     };
+  }
+
+  #parameterNames({ code, bundle }: FrozenCode): Promise<string[]> {
+    return parameterNames(new FrozenSources(bundle), this.#sourceOf(code));
   }
 
   #sourceOf({ file, exportName }: CodeRef): TargetRef {
@@ -221,16 +233,18 @@ export class Submitter {
     return join(this.services.workspace.bundleFolder(bundle), BUNDLE_FILE);
   }
 
-  async #create(drafts: readonly Draft[], { engine, debugging, debug = false }: Destination): Promise<JobRecord[]> {
-    const { index, queues } = this;
-    const base = index.newId();
-    const submittedAtMs = Date.now();
-    let records = drafts.map(({ code, label, options, index: place }): JobRecord => ({
-      ...(place === undefined ? { id: base } : { id: `${base}_${place}`, array: { id: base, index: place } }),
-      code,
-      label,
-      options,
-      debug,
+  /** The folders are written before the records are stored, so that no record is ever without its folder. */
+  async #create(drafts: readonly Draft[], { engine, debugging, isDebugRun = false }: RunMode): Promise<string[]> {
+    const { index } = this;
+    const queue = this.queueOf(engine?.name);
+    const submissionId = index.newId();
+    const submittedAtMs = this.services.clock.epochMs();
+    let records: readonly JobRecord[] = drafts.map((draft) => ({
+      ...identityOf(submissionId, draft.index),
+      code: draft.code,
+      label: draft.label,
+      options: draft.options,
+      debug: isDebugRun,
       state: "QUEUED",
       message: "",
       attempt: 1,
@@ -239,25 +253,33 @@ export class Submitter {
       startedAtMs: null,
       endedAtMs: null,
     }));
-    const remote = engine && queues.on(engine.name);
     try {
       await writeFolders(records, drafts, engine, this.services.workspace);
-      if (remote) records = await remote.begin(records);
+      records = await queue.begin(records);
       await index.add(records);
     } catch (cause) {
-      await remote?.abandon(records);
+      await queue.abandon(records);
       for (const { id } of records) await removeJobFolder(index.paths(id));
-      const isOwn = cause instanceof TroupeError && cause.code !== "STORAGE_FAILED";
-      throw troupeError(
-        "SUBMISSION_FAILED",
-        `${isOwn ? "" : "The job could not be stored: "}${messageOf(diskFull(cause) ?? cause)}`,
-        {
-          cause,
-        },
-      );
+      const explainsItself = cause instanceof TroupeError && cause.code !== "STORAGE_FAILED";
+      const reason = messageOf(diskFull(cause) ?? cause);
+      const message = explainsItself ? reason : `The job could not be stored: ${reason}`;
+      throw troupeError("SUBMISSION_FAILED", message, { cause });
     }
-    if (remote) remote.add(records);
-    else queues.local.add(records, debugging);
-    return records;
+    queue.add(records, debugging);
+    return records.map(({ id }) => id);
   }
+}
+
+function identityOf(submissionId: string, index: number | undefined): Pick<JobRecord, "id" | "array"> {
+  if (index === undefined) return { id: submissionId };
+  return { id: `${submissionId}_${index}`, array: { id: submissionId, index } };
+}
+
+/**
+ * The error may be caught on its way, to be thrown again or turned into a response, so the debugger has to stop at caught
+ * throws too. The message tells the error from others. A request or row whose message is unknown stops at every throw.
+ */
+function stopConditionOf({ draft, errorMessage }: Reproduction): string | undefined {
+  if (errorMessage !== undefined) return `(error?.message ?? error) === ${JSON.stringify(errorMessage)}`;
+  return draft.scratch ? "true" : undefined;
 }

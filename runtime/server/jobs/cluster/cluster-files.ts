@@ -2,12 +2,14 @@ import { readFileSync } from "node:fs";
 import type { ClusterType } from "../../../contracts/cluster/status";
 import type { JobOptions } from "../../../contracts/options/types";
 import type { JobPaths } from "../../../storage/job-folder";
-import { type JobEnding, readJson } from "../job-files";
+import { tryReadJson } from "../job-files";
+import type { AttemptCounts, JobEnding } from "../requeue-policy";
 import type { LogTunnelSettings } from "./log-tunnel";
 
-// The files by which the runtime and a job's keeper on a cluster tell each other things.
+// The runtime and a job's supervisor on a cluster have no connection, and talk through these files in the job's folder.
+// A job may outlast an upgrade of Troupe, so both formats must stay readable.
 
-/** What the keeper needs to know. */
+/** What the runtime tells the supervisor. */
 export interface Briefing {
   readonly type: ClusterType;
   readonly options: JobOptions;
@@ -16,21 +18,21 @@ export interface Briefing {
   readonly courier?: LogTunnelSettings | undefined;
 }
 
-/** Where the job stands. While it is `waiting`, `attempt` is the one to come. */
-export type AttemptNews = {
-  readonly attempt: number;
-  readonly timeouts: number;
+/** What the supervisor tells the runtime. In the phase `waiting`, the counts are those of the attempt to come. */
+export type AttemptNews = AttemptCounts & {
   readonly host: string;
+  /** When the first attempt began. */
   readonly startedAtMs: number;
 } & (
-  | { readonly phase: "waiting" | "running" }
-  | { readonly phase: "ended"; readonly ending: JobEnding; readonly endedAtMs: number }
-);
+    | { readonly phase: "waiting" | "running" }
+    | { readonly phase: "ended"; readonly ending: JobEnding; readonly endedAtMs: number }
+  );
 
 export function readBriefing({ briefing }: JobPaths): Briefing {
   return JSON.parse(readFileSync(briefing, "utf8")) as Briefing;
 }
 
+/** Gives `undefined` until a supervisor has started. */
 export function readNews({ news }: JobPaths): AttemptNews | undefined {
-  return readJson(news) as AttemptNews | undefined;
+  return tryReadJson(news) as AttemptNews | undefined;
 }

@@ -1,5 +1,6 @@
-import { closeSync, existsSync, openSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import type { Clock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
 import type { JobProgress } from "../../../contracts/jobs/status";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
@@ -7,30 +8,39 @@ import type { JobPaths } from "../../../storage/job-folder";
 import type { Engine } from "../../cluster/engine";
 import { isOver, type TaskState } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
-import { type JobEnding, noteRequeue, readProgress, withoutEnvironment } from "../job-files";
+import { concludeAttempt, readProgress, withoutEnvironment } from "../job-files";
 import type { JobIndex } from "../job-index";
-import { nextAttempt, refusalAfterPreemption, refusalAfterTimeout } from "../requeue-policy";
+import type { AttemptOutcome, JobEnding } from "../requeue-policy";
 import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
 import { LogTunnelReader } from "./log-tunnel";
 
-/** A shared disk may show a file this long after its writer has ended. */
-const SETTLE_MS = { known: 3000, forgotten: 60_000 };
+/**
+ * A shared disk may show a file only some time after its writer has ended. This is how long the runtime waits for the
+ * files of a task that the engine knows to have ended, and of a task of which the engine has no trace.
+ */
+const FILE_DELAY_MS = { known: 3000, forgotten: 60_000 };
 
 const LOG_GONE = ' Its log has gone, perhaps with its node. A shared "folder" keeps results from that.';
 
-/** Follows one job that has not ended on its cluster. Its folder tells how it stands, and the engine whether it still lives. */
+/**
+ * Follows one job on a cluster until the job has ended. The engine runs the job as a task, and a job that is submitted
+ * anew gets another task. The job's folder tells how the job stands, and the engine only whether the task still lives.
+ * So an ending in the folder counts for more than anything that the engine says.
+ */
 export class ClusterJob {
   progress: JobProgress | null = null;
-  /** As the engine last gave it. */
+  /** What the engine last said of the job's task. */
   task: TaskState | undefined;
   readonly paths: JobPaths;
-  #following: AbortController | undefined;
-  #goneSinceMs: number | undefined;
+  /** Set while the log tunnel is being read. */
+  #tunnelReading: AbortController | undefined;
+  #taskGoneSinceMs: number | undefined;
 
   constructor(
     readonly id: string,
     private readonly index: JobIndex,
-    private readonly changed: () => void,
+    private readonly clock: Clock,
+    private readonly onChange: () => void,
   ) {
     this.paths = index.paths(id);
   }
@@ -39,127 +49,150 @@ export class ClusterJob {
     return this.index.get(this.id);
   }
 
+  /** The engine's id for the job's task. A job without one has yet to be handed to the engine. */
   get engineId(): string | undefined {
     return this.record.cluster?.engineId;
-  }
-
-  set engineId(engineId: string | undefined) {
-    this.stopFollowing();
-    this.task = this.#goneSinceMs = undefined;
-    const { cluster, attempt: firstAttempt } = this.record;
-    const formerTasks = (cluster?.formerTasks ?? 0) + Number(engineId === undefined);
-    this.index.update(this.id, { cluster: cluster && { ...cluster, engineId, formerTasks, firstAttempt } });
   }
 
   get hasEnded(): boolean {
     return !this.index.has(this.id) || this.record.endedAtMs !== null;
   }
 
-  /** Takes note of what its folder says. */
-  look(): AttemptNews | undefined {
+  /** Records the job's new task or, given `undefined`, that its task is over and the job needs another. */
+  setTask(engineId: string | undefined): void {
+    this.#stopReadingTunnel();
+    this.task = undefined;
+    this.#taskGoneSinceMs = undefined;
+    const { cluster, attempt } = this.record;
+    if (!cluster) return;
+    const formerTasks = engineId === undefined ? cluster.formerTasks + 1 : cluster.formerTasks;
+    this.index.update(this.id, { cluster: { ...cluster, engineId, formerTasks, firstAttempt: attempt } });
+  }
+
+  /** Brings the record and the progress up to date with the job's folder, and gives the news that is there. */
+  readFolder(): AttemptNews | undefined {
     const news = this.hasEnded ? undefined : readNews(this.paths);
     if (!news) return undefined;
     const { phase, attempt, timeouts, startedAtMs } = news;
     const state = phase === "running" && this.engineId !== undefined ? "RUNNING" : "QUEUED";
-    // A log that is read again from its start tells of earlier attempts first.
-    const isNews = attempt > this.record.attempt || (attempt === this.record.attempt && state !== this.record.state);
+    // A log tunnel that is read again from its start tells of earlier attempts first, and must not set the record back.
+    const isNewer = attempt > this.record.attempt || (attempt === this.record.attempt && state !== this.record.state);
     if (news.phase === "ended") this.end(news.ending, { attempt, timeouts, startedAtMs, endedAtMs: news.endedAtMs });
-    else if (isNews) this.index.update(this.id, { state, attempt, timeouts, startedAtMs });
+    else if (isNewer) this.index.update(this.id, { state, attempt, timeouts, startedAtMs });
+
     const progress = state === "RUNNING" ? readProgress(this.paths) : null;
-    if (!isDeepStrictEqual(progress, this.progress)) this.changed();
+    if (!isDeepStrictEqual(progress, this.progress)) this.onChange();
     this.progress = progress;
     return news;
   }
 
-  /** Acts on what the engine says of it, where `task` is absent if the engine does not know it. */
-  async hear(engine: Engine, task: TaskState | undefined): Promise<void> {
+  /** Acts on what the engine says of the job's task. `task` is absent if the engine does not know the task. */
+  async applyTaskState(engine: Engine, task: TaskState | undefined): Promise<void> {
     const { engineId = "" } = this;
-    if (task?.detail !== this.task?.detail || task?.phase !== this.task?.phase) this.changed();
+    if (task?.detail !== this.task?.detail || task?.phase !== this.task?.phase) this.onChange();
     this.task = task;
-    if (task && !isOver(task)) {
-      this.#goneSinceMs = undefined;
-      return task.phase === "running" ? this.#follow(engine, engineId) : undefined;
+    if (!task || isOver(task)) {
+      await this.#afterTask(engine, engineId, task);
+      return;
     }
+    this.#taskGoneSinceMs = undefined;
+    if (task.phase === "running") this.#readTunnel(engine, engineId);
+  }
+
+  /** Does nothing if the job has ended already. `facts` are what the supervisor has told of the job's attempts. */
+  end(ending: JobEnding, facts: Partial<JobRecord> = {}): void {
+    this.#stopReadingTunnel();
+    if (this.hasEnded) return;
+    if (facts.startedAtMs) this.#createMissingLogs();
+    this.index.update(this.id, { ...ending, endedAtMs: this.clock.epochMs(), ...facts });
+  }
+
+  /** A job that has started has logs, but the log tunnel sends nothing for a log that is empty. */
+  #createMissingLogs(): void {
+    const { stdout, stderr } = this.paths;
+    const logs = this.record.options.stderrToStdout ? [stdout] : [stdout, stderr];
+    for (const log of logs) closeSync(openSync(log, "a", 0o600));
+  }
+
+  /** Ends or resubmits a job whose task is over. It is called at each poll for as long as files may still show up. */
+  async #afterTask(engine: Engine, engineId: string, task: TaskState | undefined): Promise<void> {
     const { courier: logTunnel } = readBriefing(this.paths);
-    this.stopFollowing();
+    this.#stopReadingTunnel();
     const output = logTunnel && (await engine.ask((provider) => provider.output(engineId)));
     if (logTunnel && output) new LogTunnelReader(this.paths, logTunnel.mark).take(output);
-    const news = this.look();
-    const waitedMs = performance.now() - (this.#goneSinceMs ??= performance.now());
-    const isClear = Boolean(output) || task?.phase === "cancelled" || task?.phase === "lost";
+    const news = this.readFolder();
+    if (this.hasEnded) return;
+
+    const nowMs = this.clock.monotonicMs();
+    this.#taskGoneSinceMs ??= nowMs;
     const isLogGone = output === "" && !/failed/i.test(task?.detail ?? "");
-    if (this.hasEnded || (!isClear && waitedMs < (task && !isLogGone ? SETTLE_MS.known : SETTLE_MS.forgotten))) return;
+    const delayMs = task && !isLogGone ? FILE_DELAY_MS.known : FILE_DELAY_MS.forgotten;
+    const isConclusive = Boolean(output) || task?.phase === "cancelled" || task?.phase === "lost";
+    if (!isConclusive && nowMs - this.#taskGoneSinceMs < delayMs) return;
 
     if (task?.phase === "cancelled") {
-      return this.end({ state: "CANCELLED", message: `It was cancelled on "${engine.name}".` });
+      this.end({ state: "CANCELLED", message: `It was cancelled on "${engine.name}".` });
+      return;
     }
-    // A task that fails before its keeper starts finds the news of the one before, and must not be taken for that one.
-    const hasLeftInOrder = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
-    if (hasLeftInOrder || task?.phase === "lost" || (task?.phase === "timeout" && news)) {
-      return this.#again(news, task?.phase === "timeout");
+    // A task that fails before its supervisor starts leaves the news of the task before it, which asked for this task.
+    const hasAskedToRunAgain = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
+    const isTimeout = task?.phase === "timeout";
+    if (hasAskedToRunAgain || task?.phase === "lost" || (isTimeout && news)) {
+      this.#resubmit(news, { kind: isTimeout ? "timeout" : "preemption" });
+      return;
     }
-    const why = await engine.postMortem(
-      engineId,
-      task,
-      (line) => logTunnel !== undefined && line.includes(logTunnel.mark),
-    );
-    this.end({
-      state: "FAILED",
-      message: withoutEnvironment(`it left no result: ${why}${isLogGone ? LOG_GONE : ""}`, this.paths),
-    });
+    const isTunnelLine = (line: string): boolean => logTunnel !== undefined && line.includes(logTunnel.mark);
+    const reason = await engine.postMortem(engineId, task, isTunnelLine);
+    const message = `it left no result: ${reason}${isLogGone ? LOG_GONE : ""}`;
+    this.end({ state: "FAILED", message: withoutEnvironment(message, this.paths) });
   }
 
-  end(ending: JobEnding, facts: Partial<JobRecord> = {}): void {
-    this.stopFollowing();
-    if (this.hasEnded) return;
-    // An empty log does not travel.
-    const logs = [this.paths.stdout, ...(this.record.options.stderrToStdout ? [] : [this.paths.stderr])];
-    if (facts.startedAtMs) for (const log of logs) closeSync(openSync(log, "a", 0o600));
-    this.index.update(this.id, { ...ending, endedAtMs: Date.now(), ...facts });
-  }
-
-  stopFollowing(): void {
-    this.#following?.abort();
-    this.#following = undefined;
-  }
-
-  /** Has it submitted anew, after the engine has ended an attempt that its keeper could not account for. */
-  #again(news: AttemptNews | undefined, isTimeout: boolean): void {
-    const { paths, record } = this;
+  /**
+   * Has the queue hand the job to the engine anew. If the news still says `running`, the supervisor died with the task.
+   * The runtime then concludes the attempt in the supervisor's place, which may end the job instead.
+   */
+  #resubmit(news: AttemptNews | undefined, outcome: AttemptOutcome): void {
     if (news?.phase === "running") {
-      const timedOut = {
-        timeouts: news.timeouts,
-        hasCheckpoint: existsSync(paths.checkpoint),
-        isCheckpointable: undefined,
-      };
-      const message = isTimeout ? refusalAfterTimeout(timedOut, record.options) : undefined;
-      const ending =
-        message === undefined ? refusalAfterPreemption(news.attempt) : ({ state: "TIMEOUT", message } as const);
-      if (ending) return this.end(ending);
-      const why = isTimeout ? "timeout" : "preemption";
-      noteRequeue(paths, record.options, why);
-      writeFileAtomicSync(paths.news, JSON.stringify({ ...news, phase: "waiting", ...nextAttempt(news, why) }));
+      const { attempt, timeouts } = news;
+      const { options } = this.record;
+      const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
+      if (next.kind === "end") {
+        this.end(next.ending);
+        return;
+      }
+      const waiting: AttemptNews = { ...news, phase: "waiting", ...next.counts };
+      writeFileAtomicSync(this.paths.news, JSON.stringify(waiting));
     }
-    this.engineId = undefined;
-    this.look();
+    this.setTask(undefined);
+    this.readFolder();
   }
 
-  #follow({ provider }: Engine, engineId: string): void {
-    const logTunnel = this.#following ? undefined : readBriefing(this.paths).courier;
+  /** Begins to copy the job's files out of its log as they come, if the job has a log tunnel. */
+  #readTunnel({ provider }: Engine, engineId: string): void {
+    if (this.#tunnelReading) return;
+    const { courier: logTunnel } = readBriefing(this.paths);
     if (!logTunnel) return;
-    const recipient = new LogTunnelReader(this.paths, logTunnel.mark);
-    const following = (this.#following = new AbortController());
+    const reader = new LogTunnelReader(this.paths, logTunnel.mark);
+    const reading = new AbortController();
+    this.#tunnelReading = reading;
     const take = (text: string): void => {
       try {
-        if (!following.signal.aborted) recipient.take(text);
+        if (!reading.signal.aborted) reader.take(text);
       } catch {
-        // The whole log is read once more when the job has ended.
-        following.abort();
+        // Nothing is lost, because the whole log is read once more when the task is over.
+        reading.abort();
       }
     };
     void provider
-      .follow?.(engineId, take, following.signal)
+      .follow?.(engineId, take, reading.signal)
       .catch(ignore)
-      .finally(() => this.#following === following && this.stopFollowing());
+      .finally(() => {
+        if (this.#tunnelReading === reading) this.#stopReadingTunnel();
+      });
+  }
+
+  #stopReadingTunnel(): void {
+    this.#tunnelReading?.abort();
+    this.#tunnelReading = undefined;
   }
 }

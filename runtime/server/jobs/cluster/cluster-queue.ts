@@ -1,5 +1,5 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleep } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
 import { randomId } from "../../../base/ids";
 import { KeyedLock } from "../../../base/keyed-lock";
@@ -10,144 +10,195 @@ import { describeResources } from "../../../views/resources";
 import type { Engine } from "../../cluster/engine";
 import type { Services } from "../../services";
 import type { JobRecord } from "../../store/records";
-import { needsOf } from "../job-files";
+import { bySubmission } from "../by-submission";
 import type { JobIndex } from "../job-index";
+import { needsOf } from "../job-needs";
+import type { JobQueue, LiveInfo } from "../queue";
 import { ClusterJob } from "./cluster-job";
-import { dispatch } from "./job-dispatch";
+import { dispatch, type DispatchOptions } from "./job-dispatch";
 
-const LOOK_MS = 300;
-/** An engine is shared with other people. While nothing changes, it is asked ever more seldom. */
-const POLL_MS = { least: 1000, most: 15_000, growth: 1.15 };
-/** With more jobs than this, only the folders of those that the engine says are running are read. */
-const MAX_WATCHED = 50;
-const RETRY_MS = 10_000;
+const PASS_INTERVAL_MS = 300;
+/** An engine is shared with other people. While nothing changes, the time between two polls of the engine grows. */
+const POLL_INTERVAL_MS = { least: 1000, most: 15_000, growth: 1.15 };
+/** With more jobs than this, a pass reads only the folders of the jobs that the engine says are running. */
+const MAX_FOLDERS_READ = 50;
+/** How long after the engine has refused jobs they are offered again. */
+const REFUSAL_RETRY_MS = 10_000;
 
-/** The jobs of one cluster that have not ended. It hands them to the engine, and follows them until they have. */
-export class ClusterQueue {
-  readonly jobs = new Map<string, ClusterJob>();
-  /** Keeps a cancellation from passing a job that is on its way to the engine. */
+/**
+ * Hands the jobs of one cluster to its engine, and follows them until they have ended.
+ *
+ * While there are such jobs, one loop repeats a pass: it reads the jobs' folders, polls the engine, and dispatches each
+ * job that has no task. New jobs, jobs that run again and jobs that an earlier runtime left all take that one path.
+ * While the engine cannot be reached, the jobs stay as they last were.
+ */
+export class ClusterQueue implements JobQueue {
+  /** A job that has ended stays in here until the end of the pass. */
+  readonly #jobs = new Map<string, ClusterJob>();
+  /** Keeps a cancellation from overtaking a job that is on its way to the engine. */
   readonly #lock = new KeyedLock();
-  /** Jobs that the engine may have, since it was offered them and gave no answer. */
+  /** Jobs that the engine may have, because it was offered them and gave no answer. */
   readonly #inDoubt = new WeakSet<ClusterJob>();
   #lastEngine: Engine | undefined;
-  #isTending = false;
-  #pollMs = POLL_MS.least;
+  #isFollowing = false;
+  #pollIntervalMs = POLL_INTERVAL_MS.least;
+  #polledAtMs = -Infinity;
+  /** Set from when the engine refuses jobs until it takes some. */
   #refusal: { readonly message: string; readonly atMs: number } | undefined;
 
   constructor(
     private readonly name: string,
     private readonly index: JobIndex,
-    private readonly services: Services,
+    private readonly services: Pick<Services, "clock" | "clusters" | "changes" | "stopping">,
   ) {}
 
-  /** Hands the first of a submission's jobs to the engine, and gives all records as they are to be stored. */
+  get isIdle(): boolean {
+    return this.#jobs.size === 0;
+  }
+
+  /** Dispatches the first of the jobs at once, so that the submitter hears of it if the engine refuses them. */
   async begin(records: readonly JobRecord[]): Promise<JobRecord[]> {
     const { engine } = this.services.clusters.get(this.name);
     const cluster = { name: this.name, nonce: randomId(8), formerTasks: 0, firstAttempt: 1 };
     const jobs = records.map((record) => ({ record: { ...record, cluster }, paths: this.index.paths(record.id) }));
-    const terms = { maxParallel: records[0]?.options.maxParallel, after: undefined, isRepeatable: false };
-    const ids = await dispatch(engine, jobs, terms);
-    return records.map((record, place) => ({ ...record, cluster: { ...cluster, engineId: ids[place] } }));
+    const ids = await dispatch(engine, jobs, { maxParallel: records[0]?.options.maxParallel, isRepeatable: false });
+    return records.map((record, index) => ({ ...record, cluster: { ...cluster, engineId: ids[index] } }));
   }
 
-  /** Undoes `begin`, for jobs that could not be stored. */
   async abandon(records: readonly JobRecord[]): Promise<void> {
-    await this.#engine?.provider.stop(records.flatMap(({ cluster }) => cluster?.engineId ?? [])).catch(ignore);
+    const engineIds = records.flatMap(({ cluster }) => cluster?.engineId ?? []);
+    await this.#engine()?.provider.stop(engineIds).catch(ignore);
   }
 
   add(records: readonly JobRecord[]): void {
-    const changed = (): void => {
-      this.#pollMs = POLL_MS.least;
+    const onChange = (): void => {
+      this.#pollIntervalMs = POLL_INTERVAL_MS.least;
       this.services.changes.notify();
     };
-    for (const { id } of records) this.jobs.set(id, new ClusterJob(id, this.index, changed));
-    changed();
-    if (!this.#isTending) void this.#tend();
+    for (const { id } of records) this.#jobs.set(id, new ClusterJob(id, this.index, this.services.clock, onChange));
+    onChange();
+    if (!this.#isFollowing) void this.#follow();
   }
 
-  /** Why nothing can be learnt of its jobs at the moment. */
-  get outage(): string | undefined {
-    const { info } = this.#engine ?? {};
-    if (!info) return `${CONFIG_FILE} no longer names the cluster "${this.name}".`;
-    return info.state === "UNREACHABLE" ? info.message : undefined;
-  }
-
-  /** What a queued job is waiting for. */
-  waitReasonOf({ id, options, cluster }: JobRecord): string {
-    if (this.outage) return this.outage;
-    if (cluster?.engineId === undefined) {
-      return this.#refusal?.message ?? `Waiting for its turn to be sent to "${this.name}".`;
-    }
-    const { phase, detail = "" } = this.jobs.get(id)?.task ?? {};
-    const why = phase === "pending" && !/^(resources|none)$/i.test(detail) ? ` (${detail})` : "";
-    return `Waiting for ${describeResources(needsOf(options))} on "${this.name}"${why}.`;
-  }
-
-  /** Rejects, and cancels none of them, if the engine cannot be told. */
+  /** Rejects, and cancels none of the jobs, if the engine cannot be told. */
   cancel(records: readonly JobRecord[]): Promise<void> {
-    return this.#lock.run("", async () => {
-      const jobs = records.flatMap(({ id }) => this.jobs.get(id) ?? []).filter((job) => (job.look(), !job.hasEnded));
-      // Only the same offer again tells which tasks they are.
-      const engine = this.#engine;
-      if (engine && jobs.some((job) => this.#inDoubt.has(job))) await this.#feed(engine);
-      const sent = jobs.filter(({ engineId }) => engineId !== undefined);
-      if (sent.length > 0) await this.#stop(sent);
+    return this.#exclusively(async () => {
+      const followed = records.flatMap(({ id }) => this.#jobs.get(id) ?? []);
+      // A job that has ended since the last pass keeps its result.
+      for (const job of followed) job.readFolder();
+      const jobs = followed.filter((job) => !job.hasEnded);
+      // The only way to learn the task of a job in doubt is to offer the job again.
+      const engine = this.#engine();
+      if (engine && jobs.some((job) => this.#inDoubt.has(job))) await this.#dispatchUnsent(engine);
+      const sent = jobs.filter(isSent);
+      if (sent.length > 0) await this.#stopTasks(sent);
       for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
       await this.index.saveCancellation(records);
     });
   }
 
-  /** The engine of a cluster that has been taken out of `troupe.json` goes on serving the jobs that it has. */
-  get #engine(): Engine | undefined {
-    return (this.#lastEngine = this.services.clusters.find(this.name)?.engine ?? this.#lastEngine);
+  liveInfoOf(record: JobRecord): LiveInfo {
+    return { message: this.#messageOf(record), progress: this.#jobs.get(record.id)?.progress ?? null, pid: null };
   }
 
-  async #stop(jobs: readonly ClusterJob[]): Promise<void> {
-    const engine = this.#engine;
+  #messageOf(record: JobRecord): string {
+    if (record.state === "QUEUED") return this.#outage() || this.#waitReasonOf(record);
+    if (record.state === "RUNNING") return this.#outage() ?? record.message;
+    return record.message;
+  }
+
+  /** Why nothing can be learnt of the jobs at the moment, if that is so. */
+  #outage(): string | undefined {
+    const info = this.#engine()?.info;
+    if (!info) return `${CONFIG_FILE} no longer names the cluster "${this.name}".`;
+    return info.state === "UNREACHABLE" ? info.message : undefined;
+  }
+
+  #waitReasonOf({ id, options, cluster }: JobRecord): string {
+    if (cluster?.engineId === undefined) {
+      return this.#refusal?.message ?? `Waiting for its turn to be sent to "${this.name}".`;
+    }
+    const { phase, detail = "" } = this.#jobs.get(id)?.task ?? {};
+    const isDetailWorthShowing = phase === "pending" && !/^(resources|none)$/i.test(detail);
+    const why = isDetailWorthShowing ? ` (${detail})` : "";
+    return `Waiting for ${describeResources(needsOf(options))} on "${this.name}"${why}.`;
+  }
+
+  /** If the cluster is taken out of `troupe.json`, its last engine goes on serving the jobs that it has. */
+  #engine(): Engine | undefined {
+    this.#lastEngine = this.services.clusters.find(this.name)?.engine ?? this.#lastEngine;
+    return this.#lastEngine;
+  }
+
+  #exclusively(task: () => Promise<void>): Promise<void> {
+    return this.#lock.run(this.name, task);
+  }
+
+  async #stopTasks(jobs: readonly ClusterJob[]): Promise<void> {
+    const engine = this.#engine();
     if (!engine) {
-      throw troupeError("CLUSTER_NOT_FOUND", `${this.outage ?? ""} Put it back, so that its jobs can be cancelled.`);
+      throw troupeError("CLUSTER_NOT_FOUND", `${this.#outage() ?? ""} Put it back, so that its jobs can be cancelled.`);
     }
     try {
-      // It tells the keeper not to take the engine's signal for a pre-emption.
-      for (const { paths } of jobs) if (existsSync(paths.folder)) writeFileSync(paths.cancel, "");
-      await engine.ask((provider) => provider.stop(jobs.map(({ engineId = "" }) => engineId)));
+      // This marker tells the supervisor not to take the engine's signal for a pre-emption.
+      for (const { paths } of jobs) {
+        if (existsSync(paths.folder)) writeFileSync(paths.cancel, "");
+      }
+      await engine.ask((provider) => provider.stop(engineIdsOf(jobs)));
     } catch (error) {
       for (const { paths } of jobs) rmSync(paths.cancel, { force: true });
       throw error;
     }
   }
 
-  async #tend(): Promise<void> {
-    this.#isTending = true;
-    for (let polledMs = -Infinity; this.jobs.size > 0 && !this.services.stopping.aborted; await sleep(LOOK_MS)) {
+  async #follow(): Promise<void> {
+    const { clock, stopping } = this.services;
+    this.#isFollowing = true;
+    this.#polledAtMs = -Infinity;
+    while (this.#jobs.size > 0 && !stopping.aborted) {
       try {
-        for (const job of this.jobs.values()) {
-          if (this.jobs.size <= MAX_WATCHED || job.task?.phase === "running") job.look();
-        }
-        const engine = this.#engine;
-        if (engine && performance.now() - polledMs >= this.#pollMs) {
-          this.#pollMs = Math.min(POLL_MS.most, POLL_MS.growth * this.#pollMs);
-          await this.#poll(engine).finally(() => (polledMs = performance.now()));
-        }
-        if (engine && engine.info.state !== "UNREACHABLE") await this.#lock.run("", () => this.#feed(engine));
+        await this.#pass();
       } catch (error) {
-        // The jobs stay as they are, and their status says that the cluster cannot be reached.
-        if (!hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) {
-          console.error(`Following "${this.name}" failed:`, error);
-        }
+        // An outage needs no line in the log, because the status of each job says that the cluster cannot be reached.
+        if (!isOutage(error)) console.error(`Following "${this.name}" failed:`, error);
       }
-      for (const job of this.jobs.values()) if (job.hasEnded) this.jobs.delete(job.id);
+      for (const job of this.#jobs.values()) {
+        if (job.hasEnded) this.#jobs.delete(job.id);
+      }
+      await sleep(clock, PASS_INTERVAL_MS);
     }
-    this.#isTending = false;
+    this.#isFollowing = false;
+  }
+
+  async #pass(): Promise<void> {
+    const { clock } = this.services;
+    for (const job of this.#jobs.values()) {
+      if (this.#jobs.size <= MAX_FOLDERS_READ || job.task?.phase === "running") job.readFolder();
+    }
+    const engine = this.#engine();
+    if (!engine) return;
+    if (clock.monotonicMs() - this.#polledAtMs >= this.#pollIntervalMs) {
+      this.#pollIntervalMs = Math.min(POLL_INTERVAL_MS.most, POLL_INTERVAL_MS.growth * this.#pollIntervalMs);
+      try {
+        await this.#poll(engine);
+      } finally {
+        this.#polledAtMs = clock.monotonicMs();
+      }
+    }
+    if (engine.info.state !== "UNREACHABLE") await this.#exclusively(() => this.#dispatchUnsent(engine));
   }
 
   async #poll(engine: Engine): Promise<void> {
-    const sent = [...this.jobs.values()].filter((job) => !job.hasEnded && job.engineId !== undefined);
-    if (sent.length === 0) return void (await engine.nodes());
-    const states = await engine.ask((provider) => provider.states(sent.map(({ engineId = "" }) => engineId)));
+    const sent = this.#unfinished().filter(isSent);
+    if (sent.length === 0) {
+      // With no task to ask about, this is what finds out that an engine can be reached again.
+      await engine.nodes();
+      return;
+    }
+    const states = await engine.ask((provider) => provider.states(engineIdsOf(sent)));
     for (const job of sent) {
       try {
-        if (!job.hasEnded) await job.hear(engine, states.get(job.engineId ?? ""));
+        if (!job.hasEnded) await job.applyTaskState(engine, states.get(job.engineId ?? ""));
       } catch (error) {
         if (codeOf(error) !== "ENOENT") throw error;
         job.end({ state: "FAILED", message: `its files are no longer in ${job.paths.folder}.` });
@@ -155,41 +206,63 @@ export class ClusterQueue {
     }
   }
 
-  /** Hands over what is left of each submission, as far as the engine and `maxParallel` allow. */
-  async #feed(engine: Engine): Promise<void> {
-    if (this.#refusal && performance.now() - this.#refusal.atMs < RETRY_MS) return;
-    const submissions = new Map<string, ClusterJob[]>();
-    for (const job of this.jobs.values()) {
-      const key = job.hasEnded ? "" : (job.record.array?.id ?? job.id);
-      if (key && !submissions.get(key)?.push(job)) submissions.set(key, [job]);
-    }
-    for (const jobs of submissions.values()) {
-      const unsent = jobs.filter((job) => job.engineId === undefined);
-      const sent = jobs.filter((job) => job.engineId !== undefined);
-      const limit = jobs[0]?.record.options.maxParallel;
-      // Slurm throttles each array by itself, so the parts of a large one follow each other.
-      const throttle =
-        engine.config.type === "slurm"
-          ? { maxParallel: limit, after: limit === undefined ? undefined : sent.at(-1)?.engineId }
-          : { maxParallel: limit === undefined ? undefined : limit - sent.length, after: undefined };
-      if (unsent.length === 0 || (throttle.maxParallel ?? 1) <= 0) continue;
-      for (const job of unsent) this.#inDoubt.delete(job);
-      try {
-        const ids = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
-        ids.forEach((id, place) => ((unsent[place] as ClusterJob).engineId = id));
-        this.#refusal = undefined;
-        await this.index.save();
-      } catch (error) {
-        if (hasCode(error, "CLUSTER_UNAVAILABLE")) for (const job of unsent) this.#inDoubt.add(job);
-        if (hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED")) throw error;
-        // A limit on jobs in the queue passes as the others end. With none of them left, it is something else.
-        this.#refusal = { message: messageOf(error), atMs: performance.now() };
-        if (sent.length === 0) {
-          for (const job of unsent) {
-            job.end({ state: "FAILED", message: `it could not be submitted: ${messageOf(error)}` });
-          }
-        }
-      }
+  #unfinished(): ClusterJob[] {
+    return [...this.#jobs.values()].filter((job) => !job.hasEnded);
+  }
+
+  /** Dispatches the jobs that have no task, as far as the engine and `maxParallel` allow. The lock must be held. */
+  async #dispatchUnsent(engine: Engine): Promise<void> {
+    if (this.#refusal && this.services.clock.monotonicMs() - this.#refusal.atMs < REFUSAL_RETRY_MS) return;
+    for (const jobs of bySubmission(this.#unfinished(), (job) => job.record)) {
+      await this.#dispatchRest(engine, jobs);
     }
   }
+
+  /** `jobs` are the unfinished jobs of one submission. */
+  async #dispatchRest(engine: Engine, jobs: readonly ClusterJob[]): Promise<void> {
+    const sent = jobs.filter(isSent);
+    const unsent = jobs.filter((job) => !isSent(job));
+    const throttle = throttleFor(engine, jobs[0]?.record.options.maxParallel, sent);
+    const hasRoom = throttle.maxParallel === undefined || throttle.maxParallel > 0;
+    if (unsent.length === 0 || !hasRoom) return;
+
+    for (const job of unsent) this.#inDoubt.delete(job);
+    try {
+      const engineIds = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
+      for (const [index, engineId] of engineIds.entries()) (unsent[index] as ClusterJob).setTask(engineId);
+      this.#refusal = undefined;
+      await this.index.save();
+    } catch (error) {
+      if (hasCode(error, "CLUSTER_UNAVAILABLE")) {
+        for (const job of unsent) this.#inDoubt.add(job);
+      }
+      if (isOutage(error)) throw error;
+      const reason = messageOf(error);
+      this.#refusal = { message: reason, atMs: this.services.clock.monotonicMs() };
+      // An engine may limit the jobs in its queue, and such a refusal passes as the sent jobs end. If none of them is
+      // left, the refusal has another cause.
+      if (sent.length > 0) return;
+      for (const job of unsent) job.end({ state: "FAILED", message: `it could not be submitted: ${reason}` });
+    }
+  }
+}
+
+/** How to keep an array within `maxParallel`, when the engine has the members in `sent` already. */
+function throttleFor(engine: Engine, maxParallel: number | undefined, sent: readonly ClusterJob[]): DispatchOptions {
+  if (maxParallel === undefined) return {};
+  // Slurm throttles each launch by itself, so the launches of a large array must follow each other.
+  if (engine.config.type === "slurm") return { maxParallel, after: sent.at(-1)?.engineId };
+  return { maxParallel: maxParallel - sent.length };
+}
+
+function isSent(job: ClusterJob): boolean {
+  return job.engineId !== undefined;
+}
+
+function engineIdsOf(sent: readonly ClusterJob[]): string[] {
+  return sent.map(({ engineId = "" }) => engineId);
+}
+
+function isOutage(error: unknown): boolean {
+  return hasCode(error, "CLUSTER_UNAVAILABLE", "CLUSTER_UNAUTHORISED");
 }

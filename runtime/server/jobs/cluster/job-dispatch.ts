@@ -1,40 +1,39 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
+import { clusterOptions } from "../../../contracts/cluster/config";
+import type { ClusterType } from "../../../contracts/cluster/status";
 import { writeFileAtomic } from "../../../storage/atomic-file";
 import { type JobPaths, readEnvironment, readIfThere, readSubmission } from "../../../storage/job-folder";
 import type { Engine } from "../../cluster/engine";
+import type { Launch } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
-import { needsOf } from "../job-files";
+import { needsOf } from "../job-needs";
 import type { Briefing } from "./cluster-files";
 
-/** A job, and where its files are. */
-export interface Outbound {
+export interface OutgoingJob {
   readonly record: JobRecord;
   readonly paths: JobPaths;
 }
 
-export interface Terms {
-  readonly isRepeatable: boolean;
-  readonly maxParallel: number | undefined;
-  readonly after: string | undefined;
-}
+export type DispatchOptions = Pick<Launch, "isRepeatable" | "maxParallel" | "after">;
 
-/** The most that one call offers an engine. Without a shared folder, the inputs of all of them are uploaded together. */
-const AT_ONCE = { slurm: 10_000, ray: 20, local: 1 };
+/** The most jobs that one launch offers an engine. Without a shared folder, all of their inputs are uploaded together. */
+const MAX_JOBS_IN_LAUNCH = { slurm: 10_000, ray: 20, local: 1 };
 
 /**
- * Hands the engine the first of these jobs, which are of one submission, and as many of the next as it takes with that
- * one. Gives their ids there.
+ * Hands the engine the first of these jobs, which are of one submission, and as many of the following jobs as the engine
+ * takes in the same launch. Gives the engine's ids for the jobs that it has taken, in order.
  */
-export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms: Terms): Promise<string[]> {
-  const { record, paths } = jobs[0] as Outbound;
+export async function dispatch(
+  engine: Engine,
+  jobs: readonly OutgoingJob[],
+  dispatchOptions: DispatchOptions,
+): Promise<string[]> {
+  const { record, paths } = jobs[0] as OutgoingJob;
   const { options } = record;
-  const { type, preemptSignal = "SIGUSR2" } = engine.config;
+  const { type, preemptSignal = clusterOptions.defaults.preemptSignal } = engine.config;
   const folder = engine.folderFor(options);
-  const surroundings = surroundingsOf(paths);
-  const offered = jobs.slice(0, Math.min(AT_ONCE[type], type === "slurm" ? Infinity : (terms.maxParallel ?? Infinity)));
-  const odd = offered.findIndex((job) => surroundingsOf(job.paths) !== surroundings);
-  const batch = odd < 0 ? offered : offered.slice(0, odd);
+  const batch = firstBatch(jobs, type, dispatchOptions.maxParallel);
 
   const files: Record<string, Uint8Array> = {};
   for (const job of batch) {
@@ -42,7 +41,7 @@ export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms:
     const logTunnel = folder === undefined ? { mark: `@${taskName(job)}`, offsets } : undefined;
     const briefing: Briefing = { type, options, preemptSignal, courier: logTunnel };
     await writeFileAtomic(job.paths.briefing, JSON.stringify(briefing), { sync: false });
-    if (logTunnel) pack(job, files);
+    if (folder === undefined) packInputs(job, files);
   }
   return engine.start({
     names: batch.map(taskName),
@@ -56,20 +55,31 @@ export async function dispatch(engine: Engine, jobs: readonly Outbound[], terms:
     timeoutMin: options.timeoutMin,
     setup: options.setup,
     slurm: options.slurm,
-    ...terms,
+    ...dispatchOptions,
   });
 }
 
-function taskName({ record: { id, cluster } }: Outbound): string {
-  return `troupe-${id}-${cluster?.nonce ?? ""}-${cluster?.formerTasks ?? 0}`;
+/** The leading jobs that can be tasks of one launch, which has one working folder and one environment. */
+function firstBatch(jobs: readonly OutgoingJob[], type: ClusterType, maxParallel = Infinity): OutgoingJob[] {
+  // Slurm keeps to `maxParallel` by itself. Another engine must not be given more jobs than may run.
+  const limit = Math.min(MAX_JOBS_IN_LAUNCH[type], type === "slurm" ? Infinity : maxParallel);
+  const candidates = jobs.slice(0, limit);
+  const environment = environmentKeyOf(jobs[0] as OutgoingJob);
+  const firstMisfit = candidates.findIndex((job) => environmentKeyOf(job) !== environment);
+  return firstMisfit < 0 ? candidates : candidates.slice(0, firstMisfit);
 }
 
-/** Jobs that share their folder and environment can be tasks of one launch. */
-function surroundingsOf(paths: JobPaths): string {
+function environmentKeyOf({ paths }: OutgoingJob): string {
   return readSubmission(paths).cwd + readFileSync(paths.environment, "utf8");
 }
 
-function pack({ record, paths }: Outbound, files: Record<string, Uint8Array>): void {
+/** The name stays the same when an unanswered offer is repeated, so that the engine does not start the job twice. */
+function taskName({ record: { id, cluster } }: OutgoingJob): string {
+  return `troupe-${id}-${cluster?.nonce ?? ""}-${cluster?.formerTasks ?? 0}`;
+}
+
+/** Adds to `files` what the job needs on a node that shares no folder. The job's supervisor unpacks them there. */
+function packInputs({ record, paths }: OutgoingJob, files: Record<string, Uint8Array>): void {
   for (const path of [paths.submission, paths.environment, paths.briefing, paths.checkpoint, paths.news]) {
     const bytes = readIfThere(path);
     if (bytes) files[`jobs/${record.id}/${basename(path)}`] = bytes;

@@ -1,96 +1,125 @@
 import { closeSync, constants, openSync, statSync, writeSync } from "node:fs";
+import type { Clock } from "../../../base/clock";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import { type JobPaths, readIfThere } from "../../../storage/job-folder";
 import { LogReader } from "../../../storage/log-reader";
-import type { JobEnding } from "../job-files";
+import type { JobEnding } from "../requeue-policy";
 
-// Ray has no way to fetch a job's files. Without a shared folder they travel as marked lines of the job's log, each of
-// which says where its bytes belong, so that reading the log again from its start does no harm.
+// Ray has no way to fetch a job's files. So where no folder is shared, the changes to the job's folder travel as marked
+// lines of Ray's log. Each line says where its bytes belong, so reading the log again from its start does no harm.
+// A job may outlast an upgrade of Troupe, so the format of the lines, with the names in `LOGS` and `FILES`, must stay.
 
 export interface LogTunnelSettings {
-  /** What each line begins with. Nothing that the job's set-up prints can know it. */
+  /** What each line begins with. The mark is random, so that no output of the job's `setup` is taken for such a line. */
   readonly mark: string;
-  /** How long the logs were when this task was submitted. */
-  readonly offsets: Readonly<Record<Log, number>>;
+  /** How many bytes the job's logs had when this task was submitted. The task's output goes after those. */
+  readonly offsets: Readonly<Record<LogName, number>>;
 }
 
-type Log = (typeof LOGS)[number];
-type Parcel =
-  | { readonly file: Log; readonly at: number; readonly text: string }
-  | { readonly file: (typeof FILES)[number]; readonly at: number; readonly size: number; readonly base64: string };
-
 const LOGS = ["stdout", "stderr"] as const;
-/** The news comes last, since it speaks of the others. */
+/** The news comes last, because the runtime expects the other files to be there once the news says that the job ended. */
 const FILES = ["progress", "checkpoint", "brief", "report", "result", "news"] as const;
-const PARCEL_BYTES = 48 * 1024;
+
+type LogName = (typeof LOGS)[number];
+type FileName = (typeof FILES)[number];
+
+/** Text to write into a log, at the byte offset `at`. */
+interface LogChunk {
+  readonly file: LogName;
+  readonly at: number;
+  readonly text: string;
+}
+
+/** The bytes from offset `at` of a file that is sent whole, and that has `size` bytes in all. */
+interface FileChunk {
+  readonly file: FileName;
+  readonly at: number;
+  readonly size: number;
+  readonly base64: string;
+}
+
+const FILE_CHUNK_BYTES = 48 * 1024;
+const LOG_CHUNK = /.{1,16384}/gsu;
 const MAX_FILE_MIB = 32;
 const MAX_LOG_MIB = 50;
-const LOOK_MS = 400;
-/** Every version of a checkpoint stays in Ray's log. */
-const CHECKPOINT_MS = 60_000;
+const FLUSH_MS = 400;
+/** Every version of a checkpoint stays in Ray's log, so while an attempt runs, a new version is sent only this often. */
+const CHECKPOINT_INTERVAL_MS = 60_000;
 
-/** On the node: prints each change to a job's folder. */
+/** The tunnel's end on the node. It prints each change to a job's folder, for as long as the process lives. */
 export class LogTunnel {
-  readonly #logs;
-  readonly #sent = new Map<string, string>();
+  readonly #logs: { readonly file: LogName; readonly reader: LogReader; offset: number }[];
+  /** The version of each file that was sent last. */
+  readonly #sentVersions = new Map<FileName, string>();
   #checkpointSentMs = -Infinity;
 
   constructor(
     private readonly paths: JobPaths,
     private readonly settings: LogTunnelSettings,
+    private readonly clock: Clock,
   ) {
-    this.#logs = LOGS.map((file) => ({ file, reader: new LogReader(paths[file]), at: settings.offsets[file] }));
+    this.#logs = LOGS.map((file) => ({ file, reader: new LogReader(paths[file]), offset: settings.offsets[file] }));
     // A checkpoint that came with the job has no need to go back.
-    this.#hasChanged("checkpoint");
-    setInterval(() => this.flush(performance.now() - this.#checkpointSentMs > CHECKPOINT_MS), LOOK_MS).unref();
+    this.#sentVersions.set("checkpoint", this.#versionOf("checkpoint"));
+    clock.every(FLUSH_MS, () => {
+      this.flush({ withCheckpoint: clock.monotonicMs() - this.#checkpointSentMs > CHECKPOINT_INTERVAL_MS });
+    });
   }
 
-  /** The ending of a job whose result cannot travel. */
-  refusal(): JobEnding | undefined {
+  /** The failure with which the job ends if its result is too large for the tunnel. */
+  oversizedResult(): JobEnding | undefined {
     if (!isTooLarge(this.paths.result)) return undefined;
     const message = `its result takes more than the ${MAX_FILE_MIB} MiB that Ray's log can carry. Give the cluster a shared "folder", or return less.`;
     return { state: "FAILED", message };
   }
 
-  flush(withCheckpoint = true): void {
-    for (const log of this.#logs) {
-      const isFull = (): boolean => log.at > MAX_LOG_MIB * 2 ** 20;
-      for (const piece of log.reader.read().match(/.{1,16384}/gsu) ?? []) {
-        if (isFull()) break;
-        const at = log.at;
-        log.at += Buffer.byteLength(piece);
-        this.#print({ file: log.file, at, text: isFull() ? `${piece}\n[troupe] Later output was dropped.\n` : piece });
-      }
-    }
+  flush({ withCheckpoint } = { withCheckpoint: true }): void {
+    this.#sendLogs();
     for (const file of FILES) {
-      if ((file === "checkpoint" && !withCheckpoint) || isTooLarge(this.paths[file]) || !this.#hasChanged(file)) {
-        continue;
-      }
-      if (file === "checkpoint") this.#checkpointSentMs = performance.now();
-      const bytes = readIfThere(this.paths[file]) ?? Buffer.alloc(0);
-      for (let at = 0; at < bytes.length; at += PARCEL_BYTES) {
-        this.#print({ file, at, size: bytes.length, base64: bytes.toString("base64", at, at + PARCEL_BYTES) });
+      if (file !== "checkpoint" || withCheckpoint) this.#sendIfChanged(file);
+    }
+  }
+
+  #sendLogs(): void {
+    for (const log of this.#logs) {
+      const isFull = (): boolean => log.offset > MAX_LOG_MIB * 2 ** 20;
+      for (const text of log.reader.read().match(LOG_CHUNK) ?? []) {
+        if (isFull()) break;
+        const at = log.offset;
+        log.offset += Buffer.byteLength(text);
+        this.#print({ file: log.file, at, text: isFull() ? `${text}\n[troupe] Later output was dropped.\n` : text });
       }
     }
   }
 
-  #hasChanged(file: (typeof FILES)[number]): boolean {
-    const { ino = 0, mtimeMs = 0 } = statSync(this.paths[file], { throwIfNoEntry: false }) ?? {};
-    // A file system may give a replacement the same number and time, so the news is told by its text.
-    const stamp = file === "news" ? String(readIfThere(this.paths.news)) : `${ino} ${mtimeMs}`;
-    const before = this.#sent.get(file);
-    this.#sent.set(file, stamp);
-    return stamp !== before;
+  #sendIfChanged(file: FileName): void {
+    if (isTooLarge(this.paths[file])) return;
+    const version = this.#versionOf(file);
+    if (version === this.#sentVersions.get(file)) return;
+    this.#sentVersions.set(file, version);
+    if (file === "checkpoint") this.#checkpointSentMs = this.clock.monotonicMs();
+    const bytes = readIfThere(this.paths[file]) ?? Buffer.alloc(0);
+    for (let at = 0; at < bytes.length; at += FILE_CHUNK_BYTES) {
+      this.#print({ file, at, size: bytes.length, base64: bytes.toString("base64", at, at + FILE_CHUNK_BYTES) });
+    }
   }
 
-  #print(parcel: Parcel): void {
-    process.stdout.write(`${this.settings.mark} ${JSON.stringify(parcel)}\n`);
+  #versionOf(file: FileName): string {
+    // A file system may give a replacement the same inode and time. No news may be missed, so its text is compared.
+    if (file === "news") return String(readIfThere(this.paths.news));
+    const { ino = 0, mtimeMs = 0 } = statSync(this.paths[file], { throwIfNoEntry: false }) ?? {};
+    return `${ino} ${mtimeMs}`;
+  }
+
+  #print(chunk: LogChunk | FileChunk): void {
+    process.stdout.write(`${this.settings.mark} ${JSON.stringify(chunk)}\n`);
   }
 }
 
-/** At home: rebuilds the job's folder from one reading of the log, which begins at its start. */
+/** The tunnel's end in the runtime. It rebuilds the job's folder from one reading of Ray's log, from that log's start. */
 export class LogTunnelReader {
   #partialLine = "";
+  /** What has arrived of the file that is being sent. */
   #pieces: Buffer[] = [];
 
   constructor(
@@ -103,27 +132,34 @@ export class LogTunnelReader {
     this.#partialLine = lines.pop() ?? "";
     for (const line of lines) {
       const start = line.indexOf(`${this.mark} {`);
-      if (start >= 0 && line.endsWith("}")) this.#deliver(JSON.parse(line.slice(start + this.mark.length)) as Parcel);
+      if (start < 0 || !line.endsWith("}")) continue;
+      const chunk = JSON.parse(line.slice(start + this.mark.length)) as LogChunk | FileChunk;
+      if ("text" in chunk) this.#writeLog(chunk);
+      else this.#collectFile(chunk);
     }
   }
 
-  #deliver(parcel: Parcel): void {
-    if (!("text" in parcel ? LOGS : FILES).some((file) => file === parcel.file)) return;
-    const path = this.paths[parcel.file];
-    if ("text" in parcel) {
-      const descriptor = openSync(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
-      try {
-        return void writeSync(descriptor, parcel.text, parcel.at);
-      } finally {
-        closeSync(descriptor);
-      }
+  #writeLog({ file, at, text }: LogChunk): void {
+    // The name comes from another machine, which must not be able to write to any other file of the job.
+    if (!LOGS.includes(file)) return;
+    const descriptor = openSync(this.paths[file], constants.O_WRONLY | constants.O_CREAT, 0o600);
+    try {
+      writeSync(descriptor, text, at);
+    } finally {
+      closeSync(descriptor);
     }
-    if (parcel.at === 0) this.#pieces = [];
-    const piece = Buffer.from(parcel.base64, "base64");
+  }
+
+  #collectFile({ file, at, size, base64 }: FileChunk): void {
+    if (!FILES.includes(file)) return;
+    if (at === 0) this.#pieces = [];
+    const piece = Buffer.from(base64, "base64");
     this.#pieces.push(piece);
-    if (parcel.at + piece.length < parcel.size) return;
-    const bytes = Buffer.concat(this.#pieces.splice(0));
-    if (bytes.length === parcel.size) writeFileAtomicSync(path, bytes, { sync: parcel.file !== "progress" });
+    if (at + piece.length < size) return;
+    const bytes = Buffer.concat(this.#pieces);
+    this.#pieces = [];
+    // A file of which a line has been lost is left as it was.
+    if (bytes.length === size) writeFileAtomicSync(this.paths[file], bytes, { sync: file !== "progress" });
   }
 }
 

@@ -3,197 +3,288 @@ import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
 import { amountOf, fits, mapAmounts, minus, type Resources } from "../../../contracts/cluster/resources";
 import { hasEnded } from "../../../contracts/jobs/status";
-import type { JobWarning } from "../../../contracts/worker";
 import { readEnvironment, readSubmission, rebased } from "../../../storage/job-folder";
 import { describeResources } from "../../../views/resources";
-import type { Claim } from "../../cluster/node-resources";
+import type { Claim, NodeResources } from "../../cluster/node-resources";
 import type { Services } from "../../services";
 import type { JobRecord } from "../../store/records";
-import { type JobEnding, needsOf, noteRequeue, readEnding } from "../job-files";
+import { concludeAttempt, readEnding } from "../job-files";
 import type { JobIndex } from "../job-index";
+import { needsOf } from "../job-needs";
 import { type JobDebugging, JobRun } from "../job-run";
+import type { JobQueue, LiveInfo } from "../queue";
+import type { AttemptOutcome, JobEnding } from "../requeue-policy";
+import type { RunnerEnvironment } from "../runner-process";
 import { ArrayThrottle } from "./array-throttle";
-import { SpareRunner, type Surroundings } from "./runner-launcher";
-import { nextAttempt } from "../requeue-policy";
+import type { RunnerLauncher } from "./runner-launcher";
 
+export interface LocalQueueServices extends Pick<Services, "clock" | "changes" | "stopping"> {
+  /** The workspace's folder. */
+  readonly root: string;
+  readonly machine: NodeResources;
+  readonly events: Pick<Services["events"], "add">;
+  readonly runners: Pick<RunnerLauncher, "start" | "prepareSpare" | "discardSpare">;
+}
+
+/** Starting a process blocks for a moment, so those who wait for a job's result hear of it before a spare is started. */
 const SPARE_DELAY_MS = 20;
 
-/** Runs jobs on this machine: first come, first served, within its CPUs, GPUs and memory. */
-export class JobQueue {
+/**
+ * Runs jobs on this machine: first come, first served, within its CPUs, GPUs and memory.
+ *
+ * A job that has not ended is in exactly one place: held back by its array's throttle, in `#waiting`, in `#blocked`, or
+ * in `running`. A running job holds a claim on the machine's resources, unless it is run for a debugger's sake. Nothing
+ * starts once the runtime is stopping, and the next runtime takes up the jobs that are left.
+ */
+export class LocalQueue implements JobQueue {
   readonly running = new Map<string, JobRun>();
-  /** It may hold jobs that have been cancelled since, which are passed over. */
+  /** Ids in order of arrival. A job that is cancelled stays in here, and is passed over when its turn comes. */
   readonly #waiting = new Queue<string>();
+  /** Jobs that need what actors hold. That may never be free, so these jobs wait aside and hold up no other job. */
   readonly #blocked = new Set<string>();
   readonly #throttle = new ArrayThrottle();
   readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
-  readonly #spare: SpareRunner;
 
+  /** Takes up the jobs that the last runtime left unfinished on this machine. */
   constructor(
     private readonly index: JobIndex,
-    private readonly services: Services,
+    private readonly services: LocalQueueServices,
   ) {
-    this.#spare = new SpareRunner(services.workspace.stateFolder, services.reaper);
-    for (const record of index.all()) if (!hasEnded(record.state) && !record.cluster) this.#recover(record);
-    services.clusters.machine.changes.subscribe(() => this.#schedule());
+    for (const record of index.all()) {
+      if (!hasEnded(record.state) && !record.cluster) this.#recover(record);
+    }
+    services.machine.changes.subscribe(() => this.#schedule());
     this.#schedule();
   }
 
   get isIdle(): boolean {
-    return this.#waiting.length + this.#blocked.size === 0 && this.running.size === 0;
+    return this.#waiting.length === 0 && this.#blocked.size === 0 && this.running.size === 0;
   }
 
-  add(records: readonly JobRecord[], debugging: JobDebugging | undefined): void {
+  /** No engine has to be asked, so there is nothing to do here and nothing to undo. */
+  begin(records: readonly JobRecord[]): Promise<readonly JobRecord[]> {
+    return Promise.resolve(records);
+  }
+
+  abandon(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  add(records: readonly JobRecord[], debugging?: JobDebugging): void {
     for (const record of records) {
       if (debugging) this.#debugging.set(record.id, debugging);
-      // Somebody is sitting in front of a job that is run for the debugger, so it does not queue.
+      // Somebody is sitting in front of a job that is run for the debugger, so that job does not queue.
       if (record.debug) this.#start(record, undefined);
       else this.#enqueue(record);
     }
     this.#schedule();
   }
 
-  /** A job that waits for another lends its CPUs meanwhile, or a machine full of parents would never start a child. */
-  async lending<T>(waiterPid: number, wait: () => Promise<T>): Promise<T> {
-    const [id = ""] = [...this.running].find(([, { pid }]) => pid === waiterPid) ?? [];
-    const claim = this.#claims.get(id);
-    if (claim && claim.loans++ === 0) this.#schedule();
+  async cancel(records: readonly JobRecord[]): Promise<void> {
+    // The queued jobs go first, or they would start in the place of the running jobs.
+    for (const { id, state } of records) {
+      if (state === "QUEUED") this.#end(id, { state: "CANCELLED", message: "" });
+    }
+    const runs = records.flatMap(({ id }) => this.running.get(id) ?? []);
+    await Promise.all(runs.map((run) => run.cancel()));
+    this.#schedule();
+    await this.index.saveCancellation(records);
+  }
+
+  liveInfoOf(record: JobRecord): LiveInfo {
+    const run = this.running.get(record.id);
+    return {
+      message: record.state === "QUEUED" ? this.#waitReasonOf(record) : record.message,
+      progress: run?.progress ?? null,
+      pid: run?.pid ?? null,
+    };
+  }
+
+  /**
+   * Calls `wait` for the process `waiterPid`. If that process is a job's runner, the job lends its CPUs meanwhile.
+   * Otherwise a machine full of jobs that wait for their children would never start a child.
+   */
+  async lendCpusWhile<T>(waiterPid: number, wait: () => Promise<T>): Promise<T> {
+    const claim = this.#claimOf(waiterPid);
+    if (!claim) return wait();
+    claim.loans++;
+    if (claim.loans === 1) this.#schedule();
     try {
       return await wait();
     } finally {
-      if (claim) claim.loans--;
+      claim.loans--;
     }
   }
 
-  /** What a queued job is waiting for. */
-  waitReasonOf(record: JobRecord): string {
+  /** Ends the running attempts, each after up to `limitMs` for a checkpoint. The next runtime runs the jobs again. */
+  async preemptAll(limitMs: number): Promise<void> {
+    this.services.runners.discardSpare();
+    await Promise.all([...this.running.values()].map((run) => run.preempt(limitMs)));
+    await this.index.save();
+  }
+
+  #claimOf(pid: number): Claim | undefined {
+    for (const [id, run] of this.running) {
+      if (run.pid === pid) return this.#claims.get(id);
+    }
+    return undefined;
+  }
+
+  #waitReasonOf(record: JobRecord): string {
     if (this.#throttle.holds(record)) {
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
     }
     return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
-  async cancel(records: readonly JobRecord[]): Promise<void> {
-    for (const { id, state } of records) if (state === "QUEUED") this.#end(id, { state: "CANCELLED", message: "" });
-    await Promise.all(records.flatMap(({ id }) => this.running.get(id)?.cancel() ?? []));
-    this.#schedule();
-    await this.index.saveCancellation(records);
-  }
-
-  /** Ends the running jobs, which the next start of the runtime runs again. */
-  async preemptAll(limitMs: number): Promise<void> {
-    this.#spare.discard();
-    await Promise.all([...this.running.values()].map((run) => run.preempt(limitMs)));
-    await this.index.save();
-  }
-
-  /** A job that had not ended when the last runtime did. */
-  #recover({ id, state, debug, submittedAtMs, startedAtMs }: JobRecord): void {
+  /** Records are saved late, so the job's folder may show that the job got further than its record says. */
+  #recover(record: JobRecord): void {
+    const { id } = record;
     const paths = this.index.paths(id);
-    const ending = readEnding(paths, this.services.workspace.root);
+    const ending = readEnding(paths, this.services.root);
     if (ending) {
+      const logCreatedAtMs = Math.round(statSync(paths.stdout, { throwIfNoEntry: false })?.birthtimeMs ?? 0);
+      const startedAtMs = record.startedAtMs ?? Math.max(record.submittedAtMs, logCreatedAtMs);
       const endedAtMs = Math.round(statSync(paths.result).mtimeMs);
-      this.index.update(id, {
-        ...ending,
-        endedAtMs,
-        startedAtMs:
-          startedAtMs ??
-          Math.max(submittedAtMs, Math.round(statSync(paths.stdout, { throwIfNoEntry: false })?.birthtimeMs ?? 0)),
-      });
-    } else if (debug) {
+      this.index.update(id, { ...ending, endedAtMs, startedAtMs });
+      return;
+    }
+    if (record.debug) {
       this.#end(id, { state: "CANCELLED", message: "The runtime stopped while it was being debugged." });
-    } else if (state === "RUNNING" || (this.index.get(id).attempt === 1 && existsSync(paths.stdout))) {
-      this.#requeue(id, "preemption");
-    } else this.#enqueue(this.index.get(id));
+      return;
+    }
+    const wasRunning = record.state === "RUNNING" || (record.attempt === 1 && existsSync(paths.stdout));
+    if (wasRunning) this.#endOrRequeue(id, { kind: "preemption" });
+    else this.#enqueue(record);
   }
 
   #enqueue(record: JobRecord): void {
     if (this.#throttle.admit(record)) this.#waiting.push(record.id);
   }
 
+  /** Starts every job that may start. It is safe to call at any time. */
   #schedule(): void {
-    const { stopping, clusters, changes } = this.services;
-    for (const id of this.#blocked) if (!stopping.aborted && this.#offer(id)) this.#blocked.delete(id);
-    for (let id; !stopping.aborted && (id = this.#waiting.peek()); this.#waiting.shift()) {
-      if (this.#offer(id)) continue;
-      // Other jobs end, and it may wait its turn. What an actor holds may never be free, and must not hold up the queue.
-      const { total } = clusters.machine;
-      if (fits(this.#needsOf(id), minus(total, clusters.machine.used("actor")))) break;
-      this.#blocked.add(id);
+    if (!this.services.stopping.aborted) {
+      for (const id of this.#blocked) {
+        if (this.#tryStart(id)) this.#blocked.delete(id);
+      }
+      this.#startWaiting();
     }
-    changes.notify();
+    this.services.changes.notify();
   }
 
-  /** Starts the job if there is room for it. Says whether it has no more need to wait. */
-  #offer(id: string): boolean {
+  #startWaiting(): void {
+    const { machine } = this.services;
+    while (this.#waiting.length > 0) {
+      const id = this.#waiting.peek() as string;
+      if (!this.#tryStart(id)) {
+        // Jobs come to an end, so a job that waits only for other jobs keeps its place, and no smaller job overtakes it.
+        const leftByActors = minus(machine.total, machine.used("actor"));
+        if (fits(this.#needsOf(id), leftByActors)) return;
+        this.#blocked.add(id);
+      }
+      this.#waiting.shift();
+    }
+  }
+
+  /** Starts the job if there is room. Gives `false` only if the job has to go on waiting. */
+  #tryStart(id: string): boolean {
     if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") return true;
-    const { machine } = this.services.clusters;
+    const { machine } = this.services;
     const needs = this.#needsOf(id);
     if (!machine.hasRoomFor("job", needs)) return false;
     this.#start(this.index.get(id), machine.take("job", needs));
     return true;
   }
 
-  /** A job from a larger machine still gets its turn, alone. */
+  /** The needs are capped at what this machine has, so that a job submitted on a larger machine still gets its turn. */
   #needsOf(id: string): Resources {
-    const { total } = this.services.clusters.machine;
+    const { total } = this.services.machine;
     return mapAmounts(needsOf(this.index.get(id).options), (amount, name) => Math.min(amount, amountOf(total, name)));
   }
 
+  /** Takes ownership of `claim`. */
   #start(record: JobRecord, claim: Claim | undefined): void {
     const { id } = record;
-    const paths = this.index.paths(id);
-    const debugging = this.#debugging.get(id);
-    const { workspace, reaper, changes, stopping } = this.services;
+    let environment: RunnerEnvironment;
     let run: JobRun;
-    let surroundings: Surroundings;
     try {
-      const submission = readSubmission(paths);
-      surroundings = {
-        cwd: rebased(submission.cwd, submission, workspace.root),
-        env: { ...readEnvironment(paths), ...claim?.env },
-      };
-      run = new JobRun(record, paths, {
-        ...surroundings,
-        root: workspace.root,
-        flags: [`--root=${workspace.root}`],
-        reaper,
-        spare: this.#spare,
-        onProgress: () => changes.notify(),
-        debugging: debugging?.watch.ended.aborted && !record.debug ? undefined : debugging,
-      });
+      environment = this.#environmentOf(id, claim);
+      run = this.#newRun(record, environment);
     } catch (error) {
       this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
-      // Releasing it schedules, which must not nest as deep as a queue of such jobs is long.
-      return queueMicrotask(() => claim?.release());
+      // A release schedules the next job. Done at once, that would nest as deep as a queue of failing jobs is long.
+      queueMicrotask(() => claim?.release());
+      return;
     }
     if (claim) this.#claims.set(id, claim);
     this.running.set(id, run);
-    this.index.update(id, { state: "RUNNING", startedAtMs: record.startedAtMs ?? Date.now() });
-    void run.ended.then((ending) => {
-      this.running.delete(id);
-      this.#claims.delete(id);
-      if ("requeue" in ending) this.#requeue(id, ending.requeue);
-      else this.#end(id, ending);
-      // A folder does not tell of an ending that the runner did not write.
-      if (!existsSync(this.index.paths(id).result)) void this.index.save();
-      claim?.release();
-      changes.notify();
-      // Starting a process blocks for a moment, so those who wait for the result hear of it first.
-      setTimeout(() => this.isIdle && !stopping.aborted && this.#spare.prepare(surroundings), SPARE_DELAY_MS).unref();
+    this.index.update(id, { state: "RUNNING", startedAtMs: record.startedAtMs ?? this.services.clock.epochMs() });
+    void run.ended.then((outcome) => {
+      this.#finishAttempt(id, outcome);
+      this.#prepareSpareSoon(environment);
     });
   }
 
-  #requeue(id: string, why: JobWarning): void {
-    const record = this.index.get(id);
-    const note = noteRequeue(this.index.paths(id), record.options, why);
-    this.services.events.add("restart", `Job ${id} ${note}`, `job/${id}`);
-    this.#enqueue(this.index.update(id, { state: "QUEUED", ...nextAttempt(record, why) }));
+  #environmentOf(id: string, claim: Claim | undefined): RunnerEnvironment {
+    const paths = this.index.paths(id);
+    const submission = readSubmission(paths);
+    return {
+      cwd: rebased(submission.cwd, submission, this.services.root),
+      env: { ...readEnvironment(paths), ...claim?.env },
+    };
+  }
+
+  #newRun(record: JobRecord, environment: RunnerEnvironment): JobRun {
+    const { clock, root, runners, changes } = this.services;
+    const debugging = this.#debugging.get(record.id);
+    // A job that a debugged program submitted may start after the debug session has ended, and then runs like any other.
+    const hasOutlivedSession = !record.debug && debugging?.watch.ended.aborted;
+    return new JobRun(record, this.index.paths(record.id), {
+      ...environment,
+      clock,
+      root,
+      flags: [`--root=${root}`],
+      debugging: hasOutlivedSession ? undefined : debugging,
+      startRunner: (launch) => runners.start(launch),
+      onProgress: () => changes.notify(),
+    });
+  }
+
+  #finishAttempt(id: string, outcome: AttemptOutcome): void {
+    const claim = this.#claims.get(id);
+    this.#claims.delete(id);
+    this.running.delete(id);
+    this.#endOrRequeue(id, outcome);
+    // After a crash, the folder tells only of an ending that the runner wrote. Any other outcome is saved at once.
+    if (!existsSync(this.index.paths(id).result)) void this.index.save();
+    claim?.release();
+    this.services.changes.notify();
+  }
+
+  #prepareSpareSoon(environment: RunnerEnvironment): void {
+    const { clock, stopping, runners } = this.services;
+    clock.after(SPARE_DELAY_MS, () => {
+      if (this.isIdle && !stopping.aborted) runners.prepareSpare(environment);
+    });
+  }
+
+  #endOrRequeue(id: string, outcome: AttemptOutcome): void {
+    const { attempt, timeouts, options } = this.index.get(id);
+    const next = concludeAttempt(this.index.paths(id), outcome, { attempt, timeouts, options, isOnCluster: false });
+    if (next.kind === "end") {
+      this.#end(id, next.ending);
+      return;
+    }
+    this.services.events.add("restart", `Job ${id} ${next.note}`, `job/${id}`);
+    this.#enqueue(this.index.update(id, { state: "QUEUED", ...next.counts }));
   }
 
   #end(id: string, ending: JobEnding): void {
     this.#debugging.delete(id);
-    const next = this.#throttle.leave(this.index.update(id, { ...ending, endedAtMs: Date.now() }));
-    if (next !== undefined) this.#waiting.push(next);
+    const record = this.index.update(id, { ...ending, endedAtMs: this.services.clock.epochMs() });
+    const admitted = this.#throttle.leave(record);
+    if (admitted !== undefined) this.#waiting.push(admitted);
   }
 }

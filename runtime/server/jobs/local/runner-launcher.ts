@@ -1,75 +1,103 @@
-import { closeSync, openSync, renameSync, rmSync } from "node:fs";
+import { closeSync, existsSync, openSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { Clock, Timer } from "../../../base/clock";
 import { programPath } from "../../../contracts/programs";
-import type { JobPaths } from "../../../storage/job-folder";
 import { Child } from "../../workers/child";
 import type { Reaper } from "../../workers/reaper";
+import {
+  connectRunner,
+  type RunnerEnvironment,
+  type RunnerLaunch,
+  type RunnerProcess,
+  spawnRunner,
+} from "../runner-process";
 
-/** Node reads these as it starts, so a process suits only the jobs that have the same ones. */
-export interface Surroundings {
-  readonly cwd: string;
-  readonly env: NodeJS.ProcessEnv;
+interface SpareRunner extends RunnerEnvironment {
+  readonly child: Child;
+  readonly expiry: Timer;
 }
 
-const KEEP_MS = 60_000;
+const KEEP_SPARE_MS = 60_000;
 
-/** Starting Node is most of a short job's time. So after a job, one runner waits a while for another like it. */
-export class SpareRunner {
-  readonly #logs: readonly [stdout: string, stderr: string];
-  #spare: (Surroundings & { readonly child: Child; readonly expiry: NodeJS.Timeout }) | undefined;
+/**
+ * Starts the runners of this machine's jobs, and keeps at most one spare runner.
+ *
+ * Starting Node takes most of a short job's time. But a runner needs its job's environment from the start, so unlike a
+ * worker it cannot always be started ahead of need. A spare is started only after a job, and waits a while for the next
+ * job with the same environment.
+ */
+export class RunnerLauncher {
+  /** The spare's output goes to these files, which are renamed to become the logs of the job that takes the spare. */
+  readonly #spareLogs: { readonly stdout: string; readonly stderr: string };
+  #spare: SpareRunner | undefined;
 
   constructor(
-    private readonly folder: string,
+    private readonly stateFolder: string,
     private readonly reaper: Reaper,
+    private readonly clock: Clock,
   ) {
-    this.#logs = [join(folder, "spare.out"), join(folder, "spare.err")];
+    this.#spareLogs = { stdout: join(stateFolder, "spare.out"), stderr: join(stateFolder, "spare.err") };
   }
 
-  prepare({ cwd, env }: Surroundings): void {
-    // Windows cannot delete a folder that a process is in. Node's options can run the user's code before any job asks for it.
+  /** Throws if no runner can be started. */
+  start(launch: RunnerLaunch): RunnerProcess {
+    const needsTwoNewLogs = !launch.stderrToStdout && !existsSync(launch.paths.stdout);
+    const spare = needsTwoNewLogs ? this.#takeSpare(launch) : undefined;
+    return spare ? connectRunner(spare, launch.supervisor) : spawnRunner(launch, this.reaper);
+  }
+
+  prepareSpare({ cwd, env }: RunnerEnvironment): void {
+    // Windows cannot delete a folder that a process is in. Node's options can run the user's code before a job asks for that.
     if (this.#spare || process.platform === "win32" || env.NODE_OPTIONS) return;
     const output: number[] = [];
     try {
-      this.#removeLogs();
-      for (const path of this.#logs) output.push(openSync(path, "a", 0o600));
-      // The folder only tells whoever lists processes whose this one is.
-      const args = [programPath("job"), "--spare", this.folder];
+      this.#removeSpareLogs();
+      output.push(openSync(this.#spareLogs.stdout, "a", 0o600));
+      output.push(openSync(this.#spareLogs.stderr, "a", 0o600));
+      // The runner ignores the folder, which only shows in a list of processes whose runner this is.
+      const args = [programPath("job"), "--spare", this.stateFolder];
       const child = new Child({ args, cwd, env, output: output as [number, number], hasInput: true }, this.reaper);
-      this.#spare = { cwd, env, child, expiry: setTimeout(() => this.discard(), KEEP_MS).unref() };
-      void child.exited.then(() => this.#spare?.child === child && this.discard());
+      this.#spare = { cwd, env, child, expiry: this.clock.after(KEEP_SPARE_MS, () => this.discardSpare()) };
+      void child.exited.then(() => {
+        if (this.#spare?.child === child) this.discardSpare();
+      });
     } catch {
       // The next job starts a process of its own, and reports whatever is wrong.
     } finally {
-      output.forEach(closeSync);
+      for (const descriptor of output) closeSync(descriptor);
     }
   }
 
-  /** Hands the spare its arguments and makes its logs the job's, if it suits. The job must have no logs yet. */
-  take(args: readonly string[], { cwd, env }: Surroundings, { stdout, stderr }: JobPaths): Child | undefined {
+  discardSpare(): void {
+    if (!this.#spare) return;
+    this.#spare.expiry.cancel();
+    this.#spare.child.kill();
+    this.#spare = undefined;
+    this.#removeSpareLogs();
+  }
+
+  /** Hands the spare its job. A spare that does not suit the job is discarded. */
+  #takeSpare({ args, cwd, env, paths }: RunnerLaunch): Child | undefined {
     const spare = this.#spare;
-    if (spare?.cwd !== cwd || !isDeepStrictEqual(spare.env, env)) return void this.discard();
-    try {
-      renameSync(this.#logs[0], stdout);
-      renameSync(this.#logs[1], stderr);
-    } catch {
-      return void this.discard();
+    if (spare?.cwd !== cwd || !isDeepStrictEqual(spare.env, env)) {
+      this.discardSpare();
+      return undefined;
     }
-    clearTimeout(spare.expiry);
+    try {
+      renameSync(this.#spareLogs.stdout, paths.stdout);
+      renameSync(this.#spareLogs.stderr, paths.stderr);
+    } catch {
+      this.discardSpare();
+      return undefined;
+    }
+    spare.expiry.cancel();
     this.#spare = undefined;
     spare.child.endInput(JSON.stringify({ args, cwd }));
     return spare.child;
   }
 
-  discard(): void {
-    if (!this.#spare) return;
-    clearTimeout(this.#spare.expiry);
-    this.#spare.child.kill();
-    this.#spare = undefined;
-    this.#removeLogs();
-  }
-
-  #removeLogs(): void {
-    for (const path of this.#logs) rmSync(path, { force: true });
+  #removeSpareLogs(): void {
+    for (const path of Object.values(this.#spareLogs)) rmSync(path, { force: true });
   }
 }
