@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { cpSync, readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { expiredJobs } from "../../../runtime/server/jobs/pruning";
 import { Project, REPOSITORY } from "../../support/project";
 import { range } from "../../support/rows";
 import { GATE } from "../../support/sources";
@@ -88,9 +87,11 @@ describe("job arrays", () => {
     assert.deepEqual(await troupe.jobs.list(), []);
     const executor = troupe.executor();
     const value = { n: 1 };
-    const jobs = await executor.batch(() =>
-      Promise.all([executor.submit("echo.ts", value), (value.n++, executor.submit("echo.ts", value))]),
-    );
+    const jobs = await executor.batch(() => {
+      const first = executor.submit("echo.ts", value);
+      value.n++;
+      return Promise.all([first, executor.submit("echo.ts", value)]);
+    });
     assert.deepEqual(await Promise.all(jobs.map((job) => job.result())), [{ n: 1 }, { n: 2 }]);
   });
 
@@ -106,25 +107,6 @@ describe("job arrays", () => {
 });
 
 describe("pruning jobs", () => {
-  it("drops what is too old or too far down the list, takes an array for one job, and spares the unfinished", () => {
-    const day = 24 * 60 * 60 * 1000;
-    const job = (id: string, endedDay: number | null) => ({
-      id,
-      array: id.includes("_") ? { id: id[0] } : undefined,
-      state: endedDay === null ? "RUNNING" : "DONE",
-      endedAtMs: endedDay && endedDay * day,
-    });
-    const jobs = [job("a", 1), job("b_0", 1), job("b_1", null), job("c_0", 1), job("c_1", 39), job("d", 38)] as never;
-    const expired = (rule) =>
-      expiredJobs(jobs, rule, 40 * day)
-        .map(({ id }) => id)
-        .sort();
-    assert.deepEqual(
-      [expired(undefined), expired({ keepDays: 50 }), expired({ keepLatest: 1 })],
-      [["a"], [], ["a", "d"]],
-    );
-  });
-
   it("follows the rule in troupe.json", async () => {
     await using project = new Project({
       "one.ts": "export default () => 1;",

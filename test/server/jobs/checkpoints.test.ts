@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
 import { FailedJobError, type Troupe } from "troupe";
-import { deadlinesOf } from "../../../runtime/server/jobs/requeue-policy";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { failureOf, until } from "../../support/wait";
 
-// No job here depends on how much it gets done in an attempt: each waits for ever until its attempt is the one to finish.
+// No job here depends on how much it gets done in an attempt: each job waits for ever, except in its last attempt.
 const JOBS = `import { Checkpointable, JobEnvironment } from "troupe";
 ${GATE}
 const forever = () => new Promise(() => setInterval(() => {}, 1000));
@@ -32,18 +31,14 @@ export const odd = () => new JobEnvironment().saveCheckpoint({ epoch: 3 } as nev
 describe("timeouts and checkpoints", function () {
   let project: Project;
   let troupe: Troupe;
-  before(async () => (troupe = await (project = new Project({ "jobs.ts": JOBS })).connect()));
+  before(async () => {
+    project = new Project({ "jobs.ts": JOBS });
+    troupe = await project.connect();
+  });
   after(() => project[Symbol.asyncDispose]());
   // A warning comes after 3 s and waits for the job to begin. The kill comes late enough for a busy machine.
   const submit = (name: string, options = {}, ...args: unknown[]) =>
     troupe.executor("local", { timeoutMin: 0.2, signalDelayS: 9, ...options }).submit(`jobs.ts:${name}`, ...args);
-
-  it("warn before the limit, or at half of a short one", () => {
-    assert.deepEqual(
-      [deadlinesOf({}), deadlinesOf({ timeoutMin: 2 }), deadlinesOf({ timeoutMin: 0.5 })],
-      [undefined, { warnMs: 90_000, killMs: 120_000 }, { warnMs: 15_000, killMs: 30_000 }],
-    );
-  });
 
   it("let a job go on under its id from its state, from another call, or from what it saved without yielding", async () => {
     const jobs = [

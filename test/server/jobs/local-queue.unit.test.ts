@@ -1,0 +1,382 @@
+import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { ChangeNotifier } from "../../../runtime/base/change-notifier";
+import { deferred } from "../../../runtime/base/deferred";
+import type { JobOptions } from "../../../runtime/contracts/options/types";
+import { NodeResources } from "../../../runtime/server/cluster/node-resources";
+import { JobIndex } from "../../../runtime/server/jobs/job-index";
+import { LocalQueue } from "../../../runtime/server/jobs/local/local-queue";
+import type { RunnerLaunch } from "../../../runtime/server/jobs/runner-process";
+import type { JobRecord } from "../../../runtime/server/store/records";
+import { TestClock } from "../../support/clock";
+import { FakeRunner, type JobKind } from "./fake-runner";
+
+/** What outlasts a runtime: the job folders, the saved records, and the code of each job. */
+class Disk {
+  readonly root = mkdtempSync(join(tmpdir(), "troupe-test-"));
+  readonly records = new Map<string, JobRecord>();
+  readonly kinds = new Map<string, JobKind>();
+
+  readonly store = {
+    all: (collection: string) => (collection === "jobs" ? [...this.records.values()] : []) as never,
+    put: async (collection: string, record: object) => {
+      if (collection === "jobs") this.records.set((record as JobRecord).id, record as JobRecord);
+    },
+    remove: async () => {},
+    settled: async () => {},
+  };
+}
+
+/** The real queue, index and `JobRun` of one runtime, on a machine with two CPUs whose processes and time are faked. */
+class Runtime {
+  readonly clock = new TestClock();
+  readonly machine = new NodeResources({ CPU: 2 });
+  readonly events: string[] = [];
+  readonly index: JobIndex;
+  readonly queue: LocalQueue;
+  readonly #runners: FakeRunner[] = [];
+  readonly #stopping = new AbortController();
+
+  constructor(private readonly disk: Disk) {
+    const { clock, machine } = this;
+    const { root, store } = disk;
+    const changes = new ChangeNotifier();
+    this.index = new JobIndex({ clock, changes, store, workspace: { jobFolder: (id) => join(root, id) } });
+    this.queue = new LocalQueue(this.index, {
+      clock,
+      changes,
+      root,
+      machine,
+      stopping: this.#stopping.signal,
+      events: { add: (_kind, text) => void this.events.push(text) },
+      runners: { start: (launch) => this.#startRunner(launch), prepareSpare() {}, discardSpare() {} },
+    });
+  }
+
+  /** Submits jobs together. An id such as `a_0` makes a job a member of the array `a`. */
+  async submit(ids: string[], options: JobOptions = {}, kind: JobKind = "plain", cwd = this.disk.root) {
+    const records = ids.map((id): JobRecord => {
+      const paths = this.index.paths(id);
+      mkdirSync(paths.folder);
+      writeFileSync(paths.submission, JSON.stringify({ id, cwd, root: this.disk.root }));
+      writeFileSync(paths.environment, "{}");
+      this.disk.kinds.set(id, kind);
+      const [arrayId = "", index] = id.split("_");
+      return {
+        id,
+        array: index === undefined ? undefined : { id: arrayId, index: Number(index) },
+        code: { file: "work.ts", exportName: "work", bundle: "hash" },
+        label: "",
+        options,
+        debug: false,
+        state: "QUEUED",
+        message: "",
+        attempt: 1,
+        timeouts: 0,
+        submittedAtMs: this.clock.epochMs(),
+        startedAtMs: null,
+        endedAtMs: null,
+      };
+    });
+    await this.index.add(records);
+    this.queue.add(records);
+  }
+
+  /** The runner of the job's latest attempt. */
+  runner(id: string) {
+    return this.#runners.findLast(({ launch }) => basename(launch.paths.folder) === id)!;
+  }
+
+  async finish(id: string) {
+    this.runner(id).succeed();
+    await this.clock.advance(0);
+  }
+
+  cancel(id: string) {
+    return this.queue.cancel(this.index.select(id));
+  }
+
+  stop(limitMs: number) {
+    this.#stopping.abort();
+    return this.queue.preemptAll(limitMs);
+  }
+
+  states() {
+    return this.index.all().map(({ state }) => state);
+  }
+
+  /** The job's state and its counts. */
+  standing(id: string) {
+    const { state, attempt, timeouts } = this.index.get(id);
+    return { state, attempt, timeouts };
+  }
+
+  message(id: string) {
+    return this.queue.liveInfoOf(this.index.get(id)).message;
+  }
+
+  log(id: string) {
+    return readFileSync(this.index.paths(id).stderr, "utf8");
+  }
+
+  #startRunner(launch: RunnerLaunch) {
+    const runner = new FakeRunner(launch, this.disk.kinds.get(basename(launch.paths.folder))!);
+    this.#runners.push(runner);
+    return runner;
+  }
+}
+
+describe("the local job queue", () => {
+  let disk: Disk;
+  let runtime: Runtime;
+  beforeEach(() => {
+    disk = new Disk();
+    runtime = new Runtime(disk);
+  });
+  afterEach(() => rmSync(disk.root, { recursive: true }));
+
+  describe("sharing the machine", () => {
+    it("starts jobs as CPUs come free, and lets no small job overtake a large one", async () => {
+      await runtime.submit(["first"]);
+      await runtime.submit(["large"], { cpus: 2 });
+      await runtime.submit(["small"]);
+      assert.deepEqual(runtime.states(), ["RUNNING", "QUEUED", "QUEUED"]);
+      assert.equal(runtime.message("large"), "Waiting for 2 CPUs to be free.");
+      await runtime.finish("first");
+      assert.deepEqual(runtime.states(), ["DONE", "RUNNING", "QUEUED"]);
+      await runtime.finish("large");
+      await runtime.finish("small");
+      assert.deepEqual(runtime.states(), ["DONE", "DONE", "DONE"]);
+      assert.deepEqual([runtime.queue.isIdle, runtime.machine.claims.size], [true, 0]);
+    });
+
+    it("lets jobs pass one that needs what an actor holds", async () => {
+      const actor = runtime.machine.take("actor", { CPU: 1 });
+      await runtime.submit(["large"], { cpus: 2 });
+      await runtime.submit(["small"]);
+      assert.deepEqual(runtime.states(), ["QUEUED", "RUNNING"]);
+      await runtime.finish("small");
+      assert.equal(runtime.queue.isIdle, false);
+      actor.release();
+      assert.deepEqual(runtime.states(), ["RUNNING", "DONE"]);
+    });
+
+    it("lends the CPUs of a job only while that job waits for another", async () => {
+      await runtime.submit(["parent"], { cpus: 2 });
+      await runtime.submit(["child"]);
+      assert.deepEqual(runtime.states(), ["RUNNING", "QUEUED"]);
+      const childEnded = deferred();
+      const waiting = runtime.queue.lendCpusWhile(runtime.runner("parent").pid, () => childEnded.promise);
+      assert.deepEqual(runtime.states(), ["RUNNING", "RUNNING"]);
+      await runtime.finish("child");
+      childEnded.resolve();
+      await waiting;
+      await runtime.submit(["late"]);
+      assert.deepEqual(runtime.states(), ["RUNNING", "DONE", "QUEUED"]);
+    });
+
+    it("runs only maxParallel members of an array, which hold up no other job", async () => {
+      await runtime.submit(["a_0", "a_1", "a_2"], { maxParallel: 1 });
+      await runtime.submit(["other"]);
+      assert.deepEqual(runtime.states(), ["RUNNING", "QUEUED", "QUEUED", "RUNNING"]);
+      assert.equal(runtime.message("a_1"), 'Waiting for its turn: "maxParallel" is 1.');
+      await runtime.finish("other");
+      assert.deepEqual(runtime.states(), ["RUNNING", "QUEUED", "QUEUED", "DONE"]);
+      await runtime.cancel("a_1");
+      await runtime.finish("a_0");
+      assert.deepEqual(runtime.states(), ["DONE", "CANCELLED", "RUNNING", "DONE"]);
+    });
+
+    it("fails a job that cannot be started or that crashes, and gives its CPUs to the next", async () => {
+      await runtime.submit(["homeless"], { cpus: 2 }, "plain", join(disk.root, "gone"));
+      await runtime.submit(["crashing", "last"], { cpus: 2 });
+      runtime.runner("crashing").exit(3);
+      await runtime.clock.advance(0);
+      assert.deepEqual(runtime.states(), ["FAILED", "FAILED", "RUNNING"]);
+      assert.match(
+        runtime.message("homeless"),
+        /^it could not be started: its working folder .*gone no longer exists$/,
+      );
+      assert.equal(runtime.message("crashing"), "its process exited with code 3 before the function returned.");
+    });
+  });
+
+  describe("time limits", () => {
+    // The warning comes after 50 s, and the kill after 60 s.
+    const LIMIT = { timeoutMin: 1, signalDelayS: 10 };
+
+    it("warns signalDelayS before the limit, and kills at the limit", async () => {
+      await runtime.submit(["job"], LIMIT);
+      const { warnings, signals } = runtime.runner("job");
+      await runtime.clock.advance(49_999);
+      assert.deepEqual(warnings, []);
+      await runtime.clock.advance(1);
+      assert.deepEqual(warnings, ["timeout"]);
+      await runtime.clock.advance(9999);
+      assert.deepEqual([runtime.states(), signals], [["RUNNING"], []]);
+      await runtime.clock.advance(1);
+      assert.deepEqual([runtime.states(), signals], [["TIMEOUT"], ["SIGKILL"]]);
+    });
+
+    it("does not count the time in the queue, and keeps the result of a job that ends after its warning", async () => {
+      await runtime.submit(["first"], { cpus: 2 });
+      await runtime.submit(["job"], LIMIT);
+      await runtime.clock.advance(120_000);
+      await runtime.finish("first");
+      await runtime.clock.advance(55_000);
+      await runtime.finish("job");
+      await runtime.clock.advance(60_000);
+      assert.deepEqual([runtime.states(), runtime.runner("job").signals], [["DONE", "DONE"], []]);
+    });
+
+    const WITHOUT_CHECKPOINT = [
+      ["plain", /is not checkpointable/],
+      ["slow", /before its checkpoint\(\) had finished/],
+      ["busy", /too busy to be asked for a checkpoint/],
+    ] as const;
+    for (const [kind, why] of WITHOUT_CHECKPOINT) {
+      it(`ends a ${kind} job that has no checkpoint at its limit, and says why`, async () => {
+        await runtime.submit(["job"], LIMIT, kind);
+        await runtime.clock.advance(60_000);
+        assert.deepEqual(runtime.standing("job"), { state: "TIMEOUT", attempt: 1, timeouts: 0 });
+        assert.match(runtime.message("job"), why);
+      });
+    }
+
+    it("runs a job again from the checkpoint that it saves when warned, behind the jobs that were waiting", async () => {
+      await runtime.submit(["job"], { ...LIMIT, cpus: 2 }, "checkpointing");
+      const { startedAtMs } = runtime.index.get("job");
+      await runtime.submit(["other"]);
+      await runtime.clock.advance(50_000);
+      assert.deepEqual(runtime.states(), ["QUEUED", "RUNNING"]);
+      await runtime.finish("other");
+      assert.deepEqual(runtime.standing("job"), { state: "RUNNING", attempt: 2, timeouts: 1 });
+      assert.ok(runtime.runner("job").launch.args.includes("--attempt=2"));
+      assert.equal(runtime.index.get("job").startedAtMs, startedAtMs);
+      const note = "reached its time limit, and runs again from its checkpoint.";
+      assert.deepEqual([runtime.log("job"), runtime.events], [`[troupe] The job ${note}\n`, [`Job job ${note}`]]);
+    });
+
+    it("runs a killed job again from a checkpoint that it had saved by itself", async () => {
+      await runtime.submit(["job"], LIMIT, "busy");
+      runtime.runner("job").saveCheckpoint();
+      await runtime.clock.advance(60_000);
+      assert.deepEqual(runtime.standing("job"), { state: "RUNNING", attempt: 2, timeouts: 1 });
+    });
+
+    it("does not take a crash of the next attempt for another wish to run again", async () => {
+      await runtime.submit(["job"], LIMIT, "checkpointing");
+      await runtime.clock.advance(50_000);
+      runtime.runner("job").exit(1);
+      await runtime.clock.advance(0);
+      assert.deepEqual(runtime.standing("job"), { state: "FAILED", attempt: 2, timeouts: 1 });
+    });
+
+    it("gives up after maxNumTimeout, and only then gives the job's turn to the next of its array", async () => {
+      await runtime.submit(["a_0", "a_1"], { ...LIMIT, maxNumTimeout: 2, maxParallel: 1 }, "checkpointing");
+      await runtime.clock.advance(149_999);
+      assert.deepEqual(runtime.states(), ["RUNNING", "QUEUED"]);
+      await runtime.clock.advance(1);
+      assert.deepEqual(runtime.standing("a_0"), { state: "TIMEOUT", attempt: 3, timeouts: 2 });
+      assert.match(runtime.message("a_0"), /too many timeouts: 3 attempts in all/);
+      assert.deepEqual(runtime.states(), ["TIMEOUT", "RUNNING"]);
+    });
+  });
+
+  describe("pre-emption", () => {
+    it("runs a job again that leaves by itself, and counts no timeout", async () => {
+      await runtime.submit(["job"], { maxNumTimeout: 0 });
+      runtime.runner("job").leaveToRunAgain();
+      await runtime.clock.advance(0);
+      assert.deepEqual(runtime.standing("job"), { state: "RUNNING", attempt: 2, timeouts: 0 });
+    });
+
+    it("stops without waiting for jobs that save a checkpoint at once or have none, and the next runtime goes on", async () => {
+      await runtime.submit(["saving"], {}, "checkpointing");
+      await runtime.submit(["plain", "waiting"]);
+      await runtime.stop(5000);
+      assert.deepEqual(runtime.states(), ["QUEUED", "QUEUED", "QUEUED"]);
+      assert.match(runtime.log("saving"), /was pre-empted, and runs again from its checkpoint/);
+      assert.match(runtime.log("plain"), /was pre-empted, and runs again from the start/);
+
+      const next = new Runtime(disk);
+      assert.deepEqual(
+        ["saving", "plain", "waiting"].map((id) => next.standing(id)),
+        [
+          { state: "RUNNING", attempt: 2, timeouts: 0 },
+          { state: "RUNNING", attempt: 2, timeouts: 0 },
+          { state: "QUEUED", attempt: 1, timeouts: 0 },
+        ],
+      );
+    });
+
+    it("waits for a slow checkpoint only until the stop's limit", async () => {
+      await runtime.submit(["job"], {}, "slow");
+      const { warnings, signals } = runtime.runner("job");
+      const stopped = runtime.stop(5000);
+      await runtime.clock.advance(4999);
+      assert.deepEqual([warnings, signals], [["preemption"], []]);
+      await runtime.clock.advance(1);
+      await stopped;
+      assert.deepEqual([signals, disk.records.get("job")?.state], [["SIGKILL"], "QUEUED"]);
+    });
+
+    it("learns from the folders what a crashed runtime had not saved yet", async () => {
+      await runtime.submit(["done", "running"]);
+      await runtime.finish("done");
+      assert.deepEqual([disk.records.get("done")?.state, disk.records.get("running")?.state], ["QUEUED", "QUEUED"]);
+      const next = new Runtime(disk);
+      assert.deepEqual(next.standing("done"), { state: "DONE", attempt: 1, timeouts: 0 });
+      assert.deepEqual(next.standing("running"), { state: "RUNNING", attempt: 2, timeouts: 0 });
+    });
+
+    it("saves a second late what the folders tell", async () => {
+      await runtime.submit(["job"]);
+      await runtime.clock.advance(999);
+      assert.equal(disk.records.get("job")?.state, "QUEUED");
+      await runtime.clock.advance(1);
+      assert.equal(disk.records.get("job")?.state, "RUNNING");
+    });
+  });
+
+  describe("cancelling", () => {
+    it("ends all of an array, starts none of its waiting members, and saves that at once", async () => {
+      await runtime.submit(["a_0", "a_1", "a_2"]);
+      await runtime.submit(["other"]);
+      await runtime.cancel("a");
+      assert.deepEqual(runtime.states(), ["CANCELLED", "CANCELLED", "CANCELLED", "RUNNING"]);
+      assert.deepEqual([runtime.runner("a_0").signals[0], runtime.runner("a_2")], ["SIGINT", undefined]);
+      assert.equal(disk.records.get("a_2")?.state, "CANCELLED");
+    });
+
+    it("kills a job that ignores the interrupt after a second, and does not run it again from its checkpoint", async () => {
+      await runtime.submit(["job"], {}, "busy");
+      const runner = runtime.runner("job");
+      runner.saveCheckpoint();
+      const cancelled = runtime.cancel("job");
+      await runtime.clock.advance(999);
+      assert.deepEqual([runtime.states(), runner.signals], [["RUNNING"], ["SIGINT"]]);
+      await runtime.clock.advance(1);
+      await cancelled;
+      assert.deepEqual([runtime.states(), runner.signals], [["CANCELLED"], ["SIGINT", "SIGKILL"]]);
+    });
+
+    it("keeps the result of a job that returns before it is killed", async () => {
+      await runtime.submit(["job"], {}, "busy");
+      const cancelled = runtime.cancel("job");
+      await runtime.finish("job");
+      await cancelled;
+      assert.deepEqual(runtime.states(), ["DONE"]);
+    });
+
+    it("lets the queue move on when the job at its head is cancelled", async () => {
+      await runtime.submit(["first"]);
+      await runtime.submit(["large"], { cpus: 2 });
+      await runtime.submit(["small"]);
+      await runtime.cancel("large");
+      assert.deepEqual(runtime.states(), ["RUNNING", "CANCELLED", "RUNNING"]);
+    });
+  });
+});
