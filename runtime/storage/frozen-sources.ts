@@ -8,14 +8,16 @@ interface SourceMap {
   readonly sourcesContent: (string | null)[];
 }
 
-/** The source files of a bundle, as they were when it was made. */
+/** The source files of a bundle, as they were when the bundle was made. Their text comes from its source map. */
 export class FrozenSources {
   readonly #map: SourceMap;
+  /** The absolute path of each of the map's sources, in the same order. */
   readonly #files: string[];
 
   constructor(private readonly bundle: string) {
     this.#map = JSON.parse(readFileSync(`${bundle}.map`, "utf8")) as SourceMap;
     this.#files = this.#map.sources.map((source) => {
+      // A source may be written as a URL, with escapes, but a file's name may also hold a real `%`.
       const plain = resolve(dirname(bundle), source);
       return existsSync(plain) ? plain : resolve(dirname(bundle), unescape(source));
     });
@@ -26,18 +28,20 @@ export class FrozenSources {
     return this.#files.filter((file) => this.textOf(file) !== undefined);
   }
 
-  /** Nothing for a file that is not one of the user's in this bundle. */
+  /** Gives `undefined` for a file that is not one of the user's files in this bundle. */
   textOf(file: string): string | undefined {
     const index = this.#files.indexOf(file);
     // What the bundler adds of its own has a namespace in place of a path.
-    return /^[\w-]+:/.test(this.#map.sources[index] ?? "") ? undefined : (this.#map.sourcesContent[index] ?? undefined);
+    if (/^[\w-]+:/.test(this.#map.sources[index] ?? "")) return undefined;
+    return this.#map.sourcesContent[index] ?? undefined;
   }
 
+  /** Whether any of the files has been edited or deleted since. */
   get hasChanged(): boolean {
     return this.#files.some((file) => this.#isChanged(file));
   }
 
-  /** The file itself or, if that has been edited since, a read-only copy of what it was. */
+  /** The file's own path or, if the file has been edited since, the path of a read-only copy of its frozen text. */
   faithfulPath(file: string): string {
     if (!this.#isChanged(file)) return file;
     const copy = join(dirname(this.bundle), "as-submitted", String(this.#files.indexOf(file)), basename(file));
@@ -46,13 +50,13 @@ export class FrozenSources {
     return copy;
   }
 
-  /** A source map by which a debugger shows the lines that really run. */
+  /** A source map that leads to copies of the edited files, so that a debugger shows the lines that really run. */
   faithfulMap(): string {
-    const sources = this.#files.map((file, index) =>
-      this.#isChanged(file)
-        ? `as-submitted/${index}/${encodeURIComponent(basename(this.faithfulPath(file)))}`
-        : this.#map.sources[index],
-    );
+    const sources = this.#files.map((file, index) => {
+      if (!this.#isChanged(file)) return this.#map.sources[index];
+      const copy = this.faithfulPath(file);
+      return `as-submitted/${index}/${encodeURIComponent(basename(copy))}`;
+    });
     return JSON.stringify({ ...this.#map, sources });
   }
 

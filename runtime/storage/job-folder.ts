@@ -5,39 +5,48 @@ import { troupeError } from "../contracts/errors/errors";
 import type { CodeRef } from "../contracts/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
-/** The files of a job. Its runner needs nothing else, not even a runtime. Each but the logs appears whole or not at all. */
+/**
+ * The files of a job. A job is its folder: `node dist/job.js <folder>` runs the job with nothing else, not even a
+ * runtime. The files that hold JSON or an encoded value appear whole or not at all.
+ *
+ * Later releases must be able to read the folders of earlier ones, so the files' names and the keys of the types below
+ * must stay. `test/release/format-1/` holds such folders.
+ */
 export interface JobPaths {
   readonly folder: string;
   readonly bundle: string;
   /** A `JobSubmission`, as JSON. */
   readonly submission: string;
-  /** The submitter's environment, as JSON. Only its owner can read it. */
+  /** The submitter's environment, as JSON. Only the file's owner can read it. */
   readonly environment: string;
   readonly stdout: string;
   readonly stderr: string;
   /** A `JobOutcome`, as an encoded value. */
   readonly result: string;
-  /** A few words on the value that it returned. */
+  /** A few words on the value that the job returned. */
   readonly brief: string;
   /** A `FailureReport`, as JSON. */
   readonly report: string;
   /** A `JobCheckpoint`, as an encoded value. */
   readonly checkpoint: string;
-  /** Left by a runner that ends in order to be run again. */
+  /** A marker, left by a runner that ends in order to be run again. */
   readonly requeue: string;
   /** A `JobProgress`, as JSON. */
   readonly progress: string;
-  /** The rest are for a job on a cluster. This is the bundle that runs there. */
+
+  // Only a job on a cluster has the files below.
+
+  /** The bundle that runs on the cluster, which holds the job's packages too. */
   readonly portable: string;
-  /** A `Briefing` for its keeper, as JSON. */
+  /** The runtime's `Briefing` for the job's supervisor, as JSON. */
   readonly briefing: string;
-  /** The keeper's `AttemptNews`, as JSON. */
+  /** The supervisor's `AttemptNews` for the runtime, as JSON. */
   readonly news: string;
-  /** Left by a cancellation. */
+  /** A marker, left by the runtime before it has the engine stop the job. */
   readonly cancel: string;
 }
 
-/** One call of the user's code, with all that it takes to make it again. */
+/** One call of the user's code, with all that it takes to repeat the call. */
 export interface StoredCall {
   readonly code: CodeRef;
   /** The encoded arguments, in base 64. */
@@ -46,10 +55,11 @@ export interface StoredCall {
   readonly scratch?: ScratchInstance | undefined;
 }
 
+/** How to make the instance on which a stage's or a replica's call is repeated. */
 export interface ScratchInstance {
   /** The constructor's encoded arguments, in base 64. */
   readonly args: string;
-  /** For a replica; a stage has only one method. */
+  /** Absent for a stage, which has only one method. */
   readonly replica?:
     { readonly application: string; readonly method: string; readonly userConfig: unknown } | undefined;
   /** The message of the error that the call failed with, if that is known. */
@@ -72,7 +82,7 @@ export interface JobSubmission extends StoredCall {
   /** The workspace, which the paths in the bundle are relative to. */
   readonly root: string;
   readonly array?: { readonly id: string; readonly index: number } | undefined;
-  /** Default: true. */
+  /** The job's option of this name, if that was set. */
   readonly captureLocals?: boolean | undefined;
 }
 
@@ -84,6 +94,7 @@ export interface JobCheckpoint {
   readonly state?: unknown;
 }
 
+/** What the job returned or threw. */
 export type JobOutcome =
   | { readonly ok: true; readonly value: unknown }
   /** `isTimeout` says that the job ended itself when it was warned of its time limit. */
@@ -119,7 +130,7 @@ export function readIfThere(path: string): Buffer | undefined {
   }
 }
 
-/** Gives what `parse` makes of a job's file, or an error that names the file. */
+/** Gives what `parse` makes of a job's file, or throws an error that names the file. */
 export function parseJobFile<T>(path: string, bytes: Buffer, parse: (bytes: Buffer) => T): T {
   try {
     return parse(bytes);
@@ -137,9 +148,10 @@ export function readSubmission({ submission }: JobPaths): JobSubmission {
   return readJson(submission) as JobSubmission;
 }
 
-/** Where a path that a job has noted is now, if its workspace has been moved since. */
-export function rebased(path: string, { root: then }: Pick<JobSubmission, "root">, root: string): string {
-  return (path + sep).startsWith(then + sep) ? root + path.slice(then.length) : path;
+/** Where a path from a job's files lies in the workspace at `root`, which may have been moved since the submission. */
+export function rebased(path: string, submission: Pick<JobSubmission, "root">, root: string): string {
+  const wasInWorkspace = (path + sep).startsWith(submission.root + sep);
+  return wasInWorkspace ? root + path.slice(submission.root.length) : path;
 }
 
 export function readEnvironment({ environment }: JobPaths): Record<string, string> {

@@ -4,9 +4,9 @@ import type { SourceLocation } from "../errors/errors";
 export interface FailureReport extends ReportedError {
   readonly id: string;
   readonly target: string;
-  /** As they were submitted, or as the latest checkpoint had them. */
+  /** The arguments as they were submitted, or as the latest checkpoint had them. */
   readonly arguments: readonly Variable[];
-  /** The errors that this one wraps, outermost first. */
+  /** The errors that the reported error wraps, outermost first. */
   readonly causes: readonly ReportedError[];
 }
 
@@ -20,14 +20,14 @@ export interface ReportedError {
 
 export interface ReportedFrame extends SourceLocation {
   readonly name: string;
-  /** The lines around it, as they were when the job was submitted. */
+  /** The lines around the frame's line, as they were when the job was submitted. */
   readonly source: { readonly firstLine: number; readonly lines: readonly string[] } | null;
-  /** As they were at the throw, or `null` if they could not be had. */
+  /** The local variables as they were at the throw, or `null` if they were not recorded. */
   readonly locals: readonly Variable[] | null;
 }
 
 export interface Variable {
   readonly name: string;
-  /** As a debugger would show it: cut short where it is large, and masked where it looks secret. */
+  /** The value as a debugger would show it: cut short where it is large, and masked where it looks secret. */
   readonly value: string;
 }

@@ -8,12 +8,12 @@ export interface JobFiles {
   readonly result: string;
 }
 
-/** What a job's next attempt runs. What is left out stays as it is. */
+/** What a job's next attempt runs. A target or arguments that are left out stay as they are. */
 export interface Checkpoint {
   /** Another function or class that the job's code exports. */
   readonly target?: unknown;
   readonly args?: readonly unknown[];
-  /** For a class: becomes the new instance's `state`. */
+  /** For a class: the `state` of the next attempt's instance. */
   readonly state?: unknown;
 }
 

@@ -10,25 +10,27 @@ export interface JobProgress {
 
 export interface JobInfo {
   readonly id: string;
-  /** For a member of an array: the array's id, and its own place in it. */
+  /** For a member of an array: the array's id, and the member's index in the array. */
   readonly array: { readonly id: string; readonly index: number } | null;
   readonly target: string;
   /** For a member of an array, a few words on its arguments; otherwise empty. */
   readonly label: string;
-  /** A few words on what it returned, once it has. */
+  /** A few words on what the job returned; empty unless the job is `DONE`. */
   readonly result: string;
   /** What a running job has last reported. */
   readonly progress: JobProgress | null;
-  /** For a job on a cluster: which, and the id that the engine has given it. */
+  /** For a job on a cluster: the cluster's name, and the id that the engine has given the job. */
   readonly cluster: { readonly name: string; readonly engineId: string | null } | null;
-  /** @internal Whether it was run for a debugger's sake. */
+  /** @internal Whether the job was run for a debugger's sake. */
   readonly isDebugRun: boolean;
-  /** From 1. */
+  /** The number of the latest or coming attempt, from 1. */
   readonly attempt: number;
   readonly state: JobState;
-  /** Why it failed, or what it is waiting for; otherwise empty. */
+  /** Why the job failed, or what it is waiting for; otherwise empty. */
   readonly message: string;
+  /** Where a failed job's error was thrown. */
   readonly location?: SourceLocation | undefined;
+  /** The process of a job that is running on this machine. */
   readonly pid: number | null;
   readonly submittedAtMs: number;
   readonly startedAtMs: number | null;

@@ -7,7 +7,8 @@ import { asCompletedOptions } from "../../contracts/jobs/options";
 import type { Job } from "./job";
 
 /**
- * Gives each job as it ends, in whatever way. After `timeoutS` it throws a `CallTimeoutError`, and the jobs go on.
+ * Gives each job as it ends, whether it succeeded or not. After `timeoutS` it throws a `CallTimeoutError`, and the jobs
+ * go on.
  *
  * @example
  * for await (const job of asCompleted(jobs)) console.log(job.jobId, job.state);
@@ -24,36 +25,38 @@ export async function* asCompleted<J extends Job>(
       'asCompleted() takes a list of jobs. Put "await" before submit() or mapArray().',
     );
   }
+  // A job that a batch still holds back throws here, before any wait has begun.
   const all = given.map((job) => ({ job, tracker: job.tracker }));
   const ended = new Queue<J>();
   const changes = new ChangeNotifier();
   const keepAlive = new KeepAlive();
-  let left = all.length;
+  let notYielded = all.length;
   let failure: { readonly error: unknown } | undefined;
   const fail = (error: unknown): void => {
     failure ??= { error };
     changes.notify();
   };
-  const giveUp = (): void =>
-    fail(
-      troupeError(
-        "CALL_TIMEOUT",
-        `${count(left - ended.length, "job")} had not ended after ${timeoutS ?? 0} s, and will go on.`,
-      ),
-    );
+  const giveUp = (): void => {
+    const unfinished = count(notYielded - ended.length, "job");
+    fail(troupeError("CALL_TIMEOUT", `${unfinished} had not ended after ${timeoutS ?? 0} s, and will go on.`));
+  };
   const timer = timeoutS === undefined ? undefined : setTimeout(giveUp, timeoutS * 1000);
 
-  // The waits are in the background so that a caller who leaves the loop can end, while the jobs go on.
+  // Only this loop keeps the process alive, and the waits do not. So a program that leaves the loop early can end while
+  // the jobs go on.
   keepAlive.set(true);
   for (const { job, tracker } of all) {
-    tracker.wait({ background: true }).then(() => (ended.push(job), changes.notify()), fail);
+    tracker.wait({ background: true }).then(() => {
+      ended.push(job);
+      changes.notify();
+    }, fail);
   }
   try {
-    for (; left > 0;) {
+    while (notYielded > 0) {
       await changes.until(() => ended.length > 0 || failure);
       const job = ended.shift();
       if (!job) throw failure?.error;
-      left--;
+      notYielded--;
       yield job;
     }
   } finally {

@@ -20,38 +20,52 @@ import { asJob, inTurn, isWithinJob } from "./debug-scope";
 import type { JobBackend, JobCall } from "./executor";
 import { filesOf, type JobResult, type Submission, type Tracker } from "./job";
 
-interface Prepared extends JobCall {
+/** A call, with the variables as they were when it was submitted. */
+interface DebugCall extends JobCall {
   readonly environment: NodeJS.ProcessEnv;
 }
 
-/** Runs jobs in the caller's own process, when their outcome is first asked for. */
-export class DebugBackend implements JobBackend<Prepared> {
+/** A job's function or class. It is loaded only when the job runs, so that a failure to load is the job's failure. */
+interface JobCode {
+  readonly name: string;
+  load(): Promise<unknown>;
+}
+
+/**
+ * Runs jobs in the caller's own process, when their outcome is first asked for. Such a job has no time limit and cannot
+ * be pre-empted, so it has exactly one attempt, and its checkpoints are dropped.
+ */
+export class DebugBackend implements JobBackend<DebugCall> {
   constructor(
     private readonly client: Client,
     private readonly namespace: string,
   ) {}
 
-  prepare(calls: readonly JobCall[]): Prepared[] {
+  prepare(calls: readonly JobCall[]): DebugCall[] {
     const environment = environmentIn(this.namespace);
     return calls.map((call) => ({ ...call, environment }));
   }
 
-  async send(prepared: readonly Prepared[], _options: unknown, isArray: boolean): Promise<Tracker[]> {
+  async send(prepared: readonly DebugCall[], _options: unknown, isArray: boolean): Promise<Tracker[]> {
     const id = DEBUG_ID_PREFIX + randomBytes(6).toString("hex");
-    const works = new Map<unknown, Work>();
-    for (const { target } of prepared) if (!works.has(target)) works.set(target, await this.#find(target));
-    return prepared.map(
-      (each, index) => new DebugJob(this.client, each, works.get(each.target) as Work, isArray ? { id, index } : id),
-    );
+    const codeByTarget = new Map<unknown, JobCode>();
+    for (const { target } of prepared) {
+      if (!codeByTarget.has(target)) codeByTarget.set(target, await this.#find(target));
+    }
+    return prepared.map((call, index) => {
+      const identity = isArray ? { id: `${id}_${index}`, array: { id, index } } : { id, array: null };
+      return new DebugJob(this.client, call, codeByTarget.get(call.target) as JobCode, identity);
+    });
   }
 
-  async #find(target: unknown): Promise<Work> {
+  async #find(target: unknown): Promise<JobCode> {
     if (typeof target === "function") {
       return { name: target.name || "(anonymous)", load: () => Promise.resolve(target) };
     }
     const { control, workspace } = this.client;
     const ref = resolveTarget(target, workspace.root);
-    // A program that Troupe compiled has the file already, and could not load its own a second time.
+    // A program that Troupe compiled may hold the file already. If that is the program's own file, loading it a second
+    // time would run the program again.
     const exports = processHome() && exportsOfLoaded(ref.file);
     const loaded = (exports as Record<string, unknown> | undefined)?.[ref.exportName];
     if (typeof loaded === "function") return this.#find(loaded);
@@ -64,29 +78,24 @@ export class DebugBackend implements JobBackend<Prepared> {
   }
 }
 
-interface Work {
-  readonly name: string;
-  load(): Promise<unknown>;
-}
-
+/** One job of the debug executor. It has no record in the runtime, and its folder holds only its logs. */
 class DebugJob implements Tracker {
   info: JobInfo;
   readonly paths: JobFiles;
   readonly #ended = deferred();
-  #ending!: JobResult;
+  #result!: JobResult;
 
   constructor(
     private readonly client: Client,
-    private readonly call: Prepared,
-    private readonly work: Work,
-    place: string | NonNullable<JobInfo["array"]>,
+    private readonly call: DebugCall,
+    private readonly code: JobCode,
+    { id, array }: Pick<JobInfo, "id" | "array">,
   ) {
-    const [id, array] = typeof place === "string" ? [place, null] : [`${place.id}_${place.index}`, place];
     this.paths = filesOf(jobPaths(client.workspace.jobFolder(id)));
     this.info = {
       id,
       array,
-      target: work.name,
+      target: code.name,
       label: "",
       state: "QUEUED",
       message: "",
@@ -106,30 +115,33 @@ class DebugJob implements Tracker {
     return Promise.resolve();
   }
 
+  /** The job runs only when it is waited for, so a caller that polls would otherwise poll for ever. */
   poll(): Promise<void> {
     return isWithinJob(this.info.id) ? this.refresh() : this.wait();
   }
 
   async wait(): Promise<void> {
     if (isWithinJob(this.info.id)) throw troupeError("CALL_CYCLE", `Job ${this.info.id} waits for itself.`);
-    // It may be in line at the top level already, behind the very job that now waits for it. The first turn counts.
+    // This job may be in line at the top level already, behind the very job that waits for it here. So it lines up once
+    // more, and runs at whichever turn comes first.
     if (this.info.state === "QUEUED") inTurn(() => this.#run());
     await this.#ended.promise;
   }
 
   ending(): JobResult {
-    return this.#ending;
+    return this.#result;
   }
 
   report(): null {
     return null;
   }
 
+  /** A job that has begun cannot be stopped, because it runs in this very process. */
   cancel(): Promise<void> {
-    const error = Object.assign(troupeError("JOB_UNCOMPLETED", `Job ${this.info.id} was cancelled before it ran.`), {
-      state: "CANCELLED",
-    });
-    if (this.info.state === "QUEUED") this.#end({ error }, { state: "CANCELLED" });
+    if (this.info.state === "QUEUED") {
+      const error = troupeError("JOB_UNCOMPLETED", `Job ${this.info.id} was cancelled before it ran.`);
+      this.#end({ error: Object.assign(error, { state: "CANCELLED" }) }, { state: "CANCELLED" });
+    }
     return Promise.resolve();
   }
 
@@ -147,22 +159,24 @@ class DebugJob implements Tracker {
       cluster: "debug",
       attempt: 1,
       paths: this.paths,
-      progress: (progress) => (this.info = { ...this.info, progress }),
+      progress: (progress) => {
+        this.info = { ...this.info, progress };
+      },
       saveCheckpoint: () => undefined,
     };
     try {
-      this.#end({ value: await asJob(job, this.call.environment, () => this.#perform()) }, { state: "DONE" });
+      const value = await asJob(job, this.call.environment, () => this.#perform());
+      this.#end({ value }, { state: "DONE" });
     } catch (error) {
-      this.#end(
-        { error },
-        { state: "FAILED", message: describeThrown(error, this.client.workspace.root), location: locationOf(error) },
-      );
+      const message = describeThrown(error, this.client.workspace.root);
+      this.#end({ error }, { state: "FAILED", message, location: locationOf(error) });
     }
   }
 
   async #perform(): Promise<unknown> {
     try {
-      return await perform(callableOf(await this.work.load(), this.work.name), this.call.args);
+      const callable = callableOf(await this.code.load(), this.code.name);
+      return await perform(callable, this.call.args);
     } catch (error) {
       console.error(`Job ${this.info.id} failed:`, error);
       // The job has failed with `error`. To stop at the throw itself, have the debugger pause on caught exceptions.
@@ -172,8 +186,8 @@ class DebugJob implements Tracker {
     }
   }
 
-  #end(ending: JobResult, facts: Partial<JobInfo>): void {
-    this.#ending = ending;
+  #end(result: JobResult, facts: Partial<JobInfo>): void {
+    this.#result = result;
     this.info = { ...this.info, ...facts, pid: null, endedAtMs: Date.now() };
     this.#ended.resolve();
   }

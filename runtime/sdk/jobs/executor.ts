@@ -12,11 +12,17 @@ export interface JobCall {
 }
 
 /** @internal Where an executor's jobs run. */
-export interface JobBackend<Prepared = unknown> {
-  /** Takes note of all that the jobs are to see as it is now. */
-  prepare(calls: readonly JobCall[]): Prepared[];
-  /** Submits all of them or none. */
-  send(prepared: readonly Prepared[], options: JobOptions, isArray: boolean): Promise<Tracker[]>;
+export interface JobBackend<PreparedCall = unknown> {
+  /** Captures the arguments and the environment at the moment of the call, since a batch sends its jobs later. */
+  prepare(calls: readonly JobCall[]): PreparedCall[];
+  /** Submits all of the jobs or none. */
+  send(prepared: readonly PreparedCall[], options: JobOptions, isArray: boolean): Promise<Tracker[]>;
+}
+
+/** A job that a batch holds back, with what the backend has prepared for it. */
+interface HeldJob {
+  readonly job: Job;
+  readonly prepared: unknown;
 }
 
 /** A function, or a class whose `run` method is the job. */
@@ -30,7 +36,8 @@ type Lists<Args> = { [Index in keyof Args]: Iterable<Args[Index]> };
 /** Submits jobs. `Copies` says whether results arrive as copies, which those of the debug executor do not. */
 export class Executor<Copies extends boolean = true> {
   #options: JobOptions;
-  #held: { readonly job: Job; readonly prepared: unknown }[] | undefined;
+  /** Set while the callback of a batch runs. */
+  #held: HeldJob[] | undefined;
 
   /** @internal */
   constructor(
@@ -40,7 +47,7 @@ export class Executor<Copies extends boolean = true> {
     this.#options = { ...options };
   }
 
-  /** Lays these options over those that it has, for the jobs that are submitted from now on. */
+  /** Lays these options over the executor's own, for the jobs that are submitted from now on. */
   updateParameters(options: JobOptions): void {
     if (this.#held) {
       throw troupeError(
@@ -61,7 +68,8 @@ export class Executor<Copies extends boolean = true> {
   submit<R extends Runnable>(target: R | Target<R>, ...args: Parameters<FunctionOf<R>>): Promise<JobOf<R, Copies>>;
   submit<T = unknown>(target: string, ...args: unknown[]): Promise<Job<T>>;
   async submit(target: unknown, ...args: unknown[]): Promise<Job> {
-    return (await this.submitCalls([{ target, args }], false))[0] as Job;
+    const [job] = await this.submitCalls([{ target, args }], false);
+    return job as Job;
   }
 
   /**
@@ -82,11 +90,7 @@ export class Executor<Copies extends boolean = true> {
         "mapArray() takes a function, and then an array for each of its parameters.",
       );
     }
-    const iterators = lists.map((list) => list[Symbol.iterator]());
-    const calls: JobCall[] = [];
-    for (let steps; (steps = iterators.map((each) => each.next())).length > 0 && !steps.some(({ done }) => done);) {
-      if (calls.push({ target, args: steps.map(({ value }) => value as unknown) }) > MAX_ARRAY_SIZE) break;
-    }
+    const calls = zip(lists).map((args) => ({ target, args }));
     return this.submitCalls(calls, true);
   }
 
@@ -95,32 +99,29 @@ export class Executor<Copies extends boolean = true> {
   submitArray<T = unknown>(targets: Iterable<string>): Promise<Job<T>[]>;
   async submitArray(targets: Iterable<unknown>): Promise<Job[]> {
     if (!isList(targets)) throw troupeError("INVALID_ARGUMENT", "submitArray() takes an array of functions.");
-    return this.submitCalls(
-      Array.from(targets, (target) => ({ target, args: [] })),
-      true,
-    );
+    const calls = Array.from(targets, (target) => ({ target, args: [] }));
+    return this.submitCalls(calls, true);
   }
 
   /**
-   * Holds back what `callback` submits to this executor, and sends it as one array when the callback ends. If that
-   * throws, nothing is sent. The jobs cannot be used until then.
+   * Holds back what `callback` submits to this executor, and sends it as one array when the callback ends. If the
+   * callback throws, nothing is sent. The jobs cannot be used until they have been sent.
    */
   async batch<T>(callback: () => T | Promise<T>): Promise<T> {
     if (this.#held) {
       throw troupeError("INVALID_ARGUMENT", "This executor is in a batch already, and batches do not nest.");
     }
-    const held = (this.#held = [] as { readonly job: Job; readonly prepared: unknown }[]);
+    const held: HeldJob[] = [];
+    this.#held = held;
     let value: T;
     try {
       value = await callback();
     } finally {
       this.#held = undefined;
     }
-    const trackers = await this.#send(
-      held.map(({ prepared }) => prepared),
-      true,
-    );
-    held.forEach(({ job }, index) => (job.tracker = trackers[index] as Tracker));
+    const prepared = held.map((each) => each.prepared);
+    const trackers = await this.#send(prepared, true);
+    for (const [index, { job }] of held.entries()) job.tracker = trackers[index] as Tracker;
     return value;
   }
 
@@ -128,8 +129,15 @@ export class Executor<Copies extends boolean = true> {
   async submitCalls(calls: readonly JobCall[], isArray: boolean): Promise<Job[]> {
     const prepared = this.backend.prepare(calls);
     const held = this.#held;
-    if (!held || calls.length === 0) return (await this.#send(prepared, isArray)).map((tracker) => new Job(tracker));
-    return prepared.map((each) => (held[held.length] = { job: new Job(), prepared: each }).job);
+    if (!held || calls.length === 0) {
+      const trackers = await this.#send(prepared, isArray);
+      return trackers.map((tracker) => new Job(tracker));
+    }
+    return prepared.map((each) => {
+      const job = new Job();
+      held.push({ job, prepared: each });
+      return job;
+    });
   }
 
   async #send(prepared: readonly unknown[], isArray: boolean): Promise<Tracker[]> {
@@ -143,6 +151,21 @@ export class Executor<Copies extends boolean = true> {
     console.warn("troupe: No job was submitted, since the array or batch is empty.");
     return [];
   }
+}
+
+/**
+ * The items of the lists at each position, up to the end of the shortest list. A list may be endless, so this stops one
+ * past the largest size of an array, which is enough to have the array refused.
+ */
+function zip(lists: readonly Iterable<unknown>[]): unknown[][] {
+  const iterators = lists.map((list) => list[Symbol.iterator]());
+  const rows: unknown[][] = [];
+  while (iterators.length > 0 && rows.length <= MAX_ARRAY_SIZE) {
+    const steps = iterators.map((iterator) => iterator.next());
+    if (steps.some(({ done }) => done)) break;
+    rows.push(steps.map(({ value }) => value as unknown));
+  }
+  return rows;
 }
 
 function isList(value: unknown): boolean {

@@ -4,7 +4,7 @@ import type { Checkpoint, JobFiles, RunningJob } from "../../contracts/jobs/runn
 import { sharedBetweenCopies } from "../../contracts/shared-state";
 import { processRole } from "../../rpc/process-role";
 
-/** @internal */
+/** @internal Holds the id of the debug job that has the process's environment at the moment. */
 export const DEBUG_JOB_VARIABLE = "TROUPE_DEBUG_JOB_ID";
 
 const shared = sharedBetweenCopies<{ debugJobs: Map<string, RunningJob> }>();
@@ -25,10 +25,10 @@ export function debugJobs(): Map<string, RunningJob> {
 export class JobEnvironment {
   readonly jobId: string;
   readonly cluster: "local" | "debug" | "ray" | "slurm";
-  /** For a member of an array: the array's id, and its own place in it, from 0. */
+  /** For a member of an array: the array's id, and the member's index in the array, from 0. */
   readonly arrayJobId: string | null;
   readonly arrayTaskId: number | null;
-  /** From 1. It rises each time that the job is run again after a timeout or a pre-emption. */
+  /** The number of this attempt, from 1. It rises each time that the job is run again after a timeout or a pre-emption. */
   readonly attempt: number;
   readonly paths: JobFiles;
   readonly hostname = hostname();
@@ -74,7 +74,7 @@ export class JobEnvironment {
 
   /**
    * Saves a checkpoint now, from which the job goes on if it is timed out or pre-empted. With no argument, it saves
-   * what the job's own `checkpoint()` returns. It is on disk when this returns.
+   * what the job's own `checkpoint()` returns. The checkpoint is on disk when this returns.
    */
   saveCheckpoint(checkpoint?: Checkpoint): void {
     this.#job.saveCheckpoint(checkpoint);

@@ -6,25 +6,25 @@ import { type JobPaths, readIfThere } from "../../storage/job-folder";
 
 /** What a job runs. */
 export interface Submission {
-  /** As `path/file.ts:Export`; for the debug executor, whatever it was given. */
+  /** As `path/file.ts:Export`; for the debug executor, the target as it was given. */
   readonly target: unknown;
   readonly args: readonly unknown[];
 }
 
-/** @internal */
+/** @internal What `result()` gives, or rejects with. */
 export type JobResult = { readonly value: unknown } | { readonly error: unknown };
 
 /** @internal How an executor follows one of its jobs. */
 export interface Tracker {
-  /** As last known. */
+  /** The info as it was last known. `refresh`, `poll`, `wait` and `cancel` bring it up to date. */
   readonly info: JobInfo;
   readonly paths: JobFiles;
   refresh(): Promise<void>;
   /** Like `refresh`, for a caller that is waiting for the job's end by asking again and again. */
   poll(): Promise<void>;
-  /** In the `background`, it does not keep the process alive. */
+  /** Resolves when the job has ended. A wait in the `background` does not keep the process alive. */
   wait(options?: { background: boolean }): Promise<void>;
-  /** For a job that has ended. */
+  /** May be called only once the job has ended. */
   ending(): JobResult;
   report(): Promise<FailureReport | null> | null;
   cancel(): Promise<void>;
@@ -60,7 +60,7 @@ export class Job<T = unknown> {
     this.#tracker = tracker;
   }
 
-  /** A member of an array has `<array>_<index>`. */
+  /** The id of a member of an array is `<array's id>_<index>`. */
   get jobId(): string {
     return this.tracker.info.id;
   }
@@ -106,7 +106,9 @@ export class Job<T = unknown> {
   /** Waits, and gives the error with which `result()` would reject, or `null`. */
   async exception(): Promise<Error | null> {
     await this.wait();
-    return this.state === "DONE" ? null : (this.tracker.ending() as { error: Error }).error;
+    if (this.state === "DONE") return null;
+    const { error } = this.tracker.ending() as { error: Error };
+    return error;
   }
 
   /** Waits, and gives the error, frames, arguments and local variables of a job that has failed, or else `null`. */
@@ -130,12 +132,13 @@ export class Job<T = unknown> {
     return this.#read("stderr");
   }
 
-  /** What it runs: as it was submitted, or as its latest checkpoint has it. */
+  /** What the job runs: as it was submitted, or as its latest checkpoint has it. */
   submission(): Submission {
     return this.tracker.submission();
   }
 
   #read(log: "stdout" | "stderr"): Promise<string | null> {
+    // Inside the promise, a failure to read becomes a rejection.
     return new Promise((resolve) => resolve(readIfThere(this.paths[log])?.toString() ?? null));
   }
 }

@@ -5,12 +5,14 @@ import type { Client } from "../client";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";
 
-/** The workspace's jobs, whoever submitted them. Those of the debug executor belong to their process, and are not here. */
+/** The workspace's jobs, whoever submitted them. The debug executor's jobs belong to their process, and are not here. */
 export class Jobs {
   /** @internal */
   constructor(private readonly client: Client) {}
 
   /**
+   * The job with this id, which any process may have submitted.
+   *
    * @example
    * const result = await (await troupe.jobs.get("job-7")).result();
    */
@@ -20,7 +22,7 @@ export class Jobs {
 
   /** The members of an array, in order. A single job's id gives that job alone. */
   async getArray<T = unknown>(id: string): Promise<Job<T>[]> {
-    return this.#jobs(await this.client.control.request("jobs.list", { id }));
+    return this.#toJobs(await this.client.control.request("jobs.list", { id }));
   }
 
   /** All jobs that are kept, oldest first. */
@@ -31,7 +33,7 @@ export class Jobs {
   /** Submits a job or an array again, with the same arguments, environment and options. Members keep their index. */
   async rerun<T = unknown>(id: string, options: RerunOptions = {}): Promise<Job<T>[]> {
     const { failed, code } = rerunOptions.withDefaults(rerunOptions.check(options, "options of rerun()"));
-    return this.#jobs(await this.client.control.request("jobs.rerun", { id, failed, code }));
+    return this.#toJobs(await this.client.control.request("jobs.rerun", { id, failed, code }));
   }
 
   /** Cancels a job, or all that is left of an array. */
@@ -44,7 +46,7 @@ export class Jobs {
     await this.client.control.request("jobs.delete", { id });
   }
 
-  #jobs<T>(infos: readonly JobInfo[]): Job<T>[] {
+  #toJobs<T>(infos: readonly JobInfo[]): Job<T>[] {
     return infos.map((info) => queuedJob(this.client, info));
   }
 }

@@ -20,20 +20,23 @@ import {
   rebased,
 } from "../../storage/job-folder";
 import { lastLines, LogReader } from "../../storage/log-reader";
-import { SnapshotTaker, type ValueSnapshot, variablesOf } from "../../views/snapshot";
+import { SnapshotTaker, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
 import { filesOf, Job, type JobResult, type Submission, type Tracker } from "./job";
+
+const LOG_TAIL_BYTES = 16_384;
+const LOG_TAIL_LINES = 40;
 
 export function queuedJob<T>(client: Client, info: JobInfo): Job<T> {
   return new Job(new QueuedJob(client, info));
 }
 
-/** The source files that a job of the runtime's runs, as they were when it was submitted. */
+/** The source files of one of the runtime's jobs, as they were when the job was submitted. */
 export function sourcesOf({ workspace }: Client, id: string): FrozenSources {
   return new FrozenSources(jobPaths(workspace.jobFolder(id)).bundle);
 }
 
-/** Follows a job that the runtime runs. The runtime knows its state, and its folder holds all else. */
+/** Follows a job that the runtime runs. The runtime knows the job's state, and everything else is read from its folder. */
 export class QueuedJob implements Tracker {
   readonly paths: JobFiles;
   readonly #paths: JobPaths;
@@ -50,7 +53,7 @@ export class QueuedJob implements Tracker {
     return this.#ask("jobs.get");
   }
 
-  /** A job that asks again and again is waiting too, and has to lend its CPUs for long enough to let another start. */
+  /** A job that polls another job is waiting too, so it lends its CPUs for long enough to let the other job start. */
   poll(): Promise<void> {
     return this.#ask(processRole().kind === "job" ? "jobs.poll" : "jobs.get");
   }
@@ -60,69 +63,20 @@ export class QueuedJob implements Tracker {
   }
 
   async cancel(): Promise<void> {
-    if (!hasEnded(this.info.state)) {
-      [this.info = this.info] = await this.client.control.request("jobs.cancel", { id: this.info.id });
-    }
+    if (hasEnded(this.info.state)) return;
+    const [info] = await this.client.control.request("jobs.cancel", { id: this.info.id });
+    if (info) this.info = info;
   }
 
   ending(): JobResult {
-    const { id, state, message, location, startedAtMs } = this.info;
-    const { stdout, stderr, result, folder } = this.paths;
-    const outcome = state === "CANCELLED" ? undefined : (this.#valueIn(result) as JobOutcome | undefined);
-    if (outcome?.ok) return { value: outcome.value };
-    if (state === "DONE") {
-      return {
-        error: troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`),
-      };
-    }
-    if (state === "FAILED" && startedAtMs === null) {
-      return { error: troupeError("SUBMISSION_FAILED", `Job ${id} failed: ${message}`) };
-    }
-
-    const facts = { state, stdoutPath: stdout, stderrPath: stderr };
-    if (outcome) {
-      const { error: cause } = outcome;
-      const summary = `Job ${id} failed: ${message}`;
-      return { error: Object.assign(troupeError("JOB_FAILED", summary, { cause, location }), facts) };
-    }
-    const [errors = "", output = ""] = [stderr, stdout].map((path) =>
-      lastLines(new LogReader(path, 16_384).read(), 40),
-    );
-    const tail = errors || output;
-    const summary = `Job ${id} ${state === "CANCELLED" ? "was cancelled." : `failed: ${message}`}${tail && `\nThe end of its log:\n${tail}`}`;
-    return {
-      error: Object.assign(troupeError(state === "TIMEOUT" ? "JOB_FAILED" : "JOB_UNCOMPLETED", summary), facts),
-    };
+    const outcome =
+      this.info.state === "CANCELLED" ? undefined : (this.#valueIn(this.paths.result) as JobOutcome | undefined);
+    return outcome?.ok ? { value: outcome.value } : { error: this.#errorOf(outcome) };
   }
 
   async report(): Promise<FailureReport | null> {
-    const { id, target, state, message } = this.info;
-    if (!hasFailed(state)) return null;
-    const saved = readIfThere(this.#paths.report);
-    if (saved) {
-      const then = readSubmission(this.#paths);
-      const { root } = this.client.workspace;
-      const revive = (key: string, value: unknown): unknown =>
-        key === "file" ? rebased(String(value), then, root) : value;
-      return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);
-    }
-    const scrubber = this.#scrubber();
-    const camera = new SnapshotTaker(scrubber);
-    const names = await this.client.control.request("jobs.parameters", { id });
-    const args = this.submission().args.map((value, index): [string, ValueSnapshot] => [
-      names[index] || String(index + 1),
-      camera.take(names[index] ?? "", value),
-    ]);
-    const note = "There are no frames or local variables, since the job's process saved none before it ended.";
-    return {
-      id,
-      target,
-      error: { name: state, message, fields: [] },
-      arguments: variablesOf(args, scrubber),
-      frames: [],
-      note,
-      causes: [],
-    };
+    if (!hasFailed(this.info.state)) return null;
+    return this.#savedReport() ?? (await this.#reportWithoutFrames());
   }
 
   submission(): Submission {
@@ -137,23 +91,66 @@ export class QueuedJob implements Tracker {
     };
   }
 
+  /** The error of a job that has ended without a value. `failure` is what its runner wrote, if it wrote anything. */
+  #errorOf(failure: { readonly error: unknown } | undefined): Error {
+    const { id, state, message, location, startedAtMs } = this.info;
+    const { stdout, stderr, folder } = this.paths;
+    if (state === "DONE") {
+      return troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`);
+    }
+    const summary = state === "CANCELLED" ? `Job ${id} was cancelled.` : `Job ${id} failed: ${message}`;
+    if (state === "FAILED" && startedAtMs === null) return troupeError("SUBMISSION_FAILED", summary);
+
+    const fields = { state, stdoutPath: stdout, stderrPath: stderr };
+    if (failure) return Object.assign(troupeError("JOB_FAILED", summary, { cause: failure.error, location }), fields);
+    // With no error to show, the end of the log is the best clue.
+    const tail = tailOf(stderr) || tailOf(stdout);
+    const text = tail ? `${summary}\nThe end of its log:\n${tail}` : summary;
+    return Object.assign(troupeError(state === "TIMEOUT" ? "JOB_FAILED" : "JOB_UNCOMPLETED", text), fields);
+  }
+
+  #savedReport(): FailureReport | undefined {
+    const saved = readIfThere(this.#paths.report);
+    if (!saved) return undefined;
+    const submission = readSubmission(this.#paths);
+    const { root } = this.client.workspace;
+    // The workspace may have been moved since the report was written.
+    const revive = (key: string, value: unknown): unknown =>
+      key === "file" ? rebased(String(value), submission, root) : value;
+    return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);
+  }
+
+  /** The report of a job whose process was killed or crashed, made of what the runtime and the submission tell. */
+  async #reportWithoutFrames(): Promise<FailureReport> {
+    const { id, target, state, message } = this.info;
+    const scrubber = Scrubber.of(existsSync(this.#paths.environment) ? readEnvironment(this.#paths) : {});
+    const names = await this.client.control.request("jobs.parameters", { id });
+    const args = new SnapshotTaker(scrubber).takeArguments(this.submission().args, names);
+    return {
+      id,
+      target,
+      error: { name: state, message, fields: [] },
+      arguments: variablesOf(args, scrubber),
+      frames: [],
+      note: "There are no frames or local variables, since the job's process saved none before it ended.",
+      causes: [],
+    };
+  }
+
   #valueIn(path: string): unknown {
     const saved = readIfThere(path);
     return saved && parseJobFile(path, saved, (bytes) => decodeValue(bytes, this.client.handle));
   }
 
-  #scrubber(): Scrubber {
-    return Scrubber.of(existsSync(this.#paths.environment) ? readEnvironment(this.#paths) : {});
-  }
-
   async #ask(method: "jobs.get" | "jobs.poll" | "jobs.wait", background = false): Promise<void> {
     if (hasEnded(this.info.state)) return;
-    const info = await this.client.control.request(
-      method,
-      { id: this.info.id, waiterPid: process.pid },
-      { background },
-    );
-    // The answer to a slower question must not bring an ended job back.
+    const params = { id: this.info.id, waiterPid: process.pid };
+    const info = await this.client.control.request(method, params, { background });
+    // Another request may have been answered meanwhile, and an older answer must not bring an ended job back.
     if (!hasEnded(this.info.state)) this.info = info;
   }
+}
+
+function tailOf(log: string): string {
+  return lastLines(new LogReader(log, LOG_TAIL_BYTES).read(), LOG_TAIL_LINES);
 }

@@ -7,40 +7,42 @@ import type { JobBackend, JobCall } from "./executor";
 import type { Tracker } from "./job";
 import { QueuedJob } from "./queued-job";
 
-/** The folder and environment that a job is to have. */
+/** The working folder and the variables that a job is to have. */
 export interface Surroundings {
   readonly cwd: string;
   readonly env: Record<string, string>;
 }
 
+/** Where a backend's jobs run. The default is the queue of this machine. */
 export interface Destination {
   readonly cluster?: string;
-  /** With this, a job skips the queue and waits for that watch's debugger. */
+  /** The id of a watch. A job then skips the queue, and waits for that watch's debugger. */
   readonly debugWatch?: string;
 }
 
-interface Prepared {
+interface EncodedCall {
   readonly target: TargetRef;
   readonly args: string;
+  /** A few words on each of the first arguments, which tell the members of an array apart in a list. */
   readonly labels: string[];
-  /** `Surroundings` as JSON, by which the jobs that have the same ones can share them. */
+  /** The working folder and the variables as JSON. Jobs whose JSON is equal share one entry of the request. */
   readonly surroundings: string;
 }
 
 const MAX_LABELS = 8;
 
 /** Hands jobs to the runtime, which queues them on this machine or submits them to a cluster. */
-export class RuntimeBackend implements JobBackend<Prepared> {
+export class RuntimeBackend implements JobBackend<EncodedCall> {
   constructor(
     private readonly client: Client,
     private readonly surroundings: () => Surroundings,
     private readonly destination: Destination,
   ) {}
 
-  prepare(calls: readonly JobCall[]): Prepared[] {
-    const now = this.surroundings();
-    const surroundings = JSON.stringify(now);
-    const scrubber = Scrubber.of(now.env, { all: true });
+  prepare(calls: readonly JobCall[]): EncodedCall[] {
+    const current = this.surroundings();
+    const surroundings = JSON.stringify(current);
+    const scrubber = Scrubber.of(current.env, { all: true });
     return calls.map(({ target, args }) => ({
       ...this.client.describeWork("submit a job", target, args),
       labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)),
@@ -48,7 +50,7 @@ export class RuntimeBackend implements JobBackend<Prepared> {
     }));
   }
 
-  async send(prepared: readonly Prepared[], options: JobOptions, isArray: boolean): Promise<Tracker[]> {
+  async send(prepared: readonly EncodedCall[], options: JobOptions, isArray: boolean): Promise<Tracker[]> {
     const distinct = [...new Set(prepared.map(({ surroundings }) => surroundings))];
     const infos = await this.client.control.request("jobs.submit", {
       jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),

@@ -1,11 +1,14 @@
 import type { JobProgress } from "../../contracts/jobs/status";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 
-const WRITE_MS = 200;
-/** More is kept than is shown, so that a secret across the cut is still found. */
+const MIN_WRITE_GAP_MS = 200;
+/** More is kept than is shown, so that a secret which straddles the end of the shown part is still masked. */
 const MAX_MESSAGE_LENGTH = 4096;
 
-/** Keeps a job's latest progress in a file. That works from code that never yields, and with no runtime near. */
+/**
+ * Keeps a job's latest progress in a file. Unlike a message, a file can be written by code that never yields to the event
+ * loop, and on a node that has no connection to the runtime.
+ */
 export class ProgressFile {
   #latest: JobProgress | undefined;
   #writtenMs = -Infinity;
@@ -15,22 +18,19 @@ export class ProgressFile {
 
   set(progress: JobProgress): void {
     this.#latest = progress;
-    if (performance.now() - this.#writtenMs >= WRITE_MS) this.#write();
-    else this.#timer ??= setTimeout(() => this.#write(), WRITE_MS).unref();
+    if (performance.now() - this.#writtenMs >= MIN_WRITE_GAP_MS) this.#write();
+    else this.#timer ??= setTimeout(() => this.#write(), MIN_WRITE_GAP_MS).unref();
   }
 
   #write(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#writtenMs = performance.now();
+    const progress = { ...this.#latest, message: this.#latest?.message.slice(0, MAX_MESSAGE_LENGTH) };
     try {
-      writeFileAtomicSync(
-        this.path,
-        JSON.stringify({ ...this.#latest, message: this.#latest?.message.slice(0, MAX_MESSAGE_LENGTH) }),
-        { sync: false },
-      );
+      writeFileAtomicSync(this.path, JSON.stringify(progress), { sync: false });
     } catch {
-      // A full disk must not cost the job for the sake of a figure.
+      // The job must not fail because its progress cannot be written, as on a full disk.
     }
   }
 }

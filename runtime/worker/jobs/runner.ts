@@ -27,19 +27,25 @@ import type { ThrowRecorder } from "./throw-recorder";
 
 const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
-/** Runs one attempt of the job in a folder, writes down how it ended, and ends the process. */
+/**
+ * Runs one attempt of the job in a folder, writes down how the attempt ended, and ends the process.
+ *
+ * There is no `catch` around the job, here or in anything that calls the job's code. That is how a debugger can tell at
+ * a throw that nothing will handle it, and stop there. A failure arrives as an unhandled rejection or exception instead.
+ */
 export class JobRunner {
-  /** What the job's own code sees of it, through `JobEnvironment`. */
+  /** What the job's own code sees of its attempt, through `JobEnvironment`. */
   readonly job: RunningJob;
 
   readonly #scrubber = Scrubber.of(process.env);
+  /** Resolves when the job's code is loaded, which is when it is known whether the job has a `checkpoint()`. */
   readonly #begun = deferred();
-  /** The reason why there is none, where there is none. */
+  /** The recorder, or the reason why there is none. */
   #recorder: ThrowRecorder | string = "the job's code had not begun";
-  /** What this attempt runs, before the job has had a chance to change it. */
-  #encodedCall: Uint8Array | undefined;
+  /** A copy of this attempt's arguments for the failure report, made before the job could change them. */
+  #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
-  #warning: JobWarning | undefined;
+  #isLeaving = false;
 
   constructor(
     private readonly paths: JobPaths,
@@ -65,33 +71,35 @@ export class JobRunner {
 
   /** `prepare` runs before any of the user's code, and gives the recorder or the reason why there is none. */
   start(prepare: (scrubber: Scrubber) => Promise<ThrowRecorder | string>): void {
-    // Nothing here catches. A debugger stops at a throw only if it can see that no handler awaits it, so the failure has
-    // to arrive as an unhandled one.
-    process
-      .on("unhandledRejection", (error) => this.#fail(error))
-      .on("uncaughtException", (error) => this.#fail(error));
+    process.on("unhandledRejection", (error) => this.#fail(error));
+    process.on("uncaughtException", (error) => this.#fail(error));
     process.on("beforeExit", () =>
       this.#fail(troupeError("JOB_UNCOMPLETED", "The job waits for a promise that nothing is left to settle.")),
     );
     const run = async (): Promise<void> => {
       this.#recorder = await prepare(this.#scrubber);
-      this.#finish({ ok: true, value: await this.#perform() });
+      const value = await this.#perform();
+      this.#finish({ ok: true, value });
     };
     setImmediate(() => void run());
   }
 
-  /** Has a job that can do so save a checkpoint and leave. Says whether it will. */
+  /** If the job has a `checkpoint()`, has the job save a checkpoint and leave. Says whether the job has one. */
   async warn(warning: JobWarning): Promise<boolean> {
     await this.#begun.promise;
     if (!this.#current?.callable.self.checkpoint) return false;
-    if (!this.#warning) setImmediate(() => void this.#leave(warning));
-    this.#warning ??= warning;
+    if (!this.#isLeaving) {
+      this.#isLeaving = true;
+      // The answer goes out first, since the checkpoint may take until the process is killed.
+      setImmediate(() => void this.#leave(warning));
+    }
     return true;
   }
 
   /** Leaves in order to be run again, with a checkpoint if the job has one. */
   async preempt(): Promise<void> {
-    if (!(await this.warn("preemption"))) this.#exitToRunAgain("preemption");
+    const willCheckpoint = await this.warn("preemption");
+    if (!willCheckpoint) this.#exitToRunAgain("preemption");
   }
 
   async #perform(): Promise<unknown> {
@@ -100,7 +108,7 @@ export class JobRunner {
     const call = readCheckpoint(paths, revive) ?? {
       args: decodeValue(Buffer.from(submission.args, "base64"), revive) as unknown[],
     };
-    this.#encodedCall = encodeValue(call.args, "args");
+    this.#encodedArgs = encodeValue(call.args, "args");
     const entry = await loadExport(paths.bundle, code);
     const name = formatTarget(call.target ?? code);
     if (scratch) return await callOnScratch(entry, name, [...call.args], scratch, revive);
@@ -125,7 +133,7 @@ export class JobRunner {
   }
 
   async #leave(warning: JobWarning): Promise<void> {
-    // The job goes on at each turn of the event loop, so a checkpoint that is ready at once is saved at once.
+    // The job goes on during any `await`, and could change the state. So a checkpoint that is no promise is not awaited.
     const given = this.#ownCheckpoint();
     const checkpoint: unknown = given instanceof Promise ? await given : given;
     if (checkpoint === null) {
@@ -146,36 +154,43 @@ export class JobRunner {
     if (typeof this.#recorder !== "string") this.#recorder.stop();
     try {
       const { id, code } = this.submission;
-      const args = this.#encodedCall ? (decodeValue(this.#encodedCall) as unknown[]) : [];
+      const args = this.#encodedArgs ? (decodeValue(this.#encodedArgs) as unknown[]) : [];
       const maker = new ReportMaker(this.paths.bundle, this.#scrubber, this.#recorder);
-      writeFileAtomicSync(
-        this.paths.report,
-        maker.json({ id, target: formatTarget(code), error, args, method: this.#current?.callable.method }),
-      );
+      const report = maker.json({
+        id,
+        target: formatTarget(code),
+        error,
+        args,
+        method: this.#current?.callable.method,
+      });
+      writeFileAtomicSync(this.paths.report, report);
     } catch (cause) {
       console.error("[troupe] The failure report could not be made:", cause);
     }
-    const [text, sendable] = this.#describe(error);
-    console.error(Scrubber.of(process.env, { all: true }).scrub(this.#scrubber.scrub(text)));
+    const { text, sendable } = this.#describe(error);
+    const withoutSecrets = this.#scrubber.scrub(text);
+    console.error(Scrubber.of(process.env, { all: true }).scrub(withoutSecrets));
     this.#finish({ ok: false, error: sendable });
   }
 
-  /** Printing and sending an error read its getters, and one of those may throw in turn. */
-  #describe(error: unknown): [text: string, sendable: unknown] {
+  /** Printing an error and encoding it both read its getters, and a getter may throw in turn. */
+  #describe(error: unknown): { text: string; sendable: unknown } {
     try {
       trimHostFrames(error);
-      return [typeof error === "string" ? error : inspect(error), sendableThrown(error)];
+      return { text: typeof error === "string" ? error : inspect(error), sendable: sendableThrown(error) };
     } catch {
       const text = brief(error, this.#scrubber, 2000);
-      return [text, text];
+      return { text, sendable: text };
     }
   }
 
   #finish(outcome: JobOutcome): never {
     const bytes = encodeValue(outcome, "result");
     if (outcome.ok && outcome.value !== undefined) {
-      writeFileSync(this.paths.brief, brief(outcome.value, Scrubber.of(process.env, { all: true })), { mode: 0o600 });
+      const text = brief(outcome.value, Scrubber.of(process.env, { all: true }));
+      writeFileSync(this.paths.brief, text, { mode: 0o600 });
     }
+    // The result is written last, because a folder that has a result counts as that of a job that has ended.
     writeFileAtomicSync(this.paths.result, bytes);
     return process.exit(outcome.ok ? 0 : 1);
   }

@@ -16,8 +16,8 @@ interface Hooks {
 }
 
 /**
- * Repeats a call that a pipeline's stage or a replica got, on an instance that is made for it. Like the rest of the
- * runner it catches nothing.
+ * Repeats a call that a pipeline's stage or a replica got, on an instance that is made for this call alone. Like the
+ * rest of the runner it catches nothing, so that a debugger stops at the throw.
  */
 export async function callOnScratch(
   work: unknown,
@@ -30,28 +30,37 @@ export async function callOnScratch(
   if (replica) setAssignment({ kind: "replica", application: replica.application });
   if (!replica && !isClass(work)) return drained(await (work as UserMethod)(...args));
 
-  const construct = (): Hooks => {
-    if (isClass(work)) return new work(...(decodeValue(Buffer.from(scratch.args, "base64"), revive) as unknown[]));
-    return typeof work === "function" ? ({ fetch: work } as Hooks) : (work as Hooks);
-  };
-  const instance = construct();
+  const instance = instanceOf(work, scratch, revive);
   await instance.onStart?.();
   if (replica?.userConfig !== undefined) await instance.reconfigure?.(replica.userConfig);
   const isHttp = replica?.method === SystemMethod.http;
-  const method = replica ? methodOf(instance, isHttp ? "fetch" : replica.method, name) : stageMethodOf(instance, name);
-  const given = isHttp
-    ? [toRequest(new IncomingCall({ reply: ignore }, 0, "", "", SystemMethod.http, undefined, args))]
-    : args;
-  const value = await drained(await method.apply(instance, given));
+  const methodName = isHttp ? "fetch" : replica?.method;
+  const method = methodName === undefined ? stageMethodOf(instance, name) : methodOf(instance, methodName, name);
+  const value = await drained(await method.apply(instance, isHttp ? [requestOf(args)] : args));
   await instance.onStop?.();
   return value;
 }
 
-/** A generator or a response does its work, and throws, only as it is read. */
+/** A deployment may be a class, a function that handles requests, or an object. */
+function instanceOf(work: unknown, scratch: ScratchInstance, revive: ReviveHandle): Hooks {
+  if (isClass(work)) {
+    const constructorArgs = decodeValue(Buffer.from(scratch.args, "base64"), revive) as unknown[];
+    return new work(...constructorArgs);
+  }
+  return (typeof work === "function" ? { fetch: work } : work) as Hooks;
+}
+
+/** The HTTP request that the front door sent as a call with these arguments. Nobody is there to take a reply. */
+function requestOf(args: unknown[]): Request {
+  return toRequest(new IncomingCall({ reply: ignore }, 0, "", "", SystemMethod.http, undefined, args));
+}
+
+/** Reads a generator or a response to its end, because either does its work, and throws, only as it is read. */
 async function drained(value: unknown): Promise<unknown> {
   if (value instanceof Response) return { status: value.status, body: await value.text() };
-  if (typeof value !== "object" || value === null || !("next" in value || Symbol.asyncIterator in value)) return value;
-  if (!(Symbol.iterator in value || Symbol.asyncIterator in value)) return value;
+  if (typeof value !== "object" || value === null) return value;
+  const isGenerator = Symbol.asyncIterator in value || ("next" in value && Symbol.iterator in value);
+  if (!isGenerator) return value;
   const items: unknown[] = [];
   for await (const item of value as AsyncIterable<unknown>) items.push(item);
   return items;

@@ -1,35 +1,51 @@
 import { type Debugger, type Runtime, Session } from "node:inspector";
 import { pathToFileURL } from "node:url";
 import type { Scrubber } from "../../base/secrets";
-import { SnapshotTaker, type ValueSnapshot } from "../../views/snapshot";
+import { SnapshotTaker, type NamedSnapshot } from "../../views/snapshot";
 
 /** A frame of the bundle at the moment of a throw. Lines and columns count from 0. */
 export interface RecordedFrame {
   readonly name: string;
   readonly line: number;
   readonly column: number;
-  readonly scopes: readonly { readonly startLine: number; readonly variables: [string, ValueSnapshot][] }[];
+  /** Innermost first. */
+  readonly scopes: readonly RecordedScope[];
+}
+
+interface RecordedScope {
+  readonly startLine: number;
+  readonly variables: NamedSnapshot[];
 }
 
 const MAX_FRAMES = 12;
 const MAX_VARIABLES = 60;
-/** A throw costs about a millisecond, or more among large objects. Past this in one period, only uncaught ones are recorded. */
+/**
+ * Recording a throw costs about a millisecond, or more among large objects. Once that has taken this long in one period,
+ * only uncaught throws are recorded for the rest of the period.
+ */
 const BUDGET_MS = 250;
 const PERIOD_MS = 20_000;
 const OWN_SCOPES = ["local", "block", "catch", "closure"];
+/** The key of the global function through which the inspector hands an object to the recorder. */
 const HAND_OVER = "troupe.recorder";
 
 /**
  * Notes the user's local variables at each throw, through an inspector session within this process, which opens no port.
- * The first throw of an error counts, so one that is caught and thrown again keeps the place where it began.
+ * The session hands each scope to ordinary code, which copies the values, because the inspector's own view of an object
+ * can run the user's getters. Only the first throw of an error is recorded, so an error that is caught and thrown again
+ * keeps the place where it began.
+ *
+ * The recorder must not be used under a debugger, where pausing on every throw would stop the process.
  */
 export class ThrowRecorder {
-  /** Whether there have been throws that it has let pass. */
+  /** Whether the budget has ever run out, so that a caught throw may have gone unrecorded. */
   hasMissed = false;
 
   readonly #session = new Session();
+  /** The inspector's ids for the job's bundle. */
   readonly #scripts = new Set<string>();
   readonly #byError = new WeakMap<object, RecordedFrame[]>();
+  /** A thrown value that is no object cannot be the key of a `WeakMap`, so only the latest is kept. */
   #latestPrimitive: { readonly value: unknown; readonly frames: RecordedFrame[] } | undefined;
   #handed: unknown;
   #spentMs = 0;
@@ -41,15 +57,19 @@ export class ThrowRecorder {
     const session = this.#session;
     const url = pathToFileURL(bundle).href;
     Object.defineProperty(globalThis, Symbol.for(HAND_OVER), {
-      value: (value: unknown) => void (this.#handed = value),
+      value: (value: unknown) => {
+        this.#handed = value;
+      },
     });
     session.connect();
-    session.on("Debugger.scriptParsed", ({ params }) => params.url === url && this.#scripts.add(params.scriptId));
+    session.on("Debugger.scriptParsed", ({ params }) => {
+      if (params.url === url) this.#scripts.add(params.scriptId);
+    });
     session.on("Debugger.paused", ({ params }) => this.#paused(params));
     session.post("Debugger.enable");
-    this.#listen("all");
+    this.#pauseOn("all");
     setInterval(() => {
-      if (this.#spentMs >= BUDGET_MS) this.#listen("all");
+      if (this.#spentMs >= BUDGET_MS) this.#pauseOn("all");
       this.#spentMs = 0;
     }, PERIOD_MS).unref();
   }
@@ -63,7 +83,7 @@ export class ThrowRecorder {
     this.#session.disconnect();
   }
 
-  #listen(state: "all" | "uncaught"): void {
+  #pauseOn(state: "all" | "uncaught"): void {
     this.#session.post("Debugger.setPauseOnExceptions", { state });
   }
 
@@ -74,13 +94,14 @@ export class ThrowRecorder {
         this.#record(data as Runtime.RemoteObject, callFrames);
       }
     } catch {
-      // With the stack nearly full there is no room to look, and the report says that it has no variables.
+      // With the stack nearly full there is no room to copy the values, and the report says that it has no variables.
     } finally {
       this.#handed = undefined;
-      // The pause itself takes about a millisecond, which cannot be seen from in here.
-      if ((this.#spentMs += performance.now() - startedMs + 1) >= BUDGET_MS) {
+      // The pause itself takes about a millisecond, which cannot be measured from in here.
+      this.#spentMs += performance.now() - startedMs + 1;
+      if (this.#spentMs >= BUDGET_MS) {
         this.hasMissed = true;
-        this.#listen("uncaught");
+        this.#pauseOn("uncaught");
       }
       // Otherwise the inspector would keep every local of every throw alive.
       this.#session.post("Runtime.releaseObjectGroup", { objectGroup: "backtrace" });
@@ -89,34 +110,34 @@ export class ThrowRecorder {
   }
 
   #record(thrown: Runtime.RemoteObject, callFrames: readonly Debugger.CallFrame[]): void {
-    const own = callFrames.filter(({ location }) => this.#scripts.has(location.scriptId)).slice(0, MAX_FRAMES);
+    const usersFrames = callFrames.filter(({ location }) => this.#scripts.has(location.scriptId)).slice(0, MAX_FRAMES);
     const error = this.#fetch(thrown);
     const isObject = Object(error) === error;
-    if (own.length === 0 || (isObject && this.#byError.has(error as object))) return;
-    const camera = new SnapshotTaker(this.scrubber);
-    const frames = own.map((frame) => this.#frame(frame, camera));
+    if (usersFrames.length === 0 || (isObject && this.#byError.has(error as object))) return;
+    const taker = new SnapshotTaker(this.scrubber);
+    const frames = usersFrames.map((frame) => this.#frame(frame, taker));
     if (isObject) this.#byError.set(error as object, frames);
     else this.#latestPrimitive = { value: error, frames };
   }
 
-  #frame({ functionName, location, scopeChain, this: self }: Debugger.CallFrame, camera: SnapshotTaker): RecordedFrame {
-    let room = MAX_VARIABLES;
-    const scopes = scopeChain
-      .filter(({ type }) => OWN_SCOPES.includes(type))
-      .map(({ object, startLocation }) => {
-        const scope = this.#fetch(object) as object;
-        const names = Object.keys(scope).slice(0, room);
-        room -= names.length;
-        return { startLine: startLocation?.lineNumber ?? 0, variables: camera.takeProperties(scope, names) };
-      });
+  #frame({ functionName, location, scopeChain, this: self }: Debugger.CallFrame, taker: SnapshotTaker): RecordedFrame {
+    const scopes: RecordedScope[] = [];
+    let variablesLeft = MAX_VARIABLES;
+    for (const { type, object, startLocation } of scopeChain) {
+      if (!OWN_SCOPES.includes(type)) continue;
+      const scope = this.#fetch(object) as object;
+      const names = Object.keys(scope).slice(0, variablesLeft);
+      variablesLeft -= names.length;
+      scopes.push({ startLine: startLocation?.lineNumber ?? 0, variables: taker.takeProperties(scope, names) });
+    }
     const receiver = self.type === "object" ? this.#fetch(self) : undefined;
     if (receiver && receiver !== globalThis) {
-      scopes.push({ startLine: 0, variables: [["this", camera.take("this", receiver)]] });
+      scopes.push({ startLine: 0, variables: [["this", taker.take("this", receiver)]] });
     }
     return { name: functionName, line: location.lineNumber, column: location.columnNumber ?? 0, scopes };
   }
 
-  /** Asking the inspector for an object's properties could run getters, so the object itself is handed over. */
+  /** The value that the inspector's reference stands for. A session within the process answers before `post` returns. */
   #fetch({ objectId, value }: Runtime.RemoteObject): unknown {
     if (objectId === undefined) return value;
     this.#handed = undefined;
