@@ -1,4 +1,6 @@
-// Builds dist/: one self-contained CommonJS file for each program, so that none needs node_modules.
+// Builds dist/. Each program is one CommonJS file, and the libraries that it loads late are in dist/vendor/, so the VSIX
+// needs no node_modules. Troupe's own files all lie directly in dist/: they find each other by `__dirname`, and tell
+// their stack frames from the user's by it.
 import { execFileSync } from "node:child_process";
 import { chmodSync, copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -12,7 +14,7 @@ const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 // Suites that run side by side must not replace the build under each other.
 if (process.env.TROUPE_KEEP_BUILD) process.exit(0);
 
-const PROGRAMS = {
+const ENTRY_POINTS = {
   extension: "extension/extension.ts",
   cli: "runtime/cli/main.ts",
   server: "runtime/server/main.ts",
@@ -22,6 +24,8 @@ const PROGRAMS = {
   index: "runtime/sdk/index.ts",
   data: "runtime/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
+  // This is no program. The others load it when they first run a pipeline; see runtime/data/load-engine.ts.
+  "pipeline-engine": "runtime/data/pipeline-engine.ts",
 };
 
 // Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.
@@ -53,26 +57,35 @@ const common = {
   logLevel: "warning",
 };
 
-const programs = {
-  name: "programs",
+/** Keeps what is loaded on demand out of the programs. */
+const onDemandPlugin = {
+  name: "on-demand",
   setup(builder) {
+    builder.onResolve({ filter: /^\.\/pipeline-engine\.js$/ }, ({ path }) => ({ path, external: true }));
     builder.onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
       if (!Object.hasOwn(ON_DEMAND, path)) return undefined;
-      // By way of a module that requires it, `import()` needs no start of Node's ES module loader.
-      return kind === "require-call"
-        ? { path: `./vendor/${ON_DEMAND[path]}.js`, external: true }
-        : { path, namespace: "vendor" };
+      if (kind === "require-call") return { path: `./vendor/${ON_DEMAND[path]}.js`, external: true };
+      // An `import()` of an external file would start Node's ES module loader, which is slow. So it gets a bundled
+      // stub, which requires the file.
+      return { path, namespace: "vendor" };
     });
     builder.onLoad({ filter: /./, namespace: "vendor" }, ({ path }) => ({
       contents: `module.exports = require("${path}");`,
     }));
+  },
+};
+
+/** The programs read only the version from package.json, which is large. */
+const versionOnlyPlugin = {
+  name: "version-only",
+  setup(builder) {
     builder.onLoad({ filter: /package\.json$/ }, () => ({ contents: JSON.stringify({ version }), loader: "json" }));
   },
 };
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const results = await Promise.all([
-  build({ ...common, entryPoints: PROGRAMS, external: ["vscode"], plugins: [programs] }),
+  build({ ...common, entryPoints: ENTRY_POINTS, external: ["vscode"], plugins: [onDemandPlugin, versionOnlyPlugin] }),
   build({
     ...common,
     entryPoints: ["webview/main.tsx", "webview/dashboard.css"],
@@ -94,37 +107,30 @@ const results = await Promise.all([
     }),
   ),
 ]);
-const schema = await build({
-  ...common,
-  stdin: {
-    contents: `import { configJsonSchema } from "./runtime/contracts/config";
-      export default configJsonSchema();`,
-    resolveDir: root,
-  },
-  format: "esm",
-  write: false,
-});
-const generated = await import(
-  `data:text/javascript;base64,${Buffer.from(schema.outputFiles[0].contents).toString("base64")}`
-);
-writeFileSync(
-  join(root, "dist/troupe.schema.json"),
-  JSON.stringify({ ...generated.default, allowTrailingCommas: true }, undefined, 2),
-);
+writeFileSync(join(root, "dist/troupe.schema.json"), JSON.stringify(await configSchema(), undefined, 2));
 copyFileSync(join(root, "node_modules/@bokuweb/zstd-wasm/dist/common/zstd.wasm"), join(root, "dist/vendor/zstd.wasm"));
 cpSync(join(root, "examples/quickstart"), join(root, "dist/sample"), {
   recursive: true,
   filter: (path) => !basename(path).startsWith("."),
 });
 chmodSync(join(root, "dist/cli.js"), 0o755);
-writeFileSync(
-  join(root, "dist/THIRD-PARTY-NOTICES.txt"),
-  thirdPartyNotices(
-    root,
-    results.flatMap(({ metafile }) => Object.keys(metafile.inputs)),
-  ),
-);
+const bundledFiles = results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+writeFileSync(join(root, "dist/THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(root, bundledFiles));
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {
   cwd: root,
   stdio: "inherit",
 });
+
+/** The JSON Schema of troupe.json. Its source is TypeScript, so that is bundled in memory and imported from there. */
+async function configSchema() {
+  const contents = 'export { configJsonSchema } from "./runtime/contracts/config";';
+  const { outputFiles } = await build({
+    ...common,
+    stdin: { contents, resolveDir: root },
+    format: "esm",
+    write: false,
+  });
+  const base64 = Buffer.from(outputFiles[0].contents).toString("base64");
+  const { configJsonSchema } = await import(`data:text/javascript;base64,${base64}`);
+  return { ...configJsonSchema(), allowTrailingCommas: true };
+}

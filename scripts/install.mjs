@@ -1,5 +1,5 @@
 // Installs the dependencies unless they are there and match the lock file, so that `npm start` and `npm test` work in
-// a fresh clone. It may use nothing but Node itself.
+// a fresh clone. This script runs before any package is there, so it may use nothing but Node itself.
 import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";

@@ -1,4 +1,5 @@
 // Makes a VSIX of the built extension for this machine's platform, with that platform's esbuild binary inside.
+// That binary is the only native file, and the reason why there is a package for each platform.
 // Usage: node scripts/package.mjs [file to write]
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";

@@ -1,6 +1,6 @@
 import type { BatchStageOptions, ReadOptions, ShuffleOptions } from "../contracts/options/types";
 
-/** What a dataset is: a recipe, of which nothing has been done. */
+/** What a `Dataset` stands for: where its rows come from and what is done to them. Making a plan runs nothing. */
 export interface Plan {
   readonly source: FileSource | ItemSource;
   readonly operations: readonly Operation[];
@@ -8,6 +8,7 @@ export interface Plan {
 
 export interface FileSource {
   readonly patterns: readonly string[];
+  /** The folder that was current when the dataset was made. The patterns are relative to it. */
   readonly cwd: string;
   readonly options: ReadOptions;
 }
@@ -19,6 +20,7 @@ export interface ItemSource {
 
 export type Operation = Transform | Barrier;
 
+/** An operation that calls the user's code. It can work on several blocks at once, and in any process. */
 export interface Transform {
   readonly kind: "map" | "filter" | "flatMap" | "mapBatches";
   /** A function, a class or a target. */
@@ -26,10 +28,17 @@ export interface Transform {
   readonly options: BatchStageOptions;
 }
 
-/** An operation that has to see all rows in their order, and so runs in the caller. */
+/**
+ * An operation that has to see all rows in their order, and so runs in the caller. A barrier is hashed, as it stands,
+ * into the journal of a partial output: another key, or another order of keys, would make interrupted writes start over.
+ */
 export type Barrier =
   { readonly kind: "limit"; readonly rows: number } | ({ readonly kind: "shuffle" } & ShuffleOptions);
 
-export function isBarrier(operation: { readonly kind: string }): operation is Barrier {
+export function isBarrier(operation: Operation): operation is Barrier {
   return operation.kind === "limit" || operation.kind === "shuffle";
+}
+
+export function isFileSource(source: Plan["source"]): source is FileSource {
+  return "patterns" in source;
 }

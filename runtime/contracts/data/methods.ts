@@ -23,6 +23,7 @@ const failedRow = z.object({
   message: z.string(),
   location,
   bundle: z.optional(z.string()),
+  reason: z.optional(z.string()),
 });
 
 /** What the process that drives a pipeline reports. */

@@ -7,13 +7,13 @@ export interface PipelineInfo {
   readonly id: string;
   /** As in `reviews/*.csv → scored.jsonl`. */
   readonly name: string;
-  /** The file that it writes, if any. */
+  /** The file that the run writes, if any. */
   readonly output: string | null;
   readonly state: PipelineState;
-  /** Why it failed; otherwise empty. */
+  /** Why the run failed; otherwise empty. */
   readonly message: string;
   readonly location?: SourceLocation | undefined;
-  /** The process that drives it. */
+  /** The process that drives the run. */
   readonly pid: number;
   readonly startedAtMs: number;
   readonly endedAtMs: number | null;
@@ -30,7 +30,7 @@ export interface PipelineInfo {
   readonly stages: readonly StageInfo[];
   /** The first few of the failed rows. */
   readonly failures: readonly FailedRow[];
-  /** All of them, as JSON Lines. */
+  /** The file of JSON Lines that holds all failed rows. */
   readonly failuresFile: string | null;
   readonly warnings: readonly string[];
 }
@@ -40,11 +40,12 @@ export interface StageInfo {
   /** As in `read → clean → score`. */
   readonly name: string;
   readonly place: "caller" | "pool" | "actors";
-  /** Blocks that it is working on, and that wait for it. */
+  /** Blocks that the stage is working on. */
   readonly running: number;
+  /** Blocks that wait for the stage. */
   readonly queued: number;
   readonly rows: number;
-  /** The time that its blocks have taken, added up. */
+  /** The time that the stage's blocks have taken, added up. */
   readonly busyMs: number;
 }
 
@@ -55,6 +56,23 @@ export interface FailedRow {
   readonly place: string;
   readonly step: string;
   readonly message: string;
-  /** Where it was thrown or, for a row that could not be read, where that is. */
+  /** @internal Set if the message begins with the place: the rest of the message. */
+  readonly reason?: string | undefined;
+  /** Where the error was thrown or, for a row that could not be read, where the row is in its file. */
   readonly location?: SourceLocation | undefined;
+}
+
+/** What a write has done. */
+export interface WriteSummary {
+  /** The file's absolute path. */
+  readonly path: string;
+  /** The rows in the file. */
+  readonly rows: number;
+  /** Rows of the input that an interrupted write had done, and that were not done again. */
+  readonly resumedRows: number;
+  readonly failedRows: number;
+  /** The file that holds the failed rows, with their errors. */
+  readonly failuresFile: string | null;
+  readonly warnings: readonly string[];
+  readonly elapsedMs: number;
 }

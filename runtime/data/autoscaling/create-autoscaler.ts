@@ -3,6 +3,7 @@ import type { ClusterAutoscaler, ResourceManager, Topology } from "./autoscaling
 import { LoadAutoscaler } from "./load-autoscaler";
 import { StallAutoscaler } from "./stall-autoscaler";
 
+/** The environment variable that chooses the version of the autoscaler. */
 export const AUTOSCALER_VARIABLE = "TROUPE_CLUSTER_AUTOSCALER";
 
 export function createClusterAutoscaler(

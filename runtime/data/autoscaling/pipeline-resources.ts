@@ -1,23 +1,26 @@
 import { availableParallelism, totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
-import { messageOf } from "../../base/thrown";
 import { amountOf, mapAmounts, type Resources, resourcesOf, sumOf } from "../../contracts/cluster/resources";
 import { LOCAL, type NodePoolView, type ResourceRequest } from "../../contracts/cluster/status";
-import type { Method, Params } from "../../contracts/control";
-import { hasCode } from "../../contracts/errors/errors";
+import { runOptions } from "../../contracts/data/options";
 import type { RunOptions } from "../../contracts/options/types";
-import { type Control, IF_CONNECTED } from "../../sdk/control/control";
+import type { Coordinator } from "../driver";
 import type { Scheduler } from "../execute/scheduler";
 import type { ClusterAutoscaler, ResourceManager } from "./autoscaling";
 import { createClusterAutoscaler } from "./create-autoscaler";
 
 /** A block may run for minutes with no scheduling pass, and the autoscaler must go on asking meanwhile. */
-const LOOK_MS = 250;
+const AUTOSCALE_EVERY_MS = 250;
 const RETRY_MS = 1000;
-const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
+/** A stage without a limit could use infinitely many CPUs, which JSON cannot say. */
+const MAX_CPUS = 1e6;
 
-/** Joins one run's scheduler to its autoscaler, and both to the runtime's coordinator. Whoever starts it must stop it. */
+/**
+ * Joins one run's scheduler to its autoscaler, and both to the runtime's coordinator. The autoscaler asks the
+ * coordinator for resources, and the scheduler's budget follows what the coordinator gives. Whoever starts this must
+ * stop it.
+ */
 export class PipelineResources implements ResourceManager {
   readonly cluster: string;
   readonly limits: Resources;
@@ -26,7 +29,7 @@ export class PipelineResources implements ResourceManager {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly control: Control,
+    private readonly coordinator: Coordinator,
     private readonly scheduler: Scheduler,
     private readonly id: string,
     private readonly options: RunOptions,
@@ -45,20 +48,21 @@ export class PipelineResources implements ResourceManager {
   get budget(): Resources {
     const { total, allocated, privileged } = this.view;
     const offered = this.#autoscaler?.getTotalResources() ?? total;
+    const allocatedCpus = Math.min(amountOf(offered, "CPU"), amountOf(sumOf(allocated), "CPU"));
     // On this machine only the CPUs are shared out. Its GPUs and memory go to whichever worker claims them first.
-    const share = Math.min(amountOf(offered, "CPU"), amountOf(sumOf(allocated), "CPU")) + amountOf(privileged, "CPU");
-    const budget = this.cluster === LOCAL ? { ...total, CPU: share } : offered;
+    const budget = this.cluster === LOCAL ? { ...total, CPU: allocatedCpus + amountOf(privileged, "CPU") } : offered;
     return mapAmounts(budget, (amount, name) => Math.min(amount, this.limits[name] ?? Infinity));
   }
 
-  /** The scheduler has all its lanes by now. */
+  /** Call this once the scheduler has all its lanes, since the coordinator is told of them only as they are now. */
   start(): void {
     const { scheduler } = this;
-    const autoscaler = (this.#autoscaler = createClusterAutoscaler(scheduler, this, { executionId: this.id }));
+    const autoscaler = createClusterAutoscaler(scheduler, this, { executionId: this.id });
+    this.#autoscaler = autoscaler;
     scheduler.onPass = () => autoscaler.tryTriggerScaling();
     scheduler.setBudget(this.budget);
-    this.#timer = setInterval(scheduler.onPass, LOOK_MS).unref();
-    void this.#follow();
+    this.#timer = setInterval(scheduler.onPass, AUTOSCALE_EVERY_MS).unref();
+    void this.#followCoordinator();
   }
 
   stop(): void {
@@ -67,7 +71,7 @@ export class PipelineResources implements ResourceManager {
     this.scheduler.onPass = ignore;
     this.#autoscaler.onExecutorShutdown();
     this.#autoscaler = undefined;
-    this.#tell("cluster.leave", { id: this.id });
+    this.coordinator.leave(this.id);
   }
 
   nowS(): number {
@@ -75,42 +79,35 @@ export class PipelineResources implements ResourceManager {
   }
 
   requestResources(request: ResourceRequest, reason: string): void {
-    this.#tell("cluster.request", { ...request, cluster: this.cluster, reason });
+    this.coordinator.request(this.cluster, request, reason);
   }
 
-  cancelRequest(id: string): void {
-    this.#tell("cluster.cancel", { id });
+  cancelRequest(requesterId: string): void {
+    this.coordinator.cancelRequest(requesterId);
   }
 
-  requestTasks(id: string, bundles: readonly Resources[], reason: string): void {
-    this.#tell("cluster.requestTasks", { id, bundles, cluster: this.cluster, reason });
+  requestTasks(executionId: string, tasks: readonly Resources[], reason: string): void {
+    this.coordinator.requestTasks(this.cluster, executionId, tasks, reason);
   }
 
-  async #follow(): Promise<void> {
+  async #followCoordinator(): Promise<void> {
     const { cluster, id, scheduler } = this;
     const pipeline = {
       id,
-      priority: this.options.priority ?? "MEDIUM",
-      cpus: Math.min(scheduler.mostCpus, 1e6),
+      priority: this.options.priority ?? runOptions.defaults.priority,
+      cpus: Math.min(scheduler.mostCpus, MAX_CPUS),
       stages: scheduler.operators().map(({ taskNeeds }) => taskNeeds),
     };
-    for (let after = ""; this.#autoscaler;) {
+    let lastViewJson = "";
+    while (this.#autoscaler) {
       try {
-        this.view = await this.control.request("cluster.watch", { cluster, pipeline, after }, IN_BACKGROUND);
-        after = JSON.stringify(this.view);
+        this.view = await this.coordinator.watch(cluster, pipeline, lastViewJson);
+        lastViewJson = JSON.stringify(this.view);
         scheduler.setBudget(this.budget);
       } catch {
         // The runtime is away, and the last budget holds until it is back.
         await sleep(RETRY_MS, undefined, { ref: false });
       }
     }
-  }
-
-  #tell<M extends Method>(method: M, params: Params<M>): void {
-    this.control.request(method, params, IN_BACKGROUND).catch((error: unknown) => {
-      if (!hasCode(error, "CLOSED", "RUNTIME_STOPPED", "RUNTIME_UNAVAILABLE")) {
-        console.warn(`troupe: The autoscaler's request failed: ${messageOf(error)}`);
-      }
-    });
   }
 }

@@ -1,9 +1,8 @@
+import { DEFAULT_GAP_S } from "../../contracts/cluster/config";
 import { mapAmounts, type Resources, withoutZeros } from "../../contracts/cluster/resources";
-import { capped, type ClusterAutoscaler, repeated, type ResourceManager, type Topology } from "./autoscaling";
+import { capped, type ClusterAutoscaler, type Operator, type ResourceManager, type Topology } from "./autoscaling";
 
-const DEFAULT_GAP_S = 20;
-
-/** V1: when the pipeline has stalled, it asks for one more task for each stage that has work waiting. */
+/** Autoscaler V1. When the pipeline has stalled, it asks for one more task for each stage that has work waiting. */
 export class StallAutoscaler implements ClusterAutoscaler {
   #askedAtS = -Infinity;
 
@@ -15,14 +14,15 @@ export class StallAutoscaler implements ClusterAutoscaler {
 
   tryTriggerScaling(): void {
     const { manager } = this;
-    if (manager.nowS() - this.#askedAtS < (manager.view.settings.gapS ?? DEFAULT_GAP_S)) return;
-    const operators = this.topology
-      .operators()
-      .map((operator) => ({ ...operator, bundle: withoutZeros(mapAmounts(operator.taskNeeds, Math.ceil)) }));
-    const pending = operators.filter(({ hasQueuedInput }) => hasQueuedInput).map(({ bundle }) => bundle);
-    if (pending.length === 0 || operators.some(({ canRun }) => canRun)) return;
+    const gapS = manager.view.settings.gapS ?? DEFAULT_GAP_S.V1;
+    if (manager.nowS() - this.#askedAtS < gapS) return;
+    const operators = this.topology.operators();
+    const pending = operators.filter(({ hasQueuedInput }) => hasQueuedInput).map(wholeTaskNeeds);
+    const isStalled = pending.length > 0 && !operators.some(({ canRun }) => canRun);
+    if (!isStalled) return;
+
     this.#askedAtS = manager.nowS();
-    const active = operators.flatMap(({ bundle, running }) => repeated(bundle, running));
+    const active = operators.flatMap((operator) => Array<Resources>(operator.running).fill(wholeTaskNeeds(operator)));
     const reason = `${this.executionId} had blocks waiting and no room to run them (autoscaler V1)`;
     manager.requestTasks(this.executionId, capped(active, pending, manager.limits), reason);
   }
@@ -34,4 +34,9 @@ export class StallAutoscaler implements ClusterAutoscaler {
   getTotalResources(): Resources {
     return this.manager.view.total;
   }
+}
+
+/** What one task of the stage needs, rounded up to whole amounts. */
+function wholeTaskNeeds({ taskNeeds }: Operator): Resources {
+  return withoutZeros(mapAmounts(taskNeeds, Math.ceil));
 }

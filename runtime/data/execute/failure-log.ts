@@ -4,78 +4,66 @@ import { inspect } from "node:util";
 import { Scrubber } from "../../base/secrets";
 import { codeOf, messageOf } from "../../base/thrown";
 import { firstLine } from "../../base/words";
+import { markSkippable } from "../../contracts/data/skippable";
 import type { FailedRow } from "../../contracts/data/status";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
-import { environmentIn } from "../../sdk/namespace";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
+import type { Driver } from "../driver";
 import { formatByName } from "../formats/input-files";
 import { rowJson } from "../formats/json-writer";
 import { type InputFile, splitOrigin } from "../formats/part";
+import type { PlacedStep } from "./prepare-step";
 import { toColumns } from "./row-values";
-import type { Placed } from "./stage-planner";
-import { UNKNOWN_ORIGIN } from "./step-run";
-import type { RowFailure } from "./task";
+import { UNKNOWN_ORIGIN } from "./rows";
+import type { RowFailure, Step } from "./task";
+
+/** Where a row came from: a line of a text file, or a row of a table or an item. Both numbers count from 1. */
+interface RowPosition {
+  readonly file?: string | undefined;
+  readonly line?: number;
+  readonly index?: number;
+}
 
 const MAX_LISTED = 10;
 const MAX_MESSAGE_LENGTH = 2000;
 
-/** The rows of one run that failed, in a file of JSON Lines. */
+/** The rows of one run that failed. All of them go into a file of JSON Lines, which is made at the first failure. */
 export class FailureLog {
   count = 0;
+  /** The first few failures, and any that stopped the run, as reports show them. */
   readonly listed: FailedRow[] = [];
   readonly path: string;
-  /** Empty for a source that is no files. */
+  /** The source's files, to which the origins of rows refer. Empty for a source of items. */
   files: readonly InputFile[] = [];
+  readonly #folder: string;
   readonly #scrubber = Scrubber.of(process.env, { all: true });
 
   constructor(
-    private readonly folder: string,
-    private readonly root: string,
-    private readonly steps: ReadonlyMap<string, Placed>,
-    private readonly namespace: string,
+    private readonly driver: Driver,
+    runId: string,
+    private readonly steps: ReadonlyMap<string, PlacedStep>,
   ) {
-    this.path = join(folder, "failures.jsonl");
+    this.#folder = driver.folderOf(runId);
+    this.path = join(this.#folder, "failures.jsonl");
   }
 
-  /** Returns the lines that it has added. */
+  /** Saves the failures in the source's order, and returns the lines that it has added to the file. */
   record(failures: readonly RowFailure[]): string {
-    const lines = failures
-      .toSorted((a, b) => a.origin - b.origin)
-      .map((failure) => {
-        const { origin, row, error } = failure;
-        const step = this.#nameOf(failure);
-        const message = this.#scrubber
-          .scrub(error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.root))
-          .slice(0, MAX_MESSAGE_LENGTH);
-        if (this.listed.length < MAX_LISTED || failure.isFatal) {
-          this.listed.push({
-            place: this.#placeOf(origin),
-            step,
-            message,
-            location: locationOf(error),
-            bundle: this.#saveCall(failure),
-          });
-        }
-        const details =
-          error instanceof Error
-            ? {
-                name: error.name,
-                message: error.message,
-                code: codeOf(error),
-                stack: error instanceof TroupeError ? undefined : error.stack,
-              }
-            : { message: messageOf(error) };
-        return `${rowJson({ ...this.#positionOf(origin), step, row: printable(row), error: details })}\n`;
-      });
-    this.append(lines.join(""), lines.length);
-    return lines.join("");
+    let lines = "";
+    for (const failure of failures.toSorted((a, b) => a.origin - b.origin)) {
+      if (this.listed.length < MAX_LISTED || failure.isFatal) this.#list(failure);
+      lines += this.#lineOf(failure);
+    }
+    this.append(lines, failures.length);
+    return lines;
   }
 
+  /** Adds lines that `record` has made, in this run or in an interrupted one. */
   append(lines: string, count: number): void {
     if (count === 0) return;
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     appendFileSync(this.path, lines);
     this.count += count;
   }
@@ -84,67 +72,95 @@ export class FailureLog {
   errorFor(failure: RowFailure, isResumable: boolean): Error {
     const { step, origin, error, how } = failure;
     const place = this.#placeOf(origin);
-    const name = this.#nameOf(failure);
-    const rerun = isResumable ? "Mend it and run again to resume" : "Mend it";
-    const advice = `${rerun}, or set "onError" to "skip".`;
     if (step === "write") return troupeError("BAD_DATA", `${place}: the row cannot be written: ${messageOf(error)}.`);
-    if (step === "read") {
-      return troupeError("BAD_DATA", `${messageOf(error)} ${advice}`, { location: locationOf(error) });
-    }
+
+    const advice = `${isResumable ? "Mend it and run again to resume" : "Mend it"}, or set "onError" to "skip".`;
+    const location = locationOf(error);
+    if (step === "read") return markSkippable(troupeError("BAD_DATA", `${messageOf(error)} ${advice}`, { location }));
     if (how === "crash") {
-      return troupeError(
-        "ROW_FAILED",
-        `${place}: this row ends the process that runs it. ${advice}\n${messageOf(error)}`,
-      );
+      const message = `${place}: this row ends the process that runs it. ${advice}\n${messageOf(error)}`;
+      return markSkippable(troupeError("ROW_FAILED", message));
     }
     const subject = how === "batch" ? "for the batch that begins here, though for none of its rows alone, " : "";
-    const message = `${place}: ${subject}${name} threw ${describeThrown(error, this.root)}\n${advice}`;
-    return troupeError("ROW_FAILED", message, { cause: error, location: locationOf(error) });
+    const thrown = describeThrown(error, this.driver.root);
+    const message = `${place}: ${subject}${this.#stepNameOf(failure)} threw ${thrown}\n${advice}`;
+    return markSkippable(troupeError("ROW_FAILED", message, { cause: error, location }));
   }
 
-  /** Saves the call that the next listed row made, for a debugger to repeat. Gives its bundle if it could. */
-  #saveCall({ step: id, row, error, how }: RowFailure): string | undefined {
-    const { code, kind, format, args } = this.steps.get(id)?.step ?? {};
-    if (!code || how === "batch") return undefined;
-    const base64 = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString("base64");
-    const input = kind !== "mapBatches" ? row : format === "columns" ? toColumns([row]) : [row];
-    const scratch = { args: base64(args), errorMessage: messageOf(error) };
+  #list(failure: RowFailure): void {
+    const { origin, error, reason } = failure;
+    const message = error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.driver.root);
+    this.listed.push({
+      place: this.#placeOf(origin),
+      step: this.#stepNameOf(failure),
+      message: this.#forReport(message),
+      location: locationOf(error),
+      bundle: this.#saveCall(failure, this.listed.length),
+      ...(reason !== undefined && { reason: this.#forReport(reason) }),
+    });
+  }
+
+  /** Reports are stored and shown, so they must hold no secrets and have a bounded size. */
+  #forReport(text: string): string {
+    return this.#scrubber.scrub(text).slice(0, MAX_MESSAGE_LENGTH);
+  }
+
+  #lineOf(failure: RowFailure): string {
+    const { origin, row, error } = failure;
+    const step = this.#stepNameOf(failure);
+    return `${rowJson({ ...this.#positionOf(origin), step, row: printable(row), error: errorFields(error) })}\n`;
+  }
+
+  /** Saves the call that a listed row failed in, for a debugger to repeat. Gives the code's bundle if it could. */
+  #saveCall({ step: stepId, row, error, how }: RowFailure, listIndex: number): string | undefined {
+    const step = this.steps.get(stepId)?.step;
+    if (!step?.code || how === "batch") return undefined;
     const call: FailedCall = {
-      code,
-      args: base64(encodeValue([input], "row")),
-      scratch,
+      code: step.code,
+      args: toBase64(encodeValue([argumentFor(step, row)], "row")),
+      scratch: { args: toBase64(step.args), errorMessage: messageOf(error) },
       cwd: process.cwd(),
-      env: environmentIn(this.namespace),
+      env: this.driver.environment(),
     };
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    writeFileSync(failedCallPath(this.folder, this.listed.length), JSON.stringify(call), { mode: 0o600 });
-    return code.bundle;
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    writeFileSync(failedCallPath(this.#folder, listIndex), JSON.stringify(call), { mode: 0o600 });
+    return step.code.bundle;
   }
 
-  #nameOf({ step }: RowFailure): string {
+  #stepNameOf({ step }: RowFailure): string {
     return this.steps.get(step)?.step.name ?? step;
   }
 
   #placeOf(origin: number): string {
     const { file, line, index } = this.#positionOf(origin);
     if (line !== undefined) return `${file ?? ""}:${line}`;
-    return index === undefined
-      ? "A row that an earlier stage made"
-      : file === undefined
-        ? `Item ${index}`
-        : `${file}, row ${index}`;
+    if (index === undefined) return "A row that an earlier stage made";
+    return file === undefined ? `Item ${index}` : `${file}, row ${index}`;
   }
 
-  /** Both count from 1. */
-  #positionOf(origin: number): { file?: string; line?: number; index?: number } {
+  #positionOf(origin: number): RowPosition {
     if (origin === UNKNOWN_ORIGIN) return {};
     const { fileIndex, position } = splitOrigin(origin);
     const file = this.files[fileIndex];
-    const isTable = !file || ["parquet", "arrow"].includes(formatByName(file.path) ?? "");
-    return { file: file?.name, [isTable ? "index" : "line"]: position };
+    const hasLines = file !== undefined && !["parquet", "arrow"].includes(formatByName(file.path) ?? "");
+    return hasLines ? { file: file.name, line: position } : { file: file?.name, index: position };
   }
 }
 
+/** What the step is called with when it gets this row alone. */
+function argumentFor({ kind, format }: Step, row: unknown): unknown {
+  if (kind !== "mapBatches") return row;
+  return format === "columns" ? toColumns([row]) : [row];
+}
+
+function errorFields(error: unknown): object {
+  if (!(error instanceof Error)) return { message: messageOf(error) };
+  // The stack of one of Troupe's own errors would tell the user nothing.
+  const stack = error instanceof TroupeError ? undefined : error.stack;
+  return { name: error.name, message: error.message, code: codeOf(error), stack };
+}
+
+/** The row itself or, if JSON cannot hold it, a description. */
 function printable(row: unknown): unknown {
   try {
     rowJson(row);
@@ -152,4 +168,8 @@ function printable(row: unknown): unknown {
   } catch {
     return firstLine(inspect(row, { breakLength: Infinity }));
   }
+}
+
+function toBase64(bytes: Uint8Array | undefined): string {
+  return Buffer.from(bytes ?? []).toString("base64");
 }

@@ -16,31 +16,36 @@ import {
 } from "../formats/output-format";
 import type { Shape } from "../formats/parquet-shape";
 import type { Wanted } from "../formats/part";
-import type { Ticket } from "./segment";
+import type { PartSummary } from "./segment";
 
-/** The first record of the journal. */
-export interface Heading {
+/**
+ * The first record of the journal. Later releases must be able to resume from this release's journal, so the properties
+ * here and in `SavedBlock` keep their names.
+ */
+export interface JournalHeader {
   /** Equal for pipelines that make the same file of the same input. */
   readonly recipe: string;
-  /** The versions of the steps' code. */
+  /** A hash of the steps' code. A write resumes even if this differs, but says so. */
   readonly code: string;
-  /** For the shuffles that were given none. */
+  /** The seed of each shuffle that was given none. */
   readonly seed: number;
 }
 
-/** One block that is safely on disk. Later records of the journal are lists of these. */
-export interface Entry extends Pick<Ticket, "recut" | "digest"> {
+/** One block that is safely on disk. Each record of the journal after the first is a list of these. */
+export interface SavedBlock extends Pick<PartSummary, "recut" | "digest"> {
   readonly bytes: number;
   readonly rows: number;
-  /** Left out where it is that of the block before. */
+  /** The block's columns. They are left out if they are those of the block before. */
   readonly shape?: Shape | undefined;
   readonly failures?: { readonly lines: string; readonly count: number } | undefined;
 }
 
 /** The most finished work that a crash can cost. */
 const CHECKPOINT_MS = 100;
+/** Holds the id of the process that is writing. */
+const CLAIM_FILE = "writer";
 
-/** Where a write will really go. Throws if it never could. */
+/** The real path of an output, with links followed and its folder made. Throws if no file can be written there. */
 export function outputPathOf(given: string): string {
   const path = resolve(given);
   try {
@@ -53,105 +58,115 @@ export function outputPathOf(given: string): string {
   }
 }
 
+interface OutputFiles {
+  /** Where the finished file goes. */
+  readonly path: string;
+  /** The hidden folder beside `path`, which holds the journal and the blocks. */
+  readonly folder: string;
+  readonly format: OutputFormat;
+  readonly journal: Journal;
+  /** The encoded blocks, one after another. */
+  readonly data: FileHandle;
+}
+
 /**
- * A file that is being written. Its blocks gather in a hidden folder beside it, with a journal that says which part of
- * the input each came from. A later run cuts its input in the same way, and passes over the parts that are the same.
+ * A file that is being written. Its blocks gather in a hidden folder beside it, with a journal that says how each part
+ * of the input was cut and what its hash was. A later run begins with a replay: it cuts its input in the same way, and
+ * skips parts for as long as they are the same. The journal lists a block only once the block's bytes are on disk.
+ *
+ * Whoever opens a partial output must `complete` or `suspend` it.
  */
 export class PartialOutput {
-  /** `earlier` is the heading that an interrupted write left, whether or not its blocks could be kept. */
+  /** `earlier` is the header that an interrupted write left, whether or not its blocks could be kept. */
   static async open(
     path: string,
     format: OutputFormat,
-    heading: Heading,
+    header: JournalHeader,
     mayResume: boolean,
-  ): Promise<{ output: PartialOutput; earlier: Heading | undefined }> {
+  ): Promise<{ output: PartialOutput; earlier: JournalHeader | undefined }> {
     const folder = join(dirname(path), `.${basename(path)}.partial`);
     try {
       claim(folder, path);
       if (!mayResume) rmSync(join(folder, "journal"), { force: true });
       const records: unknown[] = [];
       const journal = Journal.open(join(folder, "journal"), (record) => records.push(JSON.parse(record.toString())));
-      const [earlier, ...lists] = records as [Heading | undefined, ...Entry[][]];
+      const [earlier, ...lists] = records as [JournalHeader | undefined, ...SavedBlock[][]];
       const data = await open(join(folder, "blocks"), constants.O_RDWR | constants.O_CREAT);
-      let room = earlier?.recipe === heading.recipe ? (await data.stat()).size : -1;
-      const entries = lists.flat().filter(({ bytes }) => (room -= bytes) >= 0);
-      const kept = entries.length > 0 && earlier ? earlier : heading;
-      return { output: new PartialOutput({ path, folder, format, journal, data }, kept, entries), earlier };
+      const blocks = earlier?.recipe === header.recipe ? blocksWithin(lists.flat(), (await data.stat()).size) : [];
+      const keptHeader = blocks.length > 0 && earlier ? earlier : header;
+      return { output: new PartialOutput({ path, folder, format, journal, data }, keptHeader, blocks), earlier };
     } catch (cause) {
       throw storageFailed(path, cause);
     }
   }
 
-  /** The blocks that make the file so far. Until the replay is over, they are followed by those still to be checked. */
-  #entries: Entry[];
-  #count = 0;
-  #saved = 0;
-  #size = 0;
+  /** How many of `blocks` make the file so far. During the replay, the blocks after them are still to be checked. */
+  #acceptedBlocks = 0;
+  #acceptedBytes = 0;
+  #journaledBlocks = 0;
   #isReplaying = true;
-  #shapes = { all: "null" as Shape, latest: '"null"' };
+  /** The columns of all accepted blocks together. */
+  #fileShape: Shape = "null";
+  #latestShapeJson = JSON.stringify(this.#fileShape);
   #timer: NodeJS.Timeout | undefined;
+  /** Settles after the latest checkpoint. Once a checkpoint has failed, this stays rejected, and fails the next append. */
   #checkpoints = Promise.resolve();
 
   private constructor(
-    private readonly file: { path: string; folder: string; format: OutputFormat; journal: Journal; data: FileHandle },
-    readonly heading: Heading,
-    entries: Entry[],
-  ) {
-    this.#entries = entries;
+    private readonly files: OutputFiles,
+    /** That of the interrupted write, if any of its blocks could be kept. */
+    readonly header: JournalHeader,
+    private readonly blocks: SavedBlock[],
+  ) {}
+
+  /** The size to ask for, so that the next part is cut as the interrupted write cut it. */
+  get nextReplaySize(): Wanted | undefined {
+    return this.#nextToReplay?.recut;
   }
 
-  get expected(): Wanted | undefined {
-    return this.#isReplaying ? this.#entries[this.#count]?.recut : undefined;
+  /** Accepts the block that the interrupted write made of this part. If the part is not the same, ends the replay. */
+  replay({ digest }: PartSummary): SavedBlock | undefined {
+    const block = this.#nextToReplay;
+    if (digest === undefined || block?.digest !== digest) {
+      this.#endReplay();
+      return undefined;
+    }
+    if (block.shape) this.#addShape(block.shape);
+    this.#acceptedBlocks++;
+    this.#acceptedBytes += block.bytes;
+    return block;
   }
 
-  /** The block that an earlier run made of this part, if it and all before it are the same as then. */
-  replay({ digest }: Ticket): Entry | undefined {
-    const entry = this.#isReplaying ? this.#entries[this.#count] : undefined;
-    if (!entry || digest === undefined || entry.digest !== digest) return void this.#endReplay();
-    if (entry.shape) this.#takeShape(entry.shape);
-    this.#count++;
-    this.#size += entry.bytes;
-    return entry;
-  }
-
-  /** Throws a `TypeError` if the block's columns cannot be in one file with those before it. */
+  /** Throws a `TypeError` if the block's columns cannot be in one file with those of the blocks before it. */
   async append(
-    { recut, digest }: Ticket,
+    { recut, digest }: PartSummary,
     { bytes, shape }: EncodedBlock,
-    rest: Pick<Entry, "rows" | "failures">,
+    { rows, failures }: Pick<SavedBlock, "rows" | "failures">,
   ): Promise<void> {
-    const isNewShape = this.#takeShape(shape);
+    const isNewShape = this.#addShape(shape);
     try {
       await this.#checkpoints;
-      for (let done = 0; done < bytes.length;) {
-        done += (await this.file.data.write(bytes, done, bytes.length - done, this.#size + done)).bytesWritten;
-      }
+      await writeAt(this.files.data, bytes, this.#acceptedBytes);
     } catch (cause) {
-      throw storageFailed(this.file.path, cause);
+      throw storageFailed(this.files.path, cause);
     }
-    this.#size += bytes.length;
-    this.#count = this.#entries.push({
-      recut,
-      digest,
-      bytes: bytes.length,
-      shape: isNewShape ? shape : undefined,
-      ...rest,
-    });
+    this.blocks.push({ recut, digest, bytes: bytes.length, shape: isNewShape ? shape : undefined, rows, failures });
+    this.#acceptedBlocks = this.blocks.length;
+    this.#acceptedBytes += bytes.length;
     this.#timer ??= setTimeout(() => void this.#checkpoint().catch(ignore), CHECKPOINT_MS);
   }
 
   /** Puts the whole file in its place, in one step. */
   async complete(signal: AbortSignal): Promise<void> {
-    const { path, folder, format, data } = this.file;
+    const { path, folder, data } = this.files;
     try {
       this.#endReplay();
-      await data.truncate(this.#size);
+      await data.truncate(this.#acceptedBytes);
       await this.#checkpoint();
-      const whole = join(folder, isFileOfBlocks(format) ? "blocks" : "whole");
-      if (!isFileOfBlocks(format)) await assembleFile(whole, format, this.#shapes.all, this.#blocks(signal));
+      const whole = await this.#assemble(signal);
       const written = await open(whole, "r+");
       await written.datasync().finally(() => written.close());
-      await this.#release();
+      await this.#closeFiles();
       const replaced = statSync(path, { throwIfNoEntry: false });
       if (replaced) await chmod(whole, replaced.mode);
       await renameWithRetries(whole, path);
@@ -162,67 +177,102 @@ export class PartialOutput {
     }
   }
 
-  /** Leaves what is done for the next run. */
+  /** Leaves what is done for the next run. If nothing is done, it leaves no folder either. */
   async suspend(): Promise<void> {
+    const { folder } = this.files;
     await this.#checkpoint().catch(ignore);
-    await this.#release();
-    await rm(join(this.file.folder, this.#entries.length > 0 ? "writer" : ""), { recursive: true, force: true });
+    await this.#closeFiles();
+    await rm(this.blocks.length > 0 ? join(folder, CLAIM_FILE) : folder, { recursive: true, force: true });
   }
 
+  get #nextToReplay(): SavedBlock | undefined {
+    return this.#isReplaying ? this.blocks[this.#acceptedBlocks] : undefined;
+  }
+
+  /** Drops the blocks that were not accepted, from the journal too, before new blocks overwrite their bytes. */
   #endReplay(): void {
     if (!this.#isReplaying) return;
     this.#isReplaying = false;
-    this.#entries.length = this.#saved = this.#count;
-    this.file.journal.rewrite((append) =>
-      [this.heading, this.#entries].forEach((record) => append(Buffer.from(JSON.stringify(record)))),
-    );
+    this.blocks.length = this.#acceptedBlocks;
+    this.#journaledBlocks = this.#acceptedBlocks;
+    this.files.journal.rewrite((append) => {
+      append(Buffer.from(JSON.stringify(this.header)));
+      append(Buffer.from(JSON.stringify(this.blocks)));
+    });
   }
 
-  /** The journal may speak of a block only once that is on disk. */
   #checkpoint(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    return (this.#checkpoints = this.#checkpoints.then(async () => {
-      const entries = this.#isReplaying ? [] : this.#entries.slice(this.#saved);
-      if (entries.length === 0) return;
-      await this.file.data.datasync();
-      this.file.journal.append(Buffer.from(JSON.stringify(entries)));
-      this.#saved += entries.length;
-    }));
+    this.#checkpoints = this.#checkpoints.then(() => this.#journalNewBlocks());
+    return this.#checkpoints;
   }
 
-  #takeShape(shape: Shape): boolean {
-    const latest = JSON.stringify(shape);
-    if (latest === this.#shapes.latest) return false;
-    this.#shapes = { latest, all: combinedShape(this.#shapes.all, { shape }) };
+  async #journalNewBlocks(): Promise<void> {
+    const blocks = this.#isReplaying ? [] : this.blocks.slice(this.#journaledBlocks);
+    if (blocks.length === 0) return;
+    await this.files.data.datasync();
+    this.files.journal.append(Buffer.from(JSON.stringify(blocks)));
+    this.#journaledBlocks += blocks.length;
+  }
+
+  /** Returns whether the shape differs from that of the block before. */
+  #addShape(shape: Shape): boolean {
+    const json = JSON.stringify(shape);
+    if (json === this.#latestShapeJson) return false;
+    this.#fileShape = combinedShape(this.#fileShape, { shape });
+    this.#latestShapeJson = json;
     return true;
   }
 
-  async *#blocks(signal: AbortSignal): AsyncGenerator<EncodedBlock> {
+  /** Makes the finished file inside the hidden folder, and gives its path. */
+  async #assemble(signal: AbortSignal): Promise<string> {
+    const { folder, format } = this.files;
+    if (isFileOfBlocks(format)) return join(folder, "blocks");
+    const whole = join(folder, "whole");
+    await assembleFile(whole, format, this.#fileShape, this.#readBlocks(signal));
+    return whole;
+  }
+
+  async *#readBlocks(signal: AbortSignal): AsyncGenerator<EncodedBlock> {
     let position = 0;
-    let shape = "null" as Shape;
-    for (const entry of this.#entries) {
+    let shape: Shape = "null";
+    for (const block of this.blocks) {
       signal.throwIfAborted();
-      const { buffer: bytes } = await this.file.data.read(
-        Buffer.allocUnsafeSlow(entry.bytes),
-        0,
-        entry.bytes,
-        position,
-      );
-      position += entry.bytes;
-      yield { bytes, shape: (shape = entry.shape ?? shape) };
+      const bytes = Buffer.allocUnsafeSlow(block.bytes);
+      await this.files.data.read(bytes, 0, bytes.length, position);
+      position += bytes.length;
+      shape = block.shape ?? shape;
+      yield { bytes, shape };
     }
   }
 
-  async #release(): Promise<void> {
-    this.file.journal.close();
-    await this.file.data.close();
+  async #closeFiles(): Promise<void> {
+    this.files.journal.close();
+    await this.files.data.close();
+  }
+}
+
+/** The first blocks, as far as a file of this size holds them. The file may have been cut short since they were listed. */
+function blocksWithin(blocks: readonly SavedBlock[], fileBytes: number): SavedBlock[] {
+  let end = 0;
+  return blocks.filter(({ bytes }) => {
+    end += bytes;
+    return end <= fileBytes;
+  });
+}
+
+async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  let written = 0;
+  while (written < bytes.length) {
+    const { bytesWritten } = await file.write(bytes, written, bytes.length - written, position + written);
+    written += bytesWritten;
   }
 }
 
 /** A runtime knows only of its own workspace's writes, so the folder also says which process is using it. */
 function claim(folder: string, path: string): void {
-  const file = join(folder, "writer");
+  const file = join(folder, CLAIM_FILE);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const pid = existsSync(file) ? Number(readFileSync(file, "utf8")) : 0;
   if (pid > 0 && pid !== process.pid && isRunning(pid)) {

@@ -5,126 +5,148 @@ import { RateMeter } from "../../base/rate-meter";
 import type { PipelineInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { RunOptions } from "../../contracts/options/types";
-import { type Control, IF_CONNECTED } from "../../sdk/control/control";
 import { progressNotes } from "../../views/pipelines";
-import type { Ticket } from "./segment";
+import type { Reporter } from "../driver";
+import type { Plan } from "../plan";
+import type { PartSummary } from "./segment";
+
+/** The parts of a report that the run keeps itself. */
+export type RunDetails = Pick<PipelineInfo, "stages" | "failures" | "failedRows" | "failuresFile">;
+
+/** The run that a `Progress` tells of. */
+export interface ReportedRun extends Pick<PipelineInfo, "name" | "output"> {
+  readonly source: Plan["source"];
+  details(): RunDetails;
+  cancel(reason: unknown): void;
+}
 
 const REPORT_MS = 250;
 const MAX_WARNINGS = 20;
 const CLEAR_LINE = "\r\x1b[K";
+const FALLBACK_COLUMNS = 200;
 
-type Details = Pick<PipelineInfo, "stages" | "failures" | "failedRows" | "failuresFile">;
-type RunOutcome = Pick<PipelineInfo, "state" | "message" | "location">;
+/** The warnings that have been printed about each source, so that they are not printed again for each epoch. */
+const printedWarnings = new WeakMap<Plan["source"], Set<string>>();
 
-/** Tells the runtime, the terminal and the caller how far a run has come, and hears when it is cancelled. */
+/** Tells the runtime, the terminal and the caller how far a run has come, and cancels the run if the runtime says so. */
 export class Progress {
   readonly id = `pipeline-${randomBytes(4).toString("hex")}`;
   rowsOut = 0;
-  /** Set by the run once it has them to tell. */
-  details = (): Details => ({ stages: [], failures: [], failedRows: 0, failuresFile: null });
+  /** Rows of the source that an interrupted write had done. */
+  resumedRows = 0;
 
   readonly #startedAtMs = Date.now();
   readonly #rate = new RateMeter();
   readonly #warnings = new Map<string, string>();
-  readonly #isDrawn: boolean;
+  readonly #printed: Set<string>;
+  readonly #showsLine: boolean;
   #rowsIn = 0;
-  #resumedRows = 0;
   #fraction: number | null = null;
-  /** Where this run's own work began, from which the time left is estimated. */
+  /** Where this run's own work began, after any resumed parts. The time left is estimated from there. */
   #start = { fraction: 0, atMs: performance.now() };
+  /** Set once the runtime has accepted the run. */
   #timer: NodeJS.Timeout | undefined;
   #isReporting = false;
-  #hasLine = false;
+  #isLineDrawn = false;
 
   constructor(
-    private readonly control: Control,
-    private readonly subject: Pick<PipelineInfo, "name" | "output">,
+    private readonly reporter: Reporter,
     private readonly options: RunOptions,
-    private readonly cancel: (reason: unknown) => void,
-    private readonly printed: Set<string>,
+    private readonly run: ReportedRun,
   ) {
-    this.#isDrawn = options.showProgress ?? process.stderr.isTTY;
+    this.#showsLine = options.showProgress ?? process.stderr.isTTY;
+    this.#printed = printedWarnings.get(run.source) ?? new Set();
+    printedWarnings.set(run.source, this.#printed);
   }
 
   /** Rejects if another run is writing the same file. */
   async begin(): Promise<void> {
-    await this.control.request("pipelines.report", this.#info());
+    await this.reporter.begin(this.#info());
     this.#timer = setInterval(() => this.#tick(), REPORT_MS).unref();
   }
 
-  advance({ records, progress }: Ticket, isResumed: boolean): void {
-    this.#rowsIn += records;
-    this.#fraction = progress === undefined ? null : Math.min(1, progress);
-    if (!isResumed) return this.#rate.record(records);
-    this.#resumedRows += records;
-    this.#start = { fraction: progress ?? 0, atMs: performance.now() };
+  /** Counts a part that this run has done. */
+  addDone(part: PartSummary, rowsOut: number): void {
+    this.#add(part, rowsOut);
+    this.#rate.record(part.records);
   }
 
-  /** Of warnings with one key, only the first is shown. */
+  /** Counts a part that an interrupted write had done. It says nothing about this run's speed. */
+  addResumed(part: PartSummary, rowsOut: number): void {
+    this.#add(part, rowsOut);
+    this.resumedRows += part.records;
+    this.#start = { fraction: part.progress ?? 0, atMs: performance.now() };
+  }
+
+  /** Shows a warning, unless there has been one with the same key. */
   readonly warn = (key: string, text: string): void => {
+    // Warnings about the source may be left out or have been printed before. These two are news in each run.
     const isAboutRun = key === "skipped" || key === "resume";
     if (this.#warnings.has(key) || (this.#warnings.size >= MAX_WARNINGS && !isAboutRun)) return;
     this.#warnings.set(key, text);
-    if (this.printed.has(text)) return;
-    if (!isAboutRun) this.printed.add(text);
-    this.#draw("");
+    if (this.#printed.has(text)) return;
+    if (!isAboutRun) this.#printed.add(text);
+    this.#drawLine("");
     console.warn(`troupe: ${plainText(text)}`);
   };
 
-  async end(ending: RunOutcome): Promise<PipelineInfo> {
-    const info = {
-      ...this.#info(),
-      ...ending,
-      endedAtMs: Date.now(),
-      remainingS: null,
-      ...(ending.state === "DONE" && { fraction: 1 }),
-    };
+  /** Gives the last report, and sends it unless the run failed before it began. */
+  async end(result: Pick<PipelineInfo, "state" | "message" | "location">): Promise<PipelineInfo> {
+    const fraction = result.state === "DONE" ? 1 : this.#fraction;
+    const info = { ...this.#info(), ...result, endedAtMs: Date.now(), remainingS: null, fraction };
     if (!this.#timer) return info;
     clearInterval(this.#timer);
-    this.#draw("");
-    await this.control.request("pipelines.report", info, IF_CONNECTED).catch(ignore);
+    this.#drawLine("");
+    await this.reporter.end(info).catch(ignore);
     this.#tellCaller(info);
     return info;
   }
 
+  #add({ records, progress }: PartSummary, rowsOut: number): void {
+    this.#rowsIn += records;
+    this.rowsOut += rowsOut;
+    this.#fraction = progress === undefined ? null : Math.min(1, progress);
+  }
+
   #tick(): void {
     const info = this.#info();
-    this.#draw(`${info.name}: ${progressNotes(info).join(" · ")}`);
+    this.#drawLine(`${info.name}: ${progressNotes(info).join(" · ")}`);
     this.#tellCaller(info);
-    if (this.#isReporting) return;
+    if (!this.#isReporting) void this.#tellRuntime(info);
+  }
+
+  async #tellRuntime(info: PipelineInfo): Promise<void> {
     this.#isReporting = true;
-    const resume = info.output === null ? "" : " Run it again to resume.";
-    void this.control
-      .request("pipelines.report", info, { background: true, ...IF_CONNECTED })
-      .then(
-        ({ isCancelled }) =>
-          isCancelled && this.cancel(troupeError("PIPELINE_CANCELLED", `The pipeline was cancelled.${resume}`)),
-        ignore,
-      )
-      .finally(() => (this.#isReporting = false));
+    // The run goes on while the runtime is away. Each report is complete, so a lost one needs no repeating.
+    const answer = await this.reporter.update(info).catch(() => undefined);
+    this.#isReporting = false;
+    if (!answer?.isCancelled) return;
+    const advice = info.output === null ? "" : " Run it again to resume.";
+    this.run.cancel(troupeError("PIPELINE_CANCELLED", `The pipeline was cancelled.${advice}`));
   }
 
   #tellCaller(info: PipelineInfo): void {
     try {
       this.options.onProgress?.(info);
     } catch (error) {
-      this.cancel(error);
+      this.run.cancel(error);
     }
   }
 
-  #draw(line: string): void {
-    if (!this.#isDrawn || !(line || this.#hasLine)) return;
-    this.#hasLine = line !== "";
+  /** Replaces the line of progress in the terminal. An empty line clears it. */
+  #drawLine(line: string): void {
+    if (!this.#showsLine || (line === "" && !this.#isLineDrawn)) return;
+    this.#isLineDrawn = line !== "";
+    const width = (process.stderr.columns || FALLBACK_COLUMNS) - 1;
     // The figures are at the end, so that is the part to keep.
-    process.stderr.write(CLEAR_LINE + plainText(line).slice(1 - (process.stderr.columns || 200)));
+    process.stderr.write(CLEAR_LINE + plainText(line).slice(-width));
   }
 
   #info(): PipelineInfo {
-    const fraction = this.#fraction;
-    const gained = (fraction ?? 0) - this.#start.fraction;
     return {
       id: this.id,
-      ...this.subject,
+      name: this.run.name,
+      output: this.run.output,
       state: "RUNNING",
       message: "",
       pid: process.pid,
@@ -132,13 +154,19 @@ export class Progress {
       endedAtMs: null,
       rowsIn: this.#rowsIn,
       rowsOut: this.rowsOut,
-      resumedRows: this.#resumedRows,
-      fraction,
+      resumedRows: this.resumedRows,
+      fraction: this.#fraction,
       rowsPerS: this.#rate.perSecond,
-      remainingS:
-        gained > 0 ? (((1 - (fraction ?? 0)) / gained) * (performance.now() - this.#start.atMs)) / 1000 : null,
+      remainingS: this.#remainingS(),
       warnings: [...this.#warnings.values()],
-      ...this.details(),
+      ...this.run.details(),
     };
+  }
+
+  #remainingS(): number | null {
+    const fraction = this.#fraction ?? 0;
+    const gained = fraction - this.#start.fraction;
+    const elapsedS = (performance.now() - this.#start.atMs) / 1000;
+    return gained > 0 ? ((1 - fraction) / gained) * elapsedS : null;
   }
 }

@@ -1,39 +1,39 @@
 import { hasCode } from "../../contracts/errors/errors";
 import { readRange } from "../formats/input-files";
-import type { Perform } from "./stage";
+import { rowsContent } from "./rows";
+import type { PerformTask } from "./task";
 
 /**
- * Lets the workers of a cluster read their own parts of a file for as long as they see the same file as this process.
- * Once one has not, the parts are read here and sent.
+ * Lets the workers of a cluster read their own parts of a file, for as long as they see the same file as the driver.
+ * Once a worker has not, the driver reads every part and sends it.
  */
-export function withoutSharedFiles(performThere: Perform, performHere: Perform): Perform {
-  let isShared = true;
+export function withRemoteReading(performThere: PerformTask, performHere: PerformTask): PerformTask {
+  let areFilesShared = true;
   return async (task, signal) => {
     const { content } = task;
     if (content.kind === "rows") return performThere(task, signal);
-    if (isShared) {
+    if (areFilesShared) {
       try {
         return await performThere(task, signal);
       } catch (error) {
         if (!hasCode(error, "FILE_NOT_SHARED")) throw error;
-        isShared = false;
+        areFilesShared = false;
       }
     }
     if (content.kind === "text") {
       const bytes = "start" in content.bytes ? await readRange(content.file, content.bytes) : content.bytes;
       return performThere({ ...task, content: { ...content, bytes } }, signal);
     }
+
+    // A part of a Parquet or Arrow file is no single range of bytes, so the driver decodes it and sends the rows.
     const read = await performHere({ ...task, steps: [], ending: "rows" }, signal);
-    const outcome = await performThere(
-      { ...task, content: { kind: "rows", rows: read.rows, origins: read.origins } },
-      signal,
-    );
+    const result = await performThere({ ...task, content: rowsContent(read) }, signal);
     return {
-      ...outcome,
-      failures: [...read.failures, ...outcome.failures],
-      warnings: [...read.warnings, ...outcome.warnings],
+      ...result,
+      failures: [...read.failures, ...result.failures],
+      warnings: [...read.warnings, ...result.warnings],
       readMs: read.readMs,
-      elapsedMs: read.elapsedMs + outcome.elapsedMs,
+      elapsedMs: read.elapsedMs + result.elapsedMs,
     };
   };
 }

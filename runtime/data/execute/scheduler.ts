@@ -5,20 +5,28 @@ import type { Operator, Topology } from "../autoscaling/autoscaling";
 
 /** One stage's place in the schedule. */
 export interface Lane {
-  /** The most blocks that it works on at once. */
+  /** The most blocks that the stage works on at once. */
   readonly concurrency: number;
-  /** What each of them takes from the budget. */
+  /** What each running block takes from the budget. */
   readonly needs: Resources;
   running: number;
   readonly waiting: Queue<Deferred<void>>;
 }
 
-/** A worker keeps these between its blocks, so stages cannot take turns with them as they do with CPUs. */
-const KEPT = ["GPU", "memory"];
+/**
+ * A worker holds these resources between its blocks, so stages cannot take turns with them. It holds no CPU, only its
+ * running block does: otherwise the idle workers of one stage would keep the next stage from starting.
+ */
+const HELD_BY_WORKERS = ["GPU", "memory"];
 
-/** Shares a budget between the stages of one pipeline. Later stages go first, since they free memory. */
+/**
+ * Shares a budget between the stages of one pipeline. Every change is followed by a pass that starts all the blocks
+ * that can run, so between passes no waiting block could. Later stages go first, since they free memory.
+ */
 export class Scheduler implements Topology {
+  /** Called after each pass. */
   onPass: () => void = ignore;
+  /** The last stage's lane comes first. */
   readonly #lanes: Lane[] = [];
   #budget: Resources = {};
 
@@ -26,12 +34,12 @@ export class Scheduler implements Topology {
     return sumOf(this.#lanes.map(({ needs, running }) => mapAmounts(needs, (amount) => amount * running)));
   }
 
-  /** The CPUs that it could use if there were no end to them. */
+  /** The CPUs that the pipeline could use under an unlimited budget. */
   get mostCpus(): number {
     return this.#lanes.reduce((sum, { needs, concurrency }) => sum + (needs.CPU ? needs.CPU * concurrency : 0), 0);
   }
 
-  /** A smaller budget ends no running block, but starts no other until it is kept. */
+  /** A smaller budget ends no running block. It only keeps further blocks from starting until they fit. */
   setBudget(budget: Resources): void {
     this.#budget = budget;
     this.#pass();
@@ -48,19 +56,19 @@ export class Scheduler implements Topology {
   capacityOf(lane: Lane): number {
     const others = sumOf(this.#lanes.filter((other) => other !== lane).map(({ needs }) => needs));
     const counts = Object.entries(lane.needs).map(([name, amount]) => {
-      const room = amountOf(this.#budget, name) - (KEPT.includes(name) ? amountOf(others, name) : 0);
-      return Math.floor(room / amount + SLACK);
+      const heldByOthers = HELD_BY_WORKERS.includes(name) ? amountOf(others, name) : 0;
+      return Math.floor((amountOf(this.#budget, name) - heldByOthers) / amount + SLACK);
     });
     return Math.max(1, Math.min(lane.concurrency, ...counts));
   }
 
-  /** Each pass starts all that can run, so between passes nothing can. */
+  /** The stages that take resources. None of them can run a further block, or the last pass would have started it. */
   operators(): Operator[] {
     return this.#lanes
       .filter(({ needs }) => !isEmpty(needs))
       .map((lane) => ({
         running: lane.running,
-        hasQueuedInput: isHeldBack(lane),
+        hasQueuedInput: wantsToStart(lane, lane.concurrency),
         canRun: false,
         taskNeeds: lane.needs,
       }));
@@ -81,25 +89,32 @@ export class Scheduler implements Topology {
   }
 
   #pass(): void {
-    let used = amountOf(this.usage, "CPU");
-    let isReserved = false;
+    const budgetCpus = amountOf(this.#budget, "CPU");
+    let usedCpus = amountOf(this.usage, "CPU");
+    let isLaterStageWaiting = false;
+    const hasCpus = (cpus: number): boolean => {
+      if (cpus === 0) return true;
+      // Small blocks of earlier stages must not keep taking the CPUs that a large block of a later stage waits for.
+      if (isLaterStageWaiting) return false;
+      // One block may always run, so that a pipeline goes on under any budget.
+      return usedCpus === 0 || usedCpus + cpus <= budgetCpus + SLACK;
+    };
+
     for (const lane of this.#lanes) {
       const cpus = amountOf(lane.needs, "CPU");
       const capacity = this.capacityOf(lane);
-      // One block may always run, so that a pipeline goes on under any budget.
-      const fits = (): boolean =>
-        cpus === 0 || (!isReserved && (used === 0 || used + cpus <= amountOf(this.#budget, "CPU") + SLACK));
-      for (; lane.waiting.length > 0 && lane.running < capacity && fits(); used += cpus) {
+      while (wantsToStart(lane, capacity) && hasCpus(cpus)) {
         lane.running++;
+        usedCpus += cpus;
         lane.waiting.shift()?.resolve();
       }
-      // Small blocks of earlier stages must not keep taking what a large one of this stage is waiting for.
-      isReserved ||= lane.waiting.length > 0 && lane.running < capacity;
+      if (wantsToStart(lane, capacity)) isLaterStageWaiting = true;
     }
     this.onPass();
   }
 }
 
-function isHeldBack({ waiting, running, concurrency }: Lane): boolean {
-  return waiting.length > 0 && running < concurrency;
+/** Whether the lane has a block waiting, and runs fewer blocks than `limit`. */
+function wantsToStart({ waiting, running }: Lane, limit: number): boolean {
+  return waiting.length > 0 && running < limit;
 }

@@ -1,127 +1,151 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
-import { mapItems } from "../../sdk/pool/map";
-import type { Part, Wanted } from "../formats/part";
+import { mapConcurrently } from "../../base/map-concurrently";
+import type { Content, Part, Wanted } from "../formats/part";
 import { BlockSizer } from "./block-sizer";
-import type { Scheduler } from "./scheduler";
+import { rowsContent } from "./rows";
 import type { Stage } from "./stage";
-import type { TaskResult } from "./task";
+import { hasFatalFailure, type TaskResult } from "./task";
 
-/** Cuts a source into parts, each of the size that is wanted when its turn comes. */
-export type Cutter = (wanted: (factor?: number) => Wanted, signal: AbortSignal) => AsyncIterable<Part>;
+/** Cuts a source into parts. It asks `nextSize` before each part, and may stretch the usual limits by a factor. */
+export type PartSource = (nextSize: (factor?: number) => Wanted, signal: AbortSignal) => AsyncIterable<Part>;
 
-/** What is known of a part once its content has been handed on. */
-export interface Ticket extends Pick<Part, "records" | "progress" | "recut"> {
+/** What is kept of a part once its content has been handed to a stage. */
+export interface PartSummary extends Pick<Part, "records" | "progress" | "recut"> {
+  /** Worked out only for a write, which may have to be resumed. */
   readonly digest: string | undefined;
 }
 
 /** What has come of one part of the source, through all stages so far. */
 export interface FinishedBlock extends TaskResult {
-  readonly ticket: Ticket;
+  readonly part: PartSummary;
 }
 
-type Unread = Pick<FinishedBlock, "ticket"> & Pick<Part, "content">;
+/** A part that no stage has seen yet. */
+interface UnreadBlock {
+  readonly part: PartSummary;
+  readonly content: Content;
+}
 
-/** The parts that an interrupted write has done. */
+/** The parts that an interrupted write has done, in their order. */
 export interface Replay {
-  /** How the next of them was cut, while any is left. */
-  readonly expected: Wanted | undefined;
-  /** Whether this is that part. After the first that is not, none is expected. */
-  has(ticket: Ticket): boolean;
+  /** The size to ask for, so that the next part is cut as it was then. Nothing once the replay is over. */
+  nextSize(): Wanted | undefined;
+  /** Takes over the earlier result if this is the same part as then. The first part that differs ends the replay. */
+  trySkip(part: PartSummary): boolean;
 }
 
 export interface SegmentOptions {
   readonly stages: readonly Stage[];
-  readonly scheduler: Scheduler;
+  /** The memory that the blocks under way may take together. */
   readonly maxBytes: number;
   readonly signal: AbortSignal;
   readonly replay?: Replay | undefined;
 }
 
 /** A source that never waits would keep timers from running, and with them progress and cancellation. */
-const BREATH_MS = 50;
+const YIELD_EVERY_MS = 50;
+/** How long the end of a segment waits for its source to clean up. */
 const CLOSE_MS = 1000;
+/** The most blocks that wait for one stage, run in it, or have finished it and wait for an older block. */
+const MAX_BLOCKS_IN_A_STAGE = 1024;
 
 /** Takes a source's parts through the stages, several at a time, and gives their blocks in the source's order. */
-export async function* runSegment(
-  cut: Cutter,
-  { stages, scheduler, maxBytes, replay, signal: outer }: SegmentOptions,
-): AsyncGenerator<FinishedBlock> {
+export async function* runSegment(source: PartSource, options: SegmentOptions): AsyncGenerator<FinishedBlock> {
+  const { stages, maxBytes, replay } = options;
   const ended = new AbortController();
   const { signal } = ended;
-  const abort = (): void => ended.abort(outer.reason);
-  outer.throwIfAborted();
-  outer.addEventListener("abort", abort);
+  const abort = (): void => ended.abort(options.signal.reason);
+  options.signal.throwIfAborted();
+  options.signal.addEventListener("abort", abort);
 
-  const sizer = new BlockSizer(
-    stages.flatMap(({ spec }) => spec.steps).find(({ kind }) => kind === "mapBatches")?.batchSize ?? 1,
-  );
-  const underWay = { blocks: 0, records: 0, isFailing: false };
+  const firstBatchStep = stages.flatMap(({ plan }) => plan.steps).find(({ kind }) => kind === "mapBatches");
+  const sizer = new BlockSizer(firstBatchStep?.batchSize ?? 1);
+  const underWay = { blocks: 0, records: 0, hasFatalFailure: false };
   const changes = new ChangeNotifier();
-  // Twice what can run keeps every worker busy while the oldest block holds up the others.
-  const window = (): number => stages.reduce((sum, { spec }) => sum + 2 * scheduler.capacityOf(spec.lane), 0);
-  const hasRoom = (): boolean =>
-    underWay.blocks === 0 ||
-    (!underWay.isFailing && underWay.blocks < window() && underWay.records * sizer.bytesPerRecord < maxBytes);
 
-  async function* parts(): AsyncGenerator<Unread> {
-    let breathMs = performance.now();
-    for await (const part of cut((factor) => replay?.expected ?? sizer.wanted(maxBytes / window(), factor), signal)) {
-      const { content, records, progress, recut } = part;
-      const ticket = { records, progress, recut, digest: replay && part.digest() };
-      if (!replay?.has(ticket)) {
+  /** Twice what can run keeps every worker busy while the oldest block holds up the others. */
+  function maxBlocks(): number {
+    return stages.reduce((sum, { capacity }) => sum + 2 * capacity, 0);
+  }
+
+  function hasRoom(): boolean {
+    if (underWay.blocks === 0) return true;
+    // The run stops at a fatal failure, so more blocks would be wasted.
+    if (underWay.hasFatalFailure) return false;
+    return underWay.blocks < maxBlocks() && underWay.records * sizer.bytesPerRecord < maxBytes;
+  }
+
+  function nextSize(factor?: number): Wanted {
+    return replay?.nextSize() ?? sizer.nextSize(maxBytes / maxBlocks(), factor);
+  }
+
+  async function* cutBlocks(): AsyncGenerator<UnreadBlock> {
+    let yieldedAtMs = performance.now();
+    for await (const cut of source(nextSize, signal)) {
+      const { content, records, progress, recut } = cut;
+      const part = { records, progress, recut, digest: replay ? cut.digest() : undefined };
+      if (!replay?.trySkip(part)) {
         underWay.blocks++;
         underWay.records += records;
-        yield { content, ticket };
+        yield { content, part };
       }
-      if (performance.now() - breathMs > BREATH_MS) breathMs = await nextTurn().then(() => performance.now());
+      if (performance.now() - yieldedAtMs > YIELD_EVERY_MS) {
+        await nextTurn();
+        yieldedAtMs = performance.now();
+      }
       await changes.until(hasRoom, signal);
     }
   }
 
-  async function* through(stage: Stage, inputs: AsyncIterable<FinishedBlock | Unread>): AsyncGenerator<FinishedBlock> {
-    const process = async (input: FinishedBlock | Unread): Promise<FinishedBlock> => {
-      const outcome = await stage.process(
-        "content" in input ? input.content : { kind: "rows", rows: input.rows, origins: input.origins },
-        signal,
-      );
-      underWay.isFailing ||= outcome.failures.some(({ isFatal }) => isFatal);
-      return "content" in input ? { ...outcome, ticket: input.ticket } : following(input, outcome);
+  async function* through(
+    stage: Stage,
+    inputs: AsyncIterable<FinishedBlock | UnreadBlock>,
+  ): AsyncGenerator<FinishedBlock> {
+    const call = async (input: FinishedBlock | UnreadBlock): Promise<FinishedBlock> => {
+      const isUnread = "content" in input;
+      const result = await stage.process(isUnread ? input.content : rowsContent(input), signal);
+      if (hasFatalFailure(result)) underWay.hasFatalFailure = true;
+      return isUnread ? { ...result, part: input.part } : withLaterResult(input, result);
     };
-    for await (const { value, error } of mapItems(inputs, () => process, { signal })) {
-      if (error) throw error;
-      yield value as FinishedBlock;
+    const settings = { call, concurrency: MAX_BLOCKS_IN_A_STAGE, ordered: true, signal };
+    for await (const result of mapConcurrently(inputs, () => settings)) {
+      if (result.error) throw result.error;
+      yield result.value;
     }
   }
 
-  const source = parts();
+  const unread = cutBlocks();
+  const [firstStage, ...laterStages] = stages as [Stage, ...Stage[]];
+  let blocks = through(firstStage, unread);
+  for (const stage of laterStages) blocks = through(stage, blocks);
   try {
-    const [first, ...others] = stages as [Stage, ...Stage[]];
-    for await (const block of others.reduce((blocks, stage) => through(stage, blocks), through(first, source))) {
-      sizer.learn(block.ticket.records, block);
+    for await (const block of blocks) {
+      sizer.learn(block.part.records, block);
       yield block;
       underWay.blocks--;
-      underWay.records -= block.ticket.records;
+      underWay.records -= block.part.records;
       changes.notify();
     }
   } finally {
-    outer.removeEventListener("abort", abort);
+    options.signal.removeEventListener("abort", abort);
     ended.abort();
     // The source's own clean-up, such as closing a cursor, should have run when the caller goes on.
-    await settlesWithin(source.return(undefined).catch(ignore), CLOSE_MS);
+    await settlesWithin(unread.return(undefined).catch(ignore), CLOSE_MS);
   }
 }
 
-function following(before: FinishedBlock, outcome: TaskResult): FinishedBlock {
+/** The block after one more stage. */
+function withLaterResult(block: FinishedBlock, result: TaskResult): FinishedBlock {
   return {
-    ...outcome,
-    ticket: before.ticket,
-    failures: [...before.failures, ...outcome.failures],
-    warnings: [...before.warnings, ...outcome.warnings],
-    readMs: before.readMs,
+    ...result,
+    part: block.part,
+    failures: [...block.failures, ...result.failures],
+    warnings: [...block.warnings, ...result.warnings],
+    readMs: block.readMs,
     // The slowest stage decides how large a block should be.
-    elapsedMs: Math.max(before.elapsedMs, before.readMs + outcome.elapsedMs),
-    peakBytes: Math.max(before.peakBytes, outcome.peakBytes),
+    elapsedMs: Math.max(block.elapsedMs, block.readMs + result.elapsedMs),
+    peakBytes: Math.max(block.peakBytes, result.peakBytes),
   };
 }

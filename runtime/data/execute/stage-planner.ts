@@ -1,234 +1,147 @@
-import { availableParallelism } from "node:os";
-import { isClass } from "../../contracts/actors/classes";
+// Decides which steps run together, where, and with what resources. Everything here is a pure function.
 import { fits, GIB, type Resources, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
-import type { StageInfo } from "../../contracts/data/status";
-import { troupeError } from "../../contracts/errors/errors";
-import type { ErrorOptions, RunOptions } from "../../contracts/options/types";
-import { SystemMethod } from "../../contracts/system-methods";
-import { type CodeRef, targetName } from "../../contracts/target";
-import { encodeValue } from "../../contracts/values/value-writer";
-import type { Route } from "../../rpc/call";
-import { invocationOf, invoke } from "../../rpc/invoke";
-import type { Client } from "../../sdk/client";
-import { type Pool, poolSettings } from "../../sdk/pool/pool";
-import { originOf, resolveTarget } from "../../sdk/targets";
-import { PipelineResources } from "../autoscaling/pipeline-resources";
-import type { Transform } from "../plan";
-import { withoutSharedFiles } from "./remote-reading";
-import { type Lane, Scheduler } from "./scheduler";
-import { type Perform, Stage } from "./stage";
-import { StepFunctions } from "./step-functions";
-import { runTask, type Step, type Task, type TaskOutput, type TaskResult } from "./task";
+import { stageOptions } from "../../contracts/data/options";
+import type { StageOptions } from "../../contracts/options/types";
+import type { StageNeeds, WorkerLimits } from "../driver";
+import type { PlacedStep, StagePlace } from "./prepare-step";
+import type { Step, TaskOutput } from "./task";
 
-/** A transform whose code has been frozen, and of which it is known where it runs. */
-export interface Placed {
-  readonly step: Step;
-  readonly place: StageInfo["place"];
-  readonly transform: Transform;
+/** What a run has to work with. */
+export interface Hardware {
+  /** The cluster on which exported code runs, which is `LOCAL` for this machine. */
+  readonly cluster: string;
+  /** The CPUs of the driver's machine. */
+  readonly localCpus: number;
 }
 
-/** What lies at the two ends of a run of transforms. */
-export interface Ends {
-  /** The size of the files that are read, if any are. */
+/** The steps between two barriers, with what comes before and after them. */
+export interface Segment {
+  readonly steps: readonly PlacedStep[];
+  /** The size of the files that the segment reads. A segment that reads no files has none. */
   readonly inputBytes: number | undefined;
-  readonly skipsBroken: boolean;
-  readonly ending: TaskOutput;
+  readonly output: TaskOutput;
 }
 
-const DEFAULT_BATCH_SIZE = 1024;
-const DEFAULT_RETRIES = 3;
+export interface StagePlan extends StageSize {
+  /** As in `read → clean → score`. It is empty for a stage that only hands rows on. */
+  readonly name: string;
+  readonly place: StagePlace;
+  readonly steps: readonly Step[];
+  readonly output: TaskOutput;
+}
+
+export interface StageSize {
+  /** The most blocks that the stage works on at once. */
+  readonly concurrency: number;
+  /** What each of those blocks takes from the run's budget. */
+  readonly needs: Resources;
+}
+
+/** Neighbouring steps that run in one process, so that their rows need not be copied from one step to the next. */
+type FusedSteps = [PlacedStep, ...PlacedStep[]];
+
 /** Reading less than this takes no longer than starting a worker. */
 const WORTH_A_WORKER_BYTES = 4 * 2 ** 20;
-/** A model is loaded once, however large it is and however long its stage waits. */
-const ACTOR_LIMITS = { maxMemoryMb: 2e6, idleTimeoutS: 2e6 };
+/** These stand for no limit, where the protocol wants a finite number. */
+const ANY_MEMORY_MB = 2e6;
+const ANY_IDLE_TIME_S = 2e6;
 const MAX_CLUSTER_WORKERS = 10_000;
-const KEY = `${process.pid}.stage`;
+const SIZE_OPTIONS = ["concurrency", "cpus", "gpus", "memoryGb"] as const;
 
-/** The processes that one run of a pipeline works with, and which of its steps run together in which of them. */
-export class StagePlanner {
-  readonly scheduler = new Scheduler();
-  readonly stages: Stage[] = [];
-  readonly placed = new Map<string, Placed>();
+/** The stages of one segment, of which there is at least one. Reading and writing join the steps beside them. */
+export function planStages(segment: Segment, hardware: Hardware): StagePlan[] {
+  const groups: PlacedStep[][] = segment.steps.length > 0 ? fuse(segment.steps) : [[]];
+  return groups.map((group, index) => {
+    const [first] = group;
+    const place = first?.place ?? placeWithoutSteps(segment, hardware);
+    const steps = group.map(({ step }) => step);
+    const output = index === groups.length - 1 ? segment.output : "rows";
 
-  readonly #resources: PipelineResources;
-  readonly #actorPools: Pool[] = [];
-  readonly #ownPools: Pool[] = [];
-  readonly #functions = new StepFunctions<Step>(({ id }) => {
-    const { work, options } = (this.placed.get(id) as Placed).transform;
-    return Promise.resolve({ work, args: () => options.args ?? [] });
+    const names = steps.map(({ name }) => name);
+    if (index === 0 && segment.inputBytes !== undefined) names.unshift("read");
+    if (typeof output === "object") names.push("write");
+    const size = sizeOf(place, first?.transform.options ?? {}, hardware);
+    return { name: names.join(" → "), place, steps, output, ...size };
   });
-
-  constructor(
-    private readonly client: Client,
-    private readonly namespace: string,
-    private readonly runId: string,
-    options: RunOptions,
-  ) {
-    this.#resources = new PipelineResources(client.control, this.scheduler, runId, options);
-  }
-
-  async place(transform: Transform, defaults: ErrorOptions, signal: AbortSignal): Promise<Placed> {
-    const { kind, work, options } = transform;
-    const isClosure = typeof work === "function" && !originOf(work);
-    const code = isClosure
-      ? undefined
-      : await this.client.control.request("pool.freeze", { target: resolveTarget(work, this.client.workspace.root) });
-    const name = code ? targetName(code) : (work as { name: string }).name || kind;
-    const hasClass =
-      typeof work === "function" ? isClass(work) : await this.#ask(this.#pool(0), code as CodeRef, signal);
-    if (options.args && !hasClass) {
-      throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
-    }
-    if (!code && (options.gpus || options.memoryGb)) {
-      throw troupeError(
-        "INVALID_ARGUMENT",
-        `${name} is a closure, which runs in this process and reserves nothing. Export it.`,
-      );
-    }
-
-    const { onError = defaults.onError, retries = options.onError ? undefined : defaults.retries } = options;
-    const step: Step = {
-      id: `${this.runId}.${this.placed.size}`,
-      kind,
-      name,
-      code,
-      args: code && hasClass ? encodeValue(options.args ?? [], "args") : undefined,
-      batchSize: kind === "mapBatches" ? (options.batchSize ?? DEFAULT_BATCH_SIZE) : 1,
-      format: options.format ?? "rows",
-      skips: onError === "skip",
-      retries: retries ?? (onError === "retry" ? DEFAULT_RETRIES : 0),
-    };
-    const placed = { step, transform, place: !code ? "caller" : hasClass ? "actors" : "pool" } as const;
-    this.placed.set(step.id, placed);
-    return placed;
-  }
-
-  /** Refuses a pipeline whose stages could never all have a worker. */
-  async admit(): Promise<void> {
-    const all = [...this.placed.values()];
-    const { cluster } = this.#resources;
-    const stages = all
-      .filter((placed, index) => placed.place !== "caller" && !(index > 0 && canFuse(all[index - 1] as Placed, placed)))
-      .map(({ step, place, transform }) => ({
-        subject: step.name,
-        needs: sizeOf(place, transform, cluster === LOCAL).needs,
-      }));
-    const isModest = stages.every(({ needs }) => fits(needs, { CPU: availableParallelism() }));
-    if (cluster !== LOCAL || !isModest) await this.client.control.request("cluster.admit", { cluster, stages });
-  }
-
-  /** Fuses neighbours that can share a process. Reading and writing join the steps beside them. */
-  stagesFor(transforms: readonly Placed[], { inputBytes, skipsBroken, ending }: Ends): Stage[] {
-    const groups: Placed[][] = [];
-    for (const placed of transforms) {
-      const last = groups.at(-1);
-      if (last?.[0] && canFuse(last[0], placed)) last.push(placed);
-      else groups.push([placed]);
-    }
-    if (groups.length === 0) groups.push([]);
-
-    const stages = groups.map((group, index) => {
-      const isLast = index === groups.length - 1;
-      const isLocal = this.#resources.cluster === LOCAL;
-      const idlePlace = isLocal && ending !== "rows" && (inputBytes ?? 0) > WORTH_A_WORKER_BYTES ? "pool" : "caller";
-      const { place = idlePlace, transform } = group[0] ?? {};
-      const { concurrency, needs } = sizeOf(place, transform, isLocal);
-      const steps = group.map(({ step }) => step);
-      const names = [
-        index === 0 && inputBytes !== undefined && "read",
-        ...steps.map(({ name }) => name),
-        isLast && typeof ending === "object" && "write",
-      ];
-      const lane = this.scheduler.addLane(concurrency, needs);
-      const perform = place === "caller" ? this.#performHere : this.#performer(place, lane);
-      const spec = {
-        name: names.filter(Boolean).join(" → "),
-        ending: isLast ? ending : "rows",
-        performHere: this.#performHere,
-      } as const;
-      return new Stage({ ...spec, place, steps, skipsBroken, lane, perform }, this.scheduler);
-    });
-    this.stages.push(...stages);
-    return stages;
-  }
-
-  /** All stages have been made. One that runs only in this process takes no share of anything. */
-  start(): void {
-    if (this.stages.some(({ spec }) => spec.place !== "caller")) this.#resources.start();
-  }
-
-  /** Runs the classes' `onStop` once all rows are through. A throw fails the run, since it may be a flush that failed. */
-  async finish(signal: AbortSignal): Promise<void> {
-    const routes = this.#actorPools.flatMap((pool) => pool.routesToEach());
-    const stop = (route: Route): Promise<unknown> =>
-      invoke(invocationOf(route, KEY, { signal }), SystemMethod.stage, ["stop"]);
-    await Promise.all([this.#functions.stop(), ...routes.map(stop)]);
-  }
-
-  /** Ends the classes' instances, after any clean-up that is still due. The pool's workers stay for what comes next. */
-  async dismiss(): Promise<void> {
-    this.#resources.stop();
-    await Promise.all([
-      this.#functions.stop().catch((error: unknown) => console.error(error)),
-      ...this.#ownPools.map((pool) => pool.close()),
-    ]);
-  }
-
-  readonly #performHere: Perform = (task, signal) => runTask(task, this.#functions, signal);
-
-  #performer(kind: "pool" | "actors", { concurrency, needs }: Lane): Perform {
-    const { cluster } = this.#resources;
-    const place = cluster !== LOCAL || needs.GPU || needs.memory ? { cluster, needs } : undefined;
-    // The scheduler decides how many are at work. This only has to be no lower than that.
-    const most = cluster === LOCAL ? Math.ceil(availableParallelism() / (needs.CPU ?? 1)) : MAX_CLUSTER_WORKERS;
-    const maxWorkers = needs.CPU ? Math.min(concurrency, most) : concurrency;
-    const memory = place && { maxMemoryMb: needs.memory ? (1024 * needs.memory) / GIB : ACTOR_LIMITS.maxMemoryMb };
-    const limits = { ...memory, ...(kind === "actors" && ACTOR_LIMITS), maxWorkers, place };
-    const isOwn = kind === "actors" || place !== undefined;
-    const pool = isOwn ? this.client.ownPool(poolSettings(this.namespace, limits)) : this.#pool(maxWorkers);
-    if (isOwn) this.#ownPools.push(pool);
-    if (kind === "actors") this.#actorPools.push(pool);
-    const perform: Perform = async (task, signal) => (await this.#ask(pool, task, signal)) as TaskResult;
-    return cluster === LOCAL ? perform : withoutSharedFiles(perform, this.#performHere);
-  }
-
-  /** The pool that `remote` uses, unless a stage needs a larger one. */
-  #pool(capacity: number): Pool {
-    return this.client.pool(poolSettings(this.namespace, { maxWorkers: Math.max(capacity, availableParallelism()) }));
-  }
-
-  #ask(pool: Pool, request: Task | CodeRef, signal: AbortSignal): Promise<unknown> {
-    pool.define(KEY, undefined);
-    return invoke(
-      invocationOf(pool, KEY, { signal }, (call) => pool.admit(call)),
-      SystemMethod.stage,
-      [request],
-    );
-  }
 }
 
-function canFuse(a: Placed, b: Placed): boolean {
-  const first = a.transform.options;
-  const second = b.transform.options;
-  return (
-    a.place === b.place &&
-    a.place !== "actors" &&
-    (["concurrency", "cpus", "gpus", "memoryGb"] as const).every((key) => first[key] === second[key])
-  );
+/**
+ * The stages that the coordinator has to admit before a run with these steps starts. Gives nothing if there is no need
+ * to ask, because the run is local and each worker needs no more than some of this machine's CPUs.
+ */
+export function stagesToAdmit(steps: readonly PlacedStep[], hardware: Hardware): StageNeeds[] | undefined {
+  const stages = fuse(steps)
+    .map(([first]) => first)
+    .filter(({ place }) => place !== "caller")
+    .map(({ step, place, transform }) => ({
+      subject: step.name,
+      needs: sizeOf(place, transform.options, hardware).needs,
+    }));
+  const isModest = stages.every(({ needs }) => fits(needs, { CPU: hardware.localCpus }));
+  return hardware.cluster === LOCAL && isModest ? undefined : stages;
 }
 
-/** A closure may keep state, so by default it sees its rows one block at a time, in order. */
-function sizeOf(
-  place: StageInfo["place"],
-  transform: Transform | undefined,
-  isLocal: boolean,
-): { concurrency: number; needs: Resources } {
-  const { concurrency, cpus, gpus, memoryGb } = transform?.options ?? {};
+/**
+ * The workers of a stage that runs outside the caller. Exported functions share the caller's ordinary pool, unless
+ * their workers have to reserve something.
+ *
+ * A class runs in a pool of its own, and not as registered actors, because a pool already has the caller's
+ * environment, grows on demand and ends with its caller.
+ */
+export function planWorkers(stage: StagePlan, hardware: Hardware): { isShared: boolean; limits: WorkerLimits } {
+  const { cluster } = hardware;
+  const { needs } = stage;
+  let limits: WorkerLimits = { maxWorkers: maxWorkersOf(stage, hardware) };
+  if (cluster !== LOCAL || needs.GPU || needs.memory) {
+    const maxMemoryMb = needs.memory ? (1024 * needs.memory) / GIB : ANY_MEMORY_MB;
+    limits = { ...limits, maxMemoryMb, place: { cluster, needs } };
+  }
+  if (stage.place === "actors") {
+    // A model is loaded once, however large it is and however long its stage waits.
+    limits = { ...limits, maxMemoryMb: ANY_MEMORY_MB, idleTimeoutS: ANY_IDLE_TIME_S };
+  }
+  return { isShared: stage.place === "pool" && !limits.place, limits };
+}
+
+function fuse(steps: readonly PlacedStep[]): FusedSteps[] {
+  const groups: FusedSteps[] = [];
+  for (const step of steps) {
+    const last = groups.at(-1);
+    if (last && canFuse(last[0], step)) last.push(step);
+    else groups.push([step]);
+  }
+  return groups;
+}
+
+function canFuse(a: PlacedStep, b: PlacedStep): boolean {
+  const isSameSize = SIZE_OPTIONS.every((key) => a.transform.options[key] === b.transform.options[key]);
+  return a.place === b.place && a.place !== "actors" && isSameSize;
+}
+
+/** Mere reading is worth a worker only if the input is large, and its rows do not have to be sent back. */
+function placeWithoutSteps({ inputBytes = 0, output }: Segment, { cluster }: Hardware): StagePlace {
+  return cluster === LOCAL && output !== "rows" && inputBytes > WORTH_A_WORKER_BYTES ? "pool" : "caller";
+}
+
+function sizeOf(place: StagePlace, options: StageOptions, { cluster, localCpus }: Hardware): StageSize {
+  const { concurrency, cpus, gpus, memoryGb } = options;
+  // A closure may keep state, so by default it sees its rows one block at a time, in order.
   if (place === "caller") return { concurrency: concurrency ?? 1, needs: {} };
-  const machine = availableParallelism();
+
+  // A concurrency above the machine's CPUs can be reached only if each block takes less than a whole CPU.
+  const fittingCpus = cluster === LOCAL ? localCpus / (concurrency ?? 1) : Infinity;
+  const defaultCpus = Math.min(stageOptions.defaults.cpus, fittingCpus);
+  // The budget limits a stage that takes CPUs. Nothing would limit a stage that takes none.
+  const defaultConcurrency = cpus === 0 ? localCpus : Infinity;
   return {
-    concurrency: concurrency ?? (cpus === 0 ? machine : Infinity),
-    needs: resourcesOf({ cpus: cpus ?? (isLocal ? Math.min(1, machine / (concurrency ?? 1)) : 1), gpus, memoryGb }),
+    concurrency: concurrency ?? defaultConcurrency,
+    needs: resourcesOf({ cpus: cpus ?? defaultCpus, gpus, memoryGb }),
   };
+}
+
+/** The scheduler decides how many workers are at work. The pool's limit only has to be no lower than that. */
+function maxWorkersOf({ concurrency, needs }: StageSize, { cluster, localCpus }: Hardware): number {
+  if (!needs.CPU) return concurrency;
+  return Math.min(concurrency, cluster === LOCAL ? Math.ceil(localCpus / needs.CPU) : MAX_CLUSTER_WORKERS);
 }

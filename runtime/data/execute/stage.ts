@@ -1,126 +1,148 @@
-import { messageOf } from "../../base/thrown";
 import type { StageInfo } from "../../contracts/data/status";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { hasCode, reasonOf, troupeError } from "../../contracts/errors/errors";
 import type { Content, Rows } from "../formats/part";
+import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";
-import { slice } from "./step-run";
-import type { Step, Task, TaskOutput, TaskResult } from "./task";
+import type { StagePlan } from "./stage-planner";
+import { hasFatalFailure, type PerformTask, type RowFailure, type Step, type Task, type TaskResult } from "./task";
 
-/** Runs a task somewhere. */
-export type Perform = (task: Task, signal: AbortSignal) => Promise<TaskResult>;
-
-export interface StageSpec {
-  readonly name: string;
-  readonly place: StageInfo["place"];
-  readonly steps: readonly Step[];
-  readonly ending: TaskOutput;
+export interface StageContext {
+  readonly scheduler: Scheduler;
+  /** Whether a record that cannot be read is skipped. Otherwise it stops the run. */
   readonly skipsBroken: boolean;
-  readonly lane: Lane;
-  readonly perform: Perform;
-  readonly performHere: Perform;
+  /** Runs a task wherever the stage is placed. */
+  readonly perform: PerformTask;
+  /** Runs a task in the driver. */
+  readonly performHere: PerformTask;
 }
 
 /** A block that has lost this many workers is taken to be what ends them. */
 const MAX_ATTEMPTS = 3;
-/** If this many rows on end each end a worker, the rows are not the cause. */
+/** If this many rows in succession each end a worker, the rows are not the cause. */
 const MAX_CRASHING_ROWS = 5;
 
-/** Steps that run together, with the reading before them or the writing after them. */
+/**
+ * Runs the blocks of one planned stage, when the scheduler lets it. A block that loses its worker is tried again. If
+ * that keeps happening, the rows that end the worker are found, and fail like rows for which a step has thrown.
+ */
 export class Stage {
+  readonly #lane: Lane;
   #rows = 0;
   #busyMs = 0;
+  /** The rows that have each ended a worker since a task last succeeded. */
   #crashingRows = 0;
 
+  /** Stages must be made in the pipeline's order, which is how the scheduler knows the later ones. */
   constructor(
-    readonly spec: StageSpec,
-    private readonly scheduler: Scheduler,
-  ) {}
+    readonly plan: StagePlan,
+    private readonly context: StageContext,
+  ) {
+    this.#lane = context.scheduler.addLane(plan.concurrency, plan.needs);
+  }
+
+  /** How many blocks the stage could work on at once, under the present budget. */
+  get capacity(): number {
+    return this.context.scheduler.capacityOf(this.#lane);
+  }
 
   get info(): StageInfo {
-    const { name, place, lane } = this.spec;
     return {
-      name,
-      place,
-      running: lane.running,
-      queued: lane.waiting.length,
+      name: this.plan.name,
+      place: this.plan.place,
+      running: this.#lane.running,
+      queued: this.#lane.waiting.length,
       rows: this.#rows,
       busyMs: Math.round(this.#busyMs),
     };
   }
 
   async process(content: Content, signal: AbortSignal): Promise<TaskResult> {
-    const { steps, ending, skipsBroken, lane, performHere } = this.spec;
-    const task = { content, steps, ending, skipsBroken };
+    const { scheduler, skipsBroken, performHere } = this.context;
+    const task = { content, steps: this.plan.steps, ending: this.plan.output, skipsBroken };
     if (content.kind === "rows" && content.rows.length === 0) return performHere({ ...task, steps: [] }, signal);
-    const outcome = await this.scheduler.run(lane, () => this.#survive(task, signal));
-    this.#rows += outcome.count;
-    this.#busyMs += outcome.elapsedMs;
-    return outcome;
+    const result = await scheduler.run(this.#lane, () => this.#performDespiteCrashes(task, signal));
+    this.#rows += result.count;
+    this.#busyMs += result.elapsedMs;
+    return result;
   }
 
-  async #survive(task: Task, signal: AbortSignal): Promise<TaskResult> {
-    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const outcome = await this.#attempt(task, signal);
-      if (!(outcome instanceof Error)) return outcome;
-      if (task.steps.length === 0 && attempt === MAX_ATTEMPTS - 1) throw outcome;
+  async #performDespiteCrashes(task: Task, signal: AbortSignal): Promise<TaskResult> {
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      const result = await this.#attempt(task, signal);
+      if (!(result instanceof Error)) return result;
+      // With none of the user's code in the task, no row can be to blame.
+      if (task.steps.length === 0 && attempt === MAX_ATTEMPTS) throw result;
     }
-    // A worker that ends with no rows at all does so as it loads the stage.
-    const idle = await this.#attempt({ ...task, content: { kind: "rows", rows: [], origins: [] } }, signal, false);
-    if (idle instanceof Error) throw idle;
-    const { performHere } = this.spec;
+    // Nor is a row to blame if the worker ends with no rows at all: then loading the stage is what ends it.
+    const withoutRows = await this.#performOrLoseWorker({ ...task, content: rowsContent(noRows()) }, signal);
+    if (withoutRows instanceof Error) throw withoutRows;
+    return this.#performInPieces(task, signal);
+  }
+
+  /** Reads and encodes the block in the driver, so that workers can apply the steps to any piece of it. */
+  async #performInPieces(task: Task, signal: AbortSignal): Promise<TaskResult> {
+    const { performHere } = this.context;
     const input = await performHere({ ...task, steps: [], ending: "rows" }, signal);
-    const outcomes = await this.#isolate(input, task, signal);
-    const content = {
-      kind: "rows",
-      rows: outcomes.flatMap(({ rows }) => rows),
-      origins: outcomes.flatMap(({ origins }) => origins),
-    } as const;
+    const pieces = await this.#isolateCrashes(input, task, signal);
+    const content = rowsContent({
+      rows: pieces.flatMap(({ rows }) => rows),
+      origins: pieces.flatMap(({ origins }) => origins),
+    });
     const output = await performHere({ ...task, content, steps: [] }, signal);
-    const all = [input, ...outcomes, output];
-    const elapsedMs = all.reduce((sum, each) => sum + each.elapsedMs, 0);
-    return { ...output, elapsedMs, warnings: input.warnings, failures: all.flatMap(({ failures }) => failures) };
+    const all = [input, ...pieces, output];
+    return {
+      ...output,
+      elapsedMs: all.reduce((sum, { elapsedMs }) => sum + elapsedMs, 0),
+      warnings: input.warnings,
+      failures: all.flatMap(({ failures }) => failures),
+    };
   }
 
-  /** Halves the rows until those that end a worker are alone. */
-  async #isolate({ rows, origins }: Rows, task: Task, signal: AbortSignal): Promise<TaskResult[]> {
-    if (rows.length === 0) return [];
-    const outcome = await this.#attempt({ ...task, content: { kind: "rows", rows, origins }, ending: "rows" }, signal);
-    if (!(outcome instanceof Error)) return [outcome];
-    if (rows.length > 1) {
-      const middle = Math.ceil(rows.length / 2);
-      const first = await this.#isolate(slice({ rows, origins }, 0, middle), task, signal);
-      if (first.some(({ failures }) => failures.some(({ isFatal }) => isFatal))) return first;
-      return [...first, ...(await this.#isolate(slice({ rows, origins }, middle), task, signal))];
+  /** Halves the rows until each row that ends a worker is alone. */
+  async #isolateCrashes(input: Rows, task: Task, signal: AbortSignal): Promise<TaskResult[]> {
+    const { length } = input.rows;
+    if (length === 0) return [];
+    const result = await this.#attempt({ ...task, content: rowsContent(input), ending: "rows" }, signal);
+    if (!(result instanceof Error)) return [result];
+    if (length === 1) {
+      this.#crashingRows++;
+      if (this.#crashingRows >= MAX_CRASHING_ROWS) throw result;
+      return [crashOf(input, task.steps, result)];
     }
-    if (++this.#crashingRows >= MAX_CRASHING_ROWS) throw outcome;
-    const { id, skips } = task.steps[0] as Step;
-    const isFatal = !(skips && task.steps.every((step) => step.skips));
-    const failure = {
-      step: id,
-      origin: origins[0] as number,
-      row: rows[0],
-      error: outcome,
-      isFatal,
-      how: "crash",
-    } as const;
-    return [
-      { rows: [], origins: [], count: 0, failures: [failure], warnings: [], elapsedMs: 0, readMs: 0, peakBytes: 0 },
-    ];
+    const middle = Math.ceil(length / 2);
+    const firstHalf = await this.#isolateCrashes(sliceRows(input, 0, middle), task, signal);
+    if (firstHalf.some(hasFatalFailure)) return firstHalf;
+    const secondHalf = await this.#isolateCrashes(sliceRows(input, middle), task, signal);
+    return [...firstHalf, ...secondHalf];
   }
 
-  /** Gives the error if the worker was lost. */
-  async #attempt(task: Task, signal: AbortSignal, hasRows = true): Promise<TaskResult | Error> {
+  async #attempt(task: Task, signal: AbortSignal): Promise<TaskResult | Error> {
+    const result = await this.#performOrLoseWorker(task, signal);
+    if (!(result instanceof Error)) this.#crashingRows = 0;
+    return result;
+  }
+
+  /** If the worker is lost, gives the error with which the run would fail for that. Any other error is thrown. */
+  async #performOrLoseWorker(task: Task, signal: AbortSignal): Promise<TaskResult | Error> {
     try {
       signal.throwIfAborted();
-      const outcome = await this.spec.perform(task, signal);
-      if (hasRows) this.#crashingRows = 0;
-      return outcome;
+      return await this.context.perform(task, signal);
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      return troupeError(
-        "WORKER_DIED",
-        `The stage ${this.spec.name} keeps losing its worker: ${messageOf(error).replace(/^.*?may not have run: /s, "")}`,
-      );
+      return troupeError("WORKER_DIED", `The stage ${this.plan.name} keeps losing its worker: ${reasonOf(error)}`);
     }
   }
+}
+
+/** Nobody knows in which step the worker ended. So the first step is named, and the row is skipped only if all steps skip. */
+function crashOf({ rows, origins }: Rows, steps: readonly Step[], error: Error): TaskResult {
+  const failure: RowFailure = {
+    step: (steps[0] as Step).id,
+    origin: origins[0] as number,
+    row: rows[0],
+    error,
+    isFatal: !steps.every(({ skips }) => skips),
+    how: "crash",
+  };
+  return { ...noRows(), count: 0, failures: [failure], warnings: [], elapsedMs: 0, readMs: 0, peakBytes: 0 };
 }

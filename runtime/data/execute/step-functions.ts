@@ -2,23 +2,29 @@ import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/clas
 import { troupeError } from "../../contracts/errors/errors";
 import { userCodeFailed } from "../../rpc/user-errors";
 
-/** What a step needs to be told from others, and named. */
-interface Named {
+interface StepIdentity {
   readonly id: string;
   readonly name: string;
 }
 
-interface Hooks {
+interface StageInstance {
   onStart?: UserMethod;
   onStop?: UserMethod;
 }
 
-/** The functions that steps call in this process. A class is constructed once, on its first block. */
-export class StepFunctions<Step extends Named = Named> {
-  readonly #instances = new Map<string, Promise<UserMethod>>();
-  readonly #started: [name: string, instance: Hooks][] = [];
+/** Gives a step's function or class and, only when a class is about to be constructed, its arguments. */
+type FindWork<Step> = (step: Step) => Promise<{ work: unknown; args: () => unknown[] }>;
 
-  constructor(private readonly find: (step: Step) => Promise<{ work: unknown; args: () => unknown[] }>) {}
+/**
+ * The functions that steps call in this process. A step's class is constructed once, for its first block. If that
+ * fails, every later block fails with the same error.
+ */
+export class StepFunctions<Step extends StepIdentity = StepIdentity> {
+  /** The bound method of each class's instance, by the step's id. */
+  readonly #methods = new Map<string, Promise<UserMethod>>();
+  readonly #started: [name: string, instance: StageInstance][] = [];
+
+  constructor(private readonly find: FindWork<Step>) {}
 
   async of(step: Step): Promise<UserMethod> {
     const { work, args } = await this.find(step);
@@ -26,12 +32,12 @@ export class StepFunctions<Step extends Named = Named> {
       throw troupeError("INVALID_TARGET", `${step.name} is neither a function nor a class, so it cannot be a stage.`);
     }
     if (!isClass(work)) return work as UserMethod;
-    const method = this.#instances.get(step.id) ?? this.#start(step, () => new work(...args()));
-    this.#instances.set(step.id, method);
+    const method = this.#methods.get(step.id) ?? this.#start(step, () => new work(...args()));
+    this.#methods.set(step.id, method);
     return method;
   }
 
-  /** Runs all clean-up hooks, and then throws if one of them has. */
+  /** Runs the `onStop` of each instance that has not been stopped yet, and then throws the first error, if any. */
   async stop(): Promise<void> {
     let failure: Error | undefined;
     for (const [name, instance] of this.#started.splice(0)) {
@@ -44,8 +50,8 @@ export class StepFunctions<Step extends Named = Named> {
     if (failure) throw failure;
   }
 
-  async #start({ name }: Step, construct: () => Hooks): Promise<UserMethod> {
-    let instance: Hooks | undefined;
+  async #start({ name }: Step, construct: () => StageInstance): Promise<UserMethod> {
+    let instance: StageInstance | undefined;
     try {
       instance = construct();
       await instance.onStart?.();
@@ -57,6 +63,7 @@ export class StepFunctions<Step extends Named = Named> {
   }
 }
 
+/** The method that a stage calls on an instance of its class: the only method, or else `run`. */
 export function stageMethodOf(instance: object, name: string): UserMethod {
   const methods = methodsOf(instance);
   const method = methods.length === 1 ? methods[0] : methods.find((each) => each === "run");

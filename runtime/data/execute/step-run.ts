@@ -5,30 +5,30 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { Rows } from "../formats/part";
 import type { Transform } from "../plan";
 import { fromColumns, spareCopy, toColumns } from "./row-values";
+import { noRows, sliceRows, UNKNOWN_ORIGIN } from "./rows";
 
+/** How a step calls its function, and what it does when that throws. */
 export interface StepRules {
   readonly kind: Transform["kind"];
   readonly name: string;
   readonly batchSize: number;
   readonly format: "rows" | "columns";
+  /** Whether the step goes on without a row that has failed for good. Otherwise it stops at that row. */
   readonly skips: boolean;
   readonly retries: number;
 }
 
-/** Hears of a row that has failed for good. `isBatch` says that its batch failed, and none of that batch's rows alone. */
-export type OnFailure = (row: unknown, origin: number, error: unknown, isBatch?: boolean) => void;
+/** Hears of a row that has failed for good. With `isBatch`, the row begins a batch that failed only as a whole. */
+export type OnFailure = (row: unknown, origin: number, error: unknown, isBatch: boolean) => void;
 
-/** The origin of a row that cannot be traced to one of the source. */
-export const UNKNOWN_ORIGIN = -1;
+const FIRST_RETRY_WAIT_MS = 100;
+const MAX_RETRY_WAIT_MS = 10_000;
 
-const FIRST_WAIT_MS = 100;
-const MAX_WAIT_MS = 10_000;
-
-type Attempt = { readonly value: unknown } | { readonly error: unknown };
+type CallResult = { readonly value: unknown } | { readonly error: unknown };
 
 /** Applies one step to one block. If it stops at a row, `output` holds what came of the rows before that. */
 export class StepRun {
-  readonly output: Rows = { rows: [], origins: [] };
+  readonly output = noRows();
   #isStopped = false;
 
   constructor(
@@ -42,17 +42,17 @@ export class StepRun {
     const { kind, batchSize } = this.rules;
     if (kind !== "mapBatches") return this.#applyToRows(input);
     for (let start = 0; start < input.rows.length && !this.#isStopped; start += batchSize) {
-      await this.#applyToBatch(slice(input, start, start + batchSize), true);
+      await this.#applyToBatch(sliceRows(input, start, start + batchSize), true);
     }
   }
 
   async #applyToRows({ rows, origins }: Rows): Promise<void> {
-    const { call, output, signal } = this;
+    const { call, signal } = this;
     const { kind, retries } = this.rules;
     for (let index = 0; index < rows.length && !this.#isStopped; index++) {
       const origin = origins[index] as number;
       let row = rows[index];
-      // With no retry, the copy is only to show the row if it fails, and its own properties will do.
+      // Without retries the copy serves only to show the row if it fails, and for that a shallow copy will do.
       const spare = spareCopy(row, retries > 0 ? undefined : 1);
       let value: unknown;
       try {
@@ -63,24 +63,31 @@ export class StepRun {
           signal.throwIfAborted();
         }
       } catch (error) {
-        const attempt = await this.#retry(error, () => call((row = spareCopy(spare))));
+        const attempt = await this.#retry(error, () => {
+          row = spareCopy(spare);
+          return call(row);
+        });
         if ("error" in attempt) {
           this.#fail(spare, origin, attempt.error);
           continue;
         }
-        ({ value } = attempt);
+        value = attempt.value;
       }
-      if (kind === "flatMap") this.#emit(this.#listOf(value), () => origin);
-      else if (value === undefined && kind === "map") {
-        throw this.#misuse("returned nothing for a row. Return the new row; to drop one, use filter or flatMap");
-      } else if (kind === "map" || value) {
-        output.rows.push(kind === "map" ? value : row);
-        output.origins.push(origin);
+
+      if (kind === "map") {
+        if (value === undefined) {
+          throw this.#misuse("returned nothing for a row. Return the new row; to drop one, use filter or flatMap");
+        }
+        this.#emit(value, origin);
+      } else if (kind === "filter") {
+        if (value) this.#emit(row, origin);
+      } else {
+        for (const each of this.#rowsOf(value)) this.#emit(each, origin);
       }
     }
   }
 
-  /** A batch that fails is halved until the rows that fail are alone. */
+  /** A batch that fails is halved until each row that fails is alone. Only whole batches and single rows are retried. */
   async #applyToBatch({ rows, origins }: Rows, isWhole: boolean): Promise<void> {
     const { format, skips, retries } = this.rules;
     const call = (batch: unknown[]): unknown => this.call(format === "columns" ? toColumns(batch) : batch);
@@ -89,40 +96,35 @@ export class StepRun {
     if ("error" in attempt && (isWhole || spare.length === 1)) {
       attempt = await this.#retry(attempt.error, () => call(spareCopy(spare) as unknown[]));
     }
-    if ("value" in attempt) {
-      const results = this.#listOf(attempt.value);
-      const isOneForOne = results.length === spare.length;
-      return this.#emit(
-        results,
-        (index) => (isOneForOne || spare.length === 1 ? origins[isOneForOne ? index : 0] : undefined) ?? UNKNOWN_ORIGIN,
-      );
-    }
+    if ("value" in attempt) return this.#emitBatch(this.#rowsOf(attempt.value), origins);
     if (spare.length === 1) return this.#fail(spare[0], origins[0] as number, attempt.error);
 
-    const before = this.output.rows.length;
-    const first = spareCopy(spare[0]);
+    const rowsBefore = this.output.rows.length;
+    const firstRow = spareCopy(spare[0]);
     const middle = Math.ceil(spare.length / 2);
     for (const start of [0, middle]) {
-      if (!this.#isStopped) await this.#applyToBatch(slice({ rows: spare, origins }, start, start + middle), false);
+      if (this.#isStopped) break;
+      await this.#applyToBatch(sliceRows({ rows: spare, origins }, start, start + middle), false);
     }
     if (!isWhole || this.#isStopped || skips || retries > 0) return;
-    // Whoever asks to stop at an error wants to hear of one that has gone away, too.
-    this.output.rows.length = this.output.origins.length = before;
-    this.#fail(first, origins[0] as number, attempt.error, true);
+    // The batch failed, but none of its pieces did. A user who asked to stop at any error wants to hear of that too.
+    this.output.rows.length = rowsBefore;
+    this.output.origins.length = rowsBefore;
+    this.#fail(firstRow, origins[0] as number, attempt.error, true);
   }
 
-  async #retry(error: unknown, call: () => unknown): Promise<Attempt> {
+  async #retry(error: unknown, call: () => unknown): Promise<CallResult> {
     const { signal } = this;
-    let attempt: Attempt = { error };
+    let attempt: CallResult = { error };
     for (let tries = 0; tries < this.rules.retries && "error" in attempt; tries++) {
-      await sleep(Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** tries), undefined, { signal });
+      await sleep(Math.min(MAX_RETRY_WAIT_MS, FIRST_RETRY_WAIT_MS * 2 ** tries), undefined, { signal });
       attempt = await this.#attempt(call);
     }
     signal.throwIfAborted();
     return attempt;
   }
 
-  async #attempt(call: () => unknown): Promise<Attempt> {
+  async #attempt(call: () => unknown): Promise<CallResult> {
     this.signal.throwIfAborted();
     try {
       return { value: await this.#completed(call()) };
@@ -131,17 +133,11 @@ export class StepRun {
     }
   }
 
-  /** A generator does its work, and throws, only as it is read. */
+  /** Awaits a function's result and, if that is meant to be rows, reads them: a generator works and throws only then. */
   async #completed(result: unknown): Promise<unknown> {
     const value = await result;
-    if (
-      !["flatMap", "mapBatches"].includes(this.rules.kind) ||
-      typeof value !== "object" ||
-      value === null ||
-      Array.isArray(value)
-    ) {
-      return value;
-    }
+    const givesRows = this.rules.kind === "flatMap" || this.rules.kind === "mapBatches";
+    if (!givesRows || typeof value !== "object" || value === null || Array.isArray(value)) return value;
     if (Symbol.iterator in value) return [...(value as Iterable<unknown>)];
     if (!(Symbol.asyncIterator in value)) return value;
     const items: unknown[] = [];
@@ -149,18 +145,17 @@ export class StepRun {
     return items;
   }
 
-  #listOf(value: unknown): readonly unknown[] {
+  /** The rows in what a `flatMap` or `mapBatches` function has returned. */
+  #rowsOf(value: unknown): readonly unknown[] {
     if (Array.isArray(value)) {
       if (value.length > 0 && value.every((row) => row === undefined)) {
         throw this.#misuse("returned an array of undefined. Return a row for each");
       }
-      if (!isThenable(value[0])) return value;
-      throw this.#misuse("returned an array of promises. Await them with Promise.all");
+      if (isThenable(value[0])) throw this.#misuse("returned an array of promises. Await them with Promise.all");
+      return value;
     }
     if (this.rules.kind === "flatMap" || typeof value !== "object" || value === null) {
-      throw this.#misuse(
-        `returned ${value === undefined ? "nothing" : value === null ? "null" : `one ${typeof value}`}. Return an array of rows`,
-      );
+      throw this.#misuse(`returned ${describeValue(value)}. Return an array of rows`);
     }
     // A Response, a Date or an Error would pass for a batch of no columns.
     if (Object.keys(value).length === 0 && Object.getPrototypeOf(value) !== Object.prototype) {
@@ -169,31 +164,42 @@ export class StepRun {
     try {
       return fromColumns(value as Record<string, unknown>);
     } catch (error) {
-      throw this.#misuse(`returned neither rows nor columns. ${messageOf(error).replace(/\.$/, "")}`);
+      throw this.#misuse(`returned neither rows nor columns. ${messageOf(error)}`);
     }
   }
 
-  #emit(rows: readonly unknown[], originAt: (index: number) => number): void {
+  #emit(row: unknown, origin: number): void {
+    this.output.rows.push(row);
+    this.output.origins.push(origin);
+  }
+
+  /** The rows of a batch can be traced to the source only if there is one for each input, or if there was one input. */
+  #emitBatch(rows: readonly unknown[], inputOrigins: readonly number[]): void {
+    const isOneForOne = rows.length === inputOrigins.length;
+    const commonOrigin = inputOrigins.length === 1 ? inputOrigins[0] : undefined;
     for (let index = 0; index < rows.length; index++) {
-      this.output.rows.push(rows[index]);
-      this.output.origins.push(originAt(index));
+      this.#emit(rows[index], (isOneForOne ? inputOrigins[index] : commonOrigin) ?? UNKNOWN_ORIGIN);
     }
   }
 
-  #fail(...failure: Parameters<OnFailure>): void {
+  #fail(row: unknown, origin: number, error: unknown, isBatch = false): void {
     this.#isStopped = !this.rules.skips;
-    this.onFailure(...failure);
+    this.onFailure(row, origin, error, isBatch);
   }
 
-  /** A fault of the function and not of a row, so skipping rows would only hide it. */
+  /** The error for a fault of the function and not of a row. It ends the run, since skipping rows would only hide it. */
   #misuse(problem: string): Error {
     const { kind, name } = this.rules;
-    return troupeError("INVALID_ARGUMENT", `${kind}(${name === kind ? "" : name}) ${problem}.`);
+    // A function without a name has its kind for a name.
+    const subject = `${kind}(${name === kind ? "" : name})`;
+    const fullStop = problem.endsWith(".") ? "" : ".";
+    return troupeError("INVALID_ARGUMENT", `${subject} ${problem}${fullStop}`);
   }
 }
 
-export function slice({ rows, origins }: Rows, start: number, end?: number): Rows {
-  return { rows: rows.slice(start, end), origins: origins.slice(start, end) };
+function describeValue(value: unknown): string {
+  if (value === undefined) return "nothing";
+  return value === null ? "null" : `one ${typeof value}`;
 }
 
 function isThenable(value: unknown): boolean {

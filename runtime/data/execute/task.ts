@@ -1,4 +1,7 @@
+// Tasks and their results travel between a driver and its workers, which may be of different releases. So every
+// property of the types here keeps its name.
 import { messageOf } from "../../base/thrown";
+import type { UserMethod } from "../../contracts/actors/classes";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { CodeRef } from "../../contracts/target";
 import { sendableThrown } from "../../contracts/values/thrown";
@@ -6,12 +9,13 @@ import { encodeBlock, type EncodedBlock, type OutputFormat } from "../formats/ou
 import { badData, type Content, originOf, type Rows } from "../formats/part";
 import { readPart } from "../formats/read-part";
 import { approximateBytes, detachText } from "./row-values";
+import { noRows } from "./rows";
 import type { StepFunctions } from "./step-functions";
-import { slice, type StepRules, StepRun } from "./step-run";
+import { type OnFailure, type StepRules, StepRun } from "./step-run";
 
-/** One of the user's functions or classes, as any process can run it. */
+/** One of the user's functions or classes, described so that any process can run it. */
 export interface Step extends StepRules {
-  /** Unique to its run of the pipeline. */
+  /** Unique among all runs, since a worker may serve several. */
   readonly id: string;
   /** Absent for a closure. */
   readonly code?: CodeRef | undefined;
@@ -25,96 +29,76 @@ export type TaskOutput = "rows" | "count" | OutputFormat;
 /** All that happens to one block in one process. */
 export interface Task {
   readonly content: Content;
+  /** Whether a record that cannot be read is skipped. Otherwise reading stops there. */
   readonly skipsBroken: boolean;
   readonly steps: readonly Step[];
   readonly ending: TaskOutput;
 }
 
+/** Runs a task, in this process or in a worker. */
+export type PerformTask = (task: Task, signal: AbortSignal) => Promise<TaskResult>;
+
+/** What the driver may ask of a worker: to run a task, to say whether an export is a class, or to stop its instances. */
+export type StageRequest = Task | CodeRef | "stop";
+
 export interface RowFailure {
-  /** A step's id, or what was being done outside any. */
+  /** The id of the step that failed, or what was being done outside any step. */
   readonly step: "read" | "write" | (string & {});
   readonly origin: number;
   readonly row: unknown;
   readonly error: unknown;
   /** Whether the pipeline stops here. */
   readonly isFatal: boolean;
+  /** Set if the row's batch failed though none of its rows did alone, or if the row ended its worker. */
   readonly how?: "batch" | "crash" | undefined;
+  /** Set if the error's message begins with the row's file and line: the rest of that message. */
+  readonly reason?: string | undefined;
 }
 
 export interface TaskResult extends Rows {
-  /** How many rows came out, also where the ending leaves `rows` empty. */
+  /** How many rows came out. `rows` is empty if they were only to be counted or encoded. */
   readonly count: number;
   readonly encoded?: EncodedBlock | undefined;
-  /** The rows end where the last fatal one of these is. */
+  /** If any failure is fatal, the rows end at the last fatal one. */
   readonly failures: RowFailure[];
   readonly warnings: [key: string, text: string][];
   readonly elapsedMs: number;
-  /** The part of that which went on reading. Much of it can be the same for a block of any size. */
+  /** The part of `elapsedMs` that went on reading. Much of it can be the same for a block of any size. */
   readonly readMs: number;
   /** About the most memory that the block took at any step. */
   readonly peakBytes: number;
 }
 
-export async function runTask(
-  { content, skipsBroken, steps, ending }: Task,
-  functions: StepFunctions<Step>,
-  signal: AbortSignal,
-): Promise<TaskResult> {
-  const calls = [];
-  for (const step of steps) calls.push({ step, call: await functions.of(step) });
+export function hasFatalFailure({ failures }: TaskResult): boolean {
+  return failures.some(({ isFatal }) => isFatal);
+}
+
+/** Reads a block, applies the steps and encodes the result. A row that fails is listed in the result, and not thrown. */
+export async function runTask(task: Task, functions: StepFunctions<Step>, signal: AbortSignal): Promise<TaskResult> {
+  const { content, ending: output } = task;
+  // Loading code and constructing a class happen once, so they are kept out of the time by which blocks are sized.
+  const calls: { step: Step; call: UserMethod }[] = [];
+  for (const step of task.steps) calls.push({ step, call: await functions.of(step) });
   const startedMs = performance.now();
   const failures: RowFailure[] = [];
   const warnings = new Map<string, string>();
 
-  let block: Rows = content.kind === "rows" ? content : { rows: [], origins: [] };
-  if (content.kind !== "rows") {
-    const { rows, origins } = block;
-    const { file, kind } = content;
-    await readPart(content, {
-      row(row, position) {
-        rows.push(row);
-        origins.push(originOf(file, position));
-      },
-      broken(row, position, problem) {
-        const error =
-          kind === "text"
-            ? badData(file, position, problem)
-            : badData(file, undefined, `in row ${position}, ${problem}`);
-        failures.push({ step: "read", origin: originOf(file, position), row, error, isFatal: !skipsBroken });
-        return skipsBroken;
-      },
-      warn: (key, text) => void (warnings.has(key) || warnings.set(key, text)),
-    });
-  }
-
+  let block = content.kind === "rows" ? content : await readRows(content, task.skipsBroken, failures, warnings);
   const readMs = performance.now() - startedMs;
-  const readRows = block.rows.length;
+  const rowsRead = block.rows.length;
+
   let peakBytes = approximateBytes(block.rows);
   for (const { step, call } of calls) {
-    const run = new StepRun(
-      step,
-      call,
-      (row, origin, error, isBatch) => {
-        trimHostFrames(error);
-        failures.push({
-          step: step.id,
-          origin,
-          row,
-          error: step.code ? sendableThrown(error) : error,
-          isFatal: !step.skips,
-          how: isBatch ? "batch" : undefined,
-        });
-      },
-      signal,
-    );
+    const run = new StepRun(step, call, collectFailures(step, failures), signal);
     await run.apply(block);
     block = run.output;
     peakBytes = Math.max(peakBytes, approximateBytes(block.rows));
   }
 
-  if (content.kind === "text" && ending === "rows" && block.rows.length < readRows / 2) block.rows.forEach(detachText);
-  const encoded = typeof ending === "object" ? encodeOrBlame(block, ending, failures) : undefined;
-  const { rows, origins } = ending === "rows" ? block : slice(block, 0, 0);
+  const areFewRowsKept = output === "rows" && block.rows.length < rowsRead / 2;
+  if (content.kind === "text" && areFewRowsKept) block.rows.forEach(detachText);
+  const encoded = typeof output === "object" ? encodeOrBlame(block, output, failures) : undefined;
+  const { rows, origins } = output === "rows" ? block : noRows();
   return {
     rows,
     origins,
@@ -128,30 +112,79 @@ export async function runTask(
   };
 }
 
-/** Whether a row fits a file can depend on the rows before it, so the culprit ends the shortest run of rows that fails. */
+/** Reads a part of a file, and adds to `failures` and `warnings` what is wrong with it. */
+async function readRows(
+  content: Exclude<Content, { kind: "rows" }>,
+  skipsBroken: boolean,
+  failures: RowFailure[],
+  warnings: Map<string, string>,
+): Promise<Rows> {
+  const { file } = content;
+  const { rows, origins } = noRows();
+  await readPart(content, {
+    row(row, position) {
+      rows.push(row);
+      origins.push(originOf(file, position));
+    },
+    broken(row, position, problem) {
+      const details =
+        content.kind === "text"
+          ? { error: badData(file, position, problem), reason: problem }
+          : { error: badData(file, undefined, `in row ${position}, ${problem}`) };
+      failures.push({ step: "read", origin: originOf(file, position), row, isFatal: !skipsBroken, ...details });
+      return skipsBroken;
+    },
+    warn(key, text) {
+      if (!warnings.has(key)) warnings.set(key, text);
+    },
+  });
+  return { rows, origins };
+}
+
+function collectFailures(step: Step, failures: RowFailure[]): OnFailure {
+  return (row, origin, error, isBatch) => {
+    trimHostFrames(error);
+    failures.push({
+      step: step.id,
+      origin,
+      row,
+      // What a closure throws stays in the driver, so the caller can have the very same object.
+      error: step.code ? sendableThrown(error) : error,
+      isFatal: !step.skips,
+      how: isBatch ? "batch" : undefined,
+    });
+  };
+}
+
+/**
+ * Encodes the rows or, if the format cannot hold them, adds a failure for the row that is to blame. Whether a row fits
+ * can depend on the rows before it, so the culprit is the last row of the shortest prefix that fails.
+ */
 function encodeOrBlame(
   { rows, origins }: Rows,
   format: OutputFormat,
   failures: RowFailure[],
 ): EncodedBlock | undefined {
-  const attempt = (count: number): EncodedBlock | string => {
+  let problem = "";
+  const encodePrefix = (length: number): EncodedBlock | undefined => {
     try {
-      return encodeBlock(count === rows.length ? rows : rows.slice(0, count), format);
+      return encodeBlock(length === rows.length ? rows : rows.slice(0, length), format);
     } catch (error) {
-      return messageOf(error);
+      problem = messageOf(error);
+      return undefined;
     }
   };
-  const whole = attempt(rows.length);
-  if (typeof whole !== "string") return whole;
-  let good = 0;
-  let bad = rows.length;
-  let problem = whole;
-  while (bad - good > 1) {
-    const middle = Math.floor((good + bad) / 2);
-    const result = attempt(middle);
-    if (typeof result === "string") [bad, problem] = [middle, result];
-    else good = middle;
+  const whole = encodePrefix(rows.length);
+  if (whole) return whole;
+
+  let goodLength = 0;
+  let badLength = rows.length;
+  while (badLength - goodLength > 1) {
+    const middle = Math.floor((goodLength + badLength) / 2);
+    if (encodePrefix(middle)) goodLength = middle;
+    else badLength = middle;
   }
-  failures.push({ step: "write", origin: origins[good] as number, row: undefined, error: problem, isFatal: true });
+  const origin = origins[goodLength] as number;
+  failures.push({ step: "write", origin, row: undefined, error: problem, isFatal: true });
   return undefined;
 }

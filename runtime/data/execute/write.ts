@@ -3,44 +3,34 @@ import { copyFile, rm } from "node:fs/promises";
 import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
+import { writeOptions } from "../../contracts/data/options";
+import type { WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { WriteOptions } from "../../contracts/options/types";
 import { toJson } from "../../contracts/values/json";
+import type { Driver } from "../driver";
 import { ERRORS_SUFFIX } from "../formats/input-files";
 import { type EncodedBlock, type OutputFormat, outputFormatOf } from "../formats/output-format";
 import type { Plan } from "../plan";
-import { type Heading, outputPathOf, PartialOutput } from "./partial-output";
-import { type Driver, PipelineRun } from "./pipeline-run";
+import { type JournalHeader, outputPathOf, PartialOutput } from "./partial-output";
+import { type LoggedBlock, PipelineRun } from "./pipeline-run";
 import type { Replay } from "./segment";
 
-/** What a write has done. */
-export interface WriteSummary {
-  /** The file's absolute path. */
-  readonly path: string;
-  /** The rows in it. */
-  readonly rows: number;
-  /** Rows of the input that an interrupted write had done, and that were not done again. */
-  readonly resumedRows: number;
-  readonly failedRows: number;
-  /** Where those are, with their errors. */
-  readonly failuresFile: string | null;
-  readonly warnings: readonly string[];
-  readonly elapsedMs: number;
-}
+export type { WriteSummary };
 
-/** @internal */
+/** @internal Runs a plan into a file, going on from an interrupted write of that file where it can. */
 export async function writePlan(
   driver: Driver,
   plan: Plan,
-  given: string,
+  givenPath: string,
   options: WriteOptions,
 ): Promise<WriteSummary> {
-  const format = outputFormatOf(given, options);
-  const path = outputPathOf(given);
+  const format = outputFormatOf(givenPath, options);
+  const path = outputPathOf(givenPath);
   const run = new PipelineRun(driver, plan, options, path);
   try {
     await run.prepare();
-    await writeBlocks(run, path, format, options.resume ?? true);
+    await writeBlocks(run, path, format, options.resume ?? writeOptions.defaults.resume);
   } catch (error) {
     await run.end({ error });
     throw error;
@@ -50,76 +40,86 @@ export async function writePlan(
 }
 
 async function writeBlocks(run: PipelineRun, path: string, format: OutputFormat, mayResume: boolean): Promise<void> {
-  const { progress, failures } = run;
-  const heading = headingOf(run, format);
-  const { output, earlier } = await PartialOutput.open(path, format, heading, mayResume);
-  if (earlier && earlier.recipe !== heading.recipe) {
-    progress.warn("resume", "Starting over, since the interrupted write of this file had other stages.");
+  const header = headerOf(run, format);
+  const { output, earlier } = await PartialOutput.open(path, format, header, mayResume);
+  if (earlier && earlier.recipe !== header.recipe) {
+    run.progress.warn("resume", "Starting over, since the interrupted write of this file had other stages.");
   }
-  run.seed = output.heading.seed;
+  run.seed = output.header.seed;
 
-  let resumedRows = 0;
-  const replay: Replay = {
-    get expected() {
-      return output.expected;
-    },
-    has(ticket) {
-      const entry = output.replay(ticket);
-      if (!entry) return (noteResumption(), false);
-      resumedRows += ticket.records;
-      progress.advance(ticket, true);
-      progress.rowsOut += entry.rows;
-      failures.append(entry.failures?.lines ?? "", entry.failures?.count ?? 0);
-      return true;
-    },
-  };
-  const noteResumption = (): void => {
-    const maker = output.heading.code === heading.code ? "an interrupted write" : "an earlier version of the code";
-    if (resumedRows > 0) {
-      progress.warn(
-        "resume",
-        `Resuming after ${count(resumedRows, "row")}, which ${maker} had done. To start over, turn "resume" off.`,
-      );
-    }
-  };
-  const saveFailures = async (): Promise<void> => {
-    const beside = path + ERRORS_SUFFIX;
-    await (failures.count > 0 ? copyFile(failures.path, beside) : rm(beside, { force: true }));
-    run.failuresFile = beside;
-  };
-
+  const onReplayEnd = (): void => warnOfResuming(run, output.header.code === header.code);
   try {
-    for await (const { ticket, encoded, count: rows, failures: skipped, failureLines, isCutShort } of run.blocks(
-      format,
-      replay,
-    )) {
-      if (isCutShort) continue;
-      const lost = skipped.length > 0 ? { lines: failureLines, count: skipped.length } : undefined;
-      await output.append(ticket, encoded as EncodedBlock, { rows, failures: lost }).catch((error: unknown) => {
-        if (!(error instanceof TypeError)) throw error;
-        throw troupeError("BAD_DATA", `Cannot write on after row ${progress.rowsOut - rows}: ${messageOf(error)}.`);
-      });
+    for await (const block of run.blocks(format, replayOf(output, run, onReplayEnd))) {
+      if (!block.isCutShort) await appendBlock(output, block, run.progress.rowsOut - block.count);
     }
-    noteResumption();
-    await saveFailures();
+    // If the interrupted write had done every part, no part has ended the replay.
+    onReplayEnd();
+    await publishFailures(run, path);
     await output.complete(run.signal);
   } catch (error) {
     await output.suspend();
-    if (failures.count > 0) await saveFailures().catch(ignore);
+    if (run.failures.count > 0) await publishFailures(run, path).catch(ignore);
     throw error;
   }
 }
 
-/** Batch sizes, concurrency and what is done about errors may change between runs, since rows do not depend on them. */
-function headingOf({ operations, seed }: PipelineRun, format: OutputFormat): Heading {
-  const digest = (value: unknown): string => createHash("sha256").update(toJson(value)).digest("base64");
-  const steps = operations.filter((operation) => "step" in operation);
+/** Counts the rows and failures of each part that is skipped as if this run had done it. `onEnd` may run many times. */
+function replayOf(output: PartialOutput, { progress, failures }: PipelineRun, onEnd: () => void): Replay {
   return {
-    recipe: digest([
-      format,
-      operations.map((each) => ("step" in each ? [each.step.kind, each.step.name, each.transform.options.args] : each)),
-    ]),
-    code: digest(steps.map(({ step, transform }) => step.code?.bundle ?? String(transform.work))),
-    seed,
+    nextSize: () => output.nextReplaySize,
+    trySkip(part) {
+      const saved = output.replay(part);
+      if (!saved) {
+        onEnd();
+        return false;
+      }
+      progress.addResumed(part, saved.rows);
+      if (saved.failures) failures.append(saved.failures.lines, saved.failures.count);
+      return true;
+    },
   };
+}
+
+function warnOfResuming({ progress }: PipelineRun, isSameCode: boolean): void {
+  if (progress.resumedRows === 0) return;
+  const rows = count(progress.resumedRows, "row");
+  const maker = isSameCode ? "an interrupted write" : "an earlier version of the code";
+  progress.warn("resume", `Resuming after ${rows}, which ${maker} had done. To start over, turn "resume" off.`);
+}
+
+async function appendBlock(output: PartialOutput, block: LoggedBlock, rowsBefore: number): Promise<void> {
+  const skipped = block.failures.length;
+  const failures = skipped > 0 ? { lines: block.failureLines, count: skipped } : undefined;
+  try {
+    await output.append(block.part, block.encoded as EncodedBlock, { rows: block.count, failures });
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw troupeError("BAD_DATA", `Cannot write on after row ${rowsBefore}: ${messageOf(error)}.`);
+  }
+}
+
+/** Puts the failure log beside the output or, if no row has failed, removes the log that an earlier write left there. */
+async function publishFailures(run: PipelineRun, outputPath: string): Promise<void> {
+  const path = outputPath + ERRORS_SUFFIX;
+  if (run.failures.count > 0) await copyFile(run.failures.path, path);
+  else await rm(path, { force: true });
+  run.failuresFile = path;
+}
+
+/**
+ * The recipe leaves out batch sizes, concurrency and what is done about errors. The rows do not depend on those, so they
+ * may change between runs. What is hashed here must stay the same in later releases, or interrupted writes start over.
+ */
+function headerOf({ operations, seed }: PipelineRun, format: OutputFormat): JournalHeader {
+  const recipe = operations.map((operation) =>
+    "step" in operation ? [operation.step.kind, operation.step.name, operation.transform.options.args] : operation,
+  );
+  const code = operations
+    .filter((operation) => "step" in operation)
+    .map(({ step, transform }) => step.code?.bundle ?? String(transform.work));
+  return { recipe: digestOf([format, recipe]), code: digestOf(code), seed };
+}
+
+function digestOf(value: unknown): string {
+  return createHash("sha256").update(toJson(value)).digest("base64");
 }

@@ -6,6 +6,7 @@ import {
   stageOptions,
   writeOptions,
 } from "../../contracts/data/options";
+import type { WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type {
   BatchesOptions,
@@ -15,11 +16,10 @@ import type {
   StageOptions,
   WriteOptions,
 } from "../../contracts/options/types";
-import { Batcher } from "../../data/batching/batcher";
 import type { Column } from "../../data/batching/blocks";
-import { type Driver, runPlan } from "../../data/execute/pipeline-run";
-import { toColumns } from "../../data/execute/row-values";
-import { writePlan, type WriteSummary } from "../../data/execute/write";
+import type { Driver } from "../../data/driver";
+import type { FinishedBlock } from "../../data/execute/segment";
+import { loadEngine } from "../../data/load-engine";
 import type { Operation, Plan, Transform } from "../../data/plan";
 import type { Target } from "../targets";
 
@@ -36,10 +36,12 @@ type StageCode<In, Out> = ((input: In) => Out | Promise<Out>) | StageClass<In, O
  */
 export type Work<In, Out> = StageCode<In, Out> | Target<StageCode<In, Out>> | string;
 
-/** A batch with `format: "columns"`. */
+/** A batch with `format: "columns"`. Where the type of a row is `any`, so is the type of its batch. */
 export type Columns<Row> = 0 extends 1 & Row
   ? AnyRow
   : { [Name in keyof Row]: Row[Name] extends number ? Float64Array : Row[Name][] };
+
+/** The type of the rows in what a `mapBatches` function returns. */
 type RowOf<Batch> =
   Batch extends Iterable<infer Row>
     ? Row
@@ -81,7 +83,7 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     return this.#transform("mapBatches", work, options);
   }
 
-  /** The first rows. Once it has them, nothing more is read. */
+  /** The first rows. Once a run has that many, it reads nothing more. */
   limit(rows: number): Dataset<Row> {
     if (Number.isSafeInteger(rows) && rows >= 0) return this.#followedBy({ kind: "limit", rows });
     throw troupeError(
@@ -122,29 +124,29 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   batches(options: BatchesOptions & { format: "columns" }): AsyncGenerator<Columns<Row>, void>;
   batches(options?: BatchesOptions): AsyncGenerator<Row[], void>;
   async *batches(options: BatchesOptions = {}): AsyncGenerator<Row[] | Record<string, Column>, void> {
-    const {
-      batchSize = batchesOptions.defaults.batchSize,
-      dropLast,
-      format,
-      ...others
-    } = batchesOptions.check(options, "options of batches()");
-    const { shuffleBufferMinSize, shuffleSeed, epoch, ...ofRun } = others;
-    const isShuffled = (shuffleBufferMinSize ?? shuffleSeed) !== undefined;
+    const checked = batchesOptions.check(options, "options of batches()");
+    const { batchSize, dropLast, format } = batchesOptions.withDefaults(checked);
+    const { shuffleBufferMinSize, shuffleSeed, epoch } = checked;
+    // A seed without a buffer's size is a mistake, which `shuffle` explains.
+    const isShuffled = shuffleBufferMinSize !== undefined || shuffleSeed !== undefined;
     const dataset = isShuffled ? this.shuffle({ shuffleBufferMinSize, shuffleSeed, epoch } as ShuffleOptions) : this;
+    const { Batcher, toColumns } = loadEngine();
     const batcher = new Batcher<Row[]>({ batchSize });
-    const next = (): Row[] | Record<string, Column> =>
+    const nextBatch = (): Row[] | Record<string, Column> =>
       format === "columns" ? toColumns(batcher.nextBatch()) : batcher.nextBatch();
-    for await (const { rows } of dataset.#run("rows", ofRun)) {
+    for await (const { rows } of dataset.#run("rows", runOptions.select(checked))) {
       batcher.add(rows as Row[]);
-      while (batcher.hasBatch()) yield next();
+      while (batcher.hasBatch()) yield nextBatch();
     }
     batcher.doneAdding();
-    if (batcher.hasAny() && !dropLast) yield next();
+    if (batcher.hasAny() && !dropLast) yield nextBatch();
   }
 
   /** Runs the pipeline as fast as its rows are taken. */
   async *[Symbol.asyncIterator](): AsyncGenerator<Row, void> {
-    for await (const { rows } of this.#run("rows", {})) for (const row of rows) yield row as Row;
+    for await (const { rows } of this.#run("rows", {})) {
+      for (const row of rows) yield row as Row;
+    }
   }
 
   /**
@@ -155,11 +157,13 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     if (typeof path !== "string") {
       throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
     }
-    return writePlan(this.driver, this.plan, path, writeOptions.check(options, "options of write()"));
+    const checked = writeOptions.check(options, "options of write()");
+    return loadEngine().writePlan(this.driver, this.plan, path, checked);
   }
 
-  #run(ending: "rows" | "count", options: RunOptions): ReturnType<typeof runPlan> {
-    return runPlan(this.driver, this.plan, ending, runOptions.check(options, "options"));
+  #run(output: "rows" | "count", options: RunOptions): AsyncGenerator<FinishedBlock> {
+    const checked = runOptions.check(options, "options");
+    return loadEngine().runPlan(this.driver, this.plan, output, checked);
   }
 
   #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {
@@ -167,11 +171,7 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
       throw troupeError("INVALID_ARGUMENT", `${kind}() takes a function, a class or a target, but got ${typeof work}.`);
     }
     const allowed = kind === "mapBatches" ? batchStageOptions : stageOptions;
-    return this.#followedBy({
-      kind,
-      work,
-      options: allowed.check(options, `options of ${kind}()`),
-    });
+    return this.#followedBy({ kind, work, options: allowed.check(options, `options of ${kind}()`) });
   }
 
   #followedBy<Out>(operation: Operation): Dataset<Out> {

@@ -1,19 +1,25 @@
 import { readOptions } from "../../contracts/data/read-options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ReadOptions } from "../../contracts/options/types";
-import type { Driver } from "../../data/execute/pipeline-run";
+import type { Driver } from "../../data/driver";
+import type { Client } from "../client";
 import { type AnyRow, Dataset } from "./dataset";
+import { createDriver } from "./driver";
 
 type Items<Row> = Iterable<Row> | AsyncIterable<Row>;
 
 /** Where datasets begin. */
 export class Datasets {
+  private readonly driver: Driver;
+
   /** @internal */
-  constructor(private readonly driver: Driver) {}
+  constructor({ client, namespace }: { client: Client; namespace: string }) {
+    this.driver = createDriver(client, namespace);
+  }
 
   /**
-   * The rows of CSV, TSV, JSON Lines, JSON, Parquet, Arrow or text files, of which those of text may be gzipped. Each
-   * path is a file, a folder or a pattern, relative to the current folder.
+   * The rows of CSV, TSV, JSON Lines, JSON, Parquet, Arrow or text files. All but Parquet and Arrow files may be gzipped.
+   * Each path is a file, a folder or a pattern, relative to the current folder.
    *
    * @example
    * const first = await troupe.data.read<Review>("reviews/*.csv", { types: { zip: "text" } }).take(5);
@@ -30,7 +36,10 @@ export class Datasets {
     return new Dataset(this.driver, { source, operations: [] });
   }
 
-  /** The items of any iterable or async iterable. A generator can be read once; a function that gives one, for each run. */
+  /**
+   * The items of any iterable or async iterable. A generator or a stream can be read only once, so for a dataset that
+   * runs more than once, pass a function that makes a new one.
+   */
   from<Row>(items: Items<Row> | (() => Items<Row>)): Dataset<Row> {
     if (typeof items !== "function") checkItems(items);
     let isSpent = false;
@@ -42,11 +51,16 @@ export class Datasets {
           "This dataset's generator or stream has been read already. Give from() a function that makes a new one.",
         );
       }
-      isSpent = "next" in items || "pipe" in items || "getReader" in items;
+      isSpent = isReadableOnce(items);
       return items;
     };
     return new Dataset(this.driver, { source: { open }, operations: [] });
   }
+}
+
+/** Whether the items are an iterator, a Node stream or a web stream. */
+function isReadableOnce(items: object): boolean {
+  return "next" in items || "pipe" in items || "getReader" in items;
 }
 
 function checkItems<Row>(items: Items<Row>): Items<Row> {

@@ -2,7 +2,7 @@ import type { pipelineMethods } from "../../contracts/data/methods";
 import type { Feature } from "../feature";
 import { removeOld } from "../janitor";
 import type { Services } from "../services";
-import { Pipelines } from "./pipelines";
+import type { Pipelines } from "./pipelines";
 
 /** Pipelines. Their own programs drive them, and the runtime only keeps their reports. */
 export function pipelinesFeature({ workspace }: Services, pipelines: Pipelines): Feature<typeof pipelineMethods> {

@@ -6,18 +6,24 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 
+/** How many ended runs are remembered. */
 const MAX_ENDED = 20;
 
-interface Running {
+interface ActiveRun {
+  /** The connection of the run's driver. If it closes, the run has failed. */
   readonly session: Session;
+  /** Ends that watch on the connection. */
   readonly disown: () => void;
   isCancelled: boolean;
 }
 
-/** The pipelines that programs are driving, and the latest that ended with something to show for it. */
+/**
+ * The runs that programs are driving, and the latest ended runs that wrote a file or had failed rows. The runtime runs
+ * no part of a pipeline: it only keeps each driver's last report, and lets one run at a time write a given file.
+ */
 export class Pipelines {
   readonly #all = new Map<string, PipelineInfo>();
-  readonly #running = new Map<string, Running>();
+  readonly #running = new Map<string, ActiveRun>();
 
   constructor(private readonly services: Services) {
     for (const info of services.store.all("pipelines")) this.#all.set(info.id, info);
@@ -26,24 +32,26 @@ export class Pipelines {
   /** Each report is complete, so a driver needs to do nothing about a runtime that has restarted. */
   async report(info: PipelineInfo, session: Session): Promise<Result<"pipelines.report">> {
     const { id } = info;
-    if (info.state !== "RUNNING") await this.#end(info);
-    else {
+    if (info.state === "RUNNING") {
       if (this.#running.get(id)?.session !== session) this.#begin(info, session);
       this.#all.set(id, info);
       this.services.changes.notify();
+    } else {
+      await this.#end(info);
     }
     return { isCancelled: this.#running.get(id)?.isCancelled ?? false };
   }
 
-  /** Its driver hears of it with its next report. */
+  /** The run's driver learns of the cancellation from the answer to its next report. */
   cancel(id: string): void {
     const running = this.#running.get(id);
     if (running) running.isCancelled = true;
   }
 
-  /** Forgets a run that has ended. What it wrote stays. */
+  /** Forgets a run that has ended. The file that the run wrote stays. */
   async remove(id: string): Promise<void> {
-    if (this.#running.has(id) || !this.#all.delete(id)) return;
+    if (this.#running.has(id) || !this.#all.has(id)) return;
+    this.#all.delete(id);
     this.services.changes.notify();
     await this.services.store.remove("pipelines", id);
     await rm(this.services.workspace.pipelineFolder(id), { recursive: true, force: true });
@@ -54,23 +62,21 @@ export class Pipelines {
   }
 
   #begin({ id, output }: PipelineInfo, session: Session): void {
-    const rivals = this.status().filter((other) => other.id !== id && output !== null && other.output === output);
-    const active = rivals.find((other) => this.#running.has(other.id));
+    const sameOutput = this.status().filter((other) => other.id !== id && output !== null && other.output === output);
+    const active = sameOutput.find((other) => this.#running.has(other.id));
     if (active) {
       const message = `Process ${active.pid} is writing ${output ?? ""} already. Wait for it, or cancel it.`;
       throw troupeError("OUTPUT_BUSY", message);
     }
-    for (const rival of rivals) this.remove(rival.id).catch(ignore);
+    // The new run replaces the file, so the reports of earlier writes no longer describe it.
+    for (const earlier of sameOutput) this.remove(earlier.id).catch(ignore);
 
     this.#running.get(id)?.disown();
     const disown = session.own(() => {
       const advice = output === null ? "" : " Run it again to resume.";
-      const ending = {
-        state: "FAILED",
-        message: `Its program ended before it did.${advice}`,
-        endedAtMs: Date.now(),
-      } as const;
-      void this.#end({ ...(this.#all.get(id) as PipelineInfo), ...ending });
+      const message = `Its program ended before it did.${advice}`;
+      const lastReport = this.#all.get(id) as PipelineInfo;
+      void this.#end({ ...lastReport, state: "FAILED", message, endedAtMs: Date.now() });
     });
     this.#running.set(id, { session, disown, isCancelled: false });
   }
@@ -81,16 +87,14 @@ export class Pipelines {
     this.#running.delete(id);
     // A mere look at the data, such as `take` or `count`, leaves no trace.
     const isKept = output !== null || failedRows > 0;
-    // It goes to the end of the list, since those that ended first are dropped first.
+    // The run moves to the end of the map, since the runs that ended first are dropped first.
     this.#all.delete(id);
     if (isKept) this.#all.set(id, info);
     this.services.changes.notify();
-    const old = this.status()
-      .filter((other) => !this.#running.has(other.id))
-      .slice(0, -MAX_ENDED);
-    await Promise.allSettled([
-      isKept && this.services.store.put("pipelines", info),
-      ...old.map((other) => this.remove(other.id)),
-    ]);
+
+    const ended = this.status().filter((other) => !this.#running.has(other.id));
+    const saved = isKept ? this.services.store.put("pipelines", info) : undefined;
+    const removed = ended.slice(0, -MAX_ENDED).map((other) => this.remove(other.id));
+    await Promise.allSettled([saved, ...removed]);
   }
 }

@@ -3,32 +3,32 @@ import { isClass } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import type { CodeRef } from "../../contracts/target";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { StepFunctions } from "../../data/execute/step-functions";
-import { runTask, type Step, type Task } from "../../data/execute/task";
+import type { StepFunctions } from "../../data/execute/step-functions";
+import type { StageRequest, Step, Task } from "../../data/execute/task";
+import { loadEngine } from "../../data/load-engine";
 import { clusterRelay } from "../../rpc/process-role";
 import type { HostServices } from "../host";
 
-/** Runs the blocks of pipelines in a pool worker. */
+/** Runs the blocks of pipelines in a pool worker. Making one loads the pipeline engine. */
 export class StageRunner {
+  readonly #engine = loadEngine();
   readonly #exports = new Map<string, Promise<unknown>>();
   readonly #functions: StepFunctions<Step>;
 
   constructor(private readonly services: HostServices) {
-    this.#functions = new StepFunctions(async ({ code, args = new Uint8Array() }: Step) => ({
+    this.#functions = new this.#engine.StepFunctions(async ({ code, args = new Uint8Array() }: Step) => ({
       work: await this.#load(code as CodeRef),
       args: () => decodeValue(args, services.revive) as unknown[],
     }));
   }
 
-  /** Takes a task, the code of which a driver wants to know whether it is a class, or the word to clean up. */
-  async run(request: Task | CodeRef | "stop", signal: AbortSignal): Promise<unknown> {
+  async run(request: StageRequest, signal: AbortSignal): Promise<unknown> {
     if (request === "stop") return this.#functions.stop();
-    return "bundle" in request
-      ? isClass(await this.#load(request))
-      : runTask(asSeenHere(request), this.#functions, signal);
+    if ("bundle" in request) return isClass(await this.#load(request));
+    return this.#engine.runTask(withLocalFile(request), this.#functions, signal);
   }
 
-  /** For a run that has failed or been left, where nobody waits for the outcome. */
+  /** Stops the instances of a run that failed or was left early. Nobody waits for that, so an error is only logged. */
   stop(): Promise<void> {
     return this.#functions.stop().catch((error: unknown) => console.error(error));
   }
@@ -41,8 +41,11 @@ export class StageRunner {
   }
 }
 
-/** On a node of a cluster, the file at the task's path may be missing or another one, and a shared one has another inode. */
-function asSeenHere(task: Task): Task {
+/**
+ * On a node of a cluster, the task's path may lead to no file or to a different one, and then the driver has to send
+ * the data. A shared file is known by its size and time, since it has another inode here than on the driver's machine.
+ */
+function withLocalFile(task: Task): Task {
   const { content } = task;
   const hasOwnBytes = content.kind === "rows" || (content.kind === "text" && !("start" in content.bytes));
   if (clusterRelay() === undefined || hasOwnBytes) return task;
@@ -53,7 +56,7 @@ function asSeenHere(task: Task): Task {
       return { ...task, content: { ...content, file: { ...file, inode: ino } } };
     }
   } catch {
-    // It is not there, or not this user's to read.
+    // The file is not there, or this user may not read it.
   }
   throw troupeError("FILE_NOT_SHARED", `This node does not have ${file.name}.`);
 }

@@ -1,0 +1,70 @@
+import { isClass } from "../../contracts/actors/classes";
+import { batchStageOptions, DEFAULT_RETRIES } from "../../contracts/data/options";
+import type { StageInfo } from "../../contracts/data/status";
+import { troupeError } from "../../contracts/errors/errors";
+import type { ErrorOptions } from "../../contracts/options/types";
+import { type CodeRef, targetName } from "../../contracts/target";
+import { encodeValue } from "../../contracts/values/value-writer";
+import type { TaskRunner } from "../driver";
+import type { Transform } from "../plan";
+import type { Step } from "./task";
+
+/** Where a step runs: a closure in the caller, an exported function on the pool, an exported class as actors. */
+export type StagePlace = StageInfo["place"];
+
+/** A transform whose code has been frozen, and whose place is known. */
+export interface PlacedStep {
+  readonly step: Step;
+  readonly place: StagePlace;
+  readonly transform: Transform;
+}
+
+export interface StepContext {
+  readonly id: string;
+  /** The run's options, which apply to a step that does not set its own. */
+  readonly runOptions: ErrorOptions;
+  readonly tasks: TaskRunner;
+  readonly signal: AbortSignal;
+}
+
+/** Freezes a transform's code, finds out where it can run, and refuses the options that make no sense there. */
+export async function prepareStep(
+  transform: Transform,
+  { id, runOptions, tasks, signal }: StepContext,
+): Promise<PlacedStep> {
+  const { kind, work, options } = transform;
+  const code = await tasks.freeze(work);
+  const name = code ? targetName(code) : (work as { name: string }).name || kind;
+  const hasClass = typeof work === "function" ? isClass(work) : await tasks.isClass(code as CodeRef, signal);
+  if (options.args && !hasClass) {
+    throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
+  }
+  if (!code && (options.gpus || options.memoryGb)) {
+    throw troupeError(
+      "INVALID_ARGUMENT",
+      `${name} is a closure, which runs in this process and reserves nothing. Export it.`,
+    );
+  }
+
+  const { batchSize, format } = batchStageOptions.withDefaults(options);
+  const step: Step = {
+    id,
+    kind,
+    name,
+    code,
+    args: code && hasClass ? encodeValue(options.args ?? [], "args") : undefined,
+    batchSize: kind === "mapBatches" ? batchSize : 1,
+    format,
+    ...errorRules(options, runOptions),
+  };
+  if (!code) return { step, transform, place: "caller" };
+  return { step, transform, place: hasClass ? "actors" : "pool" };
+}
+
+/** A step that sets its own `onError` takes nothing from the run's options, not even the run's `retries`. */
+function errorRules(own: ErrorOptions, ofRun: ErrorOptions): Pick<Step, "skips" | "retries"> {
+  const inherited = own.onError ? {} : ofRun;
+  const onError = own.onError ?? inherited.onError;
+  const retries = own.retries ?? inherited.retries ?? (onError === "retry" ? DEFAULT_RETRIES : 0);
+  return { skips: onError === "skip", retries };
+}

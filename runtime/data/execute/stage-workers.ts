@@ -1,0 +1,55 @@
+import { LOCAL } from "../../contracts/cluster/status";
+import type { DedicatedWorkers, TaskRunner } from "../driver";
+import type { PlacedStep } from "./prepare-step";
+import { withRemoteReading } from "./remote-reading";
+import { type Hardware, planWorkers, type StagePlan } from "./stage-planner";
+import { StepFunctions } from "./step-functions";
+import { type PerformTask, runTask, type Step } from "./task";
+
+/**
+ * The processes in which one run's stages work, the driver itself included. It owns the workers that are dedicated to
+ * a stage and the instances of the user's classes, so whoever makes it must `close` it.
+ */
+export class StageWorkers {
+  readonly #dedicated: DedicatedWorkers[] = [];
+  /** The dedicated workers that hold instances of a class. */
+  readonly #actors: DedicatedWorkers[] = [];
+  readonly #functionsHere: StepFunctions<Step>;
+
+  constructor(
+    private readonly tasks: TaskRunner,
+    private readonly hardware: Hardware,
+    steps: ReadonlyMap<string, PlacedStep>,
+  ) {
+    this.#functionsHere = new StepFunctions(({ id }) => {
+      const { work, options } = (steps.get(id) as PlacedStep).transform;
+      return Promise.resolve({ work, args: () => options.args ?? [] });
+    });
+  }
+
+  /** Runs a task in the driver. */
+  readonly performHere: PerformTask = (task, signal) => runTask(task, this.#functionsHere, signal);
+
+  /** Gives the function that runs the stage's tasks. No worker starts before the first task. */
+  open(stage: StagePlan): PerformTask {
+    if (stage.place === "caller") return this.performHere;
+    const { isShared, limits } = planWorkers(stage, this.hardware);
+    if (isShared) return this.tasks.sharedWorkers(limits.maxWorkers);
+
+    const workers = this.tasks.dedicatedWorkers(limits);
+    this.#dedicated.push(workers);
+    if (stage.place === "actors") this.#actors.push(workers);
+    return this.hardware.cluster === LOCAL ? workers.perform : withRemoteReading(workers.perform, this.performHere);
+  }
+
+  /** Runs the classes' `onStop` once all rows are through. A throw fails the run, since it may be a flush that failed. */
+  async stopInstances(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.#functionsHere.stop(), ...this.#actors.map((workers) => workers.stopInstances(signal))]);
+  }
+
+  /** Ends the classes' instances, after any clean-up that is still due. Shared workers stay for what comes next. */
+  async close(): Promise<void> {
+    const stoppedHere = this.#functionsHere.stop().catch((error: unknown) => console.error(error));
+    await Promise.all([stoppedHere, ...this.#dedicated.map((workers) => workers.close())]);
+  }
+}

@@ -1,0 +1,19 @@
+// The entry point of dist/pipeline-engine.js. Code outside this folder reaches these names through `loadEngine()`.
+//
+// A `Dataset` is a plan (plan.ts). The process that calls it, the driver, runs that plan and only reports to the runtime:
+//
+// 1. `PipelineRun` cuts the plan into segments, at each `limit` and `shuffle`.
+// 2. `planStages` fuses each segment's steps into stages, and says where each stage runs.
+// 3. A source (formats/) finds the boundaries of records without parsing them, and gives parts that say where their
+//    bytes lie. So the costly parsing happens in whichever process runs the first stage.
+// 4. `runTask` reads a part, applies a stage's steps and encodes the result, in a pool worker or in the driver alike.
+//    What comes of one part is a block.
+// 5. `PartialOutput` journals how each part was cut, and its hash, so that a rerun can cut its input in the same way and
+//    tell which parts it has done.
+
+export { Batcher } from "./batching/batcher";
+export { runPlan } from "./execute/pipeline-run";
+export { toColumns } from "./execute/row-values";
+export { StepFunctions } from "./execute/step-functions";
+export { runTask } from "./execute/task";
+export { writePlan } from "./execute/write";

@@ -1,0 +1,53 @@
+import { messageOf } from "../../base/thrown";
+import type { Method, Params } from "../../contracts/control";
+import { hasCode } from "../../contracts/errors/errors";
+import type { Coordinator, Driver, Reporter } from "../../data/driver";
+import type { Client } from "../client";
+import { type Control, IF_CONNECTED } from "../control/control";
+import { refuseWhileLoading } from "../loaded-modules";
+import { environmentIn } from "../namespace";
+import { PoolTaskRunner } from "./pool-task-runner";
+
+/** For a request that neither starts a runtime nor keeps the process alive. */
+const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
+
+/** @internal Lets the pipeline engine run in this process, through a client. */
+export function createDriver(client: Client, namespace: string): Driver {
+  const { control, workspace } = client;
+  return {
+    tasks: new PoolTaskRunner(client, namespace),
+    reporter: reporterOf(control),
+    coordinator: coordinatorOf(control),
+    root: workspace.root,
+    folderOf: (runId) => workspace.pipelineFolder(runId),
+    environment: () => environmentIn(namespace),
+    assertMayRun: () => refuseWhileLoading("run a pipeline"),
+  };
+}
+
+function reporterOf(control: Control): Reporter {
+  return {
+    begin: (info) => control.request("pipelines.report", info),
+    update: (info) => control.request("pipelines.report", info, IN_BACKGROUND),
+    end: (info) => control.request("pipelines.report", info, IF_CONNECTED),
+  };
+}
+
+function coordinatorOf(control: Control): Coordinator {
+  /** A run goes on without its autoscaler's requests, so a failure is only printed, and not even that if the runtime is away. */
+  function tell<M extends Method>(method: M, params: Params<M>): void {
+    control.request(method, params, IN_BACKGROUND).catch((error: unknown) => {
+      if (hasCode(error, "CLOSED", "RUNTIME_STOPPED", "RUNTIME_UNAVAILABLE")) return;
+      console.warn(`troupe: The autoscaler's request failed: ${messageOf(error)}`);
+    });
+  }
+
+  return {
+    admit: (cluster, stages) => control.request("cluster.admit", { cluster, stages }),
+    watch: (cluster, pipeline, after) => control.request("cluster.watch", { cluster, pipeline, after }, IN_BACKGROUND),
+    request: (cluster, request, reason) => tell("cluster.request", { ...request, cluster, reason }),
+    cancelRequest: (id) => tell("cluster.cancel", { id }),
+    requestTasks: (cluster, id, bundles, reason) => tell("cluster.requestTasks", { id, bundles, cluster, reason }),
+    leave: (id) => tell("cluster.leave", { id }),
+  };
+}

@@ -1,0 +1,63 @@
+import { availableParallelism } from "node:os";
+import { SystemMethod } from "../../contracts/system-methods";
+import type { CodeRef } from "../../contracts/target";
+import type { DedicatedWorkers, TaskRunner, WorkerLimits } from "../../data/driver";
+import type { PerformTask, StageRequest, TaskResult } from "../../data/execute/task";
+import { invocationOf, invoke } from "../../rpc/invoke";
+import type { Client } from "../client";
+import { type Pool, poolSettings } from "../pool/pool";
+import { originOf, resolveTarget } from "../targets";
+
+/** The key of every stage's calls. A pool worker knows the calls that it makes to itself by the process id in front. */
+const STAGE_KEY = `${process.pid}.stage`;
+
+/** @internal Runs a pipeline's tasks as calls to pool workers, where a `StageRunner` answers them. */
+export class PoolTaskRunner implements TaskRunner {
+  constructor(
+    private readonly client: Client,
+    private readonly namespace: string,
+  ) {}
+
+  async freeze(work: unknown): Promise<CodeRef | undefined> {
+    const isClosure = typeof work === "function" && !originOf(work);
+    if (isClosure) return undefined;
+    return this.client.control.request("pool.freeze", { target: resolveTarget(work, this.client.workspace.root) });
+  }
+
+  async isClass(code: CodeRef, signal: AbortSignal): Promise<boolean> {
+    return (await ask(this.#sharedPool(0), code, signal)) as boolean;
+  }
+
+  sharedWorkers(maxWorkers: number): PerformTask {
+    return performerOn(this.#sharedPool(maxWorkers));
+  }
+
+  dedicatedWorkers(limits: WorkerLimits): DedicatedWorkers {
+    const pool = this.client.ownPool(poolSettings(this.namespace, limits));
+    return {
+      perform: performerOn(pool),
+      stopInstances: (signal) => askEachWorker(pool, "stop", signal),
+      close: () => pool.close(),
+    };
+  }
+
+  /** The pool that `remote` uses by default, unless a stage needs more workers than that pool can have. */
+  #sharedPool(maxWorkers: number): Pool {
+    return this.client.pool(poolSettings(this.namespace, { maxWorkers: Math.max(maxWorkers, availableParallelism()) }));
+  }
+}
+
+function performerOn(pool: Pool): PerformTask {
+  return async (task, signal) => (await ask(pool, task, signal)) as TaskResult;
+}
+
+function ask(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<unknown> {
+  pool.define(STAGE_KEY, undefined);
+  const invocation = invocationOf(pool, STAGE_KEY, { signal }, (call) => pool.admit(call));
+  return invoke(invocation, SystemMethod.stage, [request]);
+}
+
+async function askEachWorker(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<void> {
+  const invocations = pool.routesToEach().map((route) => invocationOf(route, STAGE_KEY, { signal }));
+  await Promise.all(invocations.map((invocation) => invoke(invocation, SystemMethod.stage, [request])));
+}
