@@ -1,26 +1,50 @@
+import { ignore } from "../base/deferred";
 import { recycle, STANDING_BYTES } from "../base/large-buffers";
 import type { CallOptions } from "../contracts/options/types";
 import type { CallPolicy } from "../contracts/routing";
-import { Frame, type FrameKind, valueFrame } from "./frames";
+import type { CallContext, CallHeaders } from "./call-context";
+import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { nextCallId, type OutgoingCall, type Peer } from "./peer";
 import { RemoteStream } from "./remote-stream";
+import type { AwaitedCall } from "./run";
 
-/** Decides where calls go: to one actor, to one of a deployment's replicas, or to one of a pool's workers. */
+/**
+ * Decides where calls go: an `ActorLink` to one actor, a `Router` to one of a deployment's replicas, and a `Pool` to one
+ * of its workers. A route asks the runtime only where those workers are, and then sends the calls to them directly.
+ */
 export interface Route {
-  /** Under which address the other side hosts what is called. */
+  /** The address under which the worker hosts what is called. */
   readonly address: string;
   readonly policy?: CallPolicy | undefined;
-  /** Present where calls keep their order: for each key, the last call that is held up by an argument. */
-  readonly turns?: Map<string, Promise<void>>;
-  /** Whether a timeout leaves out the time that a call waits here, as a long `map` needs. */
+  /**
+   * Present on a route that keeps calls in order. A call is delayed while one of its arguments is a pending promise, and
+   * so are the calls behind it. For each key, this holds a promise that the last delayed call has been submitted.
+   */
+  readonly delayedCalls?: Map<string, Promise<void>>;
+  /** Whether a timeout leaves out the time that a call waits in the route, as a long `map` needs. */
   readonly timesFromSending?: boolean;
   submit(call: Call): void;
-  /** A call that was submitted has been cancelled before it was sent. */
+  /** Forgets a call that was cancelled after it was submitted and before it was sent. */
   withdraw?(call: Call): void;
 }
 
-/** How a call that was sent came back: answered, surely not started, or interrupted. */
+/**
+ * The three ways in which a call that was sent comes back.
+ * - `answered`: the callee gave a result or an error.
+ * - `returned`: the call surely never started, so the route can send it again.
+ * - `lost`: the call may have run. Unless it has a retry left, the route asks the runtime why the worker went away, and
+ *   fails the call with that reason.
+ */
 export type CallOutcome = "answered" | "returned" | "lost";
+
+/** A route's record of one worker to which it sends calls. */
+export interface CallDestination {
+  readonly peer: Peer;
+  /** Called once for each time that a call is sent. `isBusy` says that it was returned only for lack of a free slot. */
+  done(call: Call, outcome: CallOutcome, isBusy: boolean): void;
+  /** Called when a call is cancelled while the worker has it. `done` still follows. */
+  cancelled?(call: Call): void;
+}
 
 const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
   [Frame.returned]: "returned",
@@ -28,30 +52,34 @@ const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
   [Frame.lost]: "lost",
 };
 
-/** One place that takes calls, and hears what became of each. */
-export interface CallDestination {
-  readonly peer: Peer;
-  /** `isBusy` says that a call was returned only for lack of room. */
-  done(call: Call, outcome: CallOutcome, isBusy: boolean): void;
-  /** A call that it has been sent is no longer wanted. */
-  cancelled?(call: Call): void;
-}
-
 const NO_FRAME = new Uint8Array();
+const NO_CONTEXT: CallContext = {};
 
-/** A call from the moment that it is made until its caller has an answer, however often it is sent on the way. */
-export class Call implements OutgoingCall {
+type RetryOptions = Pick<CallPolicy, "retryExceptions" | "maxTaskRetries">;
+
+/**
+ * A call from the moment that it is made until its caller has an answer.
+ *
+ * A call is encoded once, may be sent many times, is with at most one destination at a time, and settles once. A
+ * streaming call resolves its promise when the stream opens, but settles only when the stream ends.
+ *
+ * Other releases of the SDK use the members of `AwaitedCall`, which must keep their names and their meaning.
+ */
+export class Call implements OutgoingCall, Callee, AwaitedCall {
   readonly id = nextCallId();
+  context: CallContext;
   frame: Uint8Array = NO_FRAME;
   batch = 0;
   isHeld = false;
-  /** The caller has its answer. A route skips such a call. */
+  /** Whether the caller has its answer. A route skips a settled call. */
   isSettled = false;
-  /** Set while the call is out. */
+  /** Set from when the call is sent until it comes back. */
   destination: CallDestination | undefined;
   onSent: (() => void) | undefined;
 
-  #retried = 0;
+  #resolve: (value: unknown) => void = ignore;
+  #reject: (error: unknown) => void = ignore;
+  #retriesUsed = 0;
   #stream: RemoteStream | undefined;
   #cleanUps: (() => void)[] | undefined;
 
@@ -59,10 +87,32 @@ export class Call implements OutgoingCall {
     readonly route: Route,
     readonly key: string,
     readonly method: string,
-    private readonly options: CallOptions | undefined,
-    private readonly resolve: (value: unknown) => void,
-    private readonly reject: (error: unknown) => void,
-  ) {}
+    readonly options: CallOptions | undefined,
+  ) {
+    // A context is replaced and never changed. So until a hook adds headers, the options, which hold the signal, can
+    // serve as the context, and a call without headers allocates nothing for it.
+    this.context = options ?? NO_CONTEXT;
+  }
+
+  get address(): string {
+    return this.route.address;
+  }
+
+  /** Connects the call to the promise that its caller holds. */
+  deliverTo(resolve: (value: unknown) => void, reject: (error: unknown) => void): void {
+    this.#resolve = resolve;
+    this.#reject = reject;
+  }
+
+  /** For outgoing hooks. Headers that are added after `encode` do not travel. */
+  addHeaders(added: CallHeaders): void {
+    const { signal, headers } = this.context;
+    this.context = { signal, headers: headers ? { ...headers, ...added } : added };
+  }
+
+  encode(args: readonly unknown[]): void {
+    this.frame = callFrame(this.id, this, this.method, args);
+  }
 
   sendTo(destination: CallDestination): void {
     this.destination = destination;
@@ -75,7 +125,7 @@ export class Call implements OutgoingCall {
     if (kind === Frame.stream) return this.#openStream();
     const { destination } = this;
     this.destination = undefined;
-    const isRetried = kind === Frame.error && this.#option("retryExceptions") === true && this.takeRetry();
+    const isRetried = kind === Frame.error && this.#retryOption("retryExceptions") === true && this.takeRetry();
     if (kind === Frame.result) this.#succeed(value);
     else if (kind === Frame.error && !isRetried) this.fail(value);
     destination?.done(this, OUTCOMES[kind] ?? "answered", kind === Frame.busy);
@@ -86,10 +136,10 @@ export class Call implements OutgoingCall {
   fail(error: unknown): void {
     if (!this.#settle()) return;
     if (this.#stream) this.#stream.fail(error);
-    else this.reject(error);
+    else this.#reject(error);
   }
 
-  /** Fails the call for its caller, and tells whoever has it that it is no longer wanted. */
+  /** Fails the call for its caller, and tells the route or the worker that has the call that it is no longer wanted. */
   cancel(reason: unknown): void {
     if (this.isSettled) return;
     this.fail(reason);
@@ -100,30 +150,31 @@ export class Call implements OutgoingCall {
     destination.cancelled?.(this);
   }
 
-  /** Sends a frame that concerns the call, if it is out. */
+  /** Sends a frame about the call to the worker that has the call, if one has. The abort signal is in `context`. */
   signal(kind: FrameKind, value?: unknown): void {
     this.destination?.peer.channel.send(valueFrame(kind, this.id, value));
   }
 
-  /** Uses up one retry, if there is one. A stream that has begun cannot begin again. */
+  /** Uses up one retry, and says whether one was left. A stream that has begun cannot begin again. */
   takeRetry(): boolean {
     if (this.isSettled || this.#stream) return false;
-    const retries = this.options?.retries ?? this.#option("maxTaskRetries") ?? 0;
-    return retries < 0 || this.#retried++ < retries;
+    const retries = this.options?.retries ?? this.#retryOption("maxTaskRetries");
+    if (retries === undefined) return false;
+    if (retries < 0) return true;
+    this.#retriesUsed++;
+    return this.#retriesUsed <= retries;
   }
 
   whenSettled(cleanUp: () => void): void {
-    if (this.isSettled) cleanUp();
-    else (this.#cleanUps ??= []).push(cleanUp);
+    if (this.isSettled) return cleanUp();
+    this.#cleanUps ??= [];
+    this.#cleanUps.push(cleanUp);
   }
 
-  #option<Name extends "retryExceptions" | "maxTaskRetries">(name: Name): CallPolicy[Name] {
+  /** The call's own option wins over its method's, which wins over the actor's. */
+  #retryOption<Name extends keyof RetryOptions>(name: Name): RetryOptions[Name] {
     const { policy } = this.route;
-    const sources: (Pick<CallPolicy, "retryExceptions" | "maxTaskRetries"> | undefined)[] = [
-      this.options,
-      policy?.methods?.[this.method],
-      policy,
-    ];
+    const sources: (RetryOptions | undefined)[] = [this.options, policy?.methods?.[this.method], policy];
     return sources.find((source) => source?.[name] !== undefined)?.[name];
   }
 
@@ -134,16 +185,18 @@ export class Call implements OutgoingCall {
       hold: (isHeld) => this.destination?.peer.hold(this, isHeld),
       cancel: () => this.cancel(undefined),
     });
+    // An open stream keeps the process alive only while its consumer waits for an item.
     this.destination?.peer.hold(this, false);
-    this.resolve(this.#stream);
+    this.#resolve(this.#stream);
   }
 
   #succeed(value: unknown): void {
     if (!this.#settle()) return;
     if (this.#stream) this.#stream.end(value);
-    else this.resolve(value);
+    else this.#resolve(value);
   }
 
+  /** Says whether the call was still unsettled. */
   #settle(): boolean {
     if (this.isSettled) return false;
     this.isSettled = true;

@@ -8,35 +8,42 @@ import { FrameSplitter } from "./frame-splitter";
 /** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
 export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Duplex };
 
-/** The pipe to a worker on a cluster is a stream with no socket of its own. */
-type Wire = Duplex & Partial<Pick<Socket, "connecting" | "ref" | "unref" | "destroySoon">>;
+/** The members of a socket are optional, because the pipe to a worker on a cluster is a plain stream. */
+type ChannelSocket = Duplex & Partial<Pick<Socket, "connecting" | "ref" | "unref" | "destroySoon">>;
 
 export interface ChannelListener {
   frame(buffer: Buffer, start: number, end: number): void;
   closed(): void;
 }
 
-/** Past this much, a batch is written without waiting for the tick to end, so that the other side can start on it. */
+/** A batch of this size is written before the tick ends, so that the other side can start on it. */
 const EARLY_FLUSH_BYTES = 8 * 1024;
 
-/** A socket that carries frames, with one write for all that a tick sends. It owns the socket. */
+/**
+ * A socket that carries frames, in the order in which they are sent. All the frames of one tick form a batch and share
+ * one write. The channel owns the socket.
+ */
 export class Channel {
   static readonly #unflushed: Channel[] = [];
 
-  /** Writes what all channels hold. This happens at the end of each tick, and is worth doing before long work. */
+  /** Writes the batches of all channels. This happens at the end of each tick, and is worth doing before long work. */
   static readonly flushAll = (): void => {
-    for (let channel; (channel = Channel.#unflushed.pop());) {
+    while (Channel.#unflushed.length > 0) {
+      const channel = Channel.#unflushed.pop() as Channel;
       channel.#flushScheduled = false;
       channel.flush();
     }
   };
 
-  /** How many batches have been handed to the system. A frame sent since the last one has surely not arrived. */
+  /** How many batches have been handed to the system. A frame of a later batch has surely not arrived. */
   batchesWritten = 0;
 
-  readonly #socket: Wire;
-  /** Only the end that answers waits for the other. If both did, each could wait for ever. */
-  readonly #mayWait: boolean;
+  readonly #socket: ChannelSocket;
+  /**
+   * Whether this end stops reading while the other end is behind with its own reading. Only the end that answers calls
+   * does so. If both did, each could wait for the other for ever.
+   */
+  readonly #mayPause: boolean;
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #flushScheduled = false;
@@ -53,17 +60,20 @@ export class Channel {
       return true;
     };
     const onread = { buffer: () => splitter.space(), callback: (size: number) => guarded(() => splitter.filled(size)) };
-    this.#mayWait = "accepted" in endpoint;
+    this.#mayPause = "accepted" in endpoint;
     this.#socket = open(endpoint, onread)
       .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
       .on("connect", () => this.flush())
-      .on("drain", () => this.#socket.isPaused() && this.#socket.resume())
+      .on("drain", () => {
+        if (this.#socket.isPaused()) this.#socket.resume();
+      })
       .on("error", ignore)
       .on("close", () => listener.closed());
   }
 
   /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
   send(frame: Uint8Array, isSpent = false): void {
+    // A large frame gets a write of its own, since joining it to a batch would copy it.
     if (frame.length > STANDING_BYTES && this.#socket.writable && !this.#socket.connecting) {
       this.flush();
       return this.#write(frame, isSpent ? () => recycle(frame) : undefined);
@@ -73,7 +83,8 @@ export class Channel {
     if (this.#batchBytes >= EARLY_FLUSH_BYTES) return this.flush();
     if (this.#flushScheduled) return;
     this.#flushScheduled = true;
-    if (Channel.#unflushed.push(this) === 1) process.nextTick(Channel.flushAll);
+    Channel.#unflushed.push(this);
+    if (Channel.#unflushed.length === 1) process.nextTick(Channel.flushAll);
   }
 
   flush(): void {
@@ -85,9 +96,9 @@ export class Channel {
     if (socket.writable) this.#write(joined(batch));
   }
 
-  /** Whether the socket keeps the process alive. */
-  hold(held: boolean): void {
-    if (held) this.#socket.ref?.();
+  /** Sets whether the socket keeps the process alive. */
+  hold(isHeld: boolean): void {
+    if (isHeld) this.#socket.ref?.();
     else this.#socket.unref?.();
   }
 
@@ -104,15 +115,16 @@ export class Channel {
   #write(bytes: Uint8Array, written?: () => void): void {
     this.#socket.write(bytes, written);
     if (!this.#socket.errored) this.batchesWritten++;
-    if (this.#mayWait && this.#socket.writableLength > MAX_UNREAD_BYTES) this.#socket.pause();
+    if (this.#mayPause && this.#socket.writableLength > MAX_UNREAD_BYTES) this.#socket.pause();
   }
 }
 
-function open(endpoint: Endpoint, onread: OnReadOpts): Wire {
+function open(endpoint: Endpoint, onread: OnReadOpts): ChannelSocket {
   if ("path" in endpoint) return connect({ path: endpoint.path, onread });
   if ("fd" in endpoint) return new Socket({ fd: endpoint.fd, onread } as SocketConstructorOpts);
   if ("stream" in endpoint) return endpoint.stream;
 
+  // `onread` lets a socket read straight into the splitter's buffer.
   // A server cannot ask for `onread` on the sockets that it accepts, so the system handle moves to a socket that can.
   // Should a later Node keep its handle elsewhere, ordinary data events do the same work more slowly.
   const accepted = endpoint.accepted as Socket & { _handle?: object | null };
@@ -123,7 +135,7 @@ function open(endpoint: Endpoint, onread: OnReadOpts): Wire {
   return new Socket({ handle, onread, readable: true, writable: true } as SocketConstructorOpts);
 }
 
-/** Frames made one after another lie side by side in the writer's slab, and then need no copy. */
+/** Frames made one after another lie side by side in the writer's slab, and can then be joined without a copy. */
 function joined(frames: Uint8Array[]): Uint8Array {
   const first = frames[0] as Uint8Array;
   if (frames.length === 1) return first;

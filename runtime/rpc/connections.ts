@@ -5,11 +5,11 @@ import type { Endpoint } from "./channel";
 import { Peer, type PeerOptions } from "./peer";
 import { clusterRelay } from "./process-role";
 
-/** A caller's connections to workers: one to each, however many of its actors are called. */
+/** A caller's connections to workers: one to each worker, however many of its actors are called. */
 export class Connections {
   readonly #peers = new Map<string, Peer>();
 
-  /** `onCall` takes what workers ask back. */
+  /** `onCall` answers the calls that workers make back to this process. */
   constructor(
     private readonly revive?: ReviveHandle,
     private readonly onCall?: PeerOptions["onCall"],
@@ -30,6 +30,10 @@ export class Connections {
   }
 }
 
+/**
+ * A worker on a cluster reaches the workers beside it directly; their sockets are in the same folder as its relay. For
+ * any other worker, it connects to the relay and names the socket that it wants on the first line.
+ */
 function endpointOf(path: string): Endpoint {
   const relay = clusterRelay();
   if (relay === undefined || dirname(relay) === dirname(path)) return { path };

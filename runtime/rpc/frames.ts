@@ -2,16 +2,20 @@ import { troupeError } from "../contracts/errors/errors";
 import { MAX_FRAME_BYTES } from "../contracts/limits";
 import { ValueReader } from "../contracts/values/value-reader";
 import { ValueWriter } from "../contracts/values/value-writer";
+import type { CallContext } from "./call-context";
 
-/** A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a body. */
+/**
+ * The kinds of frame. A frame is its length (4 bytes), its kind (1 byte), the id of the call that it concerns, and a
+ * body. Frames go from callee to caller unless noted. The two may be of different releases, so the numbers are fixed.
+ */
 export const Frame = {
-  /** Caller to callee. Body: address, key, method, extras and arguments. */
+  /** Caller to callee. Body: address, key, method, headers and arguments. */
   call: 1,
   /** Caller to callee: nobody waits for the call any more. */
   cancel: 2,
   result: 3,
   error: 4,
-  /** The call was not started and will not be here, so it is safe to send elsewhere. */
+  /** The callee has not started the call and never will, so the call is safe to send elsewhere. */
   returned: 5,
   /** The actor went away while it had the call, which may have run. */
   lost: 6,
@@ -20,13 +24,13 @@ export const Frame = {
   /** The method streams. Items follow, and then a result or an error. */
   stream: 8,
   item: 9,
-  /** Caller to callee: this many more items may be sent. */
+  /** Caller to callee: the stream may send this many more items. */
   credit: 10,
-  /** Caller to callee: a search for a cycle, which follows the call. */
+  /** Caller to callee: a `Probe` that follows the call in search of a deadlock. */
   probe: 11,
-  /** The replica is at its limit, and has not started the call. */
+  /** The replica is at its limit, and hands the call back unstarted. */
   busy: 12,
-  /** A replica that was busy has room again. It concerns no call. */
+  /** A replica that answered `busy` has a free slot. This frame concerns no call. */
   free: 13,
 } as const;
 
@@ -37,25 +41,18 @@ export const LENGTH_BYTES = 4;
 /** How many items a stream may be ahead of its consumer. */
 export const STREAM_WINDOW = 16;
 
-/** What a call carries besides its arguments. Most calls carry nothing. */
-export interface CallExtras {
-  readonly group?: string | undefined;
-  /** On a call from a worker to a family: the caller's process, by which a family knows its members' calls. */
-  readonly pid?: number;
-}
-
 /** Whom a call is for. */
 export interface Callee {
   readonly address: string;
   /** Which member of a family, or which function of a pool; otherwise empty. */
   readonly key: string;
-  readonly extras?: CallExtras | undefined;
+  readonly context?: CallContext;
 }
 
-/** The values are copied now: later changes to them do not reach the callee. */
+/** Encodes the arguments at once, so that later changes to them do not reach the callee. */
 export function callFrame(
   id: number,
-  { address, key, extras }: Callee,
+  { address, key, context }: Callee,
   method: string,
   args: readonly unknown[],
 ): Uint8Array {
@@ -63,7 +60,7 @@ export function callFrame(
   writer.text(address);
   writer.text(key);
   writer.text(method);
-  writer.root(extras, "options");
+  writer.root(context?.headers, "options");
   writer.root(args, "args");
   return end(writer);
 }
@@ -87,6 +84,7 @@ export function valueIn(frame: Uint8Array): unknown {
 
 function begin(kind: FrameKind, id: number): ValueWriter {
   const writer = ValueWriter.borrow();
+  // `end` fills in the length.
   writer.uint32(0);
   writer.byte(kind);
   writer.varint(id);

@@ -2,14 +2,19 @@ import { inspect } from "node:util";
 import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import { HANDLE_REF, type HandleRef } from "../contracts/values/handle-ref";
-import type { Call, Route } from "./call";
+import type { Route } from "./call";
+import type { OutgoingHook } from "./hooks";
 import { invocationOf, invoke } from "./invoke";
 
 /** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
 export const WITH_OPTIONS = Symbol.for("troupe.withOptions");
 
-/** What the language, serializers and test frameworks look for on any object. Reading these must not look like a method. */
+/**
+ * Names that a handle does not turn into calls: an actor's hooks, and what the language, serializers and test frameworks
+ * look for on any object. A handle with a `then` method, for one, could not be the value of a promise.
+ */
 const NOT_METHODS = new Set([
+  "constructor",
   "then",
   "toJSON",
   "onStart",
@@ -20,7 +25,7 @@ const NOT_METHODS = new Set([
   "nodeType",
 ]);
 
-/** What a handle points to. Handles that `withOptions` derives from it share this, and so their count of calls. */
+/** What a handle points to. The copies that `withOptions` makes of a handle share its referent, and so its count of calls. */
 export class Referent {
   #pending = 0;
 
@@ -32,9 +37,10 @@ export class Referent {
     private readonly maxPendingCalls?: number,
   ) {}
 
-  readonly admit = (call: Call): void => {
-    const limit = this.route.policy?.maxPendingCalls ?? this.maxPendingCalls ?? -1;
-    if (limit < 0) return;
+  /** Refuses a call past `maxPendingCalls`. Once the route has found the actor, it knows the current limit. */
+  readonly admit: OutgoingHook = (call) => {
+    const limit = this.route.policy?.maxPendingCalls ?? this.maxPendingCalls;
+    if (limit === undefined || limit < 0) return;
     if (this.#pending >= limit) {
       const message = `This handle to ${this.label} has ${limit} unfinished calls. Await some of them, or raise maxPendingCalls.`;
       throw troupeError("PENDING_CALLS_LIMIT", message);
@@ -44,7 +50,7 @@ export class Referent {
   };
 }
 
-/** A handle is not a plain object, which is how the value encoder knows to look at it twice. */
+/** The object behind a handle's proxy. It has a class because the value encoder does not look for `HANDLE_REF` on plain objects. */
 class RemoteHandle {
   readonly #referent: Referent;
   readonly #options: CallOptions | undefined;
@@ -82,7 +88,7 @@ export function createHandle(referent: Referent, options?: CallOptions): object 
       if (typeof key === "symbol") return Reflect.get(target, key);
       let method = methods.get(key);
       if (method) return method;
-      if (NOT_METHODS.has(key) || key === "constructor") return Reflect.get(target, key);
+      if (NOT_METHODS.has(key)) return Reflect.get(target, key);
       method = (...args: unknown[]): Promise<unknown> => invoke(invocation, key, args);
       methods.set(key, method);
       return method;

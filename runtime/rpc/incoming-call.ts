@@ -1,6 +1,7 @@
 import { ignore } from "../base/deferred";
 import { sendableThrown } from "../contracts/values/thrown";
-import { type CallExtras, Frame, STREAM_WINDOW, valueFrame } from "./frames";
+import type { CallContext, CallHeaders } from "./call-context";
+import { Frame, STREAM_WINDOW, valueFrame } from "./frames";
 
 /** Where a call's answers go. */
 export interface ReplyChannel {
@@ -11,13 +12,18 @@ export interface ReplyChannel {
   request?(method: string, ...args: unknown[]): Promise<unknown>;
 }
 
-/** A call that has arrived. Only its first final answer counts. */
-export class IncomingCall {
+/**
+ * A call on the callee's side. Only its first final answer is sent, so whoever gives up on a call need not know whether
+ * the call has been answered. It is also the call's context: it has the caller's headers, and a signal.
+ */
+export class IncomingCall implements CallContext {
   isAnswered = false;
-  /** The caller has withdrawn it. A caller that merely went away has not: what it sent still runs. */
+  /** Whether the caller has cancelled the call. A caller that merely goes away cancels nothing: its calls still run. */
   isCancelled = false;
   isStreaming = false;
+  /** Made on first use, since most calls never need a signal. */
   #controller: AbortController | undefined;
+  /** How many more items the stream may send before it must wait for the consumer. */
   #credit = STREAM_WINDOW;
   #onCredit: (() => void) | undefined;
 
@@ -27,13 +33,14 @@ export class IncomingCall {
     readonly address: string,
     readonly key: string,
     readonly method: string,
-    readonly extras: CallExtras | undefined,
+    readonly headers: CallHeaders | undefined,
     readonly args: unknown[],
   ) {}
 
   /** Aborts when nobody waits for the answer any more. */
   get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal;
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
   }
 
   cancel(): void {
@@ -42,7 +49,8 @@ export class IncomingCall {
   }
 
   abort(): void {
-    (this.#controller ??= new AbortController()).abort();
+    this.#controller ??= new AbortController();
+    this.#controller.abort();
     this.#onCredit?.();
   }
 
@@ -57,7 +65,8 @@ export class IncomingCall {
     const { signal } = this;
     const isWanted = (): boolean => !signal.aborted && !this.isAnswered;
     this.isStreaming = true;
-    // A source of events may never give another item, but ends its wait when it is told to return.
+    // An iterator over events may never give another item, so the loop below would never see the abort. Telling the
+    // iterator to return ends that wait.
     signal.addEventListener("abort", () => void Promise.resolve(iterator.return?.()).catch(ignore));
     this.replyChannel.reply(this, valueFrame(Frame.stream, this.id));
     try {
@@ -65,7 +74,8 @@ export class IncomingCall {
         const next = await iterator.next();
         if (next.done) return next.value;
         if (isWanted()) this.replyChannel.reply(this, valueFrame(Frame.item, this.id, next.value));
-        if (--this.#credit <= 0 && isWanted()) await new Promise<void>((resolve) => (this.#onCredit = resolve));
+        this.#credit--;
+        if (this.#credit <= 0 && isWanted()) await this.#creditOrAbort();
       }
       return undefined;
     } finally {
@@ -81,11 +91,12 @@ export class IncomingCall {
     this.answerWith(this.errorFrame(error));
   }
 
+  /** Ends the call without a result, and leaves it to the caller's route to decide what follows. */
   giveUp(kind: typeof Frame.returned | typeof Frame.lost | typeof Frame.busy): void {
     this.answerWith(valueFrame(kind, this.id));
   }
 
-  /** A result that cannot travel becomes the error that says so. */
+  /** Encodes a result without sending it. A result that cannot be encoded gives the frame of the error that says why. */
   resultFrame(value: unknown): Uint8Array {
     try {
       return valueFrame(Frame.result, this.id, value);
@@ -102,5 +113,11 @@ export class IncomingCall {
     if (this.isAnswered) return;
     this.isAnswered = true;
     this.replyChannel.reply(this, frame);
+  }
+
+  #creditOrAbort(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onCredit = resolve;
+    });
   }
 }

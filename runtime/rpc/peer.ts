@@ -1,17 +1,18 @@
 import { deferred } from "../base/deferred";
 import { troupeError } from "../contracts/errors/errors";
 import { type ReviveHandle, ValueReader } from "../contracts/values/value-reader";
+import type { CallHeaders } from "./call-context";
 import { Channel, type ChannelListener, type Endpoint } from "./channel";
-import { type Callee, type CallExtras, callFrame, Frame, type FrameKind } from "./frames";
+import { type Callee, callFrame, Frame, type FrameKind } from "./frames";
 import { IncomingCall } from "./incoming-call";
 
-/** A call on its way out. It may get a stream's items, and then gets one final answer: a result, an error, `returned` or `lost`. */
+/** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
 export interface OutgoingCall {
   readonly id: number;
   readonly frame: Uint8Array;
-  /** Kept by the peer: which of its writes carries the call. */
+  /** The peer sets this to the number of the write that carries the call. */
   batch: number;
-  /** Kept by the peer: whether somebody waits for the call, and so needs the process to stay alive. */
+  /** The peer sets this while somebody waits for the call, and so needs the process to stay alive. */
   isHeld: boolean;
   answer(kind: FrameKind, value: unknown): void;
 }
@@ -20,7 +21,7 @@ export interface PeerOptions {
   readonly revive?: ReviveHandle;
   readonly onCall?: (call: IncomingCall) => void;
   readonly onProbe?: (call: IncomingCall, probe: unknown) => void;
-  /** Runs before the calls still out get their answers. */
+  /** Runs when the connection has closed, before the unanswered calls are returned or lost. */
   readonly onClose?: () => void;
   /** Whether the connection keeps the process alive only while it waits for an answer. */
   readonly quietWhenIdle?: boolean;
@@ -33,18 +34,23 @@ export function nextCallId(): number {
   return ++lastCallId;
 }
 
-/** One end of a connection on which either side may call the other. It owns the connection. */
+/**
+ * One end of a connection on which either side may call the other. The peer owns the connection.
+ *
+ * Every call that is sent gets a final answer. When the connection closes, an unanswered call counts as `returned` if it
+ * surely never started, because it was never written or the other side said goodbye. Otherwise it counts as `lost`.
+ */
 export class Peer implements ChannelListener {
   readonly channel: Channel;
   isClosed = false;
-  /** Called when a replica that had answered `busy` has room again. */
+  /** Called when a replica that had answered `busy` has a free slot. */
   onFree: (() => void) | undefined;
 
   readonly #outgoing = new Map<number, OutgoingCall>();
-  /** Calls that are still unanswered after the tick that brought them, and so may be cancelled. */
+  /** The incoming calls that were not answered at once, and so may yet be cancelled, granted credit or probed. */
   readonly #incoming = new Map<number, IncomingCall>();
-  #saidGoodbye = false;
-  #held = 0;
+  #hasHeardGoodbye = false;
+  #heldCalls = 0;
   readonly #closed = deferred();
 
   constructor(
@@ -55,12 +61,12 @@ export class Peer implements ChannelListener {
     if (options.quietWhenIdle) this.channel.hold(false);
   }
 
-  /** Resolves after the connection has closed and the calls that were out have their answers. */
+  /** Resolves after the connection has closed and all outgoing calls have their answers. */
   get whenClosed(): Promise<void> {
     return this.#closed.promise;
   }
 
-  /** The call that has been out the longest. */
+  /** The unanswered call that was sent first. */
   get oldestCall(): OutgoingCall | undefined {
     return this.#outgoing.values().next().value;
   }
@@ -72,30 +78,34 @@ export class Peer implements ChannelListener {
     this.channel.send(call.frame);
   }
 
-  /** Says whether anybody is waiting for a call that is out. */
+  /** Notes whether anybody waits for a call that has been sent. */
   hold(call: OutgoingCall, isHeld: boolean): void {
     if (call.isHeld === isHeld) return;
     call.isHeld = isHeld;
-    this.#held += isHeld ? 1 : -1;
-    if (this.options.quietWhenIdle && this.#held === (isHeld ? 1 : 0)) this.channel.hold(isHeld);
+    this.#heldCalls += isHeld ? 1 : -1;
+    const isFirstOrLast = this.#heldCalls === (isHeld ? 1 : 0);
+    if (this.options.quietWhenIdle && isFirstOrLast) this.channel.hold(isHeld);
   }
 
-  /** A call with no routing and no retries, as the runtime and its workers make to each other. */
+  /** Makes a call with no route, hooks or retries, as the runtime and its workers do to each other. */
   request(method: string, ...args: unknown[]): Promise<unknown> {
     const { promise, resolve, reject } = deferred<unknown>();
     const answer = (kind: FrameKind, value?: unknown): void => {
       if (kind === Frame.result) resolve(value);
-      else reject(kind === Frame.error ? value : troupeError("WORKER_DIED", "The process ended before it answered."));
+      else if (kind === Frame.error) reject(value);
+      else reject(troupeError("WORKER_DIED", "The process ended before it answered."));
     };
     const id = nextCallId();
-    if (this.isClosed) answer(Frame.lost);
-    else {
-      this.send({ id, frame: callFrame(id, { address: "", key: "" }, method, args), batch: 0, isHeld: false, answer });
+    if (this.isClosed) {
+      answer(Frame.lost);
+    } else {
+      const frame = callFrame(id, { address: "", key: "" }, method, args);
+      this.send({ id, frame, batch: 0, isHeld: false, answer });
     }
     return promise;
   }
 
-  /** A call whose answer is of no interest. */
+  /** Makes a call and ignores its answer. */
   notify(callee: Callee, method: string, args: unknown[]): void {
     this.channel.send(callFrame(nextCallId(), callee, method, args));
   }
@@ -106,11 +116,22 @@ export class Peer implements ChannelListener {
     const id = reader.varint();
     if (kind === Frame.call) return this.#receive(id, reader);
     const value = reader.root(this.options.revive);
-    if (kind === Frame.goodbye) this.#saidGoodbye = true;
-    else if (kind === Frame.free) this.onFree?.();
-    else if (kind === Frame.item || kind === Frame.stream) this.#outgoing.get(id)?.answer(kind, value);
-    else if (kind === Frame.cancel || kind === Frame.credit || kind === Frame.probe) this.#steer(id, kind, value);
-    else this.#answer(id, kind, value);
+    switch (kind) {
+      case Frame.goodbye:
+        this.#hasHeardGoodbye = true;
+        return;
+      case Frame.free:
+        return this.onFree?.();
+      case Frame.stream:
+      case Frame.item:
+        return this.#outgoing.get(id)?.answer(kind, value);
+      case Frame.cancel:
+      case Frame.credit:
+      case Frame.probe:
+        return this.#passToIncoming(id, kind, value);
+      default:
+        return this.#answer(id, kind, value);
+    }
   }
 
   closed(): void {
@@ -119,12 +140,12 @@ export class Peer implements ChannelListener {
     this.options.onClose?.();
     for (const call of this.#incoming.values()) call.abort();
     for (const { id, batch } of this.#outgoing.values()) {
-      const neverStarted = this.#saidGoodbye || batch >= this.channel.batchesWritten;
+      const neverStarted = this.#hasHeardGoodbye || batch >= this.channel.batchesWritten;
       this.#answer(id, neverStarted ? Frame.returned : Frame.lost, undefined);
     }
   }
 
-  /** For `IncomingCall`: sends part of its answer, or the last of it. */
+  /** Sends a frame of the answer to an incoming call. */
   reply(call: IncomingCall, frame: Uint8Array): void {
     if (call.isAnswered && this.#incoming.size > 0) this.#incoming.delete(call.id);
     this.channel.send(frame, true);
@@ -135,13 +156,14 @@ export class Peer implements ChannelListener {
     const address = reader.name();
     const key = reader.name();
     const method = reader.name();
-    const extras = reader.root(revive) as CallExtras | undefined;
-    const call = new IncomingCall(this, id, address, key, method, extras, reader.root(revive) as unknown[]);
+    const headers = reader.root(revive) as CallHeaders | undefined;
+    const args = reader.root(revive) as unknown[];
+    const call = new IncomingCall(this, id, address, key, method, headers, args);
     onCall?.(call);
     if (!call.isAnswered) this.#incoming.set(id, call);
   }
 
-  #steer(id: number, kind: FrameKind, value: unknown): void {
+  #passToIncoming(id: number, kind: FrameKind, value: unknown): void {
     const call = this.#incoming.get(id);
     if (!call) return;
     if (kind === Frame.cancel) call.cancel();
@@ -158,10 +180,12 @@ export class Peer implements ChannelListener {
   }
 }
 
-/** Answers calls with the methods of an object of Troupe's own. */
+/** Answers each call with the method of that name. The name is not checked, so this is never for a user's object. */
 export function answerFrom(methods: object): (call: IncomingCall) => void {
-  const run = async ({ method, args }: IncomingCall): Promise<unknown> =>
-    await Reflect.apply(Reflect.get(methods, method) as (...args: unknown[]) => unknown, methods, args);
+  const run = async ({ method, args }: IncomingCall): Promise<unknown> => {
+    const implementation = Reflect.get(methods, method) as (...args: unknown[]) => unknown;
+    return await Reflect.apply(implementation, methods, args);
+  };
   return (call) => {
     run(call).then(
       (value) => call.resolve(value),

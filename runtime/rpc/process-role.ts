@@ -39,7 +39,7 @@ export interface Home {
   readonly stateFolder: string;
 }
 
-/** What a process serves. A worker is started ahead of need, so it learns this later than its role. */
+/** What a process serves. A worker is started ahead of need, so it gets its assignment later than its role. */
 export type Assignment =
   | { readonly kind: "pool"; readonly socket: string }
   | { readonly kind: "replica"; readonly application: string; readonly batchWatcher?: BatchWatcher | undefined };
@@ -94,8 +94,8 @@ export function processHome(): Home | undefined {
 
 /** Whether the runtime started this process, as a worker or for a job. Such a process ends with its runtime. */
 export function isSupervised(): boolean {
-  const { kind } = processRole();
-  return kind === "worker" || kind === "job";
+  // Every call to a family asks this, so it does without the object that `processRole` makes.
+  return shared.home?.isWorker === true;
 }
 
 /** The relay socket of a worker on a cluster. No other process has one. */

@@ -12,25 +12,34 @@ import type { Connections } from "./connections";
 export interface RouterSource {
   /** Called whenever a request has to wait. */
   onWaiting?(): void;
+  /** Asks the runtime what became of a replica that cannot be reached. */
   fateOf(replica: ActorLocation): Promise<IncarnationOutcome>;
 }
 
-interface Replica extends CallDestination {
+interface ReplicaDestination extends CallDestination {
   readonly location: ActorLocation;
   inFlight: number;
   limit: number;
-  /** Other callers have taken its slots. It says when one is free. */
+  /** Set when other callers have taken the replica's slots, until the replica says that a slot is free. */
   isFull: boolean;
-  /** Set at the first sign that it has left, which comes sooner than the next table. */
+  /** Set at the first sign that the replica has left, which comes sooner than the next table. */
   isGone: boolean;
-  isSuspected?: boolean;
+  /** Set once the runtime has been asked why the replica cannot be reached. */
+  isSuspected: boolean;
 }
 
-/** Spreads one caller's requests over a deployment's replicas. Handles and the HTTP front door both use it. */
+/**
+ * Spreads one caller's requests over a deployment's replicas. Handles use a router, and so does the HTTP front door,
+ * which sends each request as a call.
+ *
+ * Requests wait here and never in a replica. A replica that other callers have filled hands a request back, and says
+ * when it has a free slot. So a waiting request goes to whichever replica is free first, and does not die with a replica
+ * that never started it.
+ */
 export class Router implements Route {
   readonly address = REPLICA_ADDRESS;
   #table: RoutingTable | undefined;
-  #replicas: Replica[] = [];
+  #replicas: ReplicaDestination[] = [];
   readonly #waiting = new Queue<Call>();
   /** Requests that a replica has handed back. They have waited longest, and go first. */
   readonly #returned = new Queue<Call>();
@@ -52,10 +61,10 @@ export class Router implements Route {
 
   submit(call: Call): void {
     if (this.waiting === 0 && this.#trySend(call)) return;
-    const { unavailable, maxQueuedRequests = -1 } = this.#table ?? {};
-    if (unavailable) return call.fail(fromWireError(unavailable));
-    if (maxQueuedRequests >= 0 && this.waiting >= maxQueuedRequests) {
-      const message = `Deployment "${this.name}" has ${maxQueuedRequests} requests waiting. Try again later, add replicas or raise maxQueuedRequests.`;
+    const table = this.#table;
+    if (table?.unavailable) return call.fail(fromWireError(table.unavailable));
+    if (table && table.maxQueuedRequests >= 0 && this.waiting >= table.maxQueuedRequests) {
+      const message = `Deployment "${this.name}" has ${table.maxQueuedRequests} requests waiting. Try again later, add replicas or raise maxQueuedRequests.`;
       return call.fail(troupeError("BACK_PRESSURE", message));
     }
     this.#wait(call);
@@ -70,14 +79,16 @@ export class Router implements Route {
     if (table.revision === this.revision) return;
     this.#table = table;
     const known = new Map(this.#replicas.map((replica) => [replica.location.incarnation, replica]));
-    this.#replicas = table.replicas.map(({ actorHandle, maxConcurrentQueries: limit }) =>
-      Object.assign(known.get(actorHandle.incarnation) ?? this.#replicaAt(actorHandle, limit), { limit }),
-    );
+    this.#replicas = table.replicas.map(({ actorHandle, maxConcurrentQueries }) => {
+      const replica = known.get(actorHandle.incarnation) ?? this.#replicaAt(actorHandle, maxConcurrentQueries);
+      replica.limit = maxConcurrentQueries;
+      return replica;
+    });
     if (table.unavailable) this.#failWaiting(fromWireError(table.unavailable));
     else this.#dispatch();
   }
 
-  /** The table can no longer be kept up to date: forget it, and fail what waits. */
+  /** Forgets the table, which can no longer be kept up to date, and fails the waiting requests. */
   reset(error: unknown): void {
     this.#table = undefined;
     this.#replicas = [];
@@ -93,8 +104,11 @@ export class Router implements Route {
     }
   }
 
-  /** A replica that cannot be reached is usually about to leave the table. If it stays, nothing else would end the wait. */
-  async #suspect(replica: Replica): Promise<void> {
+  /**
+   * A replica that cannot be reached is usually about to leave the table. If the runtime still takes it for alive, no new
+   * table will come, so this connects to it anew, and fails the waiting requests if no other replica can be reached.
+   */
+  async #suspect(replica: ReplicaDestination): Promise<void> {
     replica.isSuspected = true;
     const { hasEnded, error } = await this.source.fateOf(replica.location);
     if (hasEnded || !this.#replicas.includes(replica)) return;
@@ -111,7 +125,7 @@ export class Router implements Route {
 
   #dispatch(): void {
     for (const queue of [this.#returned, this.#waiting]) {
-      for (let call; (call = queue.peek()) && this.#trySend(call);) queue.shift();
+      while (queue.length > 0 && this.#trySend(queue.peek() as Call)) queue.shift();
     }
     if (this.waiting === 0) this.#keepAlive.set(false);
   }
@@ -124,14 +138,15 @@ export class Router implements Route {
     return true;
   }
 
-  #replicaAt(location: ActorLocation, limit: number): Replica {
-    const replica: Replica = {
+  #replicaAt(location: ActorLocation, limit: number): ReplicaDestination {
+    const replica: ReplicaDestination = {
       location,
       peer: this.connections.to(location.socket),
       inFlight: 0,
       limit,
       isFull: false,
       isGone: false,
+      isSuspected: false,
       done: (call, outcome, isBusy) => this.#done(replica, call, outcome, isBusy),
     };
     replica.peer.onFree = () => {
@@ -141,13 +156,15 @@ export class Router implements Route {
     return replica;
   }
 
-  #done(replica: Replica, call: Call, outcome: CallOutcome, isBusy: boolean): void {
+  #done(replica: ReplicaDestination, call: Call, outcome: CallOutcome, isBusy: boolean): void {
     replica.inFlight--;
     if (isBusy) replica.isFull = true;
     else if (outcome !== "answered") replica.isGone = true;
     if (outcome === "lost" && !call.takeRetry()) {
-      const fail = (error: unknown): void => call.fail(error);
-      this.source.fateOf(replica.location).then(({ error }) => fail(fromWireError(error)), fail);
+      this.source.fateOf(replica.location).then(
+        (fate) => call.fail(fromWireError(fate.error)),
+        (error: unknown) => call.fail(error),
+      );
     } else if (outcome !== "answered" && !call.isSettled) {
       if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
       else this.#wait(call, this.#returned);
@@ -156,11 +173,11 @@ export class Router implements Route {
   }
 }
 
-function hasRoom({ inFlight, limit, isFull, isGone, peer }: Replica): boolean {
+function hasRoom({ inFlight, limit, isFull, isGone, peer }: ReplicaDestination): boolean {
   return inFlight < limit && !isFull && !isGone && !peer.isClosed;
 }
 
-/** The less busy of two random replicas; if neither has room, any that has. */
+/** Chooses the less busy of two random replicas. If neither has room, it chooses any replica that has. */
 export function chooseOfTwo<R extends { inFlight: number }>(
   replicas: readonly R[],
   hasRoom: (replica: R) => boolean,

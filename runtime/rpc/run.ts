@@ -2,17 +2,21 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { ActorContext } from "../contracts/actors/context";
 import { troupeError } from "../contracts/errors/errors";
 import { sharedBetweenCopies } from "../contracts/shared-state";
-import type { Call } from "./call";
-import { Frame } from "./frames";
+import type { CallContext } from "./call-context";
+import { Frame, type FrameKind } from "./frames";
 import { isSupervised } from "./process-role";
 
 /**
- * A search for a deadlock. It travels from each run to the calls that the run waits for, and from a queued call to the
- * runs that hold its slots. If it comes round to runs that it has passed, none of them can ever finish.
+ * A search for a deadlock. A probe travels from a run to the calls that the run awaits, and from a queued call to the
+ * runs that hold the slots for which it waits. If it comes round to runs that it has passed, none of them can ever finish.
+ *
+ * The alternative is for every call to carry the chain of its callers. Probes cost quick calls nothing, ignore calls
+ * that nobody awaits, and also find two calls that cross. They travel in frames, so these fields keep their names.
  */
 export interface Probe {
+  /** The runs that the probe has passed, in order. `starting` is as in the constructor of `Run`. */
   readonly steps: readonly { readonly id: string; readonly label: string; readonly starting: string | undefined }[];
-  /** Runs that hold a slot which the search depends on, and that it has not shown to be stuck. */
+  /** The ids of runs that could still free a slot and so end the wait, because the probe has not shown them stuck. */
   readonly unvisited: readonly string[];
 }
 
@@ -22,41 +26,64 @@ export interface RunOwner {
   exit(): never;
 }
 
-/** Most calls are answered sooner than this, and never cause a search. */
+/** What a run needs of a `Call` that it awaits. The call may come from another release of the SDK; see `Run`. */
+export interface AwaitedCall {
+  readonly route: { readonly address: string };
+  readonly key: string;
+  readonly method: string;
+  readonly isSettled: boolean;
+  /** Set while a worker has the call. */
+  readonly destination: object | undefined;
+  whenSettled(cleanUp: () => void): void;
+  signal(kind: FrameKind, value?: unknown): void;
+  cancel(reason: unknown): void;
+}
+
+/** Most calls are answered sooner than this, and never cause a probe. */
 const FIRST_PROBE_MS = 5;
 const MAX_PROBE_MS = 1000;
 
 const shared = sharedBetweenCopies<{ runs: AsyncLocalStorage<Run> }>();
 
-let lastRunId = 0;
+let lastRunNumber = 0;
 
-/** Keeping track of runs makes every promise in the process slower, so it begins only when user code can use the SDK. */
+/** Tracking runs makes every promise in the process slower, so it begins only once user code can reach the SDK. */
 export function trackRuns(): void {
   shared.runs ??= new AsyncLocalStorage();
 }
 
-/** The run that the current async context belongs to. It may have ended since. */
+/** The run that the current async context belongs to. That run may have ended since. */
 export function currentRun(): Run | undefined {
   return shared.runs?.getStore();
 }
 
-/** Where runs are tracked, for a host to enter one and for a batch to leave one. Absent until `trackRuns` is called. */
+/** The storage that holds the current run. It is absent until `trackRuns` is called. */
 export function runStorage(): AsyncLocalStorage<Run> | undefined {
   return shared.runs;
 }
 
-/** One execution of user code in a worker: a call that is being served, or an actor's start. */
+/**
+ * One execution of user code in a worker: a call that is being served, or an actor's start or stop. While a run awaits
+ * calls, it sends probes after them, at ever longer intervals.
+ *
+ * A package of the user's may bring a released copy of the SDK into the worker. That copy finds our runs through
+ * `sharedBetweenCopies`, and passes its own calls to `waitFor`. So these members must keep their names and their meaning:
+ * `isActive`, `waitFor`, `source.signal`, `owner.context`, `owner.exit`, and everything in `AwaitedCall`.
+ */
 export class Run {
   isActive = true;
-  readonly #number = ++lastRunId;
-  #awaited: Set<Call> | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #delayMs = FIRST_PROBE_MS;
+  readonly #number = ++lastRunNumber;
+  #awaited: Set<AwaitedCall> | undefined;
+  #probeTimer: NodeJS.Timeout | undefined;
+  #probeDelayMs = FIRST_PROBE_MS;
 
-  /** `starting` is the address of the actor whose start this is; calls to it cannot even be sent until the run ends. */
+  /**
+   * `source` is the context of the call that is being served. `starting` is set if the run is an actor's start, and is
+   * that actor's address. Calls to the actor cannot even be sent until the run ends.
+   */
   constructor(
     readonly label: string,
-    readonly source: { readonly signal: AbortSignal },
+    readonly source: CallContext & { readonly signal: AbortSignal },
     readonly owner?: RunOwner,
     private readonly starting?: string,
   ) {}
@@ -65,42 +92,48 @@ export class Run {
     return `${process.pid}-${this.#number}`;
   }
 
-  /** The run now waits for a call that it made. */
-  waitFor(call: Call): void {
-    const awaited = (this.#awaited ??= new Set());
+  /** Calls `task` with this as the current run, which it stays for all that `task` goes on to do. Runs must be tracked. */
+  enter<Args extends unknown[], Result>(task: (...args: Args) => Result, ...args: Args): Result {
+    return (shared.runs as AsyncLocalStorage<Run>).run(this, task, ...args);
+  }
+
+  /** Notes that the run awaits a call that it made. */
+  waitFor(call: AwaitedCall): void {
+    this.#awaited ??= new Set();
+    const awaited = this.#awaited;
     if (!this.isActive || call.isSettled || awaited.has(call)) return;
     awaited.add(call);
     call.whenSettled(() => awaited.delete(call));
-    if (!this.#timer || this.#delayMs > FIRST_PROBE_MS) this.#probeAfter(FIRST_PROBE_MS);
+    if (!this.#probeTimer || this.#probeDelayMs > FIRST_PROBE_MS) this.#probeAfter(FIRST_PROBE_MS);
   }
 
   end(): void {
     this.isActive = false;
-    if (this.#timer) clearTimeout(this.#timer);
+    if (this.#probeTimer) clearTimeout(this.#probeTimer);
   }
 
-  /** Passes the search on to all that this run waits for. */
+  /** Adds this run to a probe, and sends the probe after the calls that the run awaits. */
   forward({ steps, unvisited }: Probe): void {
     const { id, label, starting } = this;
     const probe = { steps: [...steps, { id, label, starting }], unvisited: unvisited.filter((other) => other !== id) };
-    // Calls of one method stand in one queue, so one of them speaks for all.
-    const distinct = new Map(
-      [...(this.#awaited ?? [])].map((call) => [`${call.route.address} ${call.method} ${call.key}`, call]),
-    );
-    for (const call of distinct.values()) {
-      const start = probe.steps.find((step) => step.starting === call.route.address);
+    for (const call of this.#oneCallPerQueue()) {
       if (call.destination) call.signal(Frame.probe, probe);
-      else if (start) {
-        call.cancel(callCycle(probe, start.id, `${start.label.replace(/\.onStart$/, "")}.${call.method}`));
-      }
+      else cancelIfWaitingForStart(call, probe);
     }
   }
 
+  /** The calls of one method of one actor stand in the same queue, so a probe needs to follow only one of them. */
+  #oneCallPerQueue(): Iterable<AwaitedCall> {
+    const calls = new Map<string, AwaitedCall>();
+    for (const call of this.#awaited ?? []) calls.set(`${call.route.address} ${call.method} ${call.key}`, call);
+    return calls.values();
+  }
+
   #probeAfter(delayMs: number): void {
-    clearTimeout(this.#timer);
-    this.#delayMs = delayMs;
-    this.#timer = setTimeout(() => {
-      this.#timer = undefined;
+    clearTimeout(this.#probeTimer);
+    this.#probeDelayMs = delayMs;
+    this.#probeTimer = setTimeout(() => {
+      this.#probeTimer = undefined;
       if (!this.#awaited?.size) return;
       this.forward({ steps: [], unvisited: [] });
       this.#probeAfter(Math.min(MAX_PROBE_MS, delayMs * 2));
@@ -108,32 +141,22 @@ export class Run {
   }
 }
 
-/** The error for the call `closing`, which waits for the run `holderId` that the search has already passed. */
-export function callCycle({ steps }: Probe, holderId: string, closing: string): Error {
-  const cycle = steps.slice(steps.findLastIndex(({ id }) => id === holderId)).map(({ label }) => label);
+/** The error for the call that closes a cycle, by waiting for the run `holderId` which the probe has already passed. */
+export function callCycle({ steps }: Probe, holderId: string, callLabel: string): Error {
+  const cycleStart = steps.findLastIndex(({ id }) => id === holderId);
+  const labels = [...steps.slice(cycleStart).map(({ label }) => label), callLabel];
   const advice = "Leave one of the calls unawaited, or give the method a concurrency group of its own.";
-  return troupeError("CALL_CYCLE", `These calls wait for each other: ${[...cycle, closing].join(" → ")}. ${advice}`);
+  return troupeError("CALL_CYCLE", `These calls wait for each other: ${labels.join(" → ")}. ${advice}`);
 }
 
-/** A promise that tells when something waits for its value. A call that is only fired off is part of no deadlock. */
-export class WatchedPromise<T> extends Promise<T> {
-  #onWait: (() => void) | undefined;
-
-  watch(onWait: (() => void) | undefined): this {
-    this.#onWait = onWait;
-    return this;
-  }
-
-  override then<A = T, B = never>(
-    onValue?: ((value: T) => A | PromiseLike<A>) | null,
-    onError?: ((reason: unknown) => B | PromiseLike<B>) | null,
-  ): Promise<A | B> {
-    const derived = super.then(onValue, onError) as WatchedPromise<A | B>;
-    if (onValue) this.#onWait?.();
-    // A mere `catch` is no waiting, but awaiting what it returns is.
-    return onValue ? derived : derived.watch(this.#onWait);
-  }
+/** An unsent call may be waiting for its actor to start. If the probe has passed that very start, the call closes a cycle. */
+function cancelIfWaitingForStart(call: AwaitedCall, probe: Probe): void {
+  const start = probe.steps.find((step) => step.starting === call.route.address);
+  if (!start) return;
+  const actorLabel = start.label.replace(/\.onStart$/, "");
+  call.cancel(callCycle(probe, start.id, `${actorLabel}.${call.method}`));
 }
 
-// A copy of the SDK that user code loads from its own packages.
+// When user code in a worker loads a copy of the SDK from its own packages, the host does not hear of that. The copy
+// therefore turns tracking on itself. The host's own copy is loaded before the process has a role, and skips this.
 if (isSupervised()) trackRuns();

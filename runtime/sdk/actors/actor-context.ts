@@ -9,17 +9,17 @@ import { currentRun, type RunOwner } from "../../rpc/run";
  * currentActor().setAlarm("expire", Date.now() + 60_000);
  */
 export function currentActor(): ActorContext {
-  return owner("currentActor").context;
+  return currentOwner("currentActor").context;
 }
 
 /**
- * Ends the current actor for good. Calls in progress finish and `onStop` runs; this call and later ones reject.
+ * Ends the current actor for good. Calls in progress finish and `onStop` runs; this call and later calls reject.
  *
  * @example
  * if (this.state.left === 0) exitActor();
  */
 export function exitActor(): never {
-  return owner("exitActor").exit();
+  return currentOwner("exitActor").exit();
 }
 
 /**
@@ -35,11 +35,11 @@ export function currentCall(): { readonly signal: AbortSignal } {
   throw troupeError("NO_CONTEXT", "currentCall() works only inside an actor's method or a parallel function.");
 }
 
-function owner(caller: string): RunOwner {
-  const found = currentRun()?.owner;
-  if (found) return found;
+function currentOwner(functionName: string): RunOwner {
+  const owner = currentRun()?.owner;
+  if (owner) return owner;
   throw troupeError(
     "NO_CONTEXT",
-    `${caller}() works only inside an actor: in its constructor, its hooks or its methods.`,
+    `${functionName}() works only inside an actor: in its constructor, its hooks or its methods.`,
   );
 }

@@ -13,34 +13,39 @@ interface ActorDestination extends CallDestination {
   inFlight: number;
   readonly returned: Call[];
   readonly lost: Call[];
-  /** False from the first sign that the actor has left. */
+  /** False from the first sign that this incarnation has left. */
   isUsable: boolean;
 }
 
-/** The way from this process to one actor. It follows the actor across restarts, and keeps calls in order. */
+/**
+ * The route from this process to one actor. It follows the actor across restarts.
+ *
+ * Calls reach the actor in the order in which they were made. To keep that order, nothing is sent to a new incarnation
+ * until every call to the old incarnation has come back. The calls that are to be sent again then go first.
+ */
 export class ActorLink implements Route {
-  readonly turns = new Map<string, Promise<void>>();
+  readonly delayedCalls = new Map<string, Promise<void>>();
   policy: CallPolicy | undefined;
 
   readonly #waiting = new Queue<Call>();
   readonly #keepAlive = new KeepAlive();
-  #place: ActorDestination | undefined;
-  #isSearching = false;
+  #destination: ActorDestination | undefined;
+  #isLocating = false;
 
-  /** `identify` gives the actor's id, where that is not its address. It is asked anew whenever the actor has left. */
+  /** `identify` gives the actor's id. It is asked before each search, since a family that is created anew has a new id. */
   constructor(
     readonly address: string,
     private readonly control: Control,
     private readonly connections: Connections,
-    private readonly identify = (): Promise<string> | string => address,
+    private readonly identify: () => Promise<string> | string,
   ) {}
 
   submit(call: Call): void {
-    const place = this.#place;
-    if (place?.isUsable && !place.peer.isClosed) return this.#send(call, place);
+    const destination = this.#destination;
+    if (destination?.isUsable && !destination.peer.isClosed) return this.#send(call, destination);
     this.#waiting.push(call);
     this.#keepAlive.set(true);
-    this.#search();
+    this.#relocateOnceDrained();
   }
 
   withdraw(call: Call): void {
@@ -48,75 +53,84 @@ export class ActorLink implements Route {
     if (this.#waiting.length === 0) this.#keepAlive.set(false);
   }
 
-  #send(call: Call, place: ActorDestination): void {
-    place.inFlight++;
-    call.sendTo(place);
+  #send(call: Call, destination: ActorDestination): void {
+    destination.inFlight++;
+    call.sendTo(destination);
   }
 
-  #done(place: ActorDestination, call: Call, outcome: CallOutcome): void {
-    place.inFlight--;
+  #done(destination: ActorDestination, call: Call, outcome: CallOutcome): void {
+    destination.inFlight--;
     if (outcome !== "answered") {
-      place.isUsable = false;
-      place[outcome].push(call);
+      destination.isUsable = false;
+      destination[outcome].push(call);
     }
-    if (!place.isUsable) this.#search();
+    if (!destination.isUsable) this.#relocateOnceDrained();
   }
 
-  /** Nothing is sent anew until all that is out has come back, or a later call could overtake an earlier one. */
-  #search(): void {
-    const old = this.#place;
+  /** Gives up the present incarnation. If that still has calls, the last of them to come back calls this again. */
+  #relocateOnceDrained(): void {
+    const old = this.#destination;
     if (old) old.isUsable = false;
-    if (this.#isSearching || (old?.inFlight ?? 0) > 0) return;
-    this.#isSearching = true;
-    this.#place = undefined;
-    void this.#moveOnFrom(old);
+    if (this.#isLocating || (old?.inFlight ?? 0) > 0) return;
+    this.#isLocating = true;
+    this.#destination = undefined;
+    void this.#relocate(old);
   }
 
-  async #moveOnFrom(old: ActorDestination | undefined): Promise<void> {
+  async #relocate(old: ActorDestination | undefined): Promise<void> {
     try {
-      if (old) await this.#settle(old);
+      if (old) await this.#recoverCalls(old);
       if (this.#waiting.length === 0) return;
       this.#keepAlive.set(true);
+      const id = await this.identify();
       const options: RequestOptions = { background: true, isStillWanted: () => this.#waiting.length > 0 };
-      const location = await this.control.request(
-        "actors.locate",
-        { id: await this.identify(), callerPid: process.pid },
-        options,
-      );
-      const place: ActorDestination = {
-        location,
-        peer: this.connections.to(location.socket),
-        inFlight: 0,
-        returned: [],
-        lost: [],
-        isUsable: true,
-        done: (call, outcome) => this.#done(place, call, outcome),
-      };
-      this.#place = place;
+      const location = await this.control.request("actors.locate", { id, callerPid: process.pid }, options);
+      const destination = this.#destinationAt(location);
+      this.#destination = destination;
       this.policy = location.policy;
-      for (const call of this.#waiting.drain()) this.#send(call, place);
+      for (const call of this.#waiting.drain()) this.#send(call, destination);
     } catch (error) {
       for (const call of [...(old?.lost ?? []), ...this.#waiting.drain()]) call.fail(error);
     } finally {
-      this.#isSearching = false;
+      this.#isLocating = false;
       this.#keepAlive.set(false);
     }
   }
 
-  /** Puts the calls that never started, or may be retried, back in line. The others fail, with the reason. */
-  async #settle({ location, returned, lost }: ActorDestination): Promise<void> {
+  #destinationAt(location: ActorLocation): ActorDestination {
+    const destination: ActorDestination = {
+      location,
+      peer: this.connections.to(location.socket),
+      inFlight: 0,
+      returned: [],
+      lost: [],
+      isUsable: true,
+      done: (call, outcome) => this.#done(destination, call, outcome),
+    };
+    return destination;
+  }
+
+  /**
+   * Puts back in the queue the calls that never started, and the lost calls that may be retried. The other lost calls
+   * fail with the runtime's reason. Rejects if the incarnation still lives, because it then cannot be reached at all.
+   */
+  async #recoverCalls({ location, returned, lost }: ActorDestination): Promise<void> {
     this.#requeue(returned);
     const interrupted = lost.filter((call) => !call.isSettled);
     if (interrupted.length === 0 && this.#waiting.length === 0) return;
     const { hasEnded, error } = await this.control.outcomeOf(location);
     if (!hasEnded) throw fromWireError(error);
     const mayRetry = hasCode(fromWireError(error), "ACTOR_UNAVAILABLE");
-    for (const call of interrupted) if (!mayRetry || !call.takeRetry()) call.fail(fromWireError(error));
+    for (const call of interrupted) {
+      if (!mayRetry || !call.takeRetry()) call.fail(fromWireError(error));
+    }
     this.#requeue(interrupted);
   }
 
+  /** Ids rise with each call that is made, so sorting by id restores the order of the calls. */
   #requeue(calls: readonly Call[]): void {
     const all = [...calls.filter((call) => !call.isSettled), ...this.#waiting.drain()];
-    for (const call of all.sort((a, b) => a.id - b.id)) this.#waiting.push(call);
+    all.sort((a, b) => a.id - b.id);
+    for (const call of all) this.#waiting.push(call);
   }
 }

@@ -3,7 +3,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import { type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
-import { type HandleRef, refOf } from "../../contracts/values/handle-ref";
+import { type FamilyRef, type HandleRef, refOf } from "../../contracts/values/handle-ref";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
@@ -85,7 +85,8 @@ export class Actors {
     allNamespaces,
   }: NamespaceOption & { allNamespaces?: boolean } = {}): Promise<unknown[]> {
     const all = await this.client.control.request("actors.list", {});
-    return allNamespaces ? all : all.filter((actor) => actor.namespace === namespace).map(({ name }) => name);
+    if (allNamespaces) return all;
+    return all.filter((actor) => actor.namespace === namespace).map(({ name }) => name);
   }
 
   /** Gives a name to an actor that has none, which also makes it detached. */
@@ -102,14 +103,14 @@ export class Actors {
 
   /**
    * Ends an actor at once, without its `onStop`. Its name is free when this resolves, and a durable actor's state is kept
-   * for the next of that name. With `noRestart: false` it counts as a crash instead. Killing twice is harmless.
+   * for the next actor of that name. With `noRestart: false` the kill counts as a crash instead. Killing twice is harmless.
    */
   async kill(
     actor: ActorLike,
     { noRestart = true, ...where }: NamespaceOption & { noRestart?: boolean } = {},
   ): Promise<void> {
     const ref = refOf(actor);
-    if (ref?.kind === "member") await this.#ask(ref, SystemMethod.kill);
+    if (ref?.kind === "member") await this.#callSystemMethod(ref, SystemMethod.kill);
     else await this.client.control.request("actors.kill", { actor: this.#select(actor, where), noRestart });
   }
 
@@ -121,10 +122,10 @@ export class Actors {
     await this.client.control.request("actors.reload", { actor: this.#select(actor, where) });
   }
 
-  /** Discards the state and alarms of an actor, a family or one member, alive or not. A live one is constructed anew. */
+  /** Discards the state and alarms of an actor, a family or one member, alive or not. A live actor is constructed anew. */
   async reset(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     const ref = refOf(actor);
-    if (ref?.kind === "member") await this.#ask(ref, SystemMethod.reset);
+    if (ref?.kind === "member") await this.#callSystemMethod(ref, SystemMethod.reset);
     else await this.client.control.request("actors.reset", { actor: this.#select(actor, where) });
   }
 
@@ -132,10 +133,11 @@ export class Actors {
   async inspect(actor: Handle<unknown> | string, where: NamespaceOption = {}): Promise<Inspection> {
     const ref = refOf(typeof actor === "string" ? await this.get(actor, where) : actor);
     if (ref?.kind !== "actor" && ref?.kind !== "member") throw notAnActor();
-    return (await this.#ask(ref, SystemMethod.inspect)) as Inspection;
+    return (await this.#callSystemMethod(ref, SystemMethod.inspect)) as Inspection;
   }
 
-  #ask(ref: HandleRef, method: string): Promise<unknown> {
+  /** Calls a method that the worker answers itself. The handle's limit on pending calls does not apply. */
+  #callSystemMethod(ref: HandleRef, method: string): Promise<unknown> {
     const { route, key } = this.client.referentOf(ref);
     return invoke(invocationOf(route, key), method, []);
   }
@@ -144,10 +146,14 @@ export class Actors {
     if (typeof actor === "string") return { name: actor, namespace };
     const ref = refOf(actor);
     if (ref?.kind === "actor") return { id: ref.id };
-    const family = ref?.kind === "member" ? ref.family : actor instanceof Family ? actor.ref : undefined;
-    if (!family) throw notAnActor();
-    return { name: family.options.name, namespace: family.options.namespace };
+    if (ref?.kind === "member") return selectFamily(ref.family);
+    if (actor instanceof Family) return selectFamily(actor.ref);
+    throw notAnActor();
   }
+}
+
+function selectFamily({ options }: FamilyRef): ActorSelector {
+  return { name: options.name, namespace: options.namespace };
 }
 
 function notAnActor(): Error {

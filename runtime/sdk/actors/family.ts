@@ -28,6 +28,7 @@ export class Family<T = Untyped> {
 
   /** The keys of all members, awake or asleep. */
   keys(): Promise<string[]> {
-    return invoke(invocationOf(this.client.linkToFamily(this.ref)), SystemMethod.keys, []) as Promise<string[]>;
+    const route = this.client.linkToFamily(this.ref);
+    return invoke(invocationOf(route), SystemMethod.keys, []) as Promise<string[]>;
   }
 }

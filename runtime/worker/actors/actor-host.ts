@@ -37,7 +37,9 @@ export class ActorHost implements Host {
   }
 
   async start(): Promise<string[]> {
-    await this.#instance.start(await constructorOf(this.spec, this.services), this.spec.address);
+    const construct = await constructorOf(this.spec, this.services);
+    await this.#instance.start(construct, this.spec.address);
+    // The state that the start left is stored before the runtime hears that the actor is ready.
     this.#store?.commit();
     this.#store?.alarmScheduler.start((call) => this.receive(call));
     return methodsOf(this.#instance.object ?? {});

@@ -1,24 +1,32 @@
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { AlarmScheduler } from "./alarm-scheduler";
-import { type Committer, DurableState, type HeldAnswer, parseAlarms } from "./durable-state";
+import { parseAlarms } from "./alarms";
+import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
 import { type Snapshot, StateJournal } from "./state-journal";
 
 const LARGE_STATE_BYTES = 1024 * 1024;
 /** Under a steady stream of calls, a commit is not put off for longer than this. */
 const MAX_HOLD_MS = 10;
 
-/** The stored states of one actor or one family. All changes of a turn of the event loop share one sync. */
+/**
+ * The stored states of one actor or one family. While a commit is scheduled, no answer is sent.
+ *
+ * All the changes of one turn of the event loop share one commit. The journal syncs synchronously on purpose: the calls
+ * that arrive meanwhile wait in the socket, are read together, and so share the next sync.
+ */
 export class DurableStore implements Committer {
   readonly alarmScheduler = new AlarmScheduler();
   /** Set while a state is large enough to make calls slow. */
   warning: string | undefined;
 
   readonly #journal: StateJournal;
+  /** The states that the next commit looks at. */
   readonly #due = new Set<DurableState>();
-  readonly #large = new Set<string>();
+  /** The keys of the states that are large enough for a warning. */
+  readonly #largeKeys = new Set<string>();
   #held: HeldAnswer[] = [];
   #scheduled: NodeJS.Immediate | undefined;
-  #scheduledMs = 0;
+  #scheduledAtMs = 0;
 
   constructor(
     path: string,
@@ -54,17 +62,17 @@ export class DurableStore implements Committer {
     this.#due.add(state);
     if (this.#scheduled) return;
     this.#scheduled = setImmediate(() => this.commit());
-    this.#scheduledMs = performance.now();
+    this.#scheduledAtMs = performance.now();
   }
 
   hold(answer: HeldAnswer): void {
-    // Even a call that changed nothing waits its turn, as it may have seen changes that are not yet safe.
+    // Even a call that changed nothing must wait, because its answer may show changes that are not yet on disk.
     if (this.#scheduled) this.#held.push(answer);
     else answer.call.answerWith(answer.frame);
   }
 
   commitIfOverdue(): void {
-    if (this.#scheduled && performance.now() - this.#scheduledMs > MAX_HOLD_MS) this.commit();
+    if (this.#scheduled && performance.now() - this.#scheduledAtMs > MAX_HOLD_MS) this.commit();
   }
 
   commit(): void {
@@ -77,16 +85,7 @@ export class DurableStore implements Committer {
 
     for (const state of states) state.capture();
     const changed = states.filter(({ latest, saved }) => latest !== saved);
-    try {
-      if (changed.length > 0) this.#journal.write(new Map(changed.map(({ key, latest }) => [key, latest])));
-    } catch (error) {
-      console.error(error);
-      for (const state of changed) state.revertTo(state.fallback, error);
-      const failed = new Set(changed.map(({ key }) => key));
-      for (const answer of held) if (failed.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
-      changed.length = 0;
-    }
-    for (const state of changed) this.#noteSaved(state, state.latest as Snapshot);
+    if (changed.length > 0) this.#write(changed, held);
     for (const { call, frame } of held) call.answerWith(frame);
   }
 
@@ -96,17 +95,39 @@ export class DurableStore implements Committer {
     this.#journal.close();
   }
 
+  /** If the write fails, the states are reverted, and those of the `held` answers that concern them become errors. */
+  #write(changed: readonly DurableState[], held: readonly HeldAnswer[]): void {
+    const snapshots = new Map(changed.map(({ key, latest }) => [key, latest]));
+    try {
+      this.#journal.write(snapshots);
+    } catch (error) {
+      console.error(error);
+      for (const state of changed) state.revertTo(state.fallback, error);
+      for (const answer of held) {
+        if (snapshots.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
+      }
+      return;
+    }
+    for (const state of changed) this.#noteSaved(state, state.latest as Snapshot);
+  }
+
   #noteSaved(state: DurableState, snapshot: Snapshot): void {
     const { key, saved } = state;
     if (snapshot.alarms !== (saved?.alarms ?? "")) this.alarmScheduler.set(key, parseAlarms(snapshot.alarms));
-    state.fallback = state.saved = snapshot;
+    state.saved = snapshot;
+    state.fallback = snapshot;
+    this.#updateWarning(key, snapshot.state.length);
+  }
 
-    if (snapshot.state.length <= LARGE_STATE_BYTES) {
-      if (this.#large.delete(key) && this.#large.size === 0) this.warning = undefined;
-    } else if (!this.#large.has(key)) {
-      this.#large.add(key);
-      const size = (snapshot.state.length / 1024 ** 2).toFixed(1);
-      this.warning = `The state${key && ` of "${key}"`} has grown to ${size} MB, and all of it is written at each change. Split it over a family, or declare the methods that only read as readOnly.`;
+  #updateWarning(key: string, stateBytes: number): void {
+    if (stateBytes <= LARGE_STATE_BYTES) {
+      this.#largeKeys.delete(key);
+      if (this.#largeKeys.size === 0) this.warning = undefined;
+    } else if (!this.#largeKeys.has(key)) {
+      this.#largeKeys.add(key);
+      const subject = key ? `The state of "${key}"` : "The state";
+      const size = (stateBytes / 1024 ** 2).toFixed(1);
+      this.warning = `${subject} has grown to ${size} MB, and all of it is written at each change. Split it over a family, or declare the methods that only read as readOnly.`;
       console.warn(this.warning);
     }
   }

@@ -12,30 +12,44 @@ import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
-import { type Habits, turnAway } from "./mailbox";
+import { turnAway } from "./mailbox";
+import { MethodProfiles } from "./method-profiles";
 import { classOf } from "./user-class";
 
 interface Member {
   readonly instance: Instance;
-  /** How many sweeps have passed since its last call. */
+  /** How many sweeps have passed since the member's last call. */
   idleSweeps: number;
 }
 
+/** A member whose `onStop` is running. */
+interface LeavingMember {
+  readonly instance: Instance;
+  readonly gone: Promise<void>;
+}
+
+const DRAIN_POLL_MS = 5;
 const SWEEPS_UNTIL_SLEEP = 4;
-/** The limit on a member's `onStop`, since its next call waits for that. */
+/** The time limit on a member's `onStop`. The member's next call has to wait for that hook. */
 const RETIRE_MS = 10_000;
 
-/** Serves calls to a family: one instance for each key, made on its first call. Idle durable ones leave memory. */
+/**
+ * Serves calls to a family: one instance for each key, made on the first call with that key. A durable member that is
+ * idle goes to sleep, which means that it leaves memory until its next call.
+ *
+ * A key never has two instances that can store its state. A member's successor takes calls into its mailbox at once, but
+ * starts only when its predecessor has stopped and stored its state.
+ */
 export class FamilyHost implements Host {
   readonly #members = new Map<string, Member>();
-  /** Members whose `onStop` is running. A successor starts only when that has been stored. */
-  readonly #leaving = new Map<string, { readonly instance: Instance; readonly gone: Promise<void> }>();
-  readonly #habits: Habits = new Map();
+  readonly #leaving = new Map<string, LeavingMember>();
+  readonly #profiles = new MethodProfiles();
   readonly #store: DurableStore | undefined;
   readonly #reporter: Reporter;
   #class!: UserClass;
   #sweeper: NodeJS.Timeout | undefined;
   #closedFor: StopReason | undefined;
+  /** True during the first part of a stop, in which members finish their calls and may still call each other. */
   #isDraining = false;
 
   constructor(
@@ -57,25 +71,15 @@ export class FamilyHost implements Host {
   }
 
   receive(call: IncomingCall): void {
-    // A member that is finishing a call may need another member to do so.
+    // A member may need to call another member in order to finish its own call.
     if (this.#closedFor && !isFromMember(call)) return turnAway(call, this.#closedFor);
     if (this.#closedFor && !this.#isDraining) {
-      return call.reject(
-        troupeError("ACTOR_UNAVAILABLE", `Member "${call.key}" cannot be called now: its family is stopping.`),
-      );
+      const message = `Member "${call.key}" cannot be called now: its family is stopping.`;
+      return call.reject(troupeError("ACTOR_UNAVAILABLE", message));
     }
     this.#reporter.touch();
-    const { key, method } = call;
     try {
-      if (method === SystemMethod.keys) {
-        call.resolve([...new Set([...(this.#store?.keys() ?? []), ...this.#members.keys()])]);
-      } else if (method === SystemMethod.inspect) call.resolve(this.#inspect(key));
-      else if (method === SystemMethod.kill || method === SystemMethod.reset) call.resolve(this.#end(key, method));
-      else {
-        const member = this.#members.get(key) ?? this.#wake(key);
-        member.idleSweeps = 0;
-        member.instance.mailbox.post(call);
-      }
+      this.#serve(call);
     } catch (error) {
       call.reject(error);
     }
@@ -89,16 +93,12 @@ export class FamilyHost implements Host {
     this.#closedFor = reason;
     clearInterval(this.#sweeper);
     this.#isDraining = true;
-    const instances = (): Instance[] => [...this.#members.values()].map(({ instance }) => instance);
-    for (const { mailbox } of instances()) {
+    for (const { mailbox } of this.#instances()) {
       for (const call of mailbox.takeQueued((queued) => !isFromMember(queued))) turnAway(call, reason);
     }
-    const isBusy = ({ isReady, mailbox }: Instance): boolean =>
-      !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
-    const mustWait = (): boolean => this.#isDraining && instances().some(isBusy);
-    while (mustWait()) await sleep(5);
+    while (this.#mustWaitForMembers()) await sleep(DRAIN_POLL_MS);
     this.#isDraining = false;
-    for (const { mailbox } of instances()) mailbox.close(reason);
+    for (const { mailbox } of this.#instances()) mailbox.close(reason);
     for (const [key, member] of this.#members) this.#retire(key, member);
     await Promise.all([...this.#leaving.values()].map(({ gone }) => gone));
   }
@@ -111,8 +111,47 @@ export class FamilyHost implements Host {
     this.#reporter.stop();
   }
 
+  #serve(call: IncomingCall): void {
+    const { key, method } = call;
+    switch (method) {
+      case SystemMethod.keys:
+        return call.resolve(this.#keys());
+      case SystemMethod.inspect:
+        return call.resolve(this.#inspect(key));
+      case SystemMethod.kill:
+        this.#kill(key, "it was killed.");
+        return call.resolve(undefined);
+      case SystemMethod.reset:
+        this.#kill(key, "it was reset.");
+        this.#store?.discard(key);
+        return call.resolve(undefined);
+      default: {
+        const member = this.#members.get(key) ?? this.#wake(key);
+        member.idleSweeps = 0;
+        member.instance.mailbox.post(call);
+      }
+    }
+  }
+
+  #keys(): string[] {
+    const stored = this.#store?.keys() ?? [];
+    return [...new Set([...stored, ...this.#members.keys()])];
+  }
+
+  #instances(): Instance[] {
+    return [...this.#members.values()].map(({ instance }) => instance);
+  }
+
+  /** Streams may be endless, so a stop does not wait for them here. `abandon` ends the wait. */
+  #mustWaitForMembers(): boolean {
+    const isBusy = ({ isReady, mailbox }: Instance): boolean =>
+      !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
+    return this.#isDraining && this.#instances().some(isBusy);
+  }
+
   #wake(key: string): Member {
     const { name, namespace, rules } = this.spec;
+    const label = `${name ?? ""}(${key})`;
     const durable = this.#store?.stateOf(key);
     const instance = new Instance({
       name,
@@ -121,19 +160,20 @@ export class FamilyHost implements Host {
       rules,
       durable,
       ...this.services.start,
-      label: `${name ?? ""}(${key})`,
-      habits: this.#habits,
+      label,
+      profiles: this.#profiles,
       onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),
     });
     const start = async (): Promise<void> => {
       await this.#leaving.get(key)?.gone;
       if (this.#members.get(key) === member) await instance.start(() => new this.#class(key));
     };
+    // The start is put off, so that the member is registered and has its first call before any user code runs.
     Promise.resolve()
       .then(start)
       .catch((error: unknown) => {
-        // Unlike an actor, a member is tried again by the next call.
-        console.error(`${name ?? ""}(${key}): ${messageOf(error)}`);
+        // An actor that fails to start stays dead, but a member is tried again by its next call.
+        console.error(`${label}: ${messageOf(error)}`);
         if (this.#members.get(key) === member) this.#members.delete(key);
         instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
       });
@@ -142,7 +182,7 @@ export class FamilyHost implements Host {
     return member;
   }
 
-  /** Lets a member clean up and leave. Calls that it still has then fail with `error`; later ones wake a successor. */
+  /** Lets a member clean up and leave. The calls that it has left then fail with `error`, and later calls wake a successor. */
   #retire(key: string, member: Member, error?: Error): void {
     if (this.#members.get(key) !== member) return;
     const { instance } = member;
@@ -155,14 +195,14 @@ export class FamilyHost implements Host {
     this.#leaving.set(key, { instance, gone: gone.catch(ignore) });
   }
 
-  #end(key: string, how: typeof SystemMethod.kill | typeof SystemMethod.reset): undefined {
-    const error = this.#died(key, how === SystemMethod.kill ? "it was killed." : "it was reset.");
-    for (const holder of [this.#members.get(key), this.#leaving.get(key)]) {
-      holder?.instance.abandon((call) => call.reject(error));
+  /** Ends a member at once, without its `onStop`, and also its predecessor if that is still leaving. */
+  #kill(key: string, reason: string): void {
+    const error = this.#died(key, reason);
+    for (const member of [this.#members.get(key), this.#leaving.get(key)]) {
+      member?.instance.abandon((call) => call.reject(error));
     }
     this.#members.delete(key);
     this.#leaving.delete(key);
-    if (how === SystemMethod.reset) this.#store?.discard(key);
   }
 
   /** Looking at a member that is asleep does not wake it, and looking at an unknown key does not make one. */
@@ -174,14 +214,15 @@ export class FamilyHost implements Host {
     if (!instance && !stored?.saved) {
       throw troupeError("ACTOR_NOT_FOUND", `"${this.spec.name ?? ""}" has no member "${key}".`);
     }
-    return { state, running: [], queued: instance?.mailbox.queued ?? 0, alarms: stored?.alarms() ?? {} };
+    return { state, running: [], queued: instance?.mailbox.queued ?? 0, alarms: stored?.alarms.all() ?? {} };
   }
 
   #sweep(): void {
     for (const [key, member] of this.#members) {
       const { isReady, mailbox } = member.instance;
       if (!isReady || mailbox.isRunning) member.idleSweeps = 0;
-      else if (++member.idleSweeps > SWEEPS_UNTIL_SLEEP) this.#retire(key, member);
+      else member.idleSweeps++;
+      if (member.idleSweeps > SWEEPS_UNTIL_SLEEP) this.#retire(key, member);
     }
   }
 
@@ -204,6 +245,7 @@ export class FamilyHost implements Host {
   }
 }
 
-function isFromMember({ extras }: IncomingCall): boolean {
-  return extras?.pid === process.pid;
+/** A family has a process to itself, so a call from this process comes from one of its members. */
+function isFromMember({ headers }: IncomingCall): boolean {
+  return headers?.pid === process.pid;
 }

@@ -4,38 +4,54 @@ import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Inspection } from "../../contracts/system-methods";
 import type { MailboxRules, StartInfo } from "../../contracts/worker";
-import { Frame } from "../../rpc/frames";
-import type { IncomingCall } from "../../rpc/incoming-call";
+import { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
-import { ALARM_METHOD, type DurableState } from "./durable-state";
-import { type Habits, Mailbox, type CallHandler } from "./mailbox";
+import { ALARM_METHOD } from "./alarms";
+import type { DurableState } from "./durable-state";
+import { Exit, unwindForExit } from "./exit";
+import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
+import type { MethodProfiles } from "./method-profiles";
 import { methodOf } from "./user-class";
 
 export interface InstanceSpec extends StartInfo {
-  /** What its calls are called in messages: `hits`, or `Chat(room-7)`. */
+  /** The instance's name in messages: `hits`, or `Chat(room-7)`. */
   readonly label: string;
   readonly name?: string | undefined;
   readonly namespace: string;
   readonly key?: string;
   readonly rules: MailboxRules;
-  readonly habits?: Habits;
+  readonly profiles?: MethodProfiles;
   readonly durable?: DurableState | undefined;
-  /** Called after `exitActor()`, once the calls in progress have finished. Absent where that is not allowed. */
+  /** Called after `exitActor()`, once the calls in progress have finished. Absent where `exitActor()` is not allowed. */
   readonly onExit?: () => void;
 }
 
 /** How long an actor that is stopping waits for its streams. */
 export const STREAM_GRACE_MS = 1000;
+/** A timer cannot be set to `Infinity`, so an unlimited wait is made of waits of this length. */
+const MAX_WAIT_MS = 60_000;
 
-/** Unwinds the method that called `exitActor()`. */
-class Exit extends Error {}
+/** The members of the user's object that Troupe itself uses. */
+interface UserObject {
+  state?: unknown;
+  onStart?: UserMethod;
+  onStop?: UserMethod;
+  onAlarm?: UserMethod;
+}
 
-/** One object of the user's, from its constructor to its `onStop`, with the mailbox that feeds it. */
+/**
+ * One object of the user's, with the mailbox that feeds it: an actor, a member of a family, or a replica.
+ *
+ * The host calls `start`, then `stop` if there is time for an orderly end, and always `abandon` last. Calls may be posted
+ * at any time, but none starts before `onStart` has finished, or after `exitActor()` or `stop`. `abandon` answers every
+ * call that is left.
+ */
 export class Instance implements CallHandler, RunOwner {
   readonly mailbox: Mailbox;
-  /** Set once it has been constructed. */
-  object: object | undefined;
+  /** Set once the user's constructor has returned. */
+  object: UserObject | undefined;
+  /** Whether `start` has succeeded. */
   isReady = false;
 
   /** The calls that ended in `exitActor()`. They are answered when the actor is gone. */
@@ -44,8 +60,8 @@ export class Instance implements CallHandler, RunOwner {
   #context: ActorContext | undefined;
 
   constructor(protected readonly spec: InstanceSpec) {
-    this.mailbox = new Mailbox(spec.rules, this, spec.habits);
-    if (spec.durable) spec.durable.running = () => this.mailbox.running;
+    this.mailbox = new Mailbox(spec.rules, this, spec.profiles);
+    if (spec.durable) spec.durable.runningCalls = () => this.mailbox.running;
   }
 
   get owner(): RunOwner {
@@ -53,31 +69,22 @@ export class Instance implements CallHandler, RunOwner {
   }
 
   get context(): ActorContext {
-    const { name, namespace, key, isRestart, restarts, durable } = this.spec;
-    const alarms = (): DurableState => {
-      if (durable) return durable;
-      throw troupeError("INVALID_ARGUMENT", "Alarms are stored with an actor's state. Create it with durable: true.");
-    };
-    return (this.#context ??= {
-      name,
-      namespace,
-      key,
-      isRestart,
-      restarts,
-      setAlarm: (alarm, at) => alarms().setAlarm(alarm, at),
-      getAlarm: (alarm) => alarms().getAlarm(alarm),
-      cancelAlarm: (alarm) => alarms().setAlarm(alarm, undefined),
-    });
+    this.#context ??= actorContextOf(this.spec);
+    return this.#context;
   }
 
-  /** Constructs it, restores its state, runs `onStart`, and then begins to take calls. `address` is where it will be. */
+  /**
+   * Constructs the object, restores its state, runs `onStart`, and then begins to run calls. Give `address` if callers
+   * cannot send to that address until this has finished, so that a start which waits for such a call is found out.
+   */
   async start(construct: () => object, address?: string): Promise<void> {
     const durable = this.spec.durable?.load();
-    await this.#within("onStart", address, async () => {
-      const object = (this.object = attempt("the constructor", construct));
+    await this.#runHook("onStart", address, async () => {
+      const object = constructOrFail(construct);
+      this.object = object;
       durable?.restore(object);
       try {
-        await (object as { onStart?: UserMethod }).onStart?.();
+        await object.onStart?.();
       } catch (error) {
         if (!(error instanceof Exit)) throw userCodeFailed("ACTOR_DIED", "onStart", error);
       }
@@ -88,30 +95,30 @@ export class Instance implements CallHandler, RunOwner {
     else this.mailbox.resume();
   }
 
-  /** Lets running calls finish, runs `onStop` and saves the state. Streams, which may be endless, get only so long. */
+  /** Lets running calls finish, runs `onStop` and saves the state. Streams may be endless, so they have a time limit. */
   async stop(streamGraceMs = Infinity): Promise<void> {
     const { mailbox } = this;
     const idle = deferred();
     mailbox.pause();
     mailbox.onIdle = () => idle.resolve();
     while (mailbox.isRunning) {
-      if (await settlesWithin(idle.promise, Math.min(streamGraceMs, 60_000))) break;
+      if (await settlesWithin(idle.promise, Math.min(streamGraceMs, MAX_WAIT_MS))) break;
       if (streamGraceMs < Infinity && mailbox.running.every(({ isStreaming }) => isStreaming)) break;
     }
     mailbox.interrupt();
-    await this.#within("onStop", undefined, async () => {
+    await this.#runHook("onStop", undefined, async () => {
       try {
-        await (this.object as { onStop?: UserMethod } | undefined)?.onStop?.();
+        await this.object?.onStop?.();
       } catch (error) {
-        // Nobody waits for the outcome of a clean-up.
+        // No caller waits for the clean-up, so the log is the only place for its error.
         if (!(error instanceof Exit)) console.error(`${this.spec.label}: onStop threw`, error);
       }
     });
     this.spec.durable?.end({ save: true });
   }
 
-  /** Gives up at once. `answer` is applied to every call that is still open. */
-  abandon(answer = (call: IncomingCall): void => call.giveUp(Frame.lost)): void {
+  /** Gives up at once. The calls that have finished are committed and answered, and `answer` gets all the others. */
+  abandon(answer = giveUpAsLost): void {
     this.mailbox.pause();
     this.spec.durable?.end({ save: false });
     this.mailbox.interrupt(answer);
@@ -120,22 +127,22 @@ export class Instance implements CallHandler, RunOwner {
 
   inspect(): Inspection {
     return {
-      state: (this.object as { state?: unknown } | undefined)?.state,
-      running: this.mailbox.running.map(({ method }) => (method === ALARM_METHOD ? "onAlarm" : method)),
+      state: this.object?.state,
+      running: this.mailbox.running.map(methodNameOf),
       queued: this.mailbox.queued,
-      alarms: this.spec.durable?.alarms() ?? {},
+      alarms: this.spec.durable?.alarms.all() ?? {},
     };
   }
 
-  labelOf({ method }: IncomingCall): string {
-    return `${this.spec.label}.${method === ALARM_METHOD ? "onAlarm" : method}`;
+  labelOf(call: IncomingCall): string {
+    return `${this.spec.label}.${methodNameOf(call)}`;
   }
 
   perform(call: IncomingCall, isSynchronous: boolean): unknown {
     const { durable, label } = this.spec;
-    const object = this.object as object;
+    const object = this.object as UserObject;
     durable?.beforeCall(isSynchronous);
-    if (durable && call.method === ALARM_METHOD) return durable.ring(call.args[0] as string);
+    if (durable && call.method === ALARM_METHOD) return durable.alarms.ring(call.args[0] as string, object);
     return methodOf(object, call.method, label).apply(object, call.args);
   }
 
@@ -146,36 +153,39 @@ export class Instance implements CallHandler, RunOwner {
     else call.answerWith(frame);
   }
 
+  /** Carries out `exitActor()`. */
   exit(): never {
     const { onExit, label } = this.spec;
     if (!onExit) {
-      throw troupeError(
-        "NO_CONTEXT",
-        `${label} is a replica, which its deployment starts and stops, so it cannot exitActor().`,
-      );
+      const message = `${label} is a replica, which its deployment starts and stops, so it cannot exitActor().`;
+      throw troupeError("NO_CONTEXT", message);
     }
-    const source = currentRun()?.source as Partial<IncomingCall> | undefined;
-    if (source?.isAnswered === false) this.#exitCalls.push(source as IncomingCall);
+    const call = currentRun()?.source;
+    if (call instanceof IncomingCall && !call.isAnswered) this.#exitCalls.push(call);
     if (!this.#isExiting) {
       this.#isExiting = true;
       this.mailbox.pause();
-      // The calling method may not have given the mailbox its promise yet.
-      if (this.isReady) {
-        setImmediate(() => (this.mailbox.isRunning ? (this.mailbox.onIdle ??= once(onExit)) : onExit()));
-      }
+      // The calling method counts as running only once it has returned its promise, so the check waits for that. An
+      // exit during the start is left to `start`.
+      if (this.isReady) setImmediate(() => this.#whenIdle(onExit));
     }
-    forgiveExits();
-    throw new Exit("exitActor() ends the method by throwing this. There is no need to catch it.");
+    return unwindForExit();
   }
 
-  /** Runs a hook as this actor, so that it can use `currentActor()` and take part in the search for cycles. */
-  async #within(hook: string, address: string | undefined, task: () => Promise<void>): Promise<void> {
-    const runs = runStorage();
-    if (!runs) return task();
+  #whenIdle(action: () => void): void {
+    // If `stop` already waits for the mailbox, the instance is ending anyway.
+    if (this.mailbox.isRunning) this.mailbox.onIdle ??= once(action);
+    else action();
+  }
+
+  /** Runs a hook in a run of this actor's, so that it can use `currentActor()` and take part in the search for deadlocks. */
+  async #runHook(hook: "onStart" | "onStop", address: string | undefined, task: () => Promise<void>): Promise<void> {
+    if (!runStorage()) return task();
+    // No caller can cancel a hook, so its signal never aborts.
     const run = new Run(`${this.spec.label}.${hook}`, new AbortController(), this, address);
     if (hook === "onStart") this.mailbox.startRun = run;
     try {
-      await runs.run(run, task);
+      await run.enter(task);
     } finally {
       run.end();
       this.mailbox.startRun = undefined;
@@ -183,11 +193,34 @@ export class Instance implements CallHandler, RunOwner {
   }
 }
 
-function attempt<T>(what: string, action: () => T): T {
+/** What `currentActor()` gives. */
+function actorContextOf({ name, namespace, key, isRestart, restarts, durable }: InstanceSpec): ActorContext {
+  const requireDurable = (): DurableState => {
+    if (durable) return durable;
+    throw troupeError("INVALID_ARGUMENT", "Alarms are stored with an actor's state. Create it with durable: true.");
+  };
+  return {
+    name,
+    namespace,
+    key,
+    isRestart,
+    restarts,
+    setAlarm: (alarm, at) => requireDurable().setAlarm(alarm, at),
+    getAlarm: (alarm) => requireDurable().alarms.get(alarm),
+    cancelAlarm: (alarm) => requireDurable().setAlarm(alarm, undefined),
+  };
+}
+
+/** The name under which the user knows the method that a call runs. */
+function methodNameOf({ method }: IncomingCall): string {
+  return method === ALARM_METHOD ? "onAlarm" : method;
+}
+
+function constructOrFail(construct: () => object): UserObject {
   try {
-    return action();
+    return construct();
   } catch (error) {
-    throw userCodeFailed("ACTOR_DIED", what, error);
+    throw userCodeFailed("ACTOR_DIED", "the constructor", error);
   }
 }
 
@@ -197,15 +230,4 @@ function once(action: () => void): () => void {
     if (!isDone) action();
     isDone = true;
   };
-}
-
-/** An exit from a timer's callback has nobody to catch it, and must not count as a crash. */
-function forgiveExits(): void {
-  if (!process.listeners("uncaughtException").includes(rethrowUnlessExit)) {
-    process.on("uncaughtException", rethrowUnlessExit);
-  }
-}
-
-function rethrowUnlessExit(error: Error): void {
-  if (!(error instanceof Exit) && process.listenerCount("uncaughtException") === 1) throw error;
 }

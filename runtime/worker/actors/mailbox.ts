@@ -1,5 +1,5 @@
 import { didYouMean } from "../../base/nearest";
-import { Queue } from "../../base/queue";
+import { instanceOptions } from "../../contracts/actors/options";
 import { runtimeStopped } from "../../contracts/errors/connection";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
@@ -7,109 +7,113 @@ import { MAX_QUEUED_CALLS } from "../../contracts/limits";
 import type { MailboxRules, StopReason } from "../../contracts/worker";
 import { Channel } from "../../rpc/channel";
 import { Frame } from "../../rpc/frames";
+import { type CallReceiver, onIncomingCall } from "../../rpc/hooks";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { callCycle, type Probe, Run, type RunOwner, runStorage } from "../../rpc/run";
+import type { Probe, Run } from "../../rpc/run";
+import { ConcurrencyGroup } from "./concurrency-group";
+import { MethodProfiles } from "./method-profiles";
 
-/** What a mailbox runs its calls on. */
-export interface CallHandler {
-  /** Names a call in the picture of a cycle. */
-  labelOf(call: IncomingCall): string;
-  readonly owner?: RunOwner | undefined;
-  /** `isSynchronous` says that the method has always returned at once. */
+/** What a mailbox hands its calls to. */
+export interface CallHandler extends CallReceiver {
+  /** Runs the user's method. `isSynchronous` says that the method has never returned a promise or a stream. */
   perform(call: IncomingCall, isSynchronous: boolean): unknown;
-  /** The call has run, and this is its answer. */
+  /** Takes the answer of a call that has run. The handler sends the answer, at once or later. */
   finish(call: IncomingCall, frame: Uint8Array): void;
 }
 
-/** How each method has behaved. Instances of one class share this. */
-export type Habits = Map<string, { isQuick: boolean; isSynchronous: boolean }>;
-
-/** A concurrency group. */
-interface Lane {
-  readonly slots: number;
-  readonly running: Map<IncomingCall, Run | undefined>;
-  readonly queue: Queue<IncomingCall>;
-}
-
-const QUICK_MS = 0.5;
-
-/** Runs calls in the order of their arrival, so many at a time in each group. It begins paused. */
+/**
+ * Runs the calls of one instance. A mailbox begins paused.
+ *
+ * Each call belongs to one concurrency group. Within a group, calls start in the order of their arrival, and no more are
+ * in progress than the group has slots. A call needs a free slot to start, but takes the slot only if its method returns
+ * a promise or a stream. Any other call is finished at once, without a turn of the event loop.
+ */
 export class Mailbox {
   /** Called whenever the last running call has finished. */
   onIdle: (() => void) | undefined;
   /** While the instance starts, this is the run that every call waits for. */
   startRun: Run | undefined;
 
-  readonly #main: Lane;
-  readonly #lanes: Lane[];
-  readonly #groups: Map<string, Lane> | undefined;
+  readonly #defaultGroup: ConcurrencyGroup;
+  /** Absent if there are none, since a family has a mailbox for each of very many members. */
+  readonly #namedGroups: Map<string, ConcurrencyGroup> | undefined;
+  readonly #groups: ConcurrencyGroup[];
   #isPaused = true;
   #closedFor: StopReason | undefined;
-  /** The call whose synchronous part is executing. */
-  #current: IncomingCall | undefined;
+  /** The call whose synchronous part is executing. It holds no slot yet. */
+  #executing: IncomingCall | undefined;
 
   constructor(
     private readonly rules: MailboxRules,
     private readonly handler: CallHandler,
-    private readonly habits: Habits = new Map(),
+    private readonly profiles = new MethodProfiles(),
   ) {
-    const groups = Object.entries(rules.concurrencyGroups ?? {});
-    this.#main = lane(rules.maxConcurrency ?? 1);
-    if (groups.length > 0) this.#groups = new Map(groups.map(([name, slots]) => [name, lane(slots)]));
-    this.#lanes = [this.#main, ...(this.#groups?.values() ?? [])];
+    this.#defaultGroup = new ConcurrencyGroup(rules.maxConcurrency ?? instanceOptions.defaults.maxConcurrency, handler);
+    for (const [name, slots] of Object.entries(rules.concurrencyGroups ?? {})) {
+      this.#namedGroups ??= new Map();
+      this.#namedGroups.set(name, new ConcurrencyGroup(slots, handler));
+    }
+    this.#groups = [this.#defaultGroup, ...(this.#namedGroups?.values() ?? [])];
   }
 
   get running(): IncomingCall[] {
-    return this.#lanes.flatMap(({ running }) => [...running.keys()]);
+    return this.#groups.flatMap(({ running }) => [...running.keys()]);
   }
 
   get queued(): number {
-    return this.#lanes.reduce((sum, { queue }) => sum + queue.length, 0);
+    return this.#groups.reduce((sum, { queue }) => sum + queue.length, 0);
   }
 
-  /** The calls that are running or waiting. */
+  /** The number of calls that are running or queued. */
   get depth(): number {
-    return this.#lanes.reduce((sum, { running, queue }) => sum + running.size + queue.length, 0);
+    return this.#groups.reduce((sum, { running, queue }) => sum + running.size + queue.length, 0);
   }
 
   get isRunning(): boolean {
-    return this.#lanes.some(({ running }) => running.size > 0);
+    return this.#groups.some(({ running }) => running.size > 0);
   }
 
   post(call: IncomingCall): void {
     if (this.#closedFor) return turnAway(call, this.#closedFor);
-    const target = this.#laneOf(call);
-    if (!target) return call.reject(this.#unknownGroup(call));
-    if (!this.#isPaused && target.running.size < target.slots) this.#run(call, target);
-    else if (target.queue.length < MAX_QUEUED_CALLS) target.queue.push(call);
-    else call.reject(this.#full(call));
+    const group = this.#groupOf(call);
+    if (!group) return call.reject(this.#unknownGroup(call));
+    if (!this.#isPaused && group.hasFreeSlot) this.#run(call, group);
+    else if (group.queue.length < MAX_QUEUED_CALLS) group.queue.push(call);
+    else call.reject(this.#queueFull(call));
   }
 
   resume(): void {
     this.#isPaused = false;
-    for (const each of this.#lanes) this.#advance(each);
+    for (const group of this.#groups) this.#startQueued(group);
   }
 
+  /** Starts no more calls. Running calls go on, and new calls are queued. */
   pause(): void {
     this.#isPaused = true;
   }
 
-  /** Takes out the calls that have not started. */
+  /** Takes out the calls that have not started, or those of them that `isTaken` chooses. */
   takeQueued(isTaken: (call: IncomingCall) => boolean = () => true): IncomingCall[] {
-    return this.#lanes.flatMap(({ queue }) =>
-      queue.drain().filter((call) => isTaken(call) || (queue.push(call), false)),
-    );
+    const taken: IncomingCall[] = [];
+    for (const { queue } of this.#groups) {
+      for (const call of queue.drain()) {
+        if (isTaken(call)) taken.push(call);
+        else queue.push(call);
+      }
+    }
+    return taken;
   }
 
-  /** Turns away the calls that have not started, and all later ones. */
+  /** Turns away the calls that have not started, and all calls that come later. */
   close(reason: StopReason): void {
     this.#closedFor = reason;
     for (const call of this.takeQueued()) turnAway(call, reason);
   }
 
-  /** Gives up on the calls that have started. */
-  interrupt(answer = (call: IncomingCall): void => call.giveUp(Frame.lost)): void {
-    for (const call of this.#current ? [this.#current, ...this.running] : this.running) {
+  /** Answers the calls that have started, and aborts their signals. Their code may go on running. */
+  interrupt(answer = giveUpAsLost): void {
+    const started = this.#executing ? [this.#executing, ...this.running] : this.running;
+    for (const call of started) {
       answer(call);
       call.abort();
     }
@@ -117,85 +121,42 @@ export class Mailbox {
 
   /** Carries a search for a deadlock past one of this mailbox's calls. */
   probe(call: IncomingCall, probe: Probe): void {
-    const target = this.#laneOf(call);
-    if (!target) return;
-    if (target.running.has(call)) return target.running.get(call)?.forward(probe);
-
-    const holders = this.startRun ? [this.startRun] : [...target.running.values()];
-    const known = holders.filter((holder) => holder !== undefined);
-    const unvisited = known.filter(({ id }) => !probe.steps.some((step) => step.id === id));
-    const [first] = known;
-    if (!first || known.length < holders.length || call.isAnswered) return;
-    if (unvisited[0]) {
-      return unvisited[0].forward({ ...probe, unvisited: [...probe.unvisited, ...unvisited.map(({ id }) => id)] });
-    }
-    if (probe.unvisited.length === 0 && target.queue.remove(call)) {
-      call.reject(callCycle(probe, first.id, this.handler.labelOf(call)));
-    }
+    this.#groupOf(call)?.probe(call, probe, this.startRun);
   }
 
-  #laneOf(call: IncomingCall): Lane | undefined {
-    const group = this.#groupOf(call);
-    return group === undefined ? this.#main : this.#groups?.get(group);
-  }
-
-  #groupOf({ extras, method }: IncomingCall): string | undefined {
-    return extras?.group ?? this.rules.methods?.[method]?.group;
-  }
-
-  #unknownGroup(call: IncomingCall): Error {
-    const group = this.#groupOf(call) ?? "";
-    const advice = didYouMean(group, this.#groups?.keys() ?? []) || " Declare it in the concurrencyGroups option.";
-    return troupeError(
-      "UNKNOWN_GROUP",
-      `${this.handler.labelOf(call)} asks for the group "${group}", which the actor does not have.${advice}`,
-    );
-  }
-
-  #full(call: IncomingCall): Error {
-    const count = MAX_QUEUED_CALLS.toLocaleString("en-US");
-    const message = `${this.handler.labelOf(call)} was refused, because ${count} calls are waiting there. Await some before making more.`;
-    return troupeError("PENDING_CALLS_LIMIT", message);
-  }
-
-  #run(call: IncomingCall, target: Lane): void {
+  #run(call: IncomingCall, group: ConcurrencyGroup): void {
     const { handler } = this;
-    const runs = runStorage();
-    const habit = this.habits.get(call.method);
-    const isSynchronous = habit?.isSynchronous ?? false;
-    // Answers wait for the end of the tick so as to share a write, but should not wait for slow code.
-    if (!habit?.isQuick) Channel.flushAll();
+    const profile = this.profiles.get(call.method);
+    const isSynchronous = profile?.isSynchronous ?? false;
+    // Earlier answers wait for the end of the tick so as to share a write, but should not wait for slow code.
+    if (!profile?.isQuick) Channel.flushAll();
 
-    const run = runs && new Run(handler.labelOf(call), call, handler.owner);
+    const run = onIncomingCall(call, handler);
     const startedMs = performance.now();
     let result: unknown;
-    this.#current = call;
+    this.#executing = call;
     try {
-      result = run ? runs.run(run, begin, handler, call, isSynchronous) : begin(handler, call, isSynchronous);
+      result = run ? run.enter(begin, handler, call, isSynchronous) : begin(handler, call, isSynchronous);
     } catch (error) {
       run?.end();
       return handler.finish(call, errorFrame(call, error));
     } finally {
-      this.#current = undefined;
+      this.#executing = undefined;
     }
-    const learned = {
-      isQuick: performance.now() - startedMs < QUICK_MS,
-      isSynchronous: (habit?.isSynchronous ?? true) && !(result instanceof Promise),
-    };
-    if (habit) Object.assign(habit, learned);
-    else this.habits.set(call.method, learned);
+    this.profiles.record(call.method, performance.now() - startedMs, !(result instanceof Promise));
 
-    // A method that returns at once never takes a slot, nor waits for a turn of the event loop.
-    if (!(result instanceof Promise)) {
-      run?.end();
-      return handler.finish(call, call.resultFrame(result));
-    }
-    target.running.set(call, run);
+    if (result instanceof Promise) return this.#holdSlotUntil(result, call, group, run);
+    run?.end();
+    handler.finish(call, call.resultFrame(result));
+  }
+
+  #holdSlotUntil(result: Promise<unknown>, call: IncomingCall, group: ConcurrencyGroup, run: Run | undefined): void {
+    group.running.set(call, run);
     const finish = (frame: Uint8Array): void => {
       run?.end();
-      target.running.delete(call);
-      handler.finish(call, frame);
-      this.#advance(target);
+      group.running.delete(call);
+      this.handler.finish(call, frame);
+      this.#startQueued(group);
     };
     result.then(
       (value) => finish(call.resultFrame(value)),
@@ -203,35 +164,63 @@ export class Mailbox {
     );
   }
 
-  #advance(target: Lane): void {
-    for (let call; !this.#isPaused && target.running.size < target.slots && (call = target.queue.shift());) {
+  #startQueued(group: ConcurrencyGroup): void {
+    while (!this.#isPaused && group.hasFreeSlot) {
+      const call = group.queue.shift();
+      if (!call) break;
+      // A cancelled call is not run, but its caller's route still needs it to come back.
       if (call.isCancelled) call.resolve(undefined);
-      else this.#run(call, target);
+      else this.#run(call, group);
     }
     if (this.onIdle && !this.isRunning) this.onIdle();
   }
+
+  /** Gives nothing if the call names a group that the instance does not have. */
+  #groupOf(call: IncomingCall): ConcurrencyGroup | undefined {
+    const name = this.#groupNameOf(call);
+    return name === undefined ? this.#defaultGroup : this.#namedGroups?.get(name);
+  }
+
+  #groupNameOf({ headers, method }: IncomingCall): string | undefined {
+    return headers?.group ?? this.rules.methods?.[method]?.group;
+  }
+
+  #unknownGroup(call: IncomingCall): Error {
+    const name = this.#groupNameOf(call) ?? "";
+    const advice = didYouMean(name, this.#namedGroups?.keys() ?? []) || " Declare it in the concurrencyGroups option.";
+    const message = `${this.handler.labelOf(call)} asks for the group "${name}", which the actor does not have.${advice}`;
+    return troupeError("UNKNOWN_GROUP", message);
+  }
+
+  #queueFull(call: IncomingCall): Error {
+    const count = MAX_QUEUED_CALLS.toLocaleString("en-US");
+    const message = `${this.handler.labelOf(call)} was refused, because ${count} calls are waiting there. Await some before making more.`;
+    return troupeError("PENDING_CALLS_LIMIT", message);
+  }
 }
 
+/** Refuses a call that has not started. The caller sends it elsewhere, unless the whole runtime is stopping. */
 export function turnAway(call: IncomingCall, reason: StopReason): void {
   if (reason === "stopping") call.reject(runtimeStopped());
   else call.giveUp(Frame.returned);
 }
 
-function lane(slots: number): Lane {
-  return { slots, running: new Map(), queue: new Queue() };
+export function giveUpAsLost(call: IncomingCall): void {
+  call.giveUp(Frame.lost);
 }
 
-/** Gives the method's value, or a promise of it if there is more to wait for or to stream. */
+/** Calls the method. Gives its value, or a promise of the value if there is more to wait for or to stream. */
 function begin(handler: CallHandler, call: IncomingCall, isSynchronous: boolean): unknown {
   const result = handler.perform(call, isSynchronous);
   if (typeof result !== "object" || result === null) return result;
-  if (typeof (result as Partial<PromiseLike<unknown>>).then !== "function") return streamIfIterable(call, result);
+  const isThenable = typeof (result as Partial<PromiseLike<unknown>>).then === "function";
+  if (!isThenable) return streamIfIterable(call, result);
   return Promise.resolve(result).then((value) => streamIfIterable(call, value));
 }
 
 function streamIfIterable(call: IncomingCall, value: unknown): unknown {
-  const isStream =
-    typeof (value as Partial<AsyncIterable<unknown>> | null | undefined)?.[Symbol.asyncIterator] === "function";
+  const candidate = value as Partial<AsyncIterable<unknown>> | null | undefined;
+  const isStream = typeof candidate?.[Symbol.asyncIterator] === "function";
   return isStream ? call.stream(value as AsyncIterable<unknown>) : value;
 }
 

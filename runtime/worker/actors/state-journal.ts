@@ -12,21 +12,27 @@ export interface Snapshot {
   readonly alarms: string;
 }
 
-interface RecordPosition {
+/** Where the bytes of a snapshot lie in the journal's file. */
+interface SnapshotPosition {
   offset: number;
   readonly length: number;
 }
 
 const COMPACT_ABOVE_BYTES = 1024 * 1024;
+/** About what an entry takes in a compacted journal, besides its key and its snapshot. */
+const ENTRY_OVERHEAD_BYTES = 20;
 
 /**
  * The latest snapshot for each key, in a journal. A record holds the entries of one commit; an entry is a key and the
  * bytes of a snapshot, or no bytes for a removal. Memory holds only where each snapshot lies.
+ *
+ * This is a stored format: later releases must be able to read these records.
  */
 export class StateJournal {
   readonly #journal: Journal;
-  readonly #places = new Map<string, RecordPosition>();
+  readonly #positions = new Map<string, SnapshotPosition>();
   readonly #writer = new ByteWriter();
+  /** About how large the journal would be if it held only the latest snapshots. */
   #liveBytes = 0;
 
   constructor(path: string) {
@@ -34,26 +40,29 @@ export class StateJournal {
   }
 
   keys(): IterableIterator<string> {
-    return this.#places.keys();
+    return this.#positions.keys();
   }
 
   get size(): number {
-    return this.#places.size;
+    return this.#positions.size;
   }
 
   read(key: string): Snapshot | undefined {
-    const place = this.#places.get(key);
-    if (!place) return undefined;
-    const reader = new ByteReader(this.#journal.read(place.offset, place.length));
+    const position = this.#positions.get(key);
+    if (!position) return undefined;
+    const reader = new ByteReader(this.#journal.read(position.offset, position.length));
     return { alarms: reader.text(), shape: reader.text(), state: new Uint8Array(reader.bytes()) };
   }
 
   /** Stores all of the changes with one sync, or none of them. */
   write(changes: ReadonlyMap<string, Snapshot | undefined>): void {
-    const record = this.#record(
-      [...changes].map(([key, snapshot]) => [key, snapshot ? this.#encode(snapshot) : new Uint8Array()]),
-    );
-    this.#index(Buffer.from(record.buffer, record.byteOffset, record.length), this.#journal.append(record));
+    const entries = [...changes].map(([key, snapshot]) => ({
+      key,
+      bytes: snapshot ? this.#encode(snapshot) : new Uint8Array(),
+    }));
+    const record = this.#record(entries);
+    const offset = this.#journal.append(record);
+    this.#index(Buffer.from(record.buffer, record.byteOffset, record.length), offset);
     try {
       if (this.#journal.size > COMPACT_ABOVE_BYTES + 4 * this.#liveBytes) this.#compact();
     } catch (error) {
@@ -67,25 +76,32 @@ export class StateJournal {
   }
 
   #compact(): void {
-    const offsets = new Map<RecordPosition, number>();
+    const offsets = new Map<SnapshotPosition, number>();
     this.#journal.rewrite((append) => {
-      for (const [key, place] of this.#places) {
-        const record = this.#record([[key, this.#journal.read(place.offset, place.length)]]);
-        offsets.set(place, append(record) + record.length - place.length);
+      for (const [key, position] of this.#positions) {
+        const record = this.#record([{ key, bytes: this.#journal.read(position.offset, position.length) }]);
+        // The snapshot is the last thing in its record.
+        offsets.set(position, append(record) + record.length - position.length);
       }
     });
-    for (const [place, offset] of offsets) place.offset = offset;
+    // The positions change only once the new file has replaced the old one, since the rewrite may fail.
+    for (const [position, offset] of offsets) position.offset = offset;
   }
 
   #index(record: Buffer, offset: number): void {
-    for (const reader = new ByteReader(record); reader.remaining > 0;) {
+    const reader = new ByteReader(record);
+    while (reader.remaining > 0) {
       const key = reader.text();
       const { start, length } = reader.skipBytes();
-      const overhead = key.length + 20;
-      const old = this.#places.get(key);
-      this.#liveBytes += (length > 0 ? length + overhead : 0) - (old ? old.length + overhead : 0);
-      if (length > 0) this.#places.set(key, { offset: offset + start, length });
-      else this.#places.delete(key);
+      const overhead = key.length + ENTRY_OVERHEAD_BYTES;
+      const old = this.#positions.get(key);
+      if (old) this.#liveBytes -= old.length + overhead;
+      if (length > 0) {
+        this.#liveBytes += length + overhead;
+        this.#positions.set(key, { offset: offset + start, length });
+      } else {
+        this.#positions.delete(key);
+      }
     }
   }
 
@@ -96,8 +112,8 @@ export class StateJournal {
     return this.#writer.finish();
   }
 
-  #record(entries: readonly (readonly [string, Uint8Array])[]): Uint8Array {
-    for (const [key, bytes] of entries) {
+  #record(entries: readonly { key: string; bytes: Uint8Array }[]): Uint8Array {
+    for (const { key, bytes } of entries) {
       this.#writer.text(key);
       this.#writer.bytes(bytes);
     }

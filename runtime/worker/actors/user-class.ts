@@ -6,6 +6,7 @@ import { decodeValue } from "../../contracts/values/value-reader";
 import type { ExportDescription } from "../../contracts/worker";
 import type { HostServices } from "../host";
 
+/** What every object inherits, such as `toString`. Callers reach such a method only if the class overrides it. */
 const INHERITED = new Map(
   Object.entries(Object.getOwnPropertyDescriptors(Object.prototype)).map(([name, { value }]) => [
     name,
@@ -28,7 +29,7 @@ export async function classOf(code: CodeRef, services: HostServices): Promise<Us
   throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a class.`);
 }
 
-/** The function that makes an instance from a class and its stored arguments. */
+/** Loads a class and decodes its stored arguments, and gives the function that constructs the object. */
 export async function constructorOf(
   { code, args }: { code: CodeRef; args: string },
   services: HostServices,
@@ -38,11 +39,11 @@ export async function constructorOf(
   return () => new Class(...values);
 }
 
-/** The method that callers know as `name`. */
-export function methodOf(instance: object, name: string, owner: string): UserMethod {
+/** The method that callers know as `name`. Hooks cannot be called. `label` names the instance in the error. */
+export function methodOf(instance: object, name: string, label: string): UserMethod {
   const method = HOOKS.has(name) ? undefined : (instance as Record<string, unknown>)[name];
   if (typeof method === "function" && method !== INHERITED.get(name)) return method as UserMethod;
   const methods = methodsOf(instance);
   const advice = methods.length > 0 ? didYouMean(name, methods) || ` Its methods are ${methods.join(", ")}.` : "";
-  throw troupeError("METHOD_NOT_FOUND", `${owner} has no method "${name}".${advice}`);
+  throw troupeError("METHOD_NOT_FOUND", `${label} has no method "${name}".${advice}`);
 }

@@ -9,24 +9,30 @@ import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
-import { Mailbox, type CallHandler } from "../actors/mailbox";
+import { type CallHandler, Mailbox } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
 
-/** A caller sends quick calls in bulk. If one takes this long after all, the others are better off elsewhere. */
+/** A caller sends quick calls in bulk. If a call takes this long after all, the calls behind it are handed back. */
 const SLOW_MS = 20;
 const MEMORY_CHECK_MS = 5;
 
-/** Runs one caller's parallel functions and the blocks of its pipelines, one call at a time. */
+/**
+ * Runs one caller's parallel functions and the tasks of its pipelines, one call at a time. Calls do not wait here for
+ * long: the calls behind a slow call are handed back, so that the caller's pool can give them to another worker.
+ */
 export class PoolHost implements Host, CallHandler {
+  /** By key. A function that is loading, or that failed to load, is a promise. */
   readonly #functions = new Map<string, UserMethod | Promise<UserMethod>>();
   readonly #mailbox = new Mailbox({}, this);
   /** The calls that a function makes to its own process cannot wait for that function's slot. */
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
-  readonly #ownKeys = `${process.pid}.`;
+  readonly #ownKeyPrefix = `${process.pid}.`;
   readonly #awaitingCode = new Set<IncomingCall>();
   #stages: StageRunner | undefined;
+  /** Functions are loaded one after another. This is the end of that chain. */
   #loading: Promise<unknown> = Promise.resolve();
+  /** When the latest call began. */
   #startedMs = 0;
   #memoryCheckedMs = 0;
   #isShedding = false;
@@ -47,28 +53,22 @@ export class PoolHost implements Host, CallHandler {
   receive(call: IncomingCall): void {
     if (call.method === SystemMethod.define) return this.#define(call);
     const loading = this.#functions.get(call.key);
-    // The mailbox learns of the SDK's use only from loading, so a call must not begin before that.
-    if (loading instanceof Promise) {
-      this.#awaitingCode.add(call);
-      void loading
-        .then(() => this.receive(call))
-        .catch((error: unknown) => call.reject(error))
-        .finally(() => this.#awaitingCode.delete(call));
-    } else if (call.key.startsWith(this.#ownKeys)) this.#nested.post(call);
-    else if (this.#isShedding) call.giveUp(Frame.returned);
-    else {
-      this.#mailbox.post(call);
-      if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0) {
-        this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
-      }
+    // Runs are tracked from when loaded code imports the SDK, so a call must not begin before its code has been loaded.
+    if (loading instanceof Promise) return this.#receiveAfter(loading, call);
+    if (this.#isNested(call)) return this.#nested.post(call);
+    if (this.#isShedding) return call.giveUp(Frame.returned);
+    this.#mailbox.post(call);
+    if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0) {
+      this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
     }
   }
 
   probe(call: IncomingCall, probe: Probe): void {
-    (call.key.startsWith(this.#ownKeys) ? this.#nested : this.#mailbox).probe(call, probe);
+    const mailbox = this.#isNested(call) ? this.#nested : this.#mailbox;
+    mailbox.probe(call, probe);
   }
 
-  /** Nobody is left to want a running call's result. Only a pipeline's class has anything to clean up. */
+  /** This does not wait for a running call, whose result nobody wants any more. Only a pipeline's class has a clean-up. */
   async stop(reason: StopReason): Promise<void> {
     this.#mailbox.close(reason);
     await this.#stages?.stop();
@@ -76,7 +76,8 @@ export class PoolHost implements Host, CallHandler {
 
   abandon(): void {
     this.#mailbox.interrupt();
-    // If loading is what ends the process, it would end the next one too.
+    // These calls never started, but count as lost. If loading their code is what ends this process, then returning them
+    // would end one worker after another.
     for (const call of this.#awaitingCode) call.giveUp(Frame.lost);
   }
 
@@ -94,7 +95,8 @@ export class PoolHost implements Host, CallHandler {
     const { key, method, args } = call;
     this.#startedMs = performance.now();
     if (method === SystemMethod.stage) {
-      return (this.#stages ??= new StageRunner(this.services)).run(args[0] as Task, call.signal);
+      this.#stages ??= new StageRunner(this.services);
+      return this.#stages.run(args[0] as Task, call.signal);
     }
     return (this.#functions.get(key) as UserMethod)(...args);
   }
@@ -103,14 +105,31 @@ export class PoolHost implements Host, CallHandler {
     call.answerWith(frame);
     const nowMs = performance.now();
     if (nowMs - this.#startedMs > SLOW_MS) this.#shed();
-    if (nowMs - this.#memoryCheckedMs < MEMORY_CHECK_MS || call.key.startsWith(this.#ownKeys)) return;
+    // After a nested call, the function that made the call is still running, so the worker cannot leave yet.
+    if (nowMs - this.#memoryCheckedMs < MEMORY_CHECK_MS || this.#isNested(call)) return;
     this.#memoryCheckedMs = nowMs;
+    this.#leaveIfTooLarge();
+  }
+
+  /** Whether this process made the call itself. A function's key begins with the id of the calling process. */
+  #isNested({ key }: IncomingCall): boolean {
+    return key.startsWith(this.#ownKeyPrefix);
+  }
+
+  #receiveAfter(loading: Promise<unknown>, call: IncomingCall): void {
+    this.#awaitingCode.add(call);
+    void loading
+      .then(() => this.receive(call))
+      .catch((error: unknown) => call.reject(error))
+      .finally(() => this.#awaitingCode.delete(call));
+  }
+
+  #leaveIfTooLarge(): void {
     const residentMb = Math.round(process.memoryUsage.rss() / 1024 ** 2);
     if (residentMb <= this.spec.maxMemoryMb) return;
     this.#mailbox.pause();
-    this.services
-      .report({ exit: `it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.` })
-      .catch(ignore);
+    const exit = `it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.`;
+    this.services.report({ exit }).catch(ignore);
   }
 
   #define(call: IncomingCall): void {
@@ -136,7 +155,7 @@ export class PoolHost implements Host, CallHandler {
     else this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
   }
 
-  /** Hands back the calls that wait here, and those that are being read along with them. */
+  /** Hands back the queued calls, and any further calls that arrive in this turn of the event loop. */
   #shed(): void {
     for (const call of this.#mailbox.takeQueued()) call.giveUp(Frame.returned);
     this.#isShedding = true;

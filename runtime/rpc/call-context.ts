@@ -1,0 +1,21 @@
+/**
+ * What a call carries besides its arguments. The caller's side is `Call.context`, which the hooks in `hooks.ts` fill
+ * in. On the callee's side, the `IncomingCall` is the context, and user code reaches it through the current `Run`.
+ */
+export interface CallContext {
+  /** Aborts when nobody waits for the answer any more. */
+  readonly signal?: AbortSignal | undefined;
+  /** Absent on most calls. */
+  readonly headers?: CallHeaders | undefined;
+}
+
+/**
+ * Small values that travel in a call's frame. Caller and callee may be of different releases, so a header keeps its
+ * name for good, and a callee ignores the headers that it does not know.
+ */
+export interface CallHeaders {
+  /** The concurrency group that the caller asks for. */
+  readonly group?: string | undefined;
+  /** The caller's process id, on a call from a worker to a family. */
+  readonly pid?: number;
+}
