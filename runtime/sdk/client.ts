@@ -11,10 +11,14 @@ import { ActorLink } from "./actors/actor-link";
 import { Control, type ControlOptions } from "./control/control";
 import { deploymentLink } from "./deployments/deployment-link";
 import { refuseWhileLoading } from "./loaded-modules";
-import { Pool, type PoolSettings } from "./pool/pool";
+import { Pool } from "./pool/pool";
+import type { PoolSettings } from "./pool/pool-settings";
 import { resolveTarget } from "./targets";
 
-/** Everything that one process holds open towards one runtime and its workers. */
+/**
+ * Everything that one process holds open towards one runtime and its workers. Control and calls are apart: `control`
+ * asks the runtime where an actor is, and the calls then go straight to the worker, so they never wait for the runtime.
+ */
 export class Client {
   /** The root of the workspace that `folder` belongs to. */
   static rootNear(folder: string): string {
@@ -27,9 +31,9 @@ export class Client {
 
   readonly control: Control;
   readonly #connections: Connections;
-  /** All handles to one thing share a route, which is what keeps one caller's calls in order. */
+  /** All handles to one referent share a route, which keeps one caller's calls in order. An unused route is collected. */
   readonly #routes = new Map<string, WeakRef<Route>>();
-  /** Saves working out a family's key for each member that is asked for. */
+  /** A shortcut into `#routes`, which saves turning a family into JSON for each member that is asked for. */
   readonly #familyLinks = new WeakMap<FamilyRef, Route>();
   readonly #unusedRoutes = new FinalizationRegistry<string>((key) => {
     if (!this.#routes.get(key)?.deref()) this.#routes.delete(key);
@@ -62,6 +66,7 @@ export class Client {
     }
   }
 
+  /** The route to an actor. `address` differs from the id only for a family. */
   linkTo(id: string, address = id): Route {
     return this.#route(id, () => new ActorLink(address, this.control, this.#connections, () => id));
   }
@@ -82,16 +87,20 @@ export class Client {
     return link;
   }
 
+  /** The pool that is shared by everything with these settings. */
   pool(settings: PoolSettings): Pool {
     return this.#route(JSON.stringify(settings), () => this.ownPool(settings)) as Pool;
   }
 
-  /** A pool that nothing else uses, and that its user must close. */
+  /**
+   * A pool that nothing else uses, and that the caller must close. A pipeline's class runs in such a pool and not as
+   * registered actors, because a pool already has the caller's environment, grows on demand and ends with its caller.
+   */
   ownPool(settings: PoolSettings): Pool {
     return new Pool(settings, this.control, this.#connections);
   }
 
-  /** The target and arguments of something to be created, as the runtime takes them. */
+  /** The target and arguments of an actor, deployment or job, as the runtime takes them. `action` is for an error's message. */
   describeWork(action: string, target: unknown, args: unknown = []): { target: TargetRef; args: string } {
     refuseWhileLoading(action);
     if (!Array.isArray(args)) {

@@ -1,104 +1,64 @@
-import { randomUUID } from "node:crypto";
-import { availableParallelism, totalmem } from "node:os";
-import { ignore } from "../../base/deferred";
 import { Queue } from "../../base/queue";
-import type { Params } from "../../contracts/control";
-import { runtimeStopped } from "../../contracts/errors/connection";
 import { hasCode, reasonOf, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
-import { remoteOptions } from "../../contracts/pool/options";
 import type { ActorLocation } from "../../contracts/routing";
-import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
+import { POOL_ADDRESS } from "../../contracts/system-methods";
 import type { CodeRef } from "../../contracts/target";
-import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
+import type { Call, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
-import type { Peer } from "../../rpc/peer";
 import { assignment } from "../../rpc/process-role";
-import { currentRun } from "../../rpc/run";
-import { type Control, IF_CONNECTED } from "../control/control";
-import { environmentIn } from "../namespace";
+import { currentRun, type Run } from "../../rpc/run";
+import type { Control } from "../control/control";
+import { LeasedWorkers } from "./leased-workers";
+import { isNested, type PoolSettings } from "./pool-settings";
+import { type PoolFunction, PoolWorker } from "./pool-worker";
 import { Prefetch } from "./prefetch";
 
-export interface PoolSettings {
-  readonly maxWorkers: number;
-  readonly maxMemoryMb: number;
-  readonly idleTimeoutS: number;
-  readonly cwd: string;
-  readonly env: Record<string, string>;
-  /** Where its workers are to run, and what each reserves there. Default: this machine, and nothing. */
-  readonly place?: Params<"pool.lease">["place"];
-}
-
-/** The settings of a pool for this process, with the defaults for the limits that are not given. */
-export function poolSettings(namespace: string, limits: Partial<Omit<PoolSettings, "cwd" | "env">>): PoolSettings {
-  const cpus = availableParallelism();
-  const {
-    maxWorkers = cpus,
-    maxMemoryMb = Math.max(512, Math.round(totalmem() / 2 ** 21 / cpus)),
-    idleTimeoutS = remoteOptions.defaults.idleTimeoutS,
-    place,
-  } = limits;
-  return { maxWorkers, maxMemoryMb, idleTimeoutS, place, cwd: process.cwd(), env: environmentIn(namespace) };
-}
-
-interface PoolWorker extends CallDestination {
-  /** Absent for this process itself. */
-  readonly location: ActorLocation | undefined;
-  readonly functions: Set<string>;
-  inFlight: number;
-  /** Whether its latest call is one that nothing should be put behind. */
-  hasSlowCall?: boolean;
-  /** When it last finished a call, or was given one while idle. */
-  progressMs: number;
-}
-
-/** How long a cancelled function gets to notice, before its worker is ended. */
-const CANCEL_GRACE_MS = 1000;
-const ASK_AGAIN_MS = 1000;
+export { poolSettings } from "./pool-settings";
 
 /**
- * One caller's workers for parallel functions. Calls wait here until a worker has room, and workers are leased from the
- * runtime as they are needed.
+ * One caller's workers for parallel functions. A call waits here until a worker has room for it, and each call that
+ * waits has the pool lease another worker, up to `maxWorkers`. Calls keep no order.
  *
- * Inside a pool worker, a pool gets only the CPUs that no other pool is using, and also runs calls in its own process.
- * Nested calls therefore always progress, and do not multiply processes.
+ * A pool belongs to its caller and not to the runtime. So its workers have the caller's environment, and its queue needs
+ * no relay between the caller and the workers.
+ *
+ * A nested pool, which is one inside a pool worker, gets only the CPUs that no other pool is using. It also runs calls in
+ * its own process. Nested calls therefore always make progress, and do not multiply processes.
  */
 export class Pool implements Route {
   readonly address = POOL_ADDRESS;
-  readonly #functions = new Map<string, { readonly code: CodeRef | undefined; readonly prefetch: Prefetch }>();
+  readonly #functions = new Map<string, PoolFunction>();
   readonly #waiting = new Queue<Call>();
-  #workers: PoolWorker[] = [];
-  /** The ids of the workers that have been asked for. */
-  readonly #leasing = new Set<string>();
-  #isClosed = false;
-  #askAgainMs = 0;
-  #idleTimer: NodeJS.Timeout | undefined;
-  #own: PoolWorker | undefined;
-  /** The runs of this process that have calls in the pool, and how many each. */
-  readonly #callers = new Map<unknown, number>();
+  readonly #workers: LeasedWorkers;
+  /** In a nested pool: this process, as a worker. */
+  #ownProcess: PoolWorker | undefined;
+  /** In a nested pool: how many unsettled calls each run of this process has made. */
+  readonly #callsByRun = new Map<Run | undefined, number>();
 
   constructor(
     private readonly settings: PoolSettings,
     private readonly control: Control,
     private readonly connections: Connections,
-  ) {}
+  ) {
+    this.#workers = new LeasedWorkers(settings, control, {
+      connectTo: (location) => this.#connectTo(location.socket, location),
+      onChange: () => this.#dispatch(),
+      onFailure: (error) => this.#waiting.drain().forEach((call) => call.fail(error)),
+    });
+  }
 
-  /** Says what calls with this key run. The calls of a pipeline's stages say that themselves. */
+  /** Says which code the calls with this key run. It must come before the first such call. */
   define(key: string, code: CodeRef | undefined): void {
     if (!this.#functions.has(key)) this.#functions.set(key, { code, prefetch: new Prefetch() });
   }
 
-  /** Notes who makes a nested call. Each caller that waits frees the process for one more call. */
+  /** The outgoing hook for a pool's calls. In a nested pool, it notes which run makes the call. */
   admit(call: Call): void {
-    if (!this.#isNested) return;
-    const caller = currentRun();
-    const change = (by: number): void => {
-      const calls = (this.#callers.get(caller) ?? 0) + by;
-      if (calls > 0) this.#callers.set(caller, calls);
-      else this.#callers.delete(caller);
-    };
-    change(1);
-    call.whenSettled(() => change(-1));
+    if (!isNested(this.settings)) return;
+    const run = currentRun();
+    this.#countCalls(run, 1);
+    call.whenSettled(() => this.#countCalls(run, -1));
   }
 
   submit(call: Call): void {
@@ -107,179 +67,85 @@ export class Pool implements Route {
     this.#dispatch();
   }
 
-  /** A route to each worker that it has now, for a call that all of them are to get. */
+  /** One route to each of the pool's present workers, for a call that all of them are to get. */
   routesToEach(): Route[] {
-    return this.#workers.map((worker) => ({
+    const done = (call: Call, outcome: CallOutcome): void => {
+      if (outcome !== "answered") call.fail(troupeError("WORKER_DIED", "A worker ended as it was cleaning up."));
+    };
+    return this.#workers.all.map(({ peer }) => ({
       address: POOL_ADDRESS,
-      submit: (call) =>
-        call.sendTo({
-          peer: worker.peer,
-          done: (_, outcome) =>
-            outcome !== "answered" && call.fail(troupeError("WORKER_DIED", "A worker ended as it was cleaning up.")),
-        }),
+      submit: (call) => call.sendTo({ peer, done }),
     }));
   }
 
-  /** Gives every worker back, once it has cleaned up. No call may be waiting or made later. */
-  async close(): Promise<void> {
-    this.#isClosed = true;
-    clearInterval(this.#idleTimer);
-    // A worker that is still waiting for a place might do so for hours.
-    const withdrawn = [...this.#leasing].map((id) => this.#giveBack(id, false));
-    await Promise.all([...withdrawn, ...this.#workers.map((worker) => this.#release(worker, true))]);
-  }
-
-  get #isNested(): boolean {
-    return assignment()?.kind === "pool" && !this.settings.place;
+  /** Gives every worker back, once it has cleaned up. No call may be waiting, or be made later. */
+  close(): Promise<void> {
+    return this.#workers.close();
   }
 
   #dispatch(): void {
-    for (let call; (call = this.#waiting.peek()) && (call.isSettled || this.#trySend(call));) this.#waiting.shift();
-    const { maxWorkers } = this.settings;
-    while (
-      !this.#isClosed &&
-      this.#waiting.length > this.#leasing.size &&
-      this.#workers.length + this.#leasing.size < maxWorkers
-    ) {
-      if (performance.now() < this.#askAgainMs) break;
-      void this.#lease();
+    while (this.#waiting.length > 0) {
+      const call = this.#waiting.peek() as Call;
+      if (!call.isSettled && !this.#trySend(call)) break;
+      this.#waiting.shift();
     }
+    this.#workers.growFor(this.#waiting.length);
   }
 
   #trySend(call: Call): boolean {
-    const { code, prefetch } = this.#functions.get(call.key) as { code: CodeRef | undefined; prefetch: Prefetch };
-    let worker: PoolWorker | undefined;
-    // The first of equals wins, so that the last workers fall idle when there is little to do.
-    for (const other of this.#workers) {
-      if (
-        other.inFlight < (worker?.inFlight ?? prefetch.depth) &&
-        !other.peer.isClosed &&
-        !(other.inFlight > 0 && other.hasSlowCall)
-      ) {
-        worker = other;
-      }
-    }
-    worker ??= this.#ownWorkerIfFree();
+    const poolFunction = this.#functions.get(call.key) as PoolFunction;
+    const worker = this.#leastBusyWorker(poolFunction.prefetch.limit) ?? this.#ownProcessIfFree();
     if (!worker) return false;
-    if (code && !worker.functions.has(call.key)) {
-      worker.functions.add(call.key);
-      worker.peer.notify({ address: POOL_ADDRESS, key: call.key }, SystemMethod.define, [code]);
-    }
-    if (worker.inFlight++ === 0) worker.progressMs = performance.now();
-    worker.hasSlowCall = prefetch.depth === 1;
-    call.sendTo(worker);
+    worker.send(call, poolFunction);
     return true;
   }
 
-  #ownWorkerIfFree(): PoolWorker | undefined {
+  /** Among equally busy workers the first wins, so that the last workers fall idle when there is little to do. */
+  #leastBusyWorker(limit: number): PoolWorker | undefined {
+    let best: PoolWorker | undefined;
+    for (const worker of this.#workers.all) {
+      if (worker.inFlight < (best?.inFlight ?? limit) && worker.takesCalls) best = worker;
+    }
+    return best;
+  }
+
+  /** A run that waits for nested calls leaves the CPU idle, so this process takes one call for each such run. */
+  #ownProcessIfFree(): PoolWorker | undefined {
     const assigned = assignment();
-    if (assigned?.kind !== "pool" || !this.#isNested) return undefined;
-    this.#own ??= this.#workerAt(this.connections.to(assigned.socket), undefined);
-    return this.#own.inFlight < this.#callers.size ? this.#own : undefined;
+    if (assigned?.kind !== "pool" || !isNested(this.settings)) return undefined;
+    this.#ownProcess ??= this.#connectTo(assigned.socket, undefined);
+    return this.#ownProcess.inFlight < this.#callsByRun.size ? this.#ownProcess : undefined;
   }
 
-  async #lease(): Promise<void> {
-    const { cwd, env, maxMemoryMb, place } = this.settings;
-    const id = randomUUID();
-    const onlyIfFree = this.#isNested;
-    this.#leasing.add(id);
-    try {
-      const location = await this.control.request("pool.lease", { id, cwd, env, maxMemoryMb, onlyIfFree, place });
-      if (location) this.#add(location);
-      else this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
-    } catch (error) {
-      if (this.#workers.length > 0 || onlyIfFree) this.#askAgainMs = performance.now() + ASK_AGAIN_MS;
-      else for (const call of this.#waiting.drain()) call.fail(error);
-    }
-    this.#leasing.delete(id);
-    this.#dispatch();
+  #countCalls(run: Run | undefined, change: number): void {
+    const calls = (this.#callsByRun.get(run) ?? 0) + change;
+    if (calls > 0) this.#callsByRun.set(run, calls);
+    else this.#callsByRun.delete(run);
   }
 
-  #add(location: ActorLocation): void {
-    const worker = this.#workerAt(this.connections.to(location.socket), location);
-    this.#workers.push(worker);
-    if (this.#isClosed) return void this.#release(worker);
-    void worker.peer.whenClosed.then(() => {
-      if (this.#workers.includes(worker)) this.#giveBackIfAlive(location).catch(ignore);
-      this.#workers = this.#workers.filter((other) => other !== worker);
-      this.#askAgainMs = 0;
-      if (!this.control.socket?.isStopping) this.#dispatch();
-      else for (const call of this.#waiting.drain()) call.fail(runtimeStopped());
+  #connectTo(socket: string, location: ActorLocation | undefined): PoolWorker {
+    return new PoolWorker(this.connections.to(socket), location, {
+      onDone: (worker, call, outcome) => this.#done(worker, call, outcome),
+      onStuck: (worker) => void this.#workers.release(worker),
     });
-    this.#idleTimer ??= setInterval(() => this.#releaseIdle(), (this.settings.idleTimeoutS * 1000) / 4).unref();
   }
 
-  #workerAt(peer: Peer, location: ActorLocation | undefined): PoolWorker {
-    const worker: PoolWorker = {
-      peer,
-      location,
-      functions: new Set(),
-      inFlight: 0,
-      progressMs: performance.now(),
-      done: (call, outcome) => this.#done(worker, call, outcome),
-      cancelled: (call) => this.#endUnlessAnswered(worker, call),
-    };
-    return worker;
-  }
-
-  #done(worker: PoolWorker, call: Call, outcome: CallOutcome): void {
-    worker.inFlight--;
-    if (outcome === "answered") {
-      const nowMs = performance.now();
-      this.#functions.get(call.key)?.prefetch.record(nowMs - worker.progressMs);
-      worker.progressMs = nowMs;
-    } else if (outcome === "returned") this.#waiting.push(call);
-    else if (worker.location && !call.isSettled) {
-      this.#explainLoss(call, worker.location).catch((error: unknown) => call.fail(error));
+  #done({ location, peer }: PoolWorker, call: Call, outcome: CallOutcome): void {
+    if (outcome === "returned") this.#waiting.push(call);
+    if (outcome === "lost" && location && !call.isSettled) {
+      this.#retryOrExplain(call, location).catch((error: unknown) => call.fail(error));
     }
-    if (!worker.peer.isClosed) this.#dispatch();
+    // After a connection has closed, `LeasedWorkers` decides whether the waiting calls go on.
+    if (!peer.isClosed) this.#dispatch();
   }
 
-  async #explainLoss(call: Call, location: ActorLocation): Promise<void> {
-    const error = fromWireError((await this.control.outcomeOf(location)).error);
+  /** Submits a lost call again if it has a retry left, and otherwise rejects with the reason for the loss. */
+  async #retryOrExplain(call: Call, location: ActorLocation): Promise<void> {
+    const fate = await this.control.outcomeOf(location);
+    const error = fromWireError(fate.error);
     if (hasCode(error, "RUNTIME_STOPPED")) throw error;
-    if (call.takeRetry()) return this.submit(call);
-    throw workerDied(call.method, error);
-  }
-
-  /** Code that never yields cannot hear of its cancellation. */
-  #endUnlessAnswered(worker: PoolWorker, call: Call): void {
-    const check = (): void => {
-      if (call.destination !== worker) return;
-      // A call that is only waiting behind another is no reason to end that one.
-      if (worker.peer.oldestCall === call) void this.#release(worker);
-      else this.#endUnlessAnswered(worker, call);
-    };
-    setTimeout(check, CANCEL_GRACE_MS).unref();
-  }
-
-  #releaseIdle(): void {
-    const sinceMs = performance.now() - this.settings.idleTimeoutS * 1000;
-    for (const worker of this.#workers) {
-      if (worker.inFlight === 0 && worker.progressMs < sinceMs) void this.#release(worker);
-    }
-    if (this.#workers.length > 0) return;
-    clearInterval(this.#idleTimer);
-    this.#idleTimer = undefined;
-  }
-
-  async #release(worker: PoolWorker, isOrderly = false): Promise<void> {
-    if (!worker.location || !this.#workers.includes(worker)) return;
-    this.#workers = this.#workers.filter((other) => other !== worker);
-    const released = this.#giveBack(worker.location.id, isOrderly);
-    this.#dispatch();
-    await released;
-  }
-
-  /** A worker can outlive the connection to it. Its fate is awaited first, so that a crash keeps its own reason. */
-  async #giveBackIfAlive({ id, incarnation }: ActorLocation): Promise<void> {
-    const options = { ...IF_CONNECTED, background: true };
-    const { hasEnded } = await this.control.request("actors.fate", { id, incarnation }, options);
-    if (!hasEnded) await this.#giveBack(id, false);
-  }
-
-  async #giveBack(id: string, isOrderly: boolean): Promise<void> {
-    await this.control.request("pool.release", { id, isOrderly }, IF_CONNECTED).catch(ignore);
+    if (!call.takeRetry()) throw workerDied(call.method, error);
+    this.submit(call);
   }
 }
 

@@ -5,19 +5,21 @@ import { POOL_ADDRESS } from "../../contracts/system-methods";
 import { targetName, type TargetRef } from "../../contracts/target";
 import type { Call, Route } from "../../rpc/call";
 import { WITH_OPTIONS } from "../../rpc/handle";
+import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
 import type { AnyFunction, Received, Remote } from "../handle-types";
 import { refuseWhileLoading } from "../loaded-modules";
 import { resolveTarget } from "../targets";
 import { mapItems, type MapResult } from "./map";
-import { type Pool, poolSettings } from "./pool";
+import type { Pool } from "./pool";
+import { poolSettings } from "./pool-settings";
 
 /** A function that runs on the worker pool. */
 export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
   /**
    * Calls the function for each item, and gives the outcomes in the items' order. One item's error does not stop the
-   * others. Items are read only as fast as they are needed, and leaving the loop cancels what is still out.
+   * others. Items are read only as fast as they are needed, and leaving the loop cancels the unfinished calls.
    *
    * @example
    * for await (const { item, value, error } of thumbnail.map(files)) console.log(item, error ?? value);
@@ -42,35 +44,34 @@ export function createRemote(
 
 function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunction<AnyFunction> {
   const callWith = (more: CallOptions): ((...args: unknown[]) => Promise<unknown>) => {
-    const all = { ...options, ...more };
-    const invocation = invocationOf(route, route.key, Object.keys(all).length > 0 ? all : undefined, route.admit);
+    const invocation = invocationOf(route, route.key, { ...options, ...more }, route.admit);
     return (...args) => invoke(invocation, route.name, args);
   };
   return Object.assign(callWith({}), {
     map: (items: Iterable<unknown>, mapOptions: MapOptions = {}) =>
       mapItems(items, (cancel) => callWith({ signal: cancel }), {
         ...mapOptions,
-        signal: either(options.signal, mapOptions.signal),
+        signal: anySignal(options.signal, mapOptions.signal),
       }),
     [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
   }) as unknown as RemoteFunction<AnyFunction>;
 }
 
-function either(a: AbortSignal | undefined, b: AbortSignal | undefined): AbortSignal | undefined {
+function anySignal(a: AbortSignal | undefined, b: AbortSignal | undefined): AbortSignal | undefined {
   return a && b ? AbortSignal.any([a, b]) : (a ?? b);
 }
 
 let lastFunctionNumber = 0;
 
-/** The way to the pool for one function. Its first call freezes the code, and later ones run that same version. */
+/** The route to the pool for one function. The first call freezes the code, and later calls run that same version. */
 class FunctionRoute implements Route {
   readonly address = POOL_ADDRESS;
-  /** A worker tells its own nested calls by the process id in the key. */
+  /** The key begins with the process id, by which a pool worker recognises the calls that it makes to itself. */
   readonly key = `${process.pid}.${++lastFunctionNumber}`;
   readonly timesFromSending = true;
   readonly name: string;
-  /** The calls that wait for the code to be frozen, until it is. */
-  #early: Queue<Call> | undefined = new Queue();
+  /** The calls that wait for the code to be frozen. Absent once the code has been frozen. */
+  #awaitingCode: Queue<Call> | undefined = new Queue();
 
   constructor(
     private readonly client: Client,
@@ -80,23 +81,24 @@ class FunctionRoute implements Route {
     this.name = targetName(target);
   }
 
-  readonly admit = (call: Call): void => {
+  readonly admit: OutgoingHook = (call) => {
     refuseWhileLoading("call a parallel function");
     this.pool.admit(call);
   };
 
   submit(call: Call): void {
-    const early = this.#early;
-    if (!early) return this.pool.submit(call);
-    early.push(call);
-    if (early.length > 1) return;
+    const awaitingCode = this.#awaitingCode;
+    if (!awaitingCode) return this.pool.submit(call);
+    awaitingCode.push(call);
+    if (awaitingCode.length > 1) return;
     this.client.control.request("pool.freeze", { target: this.target }).then(
       (code) => {
         this.pool.define(this.key, code);
-        this.#early = undefined;
-        for (const each of early) if (!each.isSettled) this.pool.submit(each);
+        this.#awaitingCode = undefined;
+        for (const each of awaitingCode) if (!each.isSettled) this.pool.submit(each);
       },
-      (error: unknown) => early.drain().forEach((each) => each.fail(error)),
+      // The queue is left empty, so the next call tries again.
+      (error: unknown) => awaitingCode.drain().forEach((each) => each.fail(error)),
     );
   }
 }

@@ -1,0 +1,80 @@
+import type { ActorLocation } from "../../contracts/routing";
+import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
+import type { CodeRef } from "../../contracts/target";
+import type { Call, CallDestination, CallOutcome } from "../../rpc/call";
+import type { Peer } from "../../rpc/peer";
+import type { Prefetch } from "./prefetch";
+
+/** What the calls with one key run. */
+export interface PoolFunction {
+  /** Absent for a pipeline's stages, whose calls name their code themselves. */
+  readonly code: CodeRef | undefined;
+  readonly prefetch: Prefetch;
+}
+
+export interface PoolWorkerListener {
+  /** A call has come back from the worker. */
+  onDone(worker: PoolWorker, call: Call, outcome: CallOutcome): void;
+  /** The worker goes on running a cancelled call, and only ending the worker will stop that call. */
+  onStuck(worker: PoolWorker): void;
+}
+
+/** How long a cancelled function gets to notice, before its worker is ended. */
+const CANCEL_GRACE_MS = 1000;
+
+/** A pool's record of one worker. A function's code is sent to the worker once, ahead of that function's first call. */
+export class PoolWorker implements CallDestination {
+  inFlight = 0;
+  /** When the worker last finished a call, or was given a call while it was idle. */
+  progressMs = performance.now();
+
+  /** The functions that the worker has been told of, by key. */
+  readonly #functions = new Map<string, PoolFunction>();
+  #isLatestCallSlow = false;
+
+  /** `location` is absent if the worker is this very process, as a nested pool's first worker is. */
+  constructor(
+    readonly peer: Peer,
+    readonly location: ActorLocation | undefined,
+    private readonly listener: PoolWorkerListener,
+  ) {}
+
+  /** No call is put behind a slow call, not even a call of a quick function. */
+  get takesCalls(): boolean {
+    return !this.peer.isClosed && !(this.inFlight > 0 && this.#isLatestCallSlow);
+  }
+
+  send(call: Call, poolFunction: PoolFunction): void {
+    const { key } = call;
+    const { code, prefetch } = poolFunction;
+    if (!this.#functions.has(key)) {
+      this.#functions.set(key, poolFunction);
+      if (code) this.peer.notify({ address: POOL_ADDRESS, key }, SystemMethod.define, [code]);
+    }
+    if (this.inFlight === 0) this.progressMs = performance.now();
+    this.inFlight++;
+    this.#isLatestCallSlow = prefetch.limit === 1;
+    call.sendTo(this);
+  }
+
+  done(call: Call, outcome: CallOutcome): void {
+    this.inFlight--;
+    if (outcome === "answered") {
+      const nowMs = performance.now();
+      this.#functions.get(call.key)?.prefetch.record(nowMs - this.progressMs);
+      this.progressMs = nowMs;
+    }
+    this.listener.onDone(this, call, outcome);
+  }
+
+  /** Code that never yields cannot hear of its cancellation, so this checks later that the call has come back. */
+  cancelled(call: Call): void {
+    const check = (): void => {
+      if (call.destination !== this) return;
+      // A cancelled call that only waits behind another call is no reason to end that other call.
+      if (this.peer.oldestCall === call) this.listener.onStuck(this);
+      else this.cancelled(call);
+    };
+    setTimeout(check, CANCEL_GRACE_MS).unref();
+  }
+}
