@@ -11,7 +11,13 @@ import { userCodeFailed } from "../rpc/user-errors";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { addLoadedModule, loadedModules, whileLoading } from "./loaded-modules";
 
-/** Gives bundles what they expect of the process that loads them. `mainFile` is the program, where there is one. */
+/**
+ * Gives bundles what they expect of the process that loads them. `mainFile` is the program under `troupe run`.
+ *
+ * A bundle holds no copy of the SDK and no absolute path. It reaches the SDK through the global that this sets, and
+ * names its source files relative to `root`. So a stored bundle outlasts both an upgrade of Troupe and a move of the
+ * project, and later releases must go on offering all that `BundleHost` declares.
+ */
 export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unknown, mainFile?: string): void {
   process.setSourceMapsEnabled(true);
   const host: BundleHost = {
@@ -21,15 +27,18 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
       addLoadedModule({ file, getExports });
       return identityOf(file, file === mainFile);
     },
-    installed,
+    installed: requireInstalled,
   };
   Reflect.set(globalThis, Symbol.for(HOST_KEY), host);
 }
 
-/** The same for a process that Troupe did not start. Its bundles get the SDK that is built beside this one. */
+/** Hosts bundles in a process that Troupe did not start. They get the SDK's entry files that lie beside this file in `dist/`. */
 export function hostBundlesAsGuest(root: string): void {
   if (processHome()) return;
-  hostBundles(root, (specifier) => createRequire(__filename)(`./${specifier.split("/")[1] ?? "index"}.js`));
+  hostBundles(root, (specifier) => {
+    const subpath = specifier.split("/")[1] ?? "index";
+    return createRequire(__filename)(`./${subpath}.js`);
+  });
 }
 
 /** Runs the top level of the bundle at `path`, once in a process, and gives the export that `code` names. */
@@ -51,10 +60,15 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
   return exports[code.exportName];
 }
 
-/** It is looked for as from the working folder, where `setup` runs, and then where it was, in case the disk is shared. */
-function installed(original: string, inPackages: string): unknown {
+/**
+ * On a cluster, loads a file of a package that has not travelled with the bundle. The file is looked for first from the
+ * working folder, where `setup` installs packages, and then at its `original` path, in case the disk is shared.
+ */
+function requireInstalled(original: string, inPackages: string): unknown {
+  // Node wants the name of a file and of a package here, and "_" stands for any.
   const load = createRequire(join(process.cwd(), "_"));
-  const nearby = inPackages ? (load.resolve.paths("_") ?? []).map((folder) => join(folder, inPackages)) : [];
+  const packageFolders = load.resolve.paths("_") ?? [];
+  const nearby = inPackages ? packageFolders.map((folder) => join(folder, inPackages)) : [];
   const file = [...nearby, original].find((path) => existsSync(path));
   if (file) return load(file);
   const name = /^(@[^/]+\/)?[^/]+/.exec(inPackages)?.[0];
@@ -76,15 +90,15 @@ function exportsOf(namespace: Record<string, unknown>): Record<string, unknown> 
   return "__esModule" in Object(inner) ? named : { ...named, default: inner };
 }
 
+/** What `import.meta`, `__dirname` and the like would be in a source file, had it not been bundled. */
 function identityOf(filename: string, main: boolean): ModuleIdentity {
   const url = pathToFileURL(filename).href;
   const resolvePath = (specifier: string): string => createRequire(filename).resolve(specifier);
   const resolveUrl = (specifier: string): string => {
     if (isBuiltin(specifier)) return specifier.replace(/^(node:)?/, "node:");
-    return /^(\.{0,2}\/|\w+:)/.test(specifier)
-      ? new URL(specifier, url).href
-      : pathToFileURL(resolvePath(specifier)).href;
+    const isPathOrUrl = /^(\.{0,2}\/|\w+:)/.test(specifier);
+    return isPathOrUrl ? new URL(specifier, url).href : pathToFileURL(resolvePath(specifier)).href;
   };
-  const place = { dirname: dirname(filename), filename };
-  return { ...place, resolve: resolvePath, meta: { ...place, url, main, resolve: resolveUrl } };
+  const paths = { dirname: dirname(filename), filename };
+  return { ...paths, resolve: resolvePath, meta: { ...paths, url, main, resolve: resolveUrl } };
 }

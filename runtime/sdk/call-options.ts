@@ -9,7 +9,8 @@ import { WITH_OPTIONS } from "../rpc/handle";
  * await withOptions(model, { timeoutS: 2, retries: 1 }).embed("hello");
  */
 export function withOptions<T extends object>(callable: T, options: CallOptions): T {
-  const derive = (callable as { [WITH_OPTIONS]?: (options: CallOptions) => T } | null | undefined)?.[WITH_OPTIONS];
+  const given = callable as { [WITH_OPTIONS]?: (options: CallOptions) => T } | null | undefined;
+  const derive = given?.[WITH_OPTIONS];
   if (!derive) throw new TypeError("withOptions() takes a handle, or a function from troupe.remote().");
   return derive(callOptions.check(options, "call options"));
 }

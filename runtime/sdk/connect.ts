@@ -19,13 +19,10 @@ import { Troupe } from "./troupe";
  * const hits = await troupe.actors.spawn(Counter, { name: "hits" });
  */
 export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
-  const {
-    workspace: folder,
-    namespace = defaultNamespace(),
-    temporary,
-  } = connectOptions.check(options, "options of connect()");
-  const workspace = folder === undefined ? homeWorkspace() : Workspace.find(folder);
-  const { client, release } = temporary ? temporaryClient(workspace.root) : borrowClient(workspace);
+  const checked = connectOptions.check(options, "options of connect()");
+  const namespace = checked.namespace ?? defaultNamespace();
+  const workspace = checked.workspace === undefined ? homeWorkspace() : Workspace.find(checked.workspace);
+  const { client, release } = checked.temporary ? temporaryClient(workspace.root) : borrowClient(workspace);
   const troupe = new Troupe(client, namespace, release);
   try {
     await client.control.connect();
@@ -41,16 +38,17 @@ export function homeClient(): Client {
   return sharedClient(homeWorkspace()).client;
 }
 
-interface Loan {
+/** A client, and the function with which `Troupe.close` lets go of it. */
+interface BorrowedClient {
   readonly client: Client;
   readonly release: () => Promise<void> | void;
 }
 
-function temporaryClient(root: string): Loan {
+function temporaryClient(root: string): BorrowedClient {
   const stateFolder = realpathSync.native(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
   const client = new Client(new Workspace(root, stateFolder), { role: "program" });
   const release = async (): Promise<void> => {
-    // One that does not answer exits when it finds its folder gone.
+    // A runtime that does not answer exits by itself when it finds its state folder gone.
     await client.control.stopRuntime().catch(ignore);
     client.close();
     await rm(stateFolder, { recursive: true, force: true, maxRetries: 5 });
@@ -58,11 +56,12 @@ function temporaryClient(root: string): Loan {
   return { client, release };
 }
 
-function borrowClient(workspace: Workspace): Loan {
+function borrowClient(workspace: Workspace): BorrowedClient {
   const shared = sharedClient(workspace);
   shared.users++;
   const release = (): void => {
-    if (--shared.users > 0) return;
+    shared.users--;
+    if (shared.users > 0) return;
     clients.delete(workspace.stateFolder);
     shared.client.close();
   };
@@ -81,8 +80,9 @@ function sharedClient(workspace: Workspace): SharedClient {
   let shared = clients.get(workspace.stateFolder);
   if (!shared) {
     const isWorker = isSupervised() && processHome()?.stateFolder === workspace.stateFolder;
-    // A worker is itself a user of its client, for the handles that arrive in calls.
-    shared = { client: new Client(workspace, { role: isWorker ? "worker" : "program" }), users: isWorker ? 1 : 0 };
+    const client = new Client(workspace, { role: isWorker ? "worker" : "program" });
+    // A worker is itself a user of its client, for the handles that arrive in calls, so user code cannot close that client.
+    shared = { client, users: isWorker ? 1 : 0 };
     clients.set(workspace.stateFolder, shared);
   }
   return shared;

@@ -8,7 +8,7 @@ export type AnyClass = new (...args: any[]) => any;
 export type Untyped = Record<string, (...args: any[]) => any>;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
-/** A stand-in for an instance of `T` in another process. It holds `T`'s methods, each of which now returns a promise. */
+/** A stand-in for an instance of `T` in another process. It holds `T`'s methods, each of which returns a promise. */
 export type Handle<T = Untyped> = { readonly [HANDLE]: T } & {
   readonly [K in keyof T as T[K] extends AnyFunction ? Exclude<K, NotOnHandles> : never]: T[K] extends AnyFunction
     ? Remote<T[K]>
@@ -22,7 +22,10 @@ export type Remote<F extends AnyFunction> = (...args: Awaitable<Parameters<F>>) 
 
 type Awaitable<Args> = { [K in keyof Args]: Args[K] | Promise<Args[K]> };
 
-/** A function that gives an async iterable streams; the answer of one whose type is unknown can be used either way. */
+/**
+ * What a call returns, for a function that returns `R`. A function that returns an async iterable streams. If `R` is
+ * `any`, which `0 extends 1 & R` tests for, the answer can be both awaited and iterated.
+ */
 type Answer<R> = 0 extends 1 & R
   ? Promise<R> & AsyncIterable<R>
   : [Awaited<R>] extends [never]
@@ -31,7 +34,7 @@ type Answer<R> = 0 extends 1 & R
       ? AsyncIterable<Received<Item>>
       : Promise<Received<Awaited<R>>>;
 
-/** Values that arrive as what they were. */
+/** The values that keep their type when they are sent. */
 type Intact =
   | string
   | number

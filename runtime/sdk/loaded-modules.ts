@@ -21,12 +21,11 @@ export function addLoadedModule(module: LoadedModule): void {
 
 /** The exports of the source file at an absolute path, if it has been loaded from a bundle. */
 export function exportsOfLoaded(file: string): unknown {
-  return loadedModules()
-    .find((module) => module.file === file)
-    ?.getExports();
+  const loaded = loadedModules().find((module) => module.file === file);
+  return loaded?.getExports();
 }
 
-/** Runs `load`, and meanwhile has `refuseWhileLoading` refuse in the name of `file`. */
+/** Runs `load`, which imports `file`. Until that has finished, `refuseWhileLoading` throws an error that names the file. */
 export async function whileLoading<T>(file: string, load: () => Promise<T>): Promise<T> {
   shared.loading = file;
   try {

@@ -22,8 +22,8 @@ export interface Target<T> {
  * const chats = troupe.actors.family(target<typeof Chat>("./chat.ts:Chat", import.meta.url));
  */
 export function target<T>(text: string, from: string | URL): Target<T> {
-  const file =
-    from instanceof URL || (typeof from === "string" && from.startsWith("file:")) ? fileURLToPath(from) : from;
+  const isUrl = from instanceof URL || (typeof from === "string" && from.startsWith("file:"));
+  const file = isUrl ? fileURLToPath(from) : from;
   if (typeof text !== "string" || typeof file !== "string" || !isAbsolute(file)) {
     throw troupeError("INVALID_TARGET", 'Write it as target("./file.ts:Export", import.meta.url), or with __filename.');
   }
@@ -40,26 +40,38 @@ export function resolveTarget(given: unknown, root: string): TargetRef {
   }
   const origin = (given as { [TARGET]?: TargetRef })[TARGET] ?? originOf(given);
   if (origin) return origin;
+  throw unknownOrigin(given);
+}
 
+function unknownOrigin(given: object): Error {
   const name = typeof given === "function" ? given.name : "";
   const subject = name ? `"${name}"` : `this ${typeof given}`;
+  const exportName = name || "Export";
   const advice =
     loadedModules().length > 0
       ? "Only exports can travel to a worker; a closure runs where it was written. Export it from the top level of a file."
-      : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${name || "Export"}", or the typed target<typeof ${name || "Export"}>("./file.ts:${name || "Export"}", import.meta.url).`;
-  throw troupeError("UNKNOWN_ORIGIN", `Troupe cannot tell which file ${subject} comes from. ${advice}`);
+      : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${exportName}", or the typed target<typeof ${exportName}>("./file.ts:${exportName}", import.meta.url).`;
+  return troupeError("UNKNOWN_ORIGIN", `Troupe cannot tell which file ${subject} comes from. ${advice}`);
 }
 
 const origins = new WeakMap<object, TargetRef>();
 
-/** @internal The export that this value is, in code that Troupe compiled. */
+/** @internal The file that exports this value, and under which name. Only code that Troupe compiled is searched. */
 export function originOf(value: object): TargetRef | undefined {
   if (origins.has(value)) return origins.get(value);
   for (const { file, getExports } of loadedModules()) {
-    const exports = getExports();
-    const exportName =
-      exports === value ? "default" : Object.entries(exports ?? {}).find(([, item]) => item === value)?.[0];
-    if (exportName !== undefined) return origins.set(value, { file, exportName }).get(value);
+    const exportName = nameAmong(getExports(), value);
+    if (exportName === undefined) continue;
+    const origin = { file, exportName };
+    origins.set(value, origin);
+    return origin;
   }
   return undefined;
+}
+
+function nameAmong(exports: unknown, value: object): string | undefined {
+  // A CommonJS file may export the value itself, with `module.exports = value`.
+  if (exports === value) return "default";
+  const entry = Object.entries(exports ?? {}).find(([, exported]) => exported === value);
+  return entry?.[0];
 }

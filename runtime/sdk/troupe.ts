@@ -75,7 +75,8 @@ export class Troupe implements AsyncDisposable {
 
   /** Lets go of the runtime, which goes on running. Closing twice is harmless. */
   close(): Promise<void> {
-    return (this.#closing ??= Promise.resolve(this.release()));
+    this.#closing ??= Promise.resolve(this.release());
+    return this.#closing;
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -4,17 +4,20 @@ import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../contr
 import type { IncomingCall } from "../rpc/incoming-call";
 import type { Probe } from "../rpc/run";
 
-/** Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. */
+/**
+ * Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. To the
+ * runtime all of these are actors, so they share one supervisor, one path for calls and one path for logs.
+ */
 export interface Host {
-  /** Resolves, with its methods, once it is ready for calls. */
+  /** Resolves with the names of the user's methods, once the host is ready for calls. */
   start(): Promise<string[]>;
   receive(call: IncomingCall): void;
-  /** Carries on a search for a deadlock that has followed one of its calls. */
+  /** Carries on a search for a deadlock that has followed one of the host's calls. */
   probe?(call: IncomingCall, probe: Probe): void;
   command?(command: ReplicaCommand): Promise<void>;
   /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
-  /** Lets go of everything at once; unanswered calls are lost. It always comes last, also after `stop` or a failed start. */
+  /** Lets go of everything at once; unanswered calls are lost. This always comes last, even after `stop` or a failed start. */
   abandon(): void;
   /** The process is about to exit. With "goodbye", every call that is then unanswered counts as never started. */
   onProcessExit?(): "goodbye";
@@ -23,10 +26,10 @@ export interface Host {
 /** What the worker offers to what it hosts. */
 export interface HostServices {
   readonly start: StartInfo;
-  /** Where this process takes calls. */
+  /** The path of the socket on which this process takes calls. */
   readonly socket: string;
   readonly revive: ReviveHandle;
   load(code: CodeRef): Promise<unknown>;
-  /** Resolves once the runtime has taken note. */
+  /** Resolves once the runtime has the report. */
   report(report: HostReport): Promise<void>;
 }

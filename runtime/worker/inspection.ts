@@ -6,5 +6,6 @@ export async function openInspector(): Promise<string> {
 }
 
 export async function closeInspector(): Promise<void> {
-  (await import("node:inspector")).close();
+  const inspector = await import("node:inspector");
+  inspector.close();
 }

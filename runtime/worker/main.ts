@@ -3,11 +3,12 @@ import { Workspace } from "../storage/workspace";
 import { becomeHost } from "./loader";
 import { Worker } from "./worker";
 
+// The tuning has taken effect, and must not reach the processes that user code starts.
 for (const [name, value] of Object.entries(WORKER_TUNING)) {
   if (process.env[name] === value) Reflect.deleteProperty(process.env, name);
 }
 
-// A worker that is too busy to be asked opens its inspector on a signal, and then also takes a free port.
+// A worker that is too busy to answer `openInspector` is sent a signal instead. Its inspector then takes a free port too.
 process.debugPort = 0;
 
 // User code that parses its command line should find it empty.

@@ -4,17 +4,20 @@ import type { HostServices } from "./host";
 
 const REPORT_MS = 250;
 
-/** Keeps the runtime up to date on a host's figures. It costs a call next to nothing, and an idle host nothing at all. */
+/**
+ * Keeps the runtime up to date on a host's figures. A call only sets a timer, if none is set, and the figures are measured
+ * when that timer fires. So reporting costs a call next to nothing, and an idle host nothing at all.
+ */
 export class Reporter {
   #timer: NodeJS.Timeout | undefined;
-  #last = JSON.stringify({ mailbox: 0 });
+  #lastReport = JSON.stringify({ mailbox: 0 });
 
   constructor(
     private readonly services: HostServices,
     private readonly measure: () => HostReport,
   ) {}
 
-  /** The figures may have changed. */
+  /** Notes that the figures may have changed. */
   touch(): void {
     this.#timer ??= setTimeout(() => this.#report(), REPORT_MS);
   }
@@ -27,8 +30,10 @@ export class Reporter {
     const report = this.measure();
     const text = JSON.stringify(report);
     this.#timer = undefined;
+    // Nothing touches the reporter when a call ends, so it keeps measuring until the mailbox is empty.
     if (report.mailbox) this.touch();
-    if (text !== this.#last || report.activity?.requests) this.services.report(report).catch(ignore);
-    this.#last = text;
+    // Requests are counted since the previous report, so an equal count is still news.
+    if (text !== this.#lastReport || report.activity?.requests) this.services.report(report).catch(ignore);
+    this.#lastReport = text;
   }
 }

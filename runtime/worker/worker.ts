@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { existsSync, mkdirSync } from "node:fs";
-import { createServer } from "node:net";
+import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { settlesWithin } from "../base/deferred";
 import { REPLICA_ADDRESS } from "../contracts/system-methods";
@@ -23,8 +23,7 @@ import type { IncomingCall } from "../rpc/incoming-call";
 import { answerFrom, Peer } from "../rpc/peer";
 import { clusterRelay } from "../rpc/process-role";
 import { type Probe, trackRuns } from "../rpc/run";
-import { loadExport } from "../sdk/bundles";
-import { homeClient } from "../sdk/connect";
+import { homeClient, loadExport } from "../sdk/hosting";
 import { writeFileAtomicSync } from "../storage/atomic-file";
 import { BUNDLE_FILE, PORTABLE_FILE, type Workspace } from "../storage/workspace";
 import { ActorHost } from "./actors/actor-host";
@@ -37,10 +36,15 @@ import { closeInspector, openInspector } from "./inspection";
 import { endWithOwner } from "./owner";
 import { PoolHost } from "./pool/pool-host";
 
+/** How long a worker that is leaving waits for its last frames to be written. */
 const GOODBYE_MS = 1000;
 
-/** A process that hosts actors for the runtime, and takes calls to them directly from their callers. */
+/**
+ * A process that hosts actors for the runtime. User code runs here, and never in the runtime. The runtime calls the
+ * methods of `WorkerApi` over a pipe of its own, and callers connect to the worker's socket directly.
+ */
 export class Worker implements WorkerApi {
+  /** By address. */
   readonly #hosts = new Map<string, Host>();
   readonly #callers = new Set<Peer>();
   readonly #supervisor: Peer;
@@ -51,19 +55,12 @@ export class Worker implements WorkerApi {
     private readonly socket: string,
   ) {
     this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithOwner });
-    const onCall = (call: IncomingCall): void => this.#deliver(call);
-    const onProbe = (call: IncomingCall, probe: unknown): void => this.#hostOf(call)?.probe?.(call, probe as Probe);
-    const server = createServer({ pauseOnConnect: true }, (accepted) => {
-      const peer: Peer = new Peer(
-        { accepted },
-        { revive, onCall, onProbe, onClose: () => void this.#callers.delete(peer) },
-      );
-      this.#callers.add(peer);
-    });
+    const server = createServer({ pauseOnConnect: true }, (accepted) => this.#accept(accepted));
     this.#listening = once(server.listen(socket), "listening");
     // If user code ends the process, the calls that had finished still get their answers.
     process.on("exit", () => {
-      if ([...this.#hosts.values()].some((host) => host.onProcessExit?.())) this.#sayGoodbye();
+      const mayReturnCalls = [...this.#hosts.values()].some((host) => host.onProcessExit?.() === "goodbye");
+      if (mayReturnCalls) this.#sayGoodbye();
       Channel.flushAll();
     });
   }
@@ -99,7 +96,7 @@ export class Worker implements WorkerApi {
       await this.#listening;
       return methods;
     } finally {
-      // It may have been removed while it started, and have acquired more since.
+      // If the host was removed while it started, it has been abandoned once, but its start may have acquired more since.
       if (this.#hosts.get(address) !== host) host.abandon();
     }
   }
@@ -126,8 +123,22 @@ export class Worker implements WorkerApi {
   async leave(): Promise<void> {
     this.#sayGoodbye();
     for (const { channel } of this.#callers) channel.end();
-    await settlesWithin(Promise.all([...this.#callers].map(({ whenClosed }) => whenClosed)), GOODBYE_MS);
+    const closed = [...this.#callers].map(({ whenClosed }) => whenClosed);
+    await settlesWithin(Promise.all(closed), GOODBYE_MS);
     process.exit(0);
+  }
+
+  #accept(accepted: Socket): void {
+    const peer: Peer = new Peer(
+      { accepted },
+      {
+        revive,
+        onCall: (call) => this.#deliver(call),
+        onProbe: (call, probe) => this.#hostOf(call)?.probe?.(call, probe as Probe),
+        onClose: () => this.#callers.delete(peer),
+      },
+    );
+    this.#callers.add(peer);
   }
 
   #sayGoodbye(): void {
@@ -141,6 +152,7 @@ export class Worker implements WorkerApi {
   }
 
   #hostOf({ address }: IncomingCall): Host | undefined {
+    // A request does not name its replica, and a replica has its worker to itself.
     return address === REPLICA_ADDRESS ? this.#hosts.values().next().value : this.#hosts.get(address);
   }
 
@@ -150,10 +162,9 @@ export class Worker implements WorkerApi {
     // The workers of one allocation share what they have fetched.
     const path = join(folder, PORTABLE_FILE);
     if (!existsSync(path)) {
-      const fetched = (await this.#supervisor.request("bundle", code.bundle)) as Awaited<
-        ReturnType<SupervisorApi["bundle"]>
-      >;
+      const fetched = await (this.#supervisor.request("bundle", code.bundle) as ReturnType<SupervisorApi["bundle"]>);
       mkdirSync(folder, { recursive: true });
+      // The code is written last, since other workers take it as the sign that both files are there.
       writeFileAtomicSync(`${path}.map`, fetched.sourceMap, { sync: false });
       writeFileAtomicSync(path, fetched.code, { sync: false });
     }
@@ -162,6 +173,7 @@ export class Worker implements WorkerApi {
 }
 
 function revive(ref: HandleRef): unknown {
+  // Code that is given a handle can make calls without importing the SDK, and those calls may form a deadlock.
   trackRuns();
   return homeClient().handle(ref);
 }

@@ -15,15 +15,15 @@ import type { RuntimeAddress } from "../../storage/workspace";
 
 const HANDSHAKE_MS = 10_000;
 const HEARTBEAT_MS = 5000;
-/** Counted in beats and not in time, so that a client that was itself busy or asleep does not blame the runtime. */
+/** Silence is counted in heartbeats and not in time, so that a client that was busy or asleep does not blame the runtime. */
 const MAX_SILENT_BEATS = 6;
 
-/** Rejects the requests that were out when the connection ended. */
+/** The error of a request that was unanswered when the connection ended. `Control` decides whether to send it again. */
 export class ConnectionEnded extends Error {}
 
 /** One connection to one runtime process. It keeps this process alive only while a request in the foreground waits. */
 export class ControlSocket {
-  /** Connects and shakes hands. Gives "silent" if something listens at that address and says nothing, or else "absent". */
+  /** Connects and shakes hands. On failure, gives "silent" if something listens there and says nothing, else "absent". */
   static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | "silent" | "absent"> {
     const { WebSocket } = await import("ws");
     const headers = { authorization: `Bearer ${address.token}`, ...(address.host && { host: address.host }) };
@@ -43,6 +43,7 @@ export class ControlSocket {
   readonly #closed = deferred();
   readonly #pending = new Map<number, Deferred<unknown>>();
   #lastId = 0;
+  /** How many promises need the process to stay alive. */
   #holds = 0;
   #transport: Socket | undefined;
   #silentBeats = 0;
@@ -86,11 +87,13 @@ export class ControlSocket {
 
   /** Keeps the process alive until `promise` settles or the connection ends. */
   async holding<T>(promise: Promise<T>): Promise<T> {
-    if (this.#holds++ === 0) this.#transport?.ref();
+    this.#holds++;
+    if (this.#holds === 1) this.#transport?.ref();
     try {
       return await promise;
     } finally {
-      if (--this.#holds === 0) this.#transport?.unref();
+      this.#holds--;
+      if (this.#holds === 0) this.#transport?.unref();
     }
   }
 
@@ -129,18 +132,24 @@ export class ControlSocket {
     else this.isStopping = true;
   }
 
+  /** Ends the connection to a runtime that has frozen, so that the requests to it do not wait for ever. */
   #beat(): void {
-    if ((this.#pending.size === 0 && !this.onStatus) || !this.isOpen) return;
-    if (++this.#silentBeats > MAX_SILENT_BEATS) this.close();
+    const expectsMessages = this.#pending.size > 0 || this.onStatus !== undefined;
+    if (!expectsMessages || !this.isOpen) return;
+    this.#silentBeats++;
+    if (this.#silentBeats > MAX_SILENT_BEATS) this.close();
     else this.ws.ping();
   }
 }
 
-/** JSON would silently drop a function, empty a `Set`, or turn `Infinity` into `null`, and the option would seem not to be set. */
+/**
+ * Encodes a request, and refuses the values that JSON cannot hold. JSON would silently drop a function, empty a `Set`, or
+ * turn `Infinity` into `null`, and the user's option would then seem not to be set.
+ */
 function stringify(message: unknown): string {
   checkNesting(message);
   const text = JSON.stringify(message, (key, value: unknown) => {
-    const shown = oddityOf(value);
+    const shown = describeIfNotJson(value);
     if (shown === undefined) return value;
     throw troupeError(
       "INVALID_ARGUMENT",
@@ -149,12 +158,13 @@ function stringify(message: unknown): string {
   });
   const bytes = Buffer.byteLength(text);
   if (bytes <= MAX_REQUEST_BYTES) return text;
-  const [size, limit] = [bytes, MAX_REQUEST_BYTES].map((each) => Math.ceil(each / 2 ** 20)) as [number, number];
+  const size = Math.ceil(bytes / 1024 ** 2);
+  const limit = Math.ceil(MAX_REQUEST_BYTES / 1024 ** 2);
   const advice = "Pass large data as the path of a file, or in a call to an actor.";
   throw troupeError("INVALID_ARGUMENT", `The request takes ${size} MiB, and the limit is ${limit} MiB. ${advice}`);
 }
 
-function oddityOf(value: unknown): string | undefined {
+function describeIfNotJson(value: unknown): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : String(value);
   if (value instanceof Map || value instanceof Set || value instanceof RegExp) return `a ${value.constructor.name}`;
   return /^(function|symbol|bigint)$/.test(typeof value) ? `a ${typeof value}` : undefined;

@@ -15,8 +15,12 @@ import type { Workspace } from "../../storage/workspace";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
 
-const REACH_MS = 30_000;
-const MAX_RECONNECTS = 5;
+/** How long a client tries to connect to a runtime or to start one. */
+const CONNECT_LIMIT_MS = 30_000;
+const POLL_MS = 20;
+/** How long a client waits before it launches a runtime again, after it has found the lock taken. */
+const RELAUNCH_MS = 1000;
+const MAX_RESENDS = 5;
 
 export interface ControlOptions {
   readonly role: ClientRole;
@@ -27,21 +31,28 @@ export interface ControlOptions {
 export interface RequestOptions {
   /** A request in the background does not keep the process alive. */
   readonly background?: boolean;
-  /** Asked before a new connection is made for the request, since that may start the runtime. */
+  /** Asked before a new connection is made, which may start the runtime. On `false`, the request fails with `RUNTIME_STOPPED`. */
   readonly isStillWanted?: () => boolean;
 }
 
 /** For a request that is not worth starting a runtime for. */
 export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
 
-/** A client's line to the runtime of one workspace. It connects, starts the runtime and reconnects on demand. */
+/**
+ * A client's control connection to the runtime of one workspace. It connects, starts the runtime and reconnects on demand.
+ *
+ * If the connection ends before a request is answered, the request is sent again only where that is safe: its method is
+ * idempotent, or the runtime had announced that it was stopping, and so did not carry the request out.
+ */
 export class Control {
   /** Fires when a connection is being made, has been made, or has ended. */
   readonly changes = new ChangeNotifier();
   /** The latest connection, which may have ended. */
   socket: ControlSocket | undefined;
 
-  #reaching: Promise<ControlSocket> | undefined;
+  /** The attempt in progress to connect, with leave to start a runtime. */
+  #connecting: Promise<ControlSocket> | undefined;
+  /** The attempt in progress to connect to a runtime that is already running. */
   #attaching: Promise<ControlSocket | undefined> | undefined;
   #isClosed = false;
   /** Whether the latest attempt to connect found a runtime that lives and does not answer. */
@@ -53,11 +64,11 @@ export class Control {
   ) {}
 
   get isStarting(): boolean {
-    return this.#reaching !== undefined;
+    return this.#connecting !== undefined;
   }
 
   async request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}): Promise<Result<M>> {
-    for (let attempt = 0; ; attempt++) {
+    for (let resends = 0; ; resends++) {
       const socket = await this.connect(options.isStillWanted);
       try {
         return await socket.request(method, params, options.background);
@@ -65,7 +76,7 @@ export class Control {
         if (!(error instanceof ConnectionEnded)) throw error;
         if (this.#isClosed) throw clientClosed();
         const isSafe = socket.isStopping || (await isIdempotent(method));
-        if (isSafe && attempt < MAX_RECONNECTS) continue;
+        if (isSafe && resends < MAX_RESENDS) continue;
         const message = `The Troupe runtime went away before it answered. See ${this.workspace.runtimeLog}, and check with "troupe status" whether the request took effect.`;
         throw troupeError("RUNTIME_UNAVAILABLE", message);
       }
@@ -83,30 +94,34 @@ export class Control {
     }
   }
 
-  /** The connection, starting the runtime if there is none. */
+  /** Gives the connection, and starts the runtime if none is running. */
   async connect(isStillWanted = (): boolean => true): Promise<ControlSocket> {
     if (this.socket?.isOpen) {
-      // If this process has been busy, the news that the runtime is gone may still be unread. Two turns include a read.
+      // If this process has been busy, the news that the runtime is gone may still be unread. Two turns of the event loop
+      // are sure to include a read from the socket.
       await nextTurn();
       await nextTurn();
     }
     if (this.#isClosed) throw clientClosed();
-    if (this.socket?.isOpen && !this.socket.isStopping) return compatible(this.socket);
+    if (this.socket?.isOpen && !this.socket.isStopping) return requireCompatible(this.socket);
     if (!isStillWanted()) throw runtimeStopped();
-    if (!this.#reaching) {
-      this.#reaching = this.#reach().finally(() => {
-        this.#reaching = undefined;
+    if (!this.#connecting) {
+      this.#connecting = this.#attachOrLaunch().finally(() => {
+        this.#connecting = undefined;
         this.changes.notify();
       });
       this.changes.notify();
     }
-    return this.#reaching;
+    return this.#connecting;
   }
 
-  /** The connection if a runtime is running; it starts none. */
+  /** Gives the connection if a runtime is running. It never starts a runtime. */
   attach(): Promise<ControlSocket | undefined> {
     if (this.socket?.isOpen) return Promise.resolve(this.socket);
-    return (this.#attaching ??= this.#open().finally(() => (this.#attaching = undefined)));
+    this.#attaching ??= this.#open().finally(() => {
+      this.#attaching = undefined;
+    });
+    return this.#attaching;
   }
 
   /** Stops the runtime and waits until it and its workers are gone. Says whether one was running. */
@@ -124,24 +139,26 @@ export class Control {
     this.socket?.close();
   }
 
-  async #reach(): Promise<ControlSocket> {
-    const deadline = performance.now() + REACH_MS;
-    let nextLaunch = 0;
+  async #attachOrLaunch(): Promise<ControlSocket> {
+    const deadlineMs = performance.now() + CONNECT_LIMIT_MS;
+    let nextLaunchMs = 0;
     for (;;) {
       const socket = await this.attach();
       if (this.#isClosed) throw clientClosed();
-      if (socket && !socket.isStopping) return compatible(socket);
+      if (socket && !socket.isStopping) return requireCompatible(socket);
       // A worker ends with its runtime, so it never has a reason to start another.
-      if (this.options.role === "worker") throw isJobOnCluster() ? noWayHome() : runtimeStopped();
-      if (performance.now() > deadline) throw this.#unresponsive();
-      if (socket || performance.now() < nextLaunch) {
-        await sleep(20);
+      if (this.options.role === "worker") throw isJobOnCluster() ? noRuntimeOnCluster() : runtimeStopped();
+      if (performance.now() > deadlineMs) throw this.#unresponsive();
+      // A runtime that is still connected here is stopping, and holds the lock until it has ended.
+      if (socket || performance.now() < nextLaunchMs) {
+        await sleep(POLL_MS);
         continue;
       }
       const launcher = (await this.options.launcher?.()) ?? { node: currentNode(), environment: process.env };
+      // The WebSocket library loads while the runtime starts.
       const [outcome] = await Promise.all([launchRuntime(this.workspace, launcher), import("ws")]);
-      // Whoever holds the lock is about to publish an address, or to let go.
-      if (outcome === "taken") nextLaunch = performance.now() + 1000;
+      // The runtime that holds the lock is about to publish its address, or to let go of the lock.
+      if (outcome === "taken") nextLaunchMs = performance.now() + RELAUNCH_MS;
     }
   }
 
@@ -150,8 +167,12 @@ export class Control {
     const socket = address && (await ControlSocket.open(address, this.options.role));
     this.#isFrozen = address !== undefined && socket === "silent" && isRunning(address.pid);
     if (typeof socket !== "object") return undefined;
+    // A copied project brings along the address of the original's runtime. On a cluster the folders differ anyway.
     const isOwn = clusterRelay() !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
-    if (this.#isClosed || !isOwn) return void socket.close();
+    if (this.#isClosed || !isOwn) {
+      socket.close();
+      return undefined;
+    }
     this.socket = socket;
     void socket.closed.then(() => this.changes.notify());
     this.changes.notify();
@@ -176,13 +197,13 @@ function isJobOnCluster(): boolean {
   return role.kind === "job" && role.job.isOnCluster === true;
 }
 
-function noWayHome(): Error {
+function noRuntimeOnCluster(): Error {
   const message =
     "A job on a cluster has no connection to the runtime, so it can use no actors, handles or other jobs.";
   return troupeError("RUNTIME_UNAVAILABLE", `${message} Pass it plain values, or make it an actor on that cluster.`);
 }
 
-function compatible(socket: ControlSocket): ControlSocket {
+function requireCompatible(socket: ControlSocket): ControlSocket {
   const { protocol, version } = socket.greeting;
   if (protocol === PROTOCOL_VERSION) return socket;
   const message = `This is Troupe ${VERSION}, and the running runtime is ${version}, which it cannot talk to. Run "troupe stop" and try again.`;

@@ -12,6 +12,7 @@ import type { Workspace } from "../../storage/workspace";
 
 const START_MS = 30_000;
 
+/** The Node executable and the environment with which to start a runtime. */
 export interface Launcher {
   readonly node: NodeExecutable;
   readonly environment: NodeJS.ProcessEnv;
@@ -22,7 +23,7 @@ export function launchEnvironment({ node, environment }: Launcher): NodeJS.Proce
   return environmentFor(node, environment);
 }
 
-/** Starts a runtime that outlives this process, and waits until it is ready or has found that another one holds the lock. */
+/** Starts a runtime that outlives this process, and waits until it is ready or has found the lock taken by another runtime. */
 export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
   const args = [programPath("server"), workspace.root, workspace.stateFolder];
   const failed = (what: string, logTail?: string): Error => {
@@ -49,8 +50,9 @@ export async function launchRuntime(workspace: Workspace, { node, environment }:
   }, START_MS);
   let output = "";
   child.stdout?.setEncoding("utf8").on("data", (text: string) => {
-    // A preloaded script may print lines of its own.
-    const line = /^\{"kind".*\n/m.exec((output += text));
+    output += text;
+    // A preloaded script may print lines of its own before the runtime prints its `StartOutcome`.
+    const line = /^\{"kind".*\n/m.exec(output);
     if (line) resolve(JSON.parse(line[0]) as StartOutcome);
   });
   child.on("error", (error) => reject(failed(`could not be started: ${error.message}.`)));
