@@ -58,7 +58,7 @@ export function forward(
       const status = statusFor(error);
       if (status !== 500 || hasCode(error, "ACTOR_DIED")) onFailure();
       // The message of a crash goes on with the end of the replica's log, which the client must not see.
-      const message = error instanceof TroupeError ? firstLine(error.message) : messageOf(error);
+      const message = error instanceof TroupeError ? firstLine(error.summary ?? error.message) : messageOf(error);
       respondWithError(response, status, message);
     });
 }

@@ -1,7 +1,7 @@
 import { deferred, ignore, settlesWithin } from "../../base/deferred";
-import { troupeError } from "../../contracts/errors/errors";
+import { explainedError } from "../../contracts/errors/explanation";
 import type { HostReport, HostSpec, StartInfo, StopReason } from "../../contracts/worker";
-import { explainExit, type WorkerExit, type WorkerProcess } from "./worker-process";
+import type { WorkerExit, WorkerProcess } from "./worker-process";
 
 /** How long a worker gets to exit by itself once its last actor has stopped. None of the user's code runs then. */
 const EXIT_LIMIT_MS = 3000;
@@ -61,7 +61,7 @@ export class ActorSlot {
   create(spec: HostSpec, start: StartInfo): Promise<string[]> {
     // A shared worker outlives an eviction, so a request whose constructor never returns would never be answered.
     const evicted = this.lost.then((exit) => {
-      throw troupeError("WORKER_DIED", exit ? explainExit(exit) : "it was ended as it started.");
+      throw explainedError("WORKER_DIED", exit?.reason ?? { message: "it was ended as it started." });
     });
     return Promise.race([this.worker.ask("create", spec, start), evicted]);
   }

@@ -1,9 +1,9 @@
 import { settlesWithin } from "../../base/deferred";
 import { PromiseCache } from "../../base/promise-cache";
-import { messageOf } from "../../base/thrown";
 import { isEmpty, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, explanationOf } from "../../contracts/errors/explanation";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
 import type { CodeRef } from "../../contracts/target";
 import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
@@ -141,7 +141,7 @@ export class Placement {
     } catch (error) {
       await worker.kill();
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      throw troupeError("LOAD_FAILED", `Loading ${code.file} failed: ${messageOf(error)}`);
+      throw explainedError("LOAD_FAILED", explain(`Loading ${code.file} failed: `, explanationOf(error)));
     }
   }
 
