@@ -132,6 +132,7 @@ function infoOf({ record, actor }: RunningBatcher): BatcherInfo {
     ...(actor.report.batcher ?? NO_FIGURES),
     state: actor.state,
     message: actor.message,
+    summary: actor.summary,
   };
 }
 
