@@ -10,7 +10,10 @@ export interface Callable {
   readonly isInstance: boolean;
 }
 
-/** Constructs `work` if it is a class. Nothing is caught here, so that a debugger can tell that a throw will end the job. */
+/**
+ * Constructs `work` if it is a class. Nothing is caught here, so that a debugger can tell that a throw will end the
+ * job.
+ */
 export function callableOf(work: unknown, name: string): Callable {
   if (typeof work !== "function") {
     throw troupeError("INVALID_TARGET", `${name} is not a function or a class, so it cannot run as a job.`);

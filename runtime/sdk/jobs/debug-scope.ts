@@ -99,7 +99,8 @@ function copyToLogs(name: "stdout" | "stderr"): () => void {
   };
   stream.write = write;
   return () => {
-    // Other code may have wrapped `write` since. The copying `write` then stays in place, and copies nothing outside a job.
+    // Other code may have wrapped `write` since. The copying `write` then stays in place, and copies nothing outside a
+    // job.
     if (stream.write === write) stream.write = original;
   };
 }

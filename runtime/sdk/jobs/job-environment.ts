@@ -28,7 +28,9 @@ export class JobEnvironment {
   /** For a member of an array: the array's id, and the member's index in the array, from 0. */
   readonly arrayJobId: string | null;
   readonly arrayTaskId: number | null;
-  /** The number of this attempt, from 1. It rises each time that the job is run again after a timeout or a pre-emption. */
+  /**
+   * The number of this attempt, from 1. It rises each time that the job is run again after a timeout or a pre-emption.
+   */
   readonly attempt: number;
   readonly paths: JobFiles;
   readonly hostname = hostname();
@@ -61,7 +63,10 @@ export class JobEnvironment {
     this.paths = job.paths;
   }
 
-  /** Shows how far the job has come, from 0 to 1. It is cheap enough to call in a loop, and works in one that never yields. */
+  /**
+   * Shows how far the job has come, from 0 to 1. It is cheap enough to call in a loop, and works in one that never
+   * yields.
+   */
   reportProgress(fraction: number, message = ""): void {
     if (typeof fraction !== "number" || !(fraction >= 0 && fraction <= 1) || typeof message !== "string") {
       throw troupeError(

@@ -30,7 +30,10 @@ export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobChe
   writeFileAtomicSync(paths.checkpoint, encodeValue(checkpoint, "checkpoint"));
 }
 
-/** Finds a checkpoint's target, or throws. A job's code is frozen, so a checkpoint can lead only to what that code holds. */
+/**
+ * Finds a checkpoint's target, or throws. A job's code is frozen, so a checkpoint can lead only to what that code
+ * holds.
+ */
 export function exportInBundle(target: NonNullable<JobCheckpoint["target"]>, root: string): unknown {
   const exports = exportsOfLoaded(resolve(root, target.file));
   const found = (exports as Record<string, unknown> | undefined)?.[target.exportName];

@@ -48,7 +48,8 @@ export class RunnerLauncher {
   }
 
   prepareSpare({ cwd, env }: RunnerEnvironment): void {
-    // Windows cannot delete a folder that a process is in. Node's options can run the user's code before a job asks for that.
+    // Windows cannot delete a folder that a process is in. Node's options can run the user's code before a job asks
+    // for that.
     if (this.#spare || process.platform === "win32" || env.NODE_OPTIONS) return;
     const output: number[] = [];
     try {
