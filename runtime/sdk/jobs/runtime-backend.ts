@@ -14,7 +14,7 @@ export interface Surroundings {
 }
 
 /** Where a backend's jobs run. The default is the queue of this machine. */
-export interface Destination {
+export interface JobPlacement {
   readonly cluster?: string;
   /** The id of a watch. A job then skips the queue, and waits for that watch's debugger. */
   readonly debugWatch?: string;
@@ -36,7 +36,7 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
   constructor(
     private readonly client: Client,
     private readonly surroundings: () => Surroundings,
-    private readonly destination: Destination,
+    private readonly placement: JobPlacement,
   ) {}
 
   prepare(calls: readonly JobCall[]): EncodedCall[] {
@@ -57,7 +57,7 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
       surroundings: distinct.map((json) => JSON.parse(json) as Surroundings),
       options,
       isArray,
-      ...this.destination,
+      ...this.placement,
     });
     return infos.map((info) => new QueuedJob(this.client, info));
   }
