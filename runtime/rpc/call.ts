@@ -9,16 +9,16 @@ import { RemoteStream } from "./remote-stream";
 import type { AwaitedCall } from "./run";
 
 /**
- * Decides where calls go: an `ActorLink` to one actor, a `Router` to one of a deployment's replicas, and a `Pool` to one
- * of its workers. A route asks the runtime only where those workers are, and then sends the calls to them directly.
+ * Decides where calls go: an `ActorLink` to one actor, a `Router` to one of a deployment's replicas, and a `Pool` to
+ * one of its workers. A route asks the runtime only where those workers are, and then sends the calls to them directly.
  */
 export interface Route {
   /** The address under which the worker hosts what is called. */
   readonly address: string;
   readonly policy?: CallPolicy | undefined;
   /**
-   * Present on a route that keeps calls in order. A call is delayed while one of its arguments is a pending promise, and
-   * so are the calls behind it. For each key, this holds a promise that the last delayed call has been submitted.
+   * Present on a route that keeps calls in order. A call is delayed while one of its arguments is a pending promise,
+   * and so are the calls behind it. For each key, this holds a promise that the last delayed call has been submitted.
    */
   readonly delayedCalls?: Map<string, Promise<void>>;
   /** Whether a timeout leaves out the time that a call waits in the route, as a long `map` needs. */

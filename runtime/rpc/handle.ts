@@ -10,8 +10,8 @@ import { invocationOf, invoke } from "./invoke";
 export const WITH_OPTIONS = Symbol.for("troupe.withOptions");
 
 /**
- * Names that a handle does not turn into calls: an actor's hooks, and what the language, serializers and test frameworks
- * look for on any object. A handle with a `then` method, for one, could not be the value of a promise.
+ * Names that a handle does not turn into calls: an actor's hooks, and what the language, serializers and test
+ * frameworks look for on any object. A handle with a `then` method, for one, could not be the value of a promise.
  */
 const NOT_METHODS = new Set([
   "constructor",
@@ -25,7 +25,10 @@ const NOT_METHODS = new Set([
   "nodeType",
 ]);
 
-/** What a handle points to. The copies that `withOptions` makes of a handle share its referent, and so its count of calls. */
+/**
+ * What a handle points to. The copies that `withOptions` makes of a handle share its referent, and so its count of
+ * calls.
+ */
 export class Referent {
   #pending = 0;
 
@@ -50,7 +53,10 @@ export class Referent {
   };
 }
 
-/** The object behind a handle's proxy. It has a class because the value encoder does not look for `HANDLE_REF` on plain objects. */
+/**
+ * The object behind a handle's proxy. It has a class because the value encoder does not look for `HANDLE_REF` on plain
+ * objects.
+ */
 class RemoteHandle {
   readonly #referent: Referent;
   readonly #options: CallOptions | undefined;

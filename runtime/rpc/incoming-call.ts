@@ -96,7 +96,9 @@ export class IncomingCall implements CallContext {
     this.answerWith(valueFrame(kind, this.id));
   }
 
-  /** Encodes a result without sending it. A result that cannot be encoded gives the frame of the error that says why. */
+  /**
+   * Encodes a result without sending it. A result that cannot be encoded gives the frame of the error that says why.
+   */
   resultFrame(value: unknown): Uint8Array {
     try {
       return valueFrame(Frame.result, this.id, value);

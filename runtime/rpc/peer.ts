@@ -37,8 +37,8 @@ export function nextCallId(): number {
 /**
  * One end of a connection on which either side may call the other. The peer owns the connection.
  *
- * Every call that is sent gets a final answer. When the connection closes, an unanswered call counts as `returned` if it
- * surely never started, because it was never written or the other side said goodbye. Otherwise it counts as `lost`.
+ * Every call that is sent gets a final answer. When the connection closes, an unanswered call counts as `returned` if
+ * it surely never started, because it was never written or the other side said goodbye. Otherwise it counts as `lost`.
  */
 export class Peer implements ChannelListener {
   readonly channel: Channel;

@@ -14,7 +14,9 @@ interface StreamSource {
 type StreamEnd = { readonly value: unknown } | { readonly error: unknown };
 
 const FINISHED: StreamEnd = { value: undefined };
-/** Credit is granted for this many items at a time, so that the producer need not stop while the grant is on its way. */
+/**
+ * Credit is granted for this many items at a time, so that the producer need not stop while the grant is on its way.
+ */
 const ITEMS_PER_GRANT = STREAM_WINDOW / 2;
 
 /**

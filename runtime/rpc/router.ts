@@ -33,8 +33,8 @@ interface ReplicaDestination extends CallDestination {
  * which sends each request as a call.
  *
  * Requests wait here and never in a replica. A replica that other callers have filled hands a request back, and says
- * when it has a free slot. So a waiting request goes to whichever replica is free first, and does not die with a replica
- * that never started it.
+ * when it has a free slot. So a waiting request goes to whichever replica is free first, and does not die with a
+ * replica that never started it.
  */
 export class Router implements Route {
   readonly address = REPLICA_ADDRESS;
@@ -105,8 +105,9 @@ export class Router implements Route {
   }
 
   /**
-   * A replica that cannot be reached is usually about to leave the table. If the runtime still takes it for alive, no new
-   * table will come, so this connects to it anew, and fails the waiting requests if no other replica can be reached.
+   * A replica that cannot be reached is usually about to leave the table. If the runtime still takes it for alive, no
+   * new table will come, so this connects to it anew, and fails the waiting requests if no other replica can be
+   * reached.
    */
   async #suspect(replica: ReplicaDestination): Promise<void> {
     replica.isSuspected = true;

@@ -8,7 +8,8 @@ import { isSupervised } from "./process-role";
 
 /**
  * A search for a deadlock. A probe travels from a run to the calls that the run awaits, and from a queued call to the
- * runs that hold the slots for which it waits. If it comes round to runs that it has passed, none of them can ever finish.
+ * runs that hold the slots for which it waits. If it comes round to runs that it has passed, none of them can ever
+ * finish.
  *
  * The alternative is for every call to carry the chain of its callers. Probes cost quick calls nothing, ignore calls
  * that nobody awaits, and also find two calls that cross. They travel in frames, so these fields keep their names.
@@ -67,8 +68,8 @@ export function runStorage(): AsyncLocalStorage<Run> | undefined {
  * calls, it sends probes after them, at ever longer intervals.
  *
  * A package of the user's may bring a released copy of the SDK into the worker. That copy finds our runs through
- * `sharedBetweenCopies`, and passes its own calls to `waitFor`. So these members must keep their names and their meaning:
- * `isActive`, `waitFor`, `source.signal`, `owner.context`, `owner.exit`, and everything in `AwaitedCall`.
+ * `sharedBetweenCopies`, and passes its own calls to `waitFor`. So these members must keep their names and their
+ * meaning: `isActive`, `waitFor`, `source.signal`, `owner.context`, `owner.exit`, and everything in `AwaitedCall`.
  */
 export class Run {
   isActive = true;
@@ -92,7 +93,9 @@ export class Run {
     return `${process.pid}-${this.#number}`;
   }
 
-  /** Calls `task` with this as the current run, which it stays for all that `task` goes on to do. Runs must be tracked. */
+  /**
+   * Calls `task` with this as the current run, which it stays for all that `task` goes on to do. Runs must be tracked.
+   */
   enter<Args extends unknown[], Result>(task: (...args: Args) => Result, ...args: Args): Result {
     return (shared.runs as AsyncLocalStorage<Run>).run(this, task, ...args);
   }
@@ -149,7 +152,10 @@ export function callCycle({ steps }: Probe, holderId: string, callLabel: string)
   return troupeError("CALL_CYCLE", `These calls wait for each other: ${labels.join(" → ")}. ${advice}`);
 }
 
-/** An unsent call may be waiting for its actor to start. If the probe has passed that very start, the call closes a cycle. */
+/**
+ * An unsent call may be waiting for its actor to start. If the probe has passed that very start, the call closes a
+ * cycle.
+ */
 function cancelIfWaitingForStart(call: AwaitedCall, probe: Probe): void {
   const start = probe.steps.find((step) => step.starting === call.route.address);
   if (!start) return;

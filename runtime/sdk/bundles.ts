@@ -32,7 +32,10 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
   Reflect.set(globalThis, Symbol.for(HOST_KEY), host);
 }
 
-/** Hosts bundles in a process that Troupe did not start. They get the SDK's entry files that lie beside this file in `dist/`. */
+/**
+ * Hosts bundles in a process that Troupe did not start. They get the SDK's entry files that lie beside this file in
+ * `dist/`.
+ */
 export function hostBundlesAsGuest(root: string): void {
   if (processHome()) return;
   hostBundles(root, (specifier) => {

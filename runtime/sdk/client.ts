@@ -31,7 +31,9 @@ export class Client {
 
   readonly control: Control;
   readonly #connections: Connections;
-  /** All handles to one referent share a route, which keeps one caller's calls in order. An unused route is collected. */
+  /**
+   * All handles to one referent share a route, which keeps one caller's calls in order. An unused route is collected.
+   */
   readonly #routes = new Map<string, WeakRef<Route>>();
   /** A shortcut into `#routes`, which saves turning a family into JSON for each member that is asked for. */
   readonly #familyLinks = new WeakMap<FamilyRef, Route>();
@@ -100,7 +102,10 @@ export class Client {
     return new Pool(settings, this.control, this.#connections);
   }
 
-  /** The target and arguments of an actor, deployment or job, as the runtime takes them. `action` is for an error's message. */
+  /**
+   * The target and arguments of an actor, deployment or job, as the runtime takes them. `action` is for an error's
+   * message.
+   */
   describeWork(action: string, target: unknown, args: unknown = []): { target: TargetRef; args: string } {
     refuseWhileLoading(action);
     if (!Array.isArray(args)) {

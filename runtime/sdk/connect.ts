@@ -81,7 +81,8 @@ function sharedClient(workspace: Workspace): SharedClient {
   if (!shared) {
     const isWorker = isSupervised() && processHome()?.stateFolder === workspace.stateFolder;
     const client = new Client(workspace, { role: isWorker ? "worker" : "program" });
-    // A worker is itself a user of its client, for the handles that arrive in calls, so user code cannot close that client.
+    // A worker is itself a user of its client, for the handles that arrive in calls, so user code cannot close that
+    // client.
     shared = { client, users: isWorker ? 1 : 0 };
     clients.set(workspace.stateFolder, shared);
   }

@@ -25,7 +25,9 @@ export function exportsOfLoaded(file: string): unknown {
   return loaded?.getExports();
 }
 
-/** Runs `load`, which imports `file`. Until that has finished, `refuseWhileLoading` throws an error that names the file. */
+/**
+ * Runs `load`, which imports `file`. Until that has finished, `refuseWhileLoading` throws an error that names the file.
+ */
 export async function whileLoading<T>(file: string, load: () => Promise<T>): Promise<T> {
   shared.loading = file;
   try {
@@ -35,7 +37,9 @@ export async function whileLoading<T>(file: string, load: () => Promise<T>): Pro
   }
 }
 
-/** Each worker loads its target's file anew, so work created at the file's top level would create workers without end. */
+/**
+ * Each worker loads its target's file anew, so work created at the file's top level would create workers without end.
+ */
 export function refuseWhileLoading(action: string): void {
   if (shared.loading === undefined) return;
   throw troupeError(

@@ -56,8 +56,8 @@ export class Troupe implements AsyncDisposable {
   }
 
   /**
-   * Where to submit jobs: `"local"` queues them on this machine, `"debug"` runs them in this very process, and any other
-   * name is that of a cluster in `troupe.json`.
+   * Where to submit jobs: `"local"` queues them on this machine, `"debug"` runs them in this very process, and any
+   * other name is that of a cluster in `troupe.json`.
    */
   executor(name: "debug", options?: JobOptions): Executor<false>;
   executor(name?: string, options?: JobOptions): Executor;

@@ -17,7 +17,10 @@ export interface Host {
   command?(command: ReplicaCommand): Promise<void>;
   /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
-  /** Lets go of everything at once; unanswered calls are lost. This always comes last, even after `stop` or a failed start. */
+  /**
+   * Lets go of everything at once; unanswered calls are lost. This always comes last, even after `stop` or a failed
+   * start.
+   */
   abandon(): void;
   /** The process is about to exit. With "goodbye", every call that is then unanswered counts as never started. */
   onProcessExit?(): "goodbye";

@@ -5,7 +5,8 @@ import { hostBundles, SDK_MODULES } from "../sdk/hosting";
 
 /** Gives this process its role, and makes it able to run bundles. `mainFile` is the program under `troupe run`. */
 export function becomeHost(role: Exclude<ProcessRole, { kind: "guest" }>, mainFile?: string): void {
-  // An editor's executable needed this to act as Node. Left in place, it would break any Electron app that user code starts.
+  // An editor's executable needed this to act as Node. Left in place, it would break any Electron app that user code
+  // starts.
   delete process.env.ELECTRON_RUN_AS_NODE;
   setProcessRole(role);
   hostBundles(role.home.root, importSdk, mainFile);

@@ -8,7 +8,8 @@ for (const [name, value] of Object.entries(WORKER_TUNING)) {
   if (process.env[name] === value) Reflect.deleteProperty(process.env, name);
 }
 
-// A worker that is too busy to answer `openInspector` is sent a signal instead. Its inspector then takes a free port too.
+// A worker that is too busy to answer `openInspector` is sent a signal instead. Its inspector then takes a free port
+// too.
 process.debugPort = 0;
 
 // User code that parses its command line should find it empty.

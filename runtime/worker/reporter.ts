@@ -5,8 +5,8 @@ import type { HostServices } from "./host";
 const REPORT_MS = 250;
 
 /**
- * Keeps the runtime up to date on a host's figures. A call only sets a timer, if none is set, and the figures are measured
- * when that timer fires. So reporting costs a call next to nothing, and an idle host nothing at all.
+ * Keeps the runtime up to date on a host's figures. A call only sets a timer, if none is set, and the figures are
+ * measured when that timer fires. So reporting costs a call next to nothing, and an idle host nothing at all.
  */
 export class Reporter {
   #timer: NodeJS.Timeout | undefined;

@@ -96,7 +96,8 @@ export class Worker implements WorkerApi {
       await this.#listening;
       return methods;
     } finally {
-      // If the host was removed while it started, it has been abandoned once, but its start may have acquired more since.
+      // If the host was removed while it started, it has been abandoned once, but its start may have acquired more
+      // since.
       if (this.#hosts.get(address) !== host) host.abandon();
     }
   }

@@ -32,7 +32,9 @@ export class ActorLink implements Route {
   #destination: ActorDestination | undefined;
   #isLocating = false;
 
-  /** `identify` gives the actor's id. It is asked before each search, since a family that is created anew has a new id. */
+  /**
+   * `identify` gives the actor's id. It is asked before each search, since a family that is created anew has a new id.
+   */
   constructor(
     readonly address: string,
     private readonly control: Control,

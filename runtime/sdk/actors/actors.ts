@@ -102,8 +102,9 @@ export class Actors {
   }
 
   /**
-   * Ends an actor at once, without its `onStop`. Its name is free when this resolves, and a durable actor's state is kept
-   * for the next actor of that name. With `noRestart: false` the kill counts as a crash instead. Killing twice is harmless.
+   * Ends an actor at once, without its `onStop`. Its name is free when this resolves, and a durable actor's state is
+   * kept for the next actor of that name. With `noRestart: false` the kill counts as a crash instead. Killing twice is
+   * harmless.
    */
   async kill(
     actor: ActorLike,
@@ -115,14 +116,16 @@ export class Actors {
   }
 
   /**
-   * Moves an actor, or a whole family, to the code as it is now. Its name, its handles and its durable state stay. If the
-   * new code cannot start, this rejects and the old code goes on.
+   * Moves an actor, or a whole family, to the code as it is now. Its name, its handles and its durable state stay. If
+   * the new code cannot start, this rejects and the old code goes on.
    */
   async reload(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     await this.client.control.request("actors.reload", { actor: this.#select(actor, where) });
   }
 
-  /** Discards the state and alarms of an actor, a family or one member, alive or not. A live actor is constructed anew. */
+  /**
+   * Discards the state and alarms of an actor, a family or one member, alive or not. A live actor is constructed anew.
+   */
   async reset(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     const ref = refOf(actor);
     if (ref?.kind === "member") await this.#callSystemMethod(ref, SystemMethod.reset);

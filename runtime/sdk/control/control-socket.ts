@@ -15,7 +15,10 @@ import type { RuntimeAddress } from "../../storage/workspace";
 
 const HANDSHAKE_MS = 10_000;
 const HEARTBEAT_MS = 5000;
-/** Silence is counted in heartbeats and not in time, so that a client that was busy or asleep does not blame the runtime. */
+/**
+ * Silence is counted in heartbeats and not in time, so that a client that was busy or asleep does not blame the
+ * runtime.
+ */
 const MAX_SILENT_BEATS = 6;
 
 /** The error of a request that was unanswered when the connection ended. `Control` decides whether to send it again. */
@@ -23,7 +26,9 @@ export class ConnectionEnded extends Error {}
 
 /** One connection to one runtime process. It keeps this process alive only while a request in the foreground waits. */
 export class ControlSocket {
-  /** Connects and shakes hands. On failure, gives "silent" if something listens there and says nothing, else "absent". */
+  /**
+   * Connects and shakes hands. On failure, gives "silent" if something listens there and says nothing, else "absent".
+   */
   static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | "silent" | "absent"> {
     const { WebSocket } = await import("ws");
     const headers = { authorization: `Bearer ${address.token}`, ...(address.host && { host: address.host }) };
@@ -143,8 +148,8 @@ export class ControlSocket {
 }
 
 /**
- * Encodes a request, and refuses the values that JSON cannot hold. JSON would silently drop a function, empty a `Set`, or
- * turn `Infinity` into `null`, and the user's option would then seem not to be set.
+ * Encodes a request, and refuses the values that JSON cannot hold. JSON would silently drop a function, empty a `Set`,
+ * or turn `Infinity` into `null`, and the user's option would then seem not to be set.
  */
 function stringify(message: unknown): string {
   checkNesting(message);

@@ -31,7 +31,10 @@ export interface ControlOptions {
 export interface RequestOptions {
   /** A request in the background does not keep the process alive. */
   readonly background?: boolean;
-  /** Asked before a new connection is made, which may start the runtime. On `false`, the request fails with `RUNTIME_STOPPED`. */
+  /**
+   * Asked before a new connection is made, which may start the runtime. On `false`, the request fails with
+   * `RUNTIME_STOPPED`.
+   */
   readonly isStillWanted?: () => boolean;
 }
 
@@ -39,7 +42,8 @@ export interface RequestOptions {
 export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
 
 /**
- * A client's control connection to the runtime of one workspace. It connects, starts the runtime and reconnects on demand.
+ * A client's control connection to the runtime of one workspace. It connects, starts the runtime and reconnects on
+ * demand.
  *
  * If the connection ends before a request is answered, the request is sent again only where that is safe: its method is
  * idempotent, or the runtime had announced that it was stopping, and so did not carry the request out.
@@ -97,8 +101,8 @@ export class Control {
   /** Gives the connection, and starts the runtime if none is running. */
   async connect(isStillWanted = (): boolean => true): Promise<ControlSocket> {
     if (this.socket?.isOpen) {
-      // If this process has been busy, the news that the runtime is gone may still be unread. Two turns of the event loop
-      // are sure to include a read from the socket.
+      // If this process has been busy, the news that the runtime is gone may still be unread. Two turns of the event
+      // loop are sure to include a read from the socket.
       await nextTurn();
       await nextTurn();
     }

@@ -23,7 +23,10 @@ export function launchEnvironment({ node, environment }: Launcher): NodeJS.Proce
   return environmentFor(node, environment);
 }
 
-/** Starts a runtime that outlives this process, and waits until it is ready or has found the lock taken by another runtime. */
+/**
+ * Starts a runtime that outlives this process, and waits until it is ready or has found the lock taken by another
+ * runtime.
+ */
 export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
   const args = [programPath("server"), workspace.root, workspace.stateFolder];
   const failed = (what: string, logTail?: string): Error => {

@@ -25,7 +25,9 @@ const IDLE_CHECKS_PER_TIMEOUT = 4;
  * closes, or when the pool does.
  */
 export class LeasedWorkers {
-  /** In the order of their arrival. The array is replaced when a worker leaves, so a loop over it may release workers. */
+  /**
+   * In the order of their arrival. The array is replaced when a worker leaves, so a loop over it may release workers.
+   */
   all: PoolWorker[] = [];
 
   /** The ids of the workers that have been requested and have not yet arrived. */

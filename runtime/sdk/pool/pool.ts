@@ -20,11 +20,11 @@ export { poolSettings } from "./pool-settings";
  * One caller's workers for parallel functions. A call waits here until a worker has room for it, and each call that
  * waits has the pool lease another worker, up to `maxWorkers`. Calls keep no order.
  *
- * A pool belongs to its caller and not to the runtime. So its workers have the caller's environment, and its queue needs
- * no relay between the caller and the workers.
+ * A pool belongs to its caller and not to the runtime. So its workers have the caller's environment, and its queue
+ * needs no relay between the caller and the workers.
  *
- * A nested pool, which is one inside a pool worker, gets only the CPUs that no other pool is using. It also runs calls in
- * its own process. Nested calls therefore always make progress, and do not multiply processes.
+ * A nested pool, which is one inside a pool worker, gets only the CPUs that no other pool is using. It also runs calls
+ * in its own process. Nested calls therefore always make progress, and do not multiply processes.
  */
 export class Pool implements Route {
   readonly address = POOL_ADDRESS;
@@ -156,7 +156,8 @@ function workerDied(method: string, death: Error): Error {
   if (!(death instanceof TroupeError) || death.summary === undefined) {
     return troupeError("WORKER_DIED", message, { reason });
   }
-  // Both messages end with the same lines of the worker's log, so both summaries leave out the same number of characters.
+  // Both messages end with the same lines of the worker's log, so both summaries leave out the same number of
+  // characters.
   const logLength = death.message.length - death.summary.length;
   return troupeError("WORKER_DIED", message, { reason, summary: message.slice(0, message.length - logLength) });
 }

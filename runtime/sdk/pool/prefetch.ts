@@ -5,8 +5,8 @@ const SLOW_CALL_MS = 10 * AHEAD_MS;
 const MAX_LIMIT = 512;
 
 /**
- * Works out how many calls of one function a worker may have at once. Slow calls go one at a time, so that no call waits
- * behind another while a worker is free. Quick calls go in bulk, so that they share their writes.
+ * Works out how many calls of one function a worker may have at once. Slow calls go one at a time, so that no call
+ * waits behind another while a worker is free. Quick calls go in bulk, so that they share their writes.
  */
 export class Prefetch {
   /** Rises by at most one with each call that is answered. */

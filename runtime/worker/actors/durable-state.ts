@@ -37,15 +37,16 @@ interface DurableObject extends AlarmListener {
 /**
  * Ties one instance's `state` and alarms to what is stored for the instance.
  *
- * A caller gets its answer only once the changes of its call are on disk. If those changes cannot be encoded or written,
- * the state goes back to an earlier snapshot, and every call whose changes are lost in that way fails.
+ * A caller gets its answer only once the changes of its call are on disk. If those changes cannot be encoded or
+ * written, the state goes back to an earlier snapshot, and every call whose changes are lost in that way fails.
  *
  * A change takes three steps. When a call ends, the state is marked as dirty. `capture` then encodes the state into
- * `latest`. Last, the store writes `latest` if it differs from `saved`. The state is compared and not watched, because a
- * proxy would miss changes that are made through an alias.
+ * `latest`. Last, the store writes `latest` if it differs from `saved`. The state is compared and not watched, because
+ * a proxy would miss changes that are made through an alias.
  *
  * The state is captured before the next call begins, so that a snapshot does not show the middle of that call. A method
- * that has always returned at once leaves no middle to see, so a large state is captured once for a batch of such calls.
+ * that has always returned at once leaves no middle to see, so a large state is captured once for a batch of such
+ * calls.
  */
 export class DurableState {
   readonly alarms = new Alarms();
@@ -53,7 +54,9 @@ export class DurableState {
   saved: Snapshot | undefined;
   /** The latest snapshot that could be encoded. It is the same object as `saved` if nothing has changed. */
   latest: Snapshot | undefined;
-  /** What a failed write goes back to: the last snapshot that this instance saved, or else the snapshot of its start. */
+  /**
+   * What a failed write goes back to: the last snapshot that this instance saved, or else the snapshot of its start.
+   */
   fallback: Snapshot | undefined;
   /** Gives the calls in progress, whose changes a revert takes away too. The instance sets this. */
   runningCalls = (): IncomingCall[] => [];

@@ -37,8 +37,8 @@ const RETIRE_MS = 10_000;
  * Serves calls to a family: one instance for each key, made on the first call with that key. A durable member that is
  * idle goes to sleep, which means that it leaves memory until its next call.
  *
- * A key never has two instances that can store its state. A member's successor takes calls into its mailbox at once, but
- * starts only when its predecessor has stopped and stored its state.
+ * A key never has two instances that can store its state. A member's successor takes calls into its mailbox at once,
+ * but starts only when its predecessor has stopped and stored its state.
  */
 export class FamilyHost implements Host {
   readonly #members = new Map<string, Member>();
@@ -182,7 +182,10 @@ export class FamilyHost implements Host {
     return member;
   }
 
-  /** Lets a member clean up and leave. The calls that it has left then fail with `error`, and later calls wake a successor. */
+  /**
+   * Lets a member clean up and leave. The calls that it has left then fail with `error`, and later calls wake a
+   * successor.
+   */
   #retire(key: string, member: Member, error?: Error): void {
     if (this.#members.get(key) !== member) return;
     const { instance } = member;

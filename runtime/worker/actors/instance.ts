@@ -23,7 +23,9 @@ export interface InstanceSpec extends StartInfo {
   readonly rules: MailboxRules;
   readonly profiles?: MethodProfiles;
   readonly durable?: DurableState | undefined;
-  /** Called after `exitActor()`, once the calls in progress have finished. Absent where `exitActor()` is not allowed. */
+  /**
+   * Called after `exitActor()`, once the calls in progress have finished. Absent where `exitActor()` is not allowed.
+   */
   readonly onExit?: () => void;
 }
 
@@ -43,9 +45,9 @@ interface UserObject {
 /**
  * One object of the user's, with the mailbox that feeds it: an actor, a member of a family, or a replica.
  *
- * The host calls `start`, then `stop` if there is time for an orderly end, and always `abandon` last. Calls may be posted
- * at any time, but none starts before `onStart` has finished, or after `exitActor()` or `stop`. `abandon` answers every
- * call that is left.
+ * The host calls `start`, then `stop` if there is time for an orderly end, and always `abandon` last. Calls may be
+ * posted at any time, but none starts before `onStart` has finished, or after `exitActor()` or `stop`. `abandon`
+ * answers every call that is left.
  */
 export class Instance implements CallHandler, RunOwner {
   readonly mailbox: Mailbox;
@@ -95,7 +97,9 @@ export class Instance implements CallHandler, RunOwner {
     else this.mailbox.resume();
   }
 
-  /** Lets running calls finish, runs `onStop` and saves the state. Streams may be endless, so they have a time limit. */
+  /**
+   * Lets running calls finish, runs `onStop` and saves the state. Streams may be endless, so they have a time limit.
+   */
   async stop(streamGraceMs = Infinity): Promise<void> {
     const { mailbox } = this;
     const idle = deferred();
@@ -178,7 +182,10 @@ export class Instance implements CallHandler, RunOwner {
     else action();
   }
 
-  /** Runs a hook in a run of this actor's, so that it can use `currentActor()` and take part in the search for deadlocks. */
+  /**
+   * Runs a hook in a run of this actor's, so that it can use `currentActor()` and take part in the search for
+   * deadlocks.
+   */
   async #runHook(hook: "onStart" | "onStop", address: string | undefined, task: () => Promise<void>): Promise<void> {
     if (!runStorage()) return task();
     // No caller can cancel a hook, so its signal never aborts.

@@ -24,9 +24,9 @@ export interface CallHandler extends CallReceiver {
 /**
  * Runs the calls of one instance. A mailbox begins paused.
  *
- * Each call belongs to one concurrency group. Within a group, calls start in the order of their arrival, and no more are
- * in progress than the group has slots. A call needs a free slot to start, but takes the slot only if its method returns
- * a promise or a stream. Any other call is finished at once, without a turn of the event loop.
+ * Each call belongs to one concurrency group. Within a group, calls start in the order of their arrival, and no more
+ * are in progress than the group has slots. A call needs a free slot to start, but takes the slot only if its method
+ * returns a promise or a stream. Any other call is finished at once, without a turn of the event loop.
  */
 export class Mailbox {
   /** Called whenever the last running call has finished. */

@@ -68,7 +68,9 @@ export class PoolHost implements Host, CallHandler {
     mailbox.probe(call, probe);
   }
 
-  /** This does not wait for a running call, whose result nobody wants any more. Only a pipeline's class has a clean-up. */
+  /**
+   * This does not wait for a running call, whose result nobody wants any more. Only a pipeline's class has a clean-up.
+   */
   async stop(reason: StopReason): Promise<void> {
     this.#mailbox.close(reason);
     await this.#stages?.stop();
@@ -76,8 +78,8 @@ export class PoolHost implements Host, CallHandler {
 
   abandon(): void {
     this.#mailbox.interrupt();
-    // These calls never started, but count as lost. If loading their code is what ends this process, then returning them
-    // would end one worker after another.
+    // These calls never started, but count as lost. If loading their code is what ends this process, then returning
+    // them would end one worker after another.
     for (const call of this.#awaitingCode) call.giveUp(Frame.lost);
   }
 
