@@ -93,9 +93,11 @@ async function rerun(tools: Tools, row: Row | undefined, failed: boolean): Promi
     tools.monitor.client.control.request("jobs.rerun", { id, failed, code: "current" }),
   );
   const first = jobs[0] as JobInfo;
-  if (first.array)
+  if (first.array) {
     vscode.window.setStatusBarMessage(`Submitted ${count(jobs.length, "job")} as ${first.array.id}`, 5000);
-  else tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
+  } else {
+    tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
+  }
 }
 
 /** The id of the job or the array that a row stands for. */

@@ -10,8 +10,9 @@ import type {
   ReplicaInfo,
 } from "../../runtime/contracts/deployments/status";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
+import type { Explanation } from "../../runtime/contracts/errors/explanation";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
-import { type Explained, headlineOf } from "../../runtime/views/headline";
+import { headlineOf } from "../../runtime/views/headline";
 import { applicable, joinNotes } from "../../runtime/views/notes";
 import { type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
 
@@ -67,7 +68,7 @@ export interface Row {
 export function stateParts(
   state: ShownState,
   facts: readonly string[],
-  why: Explained = { message: "" },
+  why: Explanation = { message: "" },
 ): Pick<Row, "description" | "details" | "icon"> {
   const notes = [stateLabel(state), ...facts];
   return {

@@ -1,11 +1,11 @@
 import { count } from "../base/words";
+import type { Explanation } from "../contracts/errors/explanation";
 import type { Status } from "../contracts/status";
-import type { Explained } from "./headline";
 import { rowId } from "./row-ids";
 import { isTrouble, type ShownState } from "./states";
 
 /** Something that is not as it should be. Its message is a sentence that names the thing and its state. */
-export interface Problem extends Explained {
+export interface Problem extends Explanation {
   /** The id of the thing's row in the tree. */
   readonly row: string;
   readonly state: ShownState;
@@ -39,7 +39,7 @@ function problemsOf({ applications, actors, batchers }: Status): Problem[] {
   ];
 }
 
-function problem(row: string, name: string, state: ShownState, { message, summary }: Explained): Problem {
+function problem(row: string, name: string, state: ShownState, { message, summary }: Explanation): Problem {
   const sentence = (reason: string): string => (reason ? `${name} is ${state}: ${reason}` : `${name} is ${state}`);
   return { row, state, message: sentence(message), summary: summary === undefined ? undefined : sentence(summary) };
 }
