@@ -24,7 +24,7 @@ const ENTRY_POINTS = {
   index: "runtime/sdk/index.ts",
   data: "runtime/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
-  // This is no program. The others load it when they first run a pipeline; see runtime/data/load-engine.ts.
+  // This is no program. The others load it when they first need it; see runtime/data/load-engine.ts.
   "pipeline-engine": "runtime/data/pipeline-engine.ts",
 };
 

@@ -17,3 +17,14 @@ export { toColumns } from "./execute/row-values";
 export { StepFunctions } from "./execute/step-functions";
 export { runTask } from "./execute/task";
 export { writePlan } from "./execute/write";
+
+// `Dataset` takes its option sets from here too. Building their schemas would otherwise slow the start of every program.
+export {
+  batchesOptions,
+  batchStageOptions,
+  runOptions,
+  shuffleOptions,
+  stageOptions,
+  writeOptions,
+} from "../contracts/data/options";
+export { readOptions } from "../contracts/data/read-options";

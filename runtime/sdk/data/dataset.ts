@@ -1,11 +1,3 @@
-import {
-  batchesOptions,
-  batchStageOptions,
-  runOptions,
-  shuffleOptions,
-  stageOptions,
-  writeOptions,
-} from "../../contracts/data/options";
 import type { WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type {
@@ -94,6 +86,7 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
 
   /** The rows in an order that depends on the buffer's size, the seed and the epoch, and on nothing else. */
   shuffle(options: ShuffleOptions): Dataset<Row> {
+    const { shuffleOptions } = loadEngine();
     const { shuffleBufferMinSize, ...rest } = shuffleOptions.partial().check({ ...options }, "options of shuffle()");
     if (shuffleBufferMinSize !== undefined) return this.#followedBy({ kind: "shuffle", shuffleBufferMinSize, ...rest });
     throw troupeError("INVALID_ARGUMENT", 'To shuffle, set "shuffleBufferMinSize" to the number of rows to draw from.');
@@ -124,13 +117,13 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   batches(options: BatchesOptions & { format: "columns" }): AsyncGenerator<Columns<Row>, void>;
   batches(options?: BatchesOptions): AsyncGenerator<Row[], void>;
   async *batches(options: BatchesOptions = {}): AsyncGenerator<Row[] | Record<string, Column>, void> {
+    const { Batcher, batchesOptions, runOptions, toColumns } = loadEngine();
     const checked = batchesOptions.check(options, "options of batches()");
     const { batchSize, dropLast, format } = batchesOptions.withDefaults(checked);
     const { shuffleBufferMinSize, shuffleSeed, epoch } = checked;
     // A seed without a buffer's size is a mistake, which `shuffle` explains.
     const isShuffled = shuffleBufferMinSize !== undefined || shuffleSeed !== undefined;
     const dataset = isShuffled ? this.shuffle({ shuffleBufferMinSize, shuffleSeed, epoch } as ShuffleOptions) : this;
-    const { Batcher, toColumns } = loadEngine();
     const batcher = new Batcher<Row[]>({ batchSize });
     const nextBatch = (): Row[] | Record<string, Column> =>
       format === "columns" ? toColumns(batcher.nextBatch()) : batcher.nextBatch();
@@ -157,19 +150,20 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     if (typeof path !== "string") {
       throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
     }
-    const checked = writeOptions.check(options, "options of write()");
-    return loadEngine().writePlan(this.driver, this.plan, path, checked);
+    const { writeOptions, writePlan } = loadEngine();
+    return writePlan(this.driver, this.plan, path, writeOptions.check(options, "options of write()"));
   }
 
   #run(output: "rows" | "count", options: RunOptions): AsyncGenerator<FinishedBlock> {
-    const checked = runOptions.check(options, "options");
-    return loadEngine().runPlan(this.driver, this.plan, output, checked);
+    const { runOptions, runPlan } = loadEngine();
+    return runPlan(this.driver, this.plan, output, runOptions.check(options, "options"));
   }
 
   #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {
     if (!work || !["function", "string", "object"].includes(typeof work)) {
       throw troupeError("INVALID_ARGUMENT", `${kind}() takes a function, a class or a target, but got ${typeof work}.`);
     }
+    const { batchStageOptions, stageOptions } = loadEngine();
     const allowed = kind === "mapBatches" ? batchStageOptions : stageOptions;
     return this.#followedBy({ kind, work, options: allowed.check(options, `options of ${kind}()`) });
   }

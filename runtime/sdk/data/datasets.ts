@@ -1,7 +1,7 @@
-import { readOptions } from "../../contracts/data/read-options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ReadOptions } from "../../contracts/options/types";
 import type { Driver } from "../../data/driver";
+import { loadEngine } from "../../data/load-engine";
 import type { Client } from "../client";
 import { type AnyRow, Dataset } from "./dataset";
 import { createDriver } from "./driver";
@@ -32,6 +32,7 @@ export class Datasets {
         "read() takes a path or a pattern, or an array of them. For rows that you have, use from().",
       );
     }
+    const { readOptions } = loadEngine();
     const source = { patterns, cwd: process.cwd(), options: readOptions.check(options, "options of read()") };
     return new Dataset(this.driver, { source, operations: [] });
   }
