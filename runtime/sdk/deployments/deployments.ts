@@ -88,7 +88,7 @@ export async function running(client: Client, name: string, deployment?: string)
   const { isRunning, application } = await client.control.request("deployments.settled", { name, deployment });
   if (isRunning) return application;
   const failed = application.deployments.find(({ location }) => location);
-  throw troupeError("DEPLOY_FAILED", application.message, { location: failed?.location });
+  throw troupeError("DEPLOY_FAILED", application.message, { location: failed?.location, summary: application.summary });
 }
 
 /** The status of a name that is not deployed. */

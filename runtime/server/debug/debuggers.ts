@@ -3,7 +3,7 @@ import { ignore } from "../../base/deferred";
 import type { Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import { BUNDLE_FILE, type Workspace } from "../../storage/workspace";
-import type { ActorSpec } from "../actors/supervised-actor";
+import type { ActorSpec } from "../actors/actor-spec";
 import type { Session } from "../control/session";
 import { processTitle } from "../workers/process-title";
 import type { WorkerProcess } from "../workers/worker-process";

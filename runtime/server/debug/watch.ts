@@ -4,7 +4,7 @@ import { Queue } from "../../base/queue";
 import type { Params } from "../../contracts/control";
 import type { DebugTarget } from "../../contracts/debug/target";
 import { troupeError } from "../../contracts/errors/errors";
-import type { ActorSpec } from "../actors/supervised-actor";
+import type { ActorSpec } from "../actors/actor-spec";
 
 /** A process that can be debugged. */
 export interface Debuggee {
