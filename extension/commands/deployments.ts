@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/contracts/names";
-import { running, submitDeployment } from "../../runtime/sdk/tools/deployments";
+import { submitDeployment, untilRunning } from "../../runtime/sdk/tools/deployments";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";
 import { pickApplication, pickDeployment } from "./pick-deployment";
@@ -53,7 +53,7 @@ export const deploy: CommandHandler = async (tools, row) => {
   const options = { name, route: route || undefined, numReplicas: Number(replicas) || undefined, args };
   const { url } = await working(`Deploying ${name}`, async () => {
     const { application } = await submitDeployment(monitor.client, picked.target, options);
-    return running(monitor.client, application);
+    return untilRunning(monitor.client, application);
   });
   notifier.info(`${name} is running at ${url}`, {
     Open: () => vscode.env.openExternal(vscode.Uri.parse(url)),
@@ -68,7 +68,7 @@ export const deployConfig: CommandHandler = async ({ monitor, notifier, sidebar 
     client.control.request("config.apply", {}),
   );
   await sidebar.reveal();
-  await working("Deploying", () => Promise.all(applications.map((name) => running(client, name))));
+  await working("Deploying", () => Promise.all(applications.map((name) => untilRunning(client, name))));
   notifier.info([`Everything in ${CONFIG_FILE} is running.`, ...notes].join(" "));
 };
 
@@ -79,7 +79,7 @@ export const redeploy: CommandHandler = async (tools, row) => {
   await saveEdits();
   await working(`Redeploying ${name}`, async () => {
     await client.control.request("deployments.redeploy", { name, deployment });
-    await running(client, name, deployment);
+    await untilRunning(client, name, deployment);
   });
 };
 

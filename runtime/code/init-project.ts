@@ -4,7 +4,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
 import { programPath } from "../contracts/programs";
 import { VERSION } from "../contracts/version";
-import { readIfThere } from "../storage/job-folder";
+import { readIfThere } from "../storage/read-if-there";
 import { Workspace } from "../storage/workspace";
 
 /** Each subpath of `troupe`: its program, and its types under `types/runtime/sdk`. */

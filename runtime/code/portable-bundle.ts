@@ -5,7 +5,7 @@ import { unescape } from "node:querystring";
 import type { Plugin } from "esbuild";
 import { messageOf } from "../base/thrown";
 import { troupeError } from "../contracts/errors/errors";
-import { readIfThere } from "../storage/job-folder";
+import { readIfThere } from "../storage/read-if-there";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
 import { loadEsbuild } from "./esbuild";

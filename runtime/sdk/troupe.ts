@@ -11,7 +11,7 @@ import type { AnyFunction } from "./handle-types";
 import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
-import { RuntimeBackend, type Surroundings } from "./jobs/runtime-backend";
+import { type CallerEnvironment, RuntimeBackend } from "./jobs/runtime-backend";
 import { environmentIn } from "./namespace";
 import { createRemote, type RemoteFunction } from "./pool/remote";
 import type { Target } from "./targets";
@@ -64,7 +64,7 @@ export class Troupe implements AsyncDisposable {
   executor(name = LOCAL, options: JobOptions = {}): Executor<boolean> {
     const { client, namespace } = this;
     if (name === "debug") return new Executor(new DebugBackend(client, namespace), options);
-    const surroundings = (): Surroundings => ({ cwd: process.cwd(), env: environmentIn(namespace) });
+    const surroundings = (): CallerEnvironment => ({ cwd: process.cwd(), env: environmentIn(namespace) });
     return new Executor(new RuntimeBackend(client, surroundings, { cluster: name }), options);
   }
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { unescape } from "node:querystring";
-import { readIfThere } from "./job-folder";
+import { readIfThere } from "./read-if-there";
 
 interface SourceMap {
   readonly sources: string[];

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { join, sep } from "node:path";
-import { codeOf } from "../base/thrown";
 import { troupeError } from "../contracts/errors/errors";
 import type { CodeRef } from "../contracts/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
@@ -119,15 +118,6 @@ export function jobPaths(folder: string): JobPaths {
     news: join(folder, "attempt.json"),
     cancel: join(folder, "cancel"),
   };
-}
-
-export function readIfThere(path: string): Buffer | undefined {
-  try {
-    return readFileSync(path);
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
-  }
 }
 
 /** Gives what `parse` makes of a job's file, or throws an error that names the file. */

@@ -1,6 +1,6 @@
 import { WORKER_TUNING } from "../contracts/worker";
 import { Workspace } from "../storage/workspace";
-import { becomeHost } from "./loader";
+import { becomeHost } from "./become-host";
 import { Worker } from "./worker";
 
 // The tuning has taken effect, and must not reach the processes that user code starts.

@@ -31,9 +31,9 @@ import { FamilyHost } from "./actors/family-host";
 import { describeExport } from "./actors/user-class";
 import { BatcherHost } from "./batchers/batcher-host";
 import { ReplicaHost } from "./deployments/replica-host";
+import { endWithSupervisor } from "./end-with-supervisor";
 import type { Host, HostServices } from "./host";
-import { closeInspector, openInspector } from "./inspection";
-import { endWithOwner } from "./owner";
+import { closeInspector, openInspector } from "./inspector";
 import { PoolHost } from "./pool/pool-host";
 
 /** How long a worker that is leaving waits for its last frames to be written. */
@@ -54,7 +54,7 @@ export class Worker implements WorkerApi {
     private readonly workspace: Workspace,
     private readonly socket: string,
   ) {
-    this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithOwner });
+    this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithSupervisor });
     const server = createServer({ pauseOnConnect: true }, (accepted) => this.#accept(accepted));
     this.#listening = once(server.listen(socket), "listening");
     // If user code ends the process, the calls that had finished still get their answers.

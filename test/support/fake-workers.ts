@@ -6,7 +6,7 @@ import { answerFrom, Peer } from "../../runtime/rpc/peer";
 import type { ActorPlacement } from "../../runtime/server/actors/actor-launcher";
 import { Supervisor } from "../../runtime/server/actors/supervisor";
 import { ActorSlot, WorkerGroup } from "../../runtime/server/workers/actor-slot";
-import type { Exit } from "../../runtime/server/workers/child";
+import type { ProcessExit } from "../../runtime/server/workers/child";
 import { WorkerProcess } from "../../runtime/server/workers/worker-process";
 import { TestClock } from "./clock";
 
@@ -72,10 +72,10 @@ export class FakeWorker {
   readonly healthChecksMs: number[] = [];
   host: HostSpec | undefined;
   start: StartInfo | undefined;
-  exit: Exit | undefined;
+  exit: ProcessExit | undefined;
   print!: (text: string) => void;
 
-  readonly #exited = deferred<Exit>();
+  readonly #exited = deferred<ProcessExit>();
   readonly #pipe = pipe();
 
   constructor(runtime: FakeRuntime) {
@@ -107,7 +107,7 @@ export class FakeWorker {
     this.process = new WorkerProcess(`socket-${pid}`, spawn, undefined, clock);
   }
 
-  die(exit: Partial<Exit> = {}) {
+  die(exit: Partial<ProcessExit> = {}) {
     this.exit ??= { code: 1, signal: null, description: "exited with code 1", ...exit };
     this.#pipe.near.destroy();
     this.#pipe.far.destroy();

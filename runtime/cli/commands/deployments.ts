@@ -9,7 +9,7 @@ import { locationOf } from "../../contracts/errors/stack";
 import { CONFIG_FILE } from "../../contracts/names";
 import type { PlacementOptions } from "../../contracts/options/types";
 import { parseTarget } from "../../contracts/target";
-import { running, submitDeployment } from "../../sdk/tools/deployments";
+import { submitDeployment, untilRunning } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import {
   addResourceOptions,
@@ -94,7 +94,7 @@ async function applyConfig({ client, output }: Context): Promise<string[]> {
 
 /** Waits until the applications run, and says so unless a later deploy has taken over by then. */
 async function report({ client, output }: Context, names: string[], isCurrent = (): boolean => true): Promise<void> {
-  const settled = Promise.all(names.map((name) => running(client, name)));
+  const settled = Promise.all(names.map((name) => untilRunning(client, name)));
   const applications = await output.whileWaiting(
     settled,
     "Replicas are still starting, and go on if you interrupt this.",

@@ -6,7 +6,7 @@ import { DEBUG_WATCH_VARIABLE } from "../../contracts/debug/target";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { BUNDLE_FILE } from "../../storage/workspace";
-import { becomeHost } from "../../worker/loader";
+import { becomeHost } from "../../worker/become-host";
 import type { Context } from "../context";
 
 /** What Node itself exits with when a top-level `await` can never finish. */

@@ -1,10 +1,8 @@
+import { AUTOSCALER_VARIABLE } from "../../contracts/cluster/autoscaler-version";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ClusterAutoscaler, ResourceManager, Topology } from "./autoscaling";
 import { LoadAutoscaler } from "./load-autoscaler";
 import { StallAutoscaler } from "./stall-autoscaler";
-
-/** The environment variable that chooses the version of the autoscaler. */
-export const AUTOSCALER_VARIABLE = "TROUPE_CLUSTER_AUTOSCALER";
 
 export function createClusterAutoscaler(
   topology: Topology,

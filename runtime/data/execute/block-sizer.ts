@@ -1,4 +1,4 @@
-import type { Wanted } from "../formats/part";
+import type { PartSize } from "../formats/part";
 import type { TaskResult } from "./task";
 
 /** A block is redone after a crash and repeated by a rerun, so it should be short; but not so short that it is all overhead. */
@@ -34,7 +34,7 @@ export class BlockSizer {
   }
 
   /** `shareBytes` is one block's share of the memory budget, and `factor` stretches the usual limits. */
-  nextSize(shareBytes: number, factor = 1): Wanted {
+  nextSize(shareBytes: number, factor = 1): PartSize {
     const { batchSize } = this;
     const recordsByMemory = Math.min(shareBytes, factor * MAX_MEMORY_BYTES) / (this.bytesPerRecord || 1);
     const records = Math.min(this.#recordsByTime, this.#recordsByGrowth, recordsByMemory, factor * MAX_RECORDS);

@@ -11,8 +11,8 @@ import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
 import type { Driver } from "../driver";
-import { formatByName } from "../formats/input-files";
-import { rowJson } from "../formats/json-writer";
+import { FILE_FORMATS, formatByName } from "../formats/file-formats";
+import { rowJson } from "../formats/json/json-writer";
 import { type InputFile, splitOrigin } from "../formats/part";
 import type { PlacedStep } from "./prepare-step";
 import { toColumns } from "./row-values";
@@ -142,7 +142,9 @@ export class FailureLog {
     if (origin === UNKNOWN_ORIGIN) return {};
     const { fileIndex, position } = splitOrigin(origin);
     const file = this.files[fileIndex];
-    const hasLines = file !== undefined && !["parquet", "arrow"].includes(formatByName(file.path) ?? "");
+    const fileFormat = file && formatByName(file.path);
+    const isColumnar = fileFormat !== undefined && FILE_FORMATS[fileFormat].isColumnar;
+    const hasLines = file !== undefined && !isColumnar;
     return hasLines ? { file: file.name, line: position } : { file: file?.name, index: position };
   }
 }

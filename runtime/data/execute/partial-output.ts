@@ -7,15 +7,11 @@ import { messageOf } from "../../base/thrown";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, syncFolder } from "../../storage/atomic-file";
 import { Journal } from "../../storage/journal";
-import {
-  assembleFile,
-  combinedShape,
-  type EncodedBlock,
-  isFileOfBlocks,
-  type OutputFormat,
-} from "../formats/output-format";
-import type { Shape } from "../formats/parquet-shape";
-import type { Wanted } from "../formats/part";
+import type { OutputFormat } from "../formats/file-formats";
+import type { EncodedBlock } from "../formats/format-writer";
+import type { ColumnShape } from "../formats/parquet/column-shape";
+import type { PartSize } from "../formats/part";
+import { assembleFile, combinedShape, isFileOfBlocks } from "../formats/write-blocks";
 import type { PartSummary } from "./segment";
 
 /**
@@ -36,7 +32,7 @@ export interface SavedBlock extends Pick<PartSummary, "recut" | "digest"> {
   readonly bytes: number;
   readonly rows: number;
   /** The block's columns. They are left out if they are those of the block before. */
-  readonly shape?: Shape | undefined;
+  readonly shape?: ColumnShape | undefined;
   readonly failures?: { readonly lines: string; readonly count: number } | undefined;
 }
 
@@ -106,7 +102,7 @@ export class PartialOutput {
   #journaledBlocks = 0;
   #isReplaying = true;
   /** The columns of all accepted blocks together. */
-  #fileShape: Shape = "null";
+  #fileShape: ColumnShape = "null";
   #latestShapeJson = JSON.stringify(this.#fileShape);
   #timer: NodeJS.Timeout | undefined;
   /** Settles after the latest checkpoint. Once a checkpoint has failed, this stays rejected, and fails the next append. */
@@ -120,7 +116,7 @@ export class PartialOutput {
   ) {}
 
   /** The size to ask for, so that the next part is cut as the interrupted write cut it. */
-  get nextReplaySize(): Wanted | undefined {
+  get nextReplaySize(): PartSize | undefined {
     return this.#nextToReplay?.recut;
   }
 
@@ -217,7 +213,7 @@ export class PartialOutput {
   }
 
   /** Returns whether the shape differs from that of the block before. */
-  #addShape(shape: Shape): boolean {
+  #addShape(shape: ColumnShape): boolean {
     const json = JSON.stringify(shape);
     if (json === this.#latestShapeJson) return false;
     this.#fileShape = combinedShape(this.#fileShape, { shape });
@@ -236,7 +232,7 @@ export class PartialOutput {
 
   async *#readBlocks(signal: AbortSignal): AsyncGenerator<EncodedBlock> {
     let position = 0;
-    let shape: Shape = "null";
+    let shape: ColumnShape = "null";
     for (const block of this.blocks) {
       signal.throwIfAborted();
       const bytes = Buffer.allocUnsafeSlow(block.bytes);

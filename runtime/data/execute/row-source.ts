@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { encodeValue } from "../../contracts/values/value-writer";
-import type { Part, Rows, Wanted } from "../formats/part";
+import type { Part, PartSize, Rows } from "../formats/part";
 import { noRows, rowsContent } from "./rows";
 
 /** Any number of rows, before they are cut into parts. */
@@ -57,7 +57,7 @@ export async function* itemChunks(
 /** Cuts chunks of any size into parts of the size that is asked for. If the chunks end in an error, all rows come first. */
 export async function* rowParts(
   chunks: AsyncIterator<Chunk>,
-  nextSize: () => Wanted,
+  nextSize: () => PartSize,
   signal: AbortSignal,
 ): AsyncGenerator<Part> {
   const buffer = new RowBuffer(chunks, signal);
@@ -100,7 +100,7 @@ class RowBuffer {
   ) {}
 
   /** Takes the rows of one part, in whole units unless they are the last. It gives no rows only at the end. */
-  async take({ records, unit }: Wanted): Promise<Chunk> {
+  async take({ records, unit }: PartSize): Promise<Chunk> {
     const { rows, origins } = this.#held;
     this.#targetRows = records;
     if (rows.length < records && !this.#isAtEnd) {

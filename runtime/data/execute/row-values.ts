@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { checkedColumns, type Column } from "../batching/blocks";
 import { rowMaker } from "../batching/row-maker";
-import { asRecord } from "../formats/output-format";
+import { asRecord } from "../formats/format-writer";
 
 const MAX_COPY_DEPTH = 8;
 const MAX_MEASURE_DEPTH = 4;

@@ -2,14 +2,14 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { mapConcurrently } from "../../base/map-concurrently";
-import type { Content, Part, Wanted } from "../formats/part";
+import type { Part, PartContent, PartSize } from "../formats/part";
 import { BlockSizer } from "./block-sizer";
 import { rowsContent } from "./rows";
 import type { Stage } from "./stage";
 import { hasFatalFailure, type TaskResult } from "./task";
 
 /** Cuts a source into parts. It asks `nextSize` before each part, and may stretch the usual limits by a factor. */
-export type PartSource = (nextSize: (factor?: number) => Wanted, signal: AbortSignal) => AsyncIterable<Part>;
+export type PartSource = (nextSize: (factor?: number) => PartSize, signal: AbortSignal) => AsyncIterable<Part>;
 
 /** What is kept of a part once its content has been handed to a stage. */
 export interface PartSummary extends Pick<Part, "records" | "progress" | "recut"> {
@@ -25,13 +25,13 @@ export interface FinishedBlock extends TaskResult {
 /** A part that no stage has seen yet. */
 interface UnreadBlock {
   readonly part: PartSummary;
-  readonly content: Content;
+  readonly content: PartContent;
 }
 
 /** The parts that an interrupted write has done, in their order. */
 export interface Replay {
   /** The size to ask for, so that the next part is cut as it was then. Nothing once the replay is over. */
-  nextSize(): Wanted | undefined;
+  nextSize(): PartSize | undefined;
   /** Takes over the earlier result if this is the same part as then. The first part that differs ends the replay. */
   trySkip(part: PartSummary): boolean;
 }
@@ -77,7 +77,7 @@ export async function* runSegment(source: PartSource, options: SegmentOptions): 
     return underWay.blocks < maxBlocks() && underWay.records * sizer.bytesPerRecord < maxBytes;
   }
 
-  function nextSize(factor?: number): Wanted {
+  function nextSize(factor?: number): PartSize {
     return replay?.nextSize() ?? sizer.nextSize(maxBytes / maxBlocks(), factor);
   }
 

@@ -1,6 +1,6 @@
 import type { StageInfo } from "../../contracts/data/status";
 import { hasCode, reasonOf, troupeError } from "../../contracts/errors/errors";
-import type { Content, Rows } from "../formats/part";
+import type { PartContent, Rows } from "../formats/part";
 import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";
 import type { StagePlan } from "./stage-planner";
@@ -56,7 +56,7 @@ export class Stage {
     };
   }
 
-  async process(content: Content, signal: AbortSignal): Promise<TaskResult> {
+  async process(content: PartContent, signal: AbortSignal): Promise<TaskResult> {
     const { scheduler, skipsBroken, performHere } = this.context;
     const task = { content, steps: this.plan.steps, ending: this.plan.output, skipsBroken };
     if (content.kind === "rows" && content.rows.length === 0) return performHere({ ...task, steps: [] }, signal);

@@ -5,9 +5,11 @@ import type { UserMethod } from "../../contracts/actors/classes";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { CodeRef } from "../../contracts/target";
 import { sendableThrown } from "../../contracts/values/thrown";
-import { encodeBlock, type EncodedBlock, type OutputFormat } from "../formats/output-format";
-import { badData, type Content, originOf, type Rows } from "../formats/part";
+import type { OutputFormat } from "../formats/file-formats";
+import type { EncodedBlock } from "../formats/format-writer";
+import { badData, originOf, type PartContent, type Rows } from "../formats/part";
 import { readPart } from "../formats/read-part";
+import { encodeBlock } from "../formats/write-blocks";
 import { approximateBytes, detachText } from "./row-values";
 import { noRows } from "./rows";
 import type { StepFunctions } from "./step-functions";
@@ -28,7 +30,7 @@ export type TaskOutput = "rows" | "count" | OutputFormat;
 
 /** All that happens to one block in one process. */
 export interface Task {
-  readonly content: Content;
+  readonly content: PartContent;
   /** Whether a record that cannot be read is skipped. Otherwise reading stops there. */
   readonly skipsBroken: boolean;
   readonly steps: readonly Step[];
@@ -114,7 +116,7 @@ export async function runTask(task: Task, functions: StepFunctions<Step>, signal
 
 /** Reads a part of a file, and adds to `failures` and `warnings` what is wrong with it. */
 async function readRows(
-  content: Exclude<Content, { kind: "rows" }>,
+  content: Exclude<PartContent, { kind: "rows" }>,
   skipsBroken: boolean,
   failures: RowFailure[],
   warnings: Map<string, string>,

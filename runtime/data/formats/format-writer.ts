@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { types } from "node:util";
 import { createGzip } from "node:zlib";
-import type { Shape } from "./parquet-shape";
+import type { ColumnShape } from "./parquet/column-shape";
 
 /**
  * Writes a file in two steps. Workers encode each block of rows by itself. A CSV header and a Parquet schema depend on
@@ -12,7 +12,7 @@ export interface FormatWriter<Output> {
   /** Throws what is wrong with a row that the format cannot hold. */
   encode(rows: readonly unknown[], output: Output): EncodedBlock;
   /** Makes the file from all of its blocks. `shape` is their combined shape. */
-  assemble(path: string, output: Output, shape: Shape, blocks: AsyncIterable<EncodedBlock>): Promise<void>;
+  assemble(path: string, output: Output, shape: ColumnShape, blocks: AsyncIterable<EncodedBlock>): Promise<void>;
   /** Whether the blocks, one after another, are the file already, so that `assemble` can be left out. */
   isFileOfBlocks?(output: Output): boolean;
 }
@@ -20,7 +20,7 @@ export interface FormatWriter<Output> {
 export interface EncodedBlock {
   readonly bytes: Uint8Array;
   /** The block's columns and, for Parquet, their types. */
-  readonly shape: Shape;
+  readonly shape: ColumnShape;
 }
 
 export function writeTextFile(

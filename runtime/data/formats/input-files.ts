@@ -7,8 +7,6 @@ import { displayPath } from "../../contracts/errors/stack";
 import { formatByName } from "./file-formats";
 import { badData, type ByteRange, type InputFile } from "./part";
 
-export { formatByName };
-
 /** Ends the name of the file of failed rows that a write saves beside its output. Such a file is no input. */
 export const ERRORS_SUFFIX = ".errors.jsonl";
 

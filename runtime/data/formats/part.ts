@@ -9,12 +9,12 @@ import type { CsvSyntax } from "./csv/csv-parser";
  * bytes lie, so the driving process neither parses the records nor sends them.
  */
 export interface Part {
-  readonly content: Content;
+  readonly content: PartContent;
   readonly records: number;
   /** The share of the source up to the end of this part, where that can be known. */
   readonly progress: number | undefined;
   /** The size to request so that a resumed run cuts this part at the same place. */
-  readonly recut: Wanted;
+  readonly recut: PartSize;
   /**
    * A text that is equal for equal records, by which a resumed write knows the parts that it has done. It is
    * `undefined` if the records cannot be compared.
@@ -23,7 +23,7 @@ export interface Part {
 }
 
 /** How large the next part is to be. The journal of a write stores these fields by name. */
-export interface Wanted {
+export interface PartSize {
   readonly records: number;
   /** A part that `maxBytes` cuts short still has a multiple of this many records, so that batches stay whole. */
   readonly unit: number;
@@ -31,7 +31,7 @@ export interface Wanted {
 }
 
 /** What a task needs in order to get a part's rows. It is sent to workers. */
-export type Content = ({ readonly kind: "rows" } & Rows) | FileContent;
+export type PartContent = ({ readonly kind: "rows" } & Rows) | FileContent;
 
 export type FileContent = TextContent | TableContent;
 
@@ -59,7 +59,7 @@ export interface FileInput {
   readonly format: InputFormat;
   readonly options: ReadOptions;
   /** The size of the next part. Call it once for each part, with a `factor` to get a part larger than usual. */
-  readonly nextSize: (factor?: number) => Wanted;
+  readonly nextSize: (factor?: number) => PartSize;
   readonly warn: RowSink["warn"];
 }
 

@@ -32,7 +32,7 @@ export class Deployments {
   ): Promise<Handle<T>>;
   async deploy(target: unknown, options: DeploymentOptions & { args?: unknown } = {}): Promise<unknown> {
     const names = await submitDeployment(this.client, target, options);
-    await running(this.client, names.application, names.deployment);
+    await untilRunning(this.client, names.application, names.deployment);
     return this.client.handle({ kind: "deployment", ...names });
   }
 
@@ -84,7 +84,7 @@ export function submitDeployment(
 }
 
 /** @internal Waits until an application, or one deployment of it, runs. Rejects with the reason if it cannot. */
-export async function running(client: Client, name: string, deployment?: string): Promise<ApplicationInfo> {
+export async function untilRunning(client: Client, name: string, deployment?: string): Promise<ApplicationInfo> {
   const { isRunning, application } = await client.control.request("deployments.settled", { name, deployment });
   if (isRunning) return application;
   const failed = application.deployments.find(({ location }) => location);

@@ -18,7 +18,7 @@ import { resolveTarget } from "../targets";
 import { callableOf, perform } from "./callable";
 import { asJob, inTurn, isWithinJob } from "./debug-scope";
 import type { JobBackend, JobCall } from "./executor";
-import { filesOf, type JobResult, type Submission, type Tracker } from "./job";
+import { filesOf, type JobResult, type JobTracker, type Submission } from "./job";
 
 /** A call, with the variables as they were when it was submitted. */
 interface DebugCall extends JobCall {
@@ -46,7 +46,7 @@ export class DebugBackend implements JobBackend<DebugCall> {
     return calls.map((call) => ({ ...call, environment }));
   }
 
-  async send(prepared: readonly DebugCall[], _options: unknown, isArray: boolean): Promise<Tracker[]> {
+  async send(prepared: readonly DebugCall[], _options: unknown, isArray: boolean): Promise<JobTracker[]> {
     const id = DEBUG_ID_PREFIX + randomBytes(6).toString("hex");
     const codeByTarget = new Map<unknown, JobCode>();
     for (const { target } of prepared) {
@@ -79,7 +79,7 @@ export class DebugBackend implements JobBackend<DebugCall> {
 }
 
 /** One job of the debug executor. It has no record in the runtime, and its folder holds only its logs. */
-class DebugJob implements Tracker {
+class DebugJob implements JobTracker {
   info: JobInfo;
   readonly paths: JobFiles;
   readonly #ended = deferred();

@@ -3,7 +3,7 @@ import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
 import type { AnyFunction, Received } from "../handle-types";
 import type { Target } from "../targets";
-import { Job, type Tracker } from "./job";
+import { Job, type JobTracker } from "./job";
 
 /** @internal */
 export interface JobCall {
@@ -16,7 +16,7 @@ export interface JobBackend<PreparedCall = unknown> {
   /** Captures the arguments and the environment at the moment of the call, since a batch sends its jobs later. */
   prepare(calls: readonly JobCall[]): PreparedCall[];
   /** Submits all of the jobs or none. */
-  send(prepared: readonly PreparedCall[], options: JobOptions, isArray: boolean): Promise<Tracker[]>;
+  send(prepared: readonly PreparedCall[], options: JobOptions, isArray: boolean): Promise<JobTracker[]>;
 }
 
 /** A job that a batch holds back, with what the backend has prepared for it. */
@@ -121,7 +121,7 @@ export class Executor<Copies extends boolean = true> {
     }
     const prepared = held.map((each) => each.prepared);
     const trackers = await this.#send(prepared, true);
-    for (const [index, { job }] of held.entries()) job.tracker = trackers[index] as Tracker;
+    for (const [index, { job }] of held.entries()) job.tracker = trackers[index] as JobTracker;
     return value;
   }
 
@@ -140,7 +140,7 @@ export class Executor<Copies extends boolean = true> {
     });
   }
 
-  async #send(prepared: readonly unknown[], isArray: boolean): Promise<Tracker[]> {
+  async #send(prepared: readonly unknown[], isArray: boolean): Promise<JobTracker[]> {
     if (prepared.length > MAX_ARRAY_SIZE) {
       throw troupeError(
         "SUBMISSION_FAILED",

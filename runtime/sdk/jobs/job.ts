@@ -2,7 +2,8 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
-import { type JobPaths, readIfThere } from "../../storage/job-folder";
+import type { JobPaths } from "../../storage/job-folder";
+import { readIfThere } from "../../storage/read-if-there";
 
 /** What a job runs. */
 export interface Submission {
@@ -15,7 +16,7 @@ export interface Submission {
 export type JobResult = { readonly value: unknown } | { readonly error: unknown };
 
 /** @internal How an executor follows one of its jobs. */
-export interface Tracker {
+export interface JobTracker {
   /** The info as it was last known. `refresh`, `poll`, `wait` and `cancel` bring it up to date. */
   readonly info: JobInfo;
   readonly paths: JobFiles;
@@ -39,15 +40,15 @@ export function filesOf({ folder, stdout, stderr, result }: JobPaths): JobFiles 
 /** One run of a function or class. All executors give the same kind of job. */
 export class Job<T = unknown> {
   readonly numTasks = 1;
-  #tracker: Tracker | undefined;
+  #tracker: JobTracker | undefined;
 
   /** @internal A job that a batch holds back has no tracker yet. */
-  constructor(tracker?: Tracker) {
+  constructor(tracker?: JobTracker) {
     this.#tracker = tracker;
   }
 
   /** @internal */
-  get tracker(): Tracker {
+  get tracker(): JobTracker {
     if (this.#tracker) return this.#tracker;
     throw troupeError(
       "JOB_HELD",
@@ -56,7 +57,7 @@ export class Job<T = unknown> {
   }
 
   /** @internal */
-  set tracker(tracker: Tracker) {
+  set tracker(tracker: JobTracker) {
     this.#tracker = tracker;
   }
 

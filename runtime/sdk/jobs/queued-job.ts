@@ -15,14 +15,14 @@ import {
   type JobPaths,
   parseJobFile,
   readEnvironment,
-  readIfThere,
   readSubmission,
   rebased,
 } from "../../storage/job-folder";
 import { lastLines, LogReader } from "../../storage/log-reader";
+import { readIfThere } from "../../storage/read-if-there";
 import { SnapshotTaker, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
-import { filesOf, Job, type JobResult, type Submission, type Tracker } from "./job";
+import { filesOf, Job, type JobResult, type JobTracker, type Submission } from "./job";
 
 const LOG_TAIL_BYTES = 16_384;
 const LOG_TAIL_LINES = 40;
@@ -37,7 +37,7 @@ export function sourcesOf({ workspace }: Client, id: string): FrozenSources {
 }
 
 /** Follows a job that the runtime runs. The runtime knows the job's state, and everything else is read from its folder. */
-export class QueuedJob implements Tracker {
+export class QueuedJob implements JobTracker {
   readonly paths: JobFiles;
   readonly #paths: JobPaths;
 

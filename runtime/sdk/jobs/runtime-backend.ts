@@ -4,11 +4,11 @@ import type { TargetRef } from "../../contracts/target";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import type { JobBackend, JobCall } from "./executor";
-import type { Tracker } from "./job";
+import type { JobTracker } from "./job";
 import { QueuedJob } from "./queued-job";
 
 /** The working folder and the variables that a job is to have. */
-export interface Surroundings {
+export interface CallerEnvironment {
   readonly cwd: string;
   readonly env: Record<string, string>;
 }
@@ -35,7 +35,7 @@ const MAX_LABELS = 8;
 export class RuntimeBackend implements JobBackend<EncodedCall> {
   constructor(
     private readonly client: Client,
-    private readonly surroundings: () => Surroundings,
+    private readonly surroundings: () => CallerEnvironment,
     private readonly placement: JobPlacement,
   ) {}
 
@@ -50,11 +50,11 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
     }));
   }
 
-  async send(prepared: readonly EncodedCall[], options: JobOptions, isArray: boolean): Promise<Tracker[]> {
+  async send(prepared: readonly EncodedCall[], options: JobOptions, isArray: boolean): Promise<JobTracker[]> {
     const distinct = [...new Set(prepared.map(({ surroundings }) => surroundings))];
     const infos = await this.client.control.request("jobs.submit", {
       jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),
-      surroundings: distinct.map((json) => JSON.parse(json) as Surroundings),
+      surroundings: distinct.map((json) => JSON.parse(json) as CallerEnvironment),
       options,
       isArray,
       ...this.placement,

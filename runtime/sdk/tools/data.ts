@@ -1,5 +1,5 @@
 // What a tool has to know about pipelines before it runs one.
 
-export { AUTOSCALER_VARIABLE } from "../../data/autoscaling/create-autoscaler";
-export { formatByName } from "../../data/formats/input-files";
-export { outputFormatOf } from "../../data/formats/output-format";
+export { AUTOSCALER_VARIABLE } from "../../contracts/cluster/autoscaler-version";
+export { formatByName } from "../../data/formats/file-formats";
+export { outputFormatOf } from "../../data/formats/file-formats";

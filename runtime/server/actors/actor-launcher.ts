@@ -1,5 +1,5 @@
 import type { HostReport, StartInfo } from "../../contracts/worker";
-import type { Grant, WaitReason } from "../cluster/node-pool";
+import type { Reservation, WaitReason } from "../cluster/node-pool";
 import type { ActorSlot } from "../workers/actor-slot";
 import type { Placement, ResourceNeed } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
@@ -32,11 +32,11 @@ export class ActorLauncher {
   /** Reserves resources, takes a slot, and has the worker construct the actor. Resolves once the actor takes calls. */
   async launch(spec: ActorSpec, start: StartInfo, signal: AbortSignal): Promise<{ socket: string; methods: string[] }> {
     signal.throwIfAborted();
-    const { subject, host, environment, shared, log, place } = spec;
+    const { subject, host, environment, shared, log, resourceNeed: place } = spec;
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
-    const grant = place && (await this.#reserve(place, { subject, isPatient: start.isRestart, signal }));
+    const grant = place && (await this.#reserve(place, { subject, isRestart: start.isRestart, signal }));
     const code = "code" in host ? host.code : undefined;
-    const slot = this.placement.slot({ address: host.address, code, environment, shared, log, grant });
+    const slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation: grant });
     this.slot = slot;
     slot.onReport = (report) => this.#onReport(report, signal);
     this.report = { ...this.report, mailbox: 0 };
@@ -46,7 +46,7 @@ export class ActorLauncher {
     return { socket: slot.worker.socket, methods };
   }
 
-  async #reserve(need: ResourceNeed, request: Parameters<ActorPlacement["reserve"]>[1]): Promise<Grant> {
+  async #reserve(need: ResourceNeed, request: Parameters<ActorPlacement["reserve"]>[1]): Promise<Reservation> {
     const grant = await this.placement
       .reserve(need, request, (waitReason) => this.#setWaitReason(waitReason))
       .finally(() => this.#setWaitReason(undefined));

@@ -44,7 +44,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     policy: forwarded,
     environment: environmentOptions.select(options),
     shared: sharesWorker(record),
-    place: resourceNeedOf(options),
+    resourceNeed: resourceNeedOf(options),
     // Only an explicit 0 says that the actor must never start a second time.
     outlivesNode: options.maxRestarts !== 0,
     log: logOf(record),

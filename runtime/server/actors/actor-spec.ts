@@ -1,6 +1,6 @@
 import type { CallPolicy } from "../../contracts/routing";
 import type { HostSpec } from "../../contracts/worker";
-import type { Surroundings } from "../workers/environment";
+import type { WorkerEnvironment } from "../workers/environment";
 import type { ResourceNeed } from "../workers/placement";
 
 /** What the supervisor needs in order to start an actor, and to start it again. */
@@ -14,7 +14,7 @@ export interface ActorSpec {
   readonly host: HostSpec;
   /** Callers get this together with the actor's location. */
   readonly policy?: CallPolicy;
-  readonly environment: Surroundings;
+  readonly environment: WorkerEnvironment;
   /** Whether the actor shares a worker with others that have the same code and environment. */
   readonly shared: boolean;
   /** The name of the worker's log. */
@@ -22,7 +22,7 @@ export interface ActorSpec {
   /** Restarts after a crash, or -1 for no limit. */
   readonly maxRestarts: number;
   /** Absent if the actor runs on this machine and reserves nothing. */
-  readonly place?: ResourceNeed | undefined;
+  readonly resourceNeed?: ResourceNeed | undefined;
   /** Whether the actor starts again when its node is lost, whatever `maxRestarts` says. */
   readonly outlivesNode?: boolean;
   /** The name of the connection that asked for the actor. If that connection is being debugged, so is the actor. */

@@ -157,7 +157,7 @@ export class Allocation {
     if (!states) return;
     const state = states.get(engineId);
     if (!state || isOver(state)) {
-      const why = await this.engine.postMortem(engineId, state);
+      const why = await this.engine.explainEnd(engineId, state);
       throw troupeError("CLUSTER_REFUSED", `An allocation did not come up: ${why}`);
     }
     this.#setMessage(state.phase === "pending" ? `queued (${state.detail})` : "starting");

@@ -96,7 +96,7 @@ export class Allocations {
     // A need that no node could hold must not take up one of the allocations that are allowed. The exception is a
     // worker that starts for the first time: the failure of its allocation is what tells its caller why.
     const mayFit = (needs: Resources): boolean => engine.mayFit(shapeFor(needs, shapes) ?? needs);
-    const waiting = nodePool.waiting.filter(({ isPatient, needs }) => !isPatient || mayFit(needs));
+    const waiting = nodePool.waiting.filter(({ isRestart: isPatient, needs }) => !isPatient || mayFit(needs));
     return {
       allocations: [...this.#allocations].map(({ id, shape, node }) => ({
         id,
@@ -128,7 +128,7 @@ export class Allocations {
   #isBackingOff(): boolean {
     const { nodePool, engine } = this.cluster;
     const hasJustFailed = this.#failure?.engine === engine && performance.now() - this.#failure.atMs < BACKOFF_MS;
-    const isUrgent = nodePool.nodes.size === 0 && nodePool.waiting.some(({ isPatient }) => !isPatient);
+    const isUrgent = nodePool.nodes.size === 0 && nodePool.waiting.some(({ isRestart: isPatient }) => !isPatient);
     return hasJustFailed && !isUrgent;
   }
 

@@ -21,7 +21,7 @@ import { canHoldStages, planAllocations } from "./allocation-plan";
 import { Cluster, type ControlAddress } from "./cluster";
 import { Engine } from "./engine";
 import { thisMachine } from "./machine";
-import { type Grant, NodePool, type PlacementRequest, type WaitReason } from "./node-pool";
+import { NodePool, type PlacementRequest, type Reservation, type WaitReason } from "./node-pool";
 import { NodeResources } from "./node-resources";
 
 const CONFIG_POLL_MS = 2000;
@@ -144,8 +144,12 @@ export class Clusters {
   }
 
   /** Waits until a node has the resources free, and reserves them. Meanwhile `onWaiting` is told the current reason. */
-  async reserve(name: string, request: PlacementRequest, onWaiting: (reason: WaitReason) => void): Promise<Grant> {
-    if (request.isPatient && name !== LOCAL && !this.#isConfigured(name)) {
+  async reserve(
+    name: string,
+    request: PlacementRequest,
+    onWaiting: (reason: WaitReason) => void,
+  ): Promise<Reservation> {
+    if (request.isRestart && name !== LOCAL && !this.#isConfigured(name)) {
       onWaiting({ reason: `Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`, isStuck: () => false });
       await this.changes.until(() => this.#isConfigured(name), request.signal);
     }

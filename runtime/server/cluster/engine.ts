@@ -156,14 +156,17 @@ export class Engine {
   }
 
   /** The variables of a caller that may go to this cluster: for Ray the listed ones, and otherwise all but tokens. */
-  passable(env: Readonly<Record<string, string>>, { passEnv = [] }: LaunchOptions = {}): Record<string, string> {
+  passableVariables(
+    env: Readonly<Record<string, string>>,
+    { passEnv = [] }: LaunchOptions = {},
+  ): Record<string, string> {
     if (this.config.type !== "ray") return withoutTokens(env);
     const listed = new Set([...(this.config.passEnv ?? []), ...passEnv, "TROUPE_NAMESPACE"]);
     return Object.fromEntries(Object.entries(env).filter(([name]) => listed.has(name)));
   }
 
   /** The explanation that `diagnose` gives. */
-  async postMortem(id: string, state: TaskState | undefined, isDataLine?: (line: string) => boolean): Promise<string> {
+  async explainEnd(id: string, state: TaskState | undefined, isDataLine?: (line: string) => boolean): Promise<string> {
     const { explanation } = await this.diagnose(id, state, isDataLine);
     return explanation;
   }

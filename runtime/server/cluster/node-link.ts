@@ -4,7 +4,7 @@ import { connect as connectSocket, createServer } from "node:net";
 import type { TLSSocket } from "node:tls";
 import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import type { Exit, Process } from "../workers/child";
+import type { Process, ProcessExit } from "../workers/child";
 import {
   bridge,
   headersFor,
@@ -68,9 +68,9 @@ export class NodeLink {
     listener.listen(socketPath);
 
     // The agent reports an exit in the trailers. A stream that closes without them has gone down with the link.
-    const exited = deferred<Exit>();
+    const exited = deferred<ProcessExit>();
     const lost = { code: null, signal: null, description: `was lost with its node, ${this.#host}`, isNodeLost: true };
-    startStream.on("trailers", (trailers: IncomingHttpHeaders) => exited.resolve(messageIn(trailers) as Exit));
+    startStream.on("trailers", (trailers: IncomingHttpHeaders) => exited.resolve(messageIn(trailers) as ProcessExit));
     startStream.on("end", () => startStream.end());
     startStream.on("close", () => exited.resolve(lost));
     void exited.promise.then(() => listener.close());

@@ -28,7 +28,7 @@ export interface PlacementRequest {
    * Whether the request goes on waiting while the cluster is missing or cannot give an allocation. A worker that has
    * run before does. A first start fails instead, so that its caller learns of the problem.
    */
-  readonly isPatient: boolean;
+  readonly isRestart: boolean;
   readonly signal: AbortSignal;
 }
 
@@ -40,7 +40,7 @@ export interface WaitReason {
 }
 
 /** Resources that have been reserved on a node. Whoever receives a reservation must release its claim. */
-export interface Grant {
+export interface Reservation {
   readonly node: PoolNode;
   readonly claim: Claim;
 }
@@ -72,7 +72,7 @@ export class NodePool {
   });
   /** Why a requester last asked for more, as the end of a sentence. */
   lastRequestReason = "";
-  readonly #waiting = new Map<PlacementRequest, Deferred<Grant>>();
+  readonly #waiting = new Map<PlacementRequest, Deferred<Reservation>>();
   #coordinatorDemand: Resources[] = [];
   #ticker: NodeJS.Timeout | undefined;
 
@@ -118,10 +118,10 @@ export class NodePool {
   }
 
   /** Waits until a node has the resources free, and reserves them. */
-  async reserve(request: PlacementRequest): Promise<Grant> {
+  async reserve(request: PlacementRequest): Promise<Reservation> {
     const { signal } = request;
     signal.throwIfAborted();
-    const reservation = deferred<Grant>();
+    const reservation = deferred<Reservation>();
     const onAbort = (): void => this.#reject(request, signal.reason);
     signal.addEventListener("abort", onAbort);
     this.#waiting.set(request, reservation);
@@ -137,7 +137,7 @@ export class NodePool {
     const alternatives = [...pendingShapes, ...this.#nodeSizes()];
     for (const request of this.#waiting.keys()) {
       const hasAlternative = alternatives.some((size) => fits(request.needs, size));
-      if (!request.isPatient && fits(request.needs, failedShape) && !hasAlternative) this.#reject(request, error);
+      if (!request.isRestart && fits(request.needs, failedShape) && !hasAlternative) this.#reject(request, error);
     }
   }
 
@@ -148,14 +148,12 @@ export class NodePool {
 
   status(): Pick<ClusterInfo, "requests" | "waiting"> {
     // A pipeline under autoscaler V1 has no share of its own, and may use the whole pool.
-    const taskRequests = this.taskRequests
-      .totals()
-      .map(([requesterId, wanted]): RequestInfo => ({
-        requesterId,
-        priority: "MEDIUM",
-        wanted,
-        allocated: this.total,
-      }));
+    const taskRequests = this.taskRequests.totals().map(([requesterId, wanted]): RequestInfo => ({
+      requesterId,
+      priority: "MEDIUM",
+      wanted,
+      allocated: this.total,
+    }));
     return {
       requests: [...this.coordinator.status(), ...taskRequests],
       waiting: this.waiting.map(({ subject, needs }) => ({ subject, needs })),

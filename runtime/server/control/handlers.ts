@@ -30,7 +30,7 @@ export function controlHandlers(features: readonly Feature[], services: Services
       session.role = role;
       session.pid = pid;
       session.debugWatch = debugWatch;
-      debuggers.greeted(session);
+      debuggers.addSession(session);
       await runtime.greeted(session);
       return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
     },

@@ -64,7 +64,7 @@ export class History {
   async #measure(): Promise<void> {
     this.#isMeasuring = true;
     try {
-      this.#usage = await measureProcesses(this.services.supervisor, this.sources.jobs.queue);
+      this.#usage = await measureProcesses(this.services.supervisor, this.sources.jobs.localQueue);
       this.#add("workers", this.#usage.totals);
     } finally {
       this.#isMeasuring = false;

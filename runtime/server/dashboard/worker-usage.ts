@@ -1,7 +1,7 @@
 import { count } from "../../base/words";
 import type { Sample, WorkerUsage } from "../../contracts/dashboard/messages";
 import type { Supervisor } from "../actors/supervisor";
-import type { JobQueue } from "../jobs/job-queue";
+import type { LocalQueue } from "../jobs/local/local-queue";
 import { shortProcessTitle } from "../workers/process-title";
 
 const MAX_LISTED = 50;
@@ -16,7 +16,7 @@ export interface ProcessUsage {
 type ProcessLabel = Pick<WorkerUsage, "name" | "row">;
 
 /** Measures the runtime and each of its processes on this machine. CPU use is the average since the last measurement. */
-export async function measureProcesses(supervisor: Supervisor, queue: JobQueue): Promise<ProcessUsage> {
+export async function measureProcesses(supervisor: Supervisor, queue: LocalQueue): Promise<ProcessUsage> {
   const labels = labelProcesses(supervisor, queue);
   const { default: pidusage } = await import("pidusage");
   // A process may have ended meanwhile, and a system may not let processes be measured at all.
@@ -38,7 +38,7 @@ export async function measureProcesses(supervisor: Supervisor, queue: JobQueue):
 }
 
 /** The label of each local process, by its pid. */
-function labelProcesses(supervisor: Supervisor, queue: JobQueue): Map<number, ProcessLabel> {
+function labelProcesses(supervisor: Supervisor, queue: LocalQueue): Map<number, ProcessLabel> {
   const labels = new Map<number, ProcessLabel>([[process.pid, { name: "The runtime" }]]);
   const actorCounts = new Map<number, number>();
   for (const { pid, spec } of supervisor.living()) {

@@ -30,7 +30,7 @@ export class Debuggers {
   constructor(private readonly workspace: Workspace) {}
 
   /** Registers a new connection, so that the workers which it asks for can be traced back to it. */
-  greeted(session: Session): void {
+  addSession(session: Session): void {
     const { name } = session;
     this.#sessions.set(name, session);
     session.own(() => this.#sessions.delete(name));

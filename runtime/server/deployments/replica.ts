@@ -108,8 +108,8 @@ export class Replica {
 
   /** Whether this replica waits for resources, and would get them if the other replica were gone. */
   isWaitingFor(other: Replica): boolean {
-    const wanted = this.actor.spec.place;
-    const held = other.actor.spec.place;
+    const wanted = this.actor.spec.resourceNeed;
+    const held = other.actor.spec.resourceNeed;
     if (!this.actor.waitReason?.isStuck() || !wanted || !held) return false;
     return wanted.cluster === held.cluster && fits(wanted.needs, held.needs);
   }
@@ -257,7 +257,7 @@ function replicaSpec(name: ReplicaName, revision: DeploymentInfo, maxConcurrentQ
       maxConcurrentQueries,
     },
     environment: actorOptions,
-    place: resourceNeedOf(actorOptions),
+    resourceNeed: resourceNeedOf(actorOptions),
     shared: false,
     log: replicaLog(name),
     // The deployment decides whether to start another replica, and of which version.

@@ -19,8 +19,9 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
       "jobs.parameters": ({ id }) => submitter.parametersOf(id),
       "jobs.get": ({ id }) => jobs.get(id),
       "jobs.list": ({ id }) => jobs.list(id),
-      "jobs.wait": ({ id, waiterPid }, { signal }) => jobs.queue.lendCpusWhile(waiterPid, () => jobs.wait(id, signal)),
-      "jobs.poll": ({ id, waiterPid }) => jobs.queue.lendCpusWhile(waiterPid, () => Promise.resolve(jobs.get(id))),
+      "jobs.wait": ({ id, waiterPid }, { signal }) =>
+        jobs.localQueue.lendCpusWhile(waiterPid, () => jobs.wait(id, signal)),
+      "jobs.poll": ({ id, waiterPid }) => jobs.localQueue.lendCpusWhile(waiterPid, () => Promise.resolve(jobs.get(id))),
       "jobs.cancel": async ({ id }) => {
         await jobs.cancel(id);
         return jobs.list(id);
@@ -36,6 +37,6 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
     },
     isBusy: () => !jobs.isIdle,
     // Jobs on clusters go on without the runtime.
-    stop: (limitMs) => jobs.queue.preemptAll(limitMs),
+    stop: (limitMs) => jobs.localQueue.preemptAll(limitMs),
   };
 }

@@ -6,8 +6,9 @@ import { describeThrown, formatLocation, locationOf } from "../../contracts/erro
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { type JobOutcome, type JobPaths, readEnvironment, readIfThere } from "../../storage/job-folder";
+import { type JobOutcome, type JobPaths, readEnvironment } from "../../storage/job-folder";
 import { LogReader } from "../../storage/log-reader";
+import { readIfThere } from "../../storage/read-if-there";
 import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, type NextStep } from "./requeue-policy";
 
 // What the runtime, or a supervisor on a node, learns from the files that a job's runner writes. The user can delete or

@@ -1,1 +1,26 @@
-export type { LocalQueue as JobQueue } from "./local/local-queue";
+import type { JobInfo } from "../../contracts/jobs/status";
+import type { JobRecord } from "../store/records";
+import type { JobDebugging } from "./job-run";
+
+/**
+ * Sees jobs through from their submission to their end, on this machine or on one cluster. A queue writes each change
+ * of a job's state to the `JobIndex`, which is where everybody else reads the state.
+ *
+ * A submission calls `begin`, stores the records, and then calls `add`. If a step fails, it calls `abandon` instead.
+ */
+export interface JobQueue {
+  /** Whether none of the queue's jobs is waiting or running. */
+  readonly isIdle: boolean;
+  /** Does what may still refuse the submission, whose folders are written. Gives the records as they are to be stored. */
+  begin(records: readonly JobRecord[]): Promise<readonly JobRecord[]>;
+  /** Undoes `begin`. It never rejects. */
+  abandon(records: readonly JobRecord[]): Promise<void>;
+  /** Takes charge of jobs that are in the index. Only jobs on this machine can be debugged. */
+  add(records: readonly JobRecord[], debugging?: JobDebugging): void;
+  /** Resolves when the jobs have ended and their records are saved. Jobs that had ended before stay as they are. */
+  cancel(records: readonly JobRecord[]): Promise<void>;
+  liveInfoOf(record: JobRecord): LiveInfo;
+}
+
+/** The part of a job's info that is not stored, because only the job's queue knows it. */
+export type LiveInfo = Pick<JobInfo, "message" | "progress" | "pid">;

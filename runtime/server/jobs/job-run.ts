@@ -8,7 +8,7 @@ import type { JobWarning } from "../../contracts/worker";
 import type { JobPaths } from "../../storage/job-folder";
 import { ATTACH_LIMIT_S, type Watch } from "../debug/watch";
 import type { JobRecord } from "../store/records";
-import type { Exit } from "../workers/child";
+import type { ProcessExit } from "../workers/child";
 import { capLog, readEnding, readProgress } from "./job-files";
 import { type AttemptOutcome, deadlinesOf, type JobEnding } from "./requeue-policy";
 import type { RunnerEnvironment, RunnerLaunch, RunnerProcess } from "./runner-process";
@@ -168,7 +168,7 @@ export class JobRun {
     this.options.onProgress();
   }
 
-  #outcomeOf(exit: Exit): AttemptOutcome {
+  #outcomeOf(exit: ProcessExit): AttemptOutcome {
     const ending = this.#endingOf(exit);
     if (ending) return { kind: "finished", ending };
     if (this.#warning === "timeout") return { kind: "timeout", isCheckpointable: this.#isCheckpointable };
@@ -177,7 +177,7 @@ export class JobRun {
   }
 
   /** How the job has ended, or `undefined` if only its attempt was cut short. */
-  #endingOf({ code, signal, description }: Exit): JobEnding | undefined {
+  #endingOf({ code, signal, description }: ProcessExit): JobEnding | undefined {
     const { paths } = this;
     // A result can be large, and the exit code says that the job succeeded without the result being read.
     if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };

@@ -8,10 +8,10 @@ import type { JobRecord } from "../store/records";
 import { ClusterQueue } from "./cluster/cluster-queue";
 import { readBrief } from "./job-files";
 import { JobIndex } from "./job-index";
+import type { JobQueue } from "./job-queue";
 import { LocalQueue } from "./local/local-queue";
 import { RunnerLauncher } from "./local/runner-launcher";
 import { expiredJobs } from "./pruning";
-import type { JobQueue } from "./queue";
 import { type FindRequest, Submitter } from "./submitter";
 
 /**
@@ -19,7 +19,7 @@ import { type FindRequest, Submitter } from "./submitter";
  * holds their records, and a `JobQueue` for this machine and one for each cluster see them through.
  */
 export class Jobs {
-  readonly queue: LocalQueue;
+  readonly localQueue: LocalQueue;
   readonly submitter: Submitter;
   readonly #index: JobIndex;
   readonly #clusterQueues = new Map<string, JobQueue>();
@@ -33,7 +33,7 @@ export class Jobs {
   ) {
     const { clock, changes, stopping, events, workspace, clusters, reaper } = services;
     this.#index = new JobIndex(services);
-    this.queue = new LocalQueue(this.#index, {
+    this.localQueue = new LocalQueue(this.#index, {
       clock,
       changes,
       stopping,
@@ -49,7 +49,7 @@ export class Jobs {
   }
 
   get isIdle(): boolean {
-    return [this.queue, ...this.#clusterQueues.values()].every((queue) => queue.isIdle);
+    return [this.localQueue, ...this.#clusterQueues.values()].every((queue) => queue.isIdle);
   }
 
   hasUnfinishedOn(cluster: string): boolean {
@@ -116,7 +116,7 @@ export class Jobs {
 
   /** The queue of the cluster with this name or, without a name, the queue of this machine. */
   #queueOf(cluster: string | undefined): JobQueue {
-    if (cluster === undefined) return this.queue;
+    if (cluster === undefined) return this.localQueue;
     const queue = this.#clusterQueues.get(cluster) ?? new ClusterQueue(cluster, this.#index, this.services);
     this.#clusterQueues.set(cluster, queue);
     return queue;

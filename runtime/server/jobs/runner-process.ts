@@ -3,13 +3,13 @@ import { programPath } from "../../contracts/programs";
 import type { JobRunnerApi, JobSupervisorApi } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
 import type { JobPaths } from "../../storage/job-folder";
-import { Child, type Exit } from "../workers/child";
+import { Child, type ProcessExit } from "../workers/child";
 import type { Reaper } from "../workers/reaper";
 
 /** A process of `job.js`, which runs one attempt of a job. */
 export interface RunnerProcess extends JobRunnerApi {
   readonly pid: number | null;
-  readonly exited: Promise<Exit>;
+  readonly exited: Promise<ProcessExit>;
   /** Signals the runner and every process that the job has started. The default signal is `SIGKILL`. */
   kill(signal?: NodeJS.Signals): void;
 }

@@ -22,9 +22,9 @@ import { readOutcome } from "./job-files";
 import { removeJobFolder } from "./job-folders";
 import type { JobIndex } from "./job-index";
 import { needsOf } from "./job-needs";
+import type { JobQueue } from "./job-queue";
 import type { JobDebugging } from "./job-run";
 import { parameterNames } from "./parameter-names";
-import type { JobQueue } from "./queue";
 
 /** Finds a request that a deployment has failed. */
 export type FindRequest = (id: string) => FailedCall;
@@ -67,7 +67,10 @@ export class Submitter {
     const engine = await this.#admit(cluster, options);
     const freeze = this.#freezer();
     const labelOf = this.#labeller();
-    const callers = request.surroundings.map(({ cwd, env }) => ({ cwd, env: engine?.passable(env, options) ?? env }));
+    const callers = request.surroundings.map(({ cwd, env }) => ({
+      cwd,
+      env: engine?.passableVariables(env, options) ?? env,
+    }));
     const drafts: Draft[] = [];
     for (const [index, job] of request.jobs.entries()) {
       const { cwd = "", env = {} } = callers[job.surroundings] ?? {};

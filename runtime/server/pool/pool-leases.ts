@@ -9,11 +9,11 @@ import type { Params } from "../../contracts/control";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
 import type { CodeRef, TargetRef } from "../../contracts/target";
-import { readIfThere } from "../../storage/job-folder";
+import { readIfThere } from "../../storage/read-if-there";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
-import type { Surroundings } from "../workers/environment";
+import type { WorkerEnvironment } from "../workers/environment";
 import { POOL_WORKER_SUBJECT } from "../workers/process-title";
 
 /** All pool workers write to one log. */
@@ -61,7 +61,7 @@ export class PoolLeases {
       row: POOL_LOG,
       host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
       environment: this.#environmentFor(request),
-      place: stageNeed && { ...stageNeed, holder: "stage" },
+      resourceNeed: stageNeed && { ...stageNeed, holder: "stage" },
       shared: false,
       log: POOL_LOG,
       maxRestarts: 0,
@@ -98,10 +98,10 @@ export class PoolLeases {
   }
 
   /** A worker gets all of its caller's variables, except on Ray, where it gets only those that the settings list. */
-  #environmentFor({ cwd, env, place }: Params<"pool.lease">): Surroundings {
+  #environmentFor({ cwd, env, place }: Params<"pool.lease">): WorkerEnvironment {
     const cluster = place?.cluster ?? LOCAL;
     const engine = cluster === LOCAL ? undefined : this.services.clusters.get(cluster).engine;
-    if (engine?.config.type === "ray") return { caller: { cwd, env: engine.passable(env), isPartial: true } };
+    if (engine?.config.type === "ray") return { caller: { cwd, env: engine.passableVariables(env), isPartial: true } };
     return { caller: { cwd, env } };
   }
 

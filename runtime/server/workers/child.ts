@@ -17,7 +17,7 @@ export interface ChildOptions {
 }
 
 /** How a process ended. */
-export interface Exit {
+export interface ProcessExit {
   readonly code: number | null;
   readonly signal: string | null;
   /** The end of a sentence, such as "exited with code 3". */
@@ -33,7 +33,7 @@ export interface Process {
   /** The parent's end of the pipe that the process finds at `SUPERVISOR_FD`. */
   readonly pipe: Duplex;
   /** Resolves once the process is gone and its output has been read. */
-  readonly exited: Promise<Exit>;
+  readonly exited: Promise<ProcessExit>;
   kill(): void;
 }
 
@@ -46,7 +46,7 @@ const OUTPUT_GRACE_MS = 200;
  */
 export class Child implements Process {
   readonly pipe: Duplex;
-  readonly exited: Promise<Exit>;
+  readonly exited: Promise<ProcessExit>;
   readonly #process: ChildProcess;
   /** Once the group has been killed after the exit, its id may be given to another process. */
   #isGone = false;
@@ -62,7 +62,7 @@ export class Child implements Process {
       windowsHide: true,
     });
     this.#process = child;
-    const ended = deferred<Exit>();
+    const ended = deferred<ProcessExit>();
     child.on("error", ({ message }) =>
       ended.resolve({ code: null, signal: null, description: `could not start (${message})` }),
     );

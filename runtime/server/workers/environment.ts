@@ -11,7 +11,7 @@ import type { WorkerSetup } from "../../contracts/worker";
  * Where a worker's variables and working folder come from. An actor or replica has the runtime's own, with `envFile` and
  * `env` on top. A pool worker has those of its `caller` instead.
  */
-export interface Surroundings extends EnvironmentOptions {
+export interface WorkerEnvironment extends EnvironmentOptions {
   readonly caller?: {
     readonly cwd: string;
     readonly env: Record<string, string>;
@@ -24,7 +24,7 @@ export interface Surroundings extends EnvironmentOptions {
 const READ_AT_START = /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|LANG$|LC_)/;
 
 /** The changes that give this environment to a worker that was started with the runtime's own. */
-export function setupFor(environment: Surroundings, root: string): WorkerSetup {
+export function setupFor(environment: WorkerEnvironment, root: string): WorkerSetup {
   if (!environment.caller) return { env: addedVariables(environment, root) };
   const { cwd, env, isPartial } = environment.caller;
   if (isPartial) return { cwd, env };

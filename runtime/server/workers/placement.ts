@@ -9,10 +9,10 @@ import type { CodeRef } from "../../contracts/target";
 import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";
 import type { Clusters } from "../cluster/clusters";
-import type { Grant, PlacementRequest, WaitReason } from "../cluster/node-pool";
+import type { PlacementRequest, Reservation, WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
 import { ActorSlot, WorkerGroup } from "./actor-slot";
-import { setupFor, type Surroundings } from "./environment";
+import { setupFor, type WorkerEnvironment } from "./environment";
 import type { LocalWorkers } from "./local-workers";
 import type { WorkerProcess } from "./worker-process";
 
@@ -20,13 +20,13 @@ export interface SlotRequest {
   readonly address: string;
   /** The user's code that the actor runs. A built-in actor has none. */
   readonly code: CodeRef | undefined;
-  readonly environment: Surroundings;
+  readonly environment: WorkerEnvironment;
   /** Shared actors with the same bundle and environment run in one worker. */
   readonly shared: boolean;
   /** The name of the log that a new worker writes to. */
   readonly log: string;
   /** The resources that have been reserved for the actor. The slot releases them when its worker ends. */
-  readonly grant: Grant | undefined;
+  readonly reservation: Reservation | undefined;
 }
 
 /** The cluster on which a worker has to run, and what it must reserve there. */
@@ -82,16 +82,16 @@ export class Placement {
     { cluster, holder, needs }: ResourceNeed,
     request: Omit<PlacementRequest, keyof ResourceNeed>,
     onWaiting: (waitReason: WaitReason) => void,
-  ): Promise<Grant> {
+  ): Promise<Reservation> {
     return this.clusters.reserve(cluster, { ...request, holder, needs }, onWaiting);
   }
 
   slot(request: SlotRequest): ActorSlot {
-    const group = request.grant ? this.#groupOnNode(request.grant, request) : this.#localGroup(request);
+    const group = request.reservation ? this.#groupOnNode(request.reservation, request) : this.#localGroup(request);
     return new ActorSlot(group, request.address);
   }
 
-  #groupOnNode({ node, claim }: Grant, request: SlotRequest): WorkerGroup {
+  #groupOnNode({ node, claim }: Reservation, request: SlotRequest): WorkerGroup {
     try {
       const { env, cwd } = this.#setupOf(request);
       const worker = node.launch({ env: { ...env, ...claim.env }, cwd });

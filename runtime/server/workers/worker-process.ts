@@ -6,9 +6,9 @@ import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../co
 import { answerFrom, Peer } from "../../rpc/peer";
 import { lastLines } from "../../storage/log-reader";
 import type { LogWriter } from "../logs";
-import type { Exit, Process } from "./child";
+import type { Process, ProcessExit } from "./child";
 
-export interface WorkerExit extends Exit {
+export interface WorkerExit extends ProcessExit {
   /** As in "its process exited with code 3.", followed by the end of the worker's log. */
   readonly reason: Explanation;
 }
@@ -122,7 +122,7 @@ export class WorkerProcess {
     await this.exited;
   }
 
-  #onExit(exit: Exit): WorkerExit {
+  #onExit(exit: ProcessExit): WorkerExit {
     this.hasExited = true;
     this.isNodeLost = exit.isNodeLost === true;
     this.#log?.close();

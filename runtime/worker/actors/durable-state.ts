@@ -5,7 +5,7 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun } from "../../rpc/run";
 import { ALARM_METHOD, type AlarmListener, Alarms } from "./alarms";
-import { shapeOf, type StateShape, withDefaults } from "./defaults";
+import { shapeOf, type StateShape, withDefaults } from "./state-defaults";
 import type { Snapshot } from "./state-journal";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */

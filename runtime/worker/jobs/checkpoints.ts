@@ -8,7 +8,8 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import { exportsOfLoaded } from "../../sdk/loaded-modules";
 import { resolveTarget } from "../../sdk/targets";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
-import { type JobCheckpoint, type JobPaths, readIfThere } from "../../storage/job-folder";
+import type { JobCheckpoint, JobPaths } from "../../storage/job-folder";
+import { readIfThere } from "../../storage/read-if-there";
 
 export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheckpoint | undefined {
   const bytes = readIfThere(paths.checkpoint);

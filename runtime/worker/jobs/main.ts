@@ -8,9 +8,9 @@ import { type JobRunnerApi, SUPERVISOR_FD } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
 import { jobPaths, readSubmission } from "../../storage/job-folder";
 import { Workspace } from "../../storage/workspace";
-import { closeInspector, openInspector } from "../inspection";
-import { becomeHost } from "../loader";
-import { endWithOwner } from "../owner";
+import { becomeHost } from "../become-host";
+import { endWithSupervisor } from "../end-with-supervisor";
+import { closeInspector, openInspector } from "../inspector";
 import { JobRunner } from "./runner";
 import { awaitArguments } from "./spare";
 import type { ThrowRecorder } from "./throw-recorder";
@@ -52,7 +52,7 @@ becomeHost({ kind: "job", home, job: runner.job });
 
 const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };
 const supervisor = flags.supervised
-  ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithOwner, quietWhenIdle: true })
+  ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithSupervisor, quietWhenIdle: true })
   : undefined;
 if (process.platform !== "win32") process.on(flags["preempt-signal"], () => void runner.preempt());
 // Slurm sends SIGTERM to all of a job's processes. The supervisor then either warns or cancels this runner.

@@ -3,7 +3,7 @@ import { deferred } from "../../../runtime/base/deferred";
 import { encodeValue } from "../../../runtime/contracts/values/value-writer";
 import type { JobWarning } from "../../../runtime/contracts/worker";
 import type { RunnerLaunch, RunnerProcess } from "../../../runtime/server/jobs/runner-process";
-import type { Exit } from "../../../runtime/server/workers/child";
+import type { ProcessExit } from "../../../runtime/server/workers/child";
 
 /**
  * How a job takes a warning. A `plain` job has no checkpoint(). A `checkpointing` job saves a checkpoint and leaves. The
@@ -18,7 +18,7 @@ export class FakeRunner implements RunnerProcess {
   readonly pid = ++lastPid;
   readonly warnings: JobWarning[] = [];
   readonly signals: string[] = [];
-  readonly #exit = deferred<Exit>();
+  readonly #exit = deferred<ProcessExit>();
   readonly exited = this.#exit.promise;
 
   constructor(

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import type { Troupe } from "troupe";
-import { shapeOf, withDefaults } from "../../../runtime/worker/actors/defaults";
+import { shapeOf, withDefaults } from "../../../runtime/worker/actors/state-defaults";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { failureOf, until } from "../../support/wait";

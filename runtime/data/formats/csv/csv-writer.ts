@@ -1,8 +1,8 @@
 import { types } from "node:util";
 import type { CsvOutput } from "../file-formats";
 import { asRecord, type EncodedBlock, type FormatWriter, writeTextFile } from "../format-writer";
-import { rowJson } from "../json-writer";
-import { fieldsOf, type Shape } from "../parquet-shape";
+import { rowJson } from "../json/json-writer";
+import { type ColumnShape, fieldsOf } from "../parquet/column-shape";
 import { parseCsv } from "./csv-parser";
 
 /** Each block is encoded with the columns that its own rows have, and is rewritten at the end if the file has others. */
@@ -38,7 +38,7 @@ function columnsIn(records: readonly Record<string, unknown>[]): string[] {
 
 async function* piecesOf(
   blocks: AsyncIterable<EncodedBlock>,
-  fileShape: Shape,
+  fileShape: ColumnShape,
   output: CsvOutput,
 ): AsyncGenerator<Uint8Array | string> {
   const columns = fieldsOf(fileShape).map(([name]) => name);

@@ -4,7 +4,7 @@ import { decodeValue } from "../../../contracts/values/value-reader";
 import { encodeValue } from "../../../contracts/values/value-writer";
 import type { ParquetOutput } from "../file-formats";
 import { asRecord, type EncodedBlock, type FormatWriter } from "../format-writer";
-import { conformed, type Field, fieldsOf, schemaOf, type Shape, widened } from "../parquet-shape";
+import { type ColumnShape, conformed, type Field, fieldsOf, schemaOf, widened } from "./column-shape";
 
 /**
  * No page can be written before the types of all rows are known. So a block holds its rows in Troupe's own value
@@ -13,7 +13,7 @@ import { conformed, type Field, fieldsOf, schemaOf, type Shape, widened } from "
 export const parquetWriter: FormatWriter<ParquetOutput> = {
   encode(rows) {
     const records = rows.map(asRecord);
-    const shape = records.reduce<Shape>((shapeSoFar, record) => widened(shapeSoFar, record, ""), "null");
+    const shape = records.reduce<ColumnShape>((shapeSoFar, record) => widened(shapeSoFar, record, ""), "null");
     return { shape, bytes: Buffer.from(encodeValue(records, "rows")) };
   },
   assemble: writeParquet,
@@ -34,7 +34,7 @@ const GROUP_BYTES = 16 * 2 ** 20;
 async function writeParquet(
   path: string,
   { compression }: ParquetOutput,
-  shape: Shape,
+  shape: ColumnShape,
   blocks: AsyncIterable<EncodedBlock>,
 ): Promise<void> {
   const { fileWriter, ParquetWriter } = await import("hyparquet-writer");
@@ -68,7 +68,7 @@ async function writeParquet(
 }
 
 interface RowGroup {
-  readonly columns: readonly { readonly name: string; readonly shape: Shape; readonly data: unknown[] }[];
+  readonly columns: readonly { readonly name: string; readonly shape: ColumnShape; readonly data: unknown[] }[];
   rows: number;
   bytes: number;
 }

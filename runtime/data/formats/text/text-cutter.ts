@@ -1,5 +1,5 @@
 import { MAX_RECORD_BYTES } from "../../../contracts/limits";
-import { badData, type FileInput, type InputFile, type Wanted } from "../part";
+import { badData, type FileInput, type InputFile, type PartSize } from "../part";
 import { linesText } from "./part-text";
 import { TextStream } from "./text-stream";
 
@@ -54,7 +54,7 @@ export class TextCutter {
   }
 
   /** Takes the next records, or gives `undefined` at the end of the file. */
-  async next(framing: Framing, size: Wanted): Promise<Cut | undefined> {
+  async next(framing: Framing, size: PartSize): Promise<Cut | undefined> {
     const { stream } = this;
     let found = scan(stream.bytes, framing, size);
     while (!found.isEnough && !stream.isAtEnd) {
@@ -122,7 +122,7 @@ interface Scan {
 }
 
 /** Finds where a part of the given size ends. Every byte of a text file passes through this loop. */
-function scan(bytes: Buffer, { separator, quoting }: Framing, { records: maxRecords, unit, maxBytes }: Wanted): Scan {
+function scan(bytes: Buffer, { separator, quoting }: Framing, { records: maxRecords, unit, maxBytes }: PartSize): Scan {
   const hasQuotes = quoting !== undefined;
   const skipsSpaces = quoting?.skipsSpaces;
   const delimiter = quoting ? quoting.delimiter.charCodeAt(0) : NaN;

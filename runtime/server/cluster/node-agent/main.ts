@@ -1,5 +1,5 @@
 import { messageOf } from "../../../base/thrown";
-import { runJobSupervisor } from "../../jobs/job-supervisor";
+import { runJobSupervisor } from "../../jobs/cluster/job-supervisor";
 import type { AgentCommand } from "../providers/launch-script";
 import { runAgent } from "./agent";
 import { runProbe } from "./probe";

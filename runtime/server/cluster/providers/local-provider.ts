@@ -4,7 +4,7 @@ import { hostname, uptime } from "node:os";
 import { join } from "node:path";
 import { randomId } from "../../../base/ids";
 import type { NodeInfo } from "../../../contracts/cluster/status";
-import { readIfThere } from "../../../storage/job-folder";
+import { readIfThere } from "../../../storage/read-if-there";
 import { thisMachine } from "../machine";
 import type { Launch, Provider, TaskState } from "./provider";
 

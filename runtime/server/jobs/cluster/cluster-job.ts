@@ -142,7 +142,7 @@ export class ClusterJob {
       return;
     }
     const isTunnelLine = (line: string): boolean => logTunnel !== undefined && line.includes(logTunnel.mark);
-    const reason = await engine.postMortem(engineId, task, isTunnelLine);
+    const reason = await engine.explainEnd(engineId, task, isTunnelLine);
     const message = `it left no result: ${reason}${isLogGone ? LOG_GONE : ""}`;
     this.end({ state: "FAILED", message: withoutEnvironment(message, this.paths) });
   }

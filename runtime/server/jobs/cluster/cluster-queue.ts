@@ -13,7 +13,7 @@ import type { JobRecord } from "../../store/records";
 import { bySubmission } from "../by-submission";
 import type { JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
-import type { JobQueue, LiveInfo } from "../queue";
+import type { JobQueue, LiveInfo } from "../job-queue";
 import { ClusterJob } from "./cluster-job";
 import { dispatch, type DispatchOptions } from "./job-dispatch";
 

@@ -1,8 +1,8 @@
 import { types } from "node:util";
-import { MAX_VALUE_DEPTH } from "../../contracts/limits";
-import type { JsonLinesOutput } from "./file-formats";
-import { type EncodedBlock, type FormatWriter, writeTextFile } from "./format-writer";
-import { standIn } from "./stand-ins";
+import { MAX_VALUE_DEPTH } from "../../../contracts/limits";
+import type { JsonLinesOutput } from "../file-formats";
+import { type EncodedBlock, type FormatWriter, writeTextFile } from "../format-writer";
+import { standIn } from "../stand-ins";
 
 /** V8 takes fresh pages from the system for each large string, which costs more than joining small buffers. */
 const ROWS_IN_A_STRING = 128;

@@ -1,10 +1,7 @@
 import type { OutputFormat } from "./file-formats";
 import type { EncodedBlock, FormatWriter } from "./format-writer";
 import { FORMATS } from "./formats";
-import { merged, type Shape } from "./parquet-shape";
-
-export { type OutputFormat, outputFormatOf } from "./file-formats";
-export { asRecord, type EncodedBlock } from "./format-writer";
+import { type ColumnShape, merged } from "./parquet/column-shape";
 
 /** Throws what is wrong with a row that the format cannot hold. */
 export function encodeBlock(rows: readonly unknown[], format: OutputFormat): EncodedBlock {
@@ -12,7 +9,7 @@ export function encodeBlock(rows: readonly unknown[], format: OutputFormat): Enc
 }
 
 /** The shape of a file that holds the blocks so far and one more. Throws a `TypeError` if no file could. */
-export function combinedShape(before: Shape, { shape }: Pick<EncodedBlock, "shape">): Shape {
+export function combinedShape(before: ColumnShape, { shape }: Pick<EncodedBlock, "shape">): ColumnShape {
   return merged(before, shape, "");
 }
 
@@ -25,7 +22,7 @@ export function isFileOfBlocks(format: OutputFormat): boolean {
 export function assembleFile(
   path: string,
   format: OutputFormat,
-  shape: Shape,
+  shape: ColumnShape,
   blocks: AsyncIterable<EncodedBlock>,
 ): Promise<void> {
   return writerOf(format).assemble(path, format, shape, blocks);

@@ -1,14 +1,14 @@
 import { types } from "node:util";
 import type { SchemaElement } from "hyparquet-writer";
-import { standIn } from "./stand-ins";
+import { standIn } from "../stand-ins";
 
 /**
  * The type of all the values seen in one column, or in one place within a column. The shape of whole rows is an object
  * whose fields are the columns. A shape is plain JSON, and the journal of a write stores it, so its names must stay.
  */
-export type Shape = Leaf | { readonly items: Shape } | { readonly fields: Field[] };
+export type ColumnShape = Leaf | { readonly items: ColumnShape } | { readonly fields: Field[] };
 
-export type Field = [name: string, shape: Shape];
+export type Field = [name: string, shape: ColumnShape];
 
 type Leaf = keyof typeof LEAVES;
 
@@ -49,7 +49,7 @@ const WIDENINGS: Leaf[][] = [
 const MAX_DEPTH = 100;
 
 /** The fields of an object's shape. Any other shape has none. */
-export function fieldsOf(shape: Shape): Field[] {
+export function fieldsOf(shape: ColumnShape): Field[] {
   return hasFields(shape) ? shape.fields : [];
 }
 
@@ -57,7 +57,7 @@ export function fieldsOf(shape: Shape): Field[] {
  * The shape that holds the values of `shape` and also `value`. Throws if there is none, naming the column by `path`.
  * This runs for every value that is written, so it changes the fields of `shape` in place.
  */
-export function widened(shape: Shape, value: unknown, path: string, depth = 0): Shape {
+export function widened(shape: ColumnShape, value: unknown, path: string, depth = 0): ColumnShape {
   if (value === null || value === undefined) return shape;
   const leaf = leafOf(value, path);
   if (leaf) return leaf === shape ? shape : merged(shape, leaf, path);
@@ -66,7 +66,7 @@ export function widened(shape: Shape, value: unknown, path: string, depth = 0): 
   if (value instanceof Float32Array) return merged(shape, { items: "float32" }, path);
   if (value instanceof Float64Array) return merged(shape, { items: "number" }, path);
   if (isList(value)) {
-    let { items } = merged(shape, { items: "null" }, path) as { items: Shape };
+    let { items } = merged(shape, { items: "null" }, path) as { items: ColumnShape };
     for (const item of value) items = widened(items, item, `${path}[]`, depth + 1);
     return { items };
   }
@@ -82,7 +82,7 @@ export function widened(shape: Shape, value: unknown, path: string, depth = 0): 
 }
 
 /** The shape that holds the values of both shapes. Throws a `TypeError` if there is none. */
-export function merged(earlier: Shape, later: Shape, path: string): Shape {
+export function merged(earlier: ColumnShape, later: ColumnShape, path: string): ColumnShape {
   if (earlier === "null") return later;
   if (later === "null" || later === earlier) return earlier;
   if (typeof earlier === "string" && typeof later === "string") {
@@ -111,7 +111,7 @@ function widerLeaf(a: Leaf, b: Leaf): Leaf | undefined {
 }
 
 /** The Parquet schema of one column. Every element is optional, as in a file that pyarrow writes. */
-export function schemaOf(name: string, shape: Shape): SchemaElement[] {
+export function schemaOf(name: string, shape: ColumnShape): SchemaElement[] {
   const element = { name, repetition_type: "OPTIONAL" } as const;
   if (typeof shape === "string") return [{ ...element, ...LEAVES[shape] }];
   if ("items" in shape) {
@@ -128,7 +128,7 @@ export function schemaOf(name: string, shape: Shape): SchemaElement[] {
 }
 
 /** The value as the library takes it for a column of this shape. */
-export function conformed(value: unknown, shape: Shape): unknown {
+export function conformed(value: unknown, shape: ColumnShape): unknown {
   if (value === null || value === undefined || (types.isDate(value) && Number.isNaN(value.getTime()))) return null;
   if (typeof shape === "string") {
     return typeof value === "number" && LEAVES[shape].type === "INT64" ? BigInt(value) : standIn(value);
@@ -160,11 +160,11 @@ function leafOf(given: unknown, path: string): Leaf | undefined {
   return types.isUint8Array(value) ? "bytes" : undefined;
 }
 
-function hasItems(shape: Shape): shape is { readonly items: Shape } {
+function hasItems(shape: ColumnShape): shape is { readonly items: ColumnShape } {
   return typeof shape === "object" && "items" in shape;
 }
 
-function hasFields(shape: Shape): shape is { readonly fields: Field[] } {
+function hasFields(shape: ColumnShape): shape is { readonly fields: Field[] } {
   return typeof shape === "object" && "fields" in shape;
 }
 
@@ -188,7 +188,7 @@ function fieldPath(path: string, name: string): string {
   return path ? `${path}.${name}` : name;
 }
 
-function wordFor(shape: Shape): string {
+function wordFor(shape: ColumnShape): string {
   if (typeof shape === "object") return "items" in shape ? "a list" : "an object";
   const words: Partial<Record<Leaf, string>> = {
     text: "text",

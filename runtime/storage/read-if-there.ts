@@ -1,0 +1,11 @@
+import { readFileSync } from "node:fs";
+import { codeOf } from "../base/thrown";
+
+export function readIfThere(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
