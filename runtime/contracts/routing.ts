@@ -1,5 +1,5 @@
 import type { WireError } from "./errors/wire-error";
-import type { ActorOptions } from "./options/types";
+import type { ActorOptions, FamilyOptions } from "./options/types";
 
 /** Where one run of an actor takes calls. A restart gives the actor a new incarnation. */
 export interface ActorLocation {
@@ -9,8 +9,8 @@ export interface ActorLocation {
   readonly policy?: CallPolicy | undefined;
 }
 
-/** The options of an actor that its callers apply. */
-export type CallPolicy = Pick<ActorOptions, "maxTaskRetries" | "retryExceptions" | "maxPendingCalls" | "methods">;
+/** An actor's options as its callers and its worker get them. Each reads the few that it applies. */
+export type CallPolicy = Omit<ActorOptions & FamilyOptions, "env" | "envFile">;
 
 /** What became of an incarnation that a caller lost touch with. */
 export interface IncarnationOutcome {

@@ -1,6 +1,7 @@
 import type { BatcherFigures } from "./batchers/status";
 import type { ReplicaActivity } from "./deployments/metrics";
-import type { ActorOptions, BatcherOptions } from "./options/types";
+import type { BatcherOptions } from "./options/types";
+import type { CallPolicy } from "./routing";
 import type { CodeRef } from "./target";
 
 /** What the runtime asks of a worker, over the pipe between them. */
@@ -75,8 +76,8 @@ export interface StartInfo {
   readonly isRestart: boolean;
 }
 
-/** How an instance takes its calls. */
-export type MailboxRules = Pick<ActorOptions, "maxConcurrency" | "concurrencyGroups" | "methods">;
+/** The actor's options, of which the worker applies those on how an instance takes its calls. */
+export type MailboxRules = CallPolicy;
 
 interface UserCodeSpec {
   readonly address: string;

@@ -7,6 +7,8 @@ import * as sdk from "./index";
 
 export { hostBundles, loadExport } from "./bundles";
 export { homeClient } from "./connect";
+export { type Callable, callableOf, perform } from "./jobs/callable";
+export { filesOf } from "./jobs/job";
 export { exportsOfLoaded } from "./loaded-modules";
 export { resolveTarget } from "./targets";
 

@@ -28,7 +28,7 @@ export type {
   JobOptions,
   RemoteOptions,
 } from "../contracts/options/types";
-export type { PipelineInfo } from "../contracts/data/status";
+export type { PipelineInfo, WriteSummary } from "../contracts/data/status";
 export type { FailureReport } from "../contracts/jobs/report";
 export type { Status } from "../contracts/status";
 export type { JobInfo, JobState } from "../contracts/jobs/status";
@@ -50,7 +50,6 @@ export type {
   StageOptions,
   WriteOptions,
 } from "../contracts/options/types";
-export type { WriteSummary } from "../data/execute/write";
 export type { Delivery, NamedBatcher } from "./batchers/named-batcher";
 export { asCompleted } from "./jobs/as-completed";
 export type { Executor } from "./jobs/executor";

@@ -3,6 +3,7 @@ import { launchOptions } from "../cluster/options";
 import { resourceOptions } from "../options/common";
 import { option, optionSet } from "../options/option-set";
 import { aboveZero, oneOf, seconds, trueOrFalse, wholeNumber } from "../options/schemas";
+import { TIMEOUT_DEFAULTS } from "./timeout-defaults";
 
 /** A timer holds a little under 25 days. */
 const minutes = z.number().check(z.positive(), z.lte(35_000, { error: "must be at most 35,000, which is 24 days" }));
@@ -18,10 +19,10 @@ export const jobOptions = optionSet({
     signalDelayS: option(
       seconds,
       "How many seconds before the timeout Troupe asks the job to save a checkpoint. If this is as long as the timeout, Troupe asks halfway through.",
-      { default: 30 },
+      { default: TIMEOUT_DEFAULTS.signalDelayS },
     ),
     maxNumTimeout: option(wholeNumber(0), "How often the job goes on from a checkpoint after a timeout.", {
-      default: 3,
+      default: TIMEOUT_DEFAULTS.maxNumTimeout,
     }),
     stderrToStdout: option(trueOrFalse, "Writes the job's standard error to the log of its standard output.", {
       default: false,

@@ -17,8 +17,6 @@ import { type JournalHeader, outputPathOf, PartialOutput } from "./partial-outpu
 import { type LoggedBlock, PipelineRun } from "./pipeline-run";
 import type { Replay } from "./segment";
 
-export type { WriteSummary };
-
 /** @internal Runs a plan into a file, going on from an interrupted write of that file where it can. */
 export async function writePlan(
   driver: Driver,

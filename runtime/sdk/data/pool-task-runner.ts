@@ -5,7 +5,8 @@ import type { DedicatedWorkers, TaskRunner, WorkerLimits } from "../../data/driv
 import type { PerformTask, StageRequest, TaskResult } from "../../data/execute/task";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
-import { type Pool, poolSettings } from "../pool/pool";
+import type { Pool } from "../pool/pool";
+import { poolSettings } from "../pool/pool-settings";
 import { originOf, resolveTarget } from "../targets";
 
 /** The key of every stage's calls. A pool worker knows the calls that it makes to itself by the process id in front. */

@@ -14,8 +14,6 @@ import { isNested, type PoolSettings } from "./pool-settings";
 import { type PoolFunction, PoolWorker } from "./pool-worker";
 import { Prefetch } from "./prefetch";
 
-export { poolSettings } from "./pool-settings";
-
 /**
  * One caller's workers for parallel functions. A call waits here until a worker has room for it, and each call that
  * waits has the pool lease another worker, up to `maxWorkers`. Calls keep no order.

@@ -1,16 +1,9 @@
 import type { Client } from "../client";
 import { Executor } from "../jobs/executor";
 import type { Job } from "../jobs/job";
-import { RuntimeBackend } from "../jobs/runtime-backend";
+import { type JobPlacement, RuntimeBackend } from "../jobs/runtime-backend";
 
 export { queuedJob, sourcesOf } from "../jobs/queued-job";
-
-/** Where a job is to run: on a cluster, or under a debugger. With neither, the job joins this machine's queue. */
-export interface JobPlacement {
-  readonly cluster?: string;
-  /** The id of the debug watch whose debugger the job waits for. */
-  readonly debugWatch?: string;
-}
 
 /**
  * Submits a job that runs in the workspace's root, with the given environment. A job of the public API takes both from

@@ -32,11 +32,12 @@ export class ActorLauncher {
   /** Reserves resources, takes a slot, and has the worker construct the actor. Resolves once the actor takes calls. */
   async launch(spec: ActorSpec, start: StartInfo, signal: AbortSignal): Promise<{ socket: string; methods: string[] }> {
     signal.throwIfAborted();
-    const { subject, host, environment, shared, log, resourceNeed: place } = spec;
+    const { subject, host, environment, shared, log, resourceNeed } = spec;
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
-    const grant = place && (await this.#reserve(place, { subject, isRestart: start.isRestart, signal }));
+    const reservation =
+      resourceNeed && (await this.#reserve(resourceNeed, { subject, isRestart: start.isRestart, signal }));
     const code = "code" in host ? host.code : undefined;
-    const slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation: grant });
+    const slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation });
     this.slot = slot;
     slot.onReport = (report) => this.#onReport(report, signal);
     this.report = { ...this.report, mailbox: 0 };
@@ -47,12 +48,12 @@ export class ActorLauncher {
   }
 
   async #reserve(need: ResourceNeed, request: Parameters<ActorPlacement["reserve"]>[1]): Promise<Reservation> {
-    const grant = await this.placement
+    const reservation = await this.placement
       .reserve(need, request, (waitReason) => this.#setWaitReason(waitReason))
       .finally(() => this.#setWaitReason(undefined));
-    if (request.signal.aborted) grant.claim.release();
+    if (request.signal.aborted) reservation.claim.release();
     request.signal.throwIfAborted();
-    return grant;
+    return reservation;
   }
 
   #setWaitReason(waitReason: WaitReason | undefined): void {

@@ -25,8 +25,6 @@ import {
   restartDelayMs,
 } from "./restart-policy";
 
-export type { ActorSpec };
-
 /** Runs when an actor has a worker, and holds the actor's constructor back until it resolves. */
 export type BeforeStart = (actor: SupervisedActor) => Promise<void>;
 

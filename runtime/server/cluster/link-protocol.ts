@@ -11,7 +11,7 @@ import type { RuntimeAddress } from "../../storage/workspace";
 export interface LinkStreams {
   /** The first stream of a link. */
   hello: { request: HelloRequest; response: { host: string; gpuIds: string[] } };
-  /** Starts a worker. The response is its output, with its `Exit` as a trailer. Ending the request kills the worker. */
+  /** Starts a worker. The response is its output, with its `ProcessExit` as a trailer. Ending the request kills the worker. */
   start: { request: { id: string; env: Record<string, string | undefined> }; response: object };
   /** A worker's pipe to the runtime. */
   pipe: { request: { id: string }; response: object };

@@ -169,7 +169,3 @@ class RecentOutput {
     return lastLines(text, TAIL_LINES).slice(-TAIL_CHARACTERS);
   }
 }
-
-export function explainExit({ reason }: WorkerExit): string {
-  return reason.message;
-}

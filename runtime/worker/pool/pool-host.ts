@@ -4,7 +4,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import type { PoolHostSpec, StopReason } from "../../contracts/worker";
-import type { Task } from "../../data/execute/task";
+import type { StageRequest } from "../../data/execute/task";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
@@ -98,7 +98,7 @@ export class PoolHost implements Host, CallHandler {
     this.#startedMs = performance.now();
     if (method === SystemMethod.stage) {
       this.#stages ??= new StageRunner(this.services);
-      return this.#stages.run(args[0] as Task, call.signal);
+      return this.#stages.run(args[0] as StageRequest, call.signal);
     }
     return (this.#functions.get(key) as UserMethod)(...args);
   }
