@@ -4,7 +4,7 @@ import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { executorContract } from "../sdk/jobs/contract";
 import { scratchFolder } from "../support/project";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 import { RAY_ADDRESS, startRay } from "../support/engines";
 import {
   hasAllocations,
@@ -72,7 +72,9 @@ describe("Ray, with two nodes and a token", () => {
       await until(() => subject.project.read(".troupe/logs/runtime.log").includes("Lost the allocation"));
       await finish();
       await hasAllocations(subject, 0);
-      await until(async () => (await subject.project.json("clusters"))[1].nodes.some(({ isAlive }) => !isAlive));
+      await untilTolerant(async () =>
+        (await subject.project.json("clusters"))[1].nodes.some(({ isAlive }) => !isAlive),
+      );
     });
   });
 

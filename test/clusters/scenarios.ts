@@ -8,7 +8,7 @@ import { isAlive } from "../support/processes";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { COUNTER, GATE } from "../support/sources";
-import { failureOf, until } from "../support/wait";
+import { failureOf, until, untilTolerant } from "../support/wait";
 
 const WORK = `import { Checkpointable, connect, JobEnvironment } from "troupe";
 export function train(rate: number) {
@@ -119,7 +119,7 @@ export const isBusyInTwo = ({ project }: Subject, pipeline: string) =>
 export function workerScenarios(subject: Subject, tasksLeft: () => number | Promise<number>) {
   const isGivenBack = async () => {
     await hasAllocations(subject, 0);
-    await until(async () => (await tasksLeft()) === 0);
+    await untilTolerant(async () => (await tasksLeft()) === 0);
   };
 
   it("passes the doctor's checks", async () => {
@@ -191,7 +191,7 @@ export function jobScenarios(subject: Subject) {
     const { project, troupe } = subject;
     const job = await troupe.executor("lab").submit("work.ts:gated", project.path("away"));
     await until(async () => (await job.stdout()) === "waiting\n" && (await job.getInfo()).state === "RUNNING");
-    const pid = Number(await until(() => project.read("away.reached")));
+    const pid = Number(await project.untilWritten("away.reached"));
     await project.json("stop");
     project.write({ "away.open": "" });
     await until(() => !isAlive(pid));
@@ -206,9 +206,9 @@ export function jobScenarios(subject: Subject) {
     const job = await troupe
       .executor("lab", { timeoutMin: 0.3, signalDelayS: 14, maxNumTimeout: 90 })
       .submit("work.ts:Training", project.path("timed"));
-    const pid = Number(await until(() => project.read("timed2.reached")));
+    const pid = Number(await project.untilWritten("timed2.reached"));
     await until(
-      async () => (await job.stdout())!.startsWith("attempt 1\nattempt 2\n") && (await job.getInfo()).attempt >= 2,
+      async () => (await job.stdout())?.startsWith("attempt 1\nattempt 2\n") && (await job.getInfo()).attempt >= 2,
     );
     assert.match((await job.stderr())!, /reached its time limit, and runs again from its checkpoint/);
     await job.cancel();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { executorContract } from "../sdk/jobs/contract";
 import { scratchFolder } from "../support/project";
-import { failureOf, until } from "../support/wait";
+import { failureOf, until, untilTolerant } from "../support/wait";
 import { startSlurm } from "../support/engines";
 import { hasAllocations, jobScenarios, withCluster, workerScenarios } from "./scenarios";
 
@@ -63,11 +63,11 @@ describe("Slurm", () => {
       const { project } = subject;
       await project.json("actor", "register", "counter.ts:Counter", "--name", "far", "--cluster", "lab");
       await project.killRuntime();
-      await until(() => tasksLeft() === 0);
+      await untilTolerant(() => tasksLeft() === 0);
       assert.equal(await project.json("actor", "call", "far", "add", "2"), 2);
       await hasAllocations(subject, 1);
       await project.json("stop");
-      await until(() => tasksLeft() === 0);
+      await untilTolerant(() => tasksLeft() === 0);
     });
   });
 

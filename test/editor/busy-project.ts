@@ -1,6 +1,6 @@
 import { Project } from "../support/project";
 import { range } from "../support/rows";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 
 const EMBED = `import { batched } from "troupe/serve";
 export class Embedder {
@@ -51,7 +51,7 @@ export async function putUnderLoad(project: Project) {
   let isOver = false;
   let sent = 0;
   const post = async () => (await fetch(url, { method: "POST", body: ++sent % 40 === 0 ? "" : "text" })).text();
-  const clients = range(0, 12).map(() => until(() => post().then(() => isOver), 600_000));
+  const clients = range(0, 12).map(() => untilTolerant(() => post().then(() => isOver), 600_000));
   return async () => {
     isOver = true;
     project.write({ enough: "" });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 import { withWindow } from "./window";
 
 const TRAIN = `export function train() {
@@ -74,7 +74,9 @@ describe("clusters in the editor", () => {
     await window.row(/^gpu-box, 0 of 16 CPUs · 0 of 2 GPUs/).waitFor();
     const { pid } = project.runtime;
     await window.command("Troupe: Restart Runtime");
-    await until(async () => project.runtime.pid !== pid && (await project.json("clusters"))[1].state === "REACHABLE");
+    await untilTolerant(
+      async () => project.runtime.pid !== pid && (await project.json("clusters"))[1].state === "REACHABLE",
+    );
     assert.doesNotMatch(project.read("troupe.json") + project.read(".troupe/state.json"), /sesame/);
   });
 });

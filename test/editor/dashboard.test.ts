@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 import { busyProject, putUnderLoad } from "./busy-project";
 import { configure, withWindow } from "./window";
 
@@ -12,7 +12,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
   const figure = (chart: string, line: string) =>
     editor.window.dashboard.getByRole("figure", { name: chart }).locator(".legend", { hasText: line }).locator("b");
   const isAbove = (chart: string, line: string, least: number) =>
-    until(async () => parseFloat(await figure(chart, line).innerText()) > least);
+    untilTolerant(async () => parseFloat(await figure(chart, line).innerText()) > least);
 
   it("says what it is for while nothing runs", async () => {
     const { window } = editor;
@@ -37,7 +37,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     // The tree must keep up too, however often the status changes.
     await window.statusBar.click();
     const traffic = await window.row(/^Traffic/).innerText();
-    await until(async () => (await window.row(/^Traffic/).innerText()) !== traffic);
+    await untilTolerant(async () => (await window.row(/^Traffic/).innerText()) !== traffic);
     await window.screenshot("dashboard");
   });
 
@@ -52,7 +52,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     await window.dashboard.getByRole("button", { name: "Logs: Embedder" }).click();
     const frame = window.page.locator(".panel .detected-link", { hasText: /embed\.ts|café/ }).last();
     await endLoad!();
-    await until(async () => {
+    await untilTolerant(async () => {
       await frame.click({ modifiers: ["Control"], timeout: 5000 }).catch(() => {});
       return window.page.locator(".statusbar-item", { hasText: "Ln 10," }).isVisible();
     });
@@ -61,7 +61,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
 
   it("is discarded while hidden, and comes back with its history", async () => {
     const { window } = editor;
-    await until(async () => (await window.page.locator("iframe.webview").count()) === 0);
+    await untilTolerant(async () => (await window.page.locator("iframe.webview").count()) === 0);
     await window.command("Troupe: Open Dashboard");
     await window.dashboard.getByText(/goes from 1 to \d replicas/).waitFor();
   });
@@ -71,7 +71,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
     const table = window.dashboard.getByRole("table", { name: "Arguments and results of job-1" });
     await table.getByRole("row", { name: /^8 failed 1 4 .*the loss diverged/ }).waitFor();
     await table.getByRole("button", { name: "→ loss" }).press("Enter");
-    await until(async () =>
+    await untilTolerant(async () =>
       /^5\s+done\s+0\.01\s+4\s+0\.075\s+40/.test(await table.getByRole("row").nth(1).innerText()),
     );
     await window.screenshot("dashboard-jobs");
@@ -112,7 +112,7 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
   it("shows a hostile name as plain text everywhere, and lets no inline script run", async () => {
     const { window, project } = editor;
     const shows = (locator) =>
-      until(async () =>
+      untilTolerant(async () =>
         (await locator.allInnerTexts())
           .join()
           .replaceAll("\u200b", "")

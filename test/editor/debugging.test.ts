@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 import { type EditorWindow, withWindow } from "./window";
 
 const TRAIN = `export async function train({ rate }: { rate: number }) {
@@ -174,7 +174,7 @@ describe("debugging in the editor", () => {
     await window.page.locator(".debug-toolbar").waitFor();
     // Requests pass until the breakpoint is bound, and the first after that stays.
     const state = { isPaused: false };
-    const ordering = until(async () => (await order("scones")) && state.isPaused, 80_000);
+    const ordering = untilTolerant(async () => (await order("scones")) && state.isPaused, 80_000);
     await window.command("View: Show Run and Debug");
     await pausedAt(window, "shop.ts", 6, /^order.* .scones.$/);
     state.isPaused = true;
@@ -214,7 +214,7 @@ describe("debugging in the editor", () => {
       [14, /^edge.* 2$/],
     ]);
     while (stops.size > 0) {
-      const [line, variable] = await until(async () => {
+      const [line, variable] = await untilTolerant(async () => {
         for (const stop of stops)
           if (await window.page.locator(".debug-variables").getByRole("treeitem", { name: stop[1] }).count())
             return stop;

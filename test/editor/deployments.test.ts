@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { Project } from "../support/project";
 import { GATE } from "../support/sources";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 import { withWindow } from "./window";
 
 const model = (version: string, start = "") => `export class Model {
@@ -22,7 +22,8 @@ describe("a deployment in the editor, under steady load", () => {
   const editor = withWindow(() => new Project({ "model.ts": model("v1"), "troupe.json": CONFIG, "load.open": "" }));
   const seen = { last: "", failures: [] as string[], isOver: false };
   let load: Promise<void> | undefined;
-  const replicas = (count: number) => until(async () => (await editor.window.row(/ · pid \d+/).count()) === count);
+  const replicas = (count: number) =>
+    untilTolerant(async () => (await editor.window.row(/ · pid \d+/).count()) === count);
   afterEach(function () {
     if (this.currentTest?.state === "failed") seen.isOver = true;
   });
@@ -113,7 +114,7 @@ describe("a deployment in the editor, under steady load", () => {
     await window.openFile("troupe.json");
     await page.keyboard.press("Control+Home");
     await page.keyboard.press("End");
-    await until(async () => {
+    await untilTolerant(async () => {
       await page.keyboard.press("Escape");
       await page.keyboard.press("Control+Space");
       await page.locator(".suggest-widget").getByText("batchers").first().waitFor({ timeout: 3000 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 import { configure, withWindow } from "./window";
 
 describe("the first five minutes, in an empty folder", () => {
@@ -92,9 +92,9 @@ describe("the first five minutes, in an empty folder", () => {
     await window.row(/^Actors, 251/).waitFor();
     await window.sidebar.getByRole("treeitem", { name: /^counter, alive/, selected: true }).waitFor();
 
-    await until(() => window.page.keyboard.press("End").then(() => window.row(/^151 more/).isVisible()));
+    await untilTolerant(() => window.page.keyboard.press("End").then(() => window.row(/^151 more/).isVisible()));
     await window.row(/^151 more/).click();
-    await until(() => window.page.keyboard.press("End").then(() => window.row(/^51 more/).isVisible()));
+    await untilTolerant(() => window.page.keyboard.press("End").then(() => window.row(/^51 more/).isVisible()));
     await window.command("Troupe: Filter");
     await window.answer("Words of a name", "alive TALLY-24");
     await window.row(/^Actors, 11/).waitFor();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { isAlive } from "../support/processes";
 import { Project } from "../support/project";
 import { COUNTER, service } from "../support/sources";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 import { withWindow } from "./window";
 
 const JOBS = `export async function average(values: number[]) {
@@ -47,7 +47,7 @@ describe("a first session in the editor", () => {
     const { window, project } = editor;
     await window.openFile("counter.ts");
     await window.command("Troupe: Register Actor");
-    await until(async () => (await window.choices("Register Actor")).length > 2);
+    await untilTolerant(async () => (await window.choices("Register Actor")).length > 2);
     assert.deepEqual(await window.choices("Register Actor"), ["Counter", "Broken", "Trap", "Service"]);
     await window.screenshot("picker");
     await window.pick("Register Actor", "Counter");
@@ -87,7 +87,7 @@ describe("a first session in the editor", () => {
     await window.command("Troupe: Reset Actor State");
     await window.pick("Reset Actor State", "hits");
     await window.confirm("Discard");
-    await until(async () => (await project.json("actor", "inspect", "hits")).state?.total === 40);
+    await untilTolerant(async () => (await project.json("actor", "inspect", "hits")).state?.total === 40);
     await window.rowAction(/^hits, alive/, "Inspect Actor");
     await shows(/total:\s40/);
     await shows(/Last\scrash:.*SIGKILL/);
@@ -107,7 +107,7 @@ describe("a first session in the editor", () => {
     assert.equal((await (await fetch(`${url}/x`)).json()).version, "v1");
     await window.row(/^api, running/).waitFor();
     await window.row(/^Service, healthy/).waitFor();
-    await until(async () => (await window.row(/, running · pid \d+/).count()) === 2);
+    await untilTolerant(async () => (await window.row(/, running · pid \d+/).count()) === 2);
     await window.row(/^hits, alive/).waitFor();
     await window.waitForStatus(/Troupe: healthy · 1 app, 1 actor/);
     await window.screenshot("healthy");
@@ -267,7 +267,7 @@ describe("a first session in the editor", () => {
     await window.waitForStatus(/healthy · 1 app/);
     const { pid } = project.runtime;
     await window.command("Troupe: Restart Runtime");
-    await until(() => project.runtime.pid !== pid && !isAlive(pid));
+    await untilTolerant(() => project.runtime.pid !== pid && !isAlive(pid));
     await window.waitForStatus(/healthy · 1 app/);
   });
 

@@ -3,7 +3,7 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Project, REPOSITORY } from "../support/project";
 import { COUNTER } from "../support/sources";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 import { EditorWindow, withWindow } from "./window";
 
 describe("a workspace of two folders", () => {
@@ -63,6 +63,6 @@ describe("a workspace of two folders", () => {
     const { stdout, stderr } = await project.cli("--json", "actor", "list");
     assert.deepEqual([JSON.parse(stdout).length, /the running runtime is 0\.0\.1/.test(stderr)], [1, true]);
     await window.notification("the running runtime is 0.0.1").getByRole("button", { name: "Restart Runtime" }).click();
-    await until(() => project.runtime.version === version);
+    await untilTolerant(() => project.runtime.version === version);
   });
 });

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { type Project, scratchFolder } from "../support/project";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 import { findEditor } from "./find-editor";
 import { launch } from "./launch";
 import { ARTIFACTS, packagedExtension } from "./package";
@@ -114,7 +114,7 @@ export class EditorWindow {
   /** Clicks one of the icons on a row of the tree. */
   async rowAction(text: string | RegExp, action: string) {
     await this.#settled(text);
-    await until(async () => {
+    await untilTolerant(async () => {
       await this.row(text).hover();
       await this.row(text).getByRole("button", { name: action }).click({ timeout: 2000 });
       return true;
@@ -191,12 +191,12 @@ export class EditorWindow {
         .allTextContents()
         .then(String);
     await this.row(text).waitFor();
-    await until(async () => (await rows()) === (await this.page.waitForTimeout(600).then(rows)));
+    await untilTolerant(async () => (await rows()) === (await this.page.waitForTimeout(600).then(rows)));
   }
 
   /** The palette closes whenever the editor moves the focus, as it does a moment after a debug session ends. */
   async #fromPalette(text: string, label: string) {
-    await until(async () => {
+    await untilTolerant(async () => {
       await this.page.keyboard.press("F1");
       await this.quickInput.locator("input[type=text]").fill(text, { timeout: 5000 });
       await this.#item(label).click({ timeout: 5000 });

@@ -11,7 +11,7 @@ import { greetedControl } from "../support/control-client";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { COUNTER, GATE } from "../support/sources";
-import { failureOf, until } from "../support/wait";
+import { failureOf, until, untilTolerant } from "../support/wait";
 
 const WORK = `${GATE}
 export class Upload {
@@ -169,7 +169,7 @@ describe("guards", () => {
     it("a large body from a client that reads only once it has sent it all", async () => {
       const { port, pathname } = new URL(url);
       // The front door reads on for only two seconds, which a stall can use up.
-      const answer = await until(async () => {
+      const answer = await untilTolerant(async () => {
         const socket = connect(Number(port), "127.0.0.1")
           .pause()
           .on("error", () => {});

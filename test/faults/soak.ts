@@ -7,7 +7,7 @@ import { settlesWithin } from "../../runtime/base/deferred";
 import { randomDraws } from "../../runtime/data/batching/random";
 import { isAlive } from "../support/processes";
 import { Project } from "../support/project";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 import { Faults } from "./faults";
 import { WORKLOADS } from "./workloads";
 
@@ -47,7 +47,7 @@ export async function soak(seed: number, count: number, onStorm = (_faultsSoFar:
     }
     await Promise.all(loops.map((loop) => loop.stop()));
     for (const { name, verify } of workloads) await within(verify(), `The last check of "${name}"`);
-    await until(() => statusIsTrue(troupe, project));
+    await untilTolerant(() => statusIsTrue(troupe, project));
   } catch (cause) {
     const log = project.read(".troupe/logs/runtime.log").slice(-3000);
     const where = `Seed ${seed} failed after fault ${history.length}. The latest were: ${history.slice(-6).join(", ")}.`;
@@ -59,7 +59,9 @@ export async function soak(seed: number, count: number, onStorm = (_faultsSoFar:
   assert.doesNotMatch(project.read(".troupe/logs/runtime.log"), /^\s+at /m);
   await troupe.close();
   await project.json("stop");
-  await until(() => assert.deepEqual([project.processes(), readdirSync(project.path("tmp"))], [[], []]) ?? true);
+  await untilTolerant(
+    () => assert.deepEqual([project.processes(), readdirSync(project.path("tmp"))], [[], []]) ?? true,
+  );
   return { faults: faults.counts, steps: Object.fromEntries(loops.map(({ name, outcomes }) => [name, outcomes])) };
 }
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Troupe } from "troupe";
 import type { Project } from "../support/project";
 import { range } from "../support/rows";
-import { until } from "../support/wait";
+import { untilTolerant } from "../support/wait";
 
 /** Something that a user does over and over, and that remembers what Troupe has acknowledged. */
 export interface Workload {
@@ -96,7 +96,10 @@ const deployment: Start = async ({ deployments }) => {
     },
   };
   // While a new version is on trial, a kill can bring the one before it back for a moment.
-  return { steps, verify: () => until(async () => Math.min(await steps.handle(), await steps.http()) >= acknowledged) };
+  return {
+    steps,
+    verify: () => untilTolerant(async () => Math.min(await steps.handle(), await steps.http()) >= acknowledged),
+  };
 };
 
 const batcher: Start = async ({ batchers }) => {
@@ -105,7 +108,10 @@ const batcher: Start = async ({ batchers }) => {
   const seen = new Set<number>();
   let next = 0;
   const consume = (batch: number[]) => {
-    for (const row of batch) assert.ok(seen.add(row) && row < next, `The row ${row} was never added.`);
+    for (const row of batch) {
+      assert.ok(row < next, `The row ${row} was never added.`);
+      seen.add(row);
+    }
   };
   return {
     steps: {
@@ -177,7 +183,9 @@ const jobs: Start = async (troupe) => {
     async verify() {
       // A long soak passes the default of 1,000 kept jobs, so its `troupe.json` keeps them all.
       for (const id of submitted.keys()) await checkEnd(id);
-      await until(async () => (await troupe.jobs.list()).every(({ state }) => state === "DONE" || state === "FAILED"));
+      await untilTolerant(async () =>
+        (await troupe.jobs.list()).every(({ state }) => state === "DONE" || state === "FAILED"),
+      );
     },
   };
 };

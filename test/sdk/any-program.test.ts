@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { connect, target } from "troupe";
 import { Project, REPOSITORY } from "../support/project";
 import { COUNTER } from "../support/sources";
-import { until } from "../support/wait";
+import { until, untilTolerant } from "../support/wait";
 
 /** Puts the package into a project as npm would: its files, and none of our development dependencies. */
 function install(project: Project) {
@@ -85,7 +85,7 @@ describe("a program that Troupe did not compile", () => {
       await live.cancel();
 
       await project.killRuntime();
-      const history = await until(async () => (await (await fetch(`${url}/rooms/a`)).json()).at(-1));
+      const history = await untilTolerant(async () => (await (await fetch(`${url}/rooms/a`)).json()).at(-1));
       assert.equal(history.user, "calm");
     } finally {
       server.child.kill();

@@ -143,7 +143,7 @@ describe("the runtime's life", () => {
     async function startForEditor(project: Project) {
       const args = [`${REPOSITORY}/dist/server.js`, project.root, project.path(".troupe")];
       const runtime = project.startNode(args, { env: { TROUPE_IDLE_STOP_S: "6" } });
-      const { url, token } = await until(() => project.runtime);
+      const { url, token } = JSON.parse(await project.untilWritten(".troupe/runtime.json"));
       const socket = new WebSocket(url, { headers: { authorization: `Bearer ${token}` } });
       await once(socket, "open");
       const ask = async (method: string, params: object) => {

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { processes } from "./processes";
 import { scratchFolder } from "./project";
 import { RAY_PREFIX } from "./python";
-import { until } from "./wait";
+import { until, untilTolerant } from "./wait";
 
 /** Daemons that are ended, with all that they have started, by their ids. */
 class Daemons {
@@ -91,7 +91,7 @@ export async function startRay(token?: string) {
   const get = async (route: string): Promise<any> =>
     (await fetch(RAY_ADDRESS + route, { headers: token ? { authorization: `Bearer ${token}` } : {} })).json();
   const hasNodes = (amount: number) =>
-    until(
+    untilTolerant(
       async () =>
         (await get("/api/v0/nodes")).data.result.result.filter(({ state }) => state === "ALIVE").length === amount,
       120_000,
@@ -145,13 +145,13 @@ export async function startSlurm() {
   await until(() => existsSync(`${path}/munge.sock`));
   daemons.start("slurmctld", ["-D"], process.env);
   daemons.start("slurmd", ["-D", "-N", host], process.env);
-  await until(() => run("sinfo", "-h", "-o", "%T") === "idle");
+  await untilTolerant(() => run("sinfo", "-h", "-o", "%T") === "idle");
 
   return {
     run,
     async stop() {
       run("scancel", "--user=root");
-      await until(() => run("squeue", "-h") === "").finally(() => daemons.stop());
+      await untilTolerant(() => run("squeue", "-h") === "").finally(() => daemons.stop());
       delete process.env.SLURM_CONF;
     },
   };

@@ -50,6 +50,11 @@ export class Project {
     return existsSync(this.path(name));
   }
 
+  /** Waits until the file exists and is not empty, and gives its text. */
+  untilWritten(name: string) {
+    return until(() => this.has(name) && this.read(name));
+  }
+
   /** The content of `runtime.json`. */
   get runtime() {
     return JSON.parse(this.read(".troupe/runtime.json"));

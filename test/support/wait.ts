@@ -1,19 +1,44 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Asks until `probe` gives something truthy. The limit only turns a hang into a failure that says what was awaited. */
-export async function until<T>(probe: () => T | Promise<T>, limitMs = 90_000) {
+const LIMIT_MS = 90_000;
+
+/**
+ * Asks until `probe` gives something truthy, and fails at once if it throws. The limit only turns a hang into a failure
+ * that says what was awaited.
+ */
+export async function until<T>(probe: () => T | Promise<T>, limitMs = LIMIT_MS) {
+  return poll(probe, limitMs, () => neverCameTrue(probe));
+}
+
+/**
+ * Like `until`, for a probe that is expected to throw for a while, such as a request during a restart. An exception
+ * counts as "not yet", and the last one becomes the cause of the failure.
+ */
+export async function untilTolerant<T>(probe: () => T | Promise<T>, limitMs = LIMIT_MS) {
+  let cause: unknown;
+  const attempt = async () => {
+    try {
+      return await probe();
+    } catch (error) {
+      cause = error;
+      return undefined;
+    }
+  };
+  return poll(attempt, limitMs, () => neverCameTrue(probe, { cause }));
+}
+
+async function poll<T>(probe: () => T | Promise<T>, limitMs: number, failure: () => Error) {
   const deadline = performance.now() + limitMs;
   for (;;) {
-    let failure: unknown;
-    try {
-      const value = await probe();
-      if (value) return value;
-    } catch (error) {
-      failure = error;
-    }
-    if (performance.now() > deadline) throw new Error(`Never came true: ${String(probe)}`, { cause: failure });
+    const value = await probe();
+    if (value) return value;
+    if (performance.now() > deadline) throw failure();
     await sleep(20);
   }
+}
+
+function neverCameTrue(probe: () => unknown, options?: ErrorOptions) {
+  return new Error(`Never came true: ${String(probe)}`, options);
 }
 
 /** The error with which a promise rejects. It is a failure if it resolves. */

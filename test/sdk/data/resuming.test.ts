@@ -39,7 +39,7 @@ function setUp(files = {}) {
   const startAndHold = async (...flags: string[]) => {
     project.write({ wait: "" });
     const run = project.startCli([...COMMAND, ...flags]);
-    await until(() => project.has("row.reached"));
+    await until(() => project.has("row.reached") && project.has(".scored.jsonl.partial/journal"));
     await until(
       () =>
         (project.read(".scored.jsonl.partial/journal").match(/(?<="rows":)\d+/g) ?? []).reduce(
@@ -97,7 +97,7 @@ describe("an interrupted write", () => {
     assert.equal((await other.error("data", "a.jsonl", "--out", project.path("scored.jsonl"))).code, "OUTPUT_BUSY");
     child.kill("SIGKILL");
     await ended;
-    await until(async () => /program ended/.test((await project.json("status")).pipelines[0].message));
+    await until(async () => /program ended/.test((await project.json("status")).pipelines[0]?.message));
     assert.ok(!project.has("scored.jsonl"));
     assert.ok((await project.json(...COMMAND, "--concurrency", "3", "--batch-size", "77")).resumedRows > 25_000);
     assert.deepEqual(jsonLines(project.read("scored.jsonl")), EXPECTED);

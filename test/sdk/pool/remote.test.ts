@@ -136,7 +136,7 @@ describe("parallel functions", () => {
     const cancel = async (name: string) => {
       const controller = new AbortController();
       const call = failureOf(withOptions(remote(name, { maxWorkers: 1 }), { signal: controller.signal })(at(name)));
-      const pid = Number(await until(() => project.read(name)));
+      const pid = Number(await project.untilWritten(name));
       controller.abort();
       assert.equal((await call).name, "AbortError");
       return [pid, await remote("pid", { maxWorkers: 1 })()];

@@ -182,7 +182,13 @@ describe("supervising actors", () => {
 
   it("takes exitActor() from a timer as an exit, not a crash", async () => {
     await (await spawn("", { name: "timed", maxRestarts: -1 })).leaveLater();
-    await until(async () => /called exitActor/.test((await failureOf(troupe.actors.get("timed"))).message));
+    const error = await until(() =>
+      troupe.actors.get("timed").then(
+        () => undefined,
+        (thrown) => thrown,
+      ),
+    );
+    assert.match(error.message, /called exitActor/);
   });
 
   it("puts shared actors of the same code in one process", async () => {

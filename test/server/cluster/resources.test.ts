@@ -6,7 +6,7 @@ import type { Troupe } from "troupe";
 import { Project } from "../../support/project";
 import { range } from "../../support/rows";
 import { COUNTER, GATE, service } from "../../support/sources";
-import { failureOf, until } from "../../support/wait";
+import { failureOf, until, untilTolerant } from "../../support/wait";
 
 const CPUS = availableParallelism();
 const WORK = `${GATE}
@@ -134,7 +134,7 @@ describe("this machine's resources", () => {
       const hasRunning = (name: string, blocks: number) =>
         until(
           async () =>
-            (await troupe.status()).pipelines.find((each) => each.name.includes(name))!.stages[0]!.running === blocks,
+            (await troupe.status()).pipelines.find((each) => each.name.includes(name))?.stages[0]?.running === blocks,
         );
       const cpusOf = async () =>
         (await troupe.status()).clusters[0]!.requests.filter(({ requesterId }) =>
@@ -228,7 +228,7 @@ describe("clusters in trouble", () => {
     const model = await troupe.actors.spawn<any>("work.ts:Model", { cluster: "lab", name: "model" });
     const agent = await model.agent();
     process.kill(agent, "SIGKILL");
-    await until(async () => (await model.agent()) !== agent);
+    await untilTolerant(async () => (await model.agent()) !== agent);
 
     await troupe.actors.spawn("work.ts:Model", { cluster: "lab", name: "second" });
     await until(async () => /"workers.max" allows/.test((await troupe.status()).actors.at(-1)!.message));
@@ -243,7 +243,7 @@ describe("clusters in trouble", () => {
       "--out",
       "no.jsonl",
     ]);
-    await until(async () => (await troupe.status()).clusters.at(-1)!.waiting[0]!.subject === "A stage's worker");
+    await until(async () => (await troupe.status()).clusters.at(-1)!.waiting[0]?.subject === "A stage's worker");
     child.kill("SIGINT");
     assert.equal((await ended).code, 130);
     assert.deepEqual((await troupe.status()).clusters.at(-1)!.waiting, []);

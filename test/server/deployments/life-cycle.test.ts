@@ -129,7 +129,7 @@ describe("a deployment's life cycle", () => {
   it("holds its limit across callers, and a request that was not started outlives the replica", async () => {
     const model = await deploy({ maxConcurrentQueries: 1 });
     const first = failureOf(model.wait("first"));
-    const pid = Number(await until(() => project.read("first.reached")));
+    const pid = Number(await project.untilWritten("first.reached"));
     await until(async () => (await summary()).metrics.queued === 0);
     const overHttp = fetch(await troupe.deployments.url(model));
     await until(async () => (await summary()).metrics.queued === 1);
@@ -191,11 +191,8 @@ describe("a deployment's life cycle", () => {
       const request = fetch(url);
       await until(() => project.has("front.reached"));
       const ended = project.json(...ending);
-      await until(
-        async () =>
-          project.read(".troupe/logs/runtime.log").includes("Stopping") ||
-          (await troupe.deployments.status("shop")).status === "DELETING",
-      );
+      if (ending[0] === "stop") await until(() => project.read(".troupe/logs/runtime.log").includes("Stopping"));
+      else await until(async () => (await troupe.deployments.status("shop")).status === "DELETING");
       project.write({ "front.open": "" });
       assert.equal(await (await request).json(), pid);
       await ended;

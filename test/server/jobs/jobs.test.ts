@@ -125,7 +125,7 @@ describe("jobs", () => {
   it("survive a crash of the runtime, running or queued, and a waiting caller gets the result", async () => {
     const running = await submitWide("crash");
     const results = Promise.all([running.result(), (await submit("echo", "queued")).result()]);
-    const first = Number(await until(() => project.read("crash.reached")));
+    const first = Number(await project.untilWritten("crash.reached"));
     await project.killRuntime();
     await until(() => !isAlive(first));
     project.write({ "crash.open": "" });

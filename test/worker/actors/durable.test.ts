@@ -4,7 +4,7 @@ import type { Troupe } from "troupe";
 import { shapeOf, withDefaults } from "../../../runtime/worker/actors/state-defaults";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
-import { failureOf, until } from "../../support/wait";
+import { failureOf, until, untilTolerant } from "../../support/wait";
 
 const ledger = (version: string, defaults = "") => `import { currentActor } from "troupe";
 ${GATE}
@@ -229,7 +229,7 @@ describe("durable actors", () => {
     try {
       for (let kills = 0, lastPid = 0; kills < 102 && violations.length === 0; kills++) {
         // Each kill waits for the run before it to have answered under load.
-        const pid = await until(
+        const pid = await untilTolerant(
           async () =>
             (await troupe.status()).actors.find((info) => info.state === "ALIVE" && info.pid !== lastPid)?.pid,
         );
@@ -243,7 +243,7 @@ describe("durable actors", () => {
       await loads;
     }
     assert.deepEqual(violations, []);
-    const { total } = await until(() => actor.read());
+    const { total } = await untilTolerant(() => actor.read());
     assert.ok(total >= acknowledged && total >= answers);
   });
 });

@@ -65,10 +65,10 @@ describe("a family", () => {
     const rooms = family({ sleepAfterS: 0.05 });
     await rooms.get("a").post("before");
     await until(
-      async () => (await troupe.actors.inspect(rooms.get("a"))).state.naps === 1 && (await members()).awake === 0,
+      async () => (await troupe.actors.inspect(rooms.get("a"))).state?.naps === 1 && (await members()).awake === 0,
     );
     await rooms.get("a").remind(400);
-    await until(async () => (await troupe.actors.inspect(rooms.get("a"))).state.posts.length === 2);
+    await until(async () => (await troupe.actors.inspect(rooms.get("a"))).state?.posts.length === 2);
     assert.deepEqual((await rooms.get("a").read()).posts, ["before", "ping from a"]);
   });
 
