@@ -2,7 +2,7 @@
 import { inspect } from "node:util";
 import Mocha from "mocha";
 
-export interface Outcome {
+export interface SuiteResult {
   passes: number;
   failures: string[];
 }
@@ -16,7 +16,7 @@ const mocha = new Mocha({
   forbidPending: isCi,
   grep: process.env.GREP,
 });
-const outcome: Outcome = { passes: 0, failures: [] };
+const outcome: SuiteResult = { passes: 0, failures: [] };
 mocha
   .addFile(file)
   .run(() => process.send!(outcome, () => process.exit()))

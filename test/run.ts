@@ -7,7 +7,7 @@ import { join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
-import type { Outcome } from "./run-suite";
+import type { SuiteResult } from "./run-suite";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
 
@@ -63,9 +63,10 @@ async function main() {
   // An editor needs two cores to itself, and the cluster suites' engines have fixed ports.
   const alone = files.filter((file) => files.length === 1 || isIsolated || file.startsWith(`editor${sep}`));
   const paired = files.filter((file) => !alone.includes(file));
-  const total: Outcome = { passes: 0, failures: [] };
+  const total: SuiteResult = { passes: 0, failures: [] };
   const work = async (queue: string[]) => {
-    for (let file; (file = queue.shift());) {
+    while (queue.length > 0) {
+      const file = queue.shift()!;
       const { passes, failures } = await runSuite(file, { isCi, isAlone: queue === alone });
       total.passes += passes;
       total.failures.push(...failures.map((failure) => `${file}: ${failure}`));
@@ -85,9 +86,9 @@ async function main() {
 async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
   const child = fork(join(__dirname, "run-suite.ts"), [join(__dirname, file), String(isCi)], { silent: !isAlone });
   let output = "";
-  let outcome: Outcome | undefined;
+  let outcome: SuiteResult | undefined;
   for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
-  child.on("message", (message) => (outcome = message as Outcome));
+  child.on("message", (message) => (outcome = message as SuiteResult));
   const closed = once(child, "close");
   const [code, signal] = await once(child, "exit");
   // A process that a failed test has left behind may hold the pipes open.

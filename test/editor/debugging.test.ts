@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { outlastHealthChecks } from "../support/health-checks";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { until, untilTolerant } from "../support/wait";
@@ -178,7 +179,9 @@ describe("debugging in the editor", () => {
     await window.command("View: Show Run and Debug");
     await pausedAt(window, "shop.ts", 6, /^order.* .scones.$/);
     state.isPaused = true;
-    await window.page.waitForTimeout(4500);
+    await outlastHealthChecks(project, 1);
+    await pausedAt(window, "shop.ts", 6, /^order.* .scones.$/);
+    await window.tidy();
     await window.toggleBreakpoint("shop.ts", 6);
     await window.page.keyboard.press("F5");
     await ordering;

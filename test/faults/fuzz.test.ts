@@ -12,7 +12,7 @@ import { callFrame, Frame, valueFrame } from "../../runtime/rpc/frames";
 import { Peer } from "../../runtime/rpc/peer";
 import { Journal } from "../../runtime/storage/journal";
 import { anyValue } from "../support/arbitraries";
-import { scratchFolder } from "../support/project";
+import { scratchFolder } from "../support/scratch-folder";
 
 const SETTINGS = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 1000) };
 

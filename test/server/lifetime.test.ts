@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readdirSync, rmSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
 import { isAlive } from "../support/processes";
 import { Project, REPOSITORY } from "../support/project";
@@ -106,15 +105,21 @@ describe("the runtime's life", () => {
   });
 
   it("lets an onStop finish that was already running", async () => {
-    const source = `${GATE}export class Slow { hello() {} async onStop() { await gate("stop"); writeFileSync("done", ""); } }`;
-    await using project = new Project({ "slow.ts": source });
+    const source = `${GATE}export class Slow { pid() { return process.pid; } async onStop() { await gate("stop"); writeFileSync("done", ""); } }`;
+    await using project = new Project({ "slow.ts": source, "counter.ts": COUNTER });
     await using owner = await project.connect();
-    await (await owner.actors.spawn("slow.ts:Slow")).hello();
+    const witnessPid = await (await owner.actors.spawn("counter.ts:Counter", { name: "witness" })).pid();
+    const slowPid = await (await owner.actors.spawn("slow.ts:Slow")).pid();
     await owner.close();
     await until(() => project.has("stop.reached"));
-    const { pid } = project.runtime;
+    const { pid, url } = project.runtime;
     process.kill(pid, "SIGTERM");
-    await sleep(500);
+
+    // Once the last living actor has gone, only the onStop keeps the runtime from ending its workers and exiting. That
+    // it answers two requests in turn shows that it has had the chance.
+    await until(() => !isAlive(witnessPid));
+    for (let turn = 0; turn < 2; turn++) assert.equal((await fetch(url.replace("ws", "http"))).status, 401);
+    assert.ok(isAlive(slowPid));
     project.write({ "stop.open": "" });
     await until(() => !isAlive(pid));
     assert.ok(project.has("done"));

@@ -2,12 +2,17 @@ import assert from "node:assert/strict";
 import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
+import { mock } from "node:test";
+import timers from "node:timers/promises";
 import { renameWithRetries } from "../../runtime/storage/atomic-file";
 import { LogReader } from "../../runtime/storage/log-reader";
 import { fileNameFor } from "../../runtime/storage/workspace";
 import { scratchFolder } from "../support/scratch-folder";
 
 describe("replacing a file that is locked", () => {
+  beforeEach(() => mock.method(timers, "setTimeout", () => Promise.resolve()));
+  afterEach(() => mock.restoreAll());
+
   // Only Windows locks files in this way, so the refusals are staged.
   async function check(refusals: number) {
     using folder = scratchFolder();

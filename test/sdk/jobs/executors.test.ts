@@ -66,9 +66,11 @@ describe("only the debug executor", () => {
   it("prints to the console as well, keeps its caller's prints out of the log, and serves the command line", async () => {
     project.write({
       "main.ts": `import { connect } from "troupe";
-        export async function speak() { console.log("inside"); await new Promise((resolve) => setTimeout(resolve, 20)); }
+        import { once } from "node:events";
+        export async function speak() { console.log("inside"); process.emit("begun"); await once(process, "printed"); }
         const job = await (await connect()).executor("debug").submit("main.ts:speak");
-        await Promise.all([job.wait(), new Promise((resolve) => setTimeout(resolve)).then(() => console.log("outside"))]);
+        const printed = once(process, "begun").then(() => { console.log("outside"); process.emit("printed"); });
+        await Promise.all([job.wait(), printed]);
         console.log(JSON.stringify(await job.stdout()));`,
     });
     assert.deepEqual((await project.cli("run", "main.ts")).stdout.split("\n").sort(), [

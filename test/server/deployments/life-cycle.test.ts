@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { rmSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Troupe, withOptions } from "troupe";
 import { StatusOverview } from "troupe/serve";
 import { WebSocket } from "ws";
+import { outlastHealthChecks } from "../../support/health-checks";
 import { isAlive } from "../../support/processes";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
@@ -22,6 +23,7 @@ export class Model {
   about() { return { pid: process.pid, configs: this.configs, checks: this.checks, most: this.most }; }
   async wait(name: string) { this.most = Math.max(this.most, ++this.active); await gate(name); this.active--; return process.pid; }
   spin() { for (;;); }
+  pause() { debugger; return this.checks; }
   fetch() { return "ok"; }
 }
 export class Batching {
@@ -79,23 +81,26 @@ describe("a deployment's life cycle", () => {
     const socket = new WebSocket(
       await until(async () => /ws:\S+/.exec((await project.cli("logs", "Model")).stdout)?.[0]),
     );
-    await new Promise((resolve) => socket.on("open", resolve));
-    for (const [id, method] of ["Debugger.enable", "Debugger.pause"].entries())
-      socket.send(JSON.stringify({ id, method }));
-    // Until it is paused.
-    await until(() =>
-      withOptions(model, { timeoutS: 2 })
-        .about()
-        .then(
-          () => false,
-          () => true,
-        ),
-    );
+    const messages: any[] = [];
+    socket.on("message", (data) => messages.push(JSON.parse(String(data))));
+    await once(socket, "open");
+    socket.send(JSON.stringify({ id: 1, method: "Debugger.enable" }));
+    await until(() => messages.some(({ id }) => id === 1));
+    await until(async () => (await project.cli("logs", "Model")).stdout.includes("Debugger attached"));
     await deploy({ ...calm, ...options });
-    // Long enough for the new period to be read, and for three checks to time out.
-    await sleep(3000);
+    // One check is part of the start. A second shows that the short period is in force.
+    await until(async () => (await model.about()).checks > 1);
+
+    const checksBeforePause = model.pause();
+    await until(() => messages.some(({ method }) => method === "Debugger.paused"));
+    await outlastHealthChecks(project, options.healthCheckTimeoutS);
+    assert.deepEqual(await pids(), [pid]);
     await deploy(calm);
     socket.close();
+
+    // The checks that were sent during the pause run after it. A fourth is sent only once three have timed out.
+    const before = await checksBeforePause;
+    await until(async () => (await model.about()).checks >= before + 4);
     assert.equal((await model.about()).pid, pid);
   });
 

@@ -192,10 +192,17 @@ describe("durable actors", () => {
     const actor = await spawn();
     await Promise.all([actor.remind("soon", 10), actor.remind("cancelled", 60_000), actor.forget("cancelled")]);
     await until(async () => (await actor.read()).rung.length === 1);
-    await actor.remind("overdue", 1500);
-    const { alarms } = await troupe.actors.inspect(actor);
-    await project.killRuntime();
-    await until(() => project.processes().length === 0 && Date.now() > (alarms.overdue?.getTime() ?? 0));
+    // On a slow machine the alarm may be due before the runtime is off. It is then set again, further ahead.
+    let dueMs = 0;
+    for (let aheadMs = 1500; ; aheadMs *= 2) {
+      await actor.remind("overdue", aheadMs);
+      dueMs = (await troupe.actors.inspect(actor)).alarms.overdue?.getTime() ?? 0;
+      await project.killRuntime();
+      if (Date.now() < dueMs) break;
+      await until(async () => (await actor.read()).rung.includes("overdue"));
+      await actor.set("rung", ["soon"]);
+    }
+    await until(() => project.processes().length === 0 && Date.now() > dueMs);
     await until(async () => (await actor.read()).rung.length === 2);
     await crash();
     await actor.remind("last", 0);

@@ -17,7 +17,7 @@ export class Room {
   close() { this.post("closed"); exitActor(); }
   remind(inMs: number) { currentActor().setAlarm("ping", Date.now() + inMs); }
   onAlarm() { this.post("ping from " + currentActor().key); }
-  async onStop() { await new Promise(setImmediate); this.state.naps++; }
+  async onStop() { if (this.key === "drowsy") await gate("nap"); await new Promise(setImmediate); this.state.naps++; }
 }
 export class Other {}`;
 
@@ -73,12 +73,22 @@ describe("a family", () => {
   });
 
   it("loses no call that arrives as a member falls asleep", async () => {
-    const member = family({ sleepAfterS: 0.002 }).get("a");
-    for (let count = 1; count <= 150 || (await member.read()).naps === 0; count++) {
+    const rooms = family({ sleepAfterS: 0.002 });
+    const member = rooms.get("drowsy");
+    await member.post("x");
+    await until(() => project.has("nap.reached"));
+    const duringOnStop = Promise.all([member.post("x"), member.read()]);
+    // Calls to a family travel in order, so an answer from another member shows that those two have arrived.
+    await rooms.get("other").read();
+    project.write({ "nap.open": "" });
+    const [posts, { naps }] = await duringOnStop;
+    assert.deepEqual([posts, naps], [2, 1]);
+
+    // Pauses of various lengths reach the moments before and after onStop.
+    for (let count = 3; count <= 150; count++) {
       assert.equal(await member.post("x"), count);
       await new Promise((resolve) => setTimeout(resolve, count % 10));
     }
-    assert.ok((await member.read()).naps > 0);
   });
 
   it("moves all members to new code on a reload, and only then", async () => {

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import { CallCycleError, CallTimeoutError, PendingCallsLimitExceeded, type Troupe, withOptions } from "troupe";
 import { Project } from "../../support/project";
 import { failureOf, until } from "../../support/wait";
@@ -23,8 +22,9 @@ export class Box {
   progress() { return this.produced; }
   async relay(others: any[]) { const [next, ...rest] = others; return next ? await next.relay(rest) : "end"; }
   async holdThenRelay(others: any[]) { await this.hold(); return this.relay(others); }
-  async poke(other: any, back: any) { await other.fireAt(back); }
-  async fireAt(back: any) { back.note("fired").catch(console.error); await this.hold(); }
+  async poke(other: any, back: any) { return await other.fireAt(back); }
+  async fireAt(back: any) { back.note("fired").catch(console.error); return await back.read().catch((error: any) => error.code); }
+  async afterNextSearch(other: any) { await new Promise((resolve) => setTimeout(resolve, 1100)); await other.holding(); }
 }
 export class Eager {
   async onStart() { await (await (await connect()).actors.get("eager")).hello(); }
@@ -174,6 +174,8 @@ describe("an actor's mailbox", () => {
       const held = a.hold();
       const waiting = a.relay([b, a]);
       await until(async () => (await troupe.actors.inspect(a)).queued === 1);
+      // Searches for a cycle are at most a second apart. A timer in b's own process cannot overtake the next one.
+      await b.afterNextSearch(a);
       await assert.rejects(withOptions(a, { timeoutS: 0.2 }).read(), CallTimeoutError);
       await a.release();
       assert.deepEqual(await Promise.all([held, waiting]), [undefined, "end"]);
@@ -182,12 +184,8 @@ describe("an actor's mailbox", () => {
 
     it("does not mistake a call that nobody awaits for one", async () => {
       const [a, b] = await Promise.all([spawn(), spawn()]);
-      const poked = a.poke(b, a);
-      await until(async () => (await troupe.actors.inspect(a)).queued === 1);
-      // Time for several searches for a cycle.
-      await sleep(100);
-      await b.release();
-      await poked;
+      // b makes two calls back to a, and awaits only the second. The search that fails that call has passed the first.
+      assert.equal(await a.poke(b, a), "CALL_CYCLE");
       assert.deepEqual(await a.read(), ["fired"]);
     });
 
