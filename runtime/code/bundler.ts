@@ -7,19 +7,24 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { compile, type Compiled, existingSource } from "./compile";
 import { stopEsbuild } from "./esbuild";
 
-/** Within this time a build is reused if its sources are unchanged. After it, `tsconfig` and packages are read anew. */
+/** Within this time a build is reused if its sources are unchanged. Later, `tsconfig` and packages are read anew. */
 const REUSE_MS = 3000;
+/** How long esbuild's helper process stays after the last build. */
 const IDLE_MS = 30_000;
 
-/** Freezes targets into bundles in the workspace's state folder. */
+/**
+ * Freezes targets into bundles in the workspace's state folder. A bundle's folder is named by the hash of its content,
+ * so a bundle never changes once it is written, and later edits of the source do not reach whatever runs it.
+ */
 export class Bundler {
+  /** The latest build of each source file, while it is under way and for `REUSE_MS` afterwards. */
   readonly #recent = new Map<string, Promise<Compiled>>();
-  #building = 0;
+  #buildsUnderWay = 0;
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(private readonly workspace: Workspace) {}
 
-  /** The target as it is on disk now. */
+  /** Bundles the target's file as it is on disk now. A missing export is refused, where the exports can be known. */
   async freeze(target: TargetRef): Promise<CodeRef> {
     const { hash, file, exports } = await this.bundle(target.file);
     const code = { bundle: hash, file, exportName: target.exportName };
@@ -46,34 +51,41 @@ export class Bundler {
 
   #build(source: string): Promise<Compiled> {
     clearTimeout(this.#idleTimer);
-    this.#building++;
+    this.#buildsUnderWay++;
     const build = compile(source, this.workspace).then((compiled) => this.#store(compiled));
     this.#recent.set(source, build);
-    const finished = (): void => {
-      setTimeout(() => this.#recent.get(source) === build && this.#recent.delete(source), REUSE_MS).unref();
-      if (--this.#building === 0) this.#idleTimer = setTimeout(() => void stopEsbuild(), IDLE_MS).unref();
-    };
+    const finished = (): void => this.#onBuildEnded(source, build);
     build.then(finished, finished);
     return build;
+  }
+
+  #onBuildEnded(source: string, build: Promise<Compiled>): void {
+    const forget = (): void => {
+      if (this.#recent.get(source) === build) this.#recent.delete(source);
+    };
+    setTimeout(forget, REUSE_MS).unref();
+    this.#buildsUnderWay--;
+    if (this.#buildsUnderWay === 0) this.#idleTimer = setTimeout(() => void stopEsbuild(), IDLE_MS).unref();
   }
 
   async #store(compiled: Compiled): Promise<Compiled> {
     const folder = this.workspace.bundleFolder(compiled.hash);
     const path = join(folder, BUNDLE_FILE);
     if (existsSync(path)) {
-      // Clean-up spares recent bundles, since one may be about to be used.
+      // This bundle is about to be used, and the janitor spares folders that were touched recently.
       utimesSync(folder, new Date(), new Date());
       return compiled;
     }
     this.workspace.prepare();
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    // The code goes last: where it exists, so does its map.
+    // The code is written last, so a bundle whose code exists also has its map.
     await writeFileAtomic(`${path}.map`, compiled.sourceMap);
     await writeFileAtomic(path, compiled.code);
     return compiled;
   }
 }
 
+/** Whether every source file still has the text that was compiled. */
 function isCurrent({ sources }: Compiled): boolean {
   try {
     return [...sources].every(([path, text]) => readFileSync(path, "utf8") === text);

@@ -20,19 +20,26 @@ export interface Compiled {
   readonly sources: ReadonlyMap<string, string>;
 }
 
+/** A bundle is an ES module, and so has no `require` of its own for the CommonJS code in it. */
 export const BANNER = `import { createRequire as __troupeRequire } from "node:module"; const require = __troupeRequire(import.meta.url);`;
 const MAX_ERRORS_SHOWN = 5;
 
-/** The real path of a source file, or the error that says that there is none. */
+/** The real path of a source file, which must exist. */
 export function existingSource(file: string, root: string): string {
   if (statSync(file, { throwIfNoEntry: false })?.isFile()) return realpathSync.native(file);
   const message = `There is no file ${displayPath(file, root)} (looked for ${file}). A target is written path/file.ts:Export.`;
   throw troupeError("FILE_NOT_FOUND", message);
 }
 
-/** Bundles `file` with the project's own sources. It runs none of them. */
+/**
+ * Bundles `file` with the project's own sources, and runs none of them.
+ *
+ * A bundle has to outlast an upgrade of Troupe and a move of the project. So it holds no copy of the SDK, which it reaches
+ * through a global of its host, and it holds only relative paths.
+ */
 export async function compile(file: string, workspace: Workspace): Promise<Compiled> {
   const { build } = await loadEsbuild();
+  // The folder's real name is the hash, which is not known yet. Only its depth matters for relative paths.
   const outFolder = workspace.bundleFolder("_");
   const sources = new Map<string, string>();
   const options = (...plugins: Plugin[]): BuildOptions & { write: false; metafile: true } => ({
@@ -46,6 +53,7 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     platform: "node",
     format: "esm",
     target: "node20",
+    // Packages are resolved as Node resolves them, without the "module" condition and field that only bundlers know.
     conditions: [],
     mainFields: ["main"],
     keepNames: true,
@@ -73,32 +81,45 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
   return { hash, code: code.contents, sourceMap, exports: staticExports(result.metafile, sources), sources };
 }
 
+/** Puts each file's own text into the source map, in place of the text that the identity plugin has added to. */
 function withOriginalSources(text: string, outFolder: string, sources: ReadonlyMap<string, string>): string {
   const map = JSON.parse(text) as { sources: string[]; sourcesContent: string[] };
+  // esbuild may have escaped a path as a URL.
   const original = (source: string): string | undefined =>
     sources.get(resolve(outFolder, source)) ?? sources.get(resolve(outFolder, unescape(source)));
   const sourcesContent = map.sources.map((source, index) => original(source) ?? map.sourcesContent[index]);
   return JSON.stringify({ ...map, sourcesContent });
 }
 
+/** The entry's exports, unless CommonJS or an `export *` may add names that only running the code would show. */
 function staticExports({ inputs, outputs }: Metafile, sources: ReadonlyMap<string, string>): string[] | undefined {
   const output = Object.values(outputs).find(({ entryPoint }) => entryPoint);
   const hasOpenExports = [...sources.values()].some((text) => /\bexport\s*\*\s*from\b/.test(text));
-  return inputs[output?.entryPoint ?? ""]?.format === "esm" && !hasOpenExports ? output?.exports : undefined;
+  const isEsModule = inputs[output?.entryPoint ?? ""]?.format === "esm";
+  return isEsModule && !hasOpenExports ? output?.exports : undefined;
 }
 
 function compileFailed(failure: unknown, root: string): unknown {
   const { errors } = failure as Partial<BuildFailure>;
   if (!errors?.[0]) return failure;
-  const place = ({ location }: Message): SourceLocation | undefined =>
-    location ? { file: resolve(root, location.file), line: location.line, column: location.column + 1 } : undefined;
-  const lines = errors.slice(0, MAX_ERRORS_SHOWN).map((error) => {
-    const location = place(error);
-    const advice = error.text.startsWith("Could not resolve") ? ". Check the path, or install the package" : "";
-    return `${location ? `${formatLocation(location, root)}: ` : ""}${error.text}${advice}`;
-  });
+  const lines = errors.slice(0, MAX_ERRORS_SHOWN).map((error) => describeError(error, root));
   if (errors.length > lines.length) lines.push(`and ${errors.length - lines.length} more`);
   return troupeError("COMPILE_FAILED", `The code does not compile. ${lines.join("\n")}`, {
-    location: place(errors[0]),
+    location: locationOf(errors[0], root),
   });
+}
+
+function describeError(error: Message, root: string): string {
+  const location = locationOf(error, root);
+  const where = location ? `${formatLocation(location, root)}: ` : "";
+  // esbuild gives its errors no code.
+  const advice = error.text.startsWith("Could not resolve") ? ". Check the path, or install the package" : "";
+  return where + error.text + advice;
+}
+
+/** esbuild counts columns from 0, and Troupe from 1. */
+function locationOf({ location }: Message, root: string): SourceLocation | undefined {
+  return location
+    ? { file: resolve(root, location.file), line: location.line, column: location.column + 1 }
+    : undefined;
 }

@@ -7,7 +7,8 @@ let loaded: Promise<typeof Esbuild> | undefined;
 
 /** Loads esbuild on first use. */
 export function loadEsbuild(): Promise<typeof Esbuild> {
-  return (loaded ??= load());
+  loaded ??= load();
+  return loaded;
 }
 
 /** Ends esbuild's helper process. The next build starts it again. */
@@ -15,7 +16,10 @@ export async function stopEsbuild(): Promise<void> {
   await (await loaded)?.stop();
 }
 
-/** esbuild reads the variable once, as it loads. It must not stay set, or it would reach the project's own esbuild. */
+/**
+ * esbuild reads `ESBUILD_BINARY_PATH` once, as it loads. The variable must not stay set, or child processes would inherit
+ * it, and the project's own esbuild would use Troupe's binary.
+ */
 async function load(): Promise<typeof Esbuild> {
   const previous = process.env.ESBUILD_BINARY_PATH;
   process.env.ESBUILD_BINARY_PATH = findBinary();
@@ -27,7 +31,10 @@ async function load(): Promise<typeof Esbuild> {
   }
 }
 
-/** The extension's package carries the binary of its platform; an npm install has it among the dependencies. */
+/**
+ * The extension's package has no `node_modules`, and carries esbuild's binary instead. That is its only native file, and
+ * the reason why each platform has a package of its own. An npm install has the binary among its dependencies.
+ */
 function findBinary(): string {
   const isWindows = process.platform === "win32";
   const shipped = join(__dirname, "bin", isWindows ? "esbuild.exe" : "esbuild");

@@ -6,7 +6,7 @@ export interface FoundExport {
   readonly name: string;
   /** An `object` is any other value that may have a `fetch` method, such as a Hono app. */
   readonly kind: "class" | "function" | "object";
-  /** From 1. */
+  /** The line of the definition, counted from 1. */
   readonly line: number;
   /** The parameters of the function or of the constructor, as written. */
   readonly parameters: readonly string[];
@@ -28,21 +28,29 @@ export function findExports(text: string, fileName: string): FoundExport[] {
   const { body } = parse(text, { sourceType: "module", errorRecovery: true, plugins }).program;
 
   const locals = new Map(body.flatMap(declaredIn));
-  const resolve = (node: Node | undefined, hops = 0): Node | undefined => {
-    if (node?.type === "TSAsExpression" || node?.type === "TSSatisfiesExpression") {
-      return resolve(node.expression, hops);
-    }
-    return node?.type === "Identifier" && hops < 8 ? resolve(locals.get(node.name), hops + 1) : node;
-  };
   return body.flatMap(exportedBy).flatMap(([name, node]) => {
-    const definition = resolve(node);
-    return (definition && describe(name, definition, text)) ?? [];
+    const definition = definitionOf(node, locals);
+    if (!definition) return [];
+    return describeExport(name, definition, text) ?? [];
   });
 }
 
-type Named = [name: string, node: Node];
+/** A name, and the syntax of the value that it is bound to. */
+type Binding = [name: string, node: Node];
 
-function declaredIn(statement: Node): Named[] {
+/** Names can refer to each other in a circle, so only this many are followed. */
+const MAX_ALIASES = 8;
+
+/** Looks through `as`, `satisfies` and the file's own names to the syntax that defines a value. */
+function definitionOf(node: Node | undefined, locals: ReadonlyMap<string, Node>, aliases = 0): Node | undefined {
+  if (node?.type === "TSAsExpression" || node?.type === "TSSatisfiesExpression") {
+    return definitionOf(node.expression, locals, aliases);
+  }
+  if (node?.type !== "Identifier" || aliases >= MAX_ALIASES) return node;
+  return definitionOf(locals.get(node.name), locals, aliases + 1);
+}
+
+function declaredIn(statement: Node): Binding[] {
   switch (statement.type) {
     case "ExportNamedDeclaration":
     case "ExportDefaultDeclaration":
@@ -51,7 +59,7 @@ function declaredIn(statement: Node): Named[] {
     case "FunctionDeclaration":
       return statement.id && !statement.declare ? [[statement.id.name, statement]] : [];
     case "VariableDeclaration":
-      return statement.declarations.flatMap(({ id, init }): Named[] =>
+      return statement.declarations.flatMap(({ id, init }): Binding[] =>
         id.type === "Identifier" && init ? [[id.name, init]] : [],
       );
     default:
@@ -59,27 +67,30 @@ function declaredIn(statement: Node): Named[] {
   }
 }
 
-function exportedBy(statement: Statement): Named[] {
+function exportedBy(statement: Statement): Binding[] {
   if (statement.type === "ExportDefaultDeclaration") return [["default", statement.declaration]];
   if (statement.type === "ExpressionStatement") return assignedToExports(statement.expression);
   // A re-export is offered by the file that defines it.
   if (statement.type !== "ExportNamedDeclaration" || statement.source || statement.exportKind === "type") return [];
-  const listed = statement.specifiers.flatMap((specifier): Named[] =>
+  const listed = statement.specifiers.flatMap((specifier): Binding[] =>
     specifier.type === "ExportSpecifier" ? [[nameOf(specifier.exported) ?? "", specifier.local]] : [],
   );
   return [...declaredIn(statement), ...listed];
 }
 
-/** `exports.a = …`, `module.exports.a = …` and `module.exports = …`. */
-function assignedToExports(expression: Node): Named[] {
+/** The exports of CommonJS: `exports.a = …`, `module.exports.a = …` and `module.exports = …`. */
+function assignedToExports(expression: Node): Binding[] {
   if (expression.type !== "AssignmentExpression") return [];
   const { left, right } = expression;
-  const [matched, name] = /^(?:module\.exports$|(?:module\.)?exports\.([\w$]+)$)/.exec(nameOf(left) ?? "") ?? [];
-  if (!matched) return [];
-  if (name !== undefined || right.type !== "ObjectExpression") return [[name ?? "default", right]];
-  return right.properties.flatMap((property): Named[] => {
+  const assigned = nameOf(left) ?? "";
+  const name = /^(?:module\.)?exports\.([\w$]+)$/.exec(assigned)?.[1];
+  if (name !== undefined) return [[name, right]];
+  if (assigned !== "module.exports") return [];
+  if (right.type !== "ObjectExpression") return [["default", right]];
+  return right.properties.flatMap((property): Binding[] => {
     const key = property.type === "SpreadElement" ? undefined : nameOf(property.key);
-    return key ? [[key, property.type === "ObjectProperty" ? property.value : property]] : [];
+    const value = property.type === "ObjectProperty" ? property.value : property;
+    return key ? [[key, value]] : [];
   });
 }
 
@@ -90,17 +101,22 @@ function nameOf(node: Node): string | undefined {
   return undefined;
 }
 
-function describe(name: string, node: Node, text: string): FoundExport | undefined {
+function describeExport(name: string, node: Node, text: string): FoundExport | undefined {
   const found = { name, line: node.loc?.start.line ?? 1, parameters: [], methods: [], hasState: false };
   if (node.type === "ClassDeclaration" || node.type === "ClassExpression") {
     return "abstract" in node && node.abstract ? undefined : { ...found, kind: "class", ...membersOf(node, text) };
   }
   if (isFunction(node)) return { ...found, kind: "function", parameters: parametersOf(node, text) };
-  const mayServe =
-    node.type === "ObjectExpression"
-      ? node.properties.some((property) => "key" in property && nameOf(property.key) === "fetch")
-      : (node.type === "NewExpression" || node.type === "CallExpression") && /^(default|app)$/.test(name);
-  return mayServe ? { ...found, kind: "object" } : undefined;
+  return mayHaveFetch(name, node) ? { ...found, kind: "object" } : undefined;
+}
+
+/** What a call or a `new` gives cannot be seen in the syntax, so it counts only under a name that is usual for an app. */
+function mayHaveFetch(exportName: string, node: Node): boolean {
+  if (node.type === "ObjectExpression") {
+    return node.properties.some((property) => "key" in property && nameOf(property.key) === "fetch");
+  }
+  const isCall = node.type === "NewExpression" || node.type === "CallExpression";
+  return isCall && (exportName === "default" || exportName === "app");
 }
 
 /** A class that extends another may inherit a constructor and a `state`, from a file that is not read here. */

@@ -4,7 +4,7 @@ import type { Plugin } from "esbuild";
 import { displayPath } from "../contracts/errors/stack";
 import { HOST } from "./packages-plugin";
 
-/** Turns what a file knows of itself into properties of the import that the plugin gives it. */
+/** Replaces `import.meta`, `__dirname` and the like by properties of `__troupe`, which `TRAILER` imports into each file. */
 export const IDENTITY_DEFINES = {
   "import.meta": "__troupe.meta",
   __dirname: "__troupe.dirname",
@@ -12,13 +12,17 @@ export const IDENTITY_DEFINES = {
   "require.resolve": "__troupe.resolve",
 };
 
-// Imports are hoisted, so these can stand at the end of a file, where they move no line or column.
+// Added to each source file. Imports are hoisted, so they can stand at the end, where they move no line or column. The
+// bare import is for a file that never uses `__troupe`: TypeScript drops an unused import, and the registration with it.
 const TRAILER = `\n;import "troupe:self"; import __troupe from "troupe:self";\n`;
 
 /**
  * Lets each source file keep its identity inside a bundle: its own `import.meta` and `__dirname`, and a registration
  * of its exports, by which a class or function passed to the SDK is traced to its file. The text of every file that
  * was read is put into `sources`.
+ *
+ * For each file, `troupe:self` is a generated module that registers the file with the host. That module in turn imports
+ * the file as `troupe:owner`.
  */
 export function identityPlugin(root: string, sources: Map<string, string>): Plugin {
   return {
@@ -49,7 +53,7 @@ export function identityPlugin(root: string, sources: Map<string, string>): Plug
   };
 }
 
-/** A wrong guess only means that the file's exports have to be passed as target strings. */
+/** Guesses from the text. A wrong guess only means that the file's exports have to be passed as target strings. */
 function isCommonJs(text: string): boolean {
   const hasEsExport = /^\s*export\s+(?!=|type\b|interface\b)/m.test(text);
   return !hasEsExport && /^[ \t]*(module\.exports\b|exports\.[\w$]+\s*=|export\s*=)/m.test(text);

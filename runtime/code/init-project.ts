@@ -7,13 +7,13 @@ import { VERSION } from "../contracts/version";
 import { readIfThere } from "../storage/read-if-there";
 import { Workspace } from "../storage/workspace";
 
-/** Each subpath of `troupe`: its program, and its types under `types/runtime/sdk`. */
-const ENTRIES = {
-  ".": ["index", "index"],
-  "./data": ["data", "data/batching/index"],
-  "./serve": ["serve", "deployments/serve"],
-};
-/** In the state folder, it says that the project wants the package back when an install has removed it. */
+/** Each subpath of the `troupe` package: its program in `dist/`, and its types under `types/runtime/sdk`. */
+const ENTRY_POINTS = [
+  { subpath: ".", program: "index", types: "index" },
+  { subpath: "./data", program: "data", types: "data/batching/index" },
+  { subpath: "./serve", program: "serve", types: "deployments/serve" },
+];
+/** This file in the state folder says that the project wants the package back whenever an install has removed it. */
 const MARKER = "sdk-wanted";
 
 const TSCONFIG = {
@@ -27,21 +27,28 @@ const TSCONFIG = {
   },
 };
 
-/** Gives a project the SDK, with its types, and the two files that it lacks. It replaces nothing of the user's. */
+/**
+ * Gives a project the SDK with its types, and a `troupe.json` and `tsconfig.json` where it has none. Nothing of the
+ * user's is replaced. Returns the names of what was written.
+ */
 export function initProject(root: string): string[] {
   const workspace = new Workspace(root);
   workspace.prepare();
   writeFileSync(workspace.path(MARKER), "");
-  const hasTsconfig = ["tsconfig.json", "jsconfig.json"].some((name) => existsSync(join(root, name)));
-  const files = { [CONFIG_FILE]: {}, ...(!hasTsconfig && { "tsconfig.json": TSCONFIG }) };
-  const missing = Object.entries(files).filter(([name]) => !existsSync(join(root, name)));
-  for (const [name, content] of missing) writeFileSync(join(root, name), `${JSON.stringify(content, undefined, 2)}\n`);
-  return [...(refreshSdk(workspace) ? ["node_modules/troupe"] : []), ...missing.map(([name]) => name)];
+  const written: string[] = [];
+  const has = (name: string): boolean => existsSync(join(root, name));
+  const write = (name: string, content: object): void => {
+    writeFileSync(join(root, name), `${JSON.stringify(content, undefined, 2)}\n`);
+    written.push(name);
+  };
+  if (!has(CONFIG_FILE)) write(CONFIG_FILE, {});
+  if (!has("tsconfig.json") && !has("jsconfig.json")) write("tsconfig.json", TSCONFIG);
+  return refreshSdk(workspace) ? ["node_modules/troupe", ...written] : written;
 }
 
 /** Writes the sample's files into a folder, unless one of them is there already. */
 export function copySample(folder: string): string[] {
-  const sample = join(home(), "sample");
+  const sample = join(distFolder(), "sample");
   const names = readdirSync(sample);
   const taken = names.find((name) => existsSync(join(folder, name)));
   if (taken) throw troupeError("INVALID_ARGUMENT", `${join(folder, taken)} exists. Put the sample in another folder.`);
@@ -49,40 +56,48 @@ export function copySample(folder: string): string[] {
   return names;
 }
 
-/** Puts the package back where `initProject` has been used, if it has gone or is another Troupe's. Says whether it did. */
+/**
+ * In a project that `initProject` has set up, makes `node_modules/troupe` a stub package that leads to this copy of Troupe.
+ * Returns whether it had to write the stub, because it was missing or led to another copy.
+ */
 export function refreshSdk(workspace: Workspace): boolean {
   if (!existsSync(workspace.path(MARKER))) return false;
   const folder = join(workspace.root, "node_modules", "troupe");
-  const exports = Object.entries(ENTRIES).map(([path, [name, types]]) => [
-    path,
-    { types: `./types/runtime/sdk/${types}.d.ts`, default: `./${name}.js` },
-  ]);
-  const manifest = JSON.stringify({
+  const manifest = stubManifest();
+  const present = readIfThere(join(folder, "package.json"))?.toString();
+  // Only a stub has the key "leadsTo". Any other package was installed by the user, and stays.
+  const isInstalled = present !== undefined && !present.includes('"leadsTo"');
+  if (present === manifest || isInstalled) return false;
+
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  cpSync(join(distFolder(), "types"), join(folder, "types"), { recursive: true });
+  for (const { program } of ENTRY_POINTS) {
+    const realProgram = join(distFolder(), `${program}.js`);
+    writeFileSync(join(folder, `${program}.js`), `module.exports = require(${JSON.stringify(realProgram)});\n`);
+  }
+  writeFileSync(join(folder, ".gitignore"), "*\n");
+  // The manifest is written last, so a stub that was left unfinished is made again.
+  writeFileSync(join(folder, "package.json"), manifest);
+  return true;
+}
+
+function stubManifest(): string {
+  const exports: Record<string, object> = {};
+  for (const { subpath, program, types } of ENTRY_POINTS) {
+    exports[subpath] = { types: `./types/runtime/sdk/${types}.d.ts`, default: `./${program}.js` };
+  }
+  return JSON.stringify({
     name: "troupe",
     version: VERSION,
     private: true,
     types: "types/runtime/sdk/index.d.ts",
     main: "index.js",
-    exports: Object.fromEntries(exports) as object,
-    leadsTo: home(),
+    exports,
+    leadsTo: distFolder(),
   });
-  const present = readIfThere(join(folder, "package.json"))?.toString();
-  // One without that key was really installed.
-  if (present === manifest || (present !== undefined && !present.includes('"leadsTo"'))) return false;
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  cpSync(join(home(), "types"), join(folder, "types"), { recursive: true });
-  for (const [name = ""] of Object.values(ENTRIES)) {
-    writeFileSync(
-      join(folder, `${name}.js`),
-      `module.exports = require(${JSON.stringify(join(home(), `${name}.js`))});\n`,
-    );
-  }
-  writeFileSync(join(folder, ".gitignore"), "*\n");
-  writeFileSync(join(folder, "package.json"), manifest);
-  return true;
 }
 
-function home(): string {
+function distFolder(): string {
   return dirname(programPath("server"));
 }

@@ -9,7 +9,7 @@ import { readIfThere } from "../storage/read-if-there";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
 import { loadEsbuild } from "./esbuild";
-import { HOST } from "./packages-plugin";
+import { HOST, RESOLVING } from "./packages-plugin";
 
 export interface PortableBundle {
   readonly code: string;
@@ -21,20 +21,24 @@ interface SourceMap {
   readonly sourcesContent: (string | null)[];
 }
 
-/** CommonJS packages expect these. A package that really reads files beside itself has to be `external`. */
+/** CommonJS packages expect `__filename` and `__dirname`. A package that really reads files beside itself has to be `external`. */
 const PACKAGE_BANNER = `${BANNER} const __troupeFilename = import.meta.filename ?? "", __troupeDirname = import.meta.dirname ?? "";`;
+/** Matches a path as far as the folder of the innermost package, and captures its `node_modules/` and its name. */
 const IN_PACKAGE = /^(.*[\\/]node_modules[\\/])((?:@[^\\/]+[\\/])?[^\\/]+)/;
 
 /**
- * A frozen bundle together with the packages that it uses, to run on another machine. Native packages, and those in
- * `external`, are looked for there. Its source map names the files of this machine, where errors are going to be read.
+ * A frozen bundle together with the packages that it uses, to run on another machine. Native packages, and the packages
+ * in `external`, are looked for on that machine. The source map names this machine's files, since errors are read here.
+ *
+ * This is a second build of the frozen bundle, and not a build of the sources. So the cluster runs the same version
+ * whatever has been edited since, and the first bundle still serves for debugging here.
  */
 export async function portableBundle(bundle: string, external: readonly string[] = []): Promise<PortableBundle> {
   const { build } = await loadEsbuild();
-  // The output is never written. Paths in its map are relative to this, which has no links in it.
+  // The output is never written. The paths in its map are relative to the root folder, which cannot be behind a link.
   const folder = parse(bundle).root;
   const { outputFiles } = await build({
-    stdin: { contents: reopened(bundle), resolveDir: folder, sourcefile: bundle },
+    stdin: { contents: withVisibleRequires(bundle), resolveDir: folder, sourcefile: bundle },
     outfile: join(folder, PORTABLE_FILE),
     bundle: true,
     write: false,
@@ -46,10 +50,10 @@ export async function portableBundle(bundle: string, external: readonly string[]
     mainFields: ["main"],
     banner: { js: PACKAGE_BANNER },
     logLevel: "silent",
-    // The bundle's registrations of its own files have no user that a bundler could see.
+    // The code with which the bundle registers its own files looks unused to a bundler.
     treeShaking: false,
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },
-    plugins: [carryingPlugin(bundle, external)],
+    plugins: [includePackagesPlugin(bundle, external)],
   }).catch((cause: unknown) => {
     const message = `Its packages cannot be bundled for a cluster. List the one at fault in "external". ${messageOf(cause)}`;
     throw troupeError("COMPILE_FAILED", message);
@@ -58,8 +62,12 @@ export async function portableBundle(bundle: string, external: readonly string[]
   return { code, sourceMap: withAbsoluteSources(JSON.parse(map) as SourceMap, folder) };
 }
 
-/** The first build has hidden its calls of `require` from a second. Spaces keep the columns that its map knows. */
-function reopened(bundle: string): string {
+/**
+ * The frozen bundle's text, as the input of a second build. The first build has turned each `require` of a package into
+ * `__require`, which esbuild would not follow. Two spaces take the place of the underscores, so that the columns in the
+ * source map stay right. The map is inlined, for esbuild to carry it through to its own.
+ */
+function withVisibleRequires(bundle: string): string {
   const map = withAbsoluteSources(JSON.parse(readFileSync(`${bundle}.map`, "utf8")) as SourceMap, dirname(bundle));
   return readFileSync(bundle, "utf8")
     .replace(BANNER, "")
@@ -70,37 +78,54 @@ function reopened(bundle: string): string {
     );
 }
 
-function carryingPlugin(bundle: string, external: readonly string[]): Plugin {
-  const RESOLVING = Symbol("resolving");
-  const natives = new Map<string, boolean>();
+/** Bundles the packages that can travel. For each of the others, it generates code that asks the host to find it. */
+function includePackagesPlugin(bundle: string, external: readonly string[]): Plugin {
+  const verdicts = new Map<string, boolean>();
+  const isLeftOut = ({ folder, name }: InstalledPackage): boolean => {
+    const verdict = verdicts.get(folder) ?? (external.includes(name) || isNative(folder));
+    verdicts.set(folder, verdict);
+    return verdict;
+  };
   return {
-    name: "carrying",
+    name: "include-packages",
     setup(build) {
       build.onResolve({ filter: /./ }, async ({ path, pluginData, importer, resolveDir, kind }) => {
         if (pluginData === RESOLVING || isBuiltin(path)) return undefined;
-        const wanted =
-          !IN_PACKAGE.test(importer) && path.startsWith(".") ? resolve(dirname(bundle), unescape(path)) : path;
-        const found = await build.resolve(wanted, { importer, resolveDir, kind, pluginData: RESOLVING });
-        // Packages try for optional ones, and cope when they are missing.
-        if (found.errors.length > 0) return IN_PACKAGE.test(importer) ? { path, external: true } : undefined;
-        const [root = "", modules = "", name = ""] = IN_PACKAGE.exec(found.path) ?? [];
-        if (root && !natives.has(root)) natives.set(root, external.includes(name.replace(sep, "/")) || isNative(root));
-        if (!natives.get(root) && !found.path.endsWith(".node")) return { path: found.path };
-        return { path: found.path, namespace: "installed", pluginData: root ? relative(modules, found.path) : "" };
+        const isFromPackage = IN_PACKAGE.test(importer);
+        // The frozen bundle names its packages by paths that are relative to its own folder.
+        const specifier = !isFromPackage && path.startsWith(".") ? resolve(dirname(bundle), unescape(path)) : path;
+        const found = await build.resolve(specifier, { importer, resolveDir, kind, pluginData: RESOLVING });
+        // A package may try to load an optional dependency, and cope when that is missing.
+        if (found.errors.length > 0) return isFromPackage ? { path, external: true } : undefined;
+        const owner = packageOf(found.path);
+        const mustBeInstalled = (owner && isLeftOut(owner)) || found.path.endsWith(".node");
+        if (!mustBeInstalled) return { path: found.path };
+        const pathInModules = owner ? relative(owner.modulesFolder, found.path).replaceAll(sep, "/") : "";
+        return { path: found.path, namespace: "installed", pluginData: pathInModules };
       });
 
       build.onLoad({ filter: /./, namespace: "installed" }, ({ path, pluginData }) => ({
-        contents: `module.exports = ${HOST}.installed(${JSON.stringify(path)}, ${JSON.stringify(String(pluginData).replaceAll(sep, "/"))});`,
+        contents: `module.exports = ${HOST}.installed(${JSON.stringify(path)}, ${JSON.stringify(pluginData)});`,
       }));
     },
   };
 }
 
-/** Whether a package holds machine code, builds some, or picks a package that has some for the platform. */
+interface InstalledPackage {
+  readonly name: string;
+  readonly folder: string;
+  readonly modulesFolder: string;
+}
+
+function packageOf(file: string): InstalledPackage | undefined {
+  const [folder, modulesFolder, name] = IN_PACKAGE.exec(file) ?? [];
+  return folder && modulesFolder && name ? { name: name.replace(sep, "/"), folder, modulesFolder } : undefined;
+}
+
+/** Whether a package holds machine code, builds some, or depends on a package for each platform. */
 function isNative(root: string): boolean {
-  const { optionalDependencies = {} } = JSON.parse(readIfThere(join(root, "package.json"))?.toString() ?? "{}") as {
-    optionalDependencies?: object;
-  };
+  const manifest = readIfThere(join(root, "package.json"))?.toString() ?? "{}";
+  const { optionalDependencies = {} } = JSON.parse(manifest) as { optionalDependencies?: object };
   const isOwnAddon = (file: string): boolean => /\.node$|^binding\.gyp$/.test(file) && !file.includes("node_modules");
   return (
     Object.keys(optionalDependencies).some((name) => /linux|darwin|win32/.test(name)) ||
@@ -108,9 +133,10 @@ function isNative(root: string): boolean {
   );
 }
 
-/** The text of packages is left out, which also marks their frames as not the user's. */
+/** Makes the map's paths absolute. The text of packages is left out, which also marks their frames as not the user's. */
 function withAbsoluteSources(map: SourceMap, folder: string): string {
   const absolute = (source: string): string => {
+    // A generated module, such as `sdk:troupe`, has no file.
     if (/^[\w-]+:/.test(source)) return source;
     return existsSync(resolve(folder, source)) ? resolve(folder, source) : resolve(folder, unescape(source));
   };

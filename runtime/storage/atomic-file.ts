@@ -5,7 +5,10 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../base/thrown";
 
-/** Replaces a file so that readers, and a power cut, find the old content or the new and never a part. */
+/**
+ * Replaces a file so that a reader finds the old content or the new, and never a part. The same holds after a power cut,
+ * unless `sync` is off. Only the user can read the new file.
+ */
 export async function writeFileAtomic(path: string, content: string | Uint8Array, { sync = true } = {}): Promise<void> {
   const temporary = temporaryName(path);
   try {
@@ -24,7 +27,7 @@ export async function writeFileAtomic(path: string, content: string | Uint8Array
   if (sync) syncFolder(dirname(path));
 }
 
-/** For a process that is about to end, or whose code does not yield. */
+/** Like `writeFileAtomic`, for a process that is about to end, or whose code does not yield. */
 export function writeFileAtomicSync(path: string, content: string | Uint8Array, { sync = true } = {}): void {
   const temporary = temporaryName(path);
   try {
@@ -41,13 +44,14 @@ function temporaryName(path: string): string {
   return `${path}.${randomBytes(4).toString("hex")}.tmp`;
 }
 
-/** Windows refuses to replace a file while a virus scanner or an indexer has it open. That passes within moments. */
+/** Windows refuses to replace a file while a virus scanner or an indexer has it open, which is never for long. */
 const RETRY_DELAYS_MS = [10, 20, 40, 80, 160, 320, 640];
 
 function mayBeLocked(error: unknown): boolean {
   return ["EPERM", "EACCES", "EBUSY"].includes(codeOf(error) ?? "");
 }
 
+/** Renames a file, and tries again for about a second while it may be locked. Tests replace `attempt` to stage a lock. */
 export async function renameWithRetries(from: string, to: string, attempt = rename): Promise<void> {
   for (const delayMs of RETRY_DELAYS_MS) {
     try {
@@ -66,6 +70,7 @@ export function renameWithRetriesSync(from: string, to: string): void {
       return renameSync(from, to);
     } catch (error) {
       if (!mayBeLocked(error)) throw error;
+      // Waiting for a value that nobody changes is the only way to sleep without yielding.
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, delayMs);
     }
   }
@@ -83,7 +88,8 @@ export function syncFolder(folder: string): void {
       closeSync(descriptor);
     }
   } catch (error) {
-    // The file is in place by now, so its writer must not take it for unchanged. Some file systems cannot sync a folder.
+    // The file is in place by now, and throwing would tell its writer that nothing had changed. EINVAL comes from a file
+    // system that cannot sync a folder.
     if (codeOf(error) !== "EINVAL") console.error(`A power cut could undo the latest change in ${folder}:`, error);
   }
 }

@@ -5,13 +5,20 @@ import { messageOf } from "../base/thrown";
 import { troupeError } from "../contracts/errors/errors";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
 
-/** A record is this mark (which also versions the format), its length, its CRC-32, and then its bytes, of which it has at least one. */
+// A record is a header and then at least one byte. The header holds a mark, which also names the version of this layout,
+// the number of those bytes, and their CRC-32. The layout must stay readable by later releases.
 const MARK = Buffer.from("TRJ1");
+const LENGTH_OFFSET = 4;
+const CHECKSUM_OFFSET = 8;
 const HEADER_BYTES = 12;
+
+const CLOSED = -1;
 
 /**
  * An append-only file of checksummed records. A record is on disk when `append` returns, and is read back whole or not
- * at all. It is synchronous on purpose: calls that arrive during a sync wait in the socket, and share the next one.
+ * at all. On opening, the remains of an interrupted append are dropped; any other damage is refused and left as it is.
+ *
+ * The journal is synchronous on purpose: calls that arrive during a sync wait in their socket, and share the next sync.
  */
 export class Journal {
   /** Opens or creates the journal and replays it. `offset` is where a record's bytes lie, for `read`. */
@@ -29,6 +36,7 @@ export class Journal {
     }
   }
 
+  /** The number of bytes up to the end of the last sound record. */
   size = 0;
 
   private constructor(
@@ -36,7 +44,7 @@ export class Journal {
     private descriptor: number,
   ) {}
 
-  /** Returns the offset of the record's bytes. If it throws, the journal is as it was. */
+  /** Returns the offset of the record's bytes. If the write fails, the journal stays as it was. */
   append(record: Uint8Array): number {
     try {
       const end = writeRecord(this.descriptor, this.size, record);
@@ -44,7 +52,7 @@ export class Journal {
       this.size = end;
       return end - record.length;
     } catch (error) {
-      if (this.descriptor >= 0) fs.ftruncateSync(this.descriptor, this.size);
+      if (this.descriptor !== CLOSED) fs.ftruncateSync(this.descriptor, this.size);
       throw this.#storageFailed(error);
     }
   }
@@ -54,22 +62,25 @@ export class Journal {
     return bytes.subarray(0, fs.readSync(this.descriptor, bytes, 0, length, offset));
   }
 
-  /** Replaces the whole journal, in one step, by what `fill` appends. `read` sees the old one until this returns. */
+  /** Replaces the whole journal, in one step, by what `fill` appends. Meanwhile `read` still sees the old records. */
   rewrite(fill: (append: (record: Uint8Array) => number) => void): void {
     const temporary = `${this.path}.tmp`;
-    let descriptor = -1;
+    let descriptor = CLOSED;
     let size = 0;
     try {
       descriptor = fs.openSync(temporary, "w+", 0o600);
-      fill((record) => (size = writeRecord(descriptor, size, record)) - record.length);
+      fill((record) => {
+        size = writeRecord(descriptor, size, record);
+        return size - record.length;
+      });
       fs.fdatasyncSync(descriptor);
       // Windows cannot replace a file that is open.
       this.close();
       renameWithRetriesSync(temporary, this.path);
     } catch (error) {
-      if (descriptor >= 0) fs.closeSync(descriptor);
+      if (descriptor !== CLOSED) fs.closeSync(descriptor);
       fs.rmSync(temporary, { force: true });
-      if (this.descriptor < 0) this.descriptor = fs.openSync(this.path, "r+");
+      if (this.descriptor === CLOSED) this.descriptor = fs.openSync(this.path, "r+");
       throw this.#storageFailed(error);
     }
     this.descriptor = descriptor;
@@ -78,19 +89,27 @@ export class Journal {
   }
 
   close(): void {
-    if (this.descriptor >= 0) fs.closeSync(this.descriptor);
-    this.descriptor = -1;
+    if (this.descriptor !== CLOSED) fs.closeSync(this.descriptor);
+    this.descriptor = CLOSED;
   }
 
   #replay(replay: (record: Buffer, offset: number) => void): void {
     const fileSize = fs.fstatSync(this.descriptor).size;
-    for (let record; (record = this.#recordAt(this.size, fileSize)); this.size += HEADER_BYTES + record.length) {
+    let record = this.#recordAt(0, fileSize);
+    while (record) {
       replay(record, this.size + HEADER_BYTES);
+      this.size += HEADER_BYTES + record.length;
+      record = this.#recordAt(this.size, fileSize);
     }
-    if (this.size === fileSize) return;
-    // Only the last append can have been cut short, and nobody was told that it succeeded. A sound record after a bad
-    // one means damage to acknowledged data, which is not ours to throw away.
-    const tail = tailOf(this.read(this.size, HEADER_BYTES), fileSize - this.size);
+    if (this.size < fileSize) this.#dropInterruptedAppend(fileSize);
+  }
+
+  /**
+   * Only the last append can have been cut short, and nobody was told that it had succeeded, so it may be dropped. A sound
+   * record after a bad one means that acknowledged data is damaged, and only the user may throw such data away.
+   */
+  #dropInterruptedAppend(fileSize: number): void {
+    const tail = classifyTail(this.read(this.size, HEADER_BYTES), fileSize - this.size);
     if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) {
       throw troupeError(
         "STATE_DAMAGED",
@@ -105,19 +124,21 @@ export class Journal {
     fs.ftruncateSync(this.descriptor, this.size);
   }
 
+  /** The bytes of the record that begins at `position`, if a whole and sound record does. */
   #recordAt(position: number, fileSize: number): Buffer | undefined {
     const header = this.read(position, HEADER_BYTES);
     if (header.length < HEADER_BYTES || MARK.compare(header, 0, MARK.length) !== 0) return undefined;
-    const length = header.readUInt32LE(4);
+    const length = header.readUInt32LE(LENGTH_OFFSET);
     // Zeros would pass for an empty record and its checksum.
     if (length === 0 || position + HEADER_BYTES + length > fileSize) return undefined;
     const record = this.read(position + HEADER_BYTES, length);
-    return crc32(record, length) === header.readInt32LE(8) ? record : undefined;
+    return crc32(record, length) === header.readInt32LE(CHECKSUM_OFFSET) ? record : undefined;
   }
 
   #hasRecordAfter(position: number, fileSize: number): boolean {
     const windowBytes = 1024 * 1024;
     for (let start = position + 1; start < fileSize; start += windowBytes) {
+      // The windows overlap, so that a mark on a boundary is found.
       const window = this.read(start, windowBytes + MARK.length);
       for (let index = window.indexOf(MARK); index >= 0; index = window.indexOf(MARK, index + 1)) {
         if (this.#recordAt(start + index, fileSize)) return true;
@@ -133,24 +154,26 @@ export class Journal {
 }
 
 /**
- * What the `bytes` after the last sound record are, by their header. A kill leaves an append cut short, and a power cut
- * may leave zeros in any part of it. Neither leaves another mark, or more than one record.
+ * Tells from their header what the bytes after the last sound record are. A kill leaves an append `cut` short, and a
+ * power cut may leave it `garbled`, with zeros in any part. Neither leaves a different mark, or more bytes than one record
+ * has, so such a tail is `damaged`.
  */
-function tailOf(header: Buffer, bytes: number): "cut" | "garbled" | "damaged" {
+function classifyTail(header: Buffer, tailBytes: number): "cut" | "garbled" | "damaged" {
   const mark = header.subarray(0, MARK.length);
   if (mark.some((byte, index) => byte !== 0 && byte !== MARK[index])) return "damaged";
   if (header.length < HEADER_BYTES) return "cut";
-  if (!mark.equals(MARK) || header.readInt32LE(8) === 0) return "garbled";
-  const excess = bytes - HEADER_BYTES - header.readUInt32LE(4);
+  if (!mark.equals(MARK) || header.readInt32LE(CHECKSUM_OFFSET) === 0) return "garbled";
+  const excess = tailBytes - HEADER_BYTES - header.readUInt32LE(LENGTH_OFFSET);
   if (excess === 0) return "garbled";
   return excess < 0 ? "cut" : "damaged";
 }
 
+/** Returns the position at which the record ends. */
 function writeRecord(descriptor: number, position: number, record: Uint8Array): number {
   const bytes = Buffer.allocUnsafe(HEADER_BYTES + record.length);
   MARK.copy(bytes);
-  bytes.writeUInt32LE(record.length, 4);
-  bytes.writeInt32LE(crc32(record, record.length), 8);
+  bytes.writeUInt32LE(record.length, LENGTH_OFFSET);
+  bytes.writeInt32LE(crc32(record, record.length), CHECKSUM_OFFSET);
   bytes.set(record, HEADER_BYTES);
   for (let written = 0; written < bytes.length;) {
     written += fs.writeSync(descriptor, bytes, written, bytes.length - written, position + written);

@@ -1,10 +1,15 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 
-/** Reads a log as it grows, across rotations. It keeps no file open between reads. */
+/**
+ * Reads a log as it grows, and misses nothing when the log is rotated between two reads. It keeps no file open between
+ * reads, and recognises the file that it was reading by its inode.
+ */
 export class LogReader {
+  /** The file that was last read, or `undefined` before the first read. */
   #inode: number | undefined;
   #position = 0;
+  /** Holds back the first bytes of a character whose rest has not been written yet. */
   readonly #decoder = new StringDecoder();
 
   /** The first read starts at most `backlogBytes` before the end. */
@@ -15,42 +20,61 @@ export class LogReader {
 
   /** What has been written since the last read. */
   read(): string {
-    const isFirst = this.#inode === undefined;
-    return this.#readFile(this.path, (inode, size) => {
-      if (inode === this.#inode && size >= this.#position) return "";
-      const older = this.#readFile(rotatedPath(this.path), (olderInode, olderSize) => {
-        if (isFirst) this.#position = Math.max(0, olderSize + size - this.backlogBytes);
-        return isFirst || olderInode === this.#inode ? "" : undefined;
-      });
-      this.#inode = inode;
-      this.#position = isFirst ? Math.max(0, size - this.backlogBytes) : 0;
-      return older;
+    return withOpenFile(this.path, (file) => {
+      if (file.inode === this.#inode && file.size >= this.#position) return this.#readFrom(file, this.#position);
+      const text = this.#inode === undefined ? this.#readBacklog(file) : this.#readAfterRotation(file);
+      this.#inode = file.inode;
+      return text;
     });
   }
 
-  /** `seek` sets the position for the file that it is shown, and returns the text that precedes it, or nothing to skip it. */
-  #readFile(path: string, seek: (inode: number, size: number) => string | undefined): string {
-    let descriptor: number;
-    try {
-      descriptor = openSync(path, "r");
-    } catch {
-      return "";
-    }
-    try {
-      const { ino, size } = fstatSync(descriptor);
-      const before = seek(ino, size);
-      if (before === undefined) return "";
-      const bytes = Buffer.allocUnsafe(Math.max(0, size - this.#position));
-      const length = readSync(descriptor, bytes, 0, bytes.length, this.#position);
-      this.#position += length;
-      return before + this.#decoder.write(bytes.subarray(0, length));
-    } finally {
-      closeSync(descriptor);
-    }
+  #readBacklog(current: OpenFile): string {
+    const startOf = (bytesToEnd: number): number => Math.max(0, bytesToEnd - this.backlogBytes);
+    const older = withOpenFile(rotatedPath(this.path), (file) =>
+      this.#readFrom(file, startOf(file.size + current.size)),
+    );
+    return older + this.#readFrom(current, startOf(current.size));
+  }
+
+  /** Finishes the file that was being read, if it is now the older half, and goes on from the start of the new file. */
+  #readAfterRotation(current: OpenFile): string {
+    const older = withOpenFile(rotatedPath(this.path), (file) =>
+      file.inode === this.#inode ? this.#readFrom(file, this.#position) : "",
+    );
+    return older + this.#readFrom(current, 0);
+  }
+
+  #readFrom({ descriptor, size }: OpenFile, start: number): string {
+    const bytes = Buffer.allocUnsafe(Math.max(0, size - start));
+    const length = readSync(descriptor, bytes, 0, bytes.length, start);
+    this.#position = start + length;
+    return this.#decoder.write(bytes.subarray(0, length));
   }
 }
 
-/** Where a log's older half goes when it is full. */
+interface OpenFile {
+  readonly descriptor: number;
+  readonly inode: number;
+  readonly size: number;
+}
+
+/** Gives the text that `read` takes from the file, or an empty text if the file cannot be opened. */
+function withOpenFile(path: string, read: (file: OpenFile) => string): string {
+  let descriptor: number;
+  try {
+    descriptor = openSync(path, "r");
+  } catch {
+    return "";
+  }
+  try {
+    const { ino, size } = fstatSync(descriptor);
+    return read({ descriptor, inode: ino, size });
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Where a log's older half goes when the log is full. */
 export function rotatedPath(path: string): string {
   return `${path}.1`;
 }

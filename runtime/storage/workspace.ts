@@ -16,11 +16,12 @@ export interface RuntimeAddress {
   readonly host?: string;
 }
 
+/** How the name of a temporary runtime's state folder begins. */
 export const TEMPORARY_PREFIX = "troupe-temporary-";
 
 /** A project's folder, and the layout of the folder in which Troupe keeps its state. */
 export class Workspace {
-  /** The folder `given`, or else the nearest one upward from `from` that uses Troupe, or else `from` itself. */
+  /** The folder `given`, or else the nearest folder upward from `from` that uses Troupe, or else `from` itself. */
   static find(given: string | undefined, from = process.cwd()): Workspace {
     if (given !== undefined) return Workspace.at(resolve(from, given));
     for (let folder = from; ; folder = dirname(folder)) {
@@ -46,7 +47,7 @@ export class Workspace {
     return usesTroupe(this.root);
   }
 
-  /** A state folder anywhere but in the project belongs to one program, and goes when that program does. */
+  /** Whether the state folder was made for one program, outside the project, and is removed when that program ends. */
   get isTemporary(): boolean {
     return this.stateFolder !== join(this.root, ".troupe") && basename(this.stateFolder).startsWith(TEMPORARY_PREFIX);
   }
@@ -82,13 +83,14 @@ export class Workspace {
     if (!existsSync(this.path(".gitignore"))) writeFileSync(this.path(".gitignore"), "*\n");
   }
 
-  /** The file may be left from a crash: only a connection proves that the runtime lives. */
+  /** Reads `runtime.json`. The file may be left over from a crash: only a connection proves that the runtime lives. */
   readRuntimeAddress(): RuntimeAddress | undefined {
     try {
       const address = JSON.parse(readFileSync(this.runtimeFile, "utf8")) as Partial<RuntimeAddress>;
-      // The file could have come with a cloned project, so it must not be able to send us to another machine.
+      // The file could have come with a cloned project, so it must not be able to send a client to another machine.
       const isLocal = /^ws:\/\/127\.0\.0\.1:\d+\/?$/.test(address.url ?? "");
-      return isLocal && /^\w+$/.test(address.token ?? "") ? (address as RuntimeAddress) : undefined;
+      const hasPlainToken = /^\w+$/.test(address.token ?? "");
+      return isLocal && hasPlainToken ? (address as RuntimeAddress) : undefined;
     } catch {
       return undefined;
     }
@@ -99,7 +101,10 @@ function usesTroupe(folder: string): boolean {
   return existsSync(join(folder, ".troupe")) || existsSync(join(folder, CONFIG_FILE));
 }
 
-/** A file name for users' names: readable where they are plain, and never a path, whatever they hold. */
+/**
+ * A file name for names that a user chose, which may hold any text. It is never a path: it has the plain characters of
+ * the last name, and a hash of all the names. Journals are found by this name, so it must never change.
+ */
 export function fileNameFor(...names: string[]): string {
   const readable = (names.at(-1) ?? "").replace(/[^\w-]+/g, "_").slice(0, 40);
   return `${readable}-${createHash("sha256").update(JSON.stringify(names)).digest("hex").slice(0, 16)}`;
@@ -107,5 +112,5 @@ export function fileNameFor(...names: string[]): string {
 
 /** The name of a bundle's code within its folder; the source map adds `.map`. */
 export const BUNDLE_FILE = "bundle.mjs";
-/** The same together with its packages, for a cluster. */
+/** The name of a bundle that also holds its packages, for a cluster. */
 export const PORTABLE_FILE = "portable.mjs";
