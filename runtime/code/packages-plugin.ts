@@ -40,8 +40,8 @@ export function packagesPlugin(outFolder: string): Plugin {
 
       // Packages, and native addons wherever they lie.
       build.onResolve({ filter: /^[^./]|\.node$/ }, async (args) => {
-        const { path, pluginData, namespace, importer, resolveDir, kind } = args;
-        if (pluginData === RESOLVING || namespace !== "file" || isBuiltin(path)) return undefined;
+        const { path, namespace, importer, resolveDir, kind } = args;
+        if (args.pluginData === RESOLVING || namespace !== "file" || isBuiltin(path)) return undefined;
         const found = await build.resolve(path, { importer, resolveDir, kind, pluginData: RESOLVING });
         // A path alias or a linked workspace package is the project's own source, and gets bundled.
         const isInstalled = found.path.includes(`${sep}node_modules${sep}`) && !/\.[cm]?tsx?$/.test(found.path);

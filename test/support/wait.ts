@@ -31,7 +31,7 @@ async function poll<T>(probe: () => T | Promise<T>, limitMs: number, failure: ()
   const deadline = performance.now() + limitMs;
   for (;;) {
     const value = await probe();
-    if (value) return value;
+    if (value) return value as Exclude<NonNullable<T>, false>;
     if (performance.now() > deadline) throw failure();
     await sleep(20);
   }

@@ -7,7 +7,7 @@ import * as z from "zod/mini";
 
 /** Keeps the keys that it does not know, but leaves them out of the type, so that a misspelt key does not compile. */
 function object<Shape extends z.core.$ZodShape>(shape: Shape): z.ZodMiniObject<Shape> {
-  return z.looseObject(shape) as z.ZodMiniObject<Shape>;
+  return z.looseObject(shape);
 }
 
 /** An object in which every key may be left out. */

@@ -61,7 +61,7 @@ describe("opening a state file of an older format", () => {
     assert.deepEqual(savedCopies(folder), { ...earlier, "state.json.format-1.3": RELEASED });
   });
 
-  for (const [kind, files] of Object.entries({
+  for (const [kind, files] of Object.entries<Record<string, string>>({
     missing: {},
     "cut short": { "state.json": "{" },
     "of the wrong shape for its own format": { "state.json": inFormat(1, { batchers: 7 }) },
