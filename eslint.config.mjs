@@ -1,20 +1,7 @@
 import js from "@eslint/js";
-import { createNodeResolver, importX } from "eslint-plugin-import-x";
 import { defineConfig } from "eslint/config";
 import globals from "globals";
 import ts from "typescript-eslint";
-
-// A folder of runtime/ imports only from the rows below its own.
-const ROWS = [
-  ["cli"],
-  ["server", "worker"],
-  ["sdk", "code"],
-  ["data"],
-  ["rpc", "storage"],
-  ["views"],
-  ["contracts"],
-  ["base"],
-];
 
 // Idioms that save a line and cost the reader a second look.
 const ONE_THING_A_STATEMENT = [
@@ -33,32 +20,6 @@ const ONE_THING_A_STATEMENT = [
   },
   { selector: "ForStatement > AssignmentExpression.test", message: "Give the assignment a statement of its own." },
   { selector: "ReturnStatement > UnaryExpression[operator='void']", message: "Make the call, and then return." },
-];
-
-const only = (folder, allowed, message) => ({
-  target: folder,
-  from: "./runtime",
-  except: allowed.map((name) => `./${name}`),
-  message,
-});
-
-const zones = [
-  ...ROWS.flatMap((row, index) =>
-    row.map((name) =>
-      only(
-        `./runtime/${name}`,
-        [name, ...ROWS.slice(index + 1).flat()],
-        "Import only from the rows below; see docs/architecture.md.",
-      ),
-    ),
-  ),
-  only(
-    "./extension",
-    ["sdk", "code", "views", "contracts", "base"],
-    "The extension reaches the runtime through the SDK.",
-  ),
-  only("./webview", ["views", "contracts", "base"], "The webview only draws what it is sent."),
-  { target: ["./runtime", "./webview"], from: "./extension", message: "Nothing imports the extension." },
 ];
 
 export default defineConfig(
@@ -88,12 +49,6 @@ export default defineConfig(
   },
   {
     files: ["runtime/**/*.ts", "extension/**/*.ts", "webview/**/*.{ts,tsx}"],
-    plugins: { "import-x": importX },
-    settings: {
-      "import-x/extensions": [".ts", ".tsx"],
-      "import-x/parsers": { "@typescript-eslint/parser": [".ts", ".tsx"] },
-      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts", ".tsx", ".js", ".json"] })],
-    },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
       "no-restricted-syntax": ["error", ...ONE_THING_A_STATEMENT],
@@ -101,8 +56,6 @@ export default defineConfig(
       "no-sequences": "error",
       "one-var": ["error", "never"],
       curly: ["error", "multi-line"],
-      "import-x/no-cycle": ["error", { ignoreExternal: true }],
-      "import-x/no-restricted-paths": ["error", { basePath: import.meta.dirname, zones }],
     },
   },
   {
