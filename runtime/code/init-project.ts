@@ -7,11 +7,11 @@ import { VERSION } from "../contracts/version";
 import { readIfThere } from "../storage/read-if-there";
 import { Workspace } from "../storage/workspace";
 
-/** Each subpath of the `troupe` package: its program in `dist/`, and its types under `types/runtime/sdk`. */
+/** Each subpath of the `troupe` package: its program in `dist/`, and its types under `types/runtime`. */
 const ENTRY_POINTS = [
-  { subpath: ".", program: "index", types: "index" },
+  { subpath: ".", program: "index", types: "sdk/index" },
   { subpath: "./data", program: "data", types: "data/batching/index" },
-  { subpath: "./serve", program: "serve", types: "deployments/serve" },
+  { subpath: "./serve", program: "serve", types: "sdk/deployments/serve" },
 ];
 /** This file in the state folder says that the project wants the package back whenever an install has removed it. */
 const MARKER = "sdk-wanted";
@@ -85,7 +85,7 @@ export function refreshSdk(workspace: Workspace): boolean {
 function stubManifest(): string {
   const exports: Record<string, object> = {};
   for (const { subpath, program, types } of ENTRY_POINTS) {
-    exports[subpath] = { types: `./types/runtime/sdk/${types}.d.ts`, default: `./${program}.js` };
+    exports[subpath] = { types: `./types/runtime/${types}.d.ts`, default: `./${program}.js` };
   }
   return JSON.stringify({
     name: "troupe",

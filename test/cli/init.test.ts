@@ -11,6 +11,8 @@ describe("troupe init", () => {
     project.write({
       "wrong.ts": `import { connect } from "troupe"; import { Counter } from "./counter";
         await (await (await connect()).actors.spawn(Counter)).add("one");`,
+      "subpaths.ts": `import { Batcher } from "troupe/data"; import { batched } from "troupe/serve";
+        export const sized = new Batcher({ batchSize: 2 }), doubled = batched((items: number[]) => items);`,
       "plain.mjs": `import { connect } from "troupe"; import { Batcher } from "troupe/data"; console.log(typeof connect, typeof Batcher);`,
     });
     const { stdout } = await project.startNode([join(REPOSITORY, "node_modules", "typescript", "bin", "tsc")]).ended;
