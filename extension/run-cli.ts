@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { messageOf } from "../runtime/base/thrown";
+import { markSkippable } from "../runtime/contracts/data/skippable";
 import { type ErrorCode, type SourceLocation, troupeError } from "../runtime/contracts/errors/errors";
 import { launchEnvironment } from "../runtime/sdk/tools/connection";
 import type { RuntimeMonitor } from "./runtime-monitor";
@@ -9,7 +10,12 @@ export const CLI_PATH = join(__dirname, "cli.js");
 
 /** What the CLI prints with `--json` when a command fails. */
 interface CliFailure {
-  readonly error?: { readonly code: ErrorCode; readonly message: string; readonly location?: SourceLocation };
+  readonly error?: {
+    readonly code: ErrorCode;
+    readonly message: string;
+    readonly location?: SourceLocation;
+    readonly isSkippable?: boolean;
+  };
 }
 
 /** Runs a `troupe` command in the workspace, for work that the extension host must not do, and gives its JSON object. */
@@ -25,6 +31,8 @@ export async function runCli<T extends object>(monitor: RuntimeMonitor, args: re
     });
   });
   const answer = JSON.parse(output) as T & CliFailure;
-  if (answer.error) throw troupeError(answer.error.code, answer.error.message, { location: answer.error.location });
-  return answer;
+  if (!answer.error) return answer;
+  const { code, message, location, isSkippable } = answer.error;
+  const failure = troupeError(code, message, { location });
+  throw isSkippable ? markSkippable(failure) : failure;
 }

@@ -43,7 +43,7 @@ async function main() {
   await skipUnless(
     (file) => file.includes("pyarrow"),
     () =>
-      !hasPython() && `Skipped the pyarrow suite: there is no ${PYTHON}. docs/architecture.md says how to install it.`,
+      !hasPython() && `Skipped the pyarrow suite: there is no ${PYTHON}. docs/development.md says how to install it.`,
   );
   await skipUnless(
     (file) => file.includes("full-disk"),

@@ -61,9 +61,9 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
           </tbody>
         </table>
       </div>
-      {failures.map(({ place, message: why, bundle }, index) => (
+      {failures.map(({ place, message, reason = message, bundle }, index) => (
         <p key={index} class="line">
-          <span class="notes">{why.startsWith(place) ? why : `${place}: ${why}`}</span>
+          <span class="notes">{`${place}: ${reason}`}</span>
           <Actions row={rowId.failedRow(id, index)} name={place} actions={bundle ? ["source", "debug"] : ["source"]} />
         </p>
       ))}

@@ -3,6 +3,7 @@ import { extname, resolve } from "node:path";
 import * as vscode from "vscode";
 import { messageOf } from "../../runtime/base/thrown";
 import type { FoundExport } from "../../runtime/code/find-exports";
+import { isSkippable } from "../../runtime/contracts/data/skippable";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { hasCode } from "../../runtime/contracts/errors/errors";
 import { displayPath } from "../../runtime/contracts/errors/stack";
@@ -112,7 +113,7 @@ async function launch(tools: Tools, args: readonly string[]): Promise<void> {
   } catch (error) {
     if (hasCode(error, "PIPELINE_CANCELLED")) return;
     const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
-    if (messageOf(error).includes('"onError"')) {
+    if (isSkippable(error)) {
       actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
     }
     notifier.failure(error, actions);

@@ -4,7 +4,7 @@ import { count } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import type { Job } from "../../runtime/sdk";
-import type { JobPlacement } from "../../runtime/sdk/jobs/runtime-backend";
+import type { JobPlacement } from "../../runtime/sdk/tools/jobs";
 import { queuedJob, sourcesOf, submitJob } from "../../runtime/sdk/tools/jobs";
 import { valueText } from "../inspector-documents";
 import { runCli } from "../run-cli";

@@ -64,7 +64,7 @@ function failureRows(pipeline: PipelineInfo): Row[] {
     id: rowId.failedRow(pipeline.id, index),
     subject: { kind: "failedRow", pipeline, index },
     label: failure.place,
-    description: headlineOf(failure).replace(`${failure.place}: `, ""),
+    description: headlineOf({ message: failure.reason ?? failure.message, summary: failure.summary }),
     details: [`In ${failure.step}: ${failure.message}`],
     icon: "bad",
     context: failure.bundle ? "failed-row-debuggable" : "failed-row",

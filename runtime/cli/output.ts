@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { ignore } from "../base/deferred";
 import { codeOf, messageOf } from "../base/thrown";
+import { isSkippable } from "../contracts/data/skippable";
 import { TroupeError } from "../contracts/errors/errors";
 import { framesOf, locationOf } from "../contracts/errors/stack";
 import { toJson } from "../contracts/values/json";
@@ -55,7 +56,11 @@ export class Output {
     if (this.isJson) {
       const code = codeOf(error) ?? "THROWN";
       const name = error instanceof Error ? error.name : undefined;
-      return this.result({ error: { code, message, name, location: locationOf(error), stack } }, "");
+      const skippable = isSkippable(error) || undefined;
+      return this.result(
+        { error: { code, message, name, location: locationOf(error), stack, isSkippable: skippable } },
+        "",
+      );
     }
     const frames = frameLines(stack ?? "");
     const label = isOurs || !(error instanceof Error) ? "error" : error.name;

@@ -100,10 +100,8 @@ async function report({ client, output }: Context, names: string[], isCurrent = 
     "Replicas are still starting, and go on if you interrupt this.",
     async () => {
       const { applications: all } = await client.control.request("status.get", {});
-      const messages = all
-        .filter(({ name }) => names.includes(name))
-        .flatMap(({ deployments }) => deployments.map(({ message }) => message));
-      return /Waiting for .*/.exec(messages.join("\n"))?.[0];
+      const awaited = all.filter(({ name }) => names.includes(name)).flatMap(({ deployments }) => deployments);
+      return awaited.find(({ waitReason }) => waitReason)?.waitReason;
     },
   );
   if (isCurrent()) {

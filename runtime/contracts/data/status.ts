@@ -12,6 +12,8 @@ export interface PipelineInfo {
   readonly state: PipelineState;
   /** Why the run failed; otherwise empty. */
   readonly message: string;
+  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** The process that drives the run. */
   readonly pid: number;
@@ -56,6 +58,8 @@ export interface FailedRow {
   readonly place: string;
   readonly step: string;
   readonly message: string;
+  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  readonly summary?: string | undefined;
   /** @internal Set if the message begins with the place: the rest of the message. */
   readonly reason?: string | undefined;
   /** Where the error was thrown or, for a row that could not be read, where the row is in its file. */

@@ -19,7 +19,7 @@ export interface ReplicaActivity {
   readonly batching?: { readonly maxBatchSize: number; readonly capacity: number } | undefined;
 }
 
-export interface ReplicaFailure extends Pick<FailedRequestInfo, "title" | "message" | "location"> {
+export interface ReplicaFailure extends Pick<FailedRequestInfo, "title" | "message" | "summary" | "location"> {
   readonly method: string;
   /** The request's arguments, encoded, in base 64. Absent if they cannot be kept. */
   readonly args: string | undefined;

@@ -61,6 +61,8 @@ export interface FailedRequestInfo {
   /** As in `POST /embed`, or `embed()` for a call through a handle. */
   readonly title: string;
   readonly message: string;
+  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** @internal False if the request was too large to keep. */
   readonly canDebug: boolean;

@@ -49,6 +49,17 @@ export function explanationOf(error: unknown): Explanation {
   return { message: messageOf(error), summary: error instanceof TroupeError ? error.summary : undefined };
 }
 
+/**
+ * The explanation for a text that quotes an error. `clean` is applied to both of its parts, for example to
+ * take secrets out.
+ */
+export function quoting(error: unknown, text: string, clean = (part: string): string => part): Explanation {
+  const { message, summary } = explanationOf(error);
+  const logTailAt = summary === undefined ? -1 : text.indexOf(message.slice(summary.length));
+  if (logTailAt < 0) return { message: clean(text) };
+  return { message: clean(text), summary: clean(text.slice(0, logTailAt)) };
+}
+
 export function explainedError(
   code: ErrorCode,
   { message, summary }: Explanation,

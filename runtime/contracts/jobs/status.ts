@@ -28,6 +28,8 @@ export interface JobInfo {
   readonly state: JobState;
   /** Why the job failed, or what it is waiting for; otherwise empty. */
   readonly message: string;
+  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  readonly summary?: string | undefined;
   /** Where a failed job's error was thrown. */
   readonly location?: SourceLocation | undefined;
   /** The process of a job that is running on this machine. */

@@ -7,6 +7,7 @@ import { firstLine } from "../../base/words";
 import { markSkippable } from "../../contracts/data/skippable";
 import type { FailedRow } from "../../contracts/data/status";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import { quoting } from "../../contracts/errors/explanation";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
@@ -93,7 +94,7 @@ export class FailureLog {
     this.listed.push({
       place: this.#placeOf(origin),
       step: this.#stepNameOf(failure),
-      message: this.#forReport(message),
+      ...quoting(error, message, (text) => this.#forReport(text)),
       location: locationOf(error),
       bundle: this.#saveCall(failure, this.listed.length),
       ...(reason !== undefined && { reason: this.#forReport(reason) }),

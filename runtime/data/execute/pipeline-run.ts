@@ -7,6 +7,7 @@ import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import { runOptions } from "../../contracts/data/options";
 import type { PipelineInfo } from "../../contracts/data/status";
+import { quoting } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
@@ -165,10 +166,11 @@ export class PipelineRun {
       return this.progress.end({ state: "DONE", message: "" });
     }
     if (isCancelled) return this.progress.end({ state: "CANCELLED", message: "" });
-    const message = Scrubber.of(process.env, { all: true }).scrub(messageOf(failure.error));
+    const scrubber = Scrubber.of(process.env, { all: true });
+    const forReport = (text: string): string => scrubber.scrub(text).slice(0, MAX_MESSAGE_LENGTH);
     return this.progress.end({
       state: "FAILED",
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
+      ...quoting(failure.error, messageOf(failure.error), forReport),
       location: locationOf(failure.error),
     });
   }

@@ -91,7 +91,7 @@ export class Progress {
   };
 
   /** Gives the last report, and sends it unless the run failed before it began. */
-  async end(result: Pick<PipelineInfo, "state" | "message" | "location">): Promise<PipelineInfo> {
+  async end(result: Pick<PipelineInfo, "state" | "message" | "summary" | "location">): Promise<PipelineInfo> {
     const fraction = result.state === "DONE" ? 1 : this.#fraction;
     const info = { ...this.#info(), ...result, endedAtMs: Date.now(), remainingS: null, fraction };
     if (!this.#timer) return info;

@@ -1,5 +1,6 @@
 import type { StageInfo } from "../../contracts/data/status";
-import { hasCode, reasonOf, troupeError } from "../../contracts/errors/errors";
+import { hasCode, reasonOf } from "../../contracts/errors/errors";
+import { explainedError, quoting } from "../../contracts/errors/explanation";
 import type { PartContent, Rows } from "../formats/part";
 import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";
@@ -129,7 +130,8 @@ export class Stage {
       return await this.context.perform(task, signal);
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      return troupeError("WORKER_DIED", `The stage ${this.plan.name} keeps losing its worker: ${reasonOf(error)}`);
+      const text = `The stage ${this.plan.name} keeps losing its worker: ${reasonOf(error)}`;
+      return explainedError("WORKER_DIED", quoting(error, text));
     }
   }
 }

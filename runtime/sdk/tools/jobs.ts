@@ -3,6 +3,8 @@ import { Executor } from "../jobs/executor";
 import type { Job } from "../jobs/job";
 import { type JobPlacement, RuntimeBackend } from "../jobs/runtime-backend";
 
+export type { JobPlacement };
+
 export { queuedJob, sourcesOf } from "../jobs/queued-job";
 
 /**

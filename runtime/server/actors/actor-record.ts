@@ -7,6 +7,7 @@ import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import { formatTarget, targetName } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
+import { rowId } from "../../views/row-ids";
 import type { ActorRecord } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
@@ -29,7 +30,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
   return {
     id,
     subject: subjectOf(record),
-    row: `actor/${id}`,
+    row: rowId.actor(id),
     host: {
       role: isFamily ? "family" : "actor",
       address: isFamily ? FAMILY_ADDRESS : id,

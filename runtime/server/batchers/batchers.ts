@@ -10,6 +10,7 @@ import type { BatcherOptions } from "../../contracts/options/types";
 import type { LogSource } from "../../contracts/runtime";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { sameJson } from "../../contracts/values/json";
+import { rowId } from "../../views/row-ids";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { BatcherRecord } from "../store/records";
@@ -101,7 +102,7 @@ export class Batchers {
     const actor = this.services.supervisor.start({
       id,
       subject: `Batcher "${name}"`,
-      row: `batcher/${name}`,
+      row: rowId.batcher(name),
       host: { role: "batcher", address: id, name, options, journal: this.#journalOf(record) },
       environment: {},
       shared: true,

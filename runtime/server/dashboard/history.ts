@@ -1,5 +1,6 @@
 import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../contracts/dashboard/messages";
 import type { PipelineInfo } from "../../contracts/data/status";
+import { rowId } from "../../views/row-ids";
 import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
 import type { Jobs } from "../jobs/jobs";
@@ -76,7 +77,7 @@ export class History {
     const { applications, pipelines } = this.sources;
     for (const deployment of applications.deployments) this.#add(deployment.row, deployment.sample());
     const running = pipelines.status().filter(({ state }) => state === "RUNNING");
-    for (const pipeline of running) this.#add(`pipeline/${pipeline.id}`, this.#stageRates(pipeline));
+    for (const pipeline of running) this.#add(rowId.pipeline(pipeline.id), this.#stageRates(pipeline));
     for (const id of this.#rowCounts.keys()) {
       if (!running.some((pipeline) => pipeline.id === id)) this.#rowCounts.delete(id);
     }

@@ -1,5 +1,6 @@
 import { count } from "../../base/words";
 import type { Sample, WorkerUsage } from "../../contracts/dashboard/messages";
+import { rowId } from "../../views/row-ids";
 import type { Supervisor } from "../actors/supervisor";
 import type { LocalQueue } from "../jobs/local/local-queue";
 import { shortProcessTitle } from "../workers/process-title";
@@ -49,7 +50,7 @@ function labelProcesses(supervisor: Supervisor, queue: LocalQueue): Map<number, 
     labels.set(pid, { name, row: spec.row });
   }
   for (const [id, { pid }] of queue.running) {
-    if (pid !== null) labels.set(pid, { name: `Job ${id}`, row: `job/${id}` });
+    if (pid !== null) labels.set(pid, { name: `Job ${id}`, row: rowId.job(id) });
   }
   return labels;
 }

@@ -8,6 +8,7 @@ import type { DeploymentSummary } from "../../contracts/deployments/status";
 import { withoutLogTail } from "../../contracts/errors/explanation";
 import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
+import { rowId } from "../../views/row-ids";
 import { STABLE_MS } from "../actors/restart-policy";
 import type { DeploymentInfo, DeploymentRecord } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
@@ -88,7 +89,7 @@ export class Deployment {
 
   /** The id of the deployment's row in the editor's tree. */
   get row(): string {
-    return `deployment/${this.application}#${this.record.name}`;
+    return rowId.deployment(this.application, this.record.name);
   }
 
   get replicas(): readonly Replica[] {

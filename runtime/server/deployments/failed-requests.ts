@@ -36,8 +36,16 @@ export class FailedRequests {
   }
 
   record(failure: ReplicaFailure, revision: DeploymentInfo): void {
-    const { title, message, location, args } = failure;
-    const info = { id: randomId(), atMs: this.clock.epochMs(), title, message, location, canDebug: args !== undefined };
+    const { title, message, summary, location, args } = failure;
+    const info = {
+      id: randomId(),
+      atMs: this.clock.epochMs(),
+      title,
+      message,
+      summary,
+      location,
+      canDebug: args !== undefined,
+    };
     // A fault that strikes all the time is kept once, so that it does not push out the others.
     const others = this.#kept.filter((each) => each.info.title !== title || each.info.message !== message);
     this.#kept = [{ info, failure, revision }, ...others].slice(0, MAX_KEPT);

@@ -10,6 +10,7 @@ import type { ReplicaInfo, ReplicaState } from "../../contracts/deployments/stat
 import { hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
 import { type Explanation, explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import type { ReplicaCommand } from "../../contracts/worker";
+import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
@@ -245,7 +246,7 @@ function replicaSpec(name: ReplicaName, revision: DeploymentInfo, maxConcurrentQ
   return {
     id,
     subject: `Replica ${name.replicaTag}`,
-    row: `replica/${name.replicaTag}`,
+    row: rowId.replica(name.replicaTag),
     host: {
       role: "replica",
       address: id,

@@ -2,6 +2,7 @@ import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } fro
 import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import { type SourceLocation, TroupeError } from "../../contracts/errors/errors";
+import { quoting } from "../../contracts/errors/explanation";
 import { describeThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
@@ -56,7 +57,7 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
   const message = describeFailure(error, report, location, root);
   return {
     state: isTimeout ? "TIMEOUT" : "FAILED",
-    message: withoutEnvironment(message, paths).slice(0, MAX_MESSAGE_LENGTH),
+    ...quoting(error, message, (text) => withoutEnvironment(text, paths).slice(0, MAX_MESSAGE_LENGTH)),
     location,
   };
 }

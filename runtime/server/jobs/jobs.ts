@@ -135,6 +135,7 @@ export class Jobs {
       state,
       isDebugRun: record.debug,
       message,
+      summary: record.summary,
       cluster: cluster ? { name: cluster.name, engineId: cluster.engineId ?? null } : null,
       location: record.location,
       result: state === "DONE" ? readBrief(this.#index.paths(id)) : "",

@@ -7,7 +7,7 @@ import type { JobRecord } from "../store/records";
 // node and the runtime's follower of a cluster job all decide here, so that a job fares alike wherever it runs.
 
 /** The last state of a job, and the reason for that state. */
-export type JobEnding = Pick<JobRecord, "state" | "message" | "location">;
+export type JobEnding = Pick<JobRecord, "state" | "message" | "summary" | "location">;
 
 /** How one attempt of a job came to an end. */
 export type AttemptOutcome =

@@ -215,6 +215,12 @@ const failedRow = object({
   bundle: z.optional(z.string()),
 });
 
+/** The first release did not store a failed row's message apart from the place with which the message may begin. */
+function withReason(row: z.output<typeof failedRow>): z.output<typeof failedRow> & { reason?: string } {
+  const prefix = `${row.place}: `;
+  return row.message.startsWith(prefix) ? { reason: row.message.slice(prefix.length), ...row } : row;
+}
+
 /** The last report of a run that has ended. */
 const pipeline = object({
   id: fileSafe,
@@ -234,7 +240,7 @@ const pipeline = object({
   rowsPerS: z.number(),
   remainingS: z.nullable(z.number()),
   stages: z.array(stage),
-  failures: z.array(failedRow),
+  failures: z.array(z.pipe(failedRow, z.transform(withReason))),
   failuresFile: z.nullable(z.string()),
   warnings: strings,
 });

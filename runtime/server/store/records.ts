@@ -74,6 +74,8 @@ export interface BatcherRecord extends Omit<Stored<"batchers">, "options"> {
 
 export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
   options: Options.JobOptions;
+  /** Set where `message` quotes a log: the part of `message` before the quotation. */
+  summary?: string | undefined;
 }
 
 type Stored<C extends Collection> = z.output<(typeof recordSchemas)[C]>;

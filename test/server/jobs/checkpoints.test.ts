@@ -74,7 +74,7 @@ describe("timeouts and checkpoints", function () {
 
   it("count a stop of the runtime, or SIGUSR2, as a pre-emption that uses up no requeue", async () => {
     const job = await submit("Training", { timeoutMin: 60, maxNumTimeout: 0 }, 3, project.path("step"));
-    process.kill(Number(await until(() => project.read("step1.reached"))), "SIGUSR2");
+    process.kill(Number(await project.untilWritten("step1.reached")), "SIGUSR2");
     await until(() => project.has("step2.reached"));
     await project.json("stop");
     project.write({ "step3.open": "" });

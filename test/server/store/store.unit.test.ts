@@ -165,3 +165,20 @@ describe("the stored death of an actor", () => {
     assert.equal(await fieldsAfterReading("Something else."), undefined);
   });
 });
+
+describe("a failed row that the first release stored", () => {
+  it("gets its message without the place, where the message begins with the place", async () => {
+    const state = JSON.parse(RELEASED);
+    const row = { place: "a.csv:2", step: "read" };
+    state.pipelines[0].failures = [
+      { ...row, message: "a.csv:2: too many cells." },
+      { ...row, message: "TypeError: no." },
+    ];
+    using folder = stateFolder({ "state.json": JSON.stringify(state) });
+    const { failures } = (await folder.open()).all("pipelines")[0]!;
+    assert.deepEqual(
+      failures.map(({ reason }) => reason),
+      ["too many cells.", undefined],
+    );
+  });
+});

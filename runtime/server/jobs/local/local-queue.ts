@@ -5,6 +5,7 @@ import { amountOf, fits, mapAmounts, minus, type Resources } from "../../../cont
 import { hasEnded } from "../../../contracts/jobs/status";
 import { readEnvironment, readSubmission, rebased } from "../../../storage/job-folder";
 import { describeResources } from "../../../views/resources";
+import { rowId } from "../../../views/row-ids";
 import type { Claim, NodeResources } from "../../cluster/node-resources";
 import type { Services } from "../../services";
 import type { JobRecord } from "../../store/records";
@@ -277,7 +278,7 @@ export class LocalQueue implements JobQueue {
       this.#end(id, next.ending);
       return;
     }
-    this.services.events.add("restart", `Job ${id} ${next.note}`, `job/${id}`);
+    this.services.events.add("restart", `Job ${id} ${next.note}`, rowId.job(id));
     this.#enqueue(this.index.update(id, { state: "QUEUED", ...next.counts }));
   }
 
