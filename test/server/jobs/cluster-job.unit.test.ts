@@ -20,7 +20,7 @@ describe("a job on a cluster whose task is over", () => {
   const engine = {
     name: "lab",
     ask: (action: (provider: object) => unknown) => action({ output: async () => engineLog }),
-    postMortem: async () => "its task ended.",
+    explainEnd: async () => "its task ended.",
   } as unknown as Engine;
 
   beforeEach(() => {
