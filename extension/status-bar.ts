@@ -1,9 +1,8 @@
 import * as vscode from "vscode";
 import { shortened } from "../runtime/base/words";
 import type { Status } from "../runtime/contracts/status";
-import { headlineOf } from "../runtime/views/headline";
 import { healthOf } from "../runtime/views/health";
-import { applicable, joinNotes } from "../runtime/views/notes";
+import { applicable, headlineOf, joinNotes } from "../runtime/views/notes";
 import { describeProcess } from "../runtime/views/runtime";
 import type { Folders } from "./folders";
 import type { RuntimeState } from "./runtime-monitor";

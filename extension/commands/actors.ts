@@ -8,9 +8,9 @@ import { actorLabel } from "../../runtime/views/actors";
 import { joinNotes } from "../../runtime/views/notes";
 import { stateLabel } from "../../runtime/views/states";
 import { type Row, targetOf } from "../tree/row";
+import type { CommandContext, CommandHandler } from "./command-context";
 import { describeTarget, type PickedExport, pickExport } from "./pick-export";
 import { askArguments, askText, cancellable, choose, confirm, saveEdits, working } from "./prompts";
-import type { CommandHandler, Tools } from "./tools";
 
 const MAX_STREAM_ITEMS = 1000;
 
@@ -140,7 +140,7 @@ async function askIfDurable(title: string, { found }: PickedExport): Promise<boo
 
 /** The row's actor or, from the palette, the user's choice among the actors that fit. */
 async function pickActor(
-  { monitor }: Tools,
+  { monitor }: CommandContext,
   row: Row | undefined,
   title: string,
   fits: (actor: ActorInfo) => boolean,
@@ -161,7 +161,7 @@ async function pickActor(
 
 /** Asks for the key of a family's member. There is none for a single actor, or if the user picks the `whole` choice. */
 async function pickMember(
-  { monitor }: Tools,
+  { monitor }: CommandContext,
   actor: ActorInfo,
   title: string,
   whole: string,

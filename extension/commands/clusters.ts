@@ -7,8 +7,8 @@ import { troupeError } from "../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
+import type { CommandContext, CommandHandler } from "./command-context";
 import { choose, working } from "./prompts";
-import type { CommandHandler, Tools } from "./tools";
 
 export const addCluster: CommandHandler = async ({ monitor }) => {
   const entry = await choose("Add Cluster", "Pick the engine", [
@@ -65,7 +65,7 @@ export const runDoctor: CommandHandler = async ({ monitor, inspector }) => {
   await inspector.showText("Troupe doctor", "doctor", lines.join("\n"));
 };
 
-async function pickRayCluster({ monitor }: Tools, row: Row | undefined, title: string): Promise<ClusterInfo> {
+async function pickRayCluster({ monitor }: CommandContext, row: Row | undefined, title: string): Promise<ClusterInfo> {
   if (row?.subject.kind === "cluster") return row.subject.cluster;
   const status = await monitor.client.control.request("status.get", {});
   const clusters = status.clusters.filter(({ type }) => type === "ray");

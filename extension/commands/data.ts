@@ -13,11 +13,11 @@ import { describeWrite } from "../../runtime/views/pipelines";
 import type { Actions } from "../notifier";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
+import type { CommandContext, CommandHandler } from "./command-context";
 import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
 import { pickExport } from "./pick-export";
 import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
-import type { CommandHandler, Tools } from "./tools";
 
 export const runPipeline: CommandHandler = async (tools) => {
   const title = "Run Pipeline";
@@ -74,7 +74,7 @@ async function openFile(path: string | null | undefined): Promise<void> {
 }
 
 /** Asks what the rows are to pass through, and where. Gives the answers as flags of `troupe data`. */
-async function askMapFlags(tools: Tools, title: string): Promise<string[]> {
+async function askMapFlags(tools: CommandContext, title: string): Promise<string[]> {
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
   const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
   const args = found?.kind === "class" ? await askArguments(tools, title, `new ${name}`, found.parameters) : [];
@@ -97,7 +97,7 @@ function outputProblem(path: string): string | undefined {
 }
 
 /** The extension host runs no user code and drives no pipeline, so `troupe data` does. */
-async function launch(tools: Tools, args: readonly string[]): Promise<void> {
+async function launch(tools: CommandContext, args: readonly string[]): Promise<void> {
   const { monitor, notifier } = tools;
   try {
     const written = await runCli<WriteSummary>(monitor, ["data", ...args]);

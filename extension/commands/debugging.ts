@@ -7,10 +7,10 @@ import { joinNotes } from "../../runtime/views/notes";
 import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
+import type { CommandContext, CommandHandler } from "./command-context";
 import { debugJob } from "./job-outcome";
 import { pickFailedJob } from "./pick-job";
 import { choose, saveEdits } from "./prompts";
-import type { CommandHandler, Tools } from "./tools";
 
 /** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */
 export const debugFailure: CommandHandler = async (tools, row) => {
@@ -70,7 +70,11 @@ export const debugProgram: CommandHandler = async ({ monitor, exports }) => {
   );
 };
 
-async function failureOf(tools: Tools, row: Row | undefined, title: string): Promise<Params<"jobs.debug">["failure"]> {
+async function failureOf(
+  tools: CommandContext,
+  row: Row | undefined,
+  title: string,
+): Promise<Params<"jobs.debug">["failure"]> {
   if (row?.subject.kind === "failedRow") return { kind: "row", id: row.subject.pipeline.id, index: row.subject.index };
   if (row?.subject.kind === "failedRequest") return { kind: "request", id: row.subject.request.id };
   const { id } = await pickFailedJob(tools, row, title);

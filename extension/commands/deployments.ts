@@ -4,10 +4,10 @@ import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/
 import { submitDeployment, untilRunning } from "../../runtime/sdk/tools/deployments";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";
+import type { CommandHandler } from "./command-context";
 import { pickApplication, pickDeployment } from "./pick-deployment";
 import { canDeploy, pickExport } from "./pick-export";
 import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
-import type { CommandHandler } from "./tools";
 
 export const deploy: CommandHandler = async (tools, row) => {
   const { monitor, notifier, sidebar } = tools;

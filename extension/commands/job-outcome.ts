@@ -3,12 +3,12 @@ import { hasCode } from "../../runtime/contracts/errors/errors";
 import type { Job } from "../../runtime/sdk";
 import type { Actions } from "../notifier";
 import { jobRow } from "../tree/job-rows";
+import type { CommandContext } from "./command-context";
 import { working } from "./prompts";
-import type { Tools } from "./tools";
 
 /** Says what came of a job, whenever it ends. */
 export async function tellOutcome(
-  { notifier, logs, monitor }: Tools,
+  { notifier, logs, monitor }: CommandContext,
   job: Job,
   name: string,
   wasDebugged = false,
@@ -31,7 +31,11 @@ export async function tellOutcome(
 }
 
 /** Begins a debug watch, and gives its id to `submit`, whose job then waits until the debugger has attached. */
-export async function debugJob(tools: Tools, name: string, submit: (watch: string) => Promise<Job>): Promise<void> {
+export async function debugJob(
+  tools: CommandContext,
+  name: string,
+  submit: (watch: string) => Promise<Job>,
+): Promise<void> {
   const watch = await tools.attacher.watch(tools.monitor.client, { kind: "program" });
   try {
     const job = await working(`Starting ${name} in the debugger`, () => submit(watch.id));

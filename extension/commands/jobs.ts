@@ -4,19 +4,18 @@ import { count } from "../../runtime/base/words";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import type { Job } from "../../runtime/sdk";
-import type { JobPlacement } from "../../runtime/sdk/tools/jobs";
-import { queuedJob, sourcesOf, submitJob } from "../../runtime/sdk/tools/jobs";
+import { type JobPlacement, queuedJob, sourcesOf, submitJob } from "../../runtime/sdk/tools/jobs";
 import { valueText } from "../inspector-documents";
 import { runCli } from "../run-cli";
 import { jobRow } from "../tree/job-rows";
 import { type Row, targetOf } from "../tree/row";
+import type { CommandContext, CommandHandler } from "./command-context";
 import { debugJob, tellOutcome } from "./job-outcome";
 import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
 import { canRun, type ExportQuery, pickExport } from "./pick-export";
 import { pickFailedJob } from "./pick-job";
 import { askArguments, confirm, saveEdits, working } from "./prompts";
-import type { CommandHandler, Tools } from "./tools";
 
 export const runJob: CommandHandler = async (tools, row) => {
   const { submit, name } = await askForJob(tools, row, "Run Job");
@@ -86,7 +85,7 @@ export const deleteJob: CommandHandler = async ({ monitor }, row) => {
   await monitor.client.control.request("jobs.delete", { id });
 };
 
-async function rerun(tools: Tools, row: Row | undefined, failed: boolean): Promise<void> {
+async function rerun(tools: CommandContext, row: Row | undefined, failed: boolean): Promise<void> {
   const id = idOf(row);
   if (!id) return;
   await saveEdits();
@@ -114,7 +113,7 @@ function queryFor(title: string): ExportQuery {
 
 /** Asks what to run and with which arguments. The caller decides where, and then submits the job. */
 async function askForJob(
-  tools: Tools,
+  tools: CommandContext,
   row: Row | undefined,
   title: string,
 ): Promise<{ name: string; submit: (placement: JobPlacement) => Promise<Job> }> {

@@ -1,11 +1,11 @@
 import { LOCAL } from "../../runtime/contracts/cluster/status";
 import { clusterNotes } from "../../runtime/views/clusters";
 import { joinNotes } from "../../runtime/views/notes";
+import type { CommandContext } from "./command-context";
 import { choose } from "./prompts";
-import type { Tools } from "./tools";
 
 /** Asks where to run something, if the workspace has a cluster. */
-export async function pickCluster({ monitor }: Tools, title: string): Promise<string> {
+export async function pickCluster({ monitor }: CommandContext, title: string): Promise<string> {
   const clusters = monitor.status?.clusters ?? [];
   if (clusters.length < 2) return LOCAL;
   const choices = clusters.map((cluster) => ({

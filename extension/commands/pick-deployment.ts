@@ -1,12 +1,12 @@
 import type { ApplicationInfo, DeploymentSummary } from "../../runtime/contracts/deployments/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import type { Row } from "../tree/row";
+import type { CommandContext } from "./command-context";
 import { choose } from "./prompts";
-import type { Tools } from "./tools";
 
 /** The application that the row belongs to or, from the palette, the user's choice. */
 export async function pickApplication(
-  { monitor }: Tools,
+  { monitor }: CommandContext,
   row: Row | undefined,
   title: string,
 ): Promise<ApplicationInfo> {

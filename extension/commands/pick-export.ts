@@ -5,8 +5,8 @@ import { displayPath, formatLocation } from "../../runtime/contracts/errors/stac
 import { formatTarget, parseTarget, targetName, type TargetRef } from "../../runtime/contracts/target";
 import type { FileExports } from "../export-index";
 import { withoutIcons } from "../plain-text";
+import type { CommandContext } from "./command-context";
 import { dismissed } from "./prompts";
-import type { Tools } from "./tools";
 
 export interface PickedExport {
   /** In the form that the SDK takes: `path/file.ts:Export`. */
@@ -41,20 +41,20 @@ export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
 }
 
 /** Lets the user pick one of the workspace's exports, unless `known` names one already. */
-export async function pickExport(tools: Tools, query: ExportQuery, known?: string): Promise<PickedExport> {
+export async function pickExport(tools: CommandContext, query: ExportQuery, known?: string): Promise<PickedExport> {
   const { root } = tools.monitor.client.workspace;
   const ref = known === undefined ? await showPicker(tools, query, root) : parseTarget(known, root);
   return describeTarget(tools, ref);
 }
 
-export async function describeTarget({ exports }: Tools, ref: TargetRef): Promise<PickedExport> {
+export async function describeTarget({ exports }: CommandContext, ref: TargetRef): Promise<PickedExport> {
   const parsed = await exports.of(ref.file);
   const found = parsed.exports.find(({ name }) => name === ref.exportName);
   return { target: formatTarget(ref), name: targetName(ref), found };
 }
 
 /** The open file's exports show at once, and the others as soon as they have been found. */
-async function showPicker({ exports }: Tools, query: ExportQuery, root: string): Promise<TargetRef> {
+async function showPicker({ exports }: CommandContext, query: ExportQuery, root: string): Promise<TargetRef> {
   const picker = vscode.window.createQuickPick<ExportItem>();
   const search = new vscode.CancellationTokenSource();
   const activeFile = exports.activeFile();

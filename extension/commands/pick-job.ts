@@ -1,12 +1,15 @@
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
-import { headlineOf } from "../../runtime/views/headline";
-import { applicable, joinNotes } from "../../runtime/views/notes";
+import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import type { Row } from "../tree/row";
+import type { CommandContext } from "./command-context";
 import { choose } from "./prompts";
-import type { Tools } from "./tools";
 
-export async function pickFailedJob({ monitor }: Tools, row: Row | undefined, title: string): Promise<JobInfo> {
+export async function pickFailedJob(
+  { monitor }: CommandContext,
+  row: Row | undefined,
+  title: string,
+): Promise<JobInfo> {
   if (row?.subject.kind === "job") return row.subject.job;
   const jobs = await monitor.client.control.request("jobs.list", {});
   const failed = jobs.filter(({ state }) => hasFailed(state));

@@ -5,8 +5,8 @@ import * as vscode from "vscode";
 import * as project from "../../runtime/code/init-project";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { describeSetUp } from "../../runtime/views/runtime";
+import type { CommandHandler } from "./command-context";
 import { choose, dismissed } from "./prompts";
-import type { CommandHandler } from "./tools";
 
 const MAX_TRIES = 60;
 const RETRY_MS = 100;

@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import type { Row } from "../tree/row";
 import * as actors from "./actors";
 import * as clusters from "./clusters";
+import type { CommandContext, CommandHandler } from "./command-context";
 import * as data from "./data";
 import * as debugging from "./debugging";
 import * as deployments from "./deployments";
@@ -9,7 +10,6 @@ import * as jobs from "./jobs";
 import * as project from "./project";
 import * as requests from "./requests";
 import * as runtime from "./runtime";
-import type { CommandHandler, Tools } from "./tools";
 import * as views from "./views";
 
 /** Each export of these modules is the command `troupe.<its name>`. */
@@ -26,14 +26,14 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...views,
 };
 
-export function registerCommands(shared: Omit<Tools, "monitor">): vscode.Disposable {
+export function registerCommands(shared: Omit<CommandContext, "monitor">): vscode.Disposable {
   const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
     const row = isRow(argument) ? argument : undefined;
     // A row of another folder, as from a CodeLens, makes that folder the current one.
     const owner = shared.folders.all.find(({ root }) => root === row?.root);
     if (owner && owner !== shared.folders.current) shared.folders.select(owner);
     const { current } = shared.folders;
-    const tools: Tools = {
+    const tools: CommandContext = {
       ...shared,
       get monitor() {
         return current ?? shared.folders.require();

@@ -4,9 +4,9 @@ import { formatDuration } from "../../runtime/base/words";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { jsonOrText } from "../../runtime/contracts/values/json";
 import { reachableUrl } from "../reachable-url";
+import type { CommandHandler } from "./command-context";
 import { pickApplication } from "./pick-deployment";
 import { askText, cancellable } from "./prompts";
-import type { CommandHandler } from "./tools";
 
 /** What the user types: a method, a path, and perhaps a body. */
 const REQUEST = /^\s*(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\s+(\/\S*)\s*(.*)$/is;

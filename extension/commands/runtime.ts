@@ -6,9 +6,9 @@ import { joinNotes } from "../../runtime/views/notes";
 import { openLocation } from "../notifier";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
+import type { CommandHandler } from "./command-context";
 import { describeTarget } from "./pick-export";
 import { choose, working } from "./prompts";
-import type { CommandHandler } from "./tools";
 
 export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 

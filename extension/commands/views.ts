@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { CommandHandler } from "./tools";
+import type { CommandHandler } from "./command-context";
 
 export const openDashboard: CommandHandler = ({ dashboard }, row) => {
   dashboard.show(row?.subject.kind === "array" ? row.subject.id : undefined);

@@ -10,7 +10,7 @@ import type { Notifier } from "../notifier";
 import { withoutIcons } from "../plain-text";
 
 /** The editor's interest in debugging an actor, some replicas or a program. The runtime says which processes it covers. */
-export interface Watch {
+export interface ActiveWatch {
   readonly id: string;
   /** The session of a program that the editor has launched, under which the sessions of its workers are shown. */
   parent?: vscode.DebugSession | undefined;
@@ -20,7 +20,7 @@ export interface Watch {
 }
 
 /** The debugger's hold on one process. */
-interface Attachment {
+interface AttachedSession {
   readonly target: DebugTarget;
   /** Resolves when the debugger has bound the breakpoints, and will stop where the target asks. */
   readonly armed: Deferred<void>;
@@ -64,7 +64,7 @@ export function sourceSettings(root: string, bundles: string): Record<string, un
  */
 export class Attacher implements vscode.Disposable {
   /** By the URL of the process's inspector. */
-  readonly #attachments = new Map<string, Attachment>();
+  readonly #attachments = new Map<string, AttachedSession>();
   readonly #subscriptions = [
     vscode.debug.registerDebugAdapterTrackerFactory("pwa-node", {
       createDebugAdapterTracker: (session) => this.#track(session),
@@ -86,16 +86,16 @@ export class Attacher implements vscode.Disposable {
     client: Client,
     subject: Params<"debug.begin">["subject"],
     { id = randomUUID(), isLaunched = false }: { id?: string; isLaunched?: boolean } = {},
-  ): Promise<Watch> {
+  ): Promise<ActiveWatch> {
     const { control } = client;
-    const own = new Set<Attachment>();
+    const own = new Set<AttachedSession>();
     const attached = deferred();
     let successorTimer: NodeJS.Timeout | undefined;
     const end = (): void => void control.request("debug.end", { watch: id }, IF_CONNECTED).catch(ignore);
-    const watch: Watch = { id, attached: attached.promise, end };
+    const watch: ActiveWatch = { id, attached: attached.promise, end };
 
     // Attaches to one process, and resolves when that process's session has ended.
-    const debugProcess = async (attachment: Attachment): Promise<void> => {
+    const debugProcess = async (attachment: AttachedSession): Promise<void> => {
       const { pid } = attachment.target;
       // A watch on a job spreads to the workers that the job uses. The job's own process is offered first: the other
       // sessions are shown under its session, and the watch ends with it.
@@ -140,7 +140,7 @@ export class Attacher implements vscode.Disposable {
 
   async #start(
     { workspace: { root } }: Client,
-    attachment: Attachment,
+    attachment: AttachedSession,
     parentSession: vscode.DebugSession | undefined,
   ): Promise<void> {
     const { target, armed, ended } = attachment;
@@ -202,7 +202,7 @@ export class Attacher implements vscode.Disposable {
     };
   }
 
-  #attachmentOf({ configuration }: vscode.DebugSession): Attachment | undefined {
+  #attachmentOf({ configuration }: vscode.DebugSession): AttachedSession | undefined {
     return this.#attachments.get(configuration.troupeTarget as string);
   }
 }

@@ -7,7 +7,7 @@ import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { CLI_PATH } from "../run-cli";
 import type { RuntimeMonitor } from "../runtime-monitor";
-import { type Attacher, sourceSettings, type Watch } from "./attacher";
+import { type ActiveWatch, type Attacher, sourceSettings } from "./attacher";
 
 export const CURRENT_FILE = { type: "troupe", request: "launch", name: "Troupe: current file", program: "${file}" };
 
@@ -19,7 +19,7 @@ interface LaunchSettings extends vscode.DebugConfiguration {
 
 /** The `troupe` debug configuration. It becomes a Node launch of `troupe run`, with a watch for the workers that it uses. */
 export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscode.Disposable {
-  readonly #watches = new Map<string, Watch>();
+  readonly #watches = new Map<string, ActiveWatch>();
   readonly #subscriptions = [
     vscode.debug.registerDebugConfigurationProvider("troupe", this),
     vscode.debug.registerDebugConfigurationProvider(
@@ -95,7 +95,7 @@ export class ProgramLauncher implements vscode.DebugConfigurationProvider, vscod
     return (folder && this.folders.of(folder.uri)) ?? this.folders.require();
   }
 
-  async #watch(id: string, folder: vscode.WorkspaceFolder | undefined): Promise<Watch> {
+  async #watch(id: string, folder: vscode.WorkspaceFolder | undefined): Promise<ActiveWatch> {
     const { client } = this.#monitorOf(folder);
     const watch = await this.attacher.watch(client, { kind: "program" }, { id, isLaunched: true });
     this.#watches.set(id, watch);

@@ -9,11 +9,9 @@ import type {
   FailedRequestInfo,
   ReplicaInfo,
 } from "../../runtime/contracts/deployments/status";
-import type { SourceLocation } from "../../runtime/contracts/errors/errors";
-import type { Explanation } from "../../runtime/contracts/errors/explanation";
+import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
-import { headlineOf } from "../../runtime/views/headline";
-import { applicable, joinNotes } from "../../runtime/views/notes";
+import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
 
 /** What a row stands for. A command that is run from a row gets the row. */

@@ -10,9 +10,8 @@ import type {
 import type { Status } from "../../runtime/contracts/status";
 import { actorFacts, actorLabel, actorNotes } from "../../runtime/views/actors";
 import { trafficNotes } from "../../runtime/views/deployments";
-import { headlineOf } from "../../runtime/views/headline";
 import { groupJobs } from "../../runtime/views/jobs";
-import { applicable, joinNotes } from "../../runtime/views/notes";
+import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
 import { stateLabel } from "../../runtime/views/states";
 import { batcherRow, pipelineRow } from "./data-rows";

@@ -1,14 +1,13 @@
 import { ignore } from "../base/deferred";
-import { plainText } from "../base/plain-text";
+import { plainText } from "../base/terminal-text";
 import { count } from "../base/words";
 import { troupeError } from "../contracts/errors/errors";
 import { hasFailed } from "../contracts/jobs/status";
 import { asCompleted, type Job } from "../sdk";
 import { IF_CONNECTED } from "../sdk/tools/connection";
 import { LogFollower } from "../sdk/tools/log-follower";
-import { headlineOf } from "../views/headline";
 import { arrayNotes, jobNotes } from "../views/jobs";
-import { joinNotes } from "../views/notes";
+import { headlineOf, joinNotes } from "../views/notes";
 import type { Context } from "./context";
 import type { Output } from "./output";
 

@@ -1,5 +1,5 @@
 import stringWidth from "string-width";
-import { plainText } from "../base/plain-text";
+import { plainText } from "../base/terminal-text";
 import { isTrouble, type ShownState, toneOf } from "../views/states";
 import { type Colour, paint } from "./output";
 

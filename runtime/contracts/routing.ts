@@ -6,11 +6,11 @@ export interface ActorLocation {
   readonly id: string;
   readonly incarnation: string;
   readonly socket: string;
-  readonly policy?: CallPolicy | undefined;
+  readonly policy?: ActorSettings | undefined;
 }
 
 /** An actor's options as its callers and its worker get them. Each reads the few that it applies. */
-export type CallPolicy = Omit<ActorOptions & FamilyOptions, "env" | "envFile">;
+export type ActorSettings = Omit<ActorOptions & FamilyOptions, "env" | "envFile">;
 
 /** What became of an incarnation that a caller lost touch with. */
 export interface IncarnationOutcome {

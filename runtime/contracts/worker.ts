@@ -1,7 +1,7 @@
 import type { BatcherFigures } from "./batchers/status";
 import type { ReplicaActivity } from "./deployments/metrics";
 import type { BatcherOptions } from "./options/types";
-import type { CallPolicy } from "./routing";
+import type { ActorSettings } from "./routing";
 import type { CodeRef } from "./target";
 
 /** What the runtime asks of a worker, over the pipe between them. */
@@ -77,7 +77,7 @@ export interface StartInfo {
 }
 
 /** The actor's options, of which the worker applies those on how an instance takes its calls. */
-export type MailboxRules = CallPolicy;
+export type MailboxRules = ActorSettings;
 
 interface UserCodeSpec {
   readonly address: string;

@@ -8,8 +8,8 @@ import type { PerformTask } from "./execute/task";
 /** All that the engine needs from the process that drives a pipeline. sdk/data/ implements it. */
 export interface Driver {
   readonly tasks: TaskRunner;
-  readonly reporter: Reporter;
-  readonly coordinator: Coordinator;
+  readonly reporter: RunReporter;
+  readonly coordinator: ResourceCoordinator;
   /** The workspace's root. Messages show paths relative to it. */
   readonly root: string;
   /** The folder in which a run saves its failed rows. */
@@ -50,7 +50,7 @@ export interface WorkerLimits {
 }
 
 /** Tells the runtime how a run is doing. Only the first report starts a runtime that is not running. */
-export interface Reporter {
+export interface RunReporter {
   /** Rejects if another run is writing the same file. */
   begin(info: PipelineInfo): Promise<unknown>;
   update(info: PipelineInfo): Promise<{ readonly isCancelled: boolean }>;
@@ -58,7 +58,7 @@ export interface Reporter {
 }
 
 /** The runtime's coordinator, which shares out a cluster or this machine. The methods that return nothing never throw. */
-export interface Coordinator {
+export interface ResourceCoordinator {
   /** Rejects if the stages could never all have a worker at once. */
   admit(cluster: string, stages: StageNeeds[]): Promise<unknown>;
   /** Waits until the run's view of its nodes differs from `after`, which is the last view as JSON. */

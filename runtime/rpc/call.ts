@@ -1,7 +1,7 @@
 import { ignore } from "../base/deferred";
 import { recycle, STANDING_BYTES } from "../base/large-buffers";
 import type { CallOptions } from "../contracts/options/types";
-import type { CallPolicy } from "../contracts/routing";
+import type { ActorSettings } from "../contracts/routing";
 import type { CallContext, CallHeaders } from "./call-context";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { nextCallId, type OutgoingCall, type Peer } from "./peer";
@@ -15,7 +15,7 @@ import type { AwaitedCall } from "./run";
 export interface Route {
   /** The address under which the worker hosts what is called. */
   readonly address: string;
-  readonly policy?: CallPolicy | undefined;
+  readonly policy?: ActorSettings | undefined;
   /**
    * Present on a route that keeps calls in order. A call is delayed while one of its arguments is a pending promise,
    * and so are the calls behind it. For each key, this holds a promise that the last delayed call has been submitted.
@@ -55,7 +55,7 @@ const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
 const NO_FRAME = new Uint8Array();
 const NO_CONTEXT: CallContext = {};
 
-type RetryOptions = Pick<CallPolicy, "retryExceptions" | "maxTaskRetries">;
+type RetryOptions = Pick<ActorSettings, "retryExceptions" | "maxTaskRetries">;
 
 /**
  * A call from the moment that it is made until its caller has an answer.

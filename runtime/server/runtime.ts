@@ -4,7 +4,7 @@ import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { Bundler } from "../code/bundler";
-import { runtimeStopped } from "../contracts/errors/connection";
+import { runtimeStopped } from "../contracts/errors/errors";
 import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
 import type { Workspace } from "../storage/workspace";

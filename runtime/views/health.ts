@@ -1,5 +1,5 @@
 import { count } from "../base/words";
-import type { Explanation } from "../contracts/errors/explanation";
+import type { Explanation } from "../contracts/errors/errors";
 import type { Status } from "../contracts/status";
 import { rowId } from "./row-ids";
 import { isTrouble, type ShownState } from "./states";

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { format, resolveConfig } from "prettier";
 import { OptionSet, typeNames } from "../../runtime/contracts/options/option-set";
-import { REPOSITORY } from "../support/project";
+import { REPOSITORY } from "../support/repository";
 
 export const OPTION_TYPES = "runtime/contracts/options/types.ts";
 

@@ -7,10 +7,12 @@ import { dirname, join } from "node:path";
 import type * as Sdk from "troupe";
 import type { Troupe } from "troupe";
 import { processes, terminate } from "./processes";
+import { REPOSITORY } from "./repository";
 import { scratchFolder } from "./scratch-folder";
 import { until } from "./wait";
 
-export const REPOSITORY = join(__dirname, "..", "..");
+export { REPOSITORY };
+
 /** The build under test: this checkout's, or a package that the benchmark has unpacked. */
 const PACKAGE = process.env.TROUPE_PACKAGE ?? REPOSITORY;
 export const CLI = join(PACKAGE, "dist", "cli.js");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Status } from "../../runtime/contracts/status";
-import { headlineOf } from "../../runtime/views/headline";
 import { healthOf } from "../../runtime/views/health";
+import { headlineOf } from "../../runtime/views/notes";
 
 const CRASH = { message: "its process died. The end of its log:\nbye", summary: "its process died." };
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { plainText } from "../../base/plain-text";
+import { plainText } from "../../base/terminal-text";
 import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";

@@ -51,11 +51,6 @@ export class TroupeError extends Error {
   }
 }
 
-/** @internal The `reason` of an error that has one, and otherwise its whole message. */
-export function reasonOf(error: unknown): string {
-  return error instanceof TroupeError && error.reason !== undefined ? error.reason : messageOf(error);
-}
-
 /** A live actor already holds the name. */
 export class ActorAlreadyExistsError extends TroupeError {
   /** @internal */
@@ -180,4 +175,22 @@ export function troupeErrorClass(name: string): typeof TroupeError | undefined {
 /** Whether `error` is one of Troupe's, with one of these codes. */
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof TroupeError && codes.includes(error.code);
+}
+
+export function runtimeStopped(): Error {
+  return troupeError("RUNTIME_STOPPED", "The Troupe runtime was stopped. The next request starts it again.");
+}
+
+export function clientClosed(): Error {
+  return troupeError("CLOSED", "This connection to Troupe has been closed. Call connect() for a new one.");
+}
+
+/**
+ * Text for a user, which may quote the end of a worker's log. Wherever those log lines do not belong, as in a row of a
+ * table or an HTTP response, show `summary ?? message`.
+ */
+export interface Explanation {
+  readonly message: string;
+  /** Set only if `message` quotes a log: the part of `message` that comes before the quotation. */
+  readonly summary?: string | undefined;
 }

@@ -1,15 +1,6 @@
 import { messageOf } from "../../base/thrown";
-import { type ErrorCode, type ErrorDetails, troupeError, TroupeError } from "./errors";
-
-/**
- * Text for a user, which may quote the end of a worker's log. Wherever those log lines do not belong, as in a row of a
- * table or an HTTP response, show `summary ?? message`.
- */
-export interface Explanation {
-  readonly message: string;
-  /** Set only if `message` quotes a log: the part of `message` that comes before the quotation. */
-  readonly summary?: string | undefined;
-}
+import type { ErrorCode } from "./codes";
+import { type ErrorCode, type ErrorDetails, type Explanation, troupeError, TroupeError } from "./errors";
 
 /** A sentence, followed by the last lines of a log if there are any. */
 export function withLogTail(sentence: string, logTail: string): Explanation {
@@ -66,4 +57,9 @@ export function explainedError(
   details?: ErrorDetails,
 ): TroupeError {
   return troupeError(code, message, { ...details, summary });
+}
+
+/** @internal The `reason` of an error that has one, and otherwise its whole message. */
+export function reasonOf(error: unknown): string {
+  return error instanceof TroupeError && error.reason !== undefined ? error.reason : messageOf(error);
 }

@@ -5,7 +5,7 @@ import { troupeError } from "../errors/errors";
 import { MAX_OPTION_DEPTH } from "../limits";
 
 /** One fault in checked data. */
-export interface Problem {
+export interface OptionProblem {
   /** The keys that lead to the faulty value. */
   readonly path: PropertyKey[];
   /** Part of a sentence, such as `"retries" must be a whole number of at least 0`. */
@@ -23,7 +23,7 @@ export function check<Schema extends z.ZodMiniType>(schema: Schema, value: unkno
 export function inspect<Schema extends z.ZodMiniType>(
   schema: Schema,
   value: unknown,
-): { data: z.output<Schema>; problems?: undefined } | { data?: undefined; problems: Problem[] } {
+): { data: z.output<Schema>; problems?: undefined } | { data?: undefined; problems: OptionProblem[] } {
   const result = schema.safeParse(value, { error: generalComplaint });
   if (result.success) return { data: result.data };
   return { problems: result.error.issues.flatMap((issue) => problemsOf(schema, issue)) };
@@ -59,7 +59,7 @@ function generalComplaint(issue: z.core.$ZodRawIssue): string {
   return `is wrong (${(typeof complaint === "string" ? complaint : complaint?.message) ?? issue.code})`;
 }
 
-function problemsOf(schema: z.ZodMiniType, issue: z.core.$ZodIssue): Problem[] {
+function problemsOf(schema: z.ZodMiniType, issue: z.core.$ZodIssue): OptionProblem[] {
   const { path } = issue;
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => ({ path: [...path, key], text: unknownOption(key, keysAt(schema, path)) }));

@@ -5,7 +5,7 @@ import { amountOf, mapAmounts, type Resources, resourcesOf, sumOf } from "../../
 import { LOCAL, type NodePoolView, type ResourceRequest } from "../../contracts/cluster/status";
 import { runOptions } from "../../contracts/data/options";
 import type { RunOptions } from "../../contracts/options/types";
-import type { Coordinator } from "../driver";
+import type { ResourceCoordinator } from "../driver";
 import type { Scheduler } from "../execute/scheduler";
 import type { ClusterAutoscaler, ResourceManager } from "./autoscaling";
 import { createClusterAutoscaler } from "./create-autoscaler";
@@ -29,7 +29,7 @@ export class PipelineResources implements ResourceManager {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly coordinator: Coordinator,
+    private readonly coordinator: ResourceCoordinator,
     private readonly scheduler: Scheduler,
     private readonly id: string,
     private readonly options: RunOptions,

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { ignore } from "../../base/deferred";
-import { plainText } from "../../base/plain-text";
 import { RateMeter } from "../../base/rate-meter";
+import { plainText } from "../../base/terminal-text";
 import type { PipelineInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { RunOptions } from "../../contracts/options/types";
 import { progressNotes } from "../../views/pipelines";
-import type { Reporter } from "../driver";
+import type { RunReporter } from "../driver";
 import type { Plan } from "../plan";
 import type { PartSummary } from "./segment";
 
@@ -50,7 +50,7 @@ export class Progress {
   #isLineDrawn = false;
 
   constructor(
-    private readonly reporter: Reporter,
+    private readonly reporter: RunReporter,
     private readonly options: RunOptions,
     private readonly run: ReportedRun,
   ) {

@@ -1,6 +1,6 @@
 import type { StageInfo } from "../../contracts/data/status";
-import { hasCode, reasonOf } from "../../contracts/errors/errors";
-import { explainedError, quoting } from "../../contracts/errors/explanation";
+import { hasCode } from "../../contracts/errors/errors";
+import { explainedError, quoting, reasonOf } from "../../contracts/errors/explanation";
 import type { PartContent, Rows } from "../formats/part";
 import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";

@@ -24,7 +24,7 @@ export type OnFailure = (row: unknown, origin: number, error: unknown, isBatch: 
 const FIRST_RETRY_WAIT_MS = 100;
 const MAX_RETRY_WAIT_MS = 10_000;
 
-type CallResult = { readonly value: unknown } | { readonly error: unknown };
+type StepCallResult = { readonly value: unknown } | { readonly error: unknown };
 
 /** Applies one step to one block. If it stops at a row, `output` holds what came of the rows before that. */
 export class StepRun {
@@ -113,9 +113,9 @@ export class StepRun {
     this.#fail(firstRow, origins[0] as number, attempt.error, true);
   }
 
-  async #retry(error: unknown, call: () => unknown): Promise<CallResult> {
+  async #retry(error: unknown, call: () => unknown): Promise<StepCallResult> {
     const { signal } = this;
-    let attempt: CallResult = { error };
+    let attempt: StepCallResult = { error };
     for (let tries = 0; tries < this.rules.retries && "error" in attempt; tries++) {
       await sleep(Math.min(MAX_RETRY_WAIT_MS, FIRST_RETRY_WAIT_MS * 2 ** tries), undefined, { signal });
       attempt = await this.#attempt(call);
@@ -124,7 +124,7 @@ export class StepRun {
     return attempt;
   }
 
-  async #attempt(call: () => unknown): Promise<CallResult> {
+  async #attempt(call: () => unknown): Promise<StepCallResult> {
     this.signal.throwIfAborted();
     try {
       return { value: await this.#completed(call()) };

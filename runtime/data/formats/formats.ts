@@ -13,7 +13,7 @@ import { jsonLinesWriter } from "./json/json-writer";
 import { parquetParts, readParquet } from "./parquet/parquet-reader";
 import { parquetWriter } from "./parquet/parquet-writer";
 import type { FileContent, FileInput, Part, RowSink } from "./part";
-import { plainTextParts, readPlainText } from "./text/plain-text";
+import { plainTextParts, readPlainText } from "./text/text-lines";
 
 /**
  * The code that handles each format. To add a format, write its functions in a folder of its own, list them here, and

@@ -2,7 +2,7 @@ import { KeepAlive } from "../../base/keep-alive";
 import { Queue } from "../../base/queue";
 import { hasCode } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
-import type { ActorLocation, CallPolicy } from "../../contracts/routing";
+import type { ActorLocation, ActorSettings } from "../../contracts/routing";
 import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { Control, RequestOptions } from "../control/control";
@@ -25,7 +25,7 @@ interface ActorDestination extends CallDestination {
  */
 export class ActorLink implements Route {
   readonly delayedCalls = new Map<string, Promise<void>>();
-  policy: CallPolicy | undefined;
+  policy: ActorSettings | undefined;
 
   readonly #waiting = new Queue<Call>();
   readonly #keepAlive = new KeepAlive();

@@ -1,7 +1,7 @@
 import { messageOf } from "../../base/thrown";
 import type { Method, Params } from "../../contracts/control";
 import { hasCode } from "../../contracts/errors/errors";
-import type { Coordinator, Driver, Reporter } from "../../data/driver";
+import type { Driver, ResourceCoordinator, RunReporter } from "../../data/driver";
 import type { Client } from "../client";
 import { type Control, IF_CONNECTED } from "../control/control";
 import { refuseWhileLoading } from "../loaded-modules";
@@ -25,7 +25,7 @@ export function createDriver(client: Client, namespace: string): Driver {
   };
 }
 
-function reporterOf(control: Control): Reporter {
+function reporterOf(control: Control): RunReporter {
   return {
     begin: (info) => control.request("pipelines.report", info),
     update: (info) => control.request("pipelines.report", info, IN_BACKGROUND),
@@ -33,7 +33,7 @@ function reporterOf(control: Control): Reporter {
   };
 }
 
-function coordinatorOf(control: Control): Coordinator {
+function coordinatorOf(control: Control): ResourceCoordinator {
   /** A run goes on without its autoscaler's requests, so a failure is only printed, and not even that if the runtime is away. */
   function tell<M extends Method>(method: M, params: Params<M>): void {
     control.request(method, params, IN_BACKGROUND).catch((error: unknown) => {

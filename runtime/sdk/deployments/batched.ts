@@ -26,7 +26,7 @@ export function batched<Item, Result>(
   options: BatchOptions = {},
 ): Batched<Item, Exclude<Result, Error>> {
   if (typeof handler !== "function") throw new TypeError("batched() takes the function that handles a batch.");
-  const queue = new BatchQueue<Item, Exclude<Result, Error>>(handler);
+  const queue = new CallBatcher<Item, Exclude<Result, Error>>(handler);
   queue.configure(options);
   const call = (item: Item): Promise<Exclude<Result, Error>> => queue.add(item);
   return Object.assign(call, {
@@ -48,7 +48,7 @@ interface PendingItem<Item, Result> extends Deferred<Result> {
  * it is full or its oldest item has waited for `batchWaitTimeoutS`. Items stay in the queue until their batch starts, so
  * a batch that has to wait for the handler goes on filling.
  */
-class BatchQueue<Item, Result> {
+class CallBatcher<Item, Result> {
   readonly #settings = { ...batchOptions.defaults };
   readonly #waiting = new Queue<PendingItem<Item, Result>>();
   #runningBatches = 0;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { ignore } from "../../base/deferred";
-import { runtimeStopped } from "../../contracts/errors/connection";
+import { runtimeStopped } from "../../contracts/errors/errors";
 import type { ActorLocation } from "../../contracts/routing";
 import { type Control, IF_CONNECTED } from "../control/control";
 import { isNested, type PoolSettings } from "./pool-settings";

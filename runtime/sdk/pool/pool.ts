@@ -1,5 +1,6 @@
 import { Queue } from "../../base/queue";
-import { hasCode, reasonOf, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS } from "../../contracts/system-methods";

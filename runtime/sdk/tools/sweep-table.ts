@@ -4,7 +4,7 @@ import type { Cell, SweepRow } from "../../contracts/dashboard/messages";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
-import { headlineOf } from "../../views/headline";
+import { headlineOf } from "../../views/notes";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import { QueuedJob } from "../jobs/queued-job";

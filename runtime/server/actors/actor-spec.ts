@@ -1,4 +1,4 @@
-import type { CallPolicy } from "../../contracts/routing";
+import type { ActorSettings } from "../../contracts/routing";
 import type { HostSpec } from "../../contracts/worker";
 import type { WorkerEnvironment } from "../workers/environment";
 import type { ResourceNeed } from "../workers/placement";
@@ -13,7 +13,7 @@ export interface ActorSpec {
   /** What the worker is told to host. */
   readonly host: HostSpec;
   /** Callers get this together with the actor's location. */
-  readonly policy?: CallPolicy;
+  readonly policy?: ActorSettings;
   readonly environment: WorkerEnvironment;
   /** Whether the actor shares a worker with others that have the same code and environment. */
   readonly shared: boolean;

@@ -1,5 +1,5 @@
-import { type ErrorDetails, reasonOf, type TroupeError } from "../../contracts/errors/errors";
-import { explain, explainedError, type Explanation } from "../../contracts/errors/explanation";
+import type { ErrorDetails, Explanation, TroupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
 
 /** How an actor ended for good. */
 export interface Death {

@@ -11,8 +11,7 @@ import {
   type Result,
   type ServerMessage,
 } from "../../contracts/control";
-import { clientClosed, runtimeStopped } from "../../contracts/errors/connection";
-import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { clientClosed, diskFull, runtimeStopped, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import { MAX_UNREAD_BYTES } from "../../contracts/limits";
 import { check, checkNesting } from "../../contracts/options/check";
@@ -20,10 +19,10 @@ import type { ClientRole } from "../../contracts/runtime";
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.
-type Answer<M extends Method> = Result<M> extends null ? void : Result<M>;
+type HandlerResult<M extends Method> = Result<M> extends null ? void : Result<M>;
 
 export type Handlers = {
-  readonly [M in Method]: (params: Params<M>, session: Session) => Answer<M> | Promise<Answer<M>>;
+  readonly [M in Method]: (params: Params<M>, session: Session) => HandlerResult<M> | Promise<HandlerResult<M>>;
 };
 
 /**

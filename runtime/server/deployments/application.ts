@@ -6,7 +6,7 @@ import type { LogSource } from "../../contracts/runtime";
 import type { Connections } from "../../rpc/connections";
 import { Router } from "../../rpc/router";
 import type { Services } from "../services";
-import type { ApplicationRecord, DeploymentInfo, DeploymentRecord } from "../store/records";
+import type { ApplicationRecord, DeploymentRecord, Revision } from "../store/records";
 import { Deployment } from "./deployment";
 import type { Mount } from "./front-door";
 import { loggedSuffixes, replicaLog } from "./replica-logs";
@@ -21,7 +21,7 @@ export interface ApplicationPlan {
   /** Whether the route and the ingress come from `troupe.json`. */
   readonly isDeclared: boolean;
   /** The target of each deployment, by the deployment's name. */
-  readonly deployments: ReadonlyMap<string, DeploymentInfo>;
+  readonly deployments: ReadonlyMap<string, Revision>;
 }
 
 const MAX_LOGS_SHOWN = 10;

@@ -4,11 +4,11 @@ import { CONFIG_FILE, routeProblem } from "../../contracts/names";
 import type { Session } from "../control/session";
 import { declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
-import type { DeploymentInfo } from "../store/records";
+import type { Revision } from "../store/records";
 import type { ApplicationPlan } from "./application";
 import type { Applications } from "./applications";
 import type { Deployer } from "./deployer";
-import { succeeding } from "./revision";
+import { asSuccessorOf } from "./revision";
 
 /** Compiles and checks the applications that `troupe.json` declares, and changes nothing. */
 export async function planApplications(
@@ -43,7 +43,7 @@ async function planApplication(
   deployer: Deployer,
   session: Session,
 ): Promise<ApplicationPlan> {
-  const deployments = new Map<string, DeploymentInfo>();
+  const deployments = new Map<string, Revision>();
   const ingress = application.ingress ?? Object.keys(application.deployments)[0] ?? "";
   let { route } = application;
   for (const [deployment, { target, args, ...given }] of Object.entries(application.deployments)) {
@@ -96,12 +96,12 @@ async function applyPlans(
 
 /** The declared plan, together with the deployments that were added by hand, which are not the file's to remove. */
 function merged(present: ApplicationPlan | undefined, plan: ApplicationPlan): ApplicationPlan {
-  const deployments = new Map<string, DeploymentInfo>();
+  const deployments = new Map<string, Revision>();
   for (const [name, revision] of present?.deployments ?? []) {
     if (!revision.isDeclared) deployments.set(name, revision);
   }
   for (const [name, revision] of plan.deployments) {
-    deployments.set(name, { ...succeeding(present?.deployments.get(name), revision), isDeclared: true });
+    deployments.set(name, { ...asSuccessorOf(present?.deployments.get(name), revision), isDeclared: true });
   }
   return { ...plan, deployments };
 }

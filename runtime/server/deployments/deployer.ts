@@ -10,14 +10,14 @@ import { FrozenSources } from "../../storage/frozen-sources";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import { admit } from "../admit";
 import type { Services } from "../services";
-import type { DeploymentInfo } from "../store/records";
+import type { Revision } from "../store/records";
 import type { ApplicationPlan } from "./application";
 import type { Applications } from "./applications";
-import { revisionOf, succeeding } from "./revision";
+import { asSuccessorOf, revisionOf } from "./revision";
 
 /** A deployment whose code has been frozen and loaded, and whose options have been checked. */
 export interface PreparedDeployment {
-  readonly revision: DeploymentInfo;
+  readonly revision: Revision;
   /** The class's `static options`, with the given options laid over them. */
   readonly options: DeploymentOptions;
 }
@@ -68,7 +68,7 @@ export class Deployer {
     const planner = (present: ApplicationPlan | undefined): ApplicationPlan => {
       if (isWholeApplication) deployment = present?.ingress ?? targetName(code);
       const deployments = new Map(present?.deployments);
-      deployments.set(deployment, succeeding(deployments.get(deployment), revision));
+      deployments.set(deployment, asSuccessorOf(deployments.get(deployment), revision));
       const keepsEndpoint = present && !isWholeApplication && options.route === undefined;
       if (keepsEndpoint) return { ...present, deployments };
       return { name: application, route, ingress: deployment, isDeclared: false, deployments };
@@ -83,7 +83,7 @@ export class Deployer {
       const { code, args } = present.replicaConfig;
       const target = { ...code, file: resolve(this.services.workspace.root, code.file) };
       const { revision } = await this.prepare(target, args, present.given, deployerJobId);
-      return { ...succeeding(present, revision), isDeclared: present.isDeclared };
+      return { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared };
     });
   }
 
@@ -105,7 +105,7 @@ export class Deployer {
     );
   }
 
-  #sourcesOf({ replicaConfig: { code } }: DeploymentInfo): string[] {
+  #sourcesOf({ replicaConfig: { code } }: Revision): string[] {
     const { workspace } = this.services;
     const { files } = new FrozenSources(join(workspace.bundleFolder(code.bundle), BUNDLE_FILE));
     return [resolve(workspace.root, code.file), ...files];
@@ -121,7 +121,7 @@ export class Deployer {
   async #revise(
     application: string,
     onlyDeployment: string | undefined,
-    revise: (present: DeploymentInfo) => DeploymentInfo | Promise<DeploymentInfo>,
+    revise: (present: Revision) => Revision | Promise<Revision>,
   ): Promise<void> {
     // This look-up is made for its error.
     if (onlyDeployment !== undefined) this.applications.deployment({ application, deployment: onlyDeployment });

@@ -10,7 +10,7 @@ import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
 import { STABLE_MS } from "../actors/restart-policy";
-import type { DeploymentInfo, DeploymentRecord } from "../store/records";
+import type { DeploymentRecord, Revision } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
 import { FailedRequests } from "./failed-requests";
 import { Replica, type ReplicaFault, type ReplicaServices } from "./replica";
@@ -19,7 +19,7 @@ import { differenceBetween, fallbackOf, haveSameReplicas, versionOf } from "./re
 import { Rollout, type RolloutContext } from "./rollout";
 import { routingTableOf } from "./routing-table";
 import { type DeploymentSettings, settingsOf } from "./settings";
-import { statusMessage, type StatusMessage } from "./status-message";
+import { type StatusExplanation, statusMessage } from "./status-message";
 import { Traffic } from "./traffic";
 import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
@@ -114,7 +114,7 @@ export class Deployment {
   }
 
   /** Takes a new target. Deploying again what has failed tries again, since the cause may lie outside the code. */
-  update(target: DeploymentInfo): void {
+  update(target: Revision): void {
     const wantedBefore = this.#wantedReplicas();
     const difference = this.outcome === "failed" ? "config" : differenceBetween(this.record.target, target);
     this.record = { ...this.record, target };
@@ -166,9 +166,9 @@ export class Deployment {
   }
 
   routingTable(): RoutingTable {
-    const isHopeless = this.isRemoved || (this.#rollout.isExhausted && !this.#usableFallback());
-    const whyHopeless = isHopeless ? this.#statusMessage() : undefined;
-    return routingTableOf(this.record.name, this.replicas, this.settings.maxQueuedRequests, whyHopeless);
+    const hasGivenUp = this.isRemoved || (this.#rollout.isExhausted && !this.#usableFallback());
+    const whyGivenUp = hasGivenUp ? this.#statusMessage() : undefined;
+    return routingTableOf(this.record.name, this.replicas, this.settings.maxQueuedRequests, whyGivenUp);
   }
 
   summary(): DeploymentSummary {
@@ -222,7 +222,7 @@ export class Deployment {
     else this.promote();
   }
 
-  #startReplica(revision: DeploymentInfo): Replica {
+  #startReplica(revision: Revision): Replica {
     const name = new ReplicaName(this.application, this.record.name, randomId(8));
     return new Replica(name, revision, this.services, {
       settings: () => this.settings,
@@ -300,7 +300,7 @@ export class Deployment {
     this.services.events.add(kind, `Deployment "${this.record.name}" ${what}`, this.row);
   }
 
-  #statusMessage(): StatusMessage {
+  #statusMessage(): StatusExplanation {
     return statusMessage({
       status: this.#state.status,
       sinceMs: this.#stateSinceMs,
@@ -325,7 +325,7 @@ export class Deployment {
     return this.#rollout.failedStarts > 0 ? this.#wantedReplicas() : 0;
   }
 
-  #usableFallback(): DeploymentInfo | undefined {
+  #usableFallback(): Revision | undefined {
     return this.#rollout.hasGivenUpFallback ? undefined : fallbackOf(this.record);
   }
 

@@ -3,14 +3,14 @@ import { randomId } from "../../base/ids";
 import type { ReplicaFailure } from "../../contracts/deployments/metrics";
 import type { FailedRequestInfo } from "../../contracts/deployments/status";
 import type { FailedCall } from "../../storage/job-folder";
-import type { DeploymentInfo } from "../store/records";
+import type { Revision } from "../store/records";
 import { setupFor } from "../workers/environment";
 
 interface FailedRequest {
   readonly info: FailedRequestInfo;
   readonly failure: ReplicaFailure;
   /** The revision of the replica in which the request failed. */
-  readonly revision: DeploymentInfo;
+  readonly revision: Revision;
 }
 
 const MAX_KEPT = 10;
@@ -35,7 +35,7 @@ export class FailedRequests {
     return this.#kept.map(({ revision }) => revision.replicaConfig.code.bundle);
   }
 
-  record(failure: ReplicaFailure, revision: DeploymentInfo): void {
+  record(failure: ReplicaFailure, revision: Revision): void {
     const { title, message, summary, location, args } = failure;
     const info = {
       id: randomId(),

@@ -1,11 +1,11 @@
-import type { DeploymentInfo } from "../store/records";
+import type { Revision } from "../store/records";
 import { type PlannedReplica, planReplicas, type ReplicaGoal } from "./plan";
 import type { Replica } from "./replica";
 import { haveSameCode, haveSameReplicas } from "./revision";
 
 export interface ReplicaSetGoal extends ReplicaGoal {
-  readonly target: DeploymentInfo;
-  readonly fallback: DeploymentInfo | undefined;
+  readonly target: Revision;
+  readonly fallback: Revision | undefined;
   /** Whether a running replica may be given the target's `userConfig`, in place of starting a new replica. */
   readonly mayReconfigure: boolean;
   /** False during the wait that follows a failure. */
@@ -14,7 +14,7 @@ export interface ReplicaSetGoal extends ReplicaGoal {
 
 export interface ReplicaSetOwner {
   /** Starts a replica, which the set then owns. */
-  startReplica(revision: DeploymentInfo): Replica;
+  startReplica(revision: Revision): Replica;
   /** An old replica is about to be stopped early, because its successor needs its resources. */
   makingRoom(old: Replica): void;
   /** A replica has finished stopping, and has left the set. */
@@ -49,7 +49,7 @@ export class ReplicaSet {
     return this.#all.findLast(({ activity }) => activity)?.activity?.batching?.maxBatchSize;
   }
 
-  runningCountOf(revision: DeploymentInfo): number {
+  runningCountOf(revision: Revision): number {
     return this.#all.filter((each) => each.state === "RUNNING" && haveSameReplicas(each.revision, revision)).length;
   }
 
@@ -82,12 +82,12 @@ export class ReplicaSet {
     });
   }
 
-  #start(revision: DeploymentInfo, amount: number): void {
+  #start(revision: Revision, amount: number): void {
     for (let started = 0; started < amount; started++) this.#all.push(this.owner.startReplica(revision));
   }
 
   /** With no room for both versions, as with one GPU, an old replica has to go before its successor can start. */
-  #makeRoomFor(target: DeploymentInfo): void {
+  #makeRoomFor(target: Revision): void {
     const isTarget = ({ revision }: Replica): boolean => haveSameReplicas(revision, target);
     const waiting = this.#all.find((replica) => isTarget(replica) && replica.actor.waitReason);
     // A replica that is stopping is about to free its resources anyway.
@@ -108,6 +108,6 @@ function classify(replica: Replica, { target, fallback }: ReplicaSetGoal): LiveR
   return { replica, version: isFallback ? "fallback" : "outdated", isRunning: replica.isServing };
 }
 
-function canBeReconfigured({ replica, version }: LiveReplica, target: DeploymentInfo): boolean {
+function canBeReconfigured({ replica, version }: LiveReplica, target: Revision): boolean {
   return version !== "target" && replica.state === "RUNNING" && haveSameCode(replica.revision, target);
 }

@@ -7,15 +7,15 @@ import type { ReplicaActivity } from "../../contracts/deployments/metrics";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import type { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ReplicaInfo, ReplicaState } from "../../contracts/deployments/status";
-import { hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
-import { type Explanation, explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
+import { type Explanation, hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
+import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import type { ReplicaCommand } from "../../contracts/worker";
 import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
-import type { DeploymentInfo } from "../store/records";
+import type { Revision } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
 import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
 import { replicaLog } from "./replica-logs";
@@ -70,7 +70,7 @@ export class Replica {
 
   constructor(
     readonly name: ReplicaName,
-    public revision: DeploymentInfo,
+    public revision: Revision,
     private readonly services: ReplicaServices,
     private readonly owner: ReplicaOwner,
   ) {
@@ -123,7 +123,7 @@ export class Replica {
   }
 
   /** Moves the replica to a revision with the same code and another `userConfig`. It goes on serving meanwhile. */
-  reconfigure(revision: DeploymentInfo): void {
+  reconfigure(revision: Revision): void {
     this.revision = revision;
     this.#enter("UPDATING");
     this.#command({ kind: "reconfigure", userConfig: revision.deploymentConfig.userConfig }).then(
@@ -240,7 +240,7 @@ export class Replica {
   }
 }
 
-function replicaSpec(name: ReplicaName, revision: DeploymentInfo, maxConcurrentQueries: number): ActorSpec {
+function replicaSpec(name: ReplicaName, revision: Revision, maxConcurrentQueries: number): ActorSpec {
   const id = randomId();
   const { code, args, actorOptions } = revision.replicaConfig;
   return {

@@ -1,7 +1,7 @@
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
-import type { DeploymentInfo, DeploymentRecord } from "../store/records";
+import type { DeploymentRecord, Revision } from "../store/records";
 import { processOptions, settingsOf } from "./settings";
 
 // A revision, stored as a `DeploymentInfo`, is what one deploy asked for: frozen code together with all of its options.
@@ -11,7 +11,7 @@ export function revisionOf(
   code: CodeRef,
   args: string,
   options: DeploymentOptions,
-): Pick<DeploymentInfo, "deploymentConfig" | "replicaConfig" | "version"> {
+): Pick<Revision, "deploymentConfig" | "replicaConfig" | "version"> {
   return {
     deploymentConfig: settingsOf(options),
     replicaConfig: { code, args, actorOptions: processOptions.select(options) },
@@ -20,7 +20,7 @@ export function revisionOf(
 }
 
 /** A revision that replaces an earlier one keeps the time of the first deploy and, under an unchanged `version`, the code. */
-export function succeeding(earlier: DeploymentInfo | undefined, revision: DeploymentInfo): DeploymentInfo {
+export function asSuccessorOf(earlier: Revision | undefined, revision: Revision): Revision {
   if (!earlier) return revision;
   const keepsCode =
     revision.version !== undefined &&
@@ -30,18 +30,18 @@ export function succeeding(earlier: DeploymentInfo | undefined, revision: Deploy
   return { ...revision, replicaConfig: { ...revision.replicaConfig, code }, startTimeMs: earlier.startTimeMs };
 }
 
-export function versionOf({ version, replicaConfig }: DeploymentInfo): string {
+export function versionOf({ version, replicaConfig }: Revision): string {
   return version ?? replicaConfig.code.bundle;
 }
 
 /** The last good revision, unless its replicas are the same as the target's. */
-export function fallbackOf({ target, lastGood }: DeploymentRecord): DeploymentInfo | undefined {
+export function fallbackOf({ target, lastGood }: DeploymentRecord): Revision | undefined {
   return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
 }
 
 /** Whether a replica of one revision could become a replica of the other without a restart. */
-export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
-  const processOf = (revision: DeploymentInfo): unknown => {
+export function haveSameCode(a: Revision, b: Revision): boolean {
+  const processOf = (revision: Revision): unknown => {
     const { code, ...argsAndOptions } = revision.replicaConfig;
     return [versionOf(revision), formatTarget(code), argsAndOptions];
   };
@@ -49,12 +49,12 @@ export function haveSameCode(a: DeploymentInfo, b: DeploymentInfo): boolean {
 }
 
 /** Whether a replica of one revision is also a replica of the other. */
-export function haveSameReplicas(a: DeploymentInfo, b: DeploymentInfo): boolean {
+export function haveSameReplicas(a: Revision, b: Revision): boolean {
   return a === b || (haveSameCode(a, b) && sameJson(a.deploymentConfig.userConfig, b.deploymentConfig.userConfig));
 }
 
 /** `count` means that only the number of replicas differs. */
-export function differenceBetween(before: DeploymentInfo, after: DeploymentInfo): "none" | "count" | "config" {
+export function differenceBetween(before: Revision, after: Revision): "none" | "count" | "config" {
   const { numReplicas: countBefore, ...settingsBefore } = settingsOf(before.deploymentConfig);
   const { numReplicas: countAfter, ...settingsAfter } = settingsOf(after.deploymentConfig);
   if (!haveSameCode(before, after) || !sameJson(settingsBefore, settingsAfter)) return "config";

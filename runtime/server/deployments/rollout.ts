@@ -1,5 +1,5 @@
-import type { SourceLocation } from "../../contracts/errors/errors";
-import { explain, type Explanation } from "../../contracts/errors/explanation";
+import type { Explanation, SourceLocation } from "../../contracts/errors/errors";
+import { explain } from "../../contracts/errors/explanation";
 import {
   afterCrash,
   afterFailedStart,

@@ -1,17 +1,18 @@
-import { explain, explainedError, type Explanation } from "../../contracts/errors/explanation";
+import type { Explanation } from "../../contracts/errors/errors";
+import { explain, explainedError } from "../../contracts/errors/explanation";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { RoutingTable, RunningReplicaInfo } from "../../contracts/routing";
 import type { Replica } from "./replica";
 
-/** `whyHopeless` is given if no further replica will start. If none is left either, requests fail and do not wait. */
+/** `whyGivenUp` is given if no further replica will start. If none is left either, requests fail and do not wait. */
 export function routingTableOf(
   deploymentName: string,
   replicas: readonly Replica[],
   maxQueuedRequests: number,
-  whyHopeless: Explanation | undefined,
+  whyGivenUp: Explanation | undefined,
 ): RoutingTable {
   const reachable = replicas.flatMap((replica) => routeTo(deploymentName, replica) ?? []);
-  const unavailable = reachable.length === 0 && whyHopeless ? noReplica(deploymentName, whyHopeless) : undefined;
+  const unavailable = reachable.length === 0 && whyGivenUp ? noReplica(deploymentName, whyGivenUp) : undefined;
   const limits = reachable.map(({ replicaTag, maxConcurrentQueries }) => [replicaTag, maxConcurrentQueries]);
   return {
     revision: JSON.stringify([limits, maxQueuedRequests, unavailable?.message]),

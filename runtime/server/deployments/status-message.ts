@@ -1,6 +1,7 @@
 import { count } from "../../base/words";
 import type { DeploymentStatus, DeploymentSummary } from "../../contracts/deployments/status";
-import { explain, type Explanation, joinExplanations } from "../../contracts/errors/explanation";
+import type { Explanation } from "../../contracts/errors/errors";
+import { explain, joinExplanations } from "../../contracts/errors/explanation";
 import type { Replica } from "./replica";
 import type { Rollout } from "./rollout";
 
@@ -14,10 +15,10 @@ export interface StatusFacts {
   readonly rollout: Rollout;
 }
 
-export type StatusMessage = Pick<DeploymentSummary, "message" | "summary" | "waitReason">;
+export type StatusExplanation = Pick<DeploymentSummary, "message" | "summary" | "waitReason">;
 
 /** Says why a deployment is not healthy, and since when. For a healthy deployment, it gives the replicas' warnings. */
-export function statusMessage(facts: StatusFacts): StatusMessage {
+export function statusMessage(facts: StatusFacts): StatusExplanation {
   const { replicas, rollout } = facts;
   if (facts.status === "HEALTHY") return joinExplanations(distinctWarnings(replicas), " ");
 

@@ -51,13 +51,13 @@ export interface ApplicationRecord extends Omit<Stored<"applications">, "deploym
 }
 
 export interface DeploymentRecord extends Omit<StoredDeployment, "target" | "lastGood"> {
-  target: DeploymentInfo;
+  target: Revision;
   /** The latest version that ran in full. It serves for as long as the target cannot. */
-  lastGood?: DeploymentInfo | undefined;
+  lastGood?: Revision | undefined;
 }
 
 /** One version of a deployment: its code and all of its settings. */
-export interface DeploymentInfo extends Omit<StoredVersion, "deploymentConfig" | "replicaConfig" | "given"> {
+export interface Revision extends Omit<StoredVersion, "deploymentConfig" | "replicaConfig" | "given"> {
   deploymentConfig: Omit<StoredVersion["deploymentConfig"], "autoscaling"> & {
     autoscaling?: Options.AutoscalingOptions | undefined;
   };

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { randomId } from "../../base/ids";
-import { runtimeStopped } from "../../contracts/errors/connection";
+import { runtimeStopped } from "../../contracts/errors/errors";
 import { programPath } from "../../contracts/programs";
 import { WORKER_TUNING, type WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";

@@ -1,7 +1,7 @@
 import { systemClock } from "../../base/clock";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
-import { hasCode } from "../../contracts/errors/errors";
-import { explainedError, type Explanation, withLogTail } from "../../contracts/errors/explanation";
+import { type Explanation, hasCode } from "../../contracts/errors/errors";
+import { explainedError, withLogTail } from "../../contracts/errors/explanation";
 import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
 import { lastLines } from "../../storage/log-reader";

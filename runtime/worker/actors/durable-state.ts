@@ -5,7 +5,7 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun } from "../../rpc/run";
 import { ALARM_METHOD, type AlarmListener, Alarms } from "./alarms";
-import { shapeOf, type StateShape, withDefaults } from "./state-defaults";
+import { shapeOf, type StateShape, withInitialState } from "./state-defaults";
 import type { Snapshot } from "./state-journal";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */
@@ -92,7 +92,7 @@ export class DurableState {
     this.#shape = JSON.stringify(shapeOf(object.state));
     if (!this.saved) return;
     const stored = decodeValue(this.saved.state, this.committer.revive);
-    object.state = withDefaults(stored, object.state, JSON.parse(this.saved.shape) as StateShape);
+    object.state = withInitialState(stored, object.state, JSON.parse(this.saved.shape) as StateShape);
   }
 
   /** Call this when the instance has started. What the start left in `state` is the first thing to store. */

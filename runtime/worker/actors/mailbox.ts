@@ -1,7 +1,6 @@
 import { didYouMean } from "../../base/nearest";
 import { instanceOptions } from "../../contracts/actors/options";
-import { runtimeStopped } from "../../contracts/errors/connection";
-import { troupeError } from "../../contracts/errors/errors";
+import { runtimeStopped, troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { MAX_QUEUED_CALLS } from "../../contracts/limits";
 import type { MailboxRules, StopReason } from "../../contracts/worker";

@@ -12,13 +12,13 @@ export function shapeOf(value: unknown, depth = 0): StateShape {
  * Adds to a stored state the fields that the class has gained since it was stored, at any depth. `known` is the shape
  * that the defaults had then, which tells a new field from a field that the actor has deleted.
  */
-export function withDefaults(stored: unknown, defaults: unknown, known: StateShape, depth = 0): unknown {
+export function withInitialState(stored: unknown, defaults: unknown, known: StateShape, depth = 0): unknown {
   if (!isPlain(stored) || !isPlain(defaults) || depth >= MAX_DEPTH) return stored;
   for (const [key, value] of Object.entries(defaults)) {
     const wasKnown = known !== null && Object.hasOwn(known, key);
     if (Object.hasOwn(stored, key)) {
       const knownInside = wasKnown ? known[key] : null;
-      withDefaults(stored[key], value, knownInside ?? null, depth + 1);
+      withInitialState(stored[key], value, knownInside ?? null, depth + 1);
     } else if (!wasKnown) {
       // A plain assignment would take the key "__proto__" for the object's prototype.
       Object.defineProperty(stored, key, { value, writable: true, enumerable: true, configurable: true });

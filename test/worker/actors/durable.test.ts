@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import type { Troupe } from "troupe";
-import { shapeOf, withDefaults } from "../../../runtime/worker/actors/state-defaults";
+import { shapeOf, withInitialState } from "../../../runtime/worker/actors/state-defaults";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { failureOf, until, untilTolerant } from "../../support/wait";
@@ -260,7 +260,7 @@ describe("the defaults of a restored state", () => {
     const old = { users: { admin: 1 }, settings: { a: 1 } };
     const stored = { users: { ada: 2 }, settings: { a: 5 } };
     const now = { users: { admin: 1 }, settings: { a: 1, b: 2 }, list: [1] };
-    assert.deepEqual(withDefaults(stored, now, shapeOf(old)), {
+    assert.deepEqual(withInitialState(stored, now, shapeOf(old)), {
       users: { ada: 2 },
       settings: { a: 5, b: 2 },
       list: [1],

@@ -10,7 +10,7 @@ import type { LogTunnelSettings } from "./log-tunnel";
 // A job may outlast an upgrade of Troupe, so both formats must stay readable.
 
 /** What the runtime tells the supervisor. */
-export interface Briefing {
+export interface SupervisorSettings {
   readonly type: ClusterType;
   readonly options: JobOptions;
   readonly preemptSignal: NodeJS.Signals;
@@ -19,7 +19,7 @@ export interface Briefing {
 }
 
 /** What the supervisor tells the runtime. In the phase `waiting`, the counts are those of the attempt to come. */
-export type AttemptNews = AttemptCounts & {
+export type AttemptStatus = AttemptCounts & {
   readonly host: string;
   /** When the first attempt began. */
   readonly startedAtMs: number;
@@ -28,11 +28,11 @@ export type AttemptNews = AttemptCounts & {
     | { readonly phase: "ended"; readonly ending: JobEnding; readonly endedAtMs: number }
   );
 
-export function readBriefing({ briefing }: JobPaths): Briefing {
-  return JSON.parse(readFileSync(briefing, "utf8")) as Briefing;
+export function readSupervisorSettings({ briefing }: JobPaths): SupervisorSettings {
+  return JSON.parse(readFileSync(briefing, "utf8")) as SupervisorSettings;
 }
 
 /** Gives `undefined` until a supervisor has started. */
-export function readNews({ news }: JobPaths): AttemptNews | undefined {
-  return tryReadJson(news) as AttemptNews | undefined;
+export function readAttemptStatus({ news }: JobPaths): AttemptStatus | undefined {
+  return tryReadJson(news) as AttemptStatus | undefined;
 }

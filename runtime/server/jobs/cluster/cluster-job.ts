@@ -11,7 +11,7 @@ import type { JobRecord } from "../../store/records";
 import { concludeAttempt, readProgress, withoutEnvironment } from "../job-files";
 import type { JobIndex } from "../job-index";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
-import { type AttemptNews, readBriefing, readNews } from "./cluster-files";
+import { type AttemptStatus, readAttemptStatus, readSupervisorSettings } from "./cluster-files";
 import { LogTunnelReader } from "./log-tunnel";
 
 /**
@@ -70,8 +70,8 @@ export class ClusterJob {
   }
 
   /** Brings the record and the progress up to date with the job's folder, and gives the news that is there. */
-  readFolder(): AttemptNews | undefined {
-    const news = this.hasEnded ? undefined : readNews(this.paths);
+  readFolder(): AttemptStatus | undefined {
+    const news = this.hasEnded ? undefined : readAttemptStatus(this.paths);
     if (!news) return undefined;
     const { phase, attempt, timeouts, startedAtMs } = news;
     const state = phase === "running" && this.engineId !== undefined ? "RUNNING" : "QUEUED";
@@ -116,7 +116,7 @@ export class ClusterJob {
 
   /** Ends or resubmits a job whose task is over. It is called at each poll for as long as files may still show up. */
   async #afterTask(engine: Engine, engineId: string, task: TaskState | undefined): Promise<void> {
-    const { courier: logTunnel } = readBriefing(this.paths);
+    const { courier: logTunnel } = readSupervisorSettings(this.paths);
     this.#stopReadingTunnel();
     const output = logTunnel && (await engine.ask((provider) => provider.output(engineId)));
     if (logTunnel && output) new LogTunnelReader(this.paths, logTunnel.mark).take(output);
@@ -151,7 +151,7 @@ export class ClusterJob {
    * Has the queue hand the job to the engine anew. If the news still says `running`, the supervisor died with the task.
    * The runtime then concludes the attempt in the supervisor's place, which may end the job instead.
    */
-  #resubmit(news: AttemptNews | undefined, outcome: AttemptOutcome): void {
+  #resubmit(news: AttemptStatus | undefined, outcome: AttemptOutcome): void {
     if (news?.phase === "running") {
       const { attempt, timeouts } = news;
       const { options } = this.record;
@@ -160,7 +160,7 @@ export class ClusterJob {
         this.end(next.ending);
         return;
       }
-      const waiting: AttemptNews = { ...news, phase: "waiting", ...next.counts };
+      const waiting: AttemptStatus = { ...news, phase: "waiting", ...next.counts };
       writeFileAtomicSync(this.paths.news, JSON.stringify(waiting));
     }
     this.setTask(undefined);
@@ -170,7 +170,7 @@ export class ClusterJob {
   /** Begins to copy the job's files out of its log as they come, if the job has a log tunnel. */
   #readTunnel({ provider }: Engine, engineId: string): void {
     if (this.#tunnelReading) return;
-    const { courier: logTunnel } = readBriefing(this.paths);
+    const { courier: logTunnel } = readSupervisorSettings(this.paths);
     if (!logTunnel) return;
     const reader = new LogTunnelReader(this.paths, logTunnel.mark);
     const reading = new AbortController();

@@ -9,7 +9,7 @@ import type { Engine } from "../../cluster/engine";
 import type { Launch } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
 import { needsOf } from "../job-needs";
-import type { Briefing } from "./cluster-files";
+import type { SupervisorSettings } from "./cluster-files";
 
 export interface OutgoingJob {
   readonly record: JobRecord;
@@ -40,7 +40,7 @@ export async function dispatch(
   for (const job of batch) {
     const offsets = { stdout: sizeOf(job.paths.stdout), stderr: sizeOf(job.paths.stderr) };
     const logTunnel = folder === undefined ? { mark: `@${taskName(job)}`, offsets } : undefined;
-    const briefing: Briefing = { type, options, preemptSignal, courier: logTunnel };
+    const briefing: SupervisorSettings = { type, options, preemptSignal, courier: logTunnel };
     await writeFileAtomic(job.paths.briefing, JSON.stringify(briefing), { sync: false });
     if (folder === undefined) packInputs(job, files);
   }

@@ -13,7 +13,12 @@ import { concludeAttempt } from "../job-files";
 import { JobRun } from "../job-run";
 import type { AttemptOutcome } from "../requeue-policy";
 import { spawnRunner } from "../runner-process";
-import { type AttemptNews, type Briefing, readBriefing, readNews } from "./cluster-files";
+import {
+  type AttemptStatus,
+  readAttemptStatus,
+  readSupervisorSettings,
+  type SupervisorSettings,
+} from "./cluster-files";
 import { LogTunnel } from "./log-tunnel";
 
 /** How long a pre-empted job has for its checkpoint. Slurm kills 30 s after its SIGTERM, unless it is set otherwise. */
@@ -35,7 +40,7 @@ export async function runJobSupervisor(folderOrId: string): Promise<void> {
   const isShared = folderOrId.startsWith("/");
   const paths = jobPaths(isShared ? folderOrId : join(scratch, "job"));
   if (!isShared) unpackInputs(folderOrId, paths);
-  const supervisor = new JobSupervisor(paths, readBriefing(paths), reaper, systemClock);
+  const supervisor = new JobSupervisor(paths, readSupervisorSettings(paths), reaper, systemClock);
   process.exit(await supervisor.run());
 }
 
@@ -60,7 +65,7 @@ class JobSupervisor {
 
   constructor(
     private readonly paths: JobPaths,
-    private readonly briefing: Briefing,
+    private readonly briefing: SupervisorSettings,
     private readonly reaper: Reaper,
     private readonly clock: Clock,
   ) {
@@ -77,7 +82,7 @@ class JobSupervisor {
   async run(): Promise<number> {
     let news = this.#newsAtStart();
     while (news.phase === "waiting" && !existsSync(this.paths.cancel)) {
-      const running: AttemptNews = { ...news, phase: "running", host: hostname() };
+      const running: AttemptStatus = { ...news, phase: "running", host: hostname() };
       this.#publish(running);
       const outcome = await this.#runAttempt(running.attempt);
       news = this.#newsAfter(running, outcome);
@@ -93,8 +98,8 @@ class JobSupervisor {
     return news.phase === "ended" && news.ending.state === "DONE" ? 0 : 1;
   }
 
-  #newsAtStart(): AttemptNews {
-    const news = readNews(this.paths);
+  #newsAtStart(): AttemptStatus {
+    const news = readAttemptStatus(this.paths);
     if (!news) return { phase: "waiting", attempt: 1, timeouts: 0, host: "", startedAtMs: this.clock.epochMs() };
     // News of a running attempt is left when a node fails and the engine starts the same task again by itself.
     return news.phase === "running" ? this.#newsAfter(news, { kind: "preemption" }) : news;
@@ -137,7 +142,7 @@ class JobSupervisor {
     return limitMs - spentMs - SLURM_MARGIN_MS;
   }
 
-  #newsAfter(running: AttemptNews, outcome: AttemptOutcome): AttemptNews {
+  #newsAfter(running: AttemptStatus, outcome: AttemptOutcome): AttemptStatus {
     const { attempt, timeouts, host, startedAtMs } = running;
     const { options } = this.briefing;
     const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
@@ -146,7 +151,7 @@ class JobSupervisor {
     return { ...running, phase: "ended", ending, endedAtMs: this.clock.epochMs() };
   }
 
-  #publish(news: AttemptNews): void {
+  #publish(news: AttemptStatus): void {
     writeFileAtomicSync(this.paths.news, JSON.stringify(news));
     this.#logTunnel?.flush();
   }

@@ -14,7 +14,7 @@ import type { Row } from "../tree/row";
 import type { Sidebar } from "../tree/sidebar";
 
 /** What commands work with. */
-export interface Tools {
+export interface CommandContext {
   /** The folder that was current when the command began. Reading it throws, with the reason, if there was none. */
   readonly monitor: RuntimeMonitor;
   readonly folders: Folders;
@@ -34,4 +34,4 @@ export interface Tools {
 }
 
 /** `row` is the tree row that the command was run from; from the palette there is none. */
-export type CommandHandler = (tools: Tools, row: Row | undefined) => Promise<void> | void;
+export type CommandHandler = (tools: CommandContext, row: Row | undefined) => Promise<void> | void;
