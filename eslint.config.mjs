@@ -15,7 +15,7 @@ const ONE_THING_A_STATEMENT = [
   },
   { selector: "ObjectExpression > SpreadElement > ObjectExpression", message: "List the properties themselves." },
   {
-    selector: ":not(ExpressionStatement, ArrowFunctionExpression, ForStatement) > AssignmentExpression",
+    selector: ":not(ExpressionStatement, ForStatement) > AssignmentExpression",
     message: "Give the assignment a statement of its own.",
   },
   { selector: "ForStatement > AssignmentExpression.test", message: "Give the assignment a statement of its own." },

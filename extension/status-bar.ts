@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import { shortened } from "../runtime/base/words";
 import type { Status } from "../runtime/contracts/status";
 import { healthOf } from "../runtime/views/health";
-import { applicable, headlineOf, joinNotes } from "../runtime/views/notes";
+import { headlineOf, joinNotes } from "../runtime/views/notes";
 import { describeProcess } from "../runtime/views/runtime";
 import type { Folders } from "./folders";
 import type { RuntimeState } from "./runtime-monitor";
@@ -81,7 +81,7 @@ function healthAppearance(status: Status): Appearance {
   const runtime = `Runtime ${status.runtime.version}, ${describeProcess(status.runtime)}`;
   const health = healthOf(status);
   if (health.kind === "healthy") {
-    return { icon: "pass", text: joinNotes(applicable(["healthy", health.counts])), lines: [runtime] };
+    return { icon: "pass", text: joinNotes(["healthy", health.counts]), lines: [runtime] };
   }
   const problems = health.problems.slice(0, MAX_PROBLEMS_SHOWN);
   const lines = [...problems.map((problem) => shortened(headlineOf(problem), MAX_PROBLEM_LENGTH)), runtime];

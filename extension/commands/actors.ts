@@ -14,13 +14,13 @@ import { askArguments, askText, cancellable, choose, confirm, saveEdits, working
 
 const MAX_STREAM_ITEMS = 1000;
 
-export const registerActor: CommandHandler = async (tools, row) => {
-  const { monitor, sidebar } = tools;
+export const registerActor: CommandHandler = async (context, row) => {
+  const { monitor, sidebar } = context;
   const title = "Register Actor";
   const former = row?.subject.kind === "actor" ? row.subject.actor : undefined;
   const namespace = former?.namespace ?? DEFAULT_NAMESPACE;
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "class" ? 0 : undefined);
-  const picked = await pickExport(tools, { title, wanted: "an exported class", rank }, targetOf(row, "actor"));
+  const picked = await pickExport(context, { title, wanted: "an exported class", rank }, targetOf(row, "actor"));
   const name = await askText({
     title,
     prompt: "The name to call the actor by",
@@ -33,7 +33,7 @@ export const registerActor: CommandHandler = async (tools, row) => {
       return problem && `The name ${problem}.`;
     },
   });
-  const args = await askArguments(tools, title, `new ${picked.name}`, picked.found?.parameters);
+  const args = await askArguments(context, title, `new ${picked.name}`, picked.found?.parameters);
   const durable = former?.durable || (await askIfDurable(title, picked));
   await saveEdits();
   // `false` would override the class's own options, so the option is left out instead.
@@ -43,10 +43,10 @@ export const registerActor: CommandHandler = async (tools, row) => {
   await sidebar.reveal();
 };
 
-export const callActorMethod: CommandHandler = async (tools, row) => {
-  const { client } = tools.monitor;
+export const callActorMethod: CommandHandler = async (context, row) => {
+  const { client } = context.monitor;
   const title = "Call Actor Method";
-  const actor = await pickActor(tools, row, title, isLive);
+  const actor = await pickActor(context, row, title, isLive);
   const label = actorLabel(actor);
   if (actor.methods.length === 0) {
     const why = actor.state === "ALIVE" ? "has no methods" : "is still starting. Try again when it is alive";
@@ -58,7 +58,7 @@ export const callActorMethod: CommandHandler = async (tools, row) => {
     : undefined;
 
   // The actor says which methods it has. The source only adds their parameters, as they are written now.
-  const { found } = await describeTarget(tools, parseTarget(actor.target, client.workspace.root));
+  const { found } = await describeTarget(context, parseTarget(actor.target, client.workspace.root));
   const methods = actor.methods.map((name) => ({
     name,
     parameters: found?.methods.find((method) => method.name === name)?.parameters,
@@ -69,60 +69,60 @@ export const callActorMethod: CommandHandler = async (tools, row) => {
     value,
   }));
   const { name, parameters } = await choose(title, `Pick a method of ${label}`, choices);
-  const args = await askArguments(tools, title, name, parameters);
+  const args = await askArguments(context, title, name, parameters);
 
   const call = `${label}${key ? `(${key})` : ""}.${name}`;
   const value = await cancellable(`Calling ${call}`, async (signal) => {
     const result = await byName.callActor(client, actor, { key, method: name, args, signal });
     return result.kind === "stream" ? collect(result.items, signal) : result.value;
   });
-  tools.notifier.value(call, value);
+  context.notifier.value(call, value);
 };
 
-export const inspectActor: CommandHandler = async (tools, row) => {
+export const inspectActor: CommandHandler = async (context, row) => {
   const title = "Inspect Actor";
-  const actor = await pickActor(tools, row, title, () => true);
-  if (actor.state !== "ALIVE") return tools.inspector.show(actor, undefined, undefined);
-  const key = await pickMember(tools, actor, title, "The family itself");
+  const actor = await pickActor(context, row, title, () => true);
+  if (actor.state !== "ALIVE") return context.inspector.show(actor, undefined, undefined);
+  const key = await pickMember(context, actor, title, "The family itself");
   // Only a family's members have a state and a mailbox to inspect.
   const isInstance = !actor.members || key !== undefined;
   const inspection = isInstance
-    ? await working("Inspecting", () => byName.inspectActor(tools.monitor.client, actor, key))
+    ? await working("Inspecting", () => byName.inspectActor(context.monitor.client, actor, key))
     : undefined;
-  await tools.inspector.show(actor, key, inspection);
+  await context.inspector.show(actor, key, inspection);
 };
 
-export const reloadActor: CommandHandler = async (tools, row) => {
-  const actor = await pickActor(tools, row, "Reload Actor", isLive);
+export const reloadActor: CommandHandler = async (context, row) => {
+  const actor = await pickActor(context, row, "Reload Actor", isLive);
   const label = actorLabel(actor);
   if (!actor.durable) {
     await confirm(`Reload "${label}"?`, "It is not durable, so what it holds in memory is lost.", "Reload");
   }
   await saveEdits();
   await working(`Reloading ${label}`, () =>
-    tools.monitor.client.control.request("actors.reload", { actor: { id: actor.id } }),
+    context.monitor.client.control.request("actors.reload", { actor: { id: actor.id } }),
   );
-  tools.notifier.info(`${label} runs the current code.`);
+  context.notifier.info(`${label} runs the current code.`);
 };
 
-export const resetActor: CommandHandler = async (tools, row) => {
+export const resetActor: CommandHandler = async (context, row) => {
   const title = "Reset Actor State";
-  const actor = await pickActor(tools, row, title, (other) => isLive(other) || other.durable);
-  const key = actor.state === "ALIVE" ? await pickMember(tools, actor, title, "All members") : undefined;
+  const actor = await pickActor(context, row, title, (other) => isLive(other) || other.durable);
+  const key = actor.state === "ALIVE" ? await pickMember(context, actor, title, "All members") : undefined;
   let whose = `"${actorLabel(actor)}"`;
   if (key) whose = `member "${key}" of ${whose}`;
   else if (actor.members) whose = `all members of ${whose}`;
   await confirm(`Discard the state of ${whose}?`, "This cannot be undone.", "Discard");
-  await working("Resetting", () => byName.resetActor(tools.monitor.client, actor, key));
+  await working("Resetting", () => byName.resetActor(context.monitor.client, actor, key));
 };
 
-export const killActor: CommandHandler = async (tools, row) => {
-  const actor = await pickActor(tools, row, "Kill Actor", () => true);
+export const killActor: CommandHandler = async (context, row) => {
+  const actor = await pickActor(context, row, "Kill Actor", () => true);
   const loss = actor.durable
     ? "Its stored state is kept for the next actor of this name."
     : "What it holds in memory is lost.";
   if (isLive(actor)) await confirm(`Kill actor "${actorLabel(actor)}"?`, `Its calls fail. ${loss}`, "Kill");
-  await tools.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
+  await context.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
 };
 
 function isLive({ state }: ActorInfo): boolean {

@@ -36,14 +36,14 @@ export const addCluster: CommandHandler = async ({ monitor }) => {
   await monitor.start();
 };
 
-export const openClusterDashboard: CommandHandler = async (tools, row) => {
-  const { dashboardUrl } = await pickRayCluster(tools, row, "Open Ray Dashboard");
+export const openClusterDashboard: CommandHandler = async (context, row) => {
+  const { dashboardUrl } = await pickRayCluster(context, row, "Open Ray Dashboard");
   await vscode.env.openExternal(vscode.Uri.parse(dashboardUrl ?? ""));
 };
 
-export const setClusterToken: CommandHandler = async (tools, row) => {
+export const setClusterToken: CommandHandler = async (context, row) => {
   const title = "Set Cluster Token";
-  const cluster = await pickRayCluster(tools, row, title);
+  const cluster = await pickRayCluster(context, row, title);
   const prompt = "The token is kept in the editor's secret storage. Leave it empty to remove it.";
   const token = await vscode.window.showInputBox({
     title,
@@ -52,7 +52,7 @@ export const setClusterToken: CommandHandler = async (tools, row) => {
     password: true,
     ignoreFocusOut: true,
   });
-  if (token !== undefined) await tools.clusters.setToken(tools.monitor, cluster, token.trim());
+  if (token !== undefined) await context.clusters.setToken(context.monitor, cluster, token.trim());
 };
 
 export const runDoctor: CommandHandler = async ({ monitor, inspector }) => {

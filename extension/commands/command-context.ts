@@ -34,4 +34,4 @@ export interface CommandContext {
 }
 
 /** `row` is the tree row that the command was run from; from the palette there is none. */
-export type CommandHandler = (tools: CommandContext, row: Row | undefined) => Promise<void> | void;
+export type CommandHandler = (context: CommandContext, row: Row | undefined) => Promise<void> | void;

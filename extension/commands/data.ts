@@ -19,9 +19,9 @@ import { pickDataFile } from "./pick-data-file";
 import { pickExport } from "./pick-export";
 import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
 
-export const runPipeline: CommandHandler = async (tools) => {
+export const runPipeline: CommandHandler = async (context) => {
   const title = "Run Pipeline";
-  const { root } = tools.monitor.client.workspace;
+  const { root } = context.monitor.client.workspace;
   const input = await pickDataFile(title, "the input", root);
   const isMapped = await choose(title, "What to do with the rows", [
     {
@@ -31,7 +31,7 @@ export const runPipeline: CommandHandler = async (tools) => {
     },
     { label: "Only convert them", description: "to JSON Lines, CSV or Parquet", value: false },
   ]);
-  const flags = isMapped ? await askMapFlags(tools, title) : [];
+  const flags = isMapped ? await askMapFlags(context, title) : [];
   const isPattern = /[*?{[]/.test(input);
   const stem = isPattern ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
   const out = await askText({
@@ -44,9 +44,9 @@ export const runPipeline: CommandHandler = async (tools) => {
     await confirm(`Replace ${out}?`, "It stays as it is until the new file is whole.", "Replace");
   }
   await saveEdits();
-  await tools.sidebar.reveal();
+  await context.sidebar.reveal();
   // The command is over once the pipeline is launched; the tree shows its progress.
-  void launch(tools, [...flags, `--out=${out}`, "--", input]);
+  void launch(context, [...flags, `--out=${out}`, "--", input]);
 };
 
 export const cancelPipeline: CommandHandler = async ({ monitor }, row) => {
@@ -74,14 +74,14 @@ async function openFile(path: string | null | undefined): Promise<void> {
 }
 
 /** Asks what the rows are to pass through, and where. Gives the answers as flags of `troupe data`. */
-async function askMapFlags(tools: CommandContext, title: string): Promise<string[]> {
+async function askMapFlags(context: CommandContext, title: string): Promise<string[]> {
   const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
-  const { target, name, found } = await pickExport(tools, { title, wanted: "an exported function or class", rank });
-  const args = found?.kind === "class" ? await askArguments(tools, title, `new ${name}`, found.parameters) : [];
+  const { target, name, found } = await pickExport(context, { title, wanted: "an exported function or class", rank });
+  const args = found?.kind === "class" ? await askArguments(context, title, `new ${name}`, found.parameters) : [];
   const problemOf = (text: string): string | undefined =>
     /^[1-9]\d{0,8}$/.test(text) ? undefined : "Give a whole number of at least 1.";
   const batchSize = await askText({ title, prompt: `The most rows to give ${name} at once`, value: "256", problemOf });
-  const cluster = await pickCluster(tools, title);
+  const cluster = await pickCluster(context, title);
   const flags = [`--map=${target}`, `--batch-size=${batchSize}`];
   if (args.length > 0) flags.push(`--args=${JSON.stringify(args)}`);
   return [...flags, `--cluster=${cluster}`];
@@ -97,8 +97,8 @@ function outputProblem(path: string): string | undefined {
 }
 
 /** The extension host runs no user code and drives no pipeline, so `troupe data` does. */
-async function launch(tools: CommandContext, args: readonly string[]): Promise<void> {
-  const { monitor, notifier } = tools;
+async function launch(context: CommandContext, args: readonly string[]): Promise<void> {
+  const { monitor, notifier } = context;
   try {
     const written = await runCli<WriteSummary>(monitor, ["data", ...args]);
     const { path, warnings, failuresFile } = written;
@@ -112,9 +112,9 @@ async function launch(tools: CommandContext, args: readonly string[]): Promise<v
     else notifier.info(text, actions);
   } catch (error) {
     if (hasCode(error, "PIPELINE_CANCELLED")) return;
-    const actions: Actions = { Resume: () => saveEdits().then(() => launch(tools, args)) };
+    const actions: Actions = { Resume: () => saveEdits().then(() => launch(context, args)) };
     if (isSkippable(error)) {
-      actions["Skip Bad Rows"] = () => launch(tools, ["--on-error=skip", ...args]);
+      actions["Skip Bad Rows"] = () => launch(context, ["--on-error=skip", ...args]);
     }
     notifier.failure(error, actions);
   }

@@ -13,10 +13,10 @@ import { pickFailedJob } from "./pick-job";
 import { choose, saveEdits } from "./prompts";
 
 /** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */
-export const debugFailure: CommandHandler = async (tools, row) => {
+export const debugFailure: CommandHandler = async (context, row) => {
   const title = "Debug This Failure";
-  const { client } = tools.monitor;
-  const failure = await failureOf(tools, row, title);
+  const { client } = context.monitor;
+  const failure = await failureOf(context, row, title);
   await saveEdits();
   const hasChanged = await client.control.request("jobs.hasChanged", { failure });
   const code = hasChanged
@@ -26,7 +26,7 @@ export const debugFailure: CommandHandler = async (tools, row) => {
       ])
     : "frozen";
   const name = failure.kind === "job" ? failure.id : (row?.label ?? "");
-  await debugJob(tools, name, async (watch) =>
+  await debugJob(context, name, async (watch) =>
     queuedJob(client, await client.control.request("jobs.debug", { failure, code, watch })),
   );
 };
@@ -71,13 +71,13 @@ export const debugProgram: CommandHandler = async ({ monitor, exports }) => {
 };
 
 async function failureOf(
-  tools: CommandContext,
+  context: CommandContext,
   row: Row | undefined,
   title: string,
 ): Promise<Params<"jobs.debug">["failure"]> {
   if (row?.subject.kind === "failedRow") return { kind: "row", id: row.subject.pipeline.id, index: row.subject.index };
   if (row?.subject.kind === "failedRequest") return { kind: "request", id: row.subject.request.id };
-  const { id } = await pickFailedJob(tools, row, title);
+  const { id } = await pickFailedJob(context, row, title);
   return { kind: "job", id };
 }
 

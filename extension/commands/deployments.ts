@@ -9,11 +9,11 @@ import { pickApplication, pickDeployment } from "./pick-deployment";
 import { canDeploy, pickExport } from "./pick-export";
 import { askArguments, askText, confirm, saveEdits, working } from "./prompts";
 
-export const deploy: CommandHandler = async (tools, row) => {
-  const { monitor, notifier, sidebar } = tools;
+export const deploy: CommandHandler = async (context, row) => {
+  const { monitor, notifier, sidebar } = context;
   const title = "Deploy";
   const picked = await pickExport(
-    tools,
+    context,
     { title, wanted: "an exported class with a fetch method", rank },
     targetOf(row),
   );
@@ -46,7 +46,7 @@ export const deploy: CommandHandler = async (tools, row) => {
     problemOf: replicasProblem,
   });
   const isClass = (picked.found?.kind ?? "class") === "class";
-  const args = isClass ? await askArguments(tools, title, `new ${picked.name}`, picked.found?.parameters) : [];
+  const args = isClass ? await askArguments(context, title, `new ${picked.name}`, picked.found?.parameters) : [];
 
   await saveEdits();
   await sidebar.reveal();
@@ -72,9 +72,9 @@ export const deployConfig: CommandHandler = async ({ monitor, notifier, sidebar 
   notifier.info([`Everything in ${CONFIG_FILE} is running.`, ...notes].join(" "));
 };
 
-export const redeploy: CommandHandler = async (tools, row) => {
-  const { client } = tools.monitor;
-  const { name } = await pickApplication(tools, row, "Redeploy");
+export const redeploy: CommandHandler = async (context, row) => {
+  const { client } = context.monitor;
+  const { name } = await pickApplication(context, row, "Redeploy");
   const deployment = row?.subject.kind === "deployment" ? row.subject.deployment.name : undefined;
   await saveEdits();
   await working(`Redeploying ${name}`, async () => {
@@ -83,9 +83,9 @@ export const redeploy: CommandHandler = async (tools, row) => {
   });
 };
 
-export const scaleDeployment: CommandHandler = async (tools, row) => {
+export const scaleDeployment: CommandHandler = async (context, row) => {
   const title = "Scale Deployment";
-  const application = await pickApplication(tools, row, title);
+  const application = await pickApplication(context, row, title);
   const { name, targetReplicas, isAutoscaled } = await pickDeployment(application, row, title);
   const replicas = await askText({
     title,
@@ -94,7 +94,7 @@ export const scaleDeployment: CommandHandler = async (tools, row) => {
     // Unlike in "Deploy", an empty answer is refused.
     problemOf: (text) => replicasProblem(text || "none"),
   });
-  await tools.monitor.client.control.request("deployments.scale", {
+  await context.monitor.client.control.request("deployments.scale", {
     application: application.name,
     deployment: name,
     numReplicas: Number(replicas),
@@ -108,9 +108,9 @@ export const startWatching: CommandHandler = async ({ watcher, notifier }) => {
 
 export const stopWatching: CommandHandler = ({ watcher }) => watcher.set(false);
 
-export const deleteApplication: CommandHandler = async (tools, row) => {
-  const { control } = tools.monitor.client;
-  const { name, url } = await pickApplication(tools, row, "Delete Application");
+export const deleteApplication: CommandHandler = async (context, row) => {
+  const { control } = context.monitor.client;
+  const { name, url } = await pickApplication(context, row, "Delete Application");
   await confirm(
     `Delete application "${name}"?`,
     `It finishes its requests, and then ${url} stops answering.`,

@@ -32,14 +32,14 @@ export async function tellOutcome(
 
 /** Begins a debug watch, and gives its id to `submit`, whose job then waits until the debugger has attached. */
 export async function debugJob(
-  tools: CommandContext,
+  context: CommandContext,
   name: string,
   submit: (watch: string) => Promise<Job>,
 ): Promise<void> {
-  const watch = await tools.attacher.watch(tools.monitor.client, { kind: "program" });
+  const watch = await context.attacher.watch(context.monitor.client, { kind: "program" });
   try {
     const job = await working(`Starting ${name} in the debugger`, () => submit(watch.id));
-    void tellOutcome(tools, job, name, true).finally(() => watch.end());
+    void tellOutcome(context, job, name, true).finally(() => watch.end());
   } catch (error) {
     watch.end();
     throw error;

@@ -17,48 +17,52 @@ import { canRun, type ExportQuery, pickExport } from "./pick-export";
 import { pickFailedJob } from "./pick-job";
 import { askArguments, confirm, saveEdits, working } from "./prompts";
 
-export const runJob: CommandHandler = async (tools, row) => {
-  const { submit, name } = await askForJob(tools, row, "Run Job");
-  const cluster = await pickCluster(tools, "Run Job");
+export const runJob: CommandHandler = async (context, row) => {
+  const { submit, name } = await askForJob(context, row, "Run Job");
+  const cluster = await pickCluster(context, "Run Job");
   const job = await working(`Submitting ${name}`, () => submit({ cluster }));
-  await tools.sidebar.reveal();
+  await context.sidebar.reveal();
   // The command is over once the job is submitted; the outcome is told whenever it comes.
-  void tellOutcome(tools, job, name);
+  void tellOutcome(context, job, name);
 };
 
-export const debugRunJob: CommandHandler = async (tools, row) => {
-  const { submit, name } = await askForJob(tools, row, "Debug-Run Job");
-  await debugJob(tools, name, (debugWatch) => submit({ debugWatch }));
+export const debugRunJob: CommandHandler = async (context, row) => {
+  const { submit, name } = await askForJob(context, row, "Debug-Run Job");
+  await debugJob(context, name, (debugWatch) => submit({ debugWatch }));
 };
 
-export const runSweep: CommandHandler = async (tools) => {
+export const runSweep: CommandHandler = async (context) => {
   const title = "Run Sweep";
-  const { target, name } = await pickExport(tools, queryFor(title));
-  const cases = await pickDataFile(title, "the cases: one job runs for each row", tools.monitor.client.workspace.root);
-  const cluster = await pickCluster(tools, title);
+  const { target, name } = await pickExport(context, queryFor(title));
+  const cases = await pickDataFile(
+    title,
+    "the cases: one job runs for each row",
+    context.monitor.client.workspace.root,
+  );
+  const cluster = await pickCluster(context, title);
   await saveEdits();
   await working(`Submitting ${name}`, () =>
-    runCli(tools.monitor, ["job", "run", "--detach", `--executor=${cluster}`, `--each=${cases}`, "--", target]),
+    runCli(context.monitor, ["job", "run", "--detach", `--executor=${cluster}`, `--each=${cases}`, "--", target]),
   );
-  await tools.sidebar.reveal();
+  await context.sidebar.reveal();
 };
 
-export const showJobResult: CommandHandler = async (tools, row) => {
+export const showJobResult: CommandHandler = async (context, row) => {
   if (row?.subject.kind !== "job") return;
-  const job = queuedJob(tools.monitor.client, row.subject.job);
-  if (job.state === "CANCELLED") return tools.notifier.info(`${job.jobId} was cancelled, and has no result.`);
+  const job = queuedJob(context.monitor.client, row.subject.job);
+  if (job.state === "CANCELLED") return context.notifier.info(`${job.jobId} was cancelled, and has no result.`);
   const text = valueText(await job.result());
-  await tools.inspector.showText(`Result of ${job.jobId}`, job.jobId, text);
+  await context.inspector.showText(`Result of ${job.jobId}`, job.jobId, text);
 };
 
-export const showReport: CommandHandler = async (tools, row) => {
-  const { client } = tools.monitor;
-  const info = await pickFailedJob(tools, row, "Show Failure Report");
+export const showReport: CommandHandler = async (context, row) => {
+  const { client } = context.monitor;
+  const info = await pickFailedJob(context, row, "Show Failure Report");
   const report = await queuedJob(client, info).report();
   const sources = sourcesOf(client, info.id);
   if (!report) return;
   const { root } = client.workspace;
-  await tools.reports.show(report, { ...jobRow(info), root }, root, (file) => sources.faithfulPath(file));
+  await context.reports.show(report, { ...jobRow(info), root }, root, (file) => sources.faithfulPath(file));
 };
 
 export const cancelJob: CommandHandler = async ({ monitor }, row) => {
@@ -73,9 +77,9 @@ export const cancelJob: CommandHandler = async ({ monitor }, row) => {
   if (id) await monitor.client.control.request("jobs.cancel", { id });
 };
 
-export const rerunJob: CommandHandler = (tools, row) => rerun(tools, row, false);
+export const rerunJob: CommandHandler = (context, row) => rerun(context, row, false);
 
-export const rerunFailed: CommandHandler = (tools, row) => rerun(tools, row, true);
+export const rerunFailed: CommandHandler = (context, row) => rerun(context, row, true);
 
 export const deleteJob: CommandHandler = async ({ monitor }, row) => {
   const id = idOf(row);
@@ -85,18 +89,18 @@ export const deleteJob: CommandHandler = async ({ monitor }, row) => {
   await monitor.client.control.request("jobs.delete", { id });
 };
 
-async function rerun(tools: CommandContext, row: Row | undefined, failed: boolean): Promise<void> {
+async function rerun(context: CommandContext, row: Row | undefined, failed: boolean): Promise<void> {
   const id = idOf(row);
   if (!id) return;
   await saveEdits();
   const jobs = await working(`Submitting ${id} again`, () =>
-    tools.monitor.client.control.request("jobs.rerun", { id, failed, code: "current" }),
+    context.monitor.client.control.request("jobs.rerun", { id, failed, code: "current" }),
   );
   const first = jobs[0] as JobInfo;
   if (first.array) {
     vscode.window.setStatusBarMessage(`Submitted ${count(jobs.length, "job")} as ${first.array.id}`, 5000);
   } else {
-    tellOutcome(tools, queuedJob(tools.monitor.client, first), first.id).catch(ignore);
+    tellOutcome(context, queuedJob(context.monitor.client, first), first.id).catch(ignore);
   }
 }
 
@@ -113,15 +117,15 @@ function queryFor(title: string): ExportQuery {
 
 /** Asks what to run and with which arguments. The caller decides where, and then submits the job. */
 async function askForJob(
-  tools: CommandContext,
+  context: CommandContext,
   row: Row | undefined,
   title: string,
 ): Promise<{ name: string; submit: (placement: JobPlacement) => Promise<Job> }> {
-  const { monitor } = tools;
-  const { target, name, found } = await pickExport(tools, queryFor(title), targetOf(row, "job"));
+  const { monitor } = context;
+  const { target, name, found } = await pickExport(context, queryFor(title), targetOf(row, "job"));
   const parameters =
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
-  const args = await askArguments(tools, title, name, parameters);
+  const args = await askArguments(context, title, name, parameters);
   await saveEdits();
   const submit = async (placement: JobPlacement): Promise<Job> => {
     const { environment } = await monitor.findNode();

@@ -41,10 +41,10 @@ export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
 }
 
 /** Lets the user pick one of the workspace's exports, unless `known` names one already. */
-export async function pickExport(tools: CommandContext, query: ExportQuery, known?: string): Promise<PickedExport> {
-  const { root } = tools.monitor.client.workspace;
-  const ref = known === undefined ? await showPicker(tools, query, root) : parseTarget(known, root);
-  return describeTarget(tools, ref);
+export async function pickExport(context: CommandContext, query: ExportQuery, known?: string): Promise<PickedExport> {
+  const { root } = context.monitor.client.workspace;
+  const ref = known === undefined ? await showPicker(context, query, root) : parseTarget(known, root);
+  return describeTarget(context, ref);
 }
 
 export async function describeTarget({ exports }: CommandContext, ref: TargetRef): Promise<PickedExport> {

@@ -1,6 +1,6 @@
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
-import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
+import { headlineOf, joinNotes } from "../../runtime/views/notes";
 import type { Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
 import { choose } from "./prompts";
@@ -16,7 +16,7 @@ export async function pickFailedJob(
   if (failed.length === 0) throw troupeError("JOB_NOT_FOUND", "No job that is kept has failed.");
   const choices = failed.toReversed().map((value) => ({
     label: value.id,
-    description: joinNotes(applicable([value.label, headlineOf(value)])),
+    description: joinNotes([value.label, headlineOf(value)]),
     value,
   }));
   return choose(title, "Pick a failed job", choices);

@@ -33,18 +33,18 @@ export function registerCommands(shared: Omit<CommandContext, "monitor">): vscod
     const owner = shared.folders.all.find(({ root }) => root === row?.root);
     if (owner && owner !== shared.folders.current) shared.folders.select(owner);
     const { current } = shared.folders;
-    const tools: CommandContext = {
+    const context: CommandContext = {
       ...shared,
       get monitor() {
         return current ?? shared.folders.require();
       },
     };
     try {
-      await handler(tools, row);
+      await handler(context, row);
     } catch (error) {
       if (error instanceof vscode.CancellationError) return;
       const trust = { "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage") };
-      tools.notifier.failure(error, vscode.workspace.isTrusted ? {} : trust);
+      context.notifier.failure(error, vscode.workspace.isTrusted ? {} : trust);
     }
   };
   return vscode.Disposable.from(

@@ -12,21 +12,21 @@ import { askText, cancellable } from "./prompts";
 const REQUEST = /^\s*(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\s+(\/\S*)\s*(.*)$/is;
 const MAX_SHOWN_BYTES = 1024 * 1024;
 
-export const copyUrl: CommandHandler = async (tools, row) => {
-  const { url } = await pickApplication(tools, row, "Copy URL");
+export const copyUrl: CommandHandler = async (context, row) => {
+  const { url } = await pickApplication(context, row, "Copy URL");
   await vscode.env.clipboard.writeText(await reachableUrl(url));
   vscode.window.setStatusBarMessage("Copied the URL", 3000);
 };
 
 /** This needs no `reachableUrl`, because `openExternal` forwards the port by itself. */
-export const openUrl: CommandHandler = async (tools, row) => {
-  const { url } = await pickApplication(tools, row, "Open in Browser");
+export const openUrl: CommandHandler = async (context, row) => {
+  const { url } = await pickApplication(context, row, "Open in Browser");
   await vscode.env.openExternal(vscode.Uri.parse(url));
 };
 
-export const sendRequest: CommandHandler = async (tools, row) => {
+export const sendRequest: CommandHandler = async (context, row) => {
   const title = "Send Request";
-  const application = await pickApplication(tools, row, title);
+  const application = await pickApplication(context, row, title);
   const typed = await askText({
     title,
     prompt: `A method, a path below ${application.url}, and a body if there is one`,
@@ -42,7 +42,7 @@ export const sendRequest: CommandHandler = async (tools, row) => {
   const method = request.method.toUpperCase();
   const url = application.url.replace(/\/$/, "") + request.path;
   const text = await cancellable(`${method} ${request.path}`, (signal) => exchange(method, url, request.body, signal));
-  await tools.inspector.showText(`Response of ${application.name}`, "response", text);
+  await context.inspector.showText(`Response of ${application.name}`, "response", text);
 };
 
 /** Every part is empty if the text is not a request. */

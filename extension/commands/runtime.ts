@@ -14,9 +14,9 @@ export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 
 export const stopRuntime: CommandHandler = ({ monitor }) => working("Stopping Troupe", () => monitor.stop());
 
-export const restartRuntime: CommandHandler = async (tools, row) => {
-  await stopRuntime(tools, row);
-  await tools.monitor.start();
+export const restartRuntime: CommandHandler = async (context, row) => {
+  await stopRuntime(context, row);
+  await context.monitor.start();
 };
 
 /** What a click on the status bar item does. */
@@ -52,10 +52,10 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
 };
 
 /** Opens the place where the row's thing failed or, if there is none, where it is defined. */
-export const goToSource: CommandHandler = async (tools, row) => {
+export const goToSource: CommandHandler = async (context, row) => {
   if (row?.location && existsSync(row.location.file)) return openLocation(row.location);
   if (!row?.target) return;
-  const ref = parseTarget(row.target, tools.monitor.client.workspace.root);
-  const { found } = await describeTarget(tools, ref);
+  const ref = parseTarget(row.target, context.monitor.client.workspace.root);
+  const { found } = await describeTarget(context, ref);
   await openLocation({ file: ref.file, line: found?.line ?? 1, column: 1 });
 };

@@ -62,7 +62,7 @@ export interface Row {
   readonly children?: readonly Row[];
 }
 
-/** The parts of a row that show its thing's state. The description has the headline of `why`, and the tooltip has all. */
+/** The description, tooltip and icon for a state. The description has the first line of `why`, and the tooltip its whole text. */
 export function stateParts(
   state: ShownState,
   facts: readonly string[],
@@ -70,7 +70,7 @@ export function stateParts(
 ): Pick<Row, "description" | "details" | "icon"> {
   const notes = [stateLabel(state), ...facts];
   return {
-    description: joinNotes(applicable([...notes, headlineOf(why)])),
+    description: joinNotes([...notes, headlineOf(why)]),
     details: applicable([joinNotes(notes), why.message]),
     icon: toneOf(state),
   };

@@ -78,7 +78,7 @@ function applicationRow(application: ApplicationInfo): Row {
   return {
     ...stateParts(state, [url], application),
     // The message is left to the tooltip, since the row of the deployment that it comes from shows it.
-    description: joinNotes(applicable([stateLabel(state), url])),
+    description: joinNotes([stateLabel(state), url]),
     id: rowId.application(name),
     subject: { kind: "application", application },
     label: name,

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Status } from "../../runtime/contracts/status";
-import { applicable, joinNotes } from "../../runtime/views/notes";
+import { joinNotes } from "../../runtime/views/notes";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";
 import type { Row, RowIcon } from "./row";
@@ -73,7 +73,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
       if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
       else await vscode.commands.executeCommand(`${this.id}.focus`);
     } finally {
-      // If a reveal asks for rows while an opening view is asking too, the editor drops the view's and shows none.
+      // A view that is just opening asks for its rows. If `reveal` asks at the same time, VS Code discards the answer to the
+      // view's own request, and the tree stays empty until it is redrawn.
       if (culprit && wasHidden) this.#redrawAll();
     }
     return culprit;
@@ -129,7 +130,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     this.#updatedMs = performance.now();
     const { state, all, current } = this.folders;
     const folderName = all.length > 1 && current && basename(current.root);
-    const description = joinNotes(applicable([folderName, this.paging.filter && `"${this.paging.filter}"`]));
+    const description = joinNotes([folderName, this.paging.filter && `"${this.paging.filter}"`]);
     if (description !== (this.view.description ?? "")) this.view.description = description;
 
     const fresh = state.kind === "connected" ? this.rowsOf(state.status, this.paging) : [];

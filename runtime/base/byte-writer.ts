@@ -106,8 +106,9 @@ export class ByteWriter {
   }
 
   #reserve(size: number): void {
-    if (this.#end + size > this.#slab.length)
+    if (this.#end + size > this.#slab.length) {
       this.#moveToNewSlab(Math.max(STANDING_BYTES, this.length * 2 + size + 256));
+    }
   }
 
   #moveToNewSlab(slabBytes: number): void {

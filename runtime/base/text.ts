@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { getBOMEncoding, TextDecoder as StandardDecoder } from "@exodus/bytes/encoding-lite.js";
 
-// This is the one place where the bytes of a user's file become text.
+// This is the one place that works out the encoding of a data file, `troupe.json` or `.env`. Source code is always UTF-8.
 //
 // The library reads byte-order marks, and decodes as the WHATWG Encoding Standard says. Some releases of Node do not:
 // they read Windows-1252 as Latin-1, and so lose "€". The standard leaves open which encoding a file without a mark has,

@@ -13,3 +13,8 @@ export function messageOf(error: unknown): string {
     return "a value that cannot be printed";
   }
 }
+
+/** Adds a property the way the language adds `cause`: changeable, but not listed. */
+export function defineHidden(object: object, key: string, value: unknown): void {
+  Object.defineProperty(object, key, { value, writable: true, configurable: true, enumerable: false });
+}

@@ -113,7 +113,7 @@ export function memberTable(jobs: readonly JobInfo[]): string {
 }
 
 function jobCells(job: JobInfo): string[] {
-  return [jobDuration(job), joinNotes(applicable([headlineOf(job), ...jobNotes(job)]))];
+  return [jobDuration(job), joinNotes([headlineOf(job), ...jobNotes(job)])];
 }
 
 export function clusterTables(clusters: readonly ClusterInfo[]): string {

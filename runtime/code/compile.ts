@@ -6,7 +6,7 @@ import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbu
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
 import { displayPath, formatLocation } from "../contracts/errors/stack";
 import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
-import { loadEsbuild } from "./esbuild";
+import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
 import { packagesPlugin } from "./packages-plugin";
 
@@ -46,20 +46,11 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     entryPoints: [file],
     outfile: join(outFolder, BUNDLE_FILE),
     absWorkingDir: workspace.root,
-    bundle: true,
-    write: false,
+    ...NODE_BUNDLE,
     metafile: true,
-    sourcemap: "linked",
-    platform: "node",
-    format: "esm",
-    target: "node20",
-    // Packages are resolved as Node resolves them, without the "module" condition and field that only bundlers know.
-    conditions: [],
-    mainFields: ["main"],
     keepNames: true,
     banner: { js: BANNER },
     define: IDENTITY_DEFINES,
-    logLevel: "silent",
     plugins: [...plugins, packagesPlugin(outFolder)],
   });
 

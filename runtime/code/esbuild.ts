@@ -1,7 +1,8 @@
-import type * as Esbuild from "esbuild";
 import { chmodSync, existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import type * as Esbuild from "esbuild";
+import type { BuildOptions } from "esbuild";
 
 let loaded: Promise<typeof Esbuild> | undefined;
 
@@ -47,3 +48,17 @@ function findBinary(): string {
   const binary = `@esbuild/${process.platform}-${process.arch}/${isWindows ? "esbuild.exe" : "bin/esbuild"}`;
   return createRequire(library).resolve(binary);
 }
+
+/** What every build of users' code has in common. */
+export const NODE_BUNDLE = {
+  bundle: true,
+  write: false,
+  sourcemap: "linked",
+  platform: "node",
+  format: "esm",
+  target: "node20",
+  // Packages are resolved as Node resolves them, without the "module" condition and field that only bundlers know.
+  conditions: [],
+  mainFields: ["main"],
+  logLevel: "silent",
+} satisfies BuildOptions;

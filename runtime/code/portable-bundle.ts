@@ -5,20 +5,16 @@ import { unescape } from "node:querystring";
 import type { Plugin } from "esbuild";
 import { messageOf } from "../base/thrown";
 import { troupeError } from "../contracts/errors/errors";
+import type { SourceMap } from "../storage/frozen-sources";
 import { readIfThere } from "../storage/read-if-there";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
-import { loadEsbuild } from "./esbuild";
+import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
 import { HOST, RESOLVING } from "./packages-plugin";
 
 export interface PortableBundle {
   readonly code: string;
   readonly sourceMap: string;
-}
-
-interface SourceMap {
-  readonly sources: string[];
-  readonly sourcesContent: (string | null)[];
 }
 
 /** CommonJS packages expect `__filename` and `__dirname`. A package that really reads files beside itself has to be `external`. */
@@ -40,16 +36,8 @@ export async function portableBundle(bundle: string, external: readonly string[]
   const { outputFiles } = await build({
     stdin: { contents: withVisibleRequires(bundle), resolveDir: folder, sourcefile: bundle },
     outfile: join(folder, PORTABLE_FILE),
-    bundle: true,
-    write: false,
-    sourcemap: "linked",
-    platform: "node",
-    format: "esm",
-    target: "node20",
-    conditions: [],
-    mainFields: ["main"],
+    ...NODE_BUNDLE,
     banner: { js: PACKAGE_BANNER },
-    logLevel: "silent",
     // The code with which the bundle registers its own files looks unused to a bundler.
     treeShaking: false,
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },

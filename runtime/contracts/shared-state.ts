@@ -9,7 +9,7 @@ const SHARED_STATE = Symbol.for("troupe.process");
  */
 export function sharedBetweenCopies<Fields extends object>(): Partial<Fields> {
   const globals = globalThis as Record<symbol, object | undefined>;
-  // The first release takes the list of modules for granted.
+  // A copy of the first release uses `modules` without checking that it exists.
   globals[SHARED_STATE] ??= { modules: [] };
   return globals[SHARED_STATE];
 }

@@ -40,7 +40,7 @@ export interface JobRunnerApi {
   closeInspector(): Promise<void>;
 }
 
-/** What a job's runner tells the runtime. */
+/** What a job's runner asks of its parent: the runtime or, on a cluster's node, the `JobSupervisor`. */
 export interface JobSupervisorApi {
   /** Resolves when a debugger has attached to `url` and is ready. */
   awaitDebugger(url: string): Promise<void>;
@@ -76,9 +76,6 @@ export interface StartInfo {
   readonly isRestart: boolean;
 }
 
-/** The actor's options, of which the worker applies those on how an instance takes its calls. */
-export type MailboxRules = ActorSettings;
-
 interface UserCodeSpec {
   readonly address: string;
   readonly code: CodeRef;
@@ -88,7 +85,7 @@ interface UserCodeSpec {
 
 export interface ActorHostSpec extends UserCodeSpec {
   readonly role: "actor" | "family";
-  readonly rules: MailboxRules;
+  readonly rules: ActorSettings;
   readonly name: string | undefined;
   readonly namespace: string;
   /** Where a durable actor, or a durable family, keeps its state. */

@@ -61,7 +61,7 @@ function addGroup(call: Call): void {
 /** A family that is stopping still serves its own members, and recognises their calls by the process id. */
 function addCallerPid(call: Call): void {
   if (call.address !== FAMILY_ADDRESS || !isSupervised()) return;
-  // On the wire, `pid` always follows a `group`, even one that is not set.
+  // The `group` key is written even if it is not set, which keeps the frame identical to that of the first release.
   call.addHeaders({ group: call.context.headers?.group, pid: process.pid });
 }
 

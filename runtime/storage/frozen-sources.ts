@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { unescape } from "node:querystring";
 import { readIfThere } from "./read-if-there";
 
-interface SourceMap {
+export interface SourceMap {
   readonly sources: string[];
   readonly sourcesContent: (string | null)[];
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join, sep } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
+import type { JobOptions } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
@@ -75,14 +76,13 @@ export function failedCallPath(pipelineFolder: string, index: number): string {
   return join(pipelineFolder, `call-${index}.json`);
 }
 
-export interface JobSubmission extends StoredCall {
+/** What the runner reads. It holds the options that were set for the job, so a new option reaches the runner by itself. */
+export interface JobSubmission extends StoredCall, JobOptions {
   readonly id: string;
   readonly cwd: string;
   /** The workspace, which the paths in the bundle are relative to. */
   readonly root: string;
   readonly array?: { readonly id: string; readonly index: number } | undefined;
-  /** The job's option of this name, if that was set. */
-  readonly captureLocals?: boolean | undefined;
 }
 
 /** What the next attempt runs in place of the submission. */

@@ -1,6 +1,6 @@
 import { count } from "../base/words";
 import { isEmpty, sumOf } from "../contracts/cluster/resources";
-import type { AllocationInfo, ClusterInfo, RequestInfo } from "../contracts/cluster/status";
+import { type AllocationInfo, type ClusterInfo, DEFAULT_PRIORITY, type RequestInfo } from "../contracts/cluster/status";
 import { applicable } from "./notes";
 import { describeResources, usageNotes } from "./resources";
 
@@ -23,7 +23,7 @@ export function requestNotes({ priority, wanted, allocated }: RequestInfo): stri
   return applicable([
     `has ${describeResources(isEmpty(wanted) ? { CPU, GPU } : allocated)}`,
     !isEmpty(wanted) && `asks for ${describeResources(wanted)}`,
-    priority !== "MEDIUM" && `${priority.toLowerCase()} priority`,
+    priority !== DEFAULT_PRIORITY && `${priority.toLowerCase()} priority`,
   ]);
 }
 

@@ -66,7 +66,8 @@ describe("the pipeline engine, without a runtime", () => {
   });
 
   it("gives the reason why a stage keeps losing its worker", async () => {
-    const perform = () => Promise.reject(troupeError("WORKER_DIED", "Any wording.", { reason: "it was killed." }));
+    const perform = () =>
+      Promise.reject(troupeError("WORKER_DIED", "Any wording.", { reason: { message: "it was killed." } }));
     const stage = new Stage(
       { name: "read", place: "pool", steps: [], output: "count", concurrency: 1, needs: {} },
       { scheduler: new Scheduler(), skipsBroken: false, perform, performHere: perform },

@@ -26,7 +26,14 @@ describe("a failure that quotes the log of a crashed process", () => {
     assert.match((await project.startCli(["job", "list"]).ended).stdout, /exited with code 3\.$/m);
   });
 
-  it("has one as a request", async () => {
+  it("shows its text once when it is printed", async () => {
+    const actor = await (await project.connect()).actors.spawn("work.ts:Fragile");
+    const error = await failureOf(actor.die!());
+    assertHasSummary(error);
+    assert.deepEqual(Object.keys(error), ["code"]);
+  });
+
+  it("has a summary as a request", async () => {
     const troupe = await project.connect();
     await troupe.deployments.deploy("work.ts:Service");
     assert.equal((await fetch((await troupe.status()).applications[0]!.url)).status, 500);
@@ -35,7 +42,7 @@ describe("a failure that quotes the log of a crashed process", () => {
     );
   });
 
-  it("has one as a row of a pipeline", async () => {
+  it("has a summary as a row of a pipeline", async () => {
     const troupe = await project.connect();
     await troupe.data.from([1]).map("work.ts:crash").count({ onError: "skip" });
     assertHasSummary((await troupe.status()).pipelines[0]!.failures[0]);

@@ -26,7 +26,7 @@ export interface ActorInfo {
   readonly warning: string;
   /** Why the actor is dead or restarting, or what it is waiting for; otherwise empty. */
   readonly message: string;
-  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** @internal False for an actor whose first start has not succeeded. */

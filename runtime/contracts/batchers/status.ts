@@ -6,7 +6,7 @@ export interface BatcherInfo extends BatcherFigures, BatcherOptions {
   readonly maxRows: number;
   readonly state: ActorState;
   readonly message: string;
-  /** @internal Set where `message` ends with lines from a log: the message without those lines. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
 }
 

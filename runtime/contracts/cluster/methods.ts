@@ -34,7 +34,7 @@ export const clusterMethods = {
   "cluster.cancel": method({ params: byId, result: nothing, idempotent: true }),
   /** What the coordinator has allocated to a requester. */
   "cluster.get": method({ params: byId, result: returns<Resources[]>(), idempotent: true }),
-  /** The request of a pipeline under autoscaler V1. */
+  /** The request of a pipeline under autoscaler V1. On the wire, `bundles` is the released name for its amounts. */
   "cluster.requestTasks": method({
     params: z.extend(byId, { cluster: z.string(), bundles: resourceList, reason }),
     result: nothing,

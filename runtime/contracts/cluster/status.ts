@@ -6,6 +6,8 @@ export const LOCAL = "local";
 
 export type ClusterType = "local" | "ray" | "slurm";
 
+/** @internal */
+export const DEFAULT_PRIORITY = "MEDIUM";
 /** @internal The rank of each priority. A higher rank is served first. */
 export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM: 0, HIGH: 10 };
 

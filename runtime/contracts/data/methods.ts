@@ -28,7 +28,7 @@ const failedRow = z.object({
 });
 
 /** What the process that drives a pipeline reports. */
-export const pipelineInfo = z.object({
+const pipelineInfo = z.object({
   id: pipelineId,
   name: z.string(),
   output: z.nullable(z.string()),

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { priority } from "../cluster/options";
+import { DEFAULT_PRIORITY } from "../cluster/status";
 import { option, optionSet, required, typed } from "../options/option-set";
 import { abortSignal, aboveZero, callback, oneOf, trueOrFalse, wholeNumber } from "../options/schemas";
 import { seed } from "./batching-options";
@@ -110,7 +111,7 @@ export const runOptions = optionSet({
       { note: "this machine" },
     ),
     priority: option(priority, "On this machine, a pipeline gets its CPUs before pipelines of a lower priority.", {
-      default: "MEDIUM",
+      default: DEFAULT_PRIORITY,
     }),
     limits: option(resourceLimits, "The most that the pipeline uses, and asks a cluster for.", { note: "no limit" }),
   },

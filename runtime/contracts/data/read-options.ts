@@ -36,7 +36,9 @@ export const readOptions = optionSet({
       default: true,
     }),
     decimal: option(oneOf(".", ","), "CSV: the decimal mark.", { note: "whichever each column uses" }),
-    header: option(trueOrFalse, "CSV: whether there is a line of column names.", { default: true }),
+    header: option(trueOrFalse, "CSV: whether there is a line of column names.", {
+      note: "true, but a first line of only numbers is refused as ambiguous",
+    }),
     columns: option(texts, "CSV: the columns' names, in place of the header's."),
     skipLines: option(wholeNumber(0), "CSV: how many lines stand above the header.", {
       note: "those that look like a title",

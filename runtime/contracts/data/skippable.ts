@@ -1,4 +1,4 @@
-import { defineHidden } from "../errors/wire-error";
+import { defineHidden } from "../../base/thrown";
 
 /** Marks the error of a run that `onError: "skip"` would have let go on. The mark is hidden when the error is printed. */
 export function markSkippable<Failure extends Error>(error: Failure): Failure {

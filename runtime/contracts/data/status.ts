@@ -12,7 +12,7 @@ export interface PipelineInfo {
   readonly state: PipelineState;
   /** Why the run failed; otherwise empty. */
   readonly message: string;
-  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** The process that drives the run. */
@@ -58,7 +58,7 @@ export interface FailedRow {
   readonly place: string;
   readonly step: string;
   readonly message: string;
-  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   /** @internal Set if the message begins with the place: the rest of the message. */
   readonly reason?: string | undefined;

@@ -5,7 +5,7 @@ import type { RoutingTable } from "../routing";
 import { replicaCount } from "./options";
 import type { ApplicationInfo } from "./status";
 
-export const byDeployment = z.object({ application: z.string(), deployment: z.string() });
+const byDeployment = z.object({ application: z.string(), deployment: z.string() });
 
 /** An application by its name, or one deployment of it. */
 const byApplication = z.extend(byName, { deployment: z.optional(z.string()) });

@@ -21,7 +21,7 @@ export interface ApplicationInfo {
   readonly url: string;
   readonly status: ApplicationStatus;
   readonly message: string;
-  /** @internal Set where `message` quotes the end of a log: the part of the message before that. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   /** When the application was last deployed, in seconds since the epoch. */
   readonly deploymentTimestamp: number;
@@ -41,7 +41,7 @@ export interface DeploymentSummary {
   readonly sinceMs: number;
   /** Why the deployment is not healthy, and since when. For a healthy deployment, any warnings. */
   readonly message: string;
-  /** @internal Set where `message` quotes the end of a log: the part of the message before that. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   /** @internal Set while a replica waits for resources: the sentence of `message` that says what it waits for. */
   readonly waitReason?: string | undefined;
@@ -61,7 +61,7 @@ export interface FailedRequestInfo {
   /** As in `POST /embed`, or `embed()` for a call through a handle. */
   readonly title: string;
   readonly message: string;
-  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   readonly location?: SourceLocation | undefined;
   /** @internal False if the request was too large to keep. */

@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from "../../base/thrown";
+import { codeOf, defineHidden, messageOf } from "../../base/thrown";
 import type { ErrorCode } from "./codes";
 
 export type { ErrorCode };
@@ -14,7 +14,7 @@ export interface ErrorDetails {
   readonly cause?: unknown;
   readonly location?: SourceLocation | undefined;
   /** @internal */
-  readonly reason?: string | undefined;
+  readonly reason?: Explanation | undefined;
   /** @internal */
   readonly summary?: string | undefined;
 }
@@ -38,7 +38,7 @@ export class TroupeError extends Error {
    * @internal What went wrong, without the words on what it happened to, for a caller that builds a sentence of its
    * own. The message `Actor "a" is dead: it was killed.` has the reason `it was killed.`
    */
-  declare readonly reason?: string;
+  declare readonly reason?: Explanation;
   /** @internal Set where the message ends with lines from a log: the message without those lines. */
   declare readonly summary?: string;
 
@@ -46,9 +46,14 @@ export class TroupeError extends Error {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
     this.code = code;
     if (details.location) this.location = details.location;
-    if (details.reason !== undefined) this.reason = details.reason;
-    if (details.summary !== undefined) this.summary = details.summary;
+    attachParts(this, details);
   }
+}
+
+/** @internal The parts of a message are hidden, so that printing an error does not show its text three times. */
+export function attachParts(error: Error, { reason, summary }: Pick<ErrorDetails, "reason" | "summary">): void {
+  if (reason !== undefined) defineHidden(error, "reason", reason);
+  if (summary !== undefined) defineHidden(error, "summary", summary);
 }
 
 /** A live actor already holds the name. */
@@ -186,7 +191,7 @@ export function clientClosed(): Error {
 }
 
 /**
- * Text for a user, which may quote the end of a worker's log. Wherever those log lines do not belong, as in a row of a
+ * @internal Text for a user, which may quote the end of a worker's log. Wherever those log lines do not belong, as in a row of a
  * table or an HTTP response, show `summary ?? message`.
  */
 export interface Explanation {

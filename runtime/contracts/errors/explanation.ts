@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/thrown";
-import type { ErrorCode } from "./codes";
 import { type ErrorCode, type ErrorDetails, type Explanation, troupeError, TroupeError } from "./errors";
+import { describeThrown } from "./stack";
 
 /** A sentence, followed by the last lines of a log if there are any. */
 export function withLogTail(sentence: string, logTail: string): Explanation {
@@ -40,15 +40,16 @@ export function explanationOf(error: unknown): Explanation {
   return { message: messageOf(error), summary: error instanceof TroupeError ? error.summary : undefined };
 }
 
-/**
- * The explanation for a text that quotes an error. `clean` is applied to both of its parts, for example to
- * take secrets out.
- */
-export function quoting(error: unknown, text: string, clean = (part: string): string => part): Explanation {
-  const { message, summary } = explanationOf(error);
-  const logTailAt = summary === undefined ? -1 : text.indexOf(message.slice(summary.length));
-  if (logTailAt < 0) return { message: clean(text) };
-  return { message: clean(text), summary: clean(text.slice(0, logTailAt)) };
+/** `describeThrown`, with a summary if the error has one. */
+export function explainThrown(error: unknown, root: string): Explanation {
+  const { summary } = explanationOf(error);
+  const message = describeThrown(error, root);
+  return summary === undefined ? { message } : { message, summary: `${(error as Error).name}: ${summary}` };
+}
+
+/** Changes both texts in the same way, for example to take secrets out. */
+export function mapExplanation({ message, summary }: Explanation, change: (text: string) => string): Explanation {
+  return summary === undefined ? { message: change(message) } : { message: change(message), summary: change(summary) };
 }
 
 export function explainedError(
@@ -59,7 +60,7 @@ export function explainedError(
   return troupeError(code, message, { ...details, summary });
 }
 
-/** @internal The `reason` of an error that has one, and otherwise its whole message. */
-export function reasonOf(error: unknown): string {
-  return error instanceof TroupeError && error.reason !== undefined ? error.reason : messageOf(error);
+/** The `reason` of an error that has one, and otherwise its whole text. */
+export function reasonOf(error: unknown): Explanation {
+  return (error instanceof TroupeError ? error.reason : undefined) ?? explanationOf(error);
 }

@@ -1,5 +1,5 @@
-import { messageOf } from "../../base/thrown";
-import { troupeErrorClass } from "./errors";
+import { defineHidden, messageOf } from "../../base/thrown";
+import { attachParts, type Explanation, TroupeError, troupeErrorClass } from "./errors";
 
 /** An error as JSON, for the control connection and the state file. Calls carry errors in full, as values. */
 export interface WireError {
@@ -9,6 +9,9 @@ export interface WireError {
   /** The error's own fields, such as `code`, as far as JSON can hold them. */
   readonly fields?: Record<string, unknown> | undefined;
   readonly cause?: WireError | undefined;
+  /** The hidden fields of these names that a `TroupeError` may have. */
+  readonly reason?: Explanation | undefined;
+  readonly summary?: string | undefined;
 }
 
 const MAX_CAUSES = 8;
@@ -22,11 +25,13 @@ export function toWireError(error: unknown, depth = 0): WireError {
     stack: error.stack,
     fields: Object.fromEntries(Object.entries(error).filter(([key, value]) => key !== "cause" && fitsJson(value))),
     cause: hasCause ? toWireError(error.cause, depth + 1) : undefined,
+    ...(error instanceof TroupeError && { reason: error.reason, summary: error.summary }),
   };
 }
 
 export function fromWireError(wire: WireError): Error {
   const error = blankError(wire.name, wire.name, wire.message, wire.stack);
+  attachParts(error, wire);
   if (wire.cause) defineHidden(error, "cause", fromWireError(wire.cause));
   return Object.defineProperties(error, Object.getOwnPropertyDescriptors(wire.fields ?? {}));
 }
@@ -58,11 +63,6 @@ export function blankError(className: string, name: string, message: string, sta
   if (error.name !== name) defineHidden(error, "name", name);
   error.stack = stack ?? `${name}: ${message}`;
   return error;
-}
-
-/** Adds a property the way the language adds `cause`: changeable, but not listed. */
-export function defineHidden(object: object, key: string, value: unknown): void {
-  Object.defineProperty(object, key, { value, writable: true, configurable: true, enumerable: false });
 }
 
 function fitsJson(value: unknown): boolean {

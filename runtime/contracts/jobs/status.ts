@@ -28,7 +28,7 @@ export interface JobInfo {
   readonly state: JobState;
   /** Why the job failed, or what it is waiting for; otherwise empty. */
   readonly message: string;
-  /** @internal Set where `message` quotes a log: the part of `message` before the quotation. */
+  /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   /** Where a failed job's error was thrown. */
   readonly location?: SourceLocation | undefined;

@@ -197,7 +197,7 @@ export interface ReadOptions extends Pick<ErrorOptions, "onError"> {
   quotes?: boolean;
   /** CSV: the decimal mark. Default: whichever each column uses. */
   decimal?: "." | ",";
-  /** CSV: whether there is a line of column names. Default: true. */
+  /** CSV: whether there is a line of column names. Default: true, but a first line of only numbers is refused as ambiguous. */
   header?: boolean;
   /** CSV: the columns' names, in place of the header's. */
   columns?: string[];

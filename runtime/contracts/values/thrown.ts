@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
-import { blankError, defineHidden, sharedClassOf } from "../errors/wire-error";
+import { defineHidden } from "../../base/thrown";
+import { blankError, sharedClassOf } from "../errors/wire-error";
 import { encodeValue } from "./value-writer";
 
 /**

@@ -1,5 +1,6 @@
 import { ByteReader } from "../../base/byte-reader";
-import { blankError, defineHidden } from "../errors/wire-error";
+import { defineHidden } from "../../base/thrown";
+import { blankError } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import type { HandleRef } from "./handle-ref";
 import { Tag, VIEW_KINDS } from "./value-tags";

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import { ByteWriter } from "../../base/byte-writer";
-import { troupeError } from "../errors/errors";
+import { troupeError, TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import { refOf } from "./handle-ref";
@@ -18,6 +18,10 @@ export function encodeValue(value: unknown, label: string): Uint8Array {
 
 /** Most messages hold no more objects than this, and searching so short a list is quicker than using a map. */
 const FEW_OBJECTS = 12;
+
+/** The properties of an error that travel although they are not enumerable. */
+const HIDDEN_KEYS = ["cause", "errors", "code"];
+const HIDDEN_TROUPE_KEYS = [...HIDDEN_KEYS, "reason", "summary"];
 
 /** Thrown from deep in a value; each level on the way out adds its step to the path. */
 class Refusal extends Error {
@@ -220,7 +224,8 @@ export class ValueWriter extends ByteWriter {
       this.#value(typeof text === "string" ? text : undefined, depth);
     }
     const own = Object.keys(error).filter((key) => key !== "message" && key !== "stack");
-    const hidden = ["cause", "errors", "code"].filter((key) => key in error && !own.includes(key));
+    const hiddenKeys = error instanceof TroupeError ? HIDDEN_TROUPE_KEYS : HIDDEN_KEYS;
+    const hidden = hiddenKeys.filter((key) => key in error && !own.includes(key));
     this.#properties(error, hidden, depth);
     this.#properties(error, own, depth);
   }

@@ -7,7 +7,7 @@ import { firstLine } from "../../base/words";
 import { markSkippable } from "../../contracts/data/skippable";
 import type { FailedRow } from "../../contracts/data/status";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
-import { quoting } from "../../contracts/errors/explanation";
+import { explainThrown, explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
@@ -90,11 +90,11 @@ export class FailureLog {
 
   #list(failure: RowFailure): void {
     const { origin, error, reason } = failure;
-    const message = error instanceof TroupeError ? messageOf(error) : describeThrown(error, this.driver.root);
+    const explanation = error instanceof TroupeError ? explanationOf(error) : explainThrown(error, this.driver.root);
     this.listed.push({
       place: this.#placeOf(origin),
       step: this.#stepNameOf(failure),
-      ...quoting(error, message, (text) => this.#forReport(text)),
+      ...mapExplanation(explanation, (text) => this.#forReport(text)),
       location: locationOf(error),
       bundle: this.#saveCall(failure, this.listed.length),
       ...(reason !== undefined && { reason: this.#forReport(reason) }),

@@ -2,12 +2,11 @@ import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { getHeapStatistics } from "node:v8";
 import { Scrubber } from "../../base/secrets";
-import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
-import { runOptions } from "../../contracts/data/options";
+import { runOptions, shuffleOptions } from "../../contracts/data/options";
 import type { PipelineInfo } from "../../contracts/data/status";
-import { quoting } from "../../contracts/errors/explanation";
+import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
@@ -170,7 +169,7 @@ export class PipelineRun {
     const forReport = (text: string): string => scrubber.scrub(text).slice(0, MAX_MESSAGE_LENGTH);
     return this.progress.end({
       state: "FAILED",
-      ...quoting(failure.error, messageOf(failure.error), forReport),
+      ...mapExplanation(explanationOf(failure.error), forReport),
       location: locationOf(failure.error),
     });
   }
@@ -203,7 +202,7 @@ export class PipelineRun {
 
   #applyBarrier(barrier: Barrier, chunks: AsyncIterable<Chunk>): AsyncGenerator<Chunk> {
     if (barrier.kind === "limit") return limited(chunks, barrier.rows);
-    const draw = randomDraws(barrier.shuffleSeed ?? this.seed, barrier.epoch);
+    const draw = randomDraws(barrier.shuffleSeed ?? this.seed, barrier.epoch ?? shuffleOptions.defaults.epoch);
     // Running out of heap would end the process with no word on why.
     const maxBytes = Math.min(this.#maxBytes, getHeapStatistics().heap_size_limit / 2);
     return shuffled(chunks, barrier.shuffleBufferMinSize, draw, maxBytes);

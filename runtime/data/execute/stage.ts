@@ -1,6 +1,6 @@
 import type { StageInfo } from "../../contracts/data/status";
 import { hasCode } from "../../contracts/errors/errors";
-import { explainedError, quoting, reasonOf } from "../../contracts/errors/explanation";
+import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
 import type { PartContent, Rows } from "../formats/part";
 import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";
@@ -130,8 +130,8 @@ export class Stage {
       return await this.context.perform(task, signal);
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      const text = `The stage ${this.plan.name} keeps losing its worker: ${reasonOf(error)}`;
-      return explainedError("WORKER_DIED", quoting(error, text));
+      const opening = `The stage ${this.plan.name} keeps losing its worker: `;
+      return explainedError("WORKER_DIED", explain(opening, reasonOf(error)));
     }
   }
 }

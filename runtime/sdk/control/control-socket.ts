@@ -58,9 +58,13 @@ export class ControlSocket {
     readonly address: RuntimeAddress,
   ) {
     const heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
-    ws.on("upgrade", ({ socket }) => (this.#transport = socket))
+    ws.on("upgrade", ({ socket }) => {
+      this.#transport = socket;
+    })
       .on("message", (data: Buffer) => this.#receive(data))
-      .on("pong", () => (this.#silentBeats = 0))
+      .on("pong", () => {
+        this.#silentBeats = 0;
+      })
       .on("error", ignore)
       .on("close", () => {
         clearInterval(heartbeat);

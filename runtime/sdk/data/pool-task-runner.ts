@@ -9,7 +9,10 @@ import type { Pool } from "../pool/pool";
 import { poolSettings } from "../pool/pool-settings";
 import { originOf, resolveTarget } from "../targets";
 
-/** The key of every stage's calls. A pool worker knows the calls that it makes to itself by the process id in front. */
+/**
+ * The key under which every stage calls the pool. Keys begin with the caller's process id, so that a pool worker which
+ * drives a pipeline itself can recognise its own calls, and run them without waiting behind the call that made them.
+ */
 const STAGE_KEY = `${process.pid}.stage`;
 
 /** @internal Runs a pipeline's tasks as calls to pool workers, where a `StageRunner` answers them. */

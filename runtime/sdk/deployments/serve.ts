@@ -1,5 +1,3 @@
-import type { BatchOptions } from "../../contracts/options/types";
-
 export { ReplicaName } from "../../contracts/deployments/replica-name";
 export type { ApplicationStatus, DeploymentStatus, StatusTrigger } from "../../contracts/deployments/status";
 export type { BatchOptions } from "../../contracts/options/types";

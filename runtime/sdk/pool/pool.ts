@@ -1,6 +1,6 @@
 import { Queue } from "../../base/queue";
-import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
-import { reasonOf } from "../../contracts/errors/explanation";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
@@ -151,12 +151,6 @@ export class Pool implements Route {
 /** The error for a call that was lost with its worker. `death` is the runtime's account of how that worker ended. */
 function workerDied(method: string, death: Error): Error {
   const reason = reasonOf(death);
-  const message = `${method}() lost its worker, and may or may not have run: ${reason}`;
-  if (!(death instanceof TroupeError) || death.summary === undefined) {
-    return troupeError("WORKER_DIED", message, { reason });
-  }
-  // Both messages end with the same lines of the worker's log, so both summaries leave out the same number of
-  // characters.
-  const logLength = death.message.length - death.summary.length;
-  return troupeError("WORKER_DIED", message, { reason, summary: message.slice(0, message.length - logLength) });
+  const opening = `${method}() lost its worker, and may or may not have run: `;
+  return explainedError("WORKER_DIED", explain(opening, reason), { reason });
 }

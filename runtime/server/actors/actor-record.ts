@@ -1,6 +1,7 @@
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { TroupeError } from "../../contracts/errors/errors";
+import { reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { environmentOptions } from "../../contracts/options/common";
 import { FAMILY_ADDRESS } from "../../contracts/system-methods";
@@ -11,7 +12,6 @@ import { rowId } from "../../views/row-ids";
 import type { ActorRecord } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
-import { reasonOfDeath } from "./death";
 import type { SupervisedActor } from "./supervised-actor";
 
 // What follows from an actor's record: its spec, its files, its name in messages and its status.
@@ -24,9 +24,8 @@ const forwardedOptions = actorOrFamilyOptions.omit("env", "envFile");
 
 export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
   const { id, name, namespace, isFamily, code, args, options } = record;
-  const { defaults } = actorOrFamilyOptions;
-  const forwarded = forwardedOptions.select(options);
-  const defaultMaxRestarts = options.durable || isFamily ? -1 : defaults.maxRestarts;
+  const forwarded = forwardedOptions.withDefaults(forwardedOptions.select(options));
+  const defaultMaxRestarts = options.durable || isFamily ? -1 : actorOrFamilyOptions.defaults.maxRestarts;
   return {
     id,
     subject: subjectOf(record),
@@ -40,7 +39,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
       args,
       rules: forwarded,
       journal: options.durable && name !== undefined ? journalOf(workspace, namespace, name, isFamily) : undefined,
-      sleepAfterS: options.sleepAfterS ?? defaults.sleepAfterS,
+      sleepAfterS: forwarded.sleepAfterS,
     },
     policy: forwarded,
     environment: environmentOptions.select(options),
@@ -81,7 +80,7 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
 export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined): ActorInfo {
   const { id, name, namespace, isFamily, code, options, death } = record;
   const error = death && (fromWireError(death.error) as TroupeError);
-  const explanation = error ? reasonOfDeath(error) : actor;
+  const explanation = error ? reasonOf(error) : actor;
   const report = death ? undefined : actor?.report;
   return {
     id,

@@ -8,6 +8,10 @@ export interface ActorSpec {
   readonly id: string;
   /** How messages name the actor at the start of a sentence: `Actor "hits"`. */
   readonly subject: string;
+  /** The name of the actor's process in the debugger and on the dashboard, if that is not `subject`. */
+  readonly title?: string | undefined;
+  /** A shorter title, for the dashboard's narrow column. */
+  readonly shortTitle?: string;
   /** The id of the actor's row in the editor's tree. */
   readonly row: string;
   /** What the worker is told to host. */

@@ -1,5 +1,5 @@
 import type { ErrorDetails, Explanation, TroupeError } from "../../contracts/errors/errors";
-import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
+import { explain, explainedError } from "../../contracts/errors/explanation";
 
 /** How an actor ended for good. */
 export interface Death {
@@ -15,14 +15,5 @@ export interface Death {
 
 export function actorDied(subject: string, reason: Explanation, details?: ErrorDetails): TroupeError {
   const explanation = explain(`${subject} is dead: `, reason);
-  return explainedError("ACTOR_DIED", explanation, { ...details, reason: reason.message });
-}
-
-/** The reason that `actorDied` was given. Only the error is stored, so this serves after a restart of the runtime too. */
-export function reasonOfDeath(error: TroupeError): Explanation {
-  const reason = reasonOf(error);
-  if (error.summary === undefined) return { message: reason };
-  // The error's message and its reason end in the same log tail.
-  const tailLength = error.message.length - error.summary.length;
-  return { message: reason, summary: reason.slice(0, reason.length - tailLength) };
+  return explainedError("ACTOR_DIED", explanation, { ...details, reason });
 }

@@ -1,11 +1,11 @@
+import { sleep } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
-import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import type { ActorSelector } from "../../contracts/actors/methods";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { Params, Result } from "../../contracts/control";
 import { troupeError, type TroupeError } from "../../contracts/errors/errors";
-import { reasonOf } from "../../contracts/errors/explanation";
+import { explain, reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError, toWireError } from "../../contracts/errors/wire-error";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { LogSource } from "../../contracts/runtime";
@@ -48,7 +48,7 @@ export class ActorRegistry {
     if (!registered.record.death) return registered as LiveActor;
     const error = fromWireError(registered.record.death.error) as TroupeError;
     const advice = "name" in selector ? "\nThe name is free to be registered again." : "";
-    const details = { reason: reasonOf(error) + advice, summary: error.summary, location: error.location };
+    const details = { reason: explain(reasonOf(error), advice), summary: error.summary, location: error.location };
     throw troupeError("ACTOR_DIED", error.message + advice, details);
   }
 
@@ -143,7 +143,7 @@ export class ActorRegistry {
     changes.notify();
     // If the signal came from a shutdown of the machine, the actor must come back at the next start. The runtime then
     // begins to stop during this wait, which rejects, and so the death is never stored.
-    if (signal === "SIGTERM" || signal === "SIGHUP") await sleepUnlessAborted(clock, SHUTDOWN_GRACE_MS, stopping);
+    if (signal === "SIGTERM" || signal === "SIGHUP") await sleep(clock, SHUTDOWN_GRACE_MS, stopping);
     const isStillKnown = this.directory.find({ id: registered.record.id }) === registered;
     if (isStillKnown) await this.save(registered.record);
   }

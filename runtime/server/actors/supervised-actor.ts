@@ -1,8 +1,7 @@
 import { ChangeNotifier } from "../../base/change-notifier";
-import type { Clock } from "../../base/clock";
+import { type Clock, sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import type { ActorState } from "../../contracts/actors/status";
 import { type Explanation, hasCode, runtimeStopped, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, joinExplanations, withoutLogTail } from "../../contracts/errors/explanation";
@@ -132,7 +131,7 @@ export class SupervisedActor {
     return this.#explanation().message;
   }
 
-  /** Set where `message` quotes the end of a log: the part of `message` before that. */
+  /** See `Explanation`. */
   get summary(): string | undefined {
     return this.#explanation().summary;
   }
@@ -228,7 +227,7 @@ export class SupervisedActor {
       this.#launcher.slot = undefined;
       this.#enter({ state: "RESTARTING", reason });
       const delayMs = restartDelayMs(failures);
-      if (delayMs > 0) await sleepUnlessAborted(this.services.clock, delayMs, signal).catch(ignore);
+      if (delayMs > 0) await sleep(this.services.clock, delayMs, signal).catch(ignore);
     }
   }
 

@@ -108,7 +108,7 @@ export class Supervisor {
 
     const reason = reasonForInterruption(actor, incarnation, hasEnded);
     const opening = `${actor.spec.subject} could not finish the call, which may or may not have run: `;
-    const error = explainedError("ACTOR_UNAVAILABLE", explain(opening, reason), { reason: reason.message });
+    const error = explainedError("ACTOR_UNAVAILABLE", explain(opening, reason), { reason });
     return { hasEnded, error: toWireError(error) };
   }
 

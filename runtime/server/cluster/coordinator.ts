@@ -1,5 +1,5 @@
 import { amountOf, fits, mapAmounts, minus, type Resources, sumOf } from "../../contracts/cluster/resources";
-import { PRIORITIES, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
+import { DEFAULT_PRIORITY, PRIORITIES, type RequestInfo, type ResourceRequest } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Priority } from "../../contracts/options/types";
 import { sameJson } from "../../contracts/values/json";
@@ -49,7 +49,7 @@ export class Coordinator {
   }
 
   requestResources(request: ResourceRequest): void {
-    const { requesterId, expireAfterS, requestRemaining = false, priority = "MEDIUM" } = request;
+    const { requesterId, expireAfterS, requestRemaining = false, priority = DEFAULT_PRIORITY } = request;
     const resources = request.resources.map((needs) => mapAmounts(needs, Math.ceil));
     const earlier = this.#requests.get(requesterId);
     if (earlier && (earlier.priority !== priority || earlier.requestRemaining !== requestRemaining)) {

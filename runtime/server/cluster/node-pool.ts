@@ -2,7 +2,7 @@ import { ChangeNotifier } from "../../base/change-notifier";
 import { deferred, type Deferred } from "../../base/deferred";
 import { autoscalerOptions } from "../../contracts/cluster/config";
 import { amountOf, fits, isEmpty, type Resources, sumOf } from "../../contracts/cluster/resources";
-import type { ClusterInfo, RequestInfo } from "../../contracts/cluster/status";
+import { type ClusterInfo, DEFAULT_PRIORITY, type RequestInfo } from "../../contracts/cluster/status";
 import type { WorkerSetup } from "../../contracts/worker";
 import type { WorkerProcess } from "../workers/worker-process";
 import { Coordinator } from "./coordinator";
@@ -150,7 +150,7 @@ export class NodePool {
     // A pipeline under autoscaler V1 has no share of its own, and may use the whole pool.
     const taskRequests = this.taskRequests.totals().map(([requesterId, wanted]): RequestInfo => ({
       requesterId,
-      priority: "MEDIUM",
+      priority: DEFAULT_PRIORITY,
       wanted,
       allocated: this.total,
     }));

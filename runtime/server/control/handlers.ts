@@ -1,5 +1,5 @@
 import { KeyedLock } from "../../base/keyed-lock";
-import type { Params } from "../../contracts/control";
+import { controlMethods, type Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource, runtimeMethods } from "../../contracts/runtime";
 import type { Status } from "../../contracts/status";
@@ -48,7 +48,10 @@ export function controlHandlers(features: readonly Feature[], services: Services
     "logs.find": (request) => findLogs(features, services, request),
     "config.apply": (_, session) => configLock.run("", () => applyConfig(features, workspace.root, session)),
   };
-  return Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
+  const all = Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
+  const unhandled = Object.keys(controlMethods).find((method) => !Object.hasOwn(all, method));
+  if (unhandled) throw new Error(`No feature in features.ts handles the control method "${unhandled}".`);
+  return all;
 }
 
 function statusOf(features: readonly Feature[], warnings: readonly string[]): Status {

@@ -3,7 +3,6 @@ import type { Sample, WorkerUsage } from "../../contracts/dashboard/messages";
 import { rowId } from "../../views/row-ids";
 import type { Supervisor } from "../actors/supervisor";
 import type { LocalQueue } from "../jobs/local/local-queue";
-import { shortProcessTitle } from "../workers/process-title";
 
 const MAX_LISTED = 50;
 
@@ -46,7 +45,7 @@ function labelProcesses(supervisor: Supervisor, queue: LocalQueue): Map<number, 
     if (pid === null) continue;
     const actorCount = (actorCounts.get(pid) ?? 0) + 1;
     actorCounts.set(pid, actorCount);
-    const name = actorCount > 1 ? count(actorCount, "shared actor") : shortProcessTitle(spec.subject, spec.host);
+    const name = actorCount > 1 ? count(actorCount, "shared actor") : (spec.shortTitle ?? spec.title ?? spec.subject);
     labels.set(pid, { name, row: spec.row });
   }
   for (const [id, { pid }] of queue.running) {

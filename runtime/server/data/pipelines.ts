@@ -12,7 +12,7 @@ const MAX_ENDED = 20;
 interface ActiveRun {
   /** The connection of the run's driver. If it closes, the run has failed. */
   readonly session: Session;
-  /** Ends that watch on the connection. */
+  /** Stops listening for that connection's end, once the run has ended by itself. */
   readonly disown: () => void;
   isCancelled: boolean;
 }

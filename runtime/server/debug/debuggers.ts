@@ -5,7 +5,6 @@ import { troupeError } from "../../contracts/errors/errors";
 import { BUNDLE_FILE, type Workspace } from "../../storage/workspace";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { Session } from "../control/session";
-import { processTitle } from "../workers/process-title";
 import type { WorkerProcess } from "../workers/worker-process";
 import { type Debuggee, Watch } from "./watch";
 
@@ -93,7 +92,7 @@ export class Debuggers {
     const debuggee: Debuggee = {
       target: {
         pid,
-        title: processTitle(spec.subject),
+        title: spec.title ?? spec.subject,
         bundles: join(this.workspace.bundleFolder(bundle), BUNDLE_FILE),
       },
       exited: worker.exited,

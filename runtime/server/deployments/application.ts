@@ -1,5 +1,5 @@
+import { sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
-import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import type { LogSource } from "../../contracts/runtime";
@@ -241,7 +241,7 @@ export class Application {
     const { clock, changes, stopping } = this.services;
     const deadlineMs = clock.monotonicMs() + ingress.settings.gracefulShutdownTimeoutS * 1000;
     while (this.#routers.get(ingress)?.waiting && clock.monotonicMs() < deadlineMs) {
-      await sleepUnlessAborted(clock, QUEUE_POLL_MS, stopping);
+      await sleep(clock, QUEUE_POLL_MS, stopping);
     }
     ingress.remove();
     await changes.until(() => ingress.replicas.length === 0, stopping);

@@ -1,13 +1,13 @@
 import { type ServerResponse, STATUS_CODES } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../base/thrown";
-import { firstLine } from "../../base/words";
 import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http";
 import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
+import { headlineOf } from "../../views/notes";
 
 // One HTTP exchange: a request goes to a replica as a call, and the call's answer becomes the response. This code runs
 // for every request.
@@ -58,7 +58,7 @@ export function forward(
       const status = statusFor(error);
       if (status !== 500 || hasCode(error, "ACTOR_DIED")) onFailure();
       // The message of a crash goes on with the end of the replica's log, which the client must not see.
-      const message = error instanceof TroupeError ? firstLine(error.summary ?? error.message) : messageOf(error);
+      const message = error instanceof TroupeError ? headlineOf(error) : messageOf(error);
       respondWithError(response, status, message);
     });
 }

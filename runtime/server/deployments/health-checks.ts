@@ -1,6 +1,5 @@
-import type { Clock } from "../../base/clock";
+import { type Clock, sleep } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
-import { sleepUnlessAborted } from "../../base/sleep-unless-aborted";
 import { hasCode } from "../../contracts/errors/errors";
 import type { DeploymentSettings } from "./settings";
 
@@ -39,7 +38,7 @@ async function untilNextCheck(subject: HealthCheckSubject, clock: Clock, signal:
   const stretch = 1 + JITTER * (2 * Math.random() - 1);
   const leftMs = (): number => startedMs + subject.settings().healthCheckPeriodS * 1000 * stretch - clock.monotonicMs();
   do {
-    await sleepUnlessAborted(clock, Math.max(0, Math.min(REREAD_PERIOD_MS, leftMs())), signal);
+    await sleep(clock, Math.max(0, Math.min(REREAD_PERIOD_MS, leftMs())), signal);
   } while (leftMs() > 0);
 }
 

@@ -246,6 +246,7 @@ function replicaSpec(name: ReplicaName, revision: Revision, maxConcurrentQueries
   return {
     id,
     subject: `Replica ${name.replicaTag}`,
+    shortTitle: `Replica ${name.deployment}#${name.suffix}`,
     row: rowId.replica(name.replicaTag),
     host: {
       role: "replica",

@@ -3,7 +3,10 @@ import type { Sample } from "../../contracts/dashboard/messages";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../contracts/deployments/metrics";
 import type { DeploymentMetrics } from "../../contracts/deployments/status";
 
-/** Percentiles cover the current window and the one before. Only a request ends a window, so they outlast a quiet time. */
+/**
+ * Percentiles cover the current window and the one before. A new window begins only when a request arrives, so an idle
+ * deployment goes on showing the latency of its last requests.
+ */
 const WINDOW_MS = 60_000;
 
 /** What is known of one deployment's requests since the runtime started. */

@@ -35,8 +35,6 @@ export async function writeFolders(
   const write = async ({ id, array, debug }: JobRecord, draft: Draft): Promise<void> => {
     const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = draft;
     const paths = jobPaths(workspace.jobFolder(id));
-    // The bundle for a cluster is a second build of the frozen bundle. So it holds the same version of the code, and the
-    // frozen bundle still serves for debugging the job on this machine.
     const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
     const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundle(bundle, external)));
     const namesFolder = (options.folder ?? engine?.config.folder) !== undefined;
@@ -45,7 +43,7 @@ export async function writeFolders(
       checkpoint,
       portable,
       environment: environmentFiles.get(environment) ?? environment,
-      submission: { id, array, code, args, scratch, cwd, root: workspace.root, captureLocals: options.captureLocals },
+      submission: { ...options, id, array, code, args, scratch, cwd, root: workspace.root },
       sharedFolder: namesFolder ? engine?.folderFor(options) : undefined,
     });
     environmentFiles.set(environment, paths.environment);

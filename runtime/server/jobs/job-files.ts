@@ -1,9 +1,8 @@
 import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { Scrubber } from "../../base/secrets";
-import { messageOf } from "../../base/thrown";
-import { type SourceLocation, TroupeError } from "../../contracts/errors/errors";
-import { quoting } from "../../contracts/errors/explanation";
-import { describeThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
+import { type Explanation, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
+import { explainThrown, explanationOf, mapExplanation } from "../../contracts/errors/explanation";
+import { formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
@@ -54,25 +53,25 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
   const report = error instanceof TroupeError ? undefined : (tryReadJson(paths.report) as FailureReport | undefined);
   const { file, line = 1, column = 1 } = locationOf(error) ?? report?.frames[0] ?? {};
   const location = file === undefined ? undefined : { file, line, column };
-  const message = describeFailure(error, report, location, root);
+  const explanation = explainFailure(error, report, location, root);
   return {
     state: isTimeout ? "TIMEOUT" : "FAILED",
-    ...quoting(error, message, (text) => withoutEnvironment(text, paths).slice(0, MAX_MESSAGE_LENGTH)),
+    ...mapExplanation(explanation, (text) => withoutEnvironment(text, paths).slice(0, MAX_MESSAGE_LENGTH)),
     location,
   };
 }
 
-function describeFailure(
+function explainFailure(
   error: unknown,
   report: FailureReport | undefined,
   location: SourceLocation | undefined,
   root: string,
-): string {
+): Explanation {
   if (report) {
     const where = location ? ` (${formatLocation(location, root)})` : "";
-    return `${report.error.name}: ${report.error.message}${where}`;
+    return { message: `${report.error.name}: ${report.error.message}${where}` };
   }
-  return error instanceof TroupeError && !location ? messageOf(error) : describeThrown(error, root);
+  return error instanceof TroupeError && !location ? explanationOf(error) : explainThrown(error, root);
 }
 
 export function readProgress(paths: JobPaths): JobProgress | null {

@@ -11,7 +11,10 @@ import type { JobDebugging } from "./job-run";
 export interface JobQueue {
   /** Whether none of the queue's jobs is waiting or running. */
   readonly isIdle: boolean;
-  /** Does what may still refuse the submission, whose folders are written. Gives the records as they are to be stored. */
+  /**
+   * Runs once the jobs' folders are written, and is the last step that can refuse the submission: a cluster's queue hands
+   * the first jobs to the engine here. Gives the records as they are to be stored.
+   */
   begin(records: readonly JobRecord[]): Promise<readonly JobRecord[]>;
   /** Undoes `begin`. It never rejects. */
   abandon(records: readonly JobRecord[]): Promise<void>;

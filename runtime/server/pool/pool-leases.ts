@@ -14,7 +14,6 @@ import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
 import type { WorkerEnvironment } from "../workers/environment";
-import { POOL_WORKER_SUBJECT } from "../workers/process-title";
 
 /** All pool workers write to one log. */
 export const POOL_LOG = "pool";
@@ -57,7 +56,8 @@ export class PoolLeases {
     const { supervisor } = this.services;
     const worker = supervisor.start({
       id,
-      subject: stageNeed ? "A stage's worker" : POOL_WORKER_SUBJECT,
+      subject: stageNeed ? "A stage's worker" : "The pool worker",
+      title: stageNeed ? undefined : "Pool worker",
       row: POOL_LOG,
       host: { role: "pool", address: POOL_ADDRESS, maxMemoryMb },
       environment: this.#environmentFor(request),

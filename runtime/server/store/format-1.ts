@@ -1,5 +1,5 @@
 // Format 1 of `state.json`, as it was released. Never edit this file, and never let it import a schema that is in use
-// elsewhere: it describes files that are already on users' disks. `records.ts` says how to add a format.
+// elsewhere: it describes files that are already on users' disks. docs/runtime.md says how to add a format.
 //
 // It checks what protects the runtime: ids and hashes that become file names, and the shapes that the code relies on.
 // Of an option it checks the type and not the range, since another release may allow more. Unknown keys pass through.
@@ -57,7 +57,8 @@ const actorOptions = options({
 interface StoredError {
   readonly name: string;
   readonly message: string;
-  readonly fields?: Record<string, unknown> | undefined;
+  readonly reason?: { readonly message: string; readonly summary?: string | undefined } | undefined;
+  readonly summary?: string | undefined;
 }
 
 /**
@@ -66,10 +67,9 @@ interface StoredError {
  */
 function withReasonAndSummary(error: StoredError): StoredError {
   const reason = /^.*? is dead: (.*)$/s.exec(error.message)?.[1];
-  if (reason === undefined || error.fields?.reason !== undefined) return error;
-  const summary = /^(.*?) The end of its log:\n/s.exec(error.message)?.[1];
-  const derived = summary === undefined ? { reason } : { reason, summary };
-  return { ...error, fields: { ...derived, ...error.fields } };
+  if (reason === undefined || error.reason !== undefined) return error;
+  const beforeLog = (text: string): string | undefined => /^(.*?) The end of its log:\n/s.exec(text)?.[1];
+  return { ...error, reason: { message: reason, summary: beforeLog(reason) }, summary: beforeLog(error.message) };
 }
 
 const deathError = z.pipe(

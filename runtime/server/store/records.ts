@@ -1,13 +1,8 @@
 // The records of `state.json` as the runtime sees them: the latest format, with today's types for the options.
 //
 // A new option needs no edit here, because the formats let unknown options pass. A new collection, a new key of a record
-// or a new meaning for an old key needs a new format:
-//
-// 1. Write `format-2.ts`, which may build on the exports of `format-1.ts`, and import it below in place of that file.
-// 2. Add `{ from: format1.stateSchema, upgrade }` to `STATE_FORMAT.steps`, which raises `formatVersion` to 2.
-//
-// Until a format has been released, further changes share its file and its step. From then on both are frozen, and a
-// project in that format goes into `test/release/`, beside `format-1/`.
+// that an older release must not ignore, or a new meaning for an old key needs a new format. "Adding a format" in
+// docs/runtime.md has the steps.
 import type * as z from "zod/mini";
 import type { PipelineInfo } from "../../contracts/data/status";
 import type { WireError } from "../../contracts/errors/wire-error";
@@ -74,7 +69,7 @@ export interface BatcherRecord extends Omit<Stored<"batchers">, "options"> {
 
 export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
   options: Options.JobOptions;
-  /** Set where `message` quotes a log: the part of `message` before the quotation. */
+  /** See `Explanation`. */
   summary?: string | undefined;
 }
 

@@ -4,6 +4,7 @@ import { parse } from "dotenv";
 import { decodeText } from "../../base/text";
 import { codeOf, messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
+import { environmentOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
 
@@ -41,7 +42,7 @@ export function needsFreshProcess({ env }: WorkerSetup): boolean {
 
 /** The variables of the dotenv file, which is read anew each time, with `env` laid over them. */
 function addedVariables({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
-  const path = resolve(root, envFile ?? ".env");
+  const path = resolve(root, envFile ?? environmentOptions.defaults.envFile);
   try {
     return { ...parse(decodeText(readFileSync(path))), ...env };
   } catch (cause) {

@@ -4,6 +4,7 @@ import { isEmpty, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { explain, explainedError, explanationOf } from "../../contracts/errors/explanation";
+import { placementOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
 import type { CodeRef } from "../../contracts/target";
 import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
@@ -41,7 +42,7 @@ export interface ResourceNeed extends Pick<PlacementRequest, "holder" | "needs">
 export function resourceNeedOf(options: PlacementOptions): ResourceNeed | undefined {
   const { cluster = LOCAL, gpus, memoryGb } = options;
   const isLocal = cluster === LOCAL;
-  const cpus = options.cpus ?? (isLocal ? 0 : 1);
+  const cpus = options.cpus ?? (isLocal ? 0 : placementOptions.defaults.cpus);
   const needs = resourcesOf({ cpus, gpus, memoryGb });
   return isLocal && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
 }

@@ -244,7 +244,7 @@ export class FamilyHost implements Host {
     const details =
       failure instanceof TroupeError ? { cause: failure.cause ?? failure, location: failure.location } : {};
     const message = `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`;
-    return troupeError("ACTOR_DIED", message, { ...details, reason });
+    return troupeError("ACTOR_DIED", message, { ...details, reason: { message: reason } });
   }
 }
 

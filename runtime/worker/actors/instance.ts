@@ -2,8 +2,9 @@ import { deferred, settlesWithin } from "../../base/deferred";
 import type { UserMethod } from "../../contracts/actors/classes";
 import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
+import type { ActorSettings } from "../../contracts/routing";
 import type { Inspection } from "../../contracts/system-methods";
-import type { MailboxRules, StartInfo } from "../../contracts/worker";
+import type { StartInfo } from "../../contracts/worker";
 import { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
@@ -20,7 +21,7 @@ export interface InstanceSpec extends StartInfo {
   readonly name?: string | undefined;
   readonly namespace: string;
   readonly key?: string;
-  readonly rules: MailboxRules;
+  readonly rules: ActorSettings;
   readonly profiles?: MethodProfiles;
   readonly durable?: DurableState | undefined;
   /**

@@ -3,7 +3,8 @@ import { instanceOptions } from "../../contracts/actors/options";
 import { runtimeStopped, troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import { MAX_QUEUED_CALLS } from "../../contracts/limits";
-import type { MailboxRules, StopReason } from "../../contracts/worker";
+import type { ActorSettings } from "../../contracts/routing";
+import type { StopReason } from "../../contracts/worker";
 import { Channel } from "../../rpc/channel";
 import { Frame } from "../../rpc/frames";
 import { type CallReceiver, onIncomingCall } from "../../rpc/hooks";
@@ -43,7 +44,7 @@ export class Mailbox {
   #executing: IncomingCall | undefined;
 
   constructor(
-    private readonly rules: MailboxRules,
+    private readonly rules: ActorSettings,
     private readonly handler: CallHandler,
     private readonly profiles = new MethodProfiles(),
   ) {

@@ -2,8 +2,8 @@ import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import type { HttpRequest } from "../../contracts/deployments/http";
 import type { ReplicaFailure } from "../../contracts/deployments/metrics";
-import { quoting } from "../../contracts/errors/explanation";
-import { describeThrown, locationOf } from "../../contracts/errors/stack";
+import { explainThrown, mapExplanation } from "../../contracts/errors/explanation";
+import { locationOf } from "../../contracts/errors/stack";
 import { SystemMethod } from "../../contracts/system-methods";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { Frame, kindOf, valueIn } from "../../rpc/frames";
@@ -34,12 +34,14 @@ export function describeFailure(call: IncomingCall, answer: Uint8Array, snapshot
   const error = kindOf(answer) === Frame.error ? valueIn(answer) : undefined;
   const scrubber = Scrubber.of(process.env, { all: true });
   const forDisplay = (text: string): string => scrubber.scrub(text).slice(0, MAX_TEXT_LENGTH);
-  const message =
-    error === undefined ? "It answered with a server error." : describeThrown(error, processHome()?.root ?? "");
+  const explanation =
+    error === undefined
+      ? { message: "It answered with a server error." }
+      : explainThrown(error, processHome()?.root ?? "");
   return {
     method: call.method,
     title: forDisplay(titleOf(call)),
-    ...quoting(error, message, forDisplay),
+    ...mapExplanation(explanation, forDisplay),
     location: locationOf(error),
     errorMessage: error === undefined ? undefined : messageOf(error),
     args: repeatableArguments(call, snapshot),

@@ -67,7 +67,7 @@ async function prepareInspection(scrubber: Scrubber): Promise<ThrowRecorder | st
     await supervisor?.request("awaitDebugger", await openInspector());
     return "it ran under a debugger";
   }
-  const { captureLocals = jobOptions.defaults.captureLocals } = submission;
+  const { captureLocals } = jobOptions.withDefaults(submission);
   if (!captureLocals) return '"captureLocals" was off';
   // The same goes for a debugger that attaches by other means than Troupe's.
   if (process.env.VSCODE_INSPECTOR_OPTIONS || process.env.NODE_OPTIONS?.includes("--inspect")) {

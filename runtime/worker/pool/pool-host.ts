@@ -161,6 +161,8 @@ export class PoolHost implements Host, CallHandler {
   #shed(): void {
     for (const call of this.#mailbox.takeQueued()) call.giveUp(Frame.returned);
     this.#isShedding = true;
-    setImmediate(() => (this.#isShedding = false));
+    setImmediate(() => {
+      this.#isShedding = false;
+    });
   }
 }

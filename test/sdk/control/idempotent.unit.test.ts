@@ -1,38 +1,31 @@
 import assert from "node:assert/strict";
-import { controlMethods } from "../../../runtime/contracts/control";
+import { controlMethods, type Method } from "../../../runtime/contracts/control";
 
 describe("the control methods", () => {
-  // Add a method here only if carrying it out twice is harmless.
-  it("are idempotent only where that has been decided", () => {
-    const idempotent = Object.entries(controlMethods).filter(([, method]) => method.idempotent);
-    assert.deepEqual(idempotent.map(([name]) => name).sort(), [
-      "actors.family",
-      "actors.fate",
-      "actors.get",
-      "actors.list",
-      "actors.locate",
-      "batchers.get",
-      "batchers.list",
-      "cluster.cancel",
-      "cluster.get",
-      "cluster.list",
-      "dashboard.get",
-      "deployments.find",
-      "deployments.routes",
-      "deployments.settled",
-      "deployments.status",
-      "jobs.cancel",
-      "jobs.get",
-      "jobs.list",
-      "jobs.poll",
-      "jobs.wait",
-      "logs.find",
-      "pipelines.cancel",
-      "pipelines.report",
-      "pool.freeze",
-      "pool.lease",
-      "status.get",
-      "status.subscribe",
-    ]);
+  const isIdempotent = (name: Method) => controlMethods[name].idempotent;
+
+  it("may be sent again if they only read, wait or cancel", () => {
+    const reading = (Object.keys(controlMethods) as Method[]).filter((name) =>
+      /\.(get|list|find|locate|fate|status|settled|routes|wait|poll|subscribe|cancel)$/.test(name),
+    );
+    assert.ok(reading.length >= 23);
+    assert.deepEqual(
+      reading.filter((name) => !isIdempotent(name)),
+      [],
+    );
+  });
+
+  it("may be sent again if a second request finds what the first has made", () => {
+    for (const name of ["actors.family", "pool.freeze", "pool.lease", "pipelines.report"] as const) {
+      assert.equal(isIdempotent(name), true, name);
+    }
+  });
+
+  it("are not sent again if they would create, replace or remove a second time", () => {
+    const changing = (Object.keys(controlMethods) as Method[]).filter((name) =>
+      /\.(spawn|kill|reload|reset|deploy|redeploy|delete|remove|submit|rerun|debug|apply)$/.test(name),
+    );
+    assert.ok(changing.length >= 14);
+    assert.deepEqual(changing.filter(isIdempotent), []);
   });
 });

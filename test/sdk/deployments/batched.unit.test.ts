@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { batched } from "troupe/serve";
+import { batched } from "../../../runtime/sdk/deployments/serve";
 
 const outcomes = async (calls: Promise<unknown>[]) =>
   (await Promise.allSettled(calls)).map((outcome) =>

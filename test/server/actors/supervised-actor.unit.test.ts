@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { troupeError, type TroupeError } from "../../../runtime/contracts/errors/errors";
+import { reasonOf } from "../../../runtime/contracts/errors/explanation";
 import { fromWireError, toWireError } from "../../../runtime/contracts/errors/wire-error";
 import type { ActorSpec } from "../../../runtime/server/actors/actor-spec";
-import { reasonOfDeath } from "../../../runtime/server/actors/death";
 import { FakeRuntime, never } from "../../support/fake-workers";
 
 describe("a supervised actor", () => {
@@ -131,7 +131,7 @@ describe("a supervised actor", () => {
     await runtime.clock.advance(5000);
     const { hasEnded, error } = await fate;
     assert.equal(hasEnded, false);
-    assert.equal(error.fields?.reason, "its process cannot be reached. Restart the runtime if that lasts.");
+    assert.equal(error.reason?.message, "its process cannot be reached. Restart the runtime if that lasts.");
   });
 
   describe("whose worker has printed something", () => {
@@ -150,11 +150,11 @@ describe("a supervised actor", () => {
     it("dies with a reason that has the log's tail, and a summary that has not", async () => {
       const { actor, error } = await crash(0);
       assert.deepEqual(
-        [error.code, error.message, error.reason, error.summary],
+        [error.code, error.message, error.reason?.message, error.summary],
         ["ACTOR_DIED", `Actor "a" is dead: ${message}`, message, `Actor "a" is dead: ${summary}`],
       );
       assert.deepEqual([actor.message, actor.summary], [message, summary]);
-      assert.deepEqual(reasonOfDeath(fromWireError(toWireError(error)) as TroupeError), { message, summary });
+      assert.deepEqual(reasonOf(fromWireError(toWireError(error))), { message, summary });
       assert.deepEqual(runtime.notes, [`Actor "a": ${summary}`]);
       assert.deepEqual(runtime.announcements, [`Actor "a" is dead: ${summary}`]);
     });
@@ -163,7 +163,7 @@ describe("a supervised actor", () => {
       const { error } = await crash(1);
       const opening = 'Actor "a" could not finish the call, which may or may not have run: ';
       assert.deepEqual(
-        [error.code, error.message, error.reason, error.summary],
+        [error.code, error.message, error.reason?.message, error.summary],
         ["ACTOR_UNAVAILABLE", opening + message, message, opening + summary],
       );
     });

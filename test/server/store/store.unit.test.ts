@@ -137,32 +137,32 @@ describe("a state file that the runtime could not rely on", () => {
 });
 
 describe("the stored death of an actor", () => {
-  async function fieldsAfterReading(message: string, fields?: object) {
-    const death = { error: { name: "ActorDiedError", message, fields }, isExpected: false, hasRun: true };
+  async function partsAfterReading(message: string, stored = {}) {
+    const death = { error: { name: "ActorDiedError", message, ...stored }, isExpected: false, hasRun: true };
     using folder = stateFolder({ "state.json": releasedWith({ "actors.0.death": death }) });
     const { error } = (await folder.open()).all("actors")[0]!.death!;
     assert.equal(error.message, message);
-    return error.fields;
+    return [error.reason?.message, error.reason?.summary, error.summary];
   }
 
   it("gets the reason that the first release kept only in the message", async () => {
-    assert.deepEqual(await fieldsAfterReading('Actor "a" is dead: Actor "b" is dead: so.', { code: "ACTOR_DIED" }), {
-      code: "ACTOR_DIED",
-      reason: 'Actor "b" is dead: so.',
-    });
+    const parts = await partsAfterReading('Actor "a" is dead: Actor "b" is dead: so.');
+    assert.deepEqual(parts, ['Actor "b" is dead: so.', undefined, undefined]);
   });
 
   it("gets a summary where the message ends with lines from the log", async () => {
     const tail = " The end of its log:\none The end of its log:\ntwo";
-    assert.deepEqual(await fieldsAfterReading(`Actor "a" is dead: its process exited.${tail}`), {
-      reason: `its process exited.${tail}`,
-      summary: 'Actor "a" is dead: its process exited.',
-    });
+    assert.deepEqual(await partsAfterReading(`Actor "a" is dead: its process exited.${tail}`), [
+      `its process exited.${tail}`,
+      "its process exited.",
+      'Actor "a" is dead: its process exited.',
+    ]);
   });
 
   it("keeps a reason that it has, and gets none from a message of another form", async () => {
-    assert.deepEqual(await fieldsAfterReading('Actor "a is dead: b" is dead: c', { reason: "c" }), { reason: "c" });
-    assert.equal(await fieldsAfterReading("Something else."), undefined);
+    const [kept] = await partsAfterReading('Actor "a is dead: b" is dead: c', { reason: { message: "c" } });
+    assert.equal(kept, "c");
+    assert.deepEqual(await partsAfterReading("Something else."), [undefined, undefined, undefined]);
   });
 });
 

@@ -16,7 +16,12 @@ export class LatestOnly<T> {
       this.#latest = undefined;
       this.#latest = { key: keyText, value: await decode() };
     }
-    this.#timer = this.#timer?.refresh() ?? setTimeout(() => (this.#latest = undefined), KEEP_MS).unref();
+    if (this.#timer) this.#timer.refresh();
+    else this.#timer = setTimeout(() => this.#forget(), KEEP_MS).unref();
     return this.#latest.value;
+  }
+
+  #forget(): void {
+    this.#latest = undefined;
   }
 }

@@ -78,6 +78,7 @@ function sniffSyntax(
   input: FileInput,
 ): { syntax: CsvSyntax; parsed: TrialParse } {
   const { options } = input;
+  // An unset option stays unset here, because the syntax is part of the digest by which a partial output is resumed.
   const hasQuotes = options.quotes;
   const parseWith = (delimiter: string): TrialParse => trialParse(text, { delimiter, hasQuotes }, options);
   const parsed = knownDelimiter === undefined ? bestParse(parseWith, input) : parseWith(knownDelimiter);

@@ -56,7 +56,7 @@ export class RunnerLauncher {
       this.#removeSpareLogs();
       output.push(openSync(this.#spareLogs.stdout, "a", 0o600));
       output.push(openSync(this.#spareLogs.stderr, "a", 0o600));
-      // The runner ignores the folder, which only shows in a list of processes whose runner this is.
+      // The runner ignores the last argument. It is there so that `ps` shows which workspace the process belongs to.
       const args = [programPath("job"), "--spare", this.stateFolder];
       const child = new Child({ args, cwd, env, output: output as [number, number], hasInput: true }, this.reaper);
       this.#spare = { cwd, env, child, expiry: this.clock.after(KEEP_SPARE_MS, () => this.discardSpare()) };
