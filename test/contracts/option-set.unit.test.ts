@@ -1,9 +1,14 @@
 import assert from "node:assert/strict";
 import * as z from "zod/mini";
 import { configJsonSchema } from "../../runtime/contracts/config";
-import { deploymentOptions } from "../../runtime/contracts/deployments/options";
+import { shufflingBatcherOptions } from "../../runtime/contracts/data/batching-options";
+import { batchStageOptions, runOptions } from "../../runtime/contracts/data/options";
+import { readOptions } from "../../runtime/contracts/data/read-options";
+import { batchOptions, deploymentOptions } from "../../runtime/contracts/deployments/options";
+import { callOptions } from "../../runtime/contracts/options/common";
 import { option, optionSet, required } from "../../runtime/contracts/options/option-set";
 import { oneOf, trueOrFalse, wholeNumber } from "../../runtime/contracts/options/schemas";
+import { remoteOptions } from "../../runtime/contracts/pool/options";
 
 const base = optionSet({
   name: "Base",
@@ -58,5 +63,36 @@ describe("an option set", () => {
     assert.throws(() => deploymentOptions.check({ version: 5 }, "options"), /expected string, received number/);
     assert.equal(z.config().localeError, undefined);
     assert.equal(z.globalRegistry.has(greeting.options.times.schema), false);
+  });
+});
+
+describe("options that released programs may pass", () => {
+  it("include something other than an object, which stands for none", () => {
+    for (const given of [false, 0, [], () => {}]) assert.deepEqual(callOptions.check(given as never, "options"), {});
+    assert.throws(() => callOptions.checkReceived(false, "options"), /expected object/);
+  });
+
+  it("include a number beyond the safe integers, for no limit", () => {
+    const most = Number.MAX_VALUE;
+    assert.equal(callOptions.check({ retries: most }, "options").retries, most);
+    assert.equal(remoteOptions.check({ maxWorkers: most }, "options").maxWorkers, most);
+    assert.equal(batchOptions.check({ maxBatchSize: most }, "options").maxBatchSize, most);
+    assert.equal(batchStageOptions.check({ concurrency: most }, "options").concurrency, most);
+    assert.equal(readOptions.check({ skipLines: most }, "options").skipLines, most);
+  });
+
+  it("include null for a shuffle buffer, and limits with inherited properties", () => {
+    const given = { batchSize: 2, shuffleBufferMinSize: null };
+    assert.deepEqual(shufflingBatcherOptions.check(given, "options"), given);
+    const limits = Object.assign(Object.create({ other: 1 }), { cpus: 1 });
+    assert.equal(runOptions.check({ limits }, "options").limits?.cpus, 1);
+  });
+
+  it("are refused with each fault named once", () => {
+    assert.throws(() => callOptions.check({ group: [] }, "options"), {
+      message: 'Invalid options: "group" must be a name.',
+    });
+    assert.throws(() => runOptions.check({ limits: { K: 1 } }, "options"), /"limits" must be an object with/);
+    assert.throws(() => shufflingBatcherOptions.check({ batchSize: NaN }, "options"), /at least 1, but is NaN\.$/);
   });
 });

@@ -1,6 +1,5 @@
 import * as z from "zod/mini";
-import { option, optionSet, required } from "../options/option-set";
-import { wholeNumber } from "../options/schemas";
+import { option, optionSet, required, typed } from "../options/option-set";
 
 // The options of the in-process batchers of "troupe/data".
 
@@ -8,23 +7,25 @@ import { wholeNumber } from "../options/schemas";
 const notSeed = { error: "must be a whole number" };
 export const seed = z.number(notSeed).check(z.refine(Number.isInteger, notSeed));
 
-const notBatchSize = { error: "must be a whole number of at least 1, or null" };
+/** A size is often computed, so the message shows what it came to. */
+function size(least: number, otherwise = ""): z.ZodMiniNumberFormat {
+  const error = ({ input }: { input?: unknown }): string =>
+    `must be a whole number of at least ${least}${otherwise}, but is ${String(input)}`;
+  return z.int({ error }).check(z.gte(least, { error }));
+}
 
 export const orderedBatcherOptions = optionSet({
   options: {
-    batchSize: required(
-      z.nullable(z.int(notBatchSize).check(z.gte(1, notBatchSize))),
-      "Rows in each batch. With `null`, each block is a batch.",
-    ),
+    batchSize: required(z.nullable(size(1, ", or null")), "Rows in each batch. With `null`, each block is a batch."),
   },
 });
 
 export const shufflingBatcherOptions = optionSet({
   name: "ShufflingBatcherOptions",
   options: {
-    batchSize: required(wholeNumber(1), "Rows in each batch."),
+    batchSize: required(size(1), "Rows in each batch."),
     shuffleBufferMinSize: option(
-      wholeNumber(0),
+      typed("number", z.nullable(size(0))),
       "Rows that stay held after each batch, until `doneAdding()`. More rows mix better, but delay the first batch.",
       { note: "`batchSize`" },
     ),

@@ -1,8 +1,10 @@
 import * as z from "zod/mini";
 import { priority } from "../cluster/options";
 import { DEFAULT_PRIORITY } from "../cluster/status";
+import { resourceOptions } from "../options/common";
 import { option, optionSet, required, typed } from "../options/option-set";
-import { abortSignal, aboveZero, callback, oneOf, trueOrFalse, wholeNumber } from "../options/schemas";
+import { abortSignal, aboveZero, anyWholeNumber, callback, oneOf, trueOrFalse } from "../options/schemas";
+import type { ResourceOptions } from "../options/types";
 import { seed } from "./batching-options";
 import type { PipelineInfo } from "./status";
 
@@ -32,7 +34,7 @@ export const errorOptions = optionSet({
       { default: "stop" },
     ),
     retries: option(
-      wholeNumber(0),
+      anyWholeNumber(0),
       "Further tries before the run stops or skips the row. The waits between them double from 0.1 s.",
       { note: `${DEFAULT_RETRIES} for \`"retry"\`, else 0` },
     ),
@@ -43,14 +45,14 @@ export const stageOptions = optionSet({
   name: "StageOptions",
   extends: [errorOptions],
   options: {
-    concurrency: option(wholeNumber(1), "Blocks that the stage works on at once.", {
+    concurrency: option(anyWholeNumber(1), "Blocks that the stage works on at once.", {
       note: "as many as the CPUs allow; 1 for a closure",
     }),
     cpus: option(amount, "CPUs that each running block takes from the pipeline's budget.", {
       default: 1,
       note: "or less if `concurrency` needs that",
     }),
-    gpus: option(wholeNumber(0), "GPUs that each of the stage's workers holds.", { default: 0 }),
+    gpus: option(anyWholeNumber(0), "GPUs that each of the stage's workers holds.", { default: 0 }),
     memoryGb: option(amount, "GiB of memory that each of the stage's workers reserves.", { note: "none" }),
     args: option(
       z.array(z.unknown(), { error: "must be an array of arguments" }),
@@ -63,7 +65,7 @@ export const batchStageOptions = optionSet({
   name: "BatchStageOptions",
   extends: [stageOptions],
   options: {
-    batchSize: option(wholeNumber(1), "The most rows in one call.", { default: 1024 }),
+    batchSize: option(anyWholeNumber(1), "The most rows in one call.", { default: 1024 }),
     format: batchFormat,
   },
 });
@@ -72,20 +74,19 @@ export const shuffleOptions = optionSet({
   name: "ShuffleOptions",
   options: {
     shuffleBufferMinSize: required(
-      wholeNumber(1),
+      anyWholeNumber(1),
       "Rows to draw from. A buffer as large as the dataset gives a full shuffle.",
     ),
     shuffleSeed: option(seed, "Makes the order repeatable.", { note: "a fresh seed for each run" }),
-    epoch: option(wholeNumber(0), "Gives another order for the same seed.", { default: 0 }),
+    epoch: option(anyWholeNumber(0), "Gives another order for the same seed.", { default: 0 }),
   },
 });
 
 const resourceLimits = typed(
   "ResourceOptions",
-  z.strictObject(
-    { cpus: z.optional(aboveZero), gpus: z.optional(aboveZero), memoryGb: z.optional(aboveZero) },
-    { error: 'must be an object with numbers above 0 in "cpus", "gpus" or "memoryGb"' },
-  ),
+  z.custom<ResourceOptions>(areLimits, {
+    error: 'must be an object with numbers above 0 in "cpus", "gpus" or "memoryGb"',
+  }),
 );
 
 export const runOptions = optionSet({
@@ -121,7 +122,7 @@ export const batchesOptions = optionSet({
   name: "BatchesOptions",
   extends: [runOptions, shuffleOptions.partial()],
   options: {
-    batchSize: option(wholeNumber(1), "Rows in each batch.", { default: 256 }),
+    batchSize: option(anyWholeNumber(1), "Rows in each batch.", { default: 256 }),
     dropLast: option(trueOrFalse, "Leaves out a last batch that is short.", { default: false }),
     format: batchFormat,
   },
@@ -148,3 +149,10 @@ export const writeOptions = optionSet({
     ),
   },
 });
+
+function areLimits(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  const isLimit = ([key, most]: [string, unknown]): boolean =>
+    Object.hasOwn(resourceOptions.options, key) && (most === undefined || aboveZero.safeParse(most).success);
+  return Object.entries(value).every(isLimit);
+}

@@ -1,13 +1,13 @@
 import * as z from "zod/mini";
 import { option, optionSet, typed } from "../options/option-set";
-import { oneOf, trueOrFalse, wholeNumber } from "../options/schemas";
+import { anyWholeNumber, oneOf, trueOrFalse } from "../options/schemas";
 import { delimiter, errorOptions } from "./options";
 
 export const columnType = typed("ColumnType", oneOf("text", "number", "bigint", "boolean", "date"));
 export const inputFormat = typed("InputFormat", oneOf("csv", "tsv", "jsonl", "json", "parquet", "arrow", "text"));
 
-const notTexts = { error: "must be an array of strings" };
-const texts = z.array(z.string({ error: "must be a string" }), notTexts);
+const areTexts = (value: unknown): boolean => Array.isArray(value) && value.every((item) => typeof item === "string");
+const texts = typed("string[]", z.custom<string[]>(areTexts, { error: "must be an array of strings" }));
 
 const notEncoding = { error: 'must be the label of an encoding, such as "utf-8", "windows-1250" or "shift_jis"' };
 const encoding = z.string(notEncoding).check(z.refine(isEncoding, notEncoding));
@@ -40,7 +40,7 @@ export const readOptions = optionSet({
       note: "true, but a first line of only numbers is refused as ambiguous",
     }),
     columns: option(texts, "CSV: the columns' names, in place of the header's."),
-    skipLines: option(wholeNumber(0), "CSV: how many lines stand above the header.", {
+    skipLines: option(anyWholeNumber(0), "CSV: how many lines stand above the header.", {
       note: "those that look like a title",
     }),
     nullValues: option(texts, 'CSV: what stands for a missing value besides an empty cell, such as `["NA"]`.'),

@@ -3,7 +3,16 @@ import { MAX_BODY_BYTES } from "../limits";
 import { deploymentNameProblem, routeProblem } from "../names";
 import { environmentOptions, placementOptions } from "../options/common";
 import { option, optionSet, typed } from "../options/option-set";
-import { aboveZero, limit, nonEmptyText, port, seconds, textWithout, wholeNumber } from "../options/schemas";
+import {
+  aboveZero,
+  anyWholeNumber,
+  limit,
+  nonEmptyText,
+  port,
+  seconds,
+  textWithout,
+  wholeNumber,
+} from "../options/schemas";
 import type { DeploymentOptions } from "../options/types";
 
 export const deploymentName = textWithout(deploymentNameProblem);
@@ -133,12 +142,12 @@ export const httpOptions = optionSet({
 export const batchOptions = optionSet({
   name: "BatchOptions",
   options: {
-    maxBatchSize: option(wholeNumber(1), "The most items in a batch.", { default: 10 }),
+    maxBatchSize: option(anyWholeNumber(1), "The most items in a batch.", { default: 10 }),
     batchWaitTimeoutS: option(
       seconds,
       "Seconds that a batch waits to fill, counted from its first item. With 0, the batch takes what is there.",
       { default: 0.01 },
     ),
-    maxConcurrentBatches: option(wholeNumber(1), "Batches that the handler may have at once.", { default: 1 }),
+    maxConcurrentBatches: option(anyWholeNumber(1), "Batches that the handler may have at once.", { default: 1 }),
   },
 });

@@ -1,6 +1,5 @@
 import { messageOf } from "../../base/thrown";
 import { type ErrorCode, type ErrorDetails, type Explanation, troupeError, TroupeError } from "./errors";
-import { describeThrown } from "./stack";
 
 /** A sentence, followed by the last lines of a log if there are any. */
 export function withLogTail(sentence: string, logTail: string): Explanation {
@@ -38,13 +37,6 @@ export function joinExplanations(parts: readonly (Explanation | string | undefin
 
 export function explanationOf(error: unknown): Explanation {
   return { message: messageOf(error), summary: error instanceof TroupeError ? error.summary : undefined };
-}
-
-/** `describeThrown`, with a summary if the error has one. */
-export function explainThrown(error: unknown, root: string): Explanation {
-  const { summary } = explanationOf(error);
-  const message = describeThrown(error, root);
-  return summary === undefined ? { message } : { message, summary: `${(error as Error).name}: ${summary}` };
 }
 
 /** Changes both texts in the same way, for example to take secrets out. */

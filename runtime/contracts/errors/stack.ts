@@ -1,7 +1,8 @@
 import { isAbsolute, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf } from "../../base/thrown";
-import { type SourceLocation, TroupeError } from "./errors";
+import { type Explanation, type SourceLocation, TroupeError } from "./errors";
+import { explanationOf } from "./explanation";
 
 const FRAME = /^\s+at (async )?(?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
 /** A longer line is no real frame, and could make the pattern above very slow. */
@@ -75,4 +76,11 @@ export function trimHostFrames(error: unknown): void {
   while (isHost(lines.at(-1) ?? "")) lines.pop();
   // Unlike an assignment, this does not throw for a frozen error.
   Reflect.set(error, "stack", lines.join("\n"));
+}
+
+/** `describeThrown`, with a summary if the error has one. */
+export function explainThrown(error: unknown, root: string): Explanation {
+  const { summary } = explanationOf(error);
+  const message = describeThrown(error, root);
+  return summary === undefined ? { message } : { message, summary: `${(error as Error).name}: ${summary}` };
 }

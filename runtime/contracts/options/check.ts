@@ -16,7 +16,9 @@ export interface OptionProblem {
 export function check<Schema extends z.ZodMiniType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
   const { data, problems } = inspect(schema, value);
   if (!problems) return data;
-  throw troupeError("INVALID_ARGUMENT", `Invalid ${what}: ${problems.map(({ text }) => text).join("; ")}.`);
+  // Several checks of one value may share a message.
+  const texts = new Set(problems.map(({ text }) => text));
+  throw troupeError("INVALID_ARGUMENT", `Invalid ${what}: ${[...texts].join("; ")}.`);
 }
 
 /** Like `check`, for a caller that reports the problems in its own way. */

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { nameProblem } from "../names";
 import { option, optionSet } from "./option-set";
-import { abortSignal, aboveZero, nonEmptyText, trueOrFalse, wholeNumber } from "./schemas";
+import { abortSignal, aboveZero, anyWholeNumber, nonEmptyText, trueOrFalse, wholeNumber } from "./schemas";
 
 // The options of a connection and of a call, and those that several features share.
 
@@ -41,7 +41,7 @@ export const callOptions = optionSet({
       "The concurrency group to use.",
       { note: "the method's" },
     ),
-    retries: option(wholeNumber(-1), "How often the call is sent again after a crash, or -1 for no limit.", {
+    retries: option(anyWholeNumber(-1), "How often the call is sent again after a crash, or -1 for no limit.", {
       note: "`maxTaskRetries`, or 0",
     }),
     retryExceptions: option(trueOrFalse, "Whether a thrown error also uses `retries`.", {

@@ -33,10 +33,16 @@ export class OptionSet<Fields extends Options = Options> {
   /**
    * Refuses unknown and wrong options, naming each, and returns those that are set. `what` says where they came from,
    * as in "options of read()". It adds no defaults, because the caller may still lay these options over others.
+   *
+   * Only the argument's own properties count, so `isFast && { maxBatchSize: 64 }` may stand for no options.
    */
-  check(given: unknown, what: string): ValuesOf<Fields> {
-    const isObject = typeof given === "object" && given !== null && !Array.isArray(given);
-    return check(this.schema, isObject ? withoutUndefined(given) : given, what);
+  check(given: object, what: string): ValuesOf<Fields> {
+    return this.checkReceived(withoutUndefined(given), what);
+  }
+
+  /** Like `check`, for options that have come from another process, which must be an object. */
+  checkReceived(given: unknown, what: string): ValuesOf<Fields> {
+    return check(this.schema, given, what);
   }
 
   /** The options, with the default in place of each one that is not set. */

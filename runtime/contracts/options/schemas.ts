@@ -12,6 +12,12 @@ export function wholeNumber(least: number): z.ZodMiniNumberFormat {
   return z.int({ error }).check(z.gte(least, { error }));
 }
 
+/** For an option that is never stored, where a number beyond the safe integers may be given to mean "no limit". */
+export function anyWholeNumber(least: number): z.ZodMiniNumber<number> {
+  const error = `must be a whole number of at least ${least}`;
+  return z.number({ error }).check(z.refine((value) => Number.isInteger(value) && value >= least, { error }));
+}
+
 export function oneOf<const Choice extends string>(...choices: Choice[]): z.ZodMiniEnum<{ [Key in Choice]: Key }> {
   const quoted = choices.map((choice) => `"${choice}"`);
   const last = quoted.pop() ?? "";

@@ -1,6 +1,6 @@
 import { callOptions } from "../options/common";
 import { option, optionSet, typed } from "../options/option-set";
-import { abortSignal, aboveZero, callback, trueOrFalse, wholeNumber } from "../options/schemas";
+import { abortSignal, aboveZero, anyWholeNumber, callback, trueOrFalse } from "../options/schemas";
 import type { MapProgress } from "./progress";
 
 export const remoteOptions = optionSet({
@@ -8,7 +8,7 @@ export const remoteOptions = optionSet({
   description: "Options of a parallel function. Functions with the same pool options share their workers.",
   extends: [callOptions.omit("group")],
   options: {
-    maxWorkers: option(wholeNumber(1), "The most workers that the pool grows to.", { note: "the number of CPUs" }),
+    maxWorkers: option(anyWholeNumber(1), "The most workers that the pool grows to.", { note: "the number of CPUs" }),
     maxMemoryMb: option(aboveZero, "Resident MiB above which a worker is replaced, once its call has finished.", {
       note: "half the machine's memory divided by its CPUs, and at least 512",
     }),
@@ -19,7 +19,7 @@ export const remoteOptions = optionSet({
 export const mapOptions = optionSet({
   name: "MapOptions",
   options: {
-    concurrency: option(wholeNumber(1), "How many items may be running, or finished and not yet read, at once.", {
+    concurrency: option(anyWholeNumber(1), "How many items may be running, or finished and not yet read, at once.", {
       default: 1024,
     }),
     ordered: option(trueOrFalse, "With `false`, outcomes come as they finish.", { default: true }),

@@ -47,7 +47,7 @@ export class DeclaredActors {
   async #planActor(name: string, request: Params<"actors.spawn">, session: Session): Promise<CreateOrUpdate> {
     const { directory } = this.registry;
     const { target, args } = request;
-    const given = actorOrFamilyOptions.check(request.options, "actor options");
+    const given = actorOrFamilyOptions.checkReceived(request.options, "actor options");
     const { code, description, options } = await admit(this.services, target, actorOrFamilyOptions.schema, given);
     const qualifiedName = { name, namespace: options.namespace ?? request.namespace };
     const update = { code, args, options, given };

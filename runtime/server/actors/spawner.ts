@@ -64,7 +64,7 @@ export class ActorSpawner {
 
   async #create(request: CreateRequest, caller: Session): Promise<ActorIdentity> {
     const { target, args, isFamily } = request;
-    const given = actorOrFamilyOptions.check(request.options, isFamily ? "family options" : "actor options");
+    const given = actorOrFamilyOptions.checkReceived(request.options, isFamily ? "family options" : "actor options");
     // The holder of a name is looked for before anything is compiled, so that it is found even while its file is broken.
     const earlyHolder = this.#reusableHolder(request, given, given.durable);
     if (earlyHolder) return identityOf(earlyHolder);

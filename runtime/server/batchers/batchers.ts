@@ -40,7 +40,7 @@ export class Batchers {
 
   /** Resolves once the batcher takes calls. A batcher that exists with equal options is left as it is. */
   create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
-    const options = batcherOptions.check(given, "batcher options");
+    const options = batcherOptions.checkReceived(given, "batcher options");
     return this.#names.run(name, async () => {
       this.refuseIfDifferent(name, options);
       if (!this.#all.has(name)) {
@@ -55,7 +55,8 @@ export class Batchers {
   }
 
   refuseIfDifferent(name: string, options: BatcherOptions): void {
-    const present = this.#all.get(name)?.record.options ?? options;
+    // An option that only another release knows is kept in the record, and plays no part here.
+    const present = batcherOptions.select(this.#all.get(name)?.record.options ?? options);
     if (sameJson(present, options)) return;
     const message = `Batcher "${name}" exists with a batch size of ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
     throw troupeError("BATCHER_CONFLICT", message);

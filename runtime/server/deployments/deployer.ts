@@ -50,7 +50,7 @@ export class Deployer {
   }
 
   async deploy(request: Params<"deployments.deploy">, deployerJobId: string): Promise<DeploymentName> {
-    const given = deploymentOptions.check(request.options, "deployment options");
+    const given = deploymentOptions.checkReceived(request.options, "deployment options");
     const { revision, options } = await this.prepare(request.target, request.args, given, deployerJobId);
     const { code } = revision.replicaConfig;
     const name = options.name ?? targetName(code);
@@ -58,8 +58,11 @@ export class Deployer {
     const route = options.route ?? `/${application}`;
     // What comes from the name of a file or an export has not been checked yet.
     const target = formatTarget(code);
-    deploymentOptions.check({ name, route }, `defaults for ${target} (give a name and a route)`);
-    deploymentOptions.check({ name: targetName(code) }, `name for ${target} (rename the file, or use a named export)`);
+    deploymentOptions.checkReceived({ name, route }, `defaults for ${target} (give a name and a route)`);
+    deploymentOptions.checkReceived(
+      { name: targetName(code) },
+      `name for ${target} (rename the file, or use a named export)`,
+    );
     await this.applications.openFrontDoor();
 
     // Without `application`, the name is that of the whole application, and the target becomes its ingress.

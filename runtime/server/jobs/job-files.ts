@@ -1,8 +1,8 @@
 import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { Scrubber } from "../../base/secrets";
 import { type Explanation, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
-import { explainThrown, explanationOf, mapExplanation } from "../../contracts/errors/explanation";
-import { formatLocation, locationOf } from "../../contracts/errors/stack";
+import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
+import { explainThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";

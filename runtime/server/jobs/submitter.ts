@@ -63,7 +63,7 @@ export class Submitter {
 
   async submit(request: Params<"jobs.submit">, session: Session): Promise<string[]> {
     const { isArray, debugWatch, cluster = LOCAL } = request;
-    const options = jobOptions.check(request.options, "executor options");
+    const options = jobOptions.checkReceived(request.options, "executor options");
     const engine = await this.#admit(cluster, options);
     const freeze = this.#freezer();
     const labelOf = this.#labeller();

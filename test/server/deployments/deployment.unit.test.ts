@@ -261,7 +261,7 @@ describe("a deployment", () => {
     const summary = "A replica could not start: its process exited with code 1.";
     assert.ok(info.message.startsWith(`${summary} The end of its log:\na secret\nGave up after 1 try;`), info.message);
     assert.deepEqual(
-      [info.summary, applicationStatus([info]).summary, deployment.routingTable().unavailable?.fields?.summary],
+      [info.summary, applicationStatus([info]).summary, deployment.routingTable().unavailable?.summary],
       [summary, `Deployment "Model" failed. ${summary}`, `Deployment "Model" has no replica. ${summary}`],
     );
     assert.equal(runtime.announcements.at(-1), `Deployment "Model" could not be started. ${summary}`);

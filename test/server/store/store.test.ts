@@ -46,6 +46,19 @@ describe("the store", () => {
     }
   });
 
+  it("takes a batcher with an option of a later release for the same batcher", async () => {
+    await using project = new Project();
+    await project.json("batcher", "create", "clicks", "--batch-size", "2");
+    await project.json("stop");
+    const state = JSON.parse(project.read(".troupe/state.json"));
+    state.batchers[0].options.later = 1;
+    project.write({ ".troupe/state.json": JSON.stringify(state) });
+
+    await project.json("batcher", "create", "clicks", "--batch-size", "2");
+    assert.equal((await project.error("batcher", "create", "clicks", "--batch-size", "3")).code, "BATCHER_CONFLICT");
+    assert.equal(JSON.parse(project.read(".troupe/state.json")).batchers[0].options.later, 1);
+  });
+
   it("refuses a change that cannot be written, and leaves no trace of it", async () => {
     await using project = new Project();
     await project.json("batcher", "create", "before", "--batch-size", "1");
