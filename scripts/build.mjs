@@ -9,7 +9,6 @@ import { build } from "esbuild";
 import { thirdPartyNotices } from "./notices.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 
 // Suites that run side by side must not replace the build under each other.
 if (process.env.TROUPE_KEEP_BUILD) process.exit(0);
@@ -75,11 +74,14 @@ const onDemandPlugin = {
   },
 };
 
-/** The programs read only the version from package.json, which is large. */
+/** Troupe and its libraries read only the version from their package.json files, which are large. */
 const versionOnlyPlugin = {
   name: "version-only",
   setup(builder) {
-    builder.onLoad({ filter: /package\.json$/ }, () => ({ contents: JSON.stringify({ version }), loader: "json" }));
+    builder.onLoad({ filter: /package\.json$/ }, ({ path }) => {
+      const { version } = JSON.parse(readFileSync(path, "utf8"));
+      return { contents: JSON.stringify({ version }), loader: "json" };
+    });
   },
 };
 

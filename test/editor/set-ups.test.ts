@@ -56,7 +56,7 @@ describe("a workspace of two folders", () => {
     const { version } = project.runtime;
     writeFileSync(
       join(older, "server.js"),
-      readFileSync(join(older, "server.js"), "utf8").replace(`"${version}"`, '"0.0.1"'),
+      readFileSync(join(older, "server.js"), "utf8").replaceAll(`"${version}"`, '"0.0.1"'),
     );
     await project.json("stop");
     await project.startNode([join(older, "cli.js"), "start"]).ended;

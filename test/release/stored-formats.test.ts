@@ -57,4 +57,23 @@ describe("a project that an earlier release left behind", () => {
     assert.deepEqual((await actors.list()).sort(), ["declared", "rooms"]);
     assert.deepEqual((await troupe.status()).runtime!.warnings, []);
   });
+
+  it("resumes the writes that were interrupted in format 1", async () => {
+    await using project = new Project();
+    cpSync(join(__dirname, "format-1-writes"), project.root, { recursive: true });
+    const { stdout } = await project.cli("run", "write.mjs");
+    const summaries = stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    assert.deepEqual(
+      summaries.map(({ rows, resumedRows }) => [rows, resumedRows > 0]),
+      [
+        [20, true],
+        [20, true],
+      ],
+    );
+    const expected = Array.from({ length: 20 }, (_, index) => `{"id":${500 * index}}\n`).join("");
+    for (const name of ["plain", "shuffled"]) assert.equal(project.read(`${name}.jsonl`), expected);
+  });
 });

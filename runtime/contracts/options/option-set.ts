@@ -37,7 +37,10 @@ export class OptionSet<Fields extends Options = Options> {
    * Only the argument's own properties count, so `isFast && { maxBatchSize: 64 }` may stand for no options.
    */
   check(given: object, what: string): ValuesOf<Fields> {
-    return this.checkReceived(withoutUndefined(given), what);
+    const set = withoutUndefined(given);
+    check(this.schema, set, what);
+    // Zod's own result has the keys in another order, and their order is part of the hashes in a partial output.
+    return set as ValuesOf<Fields>;
   }
 
   /** Like `check`, for options that have come from another process, which must be an object. */
@@ -139,7 +142,7 @@ export interface Declaration<Own extends Options = Options, Bases = readonly Bas
   readonly extends?: Bases;
   readonly options: Own;
   /** A check that concerns several options together, as `z.superRefine` makes it. It is not inherited. */
-  readonly rule?: z.core.$ZodCheck<never>;
+  readonly rule?: z.core.$ZodCheck;
 }
 
 export interface Option<Schema extends z.ZodMiniType = z.ZodMiniType, Default = unknown> {
@@ -165,10 +168,10 @@ type ValuesOf<Fields extends Options> = z.output<z.ZodMiniObject<ShapeOf<Fields>
 type DefaultsOf<Fields extends Options> = {
   -readonly [Key in keyof Fields as undefined extends Fields[Key]["default"] ? never : Key]: Fields[Key]["default"];
 };
-type Merged<Earlier extends Options, Later extends Options> = Omit<Earlier, keyof Later> & Later;
+type Merged<Earlier, Later> = Omit<Earlier, keyof Later> & Later;
 type InheritedFrom<Bases> = Bases extends readonly [{ options: infer First extends Options }, ...infer Rest]
   ? Merged<First, InheritedFrom<Rest>>
-  : Record<never, Option>;
+  : unknown;
 
 function describeDefault({ default: value, note }: Fallback): string {
   const parts = [value === undefined ? undefined : formatDefault(value), note].filter((part) => part !== undefined);

@@ -87,8 +87,10 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
   /** The rows in an order that depends on the buffer's size, the seed and the epoch, and on nothing else. */
   shuffle(options: ShuffleOptions): Dataset<Row> {
     const { shuffleOptions } = loadEngine();
-    const { shuffleBufferMinSize, ...rest } = shuffleOptions.partial().check({ ...options }, "options of shuffle()");
-    if (shuffleBufferMinSize !== undefined) return this.#followedBy({ kind: "shuffle", shuffleBufferMinSize, ...rest });
+    const checked = shuffleOptions.partial().check({ ...options }, "options of shuffle()");
+    const { shuffleBufferMinSize } = checked;
+    if (shuffleBufferMinSize !== undefined)
+      return this.#followedBy({ kind: "shuffle", ...checked, shuffleBufferMinSize });
     throw troupeError("INVALID_ARGUMENT", 'To shuffle, set "shuffleBufferMinSize" to the number of rows to draw from.');
   }
 
