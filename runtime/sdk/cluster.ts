@@ -1,5 +1,4 @@
-import type { Resources } from "../contracts/cluster/resources";
-import { LOCAL, type ResourceRequest } from "../contracts/cluster/status";
+import { type Bundle, LOCAL, type ResourceRequest } from "../contracts/cluster/status";
 import type { Client } from "./client";
 
 /**
@@ -27,7 +26,7 @@ export class Cluster {
   }
 
   /** What a requester has been given so far, of which each item lies on one node. Empty for an unknown requester. */
-  getAllocatedResources(requesterId: string): Promise<Resources[]> {
+  getAllocatedResources(requesterId: string): Promise<Bundle[]> {
     return this.client.control.request("cluster.get", { id: requesterId });
   }
 }

@@ -1,6 +1,12 @@
 import type { Priority } from "../options/types";
 import type { Resources } from "./resources";
 
+/**
+ * Amounts that must fit on one node, such as `{CPU: 2, GPU: 1, memory: bytes}`. The public types have this name from Ray.
+ * Inside Troupe a bundle is always code, and this type is called `Resources`.
+ */
+export type Bundle = Readonly<Record<string, number>>;
+
 /** The name that stands for this machine wherever a cluster's name is expected. */
 export const LOCAL = "local";
 
@@ -15,7 +21,7 @@ export const PRIORITIES: Readonly<Record<Priority, number>> = { LOW: -10, MEDIUM
 export interface ResourceRequest {
   requesterId: string;
   /** Each item of the list must fit on one node. Amounts are rounded up. */
-  resources: readonly Resources[];
+  resources: readonly Bundle[];
   /** Seconds after which the request lapses, unless it is made again. */
   expireAfterS: number;
   /** Also takes an equal share of what is left when all requests have been served. Default: false. */
@@ -64,7 +70,7 @@ export interface ClusterInfo {
   readonly allocations: readonly AllocationInfo[];
   readonly requests: readonly RequestInfo[];
   /** The workers that are waiting for resources. */
-  readonly waiting: readonly { readonly subject: string; readonly needs: Resources }[];
+  readonly waiting: readonly { readonly subject: string; readonly needs: Bundle }[];
   /** The latest change to the allocations, and its reason. */
   readonly lastAction: { readonly atMs: number; readonly text: string } | null;
 }
@@ -73,8 +79,8 @@ export interface NodeInfo {
   readonly id: string;
   readonly name: string;
   readonly isAlive: boolean;
-  readonly total: Resources;
-  readonly used: Resources;
+  readonly total: Bundle;
+  readonly used: Bundle;
   /** On Slurm, the partitions that the node belongs to. */
   readonly partitions?: readonly string[];
 }
@@ -86,16 +92,16 @@ export interface AllocationInfo {
   readonly state: "PENDING" | "RUNNING";
   /** What a pending allocation waits for, or the host name of a running one. */
   readonly message: string;
-  readonly shape: Resources;
-  readonly used: Resources;
+  readonly shape: Bundle;
+  readonly used: Bundle;
   readonly workers: number;
 }
 
 export interface RequestInfo {
   readonly requesterId: string;
   readonly priority: Priority;
-  readonly wanted: Resources;
-  readonly allocated: Resources;
+  readonly wanted: Bundle;
+  readonly allocated: Bundle;
 }
 
 /** One line of `troupe doctor`. */
