@@ -89,8 +89,9 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     const { shuffleOptions } = loadEngine();
     const checked = shuffleOptions.partial().check({ ...options }, "options of shuffle()");
     const { shuffleBufferMinSize } = checked;
-    if (shuffleBufferMinSize !== undefined)
+    if (shuffleBufferMinSize !== undefined) {
       return this.#followedBy({ kind: "shuffle", ...checked, shuffleBufferMinSize });
+    }
     throw troupeError("INVALID_ARGUMENT", 'To shuffle, set "shuffleBufferMinSize" to the number of rows to draw from.');
   }
 
