@@ -4,8 +4,12 @@ import { ignore } from "./deferred";
 export class KeyedLock {
   readonly #tails = new Map<string, Promise<void>>();
 
-  run<T>(key: string, task: () => Promise<T>): Promise<T> {
-    const result = (this.#tails.get(key) ?? Promise.resolve()).then(task);
+  /** If `signal` has aborted when the task's turn comes, the task does not run, and this rejects with the reason. */
+  run<T>(key: string, task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const result = (this.#tails.get(key) ?? Promise.resolve()).then(() => {
+      signal?.throwIfAborted();
+      return task();
+    });
     const tail = result.then(ignore, ignore).then(() => {
       if (this.#tails.get(key) === tail) this.#tails.delete(key);
     });

@@ -1,4 +1,6 @@
+import type { FailedAlarms } from "./actors/alarms";
 import type { BatcherFigures } from "./batchers/status";
+import type { Impairment } from "./condition";
 import type { ReplicaActivity } from "./deployments/metrics";
 import type { BatcherOptions } from "./options/types";
 import type { ActorSettings } from "./routing";
@@ -17,6 +19,8 @@ export interface WorkerApi {
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
   remove(address: string): Promise<void>;
+  /** Answers at once, unless the user's code does not yield. */
+  ping(): Promise<void>;
   /** Gives the URL at which a debugger can attach, until `closeInspector`. */
   openInspector(): Promise<string>;
   closeInspector(): Promise<void>;
@@ -133,6 +137,10 @@ export interface HostReport {
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };
   readonly warning?: string | undefined;
+  /** Set while the host cannot do its work, as on a full disk. */
+  readonly impairment?: Impairment | undefined;
+  /** The alarms that have been set aside. */
+  readonly failedAlarms?: FailedAlarms;
   /** Set when the actor has finished its work and asks to be stopped for good. The text is the reason. */
   readonly exit?: string;
 }

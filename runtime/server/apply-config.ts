@@ -26,6 +26,8 @@ export async function applyConfig(
   for (const feature of features) {
     if (feature.planConfig) plans.push(await feature.planConfig(config, session));
   }
+  // Compiling takes a while. Past this point the whole file is applied, whether or not its caller still waits.
+  session.signal.throwIfAborted();
   for (const plan of plans) await plan.prepare?.();
 
   const notes: string[] = [];

@@ -2,6 +2,8 @@ import type { Config } from "../contracts/config";
 import type { AppliedConfig, LogSource } from "../contracts/runtime";
 import type { Status } from "../contracts/status";
 import type { Handlers, Session } from "./control/session";
+import type { Services } from "./services";
+import type { StopDeadline } from "./stop-deadline";
 
 /**
  * One kind of thing that the runtime manages, such as actors or jobs. The rest of the runtime reaches features only
@@ -25,9 +27,15 @@ export interface Feature<Methods = object> {
   /** Whether work is under way that should keep the runtime up after the last editor window has gone. */
   isBusy?(): boolean;
   /** The first stage of a stop: finishes the work under way, while every worker is still there. */
-  drain?(limitMs: number): Promise<void>;
+  drain?(deadline: StopDeadline): Promise<void>;
   /** The second stage of a stop, which runs while the supervisor stops the workers. */
-  stop?(limitMs: number): Promise<void>;
+  stop?(deadline: StopDeadline): Promise<void>;
+}
+
+/** Has `isOutdated` in the status follow the edits that have been made since it was last looked at. */
+export function refreshOutdatedCode({ outdatedCode, changes }: Services, features: readonly Feature[]): void {
+  const inUse = new Set(features.flatMap((feature) => feature.bundlesInUse?.() ?? []));
+  if (outdatedCode.refresh(inUse)) changes.notify();
 }
 
 export type HandlersOf<Methods> = Pick<Handlers, keyof Methods & keyof Handlers>;

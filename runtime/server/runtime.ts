@@ -17,11 +17,13 @@ import { controlHandlers } from "./control/handlers";
 import type { Session } from "./control/session";
 import { Events } from "./dashboard/events";
 import { Debuggers } from "./debug/debuggers";
-import type { Feature } from "./feature";
+import { type Feature, refreshOutdatedCode } from "./feature";
 import { restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
+import { OutdatedCode } from "./outdated-code";
 import type { Services } from "./services";
+import type { StopDeadline } from "./stop-deadline";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
 import type { LocalWorkers } from "./workers/local-workers";
@@ -63,6 +65,7 @@ export class Runtime {
       placement,
       supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor), systemClock),
       debuggers,
+      outdatedCode: new OutdatedCode(workspace),
       reaper: workers.reaper,
       logs,
       events,
@@ -101,14 +104,15 @@ export class Runtime {
     this.#isStopping = true;
     log(`Stopping, because ${why}.`);
     const { supervisor, store, bundler, workspace, clusters } = this.services;
-    await Promise.all(this.features.map(async (feature) => feature.drain?.(DRAIN_MS)));
+    const deadline: StopDeadline = { limitMs: DRAIN_MS, cutShort: log };
+    await Promise.all(this.features.map(async (feature) => feature.drain?.(deadline)));
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));
     await Promise.all([
-      supervisor.stopAll(DRAIN_MS),
-      ...this.features.map(async (feature) => feature.stop?.(DRAIN_MS)),
+      supervisor.stopAll(deadline),
+      ...this.features.map(async (feature) => feature.stop?.(deadline)),
     ]);
     await Promise.all([
       this.workers.close(),
@@ -133,6 +137,7 @@ export class Runtime {
     this.services.changes.subscribe(() => this.#stopWhenUnused());
     this.#stopWhenUnused();
     setInterval(() => this.#checkStateFolder(), WATCH_MS);
+    setInterval(() => refreshOutdatedCode(this.services, this.features), WATCH_MS);
     const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
     setTimeout(tidy, 5000);
     setInterval(tidy, TIDY_MS);

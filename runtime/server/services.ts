@@ -7,6 +7,7 @@ import type { Clusters } from "./cluster/clusters";
 import type { Events } from "./dashboard/events";
 import type { Debuggers } from "./debug/debuggers";
 import type { Logs } from "./logs";
+import { OutdatedCode } from "./outdated-code";
 import type { Store } from "./store/store";
 import type { Placement } from "./workers/placement";
 import type { Reaper } from "./workers/reaper";
@@ -21,6 +22,7 @@ export interface Services {
   readonly placement: Placement;
   readonly supervisor: Supervisor;
   readonly debuggers: Debuggers;
+  readonly outdatedCode: OutdatedCode;
   readonly reaper: Reaper;
   readonly logs: Logs;
   readonly events: Events;

@@ -118,6 +118,10 @@ export class Worker implements WorkerApi {
     return Promise.resolve();
   }
 
+  ping(): Promise<void> {
+    return Promise.resolve();
+  }
+
   readonly openInspector = openInspector;
   readonly closeInspector = closeInspector;
 

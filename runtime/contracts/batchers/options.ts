@@ -41,6 +41,11 @@ export const batcherOptions = optionSet({
       "With this many unfinished rows the batcher is full, and `add` waits for room or for its `signal`. One addition of any size fits.",
       { default: 1_000_000, note: "or twice what a batch needs" },
     ),
+    maxDeliveries: option(
+      wholeNumber(1),
+      "A batch that consumers have taken this often without finishing it is set aside, so that the batches behind it go on.",
+      { note: "no limit" },
+    ),
   },
 });
 

@@ -47,6 +47,10 @@ export interface ErrorCodes {
   NO_CONTEXT: true;
   /** The new code could not start, and the old goes on. */
   RELOAD_FAILED: true;
+  /** The process is too busy or too stuck to answer. */
+  UNRESPONSIVE: true;
+  /** Code of an actor that has been reloaded, reset or killed tried to use a handle. */
+  ACTOR_ENDED: true;
   /** No application or deployment has that name. */
   APPLICATION_NOT_FOUND: true;
   /** Another application has the route. */
@@ -103,6 +107,8 @@ export interface ErrorCodes {
   RUNTIME_STOPPED: true;
   /** The runtime cannot start, or went away before it answered. */
   RUNTIME_UNAVAILABLE: true;
+  /** A runtime on another machine holds the workspace. */
+  WORKSPACE_IN_USE: true;
   /** The running runtime is of a version that this client cannot talk to. */
   VERSION_MISMATCH: true;
   /** A stored file is damaged, and was left as it is. */

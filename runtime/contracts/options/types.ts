@@ -66,6 +66,8 @@ export interface BatcherOptions {
   maxWaitS?: number;
   /** With this many unfinished rows the batcher is full, and `add` waits for room or for its `signal`. One addition of any size fits. Default: 1,000,000, or twice what a batch needs. */
   maxRows?: number;
+  /** A batch that consumers have taken this often without finishing it is set aside, so that the batches behind it go on. Default: no limit. */
+  maxDeliveries?: number;
 }
 
 /** How work is started on a cluster. An executor's options are laid over the cluster's own. The local executor ignores them. */

@@ -7,6 +7,7 @@ import { explain, explainedError, withoutLogTail } from "../../contracts/errors/
 import { fromWireError, toWireError, type WireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import type { Events } from "../dashboard/events";
+import type { StopDeadline } from "../stop-deadline";
 import type { ActorSpec } from "./actor-spec";
 import { actorDied } from "./death";
 import { type ActorServices, type BeforeStart, SupervisedActor } from "./supervised-actor";
@@ -117,7 +118,7 @@ export class Supervisor {
     return this.living().flatMap(({ spec: { host } }) => ("code" in host ? host.code.bundle : []));
   }
 
-  async stopAll(limitMs: number): Promise<void> {
+  async stopAll({ limitMs }: StopDeadline): Promise<void> {
     const earlierStops = settlesWithin(Promise.all(this.#stopsUnderWay), limitMs, this.clock);
     await Promise.all([earlierStops, ...this.living().map((actor) => actor.stop("stopping", limitMs))]);
   }

@@ -5,7 +5,7 @@ import type { LogSource, runtimeMethods } from "../../contracts/runtime";
 import type { Status } from "../../contracts/status";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { applyConfig } from "../apply-config";
-import type { Feature, HandlersOf } from "../feature";
+import { type Feature, type HandlersOf, refreshOutdatedCode } from "../feature";
 import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
 import type { Handlers, Session } from "./session";
@@ -39,6 +39,7 @@ export function controlHandlers(features: readonly Feature[], services: Services
       for (const feature of features) {
         if (feature.statusReady) await feature.statusReady();
       }
+      refreshOutdatedCode(services, features);
       return status();
     },
     "status.subscribe": (_, session) => {
@@ -46,7 +47,8 @@ export function controlHandlers(features: readonly Feature[], services: Services
       return status();
     },
     "logs.find": (request) => findLogs(features, services, request),
-    "config.apply": (_, session) => configLock.run("", () => applyConfig(features, workspace.root, session)),
+    "config.apply": (_, session) =>
+      configLock.run("", () => applyConfig(features, workspace.root, session), session.signal),
   };
   const all = Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
   const unhandled = Object.keys(controlMethods).find((method) => !Object.hasOwn(all, method));

@@ -46,7 +46,7 @@ export function deploymentsFeature(services: Services, applications: Application
         ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
       ];
     },
-    drain: (limitMs) => applications.drain(limitMs),
+    drain: ({ limitMs }) => applications.drain(limitMs),
   };
 }
 

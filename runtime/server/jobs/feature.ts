@@ -37,6 +37,6 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
     },
     isBusy: () => !jobs.isIdle,
     // Jobs on clusters go on without the runtime.
-    stop: (limitMs) => jobs.localQueue.preemptAll(limitMs),
+    stop: ({ limitMs }) => jobs.localQueue.preemptAll(limitMs),
   };
 }

@@ -1,6 +1,7 @@
 import { ignore } from "../../base/deferred";
 import type { UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
+import type { Inspection } from "../../contracts/system-methods";
 
 /** An alarm goes through the mailbox as a call of this method, with the alarm's name as its argument. */
 export const ALARM_METHOD = "#alarm";
@@ -31,8 +32,8 @@ export class Alarms {
     return all.size > 0 ? JSON.stringify([...all]) : "";
   }
 
-  all(): Record<string, Date> {
-    return Object.fromEntries([...this.#timesMs].map(([name, atMs]) => [name, new Date(atMs)]));
+  inspect(): Pick<Inspection, "alarms"> {
+    return { alarms: Object.fromEntries([...this.#timesMs].map(([name, atMs]) => [name, new Date(atMs)])) };
   }
 
   get(name: string): Date | undefined {

@@ -4,9 +4,9 @@ import { decodeValue, type ReviveHandle } from "../../contracts/values/value-rea
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun } from "../../rpc/run";
+import type { Snapshot } from "../../storage/state-journal";
 import { ALARM_METHOD, type AlarmListener, Alarms } from "./alarms";
 import { shapeOf, type StateShape, withInitialState } from "./state-defaults";
-import type { Snapshot } from "./state-journal";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */
 export interface HeldAnswer {

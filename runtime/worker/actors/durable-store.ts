@@ -1,8 +1,8 @@
 import type { ReviveHandle } from "../../contracts/values/value-reader";
+import { type Snapshot, StateJournal } from "../../storage/state-journal";
 import { AlarmScheduler } from "./alarm-scheduler";
 import { parseAlarms } from "./alarms";
 import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
-import { type Snapshot, StateJournal } from "./state-journal";
 
 const LARGE_STATE_BYTES = 1024 * 1024;
 /** Under a steady stream of calls, a commit is not put off for longer than this. */

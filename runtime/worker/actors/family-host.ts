@@ -217,7 +217,12 @@ export class FamilyHost implements Host {
     if (!instance && !stored?.saved) {
       throw troupeError("ACTOR_NOT_FOUND", `"${this.spec.name ?? ""}" has no member "${key}".`);
     }
-    return { state, running: [], queued: instance?.mailbox.queued ?? 0, alarms: stored?.alarms.all() ?? {} };
+    return {
+      state,
+      running: [],
+      queued: instance?.mailbox.queued ?? 0,
+      ...(stored?.alarms.inspect() ?? { alarms: {} }),
+    };
   }
 
   #sweep(): void {

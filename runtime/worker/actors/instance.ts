@@ -4,26 +4,21 @@ import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorSettings } from "../../contracts/routing";
 import type { Inspection } from "../../contracts/system-methods";
-import type { StartInfo } from "../../contracts/worker";
 import { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
+import { actorContextOf, type InstanceIdentity } from "./actor-context";
 import { ALARM_METHOD } from "./alarms";
-import type { DurableState } from "./durable-state";
 import { Exit, unwindForExit } from "./exit";
 import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
 import type { MethodProfiles } from "./method-profiles";
 import { methodOf } from "./user-class";
 
-export interface InstanceSpec extends StartInfo {
+export interface InstanceSpec extends InstanceIdentity {
   /** The instance's name in messages: `hits`, or `Chat(room-7)`. */
   readonly label: string;
-  readonly name?: string | undefined;
-  readonly namespace: string;
-  readonly key?: string;
   readonly rules: ActorSettings;
   readonly profiles?: MethodProfiles;
-  readonly durable?: DurableState | undefined;
   /**
    * Called after `exitActor()`, once the calls in progress have finished. Absent where `exitActor()` is not allowed.
    */
@@ -135,7 +130,7 @@ export class Instance implements CallHandler, RunOwner {
       state: this.object?.state,
       running: this.mailbox.running.map(methodNameOf),
       queued: this.mailbox.queued,
-      alarms: this.spec.durable?.alarms.all() ?? {},
+      ...(this.spec.durable?.alarms.inspect() ?? { alarms: {} }),
     };
   }
 
@@ -199,24 +194,6 @@ export class Instance implements CallHandler, RunOwner {
       this.mailbox.startRun = undefined;
     }
   }
-}
-
-/** What `currentActor()` gives. */
-function actorContextOf({ name, namespace, key, isRestart, restarts, durable }: InstanceSpec): ActorContext {
-  const requireDurable = (): DurableState => {
-    if (durable) return durable;
-    throw troupeError("INVALID_ARGUMENT", "Alarms are stored with an actor's state. Create it with durable: true.");
-  };
-  return {
-    name,
-    namespace,
-    key,
-    isRestart,
-    restarts,
-    setAlarm: (alarm, at) => requireDurable().setAlarm(alarm, at),
-    getAlarm: (alarm) => requireDurable().alarms.get(alarm),
-    cancelAlarm: (alarm) => requireDurable().setAlarm(alarm, undefined),
-  };
 }
 
 /** The name under which the user knows the method that a call runs. */

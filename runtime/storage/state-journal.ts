@@ -1,6 +1,6 @@
-import { ByteReader } from "../../base/byte-reader";
-import { ByteWriter } from "../../base/byte-writer";
-import { Journal } from "../../storage/journal";
+import { ByteReader } from "../base/byte-reader";
+import { ByteWriter } from "../base/byte-writer";
+import { Journal } from "./journal";
 
 /** What is stored for one durable actor, or for one member of a family. */
 export interface Snapshot {
@@ -118,5 +118,17 @@ export class StateJournal {
       this.#writer.bytes(bytes);
     }
     return this.#writer.finish();
+  }
+}
+
+/** Removes all that is stored for one member of a family, whose worker must not be running. Returns whether there was any. */
+export function discardStoredMember(path: string, key: string): boolean {
+  const journal = new StateJournal(path);
+  try {
+    if (!journal.read(key)) return false;
+    journal.write(new Map([[key, undefined]]));
+    return true;
+  } finally {
+    journal.close();
   }
 }

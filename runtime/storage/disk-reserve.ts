@@ -1,0 +1,41 @@
+import { randomBytes } from "node:crypto";
+import { appendFileSync, statSync, truncateSync } from "node:fs";
+import { codeOf } from "../base/thrown";
+
+/**
+ * A file that holds some of the disk, for the writes that must succeed when the disk is full. Making room itself takes
+ * room: a batcher has to record that rows are finished, and the runtime that something was deleted.
+ */
+export class DiskReserve {
+  constructor(private readonly path: string) {}
+
+  /** Grows the reserve to `bytes`. Returns false if the disk has no room for all of it. */
+  fill(bytes: number): boolean {
+    const missing = bytes - this.#size();
+    try {
+      // A file system that compresses would keep no room for zeros.
+      if (missing > 0) appendFileSync(this.path, randomBytes(missing), { mode: 0o600 });
+      return true;
+    } catch (error) {
+      if (isDiskFull(error)) return false;
+      throw error;
+    }
+  }
+
+  /** Gives up to `bytes` back to the disk, for a write that follows at once. Returns false if the reserve was empty. */
+  release(bytes = Infinity): boolean {
+    const size = this.#size();
+    if (size > 0) truncateSync(this.path, Math.max(0, size - bytes));
+    return size > 0;
+  }
+
+  #size(): number {
+    return statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
+  }
+}
+
+/** Whether the error, or what caused it, says that the disk or the user's quota is full. */
+export function isDiskFull(error: unknown): boolean {
+  if (["ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "")) return true;
+  return error instanceof Error && isDiskFull(error.cause);
+}
