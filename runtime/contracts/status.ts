@@ -1,6 +1,7 @@
 import type { ActorInfo } from "./actors/status";
 import type { BatcherInfo } from "./batchers/status";
 import type { ClusterInfo } from "./cluster/status";
+import type { Impairment, LastCrash } from "./condition";
 import type { PipelineInfo } from "./data/status";
 import type { ApplicationInfo } from "./deployments/status";
 import type { JobInfo } from "./jobs/status";
@@ -17,11 +18,14 @@ export interface Status {
   readonly clusters: readonly ClusterInfo[];
 }
 
-export interface RuntimeInfo {
+/** `lastCrash` is about the runtime that ran here before this one, and is empty if that one stopped in good order. */
+export interface RuntimeInfo extends LastCrash {
   readonly pid: number;
   readonly version: string;
   /** The Node that runs the workers. */
   readonly node: { readonly path: string; readonly version: string };
   /** What the user should know about this start, such as a state file restored from its copy. */
   readonly warnings: readonly string[];
+  /** Set while the runtime cannot start or reach workers, as when its install has been removed. */
+  readonly impairment: Impairment | null;
 }

@@ -58,7 +58,15 @@ export function controlHandlers(features: readonly Feature[], services: Services
 
 function statusOf(features: readonly Feature[], warnings: readonly string[]): Status {
   const node = { path: process.execPath, version: process.versions.node };
-  const runtime = { pid: process.pid, version: VERSION, node, warnings };
+  const runtime = {
+    pid: process.pid,
+    version: VERSION,
+    node,
+    warnings,
+    lastCrash: "",
+    lastCrashAtMs: null,
+    impairment: null,
+  };
   return Object.assign({ runtime }, ...features.map((feature) => feature.status?.())) as Status;
 }
 
