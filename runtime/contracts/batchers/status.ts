@@ -1,22 +1,27 @@
 import type { ActorState } from "../actors/status";
+import type { CrashInfo, Impairment } from "../condition";
 import type { BatcherOptions } from "../options/types";
 
-export interface BatcherInfo extends BatcherFigures, BatcherOptions {
+export interface BatcherInfo extends BatcherFigures, BatcherOptions, CrashInfo {
   readonly name: string;
   readonly maxRows: number;
   readonly state: ActorState;
   readonly message: string;
+  /** Why the batcher cannot do all of its work now, as on a full disk. */
+  readonly impairment: Impairment | null;
   /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
 }
 
 export interface BatcherFigures {
-  /** Rows added and not yet finished. */
+  /** Rows added and not yet finished, without those that are set aside. */
   readonly rows: number;
   /** Whether `done()` has been called. */
   readonly done: boolean;
   /** Batches that consumers are working on. */
   readonly unfinishedBatches: number;
+  /** Batches that have been set aside, and wait to be requeued or discarded. */
+  readonly failedBatches: number;
   /** Calls that wait because the batcher is full. */
   readonly waitingProducers: number;
   /** Rows per second, over the last five seconds. */

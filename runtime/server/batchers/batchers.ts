@@ -19,7 +19,15 @@ import type { BatcherRecord } from "../store/records";
 const LOG = "batchers";
 
 /** What a status shows for a batcher that has not reported yet. */
-const NO_FIGURES = { rows: 0, done: false, unfinishedBatches: 0, waitingProducers: 0, addedPerS: 0, finishedPerS: 0 };
+const NO_FIGURES = {
+  rows: 0,
+  done: false,
+  unfinishedBatches: 0,
+  failedBatches: 0,
+  waitingProducers: 0,
+  addedPerS: 0,
+  finishedPerS: 0,
+};
 
 interface RunningBatcher {
   readonly record: BatcherRecord;
@@ -135,6 +143,10 @@ function infoOf({ record, actor }: RunningBatcher): BatcherInfo {
     state: actor.state,
     message: actor.message,
     summary: actor.summary,
+    restarts: actor.restarts,
+    lastCrash: actor.lastCrash?.reason.message ?? "",
+    lastCrashAtMs: null,
+    impairment: actor.report.impairment ?? null,
   };
 }
 

@@ -220,6 +220,7 @@ export class BatcherHost implements Host {
       rows,
       done: isDone,
       unfinishedBatches: this.#leases.size,
+      failedBatches: 0,
       waitingProducers: this.#producers.length,
       addedPerS: added.perSecond,
       finishedPerS: finished.perSecond,
