@@ -1,3 +1,4 @@
+import type { CrashInfo, Impairment } from "../condition";
 import type { SourceLocation } from "../errors/errors";
 
 export type ApplicationStatus = "NOT_STARTED" | "DEPLOYING" | "RUNNING" | "DEPLOY_FAILED" | "UNHEALTHY" | "DELETING";
@@ -29,7 +30,8 @@ export interface ApplicationInfo {
   readonly deployments: readonly DeploymentSummary[];
 }
 
-export interface DeploymentSummary {
+/** A replica that is replaced for failing its health checks counts as having crashed. */
+export interface DeploymentSummary extends CrashInfo {
   readonly name: string;
   readonly target: string;
   readonly version: string;
@@ -47,6 +49,10 @@ export interface DeploymentSummary {
   readonly waitReason?: string | undefined;
   /** Where the failure in `message` was thrown. */
   readonly location?: SourceLocation | undefined;
+  /** Set while the deployment cannot do its work as it should. Its status is then not `HEALTHY`. */
+  readonly impairment: Impairment | null;
+  /** Whether the source has changed since the deployment's version was frozen. */
+  readonly isOutdated: boolean;
   readonly targetReplicas: number;
   readonly isAutoscaled: boolean;
   readonly replicas: readonly ReplicaInfo[];

@@ -10,6 +10,8 @@ import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
 import { STABLE_MS } from "../actors/restart-policy";
+import { CrashHistory } from "../crash-history";
+import type { OutdatedCode } from "../outdated-code";
 import type { DeploymentRecord, Revision } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
 import { FailedRequests } from "./failed-requests";
@@ -25,6 +27,7 @@ import { type DeploymentEvent, nextStatus, type StatusState } from "./transition
 
 export interface DeploymentServices extends ReplicaServices {
   readonly workspace: { readonly root: string };
+  readonly outdatedCode: Pick<OutdatedCode, "isOutdated">;
 }
 
 export interface DeploymentListener {
@@ -63,6 +66,7 @@ export class Deployment {
     runningTargets: () => this.#runningTargets(),
     maxConstructorRetryCount: () => this.settings.maxConstructorRetryCount,
   };
+  readonly #crashes: CrashHistory;
   #rollout: Rollout;
   #state: StatusState = { status: "UPDATING", statusTrigger: "CONFIG_UPDATE_STARTED" };
   #stateSinceMs: number;
@@ -80,6 +84,7 @@ export class Deployment {
   ) {
     this.traffic = new Traffic(services.clock);
     this.failedRequests = new FailedRequests(application, services.workspace.root, services.clock);
+    this.#crashes = new CrashHistory(services.clock, () => this.reconcile());
     this.settings = settingsOf(record.target.deploymentConfig);
     this.#stateSinceMs = services.clock.epochMs();
     const hasTargetRunBefore = record.lastGood !== undefined && !fallbackOf(record);
@@ -182,6 +187,9 @@ export class Deployment {
       sinceMs: this.#stateSinceMs,
       ...this.#statusMessage(),
       location: this.#rollout.failure?.location,
+      ...this.#crashes.info,
+      impairment: null,
+      isOutdated: this.services.outdatedCode.isOutdated(target.replicaConfig.code.bundle),
       targetReplicas: this.#wantedReplicas(),
       isAutoscaled: this.autoscaler !== undefined,
       replicas: this.replicas.map((replica) => replica.info()),

@@ -24,7 +24,8 @@ describe("a deployment", () => {
 
   async function deploy(options: DeploymentOptions = {}) {
     const record = { name: "Model", target: revision("v1", options) };
-    deployment = new Deployment("app", record, runtime, { changed() {}, promoted() {} });
+    const services = Object.assign(runtime, { outdatedCode: { isOutdated: () => false } });
+    deployment = new Deployment("app", record, services, { changed() {}, promoted() {} });
     deployment.reconcile();
     await runtime.settle();
   }
