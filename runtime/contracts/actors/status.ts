@@ -1,4 +1,6 @@
+import type { Impairment } from "../condition";
 import type { SourceLocation } from "../errors/errors";
+import type { FailedAlarms } from "./alarms";
 
 export type ActorState = "PENDING" | "ALIVE" | "RESTARTING" | "DEAD";
 
@@ -18,6 +20,14 @@ export interface ActorInfo {
   readonly restarts: number;
   /** Why the actor last crashed; empty if it never has. */
   readonly lastCrash: string;
+  /** When the actor last crashed, in milliseconds since the epoch. */
+  readonly lastCrashAtMs: number | null;
+  /** Set while an actor that is not dead cannot do its work, as in a crash loop or an endless loop. */
+  readonly impairment: Impairment | null;
+  /** Whether the source has been edited since the code that the actor runs was frozen. A reload moves it on. */
+  readonly isOutdated: boolean;
+  /** The alarms that have used up their attempts, and were set aside. */
+  readonly failedAlarms: FailedAlarms;
   /** Calls that are running or waiting, as of a moment ago. */
   readonly mailbox: number;
   /** Set for a family: how many members are in memory, and how many it has in all. */
@@ -31,4 +41,6 @@ export interface ActorInfo {
   readonly location?: SourceLocation | undefined;
   /** @internal False for an actor whose first start has not succeeded. */
   readonly hasRun: boolean;
+  /** @internal Whether `troupe.json` declares the actor. Its death is then a problem even if it has never run. */
+  readonly isDeclared: boolean;
 }

@@ -1,5 +1,6 @@
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
+import type { CrashInfo } from "../../contracts/condition";
 import type { TroupeError } from "../../contracts/errors/errors";
 import { reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError } from "../../contracts/errors/wire-error";
@@ -9,6 +10,7 @@ import { formatTarget, targetName } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import { rowId } from "../../views/row-ids";
+import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
@@ -21,6 +23,8 @@ import type { SupervisedActor } from "./supervised-actor";
  * is left out, because it may hold secrets.
  */
 const forwardedOptions = actorOrFamilyOptions.omit("env", "envFile");
+
+const NO_CRASHES: CrashInfo = { restarts: 0, lastCrash: "", lastCrashAtMs: null };
 
 export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
   const { id, name, namespace, isFamily, code, args, options } = record;
@@ -77,7 +81,11 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
   return { id, label: name ?? targetName(code), maxPendingCalls: options.maxPendingCalls };
 }
 
-export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined): ActorInfo {
+export function infoOf(
+  record: ActorRecord,
+  actor: SupervisedActor | undefined,
+  { store, outdatedCode }: Services,
+): ActorInfo {
   const { id, name, namespace, isFamily, code, options, death } = record;
   const error = death && (fromWireError(death.error) as TroupeError);
   const explanation = error ? reasonOf(error) : actor;
@@ -93,8 +101,10 @@ export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined):
     methods: actor?.methods ?? [],
     durable: options.durable === true,
     shared: options.shared === true || isFamily,
-    restarts: actor?.restarts ?? 0,
-    lastCrash: actor?.lastCrash?.reason.message ?? "",
+    ...(actor?.crashInfo ?? NO_CRASHES),
+    impairment: actor?.impairment ?? null,
+    isOutdated: !death && outdatedCode.isOutdated(code.bundle),
+    failedAlarms: report?.failedAlarms ?? { count: 0, latest: [] },
     mailbox: report?.mailbox ?? 0,
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
     warning: report?.warning ?? "",
@@ -102,6 +112,7 @@ export function infoOf(record: ActorRecord, actor: SupervisedActor | undefined):
     summary: explanation?.summary,
     location: error?.location,
     hasRun: death?.hasRun ?? actor?.hasRun ?? false,
+    isDeclared: store.all("declarations").some((declaration) => declaration.id === id),
   };
 }
 

@@ -59,7 +59,7 @@ export class ActorRegistry {
 
   get(selector: Params<"actors.get">): Result<"actors.get"> {
     const { record, actor } = this.live(selector);
-    return { ...identityOf(record), info: infoOf(record, actor) };
+    return { ...identityOf(record), info: infoOf(record, actor, this.services) };
   }
 
   liveNames(): Result<"actors.list"> {
@@ -70,7 +70,7 @@ export class ActorRegistry {
   /** The live actors, and those that died without being asked to. */
   status(): ActorInfo[] {
     const listed = this.directory.all().filter(({ record }) => !record.death?.isExpected);
-    return listed.map(({ record, actor }) => infoOf(record, actor));
+    return listed.map(({ record, actor }) => infoOf(record, actor, this.services));
   }
 
   logsOf(nameOrId: string, namespace = DEFAULT_NAMESPACE): LogSource[] {

@@ -3,11 +3,13 @@ import { type Clock, sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import type { ActorState } from "../../contracts/actors/status";
+import type { CrashInfo, Impairment } from "../../contracts/condition";
 import { type Explanation, hasCode, runtimeStopped, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, joinExplanations, withoutLogTail } from "../../contracts/errors/explanation";
 import type { ActorLocation } from "../../contracts/routing";
 import type { HostReport, StopReason } from "../../contracts/worker";
 import type { WaitReason } from "../cluster/node-pool";
+import { CrashHistory } from "../crash-history";
 import type { Logs } from "../logs";
 import type { WorkerProcess } from "../workers/worker-process";
 import { ActorLauncher, type ActorPlacement } from "./actor-launcher";
@@ -61,7 +63,6 @@ const HAND_OVER_MS = 20_000;
  */
 export class SupervisedActor {
   readonly changes = new ChangeNotifier();
-  restarts = 0;
   hasRun = false;
   /** Where the latest run took calls, whether or not it still does. */
   lastLocation: ActorLocation | undefined;
@@ -70,6 +71,7 @@ export class SupervisedActor {
   lastCrash: { readonly incarnation: string | undefined; readonly reason: Explanation } | undefined;
 
   readonly #launcher: ActorLauncher;
+  readonly #crashes: CrashHistory;
   #lifeCycle: LifeCycle = { state: "PENDING" };
   #orderlyStop: Promise<void> | undefined;
   /** Aborts to end the supervising loop: for good, or to make way for a replacement. */
@@ -83,6 +85,7 @@ export class SupervisedActor {
     private readonly isRestored: boolean,
     private readonly services: ActorServices,
   ) {
+    this.#crashes = new CrashHistory(services.clock, () => this.changes.notify());
     this.#launcher = new ActorLauncher(services.placement, {
       changed: () => this.changes.notify(),
       beforeStart: () => services.beforeStart(this),
@@ -95,6 +98,19 @@ export class SupervisedActor {
 
   get state(): ActorState {
     return this.#lifeCycle.state;
+  }
+
+  get restarts(): number {
+    return this.#crashes.restarts;
+  }
+
+  get crashInfo(): CrashInfo {
+    return this.#crashes.info;
+  }
+
+  /** Why an actor that is not dead cannot do its work now. */
+  get impairment(): Impairment | undefined {
+    return this.death ? undefined : (this.#crashes.impairment ?? this.report.impairment);
   }
 
   get location(): ActorLocation | undefined {
@@ -212,9 +228,11 @@ export class SupervisedActor {
     const isOver = (): boolean => signal.aborted;
     let failures = NO_FAILURES;
     while (!isOver()) {
+      const launchedAtMs = this.services.clock.monotonicMs();
       const crash = await this.#run(signal);
       if (isOver()) return;
       const reason = this.#noteCrash(crash);
+      this.#crashes.record(reason, launchedAtMs);
       failures = withCrash(failures, crash);
       await this.#launcher.slot?.evict();
       if (isOver()) return;
@@ -223,7 +241,7 @@ export class SupervisedActor {
         const error = diedError(this.spec.subject, reason, crash.startError);
         return this.#die({ error, reason, isExpected: false, signal: crash.signal });
       }
-      this.restarts++;
+      this.#crashes.restarts++;
       this.#launcher.slot = undefined;
       this.#enter({ state: "RESTARTING", reason });
       const delayMs = restartDelayMs(failures);
@@ -281,6 +299,7 @@ export class SupervisedActor {
   #die(death: Death): void {
     if (this.death) return;
     this.#supervision.abort();
+    this.#crashes.startAfresh();
     this.#enter({ state: "DEAD", death });
   }
 
