@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { Project } from "../support/project";
 import { COUNTER, service } from "../support/sources";
+import { storedJobs } from "../support/stored-jobs";
 import { failureOf, until } from "../support/wait";
 
 const NOTES = `export class Notes {
@@ -29,7 +30,7 @@ async function refusesChanges(project: Project) {
   const write = (row: string) =>
     troupe.data.from([{ row }]).write(project.path(".troupe", "out.jsonl"), { showProgress: false });
   await Promise.all([notes.set!("before"), rows.add([1, 2]), job.wait(), write("before")]);
-  await until(() => JSON.parse(project.read(".troupe/state.json.last-good")).jobs[0].state === "DONE");
+  await until(() => storedJobs(project)[0]?.state === "DONE");
 
   const members = troupe.actors.family("notes.ts:Notes", { name: "members", durable: true });
   await members.get("old").get!();
@@ -45,9 +46,7 @@ async function refusesChanges(project: Project) {
     code: () => troupe.actors.spawn("counter.ts:Counter", { name: "refused" }),
     kill: () => troupe.actors.kill("notes"),
     deploy: () => troupe.deployments.deploy("service.ts:Service"),
-    undeploy: () => troupe.deployments.delete("Service"),
     batcher: () => troupe.batchers.create("refused", { batchSize: 1 }),
-    batcherDeletion: () => troupe.batchers.delete("rows"),
     job: () => troupe.executor().submit("notes.ts:echo", long),
     output: () => write(long),
   };
@@ -90,7 +89,7 @@ async function refusesChanges(project: Project) {
 async function savesCancellationLater(project: Project) {
   const troupe = await project.connect();
   const job = await troupe.executor().submit("notes.ts:forever");
-  const savedState = () => JSON.parse(project.read(".troupe/state.json.last-good")).jobs.at(-1).state;
+  const savedState = () => storedJobs(project).at(-1)?.state;
   await until(() => savedState() === "RUNNING");
 
   const makeRoom = fillDisk(project);

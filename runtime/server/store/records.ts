@@ -1,4 +1,4 @@
-// The records of `state.json` as the runtime sees them: the latest format, with today's types for the options.
+// The stored records as the runtime sees them: the latest format, with today's types for the options.
 //
 // A new option needs no edit here, because the formats let unknown options pass. A new collection, a new key of a record
 // that an older release must not ignore, or a new meaning for an old key needs a new format. "Adding a format" in
@@ -8,17 +8,21 @@ import type { PipelineInfo } from "../../contracts/data/status";
 import type { WireError } from "../../contracts/errors/wire-error";
 import type * as Options from "../../contracts/options/types";
 import { latestVersion, type VersionedFormat } from "../../storage/migrate";
-import { recordSchemas, stateSchema } from "./format-1";
+import * as format1 from "./format-1";
+import { recordSchemas, stateSchema } from "./format-2";
 
 /** The format of `state.json`. Its version also stands for the files that the records refer to. */
 export const STATE_FORMAT: VersionedFormat<State> = {
-  steps: [],
+  steps: [{ from: format1.stateSchema, upgrade: (old: object) => old }],
   // The schema has checked the types of the options that it knows. The others are taken on trust.
   latest: stateSchema as z.ZodMiniType as z.ZodMiniType<State>,
 };
 
-export type State = { formatVersion: number } & Collections;
-export type Collections = { [C in Collection]: RecordOf<C>[] };
+/** The content of `state.json`. It has the jobs' collections only just after an upgrade from format 1. */
+export type State = { formatVersion: number } & Omit<Collections, keyof JobCollections> & Partial<JobCollections>;
+/** The content of `jobs.journal`. */
+export type JobCollections = Pick<Collections, "jobs" | "counters">;
+type Collections = { [C in Collection]: RecordOf<C>[] };
 export type Collection = keyof typeof recordSchemas;
 export type RecordOf<C extends Collection> = Records[C];
 
@@ -69,8 +73,6 @@ export interface BatcherRecord extends Omit<Stored<"batchers">, "options"> {
 
 export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
   options: Options.JobOptions;
-  /** See `Explanation`. */
-  summary?: string | undefined;
 }
 
 type Stored<C extends Collection> = z.output<(typeof recordSchemas)[C]>;
@@ -84,8 +86,6 @@ export function emptyState(): State {
     applications: [],
     batchers: [],
     pipelines: [],
-    jobs: [],
-    counters: [],
     listeners: [],
     declarations: [],
   };
@@ -96,8 +96,17 @@ export function unknownCollections(state: State): string[] {
   return Object.keys(state).filter((key) => key !== "formatVersion" && !Object.hasOwn(recordSchemas, key));
 }
 
-/** The keys of a record that this release does not know, with their values. Nested objects are not searched. */
-export function unknownFields(collection: Collection, record: object): object {
+/** Puts a record, or removes it if `record` is absent. */
+export interface Edit {
+  readonly collection: Collection;
+  readonly id: string;
+  readonly record?: object;
+}
+
+/** The record that an edit leaves in place of `old`. It keeps the keys of `old` that this release does not know. */
+export function withEdit(old: object | undefined, { collection, record }: Edit): object | undefined {
+  if (!record || !old) return record;
   const { shape } = recordSchemas[collection];
-  return Object.fromEntries(Object.entries(record).filter(([key]) => !Object.hasOwn(shape, key)));
+  const unknown = Object.entries(old).filter(([key]) => !Object.hasOwn(shape, key));
+  return { ...Object.fromEntries(unknown), ...record };
 }

@@ -16,7 +16,7 @@ export class SyncedAdapter implements Adapter<State> {
 
   /** `warn` is told what the user should know about the file, such as that it had to be recovered. */
   constructor(
-    private readonly path: string,
+    readonly path: string,
     private readonly warn: (message: string) => void,
     private readonly format = STATE_FORMAT,
   ) {

@@ -80,7 +80,7 @@ describe("jobs", () => {
     const options = { cwd: project.path("elsewhere"), env: { TOKEN: "hunter2", ELECTRON_RUN_AS_NODE: "1" } };
     const { stdout } = await project.startCli(["job", "run", "../jobs.ts:surroundings", "--json"], options).ended;
     assert.deepEqual(JSON.parse(stdout), [project.path("elsewhere"), "hunter2", null]);
-    assert.ok(!project.read(".troupe/state.json").includes("hunter2"));
+    assert.ok(!project.read(".troupe/jobs.journal").includes("hunter2"));
   });
 
   it("are cancelled together with their children, even if they ignore the signal", async () => {

@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { mkdirSync, rmSync } from "node:fs";
 import * as z from "zod/mini";
 import { stateSchema as format1 } from "../../../runtime/server/store/format-1";
+import { stateSchema as format2 } from "../../../runtime/server/store/format-2";
 import { SyncedAdapter } from "../../../runtime/server/store/synced-adapter";
 import type { MigrationStep, VersionedFormat } from "../../../runtime/storage/migrate";
 import { batcher, RELEASED, stateFolder } from "./state-folder";
 
 // Formats 2 and 3 are made up. Each step marks the batchers' names, which shows how often and in what order steps ran.
-const schemaOf = (version: number) => z.extend(format1, { formatVersion: z.literal(version) });
+const schemaOf = (version: number) => z.extend(format2, { formatVersion: z.literal(version) });
 const marking = (mark: string) => (old) => ({
   ...old,
   batchers: old.batchers.map((record) => ({ ...record, name: record.name + mark })),

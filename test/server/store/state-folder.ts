@@ -8,6 +8,14 @@ import { scratchFolder } from "../../support/scratch-folder";
 /** The text of a state file that the first release wrote. */
 export const RELEASED = readFileSync(join(__dirname, "../../release/format-1/state/state.json"), "utf8");
 
+/** The same records in the present format, which keeps jobs in a file of their own. */
+export const PRESENT = JSON.stringify({
+  ...JSON.parse(RELEASED),
+  formatVersion: 2,
+  jobs: undefined,
+  counters: undefined,
+});
+
 export const batcher = (id: string) => ({ id, name: id, options: { batchSize: 1 } });
 
 /** A scratch folder with these files, in which a test opens the store as the runtime does. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
-import { stateSchema } from "../../../runtime/server/store/format-1";
+import { stateSchema } from "../../../runtime/server/store/format-2";
 import { Project } from "../../support/project";
 import { COUNTER, service } from "../../support/sources";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { SyncedAdapter } from "../../../runtime/server/store/synced-adapter";
-import { batcher, RELEASED, stateFolder } from "./state-folder";
+import { batcher, PRESENT, RELEASED, stateFolder } from "./state-folder";
 
 /** The released state file, with a value put at each dotted path. */
 function releasedWith(values: Record<string, unknown>) {
@@ -33,15 +33,15 @@ describe("the store", () => {
     writes = 0;
     await Promise.all(Array.from({ length: 200 }, (_, index) => put(`b${index}`)));
     assert.equal(writes, 1);
-    assert.equal(JSON.parse(folder.read("state.json")).formatVersion, 1);
+    assert.equal(JSON.parse(folder.read("state.json")).formatVersion, 2);
     assert.deepEqual(folder.warnings, []);
   });
 
-  it("opens a file of the present format without writing anything, also after a byte order mark", async () => {
-    const files = { "state.json": `\uFEFF${RELEASED}` };
+  it("opens a file of the present format without rewriting it, also after a byte order mark", async () => {
+    const files = { "state.json": `\uFEFF${PRESENT}` };
     using folder = stateFolder(files);
     assert.equal((await folder.open()).all("actors").length, 3);
-    assert.deepEqual(folder.files(), files);
+    assert.equal(folder.read("state.json"), files["state.json"]);
   });
 });
 
@@ -51,9 +51,13 @@ describe("what another release has stored", () => {
     using folder = stateFolder({ "state.json": text });
     const store = await folder.open();
     await store.put("listeners", { id: "http", port: 8001 });
-    const expected = { ...JSON.parse(text), listeners: [{ id: "http", port: 8001 }] };
+    const { jobs, counters, ...rest } = JSON.parse(text);
+    const expected = { ...rest, formatVersion: 2, listeners: [{ id: "http", port: 8001 }] };
     assert.deepEqual(folder.bothCopies(), [expected, expected]);
-    return folder.warnings;
+    const warnings = [...folder.warnings];
+    const reopened = await folder.open();
+    assert.deepEqual([reopened.all("jobs"), reopened.all("counters")], [jobs, counters]);
+    return warnings;
   }
 
   it("survives as an unknown collection, with a warning", async () => {
@@ -92,7 +96,8 @@ describe("what another release has stored", () => {
     const text = releasedWith({ queues: [], "actors.0.options.later": 1 });
     using folder = stateFolder({ "state.json": "{", "state.json.last-good": text });
     await folder.open();
-    assert.deepEqual(folder.bothCopies(), [JSON.parse(text), JSON.parse(text)]);
+    for (const { queues, actors } of folder.bothCopies())
+      assert.deepEqual([queues, actors], [[], JSON.parse(text).actors]);
     assert.match(folder.warnings.join("\n"), /was damaged.*\n.*holds "queues"/);
   });
 
@@ -103,7 +108,7 @@ describe("what another release has stored", () => {
     assert.ok(rewritten.location);
     delete rewritten.location;
     await store.put("jobs", rewritten);
-    for (const { jobs } of folder.bothCopies()) assert.deepEqual(jobs[1], { ...rewritten, later: 1 });
+    assert.deepEqual((await folder.open()).all("jobs")[1], { ...rewritten, later: 1 });
   });
 });
 

@@ -169,7 +169,7 @@ describe("failure reports", () => {
     const job = await troupe.jobs.get(failed.stdout.trim());
     const report = JSON.stringify(await job.report());
     await project.json("stop");
-    const listed = project.read(".troupe/state.json") + JSON.stringify(await troupe.status());
+    const listed = project.read(".troupe/jobs.journal") + JSON.stringify(await troupe.status());
     assert.doesNotMatch(report + listed, /hunter2|pw-67890|Bearer abcdef|tok-13579|sk-12345/);
     assert.doesNotMatch(listed, /moon-base/);
     assert.doesNotMatch((await job.stderr())!, /tok-13579|hunter2/);
