@@ -21,13 +21,16 @@ const CLOSED = -1;
  * The journal is synchronous on purpose: calls that arrive during a sync wait in their socket, and share the next sync.
  */
 export class Journal {
-  /** Opens or creates the journal and replays it. `offset` is where a record's bytes lie, for `read`. */
-  static open(path: string, replay: (record: Buffer, offset: number) => void): Journal {
+  /**
+   * Opens or creates the journal and replays it. `offset` is where a record's bytes lie, for `read`. A file that
+   * `isPadded` ends in zeros that its owner has put there, so that records can be written over them on a full disk.
+   */
+  static open(path: string, replay: (record: Buffer, offset: number) => void, { isPadded = false } = {}): Journal {
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const descriptor = fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT, 0o600);
     const journal = new Journal(path, descriptor);
     try {
-      journal.#replay(replay);
+      journal.#replay(replay, isPadded);
       if (journal.size === 0) syncFolder(dirname(path));
       return journal;
     } catch (error) {
@@ -93,7 +96,7 @@ export class Journal {
     this.descriptor = CLOSED;
   }
 
-  #replay(replay: (record: Buffer, offset: number) => void): void {
+  #replay(replay: (record: Buffer, offset: number) => void, isPadded: boolean): void {
     const fileSize = fs.fstatSync(this.descriptor).size;
     let record = this.#recordAt(0, fileSize);
     while (record) {
@@ -101,15 +104,17 @@ export class Journal {
       this.size += HEADER_BYTES + record.length;
       record = this.#recordAt(this.size, fileSize);
     }
-    if (this.size < fileSize) this.#dropInterruptedAppend(fileSize);
+    const restBytes = fileSize - this.size;
+    const tailBytes = isPadded ? this.read(this.size, restBytes).findLastIndex((byte) => byte !== 0) + 1 : restBytes;
+    if (tailBytes > 0) this.#dropInterruptedAppend(tailBytes, fileSize);
   }
 
   /**
    * Only the last append can have been cut short, and nobody was told that it had succeeded, so it may be dropped. A sound
    * record after a bad one means that acknowledged data is damaged, and only the user may throw such data away.
    */
-  #dropInterruptedAppend(fileSize: number): void {
-    const tail = classifyTail(this.read(this.size, HEADER_BYTES), fileSize - this.size);
+  #dropInterruptedAppend(tailBytes: number, fileSize: number): void {
+    const tail = classifyTail(this.read(this.size, HEADER_BYTES), tailBytes);
     if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) {
       throw troupeError(
         "STATE_DAMAGED",
@@ -117,9 +122,7 @@ export class Journal {
       );
     }
     if (tail === "garbled") {
-      console.warn(
-        `The last ${fileSize - this.size} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`,
-      );
+      console.warn(`The last ${tailBytes} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`);
     }
     fs.ftruncateSync(this.descriptor, this.size);
   }
