@@ -73,7 +73,7 @@ export class SupervisedActor {
   readonly #launcher: ActorLauncher;
   readonly #crashes: CrashHistory;
   #lifeCycle: LifeCycle = { state: "PENDING" };
-  #orderlyStop: Promise<void> | undefined;
+  #orderlyStop: Promise<boolean> | undefined;
   /** Aborts to end the supervising loop: for good, or to make way for a replacement. */
   #supervision = new AbortController();
   /** What `crash` was told, which stands in place of the exit of the process. */
@@ -168,8 +168,8 @@ export class SupervisedActor {
     await this.changes.until(() => this.#launcher.slot !== slot || this.death !== undefined);
   }
 
-  /** The actor counts as dead at once, but gets `limitMs` to finish its calls and clean up. */
-  stop(why: StopReason, limitMs: number, message = "it was stopped."): Promise<void> {
+  /** The actor counts as dead at once, but gets `limitMs` to finish its calls and clean up. Says whether that was cut short. */
+  stop(why: StopReason, limitMs: number, message = "it was stopped."): Promise<boolean> {
     const wasAlive = this.state === "ALIVE";
     const reason = { message };
     const error = why === "stopping" ? runtimeStopped() : actorDied(this.spec.subject, reason);
@@ -218,9 +218,11 @@ export class SupervisedActor {
     }
   }
 
-  async #vacate(isGraceful: boolean, why: StopReason, limitMs: number): Promise<void> {
+  async #vacate(isGraceful: boolean, why: StopReason, limitMs: number): Promise<boolean> {
     const { slot } = this.#launcher;
-    await (isGraceful ? slot?.stop(why, limitMs) : slot?.evict());
+    if (slot && isGraceful) return slot.stop(why, limitMs);
+    await slot?.evict();
+    return false;
   }
 
   async #supervise(signal: AbortSignal): Promise<void> {

@@ -140,11 +140,11 @@ export class Replica {
   }
 
   /** Takes the replica out of routing at once, and resolves when it has finished its requests and gone. */
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#enter("STOPPING");
     this.#healthChecks.abort();
     this.#slowStartTimer.cancel();
-    return this.actor.stop("leaving", this.owner.settings().gracefulShutdownTimeoutS * 1000);
+    await this.actor.stop("leaving", this.owner.settings().gracefulShutdownTimeoutS * 1000);
   }
 
   #onActorChange(): void {

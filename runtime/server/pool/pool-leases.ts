@@ -79,7 +79,10 @@ export class PoolLeases {
 
   /** An orderly release lets the worker clean up. Any other is for a worker whose call has ignored its cancellation. */
   async release({ id, isOrderly }: Params<"pool.release">): Promise<void> {
-    if (isOrderly) return this.#workers.get(id)?.stop("leaving", ON_STOP_LIMIT_MS);
+    if (isOrderly) {
+      await this.#workers.get(id)?.stop("leaving", ON_STOP_LIMIT_MS);
+      return;
+    }
     // A call that has timed out may only be waiting at a breakpoint.
     await this.#workers.get(id)?.worker?.untilNotDebugged();
     await this.#workers.get(id)?.kill("it was ended because a call that had been cancelled did not stop.");

@@ -66,18 +66,22 @@ export class ActorSlot {
     return Promise.race([this.worker.ask("create", spec, start), evicted]);
   }
 
-  /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. */
-  async stop(reason: StopReason, limitMs: number): Promise<void> {
+  /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. Says whether it was cut short. */
+  async stop(reason: StopReason, limitMs: number): Promise<boolean> {
     const stopped = this.worker.ask("stop", this.address, reason);
     // A worker that is paused in a debugger gets extra time, unless the runtime itself is stopping.
     const inTime = reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs);
-    if (!(await inTime)) return this.evict();
+    if (!(await inTime)) {
+      await this.evict();
+      return true;
+    }
 
     const hasLeft = this.#leaveGroup();
-    if (!hasLeft || this.group.isOpen) return;
+    if (!hasLeft || this.group.isOpen) return false;
     this.worker.ask("leave").catch(ignore);
     await settlesWithin(this.worker.exited, EXIT_LIMIT_MS);
     await this.worker.kill();
+    return false;
   }
 
   /** Ends the actor at once, without its clean-up. Evicting twice is harmless. */
