@@ -1,6 +1,8 @@
-import { existsSync, rmSync, statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { VERSION } from "../contracts/version";
 import { writeFileAtomic } from "../storage/atomic-file";
+import { thisHost } from "../storage/lock/host-identity";
+import { checkLease } from "../storage/lock/lease";
 import type { RuntimeAddress, Workspace } from "../storage/workspace";
 
 /** Keeps `runtime.json` up to date. The file says where this runtime listens, and whether only editors have used it. */
@@ -36,26 +38,26 @@ export class AddressFile {
   /** False if the state folder was deleted or moved: the lock went with it, and nobody can find this runtime. */
   isStateFolderIntact(): boolean {
     const folder = statSync(this.workspace.stateFolder, { throwIfNoEntry: false });
-    return (
-      folder?.ino === this.#folderInode && (process.platform === "win32" || existsSync(this.workspace.path("lock")))
-    );
+    return folder?.ino === this.#folderInode && checkLease().kind !== "missing";
   }
 
-  /** Writes the file again if it has been deleted or damaged. */
+  /** Writes the file again if it has been deleted or damaged, or if this host has been renamed. */
   async repair(): Promise<void> {
-    if (this.workspace.readRuntimeAddress()?.token !== this.#address?.token) await this.#write();
+    if (this.workspace.readLocalAddress()?.token !== this.#address?.token) await this.#write();
   }
 
   async withdraw(): Promise<void> {
     this.#address = undefined;
     await this.#writing;
+    // If another runtime has taken over, the file is that runtime's, and this process ends here.
+    checkLease();
     rmSync(this.workspace.runtimeFile, { force: true });
   }
 
   #write(): Promise<void> {
     const write = this.#writing.then(async () => {
       if (!this.#address) return;
-      const content = JSON.stringify({ ...this.#address, editorOnly: this.#editorOnly });
+      const content = JSON.stringify({ ...this.#address, editorOnly: this.#editorOnly, machine: thisHost() });
       await writeFileAtomic(this.workspace.runtimeFile, content, { sync: false });
     });
     this.#writing = write.catch((error: unknown) => console.error("Could not write runtime.json:", error));

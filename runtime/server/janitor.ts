@@ -1,6 +1,7 @@
 import { readdir, rm, stat, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { refreshSdk } from "../code/init-project";
+import { confirmLease } from "../storage/lock/lease";
 import type { Feature } from "./feature";
 import type { Services } from "./services";
 
@@ -11,6 +12,7 @@ const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Removes from the state folder what nothing refers to any more, so that the folder does not grow without end. */
 export async function tidyUp({ workspace, logs }: Services, features: readonly Feature[]): Promise<void> {
+  confirmLease();
   logs.prune();
   for (const feature of features) await feature.tidy?.();
 
@@ -35,6 +37,9 @@ export async function removeOld(
   for (const name of names.filter(isUnused)) {
     const path = join(folder, name);
     const stats = await stat(path).catch(() => undefined);
-    if (stats && Date.now() - stats.mtimeMs > ageMs) await rm(path, { recursive: true, force: true });
+    if (!stats || Date.now() - stats.mtimeMs <= ageMs) continue;
+    // What this runtime does not use may be in use by one that has taken over.
+    confirmLease();
+    await rm(path, { recursive: true, force: true });
   }
 }

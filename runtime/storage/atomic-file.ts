@@ -4,12 +4,15 @@ import { open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../base/thrown";
+import { checkLease, confirmLease } from "./lock/lease";
 
 /**
  * Replaces a file so that a reader finds the old content or the new, and never a part. The same holds after a power cut,
- * unless `sync` is off. Only the user can read the new file.
+ * unless `sync` is off. Only the user can read the new file. A process whose runtime has lost the state folder ends
+ * here; see `Lease`.
  */
 export async function writeFileAtomic(path: string, content: string | Uint8Array, { sync = true } = {}): Promise<void> {
+  confirmLease();
   const temporary = temporaryName(path);
   try {
     const file = await open(temporary, "wx", 0o600);
@@ -19,25 +22,30 @@ export async function writeFileAtomic(path: string, content: string | Uint8Array
     } finally {
       await file.close();
     }
+    confirmLease();
     await renameWithRetries(temporary, path);
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;
   }
   if (sync) syncFolder(dirname(path));
+  checkLease();
 }
 
 /** Like `writeFileAtomic`, for a process that is about to end, or whose code does not yield. */
 export function writeFileAtomicSync(path: string, content: string | Uint8Array, { sync = true } = {}): void {
+  confirmLease();
   const temporary = temporaryName(path);
   try {
     writeFileSync(temporary, content, { mode: 0o600, flush: sync });
+    confirmLease();
     renameWithRetriesSync(temporary, path);
   } catch (error) {
     rmSync(temporary, { force: true });
     throw error;
   }
   if (sync) syncFolder(dirname(path));
+  checkLease();
 }
 
 function temporaryName(path: string): string {

@@ -2,8 +2,9 @@ import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { buf as crc32 } from "crc-32";
 import { messageOf } from "../base/thrown";
-import { troupeError } from "../contracts/errors/errors";
+import { hasCode, troupeError } from "../contracts/errors/errors";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
+import { checkLease, confirmLease } from "./lock/lease";
 
 // A record is a header and then at least one byte. The header holds a mark, which also names the version of this layout,
 // the number of those bytes, and their CRC-32. The layout must stay readable by later releases.
@@ -19,6 +20,7 @@ const CLOSED = -1;
  * at all. On opening, the remains of an interrupted append are dropped; any other damage is refused and left as it is.
  *
  * The journal is synchronous on purpose: calls that arrive during a sync wait in their socket, and share the next sync.
+ * A process whose runtime has lost the state folder ends at its next write; see `Lease`.
  */
 export class Journal {
   /**
@@ -26,6 +28,7 @@ export class Journal {
    * `isPadded` ends in zeros that its owner has put there, so that records can be written over them on a full disk.
    */
   static open(path: string, replay: (record: Buffer, offset: number) => void, { isPadded = false } = {}): Journal {
+    confirmLease();
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const descriptor = fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT, 0o600);
     const journal = new Journal(path, descriptor);
@@ -49,12 +52,15 @@ export class Journal {
 
   /** Returns the offset of the record's bytes. If the write fails, the journal stays as it was. */
   append(record: Uint8Array): number {
+    confirmLease();
     try {
       const end = writeRecord(this.descriptor, this.size, record);
       fs.fdatasyncSync(this.descriptor);
+      confirmLease();
       this.size = end;
       return end - record.length;
     } catch (error) {
+      checkLease();
       if (this.descriptor !== CLOSED) fs.ftruncateSync(this.descriptor, this.size);
       throw this.#storageFailed(error);
     }
@@ -67,6 +73,7 @@ export class Journal {
 
   /** Replaces the whole journal, in one step, by what `fill` appends. Meanwhile `read` still sees the old records. */
   rewrite(fill: (append: (record: Uint8Array) => number) => void): void {
+    confirmLease();
     const temporary = `${this.path}.tmp`;
     let descriptor = CLOSED;
     let size = 0;
@@ -77,10 +84,12 @@ export class Journal {
         return size - record.length;
       });
       fs.fdatasyncSync(descriptor);
+      confirmLease();
       // Windows cannot replace a file that is open.
       this.close();
       renameWithRetriesSync(temporary, this.path);
     } catch (error) {
+      checkLease();
       if (descriptor !== CLOSED) fs.closeSync(descriptor);
       fs.rmSync(temporary, { force: true });
       if (this.descriptor === CLOSED) this.descriptor = fs.openSync(this.path, "r+");
@@ -89,6 +98,7 @@ export class Journal {
     this.descriptor = descriptor;
     this.size = size;
     syncFolder(dirname(this.path));
+    checkLease();
   }
 
   close(): void {
@@ -124,6 +134,7 @@ export class Journal {
     if (tail === "garbled") {
       console.warn(`The last ${tailBytes} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`);
     }
+    confirmLease();
     fs.ftruncateSync(this.descriptor, this.size);
   }
 
@@ -151,6 +162,7 @@ export class Journal {
   }
 
   #storageFailed(cause: unknown): Error {
+    if (hasCode(cause, "STORAGE_FAILED")) return cause as Error;
     const message = `Could not write ${this.path}: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
     return troupeError("STORAGE_FAILED", message, { cause });
   }

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileS
 import { basename, dirname, join, resolve } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
+import { type HostIdentity, isSameHost, thisHost } from "./lock/host-identity";
 
 /** The content of `runtime.json`: how to reach the live runtime. */
 export interface RuntimeAddress {
@@ -12,9 +13,13 @@ export interface RuntimeAddress {
   readonly version: string;
   /** True while only editors have used the runtime, which then stops soon after the last of them has gone. */
   readonly editorOnly: boolean;
+  /** The host on which `pid` and `url` hold. The first release leaves it out, and so does a cluster's node. */
+  readonly machine?: HostIdentity;
   /** On a node of a cluster, where `url` is that of a relay: the `Host` that the runtime expects. */
   readonly host?: string;
 }
+
+export const ADDRESS_FILE = "runtime.json";
 
 /** How the name of a temporary runtime's state folder begins. */
 export const TEMPORARY_PREFIX = "troupe-temporary-";
@@ -57,7 +62,7 @@ export class Workspace {
   }
 
   get runtimeFile(): string {
-    return this.path("runtime.json");
+    return this.path(ADDRESS_FILE);
   }
 
   get runtimeLog(): string {
@@ -83,7 +88,16 @@ export class Workspace {
     if (!existsSync(this.path(".gitignore"))) writeFileSync(this.path(".gitignore"), "*\n");
   }
 
-  /** Reads `runtime.json`. The file may be left over from a crash: only a connection proves that the runtime lives. */
+  /** The address for a client to use. The port and the process id of another host's runtime would be a stranger's here. */
+  readLocalAddress(): RuntimeAddress | undefined {
+    const address = this.readRuntimeAddress();
+    return address?.machine && !isSameHost(address.machine, thisHost()) ? undefined : address;
+  }
+
+  /**
+   * Reads `runtime.json`. The file may be that of another host, or left over from a crash: only a connection proves that
+   * the runtime lives.
+   */
   readRuntimeAddress(): RuntimeAddress | undefined {
     try {
       const address = JSON.parse(readFileSync(this.runtimeFile, "utf8")) as Partial<RuntimeAddress>;

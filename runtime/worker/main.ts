@@ -1,6 +1,7 @@
 import { WORKER_TUNING } from "../contracts/worker";
 import { Workspace } from "../storage/workspace";
 import { becomeHost } from "./become-host";
+import { endWithLock } from "./end-with-supervisor";
 import { Worker } from "./worker";
 
 // The tuning has taken effect, and must not reach the processes that user code starts.
@@ -16,4 +17,6 @@ process.debugPort = 0;
 const [root = "", stateFolder = "", socketPath = "", relay] = process.argv.splice(2);
 const workspace = new Workspace(root, stateFolder);
 becomeHost({ kind: "worker", home: workspace, relay });
+// On a cluster, the state folder is a scratch folder of the node.
+if (relay === undefined) endWithLock(stateFolder);
 new Worker(workspace, socketPath);

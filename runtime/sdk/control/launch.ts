@@ -7,6 +7,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { programPath } from "../../contracts/programs";
 import type { StartOutcome } from "../../contracts/runtime";
+import { TAKING_OVER_LINE } from "../../storage/lock/in-use";
 import { lastLines, LogReader } from "../../storage/log-reader";
 import type { Workspace } from "../../storage/workspace";
 
@@ -25,7 +26,7 @@ export function launchEnvironment({ node, environment }: Launcher): NodeJS.Proce
 
 /**
  * Starts a runtime that outlives this process, and waits until it is ready or has found the lock taken by another
- * runtime.
+ * runtime on this host. If one on another host has the lock, this rejects with `WORKSPACE_IN_USE`.
  */
 export async function launchRuntime(workspace: Workspace, { node, environment }: Launcher): Promise<"ready" | "taken"> {
   const args = [programPath("server"), workspace.root, workspace.stateFolder];
@@ -54,6 +55,7 @@ export async function launchRuntime(workspace: Workspace, { node, environment }:
   let output = "";
   child.stdout?.setEncoding("utf8").on("data", (text: string) => {
     output += text;
+    if (output.endsWith(TAKING_OVER_LINE)) timer.refresh();
     // A preloaded script may print lines of its own before the runtime prints its `StartOutcome`.
     const line = /^\{"kind".*\n/m.exec(output);
     if (line) resolve(JSON.parse(line[0]) as StartOutcome);
