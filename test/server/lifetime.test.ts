@@ -15,6 +15,15 @@ export class Stubborn {
   onStop() { writeFileSync("cleaned-up", ""); }
 }`;
 
+/** Preloaded into a runtime, this makes the state folder refuse sockets, as some network disks do. */
+const NO_SOCKETS = `const { Server } = require("node:net");
+const { listen } = Server.prototype;
+Server.prototype.listen = function (...args) {
+  if (!String(args[0]).startsWith("lock/")) return listen.apply(this, args);
+  process.nextTick(() => this.emit("error", Object.assign(new Error("listen EIO"), { code: "EIO" })));
+  return this;
+};`;
+
 describe("the runtime's life", () => {
   it("ends up as one process when many start it at once, also after a crash", async () => {
     await using project = new Project({}, `a-path-too-long-for-a-socket-${"x".repeat(120)}`);
@@ -36,6 +45,25 @@ describe("the runtime's life", () => {
       readdirSync(project.path(".troupe", "lock")).filter((name) => /^\d+$/.test(name)),
       ["4"],
     );
+  });
+
+  it("is one process, and comes back after a crash, on a disk that cannot hold sockets", async () => {
+    await using project = new Project({ "no-sockets.cjs": NO_SOCKETS });
+    const server = [`${REPOSITORY}/dist/server.js`, project.root, project.path(".troupe")];
+    const start = async () => {
+      const { output } = project.startNode(["--require", project.path("no-sockets.cjs"), ...server]);
+      await until(() => output.stdout.includes("\n"));
+      return JSON.parse(output.stdout).kind;
+    };
+    assert.deepEqual([await start(), await start()], ["ready", "taken"]);
+    await project.killRuntime();
+    assert.equal(await start(), "ready");
+    assert.deepEqual(readdirSync(project.path(".troupe", "lock")), ["2.json"]);
+  });
+
+  it("ends a runtime in the foreground that cannot start", async () => {
+    await using project = new Project({ ".troupe/state.json": "junk" });
+    assert.equal((await project.error("start", "--foreground")).code, "STATE_DAMAGED");
   });
 
   for (const ending of ["a stop", "kill -9"]) {

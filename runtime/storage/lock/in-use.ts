@@ -35,6 +35,6 @@ export function workspaceInUse(folder: LockFolder, holder: Holder, here: HostIde
 /** As in `host "login-2" (process 4711)`. */
 export function describeHolder({ host, pid }: Holder, here: HostIdentity): string {
   const isNamesake = host.name === here.name && !isSameHost(host, here);
-  const note = isNamesake ? `, in another container or ${host.platform} system of that name` : "";
+  const note = isNamesake ? ", in another system or container of that name" : "";
   return `host "${host.name}" (process ${pid}${note})`;
 }

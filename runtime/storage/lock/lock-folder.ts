@@ -167,7 +167,7 @@ export class LockFolder {
 
 /** NFS says `ESTALE` of a file that another host has removed. */
 export function isMissing(error: unknown): boolean {
-  return ["ENOENT", "ESTALE"].includes(codeOf(error) ?? "");
+  return ["ENOENT", "ENOTDIR", "ESTALE"].includes(codeOf(error) ?? "");
 }
 
 function parseHolder(text: string): Holder | undefined {
