@@ -1,5 +1,7 @@
 export const MASK = "[masked]";
 
+export type Variables = Readonly<Record<string, string | undefined>>;
+
 /** Tested against a name that has been split into lower-case words. */
 const SECRET_NAMES = [
   /(^| )(pass|pwd|token|auth|authorization|cookie|jwt|bearer|dsn)( |$)/,
@@ -10,6 +12,7 @@ const SECRET_NAMES = [
 /** Variables that say where and how a process runs. Their values turn up in ordinary paths and messages. */
 const ORDINARY_VARIABLE =
   /^(_|(OLD)?PWD|INIT_CWD|HOME|PATH|TE?MP(DIR)?|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|LANG|(COLOR)?TERM.*|NODE|NODE_ENV|(LC|XDG|npm|TROUPE)_.*)$/;
+const URL_PASSWORD = /^[\w+]+:\/\/[^\s/:@]*:([^\s/@]+)@/;
 const MIN_SECRET_LENGTH = 4;
 const MIN_VARIABLE_LENGTH = 8;
 
@@ -29,18 +32,25 @@ export class Scrubber {
    * Makes a scrubber for the variables whose names look secret. With `all`, it also hides every other variable whose value
    * is long enough to be a secret.
    */
-  static of(environment: Readonly<Record<string, string | undefined>>, { all = false } = {}): Scrubber {
+  static of(variables: Variables, { all = false } = {}): Scrubber {
     const scrubber = new Scrubber();
-    for (const [name, value = ""] of Object.entries(environment)) {
-      if (looksSecret(name) || (all && value.length >= MIN_VARIABLE_LENGTH && !ORDINARY_VARIABLE.test(name))) {
-        scrubber.add(value, `$${name}`);
-      }
-    }
+    for (const [name, value = ""] of Object.entries(variables)) scrubber.addVariable(name, value, { all });
     return scrubber;
   }
 
   /** The longest secrets come first, because a secret may contain a shorter one. */
   #secrets: [secret: string, standIn: string][] = [];
+
+  addVariable(name: string, value: string, { all = false } = {}): void {
+    const mayBeSecret = all && value.length >= MIN_VARIABLE_LENGTH && !ORDINARY_VARIABLE.test(name);
+    if (looksSecret(name) || mayBeSecret) this.add(value, `$${name}`);
+    if (looksSecret(name)) {
+      for (const form of encodedForms(value)) this.add(form, `$${name}`);
+    }
+    // A database's error may quote the password without the URL around it.
+    const password = URL_PASSWORD.exec(value)?.[1] ?? "";
+    if (password.length >= MIN_VARIABLE_LENGTH) this.add(password);
+  }
 
   add(secret: string, standIn = MASK): void {
     // A secret of several lines may be printed with each line indented or quoted, so each line is a secret too.
@@ -55,9 +65,19 @@ export class Scrubber {
 
   /** Also masks the password in a URL, and the value of a query parameter whose name looks secret. */
   scrub(text: string): string {
-    const known = this.#secrets.reduce((rest, [secret, standIn]) => rest.replaceAll(secret, () => standIn), text);
-    return known
+    return this.scrubKnown(text)
       .replace(/(:\/\/[^\s/:@]{0,200}:)[^\s/@]{1,200}@/g, `$1${MASK}@`)
       .replace(/([?&][\w-]{1,40}=)[^\s&"']+/g, (whole, name: string) => (looksSecret(name) ? name + MASK : whole));
   }
+
+  scrubKnown(text: string): string {
+    return this.#secrets.reduce((rest, [secret, standIn]) => rest.replaceAll(secret, () => standIn), text);
+  }
+}
+
+/** A secret as it stands in a URL, in a JSON string, and in a header of basic authentication. */
+function encodedForms(secret: string): string[] {
+  if (secret.length < MIN_VARIABLE_LENGTH || !secret.isWellFormed()) return [];
+  const inBase64 = [secret, `${secret}:`].map((text) => Buffer.from(text).toString("base64"));
+  return [encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1), ...inBase64];
 }

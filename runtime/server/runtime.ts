@@ -7,6 +7,7 @@ import { Bundler } from "../code/bundler";
 import { runtimeStopped } from "../contracts/errors/errors";
 import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
+import { learnProjectSecrets } from "../storage/known-secrets";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
 import { AddressFile } from "./address-file";
@@ -21,6 +22,7 @@ import { type Feature, refreshOutdatedCode } from "./feature";
 import { restoreFeatures } from "./features";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
+import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
 import type { Services } from "./services";
 import type { StopDeadline } from "./stop-deadline";
@@ -41,6 +43,8 @@ const TIDY_MS = 10 * 60 * 1000;
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
   static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
+    learnProjectSecrets(workspace.root);
+    maskConsole();
     const warnings: string[] = [];
     const warn = (message: string): void => {
       warnings.push(message);

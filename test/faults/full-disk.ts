@@ -88,7 +88,8 @@ async function refusesChanges(project: Project) {
 
 async function savesCancellationLater(project: Project) {
   const troupe = await project.connect();
-  const job = await troupe.executor().submit("notes.ts:forever");
+  // The record is larger than a block, so that it cannot fit into room that its file already has.
+  const job = await troupe.executor("local", { passEnv: ["X".repeat(5000)] }).submit("notes.ts:forever");
   const savedState = () => storedJobs(project).at(-1)?.state;
   await until(() => savedState() === "RUNNING");
 

@@ -1,7 +1,6 @@
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { Scrubber } from "../../base/secrets";
 import { codeOf, messageOf } from "../../base/thrown";
 import { firstLine } from "../../base/words";
 import { markSkippable } from "../../contracts/data/skippable";
@@ -11,6 +10,7 @@ import { explanationOf, mapExplanation } from "../../contracts/errors/explanatio
 import { describeThrown, explainThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
+import { learnProjectSecrets, maskCertainSecrets, maskSecrets } from "../../storage/known-secrets";
 import type { Driver } from "../driver";
 import { FILE_FORMATS, formatByName } from "../formats/file-formats";
 import { rowJson } from "../formats/json/json-writer";
@@ -39,7 +39,6 @@ export class FailureLog {
   /** The source's files, to which the origins of rows refer. Empty for a source of items. */
   files: readonly InputFile[] = [];
   readonly #folder: string;
-  readonly #scrubber = Scrubber.of(process.env, { all: true });
 
   constructor(
     private readonly driver: Driver,
@@ -52,6 +51,7 @@ export class FailureLog {
 
   /** Saves the failures in the source's order, and returns the lines that it has added to the file. */
   record(failures: readonly RowFailure[]): string {
+    if (failures.length > 0 && this.listed.length === 0) learnProjectSecrets(this.driver.root);
     let lines = "";
     for (const failure of failures.toSorted((a, b) => a.origin - b.origin)) {
       if (this.listed.length < MAX_LISTED || failure.isFatal) this.#list(failure);
@@ -65,7 +65,7 @@ export class FailureLog {
   append(lines: string, count: number): void {
     if (count === 0) return;
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    appendFileSync(this.path, lines);
+    appendFileSync(this.path, lines, { mode: 0o600 });
     this.count += count;
   }
 
@@ -103,13 +103,14 @@ export class FailureLog {
 
   /** Reports are stored and shown, so they must hold no secrets and have a bounded size. */
   #forReport(text: string): string {
-    return this.#scrubber.scrub(text).slice(0, MAX_MESSAGE_LENGTH);
+    return maskSecrets(text).slice(0, MAX_MESSAGE_LENGTH);
   }
 
   #lineOf(failure: RowFailure): string {
     const { origin, row, error } = failure;
     const step = this.#stepNameOf(failure);
-    return `${rowJson({ ...this.#positionOf(origin), step, row: printable(row), error: errorFields(error) })}\n`;
+    const line = rowJson({ ...this.#positionOf(origin), step, row: printable(row), error: errorFields(error) });
+    return `${maskCertainSecrets(line)}\n`;
   }
 
   /** Saves the call that a listed row failed in, for a debugger to repeat. Gives the code's bundle if it could. */
@@ -157,10 +158,15 @@ function argumentFor({ kind, format }: Step, row: unknown): unknown {
 }
 
 function errorFields(error: unknown): object {
-  if (!(error instanceof Error)) return { message: messageOf(error) };
+  if (!(error instanceof Error)) return { message: maskSecrets(messageOf(error)) };
   // The stack of one of Troupe's own errors would tell the user nothing.
   const stack = error instanceof TroupeError ? undefined : error.stack;
-  return { name: error.name, message: error.message, code: codeOf(error), stack };
+  return {
+    name: error.name,
+    message: maskSecrets(error.message),
+    code: codeOf(error),
+    stack: stack && maskSecrets(stack),
+  };
 }
 
 /** The row itself or, if JSON cannot hold it, a description. */

@@ -1,7 +1,6 @@
 import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { getHeapStatistics } from "node:v8";
-import { Scrubber } from "../../base/secrets";
 import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import { runOptions, shuffleOptions } from "../../contracts/data/options";
@@ -9,6 +8,7 @@ import type { PipelineInfo } from "../../contracts/data/status";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
+import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
 import { randomDraws } from "../batching/random";
 import type { Driver } from "../driver";
@@ -165,8 +165,8 @@ export class PipelineRun {
       return this.progress.end({ state: "DONE", message: "" });
     }
     if (isCancelled) return this.progress.end({ state: "CANCELLED", message: "" });
-    const scrubber = Scrubber.of(process.env, { all: true });
-    const forReport = (text: string): string => scrubber.scrub(text).slice(0, MAX_MESSAGE_LENGTH);
+    learnProjectSecrets(this.driver.root);
+    const forReport = (text: string): string => maskSecrets(text).slice(0, MAX_MESSAGE_LENGTH);
     return this.progress.end({
       state: "FAILED",
       ...mapExplanation(explanationOf(failure.error), forReport),

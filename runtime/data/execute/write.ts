@@ -100,8 +100,9 @@ async function appendBlock(output: PartialOutput, block: LoggedBlock, rowsBefore
 /** Puts the failure log beside the output or, if no row has failed, removes the log that an earlier write left there. */
 async function publishFailures(run: PipelineRun, outputPath: string): Promise<void> {
   const path = outputPath + ERRORS_SUFFIX;
+  // A new file takes the mode of the log, which only the user may read.
+  await rm(path, { force: true });
   if (run.failures.count > 0) await copyFile(run.failures.path, path);
-  else await rm(path, { force: true });
   run.failuresFile = path;
 }
 

@@ -1,5 +1,4 @@
 import { join, resolve } from "node:path";
-import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import { type ClusterConfig, clusterOptions } from "../../contracts/cluster/config";
 import { compareResources, fits, type Resources } from "../../contracts/cluster/resources";
@@ -7,6 +6,7 @@ import type { ClusterInfo, NodeInfo } from "../../contracts/cluster/status";
 import { withoutTokens } from "../../contracts/cluster/tokens";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { LaunchOptions } from "../../contracts/options/types";
+import { maskSecrets } from "../../storage/known-secrets";
 import { lastLines } from "../../storage/log-reader";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import { describeResources } from "../../views/resources";
@@ -211,6 +211,6 @@ export class Engine {
  * show only a message's first line, and into the state file, which must hold no secret.
  */
 function tailOf(lines: readonly string[]): string {
-  const scrubbed = Scrubber.of(process.env, { all: true }).scrub(lastLines(lines.join("\n"), 10));
+  const scrubbed = maskSecrets(lastLines(lines.join("\n"), 10));
   return scrubbed.slice(-1500).replaceAll("\n", " · ");
 }

@@ -51,9 +51,9 @@ export class Pipelines {
   /** Forgets a run that has ended. The file that the run wrote stays. */
   async remove(id: string): Promise<void> {
     if (this.#running.has(id) || !this.#all.has(id)) return;
+    await this.services.store.remove("pipelines", id);
     this.#all.delete(id);
     this.services.changes.notify();
-    await this.services.store.remove("pipelines", id);
     await rm(this.services.workspace.pipelineFolder(id), { recursive: true, force: true });
   }
 

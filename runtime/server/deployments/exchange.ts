@@ -7,6 +7,7 @@ import { SystemMethod } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
+import { maskSecrets } from "../../storage/known-secrets";
 import { headlineOf } from "../../views/notes";
 
 // One HTTP exchange: a request goes to a replica as a call, and the call's answer becomes the response. This code runs
@@ -72,7 +73,7 @@ export function respondWithError(response: ServerResponse, status: number, messa
   }
   const headers = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" };
   // The status text is given because an earlier `writeHead` that threw leaves its own text on the response.
-  response.writeHead(status, STATUS_CODES[status], headers).end(`${message}\n`);
+  response.writeHead(status, STATUS_CODES[status], headers).end(`${maskSecrets(message)}\n`);
 }
 
 function statusFor(error: unknown): number {

@@ -1,12 +1,10 @@
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { parse } from "dotenv";
-import { decodeText } from "../../base/text";
 import { codeOf, messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { environmentOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
+import { learnProjectSecrets, learnSecrets, readDotenv } from "../../storage/known-secrets";
 
 /**
  * Where a worker's variables and working folder come from. An actor or replica has the runtime's own, with `envFile` and
@@ -24,8 +22,10 @@ export interface WorkerEnvironment extends EnvironmentOptions {
 /** The variables that Node, or the system's loader, reads only as a process starts. */
 const READ_AT_START = /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|LANG$|LC_)/;
 
-/** The changes that give this environment to a worker that was started with the runtime's own. */
+/** The changes that give this environment to a worker that was started with the runtime's own. Its secrets are learnt. */
 export function setupFor(environment: WorkerEnvironment, root: string): WorkerSetup {
+  learnProjectSecrets(root);
+  learnSecrets(environment.caller?.env ?? environment.env ?? {});
   if (!environment.caller) return { env: addedVariables(environment, root) };
   const { cwd, env, isPartial } = environment.caller;
   if (isPartial) return { cwd, env };
@@ -44,7 +44,9 @@ export function needsFreshProcess({ env }: WorkerSetup): boolean {
 function addedVariables({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
   const path = resolve(root, envFile ?? environmentOptions.defaults.envFile);
   try {
-    return { ...parse(decodeText(readFileSync(path))), ...env };
+    const fromFile = readDotenv(path);
+    learnSecrets(fromFile, { all: true });
+    return { ...fromFile, ...env };
   } catch (cause) {
     // The default file is optional, and a folder named .env is often a Python virtual environment.
     if (envFile === undefined && ["ENOENT", "EISDIR"].includes(codeOf(cause) ?? "")) return { ...env };

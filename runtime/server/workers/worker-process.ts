@@ -4,6 +4,7 @@ import { type Explanation, hasCode } from "../../contracts/errors/errors";
 import { explainedError, withLogTail } from "../../contracts/errors/explanation";
 import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
+import { maskSecrets, maskSecretsIn } from "../../storage/known-secrets";
 import { lastLines } from "../../storage/log-reader";
 import type { LogWriter } from "../logs";
 import type { Process, ProcessExit } from "./child";
@@ -49,7 +50,7 @@ export class WorkerProcess {
     private readonly clock = systemClock,
   ) {
     const api: Partial<SupervisorApi> = {
-      report: (address, report) => Promise.resolve(this.onReport?.(address, report)),
+      report: (address, report) => Promise.resolve(this.onReport?.(address, withoutSecrets(report))),
       bundle: remote && ((hash) => remote.bundle(hash)),
     };
     this.#child = spawn((chunk) => this.#onOutput(chunk));
@@ -82,7 +83,7 @@ export class WorkerProcess {
     try {
       return (await this.#peer.request(method, ...args)) as Awaited<ReturnType<WorkerApi[M]>>;
     } catch (error) {
-      if (!hasCode(error, "WORKER_DIED")) throw error;
+      if (!hasCode(error, "WORKER_DIED")) throw maskSecretsIn(error);
       const { reason } = await this.exited;
       throw explainedError("WORKER_DIED", reason);
     }
@@ -145,6 +146,12 @@ export class WorkerProcess {
   }
 }
 
+/** A replica's activity is left as it is. The replica masks what is shown of it, and the rest serves to repeat a request. */
+function withoutSecrets({ activity, ...report }: HostReport): HostReport {
+  maskSecretsIn(report);
+  return activity ? { ...report, activity } : report;
+}
+
 const MAX_RECENT_BYTES = 64 * 1024;
 const MAX_RECENT_CHUNKS = 256;
 const TAIL_LINES = 20;
@@ -165,7 +172,7 @@ class RecentOutput {
 
   /** As much of the end as a message quotes. */
   tail(): string {
-    const text = Buffer.concat(this.chunks).toString();
+    const text = maskSecrets(Buffer.concat(this.chunks).toString());
     return lastLines(text, TAIL_LINES).slice(-TAIL_CHARACTERS);
   }
 }

@@ -1,0 +1,80 @@
+// The one place that takes secrets out of what Troupe stores, shows or sends to an HTTP client.
+//
+// A process learns secrets as it reads environments, and never forgets one: a worker may still hold a key that has since
+// been replaced in `.env`. In the runtime, all text from the user's code passes through here as it comes in, so whatever
+// is built from that text later, such as a record, the status or a line of the log, is already clean.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { parse } from "dotenv";
+import { looksSecret, MASK, Scrubber, type Variables } from "../base/secrets";
+import { decodeText } from "../base/text";
+
+const DOTENV_FILE = /^\.env(\.(?!example$|sample$|template$).+)?$/;
+/** These fields of an error are for programs to act on, and hold nothing of the environment. */
+const KEPT_FIELDS = new Set(["name", "code", "location"]);
+/** A shorter secret, or a number, could be an ordinary value in a row. */
+const CERTAIN_SECRET = /^(?![\d.eE+-]+$).{8,}/s;
+
+/** Every value that may be a secret, whatever its variable is called. */
+const possible = new Scrubber();
+/** Only the values that could not be anything else. */
+const certain = new Scrubber();
+
+export function readDotenv(path: string): Record<string, string> {
+  return parse(decodeText(readFileSync(path)));
+}
+
+/**
+ * Learns the variables whose names look secret. With `all` it also learns every other value that is long enough to be a
+ * secret, except the paths of existing files, without which a stack could not be read.
+ */
+export function learnSecrets(variables: Variables, { all = false } = {}): void {
+  for (const [name, value = ""] of Object.entries(variables)) {
+    const isPath = isAbsolute(value) && existsSync(value);
+    if (isPath) continue;
+    possible.addVariable(name, value, { all });
+    if (CERTAIN_SECRET.test(value)) certain.addVariable(name, value);
+  }
+}
+
+/** Learns this process's environment and the project's dotenv files, which the user's code may load for itself. */
+export function learnProjectSecrets(root: string): void {
+  learnSecrets(process.env, { all: true });
+  const names = unlessUnreadable(() => readdirSync(root)) ?? [];
+  for (const name of names.filter((each) => DOTENV_FILE.test(each))) {
+    learnSecrets(unlessUnreadable(() => readDotenv(join(root, name))) ?? {}, { all: true });
+  }
+}
+
+/** Masks a text before it is cut to length, since a part of a secret would no longer be found. */
+export function maskSecrets(text: string): string {
+  return possible.scrub(text);
+}
+
+/** For the user's own data, which must otherwise stay as it is. JSON stays valid. */
+export function maskCertainSecrets(text: string): string {
+  return certain.scrubKnown(text);
+}
+
+/** Masks every text in a value that has come from another process, such as an error with its fields and causes, in place. */
+export function maskSecretsIn<Value>(value: Value, seen = new Set<unknown>()): Value {
+  if (typeof value === "string" || value instanceof URL) return maskSecrets(String(value)) as Value;
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || seen.has(value)) return value;
+  seen.add(value);
+  for (const key of Object.getOwnPropertyNames(value)) {
+    if (value instanceof Error && KEPT_FIELDS.has(key)) continue;
+    const field: unknown = Reflect.get(value, key);
+    const isSecretField = typeof field === "string" && looksSecret(key);
+    Reflect.set(value, key, isSecretField ? MASK : maskSecretsIn(field, seen));
+  }
+  return value;
+}
+
+/** The user's code cannot have read such a file either. A folder named `.env` is often a Python virtual environment. */
+function unlessUnreadable<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
