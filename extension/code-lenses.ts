@@ -6,6 +6,7 @@ import { displayPath } from "../runtime/contracts/errors/stack";
 import { hasFailed } from "../runtime/contracts/jobs/status";
 import type { Status } from "../runtime/contracts/status";
 import { formatTarget } from "../runtime/contracts/target";
+import { conditionOf } from "../runtime/views/condition";
 import { arrayNotes, groupJobs, type JobGroup } from "../runtime/views/jobs";
 import { joinNotes } from "../runtime/views/notes";
 import { rowId } from "../runtime/views/row-ids";
@@ -120,8 +121,8 @@ function statusLenses(target: string, { actors, applications, jobs }: Status): L
 function actorLenses(actors: readonly ActorInfo[]): Lens[] {
   const [first] = actors;
   if (!first) return [];
-  const text =
-    actors.length > 1 ? count(actors.length, "actor") : `${first.name ?? "actor"} ${stateLabel(first.state)}`;
+  const { state } = conditionOf(first.state, first);
+  const text = actors.length > 1 ? count(actors.length, "actor") : `${first.name ?? "actor"} ${stateLabel(state)}`;
   return [revealLens("person", text, rowId.actor(first.id))];
 }
 

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { shortened } from "../runtime/base/words";
 import type { Status } from "../runtime/contracts/status";
-import { healthOf } from "../runtime/views/health";
+import { countsOf, judge } from "../runtime/views/health";
 import { headlineOf, joinNotes } from "../runtime/views/notes";
 import { describeProcess } from "../runtime/views/runtime";
 import type { Folders } from "./folders";
@@ -79,15 +79,19 @@ function appearanceOf(state: RuntimeState): Appearance {
 
 function healthAppearance(status: Status): Appearance {
   const runtime = `Runtime ${status.runtime.version}, ${describeProcess(status.runtime)}`;
-  const health = healthOf(status);
-  if (health.kind === "healthy") {
-    return { icon: "pass", text: joinNotes(["healthy", health.counts]), lines: [runtime] };
+  const { state, problems, cautions } = judge(status);
+  const shown = [...problems, ...cautions].slice(0, MAX_PROBLEMS_SHOWN);
+  const lines = [...shown.map((each) => shortened(headlineOf(each), MAX_PROBLEM_LENGTH)), runtime];
+  switch (state) {
+    case "HEALTHY":
+      return { icon: "pass", text: joinNotes(["healthy", countsOf(status)]), lines };
+    case "NEEDS_ATTENTION":
+      return { icon: "warning", text: joinNotes(["healthy", countsOf(status), cautions[0]?.note]), lines };
+    case "UPDATING":
+      return { icon: "sync~spin", text: "updating", lines };
+    case "UNHEALTHY":
+      return { icon: "warning", text: "unhealthy", lines, background: "warning" };
   }
-  const problems = health.problems.slice(0, MAX_PROBLEMS_SHOWN);
-  const lines = [...problems.map((problem) => shortened(headlineOf(problem), MAX_PROBLEM_LENGTH)), runtime];
-  return health.kind === "updating"
-    ? { icon: "sync~spin", text: "updating", lines }
-    : { icon: "warning", text: "unhealthy", lines, background: "warning" };
 }
 
 /** The commands that the tooltip offers, by title. */

@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import type { FoundExport } from "../../runtime/code/find-exports";
 import { CONFIG_FILE, deploymentNameProblem, routeProblem } from "../../runtime/contracts/names";
 import { submitDeployment, untilRunning } from "../../runtime/sdk/tools/deployments";
+import { untilDeployed } from "../../runtime/sdk/tools/until-deployed";
 import { reachableUrl } from "../reachable-url";
 import { targetOf } from "../tree/row";
 import type { CommandHandler } from "./command-context";
@@ -64,12 +65,10 @@ export const deploy: CommandHandler = async (context, row) => {
 export const deployConfig: CommandHandler = async ({ monitor, notifier, sidebar }) => {
   const { client } = monitor;
   await saveEdits();
-  const { applications, notes } = await working(`Reading ${CONFIG_FILE}`, () =>
-    client.control.request("config.apply", {}),
-  );
+  const applied = await working(`Reading ${CONFIG_FILE}`, () => client.control.request("config.apply", {}));
   await sidebar.reveal();
-  await working("Deploying", () => Promise.all(applications.map((name) => untilRunning(client, name))));
-  notifier.info([`Everything in ${CONFIG_FILE} is running.`, ...notes].join(" "));
+  const { cautions } = await working("Deploying", () => untilDeployed(client, applied));
+  notifier.info([`Everything in ${CONFIG_FILE} is running.`, ...applied.notes, ...cautions].join(" "));
 };
 
 export const redeploy: CommandHandler = async (context, row) => {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { parseTarget } from "../../runtime/contracts/target";
-import { healthOf } from "../../runtime/views/health";
+import { judge } from "../../runtime/views/health";
 import { joinNotes } from "../../runtime/views/notes";
 import { openLocation } from "../notifier";
 import type { Row } from "../tree/row";
@@ -26,11 +26,15 @@ export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notif
     notifier.warn(state.reason, { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") });
     return logs.show(folders.require().client, "runtime");
   }
-  const health = state.kind === "connected" ? healthOf(state.status) : undefined;
-  const problem = health?.kind === "healthy" ? undefined : health?.problems[0];
+  const verdict = state.kind === "connected" ? judge(state.status) : undefined;
+  const problem = verdict?.problems[0] ?? verdict?.cautions[0];
   const row = await sidebar.reveal(problem?.row);
-  if (!row || !problem || health?.kind !== "unhealthy") return;
+  if (!problem || verdict?.state === "UPDATING") return;
   // A sidebar is too narrow for the whole of a message.
+  if (!row) {
+    notifier.warn(problem.message, { "Show Logs": () => logs.show(folders.require().client, "runtime") });
+    return;
+  }
   notifier.warn(problem.message, {
     "Go to Source": () => vscode.commands.executeCommand("troupe.goToSource", row),
     "Show Logs": () => vscode.commands.executeCommand("troupe.showLogs", row),

@@ -2,6 +2,7 @@ import { count, formatDuration } from "../../runtime/base/words";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { batcherNotes } from "../../runtime/views/batchers";
+import { conditionNotes, conditionOf } from "../../runtime/views/condition";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { progressNotes } from "../../runtime/views/pipelines";
 import { rowId } from "../../runtime/views/row-ids";
@@ -9,12 +10,17 @@ import { toneOfWork } from "../../runtime/views/states";
 import { contextOf, figuresRow, type Row, stateParts } from "./row";
 
 export function batcherRow(batcher: BatcherInfo): Row {
-  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done } = batcher;
-  const facts = applicable([`${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`, done && "done"]);
+  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done, failedBatches } = batcher;
+  const condition = conditionOf(state, batcher);
+  const facts = applicable([
+    `${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`,
+    ...conditionNotes(batcher),
+    done && "done",
+  ]);
   const flow = figuresRow(`flow/${name}`, count(rows, "row"), batcherNotes(batcher));
   return {
-    ...stateParts(state, facts, batcher),
-    ...(state === "ALIVE" && { description: joinNotes(facts) }),
+    ...stateParts(condition.state, condition.message ? [] : facts, condition),
+    ...(condition.state === "ALIVE" && { description: joinNotes(facts), icon: failedBatches > 0 ? "warning" : "good" }),
     id: rowId.batcher(name),
     subject: { kind: "batcher", batcher },
     label: name,

@@ -8,12 +8,13 @@ import type {
   ReplicaInfo,
 } from "../../runtime/contracts/deployments/status";
 import type { Status } from "../../runtime/contracts/status";
-import { actorFacts, actorLabel, actorNotes } from "../../runtime/views/actors";
+import { actorFacts, actorLabel, actorNotes, failedAlarmsOf } from "../../runtime/views/actors";
+import { conditionNotes, conditionOf, describeLastCrash } from "../../runtime/views/condition";
 import { trafficNotes } from "../../runtime/views/deployments";
 import { groupJobs } from "../../runtime/views/jobs";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
-import { stateLabel } from "../../runtime/views/states";
+import { isTrouble, stateLabel } from "../../runtime/views/states";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";
@@ -47,8 +48,9 @@ export function rowsOf(status: Status, paging = new Paging()): Row[] {
     paging.matches(name, state, ...deployments.flatMap((each) => [each.name, each.target])),
   );
   const actors = status.actors.filter((actor) => paging.matches(actorLabel(actor), actor.state, actor.target));
-  // An actor that has died must not be on a page that nobody looks at.
-  actors.sort((a, b) => Number(b.state === "DEAD") - Number(a.state === "DEAD"));
+  // An actor in trouble must not be on a page that nobody looks at.
+  const isInTrouble = (actor: ActorInfo): boolean => isTrouble(conditionOf(actor.state, actor).state);
+  actors.sort((a, b) => Number(isInTrouble(b)) - Number(isInTrouble(a)));
   const batchers = status.batchers.filter(({ name }) => paging.matches(name));
   const pipelines = status.pipelines.filter(({ name, state }) => paging.matches(name, state));
   const submissions = groupJobs(status.jobs).filter(({ jobs }) => jobs.some((job) => isShown(job, paging)));
@@ -91,12 +93,17 @@ function applicationRow(application: ApplicationInfo): Row {
 }
 
 function deploymentRow(application: ApplicationInfo, deployment: DeploymentSummary): Row {
-  const { name, status: state, message, target, targetReplicas, replicas, location, isAutoscaled } = deployment;
+  const { name, status, target, targetReplicas, replicas, location, isAutoscaled } = deployment;
+  const condition = conditionOf(status, deployment);
+  const { state, message } = condition;
   const fullName = `${application.name}#${name}`;
   const size = count(targetReplicas, "replica") + (isAutoscaled ? ", autoscaled" : "");
+  const parts = stateParts(state, message ? [] : [...conditionNotes(deployment), size], condition);
+  const lastCrash = describeLastCrash(deployment);
   return {
-    ...stateParts(state, message ? [] : [size], deployment),
+    ...parts,
     ...(message && state === "HEALTHY" && { icon: "warning" }),
+    details: applicable([...parts.details, lastCrash && `Last crash: ${lastCrash}`]),
     id: rowId.deployment(application.name, name),
     subject: { kind: "deployment", application, deployment },
     label: name,
@@ -151,10 +158,12 @@ function replicaRow(replica: ReplicaInfo): Row {
 }
 
 export function actorRow(actor: ActorInfo): Row {
-  const { id, state, target, message, location, warning } = actor;
+  const { id, state, target, location, warning } = actor;
+  const condition = conditionOf(state, actor);
+  const needsAttention = condition.state === "ALIVE" && Boolean(warning || failedAlarmsOf(actor));
   return {
-    ...stateParts(state, message ? [] : [...actorNotes(actor), target], actor),
-    ...(warning && { icon: "warning" }),
+    ...stateParts(condition.state, condition.message ? [] : [...actorNotes(actor), target], condition),
+    ...(needsAttention && { icon: "warning" }),
     details: actorFacts(actor, undefined).map((fact) => fact.join(": ")),
     id: rowId.actor(id),
     subject: { kind: "actor", actor },

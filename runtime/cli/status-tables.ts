@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { plainText } from "../base/terminal-text";
 import type { ActorInfo } from "../contracts/actors/status";
 import type { BatcherInfo } from "../contracts/batchers/status";
 import type { Check, ClusterInfo } from "../contracts/cluster/status";
@@ -10,7 +11,9 @@ import type { Inspection } from "../contracts/system-methods";
 import { actorFacts, actorLabel, actorNotes } from "../views/actors";
 import { batcherNotes } from "../views/batchers";
 import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../views/clusters";
+import { conditionNotes, conditionOf } from "../views/condition";
 import { trafficNotes } from "../views/deployments";
+import { healthOf } from "../views/health";
 import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
 import { applicable, headlineOf, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
@@ -20,8 +23,10 @@ import { paint } from "./output";
 import { table, type TableRow } from "./table";
 
 const JOBS_IN_STATUS = 10;
+const PROBLEMS_IN_STATUS = 10;
 
-export function statusTables({ runtime, applications, actors, batchers, pipelines, jobs, clusters }: Status): string {
+export function statusTables(status: Status): string {
+  const { runtime, applications, actors, batchers, pipelines, jobs, clusters } = status;
   const heading = `Troupe ${runtime.version} is running as ${describeProcess(runtime)}.`;
   // The status has only the clusters on which something is allocated, and leaves their nodes to "troupe clusters".
   const clustersInUse = clusters.filter(({ allocations }) => allocations.length > 0);
@@ -37,7 +42,17 @@ export function statusTables({ runtime, applications, actors, batchers, pipeline
     sections.length > 0
       ? sections
       : ['Nothing is in it yet. Try "troupe actor register <file.ts:Class> --name <name>".'];
-  return [heading, ...runtime.warnings.map((warning) => paint("yellow", warning)), ...body].join("\n\n");
+  return applicable([heading, healthText(status), ...body]).join("\n\n");
+}
+
+/** The verdict and its reasons. Empty while all is well. */
+function healthText(status: Status): string {
+  const { state, messages } = healthOf(status);
+  if (state === "HEALTHY") return "";
+  const verdict = paint(state === "UNHEALTHY" ? "red" : "yellow", `${state.replace("_", " ")}:`);
+  const shown = messages.slice(0, PROBLEMS_IN_STATUS).map((message) => `  ${plainText(message)}`);
+  const more = messages.length - shown.length;
+  return applicable([verdict, ...shown, more > 0 && `  and ${more} more`]).join("\n");
 }
 
 function applicationTable(applications: readonly ApplicationInfo[]): string {
@@ -48,9 +63,15 @@ function applicationTable(applications: readonly ApplicationInfo[]): string {
   return table(["APPLICATION", "STATUS", "DETAIL"], rows);
 }
 
-function deploymentRows({ name, status, message, target, metrics, replicas }: DeploymentSummary): TableRow[] {
-  const detail = joinNotes([message.replaceAll("\n", " ") || target, ...trafficNotes(metrics)]);
-  const rows: TableRow[] = [[`  ${name}`, status, detail]];
+function deploymentRows(deployment: DeploymentSummary): TableRow[] {
+  const { name, status, target, metrics, replicas } = deployment;
+  const { state: shownState, message } = conditionOf(status, deployment);
+  const detail = joinNotes([
+    message.replaceAll("\n", " ") || target,
+    ...conditionNotes(deployment),
+    ...trafficNotes(metrics),
+  ]);
+  const rows: TableRow[] = [[`  ${name}`, shownState, detail]];
   for (const { tag, state, pid, node } of replicas) {
     rows.push([`    ${tag}`, state, pid === null ? (node ?? "") : `process ${pid}`]);
   }
@@ -59,8 +80,9 @@ function deploymentRows({ name, status, message, target, metrics, replicas }: De
 
 export function actorTable(actors: readonly ActorInfo[]): string {
   const rows = actors.map((actor): TableRow => {
-    const notes = applicable([...actorNotes(actor), headlineOf(actor)]);
-    return [actorLabel(actor), actor.state, actor.pid ?? "", actor.target, notes.join(", ")];
+    const condition = conditionOf(actor.state, actor);
+    const notes = applicable([...actorNotes(actor), headlineOf(condition)]);
+    return [actorLabel(actor), condition.state, actor.pid ?? "", actor.target, notes.join(", ")];
   });
   return table(["ACTOR", "STATE", "PID", "TARGET", ""], rows);
 }
@@ -79,8 +101,14 @@ export function actorDetails(
 export function batcherTable(batchers: readonly BatcherInfo[]): string {
   const rows = batchers.map((batcher): TableRow => {
     const { name, state, rows: held, batchSize, shuffleBufferMinSize, done } = batcher;
-    const notes = applicable([Boolean(shuffleBufferMinSize) && "shuffling", ...batcherNotes(batcher), done && "done"]);
-    return [name, state, held, batchSize, headlineOf(batcher) || notes.join(", ")];
+    const notes = applicable([
+      Boolean(shuffleBufferMinSize) && "shuffling",
+      ...batcherNotes(batcher),
+      ...conditionNotes(batcher),
+      done && "done",
+    ]);
+    const condition = conditionOf(state, batcher);
+    return [name, condition.state, held, batchSize, headlineOf(condition) || notes.join(", ")];
   });
   return table(["BATCHER", "STATE", "ROWS", "BATCH SIZE", ""], rows);
 }

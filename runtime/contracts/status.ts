@@ -9,6 +9,7 @@ import type { JobInfo } from "./jobs/status";
 /** Everything that the runtime knows, as `troupe status --json` prints it and as the editor draws it. */
 export interface Status {
   readonly runtime: RuntimeInfo;
+  readonly health: Health;
   readonly applications: readonly ApplicationInfo[];
   readonly actors: readonly ActorInfo[];
   readonly batchers: readonly BatcherInfo[];
@@ -16,6 +17,14 @@ export interface Status {
   readonly jobs: readonly JobInfo[];
   /** This machine comes first, as `"local"`. */
   readonly clusters: readonly ClusterInfo[];
+}
+
+/** Whether the runtime and all applications, actors and batchers can do their work now. */
+export interface Health {
+  /** With `NEEDS_ATTENTION` they all can, but something is amiss, such as outdated code or a batch that was set aside. */
+  readonly state: "HEALTHY" | "NEEDS_ATTENTION" | "UPDATING" | "UNHEALTHY";
+  /** A sentence on each thing that is not as it should be. */
+  readonly messages: readonly string[];
 }
 
 /** `lastCrash` is about the runtime that ran here before this one, and is empty if that one stopped in good order. */

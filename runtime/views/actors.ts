@@ -1,7 +1,8 @@
-import { count, formatNumber } from "../base/words";
+import { count, firstLine, formatNumber } from "../base/words";
 import type { ActorInfo, ActorState } from "../contracts/actors/status";
 import { DEFAULT_NAMESPACE } from "../contracts/names";
 import type { Inspection } from "../contracts/system-methods";
+import { conditionNotes, conditionOf, describeLastCrash } from "./condition";
 import { applicable } from "./notes";
 
 /** The actor's name, with its namespace where that is not the default one. */
@@ -10,32 +11,53 @@ export function actorLabel({ id, name, namespace }: ActorInfo): string {
   return namespace === DEFAULT_NAMESPACE ? name : `${namespace}/${name}`;
 }
 
-export function actorNotes({ durable, members, mailbox, restarts, warning, node }: ActorInfo): string[] {
+export function actorNotes(actor: ActorInfo): string[] {
+  const { durable, members, mailbox, warning, node } = actor;
   return applicable([
     node && `on ${node}`,
     members && `${formatNumber(members.awake)} of ${count(members.total, "member")} awake`,
     durable && "durable",
     mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
-    restarts > 0 && count(restarts, "restart"),
-    warning && "large state",
+    ...conditionNotes(actor),
+    failedAlarmsOf(actor) && count(actor.failedAlarms.count, "failed alarm"),
+    warning && "warning",
   ]);
+}
+
+/** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
+export function failedAlarmsOf({ failedAlarms }: Partial<ActorInfo>): string {
+  // A runtime of the first release does not report them.
+  const described = (failedAlarms?.latest ?? []).map(({ name, key, message }) => {
+    const owner = key === null ? "" : ` of "${key}"`;
+    return `"${name}"${owner} (${firstLine(message)})`;
+  });
+  return described.join(", ");
 }
 
 /** All that is known of an actor, as names and values, except for the contents of its `state` property. */
 export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined): [string, string][] {
-  const { state, target, pid, node, durable, members, restarts, lastCrash, message, warning } = actor;
-  const status = [state, pid !== null && `in process ${pid}`, node !== null && `on ${node}`, durable && "durable"];
+  const { state, target, pid, node, durable, members, restarts, lastCrash, message, warning, impairment, isOutdated } =
+    actor;
+  const status = [
+    conditionOf(state, actor).state,
+    pid !== null && `in process ${pid}`,
+    node !== null && `on ${node}`,
+    durable && "durable",
+  ];
   const alarms = Object.entries(inspection?.alarms ?? {}).map(([name, at]) => `${name} at ${at.toISOString()}`);
   const facts: Record<string, string | false | null> = {
     Status: applicable(status).join(", "),
+    Problem: impairment?.message ?? null,
     Target: target,
+    Code: isOutdated && "outdated: its source has been edited since, and a reload takes that up",
     Members: members && `${members.total}, of which ${members.awake} awake`,
     Mailbox: state === "ALIVE" && describeMailbox(actor, inspection),
     Restarts: String(restarts),
     [messageHeading(state)]: message,
-    "Last crash": lastCrash !== message && lastCrash,
+    "Last crash": lastCrash !== message && describeLastCrash(actor),
     Warning: warning,
     Alarms: alarms.join(", "),
+    "Failed alarms": failedAlarmsOf(actor),
   };
   return Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
 }

@@ -1,51 +1,52 @@
+// The one rule for what counts as healthy. `troupe status`, `doctor`, `deploy`, the tree and the status bar all ask here.
 import { count } from "../base/words";
+import type { ActorInfo } from "../contracts/actors/status";
+import type { BatcherInfo } from "../contracts/batchers/status";
+import type { ApplicationInfo } from "../contracts/deployments/status";
 import type { Explanation } from "../contracts/errors/errors";
-import type { Status } from "../contracts/status";
+import { explain } from "../contracts/errors/explanation";
+import type { Health, RuntimeInfo, Status } from "../contracts/status";
+import { actorLabel } from "./actors";
+import { type Caution, cautionsOf } from "./cautions";
+import { type Condition, conditionOf } from "./condition";
+import { headlineOf } from "./notes";
 import { rowId } from "./row-ids";
-import { isTrouble, type ShownState } from "./states";
+import { isTrouble, type ShownState, toneOf } from "./states";
 
-/** Something that is not as it should be. Its message is a sentence that names the thing and its state. */
+/** Something that cannot do its work now. Its message is a sentence that names the thing and its state. */
 export interface Problem extends Explanation {
-  /** The id of the thing's row in the tree. */
-  readonly row: string;
+  /** The id of the thing's row in the tree. The runtime itself has no row. */
+  readonly row: string | undefined;
   readonly state: ShownState;
 }
 
-export type Health =
-  | { readonly kind: "healthy"; readonly counts: string }
-  | { readonly kind: "updating" | "unhealthy"; readonly problems: readonly Problem[] };
+export interface Verdict {
+  readonly state: Health["state"];
+  /** While anything has gone wrong, the things that are only updating are left out. */
+  readonly problems: readonly Problem[];
+  readonly cautions: readonly Caution[];
+}
 
-/** Sums a status up. While anything has gone wrong, the things that are only updating are left out. */
-export function healthOf(status: Status): Health {
+/** The parts of the status that health depends on. A failed job or pipeline is a result, and not ill health. */
+export type Judged = Pick<Status, "runtime" | "applications" | "actors" | "batchers">;
+
+export function judge(status: Judged): Verdict {
+  const cautions = cautionsOf(status);
   const problems = problemsOf(status);
   const troubles = problems.filter(({ state }) => isTrouble(state));
-  if (troubles.length > 0) return { kind: "unhealthy", problems: troubles };
-  if (problems.length > 0) return { kind: "updating", problems };
-  return { kind: "healthy", counts: countsOf(status) };
+  if (troubles.length > 0) return { state: "UNHEALTHY", problems: troubles, cautions };
+  if (problems.length > 0) return { state: "UPDATING", problems, cautions };
+  return { state: cautions.length > 0 ? "NEEDS_ATTENTION" : "HEALTHY", problems, cautions };
 }
 
-/** A failed job is a result and not ill health, and an actor that never ran was refused, not lost. Neither counts. */
-function problemsOf({ applications, actors, batchers }: Status): Problem[] {
-  return [
-    ...applications
-      .filter(({ status }) => status !== "RUNNING")
-      .map((each) => problem(rowId.application(each.name), each.name, each.status, each)),
-    ...actors
-      .filter(({ state, hasRun }) => state !== "ALIVE" && (state !== "DEAD" || hasRun))
-      .map((each) => problem(rowId.actor(each.id), each.name ?? each.id, each.state, each)),
-    ...batchers
-      .filter(({ state }) => state !== "ALIVE")
-      .map((each) => problem(rowId.batcher(each.name), each.name, each.state, each)),
-  ];
-}
-
-function problem(row: string, name: string, state: ShownState, { message, summary }: Explanation): Problem {
-  const sentence = (reason: string): string => (reason ? `${name} is ${state}: ${reason}` : `${name} is ${state}`);
-  return { row, state, message: sentence(message), summary: summary === undefined ? undefined : sentence(summary) };
+/** The verdict as the status carries it. */
+export function healthOf(status: Judged): Health {
+  const { state, problems, cautions } = judge(status);
+  return { state, messages: [...problems, ...cautions].map(headlineOf) };
 }
 
 /** "1 app, 2 actors". */
-function countsOf({ applications, actors, batchers, pipelines, jobs }: Status): string {
+export function countsOf({ applications, actors, batchers, pipelines, jobs }: Status): string {
   const amounts: [number, string][] = [
     [applications.length, "app"],
     [actors.filter(({ state }) => state === "ALIVE").length, "actor"],
@@ -55,4 +56,41 @@ function countsOf({ applications, actors, batchers, pipelines, jobs }: Status): 
   ];
   const counts = amounts.filter(([amount]) => amount > 0).map(([amount, noun]) => count(amount, noun));
   return counts.join(", ");
+}
+
+function problemsOf({ runtime, applications, actors, batchers }: Judged): Problem[] {
+  return [
+    ...runtimeProblems(runtime),
+    ...applications.flatMap(applicationProblems),
+    ...actors.flatMap(actorProblems),
+    ...batchers.flatMap(batcherProblems),
+  ];
+}
+
+function runtimeProblems({ impairment }: RuntimeInfo): Problem[] {
+  return unlessGood(undefined, "The runtime", conditionOf("RUNNING", { impairment, message: "" }));
+}
+
+function applicationProblems(application: ApplicationInfo): Problem[] {
+  const { name, status, message, summary, deployments } = application;
+  const impairment = deployments.find((deployment) => deployment.impairment)?.impairment ?? null;
+  return unlessGood(rowId.application(name), name, conditionOf(status, { impairment, message, summary }));
+}
+
+/** An actor whose first start failed was refused, and whoever asked for it was told. A declared one is still wanted. */
+function actorProblems(actor: ActorInfo): Problem[] {
+  const wasRefused = actor.state === "DEAD" && !actor.hasRun && !actor.isDeclared;
+  if (wasRefused) return [];
+  const name = actor.name === null ? actor.id : actorLabel(actor);
+  return unlessGood(rowId.actor(actor.id), name, conditionOf(actor.state, actor));
+}
+
+function batcherProblems(batcher: BatcherInfo): Problem[] {
+  return unlessGood(rowId.batcher(batcher.name), batcher.name, conditionOf(batcher.state, batcher));
+}
+
+function unlessGood(row: string | undefined, name: string, condition: Condition): Problem[] {
+  const { state, message } = condition;
+  if (toneOf(state) === "good") return [];
+  return [{ row, state, ...explain(`${name} is ${state}`, message && ": ", condition) }];
 }

@@ -1,7 +1,9 @@
 import type { ActorState } from "../contracts/actors/status";
 import type { Check, ClusterInfo } from "../contracts/cluster/status";
+import type { ImpairmentKind } from "../contracts/condition";
 import type { ApplicationStatus, DeploymentStatus, ReplicaState } from "../contracts/deployments/status";
 import type { JobState } from "../contracts/jobs/status";
+import type { Health } from "../contracts/status";
 
 /** Every state that is shown to the user. "WAITING" is that of a worker for which a cluster has no room yet. */
 export type ShownState =
@@ -9,6 +11,8 @@ export type ShownState =
   | ApplicationStatus
   | DeploymentStatus
   | ReplicaState
+  | ImpairmentKind
+  | Health["state"]
   | JobState
   | ClusterInfo["state"]
   | Uppercase<Check["outcome"]>
@@ -37,6 +41,12 @@ const TONES: Record<ShownState, Tone> = {
   QUEUED: "waiting",
   WAITING: "waiting",
   UNHEALTHY: "warning",
+  CRASHING: "warning",
+  UNRESPONSIVE: "warning",
+  STUCK: "warning",
+  FAILING: "warning",
+  NEEDS_ATTENTION: "warning",
+  WARNING: "warning",
   DEPLOY_FAILED: "bad",
   DEAD: "bad",
   FAILED: "bad",

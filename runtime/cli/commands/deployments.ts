@@ -8,9 +8,11 @@ import { troupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import { CONFIG_FILE } from "../../contracts/names";
 import type { PlacementOptions } from "../../contracts/options/types";
+import type { AppliedConfig } from "../../contracts/runtime";
 import { parseTarget } from "../../contracts/target";
-import { submitDeployment, untilRunning } from "../../sdk/tools/deployments";
+import { submitDeployment } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
+import { untilDeployed } from "../../sdk/tools/until-deployed";
 import {
   addResourceOptions,
   CLUSTER_OPTION,
@@ -29,8 +31,8 @@ interface DeployFlags extends PlacementOptions {
   readonly watch?: boolean;
 }
 
-/** Stores what is to be deployed, and gives the applications' names. */
-type Submit = () => Promise<string[]>;
+/** Stores what is to be deployed, and gives the names of all that has to run. */
+type Submit = () => Promise<AppliedConfig>;
 
 export function addDeploymentCommands(program: Command, context: Context): void {
   addResourceOptions(program.command("deploy"), "each replica")
@@ -75,7 +77,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
     if (target === undefined) return applyConfig(context);
     const { replicas, ...options } = flags;
     const { application } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
-    return [application];
+    return { applications: [application], actors: [], batchers: [], notes: [] };
   };
   if (!watch) return report(context, await submit());
   const { root } = client.workspace;
@@ -83,30 +85,37 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
   await deployOnSave(context, submit, entryFile);
 }
 
-async function applyConfig({ client, output }: Context): Promise<string[]> {
-  const { applications, actors, batchers, notes } = await client.control.request("config.apply", {});
-  for (const note of notes) output.note(note);
+async function applyConfig({ client, output }: Context): Promise<AppliedConfig> {
+  const applied = await client.control.request("config.apply", {});
+  for (const note of applied.notes) output.note(note);
+  return applied;
+}
+
+/** Waits until all of it runs, and says so unless a later deploy has taken over by then. */
+async function report(
+  { client, output }: Context,
+  applied: AppliedConfig,
+  isCurrent = (): boolean => true,
+): Promise<void> {
+  const { applications, cautions } = await output.whileWaiting(
+    untilDeployed(client, applied),
+    "It is still starting, and goes on if you interrupt this.",
+    () => waitReasonOf(client, applied.applications),
+  );
+  if (!isCurrent()) return;
+  const { actors, batchers } = applied;
   if (actors.length + batchers.length > 0) {
     output.note(`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`);
   }
-  return applications;
+  for (const caution of cautions) output.note(caution);
+  output.result({ applications }, applications.map(describe).join("\n") || "No application is declared.");
 }
 
-/** Waits until the applications run, and says so unless a later deploy has taken over by then. */
-async function report({ client, output }: Context, names: string[], isCurrent = (): boolean => true): Promise<void> {
-  const settled = Promise.all(names.map((name) => untilRunning(client, name)));
-  const applications = await output.whileWaiting(
-    settled,
-    "Replicas are still starting, and go on if you interrupt this.",
-    async () => {
-      const { applications: all } = await client.control.request("status.get", {});
-      const awaited = all.filter(({ name }) => names.includes(name)).flatMap(({ deployments }) => deployments);
-      return awaited.find(({ waitReason }) => waitReason)?.waitReason;
-    },
-  );
-  if (isCurrent()) {
-    output.result({ applications }, applications.map(describe).join("\n") || "No application is declared.");
-  }
+async function waitReasonOf({ control }: Context["client"], names: readonly string[]): Promise<string | undefined> {
+  const { applications, actors } = await control.request("status.get", {});
+  const deployments = applications.filter(({ name }) => names.includes(name)).flatMap((each) => each.deployments);
+  const pendingActor = actors.find(({ isDeclared, state }) => isDeclared && state === "PENDING");
+  return deployments.find(({ waitReason }) => waitReason)?.waitReason ?? pendingActor?.message;
 }
 
 function describe({ name, url, deployments }: ApplicationInfo): string {
@@ -126,12 +135,13 @@ async function deployOnSave(context: Context, submit: Submit, entryFile: string)
     const round = latestRound;
     const isCurrent = (): boolean => round === latestRound;
     try {
-      const names = await submit();
+      const applied = await submit();
+      const names = applied.applications;
       const sources = await client.control.request("deployments.sources", {});
       watcher.add(sources.flatMap(({ application, files }) => (names.includes(application) ? files : [])));
       watcher.isEager = false;
       // The next save must not wait for a version that starts slowly.
-      report(context, names, isCurrent).catch((error: unknown) => {
+      report(context, applied, isCurrent).catch((error: unknown) => {
         if (isCurrent()) output.failure(error);
       });
     } catch (error) {

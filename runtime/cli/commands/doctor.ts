@@ -6,8 +6,9 @@ import { readConfig } from "../../code/config-file";
 import type { Check } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
+import type { Health } from "../../contracts/status";
 import { VERSION } from "../../contracts/version";
-import { healthOf } from "../../views/health";
+import { countsOf, judge } from "../../views/health";
 import { joinNotes } from "../../views/notes";
 import { describeProcess } from "../../views/runtime";
 import type { Context } from "../context";
@@ -15,6 +16,12 @@ import { checkTable } from "../status-tables";
 
 const SETTLE_MS = 5000;
 const POLL_MS = 100;
+const OUTCOMES: Record<Health["state"], Check["outcome"]> = {
+  HEALTHY: "ok",
+  NEEDS_ATTENTION: "warning",
+  UPDATING: "unknown",
+  UNHEALTHY: "failed",
+};
 
 export function addDoctorCommand(program: Command, context: Context): void {
   program
@@ -24,10 +31,15 @@ export function addDoctorCommand(program: Command, context: Context): void {
       const { output } = context;
       const checks = await output.whileWaiting(examine(context), "Waiting for a test task on each cluster.");
       const failed = checks.filter(({ outcome }) => outcome === "failed").length;
-      const verdict = failed > 0 ? `${count(failed, "check")} failed.` : "No check failed.";
-      output.result({ checks }, `${checkTable(checks)}\n\n${verdict}`);
+      output.result({ checks }, `${checkTable(checks)}\n\n${summaryOf(failed, checks)}`);
       if (failed > 0) process.exitCode = 1;
     });
+}
+
+function summaryOf(failed: number, checks: readonly Check[]): string {
+  if (failed > 0) return `${count(failed, "check")} failed.`;
+  const isAllOk = checks.every(({ outcome }) => outcome === "ok");
+  return isAllOk ? "No check failed." : "No check failed, but not all is well: see above.";
 }
 
 async function examine(context: Context): Promise<Check[]> {
@@ -59,14 +71,14 @@ async function examine(context: Context): Promise<Check[]> {
 
 /** The doctor may just have started the runtime, so what is still starting gets a moment. */
 async function checkHealth({ troupe }: Context): Promise<Check> {
-  const heading = { subject: "workspace", name: "health" };
   const deadlineMs = performance.now() + SETTLE_MS;
-  let health = healthOf(await troupe.status());
-  while (health.kind === "updating" && performance.now() < deadlineMs) {
+  let status = await troupe.status();
+  while (judge(status).state === "UPDATING" && performance.now() < deadlineMs) {
     await sleep(POLL_MS);
-    health = healthOf(await troupe.status());
+    status = await troupe.status();
   }
-  if (health.kind === "healthy") return { ...heading, outcome: "ok", detail: health.counts };
-  const detail = joinNotes(health.problems.map(({ message }) => message));
-  return { ...heading, outcome: health.kind === "updating" ? "unknown" : "failed", detail };
+  const { state, problems, cautions } = judge(status);
+  const messages = [...problems, ...cautions].map(({ message }) => message);
+  const detail = state === "HEALTHY" ? countsOf(status) : joinNotes(messages);
+  return { subject: "workspace", name: "health", outcome: OUTCOMES[state], detail };
 }

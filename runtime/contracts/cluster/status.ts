@@ -108,6 +108,6 @@ export interface RequestInfo {
 export interface Check {
   readonly subject: string;
   readonly name: string;
-  readonly outcome: "ok" | "failed" | "unknown";
+  readonly outcome: "ok" | "warning" | "failed" | "unknown";
   readonly detail: string;
 }

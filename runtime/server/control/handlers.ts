@@ -4,6 +4,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource, runtimeMethods } from "../../contracts/runtime";
 import type { Status } from "../../contracts/status";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
+import { healthOf } from "../../views/health";
 import { applyConfig } from "../apply-config";
 import { type Feature, type HandlersOf, refreshOutdatedCode } from "../feature";
 import { POOL_LOG } from "../pool/pool-leases";
@@ -67,7 +68,8 @@ function statusOf(features: readonly Feature[], warnings: readonly string[]): St
     lastCrashAtMs: null,
     impairment: null,
   };
-  return Object.assign({ runtime }, ...features.map((feature) => feature.status?.())) as Status;
+  const parts = Object.assign({ runtime }, ...features.map((feature) => feature.status?.())) as Omit<Status, "health">;
+  return { ...parts, health: healthOf(parts) };
 }
 
 function findLogs(

@@ -1,0 +1,58 @@
+import { sleep, systemClock } from "../../base/clock";
+import type { ApplicationInfo } from "../../contracts/deployments/status";
+import { explainedError, joinExplanations } from "../../contracts/errors/explanation";
+import type { AppliedConfig } from "../../contracts/runtime";
+import { outdatedActorCautions } from "../../views/cautions";
+import { judge, type Problem } from "../../views/health";
+import { isTrouble } from "../../views/states";
+import type { Client } from "../client";
+import { untilRunning } from "../deployments/deployments";
+
+const POLL_MS = 100;
+/** An actor that loads a large model looks stuck or unresponsive while it does so. A deploy gives it this long. */
+const SLOW_START_MS = 30_000;
+
+export interface Deployed {
+  readonly applications: ApplicationInfo[];
+  /** A sentence on each actor that the deploy has left on outdated code. */
+  readonly cautions: string[];
+}
+
+/** Waits until all that a deploy has stored can do its work, and rejects with `DEPLOY_FAILED` if any of it cannot. */
+export async function untilDeployed(client: Client, applied: AppliedConfig): Promise<Deployed> {
+  const abandoned = new AbortController();
+  try {
+    const [applications] = await Promise.all([
+      Promise.all(applied.applications.map((name) => untilRunning(client, name))),
+      untilDeclaredRun(client, applied, abandoned.signal),
+    ]);
+    const { actors } = await client.control.request("status.get", {});
+    return { applications, cautions: actors.flatMap(outdatedActorCautions).map(({ message }) => message) };
+  } finally {
+    abandoned.abort();
+  }
+}
+
+async function untilDeclaredRun(client: Client, applied: AppliedConfig, signal: AbortSignal): Promise<void> {
+  if (applied.actors.length + applied.batchers.length === 0) return;
+  const patientUntilMs = systemClock.monotonicMs() + SLOW_START_MS;
+  for (;;) {
+    const status = await client.control.request("status.get", {});
+    const actors = status.actors.filter(({ isDeclared }) => isDeclared);
+    const batchers = status.batchers.filter(({ name }) => applied.batchers.includes(name));
+    const { problems } = judge({ runtime: status.runtime, applications: [], actors, batchers });
+    if (problems.length === 0) return;
+
+    const isPatient = systemClock.monotonicMs() < patientUntilMs;
+    const failures = problems.filter((problem) => isTrouble(problem.state) && !(isPatient && mayOnlyBeSlow(problem)));
+    if (failures.length > 0) {
+      const location = actors.find((actor) => actor.location)?.location;
+      throw explainedError("DEPLOY_FAILED", joinExplanations(failures, "\n"), { location });
+    }
+    await sleep(systemClock, POLL_MS, signal);
+  }
+}
+
+function mayOnlyBeSlow({ state }: Problem): boolean {
+  return state === "STUCK" || state === "UNRESPONSIVE";
+}

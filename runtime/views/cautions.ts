@@ -1,0 +1,75 @@
+import { shellWord } from "../base/shell-word";
+import { count } from "../base/words";
+import type { ActorInfo } from "../contracts/actors/status";
+import type { BatcherInfo } from "../contracts/batchers/status";
+import type { ApplicationInfo } from "../contracts/deployments/status";
+import { DEFAULT_NAMESPACE } from "../contracts/names";
+import type { RuntimeInfo, Status } from "../contracts/status";
+import { actorLabel, failedAlarmsOf } from "./actors";
+import { rowId } from "./row-ids";
+
+/** Something that does its work, but that the user must not take to be in order. */
+export interface Caution {
+  /** The id of the thing's row in the tree. The runtime itself has no row. */
+  readonly row: string | undefined;
+  /** A few words on the kind, such as "outdated code". */
+  readonly note: string;
+  /** Names the thing, and says what to do. */
+  readonly message: string;
+}
+
+export function cautionsOf(status: Pick<Status, "runtime" | "applications" | "actors" | "batchers">): Caution[] {
+  return [
+    ...runtimeCautions(status.runtime),
+    ...status.applications.flatMap(applicationCautions),
+    ...status.actors.filter(({ state }) => state !== "DEAD").flatMap(actorCautions),
+    ...status.batchers.flatMap(batcherCautions),
+  ];
+}
+
+function runtimeCautions({ lastCrash, warnings }: RuntimeInfo): Caution[] {
+  const cautions = warnings.map((message): Caution => ({ row: undefined, note: "warning", message }));
+  if (!lastCrash) return cautions;
+  return [{ row: undefined, note: "came back from a crash", message: lastCrash }, ...cautions];
+}
+
+function applicationCautions({ name, deployments }: ApplicationInfo): Caution[] {
+  const outdated = deployments.find(({ isOutdated }) => isOutdated);
+  if (!outdated) return [];
+  const message = `${name} runs code from before an edit. Deploy it again to use the new code.`;
+  return [{ row: rowId.deployment(name, outdated.name), note: "outdated code", message }];
+}
+
+/** An actor without a name belongs to a running program, which would not take up an edit under plain Node either. */
+export function outdatedActorCautions(actor: ActorInfo): Caution[] {
+  const { id, name, namespace, state, isOutdated } = actor;
+  if (!isOutdated || name === null || state === "DEAD") return [];
+  const flag = namespace === DEFAULT_NAMESPACE ? "" : ` --namespace ${typed(namespace)}`;
+  const message = `${actorLabel(actor)} runs code from before an edit. Run: troupe actor reload ${typed(name)}${flag}`;
+  return [{ row: rowId.actor(id), note: "outdated code", message }];
+}
+
+function actorCautions(actor: ActorInfo): Caution[] {
+  const row = rowId.actor(actor.id);
+  const label = actorLabel(actor);
+  const cautions = outdatedActorCautions(actor);
+  const failedAlarms = failedAlarmsOf(actor);
+  if (failedAlarms) {
+    const message = `${label} has set ${count(actor.failedAlarms.count, "alarm")} aside: ${failedAlarms}`;
+    cautions.push({ row, note: "failed alarms", message });
+  }
+  if (actor.warning) cautions.push({ row, note: "warning", message: `${label}: ${actor.warning}` });
+  return cautions;
+}
+
+function batcherCautions({ name, failedBatches }: BatcherInfo): Caution[] {
+  if (!failedBatches) return [];
+  const batches = count(failedBatches, "batch", "batches");
+  const message = `${name} has set ${batches} aside. Run: troupe batcher failed ${typed(name)}`;
+  return [{ row: rowId.batcher(name), note: "failed batches", message }];
+}
+
+/** A name as the user would type it in a command. */
+function typed(name: string): string {
+  return /^\w[\w.-]*$/.test(name) ? name : shellWord(name);
+}

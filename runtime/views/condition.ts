@@ -1,0 +1,29 @@
+import { count } from "../base/words";
+import type { CrashInfo, Impairment } from "../contracts/condition";
+import type { Explanation } from "../contracts/errors/errors";
+import { applicable } from "./notes";
+import { isTrouble, type ShownState } from "./states";
+
+/** The state under which a thing is shown, and why it has that state. */
+export interface Condition extends Explanation {
+  readonly state: ShownState;
+}
+
+/** An impairment takes the place of a state such as `ALIVE`, which would say that all is well or soon will be. */
+export function conditionOf(
+  state: ShownState,
+  { impairment, message, summary }: Explanation & { readonly impairment: Impairment | null },
+): Condition {
+  if (!impairment || isTrouble(state)) return { state, message, summary };
+  return { state: impairment.kind, message: impairment.message };
+}
+
+/** What an actor, a batcher and a deployment have in common, in a few words each. */
+export function conditionNotes({ restarts, isOutdated }: CrashInfo & { readonly isOutdated?: boolean }): string[] {
+  return applicable([restarts > 0 && count(restarts, "restart"), isOutdated === true && "outdated code"]);
+}
+
+/** The latest crash, with its time. Empty if there has been none. */
+export function describeLastCrash({ lastCrash, lastCrashAtMs }: Omit<CrashInfo, "restarts">): string {
+  return lastCrashAtMs ? `at ${new Date(lastCrashAtMs).toLocaleString()}, ${lastCrash}` : lastCrash;
+}
