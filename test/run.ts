@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
 import type { SuiteResult } from "./run-suite";
+import { canStageHosts } from "./support/hosts";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
 
@@ -49,6 +50,10 @@ async function main() {
     (file) => file.includes("full-disk"),
     () =>
       !canMount() && "Skipped the full-disk suite: it needs Linux, and leave to run `unshare` with a mount namespace.",
+  );
+  await skipUnless(
+    (file) => file.includes("two-hosts"),
+    () => !canStageHosts() && "Skipped the two-hosts suite: it needs Linux, `bindfs`, and leave to mount with it.",
   );
 
   // With this set, Node 20 parses every root certificate as it starts. The suites start thousands of processes, and only

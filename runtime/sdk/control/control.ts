@@ -10,6 +10,7 @@ import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing"
 import type { ClientRole } from "../../contracts/runtime";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { clusterRelay, processRole } from "../../rpc/process-role";
+import { refuseIfHeldElsewhere } from "../../storage/lock/in-use";
 import type { Workspace } from "../../storage/workspace";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
 import { type Launcher, launchRuntime } from "./launch";
@@ -131,7 +132,10 @@ export class Control {
   async stopRuntime(): Promise<boolean> {
     const socket = await this.attach();
     if (!socket && this.#isFrozen) throw this.#unresponsive();
-    if (!socket) return false;
+    if (!socket) {
+      refuseIfHeldElsewhere(this.workspace.stateFolder);
+      return false;
+    }
     await socket.request("runtime.stop", {}).catch(ignore);
     await socket.holding(socket.closed);
     return true;
@@ -166,7 +170,7 @@ export class Control {
   }
 
   async #open(): Promise<ControlSocket | undefined> {
-    const address = this.workspace.readRuntimeAddress();
+    const address = this.workspace.readLocalAddress();
     const socket = address && (await ControlSocket.open(address, this.options.role));
     this.#isFrozen = address !== undefined && socket === "silent" && isRunning(address.pid);
     if (typeof socket !== "object") return undefined;
@@ -183,7 +187,7 @@ export class Control {
   }
 
   #unresponsive(): Error {
-    const pid = this.workspace.readRuntimeAddress()?.pid;
+    const pid = this.workspace.readLocalAddress()?.pid;
     const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
     return troupeError("RUNTIME_UNAVAILABLE", message);
   }

@@ -9,7 +9,7 @@ import { answerFrom, Peer } from "../../rpc/peer";
 import { jobPaths, readSubmission } from "../../storage/job-folder";
 import { Workspace } from "../../storage/workspace";
 import { becomeHost } from "../become-host";
-import { endWithSupervisor } from "../end-with-supervisor";
+import { endWithLock, endWithSupervisor } from "../end-with-supervisor";
 import { closeInspector, openInspector } from "../inspector";
 import { JobRunner } from "./runner";
 import { awaitArguments } from "./spare";
@@ -47,6 +47,8 @@ const submission = { ...stored, root: flags.root ?? stored.root };
 // would lead to a port of the node's own. So on a cluster, the job's folder stands in for the state folder.
 const stateFolder = cluster ? paths.folder : resolve(paths.folder, "..", "..");
 const home = new Workspace(submission.root, stateFolder);
+// A job on a cluster outlives the runtime, and so does one that is run by hand.
+if (flags.supervised && !cluster) endWithLock(stateFolder);
 const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1), cluster);
 becomeHost({ kind: "job", home, job: runner.job });
 
