@@ -39,6 +39,8 @@ export const actorMethods = {
     result: nothing,
     idempotent: false,
   }),
+  /** Ends an actor that the connection owns, as the end of the connection would. Any other actor is left alone. */
+  "actors.release": method({ params: byId, result: nothing, idempotent: true }),
   "actors.kill": method({ params: z.object({ actor, noRestart: z.boolean() }), result: nothing, idempotent: false }),
   "actors.reload": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
   "actors.reset": method({ params: z.object({ actor }), result: nothing, idempotent: false }),

@@ -35,6 +35,7 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
         ...replicas().map(({ name }) => ({ name, namespace: REPLICA_NAMESPACE })),
       ],
       "actors.name": (request) => spawner.giveName(request),
+      "actors.release": ({ id }, session) => spawner.release(id, session),
       "actors.kill": (request) => registry.kill(request),
       "actors.reload": ({ actor }) => replacer.reload(actor),
       "actors.reset": ({ actor }) => replacer.reset(actor),

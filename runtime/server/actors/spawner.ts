@@ -14,7 +14,7 @@ import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { identityOf, specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
-import { selectorOf } from "./directory";
+import { type RegisteredActor, selectorOf } from "./directory";
 import type { ActorRegistry } from "./registry";
 
 type CreateRequest = Params<"actors.spawn"> & { readonly isFamily: boolean };
@@ -26,6 +26,9 @@ const NO_ARGUMENTS = "CgA=";
 
 /** Creates the users' actors and families, and gives out their names. */
 export class ActorSpawner {
+  /** The connection that created each owned actor. */
+  readonly #owners = new WeakMap<RegisteredActor, Session>();
+
   constructor(
     private readonly services: Services,
     private readonly registry: ActorRegistry,
@@ -62,6 +65,13 @@ export class ActorSpawner {
     return registry.withLock({ id }, () => registry.withLock({ name, namespace }, giveName));
   }
 
+  /** For a process that lives on after the shared actor or the member which created an actor has ended. */
+  release(id: string, caller: Session): void {
+    const registered = this.registry.directory.find({ id });
+    if (!registered || registered.record.isDetached || this.#owners.get(registered) !== caller) return;
+    void registered.actor?.stop("leaving", ORPHAN_MS, "the actor that created it has ended.");
+  }
+
   async #create(request: CreateRequest, caller: Session): Promise<ActorIdentity> {
     const { target, args, isFamily } = request;
     const given = actorOrFamilyOptions.checkReceived(request.options, isFamily ? "family options" : "actor options");
@@ -81,6 +91,7 @@ export class ActorSpawner {
       await this.#claimName(record);
       const registered = this.registry.add(record, { isRestored: false, origin: caller.name });
       if (!isDetached) {
+        this.#owners.set(registered, caller);
         const reason = "the process that created it has ended.";
         registered.disown = caller.own(() => void registered.actor?.stop("leaving", ORPHAN_MS, reason));
       }
