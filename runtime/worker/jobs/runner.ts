@@ -15,6 +15,7 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobCheckpoint, JobOutcome, JobPaths, JobSubmission } from "../../storage/job-folder";
+import { checkLease } from "../../storage/lock/lease";
 import { brief } from "../../views/snapshot";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { ProgressFile } from "./progress-file";
@@ -143,6 +144,7 @@ export class JobRunner {
   }
 
   #exitToRunAgain(warning: JobWarning): void {
+    checkLease();
     writeFileSync(this.paths.requeue, warning);
     process.exit(0);
   }
@@ -185,6 +187,7 @@ export class JobRunner {
     const bytes = encodeValue(outcome, "result");
     if (outcome.ok && outcome.value !== undefined) {
       const text = brief(outcome.value, Scrubber.of(process.env, { all: true }));
+      checkLease();
       writeFileSync(this.paths.brief, text, { mode: 0o600 });
     }
     // The result is written last, because a folder that has a result counts as that of a job that has ended.
