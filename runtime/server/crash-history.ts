@@ -24,6 +24,7 @@ export class CrashHistory {
   #crashesInRow = 0;
   #rowGrewAtMs = -Infinity;
   #loopEnd: Timer | undefined;
+  #loopEndsAtMs = -Infinity;
 
   /** `onLoopEnded` is called when a loop has ended by itself, which nothing else would announce. */
   constructor(
@@ -40,9 +41,12 @@ export class CrashHistory {
 
     this.#crashesInRow = livedMs < RECOVERED_MS ? this.#crashesInRow + 1 : 1;
     this.#rowGrewAtMs = nowMs;
+    // One short run among longer ones must not end the loop before the next of those has had time to crash.
+    const quietMs = Math.max(MIN_QUIET_MS, 3 * livedMs, this.#loopEndsAtMs - nowMs);
     this.#endLoop();
     if (this.#crashesInRow < LOOP_CRASHES) return;
-    this.#loopEnd = this.clock.after(Math.max(MIN_QUIET_MS, 3 * livedMs), () => {
+    this.#loopEndsAtMs = nowMs + quietMs;
+    this.#loopEnd = this.clock.after(quietMs, () => {
       this.#endLoop();
       this.onLoopEnded();
     });
@@ -72,5 +76,6 @@ export class CrashHistory {
   #endLoop(): void {
     this.#loopEnd?.cancel();
     this.#loopEnd = undefined;
+    this.#loopEndsAtMs = -Infinity;
   }
 }
