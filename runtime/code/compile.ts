@@ -9,6 +9,7 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
 import { packagesPlugin } from "./packages-plugin";
+import { withSourceNames } from "./source-names";
 
 export interface Compiled {
   readonly hash: string;
@@ -48,7 +49,6 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     absWorkingDir: workspace.root,
     ...NODE_BUNDLE,
     metafile: true,
-    keepNames: true,
     banner: { js: BANNER },
     define: IDENTITY_DEFINES,
     plugins: [...plugins, packagesPlugin(outFolder)],
@@ -63,13 +63,15 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     throw compileFailed(plainFailure, workspace.root);
   });
 
-  const [map, code] = result.outputFiles;
-  if (!map || !code) {
+  const [map, output] = result.outputFiles;
+  if (!map || !output) {
     throw troupeError("INVALID_TARGET", `${displayPath(file, workspace.root)} is not JavaScript or TypeScript.`);
   }
-  const sourceMap = withOriginalSources(map.text, outFolder, sources);
-  const hash = createHash("sha256").update(code.contents).update(sourceMap).digest("hex").slice(0, 16);
-  return { hash, code: code.contents, sourceMap, exports: staticExports(result.metafile, sources), sources };
+  const named = await withSourceNames(output.text, map.text);
+  const code = Buffer.from(named.code);
+  const sourceMap = withOriginalSources(named.sourceMap, outFolder, sources);
+  const hash = createHash("sha256").update(code).update(sourceMap).digest("hex").slice(0, 16);
+  return { hash, code, sourceMap, exports: staticExports(result.metafile, sources), sources };
 }
 
 /** Puts each file's own text into the source map, in place of the text that the identity plugin has added to. */

@@ -46,6 +46,15 @@ export function packagesPlugin(outFolder: string): Plugin {
         // A path alias or a linked workspace package is the project's own source, and gets bundled.
         const isInstalled = found.path.includes(`${sep}node_modules${sep}`) && !/\.[cm]?tsx?$/.test(found.path);
         if (!isInstalled && !found.path.endsWith(".node")) return undefined;
+        // A function that is sent to a worker thread as text finds a package by its name, and not by the bundle's path.
+        if (kind === "require-call" || (kind === "dynamic-import" && isEsModule(found.path))) {
+          const byName = await build.resolve(path, {
+            resolveDir: nearestExisting(outFolder),
+            kind,
+            pluginData: RESOLVING,
+          });
+          if (byName.path === found.path && isNamed(path, found.path)) return { path, external: true };
+        }
         if (kind === "require-call") return { path: fromBundle(found.path), external: true };
         if (isEsModule(found.path)) return { path: importedFromBundle(found.path), external: true };
         // Node finds only some of a CommonJS package's names when it is imported, but all when it is required.
@@ -60,6 +69,16 @@ export function packagesPlugin(outFolder: string): Plugin {
       }));
     },
   };
+}
+
+/** Whether the specifier is just the name of the package that holds `file`. For any other, Node may differ from esbuild. */
+function isNamed(specifier: string, file: string): boolean {
+  return file.includes(`${sep}${join("node_modules", specifier)}${sep}`) && /^(@[^/]+\/)?[^/]+$/.test(specifier);
+}
+
+/** A bundle's folder is made only after the build, and esbuild resolves nothing from a folder that is missing. */
+function nearestExisting(folder: string): string {
+  return existsSync(folder) ? folder : nearestExisting(dirname(folder));
 }
 
 /** Node's rule: the extension decides, and for `.js` the `type` in the nearest `package.json`. */

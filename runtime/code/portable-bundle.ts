@@ -11,6 +11,7 @@ import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
 import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
 import { HOST, RESOLVING } from "./packages-plugin";
+import { withSourceNames } from "./source-names";
 
 export interface PortableBundle {
   readonly code: string;
@@ -46,14 +47,15 @@ export async function portableBundle(bundle: string, external: readonly string[]
     const message = `Its packages cannot be bundled for a cluster. List the one at fault in "external". ${messageOf(cause)}`;
     throw troupeError("COMPILE_FAILED", message);
   });
-  const [map, code] = outputFiles.map(({ text }) => text) as [string, string];
-  return { code, sourceMap: withAbsoluteSources(JSON.parse(map) as SourceMap, folder) };
+  const [map, output] = outputFiles.map(({ text }) => text) as [string, string];
+  const { code, sourceMap } = await withSourceNames(output, map);
+  return { code, sourceMap: withAbsoluteSources(JSON.parse(sourceMap) as SourceMap, folder) };
 }
 
 /**
- * The frozen bundle's text, as the input of a second build. The first build has turned each `require` of a package into
- * `__require`, which esbuild would not follow. Two spaces take the place of the underscores, so that the columns in the
- * source map stay right. The map is inlined, for esbuild to carry it through to its own.
+ * The frozen bundle's text, as the input of a second build. In a bundle of the first release each `require` of a package
+ * is a `__require`, which esbuild would not follow. Two spaces take the place of the underscores, so that the columns in
+ * the source map stay right. The map is inlined, for esbuild to carry it through to its own.
  */
 function withVisibleRequires(bundle: string): string {
   const map = withAbsoluteSources(JSON.parse(readFileSync(`${bundle}.map`, "utf8")) as SourceMap, dirname(bundle));
@@ -80,9 +82,10 @@ function includePackagesPlugin(bundle: string, external: readonly string[]): Plu
       build.onResolve({ filter: /./ }, async ({ path, pluginData, importer, resolveDir, kind }) => {
         if (pluginData === RESOLVING || isBuiltin(path)) return undefined;
         const isFromPackage = IN_PACKAGE.test(importer);
-        // The frozen bundle names its packages by paths that are relative to its own folder.
+        // The frozen bundle names its packages as they are found from its own folder.
         const specifier = !isFromPackage && path.startsWith(".") ? resolve(dirname(bundle), unescape(path)) : path;
-        const found = await build.resolve(specifier, { importer, resolveDir, kind, pluginData: RESOLVING });
+        const from = isFromPackage ? resolveDir : dirname(bundle);
+        const found = await build.resolve(specifier, { importer, resolveDir: from, kind, pluginData: RESOLVING });
         // A package may try to load an optional dependency, and cope when that is missing.
         if (found.errors.length > 0) return isFromPackage ? { path, external: true } : undefined;
         const owner = packageOf(found.path);
