@@ -4,7 +4,8 @@ import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
 import type { CallContext, CallHeaders } from "./call-context";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
-import { nextCallId, type OutgoingCall, type Peer } from "./peer";
+import { ABORT_ONLY, nextCallId, type OutgoingCall, type Peer } from "./peer";
+import type { Lifetime } from "./lifetime";
 import { RemoteStream } from "./remote-stream";
 import type { AwaitedCall } from "./run";
 
@@ -23,6 +24,8 @@ export interface Route {
   readonly delayedCalls?: Map<string, Promise<void>>;
   /** Whether a timeout leaves out the time that a call waits in the route, as a long `map` needs. */
   readonly timesFromSending?: boolean;
+  /** Whether the callee may hold something for its caller, as a batcher does, and so has to hear of a lifetime's end. */
+  readonly mayLease?: boolean;
   submit(call: Call): void;
   /** Forgets a call that was cancelled after it was submitted and before it was sent. */
   withdraw?(call: Call): void;
@@ -42,6 +45,8 @@ export interface CallDestination {
   readonly peer: Peer;
   /** Called once for each time that a call is sent. `isBusy` says that it was returned only for lack of a free slot. */
   done(call: Call, outcome: CallOutcome, isBusy: boolean): void;
+  /** Called when the callee has answered with an error, before the call fails or is retried. */
+  threw?(call: Call, error: unknown): void;
   /** Called when a call is cancelled while the worker has it. `done` still follows. */
   cancelled?(call: Call): void;
 }
@@ -76,6 +81,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   /** Set from when the call is sent until it comes back. */
   destination: CallDestination | undefined;
   onSent: (() => void) | undefined;
+  /** Set if a shared actor or a member has made the call. */
+  lifetime: Lifetime | undefined;
+  /** Whether anything waits for the call's value. This is kept only for a call that has a lifetime. */
+  isAwaited = false;
 
   #resolve: (value: unknown) => void = ignore;
   #reject: (error: unknown) => void = ignore;
@@ -118,6 +127,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.destination = destination;
     this.onSent?.();
     destination.peer.send(this);
+    if (this.lifetime && this.route.mayLease) destination.peer.sayGoodbyeAtEnd(this.lifetime);
   }
 
   answer(kind: FrameKind, value: unknown): void {
@@ -125,6 +135,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     if (kind === Frame.stream) return this.#openStream();
     const { destination } = this;
     this.destination = undefined;
+    if (kind === Frame.error) destination?.threw?.(this, value);
     const isRetried = kind === Frame.error && this.#retryOption("retryExceptions") === true && this.takeRetry();
     if (kind === Frame.result) this.#succeed(value);
     else if (kind === Frame.error && !isRetried) this.fail(value);
@@ -148,6 +159,11 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.signal(Frame.cancel);
     destination.peer.hold(this, false);
     destination.cancelled?.(this);
+  }
+
+  /** Lets the call run, but tells the callee that its caller has gone, as the end of a connection would. */
+  abortSignalOfCallee(): void {
+    this.signal(Frame.cancel, ABORT_ONLY);
   }
 
   /** Sends a frame about the call to the worker that has the call, if one has. The abort signal is in `context`. */
@@ -180,6 +196,9 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
 
   #openStream(): void {
     if (this.isSettled) return;
+    // Nobody is left to read the stream, which would hold one of the callee's slots for good.
+    if (this.lifetime?.hasEnded) return this.cancel(this.lifetime.error);
+    this.isAwaited = true;
     this.#stream = new RemoteStream({
       grant: (items) => this.signal(Frame.credit, items),
       hold: (isHeld) => this.destination?.peer.hold(this, isHeld),

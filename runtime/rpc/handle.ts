@@ -5,6 +5,7 @@ import { HANDLE_REF, type HandleRef } from "../contracts/values/handle-ref";
 import type { Route } from "./call";
 import type { OutgoingHook } from "./hooks";
 import { invocationOf, invoke } from "./invoke";
+import type { SharedUse } from "./shared-use";
 
 /** The key of the method by which a handle or a parallel function makes a copy of itself with other options. */
 export const WITH_OPTIONS = Symbol.for("troupe.withOptions");
@@ -30,6 +31,8 @@ const NOT_METHODS = new Set([
  * calls.
  */
 export class Referent {
+  /** Set if an instance in this process owns the actor. Each instance that calls through this referent owns it too. */
+  owners: SharedUse | undefined;
   #pending = 0;
 
   constructor(
@@ -42,6 +45,7 @@ export class Referent {
 
   /** Refuses a call past `maxPendingCalls`. Once the route has found the actor, it knows the current limit. */
   readonly admit: OutgoingHook = (call) => {
+    if (call.lifetime) this.owners?.add(call.lifetime);
     const limit = this.route.policy?.maxPendingCalls ?? this.maxPendingCalls;
     if (limit === undefined || limit < 0) return;
     if (this.#pending >= limit) {

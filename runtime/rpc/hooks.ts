@@ -2,6 +2,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { FAMILY_ADDRESS } from "../contracts/system-methods";
 import type { Call } from "./call";
 import type { IncomingCall } from "./incoming-call";
+import type { Lifetime } from "./lifetime";
 import { isSupervised } from "./process-role";
 import { currentRun, Run, type RunOwner, runStorage } from "./run";
 import { WatchedPromise } from "./watched-promise";
@@ -19,6 +20,7 @@ export type OutgoingHook = (call: Call) => void;
  * such as a handle's limit on pending calls. It comes last, so that it counts no call which another hook refuses.
  */
 export function onOutgoingCall(call: Call, admit: OutgoingHook | undefined): void {
+  addToLifetime(call);
   addGroup(call);
   addCallerPid(call);
   cancelOnAbort(call);
@@ -28,11 +30,17 @@ export function onOutgoingCall(call: Call, admit: OutgoingHook | undefined): voi
 
 /**
  * Makes the promise that the caller gets, and ties the call to the current run: when the run awaits the promise, the
- * call joins the search for deadlocks. This stands apart from the other hooks because it chooses the promise's class.
+ * call joins the search for deadlocks. The call also gets the lifetime of the run's instance. This stands apart from the
+ * other hooks because it chooses the promise's class.
  */
 export function promiseTiedToRun(call: Call): Promise<unknown> {
   const executor: Call["deliverTo"] = (resolve, reject) => call.deliverTo(resolve, reject);
   const run = currentRun();
+  const lifetime = run?.owner?.lifetime;
+  if (lifetime) {
+    call.lifetime = lifetime;
+    return new WatchedPromise(executor).watch(() => awaitWithin(lifetime, run, call));
+  }
   if (!run?.isActive) return new Promise(executor);
   return new WatchedPromise(executor).watch(() => run.waitFor(call));
 }
@@ -51,6 +59,20 @@ export interface CallReceiver {
 export function onIncomingCall(call: IncomingCall, receiver: CallReceiver): Run | undefined {
   if (!runStorage()) return undefined;
   return new Run(receiver.labelOf(call), call, receiver.owner);
+}
+
+/** A call may outlast the instance that made it, but only while nobody waits for it. */
+function awaitWithin(lifetime: Lifetime, run: Run, call: Call): void {
+  call.isAwaited = true;
+  if (!lifetime.hasEnded) run.waitFor(call);
+  else if (lifetime.hasCall(call)) call.cancel(lifetime.error);
+}
+
+function addToLifetime(call: Call): void {
+  const { lifetime } = call;
+  if (!lifetime) return;
+  lifetime.addCall(call);
+  if (call.route.mayLease) call.addHeaders({ instance: lifetime.id });
 }
 
 function addGroup(call: Call): void {

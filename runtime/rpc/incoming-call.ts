@@ -48,9 +48,9 @@ export class IncomingCall implements CallContext {
     this.abort();
   }
 
-  abort(): void {
+  abort(reason?: unknown): void {
     this.#controller ??= new AbortController();
-    this.#controller.abort();
+    this.#controller.abort(reason);
     this.#onCredit?.();
   }
 

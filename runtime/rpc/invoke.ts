@@ -5,6 +5,7 @@ import { decodeValue } from "../contracts/values/value-reader";
 import { encodeValue } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
 import { onOutgoingCall, type OutgoingHook, promiseTiedToRun } from "./hooks";
+import type { Lifetime } from "./lifetime";
 
 /** Whom to call and how. A handle makes one invocation, and uses it for all of its calls. */
 export interface Invocation {
@@ -32,12 +33,20 @@ export function invoke(invocation: Invocation, method: string, args: readonly un
   const promise: Promise<unknown> & Partial<AsyncIterable<unknown>> = promiseTiedToRun(call);
   promise[Symbol.asyncIterator] = iterateAnswer;
   try {
-    onOutgoingCall(call, invocation.admit);
-    submit(call, args);
+    if (call.lifetime?.hasEnded) {
+      refuse(call, call.lifetime);
+    } else {
+      onOutgoingCall(call, invocation.admit);
+      submit(call, args);
+    }
   } catch (error) {
     call.fail(error);
   }
   return promise;
+}
+
+function refuse(call: Call, ended: Lifetime): void {
+  ended.refuse().catch((error: unknown) => call.fail(error));
 }
 
 function submit(call: Call, args: readonly unknown[]): void {

@@ -3,8 +3,10 @@ import { troupeError } from "../contracts/errors/errors";
 import { type ReviveHandle, ValueReader } from "../contracts/values/value-reader";
 import type { CallHeaders } from "./call-context";
 import { Channel, type ChannelListener, type Endpoint } from "./channel";
-import { type Callee, callFrame, Frame, type FrameKind } from "./frames";
-import { IncomingCall } from "./incoming-call";
+import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
+import { IncomingCall, type ReplyChannel } from "./incoming-call";
+import { InstanceChannel } from "./instance-channel";
+import type { Lifetime } from "./lifetime";
 
 /** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
 export interface OutgoingCall {
@@ -26,6 +28,9 @@ export interface PeerOptions {
   /** Whether the connection keeps the process alive only while it waits for an answer. */
   readonly quietWhenIdle?: boolean;
 }
+
+/** The body of a `cancel` frame that only aborts the call's signal. The call still runs if it has not begun. */
+export const ABORT_ONLY = true;
 
 let lastCallId = 0;
 
@@ -49,6 +54,8 @@ export class Peer implements ChannelListener {
   readonly #outgoing = new Map<number, OutgoingCall>();
   /** The incoming calls that were not answered at once, and so may yet be cancelled, granted credit or probed. */
   readonly #incoming = new Map<number, IncomingCall>();
+  /** The instances in the other process that have called and have not yet ended, by the ids of their lifetimes. */
+  readonly #instances = new Map<number, InstanceChannel>();
   #hasHeardGoodbye = false;
   #heldCalls = 0;
   readonly #closed = deferred();
@@ -110,6 +117,11 @@ export class Peer implements ChannelListener {
     this.channel.send(callFrame(nextCallId(), callee, method, args));
   }
 
+  /** Has the other side told when an instance that calls over this connection has ended. */
+  sayGoodbyeAtEnd(lifetime: Lifetime): void {
+    lifetime.own(this, () => this.channel.send(valueFrame(Frame.goodbye, lifetime.id)));
+  }
+
   frame(buffer: Buffer, start: number, end: number): void {
     const reader = new ValueReader(buffer, start, end);
     const kind = reader.byte() as FrameKind;
@@ -118,8 +130,7 @@ export class Peer implements ChannelListener {
     const value = reader.root(this.options.revive);
     switch (kind) {
       case Frame.goodbye:
-        this.#hasHeardGoodbye = true;
-        return;
+        return this.#hearGoodbye(id);
       case Frame.free:
         return this.onFree?.();
       case Frame.stream:
@@ -137,6 +148,7 @@ export class Peer implements ChannelListener {
   closed(): void {
     this.isClosed = true;
     this.#closed.resolve();
+    for (const instance of this.#instances.values()) instance.close();
     this.options.onClose?.();
     for (const call of this.#incoming.values()) call.abort();
     for (const { id, batch } of this.#outgoing.values()) {
@@ -158,15 +170,32 @@ export class Peer implements ChannelListener {
     const method = reader.name();
     const headers = reader.root(revive) as CallHeaders | undefined;
     const args = reader.root(revive) as unknown[];
-    const call = new IncomingCall(this, id, address, key, method, headers, args);
+    const replyChannel = headers?.instance === undefined ? this : this.#channelOf(headers.instance);
+    const call = new IncomingCall(replyChannel, id, address, key, method, headers, args);
     onCall?.(call);
     if (!call.isAnswered) this.#incoming.set(id, call);
+  }
+
+  #channelOf(instanceId: number): ReplyChannel {
+    const channel = this.#instances.get(instanceId) ?? new InstanceChannel(this);
+    this.#instances.set(instanceId, channel);
+    return channel;
+  }
+
+  /** The id is that of a lifetime, or 0 for the whole process. */
+  #hearGoodbye(id: number): void {
+    if (id === 0) this.#hasHeardGoodbye = true;
+    const instance = this.#instances.get(id);
+    this.#instances.delete(id);
+    // The calls that came just before get their turn first, so that a lease which has been settled is not taken back.
+    if (instance) setImmediate(() => instance.close());
   }
 
   #passToIncoming(id: number, kind: FrameKind, value: unknown): void {
     const call = this.#incoming.get(id);
     if (!call) return;
-    if (kind === Frame.cancel) call.cancel();
+    if (kind === Frame.cancel && value === ABORT_ONLY) call.abort();
+    else if (kind === Frame.cancel) call.cancel();
     else if (kind === Frame.credit) call.grant(value as number);
     else this.options.onProbe?.(call, value);
   }

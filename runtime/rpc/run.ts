@@ -4,6 +4,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { sharedBetweenCopies } from "../contracts/shared-state";
 import type { CallContext } from "./call-context";
 import { Frame, type FrameKind } from "./frames";
+import type { Lifetime } from "./lifetime";
 import { isSupervised } from "./process-role";
 
 /**
@@ -24,6 +25,10 @@ export interface Probe {
 /** The actor that a run belongs to. */
 export interface RunOwner {
   readonly context: ActorContext;
+  /** The user's object, once its constructor has returned. */
+  readonly object?: object | undefined;
+  /** Present if the actor can end while its process lives on. */
+  readonly lifetime?: Lifetime | undefined;
   exit(): never;
 }
 
@@ -58,6 +63,17 @@ export function currentRun(): Run | undefined {
   return shared.runs?.getStore();
 }
 
+/** The lifetime of the shared actor or member whose code is running. That lifetime may have ended since. */
+export function currentLifetime(): Lifetime | undefined {
+  return currentRun()?.owner?.lifetime;
+}
+
+/** Calls `task` as the process's own work, which no run is to answer for. */
+export function outsideRuns<Result>(task: () => Result): Result {
+  const runs: AsyncLocalStorage<Run | undefined> | undefined = shared.runs;
+  return runs ? runs.run(undefined, task) : task();
+}
+
 /** The storage that holds the current run. It is absent until `trackRuns` is called. */
 export function runStorage(): AsyncLocalStorage<Run> | undefined {
   return shared.runs;
@@ -69,7 +85,7 @@ export function runStorage(): AsyncLocalStorage<Run> | undefined {
  *
  * A package of the user's may bring a released copy of the SDK into the worker. That copy finds our runs through
  * `sharedBetweenCopies`, and passes its own calls to `waitFor`. So these members must keep their names and their
- * meaning: `isActive`, `waitFor`, `source.signal`, `owner.context`, `owner.exit`, and everything in `AwaitedCall`.
+ * meaning: `isActive`, `waitFor`, `source.signal`, `owner.context`, `owner.exit`, `owner.lifetime`, and everything in `AwaitedCall`.
  */
 export class Run {
   isActive = true;
@@ -84,7 +100,7 @@ export class Run {
    */
   constructor(
     readonly label: string,
-    readonly source: CallContext & { readonly signal: AbortSignal },
+    readonly source: CallContext & { readonly signal: AbortSignal; abort?(reason: unknown): void },
     readonly owner?: RunOwner,
     private readonly starting?: string,
   ) {}

@@ -44,11 +44,11 @@ export function hostBundlesAsGuest(root: string): void {
   });
 }
 
-/** Runs the top level of the bundle at `path`, once in a process, and gives the export that `code` names. */
+/** Gives the export that `code` names. The top level of the bundle at `path` runs until it has once succeeded. */
 export async function loadExport(path: string, code: CodeRef): Promise<unknown> {
   let namespace: Record<string, unknown>;
   try {
-    namespace = (await whileLoading(code.file, () => import(pathToFileURL(path).href))) as Record<string, unknown>;
+    namespace = await importBundle(path, code.file);
   } catch (cause) {
     if (hasCode(cause, "STILL_LOADING")) throw cause;
     const error = userCodeFailed("LOAD_FAILED", `Loading ${code.file}`, cause);
@@ -61,6 +61,26 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
   const exports = exportsOf(namespace);
   if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
   return exports[code.exportName];
+}
+
+/** The bundles that are loading or have loaded, by path. */
+const imports = new Map<string, Promise<Record<string, unknown>>>();
+/** How often each bundle has failed to load, by path. */
+const failures = new Map<string, number>();
+
+/** Node keeps a module's failure for as long as the process lives, so each further try has a URL of its own. */
+function importBundle(path: string, file: string): Promise<Record<string, unknown>> {
+  const known = imports.get(path);
+  if (known) return known;
+  const failed = failures.get(path) ?? 0;
+  const url = pathToFileURL(path).href + (failed > 0 ? `?retry=${failed}` : "");
+  const importing = whileLoading(file, () => import(url) as Promise<Record<string, unknown>>);
+  imports.set(path, importing);
+  importing.catch(() => {
+    imports.delete(path);
+    failures.set(path, failed + 1);
+  });
+  return importing;
 }
 
 /**

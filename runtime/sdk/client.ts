@@ -8,8 +8,9 @@ import { Connections } from "../rpc/connections";
 import { createHandle, Referent } from "../rpc/handle";
 import { Workspace } from "../storage/workspace";
 import { ActorLink } from "./actors/actor-link";
-import { Control, type ControlOptions } from "./control/control";
+import type { ControlOptions } from "./control/control";
 import { deploymentLink } from "./deployments/deployment-link";
+import { InstanceControl } from "./instance-control";
 import { refuseWhileLoading } from "./loaded-modules";
 import { Pool } from "./pool/pool";
 import type { PoolSettings } from "./pool/pool-settings";
@@ -29,7 +30,7 @@ export class Client {
     return new Client(new Workspace(root), options);
   }
 
-  readonly control: Control;
+  readonly control: InstanceControl;
   readonly #connections: Connections;
   /**
    * All handles to one referent share a route, which keeps one caller's calls in order. An unused route is collected.
@@ -45,7 +46,7 @@ export class Client {
     readonly workspace: Workspace,
     options: ControlOptions,
   ) {
-    this.control = new Control(workspace, options);
+    this.control = new InstanceControl(workspace, options);
     this.#connections = new Connections(this.handle);
   }
 
@@ -54,15 +55,18 @@ export class Client {
 
   referentOf(ref: HandleRef): Referent {
     switch (ref.kind) {
-      case "actor":
-        return new Referent(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
+      case "actor": {
+        const referent = new Referent(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
+        referent.owners = this.control.ownersOf(ref.id);
+        return referent;
+      }
       case "member": {
         const { name, maxPendingCalls } = ref.family.options;
         return new Referent(ref, `${name}(${ref.key})`, this.linkToFamily(ref.family), ref.key, maxPendingCalls);
       }
       case "deployment": {
         const { application, deployment } = ref;
-        const link = (): Route => deploymentLink(application, deployment, this.control, this.#connections);
+        const link = (): Route => deploymentLink(application, deployment, this.control.ofProcess, this.#connections);
         return new Referent(ref, application, this.#route(`${application}#${deployment}`, link));
       }
     }
@@ -70,19 +74,19 @@ export class Client {
 
   /** The route to an actor. `address` differs from the id only for a family. */
   linkTo(id: string, address = id): Route {
-    return this.#route(id, () => new ActorLink(address, this.control, this.#connections, () => id));
+    return this.#route(id, () => new ActorLink(address, this.control.ofProcess, this.#connections, () => id));
   }
 
   linkToFamily(family: FamilyRef): Route {
     const identify = async (): Promise<string> => {
       refuseWhileLoading("call a member of a family");
-      return (await this.control.request("actors.family", family)).id;
+      return (await this.control.ofProcess.request("actors.family", family)).id;
     };
     let link = this.#familyLinks.get(family);
     if (!link) {
       link = this.#route(
         JSON.stringify(family),
-        () => new ActorLink(FAMILY_ADDRESS, this.control, this.#connections, identify),
+        () => new ActorLink(FAMILY_ADDRESS, this.control.ofProcess, this.#connections, identify),
       );
       this.#familyLinks.set(family, link);
     }
@@ -99,7 +103,7 @@ export class Client {
    * registered actors, because a pool already has the caller's environment, grows on demand and ends with its caller.
    */
   ownPool(settings: PoolSettings): Pool {
-    return new Pool(settings, this.control, this.#connections);
+    return new Pool(settings, this.control.ofProcess, this.#connections);
   }
 
   /**

@@ -29,9 +29,14 @@ export function exportsOfLoaded(file: string): unknown {
  * Runs `load`, which imports `file`. Until that has finished, `refuseWhileLoading` throws an error that names the file.
  */
 export async function whileLoading<T>(file: string, load: () => Promise<T>): Promise<T> {
+  const earlierModules = loadedModules().length;
   shared.loading = file;
   try {
     return await load();
+  } catch (error) {
+    // The files of a failed load are half made, and must not be found in place of those of the next try.
+    shared.modules?.splice(earlierModules);
+    throw error;
   } finally {
     shared.loading = undefined;
   }

@@ -24,15 +24,17 @@ export function exitActor(): never {
 
 /**
  * The call that is being served, in an actor, a replica or a parallel function. Its signal aborts when the caller
- * cancels, times out or goes away.
+ * cancels, times out or goes away, and when the shared actor or member that serves the call ends.
  *
  * @example
  * await fetch(url, { signal: currentCall().signal });
  */
 export function currentCall(): { readonly signal: AbortSignal } {
   const run = currentRun();
-  if (run) return { signal: run.source.signal };
-  throw troupeError("NO_CONTEXT", "currentCall() works only inside an actor's method or a parallel function.");
+  if (!run)
+    throw troupeError("NO_CONTEXT", "currentCall() works only inside an actor's method or a parallel function.");
+  run.owner?.lifetime?.abortAtEnd(run.source);
+  return { signal: run.source.signal };
 }
 
 function currentOwner(functionName: string): RunOwner {

@@ -3,9 +3,11 @@ import { Queue } from "../../base/queue";
 import { hasCode } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, ActorSettings } from "../../contracts/routing";
+import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
-import type { Control, RequestOptions } from "../control/control";
+import type { RequestOptions } from "../control/control";
+import type { ProcessControl } from "../instance-control";
 
 /** One incarnation of the actor, and the calls that it has not answered. */
 interface ActorDestination extends CallDestination {
@@ -25,6 +27,7 @@ interface ActorDestination extends CallDestination {
  */
 export class ActorLink implements Route {
   readonly delayedCalls = new Map<string, Promise<void>>();
+  readonly mayLease: boolean;
   policy: ActorSettings | undefined;
 
   readonly #waiting = new Queue<Call>();
@@ -37,10 +40,12 @@ export class ActorLink implements Route {
    */
   constructor(
     readonly address: string,
-    private readonly control: Control,
+    private readonly control: ProcessControl,
     private readonly connections: Connections,
     private readonly identify: () => Promise<string> | string,
-  ) {}
+  ) {
+    this.mayLease = address !== FAMILY_ADDRESS;
+  }
 
   submit(call: Call): void {
     const destination = this.#destination;
@@ -62,7 +67,8 @@ export class ActorLink implements Route {
 
   #done(destination: ActorDestination, call: Call, outcome: CallOutcome): void {
     destination.inFlight--;
-    if (outcome !== "answered") {
+    // An actor that is well may hand back a call that has been cancelled, as a batcher does.
+    if (outcome !== "answered" && !call.isSettled) {
       destination.isUsable = false;
       destination[outcome].push(call);
     }

@@ -14,6 +14,7 @@ import type { FinishedBlock } from "../../data/execute/segment";
 import { loadEngine } from "../../data/load-engine";
 import type { Operation, Plan, Transform } from "../../data/plan";
 import type { Target } from "../targets";
+import { iterateWithinLifetime, runWithinLifetime } from "../within-lifetime";
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- What a file holds is unknown to the compiler, as is a string's target. */
 export type AnyRow = any;
@@ -154,12 +155,14 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
       throw troupeError("INVALID_ARGUMENT", 'write() takes the path of a file, such as "out.jsonl".');
     }
     const { writeOptions, writePlan } = loadEngine();
-    return writePlan(this.driver, this.plan, path, writeOptions.check(options, "options of write()"));
+    const checked = writeOptions.check(options, "options of write()");
+    return runWithinLifetime(checked, (limited) => writePlan(this.driver, this.plan, path, limited));
   }
 
   #run(output: "rows" | "count", options: RunOptions): AsyncGenerator<FinishedBlock> {
     const { runOptions, runPlan } = loadEngine();
-    return runPlan(this.driver, this.plan, output, runOptions.check(options, "options"));
+    const checked = runOptions.check(options, "options");
+    return iterateWithinLifetime(checked, (limited) => runPlan(this.driver, this.plan, output, limited));
   }
 
   #transform<Out>(kind: Transform["kind"], work: unknown, options: BatchStageOptions): Dataset<Out> {

@@ -3,7 +3,8 @@ import type { Method, Params } from "../../contracts/control";
 import { hasCode } from "../../contracts/errors/errors";
 import type { Driver, ResourceCoordinator, RunReporter } from "../../data/driver";
 import type { Client } from "../client";
-import { type Control, IF_CONNECTED } from "../control/control";
+import { IF_CONNECTED } from "../control/control";
+import type { ProcessControl } from "../instance-control";
 import { refuseWhileLoading } from "../loaded-modules";
 import { environmentIn } from "../namespace";
 import { PoolTaskRunner } from "./pool-task-runner";
@@ -13,7 +14,9 @@ const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
 
 /** @internal Lets the pipeline engine run in this process, through a client. */
 export function createDriver(client: Client, namespace: string): Driver {
-  const { control, workspace } = client;
+  const { workspace } = client;
+  // A run whose instance has ended must still give back what it holds.
+  const control = client.control.ofProcess;
   return {
     tasks: new PoolTaskRunner(client, namespace),
     reporter: reporterOf(control),
@@ -25,7 +28,7 @@ export function createDriver(client: Client, namespace: string): Driver {
   };
 }
 
-function reporterOf(control: Control): RunReporter {
+function reporterOf(control: ProcessControl): RunReporter {
   return {
     begin: (info) => control.request("pipelines.report", info),
     update: (info) => control.request("pipelines.report", info, IN_BACKGROUND),
@@ -33,7 +36,7 @@ function reporterOf(control: Control): RunReporter {
   };
 }
 
-function coordinatorOf(control: Control): ResourceCoordinator {
+function coordinatorOf(control: ProcessControl): ResourceCoordinator {
   /** A run goes on without its autoscaler's requests, so a failure is only printed, and not even that if the runtime is away. */
   function tell<M extends Method>(method: M, params: Params<M>): void {
     control.request(method, params, IN_BACKGROUND).catch((error: unknown) => {

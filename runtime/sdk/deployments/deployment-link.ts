@@ -1,7 +1,7 @@
 import { ignore } from "../../base/deferred";
 import type { Connections } from "../../rpc/connections";
 import { Router } from "../../rpc/router";
-import type { Control } from "../control/control";
+import type { ProcessControl } from "../instance-control";
 
 const REPORT_PERIOD_MS = 500;
 
@@ -15,7 +15,7 @@ const REPORT_PERIOD_MS = 500;
 export function deploymentLink(
   application: string,
   deployment: string,
-  control: Control,
+  control: ProcessControl,
   connections: Connections,
 ): Router {
   const options = { background: true, isStillWanted: () => router.waiting > 0 };

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { ignore } from "../../base/deferred";
 import { runtimeStopped } from "../../contracts/errors/errors";
 import type { ActorLocation } from "../../contracts/routing";
-import { type Control, IF_CONNECTED } from "../control/control";
+import { IF_CONNECTED } from "../control/control";
+import type { ProcessControl } from "../instance-control";
 import { isNested, type PoolSettings } from "./pool-settings";
 import type { PoolWorker } from "./pool-worker";
 
@@ -38,13 +39,13 @@ export class LeasedWorkers {
 
   constructor(
     private readonly settings: PoolSettings,
-    private readonly control: Control,
+    private readonly control: ProcessControl,
     private readonly holder: LeaseHolder,
   ) {}
 
   /** Requests one worker for each call that waits, as far as the limit allows. */
   growFor(waitingCalls: number): void {
-    while (this.#requested.size < waitingCalls && this.#mayGrow()) void this.#lease();
+    while (this.#requested.size < waitingCalls && this.mayGrow()) void this.#lease();
   }
 
   /** With `isOrderly`, the worker gets to run the user's clean-up before it ends. */
@@ -53,6 +54,11 @@ export class LeasedWorkers {
     const givenBack = this.#giveBack(worker.location.id, isOrderly);
     this.holder.onChange();
     await givenBack;
+  }
+
+  /** Gives back the workers that have no call, without waiting for `idleTimeoutS`. */
+  releaseUnused(): void {
+    for (const worker of this.all) if (worker.inFlight === 0) void this.release(worker, true);
   }
 
   async close(): Promise<void> {
@@ -64,7 +70,7 @@ export class LeasedWorkers {
     await Promise.all([...withdrawn, ...released]);
   }
 
-  #mayGrow(): boolean {
+  mayGrow(): boolean {
     const isAtLimit = this.all.length + this.#requested.size >= this.settings.maxWorkers;
     return !this.#isClosed && !isAtLimit && performance.now() >= this.#askAgainAtMs;
   }

@@ -1,8 +1,10 @@
+import { takeLoadFailureMark } from "../../contracts/pool/load-failure";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS, SystemMethod } from "../../contracts/system-methods";
 import type { CodeRef } from "../../contracts/target";
 import type { Call, CallDestination, CallOutcome } from "../../rpc/call";
 import type { Peer } from "../../rpc/peer";
+import type { LoadFailures } from "./load-failures";
 import type { Prefetch } from "./prefetch";
 
 /** What the calls with one key run. */
@@ -10,11 +12,14 @@ export interface PoolFunction {
   /** Absent for a pipeline's stages, whose calls name their code themselves. */
   readonly code: CodeRef | undefined;
   readonly prefetch: Prefetch;
+  readonly loadFailures: LoadFailures;
 }
 
 export interface PoolWorkerListener {
   /** A call has come back from the worker. */
   onDone(worker: PoolWorker, call: Call, outcome: CallOutcome): void;
+  /** The worker could not load the call's function, and is about to leave. */
+  onLoadFailed(call: Call, error: unknown): void;
   /** The worker goes on running a cancelled call, and only ending the worker will stop that call. */
   onStuck(worker: PoolWorker): void;
 }
@@ -31,6 +36,8 @@ export class PoolWorker implements CallDestination {
   /** The functions that the worker has been told of, by key. */
   readonly #functions = new Map<string, PoolFunction>();
   #isLatestCallSlow = false;
+  /** Set from `threw` until the `done` that follows it. */
+  #hasFailedToLoad = false;
 
   /** `location` is absent if the worker is this very process, as a nested pool's first worker is. */
   constructor(
@@ -57,13 +64,21 @@ export class PoolWorker implements CallDestination {
     call.sendTo(this);
   }
 
+  threw(call: Call, error: unknown): void {
+    this.#hasFailedToLoad = takeLoadFailureMark(error, call.key);
+    if (this.#hasFailedToLoad) this.listener.onLoadFailed(call, error);
+  }
+
   done(call: Call, outcome: CallOutcome): void {
     this.inFlight--;
-    if (outcome === "answered") {
+    if (outcome === "answered" && !this.#hasFailedToLoad) {
       const nowMs = performance.now();
-      this.#functions.get(call.key)?.prefetch.record(nowMs - this.progressMs);
+      const poolFunction = this.#functions.get(call.key);
+      poolFunction?.prefetch.record(nowMs - this.progressMs);
+      poolFunction?.loadFailures.loaded();
       this.progressMs = nowMs;
     }
+    this.#hasFailedToLoad = false;
     this.listener.onDone(this, call, outcome);
   }
 

@@ -9,8 +9,10 @@ import type { Call, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import { assignment } from "../../rpc/process-role";
 import { currentRun, type Run } from "../../rpc/run";
-import type { Control } from "../control/control";
+import { SharedUse } from "../../rpc/shared-use";
+import type { ProcessControl } from "../instance-control";
 import { LeasedWorkers } from "./leased-workers";
+import { LoadFailures } from "./load-failures";
 import { isNested, type PoolSettings } from "./pool-settings";
 import { type PoolFunction, PoolWorker } from "./pool-worker";
 import { Prefetch } from "./prefetch";
@@ -34,10 +36,18 @@ export class Pool implements Route {
   #ownProcess: PoolWorker | undefined;
   /** In a nested pool: how many unsettled calls each run of this process has made. */
   readonly #callsByRun = new Map<Run | undefined, number>();
+  /** The shared actors and members that have called. When the last has ended, workers are given back as they fall idle. */
+  readonly #users = new SharedUse(() => {
+    this.#isDeserted = true;
+    this.#dispatch();
+  });
+  #isDeserted = false;
+  /** Whether a call in `#waiting` may have been cancelled. */
+  #hasCancelled = false;
 
   constructor(
     private readonly settings: PoolSettings,
-    private readonly control: Control,
+    private readonly control: ProcessControl,
     private readonly connections: Connections,
   ) {
     this.#workers = new LeasedWorkers(settings, control, {
@@ -48,12 +58,14 @@ export class Pool implements Route {
   }
 
   /** Says which code the calls with this key run. It must come before the first such call. */
-  define(key: string, code: CodeRef | undefined): void {
-    if (!this.#functions.has(key)) this.#functions.set(key, { code, prefetch: new Prefetch() });
+  define(key: string, code: CodeRef | undefined, loadFailures = new LoadFailures()): void {
+    if (!this.#functions.has(key)) this.#functions.set(key, { code, prefetch: new Prefetch(), loadFailures });
   }
 
-  /** The outgoing hook for a pool's calls. In a nested pool, it notes which run makes the call. */
+  /** The outgoing hook for a pool's calls. It notes which instance makes the call and, in a nested pool, which run. */
   admit(call: Call): void {
+    this.#isDeserted = false;
+    if (call.lifetime) this.#users.add(call.lifetime);
     if (!isNested(this.settings)) return;
     const run = currentRun();
     this.#countCalls(run, 1);
@@ -61,9 +73,15 @@ export class Pool implements Route {
   }
 
   submit(call: Call): void {
+    if (call.isSettled) return;
     if (this.#waiting.length === 0 && this.#trySend(call)) return;
     this.#waiting.push(call);
     this.#dispatch();
+  }
+
+  /** Finding the call in a long queue would be slow, so it stays there until it would count towards another worker. */
+  withdraw(): void {
+    this.#hasCancelled = true;
   }
 
   /** One route to each of the pool's present workers, for a call that all of them are to get. */
@@ -79,6 +97,7 @@ export class Pool implements Route {
 
   /** Gives every worker back, once it has cleaned up. No call may be waiting, or be made later. */
   close(): Promise<void> {
+    this.#users.clear();
     return this.#workers.close();
   }
 
@@ -88,7 +107,14 @@ export class Pool implements Route {
       if (!call.isSettled && !this.#trySend(call)) break;
       this.#waiting.shift();
     }
+    if (this.#hasCancelled && this.#workers.mayGrow()) this.#dropSettled();
     this.#workers.growFor(this.#waiting.length);
+    if (this.#isDeserted) this.#workers.releaseUnused();
+  }
+
+  #dropSettled(): void {
+    this.#hasCancelled = false;
+    for (const call of this.#waiting.drain()) if (!call.isSettled) this.#waiting.push(call);
   }
 
   #trySend(call: Call): boolean {
@@ -125,17 +151,38 @@ export class Pool implements Route {
   #connectTo(socket: string, location: ActorLocation | undefined): PoolWorker {
     return new PoolWorker(this.connections.to(socket), location, {
       onDone: (worker, call, outcome) => this.#done(worker, call, outcome),
+      onLoadFailed: (call, error) => this.#loadFailed(call, error),
       onStuck: (worker) => void this.#workers.release(worker),
     });
   }
 
+  #loadFailed(call: Call, error: unknown): void {
+    const { loadFailures } = this.#functions.get(call.key) as PoolFunction;
+    loadFailures.failed(error);
+    if (!loadFailures.isLasting) return;
+    // Retries without a limit would replace one worker after another for ever.
+    if ((call.options?.retries ?? 0) < 0) call.fail(error);
+    for (const waiting of this.#waiting) if (waiting.key === call.key) waiting.fail(error);
+    this.#dropSettled();
+  }
+
   #done({ location, peer }: PoolWorker, call: Call, outcome: CallOutcome): void {
-    if (outcome === "returned") this.#waiting.push(call);
+    if (!location && peer.isClosed) return this.#lostOwnProcess(call);
+    if (outcome === "returned" && !call.isSettled) this.#waiting.push(call);
     if (outcome === "lost" && location && !call.isSettled) {
       this.#retryOrExplain(call, location).catch((error: unknown) => call.fail(error));
     }
     // After a connection has closed, `LeasedWorkers` decides whether the waiting calls go on.
     if (!peer.isClosed) this.#dispatch();
+  }
+
+  /** This process could not reach its own socket, perhaps for want of descriptors. The next call connects anew. */
+  #lostOwnProcess(call: Call): void {
+    if (this.#ownProcess?.peer.isClosed) this.#ownProcess = undefined;
+    call.fail(
+      troupeError("WORKER_DIED", `${call.method}() lost its connection to the worker that called it. Try again.`),
+    );
+    this.#dispatch();
   }
 
   /** Submits a lost call again if it has a retry left, and otherwise rejects with the reason for the loss. */

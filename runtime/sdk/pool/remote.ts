@@ -11,6 +11,8 @@ import type { Client } from "../client";
 import type { AnyFunction, Received, Remote } from "../handle-types";
 import { refuseWhileLoading } from "../loaded-modules";
 import { resolveTarget } from "../targets";
+import { anySignal, iterateWithinLifetime } from "../within-lifetime";
+import { LoadFailures } from "./load-failures";
 import { mapItems, type MapResult } from "./map";
 import type { Pool } from "./pool";
 import { poolSettings } from "./pool-settings";
@@ -43,22 +45,17 @@ export function createRemote(
 }
 
 function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunction<AnyFunction> {
-  const callWith = (more: CallOptions): ((...args: unknown[]) => Promise<unknown>) => {
-    const invocation = invocationOf(route, route.key, { ...options, ...more }, route.admit);
+  const callWith = (more: CallOptions, admit = route.admit): ((...args: unknown[]) => Promise<unknown>) => {
+    const invocation = invocationOf(route, route.key, { ...options, ...more }, admit);
     return (...args) => invoke(invocation, route.name, args);
   };
   return Object.assign(callWith({}), {
     map: (items: Iterable<unknown>, mapOptions: MapOptions = {}) =>
-      mapItems(items, (cancel) => callWith({ signal: cancel }), {
-        ...mapOptions,
-        signal: anySignal(options.signal, mapOptions.signal),
-      }),
+      iterateWithinLifetime({ ...mapOptions, signal: anySignal(options.signal, mapOptions.signal) }, (limited) =>
+        mapItems(items, (cancel) => callWith({ signal: cancel }, route.admitForMap()), limited),
+      ),
     [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
   }) as unknown as RemoteFunction<AnyFunction>;
-}
-
-function anySignal(a: AbortSignal | undefined, b: AbortSignal | undefined): AbortSignal | undefined {
-  return a && b ? AbortSignal.any([a, b]) : (a ?? b);
 }
 
 let lastFunctionNumber = 0;
@@ -72,6 +69,7 @@ class FunctionRoute implements Route {
   readonly name: string;
   /** The calls that wait for the code to be frozen. Absent once the code has been frozen. */
   #awaitingCode: Queue<Call> | undefined = new Queue();
+  readonly #loadFailures = new LoadFailures();
 
   constructor(
     private readonly client: Client,
@@ -86,19 +84,32 @@ class FunctionRoute implements Route {
     this.pool.admit(call);
   };
 
+  /** The hook for the calls of one `map`, whose items do not each wait for a worker that cannot load the function. */
+  admitForMap(): OutgoingHook {
+    const checkLoading = this.#loadFailures.watch();
+    return (call) => {
+      checkLoading();
+      this.admit(call);
+    };
+  }
+
   submit(call: Call): void {
     const awaitingCode = this.#awaitingCode;
     if (!awaitingCode) return this.pool.submit(call);
     awaitingCode.push(call);
     if (awaitingCode.length > 1) return;
-    this.client.control.request("pool.freeze", { target: this.target }).then(
+    this.client.control.ofProcess.request("pool.freeze", { target: this.target }).then(
       (code) => {
-        this.pool.define(this.key, code);
+        this.pool.define(this.key, code, this.#loadFailures);
         this.#awaitingCode = undefined;
         for (const each of awaitingCode) if (!each.isSettled) this.pool.submit(each);
       },
       // The queue is left empty, so the next call tries again.
       (error: unknown) => awaitingCode.drain().forEach((each) => each.fail(error)),
     );
+  }
+
+  withdraw(): void {
+    this.pool.withdraw();
   }
 }

@@ -5,11 +5,13 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { ActorSettings } from "../../contracts/routing";
 import type { Inspection } from "../../contracts/system-methods";
 import { IncomingCall } from "../../rpc/incoming-call";
+import type { Ending, Lifetime } from "../../rpc/lifetime";
 import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
 import { actorContextOf, type InstanceIdentity } from "./actor-context";
 import { ALARM_METHOD } from "./alarms";
 import { Exit, unwindForExit } from "./exit";
+import { beginLifetime } from "./leftovers";
 import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
 import type { MethodProfiles } from "./method-profiles";
 import { methodOf } from "./user-class";
@@ -43,10 +45,11 @@ interface UserObject {
  *
  * The host calls `start`, then `stop` if there is time for an orderly end, and always `abandon` last. Calls may be
  * posted at any time, but none starts before `onStart` has finished, or after `exitActor()` or `stop`. `abandon`
- * answers every call that is left.
+ * answers every call that is left. If the process may live on, either of the two ends the instance's `Lifetime`.
  */
 export class Instance implements CallHandler, RunOwner {
   readonly mailbox: Mailbox;
+  readonly lifetime: Lifetime | undefined;
   /** Set once the user's constructor has returned. */
   object: UserObject | undefined;
   /** Whether `start` has succeeded. */
@@ -55,10 +58,13 @@ export class Instance implements CallHandler, RunOwner {
   /** The calls that ended in `exitActor()`. They are answered when the actor is gone. */
   readonly #exitCalls: IncomingCall[] = [];
   #isExiting = false;
+  #isAbandoned = false;
   #context: ActorContext | undefined;
 
   constructor(protected readonly spec: InstanceSpec) {
     this.mailbox = new Mailbox(spec.rules, this, spec.profiles);
+    const sharesProcess = spec.key !== undefined || spec.rules.shared === true;
+    this.lifetime = sharesProcess ? beginLifetime(spec.label) : undefined;
     if (spec.durable) spec.durable.runningCalls = () => this.mailbox.running;
   }
 
@@ -67,7 +73,7 @@ export class Instance implements CallHandler, RunOwner {
   }
 
   get context(): ActorContext {
-    this.#context ??= actorContextOf(this.spec);
+    this.#context ??= refusingAfterEnd(actorContextOf(this.spec), this.lifetime);
     return this.#context;
   }
 
@@ -76,6 +82,8 @@ export class Instance implements CallHandler, RunOwner {
    * cannot send to that address until this has finished, so that a start which waits for such a call is found out.
    */
   async start(construct: () => object, address?: string): Promise<void> {
+    // A shared actor can be killed while its code loads.
+    if (this.lifetime?.hasEnded) throw this.lifetime.error;
     const durable = this.spec.durable?.load();
     await this.#runHook("onStart", address, async () => {
       const object = constructOrFail(construct);
@@ -87,7 +95,11 @@ export class Instance implements CallHandler, RunOwner {
         if (!(error instanceof Exit)) throw userCodeFailed("ACTOR_DIED", "onStart", error);
       }
       durable?.begin();
+    }).catch((error: unknown) => {
+      this.#endLifetime("killed");
+      throw error;
     });
+    if (this.#isAbandoned) return;
     this.isReady = true;
     if (this.#isExiting) this.spec.onExit?.();
     else this.mailbox.resume();
@@ -105,6 +117,7 @@ export class Instance implements CallHandler, RunOwner {
       if (await settlesWithin(idle.promise, Math.min(streamGraceMs, MAX_WAIT_MS))) break;
       if (streamGraceMs < Infinity && mailbox.running.every(({ isStreaming }) => isStreaming)) break;
     }
+    if (this.#isAbandoned) return;
     mailbox.interrupt();
     await this.#runHook("onStop", undefined, async () => {
       try {
@@ -114,13 +127,16 @@ export class Instance implements CallHandler, RunOwner {
         if (!(error instanceof Exit)) console.error(`${this.spec.label}: onStop threw`, error);
       }
     });
+    this.#endLifetime(this.spec.key !== undefined && !this.#isExiting ? "asleep" : "stopped");
     this.spec.durable?.end({ save: true });
   }
 
   /** Gives up at once. The calls that have finished are committed and answered, and `answer` gets all the others. */
   abandon(answer = giveUpAsLost): void {
+    this.#isAbandoned = true;
     this.mailbox.pause();
     this.spec.durable?.end({ save: false });
+    this.#endLifetime("killed");
     this.mailbox.interrupt(answer);
     for (const call of [...this.#exitCalls.splice(0), ...this.mailbox.takeQueued()]) answer(call);
   }
@@ -172,6 +188,12 @@ export class Instance implements CallHandler, RunOwner {
     return unwindForExit();
   }
 
+  /** The listeners of the signals that this aborts are the instance's own code, so they run as such. */
+  #endLifetime(ending: Ending): void {
+    const { lifetime } = this;
+    if (lifetime) new Run(this.spec.label, lifetime, this).enter(() => lifetime.end(ending));
+  }
+
   #whenIdle(action: () => void): void {
     // If `stop` already waits for the mailbox, the instance is ending anyway.
     if (this.mailbox.isRunning) this.mailbox.onIdle ??= once(action);
@@ -184,8 +206,8 @@ export class Instance implements CallHandler, RunOwner {
    */
   async #runHook(hook: "onStart" | "onStop", address: string | undefined, task: () => Promise<void>): Promise<void> {
     if (!runStorage()) return task();
-    // No caller can cancel a hook, so its signal never aborts.
-    const run = new Run(`${this.spec.label}.${hook}`, new AbortController(), this, address);
+    // No caller can cancel a hook, so its signal aborts only when the lifetime ends.
+    const run = new Run(`${this.spec.label}.${hook}`, this.lifetime ?? new AbortController(), this, address);
     if (hook === "onStart") this.mailbox.startRun = run;
     try {
       await run.enter(task);
@@ -199,6 +221,20 @@ export class Instance implements CallHandler, RunOwner {
 /** The name under which the user knows the method that a call runs. */
 function methodNameOf({ method }: IncomingCall): string {
   return method === ALARM_METHOD ? "onAlarm" : method;
+}
+
+/** An instance that has ended stores nothing, so its alarms would otherwise be dropped in silence. */
+function refusingAfterEnd(context: ActorContext, lifetime: Lifetime | undefined): ActorContext {
+  if (!lifetime) return context;
+  const whileAlive = (): ActorContext => {
+    if (lifetime.hasEnded) throw lifetime.error;
+    return context;
+  };
+  return {
+    ...context,
+    setAlarm: (...args) => whileAlive().setAlarm(...args),
+    cancelAlarm: (...args) => whileAlive().cancelAlarm(...args),
+  };
 }
 
 function constructOrFail(construct: () => object): UserObject {

@@ -115,7 +115,10 @@ export class Mailbox {
     const started = this.#executing ? [this.#executing, ...this.running] : this.running;
     for (const call of started) {
       answer(call);
-      call.abort();
+      // The listeners of the signal, and the clean-up of a generator, are the instance's own code.
+      const run = this.#groupOf(call)?.running.get(call);
+      if (run) run.enter(() => call.abort());
+      else call.abort();
     }
   }
 

@@ -12,10 +12,10 @@ import type { HostServices } from "../host";
 /** Runs the blocks of pipelines in a pool worker. Making one loads the pipeline engine. */
 export class StageRunner {
   readonly #engine = loadEngine();
-  readonly #exports = new Map<string, Promise<unknown>>();
+  readonly #exports = new Map<string, unknown>();
   readonly #functions: StepFunctions<Step>;
 
-  constructor(private readonly services: HostServices) {
+  constructor(private readonly services: Pick<HostServices, "load" | "revive">) {
     this.#functions = new this.#engine.StepFunctions(async ({ code, args = new Uint8Array() }: Step) => ({
       work: await this.#load(code as CodeRef),
       args: () => decodeValue(args, services.revive) as unknown[],
@@ -33,11 +33,10 @@ export class StageRunner {
     return this.#functions.stop().catch((error: unknown) => console.error(error));
   }
 
-  #load(code: CodeRef): Promise<unknown> {
+  async #load(code: CodeRef): Promise<unknown> {
     const key = `${code.bundle}:${code.exportName}`;
-    const loading = this.#exports.get(key) ?? this.services.load(code);
-    this.#exports.set(key, loading);
-    return loading;
+    if (!this.#exports.has(key)) this.#exports.set(key, await this.services.load(code));
+    return this.#exports.get(key);
   }
 }
 

@@ -1,6 +1,7 @@
 import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
-import { troupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import { markLoadFailure } from "../../contracts/pool/load-failure";
 import { SystemMethod } from "../../contracts/system-methods";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import type { PoolHostSpec, StopReason } from "../../contracts/worker";
@@ -22,8 +23,10 @@ const MEMORY_CHECK_MS = 5;
  * long: the calls behind a slow call are handed back, so that the caller's pool can give them to another worker.
  */
 export class PoolHost implements Host, CallHandler {
-  /** By key. A function that is loading, or that failed to load, is a promise. */
-  readonly #functions = new Map<string, UserMethod | Promise<UserMethod>>();
+  /** By key. */
+  readonly #functions = new Map<string, UserMethod>();
+  /** The code of the functions that have been defined and not yet loaded, by key. */
+  readonly #unloaded = new Map<string, CodeRef>();
   readonly #mailbox = new Mailbox({}, this);
   /** The calls that a function makes to its own process cannot wait for that function's slot. */
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
@@ -32,6 +35,8 @@ export class PoolHost implements Host, CallHandler {
   #stages: StageRunner | undefined;
   /** Functions are loaded one after another. This is the end of that chain. */
   #loading: Promise<unknown> = Promise.resolve();
+  /** Set once this worker is to be replaced. */
+  #exitReason: string | undefined;
   /** When the latest call began. */
   #startedMs = 0;
   #memoryCheckedMs = 0;
@@ -52,9 +57,8 @@ export class PoolHost implements Host, CallHandler {
 
   receive(call: IncomingCall): void {
     if (call.method === SystemMethod.define) return this.#define(call);
-    const loading = this.#functions.get(call.key);
     // Runs are tracked from when loaded code imports the SDK, so a call must not begin before its code has been loaded.
-    if (loading instanceof Promise) return this.#receiveAfter(loading, call);
+    if (this.#needsCode(call)) return this.#receiveOnceLoaded(call);
     if (this.#isNested(call)) return this.#nested.post(call);
     if (this.#isShedding) return call.giveUp(Frame.returned);
     this.#mailbox.post(call);
@@ -97,7 +101,7 @@ export class PoolHost implements Host, CallHandler {
     const { key, method, args } = call;
     this.#startedMs = performance.now();
     if (method === SystemMethod.stage) {
-      this.#stages ??= new StageRunner(this.services);
+      this.#stages ??= new StageRunner({ revive: this.services.revive, load: (code) => this.#load(code) });
       return this.#stages.run(args[0] as StageRequest, call.signal);
     }
     return (this.#functions.get(key) as UserMethod)(...args);
@@ -108,9 +112,11 @@ export class PoolHost implements Host, CallHandler {
     const nowMs = performance.now();
     if (nowMs - this.#startedMs > SLOW_MS) this.#shed();
     // After a nested call, the function that made the call is still running, so the worker cannot leave yet.
-    if (nowMs - this.#memoryCheckedMs < MEMORY_CHECK_MS || this.#isNested(call)) return;
-    this.#memoryCheckedMs = nowMs;
-    this.#leaveIfTooLarge();
+    if (nowMs - this.#memoryCheckedMs >= MEMORY_CHECK_MS && !this.#isNested(call)) {
+      this.#memoryCheckedMs = nowMs;
+      this.#checkMemory();
+    }
+    this.#leaveIfDue();
   }
 
   /** Whether this process made the call itself. A function's key begins with the id of the calling process. */
@@ -118,35 +124,66 @@ export class PoolHost implements Host, CallHandler {
     return key.startsWith(this.#ownKeyPrefix);
   }
 
-  #receiveAfter(loading: Promise<unknown>, call: IncomingCall): void {
-    this.#awaitingCode.add(call);
-    void loading
-      .then(() => this.receive(call))
-      .catch((error: unknown) => call.reject(error))
-      .finally(() => this.#awaitingCode.delete(call));
+  /** A worker that is leaving loads nothing more, unless the call that it still runs needs that. */
+  #needsCode(call: IncomingCall): boolean {
+    return this.#unloaded.has(call.key) && (this.#exitReason === undefined || this.#isNested(call));
   }
 
-  #leaveIfTooLarge(): void {
+  #receiveOnceLoaded(call: IncomingCall): void {
+    this.#awaitingCode.add(call);
+    this.#loading = this.#loading.then(async () => {
+      try {
+        if (this.#needsCode(call)) await this.#loadFunction(call.key);
+        this.receive(call);
+      } catch (error) {
+        if (mayPass(error)) markLoadFailure(error, call.key);
+        call.reject(error);
+      }
+      this.#awaitingCode.delete(call);
+      this.#leaveIfDue();
+    });
+  }
+
+  async #loadFunction(key: string): Promise<void> {
+    const code = this.#unloaded.get(key) as CodeRef;
+    const loaded = await this.#load(code);
+    if (typeof loaded !== "function" || isClass(loaded)) {
+      throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a function, so it cannot run on the pool.`);
+    }
+    this.#functions.set(key, loaded as UserMethod);
+    this.#unloaded.delete(key);
+  }
+
+  /** Node never runs an imported package again once it has thrown, so only a new process can have a fair second try. */
+  async #load(code: CodeRef): Promise<unknown> {
+    try {
+      return await this.services.load(code);
+    } catch (error) {
+      if (mayPass(error)) this.#prepareToLeave(`it could not load ${code.file}.`);
+      throw error;
+    }
+  }
+
+  #checkMemory(): void {
     const residentMb = Math.round(process.memoryUsage.rss() / 1024 ** 2);
     if (residentMb <= this.spec.maxMemoryMb) return;
+    this.#prepareToLeave(`it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.`);
+  }
+
+  /** From here on calls only queue, and are handed back. */
+  #prepareToLeave(reason: string): void {
+    this.#exitReason ??= reason;
     this.#mailbox.pause();
-    const exit = `it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.`;
-    this.services.report({ exit }).catch(ignore);
+  }
+
+  /** A running call would be lost if the worker left now. */
+  #leaveIfDue(): void {
+    if (this.#exitReason === undefined || this.#mailbox.isRunning) return;
+    this.services.report({ exit: this.#exitReason }).catch(ignore);
   }
 
   #define(call: IncomingCall): void {
-    const code = call.args[0] as CodeRef;
-    const load = async (): Promise<UserMethod> => {
-      const loaded = await this.services.load(code);
-      if (typeof loaded !== "function" || isClass(loaded)) {
-        throw troupeError("INVALID_TARGET", `${formatTarget(code)} is not a function, so it cannot run on the pool.`);
-      }
-      this.#functions.set(call.key, loaded as UserMethod);
-      return loaded as UserMethod;
-    };
-    const loading = this.#loading.then(load);
-    this.#loading = loading.catch(ignore);
-    this.#functions.set(call.key, loading);
+    this.#unloaded.set(call.key, call.args[0] as CodeRef);
     call.resolve(undefined);
   }
 
@@ -165,4 +202,9 @@ export class PoolHost implements Host, CallHandler {
       this.#isShedding = false;
     });
   }
+}
+
+/** Whether a failure to load could be gone at the next try. The others follow from the frozen code alone. */
+function mayPass(error: unknown): boolean {
+  return !hasCode(error, "EXPORT_NOT_FOUND", "INVALID_TARGET", "STILL_LOADING");
 }
