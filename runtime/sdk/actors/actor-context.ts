@@ -31,8 +31,9 @@ export function exitActor(): never {
  */
 export function currentCall(): { readonly signal: AbortSignal } {
   const run = currentRun();
-  if (!run)
+  if (!run) {
     throw troupeError("NO_CONTEXT", "currentCall() works only inside an actor's method or a parallel function.");
+  }
   run.owner?.lifetime?.abortAtEnd(run.source);
   return { signal: run.source.signal };
 }
