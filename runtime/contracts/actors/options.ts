@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { environmentOptions, placementOptions } from "../options/common";
 import { option, optionSet } from "../options/option-set";
 import { limit, nameSchema, nonEmptyText, oneOf, seconds, trueOrFalse, wholeNumber } from "../options/schemas";
+import { retryOptions } from "../retries/options";
 
 export const methodOptions = optionSet({
   name: "MethodOptions",
@@ -93,3 +94,16 @@ export const familyOptions = optionSet({
 
 /** A class's `static options` may serve for an actor or for a family, so the runtime accepts the options of both. */
 export const actorOrFamilyOptions = optionSet({ extends: [actorOptions, familyOptions], options: {} });
+
+export const alarmOptions = optionSet({
+  name: "AlarmOptions",
+  description: "Options of `setAlarm`. An alarm that has used up its tries is set aside.",
+  extends: [retryOptions],
+  options: {
+    retries: option(
+      wholeNumber(-1),
+      "Further tries after the handler throws, the alarm crashes its process, or its member cannot start; or -1 for no limit.",
+      { note: "none after a throw, 2 after a crash, 4 after a failed start" },
+    ),
+  },
+});

@@ -14,6 +14,12 @@ export interface ActorOptions extends InstanceOptions {
   shared?: boolean;
 }
 
+/** Options of `setAlarm`. An alarm that has used up its tries is set aside. */
+export interface AlarmOptions extends RetryOptions {
+  /** Further tries after the handler throws, the alarm crashes its process, or its member cannot start; or -1 for no limit. Default: none after a throw, 2 after a crash, 4 after a failed start. */
+  retries?: number;
+}
+
 /** Options of a family: one actor for each key, all in one process. */
 export interface FamilyOptions extends InstanceOptions {
   /** The family's name. Default: the export's. */
@@ -370,4 +376,20 @@ export interface RemoteOptions extends Omit<CallOptions, "group"> {
   maxMemoryMb?: number;
   /** Seconds without a call after which a worker is given back. Default: 10. */
   idleTimeoutS?: number;
+}
+
+/** The waits between tries. Each is twice the one before, less a random part of up to a half. */
+export interface BackoffOptions {
+  /** Seconds before the first retry. Default: 1. */
+  initialS?: number;
+  /** The longest wait, in seconds. Default: 60, or `initialS` if that is more. */
+  maxS?: number;
+}
+
+/** How work that has failed is tried again. A thrown error's `retryAfterS` sets the wait, and its `retryable: false` ends the tries. */
+export interface RetryOptions {
+  /** Further tries after the first has failed, or -1 for no limit. Default: 0. */
+  retries?: number;
+  /** The waits between tries: `initialS`, doubling up to `maxS`. Default: 1 s, up to 60 s. */
+  backoff?: BackoffOptions;
 }

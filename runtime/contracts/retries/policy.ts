@@ -1,0 +1,44 @@
+import type { BackoffOptions, RetryOptions } from "../options/types";
+import { backoffOptions, retryOptions } from "./options";
+
+/** A try that has failed. */
+export interface FailedAttempt {
+  /** How many tries have failed, this one included. */
+  readonly attempts: number;
+  /** What the user's code threw, if it threw. */
+  readonly thrown?: unknown;
+}
+
+/** What a thrown error may say about the next try. */
+interface RetryHints {
+  readonly retryable?: unknown;
+  readonly retryAfterS?: unknown;
+}
+
+/**
+ * The one retry policy. It gives the wait before the next try, or nothing if there is to be no further try. `jitter`
+ * is a random number from 0 to 1, which keeps work that failed together from being tried again together.
+ */
+export function retryDelayMs(options: RetryOptions, failed: FailedAttempt, jitter: number): number | undefined {
+  const { retries, backoff } = retryOptions.withDefaults(options);
+  const { retryable, retryAfterS } = (failed.thrown ?? {}) as RetryHints;
+  const hasRetriesLeft = retries < 0 || failed.attempts <= retries;
+  if (!hasRetriesLeft || retryable === false) return undefined;
+  if (isWait(retryAfterS)) return retryAfterS * 1000;
+  return backoffS(backoff, failed.attempts) * (1 - jitter / 2) * 1000;
+}
+
+/** A wait of over thirty years is a mistake, and may be more than a date can hold. */
+const MAX_RETRY_AFTER_S = 1e9;
+/** More doublings could reach `Infinity`, which gives `NaN` with an `initialS` of 0. */
+const MAX_DOUBLINGS = 64;
+
+function isWait(seconds: unknown): seconds is number {
+  return typeof seconds === "number" && seconds >= 0 && seconds <= MAX_RETRY_AFTER_S;
+}
+
+function backoffS(backoff: BackoffOptions | undefined, attempts: number): number {
+  const { initialS } = backoffOptions.withDefaults(backoff);
+  const maxS = backoff?.maxS ?? Math.max(initialS, backoffOptions.defaults.maxS);
+  return Math.min(maxS, initialS * 2 ** Math.min(MAX_DOUBLINGS, attempts - 1));
+}
