@@ -1,3 +1,5 @@
+import type { FailedAlarm } from "./actors/alarms";
+
 /** Methods that hosts answer themselves. No class can declare such a method by accident, since `#` marks a private name. */
 export const SystemMethod = {
   /** Gives an `Inspection`, without waiting in the mailbox. */
@@ -32,4 +34,6 @@ export interface Inspection {
   readonly queued: number;
   /** When each alarm is due, by name. */
   readonly alarms: Readonly<Record<string, Date>>;
+  /** The alarms that have used up their tries and were set aside. Absent if there are none. */
+  readonly failedAlarms?: readonly FailedAlarm[];
 }

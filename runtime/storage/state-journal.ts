@@ -1,16 +1,14 @@
-import { ByteReader } from "../base/byte-reader";
-import { ByteWriter } from "../base/byte-writer";
+import { existsSync, statfsSync } from "node:fs";
 import { Journal } from "./journal";
-
-/** What is stored for one durable actor, or for one member of a family. */
-export interface Snapshot {
-  /** The encoded `state` property. */
-  readonly state: Uint8Array;
-  /** The keys that the class's default state had, as JSON. See `withDefaults`. */
-  readonly shape: string;
-  /** The times of its alarms by name, as JSON; empty if it has none. */
-  readonly alarms: string;
-}
+import {
+  decodeRecord,
+  decodeSnapshot,
+  encodeRecord,
+  type Snapshot,
+  type StateChange,
+  type StateEntry,
+  type StoredAlarm,
+} from "./state-records";
 
 /** Where the bytes of a snapshot lie in the journal's file. */
 interface SnapshotPosition {
@@ -19,24 +17,31 @@ interface SnapshotPosition {
 }
 
 const COMPACT_ABOVE_BYTES = 1024 * 1024;
-/** About what an entry takes in a compacted journal, besides its key and its snapshot. */
+/** About what an entry takes in a compacted journal, besides its key and its snapshot or name. */
 const ENTRY_OVERHEAD_BYTES = 20;
+/** About what an alarm's options, or its crashes, add to its entry. */
+const ALARM_DETAIL_BYTES = 80;
+/** A write of this size needs a further block of the disk, whatever is left of the file's last block. */
+const BLOCK_BYTES = 4096;
 
 /**
- * The latest snapshot for each key, in a journal. A record holds the entries of one commit; an entry is a key and the
- * bytes of a snapshot, or no bytes for a removal. Memory holds only where each snapshot lies.
- *
- * This is a stored format: later releases must be able to read these records.
+ * The latest snapshot and the alarms of each key, in a journal. A commit writes only what it changes. Memory holds the
+ * alarms, and where each snapshot lies. A key that has alarms also has a snapshot.
  */
 export class StateJournal {
   readonly #journal: Journal;
   readonly #positions = new Map<string, SnapshotPosition>();
-  readonly #writer = new ByteWriter();
-  /** About how large the journal would be if it held only the latest snapshots. */
+  /** By key, and then by name. */
+  readonly #alarms = new Map<string, Map<string, StoredAlarm>>();
+  readonly #failedAlarms = new Set<StoredAlarm>();
+  /** About how large the journal would be if it were compacted. */
   #liveBytes = 0;
+  /** After a compaction has failed, the next is not tried until the journal has this size. */
+  #nextCompactionBytes = 0;
+  #refusedBytes = 0;
 
   constructor(path: string) {
-    this.#journal = Journal.open(path, (record, offset) => this.#index(record, offset));
+    this.#journal = Journal.open(path, (record, offset) => this.#index(decodeRecord(record), offset));
   }
 
   keys(): IterableIterator<string> {
@@ -47,27 +52,59 @@ export class StateJournal {
     return this.#positions.size;
   }
 
+  has(key: string): boolean {
+    return this.#positions.has(key);
+  }
+
   read(key: string): Snapshot | undefined {
     const position = this.#positions.get(key);
-    if (!position) return undefined;
-    const reader = new ByteReader(this.#journal.read(position.offset, position.length));
-    return { alarms: reader.text(), shape: reader.text(), state: new Uint8Array(reader.bytes()) };
+    return position && decodeSnapshot(this.#journal.read(position.offset, position.length));
+  }
+
+  alarm(key: string, name: string): StoredAlarm | undefined {
+    return this.#alarms.get(key)?.get(name);
+  }
+
+  alarmsOf(key: string): Iterable<StoredAlarm> {
+    return this.#alarms.get(key)?.values() ?? [];
+  }
+
+  *allAlarms(): Generator<StoredAlarm> {
+    for (const alarms of this.#alarms.values()) yield* alarms.values();
+  }
+
+  /** The alarms that have been set aside, in the order in which they were written. */
+  get failedAlarms(): ReadonlySet<StoredAlarm> {
+    return this.#failedAlarms;
   }
 
   /** Stores all of the changes with one sync, or none of them. */
-  write(changes: ReadonlyMap<string, Snapshot | undefined>): void {
-    const entries = [...changes].map(([key, snapshot]) => ({
-      key,
-      bytes: snapshot ? this.#encode(snapshot) : new Uint8Array(),
-    }));
-    const record = this.#record(entries);
-    const offset = this.#journal.append(record);
-    this.#index(Buffer.from(record.buffer, record.byteOffset, record.length), offset);
+  commit(changes: readonly StateChange[]): void {
+    const { record, entries } = encodeRecord(changes);
+    let offset: number;
     try {
-      if (this.#journal.size > COMPACT_ABOVE_BYTES + 4 * this.#liveBytes) this.#compact();
+      offset = this.#journal.append(record);
     } catch (error) {
-      // The changes are safe, and the journal is only longer than it need be.
-      console.error(error);
+      this.#refusedBytes = record.length;
+      throw error;
+    }
+    this.#index(entries, offset);
+    if (this.#journal.size > Math.max(this.#nextCompactionBytes, COMPACT_ABOVE_BYTES + 4 * this.#liveBytes)) {
+      this.#tryToCompact();
+    }
+  }
+
+  /** Whether the last commit that failed would succeed now. This finds out without taking the room that it looks for. */
+  isWritableAgain(): boolean {
+    try {
+      if (this.#refusedBytes > BLOCK_BYTES) {
+        const { bavail, bsize } = statfsSync(this.#journal.path);
+        if (bavail * bsize < this.#refusedBytes) return false;
+      }
+      this.#journal.append(encodeRecord([{ kind: "padding", key: "", length: BLOCK_BYTES }]).record);
+      return true;
+    } catch {
+      return false;
     }
   }
 
@@ -75,11 +112,24 @@ export class StateJournal {
     this.#journal.close();
   }
 
+  #tryToCompact(): void {
+    try {
+      this.#compact();
+      this.#nextCompactionBytes = 0;
+    } catch (error) {
+      // The changes are safe, and the journal is only longer than it need be.
+      console.error(error);
+      this.#nextCompactionBytes = this.#journal.size + COMPACT_ABOVE_BYTES + this.#liveBytes;
+    }
+  }
+
   #compact(): void {
     const offsets = new Map<SnapshotPosition, number>();
     this.#journal.rewrite((append) => {
       for (const [key, position] of this.#positions) {
-        const record = this.#record([{ key, bytes: this.#journal.read(position.offset, position.length) }]);
+        const snapshot = decodeSnapshot(this.#journal.read(position.offset, position.length));
+        const changes = [...this.alarmsOf(key)].map((alarm): StateChange => ({ kind: "alarm", key, alarm }));
+        const { record } = encodeRecord([...changes, { kind: "state", key, snapshot }]);
         // The snapshot is the last thing in its record.
         offsets.set(position, append(record) + record.length - position.length);
       }
@@ -88,47 +138,87 @@ export class StateJournal {
     for (const [position, offset] of offsets) position.offset = offset;
   }
 
-  #index(record: Buffer, offset: number): void {
-    const reader = new ByteReader(record);
-    while (reader.remaining > 0) {
-      const key = reader.text();
-      const { start, length } = reader.skipBytes();
-      const overhead = key.length + ENTRY_OVERHEAD_BYTES;
-      const old = this.#positions.get(key);
-      if (old) this.#liveBytes -= old.length + overhead;
-      if (length > 0) {
-        this.#liveBytes += length + overhead;
-        this.#positions.set(key, { offset: offset + start, length });
-      } else {
-        this.#positions.delete(key);
+  /** `offset` is where the record of these entries lies. */
+  #index(entries: Iterable<StateEntry>, offset: number): void {
+    for (const entry of entries) {
+      switch (entry.kind) {
+        case "state":
+          this.#setPosition(entry.key, { offset: offset + entry.start, length: entry.length });
+          break;
+        case "alarm":
+          this.#setAlarm(entry.alarm);
+          break;
+        case "alarmRemoval":
+          this.#removeAlarm(entry.key, entry.name);
+          break;
+        case "allAlarmsRemoval":
+          this.#removeAlarmsOf(entry.key);
+          break;
+        case "memberRemoval":
+          this.#removeAlarmsOf(entry.key);
+          this.#setPosition(entry.key, undefined);
+          break;
+        case "padding":
+          break;
       }
     }
   }
 
-  #encode({ alarms, shape, state }: Snapshot): Uint8Array {
-    this.#writer.text(alarms);
-    this.#writer.text(shape);
-    this.#writer.bytes(state);
-    return this.#writer.finish();
+  #setPosition(key: string, position: SnapshotPosition | undefined): void {
+    const overhead = key.length + ENTRY_OVERHEAD_BYTES;
+    const old = this.#positions.get(key);
+    if (old) this.#liveBytes -= old.length + overhead;
+    if (position) {
+      this.#liveBytes += position.length + overhead;
+      this.#positions.set(key, position);
+    } else {
+      this.#positions.delete(key);
+    }
   }
 
-  #record(entries: readonly { key: string; bytes: Uint8Array }[]): Uint8Array {
-    for (const { key, bytes } of entries) {
-      this.#writer.text(key);
-      this.#writer.bytes(bytes);
-    }
-    return this.#writer.finish();
+  #setAlarm(alarm: StoredAlarm): void {
+    const alarms = this.#alarms.get(alarm.key) ?? new Map<string, StoredAlarm>();
+    this.#uncount(alarms.get(alarm.name));
+    this.#alarms.set(alarm.key, alarms.set(alarm.name, alarm));
+    this.#liveBytes += bytesOf(alarm);
+    if (alarm.failure !== undefined) this.#failedAlarms.add(alarm);
+  }
+
+  #removeAlarm(key: string, name: string): void {
+    const alarms = this.#alarms.get(key);
+    this.#uncount(alarms?.get(name));
+    alarms?.delete(name);
+    if (alarms?.size === 0) this.#alarms.delete(key);
+  }
+
+  #removeAlarmsOf(key: string): void {
+    for (const alarm of this.alarmsOf(key)) this.#uncount(alarm);
+    this.#alarms.delete(key);
+  }
+
+  #uncount(alarm: StoredAlarm | undefined): void {
+    if (!alarm) return;
+    this.#liveBytes -= bytesOf(alarm);
+    this.#failedAlarms.delete(alarm);
   }
 }
 
 /** Removes all that is stored for one member of a family, whose worker must not be running. Returns whether there was any. */
 export function discardStoredMember(path: string, key: string): boolean {
+  // Opening a journal would create it.
+  if (!existsSync(path)) return false;
   const journal = new StateJournal(path);
   try {
-    if (!journal.read(key)) return false;
-    journal.write(new Map([[key, undefined]]));
+    if (!journal.has(key)) return false;
+    journal.commit([{ kind: "memberRemoval", key }]);
     return true;
   } finally {
     journal.close();
   }
+}
+
+/** About what the alarm takes in a compacted journal. */
+function bytesOf({ key, name, options, crashes, failure }: StoredAlarm): number {
+  const details = (options ? ALARM_DETAIL_BYTES : 0) + (crashes ? ALARM_DETAIL_BYTES : 0) + (failure?.length ?? 0);
+  return key.length + name.length + details + ENTRY_OVERHEAD_BYTES;
 }

@@ -22,6 +22,13 @@ export class Reporter {
     this.#timer ??= setTimeout(() => this.#report(), REPORT_MS);
   }
 
+  /** Reports at once, even if nothing has changed. Resolves once the runtime has the report, or has gone. */
+  async flush(): Promise<void> {
+    const report = this.measure();
+    this.#lastReport = JSON.stringify(report);
+    await this.services.report(report).catch(ignore);
+  }
+
   stop(): void {
     clearTimeout(this.#timer);
   }

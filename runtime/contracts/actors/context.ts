@@ -1,3 +1,5 @@
+import type { AlarmOptions } from "../options/types";
+
 /** What an actor can know of itself. */
 export interface ActorContext {
   /** The actor's name, or its family's. */
@@ -10,10 +12,11 @@ export interface ActorContext {
   /** How often the actor has been restarted after a crash, since the runtime started. */
   readonly restarts: number;
   /**
-   * Has `onAlarm(name)` called at a time, given as a date or in epoch milliseconds. It replaces an alarm of that name.
-   * Alarms are stored with the state, so only durable actors have them.
+   * Has `onAlarm(name)` called at a time, given as a date or in epoch milliseconds. It replaces an alarm of that name,
+   * also one that has been set aside. Alarms are stored with the state, so only durable actors have them.
    */
-  setAlarm(name: string, at: Date | number): void;
+  setAlarm(name: string, at: Date | number, options?: AlarmOptions): void;
+  /** When the alarm rings next. An alarm that is ringing, or that has been set aside, has no such time. */
   getAlarm(name: string): Date | undefined;
   cancelAlarm(name: string): void;
 }

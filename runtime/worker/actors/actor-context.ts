@@ -23,7 +23,7 @@ export function actorContextOf({ name, namespace, key, isRestart, restarts, dura
     key,
     isRestart,
     restarts,
-    setAlarm: (alarm, at) => requireDurable().setAlarm(alarm, at),
+    setAlarm: (alarm, at, options) => requireDurable().setAlarm(alarm, at, options),
     getAlarm: (alarm) => requireDurable().alarms.get(alarm),
     cancelAlarm: (alarm) => requireDurable().setAlarm(alarm, undefined),
   };

@@ -7,8 +7,9 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
-import { DurableStore } from "./durable-store";
+import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
+import { openStore, startAlarms } from "./open-store";
 import { constructorOf } from "./user-class";
 
 /** Serves calls to one actor. */
@@ -21,8 +22,12 @@ export class ActorHost implements Host {
     private readonly spec: ActorHostSpec,
     private readonly services: HostServices,
   ) {
-    const { name, namespace, code, rules, journal } = spec;
-    this.#store = journal === undefined ? undefined : new DurableStore(journal, services.revive);
+    const { name, namespace, code, rules } = spec;
+    this.#reporter = new Reporter(services, () => ({
+      mailbox: this.#instance.mailbox.depth,
+      ...this.#store?.report(),
+    }));
+    this.#store = openStore(spec, services, this.#reporter);
     this.#instance = new Instance({
       name,
       namespace,
@@ -32,8 +37,6 @@ export class ActorHost implements Host {
       durable: this.#store?.stateOf(""),
       onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),
     });
-    const { mailbox } = this.#instance;
-    this.#reporter = new Reporter(services, () => ({ mailbox: mailbox.depth, warning: this.#store?.warning }));
   }
 
   async start(): Promise<string[]> {
@@ -41,7 +44,7 @@ export class ActorHost implements Host {
     await this.#instance.start(construct, this.spec.address);
     // The state that the start left is stored before the runtime hears that the actor is ready.
     this.#store?.commit();
-    this.#store?.alarmScheduler.start((call) => this.receive(call));
+    if (this.#store) startAlarms(this.#store, this.#reporter, (call) => this.receive(call));
     return methodsOf(this.#instance.object ?? {});
   }
 
@@ -56,8 +59,10 @@ export class ActorHost implements Host {
   }
 
   async stop(reason: StopReason): Promise<void> {
+    this.#store?.alarmScheduler.stop();
     this.#instance.mailbox.close(reason);
     await this.#instance.stop(STREAM_GRACE_MS);
+    this.#store?.commit();
   }
 
   abandon(): void {

@@ -1,11 +1,14 @@
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
+import type { AlarmOptions } from "../../contracts/options/types";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { currentRun } from "../../rpc/run";
-import type { Snapshot } from "../../storage/state-journal";
-import { ALARM_METHOD, type AlarmListener, Alarms } from "./alarms";
+import type { StateJournal } from "../../storage/state-journal";
+import type { Snapshot, StateChange } from "../../storage/state-records";
+import type { AlarmAttempts } from "./alarm-attempts";
+import { type AlarmListener, Alarms } from "./alarms";
 import { shapeOf, type StateShape, withInitialState } from "./state-defaults";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */
@@ -17,14 +20,14 @@ export interface HeldAnswer {
 /** What a durable state needs from the store that it is part of. */
 export interface Committer {
   readonly revive: ReviveHandle;
-  read(key: string): Snapshot | undefined;
+  readonly stored: Pick<StateJournal, "read" | "alarm" | "alarmsOf">;
+  readonly attempts: AlarmAttempts;
   /** Takes the state into the next commit. */
   schedule(state: DurableState): void;
   /** Sends the answer after the next commit, or at once if no commit is scheduled. */
   hold(answer: HeldAnswer): void;
   /** Commits if answers have been held for a while. */
   commitIfOverdue(): void;
-  commit(): void;
 }
 
 /** A state below this size is cheap enough to capture before every call. */
@@ -42,32 +45,31 @@ interface DurableObject extends AlarmListener {
  *
  * A change takes three steps. When a call ends, the state is marked as dirty. `capture` then encodes the state into
  * `latest`. Last, the store writes `latest` if it differs from `saved`. The state is compared and not watched, because
- * a proxy would miss changes that are made through an alias.
+ * a proxy would miss changes that are made through an alias. Changes to alarms take the same three steps, beside the state.
  *
  * The state is captured before the next call begins, so that a snapshot does not show the middle of that call. A method
  * that has always returned at once leaves no middle to see, so a large state is captured once for a batch of such
  * calls.
  */
 export class DurableState {
-  readonly alarms = new Alarms();
+  readonly alarms: Alarms;
   /** The snapshot that is on disk. */
   saved: Snapshot | undefined;
-  /** The latest snapshot that could be encoded. It is the same object as `saved` if nothing has changed. */
-  latest: Snapshot | undefined;
-  /**
-   * What a failed write goes back to: the last snapshot that this instance saved, or else the snapshot of its start.
-   */
-  fallback: Snapshot | undefined;
   /** Gives the calls in progress, whose changes a revert takes away too. The instance sets this. */
   runningCalls = (): IncomingCall[] => [];
 
+  /** The latest snapshot that could be encoded. It is the same object as `saved` if nothing has changed. */
+  #latest: Snapshot | undefined;
+  /**
+   * What a failed write goes back to: the last snapshot that this instance saved, or else the snapshot of its start.
+   */
+  #fallback: Snapshot | undefined;
   #object: DurableObject | undefined;
   /** The shape of the state that the constructor made, as JSON. */
   #shape = "null";
   /** Changes are stored only while the instance is live, which is from `begin` to `end`. */
   #phase: "starting" | "live" | "ended" = "starting";
   #isDirty = false;
-  #haveAlarmsChanged = false;
   /** The answers of the calls that have ended since `latest` was captured. */
   #uncaptured: HeldAnswer[] = [];
   /** The calls that were in progress during a revert, each with the error that it must end with. */
@@ -76,13 +78,18 @@ export class DurableState {
   constructor(
     readonly key: string,
     private readonly committer: Committer,
-  ) {}
+  ) {
+    this.alarms = new Alarms(key, committer.stored, committer.attempts);
+  }
+
+  get hasEnded(): boolean {
+    return this.#phase === "ended";
+  }
 
   /** Reads what is stored. This is apart from construction, because a predecessor may go on writing until the start. */
   load(): this {
-    this.saved = this.committer.read(this.key);
-    this.latest = this.saved;
-    this.alarms.load(this.saved?.alarms);
+    this.saved = this.committer.stored.read(this.key);
+    this.#latest = this.saved;
     return this;
   }
 
@@ -103,21 +110,26 @@ export class DurableState {
     }
     // The instance may have been killed while its `onStart` was running.
     if (this.#phase === "ended") return;
-    this.latest = this.#encode();
-    this.fallback = this.latest;
+    this.#latest = this.#encode();
+    this.#fallback = this.#latest;
+    this.alarms.captureStart();
     this.#phase = "live";
     this.committer.schedule(this);
   }
 
-  /** Commits, and stores no changes from then on. With `save`, this looks for changes even if no call has made any. */
+  /**
+   * Leaves the last changes to the next commit, which many members may share, and stores none from then on. With `save`,
+   * this looks for changes even if no call has made any.
+   */
   end({ save }: { save: boolean }): void {
     if (save) this.#markDirty();
-    this.committer.commit();
+    this.capture();
     this.#phase = "ended";
+    this.committer.commitIfOverdue();
   }
 
   beforeCall(isSynchronous: boolean): void {
-    const isSmall = (this.latest?.state.length ?? 0) < SMALL_STATE_BYTES;
+    const isSmall = (this.#latest?.state.length ?? 0) < SMALL_STATE_BYTES;
     if (!isSynchronous || isSmall) this.capture();
     this.committer.commitIfOverdue();
   }
@@ -129,8 +141,7 @@ export class DurableState {
       if (!isReadOnly) answer.frame = call.errorFrame(this.#reverted.get(call));
       this.#reverted.delete(call);
     }
-    if (call.method === ALARM_METHOD) this.alarms.finishRinging();
-    if (!isReadOnly || this.#haveAlarmsChanged) this.#markDirty();
+    if (!isReadOnly || this.alarms.hasUncaptured) this.#markDirty();
     if (this.#isDirty) this.#uncaptured.push(answer);
     this.committer.hold(answer);
   }
@@ -139,34 +150,53 @@ export class DurableState {
   capture(): void {
     if (!this.#isDirty) return;
     this.#isDirty = false;
-    this.#haveAlarmsChanged = false;
     try {
-      this.latest = this.#encode();
+      this.#latest = this.#encode();
+      this.alarms.capture();
     } catch (cause) {
       const message = `The actor's state could not be saved, so its latest changes were undone: ${messageOf(cause)}`;
       const error = troupeError("NOT_SENDABLE", message);
       for (const answer of this.#uncaptured) answer.frame = answer.call.errorFrame(error);
-      console.error(message);
-      this.revertTo(this.latest, error);
+      console.error(this.key ? `Member "${this.key}": ${message}` : message);
+      this.#revertTo(this.#latest, error);
     }
     this.#uncaptured = [];
   }
 
-  /** Puts the state and the alarms back to a snapshot. The calls in progress will end with `error`. */
-  revertTo(snapshot: Snapshot | undefined, error: unknown): void {
-    if (!snapshot || !this.#object) return;
-    for (const call of this.runningCalls()) this.#reverted.set(call, error);
-    this.latest = snapshot;
-    this.#object.state = decodeValue(snapshot.state, this.committer.revive);
-    this.alarms.load(snapshot.alarms);
+  /** What has been captured and is not yet on disk. */
+  changes(): StateChange[] {
+    const changes = this.alarms.changes();
+    const snapshot = this.#latest;
+    if (snapshot && snapshot !== this.saved) changes.push({ kind: "state", key: this.key, snapshot });
+    return changes;
+  }
+
+  /** Call this when `changes` have been written. */
+  noteSaved(): void {
+    this.saved = this.#latest;
+    this.#fallback = this.#latest;
+    this.alarms.noteSaved();
+  }
+
+  /** Call this when `changes` could not be written. The calls in progress will end with `error`. */
+  revertUnsaved(error: unknown): void {
+    this.alarms.revertCaptured();
+    this.#revertTo(this.#fallback, error);
   }
 
   /** Without a time, this cancels the alarm. */
-  setAlarm(name: string, at: Date | number | undefined): void {
-    this.alarms.set(name, at, this.#object);
-    this.#haveAlarmsChanged = true;
+  setAlarm(name: string, at: Date | number | undefined, options?: AlarmOptions): void {
+    this.alarms.set(name, at, options, this.#object);
     // Inside a call, the alarm is stored with the state at the call's end. Anywhere else nothing would store it.
     if (!currentRun()?.isActive) this.#markDirty();
+  }
+
+  #revertTo(snapshot: Snapshot | undefined, error: unknown): void {
+    if (!snapshot || !this.#object) return;
+    for (const call of this.runningCalls()) this.#reverted.set(call, error);
+    this.#latest = snapshot;
+    this.#object.state = decodeValue(snapshot.state, this.committer.revive);
+    this.alarms.revertUncaptured();
   }
 
   #markDirty(): void {
@@ -178,12 +208,9 @@ export class DurableState {
   /** Gives `latest` itself if nothing has changed, which is how the store knows that there is nothing to write. */
   #encode(): Snapshot {
     const state = encodeValue(this.#object?.state, "state");
-    const alarms = this.alarms.encode();
-    const { latest } = this;
-    const isSame =
-      latest?.alarms === alarms && latest.shape === this.#shape && Buffer.compare(latest.state, state) === 0;
-    if (isSame) return latest;
+    const latest = this.#latest;
+    if (latest?.shape === this.#shape && Buffer.compare(latest.state, state) === 0) return latest;
     // The bytes are copied, since a view would keep the encoder's whole slab in memory for each member of a family.
-    return { state: state.slice(), shape: this.#shape, alarms };
+    return { state: state.slice(), shape: this.#shape };
   }
 }

@@ -1,78 +1,133 @@
+import type { Clock, Timer } from "../../base/clock";
+import { deferred, type Deferred } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
+import { count } from "../../base/words";
+import type { Impairment } from "../../contracts/condition";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
-import { type Snapshot, StateJournal } from "../../storage/state-journal";
-import { AlarmScheduler } from "./alarm-scheduler";
-import { parseAlarms } from "./alarms";
+import type { HostReport } from "../../contracts/worker";
+import { StateJournal } from "../../storage/state-journal";
+import type { StateChange, StoredAlarm } from "../../storage/state-records";
+import { AlarmAttempts, failedAlarmOf, setAsideNotice } from "./alarm-attempts";
+import { AlarmScheduler, type AlarmStorage } from "./alarm-scheduler";
+import { onCrash } from "./crash-witness";
 import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
+
+export interface DurableStoreSpec {
+  readonly path: string;
+  readonly clock: Clock;
+  readonly revive: ReviveHandle;
+  /** The code that the actor runs. */
+  readonly bundle: string;
+  /** Whether the previous run of the actor may have ended in a crash. */
+  readonly isAfterCrash: boolean;
+  /** Called when `report` may have changed. */
+  readonly onChange: () => void;
+}
 
 const LARGE_STATE_BYTES = 1024 * 1024;
 /** Under a steady stream of calls, a commit is not put off for longer than this. */
 const MAX_HOLD_MS = 10;
+/** After a write has failed, the store looks this often whether it can write again. */
+const PROBE_MS = 1000;
+/** How many alarms a report names, and how many members a line of the log. */
+const MAX_NAMED = 5;
 
 /**
- * The stored states of one actor or one family. While a commit is scheduled, no answer is sent.
+ * The stored states and alarms of one actor or one family. While a commit is scheduled, no answer is sent.
  *
  * All the changes of one turn of the event loop share one commit. The journal syncs synchronously on purpose: the calls
  * that arrive meanwhile wait in the socket, are read together, and so share the next sync.
  */
-export class DurableStore implements Committer {
-  readonly alarmScheduler = new AlarmScheduler();
-  /** Set while a state is large enough to make calls slow. */
-  warning: string | undefined;
+export class DurableStore implements Committer, AlarmStorage {
+  readonly clock: Clock;
+  readonly revive: ReviveHandle;
+  readonly stored: StateJournal;
+  readonly attempts: AlarmAttempts;
+  readonly alarmScheduler: AlarmScheduler;
 
-  readonly #journal: StateJournal;
   /** The states that the next commit looks at. */
   readonly #due = new Set<DurableState>();
   /** The keys of the states that are large enough for a warning. */
   readonly #largeKeys = new Set<string>();
+  readonly #stopWatchingCrashes: () => void;
   #held: HeldAnswer[] = [];
   #scheduled: NodeJS.Immediate | undefined;
   #scheduledAtMs = 0;
+  #nextCommit: Deferred<void> | undefined;
+  /** Set while a state is large enough to make calls slow. */
+  #warning: string | undefined;
+  /** Set from a failed write until the journal can be written again. */
+  #failure: { readonly impairment: Impairment; readonly probe: Timer } | undefined;
+  #isClosed = false;
 
-  constructor(
-    path: string,
-    readonly revive: ReviveHandle,
-  ) {
-    this.#journal = new StateJournal(path);
-    for (const key of this.#journal.keys()) this.alarmScheduler.set(key, parseAlarms(this.#journal.read(key)?.alarms));
+  constructor(private readonly spec: DurableStoreSpec) {
+    this.clock = spec.clock;
+    this.revive = spec.revive;
+    this.stored = new StateJournal(spec.path);
+    this.attempts = new AlarmAttempts(spec.clock, spec.bundle);
+    this.alarmScheduler = new AlarmScheduler(this);
+    this.alarmScheduler.load(spec.isAfterCrash);
+    this.#stopWatchingCrashes = onCrash((crash) => this.alarmScheduler.noteCrash(crash));
   }
 
-  get size(): number {
-    return this.#journal.size;
+  get isFailing(): boolean {
+    return this.#failure !== undefined;
   }
 
-  keys(): Iterable<string> {
-    return this.#journal.keys();
+  report(): Pick<HostReport, "warning" | "impairment" | "failedAlarms"> {
+    const report = { warning: this.#warning, impairment: this.#failure?.impairment };
+    const failed = [...this.stored.failedAlarms];
+    if (failed.length === 0) return report;
+    return { ...report, failedAlarms: { count: failed.length, latest: failed.slice(-MAX_NAMED).map(failedAlarmOf) } };
   }
 
   stateOf(key: string): DurableState {
     return new DurableState(key, this);
   }
 
-  read(key: string): Snapshot | undefined {
-    return this.#journal.read(key);
+  /**
+   * Removes the states and alarms of these keys for good, or throws and removes none. Their instances must be ended
+   * before anything else runs, or they would store their states again.
+   */
+  discard(keys: readonly string[]): void {
+    this.commit();
+    this.#write(keys.filter((key) => this.stored.has(key)).map((key) => ({ kind: "memberRemoval", key })));
+    for (const key of keys) this.#updateWarning(key, 0);
   }
 
-  /** Removes a state for good. Its instance must have ended. */
-  discard(key: string): void {
-    this.#journal.write(new Map([[key, undefined]]));
-    this.alarmScheduler.set(key, new Map());
+  writeAlarms(alarms: readonly StoredAlarm[]): boolean {
+    try {
+      this.#write(alarms.map((alarm) => ({ kind: "alarm", key: alarm.key, alarm })));
+      return true;
+    } catch {
+      // The failure has been logged and reported, and the scheduler tries again.
+      return false;
+    }
   }
 
   schedule(state: DurableState): void {
     this.#due.add(state);
     if (this.#scheduled) return;
     this.#scheduled = setImmediate(() => this.commit());
-    this.#scheduledAtMs = performance.now();
+    this.#scheduledAtMs = this.clock.monotonicMs();
   }
 
   hold(answer: HeldAnswer): void {
+    this.alarmScheduler.noteHandled(answer.call);
     // Even a call that changed nothing must wait, because its answer may show changes that are not yet on disk.
     if (this.#scheduled) this.#held.push(answer);
     else answer.call.answerWith(answer.frame);
   }
 
+  /** Resolves after the commit that is scheduled, whether that succeeds or fails. */
+  async committed(): Promise<void> {
+    if (!this.#scheduled) return;
+    this.#nextCommit ??= deferred();
+    await this.#nextCommit.promise;
+  }
+
   commitIfOverdue(): void {
-    if (this.#scheduled && performance.now() - this.#scheduledAtMs > MAX_HOLD_MS) this.commit();
+    if (this.#scheduled && this.clock.monotonicMs() - this.#scheduledAtMs > MAX_HOLD_MS) this.commit();
   }
 
   commit(): void {
@@ -82,53 +137,109 @@ export class DurableStore implements Committer {
     this.#scheduled = undefined;
     this.#due.clear();
     this.#held = [];
+    this.#nextCommit?.resolve();
+    this.#nextCommit = undefined;
 
     for (const state of states) state.capture();
-    const changed = states.filter(({ latest, saved }) => latest !== saved);
-    if (changed.length > 0) this.#write(changed, held);
+    this.#save(states, held);
     for (const { call, frame } of held) call.answerWith(frame);
   }
 
+  /** Closing twice is harmless. */
   close(): void {
+    if (this.#isClosed) return;
     this.commit();
     this.alarmScheduler.stop();
-    this.#journal.close();
+    this.#isClosed = true;
+    this.#stopWatchingCrashes();
+    this.#failure?.probe.cancel();
+    this.stored.close();
   }
 
-  /** If the write fails, the states are reverted, and those of the `held` answers that concern them become errors. */
-  #write(changed: readonly DurableState[], held: readonly HeldAnswer[]): void {
-    const snapshots = new Map(changed.map(({ key, latest }) => [key, latest]));
+  /** If the write fails, the changed states are reverted, and the `held` answers that concern them become errors. */
+  #save(states: readonly DurableState[], held: readonly HeldAnswer[]): void {
+    const changes = states.flatMap((state) => state.changes());
     try {
-      this.#journal.write(snapshots);
+      this.#write(changes);
     } catch (error) {
-      console.error(error);
-      for (const state of changed) state.revertTo(state.fallback, error);
-      for (const answer of held) {
-        if (snapshots.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
-      }
-      return;
+      return this.#revert(states, new Set(changes.map(({ key }) => key)), held, error);
     }
-    for (const state of changed) this.#noteSaved(state, state.latest as Snapshot);
+    for (const state of states) state.noteSaved();
+    for (const change of changes) {
+      if (change.kind === "alarm") this.alarmScheduler.add(change.alarm);
+      if (change.kind === "state") this.#updateWarning(change.key, change.snapshot.state.length);
+    }
   }
 
-  #noteSaved(state: DurableState, snapshot: Snapshot): void {
-    const { key, saved } = state;
-    if (snapshot.alarms !== (saved?.alarms ?? "")) this.alarmScheduler.set(key, parseAlarms(snapshot.alarms));
-    state.saved = snapshot;
-    state.fallback = snapshot;
-    this.#updateWarning(key, snapshot.state.length);
+  #revert(states: readonly DurableState[], keys: Set<string>, held: readonly HeldAnswer[], error: unknown): void {
+    for (const state of states) {
+      if (keys.has(state.key)) state.revertUnsaved(error);
+      else state.noteSaved();
+    }
+    for (const answer of held) {
+      if (keys.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
+    }
+    // No caller hears of the changes that an instance made as it stopped.
+    const ended = states.filter(({ key, hasEnded }) => hasEnded && keys.has(key));
+    if (ended.length > 0) console.error(`${lastChangesOf(ended)} are lost. ${messageOf(error)}`);
+  }
+
+  #write(changes: readonly StateChange[]): void {
+    if (changes.length === 0) return;
+    const { failedAlarms } = this.stored;
+    const failedBefore = failedAlarms.size;
+    const newlyFailed = changes.flatMap((change) =>
+      change.kind === "alarm" && this.#isSetAside(change.alarm) ? change.alarm : [],
+    );
+    try {
+      this.stored.commit(changes);
+    } catch (error) {
+      this.#noteFailure(error);
+      throw error;
+    }
+    for (const alarm of newlyFailed) console.error(setAsideNotice(alarm));
+    if (newlyFailed.length > 0 || failedAlarms.size !== failedBefore) this.spec.onChange();
+  }
+
+  /** Whether to store this alarm is to set it aside. */
+  #isSetAside({ key, name, failure }: StoredAlarm): boolean {
+    return failure !== undefined && this.stored.alarm(key, name)?.failure === undefined;
+  }
+
+  /** A write that succeeds does not end the failure, since a small write may fit on a disk that is full. */
+  #noteFailure(error: unknown): void {
+    if (this.#failure || this.#isClosed) return;
+    console.error(error);
+    const cause = messageOf(error instanceof Error ? (error.cause ?? error) : error);
+    const message = `its state cannot be saved (${cause}), so changes are refused and alarms wait. Check the disk; it goes on by itself once there is room.`;
+    const probe = this.clock.every(PROBE_MS, () => {
+      if (!this.stored.isWritableAgain()) return;
+      probe.cancel();
+      this.#failure = undefined;
+      console.log("The state can be saved again.");
+      this.spec.onChange();
+    });
+    this.#failure = { impairment: { kind: "FAILING", message }, probe };
+    this.spec.onChange();
   }
 
   #updateWarning(key: string, stateBytes: number): void {
     if (stateBytes <= LARGE_STATE_BYTES) {
       this.#largeKeys.delete(key);
-      if (this.#largeKeys.size === 0) this.warning = undefined;
+      if (this.#largeKeys.size === 0) this.#warning = undefined;
     } else if (!this.#largeKeys.has(key)) {
       this.#largeKeys.add(key);
       const subject = key ? `The state of "${key}"` : "The state";
       const size = (stateBytes / 1024 ** 2).toFixed(1);
-      this.warning = `${subject} has grown to ${size} MB, and all of it is written at each change. Split it over a family, or declare the methods that only read as readOnly.`;
-      console.warn(this.warning);
+      this.#warning = `${subject} has grown to ${size} MB, and all of it is written at each change. Split it over a family, or declare the methods that only read as readOnly.`;
+      console.warn(this.#warning);
     }
   }
+}
+
+function lastChangesOf(states: readonly DurableState[]): string {
+  if (states[0]?.key === "") return "The changes that the actor made as it stopped";
+  const named = states.slice(0, MAX_NAMED).map(({ key }) => `"${key}"`);
+  if (states.length > MAX_NAMED) named.push("…");
+  return `The last changes of ${count(states.length, "member")} that stopped (${named.join(", ")})`;
 }

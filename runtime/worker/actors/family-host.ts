@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { methodsOf, type UserClass } from "../../contracts/actors/classes";
@@ -10,10 +10,14 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
-import { DurableStore } from "./durable-store";
+import { AlarmCall } from "./alarm-call";
+import { noteWakingCall } from "./crash-witness";
+import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
-import { turnAway } from "./mailbox";
+import { giveUpAsLost, turnAway } from "./mailbox";
+import { MemberCommands } from "./member-commands";
 import { MethodProfiles } from "./method-profiles";
+import { openStore, startAlarms } from "./open-store";
 import { classOf } from "./user-class";
 
 interface Member {
@@ -22,13 +26,19 @@ interface Member {
   idleSweeps: number;
 }
 
-/** A member whose `onStop` is running. */
+/** A member whose `onStop` is running, or whose last changes are not yet stored. */
 interface LeavingMember {
   readonly instance: Instance;
   readonly gone: Promise<void>;
 }
 
 const DRAIN_POLL_MS = 5;
+/** In a stop, idle members stay for this long while others are busy, since those may still call them. */
+const IDLE_GRACE_MS = 1000;
+/** A member that is not durable has forgotten everything if it is woken again, so it stays longer where there is time. */
+const VOLATILE_IDLE_GRACE_MS = 10_000;
+/** When many members leave, the family lets their changes be committed, and serves calls, this often. */
+const RETIRE_BURST_MS = 25;
 const SWEEPS_UNTIL_SLEEP = 4;
 /** The time limit on a member's `onStop`. The member's next call has to wait for that hook. */
 const RETIRE_MS = 10_000;
@@ -44,6 +54,10 @@ export class FamilyHost implements Host {
   readonly #members = new Map<string, Member>();
   readonly #leaving = new Map<string, LeavingMember>();
   readonly #profiles = new MethodProfiles();
+  readonly #commands = new MemberCommands({
+    execute: (commands) => this.#execute(commands),
+    receive: (call) => this.receive(call),
+  });
   readonly #store: DurableStore | undefined;
   readonly #reporter: Reporter;
   #class!: UserClass;
@@ -56,17 +70,17 @@ export class FamilyHost implements Host {
     private readonly spec: ActorHostSpec,
     private readonly services: HostServices,
   ) {
-    this.#store = spec.journal === undefined ? undefined : new DurableStore(spec.journal, services.revive);
     this.#reporter = new Reporter(services, () => this.#report());
+    this.#store = openStore(spec, services, this.#reporter);
   }
 
   async start(): Promise<string[]> {
     this.#class = await classOf(this.spec.code, this.services);
+    await this.#reporter.flush();
     if (this.#store) {
       this.#sweeper = setInterval(() => this.#sweep(), (this.spec.sleepAfterS * 1000) / SWEEPS_UNTIL_SLEEP);
+      startAlarms(this.#store, this.#reporter, (call) => this.receive(call));
     }
-    this.#store?.alarmScheduler.start((call) => this.receive(call));
-    await this.services.report(this.#report());
     return methodsOf(this.#class.prototype);
   }
 
@@ -78,6 +92,8 @@ export class FamilyHost implements Host {
       return call.reject(troupeError("ACTOR_UNAVAILABLE", message));
     }
     this.#reporter.touch();
+    // An alarm that waited for a reset would make the member again.
+    if (!(call instanceof AlarmCall) && this.#commands.holdBack(call)) return;
     try {
       this.#serve(call);
     } catch (error) {
@@ -92,23 +108,47 @@ export class FamilyHost implements Host {
   async stop(reason: StopReason): Promise<void> {
     this.#closedFor = reason;
     clearInterval(this.#sweeper);
-    this.#isDraining = true;
-    for (const { mailbox } of this.#instances()) {
-      for (const call of mailbox.takeQueued((queued) => !isFromMember(queued))) turnAway(call, reason);
-    }
-    while (this.#mustWaitForMembers()) await sleep(DRAIN_POLL_MS);
-    this.#isDraining = false;
+    this.#store?.alarmScheduler.stop();
+    void this.#reporter.flush();
+    for (const call of this.#commands.takeAll()) turnAway(call, reason);
+    await this.#drain(reason);
     for (const { mailbox } of this.#instances()) mailbox.close(reason);
-    for (const [key, member] of this.#members) this.#retire(key, member);
+    await this.#retireWhere(() => true);
     await Promise.all([...this.#leaving.values()].map(({ gone }) => gone));
   }
 
   abandon(): void {
     this.#isDraining = false;
     clearInterval(this.#sweeper);
+    for (const call of this.#commands.takeAll()) turnAway(call, "leaving");
     for (const { instance } of [...this.#members.values(), ...this.#leaving.values()]) instance.abandon();
+    this.#members.clear();
     this.#store?.close();
     this.#reporter.stop();
+  }
+
+  /** Waits until no member is busy. A call may never finish, so the idle members do not wait long to be saved. */
+  async #drain(reason: StopReason): Promise<void> {
+    this.#isDraining = true;
+    for (const { mailbox } of this.#instances()) {
+      for (const call of mailbox.takeQueued((queued) => !isFromMember(queued))) turnAway(call, reason);
+    }
+    const graceMs = this.#store || reason === "stopping" ? IDLE_GRACE_MS : VOLATILE_IDLE_GRACE_MS;
+    const startedMs = performance.now();
+    while (this.#mustWaitForMembers()) {
+      await sleep(DRAIN_POLL_MS);
+      if (performance.now() - startedMs > graceMs) await this.#retireIdle(reason);
+    }
+    this.#isDraining = false;
+  }
+
+  /** A member with a stream is idle too. The calls that wait behind its stream have not started, and are turned away. */
+  #retireIdle(reason: StopReason): Promise<void> {
+    return this.#retireWhere(({ instance }) => {
+      if (isBusy(instance)) return false;
+      instance.mailbox.close(reason);
+      return true;
+    });
   }
 
   #serve(call: IncomingCall): void {
@@ -119,22 +159,35 @@ export class FamilyHost implements Host {
       case SystemMethod.inspect:
         return call.resolve(this.#inspect(key));
       case SystemMethod.kill:
-        this.#kill(key, "it was killed.");
-        return call.resolve(undefined);
       case SystemMethod.reset:
-        this.#kill(key, "it was reset.");
-        this.#store?.discard(key);
-        return call.resolve(undefined);
+        return this.#commands.add(call);
       default: {
-        const member = this.#members.get(key) ?? this.#wake(key);
+        const member = this.#members.get(key) ?? this.#wake(call);
         member.idleSweeps = 0;
         member.instance.mailbox.post(call);
       }
     }
   }
 
+  /** Carries out kills and resets. A member whose reset cannot be stored goes on as it was. */
+  #execute(commands: readonly IncomingCall[]): void {
+    const resets = commands.filter(({ method }) => method === SystemMethod.reset);
+    try {
+      this.#store?.discard(resets.map(({ key }) => key));
+    } catch (error) {
+      for (const reset of resets) reset.reject(error);
+    }
+    for (const { key, method, isAnswered } of commands) {
+      if (!isAnswered) this.#kill(key, method === SystemMethod.reset ? "it was reset." : "it was killed.");
+    }
+    // A successor may start at once, and must find all that its predecessor has changed.
+    this.#store?.commit();
+    for (const command of commands) command.resolve(undefined);
+    this.#reporter.touch();
+  }
+
   #keys(): string[] {
-    const stored = this.#store?.keys() ?? [];
+    const stored = this.#store?.stored.keys() ?? [];
     return [...new Set([...stored, ...this.#members.keys()])];
   }
 
@@ -142,16 +195,15 @@ export class FamilyHost implements Host {
     return [...this.#members.values()].map(({ instance }) => instance);
   }
 
-  /** Streams may be endless, so a stop does not wait for them here. `abandon` ends the wait. */
+  /** `abandon` ends the wait. */
   #mustWaitForMembers(): boolean {
-    const isBusy = ({ isReady, mailbox }: Instance): boolean =>
-      !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
     return this.#isDraining && this.#instances().some(isBusy);
   }
 
-  #wake(key: string): Member {
+  #wake(firstCall: IncomingCall): Member {
+    const { key } = firstCall;
     const { name, namespace, rules } = this.spec;
-    const label = `${name ?? ""}(${key})`;
+    const label = this.#labelOf(key);
     const durable = this.#store?.stateOf(key);
     const instance = new Instance({
       name,
@@ -164,6 +216,7 @@ export class FamilyHost implements Host {
       profiles: this.#profiles,
       onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),
     });
+    if (firstCall instanceof AlarmCall) noteWakingCall(instance, firstCall);
     const start = async (): Promise<void> => {
       await this.#leaving.get(key)?.gone;
       if (this.#members.get(key) === member) await instance.start(() => new this.#class(key));
@@ -190,19 +243,45 @@ export class FamilyHost implements Host {
     if (this.#members.get(key) !== member) return;
     const { instance } = member;
     this.#members.delete(key);
-    const gone = settlesWithin(instance.stop(STREAM_GRACE_MS), RETIRE_MS).then(() => {
-      instance.abandon(error && ((call) => call.reject(error)));
-      if (this.#leaving.get(key)?.instance === instance) this.#leaving.delete(key);
-      this.#reporter.touch();
-    });
-    this.#leaving.set(key, { instance, gone: gone.catch(ignore) });
+    this.#leaving.set(key, { instance, gone: this.#seeOff(key, instance, error).catch(ignore) });
+  }
+
+  async #seeOff(key: string, instance: Instance, error: Error | undefined): Promise<void> {
+    const answer = error && dismissWith(error);
+    const isInTime = await settlesWithin(instance.stop(STREAM_GRACE_MS), RETIRE_MS);
+    // A member that has been killed meanwhile has nothing left to cut short.
+    if (this.#leaving.get(key)?.instance !== instance) return;
+    if (!isInTime) {
+      const loss = this.#store ? " What it changed since its last call is not saved." : "";
+      console.error(
+        `${this.#labelOf(key)}: onStop did not finish within ${RETIRE_MS / 1000} s, and was cut short.${loss}`,
+      );
+      instance.abandon(answer);
+    }
+    await this.#store?.committed();
+    if (isInTime) instance.abandon(answer);
+    if (this.#leaving.get(key)?.instance === instance) this.#leaving.delete(key);
+    this.#reporter.touch();
+  }
+
+  /** Retires members in bursts. Each burst shares a commit, so that a deadline loses nothing of the bursts before it. */
+  async #retireWhere(isChosen: (member: Member) => boolean): Promise<void> {
+    let burstStartMs = performance.now();
+    for (const [key, member] of this.#members) {
+      if (!isChosen(member)) continue;
+      this.#retire(key, member);
+      if (performance.now() - burstStartMs < RETIRE_BURST_MS) continue;
+      await nextTurn();
+      this.#store?.commit();
+      burstStartMs = performance.now();
+    }
   }
 
   /** Ends a member at once, without its `onStop`, and also its predecessor if that is still leaving. */
   #kill(key: string, reason: string): void {
     const error = this.#died(key, reason);
     for (const member of [this.#members.get(key), this.#leaving.get(key)]) {
-      member?.instance.abandon((call) => call.reject(error));
+      member?.instance.abandon(dismissWith(error));
     }
     this.#members.delete(key);
     this.#leaving.delete(key);
@@ -226,23 +305,28 @@ export class FamilyHost implements Host {
   }
 
   #sweep(): void {
-    for (const [key, member] of this.#members) {
+    for (const member of this.#members.values()) {
       const { isReady, mailbox } = member.instance;
       if (!isReady || mailbox.isRunning) member.idleSweeps = 0;
       else member.idleSweeps++;
-      if (member.idleSweeps > SWEEPS_UNTIL_SLEEP) this.#retire(key, member);
     }
+    // While nothing can be saved, a member that fell asleep would lose what its `onStop` changes.
+    const mayFallAsleep = (): boolean => !this.#closedFor && !this.#store?.isFailing;
+    void this.#retireWhere(({ idleSweeps }) => idleSweeps > SWEEPS_UNTIL_SLEEP && mayFallAsleep());
   }
 
+  /** A member counts as awake until its last changes are stored. */
   #report(): HostReport {
     let mailbox = 0;
     for (const { instance } of this.#members.values()) mailbox += instance.mailbox.depth;
-    const awake = this.#members.size;
-    return {
-      mailbox,
-      members: { awake, total: Math.max(awake, this.#store?.size ?? 0) },
-      warning: this.#store?.warning,
-    };
+    const leaving = [...this.#leaving.keys()].filter((key) => !this.#members.has(key));
+    const awake = this.#members.size + leaving.length;
+    const total = Math.max(awake, this.#store?.stored.size ?? 0);
+    return { mailbox, members: { awake, total }, ...this.#store?.report() };
+  }
+
+  #labelOf(key: string): string {
+    return `${this.spec.name ?? ""}(${key})`;
   }
 
   #died(key: string, reason: string, failure?: unknown): Error {
@@ -251,6 +335,16 @@ export class FamilyHost implements Host {
     const message = `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`;
     return troupeError("ACTOR_DIED", message, { ...details, reason: { message: reason } });
   }
+}
+
+/** Streams may be endless, so a stop does not wait for them as it does for other calls. */
+function isBusy({ isReady, mailbox }: Instance): boolean {
+  return !isReady || mailbox.running.some(({ isStreaming }) => !isStreaming);
+}
+
+/** Answers the calls of a member that was ended on purpose. An error would count against an alarm, so that gets none. */
+function dismissWith(error: Error): (call: IncomingCall) => void {
+  return (call) => (call instanceof AlarmCall ? giveUpAsLost(call) : call.reject(error));
 }
 
 /** A family has a process to itself, so a call from this process comes from one of its members. */

@@ -1,0 +1,121 @@
+import { count, shortened } from "../../base/words";
+import type { Clock } from "../../base/clock";
+import type { FailedAlarm } from "../../contracts/actors/alarms";
+import { retryDelayMs } from "../../contracts/retries/policy";
+import type { AlarmCrashes, StoredAlarm } from "../../storage/state-records";
+
+/** Why a try failed. The message continues a sentence. */
+export interface AlarmFault {
+  readonly message: string;
+  /** What the user's code threw, if it threw. */
+  readonly thrown?: unknown;
+}
+
+const RETRIES_AFTER_CRASH = 2;
+/** A failed start harms no other member, and often has a passing cause, so it gets more tries than a crash. */
+const RETRIES_AFTER_FAILED_START = 4;
+/**
+ * Nothing tells a kill from outside from a death that the alarm caused, as by running out of memory. So it takes many
+ * interruptions to set an alarm aside, and the last few of them happen while no other suspect rings.
+ */
+const MAX_INTERRUPTIONS = 8;
+/** A crash belongs to a row if it follows the one before within this time. */
+const CRASH_ROW_MS = 60_000;
+const MAX_FAILURE_CHARACTERS = 1000;
+
+/**
+ * Decides what is stored for an alarm after a try that did not succeed: the same alarm at a later time, or the alarm set
+ * aside. It stores nothing itself. `bundle` is the code that this process runs.
+ */
+export class AlarmAttempts {
+  constructor(
+    private readonly clock: Clock,
+    private readonly bundle: string,
+  ) {}
+
+  /** For a handler that threw. Gives nothing if the alarm has no `retries`, and so is simply over. */
+  afterThrow(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm | undefined {
+    const retries = alarm.options?.retries;
+    return retries === undefined ? undefined : this.#afterFailure(alarm, fault, retries);
+  }
+
+  /** For an alarm whose member could not start, or whose changes could not be encoded. */
+  afterFailedCall(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm {
+    return this.#afterFailure(alarm, fault, RETRIES_AFTER_FAILED_START);
+  }
+
+  /** For an alarm whose code was seen to end the process. */
+  afterCrash(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm {
+    const crashes = this.#withCrash(alarm);
+    const attempts = Math.max(alarm.attempts ?? 0, crashes.count - 1);
+    return this.#afterFailure({ ...alarm, attempts, crashes }, fault, RETRIES_AFTER_CRASH);
+  }
+
+  /** For an alarm that was ringing when its process ended for an unknown cause. It rings again at once. */
+  afterInterruption(alarm: StoredAlarm): StoredAlarm {
+    const interruptions = (alarm.interruptions ?? 0) + 1;
+    const next = { ...notRinging(alarm), interruptions };
+    if (interruptions < MAX_INTERRUPTIONS) return next;
+    const failure = `its process ended ${interruptions} times while it rang, as when it runs out of memory or is killed`;
+    return { ...next, crashes: this.#withCrash(alarm), failure };
+  }
+
+  /**
+   * For an alarm that its own handler sets again. It starts afresh, but keeps its row of crashes, because a crash may
+   * come after the handler has finished and its changes are stored.
+   */
+  afterRenewal(previous: StoredAlarm, next: StoredAlarm): StoredAlarm {
+    const crashes = this.recentCrashes(previous);
+    return crashes ? { ...next, crashes } : next;
+  }
+
+  /**
+   * For an alarm that a constructor or `onStart` sets again. Every crash is followed by such a start, so to start afresh
+   * here would let the alarm crash its process for ever.
+   */
+  afterSettingAtStart(previous: StoredAlarm, next: StoredAlarm): StoredAlarm {
+    if (this.recentCrashes(previous)) return { ...notRinging(previous), atMs: next.atMs, options: next.options };
+    const { interruptions, failure } = previous;
+    return interruptions && failure === undefined ? { ...next, interruptions } : next;
+  }
+
+  /** The alarm's row of crashes, unless that is over or other code caused it. */
+  recentCrashes({ crashes }: StoredAlarm): AlarmCrashes | undefined {
+    const isRecent = crashes?.bundle === this.bundle && this.clock.epochMs() - crashes.lastAtMs < CRASH_ROW_MS;
+    return isRecent ? crashes : undefined;
+  }
+
+  #withCrash(alarm: StoredAlarm): AlarmCrashes {
+    return { count: (this.recentCrashes(alarm)?.count ?? 0) + 1, lastAtMs: this.clock.epochMs(), bundle: this.bundle };
+  }
+
+  #afterFailure(alarm: StoredAlarm, { message, thrown }: AlarmFault, defaultRetries: number): StoredAlarm {
+    const attempts = (alarm.attempts ?? 0) + 1;
+    const options = { ...alarm.options, retries: alarm.options?.retries ?? defaultRetries };
+    const delayMs = retryDelayMs(options, { attempts, thrown }, Math.random());
+    const next = { ...notRinging(alarm), attempts };
+    if (delayMs === undefined) return { ...next, failure: shortened(message, MAX_FAILURE_CHARACTERS) };
+    return { ...next, atMs: Math.max(alarm.atMs, this.clock.epochMs() + Math.ceil(delayMs)) };
+  }
+}
+
+/** The alarm as it was before it began to ring, for a try that does not count. */
+export function notRinging(alarm: StoredAlarm): StoredAlarm {
+  return { ...alarm, isRinging: undefined };
+}
+
+/** What users are shown of an alarm that has been set aside. */
+export function failedAlarmOf({ key, name, attempts = 0, interruptions = 0, failure = "" }: StoredAlarm): FailedAlarm {
+  return { name, key: key || null, attempts: attempts + interruptions, message: failure };
+}
+
+/** How a sentence in the log begins that is about this alarm. */
+export function alarmSubject({ key, name }: StoredAlarm): string {
+  return key ? `The alarm "${name}" of member "${key}"` : `The alarm "${name}"`;
+}
+
+export function setAsideNotice(alarm: StoredAlarm): string {
+  const { attempts, message } = failedAlarmOf(alarm);
+  const advice = "It rings no more until it is set again. Cancelling it, or a reset, removes it.";
+  return `${alarmSubject(alarm)} was set aside after ${count(attempts, "attempt")}: ${message.replace(/\.$/, "")}. ${advice}`;
+}

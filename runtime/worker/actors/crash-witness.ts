@@ -1,0 +1,55 @@
+// An uncaught error and `process.exit` both end a process in the async context of the code that is to blame. So a
+// process that is about to end can often tell which call that was.
+import { describeThrown } from "../../contracts/errors/stack";
+import { IncomingCall } from "../../rpc/incoming-call";
+import { processHome } from "../../rpc/process-role";
+import { currentRun, type RunOwner } from "../../rpc/run";
+
+export interface WitnessedCrash {
+  /** The call whose code ended the process, if that is known. It may have finished before. */
+  readonly call: IncomingCall | undefined;
+  /** Continues a sentence. */
+  readonly message: string;
+  readonly thrown?: unknown;
+}
+
+const listeners = new Set<(crash: WitnessedCrash) => void>();
+const wakingCalls = new WeakMap<RunOwner, IncomingCall>();
+let uncaught: { readonly error: unknown; readonly origin: string } | undefined;
+
+/** Calls `listener` as the process ends, unless a signal ends it. Gives the function that stops this. */
+export function onCrash(listener: (crash: WitnessedCrash) => void): () => void {
+  // Shared actors may be too many for each to have a listener of its own on the process.
+  if (!process.listeners("exit").includes(announce)) {
+    process.on("exit", announce);
+    process.on("uncaughtExceptionMonitor", noteUncaught);
+  }
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** Has a crash in a member's constructor or hooks blamed on the call that woke the member. */
+export function noteWakingCall(member: RunOwner, call: IncomingCall): void {
+  wakingCalls.set(member, call);
+}
+
+function noteUncaught(error: unknown, origin: string): void {
+  uncaught = { error, origin };
+  // This runs only if a listener of the user's has kept the process alive.
+  setImmediate(() => {
+    uncaught = undefined;
+  });
+}
+
+function announce(exitCode: number): void {
+  const run = currentRun();
+  const call = run?.source instanceof IncomingCall ? run.source : run?.owner && wakingCalls.get(run.owner);
+  const crash = { call, message: describeCrash(exitCode), thrown: uncaught?.error };
+  for (const listener of listeners) listener(crash);
+}
+
+function describeCrash(exitCode: number): string {
+  if (!uncaught) return `it ended its process with process.exit(${exitCode})`;
+  const what = uncaught.origin === "unhandledRejection" ? "an unhandled rejection" : "an uncaught exception";
+  return `it crashed its process with ${what}, ${describeThrown(uncaught.error, processHome()?.root ?? "")}`;
+}

@@ -1,0 +1,28 @@
+import { systemClock } from "../../base/clock";
+import type { ActorHostSpec } from "../../contracts/worker";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import type { HostServices } from "../host";
+import type { Reporter } from "../reporter";
+import { DurableStore } from "./durable-store";
+
+/** Opens the store of an actor or a family, if that is durable. The caller owns the store. */
+export function openStore(spec: ActorHostSpec, services: HostServices, reporter: Reporter): DurableStore | undefined {
+  if (spec.journal === undefined) return undefined;
+  return new DurableStore({
+    path: spec.journal,
+    clock: systemClock,
+    revive: services.revive,
+    bundle: spec.code.bundle,
+    isAfterCrash: services.start.restarts > 0,
+    onChange: () => reporter.touch(),
+  });
+}
+
+/**
+ * Lets alarms ring once the runtime knows that the host is up. An alarm that crashed the process any sooner would count
+ * as a failed start, and a few of those end an actor for good. Call this as the last thing in the host's start.
+ */
+export function startAlarms(store: DurableStore, reporter: Reporter, deliver: (call: IncomingCall) => void): void {
+  // The answer to the start is sent in this turn. The report follows it down the same pipe, and so arrives after it.
+  setImmediate(() => void reporter.flush().then(() => store.alarmScheduler.start(deliver)));
+}
