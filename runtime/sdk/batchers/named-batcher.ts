@@ -31,12 +31,17 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
   ) {}
 
   /** Adds rows. They are on disk when this resolves. While the batcher is full, this waits for room or for `signal`. */
-  async add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
-    if (!Array.isArray(rows)) {
-      throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
+  add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
+    try {
+      if (!Array.isArray(rows)) {
+        throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
+      }
+      const checked = addOptions.check(options, "options of add()");
+      // The call is not awaited here, because only a call that nobody awaits outlasts the actor that made it.
+      return invoke({ ...this.invocation, options: checked }, "add", [rows]) as Promise<void>;
+    } catch (error) {
+      return Promise.reject(error as Error);
     }
-    const checked = addOptions.check(options, "options of add()");
-    await invoke({ ...this.invocation, options: checked }, "add", [rows]);
   }
 
   /** Takes a batch and finishes it at once, or gives `null` if none is ready. */

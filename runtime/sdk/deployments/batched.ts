@@ -64,6 +64,8 @@ class CallBatcher<Item, Result> {
 
   add(item: Item): Promise<Result> {
     const request = currentRun();
+    // The handler runs outside any run, where nothing would refuse the code of an instance that has ended.
+    if (request?.owner?.lifetime?.hasEnded) return request.owner.lifetime.refuse();
     const signal = request?.isActive ? request.source.signal : undefined;
     const { promise, resolve, reject } = deferred<Result>();
     this.#waiting.push({ promise, resolve, reject, item, arrivedAtMs: performance.now(), signal });

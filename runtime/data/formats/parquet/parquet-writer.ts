@@ -85,7 +85,11 @@ async function compressorsFor(
 ): Promise<Partial<Record<CompressionCodec, (bytes: Uint8Array) => Uint8Array>>> {
   if (compression !== "zstd") return { GZIP: (bytes) => gzipSync(bytes) };
   const { compress, init } = await import("@bokuweb/zstd-wasm");
-  zstdStarted ??= init();
+  zstdStarted ??= init().catch((error: unknown) => {
+    // The fault may pass, as a lack of descriptors does, so the next write tries again.
+    zstdStarted = undefined;
+    throw error;
+  });
   await zstdStarted;
   return { ZSTD: (bytes) => compress(bytes, 3) };
 }
