@@ -30,5 +30,8 @@ export const MAX_QUEUED_CALLS = 500_000;
 /** Jobs in one array. Past it: `SUBMISSION_FAILED`. */
 export const MAX_ARRAY_SIZE = 50_000;
 
+/** Replicas that a deployment is asked to start. Past it: `INVALID_ARGUMENT` or `INVALID_CONFIG`. */
+export const MAX_REPLICAS = 1000;
+
 /** Bytes of answers that a client has not read. Past it: nothing more is read from that client until it catches up; calls already read still run. */
 export const MAX_UNREAD_BYTES = 32 * 1024 ** 2;

@@ -23,7 +23,12 @@ export const deploymentMethods = {
     result: nothing,
     idempotent: false,
   }),
-  "deployments.delete": method({ params: byName, result: nothing, idempotent: false }),
+  /** The warnings say what a deadline has cut short. An older runtime gives `null`. */
+  "deployments.delete": method({
+    params: byName,
+    result: returns<{ readonly warnings: string[] } | null>(),
+    idempotent: false,
+  }),
   "deployments.status": method({ params: byName, result: returns<ApplicationInfo | null>(), idempotent: true }),
   /** The source files that each deployment was bundled from. */
   "deployments.sources": method({

@@ -5,6 +5,8 @@ export type Counts = Record<number, number>;
 
 /** What a replica has done since its last report. */
 export interface ReplicaActivity {
+  /** Whether the constructor, `onStart` and the first `reconfigure` are over, so that only a health check is left of the start. */
+  readonly isSetUp: boolean;
   /** Requests in progress now. */
   readonly ongoing: number;
   readonly requests: number;

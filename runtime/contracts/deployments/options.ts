@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { MAX_BODY_BYTES } from "../limits";
+import { MAX_BODY_BYTES, MAX_REPLICAS } from "../limits";
 import { deploymentNameProblem, routeProblem } from "../names";
 import { environmentOptions, placementOptions } from "../options/common";
 import { option, optionSet, typed } from "../options/option-set";
@@ -17,7 +17,11 @@ import type { DeploymentOptions } from "../options/types";
 
 export const deploymentName = textWithout(deploymentNameProblem);
 export const route = textWithout(routeProblem);
-export const replicaCount = wholeNumber(1).check(z.lte(1000));
+
+const notTooManyReplicas = z.lte(MAX_REPLICAS, { error: `must be at most ${MAX_REPLICAS}` });
+export const replicaCount = wholeNumber(1).check(notTooManyReplicas);
+
+export const DEFAULT_START_TIMEOUT_S = 300;
 
 /** The bounds that `numReplicas: "auto"` stands for, unless `autoscaling` sets others. */
 export const AUTO_SCALING = { minReplicas: 1, maxReplicas: 100 };
@@ -26,7 +30,7 @@ export const autoscalingOptions = optionSet({
   name: "AutoscalingOptions",
   options: {
     minReplicas: option(
-      wholeNumber(0),
+      wholeNumber(0).check(notTooManyReplicas),
       "The fewest replicas. With 0, the last replica stops when there is no load, and the next request starts one and waits for it.",
       { default: 1 },
     ),
@@ -34,7 +38,9 @@ export const autoscalingOptions = optionSet({
       default: 1,
       note: `or ${AUTO_SCALING.maxReplicas} with \`numReplicas: "auto"\``,
     }),
-    initialReplicas: option(wholeNumber(0), "How many replicas to begin with.", { note: "`minReplicas`" }),
+    initialReplicas: option(wholeNumber(0).check(notTooManyReplicas), "How many replicas to begin with.", {
+      note: "`minReplicas`",
+    }),
     targetOngoingRequests: option(aboveZero, "Running and waiting requests to aim for, for each replica.", {
       default: 2,
       note: "or `maxBatchSize` if the deployment batches",
@@ -92,7 +98,9 @@ export const deploymentOptions = optionSet({
       note: "`/<application>`",
     }),
     numReplicas: option(
-      z.union([replicaCount, z.literal("auto")], { error: 'must be a whole number from 1 to 1000, or "auto"' }),
+      z.union([replicaCount, z.literal("auto")], {
+        error: `must be a whole number from 1 to ${MAX_REPLICAS}, or "auto"`,
+      }),
       `How many replicas to keep running, up to 1,000. \`"auto"\` scales between ${AUTO_SCALING.minReplicas} and ${AUTO_SCALING.maxReplicas}.`,
       { default: 1 },
     ),
@@ -117,6 +125,11 @@ export const deploymentOptions = optionSet({
       seconds,
       "Seconds that a stopping replica gets to finish its requests and run `onStop`.",
       { default: 20 },
+    ),
+    startTimeoutS: option(
+      aboveZero,
+      "Seconds after which a replica that is still in its constructor, `onStart` or `reconfigure` fails the deploy.",
+      { note: String(DEFAULT_START_TIMEOUT_S) },
     ),
     maxConstructorRetryCount: option(
       wholeNumber(1),

@@ -49,7 +49,7 @@ export interface DeploymentSummary extends CrashInfo {
   readonly waitReason?: string | undefined;
   /** Where the failure in `message` was thrown. */
   readonly location?: SourceLocation | undefined;
-  /** Set while the deployment cannot do its work as it should. Its status is then not `HEALTHY`. */
+  /** Set while the deployment cannot do its work as it should. Its status alone may not say so. */
   readonly impairment: Impairment | null;
   /** Whether the source has changed since the deployment's version was frozen. */
   readonly isOutdated: boolean;

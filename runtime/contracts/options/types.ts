@@ -281,6 +281,8 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
   maxQueuedRequests?: number;
   /** Seconds that a stopping replica gets to finish its requests and run `onStop`. Default: 20. */
   gracefulShutdownTimeoutS?: number;
+  /** Seconds after which a replica that is still in its constructor, `onStart` or `reconfigure` fails the deploy. Default: 300. */
+  startTimeoutS?: number;
   /** Failed starts after which the deployment gives up. It never tries more than three times for each replica. Default: 20. */
   maxConstructorRetryCount?: number;
 }

@@ -68,9 +68,10 @@ export class Deployments {
     return Object.assign(overview, info);
   }
 
-  /** Lets the replicas finish their requests, stops them, and forgets the application. */
+  /** Lets the replicas finish their requests, stops them, and forgets the application. It warns of any that ran out of time. */
   async delete(application: Handle<unknown> | string): Promise<void> {
-    await this.client.control.request("deployments.delete", { name: nameOf(application) });
+    const result = await this.client.control.request("deployments.delete", { name: nameOf(application) });
+    for (const warning of result?.warnings ?? []) console.warn(`troupe: ${warning}`);
   }
 }
 

@@ -1,5 +1,6 @@
-import { sleep } from "../../base/clock";
+import { sleep, type Timer } from "../../base/clock";
 import { ignore } from "../../base/deferred";
+import { count } from "../../base/words";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import type { LogSource } from "../../contracts/runtime";
@@ -22,10 +23,15 @@ export interface ApplicationPlan {
   readonly isDeclared: boolean;
   /** The target of each deployment, by the deployment's name. */
   readonly deployments: ReadonlyMap<string, Revision>;
+  /** For an application that `troupe.json` has renamed: its new name. It is deleted once the application of that name runs. */
+  readonly successor?: string | undefined;
 }
+
+type StoredApplication = ApplicationRecord & Pick<ApplicationPlan, "successor">;
 
 const MAX_LOGS_SHOWN = 10;
 const QUEUE_POLL_MS = 20;
+const RETRY_SAVE_MS = 30_000;
 
 /**
  * One application: its deployments, and which of them the front door leads to.
@@ -37,17 +43,21 @@ const QUEUE_POLL_MS = 20;
 export class Application {
   readonly deployments = new Map<string, Deployment>();
   isDeleting = false;
+  /** A sentence on each thing that a deadline has cut short during the deletion. */
+  readonly deletionWarnings: string[] = [];
 
   /** The front door sends each request as a call, through the same kind of router that any other caller uses. */
   readonly #routers = new WeakMap<Deployment, Router>();
   /** The `deployments` of this record are out of date. Each `Deployment` holds its own current record. */
-  #record: ApplicationRecord;
+  #record: StoredApplication;
   /** True while a new plan or a deletion is being stored, which a write of the old record must not follow. */
   #isStoring = false;
+  /** Set while there is progress that could not be stored. */
+  #saveRetry: Timer | undefined;
 
   /** `changed` is called whenever the application's status or its mount may have changed. */
   constructor(
-    record: ApplicationRecord,
+    record: StoredApplication,
     private readonly services: Services,
     private readonly connections: Connections,
     private readonly changed: () => void,
@@ -57,9 +67,18 @@ export class Application {
   }
 
   get plan(): ApplicationPlan {
-    const { id, endpoint, isDeclared } = this.#record;
+    const { id, endpoint, isDeclared, successor } = this.#record;
     const deployments = new Map(this.#planned().map(({ record }) => [record.name, record.target]));
-    return { name: id, ...endpoint, isDeclared, deployments };
+    return { name: id, ...endpoint, isDeclared, deployments, successor };
+  }
+
+  get successor(): string | undefined {
+    return this.#record.successor;
+  }
+
+  /** Whether the application has been deleted, and its last replica has gone. */
+  get isGone(): boolean {
+    return this.isDeleting && this.deployments.size === 0;
   }
 
   /** What the front door should serve for this application. */
@@ -80,47 +99,31 @@ export class Application {
     for (const deployment of this.deployments.values()) deployment.reconcile();
   }
 
-  /** A deployment that is being removed has to be gone before its name can be used again. */
-  async untilNamesAreFree({ deployments }: ApplicationPlan): Promise<void> {
-    const { changes, stopping } = this.services;
-    const isFree = (name: string): boolean => !this.deployments.get(name)?.isRemoved;
-    await changes.until(() => [...deployments.keys()].every(isFree), stopping);
+  /** An application or a deployment that is being removed has to be gone before its name can be used again. */
+  canTake({ deployments }: ApplicationPlan): boolean {
+    return !this.isDeleting && [...deployments.keys()].every((name) => !this.deployments.get(name)?.isRemoved);
   }
 
-  /** Stores the plan, and then converges on it. */
+  /** Stores the plan, and then converges on it. The store is asked in the tick of the call. */
   async update(plan: ApplicationPlan): Promise<void> {
-    await this.untilNamesAreFree(plan);
-    this.#isStoring = true;
-    try {
+    await this.#whileStoring(async () => {
       // A target that runs in full but is still on trial is a better fallback than the version before it.
       for (const deployment of this.#notRemoved()) deployment.promote();
       const record = this.#recordFor(plan);
       await this.services.store.put("applications", record);
       this.#adopt(record, plan);
-    } finally {
-      this.#isStoring = false;
-    }
-    this.reconcile();
+    });
     this.#save();
   }
 
-  /** Resolves when the application's last replica has gone. */
+  /** Stores the deletion, and then begins to stop the replicas. The store is asked in the tick of the call. */
   async delete(): Promise<void> {
-    const { changes, stopping, store } = this.services;
-    this.#isStoring = true;
-    try {
-      await store.remove("applications", this.#record.id);
-    } finally {
-      this.#isStoring = false;
-    }
-    this.isDeleting = true;
-    this.changed();
-
-    // The ingress goes first, because the requests that it has accepted may need the other deployments.
-    const ingress = this.deployments.get(this.#servingEndpoint().ingress);
-    if (ingress && !ingress.isRemoved) await this.#drainAndRemove(ingress);
-    for (const deployment of this.#notRemoved()) deployment.remove();
-    await changes.until(() => this.deployments.size === 0, stopping);
+    await this.#whileStoring(async () => {
+      await this.services.store.remove("applications", this.#record.id);
+      this.isDeleting = true;
+    });
+    // This fails only if the runtime stops, which ends the replicas too.
+    this.#removeDeployments().catch(ignore);
   }
 
   /** How the deploy of the whole application, or of one deployment, has ended. Nothing while it is under way. */
@@ -159,7 +162,18 @@ export class Application {
     return [...shown].map((suffix) => ({ label: prefix + suffix, path: pathOf(suffix) }));
   }
 
-  #recordFor({ route, ingress, isDeclared, deployments }: ApplicationPlan): ApplicationRecord {
+  /** Holds back the steps that change the record, and takes them afterwards, whether or not the store has refused. */
+  async #whileStoring(store: () => Promise<void>): Promise<void> {
+    this.#isStoring = true;
+    try {
+      await store();
+    } finally {
+      this.#isStoring = false;
+      this.reconcile();
+    }
+  }
+
+  #recordFor({ route, ingress, isDeclared, deployments, successor }: ApplicationPlan): StoredApplication {
     const planned = [...deployments].map(([name, target]) => {
       return { name, target, lastGood: this.deployments.get(name)?.record.lastGood };
     });
@@ -170,12 +184,13 @@ export class Application {
       endpoint: { route, ingress },
       lastEndpoint: this.#servingEndpoint(),
       isDeclared,
+      successor,
       deployedAtMs: this.services.clock.epochMs(),
       deployments: [...planned, ...retiring],
     };
   }
 
-  #adopt(record: ApplicationRecord, plan: ApplicationPlan): void {
+  #adopt(record: StoredApplication, plan: ApplicationPlan): void {
     this.#record = record;
     for (const each of record.deployments) {
       if (!each.isRetiring && !this.deployments.has(each.name)) this.#add(each);
@@ -209,6 +224,7 @@ export class Application {
     const deployment: Deployment = new Deployment(this.#record.id, record, this.services, {
       changed,
       promoted: () => this.#save(),
+      cutShort: (sentence) => this.#onCutShort(sentence),
     });
     deployment.traffic.setQueue(router, () => router.waiting);
     this.deployments.set(record.name, deployment);
@@ -236,15 +252,34 @@ export class Application {
     this.#save();
   }
 
+  /** The ingress goes first, because the requests that it has accepted may need the other deployments. */
+  async #removeDeployments(): Promise<void> {
+    const ingress = this.deployments.get(this.#servingEndpoint().ingress);
+    if (ingress && !ingress.isRemoved) await this.#drainAndRemove(ingress);
+    for (const deployment of this.#notRemoved()) deployment.remove();
+  }
+
   /** Requests that wait at the front door get as long to reach a replica as a replica gets to finish them. */
   async #drainAndRemove(ingress: Deployment): Promise<void> {
     const { clock, changes, stopping } = this.services;
-    const deadlineMs = clock.monotonicMs() + ingress.settings.gracefulShutdownTimeoutS * 1000;
-    while (this.#routers.get(ingress)?.waiting && clock.monotonicMs() < deadlineMs) {
-      await sleep(clock, QUEUE_POLL_MS, stopping);
+    const limitS = ingress.settings.gracefulShutdownTimeoutS;
+    const deadlineMs = clock.monotonicMs() + limitS * 1000;
+    const waiting = (): number => this.#routers.get(ingress)?.waiting ?? 0;
+    while (waiting() > 0 && clock.monotonicMs() < deadlineMs) await sleep(clock, QUEUE_POLL_MS, stopping);
+    if (waiting() > 0) {
+      const requests = count(waiting(), "request");
+      this.#onCutShort(
+        `Application "${this.#record.id}" refused ${requests} that had reached no replica within gracefulShutdownTimeoutS (${limitS} s).`,
+      );
     }
     ingress.remove();
     await changes.until(() => ingress.replicas.length === 0, stopping);
+  }
+
+  /** The runtime's log gets the sentence too, since a deleted application has no log left to ask for. */
+  #onCutShort(sentence: string): void {
+    console.error(sentence);
+    if (this.isDeleting) this.deletionWarnings.push(sentence);
   }
 
   #servingEndpoint(): ApplicationRecord["endpoint"] {
@@ -259,10 +294,20 @@ export class Application {
     return this.#notRemoved().filter(({ record }) => !record.isRetiring);
   }
 
-  /** Stores the progress towards the plan. If this write fails, the next runtime only has to make that progress again. */
+  /**
+   * Stores the progress towards the plan. Until that has succeeded, the next runtime would not know that the target has
+   * run, and might give it up.
+   */
   #save(): void {
-    if (this.#isStoring || this.isDeleting) return;
+    this.#saveRetry?.cancel();
+    if (this.isDeleting) return;
+    if (this.#isStoring) return this.#saveLater();
     const deployments = this.#notRemoved().map(({ record }) => record);
-    this.services.store.put("applications", { ...this.#record, deployments }).catch(ignore);
+    this.services.store.put("applications", { ...this.#record, deployments }).catch(() => this.#saveLater());
+  }
+
+  #saveLater(): void {
+    this.#saveRetry?.cancel();
+    this.#saveRetry = this.services.clock.after(RETRY_SAVE_MS, () => this.#save());
   }
 }

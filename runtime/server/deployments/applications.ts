@@ -1,7 +1,10 @@
+import { ignore } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
+import { count } from "../../base/words";
 import { readConfig } from "../../code/config-file";
+import type { HttpConfig } from "../../contracts/config";
 import type { Params, Result } from "../../contracts/control";
 import type { DeploymentName } from "../../contracts/deployments/methods";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
@@ -10,18 +13,24 @@ import type { LogSource } from "../../contracts/runtime";
 import { Connections } from "../../rpc/connections";
 import type { FailedCall } from "../../storage/job-folder";
 import type { Services } from "../services";
+import type { StopDeadline } from "../stop-deadline";
 import type { ApplicationRecord } from "../store/records";
 import { Application, type ApplicationPlan } from "./application";
+import { ClientConnections } from "./client-connections";
 import type { Deployment } from "./deployment";
+import { countDescriptors } from "./descriptors";
 import { FrontDoor } from "./front-door";
 import { metricsPage } from "./prometheus";
 
-/** Makes an application's next plan from its present plan, which is absent if the application is new. */
-export type Planner = (present: ApplicationPlan | undefined) => ApplicationPlan | Promise<ApplicationPlan>;
+/** What one command does to the applications. */
+export interface ApplicationChange {
+  /** The applications to create or update. */
+  readonly plans?: readonly ApplicationPlan[];
+  readonly deletions?: readonly Application[];
+}
 
-// The keys of locks. The lock of an application begins with a slash, so that no application's name can be one of these.
 const FRONT_DOOR_LOCK = "front door";
-const ROUTES_LOCK = "routes";
+const RECORDS_LOCK = "records";
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {
@@ -41,49 +50,85 @@ export class Applications {
   }
 
   readonly all = new Map<string, Application>();
-  readonly #frontDoor = new FrontDoor(() => metricsPage(this.status()));
-  readonly #connections = new Connections(undefined, this.#frontDoor.answerReplica);
+  readonly #frontDoor: FrontDoor;
+  readonly #connections: Connections;
   readonly #locks = new KeyedLock();
+  /** The renamed applications whose deletion has been tried. If the store refuses that, the next deploy tries again. */
+  readonly #replaced = new WeakSet<Application>();
 
-  private constructor(private readonly services: Services) {}
+  private constructor(private readonly services: Services) {
+    const clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
+    this.#frontDoor = new FrontDoor(clients, () => metricsPage(this.status()));
+    this.#connections = new Connections(undefined, this.#frontDoor.answerReplica);
+  }
 
   /** The deployments of all applications. */
   get deployments(): Deployment[] {
     return [...this.all.values()].flatMap((application) => [...application.deployments.values()]);
   }
 
-  /** Opens the front door, or brings it in line with `troupe.json`. */
-  openFrontDoor(): Promise<void> {
+  /**
+   * Opens the front door, or brings it in line with `troupe.json`. Gives a function that puts the front door back as it
+   * was, for a command that fails after this.
+   */
+  openFrontDoor(signal?: AbortSignal): Promise<() => Promise<void>> {
     const { store, workspace } = this.services;
-    return this.#locks.run(FRONT_DOOR_LOCK, async () => {
-      const lastPort = store.all("listeners")[0]?.port;
+    const open = async (): Promise<() => Promise<void>> => {
+      const before = this.#frontDoor.address;
       const http = readConfig(workspace.root)?.http ?? {};
-      const port = await this.#frontDoor.open(workspace.isTemporary ? { ...http, port: 0 } : http, lastPort);
-      // A port that `troupe.json` names is not stored, so that the front door leaves it when the file no longer names it.
-      if (http.port === undefined && port !== lastPort) await store.put("listeners", { id: "http", port });
-    });
+      const config = workspace.isTemporary ? { ...http, port: 0 } : { ...http };
+      await this.#moveFrontDoor(config, store.all("listeners")[0]?.port);
+      const undo = async (): Promise<void> => {
+        const isLatest = this.#frontDoor.address?.config === config;
+        if (before && isLatest) await this.#moveFrontDoor(before.config, before.port);
+      };
+      return () => this.#locks.run(FRONT_DOOR_LOCK, undo).catch((error: unknown) => console.error(messageOf(error)));
+    };
+    return this.#locks.run(FRONT_DOOR_LOCK, open, signal);
   }
 
-  /** Creates or updates an application. Changes to one application happen in turn. */
-  change(name: string, planner: Planner, { checkRoute }: { checkRoute: boolean }): Promise<void> {
-    return this.#locks.run(`/${name}`, async () => {
-      const existing = this.all.get(name);
-      const plan = await planner(existing?.plan);
-      // This wait can take as long as a request. Under the lock on routes, it would hold up every other application.
-      await existing?.untilNamesAreFree(plan);
-      await this.#locks.run(ROUTES_LOCK, async () => {
-        if (checkRoute) this.refuseIfRouteTaken(plan.route, (other) => other.name !== name);
-        await (existing ? existing.update(plan) : this.#create(plan));
-      });
-    });
+  /**
+   * Stores a change in one write, so that all of it happens or none, and then begins to converge on it. `decide` makes
+   * the change from the applications as they are when its turn comes, and may be asked more than once. Nothing is stored
+   * once `signal` has aborted.
+   *
+   * Only the write holds the lock. So a command that waits, for code or for replicas, holds up no other command.
+   */
+  async change(decide: () => ApplicationChange, signal?: AbortSignal): Promise<void> {
+    const isPossible = ({ plans = [] }: ApplicationChange): boolean =>
+      plans.every((plan) => this.all.get(plan.name)?.canTake(plan) ?? true);
+    const storeIfPossible = async (): Promise<boolean> => {
+      const change = decide();
+      if (!isPossible(change)) return false;
+      await this.#store(change);
+      return true;
+    };
+    while (!(await this.#locks.run(RECORDS_LOCK, storeIfPossible, signal))) {
+      await this.services.changes.until(() => isPossible(decide()), signal ?? this.services.stopping);
+    }
   }
 
-  delete(name: string): Promise<void> {
-    return this.#locks.run(`/${name}`, async () => {
-      await this.existing(name).delete();
-      this.all.delete(name);
-      this.#onChange();
-    });
+  /** Resolves when the application's last replica has gone, with a sentence on each thing that a deadline cut short. */
+  async delete(name: string, signal: AbortSignal): Promise<string[]> {
+    let deletions: Application[] = [];
+    await this.change(() => {
+      deletions = [this.existing(name)];
+      return { deletions };
+    }, signal);
+    return this.untilGone(deletions);
+  }
+
+  /** For applications whose deletion is stored. Gives a sentence on each thing that a deadline cut short. */
+  async untilGone(deleted: readonly Application[]): Promise<string[]> {
+    const { changes, stopping } = this.services;
+    // A stop of the runtime completes the deletion, and so is no failure.
+    await changes.until(() => deleted.every(({ isGone }) => isGone), stopping).catch(ignore);
+    return deleted.flatMap(({ deletionWarnings }) => deletionWarnings);
+  }
+
+  /** Deletes a renamed application, unless its successor does not run or it has been deployed again by now. */
+  deleteIfReplaced(application: Application): Promise<void> {
+    return this.change(() => ({ deletions: this.#isReplaced(application) ? [application] : [] }));
   }
 
   /** Only the applications whose plans pass `isRival` count as holders of the route. */
@@ -174,6 +219,37 @@ export class Applications {
     for (const deployment of this.deployments) deployment.promote();
   }
 
+  /** The requests that outlast the drain may still be answered while their replicas stop. */
+  async reportUnanswered(deadline: StopDeadline): Promise<void> {
+    const unanswered = await this.#frontDoor.countUnanswered(deadline.limitMs);
+    if (unanswered === 0) return;
+    deadline.cutShort(`The stop cut off ${count(unanswered, "HTTP request")} that did not finish in time.`);
+  }
+
+  async #moveFrontDoor(config: HttpConfig, lastPort: number | undefined): Promise<void> {
+    const { store } = this.services;
+    const port = await this.#frontDoor.open(config, lastPort);
+    // A port that `troupe.json` names is not stored, so that the front door leaves it when the file no longer names it.
+    if (config.port !== undefined || port === store.all("listeners")[0]?.port) return;
+    // The store logs a refusal, and the front door serves all the same.
+    await store.put("listeners", { id: "http", port }).catch(ignore);
+  }
+
+  /** The store writes together what it is given in one tick, so nothing here may wait before all of it has been given. */
+  async #store({ plans = [], deletions = [] }: ApplicationChange): Promise<void> {
+    const writes = [
+      ...plans.map((plan) => this.all.get(plan.name)?.update(plan) ?? this.#create(plan)),
+      ...deletions.filter(({ isDeleting }) => !isDeleting).map((application) => application.delete()),
+    ];
+    // The lock is held until every application has taken the outcome in.
+    await Promise.allSettled(writes);
+    await Promise.all(writes);
+  }
+
+  #isReplaced({ successor, isDeleting }: Application): boolean {
+    return successor !== undefined && !isDeleting && this.all.get(successor)?.outcomeOf(undefined) === "running";
+  }
+
   async #create({ name, route, ingress, isDeclared, deployments }: ApplicationPlan): Promise<void> {
     const record = {
       id: name,
@@ -197,6 +273,17 @@ export class Applications {
   }
 
   #onChange(): void {
+    for (const [name, application] of this.all) {
+      if (application.isGone) {
+        this.all.delete(name);
+      } else if (!this.#isReplaced(application)) {
+        this.#replaced.delete(application);
+      } else if (!this.#replaced.has(application)) {
+        this.#replaced.add(application);
+        // The store logs a refusal.
+        this.deleteIfReplaced(application).catch(ignore);
+      }
+    }
     this.#frontDoor.setMounts([...this.all.values()].flatMap(({ mount }) => mount ?? []));
     this.services.changes.notify();
   }

@@ -5,8 +5,8 @@ import type { Session } from "../control/session";
 import { declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Revision } from "../store/records";
-import type { ApplicationPlan } from "./application";
-import type { Applications } from "./applications";
+import type { Application, ApplicationPlan } from "./application";
+import type { ApplicationChange, Applications } from "./applications";
 import type { Deployer } from "./deployer";
 import { asSuccessorOf } from "./revision";
 
@@ -23,16 +23,31 @@ export async function planApplications(
   for (const [name, application] of Object.entries(declared)) {
     const plan = await planApplication(name, application, root, deployer, session);
     checkRoute(plan, plans);
-    // An application that the file declares, or once declared, is no rival: it is about to get its new route or to go.
-    applications.refuseIfRouteTaken(plan.route, (other) => !other.isDeclared && !Object.hasOwn(declared, other.name));
     plans.push(plan);
   }
+  refuseTakenRoutes(plans, applications);
+
+  let restoreFrontDoor: (() => Promise<void>) | undefined;
+  let dropped: Application[] = [];
   return {
     declared: { applications: Object.keys(declared) },
     async prepare() {
-      if (plans.length > 0 || applications.all.size > 0) await applications.openFrontDoor();
+      if (plans.length > 0 || applications.all.size > 0) restoreFrontDoor = await applications.openFrontDoor();
     },
-    apply: () => applyPlans(plans, applications, session.signal),
+    async apply() {
+      try {
+        await applications.change(() => {
+          refuseTakenRoutes(plans, applications);
+          dropped = droppedBy(plans, applications);
+          return changeFor(plans, dropped, applications);
+        });
+      } catch (error) {
+        await restoreFrontDoor?.();
+        throw error;
+      }
+      return [];
+    },
+    prune: () => untilDropped(dropped, applications, session.signal),
   };
 }
 
@@ -65,30 +80,54 @@ function checkRoute({ name, route }: ApplicationPlan, others: readonly Applicati
   );
 }
 
-async function applyPlans(
+/** An application that the file declares, or once declared, is no rival: it is about to get its new route or to go. */
+function refuseTakenRoutes(plans: readonly ApplicationPlan[], applications: Applications): void {
+  const isRival = (other: ApplicationPlan): boolean =>
+    !other.isDeclared && !plans.some(({ name }) => name === other.name);
+  for (const { route } of plans) applications.refuseIfRouteTaken(route, isRival);
+}
+
+/** The applications that the file declared earlier, and no longer does. */
+function droppedBy(plans: readonly ApplicationPlan[], applications: Applications): Application[] {
+  return [...applications.all.values()].filter(
+    ({ plan, isDeleting }) => plan.isDeclared && !isDeleting && !plans.some(({ name }) => name === plan.name),
+  );
+}
+
+/** A dropped application whose route another takes has been renamed, and goes on serving until its successor can. */
+function changeFor(
   plans: readonly ApplicationPlan[],
+  dropped: readonly Application[],
+  applications: Applications,
+): ApplicationChange {
+  const updates = plans.map((plan) => merged(applications.all.get(plan.name)?.plan, plan));
+  const deletions: Application[] = [];
+  for (const application of dropped) {
+    const successor = plans.find(({ route }) => route === application.plan.route);
+    if (successor) updates.push({ ...application.plan, successor: successor.name });
+    else deletions.push(application);
+  }
+  return { plans: updates, deletions };
+}
+
+/** Only waits and reports. The deletions are stored, and go on if the caller leaves or the runtime is killed. */
+async function untilDropped(
+  dropped: readonly Application[],
   applications: Applications,
   signal: AbortSignal,
 ): Promise<string[]> {
-  const presentPlans = [...applications.all.values()].map(({ plan }) => plan);
-  const dropped = presentPlans.filter(
-    ({ name, isDeclared }) => isDeclared && !plans.some((plan) => plan.name === name),
-  );
-  // The routes have been checked together, which lets two applications swap theirs.
-  const apply = (plan: ApplicationPlan): Promise<void> =>
-    applications.change(plan.name, (present) => merged(present, plan), { checkRoute: false });
-  await Promise.all(plans.map(apply));
-
   const notes: string[] = [];
-  for (const { name, route } of dropped) {
-    // A renamed application goes on serving its route until its successor can.
-    const successor = plans.find((plan) => plan.route === route);
-    const settled = successor && (await applications.settled({ name: successor.name }, signal));
-    if (settled && !settled.isRunning) {
-      notes.push(`Kept application "${name}" on ${route}, since its successor does not run.`);
+  for (const application of dropped) {
+    const { name, route, successor } = application.plan;
+    if (successor !== undefined && !application.isDeleting) {
+      await applications.settled({ name: successor }, signal);
+      await applications.deleteIfReplaced(application);
+    }
+    if (application.isDeleting) {
+      const warnings = await applications.untilGone([application]);
+      notes.push(...warnings, `Deleted application "${name}".`);
     } else {
-      await applications.delete(name);
-      notes.push(`Deleted application "${name}".`);
+      notes.push(`Kept application "${name}" on ${route}, since its successor does not run.`);
     }
   }
   return notes;

@@ -9,10 +9,11 @@ import { formatTarget, targetName, type TargetRef } from "../../contracts/target
 import { FrozenSources } from "../../storage/frozen-sources";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import { admit } from "../admit";
+import type { Session } from "../control/session";
 import type { Services } from "../services";
 import type { Revision } from "../store/records";
 import type { ApplicationPlan } from "./application";
-import type { Applications } from "./applications";
+import type { ApplicationChange, Applications } from "./applications";
 import { asSuccessorOf, revisionOf } from "./revision";
 
 /** A deployment whose code has been frozen and loaded, and whose options have been checked. */
@@ -22,13 +23,14 @@ export interface PreparedDeployment {
   readonly options: DeploymentOptions;
 }
 
-/** Turns what users ask for into plans for applications. `deployerJobId` is always the name of the asking connection. */
+/** Turns what users ask for into plans for applications. A command whose caller has gone is not stored. */
 export class Deployer {
   constructor(
     private readonly services: Services,
     private readonly applications: Applications,
   ) {}
 
+  /** `deployerJobId` is the name of the asking connection. */
   async prepare(
     target: TargetRef,
     args: string,
@@ -49,9 +51,9 @@ export class Deployer {
     return { options, revision: { ...parts, replicaConfig, startTimeMs, deployerJobId, given } };
   }
 
-  async deploy(request: Params<"deployments.deploy">, deployerJobId: string): Promise<DeploymentName> {
+  async deploy(request: Params<"deployments.deploy">, session: Session): Promise<DeploymentName> {
     const given = deploymentOptions.checkReceived(request.options, "deployment options");
-    const { revision, options } = await this.prepare(request.target, request.args, given, deployerJobId);
+    const { revision, options } = await this.prepare(request.target, request.args, given, session.name);
     const { code } = revision.replicaConfig;
     const name = options.name ?? targetName(code);
     const application = options.application ?? name;
@@ -63,12 +65,11 @@ export class Deployer {
       { name: targetName(code) },
       `name for ${target} (rename the file, or use a named export)`,
     );
-    await this.applications.openFrontDoor();
 
     // Without `application`, the name is that of the whole application, and the target becomes its ingress.
     const isWholeApplication = options.application === undefined;
     let deployment = name;
-    const planner = (present: ApplicationPlan | undefined): ApplicationPlan => {
+    const planFrom = (present: ApplicationPlan | undefined): ApplicationPlan => {
       if (isWholeApplication) deployment = present?.ingress ?? targetName(code);
       const deployments = new Map(present?.deployments);
       deployments.set(deployment, asSuccessorOf(deployments.get(deployment), revision));
@@ -76,28 +77,55 @@ export class Deployer {
       if (keepsEndpoint) return { ...present, deployments };
       return { name: application, route, ingress: deployment, isDeclared: false, deployments };
     };
-    await this.applications.change(application, planner, { checkRoute: true });
+    const decide = (): ApplicationChange => {
+      const plan = planFrom(this.applications.all.get(application)?.plan);
+      this.applications.refuseIfRouteTaken(plan.route, (other) => other.name !== application);
+      return { plans: [plan] };
+    };
+    const restoreFrontDoor = await this.applications.openFrontDoor(session.signal);
+    try {
+      await this.applications.change(decide, session.signal);
+    } catch (error) {
+      await restoreFrontDoor();
+      throw error;
+    }
     return { application, deployment };
   }
 
-  /** Moves deployments to their code as it is on disk, with the options that they were given. */
-  async redeploy({ name, deployment }: Params<"deployments.redeploy">, deployerJobId: string): Promise<void> {
-    await this.#revise(name, deployment, async (present) => {
+  /**
+   * Moves deployments to their code as it is on disk, with the options that they were given. If another command changes
+   * one of them while the code loads, this begins again, so that it does not undo that command.
+   */
+  async redeploy(request: Params<"deployments.redeploy">, session: Session): Promise<void> {
+    const before = this.#targetsOf(request.name, request.deployment);
+    const revised = new Map<string, Revision>();
+    for (const [name, present] of before) {
       const { code, args } = present.replicaConfig;
       const target = { ...code, file: resolve(this.services.workspace.root, code.file) };
-      const { revision } = await this.prepare(target, args, present.given, deployerJobId);
-      return { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared };
-    });
+      const { revision } = await this.prepare(target, args, present.given, session.name);
+      revised.set(name, { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared });
+    }
+    let plans: ApplicationPlan[] = [];
+    await this.applications.change(() => {
+      const { plan } = this.applications.existing(request.name);
+      const isOvertaken = [...before].some(([name, target]) => plan.deployments.get(name) !== target);
+      plans = isOvertaken ? [] : [withTargets(plan, revised)];
+      return { plans };
+    }, session.signal);
+    if (plans.length === 0) await this.redeploy(request, session);
   }
 
   /** Changes only the number of replicas, and ends any autoscaling. The code stays as it was frozen. */
-  async scale({ application, deployment, numReplicas }: Params<"deployments.scale">): Promise<void> {
+  scale({ application, deployment, numReplicas }: Params<"deployments.scale">, session: Session): Promise<void> {
     const fixedCount = { numReplicas, autoscaling: undefined };
-    await this.#revise(application, deployment, (present) => ({
-      ...present,
-      deploymentConfig: { ...present.deploymentConfig, ...fixedCount },
-      given: { ...present.given, ...fixedCount },
-    }));
+    return this.applications.change(() => {
+      const targets = this.#targetsOf(application, deployment);
+      for (const [name, present] of targets) {
+        const deploymentConfig = { ...present.deploymentConfig, ...fixedCount };
+        targets.set(name, { ...present, deploymentConfig, given: { ...present.given, ...fixedCount } });
+      }
+      return { plans: [withTargets(this.applications.existing(application).plan, targets)] };
+    }, session.signal);
   }
 
   /** The source files that each deployment's target was made from. */
@@ -120,22 +148,19 @@ export class Deployer {
     return stats?.isFile() ? stats.mtimeMs : undefined;
   }
 
-  /** Revises the target of one deployment or, without `onlyDeployment`, of each deployment of the application. */
-  async #revise(
-    application: string,
-    onlyDeployment: string | undefined,
-    revise: (present: Revision) => Revision | Promise<Revision>,
-  ): Promise<void> {
+  /** The target of one deployment or, without `onlyDeployment`, of each deployment of the application. */
+  #targetsOf(application: string, onlyDeployment: string | undefined): Map<string, Revision> {
+    const { deployments } = this.applications.existing(application).plan;
+    if (onlyDeployment === undefined) return new Map(deployments);
     // This look-up is made for its error.
-    if (onlyDeployment !== undefined) this.applications.deployment({ application, deployment: onlyDeployment });
-    const planner = async (): Promise<ApplicationPlan> => {
-      const { plan } = this.applications.existing(application);
-      const deployments = new Map(plan.deployments);
-      for (const [name, present] of plan.deployments) {
-        if (onlyDeployment === undefined || name === onlyDeployment) deployments.set(name, await revise(present));
-      }
-      return { ...plan, deployments };
-    };
-    await this.applications.change(application, planner, { checkRoute: false });
+    this.applications.deployment({ application, deployment: onlyDeployment });
+    const target = deployments.get(onlyDeployment);
+    if (target) return new Map([[onlyDeployment, target]]);
+    const message = `Deployment "${onlyDeployment}" is being removed from application "${application}". Deploy it again to keep it.`;
+    throw troupeError("APPLICATION_NOT_FOUND", message);
   }
+}
+
+function withTargets(plan: ApplicationPlan, targets: ReadonlyMap<string, Revision>): ApplicationPlan {
+  return { ...plan, deployments: new Map([...plan.deployments, ...targets]) };
 }

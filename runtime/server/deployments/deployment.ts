@@ -2,7 +2,9 @@ import type { Timer } from "../../base/clock";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
+import type { Impairment } from "../../contracts/condition";
 import type { RuntimeEvent, Sample } from "../../contracts/dashboard/messages";
+import { DEFAULT_START_TIMEOUT_S } from "../../contracts/deployments/options";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
 import { withoutLogTail } from "../../contracts/errors/explanation";
@@ -10,14 +12,14 @@ import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
 import { STABLE_MS } from "../actors/restart-policy";
-import { CrashHistory } from "../crash-history";
 import type { OutdatedCode } from "../outdated-code";
 import type { DeploymentRecord, Revision } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
 import { FailedRequests } from "./failed-requests";
 import { Replica, type ReplicaFault, type ReplicaServices } from "./replica";
+import { ReplicaCrashes } from "./replica-crashes";
 import { ReplicaSet } from "./replica-set";
-import { differenceBetween, fallbackOf, haveSameReplicas, versionOf } from "./revision";
+import { differenceBetween, fallbackOf, hasTargetRun, haveSameReplicas, versionOf } from "./revision";
 import { Rollout, type RolloutContext } from "./rollout";
 import { routingTableOf } from "./routing-table";
 import { type DeploymentSettings, settingsOf } from "./settings";
@@ -35,6 +37,8 @@ export interface DeploymentListener {
   changed(): void;
   /** The deployment's record has a new `lastGood`, and should be stored. */
   promoted(): void;
+  /** A replica was killed because its stop took too long. */
+  cutShort(sentence: string): void;
 }
 
 /** How long to wait after a fault in Troupe's own code before trying again. */
@@ -66,14 +70,15 @@ export class Deployment {
     runningTargets: () => this.#runningTargets(),
     maxConstructorRetryCount: () => this.settings.maxConstructorRetryCount,
   };
-  readonly #crashes: CrashHistory;
+  readonly #crashes: ReplicaCrashes;
   #rollout: Rollout;
   #state: StatusState = { status: "UPDATING", statusTrigger: "CONFIG_UPDATE_STARTED" };
   #stateSinceMs: number;
   /** Set during the wait that follows a failure, in which no replica starts. */
   #backoff: Timer | undefined;
-  /** Promotes the target when its trial is over. */
-  #trial: Timer | undefined;
+  /** Runs out when the target has run in full for long enough to count as stable, which also ends its trial. */
+  #untilStable: Timer | undefined;
+  #cutShort: string | undefined;
 
   /** Nothing starts before the first call of `reconcile`. */
   constructor(
@@ -84,11 +89,10 @@ export class Deployment {
   ) {
     this.traffic = new Traffic(services.clock);
     this.failedRequests = new FailedRequests(application, services.workspace.root, services.clock);
-    this.#crashes = new CrashHistory(services.clock, () => this.reconcile());
+    this.#crashes = new ReplicaCrashes(services.clock, () => this.reconcile());
     this.settings = settingsOf(record.target.deploymentConfig);
     this.#stateSinceMs = services.clock.epochMs();
-    const hasTargetRunBefore = record.lastGood !== undefined && !fallbackOf(record);
-    this.#rollout = new Rollout(this.#rolloutContext, hasTargetRunBefore);
+    this.#rollout = new Rollout(this.#rolloutContext, hasTargetRun(record));
     this.#resetAutoscaler(undefined);
   }
 
@@ -122,6 +126,7 @@ export class Deployment {
   update(target: Revision): void {
     const wantedBefore = this.#wantedReplicas();
     const difference = this.outcome === "failed" ? "config" : differenceBetween(this.record.target, target);
+    if (!haveSameReplicas(this.record.target, target)) this.#crashes.startAfresh();
     this.record = { ...this.record, target };
     this.settings = settingsOf(target.deploymentConfig);
     if (difference === "none") return this.listener.changed();
@@ -135,7 +140,10 @@ export class Deployment {
       this.#transition(wanted > wantedBefore ? "scaledUp" : "scaledDown");
       this.#announce("scaling", `goes from ${wantedBefore} to ${count(wanted, "replica")}, as it was told to.`);
     }
-    this.#rollout = new Rollout(this.#rolloutContext, this.#runningTargets() > 0);
+    this.#rollout = new Rollout(this.#rolloutContext, this.#runningTargets() > 0 || hasTargetRun(this.record));
+    this.#cutShort = undefined;
+    // Trying again means a new replica in place of one that is stuck.
+    for (const replica of this.#stuckReplicas()) this.#replicaSet.stop(replica);
     this.#reconcileWithoutBackoff();
   }
 
@@ -171,7 +179,9 @@ export class Deployment {
   }
 
   routingTable(): RoutingTable {
-    const hasGivenUp = this.isRemoved || (this.#rollout.isExhausted && !this.#usableFallback());
+    const hasFallback = fallbackOf(this.record) !== undefined && !this.#rollout.isFallbackFailing;
+    const isFailing = this.#rollout.isExhausted || this.#stuckReplicas().length > 0;
+    const hasGivenUp = this.isRemoved || (isFailing && !hasFallback);
     const whyGivenUp = hasGivenUp ? this.#statusMessage() : undefined;
     return routingTableOf(this.record.name, this.replicas, this.settings.maxQueuedRequests, whyGivenUp);
   }
@@ -188,7 +198,7 @@ export class Deployment {
       ...this.#statusMessage(),
       location: this.#rollout.failure?.location,
       ...this.#crashes.info,
-      impairment: null,
+      impairment: this.#impairment() ?? null,
       isOutdated: this.services.outdatedCode.isOutdated(target.replicaConfig.code.bundle),
       targetReplicas: this.#wantedReplicas(),
       isAutoscaled: this.autoscaler !== undefined,
@@ -220,42 +230,89 @@ export class Deployment {
 
     const running = this.#runningTargets();
     if (running > 0) this.#rollout.hasStarted = true;
-    const isSettled = running === wanted && this.replicas.length === wanted;
-    if (!isSettled || this.isRemoved || this.#rollout.hasGivenUp) return;
-    this.#transition("settled");
+    // Requests are refused while every version fails, so nothing would wake the deployment from zero.
+    if (wanted === 0) this.#rollout.forgetFallbackFailures();
+    this.#untilStable?.cancel();
+    if (this.isRemoved || this.#rollout.hasGivenUp) return;
+    if (running === wanted && this.replicas.length === wanted) this.#settle();
+    else if (this.#stuckReplicas().length > 0) this.#transition("startsExhausted");
+  }
+
+  /** Exactly the wanted replicas run. That makes the deployment healthy, unless they keep crashing or one does not answer. */
+  #settle(): void {
+    this.#crashes.noteRecovery();
     this.#rollout.failure = undefined;
     // A target that replaces a good version is on trial at first, so that the good version returns if the target dies at once.
-    this.#trial?.cancel();
-    if (fallback) this.#trial = this.services.clock.after(STABLE_MS, () => this.promote());
-    else this.promote();
+    const isOnTrial = fallbackOf(this.record) !== undefined;
+    if (!isOnTrial) this.#rollout.noteSuccess();
+    if (this.#impairment()) this.#transition("settled", "replicaUnhealthy");
+    else this.#transition("settled");
+    this.#untilStable = this.services.clock.after(STABLE_MS, () => {
+      this.#rollout.noteStable();
+      this.promote();
+    });
+    if (!isOnTrial) this.promote();
+  }
+
+  #impairment(): Impairment | undefined {
+    if (this.isRemoved) return undefined;
+    const impairment = this.#crashes.impairment ?? this.replicas.find((each) => each.impairment)?.impairment;
+    if (impairment) return impairment;
+    // While some replicas run, the failed starts of the others leave the status at `UPDATING` or `UPSCALING`.
+    const { failure, hasReachedStartLimit, isExhausted } = this.#rollout;
+    if (!failure || !hasReachedStartLimit || isExhausted) return undefined;
+    return { kind: "CRASHING", message: `some of its replicas keep failing. ${withoutLogTail(failure)}` };
   }
 
   #startReplica(revision: Revision): Replica {
     const name = new ReplicaName(this.application, this.record.name, randomId(8));
     return new Replica(name, revision, this.services, {
       settings: () => this.settings,
+      // A version that has run may have hung for a passing reason. Each try gets twice as long, in case it is only slow.
+      startLimit: (replica) => ({
+        seconds: (this.settings.startTimeoutS ?? DEFAULT_START_TIMEOUT_S) * 2 ** this.#rollout.stuckStarts,
+        isEnforced: this.#rollout.hasStarted || !this.#isTarget(replica),
+      }),
       changed: () => this.reconcile(),
       worked: (replica, activity) => {
         this.traffic.record(activity);
         for (const failure of activity.failures) this.failedRequests.record(failure, replica.revision);
       },
-      failed: (replica, fault) => {
-        this.#replicaSet.stop(replica);
-        if (haveSameReplicas(replica.revision, this.record.target)) this.#onTargetFault(replica, fault);
-        else this.#rollout.noteOldVersionFault(fault);
-        this.#backOff(this.#rollout.restartDelayMs);
-        this.reconcile();
+      failed: (replica, fault) => this.#onFault(replica, fault),
+      cutShort: ({ hasFailed }, sentence) => {
+        // The failure of a replica is in the status already, and should leave it when the deployment has recovered.
+        if (!hasFailed) this.#cutShort = sentence;
+        this.listener.cutShort(sentence);
       },
     });
+  }
+
+  #onFault(replica: Replica, fault: ReplicaFault): void {
+    this.#replicaSet.stop(replica);
+    if (fault.kind === "crash" || fault.kind === "health") this.#crashes.record(fault.reason, replica.launchedAtMs);
+    if (fault.kind === "stuck") this.#rollout.stuckStarts++;
+    if (this.#isTarget(replica)) {
+      this.#onTargetFault(replica, fault);
+      this.#backOff(this.#rollout.restartDelayMs);
+    } else {
+      this.#crashes.startAfresh();
+      this.#rollout.noteOldVersionFault(fault);
+      this.#backOff(this.#rollout.fallbackRestartDelayMs);
+    }
+    this.reconcile();
   }
 
   #onTargetFault({ name }: Replica, fault: ReplicaFault): void {
     const hasFallback = fallbackOf(this.record) !== undefined;
     const verdict = this.#rollout.noteTargetFault(name.replicaTag, fault, hasFallback);
-    if (verdict === "unhealthy") return this.#transition("replicaUnhealthy");
+    if (verdict === "unhealthy") {
+      // The sentence on the loop gives the same cause.
+      if (this.#crashes.loop) this.#rollout.failure = undefined;
+      return this.#transition("replicaUnhealthy");
+    }
     // A target that fails its trial is back to being deployed.
     if (this.#state.status === "HEALTHY") this.#transition("reconfigured");
-    if (this.#rollout.isExhausted) this.#transition("startsExhausted");
+    if (this.#rollout.isExhausted || fault.kind === "stuck") this.#transition("startsExhausted");
   }
 
   /** A wait that is under way is not made longer. */
@@ -290,15 +347,16 @@ export class Deployment {
     this.reconcile();
   }
 
-  #transition(event: DeploymentEvent): void {
+  /** Only the status after the last of the events is ever seen. */
+  #transition(...events: DeploymentEvent[]): void {
     const before = this.#state.status;
-    this.#state = nextStatus(this.#state, event);
+    this.#state = events.reduce(nextStatus, this.#state);
     const { status } = this.#state;
-    if (status !== before || event === "reconfigured") this.#stateSinceMs = this.services.clock.epochMs();
+    if (status !== before || events.includes("reconfigured")) this.#stateSinceMs = this.services.clock.epochMs();
     if (status === before) return;
     if (status === "DEPLOY_FAILED") {
-      const { failure } = this.#rollout;
-      this.#announce("failure", `could not be started. ${failure ? withoutLogTail(failure) : ""}`);
+      const { failure = this.#statusMessage() } = this.#rollout;
+      this.#announce("failure", `could not be started. ${withoutLogTail(failure)}`);
     } else if (status === "HEALTHY") {
       this.#announce("update", `is healthy, with ${count(this.#wantedReplicas(), "replica")}.`);
     }
@@ -317,6 +375,8 @@ export class Deployment {
       wantedReplicas: this.#wantedReplicas(),
       runningTargets: this.#runningTargets(),
       rollout: this.#rollout,
+      crashLoop: this.#crashes.loop,
+      cutShort: this.#cutShort,
     });
   }
 
@@ -326,15 +386,19 @@ export class Deployment {
   }
 
   #wantedFallbackReplicas(): number {
-    const fallback = this.#usableFallback();
+    const fallback = fallbackOf(this.record);
     if (!fallback) return 0;
     if (!this.autoscaler) return fallback.deploymentConfig.numReplicas;
     // When a deployment wakes from zero, the target gets its chance before the old version is started.
     return this.#rollout.failedStarts > 0 ? this.#wantedReplicas() : 0;
   }
 
-  #usableFallback(): Revision | undefined {
-    return this.#rollout.hasGivenUpFallback ? undefined : fallbackOf(this.record);
+  #isTarget({ revision }: Replica): boolean {
+    return haveSameReplicas(revision, this.record.target);
+  }
+
+  #stuckReplicas(): Replica[] {
+    return this.replicas.filter((replica) => replica.isOverdue && this.#isTarget(replica));
   }
 
   #runningTargets(): number {

@@ -14,14 +14,14 @@ export function deploymentsFeature(services: Services, applications: Application
   const callerQueues = new CallerQueues(changes);
   return {
     handlers: {
-      "deployments.deploy": (request, session) => deployer.deploy(request, session.name),
-      "deployments.redeploy": (request, session) => deployer.redeploy(request, session.name),
-      "deployments.scale": (request) => deployer.scale(request),
+      "deployments.deploy": (request, session) => deployer.deploy(request, session),
+      "deployments.redeploy": (request, session) => deployer.redeploy(request, session),
+      "deployments.scale": (request, session) => deployer.scale(request, session),
       "deployments.sources": () => deployer.sources(),
       "deployments.find": (request) => applications.find(request),
       "deployments.status": ({ name }) => applications.info(name),
       "deployments.settled": (request, { signal }) => applications.settled(request, signal),
-      "deployments.delete": ({ name }) => applications.delete(name),
+      "deployments.delete": async ({ name }, { signal }) => ({ warnings: await applications.delete(name, signal) }),
       "deployments.queued": (request, session) =>
         callerQueues.set(applications.deployment(request), session, request.queued),
       "deployments.routes": async (request, session) => {
@@ -47,6 +47,7 @@ export function deploymentsFeature(services: Services, applications: Application
       ];
     },
     drain: ({ limitMs }) => applications.drain(limitMs),
+    stop: (deadline) => applications.reportUnanswered(deadline),
   };
 }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import { type AddressInfo, isIPv6 } from "node:net";
+import { type AddressInfo, isIPv6, type Socket } from "node:net";
+import { finished } from "node:stream/promises";
 import { settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import type { HttpConfig } from "../../contracts/config";
@@ -9,6 +10,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { MAX_HEADER_BYTES } from "../../contracts/limits";
 import { answerFrom } from "../../rpc/peer";
 import type { Router } from "../../rpc/router";
+import type { ClientConnections } from "./client-connections";
 import { forward, respondWithError, type Upstream } from "./exchange";
 import type { MetricsPage } from "./prometheus";
 import { RequestBodies } from "./request-bodies";
@@ -48,7 +50,15 @@ export class FrontDoor {
   /** Longest prefix first. A prefix is the route as it appears in a URL, and is empty for the route `/`. */
   #mounts: (Mount & { readonly prefix: string })[] = [];
 
-  constructor(private readonly metrics: () => Promise<MetricsPage>) {}
+  constructor(
+    private readonly clients: ClientConnections,
+    private readonly metrics: () => Promise<MetricsPage>,
+  ) {}
+
+  /** What the latest successful `open` was given, and the port that it took. Nothing before the first. */
+  get address(): { readonly config: HttpConfig; readonly port: number } | undefined {
+    return this.#server && { config: this.#config, port: this.#port };
+  }
 
   /**
    * Listens where `config` says, and resolves with the port. If `config` names no port, the first free one is taken of
@@ -85,6 +95,13 @@ export class FrontDoor {
     clearInterval(sweeper);
   }
 
+  /** Waits up to `limitMs` for the requests under way, and says how many of them got no answer, half of one, or an error. */
+  async countUnanswered(limitMs: number): Promise<number> {
+    const responses = this.clients.underWay;
+    await settlesWithin(Promise.allSettled(responses.map((response) => finished(response))), limitMs);
+    return responses.filter(({ writableFinished, statusCode }) => !writableFinished || statusCode >= 500).length;
+  }
+
   urlOf(route: string): string {
     return `http://${this.#authority()}${encodePath(route)}`;
   }
@@ -114,6 +131,7 @@ export class FrontDoor {
   /** Listens on the first of the ports that works. */
   async #listen(host: string | undefined, [port, ...fallbackPorts]: number[]): Promise<void> {
     const server = createServer(SERVER_OPTIONS, (request, response) => this.#serve(request, response));
+    server.on("connection", (socket: Socket) => this.clients.admit(socket));
     try {
       await once(server.listen(port, host ?? DEFAULTS.host), "listening");
     } catch (error) {
@@ -138,12 +156,14 @@ export class FrontDoor {
     const rest = url.slice(mount.prefix.length);
     const handlerUrl = `http://${this.#authorityFor(headers.host)}${rest.startsWith("/") ? "" : "/"}${rest}`;
     this.#bodies.accept(request, response, maxBodyMb, (body) => {
+      this.clients.hold(response);
       const handlerHeaders = [...request.rawHeaders, "x-forwarded-prefix", mount.prefix];
       forward([request.method ?? "GET", handlerUrl, handlerHeaders, body], response, mount, requestTimeoutS);
     });
   }
 
   #serveMetrics(response: ServerResponse): void {
+    this.clients.hold(response);
     this.metrics().then(
       ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
       (error: unknown) => respondWithError(response, 500, messageOf(error)),

@@ -1,8 +1,8 @@
-import type { Timer } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { formatDuration } from "../../base/words";
+import { count, formatDuration } from "../../base/words";
 import { fits } from "../../contracts/cluster/resources";
+import type { Impairment } from "../../contracts/condition";
 import type { ReplicaActivity } from "../../contracts/deployments/metrics";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import type { ReplicaName } from "../../contracts/deployments/replica-name";
@@ -21,11 +21,15 @@ import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
 import { replicaLog } from "./replica-logs";
 import { versionOf } from "./revision";
 import type { DeploymentSettings } from "./settings";
+import { StartStopwatch } from "./start-stopwatch";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
-  /** `start`: it failed to start, or to take a new `userConfig`. `crash`: its process ended. `health`: it failed its checks. */
-  readonly kind: "start" | "crash" | "health";
+  /**
+   * `start`: it failed to start, or to take a new `userConfig`. `stuck`: either of those took too long. `crash`: its
+   * process ended. `health`: it failed its checks.
+   */
+  readonly kind: "start" | "stuck" | "crash" | "health";
   readonly reason: Explanation;
   /** For how long the replica had served; 0 if it never did. */
   readonly aliveMs: number;
@@ -37,11 +41,15 @@ export interface ReplicaFault {
 export interface ReplicaOwner {
   /** The settings of the deployment's target, which apply to the replicas of every version. */
   settings(): DeploymentSettings;
-  /** The replica's state, limit or warning may have changed. */
+  /** How long a start may take, and whether a replica that takes longer is replaced or only reported. */
+  startLimit(replica: Replica): { readonly seconds: number; readonly isEnforced: boolean };
+  /** The replica's state, limit, warning or impairment may have changed. */
   changed(): void;
   worked(replica: Replica, activity: ReplicaActivity): void;
   /** The owner must stop the replica. */
   failed(replica: Replica, fault: ReplicaFault): void;
+  /** The replica was killed because its stop took too long. */
+  cutShort(replica: Replica, sentence: string): void;
 }
 
 export interface ReplicaServices extends Pick<Services, "clock" | "changes" | "stopping"> {
@@ -56,11 +64,18 @@ const SLOW_START_MS = 30_000;
 export class Replica {
   state: ReplicaState = "STARTING";
   readonly actor: SupervisedActor;
+  readonly launchedAtMs: number;
+  hasFailed = false;
   /** What the worker last reported. */
   activity: ReplicaActivity | undefined;
 
   readonly #healthChecks = new AbortController();
-  readonly #slowStartTimer: Timer;
+  /** Runs while the replica is starting or being reconfigured. */
+  #stopwatch: StartStopwatch | undefined;
+  /** What the stopwatch showed when the health check that ends the start began. */
+  #firstCheckFromS: number | undefined;
+  /** The warning and the impairment as the owner last heard of them. */
+  #announcedCondition = "";
   /** The `maxConcurrentQueries` that the worker was last told. */
   #appliedLimit: number;
   #stateSinceMs: number;
@@ -74,13 +89,13 @@ export class Replica {
     private readonly services: ReplicaServices,
     private readonly owner: ReplicaOwner,
   ) {
-    this.#stateSinceMs = services.clock.monotonicMs();
-    this.#lastProgressMs = this.#stateSinceMs;
+    this.launchedAtMs = services.clock.monotonicMs();
+    this.#stateSinceMs = this.launchedAtMs;
+    this.#lastProgressMs = this.launchedAtMs;
     this.#appliedLimit = this.limit;
     this.actor = services.supervisor.start(replicaSpec(name, revision, this.#appliedLimit));
     this.actor.changes.subscribe(() => this.#onActorChange());
-    // Nothing else happens at the moment when a start becomes slow enough for a warning.
-    this.#slowStartTimer = services.clock.after(SLOW_START_MS + 100, () => owner.changed());
+    this.#enter("STARTING");
   }
 
   get isServing(): boolean {
@@ -100,6 +115,23 @@ export class Replica {
     }
     const message = this.#slowStartWarning() ?? this.#stallWarning() ?? this.#batchWarning();
     return message === undefined ? undefined : { message };
+  }
+
+  /** Whether the replica has been starting, or taking a new `userConfig`, for longer than it may. */
+  get isOverdue(): boolean {
+    return this.#stopwatch !== undefined && this.#stopwatch.elapsedS >= this.owner.startLimit(this).seconds;
+  }
+
+  /** Why the replica cannot do its work now. The message follows a colon. */
+  get impairment(): Impairment | undefined {
+    const subject = `replica ${this.name.replicaTag}`;
+    if (this.isOverdue) return { kind: "STUCK", message: `${subject} is stuck: ${this.#overdueMessage()}` };
+    const { impairment } = this.actor;
+    if (!impairment) return undefined;
+    // A start may block for a while, as when it loads a model. `startTimeoutS` says that it may take long, too.
+    const isExpected = impairment.kind !== "STUCK" || this.owner.settings().startTimeoutS !== undefined;
+    if (this.state !== "RUNNING" && isExpected) return undefined;
+    return { kind: impairment.kind, message: `${subject} cannot serve: ${impairment.message}` };
   }
 
   info(): ReplicaInfo {
@@ -143,8 +175,20 @@ export class Replica {
   async stop(): Promise<void> {
     this.#enter("STOPPING");
     this.#healthChecks.abort();
-    this.#slowStartTimer.cancel();
-    await this.actor.stop("leaving", this.owner.settings().gracefulShutdownTimeoutS * 1000);
+    const limitS = this.owner.settings().gracefulShutdownTimeoutS;
+    const wasCutShort = await this.actor.stop("leaving", limitS * 1000);
+    if (!wasCutShort) return;
+
+    const { log, subject, row } = this.actor.spec;
+    const ongoing = this.activity?.ongoing ?? 0;
+    const loss =
+      ongoing > 0
+        ? `cut off ${count(ongoing, "request")} and skipped onStop`
+        : "cut short what it was doing, such as onStop";
+    const sentence = `${subject} was killed after gracefulShutdownTimeoutS (${limitS} s), which ${loss}.`;
+    this.services.logs.note(log, sentence);
+    this.services.events.add("update", sentence, row);
+    this.owner.cutShort(this, sentence);
   }
 
   #onActorChange(): void {
@@ -157,7 +201,31 @@ export class Replica {
     } else if (this.actor.waitReason) {
       // The owner may stop an old replica to make room. That is put off, because the node pool is in the middle of a step.
       setImmediate(() => this.owner.changed());
+    } else {
+      this.#announceCondition();
     }
+  }
+
+  #onStartTick({ elapsedS }: StartStopwatch): void {
+    const { healthCheckTimeoutS } = this.owner.settings();
+    if (this.state === "STARTING" && this.activity?.isSetUp) {
+      this.#firstCheckFromS ??= elapsedS;
+      if (elapsedS - this.#firstCheckFromS >= healthCheckTimeoutS) {
+        const message = `its first health check had no answer within ${healthCheckTimeoutS} s.`;
+        return this.#fail("start", { error: undefined, reason: { message } });
+      }
+    }
+    if (this.isOverdue && this.owner.startLimit(this).isEnforced) {
+      return this.#fail("stuck", { error: undefined, reason: { message: this.#overdueMessage() } });
+    }
+    this.#announceCondition();
+  }
+
+  #announceCondition(): void {
+    const condition = (this.warning?.message ?? "") + (this.impairment?.message ?? "");
+    if (condition === this.#announcedCondition) return;
+    this.#announcedCondition = condition;
+    this.owner.changed();
   }
 
   #onActivity(activity: ReplicaActivity): void {
@@ -200,6 +268,7 @@ export class Replica {
     const { clock, logs, events, stopping } = this.services;
     const { error, reason, signal } = cause;
     if (this.state === "STOPPING" || stopping.aborted) return;
+    this.hasFailed = true;
     // The supervisor has already logged and announced a death.
     if (!this.actor.death) {
       const { log, subject, row } = this.actor.spec;
@@ -209,6 +278,12 @@ export class Replica {
     const aliveMs = this.#servingSinceMs === undefined ? 0 : clock.monotonicMs() - this.#servingSinceMs;
     const location = error instanceof TroupeError ? error.location : undefined;
     this.owner.failed(this, { kind, reason, aliveMs, location, signal });
+  }
+
+  #overdueMessage(): string {
+    const code = this.state === "UPDATING" ? "reconfigure" : "constructor, onStart or reconfigure";
+    const { seconds } = this.owner.startLimit(this);
+    return `its ${code} has not returned within ${seconds} s. Mend it and deploy again, or raise startTimeoutS.`;
   }
 
   #slowStartWarning(): string | undefined {
@@ -237,6 +312,14 @@ export class Replica {
   #enter(state: ReplicaState): void {
     this.state = state;
     this.#stateSinceMs = this.services.clock.monotonicMs();
+    this.#stopwatch?.stop();
+    this.#stopwatch = undefined;
+    if (state !== "STARTING" && state !== "UPDATING") return;
+    const isCounting = (): boolean => this.actor.worker?.isDebugged === false;
+    const stopwatch: StartStopwatch = new StartStopwatch(this.services.clock, isCounting, () =>
+      this.#onStartTick(stopwatch),
+    );
+    this.#stopwatch = stopwatch;
   }
 }
 

@@ -39,6 +39,11 @@ export function fallbackOf({ target, lastGood }: DeploymentRecord): Revision | u
   return lastGood && !haveSameReplicas(lastGood, target) ? lastGood : undefined;
 }
 
+/** Whether the target has run in full before, under this runtime or an earlier one. */
+export function hasTargetRun({ target, lastGood }: DeploymentRecord): boolean {
+  return lastGood !== undefined && haveSameReplicas(lastGood, target);
+}
+
 /** Whether a replica of one revision could become a replica of the other without a restart. */
 export function haveSameCode(a: Revision, b: Revision): boolean {
   const processOf = (revision: Revision): unknown => {

@@ -28,6 +28,8 @@ export interface RolloutContext {
 export class Rollout {
   /** The latest failure, for the deployment's status. */
   failure: (Explanation & { readonly location?: SourceLocation | undefined }) | undefined;
+  /** How many replicas were replaced because their start took too long. */
+  stuckStarts = 0;
   #targetFailures = NO_FAILURES;
   #fallbackFailures = NO_FAILURES;
 
@@ -54,20 +56,34 @@ export class Rollout {
     return this.isExhausted && !this.hasStarted;
   }
 
-  /** The last good version may fail to start as well, as when a file that it reads has gone. */
-  get hasGivenUpFallback(): boolean {
+  /** The last good version may fail to start as well, as when its database is down. It has run, so it is never given up. */
+  get isFallbackFailing(): boolean {
     return this.#fallbackFailures.failedStarts >= this.#startLimit();
   }
 
-  /** How long to wait before the next replica starts. */
+  /** How long to wait, after a fault of the target, before the next replica starts. */
   get restartDelayMs(): number {
     return restartDelayMs(this.#targetFailures, this.context.wantedReplicas());
   }
 
-  /** The target runs in full. */
+  /** How long to wait after a fault of an old version. */
+  get fallbackRestartDelayMs(): number {
+    return restartDelayMs(this.#fallbackFailures, this.context.wantedReplicas());
+  }
+
+  /** The target runs in full, and is not on trial. */
   noteSuccess(): void {
     this.#targetFailures = afterGoodStart(this.#targetFailures);
-    this.#fallbackFailures = afterGoodStart(this.#fallbackFailures);
+    this.forgetFallbackFailures();
+  }
+
+  /** The target has run in full for long enough that its earlier crashes should delay no further start. */
+  noteStable(): void {
+    this.#targetFailures = NO_FAILURES;
+  }
+
+  forgetFallbackFailures(): void {
+    this.#fallbackFailures = NO_FAILURES;
   }
 
   /**
@@ -79,7 +95,7 @@ export class Rollout {
     const { kind, reason, location, signal, aliveMs } = fault;
     const hasFailedTrial = hasFallback && kind === "crash" && !isStable(aliveMs) && signal !== "SIGKILL";
     if (hasFailedTrial) this.hasStarted = false;
-    if (kind === "start" || hasFailedTrial) {
+    if (kind === "start" || kind === "stuck" || hasFailedTrial) {
       this.#targetFailures = afterFailedStart(this.#targetFailures);
       this.failure = { ...explain("A replica could not start: ", reason), location };
       return "failedStart";
@@ -92,7 +108,8 @@ export class Rollout {
 
   /** What happens to a version on its way out says nothing about the target, so it stays out of the status. */
   noteOldVersionFault({ aliveMs }: ReplicaFault): void {
-    if (!isStable(aliveMs)) this.#fallbackFailures = afterFailedStart(this.#fallbackFailures);
+    if (isStable(aliveMs)) this.forgetFallbackFailures();
+    else this.#fallbackFailures = afterFailedStart(this.#fallbackFailures);
   }
 
   #startLimit(): number {

@@ -4,7 +4,7 @@ import { toWireError } from "../../contracts/errors/wire-error";
 import type { RoutingTable, RunningReplicaInfo } from "../../contracts/routing";
 import type { Replica } from "./replica";
 
-/** `whyGivenUp` is given if no further replica will start. If none is left either, requests fail and do not wait. */
+/** `whyGivenUp` is given if no replica is about to start. If none is left either, requests fail and do not wait. */
 export function routingTableOf(
   deploymentName: string,
   replicas: readonly Replica[],

@@ -13,14 +13,18 @@ export interface StatusFacts {
   readonly wantedReplicas: number;
   readonly runningTargets: number;
   readonly rollout: Rollout;
+  readonly crashLoop: Explanation | undefined;
+  /** What a deadline has last cut short since the latest deploy. */
+  readonly cutShort: string | undefined;
 }
 
 export type StatusExplanation = Pick<DeploymentSummary, "message" | "summary" | "waitReason">;
 
 /** Says why a deployment is not healthy, and since when. For a healthy deployment, it gives the replicas' warnings. */
 export function statusMessage(facts: StatusFacts): StatusExplanation {
-  const { replicas, rollout } = facts;
-  if (facts.status === "HEALTHY") return joinExplanations(distinctWarnings(replicas), " ");
+  const { replicas, rollout, crashLoop, cutShort } = facts;
+  const warnings = [...distinctWarnings(replicas), cutShort];
+  if (facts.status === "HEALTHY") return joinExplanations(warnings, " ");
 
   // The Swedish locale writes the local time as 2030-01-31 23:59:59.
   const since = `Since ${new Date(facts.sinceMs).toLocaleString("sv-SE")}.`;
@@ -35,13 +39,17 @@ export function statusMessage(facts: StatusFacts): StatusExplanation {
 
   const running = `${facts.runningTargets} of ${count(facts.wantedReplicas, "replica")} running`;
   const progress = stopping > 0 ? `${running}, ${stopping} stopping.` : `${running}.`;
-  const sentences = joinExplanations([progress, ...distinctWarnings(replicas), rollout.failure], " ");
+  const sentences = joinExplanations([progress, ...warnings, rollout.failure, crashLoop], " ");
   const waiting = replicas.find(({ state, actor }) => state === "STARTING" && actor.waitReason);
   return { ...explain(sentences, `\n${since}`), waitReason: waiting?.actor.waitReason?.reason };
 }
 
+/** A replica's impairment takes the place of its warning, which would only say the same more mildly. */
 function distinctWarnings(replicas: readonly Replica[]): Explanation[] {
-  const warnings = replicas.flatMap(({ warning }) => warning ?? []);
+  const warnings = replicas.flatMap(({ impairment, warning }) => {
+    if (!impairment) return warning ?? [];
+    return { message: impairment.message.charAt(0).toUpperCase() + impairment.message.slice(1) };
+  });
   const byMessage = new Map(warnings.map((warning) => [warning.message, warning]));
   return [...byMessage.values()];
 }

@@ -19,7 +19,7 @@ export type DeploymentEvent =
   | "autoscaledUp"
   | "autoscaledDown"
   | "replicaUnhealthy"
-  /** Too many starts of the target have failed, and none of its replicas runs. */
+  /** Too many starts of the target have failed, and none of its replicas runs; or a start is stuck. */
   | "startsExhausted"
   | "deleted"
   /** Troupe's own code has thrown. */

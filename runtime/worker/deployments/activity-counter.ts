@@ -48,7 +48,7 @@ export class ActivityCounter implements BatchWatcher {
   }
 
   /** Gives the counts, and resets them for the next report. */
-  take(ongoing: number): ReplicaActivity {
+  take(ongoing: number): Omit<ReplicaActivity, "isSetUp"> {
     const activity = {
       ongoing,
       requests: this.#requests,

@@ -36,6 +36,7 @@ export class ReplicaHost implements Host {
   readonly #waitingCallers = new Map<ReplyChannel, IncomingCall>();
   /** Stays 0 until the replica has started. */
   #limit = 0;
+  #isSetUp = false;
   #isStopping = false;
   /** Health checks run one at a time, each after this promise. */
   #lastHealthCheck: Promise<unknown> = Promise.resolve();
@@ -67,11 +68,13 @@ export class ReplicaHost implements Host {
     const construct = isClass(exported) ? await constructorOf(this.spec, this.services) : () => asHandler(exported);
     await this.#instance.start(construct);
     if (userConfig !== undefined) await this.command({ kind: "reconfigure", userConfig });
-    await this.command({ kind: "checkHealth" });
-    this.#limit = maxConcurrentQueries;
     // Node takes a while to load its Request class, which the first request should not have to wait for.
     void Request;
+    // The runtime times the first health check from this report, since a check that never yields cannot be timed here.
+    this.#isSetUp = true;
     await this.services.report(this.#report());
+    await this.command({ kind: "checkHealth" });
+    this.#limit = maxConcurrentQueries;
     return methodsOf(this.#instance.object ?? {});
   }
 
@@ -142,7 +145,8 @@ export class ReplicaHost implements Host {
   }
 
   #report(): HostReport {
-    return { mailbox: this.#ongoing.size, activity: this.#activity.take(this.#ongoing.size) };
+    const activity = { ...this.#activity.take(this.#ongoing.size), isSetUp: this.#isSetUp };
+    return { mailbox: this.#ongoing.size, activity };
   }
 }
 

@@ -25,7 +25,7 @@ describe("a deployment", () => {
   async function deploy(options: DeploymentOptions = {}) {
     const record = { name: "Model", target: revision("v1", options) };
     const services = Object.assign(runtime, { outdatedCode: { isOutdated: () => false } });
-    deployment = new Deployment("app", record, services, { changed() {}, promoted() {} });
+    deployment = new Deployment("app", record, services, { changed() {}, promoted() {}, cutShort() {} });
     deployment.reconcile();
     await runtime.settle();
   }
@@ -208,14 +208,17 @@ describe("a deployment", () => {
       assert.deepEqual([replicas(), startsOf("v1")], [["v2 RUNNING"], 1]);
     });
 
-    it("refuses requests if that cannot start any more either", async () => {
+    it("refuses requests while that cannot start either, and brings it back once it can", async () => {
       runtime.onCreate = broken;
       await redeploy("v2");
       await advanceS(5);
       runtime.workers[0]!.die();
       await advanceS(60);
-      assert.deepEqual([replicas(), startsOf("v1")], [[], 4]);
+      assert.deepEqual(replicas(), []);
       assert.equal(deployment.routingTable().unavailable?.fields?.code, "DEPLOYMENT_UNAVAILABLE");
+      runtime.onCreate = () => {};
+      await advanceS(5);
+      assert.deepEqual([replicas(), startsOf("v2")], [["v1 RUNNING"], 3]);
     });
   });
 
