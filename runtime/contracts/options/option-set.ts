@@ -36,7 +36,8 @@ export class OptionSet<Fields extends Options = Options> {
    *
    * Only the argument's own properties count, so `isFast && { maxBatchSize: 64 }` may stand for no options.
    */
-  check(given: object, what: string): ValuesOf<Fields> {
+  check(given: object | null | undefined, what: string): ValuesOf<Fields> {
+    if (given === null || given === undefined) return this.checkReceived(given, what);
     const set = withoutUndefined(given);
     check(this.schema, set, what);
     // Zod's own result has the keys in another order, and their order is part of the hashes in a partial output.
