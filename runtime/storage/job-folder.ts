@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join, sep } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
 import type { JobOptions } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
+import { checkLease } from "./lock/lease";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
 /**
@@ -31,6 +32,15 @@ export interface JobPaths {
   readonly checkpoint: string;
   /** A marker, left by a runner that ends in order to be run again. */
   readonly requeue: string;
+  /**
+   * A marker, left when the job's function returns and removed if the job fails after all. Beside a result, it says that
+   * the job is done. Its text, if it has any, is a warning about work that the job had not finished.
+   */
+  readonly returned: string;
+  /** A marker, left when a stop signal has reached the runner or one of the job's child processes. */
+  readonly interrupted: string;
+  /** A marker, left before the job is sent the signal that cancels it. A shutdown may send the same signal. */
+  readonly cancel: string;
   /** A `JobProgress`, as JSON. */
   readonly progress: string;
 
@@ -42,8 +52,6 @@ export interface JobPaths {
   readonly briefing: string;
   /** The supervisor's `AttemptNews` for the runtime, as JSON. */
   readonly news: string;
-  /** A marker, left by the runtime before it has the engine stop the job. */
-  readonly cancel: string;
 }
 
 /** One call of the user's code, with all that it takes to repeat the call. */
@@ -96,8 +104,8 @@ export interface JobCheckpoint {
 /** What the job returned or threw. */
 export type JobOutcome =
   | { readonly ok: true; readonly value: unknown }
-  /** `isTimeout` says that the job ended itself when it was warned of its time limit. */
-  | { readonly ok: false; readonly error: unknown; readonly isTimeout?: boolean };
+  /** `hasDeclined` says that the job ended itself when it was warned, and `isTimeout` that this was of its time limit. */
+  | { readonly ok: false; readonly error: unknown; readonly hasDeclined?: boolean; readonly isTimeout?: boolean };
 
 export function jobPaths(folder: string): JobPaths {
   return {
@@ -112,12 +120,24 @@ export function jobPaths(folder: string): JobPaths {
     report: join(folder, "report.json"),
     checkpoint: join(folder, "checkpoint.bin"),
     requeue: join(folder, "requeue"),
+    returned: join(folder, "returned"),
+    interrupted: join(folder, "interrupted"),
     progress: join(folder, "progress.json"),
     portable: join(folder, PORTABLE_FILE),
     briefing: join(folder, "briefing.json"),
     news: join(folder, "attempt.json"),
     cancel: join(folder, "cancel"),
   };
+}
+
+/** Leaves a marker that the job can do without. It is empty, so that even a full disk mostly has room for it. */
+export function tryMark(path: string): void {
+  checkLease();
+  try {
+    writeFileSync(path, "", { mode: 0o600 });
+  } catch {
+    // Whoever reads the folder falls back on its other files.
+  }
 }
 
 /** Gives what `parse` makes of a job's file, or throws an error that names the file. */

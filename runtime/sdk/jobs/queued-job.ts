@@ -69,9 +69,11 @@ export class QueuedJob implements JobTracker {
   }
 
   ending(): JobResult {
-    const outcome =
-      this.info.state === "CANCELLED" ? undefined : (this.#valueIn(this.paths.result) as JobOutcome | undefined);
-    return outcome?.ok ? { value: outcome.value } : { error: this.#errorOf(outcome) };
+    const { state } = this.info;
+    const outcome = state === "CANCELLED" ? undefined : (this.#valueIn(this.paths.result) as JobOutcome | undefined);
+    // The state has the last word, because the folder may have been run again by hand.
+    if (outcome?.ok && state === "DONE") return { value: outcome.value };
+    return { error: this.#errorOf(outcome?.ok ? undefined : outcome) };
   }
 
   async report(): Promise<FailureReport | null> {
@@ -98,7 +100,8 @@ export class QueuedJob implements JobTracker {
     if (state === "DONE") {
       return troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`);
     }
-    const summary = state === "CANCELLED" ? `Job ${id} was cancelled.` : `Job ${id} failed: ${message}`;
+    const summary =
+      state === "CANCELLED" ? `Job ${id} was cancelled. ${message}`.trim() : `Job ${id} failed: ${message}`;
     if (state === "FAILED" && startedAtMs === null) return troupeError("SUBMISSION_FAILED", summary);
 
     const fields = { state, stdoutPath: stdout, stderrPath: stderr };

@@ -9,6 +9,7 @@ import { sumOf } from "../../contracts/cluster/resources";
 import type { Check } from "../../contracts/cluster/status";
 import { hasCode } from "../../contracts/errors/errors";
 import { describeResources } from "../../views/resources";
+import { removeOld } from "../janitor";
 import type { Cluster } from "./cluster";
 import type { Engine } from "./engine";
 import { type Credential, CREDENTIAL_VARIABLE } from "./link-protocol";
@@ -17,6 +18,7 @@ import { isOver, type Provider, type TaskState } from "./providers/provider";
 
 const PROBE_LIMIT_S = 45;
 const POLL_MS = 700;
+const MARKER_NAME = /^probe-[a-z\d]{8}$/;
 
 /** The check that fails with each step of the launch script. */
 const CHECK_OF_STEP = { folder: "shared folder", setup: "setup", node: "Node present" };
@@ -53,9 +55,22 @@ async function checkAccess(engine: Engine): Promise<Finding[]> {
   }
 }
 
-async function checkNode({ engine, dialBack, workspace }: Cluster, signal: AbortSignal): Promise<Finding[]> {
+async function checkNode(cluster: Cluster, signal: AbortSignal): Promise<Finding[]> {
+  const { folder } = cluster.engine;
+  if (folder === undefined) return probeNode(cluster, "", signal);
+  // A runtime that was killed during a check has left its marker behind.
+  await removeOld(folder, (name) => MARKER_NAME.test(name));
+  const markerFile = writeMarkerFile(folder);
+  try {
+    return await probeNode(cluster, markerFile, signal);
+  } finally {
+    rmSync(markerFile, { force: true });
+  }
+}
+
+async function probeNode(cluster: Cluster, markerFile: string, signal: AbortSignal): Promise<Finding[]> {
+  const { engine, dialBack, workspace } = cluster;
   const { folder, config, provider } = engine;
-  const markerFile = folder === undefined ? "" : writeMarkerFile(folder);
   const issued = await dialBack.issue(config.dialBack, () => provider.ownAddress());
   void issued.connection.then((socket) => socket.end());
   let taskId = "";
@@ -83,7 +98,6 @@ async function checkNode({ engine, dialBack, workspace }: Cluster, signal: Abort
     return [failed(CHECK_OF_STEP[failedStep], `The test ${explanation}`)];
   } finally {
     issued.revoke();
-    if (markerFile) rmSync(markerFile, { force: true });
     if (taskId) await provider.stop([taskId]).catch(ignore);
   }
 }

@@ -36,7 +36,11 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
       await removeOld(workspace.path("jobs"), (name) => name.startsWith(DEBUG_ID_PREFIX), WEEK_MS);
     },
     isBusy: () => !jobs.isIdle,
+    drain() {
+      jobs.localQueue.expectShutdown();
+      return Promise.resolve();
+    },
     // Jobs on clusters go on without the runtime.
-    stop: ({ limitMs }) => jobs.localQueue.preemptAll(limitMs),
+    stop: (deadline) => jobs.localQueue.preemptAll(deadline),
   };
 }

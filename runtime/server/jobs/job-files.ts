@@ -1,10 +1,13 @@
-import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Scrubber } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import { type Explanation, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { explainThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
+import type { JobOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { type JobOutcome, type JobPaths, readEnvironment } from "../../storage/job-folder";
 import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
@@ -17,6 +20,7 @@ import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, t
 
 const MAX_MESSAGE_LENGTH = 2000;
 const MAX_PROGRESS_LENGTH = 200;
+const PROBE_BYTES = 16 * 1024;
 const MAX_LOG_BYTES = 50 * 1024 * 1024;
 const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 
@@ -27,13 +31,44 @@ export function concludeAttempt(
   job: Omit<AttemptedJob, "hasCheckpoint">,
 ): NextStep {
   const next = afterAttempt(outcome, { ...job, hasCheckpoint: existsSync(paths.checkpoint) });
-  if (next.kind === "end") return next;
+  if (outcome.kind === "finished") return next;
+  discardAttemptFiles(paths);
+  if (next.kind === "requeue") addToLog(paths, job.options, `The job ${next.note}`);
+  else if (outcome.isCutShort) addToLog(paths, job.options, `The job has ended: ${next.ending.message}`);
+  return next;
+}
+
+/** Adds a line of Troupe's own to the job's log. */
+export function addToLog(paths: JobPaths, { stderrToStdout }: JobOptions, line: string): void {
   try {
-    appendFileSync(job.options.stderrToStdout ? paths.stdout : paths.stderr, `[troupe] The job ${next.note}\n`);
+    appendFileSync(stderrToStdout ? paths.stdout : paths.stderr, `[troupe] ${line}\n`, { mode: 0o600 });
   } catch {
     // If the folder has gone, the job's next start reports that.
   }
-  return next;
+}
+
+/** Removes what tells how an attempt has ended, so that it is not taken for the ending of a later attempt. */
+export function discardAttemptFiles({ result, returned, brief, report, requeue, interrupted }: JobPaths): void {
+  try {
+    for (const path of [result, returned, brief, report, requeue, interrupted]) rmSync(path, { force: true });
+  } catch {
+    // A runner cannot write to such a folder either, and that fails the job.
+  }
+}
+
+/** Why nothing can be stored in the job's folder, if that is so. A runner has no way to tell of that. */
+export function findWriteProblem({ folder }: JobPaths): string | undefined {
+  const probe = join(folder, "probe.tmp");
+  try {
+    try {
+      writeFileSync(probe, Buffer.alloc(PROBE_BYTES));
+    } finally {
+      rmSync(probe, { force: true });
+    }
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 export function readOutcome(paths: JobPaths): JobOutcome | undefined {
@@ -46,6 +81,11 @@ export function readOutcome(paths: JobPaths): JobOutcome | undefined {
 
 /** How the job ended, if its runner got as far as writing that down. */
 export function readEnding(paths: JobPaths, root: string): JobEnding | undefined {
+  // A result can be large, and the marker says that the job has returned without the result being read.
+  if (existsSync(paths.returned) && existsSync(paths.result)) {
+    const warning = readText(paths.returned);
+    return { state: "DONE", message: warning && withoutEnvironment(warning, paths).slice(0, MAX_MESSAGE_LENGTH) };
+  }
   const outcome = readOutcome(paths);
   if (!outcome) return undefined;
   if (outcome.ok) return { state: "DONE", message: "" };
@@ -61,6 +101,20 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
     ...mapExplanation(explanation, (text) => withoutEnvironment(text, paths).slice(0, MAX_MESSAGE_LENGTH)),
     location,
   };
+}
+
+/** Whether the job's `checkpoint()` has ended the job, which then must not run again. */
+export function hasDeclined(paths: JobPaths): boolean {
+  const outcome = existsSync(paths.returned) ? undefined : readOutcome(paths);
+  return outcome?.ok === false && outcome.hasDeclined === true;
+}
+
+/**
+ * The ending in the folder of an attempt whose supervisor has died. If a stop signal had reached that attempt, both were
+ * ended by a shutdown, and the ending does not count.
+ */
+export function readUnattendedEnding(paths: JobPaths, root: string): JobEnding | undefined {
+  return existsSync(paths.interrupted) && !hasDeclined(paths) ? undefined : readEnding(paths, root);
 }
 
 function explainFailure(
@@ -84,8 +138,12 @@ export function readProgress(paths: JobPaths): JobProgress | null {
 
 /** A few words on the value that the job returned, or an empty string. */
 export function readBrief(paths: JobPaths): string {
+  return readText(paths.brief);
+}
+
+function readText(path: string): string {
   try {
-    return readIfThere(paths.brief)?.toString() ?? "";
+    return readIfThere(path)?.toString() ?? "";
   } catch {
     return "";
   }

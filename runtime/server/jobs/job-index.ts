@@ -14,17 +14,22 @@ export interface JobIndexServices extends Pick<Services, "clock" | "changes"> {
   readonly workspace: Pick<Services["workspace"], "jobFolder">;
 }
 
+export interface IndexedJob extends JobRecord {
+  /** Set from the start of a cancellation, so that the next runtime completes one that a crash has interrupted. */
+  isCancelling?: boolean;
+}
+
 const SAVE_DELAY_MS = 1000;
 
 /**
  * The records of the jobs that are kept, by their ids and by the ids of their arrays.
  *
- * A new job is on disk before anybody sees it. A change to a job shows at once but is saved a second late, because the
- * state file is written whole, and a busy queue would otherwise write it for every job. If the runtime dies meanwhile,
+ * A new job is on disk before anybody sees it. A change to a job shows at once but is saved a second late, because a
+ * busy queue would otherwise wait for the disk several times for every job. If the runtime dies meanwhile,
  * the job's folder tells the truth. Whoever makes a change that the folder cannot tell calls `save`.
  */
 export class JobIndex {
-  readonly #records = new Map<string, JobRecord>();
+  readonly #records = new Map<string, IndexedJob>();
   /** The ids of each array's members, in order. */
   readonly #arrays = new Map<string, Set<string>>();
   /** A notifier for each job that somebody waits for, so that a change wakes only the waiters of that job. */
@@ -40,7 +45,7 @@ export class JobIndex {
     for (const record of services.store.all("jobs")) this.#remember(record);
   }
 
-  all(): JobRecord[] {
+  all(): IndexedJob[] {
     return [...this.#records.values()];
   }
 
@@ -53,7 +58,7 @@ export class JobIndex {
   }
 
   /** Throws `JOB_NOT_FOUND` for anything but the id of a job. */
-  get(id: string): JobRecord {
+  get(id: string): IndexedJob {
     const record = this.#records.get(id);
     if (record) return record;
     const [firstMember] = this.#arrays.get(id) ?? [];
@@ -94,7 +99,7 @@ export class JobIndex {
     for (const record of records) this.#remember(record);
   }
 
-  update(id: string, changes: Partial<JobRecord>): JobRecord {
+  update(id: string, changes: Partial<IndexedJob>): IndexedJob {
     const record = { ...this.get(id), ...changes };
     this.#records.set(id, record);
     this.#saveSoon(id);

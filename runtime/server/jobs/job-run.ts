@@ -1,16 +1,25 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock, Timer } from "../../base/clock";
-import { settlesWithin } from "../../base/deferred";
+import { deferred, settlesWithin } from "../../base/deferred";
 import type { JobProgress } from "../../contracts/jobs/status";
+import { isStopSignal } from "../../contracts/jobs/stop-signals";
 import { targetName } from "../../contracts/target";
 import type { JobWarning } from "../../contracts/worker";
-import type { JobPaths } from "../../storage/job-folder";
+import { type JobPaths, tryMark } from "../../storage/job-folder";
 import { ATTACH_LIMIT_S, type Watch } from "../debug/watch";
 import type { JobRecord } from "../store/records";
 import type { ProcessExit } from "../workers/child";
-import { capLog, readEnding, readProgress } from "./job-files";
-import { type AttemptOutcome, deadlinesOf, type JobEnding } from "./requeue-policy";
+import {
+  addToLog,
+  capLog,
+  discardAttemptFiles,
+  findWriteProblem,
+  hasDeclined,
+  readEnding,
+  readProgress,
+} from "./job-files";
+import { type AttemptOutcome, type Deadlines, deadlinesOf, type JobEnding } from "./requeue-policy";
 import type { RunnerEnvironment, RunnerLaunch, RunnerProcess } from "./runner-process";
 
 /** The debugger that a job is to wait for. */
@@ -37,11 +46,17 @@ export interface JobRunOptions extends RunnerEnvironment {
 /** How long a cancelled job has to act on `SIGINT` before it is killed. */
 const CANCEL_GRACE_MS = 1000;
 const FOLDER_CHECK_MS = 400;
+/** A shutdown signals processes in turn, so a runner may be gone this long before its supervisor gets the signal. */
+const SHUTDOWN_LAG_MS = 3000;
 
 /**
  * One attempt of a job, from the start of its runner until that process has gone. It enforces the time limit, follows
  * the progress, and works out from the exit and the job's folder what happened. Whether the job runs again is not
  * decided here, but by `afterAttempt`.
+ *
+ * A shutdown may end a job in any way: it kills the runner, or the job's own listener exits, or the job throws because its
+ * child has died. So a failure during a shutdown counts as a pre-emption. An attempt that a stop signal has reached waits
+ * a moment for a shutdown to show itself, and keeps its own ending only if none does.
  */
 export class JobRun {
   /** Never rejects. */
@@ -56,6 +71,10 @@ export class JobRun {
   /** The job's answer to a warning. A job that never yields to the event loop gives no answer. */
   #isCheckpointable: boolean | undefined;
   #wasKilledAfterWarning = false;
+  #isShuttingDown = false;
+  #hasExited = false;
+  /** Resolves when there is a cancellation or a shutdown, either of which explains a stop signal. */
+  readonly #signalExplained = deferred();
 
   /** Throws if the job cannot be started. */
   constructor(
@@ -63,10 +82,18 @@ export class JobRun {
     private readonly paths: JobPaths,
     private readonly options: JobRunOptions,
   ) {
-    this.#runner = this.#startRunner();
-    const timers = this.#startTimers();
-    this.ended = this.#runner.exited.then((exit) => {
+    // Time at a breakpoint is not the job's own, so a job that is being debugged has no limit.
+    const deadlines = options.debugging ? undefined : deadlinesOf(record.options, options.engineLimitMs);
+    this.#runner = this.#startRunner(deadlines);
+    const timers = this.#startTimers(deadlines);
+    this.ended = this.#runner.exited.then(async (exit) => {
+      this.#hasExited = true;
       for (const timer of timers) timer.cancel();
+      if (this.#wasInterrupted(exit)) {
+        // If this process dies during the wait, the next one learns from the marker what has happened.
+        tryMark(paths.interrupted);
+        await settlesWithin(this.#signalExplained.promise, SHUTDOWN_LAG_MS, options.clock);
+      }
       return this.#outcomeOf(exit);
     });
   }
@@ -77,32 +104,45 @@ export class JobRun {
 
   async cancel(message = ""): Promise<void> {
     this.#cancellation ??= message;
+    this.#signalExplained.resolve();
+    tryMark(this.paths.cancel);
     this.#runner.kill("SIGINT");
     await settlesWithin(this.ended, CANCEL_GRACE_MS, this.options.clock);
+    if (!this.#hasExited && !this.#cancellation) {
+      this.#cancellation = `It was killed, because it had not ended ${CANCEL_GRACE_MS / 1000} s after the interrupt.`;
+      addToLog(this.paths, this.record.options, `The job was cancelled. ${this.#cancellation}`);
+    }
     this.#runner.kill();
     await this.ended;
   }
 
-  /** Ends the attempt, after the job has had up to `limitMs` to save a checkpoint. */
-  async preempt(limitMs: number): Promise<void> {
-    const letCheckpoint = async (): Promise<void> => {
-      await this.#warn("preemption");
-      if (this.#isCheckpointable) await this.ended;
-    };
-    await settlesWithin(letCheckpoint(), limitMs, this.options.clock);
-    this.#killAfterWarning("preemption");
-    await this.ended;
+  /** From now on, a failure of the attempt is put down to the shutdown. */
+  expectShutdown(): void {
+    this.#isShuttingDown = true;
+    this.#signalExplained.resolve();
   }
 
-  #startRunner(): RunnerProcess {
+  /** Ends the attempt, after the job has had up to `limitMs` to save a checkpoint. */
+  async preempt(limitMs: number): Promise<AttemptOutcome> {
+    this.expectShutdown();
+    const letCheckpoint = async (): Promise<void> => {
+      await this.#warn("preemption");
+      if (this.#isCheckpointable !== false) await this.ended;
+    };
+    await settlesWithin(letCheckpoint(), limitMs, this.options.clock);
+    if (!this.#hasExited) this.#killAfterWarning("preemption");
+    return this.ended;
+  }
+
+  #startRunner(deadlines: Deadlines | undefined): RunnerProcess {
     const { record, paths } = this;
-    const { cwd, env, debugging, flags } = this.options;
+    const { clock, cwd, env, debugging, flags } = this.options;
     if (!existsSync(cwd)) throw new Error(`its working folder ${cwd} no longer exists`);
-    // The marker of an earlier attempt would make a crash of this attempt look like a wish to run again.
-    rmSync(paths.requeue, { force: true });
+    discardAttemptFiles(paths);
+    const limitFlags = deadlines ? [`--kill-at=${clock.epochMs() + deadlines.killMs}`] : [];
     const debugFlags = debugging ? ["--debug"] : [];
     return this.options.startRunner({
-      args: [paths.folder, `--attempt=${record.attempt}`, "--supervised", ...debugFlags, ...flags],
+      args: [paths.folder, `--attempt=${record.attempt}`, "--supervised", ...limitFlags, ...debugFlags, ...flags],
       cwd,
       env,
       paths,
@@ -112,11 +152,9 @@ export class JobRun {
     });
   }
 
-  #startTimers(): Timer[] {
-    const { clock, debugging, engineLimitMs } = this.options;
+  #startTimers(deadlines: Deadlines | undefined): Timer[] {
+    const { clock } = this.options;
     const timers = [clock.every(FOLDER_CHECK_MS, () => this.#checkFolder())];
-    // Time at a breakpoint is not the job's own, so a job that is being debugged has no limit.
-    const deadlines = debugging ? undefined : deadlinesOf(this.record.options, engineLimitMs);
     if (deadlines) {
       timers.push(clock.after(deadlines.warnMs, () => void this.#warn("timeout")));
       timers.push(clock.after(deadlines.killMs, () => this.#killAfterWarning("timeout")));
@@ -168,27 +206,51 @@ export class JobRun {
     this.options.onProgress();
   }
 
+  #wasInterrupted({ signal }: ProcessExit): boolean {
+    // A runner that has only just started does not listen for the pre-emption signal yet.
+    return isStopSignal(signal) || signal === "SIGUSR2" || existsSync(this.paths.interrupted);
+  }
+
   #outcomeOf(exit: ProcessExit): AttemptOutcome {
     const ending = this.#endingOf(exit);
     if (ending) return { kind: "finished", ending };
-    if (this.#warning === "timeout") return { kind: "timeout", isCheckpointable: this.#isCheckpointable };
+    const isCheckpointable = this.#isCheckpointable;
+    const isCutShort = this.#wasKilledAfterWarning && isCheckpointable !== false && !existsSync(this.paths.requeue);
+    if (this.#warning === "timeout" && this.#hasHeededWarning())
+      return { kind: "timeout", isCheckpointable, isCutShort };
     // A runner that leaves without a warning from here was sent the pre-emption signal directly.
-    return { kind: "preemption" };
+    return { kind: "preemption", isCutShort };
   }
 
-  /** How the job has ended, or `undefined` if only its attempt was cut short. */
-  #endingOf({ code, signal, description }: ProcessExit): JobEnding | undefined {
+  /** Whether the attempt has left in order to run again, or was made to. */
+  #hasHeededWarning(): boolean {
+    return this.#wasKilledAfterWarning || existsSync(this.paths.requeue);
+  }
+
+  /** How the job has ended, or `undefined` if only its attempt was cut short. The exit code decides nothing. */
+  #endingOf(exit: ProcessExit): JobEnding | undefined {
     const { paths } = this;
-    // A result can be large, and the exit code says that the job succeeded without the result being read.
-    if (code === 0 && existsSync(paths.result)) return { state: "DONE", message: "" };
     const written = readEnding(paths, this.options.root);
+    const isDone = written?.state === "DONE";
     // The interrupt of a cancellation also reaches the job's children, whose end may make the job throw.
-    if (this.#cancellation !== undefined && written?.state !== "DONE") {
-      return { state: "CANCELLED", message: this.#cancellation };
+    if (this.#cancellation !== undefined) return isDone ? written : { state: "CANCELLED", message: this.#cancellation };
+    if (this.#isShuttingDown && !hasDeclined(paths)) {
+      // A job that returns because of the signal has only done a part of its work.
+      return isDone && !existsSync(paths.interrupted) ? written : undefined;
     }
-    if (written) return written;
-    if (this.#wasKilledAfterWarning || existsSync(paths.requeue)) return undefined;
+    if (written || this.#hasHeededWarning()) return written;
+    return { state: "FAILED", message: this.#explainMissingResult(exit) };
+  }
+
+  #explainMissingResult({ signal, description }: ProcessExit): string {
+    const problem = findWriteProblem(this.paths);
+    if (problem !== undefined) {
+      return `its process ${description}, and could store no result: ${problem}. Check the disk, and run the job again.`;
+    }
+    const when = existsSync(this.paths.returned)
+      ? "after the function had returned, but before its result was stored"
+      : "before the function returned";
     const hint = signal === "SIGKILL" || signal === "SIGABRT" ? " It may have run out of memory." : "";
-    return { state: "FAILED", message: `its process ${description} before the function returned.${hint}` };
+    return `its process ${description} ${when}.${hint}`;
   }
 }

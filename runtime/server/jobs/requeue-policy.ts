@@ -9,14 +9,14 @@ import type { JobRecord } from "../store/records";
 /** The last state of a job, and the reason for that state. */
 export type JobEnding = Pick<JobRecord, "state" | "message" | "summary" | "location">;
 
-/** How one attempt of a job came to an end. */
+/** How one attempt of a job came to an end. `isCutShort` says that it was killed while it might yet have saved its work. */
 export type AttemptOutcome =
   /** The job returned, threw, crashed or was cancelled. */
   | { readonly kind: "finished"; readonly ending: JobEnding }
   /** The attempt lost its machine: the runtime stopped, or the engine took the node away. */
-  | { readonly kind: "preemption" }
+  | { readonly kind: "preemption"; readonly isCutShort?: boolean }
   /** `isCheckpointable` is what the job answered to its warning, and is absent if the job never answered. */
-  | { readonly kind: "timeout"; readonly isCheckpointable?: boolean | undefined };
+  | { readonly kind: "timeout"; readonly isCheckpointable?: boolean | undefined; readonly isCutShort?: boolean };
 
 export interface AttemptCounts {
   /** The number of the attempt, from 1. */
@@ -37,6 +37,11 @@ export type NextStep =
   /** `counts` are those of the next attempt. `note` completes a sentence that begins with "The job". */
   | { readonly kind: "requeue"; readonly counts: AttemptCounts; readonly note: string };
 
+export interface Deadlines {
+  readonly warnMs: number;
+  readonly killMs: number;
+}
+
 /** A job that takes its node down with it would otherwise go round a cluster for ever. */
 const MAX_CLUSTER_ATTEMPTS = 100;
 
@@ -49,8 +54,12 @@ export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextSt
   if (outcome.kind === "finished") return { kind: "end", ending: outcome.ending };
 
   const isTimeout = outcome.kind === "timeout";
+  const loss = outcome.isCutShort ? " It was killed before it could save its latest work." : "";
   const refusal = isTimeout ? refusalAfterTimeout(job, outcome.isCheckpointable) : undefined;
-  if (refusal !== undefined) return { kind: "end", ending: { state: "TIMEOUT", message: refusal } };
+  if (refusal !== undefined) {
+    // Without a checkpoint, the refusal itself says why none was saved.
+    return { kind: "end", ending: { state: "TIMEOUT", message: job.hasCheckpoint ? refusal + loss : refusal } };
+  }
   if (job.isOnCluster && job.attempt >= MAX_CLUSTER_ATTEMPTS) {
     const message = `it has been started ${MAX_CLUSTER_ATTEMPTS} times, and is not queued again.`;
     return { kind: "end", ending: { state: "FAILED", message } };
@@ -61,7 +70,7 @@ export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextSt
   return {
     kind: "requeue",
     counts: { attempt: job.attempt + 1, timeouts: isTimeout ? job.timeouts + 1 : job.timeouts },
-    note: `${cause}, and runs again from ${origin}.`,
+    note: `${cause}, and runs again from ${origin}.${loss}`,
   };
 }
 
@@ -72,7 +81,7 @@ export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextSt
 export function deadlinesOf(
   { timeoutMin, signalDelayS = TIMEOUT_DEFAULTS.signalDelayS }: JobOptions,
   engineLimitMs = Infinity,
-): { warnMs: number; killMs: number } | undefined {
+): Deadlines | undefined {
   if (timeoutMin === undefined) return undefined;
   const killMs = Math.min(timeoutMin * 60_000, engineLimitMs);
   const noticeMs = signalDelayS * 1000;

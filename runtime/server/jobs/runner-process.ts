@@ -1,4 +1,6 @@
-import { closeSync, openSync } from "node:fs";
+import { accessSync, closeSync, constants, openSync } from "node:fs";
+import { codeOf } from "../../base/thrown";
+import { troupeError } from "../../contracts/errors/errors";
 import { programPath } from "../../contracts/programs";
 import type { JobRunnerApi, JobSupervisorApi } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
@@ -31,15 +33,27 @@ export interface RunnerLaunch extends RunnerEnvironment {
 /** Starts a runner, whose output is appended to the job's logs. Throws if the system refuses. */
 export function spawnRunner(launch: RunnerLaunch, reaper: Reaper): RunnerProcess {
   const { args, cwd, env, paths } = launch;
-  const stdout = openSync(paths.stdout, "a", 0o600);
-  const stderr = openSync(launch.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600);
+  // Of a process that could not start, only the missing pid is known at once. This rules out the cause that would last.
+  accessSync(cwd, constants.X_OK);
+  const output: number[] = [];
   try {
-    const child = new Child({ args: [programPath("job"), ...args], cwd, env, output: [stdout, stderr] }, reaper);
+    output.push(openSync(paths.stdout, "a", 0o600));
+    output.push(openSync(launch.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600));
+    const options = { args: [programPath("job"), ...args], cwd, env, output: output as [number, number] };
+    const child = new Child(options, reaper);
+    if (child.pid === null) throw troupeError("LOAD_FAILED", "The system could not start another process.");
     return connectRunner(child, launch.supervisor);
   } finally {
-    closeSync(stdout);
-    closeSync(stderr);
+    for (const descriptor of output) closeSync(descriptor);
   }
+}
+
+/** How long after a passing fault the start of a runner is tried again. */
+export const START_RETRY_MS = 1000;
+
+/** Whether a runner could not start only because the system is short of descriptors, processes or memory for now. */
+export function isPassingFault(error: unknown): boolean {
+  return ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "LOAD_FAILED"].includes(codeOf(error) ?? "");
 }
 
 /** Begins to talk to a runner over its pipe. */

@@ -17,7 +17,8 @@ import type { ThrowRecorder } from "./throw-recorder";
 
 // The runner: the program that runs one attempt of a job.
 //
-//   job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--debug] [--cluster TYPE --preempt-signal NAME]
+//   job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--kill-at EPOCH_MS] [--debug]
+//          [--cluster TYPE --preempt-signal NAME]
 //   job.js --spare
 //
 // A job is a folder: with none of the options, the runner needs neither a runtime nor a supervisor. A spare runner waits
@@ -32,6 +33,7 @@ const { values: flags, positionals } = parseArgs({
     root: { type: "string" },
     attempt: { type: "string" },
     supervised: { type: "boolean" },
+    "kill-at": { type: "string" },
     debug: { type: "boolean" },
     cluster: { type: "string" },
     // On this machine the signal is always SIGUSR2, because Node keeps SIGUSR1 for its inspector.
@@ -49,7 +51,12 @@ const stateFolder = cluster ? paths.folder : resolve(paths.folder, "..", "..");
 const home = new Workspace(submission.root, stateFolder);
 // A job on a cluster outlives the runtime, and so does one that is run by hand.
 if (flags.supervised && !cluster) endWithLock(stateFolder);
-const runner = new JobRunner(paths, submission, Number(flags.attempt ?? 1), cluster);
+const runner = new JobRunner(paths, submission, {
+  attempt: Number(flags.attempt ?? 1),
+  cluster,
+  isSupervised: flags.supervised ?? false,
+  killAtMs: Number(flags["kill-at"] ?? Infinity),
+});
 becomeHost({ kind: "job", home, job: runner.job });
 
 const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };

@@ -1,7 +1,8 @@
-import { writeFileSync } from "node:fs";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { deferred } from "../../base/deferred";
 import { Scrubber } from "../../base/secrets";
+import { messageOf } from "../../base/thrown";
 import type { ClusterType } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
@@ -14,10 +15,13 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
-import type { JobCheckpoint, JobOutcome, JobPaths, JobSubmission } from "../../storage/job-folder";
-import { checkLease } from "../../storage/lock/lease";
+import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
 import { brief } from "../../views/snapshot";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
+import { finishAfterFailure, finishAfterReturn, warningOnExit } from "./finishing";
+import { Interruptions } from "./interruptions";
+import { type EncodedResult, encodeResult, markReturned, writeFailure, writeResult } from "./outcome-files";
+import { controlExit } from "./process-hooks";
 import { ProgressFile } from "./progress-file";
 import { ReportMaker } from "./report-maker";
 import { callOnScratch } from "./scratch-call";
@@ -25,8 +29,31 @@ import type { ThrowRecorder } from "./throw-recorder";
 
 const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
+/** A shutdown signals processes in turn, so a job may throw at its child's end just before its own signal comes. */
+const SIGNAL_LAG_MS = 250;
+/** The time that is kept back before the attempt's time limit, in which to store the result. */
+const STORING_MS = 1000;
+
+export interface AttemptSettings {
+  readonly attempt: number;
+  readonly cluster: ClusterType | undefined;
+  readonly isSupervised: boolean;
+  /** When the supervisor kills the attempt, in milliseconds since the epoch. */
+  readonly killAtMs: number;
+}
+
+type Phase =
+  | { readonly kind: "running" }
+  /** The function has returned, and the process lives on for the work that is still pending. */
+  | { readonly kind: "finishing"; readonly result: EncodedResult }
+  | { readonly kind: "done" }
+  | { readonly kind: "failed" };
+
 /**
  * Runs one attempt of the job in a folder, writes down how the attempt ended, and ends the process.
+ *
+ * A result is stored only as the process exits, when the job's files are whole. A failure is stored at once, and nothing
+ * undoes it. The exit code follows from what was stored, whatever the job's exit hooks do.
  *
  * There is no `catch` around the job, here or in anything that calls the job's code. That is how a debugger can tell at
  * a throw that nothing will handle it, and stop there. A failure arrives as an unhandled rejection or exception instead.
@@ -43,14 +70,20 @@ export class JobRunner {
   /** A copy of this attempt's arguments for the failure report, made before the job could change them. */
   #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
-  #isLeaving = false;
+  readonly #interruptions: Interruptions;
+  #phase: Phase = { kind: "running" };
+  #isSaving = false;
+  /** What ends the process once a checkpoint has been saved. It is unset while the job is to go on. */
+  #leave: (() => void) | undefined;
 
   constructor(
     private readonly paths: JobPaths,
     private readonly submission: JobSubmission,
-    attempt: number,
-    cluster: ClusterType | undefined,
+    private readonly settings: AttemptSettings,
   ) {
+    const { attempt, cluster, isSupervised } = settings;
+    this.#interruptions = new Interruptions(paths);
+    if (isSupervised && process.platform !== "win32") this.#interruptions.watch();
     const progress = new ProgressFile(paths.progress);
     this.job = {
       id: submission.id,
@@ -71,33 +104,40 @@ export class JobRunner {
   start(prepare: (scrubber: Scrubber) => Promise<ThrowRecorder | string>): void {
     process.on("unhandledRejection", (error) => this.#fail(error));
     process.on("uncaughtException", (error) => this.#fail(error));
-    process.on("beforeExit", () =>
-      this.#fail(troupeError("JOB_UNCOMPLETED", "The job waits for a promise that nothing is left to settle.")),
-    );
+    let hasRunDry = false;
+    process.on("beforeExit", () => {
+      hasRunDry = true;
+      if (this.#phase.kind !== "running") return;
+      this.#fail(troupeError("JOB_UNCOMPLETED", "The job waits for a promise that nothing is left to settle."));
+    });
+    controlExit({
+      onExit: (code) => {
+        if (this.#phase.kind === "finishing") this.#storeResult(hasRunDry ? "" : warningOnExit(code));
+      },
+      onListenerError: (error) => this.#fail(error),
+      exitCode: (asked) => this.#exitCode(asked),
+    });
     const run = async (): Promise<void> => {
       this.#recorder = await prepare(this.#scrubber);
-      const value = await this.#perform();
-      this.#finish({ ok: true, value });
+      await this.#finish(await this.#perform());
     };
     setImmediate(() => void run());
   }
 
-  /** If the job has a `checkpoint()`, has the job save a checkpoint and leave. Says whether the job has one. */
+  /** Has the job save a checkpoint and leave, if it has a `checkpoint()`. Says whether the process may end by itself. */
   async warn(warning: JobWarning): Promise<boolean> {
     await this.#begun.promise;
-    if (!this.#current?.callable.self.checkpoint) return false;
-    if (!this.#isLeaving) {
-      this.#isLeaving = true;
-      // The answer goes out first, since the checkpoint may take until the process is killed.
-      setImmediate(() => void this.#leave(warning));
-    }
+    if (this.#phase.kind !== "running") return true;
+    if (!this.#current?.callable.self.checkpoint) return this.#interruptions.isJobHandlingSignal;
+    // The answer goes out first, since the checkpoint may take until the process is killed.
+    setImmediate(() => void this.#checkpoint(warning, () => this.#exitToRunAgain()));
     return true;
   }
 
   /** Leaves in order to be run again, with a checkpoint if the job has one. */
   async preempt(): Promise<void> {
-    const willCheckpoint = await this.warn("preemption");
-    if (!willCheckpoint) this.#exitToRunAgain("preemption");
+    const willLeave = await this.warn("preemption");
+    if (!willLeave) this.#exitToRunAgain();
   }
 
   async #perform(): Promise<unknown> {
@@ -113,6 +153,9 @@ export class JobRunner {
     const callable = callableOf(call.target ? exportInBundle(call.target, root) : entry, name);
     if (callable.isInstance && "state" in call) callable.self.state = call.state;
     this.#current = { call, callable };
+    if (callable.self.checkpoint && this.settings.isSupervised) {
+      this.#interruptions.saveOnSignal((leave) => this.#checkpointOnSignal(leave));
+    }
     this.#begun.resolve();
     return await perform(callable, call.args);
   }
@@ -130,26 +173,95 @@ export class JobRunner {
     writeCheckpoint(this.paths, checkpoint, this.#current?.call ?? { args: [] }, this.submission.root);
   }
 
-  async #leave(warning: JobWarning): Promise<void> {
-    // The job goes on during any `await`, and could change the state. So a checkpoint that is no promise is not awaited.
-    const given = this.#ownCheckpoint();
-    const checkpoint: unknown = given instanceof Promise ? await given : given;
-    if (checkpoint === null) {
-      const when = warning === "timeout" ? "at its time limit" : "when it was pre-empted";
-      const error = troupeError("JOB_UNCOMPLETED", `its checkpoint() declined to go on ${when}, by returning null.`);
-      return this.#finish({ ok: false, error, isTimeout: warning === "timeout" });
-    }
-    this.#save(checkpoint);
-    this.#exitToRunAgain(warning);
+  /** A job that is to go on must not fail because of a checkpoint that was only a precaution. */
+  #checkpointOnSignal(leave: (() => void) | undefined): void {
+    void this.#checkpoint("preemption", leave).catch((error: unknown) => {
+      if (this.#leave) throw error;
+      console.error(`[troupe] The job's checkpoint could not be saved: ${messageOf(error)}`);
+    });
   }
 
-  #exitToRunAgain(warning: JobWarning): void {
-    checkLease();
-    writeFileSync(this.paths.requeue, warning);
+  /** Saves the job's own checkpoint, and then calls `leave`. Requests that come meanwhile share that checkpoint. */
+  async #checkpoint(warning: JobWarning, leave: (() => void) | undefined): Promise<void> {
+    this.#leave ??= leave;
+    if (this.#isSaving || !this.#isRunning()) return;
+    this.#isSaving = true;
+    let checkpoint: unknown;
+    try {
+      // The job goes on during any `await`, and could change the state. So a checkpoint that is no promise is not awaited.
+      const given = this.#ownCheckpoint();
+      checkpoint = given instanceof Promise ? await given : given;
+    } finally {
+      this.#isSaving = false;
+    }
+    if (!this.#isRunning()) return;
+    if (checkpoint !== null) {
+      this.#save(checkpoint);
+      this.#leave?.();
+    } else if (this.#leave) {
+      this.#decline(warning);
+    }
+  }
+
+  #isRunning(): boolean {
+    return this.#phase.kind === "running";
+  }
+
+  #decline(warning: JobWarning): void {
+    const when = warning === "timeout" ? "at its time limit" : "when it was pre-empted";
+    const error = troupeError("JOB_UNCOMPLETED", `its checkpoint() declined to go on ${when}, by returning null.`);
+    this.#enter({ kind: "failed" });
+    writeFailure(this.paths, { ok: false, error, hasDeclined: true, isTimeout: warning === "timeout" });
+    process.exit();
+  }
+
+  #exitToRunAgain(): void {
+    tryMark(this.paths.requeue);
     process.exit(0);
   }
 
+  /** Moves on to a phase in which the job's function is over. */
+  #enter(phase: Phase): void {
+    this.#phase = phase;
+    this.#interruptions.stopSaving();
+    this.#begun.resolve();
+  }
+
+  /** Lets the process exit by itself once the job's pending work is done, and ends it if that takes too long. */
+  async #finish(value: unknown): Promise<void> {
+    if (!this.#isRunning()) return;
+    this.#enter({ kind: "finishing", result: encodeResult(value) });
+    markReturned(this.paths);
+    const warning = await finishAfterReturn(this.settings.killAtMs - Date.now() - STORING_MS);
+    if (this.#phase.kind !== "finishing") return;
+    this.#storeResult(warning);
+    process.exit();
+  }
+
+  #storeResult(warning: string): void {
+    if (this.#phase.kind !== "finishing") return;
+    this.#printWarning(warning);
+    writeResult(this.paths, this.#phase.result, warning);
+    this.#enter({ kind: "done" });
+  }
+
+  #printWarning(warning: string): void {
+    if (warning) console.error(`[troupe] Warning about job ${this.submission.id}: ${warning}`);
+  }
+
+  #exitCode(asked: number): number {
+    if (this.#phase.kind === "done") return 0;
+    // A supervisor goes by the folder, and quotes the code with which the job has left.
+    if (this.#isRunning() && this.settings.isSupervised) return asked;
+    // The system keeps only the lowest byte of a code.
+    return this.#isRunning() && asked % 256 !== 0 ? asked : 1;
+  }
+
   #fail(error: unknown): void {
+    // What the job's other tasks throw from here on is most likely a consequence of the first failure.
+    if (this.#phase.kind === "failed") return;
+    this.#enter({ kind: "failed" });
+    void this.#exitAfterFailure();
     if (typeof this.#recorder !== "string") this.#recorder.stop();
     try {
       const { id, code } = this.submission;
@@ -169,29 +281,27 @@ export class JobRunner {
     const { text, sendable } = this.#describe(error);
     const withoutSecrets = this.#scrubber.scrub(text);
     console.error(Scrubber.of(process.env, { all: true }).scrub(withoutSecrets));
-    this.#finish({ ok: false, error: sendable });
+    writeFailure(this.paths, { ok: false, error: sendable });
+  }
+
+  async #exitAfterFailure(): Promise<void> {
+    // Signals are delivered once in each turn of the event loop, and this turn may be past that point.
+    await nextTurn();
+    await nextTurn();
+    if (this.#interruptions.hasChildJustEnded) await sleep(SIGNAL_LAG_MS);
+    this.#printWarning(await finishAfterFailure());
+    process.exit();
   }
 
   /** Printing an error and encoding it both read its getters, and a getter may throw in turn. */
   #describe(error: unknown): { text: string; sendable: unknown } {
     try {
       trimHostFrames(error);
+      if (this.settings.isSupervised) this.#interruptions.noteFailure(error);
       return { text: typeof error === "string" ? error : inspect(error), sendable: sendableThrown(error) };
     } catch {
       const text = brief(error, this.#scrubber, 2000);
       return { text, sendable: text };
     }
-  }
-
-  #finish(outcome: JobOutcome): never {
-    const bytes = encodeValue(outcome, "result");
-    if (outcome.ok && outcome.value !== undefined) {
-      const text = brief(outcome.value, Scrubber.of(process.env, { all: true }));
-      checkLease();
-      writeFileSync(this.paths.brief, text, { mode: 0o600 });
-    }
-    // The result is written last, because a folder that has a result counts as that of a job that has ended.
-    writeFileAtomicSync(this.paths.result, bytes);
-    return process.exit(outcome.ok ? 0 : 1);
   }
 }

@@ -34,6 +34,7 @@ class Runtime {
   readonly clock = new TestClock();
   readonly machine = new NodeResources({ CPU: 2 });
   readonly events: string[] = [];
+  readonly cutShort: string[] = [];
   readonly index: JobIndex;
   readonly queue: LocalQueue;
   readonly #runners: FakeRunner[] = [];
@@ -100,7 +101,7 @@ class Runtime {
 
   stop(limitMs: number) {
     this.#stopping.abort();
-    return this.queue.preemptAll(limitMs);
+    return this.queue.preemptAll({ limitMs, cutShort: (sentence) => void this.cutShort.push(sentence) });
   }
 
   states() {

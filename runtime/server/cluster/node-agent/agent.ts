@@ -68,7 +68,7 @@ class Agent implements StreamHandlers {
     this.#root = root;
     const callRelay = createServer((socket) => {
       socket.on("error", ignore);
-      void this.#relayCall(socket);
+      this.#relayCall(socket);
     });
     const controlRelay = createServer({ pauseOnConnect: true }, (socket) => {
       socket.on("error", ignore);
@@ -134,16 +134,19 @@ class Agent implements StreamHandlers {
   }
 
   /** A worker begins such a connection with a line that holds the callee's socket path on the runtime's machine. */
-  async #relayCall(socket: Socket): Promise<void> {
+  #relayCall(socket: Socket): void {
     let head = Buffer.alloc(0);
-    while (!head.includes("\n") && !socket.readableEnded) {
-      await once(socket, "readable").catch(ignore);
+    const read = (): void => {
       const chunk = socket.read() as Buffer | null;
       if (chunk) head = Buffer.concat([head, chunk]);
-    }
-    const lineEnd = head.indexOf("\n");
-    socket.unshift(head.subarray(lineEnd + 1));
-    this.#relay(socket, head.toString("utf8", 0, lineEnd));
+      const lineEnd = head.indexOf("\n");
+      if (lineEnd < 0) return;
+      socket.off("readable", read);
+      socket.unshift(head.subarray(lineEnd + 1));
+      this.#relay(socket, head.toString("utf8", 0, lineEnd));
+    };
+    // A connection that ends or fails before its line is complete just closes, and is never relayed.
+    socket.on("readable", read);
   }
 
   #relay(socket: Socket, target: string | undefined): void {

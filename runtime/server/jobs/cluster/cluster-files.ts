@@ -23,8 +23,10 @@ export type AttemptStatus = AttemptCounts & {
   readonly host: string;
   /** When the first attempt began. */
   readonly startedAtMs: number;
-} & (
-    | { readonly phase: "waiting" | "running" }
+} &
+  /** `isEvicted` says that the node is ending the task, and may kill the supervisor before it can tell more. */
+  (
+    | { readonly phase: "waiting" | "running"; readonly isEvicted?: boolean }
     | { readonly phase: "ended"; readonly ending: JobEnding; readonly endedAtMs: number }
   );
 

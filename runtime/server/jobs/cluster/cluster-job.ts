@@ -8,8 +8,8 @@ import type { JobPaths } from "../../../storage/job-folder";
 import type { Engine } from "../../cluster/engine";
 import { isOver, type TaskState } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
-import { concludeAttempt, readProgress, withoutEnvironment } from "../job-files";
-import type { JobIndex } from "../job-index";
+import { concludeAttempt, discardAttemptFiles, readProgress, withoutEnvironment } from "../job-files";
+import type { IndexedJob, JobIndex } from "../job-index";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
 import { type AttemptStatus, readAttemptStatus, readSupervisorSettings } from "./cluster-files";
 import { LogTunnelReader } from "./log-tunnel";
@@ -45,7 +45,7 @@ export class ClusterJob {
     this.paths = index.paths(id);
   }
 
-  get record(): JobRecord {
+  get record(): IndexedJob {
     return this.index.get(this.id);
   }
 
@@ -137,7 +137,8 @@ export class ClusterJob {
     // A task that fails before its supervisor starts leaves the news of the task before it, which asked for this task.
     const hasAskedToRunAgain = news?.phase === "waiting" && news.attempt > (this.record.cluster?.firstAttempt ?? 1);
     const isTimeout = task?.phase === "timeout";
-    if (hasAskedToRunAgain || task?.phase === "lost" || (isTimeout && news)) {
+    const isLost = task?.phase === "lost" || (news?.phase === "running" && news.isEvicted === true);
+    if (hasAskedToRunAgain || isLost || (isTimeout && news)) {
       this.#resubmit(news, { kind: isTimeout ? "timeout" : "preemption" });
       return;
     }
@@ -153,16 +154,18 @@ export class ClusterJob {
    */
   #resubmit(news: AttemptStatus | undefined, outcome: AttemptOutcome): void {
     if (news?.phase === "running") {
-      const { attempt, timeouts } = news;
+      const { attempt, timeouts, host, startedAtMs } = news;
       const { options } = this.record;
       const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
       if (next.kind === "end") {
         this.end(next.ending);
         return;
       }
-      const waiting: AttemptStatus = { ...news, phase: "waiting", ...next.counts };
+      const waiting: AttemptStatus = { phase: "waiting", ...next.counts, host, startedAtMs };
       writeFileAtomicSync(this.paths.news, JSON.stringify(waiting));
     }
+    // A log tunnel may have brought a failure that the supervisor then took for a pre-emption.
+    discardAttemptFiles(this.paths);
     this.setTask(undefined);
     this.readFolder();
   }

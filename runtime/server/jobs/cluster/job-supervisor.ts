@@ -1,18 +1,20 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, cpSync, existsSync, rmSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { type Clock, sleep, systemClock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
+import { messageOf } from "../../../base/thrown";
+import { STOP_SIGNALS } from "../../../contracts/jobs/stop-signals";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
 import { LAUNCHED_VARIABLE } from "../../cluster/providers/launch-script";
 import { Reaper, socketFolder } from "../../workers/reaper";
-import { concludeAttempt } from "../job-files";
+import { addToLog, concludeAttempt, readUnattendedEnding } from "../job-files";
 import { JobRun } from "../job-run";
 import type { AttemptOutcome } from "../requeue-policy";
-import { spawnRunner } from "../runner-process";
+import { isPassingFault, spawnRunner, START_RETRY_MS } from "../runner-process";
 import {
   type AttemptStatus,
   readAttemptStatus,
@@ -25,8 +27,6 @@ import { LogTunnel } from "./log-tunnel";
 const PREEMPTION_MS = 25_000;
 /** The supervisor must have asked for a requeue by the time that Slurm's own limit comes. */
 const SLURM_MARGIN_MS = 5000;
-/** An engine signals all of a job's processes in turn, so the runner may be gone before the supervisor gets its signal. */
-const SIGNAL_LAG_MS = 200;
 /** How long Slurm has to answer a request to requeue, and then to end the task. */
 const SLURM_REQUEUE_MS = 60_000;
 
@@ -62,6 +62,9 @@ class JobSupervisor {
   #run: JobRun | undefined;
   /** Whether the engine is ending this task. */
   #isEvicted = false;
+  /** What a signal has asked of the present attempt, which may have no runner yet. */
+  #interruption: "cancellation" | "preemption" | undefined;
+  #news: AttemptStatus | undefined;
 
   constructor(
     private readonly paths: JobPaths,
@@ -70,17 +73,15 @@ class JobSupervisor {
     private readonly clock: Clock,
   ) {
     this.#logTunnel = briefing.courier && new LogTunnel(paths, briefing.courier, clock);
-    process.on("SIGINT", () => void this.#run?.cancel());
-    process.on(briefing.preemptSignal, () => this.#interrupt());
-    process.on("SIGTERM", () => {
-      this.#isEvicted = true;
-      this.#interrupt();
-    });
+    for (const signal of new Set([...STOP_SIGNALS, briefing.preemptSignal])) {
+      process.on(signal, () => this.#onSignal(signal));
+    }
   }
 
   /** Gives the exit code. */
   async run(): Promise<number> {
     let news = this.#newsAtStart();
+    if (news.phase === "ended") this.#publish(news);
     while (news.phase === "waiting" && !existsSync(this.paths.cancel)) {
       const running: AttemptStatus = { ...news, phase: "running", host: hostname() };
       this.#publish(running);
@@ -102,20 +103,54 @@ class JobSupervisor {
     const news = readAttemptStatus(this.paths);
     if (!news) return { phase: "waiting", attempt: 1, timeouts: 0, host: "", startedAtMs: this.clock.epochMs() };
     // News of a running attempt is left when a node fails and the engine starts the same task again by itself.
-    return news.phase === "running" ? this.#newsAfter(news, { kind: "preemption" }) : news;
+    if (news.phase !== "running") return news;
+    const ending = readUnattendedEnding(this.paths, readSubmission(this.paths).root);
+    return this.#newsAfter(news, ending ? { kind: "finished", ending } : { kind: "preemption" });
   }
 
-  /** An engine sends the same signal for a cancellation as for a pre-emption, so the runtime leaves a marker. */
-  #interrupt(): void {
-    if (existsSync(this.paths.cancel)) void this.#run?.cancel();
-    else void this.#run?.preempt(PREEMPTION_MS);
+  #onSignal(signal: NodeJS.Signals): void {
+    // Ray is told to cancel with SIGINT. Other engines cancel and pre-empt with one signal, so the runtime leaves a marker.
+    if (existsSync(this.paths.cancel) || (signal === "SIGINT" && this.briefing.type === "ray")) {
+      this.#interruption = "cancellation";
+      void this.#run?.cancel();
+      return;
+    }
+    this.#interruption ??= "preemption";
+    void this.#run?.preempt(PREEMPTION_MS);
+    if (!STOP_SIGNALS.includes(signal)) return;
+    this.#isEvicted = true;
+    if (this.#news?.phase === "running") this.#publish({ ...this.#news, isEvicted: true });
   }
 
+  /** Waits out a passing shortage on the node, unless a signal comes meanwhile. */
   async #runAttempt(attempt: number): Promise<AttemptOutcome> {
+    this.#interruption = undefined;
+    this.#run = undefined;
+    for (;;) {
+      try {
+        this.#run = this.#startRun(attempt);
+        return await this.#run.ended;
+      } catch (error) {
+        const message = `it could not be started: ${messageOf(error)}`;
+        if (!isPassingFault(error)) return { kind: "finished", ending: { state: "FAILED", message } };
+        addToLog(this.paths, this.briefing.options, `The job waits, because ${message}`);
+      }
+      await sleep(this.clock, START_RETRY_MS);
+      const outcome = this.#outcomeWithoutRunner();
+      if (outcome) return outcome;
+    }
+  }
+
+  #outcomeWithoutRunner(): AttemptOutcome | undefined {
+    if (this.#interruption === "cancellation") return { kind: "finished", ending: { state: "CANCELLED", message: "" } };
+    return this.#interruption && { kind: "preemption" };
+  }
+
+  #startRun(attempt: number): JobRun {
     const { paths, clock } = this;
     const { id, code, root } = readSubmission(paths);
     const { options, type, preemptSignal } = this.briefing;
-    this.#run = new JobRun({ id, code, options, attempt, debug: false }, paths, {
+    return new JobRun({ id, code, options, attempt, debug: false }, paths, {
       clock,
       root,
       cwd: process.cwd(),
@@ -126,13 +161,6 @@ class JobSupervisor {
       startRunner: (launch) => spawnRunner(launch, this.reaper),
       onProgress: ignore,
     });
-    const outcome = await this.#run.ended;
-    if (outcome.kind !== "finished" || outcome.ending.state !== "FAILED") return outcome;
-    await sleep(clock, SIGNAL_LAG_MS);
-    if (!this.#isEvicted) return outcome;
-    // The engine's signal has also ended the job's children, so the failure is no fault of the job's.
-    for (const path of [paths.result, paths.report]) rmSync(path, { force: true });
-    return { kind: "preemption" };
   }
 
   /** Slurm's limit is in whole minutes, and runs from the start of the script, so the time of `setup` counts. */
@@ -148,10 +176,11 @@ class JobSupervisor {
     const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
     if (next.kind === "requeue") return { phase: "waiting", ...next.counts, host, startedAtMs };
     const ending = this.#logTunnel?.oversizedResult() ?? next.ending;
-    return { ...running, phase: "ended", ending, endedAtMs: this.clock.epochMs() };
+    return { attempt, timeouts, host, startedAtMs, phase: "ended", ending, endedAtMs: this.clock.epochMs() };
   }
 
   #publish(news: AttemptStatus): void {
+    this.#news = news;
     writeFileAtomicSync(this.paths.news, JSON.stringify(news));
     this.#logTunnel?.flush();
   }
@@ -162,7 +191,7 @@ async function requeueOnSlurm(clock: Clock): Promise<void> {
   const { SLURM_ARRAY_JOB_ID: arrayId, SLURM_ARRAY_TASK_ID: index = "", SLURM_JOB_ID: jobId = "" } = process.env;
   const id = arrayId === undefined ? jobId : `${arrayId}_${index}`;
   // Slurm's signal is to end this process at once.
-  process.removeAllListeners("SIGTERM");
+  for (const signal of STOP_SIGNALS) process.removeAllListeners(signal);
   try {
     await promisify(execFile)("scontrol", ["requeue", id], { timeout: SLURM_REQUEUE_MS });
   } catch {

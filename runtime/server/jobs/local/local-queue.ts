@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
+import { formatDuration } from "../../../base/words";
 import { amountOf, fits, mapAmounts, minus, type Resources } from "../../../contracts/cluster/resources";
 import { hasEnded } from "../../../contracts/jobs/status";
 import { readEnvironment, readSubmission, rebased } from "../../../storage/job-folder";
@@ -8,14 +9,15 @@ import { describeResources } from "../../../views/resources";
 import { rowId } from "../../../views/row-ids";
 import type { Claim, NodeResources } from "../../cluster/node-resources";
 import type { Services } from "../../services";
+import type { StopDeadline } from "../../stop-deadline";
 import type { JobRecord } from "../../store/records";
-import { concludeAttempt, readEnding } from "../job-files";
-import type { JobIndex } from "../job-index";
+import { concludeAttempt, readEnding, readUnattendedEnding } from "../job-files";
+import type { IndexedJob, JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
 import { type JobDebugging, JobRun } from "../job-run";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
-import type { RunnerEnvironment } from "../runner-process";
+import { isPassingFault, type RunnerEnvironment, START_RETRY_MS } from "../runner-process";
 import { ArrayThrottle } from "./array-throttle";
 import type { RunnerLauncher } from "./runner-launcher";
 
@@ -46,6 +48,9 @@ export class LocalQueue implements JobQueue {
   readonly #throttle = new ArrayThrottle();
   readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
+  #isShuttingDown = false;
+  /** Why the system could not start a runner. Nothing starts while this is set. */
+  #startFault: string | undefined;
 
   /** Takes up the jobs that the last runtime left unfinished on this machine. */
   constructor(
@@ -87,8 +92,11 @@ export class LocalQueue implements JobQueue {
     for (const { id, state } of records) {
       if (state === "QUEUED") this.#end(id, { state: "CANCELLED", message: "" });
     }
-    const runs = records.flatMap(({ id }) => this.running.get(id) ?? []);
-    await Promise.all(runs.map((run) => run.cancel()));
+    const running = records.filter(({ id }) => this.running.has(id));
+    for (const { id } of running) this.index.update(id, { isCancelling: true });
+    // One write holds the whole cancellation, so that a crash cannot leave a part of an array to run again.
+    const saved = this.index.save();
+    await Promise.all([saved, ...running.map(async ({ id }) => this.running.get(id)?.cancel())]);
     this.#schedule();
     await this.index.saveCancellation(records);
   }
@@ -118,11 +126,29 @@ export class LocalQueue implements JobQueue {
     }
   }
 
-  /** Ends the running attempts, each after up to `limitMs` for a checkpoint. The next runtime runs the jobs again. */
-  async preemptAll(limitMs: number): Promise<void> {
+  /** For the first moment of a stop. No job starts from now on, and none fails. */
+  expectShutdown(): void {
+    this.#isShuttingDown = true;
+    for (const run of this.running.values()) run.expectShutdown();
+  }
+
+  /** Ends the running attempts, each after some time for a checkpoint. The next runtime runs the jobs again. */
+  async preemptAll(deadline: StopDeadline): Promise<void> {
     this.services.runners.discardSpare();
-    await Promise.all([...this.running.values()].map((run) => run.preempt(limitMs)));
+    const preempt = async ([id, run]: [string, JobRun]): Promise<void> => {
+      const outcome = await run.preempt(deadline.limitMs);
+      if (outcome.kind === "finished" || !outcome.isCutShort) return;
+      const origin = existsSync(this.index.paths(id).checkpoint) ? "an earlier checkpoint" : "the start";
+      deadline.cutShort(
+        `Job ${id} had not saved its latest work after ${formatDuration(deadline.limitMs)}, and was killed. It runs again from ${origin}.`,
+      );
+    };
+    await Promise.all([...this.running].map(preempt));
     await this.index.save();
+  }
+
+  get #mayStartJobs(): boolean {
+    return !this.#isShuttingDown && !this.services.stopping.aborted && this.#startFault === undefined;
   }
 
   #claimOf(pid: number): Claim | undefined {
@@ -136,14 +162,21 @@ export class LocalQueue implements JobQueue {
     if (this.#throttle.holds(record)) {
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
     }
+    if (this.#startFault !== undefined)
+      return `Waiting until the system can start a process again: ${this.#startFault}`;
     return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
   /** Records are saved late, so the job's folder may show that the job got further than its record says. */
-  #recover(record: JobRecord): void {
+  #recover(record: IndexedJob): void {
     const { id } = record;
     const paths = this.index.paths(id);
-    const ending = readEnding(paths, this.services.root);
+    const { root } = this.services;
+    const ending = record.isCancelling ? readEnding(paths, root) : readUnattendedEnding(paths, root);
+    if (record.isCancelling && ending?.state !== "DONE") {
+      this.#end(id, { state: "CANCELLED", message: "" });
+      return;
+    }
     if (ending) {
       const logCreatedAtMs = Math.round(statSync(paths.stdout, { throwIfNoEntry: false })?.birthtimeMs ?? 0);
       const startedAtMs = record.startedAtMs ?? Math.max(record.submittedAtMs, logCreatedAtMs);
@@ -166,12 +199,10 @@ export class LocalQueue implements JobQueue {
 
   /** Starts every job that may start. It is safe to call at any time. */
   #schedule(): void {
-    if (!this.services.stopping.aborted) {
-      for (const id of this.#blocked) {
-        if (this.#tryStart(id)) this.#blocked.delete(id);
-      }
-      this.#startWaiting();
+    for (const id of this.#blocked) {
+      if (this.#tryStart(id)) this.#blocked.delete(id);
     }
+    this.#startWaiting();
     this.services.changes.notify();
   }
 
@@ -180,6 +211,7 @@ export class LocalQueue implements JobQueue {
     while (this.#waiting.length > 0) {
       const id = this.#waiting.peek() as string;
       if (!this.#tryStart(id)) {
+        if (!this.#mayStartJobs) return;
         // Jobs come to an end, so a job that waits only for other jobs keeps its place, and no smaller job overtakes it.
         const leftByActors = minus(machine.total, machine.used("actor"));
         if (fits(this.#needsOf(id), leftByActors)) return;
@@ -194,9 +226,9 @@ export class LocalQueue implements JobQueue {
     if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") return true;
     const { machine } = this.services;
     const needs = this.#needsOf(id);
-    if (!machine.hasRoomFor("job", needs)) return false;
+    if (!this.#mayStartJobs || !machine.hasRoomFor("job", needs)) return false;
     this.#start(this.index.get(id), machine.take("job", needs));
-    return true;
+    return this.index.get(id).state !== "QUEUED";
   }
 
   /** The needs are capped at what this machine has, so that a job submitted on a larger machine still gets its turn. */
@@ -214,17 +246,27 @@ export class LocalQueue implements JobQueue {
       environment = this.#environmentOf(id, claim);
       run = this.#newRun(record, environment);
     } catch (error) {
-      this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
+      if (isPassingFault(error) && !record.debug) this.#pauseAfter(error);
+      else this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
       // A release schedules the next job. Done at once, that would nest as deep as a queue of failing jobs is long.
       queueMicrotask(() => claim?.release());
       return;
     }
     if (claim) this.#claims.set(id, claim);
+    if (this.#isShuttingDown) run.expectShutdown();
     this.running.set(id, run);
     this.index.update(id, { state: "RUNNING", startedAtMs: record.startedAtMs ?? this.services.clock.epochMs() });
     void run.ended.then((outcome) => {
       this.#finishAttempt(id, outcome);
       this.#prepareSpareSoon(environment);
+    });
+  }
+
+  #pauseAfter(fault: unknown): void {
+    this.#startFault = messageOf(fault);
+    this.services.clock.after(START_RETRY_MS, () => {
+      this.#startFault = undefined;
+      this.#schedule();
     });
   }
 
@@ -258,16 +300,17 @@ export class LocalQueue implements JobQueue {
     this.#claims.delete(id);
     this.running.delete(id);
     this.#endOrRequeue(id, outcome);
-    // After a crash, the folder tells only of an ending that the runner wrote. Any other outcome is saved at once.
-    if (!existsSync(this.index.paths(id).result)) void this.index.save();
+    // After a crash, the folder tells only of an ending that the runner wrote undisturbed. Any other is saved at once.
+    const { result, interrupted } = this.index.paths(id);
+    if (!existsSync(result) || existsSync(interrupted)) void this.index.save();
     claim?.release();
     this.services.changes.notify();
   }
 
   #prepareSpareSoon(environment: RunnerEnvironment): void {
-    const { clock, stopping, runners } = this.services;
+    const { clock, runners } = this.services;
     clock.after(SPARE_DELAY_MS, () => {
-      if (this.isIdle && !stopping.aborted) runners.prepareSpare(environment);
+      if (this.isIdle && this.#mayStartJobs) runners.prepareSpare(environment);
     });
   }
 

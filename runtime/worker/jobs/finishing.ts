@@ -1,0 +1,50 @@
+import { formatDuration } from "../../base/words";
+import { describeWork, outwait, pendingWork, type PendingWork } from "./pending-work";
+
+// How long a job's process lives on after its function has ended. Plain Node would wait for everything, and for ever.
+// Nothing tells a timer that will write a file from one that only ticks, so each kind of work gets a time of its own.
+
+const LIMIT_MS = 20_000;
+/** Timers, threads and open files may write later. */
+const QUIET_MS = 5000;
+/** A connection that is left open is most often a pool's. */
+const QUIET_CONNECTION_MS = 1000;
+
+/** A job that has thrown gets less, because its other tasks run on meanwhile. */
+const FAILURE_LIMIT_MS = 2000;
+const FAILURE_QUIET_MS = 200;
+
+/** For a job that has returned. Resolves with a warning if its work has not let the process exit in time. */
+export async function finishAfterReturn(timeLeftMs: number): Promise<string> {
+  const startedAtMs = performance.now();
+  const work = await outwait({ limitMs: Math.min(LIMIT_MS, timeLeftMs), quietMs: quietMsOf });
+  const waited = formatDuration(performance.now() - startedAtMs);
+  return `It was ended ${waited} after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
+}
+
+/** The warning for a job that has returned, and whose own code then ends the process. It is empty if nothing is amiss. */
+export function warningOnExit(code: number): string {
+  const work = pendingWork();
+  if (work.requests > 0 || work.children.length > 0) {
+    return `It called process.exit() after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
+  }
+  return code === 0 ? "" : `It called process.exit(${code}) after it had returned.`;
+}
+
+/** For a job that has thrown: lets the writes under way finish. Resolves with a warning if some have not. */
+export async function finishAfterFailure(): Promise<string> {
+  const { requests, files } = pendingWork();
+  if (requests === 0 && files.length === 0) return "";
+  const startedAtMs = performance.now();
+  const work = await outwait({ limitMs: FAILURE_LIMIT_MS, quietMs: () => FAILURE_QUIET_MS });
+  const wasCutShort = performance.now() - startedAtMs >= FAILURE_LIMIT_MS;
+  return wasCutShort ? `It was ended after it had thrown, with this still open: ${describeWork(work)}.` : "";
+}
+
+const ADVICE = "What it had yet to write is lost. Await or close that before returning.";
+
+function quietMsOf({ children, files, timers, connections }: PendingWork): number {
+  if (children.length > 0) return Infinity;
+  const hasOnlyConnections = connections > 0 && files.length === 0 && timers === 0;
+  return hasOnlyConnections ? QUIET_CONNECTION_MS : QUIET_MS;
+}
