@@ -68,10 +68,21 @@ function drawProgress(line: string): void {
 
 /** Waits, and prints a job's result or the list of an array's results. Throws unless every job is done. */
 export async function printResults(output: Output, jobs: readonly Job[], isArray: boolean): Promise<void> {
-  if (!isArray) return output.value(await jobs[0]?.result());
   await Promise.all(jobs.map((job) => job.wait()));
+  noteWarnings(output, jobs);
+  if (!isArray) return output.value(await jobs[0]?.result());
   if (jobs.some(({ state }) => state !== "DONE")) throw incompleteArray(jobs);
   output.value(await Promise.all(jobs.map((job) => job.result())));
+}
+
+/** Points out the jobs that are done, but had not finished all of their work. */
+function noteWarnings(output: Output, jobs: readonly Job[]): void {
+  const [first, ...others] = jobs
+    .map((job) => job.tracker.info)
+    .filter(({ state, message }) => state === "DONE" && message);
+  if (!first || output.isJson) return;
+  const more = others.length > 0 ? ` ${count(others.length, "more job")} had such a warning.` : "";
+  output.note(plainText(`${first.id} is done, with a warning: ${first.message}${more}`));
 }
 
 /** The error for an array that has ended with some jobs failed or cancelled. */
@@ -103,7 +114,9 @@ export async function printOutcomes(output: Output, jobs: readonly Job[]): Promi
   const outcomeOf = async (job: Job): Promise<object> => {
     await job.wait();
     const { id, state, message } = job.tracker.info;
-    return state === "DONE" ? { id, state, result: await job.result() } : { id, state, message };
+    return state === "DONE"
+      ? { id, state, result: await job.result(), ...(message && { message }) }
+      : { id, state, message };
   };
   output.value(await Promise.all(jobs.map(outcomeOf)));
 }

@@ -35,12 +35,14 @@ export function arrayNotes(jobs: readonly JobInfo[]): string[] {
   const finished = jobs.reduce((sum, job) => sum + shareDone(job), 0);
   const failed = amount(hasFailed);
   const done = amount((state) => state === "DONE");
+  const warned = jobs.filter(({ state, message }) => state === "DONE" && message).length;
   const running = amount((state) => state === "RUNNING");
   const cancelled = amount((state) => state === "CANCELLED");
   return applicable([
     amount(hasEnded) < jobs.length && percentOf(finished, jobs.length),
     failed > 0 && `${failed} failed`,
     `${done} of ${jobs.length} done`,
+    warned > 0 && `${warned} with a warning`,
     running > 0 && `${running} running`,
     cancelled > 0 && `${cancelled} cancelled`,
   ]);

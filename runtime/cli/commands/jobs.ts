@@ -9,6 +9,7 @@ import type { JobOptions } from "../../contracts/options/types";
 import type { Job } from "../../sdk";
 import { stateOfAll } from "../../views/jobs";
 import { reportText } from "../../views/report";
+import { controlExit } from "../../worker/jobs/process-hooks";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -139,9 +140,17 @@ async function runInThisProcess(output: Output, jobs: readonly Job[]): Promise<v
         "The job called process.exit(), or waits for a promise that nothing is left to settle.",
       ),
     );
-    process.exitCode = 1;
   };
   process.once("exit", leftEarly);
+  // A job's own exit hooks must not turn its failure into a success.
+  const areAllDone = (): boolean => jobs.every(({ state }) => state === "DONE");
+  controlExit({
+    onListenerError(error) {
+      console.error(error);
+      process.exitCode = 1;
+    },
+    exitCode: (asked) => (areAllDone() ? asked : 1),
+  });
   for (const job of jobs) await job.wait();
   process.off("exit", leftEarly);
   process.stdout.write = write;

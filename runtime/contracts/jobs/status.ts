@@ -26,7 +26,7 @@ export interface JobInfo {
   /** The number of the latest or coming attempt, from 1. */
   readonly attempt: number;
   readonly state: JobState;
-  /** Why the job failed, or what it is waiting for; otherwise empty. */
+  /** Why the job failed, what it is waiting for, or what it had not finished when it was ended; otherwise empty. */
   readonly message: string;
   /** @internal See `Explanation`. */
   readonly summary?: string | undefined;

@@ -6,7 +6,7 @@ import { jobPaths, type StoredCall } from "../../storage/job-folder";
 import type { Workspace } from "../../storage/workspace";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
-import { type FolderContent, writeJobFolder } from "./job-folders";
+import { type FolderContent, forEachFolder, writeJobFolder } from "./job-folders";
 
 /** A job that has no id, record or folder yet. */
 export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "environment" | "checkpoint"> {
@@ -17,8 +17,6 @@ export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "envir
   readonly index?: number | undefined;
 }
 
-const FOLDERS_AT_ONCE = 16;
-
 /**
  * Writes the folder of each record from the draft at the same position. Jobs share the files that they have in common.
  * After a failure, this rejects only when no write is under way any more, so that the caller can remove the folders.
@@ -28,12 +26,14 @@ export async function writeFolders(
   drafts: readonly Draft[],
   engine: Engine | undefined,
   workspace: Workspace,
+  signal: AbortSignal,
 ): Promise<void> {
   const environmentFiles = new Map<Draft["environment"], string>();
   const portableFiles = new Map<string, string>();
 
-  const write = async ({ id, array, debug }: JobRecord, draft: Draft): Promise<void> => {
-    const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = draft;
+  const write = async ([position, { id, array, debug }]: [number, JobRecord]): Promise<void> => {
+    signal.throwIfAborted();
+    const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = drafts[position] as Draft;
     const paths = jobPaths(workspace.jobFolder(id));
     const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
     const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundle(bundle, external)));
@@ -51,16 +51,10 @@ export async function writeFolders(
     if (debug) await showFrozenSources(paths.bundle);
   };
 
-  let start = 0;
-  while (start < records.length) {
-    // The first job goes alone, so that the others can share its files.
-    const group = records.slice(start, start === 0 ? 1 : start + FOLDERS_AT_ONCE);
-    const writes = group.map((record, offset) => write(record, drafts[start + offset] as Draft));
-    for (const result of await Promise.allSettled(writes)) {
-      if (result.status === "rejected") throw result.reason;
-    }
-    start += group.length;
-  }
+  const entries = [...records.entries()];
+  // The first job goes alone, so that the others can share its files.
+  await forEachFolder(entries.slice(0, 1), write);
+  await forEachFolder(entries.slice(1), write);
   syncFolder(workspace.path("jobs"));
 }
 

@@ -13,8 +13,8 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
   return {
     handlers: {
       "jobs.submit": async (request, session) => infosOf(await submitter.submit(request, session)),
-      "jobs.rerun": async (request) => infosOf(await submitter.rerun(request)),
-      "jobs.debug": async (request) => jobs.get(await submitter.debug(request)),
+      "jobs.rerun": async (request, { signal }) => infosOf(await submitter.rerun(request, signal)),
+      "jobs.debug": async (request, { signal }) => jobs.get(await submitter.debug(request, signal)),
       "jobs.hasChanged": ({ failure }) => submitter.hasChanged(failure),
       "jobs.parameters": ({ id }) => submitter.parametersOf(id),
       "jobs.get": ({ id }) => jobs.get(id),
@@ -22,8 +22,8 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
       "jobs.wait": ({ id, waiterPid }, { signal }) =>
         jobs.localQueue.lendCpusWhile(waiterPid, () => jobs.wait(id, signal)),
       "jobs.poll": ({ id, waiterPid }) => jobs.localQueue.lendCpusWhile(waiterPid, () => Promise.resolve(jobs.get(id))),
-      "jobs.cancel": async ({ id }) => {
-        await jobs.cancel(id);
+      "jobs.cancel": async ({ id }, { signal }) => {
+        await jobs.cancel(id, signal);
         return jobs.list(id);
       },
       "jobs.delete": ({ id }) => jobs.delete(id),

@@ -1,9 +1,10 @@
 import { copyFile, link, mkdir, readlink, rm, symlink } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { randomId } from "../../base/ids";
 import type { PortableBundle } from "../../code/portable-bundle";
 import { writeFileAtomic } from "../../storage/atomic-file";
 import type { JobPaths, JobSubmission } from "../../storage/job-folder";
+import { confirmLease } from "../../storage/lock/lease";
 
 /** What goes into a job's folder. A string is the path of an existing file, which the new folder is to share. */
 export interface FolderContent {
@@ -17,13 +18,42 @@ export interface FolderContent {
   readonly sharedFolder?: string | undefined;
 }
 
+/** Beside the folders, an empty file with a submission's id and this ending says that the submission is being deleted. */
+export const DELETION_SUFFIX = ".deleting";
+
+const FOLDERS_AT_ONCE = 16;
+
+/** What a name in the folder of jobs stands for, if it is the name of a job's folder. */
+export function parseFolderName(name: string): FolderName | undefined {
+  const [, submissionId, number, index] = /^(job-(\d{1,12}))(?:_(\d+))?$/.exec(name) ?? [];
+  if (submissionId === undefined) return undefined;
+  const array = index === undefined ? undefined : { id: submissionId, index: Number(index) };
+  return { submissionId, number: Number(number), array };
+}
+
+interface FolderName extends Pick<JobSubmission, "array"> {
+  readonly submissionId: string;
+  readonly number: number;
+}
+
+/** Works on a few folders at a time. After a failure, it rejects only when no work is under way any more. */
+export async function forEachFolder<Item>(items: readonly Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  for (let start = 0; start < items.length; start += FOLDERS_AT_ONCE) {
+    await allOrFirstFailure(items.slice(start, start + FOLDERS_AT_ONCE).map(work));
+  }
+}
+
 export async function writeJobFolder(paths: JobPaths, content: FolderContent): Promise<void> {
   const { submission, bundle, environment, checkpoint, portable, sharedFolder } = content;
   await mkdir(dirname(paths.folder), { recursive: true, mode: 0o700 });
   // Several workspaces may share a folder, and each of them has a job of this id.
   const folder = sharedFolder === undefined ? paths.folder : join(sharedFolder, `${submission.id}-${randomId(8)}`);
+  if (sharedFolder !== undefined) {
+    await mkdir(sharedFolder, { recursive: true, mode: 0o700 });
+    // The link comes before its target, because it is all that tells after a crash that the target is this workspace's.
+    await symlink(folder, paths.folder, "junction");
+  }
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  if (sharedFolder !== undefined) await symlink(folder, paths.folder, "junction");
 
   const writes = [shareFile(bundle, paths.bundle), shareFile(`${bundle}.map`, `${paths.bundle}.map`)];
   if (typeof environment === "string") writes.push(shareFile(environment, paths.environment));
@@ -35,17 +65,31 @@ export async function writeJobFolder(paths: JobPaths, content: FolderContent): P
     writes.push(writeFileAtomic(paths.portable, portable.code));
     writes.push(writeFileAtomic(`${paths.portable}.map`, portable.sourceMap));
   }
-  await Promise.all(writes);
+  await allOrFirstFailure(writes);
   // The submission comes last, because writing it syncs the folder, and with that the links above.
   await writeFileAtomic(paths.submission, JSON.stringify(submission));
 }
 
-export async function removeJobFolder({ folder }: JobPaths): Promise<void> {
+export async function removeJobFolder(paths: JobPaths): Promise<void> {
+  const target = await ownTargetOf(paths);
+  confirmLease();
+  if (target !== undefined) await rm(target, { recursive: true, force: true });
+  await rm(paths.folder, { recursive: true, force: true });
+}
+
+/** The shared folder that a job's folder is a link to, if `writeJobFolder` has named it. */
+export async function ownTargetOf({ folder }: JobPaths): Promise<string | undefined> {
   const target = await readlink(folder).catch(() => "");
-  // A link that came with a copied project may lead anywhere, so only a folder named by `writeJobFolder` is removed.
-  const isOwnTarget = basename(target).startsWith(`${basename(folder)}-`);
-  if (isOwnTarget) await rm(target, { recursive: true, force: true });
-  await rm(folder, { recursive: true, force: true });
+  // A link that came with a copied project may lead anywhere.
+  const isOwn = /^(.+)-[a-z\d]{8}$/.exec(basename(target))?.[1] === basename(folder);
+  return isOwn ? resolve(dirname(folder), target) : undefined;
+}
+
+/** Unlike `Promise.all`, this leaves no write under way that could put a file into a folder as it is being removed. */
+async function allOrFirstFailure(work: readonly Promise<void>[]): Promise<void> {
+  for (const result of await Promise.allSettled(work)) {
+    if (result.status === "rejected") throw result.reason;
+  }
 }
 
 /** Makes a hard link, or a copy where the file system allows no link. */

@@ -1,13 +1,13 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { ChangeNotifier } from "../../base/change-notifier";
 import type { Timer } from "../../base/clock";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { hasEnded } from "../../contracts/jobs/status";
-import { jobPaths, type JobPaths } from "../../storage/job-folder";
+import { jobPaths, type JobPaths, tryMark } from "../../storage/job-folder";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
-import { removeJobFolder } from "./job-folders";
+import { DELETION_SUFFIX, forEachFolder, parseFolderName, removeJobFolder } from "./job-folders";
 
 export interface JobIndexServices extends Pick<Services, "clock" | "changes"> {
   readonly store: Pick<Services["store"], "all" | "put" | "remove" | "settled">;
@@ -35,6 +35,8 @@ export class JobIndex {
   /** A notifier for each job that somebody waits for, so that a change wakes only the waiters of that job. */
   readonly #waiters = new Map<string, ChangeNotifier>();
   readonly #unsaved = new Set<string>();
+  /** The submissions whose folders are being written or removed. */
+  readonly #changing = new Set<string>();
   #saveTimer: Timer | undefined;
   #saveFailure: unknown;
   /** The highest number in any id that has been given out. */
@@ -43,6 +45,16 @@ export class JobIndex {
   constructor(private readonly services: JobIndexServices) {
     this.#lastNumber = services.store.all("counters")[0]?.last ?? 0;
     for (const record of services.store.all("jobs")) this.#remember(record);
+    // A new job must not get the id of a folder that has lost its record, or it would pick up that folder's files.
+    for (const name of existsSync(this.folder) ? readdirSync(this.folder) : []) {
+      const number = parseFolderName(name.replace(DELETION_SUFFIX, ""))?.number ?? 0;
+      this.#lastNumber = Math.max(this.#lastNumber, number);
+    }
+  }
+
+  /** The folder that holds the jobs' folders. */
+  get folder(): string {
+    return this.services.workspace.jobFolder("");
   }
 
   all(): IndexedJob[] {
@@ -78,25 +90,46 @@ export class JobIndex {
     return jobPaths(this.services.workspace.jobFolder(id));
   }
 
-  /** An id for a job or an array. It skips ids whose folders were left by a submission that was never stored. */
-  newId(): string {
-    for (;;) {
+  deletionMarker(submissionId: string): string {
+    return this.services.workspace.jobFolder(submissionId + DELETION_SUFFIX);
+  }
+
+  /** Whether the submission's folders may lack their records only for the moment. */
+  isChanging(submissionId: string): boolean {
+    return this.#changing.has(submissionId);
+  }
+
+  /** Has `submit` make a job or an array under a new id. `idsOf` gives the ids that the jobs would then have. */
+  async withNewId<T>(idsOf: (id: string) => string[], submit: (id: string) => Promise<T>): Promise<T> {
+    // Folders may have been put back from a copy since the start.
+    const hasFolder = (id: string): boolean => Boolean(lstatSync(this.paths(id).folder, { throwIfNoEntry: false }));
+    let id: string;
+    do {
       this.#lastNumber++;
-      const id = `job-${this.#lastNumber}`;
-      const isTaken = existsSync(this.paths(id).folder) || existsSync(this.paths(`${id}_0`).folder);
-      if (!isTaken) return id;
+      id = `job-${this.#lastNumber}`;
+    } while ([id, `${id}_0`, ...idsOf(id)].some(hasFolder));
+    this.#changing.add(id);
+    try {
+      return await submit(id);
+    } finally {
+      this.#changing.delete(id);
     }
   }
 
   /** Stores all of the records or none. */
   async add(records: readonly JobRecord[]): Promise<void> {
+    await this.storeAhead(records);
+    for (const record of records) this.#remember(record);
+  }
+
+  /** Like `add`, but only the next runtime would see the jobs. Either `add` or `remove` has to follow. */
+  async storeAhead(records: readonly JobRecord[]): Promise<void> {
     const { store } = this.services;
     // The counter is stored too, so that no id comes back after its job has been deleted.
     await Promise.all([
       store.put("counters", { id: "jobs", last: this.#lastNumber }),
       ...records.map((record) => store.put("jobs", record)),
     ]);
-    for (const record of records) this.#remember(record);
   }
 
   update(id: string, changes: Partial<IndexedJob>): IndexedJob {
@@ -144,13 +177,51 @@ export class JobIndex {
     await changes.until(() => hasEnded(this.get(id).state), signal);
   }
 
-  /** Removes the records and then the folders of jobs that have ended. */
+  /**
+   * Removes whole submissions: first their records, all or none, and then their folders. A marker outlasts a crash in
+   * between, and tells those folders from ones whose records were lost.
+   */
   async remove(records: readonly JobRecord[]): Promise<void> {
-    for (const { id } of records) this.#unsaved.delete(id);
-    await Promise.all(records.map(({ id }) => this.services.store.remove("jobs", id)));
+    const submissionIds = new Set(records.map(({ id, array }) => array?.id ?? id));
+    const removeMarkers = (): void => {
+      for (const id of submissionIds) rmSync(this.deletionMarker(id), { force: true });
+    };
+    for (const id of submissionIds) {
+      this.#changing.add(id);
+      tryMark(this.deletionMarker(id));
+    }
+    try {
+      await this.#removeRecords(records).catch((error: unknown) => {
+        removeMarkers();
+        throw error;
+      });
+      await this.#removeFolders(records);
+      removeMarkers();
+    } finally {
+      for (const id of submissionIds) this.#changing.delete(id);
+    }
+  }
+
+  async #removeRecords(records: readonly JobRecord[]): Promise<void> {
+    // A late save must not bring a record back.
+    const unsaved = records.filter(({ id }) => this.#unsaved.delete(id));
+    try {
+      await Promise.all(records.map(({ id }) => this.services.store.remove("jobs", id)));
+    } catch (error) {
+      for (const { id } of unsaved) this.#saveSoon(id);
+      throw error;
+    }
     for (const record of records) this.#forget(record);
     this.services.changes.notify();
-    for (const { id } of records) await removeJobFolder(this.paths(id));
+  }
+
+  async #removeFolders(records: readonly JobRecord[]): Promise<void> {
+    try {
+      await forEachFolder(records, ({ id }) => removeJobFolder(this.paths(id)));
+    } catch (cause) {
+      const message = `The deletion has taken effect, but some files are left: ${messageOf(cause)}. Troupe tries again to remove them every ten minutes.`;
+      throw troupeError("STORAGE_FAILED", message, { cause });
+    }
   }
 
   #saveSoon(id: string): void {

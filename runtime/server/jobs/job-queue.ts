@@ -20,8 +20,11 @@ export interface JobQueue {
   abandon(records: readonly JobRecord[]): Promise<void>;
   /** Takes charge of jobs that are in the index. Only jobs on this machine can be debugged. */
   add(records: readonly JobRecord[], debugging?: JobDebugging): void;
-  /** Resolves when the jobs have ended and their records are saved. Jobs that had ended before stay as they are. */
-  cancel(records: readonly JobRecord[]): Promise<void>;
+  /**
+   * Resolves when the jobs have ended and their records are saved. Jobs that had ended before stay as they are. If the
+   * cancellation has to wait for its turn, it is dropped when `signal` aborts meanwhile.
+   */
+  cancel(records: readonly JobRecord[], signal: AbortSignal): Promise<void>;
   liveInfoOf(record: JobRecord): LiveInfo;
 }
 

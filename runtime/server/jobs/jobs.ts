@@ -7,10 +7,12 @@ import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { ClusterQueue } from "./cluster/cluster-queue";
 import { readBrief } from "./job-files";
+import { forEachFolder, removeJobFolder } from "./job-folders";
 import { JobIndex } from "./job-index";
 import type { JobQueue } from "./job-queue";
 import { LocalQueue } from "./local/local-queue";
 import { RunnerLauncher } from "./local/runner-launcher";
+import { sweepOrphans } from "./orphans";
 import { expiredJobs } from "./pruning";
 import { type FindRequest, Submitter } from "./submitter";
 
@@ -53,7 +55,7 @@ export class Jobs {
   }
 
   hasUnfinishedOn(cluster: string): boolean {
-    return this.#index.all().some((job) => job.cluster?.name === cluster && !hasEnded(job.state));
+    return this.#clusterQueues.get(cluster)?.isIdle === false;
   }
 
   get(id: string): JobInfo {
@@ -73,9 +75,9 @@ export class Jobs {
   }
 
   /** Cancels a job, or all that is left of an array. */
-  cancel(id: string): Promise<void> {
+  cancel(id: string, signal: AbortSignal): Promise<void> {
     const records = this.#index.select(id);
-    return this.#queueOf(records[0]?.cluster?.name).cancel(records);
+    return this.#queueOf(records[0]?.cluster?.name).cancel(records, signal);
   }
 
   async delete(id: string): Promise<void> {
@@ -102,16 +104,23 @@ export class Jobs {
     });
   }
 
-  /** Removes the jobs that `troupe.json` no longer keeps. While that file is broken, nothing is removed. */
+  /** Removes folders that have no record, and the jobs that `troupe.json` no longer keeps, unless that file is broken. */
   async prune(): Promise<void> {
+    const index = this.#index;
+    const orphans = await sweepOrphans(index);
     let rule;
     try {
       rule = readConfig(this.services.workspace.root)?.jobs;
     } catch {
       return;
     }
-    const expired = expiredJobs(this.#index.all(), rule, this.services.clock.epochMs());
-    if (expired.length > 0) await this.#index.remove(expired);
+    const nowMs = this.services.clock.epochMs();
+    const expired = expiredJobs(index.all(), rule, nowMs);
+    if (expired.length > 0) await index.remove(expired);
+    if (orphans.length === 0) return;
+    // Orphans rank among the jobs, but never push one of those out.
+    const expiredOrphans = expiredJobs([...index.all(), ...orphans], rule, nowMs).filter(({ id }) => !index.has(id));
+    await forEachFolder(expiredOrphans, ({ id }) => removeJobFolder(index.paths(id)));
   }
 
   /** The queue of the cluster with this name or, without a name, the queue of this machine. */

@@ -6,8 +6,10 @@ import { bySubmission } from "./by-submission";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
+export type Prunable = Pick<JobRecord, "id" | "array" | "state" | "endedAtMs">;
+
 /** The jobs that are no longer kept. An array counts as one job, and expires whole once all of its members have ended. */
-export function expiredJobs(records: readonly JobRecord[], rule: Config["jobs"], nowMs: number): JobRecord[] {
+export function expiredJobs<Job extends Prunable>(records: readonly Job[], rule: Config["jobs"], nowMs: number): Job[] {
   const { keepDays, keepLatest } = retentionOptions.withDefaults(rule);
   const ended = bySubmission(records, (record) => record).filter((jobs) => jobs.every(({ state }) => hasEnded(state)));
   const newestFirst = ended
@@ -18,6 +20,6 @@ export function expiredJobs(records: readonly JobRecord[], rule: Config["jobs"],
     .flatMap(({ jobs }) => jobs);
 }
 
-function latestEndOf(jobs: readonly JobRecord[]): number {
+function latestEndOf(jobs: readonly Prunable[]): number {
   return jobs.reduce((latest, { endedAtMs }) => Math.max(latest, endedAtMs ?? 0), 0);
 }

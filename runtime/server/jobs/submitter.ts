@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { ignore } from "../../base/deferred";
 import { looksSecret, MASK } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import { shortened } from "../../base/words";
@@ -19,7 +20,7 @@ import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { type Draft, writeFolders } from "./drafts";
 import { readOutcome } from "./job-files";
-import { removeJobFolder } from "./job-folders";
+import { forEachFolder, removeJobFolder } from "./job-folders";
 import type { JobIndex } from "./job-index";
 import { needsOf } from "./job-needs";
 import type { JobQueue } from "./job-queue";
@@ -36,6 +37,8 @@ interface RunMode {
   readonly debugging?: JobDebugging | undefined;
   /** Whether the jobs are run for the debugger's sake, in which case they skip the queue and end with the session. */
   readonly isDebugRun?: boolean;
+  /** Aborts when the caller has gone, whose jobs then are not made. */
+  readonly signal: AbortSignal;
 }
 
 /** A job that repeats a failure, and the message of the failure's error where that is known. */
@@ -83,11 +86,12 @@ export class Submitter {
     // The jobs of a program that is being debugged are debugged too.
     const { debuggers } = this.services;
     const watch = debugWatch === undefined ? debuggers.watchOf(session) : debuggers.get(debugWatch);
-    if (engine) return this.#create(drafts, { engine });
-    return this.#create(drafts, { debugging: watch && { watch }, isDebugRun: debugWatch !== undefined });
+    const { signal } = session;
+    if (engine) return this.#create(drafts, { engine, signal });
+    return this.#create(drafts, { debugging: watch && { watch }, isDebugRun: debugWatch !== undefined, signal });
   }
 
-  async rerun({ id, failed, code }: Params<"jobs.rerun">): Promise<string[]> {
+  async rerun({ id, failed, code }: Params<"jobs.rerun">, signal: AbortSignal): Promise<string[]> {
     const all = this.index.select(id);
     const records = failed ? all.filter(({ state }) => hasEnded(state) && state !== "DONE") : all;
     if (records.length === 0) {
@@ -111,16 +115,16 @@ export class Submitter {
       const current = code === "current" ? await freeze(this.#sourceOf(draft.code)) : undefined;
       drafts.push({ ...draft, ...current });
     }
-    return this.#create(drafts, { engine });
+    return this.#create(drafts, { engine, signal });
   }
 
   /** Repeats a failed job, request or row as a job on this machine, so that all three are debugged in one way. */
-  async debug({ failure, code, watch }: Params<"jobs.debug">): Promise<string> {
+  async debug({ failure, code, watch }: Params<"jobs.debug">, signal: AbortSignal): Promise<string> {
     const reproduction = this.#reproductionOf(failure);
     const { draft } = reproduction;
     const current = code === "current" ? await this.#freeze(this.#sourceOf(draft.code)) : undefined;
     const debugging = { watch: this.services.debuggers.get(watch), stopCondition: stopConditionOf(reproduction) };
-    const [id] = await this.#create([{ ...draft, ...current }], { debugging, isDebugRun: true });
+    const [id] = await this.#create([{ ...draft, ...current }], { debugging, isDebugRun: true, signal });
     return id as string;
   }
 
@@ -236,11 +240,18 @@ export class Submitter {
     return join(this.services.workspace.bundleFolder(bundle), BUNDLE_FILE);
   }
 
+  #create(drafts: readonly Draft[], mode: RunMode): Promise<string[]> {
+    return this.index.withNewId(
+      (submissionId) => drafts.map((draft) => identityOf(submissionId, draft.index).id),
+      (submissionId) => this.#store(submissionId, drafts, mode),
+    );
+  }
+
   /** The folders are written before the records are stored, so that no record is ever without its folder. */
-  async #create(drafts: readonly Draft[], { engine, debugging, isDebugRun = false }: RunMode): Promise<string[]> {
+  async #store(submissionId: string, drafts: readonly Draft[], mode: RunMode): Promise<string[]> {
+    const { engine, debugging, isDebugRun = false, signal } = mode;
     const { index } = this;
     const queue = this.queueOf(engine?.name);
-    const submissionId = index.newId();
     const submittedAtMs = this.services.clock.epochMs();
     let records: readonly JobRecord[] = drafts.map((draft) => ({
       ...identityOf(submissionId, draft.index),
@@ -257,12 +268,16 @@ export class Submitter {
       endedAtMs: null,
     }));
     try {
-      await writeFolders(records, drafts, engine, this.services.workspace);
+      await writeFolders(records, drafts, engine, this.services.workspace, signal);
+      signal.throwIfAborted();
       records = await queue.begin(records);
+      signal.throwIfAborted();
       await index.add(records);
     } catch (cause) {
       await queue.abandon(records);
-      for (const { id } of records) await removeJobFolder(index.paths(id));
+      // The caller needs to hear the cause, and the next sweep removes any folder that is left.
+      await forEachFolder(records, ({ id }) => removeJobFolder(index.paths(id))).catch(ignore);
+      if (signal.aborted && cause === signal.reason) throw cause;
       const explainsItself = cause instanceof TroupeError && cause.code !== "STORAGE_FAILED";
       const reason = messageOf(diskFull(cause) ?? cause);
       const message = explainsItself ? reason : `The job could not be stored: ${reason}`;

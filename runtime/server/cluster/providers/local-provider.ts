@@ -1,4 +1,5 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { join } from "node:path";
@@ -15,23 +16,34 @@ import type { Launch, Provider, TaskState } from "./provider";
 export class LocalProvider implements Provider {
   constructor(private readonly logFolder: string) {}
 
-  start({ script, env, variables }: Launch): Promise<string[]> {
+  async start({ names, isRepeatable, script, env, variables }: Launch): Promise<string[]> {
+    const earlier = isRepeatable ? await this.find(names) : [];
+    if (earlier.length > 0) return earlier;
     const name = randomId();
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
     const scriptFile = join(this.logFolder, `${name}.sh`);
-    const log = openSync(join(this.logFolder, `${name}.log`), "a", 0o600);
     writeFileSync(scriptFile, script, { mode: 0o600 });
-    const child = spawn("bash", [scriptFile, "0"], {
-      env: { ...env, ...variables },
-      detached: true,
-      stdio: ["ignore", log, log],
-    });
-    closeSync(log);
+    const log = openSync(join(this.logFolder, `${name}.log`), "a", 0o600);
+    let child: ChildProcess;
+    try {
+      child = spawn("bash", [scriptFile, "0"], {
+        env: { ...env, ...variables },
+        detached: true,
+        stdio: ["ignore", log, log],
+      });
+    } finally {
+      closeSync(log);
+    }
     child.unref();
-    return new Promise((resolve, reject) => {
-      child.on("spawn", () => resolve([`${child.pid ?? 0}-${name}`]));
-      child.on("error", reject);
-    });
+    const id = `${child.pid ?? 0}-${name}`;
+    if (child.pid !== undefined) writeFileSync(this.#idFileOf(names), id, { mode: 0o600 });
+    await once(child, "spawn");
+    return [id];
+  }
+
+  find(names: readonly string[]): Promise<string[]> {
+    const id = readIfThere(this.#idFileOf(names))?.toString();
+    return Promise.resolve(id ? [id] : []);
   }
 
   states(ids: readonly string[]): Promise<Map<string, TaskState>> {
@@ -56,6 +68,11 @@ export class LocalProvider implements Provider {
 
   ownAddress(): Promise<string> {
     return Promise.resolve("127.0.0.1");
+  }
+
+  /** The file in which a launch's task is found again by its name. */
+  #idFileOf([name = ""]: readonly string[]): string {
+    return join(this.logFolder, `${name}.id`);
   }
 
   #logOf(id: string): string {

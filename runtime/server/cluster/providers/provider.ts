@@ -11,6 +11,8 @@ import type { SlurmOptions } from "../../../contracts/options/types";
 export interface Provider {
   /** Submits the launch's tasks in order, and gives the ids of as many as the engine has taken, at least one. */
   start(launch: Launch): Promise<string[]>;
+  /** The ids, by position, of those tasks of an earlier launch with these names that the engine has. It starts none. */
+  find(names: readonly string[]): Promise<(string | undefined)[]>;
   /** The result leaves out the tasks that the engine does not know. */
   states(ids: readonly string[]): Promise<Map<string, TaskState>>;
   stop(ids: readonly string[]): Promise<void>;

@@ -75,6 +75,11 @@ export class RayProvider implements Provider {
     return taken;
   }
 
+  async find(names: readonly string[]): Promise<(string | undefined)[]> {
+    const known = await this.states(names);
+    return names.map((name) => (known.has(name) ? name : undefined));
+  }
+
   async states(ids: readonly string[]): Promise<Map<string, TaskState>> {
     const jobs = await this.#findJobs(ids);
     return new Map(jobs.map((job) => [job.submission_id ?? "", stateOf(job)]));

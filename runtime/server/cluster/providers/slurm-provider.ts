@@ -31,12 +31,19 @@ export class SlurmProvider implements Provider {
   async start(launch: Launch): Promise<string[]> {
     const { names, isRepeatable } = launch;
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
-    const size = names.length === 1 ? 1 : Math.min(names.length, await this.#arrayLimit());
-    const earlier = isRepeatable ? await this.#findByName(names[0] ?? "") : "";
-    const printed = earlier || (await this.#submit(launch, size));
-    const id = /^\d+/m.exec(printed)?.[0];
-    if (!id) throw troupeError("CLUSTER_REFUSED", `sbatch gave no job id, but: ${printed}`);
-    return size === 1 ? [id] : Array.from({ length: size }, (_, index) => `${id}_${index}`);
+    const earlier = isRepeatable ? await this.find(names) : [];
+    if (earlier.length > 0) return earlier;
+    const size = await this.#sizeOf(names);
+    const printed = await this.#submit(launch, size);
+    const ids = taskIdsIn(printed, size);
+    if (ids.length === 0) throw troupeError("CLUSTER_REFUSED", `sbatch gave no job id, but: ${printed}`);
+    return ids;
+  }
+
+  /** A launch is one job or array, which has the name of its first task. */
+  async find(names: readonly string[]): Promise<string[]> {
+    const printed = await this.#run("squeue", [...OWN_JOBS, `--name=${names[0] ?? ""}`, "--format=%F"]);
+    return taskIdsIn(printed, await this.#sizeOf(names));
   }
 
   async states(ids: readonly string[]): Promise<Map<string, TaskState>> {
@@ -71,9 +78,9 @@ export class SlurmProvider implements Provider {
     return Promise.resolve(hostname());
   }
 
-  /** Prints the id of the job or array with this name, or nothing. */
-  #findByName(name: string): Promise<string> {
-    return this.#run("squeue", [...OWN_JOBS, `--name=${name}`, "--format=%F"]);
+  /** How many of these tasks one launch takes. */
+  async #sizeOf(names: readonly string[]): Promise<number> {
+    return names.length === 1 ? 1 : Math.min(names.length, await this.#arrayLimit());
   }
 
   /** Submits the first `size` tasks of the launch, and gives what `sbatch` printed. */
@@ -123,6 +130,13 @@ export class SlurmProvider implements Provider {
     if (error.killed) return unreachable(`${command} had no answer within ${limitMs / 1000} s`);
     return unreachable(`${command} says: ${complaint}`);
   }
+}
+
+/** The ids of the tasks of the job or array whose own id Slurm has printed, if it has printed one. */
+function taskIdsIn(printed: string, size: number): string[] {
+  const id = /^\d+/m.exec(printed)?.[0];
+  if (!id) return [];
+  return size === 1 ? [id] : Array.from({ length: size }, (_, index) => `${id}_${index}`);
 }
 
 /** A submitter that itself runs in a job has `SLURM_` variables, which `sbatch` would take for options. */

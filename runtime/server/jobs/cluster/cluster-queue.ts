@@ -1,4 +1,4 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { sleep } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
 import { randomId } from "../../../base/ids";
@@ -6,6 +6,7 @@ import { KeyedLock } from "../../../base/keyed-lock";
 import { codeOf, messageOf } from "../../../base/thrown";
 import { hasCode, troupeError } from "../../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../../contracts/names";
+import { tryMark } from "../../../storage/job-folder";
 import { describeResources } from "../../../views/resources";
 import type { Engine } from "../../cluster/engine";
 import type { Services } from "../../services";
@@ -15,7 +16,7 @@ import type { JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
 import { ClusterJob } from "./cluster-job";
-import { dispatch, type DispatchOptions } from "./job-dispatch";
+import { dispatch, type DispatchOptions, findUnansweredTasks } from "./job-dispatch";
 
 const PASS_INTERVAL_MS = 300;
 /** An engine is shared with other people. While nothing changes, the time between two polls of the engine grows. */
@@ -37,8 +38,6 @@ export class ClusterQueue implements JobQueue {
   readonly #jobs = new Map<string, ClusterJob>();
   /** Keeps a cancellation from overtaking a job that is on its way to the engine. */
   readonly #lock = new KeyedLock();
-  /** Jobs that the engine may have, because it was offered them and gave no answer. */
-  readonly #inDoubt = new WeakSet<ClusterJob>();
   #lastEngine: Engine | undefined;
   #isFollowing = false;
   #pollIntervalMs = POLL_INTERVAL_MS.least;
@@ -56,18 +55,36 @@ export class ClusterQueue implements JobQueue {
     return this.#jobs.size === 0;
   }
 
-  /** Dispatches the first of the jobs at once, so that the submitter hears of it if the engine refuses them. */
+  /**
+   * Dispatches the first of the jobs at once, so that the submitter hears of it if the engine refuses them. The records
+   * are stored before that, so that a crash cannot leave the engine with a task that no runtime knows of.
+   */
   async begin(records: readonly JobRecord[]): Promise<JobRecord[]> {
     const { engine } = this.services.clusters.get(this.name);
     const cluster = { name: this.name, nonce: randomId(8), formerTasks: 0, firstAttempt: 1 };
     const jobs = records.map((record) => ({ record: { ...record, cluster }, paths: this.index.paths(record.id) }));
-    const ids = await dispatch(engine, jobs, { maxParallel: records[0]?.options.maxParallel, isRepeatable: false });
-    return records.map((record, index) => ({ ...record, cluster: { ...cluster, engineId: ids[index] } }));
+    const withTasks = (ids: readonly (string | undefined)[]): JobRecord[] =>
+      records.map((record, index) => ({ ...record, cluster: { ...cluster, engineId: ids[index] } }));
+    await this.index.storeAhead(withTasks([]));
+    try {
+      return withTasks(
+        await dispatch(engine, jobs, { maxParallel: records[0]?.options.maxParallel, isRepeatable: false }),
+      );
+    } catch (error) {
+      const isInDoubt = hasCode(error, "CLUSTER_UNAVAILABLE");
+      await this.abandon(withTasks(isInDoubt ? await findUnansweredTasks(engine, jobs).catch(() => []) : []));
+      throw error;
+    }
   }
 
   async abandon(records: readonly JobRecord[]): Promise<void> {
-    const engineIds = records.flatMap(({ cluster }) => cluster?.engineId ?? []);
+    // Only `begin` gives a record its cluster, and stores it.
+    if (!records[0]?.cluster) return;
+    const started = records.filter(({ cluster }) => cluster?.engineId !== undefined);
+    for (const { id } of started) tryMark(this.index.paths(id).cancel);
+    const engineIds = started.map(({ cluster }) => cluster?.engineId ?? "");
     await this.#engine()?.provider.stop(engineIds).catch(ignore);
+    await this.index.remove(records).catch((error: unknown) => console.error("A refused job has left traces:", error));
   }
 
   add(records: readonly JobRecord[]): void {
@@ -81,20 +98,23 @@ export class ClusterQueue implements JobQueue {
   }
 
   /** Rejects, and cancels none of the jobs, if the engine cannot be told. */
-  cancel(records: readonly JobRecord[]): Promise<void> {
-    return this.#exclusively(async () => {
+  cancel(records: readonly JobRecord[], signal: AbortSignal): Promise<void> {
+    const cancel = async (): Promise<void> => {
       const followed = records.flatMap(({ id }) => this.#jobs.get(id) ?? []);
       // A job that has ended since the last pass keeps its result.
       for (const job of followed) job.readFolder();
       const jobs = followed.filter((job) => !job.hasEnded);
-      // The only way to learn the task of a job in doubt is to offer the job again.
-      const engine = this.#engine();
-      if (engine && jobs.some((job) => this.#inDoubt.has(job))) await this.#dispatchUnsent(engine);
-      const sent = jobs.filter(isSent);
-      if (sent.length > 0) await this.#stopTasks(sent);
-      for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
+      await this.#setCancelling(jobs, true);
+      try {
+        await this.#completeCancellation(jobs);
+      } catch (error) {
+        for (const { paths } of jobs) rmSync(paths.cancel, { force: true });
+        await this.#setCancelling(jobs, false);
+        throw error;
+      }
       await this.index.saveCancellation(records);
-    });
+    };
+    return this.#lock.run(this.name, cancel, signal);
   }
 
   liveInfoOf(record: JobRecord): LiveInfo {
@@ -130,24 +150,35 @@ export class ClusterQueue implements JobQueue {
     return this.#lastEngine;
   }
 
-  #exclusively(task: () => Promise<void>): Promise<void> {
-    return this.#lock.run(this.name, task);
+  #setCancelling(jobs: readonly ClusterJob[], isCancelling: boolean): Promise<void> {
+    for (const { id } of jobs) this.index.update(id, { isCancelling });
+    return this.index.save();
   }
 
-  async #stopTasks(jobs: readonly ClusterJob[]): Promise<void> {
+  /** Stops the jobs' tasks, and then ends the jobs. The lock must be held. */
+  async #completeCancellation(jobs: readonly ClusterJob[]): Promise<void> {
+    // This marker tells the supervisor not to take the engine's signal for a pre-emption.
+    for (const { paths } of jobs) tryMark(paths.cancel);
     const engine = this.#engine();
-    if (!engine) {
-      throw troupeError("CLUSTER_NOT_FOUND", `${this.#outage() ?? ""} Put it back, so that its jobs can be cancelled.`);
+    if (engine) await this.#settleDoubts(engine, new Set(jobs));
+    const engineIds = engineIdsOf(jobs.filter(isSent));
+    if (engineIds.length > 0) {
+      const advice = "Put it back, so that its jobs can be cancelled.";
+      if (!engine) throw troupeError("CLUSTER_NOT_FOUND", `${this.#outage() ?? ""} ${advice}`);
+      await engine.ask((provider) => provider.stop(engineIds));
     }
-    try {
-      // This marker tells the supervisor not to take the engine's signal for a pre-emption.
-      for (const { paths } of jobs) {
-        if (existsSync(paths.folder)) writeFileSync(paths.cancel, "");
+    for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
+  }
+
+  /** Learns which of these jobs the engine has taken without saying so, along with the others of the same launch. */
+  async #settleDoubts(engine: Engine, jobs: ReadonlySet<ClusterJob>): Promise<void> {
+    const allUnsent = this.#unfinished().filter((job) => !isSent(job));
+    for (const unsent of bySubmission(allUnsent, (job) => job.record)) {
+      if (!unsent.some((job) => jobs.has(job))) continue;
+      const engineIds = await findUnansweredTasks(engine, unsent);
+      for (const [index, engineId] of engineIds.entries()) {
+        if (engineId !== undefined) unsent[index]?.setTask(engineId);
       }
-      await engine.ask((provider) => provider.stop(engineIdsOf(jobs)));
-    } catch (error) {
-      for (const { paths } of jobs) rmSync(paths.cancel, { force: true });
-      throw error;
     }
   }
 
@@ -185,7 +216,13 @@ export class ClusterQueue implements JobQueue {
         this.#polledAtMs = clock.monotonicMs();
       }
     }
-    if (engine.info.state !== "UNREACHABLE") await this.#exclusively(() => this.#dispatchUnsent(engine));
+    if (engine.info.state === "UNREACHABLE") return;
+    await this.#lock.run(this.name, async () => {
+      // With the lock held, such a job can only be left from a runtime that died while it cancelled the job.
+      const cancelling = this.#unfinished().filter(({ record }) => record.isCancelling);
+      if (cancelling.length > 0) await this.#completeCancellation(cancelling);
+      await this.#dispatchUnsent(engine);
+    });
   }
 
   async #poll(engine: Engine): Promise<void> {
@@ -226,16 +263,12 @@ export class ClusterQueue implements JobQueue {
     const hasRoom = throttle.maxParallel === undefined || throttle.maxParallel > 0;
     if (unsent.length === 0 || !hasRoom) return;
 
-    for (const job of unsent) this.#inDoubt.delete(job);
     try {
       const engineIds = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
       for (const [index, engineId] of engineIds.entries()) (unsent[index] as ClusterJob).setTask(engineId);
       this.#refusal = undefined;
       await this.index.save();
     } catch (error) {
-      if (hasCode(error, "CLUSTER_UNAVAILABLE")) {
-        for (const job of unsent) this.#inDoubt.add(job);
-      }
       if (isOutage(error)) throw error;
       const reason = messageOf(error);
       this.#refusal = { message: reason, atMs: this.services.clock.monotonicMs() };

@@ -1,4 +1,4 @@
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { clusterOptions } from "../../../contracts/cluster/config";
 import type { ClusterType } from "../../../contracts/cluster/status";
@@ -58,6 +58,17 @@ export async function dispatch(
     slurm: options.slurm,
     ...dispatchOptions,
   });
+}
+
+/**
+ * Finds the tasks of jobs that the engine may have taken although its answer never came. `jobs` are those of one
+ * submission that have no task. Gives the engine's ids by the jobs' positions.
+ */
+export function findUnansweredTasks(engine: Engine, jobs: readonly OutgoingJob[]): Promise<(string | undefined)[]> {
+  // A job gets its briefing just before it is offered, and that tells a later runtime too.
+  if (!jobs.some(({ paths }) => existsSync(paths.briefing))) return Promise.resolve([]);
+  const names = firstBatch(jobs, engine.config.type).map(taskName);
+  return engine.ask((provider) => provider.find(names));
 }
 
 /** The leading jobs that can be tasks of one launch, which has one working folder and one environment. */
