@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { range } from "../support/rows";
 import { submitit } from "./peers";
-import { type Case, onTroupe, timeMs } from "./row";
+import { afresh, type Case, onTroupe, plain, timeMs } from "./row";
 
 const oneJob = (captureLocals: boolean) =>
   onTroupe(async (troupe) => async () => {
@@ -11,6 +14,26 @@ const oneJob = (captureLocals: boolean) =>
     );
   });
 
+/** The bytes that the runtime writes for twenty small jobs, while it keeps this many others. Linux only. */
+const bytesWrittenWith = (kept: number) =>
+  afresh(async (project) => {
+    const troupe = await project.connect();
+    const blocker = await troupe.executor("local", { cpus: availableParallelism() }).submit("work.ts:forever");
+    const [first] = await troupe.executor().mapArray("work.ts:echo", range(0, kept));
+    await troupe.jobs.cancel(first!.jobId.replace(/_0$/, ""));
+    await blocker.cancel();
+    const written = async () => {
+      // Changes to jobs are saved a second late.
+      await sleep(1500);
+      return Number(/^wchar: (\d+)/m.exec(readFileSync(`/proc/${project.runtime.pid}/io`, "utf8"))![1]);
+    };
+    // The runtime tidies up five seconds after its start.
+    await sleep(5000);
+    const before = await written();
+    for (const n of range(0, 20)) assert.equal(await (await troupe.executor().submit("work.ts:echo", n)).result(), n);
+    return (await written()) - before;
+  });
+
 export const JOB_CASES: Case[] = [
   {
     rows: [{ id: "job", title: "One local job, submit → result", unit: "ms" }],
@@ -18,4 +41,11 @@ export const JOB_CASES: Case[] = [
     peers: [submitit(6)],
   },
   { rows: [{ id: "job-plain", title: "The same with captureLocals off", unit: "ms" }], troupe: oneJob(false) },
+  {
+    rows: [
+      { id: "jobs-kept", title: "Bytes written for a job with 10,000 kept, against 1,000", unit: "×", limit: 1.5 },
+    ],
+    troupe: plain(async () => (await bytesWrittenWith(10_000)) / (await bytesWrittenWith(1000))),
+    isSingle: true,
+  },
 ];

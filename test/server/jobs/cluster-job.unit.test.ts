@@ -68,6 +68,12 @@ describe("a job on a cluster whose task is over", () => {
   const DONE = { phase: "ended", ending: { state: "DONE", message: "" }, endedAtMs: 2 };
 
   check("runs again after its node was lost", RUNNING, "lost", again(2, 0));
+  check(
+    "runs again if its node shut down before the supervisor had finished",
+    { ...RUNNING, isEvicted: true },
+    "ended",
+    again(2, 0),
+  );
   check("fails when its hundredth node is lost", { ...RUNNING, attempt: 100 }, "lost", ended("FAILED", 100));
   check("runs again from a checkpoint after the engine's own timeout", RUNNING, "timeout", again(2, 1), true);
   check("ends at the engine's own timeout if it has no checkpoint", RUNNING, "timeout", ended("TIMEOUT"));

@@ -33,6 +33,16 @@ export class FakeRunner implements RunnerProcess {
     this.exit(0);
   }
 
+  fail(exitCode = 1) {
+    writeFileSync(this.launch.paths.result, encodeValue({ ok: false, error: new Error("boom") }, "result"));
+    this.exit(exitCode);
+  }
+
+  /** As when a stop signal has reached a listener of the job's, or one of its children. */
+  noteSignal() {
+    writeFileSync(this.launch.paths.interrupted, "");
+  }
+
   saveCheckpoint() {
     writeFileSync(this.launch.paths.checkpoint, encodeValue({ args: [] }, "checkpoint"));
   }

@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { ChangeNotifier } from "../../../runtime/base/change-notifier";
 import { deferred } from "../../../runtime/base/deferred";
 import type { JobOptions } from "../../../runtime/contracts/options/types";
+import { encodeValue } from "../../../runtime/contracts/values/value-writer";
 import { NodeResources } from "../../../runtime/server/cluster/node-resources";
 import { JobIndex } from "../../../runtime/server/jobs/job-index";
 import { LocalQueue } from "../../../runtime/server/jobs/local/local-queue";
@@ -35,6 +36,8 @@ class Runtime {
   readonly machine = new NodeResources({ CPU: 2 });
   readonly events: string[] = [];
   readonly cutShort: string[] = [];
+  /** What the system throws when it is asked for a process. */
+  startFault: Error | undefined;
   readonly index: JobIndex;
   readonly queue: LocalQueue;
   readonly #runners: FakeRunner[] = [];
@@ -123,6 +126,7 @@ class Runtime {
   }
 
   #startRunner(launch: RunnerLaunch) {
+    if (this.startFault) throw this.startFault;
     const runner = new FakeRunner(launch, this.disk.kinds.get(basename(launch.paths.folder))!);
     this.#runners.push(runner);
     return runner;
@@ -322,6 +326,8 @@ describe("the local job queue", () => {
       await runtime.clock.advance(1);
       await stopped;
       assert.deepEqual([signals, disk.records.get("job")?.state], [["SIGKILL"], "QUEUED"]);
+      assert.match(runtime.cutShort.join(), /^Job job had not saved its latest work after 5\.0 s.*from the start/);
+      assert.match(runtime.log("job"), /killed before it could save its latest work/);
     });
 
     it("learns from the folders what a crashed runtime had not saved yet", async () => {
@@ -342,7 +348,94 @@ describe("the local job queue", () => {
     });
   });
 
+  describe("a stop signal", () => {
+    const REQUEUED = { state: "QUEUED", attempt: 2, timeouts: 0 };
+    const afterSignal = (end: (runner: FakeRunner) => void) => (runner: FakeRunner) => {
+      runner.noteSignal();
+      end(runner);
+    };
+    const ENDINGS: [string, (runner: FakeRunner) => void, string][] = [
+      ["kills the runner", (runner) => runner.kill("SIGHUP"), "FAILED"],
+      ["makes the job exit", afterSignal((runner) => runner.exit(0)), "FAILED"],
+      ["makes the job throw", afterSignal((runner) => runner.fail()), "FAILED"],
+      ["makes the job return", afterSignal((runner) => runner.succeed()), "DONE"],
+    ];
+    for (const [what, end, stateAlone] of ENDINGS) {
+      it(`that ${what} pre-empts the job if the runtime's own comes a moment later`, async () => {
+        await runtime.submit(["job", "next"], { cpus: 2 });
+        end(runtime.runner("job"));
+        await runtime.clock.advance(2999);
+        runtime.queue.expectShutdown();
+        await runtime.stop(5000);
+        assert.deepEqual(
+          [runtime.standing("job"), runtime.runner("next"), runtime.cutShort],
+          [REQUEUED, undefined, []],
+        );
+        assert.equal(new Runtime(disk).standing("job").state, "RUNNING");
+      });
+
+      it(`that ${what} pre-empts the job if the runtime's own came first`, async () => {
+        await runtime.submit(["job", "next"], { cpus: 2 });
+        runtime.queue.expectShutdown();
+        end(runtime.runner("job"));
+        await runtime.clock.advance(0);
+        assert.deepEqual([runtime.standing("job"), runtime.runner("next")], [REQUEUED, undefined]);
+      });
+
+      it(`that ${what} pre-empts the job if the runtime is killed next`, async () => {
+        await runtime.submit(["job"]);
+        end(runtime.runner("job"));
+        await runtime.clock.advance(100);
+        assert.deepEqual(new Runtime(disk).standing("job"), { ...REQUEUED, state: "RUNNING" });
+      });
+
+      it(`that ${what} ends the job for good if no shutdown follows`, async () => {
+        await runtime.submit(["job"]);
+        end(runtime.runner("job"));
+        await runtime.clock.advance(3000);
+        assert.deepEqual(new Runtime(disk).standing("job"), { state: stateAlone, attempt: 1, timeouts: 0 });
+      });
+    }
+
+    it("leaves a job done that returns undisturbed during the shutdown", async () => {
+      await runtime.submit(["job"]);
+      runtime.queue.expectShutdown();
+      await runtime.finish("job");
+      assert.deepEqual(runtime.states(), ["DONE"]);
+    });
+  });
+
+  describe("a job's ending", () => {
+    it("follows from its folder, and not from its exit code or an earlier result", async () => {
+      await runtime.submit(["threw", "first", "stale"]);
+      writeFileSync(runtime.index.paths("stale").result, encodeValue({ ok: true, value: 1 }, "result"));
+      runtime.runner("threw").fail(0);
+      await runtime.finish("first");
+      runtime.runner("stale").exit(0);
+      await runtime.clock.advance(0);
+      assert.deepEqual(runtime.states(), ["FAILED", "DONE", "FAILED"]);
+    });
+
+    it("does not come while the system is short of processes", async () => {
+      runtime.startFault = Object.assign(new Error("spawn EAGAIN"), { code: "EAGAIN" });
+      await runtime.submit(["first", "second"]);
+      await runtime.clock.advance(10_000);
+      assert.deepEqual([runtime.states(), runtime.machine.claims.size], [["QUEUED", "QUEUED"], 0]);
+      assert.match(runtime.message("first"), /until the system can start a process again.*EAGAIN/);
+      runtime.startFault = undefined;
+      await runtime.clock.advance(1000);
+      assert.deepEqual(runtime.standing("first"), { state: "RUNNING", attempt: 1, timeouts: 0 });
+    });
+  });
+
   describe("cancelling", () => {
+    it("is completed by the next runtime if this one dies meanwhile", async () => {
+      await runtime.submit(["a_0", "a_1", "a_2"], {}, "busy");
+      void runtime.cancel("a");
+      await runtime.clock.advance(0);
+      assert.deepEqual(new Runtime(disk).states(), ["CANCELLED", "CANCELLED", "CANCELLED"]);
+    });
+
     it("ends all of an array, starts none of its waiting members, and saves that at once", async () => {
       await runtime.submit(["a_0", "a_1", "a_2"]);
       await runtime.submit(["other"]);
@@ -362,6 +455,7 @@ describe("the local job queue", () => {
       await runtime.clock.advance(1);
       await cancelled;
       assert.deepEqual([runtime.states(), runner.signals], [["CANCELLED"], ["SIGINT", "SIGKILL"]]);
+      for (const text of [runtime.message("job"), runtime.log("job")]) assert.match(text, /had not ended 1 s after/);
     });
 
     it("keeps the result of a job that returns before it is killed", async () => {
