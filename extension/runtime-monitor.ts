@@ -1,6 +1,7 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
+import { mendSdk } from "../runtime/code/init-project";
 import { hasCode } from "../runtime/contracts/errors/errors";
 import type { Status } from "../runtime/contracts/status";
 import { VERSION } from "../runtime/contracts/version";
@@ -22,7 +23,8 @@ const STABLE_MS = 20_000;
 
 /**
  * The window's connection to one folder's runtime, and what it knows of that runtime right now. A runtime that has
- * crashed is started again a few times. A runtime that was stopped stays stopped until a command needs it.
+ * crashed is started again a few times. A runtime that was stopped stays stopped until a command needs it. While a runtime
+ * does not answer, its last status is not shown.
  */
 export class RuntimeMonitor implements vscode.Disposable {
   state: RuntimeState = { kind: "stopped" };
@@ -30,8 +32,11 @@ export class RuntimeMonitor implements vscode.Disposable {
   readonly client: Client;
 
   #followed: ControlSocket | undefined;
+  /** The latest status from the connection that is followed. */
+  #latest: Status | undefined;
   #reconnects = 0;
   #reconnectTimer: NodeJS.Timeout | undefined;
+  #isAwaitingThaw = false;
   #isDisposed = false;
 
   constructor(
@@ -51,6 +56,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
     watchFile(workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
     if (workspace.isInUse) {
+      this.#mendSdk();
       this.start().catch((error: unknown) => {
         // `#follow` has told the user of another version already, with a button that restarts the runtime.
         if (!hasCode(error, "VERSION_MISMATCH")) notifier.failure(error);
@@ -69,13 +75,15 @@ export class RuntimeMonitor implements vscode.Disposable {
       await control.connect();
     } catch (error) {
       this.#set({ kind: "disconnected", reason: messageOf(error) });
+      if (control.isFrozen) void this.#reconnectAfterThaw();
       throw error;
     }
   }
 
   async stop(): Promise<void> {
     clearTimeout(this.#reconnectTimer);
-    await this.client.control.stopRuntime();
+    const outcome = await this.client.control.stopRuntime();
+    if (outcome?.warnings.length) this.notifier.warn(outcome.warnings.join(" "));
     this.#set({ kind: "stopped" });
   }
 
@@ -97,10 +105,22 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   readonly #attach = (): void => void this.client.control.attach();
 
+  /** An update of the extension removes the folder that the project's `node_modules/troupe` leads to. */
+  #mendSdk(): void {
+    try {
+      mendSdk(this.client.workspace);
+    } catch (error) {
+      this.log.warn(`Could not put node_modules/troupe back: ${messageOf(error)}`);
+    }
+  }
+
   #onControlChange(): void {
-    const { socket, isStarting } = this.client.control;
+    const { control } = this.client;
+    const { socket, isStarting } = control;
+    if (control.isFrozen) return this.#set({ kind: "disconnected", reason: control.unresponsive().message });
     if (socket?.isOpen && !socket.isStopping) {
       if (socket !== this.#followed) void this.#follow(socket);
+      else if (this.#latest) this.#show(this.#latest);
       return;
     }
     if (isStarting) this.#set({ kind: "starting" });
@@ -110,6 +130,7 @@ export class RuntimeMonitor implements vscode.Disposable {
   /** Takes the status from a new connection until that closes, and then decides whether to bring the runtime back. */
   async #follow(socket: ControlSocket): Promise<void> {
     this.#followed = socket;
+    this.#latest = undefined;
     clearTimeout(this.#reconnectTimer);
     const sinceMs = performance.now();
     const { version } = socket.greeting;
@@ -117,18 +138,19 @@ export class RuntimeMonitor implements vscode.Disposable {
       const restart = (): Promise<void> => this.stop().then(() => this.start());
       this.notifier.warn(describeOtherVersion(version), { "Restart Runtime": restart });
     }
-    socket.onStatus = (status) => this.#set({ kind: "connected", status });
+    socket.onStatus = (status) => this.#show(status);
     try {
       const status = await this.client.control.request("status.subscribe", {}, IF_CONNECTED);
       this.log.info(`Connected to runtime process ${status.runtime.pid}, on Node ${status.runtime.node.version}.`);
       for (const warning of status.runtime.warnings) this.notifier.warn(warning);
-      this.#set({ kind: "connected", status });
+      this.#show(status);
     } catch (error) {
       if (socket.isOpen) this.#set({ kind: "disconnected", reason: messageOf(error) });
     }
 
     await socket.closed;
     if (this.#followed !== socket || this.client.control.isStarting) return;
+    if (this.client.control.isFrozen) return this.#reconnectAfterThaw();
     // A runtime whose folder has been moved or deleted is not wanted back at the old path.
     if (socket.isStopping || !this.client.workspace.isInUse) return this.#set({ kind: "stopped" });
     if (performance.now() - sinceMs > STABLE_MS) this.#reconnects = 0;
@@ -136,8 +158,23 @@ export class RuntimeMonitor implements vscode.Disposable {
     this.#reconnectLater();
   }
 
+  /** A frozen runtime has not crashed, and is waited for without a limit. Each attempt to attach takes some seconds. */
+  async #reconnectAfterThaw(): Promise<void> {
+    const { control } = this.client;
+    if (this.#isAwaitingThaw) return;
+    this.#isAwaitingThaw = true;
+    while (control.isFrozen && !control.socket?.isOpen && !this.#isDisposed) await control.attach();
+    this.#isAwaitingThaw = false;
+    if (!control.socket?.isOpen && !control.isStarting) this.#reconnectLater();
+  }
+
+  #show(status: Status): void {
+    this.#latest = status;
+    this.#set({ kind: "connected", status });
+  }
+
   #reconnectLater(failure?: string): void {
-    if (this.#isDisposed) return;
+    if (this.#isDisposed || this.#isAwaitingThaw) return;
     const delayMs = RECONNECT_DELAYS_MS[this.#reconnects];
     this.#reconnects++;
     const reason = delayMs

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { messageOf } from "../base/thrown";
+import { mendSdk } from "../code/init-project";
 import { formatTarget, parseTarget } from "../contracts/target";
 import { VERSION } from "../contracts/version";
 import { Client } from "../sdk/tools/connection";
@@ -56,6 +58,11 @@ export class Context {
   /** The client warns, once, if the runtime that it reaches is of another release. */
   #createClient(): Client {
     const client = new Client(Workspace.find(this.#options.workspace), { role: "program" });
+    try {
+      mendSdk(client.workspace);
+    } catch (error) {
+      this.output.note(`Could not put node_modules/troupe back: ${messageOf(error)}`);
+    }
     const unsubscribe = client.control.changes.subscribe(() => {
       const version = client.control.socket?.greeting.version ?? VERSION;
       if (version === VERSION) return;

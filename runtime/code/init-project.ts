@@ -1,8 +1,7 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
-import { programPath } from "../contracts/programs";
 import { VERSION } from "../contracts/version";
 import { readIfThere } from "../storage/read-if-there";
 import { Workspace } from "../storage/workspace";
@@ -48,7 +47,7 @@ export function initProject(root: string): string[] {
 
 /** Writes the sample's files into a folder, unless one of them is there already. */
 export function copySample(folder: string): string[] {
-  const sample = join(distFolder(), "sample");
+  const sample = join(__dirname, "sample");
   const names = readdirSync(sample);
   const taken = names.find((name) => existsSync(join(folder, name)));
   if (taken) throw troupeError("INVALID_ARGUMENT", `${join(folder, taken)} exists. Put the sample in another folder.`);
@@ -61,8 +60,9 @@ export function copySample(folder: string): string[] {
  * Returns whether it had to write the stub, because it was missing or led to another copy.
  */
 export function refreshSdk(workspace: Workspace): boolean {
-  if (!existsSync(workspace.path(MARKER))) return false;
-  const folder = join(workspace.root, "node_modules", "troupe");
+  // A runtime may have outlived its install, and must then leave the stub to a client that has one.
+  if (!existsSync(workspace.path(MARKER)) || !existsSync(join(__dirname, "types"))) return false;
+  const folder = stubFolder(workspace);
   const manifest = stubManifest();
   const present = readIfThere(join(folder, "package.json"))?.toString();
   // Only a stub has the key "leadsTo". Any other package was installed by the user, and stays.
@@ -71,15 +71,35 @@ export function refreshSdk(workspace: Workspace): boolean {
 
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
-  cpSync(join(distFolder(), "types"), join(folder, "types"), { recursive: true });
+  cpSync(join(__dirname, "types"), join(folder, "types"), { recursive: true });
   for (const { program } of ENTRY_POINTS) {
-    const realProgram = join(distFolder(), `${program}.js`);
+    const realProgram = join(__dirname, `${program}.js`);
     writeFileSync(join(folder, `${program}.js`), `module.exports = require(${JSON.stringify(realProgram)});\n`);
   }
   writeFileSync(join(folder, ".gitignore"), "*\n");
   // The manifest is written last, so a stub that was left unfinished is made again.
   writeFileSync(join(folder, "package.json"), manifest);
   return true;
+}
+
+/** Like `refreshSdk`, but only if the stub is missing, or leads to an install that has been removed. */
+export function mendSdk(workspace: Workspace): void {
+  if (!existsSync(workspace.path(MARKER))) return;
+  if (!existsSync(join(targetOfStub(workspace), "index.js"))) refreshSdk(workspace);
+}
+
+/** The folder that the stub leads to or, if there is no stub, the folder that it would be in. */
+function targetOfStub(workspace: Workspace): string {
+  const folder = stubFolder(workspace);
+  try {
+    return (JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as { leadsTo?: string }).leadsTo ?? folder;
+  } catch {
+    return folder;
+  }
+}
+
+function stubFolder({ root }: Workspace): string {
+  return join(root, "node_modules", "troupe");
 }
 
 function stubManifest(): string {
@@ -94,10 +114,6 @@ function stubManifest(): string {
     types: "types/runtime/sdk/index.d.ts",
     main: "index.js",
     exports,
-    leadsTo: distFolder(),
+    leadsTo: __dirname,
   });
-}
-
-function distFolder(): string {
-  return dirname(programPath("server"));
 }

@@ -11,6 +11,8 @@ const hello = z.object({
   pid: z.optional(z.int()),
   debugWatch: z.optional(z.string()),
   tokens: z.optional(tokens),
+  /** The client's Node, which the runtime goes on with if its own is removed. */
+  node: z.optional(z.object({ path: z.string(), isElectron: z.boolean() })),
 });
 
 /** The methods that concern the runtime as a whole, and all of its features at once. */

@@ -9,6 +9,8 @@ import type { CodeRef } from "./target";
 /** What the runtime asks of a worker, over the pipe between them. */
 export interface WorkerApi {
   setUp(setup: WorkerSetup): Promise<void>;
+  /** Listens for calls, unless the socket is in place already. The system may remove its file at any time. */
+  listen(): Promise<void>;
   /** Loads the code, which runs its file's top level, and says what the export is. */
   describe(code: CodeRef): Promise<ExportDescription>;
   /** Starts hosting an actor. Resolves with the actor's methods once it is ready for calls. */

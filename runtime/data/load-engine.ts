@@ -1,4 +1,9 @@
+import { codeOf } from "../base/thrown";
+import { troupeError } from "../contracts/errors/errors";
+import { relocatedPath } from "../contracts/programs";
 import type * as PipelineEngine from "./pipeline-engine";
+
+let engine: typeof PipelineEngine | undefined;
 
 /**
  * The pipeline engine, which is a file of its own in dist/ so that a program without pipelines never reads it. It is
@@ -9,6 +14,13 @@ import type * as PipelineEngine from "./pipeline-engine";
  * that a process may have only once, such as the ids of calls. Whatever needs such state is behind its `Driver`.
  */
 export function loadEngine(): typeof PipelineEngine {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- scripts/build.mjs leaves this call as it is.
-  return require("./pipeline-engine.js") as typeof PipelineEngine;
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- The build leaves this call as it is.
+    engine ??= require(relocatedPath("pipeline-engine.js") ?? "./pipeline-engine.js") as typeof PipelineEngine;
+    return engine;
+  } catch (cause) {
+    if (codeOf(cause) !== "MODULE_NOT_FOUND") throw cause;
+    const message = `Troupe's files in ${__dirname} were removed while this process ran. Start it again.`;
+    throw troupeError("FILE_NOT_FOUND", message, { cause });
+  }
 }

@@ -4,6 +4,7 @@ import type { ReviveHandle } from "../contracts/values/value-reader";
 import type { Endpoint } from "./channel";
 import { Peer, type PeerOptions } from "./peer";
 import { clusterRelay } from "./process-role";
+import { findSocket } from "./socket-folder";
 
 /** A caller's connections to workers: one to each worker, however many of its actors are called. */
 export class Connections {
@@ -36,8 +37,8 @@ export class Connections {
  */
 function endpointOf(path: string): Endpoint {
   const relay = clusterRelay();
-  if (relay === undefined || dirname(relay) === dirname(path)) return { path };
-  const stream = connect(relay);
+  if (relay === undefined || dirname(relay) === dirname(path)) return { path: findSocket(path) };
+  const stream = connect(findSocket(relay));
   stream.write(`${path}\n`);
   return { stream };
 }

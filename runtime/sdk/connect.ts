@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -45,11 +45,14 @@ interface BorrowedClient {
 }
 
 function temporaryClient(root: string): BorrowedClient {
+  // The temporary folder itself may have been cleaned away.
+  mkdirSync(tmpdir(), { recursive: true, mode: 0o700 });
   const stateFolder = realpathSync.native(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
   const client = new Client(new Workspace(root, stateFolder), { role: "program" });
   const release = async (): Promise<void> => {
     // A runtime that does not answer exits by itself when it finds its state folder gone.
-    await client.control.stopRuntime().catch(ignore);
+    const outcome = await client.control.stopRuntime().catch(ignore);
+    for (const warning of outcome?.warnings ?? []) console.warn(`troupe: ${warning}`);
     client.close();
     await rm(stateFolder, { recursive: true, force: true, maxRetries: 5 });
   };

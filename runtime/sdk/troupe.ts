@@ -68,9 +68,9 @@ export class Troupe implements AsyncDisposable {
     return new Executor(new RuntimeBackend(client, surroundings, { cluster: name }), options);
   }
 
-  /** What `troupe status --json` prints. */
+  /** What `troupe status --json` prints. Rejects within about 10 s if the runtime does not answer. */
   status(): Promise<Status> {
-    return this.client.control.request("status.get", {});
+    return this.client.control.status();
   }
 
   /** Lets go of the runtime, which goes on running. Closing twice is harmless. */

@@ -1,10 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
+import { count } from "../base/words";
 import { Bundler } from "../code/bundler";
 import { runtimeStopped } from "../contracts/errors/errors";
+import { installCopyIn, relocatePrograms } from "../contracts/programs";
 import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
 import { learnProjectSecrets } from "../storage/known-secrets";
@@ -20,14 +23,17 @@ import { Events } from "./dashboard/events";
 import { Debuggers } from "./debug/debuggers";
 import { type Feature, refreshOutdatedCode } from "./feature";
 import { restoreFeatures } from "./features";
+import { Install } from "./install";
 import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
 import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
+import { type Crash, RunRecord } from "./run-record";
 import type { Services } from "./services";
-import type { StopDeadline } from "./stop-deadline";
+import { StopReport } from "./stop-report";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
+import { Upkeep } from "./upkeep";
 import type { LocalWorkers } from "./workers/local-workers";
 import { Placement } from "./workers/placement";
 
@@ -37,14 +43,26 @@ const IDLE_STOP_S = Number(process.env.TROUPE_IDLE_STOP_S) || 30;
 const TEMPORARY_STOP_MS = 3000;
 /** How long each stage of a stop may take. */
 const DRAIN_MS = 5000;
+/** Features keep to `DRAIN_MS` by themselves. This limit is for a step of a stop that hangs. */
+const STEP_MS = 3 * DRAIN_MS;
+/** How long the last messages of a stop may take to leave. */
+const FAREWELL_MS = 1000;
 const WATCH_MS = 2000;
 const TIDY_MS = 10 * 60 * 1000;
+
+const CRASH_LOSSES =
+  "It did not stop in good order, so no onStop ran. The calls under way, unnamed actors and the state of actors that are " +
+  "not durable were lost. Nothing stored is lost, and interrupted jobs are taken up again.";
 
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
   static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
     learnProjectSecrets(workspace.root);
     maskConsole();
+    // A signal that comes during the start takes effect at its end.
+    workers.shutdown.catchSignals();
+    const install = new Install(__dirname, installCopyIn(workspace.stateFolder), log);
+    const remembered = install.remember();
     const warnings: string[] = [];
     const warn = (message: string): void => {
       warnings.push(message);
@@ -76,13 +94,20 @@ export class Runtime {
       changes,
       stopping: stopping.signal,
     };
-    const runtime = new Runtime(services, await restoreFeatures(services, warn), workers, stopping, warnings);
+    const features = await restoreFeatures(services, warn);
+    await remembered;
+    relocatePrograms((name) => join(install.folder(), name));
+    const runtime = new Runtime(services, features, workers, install, stopping, warnings);
     listening.resolve(await runtime.#open());
+    void workers.shutdown.signalled.then((signal) => runtime.stop(`it got ${signal}`));
     return runtime;
   }
 
   readonly #control: ControlServer;
   readonly #addressFile: AddressFile;
+  readonly #record: RunRecord;
+  readonly #upkeep: Upkeep;
+  #crash: Crash | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #isStopping = false;
 
@@ -90,49 +115,101 @@ export class Runtime {
     private readonly services: Services,
     private readonly features: readonly Feature[],
     private readonly workers: LocalWorkers,
+    private readonly install: Install,
     private readonly stopping: AbortController,
-    warnings: readonly string[],
+    private readonly warnings: string[],
   ) {
     const handlers = controlHandlers(features, services, {
-      warnings,
+      sockets: workers.sockets,
+      condition: () => ({
+        warnings,
+        lastCrash: this.#crash ? describeCrash(this.#crash) : "",
+        lastCrashAtMs: this.#crash?.atMs ?? null,
+        impairment: this.#upkeep.impairment,
+      }),
+      checkUp: () => this.#upkeep.check(),
       greeted: (session) => this.#greeted(session),
-      stop: () => void this.stop("it was told to"),
+      stop: (requester) => void this.stop("it was told to", requester),
     });
     this.#control = new ControlServer(handlers, services.changes);
     this.#addressFile = new AddressFile(services.workspace);
+    this.#record = new RunRecord(services.workspace, services.clock);
+    this.#upkeep = new Upkeep(install, workers.sockets, (impairment) => {
+      log(impairment ? `The runtime is impaired: ${impairment.message}` : "The runtime can do its work again.");
+      services.changes.notify();
+    });
   }
 
-  /** Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. */
-  async stop(why: string): Promise<void> {
+  /**
+   * Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. The client that has asked
+   * for the stop shows the user what was cut short. If there is no such client, the next runtime does.
+   */
+  async stop(why: string, requester?: Session): Promise<void> {
     if (this.#isStopping) return;
     this.#isStopping = true;
     log(`Stopping, because ${why}.`);
-    const { supervisor, store, bundler, workspace, clusters } = this.services;
-    const deadline: StopDeadline = { limitMs: DRAIN_MS, cutShort: log };
-    await Promise.all(this.features.map(async (feature) => feature.drain?.(deadline)));
-    this.stopping.abort(runtimeStopped());
-    // Workers keep their connections, since their last calls and clean-ups may need the runtime.
-    const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
-    const answered = Promise.all(clients.map((session) => session.announceStop()));
-    await Promise.all([
-      supervisor.stopAll(deadline),
-      ...this.features.map(async (feature) => feature.stop?.(deadline)),
-    ]);
-    await Promise.all([
-      this.workers.close(),
-      bundler.close(),
-      settlesWithin(clusters.close(runtimeStopped()), DRAIN_MS),
-    ]);
-    await settlesWithin(answered, 1000);
-    await store.settled();
-    await this.#addressFile.withdraw();
-    if (workspace.isTemporary) rmSync(workspace.stateFolder, { recursive: true, force: true });
+    this.#record.noteStopping(why);
+    const { store, workspace, clock } = this.services;
+    const report = new StopReport(DRAIN_MS, clock, log);
+    await this.#endWork(report);
+    await report.step("save the runtime's records", STEP_MS, () => store.settled());
+    await report.step("remove the runtime's files", STEP_MS, async () => {
+      await this.#addressFile.withdraw();
+      this.install.removeCopy();
+      if (workspace.isTemporary) rmSync(workspace.stateFolder, { recursive: true, force: true });
+    });
+
+    const { warnings } = report;
+    const isRequesterThere = requester !== undefined && this.#control.sessions.has(requester);
+    this.#record.noteStopped(isRequesterThere ? [] : warnings);
+    const told = [...this.#control.sessions].map((session) => session.send({ event: "stopping", warnings }));
+    await settlesWithin(Promise.all(told), FAREWELL_MS);
     // The clients' connections end with the process, so whoever waits for that finds the lock free.
     process.exit(0);
   }
 
+  async #endWork(report: StopReport): Promise<void> {
+    const { supervisor, bundler, clusters } = this.services;
+    const { features, workers } = this;
+    const inStage = (what: string, tasks: (() => unknown)[]): Promise<unknown> =>
+      Promise.all(tasks.map((task) => report.step(what, STEP_MS, task)));
+
+    await inStage(
+      "finish the work under way",
+      features.map((feature) => () => feature.drain?.(report)),
+    );
+    this.stopping.abort(runtimeStopped());
+    // Workers keep their connections, since their last calls and clean-ups may need the runtime.
+    const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
+    const answered = Promise.all(clients.map((session) => session.announceStop()));
+    const stopped = inStage("end everything in good order", [
+      () => supervisor.stopAll(report),
+      ...features.map((feature) => () => feature.stop?.(report)),
+    ]);
+    workers.shutdown.release();
+    await stopped;
+    await Promise.all([
+      report.step("end the workers", STEP_MS, () => workers.close()),
+      report.step("end the compiler", STEP_MS, () => bundler.close()),
+      report.step("give back the clusters' allocations", DRAIN_MS, () => clusters.close(runtimeStopped())),
+    ]);
+    await report.step("answer every request under way", FAREWELL_MS, () => answered);
+    const struck = workers.endedByShutdown.size;
+    if (struck > 0) log(`${count(struck, "worker")} died of the same signal, and so ran no onStop.`);
+  }
+
+  /** Tells the user how the previous runtime ended, and sees to it that the next runtime can do the same. */
+  #takeOverRecord(): void {
+    const { crash, warnings } = this.#record.begin();
+    this.warnings.push(...warnings.map((warning) => `At the last stop: ${warning}`));
+    this.#crash = crash;
+    if (crash) log(`${describeCrash(crash)} ${CRASH_LOSSES}`);
+    process.on("uncaughtExceptionMonitor", (error) => this.#record.noteUncaught(error));
+  }
+
   async #open(): Promise<ControlAddress> {
     const url = await this.#control.listen();
+    this.#takeOverRecord();
     await this.#addressFile.publish(url, this.#control.token);
     log(
       `Troupe ${VERSION} listens on ${url}, as process ${process.pid} of Node ${process.versions.node} (${process.execPath}).`,
@@ -140,7 +217,7 @@ export class Runtime {
 
     this.services.changes.subscribe(() => this.#stopWhenUnused());
     this.#stopWhenUnused();
-    setInterval(() => this.#checkStateFolder(), WATCH_MS);
+    setInterval(() => this.#watch(), WATCH_MS);
     setInterval(() => refreshOutdatedCode(this.services, this.features), WATCH_MS);
     const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
     setTimeout(tidy, 5000);
@@ -150,6 +227,7 @@ export class Runtime {
 
   async #greeted(session: Session): Promise<void> {
     if (this.stopping.signal.aborted && session.role !== "worker") void session.announceStop();
+    this.#checkUp();
     if (session.role === "program") await this.#addressFile.markUsedByProgram().catch(ignore);
     this.#stopWhenUnused();
   }
@@ -173,16 +251,28 @@ export class Runtime {
     }
   }
 
-  #checkStateFolder(): void {
+  #checkUp(): void {
+    // A stop removes the sockets and the copy of the install, which must not be made again.
+    if (!this.stopping.signal.aborted) void this.#upkeep.check();
+  }
+
+  #watch(): void {
     if (this.#addressFile.isStateFolderIntact()) {
       void this.#addressFile.repair().catch(ignore);
+      this.#record.noteAlive();
+      this.#checkUp();
       return;
     }
     // An orderly stop would write to paths that may be another runtime's by now. The workers end with this process.
     for (const session of this.#control.sessions) void session.announceStop();
     log("Exiting, because the state folder was deleted or moved.");
+    this.#record.noteStopped([]);
     process.exit(0);
   }
+}
+
+function describeCrash({ pid, cause, atMs }: Crash): string {
+  return `The previous runtime (process ${pid}, last seen at ${new Date(atMs).toISOString()}) crashed: ${cause}.`;
 }
 
 function log(message: string): void {

@@ -1,6 +1,5 @@
-import { once } from "node:events";
 import { existsSync, mkdirSync } from "node:fs";
-import { createServer, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import { settlesWithin } from "../base/deferred";
 import { REPLICA_ADDRESS } from "../contracts/system-methods";
@@ -23,6 +22,7 @@ import type { IncomingCall } from "../rpc/incoming-call";
 import { answerFrom, Peer } from "../rpc/peer";
 import { clusterRelay } from "../rpc/process-role";
 import { type Probe, trackRuns } from "../rpc/run";
+import { SocketListener } from "../rpc/socket-listener";
 import { homeClient, loadExport } from "../sdk/hosting";
 import { writeFileAtomicSync } from "../storage/atomic-file";
 import { BUNDLE_FILE, PORTABLE_FILE, type Workspace } from "../storage/workspace";
@@ -48,15 +48,17 @@ export class Worker implements WorkerApi {
   readonly #hosts = new Map<string, Host>();
   readonly #callers = new Set<Peer>();
   readonly #supervisor: Peer;
-  readonly #listening: Promise<unknown>;
+  readonly #listener: SocketListener;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly socket: string,
   ) {
     this.#supervisor = new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(this), onClose: endWithSupervisor });
-    const server = createServer({ pauseOnConnect: true }, (accepted) => this.#accept(accepted));
-    this.#listening = once(server.listen(socket), "listening");
+    this.#listener = new SocketListener(socket, { pauseOnConnect: true }, (accepted) => this.#accept(accepted));
+    // A worker that cannot listen is of no use, so the failure is left to end it.
+    void this.listen();
+    if (clusterRelay() !== undefined) this.#listener.keepListening();
     // If user code ends the process, the calls that had finished still get their answers.
     process.on("exit", () => {
       const mayReturnCalls = [...this.#hosts.values()].some((host) => host.onProcessExit?.() === "goodbye");
@@ -73,6 +75,10 @@ export class Worker implements WorkerApi {
     // A node of a cluster may not have the caller's folder.
     if (cwd !== undefined && (clusterRelay() === undefined || existsSync(cwd))) process.chdir(cwd);
     return Promise.resolve();
+  }
+
+  listen(): Promise<void> {
+    return this.#listener.listen();
   }
 
   async describe(code: CodeRef): Promise<ExportDescription> {
@@ -93,7 +99,8 @@ export class Worker implements WorkerApi {
     this.#hosts.set(address, host);
     try {
       const methods = await host.start();
-      await this.#listening;
+      // The socket may have been removed while this worker waited as a spare.
+      await this.listen();
       return methods;
     } finally {
       // If the host was removed while it started, it has been abandoned once, but its start may have acquired more

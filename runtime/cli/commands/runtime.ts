@@ -35,10 +35,7 @@ export function addRuntimeCommands(program: Command, context: Context): void {
   program
     .command("stop")
     .description("stop the runtime and its workers; the next start brings them back")
-    .action(async () => {
-      const stopped = await context.client.control.stopRuntime();
-      context.output.result({ stopped }, stopped ? "Stopped Troupe." : "Troupe was not running.");
-    });
+    .action(() => stop(context));
 
   program
     .command("status")
@@ -61,6 +58,14 @@ async function start({ client, troupe, output }: Context, foreground: boolean): 
   output.result({ runtime }, `Troupe is running in ${root} as process ${runtime.pid}.`);
 }
 
+async function stop({ client, output }: Context): Promise<void> {
+  const outcome = await client.control.stopRuntime();
+  if (!outcome) return output.result({ stopped: false }, "Troupe was not running.");
+  const { warnings } = outcome;
+  for (const warning of warnings) output.note(`warning: ${warning}`);
+  output.result({ stopped: true, ...(warnings.length > 0 && { warnings }) }, "Stopped Troupe.");
+}
+
 async function status({ client: { control, workspace }, output }: Context, watch: boolean): Promise<void> {
   const show = (now: Status | undefined): void => {
     if (watch && process.stdout.isTTY && !output.isJson) console.clear();
@@ -68,12 +73,12 @@ async function status({ client: { control, workspace }, output }: Context, watch
   };
   // Asking for the status must not start a runtime that the user has stopped. But a runtime that left its address file
   // behind has crashed and was meant to be running, so connecting starts it again.
-  const socket = existsSync(workspace.runtimeFile) ? await control.connect() : undefined;
-  show(socket && (await control.request("status.get", {})));
+  if (!existsSync(workspace.runtimeFile)) return show(undefined);
+  show(await control.status());
+  const { socket } = control;
   if (!socket || !watch) return;
   socket.onStatus = show;
-  await socket.request("status.subscribe", {});
-  await socket.holding(socket.closed);
+  await control.unlessFrozen(socket.request("status.subscribe", {}).then(() => socket.holding(socket.closed)));
   if (!socket.isStopping) {
     throw troupeError("RUNTIME_UNAVAILABLE", `The runtime has crashed. See ${workspace.runtimeLog}.`);
   }

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type WebSocket from "ws";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import { ownNode } from "../../base/node-executable";
 import { tokensIn } from "../../contracts/cluster/tokens";
 import type { Method, Params, Result, ServerMessage } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
@@ -14,26 +15,38 @@ import { processRole } from "../../rpc/process-role";
 import type { RuntimeAddress } from "../../storage/workspace";
 
 const HANDSHAKE_MS = 10_000;
-const HEARTBEAT_MS = 5000;
+const HEARTBEAT_MS = 2000;
 /**
  * Silence is counted in heartbeats and not in time, so that a client that was busy or asleep does not blame the
  * runtime.
  */
-const MAX_SILENT_BEATS = 6;
+const MAX_SILENT_BEATS = 17;
+/** After this many, the user is told that the runtime does not answer. Requests go on waiting, since it may be busy. */
+const MAX_UNREPORTED_BEATS = 3;
 
 /** The error of a request that was unanswered when the connection ended. `Control` decides whether to send it again. */
 export class ConnectionEnded extends Error {}
+
+export interface SocketOptions {
+  readonly role: ClientRole;
+  /** Ends the connection, or the attempt to make it. */
+  readonly signal: AbortSignal;
+  /** Called with `true` at each heartbeat of a long silence, and with `false` when the runtime answers again. */
+  readonly onSilence: (isSilent: boolean) => void;
+}
 
 /** One connection to one runtime process. It keeps this process alive only while a request in the foreground waits. */
 export class ControlSocket {
   /**
    * Connects and shakes hands. On failure, gives "silent" if something listens there and says nothing, else "absent".
    */
-  static async open(address: RuntimeAddress, role: ClientRole): Promise<ControlSocket | "silent" | "absent"> {
+  static async open(address: RuntimeAddress, options: SocketOptions): Promise<ControlSocket | "silent" | "absent"> {
     const { WebSocket } = await import("ws");
     const headers = { authorization: `Bearer ${address.token}`, ...(address.host && { host: address.host }) };
-    const socket = new ControlSocket(new WebSocket(address.url, { headers, perMessageDeflate: false }), address);
-    const handshake = socket.#shakeHands(role);
+    if (options.signal.aborted) return "absent";
+    const ws = new WebSocket(address.url, { headers, perMessageDeflate: false });
+    const socket = new ControlSocket(ws, address, options);
+    const handshake = socket.#shakeHands(options.role);
     const hasAnswered = await settlesWithin(handshake, HANDSHAKE_MS);
     if (hasAnswered && (await handshake)) return socket;
     socket.close();
@@ -43,6 +56,8 @@ export class ControlSocket {
   greeting!: Greeting;
   /** Whether the runtime has announced that it is stopping, as opposed to having crashed. */
   isStopping = false;
+  /** What the runtime's stop has cut short. It is known just before the connection ends. */
+  stopWarnings: readonly string[] = [];
   onStatus: ((status: Status) => void) | undefined;
 
   readonly #closed = deferred();
@@ -56,18 +71,20 @@ export class ControlSocket {
   private constructor(
     private readonly ws: WebSocket,
     readonly address: RuntimeAddress,
+    private readonly options: SocketOptions,
   ) {
+    const close = (): void => this.close();
+    options.signal.addEventListener("abort", close);
     const heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS).unref();
     ws.on("upgrade", ({ socket }) => {
       this.#transport = socket;
     })
       .on("message", (data: Buffer) => this.#receive(data))
-      .on("pong", () => {
-        this.#silentBeats = 0;
-      })
+      .on("pong", () => this.#heard())
       .on("error", ignore)
       .on("close", () => {
         clearInterval(heartbeat);
+        options.signal.removeEventListener("abort", close);
         this.#closed.resolve();
         for (const { reject } of this.#pending.values()) reject(new ConnectionEnded());
       });
@@ -75,6 +92,11 @@ export class ControlSocket {
 
   get isOpen(): boolean {
     return this.ws.readyState === this.ws.OPEN;
+  }
+
+  /** Whether this end has closed the connection, because the runtime was silent for too long. */
+  get hasTimedOut(): boolean {
+    return this.#silentBeats > MAX_SILENT_BEATS;
   }
 
   get closed(): Promise<void> {
@@ -120,6 +142,7 @@ export class ControlSocket {
         debugWatch: debugWatchOfProcess(),
         // A worker on Ray has the token of its node, and an editor sends its own.
         tokens: role === "program" ? tokensIn(process.env) : undefined,
+        node: role === "worker" ? undefined : ownNode(),
       });
       return true;
     } catch {
@@ -134,20 +157,33 @@ export class ControlSocket {
     } catch {
       return this.close();
     }
-    this.#silentBeats = 0;
+    this.#heard();
     if ("error" in message) this.#pending.get(message.id)?.reject(fromWireError(message.error));
     else if ("result" in message) this.#pending.get(message.id)?.resolve(message.result);
     else if (message.event === "status") this.onStatus?.(message.status);
-    else this.isStopping = true;
+    else this.#noteStopping(message.warnings);
+  }
+
+  #noteStopping(warnings: readonly string[] = []): void {
+    this.isStopping = true;
+    this.stopWarnings = warnings;
+  }
+
+  #heard(): void {
+    const wasSilent = this.#silentBeats > MAX_UNREPORTED_BEATS;
+    this.#silentBeats = 0;
+    if (wasSilent) this.options.onSilence(false);
   }
 
   /** Ends the connection to a runtime that has frozen, so that the requests to it do not wait for ever. */
   #beat(): void {
-    const expectsMessages = this.#pending.size > 0 || this.onStatus !== undefined;
-    if (!expectsMessages || !this.isOpen) return;
+    const isConnecting = this.ws.readyState === this.ws.CONNECTING;
+    const expectsMessages = this.#pending.size > 0 || this.#holds > 0 || this.onStatus !== undefined;
+    if (!isConnecting && !(expectsMessages && this.isOpen)) return;
     this.#silentBeats++;
-    if (this.#silentBeats > MAX_SILENT_BEATS) this.close();
-    else this.ws.ping();
+    if (this.#silentBeats > MAX_UNREPORTED_BEATS) this.options.onSilence(true);
+    if (this.hasTimedOut) this.close();
+    else if (this.isOpen) this.ws.ping();
   }
 }
 

@@ -2,12 +2,14 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { ChangeNotifier } from "../../base/change-notifier";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
+import { KeepAlive } from "../../base/keep-alive";
 import { currentNode } from "../../base/node-executable";
 import type { Method, Params, Result } from "../../contracts/control";
 import { clientClosed, hasCode, runtimeStopped, troupeError } from "../../contracts/errors/errors";
 import { toWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
 import type { ClientRole } from "../../contracts/runtime";
+import type { Status } from "../../contracts/status";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { clusterRelay, processRole } from "../../rpc/process-role";
 import { refuseIfHeldElsewhere } from "../../storage/lock/in-use";
@@ -21,6 +23,8 @@ const POLL_MS = 20;
 /** How long a client waits before it launches a runtime again, after it has found the lock taken. */
 const RELAUNCH_MS = 1000;
 const MAX_RESENDS = 5;
+/** A runtime that has just been thawed needs a moment to answer the pings that have waited for it. */
+const THAW_MS = 1000;
 
 export interface ControlOptions {
   readonly role: ClientRole;
@@ -38,6 +42,11 @@ export interface RequestOptions {
   readonly isStillWanted?: () => boolean;
 }
 
+export interface StopOutcome {
+  /** A sentence for each thing that the stop has cut short. */
+  readonly warnings: readonly string[];
+}
+
 /** For a request that is not worth starting a runtime for. */
 export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
 
@@ -49,7 +58,7 @@ export const IF_CONNECTED: RequestOptions = { isStillWanted: () => false };
  * idempotent, or the runtime had announced that it was stopping, and so did not carry the request out.
  */
 export class Control {
-  /** Fires when a connection is being made, has been made, or has ended. */
+  /** Fires when a connection is being made, has been made or has ended, and when the runtime freezes or thaws. */
   readonly changes = new ChangeNotifier();
   /** The latest connection, which may have ended. */
   socket: ControlSocket | undefined;
@@ -58,9 +67,9 @@ export class Control {
   #connecting: Promise<ControlSocket> | undefined;
   /** The attempt in progress to connect to a runtime that is already running. */
   #attaching: Promise<ControlSocket | undefined> | undefined;
-  #isClosed = false;
-  /** Whether the latest attempt to connect found a runtime that lives and does not answer. */
-  #isFrozen = false;
+  readonly #closing = new AbortController();
+  /** When a runtime that lives was last found not to answer. It is unset as soon as that runtime answers or is gone. */
+  #frozenAtMs: number | undefined;
 
   constructor(
     readonly workspace: Workspace,
@@ -69,6 +78,42 @@ export class Control {
 
   get isStarting(): boolean {
     return this.#connecting !== undefined;
+  }
+
+  /** Whether the runtime lives and has not answered for several seconds. It may be frozen, or merely busy. */
+  get isFrozen(): boolean {
+    return this.#frozenAtMs !== undefined;
+  }
+
+  get #isClosed(): boolean {
+    return this.#closing.signal.aborted;
+  }
+
+  /** Unlike other requests, this one does not outwait a runtime that is frozen, since that is what it is to find out. */
+  async status(): Promise<Status> {
+    const keepAlive = new KeepAlive();
+    let isOver = false;
+    keepAlive.set(true);
+    try {
+      return await this.unlessFrozen(
+        this.request("status.get", {}, { background: true, isStillWanted: () => !isOver }),
+      );
+    } finally {
+      isOver = true;
+      keepAlive.set(false);
+    }
+  }
+
+  /** Settles as `promise` does, or rejects within some seconds if the runtime does not answer. */
+  async unlessFrozen<T>(promise: Promise<T>): Promise<T> {
+    const earliestMs = performance.now() + THAW_MS;
+    const settled = new AbortController();
+    const frozen = this.changes.until(() => (this.#frozenAtMs ?? 0) > earliestMs, settled.signal);
+    try {
+      return await Promise.race([promise, frozen.then(() => Promise.reject(this.unresponsive()))]);
+    } finally {
+      settled.abort();
+    }
   }
 
   async request<M extends Method>(method: M, params: Params<M>, options: RequestOptions = {}): Promise<Result<M>> {
@@ -81,6 +126,11 @@ export class Control {
         if (this.#isClosed) throw clientClosed();
         const isSafe = socket.isStopping || (await isIdempotent(method));
         if (isSafe && resends < MAX_RESENDS) continue;
+        if (socket.hasTimedOut) {
+          throw this.unresponsive(
+            'The request will not be carried out, unless it had begun; check with "troupe status".',
+          );
+        }
         const message = `The Troupe runtime went away before it answered. See ${this.workspace.runtimeLog}, and check with "troupe status" whether the request took effect.`;
         throw troupeError("RUNTIME_UNAVAILABLE", message);
       }
@@ -128,22 +178,41 @@ export class Control {
     return this.#attaching;
   }
 
-  /** Stops the runtime and waits until it and its workers are gone. Says whether one was running. */
-  async stopRuntime(): Promise<boolean> {
+  /** Stops the runtime and waits until it and its workers are gone. Gives nothing if none was running. */
+  async stopRuntime(): Promise<StopOutcome | undefined> {
     const socket = await this.attach();
-    if (!socket && this.#isFrozen) throw this.#unresponsive();
+    if (!socket && this.isFrozen) throw this.unresponsive();
     if (!socket) {
       refuseIfHeldElsewhere(this.workspace.stateFolder);
-      return false;
+      return undefined;
     }
-    await socket.request("runtime.stop", {}).catch(ignore);
+    try {
+      await this.unlessFrozen(socket.request("runtime.stop", {}).catch(ignore));
+    } catch (error) {
+      // The user is told that the stop has failed, so it must not happen after a thaw.
+      socket.close();
+      throw error;
+    }
     await socket.holding(socket.closed);
-    return true;
+    if (socket.hasTimedOut) throw this.unresponsive();
+    const hasWithdrawn = this.workspace.readLocalAddress()?.token !== socket.address.token;
+    if (hasWithdrawn || socket.stopWarnings.length > 0) return { warnings: socket.stopWarnings };
+    return { warnings: [`The runtime ended before it had finished stopping. See ${this.workspace.runtimeLog}.`] };
   }
 
   close(): void {
-    this.#isClosed = true;
-    this.socket?.close();
+    this.#closing.abort();
+  }
+
+  /** The error for a runtime that lives and does not answer. `outcome` says what has become of a request. */
+  unresponsive(outcome?: string): Error {
+    const pid = this.workspace.readLocalAddress()?.pid;
+    // A process that is frozen does not act on a plain "kill".
+    const command = process.platform === "win32" ? "taskkill /f /pid" : "kill -9";
+    const ending = pid ? `End process ${pid} with "${command} ${pid}"` : "End it";
+    const problem = "A Troupe runtime holds this workspace but does not answer: it is frozen or very busy.";
+    const advice = `${ending} if that lasts, and try again; nothing stored is lost.`;
+    return troupeError("RUNTIME_UNAVAILABLE", [problem, outcome, advice].filter(Boolean).join(" "));
   }
 
   async #attachOrLaunch(): Promise<ControlSocket> {
@@ -155,7 +224,7 @@ export class Control {
       if (socket && !socket.isStopping) return requireCompatible(socket);
       // A worker ends with its runtime, so it never has a reason to start another.
       if (this.options.role === "worker") throw isJobOnCluster() ? noRuntimeOnCluster() : runtimeStopped();
-      if (performance.now() > deadlineMs) throw this.#unresponsive();
+      if (performance.now() > deadlineMs) throw this.unresponsive();
       // A runtime that is still connected here is stopping, and holds the lock until it has ended.
       if (socket || performance.now() < nextLaunchMs) {
         await sleep(POLL_MS);
@@ -171,8 +240,11 @@ export class Control {
 
   async #open(): Promise<ControlSocket | undefined> {
     const address = this.workspace.readLocalAddress();
-    const socket = address && (await ControlSocket.open(address, this.options.role));
-    this.#isFrozen = address !== undefined && socket === "silent" && isRunning(address.pid);
+    // The file may be left from a crash, and its port may be some silent stranger's by now.
+    const onSilence = (isSilent: boolean): void => this.#noteFrozen(isSilent && isRunning(address?.pid ?? 0));
+    const options = { role: this.options.role, signal: this.#closing.signal, onSilence };
+    const socket = address && (await ControlSocket.open(address, options));
+    onSilence(socket === "silent");
     if (typeof socket !== "object") return undefined;
     // A copied project brings along the address of the original's runtime. On a cluster the folders differ anyway.
     const isOwn = clusterRelay() !== undefined || socket.greeting.stateFolder === this.workspace.stateFolder;
@@ -181,15 +253,18 @@ export class Control {
       return undefined;
     }
     this.socket = socket;
-    void socket.closed.then(() => this.changes.notify());
+    void socket.closed.then(() => {
+      if (!socket.hasTimedOut) this.#frozenAtMs = undefined;
+      this.changes.notify();
+    });
     this.changes.notify();
     return socket;
   }
 
-  #unresponsive(): Error {
-    const pid = this.workspace.readLocalAddress()?.pid;
-    const message = `A Troupe runtime holds this workspace but does not answer. End ${pid ? `process ${pid}` : "it"} and try again; nothing stored is lost.`;
-    return troupeError("RUNTIME_UNAVAILABLE", message);
+  #noteFrozen(isFrozen: boolean): void {
+    if (!isFrozen && !this.isFrozen) return;
+    this.#frozenAtMs = isFrozen ? performance.now() : undefined;
+    this.changes.notify();
   }
 }
 

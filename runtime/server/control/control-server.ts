@@ -26,7 +26,7 @@ export class ControlServer {
         return;
       }
       this.#sockets.handleUpgrade(request, socket, head, (ws) => {
-        const session = new Session(ws, handlers);
+        const session = new Session(ws, request.socket, handlers);
         this.sessions.add(session);
         session.own(() => {
           this.sessions.delete(session);

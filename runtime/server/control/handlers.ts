@@ -1,32 +1,44 @@
+import { settlesWithin } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
+import { currentNode, offerNode } from "../../base/node-executable";
 import { controlMethods, type Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource, runtimeMethods } from "../../contracts/runtime";
-import type { Status } from "../../contracts/status";
+import type { RuntimeInfo, Status } from "../../contracts/status";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { healthOf } from "../../views/health";
 import { applyConfig } from "../apply-config";
 import { type Feature, type HandlersOf, refreshOutdatedCode } from "../feature";
 import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
+import type { WorkerSockets } from "../workers/worker-sockets";
 import type { Handlers, Session } from "./session";
 import { pushStatus } from "./status-feed";
 
+/** How long a routing table waits for a busy replica to listen again. The other replicas can serve meanwhile. */
+const REPLICA_SOCKETS_MS = 3000;
+
 /** What the handlers need of the runtime process itself. */
 export interface RuntimeControls {
-  readonly warnings: readonly string[];
+  readonly sockets: WorkerSockets;
+  condition(): RuntimeCondition;
+  /** Mends what it can of the runtime's surroundings, and brings `condition` up to date. */
+  checkUp(): Promise<void>;
   greeted(session: Session): Promise<void>;
-  stop(): void;
+  stop(requester: Session): void;
 }
+
+type RuntimeCondition = Omit<RuntimeInfo, "pid" | "version" | "node">;
 
 /** The handlers of all control methods: those of the runtime as a whole, and each feature's. */
 export function controlHandlers(features: readonly Feature[], services: Services, runtime: RuntimeControls): Handlers {
   const { debuggers, workspace, changes, clusters } = services;
-  const status = (): Status => statusOf(features, runtime.warnings);
+  const status = (): Status => statusOf(features, runtime.condition());
   const configLock = new KeyedLock();
 
   const own: HandlersOf<typeof runtimeMethods> = {
-    async hello({ role, pid, debugWatch, tokens = {} }, session) {
+    async hello({ role, pid, debugWatch, tokens = {}, node }, session) {
+      if (node) offerNode(node);
       clusters.learnTokens(tokens);
       session.role = role;
       session.pid = pid;
@@ -35,8 +47,9 @@ export function controlHandlers(features: readonly Feature[], services: Services
       await runtime.greeted(session);
       return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
     },
-    "runtime.stop": () => runtime.stop(),
+    "runtime.stop": (_, session) => runtime.stop(session),
     "status.get": async () => {
+      await runtime.checkUp();
       for (const feature of features) {
         if (feature.statusReady) await feature.statusReady();
       }
@@ -54,20 +67,29 @@ export function controlHandlers(features: readonly Feature[], services: Services
   const all = Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
   const unhandled = Object.keys(controlMethods).find((method) => !Object.hasOwn(all, method));
   if (unhandled) throw new Error(`No feature in features.ts handles the control method "${unhandled}".`);
-  return all;
+  return { ...all, ...withMendedSockets(all, runtime.sockets) };
 }
 
-function statusOf(features: readonly Feature[], warnings: readonly string[]): Status {
-  const node = { path: process.execPath, version: process.versions.node };
-  const runtime = {
-    pid: process.pid,
-    version: VERSION,
-    node,
-    warnings,
-    lastCrash: "",
-    lastCrashAtMs: null,
-    impairment: null,
+/** A caller connects to a worker as soon as it has one of these answers, so the worker's socket has to be there. */
+function withMendedSockets(handlers: Handlers, sockets: WorkerSockets): Partial<Handlers> {
+  return {
+    async "actors.locate"(params, session) {
+      const location = await handlers["actors.locate"](params, session);
+      await sockets.mend([location.socket]);
+      return location;
+    },
+    async "deployments.routes"(params, session) {
+      const table = await handlers["deployments.routes"](params, session);
+      const names = table.replicas.map(({ actorHandle }) => actorHandle.socket);
+      await settlesWithin(sockets.mend(names), REPLICA_SOCKETS_MS);
+      return table;
+    },
   };
+}
+
+function statusOf(features: readonly Feature[], condition: RuntimeCondition): Status {
+  const node = { path: currentNode().path, version: process.versions.node };
+  const runtime = { pid: process.pid, version: VERSION, node, ...condition };
   const parts = Object.assign({ runtime }, ...features.map((feature) => feature.status?.())) as Omit<Status, "health">;
   return { ...parts, health: healthOf(parts) };
 }

@@ -1,5 +1,7 @@
 import { setMaxListeners } from "node:events";
+import type { Socket } from "node:net";
 import type { WebSocket } from "ws";
+import type * as z from "zod/mini";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
@@ -7,6 +9,7 @@ import {
   controlMethods,
   type Method,
   type Params,
+  PARTING_METHODS,
   requestEnvelope,
   type Result,
   type ServerMessage,
@@ -16,6 +19,9 @@ import { toWireError } from "../../contracts/errors/wire-error";
 import { MAX_UNREAD_BYTES } from "../../contracts/limits";
 import { check, checkNesting } from "../../contracts/options/check";
 import type { ClientRole } from "../../contracts/runtime";
+import { Inbox } from "./inbox";
+
+type Request = z.output<typeof requestEnvelope>;
 
 /** A request whose result is `null` needs no return value. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- It is a return type wherever it is used.
@@ -27,7 +33,8 @@ export type Handlers = {
 
 /**
  * One client's control connection. It checks each request, hands it to its handler, and sends exactly one answer.
- * Whatever the client owns, such as an unnamed actor or a pool worker, is ended when the connection ends.
+ * Whatever the client owns, such as an unnamed actor or a pool worker, is ended when the connection ends. A request
+ * that the runtime gets to only after that is not carried out.
  */
 export class Session {
   /** Known once the client has said hello. */
@@ -41,17 +48,21 @@ export class Session {
   readonly #waits = new AbortController();
   readonly #answering = new Set<Promise<void>>();
   readonly #cleanUps = new Set<() => void>();
+  readonly #inbox: Inbox<Request>;
   #isStopping = false;
 
   constructor(
     private readonly ws: WebSocket,
+    transport: Socket,
     private readonly handlers: Handlers,
   ) {
     setMaxListeners(0, this.#waits.signal);
+    this.#inbox = new Inbox(transport, (request) => this.#answer(request));
     ws.on("message", (data: Buffer) => this.#receive(data))
       .on("error", ignore)
       .on("close", () => {
         this.#waits.abort(clientClosed());
+        this.#inbox.flush();
         this.#isGone = true;
         for (const end of this.#cleanUps) end();
       });
@@ -104,8 +115,12 @@ export class Session {
   #receive(data: Buffer): void {
     const envelope = requestEnvelope.safeParse(parseJson(data)).data;
     if (!envelope) return this.ws.close(1007, "A request is a JSON object with an id, a method and params.");
-    if (this.#isStopping && envelope.method !== "hello") return;
-    const { id, method, params } = envelope;
+    this.#inbox.add(envelope);
+  }
+
+  #answer({ id, method, params }: Request): void {
+    if (this.#isStopping && method !== "hello") return;
+    if (this.ws.readyState !== this.ws.OPEN && !PARTING_METHODS.has(method)) return;
     const answering = this.#perform(method, params).then(
       (result) => this.send({ id, result: result ?? null }),
       (error: unknown) => this.send({ id, error: toWireError(asTroupeError(error, method)) }),

@@ -1,8 +1,8 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
-import type { Duplex } from "node:stream";
+import { type Duplex, PassThrough } from "node:stream";
 import { deferred, ignore, settlesWithin } from "../../base/deferred";
 import { currentNode, describeExit, environmentFor } from "../../base/node-executable";
-import { troupeError } from "../../contracts/errors/errors";
+import { codeOf, messageOf } from "../../base/thrown";
 import { SUPERVISOR_FD } from "../../contracts/worker";
 import type { Reaper } from "./reaper";
 
@@ -37,43 +37,41 @@ export interface Process {
   kill(): void;
 }
 
+/** What to do about the reasons for which a start fails that may pass, by the system's code. */
+const SHORTAGES: Partial<Record<string, string>> = {
+  EMFILE: "too many files are open; raise the limit, or use shared actors",
+  ENFILE: "too many files are open on this machine",
+  EAGAIN: "too many processes are running; raise the limit, or use shared actors",
+  ENOMEM: "the machine is out of memory",
+};
+
 /** How long to wait for output after an exit. A descendant that has left the process group may keep it open for good. */
 const OUTPUT_GRACE_MS = 200;
 
 /**
  * A Node process on this machine, with a pipe to its parent. It leads a process group of its own, which takes in
  * whatever the user's code starts. The whole group is killed when the process ends, and by the reaper if the parent dies.
+ *
+ * A process that cannot be started counts as one that has ended at once, so callers have one kind of failure to handle.
  */
 export class Child implements Process {
   readonly pipe: Duplex;
   readonly exited: Promise<ProcessExit>;
-  readonly #process: ChildProcess;
+  readonly #process: ChildProcess | undefined;
   /** Once the group has been killed after the exit, its id may be given to another process. */
   #isGone = false;
 
-  constructor({ args, cwd, env, output, hasInput }: ChildOptions, reaper: Reaper) {
-    const node = currentNode();
-    const outputs = typeof output === "function" ? (["pipe", "pipe"] as const) : output;
-    const child = spawn(node.path, args, {
-      cwd,
-      env: environmentFor(node, env),
-      stdio: [hasInput ? "pipe" : "ignore", ...outputs, "overlapped"],
-      detached: process.platform !== "win32",
-      windowsHide: true,
-    });
-    this.#process = child;
+  constructor(options: ChildOptions, reaper: Reaper) {
+    const { output } = options;
     const ended = deferred<ProcessExit>();
-    child.on("error", ({ message }) =>
-      ended.resolve({ code: null, signal: null, description: `could not start (${message})` }),
-    );
-    child.on("exit", (code, signal) => ended.resolve({ code, signal, description: describeExit(code, signal) }));
-    // When the system is out of file descriptors, Node makes no pipes, and emits the error only later.
-    if (!(child.stdio as unknown[] | undefined)?.[SUPERVISOR_FD]) {
-      throw troupeError(
-        "LOAD_FAILED",
-        "The system could not start another process: too many files are open. Raise the limit, or use shared actors.",
-      );
+    const child = spawnNode(options, (error) => ended.resolve(failedStart(error)));
+    this.#process = child;
+    if (!child) {
+      this.pipe = new PassThrough().destroy();
+      this.exited = ended.promise;
+      return;
     }
+    child.on("exit", (code, signal) => ended.resolve({ code, signal, description: describeExit(code, signal) }));
     const closed = new Promise((resolve) => child.on("close", resolve));
 
     if (child.pid !== undefined) reaper.watch(child.pid);
@@ -94,18 +92,18 @@ export class Child implements Process {
   }
 
   get pid(): number | null {
-    return this.#process.pid ?? null;
+    return this.#process?.pid ?? null;
   }
 
   /** Writes `text` to the process's stdin, and closes that. */
   endInput(text: string): void {
     // Writing fails if the process has died, which `exited` reports.
-    this.#process.stdin?.on("error", ignore).end(text);
+    this.#process?.stdin?.on("error", ignore).end(text);
   }
 
   /** Signals the whole group. Windows has no signals, so there the process and its descendants are killed. */
   kill(signal: NodeJS.Signals = "SIGKILL"): void {
-    const { pid, exitCode } = this.#process;
+    const { pid, exitCode } = this.#process ?? {};
     if (pid === undefined || this.#isGone) return;
     if (process.platform === "win32") {
       if (exitCode === null) execFile("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true }, ignore);
@@ -117,4 +115,33 @@ export class Child implements Process {
       // The group is empty.
     }
   }
+}
+
+/** Node reports a failed start in three ways: it throws, it emits an error later, or it also makes no pipes. */
+function spawnNode(
+  { args, cwd, env, output, hasInput }: ChildOptions,
+  onFailure: (error: unknown) => void,
+): ChildProcess | undefined {
+  const node = currentNode();
+  const outputs = typeof output === "function" ? (["pipe", "pipe"] as const) : output;
+  try {
+    const child = spawn(node.path, args, {
+      cwd,
+      env: environmentFor(node, env),
+      stdio: [hasInput ? "pipe" : "ignore", ...outputs, "overlapped"],
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    child.on("error", onFailure);
+    return (child.stdio as unknown[] | undefined)?.[SUPERVISOR_FD] ? child : undefined;
+  } catch (error) {
+    onFailure(error);
+    return undefined;
+  }
+}
+
+function failedStart(error: unknown): ProcessExit {
+  const shortage = SHORTAGES[codeOf(error) ?? ""];
+  const why = shortage ? `${codeOf(error) ?? ""}: ${shortage}` : messageOf(error);
+  return { code: null, signal: null, description: `could not start (${why})` };
 }

@@ -1,32 +1,35 @@
-import { mkdirSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
-import { randomId } from "../../base/ids";
-import { runtimeStopped } from "../../contracts/errors/errors";
+import { messageOf } from "../../base/thrown";
+import { runtimeStopped, troupeError } from "../../contracts/errors/errors";
 import { programPath } from "../../contracts/programs";
 import { WORKER_TUNING, type WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";
-import { Child } from "./child";
+import { Shutdown } from "../shutdown";
+import { Child, type ChildOptions, type Process } from "./child";
 import { needsFreshProcess } from "./environment";
-import { Reaper, socketFolder } from "./reaper";
+import { Reaper } from "./reaper";
 import { WorkerProcess } from "./worker-process";
+import { WorkerSockets } from "./worker-sockets";
 
 /** The next spare waits this long, so that its start does not slow down the work that took the last one. */
 const SPARE_DELAY_MS = 25;
 
 /**
- * Starts workers on this machine, and owns the folder of their sockets. Starting Node is most of the time that a worker
+ * Starts workers on this machine. Starting Node is most of the time that a worker
  * takes to come up, so one spare worker is always started ahead of need. It gets its environment when it is taken.
  */
 export class LocalWorkers {
   readonly reaper: Reaper;
-  readonly #socketFolder = socketFolder();
+  readonly sockets = new WorkerSockets();
+  readonly shutdown = new Shutdown();
+  /** The process ids of the workers that have died of the signal that stops the runtime. */
+  readonly endedByShutdown = new Set<number | null>();
   readonly #workers = new Set<WorkerProcess>();
   #spare: WorkerProcess | undefined;
   #spareTimer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   constructor(private readonly workspace: Workspace) {
-    this.reaper = new Reaper(this.#socketFolder);
+    this.reaper = new Reaper(this.sockets.folder);
     this.#startSpare();
   }
 
@@ -38,30 +41,23 @@ export class LocalWorkers {
     return worker.setUp(setup);
   }
 
-  /** A path at which nothing listens yet, and that only this user can reach. */
+  /** See `WorkerSockets.newName`. */
   newSocket(): string {
-    // The system may have removed the folder, as it does with temporary files that have been unused for days.
-    mkdirSync(this.#socketFolder, { recursive: true, mode: 0o700 });
-    return this.#socketPrefix + randomId(process.platform === "win32" ? 24 : 10);
+    return this.sockets.newName();
   }
 
-  /** Whether `path` has the form that `newSocket` gives, and so cannot lead to a socket of some other program. */
+  /** See `WorkerSockets.isName`. */
   isSocket(path: string): boolean {
-    return path.startsWith(this.#socketPrefix) && /^\w+$/.test(path.slice(this.#socketPrefix.length));
+    return this.sockets.isName(path);
   }
 
   /** Kills the workers that still run. */
   async close(): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#spareTimer);
+    this.shutdown.release();
     await Promise.all([...this.#workers].map((worker) => worker.kill()));
-    rmSync(this.#socketFolder, { recursive: true, force: true });
-  }
-
-  get #socketPrefix(): string {
-    return process.platform === "win32"
-      ? `\\\\.\\pipe\\${basename(this.#socketFolder)}-`
-      : join(this.#socketFolder, "/");
+    this.sockets.close();
   }
 
   #takeSpare(): WorkerProcess | undefined {
@@ -69,7 +65,7 @@ export class LocalWorkers {
     this.#spare = undefined;
     clearTimeout(this.#spareTimer);
     this.#spareTimer = setTimeout(() => this.#startSpare(), SPARE_DELAY_MS);
-    return spare?.hasExited ? undefined : spare;
+    return spare;
   }
 
   #startSpare(): void {
@@ -85,16 +81,33 @@ export class LocalWorkers {
     const socket = this.newSocket();
     const { root, stateFolder } = this.workspace;
     const options = {
-      args: [programPath("worker"), root, stateFolder, socket],
+      args: [workerProgram(), root, stateFolder, socket],
       cwd: root,
       env: { ...WORKER_TUNING, ...process.env, ...env },
     };
-    const worker = new WorkerProcess(socket, (output) => new Child({ ...options, output }, this.reaper));
+    const worker = new WorkerProcess(socket, (output) => this.#spawn({ ...options, output }));
     this.#workers.add(worker);
-    void worker.exited.then(() => {
-      this.#workers.delete(worker);
-      if (process.platform !== "win32") rmSync(socket, { force: true });
-    });
+    this.sockets.watch(worker);
+    void worker.exited.then(() => this.#workers.delete(worker));
     return worker;
+  }
+
+  #spawn(options: ChildOptions): Process {
+    const child = new Child(options, this.reaper);
+    const exited = child.exited.then(async (exit) => {
+      if (this.#spare?.pid === child.pid) this.#spare = undefined;
+      if (await this.shutdown.holdBack(exit)) this.endedByShutdown.add(child.pid);
+      return exit;
+    });
+    return { pid: child.pid, pipe: child.pipe, exited, kill: () => child.kill() };
+  }
+}
+
+/** The program is out of reach while the install is gone and the disk is full. That may pass, as a death does. */
+function workerProgram(): string {
+  try {
+    return programPath("worker");
+  } catch (cause) {
+    throw troupeError("WORKER_DIED", `its process could not start. ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,23 +1,17 @@
 import { spawn } from "node:child_process";
-import { mkdtempSync } from "node:fs";
 import type { Socket } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { ignore } from "../../base/deferred";
+import { FALLBACK_PARENT } from "../../rpc/socket-folder";
 
-// Each line of input is the complete list of process groups. When the input ends, the script kills the last list.
+export { makeSocketFolder as socketFolder } from "../../rpc/socket-folder";
+
+// Each line of input is the complete list of process groups. When the input ends, the script kills the last list. It then
+// does what `removeSocketFolder` does.
 const SCRIPT = `while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done 2>/dev/null
-rm -rf -- "$1"`;
+for folder in "$1" "$1".* ${FALLBACK_PARENT}/"\${1##*/}".*; do [ -O "$folder" ] && rm -rf -- "$folder"; done`;
 
-/** A socket's path may have 104 bytes on macOS and 108 on Linux. This limit leaves enough for Troupe's part of it. */
-const MAX_TEMPORARY_FOLDER_BYTES = 70;
-
-/** Makes a private folder whose path is short enough for sockets, for a reaper to remove. */
-export function socketFolder(): string {
-  const isShort = Buffer.byteLength(tmpdir()) <= MAX_TEMPORARY_FOLDER_BYTES || process.platform === "win32";
-  return mkdtempSync(join(isShort ? tmpdir() : "/tmp", "troupe-"));
-}
+const RETRY_MS = 1000;
 
 /**
  * Kills the workers' process groups and removes the sockets' folder when this process ends, even by SIGKILL.
@@ -28,6 +22,7 @@ export function socketFolder(): string {
 export class Reaper {
   readonly #groups = new Set<number>();
   #input: Socket | undefined;
+  #hasFailed = false;
 
   constructor(private readonly folder: string) {
     // Windows ends a process's children together with it.
@@ -45,21 +40,34 @@ export class Reaper {
   }
 
   #start(): void {
-    const shell = spawn("/bin/sh", ["-c", SCRIPT, "troupe-reaper", this.folder], {
-      detached: true,
-      stdio: ["pipe", "ignore", "ignore"],
-      env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` },
-    });
-    shell.on("error", (error) => console.error("Could not start the process that cleans up after a crash:", error));
-    // A shell that somebody has killed is replaced.
-    shell.on("exit", (_code, signal) => {
-      if (signal) this.#start();
-    });
-    shell.unref();
-    this.#input = shell.stdin as Socket;
-    this.#input.on("error", ignore);
-    this.#input.unref();
-    this.#sendGroups();
+    this.#input = undefined;
+    try {
+      const shell = spawn("/bin/sh", ["-c", SCRIPT, "troupe-reaper", this.folder], {
+        detached: true,
+        stdio: ["pipe", "ignore", "ignore"],
+        env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}` },
+      });
+      shell.on("error", (error) => this.#retry(error));
+      if (shell.pid === undefined) return;
+      // A shell that somebody has killed is replaced.
+      shell.on("exit", (_code, signal) => {
+        if (signal) this.#start();
+      });
+      shell.unref();
+      this.#input = shell.stdin as Socket;
+      this.#input.on("error", ignore);
+      this.#input.unref();
+      this.#sendGroups();
+    } catch (error) {
+      this.#retry(error);
+    }
+  }
+
+  /** The system may be short of descriptors, processes or memory for a while. */
+  #retry(error: unknown): void {
+    if (!this.#hasFailed) console.error("Could not start the process that cleans up after a crash:", error);
+    this.#hasFailed = true;
+    setTimeout(() => this.#start(), RETRY_MS).unref();
   }
 
   #sendGroups(): void {

@@ -1,0 +1,53 @@
+import { type Clock, systemClock } from "../base/clock";
+import { deferred, settlesWithin } from "../base/deferred";
+import type { ProcessExit } from "./workers/child";
+
+const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
+/** What a process exits with, by convention, when it has caught one of those signals. */
+const EXIT_CODES = [143, 130, 129];
+/** When the machine shuts down, the runtime gets its signal no later than this after a worker does. */
+const GRACE_MS = 500;
+
+/**
+ * A log-out or a shutdown signals the runtime and all of its workers at once, in any order. A worker that dies of that has
+ * not crashed. So the news of its exit is held back until the runtime has told its actors to stop, and they then come back
+ * at the next start as they do after any stop.
+ */
+export class Shutdown {
+  readonly #signalled = deferred<string>();
+  readonly #released = deferred();
+  #isSignalled = false;
+
+  constructor(private readonly clock: Clock = systemClock) {}
+
+  /** Resolves with the name of the first signal that tells the runtime to stop. */
+  get signalled(): Promise<string> {
+    return this.#signalled.promise;
+  }
+
+  /** From now on, these signals no longer end the process by themselves. */
+  catchSignals(): void {
+    for (const signal of SIGNALS) process.on(signal, () => this.receive(signal));
+  }
+
+  receive(signal: string): void {
+    this.#isSignalled = true;
+    this.#signalled.resolve(signal);
+  }
+
+  /** Resolves when the worker's exit may be reported, with whether the shutdown has caused it. */
+  async holdBack({ code, signal }: ProcessExit): Promise<boolean> {
+    // The runtime itself ends workers with SIGKILL, and waits for them.
+    if (signal === "SIGKILL") return false;
+    const wasSignalled = SIGNALS.some((each) => each === signal) || EXIT_CODES.some((each) => each === code);
+    if (wasSignalled) await settlesWithin(this.signalled, GRACE_MS, this.clock);
+    if (!this.#isSignalled) return false;
+    await this.#released.promise;
+    return wasSignalled;
+  }
+
+  /** The runtime calls this once every actor has been told to stop. */
+  release(): void {
+    this.#released.resolve();
+  }
+}

@@ -1,0 +1,35 @@
+import { settlesWithin } from "../base/deferred";
+import { runnableNode } from "../base/node-executable";
+import type { Impairment } from "../contracts/condition";
+import type { Install } from "./install";
+import type { WorkerSockets } from "./workers/worker-sockets";
+
+/** A worker that is not busy listens again in far less time than this. */
+const MEND_MS = 1000;
+
+/** Keeps in working order what the runtime needs from the machine: its own files, a Node, and its workers' sockets. */
+export class Upkeep {
+  /** What the latest check could not mend. */
+  impairment: Impairment | null = null;
+
+  constructor(
+    private readonly install: Install,
+    private readonly sockets: WorkerSockets,
+    private readonly changed: (impairment: Impairment | null) => void,
+  ) {}
+
+  async check(): Promise<void> {
+    const lacking = this.install.check() ?? nodeImpairment();
+    await settlesWithin(this.sockets.mend(), MEND_MS);
+    const impairment = lacking ?? this.sockets.impairment ?? null;
+    if (impairment?.message === this.impairment?.message) return;
+    this.impairment = impairment;
+    this.changed(impairment);
+  }
+}
+
+function nodeImpairment(): Impairment | undefined {
+  if (runnableNode()) return undefined;
+  const message = `its Node, ${process.execPath}, was removed, so it can start no workers. Run any "troupe" command, and it goes on with that command's Node.`;
+  return { kind: "FAILING", message };
+}
