@@ -50,8 +50,8 @@ function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunct
     return (...args) => invoke(invocation, route.name, args);
   };
   return Object.assign(callWith({}), {
-    map: (items: Iterable<unknown>, mapOptions: MapOptions = {}) =>
-      iterateWithinLifetime({ ...mapOptions, signal: anySignal(options.signal, mapOptions.signal) }, (limited) =>
+    map: (items: Iterable<unknown>, mapOptions?: MapOptions | null) =>
+      iterateWithinLifetime({ ...mapOptions, signal: anySignal(options.signal, mapOptions?.signal) }, (limited) =>
         mapItems(items, (cancel) => callWith({ signal: cancel }, route.admitForMap()), limited),
       ),
     [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
