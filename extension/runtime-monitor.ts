@@ -75,7 +75,6 @@ export class RuntimeMonitor implements vscode.Disposable {
       await control.connect();
     } catch (error) {
       this.#set({ kind: "disconnected", reason: messageOf(error) });
-      if (control.isFrozen) void this.#reconnectAfterThaw();
       throw error;
     }
   }
@@ -117,7 +116,11 @@ export class RuntimeMonitor implements vscode.Disposable {
   #onControlChange(): void {
     const { control } = this.client;
     const { socket, isStarting } = control;
-    if (control.isFrozen) return this.#set({ kind: "disconnected", reason: control.unresponsive().message });
+    if (control.isFrozen) {
+      this.#set({ kind: "disconnected", reason: control.unresponsive().message });
+      if (!socket?.isOpen) void this.#reconnectAfterThaw();
+      return;
+    }
     if (socket?.isOpen && !socket.isStopping) {
       if (socket !== this.#followed) void this.#follow(socket);
       else if (this.#latest) this.#show(this.#latest);
@@ -149,8 +152,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     }
 
     await socket.closed;
-    if (this.#followed !== socket || this.client.control.isStarting) return;
-    if (this.client.control.isFrozen) return this.#reconnectAfterThaw();
+    if (this.#followed !== socket || this.client.control.isStarting || this.#isAwaitingThaw) return;
     // A runtime whose folder has been moved or deleted is not wanted back at the old path.
     if (socket.isStopping || !this.client.workspace.isInUse) return this.#set({ kind: "stopped" });
     if (performance.now() - sinceMs > STABLE_MS) this.#reconnects = 0;
@@ -160,12 +162,15 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   /** A frozen runtime has not crashed, and is waited for without a limit. Each attempt to attach takes some seconds. */
   async #reconnectAfterThaw(): Promise<void> {
-    const { control } = this.client;
+    const { control, workspace } = this.client;
     if (this.#isAwaitingThaw) return;
     this.#isAwaitingThaw = true;
     while (control.isFrozen && !control.socket?.isOpen && !this.#isDisposed) await control.attach();
     this.#isAwaitingThaw = false;
-    if (!control.socket?.isOpen && !control.isStarting) this.#reconnectLater();
+    if (control.socket?.isOpen || control.isStarting) return;
+    // Only a runtime that stops in good order removes its address.
+    if (workspace.readLocalAddress()) this.#reconnectLater();
+    else this.#set({ kind: "stopped" });
   }
 
   #show(status: Status): void {

@@ -2,6 +2,7 @@ import { fdatasync, fdatasyncSync, fstatSync, futimesSync, openSync, readFileSyn
 import { hostname, uptime } from "node:os";
 import type { Clock } from "../base/clock";
 import { ignore } from "../base/deferred";
+import { isRunning } from "../base/is-running";
 import { messageOf } from "../base/thrown";
 import { firstLine, shortened } from "../base/words";
 import { writeFileAtomicSync } from "../storage/atomic-file";
@@ -35,7 +36,7 @@ interface RunFacts {
 /** How the previous runtime of a state folder ended. */
 export interface FormerRun {
   /** Set unless it stopped in good order. */
-  readonly crash?: Crash;
+  readonly crash?: Crash | undefined;
   readonly warnings: readonly string[];
 }
 
@@ -110,13 +111,22 @@ export class RunRecord {
   #readFormer(): FormerRun {
     const path = this.workspace.path(FILE);
     const stats = attempt(() => statSync(path));
+    if (!stats) return { crash: this.#unrecordedCrash(), warnings: [] };
     const lines = attempt(() => readFileSync(path, "utf8").split("\n")) ?? [];
     const facts = Object.assign({}, ...lines.map((line) => attempt((): unknown => JSON.parse(line)))) as RunFacts;
-    const isCopy = facts.stateFolder !== this.workspace.stateFolder && facts.inode !== stats?.ino;
-    if (!stats || facts.pid === undefined || isCopy) return { warnings: [] };
+    const isCopy = facts.stateFolder !== this.workspace.stateFolder && facts.inode !== stats.ino;
+    if (facts.pid === undefined || isCopy) return { warnings: [] };
     if (facts.hasStopped) return { warnings: Array.isArray(facts.warnings) ? facts.warnings.map(String) : [] };
     const atMs = Math.round(stats.mtimeMs);
     return { crash: { pid: facts.pid, cause: this.#causeOf(facts, atMs), atMs }, warnings: [] };
+  }
+
+  /** The first release kept no record, and left only its address behind. That of a live process came with a copy. */
+  #unrecordedCrash(): Crash | undefined {
+    const pid = this.workspace.readLocalAddress()?.pid;
+    const stats = attempt(() => statSync(this.workspace.runtimeFile));
+    if (pid === undefined || !stats || isRunning(pid)) return undefined;
+    return { pid, cause: "the cause is not known", atMs: Math.round(stats.mtimeMs) };
   }
 
   #causeOf({ uncaught, stopReason, host, logBytes = 0 }: RunFacts, lastSeenMs: number): string {

@@ -194,7 +194,7 @@ export class Runtime {
       report.step("give back the clusters' allocations", DRAIN_MS, () => clusters.close(runtimeStopped())),
     ]);
     await report.step("answer every request under way", FAREWELL_MS, () => answered);
-    const struck = workers.endedByShutdown.size;
+    const struck = workers.endedByShutdown;
     if (struck > 0) log(`${count(struck, "worker")} died of the same signal, and so ran no onStop.`);
   }
 

@@ -44,7 +44,7 @@ export function addRuntimeCommands(program: Command, context: Context): void {
     .action((options: { watch?: boolean }) => status(context, options.watch === true));
 }
 
-async function start({ client, troupe, output }: Context, foreground: boolean): Promise<void> {
+async function start({ client, output }: Context, foreground: boolean): Promise<void> {
   const { root, stateFolder } = client.workspace;
   if (foreground) {
     // The server is a program of its own in dist/. An import would copy all of it into the CLI's file.
@@ -53,7 +53,7 @@ async function start({ client, troupe, output }: Context, foreground: boolean): 
       throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
     }
   }
-  const { runtime } = await troupe.status();
+  const { runtime } = await client.control.request("status.get", {});
   for (const warning of runtime.warnings) output.note(warning);
   output.result({ runtime }, `Troupe is running in ${root} as process ${runtime.pid}.`);
 }

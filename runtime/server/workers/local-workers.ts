@@ -21,8 +21,8 @@ export class LocalWorkers {
   readonly reaper: Reaper;
   readonly sockets = new WorkerSockets();
   readonly shutdown = new Shutdown();
-  /** The process ids of the workers that have died of the signal that stops the runtime. */
-  readonly endedByShutdown = new Set<number | null>();
+  /** How many workers have died of the signal that stops the runtime. */
+  endedByShutdown = 0;
   readonly #workers = new Set<WorkerProcess>();
   #spare: WorkerProcess | undefined;
   #spareTimer: NodeJS.Timeout | undefined;
@@ -96,7 +96,7 @@ export class LocalWorkers {
     const child = new Child(options, this.reaper);
     const exited = child.exited.then(async (exit) => {
       if (this.#spare?.pid === child.pid) this.#spare = undefined;
-      if (await this.shutdown.holdBack(exit)) this.endedByShutdown.add(child.pid);
+      if (await this.shutdown.holdBack(exit)) this.endedByShutdown++;
       return exit;
     });
     return { pid: child.pid, pipe: child.pipe, exited, kill: () => child.kill() };
