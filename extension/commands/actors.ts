@@ -52,9 +52,8 @@ export const callActorMethod: CommandHandler = async (context, row) => {
     const why = actor.state === "ALIVE" ? "has no methods" : "is still starting. Try again when it is alive";
     throw troupeError("METHOD_NOT_FOUND", `Actor "${label}" ${why}.`);
   }
-  const problemOf = (text: string): string | undefined => nameProblem(text) && "Give a key of 1 to 512 characters.";
   const key = actor.members
-    ? await askText({ title, prompt: `The key of the member of ${label}`, problemOf })
+    ? await askText({ title, prompt: `The key of the member of ${label}`, problemOf: keyProblem })
     : undefined;
 
   // The actor says which methods it has. The source only adds their parameters, as they are written now.
@@ -105,15 +104,33 @@ export const reloadActor: CommandHandler = async (context, row) => {
   context.notifier.info(`${label} runs the current code.`);
 };
 
+export const restartActor: CommandHandler = async (context, row) => {
+  const actor = await pickActor(context, row, "Restart Actor", () => true);
+  const label = actorLabel(actor);
+  if (isLive(actor) && !actor.durable) {
+    await confirm(`Restart "${label}"?`, "It is not durable, so what it holds in memory is lost.", "Restart");
+  }
+  const { isCutShort } = await working(`Restarting ${label}`, () =>
+    context.monitor.client.control.request("actors.restart", { actor: { id: actor.id } }),
+  );
+  const loss = isCutShort ? " It did not stop in time, so its running calls or its onStop were cut short." : "";
+  context.notifier.info(`${label} is running again.${loss}`);
+};
+
 export const resetActor: CommandHandler = async (context, row) => {
   const title = "Reset Actor State";
   const actor = await pickActor(context, row, title, (other) => isLive(other) || other.durable);
-  const key = actor.state === "ALIVE" ? await pickMember(context, actor, title, "All members") : undefined;
+  const { client } = context.monitor;
+  const isUp = actor.state === "ALIVE" && !actor.impairment;
+  const key = isUp ? await pickMember(context, actor, title, "All members") : await askMember(actor, title);
   let whose = `"${actorLabel(actor)}"`;
   if (key) whose = `member "${key}" of ${whose}`;
   else if (actor.members) whose = `all members of ${whose}`;
   await confirm(`Discard the state of ${whose}?`, "This cannot be undone.", "Discard");
-  await working("Resetting", () => byName.resetActor(context.monitor.client, actor, key));
+  await working("Resetting", async () => {
+    if (key && actor.name !== null) await byName.resetMemberOf(client, actor.name, actor.namespace, key);
+    else await client.control.request("actors.reset", { actor: { id: actor.id } });
+  });
 };
 
 export const killActor: CommandHandler = async (context, row) => {
@@ -173,6 +190,23 @@ async function pickMember(
     ...members,
     { label: whole, description: actorLabel(actor), value: undefined },
   ]);
+}
+
+/** Like `pickMember`, for a family that cannot list its members now. */
+async function askMember(actor: ActorInfo, title: string): Promise<string | undefined> {
+  if (!actor.members) return undefined;
+  const label = actorLabel(actor);
+  const isOneMember = await choose(title, "Pick what to reset", [
+    { label: "One member", description: "by its key", value: true },
+    { label: "All members", description: label, value: false },
+  ]);
+  return isOneMember
+    ? askText({ title, prompt: `The key of the member of ${label}`, problemOf: keyProblem })
+    : undefined;
+}
+
+function keyProblem(text: string): string | undefined {
+  return nameProblem(text) && "Give a key of 1 to 512 characters.";
 }
 
 /** A stream may be endless, so cancelling shows what has come until then. */

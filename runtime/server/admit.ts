@@ -16,15 +16,17 @@ export interface Admitted<Options> {
 /**
  * Bundles a target as it is at this moment and has a worker load it, so that whatever is wrong with the target shows
  * before anything is stored. A worker does the loading because the runtime itself never runs a user's code.
+ * `signal` gives up on a file whose top level does not finish.
  */
 export async function admit<Schema extends z.ZodMiniType<EnvironmentOptions & PlacementOptions>>(
   { bundler, placement, clusters }: Services,
   target: TargetRef,
   schema: Schema,
   given: z.output<Schema>,
+  signal?: AbortSignal,
 ): Promise<Admitted<z.output<Schema>>> {
   const code = await bundler.freeze(target);
-  const description = await placement.describe(code, given);
+  const description = await placement.describe(code, given, signal);
   checkNesting(description.options);
   const staticOptions = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
   const options = overlay(staticOptions, given);

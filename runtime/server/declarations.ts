@@ -36,6 +36,10 @@ export class Declarations {
   }
 }
 
+export function isDeclared(store: Store, id: string): boolean {
+  return store.all("declarations").some((declaration) => declaration.id === id);
+}
+
 /** A target and its arguments as `troupe.json` has them, in the form in which a client would send them. */
 export function declaredCode(root: string, target: string, args: unknown[] = []): { target: TargetRef; args: string } {
   return { target: parseTarget(target, root), args: Buffer.from(encodeValue(args, "args")).toString("base64") };

@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 import { ChangeNotifier } from "../../runtime/base/change-notifier";
-import { deferred } from "../../runtime/base/deferred";
+import { deferred, type Deferred } from "../../runtime/base/deferred";
 import type { HostSpec, StartInfo, WorkerApi } from "../../runtime/contracts/worker";
 import { answerFrom, Peer } from "../../runtime/rpc/peer";
 import type { ActorPlacement } from "../../runtime/server/actors/actor-launcher";
@@ -77,6 +77,7 @@ export class FakeWorker {
 
   readonly #exited = deferred<ProcessExit>();
   readonly #pipe = pipe();
+  #thawed: Deferred<void> | undefined;
 
   constructor(runtime: FakeRuntime) {
     const { clock } = runtime;
@@ -93,6 +94,7 @@ export class FakeWorker {
         this.healthChecksMs.push(clock.monotonicMs());
         await runtime.onHealthCheck(this);
       },
+      ping: async () => void (await this.#thawed?.promise),
       stop: async () => void (await runtime.onStop(this)),
       leave: async () => this.die({ code: 0, description: "exited with code 0" }),
     };
@@ -105,6 +107,15 @@ export class FakeWorker {
       return { pid, pipe: this.#pipe.near, exited: this.#exited.promise, kill };
     };
     this.process = new WorkerProcess(`socket-${pid}`, spawn, undefined, clock);
+  }
+
+  /** Leaves pings unanswered until `thaw`, as an endless loop would. */
+  freeze() {
+    this.#thawed = deferred();
+  }
+
+  thaw() {
+    this.#thawed?.resolve();
   }
 
   die(exit: Partial<ProcessExit> = {}) {

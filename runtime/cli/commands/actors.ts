@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import { callActor, findActor, inspectActor, memberKeys, registerActor, resetActor } from "../../sdk/tools/actors";
+import { callActor, findActor, inspectActor, memberKeys, registerActor, resetMemberOf } from "../../sdk/tools/actors";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -25,6 +25,14 @@ export function addActorCommands(program: Command, context: Context): void {
   const named = (name: string, description: string): Command =>
     actor.command(name).description(description).argument("<name>");
   const find = (name: string): Promise<ActorInfo> => findActor(context.client, name, context.namespace);
+  const whileReplaced = <T>(name: string, command: Promise<T>): Promise<T> =>
+    context.output.whileWaiting(command, `Still waiting for "${name}" to stop and to start again.`);
+  /** For a command that has succeeded, even if the actor has died since. */
+  const findIfAlive = (name: string): Promise<ActorInfo | undefined> => find(name).catch(() => undefined);
+  const noteWarning = async (name: string): Promise<void> => {
+    const info = await findIfAlive(name);
+    if (info?.warning) context.output.note(info.warning);
+  };
 
   addResourceOptions(actor.command("register"), "it")
     .option(...CLUSTER_OPTION)
@@ -88,17 +96,32 @@ export function addActorCommands(program: Command, context: Context): void {
 
   named("reload", "move an actor or a family to the current code, keeping its name and durable state").action(
     async (name: string) => {
-      await context.troupe.actors.reload(name);
+      await whileReplaced(name, context.troupe.actors.reload(name));
+      await noteWarning(name);
       context.output.result({ name }, `Reloaded "${name}".`);
     },
   );
+
+  named(
+    "restart",
+    "start a dead or stuck actor or family again, with the code, options and durable state it had",
+  ).action(async (name: string) => {
+    const { client, namespace, output } = context;
+    const restarting = client.control.request("actors.restart", { actor: { name, namespace } });
+    const { isCutShort } = await whileReplaced(name, restarting);
+    if (isCutShort) output.note("It did not stop in time, so its running calls or its onStop were cut short.");
+    const info = await findIfAlive(name);
+    if (info?.isOutdated) output.note('It still runs code from before an edit. "troupe actor reload" moves it on.');
+    output.result({ name }, `Restarted "${name}".`);
+  });
 
   named("reset", "discard an actor's state and alarms for good, whether or not it is alive")
     .option(...KEY_OPTION)
     .action(async (name: string, { key }: { key?: string }) => {
       if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
-      if (key === undefined) await context.troupe.actors.reset(name);
-      else await resetActor(context.client, await find(name), key);
+      if (key === undefined) await whileReplaced(name, context.troupe.actors.reset(name));
+      else await resetMemberOf(context.client, name, context.namespace, key);
+      await noteWarning(name);
       context.output.result({ name }, `Discarded the state of "${name}"${key ? ` for "${key}"` : ""}.`);
     });
 

@@ -44,6 +44,23 @@ export const actorMethods = {
   "actors.kill": method({ params: z.object({ actor, noRestart: z.boolean() }), result: nothing, idempotent: false }),
   "actors.reload": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
   "actors.reset": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
+  /** `isCutShort` says that the run before had to be ended before its calls and its `onStop` had finished. */
+  "actors.restart": method({
+    params: z.object({ actor }),
+    result: returns<{ readonly isCutShort: boolean }>(),
+    idempotent: false,
+  }),
+  /**
+   * Resets a member of a family that is down. If the family is up, nothing is done, and the caller asks the family itself.
+   * `hasFamilyFailed` says that the caller has tried that in vain.
+   */
+  "actors.resetMember": method({
+    params: z.object({ actor, key: nameSchema, hasFamilyFailed: z.boolean() }),
+    result: returns<{ readonly isDone: boolean }>(),
+    idempotent: false,
+  }),
+  /** Rejects with `UNRESPONSIVE` if the actor's process does not answer, or its start is stuck. */
+  "actors.check": method({ params: z.object({ actor }), result: nothing, idempotent: true }),
   /** Waits until the actor is alive, and says where it takes calls. */
   "actors.locate": method({
     params: z.extend(byId, { callerPid: z.optional(z.int()) }),

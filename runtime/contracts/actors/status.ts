@@ -43,4 +43,6 @@ export interface ActorInfo {
   readonly hasRun: boolean;
   /** @internal Whether `troupe.json` declares the actor. Its death is then a problem even if it has never run. */
   readonly isDeclared: boolean;
+  /** @internal Set if the latest deploy could not update this declared actor, which runs on as it was. */
+  readonly deployFailure?: string | undefined;
 }

@@ -1,14 +1,14 @@
 import type { ActorSelector } from "../../contracts/actors/methods";
-import { troupeError } from "../../contracts/errors/errors";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import { type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
 import { type FamilyRef, type HandleRef, refOf } from "../../contracts/values/handle-ref";
-import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
 import { resolveTarget, type Target } from "../targets";
 import { Family } from "./family";
+import { type Addressee, callSystemMethod, killMember, resetMember } from "./system-calls";
 
 /** A handle, a family, or the name of an actor or a family. */
 export type ActorLike = Handle<unknown> | Family<unknown> | string;
@@ -38,7 +38,8 @@ export class Actors {
     ...options: OptionsParameter<ActorOptions & ConstructorArgs<C>>
   ): Promise<Handle<InstanceType<C>>>;
   spawn<T = Untyped>(target: string, options?: ActorOptions & { args?: unknown[] }): Promise<Handle<T>>;
-  async spawn(target: unknown, { args, ...options }: ActorOptions & { args?: unknown } = {}): Promise<unknown> {
+  async spawn(target: unknown, given: ActorOptions & { args?: unknown } = {}): Promise<unknown> {
+    const { args, ...options } = notNull(given);
     const work = this.client.describeWork("create an actor", target, args);
     const identity = await this.client.control.request("actors.spawn", { ...work, options, namespace: this.namespace });
     return this.client.handle({ kind: "actor", ...identity });
@@ -58,7 +59,7 @@ export class Actors {
   family<T = Untyped>(target: string, options?: FamilyOptions): Family<T>;
   family(given: unknown, options: FamilyOptions = {}): Family<unknown> {
     const target = resolveTarget(given, this.client.workspace.root);
-    const { name = targetName(target), namespace = this.namespace } = options;
+    const { name = targetName(target), namespace = this.namespace } = notNull(options);
     return new Family(this.client, { target, options: { ...options, name, namespace } });
   }
 
@@ -68,7 +69,8 @@ export class Actors {
    * @example
    * const hits = await troupe.actors.get<Counter>("hits");
    */
-  async get<T = Untyped>(name: string, { namespace = this.namespace }: NamespaceOption = {}): Promise<Handle<T>> {
+  async get<T = Untyped>(name: string, where: NamespaceOption = {}): Promise<Handle<T>> {
+    const namespace = this.#namespaceOf(where);
     const { info, ...identity } = await this.client.control.request("actors.get", { name, namespace });
     if (!info?.members) return this.client.handle({ kind: "actor", ...identity }) as Handle<T>;
     throw troupeError(
@@ -80,25 +82,19 @@ export class Actors {
   /** The names of the live actors and families in one namespace, or in all of them. */
   list(options?: NamespaceOption & { allNamespaces?: false }): Promise<string[]>;
   list(options: { allNamespaces: true }): Promise<{ name: string; namespace: string }[]>;
-  async list({
-    namespace = this.namespace,
-    allNamespaces,
-  }: NamespaceOption & { allNamespaces?: boolean } = {}): Promise<unknown[]> {
+  async list(options: NamespaceOption & { allNamespaces?: boolean } = {}): Promise<unknown[]> {
+    const namespace = this.#namespaceOf(options);
     const all = await this.client.control.request("actors.list", {});
-    if (allNamespaces) return all;
+    if (options.allNamespaces) return all;
     return all.filter((actor) => actor.namespace === namespace).map(({ name }) => name);
   }
 
   /** Gives a name to an actor that has none, which also makes it detached. */
-  async register(
-    name: string,
-    handle: Handle<unknown>,
-    { namespace = this.namespace }: NamespaceOption = {},
-  ): Promise<void> {
+  async register(name: string, handle: Handle<unknown>, where: NamespaceOption = {}): Promise<void> {
     if (typeof name !== "string") throw new TypeError("An actor's name must be a string.");
     const ref = refOf(handle);
     if (ref?.kind !== "actor") throw new TypeError("Expected an actor's handle, as spawn() returns.");
-    await this.client.control.request("actors.name", { id: ref.id, name, namespace });
+    await this.client.control.request("actors.name", { id: ref.id, name, namespace: this.#namespaceOf(where) });
   }
 
   /**
@@ -106,12 +102,10 @@ export class Actors {
    * kept for the next actor of that name. With `noRestart: false` the kill counts as a crash instead. Killing twice is
    * harmless.
    */
-  async kill(
-    actor: ActorLike,
-    { noRestart = true, ...where }: NamespaceOption & { noRestart?: boolean } = {},
-  ): Promise<void> {
+  async kill(actor: ActorLike, options: NamespaceOption & { noRestart?: boolean } = {}): Promise<void> {
+    const { noRestart = true, ...where } = notNull(options);
     const ref = refOf(actor);
-    if (ref?.kind === "member") await this.#callSystemMethod(ref, SystemMethod.kill);
+    if (ref?.kind === "member") await killMember(this.client, this.#addressee(ref));
     else await this.client.control.request("actors.kill", { actor: this.#select(actor, where), noRestart });
   }
 
@@ -124,28 +118,52 @@ export class Actors {
   }
 
   /**
+   * Starts an actor or a whole family again, whether it is dead, stuck or well, and waits until it is alive. Its
+   * arguments, options, durable state and handles stay, and so does its code: `reload` is what moves to new code. Only a
+   * dead actor that was ended on purpose, or that never came up, gets the code as it is now.
+   */
+  async restart(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
+    await this.client.control.request("actors.restart", { actor: this.#select(actor, where) });
+  }
+
+  /**
    * Discards the state and alarms of an actor, a family or one member, alive or not. A live actor is constructed anew.
    */
   async reset(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     const ref = refOf(actor);
-    if (ref?.kind === "member") await this.#callSystemMethod(ref, SystemMethod.reset);
-    else await this.client.control.request("actors.reset", { actor: this.#select(actor, where) });
+    if (ref?.kind !== "member") {
+      await this.client.control.request("actors.reset", { actor: this.#select(actor, where) });
+      return;
+    }
+    const member = this.#addressee(ref);
+    await resetMember(this.client, member, () => member.route).catch((error: unknown) => {
+      // A family is created by its first call, so one that does not exist yet has nothing to discard.
+      if (!hasCode(error, "ACTOR_NOT_FOUND")) throw error;
+    });
   }
 
-  /** The `state` and mailbox of an actor or a member, read without waiting behind its calls. */
+  /**
+   * The `state` and mailbox of an actor or a member, read without waiting behind its calls. Rejects with `UNRESPONSIVE` if
+   * its process does not answer, or its start is stuck.
+   */
   async inspect(actor: Handle<unknown> | string, where: NamespaceOption = {}): Promise<Inspection> {
     const ref = refOf(typeof actor === "string" ? await this.get(actor, where) : actor);
     if (ref?.kind !== "actor" && ref?.kind !== "member") throw notAnActor();
-    return (await this.#callSystemMethod(ref, SystemMethod.inspect)) as Inspection;
+    return (await callSystemMethod(this.client, this.#addressee(ref), SystemMethod.inspect)) as Inspection;
   }
 
-  /** Calls a method that the worker answers itself. The handle's limit on pending calls does not apply. */
-  #callSystemMethod(ref: HandleRef, method: string): Promise<unknown> {
+  #addressee(ref: Extract<HandleRef, { kind: "actor" | "member" }>): Addressee {
     const { route, key } = this.client.referentOf(ref);
-    return invoke(invocationOf(route, key), method, []);
+    return { actor: ref.kind === "actor" ? { id: ref.id } : selectFamily(ref.family), route, key };
   }
 
-  #select(actor: unknown, { namespace = this.namespace }: NamespaceOption): ActorSelector {
+  #namespaceOf(where: NamespaceOption): string {
+    const { namespace = this.namespace } = notNull(where);
+    return namespace;
+  }
+
+  #select(actor: unknown, where: NamespaceOption): ActorSelector {
+    const namespace = this.#namespaceOf(where);
     if (typeof actor === "string") return { name: actor, namespace };
     const ref = refOf(actor);
     if (ref?.kind === "actor") return { id: ref.id };
@@ -157,6 +175,11 @@ export class Actors {
 
 function selectFamily({ options }: FamilyRef): ActorSelector {
   return { name: options.name, namespace: options.namespace };
+}
+
+function notNull<Options>(options: Options | null): Options {
+  if (options !== null) return options;
+  throw troupeError("INVALID_ARGUMENT", "The options must be an object, not null. Leave them out if there are none.");
 }
 
 function notAnActor(): Error {

@@ -3,14 +3,14 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
 import { FAMILY_ADDRESS, type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { refOf } from "../../contracts/values/handle-ref";
-import { type Invocation, invocationOf, invoke } from "../../rpc/invoke";
+import type { Route } from "../../rpc/call";
+import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
 import { Actors } from "../actors/actors";
+import { type Addressee, callSystemMethod, resetMember } from "../actors/system-calls";
 import type { Client } from "../client";
 
 // The CLI and the extension know an actor only by its status. They have no class for it, and so no typed handle.
-
-const INSPECT_LIMIT_S = 10;
 
 /** What a method gave back: one value, or the items of a generator. */
 export type CallResult =
@@ -41,33 +41,27 @@ export async function callActor(
   actor: ActorInfo,
   { key, method, args, signal }: { key: string | undefined; method: string; args: unknown[]; signal?: AbortSignal },
 ): Promise<CallResult> {
-  const value = await invoke(invocationFor(client, actor, key, signal), method, args);
+  const { route } = addresseeOf(client, actor, key);
+  const value = await invoke(invocationOf(route, key, signal && { signal }), method, args);
   return value instanceof RemoteStream ? { kind: "stream", items: value } : { kind: "value", value };
 }
 
 export function memberKeys(client: Client, { id }: ActorInfo): Promise<string[]> {
-  const invocation = invocationOf(client.linkTo(id, FAMILY_ADDRESS), "", { timeoutS: INSPECT_LIMIT_S });
-  return invoke(invocation, SystemMethod.keys, []) as Promise<string[]>;
+  const family = { actor: { id }, route: client.linkTo(id, FAMILY_ADDRESS), key: "" };
+  return callSystemMethod(client, family, SystemMethod.keys) as Promise<string[]>;
 }
 
 export async function inspectActor(client: Client, actor: ActorInfo, key: string | undefined): Promise<Inspection> {
-  const signal = AbortSignal.timeout(INSPECT_LIMIT_S * 1000);
-  try {
-    return (await invoke(invocationFor(client, actor, key, signal), SystemMethod.inspect, [])) as Inspection;
-  } catch (error) {
-    if (!signal.aborted) throw error;
-    const message = `"${actor.name ?? actor.id}" did not answer within ${INSPECT_LIMIT_S} s: it is still starting, or its code is not yielding.`;
-    throw troupeError("CALL_TIMEOUT", message);
-  }
+  return (await callSystemMethod(client, addresseeOf(client, actor, key), SystemMethod.inspect)) as Inspection;
 }
 
-/** Discards the state of an actor, of a whole family, or of the member `key`. */
-export async function resetActor(client: Client, actor: ActorInfo, key: string | undefined): Promise<void> {
-  if (key) await invoke(invocationFor(client, actor, key), SystemMethod.reset, []);
-  else await client.control.request("actors.reset", { actor: { id: actor.id } });
+/** Discards the state of one member of the family with this name, whether or not the family is up. */
+export async function resetMemberOf(client: Client, name: string, namespace: string, key: string): Promise<void> {
+  const connect = async (): Promise<Route> => addresseeOf(client, await findActor(client, name, namespace), key).route;
+  await resetMember(client, { actor: { name, namespace }, key }, connect);
 }
 
-function invocationFor(client: Client, actor: ActorInfo, key: string | undefined, signal?: AbortSignal): Invocation {
+function addresseeOf(client: Client, actor: ActorInfo, key: string | undefined): Addressee {
   const { id, name, members } = actor;
   if (members && !key) {
     throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is a family. Say which member, with --key.`);
@@ -76,5 +70,5 @@ function invocationFor(client: Client, actor: ActorInfo, key: string | undefined
     throw troupeError("INVALID_ARGUMENT", `"${name ?? id}" is one actor and not a family, so it has no keys.`);
   }
   const route = members ? client.linkTo(id, FAMILY_ADDRESS) : client.linkTo(id);
-  return invocationOf(route, key, signal && { signal });
+  return { actor: { id }, route, key: key ?? "" };
 }

@@ -1,14 +1,20 @@
+import type { Clock } from "../../base/clock";
+import { Stopwatch } from "../../base/stopwatch";
+import { unlessAborted } from "../../base/unless-aborted";
 import type { HostReport, StartInfo } from "../../contracts/worker";
 import type { Reservation, WaitReason } from "../cluster/node-pool";
 import type { ActorSlot } from "../workers/actor-slot";
 import type { Placement, ResourceNeed } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
 
+/** A start that has taken this long is stuck. */
+export const STUCK_MS = 10_000;
+
 /** The part of `Placement` that finds an actor its worker. */
 export type ActorPlacement = Pick<Placement, "reserve" | "slot">;
 
 export interface LaunchListener {
-  /** `report` or `waitReason` has changed. */
+  /** `report`, `waitReason` or `isStuck` has changed, or the worker has stopped or resumed answering. */
   changed(): void;
   /** The actor has a worker. Its constructor does not run until this resolves. */
   beforeStart(): Promise<void>;
@@ -23,28 +29,80 @@ export class ActorLauncher {
   report: HostReport = {};
   /** Set while the actor waits for resources. */
   waitReason: WaitReason | undefined;
+  /** Whether the latest launch failed because no process could be set up or started for it. */
+  lackedProcess = false;
+  /** How long the latest start that succeeded took. */
+  lastStartMs = 0;
+
+  #stopwatch: Stopwatch | undefined;
 
   constructor(
     private readonly placement: ActorPlacement,
+    private readonly clock: Clock,
     private readonly listener: LaunchListener,
   ) {}
+
+  /** How long the start under way has taken. Waiting for resources or under a debugger does not count. */
+  get startingMs(): number {
+    return this.#stopwatch?.elapsedMs ?? 0;
+  }
+
+  get isStarting(): boolean {
+    return this.#stopwatch !== undefined;
+  }
+
+  get isStuck(): boolean {
+    return this.startingMs >= STUCK_MS;
+  }
 
   /** Reserves resources, takes a slot, and has the worker construct the actor. Resolves once the actor takes calls. */
   async launch(spec: ActorSpec, start: StartInfo, signal: AbortSignal): Promise<{ socket: string; methods: string[] }> {
     signal.throwIfAborted();
-    const { subject, host, environment, shared, log, resourceNeed } = spec;
+    const { subject, host, resourceNeed } = spec;
+    this.lackedProcess = false;
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
     const reservation =
       resourceNeed && (await this.#reserve(resourceNeed, { subject, isRestart: start.isRestart, signal }));
-    const code = "code" in host ? host.code : undefined;
-    const slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation });
-    this.slot = slot;
+    const slot = this.#takeSlot(spec, reservation);
     slot.onReport = (report) => this.#onReport(report, signal);
-    this.report = { ...this.report, mailbox: 0 };
-    await this.listener.beforeStart();
+    slot.onResponsivenessChange = () => this.listener.changed();
+    // A new run reports anew on whatever is still wrong with it.
+    this.report = { ...this.report, mailbox: 0, impairment: undefined, failedAlarms: undefined };
+    await unlessAborted(this.listener.beforeStart(), signal);
     signal.throwIfAborted();
-    const methods = await slot.create(host, start);
+    const methods = await this.#timed(slot, unlessAborted(slot.create(host, start), signal));
+    // Parallel functions are expected to compute without a pause.
+    if (host.role !== "pool") slot.worker.responsiveness.begin();
     return { socket: slot.worker.socket, methods };
+  }
+
+  #takeSlot({ host, environment, shared, log }: ActorSpec, reservation: Reservation | undefined): ActorSlot {
+    const code = "code" in host ? host.code : undefined;
+    this.lackedProcess = true;
+    this.slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation });
+    const { pid, remote } = this.slot.worker;
+    this.lackedProcess = pid === null && !remote;
+    return this.slot;
+  }
+
+  async #timed<T>({ worker }: ActorSlot, starting: Promise<T>): Promise<T> {
+    let wasStuck = false;
+    const stopwatch = new Stopwatch(this.clock, {
+      isExcused: () => worker.isDebugged,
+      ticked: () => {
+        if (this.isStuck !== wasStuck) this.listener.changed();
+        wasStuck = this.isStuck;
+      },
+    });
+    this.#stopwatch = stopwatch;
+    try {
+      const result = await starting;
+      this.lastStartMs = stopwatch.elapsedMs;
+      return result;
+    } finally {
+      stopwatch.stop();
+      this.#stopwatch = undefined;
+    }
   }
 
   async #reserve(need: ResourceNeed, request: Parameters<ActorPlacement["reserve"]>[1]): Promise<Reservation> {

@@ -10,13 +10,15 @@ import { formatTarget, targetName } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
 import { rowId } from "../../views/row-ids";
+import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
-import type { SupervisedActor } from "./supervised-actor";
+import type { RegisteredActor } from "./directory";
+import { journalOfRecord } from "./journals";
 
-// What follows from an actor's record: its spec, its files, its name in messages and its status.
+// What follows from an actor's record: its spec, its log, its name in messages and its status.
 
 /**
  * An actor's worker and its callers each get all of these options, and read the ones that concern them. The environment
@@ -42,7 +44,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
       code,
       args,
       rules: forwarded,
-      journal: options.durable && name !== undefined ? journalOf(workspace, namespace, name, isFamily) : undefined,
+      journal: options.durable ? journalOfRecord(workspace, record) : undefined,
       sleepAfterS: forwarded.sleepAfterS,
     },
     policy: forwarded,
@@ -54,11 +56,6 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     log: logOf(record),
     maxRestarts: options.maxRestarts ?? defaultMaxRestarts,
   };
-}
-
-/** State is kept by name and not by id, so that it passes to the next actor of that name. */
-export function journalOf(workspace: Workspace, namespace: string, name: string, isFamily: boolean): string {
-  return workspace.path("actors", `${fileNameFor(namespace, name)}.${isFamily ? "family" : "actor"}.journal`);
 }
 
 /**
@@ -82,8 +79,7 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
 }
 
 export function infoOf(
-  record: ActorRecord,
-  actor: SupervisedActor | undefined,
+  { record, actor, deployFailure }: RegisteredActor,
   { store, outdatedCode }: Services,
 ): ActorInfo {
   const { id, name, namespace, isFamily, code, options, death } = record;
@@ -107,12 +103,13 @@ export function infoOf(
     failedAlarms: report?.failedAlarms ?? { count: 0, latest: [] },
     mailbox: report?.mailbox ?? 0,
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
-    warning: report?.warning ?? "",
+    warning: death ? "" : [deployFailure, actor?.warning].filter(Boolean).join(" "),
     message: explanation?.message ?? "",
     summary: explanation?.summary,
     location: error?.location,
     hasRun: death?.hasRun ?? actor?.hasRun ?? false,
-    isDeclared: store.all("declarations").some((declaration) => declaration.id === id),
+    deployFailure: death ? undefined : deployFailure,
+    isDeclared: isDeclared(store, id),
   };
 }
 

@@ -1,20 +1,27 @@
+import { deferred, ignore } from "../../base/deferred";
+import { randomId } from "../../base/ids";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Config } from "../../contracts/config";
-import type { Params } from "../../contracts/control";
+import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
-import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
 import type { Session } from "../control/session";
 import { Declarations, declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Services } from "../services";
+import type { ActorRecord } from "../store/records";
 import { checkRecord } from "./check-record";
+import type { QualifiedName } from "./directory";
 import type { ActorRegistry } from "./registry";
-import type { ActorReplacer } from "./replacer";
+import { type ActorReloader, isUpToDate } from "./reloader";
 import { type ActorSpawner, alreadyExists } from "./spawner";
+import type { SupervisedActor } from "./supervised-actor";
+import type { Turn } from "./turns";
 
-/** Creates a declared actor, or brings the holder of its name in line with the declaration. Gives the actor's id. */
-type CreateOrUpdate = () => Promise<string>;
+type Declaration = NonNullable<Config["actors"]>[string];
+
+/** The record that a declared actor gets if its name is free. */
+type DeclaredRecord = ActorRecord & QualifiedName;
 
 /** The actors that `troupe.json` declares. */
 export class DeclaredActors {
@@ -22,46 +29,87 @@ export class DeclaredActors {
     private readonly services: Services,
     private readonly registry: ActorRegistry,
     private readonly spawner: ActorSpawner,
-    private readonly replacer: ActorReplacer,
+    private readonly reloader: ActorReloader,
   ) {}
 
   /** Compiles and checks each declared actor, and changes nothing. */
   async plan({ actors = {} }: Config, session: Session): Promise<ConfigPlan> {
-    const steps: CreateOrUpdate[] = [];
-    for (const [name, { target, args, ...options }] of Object.entries(actors)) {
-      const code = declaredCode(this.services.workspace.root, target, args);
-      const request = { ...code, options: { ...options, name }, namespace: DEFAULT_NAMESPACE };
-      steps.push(await this.#planActor(name, request, session));
+    const records: DeclaredRecord[] = [];
+    for (const [name, declaration] of Object.entries(actors)) {
+      records.push(await this.#recordOf(name, declaration, session));
     }
     const declarations = new Declarations(this.services.store, "actor");
     return {
       declared: { actors: Object.keys(actors) },
-      async apply() {
-        for (const createOrUpdate of steps) await declarations.add(await createOrUpdate());
+      apply: async () => {
+        // An actor that fails or is slow to start does not keep the others from being brought in line.
+        const outcomes = await Promise.allSettled(records.map((record) => this.#apply(record, declarations, session)));
+        this.services.changes.notify();
+        const failure = outcomes.find((outcome) => outcome.status === "rejected");
+        if (failure) throw failure.reason;
         return [];
       },
       prune: () => this.#prune(declarations),
     };
   }
 
-  async #planActor(name: string, request: Params<"actors.spawn">, session: Session): Promise<CreateOrUpdate> {
-    const { directory } = this.registry;
-    const { target, args } = request;
-    const given = actorOrFamilyOptions.checkReceived(request.options, "actor options");
-    const { code, description, options } = await admit(this.services, target, actorOrFamilyOptions.schema, given);
-    const qualifiedName = { name, namespace: options.namespace ?? request.namespace };
-    const update = { code, args, options, given };
-    checkRecord({ id: "", ...qualifiedName, isFamily: false, isDetached: true, ...update }, description);
-    const presentHolder = directory.holderOf(qualifiedName);
-    if (presentHolder?.isFamily) throw alreadyExists(presentHolder);
+  async #recordOf(name: string, declaration: Declaration, { signal }: Session): Promise<DeclaredRecord> {
+    const { target: targetText, args: values, ...declaredOptions } = declaration;
+    const { target, args } = declaredCode(this.services.workspace.root, targetText, values);
+    const { schema } = actorOrFamilyOptions;
+    const given = actorOrFamilyOptions.checkReceived({ ...declaredOptions, name }, "actor options");
+    const { code, description, options } = await admit(this.services, target, schema, given, signal);
+    const namespace = options.namespace ?? DEFAULT_NAMESPACE;
+    const record = { id: randomId(), name, namespace, isFamily: false, isDetached: true, code, args, options, given };
+    checkRecord(record, description);
+    const holder = this.registry.directory.holderOf(record);
+    if (holder?.isFamily) throw alreadyExists(holder);
+    return record;
+  }
 
-    return async () => {
-      const holder = directory.holderOf(qualifiedName);
-      if (!holder) return (await this.spawner.spawn(request, session)).id;
-      const isUpToDate = sameJson({ ...holder, ...update }, holder);
-      if (!isUpToDate) await this.replacer.replace(qualifiedName, () => Promise.resolve(update));
-      return holder.id;
-    };
+  /**
+   * Creates the actor, or brings the holder of its name in line. This does not wait for a first start, nor for an update
+   * that is stuck: those go on, and the status says how they fare.
+   */
+  async #apply(record: DeclaredRecord, declarations: Declarations, session: Session): Promise<void> {
+    const { registry, services } = this;
+    const { name, namespace } = record;
+    const stuck = deferred();
+    // Once any of the file has been applied the rest follows, whether or not the caller still waits.
+    const applied = registry.takeTurn({ name, namespace }, services.stopping, async (turn) => {
+      const holder = registry.directory.holderOf(record);
+      if (holder?.isFamily) throw alreadyExists(holder);
+      // The declaration is stored first, so that no actor of the file's is ever taken for one of a program's.
+      await declarations.add((holder ?? record).id);
+      if (holder) await this.#bringInLine(record, turn, session.signal, stuck.resolve);
+      else await this.spawner.start(record, session, turn);
+    });
+    await Promise.race([applied, stuck.promise]);
+  }
+
+  async #bringInLine(record: DeclaredRecord, turn: Turn, caller: AbortSignal, onStuck: () => void): Promise<void> {
+    const { name, namespace, code, args, options, given } = record;
+    const registered = this.registry.live({ name, namespace });
+    const { actor } = registered;
+    const update = { code, args, options, given };
+    registered.deployFailure = undefined;
+    if (isUpToDate(registered.record, update)) {
+      // What kept the actor from starting may have been mended outside of its code.
+      if (actor.state !== "ALIVE" && actor.impairment) await actor.interrupt("restarted");
+      return;
+    }
+    const updated = new AbortController();
+    untilNewStartIsStuck(actor, caller, updated.signal).then(onStuck, ignore);
+    try {
+      await this.reloader.update(registered, update, turn);
+    } catch (error) {
+      // If the start was stuck for a while, the deploy has been answered, and follows the status by now.
+      registered.deployFailure = withoutLogTail(explanationOf(error));
+      this.services.changes.notify();
+      throw error;
+    } finally {
+      updated.abort();
+    }
   }
 
   async #prune(declarations: Declarations): Promise<string[]> {
@@ -76,4 +124,11 @@ export class DeclaredActors {
     }
     return notes;
   }
+}
+
+/** Also resolves when the caller has gone, since a start that waits for resources is never stuck. */
+async function untilNewStartIsStuck(actor: SupervisedActor, caller: AbortSignal, signal: AbortSignal): Promise<void> {
+  const oldSpec = actor.spec;
+  const isStuck = (): boolean => actor.spec !== oldSpec && actor.isStuck;
+  await actor.changes.until(isStuck, AbortSignal.any([caller, signal])).catch(() => signal.throwIfAborted());
 }

@@ -2,21 +2,34 @@ import { didYouMean } from "../../base/nearest";
 import type { ActorSelector } from "../../contracts/actors/methods";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
+import type { Session } from "../control/session";
 import type { ActorRecord } from "../store/records";
+import type { UpdatableRecord } from "./pending-update";
 import type { SupervisedActor } from "./supervised-actor";
 
 /** A user's actor or family. */
 export interface RegisteredActor {
-  record: ActorRecord;
-  /** Absent for an actor that was already dead when the runtime started. */
-  readonly actor: SupervisedActor | undefined;
-  /** Set if a connection owns the actor. After this is called, the end of that connection leaves the actor alone. */
-  disown?: () => void;
+  record: UpdatableRecord;
+  /** Absent for an actor that was already dead when the runtime started. A restart of a dead actor puts a new one here. */
+  actor: SupervisedActor | undefined;
+  /** Why the actor is not as `troupe.json` declared it at the latest deploy. */
+  deployFailure?: string | undefined;
+  /** The connection that an actor which is not detached ends with. */
+  owner?: Session | undefined;
+  /** After this is called, the end of the owner's connection leaves the actor alone. */
+  disown?: (() => void) | undefined;
 }
 
 export interface QualifiedName {
   readonly name: string;
   readonly namespace: string;
+}
+
+export interface DirectoryListener {
+  /** Whether a dead actor has to stay, however many others die after it. */
+  mustKeep(record: ActorRecord): boolean;
+  /** The actor has been dropped from the directory. */
+  forgotten(record: ActorRecord): void;
 }
 
 const MAX_DEAD_ACTORS = 100;
@@ -29,11 +42,14 @@ export class ActorDirectory {
   /** In the order in which they died. */
   readonly #dead = new Set<RegisteredActor>();
 
-  /** `onForget` hears of each actor that is dropped from the directory. */
-  constructor(private readonly onForget: (record: ActorRecord) => void) {}
+  constructor(private readonly listener: DirectoryListener) {}
 
   all(): RegisteredActor[] {
     return [...this.#byId.values()];
+  }
+
+  has(registered: RegisteredActor): boolean {
+    return this.#byId.get(registered.record.id) === registered;
   }
 
   /** Finds dead actors too. */
@@ -47,21 +63,25 @@ export class ActorDirectory {
     return record?.death ? undefined : record;
   }
 
-  /** Call this again for an actor that has been given a name. */
+  /** Call this again for an actor that has been given a name, or has been brought back to life. */
   add(registered: RegisteredActor): void {
     const { id, name, namespace, death } = registered.record;
     this.#byId.set(id, registered);
-    if (name !== undefined) this.#byName.set(nameKey({ name, namespace }), registered);
+    if (name !== undefined && !(death && this.holderOf({ name, namespace }))) {
+      this.#byName.set(nameKey({ name, namespace }), registered);
+    }
     if (death) this.markDead(registered, death);
+    else this.#dead.delete(registered);
   }
 
   markDead(registered: RegisteredActor, death: ActorRecord["death"]): void {
     registered.record = { ...registered.record, death };
     registered.disown?.();
+    if (!this.has(registered)) return;
     this.#dead.add(registered);
     for (const oldest of this.#dead) {
       if (this.#dead.size <= MAX_DEAD_ACTORS) break;
-      this.forget(oldest);
+      if (!this.listener.mustKeep(oldest.record)) this.forget(oldest);
     }
   }
 
@@ -72,7 +92,7 @@ export class ActorDirectory {
     if (name !== undefined && this.find({ name, namespace }) === registered) {
       this.#byName.delete(nameKey({ name, namespace }));
     }
-    this.onForget(registered.record);
+    this.listener.forgotten(registered.record);
   }
 
   /** The error for a name that nothing holds, with the likeliest thing that was meant. */

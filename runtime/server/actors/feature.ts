@@ -6,7 +6,9 @@ import type { Feature } from "../feature";
 import type { Services } from "../services";
 import { DeclaredActors } from "./declared";
 import { ActorRegistry } from "./registry";
-import { ActorReplacer } from "./replacer";
+import { ActorReloader } from "./reloader";
+import { ActorResetter } from "./resetter";
+import { ActorRestarter } from "./restarter";
 import { ActorSpawner } from "./spawner";
 
 /** A replica that is alive, under the name by which it can be looked up as an actor. */
@@ -20,8 +22,10 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
   const { supervisor, debuggers } = services;
   const registry = new ActorRegistry(services);
   const spawner = new ActorSpawner(services, registry);
-  const replacer = new ActorReplacer(services, registry);
-  const declared = new DeclaredActors(services, registry, spawner, replacer);
+  const reloader = new ActorReloader(services, registry);
+  const resetter = new ActorResetter(services, registry);
+  const restarter = new ActorRestarter(services, registry, reloader);
+  const declared = new DeclaredActors(services, registry, spawner, reloader);
   return {
     handlers: {
       "actors.spawn": (request, session) => spawner.spawn(request, session),
@@ -34,11 +38,18 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
         ...registry.liveNames(),
         ...replicas().map(({ name }) => ({ name, namespace: REPLICA_NAMESPACE })),
       ],
-      "actors.name": (request) => spawner.giveName(request),
-      "actors.release": ({ id }, session) => spawner.release(id, session),
+      "actors.name": (request, { signal }) => spawner.giveName(request, signal),
+      "actors.release": ({ id }, session) => registry.release(id, session),
       "actors.kill": (request) => registry.kill(request),
-      "actors.reload": ({ actor }) => replacer.reload(actor),
-      "actors.reset": ({ actor }) => replacer.reset(actor),
+      "actors.reload": ({ actor }, { signal }) => reloader.reload(actor, signal),
+      "actors.restart": ({ actor }, { signal }) => restarter.restart(actor, signal),
+      "actors.reset": ({ actor }, { signal }) => resetter.reset(actor, signal),
+      "actors.resetMember": (request, session) => resetter.resetMember(request, session),
+      "actors.check": async ({ actor }) => {
+        // The supervisor also knows the ids of replicas.
+        const found = "id" in actor ? supervisor.find(actor.id) : registry.directory.find(actor)?.actor;
+        await found?.check();
+      },
       "actors.locate": async ({ id, callerPid }, session) => {
         // If the caller is being debugged, the debugger has to attach to the actor before the first call reaches it.
         const actor = supervisor.find(id);
@@ -48,9 +59,11 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
       "actors.fate": ({ id, incarnation }) => supervisor.fate(id, incarnation),
     },
     status: () => ({ actors: registry.status() }),
+    statusReady: () => supervisor.checkWorkers(),
     logsOf: (name, namespace) => registry.logsOf(name, namespace),
     planConfig: (config, session) => declared.plan(config, session),
-    bundlesInUse: () => supervisor.bundlesInUse(),
+    bundlesInUse: () => [...supervisor.bundlesInUse(), ...registry.bundlesInUse()],
+    tidy: () => Promise.resolve(registry.tidy()),
   };
 }
 

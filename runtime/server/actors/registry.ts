@@ -1,6 +1,5 @@
 import { sleep } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
-import { KeyedLock } from "../../base/keyed-lock";
 import type { ActorSelector } from "../../contracts/actors/methods";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { Params, Result } from "../../contracts/control";
@@ -9,16 +8,24 @@ import { explain, reasonOf } from "../../contracts/errors/explanation";
 import { fromWireError, toWireError } from "../../contracts/errors/wire-error";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { LogSource } from "../../contracts/runtime";
+import type { Session } from "../control/session";
+import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { identityOf, infoOf, logOf, specOf, subjectOf } from "./actor-record";
 import { actorDied, type Death } from "./death";
-import { ActorDirectory, nameKey, type RegisteredActor } from "./directory";
+import { ActorDirectory, nameKey, type RegisteredActor, selectorOf } from "./directory";
+import { tidyJournals } from "./journals";
+import { type ActorUpdate, settled, type UpdatableRecord } from "./pending-update";
+import { RecordKeeper } from "./record-keeper";
 import type { SupervisedActor } from "./supervised-actor";
+import { type Turn, Turns } from "./turns";
 
 /** A live actor always has a `SupervisedActor`. */
-type LiveActor = RegisteredActor & { readonly actor: SupervisedActor };
+export type LiveActor = RegisteredActor & { readonly actor: SupervisedActor };
 
+/** How long an actor whose owner has gone gets to finish. */
+const ORPHAN_MS = 5000;
 const KILLED = "it was killed.";
 /** How long `kill` waits for the actor's code to have ended. */
 const KILL_WAIT_MS = 3000;
@@ -26,19 +33,30 @@ const KILL_WAIT_MS = 3000;
 const SHUTDOWN_GRACE_MS = 500;
 
 /**
- * The users' actors and families, living and lately dead. `ActorSpawner` adds to them, and `ActorReplacer` changes them.
+ * The users' actors and families, living and lately dead. The commands that add to them and change them are built on this.
  *
  * A name has at most one live holder. The record of a detached actor is stored before the actor starts, and again when
  * it dies, so that the next runtime brings back exactly those that were alive.
  */
 export class ActorRegistry {
-  readonly directory = new ActorDirectory(({ id, isDetached }) => {
-    if (isDetached) this.services.store.remove("actors", id).catch(ignore);
+  readonly directory = new ActorDirectory({
+    mustKeep: ({ id, death }) => !death?.isExpected && isDeclared(this.services.store, id),
+    forgotten: (record) => {
+      if (record.isDetached) this.records.remove(record);
+    },
   });
-  readonly #locks = new KeyedLock();
+  readonly records: RecordKeeper;
+  readonly #turns = new Turns();
 
   constructor(private readonly services: Services) {
-    for (const record of services.store.all("actors")) this.add(record, { isRestored: true });
+    this.records = new RecordKeeper(services, (registered) => this.directory.has(registered));
+    this.tidy();
+    const stored: readonly UpdatableRecord[] = services.store.all("actors");
+    for (const record of stored) {
+      const registered = { record: settled(record, services.workspace), actor: undefined };
+      this.#add(registered, { isRestored: true });
+      if (record.pendingUpdate) void this.records.saveEventually(registered);
+    }
   }
 
   /** Throws unless the actor is alive. */
@@ -47,7 +65,8 @@ export class ActorRegistry {
     if (!registered) throw this.unknown(selector);
     if (!registered.record.death) return registered as LiveActor;
     const error = fromWireError(registered.record.death.error) as TroupeError;
-    const advice = "name" in selector ? "\nThe name is free to be registered again." : "";
+    const advice =
+      "name" in selector ? "\nThe name is free to be registered again, or the actor can be restarted." : "";
     const details = { reason: explain(reasonOf(error), advice), summary: error.summary, location: error.location };
     throw troupeError("ACTOR_DIED", error.message + advice, details);
   }
@@ -58,8 +77,8 @@ export class ActorRegistry {
   }
 
   get(selector: Params<"actors.get">): Result<"actors.get"> {
-    const { record, actor } = this.live(selector);
-    return { ...identityOf(record), info: infoOf(record, actor, this.services) };
+    const registered = this.live(selector);
+    return { ...identityOf(registered.record), info: infoOf(registered, this.services) };
   }
 
   liveNames(): Result<"actors.list"> {
@@ -70,7 +89,7 @@ export class ActorRegistry {
   /** The live actors, and those that died without being asked to. */
   status(): ActorInfo[] {
     const listed = this.directory.all().filter(({ record }) => !record.death?.isExpected);
-    return listed.map(({ record, actor }) => infoOf(record, actor, this.services));
+    return listed.map((registered) => infoOf(registered, this.services));
   }
 
   logsOf(nameOrId: string, namespace = DEFAULT_NAMESPACE): LogSource[] {
@@ -80,32 +99,53 @@ export class ActorRegistry {
     return [{ label: "", path: this.services.logs.path(log) }];
   }
 
+  /** The bundles that a restart, or the end of a reload, may need. */
+  bundlesInUse(): string[] {
+    const records = this.directory.all().map(({ record }) => record);
+    const kept = records.filter(({ death }) => !death?.isExpected);
+    return kept.flatMap(({ code, pendingUpdate }) => [code.bundle, pendingUpdate?.update.code.bundle ?? code.bundle]);
+  }
+
+  tidy(): void {
+    const { supervisor, workspace, clock } = this.services;
+    const journals = supervisor.running().flatMap(({ host }) => ("journal" in host ? (host.journal ?? []) : []));
+    tidyJournals(workspace, new Set(journals), clock.epochMs());
+  }
+
+  /** A request by id takes the same turns, and finds the same journals, as a request by the actor's name. */
+  byNameIfNamed(selector: ActorSelector): ActorSelector {
+    const registered = this.directory.find(selector);
+    return registered ? selectorOf(registered.record) : selector;
+  }
+
   /**
-   * Runs the tasks for one name, or one id, in turn. Checking a name and claiming it is then a single step, and so is
+   * Runs the commands for one name, or one id, in turn. Checking a name and claiming it is then a single step, and so is
    * each change to the actor that holds the name.
    */
-  withLock<T>(selector: ActorSelector, task: () => Promise<T>): Promise<T> {
-    return this.#locks.run("id" in selector ? selector.id : nameKey(selector), task);
-  }
-
-  /** Starts the actor, unless its record says that it is dead. `origin` is the connection that asked for the actor. */
-  add(record: ActorRecord, { isRestored, origin }: { isRestored: boolean; origin?: string }): RegisteredActor {
-    const { supervisor, workspace, stopping, changes } = this.services;
-    stopping.throwIfAborted();
-    const actor = record.death ? undefined : supervisor.start({ ...specOf(record, workspace), origin }, isRestored);
-    const registered: RegisteredActor = { record, actor };
-    this.directory.add(registered);
-    if (record.death) supervisor.rememberDeath(record.id, fromWireError(record.death.error));
-    actor?.changes.subscribe(() => {
-      // A restored actor ran under the last runtime, so its loss is news even if it never came up under this one.
-      if (actor.death) this.#onDeath(registered, actor.death, actor.hasRun || isRestored).catch(ignore);
+  takeTurn<T>(selector: ActorSelector, caller: AbortSignal, command: (turn: Turn) => Promise<T>): Promise<T> {
+    const named = this.byNameIfNamed(selector);
+    if ("name" in named) return this.#turns.take(nameKey(named), caller, command);
+    return this.#turns.take(named.id, caller, (turn) => {
+      const hasBeenNamed = "name" in this.byNameIfNamed(selector);
+      return hasBeenNamed ? this.takeTurn(selector, caller, command) : command(turn);
     });
-    changes.notify();
-    return registered;
   }
 
-  async save(record: ActorRecord): Promise<void> {
-    if (record.isDetached) await this.services.store.put("actors", record);
+  /** Starts a new actor, whose record has been saved. */
+  start(record: ActorRecord, creator: Session): void {
+    const owner = record.isDetached ? undefined : creator;
+    // A record that has been stored is a creation that has succeeded: the next runtime starts the actor.
+    if (this.services.stopping.aborted && !owner) return;
+    this.#add({ record, actor: undefined, owner }, { isRestored: false, origin: creator.name });
+  }
+
+  /** Starts a dead actor again under its id, so that its handles work again. None of its code may still be running. */
+  async revive(registered: RegisteredActor, update: ActorUpdate | undefined): Promise<SupervisedActor> {
+    // New code has to prove itself as in a first start.
+    const isRestored = update === undefined;
+    const onStored = (): void => this.#add(registered, { isRestored });
+    await this.records.change(registered, { ...update, death: undefined }, { onStored });
+    return this.live({ id: registered.record.id }).actor;
   }
 
   /**
@@ -122,17 +162,48 @@ export class ActorRegistry {
     if (registered.actor) await settlesWithin(registered.actor.kill(KILLED), KILL_WAIT_MS, this.services.clock);
   }
 
+  /** For a process that lives on after the shared actor or the member which created an actor has ended. */
+  release(id: string, caller: Session): void {
+    const registered = this.directory.find({ id });
+    if (registered?.owner !== caller) return;
+    void registered.actor?.stop("leaving", ORPHAN_MS, "the actor that created it has ended.");
+  }
+
+  /** Kills an actor whose stored record has already been removed, and waits until none of its code runs. */
+  async displace(registered: RegisteredActor): Promise<void> {
+    this.directory.forget(registered);
+    await registered.actor?.kill("it had not finished starting when a new registration took its name.");
+  }
+
+  /** Starts the actor, unless its record says that it is dead. `origin` is the connection that asked for the actor. */
+  #add(registered: RegisteredActor, { isRestored, origin }: { isRestored: boolean; origin?: string }): void {
+    const { supervisor, workspace, stopping, changes } = this.services;
+    const { record, owner } = registered;
+    stopping.throwIfAborted();
+    this.directory.add(registered);
+    if (record.death) return supervisor.rememberDeath(record.id, fromWireError(record.death.error));
+
+    const actor = supervisor.start({ ...specOf(record, workspace), origin }, isRestored);
+    registered.actor = actor;
+    registered.disown = owner?.own(
+      () => void actor.stop("leaving", ORPHAN_MS, "the process that created it has ended."),
+    );
+    const unsubscribe = actor.changes.subscribe(() => {
+      if (!actor.death) return;
+      unsubscribe();
+      // A restored actor ran under the last runtime, so its loss is news even if it never came up under this one.
+      this.#onDeath(registered, actor.death, actor.hasRun || isRestored).catch(ignore);
+    });
+    changes.notify();
+  }
+
   /** The death is stored first, so that a kill which cannot be stored changes nothing. */
   async #markKilled(registered: RegisteredActor): Promise<void> {
     const { record } = registered;
     const error = toWireError(actorDied(subjectOf(record), { message: KILLED }));
     // An actor that had crashed keeps that cause of death.
     const death = { error, hasRun: true, ...record.death, isExpected: true };
-    await this.save({ ...record, death });
-    // A reload that ended meanwhile has stored a record without the death.
-    const hasRecordChanged = registered.record !== record;
-    this.directory.markDead(registered, death);
-    if (hasRecordChanged) await this.save(registered.record);
+    await this.records.change(registered, { death }, { onStored: () => this.directory.markDead(registered, death) });
     this.services.changes.notify();
   }
 
@@ -144,7 +215,6 @@ export class ActorRegistry {
     // If the signal came from a shutdown of the machine, the actor must come back at the next start. The runtime then
     // begins to stop during this wait, which rejects, and so the death is never stored.
     if (signal === "SIGTERM" || signal === "SIGHUP") await sleep(clock, SHUTDOWN_GRACE_MS, stopping);
-    const isStillKnown = this.directory.find({ id: registered.record.id }) === registered;
-    if (isStillKnown) await this.save(registered.record);
+    await this.records.saveEventually(registered);
   }
 }

@@ -17,7 +17,7 @@ export const STABLE_MS = 2000;
 const IMMEDIATE_RESTARTS = 2;
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 5000;
-/** An actor that dies this often in a row before it is even up is reported, however many restarts it has left. */
+/** An actor that has never been up is given up when it has died this often, however many restarts it has left. */
 const MAX_FAILED_ACTOR_STARTS = 8;
 const MAX_FAILED_STARTS_PER_REPLICA = 3;
 
@@ -48,9 +48,12 @@ export function restartDelayMs({ crashStreak, failedStarts }: FailureHistory, pr
 }
 
 /** A negative `maxRestarts` means no limit. */
-export function mayRestartActor({ failedStarts }: FailureHistory, restarts: number, maxRestarts: number): boolean {
-  const hasRestartsLeft = maxRestarts < 0 || restarts < maxRestarts;
-  return hasRestartsLeft && failedStarts < MAX_FAILED_ACTOR_STARTS;
+export function hasRestartsLeft(restarts: number, maxRestarts: number): boolean {
+  return maxRestarts < 0 || restarts < maxRestarts;
+}
+
+export function mayRetryFirstStart({ failedStarts }: FailureHistory): boolean {
+  return failedStarts < MAX_FAILED_ACTOR_STARTS;
 }
 
 /** How many starts of a version may fail, among all of its replicas, before the version counts as failed. */

@@ -14,21 +14,17 @@ import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { identityOf, specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
-import { type RegisteredActor, selectorOf } from "./directory";
-import type { ActorRegistry } from "./registry";
+import { selectorOf } from "./directory";
+import type { ActorRegistry, LiveActor } from "./registry";
+import type { Turn } from "./turns";
 
 type CreateRequest = Params<"actors.spawn"> & { readonly isFamily: boolean };
 
-/** How long an actor whose owner has gone gets to finish. */
-const ORPHAN_MS = 5000;
 /** The encoding of an empty list. */
 const NO_ARGUMENTS = "CgA=";
 
 /** Creates the users' actors and families, and gives out their names. */
 export class ActorSpawner {
-  /** The connection that created each owned actor. */
-  readonly #owners = new WeakMap<RegisteredActor, Session>();
-
   constructor(
     private readonly services: Services,
     private readonly registry: ActorRegistry,
@@ -43,60 +39,111 @@ export class ActorSpawner {
   }
 
   /** Names an actor that has no name, which also makes it detached. */
-  giveName({ id, name, namespace }: Params<"actors.name">): Promise<void> {
+  giveName({ id, name, namespace }: Params<"actors.name">, caller: AbortSignal): Promise<void> {
     const { registry, services } = this;
-    const giveName = async (): Promise<void> => {
+    const checkRequest = (): LiveActor => {
       const registered = registry.live({ id });
       const holder = registry.directory.holderOf({ name, namespace });
       if (holder) throw alreadyExists(holder);
-      if (registered.record.name !== undefined) {
-        const message = `${subjectOf(registered.record)} has a name already, and an actor can have only one.`;
-        throw troupeError("INVALID_ARGUMENT", message);
-      }
-      const naming = { name, namespace, isDetached: true };
-      await this.#claimName({ ...registered.record, ...naming });
+      if (registered.record.name === undefined) return registered;
+      const message = `${subjectOf(registered.record)} has a name already, and an actor can have only one.`;
+      throw troupeError("INVALID_ARGUMENT", message);
+    };
+    const giveName = async (): Promise<void> => {
+      checkRequest();
+      const predecessor = registry.directory.find({ name, namespace });
+      await predecessor?.actor?.ended();
+      caller.throwIfAborted();
+      const registered = checkRequest();
+      await registry.records.change(
+        registered,
+        { name, namespace, isDetached: true },
+        { predecessor: predecessor?.record },
+      );
+      if (predecessor) registry.directory.forget(predecessor);
       registered.disown?.();
-      registered.record = { ...registered.record, ...naming };
+      registered.owner = undefined;
       // The actor keeps the log that its worker is writing to.
       registered.actor.spec = { ...specOf(registered.record, services.workspace), log: registered.actor.spec.log };
       registry.directory.add(registered);
       services.changes.notify();
     };
-    return registry.withLock({ id }, () => registry.withLock({ name, namespace }, giveName));
+    // A request that is bound to be refused must not hurry another command out of its turn.
+    checkRequest();
+    return registry.takeTurn({ id }, caller, () => {
+      checkRequest();
+      return registry.takeTurn({ name, namespace }, caller, giveName);
+    });
   }
 
-  /** For a process that lives on after the shared actor or the member which created an actor has ended. */
-  release(id: string, caller: Session): void {
-    const registered = this.registry.directory.find({ id });
-    if (!registered || registered.record.isDetached || this.#owners.get(registered) !== caller) return;
-    void registered.actor?.stop("leaving", ORPHAN_MS, "the actor that created it has ended.");
+  /**
+   * Stores the record in place of the last holder of its name, and starts the actor once that holder can no longer be
+   * writing its state. A holder that is not dead is killed.
+   */
+  async start(record: ActorRecord, creator: Session, turn: Turn): Promise<void> {
+    const { registry } = this;
+    const predecessor = registry.directory.find(selectorOf(record));
+    if (predecessor?.record.death) await predecessor.actor?.ended();
+    turn.caller.throwIfAborted();
+    await registry.records.save(record, predecessor?.record);
+    if (predecessor) await registry.displace(predecessor);
+    registry.start(record, creator);
   }
 
   async #create(request: CreateRequest, caller: Session): Promise<ActorIdentity> {
     const { target, args, isFamily } = request;
+    const { registry, services } = this;
+    const { signal } = caller;
     const given = actorOrFamilyOptions.checkReceived(request.options, isFamily ? "family options" : "actor options");
     // The holder of a name is looked for before anything is compiled, so that it is found even while its file is broken.
-    const earlyHolder = this.#reusableHolder(request, given, given.durable);
+    const isContested = this.#startingHolder(request, given) !== undefined;
+    const earlyHolder = isContested ? undefined : this.#reusableHolder(request, given, given.durable);
     if (earlyHolder) return identityOf(earlyHolder);
 
-    const { code, description, options } = await admit(this.services, target, actorOrFamilyOptions.schema, given);
+    const { code, description, options } = await admit(services, target, actorOrFamilyOptions.schema, given, signal);
     const { name, namespace = request.namespace } = options;
     const isDetached = options.lifetime ? options.lifetime === "detached" : name !== undefined;
     const record = { id: randomId(), name, namespace, isFamily, isDetached, code, args, options, given };
     checkRecord(record, description);
-    return this.registry.withLock(selectorOf(record), async () => {
-      // The name may come from the class's `static options`, or another caller may have taken it meanwhile.
-      const holder = this.#reusableHolder(request, options, given.durable);
-      if (holder) return identityOf(holder);
-      await this.#claimName(record);
-      const registered = this.registry.add(record, { isRestored: false, origin: caller.name });
-      if (!isDetached) {
-        this.#owners.set(registered, caller);
-        const reason = "the process that created it has ended.";
-        registered.disown = caller.own(() => void registered.actor?.stop("leaving", ORPHAN_MS, reason));
-      }
+    const stuckHolder = await this.#stuckHolder(request, record, signal);
+    // The name may come from the class's `static options`, or another caller may have taken it meanwhile.
+    const reusableHolder = (): ActorRecord | undefined => {
+      const isHeldByStuck = stuckHolder && registry.directory.find(selectorOf(record)) === stuckHolder;
+      return isHeldByStuck ? undefined : this.#reusableHolder(request, options, given.durable);
+    };
+    const holder = reusableHolder();
+    if (holder) return identityOf(holder);
+    return registry.takeTurn(selectorOf(record), signal, async (turn) => {
+      const lateHolder = reusableHolder();
+      if (lateHolder) return identityOf(lateHolder);
+      await this.start(record, caller, turn);
       return identityOf(record);
     });
+  }
+
+  /** The holder of the name, if it is starting and the request could take the name from it should that start be stuck. */
+  #startingHolder(request: CreateRequest, options: ActorOptions): LiveActor | undefined {
+    const { name, namespace = request.namespace, getIfExists } = options;
+    if (name === undefined || !this.registry.directory.holderOf({ name, namespace })) return undefined;
+    const holder = this.registry.live({ name, namespace });
+    if (holder.actor.state === "ALIVE" || holder.record.isFamily !== request.isFamily) return undefined;
+    // A request that is content with the holder takes over only from a first start, and only after an edit of the code.
+    if (!request.isFamily && !getIfExists) return holder;
+    const isWorthReplacing =
+      !holder.actor.hasEverRun && this.services.outdatedCode.isOutdated(holder.record.code.bundle);
+    return isWorthReplacing ? holder : undefined;
+  }
+
+  /** The holder that has to give way to `record`. If the code differs, this waits to see how a start under way fares. */
+  async #stuckHolder(request: CreateRequest, record: ActorRecord, signal: AbortSignal): Promise<LiveActor | undefined> {
+    const holder = this.#startingHolder(request, record.options);
+    if (!holder) return undefined;
+    const { actor } = holder;
+    const { code } = holder.record.pendingUpdate?.update ?? holder.record;
+    if (code.bundle !== record.code.bundle) {
+      await actor.changes.until(() => actor.isStuck || !actor.isStarting, signal);
+    }
+    return actor.isStuck ? holder : undefined;
   }
 
   /** Nothing if the name is free. Throws if the name is held by an actor that the request cannot have instead. */
@@ -117,16 +164,6 @@ export class ActorSpawner {
     if (!isFamily || code.exportName !== exportName) return false;
     const realFile = existsSync(file) ? realpathSync.native(file) : file;
     return code.file === displayPath(realFile, this.services.workspace.root);
-  }
-
-  /** Stores a record in place of the dead holder of its name, once that holder can no longer be writing its state. */
-  async #claimName(record: ActorRecord): Promise<void> {
-    const { directory } = this.registry;
-    const { name, namespace } = record;
-    const predecessor = name === undefined ? undefined : directory.find({ name, namespace });
-    await predecessor?.actor?.ended();
-    if (predecessor) directory.forget(predecessor);
-    await this.registry.save(record);
   }
 }
 

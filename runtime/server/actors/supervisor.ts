@@ -11,6 +11,7 @@ import type { StopDeadline } from "../stop-deadline";
 import type { ActorSpec } from "./actor-spec";
 import { actorDied } from "./death";
 import { type ActorServices, type BeforeStart, SupervisedActor } from "./supervised-actor";
+import { cutShort } from "./trouble";
 
 /** Causes of death are kept for this many actors, for the handles that still point to them. */
 const MAX_REMEMBERED_DEATHS = 1000;
@@ -29,8 +30,8 @@ export class Supervisor {
   readonly #living = new Map<string, SupervisedActor>();
   /** The stack of an `Error` would keep the dead actor and its worker's buffers in memory, so these are plain data. */
   readonly #deaths = new Map<string, WireError>();
-  /** The stops of actors that are dead already, but may still be finishing calls or running `onStop`. */
-  readonly #stopsUnderWay = new Set<Promise<void>>();
+  /** The actors that are dead already, but may still be finishing calls or running `onStop`. */
+  readonly #stopping = new Set<SupervisedActor>();
 
   constructor(
     placement: ActorServices["placement"],
@@ -81,7 +82,7 @@ export class Supervisor {
     return actorDied("The actor", { message: "it ended some time ago, or did not outlast a restart of the runtime." });
   }
 
-  /** Waits until the actor is alive. Rejects if it is dead, or dies first. */
+  /** Waits until the actor is alive. Rejects if it is dead, dies first, or cannot start. */
   locate(id: string, signal: AbortSignal, callerPid?: number): Promise<ActorLocation> {
     const actor = this.#living.get(id);
     if (!actor) return Promise.reject(this.deathOf(id));
@@ -90,10 +91,7 @@ export class Supervisor {
     const { lastLocation, worker, spec } = actor;
     const isCallerMember = spec.host.role === "family" && worker?.pid === callerPid;
     if (isCallerMember && lastLocation && lastLocation.socket === worker?.socket) return Promise.resolve(lastLocation);
-    return actor.changes.until(() => {
-      if (actor.death) throw actor.death.error;
-      return actor.location;
-    }, signal);
+    return actor.untilAlive(signal);
   }
 
   /** Says what became of a run that a caller has lost its connection to. */
@@ -113,21 +111,41 @@ export class Supervisor {
     return { hasEnded, error: toWireError(error) };
   }
 
+  /** The specs of the actors whose code may be running, which includes the dead ones that are still stopping. */
+  running(): ActorSpec[] {
+    return [...this.living(), ...this.#stopping].map(({ spec }) => spec);
+  }
+
   /** The bundles that some actor runs, or will restart from. */
   bundlesInUse(): string[] {
     return this.living().flatMap(({ spec: { host } }) => ("code" in host ? host.code.bundle : []));
   }
 
-  async stopAll({ limitMs }: StopDeadline): Promise<void> {
-    const earlierStops = settlesWithin(Promise.all(this.#stopsUnderWay), limitMs, this.clock);
-    await Promise.all([earlierStops, ...this.living().map((actor) => actor.stop("stopping", limitMs))]);
+  /** Resolves when the `impairment` of every actor says whether its worker answers now. */
+  async checkWorkers(): Promise<void> {
+    const watched = this.living().filter(({ state, spec }) => state === "ALIVE" && spec.host.role !== "pool");
+    const workers = new Set(watched.flatMap(({ worker }) => (worker && !worker.isDebugged ? worker : [])));
+    await Promise.all([...workers].map((worker) => worker.responsiveness.check()));
+  }
+
+  async stopAll(deadline: StopDeadline): Promise<void> {
+    const { limitMs } = deadline;
+    const reportIfCutShort = async (actor: SupervisedActor, isCutShort: Promise<boolean>): Promise<void> => {
+      if (await isCutShort) deadline.cutShort(`${actor.spec.subject} ${cutShort(limitMs, actor.report)}`);
+    };
+    const isLate = async (actor: SupervisedActor): Promise<boolean> =>
+      !(await settlesWithin(actor.stopped(), limitMs, this.clock));
+    await Promise.all([
+      ...[...this.#stopping].map((actor) => reportIfCutShort(actor, isLate(actor))),
+      ...this.living().map((actor) => reportIfCutShort(actor, actor.stop("stopping", limitMs))),
+    ]);
   }
 
   #onDeath(actor: SupervisedActor, error: Error): void {
     this.#living.delete(actor.spec.id);
     this.rememberDeath(actor.spec.id, error);
-    const stop = actor.stopped().finally(() => this.#stopsUnderWay.delete(stop));
-    this.#stopsUnderWay.add(stop);
+    this.#stopping.add(actor);
+    void actor.stopped().then(() => this.#stopping.delete(actor));
   }
 
   #announceCrash({ spec, death, restarts }: SupervisedActor, reason: Explanation): void {
@@ -143,5 +161,5 @@ export class Supervisor {
 function reasonForInterruption({ lastCrash }: SupervisedActor, incarnation: string, hasEnded: boolean): Explanation {
   if (!hasEnded) return { message: "its process cannot be reached. Restart the runtime if that lasts." };
   if (lastCrash?.incarnation === incarnation) return lastCrash.reason;
-  return { message: "it was reloaded, or the runtime was restarted." };
+  return { message: "it was reloaded, reset or restarted, or the runtime was restarted." };
 }

@@ -11,6 +11,9 @@ const EXIT_LIMIT_MS = 3000;
  */
 const REMOVE_LIMIT_MS = 30_000;
 
+/** How an orderly stop ended: as it should, by its deadline, or by the end of the process. */
+export type StopOutcome = "finished" | "cutShort" | "lost";
+
 /**
  * A worker and the actors that it hosts: one actor, or many if they are shared. The worker is ended when its last actor
  * leaves, and a group that has closed never takes another actor.
@@ -23,6 +26,9 @@ export class WorkerGroup {
 
   constructor(readonly worker: WorkerProcess) {
     worker.onReport = (address, report) => this.slots.get(address)?.onReport?.(report);
+    worker.responsiveness.onChange = () => {
+      for (const slot of this.slots.values()) slot.onResponsivenessChange?.();
+    };
     void worker.exited.then((exit) => {
       this.isOpen = false;
       for (const slot of this.slots.values()) slot.lose(exit);
@@ -33,7 +39,9 @@ export class WorkerGroup {
 /** One run of one actor in a worker. Whoever makes a slot must `stop` or `evict` it, or the worker never ends. */
 export class ActorSlot {
   onReport: ((report: HostReport) => void) | undefined;
+  onResponsivenessChange: (() => void) | undefined;
   readonly #lost = deferred<WorkerExit | undefined>();
+  #stopRequest: Promise<void> | undefined;
   #eviction: Promise<void> | undefined;
 
   constructor(
@@ -66,22 +74,30 @@ export class ActorSlot {
     return Promise.race([this.worker.ask("create", spec, start), evicted]);
   }
 
-  /** Lets the actor finish its calls and clean up, and evicts it if that takes too long. Says whether it was cut short. */
-  async stop(reason: StopReason, limitMs: number): Promise<boolean> {
-    const stopped = this.worker.ask("stop", this.address, reason);
+  /**
+   * Lets the actor finish its calls and clean up, and evicts it if that takes too long. A second stop runs no second
+   * clean-up, but waits for the first, with a limit of its own.
+   */
+  async stop(reason: StopReason, limitMs: number): Promise<StopOutcome> {
+    const { worker } = this;
+    this.#stopRequest ??= worker.ask("stop", this.address, reason);
+    // A shared worker outlives an eviction, so a stop that the eviction has interrupted would never be answered.
+    const stopped = Promise.race([this.#stopRequest, this.lost]);
     // A worker that is paused in a debugger gets extra time, unless the runtime itself is stopping.
-    const inTime = reason === "stopping" ? settlesWithin(stopped, limitMs) : this.worker.within(stopped, limitMs);
+    const inTime =
+      reason === "stopping" ? settlesWithin(stopped, limitMs, worker.clock) : worker.within(stopped, limitMs);
     if (!(await inTime)) {
       await this.evict();
-      return true;
+      return "cutShort";
     }
 
+    const outcome = worker.hasExited && !this.#eviction ? "lost" : "finished";
     const hasLeft = this.#leaveGroup();
-    if (!hasLeft || this.group.isOpen) return false;
-    this.worker.ask("leave").catch(ignore);
-    await settlesWithin(this.worker.exited, EXIT_LIMIT_MS);
-    await this.worker.kill();
-    return false;
+    if (!hasLeft || this.group.isOpen) return outcome;
+    worker.ask("leave").catch(ignore);
+    await settlesWithin(worker.exited, EXIT_LIMIT_MS, worker.clock);
+    await worker.kill();
+    return outcome;
   }
 
   /** Ends the actor at once, without its clean-up. Evicting twice is harmless. */
@@ -95,7 +111,8 @@ export class ActorSlot {
     const { group, worker } = this;
     if (!this.#leaveGroup()) return;
     if (group.isOpen) {
-      const hasAnswered = await worker.within(worker.ask("remove", this.address), REMOVE_LIMIT_MS);
+      const limitMs = Math.max(0, REMOVE_LIMIT_MS - worker.responsiveness.silentMs);
+      const hasAnswered = await worker.within(worker.ask("remove", this.address), limitMs);
       if (hasAnswered) return;
     }
     // The other actors may have left during that wait. If any remain, they need to learn why their worker ended.

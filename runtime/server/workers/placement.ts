@@ -1,9 +1,5 @@
-import { settlesWithin } from "../../base/deferred";
-import { PromiseCache } from "../../base/promise-cache";
 import { isEmpty, resourcesOf } from "../../contracts/cluster/resources";
 import { LOCAL } from "../../contracts/cluster/status";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
-import { explain, explainedError, explanationOf } from "../../contracts/errors/explanation";
 import { placementOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
 import type { CodeRef } from "../../contracts/target";
@@ -13,9 +9,9 @@ import type { Clusters } from "../cluster/clusters";
 import type { PlacementRequest, Reservation, WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
 import { ActorSlot, WorkerGroup } from "./actor-slot";
+import { Describer, workerKey } from "./describer";
 import { setupFor, type WorkerEnvironment } from "./environment";
 import type { LocalWorkers } from "./local-workers";
-import type { WorkerProcess } from "./worker-process";
 
 export interface SlotRequest {
   readonly address: string;
@@ -47,35 +43,27 @@ export function resourceNeedOf(options: PlacementOptions): ResourceNeed | undefi
   return isLocal && isEmpty(needs) ? undefined : { cluster, needs, holder: "actor" };
 }
 
-const LOAD_LIMIT_S = 60;
-/** How long a worker that has described some code is kept for that code's first actor. */
-const KEEP_PRELOADED_MS = 2000;
-const KEEP_DESCRIPTION_MS = 60_000;
-
 /**
  * Decides which worker hosts each actor. An actor with reserved resources gets a new worker on the reserved node. Any
  * other runs on this machine: in an existing worker if it is shared, else in a worker that has just loaded its code,
- * else in a new worker. A worker is reused only for the same bundle and environment, which `workerKey` stands for.
+ * else in a new worker.
  */
 export class Placement {
   readonly #sharedGroups = new Map<string, WorkerGroup>();
-  readonly #preloaded = new Map<string, WorkerProcess>();
-  readonly #descriptions = new PromiseCache<ExportDescription>(KEEP_DESCRIPTION_MS);
+  readonly #describer: Describer;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly workers: LocalWorkers,
     private readonly clusters: Clusters,
     private readonly logs: Logs,
-  ) {}
+  ) {
+    this.#describer = new Describer(workers);
+  }
 
-  /**
-   * Has a worker load the code and say what the export is, since the runtime itself runs no user code. That worker goes
-   * on to host the code's first actor, so the code is loaded only once.
-   */
-  describe(code: CodeRef, environment: EnvironmentOptions): Promise<ExportDescription> {
-    const setup = setupFor(environment, this.workspace.root);
-    return this.#descriptions.get(workerKey(code, setup) + code.exportName, () => this.#describeInWorker(code, setup));
+  /** Says what the export is, which runs its file's top level in a worker. */
+  describe(code: CodeRef, environment: EnvironmentOptions, signal?: AbortSignal): Promise<ExportDescription> {
+    return this.#describer.describe(code, setupFor(environment, this.workspace.root), signal);
   }
 
   /** Waits until a node has the resources free, and reserves them. Meanwhile `onWaiting` is told the current reason. */
@@ -111,7 +99,7 @@ export class Placement {
     const existing = request.shared ? this.#sharedGroups.get(key) : undefined;
     if (existing?.isOpen) return existing;
 
-    const worker = this.#takePreloaded(key) ?? this.workers.launch(setup);
+    const worker = this.#describer.takePreloaded(key) ?? this.workers.launch(setup);
     const group = new WorkerGroup(worker);
     worker.logTo(this.logs.open(request.log));
     if (request.shared) {
@@ -127,42 +115,4 @@ export class Placement {
   #setupOf({ code, environment }: SlotRequest): WorkerSetup {
     return code || environment.caller ? setupFor(environment, this.workspace.root) : { env: {} };
   }
-
-  async #describeInWorker(code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
-    const worker = this.workers.launch(setup);
-    try {
-      const loading = worker.ask("describe", code);
-      if (!(await settlesWithin(loading, LOAD_LIMIT_S * 1000))) {
-        const message = `The top level of ${code.file} was still running after ${LOAD_LIMIT_S} s. Move slow work into onStart().`;
-        throw troupeError("LOAD_FAILED", message);
-      }
-      const description = await loading;
-      this.#keepPreloaded(workerKey(code, setup), worker);
-      return description;
-    } catch (error) {
-      await worker.kill();
-      if (!hasCode(error, "WORKER_DIED")) throw error;
-      throw explainedError("LOAD_FAILED", explain(`Loading ${code.file} failed: `, explanationOf(error)));
-    }
-  }
-
-  /** Keeps the worker for a moment, in place of any earlier one with this key, and kills it if no actor takes it. */
-  #keepPreloaded(key: string, worker: WorkerProcess): void {
-    void this.#takePreloaded(key)?.kill();
-    this.#preloaded.set(key, worker);
-    const expire = (): void => {
-      if (this.#preloaded.get(key) === worker) void this.#takePreloaded(key)?.kill();
-    };
-    setTimeout(expire, KEEP_PRELOADED_MS).unref();
-  }
-
-  #takePreloaded(key: string): WorkerProcess | undefined {
-    const worker = this.#preloaded.get(key);
-    this.#preloaded.delete(key);
-    return worker?.hasExited ? undefined : worker;
-  }
-}
-
-function workerKey(code: CodeRef | undefined, setup: WorkerSetup): string {
-  return JSON.stringify([code?.bundle, setup]);
 }

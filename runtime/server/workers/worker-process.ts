@@ -8,6 +8,7 @@ import { maskSecrets, maskSecretsIn } from "../../storage/known-secrets";
 import { lastLines } from "../../storage/log-reader";
 import type { LogWriter } from "../logs";
 import type { Process, ProcessExit } from "./child";
+import { Responsiveness } from "./responsiveness";
 
 export interface WorkerExit extends ProcessExit {
   /** As in "its process exited with code 3.", followed by the end of the worker's log. */
@@ -28,6 +29,7 @@ const DEBUGGER_POLL_MS = 1000;
 export class WorkerProcess {
   /** Resolves once the process is gone and its output has been read. */
   readonly exited: Promise<WorkerExit>;
+  readonly responsiveness: Responsiveness;
   hasExited = false;
   /** Whether the worker was on a cluster, and ended because the link to its node did. */
   isNodeLost = false;
@@ -47,7 +49,7 @@ export class WorkerProcess {
     readonly socket: string,
     spawn: (output: (chunk: Buffer) => void) => Process,
     readonly remote?: RemoteWorker,
-    private readonly clock = systemClock,
+    readonly clock = systemClock,
   ) {
     const api: Partial<SupervisorApi> = {
       report: (address, report) => Promise.resolve(this.onReport?.(address, withoutSecrets(report))),
@@ -55,6 +57,10 @@ export class WorkerProcess {
     };
     this.#child = spawn((chunk) => this.#onOutput(chunk));
     this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
+    this.responsiveness = new Responsiveness(clock, {
+      ping: () => this.ask("ping"),
+      isDebugged: () => this.isDebugged,
+    });
     this.exited = this.#child.exited.then((exit) => this.#onExit(exit));
   }
 
@@ -125,6 +131,7 @@ export class WorkerProcess {
 
   #onExit(exit: ProcessExit): WorkerExit {
     this.hasExited = true;
+    this.responsiveness.end();
     this.isNodeLost = exit.isNodeLost === true;
     this.#log?.close();
     const description = this.#killDescription ?? exit.description;

@@ -79,14 +79,14 @@ describe("a supervised actor", () => {
     assert.deepEqual([actor.state, actor.hasRun], ["DEAD", false]);
   });
 
-  it("counts failed starts anew after a start that succeeds", async () => {
-    runtime.onCreate = (worker) => runtime.workers.length === 8 || worker.die();
+  it("is never given up for failed starts once it has been up", async () => {
+    runtime.onCreate = (worker) => [8, 30].includes(runtime.workers.length) || worker.die();
     const actor = await start({ maxRestarts: -1 });
     await runtime.clock.advance(60_000);
     assert.equal(actor.state, "ALIVE");
     runtime.latest.die();
-    await runtime.clock.advance(60_000);
-    assert.deepEqual([actor.state, runtime.workers.length], ["DEAD", 16]);
+    await runtime.clock.advance(120_000);
+    assert.deepEqual([actor.state, runtime.workers.length], ["ALIVE", 30]);
   });
 
   it("is not started again if its constructor throws", async () => {

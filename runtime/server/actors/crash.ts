@@ -1,0 +1,45 @@
+import { codeOf } from "../../base/thrown";
+import { type ErrorDetails, type Explanation, hasCode, TroupeError } from "../../contracts/errors/errors";
+import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
+import { afterCrash, afterFailedStart, afterGoodStart, type FailureHistory } from "./restart-policy";
+
+/** How a run ended that nobody had asked to end. */
+export interface Crash {
+  readonly reason: Explanation;
+  /** What the start threw, unless the process died. */
+  readonly startError?: unknown;
+  /** Whether the start failed for want of something that the machine supplies: a process, a file or room on the disk. */
+  readonly isSystemFault?: boolean;
+  readonly signal?: string | null;
+  /** Absent if the actor never came up. */
+  readonly aliveMs?: number;
+}
+
+const SYSTEM_FAULTS = new Set(["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "ENOSPC", "EDQUOT", "STORAGE_FAILED"]);
+
+export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: boolean }): Crash {
+  return {
+    reason: explanationOf(error),
+    startError: hasCode(error, "WORKER_DIED") ? undefined : error,
+    isSystemFault: lackedProcess || SYSTEM_FAULTS.has(codeOf(error) ?? ""),
+  };
+}
+
+/** A process that dies as it starts has both crashed and failed to start. */
+export function withCrash(failures: FailureHistory, { aliveMs }: Crash): FailureHistory {
+  const afterStart = aliveMs === undefined ? afterFailedStart(failures) : afterGoodStart(failures);
+  return afterCrash(afterStart, aliveMs ?? 0);
+}
+
+/** Points an error that reports the crash to what the user's code threw. */
+export function detailsOf({ startError }: Crash): ErrorDetails {
+  if (!(startError instanceof TroupeError)) return {};
+  return { cause: startError.cause ?? startError, location: startError.location };
+}
+
+/** The log holds its own tail already, but not the stack of what the user's code threw as it started. */
+export function logText({ reason, startError }: Crash): string {
+  const cause = startError instanceof Error ? startError.cause : undefined;
+  const stack = cause instanceof Error ? cause.stack : undefined;
+  return withoutLogTail(reason) + (stack ? `\n${stack}` : "");
+}
