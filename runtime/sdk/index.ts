@@ -50,7 +50,7 @@ export type {
   StageOptions,
   WriteOptions,
 } from "../contracts/options/types";
-export type { Delivery, NamedBatcher } from "./batchers/named-batcher";
+export type { Delivery, FailedBatch, NamedBatcher } from "./batchers/named-batcher";
 export { asCompleted } from "./jobs/as-completed";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";

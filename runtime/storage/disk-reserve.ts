@@ -11,10 +11,8 @@ export class DiskReserve {
 
   /** Grows the reserve to `bytes`. Returns false if the disk has no room for all of it. */
   fill(bytes: number): boolean {
-    const missing = bytes - this.#size();
     try {
-      // A file system that compresses would keep no room for zeros.
-      if (missing > 0) appendFileSync(this.path, randomBytes(missing), { mode: 0o600 });
+      this.grow(bytes);
       return true;
     } catch (error) {
       if (isDiskFull(error)) return false;
@@ -22,14 +20,21 @@ export class DiskReserve {
     }
   }
 
+  /** Like `fill`, but throws the system's error if the disk has no room. */
+  grow(bytes: number): void {
+    const missing = bytes - this.size;
+    // A file system that compresses would keep no room for zeros.
+    if (missing > 0) appendFileSync(this.path, randomBytes(missing), { mode: 0o600 });
+  }
+
   /** Gives up to `bytes` back to the disk, for a write that follows at once. Returns false if the reserve was empty. */
   release(bytes = Infinity): boolean {
-    const size = this.#size();
+    const { size } = this;
     if (size > 0) truncateSync(this.path, Math.max(0, size - bytes));
     return size > 0;
   }
 
-  #size(): number {
+  get size(): number {
     return statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
   }
 }

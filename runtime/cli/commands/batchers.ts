@@ -1,9 +1,12 @@
 import { type Command, Option } from "commander";
 import { count } from "../../base/words";
+import { PEEK_ROWS } from "../../contracts/batchers/calls";
 import { batcherOptions } from "../../contracts/batchers/options";
+import { troupeError } from "../../contracts/errors/errors";
 import type { ReadOptions } from "../../contracts/options/types";
-import { toJson } from "../../contracts/values/json";
 import { addReadOptions, checkShuffleFlags, integer, positiveInteger, positiveNumber } from "../arguments";
+import { addDataset } from "../batcher-input";
+import { printFailedBatches, printRows } from "../batcher-output";
 import type { Context } from "../context";
 import { withRows } from "../row-file";
 import { batcherTable } from "../status-tables";
@@ -14,9 +17,14 @@ interface CreateFlags {
   readonly seed?: number;
   readonly maxWait?: number;
   readonly maxRows?: number;
+  readonly maxDeliveries?: number;
 }
 
-const ROWS_AT_ONCE = 10_000;
+interface FailedFlags {
+  readonly requeue?: boolean;
+  readonly discard?: boolean;
+  readonly batch?: string[];
+}
 
 export function addBatcherCommands(program: Command, context: Context): void {
   const batcher = program
@@ -35,13 +43,26 @@ export function addBatcherCommands(program: Command, context: Context): void {
       `make producers wait once it holds this many (default: ${batcherOptions.defaults.maxRows})`,
       positiveInteger,
     )
+    .option(
+      "--max-deliveries <times>",
+      "set a batch aside once it has been taken this often and not finished; also for a batcher that exists",
+      positiveInteger,
+    )
     .action(async (name: string, flags: CreateFlags) => {
       checkShuffleFlags(flags);
-      const { batchSize, shuffle, seed, maxWait, maxRows } = flags;
-      const options = { batchSize, shuffleBufferMinSize: shuffle, shuffleSeed: seed, maxWaitS: maxWait, maxRows };
+      const { batchSize, shuffle, seed, maxWait, maxRows, maxDeliveries } = flags;
+      const options = {
+        batchSize,
+        shuffleBufferMinSize: shuffle,
+        shuffleSeed: seed,
+        maxWaitS: maxWait,
+        maxRows,
+        maxDeliveries,
+      };
       await context.troupe.batchers.create(name, options);
       const batches = `${shuffle ? "shuffled " : ""}batches of ${count(batchSize, "row")}`;
-      context.output.result({ name, ...options }, `Batcher "${name}" gives ${batches}.`);
+      const limit = maxDeliveries ? `, and sets one aside after ${count(maxDeliveries, "delivery", "deliveries")}` : "";
+      context.output.result({ name, ...options }, `Batcher "${name}" gives ${batches}${limit}.`);
     });
 
   const add = named("add", "add the rows of a file, or none if any is bad").argument(
@@ -52,28 +73,33 @@ export function addBatcherCommands(program: Command, context: Context): void {
   addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);
-    const added = await withRows(troupe, file, options, async (dataset) => {
-      // Counting reads the whole file first, so that a bad row is found before any row has been added.
-      const rows = await dataset.count();
-      for await (const batch of dataset.batches({ batchSize: ROWS_AT_ONCE })) {
-        await output.whileWaiting(
-          found.add(batch),
-          `"${name}" is full, so this waits until batches are taken from it.`,
-        );
-      }
-      return rows;
-    });
+    const added = await withRows(troupe, file, options, (dataset) => addDataset(found, dataset, output));
     output.result({ name, added }, `Added ${count(added, "row")} to "${name}".`);
   });
 
   named("next", "take a batch, and print one row a line").action(async (name: string) => {
     const found = await context.troupe.batchers.get(name);
     const delivery = await found.take({ wait: false });
-    if (!delivery && !context.output.isJson) context.output.note("No batch is ready.");
-    context.output.result(delivery?.rows ?? null, delivery?.rows.map((row) => toJson(row)).join("\n") ?? "");
-    await outputWritten();
-    await delivery?.finish();
+    if (!delivery) return reportNothing(context, null, "No batch is ready.");
+    // If the reader of the output has gone, the process ends in here, and the batch will be delivered again.
+    await printRows(delivery.rows, context.output);
+    await delivery.finish();
   });
+
+  named("peek", "print the oldest rows, one a line, and take none")
+    .option("--rows <count>", "how many", positiveInteger, PEEK_ROWS)
+    .action(async (name: string, flags: { rows: number }) => {
+      const found = await context.troupe.batchers.get(name);
+      const rows = await found.peek(flags.rows);
+      if (rows.length === 0) return reportNothing(context, rows, `Batcher "${name}" has no rows waiting.`);
+      await printRows(rows, context.output);
+    });
+
+  named("failed", "print the batches that have been set aside")
+    .option("--requeue", "have them delivered anew")
+    .addOption(new Option("--discard", "remove them for good").conflicts("requeue"))
+    .option("--batch <id>", "only this batch; may be repeated", (id, ids: string[] = []) => [...ids, id])
+    .action((name: string, flags: FailedFlags) => handleFailed(context, name, flags));
 
   named("done", "say that no more rows will come, which releases the last, short batch").action(
     async (name: string) => {
@@ -97,14 +123,34 @@ export function addBatcherCommands(program: Command, context: Context): void {
   });
 }
 
-/**
- * Resolves once standard output has taken all that was printed. If its reader has gone, this never resolves and the
- * process ends, so the batch is not marked as finished and will be delivered again.
- */
-function outputWritten(): Promise<void> {
-  return new Promise((resolve) => {
-    process.stdout.write("", (error) => {
-      if (!error) resolve();
-    });
-  });
+async function handleFailed(
+  context: Context,
+  name: string,
+  { requeue, discard, batch: ids }: FailedFlags,
+): Promise<void> {
+  const { troupe, output } = context;
+  const found = await troupe.batchers.get(name);
+  if (requeue) {
+    const requeued = await found.requeue(ids);
+    return output.result({ name, requeued }, `Requeued ${count(requeued, "batch", "batches")} of "${name}".`);
+  }
+  if (discard) {
+    const discarded = await found.discard(ids);
+    return output.result({ name, discarded }, `Discarded ${count(discarded, "batch", "batches")} of "${name}".`);
+  }
+  const batches = (await found.failed()).filter(({ id }) => !ids || ids.includes(id));
+  const unknown = ids?.find((id) => !batches.some((batch) => batch.id === id));
+  if (unknown !== undefined) {
+    const message = `Batcher "${name}" has no batch "${unknown}" set aside. Leave --batch out to see those that it has.`;
+    throw troupeError("INVALID_ARGUMENT", message);
+  }
+  if (batches.length === 0) return reportNothing(context, batches, `Batcher "${name}" has set no batch aside.`);
+  await printFailedBatches(batches, output);
+  if (!output.isJson) output.note("Add --requeue to have them delivered anew, or --discard to remove them.");
+}
+
+/** The note goes to standard error, so that a pipe gets nothing but rows. */
+function reportNothing({ output }: Context, value: unknown, note: string): void {
+  if (!output.isJson) output.note(note);
+  output.result(value, "");
 }

@@ -28,3 +28,14 @@ export interface BatcherFigures {
   readonly addedPerS: number;
   readonly finishedPerS: number;
 }
+
+export interface FailedBatchInfo {
+  readonly id: string;
+  readonly rowCount: number;
+  /** How often it was delivered without being finished. */
+  readonly deliveries: number;
+  /** What went wrong the last time. */
+  readonly reason: string;
+  /** When it was set aside, in milliseconds since the epoch. */
+  readonly failedAtMs: number;
+}

@@ -1,4 +1,5 @@
 import type { BatcherInfo } from "../../contracts/batchers/status";
+import { troupeError } from "../../contracts/errors/errors";
 import type { BatcherOptions } from "../../contracts/options/types";
 import { invocationOf } from "../../rpc/invoke";
 import type { Client } from "../client";
@@ -11,7 +12,8 @@ export class Batchers {
   constructor(private readonly client: Client) {}
 
   /**
-   * Creates a batcher, or gives the existing one if its options are equal.
+   * Creates a batcher, or gives the existing one if its options are equal. Only `maxDeliveries` may differ, and is
+   * then changed.
    *
    * @example
    * const clicks = await troupe.batchers.create("clicks", { batchSize: 256 });
@@ -21,12 +23,12 @@ export class Batchers {
   async create<Row = unknown>(name: string, options: BatcherOptions): Promise<NamedBatcher<Row>> {
     refuseWhileLoading("create a batcher");
     const { id } = await this.client.control.request("batchers.create", { name, options });
-    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)));
+    return this.#batcher(name, id);
   }
 
   async get<Row = unknown>(name: string): Promise<NamedBatcher<Row>> {
     const { id } = await this.client.control.request("batchers.get", { name });
-    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)));
+    return this.#batcher(name, id);
   }
 
   list(): Promise<BatcherInfo[]> {
@@ -36,5 +38,18 @@ export class Batchers {
   /** Removes the batcher together with the rows that it still holds. */
   async delete(name: string): Promise<void> {
     await this.client.control.request("batchers.delete", { name });
+  }
+
+  #batcher<Row>(name: string, id: string): NamedBatcher<Row> {
+    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)), () => this.#refuseEarlierRuntime());
+  }
+
+  /** A runtime of the first release would leave `peek`, `failed` and their kin unanswered for ever. */
+  async #refuseEarlierRuntime(): Promise<void> {
+    const batchers: Partial<BatcherInfo>[] = await this.list();
+    if (batchers.every(({ failedBatches }) => failedBatches !== undefined)) return;
+    const message =
+      'The runtime is of an earlier release, which cannot do that. "troupe stop" lets this one take over.';
+    throw troupeError("VERSION_MISMATCH", message);
   }
 }

@@ -1,7 +1,8 @@
 import { ignore } from "../../base/deferred";
+import { type BatcherCalls, PEEK_ROWS } from "../../contracts/batchers/calls";
+import type { FailedBatchInfo } from "../../contracts/batchers/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { callOptions } from "../../contracts/options/common";
-import type { LeasedBatch } from "../../contracts/worker";
 import { type Invocation, invoke } from "../../rpc/invoke";
 
 const addOptions = callOptions.pick("signal");
@@ -18,8 +19,17 @@ export interface Delivery<Row> {
   readonly rows: Row[];
   /** Removes the rows for good. */
   finish(): Promise<void>;
-  /** Gives the batch back, to be delivered next. */
-  release(): Promise<void>;
+  /**
+   * Gives the batch back, to be delivered next. The delivery counts towards `maxDeliveries`, unless `isCounted` is false,
+   * as it should be when the batch is not at fault.
+   */
+  release(options?: { isCounted?: boolean }): Promise<void>;
+}
+
+/** A batch that has been set aside, and stays on disk until it is requeued or discarded. */
+export interface FailedBatch<Row = unknown> extends FailedBatchInfo {
+  /** Fewer than `rowCount` only if the rows cannot be read. */
+  readonly rows: Row[];
 }
 
 /** A queue of rows on disk that any process can add to, and that gives them back in batches. */
@@ -28,6 +38,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
   constructor(
     readonly name: string,
     private readonly invocation: Invocation,
+    private readonly refuseEarlierRuntime: () => Promise<void>,
   ) {}
 
   /** Adds rows. They are on disk when this resolves. While the batcher is full, this waits for room or for `signal`. */
@@ -56,12 +67,66 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
    * batch has been finished or, with `wait: false`, if none is ready.
    */
   async take({ wait = true }: { wait?: boolean } = {}): Promise<Delivery<Row> | null> {
-    const batch = (await this.#callAcrossRestarts("take", wait)) as LeasedBatch | null;
-    if (!batch) return null;
-    const settle = async (method: "finish" | "release"): Promise<void> => {
-      await this.#callAcrossRestarts(method, batch.lease);
-    };
-    return { rows: batch.rows as Row[], finish: () => settle("finish"), release: () => settle("release") };
+    for (;;) {
+      const first = await this.#callAcrossRestarts("take", wait, true);
+      if (!first) return null;
+      const { lease, rowCount = first.rows.length } = first;
+      const readPiece = (from: number): Promise<unknown[] | null> =>
+        this.#callAcrossRestarts("leasedRows", lease, from);
+      const rows = await withLaterPieces(first.rows, rowCount, readPiece);
+      // The lease ended between two pieces, as at a restart, and the batch is in line again.
+      if (!rows) continue;
+      return {
+        rows: rows as Row[],
+        finish: () => this.#callAcrossRestarts("finish", lease),
+        release: (options) => this.#callAcrossRestarts("release", lease, options?.isCounted !== false),
+      };
+    }
+  }
+
+  /** The oldest rows that are neither finished nor set aside, in the order in which they were added. It takes none. */
+  async peek(rows = PEEK_ROWS): Promise<Row[]> {
+    if (!Number.isSafeInteger(rows) || rows < 0) {
+      throw troupeError("INVALID_ARGUMENT", "peek() takes the number of rows, a whole number of at least 0.");
+    }
+    await this.refuseEarlierRuntime();
+    const oldest: Row[] = [];
+    let from = 0;
+    while (oldest.length < rows) {
+      const piece = await this.#callAcrossRestarts("peek", from, rows - oldest.length);
+      if (piece.rows.length === 0) break;
+      for (const row of piece.rows) oldest.push(row as Row);
+      from = piece.next;
+    }
+    return oldest;
+  }
+
+  /**
+   * The batches that have been set aside, with their rows.
+   *
+   * @example
+   * for (const { id, reason, rows } of await clicks.failed()) console.log(id, reason, rows);
+   */
+  async failed(): Promise<FailedBatch<Row>[]> {
+    await this.refuseEarlierRuntime();
+    const batches: FailedBatch<Row>[] = [];
+    for (const info of await this.#callAcrossRestarts("failed")) {
+      const rows = await withLaterPieces([], info.rowCount, (from) =>
+        this.#callAcrossRestarts("failedRows", info.id, from),
+      );
+      if (rows) batches.push({ ...info, rows: rows as Row[] });
+    }
+    return batches;
+  }
+
+  /** Has the batches that are set aside, or those with these ids, delivered anew, even after `done()`. Gives how many. */
+  requeue(ids?: readonly string[]): Promise<number> {
+    return this.#settleFailed("requeue", ids);
+  }
+
+  /** Removes the batches that are set aside, or those with these ids, for good. Gives how many. */
+  discard(ids?: readonly string[]): Promise<number> {
+    return this.#settleFailed("discard", ids);
   }
 
   /** Says that no more rows will come, which releases the last, short batch. It is final. */
@@ -71,7 +136,8 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
 
   /**
    * Takes batches as they become ready, until the batcher is done and empty. A batch is finished when the loop comes
-   * round for the next. If the loop is left in any other way, its batch is delivered again.
+   * round for the next. If the loop is left in any other way, its batch is delivered again. That delivery counts
+   * towards `maxDeliveries`, because an iterator cannot tell a `break` from a throw.
    */
   async *[Symbol.asyncIterator](): AsyncGenerator<Row[], void> {
     for (;;) {
@@ -88,13 +154,28 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     }
   }
 
+  /** These are not sent again after a restart, since other batches may have been set aside by then. */
+  async #settleFailed(method: "requeue" | "discard", ids: readonly string[] | undefined): Promise<number> {
+    if (ids !== undefined && !(Array.isArray(ids) && ids.every((id) => typeof id === "string"))) {
+      throw troupeError(
+        "INVALID_ARGUMENT",
+        "Pass an array of the ids that failed() gives, or nothing for all batches.",
+      );
+    }
+    await this.refuseEarlierRuntime();
+    return (await invoke(this.invocation, method, [ids])) as number;
+  }
+
   /** Sends a call again if the batcher restarts under it. Use this only for calls that do no harm when they run twice. */
-  async #callAcrossRestarts(method: string, ...args: unknown[]): Promise<unknown> {
+  async #callAcrossRestarts<Method extends keyof BatcherCalls>(
+    method: Method,
+    ...args: Parameters<BatcherCalls[Method]>
+  ): Promise<ReturnType<BatcherCalls[Method]>> {
     let quickFailures = 0;
     for (;;) {
       const startedMs = performance.now();
       try {
-        return await invoke(this.invocation, method, args);
+        return (await invoke(this.invocation, method, args)) as ReturnType<BatcherCalls[Method]>;
       } catch (error) {
         const wasQuick = performance.now() - startedMs <= QUICK_FAILURE_MS;
         quickFailures = wasQuick ? quickFailures + 1 : 0;
@@ -102,4 +183,19 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
       }
     }
   }
+}
+
+/** Appends pieces to `rows` until there are `rowCount`, or a piece is empty. Gives `null` if the batch goes away first. */
+async function withLaterPieces(
+  rows: unknown[],
+  rowCount: number,
+  readPiece: (from: number) => Promise<unknown[] | null>,
+): Promise<unknown[] | null> {
+  while (rows.length < rowCount) {
+    const piece = await readPiece(rows.length);
+    if (!piece) return null;
+    if (piece.length === 0) break;
+    for (const row of piece) rows.push(row);
+  }
+  return rows;
 }

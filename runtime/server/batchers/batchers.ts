@@ -1,4 +1,4 @@
-import { rm } from "node:fs/promises";
+import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
@@ -11,9 +11,11 @@ import type { LogSource } from "../../contracts/runtime";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { sameJson } from "../../contracts/values/json";
 import { rowId } from "../../views/row-ids";
+import type { ActorSpec } from "../actors/actor-spec";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { BatcherRecord } from "../store/records";
+import { BatcherFiles } from "./batcher-files";
 
 /** All batchers share one worker, and so one log. */
 const LOG = "batchers";
@@ -30,7 +32,7 @@ const NO_FIGURES = {
 };
 
 interface RunningBatcher {
-  readonly record: BatcherRecord;
+  record: BatcherRecord;
   readonly actor: SupervisedActor;
 }
 
@@ -41,55 +43,95 @@ interface RunningBatcher {
 export class Batchers {
   readonly #all = new Map<string, RunningBatcher>();
   readonly #names = new KeyedLock();
+  readonly #files: BatcherFiles;
 
-  constructor(private readonly services: Services) {
-    for (const record of services.store.all("batchers")) this.#start(record);
+  constructor(
+    private readonly services: Services,
+    warn: (message: string) => void,
+  ) {
+    this.#files = new BatcherFiles(services.workspace.path("batchers"), services.clock, warn);
+    for (const record of services.store.all("batchers")) {
+      this.#files.unmark(record.id);
+      this.#start(record);
+    }
   }
 
-  /** Resolves once the batcher takes calls. A batcher that exists with equal options is left as it is. */
-  create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
+  /**
+   * Resolves once the batcher takes calls. A batcher that exists with equal options is left as it is. Only its
+   * `maxDeliveries` may differ, and is then changed. A program that does not name a limit leaves it alone.
+   */
+  async create({ name, options: given }: Params<"batchers.create">, signal: AbortSignal): Promise<ActorIdentity> {
     const options = batcherOptions.checkReceived(given, "batcher options");
-    return this.#names.run(name, async () => {
+    const ensure = async (): Promise<{ batcher: RunningBatcher; isNew: boolean }> => {
+      const present = this.#all.get(name);
+      const maxDeliveries = options.maxDeliveries ?? present?.record.options.maxDeliveries;
+      if (!present) return { batcher: await this.#add(name, options), isNew: true };
       this.refuseIfDifferent(name, options);
-      if (!this.#all.has(name)) {
-        const record = { id: randomId(), name, options };
-        await this.services.store.put("batchers", record);
-        this.#start(record);
-      }
-      const identity = this.get(name);
-      await this.services.supervisor.locate(identity.id, signal);
-      return identity;
+      return { batcher: await this.#update(present, maxDeliveries), isNew: false };
+    };
+    const { batcher, isNew } = await this.#names.run(name, ensure, signal);
+    // The name is free during this wait, so that a batcher which does not start can be deleted.
+    try {
+      await this.services.supervisor.locate(batcher.record.id, signal);
+    } catch (error) {
+      if (isNew && !signal.aborted) await this.#undoCreation(batcher);
+      throw error;
+    }
+    return { id: batcher.record.id, label: name };
+  }
+
+  /**
+   * Makes the batcher as `troupe.json` has it, and does not wait for its start. `declare` stores the declaration, in the
+   * same write as a new batcher. Gives a sentence if the limit has changed.
+   */
+  declare(name: string, options: BatcherOptions, declare: (id: string) => Promise<void>): Promise<string[]> {
+    return this.#names.run(name, async () => {
+      const present = this.#all.get(name);
+      if (!present) return this.#add(name, options, declare).then(() => []);
+      this.refuseIfDifferent(name, options);
+      const before = present.record.options.maxDeliveries;
+      const { maxDeliveries } = options;
+      await this.#update(present, maxDeliveries, declare);
+      if (maxDeliveries === before) return [];
+      return [
+        `Changed maxDeliveries of batcher "${name}" from ${before ?? "no limit"} to ${maxDeliveries ?? "no limit"}.`,
+      ];
     });
   }
 
   refuseIfDifferent(name: string, options: BatcherOptions): void {
     // An option that only another release knows is kept in the record, and plays no part here.
     const present = batcherOptions.select(this.#all.get(name)?.record.options ?? options);
-    if (sameJson(present, options)) return;
+    if (sameJson(withLimit(present, undefined), withLimit(options, undefined))) return;
     const message = `Batcher "${name}" exists with a batch size of ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
     throw troupeError("BATCHER_CONFLICT", message);
-  }
-
-  async infoById(id: string, signal: AbortSignal): Promise<BatcherInfo | undefined> {
-    await this.started(signal);
-    const batcher = [...this.#all.values()].find(({ record }) => record.id === id);
-    return batcher && infoOf(batcher);
   }
 
   get(name: string): ActorIdentity {
     return { id: this.#existing(name).record.id, label: name };
   }
 
-  delete(name: string): Promise<void> {
+  delete(name: string, signal: AbortSignal): Promise<void> {
+    return this.#names.run(name, () => this.#remove(this.#existing(name), signal), signal);
+  }
+
+  /** Deletes a batcher that is sure to hold no rows, and otherwise keeps it. Gives nothing if there is no such batcher. */
+  async deleteIfEmpty(id: string): Promise<{ readonly info: BatcherInfo; readonly isDeleted: boolean } | undefined> {
+    const name = [...this.#all.values()].find(({ record }) => record.id === id)?.record.name;
+    if (name === undefined) return undefined;
     return this.#names.run(name, async () => {
-      const { record, actor } = this.#existing(name);
-      // The record goes first, so that a crash cannot leave a batcher that has lost its rows.
-      await this.services.store.remove("batchers", record.id);
-      this.#all.delete(name);
-      await actor.kill("it was deleted.");
-      await rm(this.#journalOf(record), { force: true });
-      this.services.changes.notify();
+      const batcher = this.#all.get(name);
+      if (batcher?.record.id !== id) return undefined;
+      const isEmpty = (): boolean => infoOf(batcher).rows + infoOf(batcher).failedBatches === 0;
+      // Only a batcher that is alive knows for certain that it is empty.
+      if (batcher.actor.state !== "ALIVE" || !isEmpty()) return { info: infoOf(batcher), isDeleted: false };
+      await this.#remove(batcher);
+      return { info: infoOf(batcher), isDeleted: !this.#all.has(name) };
     });
+  }
+
+  tidy(): Promise<void> {
+    return this.#files.tidy((id) => this.services.store.all("batchers").some((record) => record.id === id));
   }
 
   /** Resolves when every batcher has read its journal, and so knows its rows. */
@@ -106,20 +148,85 @@ export class Batchers {
     return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(LOG) }] : [];
   }
 
-  #start(record: BatcherRecord): void {
-    const { id, name, options } = record;
-    const actor = this.services.supervisor.start({
+  async #add(name: string, options: BatcherOptions, declare?: (id: string) => Promise<void>): Promise<RunningBatcher> {
+    const record = { id: randomId(), name, options };
+    await Promise.all([this.services.store.put("batchers", record), declare?.(record.id)]);
+    return this.#start(record);
+  }
+
+  /** Gives the batcher this limit. A batcher that is dead, as of a damaged journal, gets another start. */
+  async #update(
+    batcher: RunningBatcher,
+    maxDeliveries: number | undefined,
+    declare?: (id: string) => Promise<void>,
+  ): Promise<RunningBatcher> {
+    const { store, stopping, changes } = this.services;
+    const { actor } = batcher;
+    const hasChanged = maxDeliveries !== batcher.record.options.maxDeliveries;
+    const record = { ...batcher.record, options: withLimit(batcher.record.options, maxDeliveries) };
+    await Promise.all([hasChanged && store.put("batchers", record), declare?.(record.id)]);
+    batcher.record = record;
+    if (actor.death) {
+      await actor.ended();
+      return stopping.aborted ? batcher : this.#start(record);
+    }
+    if (hasChanged) {
+      actor.spec = this.#specOf(record);
+      await actor.replace(actor.spec);
+      changes.notify();
+    }
+    return batcher;
+  }
+
+  /** A batcher that has never run holds no rows. If its record cannot be removed, the status shows why it is down. */
+  async #undoCreation(batcher: RunningBatcher): Promise<void> {
+    const { name } = batcher.record;
+    const undo = async (): Promise<void> => {
+      if (this.#all.get(name) === batcher && !batcher.actor.hasRun) await this.#remove(batcher);
+    };
+    await this.#names.run(name, undo).catch(ignore);
+  }
+
+  async #remove({ record, actor }: RunningBatcher, signal?: AbortSignal): Promise<void> {
+    const { store, changes } = this.services;
+    const { id, name } = record;
+    await this.#files.markDeleted(id);
+    try {
+      signal?.throwIfAborted();
+      // The record goes first, so that a crash cannot leave a batcher that has lost its rows.
+      await Promise.all([store.remove("batchers", id), store.remove("declarations", id)]);
+    } catch (error) {
+      this.#files.unmark(id);
+      throw error;
+    }
+    this.#all.delete(name);
+    await actor.kill("it was deleted.");
+    changes.notify();
+    // The batcher is gone, so a failure here must not be reported as a refusal. `tidy` tries again.
+    await this.#files.remove(id).catch((error: unknown) => {
+      console.error(`Could not remove the files of batcher "${name}":`, error);
+    });
+  }
+
+  /** A batcher runs none of the user's code, so even its first start is tried again after a passing fault. */
+  #start(record: BatcherRecord): RunningBatcher {
+    const batcher = { record, actor: this.services.supervisor.start(this.#specOf(record), true) };
+    this.#all.set(record.name, batcher);
+    this.services.changes.notify();
+    return batcher;
+  }
+
+  #specOf({ id, name, options }: BatcherRecord): ActorSpec {
+    return {
       id,
       subject: `Batcher "${name}"`,
       row: rowId.batcher(name),
-      host: { role: "batcher", address: id, name, options, journal: this.#journalOf(record) },
+      host: { role: "batcher", address: id, name, options, journal: this.#files.journalOf(id) },
       environment: {},
       shared: true,
       log: LOG,
       maxRestarts: -1,
-    });
-    this.#all.set(name, { record, actor });
-    this.services.changes.notify();
+    };
   }
 
   #existing(name: string): RunningBatcher {
@@ -127,10 +234,6 @@ export class Batchers {
     if (batcher) return batcher;
     const advice = didYouMean(name, this.#all.keys()) || " Create it first.";
     throw troupeError("BATCHER_NOT_FOUND", `There is no batcher "${name}".${advice}`);
-  }
-
-  #journalOf({ id }: BatcherRecord): string {
-    return this.services.workspace.path("batchers", `${id}.journal`);
   }
 }
 
@@ -143,11 +246,16 @@ function infoOf({ record, actor }: RunningBatcher): BatcherInfo {
     state: actor.state,
     message: actor.message,
     summary: actor.summary,
-    restarts: actor.restarts,
-    lastCrash: actor.lastCrash?.reason.message ?? "",
-    lastCrashAtMs: null,
-    impairment: actor.report.impairment ?? null,
+    ...actor.crashInfo,
+    impairment: actor.impairment ?? null,
   };
+}
+
+function withLimit(options: BatcherOptions, maxDeliveries: number | undefined): BatcherOptions {
+  const changed = { ...options };
+  if (maxDeliveries === undefined) delete changed.maxDeliveries;
+  else changed.maxDeliveries = maxDeliveries;
+  return changed;
 }
 
 /** The batch size and then the other options, as in "8 and maxWaitS 5". */

@@ -1,19 +1,41 @@
-import { randomUUID } from "node:crypto";
+import { systemClock, type Timer } from "../../base/clock";
 import { ignore } from "../../base/deferred";
-import { Queue } from "../../base/queue";
 import { RateMeter } from "../../base/rate-meter";
-import { maxRowsOf } from "../../contracts/batchers/options";
+import type { BatcherCalls } from "../../contracts/batchers/calls";
 import { troupeError } from "../../contracts/errors/errors";
-import type { BatcherHostSpec, LeasedBatch, StopReason } from "../../contracts/worker";
+import type { BatcherHostSpec, StopReason } from "../../contracts/worker";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { turnAway } from "../actors/mailbox";
 import type { Host, HostServices } from "../host";
 import { BatchQueue } from "./batch-queue";
-import { RowJournal, type StoredRow } from "./row-journal";
+import { ConsumerLine } from "./consumer-line";
+import { Deliveries } from "./deliveries";
+import { showFailedRows, showOldestRows } from "./inspection";
+import { RowSender } from "./pieces";
+import { ProducerLine } from "./producer-line";
+import { RoomWatch, storageFailed } from "./room-watch";
+import { RowJournal } from "./row-journal";
 
 /** How often the rates are reported while they are above zero, so that they are seen to fall when the calls stop. */
 const RATE_REPORT_MS = 1000;
+const ROOM_CHECK_MS = 2000;
+
+type Method = keyof BatcherCalls;
+
+const METHODS: Method[] = [
+  "add",
+  "done",
+  "take",
+  "leasedRows",
+  "finish",
+  "release",
+  "peek",
+  "failed",
+  "failedRows",
+  "requeue",
+  "discard",
+];
 
 /**
  * The built-in actor behind a named batcher. A row stays in the journal from `add` until its batch is finished. `take`
@@ -22,42 +44,59 @@ const RATE_REPORT_MS = 1000;
 export class BatcherHost implements Host {
   /** Calls gather for one turn of the event loop, so that those of many producers and consumers share a sync. */
   readonly #inbox: IncomingCall[] = [];
-  /** Calls of `add` that wait for room, and of `done` that came after them. */
-  readonly #producers = new Queue<IncomingCall>();
-  /** Calls of `take` that wait for a batch. */
-  readonly #consumers = new Queue<IncomingCall>();
-  /** The batches that consumers hold, by their leases. */
-  readonly #leases = new Map<string, { readonly rows: StoredRow[]; readonly holder: ReplyChannel }>();
-  /** The consumers' connections whose closing is being watched for. */
-  readonly #watchedHolders = new WeakSet<ReplyChannel>();
+  /** These wait for the turn too. If an orderly stop comes first, it is what ended their consumers. */
+  readonly #closedHolders: ReplyChannel[] = [];
   readonly #rates = { added: new RateMeter(), finished: new RateMeter() };
 
   readonly #journal: RowJournal;
   readonly #queue: BatchQueue;
+  readonly #deliveries: Deliveries;
+  readonly #room: RoomWatch;
+  readonly #sender: RowSender;
+  readonly #producers: ProducerLine;
+  readonly #consumers: ConsumerLine;
   #turn: NodeJS.Immediate | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
+  #roomTimer: Timer | undefined;
   #isClosed = false;
 
   constructor(
     private readonly spec: BatcherHostSpec,
-    private readonly services: HostServices,
+    private readonly services: Pick<HostServices, "revive" | "report">,
+    private readonly clock = systemClock,
   ) {
-    this.#journal = new RowJournal(spec.journal, services.revive);
-    this.#queue = new BatchQueue(this.#journal, spec.options);
+    const journal = new RowJournal(spec.journal, spec.options, services.revive, clock);
+    this.#journal = journal;
+    this.#queue = new BatchQueue(journal, spec.options, clock);
+    this.#deliveries = new Deliveries(spec, journal, this.#queue, clock);
+    this.#room = new RoomWatch(spec.journal, journal, clock);
+    this.#sender = new RowSender(services.revive);
+    this.#producers = new ProducerLine(spec, journal, this.#room, () => this.#wake());
+    this.#consumers = new ConsumerLine(spec.name, journal, this.#queue, this.#deliveries, this.#sender, (holder) => {
+      this.#closedHolders.push(holder);
+      this.#wake();
+    });
   }
 
   async start(): Promise<string[]> {
+    this.#room.check();
+    this.#roomTimer = this.clock.every(ROOM_CHECK_MS, () => this.#checkRoom());
     await this.#report();
-    return ["add", "take", "finish", "release", "done"];
+    return METHODS;
   }
 
   receive(call: IncomingCall): void {
     if (this.#isClosed) return call.giveUp(Frame.returned);
+    if (!METHODS.includes(call.method as Method)) {
+      const message = `This runtime's batchers have no method ${call.method}(). "troupe stop" lets a later release take over.`;
+      return call.reject(troupeError("METHOD_NOT_FOUND", message));
+    }
     this.#inbox.push(call);
     this.#wake();
   }
 
   stop(reason: StopReason): Promise<void> {
+    if (!this.#isClosed) this.#deliveries.cancelAll();
     this.#close((call) => turnAway(call, reason));
     // Calls that were carried out are answered after a report. Wait for that, or their callers would send them again.
     return this.#report();
@@ -70,7 +109,8 @@ export class BatcherHost implements Host {
   #close(answer: (call: IncomingCall) => void): void {
     this.#isClosed = true;
     clearImmediate(this.#turn);
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
+    this.#roomTimer?.cancel();
     const unanswered = [...this.#producers.drain(), ...this.#consumers.drain(), ...this.#inbox.splice(0)];
     for (const call of unanswered) answer(call);
     this.#journal.close();
@@ -84,24 +124,34 @@ export class BatcherHost implements Host {
   #work(): void {
     this.#turn = undefined;
     const calls = this.#inbox.splice(0);
-    const callsOf = (...methods: string[]): IncomingCall[] => calls.filter(({ method }) => methods.includes(method));
+    const callsOf = (...methods: Method[]): IncomingCall[] =>
+      calls.filter(({ method }) => methods.includes(method as Method));
+    const results = new Map<IncomingCall, unknown>();
+
     const releases = callsOf("release");
     const finishes = callsOf("finish");
-    for (const call of callsOf("add", "done")) this.#producers.push(call);
-    for (const call of releases) this.#release(call.args[0] as string);
+    this.#release(releases);
     this.#finish(finishes);
-    const admitted = this.#admitProducers();
-    this.#serveConsumers(callsOf("take"));
+    for (const holder of this.#closedHolders.splice(0))
+      this.#deliveries.fail(this.#deliveries.leasesOf(holder), "closed");
+    for (const call of callsOf("requeue", "discard"))
+      rejectOnFailure(call, () => results.set(call, this.#settle(call)));
+    if (finishes.length + results.size > 0) this.#journal.reclaim(this.#room.isShort);
 
-    try {
-      this.#journal.compact();
-    } catch {
-      // Nothing is lost: the journal stays as it was, only longer than it need be.
-    }
+    const rowsBefore = this.#journal.rows;
+    const admitted = this.#producers.admit(callsOf("add", "done"));
+    const rowsAfter = this.#journal.rows;
+    this.#rates.added.record(rowsAfter - rowsBefore);
+    for (const call of callsOf("leasedRows")) this.#consumers.sendMore(call);
+    this.#consumers.serve(callsOf("take"));
+    // Rows that were set aside just now have made room for producers.
+    if (this.#journal.rows < rowsAfter) this.#wake();
+    for (const call of callsOf("peek", "failed", "failedRows")) rejectOnFailure(call, () => this.#show(call));
+
     // Unlike any other actor, a batcher waits for the runtime before it answers, so that a status read after an `add`
     // has resolved counts its rows. A call that was rejected above keeps that answer.
     void this.#report().then(() => {
-      for (const call of [...releases, ...finishes, ...admitted]) call.resolve(undefined);
+      for (const call of [...releases, ...finishes, ...admitted, ...results.keys()]) call.resolve(results.get(call));
     });
     this.#setTimer();
   }
@@ -111,106 +161,44 @@ export class BatcherHost implements Host {
     const isFlowing = this.#rates.added.perSecond > 0 || this.#rates.finished.perSecond > 0;
     const batchInMs = this.#consumers.length > 0 ? this.#queue.readyInMs : Infinity;
     const dueInMs = Math.min(batchInMs, isFlowing ? RATE_REPORT_MS : Infinity);
-    clearTimeout(this.#timer);
-    if (dueInMs < Infinity) this.#timer = setTimeout(() => this.#wake(), dueInMs);
+    this.#timer?.cancel();
+    if (dueInMs < Infinity) this.#timer = this.clock.after(dueInMs, () => this.#wake());
   }
 
-  /** Carries out the producers' calls in order, for as long as there is room. Returns the calls that left the line. */
-  #admitProducers(): IncomingCall[] {
-    const journal = this.#journal;
-    const admitted: IncomingCall[] = [];
-    const unstored: IncomingCall[] = [];
-    let heldRows = journal.rows;
-    for (let call = this.#producers.peek(); call; call = this.#producers.peek()) {
-      if (call.method === "done") {
-        this.#store(unstored.splice(0));
-        rejectOnFailure([call], () => journal.markDone());
-      } else if (journal.isDone) {
-        const message = `Batcher "${this.spec.name}" is done and takes no more rows. Delete it and create it anew to start over.`;
-        call.reject(troupeError("BATCHER_DONE", message));
-      } else if (!call.isCancelled) {
-        if (heldRows >= maxRowsOf(this.spec.options)) {
-          // The call stays in line, unless its producer gives up or ends first.
-          const waiting = call;
-          waiting.signal.onabort = () => this.#withdraw(waiting);
-          break;
-        }
-        heldRows += rowsOf(call).length;
-        unstored.push(call);
-      }
-      this.#producers.shift();
-      admitted.push(call);
+  #checkRoom(): void {
+    const before = this.#room.impairment?.message;
+    this.#journal.tidy(this.#room.isShort);
+    this.#room.check();
+    if (this.#room.impairment?.message !== before) void this.#report();
+  }
+
+  #release(calls: readonly IncomingCall[]): void {
+    for (const { args } of calls) {
+      const leases = [args[0] as string];
+      if (args[1] === false) this.#deliveries.cancel(leases);
+      else this.#deliveries.fail(leases, "released");
     }
-    this.#store(unstored);
-    return admitted;
   }
 
-  /** Writes the rows of several calls of `add` with one sync. */
-  #store(additions: readonly IncomingCall[]): void {
-    const journal = this.#journal;
-    const before = journal.rows;
-    if (additions.length > 0) rejectOnFailure(additions, () => journal.add(additions.map(rowsOf)));
-    this.#rates.added.record(journal.rows - before);
-  }
-
-  #withdraw(call: IncomingCall): void {
-    if (this.#producers.remove(call)) call.resolve(undefined);
-    this.#wake();
-  }
-
-  /** An unknown lease is ignored. It has been settled already, or is from before a restart and its rows are in line again. */
   #finish(calls: readonly IncomingCall[]): void {
-    const leases = [...new Set(calls.map(({ args }) => args[0] as string))];
-    const rows = leases.flatMap((lease) => this.#leases.get(lease)?.rows ?? []);
-    rejectOnFailure(calls, () => {
-      if (rows.length > 0) this.#journal.finish(rows);
-      for (const lease of leases) this.#leases.delete(lease);
-      this.#rates.finished.record(rows.length);
-    });
-  }
-
-  #release(lease: string): void {
-    const batch = this.#leases.get(lease);
-    if (batch) this.#queue.giveBack(batch.rows);
-    this.#leases.delete(lease);
-  }
-
-  /** Consumers that wait are served in order, and before those that asked not to wait. */
-  #serveConsumers(takes: readonly IncomingCall[]): void {
-    const waits = (call: IncomingCall): boolean => Boolean(call.args[0]);
-    for (const call of takes.filter(waits)) this.#consumers.push(call);
-    const isOver = this.#journal.isDone && this.#journal.rows === 0;
-    while (this.#consumers.length > 0 && (isOver || this.#queue.readyInMs === 0)) {
-      this.#handOut(this.#consumers.shift() as IncomingCall);
-    }
-    for (const call of takes) {
-      if (!waits(call)) this.#handOut(call);
+    try {
+      this.#rates.finished.record(this.#deliveries.finish(calls.map(({ args }) => args[0] as string)));
+    } catch (error) {
+      this.#room.noteRefused(error, 0);
+      const refusal = storageFailed(this.spec.name, "record that the batch is finished, and keeps its rows", error);
+      for (const call of calls) call.reject(refusal);
     }
   }
 
-  /** Answers a call of `take` with a batch, or with `null` if none is ready. */
-  #handOut(call: IncomingCall): void {
-    if (call.signal.aborted) return call.giveUp(Frame.returned);
-    if (this.#queue.readyInMs > 0) return call.resolve(null);
-    const holder = call.replyChannel;
-    rejectOnFailure([call], () => {
-      const lease = randomUUID();
-      const rows = this.#queue.take();
-      this.#leases.set(lease, { rows, holder });
-      call.resolve({ lease, rows: rows.map(({ value }) => value) } satisfies LeasedBatch);
-    });
-    this.#releaseWhenClosed(holder);
+  #settle({ method, args }: IncomingCall): number {
+    const ids = args[0] as string[] | undefined;
+    return method === "requeue" ? this.#deliveries.requeue(ids) : this.#deliveries.discard(ids);
   }
 
-  #releaseWhenClosed(holder: ReplyChannel): void {
-    if (this.#watchedHolders.has(holder)) return;
-    this.#watchedHolders.add(holder);
-    void holder.whenClosed?.then(() => {
-      for (const [lease, batch] of this.#leases) {
-        if (batch.holder === holder) this.#release(lease);
-      }
-      this.#wake();
-    });
+  #show(call: IncomingCall): void {
+    if (call.method === "failed") call.resolve(this.#deliveries.listFailed());
+    else if (call.method === "peek") showOldestRows(call, this.spec.name, this.#journal, this.#sender);
+    else showFailedRows(call, this.spec.name, this.#deliveries, this.#sender);
   }
 
   #report(): Promise<void> {
@@ -219,24 +207,20 @@ export class BatcherHost implements Host {
     const batcher = {
       rows,
       done: isDone,
-      unfinishedBatches: this.#leases.size,
-      failedBatches: 0,
+      unfinishedBatches: this.#deliveries.leasedCount,
+      failedBatches: this.#deliveries.failedCount,
       waitingProducers: this.#producers.length,
       addedPerS: added.perSecond,
       finishedPerS: finished.perSecond,
     };
-    return this.services.report({ batcher }).catch(ignore);
+    return this.services.report({ batcher, impairment: this.#room.impairment }).catch(ignore);
   }
 }
 
-function rowsOf(addition: IncomingCall): unknown[] {
-  return addition.args[0] as unknown[];
-}
-
-function rejectOnFailure(calls: readonly IncomingCall[], action: () => void): void {
+function rejectOnFailure(call: IncomingCall, action: () => unknown): void {
   try {
     action();
   } catch (error) {
-    for (const call of calls) call.reject(error);
+    call.reject(error);
   }
 }

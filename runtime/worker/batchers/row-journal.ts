@@ -1,228 +1,311 @@
+import type { Clock } from "../../base/clock";
 import { Queue } from "../../base/queue";
-import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
-import { encodeValue } from "../../contracts/values/value-writer";
-import { Journal } from "../../storage/journal";
+import { rowsForBatch } from "../../contracts/batchers/options";
+import type { BatcherOptions } from "../../contracts/options/types";
+import type { ReviveHandle } from "../../contracts/values/value-reader";
+import { DiskReserve, isDiskFull } from "../../storage/disk-reserve";
+import type { Batch, Failure } from "./batch";
+import { type Block, numberOf, RowState, type StoredRow } from "./block";
+import { ProgressLog } from "./progress-log";
+import type { EncodedRows } from "./row-records";
+import { forEachRun, type Runs, runsOf } from "./runs";
+import { Segments } from "./segments";
 
-/**
- * Each record of the journal is an encoded list of these. This is a stored format, which later releases must go on
- * reading. Rows are numbered from 0, in the order in which the journal adds them.
- */
-type RowChange =
-  | ["add", rows: unknown[]]
-  /** Removes runs of rows. Each run is two numbers in the list: its first row and its length. */
-  | ["finish", runs: number[]]
-  /** Removes the oldest rows. Troupe reads this change, but does not write it. */
-  | ["take", count: number]
-  | ["done"];
+/** What the progress log holds. This is a stored format, which later releases must go on reading. */
+type ProgressChange =
+  | ["finish", runs: Runs]
+  | ["done"]
+  /** No new row gets a lower number than this. */
+  | ["next", row: number]
+  | BatchChange
+  /** The batch is no longer set aside, and has had no delivery. */
+  | ["requeue", id: string];
 
-/** The rows that one record adds. Their values stay on disk until they are next in line. */
-interface StoredAddition {
-  /** Where the record lies in the journal. */
-  offset: number;
-  readonly recordBytes: number;
-  firstRow: number;
-  readonly addedMs: number;
-  /** For each row, 1 once it has been finished. */
-  readonly finished: Uint8Array;
-  unfinished: number;
-}
+/** Replaces what was said of the batch before. It is forgotten once its rows are finished. */
+type BatchChange = ["batch", id: string, runs: Runs, deliveries: number, failure: Failure | undefined];
 
-/**
- * A row that has been read, and stays in the journal until it is finished. It holds no row number, because compaction
- * numbers the rows anew.
- */
-export interface StoredRow {
-  readonly value: unknown;
-  readonly addition: StoredAddition;
-  readonly index: number;
-}
-
-const COMPACT_ABOVE_BYTES = 1024 * 1024;
+/** The progress log grows in steps of this size, and is never smaller. */
+const LOG_STEP_BYTES = 16 * 1024;
+/** The most room that the log holds for batches which may yet be set aside or finished out of turn. */
+const MAX_LOG_SLACK_BYTES = 256 * 1024;
+/** The most that a run takes in the log, and that a batch takes apart from its runs. */
+const RUN_BYTES = 8;
+const BATCH_BYTES = 56;
+/** For rewriting a segment on a full disk, and for a file system that needs room even to write over a file. */
+const RESERVE_BYTES = 64 * 1024;
 
 /**
  * The rows of a named batcher, on disk. Rows are read in order and finished in any order. Reading is not recorded, so
- * after the journal is opened again, every unfinished row is read again. Each change is on disk before it shows here.
+ * after the journal is opened again, every unfinished row is read again, unless it belongs to a saved batch.
+ *
+ * The rows lie in `Segments`, and what has become of them in a `ProgressLog`. A row is accepted only while the log holds
+ * the room to record its end, so a batcher can be drained however full the disk gets.
  */
 export class RowJournal {
-  /** How many rows have not been finished. */
+  /** How many rows are neither finished nor set aside. */
   rows = 0;
-  /** How many of the unfinished rows have not been read. */
-  unread: number;
+  /** How many of those have not been read. */
+  unread = 0;
   isDone = false;
 
-  readonly #journal: Journal;
-  /** In the order of their rows' numbers. */
-  #additions: StoredAddition[] = [];
-  readonly #toRead = new Queue<StoredAddition>();
-  /** The values of the first addition of `#toRead`, and the index of its next unfinished row. */
-  #reading: { readonly values: unknown[]; index: number } | undefined;
-  #nextRowNumber = 0;
-  /** How many rows the `take` changes have removed. */
-  #takenRows = 0;
-  /** About how large the journal would be after compaction. */
-  #liveBytes = 0;
+  readonly #segments: Segments;
+  readonly #progress: ProgressLog<ProgressChange>;
+  readonly #reserve: DiskReserve;
+  /** The batches that the log knows, with the room that each takes there. */
+  readonly #saved = new Map<Batch, number>();
+  #savedBytes = 0;
+  /** The blocks that have unread rows, and the index of the next such row in the first of them. */
+  readonly #toRead = new Queue<Block>();
+  #readIndex = 0;
+  #nextRow: number;
+  #isDoneLogged = false;
+  #isReserveWhole = false;
 
+  /** `path` ends in `.journal`. The other files have the same name with other endings. */
   constructor(
     path: string,
-    private readonly revive: ReviveHandle,
+    private readonly options: BatcherOptions,
+    revive: ReviveHandle,
+    clock: Clock,
   ) {
-    this.#journal = Journal.open(path, (record, offset) => {
-      this.#apply(decodeValue(record) as RowChange[], offset, record.length);
-    });
-    for (const addition of this.#toRead.drain()) {
-      if (addition.unfinished > 0) this.#toRead.push(addition);
-    }
-    this.unread = this.rows;
+    const stem = path.replace(/\.journal$/, "");
+    this.#reserve = new DiskReserve(`${stem}.reserve`);
+    this.#segments = new Segments(path, revive, clock);
+    this.#nextRow = this.#segments.endRow;
+    const batches = new Map<string, BatchChange>();
+    const replay = (change: ProgressChange): void => this.#replay(change, batches);
+    this.#progress = new ProgressLog(`${stem}.progress`, replay, () => this.#snapshot());
+    this.isDone = this.#isDoneLogged || this.#segments.all.some(({ saysDone }) => saysDone);
+    for (const block of this.#segments.blocksFrom(0)) this.#enqueue(block);
+    for (const [, id, runs, deliveries, failure] of batches.values()) this.#restore({ id, deliveries, failure }, runs);
   }
 
-  /** When the oldest unread row arrived, by `performance.now()`. */
+  get savedBatches(): Batch[] {
+    return [...this.#saved.keys()];
+  }
+
+  /** When the oldest unread row arrived, on the monotonic clock. */
   get oldestUnreadMs(): number | undefined {
-    return this.#toRead.peek()?.addedMs;
+    return this.unread > 0 ? this.#seekUnread().addedMs : undefined;
   }
 
-  /** Stores several lists of rows with one sync. */
-  add(lists: readonly unknown[][]): void {
-    const before = this.rows;
-    this.#commit(lists.map((rows) => ["add", rows]));
-    this.unread += this.rows - before;
+  /** Takes the room on the disk that finishing the present rows will need. Throws if it cannot. */
+  holdRoom(): void {
+    if (this.#nextRow === 0 && this.#segments.all.length === 0) this.#segments.begin(0);
+    this.#holdRoomFor(0, 0);
+  }
+
+  /** Stores several lists of rows with one sync. At least one of them has a row. */
+  add(lists: readonly EncodedRows[]): void {
+    const count = lists.reduce((sum, list) => sum + list.count, 0);
+    const bytes = lists.reduce((sum, list) => sum + list.bytes.length, 0);
+    this.#holdRoomFor(count, bytes);
+    const block = this.#segments.add(this.#nextRow, lists);
+    this.#nextRow = block.endRow;
+    this.#enqueue(block);
   }
 
   markDone(): void {
-    if (!this.isDone) this.#commit([["done"]]);
+    if (!this.#isDoneLogged) this.#commit([["done"]]);
+    this.#isDoneLogged = true;
+    this.isDone = true;
   }
 
   /** The oldest unread row. Call this only while `unread` is above 0. */
   read(): StoredRow {
-    const addition = this.#toRead.peek() as StoredAddition;
-    this.#reading ??= { values: this.#valuesOf(addition), index: addition.finished.indexOf(0) };
-    const { values, index } = this.#reading;
-    this.#reading.index = addition.finished.indexOf(0, index + 1);
-    if (this.#reading.index < 0) {
-      this.#toRead.shift();
-      this.#reading = undefined;
-    }
+    const block = this.#seekUnread();
+    const index = this.#readIndex;
+    block.states[index] = RowState.read;
     this.unread--;
-    return { value: values[index], addition, index };
+    return { block, index };
   }
 
-  finish(rows: readonly StoredRow[]): void {
-    const numbers = rows.map(({ addition, index }) => addition.firstRow + index);
-    this.#commit([["finish", runsOf(numbers)]]);
-  }
-
-  /** Rewrites the journal without the additions that are wholly finished, once those make up most of it. */
-  compact(): void {
-    if (this.#journal.size < COMPACT_ABOVE_BYTES + 3 * this.#liveBytes) return;
-    const live = this.#additions.filter(({ unfinished }) => unfinished > 0);
-    // The additions learn their new places only after the rewrite, which may fail and leave the old file as it was.
-    const moves: Pick<StoredAddition, "offset" | "firstRow">[] = [];
-    let firstRow = 0;
-    this.#journal.rewrite((append) => {
-      for (const { offset, recordBytes, finished } of live) {
-        const newOffset = append(this.#journal.read(offset, recordBytes));
-        moves.push({ offset: newOffset, firstRow });
-        const finishedIndexes = [...finished.keys()].filter((index) => finished[index]);
-        const runs = runsOf(finishedIndexes.map((index) => firstRow + index));
-        if (runs.length > 0) append(encodeValue([["finish", runs]], "rows"));
-        firstRow += finished.length;
+  /** The oldest rows from the number `from`, whether read or not, that are neither finished nor set aside. */
+  *oldest(from: number): Generator<StoredRow, void> {
+    for (const block of this.#segments.blocksFrom(from)) {
+      if (block.unfinished === 0) continue;
+      for (let index = Math.max(0, from - block.firstRow); index < block.states.length; index++) {
+        const state = block.states[index];
+        if (state === RowState.unread || state === RowState.read) yield { block, index };
       }
-      if (this.isDone) append(encodeValue([["done"]], "rows"));
-    });
-    // The objects are changed in place, since the rows that have been read refer to them.
-    live.forEach((addition, index) => Object.assign(addition, moves[index]));
-    this.#additions = live;
-    this.#nextRowNumber = firstRow;
+    }
+  }
+
+  /** Removes the batches' rows for good, whether or not they are set aside. */
+  finish(batches: readonly Batch[]): void {
+    const rows = batches.flatMap((batch) => batch.rows);
+    this.#commit([["finish", runsOf(rows.map(numberOf))]]);
+    for (const { block, index } of rows) block.finish(index);
+    for (const batch of batches) {
+      if (!batch.failure) this.rows -= batch.rows.length;
+      this.#savedBytes -= this.#saved.get(batch) ?? 0;
+      this.#saved.delete(batch);
+    }
+  }
+
+  /** Sets a batch aside or, with `undefined`, takes it back. This lasts only once the batch has been saved. */
+  setFailure(batch: Batch, failure: Failure | undefined): void {
+    if (failure && !batch.failure) this.rows -= batch.rows.length;
+    if (!failure && batch.failure) this.rows += batch.rows.length;
+    batch.failure = failure;
+    for (const { block, index } of batch.rows) {
+      block.states[index] = failure ? RowState.setAside : RowState.read;
+      // A batch may stay set aside for long, so the decoded rows of its blocks leave it out.
+      block.values = undefined;
+    }
+  }
+
+  /** Records the batches as they are now: their rows, their deliveries and whether they are set aside. */
+  save(batches: readonly Batch[]): void {
+    const unsaved = batches.filter((batch) => !this.#saved.has(batch));
+    const sizes = unsaved.map((batch) => BATCH_BYTES + (RUN_BYTES * changeOf(batch)[2].length) / 2);
+    const addedBytes = sizes.reduce((sum, size) => sum + size, 0);
+    // The snapshot must always leave room for a finish, so more batches are saved only if the log can take them.
+    const neededBytes = this.#savedBytes + addedBytes + this.#shuffleBytes(0, 1) + LOG_STEP_BYTES / 2;
+    if (addedBytes > 0) this.#progress.growTo(roundedUp(neededBytes));
+    this.#commit(batches.map(changeOf));
+    unsaved.forEach((batch, index) => this.#saved.set(batch, sizes[index] as number));
+    this.#savedBytes += addedBytes;
+  }
+
+  /** Records that batches are no longer set aside and have had no delivery, and only then changes them. */
+  takeBack(batches: readonly Batch[]): void {
+    const saved = batches.filter((batch) => this.#saved.has(batch));
+    this.#commit(saved.map(({ id }) => ["requeue", id]));
+    for (const batch of batches) {
+      batch.deliveries = 0;
+      this.setFailure(batch, undefined);
+    }
+  }
+
+  /**
+   * Gives the room of finished rows back to the disk, and says whether there was any. It takes more trouble over that
+   * while the disk is short of room.
+   */
+  reclaim(isShortOfRoom: boolean, alsoLastFile = isShortOfRoom || this.isDone): boolean {
+    const bytesBefore = this.#segments.bytes;
+    try {
+      // A journal of format 1 may be the only one to say so.
+      if (this.isDone) this.markDone();
+      this.#segments.removeFinished(alsoLastFile);
+      this.#segments.compact(isShortOfRoom ? this.#reserve : undefined);
+      if (isShortOfRoom) this.#isReserveWhole = this.#segments.bytes > 0 && this.#reserve.fill(RESERVE_BYTES);
+      if (this.#segments.all.length === 0 && alsoLastFile) this.#progress.shrinkTo(2 * LOG_STEP_BYTES);
+    } catch {
+      // Nothing is lost: the files are only longer than they need be, and the next call tries again.
+    }
+    return this.#segments.bytes < bytesBefore;
+  }
+
+  /** Like `reclaim`, with the steps that would be too costly at each finish. */
+  tidy(isShortOfRoom: boolean): void {
+    this.#segments.forgetFailures();
+    this.reclaim(isShortOfRoom, true);
   }
 
   close(): void {
-    this.#journal.close();
+    this.#segments.close();
+    this.#progress.close();
   }
 
-  #commit(changes: RowChange[]): void {
-    const record = encodeValue(changes, "rows");
-    const offset = this.#journal.append(record);
-    this.#apply(changes, offset, record.length);
+  #holdRoomFor(newRows: number, newBytes: number): void {
+    const slackBytes = Math.min(MAX_LOG_SLACK_BYTES, (this.#segments.bytes + newBytes) / 64);
+    const logBytes = LOG_STEP_BYTES + this.#savedBytes + this.#shuffleBytes(newRows, 16) + slackBytes;
+    this.#progress.growTo(roundedUp(logBytes));
+    if (this.#isReserveWhole || this.rows + newRows === 0) return;
+    this.#reserve.grow(RESERVE_BYTES);
+    this.#isReserveWhole = true;
   }
 
-  #apply(changes: readonly RowChange[], offset: number, recordBytes: number): void {
-    let addedRows = 0;
-    for (const [kind, argument] of changes) {
-      if (kind === "add") {
-        addedRows += argument.length;
-      } else if (kind === "done") {
-        this.isDone = true;
-      } else if (kind === "finish") {
-        this.#markFinished(argument);
-      } else {
-        this.#markFinished([this.#takenRows, argument]);
-        this.#takenRows += argument;
+  /** A shuffle makes a run of each row in its buffer, and of each row in that many batches. */
+  #shuffleBytes(newRows: number, batches: number): number {
+    const { options } = this;
+    if (options.shuffleBufferMinSize === undefined) return 0;
+    const scatteredRows = rowsForBatch(options) + 2 * batches * options.batchSize;
+    return RUN_BYTES * Math.min(2 * (this.rows + newRows), scatteredRows);
+  }
+
+  #commit(changes: ProgressChange[]): void {
+    for (;;) {
+      try {
+        return this.#progress.append(changes);
+      } catch (error) {
+        if (!isDiskFull(error) || !this.#reserve.release(LOG_STEP_BYTES)) throw error;
+        this.#isReserveWhole = false;
       }
     }
-    if (addedRows === 0) return;
-    const addition = {
-      offset,
-      recordBytes,
-      firstRow: this.#nextRowNumber,
-      addedMs: performance.now(),
-      finished: new Uint8Array(addedRows),
-      unfinished: addedRows,
+  }
+
+  #snapshot(): ProgressChange[] {
+    const finished: Runs = [];
+    for (const block of this.#segments.blocksFrom(0)) block.addFinishedTo(finished);
+    const changes: ProgressChange[] = [
+      ["next", this.#nextRow],
+      ["finish", finished],
+      ...this.savedBatches.map(changeOf),
+    ];
+    if (this.isDone) changes.push(["done"]);
+    return changes;
+  }
+
+  #replay(change: ProgressChange, batches: Map<string, BatchChange>): void {
+    // The files of these rows may be gone. A new row with one of their numbers would be taken for the old row.
+    const skipNumbers = (_first: number, end: number): void => {
+      this.#nextRow = Math.max(this.#nextRow, end);
     };
-    this.#additions.push(addition);
-    this.#toRead.push(addition);
-    this.#nextRowNumber += addedRows;
-    this.rows += addedRows;
-    this.#liveBytes += compactedBytes(addition);
-  }
-
-  #markFinished(runs: readonly number[]): void {
-    for (let run = 0; run < runs.length; run += 2) {
-      let rowNumber = runs[run] as number;
-      const end = rowNumber + (runs[run + 1] as number);
-      // A run may span several additions.
-      while (rowNumber < end) {
-        const addition = this.#additionOf(rowNumber);
-        const index = rowNumber - addition.firstRow;
-        const count = Math.min(end - rowNumber, addition.finished.length - index);
-        addition.finished.fill(1, index, index + count);
-        addition.unfinished -= count;
-        if (addition.unfinished === 0) this.#liveBytes -= compactedBytes(addition);
-        this.rows -= count;
-        rowNumber += count;
-      }
+    switch (change[0]) {
+      case "finish":
+        this.#segments.forEachRow(change[1], (block, index) => block.finish(index));
+        return forEachRun(change[1], skipNumbers);
+      case "batch":
+        batches.set(change[1], change);
+        return forEachRun(change[2], skipNumbers);
+      case "requeue":
+        batches.set(change[1], ["batch", change[1], batches.get(change[1])?.[2] ?? [], 0, undefined]);
+        return;
+      case "next":
+        return skipNumbers(0, change[1]);
+      case "done":
+        this.#isDoneLogged = true;
     }
   }
 
-  /** Finds the addition that holds a row, by binary search. */
-  #additionOf(rowNumber: number): StoredAddition {
-    let low = 0;
-    let high = this.#additions.length - 1;
-    while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
-      if ((this.#additions[middle] as StoredAddition).firstRow <= rowNumber) low = middle;
-      else high = middle - 1;
+  #restore({ id, deliveries, failure }: Omit<Batch, "rows">, runs: Runs): void {
+    const batch: Batch = { id, rows: [], deliveries, failure: undefined };
+    this.#segments.forEachRow(runs, (block, index) => {
+      if (block.states[index] === RowState.unread) batch.rows.push({ block, index });
+    });
+    if (batch.rows.length === 0) return;
+    this.unread -= batch.rows.length;
+    this.setFailure(batch, failure);
+    const bytes = BATCH_BYTES + (RUN_BYTES * runs.length) / 2;
+    this.#saved.set(batch, bytes);
+    this.#savedBytes += bytes;
+  }
+
+  #enqueue(block: Block): void {
+    if (block.unfinished > 0) this.#toRead.push(block);
+    this.rows += block.unfinished;
+    this.unread += block.unfinished;
+  }
+
+  /** Moves on to the oldest unread row, and gives its block. */
+  #seekUnread(): Block {
+    for (;;) {
+      const block = this.#toRead.peek() as Block;
+      const { states } = block;
+      while (this.#readIndex < states.length && states[this.#readIndex] !== RowState.unread) this.#readIndex++;
+      if (this.#readIndex < states.length) return block;
+      this.#toRead.shift();
+      this.#readIndex = 0;
     }
-    return this.#additions[low] as StoredAddition;
-  }
-
-  #valuesOf({ offset, recordBytes }: StoredAddition): unknown[] {
-    const changes = decodeValue(this.#journal.read(offset, recordBytes), this.revive) as RowChange[];
-    return changes.flatMap(([kind, argument]) => (kind === "add" ? argument : []));
   }
 }
 
-/** About the most that an addition takes in a compacted journal, with the records' headers and its `finish` change. */
-function compactedBytes({ recordBytes, finished }: StoredAddition): number {
-  return recordBytes + 40 + 4 * finished.length;
+function changeOf({ id, rows, deliveries, failure }: Batch): BatchChange {
+  return ["batch", id, runsOf(rows.map(numberOf)), deliveries, failure];
 }
 
-/** Row numbers as the runs of a `finish` change: 3, 4, 5, 9 becomes 3, 3, 9, 1. */
-function runsOf(numbers: readonly number[]): number[] {
-  const runs: number[] = [];
-  let next = -1;
-  for (const number of numbers) {
-    if (number === next) (runs[runs.length - 1] as number)++;
-    else runs.push(number, 1);
-    next = number + 1;
-  }
-  return runs;
+function roundedUp(bytes: number): number {
+  return Math.ceil(bytes / LOG_STEP_BYTES) * LOG_STEP_BYTES;
 }

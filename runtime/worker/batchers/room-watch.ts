@@ -1,0 +1,104 @@
+import { randomBytes } from "node:crypto";
+import { rmSync, statfsSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Clock } from "../../base/clock";
+import { messageOf } from "../../base/thrown";
+import type { Impairment } from "../../contracts/condition";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import { isDiskFull } from "../../storage/disk-reserve";
+import type { RowJournal } from "./row-journal";
+
+/** With less room than this, a disk counts as full. */
+const MIN_FREE_BYTES = 32 * 1024;
+/** For this long after rows were refused, the disk counts as full unless it has room for as many again. */
+const REFUSAL_MS = 5000;
+
+const DISK_FULL =
+  "it cannot take rows, because the disk is full. Make room, or take batches from it, which frees the room of their rows.";
+
+/** Knows whether a batcher can store rows now, even while nobody tries to. */
+export class RoomWatch {
+  readonly #probePath: string;
+  #problem: string | undefined;
+  #refusal = { bytes: 0, atMs: -Infinity };
+
+  constructor(
+    path: string,
+    private readonly journal: RowJournal,
+    private readonly clock: Clock,
+  ) {
+    this.#probePath = `${path}.probe.tmp`;
+    rmSync(this.#probePath, { force: true });
+  }
+
+  get isShort(): boolean {
+    return this.#problem !== undefined;
+  }
+
+  /** A batcher that is done takes no rows anyway. */
+  get impairment(): Impairment | undefined {
+    return this.#problem === undefined || this.journal.isDone ? undefined : { kind: "FAILING", message: this.#problem };
+  }
+
+  noteStored(): void {
+    this.#problem = undefined;
+    this.#refusal.atMs = -Infinity;
+  }
+
+  noteRefused(error: unknown, bytes: number): void {
+    this.#problem = problemOf(error);
+    this.#refusal = { bytes, atMs: this.clock.monotonicMs() };
+  }
+
+  check(): void {
+    const isRefusalRecent = this.clock.monotonicMs() - this.#refusal.atMs < REFUSAL_MS;
+    try {
+      if (freeBytes(dirname(this.#probePath)) < MIN_FREE_BYTES + (isRefusalRecent ? this.#refusal.bytes : 0)) {
+        this.#problem = DISK_FULL;
+        return;
+      }
+      this.journal.holdRoom();
+      if (this.isShort) this.#probe();
+      this.#problem = undefined;
+    } catch (error) {
+      this.#problem = problemOf(error);
+    }
+  }
+
+  /** Only a write shows that a quota has been raised, or that a disk works again. */
+  #probe(): void {
+    try {
+      writeFileSync(this.#probePath, randomBytes(MIN_FREE_BYTES), { mode: 0o600 });
+    } finally {
+      rmSync(this.#probePath, { force: true });
+    }
+  }
+}
+
+/** The error of a call whose write was refused. `what` completes "could not", and says what stays as it was. */
+export function storageFailed(name: string, what: string, error: unknown): Error {
+  const cause = systemErrorOf(error);
+  const advice = isDiskFull(error) ? "Make room on the disk" : "Check the disk";
+  const message = `Batcher "${name}" could not ${what}: ${messageOf(cause)}. ${advice}, and try again.`;
+  return troupeError("STORAGE_FAILED", message, { cause });
+}
+
+function problemOf(error: unknown): string {
+  if (isDiskFull(error)) return DISK_FULL;
+  return `it cannot write its files (${messageOf(systemErrorOf(error))}). Check the disk.`;
+}
+
+function systemErrorOf(error: unknown): unknown {
+  return error instanceof TroupeError ? (error.cause ?? error) : error;
+}
+
+function freeBytes(folder: string): number {
+  try {
+    const { blocks, bsize, bfree, bavail } = statfsSync(folder);
+    // Root may use the blocks that are kept from other users.
+    if (blocks > 0) return bsize * (process.getuid?.() === 0 ? bfree : bavail);
+  } catch {
+    // Some file systems do not tell. On those, only a refused write shows that they are full.
+  }
+  return Infinity;
+}
