@@ -60,6 +60,15 @@ const wave = async (call: (n: number) => Promise<unknown>, size: number) =>
 
 let actorCount = 0;
 
+/** The bytes that a durable actor's process writes to set and ring this many alarms. */
+async function alarmBytes({ actors }: Troupe, alarms: number): Promise<number> {
+  const actor = await actors.spawn("alarms.ts:Reminders", { name: `reminders-${alarms}`, durable: true });
+  const before = await actor.writtenBytes!();
+  await actor.set!(alarms);
+  while ((await actor.rung!()) < alarms) await sleep(100);
+  return (await actor.writtenBytes!()) - before;
+}
+
 export const GROWTH_CASES: Case[] = [
   once(
     [
@@ -113,6 +122,12 @@ export const GROWTH_CASES: Case[] = [
     await blocker.cancel();
     return elapsedMs;
   }),
+  once([{ id: "alarms-10", title: "Bytes written for 5,000 alarms, against 500", unit: "×", limit: LIMIT }], () =>
+    afresh(async (project) => {
+      const troupe = await project.connect();
+      return (await alarmBytes(troupe, 5000)) / (await alarmBytes(troupe, 500));
+    }),
+  ),
   gain("calls-memory", "Memory gained over a million calls", 1000, async ({ actors }) => {
     const actor = await actors.spawn("work.ts:Echo");
     return () => wave(actor.echo!, 1000);

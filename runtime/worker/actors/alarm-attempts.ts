@@ -1,7 +1,9 @@
-import { count, shortened } from "../../base/words";
 import type { Clock } from "../../base/clock";
+import { count, shortened } from "../../base/words";
 import type { FailedAlarm } from "../../contracts/actors/alarms";
 import { retryDelayMs } from "../../contracts/retries/policy";
+import { processHome } from "../../rpc/process-role";
+import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
 import type { AlarmCrashes, StoredAlarm } from "../../storage/state-records";
 
 /** Why a try failed. The message continues a sentence. */
@@ -94,7 +96,7 @@ export class AlarmAttempts {
     const options = { ...alarm.options, retries: alarm.options?.retries ?? defaultRetries };
     const delayMs = retryDelayMs(options, { attempts, thrown }, Math.random());
     const next = { ...notRinging(alarm), attempts };
-    if (delayMs === undefined) return { ...next, failure: shortened(message, MAX_FAILURE_CHARACTERS) };
+    if (delayMs === undefined) return { ...next, failure: failureText(message) };
     return { ...next, atMs: Math.max(alarm.atMs, this.clock.epochMs() + Math.ceil(delayMs)) };
   }
 }
@@ -118,4 +120,13 @@ export function setAsideNotice(alarm: StoredAlarm): string {
   const { attempts, message } = failedAlarmOf(alarm);
   const advice = "It rings no more until it is set again. Cancelling it, or a reset, removes it.";
   return `${alarmSubject(alarm)} was set aside after ${count(attempts, "attempt")}: ${message.replace(/\.$/, "")}. ${advice}`;
+}
+
+let knowsSecrets = false;
+
+/** The text is stored and shown, so it must hold no secret. */
+function failureText(message: string): string {
+  if (!knowsSecrets) learnProjectSecrets(processHome()?.root ?? "");
+  knowsSecrets = true;
+  return shortened(maskSecrets(message), MAX_FAILURE_CHARACTERS);
 }

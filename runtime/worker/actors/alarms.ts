@@ -9,7 +9,7 @@ import { processHome } from "../../rpc/process-role";
 import type { StateJournal } from "../../storage/state-journal";
 import type { StateChange, StoredAlarm } from "../../storage/state-records";
 import { type AlarmAttempts, alarmSubject, failedAlarmOf } from "./alarm-attempts";
-import { Exit } from "./exit";
+import { isExit } from "./exit";
 
 /** An alarm goes through the mailbox as a call of this method, with the alarm's name as its argument. */
 export const ALARM_METHOD = "#alarm";
@@ -180,7 +180,7 @@ export class Alarms {
 
   /** Gives the alarm's next try, if there is to be one, or the alarm set aside. */
   #afterThrow(alarm: StoredAlarm, thrown: unknown): StoredAlarm | undefined {
-    if (thrown instanceof Exit) return undefined;
+    if (isExit(thrown)) return undefined;
     console.error(`onAlarm("${alarm.name}") threw${alarm.key && ` in member "${alarm.key}"`}`, thrown);
     const message = `onAlarm threw ${describeThrown(thrown, processHome()?.root ?? "")}`;
     return this.attempts.afterThrow(alarm, { message, thrown });
