@@ -129,10 +129,8 @@ export class AlarmScheduler {
   }
 
   /** Stores who is to blame, in the last moment of the process. */
-  noteCrash({ call, ...fault }: WitnessedCrash): void {
-    // A call that has finished may have left behind something that an alarm then used, and a call from this process may
-    // have been made by an alarm. Any other call shows that the alarms which merely rang beside it are innocent.
-    const isSoleCause = call !== undefined && !call.isAnswered && call.headers?.pid !== process.pid;
+  noteCrash({ call, isSoleCause, ...fault }: WitnessedCrash): void {
+    // The alarms that merely rang beside the culprit are innocent.
     if (isSoleCause) {
       for (const { alarm } of this.#ringingCalls()) this.#noteOutcome(alarm, notRinging(alarm));
     }

@@ -8,6 +8,11 @@ import { currentRun, type RunOwner } from "../../rpc/run";
 export interface WitnessedCrash {
   /** The call whose code ended the process, if that is known. It may have finished before. */
   readonly call: IncomingCall | undefined;
+  /**
+   * Whether the cause is known not to lie with any other call. A call from this very process may have been made by an
+   * alarm, and what a finished `onStart` has left running may have been given its work by one.
+   */
+  readonly isSoleCause: boolean;
   /** Continues a sentence. */
   readonly message: string;
   readonly thrown?: unknown;
@@ -44,7 +49,8 @@ function noteUncaught(error: unknown, origin: string): void {
 function announce(exitCode: number): void {
   const run = currentRun();
   const call = run?.source instanceof IncomingCall ? run.source : run?.owner && wakingCalls.get(run.owner);
-  const crash = { call, message: describeCrash(exitCode), thrown: uncaught?.error };
+  const isSoleCause = call ? call.headers?.pid !== process.pid : run?.isActive === true;
+  const crash = { call, isSoleCause, message: describeCrash(exitCode), thrown: uncaught?.error };
   for (const listener of listeners) listener(crash);
 }
 

@@ -216,7 +216,8 @@ export class FamilyHost implements Host {
       profiles: this.#profiles,
       onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),
     });
-    if (firstCall instanceof AlarmCall) noteWakingCall(instance, firstCall);
+    // Only these calls can lead back to an alarm. To note any other would keep its arguments in memory for nothing.
+    if (durable && (firstCall instanceof AlarmCall || isFromMember(firstCall))) noteWakingCall(instance, firstCall);
     const start = async (): Promise<void> => {
       await this.#leaving.get(key)?.gone;
       if (this.#members.get(key) === member) await instance.start(() => new this.#class(key));

@@ -14,6 +14,7 @@ export class Room {
   remind(name: string, inMs: number, retries?: number) {
     currentActor().setAlarm(name, Date.now() + inMs, { retries, backoff: { initialS: 0 } });
   }
+  crashLater() { setTimeout(() => process.exit(5), 20); }
   rung() { return this.state.rung; }
   async onAlarm(name: string) {
     this.state.rung++;
@@ -61,6 +62,17 @@ describe("an alarm that crashes its process", () => {
 
     await troupe.actors.reset(rooms.get("exit"));
     await untilSetAside(2);
+  });
+
+  it("is not one that rings while a call crashes the process", async () => {
+    const actor = await troupe.actors.spawn("room.ts:Room", { name: "room", maxConcurrency: 2 });
+    await actor.remind("innocent", 0, 0);
+    await project.untilWritten("innocent.reached");
+    await actor.crashLater();
+    await until(async () => (await info()).restarts === 1);
+    project.write({ "innocent.open": "" });
+    await until(async () => (await troupe.actors.inspect(actor)).running.length === 0 && (await actor.rung()) > 0);
+    assert.equal((await info()).failedAlarms.count, 0);
   });
 
   it("is set aside if it wakes a member whose start crashes", async () => {
