@@ -60,16 +60,15 @@ const common = {
 const onDemandPlugin = {
   name: "on-demand",
   setup(builder) {
-    builder.onResolve({ filter: /^\.\/pipeline-engine\.js$/ }, ({ path }) => ({ path, external: true }));
-    builder.onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
-      if (!Object.hasOwn(ON_DEMAND, path)) return undefined;
-      if (kind === "require-call") return { path: `./vendor/${ON_DEMAND[path]}.js`, external: true };
-      // An `import()` of an external file would start Node's ES module loader, which is slow. So it gets a bundled
-      // stub, which requires the file.
-      return { path, namespace: "vendor" };
-    });
+    // An `import()` of an external file would start Node's ES module loader, which is slow. So it gets a bundled stub,
+    // which requires the file from wherever Troupe's files are by then.
+    builder.onResolve({ filter: /^[^.]/ }, ({ path }) =>
+      Object.hasOwn(ON_DEMAND, path) ? { path, namespace: "vendor" } : undefined,
+    );
     builder.onLoad({ filter: /./, namespace: "vendor" }, ({ path }) => ({
-      contents: `module.exports = require("${path}");`,
+      contents: `const { relocatedPath } = require("./runtime/contracts/programs");
+        module.exports = require(relocatedPath("vendor/${ON_DEMAND[path]}.js") ?? "./vendor/${ON_DEMAND[path]}.js");`,
+      resolveDir: root,
     }));
   },
 };

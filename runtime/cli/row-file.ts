@@ -1,5 +1,5 @@
 import { createWriteStream, statSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -22,6 +22,7 @@ export async function withRows<T>(
     return use(troupe.data.read(path, { format: isJson ? "json" : undefined, ...options }));
   }
   // A dataset may be read twice, which a pipe does not allow.
+  await mkdir(tmpdir(), { recursive: true, mode: 0o700 });
   const folder = await mkdtemp(join(tmpdir(), "troupe-input-"));
   try {
     await pipeline(process.stdin, createWriteStream(join(folder, "stdin")));

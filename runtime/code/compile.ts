@@ -6,7 +6,7 @@ import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbu
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
 import { displayPath, formatLocation } from "../contracts/errors/stack";
 import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
-import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
+import { build, NODE_BUNDLE } from "./esbuild";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
 import { packagesPlugin } from "./packages-plugin";
 import { withSourceNames } from "./source-names";
@@ -39,7 +39,6 @@ export function existingSource(file: string, root: string): string {
  * through a global of its host, and it holds only relative paths.
  */
 export async function compile(file: string, workspace: Workspace): Promise<Compiled> {
-  const { build } = await loadEsbuild();
   // The folder's real name is the hash, which is not known yet. Only its depth matters for relative paths.
   const outFolder = workspace.bundleFolder("_");
   const sources = new Map<string, string>();

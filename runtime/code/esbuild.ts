@@ -20,10 +20,8 @@ const libraries = new Map<string, Promise<typeof Esbuild>>();
 /** Rises whenever the helper process is ended. */
 let helperNumber = 0;
 
-/** Gives esbuild's `build`, which loads esbuild on first use and replaces its helper process if that has died. */
-export function loadEsbuild(): Promise<Pick<typeof Esbuild, "build">> {
-  return Promise.resolve({ build: buildWithRetry as typeof Esbuild.build });
-}
+/** esbuild's `build`. It loads esbuild on first use, and replaces its helper process if that has died. */
+export const build = buildWithRetry as typeof Esbuild.build;
 
 /** Ends esbuild's helper process. The next build starts it again. */
 export async function stopEsbuild(): Promise<void> {

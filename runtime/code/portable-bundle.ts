@@ -4,12 +4,12 @@ import { dirname, join, parse, relative, resolve, sep } from "node:path";
 import { unescape } from "node:querystring";
 import type { Plugin } from "esbuild";
 import { messageOf } from "../base/thrown";
-import { troupeError } from "../contracts/errors/errors";
+import { troupeError, TroupeError } from "../contracts/errors/errors";
 import type { SourceMap } from "../storage/frozen-sources";
 import { readIfThere } from "../storage/read-if-there";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./compile";
-import { loadEsbuild, NODE_BUNDLE } from "./esbuild";
+import { build, NODE_BUNDLE } from "./esbuild";
 import { HOST, RESOLVING } from "./packages-plugin";
 import { withSourceNames } from "./source-names";
 
@@ -31,7 +31,6 @@ const IN_PACKAGE = /^(.*[\\/]node_modules[\\/])((?:@[^\\/]+[\\/])?[^\\/]+)/;
  * whatever has been edited since, and the first bundle still serves for debugging here.
  */
 export async function portableBundle(bundle: string, external: readonly string[] = []): Promise<PortableBundle> {
-  const { build } = await loadEsbuild();
   // The output is never written. The paths in its map are relative to the root folder, which cannot be behind a link.
   const folder = parse(bundle).root;
   const { outputFiles } = await build({
@@ -44,6 +43,7 @@ export async function portableBundle(bundle: string, external: readonly string[]
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },
     plugins: [includePackagesPlugin(bundle, external)],
   }).catch((cause: unknown) => {
+    if (cause instanceof TroupeError) throw cause;
     const message = `Its packages cannot be bundled for a cluster. List the one at fault in "external". ${messageOf(cause)}`;
     throw troupeError("COMPILE_FAILED", message);
   });

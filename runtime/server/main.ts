@@ -44,13 +44,12 @@ export async function serve(
   // One failed task is no reason to take every actor down.
   process.on("unhandledRejection", (error) => console.error("A task of the runtime failed:", error));
   const { Runtime } = await import("./runtime");
-  const runtime = await Runtime.start(workspace, workers).catch(async (error: unknown) => {
+  await Runtime.start(workspace, workers).catch(async (error: unknown) => {
     // In the foreground, nothing else ends this process.
     await workers.close();
     lock.release();
     throw error;
   });
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void runtime.stop(`it got ${signal}`));
   return "ready";
 }
 

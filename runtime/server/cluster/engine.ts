@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { currentNode } from "../../base/node-executable";
 import { messageOf } from "../../base/thrown";
 import { type ClusterConfig, clusterOptions } from "../../contracts/cluster/config";
 import { compareResources, fits, type Resources } from "../../contracts/cluster/resources";
@@ -134,7 +135,7 @@ export class Engine {
     const { config } = this;
     const script = launchScript({
       setup: [...(config.setup ?? []), ...setup],
-      node: config.node ?? (config.type === "local" ? process.execPath : clusterOptions.defaults.node),
+      node: config.node ?? (config.type === "local" ? currentNode().path : clusterOptions.defaults.node),
       program: folder === undefined ? NODE_AGENT : await installPrograms(folder),
       cwd,
       command,

@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
-import { connect as connectSocket, createServer } from "node:net";
+import { connect as connectSocket } from "node:net";
 import type { TLSSocket } from "node:tls";
 import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { findSocket } from "../../rpc/socket-folder";
+import { SocketListener } from "../../rpc/socket-listener";
 import type { Process, ProcessExit } from "../workers/child";
 import {
   bridge,
@@ -60,12 +62,12 @@ export class NodeLink {
     const pipe = this.#open("pipe", { id });
     pipe.on("end", () => pipe.end());
 
-    const listener = createServer((caller) => {
+    const listener = new SocketListener(socketPath, {}, (caller) => {
       if (this.#isOpen) bridge(caller, this.#open("call", { id }));
       else caller.destroy();
     });
-    listener.on("error", kill);
-    listener.listen(socketPath);
+    listener.listen().catch(kill);
+    listener.keepListening();
 
     // The agent reports an exit in the trailers. A stream that closes without them has gone down with the link.
     const exited = deferred<ProcessExit>();
@@ -91,7 +93,7 @@ export class NodeLink {
       const stream = this.#open("accept", {});
       const { socket } = await responseOf<"accept">(stream);
       if (socket === undefined) bridge(stream, connectSocket(Number(new URL(control.url).port), "127.0.0.1"));
-      else if (this.isWorkerSocket(socket)) bridge(stream, connectSocket(socket));
+      else if (this.isWorkerSocket(socket)) bridge(stream, connectSocket(findSocket(socket)));
       else stream.end().resume();
     }
   }

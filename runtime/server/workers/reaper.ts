@@ -3,8 +3,6 @@ import type { Socket } from "node:net";
 import { ignore } from "../../base/deferred";
 import { FALLBACK_PARENT } from "../../rpc/socket-folder";
 
-export { makeSocketFolder as socketFolder } from "../../rpc/socket-folder";
-
 // Each line of input is the complete list of process groups. When the input ends, the script kills the last list. It then
 // does what `removeSocketFolder` does.
 const SCRIPT = `while read -r line; do groups=$line; done

@@ -8,9 +8,11 @@ import { ignore } from "../../../base/deferred";
 import { Queue } from "../../../base/queue";
 import { programPath } from "../../../contracts/programs";
 import { WORKER_TUNING } from "../../../contracts/worker";
+import { findSocket, makeSocketFolder } from "../../../rpc/socket-folder";
+import { SocketListener } from "../../../rpc/socket-listener";
 import { type RuntimeAddress, Workspace } from "../../../storage/workspace";
 import { Child } from "../../workers/child";
-import { Reaper, socketFolder } from "../../workers/reaper";
+import { Reaper } from "../../workers/reaper";
 import {
   bridge,
   headersFor,
@@ -54,7 +56,7 @@ export async function runAgent(): Promise<void> {
  */
 class Agent implements StreamHandlers {
   /** Holds the sockets, and stands in for the workspace's state folder. The reaper removes it after this process. */
-  readonly #folder = socketFolder();
+  readonly #folder = makeSocketFolder();
   readonly #reaper = new Reaper(this.#folder);
   /** The socket through which this node's workers call other workers. */
   readonly #callRelayPath = join(this.#folder, "relay");
@@ -66,7 +68,7 @@ class Agent implements StreamHandlers {
 
   async hello(stream: ServerHttp2Stream, { root, control }: LinkRequest<"hello">): Promise<void> {
     this.#root = root;
-    const callRelay = createServer((socket) => {
+    const callRelay = new SocketListener(this.#callRelayPath, {}, (socket) => {
       socket.on("error", ignore);
       this.#relayCall(socket);
     });
@@ -74,9 +76,9 @@ class Agent implements StreamHandlers {
       socket.on("error", ignore);
       this.#relay(socket, undefined);
     });
-    callRelay.listen(this.#callRelayPath);
+    callRelay.keepListening();
     controlRelay.listen(0, "127.0.0.1");
-    await Promise.all([once(callRelay, "listening"), once(controlRelay, "listening")]);
+    await Promise.all([callRelay.listen(), once(controlRelay, "listening")]);
 
     // The SDK in a worker finds the runtime through this file, as it would on the runtime's own machine.
     const address: Partial<RuntimeAddress> = {
@@ -121,7 +123,7 @@ class Agent implements StreamHandlers {
 
   call(stream: ServerHttp2Stream, { id }: LinkRequest<"call">): void {
     stream.respond();
-    bridge(stream, connectSocket(this.#socketOf(id)));
+    bridge(stream, connectSocket(findSocket(this.#socketOf(id))));
   }
 
   accept(stream: ServerHttp2Stream): void {

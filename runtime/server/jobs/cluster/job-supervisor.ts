@@ -7,10 +7,11 @@ import { type Clock, sleep, systemClock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
 import { messageOf } from "../../../base/thrown";
 import { STOP_SIGNALS } from "../../../contracts/jobs/stop-signals";
+import { makeSocketFolder } from "../../../rpc/socket-folder";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
 import { LAUNCHED_VARIABLE } from "../../cluster/providers/launch-script";
-import { Reaper, socketFolder } from "../../workers/reaper";
+import { Reaper } from "../../workers/reaper";
 import { addToLog, concludeAttempt, readUnattendedEnding } from "../job-files";
 import { JobRun } from "../job-run";
 import type { AttemptOutcome } from "../requeue-policy";
@@ -35,7 +36,7 @@ const SLURM_REQUEUE_MS = 60_000;
  * no folder is shared, the job's id, under which its inputs lie beside this program.
  */
 export async function runJobSupervisor(folderOrId: string): Promise<void> {
-  const scratch = socketFolder();
+  const scratch = makeSocketFolder();
   const reaper = new Reaper(scratch);
   const isShared = folderOrId.startsWith("/");
   const paths = jobPaths(isShared ? folderOrId : join(scratch, "job"));
