@@ -23,7 +23,7 @@ import type { Services } from "./services";
 export async function restoreFeatures(services: Services, warn: (message: string) => void): Promise<Feature[]> {
   const applications = await Applications.restore(services, warn);
   const actors = actorsFeature(services, () => replicasAsActors(applications));
-  const batchers = batchersFeature(services);
+  const batchers = batchersFeature(services, warn);
   const pipelines = new Pipelines(services);
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
   return [

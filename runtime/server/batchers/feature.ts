@@ -14,7 +14,7 @@ const START_WAIT_MS = 3000;
 const PRUNE_WAIT_MS = 10_000;
 
 /** Named batchers. `warn` hears of rows on disk that belong to no batcher. */
-export function batchersFeature(services: Services, warn = console.error): Feature<typeof batcherMethods> {
+export function batchersFeature(services: Services, warn: (message: string) => void): Feature<typeof batcherMethods> {
   const batchers = new Batchers(services, warn);
   const statusReady = (): Promise<void> => batchers.started(AbortSignal.timeout(START_WAIT_MS)).catch(ignore);
   return {
