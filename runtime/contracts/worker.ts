@@ -143,6 +143,8 @@ export interface HostReport {
   readonly impairment?: Impairment | undefined;
   /** The alarms that have been set aside. */
   readonly failedAlarms?: FailedAlarms;
+  /** Of the instances that an orderly stop has ended, how many could not save their last changes. The log says why. */
+  readonly unsaved?: number | undefined;
   /** Set when the actor has finished its work and asks to be stopped for good. The text is the reason. */
   readonly exit?: string;
 }

@@ -1,4 +1,5 @@
 import { count, firstLine, formatNumber } from "../base/words";
+import type { FailedAlarm } from "../contracts/actors/alarms";
 import type { ActorInfo, ActorState } from "../contracts/actors/status";
 import { DEFAULT_NAMESPACE } from "../contracts/names";
 import type { Inspection } from "../contracts/system-methods";
@@ -27,7 +28,11 @@ export function actorNotes(actor: ActorInfo): string[] {
 /** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
 export function failedAlarmsOf({ failedAlarms }: Partial<ActorInfo>): string {
   // A runtime of the first release does not report them.
-  const described = (failedAlarms?.latest ?? []).map(({ name, key, message }) => {
+  return describeFailedAlarms(failedAlarms?.latest);
+}
+
+function describeFailedAlarms(alarms: readonly FailedAlarm[] = []): string {
+  const described = alarms.map(({ name, key, message }) => {
     const owner = key === null ? "" : ` of "${key}"`;
     return `"${name}"${owner} (${firstLine(message)})`;
   });
@@ -57,7 +62,7 @@ export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined)
     "Last crash": lastCrash !== message && describeLastCrash(actor),
     Warning: warning,
     Alarms: alarms.join(", "),
-    "Failed alarms": failedAlarmsOf(actor),
+    "Failed alarms": inspection ? describeFailedAlarms(inspection.failedAlarms) : failedAlarmsOf(actor),
   };
   return Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
 }

@@ -17,7 +17,7 @@ import { ActorLauncher, type ActorPlacement } from "./actor-launcher";
 import type { ActorSpec } from "./actor-spec";
 import { type Crash, detailsOf, failedStart } from "./crash";
 import { actorDied, type Death } from "./death";
-import { cutShort, stuck, unresponsive } from "./trouble";
+import { cutShort, leftUnsaved, stuck, unresponsive } from "./trouble";
 
 /** Runs when an actor has a worker, and holds the actor's constructor back until it resolves. */
 export type BeforeStart = (actor: SupervisedActor) => Promise<void>;
@@ -307,6 +307,8 @@ export class SupervisedActor {
       signal.throwIfAborted();
       // To end a run that is stuck is what a restart is for, so that leaves nothing to attend to.
       if (isCutShort && !isRestart) this.#setWarning(`When it was ${why}, it ${cutShort(HAND_OVER_MS, this.report)}`);
+      const loss = why === "reset" ? "" : leftUnsaved(this.report);
+      if (loss && !isCutShort) this.#setWarning(`When it was ${why}, it ${loss}`);
       this.#launcher.slot = undefined;
       await task(signal);
       return isCutShort;

@@ -11,7 +11,7 @@ import type { StopDeadline } from "../stop-deadline";
 import type { ActorSpec } from "./actor-spec";
 import { actorDied } from "./death";
 import { type ActorServices, type BeforeStart, SupervisedActor } from "./supervised-actor";
-import { cutShort } from "./trouble";
+import { cutShort, leftUnsaved } from "./trouble";
 
 /** Causes of death are kept for this many actors, for the handles that still point to them. */
 const MAX_REMEMBERED_DEATHS = 1000;
@@ -131,7 +131,8 @@ export class Supervisor {
   async stopAll(deadline: StopDeadline): Promise<void> {
     const { limitMs } = deadline;
     const reportIfCutShort = async (actor: SupervisedActor, isCutShort: Promise<boolean>): Promise<void> => {
-      if (await isCutShort) deadline.cutShort(`${actor.spec.subject} ${cutShort(limitMs, actor.report)}`);
+      const loss = (await isCutShort) ? cutShort(limitMs, actor.report) : leftUnsaved(actor.report);
+      if (loss) deadline.cutShort(`${actor.spec.subject} ${loss}`);
     };
     const isLate = async (actor: SupervisedActor): Promise<boolean> =>
       !(await settlesWithin(actor.stopped(), limitMs, this.clock));

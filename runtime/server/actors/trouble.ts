@@ -30,6 +30,13 @@ export function cutShort(limitMs: number, { members }: HostReport): string {
   return `did not stop within ${limitMs / 1000} s, and was ended. ${whose} running calls or onStop were cut short, and what those had not saved is lost.`;
 }
 
+/** Like `cutShort`, for a run that stopped in time. Empty if it saved everything. */
+export function leftUnsaved({ members, unsaved }: HostReport): string {
+  if (!unsaved) return "";
+  const whose = members ? `the last changes of ${count(unsaved, "member")}` : "its last changes";
+  return `could not save ${whose}. Its log says why.`;
+}
+
 /** Only the users' own actors and families can be restarted by hand. */
 function restartCommand({ host }: ActorSpec): string | undefined {
   if (host.role !== "actor" && host.role !== "family") return undefined;
