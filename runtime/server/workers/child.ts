@@ -24,6 +24,8 @@ export interface ProcessExit {
   readonly description: string;
   /** Set if the process was on a cluster, and the link to its node has closed. */
   readonly isNodeLost?: boolean;
+  /** Set if the process could not start for want of descriptors, processes or memory, which may pass. */
+  readonly isShortage?: boolean;
 }
 
 /** A process of Troupe's own, on this machine or on a cluster. */
@@ -143,5 +145,5 @@ function spawnNode(
 function failedStart(error: unknown): ProcessExit {
   const shortage = SHORTAGES[codeOf(error) ?? ""];
   const why = shortage ? `${codeOf(error) ?? ""}: ${shortage}` : messageOf(error);
-  return { code: null, signal: null, description: `could not start (${why})` };
+  return { code: null, signal: null, description: `could not start (${why})`, isShortage: shortage !== undefined };
 }
