@@ -68,15 +68,15 @@ function drawProgress(line: string): void {
 
 /** Waits, and prints a job's result or the list of an array's results. Throws unless every job is done. */
 export async function printResults(output: Output, jobs: readonly Job[], isArray: boolean): Promise<void> {
-  await Promise.all(jobs.map((job) => job.wait()));
-  noteWarnings(output, jobs);
   if (!isArray) return output.value(await jobs[0]?.result());
+  await Promise.all(jobs.map((job) => job.wait()));
   if (jobs.some(({ state }) => state !== "DONE")) throw incompleteArray(jobs);
   output.value(await Promise.all(jobs.map((job) => job.result())));
 }
 
-/** Points out the jobs that are done, but had not finished all of their work. */
-function noteWarnings(output: Output, jobs: readonly Job[]): void {
+/** Waits, and points out the jobs that are done but had not finished all of their work. */
+export async function noteWarnings(output: Output, jobs: readonly Job[]): Promise<void> {
+  await Promise.all(jobs.map((job) => job.wait()));
   const [first, ...others] = jobs
     .map((job) => job.tracker.info)
     .filter(({ state, message }) => state === "DONE" && message);

@@ -20,7 +20,7 @@ import {
   wholeNumber,
 } from "../arguments";
 import type { Context } from "../context";
-import { printOutcomes, printResults, watchJobs } from "../job-progress";
+import { noteWarnings, printOutcomes, printResults, watchJobs } from "../job-progress";
 import type { Output } from "../output";
 import { withRows } from "../row-file";
 import { jobTable, memberTable } from "../status-tables";
@@ -71,6 +71,7 @@ export function addJobCommands(program: Command, context: Context): void {
     .action(async (id: string, { all }: { all?: boolean }) => {
       const jobs = await context.troupe.jobs.getArray(id);
       const isArray = jobs[0]?.jobId !== id;
+      await noteWarnings(context.output, jobs);
       if (all) await printOutcomes(context.output, jobs);
       else await printResults(context.output, jobs, isArray);
     });
@@ -173,6 +174,8 @@ async function follow(context: Context, jobs: Job[], detach: boolean | undefined
     return state === "QUEUED" ? message : "";
   };
   await output.whileWaiting(watchJobs(context, jobs, array?.id), "", waitReason);
+  // A single job's log has been shown, with any warning.
+  if (array) await noteWarnings(output, jobs);
   await printResults(output, jobs, array !== null);
 }
 

@@ -216,8 +216,9 @@ export class JobRun {
     if (ending) return { kind: "finished", ending };
     const isCheckpointable = this.#isCheckpointable;
     const isCutShort = this.#wasKilledAfterWarning && isCheckpointable !== false && !existsSync(this.paths.requeue);
-    if (this.#warning === "timeout" && this.#hasHeededWarning())
+    if (this.#warning === "timeout" && this.#hasHeededWarning()) {
       return { kind: "timeout", isCheckpointable, isCutShort };
+    }
     // A runner that leaves without a warning from here was sent the pre-emption signal directly.
     return { kind: "preemption", isCutShort };
   }

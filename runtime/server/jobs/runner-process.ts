@@ -1,6 +1,5 @@
-import { accessSync, closeSync, constants, openSync } from "node:fs";
-import { codeOf } from "../../base/thrown";
-import { troupeError } from "../../contracts/errors/errors";
+import { closeSync, openSync } from "node:fs";
+import { codeOf, messageOf } from "../../base/thrown";
 import { programPath } from "../../contracts/programs";
 import type { JobRunnerApi, JobSupervisorApi } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
@@ -33,15 +32,13 @@ export interface RunnerLaunch extends RunnerEnvironment {
 /** Starts a runner, whose output is appended to the job's logs. Throws if the system refuses. */
 export function spawnRunner(launch: RunnerLaunch, reaper: Reaper): RunnerProcess {
   const { args, cwd, env, paths } = launch;
-  // Of a process that could not start, only the missing pid is known at once. This rules out the cause that would last.
-  accessSync(cwd, constants.X_OK);
   const output: number[] = [];
   try {
     output.push(openSync(paths.stdout, "a", 0o600));
     output.push(openSync(launch.stderrToStdout ? paths.stdout : paths.stderr, "a", 0o600));
     const options = { args: [programPath("job"), ...args], cwd, env, output: output as [number, number] };
     const child = new Child(options, reaper);
-    if (child.pid === null) throw troupeError("LOAD_FAILED", "The system could not start another process.");
+    if (child.pid === null) throw new SpawnFailure(child.exited);
     return connectRunner(child, launch.supervisor);
   } finally {
     for (const descriptor of output) closeSync(descriptor);
@@ -51,10 +48,30 @@ export function spawnRunner(launch: RunnerLaunch, reaper: Reaper): RunnerProcess
 /** How long after a passing fault the start of a runner is tried again. */
 export const START_RETRY_MS = 1000;
 
-/** Whether a runner could not start only because the system is short of descriptors, processes or memory for now. */
-export function isPassingFault(error: unknown): boolean {
-  return ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "LOAD_FAILED"].includes(codeOf(error) ?? "");
+/** The system has refused a process. It tells why only a moment later. */
+class SpawnFailure extends Error {
+  constructor(readonly exited: Promise<ProcessExit>) {
+    super("The system could not start another process.");
+  }
 }
+
+/** Why a runner could not be started. */
+export interface StartFault {
+  readonly reason: string;
+  /** Whether the system is only short of descriptors, processes or memory for now. */
+  readonly isPassing: boolean;
+}
+
+/** Explains anything that the start of an attempt has thrown. */
+export async function startFaultOf(error: unknown): Promise<StartFault> {
+  if (!(error instanceof SpawnFailure)) {
+    return { reason: messageOf(error), isPassing: SHORTAGES.includes(codeOf(error) ?? "") };
+  }
+  const { description, isShortage = false } = await error.exited;
+  return { reason: `its process ${description}.`, isPassing: isShortage };
+}
+
+const SHORTAGES = ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM"];
 
 /** Begins to talk to a runner over its pipe. */
 export function connectRunner(child: Child, supervisor: JobSupervisorApi): RunnerProcess {

@@ -2,7 +2,6 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { inspect } from "node:util";
 import { deferred } from "../../base/deferred";
 import { Scrubber } from "../../base/secrets";
-import { messageOf } from "../../base/thrown";
 import type { ClusterType } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
@@ -17,6 +16,7 @@ import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } f
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
 import { brief } from "../../views/snapshot";
+import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, finishAfterReturn, warningOnExit } from "./finishing";
 import { Interruptions } from "./interruptions";
@@ -72,9 +72,12 @@ export class JobRunner {
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
   readonly #interruptions: Interruptions;
   #phase: Phase = { kind: "running" };
-  #isSaving = false;
-  /** What ends the process once a checkpoint has been saved. It is unset while the job is to go on. */
-  #leave: (() => void) | undefined;
+  readonly #checkpointRequests = new CheckpointRequests({
+    isRunning: () => this.#isRunning(),
+    take: () => this.#ownCheckpoint(),
+    save: (checkpoint) => this.#save(checkpoint),
+    decline: (warning) => this.#decline(warning),
+  });
 
   constructor(
     private readonly paths: JobPaths,
@@ -130,7 +133,7 @@ export class JobRunner {
     if (this.#phase.kind !== "running") return true;
     if (!this.#current?.callable.self.checkpoint) return this.#interruptions.isJobHandlingSignal;
     // The answer goes out first, since the checkpoint may take until the process is killed.
-    setImmediate(() => void this.#checkpoint(warning, () => this.#exitToRunAgain()));
+    setImmediate(() => this.#checkpointRequests.add(warning, () => this.#exitToRunAgain()));
     return true;
   }
 
@@ -154,7 +157,7 @@ export class JobRunner {
     if (callable.isInstance && "state" in call) callable.self.state = call.state;
     this.#current = { call, callable };
     if (callable.self.checkpoint && this.settings.isSupervised) {
-      this.#interruptions.saveOnSignal((leave) => this.#checkpointOnSignal(leave));
+      this.#interruptions.saveOnSignal((leave) => this.#checkpointRequests.add("preemption", leave));
     }
     this.#begun.resolve();
     return await perform(callable, call.args);
@@ -171,36 +174,6 @@ export class JobRunner {
 
   #save(checkpoint: unknown): void {
     writeCheckpoint(this.paths, checkpoint, this.#current?.call ?? { args: [] }, this.submission.root);
-  }
-
-  /** A job that is to go on must not fail because of a checkpoint that was only a precaution. */
-  #checkpointOnSignal(leave: (() => void) | undefined): void {
-    void this.#checkpoint("preemption", leave).catch((error: unknown) => {
-      if (this.#leave) throw error;
-      console.error(`[troupe] The job's checkpoint could not be saved: ${messageOf(error)}`);
-    });
-  }
-
-  /** Saves the job's own checkpoint, and then calls `leave`. Requests that come meanwhile share that checkpoint. */
-  async #checkpoint(warning: JobWarning, leave: (() => void) | undefined): Promise<void> {
-    this.#leave ??= leave;
-    if (this.#isSaving || !this.#isRunning()) return;
-    this.#isSaving = true;
-    let checkpoint: unknown;
-    try {
-      // The job goes on during any `await`, and could change the state. So a checkpoint that is no promise is not awaited.
-      const given = this.#ownCheckpoint();
-      checkpoint = given instanceof Promise ? await given : given;
-    } finally {
-      this.#isSaving = false;
-    }
-    if (!this.#isRunning()) return;
-    if (checkpoint !== null) {
-      this.#save(checkpoint);
-      this.#leave?.();
-    } else if (this.#leave) {
-      this.#decline(warning);
-    }
   }
 
   #isRunning(): boolean {

@@ -95,6 +95,15 @@ describe("job arrays", () => {
     assert.deepEqual(await Promise.all(jobs.map((job) => job.result())), [{ n: 1 }, { n: 2 }]);
   });
 
+  it("are not made, and leave no folder, if their caller goes while they are stored", async () => {
+    await using project = new Project({ "echo.ts": "export default () => 1;", "cases.jsonl": "1\n".repeat(20_000) });
+    const caller = project.startCli(["job", "run", "echo.ts", "--each", "cases.jsonl", "--detach"]);
+    await until(() => project.has(".troupe/jobs/job-1_1"));
+    caller.child.kill("SIGKILL");
+    await until(() => readdirSync(project.path(".troupe", "jobs")).length === 0);
+    assert.deepEqual(await project.json("job", "list"), []);
+  });
+
   it("have an example, in which one case diverges", async () => {
     await using project = new Project();
     cpSync(join(REPOSITORY, "examples", "sweep"), project.root, {

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Job, Troupe } from "troupe";
 import { isAlive } from "../../support/processes";
-import { Project } from "../../support/project";
+import { Project, REPOSITORY } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { until } from "../../support/wait";
 
@@ -10,7 +12,7 @@ const JOBS = `import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Checkpointable, JobEnvironment } from "troupe";
 ${GATE}
-const isFirst = () => new JobEnvironment().attempt === 1;
+export const isFirst = () => new JobEnvironment().attempt === 1;
 export async function plain(name: string) { if (isFirst()) await gate(name); return "again"; }
 export function busy(name: string) {
   if (!isFirst()) return "again";
@@ -82,5 +84,15 @@ export class Parent extends Checkpointable {
     await until(() => !isAlive(pid));
     process.kill(supervisor, "SIGHUP");
     assert.equal(await job.result(), 2);
+  });
+
+  it("ends a job for good, with the reason, if a supervisor finds its hundredth attempt cut short", async () => {
+    const job = await troupe.executor("lab").submit("jobs.ts:isFirst");
+    await job.wait();
+    const news = join(job.paths.folder, "attempt.json");
+    writeFileSync(news, JSON.stringify({ phase: "running", attempt: 100, timeouts: 0, host: "", startedAtMs: 1 }));
+    rmSync(job.paths.result);
+    await project.startNode([join(REPOSITORY, "dist", "node-agent.js"), "job", job.paths.folder]).ended;
+    assert.match(JSON.parse(readFileSync(news, "utf8")).ending.message, /started 100 times/);
   });
 });

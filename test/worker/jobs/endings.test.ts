@@ -68,6 +68,16 @@ describe("how a job ends", () => {
     await assert.rejects((await submit("unstorable")).result(), /its result could not be stored: EISDIR/);
   });
 
+  it("is a failure if the system will never start its process", async function () {
+    if (process.platform !== "linux") this.skip();
+    const program = `import { connect } from "troupe";
+      const troupe = await connect();
+      process.env.TOO_LONG = "x".repeat(200_000);
+      const job = await troupe.executor().submit("jobs.ts:client");
+      console.log(JSON.stringify((await job.exception()).message));`;
+    assert.match(await project.run(program), /could not be started.*E2BIG/);
+  });
+
   it("is a failure under the debug executor too, whatever an exit hook does", async () => {
     assert.equal((await project.cli("job", "run", "jobs.ts:hookExits", "--executor", "debug")).code, 1);
   });

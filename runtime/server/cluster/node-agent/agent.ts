@@ -160,6 +160,8 @@ class Agent implements StreamHandlers {
   #answerAccept(): void {
     const stream = this.#unansweredAccept;
     if (!stream) return;
+    // A socket that has closed while it waited would never end the stream that it is joined to.
+    while (this.#outgoing.peek()?.socket.destroyed) this.#outgoing.shift();
     const connection = this.#outgoing.shift();
     if (!connection) return;
     this.#unansweredAccept = undefined;

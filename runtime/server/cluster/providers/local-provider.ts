@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
 import { hostname, uptime } from "node:os";
 import { join } from "node:path";
 import { randomId } from "../../../base/ids";
@@ -47,7 +47,10 @@ export class LocalProvider implements Provider {
   }
 
   states(ids: readonly string[]): Promise<Map<string, TaskState>> {
-    const stateOf = (id: string): TaskState => ({ phase: this.#signal(id, 0) ? "running" : "ended", detail: "" });
+    const stateOf = (id: string): TaskState => {
+      if (this.#isFromBeforeBoot(id)) return { phase: "lost", detail: "" };
+      return { phase: this.#signal(id, 0) ? "running" : "ended", detail: "" };
+    };
     return Promise.resolve(new Map(ids.map((id) => [id, stateOf(id)])));
   }
 
@@ -79,12 +82,16 @@ export class LocalProvider implements Provider {
     return join(this.logFolder, `${id.replace(/^\d+-/, "")}.log`);
   }
 
+  #isFromBeforeBoot(id: string): boolean {
+    const log = statSync(this.#logOf(id), { throwIfNoEntry: false });
+    return log !== undefined && log.mtimeMs <= Date.now() - uptime() * 1000;
+  }
+
   /** Signals the task's process group, and says whether the group exists. The signal 0 only checks. */
   #signal(id: string, signal: NodeJS.Signals | 0): boolean {
     try {
       // The pid of a task from before the last boot may belong to another process.
-      const isSinceBoot = statSync(this.#logOf(id)).mtimeMs > Date.now() - uptime() * 1000;
-      return isSinceBoot && process.kill(-parseInt(id, 10), signal);
+      return existsSync(this.#logOf(id)) && !this.#isFromBeforeBoot(id) && process.kill(-parseInt(id, 10), signal);
     } catch {
       return false;
     }

@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { type Clock, sleep, systemClock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
-import { messageOf } from "../../../base/thrown";
 import { STOP_SIGNALS } from "../../../contracts/jobs/stop-signals";
 import { makeSocketFolder } from "../../../rpc/socket-folder";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
@@ -15,7 +14,7 @@ import { Reaper } from "../../workers/reaper";
 import { addToLog, concludeAttempt, readUnattendedEnding } from "../job-files";
 import { JobRun } from "../job-run";
 import type { AttemptOutcome } from "../requeue-policy";
-import { isPassingFault, spawnRunner, START_RETRY_MS } from "../runner-process";
+import { spawnRunner, START_RETRY_MS, startFaultOf } from "../runner-process";
 import {
   type AttemptStatus,
   readAttemptStatus,
@@ -127,14 +126,15 @@ class JobSupervisor {
   async #runAttempt(attempt: number): Promise<AttemptOutcome> {
     this.#interruption = undefined;
     this.#run = undefined;
-    for (;;) {
+    for (let tries = 1; ; tries++) {
       try {
         this.#run = this.#startRun(attempt);
         return await this.#run.ended;
       } catch (error) {
-        const message = `it could not be started: ${messageOf(error)}`;
-        if (!isPassingFault(error)) return { kind: "finished", ending: { state: "FAILED", message } };
-        addToLog(this.paths, this.briefing.options, `The job waits, because ${message}`);
+        const { reason, isPassing } = await startFaultOf(error);
+        const message = `it could not be started: ${reason}`;
+        if (!isPassing) return { kind: "finished", ending: { state: "FAILED", message } };
+        if (tries === 1) addToLog(this.paths, this.briefing.options, `The job waits, because ${message}`);
       }
       await sleep(this.clock, START_RETRY_MS);
       const outcome = this.#outcomeWithoutRunner();

@@ -1,4 +1,5 @@
 import { existsSync, statSync } from "node:fs";
+import { sleep } from "../../../base/clock";
 import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
 import { formatDuration } from "../../../base/words";
@@ -17,7 +18,7 @@ import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
 import { type JobDebugging, JobRun } from "../job-run";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
-import { isPassingFault, type RunnerEnvironment, START_RETRY_MS } from "../runner-process";
+import { type RunnerEnvironment, START_RETRY_MS, startFaultOf } from "../runner-process";
 import { ArrayThrottle } from "./array-throttle";
 import type { RunnerLauncher } from "./runner-launcher";
 
@@ -162,8 +163,9 @@ export class LocalQueue implements JobQueue {
     if (this.#throttle.holds(record)) {
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
     }
-    if (this.#startFault !== undefined)
+    if (this.#startFault !== undefined) {
       return `Waiting until the system can start a process again: ${this.#startFault}`;
+    }
     return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
@@ -223,12 +225,12 @@ export class LocalQueue implements JobQueue {
 
   /** Starts the job if there is room. Gives `false` only if the job has to go on waiting. */
   #tryStart(id: string): boolean {
-    if (!this.index.has(id) || this.index.get(id).state !== "QUEUED") return true;
+    if (!this.#isQueued(id)) return true;
     const { machine } = this.services;
     const needs = this.#needsOf(id);
     if (!this.#mayStartJobs || !machine.hasRoomFor("job", needs)) return false;
     this.#start(this.index.get(id), machine.take("job", needs));
-    return this.index.get(id).state !== "QUEUED";
+    return !this.#isQueued(id);
   }
 
   /** The needs are capped at what this machine has, so that a job submitted on a larger machine still gets its turn. */
@@ -246,10 +248,8 @@ export class LocalQueue implements JobQueue {
       environment = this.#environmentOf(id, claim);
       run = this.#newRun(record, environment);
     } catch (error) {
-      if (isPassingFault(error) && !record.debug) this.#pauseAfter(error);
-      else this.#end(id, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
-      // A release schedules the next job. Done at once, that would nest as deep as a queue of failing jobs is long.
-      queueMicrotask(() => claim?.release());
+      void this.#afterFailedStart(record, error);
+      claim?.release();
       return;
     }
     if (claim) this.#claims.set(id, claim);
@@ -262,12 +262,22 @@ export class LocalQueue implements JobQueue {
     });
   }
 
-  #pauseAfter(fault: unknown): void {
-    this.#startFault = messageOf(fault);
-    this.services.clock.after(START_RETRY_MS, () => {
-      this.#startFault = undefined;
-      this.#schedule();
-    });
+  /** Holds the queue up until the job has failed or, after a passing fault, until it is time to try again. */
+  async #afterFailedStart({ id, debug }: JobRecord, error: unknown): Promise<void> {
+    this.#startFault = messageOf(error);
+    const { reason, isPassing } = await startFaultOf(error);
+    if (isPassing && !debug) {
+      this.#startFault = reason;
+      await sleep(this.services.clock, START_RETRY_MS);
+    } else if (this.#isQueued(id)) {
+      this.#end(id, { state: "FAILED", message: `it could not be started: ${reason}` });
+    }
+    this.#startFault = undefined;
+    this.#schedule();
+  }
+
+  #isQueued(id: string): boolean {
+    return this.index.has(id) && this.index.get(id).state === "QUEUED";
   }
 
   #environmentOf(id: string, claim: Claim | undefined): RunnerEnvironment {
