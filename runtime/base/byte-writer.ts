@@ -1,12 +1,20 @@
 import { STANDING_BYTES, takeLargeBuffer } from "./large-buffers";
 
 const SHORT_TEXT = 40;
+/** A small write may reserve this much more than it turns out to need. */
+const SPARE_BYTES = 256;
+
+/** Thrown in place of taking more memory for a message that is past its writer's `maxBytes`. */
+export class MessageTooLong extends RangeError {}
 
 /**
  * Writes messages one after another into a slab of memory, and hands each out as a view. A slab is not written over, so
  * a view stays valid for as long as someone holds it: a call can be sent again without a copy having been made.
  */
 export class ByteWriter {
+  /** Bounds the memory that a message takes. It is looked at only when a slab is full, so a message can end a little past it. */
+  protected maxBytes = Infinity;
+
   #slab = Buffer.allocUnsafeSlow(STANDING_BYTES);
   #view = new DataView(this.#slab.buffer);
   #start = 0;
@@ -106,9 +114,17 @@ export class ByteWriter {
   }
 
   #reserve(size: number): void {
-    if (this.#end + size > this.#slab.length) {
-      this.#moveToNewSlab(Math.max(STANDING_BYTES, this.length * 2 + size + 256));
-    }
+    if (this.#end + size > this.#slab.length) this.#grow(size);
+  }
+
+  #grow(size: number): void {
+    const { length, maxBytes } = this;
+    const largestBytes = maxBytes + SPARE_BYTES;
+    if (length + size > (size > SPARE_BYTES ? maxBytes : largestBytes)) throw new MessageTooLong();
+    // Each step leaves a full slab behind, whereas the part of a slab that is never written takes no memory. So a message
+    // that nears the limit gets all that it may need at once.
+    const slabBytes = length > maxBytes / 8 ? largestBytes : length * 2 + size + SPARE_BYTES;
+    this.#moveToNewSlab(Math.max(STANDING_BYTES, Math.min(largestBytes, slabBytes)));
   }
 
   #moveToNewSlab(slabBytes: number): void {

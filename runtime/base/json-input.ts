@@ -1,4 +1,4 @@
-import { type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 
 export interface JsonProblem {
   /** Lines and columns count from 1. */
@@ -15,14 +15,27 @@ export function parseJsonInput(text: string): Parsed<unknown> {
   try {
     value = JSON.parse(text);
   } catch {
-    const errors: ParseError[] = [];
-    parseTree(text, errors, { disallowComments: true });
-    const [first] = errors;
-    const words = first ? printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&") : "invalid character";
-    return { problem: problemAt(text, first?.offset ?? 0, words.toLowerCase()) };
+    return { problem: firstSyntaxProblem(text) };
   }
   const problem = /\d{16}/.test(text) ? roundedInteger(text) : undefined;
   return problem ? { problem } : { value };
+}
+
+/** The parser builds nothing and is stopped at the first fault, so that a huge text takes no more memory. */
+function firstSyntaxProblem(text: string): JsonProblem {
+  let problem: JsonProblem = { line: 1, column: 1, text: "invalid character" };
+  const onError = (error: ParseErrorCode, offset: number): never => {
+    const words = printParseErrorCode(error).replace(/\B[A-Z]/g, " $&");
+    problem = problemAt(text, offset, words.toLowerCase());
+    throw new SyntaxError(problem.text);
+  };
+  try {
+    visit(text, { onError }, { disallowComments: true });
+  } catch (error) {
+    // The parser calls itself for each level.
+    if (error instanceof RangeError) return { ...problem, text: "too many levels of nesting" };
+  }
+  return problem;
 }
 
 export function problemAt(source: string, offset: number, text: string): JsonProblem {

@@ -40,6 +40,11 @@ export function addReadOptions(command: Command): Command {
     .option("--timestamps <kind>", '"text" keeps the microseconds of Parquet and Arrow');
 }
 
+/** The flag as the user types it, for the key under which commander gives its value: `--memory-gb` for `memoryGb`. */
+export function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
 export function checkShuffleFlags({ shuffle, seed }: { shuffle?: number; seed?: number }): void {
   if (seed !== undefined && shuffle === undefined) throw troupeError("USAGE", "--seed needs --shuffle.");
 }

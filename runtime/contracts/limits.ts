@@ -3,6 +3,9 @@
 /** Bytes in the arguments of one call, or in its result. Past it: `NOT_SENDABLE`. */
 export const MAX_FRAME_BYTES = 1024 ** 3;
 
+/** Bytes in the result or the checkpoint of a job, or in the state of a durable actor. Past it: `NOT_SENDABLE`. */
+export const MAX_STORED_VALUE_BYTES = 2 * 1024 ** 3;
+
 /** Bytes in one request to the runtime, which holds a constructor's arguments or those of an array of jobs, in base 64. Past it: `INVALID_ARGUMENT`. */
 export const MAX_REQUEST_BYTES = 256 * 1024 ** 2;
 
@@ -15,7 +18,7 @@ export const MAX_HEADER_BYTES = 64 * 1024;
 /** Bytes in one row of a CSV, JSON or text file. Past it: `BAD_DATA`. */
 export const MAX_RECORD_BYTES = 128 * 1024 ** 2;
 
-/** Levels of nesting in arguments, results, rows and durable state. Past it: `NOT_SENDABLE`. */
+/** Levels of nesting in arguments, results, rows and durable state. Past it: `NOT_SENDABLE`, or `BAD_DATA` for a row of a file. */
 export const MAX_VALUE_DEPTH = 1000;
 
 /** Levels of nesting in options and in `troupe.json`. Past it: `INVALID_ARGUMENT` or `INVALID_CONFIG`. */

@@ -1,5 +1,4 @@
-import { troupeError } from "../contracts/errors/errors";
-import { MAX_FRAME_BYTES } from "../contracts/limits";
+import { CALL_LIMIT } from "../contracts/values/size-limits";
 import { ValueReader } from "../contracts/values/value-reader";
 import { ValueWriter } from "../contracts/values/value-writer";
 import type { CallContext } from "./call-context";
@@ -83,7 +82,7 @@ export function valueIn(frame: Uint8Array): unknown {
 }
 
 function begin(kind: FrameKind, id: number): ValueWriter {
-  const writer = ValueWriter.borrow();
+  const writer = ValueWriter.borrow(CALL_LIMIT, LENGTH_BYTES);
   // `end` fills in the length.
   writer.uint32(0);
   writer.byte(kind);
@@ -92,10 +91,6 @@ function begin(kind: FrameKind, id: number): ValueWriter {
 }
 
 function end(writer: ValueWriter): Uint8Array {
-  const size = writer.length - LENGTH_BYTES;
-  writer.patchUint32(0, size);
-  const frame = writer.release();
-  if (size <= MAX_FRAME_BYTES) return frame;
-  const mebibytes = Math.ceil(size / 1024 ** 2);
-  throw troupeError("NOT_SENDABLE", `The value takes ${mebibytes} MiB, and the limit is 1 GiB. Send it in parts.`);
+  writer.patchUint32(0, writer.length - LENGTH_BYTES);
+  return writer.release();
 }

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { defineHidden } from "../../base/thrown";
 import { blankError, sharedClassOf } from "../errors/wire-error";
+import { CALL_LIMIT } from "./size-limits";
 import { encodeValue } from "./value-writer";
 
 /**
@@ -20,7 +21,7 @@ export function sendableThrown(thrown: unknown, depth = 0): unknown {
 
 function canTravel(value: unknown): boolean {
   try {
-    encodeValue(value, "");
+    encodeValue(value, "", CALL_LIMIT);
     return true;
   } catch {
     return false;

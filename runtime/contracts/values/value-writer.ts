@@ -1,17 +1,18 @@
 import { types } from "node:util";
-import { ByteWriter } from "../../base/byte-writer";
+import { ByteWriter, MessageTooLong } from "../../base/byte-writer";
 import { troupeError, TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import { refOf } from "./handle-ref";
+import { type SizeLimit, STORAGE_LIMIT } from "./size-limits";
 import { Tag, VIEW_KINDS } from "./value-tags";
 
 /**
  * Encodes a value as `structuredClone` would carry it, and also keeps Buffers, URLs, handles and all of an error.
  * `label` names the value in the refusal of something that cannot travel, as in `args[0].onDone`.
  */
-export function encodeValue(value: unknown, label: string): Uint8Array {
-  const writer = ValueWriter.borrow();
+export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
+  const writer = ValueWriter.borrow(limit);
   writer.root(value, label);
   return writer.release();
 }
@@ -38,13 +39,19 @@ class Refusal extends Error {
 export class ValueWriter extends ByteWriter {
   static #idle: ValueWriter | undefined;
 
-  /** A getter in one value may encode another, so a writer is lent out for one message at a time. */
-  static borrow(): ValueWriter {
+  /**
+   * A getter in one value may encode another, so a writer is lent out for one message at a time.
+   * `headBytes` at the start of the message do not count towards the limit.
+   */
+  static borrow(limit: SizeLimit, headBytes = 0): ValueWriter {
     const writer = ValueWriter.#idle ?? new ValueWriter();
     ValueWriter.#idle = undefined;
+    writer.#limit = limit;
+    writer.maxBytes = limit.maxBytes + headBytes;
     return writer;
   }
 
+  #limit = STORAGE_LIMIT;
   /** The first objects that were met in the value. */
   readonly #few: object[] = [];
   /** The positions of the objects that were met after those. */
@@ -60,9 +67,11 @@ export class ValueWriter extends ByteWriter {
   root(value: unknown, label: string): void {
     try {
       this.#value(value, 0);
+      if (this.length > this.maxBytes) throw new MessageTooLong();
     } catch (error) {
       this.discard();
       this.release();
+      if (error instanceof MessageTooLong) throw this.#limit.refusal();
       if (!(error instanceof Refusal)) throw error;
       const steps = error.path.reverse();
       const path = label + steps.slice(0, 12).join("") + (steps.length > 12 ? "…" : "");

@@ -1,4 +1,5 @@
 import { type JsonProblem, parseJsonInput } from "../../../base/json-input";
+import { MAX_VALUE_DEPTH } from "../../../contracts/limits";
 import type { RowSink, TextContent } from "../part";
 import { LINE_BREAK, partText } from "../text/part-text";
 
@@ -19,6 +20,10 @@ function readRecords(text: string, { line: firstLine, layout }: TextContent, sin
     const line = isArray ? nextLine + lineBreaksIn(record.slice(0, record.indexOf(json))) : nextLine;
     nextLine += isArray ? lineBreaksIn(record) : 1;
     if (json === "") continue;
+    if (json.length > 2 * MAX_VALUE_DEPTH && isTooDeep(json)) {
+      if (sink.broken(json, line, `this row is nested more than ${MAX_VALUE_DEPTH} levels deep.`)) continue;
+      return;
+    }
     const { value, problem } = parseRecord(json);
     if (problem) {
       const message = `this is not valid JSON (${problem.text} at column ${problem.column}).`;
@@ -28,6 +33,32 @@ function readRecords(text: string, { line: firstLine, layout }: TextContent, sin
       sink.row(value, line);
     }
   }
+}
+
+/** This is asked before the record is parsed, which takes about a hundred bytes for each level. */
+function isTooDeep(json: string): boolean {
+  // Searching is much quicker than the loop below, and settles the question for nearly every record.
+  if (countUpToLimit(json, "[") + countUpToLimit(json, "{") <= MAX_VALUE_DEPTH) return false;
+  let depth = 0;
+  let isInString = false;
+  for (let index = 0; index < json.length && depth <= MAX_VALUE_DEPTH; index++) {
+    const character = json[index];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) index += character === "\\" ? 1 : 0;
+    else if (character === "[" || character === "{") depth++;
+    else if (character === "]" || character === "}") depth--;
+  }
+  return depth > MAX_VALUE_DEPTH;
+}
+
+function countUpToLimit(text: string, character: string): number {
+  let count = 0;
+  let at = text.indexOf(character);
+  while (at >= 0 && count <= MAX_VALUE_DEPTH) {
+    count++;
+    at = text.indexOf(character, at + 1);
+  }
+  return count;
 }
 
 /** A quick test that spares nearly every record the slow path of `parseRecord`. */

@@ -31,7 +31,10 @@ const CR = 0x0d;
 const QUOTE = 0x22;
 const SPACE = 0x20;
 
-/** How far to look for the end of a line that is to be skipped. */
+/** The longest end that a record can have, which is CR LF. */
+const MAX_END_BYTES = 2;
+
+/** How much is read at a time in search of the end of a line that is to be skipped. */
 const SKIPPED_LINE_BYTES = 64 * 1024;
 
 /** Cuts a text file into runs of whole records, without parsing them, and keeps count of its lines. */
@@ -57,14 +60,11 @@ export class TextCutter {
   async next(framing: Framing, size: PartSize): Promise<Cut | undefined> {
     const { stream } = this;
     let found = scan(stream.bytes, framing, size);
-    while (!found.isEnough && !stream.isAtEnd) {
-      if (stream.bytes.length - found.end > MAX_RECORD_BYTES) {
-        const problem = `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long.`;
-        const advice = framing.overlongAdvice ?? "Check the file's format.";
-        throw badData(this.file, this.#line + found.lines, `${problem} ${advice}`);
-      }
+    for (;;) {
+      if (found.isNextOverlong) throw this.#overlong(found.lines, framing.overlongAdvice);
+      if (found.isEnough || stream.isAtEnd) break;
       // Each scan starts over, so the bytes at hand are doubled to keep the total work linear.
-      await stream.fill(Math.min(2 * stream.bytes.length, found.end + MAX_RECORD_BYTES) + 1);
+      await stream.fill(Math.min(2 * stream.bytes.length, found.end + MAX_RECORD_BYTES + MAX_END_BYTES) + 1);
       found = scan(stream.bytes, framing, size);
     }
 
@@ -85,29 +85,38 @@ export class TextCutter {
     const { bytes, encoding } = stream;
     if (bytes.length <= size) return linesText(bytes, { file, line, encoding });
     const lastBreak = Math.max(bytes.lastIndexOf(LF, size), bytes.lastIndexOf(CR, size));
-    if (lastBreak < 0) return this.peek(2 * size);
+    if (lastBreak < 0 && size >= MAX_RECORD_BYTES) throw this.#overlong(0);
+    if (lastBreak < 0) return this.peek(Math.min(2 * size, MAX_RECORD_BYTES));
     return linesText(bytes.subarray(0, lastBreak + 1), { file, line, encoding });
   }
 
   /** Passes over whole lines, whatever they hold. */
   async skipLines(count: number): Promise<void> {
     const { stream } = this;
-    for (let skipped = 0; skipped < count; skipped++) {
+    let skipped = 0;
+    while (skipped < count) {
       await stream.fill(SKIPPED_LINE_BYTES);
-      const end = stream.bytes.findIndex(
-        (byte, index, bytes) => byte === LF || (byte === CR && bytes[index + 1] !== LF),
-      );
-      if (end < 0) {
-        stream.take(stream.bytes.length);
+      const { bytes, isAtEnd } = stream;
+      // What a last CR means depends on the byte after it, so the last byte is left for the next round.
+      const known = isAtEnd ? bytes : bytes.subarray(0, -1);
+      const end = known.findIndex((byte, index) => byte === LF || (byte === CR && bytes[index + 1] !== LF));
+      stream.take(end < 0 ? known.length : end + 1);
+      if (end >= 0) {
+        skipped++;
+        this.#line++;
+      } else if (isAtEnd) {
         return;
       }
-      stream.take(end + 1);
-      this.#line++;
     }
   }
 
   close(): void {
     this.stream.close();
+  }
+
+  #overlong(linesAhead: number, advice = "Check the file's format."): Error {
+    const problem = `the record that starts here is over ${MAX_RECORD_BYTES / 2 ** 20} MiB long.`;
+    return badData(this.file, this.#line + linesAhead, `${problem} ${advice}`);
   }
 }
 
@@ -119,6 +128,8 @@ interface Scan {
   readonly lines: number;
   /** False if the bytes ran out before the part had its size. */
   readonly isEnough: boolean;
+  /** Whether the record that begins at `end` is longer than the limit. */
+  readonly isNextOverlong: boolean;
 }
 
 /** Finds where a part of the given size ends. Every byte of a text file passes through this loop. */
@@ -149,14 +160,23 @@ function scan(bytes: Buffer, { separator, quoting }: Framing, { records: maxReco
     if (isLineEnd) lines++;
     const isRecordEnd = separator === undefined ? isLineEnd && !isQuoted : byte === separator;
     if (!isRecordEnd) continue;
+    if (index - end > MAX_RECORD_BYTES && isOverlong(bytes, end, index + 1)) {
+      return { end, records, lines: linesAtEnd, isEnough: false, isNextOverlong: true };
+    }
     const isEmpty = index === end || (index === end + 1 && bytes[end] === CR);
     end = index + 1;
     linesAtEnd = lines;
     if (isEmpty) continue;
     records++;
     if (records === maxRecords || (end >= maxBytes && records % unit === 0)) {
-      return { end, records, lines, isEnough: true };
+      return { end, records, lines, isEnough: true, isNextOverlong: false };
     }
   }
-  return { end, records, lines: linesAtEnd, isEnough: false };
+  return { end, records, lines: linesAtEnd, isEnough: false, isNextOverlong: isOverlong(bytes, end, bytes.length) };
+}
+
+/** Whether a record, or as much as there is of it, is past the limit without the control characters that may end it. */
+function isOverlong(bytes: Buffer, start: number, end: number): boolean {
+  const excess = bytes.subarray(start + MAX_RECORD_BYTES, end);
+  return excess.length > MAX_END_BYTES || excess.some((byte) => byte >= SPACE);
 }
