@@ -1,6 +1,7 @@
 import { ignore } from "../base/deferred";
 import type { CallOptions } from "../contracts/options/types";
 import { HANDLE_REF } from "../contracts/values/handle-ref";
+import { CALL_LIMIT } from "../contracts/values/size-limits";
 import { decodeValue } from "../contracts/values/value-reader";
 import { encodeValue } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
@@ -75,7 +76,7 @@ function submitInTurn(call: Call, encoded?: Promise<void>): void {
 function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void> {
   const plainArgs = args.map((arg) => (isPromise(arg) ? undefined : arg));
   // The copies are only encoded again, so a copied handle needs nothing but its reference.
-  const copies = decodeValue(encodeValue(plainArgs, "args"), (ref) =>
+  const copies = decodeValue(encodeValue(plainArgs, "args", CALL_LIMIT), (ref) =>
     Object.create({ [HANDLE_REF]: ref }),
   ) as unknown[];
   return Promise.all(args.map((arg, index) => (isPromise(arg) ? arg : copies[index])))

@@ -2,6 +2,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { FAMILY_ADDRESS } from "../contracts/system-methods";
 import type { TargetRef } from "../contracts/target";
 import type { FamilyRef, HandleRef } from "../contracts/values/handle-ref";
+import { REQUEST_ARGUMENTS_LIMIT } from "../contracts/values/size-limits";
 import { encodeValue } from "../contracts/values/value-writer";
 import type { Route } from "../rpc/call";
 import { Connections } from "../rpc/connections";
@@ -115,7 +116,7 @@ export class Client {
     if (!Array.isArray(args)) {
       throw troupeError("INVALID_ARGUMENT", `"args" must be an array of arguments. For a single one, pass [value].`);
     }
-    const encoded = Buffer.from(encodeValue(args, "args")).toString("base64");
+    const encoded = Buffer.from(encodeValue(args, "args", REQUEST_ARGUMENTS_LIMIT)).toString("base64");
     return { target: resolveTarget(target, this.workspace.root), args: encoded };
   }
 

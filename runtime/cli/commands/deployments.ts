@@ -17,6 +17,7 @@ import {
   addResourceOptions,
   CLUSTER_OPTION,
   CONSTRUCTOR_HELP,
+  flagOf,
   jsonArray,
   positiveInteger,
   TARGET_HELP,
@@ -69,7 +70,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
   if (typed === undefined && Object.keys(flags).length > 0) {
     throw troupeError(
       "USAGE",
-      `--${Object.keys(flags).join(" and --")} needs a target. Without one, ${CONFIG_FILE} says everything.`,
+      `${Object.keys(flags).map(flagOf).join(" and ")} needs a target. Without one, ${CONFIG_FILE} says everything.`,
     );
   }
   const target = typed === undefined ? undefined : context.target(typed);

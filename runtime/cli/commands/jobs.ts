@@ -5,6 +5,7 @@ import { LOCAL } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { jobOptions } from "../../contracts/jobs/options";
 import { hasFailed } from "../../contracts/jobs/status";
+import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
 import type { Job } from "../../sdk";
 import { stateOfAll } from "../../views/jobs";
@@ -111,8 +112,8 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   const target = context.target(typed);
   const args = callArguments(texts, (text) => output.note(text));
   const isArray = each !== undefined;
-  // A single job is one case that adds no argument.
-  const cases = isArray ? await withRows(troupe, each, {}, (rows) => rows.take(Number.MAX_SAFE_INTEGER)) : [[]];
+  // A single job is one case that adds no argument. One row past the limit is enough to have an array refused.
+  const cases = isArray ? await withRows(troupe, each, {}, (rows) => rows.take(MAX_ARRAY_SIZE + 1)) : [[]];
   if (cases.length === 0) {
     throw troupeError("INVALID_ARGUMENT", `${each ?? ""} has no rows, so there is no job to run.`);
   }

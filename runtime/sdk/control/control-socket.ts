@@ -10,6 +10,7 @@ import { MAX_REQUEST_BYTES } from "../../contracts/limits";
 import { checkNesting } from "../../contracts/options/check";
 import type { ClientRole, Greeting } from "../../contracts/runtime";
 import type { Status } from "../../contracts/status";
+import { RequestSize, requestTooLarge } from "../../contracts/values/size-limits";
 import { PROTOCOL_VERSION } from "../../contracts/version";
 import { processRole } from "../../rpc/process-role";
 import type { RuntimeAddress } from "../../storage/workspace";
@@ -193,7 +194,10 @@ export class ControlSocket {
  */
 function stringify(message: unknown): string {
   checkNesting(message);
+  const size = new RequestSize();
   const text = JSON.stringify(message, (key, value: unknown) => {
+    // This is the least that the value takes, so that encoding ends early if the request is far too large.
+    size.add(typeof value === "string" ? value.length : 1);
     const shown = describeIfNotJson(value);
     if (shown === undefined) return value;
     throw troupeError(
@@ -201,12 +205,8 @@ function stringify(message: unknown): string {
       `"${key}" cannot be ${shown}. See the options' documentation for what it takes.`,
     );
   });
-  const bytes = Buffer.byteLength(text);
-  if (bytes <= MAX_REQUEST_BYTES) return text;
-  const size = Math.ceil(bytes / 1024 ** 2);
-  const limit = Math.ceil(MAX_REQUEST_BYTES / 1024 ** 2);
-  const advice = "Pass large data as the path of a file, or in a call to an actor.";
-  throw troupeError("INVALID_ARGUMENT", `The request takes ${size} MiB, and the limit is ${limit} MiB. ${advice}`);
+  if (Buffer.byteLength(text) > MAX_REQUEST_BYTES) throw requestTooLarge();
+  return text;
 }
 
 function describeIfNotJson(value: unknown): string | undefined {

@@ -1,6 +1,7 @@
 import { troupeError } from "../../contracts/errors/errors";
 import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
+import { RequestSize } from "../../contracts/values/size-limits";
 import type { AnyFunction, Received } from "../handle-types";
 import type { Target } from "../targets";
 import { Job, type JobTracker } from "./job";
@@ -13,8 +14,11 @@ export interface JobCall {
 
 /** @internal Where an executor's jobs run. */
 export interface JobBackend<PreparedCall = unknown> {
-  /** Captures the arguments and the environment at the moment of the call, since a batch sends its jobs later. */
-  prepare(calls: readonly JobCall[]): PreparedCall[];
+  /**
+   * Captures the arguments and the environment at the moment of the call, since a batch sends its jobs later. What is to
+   * go to the runtime is added to `size`.
+   */
+  prepare(calls: readonly JobCall[], size: RequestSize): PreparedCall[];
   /** Submits all of the jobs or none. */
   send(prepared: readonly PreparedCall[], options: JobOptions, isArray: boolean): Promise<JobTracker[]>;
 }
@@ -23,6 +27,13 @@ export interface JobBackend<PreparedCall = unknown> {
 interface HeldJob {
   readonly job: Job;
   readonly prepared: unknown;
+}
+
+/** What has been submitted for one array so far. The amounts include what was refused, so that none of it is sent. */
+interface PendingArray {
+  readonly held: HeldJob[];
+  readonly size: RequestSize;
+  length: number;
 }
 
 /** A function, or a class whose `run` method is the job. */
@@ -37,7 +48,7 @@ type Lists<Args> = { [Index in keyof Args]: Iterable<Args[Index]> };
 export class Executor<Copies extends boolean = true> {
   #options: JobOptions;
   /** Set while the callback of a batch runs. */
-  #held: HeldJob[] | undefined;
+  #batch: PendingArray | undefined;
 
   /** @internal */
   constructor(
@@ -49,7 +60,7 @@ export class Executor<Copies extends boolean = true> {
 
   /** Lays these options over the executor's own, for the jobs that are submitted from now on. */
   updateParameters(options: JobOptions): void {
-    if (this.#held) {
+    if (this.#batch) {
       throw troupeError(
         "INVALID_ARGUMENT",
         "The jobs of a batch share their options. Call updateParameters() before batch().",
@@ -99,7 +110,7 @@ export class Executor<Copies extends boolean = true> {
   submitArray<T = unknown>(targets: Iterable<string>): Promise<Job<T>[]>;
   async submitArray(targets: Iterable<unknown>): Promise<Job[]> {
     if (!isList(targets)) throw troupeError("INVALID_ARGUMENT", "submitArray() takes an array of functions.");
-    const calls = Array.from(targets, (target) => ({ target, args: [] }));
+    const calls = zip([targets]).map(([target]) => ({ target, args: [] }));
     return this.submitCalls(calls, true);
   }
 
@@ -108,17 +119,19 @@ export class Executor<Copies extends boolean = true> {
    * callback throws, nothing is sent. The jobs cannot be used until they have been sent.
    */
   async batch<T>(callback: () => T | Promise<T>): Promise<T> {
-    if (this.#held) {
+    if (this.#batch) {
       throw troupeError("INVALID_ARGUMENT", "This executor is in a batch already, and batches do not nest.");
     }
-    const held: HeldJob[] = [];
-    this.#held = held;
+    const batch = emptyArray();
+    this.#batch = batch;
     let value: T;
     try {
       value = await callback();
     } finally {
-      this.#held = undefined;
+      this.#batch = undefined;
     }
+    refuseIfTooLarge(batch);
+    const { held } = batch;
     const prepared = held.map((each) => each.prepared);
     const trackers = await this.#send(prepared, true);
     for (const [index, { job }] of held.entries()) job.tracker = trackers[index] as JobTracker;
@@ -127,30 +140,39 @@ export class Executor<Copies extends boolean = true> {
 
   /** @internal */
   async submitCalls(calls: readonly JobCall[], isArray: boolean): Promise<Job[]> {
-    const prepared = this.backend.prepare(calls);
-    const held = this.#held;
-    if (!held || calls.length === 0) {
+    const array = this.#batch ?? emptyArray();
+    array.length += calls.length;
+    refuseIfTooLarge(array);
+    const prepared = this.backend.prepare(calls, array.size);
+    if (!this.#batch || calls.length === 0) {
       const trackers = await this.#send(prepared, isArray);
       return trackers.map((tracker) => new Job(tracker));
     }
     return prepared.map((each) => {
       const job = new Job();
-      held.push({ job, prepared: each });
+      array.held.push({ job, prepared: each });
       return job;
     });
   }
 
   async #send(prepared: readonly unknown[], isArray: boolean): Promise<JobTracker[]> {
-    if (prepared.length > MAX_ARRAY_SIZE) {
-      throw troupeError(
-        "SUBMISSION_FAILED",
-        `An array can have ${MAX_ARRAY_SIZE.toLocaleString("en-US")} jobs. For more and shorter calls, use troupe.remote().`,
-      );
-    }
     if (prepared.length > 0) return this.backend.send(prepared, this.#options, isArray);
     console.warn("troupe: No job was submitted, since the array or batch is empty.");
     return [];
   }
+}
+
+function emptyArray(): PendingArray {
+  return { held: [], size: new RequestSize(), length: 0 };
+}
+
+function refuseIfTooLarge({ length, size }: PendingArray): void {
+  size.check();
+  if (length <= MAX_ARRAY_SIZE) return;
+  throw troupeError(
+    "SUBMISSION_FAILED",
+    `An array can have ${MAX_ARRAY_SIZE.toLocaleString("en-US")} jobs. For more and shorter calls, use troupe.remote().`,
+  );
 }
 
 /**

@@ -1,6 +1,7 @@
 import { Scrubber } from "../../base/secrets";
 import type { JobOptions } from "../../contracts/options/types";
 import type { TargetRef } from "../../contracts/target";
+import type { RequestSize } from "../../contracts/values/size-limits";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import type { JobBackend, JobCall } from "./executor";
@@ -39,15 +40,15 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
     private readonly placement: JobPlacement,
   ) {}
 
-  prepare(calls: readonly JobCall[]): EncodedCall[] {
+  prepare(calls: readonly JobCall[], size: RequestSize): EncodedCall[] {
     const current = this.surroundings();
     const surroundings = JSON.stringify(current);
     const scrubber = Scrubber.of(current.env, { all: true });
-    return calls.map(({ target, args }) => ({
-      ...this.client.describeWork("submit a job", target, args),
-      labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)),
-      surroundings,
-    }));
+    return calls.map(({ target, args }) => {
+      const work = this.client.describeWork("submit a job", target, args);
+      size.add(work.args.length);
+      return { ...work, labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)), surroundings };
+    });
   }
 
   async send(prepared: readonly EncodedCall[], options: JobOptions, isArray: boolean): Promise<JobTracker[]> {
