@@ -72,7 +72,11 @@ export class Install {
   }
 
   removeCopy(): void {
-    rmSync(this.copyFolder, { recursive: true, force: true });
+    for (const folder of [this.copyFolder, this.#draftFolder]) rmSync(folder, { recursive: true, force: true });
+  }
+
+  get #draftFolder(): string {
+    return `${this.copyFolder}.draft`;
   }
 
   #paths(): [name: string, path: string][] {
@@ -104,7 +108,7 @@ export class Install {
 
   /** Running workers look for the copy by themselves, so it appears whole or not at all. */
   #writeCopy(): void {
-    const draft = `${this.copyFolder}.tmp`;
+    const draft = this.#draftFolder;
     try {
       this.#requireRoom();
       rmSync(draft, { recursive: true, force: true });
@@ -115,12 +119,12 @@ export class Install {
         mkdirSync(dirname(join(draft, name)), { recursive: true });
         writeFileSync(join(draft, name), bytes, { mode: 0o700 });
       }
-      this.removeCopy();
+      rmSync(this.copyFolder, { recursive: true, force: true });
       renameSync(draft, this.copyFolder);
     } catch (cause) {
       rmSync(draft, { recursive: true, force: true });
       const message = `Troupe's files in ${this.original} were removed or replaced, and the runtime cannot write its copy of them: ${messageOf(cause)}. Make room in ${dirname(this.copyFolder)}, or run "troupe stop".`;
-      throw troupeError("STORAGE_FAILED", message, { cause });
+      throw troupeError("STORAGE_FAILED", message);
     }
     this.log(
       `Troupe's files in ${this.original} were removed or replaced. Going on from a copy in ${this.copyFolder}.`,

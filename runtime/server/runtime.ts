@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
+import { messageOf } from "../base/thrown";
 import { count } from "../base/words";
 import { Bundler } from "../code/bundler";
 import { runtimeStopped } from "../contracts/errors/errors";
@@ -59,8 +60,6 @@ export class Runtime {
   static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
     learnProjectSecrets(workspace.root);
     maskConsole();
-    // A signal that comes during the start takes effect at its end.
-    workers.shutdown.catchSignals();
     const install = new Install(__dirname, installCopyIn(workspace.stateFolder), log);
     const remembered = install.remember();
     const warnings: string[] = [];
@@ -99,6 +98,7 @@ export class Runtime {
     relocatePrograms((name) => join(install.folder(), name));
     const runtime = new Runtime(services, features, workers, install, stopping, warnings);
     listening.resolve(await runtime.#open());
+    // A signal that has come during the start takes effect now.
     void workers.shutdown.signalled.then((signal) => runtime.stop(`it got ${signal}`));
     return runtime;
   }
@@ -109,6 +109,7 @@ export class Runtime {
   readonly #upkeep: Upkeep;
   #crash: Crash | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
+  #lastChoreFailure: string | undefined;
   #isStopping = false;
 
   private constructor(
@@ -127,7 +128,7 @@ export class Runtime {
         lastCrashAtMs: this.#crash?.atMs ?? null,
         impairment: this.#upkeep.impairment,
       }),
-      checkUp: () => this.#upkeep.check(),
+      checkUp: () => this.#checkUp(),
       greeted: (session) => this.#greeted(session),
       stop: (requester) => void this.stop("it was told to", requester),
     });
@@ -217,8 +218,7 @@ export class Runtime {
 
     this.services.changes.subscribe(() => this.#stopWhenUnused());
     this.#stopWhenUnused();
-    setInterval(() => this.#watch(), WATCH_MS);
-    setInterval(() => refreshOutdatedCode(this.services, this.features), WATCH_MS);
+    setInterval(() => this.#doChore(() => this.#watch()), WATCH_MS);
     const tidy = (): void => void tidyUp(this.services, this.features).catch((error: unknown) => console.error(error));
     setTimeout(tidy, 5000);
     setInterval(tidy, TIDY_MS);
@@ -227,7 +227,7 @@ export class Runtime {
 
   async #greeted(session: Session): Promise<void> {
     if (this.stopping.signal.aborted && session.role !== "worker") void session.announceStop();
-    this.#checkUp();
+    void this.#keepUp();
     if (session.role === "program") await this.#addressFile.markUsedByProgram().catch(ignore);
     this.#stopWhenUnused();
   }
@@ -251,16 +251,32 @@ export class Runtime {
     }
   }
 
-  #checkUp(): void {
+  async #checkUp(): Promise<void> {
+    this.#doChore(() => refreshOutdatedCode(this.services, this.features));
+    await this.#keepUp();
+  }
+
+  async #keepUp(): Promise<void> {
     // A stop removes the sockets and the copy of the install, which must not be made again.
-    if (!this.stopping.signal.aborted) void this.#upkeep.check();
+    if (!this.stopping.signal.aborted) await this.#upkeep.check();
+  }
+
+  /** A chore fails while the system is short of descriptors, or the disk falters. That must not end the runtime. */
+  #doChore(chore: () => void): void {
+    try {
+      chore();
+    } catch (error) {
+      const failure = messageOf(error);
+      if (failure !== this.#lastChoreFailure) log(`A routine check failed, and will be tried again: ${failure}`);
+      this.#lastChoreFailure = failure;
+    }
   }
 
   #watch(): void {
     if (this.#addressFile.isStateFolderIntact()) {
       void this.#addressFile.repair().catch(ignore);
       this.#record.noteAlive();
-      this.#checkUp();
+      void this.#checkUp();
       return;
     }
     // An orderly stop would write to paths that may be another runtime's by now. The workers end with this process.

@@ -1,5 +1,8 @@
+import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
 import { settlesWithin } from "../base/deferred";
 import { runnableNode } from "../base/node-executable";
+import { codeOf } from "../base/thrown";
 import type { Impairment } from "../contracts/condition";
 import type { Install } from "./install";
 import type { WorkerSockets } from "./workers/worker-sockets";
@@ -19,13 +22,23 @@ export class Upkeep {
   ) {}
 
   async check(): Promise<void> {
-    const lacking = this.install.check() ?? nodeImpairment();
+    const lacking = descriptorImpairment() ?? this.install.check() ?? nodeImpairment();
     await settlesWithin(this.sockets.mend(), MEND_MS);
     const impairment = lacking ?? this.sockets.impairment ?? null;
     if (impairment?.message === this.impairment?.message) return;
     this.impairment = impairment;
     this.changed(impairment);
   }
+}
+
+function descriptorImpairment(): Impairment | undefined {
+  try {
+    closeSync(openSync(devNull, "r"));
+  } catch (error) {
+    const message = "too many files are open, so it can start no workers. Raise the limit, or use shared actors.";
+    if (["EMFILE", "ENFILE"].includes(codeOf(error) ?? "")) return { kind: "FAILING", message };
+  }
+  return undefined;
 }
 
 function nodeImpairment(): Impairment | undefined {

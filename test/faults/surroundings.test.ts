@@ -154,15 +154,25 @@ describe("a runtime that outlives", () => {
 });
 
 describe("a runtime that has no descriptors left", () => {
-  it("refuses new work with the cause, and takes it again afterwards", async function () {
+  it("says so, refuses new work with the cause, and goes on afterwards", async function () {
     await using project = new Project(FILES);
     const troupe = await project.connect();
+    const hits = await troupe.actors.spawn("counter.ts:Counter", { name: "hits", maxRestarts: -1 });
+    const workerPid = await hits.pid!();
     const { pid } = project.runtime;
     const limitTo = (files: number) => spawnSync("prlimit", [`--pid=${pid}`, `--nofile=${files}:`]).status;
     if (limitTo(3) !== 0) return this.skip();
-    await assert.rejects(troupe.actors.spawn("counter.ts:Counter"), /too many.* files/i);
+    await assert.rejects(troupe.actors.spawn("service.ts:Service"), /too many.* files/i);
+    // The spare worker goes too, so that the restart needs a new process.
+    for (const child of project.processes().filter(({ command }) => command.includes("worker.js"))) {
+      process.kill(child.pid, "SIGKILL");
+    }
+    await until(async () => /EMFILE/.test((await troupe.status()).actors[0]!.message));
+    assert.match((await troupe.status()).runtime.impairment!.message, /too many files are open/);
+
     limitTo(1024);
-    assert.equal(await (await troupe.actors.spawn("counter.ts:Counter")).add!(5), 5);
-    assert.equal((await troupe.status()).runtime.pid, pid);
+    assert.notEqual(await hits.pid!(), workerPid);
+    const { runtime } = await troupe.status();
+    assert.deepEqual([runtime.pid, runtime.impairment], [pid, null]);
   });
 });

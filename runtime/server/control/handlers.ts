@@ -8,7 +8,7 @@ import type { RuntimeInfo, Status } from "../../contracts/status";
 import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { healthOf } from "../../views/health";
 import { applyConfig } from "../apply-config";
-import { type Feature, type HandlersOf, refreshOutdatedCode } from "../feature";
+import type { Feature, HandlersOf } from "../feature";
 import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
 import type { WorkerSockets } from "../workers/worker-sockets";
@@ -22,7 +22,7 @@ const REPLICA_SOCKETS_MS = 3000;
 export interface RuntimeControls {
   readonly sockets: WorkerSockets;
   condition(): RuntimeCondition;
-  /** Mends what it can of the runtime's surroundings, and brings `condition` up to date. */
+  /** Mends what it can of the runtime's surroundings, and brings the facts of the status up to date. */
   checkUp(): Promise<void>;
   greeted(session: Session): Promise<void>;
   stop(requester: Session): void;
@@ -53,7 +53,6 @@ export function controlHandlers(features: readonly Feature[], services: Services
       for (const feature of features) {
         if (feature.statusReady) await feature.statusReady();
       }
-      refreshOutdatedCode(services, features);
       return status();
     },
     "status.subscribe": (_, session) => {

@@ -29,6 +29,8 @@ export class LocalWorkers {
   #isClosed = false;
 
   constructor(private readonly workspace: Workspace) {
+    // From the first child on, a signal must lead to an orderly stop.
+    this.shutdown.catchSignals();
     this.reaper = new Reaper(this.sockets.folder);
     this.#startSpare();
   }
