@@ -23,6 +23,9 @@ export class FakeRuntime {
   /** Every worker that has been started, the oldest first. */
   readonly workers: FakeWorker[] = [];
 
+  /** Runs before a worker is started, and may refuse that by throwing. */
+  onLaunch = () => {};
+
   // What the user's code does in a worker. A test replaces these.
   onCreate: (worker: FakeWorker) => unknown = () => {};
   onHealthCheck: (worker: FakeWorker) => unknown = () => {};
@@ -30,6 +33,7 @@ export class FakeRuntime {
 
   readonly #placement: ActorPlacement = {
     slot: ({ address }) => {
+      this.onLaunch();
       const worker = new FakeWorker(this);
       this.workers.push(worker);
       return new ActorSlot(new WorkerGroup(worker.process), address);
