@@ -200,7 +200,7 @@ export class SupervisedActor {
   untilAlive(signal: AbortSignal): Promise<ActorLocation> {
     const earlierRefusal = this.#failures.refusal;
     return this.changes.until(() => {
-      if (this.death) throw this.death.error;
+      this.#throwIfDead();
       const { refusal } = this.#failures;
       if (refusal && refusal !== earlierRefusal) throw refusal;
       return this.location;
@@ -294,7 +294,7 @@ export class SupervisedActor {
 
   /** The owner must not begin one interruption before the last has settled. */
   async #betweenRuns(why: Interruption, task: (supervision: AbortSignal) => Promise<void>): Promise<boolean> {
-    if (this.death) throw this.death.error;
+    this.#throwIfDead();
     this.#supervision.abort();
     this.#supervision = new AbortController();
     const { signal } = this.#supervision;
@@ -304,7 +304,7 @@ export class SupervisedActor {
     try {
       const isRestart = why === "restarted";
       const isCutShort = await this.#vacate("leaving", isRestart ? RESTART_HAND_OVER_MS : HAND_OVER_MS);
-      signal.throwIfAborted();
+      this.#throwIfDead();
       // To end a run that is stuck is what a restart is for, so that leaves nothing to attend to.
       if (isCutShort && !isRestart) this.#setWarning(`When it was ${why}, it ${cutShort(HAND_OVER_MS, this.report)}`);
       const loss = why === "reset" ? "" : leftUnsaved(this.report);
@@ -397,7 +397,7 @@ export class SupervisedActor {
     const { socket, methods } = await this.#launcher.launch(this.spec, start, signal);
     signal.throwIfAborted();
     if (afterStart) await afterStart();
-    if (this.death) throw this.death.error;
+    this.#throwIfDead();
     this.#startedSlot = this.#launcher.slot;
     this.#failures.noteStarted();
     this.methods = methods;
@@ -415,6 +415,10 @@ export class SupervisedActor {
     if (this.death) return this.death.reason;
     const restartReason = this.#lifeCycle.state === "RESTARTING" ? this.#lifeCycle.reason : undefined;
     return joinExplanations([restartReason, this.waitReason?.reason], " ");
+  }
+
+  #throwIfDead(): void {
+    if (this.death) throw this.death.error;
   }
 
   #die(death: Death): void {

@@ -20,7 +20,7 @@ export function stuck(spec: ActorSpec): Impairment {
   const command = restartCommand(spec);
   const cause = "code" in spec.host ? ": its file's top level, its constructor or its onStart has not finished" : "";
   const advice = command ? `mend the code and reload it, or try again with ${command}` : "look at its log";
-  const message = `it has been starting for more than ${STUCK_MS / 1000} s${cause}. If that is not to be expected, ${advice}.`;
+  const message = `its start has taken more than ${STUCK_MS / 1000} s${cause}. If that is not to be expected, ${advice}.`;
   return { kind: "STUCK", message };
 }
 
