@@ -7,6 +7,7 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
+import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { openStore, startAlarms } from "./open-store";
@@ -15,6 +16,7 @@ import { constructorOf } from "./user-class";
 /** Serves calls to one actor. */
 export class ActorHost implements Host {
   readonly #store: DurableStore | undefined;
+  readonly #durable: DurableState | undefined;
   readonly #instance: Instance;
   readonly #reporter: Reporter;
 
@@ -25,16 +27,18 @@ export class ActorHost implements Host {
     const { name, namespace, code, rules } = spec;
     this.#reporter = new Reporter(services, () => ({
       mailbox: this.#instance.mailbox.depth,
+      unsaved: this.#durable?.hasLostLastChanges ? 1 : undefined,
       ...this.#store?.report(),
     }));
     this.#store = openStore(spec, services, this.#reporter);
+    this.#durable = this.#store?.stateOf("");
     this.#instance = new Instance({
       name,
       namespace,
       rules,
       ...services.start,
       label: name ?? targetName(code),
-      durable: this.#store?.stateOf(""),
+      durable: this.#durable,
       onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),
     });
   }
@@ -63,6 +67,7 @@ export class ActorHost implements Host {
     this.#instance.mailbox.close(reason);
     await this.#instance.stop(STREAM_GRACE_MS);
     this.#store?.commit();
+    if (this.#durable?.hasLostLastChanges) await this.#reporter.flush();
   }
 
   abandon(): void {

@@ -55,6 +55,8 @@ export class DurableState {
   readonly alarms: Alarms;
   /** The snapshot that is on disk. */
   saved: Snapshot | undefined;
+  /** Whether the changes with which the instance ended could not be encoded or written. */
+  hasLostLastChanges = false;
   /** Gives the calls in progress, whose changes a revert takes away too. The instance sets this. */
   runningCalls = (): IncomingCall[] => [];
 
@@ -80,10 +82,6 @@ export class DurableState {
     private readonly committer: Committer,
   ) {
     this.alarms = new Alarms(key, committer.stored, committer.attempts);
-  }
-
-  get hasEnded(): boolean {
-    return this.#phase === "ended";
   }
 
   /** Reads what is stored. This is apart from construction, because a predecessor may go on writing until the start. */
@@ -123,8 +121,8 @@ export class DurableState {
    */
   end({ save }: { save: boolean }): void {
     if (save) this.#markDirty();
-    this.capture();
     this.#phase = "ended";
+    this.capture();
     this.committer.commitIfOverdue();
   }
 
@@ -193,6 +191,7 @@ export class DurableState {
 
   #revertTo(snapshot: Snapshot | undefined, error: unknown): void {
     if (!snapshot || !this.#object) return;
+    this.hasLostLastChanges = this.#phase === "ended";
     for (const call of this.runningCalls()) this.#reverted.set(call, error);
     this.#latest = snapshot;
     this.#object.state = decodeValue(snapshot.state, this.committer.revive);

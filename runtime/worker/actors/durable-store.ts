@@ -180,7 +180,7 @@ export class DurableStore implements Committer, AlarmStorage {
       if (keys.has(answer.call.key)) answer.frame = answer.call.errorFrame(error);
     }
     // No caller hears of the changes that an instance made as it stopped.
-    const ended = states.filter(({ key, hasEnded }) => hasEnded && keys.has(key));
+    const ended = states.filter(({ key, hasLostLastChanges }) => hasLostLastChanges && keys.has(key));
     if (ended.length > 0) console.error(`${lastChangesOf(ended)} are lost. ${messageOf(error)}`);
   }
 

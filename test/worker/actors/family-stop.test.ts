@@ -24,6 +24,10 @@ export class Tally {
   async onStop() { if (this.key === "slow") await gate("stop"); this.state.saved += this.pending; }
 }`;
 
+/** Makes the writes of one process fail, as a full disk would. */
+const limitFileSize = (pid: number | null, bytes: string) =>
+  execFileSync("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`]);
+
 describe("many members of a family", () => {
   let project: Project;
   let troupe: Troupe;
@@ -76,16 +80,29 @@ describe("many members of a family", () => {
     const info = async () => (await troupe.status()).actors[0]!;
     await Promise.all([member.save(), member.add()]);
     const { pid } = await info();
-    const limitFileSize = (bytes: string) => execFileSync("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`]);
 
-    limitFileSize("0");
+    limitFileSize(pid, "0");
     await assert.rejects(troupe.actors.reset(member), { code: "STORAGE_FAILED" });
     await until(async () => (await info()).impairment?.kind === "FAILING");
-    limitFileSize("unlimited");
+    limitFileSize(pid, "unlimited");
     await until(async () => (await info()).impairment === null);
     // The very instance has lived on: its onStop still finds what was pending.
     await troupe.actors.reload("Tally");
     assert.equal(await member.saved(), 2);
+  });
+
+  it("say at a stop that their last changes could not be saved", async function () {
+    if (process.platform !== "linux") this.skip();
+    await Promise.all(
+      members()
+        .all.slice(0, 3)
+        .map((member) => member.add()),
+    );
+    await (await troupe.actors.spawn("tally.ts:Tally", { name: "single" })).add();
+    for (const { pid } of (await troupe.status()).actors) limitFileSize(pid, "0");
+    const { stdout, stderr } = await project.cli("stop");
+    assert.match(stdout + stderr, /"Tally" could not save the last changes of 3 members/);
+    assert.match(stdout + stderr, /"single" could not save its last changes/);
   });
 
   it("are not reset for a caller that went away while the family was busy", async () => {

@@ -1,0 +1,197 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { systemClock } from "../../base/clock";
+import { ignore, settlesWithin } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
+import type { UserClass } from "../../contracts/actors/classes";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import type { ActorHostSpec, StartInfo } from "../../contracts/worker";
+import type { IncomingCall } from "../../rpc/incoming-call";
+import { AlarmCall } from "./alarm-call";
+import { noteWakingCall } from "./crash-witness";
+import type { DurableState } from "./durable-state";
+import type { DurableStore } from "./durable-store";
+import { Instance, STREAM_GRACE_MS } from "./instance";
+import { giveUpAsLost } from "./mailbox";
+import { MethodProfiles } from "./method-profiles";
+
+export interface Member {
+  readonly instance: Instance;
+  readonly durable: DurableState | undefined;
+  /** How many sweeps have passed since the member's last call. */
+  idleSweeps: number;
+}
+
+/** A member whose `onStop` is running, or whose last changes are not yet stored. */
+interface LeavingMember {
+  readonly instance: Instance;
+  readonly gone: Promise<void>;
+}
+
+/** When many members leave, the family lets their changes be committed, and serves calls, this often. */
+const RETIRE_BURST_MS = 25;
+/** The time limit on a member's `onStop`. The member's next call has to wait for that hook. */
+const RETIRE_MS = 10_000;
+
+/**
+ * The instances of a family that are in memory, from their waking to their leaving.
+ *
+ * A key never has two instances that can store its state. A member's successor takes calls into its mailbox at once,
+ * but starts only when its predecessor has stopped and stored its state.
+ */
+export class FamilyMembers {
+  /** This must be set before the first member wakes. */
+  userClass!: UserClass;
+  /** How many members have lost their last changes as they left. */
+  unsaved = 0;
+
+  readonly #members = new Map<string, Member>();
+  readonly #leaving = new Map<string, LeavingMember>();
+  readonly #profiles = new MethodProfiles();
+
+  /** `onLeft` is called whenever a member has left. */
+  constructor(
+    private readonly spec: ActorHostSpec,
+    private readonly startInfo: StartInfo,
+    private readonly store: DurableStore | undefined,
+    private readonly onLeft: () => void,
+  ) {}
+
+  /** The members that take calls, by key. */
+  get serving(): ReadonlyMap<string, Member> {
+    return this.#members;
+  }
+
+  /** A member counts as awake until its last changes are stored. */
+  get awake(): number {
+    const leaving = [...this.#leaving.keys()].filter((key) => !this.#members.has(key));
+    return this.#members.size + leaving.length;
+  }
+
+  /** Gives the call to its member, and wakes that member if need be. */
+  post(call: IncomingCall): void {
+    const member = this.#members.get(call.key) ?? this.#wake(call);
+    member.idleSweeps = 0;
+    member.instance.mailbox.post(call);
+  }
+
+  /** Retires members in bursts. Each burst shares a commit, so that a deadline loses nothing of the bursts before it. */
+  async retireWhere(isChosen: (member: Member) => boolean): Promise<void> {
+    let burstStartMs = systemClock.monotonicMs();
+    for (const [key, member] of this.#members) {
+      if (!isChosen(member)) continue;
+      this.#retire(key, member);
+      if (systemClock.monotonicMs() - burstStartMs < RETIRE_BURST_MS) continue;
+      await nextTurn();
+      this.store?.commit();
+      burstStartMs = systemClock.monotonicMs();
+    }
+  }
+
+  /** Ends a member at once, without its `onStop`, and also its predecessor if that is still leaving. */
+  kill(key: string, reason: string): void {
+    const error = this.#died(key, reason);
+    for (const member of [this.#members.get(key), this.#leaving.get(key)]) {
+      member?.instance.abandon(dismissWith(error));
+    }
+    this.#members.delete(key);
+    this.#leaving.delete(key);
+  }
+
+  async retireAll(): Promise<void> {
+    await this.retireWhere(() => true);
+    await Promise.all([...this.#leaving.values()].map(({ gone }) => gone));
+  }
+
+  abandonAll(): void {
+    for (const { instance } of [...this.#members.values(), ...this.#leaving.values()]) instance.abandon();
+    this.#members.clear();
+    this.#leaving.clear();
+  }
+
+  #wake(firstCall: IncomingCall): Member {
+    const { key } = firstCall;
+    const { name, namespace, rules } = this.spec;
+    const label = this.#labelOf(key);
+    const durable = this.store?.stateOf(key);
+    const instance = new Instance({
+      name,
+      namespace,
+      key,
+      rules,
+      durable,
+      ...this.startInfo,
+      label,
+      profiles: this.#profiles,
+      onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),
+    });
+    // Only these calls can lead back to an alarm. To note any other would keep its arguments in memory for nothing.
+    if (durable && (firstCall instanceof AlarmCall || isFromMember(firstCall))) noteWakingCall(instance, firstCall);
+    const start = async (): Promise<void> => {
+      await this.#leaving.get(key)?.gone;
+      if (this.#members.get(key) === member) await instance.start(() => new this.userClass(key));
+    };
+    // The start is put off, so that the member is registered and has its first call before any user code runs.
+    Promise.resolve()
+      .then(start)
+      .catch((error: unknown) => {
+        // An actor that fails to start stays dead, but a member is tried again by its next call.
+        console.error(`${label}: ${messageOf(error)}`);
+        if (this.#members.get(key) === member) this.#members.delete(key);
+        instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
+      });
+    const member: Member = { instance, durable, idleSweeps: 0 };
+    this.#members.set(key, member);
+    return member;
+  }
+
+  /**
+   * Lets a member clean up and leave. The calls that it has left then fail with `error`, and later calls wake a
+   * successor.
+   */
+  #retire(key: string, member: Member, error?: Error): void {
+    if (this.#members.get(key) !== member) return;
+    const { instance } = member;
+    this.#members.delete(key);
+    this.#leaving.set(key, { instance, gone: this.#seeOff(key, member, error).catch(ignore) });
+  }
+
+  async #seeOff(key: string, { instance, durable }: Member, error: Error | undefined): Promise<void> {
+    const answer = error && dismissWith(error);
+    const isInTime = await settlesWithin(instance.stop(STREAM_GRACE_MS), RETIRE_MS);
+    // A member that has been killed meanwhile has nothing left to cut short.
+    if (this.#leaving.get(key)?.instance !== instance) return;
+    if (!isInTime) {
+      const loss = this.store ? " What it changed since its last call is not saved." : "";
+      console.error(
+        `${this.#labelOf(key)}: onStop did not finish within ${RETIRE_MS / 1000} s, and was cut short.${loss}`,
+      );
+      instance.abandon(answer);
+    }
+    await this.store?.committed();
+    if (isInTime) instance.abandon(answer);
+    if (!isInTime || durable?.hasLostLastChanges) this.unsaved++;
+    if (this.#leaving.get(key)?.instance === instance) this.#leaving.delete(key);
+    this.onLeft();
+  }
+
+  #labelOf(key: string): string {
+    return `${this.spec.name ?? ""}(${key})`;
+  }
+
+  #died(key: string, reason: string, failure?: unknown): Error {
+    const details =
+      failure instanceof TroupeError ? { cause: failure.cause ?? failure, location: failure.location } : {};
+    const message = `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`;
+    return troupeError("ACTOR_DIED", message, { ...details, reason: { message: reason } });
+  }
+}
+
+/** Answers the calls of a member that was ended on purpose. An error would count against an alarm, so that gets none. */
+function dismissWith(error: Error): (call: IncomingCall) => void {
+  return (call) => (call instanceof AlarmCall ? giveUpAsLost(call) : call.reject(error));
+}
+
+/** A family has a process to itself, so a call from this process comes from one of its members. */
+export function isFromMember({ headers }: IncomingCall): boolean {
+  return headers?.pid === process.pid;
+}
