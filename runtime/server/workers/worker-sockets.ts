@@ -74,7 +74,7 @@ export class WorkerSockets {
 
   /** What the latest `mend` has not been able to put right yet. */
   get impairment(): Impairment | undefined {
-    const lost = [...this.#watched.values()].filter(({ mending, failure }) => mending ?? failure);
+    const lost = [...this.#watched.values()].filter((each) => each.mending !== undefined || each.failure !== undefined);
     const failure = this.#folderFailure ?? lost.find((each) => each.failure)?.failure;
     if (failure !== undefined) {
       const message = `it cannot keep its workers' sockets in ${this.folder} (${failure}). Mend that; Troupe keeps trying.`;
