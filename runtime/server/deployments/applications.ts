@@ -3,8 +3,6 @@ import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import { readConfig } from "../../code/config-file";
-import type { HttpConfig } from "../../contracts/config";
 import type { Params, Result } from "../../contracts/control";
 import type { DeploymentName } from "../../contracts/deployments/methods";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
@@ -20,6 +18,7 @@ import { ClientConnections } from "./client-connections";
 import type { Deployment } from "./deployment";
 import { countDescriptors } from "./descriptors";
 import { FrontDoor } from "./front-door";
+import { FrontDoorAddress } from "./front-door-address";
 import { metricsPage } from "./prometheus";
 
 /** What one command does to the applications. */
@@ -29,7 +28,6 @@ export interface ApplicationChange {
   readonly deletions?: readonly Application[];
 }
 
-const FRONT_DOOR_LOCK = "front door";
 const RECORDS_LOCK = "records";
 
 /** The workspace's applications, and the front door that leads to them. */
@@ -40,7 +38,7 @@ export class Applications {
     const records = services.store.all("applications");
     if (records.length === 0) return applications;
     try {
-      await applications.openFrontDoor();
+      await applications.frontDoorAddress.update();
     } catch (error) {
       warn(`The front door uses its defaults for now. ${messageOf(error)}`);
       await applications.#frontDoor.open({}, undefined);
@@ -50,6 +48,7 @@ export class Applications {
   }
 
   readonly all = new Map<string, Application>();
+  readonly frontDoorAddress: FrontDoorAddress;
   readonly #frontDoor: FrontDoor;
   readonly #connections: Connections;
   readonly #locks = new KeyedLock();
@@ -59,32 +58,13 @@ export class Applications {
   private constructor(private readonly services: Services) {
     const clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
     this.#frontDoor = new FrontDoor(clients, () => metricsPage(this.status()));
+    this.frontDoorAddress = new FrontDoorAddress(this.#frontDoor, services);
     this.#connections = new Connections(undefined, this.#frontDoor.answerReplica);
   }
 
   /** The deployments of all applications. */
   get deployments(): Deployment[] {
     return [...this.all.values()].flatMap((application) => [...application.deployments.values()]);
-  }
-
-  /**
-   * Opens the front door, or brings it in line with `troupe.json`. Gives a function that puts the front door back as it
-   * was, for a command that fails after this.
-   */
-  openFrontDoor(signal?: AbortSignal): Promise<() => Promise<void>> {
-    const { store, workspace } = this.services;
-    const open = async (): Promise<() => Promise<void>> => {
-      const before = this.#frontDoor.address;
-      const http = readConfig(workspace.root)?.http ?? {};
-      const config = workspace.isTemporary ? { ...http, port: 0 } : { ...http };
-      await this.#moveFrontDoor(config, store.all("listeners")[0]?.port);
-      const undo = async (): Promise<void> => {
-        const isLatest = this.#frontDoor.address?.config === config;
-        if (before && isLatest) await this.#moveFrontDoor(before.config, before.port);
-      };
-      return () => this.#locks.run(FRONT_DOOR_LOCK, undo).catch((error: unknown) => console.error(messageOf(error)));
-    };
-    return this.#locks.run(FRONT_DOOR_LOCK, open, signal);
   }
 
   /**
@@ -224,15 +204,6 @@ export class Applications {
     const unanswered = await this.#frontDoor.countUnanswered(deadline.limitMs);
     if (unanswered === 0) return;
     deadline.cutShort(`The stop cut off ${count(unanswered, "HTTP request")} that did not finish in time.`);
-  }
-
-  async #moveFrontDoor(config: HttpConfig, lastPort: number | undefined): Promise<void> {
-    const { store } = this.services;
-    const port = await this.#frontDoor.open(config, lastPort);
-    // A port that `troupe.json` names is not stored, so that the front door leaves it when the file no longer names it.
-    if (config.port !== undefined || port === store.all("listeners")[0]?.port) return;
-    // The store logs a refusal, and the front door serves all the same.
-    await store.put("listeners", { id: "http", port }).catch(ignore);
   }
 
   /** The store writes together what it is given in one tick, so nothing here may wait before all of it has been given. */

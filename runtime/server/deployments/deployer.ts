@@ -82,7 +82,7 @@ export class Deployer {
       this.applications.refuseIfRouteTaken(plan.route, (other) => other.name !== application);
       return { plans: [plan] };
     };
-    const restoreFrontDoor = await this.applications.openFrontDoor(session.signal);
+    const restoreFrontDoor = await this.applications.frontDoorAddress.update(session.signal);
     try {
       await this.applications.change(decide, session.signal);
     } catch (error) {

@@ -118,8 +118,10 @@ export class Deployment {
   get outcome(): "running" | "failed" | undefined {
     const { status } = this.#state;
     if (status === "HEALTHY") return "running";
-    if (status === "DEPLOY_FAILED" || status === "UNHEALTHY" || this.#rollout.hasReachedStartLimit) return "failed";
-    return undefined;
+    if (status === "DEPLOY_FAILED" || this.#rollout.hasReachedStartLimit) return "failed";
+    // A replica that is only silent may be in a long computation. It will answer, or its health checks will fail.
+    const hasFault = this.#rollout.failure !== undefined || this.#crashes.loop !== undefined;
+    return status === "UNHEALTHY" && hasFault ? "failed" : undefined;
   }
 
   /** Takes a new target. Deploying again what has failed tries again, since the cause may lie outside the code. */

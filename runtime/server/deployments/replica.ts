@@ -21,7 +21,7 @@ import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
 import { replicaLog } from "./replica-logs";
 import { versionOf } from "./revision";
 import type { DeploymentSettings } from "./settings";
-import { StartStopwatch } from "./start-stopwatch";
+import { SLOW_START_MS, type StartLimit, StartWatch } from "./start-watch";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
@@ -41,8 +41,7 @@ export interface ReplicaFault {
 export interface ReplicaOwner {
   /** The settings of the deployment's target, which apply to the replicas of every version. */
   settings(): DeploymentSettings;
-  /** How long a start may take, and whether a replica that takes longer is replaced or only reported. */
-  startLimit(replica: Replica): { readonly seconds: number; readonly isEnforced: boolean };
+  startLimit(replica: Replica): StartLimit;
   /** The replica's state, limit, warning or impairment may have changed. */
   changed(): void;
   worked(replica: Replica, activity: ReplicaActivity): void;
@@ -52,13 +51,11 @@ export interface ReplicaOwner {
   cutShort(replica: Replica, sentence: string): void;
 }
 
-export interface ReplicaServices extends Pick<Services, "clock" | "changes" | "stopping"> {
+export interface ReplicaServices extends Pick<Services, "clock" | "stopping"> {
   readonly supervisor: Pick<Services["supervisor"], "start">;
   readonly logs: Pick<Services["logs"], "note">;
   readonly events: Pick<Services["events"], "add">;
 }
-
-const SLOW_START_MS = 30_000;
 
 /** One replica, from its start through its health checks to its stop. Whoever makes a replica must `stop` it. */
 export class Replica {
@@ -70,10 +67,8 @@ export class Replica {
   activity: ReplicaActivity | undefined;
 
   readonly #healthChecks = new AbortController();
-  /** Runs while the replica is starting or being reconfigured. */
-  #stopwatch: StartStopwatch | undefined;
-  /** What the stopwatch showed when the health check that ends the start began. */
-  #firstCheckFromS: number | undefined;
+  /** Set while the replica is starting or being reconfigured. */
+  #startWatch: StartWatch | undefined;
   /** The warning and the impairment as the owner last heard of them. */
   #announcedCondition = "";
   /** The `maxConcurrentQueries` that the worker was last told. */
@@ -119,19 +114,19 @@ export class Replica {
 
   /** Whether the replica has been starting, or taking a new `userConfig`, for longer than it may. */
   get isOverdue(): boolean {
-    return this.#stopwatch !== undefined && this.#stopwatch.elapsedS >= this.owner.startLimit(this).seconds;
+    return this.#startWatch?.isOverdue ?? false;
   }
 
   /** Why the replica cannot do its work now. The message follows a colon. */
   get impairment(): Impairment | undefined {
-    const subject = `replica ${this.name.replicaTag}`;
-    if (this.isOverdue) return { kind: "STUCK", message: `${subject} is stuck: ${this.#overdueMessage()}` };
-    const { impairment } = this.actor;
-    if (!impairment) return undefined;
-    // A start may block for a while, as when it loads a model. `startTimeoutS` says that it may take long, too.
-    const isExpected = impairment.kind !== "STUCK" || this.owner.settings().startTimeoutS !== undefined;
-    if (this.state !== "RUNNING" && isExpected) return undefined;
-    return { kind: impairment.kind, message: `${subject} cannot serve: ${impairment.message}` };
+    if (this.#startWatch) return this.#startWatch.impairment;
+    const { healthCheckTimeoutS } = this.owner.settings();
+    const { impairment, worker } = this.actor;
+    // A longer timeout for health checks says that requests may keep the process busy for that long.
+    const mayBeBusy = healthCheckTimeoutS > deploymentOptions.defaults.healthCheckTimeoutS;
+    const isBusy = mayBeBusy && (worker?.responsiveness.silentMs ?? 0) < healthCheckTimeoutS * 1000;
+    if (!impairment || (impairment.kind === "UNRESPONSIVE" && isBusy)) return undefined;
+    return { kind: impairment.kind, message: `replica ${this.name.replicaTag} cannot serve: ${impairment.message}` };
   }
 
   info(): ReplicaInfo {
@@ -206,21 +201,6 @@ export class Replica {
     }
   }
 
-  #onStartTick({ elapsedS }: StartStopwatch): void {
-    const { healthCheckTimeoutS } = this.owner.settings();
-    if (this.state === "STARTING" && this.activity?.isSetUp) {
-      this.#firstCheckFromS ??= elapsedS;
-      if (elapsedS - this.#firstCheckFromS >= healthCheckTimeoutS) {
-        const message = `its first health check had no answer within ${healthCheckTimeoutS} s.`;
-        return this.#fail("start", { error: undefined, reason: { message } });
-      }
-    }
-    if (this.isOverdue && this.owner.startLimit(this).isEnforced) {
-      return this.#fail("stuck", { error: undefined, reason: { message: this.#overdueMessage() } });
-    }
-    this.#announceCondition();
-  }
-
   #announceCondition(): void {
     const condition = (this.warning?.message ?? "") + (this.impairment?.message ?? "");
     if (condition === this.#announcedCondition) return;
@@ -238,17 +218,15 @@ export class Replica {
   }
 
   #beginServing(): void {
-    const { clock, changes } = this.services;
+    const { clock } = this.services;
     this.#enter("RUNNING");
     this.#servingSinceMs = clock.monotonicMs();
     const subject: HealthCheckSubject = {
       settings: () => this.owner.settings(),
       checkHealth: () => this.#command({ kind: "checkHealth" }),
       isDebugged: () => this.actor.worker?.isDebugged === true,
-      checked: () => {
-        // A warning may have come about, or changed its words, by the mere passing of time.
-        if (this.warning) changes.notify();
-      },
+      // A warning or an impairment may have come about, or changed its words, by the mere passing of time.
+      checked: () => this.#announceCondition(),
     };
     untilUnhealthy(subject, clock, this.#healthChecks.signal)
       .then((error) => this.#fail("health", { error, reason: explanationOf(error) }))
@@ -280,12 +258,6 @@ export class Replica {
     this.owner.failed(this, { kind, reason, aliveMs, location, signal });
   }
 
-  #overdueMessage(): string {
-    const code = this.state === "UPDATING" ? "reconfigure" : "constructor, onStart or reconfigure";
-    const { seconds } = this.owner.startLimit(this);
-    return `its ${code} has not returned within ${seconds} s. Mend it and deploy again, or raise startTimeoutS.`;
-  }
-
   #slowStartWarning(): string | undefined {
     if (this.state !== "STARTING" && this.state !== "UPDATING") return undefined;
     if (this.services.clock.monotonicMs() - this.#stateSinceMs <= SLOW_START_MS) return undefined;
@@ -312,14 +284,21 @@ export class Replica {
   #enter(state: ReplicaState): void {
     this.state = state;
     this.#stateSinceMs = this.services.clock.monotonicMs();
-    this.#stopwatch?.stop();
-    this.#stopwatch = undefined;
-    if (state !== "STARTING" && state !== "UPDATING") return;
-    const isCounting = (): boolean => this.actor.worker?.isDebugged === false;
-    const stopwatch: StartStopwatch = new StartStopwatch(this.services.clock, isCounting, () =>
-      this.#onStartTick(stopwatch),
-    );
-    this.#stopwatch = stopwatch;
+    this.#startWatch?.stop();
+    this.#startWatch = state === "STARTING" || state === "UPDATING" ? this.#watchStart(state) : undefined;
+  }
+
+  #watchStart(state: "STARTING" | "UPDATING"): StartWatch {
+    return new StartWatch(this.services.clock, {
+      tag: this.name.replicaTag,
+      state,
+      settings: () => this.owner.settings(),
+      limit: () => this.owner.startLimit(this),
+      isExcused: () => !this.actor.worker || this.actor.worker.isDebugged,
+      isInFirstHealthCheck: () => state === "STARTING" && this.activity?.isSetUp === true,
+      ticked: () => this.#announceCondition(),
+      failed: (kind, message) => this.#fail(kind, { error: undefined, reason: { message } }),
+    });
   }
 }
 

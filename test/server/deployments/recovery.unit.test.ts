@@ -150,6 +150,38 @@ describe("a deployment in trouble", () => {
     assert.deepEqual([status(), summary().impairment], ["HEALTHY", null]);
   });
 
+  describe("whose replica does not answer", () => {
+    it("is unhealthy until it does, and keeps a deploy waiting", async () => {
+      await deploy();
+      runtime.latest.freeze();
+      await advanceS(10);
+      assert.deepEqual([statuses.at(-1), deployment.outcome], ["UNHEALTHY", undefined]);
+      assert.match(summary().message, /Replica \S+ cannot serve: its process has not answered/);
+      runtime.latest.thaw();
+      await runtime.settle();
+      assert.deepEqual([statuses.at(-1), summary().restarts], ["HEALTHY", 0]);
+    });
+
+    it("allows for the time that a longer healthCheckTimeoutS gives", async () => {
+      await deploy({ healthCheckTimeoutS: 100 });
+      runtime.latest.freeze();
+      runtime.onHealthCheck = never;
+      await advanceS(99);
+      assert.equal(status(), "HEALTHY");
+      await advanceS(13);
+      assert.equal(statuses.at(-1), "UNHEALTHY");
+    });
+
+    it("does not keep a new version from becoming healthy", async () => {
+      await deploy();
+      runtime.latest.freeze();
+      await advanceS(10);
+      statuses = [];
+      await redeploy("v2");
+      assert.deepEqual(statuses, ["UPDATING", "HEALTHY"]);
+    });
+  });
+
   describe("whose version has run, recovers from a minute without its database", () => {
     async function assertRecovers() {
       await advanceS(60);
@@ -181,7 +213,7 @@ describe("a deployment in trouble", () => {
       runtime.onCreate = () => start.promise;
       await deploy();
       await advanceS(299);
-      assert.equal(deployment.outcome, undefined);
+      assert.deepEqual([deployment.outcome, summary().impairment?.kind], [undefined, "STUCK"]);
       await advanceS(1);
       assert.deepEqual([statuses.at(-1), summary().impairment?.kind], ["DEPLOY_FAILED", "STUCK"]);
       assert.match(deployment.routingTable().unavailable!.message, /is stuck: .*onStart.* within 300 s.*startTimeoutS/);
