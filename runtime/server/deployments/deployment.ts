@@ -131,6 +131,7 @@ export class Deployment {
     if (!haveSameReplicas(this.record.target, target)) this.#crashes.startAfresh();
     this.record = { ...this.record, target };
     this.settings = settingsOf(target.deploymentConfig);
+    this.#cutShort = undefined;
     if (difference === "none") return this.listener.changed();
 
     this.#resetAutoscaler(wantedBefore);
@@ -143,7 +144,6 @@ export class Deployment {
       this.#announce("scaling", `goes from ${wantedBefore} to ${count(wanted, "replica")}, as it was told to.`);
     }
     this.#rollout = new Rollout(this.#rolloutContext, this.#runningTargets() > 0 || hasTargetRun(this.record));
-    this.#cutShort = undefined;
     // Trying again means a new replica in place of one that is stuck.
     for (const replica of this.#stuckReplicas()) this.#replicaSet.stop(replica);
     this.#reconcileWithoutBackoff();

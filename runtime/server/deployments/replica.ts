@@ -177,9 +177,7 @@ export class Replica {
     const { log, subject, row } = this.actor.spec;
     const ongoing = this.activity?.ongoing ?? 0;
     const loss =
-      ongoing > 0
-        ? `cut off ${count(ongoing, "request")} and skipped onStop`
-        : "cut short what it was doing, such as onStop";
+      ongoing > 0 ? `cut off ${count(ongoing, "request")} and skipped onStop` : "cut short its onStop or a request";
     const sentence = `${subject} was killed after gracefulShutdownTimeoutS (${limitS} s), which ${loss}.`;
     this.services.logs.note(log, sentence);
     this.services.events.add("update", sentence, row);
