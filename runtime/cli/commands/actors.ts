@@ -73,7 +73,7 @@ export function addActorCommands(program: Command, context: Context): void {
     .description("list the live actors of the namespace")
     .option("--all-namespaces", "list those of every namespace")
     .action(async ({ allNamespaces }: { allNamespaces?: boolean }) => {
-      const { actors } = await context.troupe.status();
+      const { actors } = await context.client.control.request("status.get", {});
       const listed = actors.filter(
         ({ state, namespace }) => state !== "DEAD" && (allNamespaces || namespace === context.namespace),
       );
