@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
@@ -25,7 +25,7 @@ export function encodeResult(value: unknown): EncodedResult {
 export function markReturned(paths: JobPaths): void {
   checkLease();
   // A folder that is run by hand may hold an earlier failure, which would pass for a result beside the marker.
-  rmSync(paths.result, { force: true });
+  if (existsSync(paths.result)) rmSync(paths.result);
   tryMark(paths.returned);
 }
 
