@@ -114,7 +114,6 @@ describe("many members of a family", () => {
         const troupe = await connect();
         const family = troupe.actors.family("tally.ts:Tally");
         await family.get("a").saved();
-        void family.get("busy").spin();
         await gate("reset");
         // The reset that the family's own process serves, which the runtime would otherwise take over.
         void (family.get("a") as any)["#reset"]();
@@ -122,10 +121,13 @@ describe("many members of a family", () => {
         process.exit(0);`,
     });
     const { ended } = project.startCli(["run", "reset.ts"]);
+    await project.untilWritten("reset.reached");
+    const spun = family.get("busy").spin();
     await project.untilWritten("spin.reached");
     project.write({ "reset.open": "" });
     assert.equal((await ended).code, 0);
     project.write({ "spin.open": "" });
+    await spun;
     // A later kill is carried out no sooner than the reset would have been.
     await family.get("b").saved();
     await troupe.actors.kill(family.get("b"));
