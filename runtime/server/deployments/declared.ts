@@ -32,8 +32,8 @@ export async function planApplications(
   return {
     declared: { applications: Object.keys(declared) },
     async prepare() {
-      if (plans.length > 0 || applications.all.size > 0)
-        restoreFrontDoor = await applications.frontDoorAddress.update();
+      if (plans.length === 0 && applications.all.size === 0) return;
+      restoreFrontDoor = await applications.frontDoorAddress.update();
     },
     async apply() {
       try {
