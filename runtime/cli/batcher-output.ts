@@ -65,7 +65,10 @@ function* jsonArrayOf<Item>(
 }
 
 function* jsonOf(row: unknown): Generator<string, void> {
-  if (!types.isTypedArray(row) || row.length <= PART_LENGTH) return yield toJson(row);
+  if (!types.isTypedArray(row) || row.length <= PART_LENGTH) {
+    yield toJson(row);
+    return;
+  }
   for (let start = 0; start < row.length; start += PART_LENGTH) {
     yield `${start === 0 ? "[" : ","}${toJson(row.subarray(start, start + PART_LENGTH)).slice(1, -1)}`;
   }

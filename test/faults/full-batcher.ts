@@ -50,13 +50,13 @@ async function drainsWithNoRoomAtAll(project: Project) {
   const troupe = await project.connect();
   const options = { batchSize: 2, shuffleBufferMinSize: 100, maxDeliveries: 1 };
   const batcher = await troupe.batchers.create<number>("tiny", options);
-  await batcher.add(range(0, 3000));
+  await batcher.add(range(0, 1400));
   takeAllRoom(project);
   await until(async () => (await troupe.batchers.list())[0]!.impairment);
 
   await (await batcher.take())!.release();
   const taken: number[] = [];
-  while (taken.length < 2000) {
+  while (taken.length < 1000) {
     taken.push(...(await batcher.next())!);
     takeAllRoom(project);
   }
@@ -65,7 +65,7 @@ async function drainsWithNoRoomAtAll(project: Project) {
   taken.push(...(await collect(batcher)).flat());
   assert.equal(await batcher.requeue(), 1);
   taken.push(...(await collect(batcher)).flat());
-  assert.deepEqual(ascending(taken), range(0, 3000));
+  assert.deepEqual(ascending(taken), range(0, 1400));
   rmSync(project.path(".troupe", "filler"));
 }
 

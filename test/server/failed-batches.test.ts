@@ -36,7 +36,7 @@ describe("a batch that its consumers cannot finish", () => {
     await until(() => project.read(".troupe/logs/batchers.log").includes(`set aside batch ${failed.id}`));
 
     assert.deepEqual(await project.json("batcher", "failed", "rows", "--requeue"), { name: "rows", requeued: 1 });
-    for (const _ of range(0, 2)) await (await batcher.take())!.release();
+    for (let delivery = 0; delivery < 2; delivery++) await (await batcher.take())!.release();
     assert.deepEqual(await project.json("batcher", "failed", "rows", "--discard"), { name: "rows", discarded: 1 });
     assert.deepEqual([await batcher.failed(), await batcher.take()], [[], null]);
   });

@@ -98,7 +98,7 @@ export function addBatcherCommands(program: Command, context: Context): void {
   named("failed", "print the batches that have been set aside")
     .option("--requeue", "have them delivered anew")
     .addOption(new Option("--discard", "remove them for good").conflicts("requeue"))
-    .option("--batch <id>", "only this batch; may be repeated", (id, ids: string[] = []) => [...ids, id])
+    .option("--batch <id>", "only this batch; may be repeated", (id, ids?: string[]) => [...(ids ?? []), id])
     .action((name: string, flags: FailedFlags) => handleFailed(context, name, flags));
 
   named("done", "say that no more rows will come, which releases the last, short batch").action(

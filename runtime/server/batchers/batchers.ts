@@ -125,7 +125,10 @@ export class Batchers {
       const isEmpty = (): boolean => infoOf(batcher).rows + infoOf(batcher).failedBatches === 0;
       // Only a batcher that is alive knows for certain that it is empty.
       if (batcher.actor.state !== "ALIVE" || !isEmpty()) return { info: infoOf(batcher), isDeleted: false };
-      await this.#remove(batcher);
+      // A producer may be adding rows just now, so the decision is made while calls wait.
+      await batcher.actor.interrupt("restarted", async () => {
+        if (isEmpty()) await this.#remove(batcher);
+      });
       return { info: infoOf(batcher), isDeleted: !this.#all.has(name) };
     });
   }
@@ -172,7 +175,7 @@ export class Batchers {
     }
     if (hasChanged) {
       actor.spec = this.#specOf(record);
-      await actor.replace(actor.spec);
+      await actor.interrupt("restarted");
       changes.notify();
     }
     return batcher;

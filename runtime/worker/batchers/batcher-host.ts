@@ -132,10 +132,12 @@ export class BatcherHost implements Host {
     const finishes = callsOf("finish");
     this.#release(releases);
     this.#finish(finishes);
-    for (const holder of this.#closedHolders.splice(0))
+    for (const holder of this.#closedHolders.splice(0)) {
       this.#deliveries.fail(this.#deliveries.leasesOf(holder), "closed");
-    for (const call of callsOf("requeue", "discard"))
+    }
+    for (const call of callsOf("requeue", "discard")) {
       rejectOnFailure(call, () => results.set(call, this.#settle(call)));
+    }
     if (finishes.length + results.size > 0) this.#journal.reclaim(this.#room.isShort);
 
     const rowsBefore = this.#journal.rows;

@@ -1,4 +1,4 @@
-import { appendFileSync, constants, statSync, truncateSync, writeFileSync } from "node:fs";
+import { appendFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ignore } from "../../base/deferred";
 import { decodeValue } from "../../contracts/values/value-reader";
@@ -46,9 +46,8 @@ export class ProgressLog<Change> {
     if (this.capacity >= bytes) return;
     confirmLease();
     try {
-      for (const path of [this.#activePath, this.#sparePath]) {
-        appendFileSync(path, Buffer.alloc(Math.max(0, bytes - sizeOf(path))), { mode: 0o600 });
-      }
+      padTo(this.#activePath, bytes);
+      padTo(this.#sparePath, bytes);
     } finally {
       this.#measure();
     }
@@ -70,7 +69,6 @@ export class ProgressLog<Change> {
       if (this.#journal.size + RECORD_HEADER_BYTES + record.length <= this.#activeBytes) this.#journal.append(record);
       else this.#takeOver(changes);
     } catch (error) {
-      // A journal cuts its padding off when a write fails.
       this.#measure();
       throw error;
     }
@@ -83,12 +81,14 @@ export class ProgressLog<Change> {
   #takeOver(changes: Change[]): void {
     confirmLease();
     const spare = this.#sparePath;
-    // These flags write over the file, where the usual ones would first give its room away.
-    const flag = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
-    writeFileSync(spare, Buffer.alloc(sizeOf(spare)), { flag, mode: 0o600 });
+    const record = encodeValue([...this.snapshot(), ...changes], "changes");
+    // If the record does not fit, it must fail here. A journal whose write fails gives all of its padding away.
+    padTo(spare, RECORD_HEADER_BYTES + record.length);
+    // This flag writes over the file, where the usual one would first give its room away.
+    writeFileSync(spare, Buffer.alloc(sizeOf(spare)), { flag: "r+" });
     const journal = Journal.open(spare, ignore, { isPadded: true });
     try {
-      journal.append(encodeValue([...this.snapshot(), ...changes], "changes"));
+      journal.append(record);
       renameWithRetriesSync(spare, `${this.path}.${this.#number + 1}`);
     } catch (error) {
       journal.close();
@@ -113,6 +113,10 @@ export class ProgressLog<Change> {
   get #sparePath(): string {
     return `${this.path}.${this.#number - 1}`;
   }
+}
+
+function padTo(path: string, bytes: number): void {
+  appendFileSync(path, Buffer.alloc(Math.max(0, bytes - sizeOf(path))), { mode: 0o600 });
 }
 
 function sizeOf(path: string): number {

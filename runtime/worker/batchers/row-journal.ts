@@ -1,6 +1,5 @@
 import type { Clock } from "../../base/clock";
 import { Queue } from "../../base/queue";
-import { rowsForBatch } from "../../contracts/batchers/options";
 import type { BatcherOptions } from "../../contracts/options/types";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { DiskReserve, isDiskFull } from "../../storage/disk-reserve";
@@ -8,12 +7,12 @@ import type { Batch, Failure } from "./batch";
 import { type Block, numberOf, RowState, type StoredRow } from "./block";
 import { ProgressLog } from "./progress-log";
 import type { EncodedRows } from "./row-records";
-import { forEachRun, type Runs, runsOf } from "./runs";
+import { forEachRun, packRuns, type RowSet, RUN_BYTES, type Runs, runsOf, unpackRuns } from "./runs";
 import { Segments } from "./segments";
 
 /** What the progress log holds. This is a stored format, which later releases must go on reading. */
 type ProgressChange =
-  | ["finish", runs: Runs]
+  | ["finish", rows: RowSet]
   | ["done"]
   /** No new row gets a lower number than this. */
   | ["next", row: number]
@@ -26,11 +25,12 @@ type BatchChange = ["batch", id: string, runs: Runs, deliveries: number, failure
 
 /** The progress log grows in steps of this size, and is never smaller. */
 const LOG_STEP_BYTES = 16 * 1024;
-/** The most room that the log holds for batches which may yet be set aside or finished out of turn. */
+/** The most room that the log holds for batches which may yet be set aside. */
 const MAX_LOG_SLACK_BYTES = 256 * 1024;
-/** The most that a run takes in the log, and that a batch takes apart from its runs. */
-const RUN_BYTES = 8;
-const BATCH_BYTES = 56;
+/** What a batch takes in the log apart from its runs, together with the change that requeues it. */
+const BATCH_BYTES = 72;
+/** A shuffle makes a run of each row of a batch. The log holds room for the deliveries of this many such batches. */
+const SHUFFLED_BATCHES = 8;
 /** For rewriting a segment on a full disk, and for a file system that needs room even to write over a file. */
 const RESERVE_BYTES = 64 * 1024;
 
@@ -134,7 +134,7 @@ export class RowJournal {
   /** Removes the batches' rows for good, whether or not they are set aside. */
   finish(batches: readonly Batch[]): void {
     const rows = batches.flatMap((batch) => batch.rows);
-    this.#commit([["finish", runsOf(rows.map(numberOf))]]);
+    this.#commit([["finish", packRuns(runsOf(rows.map(numberOf)))]]);
     for (const { block, index } of rows) block.finish(index);
     for (const batch of batches) {
       if (!batch.failure) this.rows -= batch.rows.length;
@@ -158,11 +158,10 @@ export class RowJournal {
   /** Records the batches as they are now: their rows, their deliveries and whether they are set aside. */
   save(batches: readonly Batch[]): void {
     const unsaved = batches.filter((batch) => !this.#saved.has(batch));
-    const sizes = unsaved.map((batch) => BATCH_BYTES + (RUN_BYTES * changeOf(batch)[2].length) / 2);
+    const sizes = unsaved.map((batch) => bytesOfBatch(changeOf(batch)[2]));
     const addedBytes = sizes.reduce((sum, size) => sum + size, 0);
     // The snapshot must always leave room for a finish, so more batches are saved only if the log can take them.
-    const neededBytes = this.#savedBytes + addedBytes + this.#shuffleBytes(0, 1) + LOG_STEP_BYTES / 2;
-    if (addedBytes > 0) this.#progress.growTo(roundedUp(neededBytes));
+    if (addedBytes > 0) this.#progress.growTo(roundedUp(this.#neededLogBytes(0) + addedBytes));
     this.#commit(batches.map(changeOf));
     unsaved.forEach((batch, index) => this.#saved.set(batch, sizes[index] as number));
     this.#savedBytes += addedBytes;
@@ -209,20 +208,20 @@ export class RowJournal {
   }
 
   #holdRoomFor(newRows: number, newBytes: number): void {
+    const { batchSize, shuffleBufferMinSize, maxDeliveries } = this.options;
+    const savesShuffled = shuffleBufferMinSize !== undefined && maxDeliveries !== undefined;
+    const shuffledBytes = savesShuffled ? RUN_BYTES * Math.min(this.rows + newRows, SHUFFLED_BATCHES * batchSize) : 0;
     const slackBytes = Math.min(MAX_LOG_SLACK_BYTES, (this.#segments.bytes + newBytes) / 64);
-    const logBytes = LOG_STEP_BYTES + this.#savedBytes + this.#shuffleBytes(newRows, 16) + slackBytes;
-    this.#progress.growTo(roundedUp(logBytes));
+    this.#progress.growTo(roundedUp(this.#neededLogBytes(newRows) + shuffledBytes + slackBytes + LOG_STEP_BYTES / 2));
     if (this.#isReserveWhole || this.rows + newRows === 0) return;
     this.#reserve.grow(RESERVE_BYTES);
     this.#isReserveWhole = true;
   }
 
-  /** A shuffle makes a run of each row in its buffer, and of each row in that many batches. */
-  #shuffleBytes(newRows: number, batches: number): number {
-    const { options } = this;
-    if (options.shuffleBufferMinSize === undefined) return 0;
-    const scatteredRows = rowsForBatch(options) + 2 * batches * options.batchSize;
-    return RUN_BYTES * Math.min(2 * (this.rows + newRows), scatteredRows);
+  /** Enough for the largest snapshot that finishing can lead to, together with a finish of all rows. */
+  #neededLogBytes(newRows: number): number {
+    const finishedBytes = this.#segments.all.reduce((sum, segment) => sum + segment.maxFinishedBytes, newRows / 8);
+    return LOG_STEP_BYTES / 4 + this.#savedBytes + 2 * finishedBytes;
   }
 
   #commit(changes: ProgressChange[]): void {
@@ -237,13 +236,8 @@ export class RowJournal {
   }
 
   #snapshot(): ProgressChange[] {
-    const finished: Runs = [];
-    for (const block of this.#segments.blocksFrom(0)) block.addFinishedTo(finished);
-    const changes: ProgressChange[] = [
-      ["next", this.#nextRow],
-      ["finish", finished],
-      ...this.savedBatches.map(changeOf),
-    ];
+    const finishes = this.#segments.all.map(({ finishedRows }): ProgressChange => ["finish", finishedRows]);
+    const changes: ProgressChange[] = [["next", this.#nextRow], ...finishes, ...this.savedBatches.map(changeOf)];
     if (this.isDone) changes.push(["done"]);
     return changes;
   }
@@ -254,9 +248,11 @@ export class RowJournal {
       this.#nextRow = Math.max(this.#nextRow, end);
     };
     switch (change[0]) {
-      case "finish":
-        this.#segments.forEachRow(change[1], (block, index) => block.finish(index));
-        return forEachRun(change[1], skipNumbers);
+      case "finish": {
+        const runs = unpackRuns(change[1]);
+        this.#segments.forEachRow(runs, (block, index) => block.finish(index));
+        return forEachRun(runs, skipNumbers);
+      }
       case "batch":
         batches.set(change[1], change);
         return forEachRun(change[2], skipNumbers);
@@ -278,7 +274,7 @@ export class RowJournal {
     if (batch.rows.length === 0) return;
     this.unread -= batch.rows.length;
     this.setFailure(batch, failure);
-    const bytes = BATCH_BYTES + (RUN_BYTES * runs.length) / 2;
+    const bytes = bytesOfBatch(runs);
     this.#saved.set(batch, bytes);
     this.#savedBytes += bytes;
   }
@@ -304,6 +300,10 @@ export class RowJournal {
 
 function changeOf({ id, rows, deliveries, failure }: Batch): BatchChange {
   return ["batch", id, runsOf(rows.map(numberOf)), deliveries, failure];
+}
+
+function bytesOfBatch(runs: Runs): number {
+  return BATCH_BYTES + (RUN_BYTES * runs.length) / 2;
 }
 
 function roundedUp(bytes: number): number {

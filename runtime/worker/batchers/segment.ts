@@ -5,7 +5,10 @@ import { Journal } from "../../storage/journal";
 import { confirmLease } from "../../storage/lock/lease";
 import { Block, type BlockFile, RowState } from "./block";
 import { blockRecord, changesIn, type EncodedRows, encodeRows, type RowChange, rowsIn } from "./row-records";
-import { firstEndingAfter, forEachRun, type Runs } from "./runs";
+import { firstEndingAfter, forEachRun, packRuns, type RowSet, RUN_BYTES, type Runs } from "./runs";
+
+/** What a change takes in the progress log, apart from its rows. */
+const CHANGE_BYTES = 40;
 
 /**
  * One of the journals that hold a batcher's rows. It is open only while rows are added to it, so that a long queue does
@@ -37,6 +40,18 @@ export class Segment implements BlockFile {
       this.#apply(changesIn(record, path), offset, record.length, nowMs);
     });
     this.size = this.#journal.size;
+  }
+
+  get finishedRows(): RowSet {
+    const runs: Runs = [];
+    for (const block of this.blocks) block.addFinishedTo(runs);
+    return packRuns(runs);
+  }
+
+  /** The most that `finishedRows` takes once it is encoded, in whatever order the rows are finished from now on. */
+  get maxFinishedBytes(): number {
+    const range = this.endRow - (this.blocks[0]?.firstRow ?? this.endRow);
+    return CHANGE_BYTES + Math.min(range / 8, RUN_BYTES * (this.unfinished + this.blocks.length));
   }
 
   /** Stores the lists as one block, with one sync. */

@@ -71,7 +71,7 @@ describe("a batcher's deliveries", () => {
   it("leave room for producers when a batch is set aside, and discard only what is named", async () => {
     using batcher = await hostedBatcher({ batchSize: 1, maxDeliveries: 1, maxRows: 2 }, [0, 1]);
     const waiting = batcher.call("add", [2]);
-    for (const _ of [0, 1]) await batcher.call("release", (await batcher.take()).lease);
+    for (let batch = 0; batch < 2; batch++) await batcher.call("release", (await batcher.take()).lease);
     await waiting;
     const [first, second] = await batcher.call("failed");
     await assert.rejects(batcher.call("discard", [first.id, "other"]), /no batch "other"/);
@@ -152,7 +152,7 @@ describe("a batcher's rows", () => {
       let held: { lease: string; rows: { n: number }[] }[] = [];
       let next = 0;
       const settle = (rows: { n: number }[]) => rows.forEach(({ n }) => assert.ok(owed.delete(n), `${n} came twice`));
-      for (const _ of range(0, 1000)) {
+      for (let step = 0; step < 1000; step++) {
         const choice = draw(100);
         if (choice < 20) {
           const numbers = range(next, (next += 1 + draw(9)));
