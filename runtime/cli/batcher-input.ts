@@ -50,7 +50,7 @@ export async function addDataset(batcher: NamedBatcher, dataset: Dataset<unknown
   } catch (error) {
     if (added === 0 && unsure === 0) throw error;
     const code = error instanceof TroupeError ? error.code : "INTERNAL";
-    throw troupeError(code, `${describeProgress()} Then this happened: ${messageOf(error)}`);
+    throw troupeError(code, `${describeProgress()} Adding stopped there: ${messageOf(error)}`);
   } finally {
     console.warn = warn;
     process.off("SIGINT", reportInterruption).off("SIGTERM", reportInterruption);

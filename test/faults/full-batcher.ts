@@ -69,12 +69,23 @@ async function drainsWithNoRoomAtAll(project: Project) {
   rmSync(project.path(".troupe", "filler"));
 }
 
+async function saysWhatWasAdded(project: Project) {
+  const troupe = await project.connect();
+  await troupe.batchers.create("file", { batchSize: 1 });
+  project.write({ "rows.jsonl": `"${"x".repeat(500)}"\n`.repeat(20_000) });
+  const { code, message } = await project.error("batcher", "add", "file", "rows.jsonl");
+  assert.match(`${code} ${message}`, /^STORAGE_FAILED The first 10,000 of 20,000 rows were added to "file"\. Adding/);
+  assert.equal((await troupe.batchers.list())[0]!.rows, 10_000);
+  await troupe.batchers.delete("file");
+}
+
 void (async () => {
   await using project = new Project();
   mkdirSync(project.path(".troupe"));
   execFileSync("mount", ["-t", "tmpfs", "-o", "size=8m", "tmpfs", project.path(".troupe")]);
   try {
     await givesRoomBack(project);
+    await saysWhatWasAdded(project);
     await drainsWithNoRoomAtAll(project);
   } finally {
     await project.cli("stop");

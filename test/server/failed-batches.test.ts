@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { Project } from "../support/project";
 import { collect, range } from "../support/rows";
 import { until } from "../support/wait";
@@ -56,6 +57,25 @@ describe("a batch that its consumers cannot finish", () => {
     await (await batcher.take())!.release();
     assert.match(await deploy({}), /Kept batcher "rows", which has set 1 batch aside/);
     assert.deepEqual((await batcher.failed())[0]!.rows, ["bad"]);
+  });
+});
+
+describe("a declared batcher that cannot start", () => {
+  it("fails the deploy with the reason, and comes back with its rows at the deploy after its file is mended", async () => {
+    await using project = new Project({
+      "troupe.json": JSON.stringify({ http: { port: 0 }, batchers: { rows: { batchSize: 1 } } }),
+      "rows.json": "[7]",
+    });
+    await project.json("deploy");
+    await project.json("batcher", "add", "rows", "rows.json");
+    await project.killRuntime();
+    const journal = project.path(".troupe", "batchers", readdirSync(project.path(".troupe", "batchers"))[0]!);
+    const backup = readFileSync(journal);
+    writeFileSync(journal, "not a journal");
+    assert.match((await project.error("deploy")).message, /rows.*is damaged at byte 0/s);
+    writeFileSync(journal, backup);
+    await project.json("deploy");
+    assert.deepEqual(await project.json("batcher", "next", "rows"), [7]);
   });
 });
 

@@ -108,6 +108,7 @@ export class ProducerLine {
 
   #addMakingRoom(lists: readonly EncodedRows[]): void {
     try {
+      this.room.throwIfStillFull();
       this.journal.add(lists);
     } catch (error) {
       if (!this.journal.reclaim(true)) throw error;

@@ -16,11 +16,18 @@ const REFUSAL_MS = 5000;
 const DISK_FULL =
   "it cannot take rows, because the disk is full. Make room, or take batches from it, which frees the room of their rows.";
 
+/** A write that failed. `atMs` is on the monotonic clock. */
+interface Refusal {
+  readonly error: unknown;
+  readonly bytes: number;
+  readonly atMs: number;
+}
+
 /** Knows whether a batcher can store rows now, even while nobody tries to. */
 export class RoomWatch {
   readonly #probePath: string;
   #problem: string | undefined;
-  #refusal = { bytes: 0, atMs: -Infinity };
+  #refusal: Refusal | undefined;
 
   constructor(
     path: string,
@@ -42,18 +49,26 @@ export class RoomWatch {
 
   noteStored(): void {
     this.#problem = undefined;
-    this.#refusal.atMs = -Infinity;
+    this.#refusal = undefined;
   }
 
   noteRefused(error: unknown, bytes: number): void {
     this.#problem = problemOf(error);
-    this.#refusal = { bytes, atMs: this.clock.monotonicMs() };
+    if (error !== this.#refusal?.error) this.#refusal = { error, bytes, atMs: this.clock.monotonicMs() };
+  }
+
+  /**
+   * Repeats a recent refusal if the disk is still full. Producers that keep trying would otherwise take the little room
+   * that the runtime frees in order to record a deletion.
+   */
+  throwIfStillFull(): void {
+    const error = this.#recentRefusal?.error;
+    if (isDiskFull(error) && freeBytes(dirname(this.#probePath)) < MIN_FREE_BYTES) throw error;
   }
 
   check(): void {
-    const isRefusalRecent = this.clock.monotonicMs() - this.#refusal.atMs < REFUSAL_MS;
     try {
-      if (freeBytes(dirname(this.#probePath)) < MIN_FREE_BYTES + (isRefusalRecent ? this.#refusal.bytes : 0)) {
+      if (freeBytes(dirname(this.#probePath)) < MIN_FREE_BYTES + (this.#recentRefusal?.bytes ?? 0)) {
         this.#problem = DISK_FULL;
         return;
       }
@@ -63,6 +78,10 @@ export class RoomWatch {
     } catch (error) {
       this.#problem = problemOf(error);
     }
+  }
+
+  get #recentRefusal(): Refusal | undefined {
+    return this.#refusal && this.clock.monotonicMs() - this.#refusal.atMs < REFUSAL_MS ? this.#refusal : undefined;
   }
 
   /** Only a write shows that a quota has been raised, or that a disk works again. */
