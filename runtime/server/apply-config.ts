@@ -1,5 +1,6 @@
+import { messageOf } from "../base/thrown";
 import { readConfig } from "../code/config-file";
-import { troupeError } from "../contracts/errors/errors";
+import { hasCode, troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
 import type { AppliedConfig } from "../contracts/runtime";
 import type { Session } from "./control/session";
@@ -30,11 +31,26 @@ export async function applyConfig(
   session.signal.throwIfAborted();
   for (const plan of plans) await plan.prepare?.();
 
-  const notes: string[] = [];
-  for (const plan of plans.toReversed()) notes.push(...(await plan.apply()));
-  for (const plan of plans.toReversed()) {
-    if (plan.prune) notes.push(...(await plan.prune()));
-  }
   const declared = Object.fromEntries(plans.flatMap((plan) => Object.entries(plan.declared)));
+  const notes: string[] = [];
+  // The applications are stored in one write, but each actor and batcher in a write of its own.
+  let mayBePartial = Object.keys({ ...config.actors, ...config.batchers }).length > 0;
+  try {
+    for (const plan of plans.toReversed()) notes.push(...(await plan.apply()));
+    mayBePartial = true;
+    for (const plan of plans.toReversed()) {
+      if (plan.prune) notes.push(...(await plan.prune()));
+    }
+  } catch (error) {
+    throw mayBePartial && hasCode(error, "STORAGE_FAILED") ? partlyApplied(error) : error;
+  }
   return { ...declared, notes } as AppliedConfig;
+}
+
+/** The store's own error says that nothing was changed, which holds only for the write that it refused. */
+function partlyApplied(refusal: unknown): Error {
+  const cause = (refusal instanceof Error ? refusal.cause : undefined) ?? refusal;
+  const advice = "Check the disk, and deploy again to apply the rest.";
+  const message = `Troupe could not save its state: ${messageOf(cause)}. Part of ${CONFIG_FILE} may have been applied. ${advice}`;
+  return troupeError("STORAGE_FAILED", message, { cause });
 }
