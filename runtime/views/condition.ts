@@ -1,4 +1,4 @@
-import { count } from "../base/words";
+import { count, firstLine } from "../base/words";
 import type { CrashInfo, Impairment } from "../contracts/condition";
 import type { Explanation } from "../contracts/errors/errors";
 import { applicable } from "./notes";
@@ -25,5 +25,8 @@ export function conditionNotes({ restarts, isOutdated }: CrashInfo & { readonly 
 
 /** The latest crash, with its time. Empty if there has been none. */
 export function describeLastCrash({ lastCrash, lastCrashAtMs }: Omit<CrashInfo, "restarts">): string {
-  return lastCrashAtMs ? `at ${new Date(lastCrashAtMs).toLocaleString()}, ${lastCrash}` : lastCrash;
+  if (!lastCrashAtMs) return lastCrash;
+  // The cause may go on with the end of a log, which the time must not seem to be part of.
+  const cause = firstLine(lastCrash);
+  return `${cause} (${new Date(lastCrashAtMs).toLocaleString()})${lastCrash.slice(cause.length)}`;
 }

@@ -29,10 +29,14 @@ export const instanceOptions = optionSet({
     durable: option(trueOrFalse, "Keeps the instance's `state` property on disk, under the actor's name.", {
       default: false,
     }),
-    maxRestarts: option(wholeNumber(-1), "Restarts after a crash, or -1 for no limit.", {
-      default: 0,
-      note: "or -1 for a durable actor or a family",
-    }),
+    maxRestarts: option(
+      wholeNumber(-1),
+      "Restarts after a crash, or -1 for no limit. An actor outlives the loss of its node unless this is set to 0.",
+      {
+        default: 0,
+        note: "or -1 for a durable actor or a family",
+      },
+    ),
     maxTaskRetries: option(
       wholeNumber(-1),
       "How often a call that a crash interrupted is sent again, or -1 for no limit.",

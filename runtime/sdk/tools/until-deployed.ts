@@ -40,6 +40,9 @@ async function untilDeclaredRun(client: Client, applied: AppliedConfig, signal: 
     const status = await client.control.request("status.get", {});
     const actors = status.actors.filter(({ isDeclared }) => isDeclared);
     const batchers = status.batchers.filter(({ name }) => applied.batchers.includes(name));
+    // An update that fails after a slow start leaves the actor healthy, on its old code.
+    const failedUpdates = actors.flatMap(({ deployFailure }) => deployFailure ?? []);
+    if (failedUpdates.length > 0) throw explainedError("DEPLOY_FAILED", joinExplanations(failedUpdates, "\n"));
     const { problems } = judge({ runtime: status.runtime, applications: [], actors, batchers });
     if (problems.length === 0) return;
 
