@@ -47,9 +47,10 @@ async function main() {
       !hasPython() && `Skipped the pyarrow suite: there is no ${PYTHON}. docs/development.md says how to install it.`,
   );
   await skipUnless(
-    (file) => file.includes("full-disk"),
+    (file) => /full-disk|soak/.test(file),
     () =>
-      !canMount() && "Skipped the full-disk suite: it needs Linux, and leave to run `unshare` with a mount namespace.",
+      !canMount() &&
+      "Skipped the full-disk and soak suites: they need Linux, and leave to run `unshare` with a mount namespace.",
   );
   await skipUnless(
     (file) => file.includes("two-hosts"),

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
-import { soak } from "./soak";
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { promisify } from "node:util";
 
-describe("actors, a deployment, a batcher, a pipeline and jobs under faults", () => {
+describe("actors, alarms, a deployment, a batcher, a pipeline and jobs under faults", () => {
   it("lose nothing, hang nobody, leave nothing behind, and end with a true status", async () => {
-    const { faults } = await soak(1, 40);
-    assert.equal(Object.keys(faults).length, 8, "This seed no longer gives every kind of fault.");
+    const args = [...process.execArgv, join(__dirname, "main.ts"), "--seed", "1", "--faults", "60"];
+    const { stdout } = await promisify(execFile)(process.execPath, args);
+    assert.match(stdout, /Every kind of fault has struck/);
   }).timeout(300_000);
 });

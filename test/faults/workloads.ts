@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Troupe } from "troupe";
 import type { Project } from "../support/project";
 import { range } from "../support/rows";
@@ -8,11 +9,13 @@ import { untilTolerant } from "../support/wait";
 export interface Workload {
   /** Each is repeated by itself. A step may fail with one of Troupe's errors, but fails an assertion for a wrong answer. */
   steps: Record<string, () => Promise<unknown>>;
+  /** Each is one of the faults, and may fail as a step may. */
+  commands?: Record<string, () => Promise<unknown>>;
   /** Runs once the faults and the steps have ended. */
   verify(): Promise<unknown>;
 }
 
-type Start = (troupe: Troupe, project: Project) => Promise<Workload>;
+export type StartWorkload = (troupe: Troupe, project: Project) => Promise<Workload>;
 
 /** A total has every addition that was answered, and none that was never made. */
 function counting(ledger: any) {
@@ -26,7 +29,7 @@ function counting(ledger: any) {
   };
 }
 
-const actors: Start = async (troupe) => {
+const actors: StartWorkload = async (troupe) => {
   const ledger = counting(await troupe.actors.spawn("work.ts:Ledger", { name: "ledger", durable: true }));
   const family = troupe.actors.family("work.ts:Ledger", { name: "ledgers", durable: true, sleepAfterS: 0.05 });
   const members = range(0, 4).map((key) => counting(family.get(String(key))));
@@ -56,7 +59,35 @@ const actors: Start = async (troupe) => {
   };
 };
 
-const deployment: Start = async ({ deployments }) => {
+/** Every alarm that was acknowledged rings, and what its handler has changed is stored once. */
+const alarms: StartWorkload = async ({ actors }) => {
+  const family = actors.family("work.ts:Bell", { name: "bells", durable: true, sleepAfterS: 0.05 });
+  const keys = ["a", "b", "c"];
+  const owed = new Set<number>();
+  let next = 0;
+  return {
+    steps: {
+      async set() {
+        const number = next++;
+        await family.get(keys[number % keys.length]!).ringSoon!(number);
+        owed.add(number);
+        await sleep(200);
+      },
+    },
+    verify: () =>
+      untilTolerant(async () => {
+        const rung = (await Promise.all(keys.map((key) => family.get(key).rung!()))).flat();
+        assert.equal(new Set(rung).size, rung.length, "An alarm has counted twice.");
+        assert.deepEqual(
+          [...owed].filter((number) => !rung.includes(number)),
+          [],
+        );
+        return true;
+      }),
+  };
+};
+
+const deployment: StartWorkload = async ({ deployments }) => {
   let asked = 0;
   let acknowledged = 0;
   let sent = 0;
@@ -102,7 +133,7 @@ const deployment: Start = async ({ deployments }) => {
   };
 };
 
-const batcher: Start = async ({ batchers }) => {
+const batcher: StartWorkload = async ({ batchers }) => {
   const rows = await batchers.create<number>("rows", { batchSize: 8, shuffleBufferMinSize: 16 });
   const owed = new Set<number>();
   const seen = new Set<number>();
@@ -137,7 +168,7 @@ const batcher: Start = async ({ batchers }) => {
   };
 };
 
-const pipeline: Start = async ({ data }, project) => {
+const pipeline: StartWorkload = async ({ data }, project) => {
   const numbers = range(0, 5000);
   const expected = numbers.map((n) => `${JSON.stringify({ n, square: n * n })}\n`).join("");
   project.write({ "numbers.csv": `n\n${numbers.join("\n")}\n` });
@@ -153,14 +184,14 @@ const pipeline: Start = async ({ data }, project) => {
   return { steps: { write }, verify: write };
 };
 
-const pool: Start = async (troupe) => {
+const pool: StartWorkload = async (troupe) => {
   const square = troupe.remote("work.ts:square");
   let n = 0;
   const call = async () => assert.equal(await square(++n), n * n);
   return { steps: { call }, verify: call };
 };
 
-const jobs: Start = async (troupe) => {
+const jobs: StartWorkload = async (troupe) => {
   const submitted = new Map<string, number>();
   let next = 0;
   async function checkEnd(id: string) {
@@ -168,7 +199,7 @@ const jobs: Start = async (troupe) => {
     await job.wait();
     const { state, message } = await job.getInfo();
     if (state === "DONE") assert.equal(await job.result(), submitted.get(id)! ** 2);
-    else assert.match(`${state} ${message}`, /^FAILED .*SIGKILL/);
+    else assert.match(`${state} ${message}`, /^FAILED .*(SIGKILL|no space left)/s);
   }
   return {
     steps: {
@@ -190,4 +221,4 @@ const jobs: Start = async (troupe) => {
   };
 };
 
-export const WORKLOADS = { actors, deployment, batcher, pipeline, pool, jobs };
+export const WORKLOADS = { actors, alarms, deployment, batcher, pipeline, pool, jobs };

@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { currentActor } from "troupe";
 
 class Probe {
   pid() {
@@ -14,11 +16,32 @@ class Probe {
 }
 
 export class Ledger extends Probe {
-  state = { total: 0 };
+  state = { id: randomUUID(), total: 0 };
 
   async add() {
     await sleep(1);
     return ++this.state.total;
+  }
+
+  addAndShow() {
+    this.state.total++;
+    return this.state;
+  }
+}
+
+export class Bell {
+  state = { rung: [] as number[] };
+
+  ringSoon(number: number) {
+    currentActor().setAlarm(String(number), Date.now() + 100);
+  }
+
+  onAlarm(name: string) {
+    this.state.rung.push(Number(name));
+  }
+
+  rung() {
+    return this.state.rung;
   }
 }
 
