@@ -10,7 +10,7 @@ import type { CallContext } from "./call-context";
 export const Frame = {
   /** Caller to callee. Body: address, key, method, headers and arguments. */
   call: 1,
-  /** Caller to callee: nobody waits for the call any more. */
+  /** Caller to callee: nobody waits for the call any more. With the body `true`, the call still runs. */
   cancel: 2,
   result: 3,
   error: 4,
@@ -18,7 +18,10 @@ export const Frame = {
   returned: 5,
   /** The actor went away while it had the call, which may have run. */
   lost: 6,
-  /** The process is leaving in good order: every call that it has not answered counts as returned. */
+  /**
+   * The process is leaving in good order: every call that it has not answered counts as returned. From a caller, and
+   * with the id of a `Lifetime`, it says that this instance has ended.
+   */
   goodbye: 7,
   /** The method streams. Items follow, and then a result or an error. */
   stream: 8,

@@ -1,4 +1,4 @@
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, statfsSync } from "node:fs";
 import { devNull } from "node:os";
 import { settlesWithin } from "../base/deferred";
 import { runnableNode } from "../base/node-executable";
@@ -9,13 +9,16 @@ import type { WorkerSockets } from "./workers/worker-sockets";
 
 /** A worker that is not busy listens again in far less time than this. */
 const MEND_MS = 1000;
+/** With less room than this, hardly any command could store what it needs to. */
+const MIN_FREE_BYTES = 32 * 1024;
 
-/** Keeps in working order what the runtime needs from the machine: its own files, a Node, and its workers' sockets. */
+/** Keeps in working order what the runtime needs from the machine: its own files, a Node, its workers' sockets and a disk. */
 export class Upkeep {
   /** What the latest check could not mend. */
   impairment: Impairment | null = null;
 
   constructor(
+    private readonly stateFolder: string,
     private readonly install: Install,
     private readonly sockets: WorkerSockets,
     private readonly changed: (impairment: Impairment | null) => void,
@@ -24,7 +27,7 @@ export class Upkeep {
   async check(): Promise<void> {
     const lacking = descriptorImpairment() ?? this.install.check() ?? nodeImpairment();
     await settlesWithin(this.sockets.mend(), MEND_MS);
-    const impairment = lacking ?? this.sockets.impairment ?? null;
+    const impairment = lacking ?? this.sockets.impairment ?? diskImpairment(this.stateFolder) ?? null;
     if (impairment?.message === this.impairment?.message) return;
     this.impairment = impairment;
     this.changed(impairment);
@@ -39,6 +42,14 @@ function descriptorImpairment(): Impairment | undefined {
     if (["EMFILE", "ENFILE"].includes(codeOf(error) ?? "")) return { kind: "FAILING", message };
   }
   return undefined;
+}
+
+function diskImpairment(stateFolder: string): Impairment | undefined {
+  const { blocks, bsize, bfree, bavail } = statfsSync(stateFolder);
+  // Only root may use all of the free blocks, and some file systems report no size at all.
+  const freeBytes = bsize * (process.geteuid?.() === 0 ? bfree : bavail);
+  if (blocks === 0 || freeBytes >= MIN_FREE_BYTES) return undefined;
+  return { kind: "FAILING", message: `the disk of ${stateFolder} is full, so it can store nothing. Make room on it.` };
 }
 
 function nodeImpairment(): Impairment | undefined {

@@ -37,13 +37,15 @@ export function learnSecrets(variables: Variables, { all = false } = {}): void {
   }
 }
 
-/** Learns this process's environment and the project's dotenv files, which the user's code may load for itself. */
 export function learnProjectSecrets(root: string): void {
-  learnSecrets(process.env, { all: true });
+  for (const variables of projectVariables(root)) learnSecrets(variables, { all: true });
+}
+
+/** This process's environment, and that of each of the project's dotenv files, which the user's code may load for itself. */
+export function projectVariables(root: string): Variables[] {
   const names = unlessUnreadable(() => readdirSync(root)) ?? [];
-  for (const name of names.filter((each) => DOTENV_FILE.test(each))) {
-    learnSecrets(unlessUnreadable(() => readDotenv(join(root, name))) ?? {}, { all: true });
-  }
+  const files = names.filter((name) => DOTENV_FILE.test(name)).map((name) => join(root, name));
+  return [process.env, ...files.map((file) => unlessUnreadable(() => readDotenv(file)) ?? {})];
 }
 
 /** Masks a text before it is cut to length, since a part of a secret would no longer be found. */

@@ -12,6 +12,8 @@ import type { SmallDisk } from "./small-disk";
 /** What can go wrong around a project's runtime. The seed fixes the sequence of faults, though not what each one meets. */
 export class Faults {
   readonly #counts: Record<string, number> = {};
+  /** Faults are drawn from a deck until it is empty, so that even a short soak has every kind. */
+  #deck: string[] = [];
   #fullDisk: Promise<unknown> | undefined;
   readonly #sockets = new Set<Socket>();
   readonly #track = ({ socket }: any) => {
@@ -58,8 +60,10 @@ export class Faults {
   }
 
   async strike() {
-    const deck = Object.entries(this.#kinds).flatMap(([name, [weight]]) => Array<string>(weight).fill(name));
-    const name = deck[this.draw(deck.length)]!;
+    if (this.#deck.length === 0) {
+      this.#deck = Object.entries(this.#kinds).flatMap(([name, [weight]]) => Array<string>(weight).fill(name));
+    }
+    const name = this.#deck.splice(this.draw(this.#deck.length), 1)[0]!;
     const choice = this.draw(2 ** 20);
     const gapMs = this.draw(500);
     await sleep(gapMs);

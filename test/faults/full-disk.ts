@@ -60,6 +60,8 @@ async function refusesChanges(project: Project) {
     job: "SUBMISSION_FAILED",
   });
 
+  assert.match((await troupe.status()).health.messages.join(), /The runtime is FAILING: the disk of .* is full/);
+
   const isAsBefore = async () => {
     const { actors, batchers, jobs } = await troupe.status();
     assert.deepEqual(

@@ -82,7 +82,7 @@ export const clusterOptions = optionSet({
     ),
     preemptSignal: option(
       oneOf("SIGUSR2", "SIGHUP", "SIGQUIT", "SIGURG", "SIGXCPU", "SIGALRM"),
-      "The signal that announces a pre-emption, besides SIGTERM.",
+      "The signal that announces a pre-emption, besides SIGTERM and SIGHUP.",
       { default: "SIGUSR2" },
     ),
     workers: option(allocationOptions.schema, "The allocations in which actors, replicas and pipeline stages run."),

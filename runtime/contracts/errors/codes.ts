@@ -49,7 +49,7 @@ export interface ErrorCodes {
   RELOAD_FAILED: true;
   /** The process is too busy or too stuck to answer. */
   UNRESPONSIVE: true;
-  /** Code of an actor that has been reloaded, reset or killed tried to use a handle. */
+  /** Code that a shared actor or a member left running tried to use Troupe after that instance had ended. */
   ACTOR_ENDED: true;
   /** No application or deployment has that name. */
   APPLICATION_NOT_FOUND: true;

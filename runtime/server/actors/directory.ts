@@ -4,12 +4,11 @@ import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { Session } from "../control/session";
 import type { ActorRecord } from "../store/records";
-import type { UpdatableRecord } from "./pending-update";
 import type { SupervisedActor } from "./supervised-actor";
 
 /** A user's actor or family. */
 export interface RegisteredActor {
-  record: UpdatableRecord;
+  record: ActorRecord;
   /** Absent for an actor that was already dead when the runtime started. A restart of a dead actor puts a new one here. */
   actor: SupervisedActor | undefined;
   /** Why the actor is not as `troupe.json` declared it at the latest deploy. */

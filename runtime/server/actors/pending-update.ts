@@ -7,27 +7,13 @@ import { journalStamp } from "./journals";
 // left it. From then on the journal decides: while it has that stamp the actor may go back, and once it has been written
 // to the update has taken effect. Since the decision needs no further write, it also holds on a full disk or after a kill.
 
-/** What a reload or a deploy changes in an actor's record. */
-export type ActorUpdate = Pick<ActorRecord, "code" | "args" | "options" | "given">;
-
-export interface PendingUpdate {
-  readonly update: ActorUpdate;
-  /** Absent until the old code has stopped, and for new code that stores no state. */
-  readonly journalStamp?: string;
-}
-
-/** An actor's record, with the key that it has only during a reload. */
-export interface UpdatableRecord extends ActorRecord {
-  pendingUpdate?: PendingUpdate | undefined;
-}
-
-export function hasNewCodeWritten(record: UpdatableRecord, workspace: Workspace): boolean {
+export function hasNewCodeWritten(record: ActorRecord, workspace: Workspace): boolean {
   const stamp = record.pendingUpdate?.journalStamp;
   return stamp !== undefined && stamp !== journalStamp(workspace, record);
 }
 
 /** The record once its pending update is over without having been confirmed. */
-export function settled(record: UpdatableRecord, workspace: Workspace): UpdatableRecord {
+export function settled(record: ActorRecord, workspace: Workspace): ActorRecord {
   const update = hasNewCodeWritten(record, workspace) ? record.pendingUpdate?.update : undefined;
   return { ...record, ...update, pendingUpdate: undefined };
 }

@@ -4,7 +4,6 @@ import { KeyedLock } from "../../base/keyed-lock";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import type { RegisteredActor } from "./directory";
-import type { UpdatableRecord } from "./pending-update";
 
 const RETRY_MS = 1000;
 
@@ -34,7 +33,7 @@ export class RecordKeeper {
    */
   change(
     registered: RegisteredActor,
-    change: Partial<UpdatableRecord>,
+    change: Partial<ActorRecord>,
     { predecessor, onStored }: { predecessor?: ActorRecord | undefined; onStored?: () => void } = {},
   ): Promise<void> {
     return this.#writes.run(registered.record.id, async () => {

@@ -11,12 +11,12 @@ import type { LogSource } from "../../contracts/runtime";
 import type { Session } from "../control/session";
 import { isDeclared } from "../declarations";
 import type { Services } from "../services";
-import type { ActorRecord } from "../store/records";
+import type { ActorRecord, ActorUpdate } from "../store/records";
 import { identityOf, infoOf, logOf, specOf, subjectOf } from "./actor-record";
 import { actorDied, type Death } from "./death";
 import { ActorDirectory, nameKey, type RegisteredActor, selectorOf } from "./directory";
 import { tidyJournals } from "./journals";
-import { type ActorUpdate, settled, type UpdatableRecord } from "./pending-update";
+import { settled } from "./pending-update";
 import { RecordKeeper } from "./record-keeper";
 import type { SupervisedActor } from "./supervised-actor";
 import { type Turn, Turns } from "./turns";
@@ -51,7 +51,7 @@ export class ActorRegistry {
   constructor(private readonly services: Services) {
     this.records = new RecordKeeper(services, (registered) => this.directory.has(registered));
     this.tidy();
-    const stored: readonly UpdatableRecord[] = services.store.all("actors");
+    const stored: readonly ActorRecord[] = services.store.all("actors");
     for (const record of stored) {
       const registered = { record: settled(record, services.workspace), actor: undefined };
       this.#add(registered, { isRestored: true });

@@ -8,13 +8,13 @@ import { explain, explainedError, explanationOf, withoutLogTail } from "../../co
 import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
 import type { Services } from "../services";
-import type { ActorRecord } from "../store/records";
+import type { ActorRecord, ActorUpdate } from "../store/records";
 import { STUCK_MS } from "./actor-launcher";
 import { specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
 import type { RegisteredActor } from "./directory";
 import { journalStamp } from "./journals";
-import { type ActorUpdate, hasNewCodeWritten, settled } from "./pending-update";
+import { hasNewCodeWritten, settled } from "./pending-update";
 import type { ActorRegistry, LiveActor } from "./registry";
 import type { SupervisedActor } from "./supervised-actor";
 import { type Turn, untilGivenUp } from "./turns";

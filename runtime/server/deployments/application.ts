@@ -27,8 +27,6 @@ export interface ApplicationPlan {
   readonly successor?: string | undefined;
 }
 
-type StoredApplication = ApplicationRecord & Pick<ApplicationPlan, "successor">;
-
 const MAX_LOGS_SHOWN = 10;
 const QUEUE_POLL_MS = 20;
 const RETRY_SAVE_MS = 30_000;
@@ -49,7 +47,7 @@ export class Application {
   /** The front door sends each request as a call, through the same kind of router that any other caller uses. */
   readonly #routers = new WeakMap<Deployment, Router>();
   /** The `deployments` of this record are out of date. Each `Deployment` holds its own current record. */
-  #record: StoredApplication;
+  #record: ApplicationRecord;
   /** True while a new plan or a deletion is being stored, which a write of the old record must not follow. */
   #isStoring = false;
   /** Set while there is progress that could not be stored. */
@@ -57,7 +55,7 @@ export class Application {
 
   /** `changed` is called whenever the application's status or its mount may have changed. */
   constructor(
-    record: StoredApplication,
+    record: ApplicationRecord,
     private readonly services: Services,
     private readonly connections: Connections,
     private readonly changed: () => void,
@@ -173,7 +171,7 @@ export class Application {
     }
   }
 
-  #recordFor({ route, ingress, isDeclared, deployments, successor }: ApplicationPlan): StoredApplication {
+  #recordFor({ route, ingress, isDeclared, deployments, successor }: ApplicationPlan): ApplicationRecord {
     const planned = [...deployments].map(([name, target]) => {
       return { name, target, lastGood: this.deployments.get(name)?.record.lastGood };
     });
@@ -190,7 +188,7 @@ export class Application {
     };
   }
 
-  #adopt(record: StoredApplication, plan: ApplicationPlan): void {
+  #adopt(record: ApplicationRecord, plan: ApplicationPlan): void {
     this.#record = record;
     for (const each of record.deployments) {
       if (!each.isRetiring && !this.deployments.has(each.name)) this.#add(each);

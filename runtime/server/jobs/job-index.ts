@@ -14,11 +14,6 @@ export interface JobIndexServices extends Pick<Services, "clock" | "changes"> {
   readonly workspace: Pick<Services["workspace"], "jobFolder">;
 }
 
-export interface IndexedJob extends JobRecord {
-  /** Set from the start of a cancellation, so that the next runtime completes one that a crash has interrupted. */
-  isCancelling?: boolean;
-}
-
 const SAVE_DELAY_MS = 1000;
 
 /**
@@ -29,7 +24,7 @@ const SAVE_DELAY_MS = 1000;
  * the job's folder tells the truth. Whoever makes a change that the folder cannot tell calls `save`.
  */
 export class JobIndex {
-  readonly #records = new Map<string, IndexedJob>();
+  readonly #records = new Map<string, JobRecord>();
   /** The ids of each array's members, in order. */
   readonly #arrays = new Map<string, Set<string>>();
   /** A notifier for each job that somebody waits for, so that a change wakes only the waiters of that job. */
@@ -57,7 +52,7 @@ export class JobIndex {
     return this.services.workspace.jobFolder("");
   }
 
-  all(): IndexedJob[] {
+  all(): JobRecord[] {
     return [...this.#records.values()];
   }
 
@@ -70,7 +65,7 @@ export class JobIndex {
   }
 
   /** Throws `JOB_NOT_FOUND` for anything but the id of a job. */
-  get(id: string): IndexedJob {
+  get(id: string): JobRecord {
     const record = this.#records.get(id);
     if (record) return record;
     const [firstMember] = this.#arrays.get(id) ?? [];
@@ -132,7 +127,7 @@ export class JobIndex {
     ]);
   }
 
-  update(id: string, changes: Partial<IndexedJob>): IndexedJob {
+  update(id: string, changes: Partial<JobRecord>): JobRecord {
     const record = { ...this.get(id), ...changes };
     this.#records.set(id, record);
     this.#saveSoon(id);

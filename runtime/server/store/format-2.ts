@@ -5,10 +5,28 @@
 import * as z from "zod/mini";
 import * as format1 from "./format-1";
 
+const { actors, applications, jobs } = format1.recordSchemas;
+
+/** A reload that has begun. `server/actors/pending-update.ts` says how it ends. */
+const pendingUpdate = z.looseObject({
+  update: z.pick(actors, { code: true, args: true, options: true, given: true }),
+  journalStamp: z.optional(z.string()),
+});
+
 /** The schema of one record of each collection. */
 export const recordSchemas = {
   ...format1.recordSchemas,
-  jobs: z.extend(format1.recordSchemas.jobs, { summary: z.optional(z.string()) }),
+  actors: z.extend(actors, { pendingUpdate: z.optional(pendingUpdate) }),
+  applications: z.extend(applications, {
+    /** For an application that `troupe.json` has renamed: its new name. */
+    successor: z.optional(z.string()),
+  }),
+  jobs: z.extend(jobs, {
+    /** The message without the end of a log. */
+    summary: z.optional(z.string()),
+    /** Set from the start of a cancellation, so that the next runtime completes one that a crash has interrupted. */
+    isCancelling: z.optional(z.boolean()),
+  }),
 };
 
 /** The collections of `jobs.journal`. */
@@ -19,6 +37,8 @@ export const jobCollectionsSchema = z.object({
 
 export const stateSchema = z.extend(format1.stateSchema, {
   formatVersion: z.literal(2),
+  actors: z.array(recordSchemas.actors),
+  applications: z.array(recordSchemas.applications),
   // An upgrade from format 1 leaves these two in the file, and the store then moves them to the journal.
   ...z.partial(jobCollectionsSchema).shape,
 });

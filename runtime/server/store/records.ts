@@ -37,12 +37,23 @@ interface Records {
   declarations: Stored<"declarations">;
 }
 
-export interface ActorRecord extends Omit<Stored<"actors">, "options" | "given" | "death"> {
+export interface ActorRecord extends Omit<Stored<"actors">, "options" | "given" | "death" | "pendingUpdate"> {
   options: Options.ActorOptions & Options.FamilyOptions;
   /** The options without the class's own, for a reload to lay over those of the new class. */
   given: Options.ActorOptions & Options.FamilyOptions;
   /** A dead actor's record stays for a while, so that its name can be told from a name that was never used. */
   death?: { error: WireError; isExpected: boolean; hasRun: boolean } | undefined;
+  /** Present only during a reload. */
+  pendingUpdate?: PendingUpdate | undefined;
+}
+
+/** What a reload or a deploy changes in an actor's record. */
+export type ActorUpdate = Pick<ActorRecord, "code" | "args" | "options" | "given">;
+
+export interface PendingUpdate {
+  readonly update: ActorUpdate;
+  /** Absent until the old code has stopped, and for new code that stores no state. */
+  readonly journalStamp?: string;
 }
 
 export interface ApplicationRecord extends Omit<Stored<"applications">, "deployments"> {

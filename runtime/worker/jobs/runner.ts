@@ -15,6 +15,7 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
+import { learnSecrets, maskSecrets, projectVariables } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
@@ -236,6 +237,7 @@ export class JobRunner {
     this.#enter({ kind: "failed" });
     void this.#exitAfterFailure();
     if (typeof this.#recorder !== "string") this.#recorder.stop();
+    this.#learnLoadedSecrets();
     try {
       const { id, code } = this.submission;
       const args = this.#encodedArgs ? (decodeValue(this.#encodedArgs) as unknown[]) : [];
@@ -252,9 +254,16 @@ export class JobRunner {
       console.error("[troupe] The failure report could not be made:", cause);
     }
     const { text, sendable } = this.#describe(error);
-    const withoutSecrets = this.#scrubber.scrub(text);
-    console.error(Scrubber.of(process.env, { all: true }).scrub(withoutSecrets));
+    console.error(maskSecrets(this.#scrubber.scrub(text)));
     writeFailure(this.paths, { ok: false, error: sendable });
+  }
+
+  /** The job may have loaded more variables since it began. A report masks them by name, so that its values stay readable. */
+  #learnLoadedSecrets(): void {
+    for (const variables of projectVariables(this.submission.root)) {
+      learnSecrets(variables, { all: true });
+      for (const [name, value = ""] of Object.entries(variables)) this.#scrubber.addVariable(name, value);
+    }
   }
 
   async #exitAfterFailure(): Promise<void> {

@@ -9,7 +9,7 @@ import type { Engine } from "../../cluster/engine";
 import { isOver, type TaskState } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
 import { concludeAttempt, discardAttemptFiles, readProgress, withoutEnvironment } from "../job-files";
-import type { IndexedJob, JobIndex } from "../job-index";
+import type { JobIndex } from "../job-index";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
 import { type AttemptStatus, readAttemptStatus, readSupervisorSettings } from "./cluster-files";
 import { LogTunnelReader } from "./log-tunnel";
@@ -45,7 +45,7 @@ export class ClusterJob {
     this.paths = index.paths(id);
   }
 
-  get record(): IndexedJob {
+  get record(): JobRecord {
     return this.index.get(this.id);
   }
 

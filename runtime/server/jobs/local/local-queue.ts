@@ -13,7 +13,7 @@ import type { Services } from "../../services";
 import type { StopDeadline } from "../../stop-deadline";
 import type { JobRecord } from "../../store/records";
 import { concludeAttempt, readEnding, readUnattendedEnding } from "../job-files";
-import type { IndexedJob, JobIndex } from "../job-index";
+import type { JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
 import { type JobDebugging, JobRun } from "../job-run";
@@ -170,7 +170,7 @@ export class LocalQueue implements JobQueue {
   }
 
   /** Records are saved late, so the job's folder may show that the job got further than its record says. */
-  #recover(record: IndexedJob): void {
+  #recover(record: JobRecord): void {
     const { id } = record;
     const paths = this.index.paths(id);
     const { root } = this.services;
