@@ -34,7 +34,7 @@ export interface InstanceOptions extends EnvironmentOptions, PlacementOptions {
   namespace?: string;
   /** Keeps the instance's `state` property on disk, under the actor's name. Default: false. */
   durable?: boolean;
-  /** Restarts after a crash, or -1 for no limit. Default: 0, or -1 for a durable actor or a family. */
+  /** Restarts after a crash, or -1 for no limit. An actor outlives the loss of its node unless this is set to 0. Default: 0, or -1 for a durable actor or a family. */
   maxRestarts?: number;
   /** How often a call that a crash interrupted is sent again, or -1 for no limit. Default: 0. */
   maxTaskRetries?: number;
