@@ -1,4 +1,3 @@
-import { sleep } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
 import type { ActorSelector } from "../../contracts/actors/methods";
 import type { ActorInfo } from "../../contracts/actors/status";
@@ -29,8 +28,6 @@ const ORPHAN_MS = 5000;
 const KILLED = "it was killed.";
 /** How long `kill` waits for the actor's code to have ended. */
 const KILL_WAIT_MS = 3000;
-/** When the machine shuts down, the runtime gets its signal no later than this after a worker does. */
-const SHUTDOWN_GRACE_MS = 500;
 
 /**
  * The users' actors and families, living and lately dead. The commands that add to them and change them are built on this.
@@ -207,14 +204,11 @@ export class ActorRegistry {
     this.services.changes.notify();
   }
 
-  async #onDeath(registered: RegisteredActor, { error, isExpected, signal }: Death, hasRun: boolean): Promise<void> {
-    const { clock, stopping, changes } = this.services;
+  async #onDeath(registered: RegisteredActor, { error, isExpected }: Death, hasRun: boolean): Promise<void> {
+    const { stopping, changes } = this.services;
     if (registered.record.death || stopping.aborted) return;
     this.directory.markDead(registered, { error: toWireError(error), isExpected, hasRun });
     changes.notify();
-    // If the signal came from a shutdown of the machine, the actor must come back at the next start. The runtime then
-    // begins to stop during this wait, which rejects, and so the death is never stored.
-    if (signal === "SIGTERM" || signal === "SIGHUP") await sleep(clock, SHUTDOWN_GRACE_MS, stopping);
     await this.records.saveEventually(registered);
   }
 }
