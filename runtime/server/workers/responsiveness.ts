@@ -5,7 +5,7 @@ import { Stopwatch, TICK_MS } from "../../base/stopwatch";
 /** A worker that has left a ping unanswered for this long is unresponsive. */
 export const UNRESPONSIVE_MS = 5000;
 /** A request for the status sends pings of its own, so this pace matters only to those who follow the status. */
-const PING_PERIOD_MS = 3000;
+const PING_PERIOD_MS = 5000;
 
 export interface PingedWorker {
   /** Settles when the worker has answered or ended. */
@@ -22,7 +22,7 @@ export class Responsiveness {
   onChange: (() => void) | undefined;
   isUnresponsive = false;
 
-  #pings: Timer | undefined;
+  #nextPing: Timer | undefined;
   #hasEnded = false;
   #unanswered: { readonly answer: Promise<void>; readonly stopwatch: Stopwatch } | undefined;
 
@@ -38,12 +38,12 @@ export class Responsiveness {
 
   /** Pings the worker from now until `end`. Beginning twice is harmless. */
   begin(): void {
-    if (!this.#hasEnded) this.#pings ??= this.clock.every(PING_PERIOD_MS, () => void this.#ping());
+    if (!this.#hasEnded && !this.#nextPing) this.#schedulePing();
   }
 
   end(): void {
     this.#hasEnded = true;
-    this.#pings?.cancel();
+    this.#nextPing?.cancel();
   }
 
   /** Asks now, and takes no longer than `UNRESPONSIVE_MS`. */
@@ -54,6 +54,17 @@ export class Responsiveness {
       if (this.worker.isDebugged()) return "paused";
     }
     return "unresponsive";
+  }
+
+  /** All workers are pinged at the same moments, so that an idle runtime wakes once and not once for each. */
+  #schedulePing(): void {
+    // A timer may fire a little early, which must not lead to a second ping for the same moment.
+    const nowMs = this.clock.monotonicMs();
+    const dueMs = (Math.round(nowMs / PING_PERIOD_MS) + 1) * PING_PERIOD_MS;
+    this.#nextPing = this.clock.after(dueMs - nowMs, () => {
+      this.#schedulePing();
+      void this.#ping();
+    });
   }
 
   #ping(): Promise<void> {

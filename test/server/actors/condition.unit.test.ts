@@ -29,7 +29,7 @@ describe("the condition of a supervised actor", () => {
       const kinds: unknown[] = [];
       runtime.changes.subscribe(() => kinds.push(actor.impairment?.kind));
       runtime.latest.freeze();
-      await runtime.clock.advance(8000);
+      await runtime.clock.advance(10_000);
       assert.match(actor.impairment!.message, /not answered for 5 s.*"troupe actor restart a"/);
       await assert.rejects(actor.check(), { code: "UNRESPONSIVE" });
       runtime.latest.thaw();
