@@ -77,6 +77,7 @@ const SETTINGS: Record<string, Setting> = {
       console.log(await Promise.all([encoder.encode("a"), encoder.encode("abc")]));`,
     output: /\[ 1, 3 \]/,
   },
+  "docs/health.md": { output: /^HEALTHY \[\]\n$/ },
   "docs/jobs.md": {
     files: TRAIN,
     given: `export * from "./train";
