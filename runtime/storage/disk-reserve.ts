@@ -27,6 +27,15 @@ export class DiskReserve {
     if (missing > 0) appendFileSync(this.path, randomBytes(missing), { mode: 0o600 });
   }
 
+  /** Throws the system's error unless the reserve can grow to `bytes`. Either way it keeps no more than `keptBytes`. */
+  probe(bytes: number, keptBytes: number): void {
+    try {
+      this.grow(bytes);
+    } finally {
+      if (this.size > keptBytes) this.release(this.size - keptBytes);
+    }
+  }
+
   /** Gives up to `bytes` back to the disk, for a write that follows at once. Returns false if the reserve was empty. */
   release(bytes = Infinity): boolean {
     const { size } = this;

@@ -34,6 +34,8 @@ async function refusesChanges(project: Project) {
 
   const members = troupe.actors.family("notes.ts:Notes", { name: "members", durable: true });
   await members.get("old").get!();
+  const hog = await troupe.actors.spawn("notes.ts:Notes", { name: "hog" });
+  await hog.get!();
 
   const makeRoom = fillDisk(project);
   const long = "x".repeat(100_000);
@@ -44,7 +46,6 @@ async function refusesChanges(project: Project) {
     rows: () => rows.add([long]),
     actor: () => troupe.actors.spawn("notes.ts:Notes", { name: "refused" }),
     code: () => troupe.actors.spawn("counter.ts:Counter", { name: "refused" }),
-    kill: () => troupe.actors.kill("notes"),
     deploy: () => troupe.deployments.deploy("service.ts:Service"),
     batcher: () => troupe.batchers.create("refused", { batchSize: 1 }),
     job: () => troupe.executor().submit("notes.ts:echo", long),
@@ -59,6 +60,9 @@ async function refusesChanges(project: Project) {
     ...Object.fromEntries(Object.keys(changes).map((name) => [name, "STORAGE_FAILED"])),
     job: "SUBMISSION_FAILED",
   });
+
+  await troupe.actors.kill("hog");
+  assert.equal((await failureOf(hog.get!())).code, "ACTOR_DIED");
 
   assert.match((await troupe.status()).health.messages.join(), /The runtime is FAILING: the disk of .* is full/);
 

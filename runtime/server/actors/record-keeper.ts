@@ -24,7 +24,9 @@ export class RecordKeeper {
   async save(record: ActorRecord, predecessor?: ActorRecord): Promise<void> {
     const { store } = this.services;
     const removal = predecessor?.isDetached ? store.remove("actors", predecessor.id) : undefined;
-    await Promise.all([removal, record.isDetached ? store.put("actors", record) : undefined]);
+    // An actor may be what fills the disk, so a full disk must not keep it from being ended.
+    const mayUseReserve = record.death?.isExpected === true;
+    await Promise.all([removal, record.isDetached ? store.put("actors", record, { mayUseReserve }) : undefined]);
   }
 
   /**

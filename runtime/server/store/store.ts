@@ -42,18 +42,27 @@ export class Store {
     return this.#writesOf(collection).file.all(collection);
   }
 
-  put<C extends Collection>(collection: C, record: RecordOf<C>): Promise<void> {
-    return this.#writesOf(collection).add({ collection, id: record.id, record });
+  /** With `mayUseReserve` this also succeeds on a full disk. That is for a small change which helps to make room. */
+  put<C extends Collection>(collection: C, record: RecordOf<C>, { mayUseReserve = false } = {}): Promise<void> {
+    return this.#writesOf(collection).add({ collection, id: record.id, record }, { mayUseReserve });
   }
 
   /** This also succeeds on a full disk. */
   remove(collection: Collection, id: string): Promise<void> {
-    return this.#writesOf(collection).add({ collection, id });
+    return this.#writesOf(collection).add({ collection, id }, { mayUseReserve: true });
   }
 
   /** Resolves when every change made so far has been written or refused. */
   async settled(): Promise<void> {
     await Promise.all([this.#stateWrites.settled(), this.#jobWrites.settled()]);
+  }
+
+  /**
+   * The system's reason for refusing writes, from a refused write until the disk takes writes again. Only a write can tell:
+   * the free room that a disk reports shows neither a quota nor that it has become read-only.
+   */
+  async writeProblem(): Promise<string | undefined> {
+    return (await this.#stateWrites.problem()) ?? (await this.#jobWrites.problem());
   }
 
   #writesOf(collection: Collection): WriteQueue {

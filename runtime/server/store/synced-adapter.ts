@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Adapter } from "lowdb";
 import { messageOf } from "../../base/thrown";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
-import { renameWithRetries, writeFileAtomic } from "../../storage/atomic-file";
+import { renameWithRetries, writeFileAtomic, writeFileAtomicSync } from "../../storage/atomic-file";
 import { migrate, readVersioned, type VersionedFile } from "../../storage/migrate";
 import { type State, STATE_FORMAT, unknownCollections } from "./records";
 
@@ -13,6 +13,7 @@ import { type State, STATE_FORMAT, unknownCollections } from "./records";
  */
 export class SyncedAdapter implements Adapter<State> {
   readonly #lastGoodPath: string;
+  #wasRefused = false;
 
   /** `warn` is told what the user should know about the file, such as that it had to be recovered. */
   constructor(
@@ -35,11 +36,17 @@ export class SyncedAdapter implements Adapter<State> {
 
   async write(state: State): Promise<void> {
     const text = JSON.stringify(state, undefined, 1);
-    await writeFileAtomic(this.path, text);
-    // The change has taken effect, so a failure from here on must not be reported as a refusal of the change.
-    await writeFileAtomic(this.#lastGoodPath, text).catch((error: unknown) =>
-      console.error(`Could not write ${this.#lastGoodPath}:`, error),
-    );
+    // Room may have been freed for a write that follows a refusal, and another program would take it during a pause.
+    const writeFile = this.#wasRefused ? writeFileAtomicSync : writeFileAtomic;
+    this.#wasRefused = true;
+    await writeFile(this.path, text);
+    this.#wasRefused = false;
+    try {
+      await writeFile(this.#lastGoodPath, text);
+    } catch (error) {
+      // The change has taken effect, so this must not be reported as its refusal.
+      console.error(`Could not write ${this.#lastGoodPath}:`, error);
+    }
   }
 
   async #load(): Promise<State> {

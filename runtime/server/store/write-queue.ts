@@ -1,6 +1,6 @@
 import { deferred, type Deferred, ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
-import { troupeError } from "../../contracts/errors/errors";
+import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { type DiskReserve, isDiskFull } from "../../storage/disk-reserve";
 import type { Collection, Edit, RecordOf } from "./records";
 
@@ -16,21 +16,26 @@ export interface RecordFile {
 
 /** A disk gives out room in blocks, and a new file may need one for its name as well. */
 const BLOCK_MARGIN_BYTES = 16 * 1024;
+/** The reserve has room for more than one try, because another program may take what the first one frees. */
+const RESERVED_TRIES = 2;
 
 interface PendingWrite {
   readonly edits: Edit[];
   readonly written: Deferred<void>;
+  mayUseReserve: boolean;
 }
 
 /**
  * Writes the edits of one file, one write at a time. Edits made in one tick are written together or not at all, and edits
  * made during a write share the next write.
  *
- * Deleting things is how a user makes room, so a write that removes a record may use the reserve when the disk is full.
+ * Deleting things is how a user makes room, so the edits that do so may use a reserve when the disk is full.
  */
 export class WriteQueue {
   #pending: PendingWrite | undefined;
-  #writing: Promise<void> = Promise.resolve();
+  #writing: Promise<unknown> = Promise.resolve();
+  /** Whether the disk has refused a write, and no probe has found it in order since. */
+  #isInDoubt = false;
 
   constructor(
     readonly file: RecordFile,
@@ -39,30 +44,39 @@ export class WriteQueue {
     this.#fillReserve();
   }
 
-  add(edit: Edit): Promise<void> {
+  add(edit: Edit, { mayUseReserve }: { mayUseReserve: boolean }): Promise<void> {
     this.#pending ??= this.#schedule();
     this.#pending.edits.push(edit);
+    this.#pending.mayUseReserve ||= mayUseReserve;
     return this.#pending.written.promise;
   }
 
   /** Resolves when every edit added so far has been written or refused. */
-  settled(): Promise<void> {
-    return this.#writing;
+  async settled(): Promise<void> {
+    await this.#writing;
+  }
+
+  /** See `Store.writeProblem`. */
+  async problem(): Promise<string | undefined> {
+    if (!this.#isInDoubt) return undefined;
+    const probed = this.#writing.then(() => this.#probe());
+    this.#writing = probed;
+    return probed;
   }
 
   #schedule(): PendingWrite {
-    const edits: Edit[] = [];
     const written: Deferred<void> = deferred();
     written.promise.catch(ignore);
-    this.#writing = this.#writing.then(() => this.#write(edits).then(written.resolve, written.reject));
-    return { edits, written };
+    const pending = { edits: [], written, mayUseReserve: false };
+    this.#writing = this.#writing.then(() => this.#write(pending).then(written.resolve, written.reject));
+    return pending;
   }
 
-  async #write(edits: readonly Edit[]): Promise<void> {
+  async #write(pending: PendingWrite): Promise<void> {
     // Edits that arrive from here on belong to the next write.
     this.#pending = undefined;
     try {
-      await this.#writeUsingReserve(edits);
+      await this.#writeUsingReserve(pending);
     } catch (cause) {
       console.error("Could not save the runtime's records:", messageOf(cause));
       const message = `Troupe could not save its state: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
@@ -71,28 +85,40 @@ export class WriteQueue {
     this.#fillReserve();
   }
 
+  /** Gives the cause if the disk would still refuse a write. */
+  async #probe(): Promise<string | undefined> {
+    try {
+      // A write of no edits may fit into a block that the file already has, so the room for a real one is tried first.
+      this.reserve.probe((RESERVED_TRIES + 1) * this.#bytesPerTry, RESERVED_TRIES * this.#bytesPerTry);
+      await this.file.write([]);
+      this.#isInDoubt = false;
+      return undefined;
+    } catch (error) {
+      return messageOf(error instanceof TroupeError ? (error.cause ?? error) : error);
+    }
+  }
+
   get #bytesPerTry(): number {
     return this.file.removalBytes + BLOCK_MARGIN_BYTES;
   }
 
-  /** There is room for two tries, because another program may take what the first one frees. */
   #fillReserve(): void {
     try {
-      this.reserve.fill(2 * this.#bytesPerTry);
+      this.reserve.fill(RESERVED_TRIES * this.#bytesPerTry);
     } catch (error) {
       // The edits are on disk, so this must not be reported as their refusal.
       console.error("Could not set room aside on the disk:", messageOf(error));
     }
   }
 
-  async #writeUsingReserve(edits: readonly Edit[]): Promise<void> {
-    const hasRemoval = edits.some(({ record }) => record === undefined);
+  async #writeUsingReserve({ edits, mayUseReserve }: PendingWrite): Promise<void> {
     for (;;) {
       try {
         await this.file.write(edits);
         return;
       } catch (error) {
-        const mayTryAgain = hasRemoval && isDiskFull(error) && this.reserve.release(this.#bytesPerTry);
+        this.#isInDoubt = true;
+        const mayTryAgain = mayUseReserve && isDiskFull(error) && this.reserve.release(this.#bytesPerTry);
         if (!mayTryAgain) throw error;
       }
     }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mkdirSync, rmSync } from "node:fs";
 import { SyncedAdapter } from "../../../runtime/server/store/synced-adapter";
 import { batcher, PRESENT, RELEASED, stateFolder } from "./state-folder";
 
@@ -35,6 +36,21 @@ describe("the store", () => {
     assert.equal(writes, 1);
     assert.equal(JSON.parse(folder.read("state.json")).formatVersion, 2);
     assert.deepEqual(folder.warnings, []);
+  });
+
+  it("gives the cause of a refused write for as long as writes would be refused", async () => {
+    using folder = stateFolder();
+    const store = await folder.open();
+    assert.equal(await store.writeProblem(), undefined);
+    rmSync(folder.path);
+    mkdirSync(folder.path);
+    await assert.rejects(store.put("batchers", batcher("refused")), { code: "STORAGE_FAILED" });
+    assert.match((await store.writeProblem()) ?? "", /EISDIR/);
+    assert.match((await store.writeProblem()) ?? "", /EISDIR/);
+
+    rmSync(folder.path, { recursive: true });
+    assert.equal(await store.writeProblem(), undefined);
+    assert.deepEqual(JSON.parse(folder.read("state.json")).batchers, []);
   });
 
   it("opens a file of the present format without rewriting it, also after a byte order mark", async () => {
