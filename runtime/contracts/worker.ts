@@ -41,8 +41,11 @@ export type JobWarning = "timeout" | "preemption";
 
 /** What the runtime asks of a job's runner. */
 export interface JobRunnerApi {
-  /** Warns that the attempt is about to be ended. Resolves with whether the job will save a checkpoint and exit. */
-  warn(warning: JobWarning): Promise<boolean>;
+  /**
+   * Warns that the attempt is about to be ended, in `leftMs` if it is pre-empted. Resolves with whether the job will
+   * save a checkpoint or its result, and exit.
+   */
+  warn(warning: JobWarning, leftMs?: number): Promise<boolean>;
   closeInspector(): Promise<void>;
 }
 

@@ -131,7 +131,9 @@ export class SupervisedActor {
     if (this.location && this.worker?.responsiveness.isUnresponsive) return unresponsive(this.spec, this.pid);
     // A deployment has a rule of its own for a replica that is slow to start.
     if (this.isStuck && this.spec.host.role !== "replica") return stuck(this.spec);
-    return this.#failures.impairment ?? this.report.impairment;
+    // A member's start may take any time while somebody steps through it.
+    const isExcused = this.report.impairment?.kind === "STUCK" && this.worker?.isDebugged;
+    return this.#failures.impairment ?? (isExcused ? undefined : this.report.impairment);
   }
 
   /** Something that needs attention although the actor works; otherwise empty. */
@@ -211,7 +213,8 @@ export class SupervisedActor {
   async check(): Promise<void> {
     const verdict = this.location && (await this.worker?.responsiveness.check());
     const { impairment } = this;
-    const isSilent = impairment?.kind === "UNRESPONSIVE" || impairment?.kind === "STUCK";
+    // A family that reports a stuck member still answers, and must, so that the member can be inspected and reset.
+    const isSilent = impairment?.kind === "UNRESPONSIVE" || (impairment?.kind === "STUCK" && this.isStuck);
     if (!isSilent && verdict !== "paused") return;
     const why = isSilent ? impairment.message : "it is paused in a debugger. Let it continue first.";
     throw troupeError("UNRESPONSIVE", `${this.spec.subject} does not answer: ${why}`);
