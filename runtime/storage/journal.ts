@@ -42,6 +42,16 @@ export class Journal {
     }
   }
 
+  /** Reads the records up to the first that is not sound. This changes nothing, so another process may be appending. */
+  static scan(path: string, visit: (record: Buffer) => void): void {
+    const journal = new Journal(path, fs.openSync(path, "r"));
+    try {
+      journal.#readSoundRecords(visit, fs.fstatSync(journal.descriptor).size);
+    } finally {
+      journal.close();
+    }
+  }
+
   /** The number of bytes up to the end of the last sound record. */
   size = 0;
 
@@ -108,15 +118,19 @@ export class Journal {
 
   #replay(replay: (record: Buffer, offset: number) => void, isPadded: boolean): void {
     const fileSize = fs.fstatSync(this.descriptor).size;
-    let record = this.#recordAt(0, fileSize);
-    while (record) {
-      replay(record, this.size + HEADER_BYTES);
-      this.size += HEADER_BYTES + record.length;
-      record = this.#recordAt(this.size, fileSize);
-    }
+    this.#readSoundRecords(replay, fileSize);
     const restBytes = fileSize - this.size;
     const tailBytes = isPadded ? this.read(this.size, restBytes).findLastIndex((byte) => byte !== 0) + 1 : restBytes;
     if (tailBytes > 0) this.#dropInterruptedAppend(tailBytes, fileSize);
+  }
+
+  #readSoundRecords(visit: (record: Buffer, offset: number) => void, fileSize: number): void {
+    let record = this.#recordAt(0, fileSize);
+    while (record) {
+      visit(record, this.size + HEADER_BYTES);
+      this.size += HEADER_BYTES + record.length;
+      record = this.#recordAt(this.size, fileSize);
+    }
   }
 
   /**

@@ -10,7 +10,7 @@ import { untilRunning } from "../deployments/deployments";
 
 const POLL_MS = 100;
 /** An actor that loads a large model looks stuck or unresponsive while it does so. A deploy gives it this long. */
-const SLOW_START_MS = 30_000;
+export const SLOW_START_MS = 30_000;
 
 export interface Deployed {
   readonly applications: ApplicationInfo[];
