@@ -14,7 +14,7 @@ import type { Notifier } from "./notifier";
 export type RuntimeState =
   | { readonly kind: "noFolder" | "untrusted" | "stopped" | "starting" }
   | { readonly kind: "connected"; readonly status: Status }
-  | { readonly kind: "disconnected"; readonly reason: string };
+  | { readonly kind: "disconnected"; readonly reason: string; readonly isFrozen?: boolean };
 
 /** The waits before each attempt to bring a crashed runtime back. After the last attempt, the user has to start it. */
 const RECONNECT_DELAYS_MS = [1000, 2000, 4000, 8000];
@@ -117,7 +117,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     const { control } = this.client;
     const { socket, isStarting } = control;
     if (control.isFrozen) {
-      this.#set({ kind: "disconnected", reason: control.unresponsive().message });
+      this.#set({ kind: "disconnected", reason: control.unresponsive().message, isFrozen: true });
       if (!socket?.isOpen) void this.#reconnectAfterThaw();
       return;
     }
@@ -145,7 +145,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     try {
       const status = await this.client.control.request("status.subscribe", {}, IF_CONNECTED);
       this.log.info(`Connected to runtime process ${status.runtime.pid}, on Node ${status.runtime.node.version}.`);
-      for (const warning of status.runtime.warnings) this.notifier.warn(warning);
+      if (status.runtime.warnings.length > 0) this.notifier.warn(status.runtime.warnings.join(" "));
       this.#show(status);
     } catch (error) {
       if (socket.isOpen) this.#set({ kind: "disconnected", reason: messageOf(error) });

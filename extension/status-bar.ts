@@ -95,7 +95,8 @@ function healthAppearance(status: Status): Appearance {
 }
 
 /** The commands that the tooltip offers, by title. */
-function linksFor({ kind }: RuntimeState): Record<string, string> {
+function linksFor(state: RuntimeState): Record<string, string> {
+  const { kind } = state;
   if (kind === "untrusted") return { "Manage Trust": "workbench.trust.manage" };
   if (kind === "connected") {
     return {
@@ -105,6 +106,6 @@ function linksFor({ kind }: RuntimeState): Record<string, string> {
       Stop: "troupe.stopRuntime",
     };
   }
-  if (kind === "disconnected") return { Restart: "troupe.restartRuntime" };
+  if (kind === "disconnected" && !state.isFrozen) return { Restart: "troupe.restartRuntime" };
   return kind === "stopped" ? { Start: "troupe.startRuntime" } : {};
 }

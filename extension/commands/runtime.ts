@@ -23,7 +23,10 @@ export const restartRuntime: CommandHandler = async (context, row) => {
 export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notifier }) => {
   const { state } = folders;
   if (state.kind === "disconnected") {
-    notifier.warn(state.reason, { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") });
+    const restart = { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") };
+    // A frozen runtime cannot be asked to stop, or for its log. The reason says how to end it.
+    notifier.warn(state.reason, state.isFrozen ? {} : restart);
+    if (state.isFrozen) return;
     return logs.show(folders.require().client, "runtime");
   }
   const verdict = state.kind === "connected" ? judge(state.status) : undefined;

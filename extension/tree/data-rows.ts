@@ -10,7 +10,7 @@ import { toneOfWork } from "../../runtime/views/states";
 import { contextOf, figuresRow, type Row, stateParts } from "./row";
 
 export function batcherRow(batcher: BatcherInfo): Row {
-  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done, failedBatches } = batcher;
+  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done } = batcher;
   const condition = conditionOf(state, batcher);
   const facts = applicable([
     `${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`,
@@ -20,7 +20,7 @@ export function batcherRow(batcher: BatcherInfo): Row {
   const flow = figuresRow(`flow/${name}`, count(rows, "row"), batcherNotes(batcher));
   return {
     ...stateParts(condition.state, condition.message ? [] : facts, condition),
-    ...(condition.state === "ALIVE" && { description: joinNotes(facts), icon: failedBatches > 0 ? "warning" : "good" }),
+    ...(condition.state === "ALIVE" && { description: joinNotes(facts) }),
     id: rowId.batcher(name),
     subject: { kind: "batcher", batcher },
     label: name,

@@ -8,9 +8,10 @@ import type {
   ReplicaInfo,
 } from "../../runtime/contracts/deployments/status";
 import type { Status } from "../../runtime/contracts/status";
-import { actorFacts, actorLabel, actorNotes, failedAlarmsOf } from "../../runtime/views/actors";
-import { conditionNotes, conditionOf, describeLastCrash } from "../../runtime/views/condition";
+import { actorFacts, actorLabel, actorNotes } from "../../runtime/views/actors";
+import { applicationCondition, conditionNotes, conditionOf, describeLastCrash } from "../../runtime/views/condition";
 import { trafficNotes } from "../../runtime/views/deployments";
+import { judge } from "../../runtime/views/health";
 import { groupJobs } from "../../runtime/views/jobs";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
@@ -22,6 +23,7 @@ import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
 /** The sections that have something in them. */
 export function rowsOf(status: Status, paging = new Paging()): Row[] {
+  const cautioned = new Set(judge(status).cautions.map(({ row }) => row));
   const section = <T>(
     label: string,
     items: readonly T[],
@@ -31,7 +33,7 @@ export function rowsOf(status: Status, paging = new Paging()): Row[] {
     if (items.length === 0) return [];
     const id = `section/${label}`;
     const description = formatNumber(items.length);
-    const children = paging.page(id, items, rowOf, idOf);
+    const children = paging.page(id, items, (item) => withCautions(rowOf(item), cautioned), idOf);
     return [
       {
         id,
@@ -75,12 +77,22 @@ export function topRows(status: Status): Row[] {
   return sections.flatMap(({ children = [] }) => children);
 }
 
+/** A row is not green while it, or a row under it, needs attention. */
+function withCautions(row: Row, cautioned: ReadonlySet<string | undefined>): Row {
+  if (cautioned.size === 0) return row;
+  const needsAttention = [row, ...(row.children ?? [])].some(({ id }) => cautioned.has(id));
+  if (!needsAttention || row.icon !== "good") return row;
+  const children = row.children?.map((child) => withCautions(child, cautioned));
+  return { ...row, icon: "warning", ...(children && { children }) };
+}
+
 function applicationRow(application: ApplicationInfo): Row {
-  const { name, status: state, url, deployments } = application;
+  const { name, url, deployments } = application;
+  const condition = applicationCondition(application);
   return {
-    ...stateParts(state, [url], application),
+    ...stateParts(condition.state, [url], condition),
     // The message is left to the tooltip, since the row of the deployment that it comes from shows it.
-    description: joinNotes([stateLabel(state), url]),
+    description: joinNotes([stateLabel(condition.state), url]),
     id: rowId.application(name),
     subject: { kind: "application", application },
     label: name,
@@ -158,12 +170,10 @@ function replicaRow(replica: ReplicaInfo): Row {
 }
 
 export function actorRow(actor: ActorInfo): Row {
-  const { id, state, target, location, warning } = actor;
+  const { id, state, target, location } = actor;
   const condition = conditionOf(state, actor);
-  const needsAttention = condition.state === "ALIVE" && Boolean(warning || failedAlarmsOf(actor));
   return {
     ...stateParts(condition.state, condition.message ? [] : [...actorNotes(actor), target], condition),
-    ...(needsAttention && { icon: "warning" }),
     details: actorFacts(actor, undefined).map((fact) => fact.join(": ")),
     id: rowId.actor(id),
     subject: { kind: "actor", actor },

@@ -11,7 +11,7 @@ import type { Inspection } from "../contracts/system-methods";
 import { actorFacts, actorLabel, actorNotes } from "../views/actors";
 import { batcherNotes } from "../views/batchers";
 import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../views/clusters";
-import { conditionNotes, conditionOf } from "../views/condition";
+import { applicationCondition, conditionNotes, conditionOf } from "../views/condition";
 import { trafficNotes } from "../views/deployments";
 import { healthOf } from "../views/health";
 import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
@@ -56,9 +56,9 @@ function healthText(status: Status): string {
 }
 
 function applicationTable(applications: readonly ApplicationInfo[]): string {
-  const rows = applications.flatMap(({ name, status, url, deployments }): TableRow[] => [
-    [name, status, url],
-    ...deployments.flatMap(deploymentRows),
+  const rows = applications.flatMap((application): TableRow[] => [
+    [application.name, applicationCondition(application).state, application.url],
+    ...application.deployments.flatMap(deploymentRows),
   ]);
   return table(["APPLICATION", "STATUS", "DETAIL"], rows);
 }

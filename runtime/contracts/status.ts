@@ -35,6 +35,6 @@ export interface RuntimeInfo extends LastCrash {
   readonly node: { readonly path: string; readonly version: string };
   /** What the user should know about this start, such as a state file restored from its copy. */
   readonly warnings: readonly string[];
-  /** Set while the runtime cannot start or reach workers, as when its install has been removed. */
+  /** Set while the runtime cannot store anything, or cannot start or reach workers. */
   readonly impairment: Impairment | null;
 }

@@ -1,4 +1,5 @@
 import { rmSync, statSync } from "node:fs";
+import { messageOf } from "../base/thrown";
 import { VERSION } from "../contracts/version";
 import { writeFileAtomic } from "../storage/atomic-file";
 import { thisHost } from "../storage/lock/host-identity";
@@ -60,7 +61,7 @@ export class AddressFile {
       const content = JSON.stringify({ ...this.#address, editorOnly: this.#editorOnly, machine: thisHost() });
       await writeFileAtomic(this.workspace.runtimeFile, content, { sync: false });
     });
-    this.#writing = write.catch((error: unknown) => console.error("Could not write runtime.json:", error));
+    this.#writing = write.catch((error: unknown) => console.error("Could not write runtime.json:", messageOf(error)));
     return write;
   }
 }

@@ -1,10 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { messageOf } from "../base/thrown";
 import { findEsbuildBinary, SHIPPED_BINARY } from "../code/esbuild";
 import type { Impairment } from "../contracts/condition";
 import { troupeError } from "../contracts/errors/errors";
+import { freeBytes } from "../storage/disk-space";
 
 const PROGRAMS = ["worker.js", "job.js", "node-agent.js", "pipeline-engine.js"];
 
@@ -133,9 +134,9 @@ export class Install {
 
   /** An attempt that is bound to fail would take the last of the room from the journals, every few seconds. */
   #requireRoom(): void {
-    const { bavail, bsize } = statfsSync(dirname(this.copyFolder));
     const needed = this.#files.reduce((sum, { bytes }) => sum + bytes.length, 0);
-    if (bavail * bsize < needed) throw new Error(`the disk has less than ${Math.ceil(needed / 2 ** 20)} MiB free`);
+    if (freeBytes(dirname(this.copyFolder)) < needed)
+      throw new Error(`the disk has less than ${Math.ceil(needed / 2 ** 20)} MiB free`);
   }
 }
 

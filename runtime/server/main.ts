@@ -2,6 +2,7 @@ import { writeSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import { systemClock } from "../base/clock";
 import { ignore } from "../base/deferred";
+import { isDiskFull } from "../base/system-errors";
 import { messageOf } from "../base/thrown";
 import { diskFull, hasCode, troupeError, TroupeError } from "../contracts/errors/errors";
 import { toWireError } from "../contracts/errors/wire-error";
@@ -10,6 +11,7 @@ import { thisHost } from "../storage/lock/host-identity";
 import { describeHolder, TAKING_OVER_LINE } from "../storage/lock/in-use";
 import { Workspace } from "../storage/workspace";
 import { lockForProcess } from "./lock/lock-for-process";
+import { StartReserve } from "./start-reserve";
 import { LocalWorkers } from "./workers/local-workers";
 
 const PROGRESS_MS = 5000;
@@ -29,6 +31,7 @@ export async function serve(
   workspace.prepare();
   // Copying the folder or restoring it from a backup may have made it readable to others. Some file systems have no modes.
   await chmod(workspace.stateFolder, 0o700).catch(ignore);
+  new StartReserve(workspace).releaseIfNeeded();
   process.chdir(workspace.stateFolder);
   const progress = systemClock.every(PROGRESS_MS, onProgress);
   const lock = await lockForProcess(workspace.stateFolder).finally(() => progress.cancel());
@@ -68,7 +71,7 @@ function reportToLauncher(outcome: StartOutcome): void {
 
 function fail(cause: unknown): void {
   // The log belongs to the runtime that holds the folder, where nothing has gone wrong.
-  if (!hasCode(cause, "WORKSPACE_IN_USE")) console.error(cause);
+  if (!hasCode(cause, "WORKSPACE_IN_USE")) console.error(isDiskFull(cause) ? messageOf(cause) : cause);
   const fallback = troupeError("RUNTIME_UNAVAILABLE", `The Troupe runtime could not start: ${messageOf(cause)}`, {
     cause,
   });

@@ -50,8 +50,8 @@ function compareWithSources(bundleFile: string): WatchedBundle {
     // The stamp is taken first, so that an edit during the comparison leads to another comparison.
     return { files, stamp: stampOf(files), isOutdated: sources.hasChanged };
   } catch {
-    // Whatever runs a bundle that cannot be read reports that when it starts.
-    return { files: [], stamp: "", isOutdated: false };
+    // Whatever runs a bundle that cannot be read reports that. The fault may pass, so each refresh tries again.
+    return { files: [], stamp: "unread", isOutdated: false };
   }
 }
 

@@ -11,7 +11,7 @@ import { runtimeStopped } from "../contracts/errors/errors";
 import { installCopyIn, relocatePrograms } from "../contracts/programs";
 import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
-import { learnProjectSecrets } from "../storage/known-secrets";
+import { maskSecretsOf } from "../storage/known-secrets";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
 import { AddressFile } from "./address-file";
@@ -31,6 +31,7 @@ import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
 import { type Crash, RunRecord } from "./run-record";
 import type { Services } from "./services";
+import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
@@ -58,7 +59,7 @@ const CRASH_LOSSES =
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
   static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
-    learnProjectSecrets(workspace.root);
+    maskSecretsOf(workspace.root);
     maskConsole();
     const install = new Install(__dirname, installCopyIn(workspace.stateFolder), log);
     const remembered = install.remember();
@@ -97,7 +98,13 @@ export class Runtime {
     await remembered;
     relocatePrograms((name) => join(install.folder(), name));
     const runtime = new Runtime(services, features, workers, install, stopping, warnings);
-    listening.resolve(await runtime.#open());
+    try {
+      listening.resolve(await runtime.#open());
+    } catch (error) {
+      // The workers are about to be ended, which must not be stored as the death of their actors.
+      stopping.abort(runtimeStopped());
+      throw error;
+    }
     // A signal that has come during the start takes effect now.
     void workers.shutdown.signalled.then((signal) => runtime.stop(`it got ${signal}`));
     return runtime;
@@ -253,6 +260,7 @@ export class Runtime {
 
   async #checkUp(): Promise<void> {
     this.#doChore(() => refreshOutdatedCode(this.services, this.features));
+    this.#doChore(() => new StartReserve(this.services.workspace).refill());
     await this.#keepUp();
   }
 

@@ -1,16 +1,15 @@
-import { closeSync, openSync, statfsSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { settlesWithin } from "../base/deferred";
 import { runnableNode } from "../base/node-executable";
-import { codeOf } from "../base/thrown";
+import { isOutOfDescriptors } from "../base/system-errors";
 import type { Impairment } from "../contracts/condition";
+import { hasNoRoom } from "../storage/disk-space";
 import type { Install } from "./install";
 import type { WorkerSockets } from "./workers/worker-sockets";
 
 /** A worker that is not busy listens again in far less time than this. */
 const MEND_MS = 1000;
-/** With less room than this, hardly any command could store what it needs to. */
-const MIN_FREE_BYTES = 32 * 1024;
 
 /** Keeps in working order what the runtime needs from the machine: its own files, a Node, its workers' sockets and a disk. */
 export class Upkeep {
@@ -39,16 +38,13 @@ function descriptorImpairment(): Impairment | undefined {
     closeSync(openSync(devNull, "r"));
   } catch (error) {
     const message = "too many files are open, so it can start no workers. Raise the limit, or use shared actors.";
-    if (["EMFILE", "ENFILE"].includes(codeOf(error) ?? "")) return { kind: "FAILING", message };
+    if (isOutOfDescriptors(error)) return { kind: "FAILING", message };
   }
   return undefined;
 }
 
 function diskImpairment(stateFolder: string): Impairment | undefined {
-  const { blocks, bsize, bfree, bavail } = statfsSync(stateFolder);
-  // Only root may use all of the free blocks, and some file systems report no size at all.
-  const freeBytes = bsize * (process.geteuid?.() === 0 ? bfree : bavail);
-  if (blocks === 0 || freeBytes >= MIN_FREE_BYTES) return undefined;
+  if (!hasNoRoom(stateFolder)) return undefined;
   return { kind: "FAILING", message: `the disk of ${stateFolder} is full, so it can store nothing. Make room on it.` };
 }
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, statSync, truncateSync } from "node:fs";
-import { codeOf } from "../base/thrown";
+import { isDiskFull } from "../base/system-errors";
 
 /**
  * A file that holds some of the disk, for the writes that must succeed when the disk is full. Making room itself takes
@@ -46,10 +46,4 @@ export class DiskReserve {
   get size(): number {
     return statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
   }
-}
-
-/** Whether the error, or what caused it, says that the disk or the user's quota is full. */
-export function isDiskFull(error: unknown): boolean {
-  if (["ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "")) return true;
-  return error instanceof Error && isDiskFull(error.cause);
 }

@@ -3,12 +3,16 @@
 // A process learns secrets as it reads environments, and never forgets one: a worker may still hold a key that has since
 // been replaced in `.env`. In the runtime, all text from the user's code passes through here as it comes in, so whatever
 // is built from that text later, such as a record, the status or a line of the log, is already clean.
+//
+// What shows the values of one job, such as its report, has a `Scrubber` of its own as well, for that job's environment.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { parse } from "dotenv";
 import { looksSecret, MASK, Scrubber, type Variables } from "../base/secrets";
 import { decodeText } from "../base/text";
 
+/** A storm of failures must not have the variables read anew for each. */
+const REFRESH_MS = 1000;
 const DOTENV_FILE = /^\.env(\.(?!example$|sample$|template$).+)?$/;
 /** These fields of an error are for programs to act on, and hold nothing of the environment. */
 const KEPT_FIELDS = new Set(["name", "code", "location"]);
@@ -19,6 +23,8 @@ const CERTAIN_SECRET = /^(?![\d.eE+-]+$).{8,}/s;
 const possible = new Scrubber();
 /** Only the values that could not be anything else. */
 const certain = new Scrubber();
+const roots = new Set<string>();
+let readAtMs = -Infinity;
 
 export function readDotenv(path: string): Record<string, string> {
   return parse(decodeText(readFileSync(path)));
@@ -37,8 +43,17 @@ export function learnSecrets(variables: Variables, { all = false } = {}): void {
   }
 }
 
-export function learnProjectSecrets(root: string): void {
-  for (const variables of projectVariables(root)) learnSecrets(variables, { all: true });
+/** Names a project whose variables this process has to mask. They are read only when there is something to mask. */
+export function maskSecretsOf(root: string): void {
+  if (!roots.has(root)) readAtMs = -Infinity;
+  roots.add(root);
+}
+
+/** The user may edit a dotenv file, and their code may set a variable, at any time. */
+function refresh(): void {
+  if (performance.now() - readAtMs < REFRESH_MS) return;
+  readAtMs = performance.now();
+  for (const variables of [...roots].flatMap(projectVariables)) learnSecrets(variables, { all: true });
 }
 
 /** This process's environment, and that of each of the project's dotenv files, which the user's code may load for itself. */
@@ -50,11 +65,13 @@ export function projectVariables(root: string): Variables[] {
 
 /** Masks a text before it is cut to length, since a part of a secret would no longer be found. */
 export function maskSecrets(text: string): string {
+  refresh();
   return possible.scrub(text);
 }
 
 /** For the user's own data, which must otherwise stay as it is. JSON stays valid. */
 export function maskCertainSecrets(text: string): string {
+  refresh();
   return certain.scrubKnown(text);
 }
 

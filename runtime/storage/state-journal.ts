@@ -1,4 +1,5 @@
-import { existsSync, statfsSync } from "node:fs";
+import { existsSync } from "node:fs";
+import { freeBytes } from "./disk-space";
 import { Journal } from "./journal";
 import {
   decodeRecord,
@@ -97,10 +98,7 @@ export class StateJournal {
   /** Whether the last commit that failed would succeed now. This finds out without taking the room that it looks for. */
   isWritableAgain(): boolean {
     try {
-      if (this.#refusedBytes > BLOCK_BYTES) {
-        const { bavail, bsize } = statfsSync(this.#journal.path);
-        if (bavail * bsize < this.#refusedBytes) return false;
-      }
+      if (this.#refusedBytes > BLOCK_BYTES && freeBytes(this.#journal.path) < this.#refusedBytes) return false;
       this.#journal.append(encodeRecord([{ kind: "padding", key: "", length: BLOCK_BYTES }]).record);
       return true;
     } catch {

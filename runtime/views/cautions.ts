@@ -1,11 +1,10 @@
-import { shellWord } from "../base/shell-word";
 import { count } from "../base/words";
 import type { ActorInfo } from "../contracts/actors/status";
 import type { BatcherInfo } from "../contracts/batchers/status";
 import type { ApplicationInfo } from "../contracts/deployments/status";
-import { DEFAULT_NAMESPACE } from "../contracts/names";
 import type { RuntimeInfo, Status } from "../contracts/status";
 import { actorLabel, failedAlarmsOf } from "./actors";
+import { actorCommand, commandLine } from "./command-lines";
 import { rowId } from "./row-ids";
 
 /** Something that does its work, but that the user must not take to be in order. */
@@ -34,18 +33,19 @@ function runtimeCautions({ lastCrash, warnings }: RuntimeInfo): Caution[] {
 }
 
 function applicationCautions({ name, deployments }: ApplicationInfo): Caution[] {
-  const outdated = deployments.find(({ isOutdated }) => isOutdated);
-  if (!outdated) return [];
-  const message = `${name} runs code from before an edit. Deploy it again to use the new code.`;
-  return [{ row: rowId.deployment(name, outdated.name), note: "outdated code", message }];
+  const outdated = deployments.filter(({ isOutdated }) => isOutdated);
+  return outdated.map((deployment) => {
+    const subject = deployments.length > 1 ? `${name}#${deployment.name}` : name;
+    const message = `${subject} runs code from before an edit. Deploy it again to use the new code.`;
+    return { row: rowId.deployment(name, deployment.name), note: "outdated code", message };
+  });
 }
 
 /** An actor without a name belongs to a running program, which would not take up an edit under plain Node either. */
 export function outdatedActorCautions(actor: ActorInfo): Caution[] {
   const { id, name, namespace, state, isOutdated } = actor;
   if (!isOutdated || name === null || state === "DEAD") return [];
-  const flag = namespace === DEFAULT_NAMESPACE ? "" : ` --namespace ${typed(namespace)}`;
-  const message = `${actorLabel(actor)} runs code from before an edit. Run: troupe actor reload ${typed(name)}${flag}`;
+  const message = `${actorLabel(actor)} runs code from before an edit. Run: ${actorCommand("reload", name, namespace)}`;
   return [{ row: rowId.actor(id), note: "outdated code", message }];
 }
 
@@ -65,11 +65,6 @@ function actorCautions(actor: ActorInfo): Caution[] {
 function batcherCautions({ name, failedBatches }: BatcherInfo): Caution[] {
   if (!failedBatches) return [];
   const batches = count(failedBatches, "batch", "batches");
-  const message = `${name} has set ${batches} aside. Run: troupe batcher failed ${typed(name)}`;
+  const message = `${name} has set ${batches} aside. Run: ${commandLine("batcher", "failed", name)}`;
   return [{ row: rowId.batcher(name), note: "failed batches", message }];
-}
-
-/** A name as the user would type it in a command. */
-function typed(name: string): string {
-  return /^\w[\w.-]*$/.test(name) ? name : shellWord(name);
 }

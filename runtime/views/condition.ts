@@ -1,5 +1,6 @@
 import { count, firstLine } from "../base/words";
 import type { CrashInfo, Impairment } from "../contracts/condition";
+import type { ApplicationInfo } from "../contracts/deployments/status";
 import type { Explanation } from "../contracts/errors/errors";
 import { applicable } from "./notes";
 import { isTrouble, type ShownState } from "./states";
@@ -16,6 +17,12 @@ export function conditionOf(
 ): Condition {
   if (!impairment || isTrouble(state)) return { state, message, summary };
   return { state: impairment.kind, message: impairment.message };
+}
+
+/** An application shares the impairment of any of its deployments. */
+export function applicationCondition({ status, message, summary, deployments }: ApplicationInfo): Condition {
+  const impairment = deployments.find((deployment) => deployment.impairment)?.impairment ?? null;
+  return conditionOf(status, { impairment, message, summary });
 }
 
 /** What an actor, a batcher and a deployment have in common, in a few words each. */

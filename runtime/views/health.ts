@@ -8,7 +8,7 @@ import { explain } from "../contracts/errors/explanation";
 import type { Health, RuntimeInfo, Status } from "../contracts/status";
 import { actorLabel } from "./actors";
 import { type Caution, cautionsOf } from "./cautions";
-import { type Condition, conditionOf } from "./condition";
+import { applicationCondition, type Condition, conditionOf } from "./condition";
 import { headlineOf } from "./notes";
 import { rowId } from "./row-ids";
 import { isTrouble, type ShownState, toneOf } from "./states";
@@ -72,9 +72,7 @@ function runtimeProblems({ impairment }: RuntimeInfo): Problem[] {
 }
 
 function applicationProblems(application: ApplicationInfo): Problem[] {
-  const { name, status, message, summary, deployments } = application;
-  const impairment = deployments.find((deployment) => deployment.impairment)?.impairment ?? null;
-  return unlessGood(rowId.application(name), name, conditionOf(status, { impairment, message, summary }));
+  return unlessGood(rowId.application(application.name), application.name, applicationCondition(application));
 }
 
 /** An actor whose first start failed was refused, and whoever asked for it was told. A declared one is still wanted. */

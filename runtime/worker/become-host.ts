@@ -3,6 +3,7 @@ import type { SdkSpecifier } from "../contracts/bundle-host";
 import { isSupervised, type ProcessRole, setProcessRole } from "../rpc/process-role";
 import { trackRuns } from "../rpc/run";
 import { hostBundles, SDK_MODULES } from "../sdk/hosting";
+import { maskSecretsOf } from "../storage/known-secrets";
 import { followInstall } from "./follow-install";
 
 /** Gives this process its role, and makes it able to run bundles. `mainFile` is the program under `troupe run`. */
@@ -12,6 +13,7 @@ export function becomeHost(role: Exclude<ProcessRole, { kind: "guest" }>, mainFi
   delete process.env.ELECTRON_RUN_AS_NODE;
   mendExecPath();
   setProcessRole(role);
+  maskSecretsOf(role.home.root);
   // A job on a cluster has programs of its own, which may be of another version than the runtime's.
   if (role.kind === "worker" || (role.kind === "job" && !role.job.isOnCluster)) followInstall(role.home.stateFolder);
   hostBundles(role.home.root, importSdk, mainFile);

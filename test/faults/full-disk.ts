@@ -110,6 +110,15 @@ async function savesCancellationLater(project: Project) {
   await troupe.close();
 }
 
+async function startsOnFullDisk(project: Project) {
+  await project.json("batcher", "create", "filling", "--batch-size", "1");
+  await project.json("status");
+  await project.json("stop");
+  const makeRoom = fillDisk(project);
+  await project.json("batcher", "delete", "filling");
+  makeRoom();
+}
+
 void (async () => {
   await using project = new Project({ "notes.ts": NOTES, "counter.ts": COUNTER, "service.ts": service("v1") });
   mkdirSync(project.path(".troupe"));
@@ -117,6 +126,7 @@ void (async () => {
   try {
     await refusesChanges(project);
     await savesCancellationLater(project);
+    await startsOnFullDisk(project);
   } finally {
     await project.cli("stop");
     execFileSync("umount", ["--lazy", project.path(".troupe")]);

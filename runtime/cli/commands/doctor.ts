@@ -57,10 +57,10 @@ async function examine(context: Context): Promise<Check[]> {
   );
   const runtime = await check("runtime", async () => {
     const status = await troupe.status();
-    const { version, warnings } = status.runtime;
-    const problem =
-      version === VERSION ? warnings[0] : `It is ${version}, and this command is ${VERSION}. Run "troupe stop".`;
-    if (problem) throw troupeError("RUNTIME_UNAVAILABLE", problem);
+    const { version } = status.runtime;
+    if (version !== VERSION) {
+      throw troupeError("RUNTIME_UNAVAILABLE", `It is ${version}, and this command is ${VERSION}. Run "troupe stop".`);
+    }
     return describeProcess(status.runtime);
   });
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];

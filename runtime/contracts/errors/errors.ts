@@ -1,4 +1,5 @@
-import { codeOf, defineHidden, messageOf } from "../../base/thrown";
+import { isDiskFull } from "../../base/system-errors";
+import { defineHidden, messageOf } from "../../base/thrown";
 import type { ErrorCode } from "./codes";
 
 export type { ErrorCode };
@@ -167,7 +168,7 @@ export function troupeError(code: ErrorCode, message: string, details?: ErrorDet
 
 /** The error to report if `cause` says that the disk is full. For any other failure it gives `undefined`. */
 export function diskFull(cause: unknown): TroupeError | undefined {
-  if (!["ENOSPC", "EDQUOT"].includes(codeOf(cause) ?? "")) return undefined;
+  if (cause instanceof TroupeError || !isDiskFull(cause)) return undefined;
   const message = `Troupe could not write to its state folder: ${messageOf(cause)}. Nothing was changed; make room on the disk and try again.`;
   return troupeError("STORAGE_FAILED", message, { cause });
 }

@@ -10,7 +10,7 @@ import { explanationOf, mapExplanation } from "../../contracts/errors/explanatio
 import { describeThrown, explainThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
-import { learnProjectSecrets, maskCertainSecrets, maskSecrets } from "../../storage/known-secrets";
+import { maskCertainSecrets, maskSecrets, maskSecretsOf } from "../../storage/known-secrets";
 import type { Driver } from "../driver";
 import { FILE_FORMATS, formatByName } from "../formats/file-formats";
 import { rowJson } from "../formats/json/json-writer";
@@ -45,13 +45,13 @@ export class FailureLog {
     runId: string,
     private readonly steps: ReadonlyMap<string, PlacedStep>,
   ) {
+    maskSecretsOf(driver.root);
     this.#folder = driver.folderOf(runId);
     this.path = join(this.#folder, "failures.jsonl");
   }
 
   /** Saves the failures in the source's order, and returns the lines that it has added to the file. */
   record(failures: readonly RowFailure[]): string {
-    if (failures.length > 0 && this.listed.length === 0) learnProjectSecrets(this.driver.root);
     let lines = "";
     for (const failure of failures.toSorted((a, b) => a.origin - b.origin)) {
       if (this.listed.length < MAX_LISTED || failure.isFatal) this.#list(failure);

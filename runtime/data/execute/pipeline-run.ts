@@ -8,7 +8,7 @@ import type { PipelineInfo } from "../../contracts/data/status";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
-import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
+import { maskSecrets } from "../../storage/known-secrets";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
 import { randomDraws } from "../batching/random";
 import type { Driver } from "../driver";
@@ -165,7 +165,6 @@ export class PipelineRun {
       return this.progress.end({ state: "DONE", message: "" });
     }
     if (isCancelled) return this.progress.end({ state: "CANCELLED", message: "" });
-    learnProjectSecrets(this.driver.root);
     const forReport = (text: string): string => maskSecrets(text).slice(0, MAX_MESSAGE_LENGTH);
     return this.progress.end({
       state: "FAILED",

@@ -1,4 +1,4 @@
-import { codeOf } from "../../base/thrown";
+import { isPassingFault } from "../../base/system-errors";
 import { type ErrorDetails, type Explanation, hasCode, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { afterCrash, afterFailedStart, afterGoodStart, type FailureHistory } from "./restart-policy";
@@ -15,13 +15,11 @@ export interface Crash {
   readonly aliveMs?: number;
 }
 
-const SYSTEM_FAULTS = new Set(["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "ENOSPC", "EDQUOT", "STORAGE_FAILED"]);
-
 export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: boolean }): Crash {
   return {
     reason: explanationOf(error),
     startError: hasCode(error, "WORKER_DIED") ? undefined : error,
-    isSystemFault: lackedProcess || SYSTEM_FAULTS.has(codeOf(error) ?? ""),
+    isSystemFault: lackedProcess || isPassingFault(error) || hasCode(error, "STORAGE_FAILED"),
   };
 }
 

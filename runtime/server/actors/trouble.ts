@@ -1,8 +1,7 @@
-import { shellWord } from "../../base/shell-word";
 import { count } from "../../base/words";
 import type { Impairment } from "../../contracts/condition";
-import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { HostReport } from "../../contracts/worker";
+import { actorCommand } from "../../views/command-lines";
 import { UNRESPONSIVE_MS } from "../workers/responsiveness";
 import { STUCK_MS } from "./actor-launcher";
 import type { ActorSpec } from "./actor-spec";
@@ -41,7 +40,5 @@ export function leftUnsaved({ members, unsaved }: HostReport): string {
 function restartCommand({ host }: ActorSpec): string | undefined {
   if (host.role !== "actor" && host.role !== "family") return undefined;
   if (host.name === undefined) return "troupe.actors.restart(handle)";
-  const word = (text: string): string => (/^\w[\w.-]*$/.test(text) ? text : shellWord(text));
-  const where = host.namespace === DEFAULT_NAMESPACE ? "" : ` --namespace ${word(host.namespace)}`;
-  return `"troupe actor restart ${word(host.name)}${where}"`;
+  return `"${actorCommand("restart", host.name, host.namespace)}"`;
 }

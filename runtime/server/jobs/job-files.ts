@@ -10,7 +10,7 @@ import type { JobProgress } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { type JobOutcome, type JobPaths, readEnvironment } from "../../storage/job-folder";
-import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
+import { maskSecrets } from "../../storage/known-secrets";
 import { LogReader } from "../../storage/log-reader";
 import { readIfThere } from "../../storage/read-if-there";
 import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, type NextStep } from "./requeue-policy";
@@ -89,7 +89,6 @@ export function readEnding(paths: JobPaths, root: string): JobEnding | undefined
   const outcome = readOutcome(paths);
   if (!outcome) return undefined;
   if (outcome.ok) return { state: "DONE", message: "" };
-  learnProjectSecrets(root);
   const { error, isTimeout } = outcome;
   // The report has had the job's own secrets taken out, and knows where a value without a stack was thrown.
   const report = error instanceof TroupeError ? undefined : (tryReadJson(paths.report) as FailureReport | undefined);

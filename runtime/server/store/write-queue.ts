@@ -1,7 +1,8 @@
 import { deferred, type Deferred, ignore } from "../../base/deferred";
+import { isDiskFull } from "../../base/system-errors";
 import { messageOf } from "../../base/thrown";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
-import { type DiskReserve, isDiskFull } from "../../storage/disk-reserve";
+import type { DiskReserve } from "../../storage/disk-reserve";
 import type { Collection, Edit, RecordOf } from "./records";
 
 /** A file that holds some of the collections. */

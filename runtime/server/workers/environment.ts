@@ -4,7 +4,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { environmentOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
-import { learnProjectSecrets, learnSecrets, readDotenv } from "../../storage/known-secrets";
+import { learnSecrets, readDotenv } from "../../storage/known-secrets";
 
 /**
  * Where a worker's variables and working folder come from. An actor or replica has the runtime's own, with `envFile` and
@@ -24,7 +24,6 @@ const READ_AT_START = /^(NODE_(?!ENV$)|UV_|LD_|DYLD_|OPENSSL_|SSL_CERT_|MALLOC_|
 
 /** The changes that give this environment to a worker that was started with the runtime's own. Its secrets are learnt. */
 export function setupFor(environment: WorkerEnvironment, root: string): WorkerSetup {
-  learnProjectSecrets(root);
   learnSecrets(environment.caller?.env ?? environment.env ?? {});
   if (!environment.caller) return { env: addedVariables(environment, root) };
   const { cwd, env, isPartial } = environment.caller;

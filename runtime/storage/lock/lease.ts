@@ -1,5 +1,6 @@
 import type { Clock } from "../../base/clock";
-import { codeOf, messageOf } from "../../base/thrown";
+import { isOutOfDescriptors } from "../../base/system-errors";
+import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Holder, LockFolder } from "./lock-folder";
 
@@ -66,7 +67,7 @@ export class Lease {
       return latest.text === undefined ? { kind: "missing" } : HELD;
     } catch (cause) {
       // A process that has run out of descriptors can still write to the journals that it has open.
-      const hasNoDescriptor = ["EMFILE", "ENFILE"].includes(codeOf(cause) ?? "");
+      const hasNoDescriptor = isOutOfDescriptors(cause);
       return hasNoDescriptor && this.folder.has(number) ? HELD : { kind: "unreadable", cause };
     }
   }

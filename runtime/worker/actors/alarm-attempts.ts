@@ -2,8 +2,7 @@ import type { Clock } from "../../base/clock";
 import { count, shortened } from "../../base/words";
 import type { FailedAlarm } from "../../contracts/actors/alarms";
 import { retryDelayMs } from "../../contracts/retries/policy";
-import { processHome } from "../../rpc/process-role";
-import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
+import { maskSecrets } from "../../storage/known-secrets";
 import type { AlarmCrashes, StoredAlarm } from "../../storage/state-records";
 
 /** Why a try failed. The message continues a sentence. */
@@ -122,11 +121,7 @@ export function setAsideNotice(alarm: StoredAlarm): string {
   return `${alarmSubject(alarm)} was set aside after ${count(attempts, "attempt")}: ${message.replace(/\.$/, "")}. ${advice}`;
 }
 
-let knowsSecrets = false;
-
 /** The text is stored and shown, so it must hold no secret. */
 function failureText(message: string): string {
-  if (!knowsSecrets) learnProjectSecrets(processHome()?.root ?? "");
-  knowsSecrets = true;
   return shortened(maskSecrets(message), MAX_FAILURE_CHARACTERS);
 }

@@ -1,15 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { rmSync, statfsSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Clock } from "../../base/clock";
+import { isDiskFull } from "../../base/system-errors";
 import { messageOf } from "../../base/thrown";
 import type { Impairment } from "../../contracts/condition";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
-import { isDiskFull } from "../../storage/disk-reserve";
+import { freeBytes, hasNoRoom, MIN_FREE_BYTES } from "../../storage/disk-space";
 import type { RowJournal } from "./row-journal";
 
-/** With less room than this, a disk counts as full. */
-const MIN_FREE_BYTES = 32 * 1024;
 /** For this long after rows were refused, the disk counts as full unless it has room for as many again. */
 const REFUSAL_MS = 5000;
 
@@ -63,7 +62,7 @@ export class RoomWatch {
    */
   throwIfStillFull(): void {
     const error = this.#recentRefusal?.error;
-    if (isDiskFull(error) && freeBytes(dirname(this.#probePath)) < MIN_FREE_BYTES) throw error;
+    if (isDiskFull(error) && hasNoRoom(dirname(this.#probePath))) throw error;
   }
 
   check(): void {
@@ -109,15 +108,4 @@ function problemOf(error: unknown): string {
 
 function systemErrorOf(error: unknown): unknown {
   return error instanceof TroupeError ? (error.cause ?? error) : error;
-}
-
-function freeBytes(folder: string): number {
-  try {
-    const { blocks, bsize, bfree, bavail } = statfsSync(folder);
-    // Root may use the blocks that are kept from other users.
-    if (blocks > 0) return bsize * (process.getuid?.() === 0 ? bfree : bavail);
-  } catch {
-    // Some file systems do not tell. On those, only a refused write shows that they are full.
-  }
-  return Infinity;
 }

@@ -1,8 +1,9 @@
 import type { Clock } from "../../base/clock";
 import { Queue } from "../../base/queue";
+import { isDiskFull } from "../../base/system-errors";
 import type { BatcherOptions } from "../../contracts/options/types";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
-import { DiskReserve, isDiskFull } from "../../storage/disk-reserve";
+import { DiskReserve } from "../../storage/disk-reserve";
 import type { Batch, Failure } from "./batch";
 import { type Block, numberOf, RowState, type StoredRow } from "./block";
 import { ProgressLog } from "./progress-log";

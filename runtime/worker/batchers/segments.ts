@@ -1,7 +1,8 @@
 import { existsSync, rmSync } from "node:fs";
 import type { Clock } from "../../base/clock";
+import { isDiskFull } from "../../base/system-errors";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
-import { type DiskReserve, isDiskFull } from "../../storage/disk-reserve";
+import type { DiskReserve } from "../../storage/disk-reserve";
 import type { Block } from "./block";
 import { numbersOfFiles } from "./numbered-files";
 import type { EncodedRows } from "./row-records";

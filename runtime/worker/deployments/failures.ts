@@ -8,7 +8,7 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import { Frame, kindOf, valueIn } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { processHome } from "../../rpc/process-role";
-import { learnProjectSecrets, maskSecrets } from "../../storage/known-secrets";
+import { maskSecrets } from "../../storage/known-secrets";
 
 const MAX_ARGUMENT_BYTES = 1024 * 1024;
 const MAX_TEXT_LENGTH = 1000;
@@ -32,7 +32,6 @@ export function snapshotArguments({ method, args }: IncomingCall): ArgumentSnaps
 export function describeFailure(call: IncomingCall, answer: Uint8Array, snapshot: ArgumentSnapshot): ReplicaFailure {
   // A handler that returns a status of 500 or more has failed without an error.
   const error = kindOf(answer) === Frame.error ? valueIn(answer) : undefined;
-  learnProjectSecrets(processHome()?.root ?? "");
   const forDisplay = (text: string): string => maskSecrets(text).slice(0, MAX_TEXT_LENGTH);
   const explanation =
     error === undefined

@@ -15,7 +15,7 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
-import { learnSecrets, maskSecrets, projectVariables } from "../../storage/known-secrets";
+import { maskSecrets, projectVariables } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
@@ -261,7 +261,6 @@ export class JobRunner {
   /** The job may have loaded more variables since it began. A report masks them by name, so that its values stay readable. */
   #learnLoadedSecrets(): void {
     for (const variables of projectVariables(this.submission.root)) {
-      learnSecrets(variables, { all: true });
       for (const [name, value = ""] of Object.entries(variables)) this.#scrubber.addVariable(name, value);
     }
   }
