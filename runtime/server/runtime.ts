@@ -142,7 +142,7 @@ export class Runtime {
     this.#control = new ControlServer(handlers, services.changes);
     this.#addressFile = new AddressFile(services.workspace);
     this.#record = new RunRecord(services.workspace, services.clock);
-    this.#upkeep = new Upkeep(services.workspace.stateFolder, install, workers.sockets, (impairment) => {
+    this.#upkeep = new Upkeep(services, install, workers.sockets, (impairment) => {
       log(impairment ? `The runtime is impaired: ${impairment.message}` : "The runtime can do its work again.");
       services.changes.notify();
     });

@@ -6,7 +6,10 @@ import { isOutOfDescriptors } from "../base/system-errors";
 import type { Impairment } from "../contracts/condition";
 import { hasNoRoom } from "../storage/disk-space";
 import type { Install } from "./install";
+import type { Services } from "./services";
 import type { WorkerSockets } from "./workers/worker-sockets";
+
+type Storage = Pick<Services, "workspace" | "store">;
 
 /** A worker that is not busy listens again in far less time than this. */
 const MEND_MS = 1000;
@@ -17,7 +20,7 @@ export class Upkeep {
   impairment: Impairment | null = null;
 
   constructor(
-    private readonly stateFolder: string,
+    private readonly services: Storage,
     private readonly install: Install,
     private readonly sockets: WorkerSockets,
     private readonly changed: (impairment: Impairment | null) => void,
@@ -26,7 +29,7 @@ export class Upkeep {
   async check(): Promise<void> {
     const lacking = descriptorImpairment() ?? this.install.check() ?? nodeImpairment();
     await settlesWithin(this.sockets.mend(), MEND_MS);
-    const impairment = lacking ?? this.sockets.impairment ?? diskImpairment(this.stateFolder) ?? null;
+    const impairment = lacking ?? this.sockets.impairment ?? (await diskImpairment(this.services)) ?? null;
     if (impairment?.message === this.impairment?.message) return;
     this.impairment = impairment;
     this.changed(impairment);
@@ -43,9 +46,14 @@ function descriptorImpairment(): Impairment | undefined {
   return undefined;
 }
 
-function diskImpairment(stateFolder: string): Impairment | undefined {
-  if (!hasNoRoom(stateFolder)) return undefined;
-  return { kind: "FAILING", message: `the disk of ${stateFolder} is full, so it can store nothing. Make room on it.` };
+async function diskImpairment({ workspace, store }: Storage): Promise<Impairment | undefined> {
+  const { stateFolder } = workspace;
+  const problem = hasNoRoom(stateFolder) ? "its disk is full" : await store.writeProblem();
+  if (problem === undefined) return undefined;
+  return {
+    kind: "FAILING",
+    message: `it can store nothing in ${stateFolder}: ${problem}. Check the disk, and make room on it.`,
+  };
 }
 
 function nodeImpairment(): Impairment | undefined {

@@ -64,7 +64,7 @@ async function refusesChanges(project: Project) {
   await troupe.actors.kill("hog");
   assert.equal((await failureOf(hog.get!())).code, "ACTOR_DIED");
 
-  assert.match((await troupe.status()).health.messages.join(), /The runtime is FAILING: the disk of .* is full/);
+  assert.match((await troupe.status()).health.messages.join(), /The runtime is FAILING: .*its disk is full/);
 
   const isAsBefore = async () => {
     const { actors, batchers, jobs } = await troupe.status();
