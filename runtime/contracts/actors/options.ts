@@ -107,7 +107,7 @@ export const alarmOptions = optionSet({
     retries: option(
       wholeNumber(-1),
       "Further tries after the handler throws, the alarm crashes its process, or its member cannot start; or -1 for no limit.",
-      { note: "none after a throw, 2 after a crash, 4 after a failed start" },
+      { note: "none after a throw, 2 after a crash, no limit after a failed start" },
     ),
   },
 });

@@ -12,9 +12,17 @@ export interface AlarmFault {
   readonly thrown?: unknown;
 }
 
+/** What is to be stored in place of an alarm whose try has failed, and how long that is to wait at least. */
+export interface AlarmOutcome {
+  readonly next: StoredAlarm;
+  readonly notBeforeMs?: number;
+}
+
 const RETRIES_AFTER_CRASH = 2;
-/** A failed start harms no other member, and often has a passing cause, so it gets more tries than a crash. */
-const RETRIES_AFTER_FAILED_START = 4;
+/** Changes that cannot be encoded harm no other member, so they get more tries than a crash. */
+const RETRIES_AFTER_FAILED_CALL = 4;
+/** A start most often fails for a passing cause, such as a database that is down. The alarm is to ring soon after that. */
+const RETRIES_AFTER_FAILED_START = { retries: -1, backoff: { maxS: 5 } };
 /**
  * Nothing tells a kill from outside from a death that the alarm caused, as by running out of memory. So it takes many
  * interruptions to set an alarm aside, and the last few of them happen while no other suspect rings.
@@ -29,6 +37,9 @@ const MAX_FAILURE_CHARACTERS = 1000;
  * aside. It stores nothing itself. `bundle` is the code that this process runs.
  */
 export class AlarmAttempts {
+  /** What follows for the alarms that the previous process left ringing. A start may set them before that is stored. */
+  readonly #leftRinging = new WeakMap<StoredAlarm, StoredAlarm>();
+
   constructor(
     private readonly clock: Clock,
     private readonly bundle: string,
@@ -40,9 +51,22 @@ export class AlarmAttempts {
     return retries === undefined ? undefined : this.#afterFailure(alarm, fault, retries);
   }
 
-  /** For an alarm whose member could not start, or whose changes could not be encoded. */
+  /**
+   * For an alarm whose member has failed to start, `failedStarts` times in a row. Unless the alarm has `retries`, that
+   * uses up none of the tries that it has for faults of its own.
+   */
+  afterFailedStart(alarm: StoredAlarm, fault: AlarmFault, failedStarts: number): AlarmOutcome {
+    const { retries, backoff = RETRIES_AFTER_FAILED_START.backoff } = alarm.options ?? {};
+    if (retries !== undefined) return { next: this.#afterFailure(alarm, fault, retries) };
+    const failed = { attempts: failedStarts, thrown: fault.thrown };
+    const delayMs = retryDelayMs({ ...RETRIES_AFTER_FAILED_START, backoff }, failed, Math.random());
+    if (delayMs === undefined) return { next: this.#afterFailure(alarm, fault, 0) };
+    return { next: notRinging(alarm), notBeforeMs: this.clock.epochMs() + Math.ceil(delayMs) };
+  }
+
+  /** For an alarm whose changes could not be encoded. */
   afterFailedCall(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm {
-    return this.#afterFailure(alarm, fault, RETRIES_AFTER_FAILED_START);
+    return this.#afterFailure(alarm, fault, RETRIES_AFTER_FAILED_CALL);
   }
 
   /** For an alarm whose code was seen to end the process. */
@@ -52,13 +76,14 @@ export class AlarmAttempts {
     return this.#afterFailure({ ...alarm, attempts, crashes }, fault, RETRIES_AFTER_CRASH);
   }
 
-  /** For an alarm that was ringing when its process ended for an unknown cause. It rings again at once. */
-  afterInterruption(alarm: StoredAlarm): StoredAlarm {
-    const interruptions = (alarm.interruptions ?? 0) + 1;
-    const next = { ...notRinging(alarm), interruptions };
-    if (interruptions < MAX_INTERRUPTIONS) return next;
-    const failure = `its process ended ${interruptions} times while it rang, as when it runs out of memory or is killed`;
-    return { ...next, crashes: this.#withCrash(alarm), failure };
+  /**
+   * For an alarm that the previous process left ringing. It rings again at once. That counts against it only after a
+   * crash, since otherwise the runtime was stopped, or the actor was killed or reloaded.
+   */
+  afterEndOfProcess(alarm: StoredAlarm, isAfterCrash: boolean): StoredAlarm {
+    const next = isAfterCrash ? this.#afterInterruption(alarm) : notRinging(alarm);
+    this.#leftRinging.set(alarm, next);
+    return next;
   }
 
   /**
@@ -74,7 +99,8 @@ export class AlarmAttempts {
    * For an alarm that a constructor or `onStart` sets again. Every crash is followed by such a start, so to start afresh
    * here would let the alarm crash its process for ever.
    */
-  afterSettingAtStart(previous: StoredAlarm, next: StoredAlarm): StoredAlarm {
+  afterSettingAtStart(stored: StoredAlarm, next: StoredAlarm): StoredAlarm {
+    const previous = this.#leftRinging.get(stored) ?? stored;
     if (this.recentCrashes(previous)) return { ...notRinging(previous), atMs: next.atMs, options: next.options };
     const { interruptions, failure } = previous;
     return interruptions && failure === undefined ? { ...next, interruptions } : next;
@@ -84,6 +110,14 @@ export class AlarmAttempts {
   recentCrashes({ crashes }: StoredAlarm): AlarmCrashes | undefined {
     const isRecent = crashes?.bundle === this.bundle && this.clock.epochMs() - crashes.lastAtMs < CRASH_ROW_MS;
     return isRecent ? crashes : undefined;
+  }
+
+  #afterInterruption(alarm: StoredAlarm): StoredAlarm {
+    const interruptions = (alarm.interruptions ?? 0) + 1;
+    const next = { ...notRinging(alarm), interruptions };
+    if (interruptions < MAX_INTERRUPTIONS) return next;
+    const failure = `its process ended ${interruptions} times while it rang, as when it runs out of memory or is killed`;
+    return { ...next, crashes: this.#withCrash(alarm), failure };
   }
 
   #withCrash(alarm: StoredAlarm): AlarmCrashes {
@@ -111,8 +145,13 @@ export function failedAlarmOf({ key, name, attempts = 0, interruptions = 0, fail
 }
 
 /** How a sentence in the log begins that is about this alarm. */
-export function alarmSubject({ key, name }: StoredAlarm): string {
+export function alarmSubject({ key, name }: Pick<StoredAlarm, "key" | "name">): string {
   return key ? `The alarm "${name}" of member "${key}"` : `The alarm "${name}"`;
+}
+
+export function delayNotice(alarm: Pick<StoredAlarm, "key" | "name">, cause: string): string {
+  const advice = "It is tried again by itself. Mend the cause, or reset the member.";
+  return `${alarmSubject(alarm)} is overdue, because that member cannot start: ${failureText(cause).replace(/\.$/, "")}. ${advice}`;
 }
 
 export function setAsideNotice(alarm: StoredAlarm): string {

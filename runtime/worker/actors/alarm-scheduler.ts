@@ -5,8 +5,9 @@ import { hasCode, TroupeError } from "../../contracts/errors/errors";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import type { StateJournal } from "../../storage/state-journal";
 import type { StoredAlarm } from "../../storage/state-records";
-import { type AlarmAttempts, type AlarmFault, alarmSubject, notRinging } from "./alarm-attempts";
+import { type AlarmAttempts, type AlarmFault, type AlarmOutcome, alarmSubject, notRinging } from "./alarm-attempts";
 import { AlarmCall } from "./alarm-call";
+import { AlarmDelays } from "./alarm-delays";
 import { AlarmQueues } from "./alarm-queues";
 import type { WitnessedCrash } from "./crash-witness";
 
@@ -58,19 +59,23 @@ const PAUSE_AMID_CRASHES_MS = 2500;
  * been answered, or once the process has ended, the try has failed, and the scheduler stores what follows from that.
  */
 export class AlarmScheduler {
+  readonly delays: AlarmDelays;
+
   readonly #lanes: Lane[];
   readonly #queues: AlarmQueues;
   readonly #replyChannel = { reply: (call: IncomingCall) => this.#onAnswer(call as AlarmCall) };
-  /** What is yet to be stored in place of an alarm whose try has failed, and how long that is to wait at least. */
-  readonly #outcomes = new Map<StoredAlarm, { readonly next: StoredAlarm; readonly notBeforeMs: number }>();
+  /** The outcomes that are yet to be stored. */
+  readonly #outcomes = new Map<StoredAlarm, AlarmOutcome>();
   /** Set from `start` to `stop`. */
   #deliver: ((call: IncomingCall) => void) | undefined;
+  #hasStarted = false;
   #isStopped = false;
   /** These two times are on the monotonic clock. */
   #pausedUntilMs = 0;
   #nextPass: { readonly timer: Timer; readonly atMs: number } | undefined;
 
   constructor(private readonly storage: AlarmStorage) {
+    this.delays = new AlarmDelays(storage.stored);
     this.#lanes = LANES.map((lane) => ({
       ...lane,
       waiting: new TimerIndex((alarm: StoredAlarm) => this.#isStored(alarm)),
@@ -84,8 +89,8 @@ export class AlarmScheduler {
   }
 
   /**
-   * Takes over the stored alarms. Those that were ringing were cut short, which counts against them only after a crash.
-   * Otherwise the runtime was stopped, or the actor was killed or reloaded.
+   * Takes over the stored alarms. Nothing is written before `start`, because a reload that fails can go back to the old
+   * code only while the journal is as that code left it. An alarm that is left ringing is counted by the next process.
    */
   load(isAfterCrash: boolean): void {
     const { stored, attempts, clock } = this.storage;
@@ -93,15 +98,15 @@ export class AlarmScheduler {
     for (const alarm of stored.allAlarms()) {
       if (attempts.recentCrashes(alarm) && alarm.failure === undefined) crashing++;
       if (!alarm.isRinging) this.add(alarm);
-      else this.#noteOutcome(alarm, isAfterCrash ? attempts.afterInterruption(alarm) : notRinging(alarm));
+      else this.#noteOutcome(alarm, attempts.afterEndOfProcess(alarm, isAfterCrash));
     }
     if (crashing > 1) this.#pausedUntilMs = clock.monotonicMs() + PAUSE_AMID_CRASHES_MS;
-    this.#storeOutcomes();
   }
 
   /** No alarm rings before this is called. */
   start(deliver: (call: IncomingCall) => void): void {
     if (this.#isStopped) return;
+    this.#hasStarted = true;
     this.#deliver = deliver;
     this.#passWithin(0);
   }
@@ -213,20 +218,29 @@ export class AlarmScheduler {
 
   #onAnswer(call: AlarmCall): void {
     const { alarm, error } = call;
-    const { attempts, clock } = this.storage;
+    const { clock } = this.storage;
     const lane = this.#laneOf(alarm);
     lane.ringing.delete(call);
     this.#queues.finish(call);
     if (lane.slots < Infinity) this.#passWithin(0);
     if (!this.#isStored(alarm)) return;
 
-    if (error === undefined || hasCode(error, "STORAGE_FAILED")) {
+    // A stop turns away the alarms that are queued, and may make a member's start fail.
+    if (error === undefined || this.#isStopped || hasCode(error, "STORAGE_FAILED")) {
       this.#noteOutcome(alarm, notRinging(alarm), clock.epochMs() + RING_AGAIN_MS);
     } else {
-      const thrown = error instanceof TroupeError ? error.cause : error;
-      this.#noteOutcome(alarm, attempts.afterFailedCall(alarm, { message: messageOf(error), thrown }));
+      this.#outcomes.set(alarm, this.#afterError(alarm, error));
     }
     this.#passWithin(0);
+  }
+
+  #afterError(alarm: StoredAlarm, error: unknown): AlarmOutcome {
+    const { attempts } = this.storage;
+    const { cause: thrown, reason } = error instanceof TroupeError ? error : { cause: error, reason: undefined };
+    const fault = { message: messageOf(error), thrown };
+    if (!hasCode(error, "ACTOR_DIED")) return { next: attempts.afterFailedCall(alarm, fault) };
+    const failedStarts = this.delays.noteFailedStart(alarm, reason?.message ?? fault.message);
+    return attempts.afterFailedStart(alarm, fault, failedStarts);
   }
 
   #noteOutcome(alarm: StoredAlarm, next: StoredAlarm, notBeforeMs = -Infinity): void {
@@ -234,6 +248,7 @@ export class AlarmScheduler {
   }
 
   #storeOutcomes(): boolean {
+    if (!this.#hasStarted) return false;
     const outcomes = [...this.#outcomes].filter(([alarm]) => this.#isStored(alarm)).map(([, outcome]) => outcome);
     if (!this.storage.writeAlarms(outcomes.map(({ next }) => next))) return false;
     this.#outcomes.clear();

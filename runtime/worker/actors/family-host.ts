@@ -205,9 +205,18 @@ export class FamilyHost implements Host {
   #report(): HostReport {
     let mailbox = 0;
     for (const { instance } of this.#members.serving.values()) mailbox += instance.mailbox.depth;
-    const { awake, unsaved } = this.#members;
+    const { awake, unsaved, starts } = this.#members;
     const total = Math.max(awake, this.#store?.stored.size ?? 0);
-    return { mailbox, members: { awake, total }, unsaved: this.#closedFor && unsaved, ...this.#store?.report() };
+    const stored = this.#store?.report();
+    const warnings = [this.#store?.alarmScheduler.delays.warning(), stored?.warning];
+    return {
+      ...stored,
+      mailbox,
+      members: { awake, total },
+      unsaved: this.#closedFor && unsaved,
+      warning: warnings.filter(Boolean).join(" ") || undefined,
+      impairment: stored?.impairment ?? starts.impairment,
+    };
   }
 }
 

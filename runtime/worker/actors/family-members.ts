@@ -12,6 +12,7 @@ import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { giveUpAsLost } from "./mailbox";
+import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
 
 export interface Member {
@@ -43,17 +44,18 @@ export class FamilyMembers {
   userClass!: UserClass;
   /** How many members have lost their last changes as they left. */
   unsaved = 0;
+  readonly starts = new MemberStarts(systemClock, () => this.onChange());
 
   readonly #members = new Map<string, Member>();
   readonly #leaving = new Map<string, LeavingMember>();
   readonly #profiles = new MethodProfiles();
 
-  /** `onLeft` is called whenever a member has left. */
+  /** `onChange` is called whenever a member has left, or what there is to report of a start may have changed. */
   constructor(
     private readonly spec: ActorHostSpec,
     private readonly startInfo: StartInfo,
     private readonly store: DurableStore | undefined,
-    private readonly onLeft: () => void,
+    private readonly onChange: () => void,
   ) {}
 
   /** The members that take calls, by key. */
@@ -95,6 +97,7 @@ export class FamilyMembers {
     }
     this.#members.delete(key);
     this.#leaving.delete(key);
+    this.starts.end(key);
   }
 
   async retireAll(): Promise<void> {
@@ -106,6 +109,7 @@ export class FamilyMembers {
     for (const { instance } of [...this.#members.values(), ...this.#leaving.values()]) instance.abandon();
     this.#members.clear();
     this.#leaving.clear();
+    this.starts.endAll();
   }
 
   #wake(firstCall: IncomingCall): Member {
@@ -128,7 +132,7 @@ export class FamilyMembers {
     if (durable && (firstCall instanceof AlarmCall || isFromMember(firstCall))) noteWakingCall(instance, firstCall);
     const start = async (): Promise<void> => {
       await this.#leaving.get(key)?.gone;
-      if (this.#members.get(key) === member) await instance.start(() => new this.userClass(key));
+      if (this.#members.get(key) === member) await this.#start(key, member);
     };
     // The start is put off, so that the member is registered and has its first call before any user code runs.
     Promise.resolve()
@@ -144,6 +148,17 @@ export class FamilyMembers {
     return member;
   }
 
+  async #start(key: string, member: Member): Promise<void> {
+    this.starts.begin(key);
+    try {
+      await member.instance.start(() => new this.userClass(key));
+      if (member.instance.isReady) this.store?.alarmScheduler.delays.noteStarted(key);
+    } finally {
+      // The start under this key may by now be that of a successor.
+      if (this.#members.get(key) === member) this.starts.end(key);
+    }
+  }
+
   /**
    * Lets a member clean up and leave. The calls that it has left then fail with `error`, and later calls wake a
    * successor.
@@ -152,6 +167,7 @@ export class FamilyMembers {
     if (this.#members.get(key) !== member) return;
     const { instance } = member;
     this.#members.delete(key);
+    this.starts.end(key);
     this.#leaving.set(key, { instance, gone: this.#seeOff(key, member, error).catch(ignore) });
   }
 
@@ -171,7 +187,7 @@ export class FamilyMembers {
     if (isInTime) instance.abandon(answer);
     if (!isInTime || durable?.hasLostLastChanges) this.unsaved++;
     if (this.#leaving.get(key)?.instance === instance) this.#leaving.delete(key);
-    this.onLeft();
+    this.onChange();
   }
 
   #labelOf(key: string): string {

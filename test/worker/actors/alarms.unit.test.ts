@@ -32,6 +32,7 @@ class TestFamily {
 
   constructor() {
     this.#open(false, "v1");
+    this.#startAlarms();
   }
 
   get path() {
@@ -41,7 +42,7 @@ class TestFamily {
   /** Runs `action` as a call of a member, and waits for its commit. */
   async call(key: string, action: (context: ActorContext, state: any) => unknown) {
     const call = new IncomingCall({ reply() {} }, 1, "", key, "run", undefined, [action]);
-    this.#member(key).mailbox.post(call);
+    this.member(key).mailbox.post(call);
     while (!call.isAnswered) await nextTurn();
   }
 
@@ -50,7 +51,7 @@ class TestFamily {
   }
 
   inspect(key: string) {
-    return this.#member(key).inspect() as any;
+    return this.member(key).inspect() as any;
   }
 
   /** Commits wait for the event loop and not for the clock, so time moves on in steps. */
@@ -62,12 +63,14 @@ class TestFamily {
   }
 
   /** Goes on from what is on disk at this moment, as the next process would after a `kill -9`. */
-  async restart({ isAfterCrash = true, bundle = "v1" } = {}) {
+  async restart({ isAfterCrash = true, bundle = "v1", beforeAlarms = async () => {} } = {}) {
     const { path } = this;
     this.#runs++;
     copyFileSync(path, this.path);
     this.store.close();
     this.#open(isAfterCrash, bundle);
+    await beforeAlarms();
+    this.#startAlarms();
     await this.advance(100);
   }
 
@@ -76,15 +79,7 @@ class TestFamily {
     this.#folder[Symbol.dispose]();
   }
 
-  #open(isAfterCrash: boolean, bundle: string) {
-    const { path, clock } = this;
-    this.begun = [];
-    this.#members = new Map();
-    this.store = new DurableStore({ path, clock, revive: () => {}, bundle, isAfterCrash, onChange() {} });
-    this.store.alarmScheduler.start((call) => this.#member(call.key).mailbox.post(call));
-  }
-
-  #member(key: string) {
+  member(key: string) {
     const known = this.#members.get(key);
     if (known) return known;
     const durable = this.store.stateOf(key);
@@ -107,6 +102,17 @@ class TestFamily {
         instance.abandon((call) => call.reject(error));
       });
     return instance;
+  }
+
+  #open(isAfterCrash: boolean, bundle: string) {
+    const { path, clock } = this;
+    this.begun = [];
+    this.#members = new Map();
+    this.store = new DurableStore({ path, clock, revive: () => {}, bundle, isAfterCrash, onChange() {} });
+  }
+
+  #startAlarms() {
+    this.store.alarmScheduler.start((call) => this.member(call.key).mailbox.post(call));
   }
 }
 
@@ -235,21 +241,52 @@ describe("alarms", () => {
     });
   });
 
-  it("are set aside if their member cannot start, or their changes cannot be encoded", async () => {
-    await Promise.all(
-      ["start", "encode"].map((name) =>
-        family.call(name, ({ setAlarm }) => setAlarm(name, family.clock.epochMs() + 1000)),
-      ),
-    );
-    await family.restart();
-    await family.call("encode", () => {});
-    family.onStart = () => assert.fail("no database");
+  it("are set aside if their changes cannot be encoded", async () => {
     family.onAlarm = (_name, _context, state) => (state.callback = () => {});
+    await family.set("k", "a");
     await family.advance(60_000, 60);
-    assert.deepEqual(failed().toSorted(), [
-      ["encode", 5],
-      ["start", 5],
-    ]);
+    assert.deepEqual(failed(), [["a", 5]]);
+  });
+
+  describe("whose member cannot start", () => {
+    const warning = () => family.store.alarmScheduler.delays.warning();
+    async function failStarts(options?: object, fields = {}) {
+      await family.call("k", ({ setAlarm }) => setAlarm("a", family.clock.epochMs() + 1000, options));
+      await family.restart();
+      family.onStart = () => assert.fail(Object.assign(new Error("no database"), fields));
+      await family.advance(120_000, 24);
+    }
+
+    it("wait with a warning for as long as that lasts, and keep their own tries", async () => {
+      await failStarts();
+      assert.deepEqual([failed(), family.store.stored.alarm("k", "a")?.attempts], [[], undefined]);
+      assert.match(warning()!, /"a" of member "k" is overdue.*onStart threw Error: no database/);
+      family.onStart = () => {};
+      await family.advance(6000);
+      assert.deepEqual([family.begun, warning()], [["a"], undefined]);
+    });
+
+    it("are set aside once their retries are used up", async () => {
+      await failStarts({ retries: 2 });
+      assert.deepEqual([failed(), warning()], [[["a", 3]], undefined]);
+    });
+
+    it("are set aside if the error is not retryable", async () => {
+      await failStarts(undefined, { retryable: false });
+      assert.deepEqual(failed(), [["a", 1]]);
+    });
+  });
+
+  it("are not blamed if a stop turns them away", async () => {
+    await family.call("k", ({ setAlarm }) => setAlarm("a", family.clock.epochMs() + 1000, { retries: 0 }));
+    const { mailbox } = family.member("k");
+    mailbox.pause();
+    await family.advance(2000);
+    family.store.alarmScheduler.stop();
+    mailbox.close("stopping");
+    family.store.close();
+    await family.restart({ isAfterCrash: false });
+    assert.deepEqual([family.begun, failed()], [["a"], []]);
   });
 
   describe("that are cut short", () => {
@@ -258,6 +295,24 @@ describe("alarms", () => {
       await family.set("", "a");
       for (let stops = 0; stops < 20; stops++) await family.restart({ isAfterCrash: false });
       assert.deepEqual([family.begun, failed()], [["a"], []]);
+    });
+
+    it("leave the journal alone in a process whose start fails", async () => {
+      family.onAlarm = forever;
+      await family.set("", "a");
+      await family.advance(100);
+      const before = journalBytes();
+      await family.restart({ beforeAlarms: async () => family.store.close() });
+      assert.equal(journalBytes(), before);
+      await family.restart();
+      assert.deepEqual([family.begun, family.store.stored.alarm("", "a")?.interruptions], [["a"], 1]);
+    });
+
+    it("are counted although a start sets them again before any alarm rings", async () => {
+      family.onStart = ({ setAlarm }) => setAlarm("tick", family.clock.epochMs());
+      family.onAlarm = forever;
+      for (let runs = 0; runs < 12; runs++) await family.restart({ beforeAlarms: () => family.call("", () => {}) });
+      assert.deepEqual([family.begun, failed()], [[], [["tick", 8]]]);
     });
 
     it("are told apart from the alarm that kills the process without a trace", async () => {
