@@ -122,11 +122,11 @@ export class JobRun {
     this.#signalExplained.resolve();
   }
 
-  /** Ends the attempt, after the job has had up to `limitMs` to save a checkpoint. */
+  /** Ends the attempt, after the job has had up to `limitMs` to save a checkpoint or its result. */
   async preempt(limitMs: number): Promise<AttemptOutcome> {
     this.expectShutdown();
     const letCheckpoint = async (): Promise<void> => {
-      await this.#warn("preemption");
+      await this.#warn("preemption", limitMs);
       if (this.#isCheckpointable !== false) await this.ended;
     };
     await settlesWithin(letCheckpoint(), limitMs, this.options.clock);
@@ -162,10 +162,10 @@ export class JobRun {
     return timers;
   }
 
-  async #warn(warning: JobWarning): Promise<void> {
+  async #warn(warning: JobWarning, leftMs?: number): Promise<void> {
     this.#warning = warning;
     try {
-      this.#isCheckpointable = await this.#runner.warn(warning);
+      this.#isCheckpointable = await this.#runner.warn(warning, leftMs);
     } catch {
       // The runner has gone without an answer, and its exit tells the rest.
     }

@@ -58,7 +58,7 @@ class SpawnFailure extends Error {
 /** Why a runner could not be started. */
 export interface StartFault {
   readonly reason: string;
-  /** Whether the system is only short of descriptors, processes or memory for now. */
+  /** Whether the system is only short of descriptors, processes, memory or room on the disk for now. */
   readonly isPassing: boolean;
 }
 
@@ -71,7 +71,7 @@ export async function startFaultOf(error: unknown): Promise<StartFault> {
   return { reason: `its process ${description}.`, isPassing: isShortage };
 }
 
-const SHORTAGES = ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM"];
+const SHORTAGES = ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "ENOSPC", "EDQUOT"];
 
 /** Begins to talk to a runner over its pipe. */
 export function connectRunner(child: Child, supervisor: JobSupervisorApi): RunnerProcess {
@@ -80,7 +80,7 @@ export function connectRunner(child: Child, supervisor: JobSupervisorApi): Runne
     pid: child.pid,
     exited: child.exited,
     kill: (signal) => child.kill(signal),
-    warn: (warning) => peer.request("warn", warning) as Promise<boolean>,
+    warn: (warning, leftMs) => peer.request("warn", warning, leftMs) as Promise<boolean>,
     closeInspector: () => peer.request("closeInspector") as Promise<void>,
   };
 }

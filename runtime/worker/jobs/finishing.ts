@@ -1,4 +1,5 @@
-import { formatDuration } from "../../base/words";
+import { count, formatDuration } from "../../base/words";
+import { IdleWork } from "./idle-work";
 import { describeWork, outwait, pendingWork, type PendingWork } from "./pending-work";
 
 // How long a job's process lives on after its function has ended. Plain Node would wait for everything, and for ever.
@@ -7,19 +8,49 @@ import { describeWork, outwait, pendingWork, type PendingWork } from "./pending-
 const LIMIT_MS = 20_000;
 /** Timers, threads and open files may write later. */
 const QUIET_MS = 5000;
-/** A connection that is left open is most often a pool's. */
+/** This is for servers, watchers and requests that have no answer yet. `IdleWork` lets idle connections go sooner. */
 const QUIET_CONNECTION_MS = 1000;
+/** The time that is kept back before the process is killed, in which to store the result. */
+const STORING_MS = 1000;
 
 /** A job that has thrown gets less, because its other tasks run on meanwhile. */
 const FAILURE_LIMIT_MS = 2000;
 const FAILURE_QUIET_MS = 200;
 
-/** For a job that has returned. Resolves with a warning if its work has not let the process exit in time. */
-export async function finishAfterReturn(timeLeftMs: number): Promise<string> {
-  const startedAtMs = performance.now();
-  const work = await outwait({ limitMs: Math.min(LIMIT_MS, timeLeftMs), quietMs: quietMsOf });
-  const waited = formatDuration(performance.now() - startedAtMs);
-  return `It was ended ${waited} after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
+/** The wait of a job that has returned. */
+export class Finishing {
+  readonly #idleWork = new IdleWork();
+  #endsAtMs = Infinity;
+
+  /** Must be called before the job's code loads. */
+  watch(): void {
+    this.#idleWork.watch();
+  }
+
+  /** Has the wait end in time for a kill that comes in `leftMs`. The job may not have returned yet. */
+  fitWithin(leftMs: number): void {
+    this.#endsAtMs = Math.min(this.#endsAtMs, performance.now() + leftMs - STORING_MS);
+  }
+
+  /** Resolves with a warning if the job's work has not let the process exit in time. */
+  async wait(): Promise<string> {
+    const startedAtMs = performance.now();
+    this.#idleWork.noteReturn();
+    const work = await outwait({
+      endsAtMs: () => Math.min(startedAtMs + LIMIT_MS, this.#endsAtMs),
+      quietMs: quietMsOf,
+      onLook: (seen, quietMs) => this.#idleWork.release(seen, quietMs),
+    });
+    const waited = formatDuration(performance.now() - startedAtMs);
+    return `It was ended ${waited} after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
+  }
+
+  /** The warning for a process that has run out of work. It is empty if nothing is amiss. */
+  warningOnRunningDry(): string {
+    const { droppedTimers } = this.#idleWork;
+    if (droppedTimers === 0) return "";
+    return `It had returned with this still open, and that was not waited for: ${count(droppedTimers, "timer")}. Await, clear or unref() that before returning.`;
+  }
 }
 
 /** The warning for a job that has returned, and whose own code then ends the process. It is empty if nothing is amiss. */
@@ -36,7 +67,7 @@ export async function finishAfterFailure(): Promise<string> {
   const { requests, files } = pendingWork();
   if (requests === 0 && files.length === 0) return "";
   const startedAtMs = performance.now();
-  const work = await outwait({ limitMs: FAILURE_LIMIT_MS, quietMs: () => FAILURE_QUIET_MS });
+  const work = await outwait({ endsAtMs: () => startedAtMs + FAILURE_LIMIT_MS, quietMs: () => FAILURE_QUIET_MS });
   const wasCutShort = performance.now() - startedAtMs >= FAILURE_LIMIT_MS;
   return wasCutShort ? `It was ended after it had thrown, with this still open: ${describeWork(work)}.` : "";
 }

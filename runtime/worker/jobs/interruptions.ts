@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { ignore } from "../../base/deferred";
 import { isStopSignal, STOP_SIGNALS } from "../../contracts/jobs/stop-signals";
 import { type JobPaths, tryMark } from "../../storage/job-folder";
-import { observeStopSignals } from "./process-hooks";
+import { observeKills, observeStopSignals } from "./process-hooks";
 
 /** A job that lives on for this long after a signal was not interrupted by it. */
 const MARKER_LIFE_MS = 30_000;
@@ -22,6 +22,14 @@ type SaveCheckpoint = (leave?: () => void) => void;
  * marker `interrupted`, and lets the signal take its course. The supervisor decides whether the job runs again.
  */
 export class Interruptions {
+  /** Names a child process that a stop signal has ended when the job could no longer see to that. Otherwise empty. */
+  warning = "";
+
+  /** The living children that the job has not signalled itself. */
+  readonly #children = new Set<ChildProcess>();
+  #wasSignalled = false;
+  #hasReturned = false;
+  #hasReturnedAfterSignal = false;
   #saveCheckpoint: SaveCheckpoint | undefined;
   #markerExpiry: NodeJS.Timeout | undefined;
   #childEndedAtMs = -Infinity;
@@ -47,12 +55,15 @@ export class Interruptions {
     });
     subscribe("child_process", (message) => {
       const child = (message as { process: ChildProcess }).process;
-      child.once("exit", (status, signal) => {
-        if (child.killed || !diedOfStopSignal({ status, signal })) return;
-        this.#mark();
-        // The job has not heard of the child's end yet. Once it has thrown, its state is no longer fit to be saved.
-        if (!existsSync(this.paths.cancel)) this.#saveCheckpoint?.();
-      });
+      this.#children.add(child);
+      // A child that could not be started has no `exit` event.
+      child.once("close", () => this.#children.delete(child));
+      child.once("exit", () => this.#onChildExit(child));
+    });
+    observeKills((pid) => {
+      for (const child of this.#children) {
+        if (child.pid === pid) this.#children.delete(child);
+      }
     });
   }
 
@@ -67,6 +78,17 @@ export class Interruptions {
     this.#saveCheckpoint = undefined;
   }
 
+  noteReturn(): void {
+    this.#hasReturned = true;
+    this.#hasReturnedAfterSignal = this.#wasSignalled;
+  }
+
+  /** A job that succeeds was interrupted only if it got a signal itself, which came before its work was over. */
+  noteSuccess(): void {
+    const wasInterrupted = this.#hasReturnedAfterSignal || (this.#wasSignalled && this.warning !== "");
+    if (this.#markerExpiry && !wasInterrupted) rmSync(this.paths.interrupted, { force: true });
+  }
+
   /** Looks at what the job has thrown, because `execSync` and its kin tell only there how their child ended. */
   noteFailure(error: unknown): void {
     const { status, signal, code, killed } = Object(error) as Record<string, unknown>;
@@ -74,7 +96,22 @@ export class Interruptions {
     if (!wasKilledByJob && diedOfStopSignal({ status, signal })) this.#mark();
   }
 
+  #onChildExit(child: ChildProcess): void {
+    const { exitCode: status, signalCode: signal } = child;
+    const wasKilledByJob = !this.#children.delete(child) || child.killed;
+    if (wasKilledByJob || !diedOfStopSignal({ status, signal })) return;
+    this.#mark();
+    // Any program may exit with a shell's code for a signal, so such a code matters only if the job then fails.
+    if (!signal) return;
+    if (this.#hasReturned) {
+      this.warning = `Its child process ${child.spawnfile} was ended by ${signal} after the job had returned, and may not have finished its work.`;
+    }
+    // The job has not heard of the child's end yet. Once it has thrown, its state is no longer fit to be saved.
+    if (!existsSync(this.paths.cancel)) this.#saveCheckpoint?.();
+  }
+
   #onSignal(signal: NodeJS.Signals): void {
+    this.#wasSignalled = true;
     this.#mark();
     const others = process.listeners(signal).filter((listener) => listener !== holdSignal);
     // On a cluster, the runner itself listens with `ignore`.
@@ -98,6 +135,7 @@ export class Interruptions {
     tryMark(this.paths.interrupted);
     clearTimeout(this.#markerExpiry);
     this.#markerExpiry = setTimeout(() => {
+      this.#wasSignalled = false;
       this.#isJobHandlingSignal = false;
       rmSync(this.paths.interrupted, { force: true });
     }, MARKER_LIFE_MS).unref();

@@ -59,7 +59,7 @@ const runner = new JobRunner(paths, submission, {
 });
 becomeHost({ kind: "job", home, job: runner.job });
 
-const api: JobRunnerApi = { warn: (warning) => runner.warn(warning), closeInspector };
+const api: JobRunnerApi = { warn: (warning, leftMs) => runner.warn(warning, leftMs), closeInspector };
 const supervisor = flags.supervised
   ? new Peer({ fd: SUPERVISOR_FD }, { onCall: answerFrom(api), onClose: endWithSupervisor, quietWhenIdle: true })
   : undefined;

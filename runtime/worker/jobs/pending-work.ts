@@ -29,10 +29,16 @@ interface NodeProcess {
 const POLL_MS = 50;
 const MAX_NAMES = 5;
 
+// Unlike `getActiveResourcesInfo`, its two functions tell a request from a handle, and a child process by its command.
+const nodeProcess = process as unknown as NodeProcess;
+
+/** The handles that keep the process alive, apart from those of its output. */
+export function activeHandles(): Handle[] {
+  return nodeProcess._getActiveHandles().filter(({ fd }) => fd !== 1 && fd !== 2);
+}
+
 export function pendingWork(): PendingWork {
-  // Unlike `getActiveResourcesInfo`, these two tell a request from a handle, and a child process by its command.
-  const nodeProcess = process as unknown as NodeProcess;
-  const handles = nodeProcess._getActiveHandles().filter(({ fd }) => fd !== 1 && fd !== 2);
+  const handles = activeHandles();
   const children = handles.flatMap(({ spawnfile }) => spawnfile ?? []);
   return {
     requests: nodeProcess._getActiveRequests().length,
@@ -55,7 +61,10 @@ export function describeWork({ requests, children, files, timers, connections }:
 }
 
 export interface Patience {
-  readonly limitMs: number;
+  /** When the wait ends in any case, by `performance.now()`. That time may be brought forward. */
+  endsAtMs(): number;
+  /** Hears of each look at the work, and for how long no file has been read or written. */
+  onLook?(work: PendingWork, quietMs: number): void;
   /** For how long this work is waited for while no file is being read or written. */
   quietMs(work: PendingWork): number;
 }
@@ -65,8 +74,7 @@ export interface Patience {
  * process whose work finishes exits as it would under plain Node, and this never resolves.
  */
 export function outwait(patience: Patience): Promise<PendingWork> {
-  const startedAtMs = performance.now();
-  let activeAtMs = startedAtMs;
+  let activeAtMs = performance.now();
   // A quick write begins and ends between two polls.
   const fileActivity = createHook({
     init(_id, type) {
@@ -80,7 +88,8 @@ export function outwait(patience: Patience): Promise<PendingWork> {
       const work = pendingWork();
       const nowMs = performance.now();
       if (work.requests > 0) activeAtMs = nowMs;
-      if (nowMs - startedAtMs < patience.limitMs && nowMs - activeAtMs < patience.quietMs(work)) return;
+      patience.onLook?.(work, nowMs - activeAtMs);
+      if (nowMs < patience.endsAtMs() && nowMs - activeAtMs < patience.quietMs(work)) return;
       clearInterval(poll);
       fileActivity.disable();
       resolve(work);

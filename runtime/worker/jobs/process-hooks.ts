@@ -1,12 +1,14 @@
 import { isStopSignal } from "../../contracts/jobs/stop-signals";
 
 // A job's code may add, reorder and remove the listeners of `process` as it likes, and a listener for a signal changes
-// what that signal does. So the runner wraps the two functions through which Node delivers events and ends the process.
+// what that signal does. So the runner wraps the functions through which Node delivers events, sends signals and ends the process.
 
 interface NodeProcess {
   emit(event: string | symbol, ...args: unknown[]): boolean;
   /** What `process.exit` calls once the `exit` listeners have run, also when one of those calls it again. */
   reallyExit(code: number): never;
+  /** What `process.kill` calls, however a library has got hold of that function. */
+  _kill(pid: number, signal: number): number;
 }
 
 const nodeProcess = process as unknown as NodeProcess;
@@ -47,5 +49,15 @@ export function observeStopSignals(observer: (signal: NodeJS.Signals) => void): 
   nodeProcess.emit = (event, ...args) => {
     if (isStopSignal(event)) observer(event);
     return emit(event, ...args);
+  };
+}
+
+/** Calls `observer` with each process that this one signals. A group of processes is given as its leader. */
+export function observeKills(observer: (pid: number) => void): void {
+  const kill = nodeProcess._kill.bind(process);
+  nodeProcess._kill = (pid, signal) => {
+    // The signal 0 only asks whether the process is there.
+    if (signal !== 0) observer(Math.abs(pid));
+    return kill(pid, signal);
   };
 }

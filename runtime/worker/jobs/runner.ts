@@ -19,7 +19,7 @@ import { maskSecrets, projectVariables } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
-import { finishAfterFailure, finishAfterReturn, warningOnExit } from "./finishing";
+import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
 import { Interruptions } from "./interruptions";
 import { type EncodedResult, encodeResult, markReturned, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
@@ -32,8 +32,8 @@ const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
 /** A shutdown signals processes in turn, so a job may throw at its child's end just before its own signal comes. */
 const SIGNAL_LAG_MS = 250;
-/** The time that is kept back before the attempt's time limit, in which to store the result. */
-const STORING_MS = 1000;
+/** A pre-emption signal does not say how much time is left. */
+const NOTICE_AFTER_SIGNAL_MS = 5000;
 
 export interface AttemptSettings {
   readonly attempt: number;
@@ -72,6 +72,7 @@ export class JobRunner {
   #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
   readonly #interruptions: Interruptions;
+  readonly #finishing = new Finishing();
   #phase: Phase = { kind: "running" };
   readonly #checkpointRequests = new CheckpointRequests({
     isRunning: () => this.#isRunning(),
@@ -88,6 +89,8 @@ export class JobRunner {
     const { attempt, cluster, isSupervised } = settings;
     this.#interruptions = new Interruptions(paths);
     if (isSupervised && process.platform !== "win32") this.#interruptions.watch();
+    this.#finishing.watch();
+    this.#finishing.fitWithin(settings.killAtMs - Date.now());
     const progress = new ProgressFile(paths.progress);
     this.job = {
       id: submission.id,
@@ -116,7 +119,8 @@ export class JobRunner {
     });
     controlExit({
       onExit: (code) => {
-        if (this.#phase.kind === "finishing") this.#storeResult(hasRunDry ? "" : warningOnExit(code));
+        if (this.#phase.kind !== "finishing") return;
+        this.#storeResult(hasRunDry ? this.#finishing.warningOnRunningDry() : warningOnExit(code));
       },
       onListenerError: (error) => this.#fail(error),
       exitCode: (asked) => this.#exitCode(asked),
@@ -128,8 +132,12 @@ export class JobRunner {
     setImmediate(() => void run());
   }
 
-  /** Has the job save a checkpoint and leave, if it has a `checkpoint()`. Says whether the process may end by itself. */
-  async warn(warning: JobWarning): Promise<boolean> {
+  /**
+   * Has the job save a checkpoint and leave, if it has a `checkpoint()`. A job that has returned stores its result within
+   * `leftMs`. Says whether the process may end by itself.
+   */
+  async warn(warning: JobWarning, leftMs = Infinity): Promise<boolean> {
+    this.#finishing.fitWithin(leftMs);
     await this.#begun.promise;
     if (this.#phase.kind !== "running") return true;
     if (!this.#current?.callable.self.checkpoint) return this.#interruptions.isJobHandlingSignal;
@@ -140,7 +148,7 @@ export class JobRunner {
 
   /** Leaves in order to be run again, with a checkpoint if the job has one. */
   async preempt(): Promise<void> {
-    const willLeave = await this.warn("preemption");
+    const willLeave = await this.warn("preemption", NOTICE_AFTER_SIGNAL_MS);
     if (!willLeave) this.#exitToRunAgain();
   }
 
@@ -206,14 +214,17 @@ export class JobRunner {
     if (!this.#isRunning()) return;
     this.#enter({ kind: "finishing", result: encodeResult(value) });
     markReturned(this.paths);
-    const warning = await finishAfterReturn(this.settings.killAtMs - Date.now() - STORING_MS);
+    this.#interruptions.noteReturn();
+    const warning = await this.#finishing.wait();
     if (this.#phase.kind !== "finishing") return;
     this.#storeResult(warning);
     process.exit();
   }
 
-  #storeResult(warning: string): void {
+  #storeResult(aboutPendingWork: string): void {
     if (this.#phase.kind !== "finishing") return;
+    this.#interruptions.noteSuccess();
+    const warning = [aboutPendingWork, this.#interruptions.warning].filter(Boolean).join(" ");
     this.#printWarning(warning);
     writeResult(this.paths, this.#phase.result, warning);
     this.#enter({ kind: "done" });

@@ -416,16 +416,18 @@ describe("the local job queue", () => {
       assert.deepEqual(runtime.states(), ["FAILED", "DONE", "FAILED"]);
     });
 
-    it("does not come while the system is short of processes", async () => {
-      runtime.startFault = Object.assign(new Error("spawn EAGAIN"), { code: "EAGAIN" });
-      await runtime.submit(["first", "second"]);
-      await runtime.clock.advance(10_000);
-      assert.deepEqual([runtime.states(), runtime.machine.claims.size], [["QUEUED", "QUEUED"], 0]);
-      assert.match(runtime.message("first"), /until the system can start a process again.*EAGAIN/);
-      runtime.startFault = undefined;
-      await runtime.clock.advance(1000);
-      assert.deepEqual(runtime.standing("first"), { state: "RUNNING", attempt: 1, timeouts: 0 });
-    });
+    for (const code of ["EAGAIN", "ENOSPC", "EDQUOT"]) {
+      it(`does not come while the system answers its start with ${code}`, async () => {
+        runtime.startFault = Object.assign(new Error(`spawn ${code}`), { code });
+        await runtime.submit(["first", "second"]);
+        await runtime.clock.advance(10_000);
+        assert.deepEqual([runtime.states(), runtime.machine.claims.size], [["QUEUED", "QUEUED"], 0]);
+        assert.match(runtime.message("first"), new RegExp(`until the system can start a process again.*${code}`));
+        runtime.startFault = undefined;
+        await runtime.clock.advance(1000);
+        assert.deepEqual(runtime.standing("first"), { state: "RUNNING", attempt: 1, timeouts: 0 });
+      });
+    }
   });
 
   describe("cancelling", () => {
