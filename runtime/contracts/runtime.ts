@@ -37,6 +37,8 @@ export interface Greeting {
   readonly pid: number;
   readonly version: string;
   readonly protocol: number;
+  /** See `PROTOCOL_REVISION`. The first release leaves it out. */
+  readonly revision?: number;
   /** Tells a client whether this runtime is its own: a copied project brings a copy of `runtime.json` along. */
   readonly stateFolder: string;
 }

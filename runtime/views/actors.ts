@@ -26,9 +26,8 @@ export function actorNotes(actor: ActorInfo): string[] {
 }
 
 /** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
-export function failedAlarmsOf({ failedAlarms }: Partial<ActorInfo>): string {
-  // A runtime of the first release does not report them.
-  return describeFailedAlarms(failedAlarms?.latest);
+export function failedAlarmsOf({ failedAlarms }: ActorInfo): string {
+  return describeFailedAlarms(failedAlarms.latest);
 }
 
 function describeFailedAlarms(alarms: readonly FailedAlarm[] = []): string {

@@ -23,10 +23,10 @@ export const deploymentMethods = {
     result: nothing,
     idempotent: false,
   }),
-  /** The warnings say what a deadline has cut short. An older runtime gives `null`. */
+  /** The warnings say what a deadline has cut short. */
   "deployments.delete": method({
     params: byName,
-    result: returns<{ readonly warnings: string[] } | null>(),
+    result: returns<{ readonly warnings: string[] }>(),
     idempotent: false,
   }),
   "deployments.status": method({ params: byName, result: returns<ApplicationInfo | null>(), idempotent: true }),

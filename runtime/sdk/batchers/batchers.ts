@@ -1,5 +1,4 @@
 import type { BatcherInfo } from "../../contracts/batchers/status";
-import { troupeError } from "../../contracts/errors/errors";
 import type { BatcherOptions } from "../../contracts/options/types";
 import { invocationOf } from "../../rpc/invoke";
 import type { Client } from "../client";
@@ -41,15 +40,9 @@ export class Batchers {
   }
 
   #batcher<Row>(name: string, id: string): NamedBatcher<Row> {
-    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)), () => this.#refuseEarlierRuntime());
-  }
-
-  /** A runtime of the first release would leave `peek`, `failed` and their kin unanswered for ever. */
-  async #refuseEarlierRuntime(): Promise<void> {
-    const batchers: Partial<BatcherInfo>[] = await this.list();
-    if (batchers.every(({ failedBatches }) => failedBatches !== undefined)) return;
-    const message =
-      'The runtime is of an earlier release, which cannot do that. "troupe stop" lets this one take over.';
-    throw troupeError("VERSION_MISMATCH", message);
+    // The batcher of an earlier runtime would leave `peek`, `failed` and their kin unanswered for ever.
+    const refuseEarlierRuntime = (): Promise<void> =>
+      this.client.control.refuseEarlierRuntime("peek into a batcher or set batches aside");
+    return new NamedBatcher(name, invocationOf(this.client.linkTo(id)), refuseEarlierRuntime);
   }
 }

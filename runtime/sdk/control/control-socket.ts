@@ -14,6 +14,7 @@ import { RequestSize, requestTooLarge } from "../../contracts/values/size-limits
 import { PROTOCOL_VERSION } from "../../contracts/version";
 import { processRole } from "../../rpc/process-role";
 import type { RuntimeAddress } from "../../storage/workspace";
+import { EarlierRuntime } from "./earlier-runtime";
 
 const HANDSHAKE_MS = 10_000;
 const HEARTBEAT_MS = 2000;
@@ -55,6 +56,8 @@ export class ControlSocket {
   }
 
   greeting!: Greeting;
+  /** Set if the runtime is of the first release. Requests and statuses then pass through it. */
+  earlierRuntime: EarlierRuntime | undefined;
   /** Whether the runtime has announced that it is stopping, as opposed to having crashed. */
   isStopping = false;
   /** What the runtime's stop has cut short. It is known just before the connection ends. */
@@ -104,17 +107,9 @@ export class ControlSocket {
     return this.#closed.promise;
   }
 
-  async request<M extends Method>(method: M, params: Params<M>, background = false): Promise<Result<M>> {
-    if (!this.isOpen) throw new ConnectionEnded();
-    const id = ++this.#lastId;
-    const answer = deferred<unknown>();
-    this.ws.send(stringify({ id, method, params }));
-    this.#pending.set(id, answer);
-    try {
-      return (await (background ? answer.promise : this.holding(answer.promise))) as Result<M>;
-    } finally {
-      this.#pending.delete(id);
-    }
+  request<M extends Method>(method: M, params: Params<M>, background = false): Promise<Result<M>> {
+    const send = (): Promise<Result<M>> => this.#send(method, params, background);
+    return this.earlierRuntime ? this.earlierRuntime.request(method, params, send) : send();
   }
 
   /** Keeps the process alive until `promise` settles or the connection ends. */
@@ -133,6 +128,19 @@ export class ControlSocket {
     this.ws.terminate();
   }
 
+  async #send<M extends Method>(method: M, params: Params<M>, background: boolean): Promise<Result<M>> {
+    if (!this.isOpen) throw new ConnectionEnded();
+    const id = ++this.#lastId;
+    const answer = deferred<unknown>();
+    this.ws.send(stringify({ id, method, params }));
+    this.#pending.set(id, answer);
+    try {
+      return (await (background ? answer.promise : this.holding(answer.promise))) as Result<M>;
+    } finally {
+      this.#pending.delete(id);
+    }
+  }
+
   async #shakeHands(role: ClientRole): Promise<boolean> {
     await Promise.race([new Promise((resolve) => this.ws.once("open", resolve)), this.closed]);
     try {
@@ -145,6 +153,7 @@ export class ControlSocket {
         tokens: role === "program" ? tokensIn(process.env) : undefined,
         node: role === "worker" ? undefined : ownNode(),
       });
+      if (this.greeting.revision === undefined) this.earlierRuntime = new EarlierRuntime();
       return true;
     } catch {
       return false;
@@ -161,8 +170,12 @@ export class ControlSocket {
     this.#heard();
     if ("error" in message) this.#pending.get(message.id)?.reject(fromWireError(message.error));
     else if ("result" in message) this.#pending.get(message.id)?.resolve(message.result);
-    else if (message.event === "status") this.onStatus?.(message.status);
+    else if (message.event === "status") this.#noteStatus(message.status);
     else this.#noteStopping(message.warnings);
+  }
+
+  #noteStatus(status: Status): void {
+    this.onStatus?.(this.earlierRuntime?.completeStatus(status) ?? status);
   }
 
   #noteStopping(warnings: readonly string[] = []): void {

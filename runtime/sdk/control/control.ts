@@ -15,6 +15,7 @@ import { clusterRelay, processRole } from "../../rpc/process-role";
 import { refuseIfHeldElsewhere } from "../../storage/lock/in-use";
 import type { Workspace } from "../../storage/workspace";
 import { ConnectionEnded, ControlSocket } from "./control-socket";
+import { refuse } from "./earlier-runtime";
 import { type Launcher, launchRuntime } from "./launch";
 
 /** How long a client tries to connect to a runtime or to start one. */
@@ -135,6 +136,12 @@ export class Control {
         throw troupeError("RUNTIME_UNAVAILABLE", message);
       }
     }
+  }
+
+  /** For what an earlier runtime cannot do, and is not asked through `request`. `what` follows "cannot". */
+  async refuseEarlierRuntime(what: string): Promise<void> {
+    const socket = await this.connect();
+    if (socket.earlierRuntime) refuse(what);
   }
 
   /** What became of an incarnation that this process has lost touch with. */

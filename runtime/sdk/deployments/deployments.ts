@@ -70,8 +70,8 @@ export class Deployments {
 
   /** Lets the replicas finish their requests, stops them, and forgets the application. It warns of any that ran out of time. */
   async delete(application: Handle<unknown> | string): Promise<void> {
-    const result = await this.client.control.request("deployments.delete", { name: nameOf(application) });
-    for (const warning of result?.warnings ?? []) console.warn(`troupe: ${warning}`);
+    const { warnings } = await this.client.control.request("deployments.delete", { name: nameOf(application) });
+    for (const warning of warnings) console.warn(`troupe: ${warning}`);
   }
 }
 

@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { WebSocketServer } from "ws";
-import { PROTOCOL_VERSION, VERSION } from "../../../runtime/contracts/version";
+import { PROTOCOL_REVISION, PROTOCOL_VERSION, VERSION } from "../../../runtime/contracts/version";
 import { Control } from "../../../runtime/sdk/control/control";
 import { Workspace } from "../../../runtime/storage/workspace";
 
@@ -23,7 +23,16 @@ async function standInRuntime(...reactions: Reaction[]) {
       const { id, method, params } = JSON.parse(String(data));
       if (method === "hello") {
         const { stateFolder } = workspace;
-        return send({ id, result: { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder } });
+        return send({
+          id,
+          result: {
+            pid: process.pid,
+            version: VERSION,
+            protocol: PROTOCOL_VERSION,
+            revision: PROTOCOL_REVISION,
+            stateFolder,
+          },
+        });
       }
       received.push({ method, params });
       switch (reactions.shift() ?? "answer") {

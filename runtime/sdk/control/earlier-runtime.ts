@@ -1,0 +1,115 @@
+import type { ActorInfo } from "../../contracts/actors/status";
+import type { BatcherInfo } from "../../contracts/batchers/status";
+import type { Method, Params, Result } from "../../contracts/control";
+import type { ApplicationInfo } from "../../contracts/deployments/status";
+import { hasCode, troupeError } from "../../contracts/errors/errors";
+import type { Status } from "../../contracts/status";
+import { healthOf } from "../../views/health";
+
+const ADVICE = 'Run "troupe stop", and the next command starts a runtime of this release.';
+const WARNING = `The runtime is of an earlier release, which does not notice all that can be wrong. ${ADVICE}`;
+
+const UNIMPAIRED = { lastCrash: "", lastCrashAtMs: null, impairment: null };
+
+/** `send` passes the request on to the runtime. Its result lacks the fields that were added since. */
+type Adapter<M extends Method> = (send: () => Promise<Result<M>>, params: Params<M>) => Promise<Result<M>> | Result<M>;
+
+/**
+ * A runtime outlives an upgrade, so a client may meet one of the first release. This class is the only place that knows
+ * how that runtime differs. The rest of the client sees today's methods and results: what the runtime could do still
+ * works, what it does not report has a neutral value, and what it cannot do fails with `VERSION_MISMATCH`.
+ */
+export class EarlierRuntime {
+  /** The runtime does not say which actors `troupe.json` declares, except in its answer to a deploy. */
+  #declaredActors: readonly string[] = [];
+
+  readonly #adapters: { readonly [M in Method]?: Adapter<M> } = {
+    "status.get": async (send) => this.completeStatus(await send()),
+    "status.subscribe": async (send) => this.completeStatus(await send()),
+    "config.apply": async (send) => {
+      const applied = await send().catch(mentionNewKeys);
+      this.#declaredActors = applied.actors;
+      return applied;
+    },
+
+    "actors.get": async (send) => {
+      const found = await send();
+      return found.info ? { ...found, info: completeActor(found.info, false) } : found;
+    },
+    "actors.check": () => null,
+    "actors.resetMember": (_, { hasFamilyFailed }) =>
+      hasFamilyFailed ? refuse("reset a member of a family that is down") : { isDone: false },
+    "actors.restart": () => refuse("restart an actor"),
+    "actors.release": () => refuse("release an actor"),
+
+    "batchers.create": (send, { options }) => withoutNewOption(options, "maxDeliveries", send),
+    "batchers.list": async (send) => (await send()).map(completeBatcher),
+
+    "deployments.deploy": (send, { options }) => withoutNewOption(options, "startTimeoutS", send),
+    "deployments.delete": (send) => send().then(() => ({ warnings: [] })),
+    "deployments.status": async (send) => {
+      const application = await send();
+      return application && completeApplication(application);
+    },
+    "deployments.settled": async (send) => {
+      const settled = await send();
+      return { ...settled, application: completeApplication(settled.application) };
+    },
+  };
+
+  async request<M extends Method>(method: M, params: Params<M>, send: () => Promise<Result<M>>): Promise<Result<M>> {
+    const adapter: Adapter<M> | undefined = this.#adapters[method];
+    return adapter ? adapter(send, params) : send();
+  }
+
+  completeStatus(status: Status): Status {
+    const isDeclared = (actor: ActorInfo): boolean =>
+      actor.name !== null && this.#declaredActors.includes(actor.name) && !isSuperseded(actor, status.actors);
+    const parts = {
+      ...status,
+      runtime: { ...status.runtime, ...UNIMPAIRED, warnings: [...status.runtime.warnings, WARNING] },
+      applications: status.applications.map(completeApplication),
+      actors: status.actors.map((actor) => completeActor(actor, isDeclared(actor))),
+      batchers: status.batchers.map(completeBatcher),
+    };
+    return { ...parts, health: healthOf(parts) };
+  }
+}
+
+/** `what` follows "cannot". */
+export function refuse(what: string): never {
+  throw troupeError("VERSION_MISMATCH", `The runtime is of an earlier release, which cannot ${what}. ${ADVICE}`);
+}
+
+function withoutNewOption<T>(options: unknown, name: string, send: () => T): T {
+  const isSet = (options as Record<string, unknown> | null | undefined)?.[name] !== undefined;
+  return isSet ? refuse(`take the option "${name}"`) : send();
+}
+
+/** The runtime reads `troupe.json` itself, and takes a key that it does not know for a mistake. */
+function mentionNewKeys(error: unknown): never {
+  if (error instanceof Error && hasCode(error, "INVALID_CONFIG")) {
+    error.message += `\nThe runtime is of an earlier release, which does not know the newer keys. ${ADVICE}`;
+  }
+  throw error;
+}
+
+/** A dead actor stays in the status after another has taken its name. */
+function isSuperseded(actor: ActorInfo, all: readonly ActorInfo[]): boolean {
+  const namesakes = all.filter(({ name, namespace }) => name === actor.name && namespace === actor.namespace);
+  return actor !== (namesakes.find(({ state }) => state !== "DEAD") ?? namesakes.at(-1));
+}
+
+function completeActor(actor: ActorInfo, isDeclared: boolean): ActorInfo {
+  const failedAlarms = { count: 0, latest: [] };
+  return { ...actor, ...UNIMPAIRED, lastCrash: actor.lastCrash, isOutdated: false, failedAlarms, isDeclared };
+}
+
+function completeBatcher(batcher: BatcherInfo): BatcherInfo {
+  return { ...batcher, ...UNIMPAIRED, restarts: 0, failedBatches: 0 };
+}
+
+function completeApplication(application: ApplicationInfo): ApplicationInfo {
+  const added = { ...UNIMPAIRED, restarts: 0, isOutdated: false };
+  return { ...application, deployments: application.deployments.map((deployment) => ({ ...deployment, ...added })) };
+}
