@@ -21,7 +21,7 @@ import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
 import { replicaLog } from "./replica-logs";
 import { versionOf } from "./revision";
 import type { DeploymentSettings } from "./settings";
-import { SLOW_START_MS, type StartLimit, StartWatch } from "./start-watch";
+import { type StartLimit, StartWatch } from "./start-watch";
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
@@ -73,7 +73,6 @@ export class Replica {
   #announcedCondition = "";
   /** The `maxConcurrentQueries` that the worker was last told. */
   #appliedLimit: number;
-  #stateSinceMs: number;
   #servingSinceMs: number | undefined;
   /** When the replica last finished a request, or had none. */
   #lastProgressMs: number;
@@ -85,7 +84,6 @@ export class Replica {
     private readonly owner: ReplicaOwner,
   ) {
     this.launchedAtMs = services.clock.monotonicMs();
-    this.#stateSinceMs = this.launchedAtMs;
     this.#lastProgressMs = this.launchedAtMs;
     this.#appliedLimit = this.limit;
     this.actor = services.supervisor.start(replicaSpec(name, revision, this.#appliedLimit));
@@ -108,7 +106,7 @@ export class Replica {
     if (this.state === "STARTING" && this.actor.message) {
       return { message: this.actor.message, summary: this.actor.summary };
     }
-    const message = this.#slowStartWarning() ?? this.#stallWarning() ?? this.#batchWarning();
+    const message = this.#stallWarning() ?? this.#batchWarning();
     return message === undefined ? undefined : { message };
   }
 
@@ -256,12 +254,6 @@ export class Replica {
     this.owner.failed(this, { kind, reason, aliveMs, location, signal });
   }
 
-  #slowStartWarning(): string | undefined {
-    if (this.state !== "STARTING" && this.state !== "UPDATING") return undefined;
-    if (this.services.clock.monotonicMs() - this.#stateSinceMs <= SLOW_START_MS) return undefined;
-    return `Replica ${this.name.replicaTag} has been ${this.state.toLowerCase()} for more than ${SLOW_START_MS / 1000} s.`;
-  }
-
   #stallWarning(): string | undefined {
     const isFull = this.isServing && (this.activity?.ongoing ?? 0) >= this.limit;
     const stalledMs = this.services.clock.monotonicMs() - this.#lastProgressMs;
@@ -281,7 +273,6 @@ export class Replica {
 
   #enter(state: ReplicaState): void {
     this.state = state;
-    this.#stateSinceMs = this.services.clock.monotonicMs();
     this.#startWatch?.stop();
     this.#startWatch = state === "STARTING" || state === "UPDATING" ? this.#watchStart(state) : undefined;
   }

@@ -23,9 +23,12 @@ export interface StartingReplica {
   failed(kind: "start" | "stuck", message: string): void;
 }
 
-export const SLOW_START_MS = 30_000;
+const SLOW_START_MS = 30_000;
 
-/** Times one start or reconfiguration of a replica. Whoever makes a watch must `stop` it. */
+/**
+ * Times one start or reconfiguration of a replica. The supervisor's own timing of starts will not do for this, since it
+ * knows no reconfiguration and no limit of the user's. Whoever makes a watch must `stop` it.
+ */
 export class StartWatch {
   readonly #stopwatch: Stopwatch;
   /** What the stopwatch showed when the health check that ends the start began. */
