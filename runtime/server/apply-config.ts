@@ -1,56 +1,92 @@
+import { KeyedLock } from "../base/keyed-lock";
 import { messageOf } from "../base/thrown";
 import { readConfig } from "../code/config-file";
-import { hasCode, troupeError } from "../contracts/errors/errors";
+import type { Config } from "../contracts/config";
+import { troupeError } from "../contracts/errors/errors";
+import { explainedError, explanationOf, mapExplanation } from "../contracts/errors/explanation";
 import { CONFIG_FILE } from "../contracts/names";
 import type { AppliedConfig } from "../contracts/runtime";
-import type { Session } from "./control/session";
+import { asTroupeError, type Session } from "./control/session";
 import type { ConfigPlan, Feature } from "./feature";
 
 /**
  * Converges on `troupe.json`. The whole file is compiled, loaded and checked before any of it is applied, and nothing is
- * removed that the file did not declare earlier.
+ * removed that the file did not declare earlier. One deploy at a time makes its changes, but waiting for their outcome
+ * holds up no other deploy, since that may be the one that mends them.
  */
-export async function applyConfig(
-  features: readonly Feature[],
-  root: string,
-  session: Session,
-): Promise<AppliedConfig> {
-  const config = readConfig(root);
-  if (!config) {
-    throw troupeError(
-      "FILE_NOT_FOUND",
-      `There is no ${CONFIG_FILE} in ${root}. Write one, or name a target to deploy.`,
-    );
-  }
+export class ConfigApplier {
+  readonly #lock = new KeyedLock();
 
-  const plans: ConfigPlan[] = [];
-  for (const feature of features) {
-    if (feature.planConfig) plans.push(await feature.planConfig(config, session));
-  }
-  // Compiling takes a while. Past this point the whole file is applied, whether or not its caller still waits.
-  session.signal.throwIfAborted();
-  for (const plan of plans) await plan.prepare?.();
+  constructor(
+    private readonly features: readonly Feature[],
+    private readonly root: string,
+  ) {}
 
-  const declared = Object.fromEntries(plans.flatMap((plan) => Object.entries(plan.declared)));
-  const notes: string[] = [];
-  // The applications are stored in one write, but each actor and batcher in a write of its own.
-  let mayBePartial = Object.keys({ ...config.actors, ...config.batchers }).length > 0;
-  try {
-    for (const plan of plans.toReversed()) notes.push(...(await plan.apply()));
-    mayBePartial = true;
-    for (const plan of plans.toReversed()) {
-      if (plan.prune) notes.push(...(await plan.prune()));
+  async apply(session: Session): Promise<AppliedConfig> {
+    const { plans, notes } = await this.#lock.run("", () => this.#makeChanges(session), session.signal);
+    try {
+      for (const plan of plans) notes.push(...((await plan.awaitOutcome?.()) ?? []));
+    } catch (error) {
+      throw partlyApplied(error, []);
     }
-  } catch (error) {
-    throw mayBePartial && hasCode(error, "STORAGE_FAILED") ? partlyApplied(error) : error;
+    const declared = Object.fromEntries(plans.flatMap((plan) => Object.entries(plan.declared)));
+    return { ...declared, notes } as AppliedConfig;
   }
-  return { ...declared, notes } as AppliedConfig;
+
+  async #makeChanges(session: Session): Promise<{ plans: ConfigPlan[]; notes: string[] }> {
+    const config = readConfig(this.root);
+    if (!config) {
+      throw troupeError(
+        "FILE_NOT_FOUND",
+        `There is no ${CONFIG_FILE} in ${this.root}. Write one, or name a target to deploy.`,
+      );
+    }
+    const plans: ConfigPlan[] = [];
+    for (const feature of this.features) {
+      if (feature.planConfig) plans.push(await feature.planConfig(config, session));
+    }
+    // Compiling takes a while. Past this point the whole file is applied, whether or not its caller still waits.
+    session.signal.throwIfAborted();
+    return { plans, notes: await carryOut(plans.toReversed(), config) };
+  }
 }
 
-/** The store's own error says that nothing was changed, which holds only for the write that it refused. */
-function partlyApplied(refusal: unknown): Error {
-  const cause = (refusal instanceof Error ? refusal.cause : undefined) ?? refusal;
-  const advice = "Check the disk, and deploy again to apply the rest.";
-  const message = `Troupe could not save its state: ${messageOf(cause)}. Part of ${CONFIG_FILE} may have been applied. ${advice}`;
-  return troupeError("STORAGE_FAILED", message, { cause });
+async function carryOut(plans: readonly ConfigPlan[], config: Config): Promise<string[]> {
+  const notes: string[] = [];
+  const undoPreparations = new Map<ConfigPlan, (() => Promise<void>) | undefined>();
+  const notBegun = new Set(plans);
+  let mayBePartial = false;
+  try {
+    for (const plan of plans) undoPreparations.set(plan, await plan.prepare?.());
+    // The applications are stored in one write, but each actor and batcher in a write of its own.
+    mayBePartial = Object.keys({ ...config.actors, ...config.batchers }).length > 0;
+    for (const plan of plans) {
+      notBegun.delete(plan);
+      notes.push(...(await plan.apply()));
+      undoPreparations.delete(plan);
+    }
+    mayBePartial = true;
+    for (const plan of plans) notes.push(...((await plan.prune?.()) ?? []));
+    return notes;
+  } catch (error) {
+    for (const undo of undoPreparations.values()) await undo?.();
+    throw mayBePartial ? partlyApplied(error, [...notBegun]) : error;
+  }
+}
+
+function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[]): Error {
+  const error = asTroupeError(thrown, "config.apply");
+  const { code, cause, location } = error;
+  const sections = skipped.flatMap(({ declared }) => Object.entries(declared));
+  const kinds = sections.filter(([, names]) => names.length > 0).map(([kind]) => kind);
+  const exception = kinds.length > 0 ? `, but none of its ${kinds.join(" or ")}` : "";
+  const outcome = `Part of ${CONFIG_FILE} may have been applied${exception}.`;
+  if (code === "STORAGE_FAILED") {
+    // The store's own error says that nothing was changed, which holds only for the write that it refused.
+    const problem = `Troupe could not save its state: ${messageOf(cause ?? error)}.`;
+    return troupeError(code, `${problem} ${outcome} Check the disk, and deploy again to apply the rest.`, { cause });
+  }
+  const addOutcome = (text: string): string =>
+    `${text}\n${outcome} Mend the cause, and deploy again to apply the rest.`;
+  return explainedError(code, mapExplanation(explanationOf(error), addOutcome), { cause, location });
 }

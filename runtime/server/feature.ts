@@ -44,10 +44,12 @@ export type HandlersOf<Methods> = Pick<Handlers, keyof Methods & keyof Handlers>
 export interface ConfigPlan {
   /** The names that the file declares, under the key of the file that holds them. */
   readonly declared: Partial<Omit<AppliedConfig, "notes">>;
-  /** Acquires what may still be refused, such as a port. */
-  prepare?(): Promise<void>;
+  /** Acquires what may still be refused, such as a port. Gives a function that undoes this, in case `apply` does not succeed. */
+  prepare?(): Promise<(() => Promise<void>) | undefined>;
   /** Creates and updates what the file declares. Returns a sentence for anything that it has replaced. */
   apply(): Promise<string[]>;
   /** Removes what the file no longer declares. Returns a sentence on each thing that it removed or had to keep. */
   prune?(): Promise<string[]>;
+  /** Waits for what the other steps have set in motion, and returns sentences on it. Another deploy may run meanwhile. */
+  awaitOutcome?(): Promise<string[]>;
 }

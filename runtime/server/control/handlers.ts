@@ -1,13 +1,12 @@
 import { settlesWithin } from "../../base/deferred";
-import { KeyedLock } from "../../base/keyed-lock";
 import { currentNode, offerNode } from "../../base/node-executable";
 import { controlMethods, type Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource, runtimeMethods } from "../../contracts/runtime";
 import type { RuntimeInfo, Status } from "../../contracts/status";
-import { PROTOCOL_VERSION, VERSION } from "../../contracts/version";
+import { PROTOCOL_REVISION, PROTOCOL_VERSION, VERSION } from "../../contracts/version";
 import { healthOf } from "../../views/health";
-import { applyConfig } from "../apply-config";
+import { ConfigApplier } from "../apply-config";
 import type { Feature, HandlersOf } from "../feature";
 import { POOL_LOG } from "../pool/pool-leases";
 import type { Services } from "../services";
@@ -34,7 +33,7 @@ type RuntimeCondition = Omit<RuntimeInfo, "pid" | "version" | "node">;
 export function controlHandlers(features: readonly Feature[], services: Services, runtime: RuntimeControls): Handlers {
   const { debuggers, workspace, changes, clusters } = services;
   const status = (): Status => statusOf(features, runtime.condition());
-  const configLock = new KeyedLock();
+  const configApplier = new ConfigApplier(features, workspace.root);
 
   const own: HandlersOf<typeof runtimeMethods> = {
     async hello({ role, pid, debugWatch, tokens = {}, node }, session) {
@@ -45,7 +44,13 @@ export function controlHandlers(features: readonly Feature[], services: Services
       session.debugWatch = debugWatch;
       debuggers.addSession(session);
       await runtime.greeted(session);
-      return { pid: process.pid, version: VERSION, protocol: PROTOCOL_VERSION, stateFolder: workspace.stateFolder };
+      return {
+        pid: process.pid,
+        version: VERSION,
+        protocol: PROTOCOL_VERSION,
+        revision: PROTOCOL_REVISION,
+        stateFolder: workspace.stateFolder,
+      };
     },
     "runtime.stop": (_, session) => runtime.stop(session),
     "status.get": async () => {
@@ -60,8 +65,7 @@ export function controlHandlers(features: readonly Feature[], services: Services
       return status();
     },
     "logs.find": (request) => findLogs(features, services, request),
-    "config.apply": (_, session) =>
-      configLock.run("", () => applyConfig(features, workspace.root, session), session.signal),
+    "config.apply": (_, session) => configApplier.apply(session),
   };
   const all = Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
   const unhandled = Object.keys(controlMethods).find((method) => !Object.hasOwn(all, method));

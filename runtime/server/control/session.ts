@@ -147,7 +147,8 @@ function parseJson(data: Buffer): unknown {
   }
 }
 
-function asTroupeError(error: unknown, method: string): Error {
+/** What the client is told of a failed request. A fault in Troupe's own code is also logged. */
+export function asTroupeError(error: unknown, method: string): TroupeError {
   const known = error instanceof TroupeError ? error : diskFull(error);
   if (known) return known;
   console.error(`The request ${method} failed:`, error);

@@ -106,9 +106,15 @@ export class Applications {
     return deleted.flatMap(({ deletionWarnings }) => deletionWarnings);
   }
 
-  /** Deletes a renamed application, unless its successor does not run or it has been deployed again by now. */
-  deleteIfReplaced(application: Application): Promise<void> {
-    return this.change(() => ({ deletions: this.#isReplaced(application) ? [application] : [] }));
+  /** Waits while a renamed application's successor is starting, and deletes the application if that then runs. */
+  async untilSuccessorSettles(application: Application, signal: AbortSignal): Promise<void> {
+    // Other commands may meanwhile give the application another successor, or none.
+    const hasSettled = (): boolean => {
+      const successor = application.successor === undefined ? undefined : this.all.get(application.successor);
+      return application.isDeleting || !successor || successor.outcomeOf(undefined) !== undefined;
+    };
+    await this.services.changes.until(hasSettled, signal);
+    await this.#deleteIfReplaced(application);
   }
 
   /** Only the applications whose plans pass `isRival` count as holders of the route. */
@@ -217,6 +223,11 @@ export class Applications {
     await Promise.all(writes);
   }
 
+  /** Deletes a renamed application, unless its successor does not run or it has been deployed again by now. */
+  #deleteIfReplaced(application: Application): Promise<void> {
+    return this.change(() => ({ deletions: this.#isReplaced(application) ? [application] : [] }));
+  }
+
   #isReplaced({ successor, isDeleting }: Application): boolean {
     return successor !== undefined && !isDeleting && this.all.get(successor)?.outcomeOf(undefined) === "running";
   }
@@ -252,7 +263,7 @@ export class Applications {
       } else if (!this.#replaced.has(application)) {
         this.#replaced.add(application);
         // The store logs a refusal.
-        this.deleteIfReplaced(application).catch(ignore);
+        this.#deleteIfReplaced(application).catch(ignore);
       }
     }
     this.#frontDoor.setMounts([...this.all.values()].flatMap(({ mount }) => mount ?? []));

@@ -27,28 +27,22 @@ export async function planApplications(
   }
   refuseTakenRoutes(plans, applications);
 
-  let restoreFrontDoor: (() => Promise<void>) | undefined;
   let dropped: Application[] = [];
   return {
     declared: { applications: Object.keys(declared) },
     async prepare() {
-      if (plans.length === 0 && applications.all.size === 0) return;
-      restoreFrontDoor = await applications.frontDoorAddress.update();
+      if (plans.length === 0 && applications.all.size === 0) return undefined;
+      return applications.frontDoorAddress.update();
     },
     async apply() {
-      try {
-        await applications.change(() => {
-          refuseTakenRoutes(plans, applications);
-          dropped = droppedBy(plans, applications);
-          return changeFor(plans, dropped, applications);
-        });
-      } catch (error) {
-        await restoreFrontDoor?.();
-        throw error;
-      }
+      await applications.change(() => {
+        refuseTakenRoutes(plans, applications);
+        dropped = droppedBy(plans, applications);
+        return changeFor(plans, dropped, applications);
+      });
       return [];
     },
-    prune: () => untilDropped(dropped, applications, session.signal),
+    awaitOutcome: () => untilDropped(dropped, applications, session.signal),
   };
 }
 
@@ -64,7 +58,7 @@ async function planApplication(
   let { route } = application;
   for (const [deployment, { target, args, ...given }] of Object.entries(application.deployments)) {
     const code = declaredCode(root, target, args);
-    const { revision, options } = await deployer.prepare(code.target, code.args, given, session.name);
+    const { revision, options } = await deployer.prepare(code.target, code.args, given, session);
     deployments.set(deployment, revision);
     if (deployment === ingress) route ??= options.route;
   }
@@ -111,7 +105,10 @@ function changeFor(
   return { plans: updates, deletions };
 }
 
-/** Only waits and reports. The deletions are stored, and go on if the caller leaves or the runtime is killed. */
+/**
+ * Only waits and reports. The deletions are stored, and go on if the caller leaves or the runtime is killed. There is
+ * nothing to report of an application that a later deploy has declared again.
+ */
 async function untilDropped(
   dropped: readonly Application[],
   applications: Applications,
@@ -119,15 +116,12 @@ async function untilDropped(
 ): Promise<string[]> {
   const notes: string[] = [];
   for (const application of dropped) {
-    const { name, route, successor } = application.plan;
-    if (successor !== undefined && !application.isDeleting) {
-      await applications.settled({ name: successor }, signal);
-      await applications.deleteIfReplaced(application);
-    }
+    await applications.untilSuccessorSettles(application, signal);
+    const { name, route } = application.plan;
     if (application.isDeleting) {
       const warnings = await applications.untilGone([application]);
       notes.push(...warnings, `Deleted application "${name}".`);
-    } else {
+    } else if (application.successor !== undefined) {
       notes.push(`Kept application "${name}" on ${route}, since its successor does not run.`);
     }
   }

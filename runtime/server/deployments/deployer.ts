@@ -30,14 +30,14 @@ export class Deployer {
     private readonly applications: Applications,
   ) {}
 
-  /** `deployerJobId` is the name of the asking connection. */
+  /** Gives up loading the code when the caller has gone. */
   async prepare(
     target: TargetRef,
     args: string,
     given: DeploymentOptions,
-    deployerJobId: string,
+    { name: deployerJobId, signal }: Session,
   ): Promise<PreparedDeployment> {
-    const { code, description, options } = await admit(this.services, target, deploymentOptions.schema, given);
+    const { code, description, options } = await admit(this.services, target, deploymentOptions.schema, given, signal);
     if (description.kind === "value" || (description.kind === "object" && description.methods.length === 0)) {
       const message = `${formatTarget(code)} cannot be deployed. Export a class, an object with a fetch method, or a function that takes a Request.`;
       throw troupeError("INVALID_TARGET", message);
@@ -53,7 +53,7 @@ export class Deployer {
 
   async deploy(request: Params<"deployments.deploy">, session: Session): Promise<DeploymentName> {
     const given = deploymentOptions.checkReceived(request.options, "deployment options");
-    const { revision, options } = await this.prepare(request.target, request.args, given, session.name);
+    const { revision, options } = await this.prepare(request.target, request.args, given, session);
     const { code } = revision.replicaConfig;
     const name = options.name ?? targetName(code);
     const application = options.application ?? name;
@@ -102,7 +102,7 @@ export class Deployer {
     for (const [name, present] of before) {
       const { code, args } = present.replicaConfig;
       const target = { ...code, file: resolve(this.services.workspace.root, code.file) };
-      const { revision } = await this.prepare(target, args, present.given, session.name);
+      const { revision } = await this.prepare(target, args, present.given, session);
       revised.set(name, { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared });
     }
     let plans: ApplicationPlan[] = [];
