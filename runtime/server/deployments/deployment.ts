@@ -2,12 +2,10 @@ import type { Timer } from "../../base/clock";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { Impairment } from "../../contracts/condition";
 import type { RuntimeEvent, Sample } from "../../contracts/dashboard/messages";
 import { DEFAULT_START_TIMEOUT_S } from "../../contracts/deployments/options";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
-import { withoutLogTail } from "../../contracts/errors/explanation";
 import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
@@ -23,9 +21,8 @@ import { differenceBetween, fallbackOf, hasTargetRun, haveSameReplicas, versionO
 import { Rollout, type RolloutContext } from "./rollout";
 import { routingTableOf } from "./routing-table";
 import { type DeploymentSettings, settingsOf } from "./settings";
-import { type StatusExplanation, statusMessage } from "./status-message";
+import { StatusKeeper } from "./status-keeper";
 import { Traffic } from "./traffic";
-import { type DeploymentEvent, nextStatus, type StatusState } from "./transitions";
 
 export interface DeploymentServices extends ReplicaServices {
   readonly workspace: { readonly root: string };
@@ -71,14 +68,12 @@ export class Deployment {
     maxConstructorRetryCount: () => this.settings.maxConstructorRetryCount,
   };
   readonly #crashes: ReplicaCrashes;
+  readonly #keeper: StatusKeeper;
   #rollout: Rollout;
-  #state: StatusState = { status: "UPDATING", statusTrigger: "CONFIG_UPDATE_STARTED" };
-  #stateSinceMs: number;
   /** Set during the wait that follows a failure, in which no replica starts. */
   #backoff: Timer | undefined;
   /** Runs out when the target has run in full for long enough to count as stable, which also ends its trial. */
   #untilStable: Timer | undefined;
-  #cutShort: string | undefined;
 
   /** Nothing starts before the first call of `reconcile`. */
   constructor(
@@ -91,7 +86,16 @@ export class Deployment {
     this.failedRequests = new FailedRequests(application, services.workspace.root, services.clock);
     this.#crashes = new ReplicaCrashes(services.clock, () => this.reconcile());
     this.settings = settingsOf(record.target.deploymentConfig);
-    this.#stateSinceMs = services.clock.epochMs();
+    this.#keeper = new StatusKeeper(services.clock, this.#crashes, {
+      facts: () => ({
+        isRemoved: this.isRemoved,
+        replicas: this.replicas,
+        wantedReplicas: this.#wantedReplicas(),
+        runningTargets: this.#runningTargets(),
+        rollout: this.#rollout,
+      }),
+      announce: (kind, what) => this.#announce(kind, what),
+    });
     this.#rollout = new Rollout(this.#rolloutContext, hasTargetRun(record));
     this.#resetAutoscaler(undefined);
   }
@@ -114,14 +118,8 @@ export class Deployment {
     return this.#runningTargets() > 0 || !fallbackOf(this.record) || this.#wantedReplicas() === 0;
   }
 
-  /** For whoever waits for a deploy. The status will not do: it stays `UPDATING` while only some replicas keep failing. */
-  get outcome(): "running" | "failed" | undefined {
-    const { status } = this.#state;
-    if (status === "HEALTHY") return "running";
-    if (status === "DEPLOY_FAILED" || this.#rollout.hasReachedStartLimit) return "failed";
-    // A replica that is only silent may be in a long computation. It will answer, or its health checks will fail.
-    const hasFault = this.#rollout.failure !== undefined || this.#crashes.loop !== undefined;
-    return status === "UNHEALTHY" && hasFault ? "failed" : undefined;
+  get outcome(): StatusKeeper["outcome"] {
+    return this.#keeper.outcome;
   }
 
   /** Takes a new target. Deploying again what has failed tries again, since the cause may lie outside the code. */
@@ -131,16 +129,16 @@ export class Deployment {
     if (!haveSameReplicas(this.record.target, target)) this.#crashes.startAfresh();
     this.record = { ...this.record, target };
     this.settings = settingsOf(target.deploymentConfig);
-    this.#cutShort = undefined;
+    this.#keeper.cutShort = undefined;
     if (difference === "none") return this.listener.changed();
 
     this.#resetAutoscaler(wantedBefore);
     if (difference === "config") {
-      this.#transition("reconfigured");
+      this.#keeper.transition("reconfigured");
       this.#announce("update", `was deployed again, as version ${versionOf(target)}.`);
     } else {
       const wanted = this.#wantedReplicas();
-      this.#transition(wanted > wantedBefore ? "scaledUp" : "scaledDown");
+      this.#keeper.transition(wanted > wantedBefore ? "scaledUp" : "scaledDown");
       this.#announce("scaling", `goes from ${wantedBefore} to ${count(wanted, "replica")}, as it was told to.`);
     }
     this.#rollout = new Rollout(this.#rolloutContext, this.#runningTargets() > 0 || hasTargetRun(this.record));
@@ -152,7 +150,7 @@ export class Deployment {
   /** If the target runs in full, makes it the version to fall back on. */
   promote(): void {
     const { target, lastGood } = this.record;
-    if (this.#state.status !== "HEALTHY" || !this.#rollout.hasStarted) return;
+    if (this.#keeper.status !== "HEALTHY" || !this.#rollout.hasStarted) return;
     this.#rollout.noteSuccess();
     if (lastGood && differenceBetween(lastGood, target) === "none") return;
     this.record = { ...this.record, lastGood: target };
@@ -163,7 +161,7 @@ export class Deployment {
   remove(): void {
     this.record = { ...this.record, target: { ...this.record.target, endTimeMs: this.services.clock.epochMs() } };
     this.autoscaler?.stop();
-    this.#transition("deleted");
+    this.#keeper.transition("deleted");
     this.#reconcileWithoutBackoff();
   }
 
@@ -174,7 +172,7 @@ export class Deployment {
     } catch (error) {
       console.error(`Reconciling "${this.record.name}" failed:`, error);
       this.#rollout.failure = { message: `Troupe failed to manage it, and will try again: ${messageOf(error)}` };
-      this.#transition("controllerFault");
+      this.#keeper.transition("controllerFault");
       this.#backOff(INTERNAL_ERROR_DELAY_MS);
     }
     this.listener.changed();
@@ -184,7 +182,7 @@ export class Deployment {
     const hasFallback = fallbackOf(this.record) !== undefined && !this.#rollout.isFallbackFailing;
     const isFailing = this.#rollout.isExhausted || this.#stuckReplicas().length > 0;
     const hasGivenUp = this.isRemoved || (isFailing && !hasFallback);
-    const whyGivenUp = hasGivenUp ? this.#statusMessage() : undefined;
+    const whyGivenUp = hasGivenUp ? this.#keeper.explanation : undefined;
     return routingTableOf(this.record.name, this.replicas, this.settings.maxQueuedRequests, whyGivenUp);
   }
 
@@ -195,12 +193,10 @@ export class Deployment {
       target: formatTarget(target.replicaConfig.code),
       version: versionOf(target),
       startTimeMs: target.startTimeMs,
-      ...this.#state,
-      sinceMs: this.#stateSinceMs,
-      ...this.#statusMessage(),
+      ...this.#keeper.info,
       location: this.#rollout.failure?.location,
       ...this.#crashes.info,
-      impairment: this.#impairment() ?? null,
+      impairment: this.#keeper.impairment ?? null,
       isOutdated: this.services.outdatedCode.isOutdated(target.replicaConfig.code.bundle),
       targetReplicas: this.#wantedReplicas(),
       isAutoscaled: this.autoscaler !== undefined,
@@ -237,7 +233,7 @@ export class Deployment {
     this.#untilStable?.cancel();
     if (this.isRemoved || this.#rollout.hasGivenUp) return;
     if (running === wanted && this.replicas.length === wanted) this.#settle();
-    else if (this.#stuckReplicas().length > 0) this.#transition("startsExhausted");
+    else if (this.#stuckReplicas().length > 0) this.#keeper.transition("startsExhausted");
   }
 
   /** Exactly the wanted replicas run. That makes the deployment healthy, unless they keep crashing or one does not answer. */
@@ -247,23 +243,13 @@ export class Deployment {
     // A target that replaces a good version is on trial at first, so that the good version returns if the target dies at once.
     const isOnTrial = fallbackOf(this.record) !== undefined;
     if (!isOnTrial) this.#rollout.noteSuccess();
-    if (this.#impairment()) this.#transition("settled", "replicaUnhealthy");
-    else this.#transition("settled");
+    if (this.#keeper.impairment) this.#keeper.transition("settled", "replicaUnhealthy");
+    else this.#keeper.transition("settled");
     this.#untilStable = this.services.clock.after(STABLE_MS, () => {
       this.#rollout.noteStable();
       this.promote();
     });
     if (!isOnTrial) this.promote();
-  }
-
-  #impairment(): Impairment | undefined {
-    if (this.isRemoved) return undefined;
-    const impairment = this.#crashes.impairment ?? this.replicas.find((each) => each.impairment)?.impairment;
-    if (impairment) return impairment;
-    // While some replicas run, the failed starts of the others leave the status at `UPDATING` or `UPSCALING`.
-    const { failure, hasReachedStartLimit, isExhausted } = this.#rollout;
-    if (!failure || !hasReachedStartLimit || isExhausted) return undefined;
-    return { kind: "CRASHING", message: `some of its replicas keep failing. ${withoutLogTail(failure)}` };
   }
 
   #startReplica(revision: Revision): Replica {
@@ -283,7 +269,7 @@ export class Deployment {
       failed: (replica, fault) => this.#onFault(replica, fault),
       cutShort: ({ hasFailed }, sentence) => {
         // The failure of a replica is in the status already, and should leave it when the deployment has recovered.
-        if (!hasFailed) this.#cutShort = sentence;
+        if (!hasFailed) this.#keeper.cutShort = sentence;
         this.listener.cutShort(sentence);
       },
     });
@@ -310,11 +296,11 @@ export class Deployment {
     if (verdict === "unhealthy") {
       // The sentence on the loop gives the same cause.
       if (this.#crashes.loop) this.#rollout.failure = undefined;
-      return this.#transition("replicaUnhealthy");
+      return this.#keeper.transition("replicaUnhealthy");
     }
     // A target that fails its trial is back to being deployed.
-    if (this.#state.status === "HEALTHY") this.#transition("reconfigured");
-    if (this.#rollout.isExhausted || fault.kind === "stuck") this.#transition("startsExhausted");
+    if (this.#keeper.status === "HEALTHY") this.#keeper.transition("reconfigured");
+    if (this.#rollout.isExhausted || fault.kind === "stuck") this.#keeper.transition("startsExhausted");
   }
 
   /** A wait that is under way is not made longer. */
@@ -344,42 +330,13 @@ export class Deployment {
   #onAutoscaled({ from, to, reason, isWithinBounds }: ScalingMove): void {
     this.#announce("scaling", `goes from ${from} to ${count(to, "replica")}: ${reason}.`);
     // Replicas that are outside the bounds move because of the options, which the status shows as ordinary scaling.
-    if (from === 0 || isWithinBounds) this.#transition(to > from ? "autoscaledUp" : "autoscaledDown");
-    else if (this.#state.status === "HEALTHY") this.#transition(to > from ? "scaledUp" : "scaledDown");
+    if (from === 0 || isWithinBounds) this.#keeper.transition(to > from ? "autoscaledUp" : "autoscaledDown");
+    else if (this.#keeper.status === "HEALTHY") this.#keeper.transition(to > from ? "scaledUp" : "scaledDown");
     this.reconcile();
-  }
-
-  /** Only the status after the last of the events is ever seen. */
-  #transition(...events: DeploymentEvent[]): void {
-    const before = this.#state.status;
-    this.#state = events.reduce(nextStatus, this.#state);
-    const { status } = this.#state;
-    if (status !== before || events.includes("reconfigured")) this.#stateSinceMs = this.services.clock.epochMs();
-    if (status === before) return;
-    if (status === "DEPLOY_FAILED") {
-      const { failure = this.#statusMessage() } = this.#rollout;
-      this.#announce("failure", `could not be started. ${withoutLogTail(failure)}`);
-    } else if (status === "HEALTHY") {
-      this.#announce("update", `is healthy, with ${count(this.#wantedReplicas(), "replica")}.`);
-    }
   }
 
   #announce(kind: RuntimeEvent["kind"], what: string): void {
     this.services.events.add(kind, `Deployment "${this.record.name}" ${what}`, this.row);
-  }
-
-  #statusMessage(): StatusExplanation {
-    return statusMessage({
-      status: this.#state.status,
-      sinceMs: this.#stateSinceMs,
-      isRemoved: this.isRemoved,
-      replicas: this.replicas,
-      wantedReplicas: this.#wantedReplicas(),
-      runningTargets: this.#runningTargets(),
-      rollout: this.#rollout,
-      crashLoop: this.#crashes.loop,
-      cutShort: this.#cutShort,
-    });
   }
 
   #wantedReplicas(): number {
