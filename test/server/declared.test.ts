@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmdirSync } from "node:fs";
 import { greetedControl } from "../support/control-client";
 import { Project, REPOSITORY } from "../support/project";
-import { COUNTER, service } from "../support/sources";
+import { COUNTER, GATE, service } from "../support/sources";
+import { until } from "../support/wait";
 
 const app = (target: string, more = {}) => ({ deployments: { main: { target, ...more } } });
 
@@ -11,8 +12,10 @@ describe("troupe.json", () => {
   beforeEach(() => (project = new Project({ "a.ts": service("a"), "b.ts": service("b"), "counter.ts": COUNTER })));
   afterEach(() => project[Symbol.asyncDispose]());
 
-  const apply = (config: object) => {
+  const declare = (config: object) =>
     project.write({ "troupe.json": `\ufeff// A comment.\r\n${JSON.stringify(config)}` });
+  const apply = (config: object) => {
+    declare(config);
     return project.json("deploy");
   };
   const names = async () => {
@@ -76,6 +79,98 @@ describe("troupe.json", () => {
     });
     assert.equal((await project.error("deploy")).code, "DEPLOY_FAILED");
     assert.equal((await (await fetch(applications[0].url)).json()).version, "a");
+  });
+
+  it("is not held up by an earlier deploy that waits for a renamed application's successor", async () => {
+    const { applications } = await apply({ applications: { a: app("a.ts:Service") } });
+    project.write({ "slow.ts": `${GATE}export class Service { onStart() { return gate("start"); } }` });
+    declare({ applications: { renamed: { route: "/a", ...app("slow.ts:Service") } } });
+    const waiting = project.startCli(["deploy"]);
+    await project.untilWritten("start.reached");
+    await apply({ applications: { renamed: { route: "/a", ...app("b.ts:Service") } } });
+    assert.equal((await (await fetch(applications[0].url)).json()).version, "b");
+    assert.match((await waiting.ended).stderr, /Deleted application "a"/);
+  });
+
+  it("gives up loading a service when the deploy is interrupted, so that the next deploy goes ahead", async () => {
+    const hang = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);";
+    project.write({ "hangs.ts": `${GATE}void gate("load"); ${hang} ${service("never")}` });
+    declare({ applications: { a: app("hangs.ts:Service") } });
+    const interrupted = project.startCli(["deploy"]);
+    const loaderPid = Number(await project.untilWritten("load.reached"));
+    interrupted.child.kill("SIGINT");
+    await until(() => !project.processes().some(({ pid }) => pid === loaderPid));
+    await apply({ applications: { a: app("a.ts:Service") } });
+  });
+
+  it("says what it has skipped when an actor's update fails, and moves the front door back", async () => {
+    const config = { applications: { a: app("a.ts:Service") }, actors: { hits: { target: "counter.ts:Counter" } } };
+    const { applications } = await apply(config);
+    project.write({
+      "a.ts": service("a2"),
+      "counter.ts": COUNTER.replace("this.state.total = start", 'throw new Error("typo")'),
+    });
+    declare({ ...config, batchers: { rows: { batchSize: 1 } }, http: { host: "127.0.0.2" } });
+    const { code, message, location } = await project.error("deploy");
+    assert.deepEqual([code, location.line], ["RELOAD_FAILED", 3]);
+    assert.match(message, /typo.*may have been applied, but none of its applications.*deploy again/s);
+    assert.deepEqual(await names(), ["a", "hits", "rows"]);
+    assert.equal((await (await fetch(applications[0].url)).json()).version, "a");
+  });
+
+  it("does not say that nothing was changed when the store refuses one of several writes", async () => {
+    const config = { applications: { a: app("a.ts:Service") } };
+    await apply(config);
+    // A file cannot be renamed over a folder.
+    const stateFile = project.path(".troupe/state.json");
+    renameSync(stateFile, `${stateFile}.aside`);
+    mkdirSync(stateFile);
+    declare({ ...config, batchers: { rows: { batchSize: 1 } } });
+    const { code, message } = await project.error("deploy");
+    rmdirSync(stateFile);
+    renameSync(`${stateFile}.aside`, stateFile);
+    assert.equal(code, "STORAGE_FAILED");
+    assert.match(
+      message,
+      /^Troupe could not save its state: .*may have been applied, but none of its applications. Check the disk/,
+    );
+    assert.doesNotMatch(message, /Nothing was changed/);
+  });
+
+  it("fails the deploy and reads unhealthy while a declared actor's constructor throws", async () => {
+    declare({ actors: { db: { target: "counter.ts:Broken" } } });
+    const { code, message, location, exitCode } = await project.error("deploy");
+    assert.deepEqual(
+      [code, exitCode, location.file, location.line],
+      ["DEPLOY_FAILED", 1, project.path("counter.ts"), 12],
+    );
+    assert.match(message, /db is DEAD.*no database/s);
+    const assertUnhealthy = async () => {
+      const doctor = await project.cli("doctor");
+      assert.equal(doctor.code, 1);
+      assert.match(doctor.stdout, /no database.*counter\.ts:12/s);
+      assert.equal((await project.json("status")).health.state, "UNHEALTHY");
+    };
+    await assertUnhealthy();
+    await project.json("stop");
+    await assertUnhealthy();
+
+    project.write({ "counter.ts": COUNTER.replace('throw new Error("no database");', "") });
+    await project.json("deploy");
+    assert.deepEqual((await project.json("status")).health, { state: "HEALTHY", messages: [] });
+  });
+
+  it("names a family that a deploy leaves on old code", async () => {
+    const troupe = await project.connect();
+    await troupe.actors.family("a.ts:Service", { name: "rooms" }).get("first").version();
+    project.write({ "a.ts": service("a2") });
+    declare({});
+    const { code, stderr } = await project.cli("deploy");
+    assert.equal(code, 0);
+    assert.match(stderr, /rooms runs code from before an edit. Run: troupe actor reload rooms/);
+    assert.equal((await troupe.status()).actors[0]!.isOutdated, true);
+    await troupe.actors.reload("rooms");
+    assert.equal((await troupe.status()).actors[0]!.isOutdated, false);
   });
 
   const good = '"good": { "deployments": { "main": { "target": "a.ts:Service" } } },';

@@ -248,6 +248,17 @@ describe("a deployment", () => {
     assert.match(deployment.summary().message, /has been starting for more than 30 s/);
   });
 
+  it("does not warn of a slow start under a debugger, or of one that is within startTimeoutS", async () => {
+    runtime.onCreate = never;
+    await deploy();
+    runtime.latest.print("Debugger attached.\n");
+    await advanceS(40);
+    assert.doesNotMatch(deployment.summary().message, /has been starting/);
+    await deploy({ startTimeoutS: 100 });
+    await advanceS(40);
+    assert.doesNotMatch(deployment.summary().message, /has been starting/);
+  });
+
   it("says apart from its message what a replica waits for", async () => {
     await deploy({ gpus: 1, numReplicas: 2 });
     const { message, waitReason } = deployment.summary();
