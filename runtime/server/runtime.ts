@@ -223,6 +223,7 @@ export class Runtime {
       `Troupe ${VERSION} listens on ${url}, as process ${process.pid} of Node ${process.versions.node} (${process.execPath}).`,
     );
 
+    this.#refillStartReserve();
     this.services.changes.subscribe(() => this.#stopWhenUnused());
     this.#stopWhenUnused();
     setInterval(() => this.#doChore(() => this.#watch()), WATCH_MS);
@@ -260,8 +261,12 @@ export class Runtime {
 
   async #checkUp(): Promise<void> {
     this.#doChore(() => refreshOutdatedCode(this.services, this.features));
-    this.#doChore(() => new StartReserve(this.services.workspace).refill());
+    this.#refillStartReserve();
     await this.#keepUp();
+  }
+
+  #refillStartReserve(): void {
+    this.#doChore(() => new StartReserve(this.services.workspace).refill());
   }
 
   async #keepUp(): Promise<void> {

@@ -81,8 +81,7 @@ async function refusesChanges(project: Project) {
   assert.equal(await members.get("new").get!(), "");
 
   await project.killRuntime();
-  const { code, message } = await project.error("start");
-  assert.match(`${code} ${message}`, /^STORAGE_FAILED .*no space left.*disk/s);
+  assert.equal((await project.json("start")).runtime.impairment.kind, "FAILING");
   makeRoom();
   await isAsBefore();
   assert.deepEqual([await rows.next(), await rows.next()], [[1, 2], null]);
@@ -112,7 +111,6 @@ async function savesCancellationLater(project: Project) {
 
 async function startsOnFullDisk(project: Project) {
   await project.json("batcher", "create", "filling", "--batch-size", "1");
-  await project.json("status");
   await project.json("stop");
   const makeRoom = fillDisk(project);
   await project.json("batcher", "delete", "filling");
