@@ -18,6 +18,6 @@ export interface CallHeaders {
   readonly group?: string | undefined;
   /** The caller's process id, on a call from a worker to a family. */
   readonly pid?: number;
-  /** The id of the caller's `Lifetime`. A `goodbye` frame with this id follows when that lifetime ends. */
+  /** The id of the call's `leasePeriod`. A `goodbye` frame with this id follows when that period ends. */
   readonly instance?: number;
 }

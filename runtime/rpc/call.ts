@@ -1,11 +1,13 @@
 import { ignore } from "../base/deferred";
 import { recycle, STANDING_BYTES } from "../base/large-buffers";
+import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
 import type { CallContext, CallHeaders } from "./call-context";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { ABORT_ONLY, nextCallId, type OutgoingCall, type Peer } from "./peer";
 import type { Lifetime } from "./lifetime";
+import type { Period } from "./period";
 import { RemoteStream } from "./remote-stream";
 import type { AwaitedCall } from "./run";
 
@@ -24,8 +26,6 @@ export interface Route {
   readonly delayedCalls?: Map<string, Promise<void>>;
   /** Whether a timeout leaves out the time that a call waits in the route, as a long `map` needs. */
   readonly timesFromSending?: boolean;
-  /** Whether the callee may hold something for its caller, as a batcher does, and so has to hear of a lifetime's end. */
-  readonly mayLease?: boolean;
   submit(call: Call): void;
   /** Forgets a call that was cancelled after it was submitted and before it was sent. */
   withdraw?(call: Call): void;
@@ -85,6 +85,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   lifetime: Lifetime | undefined;
   /** Whether anything waits for the call's value. This is kept only for a call that has a lifetime. */
   isAwaited = false;
+  /** Whether the call goes on undisturbed after an orderly end of its lifetime, even if it is awaited. */
+  outlastsStop = false;
+  /** Set if the callee leases something to the caller, and is to take that back when this period ends. */
+  leasePeriod: Period | undefined;
 
   #resolve: (value: unknown) => void = ignore;
   #reject: (error: unknown) => void = ignore;
@@ -127,7 +131,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.destination = destination;
     this.onSent?.();
     destination.peer.send(this);
-    if (this.lifetime && this.route.mayLease) destination.peer.sayGoodbyeAtEnd(this.lifetime);
+    if (this.leasePeriod) destination.peer.sayGoodbyeAtEnd(this.leasePeriod);
   }
 
   answer(kind: FrameKind, value: unknown): void {
@@ -161,9 +165,13 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     destination.cancelled?.(this);
   }
 
-  /** Lets the call run, but tells the callee that its caller has gone, as the end of a connection would. */
-  abortSignalOfCallee(): void {
-    this.signal(Frame.cancel, ABORT_ONLY);
+  /** Lets the call run after its lifetime has ended. The callee's signal aborts, as at the end of a connection. */
+  goOnWithoutCaller(): void {
+    if (!this.outlastsStop) this.signal(Frame.cancel, ABORT_ONLY);
+    // The end itself may make the call fail. With this code, the failure is logged and does not crash the neighbours.
+    const reject = this.#reject;
+    const message = `${this.method}() failed after the instance that called it had ended.`;
+    this.#reject = (cause) => reject(troupeError("ACTOR_ENDED", message, { cause }));
   }
 
   /** Sends a frame about the call to the worker that has the call, if one has. The abort signal is in `context`. */

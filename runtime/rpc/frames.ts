@@ -20,7 +20,7 @@ export const Frame = {
   lost: 6,
   /**
    * The process is leaving in good order: every call that it has not answered counts as returned. From a caller, and
-   * with the id of a `Lifetime`, it says that this instance has ended.
+   * with the id from a call's `instance` header, it says that this instance has ended or fallen asleep.
    */
   goodbye: 7,
   /** The method streams. Items follow, and then a result or an error. */

@@ -20,7 +20,7 @@ export type OutgoingHook = (call: Call) => void;
  * such as a handle's limit on pending calls. It comes last, so that it counts no call which another hook refuses.
  */
 export function onOutgoingCall(call: Call, admit: OutgoingHook | undefined): void {
-  addToLifetime(call);
+  call.lifetime?.addCall(call);
   addGroup(call);
   addCallerPid(call);
   cancelOnAbort(call);
@@ -61,18 +61,11 @@ export function onIncomingCall(call: IncomingCall, receiver: CallReceiver): Run 
   return new Run(receiver.labelOf(call), call, receiver.owner);
 }
 
-/** A call may outlast the instance that made it, but only while nobody waits for it. */
+/** A call may outlast the instance that made it, but as a rule only while nobody waits for it. */
 function awaitWithin(lifetime: Lifetime, run: Run, call: Call): void {
   call.isAwaited = true;
   if (!lifetime.hasEnded) run.waitFor(call);
-  else if (lifetime.hasCall(call)) call.cancel(lifetime.error);
-}
-
-function addToLifetime(call: Call): void {
-  const { lifetime } = call;
-  if (!lifetime) return;
-  lifetime.addCall(call);
-  if (call.route.mayLease) call.addHeaders({ instance: lifetime.id });
+  else if (lifetime.hasCall(call) && !call.outlastsStop) call.cancel(lifetime.error);
 }
 
 function addGroup(call: Call): void {

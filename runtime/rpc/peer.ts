@@ -6,7 +6,7 @@ import { Channel, type ChannelListener, type Endpoint } from "./channel";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { IncomingCall, type ReplyChannel } from "./incoming-call";
 import { InstanceChannel } from "./instance-channel";
-import type { Lifetime } from "./lifetime";
+import type { Period } from "./period";
 
 /** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
 export interface OutgoingCall {
@@ -54,7 +54,7 @@ export class Peer implements ChannelListener {
   readonly #outgoing = new Map<number, OutgoingCall>();
   /** The incoming calls that were not answered at once, and so may yet be cancelled, granted credit or probed. */
   readonly #incoming = new Map<number, IncomingCall>();
-  /** The instances in the other process that have called and have not yet ended, by the ids of their lifetimes. */
+  /** The instances in the other process that may hold leases, by the ids of their lease periods. */
   readonly #instances = new Map<number, InstanceChannel>();
   #hasHeardGoodbye = false;
   #heldCalls = 0;
@@ -117,9 +117,9 @@ export class Peer implements ChannelListener {
     this.channel.send(callFrame(nextCallId(), callee, method, args));
   }
 
-  /** Has the other side told when an instance that calls over this connection has ended. */
-  sayGoodbyeAtEnd(lifetime: Lifetime): void {
-    lifetime.own(this, () => this.channel.send(valueFrame(Frame.goodbye, lifetime.id)));
+  /** Has the other side told when the leases that an instance takes over this connection are over. */
+  sayGoodbyeAtEnd(period: Period): void {
+    period.own(this, () => this.channel.send(valueFrame(Frame.goodbye, period.id)));
   }
 
   frame(buffer: Buffer, start: number, end: number): void {
@@ -182,7 +182,7 @@ export class Peer implements ChannelListener {
     return channel;
   }
 
-  /** The id is that of a lifetime, or 0 for the whole process. */
+  /** The id is that of a lease period, or 0 for the whole process. */
   #hearGoodbye(id: number): void {
     if (id === 0) this.#hasHeardGoodbye = true;
     const instance = this.#instances.get(id);

@@ -3,7 +3,10 @@ import { type BatcherCalls, PEEK_ROWS } from "../../contracts/batchers/calls";
 import type { FailedBatchInfo } from "../../contracts/batchers/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { callOptions } from "../../contracts/options/common";
+import type { Call } from "../../rpc/call";
 import { type Invocation, invoke } from "../../rpc/invoke";
+import type { Period } from "../../rpc/period";
+import { currentLifetime } from "../../rpc/run";
 
 const addOptions = callOptions.pick("signal");
 
@@ -42,24 +45,22 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
   ) {}
 
   /** Adds rows. They are on disk when this resolves. While the batcher is full, this waits for room or for `signal`. */
-  add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
-    try {
-      if (!Array.isArray(rows)) {
-        throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
-      }
-      const checked = addOptions.check(options, "options of add()");
-      // The call is not awaited here, because only a call that nobody awaits outlasts the actor that made it.
-      return invoke({ ...this.invocation, options: checked }, "add", [rows]) as Promise<void>;
-    } catch (error) {
-      return Promise.reject(error as Error);
+  async add(rows: readonly Row[], options: { signal?: AbortSignal } = {}): Promise<void> {
+    if (!Array.isArray(rows)) {
+      throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
     }
+    const checked = addOptions.check(options, "options of add()");
+    await invoke({ ...outlastingStop(this.invocation), options: checked }, "add", [rows]);
   }
 
   /** Takes a batch and finishes it at once, or gives `null` if none is ready. */
   async next(): Promise<Row[] | null> {
     const delivery = await this.take({ wait: false });
-    await delivery?.finish();
-    return delivery?.rows ?? null;
+    if (!delivery) return null;
+    const finished = delivery.finish();
+    currentLifetime()?.noteHandover(finished);
+    await finished;
+    return delivery.rows;
   }
 
   /**
@@ -67,19 +68,23 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
    * batch has been finished or, with `wait: false`, if none is ready.
    */
   async take({ wait = true }: { wait?: boolean } = {}): Promise<Delivery<Row> | null> {
+    // A shared actor or a member holds batches only while it is awake, since nothing stores what it does afterwards.
+    const awake = currentLifetime()?.awake;
+    const settling = outlastingStop(this.invocation);
     for (;;) {
-      const first = await this.#callAcrossRestarts("take", wait, true);
+      if (awake?.hasEnded) return awake.refuse();
+      const first = await callAcrossRestarts(leasingFor(awake, this.invocation), "take", wait, true);
       if (!first) return null;
       const { lease, rowCount = first.rows.length } = first;
       const readPiece = (from: number): Promise<unknown[] | null> =>
-        this.#callAcrossRestarts("leasedRows", lease, from);
+        callAcrossRestarts(this.invocation, "leasedRows", lease, from);
       const rows = await withLaterPieces(first.rows, rowCount, readPiece);
       // The lease ended between two pieces, as at a restart, and the batch is in line again.
       if (!rows) continue;
       return {
         rows: rows as Row[],
-        finish: () => this.#callAcrossRestarts("finish", lease),
-        release: (options) => this.#callAcrossRestarts("release", lease, options?.isCounted !== false),
+        finish: () => (awake?.hasEnded ? awake.refuse() : callAcrossRestarts(settling, "finish", lease)),
+        release: (options) => callAcrossRestarts(settling, "release", lease, options?.isCounted !== false),
       };
     }
   }
@@ -93,7 +98,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     const oldest: Row[] = [];
     let from = 0;
     while (oldest.length < rows) {
-      const piece = await this.#callAcrossRestarts("peek", from, rows - oldest.length);
+      const piece = await callAcrossRestarts(this.invocation, "peek", from, rows - oldest.length);
       if (piece.rows.length === 0) break;
       for (const row of piece.rows) oldest.push(row as Row);
       from = piece.next;
@@ -110,9 +115,9 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
   async failed(): Promise<FailedBatch<Row>[]> {
     await this.refuseEarlierRuntime();
     const batches: FailedBatch<Row>[] = [];
-    for (const info of await this.#callAcrossRestarts("failed")) {
+    for (const info of await callAcrossRestarts(this.invocation, "failed")) {
       const rows = await withLaterPieces([], info.rowCount, (from) =>
-        this.#callAcrossRestarts("failedRows", info.id, from),
+        callAcrossRestarts(this.invocation, "failedRows", info.id, from),
       );
       if (rows) batches.push({ ...info, rows: rows as Row[] });
     }
@@ -131,7 +136,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
 
   /** Says that no more rows will come, which releases the last, short batch. It is final. */
   async done(): Promise<void> {
-    await this.#callAcrossRestarts("done");
+    await callAcrossRestarts(outlastingStop(this.invocation), "done");
   }
 
   /**
@@ -165,22 +170,41 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     await this.refuseEarlierRuntime();
     return (await invoke(this.invocation, method, [ids])) as number;
   }
+}
 
-  /** Sends a call again if the batcher restarts under it. Use this only for calls that do no harm when they run twice. */
-  async #callAcrossRestarts<Method extends keyof BatcherCalls>(
-    method: Method,
-    ...args: Parameters<BatcherCalls[Method]>
-  ): Promise<ReturnType<BatcherCalls[Method]>> {
-    let quickFailures = 0;
-    for (;;) {
-      const startedMs = performance.now();
-      try {
-        return (await invoke(this.invocation, method, args)) as ReturnType<BatcherCalls[Method]>;
-      } catch (error) {
-        const wasQuick = performance.now() - startedMs <= QUICK_FAILURE_MS;
-        quickFailures = wasQuick ? quickFailures + 1 : 0;
-        if (!hasCode(error, "ACTOR_UNAVAILABLE") || quickFailures === MAX_QUICK_FAILURES) throw error;
-      }
+/** For calls that change the batcher. They are sent for their effect, although this file awaits them. */
+function outlastingStop(invocation: Invocation): Invocation {
+  const admit = (call: Call): void => {
+    call.outlastsStop = true;
+  };
+  return { ...invocation, admit };
+}
+
+/** For `take`. When the period ends, a call that still waits is cancelled, and the batcher takes its batches back. */
+function leasingFor(period: Period | undefined, invocation: Invocation): Invocation {
+  if (!period) return invocation;
+  const admit = (call: Call): void => {
+    call.leasePeriod = period;
+    call.addHeaders({ instance: period.id });
+  };
+  return { ...invocation, options: { signal: period.signal }, admit };
+}
+
+/** Sends a call again if the batcher restarts under it. Use this only for calls that do no harm when they run twice. */
+async function callAcrossRestarts<Method extends keyof BatcherCalls>(
+  invocation: Invocation,
+  method: Method,
+  ...args: Parameters<BatcherCalls[Method]>
+): Promise<ReturnType<BatcherCalls[Method]>> {
+  let quickFailures = 0;
+  for (;;) {
+    const startedMs = performance.now();
+    try {
+      return (await invoke(invocation, method, args)) as ReturnType<BatcherCalls[Method]>;
+    } catch (error) {
+      const wasQuick = performance.now() - startedMs <= QUICK_FAILURE_MS;
+      quickFailures = wasQuick ? quickFailures + 1 : 0;
+      if (!hasCode(error, "ACTOR_UNAVAILABLE") || quickFailures === MAX_QUICK_FAILURES) throw error;
     }
   }
 }

@@ -97,7 +97,7 @@ export class Pool implements Route {
 
   /** Gives every worker back, once it has cleaned up. No call may be waiting, or be made later. */
   close(): Promise<void> {
-    this.#users.clear();
+    this.#users.stopTracking();
     return this.#workers.close();
   }
 

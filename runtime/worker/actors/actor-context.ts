@@ -1,6 +1,7 @@
 import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
 import type { StartInfo } from "../../contracts/worker";
+import type { Period } from "../../rpc/period";
 import type { DurableState } from "./durable-state";
 
 /** Who an instance is. */
@@ -11,11 +12,17 @@ export interface InstanceIdentity extends StartInfo {
   readonly durable?: DurableState | undefined;
 }
 
-/** What `currentActor()` gives. */
-export function actorContextOf({ name, namespace, key, isRestart, restarts, durable }: InstanceIdentity): ActorContext {
+/** What `currentActor()` gives. `awake` is absent if the instance has a process to itself. */
+export function actorContextOf(identity: InstanceIdentity, awake: Period | undefined): ActorContext {
+  const { name, namespace, key, isRestart, restarts, durable } = identity;
   const requireDurable = (): DurableState => {
     if (durable) return durable;
     throw troupeError("INVALID_ARGUMENT", "Alarms are stored with an actor's state. Create it with durable: true.");
+  };
+  const requireStored = (): DurableState => {
+    // Nothing would store the change, so it would be dropped in silence.
+    if (awake?.hasEnded) throw awake.error;
+    return requireDurable();
   };
   return {
     name,
@@ -23,8 +30,8 @@ export function actorContextOf({ name, namespace, key, isRestart, restarts, dura
     key,
     isRestart,
     restarts,
-    setAlarm: (alarm, at, options) => requireDurable().setAlarm(alarm, at, options),
+    setAlarm: (alarm, at, options) => requireStored().setAlarm(alarm, at, options),
     getAlarm: (alarm) => requireDurable().alarms.get(alarm),
-    cancelAlarm: (alarm) => requireDurable().setAlarm(alarm, undefined),
+    cancelAlarm: (alarm) => requireStored().setAlarm(alarm, undefined),
   };
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { deferred, settlesWithin } from "../../base/deferred";
 import type { UserMethod } from "../../contracts/actors/classes";
 import type { ActorContext } from "../../contracts/actors/context";
@@ -11,7 +12,7 @@ import { userCodeFailed } from "../../rpc/user-errors";
 import { actorContextOf, type InstanceIdentity } from "./actor-context";
 import { ALARM_METHOD } from "./alarms";
 import { Exit, unwindForExit } from "./exit";
-import { beginLifetime } from "./leftovers";
+import { beginLifetime, fallAsleep } from "./leftovers";
 import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
 import type { MethodProfiles } from "./method-profiles";
 import { methodOf } from "./user-class";
@@ -29,6 +30,8 @@ export interface InstanceSpec extends InstanceIdentity {
 
 /** How long an actor that is stopping waits for its streams. */
 export const STREAM_GRACE_MS = 1000;
+/** How long an instance that is stopping waits for rows that are on their way to it. */
+const HANDOVER_GRACE_MS = 1000;
 /** A timer cannot be set to `Infinity`, so an unlimited wait is made of waits of this length. */
 const MAX_WAIT_MS = 60_000;
 
@@ -45,7 +48,8 @@ interface UserObject {
  *
  * The host calls `start`, then `stop` if there is time for an orderly end, and always `abandon` last. Calls may be
  * posted at any time, but none starts before `onStart` has finished, or after `exitActor()` or `stop`. `abandon`
- * answers every call that is left. If the process may live on, either of the two ends the instance's `Lifetime`.
+ * answers every call that is left. If the process may live on, either of the two ends the instance's `Lifetime`,
+ * except that a member which is stopped without having exited only falls asleep.
  */
 export class Instance implements CallHandler, RunOwner {
   readonly mailbox: Mailbox;
@@ -58,6 +62,7 @@ export class Instance implements CallHandler, RunOwner {
   /** The calls that ended in `exitActor()`. They are answered when the actor is gone. */
   readonly #exitCalls: IncomingCall[] = [];
   #isExiting = false;
+  #isStopping = false;
   #isAbandoned = false;
   #context: ActorContext | undefined;
 
@@ -73,7 +78,7 @@ export class Instance implements CallHandler, RunOwner {
   }
 
   get context(): ActorContext {
-    this.#context ??= refusingAfterEnd(actorContextOf(this.spec), this.lifetime);
+    this.#context ??= actorContextOf(this.spec, this.lifetime?.awake);
     return this.#context;
   }
 
@@ -111,6 +116,7 @@ export class Instance implements CallHandler, RunOwner {
   async stop(streamGraceMs = Infinity): Promise<void> {
     const { mailbox } = this;
     const idle = deferred();
+    this.#isStopping = true;
     mailbox.pause();
     mailbox.onIdle = () => idle.resolve();
     while (mailbox.isRunning) {
@@ -127,7 +133,8 @@ export class Instance implements CallHandler, RunOwner {
         if (!(error instanceof Exit)) console.error(`${this.spec.label}: onStop threw`, error);
       }
     });
-    this.#endLifetime(this.spec.key !== undefined && !this.#isExiting ? "asleep" : "stopped");
+    if (this.lifetime?.rowsHandedOver) await this.#receiveLastRows(this.lifetime, this.lifetime.rowsHandedOver);
+    this.#endLifetime("stopped");
     this.spec.durable?.end({ save: true });
   }
 
@@ -188,10 +195,23 @@ export class Instance implements CallHandler, RunOwner {
     return unwindForExit();
   }
 
-  /** The listeners of the signals that this aborts are the instance's own code, so they run as such. */
+  /** Rows that `next()` has already removed from their batcher must reach the state before that is saved. */
+  async #receiveLastRows(lifetime: Lifetime, handedOver: Promise<void>): Promise<void> {
+    this.#runAsOwnCode(lifetime, () => lifetime.awake.end());
+    await settlesWithin(handedOver, HANDOVER_GRACE_MS);
+    await nextTurn();
+  }
+
   #endLifetime(ending: Ending): void {
     const { lifetime } = this;
-    if (lifetime) new Run(this.spec.label, lifetime, this).enter(() => lifetime.end(ending));
+    if (!lifetime) return;
+    const isFallingAsleep = this.spec.key !== undefined && this.#isStopping && !this.#isExiting;
+    this.#runAsOwnCode(lifetime, () => (isFallingAsleep ? fallAsleep(lifetime) : lifetime.end(ending)));
+  }
+
+  /** For an action that aborts signals, whose listeners are the instance's own code. */
+  #runAsOwnCode(lifetime: Lifetime, action: () => void): void {
+    new Run(this.spec.label, lifetime, this).enter(action);
   }
 
   #whenIdle(action: () => void): void {
@@ -206,8 +226,9 @@ export class Instance implements CallHandler, RunOwner {
    */
   async #runHook(hook: "onStart" | "onStop", address: string | undefined, task: () => Promise<void>): Promise<void> {
     if (!runStorage()) return task();
-    // No caller can cancel a hook, so its signal aborts only when the lifetime ends.
-    const run = new Run(`${this.spec.label}.${hook}`, this.lifetime ?? new AbortController(), this, address);
+    // No caller can cancel a hook. The signal of `onStart` aborts at a sleep too, since each waking runs that hook anew.
+    const period = hook === "onStart" ? this.lifetime?.awake : this.lifetime;
+    const run = new Run(`${this.spec.label}.${hook}`, period ?? new AbortController(), this, address);
     if (hook === "onStart") this.mailbox.startRun = run;
     try {
       await run.enter(task);
@@ -221,20 +242,6 @@ export class Instance implements CallHandler, RunOwner {
 /** The name under which the user knows the method that a call runs. */
 function methodNameOf({ method }: IncomingCall): string {
   return method === ALARM_METHOD ? "onAlarm" : method;
-}
-
-/** An instance that has ended stores nothing, so its alarms would otherwise be dropped in silence. */
-function refusingAfterEnd(context: ActorContext, lifetime: Lifetime | undefined): ActorContext {
-  if (!lifetime) return context;
-  const whileAlive = (): ActorContext => {
-    if (lifetime.hasEnded) throw lifetime.error;
-    return context;
-  };
-  return {
-    ...context,
-    setAlarm: (...args) => whileAlive().setAlarm(...args),
-    cancelAlarm: (...args) => whileAlive().cancelAlarm(...args),
-  };
 }
 
 function constructOrFail(construct: () => object): UserObject {
