@@ -99,6 +99,8 @@ export interface ActorHostSpec extends UserCodeSpec {
   readonly namespace: string;
   /** Where a durable actor, or a durable family, keeps its state. */
   readonly journal: string | undefined;
+  /** Names the reload or deploy that gave the actor its code. It is stored together with the state that this code writes. */
+  readonly updateId?: string | undefined;
   readonly sleepAfterS: number;
 }
 

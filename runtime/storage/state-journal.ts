@@ -40,6 +40,7 @@ export class StateJournal {
   /** After a compaction has failed, the next is not tried until the journal has this size. */
   #nextCompactionBytes = 0;
   #refusedBytes = 0;
+  #updateId: string | undefined;
 
   constructor(path: string) {
     this.#journal = Journal.open(path, (record, offset) => this.#index(decodeRecord(record), offset));
@@ -79,9 +80,12 @@ export class StateJournal {
     return this.#failedAlarms;
   }
 
-  /** Stores all of the changes with one sync, or none of them. */
-  commit(changes: readonly StateChange[]): void {
-    const { record, entries } = encodeRecord(changes);
+  /** Stores all of the changes with one sync, or none of them. `updateId` is stored with them, for `lastUpdateIn`. */
+  commit(changes: readonly StateChange[], updateId?: string): void {
+    const isNewUpdate = updateId !== undefined && updateId !== this.#updateId;
+    const { record, entries } = encodeRecord(
+      isNewUpdate ? [{ kind: "update", key: "", updateId }, ...changes] : changes,
+    );
     let offset: number;
     try {
       offset = this.#journal.append(record);
@@ -95,7 +99,7 @@ export class StateJournal {
     }
   }
 
-  /** Whether the last commit that failed would succeed now. This finds out without taking the room that it looks for. */
+  /** Whether the last commit that failed would succeed now. To find out, this appends one block that changes nothing. */
   isWritableAgain(): boolean {
     try {
       if (this.#refusedBytes > BLOCK_BYTES && freeBytes(this.#journal.path) < this.#refusedBytes) return false;
@@ -123,7 +127,9 @@ export class StateJournal {
 
   #compact(): void {
     const offsets = new Map<SnapshotPosition, number>();
+    const updateId = this.#updateId;
     this.#journal.rewrite((append) => {
+      if (updateId !== undefined) append(encodeRecord([{ kind: "update", key: "", updateId }]).record);
       for (const [key, position] of this.#positions) {
         const snapshot = decodeSnapshot(this.#journal.read(position.offset, position.length));
         const changes = [...this.alarmsOf(key)].map((alarm): StateChange => ({ kind: "alarm", key, alarm }));
@@ -155,6 +161,9 @@ export class StateJournal {
         case "memberRemoval":
           this.#removeAlarmsOf(entry.key);
           this.#setPosition(entry.key, undefined);
+          break;
+        case "update":
+          this.#updateId = entry.updateId;
           break;
         case "padding":
           break;
@@ -213,6 +222,16 @@ export function discardStoredMember(path: string, key: string): boolean {
   } finally {
     journal.close();
   }
+}
+
+/** The latest `updateId` that a commit has stored. This only reads, so the journal's worker may be running. */
+export function lastUpdateIn(path: string): string | undefined {
+  if (!existsSync(path)) return undefined;
+  let updateId: string | undefined;
+  Journal.scan(path, (record) => {
+    for (const entry of decodeRecord(record)) if (entry.kind === "update") updateId = entry.updateId;
+  });
+  return updateId;
 }
 
 /** About what the alarm takes in a compacted journal. */

@@ -57,20 +57,28 @@ type PlainEntry =
   | { readonly kind: "alarmRemoval"; readonly key: string; readonly name: string }
   /** Removes all that is stored for the key. */
   | { readonly kind: "memberRemoval"; readonly key: string }
+  /** The actor ran with this update of its code when it made this commit, and the commits after it. */
+  | { readonly kind: "update"; readonly key: ""; readonly updateId: string }
   /** Changes nothing. It is written to find out whether the journal can be written. */
   | { readonly kind: "padding"; readonly key: ""; readonly length: number };
 
 /** A record of format 1 begins with a text, whose first byte never has both of its lowest bits set. */
 const RECORD_MARK = 3;
-const KIND = { state: 1, alarm: 2, alarmRemoval: 3, memberRemoval: 4, padding: 5 } as const;
+const KIND = { state: 1, alarm: 2, alarmRemoval: 3, memberRemoval: 4, padding: 5, update: 6 } as const;
 
 const writer = new ByteWriter();
 
 /** Gives the record, and the entries that `decodeRecord` would find in it. Those hold the very alarms that were given. */
 export function encodeRecord(changes: readonly StateChange[]): { record: Uint8Array; entries: StateEntry[] } {
-  writer.byte(RECORD_MARK);
-  const entries = changes.map(writeEntry);
-  return { record: writer.finish(), entries };
+  try {
+    writer.byte(RECORD_MARK);
+    const entries = changes.map(writeEntry);
+    return { record: writer.finish(), entries };
+  } catch (error) {
+    // The writer is shared, so what it holds would become the beginning of the next record.
+    writer.discard();
+    throw error;
+  }
 }
 
 export function* decodeRecord(record: Buffer): Generator<StateEntry> {
@@ -109,6 +117,9 @@ function writeEntry(change: StateChange): StateEntry {
       return change;
     case "memberRemoval":
       return change;
+    case "update":
+      writer.text(change.updateId);
+      return change;
     case "padding":
       writer.bytes(new Uint8Array(change.length));
       return change;
@@ -135,6 +146,8 @@ function readEntry(reader: ByteReader, record: Buffer): StateEntry {
       return { kind: "alarmRemoval", key, name: reader.text() };
     case KIND.memberRemoval:
       return { kind: "memberRemoval", key };
+    case KIND.update:
+      return { kind: "update", key: "", updateId: reader.text() };
     case KIND.padding:
       return { kind: "padding", key: "", length: reader.skipBytes().length };
     default: {

@@ -3,7 +3,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ByteWriter } from "../../runtime/base/byte-writer";
 import { Journal } from "../../runtime/storage/journal";
-import { discardStoredMember, StateJournal } from "../../runtime/storage/state-journal";
+import { discardStoredMember, lastUpdateIn, StateJournal } from "../../runtime/storage/state-journal";
 import type { StateChange } from "../../runtime/storage/state-records";
 import { scratchFolder } from "../support/scratch-folder";
 
@@ -90,6 +90,37 @@ describe("a state journal", () => {
       writeFileSync(path, whole.subarray(0, size));
       assert.deepEqual(contentsOf(path), [["k", "before", { a: 1 }]]);
     }
+  });
+
+  it("names the update that last stored state, through other commits and a compaction", () => {
+    assert.equal(lastUpdateIn(path), undefined);
+    const journal = new StateJournal(path);
+    journal.commit([state("", "x".repeat(2_000_000))], "first");
+    journal.commit([alarm("", "a", 1)]);
+    assert.equal(lastUpdateIn(path), "first");
+    journal.commit([state("", "small")], "second");
+    journal.close();
+    assert.ok(statSync(path).size < 1000);
+    assert.deepEqual([lastUpdateIn(path), contentsOf(path)], ["second", [["", "small", { a: 1 }]]]);
+  });
+
+  it("does not name an update whose commit is unfinished, and leaves that commit to its writer", () => {
+    const journal = new StateJournal(path);
+    journal.commit([state("", "old")], "first");
+    journal.commit([state("", "new")], "second");
+    journal.close();
+    const unfinished = readFileSync(path).subarray(0, -1);
+    writeFileSync(path, unfinished);
+    assert.deepEqual([lastUpdateIn(path), readFileSync(path)], ["first", unfinished]);
+  });
+
+  it("keeps no part of a commit that could not be encoded", () => {
+    const journal = new StateJournal(path);
+    const unencodable = { key: "a", name: "x", atMs: 1, attempts: 1n as never };
+    assert.throws(() => journal.commit([state("a", "a"), { kind: "alarm", key: "a", alarm: unencodable }]));
+    journal.commit([state("b", "b")]);
+    journal.close();
+    assert.deepEqual(contentsOf(path), [["b", "b", {}]]);
   });
 
   it("discards a member with its alarms", () => {

@@ -18,6 +18,8 @@ export interface DurableStoreSpec {
   readonly revive: ReviveHandle;
   /** The code that the actor runs. */
   readonly bundle: string;
+  /** Stored with what the actor's own code changes, but not with the store's bookkeeping, which any code can read. */
+  readonly updateId?: string | undefined;
   /** Whether the previous run of the actor may have ended in a crash. */
   readonly isAfterCrash: boolean;
   /** Called when `report` may have changed. */
@@ -160,7 +162,7 @@ export class DurableStore implements Committer, AlarmStorage {
   #save(states: readonly DurableState[], held: readonly HeldAnswer[]): void {
     const changes = states.flatMap((state) => state.changes());
     try {
-      this.#write(changes);
+      this.#write(changes, this.spec.updateId);
     } catch (error) {
       return this.#revert(states, new Set(changes.map(({ key }) => key)), held, error);
     }
@@ -184,7 +186,7 @@ export class DurableStore implements Committer, AlarmStorage {
     if (ended.length > 0) console.error(`${lastChangesOf(ended)} are lost. ${messageOf(error)}`);
   }
 
-  #write(changes: readonly StateChange[]): void {
+  #write(changes: readonly StateChange[], updateId?: string): void {
     if (changes.length === 0) return;
     const { failedAlarms } = this.stored;
     const failedBefore = failedAlarms.size;
@@ -192,7 +194,7 @@ export class DurableStore implements Committer, AlarmStorage {
       change.kind === "alarm" && this.#isSetAside(change.alarm) ? change.alarm : [],
     );
     try {
-      this.stored.commit(changes);
+      this.stored.commit(changes, updateId);
     } catch (error) {
       this.#noteFailure(error);
       throw error;

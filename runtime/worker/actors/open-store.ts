@@ -13,6 +13,7 @@ export function openStore(spec: ActorHostSpec, services: HostServices, reporter:
     clock: systemClock,
     revive: services.revive,
     bundle: spec.code.bundle,
+    updateId: spec.updateId,
     isAfterCrash: services.start.restarts > 0,
     onChange: () => reporter.touch(),
   });
