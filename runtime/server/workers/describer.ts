@@ -17,6 +17,8 @@ const KEEP_DESCRIPTION_MS = 60_000;
 interface Load {
   readonly worker: WorkerProcess;
   waiting: number;
+  /** Set once all of the requests have given up. Resolves when the load is over and forgotten. */
+  abandoned?: Promise<void>;
 }
 
 /**
@@ -34,6 +36,12 @@ export class Describer {
   async describe(code: CodeRef, setup: WorkerSetup, signal?: AbortSignal): Promise<ExportDescription> {
     signal?.throwIfAborted();
     const key = workerKey(code, setup) + code.exportName;
+    // A new request must not be given the failure of a load that is being ended.
+    const abandoned = this.#loads.get(key)?.abandoned;
+    if (abandoned) {
+      await abandoned;
+      return this.describe(code, setup, signal);
+    }
     const description = this.#descriptions.get(key, () => this.#load(key, code, setup));
     const load = this.#loads.get(key);
     if (!load) return description;
@@ -44,9 +52,8 @@ export class Describer {
     } finally {
       load.waiting--;
       if (load.waiting === 0 && this.#loads.get(key) === load) {
+        load.abandoned = description.then(ignore, ignore);
         await load.worker.kill("was ended, because nobody waited for it any more");
-        // The next request must not be given this load's failure.
-        await description.catch(ignore);
       }
     }
   }
@@ -60,7 +67,8 @@ export class Describer {
 
   async #load(key: string, code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
     const worker = this.workers.launch(setup);
-    this.#loads.set(key, { worker, waiting: 0 });
+    const load: Load = { worker, waiting: 0 };
+    this.#loads.set(key, load);
     try {
       const loading = worker.ask("describe", code);
       if (!(await settlesWithin(loading, LOAD_LIMIT_S * 1000))) {
@@ -68,7 +76,8 @@ export class Describer {
         throw troupeError("LOAD_FAILED", message);
       }
       const description = await loading;
-      this.#keepPreloaded(workerKey(code, setup), worker);
+      // The answer may have been on its way when the worker was killed.
+      if (!load.abandoned) this.#keepPreloaded(workerKey(code, setup), worker);
       return description;
     } catch (error) {
       await worker.kill();
