@@ -1,10 +1,8 @@
 import { type Clock, systemClock } from "../base/clock";
 import { deferred, settlesWithin } from "../base/deferred";
+import { diedOfStopSignal, STOP_SIGNALS } from "../contracts/jobs/stop-signals";
 import type { ProcessExit } from "./workers/child";
 
-const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
-/** What a process exits with, by convention, when it has caught one of those signals. */
-const EXIT_CODES = [143, 130, 129];
 /** When the machine shuts down, the runtime gets its signal no later than this after a worker does. */
 const GRACE_MS = 500;
 
@@ -27,7 +25,7 @@ export class Shutdown {
 
   /** From now on, these signals no longer end the process by themselves. */
   catchSignals(): void {
-    for (const signal of SIGNALS) process.on(signal, () => this.receive(signal));
+    for (const signal of STOP_SIGNALS) process.on(signal, () => this.receive(signal));
   }
 
   receive(signal: string): void {
@@ -39,7 +37,7 @@ export class Shutdown {
   async holdBack({ code, signal }: ProcessExit): Promise<boolean> {
     // The runtime itself ends workers with SIGKILL, and waits for them.
     if (signal === "SIGKILL") return false;
-    const wasSignalled = SIGNALS.some((each) => each === signal) || EXIT_CODES.some((each) => each === code);
+    const wasSignalled = diedOfStopSignal({ status: code, signal });
     if (wasSignalled) await settlesWithin(this.signalled, GRACE_MS, this.clock);
     if (!this.#isSignalled) return false;
     await this.#released.promise;

@@ -11,7 +11,7 @@ export interface LockContext {
   readonly clock: Clock;
 }
 
-export type Verdict =
+export type ClaimVerdict =
   /** The holder has surely ended, or never used this folder. */
   | { readonly kind: "free" }
   /** The holder gives no sign of life, but may only be frozen or cut off. */
@@ -27,7 +27,7 @@ export const WATCH_MS = 3000;
 const POLL_MS = 100;
 
 /** Finds out whether the latest claim's holder lives. This system knows that of its own; of others, only the heartbeat tells. */
-export async function judgeClaim(claim: Claim, context: LockContext): Promise<Verdict> {
+export async function judgeClaim(claim: Claim, context: LockContext): Promise<ClaimVerdict> {
   const { folder, system } = context;
   const { holder } = claim;
   if (!holder) return judgeNameless(claim, context);
@@ -55,7 +55,7 @@ export async function judgeClaim(claim: Claim, context: LockContext): Promise<Ve
   return isHere ? { kind: "heldHere" } : { kind: "heldElsewhere", holder, silenceMs: 0 };
 }
 
-async function judgeNameless(claim: Claim, context: LockContext): Promise<Verdict> {
+async function judgeNameless(claim: Claim, context: LockContext): Promise<ClaimVerdict> {
   if ((await context.system.trySocket(claim.number)) === "connects") return { kind: "heldHere" };
   // The first release has no heartbeat, so its socket is all that there is to go by.
   if (claim.text === undefined) return { kind: context.folder.has(claim.number) ? "changed" : "free" };

@@ -12,7 +12,7 @@ const EXIT_LIMIT_MS = 3000;
 const REMOVE_LIMIT_MS = 30_000;
 
 /** How an orderly stop ended: as it should, by its deadline, or by the end of the process. */
-export type StopOutcome = "finished" | "cutShort" | "lost";
+export type SlotStopOutcome = "finished" | "cutShort" | "lost";
 
 /**
  * A worker and the actors that it hosts: one actor, or many if they are shared. The worker is ended when its last actor
@@ -78,7 +78,7 @@ export class ActorSlot {
    * Lets the actor finish its calls and clean up, and evicts it if that takes too long. A second stop runs no second
    * clean-up, but waits for the first, with a limit of its own.
    */
-  async stop(reason: StopReason, limitMs: number): Promise<StopOutcome> {
+  async stop(reason: StopReason, limitMs: number): Promise<SlotStopOutcome> {
     const { worker } = this;
     this.#stopRequest ??= worker.ask("stop", this.address, reason);
     // A shared worker outlives an eviction, so a stop that the eviction has interrupted would never be answered.

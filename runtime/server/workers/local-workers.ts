@@ -94,14 +94,21 @@ export class LocalWorkers {
     return worker;
   }
 
-  #spawn(options: ChildOptions): Process {
-    const child = new Child(options, this.reaper);
+  /** The same process, with its exit held back as `Shutdown` describes. A cluster's workers may be on this machine too. */
+  withExitHeldBack(child: Process): Process {
     const exited = child.exited.then(async (exit) => {
-      if (this.#spare?.pid === child.pid) this.#spare = undefined;
       if (await this.shutdown.holdBack(exit)) this.endedByShutdown++;
       return exit;
     });
     return { pid: child.pid, pipe: child.pipe, exited, kill: () => child.kill() };
+  }
+
+  #spawn(options: ChildOptions): Process {
+    const child = new Child(options, this.reaper);
+    void child.exited.then(() => {
+      if (this.#spare?.pid === child.pid) this.#spare = undefined;
+    });
+    return this.withExitHeldBack(child);
   }
 }
 

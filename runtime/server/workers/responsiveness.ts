@@ -14,7 +14,7 @@ export interface PingedWorker {
 }
 
 /** A worker that is silent under a debugger is taken to be `paused`, which is not its fault. */
-export type Verdict = "answered" | "unresponsive" | "paused";
+export type PingOutcome = "answered" | "unresponsive" | "paused";
 
 /** Finds out whether a worker still answers, or is frozen or in an endless loop. At most one ping is under way. */
 export class Responsiveness {
@@ -47,7 +47,7 @@ export class Responsiveness {
   }
 
   /** Asks now, and takes no longer than `UNRESPONSIVE_MS`. */
-  async check(): Promise<Verdict> {
+  async check(): Promise<PingOutcome> {
     const answer = this.#ping();
     while (!this.isUnresponsive) {
       if (await settlesWithin(answer, TICK_MS, this.clock)) return "answered";
