@@ -1,3 +1,5 @@
+import { systemClock } from "../../base/clock";
+import { settlesWithin } from "../../base/deferred";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
@@ -9,8 +11,11 @@ import { RemoteStream } from "../../rpc/remote-stream";
 import { Actors } from "../actors/actors";
 import { type Addressee, callSystemMethod, resetMember } from "../actors/system-calls";
 import type { Client } from "../client";
+import { SLOW_START_MS } from "./until-deployed";
 
 // The CLI and the extension know an actor only by its status. They have no class for it, and so no typed handle.
+
+const POLL_MS = 500;
 
 /** What a method gave back: one value, or the items of a generator. */
 export type CallResult =
@@ -25,8 +30,27 @@ export async function registerActor(
 ): Promise<ActorInfo> {
   const { name, namespace } = options;
   const ref = refOf(await new Actors(client, namespace).spawn(target, options));
-  if (ref?.kind === "actor") await client.control.request("actors.locate", { id: ref.id });
+  if (ref?.kind === "actor") await untilUp(client, { id: ref.id, name, namespace });
   return findActor(client, name, namespace);
+}
+
+/** Waits for an actor's start, and gives one that is stuck as long as a deploy does. A wait for resources has no limit. */
+export async function untilUp(
+  client: Client,
+  { id, name, namespace }: { id: string; name: string; namespace: string },
+  clock = systemClock,
+): Promise<void> {
+  const located = client.control.request("actors.locate", { id });
+  let patientUntilMs = clock.monotonicMs() + SLOW_START_MS;
+  while (!(await settlesWithin(located, POLL_MS, clock))) {
+    const { pid, node, impairment } = await findActor(client, name, namespace);
+    const hasProcess = pid !== null || node !== null;
+    if (!hasProcess) patientUntilMs = clock.monotonicMs() + SLOW_START_MS;
+    if (impairment?.kind !== "STUCK" || clock.monotonicMs() < patientUntilMs) continue;
+    const message = `Actor "${name}" is registered and its start goes on, but it is not up yet: ${impairment.message}`;
+    throw troupeError("UNRESPONSIVE", message);
+  }
+  await located;
 }
 
 export async function findActor(client: Client, name: string, namespace: string): Promise<ActorInfo> {
