@@ -5,7 +5,7 @@ import { explain, explainedError, withoutLogTail } from "../../contracts/errors/
 import { CrashHistory } from "../crash-history";
 import type { Logs } from "../logs";
 import type { ActorSpec } from "./actor-spec";
-import { type Crash, detailsOf, logText, withCrash } from "./crash";
+import { type ActorCrash, detailsOf, logText, withCrash } from "./crash";
 import { hasRestartsLeft, mayRetryFirstStart, NO_FAILURES, restartDelayMs } from "./restart-policy";
 
 /** Callers wait out starts that have been failing for less time than this. */
@@ -56,7 +56,7 @@ export class ActorFailures {
   }
 
   /** Records the crash, also in the log, and says whether the actor starts again. */
-  record(crash: Crash, run: CrashedRun): boolean {
+  record(crash: ActorCrash, run: CrashedRun): boolean {
     const { reason, isSystemFault } = crash;
     const { spec, incarnation } = run;
     this.#streak = withCrash(this.#streak, crash);
@@ -86,7 +86,10 @@ export class ActorFailures {
     this.noteStarted();
   }
 
-  #mayRestart({ startError, isSystemFault }: Crash, { spec, isNodeLost, hasRun, hasEverRun }: CrashedRun): boolean {
+  #mayRestart(
+    { startError, isSystemFault }: ActorCrash,
+    { spec, isNodeLost, hasRun, hasEverRun }: CrashedRun,
+  ): boolean {
     // Only the user can mend a damaged journal.
     if (startError !== undefined && (!hasEverRun || hasCode(startError, "STATE_DAMAGED"))) return false;
     if (isSystemFault && hasEverRun) return true;
@@ -95,7 +98,7 @@ export class ActorFailures {
     return hasRestartsLeft(this.history.restarts, spec.maxRestarts) && (hasEverRun || mayRetryFirstStart(this.#streak));
   }
 
-  #noteFailedStart(crash: Crash, { subject }: ActorSpec): void {
+  #noteFailedStart(crash: ActorCrash, { subject }: ActorSpec): void {
     const { reason } = crash;
     const nowMs = this.clock.monotonicMs();
     const sinceMs = this.#failing?.sinceMs ?? nowMs;

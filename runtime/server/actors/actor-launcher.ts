@@ -9,6 +9,8 @@ import type { ActorSpec } from "./actor-spec";
 
 /** A start that has taken this long is stuck. */
 export const STUCK_MS = 10_000;
+/** A start is expected to take up to this many times as long as the one before it. */
+const SLOWER_START_FACTOR = 3;
 
 /** The part of `Placement` that finds an actor its worker. */
 export type ActorPlacement = Pick<Placement, "reserve" | "slot">;
@@ -31,9 +33,9 @@ export class ActorLauncher {
   waitReason: WaitReason | undefined;
   /** Whether the latest launch failed because no process could be set up or started for it. */
   lackedProcess = false;
-  /** How long the latest start that succeeded took. */
-  lastStartMs = 0;
 
+  /** How long the latest start that succeeded took. */
+  #lastStartMs = 0;
   #stopwatch: Stopwatch | undefined;
 
   constructor(
@@ -45,6 +47,11 @@ export class ActorLauncher {
   /** How long the start under way has taken. Waiting for resources or under a debugger does not count. */
   get startingMs(): number {
     return this.#stopwatch?.elapsedMs ?? 0;
+  }
+
+  /** How much longer the start under way has taken than the start before it gives reason to expect. */
+  get startOverrunMs(): number {
+    return Math.max(0, this.startingMs - SLOWER_START_FACTOR * this.#lastStartMs);
   }
 
   get isStarting(): boolean {
@@ -97,7 +104,7 @@ export class ActorLauncher {
     this.#stopwatch = stopwatch;
     try {
       const result = await starting;
-      this.lastStartMs = stopwatch.elapsedMs;
+      this.#lastStartMs = stopwatch.elapsedMs;
       return result;
     } finally {
       stopwatch.stop();

@@ -45,6 +45,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
       args,
       rules: forwarded,
       journal: options.durable ? journalOfRecord(workspace, record) : undefined,
+      updateId: record.updateId,
       sleepAfterS: forwarded.sleepAfterS,
     },
     policy: forwarded,
@@ -78,10 +79,8 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
   return { id, label: name ?? targetName(code), maxPendingCalls: options.maxPendingCalls };
 }
 
-export function infoOf(
-  { record, actor, deployFailure }: RegisteredActor,
-  { store, outdatedCode }: Services,
-): ActorInfo {
+export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Services): ActorInfo {
+  const { record, actor, deployFailure } = registered;
   const { id, name, namespace, isFamily, code, options, death } = record;
   const error = death && (fromWireError(death.error) as TroupeError);
   const explanation = error ? reasonOf(error) : actor;
@@ -97,7 +96,7 @@ export function infoOf(
     methods: actor?.methods ?? [],
     durable: options.durable === true,
     shared: options.shared === true || isFamily,
-    ...(actor?.crashInfo ?? NO_CRASHES),
+    ...crashInfoOf(registered),
     impairment: actor?.impairment ?? null,
     isOutdated: !death && outdatedCode.isOutdated(code.bundle),
     failedAlarms: report?.failedAlarms ?? { count: 0, latest: [] },
@@ -111,6 +110,13 @@ export function infoOf(
     deployFailure: death ? undefined : deployFailure,
     isDeclared: isDeclared(store, id),
   };
+}
+
+/** Counts the crashes from before a dead actor was restarted too. */
+export function crashInfoOf({ actor, earlierCrashes = NO_CRASHES }: RegisteredActor): CrashInfo {
+  const crashes = actor?.crashInfo ?? NO_CRASHES;
+  const latest = crashes.lastCrashAtMs === null ? earlierCrashes : crashes;
+  return { ...latest, restarts: earlierCrashes.restarts + crashes.restarts };
 }
 
 /** A family has a worker to itself, whatever the `static options` of its class say. */

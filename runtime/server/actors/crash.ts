@@ -4,7 +4,7 @@ import { explanationOf, withoutLogTail } from "../../contracts/errors/explanatio
 import { afterCrash, afterFailedStart, afterGoodStart, type FailureHistory } from "./restart-policy";
 
 /** How a run ended that nobody had asked to end. */
-export interface Crash {
+export interface ActorCrash {
   readonly reason: Explanation;
   /** What the start threw, unless the process died. */
   readonly startError?: unknown;
@@ -15,7 +15,7 @@ export interface Crash {
   readonly aliveMs?: number;
 }
 
-export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: boolean }): Crash {
+export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: boolean }): ActorCrash {
   return {
     reason: explanationOf(error),
     startError: hasCode(error, "WORKER_DIED") ? undefined : error,
@@ -24,19 +24,19 @@ export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: 
 }
 
 /** A process that dies as it starts has both crashed and failed to start. */
-export function withCrash(failures: FailureHistory, { aliveMs }: Crash): FailureHistory {
+export function withCrash(failures: FailureHistory, { aliveMs }: ActorCrash): FailureHistory {
   const afterStart = aliveMs === undefined ? afterFailedStart(failures) : afterGoodStart(failures);
   return afterCrash(afterStart, aliveMs ?? 0);
 }
 
 /** Points an error that reports the crash to what the user's code threw. */
-export function detailsOf({ startError }: Crash): ErrorDetails {
+export function detailsOf({ startError }: ActorCrash): ErrorDetails {
   if (!(startError instanceof TroupeError)) return {};
   return { cause: startError.cause ?? startError, location: startError.location };
 }
 
 /** The log holds its own tail already, but not the stack of what the user's code threw as it started. */
-export function logText({ reason, startError }: Crash): string {
+export function logText({ reason, startError }: ActorCrash): string {
   const cause = startError instanceof Error ? startError.cause : undefined;
   const stack = cause instanceof Error ? cause.stack : undefined;
   return withoutLogTail(reason) + (stack ? `\n${stack}` : "");

@@ -4,16 +4,17 @@ import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Config } from "../../contracts/config";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
+import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
 import type { Session } from "../control/session";
 import { Declarations, declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Services } from "../services";
-import type { ActorRecord } from "../store/records";
+import type { ActorRecord, ActorUpdate } from "../store/records";
 import { checkRecord } from "./check-record";
-import type { QualifiedName } from "./directory";
+import type { QualifiedName, RegisteredActor } from "./directory";
 import type { ActorRegistry } from "./registry";
-import { type ActorReloader, isUpToDate } from "./reloader";
+import { type ActorReloader, isUpToDate, START_LIMIT_MS } from "./reloader";
 import { type ActorSpawner, alreadyExists } from "./spawner";
 import type { SupervisedActor } from "./supervised-actor";
 import type { Turn } from "./turns";
@@ -23,8 +24,17 @@ type Declaration = NonNullable<Config["actors"]>[string];
 /** The record that a declared actor gets if its name is free. */
 type DeclaredRecord = ActorRecord & QualifiedName;
 
+/** An update that a deploy has begun. A second deploy of the same update waits for it. */
+interface UpdateUnderWay {
+  readonly update: ActorUpdate;
+  readonly turn: Turn;
+  readonly overOrStuck: Promise<void>;
+}
+
 /** The actors that `troupe.json` declares. */
 export class DeclaredActors {
+  readonly #updatesUnderWay = new Map<RegisteredActor, UpdateUnderWay>();
+
   constructor(
     private readonly services: Services,
     private readonly registry: ActorRegistry,
@@ -74,6 +84,13 @@ export class DeclaredActors {
   async #apply(record: DeclaredRecord, declarations: Declarations, session: Session): Promise<void> {
     const { registry, services } = this;
     const { name, namespace } = record;
+    const present = registry.directory.find({ name, namespace });
+    const underWay = present && this.#updatesUnderWay.get(present);
+    // To take a turn would give up a slow start of the very code that this deploy asks for.
+    if (underWay && sameJson(underWay.update, updateOf(record)) && !underWay.turn.isAwaited()) {
+      await declarations.add(present.record.id);
+      return underWay.overOrStuck;
+    }
     const stuck = deferred();
     // Once any of the file has been applied the rest follows, whether or not the caller still waits.
     const applied = registry.takeTurn({ name, namespace }, services.stopping, async (turn) => {
@@ -88,26 +105,31 @@ export class DeclaredActors {
   }
 
   async #bringInLine(record: DeclaredRecord, turn: Turn, caller: AbortSignal, onStuck: () => void): Promise<void> {
-    const { name, namespace, code, args, options, given } = record;
+    const { name, namespace } = record;
     const registered = this.registry.live({ name, namespace });
     const { actor } = registered;
-    const update = { code, args, options, given };
+    const update = updateOf(record);
     registered.deployFailure = undefined;
     if (isUpToDate(registered.record, update)) {
       // What kept the actor from starting may have been mended outside of its code.
-      if (actor.state !== "ALIVE" && actor.impairment) await actor.interrupt("restarted");
+      if (needsFreshStart(actor)) await actor.interrupt("restarted");
       return;
     }
     const updated = new AbortController();
-    untilNewStartIsStuck(actor, caller, updated.signal).then(onStuck, ignore);
+    const stuck = untilNewStartIsStuck(actor, caller, updated.signal).then(onStuck, ignore);
+    const updating = this.reloader.update(registered, update, turn);
+    const overOrStuck = Promise.race([updating, stuck]);
+    overOrStuck.catch(ignore);
+    this.#updatesUnderWay.set(registered, { update, turn, overOrStuck });
     try {
-      await this.reloader.update(registered, update, turn);
+      await updating;
     } catch (error) {
       // If the start was stuck for a while, the deploy has been answered, and follows the status by now.
       registered.deployFailure = withoutLogTail(explanationOf(error));
       this.services.changes.notify();
       throw error;
     } finally {
+      this.#updatesUnderWay.delete(registered);
       updated.abort();
     }
   }
@@ -124,6 +146,16 @@ export class DeclaredActors {
     }
     return notes;
   }
+}
+
+function updateOf({ code, args, options, given }: ActorRecord): ActorUpdate {
+  return { code, args, options, given };
+}
+
+/** A start that is stuck may only be slow, and would lose its progress at every deploy. */
+function needsFreshStart({ state, impairment, startOverrunMs }: SupervisedActor): boolean {
+  if (state === "ALIVE") return false;
+  return impairment?.kind === "FAILING" || impairment?.kind === "CRASHING" || startOverrunMs >= START_LIMIT_MS;
 }
 
 /** Also resolves when the caller has gone, since a start that waits for resources is never stuck. */

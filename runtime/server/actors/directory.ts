@@ -1,5 +1,6 @@
 import { didYouMean } from "../../base/nearest";
 import type { ActorSelector } from "../../contracts/actors/methods";
+import type { CrashInfo } from "../../contracts/condition";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { Session } from "../control/session";
@@ -11,6 +12,8 @@ export interface RegisteredActor {
   record: ActorRecord;
   /** Absent for an actor that was already dead when the runtime started. A restart of a dead actor puts a new one here. */
   actor: SupervisedActor | undefined;
+  /** The crashes of the `SupervisedActor`s that were here before the present one. */
+  earlierCrashes?: CrashInfo;
   /** Why the actor is not as `troupe.json` declared it at the latest deploy. */
   deployFailure?: string | undefined;
   /** The connection that an actor which is not detached ends with. */

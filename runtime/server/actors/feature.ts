@@ -9,6 +9,7 @@ import { ActorRegistry } from "./registry";
 import { ActorReloader } from "./reloader";
 import { ActorResetter } from "./resetter";
 import { ActorRestarter } from "./restarter";
+import { checkAnswers } from "./silence";
 import { ActorSpawner } from "./spawner";
 
 /** A replica that is alive, under the name by which it can be looked up as an actor. */
@@ -48,7 +49,7 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
       "actors.check": async ({ actor }) => {
         // The supervisor also knows the ids of replicas.
         const found = "id" in actor ? supervisor.find(actor.id) : registry.directory.find(actor)?.actor;
-        await found?.check();
+        if (found) await checkAnswers(found);
       },
       "actors.locate": async ({ id, callerPid }, session) => {
         // If the caller is being debugged, the debugger has to attach to the actor before the first call reaches it.

@@ -21,13 +21,6 @@ export function journalOfRecord(workspace: Workspace, { name, namespace, isFamil
   return name === undefined ? undefined : journalOf(workspace, { name, namespace }, isFamily);
 }
 
-/** A text that changes with every write to the actor's journal. Merely opening the journal leaves it the same. */
-export function journalStamp(workspace: Workspace, record: ActorRecord): string {
-  const journal = journalOfRecord(workspace, record);
-  const stats = journal === undefined ? undefined : statSync(journal, { throwIfNoEntry: false });
-  return stats?.size ? `${stats.size}:${stats.mtimeMs}` : "empty";
-}
-
 export async function removeJournals(journals: readonly string[]): Promise<void> {
   for (const journal of journals) {
     await rm(`${journal}.tmp`, { force: true });

@@ -11,11 +11,11 @@ import type { Session } from "../control/session";
 import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord, ActorUpdate } from "../store/records";
-import { identityOf, infoOf, logOf, specOf, subjectOf } from "./actor-record";
+import { crashInfoOf, identityOf, infoOf, logOf, specOf, subjectOf } from "./actor-record";
 import { actorDied, type Death } from "./death";
 import { ActorDirectory, nameKey, type RegisteredActor, selectorOf } from "./directory";
 import { tidyJournals } from "./journals";
-import { settled } from "./pending-update";
+import { withUpdateDecided } from "./pending-update";
 import { RecordKeeper } from "./record-keeper";
 import type { SupervisedActor } from "./supervised-actor";
 import { type Turn, Turns } from "./turns";
@@ -50,7 +50,7 @@ export class ActorRegistry {
     this.tidy();
     const stored: readonly ActorRecord[] = services.store.all("actors");
     for (const record of stored) {
-      const registered = { record: settled(record, services.workspace), actor: undefined };
+      const registered = { record: withUpdateDecided(record, services.workspace), actor: undefined };
       this.#add(registered, { isRestored: true });
       if (record.pendingUpdate) void this.records.saveEventually(registered);
     }
@@ -100,7 +100,7 @@ export class ActorRegistry {
   bundlesInUse(): string[] {
     const records = this.directory.all().map(({ record }) => record);
     const kept = records.filter(({ death }) => !death?.isExpected);
-    return kept.flatMap(({ code, pendingUpdate }) => [code.bundle, pendingUpdate?.update.code.bundle ?? code.bundle]);
+    return kept.flatMap(({ code, pendingUpdate }) => [code.bundle, pendingUpdate?.code.bundle ?? code.bundle]);
   }
 
   tidy(): void {
@@ -140,7 +140,11 @@ export class ActorRegistry {
   async revive(registered: RegisteredActor, update: ActorUpdate | undefined): Promise<SupervisedActor> {
     // New code has to prove itself as in a first start.
     const isRestored = update === undefined;
-    const onStored = (): void => this.#add(registered, { isRestored });
+    const earlierCrashes = crashInfoOf(registered);
+    const onStored = (): void => {
+      this.#add(registered, { isRestored });
+      registered.earlierCrashes = earlierCrashes;
+    };
     await this.records.change(registered, { ...update, death: undefined }, { onStored });
     return this.live({ id: registered.record.id }).actor;
   }

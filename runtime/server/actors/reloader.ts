@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { formatDuration } from "../../base/words";
 import type { ActorSelector } from "../../contracts/actors/methods";
@@ -13,14 +14,13 @@ import { STUCK_MS } from "./actor-launcher";
 import { specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
 import type { RegisteredActor } from "./directory";
-import { journalStamp } from "./journals";
-import { hasNewCodeWritten, settled } from "./pending-update";
+import { hasNewCodeWritten, withUpdateDecided } from "./pending-update";
 import type { ActorRegistry, LiveActor } from "./registry";
 import type { SupervisedActor } from "./supervised-actor";
 import { type Turn, untilGivenUp } from "./turns";
 
 /** How long new code may take to start, beyond what the actor is known to need. Its callers wait for all of that time. */
-const START_LIMIT_MS = 120_000;
+export const START_LIMIT_MS = 120_000;
 
 /**
  * Moves a user's actor to new code or options. The actor keeps its id, so its handles go on working.
@@ -65,53 +65,57 @@ export class ActorReloader {
 
   /** Restarts the actor with the update, in a turn that the caller has taken. */
   async update(registered: LiveActor, update: ActorUpdate, turn: Turn): Promise<void> {
-    const { records } = this.registry;
     const { clock, workspace, logs } = this.services;
     const { actor, record } = registered;
-    const spec = specOf({ ...record, ...update }, workspace);
-    const isChange = !isUpToDate(record, update);
+    const pendingUpdate = isUpToDate(record, update) ? undefined : { ...update, updateId: randomId() };
+    const spec = specOf({ ...record, ...pendingUpdate }, workspace);
+    const isOnNewCode = (): boolean => registered.record.updateId !== record.updateId;
     turn.caller.throwIfAborted();
     // A disk that refuses writes is found out here, while the old code still runs undisturbed.
-    if (isChange) await records.change(registered, { pendingUpdate: { update } });
+    if (pendingUpdate) await this.registry.records.change(registered, { pendingUpdate });
 
-    let isOnNewCode = false;
-    const settle = async (): Promise<void> => {
-      if (!registered.record.pendingUpdate) return;
-      isOnNewCode = hasNewCodeWritten(registered.record, workspace);
-      registered.record = settled(registered.record, workspace);
-      await records.saveEventually(registered);
-    };
     const replace = (signal: AbortSignal): Promise<void> =>
       actor.replace(spec, {
         signal,
-        beforeStart: async () => {
+        beforeStart: () => {
           if (turn.caller.aborted) throw new Error("the command was interrupted.");
-          if (!isChange || !update.options.durable) return;
-          const pendingUpdate = { update, journalStamp: journalStamp(workspace, record) };
-          await records.change(registered, { pendingUpdate }).catch(throwUnsaved);
         },
-        afterStart: async () => {
-          if (!isChange) return;
-          await records.change(registered, { ...update, pendingUpdate: undefined }).catch((error: unknown) => {
-            if (!hasNewCodeWritten(registered.record, workspace)) throwUnsaved(error);
-          });
-          await settle();
-        },
+        afterStart: () => this.#confirm(registered),
         mayGoBack: async () => {
-          await settle();
-          return !isOnNewCode;
+          await this.#decide(registered);
+          return !isOnNewCode();
         },
       });
     try {
       await untilGivenUp(clock, () => reasonToGiveUpStart(actor, turn), replace);
     } catch (cause) {
-      await settle();
+      await this.#decide(registered);
       if (actor.death) throw actor.death.error;
-      const error = reloadFailed(record, cause, isOnNewCode);
+      const error = reloadFailed(record, cause, isOnNewCode());
       logs.note(actor.spec.log, `A reload has failed. ${withoutLogTail(error)}`);
       throw error;
     }
     registered.deployFailure = undefined;
+  }
+
+  /** Makes the pending update final, now that its code has started. Throws if nothing on disk says that it is. */
+  async #confirm(registered: RegisteredActor): Promise<void> {
+    const { pendingUpdate } = registered.record;
+    if (!pendingUpdate) return;
+    try {
+      await this.registry.records.change(registered, { ...pendingUpdate, pendingUpdate: undefined });
+    } catch (error) {
+      // The new code is still running and may yet write, so it is too early to decide against it.
+      if (!hasNewCodeWritten(registered.record, this.services.workspace)) throwUnsaved(error);
+      await this.#decide(registered);
+    }
+  }
+
+  /** Ends a pending update that was not confirmed. The next runtime decides alike, so this need not reach the disk now. */
+  async #decide(registered: RegisteredActor): Promise<void> {
+    if (!registered.record.pendingUpdate) return;
+    registered.record = withUpdateDecided(registered.record, this.services.workspace);
+    await this.registry.records.saveEventually(registered);
   }
 }
 
@@ -124,7 +128,7 @@ function reasonToGiveUpStart(actor: SupervisedActor, turn: Turn): Error | undefi
   const giveUp = (when: string): Error => new Error(`the new code had not finished starting ${when}`);
   if (turn.isAwaited()) return giveUp("when a later command took over.");
   if (turn.caller.aborted) return giveUp("when the command was interrupted.");
-  if (!actor.isStartOverdue(START_LIMIT_MS)) return undefined;
+  if (actor.startOverrunMs < START_LIMIT_MS) return undefined;
   const advice = "Mend its constructor or onStart. If it needs that long, kill the actor and register it again.";
   return giveUp(`after ${formatDuration(actor.startingMs)}. ${advice}`);
 }

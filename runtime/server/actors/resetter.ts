@@ -10,6 +10,7 @@ import type { RegisteredActor } from "./directory";
 import { journalOf, removeJournals } from "./journals";
 import type { ActorRegistry } from "./registry";
 import { untilStarted } from "./restarter";
+import { checkAnswers } from "./silence";
 
 /** Discards the stored state of a user's actor, family or member. State may be kept under a name that nothing holds. */
 export class ActorResetter {
@@ -43,7 +44,7 @@ export class ActorResetter {
     if (isCallerMember || (await isLeftToFamily())) return { isDone: false };
     if (family?.actor && !family.record.death && !family.record.options.durable) {
       // Its members are only in its memory: they are gone if it is down, and would all go if it were stopped.
-      if (family.actor.state === "ALIVE") await family.actor.check();
+      if (family.actor.state === "ALIVE") await checkAnswers(family.actor);
       return { isDone: family.actor.state !== "ALIVE" };
     }
 

@@ -57,7 +57,7 @@ export class ActorRestarter {
 export async function untilStarted(actor: SupervisedActor, { clock }: Services, caller: AbortSignal): Promise<void> {
   const reasonToGiveUp = (): Error | undefined => {
     if (caller.aborted) return caller.reason as Error;
-    if (!actor.isStartOverdue(STUCK_MS)) return undefined;
+    if (actor.startOverrunMs < STUCK_MS) return undefined;
     return troupeError("UNRESPONSIVE", `${actor.spec.subject} is not up yet: ${stuck(actor.spec).message}`);
   };
   await untilGivenUp(clock, reasonToGiveUp, (signal) => actor.untilAlive(signal));

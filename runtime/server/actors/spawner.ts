@@ -139,7 +139,7 @@ export class ActorSpawner {
     const holder = this.#startingHolder(request, record.options);
     if (!holder) return undefined;
     const { actor } = holder;
-    const { code } = holder.record.pendingUpdate?.update ?? holder.record;
+    const { code } = holder.record.pendingUpdate ?? holder.record;
     if (code.bundle !== record.code.bundle) {
       await actor.changes.until(() => actor.isStuck || !actor.isStarting, signal);
     }

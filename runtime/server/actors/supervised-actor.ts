@@ -1,23 +1,24 @@
 import { ChangeNotifier } from "../../base/change-notifier";
-import { type Clock, sleep, type Timer } from "../../base/clock";
+import { type Clock, sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import type { ActorState } from "../../contracts/actors/status";
 import type { CrashInfo, Impairment } from "../../contracts/condition";
-import { type Explanation, runtimeStopped, troupeError } from "../../contracts/errors/errors";
+import { type Explanation, runtimeStopped } from "../../contracts/errors/errors";
 import { joinExplanations } from "../../contracts/errors/explanation";
 import type { ActorLocation } from "../../contracts/routing";
 import type { HostReport, StopReason } from "../../contracts/worker";
 import type { WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
-import type { ActorSlot } from "../workers/actor-slot";
 import type { WorkerProcess } from "../workers/worker-process";
 import { ActorFailures } from "./actor-failures";
 import { ActorLauncher, type ActorPlacement } from "./actor-launcher";
 import type { ActorSpec } from "./actor-spec";
-import { type Crash, detailsOf, failedStart } from "./crash";
+import { type ActorCrash, detailsOf } from "./crash";
+import { CurrentRun } from "./current-run";
 import { actorDied, type Death } from "./death";
-import { cutShort, leftUnsaved, stuck, unresponsive } from "./trouble";
+import { HAND_OVER_MS, handOverLimitMs, type HandOverReason, HandOverWarning } from "./hand-over";
+import { silenceOf } from "./silence";
 
 /** Runs when an actor has a worker, and holds the actor's constructor back until it resolves. */
 export type BeforeStart = (actor: SupervisedActor) => Promise<void>;
@@ -35,29 +36,17 @@ type LifeCycle =
   | { readonly state: "RESTARTING"; readonly reason: Explanation }
   | { readonly state: "DEAD"; readonly death: Death };
 
-/** Why a run is ended on purpose, to make way for another. */
-type Interruption = "reloaded" | "reset" | "restarted";
-
 /** The steps that the caller of `replace` adds to it. If one of the first two throws, the replacement has failed. */
 export interface Replacement {
   /** Gives up the new start. */
   readonly signal?: AbortSignal;
   /** Runs when the old run has ended. */
-  beforeStart?(): Promise<void>;
+  beforeStart?(): void;
   /** Runs when the new run is up, before any caller learns of it. */
   afterStart?(): Promise<void>;
   /** Asked after a failure, when the new run has ended. On false the actor goes on with the new spec. */
   mayGoBack?(): Promise<boolean>;
 }
-
-/** How long an actor gets to finish its calls when it is replaced, or has asked to exit. */
-const HAND_OVER_MS = 20_000;
-/** A restart is for an actor that is stuck, so it has less patience. */
-const RESTART_HAND_OVER_MS = 5000;
-/** How long the status says that a hand-over was cut short. The log keeps it. */
-const WARNING_MS = 10 * 60_000;
-/** A start may take this many times as long as the one before it without being overdue. */
-const SLOWER_START_FACTOR = 3;
 
 /**
  * Keeps one actor running: a user's actor or family, a replica, a pool worker or a batcher.
@@ -74,17 +63,13 @@ export class SupervisedActor {
   methods: readonly string[] = [];
 
   readonly #launcher: ActorLauncher;
+  readonly #run: CurrentRun;
   readonly #failures: ActorFailures;
+  readonly #handOverWarning: HandOverWarning;
   #lifeCycle: LifeCycle = { state: "PENDING" };
-  /** The slot of the latest run that came up. Only such a run has calls to finish and a clean-up to do. */
-  #startedSlot: ActorSlot | undefined;
   #orderlyStop: Promise<boolean> | undefined;
   /** Aborts to end the supervising loop: for good, or to make way for another run. */
   #supervision = new AbortController();
-  /** What `crash` was told, which stands in place of the exit of that slot's process. */
-  #forcedCrash: { readonly slot: ActorSlot; readonly reason: Explanation } | undefined;
-  /** Says that the latest hand-over from one run to the next was cut short. */
-  #warning: { readonly text: string; readonly expiry: Timer } | undefined;
 
   /** `isRestored` says that the actor has had an earlier life, as under an earlier runtime. */
   constructor(
@@ -92,12 +77,18 @@ export class SupervisedActor {
     private readonly isRestored: boolean,
     private readonly services: ActorServices,
   ) {
-    this.#failures = new ActorFailures(services.clock, services.logs, () => this.changes.notify());
-    this.#launcher = new ActorLauncher(services.placement, services.clock, {
-      changed: () => this.changes.notify(),
+    const { clock, logs, placement } = services;
+    const changed = (): void => this.changes.notify();
+    this.#failures = new ActorFailures(clock, logs, changed);
+    this.#handOverWarning = new HandOverWarning(clock, changed);
+    this.#launcher = new ActorLauncher(placement, clock, {
+      changed,
       beforeStart: () => services.beforeStart(this),
       exitRequested: (reason) => void this.stop("leaving", HAND_OVER_MS, reason),
     });
+    this.#run = new CurrentRun(this.#launcher, clock, (text) =>
+      logs.note(this.spec.log, `${this.spec.subject} ${text}`),
+    );
     // The start is put off, so that the actor's creator can subscribe before anything happens.
     const { signal } = this.#supervision;
     queueMicrotask(() => void this.#supervise(signal));
@@ -128,17 +119,14 @@ export class SupervisedActor {
   /** Why an actor that is not dead cannot do its work now. */
   get impairment(): Impairment | undefined {
     if (this.death) return undefined;
-    if (this.location && this.worker?.responsiveness.isUnresponsive) return unresponsive(this.spec, this.pid);
-    // A deployment has a rule of its own for a replica that is slow to start.
-    if (this.isStuck && this.spec.host.role !== "replica") return stuck(this.spec);
     // A member's start may take any time while somebody steps through it.
     const isExcused = this.report.impairment?.kind === "STUCK" && this.worker?.isDebugged;
-    return this.#failures.impairment ?? (isExcused ? undefined : this.report.impairment);
+    return silenceOf(this) ?? this.#failures.impairment ?? (isExcused ? undefined : this.report.impairment);
   }
 
   /** Something that needs attention although the actor works; otherwise empty. */
   get warning(): string {
-    return [this.#warning?.text, this.report.warning].filter(Boolean).join(" ");
+    return [this.#handOverWarning.text, this.report.warning].filter(Boolean).join(" ");
   }
 
   get startingMs(): number {
@@ -150,8 +138,14 @@ export class SupervisedActor {
     return this.#launcher.isStarting;
   }
 
+  /** Whether the start under way has taken so long that the status reports it. It may still only be slow. */
   get isStuck(): boolean {
     return this.#launcher.isStuck;
+  }
+
+  /** For deciding when to stop waiting: see `ActorLauncher`. */
+  get startOverrunMs(): number {
+    return this.#launcher.startOverrunMs;
   }
 
   get location(): ActorLocation | undefined {
@@ -160,6 +154,11 @@ export class SupervisedActor {
 
   get death(): Death | undefined {
     return this.#lifeCycle.state === "DEAD" ? this.#lifeCycle.death : undefined;
+  }
+
+  /** Set if `stop` has been called. Resolves when that stop is over, with whether it was cut short. */
+  get orderlyStop(): Promise<boolean> | undefined {
+    return this.#orderlyStop;
   }
 
   get worker(): WorkerProcess | undefined {
@@ -193,11 +192,6 @@ export class SupervisedActor {
     return this.#explanation().summary;
   }
 
-  /** Whether the start under way has taken `limitMs` longer than the start before it gives reason to expect. */
-  isStartOverdue(limitMs: number): boolean {
-    return this.startingMs >= limitMs + SLOWER_START_FACTOR * this.#launcher.lastStartMs;
-  }
-
   /** Rejects if the actor is dead or dies first, or if its starts keep failing and the next one fails too. */
   untilAlive(signal: AbortSignal): Promise<ActorLocation> {
     const earlierRefusal = this.#failures.refusal;
@@ -209,31 +203,19 @@ export class SupervisedActor {
     }, signal);
   }
 
-  /** Rejects with `UNRESPONSIVE` if the actor's process does not answer now, or its start is stuck. */
-  async check(): Promise<void> {
-    const verdict = this.location && (await this.worker?.responsiveness.check());
-    const { impairment } = this;
-    // A family that reports a stuck member still answers, and must, so that the member can be inspected and reset.
-    const isSilent = impairment?.kind === "UNRESPONSIVE" || (impairment?.kind === "STUCK" && this.isStuck);
-    if (!isSilent && verdict !== "paused") return;
-    const why = isSilent ? impairment.message : "it is paused in a debugger. Let it continue first.";
-    throw troupeError("UNRESPONSIVE", `${this.spec.subject} does not answer: ${why}`);
-  }
-
   /** Ends the actor at once and for good, without its clean-up. */
   async kill(message: string): Promise<void> {
     const reason = { message };
-    this.#startedSlot = undefined;
+    const killed = this.#run.kill();
     this.#die({ error: actorDied(this.spec.subject, reason), reason, isExpected: true });
-    await this.#launcher.slot?.evict();
+    await killed;
   }
 
   /** Ends the current run as a crash would, and waits until the actor is restarting or dead. */
   async crash(message: string): Promise<void> {
     const { slot } = this.#launcher;
     if (!slot || this.death) return;
-    this.#forcedCrash = { slot, reason: { message } };
-    await slot.evict();
+    await this.#run.crash({ message });
     await this.changes.until(() => this.#launcher.slot !== slot || this.death !== undefined);
   }
 
@@ -241,16 +223,10 @@ export class SupervisedActor {
   stop(why: StopReason, limitMs: number, message = "it was stopped."): Promise<boolean> {
     const reason = { message };
     const error = why === "stopping" ? runtimeStopped() : actorDied(this.spec.subject, reason);
+    // The stop begins first, so that whoever hears of the death can wait for it.
+    this.#orderlyStop ??= this.#run.stop(why, limitMs);
     this.#die({ error, reason, isExpected: true });
-    this.#orderlyStop ??= this.#vacate(why, limitMs);
     return this.#orderlyStop;
-  }
-
-  /** For a dead actor: resolves when its orderly stop is over, if it had one. */
-  async stopped(): Promise<void> {
-    // `stop` announces the death just before it begins the orderly stop.
-    await Promise.resolve();
-    await this.#orderlyStop?.catch(ignore);
   }
 
   /** For a dead actor: resolves when none of its code is running any more. */
@@ -268,14 +244,14 @@ export class SupervisedActor {
       const previous = this.spec;
       const signal = replacement.signal ? AbortSignal.any([supervision, replacement.signal]) : supervision;
       try {
-        await replacement.beforeStart?.();
+        replacement.beforeStart?.();
         this.spec = spec;
         await this.#start(signal, async () => {
           await replacement.afterStart?.();
           this.#failures.history.startAfresh();
         });
       } catch (error) {
-        await this.#evict();
+        await this.#run.discard();
         const mayGoBack = (await replacement.mayGoBack?.()) ?? true;
         if (mayGoBack) this.spec = previous;
         throw error;
@@ -296,22 +272,18 @@ export class SupervisedActor {
   }
 
   /** The owner must not begin one interruption before the last has settled. */
-  async #betweenRuns(why: Interruption, task: (supervision: AbortSignal) => Promise<void>): Promise<boolean> {
+  async #betweenRuns(why: HandOverReason, task: (supervision: AbortSignal) => Promise<void>): Promise<boolean> {
     this.#throwIfDead();
     this.#supervision.abort();
     this.#supervision = new AbortController();
     const { signal } = this.#supervision;
     this.#failures.beginAnew();
-    this.#setWarning(undefined);
+    this.#handOverWarning.clear();
     this.#enter({ state: "RESTARTING", reason: { message: `it is being ${why}.` } });
     try {
-      const isRestart = why === "restarted";
-      const isCutShort = await this.#vacate("leaving", isRestart ? RESTART_HAND_OVER_MS : HAND_OVER_MS);
+      const isCutShort = await this.#run.stop("leaving", handOverLimitMs(why));
       this.#throwIfDead();
-      // To end a run that is stuck is what a restart is for, so that leaves nothing to attend to.
-      if (isCutShort && !isRestart) this.#setWarning(`When it was ${why}, it ${cutShort(HAND_OVER_MS, this.report)}`);
-      const loss = why === "reset" ? "" : leftUnsaved(this.report);
-      if (loss && !isCutShort) this.#setWarning(`When it was ${why}, it ${loss}`);
+      this.#handOverWarning.record(why, isCutShort, this.report);
       this.#launcher.slot = undefined;
       await task(signal);
       return isCutShort;
@@ -320,40 +292,12 @@ export class SupervisedActor {
     }
   }
 
-  /** Ends the latest run, in good order if it came up. Says whether the limit cut that short. */
-  async #vacate(why: StopReason, limitMs: number): Promise<boolean> {
-    const { slot } = this.#launcher;
-    if (!slot || slot !== this.#startedSlot) {
-      await slot?.evict();
-      return false;
-    }
-    const note = (text: string): void => this.services.logs.note(this.spec.log, `${this.spec.subject} ${text}`);
-    const outcome = await slot.stop(why, limitMs);
-    if (outcome === "cutShort") note(cutShort(limitMs, this.report));
-    if (outcome === "lost") note("lost its process before its calls and its onStop had finished.");
-    return outcome === "cutShort";
-  }
-
-  #setWarning(text: string | undefined): void {
-    this.#warning?.expiry.cancel();
-    const expire = (): void => this.#setWarning(undefined);
-    this.#warning = text === undefined ? undefined : { text, expiry: this.services.clock.after(WARNING_MS, expire) };
-    this.changes.notify();
-  }
-
-  async #evict(): Promise<void> {
-    const { slot } = this.#launcher;
-    this.#startedSlot = undefined;
-    await slot?.evict();
-    if (this.#launcher.slot === slot) this.#launcher.slot = undefined;
-  }
-
   async #supervise(signal: AbortSignal): Promise<void> {
     // This is a function so that the compiler does not assume that the answer holds across an `await`.
     const isOver = (): boolean => signal.aborted;
     while (!isOver()) {
       const launchedAtMs = this.services.clock.monotonicMs();
-      const crash = await this.#run(signal);
+      const crash = await this.#runUntilCrash(signal);
       if (isOver()) return;
       const { spec, hasRun, hasEverRun } = this;
       const incarnation = this.location?.incarnation;
@@ -366,7 +310,7 @@ export class SupervisedActor {
         hasRun,
         hasEverRun,
       });
-      await this.#evict();
+      await this.#run.discard();
       if (isOver()) return;
 
       const { reason } = crash;
@@ -381,17 +325,13 @@ export class SupervisedActor {
   }
 
   /** Starts the actor unless `replace` has done so, and waits for the end of that run. */
-  async #run(signal: AbortSignal): Promise<Crash> {
+  async #runUntilCrash(signal: AbortSignal): Promise<ActorCrash> {
     try {
       if (!this.location) await this.#start(signal);
     } catch (error) {
-      return this.#withForcedReason(failedStart(error, this.#launcher));
+      return this.#run.failedStart(error);
     }
-    const { clock } = this.services;
-    const startedMs = clock.monotonicMs();
-    const exit = await this.#launcher.slot?.lost;
-    const aliveMs = clock.monotonicMs() - startedMs;
-    return this.#withForcedReason({ reason: exit?.reason ?? { message: "" }, signal: exit?.signal ?? null, aliveMs });
+    return this.#run.untilLost();
   }
 
   async #start(signal: AbortSignal, afterStart?: () => Promise<void>): Promise<void> {
@@ -401,17 +341,12 @@ export class SupervisedActor {
     signal.throwIfAborted();
     if (afterStart) await afterStart();
     this.#throwIfDead();
-    this.#startedSlot = this.#launcher.slot;
+    this.#run.noteStarted();
     this.#failures.noteStarted();
     this.methods = methods;
     this.hasRun = true;
     this.lastLocation = { id, incarnation: randomId(), socket, policy };
     this.#enter({ state: "ALIVE", location: this.lastLocation });
-  }
-
-  #withForcedReason(crash: Crash): Crash {
-    const forced = this.#forcedCrash;
-    return forced && forced.slot === this.#launcher.slot ? { ...crash, reason: forced.reason } : crash;
   }
 
   #explanation(): Explanation {

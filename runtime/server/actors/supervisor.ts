@@ -1,6 +1,6 @@
 import type { ChangeNotifier } from "../../base/change-notifier";
 import type { Clock } from "../../base/clock";
-import { settlesWithin } from "../../base/deferred";
+import { ignore, settlesWithin } from "../../base/deferred";
 import { count } from "../../base/words";
 import type { Explanation } from "../../contracts/errors/errors";
 import { explain, explainedError, withoutLogTail } from "../../contracts/errors/explanation";
@@ -31,7 +31,7 @@ export class Supervisor {
   /** The stack of an `Error` would keep the dead actor and its worker's buffers in memory, so these are plain data. */
   readonly #deaths = new Map<string, WireError>();
   /** The actors that are dead already, but may still be finishing calls or running `onStop`. */
-  readonly #stopping = new Set<SupervisedActor>();
+  readonly #stopping = new Map<SupervisedActor, Promise<unknown>>();
 
   constructor(
     placement: ActorServices["placement"],
@@ -113,7 +113,7 @@ export class Supervisor {
 
   /** The specs of the actors whose code may be running, which includes the dead ones that are still stopping. */
   running(): ActorSpec[] {
-    return [...this.living(), ...this.#stopping].map(({ spec }) => spec);
+    return [...this.living(), ...this.#stopping.keys()].map(({ spec }) => spec);
   }
 
   /** The bundles that some actor runs, or will restart from. */
@@ -134,10 +134,10 @@ export class Supervisor {
       const loss = (await isCutShort) ? cutShort(limitMs, actor.report) : leftUnsaved(actor.report);
       if (loss) deadline.cutShort(`${actor.spec.subject} ${loss}`);
     };
-    const isLate = async (actor: SupervisedActor): Promise<boolean> =>
-      !(await settlesWithin(actor.stopped(), limitMs, this.clock));
+    const isLate = async (stop: Promise<unknown>): Promise<boolean> =>
+      !(await settlesWithin(stop, limitMs, this.clock));
     await Promise.all([
-      ...[...this.#stopping].map((actor) => reportIfCutShort(actor, isLate(actor))),
+      ...[...this.#stopping].map(([actor, stop]) => reportIfCutShort(actor, isLate(stop))),
       ...this.living().map((actor) => reportIfCutShort(actor, actor.stop("stopping", limitMs))),
     ]);
   }
@@ -145,8 +145,10 @@ export class Supervisor {
   #onDeath(actor: SupervisedActor, error: Error): void {
     this.#living.delete(actor.spec.id);
     this.rememberDeath(actor.spec.id, error);
-    this.#stopping.add(actor);
-    void actor.stopped().then(() => this.#stopping.delete(actor));
+    const stop = actor.orderlyStop?.catch(ignore);
+    if (!stop) return;
+    this.#stopping.set(actor, stop);
+    void stop.then(() => this.#stopping.delete(actor));
   }
 
   #announceCrash({ spec, death, restarts }: SupervisedActor, reason: Explanation): void {

@@ -8,15 +8,18 @@ import * as format1 from "./format-1";
 const { actors, applications, jobs } = format1.recordSchemas;
 
 /** A reload that has begun. `server/actors/pending-update.ts` says how it ends. */
-const pendingUpdate = z.looseObject({
-  update: z.pick(actors, { code: true, args: true, options: true, given: true }),
-  journalStamp: z.optional(z.string()),
+const pendingUpdate = z.extend(z.pick(actors, { code: true, args: true, options: true, given: true }), {
+  updateId: z.string(),
 });
 
 /** The schema of one record of each collection. */
 export const recordSchemas = {
   ...format1.recordSchemas,
-  actors: z.extend(actors, { pendingUpdate: z.optional(pendingUpdate) }),
+  actors: z.extend(actors, {
+    /** Names the latest reload or deploy that has changed the actor. */
+    updateId: z.optional(z.string()),
+    pendingUpdate: z.optional(pendingUpdate),
+  }),
   applications: z.extend(applications, {
     /** For an application that `troupe.json` has renamed: its new name. */
     successor: z.optional(z.string()),

@@ -50,10 +50,8 @@ export interface ActorRecord extends Omit<Stored<"actors">, "options" | "given" 
 /** What a reload or a deploy changes in an actor's record. */
 export type ActorUpdate = Pick<ActorRecord, "code" | "args" | "options" | "given">;
 
-export interface PendingUpdate {
-  readonly update: ActorUpdate;
-  /** Absent until the old code has stopped, and for new code that stores no state. */
-  readonly journalStamp?: string;
+export interface PendingUpdate extends ActorUpdate {
+  readonly updateId: string;
 }
 
 export interface ApplicationRecord extends Omit<Stored<"applications">, "deployments"> {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { StateJournal } from "../../../runtime/storage/state-journal";
 import { never } from "../../support/fake-workers";
 import { scratchFolder } from "../../support/scratch-folder";
 import { FakeActors } from "./fake-actors";
@@ -142,7 +143,44 @@ describe("commands for an actor", () => {
     }
   });
 
-  it("change nothing at all on a full disk", async () => {
+  describe("never put the actor on new code that has neither started nor written", () => {
+    const journal = () => join(folder.path, "actors", journals()[0]!);
+    const harmless = {
+      "the journal is copied": () => utimesSync(journal(), 1, 1),
+      "the journal is probed for room": () => {
+        const stored = new StateJournal(journal());
+        assert.ok(stored.isWritableAgain());
+        stored.close();
+      },
+    };
+    for (const [name, happen] of Object.entries(harmless)) {
+      it(`when ${name}`, async () => {
+        await register("writes");
+        await reload("hangs");
+        happen();
+        assert.equal((await runtime.afterKill()).running, "writes");
+      });
+    }
+
+    it("when the old code writes before the end of the reload could be stored", async () => {
+      await register("v1");
+      await reload("writes");
+      assert.match((await reload("fills the disk and throws")).outcome, /goes on with its old code/);
+      assert.ok(runtime.store.all("actors")[0].pendingUpdate);
+      assert.equal((await runtime.afterKill()).running, "writes");
+    });
+
+    it("when the same code has written at an earlier time", async () => {
+      await register("v1");
+      await reload("writes");
+      await reload("v2");
+      runtime.onCreate = never;
+      await reload("writes");
+      assert.equal((await runtime.afterKill()).running, "v2");
+    });
+  });
+
+  it("change nothing at all when the store refuses them", async () => {
     await register("v1");
     runtime.store.isFull = true;
     const refused = [await reload("v2"), await runtime.send("kill", { noRestart: true })];
@@ -172,6 +210,20 @@ describe("commands for an actor", () => {
       assert.equal((await runtime.afterKill()).info.state, "ALIVE");
     });
 
+    it("and keep its crashes in the status", async () => {
+      await register("v1", { maxRestarts: 1 });
+      for (const description of ["crashed", "crashed again"]) {
+        runtime.latest.die({ description });
+        await runtime.settle();
+      }
+      await runtime.send("restart");
+      const facts = () => [runtime.info.state, runtime.info.restarts, runtime.info.lastCrash];
+      assert.deepEqual(facts(), ["ALIVE", 1, "its process crashed again."]);
+      runtime.latest.die({ description: "crashed anew" });
+      await runtime.settle();
+      assert.deepEqual(facts(), ["ALIVE", 2, "its process crashed anew."]);
+    });
+
     it("with the current code if it never came up", async () => {
       await register("throws");
       assert.match((await runtime.send("restart")).outcome, /^ACTOR_DIED: .*the constructor threw/);
@@ -187,6 +239,35 @@ describe("commands for an actor", () => {
       assert.deepEqual([runtime.info.state, runtime.info.isDeclared], ["DEAD", true]);
       await deploy("v2");
       assert.deepEqual([runtime.info.state, runtime.info.isDeclared], ["ALIVE", true]);
+    });
+
+    it("leave a slow start of unchanged code alone until it is far overdue", async () => {
+      await deploy("hangs");
+      await runtime.clock.advance(60_000);
+      assert.deepEqual([(await runtime.deploy()).outcome, runtime.workers.length], ["done", 1]);
+      await runtime.clock.advance(61_000);
+      assert.deepEqual([(await runtime.deploy()).outcome, runtime.workers.length], ["done", 2]);
+    });
+
+    it("leave a slow start of the update that they ask for alone", async () => {
+      await deploy("v1");
+      await deploy("hangs");
+      const early = await runtime.deploy();
+      assert.equal(early.outcome, "waiting");
+      await runtime.clock.advance(20_000);
+      const late = await runtime.deploy();
+      await runtime.clock.advance(20_000);
+      assert.deepEqual([early.outcome, late.outcome, runtime.workers.length], ["done", "done", 2]);
+    });
+
+    it("try one that cannot start again at once", async () => {
+      await deploy("v1");
+      runtime.onCreate = () => Promise.reject(new Error("no database"));
+      runtime.latest.die();
+      await runtime.clock.advance(20_000);
+      runtime.onCreate = () => {};
+      await runtime.deploy();
+      assert.equal(runtime.info.state, "ALIVE");
     });
 
     it("do not wait for an update that is stuck, and report in the status how it ends", async () => {

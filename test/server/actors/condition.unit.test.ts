@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import type { ActorSpec } from "../../../runtime/server/actors/actor-spec";
 import { Responsiveness } from "../../../runtime/server/workers/responsiveness";
+import { checkAnswers } from "../../../runtime/server/actors/silence";
 import { TestClock } from "../../support/clock";
 import { FakeRuntime, never } from "../../support/fake-workers";
 import { failureOf } from "../../support/wait";
@@ -31,7 +32,7 @@ describe("the condition of a supervised actor", () => {
       runtime.latest.freeze();
       await runtime.clock.advance(10_000);
       assert.match(actor.impairment!.message, /not answered for 5 s.*"troupe actor restart a"/);
-      await assert.rejects(actor.check(), { code: "UNRESPONSIVE" });
+      await assert.rejects(checkAnswers(actor), { code: "UNRESPONSIVE" });
       runtime.latest.thaw();
       await runtime.settle();
       assert.deepEqual(kinds, ["UNRESPONSIVE", undefined]);
@@ -49,7 +50,7 @@ describe("the condition of a supervised actor", () => {
       const actor = await start();
       runtime.latest.print("Debugger attached.\n");
       runtime.latest.freeze();
-      const refusal = failureOf(actor.check());
+      const refusal = failureOf(checkAnswers(actor));
       await runtime.clock.advance(30_000);
       assert.equal(actor.impairment, undefined);
       assert.match((await refusal).message, /paused in a debugger/);
@@ -76,7 +77,7 @@ describe("the condition of a supervised actor", () => {
       assert.equal(actor.impairment?.kind, undefined);
       await runtime.clock.advance(1);
       assert.deepEqual([actor.state, actor.impairment?.kind], ["PENDING", "STUCK"]);
-      await assert.rejects(actor.check(), { code: "UNRESPONSIVE", message: /onStart has not finished/ });
+      await assert.rejects(checkAnswers(actor), { code: "UNRESPONSIVE", message: /onStart has not finished/ });
       await runtime.clock.advance(10_000);
       assert.deepEqual([actor.state, actor.impairment], ["ALIVE", undefined]);
     });

@@ -1,11 +1,12 @@
-import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { unlessAborted } from "../../../runtime/base/unless-aborted";
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import type { ActorHostSpec } from "../../../runtime/contracts/worker";
 import { actorsFeature } from "../../../runtime/server/actors/feature";
 import type { Session } from "../../../runtime/server/control/session";
 import type { Services } from "../../../runtime/server/services";
+import { StateJournal } from "../../../runtime/storage/state-journal";
 import { FakeRuntime, type FakeWorker, never } from "../../support/fake-workers";
 
 /** Records in memory, which refuse changes on demand. The changes of one tick are not grouped. */
@@ -52,6 +53,7 @@ export class FakeActors extends FakeRuntime {
       ...this,
       workspace: { root: folder, path: (...parts: string[]) => join(folder, ...parts), bundleFolder: () => folder },
       outdatedCode: { isOutdated: (bundle: string) => bundle !== this.source },
+      clusters: { admit: async () => {} },
       bundler: { freeze: async () => ({ file: "a.ts", exportName: "A", bundle: this.source }) },
       placement: {
         describe: async ({ bundle }: { bundle: string }, _environment: unknown, signal: AbortSignal) =>
@@ -108,10 +110,11 @@ export class FakeActors extends FakeRuntime {
   }
 
   async #construct(worker: FakeWorker) {
-    const { code, journal } = worker.host as ActorHostSpec;
+    const { code, journal, updateId } = worker.host as ActorHostSpec;
     if (code.bundle.includes("writes")) {
-      mkdirSync(dirname(journal!), { recursive: true });
-      appendFileSync(journal!, code.bundle);
+      const stored = new StateJournal(journal!);
+      stored.commit([{ kind: "state", key: "", snapshot: { shape: "", state: Buffer.from(code.bundle) } }], updateId);
+      stored.close();
     }
     if (code.bundle.includes("fills the disk")) this.store.isFull = true;
     if (code.bundle.includes("throws")) throw troupeError("ACTOR_DIED", "the constructor threw.");

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { renameSync, rmdirSync, rmSync } from "node:fs";
 import type { Troupe } from "troupe";
 import { Project } from "../../support/project";
 import { failureOf, until } from "../../support/wait";
@@ -77,6 +77,19 @@ describe("getting an actor going again", () => {
     await project.untilWritten("hanging");
     await project.killRuntime();
     assert.deepEqual([(await reload).code, await actor.add(1)], ["RUNTIME_UNAVAILABLE", 5]);
+  });
+
+  it("comes back on its new code if that has stored state, although the reload could not be saved", async () => {
+    project.write({ "upgraded.ts": source() });
+    const actor = await troupe.actors.spawn("upgraded.ts:Tally", { name: "upgraded", durable: true });
+    const blockStateFile = `const fs = await import("node:fs");
+      if (this.state.total === 0) { fs.renameSync(".troupe/state.json", "saved.json"); fs.mkdirSync(".troupe/state.json"); }`;
+    project.write({ "upgraded.ts": source(`${blockStateFile} this.state.total += 100;`) });
+    await troupe.actors.reload(actor);
+    await project.killRuntime();
+    rmdirSync(project.path(".troupe", "state.json"));
+    renameSync(project.path("saved.json"), project.path(".troupe", "state.json"));
+    assert.equal(await actor.add(0), 200);
   });
 
   it("refuses null for options with an error that says so", async () => {
