@@ -3,7 +3,6 @@ import { Queue } from "../../base/queue";
 import { hasCode } from "../../contracts/errors/errors";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, ActorSettings } from "../../contracts/routing";
-import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import type { Call, CallDestination, CallOutcome, Route } from "../../rpc/call";
 import type { Connections } from "../../rpc/connections";
 import type { RequestOptions } from "../control/control";
@@ -27,7 +26,6 @@ interface ActorDestination extends CallDestination {
  */
 export class ActorLink implements Route {
   readonly delayedCalls = new Map<string, Promise<void>>();
-  readonly mayLease: boolean;
   policy: ActorSettings | undefined;
 
   readonly #waiting = new Queue<Call>();
@@ -43,9 +41,7 @@ export class ActorLink implements Route {
     private readonly control: ProcessControl,
     private readonly connections: Connections,
     private readonly identify: () => Promise<string> | string,
-  ) {
-    this.mayLease = address !== FAMILY_ADDRESS;
-  }
+  ) {}
 
   submit(call: Call): void {
     const destination = this.#destination;

@@ -11,6 +11,7 @@ import { noteWakingCall } from "./crash-witness";
 import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
+import { endSleepers } from "./leftovers";
 import { giveUpAsLost } from "./mailbox";
 import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
@@ -89,12 +90,13 @@ export class FamilyMembers {
     }
   }
 
-  /** Ends a member at once, without its `onStop`, and also its predecessor if that is still leaving. */
+  /** Ends a member at once, without its `onStop`, and also what its predecessors have left behind. */
   kill(key: string, reason: string): void {
     const error = this.#died(key, reason);
     for (const member of [this.#members.get(key), this.#leaving.get(key)]) {
       member?.instance.abandon(dismissWith(error));
     }
+    endSleepers(this.#labelOf(key));
     this.#members.delete(key);
     this.#leaving.delete(key);
     this.starts.end(key);
