@@ -36,11 +36,11 @@ interface RunFacts {
 /** How the previous runtime of a state folder ended. */
 export interface FormerRun {
   /** Set unless it stopped in good order. */
-  readonly crash?: Crash | undefined;
+  readonly crash?: RuntimeCrash | undefined;
   readonly warnings: readonly string[];
 }
 
-export interface Crash {
+export interface RuntimeCrash {
   readonly pid: number;
   /** As in "it ran out of memory". */
   readonly cause: string;
@@ -122,7 +122,7 @@ export class RunRecord {
   }
 
   /** The first release kept no record, and left only its address behind. That of a live process came with a copy. */
-  #unrecordedCrash(): Crash | undefined {
+  #unrecordedCrash(): RuntimeCrash | undefined {
     const pid = this.workspace.readLocalAddress()?.pid;
     const stats = attempt(() => statSync(this.workspace.runtimeFile));
     if (pid === undefined || !stats || isRunning(pid)) return undefined;

@@ -29,7 +29,7 @@ import { tidyUp } from "./janitor";
 import { Logs } from "./logs";
 import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
-import { type Crash, RunRecord } from "./run-record";
+import { type RuntimeCrash, RunRecord } from "./run-record";
 import type { Services } from "./services";
 import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
@@ -114,7 +114,7 @@ export class Runtime {
   readonly #addressFile: AddressFile;
   readonly #record: RunRecord;
   readonly #upkeep: Upkeep;
-  #crash: Crash | undefined;
+  #crash: RuntimeCrash | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #lastChoreFailure: string | undefined;
   #isStopping = false;
@@ -300,7 +300,7 @@ export class Runtime {
   }
 }
 
-function describeCrash({ pid, cause, atMs }: Crash): string {
+function describeCrash({ pid, cause, atMs }: RuntimeCrash): string {
   return `The previous runtime (process ${pid}, last seen at ${new Date(atMs).toISOString()}) crashed: ${cause}.`;
 }
 

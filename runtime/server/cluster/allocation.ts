@@ -164,12 +164,17 @@ export class Allocation {
   }
 
   #launchWorker(link: NodeLink, host: string, setup: WorkerSetup): WorkerProcess {
-    const socket = this.cluster.workers.newSocket();
+    const { workers } = this.cluster;
+    const socket = workers.newSocket();
     const startEnv = needsFreshProcess(setup) ? setup.env : {};
-    const worker = new WorkerProcess(socket, (output) => link.spawn(socket, startEnv, output), {
-      label: `${this.engine.name}/${host}`,
-      bundle: (hash) => this.cluster.portableBundle(hash),
-    });
+    const worker = new WorkerProcess(
+      socket,
+      (output) => workers.withExitHeldBack(link.spawn(socket, startEnv, output)),
+      {
+        label: `${this.engine.name}/${host}`,
+        bundle: (hash) => this.cluster.portableBundle(hash),
+      },
+    );
     return worker.setUp(setup);
   }
 

@@ -1,9 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { existsSync, rmSync } from "node:fs";
-import { constants } from "node:os";
 import { ignore } from "../../base/deferred";
-import { isStopSignal, STOP_SIGNALS } from "../../contracts/jobs/stop-signals";
+import { diedOfStopSignal, STOP_SIGNALS } from "../../contracts/jobs/stop-signals";
 import { type JobPaths, tryMark } from "../../storage/job-folder";
 import { observeKills, observeStopSignals } from "./process-hooks";
 
@@ -144,9 +143,4 @@ export class Interruptions {
 
 function holdSignal(): void {
   // Being a listener is all that it takes to keep a signal from ending the process.
-}
-
-/** A shell whose command has died of a signal exits with 128 plus the signal's number. */
-function diedOfStopSignal({ status, signal }: { status: unknown; signal: unknown }): boolean {
-  return isStopSignal(signal) || STOP_SIGNALS.some((name) => status === 128 + constants.signals[name]);
 }
