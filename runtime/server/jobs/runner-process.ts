@@ -1,5 +1,6 @@
 import { closeSync, openSync } from "node:fs";
-import { codeOf, messageOf } from "../../base/thrown";
+import { isPassingFault } from "../../base/system-errors";
+import { messageOf } from "../../base/thrown";
 import { programPath } from "../../contracts/programs";
 import type { JobRunnerApi, JobSupervisorApi } from "../../contracts/worker";
 import { answerFrom, Peer } from "../../rpc/peer";
@@ -65,13 +66,11 @@ export interface StartFault {
 /** Explains anything that the start of an attempt has thrown. */
 export async function startFaultOf(error: unknown): Promise<StartFault> {
   if (!(error instanceof SpawnFailure)) {
-    return { reason: messageOf(error), isPassing: SHORTAGES.includes(codeOf(error) ?? "") };
+    return { reason: messageOf(error), isPassing: isPassingFault(error) };
   }
   const { description, isShortage = false } = await error.exited;
   return { reason: `its process ${description}.`, isPassing: isShortage };
 }
-
-const SHORTAGES = ["EMFILE", "ENFILE", "EAGAIN", "ENOMEM", "ENOSPC", "EDQUOT"];
 
 /** Begins to talk to a runner over its pipe. */
 export function connectRunner(child: Child, supervisor: JobSupervisorApi): RunnerProcess {

@@ -31,7 +31,11 @@ export function interval() { setInterval(() => {}, 60_000); }
 export async function timer(port: number, path: string) { await pool(port); setTimeout(write, 1200, path); }
 export async function tick(port: number, path: string) { await idle(port); setInterval(write, 400, path); }
 export async function thread(port: number, path: string) { await idle(port); pbkdf2("", "", 1e6, 32, "sha256", () => write(path)); }
-export function request(port: number, path: string) { void fetch(url(port) + "/slow").then(() => write(path)); }
+export async function request(port: number, path: string) {
+  // The first request loads the parser, which is slow on a busy machine. A HEAD leaves no connection behind.
+  await fetch(url(port), { method: "HEAD" });
+  void fetch(url(port) + "/slow").then(() => write(path));
+}
 
 export function endless() { spawn(process.execPath, ["-e", "setInterval(() => {}, 1000)"]); return "kept"; }
 export class Parent extends Checkpointable {
