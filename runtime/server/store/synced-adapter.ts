@@ -37,7 +37,9 @@ export class SyncedAdapter implements Adapter<State> {
   async write(state: State): Promise<void> {
     const text = JSON.stringify(state, undefined, 1);
     // Room may have been freed for a write that follows a refusal, and another program would take it during a pause.
-    const writeFile = this.#wasRefused ? writeFileAtomicSync : writeFileAtomic;
+    const writeFile: (path: string, text: string) => void | Promise<void> = this.#wasRefused
+      ? writeFileAtomicSync
+      : writeFileAtomic;
     this.#wasRefused = true;
     await writeFile(this.path, text);
     this.#wasRefused = false;
