@@ -58,7 +58,7 @@ export interface CallReceiver {
  */
 export function onIncomingCall(call: IncomingCall, receiver: CallReceiver): Run | undefined {
   if (!runStorage()) return undefined;
-  return new Run(receiver.labelOf(call), call, receiver.owner);
+  return new Run(receiver, call, receiver.owner);
 }
 
 /** A call may outlast the instance that made it, but as a rule only while nobody waits for it. */

@@ -45,6 +45,11 @@ export interface AwaitedCall {
   cancel(reason: unknown): void;
 }
 
+/** Names the call that a run serves. Few runs ever need a label, so it is made only when asked for. */
+interface Labeller {
+  labelOf(call: CallContext): string;
+}
+
 /** Most calls are answered sooner than this, and never cause a probe. */
 const FIRST_PROBE_MS = 5;
 const MAX_PROBE_MS = 1000;
@@ -99,11 +104,15 @@ export class Run {
    * that actor's address. Calls to the actor cannot even be sent until the run ends.
    */
   constructor(
-    readonly label: string,
+    private readonly name: string | Labeller,
     readonly source: CallContext & { readonly signal: AbortSignal; abort?(reason: unknown): void },
     readonly owner?: RunOwner,
     private readonly starting?: string,
   ) {}
+
+  get label(): string {
+    return typeof this.name === "string" ? this.name : this.name.labelOf(this.source);
+  }
 
   get id(): string {
     return `${process.pid}-${this.#number}`;

@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import { didYouMean } from "../../base/nearest";
 import { instanceOptions } from "../../contracts/actors/options";
 import { runtimeStopped, troupeError } from "../../contracts/errors/errors";
@@ -161,10 +162,15 @@ export class Mailbox {
       this.handler.finish(call, frame);
       this.#startQueued(group);
     };
-    result.then(
-      (value) => finish(call.resultFrame(value)),
-      (error: unknown) => finish(errorFrame(call, error)),
-    );
+    const fail = (error: unknown): void => finish(errorFrame(call, error));
+    // Each promise is costly while runs are tracked, so a call that does not stream gets only this one `then`.
+    const succeed = (value: unknown): void => {
+      const needsRun = run !== undefined && typeof value === "object";
+      const streaming = needsRun ? run.enter(streamIfIterable, call, value) : streamIfIterable(call, value);
+      if (streaming) streaming.then(succeed, fail);
+      else finish(call.resultFrame(value));
+    };
+    result.then(succeed, fail);
   }
 
   #startQueued(group: ConcurrencyGroup): void {
@@ -212,19 +218,24 @@ export function giveUpAsLost(call: IncomingCall): void {
   call.giveUp(Frame.lost);
 }
 
-/** Calls the method. Gives its value, or a promise of the value if there is more to wait for or to stream. */
+/** Calls the method. Gives its value, or a promise of the value or the stream if there is more to wait for. */
 function begin(handler: CallHandler, call: IncomingCall, isSynchronous: boolean): unknown {
   const result = handler.perform(call, isSynchronous);
   if (typeof result !== "object" || result === null) return result;
   const isThenable = typeof (result as Partial<PromiseLike<unknown>>).then === "function";
-  if (!isThenable) return streamIfIterable(call, result);
-  return Promise.resolve(result).then((value) => streamIfIterable(call, value));
+  if (isThenable) return Promise.resolve(result);
+  return streamIfIterable(call, result) ?? result;
 }
 
-function streamIfIterable(call: IncomingCall, value: unknown): unknown {
-  const candidate = value as Partial<AsyncIterable<unknown>> | null | undefined;
-  const isStream = typeof candidate?.[Symbol.asyncIterator] === "function";
-  return isStream ? call.stream(value as AsyncIterable<unknown>) : value;
+/** Gives a promise of the stream's end, or nothing if the value is not to be streamed. It never throws. */
+function streamIfIterable(call: IncomingCall, value: unknown): Promise<unknown> | undefined {
+  try {
+    const candidate = value as Partial<AsyncIterable<unknown>> | null | undefined;
+    const isStream = !call.isStreaming && typeof candidate?.[Symbol.asyncIterator] === "function";
+    return isStream ? call.stream(value as AsyncIterable<unknown>) : undefined;
+  } catch (error) {
+    return Promise.reject(error as Error);
+  }
 }
 
 function errorFrame(call: IncomingCall, error: unknown): Uint8Array {
