@@ -45,10 +45,9 @@ export class AlarmAttempts {
     private readonly bundle: string,
   ) {}
 
-  /** For a handler that threw. Gives nothing if the alarm has no `retries`, and so is simply over. */
-  afterThrow(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm | undefined {
-    const retries = alarm.options?.retries;
-    return retries === undefined ? undefined : this.#afterFailure(alarm, fault, retries);
+  /** For a handler that threw. An alarm without `retries` is set aside at once. */
+  afterThrow(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm {
+    return this.#afterFailure(alarm, fault, 0);
   }
 
   /**
@@ -161,6 +160,6 @@ export function setAsideNotice(alarm: StoredAlarm): string {
 }
 
 /** The text is stored and shown, so it must hold no secret. */
-function failureText(message: string): string {
+export function failureText(message: string): string {
   return shortened(maskSecrets(message), MAX_FAILURE_CHARACTERS);
 }

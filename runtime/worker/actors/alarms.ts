@@ -178,7 +178,7 @@ export class Alarms {
     this.#uncaptured.set(name, alarm);
   }
 
-  /** Gives the alarm's next try, if there is to be one, or the alarm set aside. */
+  /** Gives the alarm's next try, or the alarm set aside. Gives nothing after `exitActor()`, which is no failure. */
   #afterThrow(alarm: StoredAlarm, thrown: unknown): StoredAlarm | undefined {
     if (isExit(thrown)) return undefined;
     console.error(`onAlarm("${alarm.name}") threw${alarm.key && ` in member "${alarm.key}"`}`, thrown);

@@ -198,11 +198,24 @@ describe("alarms", () => {
   describe("whose handler throws", () => {
     const throwing = (fields = {}) => (family.onAlarm = () => Promise.reject(Object.assign(new Error("down"), fields)));
 
-    it("are logged and not repeated", async () => {
-      throwing();
+    it("are logged and set aside, not repeated, and keep the handler's changes", async () => {
+      family.onAlarm = (_name, _context, state) => assert.fail(`down ${++state.rung}`);
       await family.set("", "a");
       await family.advance(600_000);
-      assert.deepEqual([family.begun, failed(), logged], [["a"], [], ['onAlarm("a") threw']]);
+      assert.deepEqual([family.begun, logged[0]], [["a"], 'onAlarm("a") threw']);
+      await family.restart();
+      await family.call("", () => {});
+      assert.deepEqual([family.begun, failed(), family.inspect("").state], [[], [["a", 1]], { rung: 1 }]);
+    });
+
+    it("are not set aside if the handler has set them again", async () => {
+      family.onAlarm = (name, { setAlarm }) => {
+        setAlarm(name, 1e15);
+        throw new Error("down");
+      };
+      await family.set("", "a");
+      await family.advance(1000);
+      assert.deepEqual([failed(), family.inspect("").alarms], [[], { a: new Date(1e15) }]);
     });
 
     it("use their retries across a restart, are then set aside, and are cleared by setting or cancelling", async () => {
