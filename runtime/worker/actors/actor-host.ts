@@ -1,8 +1,9 @@
+import { systemClock } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { methodsOf } from "../../contracts/actors/classes";
 import { SystemMethod } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
-import type { ActorHostSpec, StopReason } from "../../contracts/worker";
+import type { ActorHostSpec, HostReport, StopReason } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
@@ -11,6 +12,7 @@ import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { openStore, startAlarms } from "./open-store";
+import { Stalls } from "./stalls";
 import { constructorOf } from "./user-class";
 
 /** Serves calls to one actor. */
@@ -19,17 +21,15 @@ export class ActorHost implements Host {
   readonly #durable: DurableState | undefined;
   readonly #instance: Instance;
   readonly #reporter: Reporter;
+  readonly #stalls: Stalls;
 
   constructor(
     private readonly spec: ActorHostSpec,
     private readonly services: HostServices,
   ) {
     const { name, namespace, code, rules } = spec;
-    this.#reporter = new Reporter(services, () => ({
-      mailbox: this.#instance.mailbox.depth,
-      unsaved: this.#durable?.hasLostLastChanges ? 1 : undefined,
-      ...this.#store?.report(),
-    }));
+    this.#reporter = new Reporter(services, () => this.#report());
+    this.#stalls = new Stalls(systemClock, spec);
     this.#store = openStore(spec, services, this.#reporter);
     this.#durable = this.#store?.stateOf("");
     this.#instance = new Instance({
@@ -74,5 +74,17 @@ export class ActorHost implements Host {
     this.#instance.abandon();
     this.#store?.close();
     this.#reporter.stop();
+  }
+
+  #report(): HostReport {
+    const { mailbox } = this.#instance;
+    const stored = this.#store?.report();
+    const warnings = [this.#stalls.look(mailbox.blockages), stored?.warning];
+    return {
+      ...stored,
+      mailbox: mailbox.depth,
+      unsaved: this.#durable?.hasLostLastChanges ? 1 : undefined,
+      warning: warnings.filter(Boolean).join(" ") || undefined,
+    };
   }
 }

@@ -3,6 +3,12 @@ import type { CallReceiver } from "../../rpc/hooks";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { callCycle, type Probe, type Run } from "../../rpc/run";
 
+/** A call that holds a slot, and the call that has waited longest for one. */
+export interface Blockage {
+  readonly holder: IncomingCall;
+  readonly firstInLine: IncomingCall;
+}
+
 /** A number of slots in a mailbox, the calls that hold those slots, and the calls that wait for one. */
 export class ConcurrencyGroup {
   /** The calls that hold a slot. A call has no run if it began while runs were not tracked. */
@@ -16,6 +22,14 @@ export class ConcurrencyGroup {
 
   get hasFreeSlot(): boolean {
     return this.running.size < this.slots;
+  }
+
+  /** A stream may be endless by design, so calls that wait behind nothing but streams are no blockage. */
+  get blockage(): Blockage | undefined {
+    const firstInLine = this.queue.peek();
+    if (!firstInLine) return undefined;
+    const holder = [...this.running.keys()].find(({ isStreaming }) => !isStreaming);
+    return holder && { holder, firstInLine };
   }
 
   /**

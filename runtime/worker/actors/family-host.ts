@@ -9,12 +9,14 @@ import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { AlarmCall } from "./alarm-call";
+import type { Blockage } from "./concurrency-group";
 import type { DurableStore } from "./durable-store";
 import { FamilyMembers, isFromMember } from "./family-members";
 import type { Instance } from "./instance";
 import { turnAway } from "./mailbox";
 import { MemberCommands } from "./member-commands";
 import { openStore, startAlarms } from "./open-store";
+import { Stalls } from "./stalls";
 import { classOf } from "./user-class";
 
 const DRAIN_POLL_MS = 5;
@@ -36,6 +38,7 @@ export class FamilyHost implements Host {
   readonly #store: DurableStore | undefined;
   readonly #members: FamilyMembers;
   readonly #reporter: Reporter;
+  readonly #stalls: Stalls;
   #sweeper: NodeJS.Timeout | undefined;
   #closedFor: StopReason | undefined;
   /** True during the first part of a stop, in which members finish their calls and may still call each other. */
@@ -46,6 +49,7 @@ export class FamilyHost implements Host {
     private readonly services: HostServices,
   ) {
     this.#reporter = new Reporter(services, () => this.#report());
+    this.#stalls = new Stalls(systemClock, spec);
     this.#store = openStore(spec, services, this.#reporter);
     this.#members = new FamilyMembers(spec, services.start, this.#store, () => this.#reporter.touch());
   }
@@ -204,18 +208,24 @@ export class FamilyHost implements Host {
 
   #report(): HostReport {
     let mailbox = 0;
-    for (const { instance } of this.#members.serving.values()) mailbox += instance.mailbox.depth;
-    const { awake, unsaved, starts } = this.#members;
+    const blockages: Blockage[] = [];
+    for (const { instance } of this.#members.serving.values()) {
+      const { depth } = instance.mailbox;
+      mailbox += depth;
+      if (depth > 1) blockages.push(...instance.mailbox.blockages);
+    }
+    const { awake, unsaved, starts, failedStarts } = this.#members;
     const total = Math.max(awake, this.#store?.stored.size ?? 0);
     const stored = this.#store?.report();
-    const warnings = [this.#store?.alarmScheduler.delays.warning(), stored?.warning];
+    const warnings = [this.#stalls.look(blockages), this.#store?.alarmScheduler.delays.warning(), stored?.warning];
+    const isOnlyKey = (key: string): boolean => total <= 1 && this.#keys().every((each) => each === key);
     return {
       ...stored,
       mailbox,
       members: { awake, total },
       unsaved: this.#closedFor && unsaved,
       warning: warnings.filter(Boolean).join(" ") || undefined,
-      impairment: stored?.impairment ?? starts.impairment,
+      impairment: stored?.impairment ?? starts.impairment ?? failedStarts.impairment(isOnlyKey),
     };
   }
 }

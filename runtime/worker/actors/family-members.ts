@@ -10,6 +10,7 @@ import { AlarmCall } from "./alarm-call";
 import { noteWakingCall } from "./crash-witness";
 import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
+import { FailedStarts } from "./failed-starts";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { endSleepers } from "./leftovers";
 import { giveUpAsLost } from "./mailbox";
@@ -46,6 +47,7 @@ export class FamilyMembers {
   /** How many members have lost their last changes as they left. */
   unsaved = 0;
   readonly starts = new MemberStarts(systemClock, () => this.onChange());
+  readonly failedStarts = new FailedStarts(systemClock, () => this.onChange());
 
   readonly #members = new Map<string, Member>();
   readonly #leaving = new Map<string, LeavingMember>();
@@ -112,6 +114,7 @@ export class FamilyMembers {
     this.#members.clear();
     this.#leaving.clear();
     this.starts.endAll();
+    this.failedStarts.clear();
   }
 
   #wake(firstCall: IncomingCall): Member {
@@ -142,7 +145,10 @@ export class FamilyMembers {
       .catch((error: unknown) => {
         // An actor that fails to start stays dead, but a member is tried again by its next call.
         console.error(`${label}: ${messageOf(error)}`);
-        if (this.#members.get(key) === member) this.#members.delete(key);
+        if (this.#members.get(key) === member) {
+          this.#members.delete(key);
+          this.failedStarts.add(key, messageOf(error));
+        }
         instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
       });
     const member: Member = { instance, durable, idleSweeps: 0 };
@@ -154,7 +160,9 @@ export class FamilyMembers {
     this.starts.begin(key);
     try {
       await member.instance.start(() => new this.userClass(key));
-      if (member.instance.isReady) this.store?.alarmScheduler.delays.noteStarted(key);
+      if (!member.instance.isReady) return;
+      this.store?.alarmScheduler.delays.noteStarted(key);
+      this.failedStarts.clear();
     } finally {
       // The start under this key may by now be that of a successor.
       if (this.#members.get(key) === member) this.starts.end(key);

@@ -240,7 +240,7 @@ export class Instance implements CallHandler, RunOwner {
 }
 
 /** The name under which the user knows the method that a call runs. */
-function methodNameOf({ method }: IncomingCall): string {
+export function methodNameOf({ method }: IncomingCall): string {
   return method === ALARM_METHOD ? "onAlarm" : method;
 }
 

@@ -11,7 +11,7 @@ import { Frame } from "../../rpc/frames";
 import { type CallReceiver, onIncomingCall } from "../../rpc/hooks";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe, Run } from "../../rpc/run";
-import { ConcurrencyGroup } from "./concurrency-group";
+import { type Blockage, ConcurrencyGroup } from "./concurrency-group";
 import { MethodProfiles } from "./method-profiles";
 
 /** What a mailbox hands its calls to. */
@@ -68,6 +68,10 @@ export class Mailbox {
   /** The number of calls that are running or queued. */
   get depth(): number {
     return this.#groups.reduce((sum, { running, queue }) => sum + running.size + queue.length, 0);
+  }
+
+  get blockages(): Blockage[] {
+    return this.#groups.flatMap(({ blockage }) => blockage ?? []);
   }
 
   get isRunning(): boolean {

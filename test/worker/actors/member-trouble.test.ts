@@ -33,6 +33,7 @@ describe("a family with a member that does not start", () => {
 
   it("needs attention while an alarm waits for that member, and rings the alarm afterwards", async () => {
     const member = troupe.actors.family("room.ts:Room").get("a");
+    await troupe.actors.family("room.ts:Room").get("working").rung();
     await member.remind();
     await project.untilWritten("alarm.reached");
     project.write({ down: "" });
@@ -44,6 +45,17 @@ describe("a family with a member that does not start", () => {
     rmSync(project.path("down"));
     await until(async () => (await health()) === "HEALTHY");
     await until(async () => (await member.rung()) === 1);
+  });
+
+  it("is failing while no member can start, until one does", async () => {
+    const rooms = troupe.actors.family("room.ts:Room");
+    project.write({ down: "" });
+    for (const key of ["x", "y"]) await assert.rejects(rooms.get(key).rung(), /no database/);
+    await until(async () => (await info()).impairment?.kind === "FAILING");
+    assert.match((await info()).impairment!.message, /"y": onStart threw Error: no database/);
+    rmSync(project.path("down"));
+    await rooms.get("x").rung();
+    await until(async () => (await health()) === "HEALTHY");
   });
 
   it("is stuck while that member's onStart hangs, and still lets it be inspected and reset", async () => {
