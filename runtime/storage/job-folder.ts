@@ -3,7 +3,8 @@ import { join, sep } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
 import type { JobOptions } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
-import { checkLease } from "./lock/lease";
+import { renameWithRetriesSync, syncFolder } from "./atomic-file";
+import { checkLease, confirmLease } from "./lock/lease";
 import { BUNDLE_FILE, PORTABLE_FILE } from "./workspace";
 
 /**
@@ -24,6 +25,8 @@ export interface JobPaths {
   readonly stderr: string;
   /** A `JobOutcome`, as an encoded value. */
   readonly result: string;
+  /** The result of a job that has returned, until its pending work is over. It is whole once `returned` is there. */
+  readonly heldResult: string;
   /** A few words on the value that the job returned. */
   readonly brief: string;
   /** A `FailureReport`, as JSON. */
@@ -116,6 +119,7 @@ export function jobPaths(folder: string): JobPaths {
     stdout: join(folder, "stdout.log"),
     stderr: join(folder, "stderr.log"),
     result: join(folder, "result.bin"),
+    heldResult: join(folder, "result.held"),
     brief: join(folder, "result.txt"),
     report: join(folder, "report.json"),
     checkpoint: join(folder, "checkpoint.bin"),
@@ -138,6 +142,16 @@ export function tryMark(path: string): void {
   } catch {
     // Whoever reads the folder falls back on its other files.
   }
+}
+
+/** Makes the held result the job's result, with which the job is done. */
+export function releaseResult(paths: JobPaths, warning: string): void {
+  confirmLease();
+  if (warning) writeFileSync(paths.returned, warning, { mode: 0o600 });
+  // The result comes last, because a folder that has a result counts as that of a job that has ended.
+  renameWithRetriesSync(paths.heldResult, paths.result);
+  syncFolder(paths.folder);
+  checkLease();
 }
 
 /** Gives what `parse` makes of a job's file, or throws an error that names the file. */

@@ -9,7 +9,7 @@ import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { type JobOutcome, type JobPaths, readEnvironment } from "../../storage/job-folder";
+import { type JobOutcome, type JobPaths, readEnvironment, releaseResult } from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
 import { LogReader } from "../../storage/log-reader";
 import { readIfThere } from "../../storage/read-if-there";
@@ -48,11 +48,26 @@ export function addToLog(paths: JobPaths, { stderrToStdout }: JobOptions, line: 
 }
 
 /** Removes what tells how an attempt has ended, so that it is not taken for the ending of a later attempt. */
-export function discardAttemptFiles({ result, returned, brief, report, requeue, interrupted }: JobPaths): void {
+export function discardAttemptFiles(paths: JobPaths): void {
+  const { result, heldResult, returned, brief, report, requeue, interrupted } = paths;
   try {
-    for (const path of [result, returned, brief, report, requeue, interrupted]) rmSync(path, { force: true });
+    for (const path of [result, heldResult, returned, brief, report, requeue, interrupted])
+      rmSync(path, { force: true });
   } catch {
     // A runner cannot write to such a folder either, and that fails the job.
+  }
+}
+
+/** For a runner that had to be killed. If its job had returned by then, this makes the job done, with a warning. */
+export function rescueResult(paths: JobPaths, options: JobOptions): void {
+  if (!existsSync(paths.returned) || !existsSync(paths.heldResult)) return;
+  const warning =
+    "It was killed after it had returned, because work that it had left behind kept its process busy. What it had yet to write is lost. Await that work before returning.";
+  try {
+    releaseResult(paths, warning);
+    addToLog(paths, options, `Warning about the job: ${warning}`);
+  } catch {
+    // The job then ends as one whose result was not stored.
   }
 }
 

@@ -18,6 +18,7 @@ import {
   hasDeclined,
   readEnding,
   readProgress,
+  rescueResult,
 } from "./job-files";
 import { type AttemptOutcome, type Deadlines, deadlinesOf, type JobEnding } from "./requeue-policy";
 import type { RunnerEnvironment, RunnerLaunch, RunnerProcess } from "./runner-process";
@@ -46,6 +47,8 @@ export interface JobRunOptions extends RunnerEnvironment {
 /** How long a cancelled job has to act on `SIGINT` before it is killed. */
 const CANCEL_GRACE_MS = 1000;
 const FOLDER_CHECK_MS = 400;
+/** A runner ends itself within 20 s of the end of the job's function, unless the job's code blocks its event loop. */
+const FINISHING_LIMIT_MS = 25_000;
 /** A shutdown signals processes in turn, so a runner may be gone this long before its supervisor gets the signal. */
 const SHUTDOWN_LAG_MS = 3000;
 
@@ -71,6 +74,8 @@ export class JobRun {
   /** The job's answer to a warning. A job that never yields to the event loop gives no answer. */
   #isCheckpointable: boolean | undefined;
   #wasKilledAfterWarning = false;
+  /** For how long the folder has said that the job's function is over. Time in which this process stood still is left out. */
+  #finishingMs = 0;
   #isShuttingDown = false;
   #hasExited = false;
   /** Resolves when there is a cancellation or a shutdown, either of which explains a stop signal. */
@@ -89,6 +94,7 @@ export class JobRun {
     this.ended = this.#runner.exited.then(async (exit) => {
       this.#hasExited = true;
       for (const timer of timers) timer.cancel();
+      if (this.#wasKilledAfterWarning || this.#finishingMs > FINISHING_LIMIT_MS) rescueResult(paths, record.options);
       if (this.#wasInterrupted(exit)) {
         // If this process dies during the wait, the next one learns from the marker what has happened.
         tryMark(paths.interrupted);
@@ -155,6 +161,7 @@ export class JobRun {
   #startTimers(deadlines: Deadlines | undefined): Timer[] {
     const { clock } = this.options;
     const timers = [clock.every(FOLDER_CHECK_MS, () => this.#checkFolder())];
+    if (!this.options.debugging) timers.push(clock.every(FOLDER_CHECK_MS, () => this.#limitFinishing()));
     if (deadlines) {
       timers.push(clock.after(deadlines.warnMs, () => void this.#warn("timeout")));
       timers.push(clock.after(deadlines.killMs, () => this.#killAfterWarning("timeout")));
@@ -204,6 +211,11 @@ export class JobRun {
     if (isDeepStrictEqual(progress, this.progress)) return;
     this.progress = progress;
     this.options.onProgress();
+  }
+
+  #limitFinishing(): void {
+    if (existsSync(this.paths.returned) || existsSync(this.paths.result)) this.#finishingMs += FOLDER_CHECK_MS;
+    if (this.#finishingMs > FINISHING_LIMIT_MS) this.#runner.kill();
   }
 
   #wasInterrupted({ signal }: ProcessExit): boolean {

@@ -5,6 +5,7 @@ import { describeWork, outwait, pendingWork, type PendingWork } from "./pending-
 // How long a job's process lives on after its function has ended. Plain Node would wait for everything, and for ever.
 // Nothing tells a timer that will write a file from one that only ticks, so each kind of work gets a time of its own.
 
+/** `JobRun` kills a process that is too busy to keep this limit, a little later. */
 const LIMIT_MS = 20_000;
 /** Timers, threads and open files may write later. */
 const QUIET_MS = 5000;
@@ -54,12 +55,10 @@ export class Finishing {
 }
 
 /** The warning for a job that has returned, and whose own code then ends the process. It is empty if nothing is amiss. */
-export function warningOnExit(code: number): string {
+export function warningOnExit(): string {
   const work = pendingWork();
-  if (work.requests > 0 || work.children.length > 0) {
-    return `It called process.exit() after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
-  }
-  return code === 0 ? "" : `It called process.exit(${code}) after it had returned.`;
+  if (work.requests === 0 && work.children.length === 0) return "";
+  return `It called process.exit() after it had returned, with this still open: ${describeWork(work)}. ${ADVICE}`;
 }
 
 /** For a job that has thrown: lets the writes under way finish. Resolves with a warning if some have not. */

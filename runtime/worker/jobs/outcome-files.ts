@@ -4,38 +4,34 @@ import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
-import { type JobOutcome, type JobPaths, tryMark } from "../../storage/job-folder";
+import { type JobOutcome, type JobPaths, releaseResult, tryMark } from "../../storage/job-folder";
 import { checkLease } from "../../storage/lock/lease";
 import { brief } from "../../views/snapshot";
 
-/** What a job has returned, as it was at that moment. */
-export interface EncodedResult {
-  readonly bytes: Uint8Array;
-  readonly brief: string | undefined;
-}
-
-/** Throws if the value cannot be sent. */
-export function encodeResult(value: unknown): EncodedResult {
-  return {
-    bytes: encodeValue({ ok: true, value } satisfies JobOutcome, "result"),
-    brief: value === undefined ? undefined : brief(value, Scrubber.of(process.env, { all: true })),
-  };
-}
-
-export function markReturned(paths: JobPaths): void {
+/**
+ * Puts what the job has returned on disk, though not yet as its result. If the job's pending work then blocks this
+ * process, the supervisor can still release it. Throws if the value cannot be sent or stored.
+ */
+export function holdResult(paths: JobPaths, value: unknown): void {
+  const bytes = encodeValue({ ok: true, value } satisfies JobOutcome, "result");
+  const words = value === undefined ? undefined : brief(value, Scrubber.of(process.env, { all: true }));
   checkLease();
-  // A folder that is run by hand may hold an earlier failure, which would pass for a result beside the marker.
-  if (existsSync(paths.result)) rmSync(paths.result);
+  storing(() => {
+    // A folder that is run by hand may hold an earlier failure, which would pass for a result beside the marker.
+    if (existsSync(paths.result)) rmSync(paths.result);
+    if (words !== undefined) writeFileSync(paths.brief, words, { mode: 0o600 });
+    writeFileSync(paths.heldResult, bytes, { mode: 0o600, flush: true });
+  });
   tryMark(paths.returned);
 }
 
-export function writeResult(paths: JobPaths, result: EncodedResult, warning: string): void {
-  checkLease();
+export function writeResult(paths: JobPaths, warning: string): void {
+  storing(() => releaseResult(paths, warning));
+}
+
+function storing(write: () => void): void {
   try {
-    if (result.brief !== undefined) writeFileSync(paths.brief, result.brief, { mode: 0o600 });
-    if (warning) writeFileSync(paths.returned, warning, { mode: 0o600 });
-    // The result is written last, because a folder that has a result counts as that of a job that has ended.
-    writeFileAtomicSync(paths.result, result.bytes);
+    write();
   } catch (cause) {
     const message = `its result could not be stored: ${messageOf(cause)}. Check the disk, and run the job again.`;
     throw troupeError("STORAGE_FAILED", message, { cause });
@@ -46,7 +42,7 @@ export function writeResult(paths: JobPaths, result: EncodedResult, warning: str
 export function writeFailure(paths: JobPaths, failure: JobOutcome & { ok: false }): void {
   checkLease();
   try {
-    for (const path of [paths.result, paths.returned, paths.brief]) rmSync(path, { force: true });
+    for (const path of [paths.result, paths.heldResult, paths.returned, paths.brief]) rmSync(path, { force: true });
     writeFileAtomicSync(paths.result, encodeValue(failure, "result"));
   } catch (cause) {
     console.error(`[troupe] The job's failure could not be stored: ${messageOf(cause)}`);

@@ -21,7 +21,7 @@ import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
 import { Interruptions } from "./interruptions";
-import { type EncodedResult, encodeResult, markReturned, writeFailure, writeResult } from "./outcome-files";
+import { holdResult, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
 import { ProgressFile } from "./progress-file";
 import { ReportMaker } from "./report-maker";
@@ -46,14 +46,14 @@ export interface AttemptSettings {
 type Phase =
   | { readonly kind: "running" }
   /** The function has returned, and the process lives on for the work that is still pending. */
-  | { readonly kind: "finishing"; readonly result: EncodedResult }
+  | { readonly kind: "finishing" }
   | { readonly kind: "done" }
   | { readonly kind: "failed" };
 
 /**
  * Runs one attempt of the job in a folder, writes down how the attempt ended, and ends the process.
  *
- * A result is stored only as the process exits, when the job's files are whole. A failure is stored at once, and nothing
+ * A result is held back until the process exits, when the job's files are whole. A failure is stored at once, and nothing
  * undoes it. The exit code follows from what was stored, whatever the job's exit hooks do.
  *
  * There is no `catch` around the job, here or in anything that calls the job's code. That is how a debugger can tell at
@@ -120,7 +120,9 @@ export class JobRunner {
     controlExit({
       onExit: (code) => {
         if (this.#phase.kind !== "finishing") return;
-        this.#storeResult(hasRunDry ? this.#finishing.warningOnRunningDry() : warningOnExit(code));
+        if (hasRunDry) this.#storeResult(this.#finishing.warningOnRunningDry());
+        else if (code === 0) this.#storeResult(warningOnExit());
+        else this.#fail(troupeError("JOB_UNCOMPLETED", `The job called process.exit(${code}) after it had returned.`));
       },
       onListenerError: (error) => this.#fail(error),
       exitCode: (asked) => this.#exitCode(asked),
@@ -212,8 +214,8 @@ export class JobRunner {
   /** Lets the process exit by itself once the job's pending work is done, and ends it if that takes too long. */
   async #finish(value: unknown): Promise<void> {
     if (!this.#isRunning()) return;
-    this.#enter({ kind: "finishing", result: encodeResult(value) });
-    markReturned(this.paths);
+    holdResult(this.paths, value);
+    this.#enter({ kind: "finishing" });
     this.#interruptions.noteReturn();
     const warning = await this.#finishing.wait();
     if (this.#phase.kind !== "finishing") return;
@@ -226,7 +228,7 @@ export class JobRunner {
     this.#interruptions.noteSuccess();
     const warning = [aboutPendingWork, this.#interruptions.warning].filter(Boolean).join(" ");
     this.#printWarning(warning);
-    writeResult(this.paths, this.#phase.result, warning);
+    writeResult(this.paths, warning);
     this.#enter({ kind: "done" });
   }
 

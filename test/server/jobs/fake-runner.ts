@@ -33,6 +33,12 @@ export class FakeRunner implements RunnerProcess {
     this.exit(0);
   }
 
+  /** As when the job has returned, and its process lives on. */
+  holdResult() {
+    writeFileSync(this.launch.paths.heldResult, encodeValue({ ok: true, value: 1 }, "result"));
+    writeFileSync(this.launch.paths.returned, "");
+  }
+
   fail(exitCode = 1) {
     writeFileSync(this.launch.paths.result, encodeValue({ ok: false, error: new Error("boom") }, "result"));
     this.exit(exitCode);

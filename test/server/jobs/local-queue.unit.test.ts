@@ -208,6 +208,26 @@ describe("the local job queue", () => {
     });
   });
 
+  describe("a job that blocks its process after it has returned", () => {
+    const endings = {
+      "by itself": [{}, 26_000],
+      "at its time limit": [{ timeoutMin: 0.1 }, 6000],
+      "at a stop": [{}, 5000],
+    } as const;
+    for (const [when, [options, afterMs]] of Object.entries(endings)) {
+      it(`is done with a warning ${when}`, async () => {
+        await runtime.submit(["job"], options, "busy");
+        runtime.runner("job").holdResult();
+        if (when === "at a stop") void runtime.stop(afterMs);
+        await runtime.clock.advance(afterMs - 2000);
+        assert.deepEqual(runtime.states(), ["RUNNING"]);
+        await runtime.clock.advance(2000);
+        assert.deepEqual(runtime.states(), ["DONE"]);
+        assert.match(runtime.message("job"), /killed after it had returned/);
+      });
+    }
+  });
+
   describe("time limits", () => {
     // The warning comes after 50 s, and the kill after 60 s.
     const LIMIT = { timeoutMin: 1, signalDelayS: 10 };

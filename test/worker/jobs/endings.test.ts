@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import type { Troupe } from "troupe";
 import { Project, REPOSITORY } from "../../support/project";
 
-const JOBS = `import { spawn } from "node:child_process";
+const JOBS = `import { execFileSync, spawn } from "node:child_process";
 import { createWriteStream, mkdirSync, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
@@ -20,6 +20,8 @@ export function hookThrows() { process.on("exit", boom); }
 export function throwsLater() { setTimeout(boom, 20); }
 export function rejectsLater() { void Promise.resolve().then(boom); }
 export function exitsEarly() { process.exit(0); }
+export function exitsLater() { setTimeout(() => process.exit(2), 20); }
+export function blocks() { setImmediate(() => execFileSync(process.execPath, ["-e", "setTimeout(() => {}, 60_000)"])); return "kept"; }
 export function unstorable() { mkdirSync(new JobEnvironment().paths.folder + "/result.txt", { recursive: true }); return 1; }
 export function hookFails() { process.on("exit", () => process.exit(3)); return "fine"; }
 
@@ -54,6 +56,7 @@ describe("how a job ends", () => {
     hookThrows: /boom/,
     throwsLater: /boom/,
     rejectsLater: /boom/,
+    exitsLater: /called process.exit\(2\) after it had returned/,
     exitsEarly: /exited with code 0 before the function returned/,
   };
   for (const [name, why] of Object.entries(FAILURES)) {
@@ -97,6 +100,12 @@ describe("how a job ends", () => {
       assert.doesNotMatch((await job.stderr())!, /still open/);
     });
   }
+
+  it("comes with the result and a warning if pending work blocks the process", async () => {
+    const job = await submit("blocks", { timeoutMin: 0.1 });
+    assert.equal(await job.result(), "kept");
+    assert.match((await job.getInfo()).message, /killed after it had returned/);
+  });
 
   it("comes with no warning if only Troupe's client is open", async () => {
     const job = await submit("client");
