@@ -29,6 +29,11 @@ interface UpdateUnderWay {
   readonly update: ActorUpdate;
   readonly turn: Turn;
   readonly overOrStuck: Promise<void>;
+  /**
+   * Whether the deploy has gone before it was answered. One that goes later may have run out of patience, or have failed
+   * over something else, and neither is a reason to give up a slow start.
+   */
+  isAbandoned: boolean;
 }
 
 /** The actors that `troupe.json` declares. */
@@ -88,6 +93,7 @@ export class DeclaredActors {
     const underWay = present && this.#updatesUnderWay.get(present);
     // To take a turn would give up a slow start of the very code that this deploy asks for.
     if (underWay && sameJson(underWay.update, updateOf(record)) && !underWay.turn.isAwaited()) {
+      underWay.isAbandoned = false;
       await declarations.add(present.record.id);
       return underWay.overOrStuck;
     }
@@ -116,11 +122,15 @@ export class DeclaredActors {
       return;
     }
     const updated = new AbortController();
-    const stuck = untilNewStartIsStuck(actor, caller, updated.signal).then(onStuck, ignore);
-    const updating = this.reloader.update(registered, update, turn);
+    const stuck = untilNewStartIsStuck(actor, caller, updated.signal).then(() => {
+      underWay.isAbandoned = caller.aborted;
+      onStuck();
+    }, ignore);
+    const updating = this.reloader.update(registered, update, turn, () => underWay.isAbandoned);
     const overOrStuck = Promise.race([updating, stuck]);
     overOrStuck.catch(ignore);
-    this.#updatesUnderWay.set(registered, { update, turn, overOrStuck });
+    const underWay: UpdateUnderWay = { update, turn, overOrStuck, isAbandoned: false };
+    this.#updatesUnderWay.set(registered, underWay);
     try {
       await updating;
     } catch (error) {

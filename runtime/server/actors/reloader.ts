@@ -63,8 +63,13 @@ export class ActorReloader {
     return { code, args, options, given };
   }
 
-  /** Restarts the actor with the update, in a turn that the caller has taken. */
-  async update(registered: LiveActor, update: ActorUpdate, turn: Turn): Promise<void> {
+  /** Restarts the actor with the update, in a turn that the caller has taken. `isAbandoned` gives up a stuck start. */
+  async update(
+    registered: LiveActor,
+    update: ActorUpdate,
+    turn: Turn,
+    isAbandoned = () => turn.caller.aborted,
+  ): Promise<void> {
     const { clock, workspace, logs } = this.services;
     const { actor, record } = registered;
     const pendingUpdate = isUpToDate(record, update) ? undefined : { ...update, updateId: randomId() };
@@ -87,7 +92,7 @@ export class ActorReloader {
         },
       });
     try {
-      await untilGivenUp(clock, () => reasonToGiveUpStart(actor, turn), replace);
+      await untilGivenUp(clock, () => reasonToGiveUpStart(actor, turn, isAbandoned()), replace);
     } catch (cause) {
       await this.#decide(registered);
       if (actor.death) throw actor.death.error;
@@ -123,11 +128,11 @@ export function isUpToDate(record: ActorRecord, update: ActorUpdate): boolean {
   return sameJson({ ...record, ...update }, record);
 }
 
-function reasonToGiveUpStart(actor: SupervisedActor, turn: Turn): Error | undefined {
+function reasonToGiveUpStart(actor: SupervisedActor, turn: Turn, isAbandoned: boolean): Error | undefined {
   if (!actor.isStuck && !actor.waitReason) return undefined;
   const giveUp = (when: string): Error => new Error(`the new code had not finished starting ${when}`);
   if (turn.isAwaited()) return giveUp("when a later command took over.");
-  if (turn.caller.aborted) return giveUp("when the command was interrupted.");
+  if (isAbandoned) return giveUp("when the command was interrupted.");
   if (actor.startOverrunMs < START_LIMIT_MS) return undefined;
   const advice = "Mend its constructor or onStart. If it needs that long, kill the actor and register it again.";
   return giveUp(`after ${formatDuration(actor.startingMs)}. ${advice}`);

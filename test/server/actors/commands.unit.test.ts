@@ -260,6 +260,31 @@ describe("commands for an actor", () => {
       assert.deepEqual([early.outcome, late.outcome, runtime.workers.length], ["done", "done", 2]);
     });
 
+    it("go back to the old code once the start is stuck, if they were interrupted before that", async () => {
+      await deploy("v1");
+      const interrupted = await deploy("hangs");
+      await runtime.clock.advance(4000);
+      interrupted.interrupt();
+      await runtime.clock.advance(7000);
+      assert.deepEqual([runtime.info.state, runtime.running], ["ALIVE", "v1"]);
+      assert.match(runtime.info.warning, /old code.*the command was interrupted/);
+    });
+
+    it("leave a slow start running if they go after their answer, or are given again", async () => {
+      await deploy("v1");
+      const impatient = await deploy("hangs");
+      await runtime.clock.advance(40_000);
+      impatient.interrupt();
+      await runtime.clock.advance(20_000);
+      assert.equal(runtime.running, "hangs");
+
+      (await deploy("hangs too")).interrupt();
+      await runtime.clock.advance(2000);
+      await runtime.deploy();
+      await runtime.clock.advance(20_000);
+      assert.equal(runtime.running, "hangs too");
+    });
+
     it("try one that cannot start again at once", async () => {
       await deploy("v1");
       runtime.onCreate = () => Promise.reject(new Error("no database"));
