@@ -51,6 +51,18 @@ describe("troupe.json", () => {
     assert.deepEqual(await names(), ["by-hand", "full", "mine"]);
   });
 
+  it("names an actor that has the variables from before an edit of .env, until it is restarted", async () => {
+    project.write({ ".env": "KEY=first" });
+    declare({ actors: { hits: { target: "counter.ts:Counter" } } });
+    assert.doesNotMatch((await project.cli("deploy")).stderr, /\.env/);
+    const pid = await project.json("actor", "call", "hits", "pid");
+    project.write({ ".env": "KEY=rotated" });
+    assert.match((await project.cli("deploy")).stderr, /hits: .*edit of \.env\. Run: troupe actor restart hits/);
+    assert.equal(await project.json("actor", "call", "hits", "pid"), pid);
+    await project.json("actor", "restart", "hits");
+    assert.equal((await project.json("status")).actors[0].warning, "");
+  });
+
   it("still removes a deployment that has been redeployed", async () => {
     const [main, other] = ["a.ts:Service", "b.ts:Service"].map((target) => ({ target }));
     await apply({ applications: { a: { ingress: "main", deployments: { main, other } } } });

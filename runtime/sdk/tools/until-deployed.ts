@@ -1,7 +1,9 @@
 import { sleep, systemClock } from "../../base/clock";
+import type { ActorInfo } from "../../contracts/actors/status";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { explainedError, joinExplanations } from "../../contracts/errors/explanation";
 import type { AppliedConfig } from "../../contracts/runtime";
+import { actorLabel } from "../../views/actors";
 import { outdatedActorCautions } from "../../views/cautions";
 import { judge, type Problem } from "../../views/health";
 import { isTrouble } from "../../views/states";
@@ -14,7 +16,7 @@ export const SLOW_START_MS = 30_000;
 
 export interface Deployed {
   readonly applications: ApplicationInfo[];
-  /** A sentence on each actor that the deploy has left on outdated code. */
+  /** A sentence on each actor that the deploy has left on outdated code or with a warning, as of an edited `envFile`. */
   readonly cautions: string[];
 }
 
@@ -27,10 +29,16 @@ export async function untilDeployed(client: Client, applied: AppliedConfig): Pro
       untilDeclaredRun(client, applied, abandoned.signal),
     ]);
     const { actors } = await client.control.request("status.get", {});
-    return { applications, cautions: actors.flatMap(outdatedActorCautions).map(({ message }) => message) };
+    return { applications, cautions: actors.flatMap(cautionsAfterDeploy) };
   } finally {
     abandoned.abort();
   }
+}
+
+function cautionsAfterDeploy(actor: ActorInfo): string[] {
+  const cautions = outdatedActorCautions(actor).map(({ message }) => message);
+  if (actor.name !== null && actor.warning) cautions.push(`${actorLabel(actor)}: ${actor.warning}`);
+  return cautions;
 }
 
 async function untilDeclaredRun(client: Client, applied: AppliedConfig, signal: AbortSignal): Promise<void> {

@@ -6,6 +6,7 @@ import type { Reservation, WaitReason } from "../cluster/node-pool";
 import type { ActorSlot } from "../workers/actor-slot";
 import type { Placement, ResourceNeed } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
+import { EnvFileAtStart } from "./env-file";
 
 /** A start that has taken this long is stuck. */
 export const STUCK_MS = 10_000;
@@ -33,6 +34,8 @@ export class ActorLauncher {
   waitReason: WaitReason | undefined;
   /** Whether the latest launch failed because no process could be set up or started for it. */
   lackedProcess = false;
+  /** The file that the latest launch took its variables from. */
+  envFile: EnvFileAtStart | undefined;
 
   /** How long the latest start that succeeded took. */
   #lastStartMs = 0;
@@ -70,6 +73,7 @@ export class ActorLauncher {
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
     const reservation =
       resourceNeed && (await this.#reserve(resourceNeed, { subject, isRestart: start.isRestart, signal }));
+    this.envFile = spec.envFilePath === undefined ? undefined : new EnvFileAtStart(spec.envFilePath);
     const slot = this.#takeSlot(spec, reservation);
     slot.onReport = (report) => this.#onReport(report, signal);
     slot.onResponsivenessChange = () => this.listener.changed();

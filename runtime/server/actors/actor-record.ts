@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { CrashInfo } from "../../contracts/condition";
@@ -9,6 +10,7 @@ import { FAMILY_ADDRESS } from "../../contracts/system-methods";
 import { formatTarget, targetName } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { fileNameFor, type Workspace } from "../../storage/workspace";
+import { actorCommand } from "../../views/command-lines";
 import { rowId } from "../../views/row-ids";
 import { isDeclared } from "../declarations";
 import type { Services } from "../services";
@@ -50,6 +52,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     },
     policy: forwarded,
     environment: environmentOptions.select(options),
+    envFilePath: resolve(workspace.root, envFileOf(record)),
     shared: sharesWorker(record),
     resourceNeed: resourceNeedOf(options),
     // Only an explicit 0 says that the actor must never start a second time.
@@ -102,7 +105,7 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Ser
     failedAlarms: report?.failedAlarms ?? { count: 0, latest: [] },
     mailbox: report?.mailbox ?? 0,
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
-    warning: death ? "" : [deployFailure, actor?.warning].filter(Boolean).join(" "),
+    warning: death ? "" : [deployFailure, actor?.warning, envFileWarning(registered)].filter(Boolean).join(" "),
     message: explanation?.message ?? "",
     summary: explanation?.summary,
     location: error?.location,
@@ -110,6 +113,17 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Ser
     deployFailure: death ? undefined : deployFailure,
     isDeclared: isDeclared(store, id),
   };
+}
+
+/** An actor without a name belongs to a running program, which would not take up an edit under plain Node either. */
+function envFileWarning({ record, actor }: RegisteredActor): string {
+  if (record.name === undefined || !actor?.isEnvFileEdited) return "";
+  const command = actorCommand("restart", record.name, record.namespace);
+  return `It has the variables from before an edit of ${envFileOf(record)}. Run: ${command}`;
+}
+
+function envFileOf({ options }: ActorRecord): string {
+  return options.envFile ?? environmentOptions.defaults.envFile;
 }
 
 /** Counts the crashes from before a dead actor was restarted too. */

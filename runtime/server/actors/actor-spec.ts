@@ -19,6 +19,8 @@ export interface ActorSpec {
   /** Callers get this together with the actor's location. */
   readonly policy?: ActorSettings;
   readonly environment: WorkerEnvironment;
+  /** For a user's actor: the full path of its `envFile`, which is looked at for edits. */
+  readonly envFilePath?: string;
   /** Whether the actor shares a worker with others that have the same code and environment. */
   readonly shared: boolean;
   /** The name of the worker's log. */

@@ -129,6 +129,11 @@ export class SupervisedActor {
     return [this.#handOverWarning.text, this.report.warning].filter(Boolean).join(" ");
   }
 
+  /** Whether the actor runs with variables from before an edit of its `envFile`. This looks at the disk. */
+  get isEnvFileEdited(): boolean {
+    return this.state === "ALIVE" && this.#launcher.envFile?.isEdited === true;
+  }
+
   get startingMs(): number {
     return this.#launcher.startingMs;
   }
