@@ -12,6 +12,7 @@ const SECRET_NAMES = [
 /** Variables that say where and how a process runs. Their values turn up in ordinary paths and messages. */
 const ORDINARY_VARIABLE =
   /^(_|(OLD)?PWD|INIT_CWD|HOME|PATH|TE?MP(DIR)?|USER(NAME|PROFILE)?|LOGNAME|HOSTNAME|SHELL|LANG|(COLOR)?TERM.*|NODE|NODE_ENV|(LC|XDG|npm|TROUPE)_.*)$/;
+const ORDINARY_VALUE = /^(localhost|127\.0\.0\.1|production|development)$/;
 const URL_PASSWORD = /^[\w+]+:\/\/[^\s/:@]*:([^\s/@]+)@/;
 const MIN_SECRET_LENGTH = 4;
 const MIN_VARIABLE_LENGTH = 8;
@@ -42,10 +43,9 @@ export class Scrubber {
   #secrets: [secret: string, standIn: string][] = [];
 
   addVariable(name: string, value: string, { all = false } = {}): void {
-    const mayBeSecret = all && value.length >= MIN_VARIABLE_LENGTH && !ORDINARY_VARIABLE.test(name);
-    if (looksSecret(name) || mayBeSecret) this.add(value, `$${name}`);
-    if (looksSecret(name)) {
-      for (const form of encodedForms(value)) this.add(form, `$${name}`);
+    const isOrdinary = value.length < MIN_VARIABLE_LENGTH || ORDINARY_VARIABLE.test(name) || ORDINARY_VALUE.test(value);
+    if (looksSecret(name) || (all && !isOrdinary)) {
+      for (const form of [value, ...encodedForms(value)]) this.add(form, `$${name}`);
     }
     // A database's error may quote the password without the URL around it.
     const password = URL_PASSWORD.exec(value)?.[1] ?? "";
@@ -75,9 +75,10 @@ export class Scrubber {
   }
 }
 
-/** A secret as it stands in a URL, in a JSON string, and in a header of basic authentication. */
+/** A secret as it stands in a URL, in a form, in a JSON string, and in a header of basic authentication. */
 function encodedForms(secret: string): string[] {
   if (secret.length < MIN_VARIABLE_LENGTH || !secret.isWellFormed()) return [];
   const inBase64 = [secret, `${secret}:`].map((text) => Buffer.from(text).toString("base64"));
-  return [encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1), ...inBase64];
+  const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
+  return [encodeURIComponent(secret), inForm, JSON.stringify(secret).slice(1, -1), ...inBase64];
 }

@@ -6,6 +6,7 @@ import { formatTarget, parseTarget } from "../contracts/target";
 import { VERSION } from "../contracts/version";
 import { Client } from "../sdk/tools/connection";
 import { defaultNamespace, Troupe } from "../sdk/tools/troupe";
+import { maskSecretsOf } from "../storage/known-secrets";
 import { Workspace } from "../storage/workspace";
 import { describeOtherVersion } from "../views/runtime";
 import { Output } from "./output";
@@ -58,6 +59,7 @@ export class Context {
   /** The client warns, once, if the runtime that it reaches is of another release. */
   #createClient(): Client {
     const client = new Client(Workspace.find(this.#options.workspace), { role: "program" });
+    maskSecretsOf(client.workspace.root);
     try {
       mendSdk(client.workspace);
     } catch (error) {

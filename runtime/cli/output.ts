@@ -5,6 +5,7 @@ import { isSkippable } from "../contracts/data/skippable";
 import { TroupeError } from "../contracts/errors/errors";
 import { framesOf, locationOf } from "../contracts/errors/stack";
 import { toJson } from "../contracts/values/json";
+import { maskSecrets } from "../storage/known-secrets";
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Colour = keyof typeof COLOURS;
@@ -52,7 +53,7 @@ export class Output {
     // Troupe's own stack would tell the user nothing, so only the stack of what their code threw is shown.
     const thrown = isOurs ? error.cause : error;
     const message = messageOf(error);
-    const stack = thrown instanceof Error ? thrown.stack : undefined;
+    const stack = thrown instanceof Error && thrown.stack ? maskSecrets(thrown.stack) : undefined;
     if (this.isJson) {
       const code = codeOf(error) ?? "THROWN";
       const name = error instanceof Error ? error.name : undefined;

@@ -70,7 +70,10 @@ export class CrashHistory {
   get impairment(): Impairment | undefined {
     if (!this.#loopEnd || !this.#last) return undefined;
     const { message, summary = message } = this.#last.reason;
-    return { kind: "CRASHING", message: `it has crashed ${this.#crashesInRow} times in a row. Last time, ${summary}` };
+    return {
+      kind: "CRASHING",
+      message: `it has crashed ${this.#crashesInRow} times in a row, and its log says why. Last time, ${summary}`,
+    };
   }
 
   #endLoop(): void {

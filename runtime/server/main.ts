@@ -28,6 +28,8 @@ export async function serve(
 ): Promise<"ready" | "taken"> {
   const workspace = new Workspace(root, stateFolder);
   delete process.env.ELECTRON_RUN_AS_NODE;
+  // The log is a file, and a line that a full disk refuses must not end the runtime.
+  process.stderr.on("error", ignore);
   workspace.prepare();
   // Copying the folder or restoring it from a backup may have made it readable to others. Some file systems have no modes.
   await chmod(workspace.stateFolder, 0o700).catch(ignore);

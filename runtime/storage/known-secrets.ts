@@ -36,8 +36,7 @@ export function readDotenv(path: string): Record<string, string> {
  */
 export function learnSecrets(variables: Variables, { all = false } = {}): void {
   for (const [name, value = ""] of Object.entries(variables)) {
-    const isPath = isAbsolute(value) && existsSync(value);
-    if (isPath) continue;
+    if (isExistingPath(value)) continue;
     possible.addVariable(name, value, { all });
     if (CERTAIN_SECRET.test(value)) certain.addVariable(name, value);
   }
@@ -53,14 +52,14 @@ export function maskSecretsOf(root: string): void {
 function refresh(): void {
   if (performance.now() - readAtMs < REFRESH_MS) return;
   readAtMs = performance.now();
-  for (const variables of [...roots].flatMap(projectVariables)) learnSecrets(variables, { all: true });
+  for (const variables of [process.env, ...[...roots].flatMap(dotenvVariables)]) learnSecrets(variables, { all: true });
 }
 
-/** This process's environment, and that of each of the project's dotenv files, which the user's code may load for itself. */
-export function projectVariables(root: string): Variables[] {
+/** The variables of each of the project's dotenv files, which the user's code may load for itself. */
+export function dotenvVariables(root: string): Variables[] {
   const names = unlessUnreadable(() => readdirSync(root)) ?? [];
   const files = names.filter((name) => DOTENV_FILE.test(name)).map((name) => join(root, name));
-  return [process.env, ...files.map((file) => unlessUnreadable(() => readDotenv(file)) ?? {})];
+  return files.map((file) => unlessUnreadable(() => readDotenv(file)) ?? {});
 }
 
 /** Masks a text before it is cut to length, since a part of a secret would no longer be found. */
@@ -87,6 +86,10 @@ export function maskSecretsIn<Value>(value: Value, seen = new Set<unknown>()): V
     Reflect.set(value, key, isSecretField ? MASK : maskSecretsIn(field, seen));
   }
   return value;
+}
+
+export function isExistingPath(value: string): boolean {
+  return isAbsolute(value) && existsSync(value);
 }
 
 /** The user's code cannot have read such a file either. A folder named `.env` is often a Python virtual environment. */

@@ -36,7 +36,7 @@ function applicationCautions({ name, deployments }: ApplicationInfo): Caution[] 
   const outdated = deployments.filter(({ isOutdated }) => isOutdated);
   return outdated.map((deployment) => {
     const subject = deployments.length > 1 ? `${name}#${deployment.name}` : name;
-    const message = `${subject} runs code from before an edit. Deploy it again to use the new code.`;
+    const message = `${subject} runs code from before an edit. Deploy it again, with a new version if you have set one.`;
     return { row: rowId.deployment(name, deployment.name), note: "outdated code", message };
   });
 }

@@ -77,9 +77,8 @@ describe("secrets from dotenv files and the environment", () => {
     assert.equal(JSON.parse(status).jobs[0].state, "FAILED");
     assertClean("the status", status);
     assertClean("the doctor", await cli("doctor"));
-    // A report masks only what is named like a secret.
-    const report = await cli("job", "report", "job-1");
-    assertClean("the report", report.replaceAll(SECRETS.plainName, "").replaceAll(SECRETS.selfLoaded, ""));
+    assertClean("the report", await cli("job", "report", "job-1"));
+    assertClean("the result", await cli("--json", "job", "result", "job-1"));
     await cli("stop");
     const records = readdirSync(project.path(".troupe")).filter((name) => /^(state\.json|jobs\.journal)/.test(name));
     for (const name of [...records, "logs/runtime.log"]) assertClean(name, project.read(`.troupe/${name}`));

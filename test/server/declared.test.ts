@@ -216,6 +216,12 @@ describe("troupe.json", () => {
     assert.deepEqual(await names(), []);
   });
 
+  it("has the doctor warn of what it declares and has not deployed", async () => {
+    await using project = new Project({ "troupe.json": '{ "actors": { "hits": { "target": "missing.ts:Nope" } } }' });
+    const [{ outcome, detail }] = (await project.json("doctor")).checks;
+    assert.deepEqual([outcome, detail], ["warning", 'Declared, but not deployed: hits. Run "troupe deploy".']);
+  });
+
   it("has a JSON Schema that describes its keys", () => {
     const { properties } = JSON.parse(readFileSync(`${REPOSITORY}/dist/troupe.schema.json`, "utf8"));
     const deployment = properties.applications.additionalProperties.properties.deployments.additionalProperties;

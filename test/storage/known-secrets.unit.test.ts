@@ -3,14 +3,18 @@ import { learnSecrets, maskCertainSecrets, maskSecrets, maskSecretsIn } from "..
 
 describe("the known secrets", () => {
   before(() => {
-    const variables = { UNIT_TOKEN: 'tok"en/with+signs', UNIT_PIN_SECRET: "90817263", UNIT_REGION: "somewhere-9" };
+    const variables = { UNIT_TOKEN: 'tok"en/with+signs!', UNIT_PIN_SECRET: "90817263", UNIT_REGION: "somewhere-9" };
     learnSecrets({ ...variables, UNIT_FOLDER: __dirname }, { all: true });
   });
 
   it("are masked as they are, in a URL, in JSON and in basic authentication", () => {
-    const secret = 'tok"en/with+signs';
+    const secret = 'tok"en/with+signs!';
     const forms = [secret, encodeURIComponent(secret), JSON.stringify(secret), btoa(`${secret}:`)];
     assert.deepEqual(forms.map(maskSecrets), ["$UNIT_TOKEN", "$UNIT_TOKEN", '"$UNIT_TOKEN"', "$UNIT_TOKEN"]);
+  });
+
+  it("are masked in a form", () => {
+    assert.equal(maskSecrets(String(new URLSearchParams({ pw: 'tok"en/with+signs!' }))), "pw=$UNIT_TOKEN");
   });
 
   it("do not include the path of an existing folder", () => {
@@ -18,7 +22,7 @@ describe("the known secrets", () => {
   });
 
   it("leave a row's numbers and ordinary values alone", () => {
-    const row = { pin: 90817263, region: "somewhere-9", url: "https://a.invalid/?token=x", own: 'tok"en/with+signs' };
+    const row = { pin: 90817263, region: "somewhere-9", url: "https://a.invalid/?token=x", own: 'tok"en/with+signs!' };
     assert.deepEqual(JSON.parse(maskCertainSecrets(JSON.stringify(row))), { ...row, own: "$UNIT_TOKEN" });
   });
 

@@ -3,7 +3,15 @@ import { healthOf, judge } from "../../runtime/views/health";
 import { headlineOf } from "../../runtime/views/notes";
 
 const CRASH = { message: "its process died. The end of its log:\nbye", summary: "its process died." };
-const ACTOR = { id: "1", name: "a", namespace: "default", state: "ALIVE", hasRun: true, message: "" };
+const ACTOR = {
+  id: "1",
+  name: "a",
+  namespace: "default",
+  state: "ALIVE",
+  hasRun: true,
+  message: "",
+  failedAlarms: { count: 0, latest: [] },
+};
 const BATCHER = { name: "q", state: "ALIVE", message: "" };
 
 const statusWith = (parts: object): any => ({
@@ -90,7 +98,7 @@ describe("health", () => {
       "a deployment on outdated code",
       withDeployment("RUNNING", { isOutdated: true }),
       "NEEDS_ATTENTION",
-      "app runs code from before an edit. Deploy it again to use the new code.",
+      "app runs code from before an edit. Deploy it again, with a new version if you have set one.",
     ],
     [
       "alarms that were set aside",

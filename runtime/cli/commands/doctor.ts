@@ -4,9 +4,10 @@ import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import { readConfig } from "../../code/config-file";
 import type { Check } from "../../contracts/cluster/status";
+import type { Config } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
-import type { Health } from "../../contracts/status";
+import type { Health, Status } from "../../contracts/status";
 import { VERSION } from "../../contracts/version";
 import { countsOf, judge } from "../../views/health";
 import { joinNotes } from "../../views/notes";
@@ -66,7 +67,24 @@ async function examine(context: Context): Promise<Check[]> {
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];
   const health = await checkHealth(context);
   const clusters = await control.request("cluster.examine", {});
-  return [config, runtime, health, ...clusters];
+  return [withUndeployed(config, readConfig(workspace.root), await troupe.status()), runtime, health, ...clusters];
+}
+
+/** A sound file is no proof that it can be deployed, or has been. */
+function withUndeployed(check: Check, config: Config | undefined, status: Status): Check {
+  const absent = (declared: object | undefined, present: readonly { name: string | null }[]): string[] =>
+    Object.keys(declared ?? {}).filter((name) => !present.some((each) => each.name === name));
+  const names = [
+    ...absent(config?.applications, status.applications),
+    ...absent(config?.actors, status.actors),
+    ...absent(config?.batchers, status.batchers),
+  ];
+  if (names.length === 0) return check;
+  return {
+    ...check,
+    outcome: "warning",
+    detail: `Declared, but not deployed: ${names.join(", ")}. Run "troupe deploy".`,
+  };
 }
 
 /** The doctor may just have started the runtime, so what is still starting gets a moment. */

@@ -49,7 +49,7 @@ export interface ErrorCodes {
   RELOAD_FAILED: true;
   /** The process is too busy or too stuck to answer. */
   UNRESPONSIVE: true;
-  /** Code that a shared actor or a member left running tried to use Troupe after that instance had ended. */
+  /** Code left running by a shared actor or a member used Troupe after its end, or took a batch or set an alarm in its sleep. */
   ACTOR_ENDED: true;
   /** No application or deployment has that name. */
   APPLICATION_NOT_FOUND: true;

@@ -16,7 +16,7 @@ export interface ActorOptions extends InstanceOptions {
 
 /** Options of `setAlarm`. An alarm that has used up its tries is set aside. */
 export interface AlarmOptions extends RetryOptions {
-  /** Further tries after the handler throws, the alarm crashes its process, or its member cannot start; or -1 for no limit. Default: none after a throw, 2 after a crash, 4 after a failed start. */
+  /** Further tries after the handler throws, the alarm crashes its process, or its member cannot start; or -1 for no limit. Default: none after a throw, 2 after a crash, no limit after a failed start. */
   retries?: number;
 }
 

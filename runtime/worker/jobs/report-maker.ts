@@ -4,6 +4,7 @@ import type { UserMethod } from "../../contracts/actors/classes";
 import { framesOf } from "../../contracts/errors/stack";
 import type { FailureReport, ReportedError, ReportedFrame } from "../../contracts/jobs/report";
 import { FrozenSources } from "../../storage/frozen-sources";
+import { maskSecrets } from "../../storage/known-secrets";
 import { inheritedData, isDomException } from "../../views/inert-reads";
 import { brief, SnapshotTaker, type ValueSnapshot, variablesOf } from "../../views/snapshot";
 import { BundleMap } from "./bundle-map";
@@ -73,7 +74,7 @@ export class ReportMaker {
     return {
       error: {
         name: isError && typeof name === "string" ? name.slice(0, MAX_LINE_LENGTH) : "Thrown",
-        message: text.slice(0, MAX_MESSAGE_LENGTH),
+        message: maskSecrets(text).slice(0, MAX_MESSAGE_LENGTH),
         fields: variablesOf(fields, scrubber),
       },
       frames: [...recorded, ...fromStack].slice(0, MAX_FRAMES),

@@ -15,7 +15,7 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
-import { maskSecrets, projectVariables } from "../../storage/known-secrets";
+import { dotenvVariables, isExistingPath, maskSecrets } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
@@ -271,10 +271,14 @@ export class JobRunner {
     writeFailure(this.paths, { ok: false, error: sendable });
   }
 
-  /** The job may have loaded more variables since it began. A report masks them by name, so that its values stay readable. */
+  /**
+   * The job may have loaded more variables since it began. Any value of a dotenv file may be a secret. The rest of the
+   * environment is masked by name, so that the report's values stay readable.
+   */
   #learnLoadedSecrets(): void {
-    for (const variables of projectVariables(this.submission.root)) {
-      for (const [name, value = ""] of Object.entries(variables)) this.#scrubber.addVariable(name, value);
+    for (const [name, value = ""] of Object.entries(process.env)) this.#scrubber.addVariable(name, value);
+    for (const [name, value = ""] of dotenvVariables(this.submission.root).flatMap((each) => Object.entries(each))) {
+      if (!isExistingPath(value)) this.#scrubber.addVariable(name, value, { all: true });
     }
   }
 
