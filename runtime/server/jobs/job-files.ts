@@ -51,8 +51,9 @@ export function addToLog(paths: JobPaths, { stderrToStdout }: JobOptions, line: 
 export function discardAttemptFiles(paths: JobPaths): void {
   const { result, heldResult, returned, brief, report, requeue, interrupted } = paths;
   try {
-    for (const path of [result, heldResult, returned, brief, report, requeue, interrupted])
+    for (const path of [result, heldResult, returned, brief, report, requeue, interrupted]) {
       rmSync(path, { force: true });
+    }
   } catch {
     // A runner cannot write to such a folder either, and that fails the job.
   }
