@@ -78,7 +78,7 @@ export class ActorLauncher {
     slot.onReport = (report) => this.#onReport(report, signal);
     slot.onResponsivenessChange = () => this.listener.changed();
     // A new run reports anew on whatever is still wrong with it.
-    this.report = { ...this.report, mailbox: 0, impairment: undefined, failedAlarms: undefined };
+    this.report = { ...this.report, mailbox: 0, warning: undefined, impairment: undefined, failedAlarms: undefined };
     await unlessAborted(this.listener.beforeStart(), signal);
     signal.throwIfAborted();
     const methods = await this.#timed(slot, unlessAborted(slot.create(host, start), signal));
