@@ -135,8 +135,9 @@ export class Install {
   /** An attempt that is bound to fail would take the last of the room from the journals, every few seconds. */
   #requireRoom(): void {
     const needed = this.#files.reduce((sum, { bytes }) => sum + bytes.length, 0);
-    if (freeBytes(dirname(this.copyFolder)) < needed)
+    if (freeBytes(dirname(this.copyFolder)) < needed) {
       throw new Error(`the disk has less than ${Math.ceil(needed / 2 ** 20)} MiB free`);
+    }
   }
 }
 

@@ -1,9 +1,9 @@
-import { url as inspectorUrl } from "node:inspector";
 import type { Clock } from "../../base/clock";
 import { count } from "../../base/words";
 import type { ActorHostSpec } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { actorCommand } from "../../views/command-lines";
+import { isInspectorOpen } from "../inspector";
 import type { Blockage } from "./concurrency-group";
 import { methodNameOf } from "./instance";
 
@@ -23,7 +23,7 @@ export class Stalls {
   constructor(
     private readonly clock: Clock,
     private readonly spec: Pick<ActorHostSpec, "role" | "name" | "namespace">,
-    private readonly isDebugged = () => inspectorUrl() !== undefined,
+    private readonly isDebugged = isInspectorOpen,
   ) {}
 
   /** Gives the warning, if one is due. Call this several times a second for as long as calls wait. */
