@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { messageOf } from "../base/thrown";
 import { findEsbuildBinary, SHIPPED_BINARY } from "../code/esbuild";
 import type { Impairment } from "../contracts/condition";
 import { troupeError } from "../contracts/errors/errors";
 import { freeBytes } from "../storage/disk-space";
+import { keepFile, type KeptFile } from "./kept-file";
 
 const PROGRAMS = ["worker.js", "job.js", "node-agent.js", "pipeline-engine.js"];
 
@@ -13,7 +13,7 @@ interface InstalledFile {
   /** Relative to dist/. */
   readonly name: string;
   readonly path: string;
-  readonly bytes: Buffer;
+  readonly kept: KeptFile;
 }
 
 /**
@@ -21,13 +21,13 @@ interface InstalledFile {
  * loaded late, and esbuild's binary.
  *
  * A runtime outlives its install. The editor deletes an extension's old folder at every update, `npm ci` deletes the
- * package, and an upgrade puts files of another version in its place. So the runtime keeps these files in memory. When any
+ * package, and an upgrade puts files of another version in its place. So the runtime keeps their content. When any
  * of them is gone or differs, it writes them all to the state folder and works from there, and nothing has to restart.
  * They are not simply held open, since a file may be overwritten in place, and NFS cannot delete a folder with open files.
  */
 export class Install {
   #files: readonly InstalledFile[] = [];
-  /** By path, what the latest comparison with the bytes in memory found. */
+  /** By path, what the latest comparison with the kept content found. */
   readonly #compared = new Map<string, { readonly stamp: string; readonly isSame: boolean }>();
 
   /** Removes any copy that an earlier runtime has left at `copyFolder`. */
@@ -39,13 +39,13 @@ export class Install {
     this.removeCopy();
   }
 
-  /** Reads the files into memory. One that is missing already is left out, and `check` names it if it is needed. */
+  /** Keeps the files as they are now. One that is missing already is left out, and `check` names it if it is needed. */
   async remember(): Promise<void> {
     const reads = this.#paths().map(async ([name, path]) => {
       const stamp = stampOf(path) ?? "";
-      const bytes = await readFile(path);
+      const kept = await keepFile(path);
       this.#compared.set(path, { stamp, isSame: true });
-      return { name, path, bytes };
+      return { name, path, kept };
     });
     const results = await Promise.allSettled(reads);
     this.#files = results.flatMap((result) => (result.status === "fulfilled" ? result.value : []));
@@ -53,8 +53,8 @@ export class Install {
 
   /** A folder that holds the files as they were at the start. Throws if they are gone and no copy can be written. */
   folder(): string {
-    if (this.#files.every(({ path, bytes }) => this.#holds(path, bytes))) return this.original;
-    const hasCopy = this.#files.every(({ name, bytes }) => this.#holds(join(this.copyFolder, name), bytes));
+    if (this.#files.every(({ path, kept }) => this.#holds(path, kept))) return this.original;
+    const hasCopy = this.#files.every(({ name, kept }) => this.#holds(join(this.copyFolder, name), kept));
     if (!hasCopy) this.#writeCopy();
     return this.copyFolder;
   }
@@ -93,13 +93,13 @@ export class Install {
   }
 
   /** A file is read only when it has been touched, and still counts if the same version has been installed again. */
-  #holds(path: string, bytes: Buffer): boolean {
+  #holds(path: string, kept: KeptFile): boolean {
     const stamp = stampOf(path);
     if (stamp === undefined) return false;
     const compared = this.#compared.get(path);
     if (compared?.stamp === stamp) return compared.isSame;
     try {
-      const isSame = readFileSync(path).equals(bytes);
+      const isSame = readFileSync(path).equals(kept.read());
       this.#compared.set(path, { stamp, isSame });
       return isSame;
     } catch {
@@ -116,9 +116,9 @@ export class Install {
       mkdirSync(draft, { mode: 0o700 });
       // The project's own files may be ES modules.
       writeFileSync(join(draft, "package.json"), '{"type": "commonjs"}');
-      for (const { name, bytes } of this.#files) {
+      for (const { name, kept } of this.#files) {
         mkdirSync(dirname(join(draft, name)), { recursive: true });
-        writeFileSync(join(draft, name), bytes, { mode: 0o700 });
+        writeFileSync(join(draft, name), kept.read(), { mode: 0o700 });
       }
       rmSync(this.copyFolder, { recursive: true, force: true });
       renameSync(draft, this.copyFolder);
@@ -134,7 +134,7 @@ export class Install {
 
   /** An attempt that is bound to fail would take the last of the room from the journals, every few seconds. */
   #requireRoom(): void {
-    const needed = this.#files.reduce((sum, { bytes }) => sum + bytes.length, 0);
+    const needed = this.#files.reduce((sum, { kept }) => sum + kept.size, 0);
     if (freeBytes(dirname(this.copyFolder)) < needed) {
       throw new Error(`the disk has less than ${Math.ceil(needed / 2 ** 20)} MiB free`);
     }
