@@ -47,6 +47,7 @@ export async function soak(seed: number, count: number, onStorm = (_faultsSoFar:
         await faults.over();
         await Promise.all(commands.map((command) => command.finished()));
         await Promise.all(loops.map((loop) => loop.nextSuccess()));
+        assertNoStackInLog(project);
         onStorm(history.length);
       }
       for (const step of steps) step.throwIfBroken();
@@ -62,13 +63,19 @@ export async function soak(seed: number, count: number, onStorm = (_faultsSoFar:
     await settlesWithin(Promise.allSettled(steps.map((step) => step.stop())), 5000);
   }
 
-  assert.doesNotMatch(project.read(".troupe/logs/runtime.log"), /^\s+at /m);
+  assertNoStackInLog(project);
   await troupe.close();
   await project.json("stop");
   await untilTolerant(
     () => assert.deepEqual([project.processes(), readdirSync(project.path("tmp"))], [[], []]) ?? true,
   );
   return { faults: faults.counts, steps: Object.fromEntries(steps.map(({ name, outcomes }) => [name, outcomes])) };
+}
+
+/** The runtime logs a stack only for an error that it did not expect. */
+function assertNoStackInLog(project: Project) {
+  const [stack] = /^.*\n(?: +at .*\n)+/m.exec(project.read(".troupe/logs/runtime.log")) ?? [];
+  assert.equal(stack, undefined, `The runtime's log has a stack:\n${stack}`);
 }
 
 /** The status names the processes that really answer, and there are no others but spares. */
