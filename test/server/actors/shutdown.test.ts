@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { isRunning } from "../../../runtime/base/is-running";
 import { isAlive } from "../../support/processes";
 import { Project } from "../../support/project";
 import { COUNTER } from "../../support/sources";
@@ -13,7 +14,8 @@ describe("a shutdown of the machine", () => {
     const workerPid = await hits.pid!();
     const runtimePid = project.runtime.pid;
     process.kill(workerPid, "SIGTERM");
-    await until(() => !isAlive(workerPid));
+    // The second signal has to follow within half a second, which leaves no time to run `ps`.
+    await until(() => !isRunning(workerPid));
     process.kill(runtimePid, "SIGTERM");
     await until(() => !isAlive(runtimePid));
     assert.equal(await hits.add!(1), 1);
