@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { untilTolerant } from "../support/wait";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 const TRAIN = `export function train() {
   const loss = 700;

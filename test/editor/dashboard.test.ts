@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { untilTolerant } from "../support/wait";
 import { busyProject, putUnderLoad } from "./busy-project";
-import { configure, withWindow } from "./window";
+import { withWindow } from "./editor";
+import { configure } from "./window";
 
 const HOSTILE = "<img src=x onerror=alert(1)> [x](command:workbench.action.reloadWindow) $(bug)";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Project } from "../support/project";
 import { jsonLines, range } from "../support/rows";
 import { GATE } from "../support/sources";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 const SCORE = `export async function score(rows: { id: number; text: string }[]) {
   if (rows.some(({ id }) => id === 9000)) await gate("row");

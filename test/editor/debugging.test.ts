@@ -3,7 +3,8 @@ import { outlastHealthChecks } from "../support/health-checks";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { until, untilTolerant } from "../support/wait";
-import { type EditorWindow, withWindow } from "./window";
+import { withWindow } from "./editor";
+import { type EditorWindow } from "./window";
 
 const TRAIN = `export async function train({ rate }: { rate: number }) {
   try {

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { Project } from "../support/project";
 import { GATE } from "../support/sources";
 import { until, untilTolerant } from "../support/wait";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 const model = (version: string, start = "") => `export class Model {
   constructor() { ${start} }

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { untilTolerant } from "../support/wait";
-import { configure, withWindow } from "./window";
+import { withWindow } from "./editor";
+import { configure } from "./window";
 
 describe("the first five minutes, in an empty folder", () => {
   const editor = withWindow(() => new Project(), {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Project } from "../support/project";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 const WORK = `export class Tally {
   state = { total: 0 };

@@ -3,7 +3,7 @@ import { isAlive } from "../support/processes";
 import { Project } from "../support/project";
 import { COUNTER, service } from "../support/sources";
 import { until, untilTolerant } from "../support/wait";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 const JOBS = `export async function average(values: number[]) {
   try { JSON.parse("{"); } catch { console.log("handled"); }

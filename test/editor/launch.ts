@@ -15,18 +15,18 @@ export interface Launch {
   vsix: string;
   /** An empty folder for the profile. */
   profile: string;
-  folder: string;
   settings: Record<string, unknown>;
   env: Record<string, string>;
   askForTrust: boolean;
 }
 
 export interface Launched {
-  page: Page;
+  /** Opens a window on a folder or a `.code-workspace` file. */
+  open(folder: string): Promise<{ page: Page; close(): Promise<void> }>;
   close(): Promise<void>;
 }
 
-/** Installs the package into a fresh profile, and opens a window on the folder. */
+/** Installs the package into a fresh profile. */
 export function launch(editor: Editor, options: Launch): Promise<Launched> {
   const user = join(options.profile, "user");
   mkdirSync(join(user, "User"), { recursive: true });
@@ -39,28 +39,31 @@ export function launch(editor: Editor, options: Launch): Promise<Launched> {
     : launchServer(editor, options, profileArgs, trustArgs);
 }
 
-async function launchDesktop({ executable }, { vsix, folder, env }: Launch, profileArgs, trustArgs) {
+async function launchDesktop({ executable }, { vsix, env }: Launch, profileArgs, trustArgs) {
   const [cli, ...cliArgs] = resolveCliArgsFromVSCodeExecutablePath(executable, { reuseMachineInstall: true });
   await run(cli!, [...cliArgs, ...profileArgs, "--install-extension", vsix], { shell: process.platform === "win32" });
   // Set when the tests are run from an editor's terminal, where it would make this one start as plain Node.
   const inherited = Object.entries(process.env).filter(([name]) => !/^(ELECTRON_|VSCODE_)/.test(name));
-  const app = await _electron.launch({
-    executablePath: executable,
-    args: [
-      ...profileArgs,
-      ...trustArgs,
-      "--skip-welcome",
-      "--skip-release-notes",
-      "--disable-updates",
-      "--disable-telemetry",
-      folder,
-    ],
-    env: { ...(Object.fromEntries(inherited) as Record<string, string>), ...env },
-  });
-  return { page: await app.firstWindow(), close: () => app.close() };
+  const open = async (folder: string) => {
+    const app = await _electron.launch({
+      executablePath: executable,
+      args: [
+        ...profileArgs,
+        ...trustArgs,
+        "--skip-welcome",
+        "--skip-release-notes",
+        "--disable-updates",
+        "--disable-telemetry",
+        folder,
+      ],
+      env: { ...(Object.fromEntries(inherited) as Record<string, string>), ...env },
+    });
+    return { page: await app.firstWindow(), close: () => app.close() };
+  };
+  return { open, close: () => Promise.resolve() };
 }
 
-async function launchServer(editor, { vsix, profile, folder, env }: Launch, profileArgs, trustArgs) {
+async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs, trustArgs) {
   const args = [editor.entry, "--config", join(profile, "config.yaml"), ...profileArgs];
   const environment = { ...process.env, ...env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: profile };
   await run(editor.node, [...args, "--install-extension", vsix], { env: environment });
@@ -98,13 +101,26 @@ async function launchServer(editor, { vsix, profile, folder, env }: Launch, prof
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
       ],
     });
-    const page = await (await browser.newContext({ viewport: VIEWPORT })).newPage();
-    await page.goto(
-      `${url}?${folder.endsWith(".code-workspace") ? "workspace" : "folder"}=${encodeURIComponent(folder)}`,
-    );
+    const context = await browser.newContext({ viewport: VIEWPORT });
     // One spinning icon keeps a core busy.
-    await page.addStyleTag({ content: "* { animation: none !important; }" });
-    return { page, close: () => browser.close().finally(stopServer) };
+    await context.addInitScript(`{
+      const sheet = new CSSStyleSheet();
+      sheet.replaceSync("* { animation: none !important; }");
+      document.adoptedStyleSheets.push(sheet);
+    }`);
+    const open = async (folder: string) => {
+      const page = await context.newPage();
+      const kind = folder.endsWith(".code-workspace") ? "workspace" : "folder";
+      await page.goto(`${url}?${kind}=${encodeURIComponent(folder)}`);
+      const close = async () => {
+        // Leaving the page tells the server to end the window's extension host. Only closing it would not.
+        page.on("dialog", (dialog) => void dialog.accept());
+        await page.goto("about:blank");
+        await page.close();
+      };
+      return { page, close };
+    };
+    return { open, close: () => browser.close().finally(stopServer) };
   } catch (error) {
     await stopServer();
     throw error;

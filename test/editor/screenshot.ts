@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Project, REPOSITORY } from "../support/project";
 import { busyProject, putUnderLoad } from "./busy-project";
-import { configure, EditorWindow } from "./window";
+import { Editor } from "./editor";
+import { configure, type EditorWindow } from "./window";
 
 const THEMES = { light: "Light Modern", contrast: "Default High Contrast", dark: "Dark Modern" };
 const SETTINGS = { "debug.toolBarLocation": "commandCenter", "debug.inlineValues": "on" };
@@ -14,7 +15,8 @@ async function inWindow(
   project: Project,
   act: (window: EditorWindow, take: (name: string) => Promise<void>) => Promise<void>,
 ) {
-  const window = await EditorWindow.open(project, { settings: SETTINGS });
+  const editor = await Editor.start({ settings: SETTINGS });
+  const window = await editor.open(project.root);
   const take = async (name: string) => {
     await window.page.mouse.move(20, 560);
     for (const [suffix, theme] of Object.entries(THEMES)) {
@@ -27,7 +29,7 @@ async function inWindow(
         copyFileSync(path, join(REPOSITORY, "docs", "images", `${name}.png`));
     }
   };
-  await act(window, take).finally(() => window.close());
+  await act(window, take).finally(() => editor.close());
 }
 
 const PUBLISHED = ["editor", "report", "dashboard", "sweep"];

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { Project, REPOSITORY } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { untilTolerant } from "../support/wait";
-import { EditorWindow, withWindow } from "./window";
+import { withWindow } from "./editor";
+import { EditorWindow } from "./window";
 
 describe("a workspace of two folders", () => {
   const editor = withWindow(

@@ -3,7 +3,7 @@ import { chmodSync } from "node:fs";
 import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { until } from "../support/wait";
-import { withWindow } from "./window";
+import { withWindow } from "./editor";
 
 describe("an untrusted folder that uses Troupe", () => {
   const editor = withWindow(

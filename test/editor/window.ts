@@ -1,52 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
-import { type Project, scratchFolder } from "../support/project";
+import type { Project } from "../support/project";
 import { untilTolerant } from "../support/wait";
-import { findEditor } from "./find-editor";
-import { launch } from "./launch";
-import { ARTIFACTS, packagedExtension } from "./package";
-
-const SETTINGS = {
-  "workbench.startupEditor": "none",
-  "workbench.colorTheme": "Default Dark Modern",
-  "workbench.tips.enabled": false,
-  "workbench.secondarySideBar.defaultVisibility": "hidden",
-  "chat.disableAIFeatures": true,
-  "workbench.reduceMotion": "on",
-  "editor.cursorBlinking": "solid",
-  "editor.minimap.enabled": false,
-  "git.enabled": false,
-  "window.dialogStyle": "custom",
-  "window.menuStyle": "custom",
-  "telemetry.telemetryLevel": "off",
-  "extensions.autoCheckUpdates": false,
-  "typescript.disableAutomaticTypeAcquisition": true,
-  "typescript.validate.enable": false,
-  "typescript.tsserver.useSyntaxServer": "always",
-  "security.workspace.trust.startupPrompt": "never",
-  "remote.autoForwardPorts": false,
-  "terminal.integrated.gpuAcceleration": "off",
-};
+import { ARTIFACTS } from "./package";
 
 /** A real VS Code window with the packaged extension installed, used as a person would use it. */
 export class EditorWindow {
-  static async open(
-    project: Pick<Project, "root">,
-    { settings = {}, env = {}, askForTrust = false, open = ({ root }): string => root } = {},
-  ) {
-    const profile = scratchFolder("troupe-ui-");
-    const options = { vsix: await packagedExtension(), profile: profile.path, folder: open(project), env, askForTrust };
-    const { page, close } = await launch(await findEditor(), { ...options, settings: { ...SETTINGS, ...settings } });
-    page.setDefaultTimeout(45_000);
-    const window = new EditorWindow(page, profile.path, () => close().finally(profile[Symbol.dispose]));
-    await window.statusBar.waitFor().catch(async (error) => {
-      await window.close();
-      throw error;
-    });
-    return window;
-  }
-
   #closing: Promise<void> | undefined;
 
   constructor(
@@ -160,6 +120,19 @@ export class EditorWindow {
     return this.page.locator(".notification-list-item", { hasText: text });
   }
 
+  /** Reloads the window, and waits for the extension to be back. */
+  async reload() {
+    const loaded = this.page.waitForEvent("load");
+    await this.command("Developer: Reload Window");
+    await loaded;
+    await this.statusBar.waitFor();
+  }
+
+  /** Shows the Troupe view. */
+  async openSidebar() {
+    await this.command("View: Show Troupe");
+  }
+
   /** Clears what an earlier step may have left in the way. */
   async tidy() {
     await this.page.keyboard.press("Escape");
@@ -208,26 +181,6 @@ export class EditorWindow {
     const name = this.page.locator(".label-name").getByText(label, { exact: true });
     return this.quickInput.locator(".quick-input-list-entry").filter({ has: name }).first();
   }
-}
-
-/** Opens one window for a suite whose steps build on each other. The first to fail ends it, with a screenshot and the log. */
-export function withWindow(createProject: () => Project, options: Parameters<typeof EditorWindow.open>[1] = {}) {
-  const current = {} as { project: Project; window: EditorWindow };
-  before(async function () {
-    this.timeout(240_000);
-    this.test!.parent!.bail(true);
-    current.project = createProject();
-    current.window = await EditorWindow.open(current.project, options);
-  });
-  afterEach(async function () {
-    if (this.currentTest?.state !== "failed") return;
-    console.log(`Screenshot: ${await current.window.screenshot(this.currentTest.title)}\n${current.window.log()}`);
-  });
-  after(async () => {
-    await current.window?.close();
-    await current.project[Symbol.asyncDispose]();
-  });
-  return current;
 }
 
 /** Replaces the folder's settings. */
