@@ -54,6 +54,8 @@ export interface DeploymentSummary extends CrashInfo {
   /** Whether the source has changed since the deployment's version was frozen. */
   readonly isOutdated: boolean;
   readonly targetReplicas: number;
+  /** @internal How many replicas run with the latest deploy's code and options. An earlier runtime does not say. */
+  readonly updatedReplicas?: number | undefined;
   readonly isAutoscaled: boolean;
   readonly replicas: readonly ReplicaInfo[];
   readonly metrics: DeploymentMetrics;

@@ -199,6 +199,7 @@ export class Deployment {
       impairment: this.#keeper.impairment ?? null,
       isOutdated: this.services.outdatedCode.isOutdated(target.replicaConfig.code.bundle),
       targetReplicas: this.#wantedReplicas(),
+      updatedReplicas: this.#runningTargets(),
       isAutoscaled: this.autoscaler !== undefined,
       replicas: this.replicas.map((replica) => replica.info()),
       metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests),

@@ -2,6 +2,7 @@ import { count } from "../../base/words";
 import type { DeploymentStatus, DeploymentSummary } from "../../contracts/deployments/status";
 import type { Explanation } from "../../contracts/errors/errors";
 import { explain, joinExplanations } from "../../contracts/errors/explanation";
+import { describeReplicas } from "../../views/deployments";
 import type { Replica } from "./replica";
 import type { Rollout } from "./rollout";
 
@@ -22,23 +23,24 @@ export type StatusExplanation = Pick<DeploymentSummary, "message" | "summary" | 
 
 /** Says why a deployment is not healthy, and since when. For a healthy deployment, it gives the replicas' warnings. */
 export function statusMessage(facts: StatusFacts): StatusExplanation {
-  const { replicas, rollout, crashLoop, cutShort } = facts;
+  const { status, replicas, rollout, crashLoop, cutShort } = facts;
   const warnings = [...distinctWarnings(replicas), cutShort];
-  if (facts.status === "HEALTHY") return joinExplanations(warnings, " ");
+  if (status === "HEALTHY") return joinExplanations(warnings, " ");
 
   // The Swedish locale writes the local time as 2030-01-31 23:59:59.
   const since = `Since ${new Date(facts.sinceMs).toLocaleString("sv-SE")}.`;
   const stopping = replicas.filter(({ state }) => state === "STOPPING").length;
   if (facts.isRemoved) return { message: `It is being deleted, with ${count(stopping, "replica")} left. ${since}` };
 
+  const serving = replicas.filter(({ isServing }) => isServing).length;
   if (rollout.failure && rollout.hasGivenUp) {
     const tries = count(rollout.failedStarts, "try", "tries");
-    const serving = replicas.some(({ isServing }) => isServing) ? " The previous version goes on serving." : "";
-    return explain(rollout.failure, `\nGave up after ${tries}; deploy again to retry.${serving} ${since}`);
+    const fallback = serving > 0 ? " The previous version goes on serving." : "";
+    return explain(rollout.failure, `\nGave up after ${tries}; deploy again to retry.${fallback} ${since}`);
   }
 
-  const running = `${facts.runningTargets} of ${count(facts.wantedReplicas, "replica")} running`;
-  const progress = stopping > 0 ? `${running}, ${stopping} stopping.` : `${running}.`;
+  const { wantedReplicas: wanted, runningTargets: updated } = facts;
+  const progress = describeReplicas({ status, wanted, serving, updated, stopping });
   const sentences = joinExplanations([progress, ...warnings, rollout.failure, crashLoop], " ");
   const waiting = replicas.find(({ state, actor }) => state === "STARTING" && actor.waitReason);
   return { ...explain(sentences, `\n${since}`), waitReason: waiting?.actor.waitReason?.reason };

@@ -276,7 +276,7 @@ describe("a deployment's life cycle", () => {
     try {
       rmSync(project.path("load.open"));
       project.write({ "slow.ts": source("v2") });
-      assert.match((await becomes("UPDATING", 4)).message, /0 of 3 replicas running.\nSince \d{4}-/);
+      assert.match((await becomes("UPDATING", 4)).message, /^3 replicas serving, 0 of 3 updated.\nSince \d{4}-/);
       project.write({ "load.open": "" });
       await becomes("HEALTHY", 3);
       project.write({ "troupe.json": config(1) });
