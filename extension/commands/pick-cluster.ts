@@ -3,9 +3,14 @@ import { clusterNotes } from "../../runtime/views/clusters";
 import { joinNotes } from "../../runtime/views/notes";
 import type { CommandContext } from "./command-context";
 import { choose } from "./prompts";
+import type { WithMore } from "./quick-input";
 
 /** Asks where to run something, if the workspace has a cluster. */
-export async function pickCluster({ monitor }: CommandContext, title: string): Promise<string> {
+export async function pickCluster(
+  { monitor }: CommandContext,
+  title: string,
+  { more }: WithMore = {},
+): Promise<string> {
   const clusters = monitor.status?.clusters ?? [];
   if (clusters.length < 2) return LOCAL;
   const choices = clusters.map((cluster) => ({
@@ -13,5 +18,5 @@ export async function pickCluster({ monitor }: CommandContext, title: string): P
     description: cluster.state === "UNREACHABLE" ? "unreachable" : joinNotes(clusterNotes(cluster)),
     value: cluster.name,
   }));
-  return choose(title, "Pick where to run it", choices);
+  return choose(title, "Pick where to run it", choices, { more });
 }

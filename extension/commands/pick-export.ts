@@ -6,7 +6,7 @@ import { formatTarget, parseTarget, targetName, type TargetRef } from "../../run
 import type { FileExports } from "../export-index";
 import { withoutIcons } from "../plain-text";
 import type { CommandContext } from "./command-context";
-import { dismissed } from "./prompts";
+import { untilAnswered, type WithMore } from "./quick-input";
 
 export interface PickedExport {
   /** In the form that the SDK takes: `path/file.ts:Export`. */
@@ -16,7 +16,7 @@ export interface PickedExport {
   readonly found: FoundExport | undefined;
 }
 
-export interface ExportQuery {
+export interface ExportQuery extends WithMore {
   readonly title: string;
   /** Completes the prompt "Pick …", as "an exported class" does. */
   readonly wanted: string;
@@ -61,15 +61,7 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
   let items = activeFile ? itemsOf(await exports.of(activeFile), query, root) : [];
   let typed: ExportItem[] = [];
 
-  Object.assign(picker, { title: query.title, matchOnDescription: true, keepScrollPosition: true, busy: true, items });
-  picker.placeholder = `Pick ${query.wanted}, or type path/file.ts:Export`;
-  const accepted = new Promise<ExportItem | undefined>((resolve) => {
-    picker.onDidAccept(() => {
-      const [selected] = picker.selectedItems;
-      if (selected) resolve(selected);
-    });
-    picker.onDidHide(() => resolve(undefined));
-  });
+  Object.assign(picker, { matchOnDescription: true, keepScrollPosition: true, busy: true });
   picker.onDidChangeValue((text) => {
     const isTarget = /\.([cm]?[jt]s|[jt]sx):[\w$]+$/.test(text);
     if (!isTarget && typed.length === 0) return;
@@ -78,7 +70,6 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
       : [];
     picker.items = [...typed, ...items];
   });
-  picker.show();
 
   void exports.all(root, search.token).then((files) => {
     if (search.token.isCancellationRequested) return;
@@ -95,11 +86,18 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
   });
 
   try {
-    const item = await accepted;
-    return item ? item.pick() : dismissed();
+    const item = await untilAnswered(picker, {
+      title: query.title,
+      more: query.more,
+      describe(withSummary) {
+        picker.placeholder = withSummary(`Pick ${query.wanted}, or type path/file.ts:Export`);
+        picker.items = [...typed, ...items];
+      },
+      answer: () => picker.selectedItems[0],
+    });
+    return item.pick();
   } finally {
     search.cancel();
-    picker.dispose();
   }
 }
 

@@ -3,16 +3,14 @@ import { settlesWithin } from "../../runtime/base/deferred";
 import { parseArguments } from "../../runtime/base/json-input";
 import { looksSecret } from "../../runtime/base/secrets";
 import { withoutIcons, withoutLinks } from "../plain-text";
+import { dismissed, untilAnswered, type WithMore } from "./quick-input";
+
+export { dismissed };
 
 /** How long a task may take before it gets a notification with a Cancel button. */
 const QUICK_TASK_MS = 2000;
 
-/** Ends a command quietly: the user has dismissed a prompt. */
-export function dismissed(): never {
-  throw new vscode.CancellationError();
-}
-
-interface Question {
+interface Question extends WithMore {
   readonly title: string;
   readonly prompt: string;
   readonly value?: string;
@@ -22,16 +20,29 @@ interface Question {
   readonly problemOf: (text: string) => string | undefined;
 }
 
-export async function askText({ title, prompt, problemOf, ...rest }: Question): Promise<string> {
-  const validateInput = (text: string): string | undefined => withoutLinks(problemOf(text) ?? "") || undefined;
-  const options = {
-    ...rest,
-    title: withoutIcons(title),
-    prompt: withoutLinks(prompt),
-    validateInput,
-    ignoreFocusOut: true,
+export function askText({ title, prompt, problemOf, more, ...rest }: Question): Promise<string> {
+  const box = vscode.window.createInputBox();
+  box.value = rest.value ?? "";
+  box.valueSelection = rest.valueSelection;
+  box.placeholder = rest.placeHolder;
+  const validate = (): boolean => {
+    const problem = problemOf(box.value);
+    box.validationMessage = problem ? withoutLinks(problem) : undefined;
+    return !problem;
   };
-  return (await vscode.window.showInputBox(options)) ?? dismissed();
+  box.onDidChangeValue(validate);
+  if (box.value !== "") validate();
+  return untilAnswered(box, {
+    title,
+    more,
+    describe: (withSummary) => (box.prompt = withoutLinks(withSummary(prompt))),
+    answer: () => (validate() ? box.value : undefined),
+  });
+}
+
+interface ArgumentsQuestion extends WithMore {
+  /** The JSON text to offer in place of the last answer. */
+  readonly current?: string | undefined;
 }
 
 /** Asks for the arguments of `name`, unless it is known to take none. The last answer is offered again. */
@@ -40,14 +51,16 @@ export async function askArguments(
   title: string,
   name: string,
   parameters: readonly string[] | undefined,
+  { more, current }: ArgumentsQuestion = {},
 ): Promise<unknown[]> {
   if (parameters?.length === 0) return [];
   const signature = `${name}(${parameters?.join(", ") ?? "…"})`;
   const memoryKey = `arguments of ${signature}`;
-  const value = memory.get(memoryKey, "[]");
+  const value = current ?? memory.get(memoryKey, "[]");
   const text = await askText({
     title,
     prompt: `Arguments of ${signature}, as a JSON array`,
+    more,
     value,
     valueSelection: [1, value.length - 1],
     problemOf: (typed) => {
@@ -65,18 +78,35 @@ export async function askArguments(
 export interface Choice<T> {
   readonly label: string;
   readonly description?: string | undefined;
+  /** A second line. */
+  readonly detail?: string | undefined;
   readonly value: T;
 }
 
-export async function choose<T>(title: string, placeHolder: string, choices: readonly Choice<T>[]): Promise<T> {
-  const items = choices.map(({ label, description = "", value }) => ({
+export async function choose<T>(
+  title: string,
+  placeHolder: string,
+  choices: readonly Choice<T>[],
+  { more }: WithMore = {},
+): Promise<T> {
+  const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { readonly value: T }>();
+  picker.matchOnDescription = true;
+  const items = choices.map(({ label, description = "", detail, value }) => ({
     label: withoutIcons(label),
     description: withoutIcons(description),
+    detail: detail && withoutIcons(detail),
     value,
   }));
-  const options = { title: withoutIcons(title), placeHolder, matchOnDescription: true };
-  const chosen = await vscode.window.showQuickPick(items, options);
-  return chosen ? chosen.value : dismissed();
+  const chosen = await untilAnswered(picker, {
+    title,
+    more,
+    describe(withSummary) {
+      picker.placeholder = withSummary(placeHolder);
+      picker.items = items;
+    },
+    answer: () => picker.selectedItems[0],
+  });
+  return chosen.value;
 }
 
 /** Returns only if the user presses the button called `action`. */
