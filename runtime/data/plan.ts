@@ -1,9 +1,12 @@
+import type { SourceLocation } from "../contracts/errors/errors";
 import type { BatchStageOptions, ReadOptions, ShuffleOptions } from "../contracts/options/types";
 
 /** What a `Dataset` stands for: where its rows come from and what is done to them. Making a plan runs nothing. */
 export interface Plan {
   readonly source: FileSource | ItemSource;
   readonly operations: readonly Operation[];
+  /** Where the user's program made the dataset. */
+  readonly location?: SourceLocation | undefined;
 }
 
 export interface FileSource {
@@ -26,6 +29,8 @@ export interface Transform {
   /** A function, a class or a target. */
   readonly work: unknown;
   readonly options: BatchStageOptions;
+  /** Where the user's program added the operation. */
+  readonly location?: SourceLocation | undefined;
 }
 
 /**

@@ -36,6 +36,7 @@ const pipelineInfo = z.object({
   message: z.string(),
   summary: z.optional(z.string()),
   location,
+  source: location,
   pid: z.int(),
   startedAtMs: z.number(),
   endedAtMs: z.nullable(z.number()),

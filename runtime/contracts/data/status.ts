@@ -14,7 +14,10 @@ export interface PipelineInfo {
   readonly message: string;
   /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
+  /** Where a failure was thrown or, failing that, the line of the input at which the run stopped. */
   readonly location?: SourceLocation | undefined;
+  /** @internal The first step's code, or else the program that made the dataset, or else the first input file. */
+  readonly source?: SourceLocation | undefined;
   /** The process that drives the run. */
   readonly pid: number;
   readonly startedAtMs: number;
@@ -62,7 +65,7 @@ export interface FailedRow {
   readonly summary?: string | undefined;
   /** @internal Set if the message begins with the place: the rest of the message. */
   readonly reason?: string | undefined;
-  /** Where the error was thrown or, for a row that could not be read, where the row is in its file. */
+  /** Where the error was thrown or, failing that, where the row is in its file. */
   readonly location?: SourceLocation | undefined;
 }
 

@@ -5,7 +5,7 @@ import { codeOf, messageOf } from "../../base/thrown";
 import { firstLine } from "../../base/words";
 import { markSkippable } from "../../contracts/data/skippable";
 import type { FailedRow } from "../../contracts/data/status";
-import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import { type SourceLocation, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { describeThrown, explainThrown, locationOf } from "../../contracts/errors/stack";
 import { encodeValue } from "../../contracts/values/value-writer";
@@ -73,14 +73,16 @@ export class FailureLog {
   errorFor(failure: RowFailure, isResumable: boolean): Error {
     const { step, origin, error, how } = failure;
     const place = this.#placeOf(origin);
-    if (step === "write") return troupeError("BAD_DATA", `${place}: the row cannot be written: ${messageOf(error)}.`);
+    const location = this.#locationOf(failure);
+    if (step === "write") {
+      return troupeError("BAD_DATA", `${place}: the row cannot be written: ${messageOf(error)}.`, { location });
+    }
 
     const advice = `${isResumable ? "Mend it and run again to resume" : "Mend it"}, or set "onError" to "skip".`;
-    const location = locationOf(error);
     if (step === "read") return markSkippable(troupeError("BAD_DATA", `${messageOf(error)} ${advice}`, { location }));
     if (how === "crash") {
       const message = `${place}: this row ends the process that runs it. ${advice}\n${messageOf(error)}`;
-      return markSkippable(troupeError("ROW_FAILED", message));
+      return markSkippable(troupeError("ROW_FAILED", message, { location }));
     }
     const subject = how === "batch" ? "for the batch that begins here, though for none of its rows alone, " : "";
     const thrown = describeThrown(error, this.driver.root);
@@ -95,7 +97,7 @@ export class FailureLog {
       place: this.#placeOf(origin),
       step: this.#stepNameOf(failure),
       ...mapExplanation(explanation, (text) => this.#forReport(text)),
-      location: locationOf(error),
+      location: this.#locationOf(failure),
       bundle: this.#saveCall(failure, this.listed.length),
       ...(reason !== undefined && { reason: this.#forReport(reason) }),
     });
@@ -131,6 +133,14 @@ export class FailureLog {
 
   #stepNameOf({ step }: RowFailure): string {
     return this.steps.get(step)?.step.name ?? step;
+  }
+
+  /** A crash, or a thrown value that is no `Error`, has no stack. Then the row's line, or else the step, is the place. */
+  #locationOf({ error, origin, step }: RowFailure): SourceLocation | undefined {
+    const { line } = this.#positionOf(origin);
+    const file = this.files[splitOrigin(origin).fileIndex];
+    const ofRow = file && line !== undefined ? { file: file.path, line, column: 1 } : undefined;
+    return locationOf(error) ?? ofRow ?? this.steps.get(step)?.step.location;
   }
 
   #placeOf(origin: number): string {

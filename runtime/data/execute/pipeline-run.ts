@@ -5,6 +5,7 @@ import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import { runOptions, shuffleOptions } from "../../contracts/data/options";
 import type { PipelineInfo } from "../../contracts/data/status";
+import type { SourceLocation } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
@@ -117,14 +118,14 @@ export class PipelineRun {
     }
     await this.progress.begin();
 
-    const { tasks, coordinator } = this.driver;
+    const { tasks, coordinator, root } = this.driver;
     for (const operation of operations) {
       if (isBarrier(operation)) {
         this.operations.push(operation);
         continue;
       }
       const id = `${this.progress.id}.${this.#stepsById.size}`;
-      const placed = await prepareStep(operation, { id, runOptions: this.options, tasks, signal: this.signal });
+      const placed = await prepareStep(operation, { id, runOptions: this.options, tasks, root, signal: this.signal });
       this.#stepsById.set(id, placed);
       this.operations.push(placed);
     }
@@ -255,11 +256,18 @@ export class PipelineRun {
   #details(): RunDetails {
     const { failures } = this;
     return {
+      source: this.#sourceLocation(),
       stages: this.#stages.map(({ info }) => info).filter(({ name }) => name !== ""),
       failures: [...failures.listed],
       failedRows: failures.count,
       failuresFile: failures.count > 0 ? (this.failuresFile ?? failures.path) : null,
     };
+  }
+
+  #sourceLocation(): SourceLocation | undefined {
+    const [first] = this.#stepsById.values();
+    const [file] = this.failures.files;
+    return first?.step.location ?? this.plan.location ?? (file && { file: file.path, line: 1, column: 1 });
   }
 
   #warnOfSkippedRows(): void {

@@ -11,7 +11,7 @@ import type { Plan } from "../plan";
 import type { PartSummary } from "./segment";
 
 /** The parts of a report that the run keeps itself. */
-export type RunDetails = Pick<PipelineInfo, "stages" | "failures" | "failedRows" | "failuresFile">;
+export type RunDetails = Pick<PipelineInfo, "source" | "stages" | "failures" | "failedRows" | "failuresFile">;
 
 /** The run that a `Progress` tells of. */
 export interface ReportedRun extends Pick<PipelineInfo, "name" | "output"> {

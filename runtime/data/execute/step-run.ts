@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/thrown";
 import type { UserMethod } from "../../contracts/actors/classes";
-import { troupeError } from "../../contracts/errors/errors";
+import { type SourceLocation, troupeError } from "../../contracts/errors/errors";
 import type { Rows } from "../formats/part";
 import type { Transform } from "../plan";
 import { fromColumns, spareCopy, toColumns } from "./row-values";
@@ -11,6 +11,8 @@ import { noRows, sliceRows, UNKNOWN_ORIGIN } from "./rows";
 export interface StepRules {
   readonly kind: Transform["kind"];
   readonly name: string;
+  /** Where the function is in the user's source. */
+  readonly location?: SourceLocation | undefined;
   readonly batchSize: number;
   readonly format: "rows" | "columns";
   /** Whether the step goes on without a row that has failed for good. Otherwise it stops at that row. */
@@ -189,11 +191,11 @@ export class StepRun {
 
   /** The error for a fault of the function and not of a row. It ends the run, since skipping rows would only hide it. */
   #misuse(problem: string): Error {
-    const { kind, name } = this.rules;
+    const { kind, name, location } = this.rules;
     // A function without a name has its kind for a name.
     const subject = `${kind}(${name === kind ? "" : name})`;
     const fullStop = problem.endsWith(".") ? "" : ".";
-    return troupeError("INVALID_ARGUMENT", `${subject} ${problem}${fullStop}`);
+    return troupeError("INVALID_ARGUMENT", `${subject} ${problem}${fullStop}`, { location });
   }
 }
 

@@ -1,5 +1,6 @@
 import type { WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
+import { locationOf } from "../../contracts/errors/stack";
 import type {
   BatchesOptions,
   BatchStageOptions,
@@ -171,7 +172,8 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     }
     const { batchStageOptions, stageOptions } = loadEngine();
     const allowed = kind === "mapBatches" ? batchStageOptions : stageOptions;
-    return this.#followedBy({ kind, work, options: allowed.check(options, `options of ${kind}()`) });
+    const checked = allowed.check(options, `options of ${kind}()`);
+    return this.#followedBy({ kind, work, options: checked, location: locationOf(new Error()) });
   }
 
   #followedBy<Out>(operation: Operation): Dataset<Out> {

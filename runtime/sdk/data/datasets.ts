@@ -1,4 +1,5 @@
 import { troupeError } from "../../contracts/errors/errors";
+import { locationOf } from "../../contracts/errors/stack";
 import type { ReadOptions } from "../../contracts/options/types";
 import type { Driver } from "../../data/driver";
 import { loadEngine } from "../../data/load-engine";
@@ -34,7 +35,7 @@ export class Datasets {
     }
     const { readOptions } = loadEngine();
     const source = { patterns, cwd: process.cwd(), options: readOptions.check(options, "options of read()") };
-    return new Dataset(this.driver, { source, operations: [] });
+    return new Dataset(this.driver, { source, operations: [], location: locationOf(new Error()) });
   }
 
   /**
@@ -55,7 +56,7 @@ export class Datasets {
       isSpent = isReadableOnce(items);
       return items;
     };
-    return new Dataset(this.driver, { source: { open }, operations: [] });
+    return new Dataset(this.driver, { source: { open }, operations: [], location: locationOf(new Error()) });
   }
 }
 
