@@ -14,6 +14,7 @@ import { Folders } from "./folders";
 import { InspectorDocuments } from "./inspector-documents";
 import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
+import { Problems } from "./problems/problems";
 import { StatusBar } from "./status-bar";
 import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
@@ -40,6 +41,7 @@ export function activate(context: vscode.ExtensionContext): void {
     own(new StatusBar(folders));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
+    const problems = own(new Problems());
     const watcher = own(new DeployWatcher(folders, notifier));
     const attacher = own(new Attacher(notifier));
     own(new ProgramLauncher(folders, attacher, notifier));
@@ -53,6 +55,7 @@ export function activate(context: vscode.ExtensionContext): void {
         sidebar,
         logs,
         inspector,
+        problems,
         watcher,
         attacher,
         clusters: own(new ClusterMonitor(folders, context.secrets, clusterTree.view)),

@@ -9,6 +9,7 @@ import type { Folders } from "../folders";
 import type { InspectorDocuments } from "../inspector-documents";
 import type { LogViewer } from "../log-viewer";
 import type { Notifier } from "../notifier";
+import type { Problems } from "../problems/problems";
 import type { RuntimeMonitor } from "../runtime-monitor";
 import type { Row } from "../tree/row";
 import type { Sidebar } from "../tree/sidebar";
@@ -26,6 +27,7 @@ export interface CommandContext {
   readonly sidebar: Sidebar;
   readonly logs: LogViewer;
   readonly inspector: InspectorDocuments;
+  readonly problems: Problems;
   readonly watcher: DeployWatcher;
   readonly attacher: Attacher;
   readonly clusters: ClusterMonitor;
