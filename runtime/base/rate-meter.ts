@@ -5,6 +5,9 @@ const SLOT_MS = 250;
 
 /** Measures how much of something happens per second, averaged over the last five seconds. */
 export class RateMeter {
+  /** All that has ever been recorded. */
+  recorded = 0;
+
   readonly #slots = new Queue<{ readonly atMs: number; amount: number }>();
   #latest = { atMs: -Infinity, amount: 0 };
   /** When activity began after the last pause. The time before that does not count towards the average. */
@@ -12,6 +15,7 @@ export class RateMeter {
 
   record(amount: number): void {
     if (amount <= 0) return;
+    this.recorded += amount;
     const atMs = performance.now();
     if (atMs - this.#latest.atMs > SLOT_MS) {
       if (this.#total() === 0) this.#sinceMs = atMs;

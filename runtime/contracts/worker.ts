@@ -140,6 +140,8 @@ export interface LeasedBatch {
 /** Figures that a hosted actor keeps the runtime up to date on. */
 export interface HostReport {
   readonly batcher?: BatcherFigures;
+  /** The rows that have gone into and out of a batcher since its latest start. */
+  readonly flow?: { readonly added: number; readonly finished: number };
   readonly mailbox?: number;
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };

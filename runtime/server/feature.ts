@@ -2,6 +2,7 @@ import type { Config } from "../contracts/config";
 import type { AppliedConfig, LogSource } from "../contracts/runtime";
 import type { Status } from "../contracts/status";
 import type { Handlers, Session } from "./control/session";
+import type { RuntimeCrash } from "./run-record";
 import type { Services } from "./services";
 import type { StopDeadline } from "./stop-deadline";
 
@@ -12,6 +13,8 @@ import type { StopDeadline } from "./stop-deadline";
 export interface Feature<Methods = object> {
   /** What each of the feature's control methods does. */
   readonly handlers: HandlersOf<Methods>;
+  /** Runs once, just before the runtime publishes its address. `crash` is set if the previous runtime crashed. */
+  begin?(crash: RuntimeCrash | undefined): void;
   /** The feature's sections of the status. */
   status?(): Partial<Status>;
   /** Resolves when `status()` is worth showing. It must not take more than a few seconds, and must not reject. */

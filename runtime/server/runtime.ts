@@ -211,13 +211,14 @@ export class Runtime {
     const { crash, warnings } = this.#record.begin();
     this.warnings.push(...warnings.map((warning) => `At the last stop: ${warning}`));
     this.#crash = crash;
-    if (crash) log(`${describeCrash(crash)} ${CRASH_LOSSES}`);
+    if (crash) this.services.events.add("failure", `${describeCrash(crash)} ${CRASH_LOSSES}`, "runtime");
     process.on("uncaughtExceptionMonitor", (error) => this.#record.noteUncaught(error));
   }
 
   async #open(): Promise<ControlAddress> {
     const url = await this.#control.listen();
     this.#takeOverRecord();
+    for (const feature of this.features) feature.begin?.(this.#crash);
     await this.#addressFile.publish(url, this.#control.token);
     log(
       `Troupe ${VERSION} listens on ${url}, as process ${process.pid} of Node ${process.versions.node} (${process.execPath}).`,

@@ -53,14 +53,16 @@ export class Traffic {
     this.#errors++;
   }
 
-  /** The rates and latencies since the last sample. */
+  /** The counts, rates and latencies since the last sample. */
   sample(): Sample["values"] {
     const before = this.#lastSample;
     const atMs = this.clock.monotonicMs();
     const perS = (amount: number): number => (1000 * amount) / Math.max(1, atMs - before.atMs);
+    const requests = this.#requests - before.requests;
     const values = {
-      requestsPerS: perS(this.#requests - before.requests),
-      errorsPerS: perS(this.#errors - before.errors),
+      requests,
+      errors: this.#errors - before.errors,
+      peakRequestsPerS: perS(requests),
       ...percentilesOf(this.#latenciesSinceSample),
       queued: this.queued,
     };

@@ -215,7 +215,8 @@ export class BatcherHost implements Host {
       addedPerS: added.perSecond,
       finishedPerS: finished.perSecond,
     };
-    return this.services.report({ batcher, impairment: this.#room.impairment }).catch(ignore);
+    const flow = { added: added.recorded, finished: finished.recorded };
+    return this.services.report({ batcher, flow, impairment: this.#room.impairment }).catch(ignore);
   }
 }
 
