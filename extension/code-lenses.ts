@@ -2,19 +2,24 @@ import * as vscode from "vscode";
 import { count, shortened } from "../runtime/base/words";
 import type { FoundExport } from "../runtime/code/find-exports";
 import type { ActorInfo } from "../runtime/contracts/actors/status";
+import type { ApplicationInfo, DeploymentSummary } from "../runtime/contracts/deployments/status";
 import { displayPath } from "../runtime/contracts/errors/stack";
 import { hasFailed } from "../runtime/contracts/jobs/status";
 import type { Status } from "../runtime/contracts/status";
 import { formatTarget } from "../runtime/contracts/target";
+import { actorLabel } from "../runtime/views/actors";
+import { outdatedActorCautions } from "../runtime/views/cautions";
 import { conditionOf } from "../runtime/views/condition";
+import { replicaNotes } from "../runtime/views/deployments";
 import { arrayNotes, groupJobs, type JobGroup } from "../runtime/views/jobs";
 import { joinNotes } from "../runtime/views/notes";
 import { rowId } from "../runtime/views/row-ids";
-import { stateLabel } from "../runtime/views/states";
+import { isTrouble, stateLabel } from "../runtime/views/states";
 import { canDeploy, canRun } from "./commands/pick-export";
 import type { ExportIndex } from "./export-index";
 import { type Folders, realPathOf } from "./folders";
 import { withoutIcons } from "./plain-text";
+import { actorRow } from "./tree/actor-rows";
 import { jobRow } from "./tree/job-rows";
 import { bareRow, type Row } from "./tree/row";
 
@@ -107,38 +112,62 @@ function actionLenses(found: FoundExport, target: string): Lens[] {
 function statusLenses(target: string, { actors, applications, jobs }: Status): Lens[] {
   const lenses = actorLenses(actors.filter((actor) => actor.target === target));
   for (const application of applications) {
-    for (const { name, status, replicas } of application.deployments.filter((each) => each.target === target)) {
-      const text = joinNotes([`${application.name} ${stateLabel(status)}`, count(replicas.length, "replica")]);
-      lenses.push(revealLens("rocket", text, rowId.deployment(application.name, name)));
-    }
+    const deployments = application.deployments.filter((each) => each.target === target);
+    lenses.push(...deployments.flatMap((deployment) => deploymentLenses(application, deployment)));
   }
   const latest = groupJobs(jobs.filter((job) => job.target === target)).at(-1);
   if (latest) lenses.push(jobLens(latest));
   return lenses;
 }
 
-/** Several actors share one lens, which leads to the first. */
+function deploymentLenses(application: ApplicationInfo, deployment: DeploymentSummary): Lens[] {
+  const { state } = conditionOf(deployment.status, deployment);
+  const text = joinNotes([`${application.name} ${stateLabel(state)}`, replicaNotes(deployment)]);
+  const id = rowId.deployment(application.name, deployment.name);
+  const row: Row = { ...bareRow(id, "figures"), subject: { kind: "deployment", application, deployment } };
+  const lens = isTrouble(state) ? failureLens(text, row) : revealLens("rocket", text, id);
+  return deployment.isOutdated ? [lens, outdatedLens("Redeploy", "troupe.redeploy", row)] : [lens];
+}
+
+/** Several actors share one lens, which leads to the first that is in trouble, or else to the first. */
 function actorLenses(actors: readonly ActorInfo[]): Lens[] {
-  const [first] = actors;
-  if (!first) return [];
-  const { state } = conditionOf(first.state, first);
-  const text = actors.length > 1 ? count(actors.length, "actor") : `${first.name ?? "actor"} ${stateLabel(state)}`;
-  return [revealLens("person", text, rowId.actor(first.id))];
+  const troubled = actors.find((actor) => isTrouble(conditionOf(actor.state, actor).state));
+  const shown = troubled ?? actors[0];
+  if (!shown) return [];
+  const own = `${shown.name ?? "actor"} ${stateLabel(conditionOf(shown.state, shown).state)}`;
+  const all = actors.length > 1 && count(actors.length, "actor");
+  const lens = troubled
+    ? failureLens(joinNotes([own, all]), actorRow(troubled))
+    : revealLens("person", all || own, rowId.actor(shown.id));
+  const outdated = actors.find((actor) => outdatedActorCautions(actor).length > 0);
+  if (!outdated) return [lens];
+  return [lens, outdatedLens(`Reload ${actorLabel(outdated)}`, "troupe.reloadActor", actorRow(outdated))];
 }
 
 function jobLens({ id, isArray, jobs }: JobGroup): Lens {
   if (isArray) return revealLens("run-all", joinNotes(arrayNotes(jobs)), rowId.array(id));
   const [job] = jobs;
   const text = `${id} ${stateLabel(job.state)}`;
-  if (hasFailed(job.state)) {
-    return { title: `$(error) ${text}`, command: "troupe.showReport", tooltip: "Show its report", row: jobRow(job) };
-  }
+  if (hasFailed(job.state)) return failureLens(text, jobRow(job));
   return revealLens("play", job.result ? `${text} → ${job.result}` : text, rowId.job(id));
+}
+
+function failureLens(text: string, row: Row): Lens {
+  return { title: lensTitle("error", text), command: "troupe.openRow", tooltip: "Show why", row };
+}
+
+function outdatedLens(action: string, command: string, row: Row): Lens {
+  const tooltip = "What runs is the code from before an edit";
+  return { title: lensTitle("refresh", `outdated: ${action}`), command, tooltip, row };
+}
+
+function lensTitle(icon: string, text: string): string {
+  return `$(${icon}) ${withoutIcons(shortened(text, 60))}`;
 }
 
 function revealLens(icon: string, text: string, id: string): Lens {
   return {
-    title: `$(${icon}) ${withoutIcons(shortened(text, 60))}`,
+    title: lensTitle(icon, text),
     command: "troupe.revealRow",
     tooltip: "Show it in the Troupe view",
     row: bareRow(id, "figures"),

@@ -9,6 +9,9 @@ import { ProgramLauncher } from "./debug/program-launcher";
 import { ReportViewer } from "./debug/report-viewer";
 import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
+import { showBadge } from "./failures/badge";
+import { CrashNotices } from "./failures/crash-notices";
+import { FailureTracker } from "./failures/failure-tracker";
 import { NODE_PATH_SETTING } from "./find-node";
 import { Folders } from "./folders";
 import { InspectorDocuments } from "./inspector-documents";
@@ -18,7 +21,7 @@ import { Problems } from "./problems/problems";
 import { StatusBar } from "./status-bar";
 import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
-import { rowsOf } from "./tree/rows";
+import { rootRows } from "./tree/root-rows";
 import { Sidebar } from "./tree/sidebar";
 
 /**
@@ -36,9 +39,18 @@ export function activate(context: vscode.ExtensionContext): void {
     const folders = own(new Folders(log, notifier));
     const exports = new ExportIndex();
     own(new CodeLenses(folders, exports));
-    const sidebar = own(new Sidebar(folders, "troupe.runtime", rowsOf));
-    const clusterTree = own(new Sidebar(folders, "troupe.clusters", clusterRows));
-    own(new StatusBar(folders));
+    const failures = own(new FailureTracker(folders, context.workspaceState));
+    const sidebar = own(
+      new Sidebar(folders, failures, "troupe.runtime", (paging) => rootRows(folders, failures, paging)),
+    );
+    const clusterTree = own(
+      new Sidebar(folders, failures, "troupe.clusters", () => clusterRows(folders.current?.status)),
+    );
+    own(showBadge(sidebar.view, folders, failures));
+    own(new StatusBar(folders, failures));
+    own(new CrashNotices(folders, context.workspaceState, notifier));
+    const reports = own(new ReportViewer());
+    own(reports.onDidShowJob((row) => failures.markRowSeen(folders.require(), row)));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
     const problems = own(new Problems());
@@ -59,7 +71,8 @@ export function activate(context: vscode.ExtensionContext): void {
         watcher,
         attacher,
         clusters: own(new ClusterMonitor(folders, context.secrets, clusterTree.view)),
-        reports: own(new ReportViewer()),
+        reports,
+        failures,
         exports,
       }),
     );

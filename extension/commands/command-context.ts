@@ -5,6 +5,7 @@ import type { Attacher } from "../debug/attacher";
 import type { ReportViewer } from "../debug/report-viewer";
 import type { DeployWatcher } from "../deploy-watcher";
 import type { ExportIndex } from "../export-index";
+import type { FailureTracker } from "../failures/failure-tracker";
 import type { Folders } from "../folders";
 import type { InspectorDocuments } from "../inspector-documents";
 import type { LogViewer } from "../log-viewer";
@@ -19,6 +20,7 @@ export interface CommandContext {
   /** The folder that was current when the command began. Reading it throws, with the reason, if there was none. */
   readonly monitor: RuntimeMonitor;
   readonly folders: Folders;
+  readonly failures: FailureTracker;
   readonly dashboard: DashboardPanel;
   /** What the user last typed into each prompt for arguments. */
   readonly memory: vscode.Memento;

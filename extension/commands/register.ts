@@ -6,6 +6,7 @@ import type { CommandContext, CommandHandler } from "./command-context";
 import * as data from "./data";
 import * as debugging from "./debugging";
 import * as deployments from "./deployments";
+import * as failures from "./failures";
 import * as jobs from "./jobs";
 import * as project from "./project";
 import * as requests from "./requests";
@@ -19,6 +20,7 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...data,
   ...debugging,
   ...deployments,
+  ...failures,
   ...jobs,
   ...project,
   ...requests,
@@ -26,8 +28,20 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...views,
 };
 
+/** Whoever runs one of these on a row has seen the row's failure. */
+const SEEING_COMMANDS = new Set([
+  "debugFailure",
+  "openFailedRows",
+  "showFailedBatches",
+  "rerunJob",
+  "rerunFailed",
+  "resumePipeline",
+  "restartPipeline",
+  "restartActor",
+]);
+
 export function registerCommands(shared: Omit<CommandContext, "monitor">): vscode.Disposable {
-  const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
+  const run = async (name: string, handler: CommandHandler, argument: unknown): Promise<void> => {
     const row = isRow(argument) ? argument : undefined;
     // A row of another folder, as from a CodeLens, makes that folder the current one.
     const owner = shared.folders.all.find(({ root }) => root === row?.root);
@@ -40,6 +54,7 @@ export function registerCommands(shared: Omit<CommandContext, "monitor">): vscod
       },
     };
     try {
+      if (row && current && SEEING_COMMANDS.has(name)) shared.failures.markRowSeen(current, row);
       await handler(context, row);
     } catch (error) {
       if (error instanceof vscode.CancellationError) return;
@@ -49,7 +64,7 @@ export function registerCommands(shared: Omit<CommandContext, "monitor">): vscod
   };
   return vscode.Disposable.from(
     ...Object.entries(HANDLERS).map(([name, handler]) =>
-      vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(handler, argument)),
+      vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(name, handler, argument)),
     ),
   );
 }

@@ -1,14 +1,13 @@
-import { existsSync } from "node:fs";
 import * as vscode from "vscode";
-import { parseTarget } from "../../runtime/contracts/target";
 import { judge } from "../../runtime/views/health";
 import { joinNotes } from "../../runtime/views/notes";
-import { openLocation } from "../notifier";
+import { type Actions, openLocation } from "../notifier";
+import { findRow } from "../tree/find-row";
 import type { Row } from "../tree/row";
-import { topRows } from "../tree/rows";
+import { RUNTIME_ROW, topRows } from "../tree/rows";
 import type { CommandHandler } from "./command-context";
-import { describeTarget } from "./pick-export";
 import { choose, working } from "./prompts";
+import { sourceOf } from "./source-of";
 
 export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 
@@ -19,9 +18,11 @@ export const restartRuntime: CommandHandler = async (context, row) => {
   await context.monitor.start();
 };
 
-/** What a click on the status bar item does. */
-export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notifier }) => {
-  const { state } = folders;
+/** What a click on the status bar item does: it leads to whatever most needs the user. */
+export const showStatus: CommandHandler = async ({ folders, failures, sidebar, logs, notifier }) => {
+  const [other] = failures.othersInTrouble();
+  if (other && folders.current && failures.openCountOf(folders.current) === 0) folders.select(other);
+  const { state, current } = folders;
   if (state.kind === "disconnected") {
     const restart = { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") };
     // A frozen runtime cannot be asked to stop, or for its log. The reason says how to end it.
@@ -29,24 +30,25 @@ export const showStatus: CommandHandler = async ({ folders, sidebar, logs, notif
     if (state.isFrozen) return;
     return logs.show(folders.require().client, "runtime");
   }
-  const verdict = state.kind === "connected" ? judge(state.status) : undefined;
-  const problem = verdict?.problems[0] ?? verdict?.cautions[0];
-  const row = await sidebar.reveal(problem?.row);
-  if (!problem || verdict?.state === "UPDATING") return;
-  // A sidebar is too narrow for the whole of a message.
-  if (!row) {
-    notifier.warn(problem.message, { "Show Logs": () => logs.show(folders.require().client, "runtime") });
+  const list = failures.of(current);
+  const failure = list.mostUrgent(list.open);
+  if (state.kind === "connected" && failure) {
+    const [id] = failure.rows;
+    await sidebar.reveal(id);
+    await vscode.commands.executeCommand("troupe.openRow", findRow(state.status, id));
     return;
   }
-  notifier.warn(problem.message, {
-    "Go to Source": () => vscode.commands.executeCommand("troupe.goToSource", row),
-    "Show Logs": () => vscode.commands.executeCommand("troupe.showLogs", row),
-  });
+  const verdict = state.kind === "connected" ? judge(state.status) : undefined;
+  const [caution] = verdict?.cautions.filter(({ isFailure }) => !isFailure) ?? [];
+  const [update] = verdict?.problems ?? [];
+  const row = await sidebar.reveal((update ?? caution)?.row);
+  // A sidebar is too narrow for the whole of a message.
+  if (caution && !update) notifier.warn(caution.message, remediesFor(row ?? RUNTIME_ROW));
 };
 
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const { client, status } = monitor;
-  if (row?.logName) return logs.show(client, row.logName, row.subject.kind === "job" ? row.logName : row.label);
+  if (row?.logName) return logs.show(client, row.logName, logTitleOf(row, row.logName));
   const things = (status ? topRows(status) : []).filter(({ logName }) => logName);
   const choices = things.map((thing) => ({
     label: thing.label,
@@ -58,11 +60,23 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   await logs.show(client, chosen?.logName ?? "runtime", chosen?.label ?? "the runtime");
 };
 
-/** Opens the place where the row's thing failed or, if there is none, where it is defined. */
 export const goToSource: CommandHandler = async (context, row) => {
-  if (row?.location && existsSync(row.location.file)) return openLocation(row.location);
-  if (!row?.target) return;
-  const ref = parseTarget(row.target, context.monitor.client.workspace.root);
-  const { found } = await describeTarget(context, ref);
-  await openLocation({ file: ref.file, line: found?.line ?? 1, column: 1 });
+  const source = row && (await sourceOf(context, row));
+  if (source) await openLocation(source);
+  else context.notifier.info("Troupe does not know where that comes from.");
 };
+
+/** The label of a job or a failure does not say whose log it is. */
+function logTitleOf({ subject, label }: Row, logName: string): string {
+  return ["job", "failedRequest", "failedRow"].includes(subject.kind) ? logName : label;
+}
+
+function remediesFor(row: Row): Actions {
+  const run = (command: string) => (): unknown => vscode.commands.executeCommand(command, row);
+  const { subject } = row;
+  return {
+    ...(subject.kind === "actor" && subject.actor.isOutdated && { Reload: run("troupe.reloadActor") }),
+    ...(subject.kind === "deployment" && subject.deployment.isOutdated && { Redeploy: run("troupe.redeploy") }),
+    "Show Logs": run("troupe.showLogs"),
+  };
+}

@@ -1,33 +1,46 @@
+import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { firstLine, shortened } from "../../runtime/base/words";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { formatLocation } from "../../runtime/contracts/errors/stack";
-import type { FailureReport, ReportedFrame } from "../../runtime/contracts/jobs/report";
+import type { FailureReport } from "../../runtime/contracts/jobs/report";
 import { reportText } from "../../runtime/views/report";
 import { linkTo } from "../notifier";
 import type { Row } from "../tree/row";
 
 const SCHEME = "troupe-report";
 
-const LENS_COMMANDS = {
+const JOB_ACTIONS = {
   "$(debug-alt) Debug This Failure": "troupe.debugFailure",
   Rerun: "troupe.rerunJob",
   "Show Logs": "troupe.showLogs",
 };
 
-interface OpenReport {
+/** A document on one failure. */
+export interface Report {
+  /** The path of the document, which gives it its title and its language. */
+  readonly path: string;
   readonly text: string;
+  /** The row of what failed, with its folder. */
   readonly row: Row;
-  /** The frames, innermost first, by their locations as the text writes them. A frame's `file` has the source as it ran. */
-  readonly frames: ReadonlyMap<string, ReportedFrame>;
-  readonly message: string;
+  /** The commands that are offered above the text, by their titles. They get the row. */
+  readonly actions: Readonly<Record<string, string>>;
+  /** The places in the source, by the words with which the text names them. */
+  readonly links: ReadonlyMap<string, SourceLocation>;
+  /** The line that failed, and what to write beside it. */
+  readonly mark: { readonly location: SourceLocation; readonly message: string } | undefined;
 }
 
 /** Shows a failure report beside the source, with the failing line marked for as long as the report is open. */
 export class ReportViewer
   implements vscode.TextDocumentContentProvider, vscode.DocumentLinkProvider, vscode.CodeLensProvider, vscode.Disposable
 {
-  readonly #shown = new Map<string, OpenReport>();
+  readonly #shown = new Map<string, Report>();
+  readonly #changed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidChange = this.#changed.event;
+  readonly #opened = new vscode.EventEmitter<Row>();
+  /** Fires with the row of a job whose report has been shown. */
+  readonly onDidShowJob = this.#opened.event;
   readonly #mark = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     backgroundColor: new vscode.ThemeColor("diffEditor.removedLineBackground"),
@@ -36,6 +49,8 @@ export class ReportViewer
   });
   readonly #subscriptions = [
     this.#mark,
+    this.#changed,
+    this.#opened,
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
     vscode.languages.registerDocumentLinkProvider({ scheme: SCHEME }, this),
     vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
@@ -45,7 +60,7 @@ export class ReportViewer
     }),
   ];
 
-  /** `pathOf` gives the file that holds a source as it was when the job was submitted. */
+  /** Shows a job's report. `pathOf` gives the file that holds a source as it was when the job was submitted. */
   async show(report: FailureReport, row: Row, root: string, pathOf: (file: string) => string): Promise<void> {
     const all = [report, ...report.causes].flatMap(({ frames }) => frames);
     const frames = new Map(all.map((frame) => [formatLocation(frame, root), { ...frame, file: pathOf(frame.file) }]));
@@ -53,50 +68,61 @@ export class ReportViewer
     const note = isEdited
       ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
       : "";
-    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${report.id} report.log`, query: root });
-    this.#shown.set(uri.toString(), {
+    const [top] = frames.values();
+    await this.open({
+      path: `/${report.id} report.log`,
       text: `${reportText(report, root, { withSource: false })}\n${note}`,
       row,
-      frames,
-      message: `${report.error.name}: ${report.error.message}`,
+      actions: JOB_ACTIONS,
+      links: frames,
+      mark: top && { location: top, message: `${report.error.name}: ${report.error.message}` },
     });
+    this.#opened.fire(row);
+  }
 
-    const [top] = frames.values();
-    if (top) {
-      await vscode.window.showTextDocument(vscode.Uri.file(top.file), {
-        viewColumn: vscode.ViewColumn.One,
-        selection: rangeOf(top),
-        preserveFocus: true,
-      });
+  /** Opening the same thing's report again refreshes it. */
+  async open(report: Report): Promise<void> {
+    const { path, row, mark } = report;
+    const uri = vscode.Uri.from({ scheme: SCHEME, path, query: `${row.root ?? ""} ${row.id}` });
+    this.#shown.set(uri.toString(), report);
+    this.#changed.fire(uri);
+    const hasSource = mark !== undefined && existsSync(mark.location.file);
+    if (hasSource) {
+      const options = { viewColumn: vscode.ViewColumn.One, selection: rangeOf(mark.location), preserveFocus: true };
+      // Unlike `showTextDocument`, this also takes a file that is binary or very large, as a pipeline's input may be.
+      await vscode.commands.executeCommand("vscode.open", vscode.Uri.file(mark.location.file), options);
     }
     await vscode.window.showTextDocument(uri, {
-      viewColumn: top ? vscode.ViewColumn.Two : undefined,
+      viewColumn: hasSource ? vscode.ViewColumn.Two : undefined,
       preserveFocus: true,
     });
     this.#markFailingLine();
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {
-    return this.#shown.get(uri.toString())?.text ?? "Click the job in the Troupe view to see its report again.\n";
+    return this.#shown.get(uri.toString())?.text ?? "Click the row in the Troupe view to see its report again.\n";
   }
 
   provideDocumentLinks(document: vscode.TextDocument): vscode.DocumentLink[] {
     const report = this.#shown.get(document.uri.toString());
     if (!report) return [];
     return report.text.split("\n").flatMap((line, index) => {
-      if (!line.startsWith("at ")) return [];
-      const found = [...report.frames].find(([location]) => line.endsWith(`(${location})`));
+      // The longest, since "a.ts:1:1" is also part of "data.ts:1:10".
+      const [found] = [...report.links]
+        .filter(([words]) => line.includes(words))
+        .sort(([a], [b]) => b.length - a.length);
       if (!found) return [];
-      const [location, frame] = found;
-      const end = line.length - 1;
-      return new vscode.DocumentLink(new vscode.Range(index, end - location.length, index, end), linkTo(frame));
+      const [words, location] = found;
+      const start = line.lastIndexOf(words);
+      return new vscode.DocumentLink(new vscode.Range(index, start, index, start + words.length), linkTo(location));
     });
   }
 
   provideCodeLenses({ uri }: vscode.TextDocument): vscode.CodeLens[] {
-    const row = this.#shown.get(uri.toString())?.row;
-    if (!row) return [];
-    return Object.entries(LENS_COMMANDS).map(
+    const report = this.#shown.get(uri.toString());
+    if (!report) return [];
+    const { row, actions } = report;
+    return Object.entries(actions).map(
       ([title, command]) => new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), { title, command, arguments: [row] }),
     );
   }
@@ -109,10 +135,10 @@ export class ReportViewer
     const editors = vscode.window.visibleTextEditors;
     const visible = editors.flatMap(({ document }) => this.#shown.get(document.uri.toString()) ?? []);
     for (const editor of editors) {
-      const marks = visible.flatMap(({ frames, message }) => {
-        const [top] = frames.values();
-        if (top?.file !== editor.document.uri.fsPath) return [];
-        return { range: rangeOf(top), renderOptions: { after: { contentText: shortened(firstLine(message), 120) } } };
+      const marks = visible.flatMap(({ mark }) => {
+        if (mark?.location.file !== editor.document.uri.fsPath) return [];
+        const contentText = shortened(firstLine(mark.message), 120);
+        return { range: rangeOf(mark.location), renderOptions: { after: { contentText } } };
       });
       editor.setDecorations(this.#mark, marks);
     }

@@ -3,6 +3,7 @@ import type { Status } from "../../runtime/contracts/status";
 import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../../runtime/views/clusters";
 import { applicable, joinNotes } from "../../runtime/views/notes";
 import { usageNotes } from "../../runtime/views/resources";
+import { rowId } from "../../runtime/views/row-ids";
 import { toneOf } from "../../runtime/views/states";
 import { figuresRow, groupRow, type Row, stateParts } from "./row";
 
@@ -11,15 +12,15 @@ const ENGINES = { local: "on this machine", ray: "Ray", slurm: "Slurm" };
 const MAX_OPEN_NODES = 8;
 
 /** The Clusters view: this machine, and then each cluster. */
-export function clusterRows({ clusters }: Status): Row[] {
-  return clusters.map((cluster) => {
+export function clusterRows(status: Status | undefined): Row[] {
+  return (status?.clusters ?? []).map((cluster) => {
     const { name, type, state, message, dashboardUrl } = cluster;
     const notes = applicable([
       name === LOCAL ? "this machine" : ENGINES[type],
       state === "UNREACHABLE" && "unreachable",
     ]);
     return {
-      id: `cluster/${name}`,
+      id: rowId.cluster(name),
       subject: { kind: "cluster", cluster },
       label: name,
       description: joinNotes(notes),
@@ -33,7 +34,7 @@ export function clusterRows({ clusters }: Status): Row[] {
 
 function partsOf(cluster: ClusterInfo): Row[] {
   const { name, type, message, nodes, allocations, requests, waiting, lastAction } = cluster;
-  const key = `cluster/${name}`;
+  const key = rowId.cluster(name);
   const rows: Row[] = [];
   if (message) rows.push({ ...figuresRow(`${key}/Problem`, "Problem", [message]), icon: "warning" });
   else rows.push(figuresRow(`${key}/usage`, "In use", nodes.length > 0 ? clusterNotes(cluster) : ["not known yet"]));

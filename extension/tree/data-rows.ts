@@ -2,31 +2,39 @@ import { count, formatDuration } from "../../runtime/base/words";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { batcherNotes } from "../../runtime/views/batchers";
+import { causeOf } from "../../runtime/views/cause";
 import { conditionNotes, conditionOf } from "../../runtime/views/condition";
-import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
+import { applicable, joinNotes } from "../../runtime/views/notes";
 import { progressNotes } from "../../runtime/views/pipelines";
 import { rowId } from "../../runtime/views/row-ids";
 import { toneOfWork } from "../../runtime/views/states";
 import { contextOf, figuresRow, type Row, stateParts } from "./row";
 
+/** A batcher at rest is one row. While rows move through it, its figures have a row of their own. */
 export function batcherRow(batcher: BatcherInfo): Row {
-  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done } = batcher;
+  const { name, state, rows, maxRows, batchSize, shuffleBufferMinSize, done, failedBatches } = batcher;
   const condition = conditionOf(state, batcher);
+  const isFlowing = batcher.addedPerS + batcher.finishedPerS > 0;
+  const figures = batcherNotes({ ...batcher, failedBatches: 0 });
   const facts = applicable([
-    `${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`,
+    failedBatches > 0 && `${count(failedBatches, "batch", "batches")} set aside`,
     ...conditionNotes(batcher),
     done && "done",
+    ...(isFlowing ? [] : [count(rows, "row"), ...figures]),
+    `${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`,
   ]);
-  const flow = figuresRow(`flow/${name}`, count(rows, "row"), batcherNotes(batcher));
+  const parts = stateParts(condition.state, facts, condition);
+  const flow = { ...figuresRow(`flow/${name}`, count(rows, "row"), figures), command: "troupe.openDashboard" };
   return {
-    ...stateParts(condition.state, condition.message ? [] : facts, condition),
+    ...parts,
     ...(condition.state === "ALIVE" && { description: joinNotes(facts) }),
+    details: [...parts.details, `It is full at ${count(maxRows, "row")}.`],
     id: rowId.batcher(name),
     subject: { kind: "batcher", batcher },
     label: name,
-    context: "batcher",
+    context: contextOf("batcher", done ? "done" : "open", failedBatches > 0 && "failures"),
     logName: name,
-    children: [{ ...flow, details: [`It is full at ${count(maxRows, "row")}.`, ...flow.details] }],
+    children: isFlowing ? [flow] : [],
   };
 }
 
@@ -47,9 +55,10 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
       "pipeline",
       isRunning ? "active" : "ended",
       isDone && output && "written",
+      !isRunning && !isDone && "interrupted",
       failuresFile && "failures",
     ),
-    logName: "pool",
+    logName: id,
     location,
     children: isRunning ? [progressRow(pipeline), ...failures] : failures,
   };
@@ -61,7 +70,8 @@ function progressRow(pipeline: PipelineInfo): Row {
     ({ name, running, queued, busyMs }) =>
       `${name}: ${running} running, ${queued} waiting, busy for ${formatDuration(busyMs)}`,
   );
-  return { ...figuresRow(`progress/${pipeline.id}`, label, notes), details: [...notes, ...stageLines] };
+  const row = figuresRow(`progress/${pipeline.id}`, label, notes);
+  return { ...row, details: [...notes, ...stageLines], command: "troupe.openDashboard" };
 }
 
 function failureRows(pipeline: PipelineInfo): Row[] {
@@ -69,10 +79,11 @@ function failureRows(pipeline: PipelineInfo): Row[] {
     id: rowId.failedRow(pipeline.id, index),
     subject: { kind: "failedRow", pipeline, index },
     label: failure.place,
-    description: headlineOf({ message: failure.reason ?? failure.message, summary: failure.summary }),
+    description: causeOf({ message: failure.reason ?? failure.message, summary: failure.summary }),
     details: [`In ${failure.step}: ${failure.message}`],
     icon: "bad",
     context: failure.bundle ? "failed-row-debuggable" : "failed-row",
+    logName: pipeline.id,
     location: failure.location,
   }));
 }

@@ -31,7 +31,6 @@ export function jobRow(job: JobInfo): Row {
   const task = cluster?.engineId && `Task ${cluster.engineId} of ${cluster.name}`;
   return {
     ...parts,
-    ...(hasFailed(state) && { command: "troupe.showReport" }),
     icon: toneOfWork(state),
     id: rowId.job(id),
     subject: { kind: "job", job },

@@ -3,6 +3,12 @@ import type { Row } from "./row";
 
 const PAGE_ROWS = 100;
 
+/** Picks the items that are shown although they belong on a later page: the pinned one, and up to a page of urgent ones. */
+interface Extras<T> {
+  readonly idOf: (item: T) => string;
+  readonly isUrgent: (id: string) => boolean;
+}
+
 /**
  * Decides which of many things the tree shows: the things that match the filter, a page at a time. Rows are made only
  * for what is shown.
@@ -25,11 +31,12 @@ export class Paging {
   }
 
   /** The rows of the first items of the list `id`, and a "more" row that stands for the rest. */
-  page<T>(id: string, items: readonly T[], rowOf: (item: T) => Row, idOf?: (item: T) => string): Row[] {
+  page<T>(id: string, items: readonly T[], rowOf: (item: T) => Row, extras?: Extras<T>): Row[] {
     const limit = this.#limits.get(id) ?? this.pageRows;
-    const rows = items
-      .filter((item, index) => index < limit || (this.pinned && idOf?.(item) === this.pinned))
-      .map((item) => rowOf(item));
+    const later = extras ? items.slice(limit) : [];
+    const urgent = later.filter((item) => extras?.isUrgent(extras.idOf(item))).slice(0, this.pageRows);
+    const pinned = later.filter((item) => extras?.idOf(item) === this.pinned);
+    const rows = [...items.slice(0, limit), ...new Set([...urgent, ...pinned])].map((item) => rowOf(item));
     if (items.length === rows.length) return rows;
     const more: Row = {
       id: `more/${id}`,

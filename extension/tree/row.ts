@@ -11,12 +11,13 @@ import type {
 } from "../../runtime/contracts/deployments/status";
 import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
+import { causeOf } from "../../runtime/views/cause";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
-import { type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
+import { isTrouble, type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
-  | { readonly kind: "section" | "figures" | "export" }
+  | { readonly kind: "section" | "figures" | "export" | "runtime" }
   | { readonly kind: "more"; readonly list: string }
   | { readonly kind: "application"; readonly application: ApplicationInfo }
   | {
@@ -35,12 +36,16 @@ export type Subject =
   | { readonly kind: "job"; readonly job: JobInfo };
 
 /** A row's icon shows the tone of its state or, for a row that has no state, what kind of row it is. */
-export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "more";
+export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "more" | SectionName;
+
+export type SectionName = "Applications" | "Actors" | "Batchers" | "Pipelines" | "Jobs";
 
 /** One row of the tree, as plain data. */
 export interface Row {
   /** The same for as long as the thing exists, which is how the tree keeps its selection and expansion. */
   readonly id: string;
+  /** The ids of the rows that this one stands for too, since each would be an only child. */
+  readonly foldedIds?: readonly string[];
   readonly subject: Subject;
   readonly label: string;
   readonly description: string;
@@ -55,22 +60,24 @@ export interface Row {
   readonly location?: SourceLocation | undefined;
   /** The row's folder. It is set on a row that may be used while another folder is the current one. */
   readonly root?: string;
-  /** What a click does. */
+  /** What a click does, in place of `troupe.openRow`. */
   readonly command?: string | undefined;
   /** Whether the children are hidden until the user asks for them. */
   readonly isCollapsed?: boolean;
   readonly children?: readonly Row[];
 }
 
-/** The description, tooltip and icon for a state. The description has the first line of `why`, and the tooltip its whole text. */
+/** The description, tooltip and icon for a state. The description has the gist of `why`, and the tooltip its whole text. */
 export function stateParts(
   state: ShownState,
   facts: readonly string[],
   why: Explanation = { message: "" },
 ): Pick<Row, "description" | "details" | "icon"> {
   const notes = [stateLabel(state), ...facts];
+  // A sidebar shows only the first few words, so the cause of a failure goes before all facts.
+  const ordered = isTrouble(state) ? [stateLabel(state), causeOf(why), ...facts] : [...notes, headlineOf(why)];
   return {
-    description: joinNotes([...notes, headlineOf(why)]),
+    description: joinNotes(ordered),
     details: applicable([joinNotes(notes), why.message]),
     icon: toneOf(state),
   };
@@ -120,7 +127,7 @@ export function groupRow(
 }
 
 /** For a command that needs a row where the tree has none. */
-export function bareRow(id: string, kind: "figures" | "export"): Row {
+export function bareRow(id: string, kind: "figures" | "export" | "runtime"): Row {
   return { id, subject: { kind }, label: id, description: "", details: [], context: "" };
 }
 

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { Status } from "../../runtime/contracts/status";
 import { joinNotes } from "../../runtime/views/notes";
+import type { FailureTracker } from "../failures/failure-tracker";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";
 import type { Row, RowIcon } from "./row";
@@ -22,6 +22,11 @@ const ICONS: Record<RowIcon, [name: string, colour?: string]> = {
   machine: ["server"],
   note: ["info"],
   more: ["ellipsis"],
+  Applications: ["rocket"],
+  Actors: ["organization"],
+  Batchers: ["layers"],
+  Pipelines: ["table"],
+  Jobs: ["tasklist"],
   off: ["circle-slash", "testing.iconSkipped"],
 };
 
@@ -42,19 +47,20 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   #roots: Row[] = [];
   /** Every row of the tree, by its id. */
   #nodes = new Map<string, { row: Row; parent: Row | undefined }>();
-  #stateKind = "";
+  #welcome = "";
   #updatedMs = 0;
   #timer: NodeJS.Timeout | undefined;
   #reminder: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly folders: Folders,
+    failures: FailureTracker,
     private readonly id: string,
-    private readonly rowsOf: (status: Status, paging: Paging) => Row[],
+    private readonly rowsOf: (paging: Paging) => Row[],
   ) {
     this.view = vscode.window.createTreeView(id, { treeDataProvider: this });
     this.#subscription = vscode.Disposable.from(
-      folders.onDidChange(() => this.#updateSoon()),
+      failures.onDidChange(() => this.#updateSoon()),
       this.view.onDidChangeVisibility(() => this.#updateSoon()),
     );
     this.#update();
@@ -101,14 +107,15 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   getTreeItem(row: Row): vscode.TreeItem {
-    const { id, label, description, icon, context, command } = row;
+    const { id, label, description, icon, context, subject, command = "troupe.openRow" } = row;
     const item = new vscode.TreeItem(label, collapsibleStateOf(row));
     item.id = id;
     item.description = description;
     item.tooltip = tooltipOf(row);
     item.iconPath = icon && themeIcon(icon);
     item.contextValue = context;
-    if (command) item.command = { command, title: label, arguments: [row] };
+    // A click on a row that only holds others folds or unfolds it.
+    if (subject.kind !== "section") item.command = { command, title: label, arguments: [row] };
     item.accessibilityInformation = { label: `${label}, ${description}` };
     return item;
   }
@@ -128,21 +135,28 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#updatedMs = performance.now();
-    const { state, all, current } = this.folders;
+    const { all, current } = this.folders;
     const folderName = all.length > 1 && current && basename(current.root);
     const description = joinNotes([folderName, this.paging.filter && `"${this.paging.filter}"`]);
     if (description !== (this.view.description ?? "")) this.view.description = description;
 
-    const fresh = state.kind === "connected" ? this.rowsOf(state.status, this.paging) : [];
+    const fresh = this.rowsOf(this.paging);
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     const changed = this.#merge(fresh, haveRootsChanged);
-    if (state.kind !== this.#stateKind) {
-      void vscode.commands.executeCommand("setContext", "troupe.state", state.kind);
-      void vscode.commands.executeCommand("setContext", "troupe.isInUse", current?.client.workspace.isInUse);
-    }
-    this.#stateKind = state.kind;
+    this.#chooseWelcome();
     if (haveRootsChanged) this.#redrawAll();
     else if (changed.length > 0) this.#changed.fire(changed);
+  }
+
+  /** Sets the keys by which `package.json` picks what an empty view says. */
+  #chooseWelcome(): void {
+    const { state, current } = this.folders;
+    const kind = state.kind === "disconnected" && state.isFrozen ? "frozen" : state.kind;
+    const welcome = `${kind} ${current?.root ?? ""}`;
+    if (welcome === this.#welcome) return;
+    this.#welcome = welcome;
+    void vscode.commands.executeCommand("setContext", "troupe.state", kind);
+    void vscode.commands.executeCommand("setContext", "troupe.isInUse", current?.client.workspace.isInUse);
   }
 
   /** Copies fresh rows into the tree. Returns the rows that look different, leaving out those under another such row. */
@@ -150,11 +164,12 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const before = this.#nodes;
     const changed: Row[] = [];
     const merge = (fresh: Row, parent: Row | undefined, isRedrawn: boolean): Row => {
-      const old = before.get(fresh.id)?.row;
+      const known = before.get(fresh.id)?.row;
+      const old = known?.id === fresh.id ? known : undefined;
       const differs = old !== undefined && appearanceOf(old) !== appearanceOf(fresh);
       const row = Object.assign(old ?? fresh, fresh);
       if (differs && !isRedrawn) changed.push(row);
-      this.#nodes.set(row.id, { row, parent });
+      for (const id of [row.id, ...(fresh.foldedIds ?? [])]) this.#nodes.set(id, { row, parent });
       const children = fresh.children?.map((child) => merge(child, row, isRedrawn || differs));
       return Object.assign(row, { children });
     };

@@ -14,6 +14,7 @@ import { VERSION } from "../contracts/version";
 import { maskSecretsOf } from "../storage/known-secrets";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
+import { CRASH_LOSSES } from "../views/runtime";
 import { AddressFile } from "./address-file";
 import type { ControlAddress } from "./cluster/cluster";
 import { Clusters } from "./cluster/clusters";
@@ -51,10 +52,6 @@ const STEP_MS = 3 * DRAIN_MS;
 const FAREWELL_MS = 1000;
 const WATCH_MS = 2000;
 const TIDY_MS = 10 * 60 * 1000;
-
-const CRASH_LOSSES =
-  "It did not stop in good order, so no onStop ran. The calls under way, unnamed actors and the state of actors that are " +
-  "not durable were lost. Nothing stored is lost, and interrupted jobs are taken up again.";
 
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {

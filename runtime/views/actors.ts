@@ -15,13 +15,13 @@ export function actorLabel({ id, name, namespace }: ActorInfo): string {
 export function actorNotes(actor: ActorInfo): string[] {
   const { durable, members, mailbox, warning, node } = actor;
   return applicable([
+    ...conditionNotes(actor),
+    failedAlarmsOf(actor) && count(actor.failedAlarms.count, "failed alarm"),
+    warning && "warning",
     node && `on ${node}`,
     members && `${formatNumber(members.awake)} of ${count(members.total, "member")} awake`,
     durable && "durable",
     mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
-    ...conditionNotes(actor),
-    failedAlarmsOf(actor) && count(actor.failedAlarms.count, "failed alarm"),
-    warning && "warning",
   ]);
 }
 

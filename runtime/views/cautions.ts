@@ -15,6 +15,8 @@ export interface Caution {
   readonly note: string;
   /** Names the thing, and says what to do. */
   readonly message: string;
+  /** Whether something has failed. The editor stops calling attention to that once the user has seen it. */
+  readonly isFailure?: boolean;
 }
 
 export function cautionsOf(status: Pick<Status, "runtime" | "applications" | "actors" | "batchers">): Caution[] {
@@ -29,7 +31,7 @@ export function cautionsOf(status: Pick<Status, "runtime" | "applications" | "ac
 function runtimeCautions({ lastCrash, warnings }: RuntimeInfo): Caution[] {
   const cautions = warnings.map((message): Caution => ({ row: undefined, note: "warning", message }));
   if (!lastCrash) return cautions;
-  return [{ row: undefined, note: "came back from a crash", message: lastCrash }, ...cautions];
+  return [{ row: undefined, note: "came back from a crash", message: lastCrash, isFailure: true }, ...cautions];
 }
 
 function applicationCautions({ name, deployments }: ApplicationInfo): Caution[] {
@@ -56,7 +58,7 @@ function actorCautions(actor: ActorInfo): Caution[] {
   const failedAlarms = failedAlarmsOf(actor);
   if (failedAlarms) {
     const message = `${label} has set ${count(actor.failedAlarms.count, "alarm")} aside: ${failedAlarms}`;
-    cautions.push({ row, note: "failed alarms", message });
+    cautions.push({ row, note: "failed alarms", message, isFailure: true });
   }
   if (actor.warning) cautions.push({ row, note: "warning", message: `${label}: ${actor.warning}` });
   return cautions;
@@ -66,5 +68,5 @@ function batcherCautions({ name, failedBatches }: BatcherInfo): Caution[] {
   if (!failedBatches) return [];
   const batches = count(failedBatches, "batch", "batches");
   const message = `${name} has set ${batches} aside. Run: ${commandLine("batcher", "failed", name)}`;
-  return [{ row: rowId.batcher(name), note: "failed batches", message }];
+  return [{ row: rowId.batcher(name), note: "failed batches", message, isFailure: true }];
 }

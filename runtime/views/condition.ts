@@ -1,9 +1,12 @@
-import { count, firstLine } from "../base/words";
+import { count, firstLine, shortened } from "../base/words";
 import type { CrashInfo, Impairment } from "../contracts/condition";
 import type { ApplicationInfo } from "../contracts/deployments/status";
 import type { Explanation } from "../contracts/errors/errors";
+import { causeOf } from "./cause";
 import { applicable } from "./notes";
 import { isTrouble, type ShownState } from "./states";
+
+const MAX_CAUSE_LENGTH = 60;
 
 /** The state under which a thing is shown, and why it has that state. */
 export interface Condition extends Explanation {
@@ -26,8 +29,10 @@ export function applicationCondition({ status, message, summary, deployments }: 
 }
 
 /** What an actor, a batcher and a deployment have in common, in a few words each. */
-export function conditionNotes({ restarts, isOutdated }: CrashInfo & { readonly isOutdated?: boolean }): string[] {
-  return applicable([restarts > 0 && count(restarts, "restart"), isOutdated === true && "outdated code"]);
+export function conditionNotes(thing: CrashInfo & { readonly isOutdated?: boolean }): string[] {
+  const { restarts, lastCrash, isOutdated } = thing;
+  const cause = lastCrash && `: ${shortened(causeOf({ message: lastCrash }), MAX_CAUSE_LENGTH)}`;
+  return applicable([isOutdated === true && "outdated code", restarts > 0 && count(restarts, "restart") + cause]);
 }
 
 /** The latest crash, with its time. Empty if there has been none. */

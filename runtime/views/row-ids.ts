@@ -3,6 +3,8 @@
  * which thing an action is for, and the runtime files its samples and events under them.
  */
 export const rowId = {
+  runtime: "runtime",
+  cluster: (name: string): string => `cluster/${name}`,
   application: (name: string): string => `application/${name}`,
   deployment: (application: string, name: string): string => `deployment/${application}#${name}`,
   replica: (tag: string): string => `replica/${tag}`,

@@ -1,0 +1,39 @@
+import { formatLocation, framesOf } from "../../runtime/contracts/errors/stack";
+import { causeOf, uncaughtErrorIn } from "../../runtime/views/cause";
+import { applicable } from "../../runtime/views/notes";
+import type { Report } from "../debug/report-viewer";
+import type { Row, Subject } from "../tree/row";
+import type { Failure } from "./failure";
+
+/** What the user can do next about a failure of each kind of thing, as commands by their titles. */
+const NEXT_STEPS: Partial<Record<Subject["kind"], Record<string, string>>> = {
+  actor: { "$(debug-restart) Restart": "troupe.restartActor", "Go to Source": "troupe.goToSource" },
+  deployment: { "$(refresh) Redeploy": "troupe.redeploy", "Go to Source": "troupe.goToSource" },
+  pipeline: { "$(debug-continue) Resume": "troupe.resumePipeline", "Start Over": "troupe.restartPipeline" },
+  cluster: { "Check Clusters": "troupe.runDoctor" },
+};
+
+/** The whole of a failure that is not a job's, for the report viewer. `row` is the failure's own row. */
+export function reportOf(failure: Omit<Failure, "key" | "rows" | "isOngoing">, row: Row, root: string): Report {
+  const { title, cause, atMs } = failure;
+  const location = failure.location ?? framesOf(uncaughtErrorIn(cause))[0];
+  const links = new Map(framesOf(cause.message).map((frame) => [`${frame.file}:${frame.line}:${frame.column}`, frame]));
+  const place = location && formatLocation(location, root);
+  const paragraphs = applicable([
+    atMs ? `${title}, at ${new Date(atMs).toLocaleString()}.` : `${title}.`,
+    cause.message.charAt(0).toUpperCase() + cause.message.slice(1),
+    place && !cause.message.includes(place) && `At ${place}`,
+  ]);
+  return {
+    path: `/troupe-failure/${row.label.replace(/[\\/]/g, " ")}`,
+    text: `${paragraphs.join("\n\n")}\n`,
+    row: { ...row, root },
+    actions: {
+      ...(row.context.includes("debuggable") && { "$(debug-alt) Debug This Failure": "troupe.debugFailure" }),
+      ...NEXT_STEPS[row.subject.kind],
+      ...(row.logName !== undefined && { "Show Logs": "troupe.showLogs" }),
+    },
+    links: new Map([...links, ...(location && place ? [[place, location] as const] : [])]),
+    mark: location && { location, message: causeOf(cause) },
+  };
+}
