@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import { count } from "../../base/words";
 import { PEEK_ROWS } from "../../contracts/batchers/calls";
 import { batcherOptions } from "../../contracts/batchers/options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ReadOptions } from "../../contracts/options/types";
+import { describeAdded, describeBatches, describeSettled } from "../../views/batcher-messages";
 import { addReadOptions, checkShuffleFlags, integer, positiveInteger, positiveNumber } from "../arguments";
 import { addDataset } from "../batcher-input";
 import { printFailedBatches, printRows } from "../batcher-output";
@@ -60,9 +60,7 @@ export function addBatcherCommands(program: Command, context: Context): void {
         maxDeliveries,
       };
       await context.troupe.batchers.create(name, options);
-      const batches = `${shuffle ? "shuffled " : ""}batches of ${count(batchSize, "row")}`;
-      const limit = maxDeliveries ? `, and sets one aside after ${count(maxDeliveries, "delivery", "deliveries")}` : "";
-      context.output.result({ name, ...options }, `Batcher "${name}" gives ${batches}${limit}.`);
+      context.output.result({ name, ...options }, `Batcher "${name}" ${describeBatches(options)}.`);
     });
 
   const add = named("add", "add the rows of a file, or none if any is bad").argument(
@@ -73,8 +71,8 @@ export function addBatcherCommands(program: Command, context: Context): void {
   addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);
-    const added = await withRows(troupe, file, options, (dataset) => addDataset(found, dataset, output));
-    output.result({ name, added }, `Added ${count(added, "row")} to "${name}".`);
+    const outcome = await withRows(troupe, file, options, (dataset) => addDataset(found, dataset, output));
+    output.result(outcome, describeAdded(outcome));
   });
 
   named("next", "take a batch, and print one row a line").action(async (name: string) => {
@@ -132,11 +130,11 @@ async function handleFailed(
   const found = await troupe.batchers.get(name);
   if (requeue) {
     const requeued = await found.requeue(ids);
-    return output.result({ name, requeued }, `Requeued ${count(requeued, "batch", "batches")} of "${name}".`);
+    return output.result({ name, requeued }, describeSettled("Requeued", requeued, name));
   }
   if (discard) {
     const discarded = await found.discard(ids);
-    return output.result({ name, discarded }, `Discarded ${count(discarded, "batch", "batches")} of "${name}".`);
+    return output.result({ name, discarded }, describeSettled("Discarded", discarded, name));
   }
   const batches = (await found.failed()).filter(({ id }) => !ids || ids.includes(id));
   const unknown = ids?.find((id) => !batches.some((batch) => batch.id === id));

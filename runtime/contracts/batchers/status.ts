@@ -9,6 +9,8 @@ export interface BatcherInfo extends BatcherFigures, BatcherOptions, CrashInfo {
   readonly message: string;
   /** Why the batcher cannot do all of its work now, as on a full disk. */
   readonly impairment: Impairment | null;
+  /** @internal True if `troupe.json` made the batcher, and so would make it again. */
+  readonly isDeclared?: true | undefined;
   /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
 }
@@ -38,4 +40,14 @@ export interface FailedBatchInfo {
   readonly reason: string;
   /** When it was set aside, in milliseconds since the epoch. */
   readonly failedAtMs: number;
+}
+
+/** What `troupe batcher add` answers. */
+export interface AddedRows {
+  readonly name: string;
+  readonly added: number;
+  /** What was guessed or skipped while the file was read. It is absent if there is nothing to say. */
+  readonly warnings?: readonly string[] | undefined;
+  /** The file that lists the skipped rows, if there are any. */
+  readonly failuresFile?: string | undefined;
 }

@@ -113,15 +113,26 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
    * for (const { id, reason, rows } of await clicks.failed()) console.log(id, reason, rows);
    */
   async failed(): Promise<FailedBatch<Row>[]> {
-    await this.refuseEarlierRuntime();
     const batches: FailedBatch<Row>[] = [];
-    for (const info of await callAcrossRestarts(this.invocation, "failed")) {
-      const rows = await withLaterPieces([], info.rowCount, (from) =>
-        callAcrossRestarts(this.invocation, "failedRows", info.id, from),
-      );
-      if (rows) batches.push({ ...info, rows: rows as Row[] });
+    for (const info of await this.listFailed()) {
+      const rows = await this.failedRows(info.id, info.rowCount);
+      if (rows) batches.push({ ...info, rows });
     }
     return batches;
+  }
+
+  /** @internal The batches that have been set aside, without their rows. */
+  async listFailed(): Promise<FailedBatchInfo[]> {
+    await this.refuseEarlierRuntime();
+    return callAcrossRestarts(this.invocation, "failed");
+  }
+
+  /** @internal The first rows of a batch that is set aside, or `null` if it no longer is. */
+  async failedRows(id: string, rowCount: number): Promise<Row[] | null> {
+    const readPiece = (from: number): Promise<unknown[] | null> =>
+      callAcrossRestarts(this.invocation, "failedRows", id, from);
+    const rows = await withLaterPieces([], rowCount, readPiece);
+    return rows && (rows.slice(0, rowCount) as Row[]);
   }
 
   /** Has the batches that are set aside, or those with these ids, delivered anew, even after `done()`. Gives how many. */

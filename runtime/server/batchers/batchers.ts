@@ -13,6 +13,7 @@ import { sameJson } from "../../contracts/values/json";
 import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { SupervisedActor } from "../actors/supervised-actor";
+import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { BatcherRecord } from "../store/records";
 import { BatcherFiles } from "./batcher-files";
@@ -102,7 +103,7 @@ export class Batchers {
   refuseIfDifferent(name: string, options: BatcherOptions): void {
     // An option that only another release knows is kept in the record, and plays no part here.
     const present = batcherOptions.select(this.#all.get(name)?.record.options ?? options);
-    if (sameJson(withLimit(present, undefined), withLimit(options, undefined))) return;
+    if (sameJson(fixedOptionsOf(present), fixedOptionsOf(options))) return;
     const message = `Batcher "${name}" exists with a batch size of ${describe(present)}, not ${describe(options)}. Use those options, or delete it first.`;
     throw troupeError("BATCHER_CONFLICT", message);
   }
@@ -144,7 +145,10 @@ export class Batchers {
   }
 
   status(): BatcherInfo[] {
-    return [...this.#all.values()].map(infoOf);
+    return [...this.#all.values()].map((batcher) => ({
+      ...infoOf(batcher),
+      isDeclared: isDeclared(this.services.store, batcher.record.id) || undefined,
+    }));
   }
 
   logsOf(name: string): LogSource[] {
@@ -259,6 +263,11 @@ function withLimit(options: BatcherOptions, maxDeliveries: number | undefined): 
   if (maxDeliveries === undefined) delete changed.maxDeliveries;
   else changed.maxDeliveries = maxDeliveries;
   return changed;
+}
+
+/** The options that cannot be changed. To name the default of `maxRows` is the same as to leave it out. */
+function fixedOptionsOf(options: BatcherOptions): BatcherOptions {
+  return { ...withLimit(options, undefined), maxRows: maxRowsOf(options) };
 }
 
 /** The batch size and then the other options, as in "8 and maxWaitS 5". */
