@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { Row } from "../tree/row";
 import * as actors from "./actors";
+import * as batchers from "./batchers";
 import * as clusters from "./clusters";
 import type { CommandContext, CommandHandler } from "./command-context";
 import * as data from "./data";
@@ -16,6 +17,7 @@ import * as views from "./views";
 /** Each export of these modules is the command `troupe.<its name>`. */
 const HANDLERS: Record<string, CommandHandler> = {
   ...actors,
+  ...batchers,
   ...clusters,
   ...data,
   ...debugging,

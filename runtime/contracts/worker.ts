@@ -142,6 +142,8 @@ export interface HostReport {
   readonly batcher?: BatcherFigures;
   /** The rows that have gone into and out of a batcher since its latest start. */
   readonly flow?: { readonly added: number; readonly finished: number };
+  /** Lines for the host's own log, for a host that shares its worker's output with others. Each is reported once. */
+  readonly notes?: readonly string[] | undefined;
   readonly mailbox?: number;
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };

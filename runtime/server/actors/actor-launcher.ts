@@ -21,6 +21,8 @@ export interface LaunchListener {
   changed(): void;
   /** The actor has a worker. Its constructor does not run until this resolves. */
   beforeStart(): Promise<void>;
+  /** The host has a line for its log. */
+  noted(text: string): void;
   /** The actor has finished its work, and asks to be stopped for good. */
   exitRequested(reason: string): void;
 }
@@ -87,10 +89,17 @@ export class ActorLauncher {
     return { socket: slot.worker.socket, methods };
   }
 
-  #takeSlot({ host, environment, shared, log }: ActorSpec, reservation: Reservation | undefined): ActorSlot {
+  #takeSlot({ host, environment, shared, log, workerLog }: ActorSpec, reservation: Reservation | undefined): ActorSlot {
     const code = "code" in host ? host.code : undefined;
     this.lackedProcess = true;
-    this.slot = this.placement.slot({ address: host.address, code, environment, shared, log, reservation });
+    this.slot = this.placement.slot({
+      address: host.address,
+      code,
+      environment,
+      shared,
+      log: workerLog ?? log,
+      reservation,
+    });
     const { pid, remote } = this.slot.worker;
     this.lackedProcess = pid === null && !remote;
     return this.slot;
@@ -132,6 +141,7 @@ export class ActorLauncher {
   }
 
   #onReport(report: HostReport, signal: AbortSignal): void {
+    for (const text of report.notes ?? []) this.listener.noted(text);
     if (report.exit === undefined) {
       this.report = report;
       this.listener.changed();

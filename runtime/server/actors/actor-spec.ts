@@ -23,8 +23,9 @@ export interface ActorSpec {
   readonly envFilePath?: string;
   /** Whether the actor shares a worker with others that have the same code and environment. */
   readonly shared: boolean;
-  /** The name of the worker's log. */
+  /** The name of the actor's log. It also takes what the worker prints, unless there is a `workerLog`. */
   readonly log: string;
+  readonly workerLog?: string;
   /** Restarts after a crash, or -1 for no limit. */
   readonly maxRestarts: number;
   /** Absent if the actor runs on this machine and reserves nothing. */

@@ -84,6 +84,7 @@ export class SupervisedActor {
     this.#launcher = new ActorLauncher(placement, clock, {
       changed,
       beforeStart: () => services.beforeStart(this),
+      noted: (text) => logs.note(this.spec.log, text),
       exitRequested: (reason) => void this.stop("leaving", HAND_OVER_MS, reason),
     });
     this.#run = new CurrentRun(this.#launcher, clock, (text) =>

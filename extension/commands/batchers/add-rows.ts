@@ -1,0 +1,119 @@
+import * as vscode from "vscode";
+import { settlesWithin } from "../../../runtime/base/deferred";
+import { messageOf } from "../../../runtime/base/thrown";
+import type { AddedRows } from "../../../runtime/contracts/batchers/status";
+import { readOptions } from "../../../runtime/contracts/data/read-options";
+import { isSkippable } from "../../../runtime/contracts/data/skippable";
+import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
+import type { ReadOptions } from "../../../runtime/contracts/options/types";
+import { RowAdder } from "../../../runtime/sdk/tools/batchers";
+import { describeAdded } from "../../../runtime/views/batcher-messages";
+import type { Actions } from "../../notifier";
+import { withoutLinks } from "../../plain-text";
+import { runCli } from "../../run-cli";
+import type { CommandContext, CommandHandler } from "../command-context";
+import { MoreOptions } from "../more-options";
+import { pickDataFile } from "../pick-data-file";
+import { askText, choose, saveEdits, working } from "../prompts";
+import { pickBatcher, type PickedBatcher } from "./pick-batcher";
+import { readFlags } from "./read-flags";
+import { parseTypedRows } from "./typed-rows";
+
+const TITLE = "Add Rows to Batcher";
+/** An addition that takes longer gets a notification, which is brought up to date this often. */
+const PROGRESS_MS = 1000;
+
+export const addBatcherRows: CommandHandler = async (context, row) => {
+  const picked = await pickBatcher(context, row, TITLE);
+  const { name, done } = picked.info;
+  if (done) {
+    const message = `Batcher "${name}" is done and takes no more rows. Delete it and create it anew to start over.`;
+    throw troupeError("BATCHER_DONE", message);
+  }
+  const more = new MoreOptions(TITLE, readOptions);
+  const sources = [
+    { label: "From a file", description: "CSV, JSON, JSON Lines, Parquet, Arrow or text", value: true },
+    { label: "Type them as JSON", description: "one row, an array, or several lines", value: false },
+  ];
+  const isFromFile = await choose(TITLE, `Where the rows for ${name} come from`, sources, { more });
+  if (!isFromFile) return addTypedRows(context, picked);
+  const path = await pickDataFile(TITLE, "the rows", context.monitor.client.workspace.root, { more });
+  await addFile(context, name, path, more.values);
+};
+
+async function addTypedRows(context: CommandContext, { info: { name }, batcher }: PickedBatcher): Promise<void> {
+  const text = await askText({
+    title: TITLE,
+    prompt: `Rows for ${name}, as JSON: one row, an array of rows, or pasted lines`,
+    placeHolder: '[{"n": 1}, {"n": 2}]',
+    problemOf(typed) {
+      const parsed = parseTypedRows(typed);
+      return typeof parsed === "string" ? parsed : undefined;
+    },
+  });
+  const rows = parseTypedRows(text) as unknown[];
+  const adder = new RowAdder(batcher, rows.length);
+  await whileAdding(context, name, async (signal) => {
+    try {
+      await adder.add(rows, signal);
+      context.notifier.info(describeAdded({ name, added: adder.added }));
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      context.notifier.warn(`Interrupted. ${adder.describeProgress()}`);
+    }
+  });
+}
+
+/** A file may be of any size, so `troupe batcher add` reads it, and not the extension host. */
+async function addFile(context: CommandContext, name: string, path: string, options: ReadOptions): Promise<void> {
+  const { monitor, notifier } = context;
+  await saveEdits();
+  // The command would take "-" for its standard input, and wait for ever.
+  const args = ["batcher", "add", ...readFlags(options), "--", name, path === "-" ? "./-" : path];
+  await whileAdding(context, name, async (signal) => {
+    try {
+      reportAdded(context, await runCli<AddedRows>(monitor, args, { signal }));
+    } catch (error) {
+      if (error instanceof vscode.CancellationError) {
+        notifier.warn(`Interrupted. Look inside "${name}" to see which rows were added.`);
+      } else if (signal.aborted && hasCode(error, "CLOSED")) {
+        notifier.warn(messageOf(error));
+      } else {
+        const skip = (): Promise<void> => addFile(context, name, path, { ...options, onError: "skip" });
+        notifier.failure(error, isSkippable(error) ? { "Skip Bad Rows": skip } : {});
+      }
+    }
+  });
+}
+
+function reportAdded({ notifier }: CommandContext, outcome: AddedRows): void {
+  const { warnings = [], failuresFile } = outcome;
+  const text = [describeAdded(outcome), ...warnings].join(" ");
+  if (warnings.length === 0) return notifier.info(text);
+  const actions: Actions = {};
+  if (failuresFile) {
+    actions["Open Failed Rows"] = () => vscode.commands.executeCommand("vscode.open", vscode.Uri.file(failuresFile));
+  }
+  notifier.warn(text, actions);
+}
+
+/** Like `cancellable`, with a notification that says when the addition waits for room. */
+async function whileAdding(
+  { monitor }: CommandContext,
+  name: string,
+  add: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const title = `Adding rows to "${name}"`;
+  const controller = new AbortController();
+  const adding = add(controller.signal);
+  if (await working(title, () => settlesWithin(adding, PROGRESS_MS))) return adding;
+  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
+  await vscode.window.withProgress(options, async (progress, token) => {
+    token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));
+    do {
+      const isFull = monitor.status?.batchers.some((batcher) => batcher.name === name && batcher.waitingProducers > 0);
+      progress.report({ message: isFull ? "It is full, so this waits until batches are taken from it." : "Working…" });
+    } while (!(await settlesWithin(adding, PROGRESS_MS)));
+  });
+  return adding;
+}

@@ -1,0 +1,16 @@
+import type { CommandHandler } from "../command-context";
+import { peekDocument } from "./documents";
+import { pickBatcher, requestFor, waitFor } from "./pick-batcher";
+import { reloadLenses, rowLimitFor } from "./row-limit";
+
+export const peekBatcher: CommandHandler = async (context, row) => {
+  const title = "Look Inside Batcher";
+  const { info, batcher } = await pickBatcher(context, row, title);
+  const { name } = info;
+  const rowLimit = await rowLimitFor(row, title, info.rows);
+  const rows = await waitFor(`Looking inside "${name}"`, batcher.peek(rowLimit));
+  const { lines, hasMore } = peekDocument(info, rows, rowLimit);
+  const lenses = reloadLenses("peekBatcher", { ...requestFor(context, info), rowLimit }, hasMore);
+  const options = { lenses, preserveFocus: row !== undefined };
+  await context.inspector.showText(`${name} (rows)`, context.monitor.root, lines.join("\n"), options);
+};
