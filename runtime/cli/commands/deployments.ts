@@ -13,6 +13,7 @@ import { parseTarget } from "../../contracts/target";
 import { submitDeployment } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import { untilDeployed } from "../../sdk/tools/until-deployed";
+import { declaresNothing, describeApplied, describeDropped } from "../../views/deploys";
 import {
   addResourceOptions,
   CLUSTER_OPTION,
@@ -77,7 +78,8 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
   const submit: Submit = async () => {
     if (target === undefined) return applyConfig(context);
     const { replicas, ...options } = flags;
-    const { application } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
+    const { application, dropped = [] } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
+    if (dropped.length > 0) context.output.note(describeDropped(application, dropped));
     return { applications: [application], actors: [], batchers: [], notes: [] };
   };
   if (!watch) return report(context, await submit());
@@ -109,7 +111,8 @@ async function report(
     output.note(`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`);
   }
   for (const caution of cautions) output.note(caution);
-  output.result({ applications }, applications.map(describe).join("\n") || "No application is declared.");
+  const withoutApplications = declaresNothing(applied) ? describeApplied(applied) : "No application is declared.";
+  output.result({ applications }, applications.map(describe).join("\n") || withoutApplications);
 }
 
 async function waitReasonOf({ control }: Context["client"], names: readonly string[]): Promise<string | undefined> {

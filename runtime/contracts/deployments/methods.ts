@@ -1,8 +1,9 @@
 import * as z from "zod/mini";
 import { method, noParams, nothing, returns } from "../method";
-import { byName, creation } from "../params";
+import { byName, creation, targetRef } from "../params";
 import type { RoutingTable } from "../routing";
-import { replicaCount } from "./options";
+import type { ApplicationDefinition } from "./definition";
+import { replicaCount, route } from "./options";
 import type { ApplicationInfo } from "./status";
 
 const byDeployment = z.object({ application: z.string(), deployment: z.string() });
@@ -15,8 +16,32 @@ export interface DeploymentName {
   readonly deployment: string;
 }
 
+export interface SubmittedDeployment extends DeploymentName {
+  /** The options that the deployment had, and has lost because they were not given again. An earlier runtime does not say. */
+  readonly dropped?: readonly string[];
+}
+
 export const deploymentMethods = {
-  "deployments.deploy": method({ params: creation, result: returns<DeploymentName>(), idempotent: false }),
+  "deployments.deploy": method({ params: creation, result: returns<SubmittedDeployment>(), idempotent: false }),
+  /** Gives `null` for a name that is not deployed, or is being deleted. */
+  "deployments.definition": method({
+    params: byName,
+    result: returns<ApplicationDefinition | null>(),
+    idempotent: true,
+  }),
+  /** Moves a deployment to the target as it is on disk, and keeps whatever the request does not mention. */
+  "deployments.update": method({
+    params: z.extend(byDeployment, {
+      target: targetRef,
+      args: z.optional(z.base64()),
+      route: z.optional(route),
+      options: z.unknown(),
+      /** The names of the options to remove. */
+      cleared: z.array(z.string()),
+    }),
+    result: nothing,
+    idempotent: false,
+  }),
   "deployments.redeploy": method({ params: byApplication, result: nothing, idempotent: false }),
   "deployments.scale": method({
     params: z.extend(byDeployment, { numReplicas: replicaCount }),

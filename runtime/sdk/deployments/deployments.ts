@@ -1,3 +1,4 @@
+import type { SubmittedDeployment } from "../../contracts/deployments/methods";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { DeploymentOptions } from "../../contracts/options/types";
@@ -31,9 +32,9 @@ export class Deployments {
     options?: DeploymentOptions,
   ): Promise<Handle<T>>;
   async deploy(target: unknown, options: DeploymentOptions & { args?: unknown } = {}): Promise<unknown> {
-    const names = await submitDeployment(this.client, target, options);
-    await untilRunning(this.client, names.application, names.deployment);
-    return this.client.handle({ kind: "deployment", ...names });
+    const { application, deployment } = await submitDeployment(this.client, target, options);
+    await untilRunning(this.client, application, deployment);
+    return this.client.handle({ kind: "deployment", application, deployment });
   }
 
   /**
@@ -80,7 +81,7 @@ export function submitDeployment(
   client: Client,
   target: unknown,
   { args, ...options }: DeploymentOptions & { args?: unknown },
-): Promise<{ application: string; deployment: string }> {
+): Promise<SubmittedDeployment> {
   return client.control.request("deployments.deploy", { ...client.describeWork("deploy", target, args), options });
 }
 

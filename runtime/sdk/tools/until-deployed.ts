@@ -3,9 +3,11 @@ import type { ActorInfo } from "../../contracts/actors/status";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { explainedError, joinExplanations } from "../../contracts/errors/explanation";
 import type { AppliedConfig } from "../../contracts/runtime";
+import type { Status } from "../../contracts/status";
 import { actorLabel } from "../../views/actors";
-import { outdatedActorCautions } from "../../views/cautions";
+import { cautionsOf, outdatedActorCautions } from "../../views/cautions";
 import { judge, type Problem } from "../../views/health";
+import { rowId } from "../../views/row-ids";
 import { isTrouble } from "../../views/states";
 import type { Client } from "../client";
 import { untilRunning } from "../deployments/deployments";
@@ -16,7 +18,7 @@ export const SLOW_START_MS = 30_000;
 
 export interface Deployed {
   readonly applications: ApplicationInfo[];
-  /** A sentence on each actor that the deploy has left on outdated code or with a warning, as of an edited `envFile`. */
+  /** A sentence on each thing that the deploy has left on outdated code or with a warning, as of an edited `envFile`. */
   readonly cautions: string[];
 }
 
@@ -28,11 +30,24 @@ export async function untilDeployed(client: Client, applied: AppliedConfig): Pro
       Promise.all(applied.applications.map((name) => untilRunning(client, name))),
       untilDeclaredRun(client, applied, abandoned.signal),
     ]);
-    const { actors } = await client.control.request("status.get", {});
-    return { applications, cautions: actors.flatMap(cautionsAfterDeploy) };
+    const status = await client.control.request("status.get", {});
+    const cautions = [
+      ...applications.flatMap((application) => deploymentCautions(status, application)),
+      ...status.actors.flatMap(cautionsAfterDeploy),
+    ];
+    return { applications, cautions };
   } finally {
     abandoned.abort();
   }
+}
+
+/** What still needs attention after a deploy. Under an unchanged `version`, for one, the edits have not been deployed. */
+export function deploymentCautions(status: Status, { name, deployments }: ApplicationInfo, only?: string): string[] {
+  const deployed = only === undefined ? deployments.map((deployment) => deployment.name) : [only];
+  const rows: unknown[] = deployed.map((deployment) => rowId.deployment(name, deployment));
+  return cautionsOf(status)
+    .filter(({ row }) => rows.includes(row))
+    .map(({ message }) => message);
 }
 
 function cautionsAfterDeploy(actor: ActorInfo): string[] {

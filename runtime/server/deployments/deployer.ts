@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Params, Result } from "../../contracts/control";
-import type { DeploymentName } from "../../contracts/deployments/methods";
+import type { SubmittedDeployment } from "../../contracts/deployments/methods";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { DeploymentOptions } from "../../contracts/options/types";
@@ -14,6 +14,7 @@ import type { Services } from "../services";
 import type { Revision } from "../store/records";
 import type { ApplicationPlan } from "./application";
 import type { ApplicationChange, Applications } from "./applications";
+import { definitionOf, droppedOptions, editedOptions } from "./definition";
 import { asSuccessorOf, revisionOf } from "./revision";
 
 /** A deployment whose code has been frozen and loaded, and whose options have been checked. */
@@ -21,6 +22,12 @@ export interface PreparedDeployment {
   readonly revision: Revision;
   /** The class's `static options`, with the given options laid over them. */
   readonly options: DeploymentOptions;
+}
+
+interface RevisionChanges {
+  readonly target: TargetRef;
+  readonly args?: string | undefined;
+  readonly given?: DeploymentOptions;
 }
 
 /** Turns what users ask for into plans for applications. A command whose caller has gone is not stored. */
@@ -51,7 +58,7 @@ export class Deployer {
     return { options, revision: { ...parts, replicaConfig, startTimeMs, deployerJobId, given } };
   }
 
-  async deploy(request: Params<"deployments.deploy">, session: Session): Promise<DeploymentName> {
+  async deploy(request: Params<"deployments.deploy">, session: Session): Promise<SubmittedDeployment> {
     const given = deploymentOptions.checkReceived(request.options, "deployment options");
     const { revision, options } = await this.prepare(request.target, request.args, given, session);
     const { code } = revision.replicaConfig;
@@ -77,19 +84,40 @@ export class Deployer {
       if (keepsEndpoint) return { ...present, deployments };
       return { name: application, route, ingress: deployment, isDeclared: false, deployments };
     };
-    const decide = (): ApplicationChange => {
-      const plan = planFrom(this.applications.all.get(application)?.plan);
+    let dropped: string[] = [];
+    await this.#changeWithFrontDoor(() => {
+      const present = this.applications.all.get(application)?.plan;
+      const plan = planFrom(present);
       this.applications.refuseIfRouteTaken(plan.route, (other) => other.name !== application);
+      const replaced = present?.deployments.get(deployment);
+      dropped = replaced ? droppedOptions(replaced, revision, options) : [];
+      if (present && present.route !== plan.route && given.route === undefined) dropped.push("route");
       return { plans: [plan] };
-    };
-    const restoreFrontDoor = await this.applications.frontDoorAddress.update(session.signal);
-    try {
-      await this.applications.change(decide, session.signal);
-    } catch (error) {
-      await restoreFrontDoor();
-      throw error;
-    }
-    return { application, deployment };
+    }, session);
+    return { application, deployment, dropped };
+  }
+
+  definition(name: string): Result<"deployments.definition"> {
+    const application = this.applications.all.get(name);
+    return application && !application.isDeleting ? definitionOf(application.plan) : null;
+  }
+
+  /** If another command changes the deployment while the code loads, this begins again from what that command has left. */
+  async update(request: Params<"deployments.update">, session: Session): Promise<void> {
+    const { application, deployment, target, route, cleared } = request;
+    const present = this.#targetOf(application, deployment);
+    const edits = deploymentOptions.checkReceived(request.options, "deployment options");
+    const given = deploymentOptions.check(editedOptions(present.given, edits, cleared), "deployment options");
+    const revised = await this.#revise(present, { target, args: request.args, given }, session);
+    let plans: ApplicationPlan[] = [];
+    await this.#changeWithFrontDoor(() => {
+      const { plan } = this.applications.existing(application);
+      if (route !== undefined) this.applications.refuseIfRouteTaken(route, (other) => other.name !== application);
+      const updated = { ...withTargets(plan, new Map([[deployment, revised]])), route: route ?? plan.route };
+      plans = plan.deployments.get(deployment) === present ? [updated] : [];
+      return { plans };
+    }, session);
+    if (plans.length === 0) await this.update(request, session);
   }
 
   /**
@@ -100,10 +128,9 @@ export class Deployer {
     const before = this.#targetsOf(request.name, request.deployment);
     const revised = new Map<string, Revision>();
     for (const [name, present] of before) {
-      const { code, args } = present.replicaConfig;
+      const { code } = present.replicaConfig;
       const target = { ...code, file: resolve(this.services.workspace.root, code.file) };
-      const { revision } = await this.prepare(target, args, present.given, session);
-      revised.set(name, { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared });
+      revised.set(name, await this.#revise(present, { target }, session));
     }
     let plans: ApplicationPlan[] = [];
     await this.applications.change(() => {
@@ -136,6 +163,24 @@ export class Deployer {
     );
   }
 
+  /** The successor of a revision, with the target's code as it is on disk, and all else that `changes` leaves out. */
+  async #revise(present: Revision, changes: RevisionChanges, session: Session): Promise<Revision> {
+    const { target, args = present.replicaConfig.args, given = present.given } = changes;
+    const { revision } = await this.prepare(target, args, given, session);
+    return { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared };
+  }
+
+  /** Moves the front door to where `troupe.json` wants it, and back again if the change is refused. */
+  async #changeWithFrontDoor(decide: () => ApplicationChange, { signal }: Session): Promise<void> {
+    const restoreFrontDoor = await this.applications.frontDoorAddress.update(signal);
+    try {
+      await this.applications.change(decide, signal);
+    } catch (error) {
+      await restoreFrontDoor();
+      throw error;
+    }
+  }
+
   #sourcesOf({ replicaConfig: { code } }: Revision): string[] {
     const { workspace } = this.services;
     const { files } = new FrozenSources(join(workspace.bundleFolder(code.bundle), BUNDLE_FILE));
@@ -150,13 +195,16 @@ export class Deployer {
 
   /** The target of one deployment or, without `onlyDeployment`, of each deployment of the application. */
   #targetsOf(application: string, onlyDeployment: string | undefined): Map<string, Revision> {
-    const { deployments } = this.applications.existing(application).plan;
-    if (onlyDeployment === undefined) return new Map(deployments);
+    if (onlyDeployment === undefined) return new Map(this.applications.existing(application).plan.deployments);
+    return new Map([[onlyDeployment, this.#targetOf(application, onlyDeployment)]]);
+  }
+
+  #targetOf(application: string, deployment: string): Revision {
     // This look-up is made for its error.
-    this.applications.deployment({ application, deployment: onlyDeployment });
-    const target = deployments.get(onlyDeployment);
-    if (target) return new Map([[onlyDeployment, target]]);
-    const message = `Deployment "${onlyDeployment}" is being removed from application "${application}". Deploy it again to keep it.`;
+    this.applications.deployment({ application, deployment });
+    const target = this.applications.existing(application).plan.deployments.get(deployment);
+    if (target) return target;
+    const message = `Deployment "${deployment}" is being removed from application "${application}". Deploy it again to keep it.`;
     throw troupeError("APPLICATION_NOT_FOUND", message);
   }
 }

@@ -15,6 +15,8 @@ export function deploymentsFeature(services: Services, applications: Application
   return {
     handlers: {
       "deployments.deploy": (request, session) => deployer.deploy(request, session),
+      "deployments.definition": ({ name }) => deployer.definition(name),
+      "deployments.update": (request, session) => deployer.update(request, session),
       "deployments.redeploy": (request, session) => deployer.redeploy(request, session),
       "deployments.scale": (request, session) => deployer.scale(request, session),
       "deployments.sources": () => deployer.sources(),

@@ -1,0 +1,40 @@
+import { count } from "../base/words";
+import { CONFIG_FILE } from "../contracts/names";
+import type { AppliedConfig } from "../contracts/runtime";
+
+// What the command line and the editor say of a deploy.
+
+/** More things of one kind than this are counted instead of named. */
+const MAX_NAMED = 5;
+
+export function declaresNothing({ applications, actors, batchers }: AppliedConfig): boolean {
+  return applications.length + actors.length + batchers.length === 0;
+}
+
+/** For when all that the file declares runs. What the deploy has removed is in the `notes`. */
+export function describeApplied(applied: AppliedConfig, file = CONFIG_FILE): string {
+  if (declaresNothing(applied)) {
+    return `${file} declares nothing to run, so nothing was deployed. It takes "applications", "actors" and "batchers".`;
+  }
+  const things = [
+    ...named("application", applied.applications),
+    ...named("actor", applied.actors),
+    ...named("batcher", applied.batchers),
+  ];
+  return `Everything in ${file} is running: ${listed(things)}.`;
+}
+
+/** Only the options' names are given, since their values may be secret. */
+export function describeDropped(application: string, options: readonly string[]): string {
+  const loss = `This deploy drops the ${listed(options)} that "${application}" had, since it keeps only what it is given.`;
+  return `${loss} To keep options from one deploy to the next, declare the application in ${CONFIG_FILE}.`;
+}
+
+/** "a, b and c". */
+export function listed(words: readonly string[]): string {
+  return new Intl.ListFormat("en-GB").format(words);
+}
+
+function named(kind: string, names: readonly string[]): string[] {
+  return names.length > MAX_NAMED ? [count(names.length, kind)] : names.map((name) => `${kind} "${name}"`);
+}
