@@ -1,15 +1,15 @@
 import * as vscode from "vscode";
+import { Scrubber } from "../../runtime/base/secrets";
 import { messageOf } from "../../runtime/base/thrown";
 import { formatDuration } from "../../runtime/base/words";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { jsonOrText } from "../../runtime/contracts/values/json";
-import { reachableUrl } from "../reachable-url";
+import { aliasesOf, reachableUrl } from "../reachable-url";
 import type { CommandHandler } from "./command-context";
 import { pickApplication } from "./pick-deployment";
 import { askText, cancellable } from "./prompts";
+import { parseRequest, type TypedRequest } from "./typed-request";
 
-/** What the user types: a method, a path, and perhaps a body. */
-const REQUEST = /^\s*(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\s+(\/\S*)\s*(.*)$/is;
 const MAX_SHOWN_BYTES = 1024 * 1024;
 
 export const copyUrl: CommandHandler = async (context, row) => {
@@ -27,32 +27,31 @@ export const openUrl: CommandHandler = async (context, row) => {
 export const sendRequest: CommandHandler = async (context, row) => {
   const title = "Send Request";
   const application = await pickApplication(context, row, title);
+  const parse = (text: string): TypedRequest | string =>
+    parseRequest(text, application.url, aliasesOf(application.url));
   const typed = await askText({
     title,
     prompt: `A method, a path below ${application.url}, and a body if there is one`,
     value: "GET /",
     valueSelection: [5, 5],
     problemOf(text) {
-      const { method, body } = parseRequest(text);
-      if (!method) return 'Write it as GET /path, or as POST /path {"a": 1}.';
-      return body && /^(GET|HEAD)$/i.test(method) ? `A ${method} request has no body.` : undefined;
+      const parsed = parse(text);
+      return typeof parsed === "string" ? parsed : undefined;
     },
   });
-  const request = parseRequest(typed);
-  const method = request.method.toUpperCase();
-  const url = application.url.replace(/\/$/, "") + request.path;
-  const text = await cancellable(`${method} ${request.path}`, (signal) => exchange(method, url, request.body, signal));
+  const request = parse(typed) as TypedRequest;
+  const text = await cancellable(maskedLineOf(request), (signal) => exchange(request, signal));
   await context.inspector.showText(`Response of ${application.name}`, "response", text);
 };
 
-/** Every part is empty if the text is not a request. */
-function parseRequest(text: string): { method: string; path: string; body: string } {
-  const [, method = "", path = "", body = ""] = REQUEST.exec(text) ?? [];
-  return { method, path, body };
+/** For notifications and the log, which a token in the query must stay out of. */
+function maskedLineOf({ method, url }: TypedRequest): string {
+  return new Scrubber().scrub(`${method} ${url}`);
 }
 
-/** Sends a request, and gives the response as the text of a document. */
-async function exchange(method: string, url: string, body: string, signal: AbortSignal): Promise<string> {
+/** Sends a request, and gives what was sent and the response as the text of a document. */
+async function exchange(request: TypedRequest, signal: AbortSignal): Promise<string> {
+  const { method, url, body } = request;
   const isJson = jsonOrText(body) !== body;
   const headers = isJson ? { "content-type": "application/json" } : undefined;
   const startedMs = performance.now();
@@ -61,13 +60,13 @@ async function exchange(method: string, url: string, body: string, signal: Abort
     response = await fetch(url, { method, headers, body: body || undefined, signal, redirect: "manual" });
   } catch (error) {
     if (signal.aborted) throw error;
-    // The error itself only says "fetch failed". Its cause says why.
-    const reason = messageOf((error as Error).cause ?? error);
-    throw troupeError("DEPLOYMENT_UNAVAILABLE", `${method} ${url} failed: ${reason}`);
+    throw troupeError("DEPLOYMENT_UNAVAILABLE", `${maskedLineOf(request)} failed: ${reasonOf(error)}`);
   }
   const content = await readUpToLimit(response, signal);
   return [
     `${method} ${url}`,
+    ...(body ? [`with the ${isJson ? "JSON" : "text"} body: ${body}`] : []),
+    "",
     `${response.status} ${response.statusText} in ${formatDuration(performance.now() - startedMs)}`,
     ...[...response.headers].map(([name, value]) => `${name}: ${value}`),
     "",
@@ -75,18 +74,25 @@ async function exchange(method: string, url: string, body: string, signal: Abort
   ].join("\n");
 }
 
-/** A response may be an endless stream, so cancelling shows what has come until then. */
+/** A response may be an endless stream. Whatever ends the reading early, this gives what has come, and says why. */
 async function readUpToLimit(response: Response, signal: AbortSignal): Promise<string> {
   const chunks: Uint8Array[] = [];
+  const received = (): string => Buffer.concat(chunks).toString();
   let size = 0;
   try {
     for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > MAX_SHOWN_BYTES) break;
+      if (size > MAX_SHOWN_BYTES) return `${received()}\n\n[The response is cut off here, after its first MiB.]`;
     }
   } catch (error) {
-    if (!signal.aborted) throw error;
+    const why = signal.aborted ? "You cancelled the request here" : `The response broke off here: ${reasonOf(error)}`;
+    return `${received()}\n\n[${why}.]`;
   }
-  return Buffer.concat(chunks).toString();
+  return received();
+}
+
+/** The error itself only says "fetch failed" or "terminated". Its cause says why. */
+function reasonOf(error: unknown): string {
+  return messageOf((error as Error).cause ?? error);
 }
