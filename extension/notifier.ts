@@ -4,9 +4,9 @@ import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
 import { shortened } from "../runtime/base/words";
 import { type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
-import { locationOf } from "../runtime/contracts/errors/stack";
 import { withoutLinks } from "./plain-text";
 import { SettingError } from "./setting-error";
+import { usersLocationOf } from "./users-location";
 
 const MAX_MESSAGE_LENGTH = 600;
 const MAX_VALUE_LENGTH = 200;
@@ -43,7 +43,7 @@ export class Notifier {
     const thrown = isOurs ? error.cause : error;
     this.log.error(thrown instanceof Error ? `${message}\n${thrown.stack ?? ""}` : message);
 
-    const location = locationOf(error);
+    const location = usersLocationOf(error, vscode.env.appRoot);
     const offered: Actions = {};
     if (location) offered[`Open ${basename(location.file)}:${location.line}`] = () => openLocation(location);
     if (error instanceof SettingError) {
