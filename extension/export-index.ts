@@ -3,11 +3,11 @@ import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
 import type { FoundExport } from "../runtime/code/find-exports";
 import type { SourceLocation } from "../runtime/contracts/errors/errors";
+import { MAX_SOURCE_BYTES, readImport } from "./read-import";
 
 const SOURCES = "**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs}";
 const NOT_SOURCES = "**/{node_modules,dist,out,build,coverage,.*}/**";
 const MAX_FILES = 5000;
-const MAX_FILE_BYTES = 500_000;
 
 export interface FileExports {
   readonly file: string;
@@ -16,9 +16,15 @@ export interface FileExports {
   readonly syntaxError?: { readonly message: string; readonly location: SourceLocation };
 }
 
+interface Parsed {
+  readonly found: FileExports;
+  /** The file itself, and those from which its classes inherit. */
+  readonly files: readonly string[];
+}
+
 /** The exports of the workspace's files, found by parsing and remembered until a file changes. */
 export class ExportIndex {
-  readonly #cache = new Map<string, { readonly stamp: string; readonly found: FileExports }>();
+  readonly #cache = new Map<string, Parsed & { readonly stamp: string }>();
 
   /** The source file in the active editor, if there is one. */
   activeFile(): string | undefined {
@@ -42,29 +48,51 @@ export class ExportIndex {
 
   /** The exports of one file. Edits that have not been saved count, since they are what the user sees. */
   async of(file: string): Promise<FileExports> {
-    const edited = vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.fsPath === file);
     const stats = await stat(file).catch(() => undefined);
-    if (!stats || stats.size > MAX_FILE_BYTES) return { file, exports: [] };
-    const stamp = `${stats.mtimeMs} ${stats.size} ${edited?.version ?? ""}`;
+    if (!stats || stats.size > MAX_SOURCE_BYTES) return { file, exports: [] };
     const cached = this.#cache.get(file);
-    if (cached?.stamp === stamp) return cached.found;
-    const text = edited ? edited.getText() : await readFile(file, "utf8").catch(() => "");
-    const found = await parse(file, text);
-    this.#cache.set(file, { stamp, found });
-    return found;
+    if (cached && cached.stamp === (await stampOf(cached.files))) return cached.found;
+    // The stamp is taken before the text, so that an edit in between is noticed next time.
+    const ownStamp = await stampOf([file]);
+    const text = editedDocument(file)?.getText() ?? (await readFile(file, "utf8").catch(() => ""));
+    const parsed = await parse(file, text);
+    this.#cache.set(file, { ...parsed, stamp: ownStamp + (await stampOf(parsed.files.slice(1))) });
+    return parsed.found;
   }
 }
 
-async function parse(file: string, text: string): Promise<FileExports> {
-  if (!text.includes("export")) return { file, exports: [] };
+function editedDocument(file: string): vscode.TextDocument | undefined {
+  return vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.fsPath === file);
+}
+
+/** A text that changes whenever one of the files does. */
+async function stampOf(files: readonly string[]): Promise<string> {
+  let stamp = "";
+  for (const file of files) {
+    const stats = await stat(file).catch(() => undefined);
+    stamp += `${stats?.mtimeMs ?? ""} ${stats?.size ?? ""} ${editedDocument(file)?.version ?? ""};`;
+  }
+  return stamp;
+}
+
+async function parse(file: string, text: string): Promise<Parsed> {
+  const files = [file];
+  if (!text.includes("export")) return { found: { file, exports: [] }, files };
   // The parser is large, so it is loaded on first use and not while the extension starts.
   const { findExports } = await import("../runtime/code/find-exports");
   try {
-    return { file, exports: findExports(text, file) };
+    const exports = findExports(text, file, (specifier, importer) => {
+      const source = readImport(specifier, importer);
+      if (!source) return undefined;
+      files.push(source.file);
+      return { ...source, text: editedDocument(source.file)?.getText() ?? source.text };
+    });
+    return { found: { file, exports }, files };
   } catch (error) {
     // Babel counts columns from 0, and repeats the position at the end of its message.
     const { line = 1, column = 0 } = (error as { loc?: { line?: number; column?: number } }).loc ?? {};
     const message = messageOf(error).replace(/\.? \(\d+:\d+\)$/, "");
-    return { file, exports: [], syntaxError: { message, location: { file, line, column: column + 1 } } };
+    const syntaxError = { message, location: { file, line, column: column + 1 } };
+    return { found: { file, exports: [], syntaxError }, files };
   }
 }

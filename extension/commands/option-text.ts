@@ -22,7 +22,7 @@ export function optionText(option: Option, value: unknown): string {
 /** Reads and checks typed text. A stand-in that is still in its place means that part of the `current` value. */
 export function readOption(name: string, option: Option, text: string, current: unknown): Reading {
   // An empty answer is checked too, since the option may be required.
-  const typed = text === "" || (text.trim() === "" && !isText(option)) ? { value: undefined } : parse(option, text);
+  const typed = text.trim() === "" ? { value: undefined } : parse(option, text);
   if (typed.problem !== undefined) return typed;
   const value = withOriginals(typed.value, current, withStandIns(current));
   if (countStandIns(value) > countStandIns(current)) {
