@@ -1,6 +1,8 @@
 import * as z from "zod/mini";
+import { codeVersion } from "../jobs/options";
 import { method, noParams, nothing, returns } from "../method";
 import { nameSchema } from "../options/schemas";
+import type { ActorOptions, FamilyOptions } from "../options/types";
 import { byId, byName, creation, targetRef } from "../params";
 import type { ActorLocation, IncarnationOutcome } from "../routing";
 import type { ActorIdentity } from "../values/handle-ref";
@@ -11,9 +13,25 @@ const actor = z.union([byId, z.object({ name: z.string(), namespace: z.string() 
 /** An actor by its id, or by its name. */
 export type ActorSelector = z.output<typeof actor>;
 
+/** What an actor was created with. It may hold secrets, which is why it is no part of the status. */
+export interface ActorRegistration {
+  /** The constructor's arguments, encoded and in base 64. */
+  readonly args: string;
+  /** The options without the class's own. */
+  readonly options: ActorOptions & FamilyOptions;
+}
+
+/** What has been edited since an actor was created, and would not be taken up by a plain restart. */
+export interface ActorEdits {
+  readonly isCodeEdited: boolean;
+  /** Whether `troupe.json` declares the actor with another target, other arguments or other options than it has. */
+  readonly isDeclaredDifferently: boolean;
+}
+
 export const actorMethods = {
+  /** `replaces` is the id of a dead actor. If `troupe.json` declares that one, it then declares the new holder of the name. */
   "actors.spawn": method({
-    params: z.extend(creation, { namespace: nameSchema }),
+    params: z.extend(creation, { namespace: nameSchema, replaces: z.optional(z.string()) }),
     result: returns<ActorIdentity>(),
     idempotent: false,
   }),
@@ -34,6 +52,10 @@ export const actorMethods = {
     result: returns<{ name: string; namespace: string }[]>(),
     idempotent: true,
   }),
+  /** The named actors that were ended on purpose. The status leaves them out, but they can be restarted. */
+  "actors.listEnded": method({ params: noParams, result: returns<ActorInfo[]>(), idempotent: true }),
+  "actors.registration": method({ params: byId, result: returns<ActorRegistration>(), idempotent: true }),
+  "actors.edits": method({ params: byId, result: returns<ActorEdits>(), idempotent: true }),
   "actors.name": method({
     params: z.extend(byId, { name: nameSchema, namespace: nameSchema }),
     result: nothing,
@@ -44,9 +66,12 @@ export const actorMethods = {
   "actors.kill": method({ params: z.object({ actor, noRestart: z.boolean() }), result: nothing, idempotent: false }),
   "actors.reload": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
   "actors.reset": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
-  /** `isCutShort` says that the run before had to be ended before its calls and its `onStop` had finished. */
+  /**
+   * With the `code` "current", the actor also moves to its source as it is now. `isCutShort` says that the run before had
+   * to be ended before its calls and its `onStop` had finished.
+   */
   "actors.restart": method({
-    params: z.object({ actor }),
+    params: z.object({ actor, code: z.optional(codeVersion) }),
     result: returns<{ readonly isCutShort: boolean }>(),
     idempotent: false,
   }),

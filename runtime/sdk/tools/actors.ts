@@ -2,9 +2,11 @@ import { systemClock } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
-import type { ActorOptions } from "../../contracts/options/types";
+import { DEFAULT_NAMESPACE } from "../../contracts/names";
+import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import { FAMILY_ADDRESS, type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { refOf } from "../../contracts/values/handle-ref";
+import { decodeValue } from "../../contracts/values/value-reader";
 import type { Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
@@ -31,6 +33,40 @@ export async function registerActor(
   const { name, namespace } = options;
   const ref = refOf(await new Actors(client, namespace).spawn(target, options));
   if (ref?.kind === "actor") await untilUp(client, { id: ref.id, name, namespace });
+  return findActor(client, name, namespace);
+}
+
+/** The arguments and options of an actor, with which another can be registered. */
+export interface ActorSetup {
+  readonly args: unknown[];
+  readonly options: ActorOptions & FamilyOptions;
+}
+
+/** What an actor, alive or dead, was created with. The result may hold secrets. */
+export async function setupOf(client: Client, { id, namespace }: ActorInfo): Promise<ActorSetup> {
+  const registration = await client.control.request("actors.registration", { id });
+  const options = { ...registration.options };
+  // These two say how the actor's creator wanted to get it and to hold it, and mean nothing for a successor.
+  delete options.getIfExists;
+  delete options.lifetime;
+  // The namespace may have come from the creator's connection, or have been given later together with the name.
+  if (namespace !== (options.namespace ?? DEFAULT_NAMESPACE)) options.namespace = namespace;
+  return { args: decodeValue(Buffer.from(registration.args, "base64"), client.handle) as unknown[], options };
+}
+
+/** Like `registerActor`, for the successor of a dead actor. The successor of a family is a family. */
+export async function registerSuccessor(
+  client: Client,
+  former: ActorInfo,
+  target: string,
+  { args, options }: ActorSetup & { readonly options: { readonly name: string } },
+): Promise<ActorInfo> {
+  const { name, namespace = DEFAULT_NAMESPACE } = options;
+  const work = client.describeWork("create an actor", target, args);
+  const { id } = former.members
+    ? await client.control.request("actors.family", { target: work.target, options })
+    : await client.control.request("actors.spawn", { ...work, options, namespace, replaces: former.id });
+  await untilUp(client, { id, name, namespace });
   return findActor(client, name, namespace);
 }
 

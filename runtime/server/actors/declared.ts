@@ -1,13 +1,16 @@
+import { resolve } from "node:path";
 import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { readConfig } from "../../code/config-file";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Config } from "../../contracts/config";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
+import type { TargetRef } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
 import type { Session } from "../control/session";
-import { Declarations, declaredCode } from "../declarations";
+import { Declarations, declaredCode, isDeclared } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Services } from "../services";
 import type { ActorRecord, ActorUpdate } from "../store/records";
@@ -68,11 +71,29 @@ export class DeclaredActors {
     };
   }
 
+  /** Whether the file, as it is now, declares this actor with another target, other arguments or other options. */
+  differs({ id, name, code, args, given }: ActorRecord): boolean {
+    const { store, workspace } = this.services;
+    if (name === undefined || !isDeclared(store, id)) return false;
+    const target = { file: resolve(workspace.root, code.file), exportName: code.exportName };
+    try {
+      const declaration = readConfig(workspace.root)?.actors?.[name];
+      return declaration !== undefined && !sameJson(this.#read(name, declaration), { target, args, given });
+    } catch {
+      // The file was sound when it was last applied, so it has been edited. A deploy says what is wrong with it.
+      return true;
+    }
+  }
+
+  #read(name: string, declaration: Declaration): Pick<ActorRecord, "args" | "given"> & { target: TargetRef } {
+    const { target, args, ...options } = declaration;
+    const given = actorOrFamilyOptions.checkReceived({ ...options, name }, "actor options");
+    return { ...declaredCode(this.services.workspace.root, target, args), given };
+  }
+
   async #recordOf(name: string, declaration: Declaration, { signal }: Session): Promise<DeclaredRecord> {
-    const { target: targetText, args: values, ...declaredOptions } = declaration;
-    const { target, args } = declaredCode(this.services.workspace.root, targetText, values);
+    const { target, args, given } = this.#read(name, declaration);
     const { schema } = actorOrFamilyOptions;
-    const given = actorOrFamilyOptions.checkReceived({ ...declaredOptions, name }, "actor options");
     const { code, description, options } = await admit(this.services, target, schema, given, signal);
     const namespace = options.namespace ?? DEFAULT_NAMESPACE;
     const record = { id: randomId(), name, namespace, isFamily: false, isDetached: true, code, args, options, given };

@@ -39,11 +39,23 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
         ...registry.liveNames(),
         ...replicas().map(({ name }) => ({ name, namespace: REPLICA_NAMESPACE })),
       ],
+      "actors.listEnded": () => registry.ended(),
+      "actors.registration": ({ id }) => {
+        const { args, given } = registry.known({ id }).record;
+        return { args, options: given };
+      },
+      "actors.edits": ({ id }) => {
+        const registered = registry.known({ id });
+        return {
+          isCodeEdited: restarter.wouldRunOldCode(registered),
+          isDeclaredDifferently: declared.differs(registered.record),
+        };
+      },
       "actors.name": (request, { signal }) => spawner.giveName(request, signal),
       "actors.release": ({ id }, session) => registry.release(id, session),
       "actors.kill": (request) => registry.kill(request),
       "actors.reload": ({ actor }, { signal }) => reloader.reload(actor, signal),
-      "actors.restart": ({ actor }, { signal }) => restarter.restart(actor, signal),
+      "actors.restart": (request, { signal }) => restarter.restart(request, signal),
       "actors.reset": ({ actor }, { signal }) => resetter.reset(actor, signal),
       "actors.resetMember": (request, session) => resetter.resetMember(request, session),
       "actors.check": async ({ actor }) => {

@@ -56,10 +56,16 @@ export class ActorRegistry {
     }
   }
 
-  /** Throws unless the actor is alive. */
-  live(selector: ActorSelector): LiveActor {
+  /** Throws unless the actor is in the directory, alive or dead. */
+  known(selector: ActorSelector): RegisteredActor {
     const registered = this.directory.find(selector);
     if (!registered) throw this.unknown(selector);
+    return registered;
+  }
+
+  /** Throws unless the actor is alive. */
+  live(selector: ActorSelector): LiveActor {
+    const registered = this.known(selector);
     if (!registered.record.death) return registered as LiveActor;
     const error = fromWireError(registered.record.death.error) as TroupeError;
     const advice =
@@ -86,6 +92,14 @@ export class ActorRegistry {
   /** The live actors, and those that died without being asked to. */
   status(): ActorInfo[] {
     const listed = this.directory.all().filter(({ record }) => !record.death?.isExpected);
+    return listed.map((registered) => infoOf(registered, this.services));
+  }
+
+  /** The named actors that were asked to end, and belong to no process. */
+  ended(): ActorInfo[] {
+    const listed = this.directory
+      .all()
+      .filter(({ record }) => record.death?.isExpected && record.isDetached && record.name !== undefined);
     return listed.map((registered) => infoOf(registered, this.services));
   }
 

@@ -36,10 +36,12 @@ export class ActorReloader {
 
   /** Moves the actor to its code as it is on disk, with the options that it was given. */
   reload(selector: ActorSelector, caller: AbortSignal): Promise<void> {
-    return this.registry.takeTurn(selector, caller, async (turn) => {
-      const update = await this.currentCode(this.registry.live(selector), turn);
-      await this.update(this.registry.live(selector), update, turn);
-    });
+    return this.registry.takeTurn(selector, caller, (turn) => this.reloadInTurn(selector, turn));
+  }
+
+  async reloadInTurn(selector: ActorSelector, turn: Turn): Promise<void> {
+    const update = await this.currentCode(this.registry.live(selector), turn);
+    await this.update(this.registry.live(selector), update, turn);
   }
 
   /** Compiles and checks the actor's source as it is now, and changes nothing. */

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { ActorSelector } from "../../contracts/actors/methods";
-import type { Result } from "../../contracts/control";
+import type { Params, Result } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
+import { FrozenSources } from "../../storage/frozen-sources";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import type { Services } from "../services";
 import { STUCK_MS } from "./actor-launcher";
@@ -22,34 +22,50 @@ export class ActorRestarter {
     private readonly reloader: ActorReloader,
   ) {}
 
-  async restart(selector: ActorSelector, caller: AbortSignal): Promise<Result<"actors.restart">> {
-    const { actor, isCutShort } = await this.registry.takeTurn(selector, caller, async (turn) => {
-      const registered = this.registry.directory.find(selector);
-      if (!registered) throw this.registry.unknown(selector);
+  async restart(request: Params<"actors.restart">, caller: AbortSignal): Promise<Result<"actors.restart">> {
+    const { registry, reloader } = this;
+    const { actor: selector } = request;
+    const wantsCurrentCode = request.code === "current";
+    const { actor, isCutShort } = await registry.takeTurn(selector, caller, async (turn) => {
+      const registered = registry.known(selector);
       const live = registered.record.death ? undefined : registered.actor;
-      if (live) return { actor: live, isCutShort: await live.interrupt("restarted") };
-      return { actor: await this.#revive(registered, turn), isCutShort: false };
+      if (!live) return { actor: await this.#revive(registered, turn, wantsCurrentCode), isCutShort: false };
+      if (!wantsCurrentCode) return { actor: live, isCutShort: await live.interrupt("restarted") };
+      await reloader.reloadInTurn(selector, turn);
+      return { actor: live, isCutShort: false };
     });
     await untilStarted(actor, this.services, caller);
     return { isCutShort };
   }
 
-  async #revive(registered: RegisteredActor, turn: Turn): Promise<SupervisedActor> {
+  /** Whether a plain restart would run code from before an edit. Unlike the status, this sees an edit of a moment ago. */
+  wouldRunOldCode(registered: RegisteredActor): boolean {
+    if (registered.record.death && !this.#keepsItsCode(registered)) return false;
+    const bundleFile = this.#bundleFileOf(registered);
+    return existsSync(`${bundleFile}.map`) && new FrozenSources(bundleFile).hasChanged;
+  }
+
+  async #revive(registered: RegisteredActor, turn: Turn, wantsCurrentCode: boolean): Promise<SupervisedActor> {
     const { record, owner } = registered;
     if (owner?.signal.aborted) {
       const message = `${subjectOf(record)} belonged to a process that has ended, so it cannot be restarted. Create it anew.`;
       throw troupeError("ACTOR_DIED", message);
     }
-    const update = this.#keepsItsCode(registered) ? undefined : await this.reloader.currentCode(registered, turn);
+    const keepsItsCode = !wantsCurrentCode && this.#keepsItsCode(registered);
+    const update = keepsItsCode ? undefined : await this.reloader.currentCode(registered, turn);
     await registered.actor?.ended();
     turn.caller.throwIfAborted();
     return this.registry.revive(registered, update);
   }
 
   /** Code that never started is not worth keeping, and that of an actor which was ended on purpose is not kept. */
-  #keepsItsCode({ record: { code, death } }: RegisteredActor): boolean {
-    const bundleFile = join(this.services.workspace.bundleFolder(code.bundle), BUNDLE_FILE);
-    return death?.hasRun === true && !death.isExpected && existsSync(bundleFile);
+  #keepsItsCode(registered: RegisteredActor): boolean {
+    const { death } = registered.record;
+    return death?.hasRun === true && !death.isExpected && existsSync(this.#bundleFileOf(registered));
+  }
+
+  #bundleFileOf({ record }: RegisteredActor): string {
+    return join(this.services.workspace.bundleFolder(record.code.bundle), BUNDLE_FILE);
   }
 }
 

@@ -10,6 +10,7 @@ import { formatTarget, type TargetRef } from "../../contracts/target";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { admit } from "../admit";
 import type { Session } from "../control/session";
+import { Declarations, isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
 import { identityOf, specOf, subjectOf } from "./actor-record";
@@ -116,9 +117,18 @@ export class ActorSpawner {
     return registry.takeTurn(selectorOf(record), signal, async (turn) => {
       const lateHolder = reusableHolder();
       if (lateHolder) return identityOf(lateHolder);
+      await this.#passOnDeclaration(request.replaces, record);
       await this.start(record, caller, turn);
       return identityOf(record);
     });
+  }
+
+  /** A declared actor that is registered again under its name stays the file's to watch over and to remove. */
+  async #passOnDeclaration(formerId: string | undefined, successor: ActorRecord): Promise<void> {
+    const { store } = this.services;
+    if (formerId === undefined || !isDeclared(store, formerId)) return;
+    const lastHolder = this.registry.directory.find(selectorOf(successor));
+    if (lastHolder?.record.id === formerId) await new Declarations(store, "actor").add(successor.id);
   }
 
   /** The holder of the name, if it is starting and the request could take the name from it should that start be stuck. */
