@@ -41,7 +41,9 @@ function isOfRequest({ rows }: Failure, row: Row): boolean {
 
 async function openFailure(context: CommandContext, failure: Failure): Promise<void> {
   const { monitor, failures, reports } = context;
-  const row = monitor.status && findRow(monitor.status, failure.rows.at(-1) ?? "");
+  const { status } = monitor;
+  // A failed request loses its row when the runtime restarts.
+  const row = failure.rows.map((id) => status && findRow(status, id)).findLast(Boolean);
   if (!row) return;
   const { subject } = row;
   if (subject.kind === "job") await run("troupe.showReport", row);

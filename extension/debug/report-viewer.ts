@@ -145,6 +145,7 @@ export class ReportViewer
   }
 }
 
-function rangeOf({ line, column }: SourceLocation): vscode.Range {
-  return new vscode.Range(line - 1, column - 1, line - 1, column - 1);
+/** The start of the line, since the editor would scroll sideways to a column. */
+function rangeOf({ line }: SourceLocation): vscode.Range {
+  return new vscode.Range(line - 1, 0, line - 1, 0);
 }

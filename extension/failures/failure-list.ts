@@ -1,4 +1,5 @@
 import type { Status } from "../../runtime/contracts/status";
+import { rowId } from "../../runtime/views/row-ids";
 import { type Failure, failuresOf } from "./failure";
 
 /**
@@ -10,11 +11,16 @@ export class FailureList {
   readonly open: readonly Failure[];
   readonly #byRow = new Map<string, Failure[]>();
 
+  /** `earlier` are failures that a former runtime told of. Each is kept for as long as it is new and its thing is there. */
   constructor(
     status: Status | undefined,
     private readonly seenKeys: ReadonlySet<string> = new Set(),
+    earlier: readonly Failure[] = [],
   ) {
-    this.all = status ? failuresOf(status) : [];
+    const told = status ? failuresOf(status) : [];
+    const isKept = (failure: Failure): boolean =>
+      this.isNew(failure) && !told.some(({ key }) => key === failure.key) && hasService(status, failure.rows[0]);
+    this.all = [...told, ...earlier.filter(isKept)];
     this.open = this.all.filter((failure) => failure.isOngoing || this.isNew(failure));
     for (const failure of this.all) {
       for (const id of failure.rows) this.#byRow.set(id, [...this.on(id), failure]);
@@ -32,20 +38,31 @@ export class FailureList {
   }
 
   /** The failures that a row leads to. */
-  on(rowId: string): readonly Failure[] {
-    return this.#byRow.get(rowId) ?? [];
+  on(id: string): readonly Failure[] {
+    return this.#byRow.get(id) ?? [];
   }
 
-  isFailing(rowId: string): boolean {
-    return this.on(rowId).some(({ isOngoing }) => isOngoing);
+  isFailing(id: string): boolean {
+    return this.on(id).some(({ isOngoing }) => isOngoing);
   }
 
-  hasNew(rowId: string): boolean {
-    return this.on(rowId).some((failure) => this.isNew(failure));
+  hasNew(id: string): boolean {
+    return this.on(id).some((failure) => this.isNew(failure));
   }
 
   /** Of these failures, the one to show first: what goes on, then what is new, and then what has been seen. */
   mostUrgent(failures: readonly Failure[]): Failure | undefined {
     return failures.find(({ isOngoing }) => isOngoing) ?? failures.find((each) => this.isNew(each)) ?? failures[0];
   }
+}
+
+/** Whether the row is that of the runtime, or of an application, an actor or a batcher that the status has. */
+function hasService(status: Status | undefined, id: string): boolean {
+  if (!status) return false;
+  return (
+    id === rowId.runtime ||
+    status.applications.some(({ name }) => rowId.application(name) === id) ||
+    status.actors.some((actor) => rowId.actor(actor.id) === id) ||
+    status.batchers.some(({ name }) => rowId.batcher(name) === id)
+  );
 }

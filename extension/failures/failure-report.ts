@@ -20,8 +20,8 @@ export function reportOf(failure: Omit<Failure, "key" | "rows" | "isOngoing">, r
   const links = new Map(framesOf(cause.message).map((frame) => [`${frame.file}:${frame.line}:${frame.column}`, frame]));
   const place = location && formatLocation(location, root);
   const paragraphs = applicable([
-    atMs ? `${title}, at ${new Date(atMs).toLocaleString()}.` : `${title}.`,
-    cause.message.charAt(0).toUpperCase() + cause.message.slice(1),
+    atMs ? `${title} (${new Date(atMs).toLocaleString()}):` : `${title}:`,
+    cause.message,
     place && !cause.message.includes(place) && `At ${place}`,
   ]);
   return {

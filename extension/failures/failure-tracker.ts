@@ -7,14 +7,21 @@ import type { Row } from "../tree/row";
 import type { Failure } from "./failure";
 import { FailureList } from "./failure-list";
 
+/** A folder's latest status, and its list. Several views ask about each status, which may hold thousands of jobs. */
+interface Latest {
+  readonly status: Status;
+  readonly list: FailureList;
+  /** What the runtimes before this one told of. */
+  readonly earlier: readonly Failure[];
+}
+
 /** Knows each folder's failures, and remembers through a reload of the window which of them the user has seen. */
 export class FailureTracker implements vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   /** Fires when any folder's state has changed, or a failure has been seen. */
   readonly onDidChange = this.#changed.event;
   readonly #subscription: vscode.Disposable;
-  /** Several views ask about each status, which may hold thousands of jobs. */
-  #lists = new WeakMap<Status, FailureList>();
+  readonly #latest = new WeakMap<RuntimeMonitor, Latest>();
 
   constructor(
     private readonly folders: Folders,
@@ -26,9 +33,8 @@ export class FailureTracker implements vscode.Disposable {
   /** The list is empty while the folder's runtime is not connected. */
   of(monitor: RuntimeMonitor | undefined): FailureList {
     if (!monitor?.status) return new FailureList(undefined);
-    const list = this.#lists.get(monitor.status) ?? new FailureList(monitor.status, this.#seenKeys(monitor));
-    this.#lists.set(monitor.status, list);
-    return list;
+    const latest = this.#latest.get(monitor);
+    return latest?.status === monitor.status ? latest.list : this.#renew(monitor, monitor.status);
   }
 
   /** How many things in a folder ask for attention. A runtime that has crashed or cannot start is one. */
@@ -49,7 +55,7 @@ export class FailureTracker implements vscode.Disposable {
     const kept = this.of(monitor).all.filter(({ key }) => seenBefore.has(key));
     const keys = new Set([...kept, ...failures].map(({ key }) => key));
     void this.memory.update(memoryKeyOf(monitor), [...keys]);
-    this.#lists = new WeakMap();
+    if (monitor.status) this.#renew(monitor, monitor.status);
     this.#changed.fire();
   }
 
@@ -64,6 +70,16 @@ export class FailureTracker implements vscode.Disposable {
   dispose(): void {
     this.#subscription.dispose();
     this.#changed.dispose();
+  }
+
+  #renew(monitor: RuntimeMonitor, status: Status): FailureList {
+    const before = this.#latest.get(monitor);
+    // A runtime counts crashes and failed requests anew when it starts, which must not hide those that nobody has seen.
+    const isSameRuntime = before?.status.runtime.pid === status.runtime.pid;
+    const earlier = (isSameRuntime ? before.earlier : before?.list.all) ?? [];
+    const list = new FailureList(status, this.#seenKeys(monitor), earlier);
+    this.#latest.set(monitor, { status, list, earlier: earlier.filter((failure) => list.isNew(failure)) });
+    return list;
   }
 
   #seenKeys(monitor: RuntimeMonitor): Set<string> {

@@ -7,9 +7,9 @@ import type {
 import { causeOf } from "../../runtime/views/cause";
 import { applicationCondition, conditionNotes, conditionOf, describeLastCrash } from "../../runtime/views/condition";
 import { replicaNotes, trafficNotes } from "../../runtime/views/deployments";
-import { applicable, joinNotes } from "../../runtime/views/notes";
+import { applicable } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
-import { isTrouble, type ShownState, stateLabel } from "../../runtime/views/states";
+import { isTrouble, type ShownState } from "../../runtime/views/states";
 import { failedRequestRowId } from "../failures/failure";
 import { contextOf, figuresRow, groupRow, type Row, stateParts } from "./row";
 
@@ -35,9 +35,9 @@ export function applicationRow(application: ApplicationInfo): Row {
     };
   }
   return {
-    ...stateParts(condition.state, [url], condition),
+    ...stateParts(condition.state, [route], undefined, route),
     // The cause is left to the tooltip, since the row of the deployment that it comes from shows it.
-    description: joinNotes([stateLabel(condition.state), route]),
+    details: applicable([url, condition.message]),
     id,
     subject: { kind: "application", application },
     label: name,
@@ -63,21 +63,21 @@ function deploymentRow(
   const logName = `${application.name}#${name}`;
   const size = replicaNotes(deployment);
   // While replicas come and go, how many of them serve tells most.
-  const notes =
-    status === "HEALTHY" ? [...conditionNotes(deployment), route, size] : [size, ...conditionNotes(deployment), route];
+  const notes = applicable(
+    status === "HEALTHY" ? [...conditionNotes(deployment), route, size] : [size, ...conditionNotes(deployment), route],
+  );
   const isWarned = status === "HEALTHY" && condition.message !== "";
-  const parts = stateParts(state, applicable(notes), condition);
+  // The message of a deployment that is on its way only repeats the notes, unless it waits for something.
+  const why = isTrouble(state) || isWarned ? condition : { message: deployment.waitReason ?? "" };
+  const parts = stateParts(state, notes, why, notes[0]);
   const lastCrash = describeLastCrash(deployment);
   const replicaRows = replicas.map((replica) => replicaRow(replica, target));
   const lone = replicaRows.length === 1 ? replicaRows : [];
   return {
     ...parts,
-    // The message of a deployment that is on its way repeats the notes.
-    ...(!isTrouble(state) &&
-      !isWarned && { description: joinNotes([stateLabel(state), ...notes, deployment.waitReason]) }),
     ...(isWarned && parts.icon === "good" && { icon: "warning" }),
     details: applicable([
-      ...parts.details,
+      ...new Set([...parts.details, condition.message]),
       ...lone.map(({ label, description }) => `Replica ${label}: ${description}`),
       lastCrash && `Last crash: ${lastCrash}`,
     ]),

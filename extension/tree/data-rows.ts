@@ -23,11 +23,11 @@ export function batcherRow(batcher: BatcherInfo): Row {
     ...(isFlowing ? [] : [count(rows, "row"), ...figures]),
     `${shuffleBufferMinSize ? "shuffled " : ""}batches of ${batchSize}`,
   ]);
-  const parts = stateParts(condition.state, facts, condition);
+  const parts = stateParts(condition.state, facts, condition, facts[0]);
   const flow = { ...figuresRow(`flow/${name}`, count(rows, "row"), figures), command: "troupe.openDashboard" };
   return {
     ...parts,
-    ...(condition.state === "ALIVE" && { description: joinNotes(facts) }),
+    ...(condition.state === "ALIVE" && { description: joinNotes(facts), spokenDescription: joinNotes(facts) }),
     details: [...parts.details, `It is full at ${count(maxRows, "row")}.`],
     id: rowId.batcher(name),
     subject: { kind: "batcher", batcher },
@@ -59,7 +59,7 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
       failuresFile && "failures",
     ),
     logName: id,
-    location,
+    location: location ?? pipeline.source,
     children: isRunning ? [progressRow(pipeline), ...failures] : failures,
   };
 }

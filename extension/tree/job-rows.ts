@@ -59,6 +59,7 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
   const folds = FOLDS.flatMap(([label, test]) => {
     const key = `fold/${id}/${label}`;
     const members = shown.filter((job) => test(job.state) && !open.has(job));
+    if (members.length === 1) return members.map(jobRow);
     return groupRow(key, label, paging.page(key, members, jobRow), true, members.length);
   });
   const { target, submittedAtMs } = jobs[0];

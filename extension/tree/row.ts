@@ -11,7 +11,7 @@ import type {
 } from "../../runtime/contracts/deployments/status";
 import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
-import { causeOf } from "../../runtime/views/cause";
+import { quotedCauseOf } from "../../runtime/views/cause";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { isTrouble, type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
 
@@ -49,6 +49,8 @@ export interface Row {
   readonly subject: Subject;
   readonly label: string;
   readonly description: string;
+  /** For a screen reader, which has no icon to go by: the description with the state first. */
+  readonly spokenDescription?: string | undefined;
   /** The lines of the tooltip. */
   readonly details: readonly string[];
   readonly icon?: RowIcon;
@@ -67,18 +69,26 @@ export interface Row {
   readonly children?: readonly Row[];
 }
 
-/** The description, tooltip and icon for a state. The description has the gist of `why`, and the tooltip its whole text. */
+/**
+ * The description, tooltip and icon for a state. The description has the gist of `why`, and the tooltip its whole text.
+ *
+ * A sidebar shows only the first few words, and the icon tells the state already. So the error behind a failure goes before
+ * the state, and in any other state `lead` does.
+ */
 export function stateParts(
   state: ShownState,
   facts: readonly string[],
   why: Explanation = { message: "" },
-): Pick<Row, "description" | "details" | "icon"> {
-  const notes = [stateLabel(state), ...facts];
-  // A sidebar shows only the first few words, so the cause of a failure goes before all facts.
-  const ordered = isTrouble(state) ? [stateLabel(state), causeOf(why), ...facts] : [...notes, headlineOf(why)];
+  lead?: string,
+): Pick<Row, "description" | "spokenDescription" | "details" | "icon"> {
+  const label = stateLabel(state);
+  const first = isTrouble(state) ? quotedCauseOf(why) : lead;
+  const others = facts.filter((fact) => fact !== first);
+  const rest = isTrouble(state) ? [!first && headlineOf(why), ...others] : [...others, headlineOf(why)];
   return {
-    description: joinNotes(ordered),
-    details: applicable([joinNotes(notes), why.message]),
+    description: joinNotes([first, label, ...rest]),
+    spokenDescription: joinNotes([label, first, ...rest]),
+    details: applicable([joinNotes([label, ...facts]), why.message]),
     icon: toneOf(state),
   };
 }

@@ -89,7 +89,7 @@ function runtimeRows(failures: FailureList): Row[] {
   return [
     {
       ...RUNTIME_ROW,
-      description: isOngoing ? joinNotes(["failing", causeOf(cause)]) : "came back from a crash",
+      description: isOngoing ? joinNotes(["failing", causeOf(cause)]) : "crashed, and is back",
       details: [title, cause.message],
       icon: "warning",
       context: contextOf("runtime", !isOngoing && "new"),
@@ -125,12 +125,14 @@ function headerRow(label: SectionName, ids: readonly string[], failures: Failure
 /** A row is not green while it, or a row under it, needs attention or has a new failure. */
 function marked(row: Row, cautioned: ReadonlySet<string | undefined>, failures: FailureList): Row {
   const ids = [row.id, ...(row.foldedIds ?? []), ...(row.children ?? []).map(({ id }) => id)];
-  const isNew = failures.hasNew(row.id);
+  const news = failures.on(row.id).filter((failure) => failures.isNew(failure));
+  const isNew = news.length > 0;
   if (!isNew && !ids.some((id) => cautioned.has(id))) return row;
   return {
     ...row,
     ...(row.icon === "good" && { icon: "warning" }),
     ...(row.children && { children: row.children.map((child) => marked(child, cautioned, failures)) }),
+    details: [...row.details, ...news.map(({ title }) => `New: ${title}`)],
     context: contextOf(row.context, isNew && "new"),
   };
 }

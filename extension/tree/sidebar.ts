@@ -107,16 +107,16 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   }
 
   getTreeItem(row: Row): vscode.TreeItem {
-    const { id, label, description, icon, context, subject, command = "troupe.openRow" } = row;
+    const { label, description, icon, context, subject, command = "troupe.openRow" } = row;
     const item = new vscode.TreeItem(label, collapsibleStateOf(row));
-    item.id = id;
+    item.id = itemIdOf(row);
     item.description = description;
     item.tooltip = tooltipOf(row);
     item.iconPath = icon && themeIcon(icon);
     item.contextValue = context;
     // A click on a row that only holds others folds or unfolds it.
     if (subject.kind !== "section") item.command = { command, title: label, arguments: [row] };
-    item.accessibilityInformation = { label: `${label}, ${description}` };
+    item.accessibilityInformation = { label: `${label}, ${row.spokenDescription ?? description}` };
     return item;
   }
 
@@ -200,6 +200,11 @@ function collapsibleStateOf({ children, isCollapsed }: Row): vscode.TreeItemColl
   return isCollapsed ? Collapsed : Expanded;
 }
 
+/** The editor unfolds a row only when it first sees it. So a row that has come to want that gets a new id. */
+function itemIdOf(row: Row): string {
+  return collapsibleStateOf(row) === vscode.TreeItemCollapsibleState.Expanded ? `${row.id} unfolded` : row.id;
+}
+
 /** The tooltip is a plain string and not Markdown, so that nothing in a name or a message can become a link. */
 function tooltipOf({ label, target, details }: Row): string {
   const needsTarget = target && !details.some((line) => line.includes(target));
@@ -217,5 +222,5 @@ function appearanceOf({ label, description, details, icon, context, target, chil
 }
 
 function idsOf(rows: readonly Row[]): string {
-  return rows.map(({ id }) => id).join();
+  return rows.map(itemIdOf).join();
 }

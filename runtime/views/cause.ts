@@ -1,6 +1,5 @@
 import type { Explanation } from "../contracts/errors/errors";
-import { withoutLogTail } from "../contracts/errors/explanation";
-import { firstLine } from "../base/words";
+import { headlineOf } from "./notes";
 
 /** An error as JavaScript writes it, to the end of its line. The bare name "Error" says nothing, and is left out. */
 const ERROR = /\bError: (?<plain>.+)|\b[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?: .+/;
@@ -8,14 +7,16 @@ const ERROR = /\bError: (?<plain>.+)|\b[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?:
 const NODE_SIGNATURE = /\nNode\.js v[\d.]+\s*$/;
 const SIGNAL = /\bSIG[A-Z]{3,}\b/;
 
-/**
- * What tells most of a failure, for a place that shows only its first few words: the error or the signal that the text
- * quotes or, if it has neither, its first line.
- */
+/** What tells most of a failure, for a place that shows only its first few words. */
 export function causeOf(explanation: Explanation): string {
-  const headline = firstLine(withoutLogTail(explanation));
+  return quotedCauseOf(explanation) ?? headlineOf(explanation);
+}
+
+/** The error or the signal that the text quotes, if it does. */
+export function quotedCauseOf(explanation: Explanation): string | undefined {
+  const headline = headlineOf(explanation);
   const error = ERROR.exec(headline) ?? ERROR.exec(uncaughtErrorIn(explanation));
-  return error?.groups?.plain ?? error?.[0] ?? SIGNAL.exec(headline)?.[0] ?? headline;
+  return error?.groups?.plain ?? error?.[0] ?? SIGNAL.exec(headline)?.[0];
 }
 
 /** The uncaught error, with its stack, with which the quoted log ends. Empty if something else ended the process. */

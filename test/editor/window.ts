@@ -133,6 +133,33 @@ export class EditorWindow {
     await this.command("View: Show Troupe");
   }
 
+  /** Drags the sidebar's edge. */
+  async resizeSidebar(width: number) {
+    const box = (await this.sidebar.boundingBox())!;
+    await this.page.mouse.move(box.x + box.width, box.y + 300);
+    await this.page.mouse.down();
+    await this.page.mouse.move(box.x + width, box.y + 300, { steps: 3 });
+    await this.page.mouse.up();
+  }
+
+  /** Waits until Troupe's icon in the activity bar shows this number, or none for 0. */
+  async waitForBadge(amount: number) {
+    const badge = this.page.locator('.activitybar .badge[aria-label^="Troupe"]').filter({ visible: true });
+    if (amount === 0) await badge.waitFor({ state: "detached" });
+    else await badge.getByText(String(amount), { exact: true }).waitFor();
+  }
+
+  /** The editor that shows this text. */
+  editorWith(text: string | RegExp) {
+    return this.page.locator(".part.editor .monaco-editor", { hasText: text });
+  }
+
+  /** Clicks a row's label. */
+  async clickRow(text: string | RegExp) {
+    await this.#settled(text);
+    await this.row(text).locator(".label-name").click();
+  }
+
   /** Clears what an earlier step may have left in the way. */
   async tidy() {
     await this.page.keyboard.press("Escape");
