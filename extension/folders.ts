@@ -1,14 +1,16 @@
 import { existsSync, realpathSync } from "node:fs";
-import { sep } from "node:path";
+import { dirname, sep } from "node:path";
 import * as vscode from "vscode";
 import { troupeError } from "../runtime/contracts/errors/errors";
 import { Client } from "../runtime/sdk/tools/connection";
+import { Workspace } from "../runtime/storage/workspace";
 import type { Notifier } from "./notifier";
 import { RuntimeMonitor, type RuntimeState } from "./runtime-monitor";
 
 /**
  * The window's folders, each with a runtime of its own. The tree, the status bar and commands concern the current
- * folder. That is the folder of the active editor's file, provided that it uses Troupe.
+ * folder. That is the folder of the active editor's file, provided that it uses Troupe. A project that is nested in one
+ * of the folders has a runtime of its own too, as it has for the command line. It joins them when a file of it is opened.
  */
 export class Folders implements vscode.Disposable {
   /** Empty in a window that is not trusted. */
@@ -46,11 +48,17 @@ export class Folders implements vscode.Disposable {
     throw troupeError("RUNTIME_UNAVAILABLE", `Troupe ${advice}.`);
   }
 
-  /** The innermost folder that holds the file. */
+  /** The innermost folder or nested project that holds the file. */
   of({ scheme, fsPath }: vscode.Uri): RuntimeMonitor | undefined {
     if (scheme !== "file") return undefined;
-    const holders = this.all.filter(({ root }) => (realPathOf(fsPath) + sep).startsWith(root + sep));
-    return holders.sort((a, b) => b.root.length - a.root.length)[0];
+    const path = realPathOf(fsPath);
+    const holders = this.all.filter(({ root }) => isWithin(path, root));
+    const [holder] = holders.sort((a, b) => b.root.length - a.root.length);
+    if (!holder) return undefined;
+    for (let folder = path; folder !== holder.root; folder = dirname(folder)) {
+      if (new Workspace(folder).isInUse) return this.#addNested(folder);
+    }
+    return holder;
   }
 
   select(monitor: RuntimeMonitor | undefined): void {
@@ -65,23 +73,47 @@ export class Folders implements vscode.Disposable {
   #open(): void {
     // In an untrusted window, not even a running runtime is contacted: its address comes from a file in the folder.
     const roots = new Set(vscode.workspace.isTrusted ? localFolders().map((folder) => Client.rootNear(folder)) : []);
-    for (const monitor of this.all) if (!roots.has(monitor.root)) monitor.dispose();
-    this.all = [...roots].map(
-      (root) =>
-        this.all.find((monitor) => monitor.root === root) ??
-        new RuntimeMonitor(root, this.log, this.notifier, () => this.#changed.fire(this.state)),
+    const isKept = ({ root }: RuntimeMonitor): boolean => [...roots].some((folder) => isWithin(root, folder));
+    for (const monitor of this.all) if (!isKept(monitor)) monitor.dispose();
+    const nested = this.all.filter((monitor) => isKept(monitor) && !roots.has(monitor.root));
+    const own = [...roots].map(
+      (root) => this.all.find((monitor) => monitor.root === root) ?? this.#monitor(root, true),
     );
-    void vscode.commands.executeCommand("setContext", "troupe.hasFolders", this.all.length > 1);
+    this.#setAll([...own, ...nested]);
     const kept = this.all.find((monitor) => monitor === this.current);
     this.select(kept ?? this.all.find(({ client }) => client.workspace.isInUse) ?? this.all[0]);
     this.#followEditor();
   }
 
+  /** Merely reading a file of a project that has never run must not start a runtime for it. */
+  #addNested(root: string): RuntimeMonitor {
+    const monitor = this.#monitor(root, existsSync(new Workspace(root).stateFolder));
+    this.#setAll([...this.all, monitor]);
+    this.#changed.fire(this.state);
+    return monitor;
+  }
+
+  #monitor(root: string, mayStart: boolean): RuntimeMonitor {
+    return new RuntimeMonitor(root, mayStart, this.log, this.notifier, () => this.#changed.fire(this.state));
+  }
+
+  #setAll(monitors: RuntimeMonitor[]): void {
+    this.all = monitors;
+    void vscode.commands.executeCommand("setContext", "troupe.hasFolders", monitors.length > 1);
+  }
+
   #followEditor(): void {
     const uri = vscode.window.activeTextEditor?.document.uri;
-    const monitor = uri && this.all.length > 1 ? this.of(uri) : undefined;
-    if (monitor?.client.workspace.isInUse && monitor !== this.current) this.select(monitor);
+    const monitor = uri && this.of(uri);
+    if (!monitor || monitor === this.current) return;
+    // A nested project must not stay the current one for the files around it.
+    const isAroundCurrent = this.current !== undefined && isWithin(this.current.root, monitor.root);
+    if (monitor.client.workspace.isInUse || isAroundCurrent) this.select(monitor);
   }
+}
+
+function isWithin(path: string, folder: string): boolean {
+  return (path + sep).startsWith(folder + sep);
 }
 
 function localFolders(): string[] {

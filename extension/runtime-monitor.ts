@@ -39,8 +39,10 @@ export class RuntimeMonitor implements vscode.Disposable {
   #isAwaitingThaw = false;
   #isDisposed = false;
 
+  /** With `mayStart`, the runtime of a folder that uses Troupe is started at once, and not only by a command. */
   constructor(
     readonly root: string,
+    mayStart: boolean,
     private readonly log: vscode.LogOutputChannel,
     private readonly notifier: Notifier,
     private readonly changed: () => void,
@@ -55,7 +57,7 @@ export class RuntimeMonitor implements vscode.Disposable {
     control.changes.subscribe(() => this.#onControlChange());
     // This is how a runtime that was started from a terminal is noticed. Polling works before the folder exists.
     watchFile(workspace.runtimeFile, { interval: 500, persistent: false }, this.#attach);
-    if (workspace.isInUse) {
+    if (mayStart && workspace.isInUse) {
       this.#mendSdk();
       this.start().catch((error: unknown) => {
         // `#follow` has told the user of another version already, with a button that restarts the runtime.

@@ -19,6 +19,8 @@ import type { Sidebar } from "../tree/sidebar";
 export interface CommandContext {
   /** The folder that was current when the command began. Reading it throws, with the reason, if there was none. */
   readonly monitor: RuntimeMonitor;
+  /** The file from whose editor title the command was run. */
+  readonly file: vscode.Uri | undefined;
   readonly folders: Folders;
   readonly failures: FailureTracker;
   readonly dashboard: DashboardPanel;

@@ -42,7 +42,7 @@ const SEEING_COMMANDS = new Set([
   "restartActor",
 ]);
 
-export function registerCommands(shared: Omit<CommandContext, "monitor">): vscode.Disposable {
+export function registerCommands(shared: Omit<CommandContext, "monitor" | "file">): vscode.Disposable {
   const run = async (name: string, handler: CommandHandler, argument: unknown): Promise<void> => {
     const row = isRow(argument) ? argument : undefined;
     // A row of another folder, as from a CodeLens, makes that folder the current one.
@@ -51,6 +51,7 @@ export function registerCommands(shared: Omit<CommandContext, "monitor">): vscod
     const { current } = shared.folders;
     const context: CommandContext = {
       ...shared,
+      file: argument instanceof vscode.Uri ? argument : undefined,
       get monitor() {
         return current ?? shared.folders.require();
       },

@@ -24,11 +24,11 @@ export class OutdatedCode {
     return (this.#watched.get(bundle) ?? this.#compare(bundle)).isOutdated;
   }
 
-  /** Looks at the files again, and forgets the bundles that are not `inUse`. Returns whether any answer has changed. */
-  refresh(inUse: ReadonlySet<string>): boolean {
+  /** Looks at the files again, and forgets any bundles that are not `inUse`. Returns whether any answer has changed. */
+  refresh(inUse?: ReadonlySet<string>): boolean {
     let hasChanged = false;
     for (const [bundle, before] of this.#watched) {
-      if (!inUse.has(bundle)) this.#watched.delete(bundle);
+      if (inUse && !inUse.has(bundle)) this.#watched.delete(bundle);
       else if (stampOf(before.files) !== before.stamp && this.#compare(bundle).isOutdated !== before.isOutdated) {
         hasChanged = true;
       }

@@ -46,6 +46,8 @@ export class EarlierRuntime {
     "batchers.list": async (send) => (await send()).map(completeBatcher),
 
     "deployments.deploy": (send, { options }) => withoutNewOption(options, "startTimeoutS", send),
+    "deployments.definition": () => refuse("say which arguments and options an application has"),
+    "deployments.update": () => refuse("update an application and keep its options"),
     "deployments.delete": (send) => send().then(() => ({ warnings: [] })),
     "deployments.status": async (send) => {
       const application = await send();
