@@ -23,6 +23,7 @@ import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
 import { rootRows } from "./tree/root-rows";
 import { Sidebar } from "./tree/sidebar";
+import { Walkthrough } from "./walkthrough";
 
 /**
  * The extension host never runs user code: it only parses it, to find exports. Whatever would run that code is left to
@@ -62,7 +63,7 @@ export function activate(context: vscode.ExtensionContext): void {
         folders,
         dashboard: own(new DashboardPanel(context.extensionUri, folders, notifier)),
         memory: context.workspaceState,
-        extensionId: context.extension.id,
+        walkthrough: own(new Walkthrough(context.extension.id, folders, notifier)),
         notifier,
         sidebar,
         logs,

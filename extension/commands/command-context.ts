@@ -14,6 +14,7 @@ import type { Problems } from "../problems/problems";
 import type { RuntimeMonitor } from "../runtime-monitor";
 import type { Row } from "../tree/row";
 import type { Sidebar } from "../tree/sidebar";
+import type { Walkthrough } from "../walkthrough";
 
 /** What commands work with. */
 export interface CommandContext {
@@ -26,7 +27,7 @@ export interface CommandContext {
   readonly dashboard: DashboardPanel;
   /** What the user last typed into each prompt for arguments. */
   readonly memory: vscode.Memento;
-  readonly extensionId: string;
+  readonly walkthrough: Walkthrough;
   readonly notifier: Notifier;
   readonly sidebar: Sidebar;
   readonly logs: LogViewer;

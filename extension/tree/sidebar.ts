@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import { joinNotes } from "../../runtime/views/notes";
+import { isPromptOpen } from "../commands/quick-input";
 import type { FailureTracker } from "../failures/failure-tracker";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";
@@ -75,9 +76,11 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const row = this.#nodes.get(id ?? "")?.row;
     const culprit = row && culpritOf(row);
     const wasHidden = !this.view.visible;
+    // A slow command may end when the user is answering the next one's prompt.
+    const preserveFocus = isPromptOpen();
     try {
-      if (culprit) await this.view.reveal(culprit, { select: true, focus: true });
-      else await vscode.commands.executeCommand(`${this.id}.focus`);
+      if (culprit) await this.view.reveal(culprit, { select: true, focus: !preserveFocus });
+      else await vscode.commands.executeCommand(`${this.id}.focus`, { preserveFocus });
     } finally {
       // A view that is just opening asks for its rows. If `reveal` asks at the same time, VS Code discards the answer to the
       // view's own request, and the tree stays empty until it is redrawn.
