@@ -44,7 +44,10 @@ export const attachDebugger: CommandHandler = async ({ monitor, attacher }, give
   }));
   const row = given ?? (await choose("Attach Debugger", "Pick what to debug", choices));
   const subject = debugSubjectOf(row);
-  if (!subject) return;
+  if (!subject) {
+    const why = row.subject.kind === "actor" ? "is dead. Restart it" : "is not an actor or an application. Pick one";
+    throw troupeError("INVALID_ARGUMENT", `${row.label} ${why}, and then attach the debugger.`);
+  }
   const workers = workersOf(row);
   if (workers.length === 0) {
     throw troupeError(

@@ -1,33 +1,66 @@
 import * as vscode from "vscode";
 import { hasCode } from "../../runtime/contracts/errors/errors";
+import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
 import type { Job } from "../../runtime/sdk";
+import { queuedJob } from "../../runtime/sdk/tools/jobs";
+import { arrayNotes, stateOfAll } from "../../runtime/views/jobs";
+import { headlineOf, joinNotes } from "../../runtime/views/notes";
 import type { Actions } from "../notifier";
 import { jobRow } from "../tree/job-rows";
+import { bareRow, type Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
 import { working } from "./prompts";
 
 /** Says what came of a job, whenever it ends. */
-export async function tellOutcome(
-  { notifier, logs, monitor }: CommandContext,
-  job: Job,
-  name: string,
-  wasDebugged = false,
-): Promise<void> {
-  const actions: Actions = { "Show Log": () => logs.show(monitor.client, job.jobId) };
+export async function tellOutcome(context: CommandContext, job: Job, name: string, wasDebugged = false): Promise<void> {
+  const { notifier } = context;
+  const actions = logAction(context, job);
   try {
     notifier.value(name, await job.result(), actions);
+    const { id, message } = job.tracker.info;
+    if (message) notifier.warn(`${id} is done, with a warning: ${message}`, actions);
   } catch (error) {
-    // The user who cancelled the job or stopped the runtime knows about it.
-    if (job.state === "CANCELLED" || hasCode(error, "RUNTIME_STOPPED", "CLOSED")) return;
-    if (wasDebugged) return notifier.failure(error, actions);
-    const run = (command: string): Thenable<unknown> =>
-      vscode.commands.executeCommand(command, { ...jobRow(job.tracker.info), root: monitor.root });
-    notifier.failure(error, {
-      ...actions,
-      Report: () => run("troupe.showReport"),
-      Debug: () => run("troupe.debugFailure"),
-    });
+    if (job.state === "CANCELLED" || isKnownToUser(error)) return;
+    notifier.failure(error, wasDebugged ? actions : failureActions(context, job));
   }
+}
+
+/** Says what came of an array, whenever its last job ends. */
+export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id: string): Promise<void> {
+  const { client, root } = monitor;
+  const jobs: JobInfo[] = [];
+  try {
+    for (const info of await client.control.request("jobs.list", { id })) {
+      const job = queuedJob(client, info);
+      await job.wait();
+      jobs.push(job.tracker.info);
+    }
+  } catch (error) {
+    if (!isKnownToUser(error)) notifier.failure(error);
+    return;
+  }
+  if (stateOfAll(jobs) === "CANCELLED") return;
+  const row: Row = { ...bareRow(id, "export"), subject: { kind: "array", id, size: jobs.length }, root };
+  const run = (command: string) => () => vscode.commands.executeCommand(command, row);
+  const summary = `${id} has ended: ${joinNotes(arrayNotes(jobs))}.`;
+  const actions = { "Show Results": run("troupe.showJobResult") };
+  const failed = jobs.find(({ state }) => hasFailed(state));
+  if (!failed) return notifier.info(summary, actions);
+  notifier.warn(`${summary} The first failure is ${failed.id}: ${headlineOf(failed)}`, {
+    ...actions,
+    Report: run("troupe.showReport"),
+    "Rerun Failed": run("troupe.rerunFailed"),
+  });
+}
+
+/** The buttons for the failure of a job. */
+export function failureActions(context: CommandContext, job: Job): Actions {
+  const row: Row = { ...jobRow(job.tracker.info), root: context.monitor.root };
+  return {
+    ...logAction(context, job),
+    Report: () => vscode.commands.executeCommand("troupe.showReport", row),
+    Debug: () => vscode.commands.executeCommand("troupe.debugFailure", row),
+  };
 }
 
 /** Begins a debug watch, and gives its id to `submit`, whose job then waits until the debugger has attached. */
@@ -47,4 +80,13 @@ export async function debugJob(
   // The editor opens the Debug view, which shows the locals, by itself only for a window's first session.
   await watch.attached;
   await vscode.commands.executeCommand("workbench.view.debug");
+}
+
+function logAction({ logs, monitor }: CommandContext, job: Job): Actions {
+  return { "Show Log": () => logs.show(monitor.client, job.jobId) };
+}
+
+/** The user who has stopped the runtime needs no message that a wait has ended. */
+function isKnownToUser(error: unknown): boolean {
+  return hasCode(error, "RUNTIME_STOPPED", "CLOSED");
 }
