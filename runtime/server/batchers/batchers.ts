@@ -10,6 +10,7 @@ import type { BatcherOptions } from "../../contracts/options/types";
 import type { LogSource } from "../../contracts/runtime";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import { sameJson } from "../../contracts/values/json";
+import { fileNameFor } from "../../storage/workspace";
 import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { SupervisedActor } from "../actors/supervised-actor";
@@ -18,8 +19,8 @@ import type { Services } from "../services";
 import type { BatcherRecord } from "../store/records";
 import { BatcherFiles } from "./batcher-files";
 
-/** All batchers share one worker, and so one log. */
-const LOG = "batchers";
+/** What the worker prints that all batchers share. Each batcher also has a log of its own. */
+const WORKER_LOG = "batchers";
 
 /** What a status shows for a batcher that has not reported yet. */
 const NO_FIGURES = {
@@ -152,12 +153,13 @@ export class Batchers {
   }
 
   logsOf(name: string): LogSource[] {
-    return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(LOG) }] : [];
+    return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(logOf(name)) }] : [];
   }
 
   async #add(name: string, options: BatcherOptions, declare?: (id: string) => Promise<void>): Promise<RunningBatcher> {
     const record = { id: randomId(), name, options };
     await Promise.all([this.services.store.put("batchers", record), declare?.(record.id)]);
+    this.services.logs.note(logOf(name), `Created with a batch size of ${describe(options)}.`);
     return this.#start(record);
   }
 
@@ -167,12 +169,13 @@ export class Batchers {
     maxDeliveries: number | undefined,
     declare?: (id: string) => Promise<void>,
   ): Promise<RunningBatcher> {
-    const { store, stopping, changes } = this.services;
+    const { store, stopping, changes, logs } = this.services;
     const { actor } = batcher;
     const hasChanged = maxDeliveries !== batcher.record.options.maxDeliveries;
     const record = { ...batcher.record, options: withLimit(batcher.record.options, maxDeliveries) };
     await Promise.all([hasChanged && store.put("batchers", record), declare?.(record.id)]);
     batcher.record = record;
+    if (hasChanged) logs.note(logOf(record.name), `Changed maxDeliveries to ${maxDeliveries ?? "no limit"}.`);
     if (actor.death) {
       await actor.ended();
       return stopping.aborted ? batcher : this.#start(record);
@@ -195,7 +198,7 @@ export class Batchers {
   }
 
   async #remove({ record, actor }: RunningBatcher, signal?: AbortSignal): Promise<void> {
-    const { store, changes } = this.services;
+    const { store, changes, logs } = this.services;
     const { id, name } = record;
     await this.#files.markDeleted(id);
     try {
@@ -208,6 +211,7 @@ export class Batchers {
     }
     this.#all.delete(name);
     await actor.kill("it was deleted.");
+    logs.note(logOf(name), "Deleted.");
     changes.notify();
     // The batcher is gone, so a failure here must not be reported as a refusal. `tidy` tries again.
     await this.#files.remove(id).catch((error: unknown) => {
@@ -231,7 +235,8 @@ export class Batchers {
       host: { role: "batcher", address: id, name, options, journal: this.#files.journalOf(id) },
       environment: {},
       shared: true,
-      log: LOG,
+      log: logOf(name),
+      workerLog: WORKER_LOG,
       maxRestarts: -1,
     };
   }
@@ -242,6 +247,11 @@ export class Batchers {
     const advice = didYouMean(name, this.#all.keys()) || " Create it first.";
     throw troupeError("BATCHER_NOT_FOUND", `There is no batcher "${name}".${advice}`);
   }
+}
+
+/** Batchers that hold one name in turn write to one log, which so shows what became of the earlier one. */
+function logOf(name: string): string {
+  return `batcher-${fileNameFor(name)}`;
 }
 
 function infoOf({ record, actor }: RunningBatcher): BatcherInfo {

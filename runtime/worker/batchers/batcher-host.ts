@@ -1,6 +1,7 @@
 import { systemClock, type Timer } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { RateMeter } from "../../base/rate-meter";
+import { count } from "../../base/words";
 import type { BatcherCalls } from "../../contracts/batchers/calls";
 import { troupeError } from "../../contracts/errors/errors";
 import type { BatcherHostSpec, StopReason } from "../../contracts/worker";
@@ -9,6 +10,7 @@ import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { turnAway } from "../actors/mailbox";
 import type { Host, HostServices } from "../host";
 import { BatchQueue } from "./batch-queue";
+import { BatcherLog } from "./batcher-log";
 import { ConsumerLine } from "./consumer-line";
 import { Deliveries } from "./deliveries";
 import { showFailedRows, showOldestRows } from "./inspection";
@@ -20,6 +22,7 @@ import { RowJournal } from "./row-journal";
 /** How often the rates are reported while they are above zero, so that they are seen to fall when the calls stop. */
 const RATE_REPORT_MS = 1000;
 const ROOM_CHECK_MS = 2000;
+const LOG_PERIOD_MS = 20_000;
 
 type Method = keyof BatcherCalls;
 
@@ -47,6 +50,7 @@ export class BatcherHost implements Host {
   /** These wait for the turn too. If an orderly stop comes first, it is what ended their consumers. */
   readonly #closedHolders: ReplyChannel[] = [];
   readonly #rates = { added: new RateMeter(), finished: new RateMeter() };
+  readonly #log = new BatcherLog();
 
   readonly #journal: RowJournal;
   readonly #queue: BatchQueue;
@@ -58,6 +62,7 @@ export class BatcherHost implements Host {
   #turn: NodeJS.Immediate | undefined;
   #timer: Timer | undefined;
   #roomTimer: Timer | undefined;
+  #logTimer: Timer | undefined;
   #isClosed = false;
 
   constructor(
@@ -67,11 +72,12 @@ export class BatcherHost implements Host {
   ) {
     const journal = new RowJournal(spec.journal, spec.options, services.revive, clock);
     this.#journal = journal;
+    this.#log.note(`Started with ${count(journal.rows, "row")}${journal.isDone ? ", and is done" : ""}.`);
     this.#queue = new BatchQueue(journal, spec.options, clock);
-    this.#deliveries = new Deliveries(spec, journal, this.#queue, clock);
+    this.#deliveries = new Deliveries(spec, journal, this.#queue, this.#log, clock);
     this.#room = new RoomWatch(spec.journal, journal, clock);
     this.#sender = new RowSender(services.revive);
-    this.#producers = new ProducerLine(spec, journal, this.#room, () => this.#wake());
+    this.#producers = new ProducerLine(spec, journal, this.#room, this.#log, () => this.#wake());
     this.#consumers = new ConsumerLine(spec.name, journal, this.#queue, this.#deliveries, this.#sender, (holder) => {
       this.#closedHolders.push(holder);
       this.#wake();
@@ -81,6 +87,7 @@ export class BatcherHost implements Host {
   async start(): Promise<string[]> {
     this.#room.check();
     this.#roomTimer = this.clock.every(ROOM_CHECK_MS, () => this.#checkRoom());
+    this.#logTimer = this.clock.every(LOG_PERIOD_MS, () => this.#endLogPeriod());
     await this.#report();
     return METHODS;
   }
@@ -96,7 +103,10 @@ export class BatcherHost implements Host {
   }
 
   stop(reason: StopReason): Promise<void> {
-    if (!this.#isClosed) this.#deliveries.cancelAll();
+    if (!this.#isClosed) {
+      this.#deliveries.cancelAll();
+      this.#log.note(`Stopped with ${count(this.#journal.rows, "row")}.`);
+    }
     this.#close((call) => turnAway(call, reason));
     // Calls that were carried out are answered after a report. Wait for that, or their callers would send them again.
     return this.#report();
@@ -111,6 +121,7 @@ export class BatcherHost implements Host {
     clearImmediate(this.#turn);
     this.#timer?.cancel();
     this.#roomTimer?.cancel();
+    this.#logTimer?.cancel();
     const unanswered = [...this.#producers.drain(), ...this.#consumers.drain(), ...this.#inbox.splice(0)];
     for (const call of unanswered) answer(call);
     this.#journal.close();
@@ -174,6 +185,11 @@ export class BatcherHost implements Host {
     if (this.#room.impairment?.message !== before) void this.#report();
   }
 
+  #endLogPeriod(): void {
+    this.#log.endPeriod();
+    if (this.#log.hasLines) void this.#report();
+  }
+
   #release(calls: readonly IncomingCall[]): void {
     for (const { args } of calls) {
       const leases = [args[0] as string];
@@ -188,6 +204,7 @@ export class BatcherHost implements Host {
     } catch (error) {
       this.#room.noteRefused(error, 0);
       const refusal = storageFailed(this.spec.name, "record that the batch is finished, and keeps its rows", error);
+      this.#log.count("unfinished", calls.length, (times) => `Refused ${count(times, "call")}. ${refusal.message}`);
       for (const call of calls) call.reject(refusal);
     }
   }
@@ -216,7 +233,8 @@ export class BatcherHost implements Host {
       finishedPerS: finished.perSecond,
     };
     const flow = { added: added.recorded, finished: finished.recorded };
-    return this.services.report({ batcher, flow, impairment: this.#room.impairment }).catch(ignore);
+    const notes = this.#log.takeLines();
+    return this.services.report({ batcher, flow, notes, impairment: this.#room.impairment }).catch(ignore);
   }
 }
 

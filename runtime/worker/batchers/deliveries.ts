@@ -8,6 +8,7 @@ import type { BatcherHostSpec } from "../../contracts/worker";
 import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { type Batch, type Failure, type FailureCause, reasonOf } from "./batch";
 import type { BatchQueue } from "./batch-queue";
+import type { BatcherLog } from "./batcher-log";
 import { numberOf } from "./block";
 import type { UnreadableRows } from "./pieces";
 import type { RowJournal } from "./row-journal";
@@ -41,6 +42,7 @@ export class Deliveries {
     private readonly spec: BatcherHostSpec,
     private readonly journal: RowJournal,
     private readonly queue: BatchQueue,
+    private readonly log: BatcherLog,
     private readonly clock: Clock,
   ) {
     const firstRowOf = ({ rows: [first] }: Batch): number => (first ? numberOf(first) : 0);
@@ -89,7 +91,9 @@ export class Deliveries {
     if (batches.size === 0) return 0;
     this.#remove([...batches]);
     for (const lease of leases) this.#leases.delete(lease);
-    return [...batches].reduce((sum, { rows }) => sum + rows.length, 0);
+    const rowCount = rowCountOf([...batches]);
+    this.log.count("finished", rowCount, (rows) => `Consumers finished ${count(rows, "row")}.`);
+    return rowCount;
   }
 
   /** Ends leases whose consumers did not finish. Each delivery counts. */
@@ -151,6 +155,7 @@ export class Deliveries {
       this.#failed.delete(batch.id);
       this.queue.giveBack(batch);
     }
+    this.#noteSettled("Requeued", batches);
     return batches.length;
   }
 
@@ -161,7 +166,12 @@ export class Deliveries {
     } catch (error) {
       throw storageFailed(this.spec.name, "discard the batches, which stay set aside", error);
     }
+    this.#noteSettled("Discarded", batches);
     return batches.length;
+  }
+
+  #noteSettled(verb: string, batches: readonly Batch[]): void {
+    for (const { id, rows } of batches) this.log.note(`${verb} batch ${id} of ${count(rows.length, "row")}.`);
   }
 
   #chooseFailed(ids: readonly string[] | undefined): Batch[] {
@@ -208,10 +218,17 @@ export class Deliveries {
   #giveBackOrSetAside(batches: readonly Batch[], cause: FailureCause): void {
     const { maxDeliveries = Infinity } = this.spec.options;
     for (const batch of batches) {
-      if (batch.deliveries < maxDeliveries) this.queue.giveBack(batch);
-      else this.#setAside(batch, [cause, this.clock.epochMs()]);
+      const failure: Failure = [cause, this.clock.epochMs()];
+      if (batch.deliveries < maxDeliveries) this.#giveBack(batch, failure);
+      else this.#setAside(batch, failure);
     }
     this.#save(batches.filter(({ failure }) => failure));
+  }
+
+  #giveBack(batch: Batch, failure: Failure): void {
+    this.queue.giveBack(batch);
+    const [cause] = failure;
+    this.log.count(cause, 1, (times) => `A batch went back in line ${count(times, "time")}: ${reasonOf(failure)}.`);
   }
 
   #setAside(batch: Batch, failure: Failure): void {
@@ -220,7 +237,7 @@ export class Deliveries {
     this.#failed.set(batch.id, batch);
     const what = `batch ${batch.id} of ${count(batch.rows.length, "row")}`;
     const when = `after ${count(batch.deliveries, "delivery", "deliveries")}`;
-    console.warn(
+    this.log.warn(
       `Batcher "${name}" set aside ${what} ${when}: ${reasonOf(failure)}. See "troupe batcher failed ${name}".`,
     );
   }
@@ -233,8 +250,12 @@ export class Deliveries {
       this.#isSaveFailing = false;
     } catch (error) {
       const problem = `could not record deliveries, so a restart may deliver batches more often than maxDeliveries allows`;
-      if (!this.#isSaveFailing) console.warn(`Batcher "${this.spec.name}" ${problem}: ${messageOf(error)}`);
+      if (!this.#isSaveFailing) this.log.warn(`Batcher "${this.spec.name}" ${problem}: ${messageOf(error)}`);
       this.#isSaveFailing = true;
     }
   }
+}
+
+function rowCountOf(batches: readonly Batch[]): number {
+  return batches.reduce((sum, { rows }) => sum + rows.length, 0);
 }

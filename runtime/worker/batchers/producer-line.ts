@@ -1,8 +1,10 @@
 import { Queue } from "../../base/queue";
+import { count } from "../../base/words";
 import { maxRowsOf } from "../../contracts/batchers/options";
 import { troupeError } from "../../contracts/errors/errors";
 import type { BatcherHostSpec } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
+import type { BatcherLog } from "./batcher-log";
 import { type RoomWatch, storageFailed } from "./room-watch";
 import type { RowJournal } from "./row-journal";
 import { type EncodedRows, encodeRows } from "./row-records";
@@ -23,6 +25,7 @@ export class ProducerLine {
     private readonly spec: BatcherHostSpec,
     private readonly journal: RowJournal,
     private readonly room: RoomWatch,
+    private readonly log: BatcherLog,
     private readonly onWithdrawn: () => void,
   ) {}
 
@@ -40,7 +43,9 @@ export class ProducerLine {
     }
     this.#store();
     // The calls that were there before come first, so those still in line are the last to have arrived.
-    for (const call of arrivals.slice(Math.max(0, arrivals.length - this.length))) this.#withdrawOnceUnwanted(call);
+    const waiting = arrivals.slice(Math.max(0, arrivals.length - this.length));
+    for (const call of waiting) this.#withdrawOnceUnwanted(call);
+    this.log.count("full", waiting.length, (calls) => `Was full, so ${count(calls, "call")} had to wait for room.`);
     return admitted;
   }
 
@@ -58,6 +63,7 @@ export class ProducerLine {
     } else if (journal.isDone) {
       const message = `Batcher "${spec.name}" is done and takes no more rows. Delete it and create it anew to start over.`;
       call.reject(troupeError("BATCHER_DONE", message));
+      this.log.count("late", 1, (times) => `Refused ${count(times, "addition")}, since it is done.`);
     } else {
       if (journal.rows + this.#unstoredRows >= maxRowsOf(spec.options)) this.#store();
       if (journal.rows >= maxRowsOf(spec.options)) return false;
@@ -67,8 +73,10 @@ export class ProducerLine {
   }
 
   #markDone(call: IncomingCall): void {
+    const wasDone = this.journal.isDone;
     try {
       this.journal.markDone();
+      if (!wasDone) this.log.note(`Marked done, with ${count(this.journal.rows, "row")} left.`);
     } catch (error) {
       call.reject(storageFailed(this.spec.name, "record that it is done, and still takes rows", error));
     }
@@ -90,6 +98,7 @@ export class ProducerLine {
 
   #store(): void {
     const additions = this.#unstored;
+    const rowCount = this.#unstoredRows;
     const bytes = this.#unstoredBytes;
     if (additions.length === 0) return;
     this.#unstored = [];
@@ -99,10 +108,16 @@ export class ProducerLine {
     try {
       this.#addMakingRoom(lists);
       this.room.noteStored();
+      this.log.count("added", rowCount, (rows) => `Added ${count(rows, "row")}.`);
     } catch (error) {
       this.room.noteRefused(error, bytes);
       const refusal = storageFailed(this.spec.name, "store these rows, and added none of them", error);
       for (const { call } of additions) call.reject(refusal);
+      this.log.count(
+        "unstored",
+        additions.length,
+        (times) => `Refused ${count(times, "addition")}. ${refusal.message}`,
+      );
     }
   }
 
