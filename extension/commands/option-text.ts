@@ -1,13 +1,10 @@
 import * as z from "zod/mini";
-import { parseJsonInput } from "../../runtime/base/json-input";
+import { KEPT, parseJsonInput } from "../../runtime/base/json-input";
 import { looksSecret, MASK, Scrubber } from "../../runtime/base/secrets";
 import { inspect } from "../../runtime/contracts/options/check";
 import type { Option } from "../../runtime/contracts/options/option-set";
 
 // How the value of an option is shown as text, and how it is read from what the user types.
-
-/** Stands in for a value that JSON cannot carry, such as a `Date` or a `Map`. */
-const KEPT = "[kept]";
 
 /** `undefined` is the value of an option that has been cleared. */
 export type Reading = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };

@@ -1,5 +1,8 @@
 import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 
+/** In text that a person edits, stands in for a value that JSON cannot carry, such as a `Date` or a `Map`. */
+export const KEPT = "[kept]";
+
 export interface JsonProblem {
   /** Lines and columns count from 1. */
   readonly line: number;

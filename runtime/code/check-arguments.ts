@@ -1,5 +1,7 @@
 import { parseExpression } from "@babel/parser";
 import type { Node, TSType, TSTypeLiteral } from "@babel/types";
+import { KEPT } from "../base/json-input";
+import { MASK } from "../base/secrets";
 import { shortened } from "../base/words";
 import type { ParameterList } from "./members";
 import { nameOf } from "./source-module";
@@ -65,12 +67,13 @@ function typeMismatch({ name, type, fallback }: Parameter, value: unknown): Mism
     return text === undefined ? undefined : { text: `${text}.`, isCertain: true };
   }
   const usual = KIND_OF_DEFAULT[fallback?.type ?? ""];
-  if (usual === undefined || typeof value === usual) return undefined;
+  if (usual === undefined || typeof value === usual || isStandIn(value)) return undefined;
   return { text: `${name} is ${kindOf(value)}, but its default is a ${usual}.`, isCertain: false };
 }
 
 /** Says how a value does not fit a type, in words that begin with `path`, the value's name. */
 function misfit(type: TSType, value: unknown, path: string): string | undefined {
+  if (isStandIn(value)) return undefined;
   const unless = (fits: boolean, wanted: string): string | undefined =>
     fits ? undefined : `${path} must be ${wanted}, not ${kindOf(value)}`;
   const beyondJson = (name: string): string => `${path} must be a ${name}, which JSON cannot give`;
@@ -142,6 +145,11 @@ function propertyMisfit({ members }: TSTypeLiteral, object: unknown, path: strin
     if (text) return text;
   }
   return undefined;
+}
+
+/** What a stand-in stands for is not known here. */
+function isStandIn(value: unknown): boolean {
+  return value === KEPT || value === MASK;
 }
 
 function allowsUndefined(type: TSType): boolean {

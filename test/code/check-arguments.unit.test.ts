@@ -45,6 +45,7 @@ describe("checking arguments against the parameters as written", () => {
   check("o: {\n rate: number // per step\n steps?: number\n}", [{}], 'o is missing "rate"');
   check("o: { rate: number }", [{ rate: "1" }], "o.rate must be a number, not a string");
   check("when: Date", ["2020-01-01"], "when must be a Date, which JSON cannot give");
+  check("when: Date, pin: number, port = 1", ["[kept]", "[masked]", "[kept]"]);
   check("id: UserId, any: any, key: keyof T, url = 'http://a'", [1, null, "a", "b"]);
 
   checkSource("export class A { constructor(private readonly size: number) {} }", [], "size is missing");
