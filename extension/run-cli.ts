@@ -1,13 +1,15 @@
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { messageOf } from "../runtime/base/thrown";
+import { text } from "node:stream/consumers";
+import { describeExit } from "../runtime/base/node-executable";
 import { markSkippable } from "../runtime/contracts/data/skippable";
 import { type ErrorCode, type SourceLocation, troupeError } from "../runtime/contracts/errors/errors";
 import { launchEnvironment } from "../runtime/sdk/tools/connection";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
 export const CLI_PATH = join(__dirname, "cli.js");
+const MAX_QUOTED_LENGTH = 4000;
 
 /** What the CLI prints with `--json` when a command fails. */
 interface CliFailure {
@@ -25,6 +27,10 @@ export interface CliOptions {
    * If it ends without an answer, the signal's reason is thrown.
    */
   readonly signal?: AbortSignal;
+  /** The folder to run in. Default: the workspace's root. */
+  readonly cwd?: string;
+  /** Whether the command is to go on after the window has been reloaded or closed. */
+  readonly outlivesWindow?: boolean;
 }
 
 /** Runs a `troupe` command in the workspace, for work that the extension host must not do, and gives its JSON value. */
@@ -37,27 +43,28 @@ export async function runCli<T>(
   const launcher = await monitor.findNode();
   signal?.throwIfAborted();
   const { root } = monitor.client.workspace;
-  const running = promisify(execFile)(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], {
-    cwd: root,
+  const child = spawn(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], {
+    cwd: options.cwd ?? root,
     env: launchEnvironment(launcher),
+    stdio: ["ignore", "pipe", "pipe"],
+    detached: options.outlivesWindow,
     windowsHide: true,
-    maxBuffer: 64 * 2 ** 20,
   });
-  const interrupt = (): void => void running.child.kill("SIGINT");
+  const interrupt = (): void => void child.kill("SIGINT");
   signal?.addEventListener("abort", interrupt);
-  const { stdout, failure } = await running.then(
-    (ended) => ({ stdout: ended.stdout, failure: undefined }),
-    (error: unknown) => ({ stdout: (error as { stdout?: string }).stdout ?? "", failure: error }),
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]).finally(
+    () => signal?.removeEventListener("abort", interrupt),
   );
-  signal?.removeEventListener("abort", interrupt);
 
   const answer = parseAnswer(stdout);
   if (answer === undefined) {
     signal?.throwIfAborted();
-    throw troupeError("INTERNAL", `The command's process ended before it did. ${messageOf(failure)}`);
+    const exit = describeExit(child.exitCode, child.signalCode);
+    const lastWords = stderr.slice(-MAX_QUOTED_LENGTH);
+    throw troupeError("INTERNAL", `The command's process ended before it did: it ${exit}. ${lastWords}`.trim());
   }
   // A command may exit with an error code and still have a result, as `doctor` does.
-  if (failure === undefined || !isFailure(answer)) return answer as T;
+  if (child.exitCode === 0 || !isFailure(answer)) return answer as T;
   const { code, message, location, isSkippable } = answer.error;
   const error = troupeError(code, message, { location });
   throw isSkippable ? markSkippable(error) : error;

@@ -1,121 +1,92 @@
-import { existsSync } from "node:fs";
-import { extname, resolve } from "node:path";
-import * as vscode from "vscode";
-import { messageOf } from "../../runtime/base/thrown";
-import type { FoundExport } from "../../runtime/code/find-exports";
-import { isSkippable } from "../../runtime/contracts/data/skippable";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { count } from "../../runtime/base/words";
+import { COMMAND_FILE, type DataCommand } from "../../runtime/contracts/data/command";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
-import { hasCode } from "../../runtime/contracts/errors/errors";
-import { displayPath } from "../../runtime/contracts/errors/stack";
-import type { WriteSummary } from "../../runtime/sdk";
-import { outputFormatOf } from "../../runtime/sdk/tools/data";
-import { describeWrite } from "../../runtime/views/pipelines";
-import type { Actions } from "../notifier";
-import { runCli } from "../run-cli";
-import type { Row } from "../tree/row";
+import { troupeError } from "../../runtime/contracts/errors/errors";
+import { applicable } from "../../runtime/views/notes";
+import { askPipeline } from "./ask-pipeline";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { pickCluster } from "./pick-cluster";
-import { pickDataFile } from "./pick-data-file";
-import { pickExport } from "./pick-export";
-import { askArguments, askText, choose, confirm, saveEdits } from "./prompts";
+import { launchPipeline, openDataFile } from "./launch-pipeline";
+import { pickPipeline } from "./pick-pipeline";
+import { confirm } from "./prompts";
+
+// A command that launches a pipeline does not wait for its end: the tree shows its progress.
 
 export const runPipeline: CommandHandler = async (context) => {
   const title = "Run Pipeline";
-  const { root } = context.monitor.client.workspace;
-  const input = await pickDataFile(title, "the input", root);
-  const isMapped = await choose(title, "What to do with the rows", [
-    {
-      label: "Pass them through a function or class",
-      description: "it takes an array of rows and returns one",
-      value: true,
-    },
-    { label: "Only convert them", description: "to JSON Lines, CSV or Parquet", value: false },
+  const { command, startsOver } = await askPipeline(context, title);
+  void launchPipeline(context, command, { title, startsOver });
+};
+
+export const resumePipeline: CommandHandler = async (context, row) => {
+  const title = "Resume Pipeline";
+  const fits = (each: PipelineInfo): boolean => isEndedWrite(each) && each.state !== "DONE";
+  const pipeline = await pickPipeline(context, row, { title, wanted: "has stopped part of the way", fits });
+  if (pipeline.state === "DONE") {
+    const message = `${pipeline.name} has finished. To run it again, use "Troupe: Start Pipeline Over".`;
+    throw troupeError("INVALID_ARGUMENT", message);
+  }
+  const command = commandOf(context, pipeline, "Run that again, and it resumes.");
+  void launchPipeline(context, command, { title });
+};
+
+export const restartPipeline: CommandHandler = async (context, row) => {
+  const title = "Start Pipeline Over";
+  const pipeline = await pickPipeline(context, row, { title, wanted: "has ended", fits: isEndedWrite });
+  const command = commandOf(context, pipeline, "Run that again, with resume: false or --no-resume.");
+  const { name, state, rowsIn, output } = pipeline;
+  const losses = applicable([
+    state !== "DONE" && rowsIn > 0 && `The work on ${count(rowsIn, "row")} is discarded.`,
+    output !== null && existsSync(output) && "The output is replaced once the new file is whole.",
   ]);
-  const flags = isMapped ? await askMapFlags(context, title) : [];
-  const isPattern = /[*?{[]/.test(input);
-  const stem = isPattern ? "" : `${input.replace(/(\.\w+)?(\.gz)?$/i, "")}.`;
-  const out = await askText({
-    title,
-    prompt: "The file to write: .jsonl, .csv, .tsv or .parquet",
-    value: `${stem}out.jsonl`,
-    problemOf: outputProblem,
+  if (losses.length > 0) await confirm(`Start ${name} over?`, losses.join(" "), "Start Over");
+  void launchPipeline(context, command, { title, startsOver: true });
+};
+
+export const cancelPipeline: CommandHandler = async (context, row) => {
+  const { id } = await pickPipeline(context, row, { title: "Cancel Pipeline", wanted: "is running", fits: isRunning });
+  await context.monitor.client.control.request("pipelines.cancel", { id });
+};
+
+export const removePipeline: CommandHandler = async (context, row) => {
+  const fits = (each: PipelineInfo): boolean => !isRunning(each);
+  const { id } = await pickPipeline(context, row, {
+    title: "Remove from List of Pipelines",
+    wanted: "has ended",
+    fits,
   });
-  if (existsSync(resolve(root, out))) {
-    await confirm(`Replace ${out}?`, "It stays as it is until the new file is whole.", "Replace");
-  }
-  await saveEdits();
-  await context.sidebar.reveal();
-  // The command is over once the pipeline is launched; the tree shows its progress.
-  void launch(context, [...flags, `--out=${out}`, "--", input]);
+  await context.monitor.client.control.request("pipelines.remove", { id });
 };
 
-export const cancelPipeline: CommandHandler = async ({ monitor }, row) => {
-  const pipeline = pipelineOf(row);
-  if (pipeline) await monitor.client.control.request("pipelines.cancel", { id: pipeline.id });
+export const openOutput: CommandHandler = async (context, row) => {
+  const title = "Open Output of Pipeline";
+  const fits = ({ state, output }: PipelineInfo): boolean => state === "DONE" && output !== null;
+  const { output } = await pickPipeline(context, row, { title, wanted: "has written a file", fits });
+  if (output !== null) await openDataFile(output);
 };
 
-export const removePipeline: CommandHandler = async ({ monitor }, row) => {
-  const pipeline = pipelineOf(row);
-  if (pipeline) await monitor.client.control.request("pipelines.remove", { id: pipeline.id });
+export const openFailedRows: CommandHandler = async (context, row) => {
+  const title = "Open Failed Rows of Pipeline";
+  const fits = ({ failuresFile }: PipelineInfo): boolean => failuresFile !== null;
+  const { failuresFile } = await pickPipeline(context, row, { title, wanted: "has failed rows", fits });
+  if (failuresFile !== null) await openDataFile(failuresFile);
 };
 
-export const openOutput: CommandHandler = (_tools, row) => openFile(pipelineOf(row)?.output);
-
-export const openFailedRows: CommandHandler = (_tools, row) => openFile(pipelineOf(row)?.failuresFile);
-
-function pipelineOf(row: Row | undefined): PipelineInfo | undefined {
-  return row && "pipeline" in row.subject ? row.subject.pipeline : undefined;
+function isRunning({ state }: PipelineInfo): boolean {
+  return state === "RUNNING";
 }
 
-async function openFile(path: string | null | undefined): Promise<void> {
-  if (!path) return;
-  const isText = ![".parquet", ".gz"].includes(extname(path).toLowerCase());
-  await vscode.commands.executeCommand(isText ? "vscode.open" : "revealInExplorer", vscode.Uri.file(path));
+function isEndedWrite(pipeline: PipelineInfo): boolean {
+  return !isRunning(pipeline) && pipeline.output !== null;
 }
 
-/** Asks what the rows are to pass through, and where. Gives the answers as flags of `troupe data`. */
-async function askMapFlags(context: CommandContext, title: string): Promise<string[]> {
-  const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
-  const { target, name, found } = await pickExport(context, { title, wanted: "an exported function or class", rank });
-  const args = found?.kind === "class" ? await askArguments(context, title, `new ${name}`, found.parameters) : [];
-  const problemOf = (text: string): string | undefined =>
-    /^[1-9]\d{0,8}$/.test(text) ? undefined : "Give a whole number of at least 1.";
-  const batchSize = await askText({ title, prompt: `The most rows to give ${name} at once`, value: "256", problemOf });
-  const cluster = await pickCluster(context, title);
-  const flags = [`--map=${target}`, `--batch-size=${batchSize}`];
-  if (args.length > 0) flags.push(`--args=${JSON.stringify(args)}`);
-  return [...flags, `--cluster=${cluster}`];
-}
-
-function outputProblem(path: string): string | undefined {
-  try {
-    outputFormatOf(path, {});
-    return undefined;
-  } catch (error) {
-    return messageOf(error);
-  }
-}
-
-/** The extension host runs no user code and drives no pipeline, so `troupe data` does. */
-async function launch(context: CommandContext, args: readonly string[]): Promise<void> {
-  const { monitor, notifier } = context;
-  try {
-    const written = await runCli<WriteSummary>(monitor, ["data", ...args]);
-    const { path, warnings, failuresFile } = written;
-    const shownPath = displayPath(path, monitor.client.workspace.root);
-    const text = [`${describeWrite(shownPath, written)}.`, ...warnings].join(" ");
-    const actions: Actions = {
-      Open: () => openFile(path),
-      ...(failuresFile && { "Open Failed Rows": () => openFile(failuresFile) }),
-    };
-    if (failuresFile) notifier.warn(text, actions);
-    else notifier.info(text, actions);
-  } catch (error) {
-    if (hasCode(error, "PIPELINE_CANCELLED")) return;
-    const actions: Actions = { Resume: () => saveEdits().then(() => launch(context, args)) };
-    if (isSkippable(error)) {
-      actions["Skip Bad Rows"] = () => launch(context, ["--on-error=skip", ...args]);
-    }
-    notifier.failure(error, actions);
-  }
+/** The command that a run of `troupe data` has saved. `advice` says what to do about any other run. */
+function commandOf({ monitor }: CommandContext, pipeline: PipelineInfo, advice: string): DataCommand {
+  const { id, name } = pipeline;
+  if (isRunning(pipeline)) throw troupeError("OUTPUT_BUSY", `${name} is still running. Wait for it, or cancel it.`);
+  const path = join(monitor.client.workspace.pipelineFolder(id), COMMAND_FILE);
+  if (existsSync(path)) return JSON.parse(readFileSync(path, "utf8")) as DataCommand;
+  const reason = "its steps are known only to the program, or the earlier release of Troupe, that ran it";
+  throw troupeError("INVALID_ARGUMENT", `The editor cannot run ${name} again: ${reason}. ${advice}`);
 }

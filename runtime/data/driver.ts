@@ -1,5 +1,6 @@
 import type { Resources } from "../contracts/cluster/resources";
 import type { NodePoolView, ResourceRequest } from "../contracts/cluster/status";
+import type { DataCommand } from "../contracts/data/command";
 import type { PipelineInfo } from "../contracts/data/status";
 import type { Priority } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
@@ -7,12 +8,17 @@ import type { PerformTask } from "./execute/task";
 
 /** All that the engine needs from the process that drives a pipeline. sdk/data/ implements it. */
 export interface Driver {
-  readonly tasks: TaskRunner;
   readonly reporter: RunReporter;
   readonly coordinator: ResourceCoordinator;
   /** The workspace's root. Messages show paths relative to it. */
   readonly root: string;
-  /** The folder in which a run saves its failed rows. */
+  /** Set if the driver is `troupe data`, and no program of the user's. */
+  readonly command?: DataCommand | undefined;
+  /** What these tasks print goes to the log of the run. */
+  tasksOf(runId: string): TaskRunner;
+  /** The source files of the driving program, as far as they are known. */
+  programFiles(): string[];
+  /** The folder in which a run saves its command and its failed rows. */
   folderOf(runId: string): string;
   /** The environment that the pipeline's workers get. */
   environment(): Record<string, string>;

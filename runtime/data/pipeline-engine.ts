@@ -16,7 +16,7 @@ export { runPlan } from "./execute/pipeline-run";
 export { toColumns } from "./execute/row-values";
 export { StepFunctions } from "./execute/step-functions";
 export { runTask } from "./execute/task";
-export { writePlan } from "./execute/write";
+export { savedWorkOf, writePlan } from "./execute/write";
 
 // `Dataset` takes its option sets from here too. Building their schemas would otherwise slow the start of every program.
 export {

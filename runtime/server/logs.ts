@@ -1,6 +1,30 @@
-import { closeSync, fstatSync, openSync, readdirSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
-import { basename, join } from "node:path";
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { rotatedPath } from "../storage/log-reader";
+import type { LogWriter } from "./log-writer";
+import { PoolLogWriter } from "./pool/pool-log-writer";
+
+export type { LogWriter };
+
+/** All pool workers write to one log. */
+export const POOL_LOG = "pool";
+/** The logs of pipeline runs have a folder of their own, since they are kept for as long as their runs are. */
+export const PIPELINE_LOGS = "pipelines";
+
+export function pipelineLog(runId: string): string {
+  return join(PIPELINE_LOGS, runId);
+}
 
 const MAX_LOG_BYTES = 5 * 1024 * 1024;
 const MAX_UNUSED_LOGS = 200;
@@ -17,17 +41,8 @@ export class Logs {
 
   /** The caller owns the writer, and must close it. Writers with the same name share a file. */
   open(name: string): LogWriter {
-    const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
-    this.#open.set(name, shared);
-    shared.users++;
-    return {
-      write: (chunk) => shared.file.write(chunk),
-      close: () => {
-        if (--shared.users > 0) return;
-        shared.file.close();
-        this.#open.delete(name);
-      },
-    };
+    const writer = this.#openFile(name);
+    return name === POOL_LOG ? new PoolLogWriter(writer, (id) => this.#openFile(pipelineLog(id))) : writer;
   }
 
   /** Adds a line of the runtime's own to a log. */
@@ -51,15 +66,26 @@ export class Logs {
   /** Removes the oldest of the logs that no worker writes to. */
   prune(): void {
     const unused = this.names().filter((name) => !this.#open.has(name));
-    for (const name of unused.slice(0, -MAX_UNUSED_LOGS)) {
-      for (const path of [this.path(name), rotatedPath(this.path(name))]) rmSync(path, { force: true });
-    }
+    for (const name of unused.slice(0, -MAX_UNUSED_LOGS)) this.remove(name);
   }
-}
 
-export interface LogWriter {
-  write(chunk: Uint8Array): void;
-  close(): void;
+  remove(name: string): void {
+    for (const path of [this.path(name), rotatedPath(this.path(name))]) rmSync(path, { force: true });
+  }
+
+  #openFile(name: string): LogWriter {
+    const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
+    this.#open.set(name, shared);
+    shared.users++;
+    return {
+      write: (chunk) => shared.file.write(chunk),
+      close: () => {
+        if (--shared.users > 0) return;
+        shared.file.close();
+        this.#open.delete(name);
+      },
+    };
+  }
 }
 
 class LogFile implements LogWriter {
@@ -71,6 +97,9 @@ class LogFile implements LogWriter {
   write(chunk: Uint8Array): void {
     try {
       if (this.#descriptor === undefined) {
+        const folder = dirname(this.path);
+        // This is not recursive, so that a state folder which has been deleted does not come back.
+        if (!existsSync(folder)) mkdirSync(folder, { mode: 0o700 });
         this.#descriptor = openSync(this.path, "a", 0o600);
         this.#size = fstatSync(this.#descriptor).size;
       }

@@ -1,25 +1,32 @@
 import { count, formatDuration, formatNumber } from "../base/words";
-import type { PipelineInfo, StageInfo } from "../contracts/data/status";
+import type { PipelineInfo, SavedWork, StageInfo } from "../contracts/data/status";
 import { applicable, percentOf } from "./notes";
 
-/** How far a pipeline has come, in a few words each. */
+/** How far a pipeline has come, in a few words each. A narrow place shows only the first, so speeds come last. */
 export function progressNotes(pipeline: PipelineInfo): string[] {
-  const { state, fraction, rowsIn, rowsOut, rowsPerS, remainingS, failedRows, startedAtMs, endedAtMs } = pipeline;
+  const { state, fraction, rowsIn, rowsOut, rowsPerS, remainingS, failedRows, resumedRows } = pipeline;
+  const { startedAtMs, endedAtMs } = pipeline;
   const isRunning = state === "RUNNING";
   const isDone = state === "DONE";
   return applicable([
     !isDone && fraction !== null && percentOf(fraction),
     count(isDone ? rowsOut : rowsIn, "row"),
+    failedRows > 0 && `${formatNumber(failedRows)} failed`,
+    resumedRows > 0 && `resumed after ${formatNumber(resumedRows)}`,
     isRunning && `${formatNumber(rowsPerS)} rows/s`,
     isRunning && remainingS !== null && `${formatEstimate(remainingS)} left`,
     isDone && endedAtMs !== null && formatDuration(endedAtMs - startedAtMs),
-    failedRows > 0 && `${formatNumber(failedRows)} failed`,
   ]);
 }
 
 /** "Wrote 3 rows to out.csv in 2.5 s", without a full stop, so that the caller can go on. */
 export function describeWrite(path: string, { rows, elapsedMs }: { rows: number; elapsedMs: number }): string {
   return `Wrote ${count(rows, "row")} to ${path} in ${formatDuration(elapsedMs)}`;
+}
+
+export function describeResuming({ savedRows, isCodeChanged }: SavedWork): string {
+  const maker = isCodeChanged ? "an earlier version of the code" : "an interrupted write";
+  return `Resuming after ${count(savedRows, "row")}, which ${maker} had done.`;
 }
 
 /** The stage that holds the others up: the stage with the most blocks waiting or, among equals, the slowest. */

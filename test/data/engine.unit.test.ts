@@ -25,7 +25,8 @@ describe("the pipeline engine, without a runtime", () => {
       return { isCancelled: false };
     };
     const driver = {
-      tasks: { freeze: async () => undefined },
+      tasksOf: () => ({ freeze: async () => undefined }),
+      programFiles: () => [],
       reporter: { begin: report, update: report, end: report },
       root: folder,
       folderOf: (id: string) => join(folder, id),

@@ -112,7 +112,10 @@ describe("preparing a step", () => {
     isClass: async ({ exportName }) => /^[A-Z]/.test(exportName),
   } as TaskRunner;
   const prepare = (work: unknown, options: BatchStageOptions = {}, runOptions: ErrorOptions = {}) =>
-    prepareStep({ kind: "map", work, options }, { id: "1", runOptions, tasks, signal: new AbortController().signal });
+    prepareStep(
+      { kind: "map", work, options },
+      { id: "1", runOptions, tasks, root: "/", signal: new AbortController().signal },
+    );
 
   it("places a closure in the caller, an exported function on the pool and an exported class as actors", async () => {
     const placed = await Promise.all([() => 1, class {}, "clean", "Model"].map((work) => prepare(work)));

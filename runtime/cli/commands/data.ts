@@ -1,9 +1,13 @@
+import { relative } from "node:path";
 import { type Command, Option } from "commander";
-import { formatNumber } from "../../base/words";
+import { ignore } from "../../base/deferred";
+import { count, formatNumber } from "../../base/words";
+import type { DataFlags } from "../../contracts/data/command";
 import { batchStageOptions, errorOptions, runOptions } from "../../contracts/data/options";
 import { troupeError } from "../../contracts/errors/errors";
-import type { ErrorOptions, PlacementOptions, Priority, ReadOptions } from "../../contracts/options/types";
-import { describeWrite } from "../../views/pipelines";
+import type { Priority } from "../../contracts/options/types";
+import { Datasets } from "../../sdk/tools/datasets";
+import { describeResuming, describeWrite } from "../../views/pipelines";
 import {
   addReadOptions,
   addResourceOptions,
@@ -17,17 +21,10 @@ import {
 } from "../arguments";
 import type { Context } from "../context";
 
-interface DataFlags extends ReadOptions, ErrorOptions, PlacementOptions {
-  readonly priority?: Lowercase<Priority>;
-  readonly out: string;
-  readonly map?: string;
-  readonly args?: unknown[];
-  readonly batchSize?: number;
-  readonly concurrency?: number;
-  readonly shuffle?: number;
-  readonly seed?: number;
-  readonly limit?: number;
+/** The flags that concern only this one run. */
+interface RunFlags {
   readonly resume: boolean;
+  readonly dryRun?: boolean;
 }
 
 const INTERRUPTED_EXIT_CODE = 130;
@@ -60,21 +57,24 @@ export function addDataCommand(program: Command, context: Context): void {
     .addOption(onError.choices(["stop", "skip", "retry"]))
     .option("--retries <count>", "further tries before it stops or skips", wholeNumber)
     .option("--no-resume", "start over, even if an interrupted write could be resumed")
+    .option("--dry-run", "only say how many rows it would resume after, and whether the code has changed")
     .option(...CLUSTER_OPTION)
     .addOption(priority.choices(["low", "medium", "high"]));
   addResourceOptions(command, "each process of --map");
   addReadOptions(command);
-  command.action((inputs: string[], flags: DataFlags) => run(context, inputs, flags));
+  command.action((inputs: string[], flags: DataFlags & RunFlags) => run(context, inputs, flags));
 }
 
-async function run(context: Context, inputs: string[], flags: DataFlags): Promise<void> {
-  const { troupe, output } = context;
-  const { out, map, args, batchSize, concurrency, shuffle, seed, limit, retries, resume, onError, ...rest } = flags;
+async function run(context: Context, inputs: string[], given: DataFlags & RunFlags): Promise<void> {
+  const { client, namespace, output } = context;
+  const { resume, dryRun, ...flags } = given;
+  const { out, map, args, batchSize, concurrency, shuffle, seed, limit, retries, onError, ...rest } = flags;
   const { cluster, priority, cpus, gpus, memoryGb, ...reading } = rest;
   checkShuffleFlags(flags);
   if (args && map === undefined) throw troupeError("USAGE", "--args needs --map.");
 
-  let dataset = troupe.data.read(inputs, reading);
+  const command = { inputs, flags, cwd: relative(client.workspace.root, process.cwd()), namespace };
+  let dataset = new Datasets({ client, namespace, command }).read(inputs, reading);
   if (limit !== undefined) dataset = dataset.limit(limit);
   // Shuffling first means that a rerun repeats only the reading, and none of the user's work.
   if (shuffle !== undefined) dataset = dataset.shuffle({ shuffleBufferMinSize: shuffle, shuffleSeed: seed });
@@ -82,6 +82,13 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
     dataset = dataset.mapBatches(context.target(map), { args, batchSize, concurrency, cpus, gpus, memoryGb });
   }
 
+  if (dryRun) {
+    const saved = resume ? await dataset.savedWork(out) : { savedRows: 0, isCodeChanged: false };
+    return output.result(saved, saved.savedRows > 0 ? describeResuming(saved) : "Starting from the first row.");
+  }
+
+  // The run goes on when the reader of its warnings has gone, as the editor has after a reload of its window.
+  process.stderr.on("error", ignore);
   const interrupt = new AbortController();
   const cancel = (): void => {
     // The abort is reported like any failure, which sets an exit code. This one has to come after that.
@@ -100,5 +107,6 @@ async function run(context: Context, inputs: string[], flags: DataFlags): Promis
     signal: interrupt.signal,
   });
   const skipped = summary.failedRows > 0 ? `, and skipped ${formatNumber(summary.failedRows)}` : "";
-  output.result(summary, `${describeWrite(out, summary)}${skipped}.`);
+  const resumed = summary.resumedRows > 0 ? ` It resumed after ${count(summary.resumedRows, "row")}.` : "";
+  output.result(summary, `${describeWrite(out, summary)}${skipped}.${resumed}`);
 }

@@ -10,7 +10,10 @@ export function addLogsCommand(program: Command, context: Context): void {
   program
     .command("logs")
     .description("print a log")
-    .argument("<name>", 'an actor, application, deployment, replica tag, batcher or job id, or "pool" or "runtime"')
+    .argument(
+      "<name>",
+      'an actor, application, deployment, replica tag, batcher, pipeline id or job id, or "pool" or "runtime"',
+    )
     .option("--follow", "go on printing as it grows")
     .action(async (name: string, { follow }: { follow?: boolean }) => {
       const { client, output, namespace } = context;

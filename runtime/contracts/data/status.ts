@@ -83,3 +83,11 @@ export interface WriteSummary {
   readonly warnings: readonly string[];
   readonly elapsedMs: number;
 }
+
+/** @internal What a write would take over from an interrupted write of its file, as long as the input is the same. */
+export interface SavedWork {
+  /** Rows of the input that are done. */
+  readonly savedRows: number;
+  /** Whether any of them were done by another version of the code. */
+  readonly isCodeChanged: boolean;
+}

@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import { messageOf } from "../../base/thrown";
+import type { SavedWork } from "../../contracts/data/status";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, syncFolder } from "../../storage/atomic-file";
 import { Journal } from "../../storage/journal";
@@ -12,29 +13,16 @@ import type { EncodedBlock } from "../formats/format-writer";
 import type { ColumnShape } from "../formats/parquet/column-shape";
 import type { PartSize } from "../formats/part";
 import { assembleFile, combinedShape, isFileOfBlocks } from "../formats/write-blocks";
+import {
+  type CodeVersion,
+  isSameCode,
+  type JournalHeader,
+  parseJournal,
+  partialFolderOf,
+  type SavedBlock,
+  workOf,
+} from "./saved-work";
 import type { PartSummary } from "./segment";
-
-/**
- * The first record of the journal. Later releases must be able to resume from this release's journal, so the properties
- * here and in `SavedBlock` keep their names.
- */
-export interface JournalHeader {
-  /** Equal for pipelines that make the same file of the same input. */
-  readonly recipe: string;
-  /** A hash of the steps' code. A write resumes even if this differs, but says so. */
-  readonly code: string;
-  /** The seed of each shuffle that was given none. */
-  readonly seed: number;
-}
-
-/** One block that is safely on disk. Each record of the journal after the first is a list of these. */
-export interface SavedBlock extends Pick<PartSummary, "recut" | "digest"> {
-  readonly bytes: number;
-  readonly rows: number;
-  /** The block's columns. They are left out if they are those of the block before. */
-  readonly shape?: ColumnShape | undefined;
-  readonly failures?: { readonly lines: string; readonly count: number } | undefined;
-}
 
 /** The most finished work that a crash can cost. */
 const CHECKPOINT_MS = 100;
@@ -80,17 +68,20 @@ export class PartialOutput {
     header: JournalHeader,
     mayResume: boolean,
   ): Promise<{ output: PartialOutput; earlier: JournalHeader | undefined }> {
-    const folder = join(dirname(path), `.${basename(path)}.partial`);
+    const folder = partialFolderOf(path);
     try {
       claim(folder, path);
       if (!mayResume) rmSync(join(folder, "journal"), { force: true });
-      const records: unknown[] = [];
-      const journal = Journal.open(join(folder, "journal"), (record) => records.push(JSON.parse(record.toString())));
-      const [earlier, ...lists] = records as [JournalHeader | undefined, ...SavedBlock[][]];
+      const records: Buffer[] = [];
+      const journal = Journal.open(join(folder, "journal"), (record) => records.push(record));
       const data = await open(join(folder, "blocks"), constants.O_RDWR | constants.O_CREAT);
-      const blocks = earlier?.recipe === header.recipe ? blocksWithin(lists.flat(), (await data.stat()).size) : [];
+      const { earlier, blocks } = parseJournal(records, header, (await data.stat()).size);
       const keptHeader = blocks.length > 0 && earlier ? earlier : header;
-      return { output: new PartialOutput({ path, folder, format, journal, data }, keptHeader, blocks), earlier };
+      const version = { code: header.code, program: header.program };
+      return {
+        output: new PartialOutput({ path, folder, format, journal, data }, keptHeader, version, blocks),
+        earlier,
+      };
     } catch (cause) {
       throw storageFailed(path, cause);
     }
@@ -112,8 +103,20 @@ export class PartialOutput {
     private readonly files: OutputFiles,
     /** That of the interrupted write, if any of its blocks could be kept. */
     readonly header: JournalHeader,
+    /** The code of this write. */
+    private readonly version: CodeVersion,
     private readonly blocks: SavedBlock[],
   ) {}
+
+  /** The work in the blocks that are still to be replayed, and in those that have been. Ask before the first append. */
+  get savedWork(): SavedWork {
+    return workOf(this.blocks, this.header, this.version);
+  }
+
+  /** The work in the blocks that the replay has accepted. Ask before the first append. */
+  get replayedWork(): SavedWork {
+    return workOf(this.blocks.slice(0, this.#acceptedBlocks), this.header, this.version);
+  }
 
   /** The size to ask for, so that the next part is cut as the interrupted write cut it. */
   get nextReplaySize(): PartSize | undefined {
@@ -135,7 +138,7 @@ export class PartialOutput {
 
   /** Throws a `TypeError` if the block's columns cannot be in one file with those of the blocks before it. */
   async append(
-    { recut, digest }: PartSummary,
+    { recut, digest, records }: PartSummary,
     { bytes, shape }: EncodedBlock,
     { rows, failures }: Pick<SavedBlock, "rows" | "failures">,
   ): Promise<void> {
@@ -146,7 +149,17 @@ export class PartialOutput {
     } catch (cause) {
       throw storageFailed(this.files.path, cause);
     }
-    this.blocks.push({ recut, digest, bytes: bytes.length, shape: isNewShape ? shape : undefined, rows, failures });
+    const madeBy = isSameCode(this.header, this.version) ? undefined : this.version;
+    this.blocks.push({
+      recut,
+      digest,
+      bytes: bytes.length,
+      shape: isNewShape ? shape : undefined,
+      rows,
+      inputRows: records,
+      madeBy,
+      failures,
+    });
     this.#acceptedBlocks = this.blocks.length;
     this.#acceptedBytes += bytes.length;
     this.#timer ??= setTimeout(() => void this.#checkpoint().catch(ignore), CHECKPOINT_MS);
@@ -247,15 +260,6 @@ export class PartialOutput {
     this.files.journal.close();
     await this.files.data.close();
   }
-}
-
-/** The first blocks, as far as a file of this size holds them. The file may have been cut short since they were listed. */
-function blocksWithin(blocks: readonly SavedBlock[], fileBytes: number): SavedBlock[] {
-  let end = 0;
-  return blocks.filter(({ bytes }) => {
-    end += bytes;
-    return end <= fileBytes;
-  });
 }
 
 async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {

@@ -1,8 +1,12 @@
 import { randomInt } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { getHeapStatistics } from "node:v8";
+import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
+import { COMMAND_FILE } from "../../contracts/data/command";
 import { runOptions, shuffleOptions } from "../../contracts/data/options";
 import type { PipelineInfo } from "../../contracts/data/status";
 import type { SourceLocation } from "../../contracts/errors/errors";
@@ -12,7 +16,7 @@ import type { RunOptions } from "../../contracts/options/types";
 import { maskSecrets } from "../../storage/known-secrets";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
 import { randomDraws } from "../batching/random";
-import type { Driver } from "../driver";
+import type { Driver, TaskRunner } from "../driver";
 import { fileParts } from "../formats/file-source";
 import { findFiles } from "../formats/input-files";
 import { type Barrier, isBarrier, isFileSource, type Plan } from "../plan";
@@ -21,6 +25,7 @@ import { FailureLog } from "./failure-log";
 import { type PlacedStep, prepareStep } from "./prepare-step";
 import { Progress, type RunDetails } from "./progress";
 import { type Chunk, itemChunks, rowParts } from "./row-source";
+import { RowTotal } from "./row-total";
 import { Scheduler } from "./scheduler";
 import { type FinishedBlock, type PartSource, type Replay, runSegment } from "./segment";
 import { Stage } from "./stage";
@@ -79,6 +84,7 @@ export class PipelineRun {
   readonly #aborter = new AbortController();
   readonly #hardware: Hardware;
   readonly #resources: PipelineResources;
+  readonly #tasks: TaskRunner;
   readonly #workers: StageWorkers;
   readonly #maxBytes: number;
 
@@ -93,6 +99,7 @@ export class PipelineRun {
       name: nameOf(plan, outputPath),
       output: outputPath,
       source: plan.source,
+      total: new RowTotal(plan, () => this.failures.files, this.signal),
       details: () => this.#details(),
       cancel: (reason) => this.#aborter.abort(reason),
     });
@@ -100,7 +107,8 @@ export class PipelineRun {
     this.failures = new FailureLog(driver, id, this.#stepsById);
     this.#hardware = { cluster: options.cluster ?? LOCAL, localCpus: availableParallelism() };
     this.#resources = new PipelineResources(driver.coordinator, this.#scheduler, id, options);
-    this.#workers = new StageWorkers(driver.tasks, this.#hardware, this.#stepsById);
+    this.#tasks = driver.tasksOf(id);
+    this.#workers = new StageWorkers(this.#tasks, this.#hardware, this.#stepsById);
     this.#maxBytes = (options.maxMemoryMb ?? runOptions.defaults.maxMemoryMb) * 2 ** 20;
   }
 
@@ -117,8 +125,10 @@ export class PipelineRun {
       this.failures.files = await findFiles(source.patterns, source.cwd, this.outputPath ?? undefined);
     }
     await this.progress.begin();
+    this.#saveCommand();
 
-    const { tasks, coordinator, root } = this.driver;
+    const { coordinator, root } = this.driver;
+    const tasks = this.#tasks;
     for (const operation of operations) {
       if (isBarrier(operation)) {
         this.operations.push(operation);
@@ -175,6 +185,19 @@ export class PipelineRun {
   }
 
   readonly #cancel = (): void => this.#aborter.abort(this.options.signal?.reason);
+
+  #saveCommand(): void {
+    const { command } = this.driver;
+    if (!command) return;
+    const folder = this.driver.folderOf(this.progress.id);
+    try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      writeFileSync(join(folder, COMMAND_FILE), JSON.stringify(command), { mode: 0o600 });
+    } catch (error) {
+      // The output may well be on another disk, which has room.
+      this.progress.warn("command", `The editor will not be able to run this again: ${messageOf(error)}.`);
+    }
+  }
 
   #firstSource(): { source: PartSource; inputBytes: number | undefined } {
     const { source } = this.plan;

@@ -13,11 +13,16 @@ import type { Step } from "./task";
 /** Where a step runs: a closure in the caller, an exported function on the pool, an exported class as actors. */
 export type StagePlace = StageInfo["place"];
 
-/** A transform whose code has been frozen, and whose place is known. */
-export interface PlacedStep {
+/** A transform whose code has been frozen. */
+export interface FrozenStep {
+  readonly step: Pick<Step, "name" | "code">;
+  readonly transform: Transform;
+}
+
+/** A frozen step whose place is known. */
+export interface PlacedStep extends FrozenStep {
   readonly step: Step;
   readonly place: StagePlace;
-  readonly transform: Transform;
 }
 
 export interface StepContext {
@@ -30,14 +35,21 @@ export interface StepContext {
   readonly signal: AbortSignal;
 }
 
+/** Bundles a transform's code, and runs none of it. */
+export async function freezeStep(transform: Transform, tasks: TaskRunner): Promise<FrozenStep> {
+  const { kind, work } = transform;
+  const code = await tasks.freeze(work);
+  const name = code ? targetName(code) : (work as { name: string }).name || kind;
+  return { step: { name, code }, transform };
+}
+
 /** Freezes a transform's code, finds out where it can run, and refuses the options that make no sense there. */
 export async function prepareStep(
   transform: Transform,
   { id, runOptions, tasks, root, signal }: StepContext,
 ): Promise<PlacedStep> {
   const { kind, work, options } = transform;
-  const code = await tasks.freeze(work);
-  const name = code ? targetName(code) : (work as { name: string }).name || kind;
+  const { code, name } = (await freezeStep(transform, tasks)).step;
   const hasClass = typeof work === "function" ? isClass(work) : await tasks.isClass(code as CodeRef, signal);
   if (options.args && !hasClass) {
     throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);

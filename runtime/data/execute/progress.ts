@@ -8,6 +8,7 @@ import type { RunOptions } from "../../contracts/options/types";
 import { progressNotes } from "../../views/pipelines";
 import type { RunReporter } from "../driver";
 import type { Plan } from "../plan";
+import type { RowTotal } from "./row-total";
 import type { PartSummary } from "./segment";
 
 /** The parts of a report that the run keeps itself. */
@@ -16,6 +17,7 @@ export type RunDetails = Pick<PipelineInfo, "source" | "stages" | "failures" | "
 /** The run that a `Progress` tells of. */
 export interface ReportedRun extends Pick<PipelineInfo, "name" | "output"> {
   readonly source: Plan["source"];
+  readonly total: RowTotal;
   details(): RunDetails;
   cancel(reason: unknown): void;
 }
@@ -41,9 +43,10 @@ export class Progress {
   readonly #printed: Set<string>;
   readonly #showsLine: boolean;
   #rowsIn = 0;
-  #fraction: number | null = null;
+  /** The share that is done by the source's own estimate, which serves until its rows have been counted. */
+  #estimate: number | null = null;
   /** Where this run's own work began, after any resumed parts. The time left is estimated from there. */
-  #start = { fraction: 0, atMs: performance.now() };
+  #start = { estimate: 0, atMs: performance.now() };
   /** Set once the runtime has accepted the run. */
   #timer: NodeJS.Timeout | undefined;
   #isReporting = false;
@@ -75,20 +78,25 @@ export class Progress {
   addResumed(part: PartSummary, rowsOut: number): void {
     this.#add(part, rowsOut);
     this.resumedRows += part.records;
-    this.#start = { fraction: part.progress ?? 0, atMs: performance.now() };
+    this.#start = { estimate: part.progress ?? 0, atMs: performance.now() };
   }
 
   /** Shows a warning, unless there has been one with the same key. */
   readonly warn = (key: string, text: string): void => {
-    // Warnings about the source may be left out or have been printed before. These two are news in each run.
-    const isAboutRun = key === "skipped" || key === "resume";
+    // Warnings about the source may be left out or have been printed before. This one is news in each run.
+    const isAboutRun = key === "skipped";
     if (this.#warnings.has(key) || (this.#warnings.size >= MAX_WARNINGS && !isAboutRun)) return;
     this.#warnings.set(key, text);
     if (this.#printed.has(text)) return;
     if (!isAboutRun) this.#printed.add(text);
-    this.#drawLine("");
-    console.warn(`troupe: ${plainText(text)}`);
+    this.#print(text);
   };
+
+  /** Says what becomes of an interrupted write, in place of what was said before. `advice` is only for the terminal. */
+  warnOfResuming(text: string, advice?: string): void {
+    this.#warnings.set("resume", text);
+    this.#print(advice ? `${text} ${advice}` : text);
+  }
 
   /** Gives the last report, and sends it unless the run failed before it began. */
   async end(result: Pick<PipelineInfo, "state" | "message" | "summary" | "location">): Promise<PipelineInfo> {
@@ -102,14 +110,25 @@ export class Progress {
     return info;
   }
 
+  get #fraction(): number | null {
+    const { rows } = this.run.total;
+    return rows ? Math.min(1, this.#rowsIn / rows) : this.#estimate;
+  }
+
+  #print(warning: string): void {
+    this.#drawLine("");
+    console.warn(`troupe: ${plainText(warning)}`);
+  }
+
   #add({ records, progress }: PartSummary, rowsOut: number): void {
     this.#rowsIn += records;
     this.rowsOut += rowsOut;
-    this.#fraction = progress === undefined ? null : Math.min(1, progress);
+    this.#estimate = progress === undefined ? null : Math.min(1, progress);
   }
 
   #tick(): void {
     const info = this.#info();
+    this.run.total.countIfCheap((Date.now() - this.#startedAtMs) / 1000 + (info.remainingS ?? 0));
     this.#drawLine(`${info.name}: ${progressNotes(info).join(" · ")}`);
     this.#tellCaller(info);
     if (!this.#isReporting) void this.#tellRuntime(info);
@@ -165,7 +184,8 @@ export class Progress {
 
   #remainingS(): number | null {
     const fraction = this.#fraction ?? 0;
-    const gained = fraction - this.#start.fraction;
+    const { rows } = this.run.total;
+    const gained = fraction - (rows ? this.resumedRows / rows : this.#start.estimate);
     const elapsedS = (performance.now() - this.#start.atMs) / 1000;
     return gained > 0 ? ((1 - fraction) / gained) * elapsedS : null;
   }

@@ -91,7 +91,9 @@ class RowBuffer {
   /** Reading stops once this many rows are held. */
   #targetRows = 0;
   #isAtEnd = false;
-  #progress: number | undefined;
+  /** The share of the source up to the last row that was read, and up to the last row that was taken. */
+  #readProgress: number | undefined;
+  #takenProgress = 0;
   #filling: Promise<void> | undefined;
 
   constructor(
@@ -111,7 +113,8 @@ class RowBuffer {
     this.signal.throwIfAborted();
     const available = this.#isAtEnd ? rows.length : rows.length - (rows.length % unit);
     const size = Math.min(records, available);
-    return { rows: rows.splice(0, size), origins: origins.splice(0, size), progress: this.#progress };
+    const progress = this.#advance(size / (rows.length || 1));
+    return { rows: rows.splice(0, size), origins: origins.splice(0, size), progress };
   }
 
   async close(): Promise<void> {
@@ -119,6 +122,13 @@ class RowBuffer {
     const closed = this.chunks.return?.().catch(ignore);
     // A source that is waiting for its next item cannot end before that item comes, which may be never.
     if (!this.#filling) await closed;
+  }
+
+  /** The progress after taking this share of the rows that are held. The rows that stay are not done yet. */
+  #advance(share: number): number | undefined {
+    if (this.#readProgress === undefined) return undefined;
+    this.#takenProgress += share * (this.#readProgress - this.#takenProgress);
+    return this.#takenProgress;
   }
 
   async #fill(): Promise<void> {
@@ -130,7 +140,7 @@ class RowBuffer {
         if (next.done) break;
         for (const row of next.value.rows) rows.push(row);
         for (const origin of next.value.origins) origins.push(origin);
-        this.#progress = next.value.progress;
+        this.#readProgress = next.value.progress;
         this.#changes.notify();
       } while (rows.length < this.#targetRows && !this.signal.aborted);
     } catch (error) {

@@ -1,20 +1,22 @@
-import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { copyFile, rm } from "node:fs/promises";
 import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
-import { count } from "../../base/words";
 import { writeOptions } from "../../contracts/data/options";
-import type { WriteSummary } from "../../contracts/data/status";
+import type { SavedWork, WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { WriteOptions } from "../../contracts/options/types";
-import { toJson } from "../../contracts/values/json";
+import { describeResuming } from "../../views/pipelines";
 import type { Driver } from "../driver";
 import { type OutputFormat, outputFormatOf } from "../formats/file-formats";
 import type { EncodedBlock } from "../formats/format-writer";
 import { ERRORS_SUFFIX } from "../formats/input-files";
-import type { Plan } from "../plan";
-import { type JournalHeader, outputPathOf, PartialOutput } from "./partial-output";
+import { isBarrier, type Plan } from "../plan";
+import { headerOf } from "./journal-header";
+import { outputPathOf, PartialOutput } from "./partial-output";
 import { type LoggedBlock, PipelineRun } from "./pipeline-run";
+import { freezeStep } from "./prepare-step";
+import { readSavedWork } from "./saved-work";
 import type { Replay } from "./segment";
 
 /** @internal Runs a plan into a file, going on from an interrupted write of that file where it can. */
@@ -29,7 +31,7 @@ export async function writePlan(
   const run = new PipelineRun(driver, plan, options, path);
   try {
     await run.prepare();
-    await writeBlocks(run, path, format, options.resume ?? writeOptions.defaults.resume);
+    await writeBlocks(driver, run, path, format, options.resume ?? writeOptions.defaults.resume);
   } catch (error) {
     await run.end({ error });
     throw error;
@@ -38,15 +40,37 @@ export async function writePlan(
   return { path, rows: rowsOut, resumedRows, failedRows, failuresFile, warnings, elapsedMs: Date.now() - startedAtMs };
 }
 
-async function writeBlocks(run: PipelineRun, path: string, format: OutputFormat, mayResume: boolean): Promise<void> {
-  const header = headerOf(run, format);
+/** @internal What `writePlan` would take over from an interrupted write. It changes nothing, and runs none of the user's code. */
+export async function savedWorkOf(driver: Driver, plan: Plan, givenPath: string): Promise<SavedWork> {
+  const format = outputFormatOf(givenPath, {});
+  const tasks = driver.tasksOf("");
+  const operations = await Promise.all(
+    plan.operations.map(async (operation) => (isBarrier(operation) ? operation : freezeStep(operation, tasks))),
+  );
+  const path = existsSync(givenPath) ? outputPathOf(givenPath) : givenPath;
+  return readSavedWork(path, headerOf(driver, operations, format, 0));
+}
+
+async function writeBlocks(
+  driver: Driver,
+  run: PipelineRun,
+  path: string,
+  format: OutputFormat,
+  mayResume: boolean,
+): Promise<void> {
+  const header = headerOf(driver, run.operations, format, run.seed);
   const { output, earlier } = await PartialOutput.open(path, format, header, mayResume);
   if (earlier && earlier.recipe !== header.recipe) {
-    run.progress.warn("resume", "Starting over, since the interrupted write of this file had other stages.");
+    run.progress.warnOfResuming(
+      "Starting over, since the interrupted write of this file had other stages or arguments.",
+    );
   }
   run.seed = output.header.seed;
 
-  const onReplayEnd = (): void => warnOfResuming(run, output.header.code === header.code);
+  const advice = driver.command
+    ? "To start over, run it with --no-resume."
+    : "To start over, write with resume: false.";
+  const onReplayEnd = announceResuming(run, output, advice);
   try {
     for await (const block of run.blocks(format, replayOf(output, run, onReplayEnd))) {
       if (!block.isCutShort) await appendBlock(output, block, run.progress.rowsOut - block.count);
@@ -79,11 +103,24 @@ function replayOf(output: PartialOutput, { progress, failures }: PipelineRun, on
   };
 }
 
-function warnOfResuming({ progress }: PipelineRun, isSameCode: boolean): void {
-  if (progress.resumedRows === 0) return;
-  const rows = count(progress.resumedRows, "row");
-  const maker = isSameCode ? "an interrupted write" : "an earlier version of the code";
-  progress.warn("resume", `Resuming after ${rows}, which ${maker} had done. To start over, turn "resume" off.`);
+/**
+ * Says what is taken over before anything is done, while the user can still choose to start over. Gives the function that
+ * corrects this once the replay has shown how much of the input is the same. That function may be called many times.
+ */
+function announceResuming({ progress }: PipelineRun, output: PartialOutput, advice: string): () => void {
+  const saved = output.savedWork;
+  if (saved.savedRows === 0) return ignore;
+  progress.warnOfResuming(describeResuming(saved), advice);
+  let isSettled = false;
+  return () => {
+    if (isSettled) return;
+    isSettled = true;
+    const replayed = output.replayedWork;
+    if (replayed.savedRows === saved.savedRows) return;
+    const change = "the input, or how it is read, has changed since the interrupted write";
+    if (replayed.savedRows === 0) progress.warnOfResuming(`Starting over, since ${change}.`);
+    else progress.warnOfResuming(`${describeResuming(replayed)} Later rows are done again, since ${change}.`);
+  };
 }
 
 async function appendBlock(output: PartialOutput, block: LoggedBlock, rowsBefore: number): Promise<void> {
@@ -104,22 +141,4 @@ async function publishFailures(run: PipelineRun, outputPath: string): Promise<vo
   await rm(path, { force: true });
   if (run.failures.count > 0) await copyFile(run.failures.path, path);
   run.failuresFile = path;
-}
-
-/**
- * The recipe leaves out batch sizes, concurrency and what is done about errors. The rows do not depend on those, so they
- * may change between runs. What is hashed here must stay the same in later releases, or interrupted writes start over.
- */
-function headerOf({ operations, seed }: PipelineRun, format: OutputFormat): JournalHeader {
-  const recipe = operations.map((operation) =>
-    "step" in operation ? [operation.step.kind, operation.step.name, operation.transform.options.args] : operation,
-  );
-  const code = operations
-    .filter((operation) => "step" in operation)
-    .map(({ step, transform }) => step.code?.bundle ?? String(transform.work));
-  return { recipe: digestOf([format, recipe]), code: digestOf(code), seed };
-}
-
-function digestOf(value: unknown): string {
-  return createHash("sha256").update(toJson(value)).digest("base64");
 }

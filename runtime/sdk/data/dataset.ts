@@ -1,4 +1,4 @@
-import type { WriteSummary } from "../../contracts/data/status";
+import type { SavedWork, WriteSummary } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import type {
@@ -158,6 +158,11 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     const { writeOptions, writePlan } = loadEngine();
     const checked = writeOptions.check(options, "options of write()");
     return runWithinLifetime(checked, (limited) => writePlan(this.driver, this.plan, path, limited));
+  }
+
+  /** @internal What `write` would take over from an interrupted write of this file. */
+  savedWork(path: string): Promise<SavedWork> {
+    return loadEngine().savedWorkOf(this.driver, this.plan, path);
   }
 
   #run(output: "rows" | "count", options: RunOptions): AsyncGenerator<FinishedBlock> {

@@ -1,3 +1,4 @@
+import type { DataCommand } from "../../contracts/data/command";
 import { troupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import type { ReadOptions } from "../../contracts/options/types";
@@ -14,8 +15,8 @@ export class Datasets {
   private readonly driver: Driver;
 
   /** @internal */
-  constructor({ client, namespace }: { client: Client; namespace: string }) {
-    this.driver = createDriver(client, namespace);
+  constructor({ client, namespace, command }: { client: Client; namespace: string; command?: DataCommand }) {
+    this.driver = createDriver(client, namespace, command);
   }
 
   /**

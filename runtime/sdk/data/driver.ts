@@ -1,11 +1,12 @@
 import { messageOf } from "../../base/thrown";
 import type { Method, Params } from "../../contracts/control";
+import type { DataCommand } from "../../contracts/data/command";
 import { hasCode } from "../../contracts/errors/errors";
 import type { Driver, ResourceCoordinator, RunReporter } from "../../data/driver";
 import type { Client } from "../client";
 import { IF_CONNECTED } from "../control/control";
 import type { ProcessControl } from "../instance-control";
-import { refuseWhileLoading } from "../loaded-modules";
+import { loadedModules, refuseWhileLoading } from "../loaded-modules";
 import { environmentIn } from "../namespace";
 import { PoolTaskRunner } from "./pool-task-runner";
 
@@ -13,19 +14,27 @@ import { PoolTaskRunner } from "./pool-task-runner";
 const IN_BACKGROUND = { background: true, ...IF_CONNECTED };
 
 /** @internal Lets the pipeline engine run in this process, through a client. */
-export function createDriver(client: Client, namespace: string): Driver {
+export function createDriver(client: Client, namespace: string, command?: DataCommand): Driver {
   const { workspace } = client;
   // A run whose instance has ended must still give back what it holds.
   const control = client.control.ofProcess;
   return {
-    tasks: new PoolTaskRunner(client, namespace),
     reporter: reporterOf(control),
     coordinator: coordinatorOf(control),
     root: workspace.root,
+    command,
+    tasksOf: (runId) => new PoolTaskRunner(client, namespace, runId),
+    programFiles,
     folderOf: (runId) => workspace.pipelineFolder(runId),
     environment: () => environmentIn(namespace),
     assertMayRun: () => refuseWhileLoading("run a pipeline"),
   };
+}
+
+/** Of a program that Troupe did not compile, only the entry is known. */
+function programFiles(): string[] {
+  const compiled = loadedModules().map(({ file }) => file);
+  return compiled.length > 0 ? compiled : process.argv.slice(1, 2);
 }
 
 function reporterOf(control: ProcessControl): RunReporter {

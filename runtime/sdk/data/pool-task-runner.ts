@@ -15,11 +15,12 @@ import { originOf, resolveTarget } from "../targets";
  */
 const STAGE_KEY = `${process.pid}.stage`;
 
-/** @internal Runs a pipeline's tasks as calls to pool workers, where a `StageRunner` answers them. */
+/** @internal Runs one run's tasks as calls to pool workers, where a `StageRunner` answers them. */
 export class PoolTaskRunner implements TaskRunner {
   constructor(
     private readonly client: Client,
     private readonly namespace: string,
+    private readonly runId: string,
   ) {}
 
   async freeze(work: unknown): Promise<CodeRef | undefined> {
@@ -29,18 +30,18 @@ export class PoolTaskRunner implements TaskRunner {
   }
 
   async isClass(code: CodeRef, signal: AbortSignal): Promise<boolean> {
-    return (await ask(this.#sharedPool(0), code, signal)) as boolean;
+    return (await this.#ask(this.#sharedPool(0), code, signal)) as boolean;
   }
 
   sharedWorkers(maxWorkers: number): PerformTask {
-    return performerOn(this.#sharedPool(maxWorkers));
+    return this.#performerOn(this.#sharedPool(maxWorkers));
   }
 
   dedicatedWorkers(limits: WorkerLimits): DedicatedWorkers {
     const pool = this.client.ownPool(poolSettings(this.namespace, limits));
     return {
-      perform: performerOn(pool),
-      stopInstances: (signal) => askEachWorker(pool, "stop", signal),
+      perform: this.#performerOn(pool),
+      stopInstances: (signal) => this.#askEachWorker(pool, "stop", signal),
       close: () => pool.close(),
     };
   }
@@ -49,19 +50,19 @@ export class PoolTaskRunner implements TaskRunner {
   #sharedPool(maxWorkers: number): Pool {
     return this.client.pool(poolSettings(this.namespace, { maxWorkers: Math.max(maxWorkers, availableParallelism()) }));
   }
-}
 
-function performerOn(pool: Pool): PerformTask {
-  return async (task, signal) => (await ask(pool, task, signal)) as TaskResult;
-}
+  #performerOn(pool: Pool): PerformTask {
+    return async (task, signal) => (await this.#ask(pool, task, signal)) as TaskResult;
+  }
 
-function ask(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<unknown> {
-  pool.define(STAGE_KEY, undefined);
-  const invocation = invocationOf(pool, STAGE_KEY, { signal }, (call) => pool.admit(call));
-  return invoke(invocation, SystemMethod.stage, [request]);
-}
+  #ask(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<unknown> {
+    pool.define(STAGE_KEY, undefined);
+    const invocation = invocationOf(pool, STAGE_KEY, { signal }, (call) => pool.admit(call));
+    return invoke(invocation, SystemMethod.stage, [request, this.runId]);
+  }
 
-async function askEachWorker(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<void> {
-  const invocations = pool.routesToEach().map((route) => invocationOf(route, STAGE_KEY, { signal }));
-  await Promise.all(invocations.map((invocation) => invoke(invocation, SystemMethod.stage, [request])));
+  async #askEachWorker(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<void> {
+    const invocations = pool.routesToEach().map((route) => invocationOf(route, STAGE_KEY, { signal }));
+    await Promise.all(invocations.map((invocation) => invoke(invocation, SystemMethod.stage, [request, this.runId])));
+  }
 }

@@ -1,9 +1,13 @@
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { ignore } from "../../base/deferred";
 import type { Result } from "../../contracts/control";
+import { pipelineId } from "../../contracts/data/methods";
 import type { PipelineInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
+import type { LogSource } from "../../contracts/runtime";
 import type { Session } from "../control/session";
+import { pipelineLog } from "../logs";
 import type { Services } from "../services";
 
 /** How many ended runs are remembered. */
@@ -54,11 +58,19 @@ export class Pipelines {
     await this.services.store.remove("pipelines", id);
     this.#all.delete(id);
     this.services.changes.notify();
+    this.services.logs.remove(pipelineLog(id));
     await rm(this.services.workspace.pipelineFolder(id), { recursive: true, force: true });
   }
 
   status(): PipelineInfo[] {
     return [...this.#all.values()];
+  }
+
+  /** A run that has left no report, as a `count` does, still has its log until the next clean-up. */
+  logsOf(id: string): LogSource[] {
+    if (!pipelineId.safeParse(id).success) return [];
+    const path = this.services.logs.path(pipelineLog(id));
+    return this.#all.has(id) || existsSync(path) ? [{ label: "", path, isComplete: !this.#running.has(id) }] : [];
   }
 
   #begin({ id, output }: PipelineInfo, session: Session): void {

@@ -12,11 +12,11 @@ import type { CodeRef, TargetRef } from "../../contracts/target";
 import { readIfThere } from "../../storage/read-if-there";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
+import { POOL_LOG } from "../logs";
 import type { Services } from "../services";
 import type { WorkerEnvironment } from "../workers/environment";
 
-/** All pool workers write to one log. */
-export const POOL_LOG = "pool";
+export { POOL_LOG };
 
 /** How long the instances of a pipeline's class get for their `onStop`. */
 const ON_STOP_LIMIT_MS = 20_000;

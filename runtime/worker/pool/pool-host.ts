@@ -1,5 +1,6 @@
 import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
+import { runMark } from "../../contracts/data/run-marks";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { markLoadFailure } from "../../contracts/pool/load-failure";
 import { SystemMethod } from "../../contracts/system-methods";
@@ -33,6 +34,8 @@ export class PoolHost implements Host, CallHandler {
   readonly #ownKeyPrefix = `${process.pid}.`;
   readonly #awaitingCode = new Set<IncomingCall>();
   #stages: StageRunner | undefined;
+  /** The pipeline run to which this worker's output belongs at present. It is empty for any other work. */
+  #runId = "";
   /** Functions are loaded one after another. This is the end of that chain. */
   #loading: Promise<unknown> = Promise.resolve();
   /** Set once this worker is to be replaced. */
@@ -100,6 +103,8 @@ export class PoolHost implements Host, CallHandler {
   perform(call: IncomingCall): unknown {
     const { key, method, args } = call;
     this.#startedMs = performance.now();
+    // A driver of the first release does not name its run.
+    this.#printFor(call, method === SystemMethod.stage ? ((args[1] as string | undefined) ?? "") : "");
     if (method === SystemMethod.stage) {
       this.#stages ??= new StageRunner({ revive: this.services.revive, load: (code) => this.#load(code) });
       return this.#stages.run(args[0] as StageRequest, call.signal);
@@ -124,6 +129,15 @@ export class PoolHost implements Host, CallHandler {
     return key.startsWith(this.#ownKeyPrefix);
   }
 
+  /** Tells the runtime whose output follows. What a nested call prints belongs to the call that made it. */
+  #printFor(call: IncomingCall, runId: string): void {
+    if (runId === this.#runId || this.#isNested(call)) return;
+    const mark = runMark(this.#runId, runId);
+    this.#runId = runId;
+    process.stdout.write(mark);
+    process.stderr.write(mark);
+  }
+
   /** A worker that is leaving loads nothing more, unless the call that it still runs needs that. */
   #needsCode(call: IncomingCall): boolean {
     return this.#unloaded.has(call.key) && (this.#exitReason === undefined || this.#isNested(call));
@@ -133,7 +147,7 @@ export class PoolHost implements Host, CallHandler {
     this.#awaitingCode.add(call);
     this.#loading = this.#loading.then(async () => {
       try {
-        if (this.#needsCode(call)) await this.#loadFunction(call.key);
+        if (this.#needsCode(call)) await this.#loadFunction(call);
         this.receive(call);
       } catch (error) {
         if (mayPass(error)) markLoadFailure(error, call.key);
@@ -144,7 +158,10 @@ export class PoolHost implements Host, CallHandler {
     });
   }
 
-  async #loadFunction(key: string): Promise<void> {
+  async #loadFunction(call: IncomingCall): Promise<void> {
+    const { key } = call;
+    // A task that is still running keeps its output.
+    if (!this.#mailbox.isRunning) this.#printFor(call, "");
     const code = this.#unloaded.get(key) as CodeRef;
     const loaded = await this.#load(code);
     if (typeof loaded !== "function" || isClass(loaded)) {

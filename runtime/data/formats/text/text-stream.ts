@@ -13,6 +13,12 @@ const GZIP_MAGIC = [0x1f, 0x8b];
 const ZIP_MAGIC = [0x50, 0x4b];
 const ZIP_ENTRY_MAGIC = [...ZIP_MAGIC, 3, 4];
 
+/** How many bytes a change has used up, and how many it has made of them. */
+interface Throughput {
+  readonly bytesIn: number;
+  readonly bytesOut: number;
+}
+
 /**
  * The bytes of a text file, read ahead as far as the caller asks. They are always unpacked, and in UTF-8 or
  * Windows-1252, so that a byte which looks like a line break or a quote is one.
@@ -44,6 +50,7 @@ export class TextStream {
 
   readonly #raw: ReadStream;
   #chunks: AsyncIterator<Buffer>;
+  #toFilePosition = (position: number): number => position;
 
   private constructor(private readonly file: InputFile) {
     // A file that grows, such as a log, is read only as far as it went when the pipeline started.
@@ -51,9 +58,9 @@ export class TextStream {
     this.#chunks = this.#raw[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
   }
 
-  /** About how many of the file's own bytes have been taken. */
+  /** About how many of the file's own bytes have been taken. What has only been read ahead does not count. */
   get fileBytesTaken(): number {
-    return this.#raw.bytesRead * (this.position / (this.position + this.bytes.length || 1));
+    return this.#toFilePosition(this.position);
   }
 
   /** Reads until at least `size` bytes are at hand, or the file ends. */
@@ -88,15 +95,30 @@ export class TextStream {
     return taken;
   }
 
-  /** Passes everything that has not been taken through `change`, the bytes at hand included. */
-  transform(change: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>): void {
+  /**
+   * Passes everything that has not been taken through `change`, the bytes at hand included. A change that reads ahead
+   * must give its `throughput`, by which a position in its output is traced back to the file.
+   */
+  transform(
+    change: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>,
+    throughput?: (given: number) => Throughput,
+  ): void {
     const held = this.bytes;
     const rest = this.#chunks;
     async function* remaining(): AsyncGenerator<Buffer> {
       yield held;
       yield* { [Symbol.asyncIterator]: () => rest };
     }
-    this.#chunks = change(remaining())[Symbol.asyncIterator]();
+    const passed = { bytesIn: 0, bytesOut: 0 };
+    const input = counted(remaining(), (bytes) => (passed.bytesIn += bytes));
+    this.#chunks = counted(change(input), (bytes) => (passed.bytesOut += bytes));
+
+    const start = this.position;
+    const inputToFilePosition = this.#toFilePosition;
+    this.#toFilePosition = (position) => {
+      const { bytesIn, bytesOut } = throughput?.(passed.bytesOut) ?? passed;
+      return inputToFilePosition(start + ((position - start) * bytesIn) / (bytesOut || 1));
+    };
     this.bytes = Buffer.alloc(0);
     this.isAtEnd = false;
     this.isVerbatim = false;
@@ -114,8 +136,12 @@ export class TextStream {
   async #unpack(): Promise<void> {
     await this.fill(CHUNK_BYTES);
     if (!this.#startsWith(GZIP_MAGIC)) return;
+    const gunzip = createGunzip({ chunkSize: CHUNK_BYTES / 4 });
     // An error also ends the iteration of the stream, and `fill` reports it from there.
-    this.transform((chunks) => pipeline(chunks, createGunzip({ chunkSize: CHUNK_BYTES / 4 }), ignore));
+    this.transform(
+      (chunks) => pipeline(chunks, gunzip, ignore),
+      (given) => ({ bytesIn: gunzip.bytesWritten, bytesOut: given + gunzip.readableLength }),
+    );
     await this.fill(CHUNK_BYTES);
   }
 
@@ -143,6 +169,13 @@ export class TextStream {
 
   #startsWith(magic: readonly number[]): boolean {
     return magic.every((byte, index) => this.bytes[index] === byte);
+  }
+}
+
+async function* counted(chunks: AsyncIterable<Buffer>, add: (bytes: number) => void): AsyncGenerator<Buffer> {
+  for await (const chunk of chunks) {
+    add(chunk.length);
+    yield chunk;
   }
 }
 

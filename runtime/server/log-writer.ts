@@ -1,0 +1,4 @@
+export interface LogWriter {
+  write(chunk: Uint8Array): void;
+  close(): void;
+}
