@@ -37,6 +37,9 @@ export class EarlierRuntime {
       return found.info ? { ...found, info: completeActor(found.info, false) } : found;
     },
     "actors.check": () => null,
+    "actors.listEnded": () => [],
+    "actors.registration": () => refuse("say which arguments and options a dead actor had"),
+    "actors.edits": () => ({ isCodeEdited: false, isDeclaredDifferently: false }),
     "actors.resetMember": (_, { hasFamilyFailed }) =>
       hasFamilyFailed ? refuse("reset a member of a family that is down") : { isDone: false },
     "actors.restart": () => refuse("restart an actor"),
