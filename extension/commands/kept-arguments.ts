@@ -1,9 +1,9 @@
+import { isStandIn } from "../../runtime/base/json-input";
 import { looksSecret, Scrubber } from "../../runtime/base/secrets";
 import { refOf } from "../../runtime/contracts/values/handle-ref";
 
 /** An argument whose JSON is longer than this cannot be read or edited in one line. */
 const MAX_ARGUMENT_LENGTH = 2000;
-const LIKE_STAND_IN = /^\[(kept|masked)\b/;
 
 /**
  * The arguments that something has now, as a text for the user to edit. A secret, or a value that JSON cannot carry, is
@@ -46,7 +46,7 @@ export class KeptArguments {
     if (looksSecret(name)) return this.#standIn("secret", value);
     if (typeof value === "string") {
       if (this.#scrubber.scrub(value) !== value) return this.#standIn("secret", value);
-      return LIKE_STAND_IN.test(value) ? this.#standIn("text", value) : value;
+      return isStandIn(value) ? this.#standIn("text", value) : value;
     }
     if (typeof value === "number") {
       return Number.isFinite(value) && !Object.is(value, -0) ? value : this.#standIn(String(value), value);

@@ -3,6 +3,11 @@ import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 /** In text that a person edits, stands in for a value that JSON cannot carry, such as a `Date` or a `Map`. */
 export const KEPT = "[kept]";
 
+/** Whether a value is a stand-in. One among arguments may also have a kind and a number, as "[kept Map 2]" has. */
+export function isStandIn(value: unknown): boolean {
+  return typeof value === "string" && /^\[(kept|masked)( .+)?\]$/.test(value);
+}
+
 export interface JsonProblem {
   /** Lines and columns count from 1. */
   readonly line: number;

@@ -1,7 +1,6 @@
 import { parseExpression } from "@babel/parser";
 import type { Node, TSType, TSTypeLiteral } from "@babel/types";
-import { KEPT } from "../base/json-input";
-import { MASK } from "../base/secrets";
+import { isStandIn } from "../base/json-input";
 import { shortened } from "../base/words";
 import type { ParameterList } from "./members";
 import { nameOf } from "./source-module";
@@ -73,6 +72,7 @@ function typeMismatch({ name, type, fallback }: Parameter, value: unknown): Mism
 
 /** Says how a value does not fit a type, in words that begin with `path`, the value's name. */
 function misfit(type: TSType, value: unknown, path: string): string | undefined {
+  // What a stand-in stands for is not known here.
   if (isStandIn(value)) return undefined;
   const unless = (fits: boolean, wanted: string): string | undefined =>
     fits ? undefined : `${path} must be ${wanted}, not ${kindOf(value)}`;
@@ -145,11 +145,6 @@ function propertyMisfit({ members }: TSTypeLiteral, object: unknown, path: strin
     if (text) return text;
   }
   return undefined;
-}
-
-/** What a stand-in stands for is not known here. */
-function isStandIn(value: unknown): boolean {
-  return value === KEPT || value === MASK;
 }
 
 function allowsUndefined(type: TSType): boolean {
