@@ -118,9 +118,10 @@ function pipelineTable(pipelines: readonly PipelineInfo[]): string {
     each.name,
     each.state,
     joinNotes(progressNotes(each)),
+    each.id,
     headlineOf(each),
   ]);
-  return table(["PIPELINE", "STATE", "PROGRESS", ""], rows);
+  return table(["PIPELINE", "STATE", "PROGRESS", "ID", ""], rows);
 }
 
 /** The latest `limit` submissions. An array takes one row. */

@@ -8,7 +8,7 @@ import { PROTOCOL_REVISION, PROTOCOL_VERSION, VERSION } from "../../contracts/ve
 import { healthOf } from "../../views/health";
 import { ConfigApplier } from "../apply-config";
 import type { Feature, HandlersOf } from "../feature";
-import { POOL_LOG } from "../pool/pool-leases";
+import { POOL_LOG } from "../logs";
 import type { Services } from "../services";
 import type { WorkerSockets } from "../workers/worker-sockets";
 import type { Handlers, Session } from "./session";
@@ -108,6 +108,6 @@ function findLogs(
   if (name === "runtime") sources.push({ label, path: workspace.runtimeLog });
   if (name === POOL_LOG) sources.push({ label, path: logs.path(POOL_LOG) });
   if (sources.length > 0) return sources;
-  const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, or "pool" or "runtime".`;
+  const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, the id of a pipeline, or "pool" or "runtime".`;
   throw troupeError("LOG_NOT_FOUND", message);
 }

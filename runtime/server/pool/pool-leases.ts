@@ -16,8 +16,6 @@ import { POOL_LOG } from "../logs";
 import type { Services } from "../services";
 import type { WorkerEnvironment } from "../workers/environment";
 
-export { POOL_LOG };
-
 /** How long the instances of a pipeline's class get for their `onStop`. */
 const ON_STOP_LIMIT_MS = 20_000;
 

@@ -1,5 +1,6 @@
 import { systemClock } from "../../base/clock";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import { RUN_MARK } from "../../contracts/data/run-marks";
 import { type Explanation, hasCode } from "../../contracts/errors/errors";
 import { explainedError, withLogTail } from "../../contracts/errors/explanation";
 import type { HostReport, SupervisorApi, WorkerApi, WorkerSetup } from "../../contracts/worker";
@@ -179,7 +180,7 @@ class RecentOutput {
 
   /** As much of the end as a message quotes. */
   tail(): string {
-    const text = maskSecrets(Buffer.concat(this.chunks).toString());
+    const text = maskSecrets(Buffer.concat(this.chunks).toString().replace(RUN_MARK, ""));
     return lastLines(text, TAIL_LINES).slice(-TAIL_CHARACTERS);
   }
 }
