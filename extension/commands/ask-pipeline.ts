@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../../runtime/base/thrown";
-import type { FoundExport } from "../../runtime/code/find-exports";
 import type { DataCommand, DataFlags } from "../../runtime/contracts/data/command";
 import { batchStageOptions } from "../../runtime/contracts/data/options";
 import { outputFormatOf } from "../../runtime/sdk/tools/data";
@@ -9,7 +8,7 @@ import type { CommandContext } from "./command-context";
 import { MoreOptions } from "./more-options";
 import { pickCluster } from "./pick-cluster";
 import { pickDataFile } from "./pick-data-file";
-import { pickExport } from "./pick-export";
+import { pickExport, stageRank } from "./pick-export";
 import { pipelineOptions, problemOfOptions } from "./pipeline-options";
 import { askArguments, askText, choose, confirm } from "./prompts";
 import type { Gear } from "./quick-input";
@@ -52,8 +51,7 @@ export async function askPipeline(
 
 /** Asks what the rows are to pass through, and where. */
 async function askMapFlags(context: CommandContext, title: string, more: Gear): Promise<Partial<DataFlags>> {
-  const rank = ({ kind }: FoundExport): number | undefined => (kind === "object" ? undefined : 0);
-  const query = { title, wanted: "an exported function or class", rank, more };
+  const query = { title, wanted: "an exported function or class", rank: stageRank, more };
   const { target, name, found } = await pickExport(context, query);
   const isClass = found?.kind === "class";
   const args = isClass ? await askArguments(context, title, `new ${name}`, found.parameters, { more }) : [];
