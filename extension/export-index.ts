@@ -1,8 +1,11 @@
 import { readFile, stat } from "node:fs/promises";
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
+import type { OutlinedExport } from "../runtime/code/export-outline";
 import type { FoundExport } from "../runtime/code/find-exports";
+import { SOURCE_FILE } from "../runtime/code/source-file";
 import type { SourceLocation } from "../runtime/contracts/errors/errors";
+import type { TargetRef } from "../runtime/contracts/target";
 import { MAX_SOURCE_BYTES, readImport } from "./read-import";
 
 const SOURCES = "**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs}";
@@ -12,6 +15,8 @@ const MAX_FILES = 5000;
 export interface FileExports {
   readonly file: string;
   readonly exports: readonly FoundExport[];
+  /** All that the file exports, if parsing can tell. */
+  readonly outline?: readonly OutlinedExport[] | undefined;
   /** Why the file could not be parsed. */
   readonly syntaxError?: { readonly message: string; readonly location: SourceLocation };
 }
@@ -59,6 +64,12 @@ export class ExportIndex {
     this.#cache.set(file, { ...parsed, stamp: ownStamp + (await stampOf(parsed.files.slice(1))) });
     return parsed.found;
   }
+
+  /** The line at which the target is defined, or else the first of its file. */
+  async lineOf({ file, exportName }: TargetRef): Promise<number> {
+    const { exports, outline = [] } = await this.of(file);
+    return [...exports, ...outline].find(({ name }) => name === exportName)?.line ?? 1;
+  }
 }
 
 function editedDocument(file: string): vscode.TextDocument | undefined {
@@ -77,17 +88,20 @@ async function stampOf(files: readonly string[]): Promise<string> {
 
 async function parse(file: string, text: string): Promise<Parsed> {
   const files = [file];
-  if (!text.includes("export")) return { found: { file, exports: [] }, files };
+  if (!SOURCE_FILE.test(file)) return { found: { file, exports: [] }, files };
+  if (!text.includes("export")) return { found: { file, exports: [], outline: [] }, files };
   // The parser is large, so it is loaded on first use and not while the extension starts.
-  const { findExports } = await import("../runtime/code/find-exports");
+  const { SourceModule } = await import("../runtime/code/source-module");
+  const { exportsOf } = await import("../runtime/code/find-exports");
+  const { outlineExports } = await import("../runtime/code/export-outline");
   try {
-    const exports = findExports(text, file, (specifier, importer) => {
+    const module = new SourceModule(text, file, (specifier, importer) => {
       const source = readImport(specifier, importer);
       if (!source) return undefined;
       files.push(source.file);
       return { ...source, text: editedDocument(source.file)?.getText() ?? source.text };
     });
-    return { found: { file, exports }, files };
+    return { found: { file, exports: exportsOf(module), outline: outlineExports(module) }, files };
   } catch (error) {
     // Babel counts columns from 0, and repeats the position at the end of its message.
     const { line = 1, column = 0 } = (error as { loc?: { line?: number; column?: number } }).loc ?? {};

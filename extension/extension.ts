@@ -3,6 +3,7 @@ import { messageOf } from "../runtime/base/thrown";
 import { ClusterMonitor } from "./cluster-monitor";
 import { CodeLenses } from "./code-lenses";
 import { registerCommands } from "./commands/register";
+import { ConfigTargets } from "./config-targets";
 import { DashboardPanel } from "./dashboard/dashboard-panel";
 import { Attacher } from "./debug/attacher";
 import { ProgramLauncher } from "./debug/program-launcher";
@@ -40,6 +41,7 @@ export function activate(context: vscode.ExtensionContext): void {
     const folders = own(new Folders(log, notifier));
     const exports = new ExportIndex();
     own(new CodeLenses(folders, exports));
+    own(new ConfigTargets(exports));
     const failures = own(new FailureTracker(folders, context.workspaceState));
     const sidebar = own(
       new Sidebar(folders, failures, "troupe.runtime", (paging) => rootRows(folders, failures, paging)),
@@ -54,8 +56,8 @@ export function activate(context: vscode.ExtensionContext): void {
     own(reports.onDidShowJob((row) => failures.markRowSeen(folders.require(), row)));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
-    const problems = own(new Problems());
-    const watcher = own(new DeployWatcher(folders, notifier));
+    const problems = own(new Problems(folders, exports, log));
+    const watcher = own(new DeployWatcher(folders, problems, notifier, context.workspaceState));
     const attacher = own(new Attacher(notifier));
     own(new ProgramLauncher(folders, attacher, notifier));
     own(

@@ -34,7 +34,9 @@ export const registerActor: CommandHandler = async (context, row) => {
   await saveEdits();
   const holderBefore = await holderOf(context, name, namespace);
   try {
-    const actor = await whileStarting(context, `Registering ${name}`, register(context, registration));
+    const attempted = { kind: "actor", name, namespace, target: registration.target } as const;
+    const registering = context.problems.track(context.monitor, attempted, () => register(context, registration));
+    const actor = await whileStarting(context, `Registering ${name}`, registering);
     await context.sidebar.reveal();
     if (actor.id === holderBefore?.id) {
       context.notifier.info(`${actorLabel(actor)} was running already, and has been left as it is.`);

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
+import type { Result } from "../../runtime/contracts/control";
 import { hasCode } from "../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { actorLabel } from "../../runtime/views/actors";
@@ -39,7 +40,10 @@ export const reloadActor: CommandHandler = async (context, row) => {
 
 async function restart(context: CommandContext, actor: ActorInfo, isCodeEdited: boolean): Promise<void> {
   const label = actorLabel(actor);
-  const restarting = context.monitor.client.control.request("actors.restart", { actor: { id: actor.id } });
+  const request = (): Promise<Result<"actors.restart">> =>
+    context.monitor.client.control.request("actors.restart", { actor: { id: actor.id } });
+  // A live actor restarts on its old code, which settles nothing about code that was refused.
+  const restarting = isLive(actor) ? request() : tracked(context, actor, request);
   try {
     const { isCutShort } = await whileStarting(context, `Restarting ${label}`, restarting);
     const loss = isCutShort ? " It did not stop in time, so its running calls or its onStop were cut short." : "";
@@ -55,9 +59,11 @@ async function reload(context: CommandContext, actor: ActorInfo): Promise<void> 
   const { control } = context.monitor.client;
   const label = actorLabel(actor);
   const selector = { id: actor.id };
-  const reloading: Promise<unknown> = isLive(actor)
-    ? control.request("actors.reload", { actor: selector })
-    : control.request("actors.restart", { actor: selector, code: "current" });
+  const reloading = tracked<unknown>(context, actor, () =>
+    isLive(actor)
+      ? control.request("actors.reload", { actor: selector })
+      : control.request("actors.restart", { actor: selector, code: "current" }),
+  );
   try {
     await whileStarting(context, `Reloading ${label}`, reloading);
     context.notifier.info(
@@ -66,6 +72,14 @@ async function reload(context: CommandContext, actor: ActorInfo): Promise<void> 
   } catch (error) {
     tellStartFailure(context, actor, error, false);
   }
+}
+
+function tracked<T>(
+  { problems, monitor }: CommandContext,
+  { name, namespace }: ActorInfo,
+  start: () => Promise<T>,
+): Promise<T> {
+  return name === null ? start() : problems.track(monitor, { kind: "actor", name, namespace }, start);
 }
 
 /** The user mends the code and reloads or, if the current code has died too, may have to change its arguments. */

@@ -4,8 +4,9 @@ import { displayPath } from "../contracts/errors/stack";
 import { type CodeRef, exportNotFound, type TargetRef } from "../contracts/target";
 import { writeFileAtomic } from "../storage/atomic-file";
 import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
-import { compile, type Compiled, existingSource } from "./compile";
+import { compile, type Compiled } from "./compile";
 import { stopEsbuild } from "./esbuild";
+import { existingSource } from "./source-file";
 
 /** Within this time a build is reused if its sources are unchanged. Later, `tsconfig` and packages are read anew. */
 const REUSE_MS = 3000;

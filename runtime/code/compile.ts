@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { unescape } from "node:querystring";
 import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbuild";
@@ -24,13 +23,6 @@ export interface Compiled {
 /** A bundle is an ES module, and so has no `require` of its own for the CommonJS code in it. */
 export const BANNER = `import { createRequire as __troupeRequire } from "node:module"; const require = __troupeRequire(import.meta.url);`;
 const MAX_ERRORS_SHOWN = 5;
-
-/** The real path of a source file, which must exist. */
-export function existingSource(file: string, root: string): string {
-  if (statSync(file, { throwIfNoEntry: false })?.isFile()) return realpathSync.native(file);
-  const message = `There is no file ${displayPath(file, root)} (looked for ${file}). A target is written path/file.ts:Export.`;
-  throw troupeError("FILE_NOT_FOUND", message);
-}
 
 /**
  * Bundles `file` with the project's own sources, and runs none of them.

@@ -12,10 +12,12 @@ import {
 import { type JsonProblem, parseJsonInput, problemAt } from "../base/json-input";
 import { decodeText } from "../base/text";
 import { type Config, configSchema } from "../contracts/config";
-import { troupeError } from "../contracts/errors/errors";
+import { type SourceLocation, troupeError } from "../contracts/errors/errors";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
 import { inspect } from "../contracts/options/check";
+import { readIfThere } from "../storage/read-if-there";
+import { parseLeniently } from "./config-targets";
 
 /** Reads the workspace's `troupe.json`, if there is one. For any fault the whole file is refused, and the line is named. */
 export function readConfig(root: string): Config | undefined {
@@ -29,6 +31,17 @@ export function readConfig(root: string): Config | undefined {
   throw troupeError("INVALID_CONFIG", `${lines.join("\n")}\nNothing was applied.`, {
     location: { file, line, column },
   });
+}
+
+/** Where `troupe.json` has the value at `path`, if it has that value. An object is found at its key. */
+export function locateInConfig(root: string, path: readonly string[]): SourceLocation | undefined {
+  const file = join(root, CONFIG_FILE);
+  const text = decodeText(readIfThere(file) ?? Buffer.alloc(0));
+  const tree = parseLeniently(text);
+  const node = tree && findNodeAtLocation(tree, [...path]);
+  if (!tree || !node?.parent) return undefined;
+  const { line, column } = problemAt(text, node.type === "object" ? offsetOf(tree, path) : node.offset, "");
+  return { file, line, column };
 }
 
 /** Gives the configuration, or else the problems of the first check that the text fails. */

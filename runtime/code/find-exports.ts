@@ -27,7 +27,10 @@ export interface FoundExport extends Members {
  * With `readImport`, a class also has the constructor and the members that it inherits from another file.
  */
 export function findExports(text: string, fileName: string, readImport?: ReadImport): FoundExport[] {
-  const module = new SourceModule(text, fileName, readImport);
+  return exportsOf(new SourceModule(text, fileName, readImport));
+}
+
+export function exportsOf(module: SourceModule): FoundExport[] {
   return module.exports.flatMap(([name, node]) => describeExport(name, module.resolve(node), module) ?? []);
 }
 

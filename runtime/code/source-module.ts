@@ -20,7 +20,7 @@ const MAX_ALIASES = 8;
 export class SourceModule {
   /** The exports that the file defines itself. A re-export belongs to the file that defines it. */
   readonly exports: readonly Binding[];
-  readonly #body: readonly Statement[];
+  readonly body: readonly Statement[];
   readonly #locals: ReadonlyMap<string, Node>;
 
   /** Throws a `SyntaxError` if the text does not parse. */
@@ -32,9 +32,9 @@ export class SourceModule {
     const plugins: ParserPlugin[] = ["decorators", "decoratorAutoAccessors", "explicitResourceManagement"];
     if (/\.[cm]?tsx?$/.test(file)) plugins.push("typescript");
     if (!/\.[cm]?ts$/.test(file)) plugins.push("jsx");
-    this.#body = parse(text, { sourceType: "module", errorRecovery: true, plugins }).program.body;
-    this.#locals = new Map(this.#body.flatMap(declaredIn));
-    this.exports = this.#body.flatMap(exportedBy);
+    this.body = parse(text, { sourceType: "module", errorRecovery: true, plugins }).program.body;
+    this.#locals = new Map(this.body.flatMap(declaredIn));
+    this.exports = this.body.flatMap(exportedBy);
   }
 
   /** Looks through `as`, `satisfies` and the file's own names. A name that the file does not define is left as it is. */
@@ -51,7 +51,7 @@ export class SourceModule {
     const node = this.resolve(reference);
     const name = nameOf(node);
     const here = { node, module: this };
-    for (const statement of this.#body) {
+    for (const statement of this.body) {
       if (statement.type !== "ImportDeclaration") continue;
       for (const specifier of statement.specifiers) {
         const imported = importedAs(specifier, name ?? "");
@@ -64,7 +64,7 @@ export class SourceModule {
   /** The signatures that are written before the body of an overloaded function. */
   overloadsOf(node: Node): Node[] {
     if (node.type !== "FunctionDeclaration") return [];
-    return this.#body
+    return this.body
       .map((statement) => ("declaration" in statement && statement.declaration) || statement)
       .filter((declared) => declared.type === "TSDeclareFunction" && declared.id?.name === node.id?.name);
   }
@@ -84,7 +84,7 @@ export class SourceModule {
   #exported(name: string, imports: number): Definition | undefined {
     const own = this.exports.find(([exported]) => exported === name);
     if (own) return this.definitionOf(own[1], imports);
-    for (const statement of this.#body) {
+    for (const statement of this.body) {
       if (!("source" in statement) || !statement.source) continue;
       const original = reExportedAs(statement, name);
       const definition = original && this.#imported(statement.source.value, original, imports);

@@ -1,6 +1,8 @@
 // The facts about a running thing from which `views/health.ts` decides whether it can do its work now. A state such as
 // `ALIVE` says only that a process is there.
 
+import type { SourceLocation } from "./errors/errors";
+
 /** The crashes of an actor, a batcher or a deployment's replicas, since the runtime started. */
 export interface CrashInfo extends LastCrash {
   /** How often a process was started again after a crash. */
@@ -19,6 +21,8 @@ export interface Impairment {
   readonly kind: ImpairmentKind;
   /** One or two sentences that give the cause and the next step. They follow a colon, so they begin in lower case. */
   readonly message: string;
+  /** @internal Set if the trouble is that the thing cannot start, with the line that threw if one did. */
+  readonly failedStart?: { readonly location?: SourceLocation | undefined } | undefined;
 }
 
 /**

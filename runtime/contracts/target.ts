@@ -1,4 +1,5 @@
 import { basename, extname, resolve } from "node:path";
+import { nearest } from "../base/nearest";
 import { troupeError } from "./errors/errors";
 
 /** An export of a source file. */
@@ -28,6 +29,15 @@ export function parseTarget(text: string, base: string): TargetRef {
   return { file: resolve(base, path), exportName };
 }
 
+/** Like `parseTarget`, for a text that may be half typed. */
+export function targetIfValid(text: string, base: string): TargetRef | undefined {
+  try {
+    return parseTarget(text, base);
+  } catch {
+    return undefined;
+  }
+}
+
 export function formatTarget({ file, exportName }: TargetRef): string {
   return exportName === "default" ? file : `${file}:${exportName}`;
 }
@@ -40,8 +50,10 @@ export function targetName({ file, exportName }: TargetRef): string {
 export function exportNotFound({ file, exportName }: TargetRef, available: readonly string[]): Error {
   const missing = exportName === "default" ? "no default export" : `no export "${exportName}"`;
   const [first] = available;
+  const guess = exportName === "default" ? undefined : nearest(exportName, available);
+  const advice = guess ? `Did you mean "${guess}"?` : `Name one of them, as in ${file}:${first ?? ""}.`;
   const next = first
-    ? `It exports ${available.join(", ")}. Name one of them, as in ${file}:${first}.`
+    ? `It exports ${available.join(", ")}. ${advice}`
     : `It exports nothing: put "export" before the class or function.`;
   return troupeError("EXPORT_NOT_FOUND", `${file} has ${missing}. ${next}`);
 }

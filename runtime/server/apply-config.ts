@@ -1,7 +1,7 @@
 import { KeyedLock } from "../base/keyed-lock";
 import { messageOf } from "../base/thrown";
 import { readConfig } from "../code/config-file";
-import type { Config } from "../contracts/config";
+import { type Config, entryOf } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { explainedError, explanationOf, mapExplanation } from "../contracts/errors/explanation";
 import { CONFIG_FILE } from "../contracts/names";
@@ -88,5 +88,6 @@ function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[]): Error {
   }
   const addOutcome = (text: string): string =>
     `${text}\n${outcome} Mend the cause, and deploy again to apply the rest.`;
-  return explainedError(code, mapExplanation(explanationOf(error), addOutcome), { cause, location });
+  const explanation = mapExplanation(explanationOf(error), addOutcome);
+  return Object.assign(explainedError(code, explanation, { cause, location }), { entry: entryOf(error) });
 }

@@ -45,4 +45,6 @@ export interface ActorInfo {
   readonly isDeclared: boolean;
   /** @internal Set if the latest deploy could not update this declared actor, which runs on as it was. */
   readonly deployFailure?: string | undefined;
+  /** @internal Why the latest reload or update did not start, until the source that it was made from is edited. */
+  readonly failedUpdate?: { readonly message: string; readonly location?: SourceLocation | undefined } | undefined;
 }

@@ -1,12 +1,15 @@
-import { existsSync, type FSWatcher, watch } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, type FSWatcher, watch, type WatchEventType } from "node:fs";
+import { basename, dirname, join, sep } from "node:path";
 import { ignore } from "../../base/deferred";
 
 /** An editor's save is often several writes and a rename, so changes are reported only after this long without one. */
 const QUIET_MS = 50;
 const SOURCE_FILE = /\.([cm]?[jt]sx?|json)$/;
 
-/** Says when files have been saved. It watches their folders, since a save may replace a file with a new file. */
+/**
+ * Says when files have been saved. It watches their folders, since a save may replace a file with a new file. A folder may
+ * go and come back too, as at a change of branch, and its nearest ancestor is watched meanwhile.
+ */
 export class SourceWatcher {
   /** While this is set, any source file in the watched folders counts, because a new file may mend a broken import. */
   isEager = false;
@@ -16,41 +19,65 @@ export class SourceWatcher {
   readonly #changed = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #handling = Promise.resolve();
+  #isClosed = false;
 
   /** `onSave` is never run twice at once, and must report its own failures. */
   constructor(private readonly onSave: (files: ReadonlySet<string>) => Promise<void>) {}
 
   add(files: Iterable<string>): void {
     for (const file of files) {
-      const folder = dirname(file);
       this.#files.add(file);
-      if (this.#folders.has(folder) || !existsSync(folder)) continue;
-      const watcher = watch(folder, (_event, name) => {
-        if (name) this.#onChange(join(folder, name));
-      });
-      watcher.on("error", () => this.#folders.delete(folder));
-      this.#folders.set(folder, watcher);
+      this.#watch(dirname(file));
     }
   }
 
   close(): void {
+    this.#isClosed = true;
     clearTimeout(this.#timer);
-    for (const watcher of this.#folders.values()) watcher.close();
+    for (const folder of this.#folders.keys()) this.#unwatch(folder);
   }
 
-  #onChange(file: string): void {
-    const counts = this.#files.has(file) || (this.isEager && SOURCE_FILE.test(file));
-    if (!counts) return;
-    this.#changed.add(file);
+  #watch(folder: string): void {
+    if (this.#isClosed || this.#folders.has(folder)) return;
+    try {
+      const watcher = watch(folder, (event, name) => {
+        if (name) this.#onChange(join(folder, name), event);
+        // This is how the removal of the watched folder itself is reported.
+        if (name === basename(folder)) this.#onChange(folder, event);
+      });
+      watcher.on("error", () => this.#unwatch(folder));
+      this.#folders.set(folder, watcher);
+    } catch (error) {
+      if (existsSync(folder) || folder === dirname(folder)) throw error;
+      this.#watch(dirname(folder));
+    }
+  }
+
+  #unwatch(folder: string): void {
+    this.#folders.get(folder)?.close();
+    this.#folders.delete(folder);
+  }
+
+  /** A "rename" of a folder is its coming or going, which changes all of the files in it. */
+  #onChange(path: string, event: WatchEventType): void {
+    const isInside = (other: string): boolean =>
+      event === "rename" ? (other + sep).startsWith(path + sep) : other === path;
+    const files = [...this.#files].filter(isInside);
+    if (this.isEager && SOURCE_FILE.test(path)) files.push(path);
+    if (files.length === 0) return;
+    // A watch stays with the folder that was there when it began. `#handle` watches whatever is there by then.
+    for (const folder of this.#folders.keys()) if (isInside(folder)) this.#unwatch(folder);
+    for (const file of files) this.#changed.add(file);
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
-      this.#handling = this.#handling.then(() => this.#handle());
+      this.#handling = this.#handling.then(() => this.#handle()).catch(ignore);
     }, QUIET_MS);
   }
 
   async #handle(): Promise<void> {
     const files = new Set(this.#changed);
     this.#changed.clear();
-    if (files.size > 0) await this.onSave(files).catch(ignore);
+    this.add([...this.#files]);
+    if (files.size > 0 && !this.#isClosed) await this.onSave(files);
   }
 }

@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/clock";
 import type { Impairment } from "../../contracts/condition";
-import { type Explanation, hasCode } from "../../contracts/errors/errors";
+import { type Explanation, hasCode, type SourceLocation } from "../../contracts/errors/errors";
 import { explain, explainedError, withoutLogTail } from "../../contracts/errors/explanation";
 import { CrashHistory } from "../crash-history";
 import type { Logs } from "../logs";
@@ -36,7 +36,9 @@ export class ActorFailures {
 
   #streak = NO_FAILURES;
   /** Set while an actor that has run before fails to start. */
-  #failing: { readonly sinceMs: number; readonly reason: Explanation } | undefined;
+  #failing:
+    | { readonly sinceMs: number; readonly reason: Explanation; readonly location: SourceLocation | undefined }
+    | undefined;
 
   constructor(
     private readonly clock: Clock,
@@ -52,7 +54,9 @@ export class ActorFailures {
 
   get impairment(): Impairment | undefined {
     if (!this.#failing) return this.history.impairment;
-    return { kind: "FAILING", message: `it cannot start, and keeps trying: ${withoutLogTail(this.#failing.reason)}` };
+    const { reason, location } = this.#failing;
+    const message = `it cannot start, and keeps trying: ${withoutLogTail(reason)}`;
+    return { kind: "FAILING", message, failedStart: { location } };
   }
 
   /** Records the crash, also in the log, and says whether the actor starts again. */
@@ -102,7 +106,7 @@ export class ActorFailures {
     const { reason } = crash;
     const nowMs = this.clock.monotonicMs();
     const sinceMs = this.#failing?.sinceMs ?? nowMs;
-    this.#failing = { sinceMs, reason };
+    this.#failing = { sinceMs, reason, location: detailsOf(crash).location };
     if (nowMs - sinceMs < PATIENCE_MS) return;
     const explanation = explain(`${subject} takes no calls now. It cannot start, and keeps trying: `, reason);
     this.refusal = explainedError("ACTOR_UNAVAILABLE", explanation, { ...detailsOf(crash), reason });

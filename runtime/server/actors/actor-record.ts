@@ -3,7 +3,7 @@ import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { CrashInfo } from "../../contracts/condition";
 import type { TroupeError } from "../../contracts/errors/errors";
-import { reasonOf } from "../../contracts/errors/explanation";
+import { reasonOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { fromWireError } from "../../contracts/errors/wire-error";
 import { environmentOptions } from "../../contracts/options/common";
 import { FAMILY_ADDRESS } from "../../contracts/system-methods";
@@ -111,8 +111,18 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Ser
     location: error?.location,
     hasRun: death?.hasRun ?? actor?.hasRun ?? false,
     deployFailure: death ? undefined : deployFailure,
+    failedUpdate: death ? undefined : failedUpdateOf(registered, outdatedCode),
     isDeclared: isDeclared(store, id),
   };
+}
+
+/** An edit may have mended or undone what failed, and has moved its line. */
+function failedUpdateOf(
+  { failedUpdate }: RegisteredActor,
+  outdatedCode: Services["outdatedCode"],
+): ActorInfo["failedUpdate"] {
+  if (!failedUpdate || outdatedCode.isOutdated(failedUpdate.bundle)) return undefined;
+  return { message: withoutLogTail(failedUpdate.error), location: failedUpdate.error.location };
 }
 
 /** An actor without a name belongs to a running program, which would not take up an edit under plain Node either. */

@@ -3,12 +3,13 @@ import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { readConfig } from "../../code/config-file";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
-import type { Config } from "../../contracts/config";
+import type { Config, ConfigEntry } from "../../contracts/config";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { TargetRef } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
+import { forEntry } from "../config-entries";
 import type { Session } from "../control/session";
 import { Declarations, declaredCode, isDeclared } from "../declarations";
 import type { ConfigPlan } from "../feature";
@@ -52,16 +53,21 @@ export class DeclaredActors {
 
   /** Compiles and checks each declared actor, and changes nothing. */
   async plan({ actors = {} }: Config, session: Session): Promise<ConfigPlan> {
+    const { root } = this.services.workspace;
     const records: DeclaredRecord[] = [];
     for (const [name, declaration] of Object.entries(actors)) {
-      records.push(await this.#recordOf(name, declaration, session));
+      records.push(await forEntry(root, entryOf(name, declaration), () => this.#recordOf(name, declaration, session)));
     }
     const declarations = new Declarations(this.services.store, "actor");
     return {
       declared: { actors: Object.keys(actors) },
       apply: async () => {
         // An actor that fails or is slow to start does not keep the others from being brought in line.
-        const outcomes = await Promise.allSettled(records.map((record) => this.#apply(record, declarations, session)));
+        const outcomes = await Promise.allSettled(
+          records.map((record) =>
+            forEntry(root, entryOf(record.name, record), () => this.#apply(record, declarations, session)),
+          ),
+        );
         this.services.changes.notify();
         const failure = outcomes.find((outcome) => outcome.status === "rejected");
         if (failure) throw failure.reason;
@@ -137,6 +143,7 @@ export class DeclaredActors {
     const { actor } = registered;
     const update = updateOf(record);
     registered.deployFailure = undefined;
+    registered.failedUpdate = undefined;
     if (isUpToDate(registered.record, update)) {
       // What kept the actor from starting may have been mended outside of its code.
       if (needsFreshStart(actor)) await actor.interrupt("restarted");
@@ -177,6 +184,10 @@ export class DeclaredActors {
     }
     return notes;
   }
+}
+
+function entryOf(name: string, { namespace }: { namespace?: string | undefined }): ConfigEntry {
+  return { kind: "actor", name, namespace };
 }
 
 function updateOf({ code, args, options, given }: ActorRecord): ActorUpdate {

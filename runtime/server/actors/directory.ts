@@ -1,7 +1,7 @@
 import { didYouMean } from "../../base/nearest";
 import type { ActorSelector } from "../../contracts/actors/methods";
 import type { CrashInfo } from "../../contracts/condition";
-import { troupeError } from "../../contracts/errors/errors";
+import { troupeError, type TroupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { Session } from "../control/session";
 import type { ActorRecord } from "../store/records";
@@ -16,6 +16,8 @@ export interface RegisteredActor {
   earlierCrashes?: CrashInfo;
   /** Why the actor is not as `troupe.json` declared it at the latest deploy. */
   deployFailure?: string | undefined;
+  /** The latest reload or update, if its code did not start. */
+  failedUpdate?: { readonly bundle: string; readonly error: TroupeError } | undefined;
   /** The connection that an actor which is not detached ends with. */
   owner?: Session | undefined;
   /** After this is called, the end of the owner's connection leaves the actor alone. */

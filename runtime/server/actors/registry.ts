@@ -110,11 +110,12 @@ export class ActorRegistry {
     return [{ label: "", path: this.services.logs.path(log) }];
   }
 
-  /** The bundles that a restart, or the end of a reload, may need. */
+  /** The bundles that a restart, the end of a reload or the status may need. */
   bundlesInUse(): string[] {
-    const records = this.directory.all().map(({ record }) => record);
-    const kept = records.filter(({ death }) => !death?.isExpected);
-    return kept.flatMap(({ code, pendingUpdate }) => [code.bundle, pendingUpdate?.code.bundle ?? code.bundle]);
+    const kept = this.directory.all().filter(({ record }) => !record.death?.isExpected);
+    return kept.flatMap(({ record: { code, pendingUpdate }, failedUpdate }) =>
+      [code.bundle, pendingUpdate?.code.bundle, failedUpdate?.bundle].filter((bundle) => bundle !== undefined),
+    );
   }
 
   tidy(): void {
@@ -158,6 +159,7 @@ export class ActorRegistry {
     const onStored = (): void => {
       this.#add(registered, { isRestored });
       registered.earlierCrashes = earlierCrashes;
+      registered.failedUpdate = undefined;
     };
     await this.records.change(registered, { ...update, death: undefined }, { onStored });
     return this.live({ id: registered.record.id }).actor;

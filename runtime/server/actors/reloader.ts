@@ -99,10 +99,13 @@ export class ActorReloader {
       await this.#decide(registered);
       if (actor.death) throw actor.death.error;
       const error = reloadFailed(record, cause, isOnNewCode());
+      if (pendingUpdate && !isOnNewCode()) registered.failedUpdate = { bundle: update.code.bundle, error };
       logs.note(actor.spec.log, `A reload has failed. ${withoutLogTail(error)}`);
       throw error;
     }
     registered.deployFailure = undefined;
+    registered.failedUpdate = undefined;
+    this.services.changes.notify();
   }
 
   /** Makes the pending update final, now that its code has started. Throws if nothing on disk says that it is. */

@@ -3,6 +3,7 @@ import { count } from "../../base/words";
 import type { batcherMethods } from "../../contracts/batchers/methods";
 import type { BatcherInfo } from "../../contracts/batchers/status";
 import type { Config } from "../../contracts/config";
+import { forEntry } from "../config-entries";
 import { Declarations } from "../declarations";
 import type { ConfigPlan, Feature } from "../feature";
 import type { Services } from "../services";
@@ -33,9 +34,11 @@ export function batchersFeature(services: Services, warn: (message: string) => v
 }
 
 /** Creates the batchers that `troupe.json` declares. A batcher that it no longer declares is removed only if it is empty. */
-function planBatchers(config: Config, { store }: Services, batchers: Batchers): ConfigPlan {
+async function planBatchers(config: Config, { store, workspace }: Services, batchers: Batchers): Promise<ConfigPlan> {
   const declared = Object.entries(config.batchers ?? {});
-  for (const [name, options] of declared) batchers.refuseIfDifferent(name, options);
+  for (const [name, options] of declared) {
+    await forEntry(workspace.root, { kind: "batcher", name }, () => batchers.refuseIfDifferent(name, options));
+  }
   const declarations = new Declarations(store, "batcher");
   return {
     declared: { batchers: declared.map(([name]) => name) },

@@ -1,6 +1,7 @@
 import type { Config } from "../../contracts/config";
-import { troupeError } from "../../contracts/errors/errors";
-import { CONFIG_FILE, routeProblem } from "../../contracts/names";
+import { hasCode, troupeError, type TroupeError } from "../../contracts/errors/errors";
+import { routeProblem } from "../../contracts/names";
+import { entryError, errorAt, forEntry } from "../config-entries";
 import type { Session } from "../control/session";
 import { declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
@@ -22,21 +23,23 @@ export async function planApplications(
   const plans: ApplicationPlan[] = [];
   for (const [name, application] of Object.entries(declared)) {
     const plan = await planApplication(name, application, root, deployer, session);
-    checkRoute(plan, plans);
+    checkRoute(plan, plans, root);
     plans.push(plan);
   }
-  refuseTakenRoutes(plans, applications);
+  refuseTakenRoutes(plans, applications, root);
 
   let dropped: Application[] = [];
   return {
     declared: { applications: Object.keys(declared) },
     async prepare() {
       if (plans.length === 0 && applications.all.size === 0) return undefined;
-      return applications.frontDoorAddress.update();
+      return applications.frontDoorAddress.update().catch((error: unknown) => {
+        throw hasCode(error, "INVALID_CONFIG") ? errorAt(root, ["http", "port"], error as TroupeError) : error;
+      });
     },
     async apply() {
       await applications.change(() => {
-        refuseTakenRoutes(plans, applications);
+        refuseTakenRoutes(plans, applications, root);
         dropped = droppedBy(plans, applications);
         return changeFor(plans, dropped, applications);
       });
@@ -57,29 +60,35 @@ async function planApplication(
   const ingress = application.ingress ?? Object.keys(application.deployments)[0] ?? "";
   let { route } = application;
   for (const [deployment, { target, args, ...given }] of Object.entries(application.deployments)) {
-    const code = declaredCode(root, target, args);
-    const { revision, options } = await deployer.prepare(code.target, code.args, given, session);
+    const { revision, options } = await forEntry(root, { kind: "application", name, deployment }, () => {
+      const code = declaredCode(root, target, args);
+      return deployer.prepare(code.target, code.args, given, session);
+    });
     deployments.set(deployment, revision);
     if (deployment === ingress) route ??= options.route;
   }
   return { name, route: route ?? `/${name}`, ingress, isDeclared: true, deployments };
 }
 
-function checkRoute({ name, route }: ApplicationPlan, others: readonly ApplicationPlan[]): void {
+function checkRoute({ name, route }: ApplicationPlan, others: readonly ApplicationPlan[], root: string): void {
   const rival = others.find((other) => other.route === route);
   const problem = rival ? `is also that of "${rival.name}"` : routeProblem(route);
   if (!problem) return;
-  throw troupeError(
-    "INVALID_CONFIG",
-    `In ${CONFIG_FILE}, the route ${route} of "${name}" ${problem}. Nothing was applied.`,
-  );
+  const error = troupeError("INVALID_CONFIG", `The route ${route} of "${name}" ${problem}. Nothing was applied.`);
+  throw entryError(root, { kind: "application", name }, error);
 }
 
 /** An application that the file declares, or once declared, is no rival: it is about to get its new route or to go. */
-function refuseTakenRoutes(plans: readonly ApplicationPlan[], applications: Applications): void {
+function refuseTakenRoutes(plans: readonly ApplicationPlan[], applications: Applications, root: string): void {
   const isRival = (other: ApplicationPlan): boolean =>
     !other.isDeclared && !plans.some(({ name }) => name === other.name);
-  for (const { route } of plans) applications.refuseIfRouteTaken(route, isRival);
+  for (const { name, route } of plans) {
+    try {
+      applications.refuseIfRouteTaken(route, isRival);
+    } catch (error) {
+      throw entryError(root, { kind: "application", name }, error);
+    }
+  }
 }
 
 /** The applications that the file declared earlier, and no longer does. */

@@ -4,6 +4,7 @@ import { ignore, settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import type { UserClass } from "../../contracts/actors/classes";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
+import { locationOf } from "../../contracts/errors/stack";
 import type { ActorHostSpec, StartInfo } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { AlarmCall } from "./alarm-call";
@@ -147,7 +148,7 @@ export class FamilyMembers {
         console.error(`${label}: ${messageOf(error)}`);
         if (this.#members.get(key) === member) {
           this.#members.delete(key);
-          this.failedStarts.add(key, messageOf(error));
+          this.failedStarts.add(key, messageOf(error), locationOf(error));
         }
         instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
       });

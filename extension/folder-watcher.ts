@@ -1,0 +1,170 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { KeyedLock } from "../runtime/base/keyed-lock";
+import { messageOf } from "../runtime/base/thrown";
+import { hasCode } from "../runtime/contracts/errors/errors";
+import { locationOf } from "../runtime/contracts/errors/stack";
+import { CONFIG_FILE } from "../runtime/contracts/names";
+import type { Status } from "../runtime/contracts/status";
+import { targetIfValid } from "../runtime/contracts/target";
+import { IF_CONNECTED } from "../runtime/sdk/tools/connection";
+import { SourceWatcher } from "../runtime/sdk/tools/source-watcher";
+import { rowId } from "../runtime/views/row-ids";
+import type { Notifier } from "./notifier";
+import { ConfigDocument } from "./problems/config-document";
+import type { Problems } from "./problems/problems";
+import type { Attempted } from "./problems/refusals";
+import type { RuntimeMonitor } from "./runtime-monitor";
+
+/** Keeps the time of the last save of `troupe.json` that needs no deploy any more. */
+export interface AppliedSave {
+  get(): number | undefined;
+  set(savedMs: number): PromiseLike<void>;
+}
+
+/**
+ * Redeploys what a save affects, in one folder. A save that it has missed, as while the runtime was down or the window was
+ * reloading, is made up for: the status then says that a deployment is outdated, or `troupe.json` has another time.
+ *
+ * It never starts a runtime, since the user may have stopped that on purpose.
+ */
+export class FolderWatcher {
+  readonly #sources = new SourceWatcher((saved) => this.#deploy(saved));
+  readonly #lock = new KeyedLock();
+  readonly #config: string;
+  /** The messages of what was refused at the last try, by deployment or for `troupe.json`. Each save tries these again. */
+  readonly #refused = new Map<string, string>();
+  /** The deployments that the latest status had as outdated. Absent while there is no status. */
+  #outdated: Set<string> | undefined;
+  /** What was deployed when the source files were last asked for. */
+  #deployed: string | undefined;
+  #isClosed = false;
+
+  constructor(
+    private readonly monitor: RuntimeMonitor,
+    private readonly problems: Problems,
+    private readonly notifier: Notifier,
+    private readonly appliedSave: AppliedSave,
+  ) {
+    this.#config = join(monitor.root, CONFIG_FILE);
+  }
+
+  /** Leaves what is outdated now as it is, until one of its files is saved. */
+  overlookEarlierSaves(): void {
+    this.#outdated = this.monitor.status && outdatedIn(this.monitor.status);
+  }
+
+  followStatus(): void {
+    const { status } = this.monitor;
+    const before = this.#outdated;
+    this.#outdated = status && outdatedIn(status);
+    if (!status) {
+      this.#refused.clear();
+      this.#deployed = undefined;
+      return;
+    }
+    this.#followSources(status).catch((error: unknown) => this.#report(error));
+    const missed = [...outdatedIn(status)].filter((key) => !before?.has(key));
+    if (!before || missed.length > 0) void this.#deploy(new Set(), missed);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#sources.close();
+  }
+
+  /** Keeps up with the files that deployments are made from. */
+  async #followSources({ applications }: Status): Promise<void> {
+    const deployed = JSON.stringify(applications.map(({ name, deploymentTimestamp }) => [name, deploymentTimestamp]));
+    if (deployed === this.#deployed) return;
+    this.#deployed = deployed;
+    this.#sources.add([this.#config]);
+    const sources = await this.monitor.client.control.request("deployments.sources", {}, IF_CONNECTED);
+    this.#sources.add(sources.flatMap(({ files }) => files));
+  }
+
+  async #deploy(saved: ReadonlySet<string>, missed: readonly string[] = []): Promise<void> {
+    const deploy = async (): Promise<void> => {
+      if (!this.monitor.status || this.#isClosed) return;
+      await this.#applyConfig(saved);
+      await this.#redeploy(saved, missed);
+      this.#sources.isEager = this.#refused.size > 0;
+    };
+    await this.#lock.run("", deploy).catch((error: unknown) => this.#report(error));
+  }
+
+  #report(error: unknown): void {
+    if (!hasRuntimeGone(error)) this.notifier.failure(error);
+  }
+
+  async #applyConfig(saved: ReadonlySet<string>): Promise<void> {
+    const { root, client } = this.monitor;
+    const savedMs = configSavedMs(root);
+    if (savedMs === this.appliedSave.get() || !existsSync(this.#config)) {
+      this.#refused.delete(CONFIG_FILE);
+      return;
+    }
+    if (this.#refused.has(CONFIG_FILE) && saved.size === 0) return;
+    await this.#attempt(CONFIG_FILE, { kind: "config" }, async () => {
+      const { notes } = await client.control.request("config.apply", {}, IF_CONNECTED);
+      if (notes.length > 0) this.notifier.info(notes.join(" "));
+      if (!this.#isClosed) await this.appliedSave.set(savedMs);
+    });
+    if (!this.#refused.has(CONFIG_FILE)) return;
+    // A target that has never been deployed is no deployment's source, and its file may not even exist yet.
+    const { targets } = await ConfigDocument.read(this.#config);
+    this.#sources.add(targets.flatMap(({ text }) => targetIfValid(text, root)?.file ?? []));
+  }
+
+  async #redeploy(saved: ReadonlySet<string>, missed: readonly string[]): Promise<void> {
+    const { control } = this.monitor.client;
+    const sources = await control.request("deployments.sources", {}, IF_CONNECTED);
+    // The deploy of a save may have been under way when the status came that had its deployment as outdated.
+    const outdated = missed.length > 0 ? outdatedIn(await control.request("status.get", {}, IF_CONNECTED)) : undefined;
+    const keys = new Set([CONFIG_FILE]);
+    for (const { application: name, deployment, files } of sources) {
+      const key = rowId.deployment(name, deployment);
+      keys.add(key);
+      const isAffected = files.some((file) => saved.has(file)) || (missed.includes(key) && outdated?.has(key));
+      const isDue = this.#refused.has(key) ? saved.size > 0 : isAffected;
+      if (!isDue) continue;
+      await this.#attempt(key, { kind: "application", name, deployment }, () =>
+        control.request("deployments.redeploy", { name, deployment }, IF_CONNECTED),
+      );
+    }
+    for (const key of this.#refused.keys()) if (!keys.has(key)) this.#refused.delete(key);
+  }
+
+  async #attempt(key: string, attempted: Attempted, deploy: () => Promise<unknown>): Promise<void> {
+    const earlierMessage = this.#refused.get(key);
+    this.#refused.delete(key);
+    if (this.#isClosed) return;
+    try {
+      await this.problems.track(this.monitor, attempted, deploy);
+    } catch (error) {
+      if (hasRuntimeGone(error) || hasCode(error, "APPLICATION_NOT_FOUND")) return;
+      this.#refused.set(key, messageOf(error));
+      const location = locationOf(error);
+      if (location) this.#sources.add([location.file]);
+      // The Problems panel may have no place for a refusal that names no line.
+      else if (messageOf(error) !== earlierMessage) this.notifier.failure(error);
+    }
+  }
+}
+
+/** 0 if the folder has no `troupe.json`. */
+export function configSavedMs(root: string): number {
+  return statSync(join(root, CONFIG_FILE), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+function outdatedIn({ applications }: Status): Set<string> {
+  const keys = applications.flatMap(({ name, deployments }) =>
+    deployments.filter(({ isOutdated }) => isOutdated).map((deployment) => rowId.deployment(name, deployment.name)),
+  );
+  return new Set(keys);
+}
+
+/** The next runtime's status will show what is still to be deployed. */
+function hasRuntimeGone(error: unknown): boolean {
+  return hasCode(error, "RUNTIME_STOPPED", "RUNTIME_UNAVAILABLE", "CLOSED");
+}

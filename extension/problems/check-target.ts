@@ -1,0 +1,42 @@
+import { messageOf } from "../../runtime/base/thrown";
+import type { DeclaredTarget } from "../../runtime/code/config-targets";
+import type { OutlinedExport } from "../../runtime/code/export-outline";
+import { existingSource } from "../../runtime/code/source-file";
+import { displayPath } from "../../runtime/contracts/errors/stack";
+import { exportNotFound, formatTarget, parseTarget, type TargetRef } from "../../runtime/contracts/target";
+
+/** The exports of a file, or `undefined` if parsing cannot tell all of them. */
+export type OutlineOf = (file: string) => Promise<readonly OutlinedExport[] | undefined>;
+
+const KINDS = { function: "a function", object: "an object", primitive: "a plain value", type: "only a type" };
+
+/** Says why a deploy is certain to refuse a target of the `troupe.json` in `folder`. Where in doubt, it says nothing. */
+export async function targetProblem(
+  { text, entry }: Pick<DeclaredTarget, "text" | "entry">,
+  folder: string,
+  outlineOf: OutlineOf,
+): Promise<string | undefined> {
+  // The JSON schema objects to an empty target.
+  if (text === "") return undefined;
+  let target: TargetRef;
+  try {
+    target = parseTarget(text, folder);
+    existingSource(target.file, folder);
+  } catch (error) {
+    return messageOf(error);
+  }
+  const outline = await outlineOf(target.file);
+  if (!outline) return undefined;
+
+  const shown = { ...target, file: displayPath(target.file, folder) };
+  const kind = outline.find(({ name }) => name === target.exportName)?.kind;
+  if (!kind) {
+    const values = outline.filter((each) => each.kind !== "type").map(({ name }) => name);
+    return exportNotFound(shown, [...new Set(values)]).message;
+  }
+  if (kind === "class" || kind === "unknown") return undefined;
+  const what = `${formatTarget(shown)} is ${KINDS[kind]}`;
+  if (entry.kind === "actor") return `${what}, so it cannot be an actor. Name an exported class.`;
+  if (kind === "function" || kind === "object") return undefined;
+  return `${what}, so it cannot be deployed. Name a class, an object with a fetch method, or a function that takes a Request.`;
+}

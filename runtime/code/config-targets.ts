@@ -1,0 +1,50 @@
+import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
+import type { ConfigEntry } from "../contracts/config";
+
+/** A `target` of `troupe.json`, and where its string stands in the text, with the quotes. */
+export interface DeclaredTarget {
+  readonly entry: ConfigEntry;
+  readonly text: string;
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** Finds the targets in the text of a `troupe.json`, which may be half written. */
+export function declaredTargets(text: string): DeclaredTarget[] {
+  const tree = parseLeniently(text);
+  const actors = childrenOf(tree, "actors").flatMap(([name, node]) => targetIn(node, { kind: "actor", name }));
+  const deployments = childrenOf(tree, "applications").flatMap(([name, application]) =>
+    childrenOf(application, "deployments").flatMap(([deployment, node]) =>
+      targetIn(node, { kind: "application", name, deployment }),
+    ),
+  );
+  return [...actors, ...deployments];
+}
+
+/** What the value at this path is the target of, if it is a target. */
+export function kindOfTargetAt(path: readonly (string | number)[]): "actor" | "application" | undefined {
+  if (path.at(-1) !== "target") return undefined;
+  if (path.length === 3 && path[0] === "actors") return "actor";
+  return path.length === 5 && path[0] === "applications" && path[2] === "deployments" ? "application" : undefined;
+}
+
+/** Gives as much of the tree as can be made out. The parser overflows the stack on a text that is nested very deeply. */
+export function parseLeniently(text: string): Node | undefined {
+  try {
+    return parseTree(text, [], { allowTrailingComma: true });
+  } catch {
+    return undefined;
+  }
+}
+
+function childrenOf(parent: Node | undefined, key: string): [name: string, value: Node][] {
+  const object = parent && findNodeAtLocation(parent, [key]);
+  const properties = object?.type === "object" ? (object.children ?? []) : [];
+  return properties.flatMap(({ children: [name, value] = [] }) => (value ? [[String(name?.value), value]] : []));
+}
+
+function targetIn(declaration: Node, entry: ConfigEntry): DeclaredTarget[] {
+  const node = findNodeAtLocation(declaration, ["target"]);
+  if (node?.type !== "string") return [];
+  return [{ entry, text: String(node.value), offset: node.offset, length: node.length }];
+}
