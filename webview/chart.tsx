@@ -1,13 +1,8 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { type Sample, SAMPLE_MS } from "../runtime/contracts/dashboard/messages";
-import { clockTime, compact } from "./figures";
-
-export interface Series {
-  readonly samples: readonly Sample[];
-  readonly nowMs: number;
-}
+import { compact, tickTime, timeOf } from "./figures";
+import { loneIndexes, type Series } from "./series";
 
 export interface ChartLine {
   /** The name of the line's figure in a sample's values. */
@@ -27,9 +22,6 @@ interface ChartProps {
 }
 
 const HEIGHT = 110;
-const LEAST_SPAN_MS = 30_000;
-/** Samples that are further apart than this are not joined by a line. */
-const GAP_MS = 8 * SAMPLE_MS;
 /** The steps that the axis of a count may take, so that no tick is a fraction. */
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
@@ -37,12 +29,12 @@ const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 
  * Lines over time. The legend has the values under the pointer, or else the latest values, so a screen reader can do
  * without the picture.
  */
-export function Chart({ title, lines, series: { samples: given, nowMs }, isCount = false }: ChartProps): JSX.Element {
+export function Chart({ title, lines, series, isCount = false }: ChartProps): JSX.Element {
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const [pointedAt, setPointedAt] = useState<number | null | undefined>(null);
   const theme = useTheme();
-  const samples = withGaps(given);
+  const { samples, fromMs, toMs } = series;
 
   useEffect(() => {
     const element = holder.current as HTMLDivElement;
@@ -60,33 +52,28 @@ export function Chart({ title, lines, series: { samples: given, nowMs }, isCount
     const columns = lines.map(({ key }) => samples.map(({ values }) => values[key] ?? null));
     plot.current?.batch(() => {
       plot.current?.setData([samples.map(({ atMs }) => atMs), ...columns], false);
-      plot.current?.setScale("x", { min: Math.min(samples[0]?.atMs ?? nowMs, nowMs - LEAST_SPAN_MS), max: nowMs });
+      plot.current?.setScale("x", { min: fromMs, max: toMs });
     });
-  }, [theme, nowMs, lines.length]);
+  }, [theme, samples, fromMs, toMs, lines.length]);
 
-  const legendSample = samples[pointedAt ?? -1] ?? samples.at(-1);
+  const pointed = samples[pointedAt ?? -1];
+  const latestOf = (key: string): number | null | undefined =>
+    samples.findLast(({ values }) => typeof values[key] === "number")?.values[key];
   return (
     <figure aria-label={title}>
       <figcaption>
-        <strong>{title}</strong>
+        <strong>
+          {title} {pointed && <time>{timeOf(pointed.atMs)}</time>}
+        </strong>
         {lines.map(({ key, label, colour, isDashed }) => (
           <span key={key} class={`legend ${colour} ${isDashed ? "dashed" : ""}`}>
-            {label} <b>{compact(legendSample?.values[key])}</b>
+            {label} <b>{compact(pointed ? pointed.values[key] : latestOf(key))}</b>
           </span>
         ))}
       </figcaption>
       <div class="plot" ref={holder} aria-hidden="true" />
     </figure>
   );
-}
-
-/** A line must not cross a time in which nothing was measured, so an empty sample is put into each gap. */
-function withGaps(samples: readonly Sample[]): Sample[] {
-  return samples.flatMap((sample, index) => {
-    const previous = samples[index - 1];
-    const followsGap = previous !== undefined && sample.atMs - previous.atMs > GAP_MS;
-    return followsGap ? [{ atMs: sample.atMs - 1, values: {} }, sample] : [sample];
-  });
 }
 
 /** A number that changes with the theme. A canvas cannot use the theme's CSS variables, so it must then be drawn anew. */
@@ -112,16 +99,22 @@ function optionsFor(
     width: 0,
     height: HEIGHT,
     ms: 1,
-    padding: [8, 6, 0, 0],
+    padding: [8, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx)] },
     scales: { y: { range: (_plot, _least, most) => [0, most ? 1.15 * most : 1] } },
     axes: [
-      { ...axis, size: 20, space: 90, grid: { show: false }, values: (_plot, times) => times.map(clockTime) },
       {
         ...axis,
-        size: 42,
+        size: 20,
+        space: 70,
+        grid: { show: false },
+        values: (_plot, times, _axis, _space, stepMs) => times.map((atMs) => tickTime(atMs, stepMs)),
+      },
+      {
+        ...axis,
+        size: 46,
         space: 26,
         grid: { stroke: variable("rule"), width: 1 },
         ...(isCount && { incrs: WHOLE_STEPS }),
@@ -134,7 +127,12 @@ function optionsFor(
         stroke: variable(colour),
         width: 2,
         dash: isDashed ? [5, 4] : [],
-        points: { show: false },
+        points: {
+          show: false,
+          size: 5,
+          fill: variable(colour),
+          filter: ({ data }: uPlot, index: number) => loneIndexes([...(data[index] ?? [])]),
+        },
         ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
       })),
     ],

@@ -1,15 +1,24 @@
 import type { JSX } from "preact";
+import { count } from "../runtime/base/words";
+import { type Range, SAMPLE_MS } from "../runtime/contracts/dashboard/activity";
 import type { DeploymentCard } from "../runtime/contracts/dashboard/messages";
+import type { DeploymentMetrics } from "../runtime/contracts/deployments/status";
+import { conditionNotes, conditionOf } from "../runtime/views/condition";
+import { replicaNotes } from "../runtime/views/deployments";
 import { joinNotes } from "../runtime/views/notes";
-import { isTrouble, toneOf } from "../runtime/views/states";
-import { Chart, type ChartLine, type Series } from "./chart";
+import { Card } from "./card";
+import { Chart, type ChartLine } from "./chart";
+import { FailedRequests } from "./failed-requests";
 import { compact } from "./figures";
-import { Actions, Meter, StateWord } from "./parts";
+import { useKept } from "./host";
+import { Meter, toneWithCaution } from "./parts";
+import { type Series, totalOf } from "./series";
 
 const TRAFFIC: ChartLine[] = [
   { key: "requestsPerS", label: "all", colour: "blue" },
   { key: "errorsPerS", label: "errors", colour: "red", isDashed: true },
 ];
+const TRAFFIC_WITH_PEAK: ChartLine[] = [...TRAFFIC, { key: "peakRequestsPerS", label: "peak", colour: "purple" }];
 const LATENCY: ChartLine[] = [
   { key: "p50", label: "p50", colour: "blue" },
   { key: "p95", label: "p95", colour: "purple", isDashed: true },
@@ -24,30 +33,57 @@ const REPLICAS: ChartLine[] = [
   { key: "target", label: "target", colour: "yellow", isDashed: true },
 ];
 
-export function Deployment({ card, series }: { card: DeploymentCard; series: Series }): JSX.Element {
-  const { row, name, status, message, notes, batchSizes } = card;
+export function Deployment({
+  card,
+  series,
+  range,
+}: {
+  card: DeploymentCard;
+  series: Series;
+  range: Range;
+}): JSX.Element {
+  const { row, name, route, deployment } = card;
+  const { batchSizes } = deployment.metrics;
+  const { state, message } = conditionOf(deployment.status, deployment);
+  // The page is discarded when a failed request is opened in its place, and the list should be there on the way back.
+  const [areErrorsOpen, setErrorsOpen] = useKept(`errors ${row}`, false);
+  const errors = totalOf(series, "errors");
   return (
-    <article aria-label={name}>
-      <header>
-        <h3>{name}</h3>
-        <StateWord state={status} tone={toneOf(status)} />
-        <span class="notes">{joinNotes(notes)}</span>
-        <Actions row={row} name={name} actions={["source", "logs", "debug"]} />
-      </header>
-      {message && <p class={isTrouble(status) ? "problem" : "hint"}>{message}</p>}
+    <Card
+      row={row}
+      name={name}
+      state={state}
+      tone={toneWithCaution(state, deployment.isOutdated || message !== "")}
+      notes={joinNotes([...conditionNotes(deployment), route, replicaNotes(deployment)])}
+      message={message}
+      actions={["source", "logs", "debug"]}
+    >
+      <p class="totals">
+        {count(totalOf(series, "requests"), "request")}
+        {errors > 0 && (
+          <>
+            {" and "}
+            <button class="errors" aria-expanded={areErrorsOpen} onClick={() => setErrorsOpen(!areErrorsOpen)}>
+              {count(errors, "error")}
+            </button>
+          </>
+        )}
+        {` in ${range.label}`}
+      </p>
+      {errors > 0 && areErrorsOpen && <FailedRequests card={card} sinceMs={series.fromMs - series.stepMs} />}
       <div class="charts">
-        <Chart title="Requests/s" lines={TRAFFIC} series={series} />
+        <Chart title="Requests/s" lines={series.stepMs > SAMPLE_MS ? TRAFFIC_WITH_PEAK : TRAFFIC} series={series} />
         <Chart title="Latency, ms" lines={LATENCY} series={series} />
         <Chart title="Queue" lines={QUEUE} series={series} isCount />
         <Chart title="Replicas" lines={REPLICAS} series={series} isCount />
         {Object.keys(batchSizes).length > 0 && <BatchSizes counts={batchSizes} />}
       </div>
-    </article>
+    </Card>
   );
 }
 
 /** How many batches there have been of each size, in ranges that double. */
-function BatchSizes({ counts }: { counts: DeploymentCard["batchSizes"] }): JSX.Element {
+function BatchSizes({ counts }: { counts: DeploymentMetrics["batchSizes"] }): JSX.Element {
   const ranges = new Map<number, number>();
   for (const [size, amount] of Object.entries(counts)) {
     const top = 2 ** Math.ceil(Math.log2(Number(size)));
@@ -58,6 +94,7 @@ function BatchSizes({ counts }: { counts: DeploymentCard["batchSizes"] }): JSX.E
     <figure aria-label="Batch sizes">
       <figcaption>
         <strong>Batches by size</strong>
+        <span class="hint">since the runtime started</span>
       </figcaption>
       <table class="tight">
         {[...ranges].map(([top, amount]) => (

@@ -1,5 +1,8 @@
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const PRECISE = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 6 });
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const WITH_MINUTES = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
+const WITH_SECONDS = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 /** "0.25", "12.3", "21.1K". */
 export function compact(value: number | null | undefined): string {
@@ -12,6 +15,14 @@ export function precise(value: number): string {
   return Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9 ? value.toExponential(3) : PRECISE.format(value);
 }
 
-export function clockTime(atMs: number): string {
-  return new Date(atMs).toLocaleTimeString(undefined, { hour12: false });
+/** The time of day, after the date unless that is today's. */
+export function timeOf(atMs: number): string {
+  const date = new Date(atMs);
+  const time = WITH_SECONDS.format(date);
+  return date.toDateString() === new Date().toDateString() ? time : `${DAY.format(date)} ${time}`;
+}
+
+/** The label on an axis whose ticks are `stepMs` apart. */
+export function tickTime(atMs: number, stepMs: number): string {
+  return (stepMs < 60_000 ? WITH_SECONDS : WITH_MINUTES).format(atMs);
 }

@@ -1,13 +1,17 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import type { DashboardAction } from "../runtime/contracts/dashboard/messages";
-import { type ShownState, stateLabel, type Tone } from "../runtime/views/states";
+import { type ShownState, stateLabel, type Tone, toneOf } from "../runtime/views/states";
 import { tell } from "./host";
 
 const ACTION_NAMES: Record<DashboardAction, string> = {
+  open: "Open",
   source: "Source",
   logs: "Logs",
   debug: "Debug",
   report: "Report",
+  peek: "Look Inside",
+  addRows: "Add Rows",
+  failedBatches: "Set-Aside Batches",
 };
 
 /** The class in dashboard.css that colours each tone. */
@@ -16,13 +20,19 @@ const TONE_CLASSES: Record<Tone, string> = {
   busy: "busy",
   waiting: "off",
   off: "off",
-  warning: "bad",
+  warning: "yellow",
   bad: "bad",
 };
 
+interface SectionProps {
+  readonly title: string;
+  readonly isEmpty?: boolean;
+  readonly children: ComponentChildren;
+}
+
 /** A section is left out, title and all, while it is empty. */
-export function Section({ title, children }: { title: string; children: JSX.Element[] }): JSX.Element | null {
-  if (children.length === 0) return null;
+export function Section({ title, isEmpty = false, children }: SectionProps): JSX.Element | null {
+  if (isEmpty) return null;
   return (
     <section aria-label={title}>
       <h2>{title}</h2>
@@ -33,6 +43,21 @@ export function Section({ title, children }: { title: string; children: JSX.Elem
 
 export function StateWord({ state, tone }: { state: ShownState; tone: Tone }): JSX.Element {
   return <span class={`state ${TONE_CLASSES[tone]}`}>{stateLabel(state)}</span>;
+}
+
+/** A thing that does its work is not green while it needs attention. */
+export function toneWithCaution(state: ShownState, needsAttention: boolean): Tone {
+  const tone = toneOf(state);
+  return tone === "good" && needsAttention ? "warning" : tone;
+}
+
+/** A thing's name, which leads to its failure if it has one, and otherwise to its source. */
+export function Name({ row, name }: { row: string; name: string }): JSX.Element {
+  return (
+    <button class="name" onClick={() => tell({ kind: "act", action: "open", row })}>
+      {name}
+    </button>
+  );
 }
 
 interface ActionsProps {

@@ -1,21 +1,14 @@
-import {
-  type Frame,
-  HISTORY_MS,
-  MAX_EVENTS,
-  type RuntimeEvent,
-  type Sample,
-  type Sweep,
-  type ToDashboard,
-} from "../runtime/contracts/dashboard/messages";
+import type { RuntimeEvent, Sample } from "../runtime/contracts/dashboard/activity";
+import type { Frame, Sweep, ToDashboard } from "../runtime/contracts/dashboard/messages";
 
 /** All that the page knows, built up from the extension's messages. */
 export interface DashboardState {
   /** Why there is nothing to show. */
   readonly offline?: string;
   readonly frame?: Frame;
-  /** The samples of the last `HISTORY_MS`, by the id of their row. */
+  /** The samples of the frame's range, by the name of their series. */
   readonly history: ReadonlyMap<string, readonly Sample[]>;
-  /** The newest first. */
+  /** The events of the frame's range, the newest first. */
   readonly events: readonly RuntimeEvent[];
   readonly sweep: Sweep | null;
 }
@@ -24,19 +17,23 @@ export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: nu
 
 export function nextState(state: DashboardState, message: ToDashboard): DashboardState {
   if (message.kind === "offline") return { ...EMPTY, offline: message.reason };
-  if (message.kind === "sweep") return { ...state, sweep: message.sweep && joined(state.sweep, message.sweep) };
+  if (message.kind === "sweep") {
+    return { ...state, sweep: message.sweep && joined(message.isFirst ? null : state.sweep, message.sweep) };
+  }
   const { frame, isFirst } = message;
   const before = isFirst ? EMPTY : state;
-  const series = frame.samples.map(([row, added]): [string, Sample[]] => {
-    const kept = (before.history.get(row) ?? []).filter(({ atMs }) => frame.nowMs - atMs <= HISTORY_MS);
-    return [row, [...kept, ...added]];
+  const startMs = frame.nowMs - frame.rangeMs;
+  const series = frame.samples.map(([name, added]): [string, Sample[]] => {
+    const replacedFromMs = added[0]?.atMs ?? Infinity;
+    const isKept = ({ atMs }: Sample): boolean => atMs + frame.stepMs > startMs && atMs < replacedFromMs;
+    return [name, [...(before.history.get(name) ?? []).filter(isKept), ...added]];
   });
-  const events = [...frame.events.toReversed(), ...before.events].slice(0, MAX_EVENTS);
-  return { frame, history: new Map(series), events, sweep: before.sweep };
+  const events = [...frame.events.toReversed(), ...before.events].filter(({ atMs }) => atMs >= startMs);
+  return { frame, history: new Map(series), events, sweep: state.sweep };
 }
 
-/** Lays new and changed rows over the rows that the page has of the same sweep. A changed row keeps its position. */
+/** Lays new and changed rows over the rows that the page has. A changed row keeps its position. */
 function joined(before: Sweep | null, { id, rows }: Sweep): Sweep {
-  const all = [...(before?.id === id ? before.rows : []), ...rows];
+  const all = [...(before?.rows ?? []), ...rows];
   return { id, rows: [...new Map(all.map((row) => [row.id, row])).values()] };
 }

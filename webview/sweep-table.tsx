@@ -2,11 +2,15 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { formatDuration } from "../runtime/base/words";
 import type { Cell, Frame, Sweep, SweepRow } from "../runtime/contracts/dashboard/messages";
+import type { SortOrder } from "../runtime/contracts/dashboard/tables";
+import { rowId } from "../runtime/views/row-ids";
+import { sortedBy } from "../runtime/views/sorting";
 import { toneOfWork } from "../runtime/views/states";
 import { precise } from "./figures";
 import { tell, useKept } from "./host";
 import { JobActions } from "./job-timeline";
 import { StateWord } from "./parts";
+import { SortHeading } from "./sort-heading";
 
 interface Column {
   readonly key: string;
@@ -15,18 +19,10 @@ interface Column {
   readonly draw?: (row: SweepRow) => JSX.Element | string;
 }
 
-interface SortOrder {
-  /** The key of the column. */
-  readonly key: string;
-  /** 1 for ascending, and -1 for descending. */
-  readonly sign: number;
-}
-
 const PAGE_ROWS = 100;
 const MAX_COLUMNS = 20;
-const COLLATOR = new Intl.Collator(undefined, { numeric: true });
 
-/** One array's arguments and results. A click on a heading sorts by its column, and a second click reverses. */
+/** One array's arguments and results. */
 export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["sweeps"] }): JSX.Element {
   const [order, setOrder] = useKept<SortOrder>("order", { key: "index", sign: 1 });
   const [shown, setShown] = useKept("shown", PAGE_ROWS);
@@ -56,10 +52,8 @@ export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["swe
         <table aria-label={`Arguments and results of ${sweep.id}`}>
           <thead>
             <tr>
-              {columns.map(({ key, title }, index) => (
-                <th key={key} class={classes[index]} aria-sort={ariaSort(key, order)}>
-                  <button onClick={() => setOrder({ key, sign: key === order.key ? -order.sign : 1 })}>{title}</button>
-                </th>
+              {columns.map((column, index) => (
+                <SortHeading key={column.key} column={column} class={classes[index]} order={order} sort={setOrder} />
               ))}
               <th aria-label="Actions" />
             </tr>
@@ -73,7 +67,7 @@ export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["swe
                   </td>
                 ))}
                 <td class="wide">
-                  <JobActions job={row} />
+                  <JobActions row={rowId.job(row.id)} name={row.id} state={row.state} />
                 </td>
               </tr>
             ))}
@@ -117,21 +111,9 @@ function columnsOf(rows: readonly SweepRow[]): Column[] {
   ];
 }
 
-/** Empty cells come last in either direction. */
 function sorted(rows: readonly SweepRow[], columns: readonly Column[], { key, sign }: SortOrder): SweepRow[] {
   const column = columns.find((each) => each.key === key);
-  return rows.toSorted((first, second) => {
-    const a = column?.valueOf(first) ?? null;
-    const b = column?.valueOf(second) ?? null;
-    if (a === null || b === null) return Number(a === null) - Number(b === null);
-    if (typeof a === "number" && typeof b === "number") return sign * (a - b);
-    return sign * COLLATOR.compare(String(a), String(b));
-  });
-}
-
-function ariaSort(key: string, order: SortOrder): "none" | "ascending" | "descending" {
-  if (key !== order.key) return "none";
-  return order.sign > 0 ? "ascending" : "descending";
+  return sortedBy(rows, (row) => column?.valueOf(row) ?? null, sign);
 }
 
 function textOf(cell: Cell): string {

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import type { DashboardAction, Frame } from "../runtime/contracts/dashboard/messages";
-import { Chart, type ChartLine, type Series } from "./chart";
+import { Chart, type ChartLine } from "./chart";
 import { Actions, Meter } from "./parts";
+import type { Series } from "./series";
 
 const CPU: ChartLine[] = [{ key: "cpuPercent", label: "all", colour: "blue" }];
 const MEMORY: ChartLine[] = [{ key: "memoryMib", label: "all", colour: "purple" }];
@@ -14,11 +15,12 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
         <Chart title="Memory, MiB" lines={MEMORY} series={series} />
       </div>
       <div class="scroller">
-        <table aria-label="Processes">
+        <table class="stacking" aria-label="Processes">
           <thead>
             <tr>
               <th>Process</th>
-              <th colSpan={2}>CPU</th>
+              <th class="for-meter" aria-label="Share of a core" />
+              <th class="number">CPU</th>
               <th class="number">Memory</th>
               <th aria-label="Actions" />
             </tr>
@@ -29,7 +31,7 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
                 <td class="wide wrapped" title={`${name}, process ${pid}`}>
                   {name}
                 </td>
-                <td>
+                <td class="for-meter">
                   <Meter share={cpuPercent / 100} />
                 </td>
                 <td class="number">{cpuPercent}%</td>

@@ -1,23 +1,40 @@
 import { messageOf } from "../../runtime/base/thrown";
-import { count } from "../../runtime/base/words";
-import type { DeploymentCard, Frame, JobBar, SweepRow, ToDashboard } from "../../runtime/contracts/dashboard/messages";
-import type { ApplicationInfo } from "../../runtime/contracts/deployments/status";
-import type { JobInfo, JobState } from "../../runtime/contracts/jobs/status";
-import type { Status } from "../../runtime/contracts/status";
+import { type Activity, WORKERS_SERIES } from "../../runtime/contracts/dashboard/activity";
+import type { SweepRow, ToDashboard } from "../../runtime/contracts/dashboard/messages";
+import type { TableName, TableView } from "../../runtime/contracts/dashboard/tables";
+import type { JobState } from "../../runtime/contracts/jobs/status";
 import { type Client, IF_CONNECTED } from "../../runtime/sdk/tools/connection";
 import { sweepRow } from "../../runtime/sdk/tools/sweep-table";
 import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/views/jobs";
-import { applicable, joinNotes } from "../../runtime/views/notes";
-import { rowId } from "../../runtime/views/row-ids";
+import { joinNotes } from "../../runtime/views/notes";
 import type { Folders } from "../folders";
+import { cardsOf, seriesOf } from "./cards";
+import { stripsOf } from "./strips";
+import { actorTable, jobTable } from "./tables";
 
-const MAX_BARS = 300;
-const MAX_SWEEPS = 50;
-const MAX_ENDED_PIPELINES = 2;
+const MAX_SWEEPS = 200;
+/** The runtime may thin its history out, so the page's copy is replaced this often. */
+const REFRESH_MS = 60_000;
 /** How long one update may read a sweep's rows from their jobs' folders. A large sweep fills in over a few updates. */
 const READING_MS = 80;
 
 type Post = (message: ToDashboard) => void;
+
+/** What the user has chosen to see. */
+export interface DashboardView extends Record<TableName, TableView> {
+  rangeMs: number;
+  /** The array to show in the sweep's table, if not the latest. */
+  sweepId: string | undefined;
+}
+
+/** What the page has been sent of the history. */
+interface SentHistory {
+  /** The range and the series. If they change, the page needs all of the history anew. */
+  readonly query: string;
+  /** When the page last got all of it, and the time up to which it has got the rest since. */
+  readonly wholeAtMs: number;
+  readonly untilMs: number;
+}
 
 /** What the page has been sent of the array in its table. */
 interface SentSweep {
@@ -31,23 +48,24 @@ interface SentSweep {
 /** Works out what one page of the dashboard has not been told yet. */
 export class DashboardFeed {
   #runtimePid: number | undefined;
-  #sinceMs = 0;
+  #history: SentHistory | undefined;
   #table: SentSweep | undefined;
-  #isUpdating = false;
+  #latestUpdate = Promise.resolve();
 
   constructor(private readonly folders: Folders) {}
 
-  async update(sweepId: string | undefined, post: Post): Promise<void> {
-    if (this.#isUpdating) return;
-    this.#isUpdating = true;
-    await this.#update(sweepId, post).catch((error: unknown) => {
-      this.#runtimePid = undefined;
-      post({ kind: "offline", reason: messageOf(error) });
-    });
-    this.#isUpdating = false;
+  /** Updates take turns, since each builds on what the one before has sent. */
+  update(view: DashboardView, post: Post): Promise<void> {
+    this.#latestUpdate = this.#latestUpdate
+      .then(() => this.#update({ ...view }, post))
+      .catch((error: unknown) => {
+        this.#runtimePid = undefined;
+        post({ kind: "offline", reason: messageOf(error) });
+      });
+    return this.#latestUpdate;
   }
 
-  async #update(sweepId: string | undefined, post: Post): Promise<void> {
+  async #update(view: DashboardView, post: Post): Promise<void> {
     const { state, current } = this.folders;
     if (state.kind !== "connected" || !current) {
       this.#runtimePid = undefined;
@@ -55,29 +73,53 @@ export class DashboardFeed {
       return post({ kind: "offline", reason });
     }
     const { status } = state;
-    const isFirst = this.#runtimePid !== status.runtime.pid;
-    if (isFirst) {
-      this.#sinceMs = 0;
+    if (this.#runtimePid !== status.runtime.pid) {
+      this.#runtimePid = status.runtime.pid;
+      this.#history = undefined;
       this.#table = undefined;
     }
-    const activity = await current.client.control.request("dashboard.get", { sinceMs: this.#sinceMs }, IF_CONNECTED);
-    this.#sinceMs = activity.nowMs;
-    this.#runtimePid = status.runtime.pid;
-    const arrays = groupJobs(status.jobs)
-      .filter(({ isArray }) => isArray)
-      .reverse();
-    const chosen = arrays.find(({ id }) => id === sweepId) ?? arrays[0];
+    const cards = cardsOf(status);
+    const { rangeMs } = view;
+    const { activity, isFirst } = await this.#newActivity(current.client, rangeMs, seriesOf(cards));
+
+    const groups = groupJobs(status.jobs).reverse();
+    const arrays = groups.filter(({ isArray }) => isArray);
+    const chosen = arrays.find(({ id }) => id === view.sweepId) ?? arrays[0];
     const sweeps = arrays
       .filter((array, index) => index < MAX_SWEEPS || array === chosen)
       .map(({ id, jobs }) => ({ id, title: joinNotes([jobs[0].target, ...arrayNotes(jobs)]) }));
-    post({ kind: "frame", isFirst, frame: { ...activity, ...partsOf(status), sweeps } });
-    if (chosen) await this.#updateTable(current.client, chosen, post);
-    else post({ kind: "sweep", sweep: null });
+    const actors = actorTable(status, view.actors);
+    const jobs = jobTable(status.jobs, view.jobs, activity.nowMs);
+    const strips = stripsOf(groups, chosen);
+    post({ kind: "frame", isFirst, frame: { ...activity, ...cards, rangeMs, actors, jobs, strips, sweeps } });
+    if (chosen) return this.#updateTable(current.client, chosen, post);
+    this.#table = undefined;
+    post({ kind: "sweep", sweep: null, isFirst: true });
+  }
+
+  async #newActivity(
+    { control }: Client,
+    rangeMs: number,
+    cardSeries: readonly string[],
+  ): Promise<{ activity: Activity; isFirst: boolean }> {
+    const series = [...cardSeries, WORKERS_SERIES];
+    const query = JSON.stringify([rangeMs, series]);
+    const sent = this.#history;
+    const isCurrent = sent?.query === query && sent.untilMs - sent.wholeAtMs < REFRESH_MS;
+    const sinceMs = isCurrent ? sent.untilMs : 0;
+    const activity = await control.request("dashboard.get", { sinceMs, rangeMs, series }, IF_CONNECTED);
+    const { nowMs } = activity;
+    const wasClockSetBack = nowMs < sinceMs;
+    this.#history = wasClockSetBack
+      ? undefined
+      : { query, wholeAtMs: isCurrent ? sent.wholeAtMs : nowMs, untilMs: nowMs };
+    return { activity, isFirst: !isCurrent };
   }
 
   async #updateTable(client: Client, { id, jobs }: JobGroup, post: Post): Promise<void> {
     if (this.#table?.id !== id) this.#table = { id, parameters: new Map(), sent: new Map() };
     const { parameters, sent } = this.#table;
+    const isFirst = sent.size === 0;
     const rows: SweepRow[] = [];
     const deadlineMs = performance.now() + READING_MS;
     for (const job of jobs) {
@@ -90,39 +132,6 @@ export class DashboardFeed {
       sent.set(job.id, job.state);
       rows.push(sweepRow(client, job, names));
     }
-    if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows } });
+    if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows }, isFirst });
   }
-}
-
-function partsOf({ applications, pipelines, jobs }: Status): Pick<Frame, "deployments" | "pipelines" | "jobs"> {
-  const running = pipelines.filter(({ state }) => state === "RUNNING");
-  const ended = pipelines.filter(({ state }) => state !== "RUNNING").slice(-MAX_ENDED_PIPELINES);
-  const bars = jobs.flatMap(barOf).sort((a, b) => a.startedAtMs - b.startedAtMs);
-  return {
-    deployments: applications.flatMap(cardsOf),
-    pipelines: [...running, ...ended.reverse()],
-    jobs: bars.slice(-MAX_BARS),
-  };
-}
-
-/** Only the first deployment takes the application's HTTP requests, so only its card shows the route. */
-function cardsOf(application: ApplicationInfo): DeploymentCard[] {
-  return application.deployments.map(({ name, status, message, metrics }, index) => ({
-    row: rowId.deployment(application.name, name),
-    name: name === application.name ? name : `${application.name} › ${name}`,
-    status,
-    message,
-    notes: applicable([
-      index === 0 && application.route,
-      count(metrics.requests, "request"),
-      metrics.errors > 0 && count(metrics.errors, "error"),
-    ]),
-    batchSizes: metrics.batchSizes,
-  }));
-}
-
-/** A job that has not started has no bar. */
-function barOf({ id, target, label, state, startedAtMs, endedAtMs }: JobInfo): JobBar[] {
-  if (startedAtMs === null) return [];
-  return [{ id, title: label ? `${target}(${label})` : target, state, startedAtMs, endedAtMs }];
 }

@@ -1,19 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { ignore } from "../../runtime/base/deferred";
-import {
-  type DashboardAction,
-  type FromDashboard,
-  SAMPLE_MS,
-  type ToDashboard,
-} from "../../runtime/contracts/dashboard/messages";
+import { rangeOf, SAMPLE_MS } from "../../runtime/contracts/dashboard/activity";
+import type { DashboardAction, FromDashboard, ToDashboard } from "../../runtime/contracts/dashboard/messages";
+import { FIRST_VIEW } from "../../runtime/contracts/dashboard/tables";
+import { rowId } from "../../runtime/views/row-ids";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
 import { findRow } from "../tree/find-row";
 import type { Row } from "../tree/row";
-import { DashboardFeed } from "./dashboard-feed";
+import { DashboardFeed, type DashboardView } from "./dashboard-feed";
 
 const VIEW_TYPE = "troupe.dashboard";
+const RANGE_KEY = "dashboard.rangeMs";
 
 /** The dashboard's tab. Its page is fed by messages, and only while it can be seen. */
 export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Disposable {
@@ -21,17 +20,21 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   #panel: vscode.WebviewPanel | undefined;
   #feeding: AbortController | undefined;
   #feed: DashboardFeed | undefined;
-  #sweep: string | undefined;
+  readonly #view: DashboardView;
 
   constructor(
     private readonly extensionUri: vscode.Uri,
     private readonly folders: Folders,
     private readonly notifier: Notifier,
-  ) {}
+    private readonly memory?: vscode.Memento,
+  ) {
+    const rangeMs = rangeOf(memory?.get(RANGE_KEY)).spanMs;
+    this.#view = { rangeMs, sweepId: undefined, actors: FIRST_VIEW, jobs: FIRST_VIEW };
+  }
 
   /** `sweep` is the array to show in the table, if not the latest. */
   show(sweep?: string): void {
-    this.#sweep = sweep;
+    this.#view.sweepId = sweep;
     if (this.#panel) return this.#panel.reveal();
     this.#adopt(vscode.window.createWebviewPanel(VIEW_TYPE, "Troupe Dashboard", vscode.ViewColumn.Active));
   }
@@ -76,7 +79,14 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
         this.#feed = new DashboardFeed(this.folders);
         return this.#restartFeeding();
       case "pickSweep":
-        this.#sweep = message.id;
+        this.#view.sweepId = message.id;
+        return this.#restartFeeding();
+      case "pickRange":
+        this.#view.rangeMs = message.rangeMs;
+        void this.memory?.update(RANGE_KEY, message.rangeMs);
+        return this.#restartFeeding();
+      case "arrange":
+        this.#view[message.table] = message.view;
         return this.#restartFeeding();
       case "act":
         return this.#act(message.action, message.row);
@@ -95,25 +105,31 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
   async #keepFeeding(signal: AbortSignal): Promise<void> {
     const post = (message: ToDashboard): void => void this.#panel?.webview.postMessage(message);
     for (;;) {
-      await this.#feed?.update(this.#sweep, post);
+      await this.#feed?.update(this.#view, post);
       await sleep(SAMPLE_MS, undefined, { signal });
     }
   }
 
   #act(action: DashboardAction, id: string): void {
     const status = this.folders.current?.status;
-    const row = status && findRow(status, id);
+    // An event outlasts the thing that it concerns, and is in the runtime's log too.
+    const row = status && (findRow(status, id) ?? (action === "logs" ? findRow(status, rowId.runtime) : undefined));
     if (!row) return this.notifier.info("That is no longer there.");
     void vscode.commands.executeCommand(commandFor(action, row), row);
   }
 }
 
 function commandFor(action: DashboardAction, { subject: { kind } }: Row): string {
+  const isFailure = kind === "job" || kind === "failedRow" || kind === "failedRequest";
   const commands: Record<DashboardAction, string> = {
+    open: "troupe.openRow",
     source: "troupe.goToSource",
     logs: "troupe.showLogs",
     report: "troupe.showReport",
-    debug: kind === "job" || kind === "failedRow" ? "troupe.debugFailure" : "troupe.attachDebugger",
+    debug: isFailure ? "troupe.debugFailure" : "troupe.attachDebugger",
+    peek: "troupe.peekBatcher",
+    addRows: "troupe.addBatcherRows",
+    failedBatches: "troupe.showFailedBatches",
   };
   return commands[action];
 }

@@ -1,56 +1,25 @@
+import type { BatcherInfo } from "../batchers/status";
 import type { PipelineInfo } from "../data/status";
-import type { DeploymentStatus } from "../deployments/status";
+import type { DeploymentSummary, FailedRequestInfo } from "../deployments/status";
 import type { JobState } from "../jobs/status";
+import type { Activity } from "./activity";
+import type { ActorLine, JobLine, Table, TableName, TableView } from "./tables";
 
-// What the runtime tells the dashboard by way of the extension, and what the dashboard asks back.
+// What the extension tells the dashboard's page, and what the page asks back.
 
-/** How far back the charts reach. */
-export const HISTORY_MS = 5 * 60_000;
-export const SAMPLE_MS = 1000;
-export const MAX_EVENTS = 200;
-
-/** Figures at one moment. A figure that is `null` had no value then, such as a latency with no request. */
-export interface Sample {
-  readonly atMs: number;
-  readonly values: Readonly<Record<string, number | null>>;
-}
-
-/** Something that the runtime did by itself, and why. */
-export interface RuntimeEvent {
-  readonly atMs: number;
-  readonly kind: "restart" | "scaling" | "update" | "failure";
-  readonly text: string;
-  /** The id of the tree's row for the thing that the event concerns. */
-  readonly row?: string | undefined;
-}
-
-export interface WorkerUsage {
-  readonly name: string;
-  readonly row?: string | undefined;
-  readonly pid: number;
-  /** 100 is one whole core. */
-  readonly cpuPercent: number;
-  readonly memoryBytes: number;
-}
-
-/** What has happened since a given time. */
-export interface Activity {
-  readonly nowMs: number;
-  /** By the id of the row in the tree; `"workers"` has the totals of all processes. */
-  readonly samples: readonly (readonly [row: string, samples: readonly Sample[]])[];
-  readonly events: readonly RuntimeEvent[];
-  /** The busiest processes at this moment, of `workerCount` in all. */
-  readonly workers: readonly WorkerUsage[];
-  readonly workerCount: number;
-}
+export type { RuntimeEvent, Sample } from "./activity";
 
 export interface DeploymentCard {
   readonly row: string;
   readonly name: string;
-  readonly status: DeploymentStatus;
-  readonly message: string;
-  readonly notes: readonly string[];
-  readonly batchSizes: Readonly<Record<number, number>>;
+  /** Only an application's first deployment takes its HTTP requests, and so has a route. */
+  readonly route: string | null;
+  readonly deployment: DeploymentSummary;
+  readonly failedRequests: readonly FailedRequestLine[];
+}
+
+export interface FailedRequestLine extends FailedRequestInfo {
+  readonly row: string;
 }
 
 /** A job that has started, as the timeline draws it. */
@@ -62,11 +31,26 @@ export interface JobBar {
   readonly endedAtMs: number | null;
 }
 
+/** Jobs that share an axis of the timeline: those of one array, or all that belong to none. */
+export interface JobStrip {
+  readonly id: string;
+  readonly title: string;
+  /** The latest of the `startedCount` jobs that have started, in order of their start. */
+  readonly bars: readonly JobBar[];
+  readonly startedCount: number;
+}
+
 /** One update of the page. The samples and events are only the new ones; the lists below are complete. */
 export interface Frame extends Activity {
+  readonly rangeMs: number;
   readonly deployments: readonly DeploymentCard[];
+  readonly batchers: readonly BatcherInfo[];
   readonly pipelines: readonly PipelineInfo[];
-  readonly jobs: readonly JobBar[];
+  /** How many pipelines have ended without a failure, and have no card. */
+  readonly olderPipelineCount: number;
+  readonly actors: Table<ActorLine>;
+  readonly jobs: Table<JobLine>;
+  readonly strips: readonly JobStrip[];
   readonly sweeps: readonly { readonly id: string; readonly title: string }[];
 }
 
@@ -92,14 +76,17 @@ export interface Sweep {
 export type ToDashboard =
   /** With `isFirst`, the frame replaces the history that the page has. Otherwise it extends that history. */
   | { readonly kind: "frame"; readonly frame: Frame; readonly isFirst: boolean }
-  /** Holds only the rows that are new or have changed. `null` removes the table. */
-  | { readonly kind: "sweep"; readonly sweep: Sweep | null }
+  /** Unless `isFirst`, it holds only the rows that are new or have changed. `null` removes the table. */
+  | { readonly kind: "sweep"; readonly sweep: Sweep | null; readonly isFirst: boolean }
   | { readonly kind: "offline"; readonly reason: string };
 
-export type DashboardAction = "source" | "logs" | "debug" | "report";
+/** "open" leads to a thing's failure if it has one, and otherwise to its source. */
+export type DashboardAction = "open" | "source" | "logs" | "debug" | "report" | "peek" | "addRows" | "failedBatches";
 
 export type FromDashboard =
   | { readonly kind: "ready" }
   | { readonly kind: "start" }
   | { readonly kind: "pickSweep"; readonly id: string }
+  | { readonly kind: "pickRange"; readonly rangeMs: number }
+  | { readonly kind: "arrange"; readonly table: TableName; readonly view: TableView }
   | { readonly kind: "act"; readonly action: DashboardAction; readonly row: string };

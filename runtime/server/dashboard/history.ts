@@ -1,111 +1,166 @@
-import { type Activity, HISTORY_MS, type Sample, SAMPLE_MS } from "../../contracts/dashboard/messages";
-import type { PipelineInfo } from "../../contracts/data/status";
-import { rowId } from "../../views/row-ids";
-import type { Pipelines } from "../data/pipelines";
-import type { Applications } from "../deployments/applications";
-import type { Jobs } from "../jobs/jobs";
-import type { Services } from "../services";
-import { measureProcesses, type ProcessUsage } from "./worker-usage";
+import { existsSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Clock, Timer } from "../../base/clock";
+import { messageOf } from "../../base/thrown";
+import { hasCode } from "../../contracts/errors/errors";
+import { freeBytes } from "../../storage/disk-space";
+import { Journal } from "../../storage/journal";
+import { Archive, type Entry, type Happening } from "./archive";
 
-export interface HistorySources {
-  readonly applications: Applications;
-  readonly pipelines: Pipelines;
-  readonly jobs: Jobs;
-}
-
-/** How many rows each stage of a pipeline had finished at one moment. */
-interface RowCounts {
-  readonly atMs: number;
-  readonly rows: readonly number[];
-}
-
-/** A stage's rate is averaged over this many samples. It finishes whole blocks, so one second's rate would jump about. */
-const RATE_SAMPLES = 4;
-
-/** On Windows, measuring processes starts a program and takes about a second. So it is done rarely, and not awaited. */
-const IS_MEASURING_SLOW = process.platform === "win32";
-const MEASURE_GAP_MS = IS_MEASURING_SLOW ? 4 * SAMPLE_MS : SAMPLE_MS / 2;
+/** How long an entry waits to be saved with those that follow it. A crash loses about this much. */
+const SAVE_DELAY_MS = 3000;
+const RETRY_DELAY_MS = 30_000;
+/** The file is compacted when it has grown by this much, or by half if that is more. */
+const MIN_GROWTH_BYTES = 1024 * 1024;
+/** History leaves the last of a disk's room to the state that matters. */
+const SPARED_BYTES = 1024 * 1024;
+/** How many entries wait for a file that cannot be opened. */
+const MAX_WAITING = 600;
 
 /**
- * The last minutes of each deployment's and pipeline's figures. They are sampled all the time, so that a dashboard has
- * them when it opens. CPU and memory are measured only while a dashboard asks, since that costs a read for each process.
+ * The archive, and the journal that keeps it from one runtime to the next.
+ *
+ * The journal is first opened when there is something to save or a dashboard asks, so a start does not wait for it. No
+ * failure of the file leaves this class: the archive goes on in memory, and `warnings` says what is wrong.
  */
 export class History {
-  /** By the id of a row in the editor's tree. */
-  readonly #series = new Map<string, Sample[]>();
-  /** The latest counts of each running pipeline, by its id. */
-  readonly #rowCounts = new Map<string, RowCounts[]>();
-  #usage: ProcessUsage = { busiest: [], totals: {}, count: 0 };
-  #isMeasuring = false;
-  #measuredAtMs = 0;
+  #archive: Archive | undefined;
+  #journal: Journal | undefined;
+  /** The entries that the journal has yet to get. */
+  #waiting: Happening[] = [];
+  /** Whether the archive has entries that are neither in the journal nor waiting, so that only a rewrite saves them. */
+  #isAhead = false;
+  /** The size of the journal after it was last compacted. */
+  #compactBytes = 0;
+  #saveTimer: Timer | undefined;
+  #failure: string | undefined;
+  #damage: string | undefined;
+  #isClosed = false;
 
+  /** `start` is saved with the first entry that follows it. */
   constructor(
-    private readonly sources: HistorySources,
-    private readonly services: Services,
+    private readonly path: string,
+    private readonly clock: Clock,
+    private readonly log: (message: string) => void,
+    start: Happening,
   ) {
-    setInterval(() => this.#sample(), SAMPLE_MS).unref();
+    this.#waiting.push(start);
   }
 
-  async since(sinceMs: number): Promise<Activity> {
-    if (!this.#isMeasuring && Date.now() - this.#measuredAtMs > MEASURE_GAP_MS) {
-      const measuring = this.#measure();
-      if (!IS_MEASURING_SLOW) await measuring;
-    }
-    const nowMs = Date.now();
-    const isInSpan = ({ atMs }: Sample): boolean => atMs > sinceMs && atMs <= nowMs;
-    return {
-      nowMs,
-      samples: [...this.#series].map(([row, samples]) => [row, samples.filter(isInSpan)]),
-      events: this.services.events.between(sinceMs, nowMs),
-      workers: this.#usage.busiest,
-      workerCount: this.#usage.count,
+  get warnings(): string[] {
+    return [this.#damage, this.#failure].filter((warning) => warning !== undefined);
+  }
+
+  read(): Archive {
+    if (!this.#archive) this.#attempt(() => this.#open());
+    return this.#archive as Archive;
+  }
+
+  add(entry: Happening): void {
+    if (this.#isClosed) return;
+    this.#archive?.apply(entry);
+    this.#waiting.push(entry);
+    // The first entry is the start, which ends the series of the runtime before.
+    if (this.#waiting.length > MAX_WAITING) this.#waiting.splice(1, 1);
+    this.#saveTimer ??= this.clock.after(SAVE_DELAY_MS, () => this.#save());
+  }
+
+  /** For an entry that is not worth a write of its own. It is saved at the next compaction or stop. */
+  addInPassing(entry: Happening): void {
+    this.read().apply(entry);
+    this.#isAhead = true;
+  }
+
+  /** Saves what is left. Closing twice is harmless. */
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    if (this.#saveTimer || this.#isAhead) this.#save();
+    this.#saveTimer?.cancel();
+    this.#journal?.close();
+  }
+
+  #save(): void {
+    this.#saveTimer?.cancel();
+    this.#saveTimer = undefined;
+    this.#attempt(() => {
+      const hasMissedEntries = this.#failure !== undefined;
+      const journal = this.#journal ?? this.#open();
+      const waiting = this.#waiting.splice(0);
+      const growthBytes = journal.size - this.#compactBytes;
+      const hasGrown = growthBytes > Math.max(MIN_GROWTH_BYTES, this.#compactBytes / 2);
+      const mustRewrite = hasMissedEntries || hasGrown || (this.#isClosed && this.#isAhead) || !existsSync(this.path);
+      const neededBytes = SPARED_BYTES + (mustRewrite ? journal.size : 0);
+      if (freeBytes(dirname(this.path)) < neededBytes) throw new Error("the disk is full, or nearly so");
+      if (mustRewrite) this.#rewrite(journal);
+      else journal.append(encode(waiting));
+      if (hasMissedEntries) this.log("The dashboard's history is being saved again.");
+      this.#failure = undefined;
+    });
+  }
+
+  #rewrite(journal: Journal): void {
+    const parts = this.read().compact();
+    journal.rewrite((append) => {
+      for (const part of parts) append(encode([part]));
+    });
+    this.#compactBytes = journal.size;
+    this.#isAhead = false;
+  }
+
+  #open(): Journal {
+    const stored = new Archive();
+    let storedRecords = 0;
+    const replay = (record: Buffer, offset: number): void => {
+      for (const entry of JSON.parse(record.toString()) as Entry[]) {
+        stored.apply(entry);
+        if (entry.kind === "points" || entry.kind === "summary") this.#compactBytes = offset + record.length;
+      }
+      storedRecords++;
     };
-  }
-
-  async #measure(): Promise<void> {
-    this.#isMeasuring = true;
     try {
-      this.#usage = await measureProcesses(this.services.supervisor, this.sources.jobs.localQueue);
-      this.#add("workers", this.#usage.totals);
+      this.#journal = Journal.open(this.path, replay);
+      return this.#journal;
+    } catch (error) {
+      if (!isDamage(error)) throw error;
     } finally {
-      this.#isMeasuring = false;
-      this.#measuredAtMs = Date.now();
+      // After an earlier attempt that failed, the archive in memory may reach further back than the waiting entries do.
+      if (storedRecords > 0 || !this.#archive) {
+        for (const entry of this.#waiting) stored.apply(entry);
+        this.#archive = stored;
+      }
+    }
+    return this.#replaceDamagedFile();
+  }
+
+  #replaceDamagedFile(): Journal {
+    this.#damage = `Some or all of the earlier history is lost, because ${this.path} was damaged. Nothing else is affected.`;
+    this.log(this.#damage);
+    rmSync(this.path, { force: true });
+    this.#journal = Journal.open(this.path, () => undefined);
+    this.#waiting = [];
+    this.#rewrite(this.#journal);
+    return this.#journal;
+  }
+
+  #attempt(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      const cause = messageOf(hasCode(error, "STORAGE_FAILED") ? ((error as Error).cause ?? error) : error);
+      const failure = `The dashboard's history cannot be saved in ${this.path} (${cause}). Until that is mended, a restart loses what is new.`;
+      if (!this.#failure) this.log(failure);
+      this.#failure = failure;
+      this.#saveTimer ??= this.clock.after(RETRY_DELAY_MS, () => this.#save());
     }
   }
+}
 
-  #sample(): void {
-    const { applications, pipelines } = this.sources;
-    for (const deployment of applications.deployments) this.#add(deployment.row, deployment.sample());
-    const running = pipelines.status().filter(({ state }) => state === "RUNNING");
-    for (const pipeline of running) this.#add(rowId.pipeline(pipeline.id), this.#stageRates(pipeline));
-    for (const id of this.#rowCounts.keys()) {
-      if (!running.some((pipeline) => pipeline.id === id)) this.#rowCounts.delete(id);
-    }
-    this.#dropOldSamples();
-  }
+function encode(entries: readonly Entry[]): Buffer {
+  return Buffer.from(JSON.stringify(entries));
+}
 
-  /** Records the pipeline's row counts, and gives each stage's rows a second, keyed by the stage's index. */
-  #stageRates({ id, stages, startedAtMs }: PipelineInfo): Sample["values"] {
-    const latest = { atMs: Date.now(), rows: stages.map(({ rows }) => rows) };
-    const earlier = this.#rowCounts.get(id)?.slice(-RATE_SAMPLES) ?? [{ atMs: startedAtMs, rows: [] }];
-    this.#rowCounts.set(id, [...earlier, latest]);
-    const oldest = earlier[0] as RowCounts;
-    const elapsedMs = Math.max(1, latest.atMs - oldest.atMs);
-    const rates = latest.rows.map((rows, index) => (1000 * (rows - (oldest.rows[index] ?? 0))) / elapsedMs);
-    return Object.fromEntries(rates.entries());
-  }
-
-  #add(row: string, values: Sample["values"]): void {
-    const samples = this.#series.get(row) ?? [];
-    this.#series.set(row, samples);
-    samples.push({ atMs: Date.now(), values });
-  }
-
-  #dropOldSamples(): void {
-    const cutoffMs = Date.now() - HISTORY_MS;
-    for (const [row, samples] of this.#series) {
-      while (samples[0] && samples[0].atMs < cutoffMs) samples.shift();
-      if (samples.length === 0) this.#series.delete(row);
-    }
-  }
+/** The journal refuses a record whose checksum is wrong. One that is sound but holds no entries fails in the replay. */
+function isDamage(error: unknown): boolean {
+  return hasCode(error, "STATE_DAMAGED") || error instanceof SyntaxError || error instanceof TypeError;
 }

@@ -1,22 +1,64 @@
 import { count } from "../../base/words";
-import type { Sample, WorkerUsage } from "../../contracts/dashboard/messages";
+import { SAMPLE_MS, type WorkerUsage } from "../../contracts/dashboard/activity";
 import { rowId } from "../../views/row-ids";
 import type { Supervisor } from "../actors/supervisor";
 import type { LocalQueue } from "../jobs/local/local-queue";
+import type { Figures } from "./tier";
 
 const MAX_LISTED = 50;
 
-export interface ProcessUsage {
+/** On Windows, measuring processes starts a program and takes about a second. So it is done rarely, and not awaited. */
+const IS_MEASURING_SLOW = process.platform === "win32";
+const MEASURE_GAP_MS = IS_MEASURING_SLOW ? 4 * SAMPLE_MS : SAMPLE_MS / 2;
+/** How long a measurement stands for the present. */
+const FRESH_MS = MEASURE_GAP_MS + 3 * SAMPLE_MS;
+
+/** The CPU and memory of this machine's processes. That costs a read for each, so it is measured only while a dashboard asks. */
+export class UsageMeter {
+  #usage: ProcessUsage = { busiest: [], totals: {}, count: 0 };
+  #isMeasuring = false;
+  #measuredAtMs = -Infinity;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly queue: LocalQueue,
+  ) {}
+
+  /** Absent while no dashboard asks. */
+  get totals(): Figures | undefined {
+    return performance.now() - this.#measuredAtMs < FRESH_MS ? this.#usage.totals : undefined;
+  }
+
+  async latest(): Promise<ProcessUsage> {
+    if (!this.#isMeasuring && performance.now() - this.#measuredAtMs > MEASURE_GAP_MS) {
+      const measuring = this.#measure();
+      if (!IS_MEASURING_SLOW) await measuring;
+    }
+    return this.#usage;
+  }
+
+  async #measure(): Promise<void> {
+    this.#isMeasuring = true;
+    try {
+      this.#usage = await measureProcesses(this.supervisor, this.queue);
+    } finally {
+      this.#isMeasuring = false;
+      this.#measuredAtMs = performance.now();
+    }
+  }
+}
+
+interface ProcessUsage {
   readonly busiest: WorkerUsage[];
   /** The sums over all processes, listed or not. */
-  readonly totals: Sample["values"];
+  readonly totals: Figures;
   readonly count: number;
 }
 
 type ProcessLabel = Pick<WorkerUsage, "name" | "row">;
 
 /** Measures the runtime and each of its processes on this machine. CPU use is the average since the last measurement. */
-export async function measureProcesses(supervisor: Supervisor, queue: LocalQueue): Promise<ProcessUsage> {
+async function measureProcesses(supervisor: Supervisor, queue: LocalQueue): Promise<ProcessUsage> {
   const labels = labelProcesses(supervisor, queue);
   const { default: pidusage } = await import("pidusage");
   // A process may have ended meanwhile, and a system may not let processes be measured at all.
@@ -32,7 +74,7 @@ export async function measureProcesses(supervisor: Supervisor, queue: LocalQueue
   return {
     // The list is not sorted by load, so that a row does not move from under the user's pointer.
     busiest: all.filter((worker) => busiest.has(worker)),
-    totals: { cpuPercent: total("cpuPercent"), memoryMib: total("memoryBytes") / 2 ** 20 },
+    totals: { cpuPercent: total("cpuPercent"), memoryMib: Math.round(total("memoryBytes") / 2 ** 20) },
     count: all.length,
   };
 }
