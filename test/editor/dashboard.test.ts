@@ -1,99 +1,144 @@
 import assert from "node:assert/strict";
 import { untilTolerant } from "../support/wait";
 import { busyProject, putUnderLoad } from "./busy-project";
-import { withWindow } from "./editor";
-import { configure } from "./window";
+import { useEditor } from "./editor";
+import { configure, type EditorWindow } from "./window";
 
 const HOSTILE = "<img src=x onerror=alert(1)> [x](command:workbench.action.reloadWindow) $(bug)";
 
-describe("the dashboard, in a folder with a space and an accent in its name", () => {
-  let endLoad: (() => Promise<void>) | undefined;
-  after(() => endLoad?.());
-  const editor = withWindow(() => busyProject("mon café"));
-  const figure = (chart: string, line: string) =>
-    editor.window.dashboard.getByRole("figure", { name: chart }).locator(".legend", { hasText: line }).locator("b");
-  const isAbove = (chart: string, line: string, least: number) =>
-    untilTolerant(async () => parseFloat(await figure(chart, line).innerText()) > least);
+const SHOP = `export class Shop {
+  fetch(request: Request) {
+    if (request.url.endsWith("/cart")) throw new TypeError("the cart is empty");
+    return "open";
+  }
+}
+export function check(rows: object[]) {
+  throw new RangeError("a price is negative");
+}`;
 
-  it("says what it is for while nothing runs", async () => {
-    const { window } = editor;
+const cardOf = (window: EditorWindow, name: string | RegExp) => window.dashboard.getByRole("article", { name });
+
+function untilAbove(window: EditorWindow, chart: string, line: string, least: number) {
+  const figure = window.dashboard.getByRole("figure", { name: chart }).locator(".legend", { hasText: line });
+  return untilTolerant(async () => parseFloat(await figure.locator("b").innerText()) > least);
+}
+
+/** Waits until the chart's canvas has a pixel of the first line's colour, which is the only one that is strongly blue. */
+function untilDrawn(window: EditorWindow, chart: string) {
+  const canvas = window.dashboard.getByRole("figure", { name: chart }).locator("canvas");
+  return untilTolerant(() =>
+    canvas.evaluate((element: HTMLCanvasElement) => {
+      const { data } = element.getContext("2d")!.getImageData(0, 0, element.width, element.height);
+      return data.some((red, index) => index % 4 === 0 && data[index + 2]! > red + 100 && data[index + 3]! > 200);
+    }),
+  );
+}
+
+/** Makes the dashboard this wide, and gives the texts that are cut off or lie beyond its edge. */
+async function cutOffAt(window: EditorWindow, width: number) {
+  const frame = window.page.locator("iframe.webview.ready");
+  await frame.evaluate((element, px) => element.style.setProperty("width", `${px}px`), width);
+  const body = window.dashboard.locator("body");
+  await untilTolerant(() => body.evaluate((_, px) => innerWidth === px, width));
+  return body.locator("h3, p, .notes, .legend, button, .stacking td").evaluateAll((elements) =>
+    elements
+      .filter((element) => !element.closest("table:not(.stacking)"))
+      .filter(
+        (element) =>
+          element.scrollWidth > element.clientWidth + 1 || element.getBoundingClientRect().right > innerWidth,
+      )
+      .map((element) => element.textContent),
+  );
+}
+
+describe("the dashboard", () => {
+  const open = useEditor();
+
+  it("draws load, says why it was scaled, and leads to a log and its frames, in a folder with a space and an accent", async () => {
+    const { window, project } = await open(busyProject("mon café"));
     await window.waitForStatus(/healthy/);
     await window.command("Troupe: Open Dashboard");
     await window.dashboard.getByText("its charts appear here").waitFor();
     await window.dashboard.getByRole("row", { name: /The runtime.*\d+ MiB/ }).waitFor();
-    await window.screenshot("dashboard-empty");
-  });
 
-  it("draws a deployment under load, and says why it was scaled", async () => {
-    const { window, project } = editor;
-    endLoad = await putUnderLoad(project);
-    await isAbove("Requests/s", "all", 0);
-    await isAbove("Requests/s", "errors", 0);
-    await isAbove("Latency", "p50", 10);
-    await isAbove("Replicas", "serving", 1);
-    await window.dashboard.getByRole("figure", { name: "Batch sizes" }).waitFor();
-    await window.dashboard.getByText(/goes from 1 to \d replicas: it had [\d.]+ requests running or waiting/).waitFor();
-    await window.dashboard.getByRole("row", { name: /Model.*bottleneck/ }).waitFor();
-    await isAbove("Rows/s", "Model", 0);
-    // The tree must keep up too, however often the status changes.
-    await window.statusBar.click();
-    const traffic = await window.row(/^Traffic/).innerText();
-    await untilTolerant(async () => (await window.row(/^Traffic/).innerText()) !== traffic);
-    await window.screenshot("dashboard");
-  });
-
-  it("explains a restart, and leads from a row to its source and its log, whose frames lead to the source too", async () => {
-    const { window, project } = editor;
-    await project.json("actor", "register", "score.ts:Model", "--name", HOSTILE, "--max-restarts", "1");
-    process.kill((await project.json("actor", "list"))[0].pid, "SIGKILL");
-    await window.dashboard
-      .getByText(`Actor "${HOSTILE}" restarts (1 time so far): its process was killed by SIGKILL`)
-      .waitFor();
+    const endLoad = await putUnderLoad(project);
+    try {
+      await untilAbove(window, "Requests/s", "all", 0);
+      await untilAbove(window, "Requests/s", "errors", 0);
+      await untilAbove(window, "Latency", "p50", 10);
+      await untilAbove(window, "Replicas", "serving", 1);
+      await window.dashboard.getByRole("figure", { name: "Batch sizes" }).waitFor();
+      await window.dashboard
+        .getByText(/goes from 1 to \d replicas: it had [\d.]+ requests running or waiting/)
+        .waitFor();
+      await window.dashboard.getByRole("row", { name: /Model.*bottleneck/ }).waitFor();
+      await untilAbove(window, "Rows/s", "Model", 0);
+      // The tree must keep up too, however often the status changes.
+      await window.openSidebar();
+      const traffic = await window.row(/^Traffic/).innerText();
+      await untilTolerant(async () => (await window.row(/^Traffic/).innerText()) !== traffic);
+      for (const width of [372, 250]) assert.deepEqual(await cutOffAt(window, width), []);
+    } finally {
+      await endLoad();
+    }
 
     await window.dashboard.getByRole("button", { name: "Logs: Embedder" }).click();
     const frame = window.page.locator(".panel .detected-link", { hasText: /embed\.ts|café/ }).last();
-    await endLoad!();
     await untilTolerant(async () => {
       await frame.click({ modifiers: ["Control"], timeout: 5000 }).catch(() => {});
       return window.page.locator(".statusbar-item", { hasText: "Ln 10," }).isVisible();
     });
-    await window.command("View: Toggle Panel Visibility");
-  });
-
-  it("is discarded while hidden, and comes back with its history", async () => {
-    const { window } = editor;
+    // The page is discarded while it is hidden, and comes back with its history.
     await untilTolerant(async () => (await window.page.locator("iframe.webview").count()) === 0);
     await window.command("Troupe: Open Dashboard");
-    await window.dashboard.getByText(/goes from 1 to \d replicas/).waitFor();
-  });
-
-  it("sorts a sweep by keyboard, and opens a failed case from the timeline", async () => {
-    const { window } = editor;
-    const table = window.dashboard.getByRole("table", { name: "Arguments and results of job-1" });
-    await table.getByRole("row", { name: /^8 failed 1 4 .*the loss diverged/ }).waitFor();
-    await table.getByRole("button", { name: "→ loss" }).press("Enter");
-    await untilTolerant(async () =>
-      /^5\s+done\s+0\.01\s+4\s+0\.075\s+40/.test(await table.getByRole("row").nth(1).innerText()),
-    );
-    await window.screenshot("dashboard-jobs");
-
-    const timeline = window.dashboard.getByRole("listbox", { name: "Jobs over time" });
-    await timeline.press("Home");
     await window.dashboard
-      .getByRole("article", { name: "Timeline" })
-      .getByText(/^job-1_[01]$/)
+      .getByText(/goes from 1 to \d replicas/)
+      .first()
       .waitFor();
-    await timeline.locator(".failed").click();
-    await window.dashboard
-      .getByRole("article", { name: "Timeline" })
-      .getByRole("button", { name: "Report: job-1_8" })
-      .click();
-    await window.page.locator(".view-line", { hasText: /layers\s=\s4/ }).waitFor();
-    await window.command("View: Close All Editors");
   });
 
-  it("gives each job of a mixed batch its own columns, and so masks its secrets", async () => {
-    const { window, project } = editor;
+  it("draws a lone request, leads from its errors to their line, and keeps history and range across a stop", async () => {
+    const { window, project } = await open({ "shop.ts": SHOP, "troupe.json": "{}" });
+    const [{ url }] = (await project.json("deploy", "shop.ts:Shop")).applications;
+    await (await fetch(`${url}/cart`)).text();
+    await window.command("Troupe: Open Dashboard");
+    const card = cardOf(window, "Shop");
+    await card.getByText("1 request and 1 error in 5 minutes").waitFor();
+    await untilDrawn(window, "Latency");
+    await card.getByRole("button", { name: "1 error" }).click();
+    await card.getByText("TypeError: the cart is empty").waitFor();
+    await card.getByRole("button", { name: /^Debug: GET/ }).waitFor();
+    await window.dashboard.getByLabel("Range").selectOption("24 hours");
+    await card.getByRole("button", { name: /^Source: GET/ }).click();
+    await window.page.locator(".statusbar-item", { hasText: "Ln 3," }).waitFor();
+
+    await window.command("View: Close All Editors");
+    await project.json("stop");
+    await window.command("Troupe: Open Dashboard");
+    configure(project, { "workbench.colorTheme": "Default High Contrast" });
+    await window.dashboard.locator("body.vscode-high-contrast").waitFor();
+    await window.dashboard.getByRole("button", { name: "Start Runtime" }).click();
+    await card.getByText("1 request and 1 error in 24 hours").waitFor();
+    await untilDrawn(window, "Latency");
+    await card.getByRole("button", { name: "1 error" }).click();
+    await card.getByText("No request of these errors is kept.").waitFor();
+  });
+
+  it("sorts a sweep and the jobs by keyboard, opens a failed case from the timeline, and masks a mixed batch's secrets", async () => {
+    const { window, project } = await open(busyProject());
+    await project.json("job", "run", "train.ts:train", "--each", "cases.jsonl", "--detach");
+    await window.command("Troupe: Open Dashboard");
+    const sweep = window.dashboard.getByRole("table", { name: /Arguments and results/ });
+    await sweep.getByRole("row", { name: /^8 failed 1 4 .*the loss diverged/ }).waitFor();
+    await sweep.getByRole("button", { name: "→ loss" }).press("Enter");
+    await untilTolerant(async () =>
+      /^5\s+done\s+0\.01\s+4\s+0\.075\s+40/.test(await sweep.getByRole("row").nth(1).innerText()),
+    );
+    const jobs = window.dashboard.getByRole("table", { name: "Jobs" });
+    assert.match(await jobs.getByRole("row").nth(1).innerText(), /^job-1_8\s+failed[^]*the loss diverged/);
+    await jobs.getByRole("button", { name: "Job", exact: true }).press("Enter");
+    await jobs.getByRole("row").nth(1).getByText("job-1_0").waitFor();
+
     project.write({
       "mixed.ts":
         "export const fit = (warm: object, main: object) => 1;\nexport const upload = (password: string) => 2;",
@@ -103,15 +148,46 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
       void executor.submit("mixed.ts:fit", { lr: 0.1 }, { lr: 0.001 });
       void executor.submit("mixed.ts:upload", "hunter2");
     });
-    await window.command("Troupe: Open Dashboard");
-    const table = window.dashboard.getByRole("table", { name: /Arguments and results/ });
-    for (const name of ["warm.lr", "main.lr", "password"]) await table.getByRole("button", { name }).waitFor();
-    assert.doesNotMatch(await table.innerText(), /hunter2/);
-    await window.command("View: Close All Editors");
+    for (const name of ["warm.lr", "main.lr", "password"]) await sweep.getByRole("button", { name }).waitFor();
+    assert.doesNotMatch(await window.dashboard.locator("body").innerText(), /hunter2/);
+
+    // The first sweep still has the whole width of the timeline to itself.
+    const timeline = cardOf(window, "Timeline");
+    const failed = timeline.getByRole("group", { name: "job-1 train.ts:train" }).locator(".failed");
+    assert.ok((await failed.boundingBox())!.width > 20);
+    await timeline.getByRole("listbox", { name: "Jobs over time" }).press("Home");
+    await timeline.getByText(/^job-2_[01]$/).waitFor();
+    await failed.click();
+    await timeline.getByRole("button", { name: "Report: job-1_8" }).click();
+    await window.page.locator(".view-line", { hasText: /layers\s=\s4/ }).waitFor();
   });
 
-  it("shows a hostile name as plain text everywhere, and lets no inline script run", async () => {
-    const { window, project } = editor;
+  it("shows a batcher's fill and flow, and leads from a failed pipeline to its cause", async () => {
+    const { window, project } = await open({
+      "shop.ts": SHOP,
+      "rows.jsonl": '{"n":1}\n'.repeat(25),
+      "troupe.json": "{}",
+    });
+    await project.json("batcher", "create", "orders", "--batch-size", "10");
+    await project.json("batcher", "add", "orders", "rows.jsonl");
+    await project.json("batcher", "next", "orders");
+    await project.error("data", "rows.jsonl", "--map", "shop.ts:check", "--out", "checked.jsonl");
+    await window.command("Troupe: Open Dashboard");
+    await cardOf(window, "orders").getByText("25 rows in and 10 out in 5 minutes").waitFor();
+    await untilAbove(window, "Fill", "held", 14);
+    await untilDrawn(window, "Flow");
+    await cardOf(window, /checked.jsonl/)
+      .getByText("a price is negative")
+      .first()
+      .click();
+    await window.page
+      .locator(".view-line", { hasText: /throw\snew\sRangeError/ })
+      .first()
+      .waitFor();
+  });
+
+  it("explains a restart, shows a hostile name as plain text everywhere, and lets no inline script run", async () => {
+    const { window, project } = await open(busyProject());
     const shows = (locator) =>
       untilTolerant(async () =>
         (await locator.allInnerTexts())
@@ -120,28 +196,35 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
           .replaceAll("\u00a0", " ")
           .includes(HOSTILE.slice(0, 55)),
       );
-    await shows(window.row(/onerror/));
-    await window.openFile("score.ts");
+    const kill = async () => process.kill((await project.json("actor", "list"))[0].pid, "SIGKILL");
+    await project.json("actor", "register", "score.ts:Model", "--name", HOSTILE, "--max-restarts", "1");
+    await kill();
+    await window.command("Troupe: Open Dashboard");
+    await window.dashboard
+      .getByText(`Actor "${HOSTILE}" restarts (1 time so far): its process was killed by SIGKILL`)
+      .waitFor();
+    const actors = window.dashboard.getByRole("table", { name: "Actors" });
+    await actors.getByRole("row", { name: /alive 1 restart last crash: SIGKILL/ }).waitFor();
+    await actors.getByRole("button", { name: `Source: ${HOSTILE}` }).click();
     await shows(window.lens(/onerror/));
+    await window.openSidebar();
+    await shows(window.row(/onerror/));
     await window.command("Troupe: Reload Actor");
     await shows(window.quickInput.locator(".label-name"));
     await window.page.keyboard.press("Enter");
     await shows(window.page.locator(".monaco-dialog-box"));
     await window.confirm("Reload");
     await shows(window.notification("runs the current code"));
-    process.kill((await project.json("actor", "list"))[0].pid, "SIGKILL");
+    await kill();
     await window.waitForStatus(/unhealthy/);
     await window.statusBar.hover();
     await shows(window.page.locator(".monaco-hover"));
-    assert.equal(
-      await window.page
-        .locator('img[src="x"], [href*="reloadWindow"], [data-href*="reloadWindow"], .monaco-hover .codicon-bug')
-        .count(),
-      0,
-    );
+    const injected = 'img[src="x"], [href*="reloadWindow"], [data-href*="reloadWindow"], .monaco-hover .codicon-bug';
+    assert.equal(await window.page.locator(injected).count(), 0);
 
     await window.command("Troupe: Open Dashboard");
     await shows(window.dashboard.getByRole("listitem"));
+    await shows(actors.getByRole("row", { name: /dead.*SIGKILL/ }));
     assert.equal(await window.dashboard.locator("img, a").count(), 0);
     const hasRun = await window.dashboard.locator("body").evaluate((body: any) => {
       body.append(
@@ -150,14 +233,5 @@ describe("the dashboard, in a folder with a space and an accent in its name", ()
       return "ran" in body.dataset;
     });
     assert.equal(hasRun, false);
-  });
-
-  it("follows the theme, and offers to start a runtime that has stopped", async () => {
-    const { window, project } = editor;
-    configure(editor.project, { "workbench.colorTheme": "Default High Contrast" });
-    await window.dashboard.locator("body.vscode-high-contrast").waitFor();
-    await project.json("stop");
-    await window.dashboard.getByRole("button", { name: "Start Runtime" }).click();
-    await window.dashboard.getByRole("article", { name: "Embedder" }).waitFor();
   });
 });
