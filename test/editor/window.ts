@@ -82,7 +82,7 @@ export class EditorWindow {
   }
 
   /** Picks from a row's context menu. */
-  async rowMenu(text: string | RegExp, item: string) {
+  async rowMenu(text: string | RegExp, item: string | RegExp) {
     await this.#settled(text);
     await this.row(text).click({ button: "right" });
     await this.page.getByRole("menuitem", { name: item }).hover();
