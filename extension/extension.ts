@@ -63,7 +63,7 @@ export function activate(context: vscode.ExtensionContext): void {
     own(
       registerCommands({
         folders,
-        dashboard: own(new DashboardPanel(context.extensionUri, folders, notifier)),
+        dashboard: own(new DashboardPanel(context.extensionUri, folders, notifier, context.workspaceState)),
         memory: context.workspaceState,
         walkthrough: own(new Walkthrough(context.extension.id, folders, notifier)),
         notifier,

@@ -1,6 +1,7 @@
 import type { ActorInfo } from "../../contracts/actors/status";
 import type { BatcherInfo } from "../../contracts/batchers/status";
 import type { Method, Params, Result } from "../../contracts/control";
+import { type Activity, type Sample, SAMPLE_MS } from "../../contracts/dashboard/activity";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { Status } from "../../contracts/status";
@@ -52,6 +53,8 @@ export class EarlierRuntime {
 
     "batchers.create": (send, { options }) => withoutNewOption(options, "maxDeliveries", send),
     "batchers.list": async (send) => (await send()).map(completeBatcher),
+
+    "dashboard.get": async (send) => completeActivity(await send()),
 
     "deployments.deploy": (send, { options }) => withoutNewOption(options, "startTimeoutS", send),
     "deployments.definition": () => refuse("say which arguments and options an application has"),
@@ -122,4 +125,20 @@ function completeBatcher(batcher: BatcherInfo): BatcherInfo {
 function completeApplication(application: ApplicationInfo): ApplicationInfo {
   const added = { ...UNIMPAIRED, restarts: 0, isOutdated: false };
   return { ...application, deployments: application.deployments.map((deployment) => ({ ...deployment, ...added })) };
+}
+
+/** The runtime has one range. It reports each second's rates, which are near enough to that second's counts. */
+function completeActivity(activity: Activity): Activity {
+  const withCounts = ({ atMs, values }: Sample): Sample => ({
+    atMs,
+    values: { requests: Math.round(values.requestsPerS ?? 0), errors: Math.round(values.errorsPerS ?? 0), ...values },
+  });
+  return {
+    ...activity,
+    stepMs: SAMPLE_MS,
+    samples: activity.samples.map(([series, samples]) => [series, samples.map(withCounts)]),
+    warnings: [
+      `The runtime is of an earlier release, which keeps five minutes of history, and none of batchers. ${ADVICE}`,
+    ],
+  };
 }

@@ -2,7 +2,7 @@ import type { Timer } from "../../base/clock";
 import { randomId } from "../../base/ids";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import type { RuntimeEvent, Sample } from "../../contracts/dashboard/messages";
+import type { RuntimeEvent, Sample } from "../../contracts/dashboard/activity";
 import { DEFAULT_START_TIMEOUT_S } from "../../contracts/deployments/options";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock";
 import { count } from "../../base/words";
 import type { Impairment } from "../../contracts/condition";
-import type { RuntimeEvent } from "../../contracts/dashboard/messages";
+import type { RuntimeEvent } from "../../contracts/dashboard/activity";
 import type { DeploymentStatus } from "../../contracts/deployments/status";
 import { withoutLogTail } from "../../contracts/errors/explanation";
 import type { ReplicaCrashes } from "./replica-crashes";

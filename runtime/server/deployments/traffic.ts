@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock";
-import type { Sample } from "../../contracts/dashboard/messages";
+import type { Sample } from "../../contracts/dashboard/activity";
 import { addCounts, type Counts, percentileMs, type ReplicaActivity } from "../../contracts/deployments/metrics";
 import type { DeploymentMetrics } from "../../contracts/deployments/status";
 
