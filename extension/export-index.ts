@@ -56,7 +56,8 @@ export class ExportIndex {
     const stats = await stat(file).catch(() => undefined);
     if (!stats || stats.size > MAX_SOURCE_BYTES) return { file, exports: [] };
     const cached = this.#cache.get(file);
-    if (cached && cached.stamp === (await stampOf(cached.files))) return cached.found;
+    const stamp = await stampOf(cached?.files ?? []);
+    if (cached?.stamp === stamp) return cached.found;
     // The stamp is taken before the text, so that an edit in between is noticed next time.
     const ownStamp = await stampOf([file]);
     const text = editedDocument(file)?.getText() ?? (await readFile(file, "utf8").catch(() => ""));

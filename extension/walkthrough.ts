@@ -40,7 +40,7 @@ export class Walkthrough implements vscode.Disposable {
 
   async open(step?: Step): Promise<void> {
     await this.#untilKnown();
-    const place = step ? { category: this.#id, step: `${this.#id}#${step}` } : this.#id;
+    const place = step ? { category: this.#id, step } : this.#id;
     await vscode.commands.executeCommand("workbench.action.openWalkthrough", place);
   }
 

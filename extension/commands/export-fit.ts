@@ -71,8 +71,9 @@ export function stageRank(found: FoundExport): Fit {
   const methods = found.methods.filter(({ name }) => !HOOKS.has(name));
   const method = methods.find(({ name }) => name === "run") ?? (methods.length === 1 ? methods[0] : undefined);
   const called = found.kind === "function" ? found : method;
-  if (!called)
+  if (!called) {
     return found.mayHaveMore ? unlikely(NO_VISIBLE_RUN) : unfit("has neither a run method nor just one method");
+  }
   if (takesRequest(called)) return unfit(TAKES_REQUEST);
   const [first] = called.parameters;
   const type = typeOf(first ?? "") ?? "";

@@ -40,8 +40,9 @@ export function choicesOf(option: Option): readonly unknown[] | undefined {
 /** A sentence on how to type the option's value. */
 export function typingHint(option: Option): string {
   const definition = definitionOf(option);
-  if (definition.type === "object")
+  if (definition.type === "object") {
     return `Type a JSON object with any of ${Object.keys(definition.shape).join(", ")}.`;
+  }
   if (definition.type === "record") return 'Type a JSON object, such as {"name": …}.';
   if (definition.type === "string") return "Type it without quotes.";
   return definition.type === "number" ? "Type a number." : "Type it as JSON.";
