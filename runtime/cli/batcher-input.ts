@@ -6,12 +6,17 @@ import type { PipelineInfo } from "../contracts/data/status";
 import { troupeError, TroupeError } from "../contracts/errors/errors";
 import type { Dataset, NamedBatcher } from "../sdk";
 import { RowAdder } from "../sdk/tools/batchers";
-import type { Output } from "./output";
+import type { Context } from "./context";
 
 const ROWS_AT_ONCE = 10_000;
 
 /** Adds the rows of a dataset. If it fails or is interrupted half way, it says exactly what was added. */
-export async function addDataset(batcher: NamedBatcher, dataset: Dataset<unknown>, output: Output): Promise<AddedRows> {
+export async function addDataset(
+  batcher: NamedBatcher,
+  dataset: Dataset<unknown>,
+  context: Context,
+): Promise<AddedRows> {
+  const { output } = context;
   const { name } = batcher;
   let adder: RowAdder | undefined;
   const reportInterruption = (signal: NodeJS.Signals): void => {
@@ -29,7 +34,7 @@ export async function addDataset(batcher: NamedBatcher, dataset: Dataset<unknown
     };
     const total = await dataset.count({ onProgress });
     adder = new RowAdder(batcher, total);
-    await addInSteps(adder, dataset, output, `"${name}" is full, so this waits until batches are taken from it.`);
+    await addInSteps(adder, dataset, context, `"${name}" is full, so this waits until batches are taken from it.`);
 
     const warnings = [...(reading?.warnings ?? [])];
     if (adder.added !== total) {
@@ -45,12 +50,22 @@ export async function addDataset(batcher: NamedBatcher, dataset: Dataset<unknown
 }
 
 /** `waiting` is what to say of a step that takes a while. */
-async function addInSteps(adder: RowAdder, dataset: Dataset<unknown>, output: Output, waiting: string): Promise<void> {
+async function addInSteps(
+  adder: RowAdder,
+  dataset: Dataset<unknown>,
+  context: Context,
+  waiting: string,
+): Promise<void> {
+  const { client, output } = context;
+  let reading: PipelineInfo | undefined;
+  const onProgress = (info: PipelineInfo): void => {
+    reading = info;
+  };
   const { warn } = console;
   // This second reading would repeat the warnings of the first.
   console.warn = ignore;
   try {
-    for await (const rows of dataset.batches({ batchSize: ROWS_AT_ONCE })) {
+    for await (const rows of dataset.batches({ batchSize: ROWS_AT_ONCE, onProgress })) {
       await output.whileWaiting(adder.add(rows), waiting);
     }
   } catch (error) {
@@ -60,4 +75,6 @@ async function addInSteps(adder: RowAdder, dataset: Dataset<unknown>, output: Ou
   } finally {
     console.warn = warn;
   }
+  // The status lists the skipped rows under the first reading already.
+  if (reading?.failedRows) await client.control.request("pipelines.remove", { id: reading.id }).catch(ignore);
 }

@@ -17,6 +17,25 @@ describe("the commands on a batcher", () => {
     assert.equal((await troupe.batchers.list())[0]!.rows, 10_000);
   });
 
+  it("name the skipped rows in their answer, and once in the status", async () => {
+    await using project = new Project({ "some.jsonl": "1\n{\n2\n" });
+    await project.json("batcher", "create", "rows", "--batch-size", "2");
+    const { added, warnings, failuresFile } = await project.json(
+      "batcher",
+      "add",
+      "rows",
+      "some.jsonl",
+      "--on-error=skip",
+    );
+    assert.equal(added, 2);
+    assert.match(warnings.join(), /1 row was skipped/);
+    const { pipelines } = await project.json("status");
+    assert.deepEqual(
+      pipelines.map((pipeline) => pipeline.failuresFile),
+      [failuresFile],
+    );
+  });
+
   it("show a log of that batcher alone, which sums what happens to every batch", async () => {
     await using project = new Project();
     const troupe = await project.connect();

@@ -1,6 +1,6 @@
 import type { CommandHandler } from "../command-context";
 import { peekDocument } from "./documents";
-import { pickBatcher, requestFor, waitFor } from "./pick-batcher";
+import { findBatcher, pickBatcher, requestFor, waitFor } from "./pick-batcher";
 import { reloadLenses, rowLimitFor } from "./row-limit";
 
 export const peekBatcher: CommandHandler = async (context, row) => {
@@ -9,7 +9,9 @@ export const peekBatcher: CommandHandler = async (context, row) => {
   const { name } = info;
   const rowLimit = await rowLimitFor(row, title, info.rows);
   const rows = await waitFor(`Looking inside "${name}"`, batcher.peek(rowLimit));
-  const { lines, hasMore } = peekDocument(info, rows, rowLimit);
+  // A batcher that was still starting had not counted its rows.
+  const current = await findBatcher(context, name);
+  const { lines, hasMore } = peekDocument(current, rows, rowLimit);
   const lenses = reloadLenses("peekBatcher", { ...requestFor(context, info), rowLimit }, hasMore);
   const options = { lenses, preserveFocus: row !== undefined };
   await context.inspector.showText(`${name} (rows)`, context.monitor.root, lines.join("\n"), options);

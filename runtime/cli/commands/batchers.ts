@@ -71,7 +71,7 @@ export function addBatcherCommands(program: Command, context: Context): void {
   addReadOptions(add).action(async (name: string, file: string, options: ReadOptions) => {
     const { troupe, output } = context;
     const found = await troupe.batchers.get(name);
-    const outcome = await withRows(troupe, file, options, (dataset) => addDataset(found, dataset, output));
+    const outcome = await withRows(troupe, file, options, (dataset) => addDataset(found, dataset, context));
     output.result(outcome, describeAdded(outcome));
   });
 
