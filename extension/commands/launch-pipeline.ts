@@ -57,7 +57,8 @@ async function wantsToStartOver(context: CommandContext, command: DataCommand, t
   const saved = await working("Preparing the pipeline", () => runData<SavedWork>(context, command, "--dry-run"));
   if (!saved.isCodeChanged) return false;
   const rows = count(saved.savedRows, "row");
-  return choose(title, `The code has changed since it did ${rows}. Resume, or start over?`, [
+  const done = count(saved.savedRows, "row is", "rows are");
+  return choose(title, `The code has changed, and ${done} done already. Resume, or start over?`, [
     { label: "Resume", description: `keep ${rows} as the earlier code made them`, value: false },
     { label: "Start over", description: "do every row with the current code", value: true },
   ]);

@@ -15,8 +15,8 @@ const ZIP_ENTRY_MAGIC = [...ZIP_MAGIC, 3, 4];
 
 /** How many bytes a change has used up, and how many it has made of them. */
 interface Throughput {
-  readonly bytesIn: number;
-  readonly bytesOut: number;
+  bytesIn: number;
+  bytesOut: number;
 }
 
 /**
@@ -110,8 +110,8 @@ export class TextStream {
       yield* { [Symbol.asyncIterator]: () => rest };
     }
     const passed = { bytesIn: 0, bytesOut: 0 };
-    const input = counted(remaining(), (bytes) => (passed.bytesIn += bytes));
-    this.#chunks = counted(change(input), (bytes) => (passed.bytesOut += bytes));
+    const input = counted(remaining(), passed, "bytesIn");
+    this.#chunks = counted(change(input), passed, "bytesOut");
 
     const start = this.position;
     const inputToFilePosition = this.#toFilePosition;
@@ -172,9 +172,13 @@ export class TextStream {
   }
 }
 
-async function* counted(chunks: AsyncIterable<Buffer>, add: (bytes: number) => void): AsyncGenerator<Buffer> {
+async function* counted(
+  chunks: AsyncIterable<Buffer>,
+  passed: Throughput,
+  side: keyof Throughput,
+): AsyncGenerator<Buffer> {
   for await (const chunk of chunks) {
-    add(chunk.length);
+    passed[side] += chunk.length;
     yield chunk;
   }
 }
