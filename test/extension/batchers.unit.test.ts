@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Command } from "commander";
 import { failedDocument, peekDocument } from "../../extension/commands/batchers/documents";
-import { readFlags } from "../../extension/commands/batchers/read-flags";
 import { parseTypedRows } from "../../extension/commands/batchers/typed-rows";
+import { flagsOf, problemOfLists } from "../../extension/commands/cli-flags";
 import { addReadOptions } from "../../runtime/cli/arguments";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import { readOptions } from "../../runtime/contracts/data/read-options";
@@ -71,11 +71,11 @@ describe("the flags for a file of rows", () => {
     };
     assert.deepEqual(Object.keys(options).sort(), Object.keys(readOptions.options).sort());
     const command = addReadOptions(new Command().option("--on-error <action>"));
-    assert.deepEqual(command.parse(readFlags(options), { from: "user" }).opts(), options);
+    assert.deepEqual(command.parse(flagsOf(options), { from: "user" }).opts(), options);
   });
 
   it("do not split a name that has a comma", () => {
-    assert.throws(() => readFlags({ columns: ["last, first"] }), /"last, first" has a comma/);
+    assert.match(problemOfLists({ columns: ["last, first"] })!, /may hold a comma/);
   });
 });
 

@@ -2,7 +2,6 @@ import * as vscode from "vscode";
 import { settlesWithin } from "../../../runtime/base/deferred";
 import { messageOf } from "../../../runtime/base/thrown";
 import type { AddedRows } from "../../../runtime/contracts/batchers/status";
-import { readOptions } from "../../../runtime/contracts/data/read-options";
 import { isSkippable } from "../../../runtime/contracts/data/skippable";
 import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
 import type { ReadOptions } from "../../../runtime/contracts/options/types";
@@ -11,12 +10,12 @@ import { describeAdded } from "../../../runtime/views/batcher-messages";
 import type { Actions } from "../../notifier";
 import { withoutLinks } from "../../plain-text";
 import { runCli } from "../../run-cli";
+import { flagsOf, problemOfLists, readFlags } from "../cli-flags";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { MoreOptions } from "../more-options";
 import { pickDataFile } from "../pick-data-file";
 import { askText, choose, saveEdits, working } from "../prompts";
 import { pickBatcher, type PickedBatcher } from "./pick-batcher";
-import { readFlags } from "./read-flags";
 import { parseTypedRows } from "./typed-rows";
 
 const TITLE = "Add Rows to Batcher";
@@ -30,7 +29,7 @@ export const addBatcherRows: CommandHandler = async (context, row) => {
     const message = `Batcher "${name}" is done and takes no more rows. Delete it and create it anew to start over.`;
     throw troupeError("BATCHER_DONE", message);
   }
-  const more = new MoreOptions(TITLE, readOptions);
+  const more = new MoreOptions(TITLE, readFlags);
   const sources = [
     { label: "From a file", description: "CSV, JSON, JSON Lines, Parquet, Arrow or text", value: true },
     { label: "Type them as JSON", description: "one row, an array, or several lines", value: false },
@@ -38,6 +37,8 @@ export const addBatcherRows: CommandHandler = async (context, row) => {
   const isFromFile = await choose(TITLE, `Where the rows for ${name} come from`, sources, { more });
   if (!isFromFile) return addTypedRows(context, picked);
   const path = await pickDataFile(TITLE, "the rows", context.monitor.client.workspace.root, { more });
+  const problem = problemOfLists(more.values);
+  if (problem) throw troupeError("INVALID_ARGUMENT", problem);
   await addFile(context, name, path, more.values);
 };
 
@@ -69,7 +70,7 @@ async function addFile(context: CommandContext, name: string, path: string, opti
   const { monitor, notifier } = context;
   await saveEdits();
   // The command would take "-" for its standard input, and wait for ever.
-  const args = ["batcher", "add", ...readFlags(options), "--", name, path === "-" ? "./-" : path];
+  const args = ["batcher", "add", ...flagsOf(options), "--", name, path === "-" ? "./-" : path];
   await whileAdding(context, name, async (signal) => {
     try {
       reportAdded(context, await runCli<AddedRows>(monitor, args, { signal }));
