@@ -22,6 +22,7 @@ interface ChartProps {
 }
 
 const HEIGHT = 110;
+const DOT_PX = 5;
 /** The steps that the axis of a count may take, so that no tick is a fraction. */
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
@@ -34,11 +35,11 @@ export function Chart({ title, lines, series, isCount = false }: ChartProps): JS
   const plot = useRef<uPlot | undefined>(undefined);
   const [pointedAt, setPointedAt] = useState<number | null | undefined>(null);
   const theme = useTheme();
-  const { samples, fromMs, toMs } = series;
+  const { samples, fromMs, toMs, stepMs } = series;
 
   useEffect(() => {
     const element = holder.current as HTMLDivElement;
-    const made = new uPlot(optionsFor(lines, isCount, setPointedAt), [[]], element);
+    const made = new uPlot(optionsFor(lines, isCount, stepMs, setPointedAt), [[]], element);
     plot.current = made;
     const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
     observer.observe(element);
@@ -46,7 +47,7 @@ export function Chart({ title, lines, series, isCount = false }: ChartProps): JS
       observer.disconnect();
       made.destroy();
     };
-  }, [theme, lines.map(({ key }) => key).join()]);
+  }, [theme, stepMs, lines.map(({ key }) => key).join()]);
 
   useEffect(() => {
     const columns = lines.map(({ key }) => samples.map(({ values }) => values[key] ?? null));
@@ -90,6 +91,7 @@ function useTheme(): number {
 function optionsFor(
   lines: readonly ChartLine[],
   isCount: boolean,
+  stepMs: number,
   onPoint: (index: number | null | undefined) => void,
 ): uPlot.Options {
   const style = getComputedStyle(document.body);
@@ -99,7 +101,7 @@ function optionsFor(
     width: 0,
     height: HEIGHT,
     ms: 1,
-    padding: [8, 16, 0, 0],
+    padding: [8, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx)] },
@@ -110,7 +112,7 @@ function optionsFor(
         size: 20,
         space: 70,
         grid: { show: false },
-        values: (_plot, times, _axis, _space, stepMs) => times.map((atMs) => tickTime(atMs, stepMs)),
+        values: (_plot, times, _axis, _space, tickMs) => times.map((atMs) => tickTime(atMs, tickMs)),
       },
       {
         ...axis,
@@ -129,12 +131,17 @@ function optionsFor(
         dash: isDashed ? [5, 4] : [],
         points: {
           show: false,
-          size: 5,
+          size: DOT_PX,
           fill: variable(colour),
-          filter: ({ data }: uPlot, index: number) => loneIndexes([...(data[index] ?? [])]),
+          filter: (plot: uPlot, index: number) => loneIndexes([...(plot.data[index] ?? [])], stepsInDot(plot, stepMs)),
         },
         ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
       })),
     ],
   };
+}
+
+/** How many steps fit into the width of a dot. A line of no more steps than that is too short to be seen. */
+function stepsInDot(plot: uPlot, stepMs: number): number {
+  return Math.ceil((plot.posToVal(DOT_PX, "x") - plot.posToVal(0, "x")) / stepMs);
 }

@@ -95,7 +95,7 @@ function Strip({ strip: { title, bars: jobs, startedCount }, nowMs, chosen, choo
         <span class="notes">{notes}</span>
       </p>
       <div class="timeline" tabIndex={-1}>
-        <div class="axis" style={{ minWidth: minWidthPx, height: laneCount * LANE_PX }}>
+        <div class="axis" style={{ minWidth: `${minWidthPx}px`, height: `${laneCount * LANE_PX}px` }}>
           {folds.map((fold) => (
             <div key={fold.left} class="fold" title={formatDuration(fold.spanMs)} style={styleOf(fold)} aria-hidden />
           ))}
@@ -109,7 +109,7 @@ function Strip({ strip: { title, bars: jobs, startedCount }, nowMs, chosen, choo
                 aria-selected={job === chosen}
                 title={`${job.id} ${job.title}, ${stateLabel(job.state)}`}
                 class={`bar ${job.state.toLowerCase()}`}
-                style={{ ...styleOf(bar), top: bar.lane * LANE_PX }}
+                style={{ ...styleOf(bar), top: `${bar.lane * LANE_PX}px` }}
                 onClick={() => choose(job.id)}
               />
             );

@@ -85,8 +85,9 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
 
 /** A run is short beside most ranges, so its chart shows only the time in which it ran. */
 function fittedToRun(series: Series): Series {
-  const { samples, stepMs } = series;
+  const { stepMs } = series;
+  const samples = series.samples.filter(({ values }) => Object.keys(values).length > 0);
   const fromMs = (samples[0]?.atMs ?? series.fromMs) - stepMs;
   const toMs = (samples.at(-1)?.atMs ?? series.toMs) + stepMs;
-  return { ...series, fromMs, toMs };
+  return { samples: series.samples, stepMs, fromMs, toMs };
 }

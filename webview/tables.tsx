@@ -32,7 +32,7 @@ const DETAILS: Column<TableLine> = {
   draw: ({ target, problem, notes }) => (
     <>
       {problem && <span class="cause">{problem} </span>}
-      {notes && <span>{notes} </span>}
+      {notes && <span>{notes} · </span>}
       <span class="hint">{target}</span>
     </>
   ),

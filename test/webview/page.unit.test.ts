@@ -31,9 +31,9 @@ describe("the dashboard's timeline", () => {
 
 describe("the dashboard's charts", () => {
   it("put a dot on values that make no line that can be seen", () => {
-    assert.deepEqual(loneIndexes([null, 4, null, null, 5, 6, null]), [1, 4, 5]);
-    assert.deepEqual(loneIndexes([0, 0, 0, 0, 1, 0, 0, 9, 9, 9, 9, 9]), [4]);
-    assert.deepEqual(loneIndexes([0]), [0]);
+    assert.deepEqual(loneIndexes([null, 4, null, null, 5, 6, null], 3), [1, 4, 5]);
+    assert.deepEqual(loneIndexes([0, 0, 0, 0, 1, 0, 0, 9, 9, 9, 9, 9], 3), [4]);
+    assert.deepEqual(loneIndexes([0], 1), [0]);
   });
 
   it("replace a step that has gone on filling, and drop one that has left the range", () => {

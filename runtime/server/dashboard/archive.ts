@@ -101,17 +101,15 @@ export class Archive {
     for (const part of [this.events, ...this.#tiers]) part.dropExpired(this.#latestMs);
     const { all: events, droppedAtMs } = this.events;
     // The longest range comes first, since only what lies before a damaged place in the file can be read.
-    const parts = this.#tiers
-      .toReversed()
-      .flatMap(({ range, cutAtMs, series: all }) =>
-        [...all].map(([series, points]): SnapshotPart => ({
-          kind: "points",
-          rangeMs: range.spanMs,
-          cutAtMs,
-          series,
-          points,
-        })),
-      );
+    const parts = this.#tiers.toReversed().flatMap(({ range, cutAtMs, series: all }) =>
+      [...all].map(([series, points]): SnapshotPart => ({
+        kind: "points",
+        rangeMs: range.spanMs,
+        cutAtMs,
+        series,
+        points,
+      })),
+    );
     return [{ kind: "summary", atMs: this.#latestMs, pid: this.#pid, events, droppedAtMs }, ...parts];
   }
 

@@ -1,11 +1,10 @@
 import { MAX_CHARTED_STAGES, type Sample } from "../../contracts/dashboard/activity";
-import type { PipelineInfo } from "../../contracts/data/status";
 import type { HostReport } from "../../contracts/worker";
 import { rowId } from "../../views/row-ids";
 import type { Supervisor } from "../actors/supervisor";
 import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
-import type { Figures, Reading } from "./tier";
+import { END, type Figures, type Reading } from "./tier";
 
 export interface MeasuredThings {
   readonly applications: Applications;
@@ -28,10 +27,15 @@ const RATE_READINGS = 4;
 export class Readings {
   /** The latest counts of each running pipeline, by its id. */
   #rowCounts = new Map<string, RowCounts[]>();
+  /** The pipelines that have had their last reading. */
+  #endedPipelines: Set<string>;
   /** What each batcher had last reported, by its id. */
   #flows = new Map<string, Flow>();
 
-  constructor(private readonly things: MeasuredThings) {}
+  constructor(private readonly things: MeasuredThings) {
+    const ended = things.pipelines.status().filter(({ endedAtMs }) => endedAtMs !== null);
+    this.#endedPipelines = new Set(ended.map(({ id }) => id));
+  }
 
   /** By the id of each thing's row in the editor's tree. */
   take(): Map<string, Reading> {
@@ -61,18 +65,26 @@ export class Readings {
     this.#flows = flows;
   }
 
+  /** A run that has just ended gets a last reading, which is the only one of a run that took less than a second. */
   #readPipelines(readings: Map<string, Reading>): void {
     const rowCounts = new Map<string, RowCounts[]>();
-    for (const pipeline of this.things.pipelines.status()) {
-      if (pipeline.state !== "RUNNING") continue;
-      const earlier = this.#rowCounts.get(pipeline.id)?.slice(-RATE_READINGS) ?? [startOf(pipeline)];
-      const rows = pipeline.stages.slice(0, MAX_CHARTED_STAGES).map((stage) => stage.rows);
-      const latest = { monotonicMs: performance.now(), rows };
-      rowCounts.set(pipeline.id, [...earlier, latest]);
-      const levels = stageRates(earlier[0] as RowCounts, latest);
-      readings.set(rowId.pipeline(pipeline.id), { counts: {}, peaks: {}, levels });
+    const ended = new Set<string>();
+    for (const { id, stages, startedAtMs, endedAtMs } of this.things.pipelines.status()) {
+      if (endedAtMs !== null) ended.add(id);
+      if (endedAtMs !== null && this.#endedPipelines.has(id)) continue;
+      const start = { monotonicMs: monotonicTimeOf(startedAtMs), rows: [] };
+      const earlier = this.#rowCounts.get(id)?.slice(-RATE_READINGS) ?? [start];
+      const rows = stages.slice(0, MAX_CHARTED_STAGES).map((stage) => stage.rows);
+      const latest = { monotonicMs: monotonicTimeOf(endedAtMs ?? Date.now()), rows };
+      rowCounts.set(id, [...earlier, latest]);
+      const rates = stageRates(earlier[0] as RowCounts, latest);
+      readings.set(
+        rowId.pipeline(id),
+        endedAtMs === null ? { counts: {}, peaks: {}, levels: rates } : { ...END, peaks: rates },
+      );
     }
     this.#rowCounts = rowCounts;
+    this.#endedPipelines = ended;
   }
 }
 
@@ -91,8 +103,8 @@ function flowSince(before: Flow | undefined, now: Flow): Flow {
   return { added: now.added - before.added, finished: now.finished - before.finished };
 }
 
-function startOf({ startedAtMs }: PipelineInfo): RowCounts {
-  return { monotonicMs: performance.now() - (Date.now() - startedAtMs), rows: [] };
+function monotonicTimeOf(epochMs: number): number {
+  return performance.now() - (Date.now() - epochMs);
 }
 
 /** Each stage's rows a second, keyed by the stage's index. */
