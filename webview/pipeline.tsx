@@ -42,7 +42,7 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
       ))}
       <div class="columns">
         {series.samples.length > 0 && <Chart title="Rows/s" lines={lines} series={fittedToRun(series)} />}
-        <table aria-label="Stages">
+        <table class="stacking unsorted" aria-label="Stages">
           <thead>
             <tr>
               <th>Stage</th>
@@ -58,8 +58,12 @@ export function Pipeline({ pipeline, series }: { pipeline: PipelineInfo; series:
                 <td class="wide wrapped">
                   {stage.name} {stage === bottleneck && <span class="badge">bottleneck</span>}
                 </td>
-                <td class="number">{compact(stage.rows)}</td>
-                <td class="number">{stage.queued}</td>
+                <td class="number" data-label="rows">
+                  {compact(stage.rows)}
+                </td>
+                <td class="number" data-label="waiting">
+                  {stage.queued}
+                </td>
                 <td class="for-meter">
                   <Meter share={stage.busyMs / busiestMs} />
                 </td>

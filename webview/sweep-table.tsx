@@ -9,7 +9,7 @@ import { toneOfWork } from "../runtime/views/states";
 import { precise } from "./figures";
 import { tell, useKept } from "./host";
 import { JobActions } from "./job-timeline";
-import { StateWord } from "./parts";
+import { Name, StateWord } from "./parts";
 import { SortHeading } from "./sort-heading";
 
 interface Column {
@@ -49,7 +49,7 @@ export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["swe
         </select>
       </header>
       <div class="scroller">
-        <table aria-label={`Arguments and results of ${sweep.id}`}>
+        <table class="stacking" aria-label={`Arguments and results of ${sweep.id}`}>
           <thead>
             <tr>
               {columns.map((column, index) => (
@@ -61,8 +61,13 @@ export function SweepTable({ sweep, sweeps }: { sweep: Sweep; sweeps: Frame["swe
           <tbody>
             {rows.slice(0, shown).map((row) => (
               <tr key={row.id}>
-                {columns.map(({ key, valueOf, draw }, index) => (
-                  <td key={key} class={classes[index]} title={String(valueOf(row) ?? "")}>
+                {columns.map(({ key, valueOf, draw, title }, index) => (
+                  <td
+                    key={key}
+                    class={classes[index]}
+                    data-label={draw ? undefined : title}
+                    title={String(valueOf(row) ?? "")}
+                  >
                     {draw ? draw(row) : textOf(valueOf(row))}
                   </td>
                 ))}
@@ -90,9 +95,19 @@ function columnsOf(rows: readonly SweepRow[]): Column[] {
       valueOf: (row) => row[part].find(([other]) => other === name)?.[1] ?? null,
     }));
   };
-  const error: Column = { key: "message", title: "Error", valueOf: ({ message }) => message || null };
+  const error: Column = {
+    key: "message",
+    title: "Error",
+    valueOf: ({ message }) => message || null,
+    draw: ({ message }) => message && <span class="cause">{message}</span>,
+  };
   return [
-    { key: "index", title: "#", valueOf: ({ index }) => index },
+    {
+      key: "index",
+      title: "#",
+      valueOf: ({ index }) => index,
+      draw: ({ id, index }) => <Name row={rowId.job(id)} name={String(index)} />,
+    },
     {
       key: "state",
       title: "State",

@@ -15,7 +15,7 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
         <Chart title="Memory, MiB" lines={MEMORY} series={series} />
       </div>
       <div class="scroller">
-        <table class="stacking" aria-label="Processes">
+        <table class="stacking unsorted" aria-label="Processes">
           <thead>
             <tr>
               <th>Process</th>
@@ -34,7 +34,9 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
                 <td class="for-meter">
                   <Meter share={cpuPercent / 100} />
                 </td>
-                <td class="number">{cpuPercent}%</td>
+                <td class="number" data-label="CPU">
+                  {cpuPercent}%
+                </td>
                 <td class="number">{Math.round(memoryBytes / 2 ** 20)} MiB</td>
                 <td>
                   <Actions row={row} name={name} actions={actionsFor(row)} />
