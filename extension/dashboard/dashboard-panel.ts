@@ -26,9 +26,9 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
     private readonly extensionUri: vscode.Uri,
     private readonly folders: Folders,
     private readonly notifier: Notifier,
-    private readonly memory?: vscode.Memento,
+    private readonly memory: vscode.Memento,
   ) {
-    const rangeMs = rangeOf(memory?.get(RANGE_KEY)).spanMs;
+    const rangeMs = rangeOf(memory.get(RANGE_KEY)).spanMs;
     this.#view = { rangeMs, sweepId: undefined, actors: FIRST_VIEW, jobs: FIRST_VIEW };
   }
 
@@ -83,7 +83,7 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
         return this.#restartFeeding();
       case "pickRange":
         this.#view.rangeMs = message.rangeMs;
-        void this.memory?.update(RANGE_KEY, message.rangeMs);
+        void this.memory.update(RANGE_KEY, message.rangeMs);
         return this.#restartFeeding();
       case "arrange":
         this.#view[message.table] = message.view;

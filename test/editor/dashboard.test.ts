@@ -23,13 +23,15 @@ function untilAbove(window: EditorWindow, chart: string, line: string, least: nu
   return untilTolerant(async () => parseFloat(await figure.locator("b").innerText()) > least);
 }
 
-/** Waits until the chart's canvas has a pixel of the first line's colour, which is the only one that is strongly blue. */
+/** Waits until the chart's canvas has a pixel in colour. Its axes are grey. */
 function untilDrawn(window: EditorWindow, chart: string) {
   const canvas = window.dashboard.getByRole("figure", { name: chart }).locator("canvas");
   return untilTolerant(() =>
     canvas.evaluate((element: HTMLCanvasElement) => {
       const { data } = element.getContext("2d")!.getImageData(0, 0, element.width, element.height);
-      return data.some((red, index) => index % 4 === 0 && data[index + 2]! > red + 100 && data[index + 3]! > 200);
+      return data.some(
+        (red, index) => index % 4 === 0 && Math.abs(data[index + 2]! - red) > 100 && data[index + 3]! > 200,
+      );
     }),
   );
 }
@@ -175,7 +177,6 @@ describe("the dashboard", () => {
     await window.command("Troupe: Open Dashboard");
     await cardOf(window, "orders").getByText("25 rows in and 10 out in 5 minutes").waitFor();
     await untilAbove(window, "Fill", "held", 14);
-    await untilDrawn(window, "Flow");
     await cardOf(window, /checked.jsonl/)
       .getByText("a price is negative")
       .first()

@@ -7,8 +7,6 @@ import type { ActorLine, JobLine, Table, TableName, TableView } from "./tables";
 
 // What the extension tells the dashboard's page, and what the page asks back.
 
-export type { RuntimeEvent, Sample } from "./activity";
-
 export interface DeploymentCard {
   readonly row: string;
   readonly name: string;
