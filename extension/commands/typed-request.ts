@@ -50,7 +50,8 @@ function splitOffBody(text: string, takesBody: boolean): { target: string; body:
   const firstSpace = text.search(/\s|$/);
   const firstWord = text.slice(0, firstSpace);
   const hasQuery = firstWord.includes("?");
-  if (!hasQuery && firstWord.endsWith("/")) return splitAt(firstSpace);
+  const isBodyNext = takesBody && /^\s+[{[]/.test(text.slice(firstSpace));
+  if (isBodyNext || (!hasQuery && firstWord.endsWith("/"))) return splitAt(firstSpace);
 
   const brackets = [...text.matchAll(/(?<=\S)\s+[{[]/g)];
   const json = brackets.find(({ index }) => typeof jsonOrText(text.slice(index)) === "object");

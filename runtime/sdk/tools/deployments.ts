@@ -1,7 +1,9 @@
-// The two halves of a deploy, for tools that do something else between them.
+// The parts of a deploy, for tools that do something else between them.
 
+import type { DeploymentDefinition } from "../../contracts/deployments/definition";
 import type { DeploymentName } from "../../contracts/deployments/methods";
 import type { DeploymentOptions } from "../../contracts/options/types";
+import { decodeValue } from "../../contracts/values/value-reader";
 import type { Client } from "../client";
 
 export { untilRunning, submitDeployment } from "../deployments/deployments";
@@ -27,4 +29,9 @@ export async function updateDeployment(client: Client, names: DeploymentName, up
     options,
     cleared,
   });
+}
+
+/** The constructor's arguments, with handles that can be passed on. */
+export function argumentsOf(client: Client, { args }: DeploymentDefinition): unknown[] {
+  return decodeValue(Buffer.from(args, "base64"), client.handle) as unknown[];
 }

@@ -52,6 +52,8 @@ export class Deployer {
     // The two ways to scale exclude each other, so the caller's way replaces the class's.
     if (typeof given.numReplicas === "number") delete options.autoscaling;
     else if (given.autoscaling && options.numReplicas !== "auto") delete options.numReplicas;
+    // An unchanged `version` keeps the old code, and the caller has to hear of an edit that was saved a moment ago.
+    if (options.version !== undefined && this.services.outdatedCode.refresh()) this.services.changes.notify();
     const parts = revisionOf(code, args, options);
     const replicaConfig = { ...parts.replicaConfig, envFileSavedMs: this.#envFileSavedMs(options) };
     const startTimeMs = this.services.clock.epochMs();
