@@ -90,7 +90,7 @@ describe("batchers in the editor", () => {
     for (let batch = 0; batch < 3; batch++) await (await batcher.take())!.release();
 
     await window.openSidebar();
-    await window.row(/^clicks,.*3 batches set aside/).click();
+    await window.clickRow(/^clicks,.*3 batches set aside/);
     await textOf(window, /after\s1\sdelivery:\sits\sconsumer\sthrew/).waitFor();
     await textOf(window, /loss:\sNaN/).waitFor();
     await window.lens("Requeue This Batch").first().click();
