@@ -82,9 +82,9 @@ export const deleteBatcher: CommandHandler = async (context, row) => {
 };
 
 /** The status gives `maxRows` even where it is the default, which is no option of the user's. */
-function optionsOf(batcher: BatcherInfo): Omit<BatcherOptions, "batchSize"> {
-  const { batchSize: _batchSize, maxRows, ...others } = batcherOptions.select(batcher);
-  return maxRows === maxRowsOf({ ...batcher, maxRows: undefined }) ? others : { ...others, maxRows };
+function optionsOf(batcher: BatcherInfo): BatcherOptions {
+  const { maxRows, ...others } = batcherOptions.select(batcher);
+  return maxRows === maxRowsOf(others) ? others : { ...others, maxRows };
 }
 
 /** What came of creating a batcher that existed. */

@@ -91,7 +91,7 @@ describe("batchers in the editor", () => {
 
     await window.openSidebar();
     await window.clickRow(/^clicks,.*3 batches set aside/);
-    await textOf(window, /after\s1\sdelivery:\sits\sconsumer\sthrew/).waitFor();
+    await textOf(window, /Batch\s\w+:\sits\sconsumer\sthrew/).waitFor();
     await textOf(window, /loss:\sNaN/).waitFor();
     await window.lens("Requeue This Batch").first().click();
     await textOf(window, /has\sset\s2\sbatches\saside/).waitFor();

@@ -105,8 +105,8 @@ describe("the documents of a batcher's rows", () => {
       { ...batch, id: "a", rows: [1], wantedRows: 1 },
       { ...batch, id: "b", rows: [], wantedRows: 3 },
     ]);
-    assert.match(lines.join("\n"), /it failed\.\n {2}1\n {2}… 2 rows not shown[^]*… 3 rows cannot be read/);
-    assert.match(lines[batchLines.get("b")!]!, /^Batch b,/);
+    assert.match(lines.join("\n"), /it failed\.\n3 rows.*\n {2}1\n {2}… 2 rows not shown[^]*… 3 rows cannot be read/);
+    assert.match(lines[batchLines.get("b")!]!, /^Batch b:/);
   });
 });
 

@@ -3,7 +3,7 @@
 import { inspect } from "node:util";
 import { count, formatNumber } from "../../../runtime/base/words";
 import type { BatcherInfo, FailedBatchInfo } from "../../../runtime/contracts/batchers/status";
-import { describeBatches, describeFailedBatch } from "../../../runtime/views/batcher-messages";
+import { describeBatches } from "../../../runtime/views/batcher-messages";
 import { batcherNotes } from "../../../runtime/views/batchers";
 import { applicable, joinNotes } from "../../../runtime/views/notes";
 
@@ -52,9 +52,11 @@ export function failedDocument(
   const batchLines = new Map<string, number>();
   let hasMore = false;
   for (const batch of batches) {
-    const { id, rows, rowCount, wantedRows } = batch;
-    lines.push("", describeFailedBatch(batch));
+    const { id, rows, rowCount, wantedRows, reason, deliveries, failedAtMs } = batch;
+    lines.push("", `Batch ${id}: ${reason}.`);
     batchLines.set(id, lines.length - 1);
+    const when = `set aside at ${new Date(failedAtMs).toLocaleString()}`;
+    lines.push(joinNotes([count(rowCount, "row"), count(deliveries, "delivery", "deliveries"), when]));
     const rowLines = printer.linesOf(rows);
     for (const line of rowLines) lines.push(`  ${line}`);
 
