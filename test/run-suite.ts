@@ -1,4 +1,5 @@
-// Runs one file of tests for run.ts, and sends it the outcome.
+// Runs files of tests for run.ts, and sends it the outcome.
+import { relative } from "node:path";
 import { inspect } from "node:util";
 import Mocha from "mocha";
 
@@ -7,8 +8,7 @@ export interface SuiteResult {
   failures: string[];
 }
 
-const file = process.argv[2]!;
-const isCi = process.argv[3] === "true";
+const isCi = process.argv[2] === "true";
 const mocha = new Mocha({
   timeout: 240_000,
   slow: 20_000,
@@ -17,8 +17,11 @@ const mocha = new Mocha({
   grep: process.env.GREP,
 });
 const outcome: SuiteResult = { passes: 0, failures: [] };
+for (const file of process.argv.slice(3)) mocha.addFile(file);
 mocha
-  .addFile(file)
   .run(() => process.send!(outcome, () => process.exit()))
   .on("pass", () => outcome.passes++)
-  .on("fail", (test, error) => outcome.failures.push(`${test.fullTitle()}\n${inspect(error).slice(0, 2000)}`));
+  .on("fail", (test, error) => {
+    const file = relative(__dirname, test.file ?? __filename);
+    outcome.failures.push(`${file}: ${test.fullTitle()}\n${inspect(error).slice(0, 2000)}`);
+  });

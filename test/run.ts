@@ -66,20 +66,22 @@ async function main() {
     .on("error", () => {})
     .listen(8000, "127.0.0.1");
 
-  // An editor needs two cores to itself, and the cluster suites' engines have fixed ports.
-  const alone = files.filter((file) => files.length === 1 || isIsolated || file.startsWith(`editor${sep}`));
-  const paired = files.filter((file) => !alone.includes(file));
   const total: SuiteResult = { passes: 0, failures: [] };
-  const work = async (queue: string[]) => {
-    while (queue.length > 0) {
-      const file = queue.shift()!;
-      const { passes, failures } = await runSuite(file, { isCi, isAlone: queue === alone });
-      total.passes += passes;
-      total.failures.push(...failures.map((failure) => `${file}: ${failure}`));
-    }
+  const run = async (group: string[], isAlone: boolean) => {
+    const { passes, failures } = await runSuites(group, { isCi, isAlone });
+    total.passes += passes;
+    total.failures.push(...failures);
   };
-  await Promise.all([work(paired), work(paired)]);
-  await work(alone);
+  const editorFiles = files.filter((file) => file.startsWith(`editor${sep}`));
+  const queue = files.filter((file) => !editorFiles.includes(file));
+  // The cluster suites' engines have fixed ports.
+  const isOneByOne = queue.length === 1 || isIsolated;
+  const work = async () => {
+    while (queue.length > 0) await run([queue.shift()!], isOneByOne);
+  };
+  await Promise.all(isOneByOne ? [work()] : [work(), work()]);
+  // An editor needs two cores to itself. Its suites share a process, so that they can share the editor.
+  if (editorFiles.length > 0) await run(editorFiles, true);
 
   for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
   // Said again here, since the end of a long log is what gets read.
@@ -88,9 +90,10 @@ async function main() {
   process.exit(total.failures.length > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
 }
 
-/** Runs one file in a process of its own. Beside another, its output is held back until it has ended. */
-async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
-  const child = fork(join(__dirname, "run-suite.ts"), [join(__dirname, file), String(isCi)], { silent: !isAlone });
+/** Runs files in a process of their own. Beside another, its output is held back until it has ended. */
+async function runSuites(files: string[], { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
+  const paths = files.map((file) => join(__dirname, file));
+  const child = fork(join(__dirname, "run-suite.ts"), [String(isCi), ...paths], { silent: !isAlone });
   let output = "";
   let outcome: SuiteResult | undefined;
   for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
@@ -100,7 +103,12 @@ async function runSuite(file: string, { isCi, isAlone }: { isCi: boolean; isAlon
   // A process that a failed test has left behind may hold the pipes open.
   await Promise.race([closed, sleep(1000)]);
   process.stdout.write(output);
-  return outcome ?? { passes: 0, failures: [`it ended before its tests had, with ${signal ?? code}.`] };
+  return (
+    outcome ?? {
+      passes: 0,
+      failures: [`${files.join(", ")}: the process ended before its tests had, with ${signal ?? code}.`],
+    }
+  );
 }
 
 void main();

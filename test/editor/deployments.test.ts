@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
-import { Project } from "../support/project";
-import { GATE } from "../support/sources";
+import { setTimeout as sleep } from "node:timers/promises";
+import { COUNTER, GATE, service } from "../support/sources";
 import { until, untilTolerant } from "../support/wait";
-import { withWindow } from "./editor";
+import { useEditor } from "./editor";
+import type { EditorWindow } from "./window";
 
 const model = (version: string, start = "") => `export class Model {
   constructor() { ${start} }
@@ -18,105 +19,118 @@ const CONFIG = JSON.stringify(
   2,
 );
 
-describe("a deployment in the editor, under steady load", () => {
-  const editor = withWindow(() => new Project({ "model.ts": model("v1"), "troupe.json": CONFIG, "load.open": "" }));
-  const seen = { last: "", failures: [] as string[], isOver: false };
-  let load: Promise<void> | undefined;
-  const replicas = (count: number) =>
-    untilTolerant(async () => (await editor.window.row(/ · pid \d+/).count()) === count);
-  afterEach(function () {
-    if (this.currentTest?.state === "failed") seen.isOver = true;
+/** Sends one request after another until it is disposed of. */
+function steadyLoad(url: string) {
+  let isOver = false;
+  const seen = { last: "", failures: [] as string[] };
+  const send = async () => {
+    while (!isOver) {
+      const response = await fetch(url).catch((error) => new Response(String(error), { status: 599 }));
+      seen.last = await response.text();
+      if (!response.ok) seen.failures.push(seen.last);
+      await sleep(20);
+    }
+  };
+  const sending = send();
+  const stop = () => {
+    isOver = true;
+    return sending;
+  };
+  return { seen, [Symbol.asyncDispose]: stop };
+}
+
+function untilReplicaRows(window: EditorWindow, amount: number) {
+  return untilTolerant(async () => (await window.row(/, running · pid \d+/).count()) === amount);
+}
+
+describe("a deployment in the editor", () => {
+  const open = useEditor();
+
+  it("is deployed by prompts, leads from the status bar to why an update failed, and is deleted", async () => {
+    const { window, project } = await open({ "service.ts": service("v1"), "counter.ts": COUNTER });
+    await window.command("Troupe: Deploy");
+    await window.pick("Deploy", "Service");
+    await window.answer("The application's name", "api");
+    await window.type("The path to serve", "api");
+    await window.type('must start with "/"', "/api");
+    await window.answer("The path to serve");
+    await window.answer("How many replicas", "2");
+    const url = /http:\S+\/api/.exec(await window.notification("api is running at").innerText())![0];
+    assert.equal((await (await fetch(`${url}/x`)).json()).version, "v1");
+    await window.row(/^api, running/).waitFor();
+    await untilReplicaRows(window, 2);
+    await window.waitForStatus(/Troupe: healthy · 1 app$/);
+
+    await window.command("View: Show Explorer");
+    await project.error("deploy", "counter.ts:Broken", "--name", "api", "--route", "/api");
+    await window.waitForStatus(/unhealthy/);
+    await window.statusBar.click();
+    await window.selectedRow(/, deploy failed.*no database/).waitFor();
+    await window.editorWith(/no.database.*counter.ts:12/).waitFor();
+    await project.json("deploy", "service.ts:Service", "--name", "api");
+    await window.waitForStatus(/: healthy/);
+
+    await window.rowMenu(/^api, running/, "Delete Application");
+    await window.confirm("Delete");
+    await window.row(/^api,/).waitFor({ state: "detached" });
+    assert.deepEqual((await project.json("status")).applications, []);
   });
 
-  it("deploys troupe.json, and sends a request from the tree", async () => {
-    const { window, project } = editor;
+  it("fails no request while it is redeployed on a save, scaled, broken and mended", async () => {
+    const { window, project } = await open({ "model.ts": model("v1"), "troupe.json": CONFIG, "load.open": "" });
     await window.command("Troupe: Deploy troupe.json");
     await window.waitForStatus(/healthy · 1 app/);
     await window.rowAction(/^api, running/, "Send Request");
     await window.answer("A method, a path", "POST / and-the-body");
-    await window.page.locator(".editor-instance .view-line", { hasText: "v1and-the-body" }).waitFor();
-
+    await window.editorWith("v1and-the-body").waitFor();
     const [{ url }] = (await project.json("status")).applications;
-    load = (async () => {
-      for (let sent = 0; !seen.isOver && sent < 20_000; sent++) {
-        const response = await fetch(url).catch((error) => new Response(String(error), { status: 599 }));
-        seen.last = await response.text();
-        if (!response.ok) seen.failures.push(seen.last);
-        await new Promise((resolve) => setTimeout(resolve, 10));
-      }
-    })();
+    await using load = steadyLoad(url);
     await window.row(/^Traffic, \d+ requests · p50/).waitFor();
-    await window.screenshot("request");
-  });
 
-  it("redeploys on a save, and says that it is updating until the new version runs", async () => {
-    const { window, project } = editor;
     await window.command("Troupe: Redeploy on Save");
     await window.notification("A save now redeploys").waitFor();
     rmSync(project.path("load.open"));
     project.write({ "model.ts": model("v2") });
     await window.waitForStatus(/updating/);
-    await window.row(/^Model, updating · 0 of 2 replicas running/).waitFor();
+    await window.row(/^api, updating · 2 serving/).waitFor();
     project.write({ "load.open": "" });
     await window.waitForStatus(/: healthy/);
-    await until(() => seen.last === "v2");
-  });
+    await until(() => load.seen.last === "v2");
 
-  it("scales down from the tree, and opens a replica's log", async () => {
-    const { window } = editor;
-    await window.rowAction(/^Model, healthy/, "Scale Deployment");
+    await untilReplicaRows(window, 2);
+    const [{ pid }] = (await project.json("status")).applications[0].deployments[0].replicas;
+    await window.rowAction(new RegExp(`, running · pid ${pid}$`), "Show Logs");
+    await window.outputLine(new RegExp(`^served\\s${pid}$`)).waitFor();
+    await window.rowMenu(/^api, running/, "Scale Deployment");
     await window.answer("How many replicas of Model", "1");
-    await replicas(1);
-    await window.rowAction(/, running · pid/, "Show Logs");
-    await window.page
-      .locator(".part.panel .view-line", { hasText: /^served\s\d+$/ })
-      .first()
-      .waitFor();
-  });
+    await window.row(/^api, running.* 1 replica/).waitFor();
+    await untilReplicaRows(window, 0);
 
-  it("shows a save that does not compile in the Problems panel, and stays healthy", async () => {
-    const { window, project } = editor;
+    const refusal = window.page.locator(".markers-panel").getByRole("treeitem", { name: /Not deployed.*model.ts:2:/ });
     project.write({ "model.ts": model("v3", "1 +;") });
     await window.command("Problems: Focus on Problems View");
-    await window.page
-      .locator(".markers-panel")
-      .getByRole("treeitem", { name: /Not deployed.*model.ts:2:/ })
-      .waitFor();
+    await refusal.waitFor();
     await window.waitForStatus(/: healthy/);
-    await window.screenshot("problems");
-  });
 
-  it("turns unhealthy for a constructor that throws, and recovers on Redeploy", async () => {
-    const { window, project } = editor;
     project.write({ "model.ts": model("v4", 'throw new Error("typo");') });
     await window.waitForStatus(/unhealthy/);
-    await window.row(/^Model, deploy failed.*typo/).waitFor();
-    await window.page
-      .locator(".markers-panel")
-      .getByRole("treeitem", { name: /Not deployed/ })
-      .waitFor({ state: "detached" });
+    await window.row(/^api, deploy failed.*typo/).waitFor();
+    await refusal.waitFor({ state: "detached" });
     await window.command("Troupe: Stop Redeploying on Save");
+    await window.sidebar.getByRole("button", { name: "Stop Redeploying on Save" }).waitFor({ state: "detached" });
     project.write({ "model.ts": model("v5") });
-    await window.rowAction(/^Model, deploy failed/, "Redeploy");
+    await window.rowAction(/^api, deploy failed/, "Redeploy");
     await window.waitForStatus(/: healthy/);
-    await until(() => seen.last === "v5");
+    await until(() => load.seen.last === "v5");
+    assert.deepEqual(load.seen.failures, []);
   });
 
-  it("has failed no request", async () => {
-    seen.isOver = true;
-    await load;
-    assert.deepEqual(seen.failures, []);
-  });
-
-  it("completes the keys of troupe.json", async () => {
-    const { window } = editor;
+  it("has the keys of troupe.json completed", async () => {
+    const { window } = await open({ "model.ts": model("v1"), "troupe.json": CONFIG });
     const { page } = window;
     await window.openFile("troupe.json");
-    await page.keyboard.press("Control+Home");
-    await page.keyboard.press("End");
     await untilTolerant(async () => {
-      await page.keyboard.press("Escape");
-      await page.keyboard.press("Control+Space");
+      for (const key of ["Escape", "Control+Home", "End", "Control+Space"]) await page.keyboard.press(key);
       await page.locator(".suggest-widget").getByText("batchers").first().waitFor({ timeout: 3000 });
       return true;
     });

@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { resolveCliArgsFromVSCodeExecutablePath } from "@vscode/test-electron";
@@ -10,6 +10,19 @@ import type { Editor } from "./find-editor";
 
 const run = promisify(execFile);
 const VIEWPORT = { width: 1280, height: 760 };
+
+/** Of the editor's hundred built-in extensions, those that the tests need. The others would slow the opening of each window. */
+const BUILT_INS = [
+  "javascript",
+  "json",
+  "json-language-features",
+  "log",
+  "ms-vscode.js-debug",
+  "theme-defaults",
+  "theme-seti",
+  "typescript-basics",
+  "typescript-language-features",
+];
 
 export interface Launch {
   vsix: string;
@@ -23,15 +36,16 @@ export interface Launch {
 export interface Launched {
   /** Opens a window on a folder or a `.code-workspace` file. */
   open(folder: string): Promise<{ page: Page; close(): Promise<void> }>;
+  /** Between windows, discards the layout, the ticks of walkthroughs, secrets, trust and changes to the user's settings. */
+  reset(): Promise<void>;
   close(): Promise<void>;
 }
 
 /** Installs the package into a fresh profile. */
 export function launch(editor: Editor, options: Launch): Promise<Launched> {
-  const user = join(options.profile, "user");
-  mkdirSync(join(user, "User"), { recursive: true });
-  writeFileSync(join(user, "User", "settings.json"), JSON.stringify(options.settings));
-  const profileArgs = ["--user-data-dir", user, "--extensions-dir", join(options.profile, "extensions")];
+  const { profile } = options;
+  writeSettings(options);
+  const profileArgs = ["--user-data-dir", join(profile, "user"), "--extensions-dir", join(profile, "extensions")];
   const trustArgs = options.askForTrust ? [] : ["--disable-workspace-trust"];
   if (editor.kind === "missing") throw new Error(editor.advice);
   return editor.kind === "desktop"
@@ -39,7 +53,14 @@ export function launch(editor: Editor, options: Launch): Promise<Launched> {
     : launchServer(editor, options, profileArgs, trustArgs);
 }
 
-async function launchDesktop({ executable }, { vsix, env }: Launch, profileArgs, trustArgs) {
+function writeSettings({ profile, settings }: Launch) {
+  const folder = join(profile, "user", "User");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "settings.json"), JSON.stringify(settings));
+}
+
+async function launchDesktop({ executable }, options: Launch, profileArgs, trustArgs) {
+  const { vsix, profile, env } = options;
   const [cli, ...cliArgs] = resolveCliArgsFromVSCodeExecutablePath(executable, { reuseMachineInstall: true });
   await run(cli!, [...cliArgs, ...profileArgs, "--install-extension", vsix], { shell: process.platform === "win32" });
   // Set when the tests are run from an editor's terminal, where it would make this one start as plain Node.
@@ -60,10 +81,16 @@ async function launchDesktop({ executable }, { vsix, env }: Launch, profileArgs,
     });
     return { page: await app.firstWindow(), close: () => app.close() };
   };
-  return { open, close: () => Promise.resolve() };
+  const reset = () => {
+    rmSync(join(profile, "user", "User"), { recursive: true });
+    writeSettings(options);
+    return Promise.resolve();
+  };
+  return { open, reset, close: () => Promise.resolve() };
 }
 
-async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs, trustArgs) {
+async function launchServer(editor, options: Launch, profileArgs, trustArgs) {
+  const { vsix, profile, env } = options;
   const args = [editor.entry, "--config", join(profile, "config.yaml"), ...profileArgs];
   const environment = { ...process.env, ...env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: profile };
   await run(editor.node, [...args, "--install-extension", vsix], { env: environment });
@@ -75,6 +102,8 @@ async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs,
     "127.0.0.1:0",
     "--disable-telemetry",
     "--disable-update-check",
+    "--builtin-extensions-dir",
+    linkBuiltIns(editor.entry, profile),
     ...trustArgs,
   ];
   const server = spawn(editor.node, [...args, ...serverArgs], {
@@ -91,7 +120,9 @@ async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs,
     let output = "";
     server.stdout.on("data", (chunk) => (output += chunk));
     const url = await until(() => /listening on (http:\S+)/.exec(output)?.[1]);
-    const browser = await chromium.launch({
+    // Only a context with a folder keeps the compiled code of the editor from one window to the next.
+    const context = await chromium.launchPersistentContext(join(profile, "browser"), {
+      viewport: VIEWPORT,
       executablePath: editor.chromium,
       args: [
         // Imitating a GPU costs more than drawing without one.
@@ -101,7 +132,6 @@ async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs,
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
       ],
     });
-    const context = await browser.newContext({ viewport: VIEWPORT });
     // One spinning icon keeps a core busy.
     await context.addInitScript(`{
       const sheet = new CSSStyleSheet();
@@ -120,9 +150,25 @@ async function launchServer(editor, { vsix, profile, env }: Launch, profileArgs,
       };
       return { page, close };
     };
-    return { open, close: () => browser.close().finally(stopServer) };
+    // The server holds only the settings. All else that the editor remembers is in the browser.
+    const devTools = await context.newCDPSession(context.pages()[0]!);
+    const reset = async () => {
+      const storageTypes = "indexeddb,local_storage";
+      await devTools.send("Storage.clearDataForOrigin", { origin: new URL(url).origin, storageTypes });
+      writeSettings(options);
+    };
+    return { open, reset, close: () => context.close().finally(stopServer) };
   } catch (error) {
     await stopServer();
     throw error;
   }
+}
+
+/** Gives a folder with links to those of code-server's built-in extensions that the tests need. */
+function linkBuiltIns(entry: string, profile: string) {
+  const all = join(entry, "..", "..", "..", "lib", "vscode", "extensions");
+  const folder = join(profile, "built-in");
+  mkdirSync(folder);
+  for (const name of BUILT_INS) symlinkSync(join(all, name), join(folder, name));
+  return folder;
 }

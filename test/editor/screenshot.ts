@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Project, REPOSITORY } from "../support/project";
 import { busyProject, putUnderLoad } from "./busy-project";
-import { Editor } from "./editor";
+import { InstalledEditor } from "./installed-editor";
 import { configure, type EditorWindow } from "./window";
 
 const THEMES = { light: "Light Modern", contrast: "Default High Contrast", dark: "Dark Modern" };
@@ -15,7 +15,7 @@ async function inWindow(
   project: Project,
   act: (window: EditorWindow, take: (name: string) => Promise<void>) => Promise<void>,
 ) {
-  const editor = await Editor.start({ settings: SETTINGS });
+  const editor = await InstalledEditor.start({ settings: SETTINGS });
   const window = await editor.open(project.root);
   const take = async (name: string) => {
     await window.page.mouse.move(20, 560);
@@ -44,13 +44,13 @@ async function main() {
     await window.answer("fitSlope(rate", "[1]");
     await window.pausedOnError();
     await window.command("View: Toggle Panel Visibility");
-    await window.statusBar.click();
+    await window.openSidebar();
     await take("editor");
   });
 
   await using busy = busyProject("search");
   await inWindow(busy, async (window, take) => {
-    await window.statusBar.click();
+    await window.openSidebar();
     await window.command("Troupe: Open Dashboard");
     await take("empty");
     const endLoad = await putUnderLoad(busy);

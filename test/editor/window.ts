@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import type { Project } from "../support/project";
@@ -11,7 +10,8 @@ export class EditorWindow {
 
   constructor(
     readonly page: Page,
-    private readonly profile: string,
+    /** Gives the extension's own log in this window. */
+    readonly log: () => string,
     private readonly end: () => Promise<void>,
   ) {}
 
@@ -44,9 +44,9 @@ export class EditorWindow {
   /** The labels in the picker. */
   async choices(title: string) {
     await this.quickInput.locator(".quick-input-title", { hasText: title }).waitFor();
-    return (await this.quickInput.locator(".quick-input-list-entry .label-name").allInnerTexts()).map((text) =>
-      text.trim(),
-    );
+    // An entry's second row is its detail.
+    const labels = this.quickInput.locator(".quick-input-list-row:first-child .label-name");
+    return (await labels.allInnerTexts()).map((text) => text.trim());
   }
 
   async pick(title: string, label: string) {
@@ -69,6 +69,10 @@ export class EditorWindow {
 
   row(text: string | RegExp) {
     return this.sidebar.getByRole("treeitem", { name: text });
+  }
+
+  selectedRow(text: string | RegExp) {
+    return this.sidebar.getByRole("treeitem", { name: text, selected: true });
   }
 
   /** Clicks one of the icons on a row of the tree. */
@@ -101,6 +105,36 @@ export class EditorWindow {
   /** The editor's own box with the message is no sign of it: that is left out when the file is slow to open. */
   async pausedOnError() {
     await this.page.locator(".debug-call-stack", { hasText: /Paused on (exception|promise rejection)/i }).waitFor();
+  }
+
+  /** Waits until the debugger shows this variable, with the cursor on this line. */
+  async pausedAt(file: string, line: number, variable: RegExp) {
+    await this.variable(variable).waitFor();
+    await this.cursorAt(file, line);
+  }
+
+  /** A variable in the Debug view, by its name and value. */
+  variable(text: RegExp) {
+    return this.page.locator(".debug-variables").getByRole("treeitem", { name: text }).first();
+  }
+
+  async stopDebugging() {
+    await this.page.keyboard.press("Shift+F5");
+    await this.debuggingEnded();
+  }
+
+  async debuggingEnded() {
+    await this.page.locator(".debug-toolbar").waitFor({ state: "hidden" });
+  }
+
+  async cursorAt(file: string, line: number) {
+    await this.page.locator(".tab.active", { hasText: file }).first().waitFor();
+    await this.page.locator(".statusbar-item", { hasText: `Ln ${line},` }).waitFor();
+  }
+
+  /** A line of the log in the Output panel. */
+  outputLine(text: RegExp) {
+    return this.page.locator(".part.panel .view-line", { hasText: text }).first();
   }
 
   /** The page inside the dashboard's tab. */
@@ -170,14 +204,6 @@ export class EditorWindow {
     const path = join(ARTIFACTS, "screenshots", `${name.replace(/\W+/g, "-")}.png`);
     await this.page.screenshot({ path });
     return path;
-  }
-
-  /** The extension's own log. */
-  log() {
-    const files = readdirSync(this.profile, { recursive: true, encoding: "utf8" }).filter((file) =>
-      file.endsWith("Troupe.log"),
-    );
-    return files.map((file) => readFileSync(join(this.profile, file), "utf8")).join("");
   }
 
   close() {
