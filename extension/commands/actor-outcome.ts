@@ -3,7 +3,8 @@ import { unlessAborted } from "../../runtime/base/unless-aborted";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { hasCode } from "../../runtime/contracts/errors/errors";
 import type { Actions } from "../notifier";
-import { bareRow, type Row } from "../tree/row";
+import { actorRow } from "../tree/actor-rows";
+import type { Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
 import { cancellable } from "./prompts";
 
@@ -17,8 +18,7 @@ type NextStep = keyof typeof NEXT_STEPS;
 
 /** Buttons for a notification, each of which runs a command on the actor. */
 export function actorActions({ monitor }: CommandContext, actor: ActorInfo, ...steps: NextStep[]): Actions {
-  const { id, target } = actor;
-  const row: Row = { ...bareRow(id, "export"), subject: { kind: "actor", actor }, target, root: monitor.root };
+  const row: Row = { ...actorRow(actor), root: monitor.root };
   return Object.fromEntries(steps.map((step) => [step, () => vscode.commands.executeCommand(NEXT_STEPS[step], row)]));
 }
 

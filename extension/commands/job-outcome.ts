@@ -5,6 +5,7 @@ import type { Job } from "../../runtime/sdk";
 import { queuedJob } from "../../runtime/sdk/tools/jobs";
 import { arrayNotes, stateOfAll } from "../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../runtime/views/notes";
+import { rowId } from "../../runtime/views/row-ids";
 import type { Actions } from "../notifier";
 import { jobRow } from "../tree/job-rows";
 import { bareRow, type Row } from "../tree/row";
@@ -40,7 +41,7 @@ export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id
     return;
   }
   if (stateOfAll(jobs) === "CANCELLED") return;
-  const row: Row = { ...bareRow(id, "export"), subject: { kind: "array", id, size: jobs.length }, root };
+  const row: Row = { ...bareRow(rowId.array(id), "export"), subject: { kind: "array", id, size: jobs.length }, root };
   const run = (command: string) => () => vscode.commands.executeCommand(command, row);
   const summary = `${id} has ended: ${joinNotes(arrayNotes(jobs))}.`;
   const actions = { "Show Results": run("troupe.showJobResult") };

@@ -79,6 +79,8 @@ async function rerun(context: CommandContext, row: Row | undefined, title: strin
     noneFits: "No job that is kept has failed or been cancelled, so there is nothing to run again.",
     withMembers: !failed,
   });
+  // Whoever picks a failure from the palette to run it again has seen it, as they have on its row.
+  context.failures.markRowSeen(context.monitor, jobRow(jobs[0]));
   await saveEdits();
   const code = isSourceEdited(client, jobs.filter(fitsRerun)) ? await askWhichCode(title) : "current";
   const submitted = await working(`Submitting ${id} again`, () =>

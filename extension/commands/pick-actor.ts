@@ -5,9 +5,10 @@ import { memberKeys } from "../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../runtime/views/actors";
 import { joinNotes } from "../../runtime/views/notes";
 import { stateLabel } from "../../runtime/views/states";
+import type { RuntimeMonitor } from "../runtime-monitor";
 import type { Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
-import { askText, choose } from "./prompts";
+import { askText, type Choice, choose } from "./prompts";
 
 interface ActorQuery {
   readonly title: string;
@@ -21,6 +22,15 @@ export function isLive({ state }: ActorInfo): boolean {
   return state !== "DEAD";
 }
 
+/** By the time a notification's button is pressed, its actor may have died, or given way to another of its name. */
+export function latestOf({ status }: RuntimeMonitor, actor: ActorInfo): ActorInfo {
+  const { id, name, namespace } = actor;
+  const actors = status?.actors ?? [];
+  const hasItsName = (other: ActorInfo): boolean =>
+    name !== null && other.name === name && other.namespace === namespace;
+  return actors.find((other) => other.id === id) ?? actors.find(hasItsName) ?? actor;
+}
+
 /** The row's actor as it is now or, from the palette, the user's choice among the actors that fit. */
 export async function pickActor(
   { monitor }: CommandContext,
@@ -28,14 +38,10 @@ export async function pickActor(
   { title, fits = () => true, fitsEnded }: ActorQuery,
 ): Promise<ActorInfo> {
   const { control } = monitor.client;
-  if (row?.subject.kind === "actor") {
-    // A notification's button may be pressed long after its row was made.
-    const { actor } = row.subject;
-    return monitor.status?.actors.find(({ id }) => id === actor.id) ?? actor;
-  }
+  if (row?.subject.kind === "actor") return latestOf(monitor, row.subject.actor);
   const { actors } = await control.request("status.get", {});
   const ended = fitsEnded ? (await control.request("actors.listEnded", {})).filter(fitsEnded) : [];
-  const choiceOf = (value: ActorInfo, state: string) => ({
+  const choiceOf = (value: ActorInfo, state: string): Choice<ActorInfo> => ({
     label: actorLabel(value),
     description: joinNotes([state, value.target]),
     value,

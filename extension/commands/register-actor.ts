@@ -9,7 +9,7 @@ import { tellActorFailure, whileStarting } from "./actor-outcome";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { editArguments } from "./edit-arguments";
 import { MoreOptions } from "./more-options";
-import { isLive } from "./pick-actor";
+import { isLive, latestOf } from "./pick-actor";
 import { actorRank, type PickedExport, pickExport } from "./pick-export";
 import { askArguments, askText, choose, saveEdits } from "./prompts";
 
@@ -52,7 +52,7 @@ export const registerActor: CommandHandler = async (context, row) => {
 
 async function askForRegistration(context: CommandContext, row: Row | undefined): Promise<Registration> {
   // A button in the view's title is given whichever row has the focus, so only a dead actor's row counts.
-  const rowActor = row?.subject.kind === "actor" ? await latestOf(context, row.subject.actor) : undefined;
+  const rowActor = row?.subject.kind === "actor" ? latestOf(context.monitor, row.subject.actor) : undefined;
   const deadActor = rowActor && !isLive(rowActor) ? rowActor : undefined;
   const more: MoreOptions<Options> = deadActor?.members
     ? new MoreOptions<Options>(TITLE, familyOptions.omit("name"))
@@ -96,11 +96,6 @@ async function deadHolderOf(
 ): Promise<ActorInfo | undefined> {
   const holder = await holderOf(context, name, namespaceOf(more));
   return holder && !isLive(holder) ? holder : undefined;
-}
-
-/** By the time a notification's button is pressed, its actor may have died, or given way to another of its name. */
-async function latestOf(context: CommandContext, actor: ActorInfo): Promise<ActorInfo> {
-  return actor.name === null ? actor : ((await holderOf(context, actor.name, actor.namespace)) ?? actor);
 }
 
 async function startFrom({ monitor }: CommandContext, actor: ActorInfo, more: MoreOptions<Options>): Promise<Former> {

@@ -18,7 +18,7 @@ import { sweepCommand, sweepOptions } from "./sweep-options";
 export const runJob: CommandHandler = async (context, row) => {
   const title = "Run Job";
   const { submit, name, more } = await askForJob(context, row, title);
-  const cluster = await pickCluster(context, title, { more });
+  const cluster = await pickCluster(context, title, { more, current: jobOf(row)?.cluster?.name });
   const job = await working(`Submitting ${name}`, () => submit({ cluster }));
   await context.sidebar.reveal();
   // The command is over once the job is submitted; the outcome is told whenever it comes.

@@ -25,7 +25,7 @@ export function sweepCommand({ target, cases, cluster, options }: Sweep): string
     cpus: options.cpus,
     gpus: options.gpus,
     // The flag takes no 0, which means the same as no amount.
-    "memory-gb": options.memoryGb || undefined,
+    "memory-gb": options.memoryGb === 0 ? undefined : options.memoryGb,
     "timeout-min": options.timeoutMin,
     "max-num-timeout": options.maxNumTimeout,
   };
