@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
 import { hasCode, troupeError } from "../../runtime/contracts/errors/errors";
-import { locationOf } from "../../runtime/contracts/errors/stack";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { untilDeployed } from "../../runtime/sdk/tools/until-deployed";
 import { declaresNothing, describeApplied } from "../../runtime/views/deploys";
 import { type Folders, realPathOf } from "../folders";
 import type { Actions } from "../notifier";
 import type { RuntimeMonitor } from "../runtime-monitor";
+import { usersLocationOf } from "../users-location";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { saveEdits, working } from "./prompts";
 
@@ -24,14 +24,7 @@ export const deployConfig: CommandHandler = async (context) => {
 async function deployConfigOf(monitor: RuntimeMonitor, context: CommandContext): Promise<void> {
   const { folders, notifier, problems, sidebar } = context;
   const { client, root } = monitor;
-  const uri = vscode.Uri.file(join(root, CONFIG_FILE));
   const fileName = folders.all.length > 1 ? join(basename(root), CONFIG_FILE) : CONFIG_FILE;
-  const openFile = { [`Open ${CONFIG_FILE}`]: () => vscode.window.showTextDocument(uri) };
-  // A notification's buttons may be pressed when another folder is the current one.
-  const runHere = (command: string) => () => {
-    folders.select(monitor);
-    return vscode.commands.executeCommand(command);
-  };
   // These are kept for a failure too, since what the file no longer declares has been removed by then.
   let notes: readonly string[] = [];
 
@@ -44,21 +37,35 @@ async function deployConfigOf(monitor: RuntimeMonitor, context: CommandContext):
       return { applied, ...(await working("Deploying", () => untilDeployed(client, applied))) };
     });
     const message = [describeApplied(applied, fileName), ...notes, ...cautions].join(" ");
-    notifier[cautions.length > 0 ? "warn" : "info"](message, declaresNothing(applied) ? openFile : {});
+    notifier[cautions.length > 0 ? "warn" : "info"](message, declaresNothing(applied) ? openAction(monitor) : {});
   } catch (error) {
     if (notes.length > 0) notifier.info(notes.join(" "));
-    const deployAgain = { "Deploy Again": () => vscode.commands.executeCommand("troupe.deployConfig", uri) };
-    let actions: Actions = { ...(!locationOf(error) && openFile), ...deployAgain };
-    if (!existsSync(uri.fsPath)) {
-      actions = {
-        [`Create ${CONFIG_FILE}`]: runHere("troupe.initProject"),
-        "Deploy an Export": runHere("troupe.deploy"),
-      };
-    } else if (hasCode(error, "DEPLOY_FAILED")) {
-      actions = { "Show Status": runHere("troupe.showStatus"), ...deployAgain };
-    }
-    notifier.failure(error, actions);
+    notifier.failure(error, actionsAfter(error, monitor, folders));
   }
+}
+
+/** The notifier itself adds the place of an error that has one. */
+function actionsAfter(error: unknown, monitor: RuntimeMonitor, folders: Folders): Actions {
+  const uri = configUriOf(monitor);
+  // A notification's buttons may be pressed when another folder is the current one.
+  const runHere = (command: string) => () => {
+    folders.select(monitor);
+    return vscode.commands.executeCommand(command);
+  };
+  if (!existsSync(uri.fsPath)) {
+    return { [`Create ${CONFIG_FILE}`]: runHere("troupe.initProject"), "Deploy an Export": runHere("troupe.deploy") };
+  }
+  const deployAgain = { "Deploy Again": () => vscode.commands.executeCommand("troupe.deployConfig", uri) };
+  if (hasCode(error, "DEPLOY_FAILED")) return { "Show Status": runHere("troupe.showStatus"), ...deployAgain };
+  return usersLocationOf(error, vscode.env.appRoot) ? deployAgain : { ...openAction(monitor), ...deployAgain };
+}
+
+function openAction(monitor: RuntimeMonitor): Actions {
+  return { [`Open ${CONFIG_FILE}`]: () => vscode.window.showTextDocument(configUriOf(monitor)) };
+}
+
+function configUriOf({ root }: RuntimeMonitor): vscode.Uri {
+  return vscode.Uri.file(join(root, CONFIG_FILE));
 }
 
 /** This asks for the tab, since `activeTextEditor` lags behind a file that is still opening, and may be the Output panel. */
