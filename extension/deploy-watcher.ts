@@ -5,6 +5,8 @@ import type { Notifier } from "./notifier";
 import type { Problems } from "./problems/problems";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
+const KEY_PREFIX = "watching ";
+
 /**
  * Redeploy on Save, which is on or off for each folder. It outlasts the window: while it is on, the workspace's state
  * holds the time of the last save of `troupe.json` that needs no deploy any more.
@@ -20,6 +22,9 @@ export class DeployWatcher implements vscode.Disposable {
     private readonly notifier: Notifier,
     private readonly memory: vscode.Memento,
   ) {
+    // A nested project joins the folders only when it is asked for.
+    const keys = memory.keys().filter((key) => key.startsWith(KEY_PREFIX));
+    for (const key of keys) folders.of(vscode.Uri.file(key.slice(KEY_PREFIX.length)));
     this.#subscription = folders.onDidChange(() => this.#converge());
     this.#converge();
   }
@@ -65,5 +70,5 @@ export class DeployWatcher implements vscode.Disposable {
 }
 
 function keyOf({ root }: RuntimeMonitor): string {
-  return `watching ${root}`;
+  return KEY_PREFIX + root;
 }
