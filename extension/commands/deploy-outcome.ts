@@ -14,17 +14,19 @@ interface Deploying {
   readonly name: string;
   /** Set if only one of its deployments is deployed. */
   readonly deployment?: string | undefined;
+  /** The export that the user has picked, at which a refusal that names no line is shown. */
+  readonly target?: string;
 }
 
 /** Waits until what `submit` stores is running. The cautions say what still needs attention then. */
 export function deployAndWait(
   { monitor, problems }: CommandContext,
-  { title, name, deployment }: Deploying,
+  { title, name, deployment, target }: Deploying,
   submit: () => Promise<unknown>,
 ): Promise<{ application: ApplicationInfo; cautions: string[] }> {
   const { client } = monitor;
   return working(title, () =>
-    problems.track(monitor, { kind: "application", name }, async () => {
+    problems.track(monitor, { kind: "application", name, deployment, target }, async () => {
       await submit();
       const application = await untilRunning(client, name, deployment);
       const status = await client.control.request("status.get", {});

@@ -54,7 +54,7 @@ export const deploy: CommandHandler = async (context, row) => {
 
 async function create(context: CommandContext, { picked, edits, ...answers }: Answers): Promise<void> {
   const { name } = answers;
-  const outcome = await deployAndWait(context, { title: `Deploying ${name}`, name }, () =>
+  const outcome = await deployAndWait(context, { title: `Deploying ${name}`, name, target: picked.target }, () =>
     submitDeployment(context.monitor.client, picked.target, { ...edits, ...answers }),
   );
   announce(context, outcome.application, [], outcome.cautions);
@@ -68,7 +68,8 @@ async function update(context: CommandContext, existing: Existing, answers: Answ
   const options = { ...scaling, ...answers.edits };
   const route = answers.route === application.route ? undefined : answers.route;
   const names = { application: name, deployment: deployment.name };
-  const outcome = await deployAndWait(context, { title: `Deploying ${name}`, name, deployment: deployment.name }, () =>
+  const deploying = { title: `Deploying ${name}`, name, deployment: deployment.name, target: picked.target };
+  const outcome = await deployAndWait(context, deploying, () =>
     updateDeployment(monitor.client, names, { target: picked.target, args, route, options }),
   );
 
