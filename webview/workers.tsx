@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { DashboardAction, Frame } from "../runtime/contracts/dashboard/messages";
 import { Chart, type ChartLine } from "./chart";
-import { Actions, Meter } from "./parts";
+import { Actions, Meter, Name } from "./parts";
 import type { Series } from "./series";
 
 const CPU: ChartLine[] = [{ key: "cpuPercent", label: "all", colour: "blue" }];
@@ -29,7 +29,7 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
             {workers.map(({ pid, name, row = "runtime", cpuPercent, memoryBytes }) => (
               <tr key={pid}>
                 <td class="wide wrapped" title={`${name}, process ${pid}`}>
-                  {name}
+                  {actionsFor(row).includes("source") ? <Name row={row} name={name} /> : name}
                 </td>
                 <td class="for-meter">
                   <Meter share={cpuPercent / 100} />
