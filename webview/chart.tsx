@@ -23,6 +23,10 @@ interface ChartProps {
 
 const HEIGHT = 110;
 const DOT_PX = 5;
+/** The steps that the axis of time may take, so that no two ticks have the same label. */
+const TIME_STEPS_MS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400,
+].map((seconds) => 1000 * seconds);
 /** The steps that the axis of a count may take, so that no tick is a fraction. */
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
@@ -111,6 +115,7 @@ function optionsFor(
         ...axis,
         size: 20,
         space: 70,
+        incrs: TIME_STEPS_MS,
         grid: { show: false },
         values: (_plot, times, _axis, _space, tickMs) => times.map((atMs) => tickTime(atMs, tickMs)),
       },
@@ -133,7 +138,7 @@ function optionsFor(
           show: false,
           size: DOT_PX,
           fill: variable(colour),
-          filter: (plot: uPlot, index: number) => loneIndexes([...(plot.data[index] ?? [])], stepsInDot(plot, stepMs)),
+          filter: (plot: uPlot, index: number) => dotsOf(plot, index, stepMs),
         },
         ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),
       })),
@@ -141,7 +146,10 @@ function optionsFor(
   };
 }
 
-/** How many steps fit into the width of a dot. A line of no more steps than that is too short to be seen. */
-function stepsInDot(plot: uPlot, stepMs: number): number {
-  return Math.ceil((plot.posToVal(DOT_PX, "x") - plot.posToVal(0, "x")) / stepMs);
+/** The indexes of a line's dots. Only the first line has dots at zero, where a red one would look like an error. */
+function dotsOf(plot: uPlot, lineNumber: number, stepMs: number): number[] {
+  const values = [...(plot.data[lineNumber] ?? [])];
+  // A line that is no longer than a dot is wide is too short to be seen.
+  const stepsInDot = Math.ceil((plot.posToVal(DOT_PX, "x") - plot.posToVal(0, "x")) / stepMs);
+  return loneIndexes(values, stepsInDot).filter((index) => lineNumber === 1 || values[index] !== 0);
 }

@@ -107,7 +107,10 @@ export class DashboardFeed {
     const sent = this.#history;
     const isCurrent = sent?.query === query && sent.untilMs - sent.wholeAtMs < REFRESH_MS;
     const sinceMs = isCurrent ? sent.untilMs : 0;
-    const activity = await control.request("dashboard.get", { sinceMs, rangeMs, series }, IF_CONNECTED);
+    // Waiting for a frozen runtime would leave the page showing that all is well.
+    const activity = await control.unlessFrozen(
+      control.request("dashboard.get", { sinceMs, rangeMs, series }, IF_CONNECTED),
+    );
     const { nowMs } = activity;
     const wasClockSetBack = nowMs < sinceMs;
     this.#history = wasClockSetBack
