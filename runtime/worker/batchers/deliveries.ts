@@ -1,6 +1,5 @@
 import type { Clock } from "../../base/clock";
 import { randomId } from "../../base/ids";
-import { shellWord } from "../../base/shell-word";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import type { FailedBatchInfo } from "../../contracts/batchers/status";
@@ -239,7 +238,7 @@ export class Deliveries {
     const what = `batch ${batch.id} of ${count(batch.rows.length, "row")}`;
     const when = `after ${count(batch.deliveries, "delivery", "deliveries")}`;
     this.log.warn(
-      `Batcher "${name}" set aside ${what} ${when}: ${reasonOf(failure)}. See "troupe batcher failed ${shellWord(name)}".`,
+      `Batcher "${name}" set aside ${what} ${when}: ${reasonOf(failure)}. See "troupe batcher failed ${name}".`,
     );
   }
 
