@@ -1,5 +1,5 @@
-import * as vscode from "vscode";
 import type { CommandHandler } from "./command-context";
+import { askText } from "./prompts";
 
 export const openDashboard: CommandHandler = ({ dashboard }, row) => {
   dashboard.show(row?.subject.kind === "array" ? row.subject.id : undefined);
@@ -9,16 +9,9 @@ export const openDashboard: CommandHandler = ({ dashboard }, row) => {
 export const filterTree: CommandHandler = async ({ sidebar }) => {
   const before = sidebar.paging.filter;
   await sidebar.reveal();
-  const typed = await vscode.window.showInputBox({
-    title: "Filter",
-    prompt: "Words of a name, target, state or argument",
-    value: before,
-    validateInput(text) {
-      sidebar.setFilter(text);
-      return undefined;
-    },
-  });
-  sidebar.setFilter(typed ?? before);
+  const follow = (text: string): undefined => void sidebar.setFilter(text);
+  const question = { title: "Filter", prompt: "Words of a name, target, state or argument", value: before };
+  follow(await askText({ ...question, problemOf: follow }).catch(() => before));
 };
 
 export const clearFilter: CommandHandler = ({ sidebar }) => sidebar.setFilter("");

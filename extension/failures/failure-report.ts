@@ -9,6 +9,7 @@ import type { Failure } from "./failure";
 const NEXT_STEPS: Partial<Record<Subject["kind"], Record<string, string>>> = {
   actor: { "$(debug-restart) Restart": "troupe.restartActor", "Go to Source": "troupe.goToSource" },
   deployment: { "$(refresh) Redeploy": "troupe.redeploy", "Go to Source": "troupe.goToSource" },
+  // A pipeline that writes no file cannot be repeated, which both commands say.
   pipeline: { "$(debug-continue) Resume": "troupe.resumePipeline", "Start Over": "troupe.restartPipeline" },
   cluster: { "Check Clusters": "troupe.runDoctor" },
 };

@@ -89,10 +89,13 @@ function actorFailures(actor: ActorInfo): Failure[] {
   const name = actorLabel(actor);
   const rows = [rowId.actor(actor.id)] as const;
   const condition = conditionOf(actor.state, actor);
-  const failures = serviceFailures({ name, rows, condition, crashes: actor, location: actor.location });
-  const { deployFailure, failedAlarms } = actor;
-  if (deployFailure) {
-    failures.push(past(rows, ["update", digest(deployFailure)], `${name} could not be updated`, deployFailure));
+  const { deployFailure, failedAlarms, impairment } = actor;
+  const location = actor.location ?? impairment?.failedStart?.location;
+  const failures = serviceFailures({ name, rows, condition, crashes: actor, location });
+  const update = actor.failedUpdate ?? (deployFailure && { message: deployFailure, location: undefined });
+  if (update) {
+    const failure = past(rows, ["update", digest(update.message)], `${name} could not be updated`, update.message);
+    failures.push({ ...failure, location: update.location });
   }
   if (failedAlarms.count > 0) {
     const title = `${name} has set ${count(failedAlarms.count, "alarm")} aside`;

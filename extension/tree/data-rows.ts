@@ -55,7 +55,7 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
       "pipeline",
       isRunning ? "active" : "ended",
       isDone && output && "written",
-      !isRunning && !isDone && "interrupted",
+      !isRunning && !isDone && output && "interrupted",
       failuresFile && "failures",
     ),
     logName: id,

@@ -44,6 +44,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   readonly paging = new Paging();
   readonly view: vscode.TreeView<Row>;
+  readonly #name: string;
   readonly #subscription: vscode.Disposable;
   #roots: Row[] = [];
   /** Every row of the tree, by its id. */
@@ -60,6 +61,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     private readonly rowsOf: (paging: Paging) => Row[],
   ) {
     this.view = vscode.window.createTreeView(id, { treeDataProvider: this });
+    this.#name = this.view.title ?? "";
     this.#subscription = vscode.Disposable.from(
       failures.onDidChange(() => this.#updateSoon()),
       this.view.onDidChangeVisibility(() => this.#updateSoon()),
@@ -141,7 +143,9 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const { all, current } = this.folders;
     const folderName = all.length > 1 && current && basename(current.root);
     const description = joinNotes([folderName, this.paging.filter && `"${this.paging.filter}"`]);
-    if (description !== (this.view.description ?? "")) this.view.description = description;
+    // A description is not shown for a view that has the sidebar to itself, but a title is.
+    const title = description || this.#name;
+    if (title !== this.view.title) this.view.title = title;
 
     const fresh = this.rowsOf(this.paging);
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
