@@ -15,7 +15,7 @@ import { arrayNotes, groupJobs, type JobGroup } from "../runtime/views/jobs";
 import { joinNotes } from "../runtime/views/notes";
 import { rowId } from "../runtime/views/row-ids";
 import { isTrouble, stateLabel } from "../runtime/views/states";
-import { canDeploy, canRun } from "./commands/pick-export";
+import { canDeploy, canRun } from "./commands/prompts/pick-export";
 import type { ExportIndex } from "./export-index";
 import { type Folders, realPathOf } from "./folders";
 import { withoutIcons } from "./plain-text";

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { declaredTargets, kindOfTargetAt } from "../runtime/code/config-targets";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import { formatTarget, targetIfValid } from "../runtime/contracts/target";
-import { actorRank, deployRank } from "./commands/export-fit";
+import { actorRank, deployRank } from "./commands/prompts/export-fit";
 import type { ExportIndex, FileExports } from "./export-index";
 
 const CONFIGS: vscode.DocumentSelector = { scheme: "file", pattern: `**/${CONFIG_FILE}` };

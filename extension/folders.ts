@@ -2,8 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname, sep } from "node:path";
 import * as vscode from "vscode";
 import { troupeError } from "../runtime/contracts/errors/errors";
-import { Client } from "../runtime/sdk/tools/connection";
-import { Workspace } from "../runtime/storage/workspace";
+import { Client, Workspace } from "../runtime/sdk/tools/connection";
 import type { Notifier } from "./notifier";
 import { RuntimeMonitor, type RuntimeState } from "./runtime-monitor";
 

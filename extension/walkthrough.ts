@@ -2,7 +2,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import { Workspace } from "../runtime/storage/workspace";
+import { Workspace } from "../runtime/sdk/tools/connection";
 import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
 

@@ -5,14 +5,14 @@ import { parseTarget } from "../../runtime/contracts/target";
 import * as byName from "../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../runtime/views/actors";
 import { headlineOf } from "../../runtime/views/notes";
-import { actorActions, tellActorFailure } from "./actor-outcome";
+import { actorActions, tellActorFailure } from "./actors/actor-outcome";
+import { askKey, isLive, pickActor, pickMember } from "./actors/pick-actor";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { askKey, isLive, pickActor, pickMember } from "./pick-actor";
-import { describeTarget } from "./pick-export";
 import { askArguments, cancellable, choose, confirm, working } from "./prompts";
+import { describeTarget } from "./prompts/pick-export";
 
-export { registerActor } from "./register-actor";
-export { reloadActor, restartActor } from "./restart-actor";
+export { registerActor } from "./actors/register-actor";
+export { reloadActor, restartActor } from "./actors/restart-actor";
 
 const MAX_STREAM_ITEMS = 1000;
 

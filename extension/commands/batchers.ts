@@ -9,8 +9,8 @@ import { describeBatches, describeDeletion } from "../../runtime/views/batcher-m
 import type { Actions } from "../notifier";
 import { actionOn, findBatcher, pickBatcher } from "./batchers/pick-batcher";
 import type { CommandHandler } from "./command-context";
-import { MoreOptions } from "./more-options";
 import { askText, confirm, working } from "./prompts";
+import { MoreOptions } from "./prompts/more-options";
 
 export { addBatcherRows } from "./batchers/add-rows";
 export { discardFailedBatches, requeueFailedBatches, showFailedBatches } from "./batchers/failed-batches";

@@ -5,10 +5,10 @@ import { COMMAND_FILE, type DataCommand } from "../../runtime/contracts/data/com
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { applicable } from "../../runtime/views/notes";
-import { askPipeline } from "./ask-pipeline";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { launchPipeline, openDataFile } from "./launch-pipeline";
-import { pickPipeline } from "./pick-pipeline";
+import { askPipeline } from "./data/ask-pipeline";
+import { launchPipeline, openDataFile } from "./data/launch-pipeline";
+import { pickPipeline } from "./data/pick-pipeline";
 import { confirm } from "./prompts";
 
 // A command that launches a pipeline does not wait for its end: the tree shows its progress.

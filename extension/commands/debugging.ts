@@ -8,8 +8,8 @@ import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { debugJob } from "./job-outcome";
-import { pickFailedJob } from "./pick-job";
+import { debugJob } from "./jobs/job-outcome";
+import { pickFailedJob } from "./jobs/pick-job";
 import { choose, saveEdits } from "./prompts";
 
 /** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */

@@ -3,13 +3,13 @@ import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { listed } from "../../runtime/views/deploys";
 import { applicable } from "../../runtime/views/notes";
 import type { CommandHandler } from "./command-context";
-import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deploy-outcome";
-import { pickApplication, pickDeployment } from "./pick-deployment";
+import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deployments/deploy-outcome";
+import { pickApplication, pickDeployment } from "./deployments/pick-deployment";
+import { COUNT_ADVICE, parseCount } from "./deployments/replica-answers";
 import { askText, confirm, saveEdits, working } from "./prompts";
-import { COUNT_ADVICE, parseCount } from "./replica-answers";
 
-export { deploy } from "./deploy";
-export { deployConfig } from "./deploy-config";
+export { deploy } from "./deployments/deploy";
+export { deployConfig } from "./deployments/deploy-config";
 
 export const redeploy: CommandHandler = async (context, row) => {
   const { control } = context.monitor.client;

@@ -8,12 +8,12 @@ import { stateLabel } from "../../runtime/views/states";
 import { jobRow } from "../tree/job-rows";
 import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { tellArrayOutcome, tellOutcome } from "./job-outcome";
-import { pickFailedJob, pickJobOrArray } from "./pick-job";
+import { tellArrayOutcome, tellOutcome } from "./jobs/job-outcome";
+import { pickFailedJob, pickJobOrArray } from "./jobs/pick-job";
 import { choose, confirm, saveEdits, working } from "./prompts";
 
-export { showJobResult } from "./job-results";
-export { debugRunJob, runJob, runSweep } from "./run-job";
+export { showJobResult } from "./jobs/job-results";
+export { debugRunJob, runJob, runSweep } from "./jobs/run-job";
 
 const STATUS_MESSAGE_MS = 5000;
 

@@ -5,7 +5,7 @@ import { looksSecret, Scrubber } from "../../runtime/base/secrets";
 import type { Mismatch } from "../../runtime/code/check-arguments";
 import type { ParameterList } from "../../runtime/code/members";
 import { withoutIcons, withoutLinks } from "../plain-text";
-import { dismissed, untilAnswered, type WithMore } from "./quick-input";
+import { dismissed, untilAnswered, type WithMore } from "./prompts/quick-input";
 
 export { dismissed };
 

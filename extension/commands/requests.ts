@@ -6,9 +6,9 @@ import { troupeError } from "../../runtime/contracts/errors/errors";
 import { jsonOrText } from "../../runtime/contracts/values/json";
 import { aliasesOf, reachableUrl } from "../reachable-url";
 import type { CommandHandler } from "./command-context";
-import { pickApplication } from "./pick-deployment";
+import { pickApplication } from "./deployments/pick-deployment";
+import { parseRequest, type TypedRequest } from "./deployments/typed-request";
 import { askText, cancellable } from "./prompts";
-import { parseRequest, type TypedRequest } from "./typed-request";
 
 const MAX_SHOWN_BYTES = 1024 * 1024;
 

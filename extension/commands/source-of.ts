@@ -3,7 +3,7 @@ import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { parseTarget } from "../../runtime/contracts/target";
 import type { Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
-import { describeTarget } from "./pick-export";
+import { describeTarget } from "./prompts/pick-export";
 
 /** The place where the row's thing failed or, if there is none, where it is defined. */
 export async function sourceOf(

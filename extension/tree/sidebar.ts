@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import { joinNotes } from "../../runtime/views/notes";
-import { isPromptOpen } from "../commands/quick-input";
+import { isPromptOpen } from "../commands/prompts/quick-input";
 import type { FailureTracker } from "../failures/failure-tracker";
 import type { Folders } from "../folders";
 import { Paging } from "./paging";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Command } from "commander";
 import { failedDocument, peekDocument } from "../../extension/commands/batchers/documents";
 import { parseTypedRows } from "../../extension/commands/batchers/typed-rows";
-import { flagsOf, problemOfLists } from "../../extension/commands/cli-flags";
+import { flagsOf, problemOfLists } from "../../extension/commands/prompts/cli-flags";
 import { addReadOptions } from "../../runtime/cli/arguments";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import { readOptions } from "../../runtime/contracts/data/read-options";

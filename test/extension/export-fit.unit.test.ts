@@ -1,5 +1,12 @@
 import assert from "node:assert/strict";
-import { actorRank, byFit, deployRank, type Fit, jobRank, stageRank } from "../../extension/commands/export-fit";
+import {
+  actorRank,
+  byFit,
+  deployRank,
+  type Fit,
+  jobRank,
+  stageRank,
+} from "../../extension/commands/prompts/export-fit";
 import { findExports, type FoundExport } from "../../runtime/code/find-exports";
 
 describe("how well an export fits a command", () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { KeptArguments } from "../../extension/commands/kept-arguments";
+import { KeptArguments } from "../../extension/commands/prompts/kept-arguments";
 import { parseArguments } from "../../runtime/base/json-input";
 import { HANDLE_REF } from "../../runtime/contracts/values/handle-ref";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { choicesOf, optionText, readOption } from "../../extension/commands/option-text";
+import { choicesOf, optionText, readOption } from "../../extension/commands/prompts/option-text";
 import { actorOptions } from "../../runtime/contracts/actors/options";
 import { batcherOptions } from "../../runtime/contracts/batchers/options";
 import { stageOptions } from "../../runtime/contracts/data/options";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { dataArguments, pipelineOptions, problemOfOptions } from "../../extension/commands/pipeline-options";
+import { dataArguments, pipelineOptions, problemOfOptions } from "../../extension/commands/data/pipeline-options";
 import { createProgram } from "../../runtime/cli/program";
 import type { DataFlags } from "../../runtime/contracts/data/command";
 

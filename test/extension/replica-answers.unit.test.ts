@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { parseCount, parseReplicas, scalingEdits } from "../../extension/commands/replica-answers";
+import { parseCount, parseReplicas, scalingEdits } from "../../extension/commands/deployments/replica-answers";
 
 describe("a number of replicas", () => {
   it("is a whole number within the runtime's limit", () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { sweepCommand } from "../../extension/commands/sweep-options";
+import { sweepCommand } from "../../extension/commands/jobs/sweep-options";
 
 describe("the command that submits a sweep", () => {
   const commandWith = (options: object) =>

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { parseRequest } from "../../extension/commands/typed-request";
+import { parseRequest } from "../../extension/commands/deployments/typed-request";
 
 const BASE = "http://127.0.0.1:8000/api";
 const FORWARDED = "https://editor.example/proxy/8000/api";

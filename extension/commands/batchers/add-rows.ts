@@ -10,11 +10,11 @@ import { describeAdded } from "../../../runtime/views/batcher-messages";
 import type { Actions } from "../../notifier";
 import { withoutLinks } from "../../plain-text";
 import { runCli } from "../../run-cli";
-import { flagsOf, problemOfLists, readFlags } from "../cli-flags";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { MoreOptions } from "../more-options";
-import { pickDataFile } from "../pick-data-file";
 import { askText, choose, saveEdits, working } from "../prompts";
+import { flagsOf, problemOfLists, readFlags } from "../prompts/cli-flags";
+import { MoreOptions } from "../prompts/more-options";
+import { pickDataFile } from "../prompts/pick-data-file";
 import { pickBatcher, type PickedBatcher } from "./pick-batcher";
 import { parseTypedRows } from "./typed-rows";
 

@@ -1,0 +1,47 @@
+import * as vscode from "vscode";
+import { unlessAborted } from "../../../runtime/base/unless-aborted";
+import type { ActorInfo } from "../../../runtime/contracts/actors/status";
+import { hasCode } from "../../../runtime/contracts/errors/errors";
+import type { Actions } from "../../notifier";
+import { actorRow } from "../../tree/actor-rows";
+import type { Row } from "../../tree/row";
+import type { CommandContext } from "../command-context";
+import { cancellable } from "../prompts";
+
+const NEXT_STEPS = {
+  Restart: "troupe.restartActor",
+  Reload: "troupe.reloadActor",
+  "Register Again": "troupe.registerActor",
+};
+
+type NextStep = keyof typeof NEXT_STEPS;
+
+/** Buttons for a notification, each of which runs a command on the actor. */
+export function actorActions({ monitor }: CommandContext, actor: ActorInfo, ...steps: NextStep[]): Actions {
+  const row: Row = { ...actorRow(actor), root: monitor.root };
+  return Object.fromEntries(steps.map((step) => [step, () => vscode.commands.executeCommand(NEXT_STEPS[step], row)]));
+}
+
+/** Shows a command's failure, with the actor's own log and the next steps that fit. */
+export function tellActorFailure(context: CommandContext, actor: ActorInfo, error: unknown, steps: NextStep[]): void {
+  if (error instanceof vscode.CancellationError) return;
+  const { notifier, logs, monitor } = context;
+  const isInItsLog = hasCode(error, "ACTOR_DIED", "ACTOR_UNAVAILABLE", "UNRESPONSIVE", "RELOAD_FAILED");
+  const log: Actions = isInItsLog
+    ? { "Show Log": () => logs.show(monitor.client, actor.id, actor.name ?? actor.id) }
+    : {};
+  notifier.failure(error, { ...log, ...actorActions(context, actor, ...steps) });
+}
+
+/** Waits for an actor's start, which has no time limit while the actor waits for resources. Cancel ends only the wait. */
+export async function whileStarting<T>({ notifier }: CommandContext, title: string, start: Promise<T>): Promise<T> {
+  try {
+    return await cancellable(title, (signal) => unlessAborted(start, signal));
+  } catch (error) {
+    if (error instanceof vscode.CancellationError) {
+      notifier.info(`${title} goes on in the background. To end it, kill the actor.`);
+      start.catch((failure: unknown) => notifier.failure(failure));
+    }
+    throw error;
+  }
+}

@@ -1,0 +1,55 @@
+import type { ApplicationDefinition, DeploymentDefinition } from "../../../runtime/contracts/deployments/definition";
+import type { ApplicationInfo } from "../../../runtime/contracts/deployments/status";
+import { parseTarget, type TargetRef } from "../../../runtime/contracts/target";
+import { realPathOf } from "../../folders";
+import type { RuntimeMonitor } from "../../runtime-monitor";
+import { choose, working } from "../prompts";
+
+/** The deployment that a deploy updates. */
+export interface Existing {
+  readonly application: ApplicationDefinition;
+  readonly deployment: DeploymentDefinition;
+  /** Whether the picked export takes the place of another. */
+  readonly isAnotherClass: boolean;
+}
+
+/** A folder's applications, as they bear on the deploy of one export. */
+export class ExistingDeployments {
+  /** A stopped runtime has applications too, so this starts it, unless the folder has never used Troupe. */
+  static async read(monitor: RuntimeMonitor, target: string): Promise<ExistingDeployments> {
+    const { control, workspace } = monitor.client;
+    const status = workspace.isInUse
+      ? await working("Reading the applications", () => control.request("status.get", {}))
+      : undefined;
+    const applications = status?.applications.filter((application) => application.status !== "DELETING") ?? [];
+    return new ExistingDeployments(monitor, parseTarget(target, monitor.root), applications);
+  }
+
+  private constructor(
+    private readonly monitor: RuntimeMonitor,
+    private readonly picked: TargetRef,
+    readonly applications: readonly ApplicationInfo[],
+  ) {}
+
+  /** The application that runs the export already. Of several, this is the one that was deployed last. */
+  get home(): string | undefined {
+    const homes = this.applications.filter(({ deployments }) => deployments.some(this.#isPicked));
+    return homes.sort((a, b) => b.deploymentTimestamp - a.deploymentTimestamp)[0]?.name;
+  }
+
+  /** The application's deployment of the export or, if it has none, the one that takes its requests. */
+  async pickIn(name: string, title: string): Promise<Existing | undefined> {
+    if (!this.applications.some((application) => application.name === name)) return undefined;
+    const application = await this.monitor.client.control.request("deployments.definition", { name });
+    if (!application) return undefined;
+    const same = application.deployments.filter(this.#isPicked);
+    const choices = same.map((value) => ({ label: value.name, value }));
+    const chosen = same.length > 1 ? await choose(title, "Pick the deployment to update", choices) : same[0];
+    return { application, deployment: chosen ?? application.deployments[0], isAnotherClass: !chosen };
+  }
+
+  readonly #isPicked = ({ target }: { readonly target: string }): boolean => {
+    const { file, exportName } = parseTarget(target, this.monitor.root);
+    return exportName === this.picked.exportName && realPathOf(file) === realPathOf(this.picked.file);
+  };
+}

@@ -1,0 +1,93 @@
+import * as vscode from "vscode";
+import { hasCode } from "../../../runtime/contracts/errors/errors";
+import { hasFailed, type JobInfo } from "../../../runtime/contracts/jobs/status";
+import type { Job } from "../../../runtime/sdk";
+import { queuedJob } from "../../../runtime/sdk/tools/jobs";
+import { arrayNotes, stateOfAll } from "../../../runtime/views/jobs";
+import { headlineOf, joinNotes } from "../../../runtime/views/notes";
+import { rowId } from "../../../runtime/views/row-ids";
+import type { Actions } from "../../notifier";
+import { jobRow } from "../../tree/job-rows";
+import { bareRow, type Row } from "../../tree/row";
+import type { CommandContext } from "../command-context";
+import { working } from "../prompts";
+
+/** Says what came of a job, whenever it ends. */
+export async function tellOutcome(context: CommandContext, job: Job, name: string, wasDebugged = false): Promise<void> {
+  const { notifier } = context;
+  const actions = logAction(context, job);
+  try {
+    notifier.value(name, await job.result(), actions);
+    const { id, message } = job.tracker.info;
+    if (message) notifier.warn(`${id} is done, with a warning: ${message}`, actions);
+  } catch (error) {
+    if (job.state === "CANCELLED" || isKnownToUser(error)) return;
+    notifier.failure(error, wasDebugged ? actions : failureActions(context, job));
+  }
+}
+
+/** Says what came of an array, whenever its last job ends. */
+export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id: string): Promise<void> {
+  const { client, root } = monitor;
+  const jobs: JobInfo[] = [];
+  try {
+    for (const info of await client.control.request("jobs.list", { id })) {
+      const job = queuedJob(client, info);
+      await job.wait();
+      jobs.push(job.tracker.info);
+    }
+  } catch (error) {
+    if (!isKnownToUser(error)) notifier.failure(error);
+    return;
+  }
+  if (stateOfAll(jobs) === "CANCELLED") return;
+  const row: Row = { ...bareRow(rowId.array(id), "export"), subject: { kind: "array", id, size: jobs.length }, root };
+  const run = (command: string) => () => vscode.commands.executeCommand(command, row);
+  const summary = `${id} has ended: ${joinNotes(arrayNotes(jobs))}.`;
+  const actions = { "Show Results": run("troupe.showJobResult") };
+  const failed = jobs.find(({ state }) => hasFailed(state));
+  if (!failed) return notifier.info(summary, actions);
+  notifier.warn(`${summary} The first failure is ${failed.id}: ${headlineOf(failed)}`, {
+    ...actions,
+    Report: run("troupe.showReport"),
+    "Rerun Failed": run("troupe.rerunFailed"),
+  });
+}
+
+/** The buttons for the failure of a job. */
+export function failureActions(context: CommandContext, job: Job): Actions {
+  const row: Row = { ...jobRow(job.tracker.info), root: context.monitor.root };
+  return {
+    ...logAction(context, job),
+    Report: () => vscode.commands.executeCommand("troupe.showReport", row),
+    Debug: () => vscode.commands.executeCommand("troupe.debugFailure", row),
+  };
+}
+
+/** Begins a debug watch, and gives its id to `submit`, whose job then waits until the debugger has attached. */
+export async function debugJob(
+  context: CommandContext,
+  name: string,
+  submit: (watch: string) => Promise<Job>,
+): Promise<void> {
+  const watch = await context.attacher.watch(context.monitor.client, { kind: "program" });
+  try {
+    const job = await working(`Starting ${name} in the debugger`, () => submit(watch.id));
+    void tellOutcome(context, job, name, true).finally(() => watch.end());
+  } catch (error) {
+    watch.end();
+    throw error;
+  }
+  // The editor opens the Debug view, which shows the locals, by itself only for a window's first session.
+  await watch.attached;
+  await vscode.commands.executeCommand("workbench.view.debug");
+}
+
+function logAction({ logs, monitor }: CommandContext, job: Job): Actions {
+  return { "Show Log": () => logs.show(monitor.client, job.jobId) };
+}
+
+/** The user who has stopped the runtime needs no message that a wait has ended. */
+function isKnownToUser(error: unknown): boolean {
+  return hasCode(error, "RUNTIME_STOPPED", "CLOSED");
+}

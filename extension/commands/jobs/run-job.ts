@@ -1,0 +1,85 @@
+import { jobOptions } from "../../../runtime/contracts/jobs/options";
+import type { JobInfo } from "../../../runtime/contracts/jobs/status";
+import type { Job } from "../../../runtime/sdk";
+import { type JobPlacement, setupOf, submitJob } from "../../../runtime/sdk/tools/jobs";
+import { runCli } from "../../run-cli";
+import { type Row, targetOf } from "../../tree/row";
+import type { CommandContext, CommandHandler } from "../command-context";
+import { askArguments, saveEdits, working } from "../prompts";
+import { editArguments } from "../prompts/edit-arguments";
+import { MoreOptions } from "../prompts/more-options";
+import { pickCluster } from "../prompts/pick-cluster";
+import { pickDataFile } from "../prompts/pick-data-file";
+import { type ExportQuery, jobRank, pickExport } from "../prompts/pick-export";
+import type { Gear } from "../prompts/quick-input";
+import { debugJob, tellArrayOutcome, tellOutcome } from "./job-outcome";
+import { sweepCommand, sweepOptions } from "./sweep-options";
+
+export const runJob: CommandHandler = async (context, row) => {
+  const title = "Run Job";
+  const { submit, name, more } = await askForJob(context, row, title);
+  const cluster = await pickCluster(context, title, { more, current: jobOf(row)?.cluster?.name });
+  const job = await working(`Submitting ${name}`, () => submit({ cluster }));
+  await context.sidebar.reveal();
+  // The command is over once the job is submitted; the outcome is told whenever it comes.
+  void tellOutcome(context, job, name);
+};
+
+export const debugRunJob: CommandHandler = async (context, row) => {
+  const { submit, name } = await askForJob(context, row, "Debug-Run Job");
+  await debugJob(context, name, (debugWatch) => submit({ debugWatch }));
+};
+
+export const runSweep: CommandHandler = async (context) => {
+  const title = "Run Sweep";
+  const { root } = context.monitor.client.workspace;
+  const more = new MoreOptions(title, sweepOptions);
+  const { target, name } = await pickExport(context, queryFor(title, more));
+  const cases = await pickDataFile(title, "the cases: one job runs for each row", root, { more });
+  const cluster = await pickCluster(context, title, { more });
+  await saveEdits();
+  const command = sweepCommand({ target, cases, cluster, options: more.values });
+  const { id } = await working(`Submitting ${name}`, () => runCli<{ id: string }>(context.monitor, command));
+  await context.sidebar.reveal();
+  void tellArrayOutcome(context, id);
+};
+
+function queryFor(title: string, more: Gear): ExportQuery {
+  return { title, wanted: "an exported function, or a class with a run method", rank: jobRank, more };
+}
+
+function jobOf(row: Row | undefined): JobInfo | undefined {
+  return row?.subject.kind === "job" ? row.subject.job : undefined;
+}
+
+/**
+ * Asks what to run and with which arguments. The caller decides where, and then submits the job. From a job's row, the
+ * new job has whatever that job had, except for what the user changes.
+ */
+async function askForJob(
+  context: CommandContext,
+  row: Row | undefined,
+  title: string,
+): Promise<{ name: string; more: Gear; submit: (placement: JobPlacement) => Promise<Job> }> {
+  const { monitor } = context;
+  const { client } = monitor;
+  const formerJob = jobOf(row);
+  const former = formerJob && setupOf(client, formerJob.id);
+  const more = new MoreOptions(title, jobOptions.omit("maxParallel"));
+  more.startFrom(former?.options);
+  const { target, name, found } = await pickExport(context, queryFor(title, more), targetOf(row, "job"));
+  const parameters =
+    found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
+  const args = former
+    ? await editArguments(title, name, parameters, { args: former.args, env: former.env, more })
+    : await askArguments(context, title, name, parameters, { more });
+  await saveEdits();
+  const submit = async (placement: JobPlacement): Promise<Job> => {
+    const { environment } = await monitor.findNode();
+    // A job on Ray has been given only the variables that were named, which are too few to run it anywhere else.
+    const env = { ...(environment as Record<string, string>), ...former?.env };
+    const cwd = former?.cwd ?? client.workspace.root;
+    return submitJob(client, target, { args, options: more.values, cwd, env }, placement);
+  };
+  return { submit, name, more };
+}

@@ -1,0 +1,110 @@
+import type { FoundExport } from "../../../runtime/code/find-exports";
+import { HOOKS } from "../../../runtime/contracts/actors/classes";
+
+// How well an export fits each command. The picker preselects only an export that fits, and says why the others do not.
+
+/** An export that a command can take, though the user most likely does not mean it. */
+export interface PoorFit {
+  readonly rank: number;
+  /** Continues a sentence about the export, as "has no fetch method" does. */
+  readonly reason: string;
+}
+
+/** A number for an export that fits, the lowest for the best, and nothing for an export that is not to be offered. */
+export type Fit = number | PoorFit | undefined;
+
+export interface Ranked {
+  readonly fit: number | PoorFit;
+  readonly isInOpenFile: boolean;
+}
+
+/** What fits comes first, wherever it is written. Among that, the open file's exports lead. */
+export function byFit(a: Ranked, b: Ranked): number {
+  const poorness = ({ fit }: Ranked): number => (typeof fit === "number" ? -1 : fit.rank);
+  const rank = ({ fit }: Ranked): number => (typeof fit === "number" ? fit : 0);
+  return poorness(a) - poorness(b) || Number(b.isInOpenFile) - Number(a.isInOpenFile) || rank(a) - rank(b);
+}
+
+export function canRun(found: FoundExport): boolean {
+  return found.kind === "function" || (found.kind === "class" && has(found, "run"));
+}
+
+/** A function counts only if it looks as if it takes a request. */
+export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
+  return kind !== "function" || name === "fetch" || /^_?req|: Request\b/.test(parameters[0] ?? "");
+}
+
+export function actorRank(found: FoundExport): Fit {
+  if (found.kind !== "class") return undefined;
+  const keepsState = found.properties.includes("state");
+  if (has(found, "fetch") && !keepsState) return unlikely("has a fetch method and no state, as a service does");
+  if (found.methods.length === 0 && !found.mayHaveMore) return unfit("has no methods to call");
+  return keepsState ? 0 : 1;
+}
+
+export function deployRank(found: FoundExport): Fit {
+  if (!canDeploy(found)) return undefined;
+  if (found.kind !== "function" && !has(found, "fetch")) {
+    return found.mayHaveMore
+      ? unlikely("has no fetch method that Troupe can see")
+      : unfit("has no fetch method, so it answers calls but not HTTP requests");
+  }
+  const handler = found.kind === "function" ? found : found.methods.find(({ name }) => name === "fetch");
+  const [first = "", second = ""] = handler?.parameters ?? [];
+  const type = typeOf(first);
+  if (/^res(ponse)?\b/.test(second)) return unfit("takes a response to write to, but must return one");
+  if (type !== undefined && !/Request\b(?!\[)|^(any|unknown)$/.test(type)) return unlikely("does not take a Request");
+  return found.kind === "function" ? 1 : 0;
+}
+
+export function jobRank(found: FoundExport): Fit {
+  if (!canRun(found)) return found.kind === "class" && found.mayHaveMore ? unfit(NO_VISIBLE_RUN) : undefined;
+  if (found.kind === "class" && found.parameters.some(isRequired)) {
+    return unfit("needs arguments for its constructor, which a job does not get");
+  }
+  return takesRequest(found) ? unfit(TAKES_REQUEST) : 0;
+}
+
+/** For a stage of a pipeline, which is given an array of rows. A class is called through `run` or its only method. */
+export function stageRank(found: FoundExport): Fit {
+  if (found.kind === "object") return undefined;
+  const methods = found.methods.filter(({ name }) => !HOOKS.has(name));
+  const method = methods.find(({ name }) => name === "run") ?? (methods.length === 1 ? methods[0] : undefined);
+  const called = found.kind === "function" ? found : method;
+  if (!called) {
+    return found.mayHaveMore ? unlikely(NO_VISIBLE_RUN) : unfit("has neither a run method nor just one method");
+  }
+  if (takesRequest(called)) return unfit(TAKES_REQUEST);
+  const [first] = called.parameters;
+  const type = typeOf(first ?? "") ?? "";
+  if (first === undefined || /^(number|string|boolean)$/.test(type)) return unfit("does not take an array of rows");
+  return /\[\]$|Array</.test(type) || /^(rows|batch)\b/.test(first) ? 0 : 1;
+}
+
+const NO_VISIBLE_RUN = "has no run method that Troupe can see";
+const TAKES_REQUEST = "takes a Request, as a service does";
+
+function unlikely(reason: string): PoorFit {
+  return { rank: 0, reason };
+}
+
+function unfit(reason: string): PoorFit {
+  return { rank: 1, reason };
+}
+
+function has({ methods, properties }: FoundExport, member: string): boolean {
+  return properties.includes(member) || methods.some(({ name }) => name === member);
+}
+
+function takesRequest({ parameters }: Pick<FoundExport, "parameters">): boolean {
+  return typeOf(parameters[0] ?? "") === "Request";
+}
+
+/** The type of a parameter that is a plain name. */
+function typeOf(parameter: string): string | undefined {
+  return /^[\w$]+\??: (.+?)(?: = .*)?$/.exec(parameter)?.[1];
+}
+
+function isRequired(parameter: string): boolean {
+  return /^[\w$]+: /.test(parameter) && !/ = |\bundefined\b/.test(parameter);
+}

@@ -1,0 +1,42 @@
+import * as vscode from "vscode";
+import { displayPath } from "../../../runtime/contracts/errors/stack";
+import { askText, choose } from "../prompts";
+import type { WithMore } from "./quick-input";
+
+const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
+const MAX_LISTED_FILES = 500;
+
+/** Asks for a path or a pattern, relative to `root`. `what` completes the prompts, as "the input" does. */
+export async function pickDataFile(
+  title: string,
+  what: string,
+  root: string,
+  { more }: WithMore = {},
+): Promise<string> {
+  const found = await vscode.workspace.findFiles(
+    new vscode.RelativePattern(root, DATA_FILES),
+    "**/{node_modules,.*}/**",
+    MAX_LISTED_FILES,
+  );
+  const paths = found.map(({ fsPath }) => displayPath(fsPath, root)).filter((path) => !path.endsWith(".errors.jsonl"));
+  if (paths.length > 0) {
+    const chosen = await choose<string | undefined>(
+      title,
+      `Pick ${what}`,
+      [
+        ...paths.sort().map((value) => ({ label: value, value })),
+        { label: "Another file, a folder or a pattern…", value: undefined },
+      ],
+      { more },
+    );
+    if (chosen) return chosen;
+  }
+  const problemOf = (text: string): string | undefined => (text.trim() ? undefined : "Give a path.");
+  return askText({
+    title,
+    prompt: `A file, a folder or a pattern for ${what}`,
+    placeHolder: "data/*.csv",
+    problemOf,
+    more,
+  });
+}
