@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { KeyedLock } from "../runtime/base/keyed-lock";
 import { messageOf } from "../runtime/base/thrown";
 import { hasCode } from "../runtime/contracts/errors/errors";
+import { locationOf } from "../runtime/contracts/errors/stack";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import type { Status } from "../runtime/contracts/status";
 import { targetIfValid } from "../runtime/contracts/target";
@@ -14,7 +15,6 @@ import { ConfigDocument } from "./problems/config-document";
 import type { Problems } from "./problems/problems";
 import type { Attempted } from "./problems/refusals";
 import type { RuntimeMonitor } from "./runtime-monitor";
-import { usersLocationOf } from "./users-location";
 
 /** Keeps the time of the last save of `troupe.json` that needs no deploy any more. */
 export interface AppliedSave {
@@ -144,7 +144,7 @@ export class FolderWatcher {
     } catch (error) {
       if (hasRuntimeGone(error) || hasCode(error, "APPLICATION_NOT_FOUND")) return;
       this.#refused.set(key, messageOf(error));
-      const location = usersLocationOf(error, vscode.env.appRoot);
+      const location = locationOf(error);
       if (location) this.#sources.add([location.file]);
       // The Problems panel may have no place for a refusal that names no line.
       else if (messageOf(error) !== earlierMessage) this.notifier.failure(error);
