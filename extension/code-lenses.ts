@@ -98,7 +98,7 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
 }
 
 function actionLenses(found: FoundExport, target: string): Lens[] {
-  const row: Row = { ...bareRow(target, "export"), target };
+  const row: Row = { ...bareRow(target, { kind: "export" }), target };
   const actions = [
     found.kind === "class" && { title: "Register", command: "troupe.registerActor", tooltip: "Create a named actor" },
     canDeploy(found) && { title: "Deploy", command: "troupe.deploy", tooltip: "Serve it with replicas" },
@@ -124,7 +124,7 @@ function deploymentLenses(application: ApplicationInfo, deployment: DeploymentSu
   const { state } = conditionOf(deployment.status, deployment);
   const text = joinNotes([`${application.name} ${stateLabel(state)}`, replicaNotes(deployment)]);
   const id = rowId.deployment(application.name, deployment.name);
-  const row: Row = { ...bareRow(id, "figures"), subject: { kind: "deployment", application, deployment } };
+  const row = bareRow(id, { kind: "deployment", application, deployment });
   const lens = isTrouble(state) ? failureLens(text, row) : revealLens("rocket", text, id);
   return deployment.isOutdated ? [lens, outdatedLens("Redeploy", "troupe.redeploy", row)] : [lens];
 }
@@ -170,6 +170,6 @@ function revealLens(icon: string, text: string, id: string): Lens {
     title: lensTitle(icon, text),
     command: "troupe.revealRow",
     tooltip: "Show it in the Troupe view",
-    row: bareRow(id, "figures"),
+    row: bareRow(id, { kind: "export" }),
   };
 }

@@ -24,6 +24,7 @@ import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
 import { rootRows } from "./tree/root-rows";
 import { Sidebar } from "./tree/sidebar";
+import { chooseWelcome } from "./tree/welcome";
 import { Walkthrough } from "./walkthrough";
 
 /**
@@ -53,7 +54,7 @@ export function activate(context: vscode.ExtensionContext): void {
     own(new StatusBar(folders, failures));
     own(new CrashNotices(folders, context.workspaceState, notifier));
     const reports = own(new ReportViewer());
-    own(reports.onDidShowJob((row) => failures.markRowSeen(folders.require(), row)));
+    own(chooseWelcome(folders));
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
     const problems = own(new Problems(folders, exports, log));

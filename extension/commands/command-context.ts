@@ -25,7 +25,7 @@ export interface CommandContext {
   readonly folders: Folders;
   readonly failures: FailureTracker;
   readonly dashboard: DashboardPanel;
-  /** What the user last typed into each prompt for arguments. */
+  /** The workspace's state, in which the editor keeps what the user last typed into each prompt for arguments. */
   readonly memory: vscode.Memento;
   readonly walkthrough: Walkthrough;
   readonly notifier: Notifier;

@@ -5,6 +5,7 @@ import { COMMAND_FILE, type DataCommand } from "../../runtime/contracts/data/com
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { applicable } from "../../runtime/views/notes";
+import { rowId } from "../../runtime/views/row-ids";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { askPipeline } from "./data/ask-pipeline";
 import { launchPipeline, openDataFile } from "./data/launch-pipeline";
@@ -28,6 +29,7 @@ export const resumePipeline: CommandHandler = async (context, row) => {
     throw troupeError("INVALID_ARGUMENT", message);
   }
   const command = commandOf(context, pipeline, "Run that again, and it resumes.");
+  markSeen(context, pipeline);
   void launchPipeline(context, command, { title });
 };
 
@@ -41,6 +43,7 @@ export const restartPipeline: CommandHandler = async (context, row) => {
     output !== null && existsSync(output) && "The output is replaced once the new file is whole.",
   ]);
   if (losses.length > 0) await confirm(`Start ${name} over?`, losses.join(" "), "Start Over");
+  markSeen(context, pipeline);
   void launchPipeline(context, command, { title, startsOver: true });
 };
 
@@ -69,9 +72,17 @@ export const openOutput: CommandHandler = async (context, row) => {
 export const openFailedRows: CommandHandler = async (context, row) => {
   const title = "Open Failed Rows of Pipeline";
   const fits = ({ failuresFile }: PipelineInfo): boolean => failuresFile !== null;
-  const { failuresFile } = await pickPipeline(context, row, { title, wanted: "has failed rows", fits });
-  if (failuresFile !== null) await openDataFile(failuresFile);
+  const pipeline = await pickPipeline(context, row, { title, wanted: "has failed rows", fits });
+  if (pipeline.failuresFile === null) {
+    return context.notifier.info(`${pipeline.name} has left no rows out, so it has no file of failed rows.`);
+  }
+  await openDataFile(pipeline.failuresFile);
+  markSeen(context, pipeline);
 };
+
+function markSeen({ failures, monitor }: CommandContext, { id }: PipelineInfo): void {
+  failures.markRowSeen(monitor, rowId.pipeline(id));
+}
 
 function isRunning({ state }: PipelineInfo): boolean {
   return state === "RUNNING";

@@ -4,6 +4,7 @@ import type { ReplicaInfo } from "../../runtime/contracts/deployments/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { queuedJob } from "../../runtime/sdk/tools/jobs";
 import { joinNotes } from "../../runtime/views/notes";
+import { rowId } from "../../runtime/views/row-ids";
 import { CURRENT_FILE } from "../debug/program-launcher";
 import type { Row } from "../tree/row";
 import { topRows } from "../tree/rows";
@@ -73,15 +74,24 @@ export const debugProgram: CommandHandler = async ({ monitor, exports }) => {
   );
 };
 
+/** The failure to debug, which counts as seen from then on. */
 async function failureOf(
   context: CommandContext,
   row: Row | undefined,
   title: string,
 ): Promise<Params<"jobs.debug">["failure"]> {
-  if (row?.subject.kind === "failedRow") return { kind: "row", id: row.subject.pipeline.id, index: row.subject.index };
-  if (row?.subject.kind === "failedRequest") return { kind: "request", id: row.subject.request.id };
-  const { id } = await pickFailedJob(context, row, title);
-  return { kind: "job", id };
+  const { failures, monitor } = context;
+  if (row?.subject.kind === "failedRow") {
+    failures.markRowSeen(monitor, rowId.pipeline(row.subject.pipeline.id));
+    return { kind: "row", id: row.subject.pipeline.id, index: row.subject.index };
+  }
+  if (row?.subject.kind === "failedRequest") {
+    failures.markRowSeen(monitor, row.id);
+    return { kind: "request", id: row.subject.request.id };
+  }
+  const job = await pickFailedJob(context, row, title);
+  failures.markJobSeen(monitor, job);
+  return { kind: "job", id: job.id };
 }
 
 /** The actor or the replicas that a row stands for. */

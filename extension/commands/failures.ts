@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { hasFailed } from "../../runtime/contracts/jobs/status";
+import { rowId } from "../../runtime/views/row-ids";
 import type { Failure } from "../failures/failure";
 import { reportOf } from "../failures/failure-report";
 import { findRow } from "../tree/find-row";
@@ -18,26 +19,24 @@ export const openRow: CommandHandler = async (context, row) => {
     const cause = subject.pipeline.failures[subject.index];
     const title = `The row at ${row.label} failed`;
     if (cause) await reports.open(reportOf({ title, cause, location: cause.location }, row, monitor.root));
-    return failures.markRowSeen(monitor, row);
+    return failures.markRowSeen(monitor, rowId.pipeline(subject.pipeline.id));
   }
   const list = failures.of(monitor);
   // A failed request has a row of its own, so its deployment leads to it only while it is new.
-  const candidates = list.on(row.id).filter((each) => list.isNew(each) || !isOfRequest(each, row));
+  const candidates = list
+    .on(row.id)
+    .filter((each) => list.isNew(each) || !each.isOfRequest || subject.kind === "failedRequest");
   const failure = list.mostUrgent(candidates);
   await (failure ? openFailure(context, failure) : openSubject(context, row));
 };
 
 export const markSeen: CommandHandler = ({ monitor, failures }, row) => {
-  if (row) failures.markRowSeen(monitor, row);
+  if (row) failures.markRowSeen(monitor, row.id);
 };
 
 export const markAllSeen: CommandHandler = ({ folders, failures }) => {
   for (const monitor of folders.all) failures.markSeen(monitor, failures.of(monitor).all);
 };
-
-function isOfRequest({ rows }: Failure, row: Row): boolean {
-  return row.subject.kind !== "failedRequest" && rows.some((id) => id.startsWith("failed-request/"));
-}
 
 async function openFailure(context: CommandContext, failure: Failure): Promise<void> {
   const { monitor, failures, reports } = context;
@@ -55,8 +54,7 @@ async function openFailure(context: CommandContext, failure: Failure): Promise<v
 /** The focus stays in the tree, as it does in the editor's own views. */
 async function openSubject(context: CommandContext, row: Row): Promise<void> {
   const { subject, label, details, id } = row;
-  if (subject.kind === "batcher")
-    return run(subject.batcher.failedBatches ? "troupe.showFailedBatches" : "troupe.peekBatcher", row);
+  if (subject.kind === "batcher") return run("troupe.peekBatcher", row);
   const source = await sourceOf(context, row);
   if (!source) return context.inspector.showText(label, id, [label, "", ...details].join("\n"));
   if (!existsSync(source.file)) {

@@ -5,6 +5,7 @@ import { hasEnded, type JobInfo } from "../../runtime/contracts/jobs/status";
 import { isSourceEdited, queuedJob, sourcesOf } from "../../runtime/sdk/tools/jobs";
 import { stateOfAll } from "../../runtime/views/jobs";
 import { stateLabel } from "../../runtime/views/states";
+import { jobReportOf } from "../failures/failure-report";
 import { jobRow } from "../tree/job-rows";
 import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
@@ -24,7 +25,8 @@ export const showReport: CommandHandler = async (context, row) => {
   if (!report) throw troupeError("INVALID_ARGUMENT", `${info.id} has not failed, so there is no failure report.`);
   const sources = sourcesOf(client, info.id);
   const { root } = client.workspace;
-  await context.reports.show(report, { ...jobRow(info), root }, root, (file) => sources.faithfulPath(file));
+  await context.reports.open(jobReportOf(report, jobRow(info), root, (file) => sources.faithfulPath(file)));
+  context.failures.markJobSeen(context.monitor, info);
 };
 
 export const cancelJob: CommandHandler = async (context, row) => {
@@ -79,13 +81,12 @@ async function rerun(context: CommandContext, row: Row | undefined, title: strin
     noneFits: "No job that is kept has failed or been cancelled, so there is nothing to run again.",
     withMembers: !failed,
   });
-  // Whoever picks a failure from the palette to run it again has seen it, as they have on its row.
-  context.failures.markRowSeen(context.monitor, jobRow(jobs[0]));
   await saveEdits();
   const code = isSourceEdited(client, jobs.filter(fitsRerun)) ? await askWhichCode(title) : "current";
   const submitted = await working(`Submitting ${id} again`, () =>
     client.control.request("jobs.rerun", { id, failed, code }),
   );
+  context.failures.markJobSeen(context.monitor, jobs[0]);
   const first = submitted[0] as JobInfo;
   if (first.array) {
     const text = `Submitted ${count(submitted.length, "job")} as ${first.array.id}`;

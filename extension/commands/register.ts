@@ -12,6 +12,7 @@ import * as jobs from "./jobs";
 import * as project from "./project";
 import * as requests from "./requests";
 import * as runtime from "./runtime";
+import * as viewTitle from "./view-title";
 import * as views from "./views";
 
 /** Each export of these modules is the command `troupe.<its name>`. */
@@ -27,23 +28,12 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...project,
   ...requests,
   ...runtime,
+  ...viewTitle,
   ...views,
 };
 
-/** Whoever runs one of these on a row has seen the row's failure. */
-const SEEING_COMMANDS = new Set([
-  "debugFailure",
-  "openFailedRows",
-  "showFailedBatches",
-  "rerunJob",
-  "rerunFailed",
-  "resumePipeline",
-  "restartPipeline",
-  "restartActor",
-]);
-
 export function registerCommands(shared: Omit<CommandContext, "monitor" | "file">): vscode.Disposable {
-  const run = async (name: string, handler: CommandHandler, argument: unknown): Promise<void> => {
+  const run = async (handler: CommandHandler, argument: unknown): Promise<void> => {
     const row = isRow(argument) ? argument : undefined;
     // A row of another folder, as from a CodeLens, makes that folder the current one.
     const owner = shared.folders.all.find(({ root }) => root === row?.root);
@@ -57,7 +47,6 @@ export function registerCommands(shared: Omit<CommandContext, "monitor" | "file"
       },
     };
     try {
-      if (row && current && SEEING_COMMANDS.has(name)) shared.failures.markRowSeen(current, row);
       await handler(context, row);
     } catch (error) {
       if (error instanceof vscode.CancellationError) return;
@@ -67,7 +56,7 @@ export function registerCommands(shared: Omit<CommandContext, "monitor" | "file"
   };
   return vscode.Disposable.from(
     ...Object.entries(HANDLERS).map(([name, handler]) =>
-      vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(name, handler, argument)),
+      vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(handler, argument)),
     ),
   );
 }

@@ -2,6 +2,8 @@ import * as vscode from "vscode";
 import { judge } from "../../runtime/views/health";
 import { joinNotes } from "../../runtime/views/notes";
 import { type Actions, openLocation } from "../notifier";
+import { rowAction } from "../row-action";
+import type { RuntimeMonitor } from "../runtime-monitor";
 import { findRow } from "../tree/find-row";
 import type { Row } from "../tree/row";
 import { RUNTIME_ROW, topRows } from "../tree/rows";
@@ -23,12 +25,16 @@ export const showStatus: CommandHandler = async ({ folders, failures, sidebar, l
   const [other] = failures.othersInTrouble();
   if (other && folders.current && failures.openCountOf(folders.current) === 0) folders.select(other);
   const { state, current } = folders;
+  if (!current) {
+    await sidebar.reveal();
+    return;
+  }
   if (state.kind === "disconnected") {
-    const restart = { "Restart Runtime": () => vscode.commands.executeCommand("troupe.restartRuntime") };
+    const restart = { "Restart Runtime": rowAction(current, "troupe.restartRuntime", RUNTIME_ROW) };
     // A frozen runtime cannot be asked to stop, or for its log. The reason says how to end it.
     notifier.warn(state.reason, state.isFrozen ? {} : restart);
     if (state.isFrozen) return;
-    return logs.show(folders.require().client, "runtime");
+    return logs.show(current.client, "runtime");
   }
   const list = failures.of(current);
   const failure = list.mostUrgent(list.open);
@@ -43,7 +49,7 @@ export const showStatus: CommandHandler = async ({ folders, failures, sidebar, l
   const [update] = verdict?.problems ?? [];
   const row = await sidebar.reveal((update ?? caution)?.row);
   // A sidebar is too narrow for the whole of a message.
-  if (caution && !update) notifier.warn(caution.message, remediesFor(row ?? RUNTIME_ROW));
+  if (caution && !update) notifier.warn(caution.message, remediesFor(current, row ?? RUNTIME_ROW));
 };
 
 export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
@@ -71,8 +77,8 @@ function logTitleOf({ subject, label }: Row, logName: string): string {
   return ["job", "failedRequest", "failedRow"].includes(subject.kind) ? logName : label;
 }
 
-function remediesFor(row: Row): Actions {
-  const run = (command: string) => (): unknown => vscode.commands.executeCommand(command, row);
+function remediesFor(monitor: RuntimeMonitor, row: Row): Actions {
+  const run = (command: `troupe.${string}`): (() => unknown) => rowAction(monitor, command, row);
   const { subject } = row;
   return {
     ...(subject.kind === "actor" && subject.actor.isOutdated && { Reload: run("troupe.reloadActor") }),

@@ -2,19 +2,10 @@ import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { firstLine, shortened } from "../../runtime/base/words";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
-import { formatLocation } from "../../runtime/contracts/errors/stack";
-import type { FailureReport } from "../../runtime/contracts/jobs/report";
-import { reportText } from "../../runtime/views/report";
 import { linkTo } from "../notifier";
 import type { Row } from "../tree/row";
 
 const SCHEME = "troupe-report";
-
-const JOB_ACTIONS = {
-  "$(debug-alt) Debug This Failure": "troupe.debugFailure",
-  Rerun: "troupe.rerunJob",
-  "Show Logs": "troupe.showLogs",
-};
 
 /** A document on one failure. */
 export interface Report {
@@ -38,9 +29,6 @@ export class ReportViewer
   readonly #shown = new Map<string, Report>();
   readonly #changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.#changed.event;
-  readonly #opened = new vscode.EventEmitter<Row>();
-  /** Fires with the row of a job whose report has been shown. */
-  readonly onDidShowJob = this.#opened.event;
   readonly #mark = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     backgroundColor: new vscode.ThemeColor("diffEditor.removedLineBackground"),
@@ -50,7 +38,6 @@ export class ReportViewer
   readonly #subscriptions = [
     this.#mark,
     this.#changed,
-    this.#opened,
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
     vscode.languages.registerDocumentLinkProvider({ scheme: SCHEME }, this),
     vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
@@ -59,26 +46,6 @@ export class ReportViewer
       if (uri.scheme === SCHEME) this.#shown.delete(uri.toString());
     }),
   ];
-
-  /** Shows a job's report. `pathOf` gives the file that holds a source as it was when the job was submitted. */
-  async show(report: FailureReport, row: Row, root: string, pathOf: (file: string) => string): Promise<void> {
-    const all = [report, ...report.causes].flatMap(({ frames }) => frames);
-    const frames = new Map(all.map((frame) => [formatLocation(frame, root), { ...frame, file: pathOf(frame.file) }]));
-    const isEdited = all.some(({ file }) => pathOf(file) !== file);
-    const note = isEdited
-      ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
-      : "";
-    const [top] = frames.values();
-    await this.open({
-      path: `/${report.id} report.log`,
-      text: `${reportText(report, root, { withSource: false })}\n${note}`,
-      row,
-      actions: JOB_ACTIONS,
-      links: frames,
-      mark: top && { location: top, message: `${report.error.name}: ${report.error.message}` },
-    });
-    this.#opened.fire(row);
-  }
 
   /** Opening the same thing's report again refreshes it. */
   async open(report: Report): Promise<void> {

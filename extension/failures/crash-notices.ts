@@ -1,8 +1,9 @@
-import * as vscode from "vscode";
+import type * as vscode from "vscode";
 import type { Status } from "../../runtime/contracts/status";
 import { describeLosses } from "../../runtime/views/runtime";
 import type { Folders } from "../folders";
 import type { Notifier } from "../notifier";
+import { rowAction } from "../row-action";
 import type { RuntimeMonitor } from "../runtime-monitor";
 import { RUNTIME_ROW } from "../tree/rows";
 
@@ -37,10 +38,9 @@ export class CrashNotices implements vscode.Disposable {
     const memoryKey = `crash announced in ${root}`;
     if (!lastCrash || this.memory.get(memoryKey) === lastCrashAtMs) return;
     void this.memory.update(memoryKey, lastCrashAtMs);
-    const row = { ...RUNTIME_ROW, root };
     this.notifier.warn(`Troupe's runtime crashed, and is running again. ${describeLosses(before)}`, {
-      "Show Cause": () => vscode.commands.executeCommand("troupe.openRow", row),
-      "Mark as Seen": () => vscode.commands.executeCommand("troupe.markSeen", row),
+      "Show Cause": rowAction(monitor, "troupe.openRow", RUNTIME_ROW),
+      "Mark as Seen": rowAction(monitor, "troupe.markSeen", RUNTIME_ROW),
     });
   }
 }

@@ -2,6 +2,9 @@ import type { Status } from "../../runtime/contracts/status";
 import { rowId } from "../../runtime/views/row-ids";
 import { type Failure, failuresOf } from "./failure";
 
+/** How much of each failure the user has seen, by the failure's key. */
+export type Seen = Readonly<Record<string, number>>;
+
 /**
  * One status's failures, and which of them the user has seen. A failure is open, and so asks for attention, while it goes on
  * or has not been seen.
@@ -14,7 +17,7 @@ export class FailureList {
   /** `earlier` are failures that a former runtime told of. Each is kept for as long as it is new and its thing is there. */
   constructor(
     status: Status | undefined,
-    private readonly seenKeys: ReadonlySet<string> = new Set(),
+    private readonly seen: Seen = {},
     earlier: readonly Failure[] = [],
   ) {
     const told = status ? failuresOf(status) : [];
@@ -33,8 +36,21 @@ export class FailureList {
   }
 
   /** Whether the failure is over, and has not been seen. */
-  isNew({ key, isOngoing }: Failure): boolean {
-    return !isOngoing && !this.seenKeys.has(key);
+  isNew({ key, isOngoing, amount = 1 }: Failure): boolean {
+    return !isOngoing && amount > (this.seen[key] ?? 0);
+  }
+
+  /**
+   * What has been seen, once the user has seen `more` too. A failure that has gone is forgotten, and one that has shrunk is
+   * noted at its present size. So either is new again when it comes back.
+   */
+  seenWith(more: readonly Failure[]): Seen {
+    const seenNow = new Set(more.map(({ key }) => key));
+    const entries = this.all.map(({ key, amount = 1 }): [string, number] => [
+      key,
+      seenNow.has(key) ? amount : Math.min(amount, this.seen[key] ?? 0),
+    ]);
+    return Object.fromEntries(entries.filter(([, amount]) => amount > 0));
   }
 
   /** The failures that a row leads to. */

@@ -1,9 +1,13 @@
 import { formatLocation, framesOf } from "../../runtime/contracts/errors/stack";
+import type { FailureReport } from "../../runtime/contracts/jobs/report";
 import { causeOf, uncaughtErrorIn } from "../../runtime/views/cause";
 import { applicable } from "../../runtime/views/notes";
+import { reportText } from "../../runtime/views/report";
 import type { Report } from "../debug/report-viewer";
 import type { Row, Subject } from "../tree/row";
 import type { Failure } from "./failure";
+
+const DEBUG = { "$(debug-alt) Debug This Failure": "troupe.debugFailure" };
 
 /** What the user can do next about a failure of each kind of thing, as commands by their titles. */
 const NEXT_STEPS: Partial<Record<Subject["kind"], Record<string, string>>> = {
@@ -30,11 +34,30 @@ export function reportOf(failure: Omit<Failure, "key" | "rows" | "isOngoing">, r
     text: `${paragraphs.join("\n\n")}\n`,
     row: { ...row, root },
     actions: {
-      ...(row.context.includes("debuggable") && { "$(debug-alt) Debug This Failure": "troupe.debugFailure" }),
+      ...(row.context.includes("debuggable") && DEBUG),
       ...NEXT_STEPS[row.subject.kind],
       ...(row.logName !== undefined && { "Show Logs": "troupe.showLogs" }),
     },
     links: new Map([...links, ...(location && place ? [[place, location] as const] : [])]),
     mark: location && { location, message: causeOf(cause) },
+  };
+}
+
+/** A job's failure, with its locals. `pathOf` gives the file that holds a source as it was when the job was submitted. */
+export function jobReportOf(report: FailureReport, row: Row, root: string, pathOf: (file: string) => string): Report {
+  const all = [report, ...report.causes].flatMap(({ frames }) => frames);
+  const frames = new Map(all.map((frame) => [formatLocation(frame, root), { ...frame, file: pathOf(frame.file) }]));
+  const isEdited = all.some(({ file }) => pathOf(file) !== file);
+  const note = isEdited
+    ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
+    : "";
+  const [top] = frames.values();
+  return {
+    path: `/${report.id} report.log`,
+    text: `${reportText(report, root, { withSource: false })}\n${note}`,
+    row: { ...row, root },
+    actions: { ...DEBUG, Rerun: "troupe.rerunJob", "Show Logs": "troupe.showLogs" },
+    links: frames,
+    mark: top && { location: top, message: `${report.error.name}: ${report.error.message}` },
   };
 }

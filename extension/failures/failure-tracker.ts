@@ -1,11 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
+import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import type { Status } from "../../runtime/contracts/status";
 import { rowId } from "../../runtime/views/row-ids";
 import type { Folders } from "../folders";
 import type { RuntimeMonitor } from "../runtime-monitor";
-import type { Row } from "../tree/row";
 import type { Failure } from "./failure";
-import { FailureList } from "./failure-list";
+import { FailureList, type Seen } from "./failure-list";
 
 /** A folder's latest status, and its list. Several views ask about each status, which may hold thousands of jobs. */
 interface Latest {
@@ -49,22 +50,20 @@ export class FailureTracker implements vscode.Disposable {
   }
 
   markSeen(monitor: RuntimeMonitor, failures: readonly Failure[]): void {
-    if (failures.length === 0) return;
-    const seenBefore = this.#seenKeys(monitor);
-    // What the status no longer tells of is forgotten, which bounds the memory.
-    const kept = this.of(monitor).all.filter(({ key }) => seenBefore.has(key));
-    const keys = new Set([...kept, ...failures].map(({ key }) => key));
-    void this.memory.update(memoryKeyOf(monitor), [...keys]);
-    if (monitor.status) this.#renew(monitor, monitor.status);
+    if (!monitor.status || failures.length === 0) return;
+    this.#remember(monitor, this.of(monitor).seenWith(failures));
+    this.#renew(monitor, monitor.status);
     this.#changed.fire();
   }
 
-  /** Marks all that a row leads to. One failed job or row of many stands for its whole array or pipeline. */
-  markRowSeen(monitor: RuntimeMonitor, { id, subject }: Row): void {
-    let owner = id;
-    if (subject.kind === "job" && subject.job.array) owner = rowId.array(subject.job.array.id);
-    if (subject.kind === "failedRow") owner = rowId.pipeline(subject.pipeline.id);
-    this.markSeen(monitor, this.of(monitor).on(owner));
+  /** Marks all that the row with this id leads to. Every command that shows a failure, or acts on one, calls this. */
+  markRowSeen(monitor: RuntimeMonitor, id: string): void {
+    this.markSeen(monitor, this.of(monitor).on(id));
+  }
+
+  /** One failed job stands for its whole array. */
+  markJobSeen(monitor: RuntimeMonitor, { id, array }: JobInfo): void {
+    this.markRowSeen(monitor, array ? rowId.array(array.id) : rowId.job(id));
   }
 
   dispose(): void {
@@ -77,13 +76,18 @@ export class FailureTracker implements vscode.Disposable {
     // A runtime counts crashes and failed requests anew when it starts, which must not hide those that nobody has seen.
     const isSameRuntime = before?.status.runtime.pid === status.runtime.pid;
     const earlier = (isSameRuntime ? before.earlier : before?.list.all) ?? [];
-    const list = new FailureList(status, this.#seenKeys(monitor), earlier);
+    const list = new FailureList(status, this.#seen(monitor), earlier);
+    this.#remember(monitor, list.seenWith([]));
     this.#latest.set(monitor, { status, list, earlier: earlier.filter((failure) => list.isNew(failure)) });
     return list;
   }
 
-  #seenKeys(monitor: RuntimeMonitor): Set<string> {
-    return new Set(this.memory.get<string[]>(memoryKeyOf(monitor), []));
+  #seen(monitor: RuntimeMonitor): Seen {
+    return this.memory.get(memoryKeyOf(monitor), {});
+  }
+
+  #remember(monitor: RuntimeMonitor, seen: Seen): void {
+    if (!isDeepStrictEqual(seen, this.#seen(monitor))) void this.memory.update(memoryKeyOf(monitor), seen);
   }
 }
 

@@ -18,8 +18,10 @@ import { isTrouble, stateLabel } from "../../runtime/views/states";
 
 /** Something that has gone wrong, and that the user must get to see. */
 export interface Failure {
-  /** The same for as long as nothing new has gone wrong. It is stored, so it holds nothing of a message. */
+  /** Tells this failure from all others. It is stored, so it holds nothing of a message. */
   readonly key: string;
+  /** For a failure that can grow, as the jobs that fail in an array do: its size. When that grows, it is new again. */
+  readonly amount?: number;
   /** The ids of the rows that lead to it, from the one under a section down to its own. */
   readonly rows: readonly [string, ...string[]];
   /** Whether the thing cannot work now. Any other failure is over, and only waits to be seen. */
@@ -31,6 +33,7 @@ export interface Failure {
   readonly atMs?: number | null;
   /** Set for batches that were set aside, whose causes only the batcher knows. */
   readonly isOfBatches?: boolean;
+  readonly isOfRequest?: boolean;
 }
 
 /** A thing that has a process, or several, and is meant to keep running. */
@@ -74,6 +77,7 @@ function deploymentFailures(application: ApplicationInfo, deployment: Deployment
     key: [rows[1], deployment.version, digest(request.message)].join(),
     rows: [...rows, failedRequestRowId(rows[1], request)],
     isOngoing: false,
+    isOfRequest: true,
     title: `${request.title} failed in ${name}`,
     cause: request,
     location: request.location,
@@ -99,7 +103,7 @@ function actorFailures(actor: ActorInfo): Failure[] {
   }
   if (failedAlarms.count > 0) {
     const title = `${name} has set ${count(failedAlarms.count, "alarm")} aside`;
-    failures.push(past(rows, ["alarms", failedAlarms.count], title, failedAlarmsOf(actor)));
+    failures.push({ ...past(rows, ["alarms"], title, failedAlarmsOf(actor)), amount: failedAlarms.count });
   }
   return failures;
 }
@@ -110,7 +114,7 @@ function batcherFailures(batcher: BatcherInfo): Failure[] {
   const failures = serviceFailures({ name, rows, condition: conditionOf(state, batcher), crashes: batcher });
   if (failedBatches === 0) return failures;
   const title = `${name} has set ${count(failedBatches, "batch", "batches")} aside`;
-  return [...failures, { ...past(rows, ["batches", failedBatches], title, ""), isOfBatches: true }];
+  return [...failures, { ...past(rows, ["batches"], title, ""), amount: failedBatches, isOfBatches: true }];
 }
 
 /** The crash that has brought a thing down is part of that failure, and becomes one of its own once the thing is back. */
@@ -137,10 +141,12 @@ function pipelineFailures(pipeline: PipelineInfo): Failure[] {
   const [first] = failures;
   if (!first) return [];
   const skipped = past([...rows, rowId.failedRow(id, 0)], [], `${name} left out ${count(failedRows, "row")}`, "");
-  return [{ ...skipped, cause: first, location: first.location }];
+  // A run that keeps leaving rows out is news at the first of them, and again at its end.
+  const amount = state === "RUNNING" ? 1 : failedRows;
+  return [{ ...skipped, amount, cause: first, location: first.location }];
 }
 
-/** An array is one failure, which is new again whenever more of its jobs have failed. The user watched a debug run fail. */
+/** An array is one failure. A debug run is none, since the user has watched it fail. */
 function jobFailures({ id, isArray, jobs }: JobGroup): Failure[] {
   const failed = jobs.filter(({ state, isDebugRun }) => hasFailed(state) && !isDebugRun);
   const [first] = failed;
@@ -149,8 +155,9 @@ function jobFailures({ id, isArray, jobs }: JobGroup): Failure[] {
   const rows: Failure["rows"] = isArray ? [rowId.array(id), own] : [own];
   const title = isArray ? `${count(failed.length, "job")} of ${id} failed` : `${id} failed`;
   // Ids begin again in a workspace whose records were removed.
-  const key = [rows[0], first.submittedAtMs, failed.length].join();
-  return [{ key, rows, isOngoing: false, title, cause: first, location: first.location, atMs: first.endedAtMs }];
+  const key = [rows[0], first.submittedAtMs].join();
+  const { location, endedAtMs } = first;
+  return [{ key, rows, amount: failed.length, isOngoing: false, title, cause: first, location, atMs: endedAtMs }];
 }
 
 /** A cluster that is out of reach, as from a laptop on a train, need not keep anything from working. */
@@ -169,7 +176,7 @@ function past(rows: Failure["rows"], marks: (string | number | null)[], title: s
 
 /** A request that fails again gets a new id, but keeps its row. */
 export function failedRequestRowId(deploymentRow: string, { title, message }: FailedRequestInfo): string {
-  return `failed-request/${digest([deploymentRow, title, message].join())}`;
+  return rowId.failedRequest(digest([deploymentRow, title, message].join()));
 }
 
 function digest(text: string): string {

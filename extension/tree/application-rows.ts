@@ -115,7 +115,7 @@ function failedRequestRows(deploymentRowId: string, logName: string, requests: r
       description: causeOf(request),
       details: [message, when],
       icon: "bad",
-      context: contextOf("failed-call", canDebug && "debuggable"),
+      context: contextOf("failed-request", canDebug && "debuggable"),
       logName,
       location,
     };

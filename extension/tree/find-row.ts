@@ -10,7 +10,7 @@ import { rowsOf, RUNTIME_ROW } from "./rows";
 /** The row with this id, whether or not the tree is showing it. The runtime and the pool have only a log. */
 export function findRow(status: Status, id: string): Row | undefined {
   if (id === rowId.runtime) return RUNTIME_ROW;
-  if (id === "pool") return { ...bareRow(id, "figures"), logName: id };
+  if (id === "pool") return { ...bareRow(id, { kind: "figures" }), logName: id };
   // There may be thousands of jobs and actors, so they are found without making the rows of all.
   const job = status.jobs.find((each) => rowId.job(each.id) === id);
   if (job) return jobRow(job);

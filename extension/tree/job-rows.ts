@@ -73,7 +73,12 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
     label: `${id} ${nameOf(target)}`,
     description: joinNotes(notes),
     details: [`An array of ${count(jobs.length, "job")}`, ...notes],
-    context: contextOf("array", hasEnded(state) ? "ended" : "active", canRerunSome && "failures"),
+    context: contextOf(
+      "array",
+      hasEnded(state) ? "ended" : "active",
+      canRerunSome && "rerunnable",
+      hasFailures && "failures",
+    ),
     target,
     isCollapsed: !hasFailures,
     children: [...paging.page(rowId.array(id), [...open], jobRow), ...folds],

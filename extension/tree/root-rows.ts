@@ -10,7 +10,7 @@ import { rowsOf } from "./rows";
 export function rootRows({ current }: Folders, failures: FailureTracker, paging: Paging): Row[] {
   if (!current?.status) return [];
   const others = failures.othersInTrouble().map((monitor): Row => ({
-    ...bareRow(`folder/${monitor.root}`, "figures"),
+    ...bareRow(`folder/${monitor.root}`, { kind: "folder" }),
     label: basename(monitor.root),
     description: `${count(failures.openCountOf(monitor), "failure")} in this folder`,
     details: ["Click to switch to it."],

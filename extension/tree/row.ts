@@ -17,7 +17,7 @@ import { isTrouble, type ShownState, stateLabel, type Tone, toneOf } from "../..
 
 /** What a row stands for. A command that is run from a row gets the row. */
 export type Subject =
-  | { readonly kind: "section" | "figures" | "export" | "runtime" }
+  | { readonly kind: "section" | "figures" | "export" | "runtime" | "folder" }
   | { readonly kind: "more"; readonly list: string }
   | { readonly kind: "application"; readonly application: ApplicationInfo }
   | {
@@ -137,14 +137,11 @@ export function groupRow(
 }
 
 /** For a command that needs a row where the tree has none. */
-export function bareRow(id: string, kind: "figures" | "export" | "runtime"): Row {
-  return { id, subject: { kind }, label: id, description: "", details: [], context: "" };
+export function bareRow(id: string, subject: Subject): Row {
+  return { id, subject, label: id, description: "", details: [], context: "" };
 }
 
-/**
- * The export that a command is about, if it was run from a CodeLens or from a row of one of these kinds. Other rows are
- * ignored, because a button in the view's title is given whichever row happens to have the focus.
- */
+/** The export that a command is about, if it was run from a CodeLens or from a row of one of these kinds. */
 export function targetOf(row: Row | undefined, ...kinds: Row["subject"]["kind"][]): string | undefined {
   return row && ["export", ...kinds].includes(row.subject.kind) ? row.target : undefined;
 }

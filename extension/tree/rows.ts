@@ -80,7 +80,11 @@ export function topRows(status: Status): Row[] {
   return sections.flatMap(({ children = [] }) => children);
 }
 
-export const RUNTIME_ROW: Row = { ...bareRow(rowId.runtime, "runtime"), label: "Runtime", logName: "runtime" };
+export const RUNTIME_ROW: Row = {
+  ...bareRow(rowId.runtime, { kind: "runtime" }),
+  label: "Runtime",
+  logName: "runtime",
+};
 
 function runtimeRows(failures: FailureList): Row[] {
   const failure = failures.open.find(({ rows }) => rows[0] === rowId.runtime);

@@ -49,7 +49,6 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
   #roots: Row[] = [];
   /** Every row of the tree, by its id. */
   #nodes = new Map<string, { row: Row; parent: Row | undefined }>();
-  #welcome = "";
   #updatedMs = 0;
   #timer: NodeJS.Timeout | undefined;
   #reminder: NodeJS.Timeout | undefined;
@@ -150,20 +149,8 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const fresh = this.rowsOf(this.paging);
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     const changed = this.#merge(fresh, haveRootsChanged);
-    this.#chooseWelcome();
     if (haveRootsChanged) this.#redrawAll();
     else if (changed.length > 0) this.#changed.fire(changed);
-  }
-
-  /** Sets the keys by which `package.json` picks what an empty view says. */
-  #chooseWelcome(): void {
-    const { state, current } = this.folders;
-    const kind = state.kind === "disconnected" && state.isFrozen ? "frozen" : state.kind;
-    const welcome = `${kind} ${current?.root ?? ""}`;
-    if (welcome === this.#welcome) return;
-    this.#welcome = welcome;
-    void vscode.commands.executeCommand("setContext", "troupe.state", kind);
-    void vscode.commands.executeCommand("setContext", "troupe.isInUse", current?.client.workspace.isInUse);
   }
 
   /** Copies fresh rows into the tree. Returns the rows that look different, leaving out those under another such row. */

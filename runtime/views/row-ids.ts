@@ -8,6 +8,7 @@ export const rowId = {
   application: (name: string): string => `application/${name}`,
   deployment: (application: string, name: string): string => `deployment/${application}#${name}`,
   replica: (tag: string): string => `replica/${tag}`,
+  failedRequest: (key: string): string => `failed-request/${key}`,
   actor: (id: string): string => `actor/${id}`,
   batcher: (name: string): string => `batcher/${name}`,
   pipeline: (id: string): string => `pipeline/${id}`,

@@ -76,6 +76,12 @@ describe("failures in the editor", () => {
       .getByRole("button", { name: "Restart Actor" })
       .waitFor();
 
+    // The title's button is about no row, although the dead actor's has the focus.
+    await window.clickRow(/^broken,/);
+    await window.sidebar.locator(".title-actions").getByRole("button", { name: "Register Actor" }).click();
+    await window.quickInput.locator(".quick-input-list-entry", { hasText: "Tally" }).waitFor();
+    await window.page.keyboard.press("Escape");
+
     await window.clickRow(/out.jsonl, failed/);
     await window.editorWith(/out.jsonl.failed.*two.is.too.many/).waitFor();
     await window.page.locator(".tab", { hasText: "score.ts" }).waitFor();

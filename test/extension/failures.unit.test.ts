@@ -64,8 +64,17 @@ const statusWith = (parts: object): any => ({
 const shop = (...deployments: object[]) =>
   statusWith({ applications: [{ name: "shop", route: "/s", url: "u", status: "RUNNING", message: "", deployments }] });
 
-const allSeenIn = (status) => new Set(new FailureList(status).all.map(({ key }) => key));
-const openAfterSeeing = (before, now) => new FailureList(now, allSeenIn(before)).open.map(({ title }) => title);
+/** The open failures of the last status, if the user has seen all of the first. */
+function openAfterSeeing(first, ...later) {
+  let list = new FailureList(first);
+  let seen = list.seenWith(list.all);
+  for (const status of later) {
+    list = new FailureList(status, seen);
+    seen = list.seenWith([]);
+  }
+  return list.open.map(({ title }) => title);
+}
+
 const outline = (rows, depth = 0) =>
   rows.flatMap((row) => [
     `${" ".repeat(depth)}${row.label}: ${row.description}`,
@@ -105,9 +114,23 @@ describe("a failure", () => {
     assert.deepEqual(openAfterSeeing(failing("1", "v1"), failing("2", "v2")), ["GET /2 failed in shop"]);
   });
 
+  it("is new again when a requeued batch is set aside once more, but not when one of several is discarded", () => {
+    const aside = (failedBatches: number) =>
+      statusWith({ batchers: [{ ...CALM, name: "q", state: "ALIVE", failedBatches }] });
+    assert.deepEqual(openAfterSeeing(aside(1), aside(0), aside(1)), ["q has set 1 batch aside"]);
+    assert.deepEqual(openAfterSeeing(aside(3), aside(2)), []);
+  });
+
+  it("is new again when a pipeline that was leaving rows out has ended with more", () => {
+    const run = (state: string, failedRows: number) =>
+      statusWith({ pipelines: [{ id: "1", name: "p", state, failedRows, failures: [{ message: "no" }] }] });
+    assert.deepEqual(openAfterSeeing(run("RUNNING", 1), run("RUNNING", 20)), []);
+    assert.deepEqual(openAfterSeeing(run("RUNNING", 1), run("DONE", 50)), ["p left out 50 rows"]);
+  });
+
   it("outlives the runtime that told of it, for as long as its thing is there", () => {
     const { all } = new FailureList(statusWith({ actors: [actor("a", KILLED), actor("b", KILLED)] }));
-    const { open } = new FailureList(statusWith({ actors: [actor("a")] }), new Set(), all);
+    const { open } = new FailureList(statusWith({ actors: [actor("a")] }), {}, all);
     assert.deepEqual(
       open.map(({ title }) => title),
       ["a crashed"],

@@ -3,8 +3,8 @@ import { unlessAborted } from "../../../runtime/base/unless-aborted";
 import type { ActorInfo } from "../../../runtime/contracts/actors/status";
 import { hasCode } from "../../../runtime/contracts/errors/errors";
 import type { Actions } from "../../notifier";
+import { rowAction } from "../../row-action";
 import { actorRow } from "../../tree/actor-rows";
-import type { Row } from "../../tree/row";
 import type { CommandContext } from "../command-context";
 import { cancellable } from "../prompts";
 
@@ -12,14 +12,14 @@ const NEXT_STEPS = {
   Restart: "troupe.restartActor",
   Reload: "troupe.reloadActor",
   "Register Again": "troupe.registerActor",
-};
+} as const;
 
 type NextStep = keyof typeof NEXT_STEPS;
 
 /** Buttons for a notification, each of which runs a command on the actor. */
 export function actorActions({ monitor }: CommandContext, actor: ActorInfo, ...steps: NextStep[]): Actions {
-  const row: Row = { ...actorRow(actor), root: monitor.root };
-  return Object.fromEntries(steps.map((step) => [step, () => vscode.commands.executeCommand(NEXT_STEPS[step], row)]));
+  const row = actorRow(actor);
+  return Object.fromEntries(steps.map((step) => [step, rowAction(monitor, NEXT_STEPS[step], row)]));
 }
 
 /** Shows a command's failure, with the actor's own log and the next steps that fit. */

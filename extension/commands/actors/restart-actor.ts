@@ -4,6 +4,7 @@ import type { Result } from "../../../runtime/contracts/control";
 import { hasCode } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { actorLabel } from "../../../runtime/views/actors";
+import { rowId } from "../../../runtime/views/row-ids";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { choose, confirm, dismissed, saveEdits } from "../prompts";
 import { actorActions, tellActorFailure, whileStarting } from "./actor-outcome";
@@ -16,6 +17,7 @@ export const restartActor: CommandHandler = async (context, row) => {
   const actor = await pickActor(context, row, { title, fitsEnded: () => true });
   if (isLive(actor) && !actor.durable) await confirm(`Restart "${actorLabel(actor)}"?`, MEMORY_LOSS, "Restart");
   await saveEdits();
+  context.failures.markRowSeen(context.monitor, rowId.actor(actor.id));
   const edits = await context.monitor.client.control.request("actors.edits", { id: actor.id });
   if (!isLive(actor) && edits.isDeclaredDifferently) await offerDeclaration(title);
   // The edit may well be what mends an actor that is in trouble. One that works is only told about afterwards.

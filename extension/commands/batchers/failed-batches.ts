@@ -3,6 +3,7 @@ import type { FailedBatchInfo } from "../../../runtime/contracts/batchers/status
 import type { NamedBatcher } from "../../../runtime/sdk";
 import { describeSettled } from "../../../runtime/views/batcher-messages";
 import { joinNotes } from "../../../runtime/views/notes";
+import { rowId } from "../../../runtime/views/row-ids";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { choose, confirm, working } from "../prompts";
 import { failedDocument, type ShownBatch } from "./documents";
@@ -30,6 +31,14 @@ export const showFailedBatches: CommandHandler = async (context, row) => {
   }
   const options = { lenses, preserveFocus: row !== undefined };
   await context.inspector.showText(`${name} (set aside)`, context.monitor.root, lines.join("\n"), options);
+  const { failures, monitor } = context;
+  failures.markSeen(
+    monitor,
+    failures
+      .of(monitor)
+      .on(rowId.batcher(name))
+      .filter(({ isOfBatches }) => isOfBatches),
+  );
 };
 
 export const requeueFailedBatches: CommandHandler = (context, row) =>

@@ -1,4 +1,3 @@
-import * as vscode from "vscode";
 import { unlessAborted } from "../../../runtime/base/unless-aborted";
 import { count } from "../../../runtime/base/words";
 import type { BatcherInfo } from "../../../runtime/contracts/batchers/status";
@@ -6,7 +5,9 @@ import { troupeError } from "../../../runtime/contracts/errors/errors";
 import type { NamedBatcher } from "../../../runtime/sdk";
 import { Batchers } from "../../../runtime/sdk/tools/batchers";
 import { applicable, joinNotes } from "../../../runtime/views/notes";
+import { rowId } from "../../../runtime/views/row-ids";
 import { stateLabel } from "../../../runtime/views/states";
+import { rowAction } from "../../row-action";
 import { bareRow, type Row } from "../../tree/row";
 import type { CommandContext } from "../command-context";
 import { cancellable, choose } from "../prompts";
@@ -50,12 +51,12 @@ export function waitFor<T>(title: string, call: Promise<T>): Promise<T> {
 }
 
 export function requestFor({ monitor }: CommandContext, batcher: BatcherInfo): BatcherRequest {
-  return { ...bareRow(batcher.name, "figures"), subject: { kind: "batcher", batcher }, root: monitor.root };
+  return { ...bareRow(rowId.batcher(batcher.name), { kind: "batcher", batcher }), root: monitor.root };
 }
 
 /** A notification's button that runs another command on the batcher. */
 export function actionOn(context: CommandContext, batcher: BatcherInfo, command: string): () => unknown {
-  return () => vscode.commands.executeCommand(`troupe.${command}`, requestFor(context, batcher));
+  return rowAction(context.monitor, `troupe.${command}`, requestFor(context, batcher));
 }
 
 async function chooseBatcher({ monitor }: CommandContext, title: string): Promise<BatcherInfo> {

@@ -7,7 +7,9 @@ import { untilDeployed } from "../../../runtime/sdk/tools/until-deployed";
 import { declaresNothing, describeApplied } from "../../../runtime/views/deploys";
 import { type Folders, realPathOf } from "../../folders";
 import type { Actions } from "../../notifier";
+import { rowAction } from "../../row-action";
 import type { RuntimeMonitor } from "../../runtime-monitor";
+import { RUNTIME_ROW } from "../../tree/rows";
 import { usersLocationOf } from "../../users-location";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { saveEdits, working } from "../prompts";
@@ -40,18 +42,14 @@ async function deployConfigOf(monitor: RuntimeMonitor, context: CommandContext):
     notifier[cautions.length > 0 ? "warn" : "info"](message, declaresNothing(applied) ? openAction(monitor) : {});
   } catch (error) {
     if (notes.length > 0) notifier.info(notes.join(" "));
-    notifier.failure(error, actionsAfter(error, monitor, folders));
+    notifier.failure(error, actionsAfter(error, monitor));
   }
 }
 
 /** The notifier itself adds the place of an error that has one. */
-function actionsAfter(error: unknown, monitor: RuntimeMonitor, folders: Folders): Actions {
+function actionsAfter(error: unknown, monitor: RuntimeMonitor): Actions {
   const uri = configUriOf(monitor);
-  // A notification's buttons may be pressed when another folder is the current one.
-  const runHere = (command: string) => () => {
-    folders.select(monitor);
-    return vscode.commands.executeCommand(command);
-  };
+  const runHere = (command: `troupe.${string}`): (() => unknown) => rowAction(monitor, command, RUNTIME_ROW);
   if (!existsSync(uri.fsPath)) {
     return { [`Create ${CONFIG_FILE}`]: runHere("troupe.initProject"), "Deploy an Export": runHere("troupe.deploy") };
   }

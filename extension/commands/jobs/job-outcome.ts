@@ -7,8 +7,9 @@ import { arrayNotes, stateOfAll } from "../../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../../runtime/views/notes";
 import { rowId } from "../../../runtime/views/row-ids";
 import type { Actions } from "../../notifier";
+import { rowAction } from "../../row-action";
 import { jobRow } from "../../tree/job-rows";
-import { bareRow, type Row } from "../../tree/row";
+import { bareRow } from "../../tree/row";
 import type { CommandContext } from "../command-context";
 import { working } from "../prompts";
 
@@ -28,7 +29,7 @@ export async function tellOutcome(context: CommandContext, job: Job, name: strin
 
 /** Says what came of an array, whenever its last job ends. */
 export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id: string): Promise<void> {
-  const { client, root } = monitor;
+  const { client } = monitor;
   const jobs: JobInfo[] = [];
   try {
     for (const info of await client.control.request("jobs.list", { id })) {
@@ -41,26 +42,25 @@ export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id
     return;
   }
   if (stateOfAll(jobs) === "CANCELLED") return;
-  const row: Row = { ...bareRow(rowId.array(id), "export"), subject: { kind: "array", id, size: jobs.length }, root };
-  const run = (command: string) => () => vscode.commands.executeCommand(command, row);
+  const row = bareRow(rowId.array(id), { kind: "array", id, size: jobs.length });
   const summary = `${id} has ended: ${joinNotes(arrayNotes(jobs))}.`;
-  const actions = { "Show Results": run("troupe.showJobResult") };
+  const actions = { "Show Results": rowAction(monitor, "troupe.showJobResult", row) };
   const failed = jobs.find(({ state }) => hasFailed(state));
   if (!failed) return notifier.info(summary, actions);
   notifier.warn(`${summary} The first failure is ${failed.id}: ${headlineOf(failed)}`, {
     ...actions,
-    Report: run("troupe.showReport"),
-    "Rerun Failed": run("troupe.rerunFailed"),
+    Report: rowAction(monitor, "troupe.showReport", row),
+    "Rerun Failed": rowAction(monitor, "troupe.rerunFailed", row),
   });
 }
 
 /** The buttons for the failure of a job. */
 export function failureActions(context: CommandContext, job: Job): Actions {
-  const row: Row = { ...jobRow(job.tracker.info), root: context.monitor.root };
+  const row = jobRow(job.tracker.info);
   return {
     ...logAction(context, job),
-    Report: () => vscode.commands.executeCommand("troupe.showReport", row),
-    Debug: () => vscode.commands.executeCommand("troupe.debugFailure", row),
+    Report: rowAction(context.monitor, "troupe.showReport", row),
+    Debug: rowAction(context.monitor, "troupe.debugFailure", row),
   };
 }
 
