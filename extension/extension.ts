@@ -8,7 +8,6 @@ import { DashboardPanel } from "./dashboard/dashboard-panel";
 import { Attacher } from "./debug/attacher";
 import { ProgramLauncher } from "./debug/program-launcher";
 import { ReportViewer } from "./debug/report-viewer";
-import { DeployWatcher } from "./deploy-watcher";
 import { ExportIndex } from "./export-index";
 import { showBadge } from "./failures/badge";
 import { CrashNotices } from "./failures/crash-notices";
@@ -19,6 +18,7 @@ import { InspectorDocuments } from "./inspector-documents";
 import { LogViewer } from "./log-viewer";
 import { Notifier } from "./notifier";
 import { Problems } from "./problems/problems";
+import { RedeployOnSave } from "./redeploy-on-save";
 import { StatusBar } from "./status-bar";
 import { offerTerminalCommand } from "./terminal-command";
 import { clusterRows } from "./tree/cluster-rows";
@@ -58,7 +58,7 @@ export function activate(context: vscode.ExtensionContext): void {
     const logs = own(new LogViewer());
     const inspector = own(new InspectorDocuments());
     const problems = own(new Problems(folders, exports, log));
-    const watcher = own(new DeployWatcher(folders, problems, notifier, context.workspaceState));
+    const redeployOnSave = own(new RedeployOnSave(folders, problems, notifier, context.workspaceState));
     const attacher = own(new Attacher(notifier));
     own(new ProgramLauncher(folders, attacher, notifier));
     own(
@@ -72,7 +72,7 @@ export function activate(context: vscode.ExtensionContext): void {
         logs,
         inspector,
         problems,
-        watcher,
+        redeployOnSave,
         attacher,
         clusters: own(new ClusterMonitor(folders, context.secrets, clusterTree.view)),
         reports,

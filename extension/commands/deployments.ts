@@ -45,12 +45,12 @@ export const scaleDeployment: CommandHandler = async (context, row) => {
   }
 };
 
-export const startWatching: CommandHandler = async ({ watcher, notifier }) => {
-  await watcher.set(true);
+export const startWatching: CommandHandler = async ({ redeployOnSave, notifier }) => {
+  await redeployOnSave.set(true);
   notifier.info("A save now redeploys what it affects.");
 };
 
-export const stopWatching: CommandHandler = ({ watcher }) => watcher.set(false);
+export const stopWatching: CommandHandler = ({ redeployOnSave }) => redeployOnSave.set(false);
 
 export const deleteApplication: CommandHandler = async (context, row) => {
   const { client, root } = context.monitor;

@@ -4,7 +4,7 @@ import { ignore } from "../../base/deferred";
 
 /** An editor's save is often several writes and a rename, so changes are reported only after this long without one. */
 const QUIET_MS = 50;
-const SOURCE_FILE = /\.([cm]?[jt]sx?|json)$/;
+const WATCHED_FILE = /\.([cm]?[jt]sx?|json)$/;
 
 /**
  * Says when files have been saved. It watches their folders, since a save may replace a file with a new file. A folder may
@@ -63,7 +63,7 @@ export class SourceWatcher {
     const isInside = (other: string): boolean =>
       event === "rename" ? (other + sep).startsWith(path + sep) : other === path;
     const files = [...this.#files].filter(isInside);
-    if (this.isEager && SOURCE_FILE.test(path)) files.push(path);
+    if (this.isEager && WATCHED_FILE.test(path)) files.push(path);
     if (files.length === 0) return;
     // A watch stays with the folder that was there when it began. `#handle` watches whatever is there by then.
     for (const folder of this.#folders.keys()) if (isInside(folder)) this.#unwatch(folder);

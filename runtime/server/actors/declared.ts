@@ -56,7 +56,9 @@ export class DeclaredActors {
     const { root } = this.services.workspace;
     const records: DeclaredRecord[] = [];
     for (const [name, declaration] of Object.entries(actors)) {
-      records.push(await forEntry(root, entryOf(name, declaration), () => this.#recordOf(name, declaration, session)));
+      records.push(
+        await forEntry(root, actorEntryOf(name, declaration), () => this.#recordOf(name, declaration, session)),
+      );
     }
     const declarations = new Declarations(this.services.store, "actor");
     return {
@@ -65,7 +67,7 @@ export class DeclaredActors {
         // An actor that fails or is slow to start does not keep the others from being brought in line.
         const outcomes = await Promise.allSettled(
           records.map((record) =>
-            forEntry(root, entryOf(record.name, record), () => this.#apply(record, declarations, session)),
+            forEntry(root, actorEntryOf(record.name, record), () => this.#apply(record, declarations, session)),
           ),
         );
         this.services.changes.notify();
@@ -186,7 +188,7 @@ export class DeclaredActors {
   }
 }
 
-function entryOf(name: string, { namespace }: { namespace?: string | undefined }): ConfigEntry {
+function actorEntryOf(name: string, { namespace }: { namespace?: string | undefined }): ConfigEntry {
   return { kind: "actor", name, namespace };
 }
 

@@ -28,7 +28,7 @@ export interface AppliedSave {
  *
  * It never starts a runtime, since the user may have stopped that on purpose.
  */
-export class FolderWatcher {
+export class FolderRedeployer {
   readonly #sources = new SourceWatcher((saved) => this.#deploy(saved));
   readonly #lock = new KeyedLock();
   readonly #config: string;

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { configSavedMs, FolderWatcher } from "./folder-watcher";
+import { configSavedMs, FolderRedeployer } from "./folder-redeployer";
 import type { Folders } from "./folders";
 import type { Notifier } from "./notifier";
 import type { Problems } from "./problems/problems";
@@ -11,8 +11,8 @@ const KEY_PREFIX = "watching ";
  * Redeploy on Save, which is on or off for each folder. It outlasts the window: while it is on, the workspace's state
  * holds the time of the last save of `troupe.json` that needs no deploy any more.
  */
-export class DeployWatcher implements vscode.Disposable {
-  readonly #watchers = new Map<RuntimeMonitor, FolderWatcher>();
+export class RedeployOnSave implements vscode.Disposable {
+  readonly #redeployers = new Map<RuntimeMonitor, FolderRedeployer>();
   readonly #subscription: vscode.Disposable;
   #isShownAsOn: boolean | undefined;
 
@@ -32,7 +32,7 @@ export class DeployWatcher implements vscode.Disposable {
   /** Turns it on or off for the current folder. To turn it on deploys nothing by itself. */
   async set(isOn: boolean): Promise<void> {
     const monitor = this.folders.require();
-    if (isOn === this.#watchers.has(monitor)) return;
+    if (isOn === this.#redeployers.has(monitor)) return;
     const stored = this.memory.update(keyOf(monitor), isOn ? configSavedMs(monitor.root) : undefined);
     if (isOn) this.#start(monitor).overlookEarlierSaves();
     this.#converge();
@@ -41,31 +41,31 @@ export class DeployWatcher implements vscode.Disposable {
 
   dispose(): void {
     this.#subscription.dispose();
-    for (const watcher of this.#watchers.values()) watcher.close();
+    for (const redeployer of this.#redeployers.values()) redeployer.close();
   }
 
   #converge(): void {
     const { all, current } = this.folders;
     const wanted = all.filter((monitor) => this.memory.get(keyOf(monitor)) !== undefined);
-    for (const [monitor, watcher] of this.#watchers) {
+    for (const [monitor, redeployer] of this.#redeployers) {
       if (wanted.includes(monitor)) continue;
-      watcher.close();
-      this.#watchers.delete(monitor);
+      redeployer.close();
+      this.#redeployers.delete(monitor);
     }
-    for (const monitor of wanted) (this.#watchers.get(monitor) ?? this.#start(monitor)).followStatus();
+    for (const monitor of wanted) (this.#redeployers.get(monitor) ?? this.#start(monitor)).followStatus();
 
-    const isOn = current !== undefined && this.#watchers.has(current);
+    const isOn = current !== undefined && this.#redeployers.has(current);
     if (isOn !== this.#isShownAsOn) void vscode.commands.executeCommand("setContext", "troupe.watching", isOn);
     this.#isShownAsOn = isOn;
   }
 
-  #start(monitor: RuntimeMonitor): FolderWatcher {
-    const watcher = new FolderWatcher(monitor, this.problems, this.notifier, {
+  #start(monitor: RuntimeMonitor): FolderRedeployer {
+    const redeployer = new FolderRedeployer(monitor, this.problems, this.notifier, {
       get: () => this.memory.get(keyOf(monitor)),
       set: (savedMs) => this.memory.update(keyOf(monitor), savedMs),
     });
-    this.#watchers.set(monitor, watcher);
-    return watcher;
+    this.#redeployers.set(monitor, redeployer);
+    return redeployer;
   }
 }
 
