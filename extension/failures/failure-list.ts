@@ -23,7 +23,7 @@ export class FailureList {
     const told = status ? failuresOf(status) : [];
     const isKept = (failure: Failure): boolean =>
       this.isNew(failure) && !told.some(({ key }) => key === failure.key) && hasService(status, failure.rows[0]);
-    this.all = [...told, ...earlier.filter(isKept)];
+    this.all = [...told, ...earlier.filter(isKept).map((failure) => ({ ...failure, isEarlier: true }))];
     this.open = this.all.filter((failure) => failure.isOngoing || this.isNew(failure));
     for (const failure of this.all) {
       for (const id of failure.rows) this.#byRow.set(id, [...this.on(id), failure]);

@@ -34,6 +34,8 @@ export interface Failure {
   /** Set for batches that were set aside, whose causes only the batcher knows. */
   readonly isOfBatches?: boolean;
   readonly isOfRequest?: boolean;
+  /** Set if a former runtime told of it, so that the present status does not. */
+  readonly isEarlier?: boolean;
 }
 
 /** A thing that has a process, or several, and is meant to keep running. */

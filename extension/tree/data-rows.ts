@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { count, formatDuration } from "../../runtime/base/words";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
@@ -51,6 +52,7 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
     id: rowId.pipeline(id),
     subject: { kind: "pipeline", pipeline },
     label: name,
+    shortLabel: output === null ? undefined : basename(output),
     context: contextOf(
       "pipeline",
       isRunning ? "active" : "ended",

@@ -48,6 +48,8 @@ export interface Row {
   readonly foldedIds?: readonly string[];
   readonly subject: Subject;
   readonly label: string;
+  /** What the tree shows in place of a label that would leave no room for the description. */
+  readonly shortLabel?: string | undefined;
   readonly description: string;
   /** For a screen reader, which has no icon to go by: the description with the state first. */
   readonly spokenDescription?: string | undefined;

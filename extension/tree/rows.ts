@@ -132,8 +132,10 @@ function marked(row: Row, cautioned: ReadonlySet<string | undefined>, failures: 
   const news = failures.on(row.id).filter((failure) => failures.isNew(failure));
   const isNew = news.length > 0;
   if (!isNew && !ids.some((id) => cautioned.has(id))) return row;
+  const earlier = news.find(({ isEarlier }) => isEarlier);
   return {
     ...row,
+    ...(earlier && { description: joinNotes([`earlier: ${causeOf(earlier.cause)}`, row.description]) }),
     ...(row.icon === "good" && { icon: "warning" }),
     ...(row.children && { children: row.children.map((child) => marked(child, cautioned, failures)) }),
     details: [...row.details, ...news.map(({ title }) => `New: ${title}`)],

@@ -112,7 +112,7 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
 
   getTreeItem(row: Row): vscode.TreeItem {
     const { label, description, icon, context, subject, command = "troupe.openRow" } = row;
-    const item = new vscode.TreeItem(label, collapsibleStateOf(row));
+    const item = new vscode.TreeItem(row.shortLabel ?? label, collapsibleStateOf(row));
     item.id = itemIdOf(row);
     item.description = description;
     item.tooltip = tooltipOf(row);

@@ -7,7 +7,8 @@ export const VERSION: string = version;
 export const PROTOCOL_VERSION = 2;
 
 /**
- * Raise this when the protocol gains methods or fields that earlier clients can do without. Clients of any revision talk
- * to the runtime, and `sdk/control/earlier-runtime.ts` makes up for what a runtime of an earlier revision lacks.
+ * Raise this once for each release in which the protocol gains methods or fields that earlier clients can do without.
+ * Clients of any revision talk to the runtime, and `sdk/control/earlier-runtime.ts` makes up for what a runtime
+ * of an earlier revision lacks.
  */
 export const PROTOCOL_REVISION = 1;

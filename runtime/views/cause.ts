@@ -1,8 +1,12 @@
 import type { Explanation } from "../contracts/errors/errors";
+import { withoutLogTail } from "../contracts/errors/explanation";
 import { headlineOf } from "./notes";
 
-/** An error as JavaScript writes it, to the end of its line. The bare name "Error" says nothing, and is left out. */
-const ERROR = /\bError: (?<plain>.+)|\b[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?: .+/;
+/**
+ * An error as JavaScript writes it, to the end of its line. A line that ends in an opening bracket or a colon, as that of a
+ * list of validation issues does, has said nothing yet, and so the lines after it belong to the match.
+ */
+const ERROR = /\b(?<name>(?:[A-Z]\w*)?Error|[A-Z]\w*Exception)(?: \[\w+\])?: (?<text>.*[[{:]\n[^]{0,400}|.+)/;
 /** The last line of what Node prints when an uncaught error ends it. */
 const NODE_SIGNATURE = /\nNode\.js v[\d.]+\s*$/;
 const SIGNAL = /\bSIG[A-Z]{3,}\b/;
@@ -15,8 +19,11 @@ export function causeOf(explanation: Explanation): string {
 /** The error or the signal that the text quotes, if it does. */
 export function quotedCauseOf(explanation: Explanation): string | undefined {
   const headline = headlineOf(explanation);
-  const error = ERROR.exec(headline) ?? ERROR.exec(uncaughtErrorIn(explanation));
-  return error?.groups?.plain ?? error?.[0] ?? SIGNAL.exec(headline)?.[0];
+  const error = ERROR.exec(ERROR.test(headline) ? withoutLogTail(explanation) : uncaughtErrorIn(explanation));
+  if (!error) return SIGNAL.exec(headline)?.[0];
+  // The bare name "Error" says nothing.
+  const words = error.groups?.name === "Error" ? error.groups.text : error[0];
+  return words?.replace(/\s+/g, " ");
 }
 
 /** The uncaught error, with its stack, with which the quoted log ends. Empty if something else ended the process. */

@@ -3,6 +3,7 @@ import type { HostReport } from "../contracts/worker";
 import type { HostServices } from "./host";
 
 const REPORT_MS = 250;
+const HURRY_PAUSE_MS = 1000;
 
 /**
  * Keeps the runtime up to date on a host's figures. A call only sets a timer, if none is set, and the figures are
@@ -10,6 +11,7 @@ const REPORT_MS = 250;
  */
 export class Reporter {
   #timer: NodeJS.Timeout | undefined;
+  #hurriedMs = -Infinity;
   #lastReport = JSON.stringify({ mailbox: 0 });
 
   constructor(
@@ -20,6 +22,13 @@ export class Reporter {
   /** Notes that the figures may have changed. */
   touch(): void {
     this.#timer ??= setTimeout(() => this.#report(), REPORT_MS);
+  }
+
+  /** Reports at once, unless it has done so a moment ago. So a storm of failures costs no more than other calls do. */
+  hurry(): void {
+    if (performance.now() - this.#hurriedMs < HURRY_PAUSE_MS) return;
+    this.#hurriedMs = performance.now();
+    void this.flush();
   }
 
   /** Reports at once, even if nothing has changed. Resolves once the runtime has the report, or has gone. */

@@ -11,6 +11,17 @@ import { configure, type EditorWindow } from "./window";
 const THEMES = { light: "Light Modern", contrast: "Default High Contrast", dark: "Dark Modern" };
 const SETTINGS = { "debug.toolBarLocation": "commandCenter", "debug.inlineValues": "on" };
 
+const BROKEN = `export class Broken {
+  constructor() {
+    throw new Error("no database");
+  }
+
+  fetch() {
+    return new Response("ok");
+  }
+}
+`;
+
 async function inWindow(
   project: Project,
   act: (window: EditorWindow, take: (name: string) => Promise<void>) => Promise<void>,
@@ -32,7 +43,7 @@ async function inWindow(
   await act(window, take).finally(() => editor.close());
 }
 
-const PUBLISHED = ["editor", "report", "dashboard", "sweep"];
+const PUBLISHED = ["editor", "report", "failure", "dashboard", "sweep"];
 
 async function main() {
   await using sample = new Project({}, "quickstart");
@@ -65,7 +76,7 @@ async function main() {
     await take("workers");
     await endLoad();
 
-    busy.write({ "broken.ts": 'export class Broken { constructor() { throw new Error("no database"); } fetch() {} }' });
+    busy.write({ "broken.ts": BROKEN });
     busy.write({ "troupe.json": JSON.stringify({ clusters: { rehearsal: { type: "local", node: "node-22" } } }) });
     await Promise.all([
       busy.cli("deploy", "broken.ts:Broken"),
@@ -73,6 +84,10 @@ async function main() {
     ]);
     await window.dashboard.getByRole("article", { name: "Broken" }).scrollIntoViewIfNeeded();
     await take("failing");
+    await window.command("View: Close All Editors");
+    await window.clickRow(/^Broken,/);
+    await window.lens("Show Logs").waitFor();
+    await take("failure");
     await window.command("View: Close All Editors");
     await window.command("Troupe: Show Failure Report");
     await window.pick("Show Failure Report", "job-1_8");

@@ -18,6 +18,11 @@ describe("the cause of a failure, in a few words", () => {
       { message: "it threw TypeError: bad: Error: worse" },
       "TypeError: bad: Error: worse",
     ],
+    [
+      "an error of several lines",
+      { message: 'it threw ZodError: [\n  { "path": "n" }\n]' },
+      'ZodError: [ { "path": "n" } ]',
+    ],
     ["a signal", { message: "its process was killed by SIGKILL." }, "SIGKILL"],
     ["an uncaught error", withLogTail("its process exited with code 1.", `${HANDLED}\n${UNCAUGHT}`), "TypeError: late"],
     ["a kill after a handled error", withLogTail("its process was killed by SIGTERM.", HANDLED), "SIGTERM"],

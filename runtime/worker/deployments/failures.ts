@@ -28,14 +28,23 @@ export function snapshotArguments({ method, args }: IncomingCall): ArgumentSnaps
   return mayChange ? tryEncode(args) : undefined;
 }
 
-/** What the runtime needs to show a failed request, and to repeat it under a debugger. */
-export function describeFailure(call: IncomingCall, answer: Uint8Array, snapshot: ArgumentSnapshot): ReplicaFailure {
-  // A handler that returns a status of 500 or more has failed without an error.
+/**
+ * What the runtime needs to show a failed request, and to repeat it under a debugger. `status` is that of a
+ * handler that failed without an error.
+ */
+export function describeFailure(
+  call: IncomingCall,
+  answer: Uint8Array,
+  snapshot: ArgumentSnapshot,
+  status: number | undefined,
+): ReplicaFailure {
   const error = kindOf(answer) === Frame.error ? valueIn(answer) : undefined;
   const forDisplay = (text: string): string => maskSecrets(text).slice(0, MAX_TEXT_LENGTH);
   const explanation =
     error === undefined
-      ? { message: "It answered with a server error." }
+      ? {
+          message: `Status ${status ?? 500}, with no error thrown.\nIf a framework caught one, the deployment's log may have it.`,
+        }
       : explainThrown(error, processHome()?.root ?? "");
   return {
     method: call.method,

@@ -134,8 +134,13 @@ export class ReplicaHost implements Host {
     if (!ongoing) return;
     this.#ongoing.delete(call);
     const { startedMs, args } = ongoing;
-    const describe = failure instanceof Uint8Array ? () => describeFailure(call, failure, args) : undefined;
+    const describe =
+      failure instanceof Uint8Array
+        ? () => describeFailure(call, failure, args, this.#instance.serverErrors.get(call))
+        : undefined;
     this.#activity.finished(performance.now() - startedMs, failure !== undefined, describe);
+    // A failed request is often the last thing that a process does.
+    if (describe) this.#reporter.hurry();
     if (this.#waitingCallers.size > 0) this.#announceFreeSlot();
   }
 
@@ -152,8 +157,8 @@ export class ReplicaHost implements Host {
 
 /** An instance that also answers HTTP requests, through its `fetch` method. */
 class ReplicaInstance extends Instance {
-  /** The requests whose handler returned a status of 500 or more. They count as failed, although nothing was thrown. */
-  readonly #serverErrors = new WeakSet<IncomingCall>();
+  /** The statuses of 500 or more that the handler returned. Those requests count as failed, although nothing was thrown. */
+  readonly serverErrors = new WeakMap<IncomingCall, number>();
 
   constructor(
     spec: InstanceSpec,
@@ -167,7 +172,7 @@ class ReplicaInstance extends Instance {
   }
 
   override finish(call: IncomingCall, frame: Uint8Array): void {
-    const hasFailed = !call.isCancelled && (kindOf(frame) === Frame.error || this.#serverErrors.has(call));
+    const hasFailed = !call.isCancelled && (kindOf(frame) === Frame.error || this.serverErrors.has(call));
     super.finish(call, frame);
     this.onFinish(call, hasFailed ? frame : undefined);
   }
@@ -176,7 +181,7 @@ class ReplicaInstance extends Instance {
     try {
       const handler = methodOf(this.object as object, "fetch", this.spec.label);
       const value = await handler.call(this.object, toRequest(call));
-      if (value instanceof Response && value.status >= 500) this.#serverErrors.add(call);
+      if (value instanceof Response && value.status >= 500) this.serverErrors.set(call, value.status);
       return await toHttpResponse(value, call);
     } catch (error) {
       // The client gets only the message; the stack belongs in the log.
