@@ -167,7 +167,7 @@ describe("debugging in the editor", () => {
     const { window } = await open(project);
     await window.openSidebar();
     await window.rowAction(/^notes\.csv:2, TypeError/, "Debug This Failure");
-    await window.pausedAt("train.ts", 18, /^first.* null$/);
+    await window.pausedAt("train.ts", 16, /^first.* null$/);
     await leave(window);
 
     await window.rowAction(/^POST \/, an empty order/, "Debug This Failure");

@@ -95,10 +95,8 @@ export class EditorWindow {
 
   async toggleBreakpoint(file: string, line: number) {
     await this.openFile(file);
-    await this.page.keyboard.press("F1");
-    await this.quickInput.locator("input[type=text]").fill(`:${line}`);
-    await this.page.keyboard.press("Enter");
-    await this.page.locator(".statusbar-item", { hasText: `Ln ${line},` }).waitFor();
+    await this.#fromPalette(`:${line}`, new RegExp(`go to line ${line}\\b`, "i"));
+    await this.cursorAt(file, line);
     await this.command("Debug: Toggle Breakpoint");
   }
 
@@ -221,7 +219,7 @@ export class EditorWindow {
   }
 
   /** The palette closes whenever the editor moves the focus, as it does a moment after a debug session ends. */
-  async #fromPalette(text: string, label: string) {
+  async #fromPalette(text: string, label: string | RegExp) {
     await untilTolerant(async () => {
       await this.page.keyboard.press("F1");
       await this.quickInput.locator("input[type=text]").fill(text, { timeout: 5000 });
@@ -230,7 +228,7 @@ export class EditorWindow {
     });
   }
 
-  #item(label: string) {
+  #item(label: string | RegExp) {
     const name = this.page.locator(".label-name").getByText(label, { exact: true });
     return this.quickInput.locator(".quick-input-list-entry").filter({ has: name }).first();
   }
