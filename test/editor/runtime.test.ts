@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isAlive } from "../support/processes";
 import { Project, REPOSITORY } from "../support/project";
@@ -19,6 +19,15 @@ async function runningProject() {
   const project = new Project(files);
   await project.json("deploy");
   return project;
+}
+
+/** Copies the build, makes its runtime claim another version, and gives the path of its command line. */
+function copyOfTroupe(folder: string, version: string, claimedVersion: string) {
+  cpSync(join(REPOSITORY, "dist"), join(folder, "dist"), { recursive: true });
+  symlinkSync(join(REPOSITORY, "node_modules"), join(folder, "node_modules"));
+  const server = join(folder, "dist", "server.js");
+  writeFileSync(server, readFileSync(server, "utf8").replaceAll(`"${version}"`, `"${claimedVersion}"`));
+  return join(folder, "dist", "cli.js");
 }
 
 describe("the runtime in the editor", () => {
@@ -63,13 +72,10 @@ describe("the runtime in the editor", () => {
     await untilTolerant(() => project.runtime.pid !== pid && !isAlive(pid));
     await window.waitForStatus(ALL_RUNNING);
 
-    const older = project.path("..", "older");
-    cpSync(join(REPOSITORY, "dist"), older, { recursive: true });
-    const server = join(older, "server.js");
-    writeFileSync(server, readFileSync(server, "utf8").replaceAll(`"${version}"`, '"0.0.1"'));
+    const olderCli = copyOfTroupe(project.path("..", "older"), version, "0.0.1");
     await project.json("stop");
     await window.waitForStatus(/stopped/);
-    await project.startNode([join(older, "cli.js"), "start"]).ended;
+    await project.startNode([olderCli, "start"]).ended;
     await window.waitForStatus(ALL_RUNNING);
     const { stdout, stderr } = await project.cli("--json", "actor", "list");
     assert.equal(JSON.parse(stdout).length, 1);
