@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { declaredTargets, kindOfTargetAt } from "../runtime/code/config-targets";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import { formatTarget, targetIfValid } from "../runtime/contracts/target";
-import { actorRank, deployRank } from "./commands/prompts/export-fit";
+import { actorFit, deployFit, rankOf } from "./commands/prompts/export-fit";
 import type { ExportIndex, FileExports } from "./export-index";
 
 const CONFIGS: vscode.DocumentSelector = { scheme: "file", pattern: `**/${CONFIG_FILE}` };
@@ -45,17 +45,17 @@ export class ConfigTargets implements vscode.CompletionItemProvider, vscode.Defi
     return files.flatMap(({ file, exports }) => {
       const path = prefix + relative(folder, file).replaceAll(sep, "/");
       return exports.flatMap((found) => {
-        const fit = kind === "actor" ? actorRank(found) : deployRank(found);
+        const fit = kind === "actor" ? actorFit(found) : deployFit(found);
         if (fit === undefined) return [];
         const target = formatTarget({ file: path, exportName: found.name });
         const item = new vscode.CompletionItem(
-          { label: target, description: typeof fit === "number" ? "" : fit.reason },
+          { label: target, description: fit.reason ?? "" },
           ITEM_KINDS[found.kind],
         );
         item.insertText = JSON.stringify(target);
         item.filterText = start ? item.insertText : target;
-        item.sortText = typeof fit === "number" ? `0 ${fit} ${target}` : `1 ${fit.rank} ${target}`;
-        item.detail = found.kind === "object" ? "object" : `${found.kind} (${found.parameters.join(", ")})`;
+        item.sortText = `${rankOf(fit)} ${target}`;
+        item.detail = found.kind === "object" ? "object" : `${found.kind} (${found.parameters.texts.join(", ")})`;
         item.range = range ?? new vscode.Range(position, position);
         return item;
       });

@@ -8,8 +8,10 @@ import { headlineOf } from "../../runtime/views/notes";
 import { actorActions, tellActorFailure } from "./actors/actor-outcome";
 import { askKey, isLive, pickActor, pickMember } from "./actors/pick-actor";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { askArguments, cancellable, choose, confirm, working } from "./prompts";
+import { choose, confirm } from "./prompts";
+import { askArguments } from "./prompts/ask-arguments";
 import { describeTarget } from "./prompts/pick-export";
+import { cancellable, working } from "./prompts/progress";
 
 export { registerActor } from "./actors/register-actor";
 export { reloadActor, restartActor } from "./actors/restart-actor";
@@ -95,7 +97,7 @@ async function callMethod(context: CommandContext, actor: ActorInfo, title: stri
   }));
   const choices = methods.map((value) => ({
     label: value.name,
-    description: value.parameters && `(${value.parameters.join(", ")})`,
+    description: value.parameters && `(${value.parameters.texts.join(", ")})`,
     value,
   }));
   const { name, parameters } = await choose(title, `Pick a method of ${label}`, choices);

@@ -9,8 +9,9 @@ import { describeBatches, describeDeletion } from "../../runtime/views/batcher-m
 import type { Actions } from "../notifier";
 import { actionOn, findBatcher, pickBatcher } from "./batchers/pick-batcher";
 import type { CommandHandler } from "./command-context";
-import { askText, confirm, working } from "./prompts";
+import { askText, askWholeNumber, confirm } from "./prompts";
 import { MoreOptions } from "./prompts/more-options";
+import { working } from "./prompts/progress";
 
 export { addBatcherRows } from "./batchers/add-rows";
 export { discardFailedBatches, requeueFailedBatches, showFailedBatches } from "./batchers/failed-batches";
@@ -37,14 +38,13 @@ export const createBatcher: CommandHandler = async (context) => {
   const former = (await batchers.list()).find((batcher) => batcher.name === name);
   if (former) more.startFrom(optionsOf(former));
   const notice = former ? `. "${name}" exists already, and only its maxDeliveries can be changed` : "";
-  const batchSize = await askText({
+  const batchSize = await askWholeNumber({
     title,
     prompt: `Rows in each batch${notice}`,
-    value: String(former?.batchSize ?? 256),
+    value: former?.batchSize ?? 256,
     more,
-    problemOf: (text) => (/^[1-9]\d{0,14}$/.test(text.trim()) ? undefined : "Give a whole number of at least 1."),
   });
-  const options = { ...more.values, batchSize: Number(batchSize) };
+  const options = { ...more.values, batchSize };
   await working(`Creating ${name}`, () => batchers.create(name, options));
 
   const created = await findBatcher(context, name);

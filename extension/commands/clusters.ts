@@ -8,7 +8,8 @@ import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
-import { choose, working } from "./prompts";
+import { choose } from "./prompts";
+import { working } from "./prompts/progress";
 
 export const addCluster: CommandHandler = async ({ monitor }) => {
   const entry = await choose("Add Cluster", "Pick the engine", [

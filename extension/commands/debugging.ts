@@ -11,7 +11,8 @@ import { topRows } from "../tree/rows";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { debugJob } from "./jobs/job-outcome";
 import { pickFailedJob } from "./jobs/pick-job";
-import { choose, saveEdits } from "./prompts";
+import { choose } from "./prompts";
+import { saveEdits } from "./prompts/save-edits";
 
 /** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */
 export const debugFailure: CommandHandler = async (context, row) => {

@@ -1,12 +1,14 @@
 import { count } from "../../runtime/base/words";
+import { MAX_REPLICAS } from "../../runtime/contracts/limits";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
 import { listed } from "../../runtime/views/deploys";
 import { applicable } from "../../runtime/views/notes";
 import type { CommandHandler } from "./command-context";
 import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deployments/deploy-outcome";
 import { pickApplication, pickDeployment } from "./deployments/pick-deployment";
-import { COUNT_ADVICE, parseCount } from "./deployments/replica-answers";
-import { askText, confirm, saveEdits, working } from "./prompts";
+import { askWholeNumber, confirm } from "./prompts";
+import { working } from "./prompts/progress";
+import { saveEdits } from "./prompts/save-edits";
 
 export { deploy } from "./deployments/deploy";
 export { deployConfig } from "./deployments/deploy-config";
@@ -27,13 +29,12 @@ export const scaleDeployment: CommandHandler = async (context, row) => {
   const title = "Scale Deployment";
   const application = await pickApplication(context, row, title);
   const { name, targetReplicas, isAutoscaled } = await pickDeployment(application, row, title);
-  const replicas = await askText({
+  const numReplicas = await askWholeNumber({
     title,
     prompt: `How many replicas of ${name} to run${isAutoscaled ? ". A fixed number ends its autoscaling" : ""}`,
-    value: String(Math.max(1, targetReplicas)),
-    problemOf: (text) => (parseCount(text) === undefined ? `${COUNT_ADVICE}.` : undefined),
+    value: Math.max(1, targetReplicas),
+    most: MAX_REPLICAS,
   });
-  const numReplicas = Number(replicas);
   await monitor.client.control.request("deployments.scale", {
     application: application.name,
     deployment: name,

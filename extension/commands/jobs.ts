@@ -11,7 +11,9 @@ import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { tellArrayOutcome, tellOutcome } from "./jobs/job-outcome";
 import { pickFailedJob, pickJobOrArray } from "./jobs/pick-job";
-import { choose, confirm, saveEdits, working } from "./prompts";
+import { choose, confirm } from "./prompts";
+import { working } from "./prompts/progress";
+import { saveEdits } from "./prompts/save-edits";
 
 export { showJobResult } from "./jobs/job-results";
 export { debugRunJob, runJob, runSweep } from "./jobs/run-job";

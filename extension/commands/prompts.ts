@@ -1,20 +1,14 @@
 import * as vscode from "vscode";
-import { settlesWithin } from "../../runtime/base/deferred";
-import { parseArguments } from "../../runtime/base/json-input";
-import { looksSecret, Scrubber } from "../../runtime/base/secrets";
 import type { Mismatch } from "../../runtime/code/check-arguments";
-import type { ParameterList } from "../../runtime/code/members";
 import { withoutIcons, withoutLinks } from "../plain-text";
-import { dismissed, untilAnswered, type WithMore } from "./prompts/quick-input";
+import { dismissed, untilAnswered, type WithMoreOptions } from "./prompts/quick-input";
+import { parseWholeNumber, wholeNumberAdvice } from "./prompts/whole-number";
 
 export { dismissed };
 
-/** How long a task may take before it gets a notification with a Cancel button. */
-const QUICK_TASK_MS = 2000;
-
 const USE_ANYWAY = { iconPath: new vscode.ThemeIcon("check"), tooltip: "Use Anyway" };
 
-interface Question extends WithMore {
+interface Question extends WithMoreOptions {
   readonly title: string;
   readonly prompt: string;
   readonly value?: string;
@@ -77,48 +71,18 @@ function mismatchMessage({ text, isCertain }: Mismatch, hasInsisted: boolean): v
   return { message: withoutLinks(`${text} ${way} to go on anyway.`), severity: isCertain ? Error : Warning };
 }
 
-interface ArgumentsQuestion extends WithMore {
-  /** The JSON text to offer in place of the last answer. */
-  readonly current?: string | undefined;
+interface NumberQuestion extends WithMoreOptions {
+  readonly title: string;
+  readonly prompt: string;
+  readonly value: number;
+  readonly most?: number;
 }
 
-/** Asks for the arguments of `name`, unless it is known to take none. The last answer is offered again. */
-export async function askArguments(
-  { memory }: { readonly memory: vscode.Memento },
-  title: string,
-  name: string,
-  parameters: ParameterList | undefined,
-  { more, current }: ArgumentsQuestion = {},
-): Promise<unknown[]> {
-  // Arguments that the thing has now are not dropped unseen, even if its source no longer takes any.
-  const hasCurrent = current !== undefined && current !== "[]";
-  if (parameters?.length === 0 && !parameters.overloads && !hasCurrent) return [];
-  // The parser is large, so it is loaded on first use and not while the extension starts.
-  const { checkArguments } = await import("../../runtime/code/check-arguments");
-  const signature = `${name}(${parameters?.join(", ") ?? "…"})`;
-  const memoryKey = `arguments of ${signature}`;
-  const value = current ?? memory.get(memoryKey, "[]");
-  const text = await askText({
-    title,
-    prompt: `Arguments of ${signature}, as a JSON array`,
-    more,
-    value,
-    valueSelection: [1, value.length - 1],
-    problemOf: (typed) => {
-      const parsed = parseArguments(typed);
-      return typeof parsed === "string" ? parsed : undefined;
-    },
-    mismatchOf(typed) {
-      const mismatch = parameters && checkArguments(parameters, parseArguments(typed) as unknown[]);
-      return mismatch && { ...mismatch, text: `Arguments of ${signature}: ${mismatch.text}` };
-    },
-  });
-  // The editor keeps its memory in a plain file, so nothing is kept if a parameter or a key looks like a secret's name,
-  // or if a URL holds a password.
-  const keys = text.match(/"[^"]*"(?=\s*:)/g) ?? [];
-  const mayHoldSecret = [...(parameters ?? []), ...keys].some(looksSecret) || new Scrubber().scrub(text) !== text;
-  if (!mayHoldSecret) await memory.update(memoryKey, text.trim());
-  return parseArguments(text) as unknown[];
+/** Asks for a whole number of at least 1. */
+export async function askWholeNumber({ value, most, ...question }: NumberQuestion): Promise<number> {
+  const problemOf = (text: string): string | undefined =>
+    parseWholeNumber(text, most) === undefined ? `${wholeNumberAdvice(most)}.` : undefined;
+  return Number(await askText({ ...question, value: String(value), problemOf }));
 }
 
 export interface Choice<T> {
@@ -133,7 +97,7 @@ export async function choose<T>(
   title: string,
   placeHolder: string,
   choices: readonly Choice<T>[],
-  { more }: WithMore = {},
+  { more }: WithMoreOptions = {},
 ): Promise<T> {
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { readonly value: T }>();
   picker.matchOnDescription = true;
@@ -160,29 +124,4 @@ export async function confirm(question: string, detail: string, action: string):
   const options = { modal: true, detail: withoutLinks(detail) };
   const pressed = await vscode.window.showWarningMessage(withoutLinks(question), options, action);
   if (pressed !== action) dismissed();
-}
-
-/** Shows that work is under way, in the status bar. */
-export async function working<T>(title: string, task: () => Promise<T>): Promise<T> {
-  return vscode.window.withProgress(
-    { location: vscode.ProgressLocation.Window, title: withoutIcons(withoutLinks(title)) },
-    task,
-  );
-}
-
-/** Like `working`, but a task that takes a while gets a notification from which it can be cancelled. */
-export async function cancellable<T>(title: string, task: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
-  const outcome = task(controller.signal);
-  if (await working(title, () => settlesWithin(outcome, QUICK_TASK_MS))) return outcome;
-  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
-  return vscode.window.withProgress(options, (_progress, token) => {
-    token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));
-    return outcome;
-  });
-}
-
-/** What runs is what is on disk, so edits are saved first, as they are before the editor's own Run and Debug. */
-export async function saveEdits(): Promise<void> {
-  await vscode.workspace.saveAll(false);
 }

@@ -8,7 +8,8 @@ import { aliasesOf, reachableUrl } from "../reachable-url";
 import type { CommandHandler } from "./command-context";
 import { pickApplication } from "./deployments/pick-deployment";
 import { parseRequest, type TypedRequest } from "./deployments/typed-request";
-import { askText, cancellable } from "./prompts";
+import { askText } from "./prompts";
+import { cancellable } from "./prompts/progress";
 
 const MAX_SHOWN_BYTES = 1024 * 1024;
 

@@ -8,7 +8,8 @@ import { findRow } from "../tree/find-row";
 import type { Row } from "../tree/row";
 import { RUNTIME_ROW, topRows } from "../tree/rows";
 import type { CommandHandler } from "./command-context";
-import { choose, working } from "./prompts";
+import { choose } from "./prompts";
+import { working } from "./prompts/progress";
 import { sourceOf } from "./source-of";
 
 export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();

@@ -14,8 +14,8 @@ export interface Mismatch {
 }
 
 /** Judges arguments that were typed as JSON. A type that is defined elsewhere is not known here, and fits any value. */
-export function checkArguments(parameters: ParameterList, args: readonly unknown[]): Mismatch | undefined {
-  const lists = parameters.overloads ?? [parameters];
+export function checkArguments({ texts, overloads }: ParameterList, args: readonly unknown[]): Mismatch | undefined {
+  const lists = overloads.length > 0 ? overloads : [texts];
   const mismatches = lists.map((list) => firstMismatch(list, args));
   if (mismatches.includes(undefined)) return undefined;
   // The user most likely means the overload that has as many parameters as they have given arguments.

@@ -1,10 +1,11 @@
 import type { Class, Function as FunctionNode, Node, ObjectExpression } from "@babel/types";
 import { type Definition, nameOf, type SourceModule } from "./source-module";
 
-/** The parameters of a function, each as it is written. */
-export interface ParameterList extends ReadonlyArray<string> {
-  /** Set if the function is overloaded. A call must then fit one of these lists. */
-  readonly overloads?: readonly (readonly string[])[];
+export interface ParameterList {
+  /** Each parameter as it is written, such as `limit = 10`. */
+  readonly texts: readonly string[];
+  /** The parameters of each overload. If there are any, a call must fit one of these lists. */
+  readonly overloads: readonly (readonly string[])[];
 }
 
 export interface FoundMethod {
@@ -23,9 +24,15 @@ export interface Members {
   readonly mayHaveMore: boolean;
 }
 
-export const NO_MEMBERS: Members = { parameters: [], methods: [], properties: [], mayHaveMore: false };
+const NO_PARAMETERS: ParameterList = { texts: [], overloads: [] };
 
-const UNKNOWN_MEMBERS: Members = { ...NO_MEMBERS, parameters: ["...args"], mayHaveMore: true };
+export const NO_MEMBERS: Members = { parameters: NO_PARAMETERS, methods: [], properties: [], mayHaveMore: false };
+
+const UNKNOWN_MEMBERS: Members = {
+  ...NO_MEMBERS,
+  parameters: { texts: ["...args"], overloads: [] },
+  mayHaveMore: true,
+};
 /** Classes of well-known packages and of the platform, by whether their instances have `fetch`. */
 const APP_CLASS = /(Hono|Elysia)$/;
 const PLAIN_CLASS = /^(\w*Error|EventEmitter|EventTarget|Map|Set|Array)$/;
@@ -44,7 +51,7 @@ export function instanceMembers(reference: Node, module: SourceModule, bases = 0
 /** The members of an object that is written out, or that a `new` or a call gives. */
 export function objectMembers({ node, module }: Definition): Members {
   if (node.type === "ObjectExpression") return literalMembers(node, module);
-  if (node.type === "NewExpression") return { ...instanceMembers(node.callee, module), parameters: [] };
+  if (node.type === "NewExpression") return { ...instanceMembers(node.callee, module), parameters: NO_PARAMETERS };
   const unknown = { ...NO_MEMBERS, mayHaveMore: true };
   // The methods of an app return the app, as in `new Hono().get(…).post(…)`.
   let start: Node = node;
@@ -72,7 +79,7 @@ export function parametersOf(node: Node, { text }: SourceModule, overloads: read
       .map((parameter) => (parameter.type === "TSParameterProperty" ? parameter.parameter : parameter))
       .map(({ start, end }) => oneLine(text.slice(start ?? 0, end ?? 0)))
       .filter((parameter) => !/^this\b(?!\$)/.test(parameter));
-  return overloads.length > 0 ? Object.assign(listOf(node), { overloads: overloads.map(listOf) }) : listOf(node);
+  return { texts: listOf(node), overloads: overloads.map(listOf) };
 }
 
 /** Drops comments, and keeps a line break between the members of a type from joining them. Strings stay as they are. */

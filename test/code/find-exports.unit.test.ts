@@ -5,7 +5,7 @@ describe("finding exports by parsing", () => {
   function check(title: string, source: string, expected: string[], file = "a.ts") {
     it(title, () => {
       const found = findExports(source, file).map(
-        ({ kind, name, parameters }) => `${kind} ${name}(${parameters.join(", ")})`,
+        ({ kind, name, parameters }) => `${kind} ${name}(${parameters.texts.join(", ")})`,
       );
       assert.deepEqual(found, expected);
     });
@@ -56,8 +56,8 @@ describe("finding exports by parsing", () => {
     );
     assert.equal(found!.line, 2);
     assert.deepEqual(found!.methods, [
-      { name: "add", parameters: ["n: number"] },
-      { name: "sub", parameters: ["m"] },
+      { name: "add", parameters: { texts: ["n: number"], overloads: [] } },
+      { name: "sub", parameters: { texts: ["m"], overloads: [] } },
     ]);
   });
 });

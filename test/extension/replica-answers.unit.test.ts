@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { parseCount, parseReplicas, scalingEdits } from "../../extension/commands/deployments/replica-answers";
+import { parseReplicas, scalingEdits } from "../../extension/commands/deployments/replica-answers";
 
 describe("a number of replicas", () => {
   it("is a whole number within the runtime's limit", () => {
-    for (const text of ["", " ", "0", "-1", "1.5", "1e2", "0x10", "2 3", "1001", "auto", "9".repeat(400)]) {
-      assert.equal(parseCount(text), undefined, text);
+    for (const text of ["", " ", "0", "-1", "1.5", "1e2", "0x10", "2 3", "1001", "9".repeat(400)]) {
+      assert.equal(parseReplicas(text), undefined, text);
     }
     assert.deepEqual([" 3 ", "1000", " Auto"].map(parseReplicas), [3, 1000, "auto"]);
   });

@@ -6,7 +6,7 @@ import type { Actions } from "../../notifier";
 import { rowAction } from "../../row-action";
 import { actorRow } from "../../tree/actor-rows";
 import type { CommandContext } from "../command-context";
-import { cancellable } from "../prompts";
+import { cancellable } from "../prompts/progress";
 
 const NEXT_STEPS = {
   Restart: "troupe.restartActor",

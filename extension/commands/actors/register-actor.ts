@@ -6,10 +6,12 @@ import * as byName from "../../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../../runtime/views/actors";
 import { type Row, targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { askArguments, askText, choose, saveEdits } from "../prompts";
+import { askText, choose } from "../prompts";
+import { askArguments } from "../prompts/ask-arguments";
 import { editArguments } from "../prompts/edit-arguments";
 import { MoreOptions } from "../prompts/more-options";
-import { actorRank, type PickedExport, pickExport } from "../prompts/pick-export";
+import { actorFit, type PickedExport, pickExport } from "../prompts/pick-export";
+import { saveEdits } from "../prompts/save-edits";
 import { tellActorFailure, whileStarting } from "./actor-outcome";
 import { isLive, latestOf } from "./pick-actor";
 
@@ -59,7 +61,7 @@ async function askForRegistration(context: CommandContext, row: Row | undefined)
     : new MoreOptions<Options>(TITLE, actorOptions.omit("name", "lifetime"));
   let former = deadActor && (await startFrom(context, deadActor, more));
 
-  const query = { title: TITLE, wanted: "an exported class", rank: actorRank, more };
+  const query = { title: TITLE, wanted: "an exported class", fitOf: actorFit, more };
   const picked = await pickExport(context, query, deadActor?.target ?? targetOf(row));
   const name = await askName(context, deadActor?.name ?? suggestedName(picked), more);
   const hasAskedAll = async (): Promise<boolean> => former !== undefined || !(await deadHolderOf(context, name, more));
@@ -99,7 +101,7 @@ async function deadHolderOf(
 }
 
 async function startFrom({ monitor }: CommandContext, actor: ActorInfo, more: MoreOptions<Options>): Promise<Former> {
-  const setup = await byName.setupOf(monitor.client, actor);
+  const setup = await byName.actorSetupOf(monitor.client, actor);
   more.startFrom(setup.options);
   return { ...setup, actor };
 }

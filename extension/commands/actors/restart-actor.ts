@@ -6,7 +6,8 @@ import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { actorLabel } from "../../../runtime/views/actors";
 import { rowId } from "../../../runtime/views/row-ids";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { choose, confirm, dismissed, saveEdits } from "../prompts";
+import { choose, confirm, dismissed } from "../prompts";
+import { saveEdits } from "../prompts/save-edits";
 import { actorActions, tellActorFailure, whileStarting } from "./actor-outcome";
 import { isLive, pickActor } from "./pick-actor";
 

@@ -11,10 +11,12 @@ import type { Actions } from "../../notifier";
 import { withoutLinks } from "../../plain-text";
 import { runCli } from "../../run-cli";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { askText, choose, saveEdits, working } from "../prompts";
+import { askText, choose } from "../prompts";
 import { flagsOf, problemOfLists, readFlags } from "../prompts/cli-flags";
 import { MoreOptions } from "../prompts/more-options";
 import { pickDataFile } from "../prompts/pick-data-file";
+import { working } from "../prompts/progress";
+import { saveEdits } from "../prompts/save-edits";
 import { pickBatcher, type PickedBatcher } from "./pick-batcher";
 import { parseTypedRows } from "./typed-rows";
 

@@ -10,7 +10,8 @@ import { stateLabel } from "../../../runtime/views/states";
 import { rowAction } from "../../row-action";
 import { bareRow, type Row } from "../../tree/row";
 import type { CommandContext } from "../command-context";
-import { cancellable, choose } from "../prompts";
+import { choose } from "../prompts";
+import { cancellable } from "../prompts/progress";
 
 export interface PickedBatcher {
   readonly info: BatcherInfo;

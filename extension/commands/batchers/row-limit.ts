@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import { formatNumber } from "../../../runtime/base/words";
-import { askText } from "../prompts";
+import { askWholeNumber } from "../prompts";
 import type { BatcherRequest } from "./pick-batcher";
 
 const DEFAULT_ROW_LIMIT = 100;
@@ -12,13 +12,9 @@ export async function rowLimitFor(request: BatcherRequest | undefined, title: st
   const limit = request?.rowLimit ?? DEFAULT_ROW_LIMIT;
   const shouldAsk = isFromPalette ? total > limit : request.wantsMore;
   if (!shouldAsk) return limit;
-  const problemOf = (text: string): string | undefined =>
-    /^[1-9]\d*$/.test(text.trim()) && Number(text) <= MAX_ROW_LIMIT
-      ? undefined
-      : `Give a whole number from 1 to ${formatNumber(MAX_ROW_LIMIT)}. The command line prints any number.`;
   const offered = isFromPalette ? limit : Math.min(10 * limit, MAX_ROW_LIMIT);
-  const prompt = `How many rows to show, of ${formatNumber(total)}`;
-  return Number(await askText({ title, prompt, value: String(offered), problemOf }));
+  const prompt = `How many rows to show, of ${formatNumber(total)}${total > MAX_ROW_LIMIT ? ". The command line prints any number" : ""}`;
+  return askWholeNumber({ title, prompt, value: offered, most: MAX_ROW_LIMIT });
 }
 
 /** The lenses on a document's first line. They run `command`, which made the document, again. */

@@ -13,7 +13,7 @@ import { describeJsonChanges, gathered, jsonLinesOf, syncFolder } from "../../..
 import { describeNoBatch } from "../../../runtime/views/batcher-messages";
 import type { Actions } from "../../notifier";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { cancellable, working } from "../prompts";
+import { cancellable, working } from "../prompts/progress";
 import { actionOn, findBatcher, pickBatcher } from "./pick-batcher";
 
 /** The batch is finished only once its rows are in a file of their own, which Troupe never removes. */

@@ -5,12 +5,13 @@ import type { DataCommand, DataFlags } from "../../../runtime/contracts/data/com
 import { batchStageOptions } from "../../../runtime/contracts/data/options";
 import { outputFormatOf } from "../../../runtime/sdk/tools/data";
 import type { CommandContext } from "../command-context";
-import { askArguments, askText, choose, confirm } from "../prompts";
+import { askText, askWholeNumber, choose, confirm } from "../prompts";
+import { askArguments } from "../prompts/ask-arguments";
 import { MoreOptions } from "../prompts/more-options";
 import { pickCluster } from "../prompts/pick-cluster";
 import { pickDataFile } from "../prompts/pick-data-file";
-import { pickExport, stageRank } from "../prompts/pick-export";
-import type { Gear } from "../prompts/quick-input";
+import { pickExport, stageFit } from "../prompts/pick-export";
+import type { MoreOptionsMenu } from "../prompts/quick-input";
 import { pipelineOptions, problemOfOptions } from "./pipeline-options";
 
 /** Asks for all that `troupe data` takes. */
@@ -50,20 +51,19 @@ export async function askPipeline(
 }
 
 /** Asks what the rows are to pass through, and where. */
-async function askMapFlags(context: CommandContext, title: string, more: Gear): Promise<Partial<DataFlags>> {
-  const query = { title, wanted: "an exported function or class", rank: stageRank, more };
+async function askMapFlags(context: CommandContext, title: string, more: MoreOptionsMenu): Promise<Partial<DataFlags>> {
+  const query = { title, wanted: "an exported function or class", fitOf: stageFit, more };
   const { target, name, found } = await pickExport(context, query);
   const isClass = found?.kind === "class";
   const args = isClass ? await askArguments(context, title, `new ${name}`, found.parameters, { more }) : [];
-  const batchSize = await askText({
+  const batchSize = await askWholeNumber({
     title,
     prompt: `The most rows to give ${name} at once`,
-    value: String(batchStageOptions.defaults.batchSize),
-    problemOf: (text) => (/^[1-9]\d{0,8}$/.test(text.trim()) ? undefined : "Give a whole number of at least 1."),
+    value: batchStageOptions.defaults.batchSize,
     more,
   });
   const cluster = await pickCluster(context, title, { more });
-  return { map: target, args: args.length > 0 ? args : undefined, batchSize: Number(batchSize), cluster };
+  return { map: target, args: args.length > 0 ? args : undefined, batchSize, cluster };
 }
 
 function outputProblem(path: string): string | undefined {

@@ -11,7 +11,9 @@ import { describeWrite } from "../../../runtime/views/pipelines";
 import type { Actions } from "../../notifier";
 import { runCli } from "../../run-cli";
 import type { CommandContext } from "../command-context";
-import { choose, saveEdits, working } from "../prompts";
+import { choose } from "../prompts";
+import { working } from "../prompts/progress";
+import { saveEdits } from "../prompts/save-edits";
 import { dataArguments } from "./pipeline-options";
 
 interface Launch {

@@ -12,7 +12,8 @@ import type { RuntimeMonitor } from "../../runtime-monitor";
 import { RUNTIME_ROW } from "../../tree/rows";
 import { usersLocationOf } from "../../users-location";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { saveEdits, working } from "../prompts";
+import { working } from "../prompts/progress";
+import { saveEdits } from "../prompts/save-edits";
 
 /** Deploys the file whose button was pressed, or else the open `troupe.json`, or else that of the current folder. */
 export const deployConfig: CommandHandler = async (context) => {

@@ -4,7 +4,7 @@ import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { untilRunning } from "../../../runtime/sdk/tools/deployments";
 import { deploymentCautions } from "../../../runtime/sdk/tools/until-deployed";
 import type { CommandContext } from "../command-context";
-import { working } from "../prompts";
+import { working } from "../prompts/progress";
 
 export const UNDONE_BY_CONFIG = `${CONFIG_FILE} declares it, so the next deploy of that file undoes this change.`;
 

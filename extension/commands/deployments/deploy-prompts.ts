@@ -4,12 +4,13 @@ import { deploymentNameProblem, routeProblem } from "../../../runtime/contracts/
 import type { DeploymentOptions } from "../../../runtime/contracts/options/types";
 import { argumentsOf } from "../../../runtime/sdk/tools/deployments";
 import type { CommandContext } from "../command-context";
-import { askArguments, askText } from "../prompts";
+import { askText } from "../prompts";
+import { askArguments } from "../prompts/ask-arguments";
 import { editArguments } from "../prompts/edit-arguments";
 import type { MoreOptions } from "../prompts/more-options";
 import type { PickedExport } from "../prompts/pick-export";
 import type { Existing } from "./existing-deployment";
-import { COUNT_ADVICE, describeBounds, parseReplicas } from "./replica-answers";
+import { describeBounds, parseReplicas, REPLICAS_ADVICE } from "./replica-answers";
 
 export const DEPLOY_TITLE = "Deploy";
 
@@ -70,7 +71,7 @@ export class DeployPrompts {
       problemOf(text) {
         if (text.trim() === "") return undefined;
         const replicas = parseReplicas(text);
-        if (replicas === undefined) return `${COUNT_ADVICE}, or "auto".`;
+        if (replicas === undefined) return REPLICAS_ADVICE;
         if (replicas === "auto" || !more.edits.autoscaling) return undefined;
         return "More Options sets autoscaling, which excludes a fixed number. Leave this empty, or clear that.";
       },

@@ -7,9 +7,9 @@ import { listed } from "../../../runtime/views/deploys";
 import { reachableUrl } from "../../reachable-url";
 import { targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { saveEdits } from "../prompts";
 import { MoreOptions } from "../prompts/more-options";
-import { deployRank, type PickedExport, pickExport } from "../prompts/pick-export";
+import { deployFit, type PickedExport, pickExport } from "../prompts/pick-export";
+import { saveEdits } from "../prompts/save-edits";
 import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deploy-outcome";
 import { DEPLOY_TITLE, DeployPrompts } from "./deploy-prompts";
 import { type Existing, ExistingDeployments } from "./existing-deployment";
@@ -29,7 +29,7 @@ interface Answers {
 
 export const deploy: CommandHandler = async (context, row) => {
   const { monitor, sidebar } = context;
-  const query = { title: DEPLOY_TITLE, wanted: "an exported class with a fetch method", rank: deployRank };
+  const query = { title: DEPLOY_TITLE, wanted: "an exported class with a fetch method", fitOf: deployFit };
   const picked = await pickExport(context, query, targetOf(row));
   const more = new MoreOptions<DeploymentOptions>(DEPLOY_TITLE, OPTIONS_WITHOUT_PROMPT);
   const prompts = new DeployPrompts(context, picked, more);

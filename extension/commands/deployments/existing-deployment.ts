@@ -3,7 +3,8 @@ import type { ApplicationInfo } from "../../../runtime/contracts/deployments/sta
 import { parseTarget, type TargetRef } from "../../../runtime/contracts/target";
 import { realPathOf } from "../../folders";
 import type { RuntimeMonitor } from "../../runtime-monitor";
-import { choose, working } from "../prompts";
+import { choose } from "../prompts";
+import { working } from "../prompts/progress";
 
 /** The deployment that a deploy updates. */
 export interface Existing {

@@ -1,22 +1,16 @@
-import { formatNumber } from "../../../runtime/base/words";
 import type { DeploymentDefinition } from "../../../runtime/contracts/deployments/definition";
 import { autoscalingOptions } from "../../../runtime/contracts/deployments/options";
 import { MAX_REPLICAS } from "../../../runtime/contracts/limits";
 import type { AutoscalingOptions, DeploymentOptions } from "../../../runtime/contracts/options/types";
+import { parseWholeNumber, wholeNumberAdvice } from "../prompts/whole-number";
 
 // What the answers to "How many replicas to run" mean.
 
-export const COUNT_ADVICE = `Give a whole number from 1 to ${formatNumber(MAX_REPLICAS)}`;
+export const REPLICAS_ADVICE = `${wholeNumberAdvice(MAX_REPLICAS)}, or "auto".`;
 
-/** Nothing for text that is not a possible number of replicas. */
-export function parseCount(text: string): number | undefined {
-  const amount = Number(text);
-  return /^\s*\d+\s*$/.test(text) && amount >= 1 && amount <= MAX_REPLICAS ? amount : undefined;
-}
-
-/** Like `parseCount`, but it also takes "auto". */
+/** Nothing for text that is neither "auto" nor a possible number of replicas. */
 export function parseReplicas(text: string): DeploymentOptions["numReplicas"] {
-  return text.trim().toLowerCase() === "auto" ? "auto" : parseCount(text);
+  return text.trim().toLowerCase() === "auto" ? "auto" : parseWholeNumber(text, MAX_REPLICAS);
 }
 
 /** As in "from 1 to 5". */

@@ -11,7 +11,7 @@ import { rowAction } from "../../row-action";
 import { jobRow } from "../../tree/job-rows";
 import { bareRow } from "../../tree/row";
 import type { CommandContext } from "../command-context";
-import { working } from "../prompts";
+import { working } from "../prompts/progress";
 
 /** Says what came of a job, whenever it ends. */
 export async function tellOutcome(context: CommandContext, job: Job, name: string, wasDebugged = false): Promise<void> {

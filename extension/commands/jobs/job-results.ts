@@ -8,7 +8,7 @@ import { joinNotes } from "../../../runtime/views/notes";
 import { stateLabel } from "../../../runtime/views/states";
 import { valueText } from "../../inspector-documents";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { cancellable } from "../prompts";
+import { cancellable } from "../prompts/progress";
 import { failureActions } from "./job-outcome";
 import { pickJobOrArray } from "./pick-job";
 

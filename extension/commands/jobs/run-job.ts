@@ -1,17 +1,19 @@
 import { jobOptions } from "../../../runtime/contracts/jobs/options";
 import type { JobInfo } from "../../../runtime/contracts/jobs/status";
 import type { Job } from "../../../runtime/sdk";
-import { type JobPlacement, setupOf, submitJob } from "../../../runtime/sdk/tools/jobs";
+import { type JobPlacement, jobSetupOf, submitJob } from "../../../runtime/sdk/tools/jobs";
 import { runCli } from "../../run-cli";
 import { type Row, targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
-import { askArguments, saveEdits, working } from "../prompts";
+import { askArguments } from "../prompts/ask-arguments";
 import { editArguments } from "../prompts/edit-arguments";
 import { MoreOptions } from "../prompts/more-options";
 import { pickCluster } from "../prompts/pick-cluster";
 import { pickDataFile } from "../prompts/pick-data-file";
-import { type ExportQuery, jobRank, pickExport } from "../prompts/pick-export";
-import type { Gear } from "../prompts/quick-input";
+import { type ExportQuery, jobFit, pickExport } from "../prompts/pick-export";
+import { working } from "../prompts/progress";
+import type { MoreOptionsMenu } from "../prompts/quick-input";
+import { saveEdits } from "../prompts/save-edits";
 import { debugJob, tellArrayOutcome, tellOutcome } from "./job-outcome";
 import { sweepCommand, sweepOptions } from "./sweep-options";
 
@@ -44,8 +46,8 @@ export const runSweep: CommandHandler = async (context) => {
   void tellArrayOutcome(context, id);
 };
 
-function queryFor(title: string, more: Gear): ExportQuery {
-  return { title, wanted: "an exported function, or a class with a run method", rank: jobRank, more };
+function queryFor(title: string, more: MoreOptionsMenu): ExportQuery {
+  return { title, wanted: "an exported function, or a class with a run method", fitOf: jobFit, more };
 }
 
 function jobOf(row: Row | undefined): JobInfo | undefined {
@@ -60,11 +62,11 @@ async function askForJob(
   context: CommandContext,
   row: Row | undefined,
   title: string,
-): Promise<{ name: string; more: Gear; submit: (placement: JobPlacement) => Promise<Job> }> {
+): Promise<{ name: string; more: MoreOptionsMenu; submit: (placement: JobPlacement) => Promise<Job> }> {
   const { monitor } = context;
   const { client } = monitor;
   const formerJob = jobOf(row);
-  const former = formerJob && setupOf(client, formerJob.id);
+  const former = formerJob && jobSetupOf(client, formerJob.id);
   const more = new MoreOptions(title, jobOptions.omit("maxParallel"));
   more.startFrom(former?.options);
   const { target, name, found } = await pickExport(context, queryFor(title, more), targetOf(row, "job"));

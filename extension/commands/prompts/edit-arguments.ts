@@ -1,10 +1,10 @@
 import type * as vscode from "vscode";
 import type { ParameterList } from "../../../runtime/code/members";
-import { askArguments } from "../prompts";
+import { askArguments } from "./ask-arguments";
 import { KeptArguments } from "./kept-arguments";
-import type { WithMore } from "./quick-input";
+import type { WithMoreOptions } from "./quick-input";
 
-interface PresentArguments extends WithMore {
+interface PresentArguments extends WithMoreOptions {
   readonly args: readonly unknown[];
   /** The variables of whatever has these arguments. */
   readonly env: Record<string, string> | undefined;
@@ -24,6 +24,6 @@ export async function editArguments(
   parameters: ParameterList | undefined,
   { args, env, more }: PresentArguments,
 ): Promise<unknown[]> {
-  const kept = new KeptArguments(args, parameters, env);
+  const kept = new KeptArguments(args, parameters?.texts, env);
   return kept.restore(await askArguments({ memory: NO_MEMORY }, title, name, parameters, { more, current: kept.text }));
 }

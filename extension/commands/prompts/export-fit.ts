@@ -3,26 +3,38 @@ import { HOOKS } from "../../../runtime/contracts/actors/classes";
 
 // How well an export fits each command. The picker preselects only an export that fits, and says why the others do not.
 
-/** An export that a command can take, though the user most likely does not mean it. */
-export interface PoorFit {
-  readonly rank: number;
-  /** Continues a sentence about the export, as "has no fetch method" does. */
-  readonly reason: string;
+/** The grades, from the best to the worst. A command can take an `unlikely` export, and will fail with an `unfit` one. */
+const GRADES = ["best", "good", "unlikely", "unfit"] as const;
+
+/** A function that judges an export gives no `Fit` for one that is not to be offered at all. */
+export interface Fit {
+  readonly grade: (typeof GRADES)[number];
+  /** Why the export is unlikely or unfit. It continues a sentence about the export, as "has no fetch method" does. */
+  readonly reason?: string;
 }
 
-/** A number for an export that fits, the lowest for the best, and nothing for an export that is not to be offered. */
-export type Fit = number | PoorFit | undefined;
-
-export interface Ranked {
-  readonly fit: number | PoorFit;
+export interface Candidate {
+  readonly fit: Fit;
   readonly isInOpenFile: boolean;
 }
 
-/** What fits comes first, wherever it is written. Among that, the open file's exports lead. */
-export function byFit(a: Ranked, b: Ranked): number {
-  const poorness = ({ fit }: Ranked): number => (typeof fit === "number" ? -1 : fit.rank);
-  const rank = ({ fit }: Ranked): number => (typeof fit === "number" ? fit : 0);
-  return poorness(a) - poorness(b) || Number(b.isInOpenFile) - Number(a.isInOpenFile) || rank(a) - rank(b);
+export const BEST: Fit = { grade: "best" };
+const GOOD: Fit = { grade: "good" };
+
+export function fitsWell({ fit }: Candidate): boolean {
+  return fit.grade === "best" || fit.grade === "good";
+}
+
+/** The lowest rank is the best. */
+export function rankOf({ grade }: Fit): number {
+  return GRADES.indexOf(grade);
+}
+
+/** What fits well comes first, wherever it is written. Among that, the open file's exports lead. */
+export function byFit(a: Candidate, b: Candidate): number {
+  const byGrade = rankOf(a.fit) - rankOf(b.fit);
+  const byFile = Number(b.isInOpenFile) - Number(a.isInOpenFile);
+  return fitsWell(a) && fitsWell(b) ? byFile || byGrade : byGrade || byFile;
 }
 
 export function canRun(found: FoundExport): boolean {
@@ -31,18 +43,18 @@ export function canRun(found: FoundExport): boolean {
 
 /** A function counts only if it looks as if it takes a request. */
 export function canDeploy({ kind, name, parameters }: FoundExport): boolean {
-  return kind !== "function" || name === "fetch" || /^_?req|: Request\b/.test(parameters[0] ?? "");
+  return kind !== "function" || name === "fetch" || /^_?req|: Request\b/.test(parameters.texts[0] ?? "");
 }
 
-export function actorRank(found: FoundExport): Fit {
+export function actorFit(found: FoundExport): Fit | undefined {
   if (found.kind !== "class") return undefined;
   const keepsState = found.properties.includes("state");
   if (has(found, "fetch") && !keepsState) return unlikely("has a fetch method and no state, as a service does");
   if (found.methods.length === 0 && !found.mayHaveMore) return unfit("has no methods to call");
-  return keepsState ? 0 : 1;
+  return keepsState ? BEST : GOOD;
 }
 
-export function deployRank(found: FoundExport): Fit {
+export function deployFit(found: FoundExport): Fit | undefined {
   if (!canDeploy(found)) return undefined;
   if (found.kind !== "function" && !has(found, "fetch")) {
     return found.mayHaveMore
@@ -50,23 +62,23 @@ export function deployRank(found: FoundExport): Fit {
       : unfit("has no fetch method, so it answers calls but not HTTP requests");
   }
   const handler = found.kind === "function" ? found : found.methods.find(({ name }) => name === "fetch");
-  const [first = "", second = ""] = handler?.parameters ?? [];
+  const [first = "", second = ""] = handler?.parameters.texts ?? [];
   const type = typeOf(first);
   if (/^res(ponse)?\b/.test(second)) return unfit("takes a response to write to, but must return one");
   if (type !== undefined && !/Request\b(?!\[)|^(any|unknown)$/.test(type)) return unlikely("does not take a Request");
-  return found.kind === "function" ? 1 : 0;
+  return found.kind === "function" ? GOOD : BEST;
 }
 
-export function jobRank(found: FoundExport): Fit {
+export function jobFit(found: FoundExport): Fit | undefined {
   if (!canRun(found)) return found.kind === "class" && found.mayHaveMore ? unfit(NO_VISIBLE_RUN) : undefined;
-  if (found.kind === "class" && found.parameters.some(isRequired)) {
+  if (found.kind === "class" && found.parameters.texts.some(isRequired)) {
     return unfit("needs arguments for its constructor, which a job does not get");
   }
-  return takesRequest(found) ? unfit(TAKES_REQUEST) : 0;
+  return takesRequest(found) ? unfit(TAKES_REQUEST) : BEST;
 }
 
 /** For a stage of a pipeline, which is given an array of rows. A class is called through `run` or its only method. */
-export function stageRank(found: FoundExport): Fit {
+export function stageFit(found: FoundExport): Fit | undefined {
   if (found.kind === "object") return undefined;
   const methods = found.methods.filter(({ name }) => !HOOKS.has(name));
   const method = methods.find(({ name }) => name === "run") ?? (methods.length === 1 ? methods[0] : undefined);
@@ -75,21 +87,21 @@ export function stageRank(found: FoundExport): Fit {
     return found.mayHaveMore ? unlikely(NO_VISIBLE_RUN) : unfit("has neither a run method nor just one method");
   }
   if (takesRequest(called)) return unfit(TAKES_REQUEST);
-  const [first] = called.parameters;
+  const [first] = called.parameters.texts;
   const type = typeOf(first ?? "") ?? "";
   if (first === undefined || /^(number|string|boolean)$/.test(type)) return unfit("does not take an array of rows");
-  return /\[\]$|Array</.test(type) || /^(rows|batch)\b/.test(first) ? 0 : 1;
+  return /\[\]$|Array</.test(type) || /^(rows|batch)\b/.test(first) ? BEST : GOOD;
 }
 
 const NO_VISIBLE_RUN = "has no run method that Troupe can see";
 const TAKES_REQUEST = "takes a Request, as a service does";
 
-function unlikely(reason: string): PoorFit {
-  return { rank: 0, reason };
+export function unlikely(reason: string): Fit {
+  return { grade: "unlikely", reason };
 }
 
-function unfit(reason: string): PoorFit {
-  return { rank: 1, reason };
+function unfit(reason: string): Fit {
+  return { grade: "unfit", reason };
 }
 
 function has({ methods, properties }: FoundExport, member: string): boolean {
@@ -97,7 +109,7 @@ function has({ methods, properties }: FoundExport, member: string): boolean {
 }
 
 function takesRequest({ parameters }: Pick<FoundExport, "parameters">): boolean {
-  return typeOf(parameters[0] ?? "") === "Request";
+  return typeOf(parameters.texts[0] ?? "") === "Request";
 }
 
 /** The type of a parameter that is a plain name. */

@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import type { Option } from "../../../runtime/contracts/options/option-set";
 import { askText, type Choice, choose } from "../prompts";
 import { choicesOf, optionText, readOption, typingHint } from "./option-text";
-import type { Gear } from "./quick-input";
+import type { MoreOptionsMenu } from "./quick-input";
 
 /** What is needed of an `OptionSet`. Its `check` is here only to give the values their type. */
 interface EditableSet<Values> {
@@ -19,7 +19,7 @@ interface EditableSet<Values> {
  * const name = await askText({ title, prompt, problemOf, more });
  * await registerActor(client, target, { ...more.values, name });
  */
-export class MoreOptions<Values extends object = Record<string, unknown>> implements Gear {
+export class MoreOptions<Values extends object = Record<string, unknown>> implements MoreOptionsMenu {
   readonly #title: string;
   readonly #options: Readonly<Record<string, Option>>;
   #start: Readonly<Record<string, unknown>> = {};

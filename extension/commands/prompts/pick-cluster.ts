@@ -3,13 +3,13 @@ import { clusterNotes } from "../../../runtime/views/clusters";
 import { joinNotes } from "../../../runtime/views/notes";
 import type { CommandContext } from "../command-context";
 import { choose } from "../prompts";
-import type { WithMore } from "./quick-input";
+import type { WithMoreOptions } from "./quick-input";
 
 /** Asks where to run something, if the workspace has a cluster. `current` is where it ran before, and is offered first. */
 export async function pickCluster(
   { monitor }: CommandContext,
   title: string,
-  { more, current }: WithMore & { readonly current?: string | undefined } = {},
+  { more, current }: WithMoreOptions & { readonly current?: string | undefined } = {},
 ): Promise<string> {
   const clusters = monitor.status?.clusters ?? [];
   if (clusters.length < 2) return LOCAL;

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { displayPath } from "../../../runtime/contracts/errors/stack";
 import { askText, choose } from "../prompts";
-import type { WithMore } from "./quick-input";
+import type { WithMoreOptions } from "./quick-input";
 
 const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
 const MAX_LISTED_FILES = 500;
@@ -11,7 +11,7 @@ export async function pickDataFile(
   title: string,
   what: string,
   root: string,
-  { more }: WithMore = {},
+  { more }: WithMoreOptions = {},
 ): Promise<string> {
   const found = await vscode.workspace.findFiles(
     new vscode.RelativePattern(root, DATA_FILES),

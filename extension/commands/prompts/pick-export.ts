@@ -6,10 +6,10 @@ import { formatTarget, parseTarget, targetName, type TargetRef } from "../../../
 import type { FileExports } from "../../export-index";
 import { withoutIcons } from "../../plain-text";
 import type { CommandContext } from "../command-context";
-import { byFit, type Fit, type Ranked } from "./export-fit";
-import { untilAnswered, type WithMore } from "./quick-input";
+import { BEST, byFit, type Candidate, type Fit, fitsWell, unlikely } from "./export-fit";
+import { untilAnswered, type WithMoreOptions } from "./quick-input";
 
-export { actorRank, canDeploy, canRun, deployRank, jobRank, stageRank } from "./export-fit";
+export { actorFit, canDeploy, canRun, deployFit, jobFit, stageFit } from "./export-fit";
 
 export interface PickedExport {
   /** In the form that the SDK takes: `path/file.ts:Export`. */
@@ -19,15 +19,15 @@ export interface PickedExport {
   readonly found: FoundExport | undefined;
 }
 
-export interface ExportQuery extends WithMore {
+export interface ExportQuery extends WithMoreOptions {
   readonly title: string;
   /** Completes the prompt "Pick …", as "an exported class" does. */
   readonly wanted: string;
-  /** Orders the exports. An export without a rank is not offered. */
-  readonly rank: (found: FoundExport) => Fit;
+  /** Orders the exports. An export without a fit is not offered. */
+  readonly fitOf: (found: FoundExport) => Fit | undefined;
 }
 
-interface ExportItem extends vscode.QuickPickItem, Ranked {
+interface ExportItem extends vscode.QuickPickItem, Candidate {
   /** Throws for the item of a file that does not compile. */
   readonly pick: () => TargetRef;
 }
@@ -53,7 +53,7 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
   const search = new vscode.CancellationTokenSource();
   const activeFile = exports.activeFile();
   const inOpenFile = activeFile ? itemsOf(await exports.of(activeFile), query, root, true) : [];
-  let items = inOpenFile.filter(fits).sort(byFit);
+  let items = inOpenFile.filter(fitsWell).sort(byFit);
   let typed: ExportItem[] = [];
   let advice = `Pick ${query.wanted}`;
   let withSummary = (words: string): string => words;
@@ -65,7 +65,7 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
     if (picker.value !== "") return;
     // Setting the items highlights the first. The user may have placed the highlight already, and a poor fit gets none.
     const placed = active.filter((item) => items.includes(item));
-    picker.activeItems = placed.length > 0 ? placed : items.filter(fits).slice(0, 1);
+    picker.activeItems = placed.length > 0 ? placed : items.filter(fitsWell).slice(0, 1);
   };
   Object.assign(picker, { matchOnDescription: true, keepScrollPosition: true, busy: true });
   picker.onDidChangeValue((text) => {
@@ -80,7 +80,7 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
     const otherFiles = files.filter(({ file }) => file !== activeFile);
     items = [...inOpenFile, ...otherFiles.flatMap((file) => itemsOf(file, query, root, false))].sort(byFit);
     if (items.length === 0) advice = `Found nothing to pick. Write ${query.wanted} in a .ts file`;
-    else if (!items.some(fits)) advice = `None of these fits well. Pick one anyway, write ${query.wanted}`;
+    else if (!items.some(fitsWell)) advice = `None of these fits well. Pick one anyway, write ${query.wanted}`;
     update();
     picker.busy = false;
   });
@@ -101,18 +101,14 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
   }
 }
 
-function fits({ fit }: ExportItem): boolean {
-  return typeof fit === "number";
-}
-
 function typedItem(text: string, root: string): ExportItem {
   const pick = (): TargetRef => parseTarget(text, root);
-  return { label: withoutIcons(text), description: "as typed", alwaysShow: true, fit: 0, isInOpenFile: false, pick };
+  return { label: withoutIcons(text), description: "as typed", alwaysShow: true, fit: BEST, isInOpenFile: false, pick };
 }
 
 function itemsOf(
   { file, exports, syntaxError }: FileExports,
-  { rank }: ExportQuery,
+  { fitOf }: ExportQuery,
   root: string,
   isInOpenFile: boolean,
 ): ExportItem[] {
@@ -126,15 +122,15 @@ function itemsOf(
       });
     };
     const reason = `syntax error on line ${location.line}`;
-    return [{ label: `$(error) ${path}`, description: reason, fit: { rank: 0, reason }, isInOpenFile, pick }];
+    return [{ label: `$(error) ${path}`, description: reason, fit: unlikely(reason), isInOpenFile, pick }];
   }
   return exports.flatMap((found) => {
-    const fit = rank(found);
+    const fit = fitOf(found);
     if (fit === undefined) return [];
     return {
       label: `$(${ICONS[found.kind]}) ${found.name}`,
       description: `${path}:${found.line}`,
-      detail: typeof fit === "number" ? undefined : `It ${fit.reason}.`,
+      detail: fit.reason && `It ${fit.reason}.`,
       fit,
       isInOpenFile,
       pick: () => ({ file, exportName: found.name }),

@@ -8,24 +8,24 @@ import { withoutIcons } from "../../plain-text";
  */
 const LINGER_MS = 250;
 
-const GEAR = { iconPath: new vscode.ThemeIcon("gear"), tooltip: "More Options" };
+const MORE_OPTIONS = { iconPath: new vscode.ThemeIcon("gear"), tooltip: "More Options" };
 
 let openPrompts = 0;
 
-/** What the gear of a prompt leads to. */
-export interface Gear {
+/** What the "More Options" button of a prompt, which looks like a gear, leads to. */
+export interface MoreOptionsMenu {
   /** A few words on the options that are set. It is empty if there are none. */
   readonly summary: string;
   /** Shows prompts of its own, and resolves when the user has left them. */
   edit(): Promise<void>;
 }
 
-export interface WithMore {
+export interface WithMoreOptions {
   /** Gives the prompt a gear, "More Options". */
-  readonly more?: Gear | undefined;
+  readonly more?: MoreOptionsMenu | undefined;
 }
 
-interface Showing<Answer> extends WithMore {
+interface Showing<Answer> extends WithMoreOptions {
   readonly title: string;
   /** Puts the prompt's words in place. It is called again when the user comes back from the gear. */
   readonly describe: (withSummary: (words: string) => string) => void;
@@ -51,8 +51,8 @@ export async function untilAnswered<Answer>(
   input.title = withoutIcons(title);
   // A page or a terminal may take the focus by itself, which would end the command with no word and lose its answers.
   input.ignoreFocusOut = true;
-  if (more) input.buttons = [GEAR];
-  let state: "asking" | "inGear" | "over" = "asking";
+  if (more) input.buttons = [MORE_OPTIONS];
+  let state: "asking" | "inMoreOptions" | "over" = "asking";
   const show = (): void => {
     state = "asking";
     describe((words) => (more?.summary ? `${words} · ${more.summary}` : words));
@@ -64,9 +64,9 @@ export async function untilAnswered<Answer>(
     return await new Promise<Answer>((resolve, reject) => {
       const respond = (button?: vscode.QuickInputButton): void => {
         if (state !== "asking") return;
-        if (button === GEAR) {
+        if (button === MORE_OPTIONS) {
           // The gear's own prompts hide this one, which keeps what has been typed into it.
-          state = "inGear";
+          state = "inMoreOptions";
           more?.edit().then(show, reject);
           return;
         }

@@ -43,7 +43,7 @@ export interface ActorSetup {
 }
 
 /** What an actor, alive or dead, was created with. The result may hold secrets. */
-export async function setupOf(client: Client, { id, namespace }: ActorInfo): Promise<ActorSetup> {
+export async function actorSetupOf(client: Client, { id, namespace }: ActorInfo): Promise<ActorSetup> {
   const registration = await client.control.request("actors.registration", { id });
   const options = { ...registration.options };
   // These two say how the actor's creator wanted to get it and to hold it, and mean nothing for a successor.

@@ -36,7 +36,7 @@ export function submitJob(
 }
 
 /** What a job was submitted with, which may hold secrets. A job that repeats a failed request or row has no such thing. */
-export function setupOf(client: Client, id: string): JobSetup | undefined {
+export function jobSetupOf(client: Client, id: string): JobSetup | undefined {
   const paths = jobPaths(client.workspace.jobFolder(id));
   if (!existsSync(paths.submission)) {
     throw troupeError("JOB_NOT_FOUND", `The files of job ${id} are no longer in ${paths.folder}.`);

@@ -10,7 +10,7 @@ export async function parameterNames(sources: FrozenSources, { file, exportName 
   try {
     const exported = findExports(sources.textOf(file) ?? "", file).find(({ name }) => name === exportName);
     const jobFunction = exported?.kind === "class" ? exported.methods.find(({ name }) => name === "run") : exported;
-    return (jobFunction?.parameters ?? []).map((text) => /^[\w$]*/.exec(text)?.[0] ?? "");
+    return (jobFunction?.parameters.texts ?? []).map((text) => /^[\w$]*/.exec(text)?.[0] ?? "");
   } catch {
     return [];
   }

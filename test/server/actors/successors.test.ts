@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Troupe } from "troupe";
 import { Client } from "../../../runtime/sdk/client";
-import { registerSuccessor, setupOf } from "../../../runtime/sdk/tools/actors";
+import { actorSetupOf, registerSuccessor } from "../../../runtime/sdk/tools/actors";
 import { Project } from "../../support/project";
 
 const source = (version: string) => `export class Tally {
@@ -30,7 +30,7 @@ describe("a dead actor", () => {
   const editsOf = async (name: string) => client.control.request("actors.edits", { id: (await infoOf(name)).id });
   const registerAgain = async (name: string, newArgs?: unknown[]) => {
     const former = await infoOf(name);
-    const { args, options } = await setupOf(client, former);
+    const { args, options } = await actorSetupOf(client, former);
     return registerSuccessor(client, former, TARGET, { args: newArgs ?? args, options: { ...options, name } });
   };
 
@@ -39,7 +39,7 @@ describe("a dead actor", () => {
     const peer = await troupe.actors.spawn(TARGET, { name: "peer", args: [new Date(5)] });
     const actor = await other.actors.spawn(TARGET, { name: "asks", args: [peer], lifetime: "owned" });
     await assert.rejects(actor.crash());
-    assert.deepEqual((await setupOf(client, await infoOf("asks"))).options, { name: "asks", namespace: "other" });
+    assert.deepEqual((await actorSetupOf(client, await infoOf("asks"))).options, { name: "asks", namespace: "other" });
     await registerAgain("asks");
     assert.deepEqual((await (await other.actors.get("asks")).ask())[1], new Date(5));
   });
