@@ -2,7 +2,7 @@ import { type JSX, render } from "preact";
 import { useEffect, useReducer } from "preact/hooks";
 import { count } from "../runtime/base/words";
 import { rangeOf, type Sample, SHORTEST_RANGE, WORKERS_SERIES } from "../runtime/contracts/dashboard/activity";
-import type { Frame, ToDashboard } from "../runtime/contracts/dashboard/messages";
+import type { Frame, Remedy, ToDashboard } from "../runtime/contracts/dashboard/messages";
 import { rowId } from "../runtime/views/row-ids";
 import { Batcher } from "./batcher";
 import { Deployment } from "./deployment";
@@ -19,6 +19,7 @@ import { ActorTable, JobTable } from "./tables";
 import { Workers } from "./workers";
 
 const LEAST_SPAN_MS = 30_000;
+const REMEDY_NAMES: Record<Remedy, string> = { start: "Start Runtime", restart: "Restart Runtime", logs: "Show Logs" };
 
 function Dashboard(): JSX.Element {
   const [{ offline, frame, history, events, sweep }, receive] = useReducer(nextState, EMPTY);
@@ -32,12 +33,13 @@ function Dashboard(): JSX.Element {
   useEffect(() => window.scrollTo(0, scrolledY), [frame === undefined, sweep === null]);
 
   if (!frame) {
+    const remedy = offline?.remedy;
     return (
       <div class="notice" role="status">
-        <p>{offline ?? "Loading…"}</p>
-        {offline !== undefined && (
-          <button class="primary" onClick={() => tell({ kind: "start" })}>
-            Start Runtime
+        <p>{offline?.reason ?? "Loading…"}</p>
+        {remedy && (
+          <button class="primary" onClick={() => tell({ kind: "remedy", remedy })}>
+            {REMEDY_NAMES[remedy]}
           </button>
         )}
       </div>

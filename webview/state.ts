@@ -4,7 +4,7 @@ import type { Frame, Sweep, ToDashboard } from "../runtime/contracts/dashboard/m
 /** All that the page knows, built up from the extension's messages. */
 export interface DashboardState {
   /** Why there is nothing to show. */
-  readonly offline?: string;
+  readonly offline?: Extract<ToDashboard, { kind: "offline" }>;
   readonly frame?: Frame;
   /** The samples of the frame's range, by the name of their series. */
   readonly history: ReadonlyMap<string, readonly Sample[]>;
@@ -16,7 +16,7 @@ export interface DashboardState {
 export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: null };
 
 export function nextState(state: DashboardState, message: ToDashboard): DashboardState {
-  if (message.kind === "offline") return { ...EMPTY, offline: message.reason };
+  if (message.kind === "offline") return { ...EMPTY, offline: message };
   if (message.kind === "sweep") {
     return { ...state, sweep: message.sweep && joined(message.isFirst ? null : state.sweep, message.sweep) };
   }

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { DashboardAction, Frame } from "../runtime/contracts/dashboard/messages";
+import { rowId } from "../runtime/views/row-ids";
 import { Chart, type ChartLine } from "./chart";
 import { Actions, Meter, Name } from "./parts";
 import type { Series } from "./series";
@@ -26,7 +27,7 @@ export function Workers({ frame: { workers, workerCount }, series }: { frame: Fr
             </tr>
           </thead>
           <tbody>
-            {workers.map(({ pid, name, row = "runtime", cpuPercent, memoryBytes }) => (
+            {workers.map(({ pid, name, row = rowId.runtime, cpuPercent, memoryBytes }) => (
               <tr key={pid}>
                 <td class="wide wrapped" title={`${name}, process ${pid}`}>
                   {actionsFor(row).includes("source") ? <Name row={row} name={name} /> : name}

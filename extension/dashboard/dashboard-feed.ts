@@ -8,6 +8,7 @@ import { sweepRow } from "../../runtime/sdk/tools/sweep-table";
 import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import type { Folders } from "../folders";
+import type { RuntimeState } from "../runtime-monitor";
 import { cardsOf, seriesOf } from "./cards";
 import { stripsOf } from "./strips";
 import { actorTable, jobTable } from "./tables";
@@ -60,7 +61,9 @@ export class DashboardFeed {
       .then(() => this.#update({ ...view }, post))
       .catch((error: unknown) => {
         this.#runtimePid = undefined;
-        post({ kind: "offline", reason: messageOf(error) });
+        const { state } = this.folders;
+        if (state.kind !== "connected") return post(offline(state));
+        post({ kind: "offline", reason: `The dashboard could not be updated: ${messageOf(error)}`, remedy: "logs" });
       });
     return this.#latestUpdate;
   }
@@ -69,8 +72,7 @@ export class DashboardFeed {
     const { state, current } = this.folders;
     if (state.kind !== "connected" || !current) {
       this.#runtimePid = undefined;
-      const reason = state.kind === "disconnected" ? state.reason : "The runtime is not running.";
-      return post({ kind: "offline", reason });
+      return post(offline(state));
     }
     const { status } = state;
     if (this.#runtimePid !== status.runtime.pid) {
@@ -137,4 +139,11 @@ export class DashboardFeed {
     }
     if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows }, isFirst });
   }
+}
+
+function offline(state: RuntimeState): ToDashboard {
+  if (state.kind === "starting") return { kind: "offline", reason: "Starting the runtime…" };
+  if (state.kind !== "disconnected") return { kind: "offline", reason: "The runtime is not running.", remedy: "start" };
+  // A frozen runtime cannot be asked to stop, or for its log. The reason says how to end it.
+  return { kind: "offline", reason: state.reason, remedy: state.isFrozen ? undefined : "restart" };
 }

@@ -90,8 +90,11 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
         return this.#restartFeeding();
       case "act":
         return this.#act(message.action, message.row);
-      case "start":
-        void vscode.commands.executeCommand("troupe.startRuntime");
+      case "remedy":
+        if (message.remedy === "logs") return this.#act("logs", rowId.runtime);
+        void vscode.commands.executeCommand(
+          message.remedy === "start" ? "troupe.startRuntime" : "troupe.restartRuntime",
+        );
     }
   }
 

@@ -1,6 +1,7 @@
 import type { JobBar, JobStrip } from "../../runtime/contracts/dashboard/messages";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import type { JobGroup } from "../../runtime/views/jobs";
+import { callOf } from "./tables";
 
 const MAX_BARS = 300;
 const LATEST_ARRAYS = 3;
@@ -26,7 +27,8 @@ function stripOf(id: string, title: string, jobs: readonly JobInfo[]): JobStrip 
 }
 
 /** A job that has not started has no bar, and neither has one that waits to start again. */
-function barOf({ id, target, label, state, startedAtMs, endedAtMs }: JobInfo): JobBar[] {
+function barOf(job: JobInfo): JobBar[] {
+  const { id, state, startedAtMs, endedAtMs } = job;
   if (startedAtMs === null || state === "QUEUED") return [];
-  return [{ id, title: label ? `${target}(${label})` : target, state, startedAtMs, endedAtMs }];
+  return [{ id, title: callOf(job), state, startedAtMs, endedAtMs }];
 }

@@ -49,6 +49,11 @@ export function jobTable(jobs: readonly JobInfo[], view: TableView, nowMs: numbe
   return tableOf(lines.reverse(), JOB_KEYS, view);
 }
 
+/** A job's target, with its arguments if they are known. */
+export function callOf({ target, label }: JobInfo): string {
+  return label ? `${target}(${label})` : target;
+}
+
 function tableOf<Line extends ActorLine | JobLine>(
   lines: readonly Line[],
   keys: SortKeys<Line>,
@@ -77,13 +82,13 @@ function actorLine(actor: ActorInfo, needsAttention: boolean): ActorLine {
 }
 
 function jobLine(job: JobInfo, nowMs: number): JobLine {
-  const { id, target, label, state, startedAtMs, endedAtMs } = job;
+  const { id, state, startedAtMs, endedAtMs } = job;
   const isFailed = hasFailed(state);
   const isTimed = startedAtMs !== null && (endedAtMs !== null || state === "RUNNING");
   return {
     row: rowId.job(id),
     name: id,
-    target: label ? `${target}(${label})` : target,
+    target: callOf(job),
     state,
     startedAtMs,
     durationMs: isTimed ? (endedAtMs ?? nowMs) - startedAtMs : null,

@@ -14,6 +14,7 @@ import { VERSION } from "../contracts/version";
 import { maskSecretsOf } from "../storage/known-secrets";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
+import { rowId } from "../views/row-ids";
 import { CRASH_LOSSES } from "../views/runtime";
 import { AddressFile } from "./address-file";
 import type { ControlAddress } from "./cluster/cluster";
@@ -31,6 +32,7 @@ import { Logs } from "./logs";
 import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
 import { type RuntimeCrash, RunRecord } from "./run-record";
+import { log } from "./runtime-log";
 import type { Services } from "./services";
 import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
@@ -208,7 +210,7 @@ export class Runtime {
     const { crash, warnings } = this.#record.begin();
     this.warnings.push(...warnings.map((warning) => `At the last stop: ${warning}`));
     this.#crash = crash;
-    if (crash) this.services.events.add("failure", `${describeCrash(crash)} ${CRASH_LOSSES}`, "runtime");
+    if (crash) this.services.events.add("failure", `${describeCrash(crash)} ${CRASH_LOSSES}`, rowId.runtime);
     process.on("uncaughtExceptionMonitor", (error) => this.#record.noteUncaught(error));
   }
 
@@ -300,8 +302,4 @@ export class Runtime {
 
 function describeCrash({ pid, cause, atMs }: RuntimeCrash): string {
   return `The previous runtime (process ${pid}, last seen at ${new Date(atMs).toISOString()}) crashed: ${cause}.`;
-}
-
-function log(message: string): void {
-  console.error(`[${new Date().toISOString()}] ${message}`);
 }

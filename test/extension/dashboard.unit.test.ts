@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { cardsOf } from "../../extension/dashboard/cards";
+import { DashboardFeed } from "../../extension/dashboard/dashboard-feed";
 import { stripsOf } from "../../extension/dashboard/strips";
 import { actorTable, jobTable } from "../../extension/dashboard/tables";
 import { FIRST_VIEW } from "../../runtime/contracts/dashboard/tables";
@@ -70,6 +71,20 @@ describe("what the dashboard is sent", () => {
       stripsOf(groups, groups.at(-1)).map(({ id, bars, startedCount }) => `${id} ${bars.length}/${startedCount}`),
       ["singles 300/3000", "e 9/9", "d 9/9", "c 9/9", "a 9/9"],
     );
+  });
+
+  it("offers to start the runtime only if it is stopped", async () => {
+    const remedyIn = async (state: object) => {
+      const posted: any[] = [];
+      await new DashboardFeed({ state, current: {} } as any).update({} as any, (message) => posted.push(message));
+      return posted[0].remedy;
+    };
+    assert.equal(await remedyIn({ kind: "stopped" }), "start");
+    assert.equal(await remedyIn({ kind: "starting" }), undefined);
+    assert.equal(await remedyIn({ kind: "disconnected", reason: "It keeps crashing." }), "restart");
+    assert.equal(await remedyIn({ kind: "disconnected", reason: "It does not answer.", isFrozen: true }), undefined);
+    // No frame can be made of this status.
+    assert.equal(await remedyIn({ kind: "connected", status: {} }), "logs");
   });
 
   it("keeps the card of a failed pipeline, whatever has run since", () => {

@@ -76,14 +76,17 @@ export type ToDashboard =
   | { readonly kind: "frame"; readonly frame: Frame; readonly isFirst: boolean }
   /** Unless `isFirst`, it holds only the rows that are new or have changed. `null` removes the table. */
   | { readonly kind: "sweep"; readonly sweep: Sweep | null; readonly isFirst: boolean }
-  | { readonly kind: "offline"; readonly reason: string };
+  | { readonly kind: "offline"; readonly reason: string; readonly remedy?: Remedy | undefined };
+
+/** What the user can do about a page that has nothing to show. */
+export type Remedy = "start" | "restart" | "logs";
 
 /** "open" leads to a thing's failure if it has one, and otherwise to its source. */
 export type DashboardAction = "open" | "source" | "logs" | "debug" | "report" | "peek" | "addRows" | "failedBatches";
 
 export type FromDashboard =
   | { readonly kind: "ready" }
-  | { readonly kind: "start" }
+  | { readonly kind: "remedy"; readonly remedy: Remedy }
   | { readonly kind: "pickSweep"; readonly id: string }
   | { readonly kind: "pickRange"; readonly rangeMs: number }
   | { readonly kind: "arrange"; readonly table: TableName; readonly view: TableView }

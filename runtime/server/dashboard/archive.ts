@@ -22,6 +22,7 @@ export type Happening =
   /** Nothing is measured from here on, because the runtime stops or its machine sleeps. */
   | { readonly kind: "pause"; readonly atMs: number };
 
+/** The parts of a snapshot add to what an archive has, so a later history can be put after an earlier one. */
 type SnapshotPart =
   | {
       readonly kind: "summary";
@@ -34,6 +35,7 @@ type SnapshotPart =
       readonly kind: "points";
       readonly rangeMs: number;
       readonly cutAtMs: number;
+      readonly droppedAtMs: number;
       readonly series: string;
       readonly points: Point[];
     };
@@ -72,21 +74,21 @@ export class Archive {
       case "pause":
         return this.#endAll(entry.atMs);
       case "summary":
-        this.#latestMs = entry.atMs;
+        this.moveTo(entry.atMs);
         this.#pid = entry.pid;
-        this.events.all = entry.events;
-        this.events.droppedAtMs = entry.droppedAtMs;
-        return;
+        this.events.droppedAtMs = Math.max(this.events.droppedAtMs, entry.droppedAtMs);
+        return this.events.add(entry.events, this.#latestMs);
       case "points": {
         const tier = this.#tiers.find(({ range }) => range.spanMs === entry.rangeMs);
         if (!tier) return;
-        tier.cutAtMs = entry.cutAtMs;
-        tier.restore(entry.series, entry.points);
+        tier.cutAtMs = Math.max(tier.cutAtMs, entry.cutAtMs);
+        tier.droppedAtMs = Math.max(tier.droppedAtMs, entry.droppedAtMs);
+        tier.append(entry.series, entry.points);
       }
     }
   }
 
-  /** Takes note of the time. Nothing expires here, so a clock that is far ahead for a while costs no history. */
+  /** Takes note of the time. Nothing expires here, so a clock that is far ahead between two rewrites costs no history. */
   moveTo(nowMs: number): void {
     if (nowMs >= this.#latestMs - CLOCK_TOLERANCE_MS) {
       this.#latestMs = Math.max(this.#latestMs, nowMs);
@@ -96,21 +98,22 @@ export class Archive {
     this.#latestMs = nowMs;
   }
 
-  /** Drops what has expired, and gives the entries from which the rest can be restored. */
+  /** Drops what has expired, and gives the entries from which the rest can be restored. They do not change with the archive. */
   compact(): SnapshotPart[] {
     for (const part of [this.events, ...this.#tiers]) part.dropExpired(this.#latestMs);
-    const { all: events, droppedAtMs } = this.events;
     // The longest range comes first, since only what lies before a damaged place in the file can be read.
-    const parts = this.#tiers.toReversed().flatMap(({ range, cutAtMs, series: all }) =>
+    const parts = this.#tiers.toReversed().flatMap(({ range, cutAtMs, droppedAtMs, series: all }) =>
       [...all].map(([series, points]): SnapshotPart => ({
         kind: "points",
         rangeMs: range.spanMs,
         cutAtMs,
+        droppedAtMs,
         series,
-        points,
+        points: [...points],
       })),
     );
-    return [{ kind: "summary", atMs: this.#latestMs, pid: this.#pid, events, droppedAtMs }, ...parts];
+    const { all, droppedAtMs } = this.events;
+    return [{ kind: "summary", atMs: this.#latestMs, pid: this.#pid, events: [...all], droppedAtMs }, ...parts];
   }
 
   #endAll(atMs: number): void {

@@ -1,6 +1,7 @@
 import { firstLine, shortened } from "../../base/words";
 import type { RuntimeEvent } from "../../contracts/dashboard/activity";
 import { maskSecrets } from "../../storage/known-secrets";
+import { log } from "../runtime-log";
 
 const MAX_TEXT_LENGTH = 500;
 
@@ -13,10 +14,9 @@ export class Events {
 
   /** `row` is the id of the row in the editor's tree that the event concerns. */
   add(kind: RuntimeEvent["kind"], text: string, row?: string): void {
-    const atMs = Date.now();
     const line = firstLine(maskSecrets(text));
-    this.#waiting.push({ atMs, kind, text: shortened(line, MAX_TEXT_LENGTH), row });
-    console.error(`[${new Date(atMs).toISOString()}] ${shortened(line, 2 * MAX_TEXT_LENGTH)}`);
+    this.#waiting.push({ atMs: Date.now(), kind, text: shortened(line, MAX_TEXT_LENGTH), row });
+    log(shortened(line, 2 * MAX_TEXT_LENGTH));
   }
 
   /** The events since the previous call. */

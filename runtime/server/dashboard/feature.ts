@@ -5,6 +5,7 @@ import type { Pipelines } from "../data/pipelines";
 import type { Applications } from "../deployments/applications";
 import type { Feature } from "../feature";
 import type { Jobs } from "../jobs/jobs";
+import { log } from "../runtime-log";
 import type { Services } from "../services";
 import { History } from "./history";
 import { Readings } from "./readings";
@@ -35,7 +36,8 @@ export function dashboardFeature(
       async "dashboard.get"({ sinceMs, rangeMs, series }) {
         const recorder = await begun.promise;
         const { busiest, count } = await usage.latest();
-        return { ...recorder.activity(rangeOf(rangeMs), sinceMs, series), workers: busiest, workerCount: count };
+        const activity = await recorder.activity(rangeOf(rangeMs), sinceMs, series);
+        return { ...activity, workers: busiest, workerCount: count };
       },
     },
     begin(crash) {
@@ -45,8 +47,4 @@ export function dashboardFeature(
     },
     stop: async () => (await begun.promise).stop(),
   };
-}
-
-function log(message: string): void {
-  console.error(`[${new Date().toISOString()}] ${message}`);
 }

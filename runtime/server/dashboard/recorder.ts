@@ -39,11 +39,16 @@ export class Recorder {
   }
 
   /** What has happened in the range since `sinceMs`, to the series that are named or else to all. */
-  activity(range: Range, sinceMs: number, names?: readonly string[]): Omit<Activity, "workers" | "workerCount"> {
+  async activity(
+    range: Range,
+    sinceMs: number,
+    names?: readonly string[],
+  ): Promise<Omit<Activity, "workers" | "workerCount">> {
+    await this.history.settled();
     const nowMs = this.clock.epochMs();
     if (this.#hasSlept(nowMs)) this.#read();
     else this.#record(nowMs, []);
-    const archive = this.history.read();
+    const { archive } = this.history;
     archive.moveTo(nowMs);
     const tier = archive.tierOf(range);
     const startMs = nowMs - range.spanMs;
@@ -54,6 +59,11 @@ export class Recorder {
     if (tier.cutAtMs > startMs) {
       const time = new Date(tier.cutAtMs).toLocaleString();
       warnings.push(`So much is busy that there is no room for all of this range. Charts and totals begin at ${time}.`);
+    }
+    if (tier.droppedAtMs > startMs) {
+      warnings.push(
+        "There is no room for all of this range, so things that had ended or were down have lost their charts.",
+      );
     }
     if (archive.events.droppedAtMs > startMs) {
       warnings.push(
@@ -70,11 +80,11 @@ export class Recorder {
   }
 
   /** Takes the last readings, and closes the history. */
-  stop(): void {
+  stop(): Promise<void> {
     this.#timer?.cancel();
     this.#read();
     this.#pause();
-    this.history.close();
+    return this.history.close();
   }
 
   /** Readings are taken in the middle of each second, so that a timer that is a little late or early skips no step. */
@@ -97,7 +107,7 @@ export class Recorder {
     // Looking at the dashboard must not make an idle runtime write.
     const peaks = this.sources.workerTotals();
     if (!peaks) return;
-    this.history.addInPassing({
+    this.history.addUnsaved({
       kind: "change",
       atMs: nowMs,
       readings: [[WORKERS_SERIES, { ...END, peaks }]],

@@ -1,4 +1,4 @@
-import { type Range, type Sample, SAMPLE_MS } from "../../contracts/dashboard/activity";
+import { type Range, type Sample, SAMPLE_MS, WORKERS_SERIES } from "../../contracts/dashboard/activity";
 
 export type Figures = Readonly<Record<string, number>>;
 
@@ -36,29 +36,35 @@ export class Tier {
   readonly series = new Map<string, Point[]>();
   /** Points before this time were dropped for want of room, although they were still in the range. */
   cutAtMs = 0;
+  /** The time of the latest point of the ended series that were dropped whole for want of room. */
+  droppedAtMs = 0;
   #size = 0;
 
   constructor(readonly range: Range) {}
 
-  restore(name: string, points: Point[]): void {
+  /** Continues a series. A point that is not later than the series' last becomes part of that. */
+  append(name: string, added: readonly Point[]): void {
+    const points = this.series.get(name) ?? [];
     this.series.set(name, points);
-    this.#size += points.length;
+    for (const point of added) {
+      const last = points.at(-1);
+      if (last && point.atMs <= last.atMs) {
+        points[points.length - 1] = merged(last, point);
+      } else {
+        points.push(point);
+        this.#size++;
+      }
+    }
   }
 
   /** `atMs` must not be before the time of an earlier reading. */
   add(name: string, atMs: number, reading: Reading): void {
-    const points = this.series.get(name) ?? [];
-    this.series.set(name, points);
     const stepAtMs = this.#stepOf(atMs);
-    const last = points.at(-1);
-    if (last?.atMs === stepAtMs) {
-      points[points.length - 1] = merged(last, reading);
-      return;
-    }
+    const last = this.series.get(name)?.at(-1);
+    if (last?.atMs === stepAtMs) return this.append(name, [{ ...reading, atMs: stepAtMs }]);
     const isStepUnderWay = atMs - stepAtMs >= SAMPLE_MS;
     const soFar = last && isStepUnderWay ? idleAfter(last) : END;
-    points.push(merged({ ...soFar, atMs: stepAtMs }, reading));
-    this.#size++;
+    this.append(name, [merged({ ...soFar, atMs: stepAtMs }, reading)]);
   }
 
   endAll(atMs: number): void {
@@ -87,6 +93,7 @@ export class Tier {
   /** For a clock that has been set back: moves the points that would lie in the future to just before now, in their order. */
   pullBack(nowMs: number): void {
     this.cutAtMs = Math.min(this.cutAtMs, nowMs - this.range.spanMs);
+    this.droppedAtMs = Math.min(this.droppedAtMs, nowMs);
     for (const points of this.series.values()) {
       let latestMs = this.#stepOf(nowMs);
       for (let index = points.length - 1; index >= 0; index--) {
@@ -102,16 +109,18 @@ export class Tier {
     this.#dropBefore(this.#stepOf(nowMs - this.range.spanMs));
   }
 
-  /** Keeps to `MAX_POINTS`. What has expired goes first, then the things that have gone, and then the oldest points. */
+  /** Keeps to `MAX_POINTS`. What has expired goes first, then the series that have ended, and then the oldest points. */
   trim(nowMs: number): void {
     if (this.#size <= MAX_POINTS) return;
     this.dropExpired(nowMs);
-    const ended = [...this.series].filter(([, points]) => hasEnded(points));
+    // The workers' series has no levels, so it always looks as if it had ended.
+    const ended = [...this.series].filter(([name, points]) => hasEnded(points) && name !== WORKERS_SERIES);
     ended.sort(([, a], [, b]) => (a.at(-1)?.atMs ?? 0) - (b.at(-1)?.atMs ?? 0));
     for (const [name, points] of ended) {
       if (this.#size <= POINTS_AFTER_TRIM) return;
       this.series.delete(name);
       this.#size -= points.length;
+      this.droppedAtMs = Math.max(this.droppedAtMs, points.at(-1)?.atMs ?? 0);
     }
     if (this.#size <= MAX_POINTS) return;
     const times = [...this.series.values()].flatMap((points) => points.slice(1).map(({ atMs }) => atMs));

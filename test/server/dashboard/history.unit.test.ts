@@ -1,22 +1,25 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readFileSync, rmdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   LONGEST_RANGE,
   RANGES,
   type RuntimeEvent,
   SHORTEST_RANGE,
+  WORKERS_SERIES,
 } from "../../../runtime/contracts/dashboard/activity";
 import { Archive } from "../../../runtime/server/dashboard/archive";
 import { History } from "../../../runtime/server/dashboard/history";
+import { HistoryFile } from "../../../runtime/server/dashboard/history-file";
 import { KeptEvents, MAX_EVENTS } from "../../../runtime/server/dashboard/kept-events";
 import { Recorder } from "../../../runtime/server/dashboard/recorder";
-import { END, MAX_POINTS } from "../../../runtime/server/dashboard/tier";
+import { END, MAX_POINTS, type Reading } from "../../../runtime/server/dashboard/tier";
 import { TestClock } from "../../support/clock";
 import { scratchFolder } from "../../support/scratch-folder";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
+const busy = { counts: { requests: 1 }, peaks: {}, levels: { replicas: 1 } };
 
 /** A clock that can be set, and whose timers can all be ended at once, as they are by a kill. */
 class MachineClock extends TestClock {
@@ -45,6 +48,8 @@ class Recording {
   readonly clock = new MachineClock();
   readonly log: string[] = [];
   readonly events: RuntimeEvent[] = [];
+  /** The names of further things that are busy. */
+  others: string[] = [];
   workerTotals: Record<string, number> | undefined;
   #pid = 0;
   #crash: { pid: number; atMs: number } | undefined;
@@ -57,7 +62,7 @@ class Recording {
     const takeReadings = () => {
       const reading = { ...this.#next, levels: { replicas: 2 } };
       this.#next = { counts: { requests: 0, errors: 0 }, peaks: {} };
-      return new Map([["web", reading]]);
+      return new Map<string, Reading>([["web", reading], ...this.others.map((name) => [name, busy] as const)]);
     };
     const sources = { takeReadings, takeEvents: () => this.events.splice(0), workerTotals: () => this.workerTotals };
     this.#history = new History(this.path, this.clock, (message) => this.log.push(message), start);
@@ -65,8 +70,15 @@ class Recording {
     return this;
   }
 
-  stop() {
-    this.#recorder.stop();
+  /** Moves time on, and lets the file's work end. */
+  async wait(ms: number) {
+    await this.#history.settled();
+    await this.clock.advance(ms);
+    await this.#history.settled();
+  }
+
+  async stop() {
+    await this.#recorder.stop();
     this.#crash = undefined;
   }
 
@@ -77,49 +89,50 @@ class Recording {
 
   async serve(requests: number, errors = 0, p99 = 1) {
     this.#next = { counts: { requests, errors }, peaks: { p99 } };
-    await this.clock.advance(2000);
+    await this.wait(2000);
   }
 
-  activity(range = SHORTEST_RANGE) {
-    return this.#recorder.activity(range, 0, ["web"]);
+  activity(range = SHORTEST_RANGE, series = "web") {
+    return this.#recorder.activity(range, 0, [series]);
   }
 
-  samples(range = SHORTEST_RANGE) {
-    return this.activity(range).samples[0]![1];
+  async samples(range = SHORTEST_RANGE) {
+    return (await this.activity(range)).samples[0]![1];
   }
 
   /** The total of requests and of errors, and the highest latency. */
-  figures(range = SHORTEST_RANGE) {
-    const all = (key: string) => this.samples(range).map(({ values }) => values[key] ?? 0);
+  async figures(range = SHORTEST_RANGE) {
+    const samples = await this.samples(range);
+    const all = (key: string) => samples.map(({ values }) => values[key] ?? 0);
     const total = (key: string) => all(key).reduce((sum, value) => sum + value, 0);
     return [total("requests"), total("errors"), Math.max(0, ...all("p99"))];
   }
 
-  [Symbol.dispose]() {
-    this.#history.close();
+  async [Symbol.asyncDispose]() {
+    await this.#history.close();
     this.#folder[Symbol.dispose]();
   }
 }
 
 describe("the dashboard's history", () => {
   it("keeps totals and peaks in every range, across a stop and a kill, until they are too old for it", async () => {
-    using recording = new Recording().start();
+    await using recording = new Recording().start();
     await recording.serve(100, 3, 5);
     await recording.serve(1, 1, 900);
-    recording.stop();
+    await recording.stop();
     await recording.start().serve(20);
     recording.events.push({ atMs: recording.clock.epochMs(), kind: "failure", text: "It died." });
-    await recording.clock.advance(5000);
+    await recording.wait(5000);
     recording.kill();
     recording.start();
-    for (const range of RANGES) assert.deepEqual(recording.figures(range), [121, 4, 900], range.label);
-    assert.equal(recording.activity().events[0]?.text, "It died.");
+    for (const range of RANGES) assert.deepEqual(await recording.figures(range), [121, 4, 900], range.label);
+    assert.equal((await recording.activity()).events[0]?.text, "It died.");
 
     const totalsAfter = async (ms: number) => {
-      recording.stop();
-      await recording.clock.advance(ms);
+      await recording.stop();
+      await recording.wait(ms);
       recording.start();
-      return RANGES.map((range) => recording.figures(range)[0]);
+      return Promise.all(RANGES.map(async (range) => (await recording.figures(range))[0]));
     };
     assert.deepEqual(await totalsAfter(10 * MINUTE_MS), [0, 121, 121, 121]);
     assert.deepEqual(await totalsAfter(23 * HOUR_MS), [0, 0, 0, 121]);
@@ -128,12 +141,12 @@ describe("the dashboard's history", () => {
 
   for (const end of ["stop", "kill"] as const) {
     it(`has zeros while the runtime was idle, and a gap after a ${end}`, async () => {
-      using recording = new Recording().start();
-      await recording.clock.advance(MINUTE_MS);
-      recording[end]();
-      await recording.clock.advance(MINUTE_MS);
-      await recording.start().clock.advance(10_000);
-      const samples = recording.samples();
+      await using recording = new Recording().start();
+      await recording.wait(MINUTE_MS);
+      await recording[end]();
+      await recording.wait(MINUTE_MS);
+      await recording.start().wait(10_000);
+      const samples = await recording.samples();
       const gap = samples.findIndex(({ values }) => Object.keys(values).length === 0);
       assert.ok(gap >= 60 && gap <= 61, `The gap began after ${gap} s.`);
       assert.deepEqual([samples[30]!.values.requestsPerS, samples[30]!.values.replicas], [0, 2]);
@@ -143,77 +156,164 @@ describe("the dashboard's history", () => {
   }
 
   it("leaves its file alone at the start, and writes nothing while idle, even with a dashboard open", async () => {
-    using recording = new Recording().start();
+    await using recording = new Recording().start();
     assert.equal(existsSync(recording.path), false);
-    await recording.clock.advance(5000);
+    await recording.wait(5000);
     const { size } = statSync(recording.path);
     recording.workerTotals = { cpuPercent: 1 };
-    await recording.clock.advance(10 * MINUTE_MS);
-    recording.activity();
-    await recording.clock.advance(10_000);
+    await recording.wait(10 * MINUTE_MS);
+    await recording.activity();
+    await recording.wait(10_000);
     assert.equal(statSync(recording.path).size, size);
   });
 
   it("is the same after a compaction", async () => {
-    using recording = new Recording().start();
+    await using recording = new Recording().start();
     await recording.serve(7, 2, 40);
     recording.workerTotals = { cpuPercent: 1 };
-    await recording.clock.advance(20_000);
-    const before = recording.samples();
-    recording.stop();
+    await recording.wait(20_000);
+    const before = await recording.samples();
+    await recording.stop();
     assert.match(readFileSync(recording.path, "latin1"), /"summary"/);
-    assert.deepEqual(recording.start().samples().slice(0, before.length), before);
+    assert.deepEqual((await recording.start().samples()).slice(0, before.length), before);
   });
 
   for (const jumpMs of [-3 * HOUR_MS, -5000, 400 * 24 * HOUR_MS]) {
     it(`loses nothing when the clock jumps by ${jumpMs} ms and back`, async () => {
-      using recording = new Recording().start();
+      await using recording = new Recording().start();
       await recording.serve(1);
+      await recording.wait(5000);
       recording.clock.offsetMs = jumpMs;
       await recording.serve(10);
-      assert.equal(recording.figures()[0], jumpMs < 0 ? 11 : 10);
+      assert.equal((await recording.figures())[0], jumpMs < 0 ? 11 : 10);
       recording.clock.offsetMs = 0;
       await recording.serve(100);
-      recording.stop();
+      await recording.stop();
       recording.start();
-      assert.equal(recording.figures(LONGEST_RANGE)[0], 111);
-      const times = recording.samples().map(({ atMs }) => atMs);
+      assert.equal((await recording.figures(LONGEST_RANGE))[0], 111);
+      const times = (await recording.samples()).map(({ atMs }) => atMs);
       assert.ok(times.every((atMs, index) => atMs > (times[index - 1] ?? 0) && atMs <= recording.clock.epochMs()));
     });
   }
 
   it("keeps what lies before a damaged place, says so, and goes on", async () => {
-    using recording = new Recording().start();
-    for (const requests of [1, 10, 100]) await recording.serve(requests).then(() => recording.clock.advance(5000));
-    recording.stop();
+    await using recording = new Recording().start();
+    for (const requests of [1, 10, 100]) await recording.serve(requests).then(() => recording.wait(5000));
+    recording.kill();
     writeFileSync(
       recording.path,
       readFileSync(recording.path, "latin1").replace('"requests":10,', '"requests":99,'),
       "latin1",
     );
     await recording.start().serve(1000);
-    assert.match(recording.activity().warnings.join(), /history is lost, because .*history.journal was damaged/);
+    assert.match(
+      (await recording.activity()).warnings.join(),
+      /history is lost, because .*history.journal was damaged/,
+    );
     assert.equal(recording.log.length, 1);
-    recording.stop();
-    assert.deepEqual([recording.start().figures()[0], recording.activity().warnings], [1001, []]);
+    await recording.stop();
+    assert.deepEqual([(await recording.start().figures())[0], (await recording.activity()).warnings], [1001, []]);
   });
 
   it("goes on in memory while its file cannot be written, says so once, and then catches up", async () => {
-    using recording = new Recording();
+    await using recording = new Recording();
     mkdirSync(recording.path);
     await recording.start().serve(1);
-    await recording.clock.advance(2 * MINUTE_MS);
+    await recording.wait(2 * MINUTE_MS);
     await recording.serve(10);
-    assert.match(recording.activity().warnings.join(), /cannot be saved.*EISDIR/);
-    assert.deepEqual([recording.figures()[0], recording.log.length], [11, 1]);
+    assert.match((await recording.activity()).warnings.join(), /cannot be saved.*EISDIR/);
+    assert.deepEqual([(await recording.figures())[0], recording.log.length], [11, 1]);
     rmdirSync(recording.path);
-    await recording.clock.advance(MINUTE_MS);
-    assert.deepEqual(recording.activity().warnings, []);
+    await recording.wait(MINUTE_MS);
+    assert.deepEqual((await recording.activity()).warnings, []);
     recording.kill();
-    assert.equal(recording.start().figures()[0], 11);
+    assert.equal((await recording.start().figures())[0], 11);
   });
 
-  const busy = { counts: { requests: 1 }, peaks: {}, levels: { replicas: 1 } };
+  it("joins all that it has in memory to a file that could not be read for a long time", async () => {
+    await using recording = new Recording().start();
+    await recording.serve(1000);
+    await recording.stop();
+    renameSync(recording.path, `${recording.path}.away`);
+    mkdirSync(recording.path);
+    recording.start();
+    for (let turn = 0; turn < 700; turn++) await recording.serve(1);
+    rmdirSync(recording.path);
+    renameSync(`${recording.path}.away`, recording.path);
+    await recording.wait(MINUTE_MS);
+    assert.equal((await recording.figures(LONGEST_RANGE))[0], 1700);
+    recording.kill();
+    assert.equal((await recording.start().figures(LONGEST_RANGE))[0], 1700);
+  });
+
+  it("neither loses nor doubles what comes while its file is being read or written", async () => {
+    await using recording = new Recording().start();
+    await recording.serve(1000);
+    await recording.stop();
+    recording.others = ["other"];
+    await recording.start().clock.advance(20_000);
+    recording.others = [];
+    await recording.wait(5000);
+    await recording.wait(5000);
+    recording.kill();
+    const [[, samples]] = (await recording.start().activity(LONGEST_RANGE, "other")).samples as any;
+    assert.deepEqual([samples[0].values.requests, (await recording.figures())[0]], [20, 1000]);
+  });
+
+  it("clears its file of what is over a day old at a start, and while it records", async () => {
+    await using recording = new Recording().start();
+    const isKeptAfter = async (dayPasses: () => Promise<unknown>) => {
+      recording.events.push({ atMs: recording.clock.epochMs(), kind: "failure", text: "It died." });
+      await recording.wait(5000);
+      assert.match(readFileSync(recording.path, "utf8"), /It died/);
+      await dayPasses();
+      await recording.wait(5000);
+      return readFileSync(recording.path, "utf8").includes("It died");
+    };
+    const restart = async () => {
+      recording.kill();
+      await recording.wait(25 * HOUR_MS);
+      recording.start();
+    };
+    assert.equal(await isKeptAfter(restart), false);
+    const goOn = async () => {
+      recording.clock.offsetMs = 24 * HOUR_MS;
+      await recording.serve(1);
+      await recording.wait(5000);
+      await recording.wait(HOUR_MS);
+      await recording.serve(1);
+    };
+    assert.equal(await isKeptAfter(goOn), false);
+  });
+
+  it("lets other work run while it reads a long file", async () => {
+    using folder = scratchFolder();
+    const file = new HistoryFile(join(folder.path, "history.journal"));
+    await file.rewrite([1, 2].map((atMs) => ({ kind: "pause", atMs })));
+    const order: string[] = [];
+    await file.read(() => {
+      order.push("entry");
+      setImmediate(() => order.push("other work"));
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+    });
+    assert.deepEqual(order.slice(0, 3), ["entry", "other work", "entry"]);
+  });
+
+  it("says so when things that have ended lose their charts for want of room, and spares the workers'", async () => {
+    await using recording = new Recording().start();
+    recording.workerTotals = { cpuPercent: 1 };
+    await recording.wait(2000);
+    recording.workerTotals = undefined;
+    for (const round of ["first", "second"]) {
+      recording.others = Array.from({ length: 100 }, (_, index) => `${round}-${index}`);
+      await recording.wait(MINUTE_MS);
+    }
+    await recording.stop();
+    const { warnings, samples } = await recording.start().activity(SHORTEST_RANGE, WORKERS_SERIES);
+    assert.match(warnings.join(), /things that had ended or were down have lost their charts/);
+    assert.equal(samples[0]![1][0]?.values.cpuPercent, 1);
+  });
+
   const pointsIn = (archive: Archive) => [...archive.tierOf(SHORTEST_RANGE).series.values()].flat().length;
 
   it("stays bounded however many deployments come and go, at no cost to one that stays", () => {
