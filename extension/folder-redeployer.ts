@@ -2,8 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { KeyedLock } from "../runtime/base/keyed-lock";
 import { messageOf } from "../runtime/base/thrown";
-import { hasCode } from "../runtime/contracts/errors/errors";
-import { locationOf } from "../runtime/contracts/errors/stack";
+import { hasCode, TroupeError } from "../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import type { Status } from "../runtime/contracts/status";
 import { targetIfValid } from "../runtime/contracts/target";
@@ -16,24 +15,31 @@ import type { Problems } from "./problems/problems";
 import type { Attempted } from "./problems/refusals";
 import type { RuntimeMonitor } from "./runtime-monitor";
 
-/** Keeps the time of the last save of `troupe.json` that needs no deploy any more. */
-export interface AppliedSave {
+/** Stores the modification time that `troupe.json` had when it was last applied, or when Redeploy on Save was turned on. */
+export interface AppliedConfigTime {
   get(): number | undefined;
   set(savedMs: number): PromiseLike<void>;
 }
 
 /**
  * Redeploys what a save affects, in one folder. A save that it has missed, as while the runtime was down or the window was
- * reloading, is made up for: the status then says that a deployment is outdated, or `troupe.json` has another time.
+ * reloading, is made up for: the status then says that a deployment is outdated, or `troupe.json` is not
+ * as it was last applied.
  *
  * It never starts a runtime, since the user may have stopped that on purpose.
  */
 export class FolderRedeployer {
-  readonly #sources = new SourceWatcher((saved) => this.#deploy(saved));
+  readonly #sources = new SourceWatcher(
+    (saved) => this.#deploy(saved),
+    (message) => this.notifier.warn(message),
+  );
   readonly #lock = new KeyedLock();
   readonly #config: string;
-  /** The messages of what was refused at the last try, by deployment or for `troupe.json`. Each save tries these again. */
-  readonly #refused = new Map<string, string>();
+  /**
+   * What failed at its last try, with the error's message: deployments by their row's id, and `troupe.json`. Any save tries
+   * these again, since the mend may be in a file that they have never been built from.
+   */
+  readonly #toRetry = new Map<string, string>();
   /** The deployments that the latest status had as outdated. Absent while there is no status. */
   #outdated: Set<string> | undefined;
   /** What was deployed when the source files were last asked for. */
@@ -44,7 +50,7 @@ export class FolderRedeployer {
     private readonly monitor: RuntimeMonitor,
     private readonly problems: Problems,
     private readonly notifier: Notifier,
-    private readonly appliedSave: AppliedSave,
+    private readonly appliedConfigTime: AppliedConfigTime,
   ) {
     this.#config = join(monitor.root, CONFIG_FILE);
   }
@@ -59,7 +65,7 @@ export class FolderRedeployer {
     const before = this.#outdated;
     this.#outdated = status && outdatedIn(status);
     if (!status) {
-      this.#refused.clear();
+      this.#toRetry.clear();
       this.#deployed = undefined;
       return;
     }
@@ -88,7 +94,7 @@ export class FolderRedeployer {
       if (!this.monitor.status || this.#isClosed) return;
       await this.#applyConfig(saved);
       await this.#redeploy(saved, missed);
-      this.#sources.isEager = this.#refused.size > 0;
+      this.#sources.isEager = this.#toRetry.size > 0;
     };
     await this.#lock.run("", deploy).catch((error: unknown) => this.#report(error));
   }
@@ -100,17 +106,17 @@ export class FolderRedeployer {
   async #applyConfig(saved: ReadonlySet<string>): Promise<void> {
     const { root, client } = this.monitor;
     const savedMs = configSavedMs(root);
-    if (savedMs === this.appliedSave.get() || !existsSync(this.#config)) {
-      this.#refused.delete(CONFIG_FILE);
+    if (savedMs === this.appliedConfigTime.get() || !existsSync(this.#config)) {
+      this.#toRetry.delete(CONFIG_FILE);
       return;
     }
-    if (this.#refused.has(CONFIG_FILE) && saved.size === 0) return;
+    if (this.#toRetry.has(CONFIG_FILE) && saved.size === 0) return;
     await this.#attempt(CONFIG_FILE, { kind: "config" }, async () => {
       const { notes } = await client.control.request("config.apply", {}, IF_CONNECTED);
       if (notes.length > 0) this.notifier.info(notes.join(" "));
-      if (!this.#isClosed) await this.appliedSave.set(savedMs);
+      if (!this.#isClosed) await this.appliedConfigTime.set(savedMs);
     });
-    if (!this.#refused.has(CONFIG_FILE)) return;
+    if (!this.#toRetry.has(CONFIG_FILE)) return;
     // A target that has never been deployed is no deployment's source, and its file may not even exist yet.
     const { targets } = await ConfigDocument.read(this.#config);
     this.#sources.add(targets.flatMap(({ text }) => targetIfValid(text, root)?.file ?? []));
@@ -126,25 +132,26 @@ export class FolderRedeployer {
       const key = rowId.deployment(name, deployment);
       keys.add(key);
       const isAffected = files.some((file) => saved.has(file)) || (missed.includes(key) && outdated?.has(key));
-      const isDue = this.#refused.has(key) ? saved.size > 0 : isAffected;
+      const isDue = this.#toRetry.has(key) ? saved.size > 0 : isAffected;
       if (!isDue) continue;
       await this.#attempt(key, { kind: "application", name, deployment }, () =>
         control.request("deployments.redeploy", { name, deployment }, IF_CONNECTED),
       );
     }
-    for (const key of this.#refused.keys()) if (!keys.has(key)) this.#refused.delete(key);
+    for (const key of this.#toRetry.keys()) if (!keys.has(key)) this.#toRetry.delete(key);
   }
 
   async #attempt(key: string, attempted: Attempted, deploy: () => Promise<unknown>): Promise<void> {
-    const earlierMessage = this.#refused.get(key);
-    this.#refused.delete(key);
+    const earlierMessage = this.#toRetry.get(key);
+    this.#toRetry.delete(key);
     if (this.#isClosed) return;
     try {
       await this.problems.track(this.monitor, attempted, deploy);
     } catch (error) {
       if (hasRuntimeGone(error) || hasCode(error, "APPLICATION_NOT_FOUND")) return;
-      this.#refused.set(key, messageOf(error));
-      const location = locationOf(error);
+      this.#toRetry.set(key, messageOf(error));
+      // The stack is no guide here: that of an error made in the extension host leads into the editor's own files.
+      const location = error instanceof TroupeError ? error.location : undefined;
       if (location) this.#sources.add([location.file]);
       // The Problems panel may have no place for a refusal that names no line.
       else if (messageOf(error) !== earlierMessage) this.notifier.failure(error);

@@ -8,8 +8,8 @@ import type { RuntimeMonitor } from "./runtime-monitor";
 const KEY_PREFIX = "watching ";
 
 /**
- * Redeploy on Save, which is on or off for each folder. It outlasts the window: while it is on, the workspace's state
- * holds the time of the last save of `troupe.json` that needs no deploy any more.
+ * Redeploy on Save, which is on or off for each folder, and outlasts the window. It is on for a folder if the workspace's
+ * state has that folder's key. The key's value is the folder's `AppliedConfigTime`.
  */
 export class RedeployOnSave implements vscode.Disposable {
   readonly #redeployers = new Map<RuntimeMonitor, FolderRedeployer>();

@@ -1,10 +1,11 @@
 import { readFile } from "node:fs/promises";
-import { basename, dirname, sep } from "node:path";
+import { basename, dirname } from "node:path";
 import * as vscode from "vscode";
 import { problemAt } from "../../runtime/base/json-input";
 import { decodeText } from "../../runtime/base/text";
 import { type DeclaredTarget, declaredTargets } from "../../runtime/code/config-targets";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
+import { editorUriOf } from "../editor-uri";
 import { realPathOf } from "../folders";
 
 /** A `troupe.json` as the user sees it: with its unsaved edits if it is open, and otherwise as it is on disk. */
@@ -48,13 +49,4 @@ export function openConfigs(): vscode.TextDocument[] {
 
 export function isConfig({ scheme, fsPath }: vscode.Uri): boolean {
   return scheme === "file" && basename(fsPath) === CONFIG_FILE;
-}
-
-/** The runtime names real paths, but the editor knows a folder that was opened through a link by the link's path. */
-export function editorUriOf(file: string): vscode.Uri {
-  for (const { uri } of vscode.workspace.workspaceFolders ?? []) {
-    const real = realPathOf(uri.fsPath);
-    if (file.startsWith(real + sep)) return vscode.Uri.file(uri.fsPath + file.slice(real.length));
-  }
-  return vscode.Uri.file(file);
 }

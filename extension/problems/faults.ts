@@ -1,12 +1,17 @@
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
-import type { ConfigEntry } from "../../runtime/contracts/config";
+import type { ConfigEntry } from "../../runtime/contracts/config-entry";
 import type { ApplicationInfo, DeploymentSummary } from "../../runtime/contracts/deployments/status";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { withoutLogTail } from "../../runtime/contracts/errors/explanation";
 import type { Status } from "../../runtime/contracts/status";
 import { actorLabel } from "../../runtime/views/actors";
 
-/** Something that keeps code from running. Without a `location` it is shown at its entry in `troupe.json`, or its class. */
+/**
+ * Something that keeps code from running, and so belongs in the Problems panel. A start fault is one that the status reports,
+ * and a refusal is a deploy that the runtime turned down. What goes wrong in code that does run is a failure (`failures/`).
+ *
+ * A fault without a `location` is shown at its entry in `troupe.json`, or at its class.
+ */
 export interface Fault {
   /** The thing that does not run, as in `actor "tally"`. */
   readonly subject: string;

@@ -3,10 +3,11 @@ import * as vscode from "vscode";
 import type { DeclaredTarget } from "../../runtime/code/config-targets";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { targetIfValid, type TargetRef } from "../../runtime/contracts/target";
+import { editorUriOf } from "../editor-uri";
 import type { ExportIndex } from "../export-index";
 import { realPathOf } from "../folders";
 import { targetProblem } from "./check-target";
-import { type ConfigDocument, editorUriOf } from "./config-document";
+import type { ConfigDocument } from "./config-document";
 import type { Fault } from "./faults";
 
 /** One entry of the Problems panel. */

@@ -73,7 +73,7 @@ export class Problems implements vscode.Disposable {
     const facts = this.#factsOf(monitor);
     try {
       const result = await attempt();
-      facts.refusals.noteSuccess(attempted);
+      facts.refusals.forgetAttempt(attempted);
       return result;
     } catch (error) {
       // The status that the window has may be from before the previous deploy, which would then seem to be a later one.

@@ -1,10 +1,13 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { type ConfigEntry, entryOf } from "../../runtime/contracts/config";
-import { type ErrorCode, hasCode, type TroupeError } from "../../runtime/contracts/errors/errors";
+import { decodeText } from "../../runtime/base/text";
+import { declaredTargets } from "../../runtime/code/config-targets";
+import type { ConfigEntry } from "../../runtime/contracts/config-entry";
+import { type ErrorCode, hasCode, TroupeError } from "../../runtime/contracts/errors/errors";
 import { withoutLogTail } from "../../runtime/contracts/errors/explanation";
-import { locationOf } from "../../runtime/contracts/errors/stack";
 import { CONFIG_FILE, DEFAULT_NAMESPACE } from "../../runtime/contracts/names";
+import { targetIfValid } from "../../runtime/contracts/target";
+import { readIfThere } from "../../runtime/storage/read-if-there";
 import type { Fault, Running } from "./faults";
 
 /** What a command tries to deploy. `target` gives a place to a refusal that names no line, of a thing that is not there yet. */
@@ -14,19 +17,22 @@ export interface Refusal extends Fault {
   readonly code: ErrorCode;
 }
 
-/** How a thing stands in the status. Its `generation` changes with every deploy. */
-interface Standing {
+/** What the status says of the deployed thing. Its `generation` changes with every deploy. */
+interface DeployedVersion {
   readonly generation: string;
   readonly isOutdated: boolean;
   readonly target: string | undefined;
 }
 
-interface Kept {
+/** A refusal, with what is needed to tell when it no longer holds. */
+interface RefusalRecord {
   readonly attempted: Attempted;
   readonly refusal: Refusal;
-  /** The size and time of the file that the refusal points into. */
-  readonly stamp: string | undefined;
-  standing: Standing | undefined;
+  /** The files in which the cause may be mended. */
+  readonly files: readonly string[];
+  /** Their sizes and times when the deploy was refused. */
+  readonly stamp: string;
+  deployed: DeployedVersion | undefined;
 }
 
 /** The errors that say that the code or the options are at fault, and that leave no trace in the status. */
@@ -50,69 +56,92 @@ const ACCEPTED_CODES: ErrorCode[] = ["DEPLOY_FAILED", "RELOAD_FAILED", "ACTOR_DI
  * deleted, or is deployed by anybody, or the file at fault is changed.
  */
 export class Refusals {
-  readonly #kept = new Set<Kept>();
+  readonly #records = new Set<RefusalRecord>();
+  readonly #config: string;
 
-  constructor(private readonly root: string) {}
-
-  get all(): Refusal[] {
-    return [...this.#kept].map(({ refusal }) => refusal);
+  constructor(private readonly root: string) {
+    this.#config = join(root, CONFIG_FILE);
   }
 
-  noteSuccess(attempted: Attempted): void {
-    this.#forgetIf((kept) => covers(attempted, kept.attempted));
+  get all(): Refusal[] {
+    return [...this.#records].map(({ refusal }) => refusal);
+  }
+
+  /** Forgets the earlier refusals of what has now been attempted again. */
+  forgetAttempt(attempted: Attempted): void {
+    this.#forgetIf((record) => covers(attempted, record.attempted));
   }
 
   /** `status` must be from after the failure. An error that says nothing about the code, as a cancellation, changes nothing. */
   noteFailure(attempted: Attempted, error: unknown, status: Running | undefined): void {
-    if (hasCode(error, ...ACCEPTED_CODES)) return this.noteSuccess(attempted);
+    if (hasCode(error, ...ACCEPTED_CODES)) return this.forgetAttempt(attempted);
     if (!isRefusal(error)) return;
-    this.noteSuccess(attempted);
+    this.forgetAttempt(attempted);
 
-    const { code } = error as TroupeError;
-    const entry = attempted.kind === "config" ? entryOf(error) : attempted;
-    const standing = status && standingOf(entry, status);
-    const topOfConfig = { file: join(this.root, CONFIG_FILE), line: 1, column: 1 };
-    const location = locationOf(error) ?? (attempted.kind === "config" ? topOfConfig : undefined);
-    const target = attempted.kind === "config" ? undefined : (attempted.target ?? standing?.target);
-    const outcome = entry?.kind === "application" && standing ? "; the previous version goes on serving" : "";
-    const message = `Not deployed${outcome}. ${withoutLogTail(error as TroupeError)}`;
+    const { code } = error;
+    const entry = attempted.kind === "config" ? error.entry : attempted;
+    const previous = status && versionOf(entry, status);
+    const topOfConfig = { file: this.#config, line: 1, column: 1 };
+    // The stack is no guide here: that of an error made in the extension host leads into the editor's own files.
+    const location = error.location ?? (attempted.kind === "config" ? topOfConfig : undefined);
+    const target = attempted.kind === "config" ? undefined : (attempted.target ?? previous?.target);
+    const outcome = entry?.kind === "application" && previous ? "; the previous version goes on serving" : "";
+    const message = `Not deployed${outcome}. ${withoutLogTail(error)}`;
     const subject = entry ? `${entry.kind} "${entry.name}"` : CONFIG_FILE;
     const refusal = { code, subject, message, location, entry, target };
-    this.#kept.add({ attempted, refusal, stamp: location && stampOf(location.file), standing });
+
+    const files = this.#filesAtFault(refusal);
+    const deployed = status && versionAtFault(refusal, status);
+    this.#records.add({ attempted, refusal, files, stamp: files.map(stampOf).join(), deployed });
   }
 
   /** Takes each new status, in order. */
   follow(status: Running): void {
-    for (const kept of this.#kept) {
-      const before = kept.standing;
-      kept.standing = standingOf(kept.refusal.entry, status);
-      if (isOvertaken(before, kept.standing)) this.#kept.delete(kept);
+    for (const record of this.#records) {
+      const before = record.deployed;
+      record.deployed = versionAtFault(record.refusal, status);
+      if (isOvertaken(before, record.deployed)) this.#records.delete(record);
     }
   }
 
   forgetEdited(): void {
-    this.#forgetIf(({ refusal: { location }, stamp }) => location !== undefined && stampOf(location.file) !== stamp);
+    this.#forgetIf(({ files, stamp }) => files.map(stampOf).join() !== stamp);
   }
 
   forget(refusal: Refusal): void {
-    this.#forgetIf((kept) => kept.refusal === refusal);
+    this.#forgetIf((record) => record.refusal === refusal);
   }
 
   clear(): void {
-    this.#kept.clear();
+    this.#records.clear();
   }
 
-  #forgetIf(isOver: (kept: Kept) => boolean): void {
-    for (const kept of this.#kept) if (isOver(kept)) this.#kept.delete(kept);
+  #forgetIf(isOver: (record: RefusalRecord) => boolean): void {
+    for (const record of this.#records) if (isOver(record)) this.#records.delete(record);
+  }
+
+  /** Options come from the class and from `troupe.json`, so a refusal that names no line of source may be mended in either. */
+  #filesAtFault({ location, entry, target }: Refusal): string[] {
+    if (location && location.file !== this.#config) return [location.file];
+    const targets = target === undefined ? this.#declaredTargetsOf(entry) : [target];
+    return [this.#config, ...targets.flatMap((text) => targetIfValid(text, this.root)?.file ?? [])];
+  }
+
+  #declaredTargetsOf(entry: ConfigEntry | undefined): string[] {
+    if (!entry) return [];
+    const declared = declaredTargets(decodeText(readIfThere(this.#config) ?? Buffer.alloc(0)));
+    return declared
+      .filter((each) => each.entry.kind === entry.kind && each.entry.name === entry.name)
+      .map(({ text }) => text);
   }
 }
 
-export function isRefusal(error: unknown): boolean {
-  return hasCode(error, ...REFUSING_CODES) || entryOf(error) !== undefined;
+export function isRefusal(error: unknown): error is TroupeError {
+  return error instanceof TroupeError && (REFUSING_CODES.includes(error.code) || error.entry !== undefined);
 }
 
 /** Whether the thing has been deleted, or has come to run the code that is on disk. */
-function isOvertaken(before: Standing | undefined, now: Standing | undefined): boolean {
+function isOvertaken(before: DeployedVersion | undefined, now: DeployedVersion | undefined): boolean {
   if (!now) return before !== undefined;
   return !now.isOutdated && (before?.generation !== now.generation || before.isOutdated);
 }
@@ -129,8 +158,13 @@ function namespaceOf({ namespace }: ConfigEntry): string {
   return namespace ?? DEFAULT_NAMESPACE;
 }
 
-/** A refusal of `troupe.json` that concerns no actor or application is over at the next deploy of any application. */
-function standingOf(entry: ConfigEntry | undefined, { actors, applications }: Running): Standing | undefined {
+/** A taken route is freed by a change to another application than the one that was refused. */
+function versionAtFault({ code, entry }: Refusal, status: Running): DeployedVersion | undefined {
+  return versionOf(code === "ROUTE_TAKEN" ? undefined : entry, status);
+}
+
+/** Without an actor or application to look at, this gives a version that changes when any application is deployed or deleted. */
+function versionOf(entry: ConfigEntry | undefined, { actors, applications }: Running): DeployedVersion | undefined {
   if (entry?.kind === "actor") {
     const actor = actors.find(({ name, namespace }) => name === entry.name && namespace === namespaceOf(entry));
     return actor && { generation: `${actor.id} ${actor.pid}`, isOutdated: actor.isOutdated, target: actor.target };

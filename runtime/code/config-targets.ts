@@ -1,5 +1,5 @@
 import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
-import type { ConfigEntry } from "../contracts/config";
+import type { ConfigEntry } from "../contracts/config-entry";
 
 /** A `target` of `troupe.json`, and where its string stands in the text, with the quotes. */
 export interface DeclaredTarget {

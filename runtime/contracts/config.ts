@@ -3,7 +3,6 @@ import { actorOptions } from "./actors/options";
 import { batcherOptions } from "./batchers/options";
 import { clusterOptions } from "./cluster/config";
 import { deploymentName, deploymentOptions, httpOptions, oneWayToScale, route } from "./deployments/options";
-import { TroupeError } from "./errors/errors";
 import { retentionOptions } from "./jobs/options";
 import { clusterName } from "./options/common";
 import { descriptions, option, optionSet, required } from "./options/option-set";
@@ -68,21 +67,6 @@ export const configSchema = optionSet({
 
 export type Config = z.output<typeof configSchema>;
 export type HttpConfig = z.output<typeof httpOptions.schema>;
-
-/** An actor, an application or a batcher, by the names that it has or would have in `troupe.json`. */
-export interface ConfigEntry {
-  readonly kind: "actor" | "application" | "batcher";
-  readonly name: string;
-  /** For an actor. */
-  readonly namespace?: string | undefined;
-  /** For an application: the only one of its deployments that is meant. */
-  readonly deployment?: string | undefined;
-}
-
-/** The entry over which a deploy of `troupe.json` has failed with this error. */
-export function entryOf(error: unknown): ConfigEntry | undefined {
-  return error instanceof TroupeError && "entry" in error ? (error.entry as ConfigEntry | undefined) : undefined;
-}
 
 /** The JSON Schema with which editors check and complete `troupe.json`. */
 export function configJsonSchema(): z.core.JSONSchema.BaseSchema {

@@ -1,7 +1,7 @@
 import { KeyedLock } from "../base/keyed-lock";
 import { messageOf } from "../base/thrown";
 import { readConfig } from "../code/config-file";
-import { type Config, entryOf } from "../contracts/config";
+import type { Config } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { explainedError, explanationOf, mapExplanation } from "../contracts/errors/explanation";
 import { CONFIG_FILE } from "../contracts/names";
@@ -76,7 +76,7 @@ async function carryOut(plans: readonly ConfigPlan[], config: Config): Promise<s
 
 function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[]): Error {
   const error = asTroupeError(thrown, "config.apply");
-  const { code, cause, location } = error;
+  const { code, cause, location, entry } = error;
   const sections = skipped.flatMap(({ declared }) => Object.entries(declared));
   const kinds = sections.filter(([, names]) => names.length > 0).map(([kind]) => kind);
   const exception = kinds.length > 0 ? `, but none of its ${kinds.join(" or ")}` : "";
@@ -89,5 +89,5 @@ function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[]): Error {
   const addOutcome = (text: string): string =>
     `${text}\n${outcome} Mend the cause, and deploy again to apply the rest.`;
   const explanation = mapExplanation(explanationOf(error), addOutcome);
-  return Object.assign(explainedError(code, explanation, { cause, location }), { entry: entryOf(error) });
+  return explainedError(code, explanation, { cause, location, entry });
 }

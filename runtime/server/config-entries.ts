@@ -1,5 +1,5 @@
 import { locateInConfig } from "../code/config-file";
-import type { ConfigEntry } from "../contracts/config";
+import type { ConfigEntry } from "../contracts/config-entry";
 import { type ErrorCode, hasCode, TroupeError } from "../contracts/errors/errors";
 import { explain, explainedError, explanationOf } from "../contracts/errors/explanation";
 import { formatLocation } from "../contracts/errors/stack";
@@ -29,18 +29,18 @@ export function entryError(root: string, entry: ConfigEntry, error: unknown): un
   if (!(error instanceof TroupeError) || isRuntimesFault) return error;
   const path = pathOf(entry);
   const key = KEYS_AT_FAULT[error.code];
-  return Object.assign(errorAt(root, key ? [...path, key] : path, error), { entry });
+  return errorAt(root, key ? [...path, key] : path, error, entry);
 }
 
 /**
  * Gives an error that points to no line of the source a line of `troupe.json`, also at the start of its message. The
  * result is a copy, since the requests for one export share a load and its failure.
  */
-export function errorAt(root: string, path: readonly string[], error: TroupeError): TroupeError {
+export function errorAt(root: string, path: readonly string[], error: TroupeError, entry?: ConfigEntry): TroupeError {
   const { code, cause } = error;
   const location = error.location ?? locateInConfig(root, path) ?? locateInConfig(root, path.slice(0, -1));
   const place = location && !error.location ? `${formatLocation(location, root)}: ` : "";
-  return explainedError(code, explain(place, explanationOf(error)), { cause, location });
+  return explainedError(code, explain(place, explanationOf(error)), { cause, location, entry });
 }
 
 function pathOf({ kind, name, deployment }: ConfigEntry): string[] {

@@ -46,7 +46,7 @@ describe("a refusal", () => {
   const APP = { kind: "application", name: "app" } as const;
   const ACTOR = { kind: "actor", name: "a" } as const;
   const CONFIG = { kind: "config" } as const;
-  const error = (entry?: object) => Object.assign(troupeError("COMPILE_FAILED", "bad", { location }), { entry });
+  const error = (entry?: any) => troupeError("COMPILE_FAILED", "bad", { location, entry });
 
   function check(title: string, attempted: any, statuses: any[], remains: boolean, thrown = error()) {
     it(`${remains ? "stays" : "leaves"} when ${title}`, () => {
@@ -71,27 +71,47 @@ describe("a refusal", () => {
   check("the actor is killed", ACTOR, [withActor(), EMPTY], false);
   check("the application at fault in troupe.json is deleted", CONFIG, [outdated, EMPTY], false, error(APP));
   check("another thing of troupe.json is deleted", CONFIG, [outdated, EMPTY], true, error(ACTOR));
+  const routeTaken = troupeError("ROUTE_TAKEN", "taken", { entry: { ...APP, name: "new" } });
+  check("the holder of its route goes on", CONFIG, [withApp(), withApp()], true, routeTaken);
+  check("the holder of its route is deleted", CONFIG, [withApp(), EMPTY], false, routeTaken);
 
   it("is ended by a deploy that is accepted, and not by a runtime that goes away", () => {
     const refusals = new Refusals("/");
     refusals.noteFailure({ ...APP, deployment: "d" }, error(), EMPTY);
-    refusals.noteSuccess({ ...APP, deployment: "other" });
+    refusals.forgetAttempt({ ...APP, deployment: "other" });
     refusals.noteFailure(APP, troupeError("RUNTIME_STOPPED", "stopped"), undefined);
     assert.equal(refusals.all.length, 1);
     refusals.noteFailure(APP, troupeError("DEPLOY_FAILED", "it threw", { location }), undefined);
     assert.deepEqual(refusals.all, []);
   });
 
-  it("leaves when the file at fault is changed", () => {
-    using folder = scratchFolder();
-    const file = join(folder.path, "a.ts");
-    writeFileSync(file, "1 +");
-    const refusals = new Refusals(folder.path);
-    refusals.noteFailure(APP, troupeError("COMPILE_FAILED", "bad", { location: { ...location, file } }), EMPTY);
-    refusals.forgetEdited();
-    assert.equal(refusals.all.length, 1);
-    writeFileSync(file, "1 + 1");
-    refusals.forgetEdited();
-    assert.deepEqual(refusals.all, []);
+  it("takes no place from the stack of an error that was made in the editor", () => {
+    const refusals = new Refusals("/");
+    const stack = "Error\n    at run (/editor/out/extensionHost.js:1:1)";
+    refusals.noteFailure(ACTOR, Object.assign(troupeError("INVALID_ARGUMENT", "bad"), { stack }), EMPTY);
+    assert.equal(refusals.all[0]!.location, undefined);
   });
+
+  function checkEdit(title: string, attempted: any, fileOfLine: string | undefined, edited: string, remains = false) {
+    it(`${remains ? "stays" : "leaves"} at an edit of ${title}`, () => {
+      using folder = scratchFolder();
+      const path = (name: string) => join(folder.path, name);
+      writeFileSync(path("troupe.json"), JSON.stringify({ actors: { a: { target: "a.ts:A" } } }));
+      const refusals = new Refusals(folder.path);
+      const details = { location: fileOfLine ? { ...location, file: path(fileOfLine) } : undefined, entry: ACTOR };
+      refusals.noteFailure(attempted, troupeError("NEVER_FITS", "bad", details), EMPTY);
+      refusals.forgetEdited();
+      assert.equal(refusals.all.length, 1);
+      writeFileSync(path(edited), "mended");
+      refusals.forgetEdited();
+      assert.equal(refusals.all.length, Number(remains));
+    });
+  }
+  const registered = { ...ACTOR, target: "b.ts:B" };
+  checkEdit("the file of its line", APP, "a.ts", "a.ts");
+  checkEdit("troupe.json, if its line is in the source", APP, "a.ts", "troupe.json", true);
+  checkEdit("its class, if it has no line", registered, undefined, "b.ts");
+  checkEdit("troupe.json, if it has no line", registered, undefined, "troupe.json");
+  checkEdit("another class, if it has no line", registered, undefined, "a.ts", true);
+  checkEdit("the declared class, if its line is in troupe.json", CONFIG, "troupe.json", "a.ts");
 });

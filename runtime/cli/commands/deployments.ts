@@ -154,7 +154,7 @@ async function deployOnSave(context: Context, submit: Submit, entryFile: string)
       output.failure(error);
     }
   };
-  const watcher = new SourceWatcher(redeploy);
+  const watcher = new SourceWatcher(redeploy, (message) => output.note(message));
   watcher.add([entryFile]);
   await redeploy();
   output.note("Watching for saves. What is deployed stays when you press Ctrl+C.");

@@ -1,5 +1,6 @@
 import { isDiskFull } from "../../base/system-errors";
 import { defineHidden, messageOf } from "../../base/thrown";
+import type { ConfigEntry } from "../config-entry";
 import type { ErrorCode } from "./codes";
 
 export type { ErrorCode };
@@ -14,6 +15,8 @@ export interface SourceLocation {
 export interface ErrorDetails {
   readonly cause?: unknown;
   readonly location?: SourceLocation | undefined;
+  /** @internal */
+  readonly entry?: ConfigEntry | undefined;
   /** @internal */
   readonly reason?: Explanation | undefined;
   /** @internal */
@@ -35,6 +38,8 @@ export class TroupeError extends Error {
   readonly code: ErrorCode;
   /** Where in the user's source the cause lies, if that is known. */
   declare readonly location?: SourceLocation;
+  /** @internal The entry of `troupe.json` over which a deploy of that file has failed. */
+  declare readonly entry?: ConfigEntry;
   /**
    * @internal What went wrong, without the words on what it happened to, for a caller that builds a sentence of its
    * own. The message `Actor "a" is dead: it was killed.` has the reason `it was killed.`
@@ -47,6 +52,7 @@ export class TroupeError extends Error {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
     this.code = code;
     if (details.location) this.location = details.location;
+    if (details.entry) this.entry = details.entry;
     attachParts(this, details);
   }
 }

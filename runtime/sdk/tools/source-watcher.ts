@@ -1,6 +1,7 @@
 import { existsSync, type FSWatcher, watch, type WatchEventType } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { ignore } from "../../base/deferred";
+import { messageOf } from "../../base/thrown";
 
 /** An editor's save is often several writes and a rename, so changes are reported only after this long without one. */
 const QUIET_MS = 50;
@@ -16,13 +17,18 @@ export class SourceWatcher {
 
   readonly #files = new Set<string>();
   readonly #folders = new Map<string, FSWatcher>();
+  /** The folders that `warn` has been told of. They are tried again at each save. */
+  readonly #unwatchable = new Set<string>();
   readonly #changed = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #handling = Promise.resolve();
   #isClosed = false;
 
-  /** `onSave` is never run twice at once, and must report its own failures. */
-  constructor(private readonly onSave: (files: ReadonlySet<string>) => Promise<void>) {}
+  /** `onSave` is never run twice at once, and must report its own failures. `warn` is told of a folder that cannot be watched. */
+  constructor(
+    private readonly onSave: (files: ReadonlySet<string>) => Promise<void>,
+    private readonly warn: (message: string) => void,
+  ) {}
 
   add(files: Iterable<string>): void {
     for (const file of files) {
@@ -45,12 +51,21 @@ export class SourceWatcher {
         // This is how the removal of the watched folder itself is reported.
         if (name === basename(folder)) this.#onChange(folder, event);
       });
-      watcher.on("error", () => this.#unwatch(folder));
+      watcher.on("error", (error) => this.#onWatchFailed(folder, error));
       this.#folders.set(folder, watcher);
+      this.#unwatchable.delete(folder);
     } catch (error) {
-      if (existsSync(folder) || folder === dirname(folder)) throw error;
-      this.#watch(dirname(folder));
+      this.#onWatchFailed(folder, error);
     }
+  }
+
+  #onWatchFailed(folder: string, error: unknown): void {
+    this.#unwatch(folder);
+    if (!existsSync(folder) && folder !== dirname(folder)) return this.#watch(dirname(folder));
+    if (this.#unwatchable.has(folder)) return;
+    this.#unwatchable.add(folder);
+    const advice = "Check the folder's permissions and the system's limit on watched files, or deploy by hand.";
+    this.warn(`Saves in ${folder} may go unnoticed, since it cannot be watched: ${messageOf(error)}. ${advice}`);
   }
 
   #unwatch(folder: string): void {
