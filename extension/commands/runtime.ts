@@ -63,7 +63,10 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
     value: thing,
   }));
   const runtime = { label: "Runtime", description: "the runtime's own log", value: undefined };
-  const chosen = await choose<Row | undefined>("Show Logs", "Pick whose log to follow", [...choices, runtime]);
+  const prompt = status
+    ? "Pick whose log to follow"
+    : "Start the runtime for the logs of actors, applications and jobs";
+  const chosen = await choose<Row | undefined>("Show Logs", prompt, [...choices, runtime]);
   await logs.show(client, chosen?.logName ?? "runtime", chosen?.label ?? "the runtime");
 };
 

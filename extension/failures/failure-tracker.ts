@@ -40,7 +40,9 @@ export class FailureTracker implements vscode.Disposable {
 
   /** How many things in a folder ask for attention. A runtime that has crashed or cannot start is one. */
   openCountOf(monitor: RuntimeMonitor): number {
-    return monitor.state.kind === "disconnected" ? 1 : this.of(monitor).openCount;
+    if (monitor.state.kind === "disconnected") return 1;
+    // A stop neither mends a failure nor shows it to the user.
+    return (monitor.status ? this.of(monitor) : this.#latest.get(monitor)?.list)?.openCount ?? 0;
   }
 
   /** The folders beside the current one in which something asks for attention. */
