@@ -14,7 +14,11 @@ const NEXT_STEPS: Partial<Record<Subject["kind"], Record<string, string>>> = {
   actor: { "$(debug-restart) Restart": "troupe.restartActor", "Go to Source": "troupe.goToSource" },
   deployment: { "$(refresh) Redeploy": "troupe.redeploy", "Go to Source": "troupe.goToSource" },
   // A pipeline that writes no file cannot be repeated, which both commands say.
-  pipeline: { "$(debug-continue) Resume": "troupe.resumePipeline", "Start Over": "troupe.restartPipeline" },
+  pipeline: {
+    "$(debug-continue) Resume": "troupe.resumePipeline",
+    "Start Over": "troupe.restartPipeline",
+    "Go to Source": "troupe.goToSource",
+  },
   cluster: { "Check Clusters": "troupe.runDoctor" },
 };
 

@@ -11,9 +11,9 @@ export const WEEK_MS = 7 * 24 * 60 * 60 * 1000;
 const MAX_RUNTIME_LOG_BYTES = 5 * 1024 * 1024;
 
 /** Removes from the state folder what nothing refers to any more, so that the folder does not grow without end. */
-export async function tidyUp({ workspace, logs }: Services, features: readonly Feature[]): Promise<void> {
+export async function tidyUp({ workspace, logs, supervisor }: Services, features: readonly Feature[]): Promise<void> {
   confirmLease();
-  logs.prune();
+  logs.prune(new Set(supervisor.living().map(({ spec }) => spec.log)));
   for (const feature of features) await feature.tidy?.();
 
   const bundles = new Set(features.flatMap((feature) => feature.bundlesInUse?.() ?? []));

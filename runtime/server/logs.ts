@@ -12,19 +12,14 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { rotatedPath } from "../storage/log-reader";
-import type { LogWriter } from "./log-writer";
-import { PoolLogWriter } from "./pool/pool-log-writer";
 
-export type { LogWriter };
+export interface LogWriter {
+  write(chunk: Uint8Array): void;
+  close(): void;
+}
 
 /** All pool workers write to one log. */
 export const POOL_LOG = "pool";
-/** The logs of pipeline runs have a folder of their own, since they are kept for as long as their runs are. */
-export const PIPELINE_LOGS = "pipelines";
-
-export function pipelineLog(runId: string): string {
-  return join(PIPELINE_LOGS, runId);
-}
 
 const MAX_LOG_BYTES = 5 * 1024 * 1024;
 const MAX_UNUSED_LOGS = 200;
@@ -41,8 +36,17 @@ export class Logs {
 
   /** The caller owns the writer, and must close it. Writers with the same name share a file. */
   open(name: string): LogWriter {
-    const writer = this.#openFile(name);
-    return name === POOL_LOG ? new PoolLogWriter(writer, (id) => this.#openFile(pipelineLog(id))) : writer;
+    const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
+    this.#open.set(name, shared);
+    shared.users++;
+    return {
+      write: (chunk) => shared.file.write(chunk),
+      close: () => {
+        if (--shared.users > 0) return;
+        shared.file.close();
+        this.#open.delete(name);
+      },
+    };
   }
 
   /** Adds a line of the runtime's own to a log. */
@@ -63,28 +67,14 @@ export class Logs {
       .map(({ name }) => name);
   }
 
-  /** Removes the oldest of the logs that no worker writes to. */
-  prune(): void {
-    const unused = this.names().filter((name) => !this.#open.has(name));
+  /** Removes the oldest of the logs that are neither open nor `inUse`. A log that only gets notes is never open. */
+  prune(inUse: ReadonlySet<string>): void {
+    const unused = this.names().filter((name) => !this.#open.has(name) && !inUse.has(name));
     for (const name of unused.slice(0, -MAX_UNUSED_LOGS)) this.remove(name);
   }
 
   remove(name: string): void {
     for (const path of [this.path(name), rotatedPath(this.path(name))]) rmSync(path, { force: true });
-  }
-
-  #openFile(name: string): LogWriter {
-    const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
-    this.#open.set(name, shared);
-    shared.users++;
-    return {
-      write: (chunk) => shared.file.write(chunk),
-      close: () => {
-        if (--shared.users > 0) return;
-        shared.file.close();
-        this.#open.delete(name);
-      },
-    };
   }
 }
 

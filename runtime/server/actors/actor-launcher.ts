@@ -89,7 +89,8 @@ export class ActorLauncher {
     return { socket: slot.worker.socket, methods };
   }
 
-  #takeSlot({ host, environment, shared, log, workerLog }: ActorSpec, reservation: Reservation | undefined): ActorSlot {
+  #takeSlot(spec: ActorSpec, reservation: Reservation | undefined): ActorSlot {
+    const { host, environment, shared, log, openWorkerLog } = spec;
     const code = "code" in host ? host.code : undefined;
     this.lackedProcess = true;
     this.slot = this.placement.slot({
@@ -97,7 +98,8 @@ export class ActorLauncher {
       code,
       environment,
       shared,
-      log: workerLog ?? log,
+      log,
+      openWorkerLog,
       reservation,
     });
     const { pid, remote } = this.slot.worker;

@@ -1,5 +1,6 @@
 import type { ActorSettings } from "../../contracts/routing";
 import type { HostSpec } from "../../contracts/worker";
+import type { LogWriter } from "../logs";
 import type { WorkerEnvironment } from "../workers/environment";
 import type { ResourceNeed } from "../workers/placement";
 
@@ -23,9 +24,10 @@ export interface ActorSpec {
   readonly envFilePath?: string;
   /** Whether the actor shares a worker with others that have the same code and environment. */
   readonly shared: boolean;
-  /** The name of the actor's log. It also takes what the worker prints, unless there is a `workerLog`. */
+  /** The name of the actor's log. It also takes what the worker prints, unless there is `openWorkerLog`. */
   readonly log: string;
-  readonly workerLog?: string;
+  /** Opens the writer for what a new worker prints. The worker closes it when it ends. */
+  readonly openWorkerLog?: () => LogWriter;
   /** Restarts after a crash, or -1 for no limit. */
   readonly maxRestarts: number;
   /** Absent if the actor runs on this machine and reserves nothing. */

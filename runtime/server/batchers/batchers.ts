@@ -153,7 +153,12 @@ export class Batchers {
   }
 
   logsOf(name: string): LogSource[] {
-    return this.#all.has(name) ? [{ label: "", path: this.services.logs.path(logOf(name)) }] : [];
+    if (!this.#all.has(name)) return [];
+    const { logs } = this.services;
+    return [
+      { label: "all batchers", path: logs.path(WORKER_LOG) },
+      { label: "", path: logs.path(logOf(name)) },
+    ];
   }
 
   async #add(name: string, options: BatcherOptions, declare?: (id: string) => Promise<void>): Promise<RunningBatcher> {
@@ -236,7 +241,7 @@ export class Batchers {
       environment: {},
       shared: true,
       log: logOf(name),
-      workerLog: WORKER_LOG,
+      openWorkerLog: () => this.services.logs.open(WORKER_LOG),
       maxRestarts: -1,
     };
   }

@@ -1,8 +1,8 @@
 import type { pipelineMethods } from "../../contracts/data/methods";
 import type { Feature } from "../feature";
 import { removeOld } from "../janitor";
-import { PIPELINE_LOGS } from "../logs";
 import type { Services } from "../services";
+import { PIPELINE_LOGS } from "./pipeline-logs";
 import type { Pipelines } from "./pipelines";
 
 /** Pipelines. Their own programs drive them, and the runtime only keeps their reports and logs. */

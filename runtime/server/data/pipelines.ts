@@ -7,8 +7,8 @@ import type { PipelineInfo } from "../../contracts/data/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource } from "../../contracts/runtime";
 import type { Session } from "../control/session";
-import { pipelineLog } from "../logs";
 import type { Services } from "../services";
+import { pipelineLog } from "./pipeline-logs";
 
 /** How many ended runs are remembered. */
 const MAX_ENDED = 20;

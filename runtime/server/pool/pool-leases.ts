@@ -12,9 +12,11 @@ import type { CodeRef, TargetRef } from "../../contracts/target";
 import { readIfThere } from "../../storage/read-if-there";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
+import { pipelineLog } from "../data/pipeline-logs";
 import { POOL_LOG } from "../logs";
 import type { Services } from "../services";
 import type { WorkerEnvironment } from "../workers/environment";
+import { PoolLogWriter } from "./pool-log-writer";
 
 /** How long the instances of a pipeline's class get for their `onStop`. */
 const ON_STOP_LIMIT_MS = 20_000;
@@ -51,7 +53,7 @@ export class PoolLeases {
   async lease(request: Params<"pool.lease">, session: Session): Promise<ActorLocation | null> {
     const { id, maxMemoryMb, onlyIfFree, place: stageNeed } = request;
     if (onlyIfFree && this.#workers.size >= availableParallelism()) return null;
-    const { supervisor } = this.services;
+    const { supervisor, logs } = this.services;
     const worker = supervisor.start({
       id,
       subject: stageNeed ? "A stage's worker" : "The pool worker",
@@ -62,6 +64,7 @@ export class PoolLeases {
       resourceNeed: stageNeed && { ...stageNeed, holder: "stage" },
       shared: false,
       log: POOL_LOG,
+      openWorkerLog: () => new PoolLogWriter(logs.open(POOL_LOG), (runId) => logs.open(pipelineLog(runId))),
       maxRestarts: 0,
       origin: session.name,
     });

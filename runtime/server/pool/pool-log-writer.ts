@@ -1,5 +1,5 @@
 import { RUN_MARK, START_OF_RUN_MARK } from "../../contracts/data/run-marks";
-import type { LogWriter } from "../log-writer";
+import type { LogWriter } from "../logs";
 
 /**
  * Takes one pool worker's output. All of it goes to the pool's log, and what the worker prints for a pipeline also

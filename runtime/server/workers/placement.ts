@@ -7,7 +7,7 @@ import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";
 import type { Clusters } from "../cluster/clusters";
 import type { PlacementRequest, Reservation, WaitReason } from "../cluster/node-pool";
-import type { Logs } from "../logs";
+import type { Logs, LogWriter } from "../logs";
 import { ActorSlot, WorkerGroup } from "./actor-slot";
 import { Describer, workerKey } from "./describer";
 import { setupFor, type WorkerEnvironment } from "./environment";
@@ -20,8 +20,9 @@ export interface SlotRequest {
   readonly environment: WorkerEnvironment;
   /** Shared actors with the same bundle and environment run in one worker. */
   readonly shared: boolean;
-  /** The name of the log that a new worker writes to. */
+  /** The name of the log that a new worker writes to, unless there is `openWorkerLog`. */
   readonly log: string;
+  readonly openWorkerLog: (() => LogWriter) | undefined;
   /** The resources that have been reserved for the actor. The slot releases them when its worker ends. */
   readonly reservation: Reservation | undefined;
 }
@@ -85,7 +86,7 @@ export class Placement {
       const { env, cwd } = this.#setupOf(request);
       const worker = node.launch({ env: { ...env, ...claim.env }, cwd });
       void worker.exited.then(() => claim.release());
-      worker.logTo(this.logs.open(request.log));
+      worker.logTo(this.#openLog(request));
       return new WorkerGroup(worker);
     } catch (error) {
       claim.release();
@@ -101,7 +102,7 @@ export class Placement {
 
     const worker = this.#describer.takePreloaded(key) ?? this.workers.launch(setup);
     const group = new WorkerGroup(worker);
-    worker.logTo(this.logs.open(request.log));
+    worker.logTo(this.#openLog(request));
     if (request.shared) {
       this.#sharedGroups.set(key, group);
       void worker.exited.then(() => {
@@ -109,6 +110,10 @@ export class Placement {
       });
     }
     return group;
+  }
+
+  #openLog({ log, openWorkerLog }: SlotRequest): LogWriter {
+    return openWorkerLog?.() ?? this.logs.open(log);
   }
 
   /** A batcher runs none of the user's code, so it does not get the dotenv file. */

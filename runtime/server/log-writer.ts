@@ -1,4 +1,0 @@
-export interface LogWriter {
-  write(chunk: Uint8Array): void;
-  close(): void;
-}
