@@ -21,7 +21,6 @@ const BUILT_INS = [
   "theme-defaults",
   "theme-seti",
   "typescript-basics",
-  "typescript-language-features",
 ];
 
 export interface Launch {
