@@ -1,5 +1,10 @@
 import * as vscode from "vscode";
+import { hasCode } from "../../runtime/contracts/errors/errors";
+import type { Actions } from "../notifier";
+import { rowAction } from "../row-action";
+import type { RuntimeMonitor } from "../runtime-monitor";
 import type { Row } from "../tree/row";
+import { RUNTIME_ROW } from "../tree/rows";
 import * as actors from "./actors";
 import * as batchers from "./batchers";
 import * as clusters from "./clusters";
@@ -50,8 +55,7 @@ export function registerCommands(shared: Omit<CommandContext, "monitor" | "file"
       await handler(context, row);
     } catch (error) {
       if (error instanceof vscode.CancellationError) return;
-      const trust = { "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage") };
-      context.notifier.failure(error, vscode.workspace.isTrusted ? {} : trust);
+      context.notifier.failure(error, remediesFor(error, current));
     }
   };
   return vscode.Disposable.from(
@@ -59,6 +63,14 @@ export function registerCommands(shared: Omit<CommandContext, "monitor" | "file"
       vscode.commands.registerCommand(`troupe.${name}`, (argument: unknown) => run(handler, argument)),
     ),
   );
+}
+
+function remediesFor(error: unknown, monitor: RuntimeMonitor | undefined): Actions {
+  if (!vscode.workspace.isTrusted) {
+    return { "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage") };
+  }
+  const isRuntimeOld = monitor && hasCode(error, "VERSION_MISMATCH");
+  return isRuntimeOld ? { "Restart Runtime": rowAction(monitor, "troupe.restartRuntime", RUNTIME_ROW) } : {};
 }
 
 /** Menus pass other things too, such as the open file's URI. */
