@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { compact, tickTime, timeOf } from "./figures";
+import { compact, leastTickGapPx, tickTime, TIME_STEPS_MS, timeOf } from "./figures";
 import { loneIndexes, type Series } from "./series";
 
 export interface ChartLine {
@@ -23,10 +23,6 @@ interface ChartProps {
 
 const HEIGHT = 110;
 const DOT_PX = 5;
-/** The steps that the axis of time may take, so that no two ticks have the same label. */
-const TIME_STEPS_MS = [
-  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400,
-].map((seconds) => 1000 * seconds);
 /** The steps that the axis of a count may take, so that no tick is a fraction. */
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
@@ -114,7 +110,7 @@ function optionsFor(
       {
         ...axis,
         size: 20,
-        space: 70,
+        space: (_plot, _axis, fromMs, toMs, widthPx) => leastTickGapPx(toMs - fromMs, widthPx),
         incrs: TIME_STEPS_MS,
         grid: { show: false },
         values: (_plot, times, _axis, _space, tickMs) => times.map((atMs) => tickTime(atMs, tickMs)),

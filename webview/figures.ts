@@ -26,3 +26,15 @@ export function timeOf(atMs: number): string {
 export function tickTime(atMs: number, stepMs: number): string {
   return (stepMs < 60_000 ? WITH_SECONDS : WITH_MINUTES).format(atMs);
 }
+
+/** The steps that the axis of time may take, so that no two ticks have the same label. */
+export const TIME_STEPS_MS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400,
+].map((seconds) => 1000 * seconds);
+const TICK_GAP_PX = 70;
+
+/** A narrow chart has its ticks closer together, since a step that is longer than its span may leave it without any. */
+export function leastTickGapPx(spanMs: number, widthPx: number): number {
+  const longestStepMs = TIME_STEPS_MS.findLast((stepMs) => stepMs <= spanMs) ?? spanMs;
+  return Math.min(TICK_GAP_PX, Math.floor((widthPx * longestStepMs) / spanMs));
+}

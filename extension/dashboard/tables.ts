@@ -1,7 +1,6 @@
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import type { Cell } from "../../runtime/contracts/dashboard/messages";
 import type { ActorLine, JobLine, Table, TableLine, TableView } from "../../runtime/contracts/dashboard/tables";
-import type { Explanation } from "../../runtime/contracts/errors/errors";
 import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
 import { actorLabel, actorNotes } from "../../runtime/views/actors";
 import { causeOf } from "../../runtime/views/cause";
@@ -10,6 +9,7 @@ import { conditionOf } from "../../runtime/views/condition";
 import type { Judged } from "../../runtime/views/health";
 import { jobNotes } from "../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../runtime/views/notes";
+import { problemOf } from "../../runtime/views/problem";
 import { rowId } from "../../runtime/views/row-ids";
 import { sortedBy } from "../../runtime/views/sorting";
 import { isTrouble, type Tone, toneOf, toneOfWork } from "../../runtime/views/states";
@@ -95,13 +95,6 @@ function jobLine(job: JobInfo, nowMs: number): JobLine {
     problem: isFailed ? problemOf(job) : "",
     notes: joinNotes([...jobNotes(job), !isFailed && headlineOf(job)]),
   };
-}
-
-/** The first line of a failure, and the error behind it if that is only further down. */
-function problemOf(explanation: Explanation): string {
-  const headline = headlineOf(explanation);
-  const cause = causeOf(explanation);
-  return headline.includes(cause) ? headline : `${headline} ${cause}`;
 }
 
 function detailsOf({ problem, notes }: TableLine): Cell {

@@ -38,6 +38,12 @@ describe("what the dashboard is sent", () => {
     assert.deepEqual([lines[0]?.problem, lines[1]?.name], ["RangeError: too big", "job-3000"]);
   });
 
+  it("has an error of several lines in one, and only once", () => {
+    const message = 'it threw ZodError: [\n  { "path": "n" }\n] (fit.ts:1:2)';
+    const { lines } = jobTable([job(1, { state: "FAILED", message })], FIRST_VIEW, 0);
+    assert.equal(lines[0]?.problem, 'it threw ZodError: [ { "path": "n" } ] (fit.ts:1:2)');
+  });
+
   it("sorts all jobs and not only those shown, and counts the trouble that is left out", () => {
     const { lines, troubleLeftOut } = jobTable(jobs, { order: { key: "time", sign: -1 }, limit: 2 }, 0);
     assert.deepEqual([lines.map(({ durationMs }) => durationMs), troubleLeftOut], [[3000, 2999], 1]);

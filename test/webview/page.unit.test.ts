@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { leastTickGapPx, TIME_STEPS_MS } from "../../webview/figures";
 import { loneIndexes } from "../../webview/series";
 import { EMPTY, nextState } from "../../webview/state";
 import { layOut } from "../../webview/timeline-layout";
@@ -30,6 +31,13 @@ describe("the dashboard's timeline", () => {
 });
 
 describe("the dashboard's charts", () => {
+  it("have a tick within their span, however narrow they are", () => {
+    for (const spanMs of [30_000, 59_000, 250_000, 3_600_000]) {
+      const stepMs = TIME_STEPS_MS.find((stepMs) => (120 * stepMs) / spanMs >= leastTickGapPx(spanMs, 120));
+      assert.ok(stepMs! <= spanMs, `${spanMs} ms`);
+    }
+  });
+
   it("put a dot on values that make no line that can be seen", () => {
     assert.deepEqual(loneIndexes([null, 4, null, null, 5, 6, null], 3), [1, 4, 5]);
     assert.deepEqual(loneIndexes([0, 0, 0, 0, 1, 0, 0, 9, 9, 9, 9, 9], 3), [4]);

@@ -1,6 +1,7 @@
-import { firstLine, shortened } from "../../base/words";
+import { shortened } from "../../base/words";
 import type { RuntimeEvent } from "../../contracts/dashboard/activity";
 import { maskSecrets } from "../../storage/known-secrets";
+import { problemOf } from "../../views/problem";
 import { log } from "../runtime-log";
 
 const MAX_TEXT_LENGTH = 500;
@@ -14,7 +15,7 @@ export class Events {
 
   /** `row` is the id of the row in the editor's tree that the event concerns. */
   add(kind: RuntimeEvent["kind"], text: string, row?: string): void {
-    const line = firstLine(maskSecrets(text));
+    const line = problemOf({ message: maskSecrets(text) });
     this.#waiting.push({ atMs: Date.now(), kind, text: shortened(line, MAX_TEXT_LENGTH), row });
     log(shortened(line, 2 * MAX_TEXT_LENGTH));
   }
