@@ -68,6 +68,8 @@ export interface Row {
   readonly command?: string | undefined;
   /** Whether the children are hidden until the user asks for them. */
   readonly isCollapsed?: boolean;
+  /** Set by the tree, once the row has had children that are not hidden. */
+  readonly hasBeenUnfolded?: boolean;
   readonly children?: readonly Row[];
 }
 

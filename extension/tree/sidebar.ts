@@ -146,11 +146,26 @@ export class Sidebar implements vscode.TreeDataProvider<Row>, vscode.Disposable 
     const title = description || this.#name;
     if (title !== this.view.title) this.view.title = title;
 
-    const fresh = this.rowsOf(this.paging);
+    const fresh = this.rowsOf(this.paging).map((row) => this.#withHistory(row));
     const haveRootsChanged = idsOf(fresh) !== idsOf(this.#roots);
     const changed = this.#merge(fresh, haveRootsChanged);
     if (haveRootsChanged) this.#redrawAll();
     else if (changed.length > 0) this.#changed.fire(changed);
+  }
+
+  /**
+   * The editor unfolds a row only when it first sees it, so a row that comes to want that gets a new id there. It then keeps
+   * that id, because a menu that is open loses its row whenever the id changes.
+   */
+  #withHistory(fresh: Row): Row {
+    const before = this.#nodes.get(fresh.id)?.row;
+    const wantsUnfolding = collapsibleStateOf(fresh) === vscode.TreeItemCollapsibleState.Expanded;
+    const children = fresh.children?.map((child) => this.#withHistory(child));
+    return {
+      ...fresh,
+      hasBeenUnfolded: wantsUnfolding || before?.hasBeenUnfolded === true,
+      ...(children && { children }),
+    };
   }
 
   /** Copies fresh rows into the tree. Returns the rows that look different, leaving out those under another such row. */
@@ -194,9 +209,8 @@ function collapsibleStateOf({ children, isCollapsed }: Row): vscode.TreeItemColl
   return isCollapsed ? Collapsed : Expanded;
 }
 
-/** The editor unfolds a row only when it first sees it. So a row that has come to want that gets a new id. */
-function itemIdOf(row: Row): string {
-  return collapsibleStateOf(row) === vscode.TreeItemCollapsibleState.Expanded ? `${row.id} unfolded` : row.id;
+function itemIdOf({ id, hasBeenUnfolded }: Row): string {
+  return hasBeenUnfolded ? `${id} unfolded` : id;
 }
 
 /** The tooltip is a plain string and not Markdown, so that nothing in a name or a message can become a link. */
