@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { DashboardAction, DeploymentCard, FailedRequestLine } from "../runtime/contracts/dashboard/messages";
-import { problemOf } from "../runtime/views/problem";
+import { failureLineOf } from "../runtime/views/cause";
 import { timeOf } from "./figures";
 import { Actions, Name } from "./parts";
 
@@ -13,7 +13,7 @@ export function FailedRequests({ card, sinceMs }: { card: DeploymentCard; sinceM
         <p key={request.row} class="line">
           <time>{timeOf(request.atMs)}</time>
           <Name row={request.row} name={request.title} />
-          <span class="cause">{problemOf(request)}</span>
+          <span class="cause">{failureLineOf(request)}</span>
           <Actions row={request.row} name={request.title} actions={actionsFor(request)} />
         </p>
       ))}

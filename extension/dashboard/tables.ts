@@ -3,13 +3,12 @@ import type { Cell } from "../../runtime/contracts/dashboard/messages";
 import type { ActorLine, JobLine, Table, TableLine, TableView } from "../../runtime/contracts/dashboard/tables";
 import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
 import { actorLabel, actorNotes } from "../../runtime/views/actors";
-import { causeOf } from "../../runtime/views/cause";
+import { causeOf, failureLineOf } from "../../runtime/views/cause";
 import { cautionsOf } from "../../runtime/views/cautions";
 import { conditionOf } from "../../runtime/views/condition";
 import type { Judged } from "../../runtime/views/health";
 import { jobNotes } from "../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../runtime/views/notes";
-import { problemOf } from "../../runtime/views/problem";
 import { rowId } from "../../runtime/views/row-ids";
 import { sortedBy } from "../../runtime/views/sorting";
 import { isTrouble, type Tone, toneOf, toneOfWork } from "../../runtime/views/states";
@@ -75,7 +74,7 @@ function actorLine(actor: ActorInfo, needsAttention: boolean): ActorLine {
     state: condition.state as ActorLine["state"],
     needsAttention,
     restarts: actor.restarts,
-    problem: isInTrouble ? problemOf(condition) : "",
+    problem: isInTrouble ? failureLineOf(condition) : "",
     // The restarts have a column of their own.
     notes: joinNotes([!isInTrouble && headlineOf(condition), lastCrash, ...actorNotes({ ...actor, restarts: 0 })]),
   };
@@ -92,7 +91,7 @@ function jobLine(job: JobInfo, nowMs: number): JobLine {
     state,
     startedAtMs,
     durationMs: isTimed ? (endedAtMs ?? nowMs) - startedAtMs : null,
-    problem: isFailed ? problemOf(job) : "",
+    problem: isFailed ? failureLineOf(job) : "",
     notes: joinNotes([...jobNotes(job), !isFailed && headlineOf(job)]),
   };
 }

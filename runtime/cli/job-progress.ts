@@ -6,8 +6,9 @@ import { hasFailed } from "../contracts/jobs/status";
 import { asCompleted, type Job } from "../sdk";
 import { IF_CONNECTED } from "../sdk/tools/connection";
 import { LogFollower } from "../sdk/tools/log-follower";
+import { failureLineOf } from "../views/cause";
 import { arrayNotes, jobNotes } from "../views/jobs";
-import { headlineOf, joinNotes } from "../views/notes";
+import { joinNotes } from "../views/notes";
 import type { Context } from "./context";
 import type { Output } from "./output";
 
@@ -49,7 +50,7 @@ export async function watchJobs(
       const { info } = job.tracker;
       if (!arrayId || !hasFailed(info.state)) continue;
       drawProgress("");
-      output.note(plainText(`${job.jobId} (${info.label}) failed: ${headlineOf(info)}`));
+      output.note(plainText(`${job.jobId} (${info.label}) failed: ${failureLineOf(info)}`));
     }
   } finally {
     isOver = true;
@@ -104,7 +105,7 @@ function incompleteArray(jobs: readonly Job[]): Error {
     : "";
   return troupeError(
     "JOB_FAILED",
-    `${failed.length} of ${count(jobs.length, "job")} failed. The first is ${first.jobId}: ${headlineOf(info)}${advice}`,
+    `${failed.length} of ${count(jobs.length, "job")} failed. The first is ${first.jobId}: ${failureLineOf(info)}${advice}`,
     { location: info.location },
   );
 }

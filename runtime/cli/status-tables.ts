@@ -10,12 +10,13 @@ import type { Status } from "../contracts/status";
 import type { Inspection } from "../contracts/system-methods";
 import { actorFacts, actorLabel, actorNotes } from "../views/actors";
 import { batcherNotes } from "../views/batchers";
+import { failureLineOf } from "../views/cause";
 import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../views/clusters";
 import { applicationCondition, conditionNotes, conditionOf } from "../views/condition";
 import { trafficNotes } from "../views/deployments";
 import { healthOf } from "../views/health";
 import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
-import { applicable, headlineOf, joinNotes } from "../views/notes";
+import { applicable, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
 import { usageNotes } from "../views/resources";
 import { describeProcess } from "../views/runtime";
@@ -81,7 +82,7 @@ function deploymentRows(deployment: DeploymentSummary): TableRow[] {
 export function actorTable(actors: readonly ActorInfo[]): string {
   const rows = actors.map((actor): TableRow => {
     const condition = conditionOf(actor.state, actor);
-    const notes = applicable([...actorNotes(actor), headlineOf(condition)]);
+    const notes = applicable([...actorNotes(actor), failureLineOf(condition)]);
     return [actorLabel(actor), condition.state, actor.pid ?? "", actor.target, notes.join(", ")];
   });
   return table(["ACTOR", "STATE", "PID", "TARGET", ""], rows);
@@ -108,7 +109,7 @@ export function batcherTable(batchers: readonly BatcherInfo[]): string {
       done && "done",
     ]);
     const condition = conditionOf(state, batcher);
-    return [name, condition.state, held, batchSize, headlineOf(condition) || notes.join(", ")];
+    return [name, condition.state, held, batchSize, failureLineOf(condition) || notes.join(", ")];
   });
   return table(["BATCHER", "STATE", "ROWS", "BATCH SIZE", ""], rows);
 }
@@ -119,7 +120,7 @@ function pipelineTable(pipelines: readonly PipelineInfo[]): string {
     each.state,
     joinNotes(progressNotes(each)),
     each.id,
-    headlineOf(each),
+    failureLineOf(each),
   ]);
   return table(["PIPELINE", "STATE", "PROGRESS", "ID", ""], rows);
 }
@@ -142,7 +143,7 @@ export function memberTable(jobs: readonly JobInfo[]): string {
 }
 
 function jobCells(job: JobInfo): string[] {
-  return [jobDuration(job), joinNotes([headlineOf(job), ...jobNotes(job)])];
+  return [jobDuration(job), joinNotes([failureLineOf(job), ...jobNotes(job)])];
 }
 
 export function clusterTables(clusters: readonly ClusterInfo[]): string {

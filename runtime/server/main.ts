@@ -11,6 +11,7 @@ import { thisHost } from "../storage/lock/host-identity";
 import { describeHolder, TAKING_OVER_LINE } from "../storage/lock/in-use";
 import { Workspace } from "../storage/workspace";
 import { lockForProcess } from "./lock/lock-for-process";
+import { log } from "./runtime-log";
 import { StartReserve } from "./start-reserve";
 import { LocalWorkers } from "./workers/local-workers";
 
@@ -41,7 +42,7 @@ export async function serve(
   if (!lock) return "taken";
   if (lock.takenFrom) {
     const holder = describeHolder(lock.takenFrom, thisHost());
-    console.error(`[${new Date().toISOString()}] Took over from the runtime on ${holder}, which had fallen silent.`);
+    log(`Took over from the runtime on ${holder}, which had fallen silent.`);
   }
 
   // The first worker starts while the rest of the runtime loads.

@@ -23,7 +23,7 @@ export function quotedCauseOf(explanation: Explanation): string | undefined {
   if (!error) return SIGNAL.exec(headline)?.[0];
   // The bare name "Error" says nothing.
   const words = error.groups?.name === "Error" ? error.groups.text : error[0];
-  return words?.replace(/\s+/g, " ");
+  return words && folded(words);
 }
 
 /** The uncaught error, with its stack, with which the quoted log ends. Empty if something else ended the process. */
@@ -31,4 +31,18 @@ export function uncaughtErrorIn({ message }: Explanation): string {
   if (!NODE_SIGNATURE.test(message)) return "";
   // Node marks the line that threw with carets, and the error follows. What comes before may be errors that were handled.
   return message.split(/^\s*\^+$/m).at(-1) ?? "";
+}
+
+/** A failure in one line: its first line, with the error behind it if that goes on, or only begins, further down. */
+export function failureLineOf(explanation: Explanation): string {
+  const headline = headlineOf(explanation);
+  const cause = causeOf(explanation);
+  if (folded(headline).includes(folded(cause))) return headline;
+  const text = folded(withoutLogTail(explanation));
+  const causeStart = text.indexOf(cause);
+  return causeStart < 0 ? `${headline} ${cause}` : text.slice(0, causeStart + cause.length);
+}
+
+function folded(text: string): string {
+  return text.replace(/\s+/g, " ");
 }

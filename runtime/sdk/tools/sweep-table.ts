@@ -4,7 +4,7 @@ import type { Cell, SweepRow } from "../../contracts/dashboard/messages";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
-import { problemOf } from "../../views/problem";
+import { failureLineOf } from "../../views/cause";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import { QueuedJob } from "../jobs/queued-job";
@@ -27,7 +27,7 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
     index: array?.index ?? 0,
     state,
     durationMs,
-    message: endedAtMs === null ? "" : problemOf(info),
+    message: endedAtMs === null ? "" : failureLineOf(info),
   };
   try {
     const job = new QueuedJob(client, info);

@@ -1,7 +1,7 @@
 import { shortened } from "../../base/words";
 import type { RuntimeEvent } from "../../contracts/dashboard/activity";
 import { maskSecrets } from "../../storage/known-secrets";
-import { problemOf } from "../../views/problem";
+import { failureLineOf } from "../../views/cause";
 import { log } from "../runtime-log";
 
 const MAX_TEXT_LENGTH = 500;
@@ -15,7 +15,7 @@ export class Events {
 
   /** `row` is the id of the row in the editor's tree that the event concerns. */
   add(kind: RuntimeEvent["kind"], text: string, row?: string): void {
-    const line = problemOf({ message: maskSecrets(text) });
+    const line = failureLineOf({ message: maskSecrets(text) });
     this.#waiting.push({ atMs: Date.now(), kind, text: shortened(line, MAX_TEXT_LENGTH), row });
     log(shortened(line, 2 * MAX_TEXT_LENGTH));
   }
