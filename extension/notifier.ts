@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
 import { shortened } from "../runtime/base/words";
 import { type SourceLocation, TroupeError } from "../runtime/contracts/errors/errors";
+import { editorUriOf } from "./editor-uri";
 import { withoutLinks } from "./plain-text";
 import { SettingError } from "./setting-error";
 import { usersLocationOf } from "./users-location";
@@ -70,9 +71,9 @@ export class Notifier {
 
 export async function openLocation({ file, line, column }: SourceLocation): Promise<void> {
   const position = new vscode.Position(Math.max(0, line - 1), Math.max(0, column - 1));
-  await vscode.window.showTextDocument(vscode.Uri.file(file), { selection: new vscode.Range(position, position) });
+  await vscode.window.showTextDocument(editorUriOf(file), { selection: new vscode.Range(position, position) });
 }
 
 export function linkTo({ file, line, column }: SourceLocation): vscode.Uri {
-  return vscode.Uri.file(file).with({ fragment: `${line},${column}` });
+  return editorUriOf(file).with({ fragment: `${line},${column}` });
 }

@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 import type { Check, ClusterInfo } from "../../runtime/contracts/cluster/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
+import { editorUriOf } from "../editor-uri";
 import { runCli } from "../run-cli";
 import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
@@ -21,7 +22,7 @@ export const addCluster: CommandHandler = async ({ monitor }) => {
     { label: "Slurm", description: "from a window on its login node", value: { type: "slurm" } },
     { label: "Rehearsal", description: "processes of this machine stand in for nodes", value: { type: "local" } },
   ]);
-  const uri = vscode.Uri.file(join(monitor.client.workspace.root, CONFIG_FILE));
+  const uri = editorUriOf(join(monitor.client.workspace.root, CONFIG_FILE));
   if (!existsSync(uri.fsPath)) await vscode.workspace.fs.writeFile(uri, Buffer.from("{}\n"));
   const editor = await vscode.window.showTextDocument(uri);
   const text = editor.document.getText();

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { hasFailed } from "../../runtime/contracts/jobs/status";
 import { rowId } from "../../runtime/views/row-ids";
+import { editorUriOf } from "../editor-uri";
 import type { Failure } from "../failures/failure";
 import { reportOf } from "../failures/failure-report";
 import { findRow } from "../tree/find-row";
@@ -62,7 +63,7 @@ async function openSubject(context: CommandContext, row: Row): Promise<void> {
   }
   const position = new vscode.Position(source.line - 1, source.column - 1);
   const options = { selection: new vscode.Range(position, position), preserveFocus: true };
-  await vscode.commands.executeCommand("vscode.open", vscode.Uri.file(source.file), options);
+  await vscode.commands.executeCommand("vscode.open", editorUriOf(source.file), options);
 }
 
 async function run(command: string, row: Row): Promise<void> {

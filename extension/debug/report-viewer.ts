@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import { firstLine, shortened } from "../../runtime/base/words";
 import type { SourceLocation } from "../../runtime/contracts/errors/errors";
+import { editorUriOf } from "../editor-uri";
 import { linkTo } from "../notifier";
 import type { Row } from "../tree/row";
 
@@ -57,7 +58,7 @@ export class ReportViewer
     if (hasSource) {
       const options = { viewColumn: vscode.ViewColumn.One, selection: rangeOf(mark.location), preserveFocus: true };
       // Unlike `showTextDocument`, this also takes a file that is binary or very large, as a pipeline's input may be.
-      await vscode.commands.executeCommand("vscode.open", vscode.Uri.file(mark.location.file), options);
+      await vscode.commands.executeCommand("vscode.open", editorUriOf(mark.location.file), options);
     }
     await vscode.window.showTextDocument(uri, {
       viewColumn: hasSource ? vscode.ViewColumn.Two : undefined,
@@ -103,7 +104,7 @@ export class ReportViewer
     const visible = editors.flatMap(({ document }) => this.#shown.get(document.uri.toString()) ?? []);
     for (const editor of editors) {
       const marks = visible.flatMap(({ mark }) => {
-        if (mark?.location.file !== editor.document.uri.fsPath) return [];
+        if (!mark || editorUriOf(mark.location.file).fsPath !== editor.document.uri.fsPath) return [];
         const contentText = shortened(firstLine(mark.message), 120);
         return { range: rangeOf(mark.location), renderOptions: { after: { contentText } } };
       });

@@ -5,6 +5,7 @@ import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { untilDeployed } from "../../../runtime/sdk/tools/until-deployed";
 import { declaresNothing, describeApplied } from "../../../runtime/views/deploys";
+import { editorUriOf } from "../../editor-uri";
 import { type Folders, realPathOf } from "../../folders";
 import type { Actions } from "../../notifier";
 import { rowAction } from "../../row-action";
@@ -64,7 +65,7 @@ function openAction(monitor: RuntimeMonitor): Actions {
 }
 
 function configUriOf({ root }: RuntimeMonitor): vscode.Uri {
-  return vscode.Uri.file(join(root, CONFIG_FILE));
+  return editorUriOf(join(root, CONFIG_FILE));
 }
 
 /** This asks for the tab, since `activeTextEditor` lags behind a file that is still opening, and may be the Output panel. */
