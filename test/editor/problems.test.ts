@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { symlinkSync } from "node:fs";
 import { Project } from "../support/project";
 import { COUNTER, service } from "../support/sources";
 import { until, untilTolerant } from "../support/wait";
@@ -17,6 +18,12 @@ async function untilProblems(window: EditorWindow, ...expected: RegExp[]) {
 }
 
 const showPanel = (window: EditorWindow) => window.command("Problems: Focus on Problems View");
+
+/** The runtime names real paths, while the editor knows the files of such a folder by the link's path. */
+function throughLink({ root }: Project) {
+  symlinkSync(root, `${root}-link`, "junction");
+  return `${root}-link`;
+}
 
 describe("the Problems panel in the editor", () => {
   const open = useEditor();
@@ -46,16 +53,18 @@ describe("the Problems panel in the editor", () => {
 
   it("marks a wrong target as it is typed, completes it, and leads to its export", async () => {
     const config = (target: string) => `{ "actors": { "hits": {\n\n"target": "${target}"\n} } }`;
-    const { window, project } = await open({
+    const files = {
       "troupe.json": config("counter.ts:Countr"),
       "counter.ts": COUNTER,
       "other/troupe.json": config(""),
       "other/src/tally.ts": "export function run() {}\nexport class Tally { add() {} }",
-    });
+    };
+    const { window, project } = await open(files, throughLink);
     const { page } = window;
     await showPanel(window);
     await window.command("Troupe: Deploy troupe.json");
-    await window.notification("troupe.json:3:11").waitFor();
+    await window.notification("troupe.json:3:11").getByRole("button", { name: "Open troupe.json:3" }).click();
+    await page.locator(".squiggly-error").first().waitFor();
     await untilProblems(window, /no export "Countr".*Did you mean "Counter"\?.* at line 3 and character 11/s);
     project.write({ "counter.ts": `${COUNTER}export { Counter as Countr };` });
     await untilProblems(window);
