@@ -40,6 +40,8 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
   readonly #changed = new vscode.EventEmitter<void>();
   readonly onDidChangeCodeLenses = this.#changed.event;
   readonly #subscriptions: vscode.Disposable[];
+  /** While a file has a syntax error, its lenses stay where they were, since they say that older code is running. */
+  readonly #lastParsed = new WeakMap<vscode.TextDocument, readonly FoundExport[]>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -61,7 +63,8 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
     ];
   }
 
-  async provideCodeLenses({ uri }: vscode.TextDocument): Promise<vscode.CodeLens[]> {
+  async provideCodeLenses(document: vscode.TextDocument): Promise<vscode.CodeLens[]> {
+    const { uri } = document;
     const monitor = this.folders.of(uri);
     const isWanted =
       vscode.workspace.getConfiguration("troupe", uri).get<boolean>("codeLens", true) && !NOT_TARGETS.test(uri.fsPath);
@@ -75,7 +78,9 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
       actors: monitor.status.actors.filter(isOwn),
       jobs: monitor.status.jobs.filter(isOwn),
     };
-    const { exports } = await this.exports.of(uri.fsPath);
+    const parsed = await this.exports.of(uri.fsPath);
+    if (!parsed.syntaxError) this.#lastParsed.set(document, parsed.exports);
+    const exports = this.#lastParsed.get(document) ?? [];
     return exports.flatMap((found) => {
       const target = formatTarget({ file, exportName: found.name });
       const range = new vscode.Range(found.line - 1, 0, found.line - 1, 0);

@@ -3,7 +3,6 @@ import type { SourceLocation } from "../../runtime/contracts/errors/errors";
 import { parseTarget } from "../../runtime/contracts/target";
 import type { Row } from "../tree/row";
 import type { CommandContext } from "./command-context";
-import { describeTarget } from "./prompts/pick-export";
 
 /** The place where the row's thing failed or, if there is none, where it is defined. */
 export async function sourceOf(
@@ -12,6 +11,7 @@ export async function sourceOf(
 ): Promise<SourceLocation | undefined> {
   if (!target || (location && existsSync(location.file))) return location;
   const ref = parseTarget(target, context.monitor.root);
-  const { found } = await describeTarget(context, ref);
-  return { file: ref.file, line: found?.line ?? 1, column: 1 };
+  // A syntax error hides where the export is, and is what keeps the thing from being updated.
+  const { syntaxError } = await context.exports.of(ref.file);
+  return syntaxError?.location ?? { file: ref.file, line: await context.exports.lineOf(ref), column: 1 };
 }

@@ -39,7 +39,7 @@ export function reportOf(failure: Omit<Failure, "key" | "rows" | "isOngoing">, r
     row: { ...row, root },
     actions: {
       ...(row.context.includes("debuggable") && DEBUG),
-      ...NEXT_STEPS[row.subject.kind],
+      ...(!row.context.includes("abandoned") && NEXT_STEPS[row.subject.kind]),
       ...(row.logName !== undefined && { "Show Logs": "troupe.showLogs" }),
     },
     links: new Map([...links, ...(location && place ? [[place, location] as const] : [])]),

@@ -98,6 +98,7 @@ function actorFailures(actor: ActorInfo): Failure[] {
   const { deployFailure, failedAlarms, impairment } = actor;
   const location = actor.location ?? impairment?.failedStart?.location;
   const failures = serviceFailures({ name, rows, condition, crashes: actor, location });
+  if (actor.isAbandoned) return failures.map((failure) => ({ ...failure, isOngoing: false }));
   const update = actor.failedUpdate ?? (deployFailure && { message: deployFailure, location: undefined });
   if (update) {
     const failure = past(rows, ["update", digest(update.message)], `${name} could not be updated`, update.message);

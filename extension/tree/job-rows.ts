@@ -5,7 +5,7 @@ import { applicable, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
 import { toneOfWork } from "../../runtime/views/states";
 import type { Paging } from "./paging";
-import { contextOf, groupRow, type Row, stateParts } from "./row";
+import { contextOf, exportNameOf, groupRow, type Row, stateParts } from "./row";
 
 /** How many failed jobs stand right under their array, beside the running jobs. All others are folded away by state. */
 const MAX_OPEN_FAILURES = 20;
@@ -34,7 +34,7 @@ export function jobRow(job: JobInfo): Row {
     icon: toneOfWork(state),
     id: rowId.job(id),
     subject: { kind: "job", job },
-    label: array ? `${array.index}: ${label}` : `${id} ${nameOf(target)}${job.isDebugRun ? " (debug run)" : ""}`,
+    label: array ? `${array.index}: ${label}` : `${id} ${exportNameOf(target)}${job.isDebugRun ? " (debug run)" : ""}`,
     details: applicable([array && id, ...parts.details, task]),
     context: jobContext(state),
     logName: id,
@@ -70,7 +70,7 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
     icon: toneOfWork(state),
     id: rowId.array(id),
     subject: { kind: "array", id, size: jobs.length },
-    label: `${id} ${nameOf(target)}`,
+    label: `${id} ${exportNameOf(target)}`,
     description: joinNotes(notes),
     details: [`An array of ${count(jobs.length, "job")}`, ...notes],
     context: contextOf(
@@ -83,8 +83,4 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
     isCollapsed: !hasFailures,
     children: [...paging.page(rowId.array(id), [...open], jobRow), ...folds],
   };
-}
-
-function nameOf(target: string): string {
-  return target.slice(target.lastIndexOf(":") + 1);
 }

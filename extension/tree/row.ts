@@ -149,3 +149,8 @@ export function bareRow(id: string, subject: Subject): Row {
 export function targetOf(row: Row | undefined, ...kinds: Row["subject"]["kind"][]): string | undefined {
   return row && ["export", ...kinds].includes(row.subject.kind) ? row.target : undefined;
 }
+
+/** "Counter" for `src/counter.ts:Counter`. */
+export function exportNameOf(target: string): string {
+  return target.slice(target.lastIndexOf(":") + 1);
+}

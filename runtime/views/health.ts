@@ -78,7 +78,7 @@ function applicationProblems(application: ApplicationInfo): Problem[] {
 /** An actor whose first start failed was refused, and whoever asked for it was told. A declared one is still wanted. */
 function actorProblems(actor: ActorInfo): Problem[] {
   const wasRefused = actor.state === "DEAD" && !actor.hasRun && !actor.isDeclared;
-  if (wasRefused) return [];
+  if (wasRefused || actor.isAbandoned) return [];
   const name = actor.name === null ? actor.id : actorLabel(actor);
   return unlessGood(rowId.actor(actor.id), name, conditionOf(actor.state, actor));
 }

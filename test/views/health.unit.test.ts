@@ -54,6 +54,7 @@ describe("health", () => {
   const failedAlarms = { count: 2, latest: [{ name: "expire", key: "room-7", attempts: 4, message: "it crashed." }] };
   const cases: [string, object, string, ...string[]][] = [
     ["an actor that is alive", withActor({}), "HEALTHY"],
+    ["a dead actor whose owner has ended", withActor({ state: "DEAD", isAbandoned: true }), "HEALTHY"],
     ["an actor whose first start was refused", withActor({ state: "DEAD", hasRun: false }), "HEALTHY"],
     [
       "a declared actor that never ran",

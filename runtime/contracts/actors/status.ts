@@ -43,6 +43,8 @@ export interface ActorInfo {
   readonly hasRun: boolean;
   /** @internal Whether `troupe.json` declares the actor. Its death is then a problem even if it has never run. */
   readonly isDeclared: boolean;
+  /** @internal Set for a dead actor whose owner has ended since. Nothing needs it, and it cannot be restarted. */
+  readonly isAbandoned?: boolean | undefined;
   /** @internal Set if the latest deploy could not update this declared actor, which runs on as it was. */
   readonly deployFailure?: string | undefined;
   /** @internal Why the latest reload or update did not start, until the source that it was made from is edited. */

@@ -113,6 +113,7 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Ser
     deployFailure: death ? undefined : deployFailure,
     failedUpdate: death ? undefined : failedUpdateOf(registered, outdatedCode),
     isDeclared: isDeclared(store, id),
+    isAbandoned: death && registered.owner?.signal.aborted,
   };
 }
 
