@@ -8,6 +8,7 @@ import { VERSION } from "../runtime/contracts/version";
 import { Client, type ControlSocket, IF_CONNECTED } from "../runtime/sdk/tools/connection";
 import { AUTOSCALER_VARIABLE } from "../runtime/sdk/tools/data";
 import { describeOtherVersion } from "../runtime/views/runtime";
+import { editorUriOf } from "./editor-uri";
 import { findNode, type FoundNode } from "./find-node";
 import type { Notifier } from "./notifier";
 
@@ -90,7 +91,7 @@ export class RuntimeMonitor implements vscode.Disposable {
 
   /** The Node, and its environment, that a runtime started from this window gets. */
   async findNode(): Promise<FoundNode> {
-    const settings = vscode.workspace.getConfiguration("troupe", vscode.Uri.file(this.root));
+    const settings = vscode.workspace.getConfiguration("troupe", editorUriOf(this.root));
     const autoscaler = settings.get("clusterAutoscaler", "");
     const environment = { ...process.env, ...(/^V\d$/.test(autoscaler) && { [AUTOSCALER_VARIABLE]: autoscaler }) };
     return findNode({ setting: settings.get("nodePath", "").trim(), cwd: this.client.workspace.root, environment });

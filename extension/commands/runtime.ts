@@ -17,6 +17,8 @@ export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 export const stopRuntime: CommandHandler = ({ monitor }) => working("Stopping Troupe", () => monitor.stop());
 
 export const restartRuntime: CommandHandler = async (context, row) => {
+  // A wrong `troupe.nodePath` must not leave the user with no runtime at all.
+  await context.monitor.findNode();
   await stopRuntime(context, row);
   await context.monitor.start();
 };
