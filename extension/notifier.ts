@@ -38,7 +38,9 @@ export class Notifier {
     this.#show(vscode.window.showInformationMessage, message, { ...more, ...actions });
   }
 
+  /** Says nothing if the user has only dismissed a prompt. */
   failure(error: unknown, actions: Actions = {}): void {
+    if (error instanceof vscode.CancellationError) return;
     const isOurs = error instanceof TroupeError;
     const message = isOurs || !(error instanceof Error) ? messageOf(error) : `${error.name}: ${error.message}`;
     const thrown = isOurs ? error.cause : error;

@@ -12,6 +12,7 @@ import type { CommandContext, CommandHandler } from "./command-context";
 import { debugJob } from "./jobs/job-outcome";
 import { pickFailedJob } from "./jobs/pick-job";
 import { choose } from "./prompts";
+import { askWhichCode } from "./prompts/ask-which-code";
 import { saveEdits } from "./prompts/save-edits";
 
 /** A failed row or request is debugged as a job that repeats it, so that all debugging takes one path. */
@@ -21,12 +22,7 @@ export const debugFailure: CommandHandler = async (context, row) => {
   const failure = await failureOf(context, row, title);
   await saveEdits();
   const hasChanged = await client.control.request("jobs.hasChanged", { failure });
-  const code = hasChanged
-    ? await choose(title, "The source has been edited since it failed. Which code is to run?", [
-        { label: "The code that failed", description: "as it was then, in a read-only copy", value: "frozen" as const },
-        { label: "The current code", description: "to try a fix", value: "current" as const },
-      ])
-    : "frozen";
+  const code = hasChanged ? await askWhichCode(title, { event: "failed", first: "frozen" }) : "frozen";
   const name = failure.kind === "job" ? failure.id : (row?.label ?? "");
   await debugJob(context, name, async (watch) =>
     queuedJob(client, await client.control.request("jobs.debug", { failure, code, watch })),

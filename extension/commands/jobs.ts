@@ -11,7 +11,8 @@ import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { tellArrayOutcome, tellOutcome } from "./jobs/job-outcome";
 import { pickFailedJob, pickJobOrArray } from "./jobs/pick-job";
-import { choose, confirm } from "./prompts";
+import { confirm } from "./prompts";
+import { askWhichCode } from "./prompts/ask-which-code";
 import { working } from "./prompts/progress";
 import { saveEdits } from "./prompts/save-edits";
 
@@ -84,7 +85,8 @@ async function rerun(context: CommandContext, row: Row | undefined, title: strin
     withMembers: !failed,
   });
   await saveEdits();
-  const code = isSourceEdited(client, jobs.filter(fitsRerun)) ? await askWhichCode(title) : "current";
+  const isEdited = isSourceEdited(client, jobs.filter(fitsRerun));
+  const code = isEdited ? await askWhichCode(title, { event: "was submitted", first: "current" }) : "current";
   const submitted = await working(`Submitting ${id} again`, () =>
     client.control.request("jobs.rerun", { id, failed, code }),
   );
@@ -97,17 +99,6 @@ async function rerun(context: CommandContext, row: Row | undefined, title: strin
   } else {
     void tellOutcome(context, queuedJob(client, first), first.id);
   }
-}
-
-function askWhichCode(title: string): Promise<"current" | "frozen"> {
-  return choose<"current" | "frozen">(
-    title,
-    "The source has been edited since it was submitted. Which code is to run?",
-    [
-      { label: "The current code", description: "with the same arguments and options", value: "current" },
-      { label: "The code that was submitted", description: "as it was then", value: "frozen" },
-    ],
-  );
 }
 
 function haveAllEnded(jobs: readonly JobInfo[]): boolean {

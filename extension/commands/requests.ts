@@ -39,6 +39,10 @@ export const sendRequest: CommandHandler = async (context, row) => {
       const parsed = parse(text);
       return typeof parsed === "string" ? parsed : undefined;
     },
+    mismatchOf(text) {
+      const { doubt } = parse(text) as TypedRequest;
+      return doubt === undefined ? undefined : { text: doubt, isCertain: false };
+    },
   });
   const request = parse(typed) as TypedRequest;
   const text = await cancellable(maskedLineOf(request), (signal) => exchange(request, signal));

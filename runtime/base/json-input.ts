@@ -1,9 +1,6 @@
 import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 
-/** In text that a person edits, stands in for a value that JSON cannot carry, such as a `Date` or a `Map`. */
-export const KEPT = "[kept]";
-
-/** Whether a value is a stand-in. One among arguments may also have a kind and a number, as "[kept Map 2]" has. */
+/** In text that a person edits, "[masked]" stands in for a secret, and "[kept Map 2]" for a value beyond JSON. */
 export function isStandIn(value: unknown): boolean {
   return typeof value === "string" && /^\[(kept|masked)( .+)?\]$/.test(value);
 }

@@ -25,15 +25,20 @@ export class OutdatedCode {
   }
 
   /** Looks at the files again, and forgets any bundles that are not `inUse`. Returns whether any answer has changed. */
-  refresh(inUse?: ReadonlySet<string>): boolean {
+  refresh(inUse: ReadonlySet<string>): boolean {
     let hasChanged = false;
-    for (const [bundle, before] of this.#watched) {
-      if (inUse && !inUse.has(bundle)) this.#watched.delete(bundle);
-      else if (stampOf(before.files) !== before.stamp && this.#compare(bundle).isOutdated !== before.isOutdated) {
-        hasChanged = true;
-      }
+    for (const bundle of this.#watched.keys()) {
+      if (!inUse.has(bundle)) this.#watched.delete(bundle);
+      else if (this.refreshOne(bundle)) hasChanged = true;
     }
     return hasChanged;
+  }
+
+  /** Like `refresh`, for one bundle. */
+  refreshOne(bundle: string): boolean {
+    const before = this.#watched.get(bundle);
+    if (!before || stampOf(before.files) === before.stamp) return false;
+    return this.#compare(bundle).isOutdated !== before.isOutdated;
   }
 
   #compare(bundle: string): WatchedBundle {
@@ -57,8 +62,12 @@ function compareWithSources(bundleFile: string): WatchedBundle {
 
 function stampOf(files: readonly string[]): string {
   const stamps = files.map((file) => {
-    const stats = statSync(file, { throwIfNoEntry: false });
-    return stats ? `${stats.size}:${stats.ctimeMs}` : "missing";
+    try {
+      const { size, ctimeMs } = statSync(file);
+      return `${size}:${ctimeMs}`;
+    } catch {
+      return "missing";
+    }
   });
   return stamps.join();
 }

@@ -8,6 +8,11 @@ export interface SourceMap {
   readonly sourcesContent: (string | null)[];
 }
 
+/** Whether the bundle's source has been edited since it was frozen. A bundle that is gone has nothing to differ from. */
+export function isEdited(bundleFile: string): boolean {
+  return existsSync(`${bundleFile}.map`) && new FrozenSources(bundleFile).hasChanged;
+}
+
 /** The source files of a bundle, as they were when the bundle was made. Their text comes from its source map. */
 export class FrozenSources {
   readonly #map: SourceMap;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { basename } from "node:path";
 import { until } from "../support/wait";
 import { useEditor } from "./editor";
 import type { EditorWindow } from "./window";
@@ -49,12 +50,19 @@ describe("actors and jobs in the editor", () => {
 
     await window.command("Troupe: Register Actor");
     await window.pick("Register Actor", "Tally");
-    await window.answer("The name to call the actor by", "tally");
+    await window.type("The name to call the actor by", "tally");
+    // The dead actor's own variables have not been shown yet, so they stay.
+    await setOption(window, "env", '{"DEBUG": "1"}');
+    await window.answer("sets env");
     const text = await offered(window, "Arguments of new Tally");
     assert.equal(text, `["[kept Map]", "[masked]", 1]`);
     await setOption(window, "maxConcurrency", "4");
+    await setOption(window, "gpus", "999");
     await window.screenshot("register again");
     await window.answer("keeps", text.replace("1]", "2]"));
+    await window.notification("999").getByRole("button", { name: "Try Again…" }).click();
+    await setOption(window, "gpus", "");
+    await window.pick("Register Actor", "Try again");
     await window.notification("tally is registered again").waitFor();
     assert.deepEqual(await (await troupe.actors.get("tally")).about(), ["v1", args[0], "hunter2", 2, "mint"]);
     const stored = JSON.parse(project.read(".troupe/state.json")).actors.find(({ name }: any) => name === "tally");
@@ -76,7 +84,11 @@ describe("actors and jobs in the editor", () => {
   it("restarts a dead actor on the code and the declaration that the user means", async () => {
     const config = (step: number) =>
       JSON.stringify({ actors: { tally: { target: "tally.ts:Tally", args: [null, "", step] } } });
-    const { window, project } = await open({ "tally.ts": tally("v1"), "troupe.json": config(1) });
+    const { window, project } = await open({
+      "tally.ts": tally("v1"),
+      "troupe.json": config(1),
+      "other/troupe.json": "{}",
+    });
     await project.json("deploy");
     const troupe = await project.connect();
     const about = async () => (await (await troupe.actors.get("tally")).about()).slice(0, 4).join();
@@ -100,13 +112,17 @@ describe("actors and jobs in the editor", () => {
 
     await troupe.actors.kill("tally");
     project.write({ "troupe.json": config(2) });
+    await window.page.getByRole("treeitem", { name: "other", exact: true }).click();
+    await window.page.getByRole("treeitem", { name: "troupe.json", level: 2 }).click();
+    await window.command("Troupe: Select Folder");
+    await window.pick("Select Folder", basename(project.root));
     await restart();
     await window.pick("Restart Actor", "As troupe.json declares it");
     await until(async () => (await about().catch(String)) === "v3,,,2");
   });
 
   it("runs, reruns, shows, cancels and deletes jobs, with their options", async () => {
-    const files = { "work.ts": work("v1"), "cases.jsonl": "1\n13\n", "troupe.json": "{}" };
+    const files = { "work.ts": work("v1"), "cases.json": "[1, 13]", "troupe.json": "{}" };
     const { window, project } = await open({
       ...files,
       "slow.ts": "export default () => new Promise(() => setInterval(() => {}, 99));",
@@ -129,7 +145,7 @@ describe("actors and jobs in the editor", () => {
     await window.quickInput.getByPlaceholder("Pick the cases").waitFor();
     await setOption(window, "args", "[9]");
     await setOption(window, "maxParallel", "1");
-    await window.pick("Run Sweep", "cases.jsonl");
+    await window.pick("Run Sweep", "cases.json");
     await window.notification("job-3 has ended").getByRole("button", { name: "Show Results" }).click();
     await window.editorWith(/v1.9.1.*unlucky|unlucky.*v1.9.1/).waitFor();
     await window.screenshot("results of an array");
@@ -149,5 +165,12 @@ describe("actors and jobs in the editor", () => {
     await window.pick("Delete Job", slow.jobId);
     await window.confirm("Delete");
     await until(async () => (await troupe.jobs.list()).length === 5);
+
+    project.write({ "troupe.json": JSON.stringify({ clusters: { rehearsal: { type: "local" } } }) });
+    await window.command("Troupe: Stop Runtime");
+    await window.waitForStatus(/stopped/);
+    await window.command("Troupe: Run Job");
+    await window.pick("Run Job", "default");
+    await window.pick("Run Job", "rehearsal");
   });
 });

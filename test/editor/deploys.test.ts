@@ -40,6 +40,12 @@ describe("deploys in the editor", () => {
       .locator(".editor-instance .view-line", { hasText: /^v2\|large\|7\|red\|hello\sworld$/ })
       .waitFor();
 
+    await window.command("Troupe: Send Request");
+    await window.pick("Send Request", "shop");
+    await window.answer("A method, a path", "POST /?text=hello world");
+    await window.answer("The body is taken to begin after /?text=hello");
+    await window.editorWith(/text.body:.world/).waitFor();
+
     await window.command("Troupe: Scale Deployment");
     await window.pick("Scale Deployment", "shop");
     await window.answer("How many replicas of Api", " ");

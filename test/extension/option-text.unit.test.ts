@@ -50,13 +50,18 @@ describe("options as text", () => {
 
   it("never takes a stand-in for a value", () => {
     const env = { API_KEY: "hunter2", DB: "pg://me:hunter2@db/x" };
-    assert.match(read("env", '{"OTHER_KEY": "[masked]"}', env).problem!, /Type the whole value/);
-    assert.match(read("env", '{"DB": "pg://me:[masked]@other/x"}', env).problem!, /Type the whole value/);
+    assert.match(read("env", '{"OTHER_KEY": "[masked 3]"}', env).problem!, /Type the whole value/);
+    assert.match(read("version", "[masked]").problem!, /Type the whole value/);
+    assert.deepEqual(read("env", '{"DB": "pg://me:[masked 2]@other/x"}', env), {
+      value: { DB: "pg://me:hunter2@other/x" },
+    });
   });
 
   it("keeps what JSON cannot carry", () => {
     const args = [new Date(0), 1n, NaN, 1];
-    assert.equal(optionText(options.args, args), '["[kept]","[kept]","[kept]",1]');
-    assert.deepEqual(read("args", '["[kept]","[kept]","[kept]",2]', args), { value: [new Date(0), 1n, NaN, 2] });
+    assert.equal(optionText(options.args, args), '["[kept Date]","[kept bigint]","[kept NaN]",1]');
+    assert.deepEqual(read("args", '["[kept Date]","[kept bigint]","[kept NaN]",2]', args), {
+      value: [new Date(0), 1n, NaN, 2],
+    });
   });
 });

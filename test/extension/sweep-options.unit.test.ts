@@ -9,7 +9,7 @@ describe("the command that submits a sweep", () => {
     const options = { maxParallel: 2, cpus: 3, gpus: 0, memoryGb: 0.5, timeoutMin: 4, maxNumTimeout: 0 };
     assert.equal(
       commandWith({ ...options, captureLocals: false }),
-      "--max-parallel=2 --cpus=3 --gpus=0 --memory-gb=0.5 --timeout-min=4 --max-num-timeout=0 --no-locals -- a.ts:f",
+      "--max-parallel=2 --cpus=3 --gpus=0 --timeout-min=4 --max-num-timeout=0 --memory-gb=0.5 --no-locals -- a.ts:f",
     );
     assert.equal(commandWith({ captureLocals: true, memoryGb: 0 }), "-- a.ts:f");
   });

@@ -1,14 +1,16 @@
 import assert from "node:assert/strict";
-import { parseRequest } from "../../extension/commands/deployments/typed-request";
+import { parseRequest, type TypedRequest } from "../../extension/commands/deployments/typed-request";
 
 const BASE = "http://127.0.0.1:8000/api";
 const FORWARDED = "https://editor.example/proxy/8000/api";
 
 describe("a typed request", () => {
-  function check(typed: string, line: string, body = "") {
+  function check(typed: string, line: string, body = "", isInDoubt = false) {
     it(`sends ${typed} as ${line} ${body}`, () => {
       const [method, path] = line.split(" ");
-      assert.deepEqual(parseRequest(typed, BASE, [FORWARDED]), { method, url: BASE + path, body });
+      const { doubt, ...request } = parseRequest(typed, BASE, [FORWARDED]) as TypedRequest;
+      assert.deepEqual(request, { method, url: BASE + path, body });
+      assert.equal(doubt !== undefined, isInDoubt);
     });
   }
   check("GET /?text=hello world", "GET /?text=hello%20world");
@@ -29,10 +31,13 @@ describe("a typed request", () => {
   check('/embed {"a": 1}', "POST /embed", '{"a": 1}');
   check('POST /x {"a": [1], "b": {}', "POST /x", '{"a": [1], "b": {}');
   check('POST /x {"a": 1, "b": [2]', "POST /x", '{"a": 1, "b": [2]');
-  check("POST /?lang=en hello world", "POST /?lang=en", "hello world");
-  check('POST /?text=hello world {"a": [1]}', "POST /?text=hello%20world", '{"a": [1]}');
-  check("POST /?text=hello world&lang=en the body", "POST /?text=hello%20world&lang=en", "the body");
-  check("POST /?id=1 a=2&b=3", "POST /?id=1", "a=2&b=3");
+  check("DELETE /?name=John Smith", "DELETE /?name=John%20Smith");
+  check("GET /?q=see [1]", "GET /?q=see%20[1]");
+  check('DELETE /?all=1 {"ids": [1]}', "DELETE /?all=1", '{"ids": [1]}');
+  check("DELETE /my file", "DELETE /my", "file", true);
+  check("POST /?lang=en hello world", "POST /?lang=en", "hello world", true);
+  check('POST /?text=hello world {"a": [1]}', "POST /?text=hello%20world", '{"a": [1]}', true);
+  check("POST /?id=1 a=2&b=3", "POST /?id=1", "a=2&b=3", true);
   check('PUT "/?text=hello world" the body', "PUT /?text=hello%20world", "the body");
 
   function checkRefused(typed: string, problem: RegExp) {

@@ -24,7 +24,6 @@ export function actorActions({ monitor }: CommandContext, actor: ActorInfo, ...s
 
 /** Shows a command's failure, with the actor's own log and the next steps that fit. */
 export function tellActorFailure(context: CommandContext, actor: ActorInfo, error: unknown, steps: NextStep[]): void {
-  if (error instanceof vscode.CancellationError) return;
   const { notifier, logs, monitor } = context;
   const isInItsLog = hasCode(error, "ACTOR_DIED", "ACTOR_UNAVAILABLE", "UNRESPONSIVE", "RELOAD_FAILED");
   const log: Actions = isInItsLog

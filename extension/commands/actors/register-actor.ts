@@ -4,14 +4,13 @@ import { hasCode } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE, DEFAULT_NAMESPACE, nameProblem } from "../../../runtime/contracts/names";
 import * as byName from "../../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../../runtime/views/actors";
-import { type Row, targetOf } from "../../tree/row";
+import { targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { askText, choose } from "../prompts";
 import { askArguments } from "../prompts/ask-arguments";
-import { editArguments } from "../prompts/edit-arguments";
 import { MoreOptions } from "../prompts/more-options";
+import { submitOrOfferRetry } from "../prompts/offer-retry";
 import { actorFit, type PickedExport, pickExport } from "../prompts/pick-export";
-import { saveEdits } from "../prompts/save-edits";
 import { tellActorFailure, whileStarting } from "./actor-outcome";
 import { isLive, latestOf } from "./pick-actor";
 
@@ -22,6 +21,8 @@ type Options = byName.ActorSetup["options"];
 /** A dead actor whose place the new one takes, with what it was created with. */
 interface Former extends byName.ActorSetup {
   readonly actor: ActorInfo;
+  /** Those of its options that More Options does not show, and that the successor gets all the same. */
+  readonly unshown: Options;
 }
 
 interface Registration extends byName.ActorSetup {
@@ -31,9 +32,32 @@ interface Registration extends byName.ActorSetup {
 }
 
 export const registerActor: CommandHandler = async (context, row) => {
-  const registration = await askForRegistration(context, row);
+  const rowActor = row?.subject.kind === "actor" ? latestOf(context.monitor, row.subject.actor) : undefined;
+  const deadActor = rowActor && !isLive(rowActor) ? rowActor : undefined;
+  const more: MoreOptions<Options> = deadActor?.members
+    ? new MoreOptions<Options>(TITLE, familyOptions.omit("name"))
+    : new MoreOptions<Options>(TITLE, actorOptions.omit("name", "lifetime"));
+  const formerOfRow = deadActor && (await startFrom(context, deadActor, more));
+
+  const query = { title: TITLE, wanted: "an exported class", fitOf: actorFit, more };
+  const picked = await pickExport(context, query, deadActor?.target ?? targetOf(row));
+  const name = await askName(context, deadActor?.name ?? suggestedName(picked), more);
+  // The name and the namespace together say whose place the actor takes, and the remaining prompts depend on that.
+  more.settle("namespace");
+  const former = formerOfRow ?? (await startFromNamesake(context, name, more));
+  const args = await askConstructorArguments(context, picked, former, more);
+  // Only a class that has a `state` property has anything to keep.
+  const isDurabilityOpen = picked.found?.hasState && !deadActor?.durable && !("durable" in more.edits);
+  const durable = isDurabilityOpen ? await askIfDurable(former, more) : more.values.durable;
+
+  await submitOrOfferRetry(context, TITLE, more, () => {
+    const options = { ...former?.unshown, ...more.values, durable, ...more.edits, name };
+    return registerAndTell(context, { target: picked.target, args, options, former });
+  });
+};
+
+async function registerAndTell(context: CommandContext, registration: Registration): Promise<void> {
   const { name, namespace = DEFAULT_NAMESPACE } = registration.options;
-  await saveEdits();
   const holderBefore = await holderOf(context, name, namespace);
   try {
     const attempted = { kind: "actor", name, namespace, target: registration.target } as const;
@@ -50,33 +74,6 @@ export const registerActor: CommandHandler = async (context, row) => {
     if (!failed) throw error;
     tellActorFailure(context, failed, error, isLive(failed) ? ["Reload"] : ["Restart", "Register Again"]);
   }
-};
-
-async function askForRegistration(context: CommandContext, row: Row | undefined): Promise<Registration> {
-  // A button in the view's title is given whichever row has the focus, so only a dead actor's row counts.
-  const rowActor = row?.subject.kind === "actor" ? latestOf(context.monitor, row.subject.actor) : undefined;
-  const deadActor = rowActor && !isLive(rowActor) ? rowActor : undefined;
-  const more: MoreOptions<Options> = deadActor?.members
-    ? new MoreOptions<Options>(TITLE, familyOptions.omit("name"))
-    : new MoreOptions<Options>(TITLE, actorOptions.omit("name", "lifetime"));
-  let former = deadActor && (await startFrom(context, deadActor, more));
-
-  const query = { title: TITLE, wanted: "an exported class", fitOf: actorFit, more };
-  const picked = await pickExport(context, query, deadActor?.target ?? targetOf(row));
-  const name = await askName(context, deadActor?.name ?? suggestedName(picked), more);
-  const hasAskedAll = async (): Promise<boolean> => former !== undefined || !(await deadHolderOf(context, name, more));
-  let registration: Registration;
-  // The gear of a later prompt may move the name to a namespace in which it is a dead actor's. That actor counts too.
-  do {
-    const namesake = former ? undefined : await deadHolderOf(context, name, more);
-    if (namesake) former = await startFrom(context, namesake, more);
-    const args = await askConstructorArguments(context, picked, former, more);
-    // Only a class that has a `state` property has anything to keep.
-    const isDurabilityOpen = picked.found?.hasState && !deadActor?.durable && !("durable" in more.edits);
-    const durable = isDurabilityOpen ? await askIfDurable(former, more) : more.values.durable;
-    registration = { target: picked.target, args, options: { ...more.values, name, durable }, former };
-  } while (!(await hasAskedAll()));
-  return registration;
 }
 
 function register({ monitor }: CommandContext, { target, args, options, former }: Registration): Promise<ActorInfo> {
@@ -91,19 +88,23 @@ async function holderOf({ monitor }: CommandContext, name: string, namespace: st
   return actors.findLast((actor) => actor.name === name && actor.namespace === namespace);
 }
 
-async function deadHolderOf(
+/** Nothing unless the name is a dead actor's. */
+async function startFromNamesake(
   context: CommandContext,
   name: string,
   more: MoreOptions<Options>,
-): Promise<ActorInfo | undefined> {
+): Promise<Former | undefined> {
   const holder = await holderOf(context, name, namespaceOf(more));
-  return holder && !isLive(holder) ? holder : undefined;
+  return holder && !isLive(holder) ? startFrom(context, holder, more) : undefined;
 }
 
 async function startFrom({ monitor }: CommandContext, actor: ActorInfo, more: MoreOptions<Options>): Promise<Former> {
   const setup = await byName.actorSetupOf(monitor.client, actor);
-  more.startFrom(setup.options);
-  return { ...setup, actor };
+  const { namespace, ...rest } = setup.options;
+  // The editor and the command line give the default namespace by themselves, so it is not shown as the user's choice.
+  const isDefault = namespace === DEFAULT_NAMESPACE;
+  more.startFrom(isDefault ? rest : setup.options);
+  return { ...setup, actor, unshown: isDefault ? { namespace } : {} };
 }
 
 function namespaceOf(more: MoreOptions<Options>): string {
@@ -132,10 +133,10 @@ async function askConstructorArguments(
   former: Former | undefined,
   more: MoreOptions<Options>,
 ): Promise<unknown[]> {
-  if (!former) return askArguments(context, TITLE, `new ${name}`, found?.parameters, { more });
   // The only argument of a family's member is its key.
-  if (former.actor.members) return [];
-  return editArguments(TITLE, `new ${name}`, found?.parameters, { args: former.args, env: former.options.env, more });
+  if (former?.actor.members) return [];
+  const current = former && { args: former.args, env: former.options.env };
+  return askArguments(context, TITLE, `new ${name}`, found?.parameters, { more, current });
 }
 
 /** Gives the value of the option. A former actor's own choice comes first, and leaves the option as it was. */
@@ -153,7 +154,9 @@ async function askIfDurable(former: Former | undefined, more: MoreOptions<Option
 
 /** Names the options without their values, which may be secrets. */
 async function describeSuccessor({ monitor }: CommandContext, actor: ActorInfo, options: Options): Promise<string> {
-  const set = Object.entries<unknown>({ ...options }).filter(([key, value]) => key !== "name" && value !== undefined);
+  const set = Object.entries<unknown>({ ...options }).filter(
+    ([key, value]) => value !== undefined && key !== "name" && key !== "namespace",
+  );
   const kind = actor.members ? " as a family" : "";
   const having = set.length > 0 ? `, with its options: ${set.map(([key]) => key).join(", ")}` : "";
   const { isDeclaredDifferently } = await monitor.client.control.request("actors.edits", { id: actor.id });

@@ -6,7 +6,9 @@ import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { actorLabel } from "../../../runtime/views/actors";
 import { rowId } from "../../../runtime/views/row-ids";
 import type { CommandContext, CommandHandler } from "../command-context";
+import { configUriOf } from "../deployments/deploy-config";
 import { choose, confirm, dismissed } from "../prompts";
+import { askWhichCode } from "../prompts/ask-which-code";
 import { saveEdits } from "../prompts/save-edits";
 import { actorActions, tellActorFailure, whileStarting } from "./actor-outcome";
 import { isLive, pickActor } from "./pick-actor";
@@ -20,11 +22,12 @@ export const restartActor: CommandHandler = async (context, row) => {
   await saveEdits();
   context.failures.markRowSeen(context.monitor, rowId.actor(actor.id));
   const edits = await context.monitor.client.control.request("actors.edits", { id: actor.id });
-  if (!isLive(actor) && edits.isDeclaredDifferently) await offerDeclaration(title);
+  if (!isLive(actor) && edits.isDeclaredDifferently) await offerDeclaration(context, title);
   // The edit may well be what mends an actor that is in trouble. One that works is only told about afterwards.
   const isInTrouble = !isLive(actor) || actor.impairment !== null;
-  const wantsCurrentCode = edits.isCodeEdited && isInTrouble && (await askIfCurrentCode(title));
-  if (wantsCurrentCode) await reload(context, actor);
+  const hasChoice = edits.isCodeEdited && isInTrouble;
+  const code = hasChoice ? await askWhichCode(title, { event: "failed", first: "current" }) : "frozen";
+  if (code === "current") await reload(context, actor);
   else await restart(context, actor, edits.isCodeEdited);
 };
 
@@ -36,7 +39,7 @@ export const reloadActor: CommandHandler = async (context, row) => {
   await saveEdits();
   if (!isLive(actor)) {
     const edits = await context.monitor.client.control.request("actors.edits", { id: actor.id });
-    if (edits.isDeclaredDifferently) await offerDeclaration(title);
+    if (edits.isDeclaredDifferently) await offerDeclaration(context, title);
   }
   await reload(context, actor);
 };
@@ -61,12 +64,7 @@ async function restart(context: CommandContext, actor: ActorInfo, isCodeEdited: 
 async function reload(context: CommandContext, actor: ActorInfo): Promise<void> {
   const { control } = context.monitor.client;
   const label = actorLabel(actor);
-  const selector = { id: actor.id };
-  const reloading = tracked<unknown>(context, actor, () =>
-    isLive(actor)
-      ? control.request("actors.reload", { actor: selector })
-      : control.request("actors.restart", { actor: selector, code: "current" }),
-  );
+  const reloading = tracked(context, actor, () => control.request("actors.reload", { actor: { id: actor.id } }));
   try {
     await whileStarting(context, `Reloading ${label}`, reloading);
     context.notifier.info(
@@ -93,20 +91,13 @@ function tellStartFailure(context: CommandContext, actor: ActorInfo, error: unkn
   tellActorFailure(context, actor, error, needsOtherCode ? ["Reload"] : []);
 }
 
-function askIfCurrentCode(title: string): Promise<boolean> {
-  return choose(title, "The source has been edited since it started. Which code is to run?", [
-    { label: "The current code", description: "with the same arguments and options", value: true },
-    { label: "The code that failed", description: "as it was then", value: false },
-  ]);
-}
-
 /** Returns only if the user wants the actor as it was. Otherwise the deploy starts it, and tells what came of that. */
-async function offerDeclaration(title: string): Promise<void> {
+async function offerDeclaration({ monitor }: CommandContext, title: string): Promise<void> {
   const wantsDeclaration = await choose(title, `${CONFIG_FILE} now declares it differently. How is it to start?`, [
     { label: `As ${CONFIG_FILE} declares it`, description: "deploys the whole file", value: true },
     { label: "As it was", description: "with the arguments and options that it had", value: false },
   ]);
   if (!wantsDeclaration) return;
-  await vscode.commands.executeCommand("troupe.deployConfig");
+  await vscode.commands.executeCommand("troupe.deployConfig", configUriOf(monitor));
   dismissed();
 }

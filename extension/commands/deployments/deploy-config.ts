@@ -64,7 +64,7 @@ function openAction(monitor: RuntimeMonitor): Actions {
   return { [`Open ${CONFIG_FILE}`]: () => vscode.window.showTextDocument(configUriOf(monitor)) };
 }
 
-function configUriOf({ root }: RuntimeMonitor): vscode.Uri {
+export function configUriOf({ root }: RuntimeMonitor): vscode.Uri {
   return editorUriOf(join(root, CONFIG_FILE));
 }
 

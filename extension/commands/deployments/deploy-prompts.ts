@@ -6,7 +6,6 @@ import { argumentsOf } from "../../../runtime/sdk/tools/deployments";
 import type { CommandContext } from "../command-context";
 import { askText } from "../prompts";
 import { askArguments } from "../prompts/ask-arguments";
-import { editArguments } from "../prompts/edit-arguments";
 import type { MoreOptions } from "../prompts/more-options";
 import type { PickedExport } from "../prompts/pick-export";
 import type { Existing } from "./existing-deployment";
@@ -22,7 +21,7 @@ export class DeployPrompts {
     private readonly more: MoreOptions<DeploymentOptions>,
   ) {}
 
-  /** This has no gear. Before the name is known, an edit of `env` would replace variables that the user cannot see. */
+  /** This has no gear, since the options to show are those of the application with this name. */
   async askName(offered: string): Promise<string> {
     const name = await askText({
       title: DEPLOY_TITLE,
@@ -89,11 +88,8 @@ export class DeployPrompts {
 
     const { deployment } = existing;
     const args = argumentsOf(context.monitor.client, deployment);
-    const edited = await editArguments(DEPLOY_TITLE, constructor, parameters, {
-      args,
-      env: deployment.given.env,
-      more,
-    });
+    const current = { args, env: deployment.given.env };
+    const edited = await askArguments(context, DEPLOY_TITLE, constructor, parameters, { more, current });
     return isDeepStrictEqual(edited, args) ? undefined : edited;
   }
 }

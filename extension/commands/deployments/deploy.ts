@@ -8,8 +8,8 @@ import { reachableUrl } from "../../reachable-url";
 import { targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { MoreOptions } from "../prompts/more-options";
+import { submitOrOfferRetry } from "../prompts/offer-retry";
 import { deployFit, type PickedExport, pickExport } from "../prompts/pick-export";
-import { saveEdits } from "../prompts/save-edits";
 import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deploy-outcome";
 import { DEPLOY_TITLE, DeployPrompts } from "./deploy-prompts";
 import { type Existing, ExistingDeployments } from "./existing-deployment";
@@ -42,14 +42,15 @@ export const deploy: CommandHandler = async (context, row) => {
   const route = await prompts.askRoute(existing, name, others);
   const numReplicas = await prompts.askReplicas(existing);
   const args = await prompts.askArguments(existing);
-  const { edits } = more;
-  // The gear may have set autoscaling after a number was given, and the later wish counts.
-  const isOverruled = edits.autoscaling !== undefined && numReplicas !== "auto";
-  const answers = { name, picked, route, numReplicas: isOverruled ? undefined : numReplicas, args, edits };
 
-  await saveEdits();
-  await sidebar.reveal();
-  await (existing ? update(context, existing, answers) : create(context, answers));
+  await submitOrOfferRetry(context, DEPLOY_TITLE, more, async () => {
+    const { edits } = more;
+    // The gear may have set autoscaling after a number was given, and the later wish counts.
+    const isOverruled = edits.autoscaling !== undefined && numReplicas !== "auto";
+    const answers = { name, picked, route, numReplicas: isOverruled ? undefined : numReplicas, args, edits };
+    await sidebar.reveal();
+    await (existing ? update(context, existing, answers) : create(context, answers));
+  });
 };
 
 async function create(context: CommandContext, { picked, edits, ...answers }: Answers): Promise<void> {

@@ -4,7 +4,7 @@ import { parseTarget, type TargetRef } from "../../../runtime/contracts/target";
 import { realPathOf } from "../../folders";
 import type { RuntimeMonitor } from "../../runtime-monitor";
 import { choose } from "../prompts";
-import { working } from "../prompts/progress";
+import { readStatus } from "../prompts/read-status";
 
 /** The deployment that a deploy updates. */
 export interface Existing {
@@ -16,12 +16,8 @@ export interface Existing {
 
 /** A folder's applications, as they bear on the deploy of one export. */
 export class ExistingDeployments {
-  /** A stopped runtime has applications too, so this starts it, unless the folder has never used Troupe. */
   static async read(monitor: RuntimeMonitor, target: string): Promise<ExistingDeployments> {
-    const { control, workspace } = monitor.client;
-    const status = workspace.isInUse
-      ? await working("Reading the applications", () => control.request("status.get", {}))
-      : undefined;
+    const status = await readStatus(monitor);
     const applications = status?.applications.filter((application) => application.status !== "DELETING") ?? [];
     return new ExistingDeployments(monitor, parseTarget(target, monitor.root), applications);
   }

@@ -5,9 +5,13 @@ export interface TypedRequest {
   readonly url: string;
   /** Empty if there is none. */
   readonly body: string;
+  /** Set if the line could also be read with the body beginning elsewhere. It says how the line was read. */
+  readonly doubt?: string;
 }
 
 const METHOD = /^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)(?:\s+|$)/i;
+const EXPECTS_BODY = /POST|PUT|PATCH/;
+const NEVER_HAS_BODY = /GET|HEAD/;
 const FULL_URL = /^(https?:\/\/|(localhost|127\.0\.0\.1):\d)/i;
 const HOW_TO_WRITE = 'Write it as GET /path, or as POST /path {"a": 1}.';
 
@@ -24,43 +28,49 @@ export function parseRequest(
   const named = METHOD.exec(text)?.[1]?.toUpperCase();
   if (text === "" || (!named && /^[a-z]+\s+(\/|https?:)/i.test(text))) return HOW_TO_WRITE;
 
-  const takesBody = named !== undefined && named !== "GET" && named !== "HEAD";
-  const { target, body } = splitOffBody(text.replace(METHOD, ""), takesBody);
+  const { target, body, isCertain } = splitOffBody(text.replace(METHOD, ""), named);
   const method = named ?? (body ? "POST" : "GET");
-  if (body && named && !takesBody) return `A ${method} request has no body.`;
+  const seemsToHaveBody = body !== "" || /^[^?\s]*(\/\s|\s+[{[])/.test(target);
+  if (NEVER_HAS_BODY.test(method) && seemsToHaveBody) return `A ${method} request has no body.`;
   // In "POST hello world", the first word may as well be the beginning of the body.
-  if (takesBody && !/^([/?]|$)/.test(target) && !FULL_URL.test(target)) return HOW_TO_WRITE;
+  if (EXPECTS_BODY.test(named ?? "") && !/^([/?]|$)/.test(target) && !FULL_URL.test(target)) return HOW_TO_WRITE;
 
   const base = applicationUrl.replace(/\/$/, "");
   const path = FULL_URL.test(target) ? pathBelow([base, ...aliases], target) : escaped(target);
   if (path === undefined) return `This is not a URL of the application, which is at ${applicationUrl}.`;
-  return { method, url: new URL(`${base}/${path.replace(/^\//, "")}`).href, body };
+  const request = { method, url: new URL(`${base}/${path.replace(/^\//, "")}`).href, body };
+  if (isCertain) return request;
+  const doubt = `The body is taken to begin after ${target}. To say where it begins, put the path in double quotes.`;
+  return { ...request, doubt };
 }
 
-/** Where a request takes a body, a space ends the path or query, unless what follows shows that it goes on. */
-function splitOffBody(text: string, takesBody: boolean): { target: string; body: string } {
-  const splitAt = (index: number): { target: string; body: string } => ({
-    target: text.slice(0, index),
-    body: text.slice(index).trim(),
-  });
+interface Split {
+  readonly target: string;
+  readonly body: string;
+  readonly isCertain: boolean;
+}
+
+/** A space may belong to the path or the query, or it may come before the body. */
+function splitOffBody(text: string, method = ""): Split {
+  const splitAt = (index: number, isCertain: boolean): Split => {
+    const body = text.slice(index).trim();
+    return { target: text.slice(0, index), body, isCertain: isCertain || body === "" };
+  };
   const [, quoted, afterQuotes = ""] = /^"((?:[/?]|https?:)[^"]*)"(.*)$/s.exec(text) ?? [];
-  if (quoted !== undefined) return { target: quoted, body: afterQuotes.trim() };
-  if (/^[{["]/.test(text)) return splitAt(0);
+  if (quoted !== undefined) return { target: quoted, body: afterQuotes.trim(), isCertain: true };
+  if (/^[{["]/.test(text)) return splitAt(0, true);
+  if (NEVER_HAS_BODY.test(method)) return splitAt(text.length, true);
 
   const firstSpace = text.search(/\s|$/);
-  const firstWord = text.slice(0, firstSpace);
-  const hasQuery = firstWord.includes("?");
-  const isBodyNext = takesBody && /^\s+[{[]/.test(text.slice(firstSpace));
-  if (isBodyNext || (!hasQuery && firstWord.endsWith("/"))) return splitAt(firstSpace);
+  const hasQuery = text.slice(0, firstSpace).includes("?");
+  const expectsBody = EXPECTS_BODY.test(method);
+  if (expectsBody && !hasQuery) return splitAt(firstSpace, true);
 
   const brackets = [...text.matchAll(/(?<=\S)\s+[{[]/g)];
   const json = brackets.find(({ index }) => typeof jsonOrText(text.slice(index)) === "object");
-  if (json) return splitAt(json.index);
-  if (!takesBody) return splitAt(text.length);
-
-  // "?text=hello world&lang=en" is one query, but in "?id=1 a=2&b=3" a form follows the query.
-  const restOfQuery = hasQuery ? /^(\s[^=&{["]*&[\w-]+=\S*)+/.exec(text.slice(firstSpace))?.[0] : undefined;
-  return splitAt(firstSpace + (restOfQuery?.length ?? 0));
+  if (json) return splitAt(json.index, json.index === firstSpace);
+  const mayHaveTextBody = expectsBody || (method !== "" && !hasQuery);
+  return splitAt(mayHaveTextBody ? firstSpace : text.length, false);
 }
 
 /** What follows the first of the `bases` that the URL begins with. */

@@ -6,14 +6,13 @@ import { runCli } from "../../run-cli";
 import { type Row, targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { askArguments } from "../prompts/ask-arguments";
-import { editArguments } from "../prompts/edit-arguments";
 import { MoreOptions } from "../prompts/more-options";
+import { submitOrOfferRetry } from "../prompts/offer-retry";
 import { pickCluster } from "../prompts/pick-cluster";
 import { pickDataFile } from "../prompts/pick-data-file";
 import { type ExportQuery, jobFit, pickExport } from "../prompts/pick-export";
 import { working } from "../prompts/progress";
 import type { MoreOptionsMenu } from "../prompts/quick-input";
-import { saveEdits } from "../prompts/save-edits";
 import { debugJob, tellArrayOutcome, tellOutcome } from "./job-outcome";
 import { sweepCommand, sweepOptions } from "./sweep-options";
 
@@ -21,15 +20,18 @@ export const runJob: CommandHandler = async (context, row) => {
   const title = "Run Job";
   const { submit, name, more } = await askForJob(context, row, title);
   const cluster = await pickCluster(context, title, { more, current: jobOf(row)?.cluster?.name });
-  const job = await working(`Submitting ${name}`, () => submit({ cluster }));
-  await context.sidebar.reveal();
-  // The command is over once the job is submitted; the outcome is told whenever it comes.
-  void tellOutcome(context, job, name);
+  await submitOrOfferRetry(context, title, more, async () => {
+    const job = await working(`Submitting ${name}`, () => submit({ cluster }));
+    await context.sidebar.reveal();
+    // The command is over once the job is submitted; the outcome is told whenever it comes.
+    void tellOutcome(context, job, name);
+  });
 };
 
 export const debugRunJob: CommandHandler = async (context, row) => {
-  const { submit, name } = await askForJob(context, row, "Debug-Run Job");
-  await debugJob(context, name, (debugWatch) => submit({ debugWatch }));
+  const title = "Debug-Run Job";
+  const { submit, name, more } = await askForJob(context, row, title);
+  await submitOrOfferRetry(context, title, more, () => debugJob(context, name, (debugWatch) => submit({ debugWatch })));
 };
 
 export const runSweep: CommandHandler = async (context) => {
@@ -39,11 +41,12 @@ export const runSweep: CommandHandler = async (context) => {
   const { target, name } = await pickExport(context, queryFor(title, more));
   const cases = await pickDataFile(title, "the cases: one job runs for each row", root, { more });
   const cluster = await pickCluster(context, title, { more });
-  await saveEdits();
-  const command = sweepCommand({ target, cases, cluster, options: more.values });
-  const { id } = await working(`Submitting ${name}`, () => runCli<{ id: string }>(context.monitor, command));
-  await context.sidebar.reveal();
-  void tellArrayOutcome(context, id);
+  await submitOrOfferRetry(context, title, more, async () => {
+    const command = sweepCommand({ target, cases, cluster, options: more.values });
+    const { id } = await working(`Submitting ${name}`, () => runCli<{ id: string }>(context.monitor, command));
+    await context.sidebar.reveal();
+    void tellArrayOutcome(context, id);
+  });
 };
 
 function queryFor(title: string, more: MoreOptionsMenu): ExportQuery {
@@ -62,7 +65,7 @@ async function askForJob(
   context: CommandContext,
   row: Row | undefined,
   title: string,
-): Promise<{ name: string; more: MoreOptionsMenu; submit: (placement: JobPlacement) => Promise<Job> }> {
+): Promise<{ name: string; more: MoreOptions<object>; submit: (placement: JobPlacement) => Promise<Job> }> {
   const { monitor } = context;
   const { client } = monitor;
   const formerJob = jobOf(row);
@@ -72,10 +75,7 @@ async function askForJob(
   const { target, name, found } = await pickExport(context, queryFor(title, more), targetOf(row, "job"));
   const parameters =
     found?.kind === "class" ? found.methods.find((method) => method.name === "run")?.parameters : found?.parameters;
-  const args = former
-    ? await editArguments(title, name, parameters, { args: former.args, env: former.env, more })
-    : await askArguments(context, title, name, parameters, { more });
-  await saveEdits();
+  const args = await askArguments(context, title, name, parameters, { more, current: former });
   const submit = async (placement: JobPlacement): Promise<Job> => {
     const { environment } = await monitor.findNode();
     // A job on Ray has been given only the variables that were named, which are too few to run it anywhere else.

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { jobOptions } from "../../../runtime/contracts/jobs/options";
 import { option, optionSet } from "../../../runtime/contracts/options/option-set";
+import { flagsOf } from "../prompts/cli-flags";
 
 /** What `troupe job run --each` takes. The command line submits a sweep, because it has to read a data file. */
 export const sweepOptions = optionSet({
@@ -18,19 +19,15 @@ export interface Sweep {
 
 /** The words after `troupe` that submit the sweep. */
 export function sweepCommand({ target, cases, cluster, options }: Sweep): string[] {
-  const values = {
+  const { args = [], memoryGb, captureLocals, ...rest } = options;
+  const flags = flagsOf({
     executor: cluster,
     each: cases,
-    "max-parallel": options.maxParallel,
-    cpus: options.cpus,
-    gpus: options.gpus,
+    ...rest,
     // The flag takes no 0, which means the same as no amount.
-    "memory-gb": options.memoryGb === 0 ? undefined : options.memoryGb,
-    "timeout-min": options.timeoutMin,
-    "max-num-timeout": options.maxNumTimeout,
-  };
-  const flags = Object.entries(values).flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
-  if (options.captureLocals === false) flags.push("--no-locals");
-  const args = (options.args ?? []).map((value) => JSON.stringify(value));
-  return ["job", "run", "--detach", ...flags, "--", target, ...args];
+    memoryGb: memoryGb === 0 ? undefined : memoryGb,
+    // There is only `--no-locals`.
+    locals: captureLocals === false ? false : undefined,
+  });
+  return ["job", "run", "--detach", ...flags, "--", target, ...args.map((value) => JSON.stringify(value))];
 }

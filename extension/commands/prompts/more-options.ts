@@ -21,7 +21,7 @@ interface EditableSet<Values> {
  */
 export class MoreOptions<Values extends object = Record<string, unknown>> implements MoreOptionsMenu {
   readonly #title: string;
-  readonly #options: Readonly<Record<string, Option>>;
+  #options: Readonly<Record<string, Option>>;
   #start: Readonly<Record<string, unknown>> = {};
   readonly #edits: Record<string, unknown> = {};
 
@@ -30,9 +30,21 @@ export class MoreOptions<Values extends object = Record<string, unknown>> implem
     this.#options = set.options;
   }
 
-  /** Gives the values that the thing has now. The edits that the user has made already stay. */
+  /**
+   * Gives the values that the thing has now. The edits that the user has made already stay. An edit of an object, such
+   * as `env`, is laid over the object, since the user cannot have meant to remove keys that were never shown.
+   */
   startFrom(values: object | undefined): void {
     this.#start = { ...values };
+    for (const [name, edit] of Object.entries(this.#edits)) {
+      const start = this.#start[name];
+      if (isRecord(start) && isRecord(edit)) this.#edits[name] = { ...start, ...edit };
+    }
+  }
+
+  /** From now on the option keeps its value, and is no longer offered. */
+  settle(name: keyof Values): void {
+    this.#options = Object.fromEntries(Object.entries(this.#options).filter(([other]) => other !== name));
   }
 
   /** The starting values with the user's edits laid over them. An option that the user has cleared is absent. */
@@ -106,6 +118,10 @@ function askOption(title: string, name: string, option: Option, current: unknown
     .filter((text) => problemOf(text) === undefined)
     .map((text) => ({ label: text || "Not set", description: text === value ? "current" : "", value: text }));
   return choose(title, plainDescription(option), choices);
+}
+
+function isRecord(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** A description is written in Markdown, which a prompt does not draw. */

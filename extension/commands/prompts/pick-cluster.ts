@@ -4,6 +4,7 @@ import { joinNotes } from "../../../runtime/views/notes";
 import type { CommandContext } from "../command-context";
 import { choose } from "../prompts";
 import type { WithMoreOptions } from "./quick-input";
+import { readStatus } from "./read-status";
 
 /** Asks where to run something, if the workspace has a cluster. `current` is where it ran before, and is offered first. */
 export async function pickCluster(
@@ -11,7 +12,7 @@ export async function pickCluster(
   title: string,
   { more, current }: WithMoreOptions & { readonly current?: string | undefined } = {},
 ): Promise<string> {
-  const clusters = monitor.status?.clusters ?? [];
+  const clusters = (monitor.status ?? (await readStatus(monitor)))?.clusters ?? [];
   if (clusters.length < 2) return LOCAL;
   const choices = clusters.map((cluster) => ({
     label: cluster.name,

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { displayPath } from "../../../runtime/contracts/errors/stack";
 import { askText, choose } from "../prompts";
+import { looksLikeData } from "./data-files";
 import type { WithMoreOptions } from "./quick-input";
 
 const DATA_FILES = "**/*.{csv,CSV,tsv,TSV,jsonl,ndjson,parquet,arrow,feather,gz}";
@@ -13,18 +14,14 @@ export async function pickDataFile(
   root: string,
   { more }: WithMoreOptions = {},
 ): Promise<string> {
-  const found = await vscode.workspace.findFiles(
-    new vscode.RelativePattern(root, DATA_FILES),
-    "**/{node_modules,.*}/**",
-    MAX_LISTED_FILES,
-  );
-  const paths = found.map(({ fsPath }) => displayPath(fsPath, root)).filter((path) => !path.endsWith(".errors.jsonl"));
+  // JSON files are searched for apart, and come last, because a project may have hundreds that hold no rows.
+  const paths = [...(await findData(root, DATA_FILES)), ...(await findData(root, "**/*.json"))];
   if (paths.length > 0) {
     const chosen = await choose<string | undefined>(
       title,
       `Pick ${what}`,
       [
-        ...paths.sort().map((value) => ({ label: value, value })),
+        ...paths.map((value) => ({ label: value, value })),
         { label: "Another file, a folder or a pattern…", value: undefined },
       ],
       { more },
@@ -39,4 +36,13 @@ export async function pickDataFile(
     problemOf,
     more,
   });
+}
+
+async function findData(root: string, glob: string): Promise<string[]> {
+  const pattern = new vscode.RelativePattern(root, glob);
+  const found = await vscode.workspace.findFiles(pattern, "**/{node_modules,.*}/**", MAX_LISTED_FILES);
+  return found
+    .map(({ fsPath }) => displayPath(fsPath, root))
+    .filter(looksLikeData)
+    .sort();
 }

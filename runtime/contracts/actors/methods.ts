@@ -1,5 +1,4 @@
 import * as z from "zod/mini";
-import { codeVersion } from "../jobs/options";
 import { method, noParams, nothing, returns } from "../method";
 import { nameSchema } from "../options/schemas";
 import type { ActorOptions, FamilyOptions } from "../options/types";
@@ -66,12 +65,9 @@ export const actorMethods = {
   "actors.kill": method({ params: z.object({ actor, noRestart: z.boolean() }), result: nothing, idempotent: false }),
   "actors.reload": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
   "actors.reset": method({ params: z.object({ actor }), result: nothing, idempotent: false }),
-  /**
-   * With the `code` "current", the actor also moves to its source as it is now. `isCutShort` says that the run before had
-   * to be ended before its calls and its `onStop` had finished.
-   */
+  /** `isCutShort` says that the run before had to be ended before its calls and its `onStop` had finished. */
   "actors.restart": method({
-    params: z.object({ actor, code: z.optional(codeVersion) }),
+    params: z.object({ actor }),
     result: returns<{ readonly isCutShort: boolean }>(),
     idempotent: false,
   }),

@@ -111,7 +111,7 @@ export class Actors {
 
   /**
    * Moves an actor, or a whole family, to the code as it is now. Its name, its handles and its durable state stay. If
-   * the new code cannot start, this rejects and the old code goes on.
+   * the new code cannot start, this rejects and the old code goes on. An actor that has died of a failure starts again.
    */
   async reload(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     await this.client.control.request("actors.reload", { actor: this.#select(actor, where) });

@@ -17,8 +17,9 @@ type Adapter<M extends Method> = (send: () => Promise<Result<M>>, params: Params
 
 /**
  * A runtime outlives an upgrade, so a client may meet one of the first release. This class is the only place that knows
- * how that runtime differs. The rest of the client sees today's methods and results: what the runtime could do still
- * works, what it does not report has a neutral value, and what it cannot do fails with `VERSION_MISMATCH`.
+ * how that runtime differs. The rest of the client sees today's methods and results: what the runtime does not report
+ * has a neutral value, and what it cannot do fails with `VERSION_MISMATCH`. That includes the editor's Deploy on an existing
+ * application and Register Actor on a dead actor's name, which would otherwise drop options that the runtime cannot name.
  */
 export class EarlierRuntime {
   /** The runtime does not say which actors `troupe.json` declares, except in its answer to a deploy. */

@@ -5,6 +5,7 @@ import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, hasFailed, type JobInfo } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { decodeValue } from "../../contracts/values/value-reader";
 import { processRole } from "../../rpc/process-role";
 import { FrozenSources } from "../../storage/frozen-sources";
@@ -89,7 +90,7 @@ export class QueuedJob implements JobTracker {
     const checkpoint = this.#valueIn(this.#paths.checkpoint) as JobCheckpoint | undefined;
     return {
       target: formatTarget(checkpoint?.target ?? code),
-      args: checkpoint?.args ?? (decodeValue(Buffer.from(args, "base64"), this.client.handle) as unknown[]),
+      args: checkpoint?.args ?? decodeArguments(args, this.client.handle),
     };
   }
 

@@ -5,8 +5,8 @@ import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import { FAMILY_ADDRESS, type Inspection, SystemMethod } from "../../contracts/system-methods";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { refOf } from "../../contracts/values/handle-ref";
-import { decodeValue } from "../../contracts/values/value-reader";
 import type { Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
@@ -51,7 +51,7 @@ export async function actorSetupOf(client: Client, { id, namespace }: ActorInfo)
   delete options.lifetime;
   // The namespace may have come from the creator's connection, or have been given later together with the name.
   if (namespace !== (options.namespace ?? DEFAULT_NAMESPACE)) options.namespace = namespace;
-  return { args: decodeValue(Buffer.from(registration.args, "base64"), client.handle) as unknown[], options };
+  return { args: decodeArguments(registration.args, client.handle), options };
 }
 
 /** Like `registerActor`, for the successor of a dead actor. The successor of a family is a family. */

@@ -3,7 +3,7 @@
 import type { DeploymentDefinition } from "../../contracts/deployments/definition";
 import type { DeploymentName } from "../../contracts/deployments/methods";
 import type { DeploymentOptions } from "../../contracts/options/types";
-import { decodeValue } from "../../contracts/values/value-reader";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import type { Client } from "../client";
 
 export { untilRunning, submitDeployment } from "../deployments/deployments";
@@ -33,5 +33,5 @@ export async function updateDeployment(client: Client, names: DeploymentName, up
 
 /** The constructor's arguments, with handles that can be passed on. */
 export function argumentsOf(client: Client, { args }: DeploymentDefinition): unknown[] {
-  return decodeValue(Buffer.from(args, "base64"), client.handle) as unknown[];
+  return decodeArguments(args, client.handle);
 }

@@ -3,7 +3,8 @@ import { troupeError } from "../../contracts/errors/errors";
 import { jobOptions } from "../../contracts/jobs/options";
 import type { JobInfo } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
-import { decodeValue } from "../../contracts/values/value-reader";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
+import { isEdited } from "../../storage/frozen-sources";
 import { jobPaths, readEnvironment, readSubmission, rebased } from "../../storage/job-folder";
 import type { Client } from "../client";
 import { Executor } from "../jobs/executor";
@@ -44,7 +45,7 @@ export function jobSetupOf(client: Client, id: string): JobSetup | undefined {
   const submission = readSubmission(paths);
   if (submission.scratch) return undefined;
   return {
-    args: decodeValue(Buffer.from(submission.args, "base64"), client.handle) as unknown[],
+    args: decodeArguments(submission.args, client.handle),
     options: jobOptions.select(submission),
     cwd: rebased(submission.cwd, submission, client.workspace.root),
     env: readEnvironment(paths),
@@ -55,8 +56,5 @@ export function jobSetupOf(client: Client, id: string): JobSetup | undefined {
 export function isSourceEdited(client: Client, jobs: readonly JobInfo[]): boolean {
   // The members of an array that have the same target have the same code.
   const idsByTarget = new Map(jobs.map(({ target, id }) => [target, id]));
-  return [...idsByTarget.values()].some((id) => {
-    const { bundle } = jobPaths(client.workspace.jobFolder(id));
-    return existsSync(`${bundle}.map`) && sourcesOf(client, id).hasChanged;
-  });
+  return [...idsByTarget.values()].some((id) => isEdited(jobPaths(client.workspace.jobFolder(id)).bundle));
 }

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { looksSecret, MASK, Scrubber } from "../../base/secrets";
 import type { Cell, SweepRow } from "../../contracts/dashboard/messages";
 import type { JobInfo } from "../../contracts/jobs/status";
-import { decodeValue } from "../../contracts/values/value-reader";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { jobPaths, readEnvironment, readSubmission } from "../../storage/job-folder";
 import { failureLineOf } from "../../views/cause";
 import { brief } from "../../views/snapshot";
@@ -35,9 +35,7 @@ export function sweepRow(client: Client, info: JobInfo, parameters: readonly str
     const isSmall = (path: string): boolean => statSync(path).size <= MAX_FILE_BYTES;
     const scrubber = Scrubber.of(readEnvironment(paths));
     // These are the arguments as submitted, whatever a checkpoint has made of them.
-    const given = isSmall(paths.submission)
-      ? (decodeValue(Buffer.from(readSubmission(paths).args, "base64"), client.handle) as unknown[])
-      : undefined;
+    const given = isSmall(paths.submission) ? decodeArguments(readSubmission(paths).args, client.handle) : undefined;
     // Without the parameters' names there is no telling which argument is a secret. The label has been masked already.
     const args: Cells = given && parameters ? argumentCells(given, parameters, scrubber) : [["arguments", info.label]];
     const outcome = state === "DONE" && isSmall(paths.result) ? job.ending() : undefined;

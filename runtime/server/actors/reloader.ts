@@ -34,12 +34,8 @@ export class ActorReloader {
     private readonly registry: ActorRegistry,
   ) {}
 
-  /** Moves the actor to its code as it is on disk, with the options that it was given. */
-  reload(selector: ActorSelector, caller: AbortSignal): Promise<void> {
-    return this.registry.takeTurn(selector, caller, (turn) => this.reloadInTurn(selector, turn));
-  }
-
-  async reloadInTurn(selector: ActorSelector, turn: Turn): Promise<void> {
+  /** Moves a live actor to its code as it is on disk, in a turn that the caller has taken. */
+  async reload(selector: ActorSelector, turn: Turn): Promise<void> {
     const update = await this.currentCode(this.registry.live(selector), turn);
     await this.update(this.registry.live(selector), update, turn);
   }

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Params, Result } from "../../contracts/control";
+import type { ActorSelector } from "../../contracts/actors/methods";
+import type { Result } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
-import { FrozenSources } from "../../storage/frozen-sources";
+import { isEdited } from "../../storage/frozen-sources";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import type { Services } from "../services";
 import { STUCK_MS } from "./actor-launcher";
@@ -22,36 +23,41 @@ export class ActorRestarter {
     private readonly reloader: ActorReloader,
   ) {}
 
-  async restart(request: Params<"actors.restart">, caller: AbortSignal): Promise<Result<"actors.restart">> {
-    const { registry, reloader } = this;
-    const { actor: selector } = request;
-    const wantsCurrentCode = request.code === "current";
-    const { actor, isCutShort } = await registry.takeTurn(selector, caller, async (turn) => {
-      const registered = registry.known(selector);
+  async restart(selector: ActorSelector, caller: AbortSignal): Promise<Result<"actors.restart">> {
+    const { actor, isCutShort } = await this.registry.takeTurn(selector, caller, async (turn) => {
+      const registered = this.registry.known(selector);
       const live = registered.record.death ? undefined : registered.actor;
-      if (!live) return { actor: await this.#revive(registered, turn, wantsCurrentCode), isCutShort: false };
-      if (!wantsCurrentCode) return { actor: live, isCutShort: await live.interrupt("restarted") };
-      await reloader.reloadInTurn(selector, turn);
-      return { actor: live, isCutShort: false };
+      if (live) return { actor: live, isCutShort: await live.interrupt("restarted") };
+      return { actor: await this.#revive(registered, turn, this.#keepsItsCode(registered)), isCutShort: false };
     });
     await untilStarted(actor, this.services, caller);
     return { isCutShort };
   }
 
+  /** Moves the actor to its code as it is on disk. One that has failed starts again, and one that was killed stays dead. */
+  async reload(selector: ActorSelector, caller: AbortSignal): Promise<void> {
+    const revived = await this.registry.takeTurn(selector, caller, async (turn) => {
+      const registered = this.registry.known(selector);
+      const { death } = registered.record;
+      if (death && !death.isExpected) return this.#revive(registered, turn, false);
+      await this.reloader.reload(selector, turn);
+      return undefined;
+    });
+    if (revived) await untilStarted(revived, this.services, caller);
+  }
+
   /** Whether a plain restart would run code from before an edit. Unlike the status, this sees an edit of a moment ago. */
   wouldRunOldCode(registered: RegisteredActor): boolean {
     if (registered.record.death && !this.#keepsItsCode(registered)) return false;
-    const bundleFile = this.#bundleFileOf(registered);
-    return existsSync(`${bundleFile}.map`) && new FrozenSources(bundleFile).hasChanged;
+    return isEdited(this.#bundleFileOf(registered));
   }
 
-  async #revive(registered: RegisteredActor, turn: Turn, wantsCurrentCode: boolean): Promise<SupervisedActor> {
+  async #revive(registered: RegisteredActor, turn: Turn, keepsItsCode: boolean): Promise<SupervisedActor> {
     const { record, owner } = registered;
     if (owner?.signal.aborted) {
       const message = `${subjectOf(record)} belonged to a process that has ended, so it cannot be restarted. Create it anew.`;
       throw troupeError("ACTOR_DIED", message);
     }
-    const keepsItsCode = !wantsCurrentCode && this.#keepsItsCode(registered);
     const update = keepsItsCode ? undefined : await this.reloader.currentCode(registered, turn);
     await registered.actor?.ended();
     turn.caller.throwIfAborted();

@@ -180,6 +180,7 @@ export class Applications {
 
   /** Waits until an application, or one deployment of it, runs or has failed to. */
   async settled(request: Params<"deployments.settled">, signal: AbortSignal): Promise<Result<"deployments.settled">> {
+    this.#noticeEdits(this.existing(request.name));
     const result = await this.services.changes.until(() => {
       const application = this.existing(request.name);
       const outcome = application.outcomeOf(request.deployment);
@@ -188,6 +189,14 @@ export class Applications {
     // Whoever hears that a version runs may count on its being stored as such.
     await this.services.store.settled();
     return result;
+  }
+
+  /** An unchanged `version` keeps the old code, and whoever has deployed it has to hear of an edit of a moment ago. */
+  #noticeEdits({ plan }: Application): void {
+    const { outdatedCode, changes } = this.services;
+    for (const { version, replicaConfig } of plan.deployments.values()) {
+      if (version !== undefined && outdatedCode.refreshOne(replicaConfig.code.bundle)) changes.notify();
+    }
   }
 
   /** `name` is that of an application or a deployment, or `application#deployment`, or a replica's whole tag. */

@@ -22,10 +22,15 @@ export function editedOptions(
   cleared: readonly string[],
 ): DeploymentOptions {
   const kept: DeploymentOptions = Object.fromEntries(Object.entries(given).filter(([key]) => !cleared.includes(key)));
-  // The two ways to scale exclude each other, so the new way replaces the old.
-  if (typeof edits.numReplicas === "number") delete kept.autoscaling;
-  else if (edits.autoscaling && kept.numReplicas !== "auto") delete kept.numReplicas;
-  return { ...kept, ...edits };
+  return { ...withoutOtherScaling(kept, edits), ...edits };
+}
+
+/** A fixed number and autoscaling exclude each other, so the way that `chosen` names takes the other out of `options`. */
+export function withoutOtherScaling(options: DeploymentOptions, chosen: DeploymentOptions): DeploymentOptions {
+  const rest = { ...options };
+  if (typeof chosen.numReplicas === "number") delete rest.autoscaling;
+  else if (chosen.autoscaling && rest.numReplicas !== "auto") delete rest.numReplicas;
+  return rest;
 }
 
 /**

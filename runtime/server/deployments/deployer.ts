@@ -14,7 +14,7 @@ import type { Services } from "../services";
 import type { Revision } from "../store/records";
 import type { ApplicationPlan } from "./application";
 import type { ApplicationChange, Applications } from "./applications";
-import { definitionOf, droppedOptions, editedOptions } from "./definition";
+import { definitionOf, droppedOptions, editedOptions, withoutOtherScaling } from "./definition";
 import { asSuccessorOf, revisionOf } from "./revision";
 
 /** A deployment whose code has been frozen and loaded, and whose options have been checked. */
@@ -44,16 +44,13 @@ export class Deployer {
     given: DeploymentOptions,
     { name: deployerJobId, signal }: Session,
   ): Promise<PreparedDeployment> {
-    const { code, description, options } = await admit(this.services, target, deploymentOptions.schema, given, signal);
+    const admitted = await admit(this.services, target, deploymentOptions.schema, given, signal);
+    const { code, description } = admitted;
     if (description.kind === "value" || (description.kind === "object" && description.methods.length === 0)) {
       const message = `${formatTarget(code)} cannot be deployed. Export a class, an object with a fetch method, or a function that takes a Request.`;
       throw troupeError("INVALID_TARGET", message);
     }
-    // The two ways to scale exclude each other, so the caller's way replaces the class's.
-    if (typeof given.numReplicas === "number") delete options.autoscaling;
-    else if (given.autoscaling && options.numReplicas !== "auto") delete options.numReplicas;
-    // An unchanged `version` keeps the old code, and the caller has to hear of an edit that was saved a moment ago.
-    if (options.version !== undefined && this.services.outdatedCode.refresh()) this.services.changes.notify();
+    const options = withoutOtherScaling(admitted.options, given);
     const parts = revisionOf(code, args, options);
     const replicaConfig = { ...parts.replicaConfig, envFileSavedMs: this.#envFileSavedMs(options) };
     const startTimeMs = this.services.clock.epochMs();

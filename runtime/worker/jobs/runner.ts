@@ -7,6 +7,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { RunningJob } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import type { HandleRef } from "../../contracts/values/handle-ref";
 import { sendableThrown } from "../../contracts/values/thrown";
 import { decodeValue } from "../../contracts/values/value-reader";
@@ -158,7 +159,7 @@ export class JobRunner {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
     const call = readCheckpoint(paths, revive) ?? {
-      args: decodeValue(Buffer.from(submission.args, "base64"), revive) as unknown[],
+      args: decodeArguments(submission.args, revive),
     };
     this.#encodedArgs = encodeValue(call.args, "args");
     const entry = await loadExport(paths.bundle, code);

@@ -2,6 +2,7 @@ import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
 import { SystemMethod } from "../../contracts/system-methods";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { stageMethodOf } from "../../data/execute/step-functions";
 import { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
@@ -44,7 +45,7 @@ export async function callOnScratch(
 /** A deployment may be a class, a function that handles requests, or an object. */
 function instanceOf(work: unknown, scratch: ScratchInstance, revive: ReviveHandle): Hooks {
   if (isClass(work)) {
-    const constructorArgs = decodeValue(Buffer.from(scratch.args, "base64"), revive) as unknown[];
+    const constructorArgs = decodeArguments(scratch.args, revive);
     return new work(...constructorArgs);
   }
   return (typeof work === "function" ? { fetch: work } : work) as Hooks;

@@ -67,7 +67,7 @@ describe("a dead actor", () => {
     assert.deepEqual([ended.length, ended[0]?.name], [1, "declared"]);
   });
 
-  it("restarts on the code that it had, unless the current code is asked for", async () => {
+  it("restarts on the code that it had, and is reloaded onto the current code unless it was killed", async () => {
     const actor = await troupe.actors.spawn(TARGET, { name: "edited", args: [7] });
     await assert.rejects(actor.crash());
     assert.equal((await editsOf("edited")).isCodeEdited, false);
@@ -76,7 +76,9 @@ describe("a dead actor", () => {
     await troupe.actors.restart("edited");
     assert.equal((await actor.about())[0], "v1");
     await assert.rejects(actor.crash());
-    await client.control.request("actors.restart", { actor: { id: (await infoOf("edited")).id }, code: "current" });
+    await troupe.actors.reload("edited");
     assert.deepEqual((await actor.about()).slice(0, 2), ["v2", 7]);
+    await troupe.actors.kill(actor);
+    await assert.rejects(troupe.actors.reload(actor), { code: "ACTOR_DIED" });
   });
 });
