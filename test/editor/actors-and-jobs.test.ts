@@ -114,6 +114,7 @@ describe("actors and jobs in the editor", () => {
     project.write({ "troupe.json": config(2) });
     await window.page.getByRole("treeitem", { name: "other", exact: true }).click();
     await window.page.getByRole("treeitem", { name: "troupe.json", level: 2 }).click();
+    await window.waitForStatus(/stopped/);
     await window.command("Troupe: Select Folder");
     await window.pick("Select Folder", basename(project.root));
     await restart();

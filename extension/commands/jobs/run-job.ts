@@ -1,5 +1,7 @@
+import { launchOptions } from "../../../runtime/contracts/cluster/options";
 import { jobOptions } from "../../../runtime/contracts/jobs/options";
 import type { JobInfo } from "../../../runtime/contracts/jobs/status";
+import { optionSet } from "../../../runtime/contracts/options/option-set";
 import type { Job } from "../../../runtime/sdk";
 import { type JobPlacement, jobSetupOf, submitJob } from "../../../runtime/sdk/tools/jobs";
 import { runCli } from "../../run-cli";
@@ -15,6 +17,12 @@ import { working } from "../prompts/progress";
 import type { MoreOptionsMenu } from "../prompts/quick-input";
 import { debugJob, tellArrayOutcome, tellOutcome } from "./job-outcome";
 import { sweepCommand, sweepOptions } from "./sweep-options";
+
+/** The options that matter only on a cluster come last. */
+const OPTIONS_OF_ONE_JOB = optionSet({
+  extends: [jobOptions.omit("maxParallel", "folder", "setup", "passEnv", "external", "slurm"), launchOptions],
+  options: {},
+});
 
 export const runJob: CommandHandler = async (context, row) => {
   const title = "Run Job";
@@ -70,7 +78,7 @@ async function askForJob(
   const { client } = monitor;
   const formerJob = jobOf(row);
   const former = formerJob && jobSetupOf(client, formerJob.id);
-  const more = new MoreOptions(title, jobOptions.omit("maxParallel"));
+  const more = new MoreOptions(title, OPTIONS_OF_ONE_JOB);
   more.startFrom(former?.options);
   const { target, name, found } = await pickExport(context, queryFor(title, more), targetOf(row, "job"));
   const parameters =

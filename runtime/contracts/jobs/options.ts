@@ -5,8 +5,11 @@ import { option, optionSet } from "../options/option-set";
 import { aboveZero, oneOf, seconds, trueOrFalse, wholeNumber } from "../options/schemas";
 import { TIMEOUT_DEFAULTS } from "./timeout-defaults";
 
+const notMinutes = { error: "must be a number above 0" };
 /** A timer holds a little under 25 days. */
-const minutes = z.number().check(z.positive(), z.lte(35_000, { error: "must be at most 35,000, which is 24 days" }));
+const minutes = z
+  .number(notMinutes)
+  .check(z.positive(notMinutes), z.lte(35_000, { error: "must be at most 35,000, which is 24 days" }));
 
 export const jobOptions = optionSet({
   name: "JobOptions",
