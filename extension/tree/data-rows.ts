@@ -61,6 +61,7 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
       failuresFile && "failures",
     ),
     logName: id,
+    target: pipeline.target,
     location: location ?? pipeline.source,
     children: isRunning ? [progressRow(pipeline), ...failures] : failures,
   };
@@ -86,6 +87,7 @@ function failureRows(pipeline: PipelineInfo): Row[] {
     icon: "bad",
     context: failure.bundle ? "failed-row-debuggable" : "failed-row",
     logName: pipeline.id,
+    target: pipeline.target,
     location: failure.location,
   }));
 }

@@ -1,4 +1,3 @@
-import { ignore } from "../base/deferred";
 import { messageOf } from "../base/thrown";
 import { count } from "../base/words";
 import type { AddedRows } from "../contracts/batchers/status";
@@ -34,7 +33,12 @@ export async function addDataset(
     };
     const total = await dataset.count({ onProgress });
     adder = new RowAdder(batcher, total);
-    await addInSteps(adder, dataset, context, `"${name}" is full, so this waits until batches are taken from it.`);
+    await addInSteps(
+      adder,
+      dataset.quietly(),
+      context,
+      `"${name}" is full, so this waits until batches are taken from it.`,
+    );
 
     const warnings = [...(reading?.warnings ?? [])];
     if (adder.added !== total) {
@@ -53,28 +57,16 @@ export async function addDataset(
 async function addInSteps(
   adder: RowAdder,
   dataset: Dataset<unknown>,
-  context: Context,
+  { output }: Context,
   waiting: string,
 ): Promise<void> {
-  const { client, output } = context;
-  let reading: PipelineInfo | undefined;
-  const onProgress = (info: PipelineInfo): void => {
-    reading = info;
-  };
-  const { warn } = console;
-  // This second reading would repeat the warnings of the first.
-  console.warn = ignore;
   try {
-    for await (const rows of dataset.batches({ batchSize: ROWS_AT_ONCE, onProgress })) {
+    for await (const rows of dataset.batches({ batchSize: ROWS_AT_ONCE })) {
       await output.whileWaiting(adder.add(rows), waiting);
     }
   } catch (error) {
     if (!adder.hasBegun) throw error;
     const code = error instanceof TroupeError ? error.code : "INTERNAL";
     throw troupeError(code, `${adder.describeProgress()} Adding stopped there: ${messageOf(error)}`);
-  } finally {
-    console.warn = warn;
   }
-  // The status lists the skipped rows under the first reading already.
-  if (reading?.failedRows) await client.control.request("pipelines.remove", { id: reading.id }).catch(ignore);
 }

@@ -18,6 +18,8 @@ export interface Driver {
   tasksOf(runId: string): TaskRunner;
   /** The source files of the driving program, as far as they are known. */
   programFiles(): string[];
+  /** The text of each of the user's files in an export's bundle. */
+  sourcesOf(code: CodeRef): string[];
   /** The folder in which a run saves its command and its failed rows. */
   folderOf(runId: string): string;
   /** The environment that the pipeline's workers get. */

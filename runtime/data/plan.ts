@@ -7,6 +7,8 @@ export interface Plan {
   readonly operations: readonly Operation[];
   /** Where the user's program made the dataset. */
   readonly location?: SourceLocation | undefined;
+  /** Whether its runs are kept from the runtime's status, and print no warnings. */
+  readonly isQuiet?: boolean;
 }
 
 export interface FileSource {

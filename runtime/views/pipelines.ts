@@ -26,7 +26,16 @@ export function describeWrite(path: string, { rows, elapsedMs }: { rows: number;
 
 export function describeResuming({ savedRows, isCodeChanged }: SavedWork): string {
   const maker = isCodeChanged ? "an earlier version of the code" : "an interrupted write";
-  return `Resuming after ${count(savedRows, "row")}, which ${maker} had done.`;
+  const doubt = isCodeChanged === null ? " The code may have changed since." : "";
+  return `Resuming after ${count(savedRows, "row")}, which ${maker} had done.${doubt}`;
+}
+
+/** What a write would do about an interrupted one, for a user who has not started it yet. */
+export function describeSavedWork(saved: SavedWork): string {
+  const { savedRows, discardedRows } = saved;
+  if (savedRows > 0) return `${describeResuming(saved)} Rows are kept only as far as the input is unchanged.`;
+  const loss = ` This discards ${count(discardedRows, "row")} that an interrupted write had done.`;
+  return `Starting from the first row.${discardedRows > 0 ? loss : ""}`;
 }
 
 /** The stage that holds the others up: the stage with the most blocks waiting or, among equals, the slowest. */

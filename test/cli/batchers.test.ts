@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { utimesSync } from "node:fs";
 import { Project } from "../support/project";
 import { range } from "../support/rows";
 import { until } from "../support/wait";
@@ -34,6 +35,26 @@ describe("the commands on a batcher", () => {
       pipelines.map((pipeline) => pipeline.failuresFile),
       [failuresFile],
     );
+  });
+
+  it("warn once of the skipped rows, although they read the file twice", async () => {
+    await using project = new Project({ "some.jsonl": "1\n{\n2\n" });
+    await project.json("batcher", "create", "rows", "--batch-size", "2");
+    const { stderr } = await project.cli("batcher", "add", "rows", "some.jsonl", "--on-error=skip");
+    assert.equal(stderr.match(/was skipped/g)?.length, 1);
+  });
+
+  it("show the output of the batchers' process, and keep a batcher's log among many newer ones", async () => {
+    const names = range(0, 201).map((n) => `.troupe/logs/ended-${n}.log`);
+    await using project = new Project(Object.fromEntries(names.map((name) => [name, ""])));
+    const tomorrowS = Date.now() / 1000 + 86_400;
+    names.forEach((name, n) => utimesSync(project.path(name), tomorrowS, tomorrowS + n));
+    project.write({ ".troupe/logs/batchers.log": "Something was garbled.\n" });
+    utimesSync(project.path(".troupe/logs/batchers.log"), tomorrowS, tomorrowS + 1000);
+    await project.json("batcher", "create", "rows", "--batch-size", "2");
+    await until(() => !project.has(names[0]!));
+    const { text } = await project.json("logs", "rows");
+    assert.match(text, /^\[all batchers\] Something was garbled\.\n.*Created with/);
   });
 
   it("show a log of that batcher alone, which sums what happens to every batch", async () => {

@@ -61,13 +61,26 @@ describe("the progress of a source", () => {
     writeFileSync(join(folder.path, "b.csv"), 'id,text\n1,"two\nlines"\n2,b\n');
     const files = await findFiles(["."], folder.path);
     const totalOf = (...operations: Operation[]) => {
-      const plan = { source: { patterns: ["."], cwd: folder.path, options: {} }, operations };
-      const total = new RowTotal(plan, () => files, new AbortController().signal);
-      total.countIfCheap(60);
+      const total = new RowTotal();
+      void total.count(files, {}, operations, new AbortController().signal);
       return until(() => total.rows);
     };
     assert.equal(await totalOf({ kind: "shuffle", shuffleBufferMinSize: 9 }), ROWS + 2);
     assert.equal(await totalOf({ kind: "limit", rows: 70 }), 70);
     assert.equal(await totalOf({ kind: "limit", rows: 1e6 }), ROWS + 2);
+  });
+
+  it("is not counted for a run that ends soon, and the count keeps no process alive", async () => {
+    using folder = scratchFolder();
+    writeFileSync(join(folder.path, "a.jsonl"), lines);
+    const files = await findFiles(["."], folder.path);
+    const run = new AbortController();
+    const total = new RowTotal();
+    const resources = process.getActiveResourcesInfo();
+    const counting = total.count(files, {}, [], run.signal);
+    assert.deepEqual(process.getActiveResourcesInfo(), resources);
+    run.abort();
+    await counting;
+    assert.equal(total.rows, undefined);
   });
 });

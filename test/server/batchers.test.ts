@@ -144,6 +144,24 @@ describe("named batchers", () => {
     assert.ok((await troupe.batchers.list())[0]!.finishedPerS > 0);
   });
 
+  it("stay open if a done() that waits behind a producer is given up", async () => {
+    await using project = new Project();
+    const { batchers } = await project.connect();
+    const batcher = await batchers.create("rows", { batchSize: 2, maxRows: 2 });
+    const untilWaiting = (calls: number) => until(async () => (await batchers.list())[0]!.waitingProducers === calls);
+    await batcher.add([0, 1]);
+    const adding = batcher.add([2]);
+    const impatient = new AbortController();
+    const marking = batcher.done({ signal: impatient.signal });
+    await untilWaiting(2);
+    impatient.abort();
+    await assert.rejects(marking, { name: "AbortError" });
+    await untilWaiting(1);
+    await batcher.next();
+    await adding;
+    assert.equal((await batchers.list())[0]!.done, false);
+  });
+
   for (const shuffleBufferMinSize of [undefined, 100]) {
     it(`release a short batch after the longest wait${shuffleBufferMinSize ? ", also when they shuffle" : ""}`, async () => {
       await using project = new Project();

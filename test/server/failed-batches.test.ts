@@ -34,7 +34,7 @@ describe("a batch that its consumers cannot finish", () => {
       (await project.cli("batcher", "failed", "rows")).stdout,
       /2 deliveries: its consumer threw.*\n {2}"bad"\n {2}1\n$/,
     );
-    await until(() => project.read(".troupe/logs/batchers.log").includes(`set aside batch ${failed.id}`));
+    await until(async () => (await project.json("logs", "rows")).text.includes(`set aside batch ${failed.id}`));
 
     assert.deepEqual(await project.json("batcher", "failed", "rows", "--requeue"), { name: "rows", requeued: 1 });
     for (let delivery = 0; delivery < 2; delivery++) await (await batcher.take())!.release();

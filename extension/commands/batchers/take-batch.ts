@@ -1,5 +1,4 @@
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { rm } from "node:fs/promises";
 import * as vscode from "vscode";
 import { ignore } from "../../../runtime/base/deferred";
 import { randomId } from "../../../runtime/base/ids";
@@ -9,7 +8,7 @@ import { count } from "../../../runtime/base/words";
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import { displayPath } from "../../../runtime/contracts/errors/stack";
 import type { Delivery, NamedBatcher } from "../../../runtime/sdk";
-import { describeJsonChanges, gathered, jsonLinesOf, syncFolder } from "../../../runtime/sdk/tools/batchers";
+import { describeJsonChanges, saveJsonLines } from "../../../runtime/sdk/tools/batchers";
 import { describeNoBatch } from "../../../runtime/views/batcher-messages";
 import type { Actions } from "../../notifier";
 import type { CommandContext, CommandHandler } from "../command-context";
@@ -60,9 +59,7 @@ async function takeIntoFile(
 
 async function saveRows(rows: readonly unknown[], path: string, signal: AbortSignal): Promise<void> {
   try {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, gathered(jsonLinesOf(rows)), { flush: true, signal });
-    syncFolder(dirname(path));
+    await saveJsonLines(path, rows, signal);
   } catch (error) {
     await rm(path, { force: true }).catch(ignore);
     throw troupeError("STORAGE_FAILED", `The batch could not be saved, so the batcher keeps it: ${messageOf(error)}`);

@@ -7,7 +7,7 @@ import { batchStageOptions, errorOptions, runOptions } from "../../contracts/dat
 import { troupeError } from "../../contracts/errors/errors";
 import type { Priority } from "../../contracts/options/types";
 import { Datasets } from "../../sdk/tools/datasets";
-import { describeResuming, describeWrite } from "../../views/pipelines";
+import { describeSavedWork, describeWrite } from "../../views/pipelines";
 import {
   addReadOptions,
   addResourceOptions,
@@ -57,7 +57,7 @@ export function addDataCommand(program: Command, context: Context): void {
     .addOption(onError.choices(["stop", "skip", "retry"]))
     .option("--retries <count>", "further tries before it stops or skips", wholeNumber)
     .option("--no-resume", "start over, even if an interrupted write could be resumed")
-    .option("--dry-run", "only say how many rows it would resume after, and whether the code has changed")
+    .option("--dry-run", "only say how many saved rows it would keep or discard, and whether the code has changed")
     .option(...CLUSTER_OPTION)
     .addOption(priority.choices(["low", "medium", "high"]));
   addResourceOptions(command, "each process of --map");
@@ -83,8 +83,10 @@ async function run(context: Context, inputs: string[], given: DataFlags & RunFla
   }
 
   if (dryRun) {
-    const saved = resume ? await dataset.savedWork(out) : { savedRows: 0, isCodeChanged: false };
-    return output.result(saved, saved.savedRows > 0 ? describeResuming(saved) : "Starting from the first row.");
+    const found = await dataset.savedWork(out);
+    const discardedRows = found.savedRows + found.discardedRows;
+    const saved = resume ? found : { savedRows: 0, isCodeChanged: false, discardedRows };
+    return output.result(saved, describeSavedWork(saved));
   }
 
   // The run goes on when the reader of its warnings has gone, as the editor has after a reload of its window.

@@ -36,6 +36,7 @@ const pipelineInfo = z.object({
   message: z.string(),
   summary: z.optional(z.string()),
   location,
+  target: z.optional(z.string()),
   source: location,
   pid: z.int(),
   startedAtMs: z.number(),

@@ -16,7 +16,9 @@ export interface PipelineInfo {
   readonly summary?: string | undefined;
   /** Where a failure was thrown or, failing that, the line of the input at which the run stopped. */
   readonly location?: SourceLocation | undefined;
-  /** @internal The first step's code, or else the program that made the dataset, or else the first input file. */
+  /** @internal The first step, if it is an export, as in `score.ts:Scorer`. */
+  readonly target?: string | undefined;
+  /** @internal Without a `target`: where the program added the first step or made the dataset, or the first input file. */
   readonly source?: SourceLocation | undefined;
   /** The process that drives the run. */
   readonly pid: number;
@@ -88,6 +90,8 @@ export interface WriteSummary {
 export interface SavedWork {
   /** Rows of the input that are done. */
   readonly savedRows: number;
-  /** Whether any of them were done by another version of the code. */
-  readonly isCodeChanged: boolean;
+  /** Whether any of them were done by another version of the code, or `null` if that cannot be told. */
+  readonly isCodeChanged: boolean | null;
+  /** Rows that are done, but with other stages or arguments. The write discards them. */
+  readonly discardedRows: number;
 }

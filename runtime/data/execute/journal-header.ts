@@ -22,9 +22,11 @@ export function headerOf(
   );
   const steps = operations.filter((operation) => "step" in operation);
   const code = steps.map(({ step, transform }) => step.code?.bundle ?? String(transform.work));
-  const hasClosure = steps.some(({ step }) => !step.code);
-  const program = hasClosure ? digestOf(driver.programFiles().map(textOf)) : undefined;
-  return { recipe: digestOf([format, recipe]), code: digestOf(code), program, seed };
+  // A closure may call any of the program's files.
+  const sources = steps.map(({ step, transform }) =>
+    step.code ? driver.sourcesOf(step.code).sort() : [String(transform.work), ...driver.programFiles().map(textOf)],
+  );
+  return { recipe: digestOf([format, recipe]), code: digestOf(code), sources: digestOf(sources), seed };
 }
 
 /** The path of a program's entry may be that of a folder, or lack its extension. */

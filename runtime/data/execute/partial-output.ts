@@ -14,8 +14,7 @@ import type { ColumnShape } from "../formats/parquet/column-shape";
 import type { PartSize } from "../formats/part";
 import { assembleFile, combinedShape, isFileOfBlocks } from "../formats/write-blocks";
 import {
-  type CodeVersion,
-  isSameCode,
+  hasCodeChanged,
   type JournalHeader,
   parseJournal,
   partialFolderOf,
@@ -75,13 +74,11 @@ export class PartialOutput {
       const records: Buffer[] = [];
       const journal = Journal.open(join(folder, "journal"), (record) => records.push(record));
       const data = await open(join(folder, "blocks"), constants.O_RDWR | constants.O_CREAT);
-      const { earlier, blocks } = parseJournal(records, header, (await data.stat()).size);
-      const keptHeader = blocks.length > 0 && earlier ? earlier : header;
-      const version = { code: header.code, program: header.program };
-      return {
-        output: new PartialOutput({ path, folder, format, journal, data }, keptHeader, version, blocks),
-        earlier,
-      };
+      const { earlier, blocks } = parseJournal(records, (await data.stat()).size);
+      const files = { path, folder, format, journal, data };
+      const mayKeep = blocks.length > 0 && earlier?.recipe === header.recipe;
+      const output = new PartialOutput(files, mayKeep ? earlier : header, header, mayKeep ? blocks : []);
+      return { output, earlier };
     } catch (cause) {
       throw storageFailed(path, cause);
     }
@@ -103,19 +100,18 @@ export class PartialOutput {
     private readonly files: OutputFiles,
     /** That of the interrupted write, if any of its blocks could be kept. */
     readonly header: JournalHeader,
-    /** The code of this write. */
-    private readonly version: CodeVersion,
+    private readonly ownHeader: JournalHeader,
     private readonly blocks: SavedBlock[],
   ) {}
 
   /** The work in the blocks that are still to be replayed, and in those that have been. Ask before the first append. */
   get savedWork(): SavedWork {
-    return workOf(this.blocks, this.header, this.version);
+    return workOf(this.blocks, this.header, this.ownHeader);
   }
 
   /** The work in the blocks that the replay has accepted. Ask before the first append. */
   get replayedWork(): SavedWork {
-    return workOf(this.blocks.slice(0, this.#acceptedBlocks), this.header, this.version);
+    return workOf(this.blocks.slice(0, this.#acceptedBlocks), this.header, this.ownHeader);
   }
 
   /** The size to ask for, so that the next part is cut as the interrupted write cut it. */
@@ -149,7 +145,8 @@ export class PartialOutput {
     } catch (cause) {
       throw storageFailed(this.files.path, cause);
     }
-    const madeBy = isSameCode(this.header, this.version) ? undefined : this.version;
+    const { code, sources } = this.ownHeader;
+    const madeBy = hasCodeChanged(this.header, this.ownHeader) === false ? undefined : { code, sources };
     this.blocks.push({
       recut,
       digest,

@@ -9,10 +9,10 @@ import { LOCAL } from "../../contracts/cluster/status";
 import { COMMAND_FILE } from "../../contracts/data/command";
 import { runOptions, shuffleOptions } from "../../contracts/data/options";
 import type { PipelineInfo } from "../../contracts/data/status";
-import type { SourceLocation } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { displayPath, locationOf } from "../../contracts/errors/stack";
 import type { RunOptions } from "../../contracts/options/types";
+import { formatTarget } from "../../contracts/target";
 import { maskSecrets } from "../../storage/known-secrets";
 import { PipelineResources } from "../autoscaling/pipeline-resources";
 import { randomDraws } from "../batching/random";
@@ -82,6 +82,7 @@ export class PipelineRun {
   readonly #stages: Stage[] = [];
   readonly #scheduler = new Scheduler();
   readonly #aborter = new AbortController();
+  readonly #total = new RowTotal();
   readonly #hardware: Hardware;
   readonly #resources: PipelineResources;
   readonly #tasks: TaskRunner;
@@ -95,11 +96,11 @@ export class PipelineRun {
     private readonly outputPath: string | null = null,
   ) {
     driver.assertMayRun();
-    this.progress = new Progress(driver.reporter, options, {
+    this.progress = new Progress(plan.isQuiet ? undefined : driver.reporter, options, {
       name: nameOf(plan, outputPath),
       output: outputPath,
       source: plan.source,
-      total: new RowTotal(plan, () => this.failures.files, this.signal),
+      total: this.#total,
       details: () => this.#details(),
       cancel: (reason) => this.#aborter.abort(reason),
     });
@@ -123,11 +124,12 @@ export class PipelineRun {
     this.options.signal?.addEventListener("abort", this.#cancel);
     if (isFileSource(source)) {
       this.failures.files = await findFiles(source.patterns, source.cwd, this.outputPath ?? undefined);
+      void this.#total.count(this.failures.files, source.options, operations, this.signal);
     }
     await this.progress.begin();
     this.#saveCommand();
 
-    const { coordinator, root } = this.driver;
+    const { coordinator } = this.driver;
     const tasks = this.#tasks;
     for (const operation of operations) {
       if (isBarrier(operation)) {
@@ -135,7 +137,7 @@ export class PipelineRun {
         continue;
       }
       const id = `${this.progress.id}.${this.#stepsById.size}`;
-      const placed = await prepareStep(operation, { id, runOptions: this.options, tasks, root, signal: this.signal });
+      const placed = await prepareStep(operation, { id, runOptions: this.options, tasks, signal: this.signal });
       this.#stepsById.set(id, placed);
       this.operations.push(placed);
     }
@@ -279,7 +281,7 @@ export class PipelineRun {
   #details(): RunDetails {
     const { failures } = this;
     return {
-      source: this.#sourceLocation(),
+      ...this.#origin(),
       stages: this.#stages.map(({ info }) => info).filter(({ name }) => name !== ""),
       failures: [...failures.listed],
       failedRows: failures.count,
@@ -287,10 +289,11 @@ export class PipelineRun {
     };
   }
 
-  #sourceLocation(): SourceLocation | undefined {
+  #origin(): Pick<RunDetails, "target" | "source"> {
     const [first] = this.#stepsById.values();
+    if (first?.step.code) return { target: formatTarget(first.step.code) };
     const [file] = this.failures.files;
-    return first?.step.location ?? this.plan.location ?? (file && { file: file.path, line: 1, column: 1 });
+    return { source: first?.step.location ?? this.plan.location ?? (file && { file: file.path, line: 1, column: 1 }) };
   }
 
   #warnOfSkippedRows(): void {

@@ -7,7 +7,6 @@ import { type CodeRef, targetName } from "../../contracts/target";
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { TaskRunner } from "../driver";
 import type { Transform } from "../plan";
-import { declarationOf } from "./source-location";
 import type { Step } from "./task";
 
 /** Where a step runs: a closure in the caller, an exported function on the pool, an exported class as actors. */
@@ -30,8 +29,6 @@ export interface StepContext {
   /** The run's options, which apply to a step that does not set its own. */
   readonly runOptions: ErrorOptions;
   readonly tasks: TaskRunner;
-  /** The workspace's root. */
-  readonly root: string;
   readonly signal: AbortSignal;
 }
 
@@ -46,7 +43,7 @@ export async function freezeStep(transform: Transform, tasks: TaskRunner): Promi
 /** Freezes a transform's code, finds out where it can run, and refuses the options that make no sense there. */
 export async function prepareStep(
   transform: Transform,
-  { id, runOptions, tasks, root, signal }: StepContext,
+  { id, runOptions, tasks, signal }: StepContext,
 ): Promise<PlacedStep> {
   const { kind, work, options } = transform;
   const { code, name } = (await freezeStep(transform, tasks)).step;
@@ -67,7 +64,7 @@ export async function prepareStep(
     kind,
     name,
     code,
-    location: code ? declarationOf(code, root) : transform.location,
+    location: transform.location,
     args: code && hasClass ? encodeValue(options.args ?? [], "args") : undefined,
     batchSize: kind === "mapBatches" ? batchSize : 1,
     format,

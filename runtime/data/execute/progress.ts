@@ -12,7 +12,10 @@ import type { RowTotal } from "./row-total";
 import type { PartSummary } from "./segment";
 
 /** The parts of a report that the run keeps itself. */
-export type RunDetails = Pick<PipelineInfo, "source" | "stages" | "failures" | "failedRows" | "failuresFile">;
+export type RunDetails = Pick<
+  PipelineInfo,
+  "target" | "source" | "stages" | "failures" | "failedRows" | "failuresFile"
+>;
 
 /** The run that a `Progress` tells of. */
 export interface ReportedRun extends Pick<PipelineInfo, "name" | "output"> {
@@ -52,8 +55,9 @@ export class Progress {
   #isReporting = false;
   #isLineDrawn = false;
 
+  /** A quiet run has no `reporter`, and prints no warnings either. */
   constructor(
-    private readonly reporter: RunReporter,
+    private readonly reporter: RunReporter | undefined,
     private readonly options: RunOptions,
     private readonly run: ReportedRun,
   ) {
@@ -64,7 +68,7 @@ export class Progress {
 
   /** Rejects if another run is writing the same file. */
   async begin(): Promise<void> {
-    await this.reporter.begin(this.#info());
+    await this.reporter?.begin(this.#info());
     this.#timer = setInterval(() => this.#tick(), REPORT_MS).unref();
   }
 
@@ -105,7 +109,7 @@ export class Progress {
     if (!this.#timer) return info;
     clearInterval(this.#timer);
     this.#drawLine("");
-    await this.reporter.end(info).catch(ignore);
+    await this.reporter?.end(info).catch(ignore);
     this.#tellCaller(info);
     return info;
   }
@@ -116,6 +120,7 @@ export class Progress {
   }
 
   #print(warning: string): void {
+    if (!this.reporter) return;
     this.#drawLine("");
     console.warn(`troupe: ${plainText(warning)}`);
   }
@@ -128,7 +133,6 @@ export class Progress {
 
   #tick(): void {
     const info = this.#info();
-    this.run.total.countIfCheap((Date.now() - this.#startedAtMs) / 1000 + (info.remainingS ?? 0));
     this.#drawLine(`${info.name}: ${progressNotes(info).join(" · ")}`);
     this.#tellCaller(info);
     if (!this.#isReporting) void this.#tellRuntime(info);
@@ -137,7 +141,7 @@ export class Progress {
   async #tellRuntime(info: PipelineInfo): Promise<void> {
     this.#isReporting = true;
     // The run goes on while the runtime is away. Each report is complete, so a lost one needs no repeating.
-    const answer = await this.reporter.update(info).catch(() => undefined);
+    const answer = await this.reporter?.update(info).catch(() => undefined);
     this.#isReporting = false;
     if (!answer?.isCancelled) return;
     const advice = info.output === null ? "" : " Run it again to resume.";

@@ -1,54 +1,50 @@
-import { ignore } from "../../base/deferred";
-import { hasGzipName } from "../formats/file-formats";
-import { fileParts } from "../formats/file-source";
-import type { InputFile, PartSize } from "../formats/part";
-import { isBarrier, isFileSource, type Plan } from "../plan";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ReadOptions } from "../../contracts/options/types";
+import { recordCounts } from "../formats/file-source";
+import type { InputFile } from "../formats/part";
+import { isBarrier, type Operation } from "../plan";
 
-const PART_SIZE: PartSize = { records: 2 ** 20, unit: 1, maxBytes: 2 ** 20 };
-/** About how fast records are counted in a plain file, and how many times slower that is for each byte of a gzip file. */
-const BYTES_PER_S = 100e6;
-const GZIP_FACTOR = 10;
-/** Counting may take this share of the time that the run takes. */
-const MAX_SHARE_OF_RUN = 0.05;
+/** The count works for about this long at a time, and pauses before each such turn. */
+const TURN_MS = 10;
+const PAUSE_MS = 250;
 
 /**
  * The number of rows that a run over files will have done when it ends. The share of the bytes that have been read is a
- * poor measure of progress where rows differ in length, or files in format. So a run that is slow beside the reading
- * of its files has their records counted in the background.
+ * poor measure of progress where rows differ in length, or files in format. So that share serves only until the records
+ * have been counted, which takes a small part of the run's time and does not keep the process alive.
  */
 export class RowTotal {
-  /** Unknown until the count has finished. */
+  /** Unknown until the count has finished. A fast run ends before that. */
   rows: number | undefined;
-  #isStarted = false;
 
-  constructor(
-    private readonly plan: Plan,
-    private readonly files: () => readonly InputFile[],
-    private readonly signal: AbortSignal,
-  ) {}
-
-  /** Starts the count, if that is cheap beside a run that takes this long. */
-  countIfCheap(runS: number): void {
-    if (this.#isStarted) return;
-    const bytes = this.files().reduce((sum, { path, size }) => sum + size * (hasGzipName(path) ? GZIP_FACTOR : 1), 0);
-    if (bytes / BYTES_PER_S > MAX_SHARE_OF_RUN * runS) return;
-    this.#isStarted = true;
-    // The run itself reports whatever is wrong with a file, once it gets there.
-    this.#count().catch(ignore);
-  }
-
-  async #count(): Promise<void> {
-    const { source, operations } = this.plan;
+  /** Never rejects: the run itself reports whatever is wrong with a file, once it gets there. */
+  async count(
+    files: readonly InputFile[],
+    options: ReadOptions,
+    operations: readonly Operation[],
+    signal: AbortSignal,
+  ): Promise<void> {
     // A run counts the rows that come out of its last barrier, and a step before that may drop or add any number.
     const untilLastBarrier = operations.slice(0, operations.findLastIndex(isBarrier) + 1);
-    if (!isFileSource(source) || !untilLastBarrier.every(isBarrier)) return;
+    if (!untilLastBarrier.every(isBarrier)) return;
     const limit = Math.min(...untilLastBarrier.map((barrier) => (barrier.kind === "limit" ? barrier.rows : Infinity)));
-    let rows = 0;
-    for await (const { records } of fileParts(this.files(), source.options, () => PART_SIZE, ignore)) {
-      this.signal.throwIfAborted();
-      rows += records;
-      if (rows >= limit) break;
+    try {
+      let turnEndsAtMs = await nextTurn(signal);
+      let rows = 0;
+      for await (const records of recordCounts(files, options)) {
+        rows += records;
+        if (rows >= limit) break;
+        if (performance.now() > turnEndsAtMs) turnEndsAtMs = await nextTurn(signal);
+      }
+      this.rows = Math.min(rows, limit);
+    } catch {
+      // The estimate stays.
     }
-    this.rows = Math.min(rows, limit);
   }
+}
+
+/** Pauses, and gives the time at which the turn after that pause ends. */
+async function nextTurn(signal: AbortSignal): Promise<number> {
+  await sleep(PAUSE_MS, undefined, { signal, ref: false });
+  return performance.now() + TURN_MS;
 }

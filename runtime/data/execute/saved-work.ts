@@ -8,10 +8,10 @@ import type { ColumnShape } from "../formats/parquet/column-shape";
 import type { PartSummary } from "./segment";
 
 export interface CodeVersion {
-  /** A hash of the steps' code: the bundle of each export, with all that it imports, and the text of each closure. */
+  /** A hash of each export's bundle and each closure's text. A release that bundles in another way changes it too. */
   readonly code: string;
-  /** Set if a step is a closure: a hash of the program's files, any of which the closure may call. */
-  readonly program?: string | undefined;
+  /** A hash of the user's source text alone. The first release leaves it out. */
+  readonly sources?: string | undefined;
 }
 
 /** The first record of the journal. A write resumes even if its code differs, but says so. */
@@ -46,21 +46,20 @@ export function readSavedWork(path: string, header: JournalHeader): SavedWork {
   const records: Buffer[] = [];
   if (existsSync(join(folder, "journal"))) Journal.scan(join(folder, "journal"), (record) => records.push(record));
   const fileBytes = statSync(join(folder, "blocks"), { throwIfNoEntry: false })?.size ?? 0;
-  const { earlier = header, blocks } = parseJournal(records, header, fileBytes);
+  const { earlier = header, blocks } = parseJournal(records, fileBytes);
   return workOf(blocks, earlier, header);
 }
 
-/** The interrupted write's header, and those of its blocks that a write with `header` may keep. */
+/** The interrupted write's header, and those of its blocks that can be replayed. */
 export function parseJournal(
   records: readonly Buffer[],
-  header: JournalHeader,
   fileBytes: number,
 ): { earlier: JournalHeader | undefined; blocks: SavedBlock[] } {
   const parsed = records.map((record): unknown => JSON.parse(record.toString()));
   const [earlier, ...lists] = parsed as [JournalHeader | undefined, ...SavedBlock[][]];
   const blocks: SavedBlock[] = [];
   let end = 0;
-  for (const block of earlier?.recipe === header.recipe ? lists.flat() : []) {
+  for (const block of lists.flat()) {
     end += block.bytes;
     // The file may have been cut short since the block was listed, and a block with no digest is never recognised.
     if (end > fileBytes || block.digest === undefined) break;
@@ -69,18 +68,21 @@ export function parseJournal(
   return { earlier, blocks };
 }
 
-/** Sums up blocks that stand under the header `earlier`, for a write with the `current` code. */
-export function workOf(blocks: readonly SavedBlock[], earlier: CodeVersion, current: CodeVersion): SavedWork {
-  return {
-    savedRows: blocks.reduce(
-      (sum, { inputRows, rows, failures }) => sum + (inputRows ?? rows + (failures?.count ?? 0)),
-      0,
-    ),
-    isCodeChanged: blocks.some(({ madeBy = earlier }) => !isSameCode(madeBy, current)),
-  };
+/** Sums up blocks that stand under the header `earlier`, for a write with the `current` one. */
+export function workOf(blocks: readonly SavedBlock[], earlier: JournalHeader, current: JournalHeader): SavedWork {
+  const rows = blocks.reduce((sum, block) => sum + inputRowsOf(block), 0);
+  if (earlier.recipe !== current.recipe) return { savedRows: 0, isCodeChanged: false, discardedRows: rows };
+  const changes = blocks.map(({ madeBy = earlier }) => hasCodeChanged(madeBy, current));
+  const isCertain = changes.includes(true) || !changes.includes(null);
+  return { savedRows: rows, isCodeChanged: isCertain ? changes.includes(true) : null, discardedRows: 0 };
 }
 
-/** The first release has no hash of the program. */
-export function isSameCode(earlier: CodeVersion, current: CodeVersion): boolean {
-  return earlier.code === current.code && (earlier.program === undefined || earlier.program === current.program);
+/** Gives `null` if only the bundles can be compared, and they differ. */
+export function hasCodeChanged(earlier: CodeVersion, current: CodeVersion): boolean | null {
+  if (earlier.sources !== undefined) return earlier.sources !== current.sources;
+  return earlier.code === current.code ? false : null;
+}
+
+function inputRowsOf({ inputRows, rows, failures }: SavedBlock): number {
+  return inputRows ?? rows + (failures?.count ?? 0);
 }

@@ -11,7 +11,7 @@ import { noRows, sliceRows, UNKNOWN_ORIGIN } from "./rows";
 export interface StepRules {
   readonly kind: Transform["kind"];
   readonly name: string;
-  /** Where the function is in the user's source. */
+  /** Where the user's program added the step. */
   readonly location?: SourceLocation | undefined;
   readonly batchSize: number;
   readonly format: "rows" | "columns";

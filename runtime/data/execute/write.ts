@@ -10,8 +10,8 @@ import { describeResuming } from "../../views/pipelines";
 import type { Driver } from "../driver";
 import { type OutputFormat, outputFormatOf } from "../formats/file-formats";
 import type { EncodedBlock } from "../formats/format-writer";
-import { ERRORS_SUFFIX } from "../formats/input-files";
-import { isBarrier, type Plan } from "../plan";
+import { ERRORS_SUFFIX, findFiles } from "../formats/input-files";
+import { isBarrier, isFileSource, type Plan } from "../plan";
 import { headerOf } from "./journal-header";
 import { outputPathOf, PartialOutput } from "./partial-output";
 import { type LoggedBlock, PipelineRun } from "./pipeline-run";
@@ -43,11 +43,13 @@ export async function writePlan(
 /** @internal What `writePlan` would take over from an interrupted write. It changes nothing, and runs none of the user's code. */
 export async function savedWorkOf(driver: Driver, plan: Plan, givenPath: string): Promise<SavedWork> {
   const format = outputFormatOf(givenPath, {});
+  const path = existsSync(givenPath) ? outputPathOf(givenPath) : givenPath;
+  // An input that the write would refuse is refused here too.
+  if (isFileSource(plan.source)) await findFiles(plan.source.patterns, plan.source.cwd, path);
   const tasks = driver.tasksOf("");
   const operations = await Promise.all(
     plan.operations.map(async (operation) => (isBarrier(operation) ? operation : freezeStep(operation, tasks))),
   );
-  const path = existsSync(givenPath) ? outputPathOf(givenPath) : givenPath;
   return readSavedWork(path, headerOf(driver, operations, format, 0));
 }
 

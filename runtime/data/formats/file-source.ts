@@ -1,12 +1,14 @@
+import { ignore } from "../../base/deferred";
 import type { InputFormat, ReadOptions } from "../../contracts/options/types";
 import { CsvSchema } from "./csv/csv-schema";
 import { FILE_FORMATS, formatByName, hasGzipName } from "./file-formats";
 import { type Format, FORMATS } from "./formats";
-import { badData, type FileInput, type InputFile, type Part } from "./part";
+import { badData, type FileInput, type InputFile, type Part, type PartSize } from "./part";
 
 /** CSV types are inferred from all of an input up to this size, and otherwise from its first `SAMPLE_BYTES`. */
 const SMALL_INPUT_BYTES = 8 * 2 ** 20;
 const SAMPLE_BYTES = 2 ** 20;
+const COUNTED_PART: PartSize = { records: 2 ** 20, unit: 1, maxBytes: 2 ** 20 };
 
 /** Cuts files into parts, one file after another. */
 export async function* fileParts(
@@ -27,6 +29,15 @@ export async function* fileParts(
       yield { ...part, progress: (doneBytes + (part.progress ?? 0) * size) / totalBytes };
     }
     doneBytes += size;
+  }
+}
+
+/** The number of records in each stretch of the files. It skips the costly inference of types. */
+export async function* recordCounts(files: readonly InputFile[], options: ReadOptions): AsyncGenerator<number> {
+  const schema = new CsvSchema(options);
+  for (const file of files) {
+    const input = { file, format: formatOf(file, options), options, nextSize: () => COUNTED_PART, warn: ignore };
+    for await (const { records } of FORMATS[input.format].cut(input, schema)) yield records;
   }
 }
 

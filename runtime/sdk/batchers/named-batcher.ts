@@ -8,7 +8,7 @@ import { type Invocation, invoke } from "../../rpc/invoke";
 import type { Period } from "../../rpc/period";
 import { currentLifetime } from "../../rpc/run";
 
-const addOptions = callOptions.pick("signal");
+const waitOptions = callOptions.pick("signal");
 
 /**
  * A consumer may wait through any number of restarts, but a call that itself crashes the batcher must not repeat for
@@ -49,7 +49,7 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     if (!Array.isArray(rows)) {
       throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
     }
-    const checked = addOptions.check(options, "options of add()");
+    const checked = waitOptions.check(options, "options of add()");
     await invoke({ ...outlastingStop(this.invocation), options: checked }, "add", [rows]);
   }
 
@@ -145,9 +145,13 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
     return this.#settleFailed("discard", ids);
   }
 
-  /** Says that no more rows will come, which releases the last, short batch. It is final. */
-  async done(): Promise<void> {
-    await callAcrossRestarts(outlastingStop(this.invocation), "done");
+  /**
+   * Says that no more rows will come, which releases the last, short batch. It is final. If earlier additions wait for
+   * room, this waits behind them or for `signal`.
+   */
+  async done(options: { signal?: AbortSignal } = {}): Promise<void> {
+    const checked = waitOptions.check(options, "options of done()");
+    await callAcrossRestarts({ ...outlastingStop(this.invocation), options: checked }, "done");
   }
 
   /**

@@ -1,10 +1,20 @@
 // Writes a batcher's rows as JSON a part at a time, since a batch may be longer than the longest string.
 
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { types } from "node:util";
 import { toJson } from "../../contracts/values/json";
+import { syncFolder } from "../../storage/atomic-file";
 
 /** Text is gathered up to this length for one write, and a long typed array becomes text this many items at a time. */
 const PART_LENGTH = 64 * 1024;
+
+/** The rows are safely on disk when this resolves. */
+export async function saveJsonLines(path: string, rows: readonly unknown[], signal: AbortSignal): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(path, gathered(jsonLinesOf(rows)), { flush: true, signal });
+  syncFolder(dirname(path));
+}
 
 /** One row a line. */
 export function* jsonLinesOf(rows: readonly unknown[], indent = ""): Generator<string, void> {

@@ -165,6 +165,11 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     return loadEngine().savedWorkOf(this.driver, this.plan, path);
   }
 
+  /** @internal The same rows, for a second reading whose report and warnings would only repeat those of the first. */
+  quietly(): Dataset<Row> {
+    return new Dataset(this.driver, { ...this.plan, isQuiet: true });
+  }
+
   #run(output: "rows" | "count", options: RunOptions): AsyncGenerator<FinishedBlock> {
     const { runOptions, runPlan } = loadEngine();
     const checked = runOptions.check(options, "options");

@@ -1,8 +1,11 @@
+import { join } from "node:path";
 import { messageOf } from "../../base/thrown";
 import type { Method, Params } from "../../contracts/control";
 import type { DataCommand } from "../../contracts/data/command";
 import { hasCode } from "../../contracts/errors/errors";
 import type { Driver, ResourceCoordinator, RunReporter } from "../../data/driver";
+import { FrozenSources } from "../../storage/frozen-sources";
+import { BUNDLE_FILE } from "../../storage/workspace";
 import type { Client } from "../client";
 import { IF_CONNECTED } from "../control/control";
 import type { ProcessControl } from "../instance-control";
@@ -25,6 +28,10 @@ export function createDriver(client: Client, namespace: string, command?: DataCo
     command,
     tasksOf: (runId) => new PoolTaskRunner(client, namespace, runId),
     programFiles,
+    sourcesOf({ bundle }) {
+      const sources = new FrozenSources(join(workspace.bundleFolder(bundle), BUNDLE_FILE));
+      return sources.files.flatMap((file) => sources.textOf(file) ?? []);
+    },
     folderOf: (runId) => workspace.pipelineFolder(runId),
     environment: () => environmentIn(namespace),
     assertMayRun: () => refuseWhileLoading("run a pipeline"),

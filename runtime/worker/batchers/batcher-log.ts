@@ -13,12 +13,6 @@ export class BatcherLog {
     this.#lines.push(text);
   }
 
-  /** A warning also goes to the output that all batchers share, where it outlasts a crash before the next report. */
-  warn(text: string): void {
-    console.warn(text);
-    this.note(text);
-  }
-
   count(kind: string, amount: number, describe: (amount: number) => string): void {
     if (amount === 0) return;
     const sum = this.#sums.get(kind);

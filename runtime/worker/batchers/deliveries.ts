@@ -237,7 +237,7 @@ export class Deliveries {
     this.#failed.set(batch.id, batch);
     const what = `batch ${batch.id} of ${count(batch.rows.length, "row")}`;
     const when = `after ${count(batch.deliveries, "delivery", "deliveries")}`;
-    this.log.warn(
+    this.log.note(
       `Batcher "${name}" set aside ${what} ${when}: ${reasonOf(failure)}. See "troupe batcher failed ${name}".`,
     );
   }
@@ -250,7 +250,7 @@ export class Deliveries {
       this.#isSaveFailing = false;
     } catch (error) {
       const problem = `could not record deliveries, so a restart may deliver batches more often than maxDeliveries allows`;
-      if (!this.#isSaveFailing) this.log.warn(`Batcher "${this.spec.name}" ${problem}: ${messageOf(error)}`);
+      if (!this.#isSaveFailing) this.log.note(`Batcher "${this.spec.name}" ${problem}: ${messageOf(error)}`);
       this.#isSaveFailing = true;
     }
   }

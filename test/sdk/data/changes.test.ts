@@ -24,14 +24,13 @@ describe("a write that resumes after a change", () => {
   it("warns of changed code before it does a row, and knows of every version that has made rows", async () => {
     await using project = new Project(FILES);
     const dryRun = (...flags: string[]) => project.json(...COMMAND, "--dry-run", ...flags);
-    assert.deepEqual(await dryRun(), { savedRows: 0, isCodeChanged: false });
+    assert.deepEqual(await dryRun(), { savedRows: 0, isCodeChanged: false, discardedRows: 0 });
     await project.error(...COMMAND);
     const { savedRows, isCodeChanged } = await dryRun();
     assert.ok(savedRows > 0 && savedRows <= 200 && !isCodeChanged);
 
     project.write({ "version.ts": version("new"), stop: "299" });
-    assert.deepEqual(await dryRun(), { savedRows, isCodeChanged: true });
-    assert.equal((await dryRun("--args=[1]")).savedRows, 0);
+    assert.deepEqual(await dryRun(), { savedRows, isCodeChanged: true, discardedRows: 0 });
     // Blocks begin at one batch, so with small batches the new code saves some rows before it stops.
     const { stderr } = await project.cli(...COMMAND, "--batch-size=1");
     const warning = `Resuming after ${savedRows} rows, which an earlier version of the code had done.`;
@@ -41,6 +40,38 @@ describe("a write that resumes after a change", () => {
     assert.equal((await dryRun()).isCodeChanged, true);
     assert.match((await project.cli(...COMMAND)).stdout, /^Wrote 300 rows .* It resumed after \d+ rows\.$/m);
     assert.match((await project.cli("status")).stdout, /DONE +300 rows · resumed after \d+ · /);
+  });
+
+  it("says in a dry run what it would discard, and that the input must be there and unchanged", async () => {
+    await using project = new Project(FILES);
+    await project.error(...COMMAND);
+    const { savedRows } = await project.json(...COMMAND, "--dry-run");
+    for (const flag of ["--args=[1]", "--limit=250", "--no-resume"]) {
+      const saved = await project.json(...COMMAND, "--dry-run", flag);
+      assert.deepEqual(saved, { savedRows: 0, isCodeChanged: false, discardedRows: savedRows });
+    }
+    assert.match((await project.cli(...COMMAND, "--dry-run", "--no-resume")).stdout, /This discards \d+ rows/);
+    assert.match((await project.cli(...COMMAND, "--dry-run")).stdout, /as far as the input is unchanged/);
+    assert.equal((await project.error(...COMMAND, "--dry-run", "missing.csv")).code, "FILE_NOT_FOUND");
+  });
+
+  it("notices a change in a source that the bundler inlines", async () => {
+    await using project = new Project({
+      ...FILES,
+      "version.ts": `import { Level } from "./level"; import tags from "./tags.json"; export const VERSION = tags[Level.Low];`,
+      "level.ts": "export const enum Level { Low = 0 }",
+      "tags.json": '["a", "b"]',
+    });
+    await project.error(...COMMAND);
+    const isChangedBy = async (name: string, text: string) => {
+      const before = project.read(name);
+      project.write({ [name]: text });
+      const { isCodeChanged } = await project.json(...COMMAND, "--dry-run");
+      project.write({ [name]: before });
+      return isCodeChanged;
+    };
+    assert.equal(await isChangedBy("level.ts", "export const enum Level { Low = 1 }"), true);
+    assert.equal(await isChangedBy("tags.json", '["b", "a"]'), true);
   });
 
   it("says why it starts over for another input or other arguments", async () => {
@@ -88,8 +119,9 @@ export async function returnsNothing() {}`,
     };
     assert.equal(await placeAfter("location", "--map=steps.ts:throws"), "steps.ts:1");
     assert.equal(await placeAfter("location", "--map=steps.ts:throwsText"), "in.csv:7");
-    assert.equal(await placeAfter("location", "--map=steps.ts:returnsNothing"), "steps.ts:3");
-    assert.equal(await placeAfter("source", "--map=steps.ts:throwsText", "--limit=2"), "steps.ts:2");
     assert.equal(await placeAfter("source"), "in.csv:1");
+    await project.cli("data", "in.csv", "--out=out.jsonl", "--map=steps.ts:returnsNothing");
+    const [{ location, source, target }] = (await project.json("status")).pipelines;
+    assert.deepEqual([location, source, target], [undefined, undefined, "steps.ts:returnsNothing"]);
   });
 });

@@ -20,7 +20,7 @@ describe("a batcher's deliveries", () => {
       const consumer = batcher.connect();
       assert.deepEqual((await consumer.call("take", true)).rows, first.rows);
       await consumer.close();
-      assert.match(batcher.warnings.join(), /"q" set aside batch \w+ of 3 rows after 3 deliveries: .* connection/);
+      assert.match(batcher.notes.join(), /"q" set aside batch \w+ of 3 rows after 3 deliveries: .* connection/);
 
       await batcher.start();
       assert.deepEqual([batcher.report.batcher!.rows, batcher.report.batcher!.failedBatches], [9, 1]);

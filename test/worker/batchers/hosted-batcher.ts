@@ -13,23 +13,23 @@ import { scratchFolder } from "../../support/scratch-folder";
 /** A batcher's host in this process, on real files. */
 export class HostedBatcher {
   readonly clock = new TestClock();
-  readonly warnings: string[] = [];
+  readonly notes: string[] = [];
   readonly #folder = scratchFolder();
-  readonly #warn = console.warn;
   readonly journal = join(this.#folder.path, "id.journal");
   report: HostReport = {};
   #host: BatcherHost | undefined;
 
-  constructor(public options: BatcherOptions) {
-    console.warn = (text) => this.warnings.push(text);
-  }
+  constructor(public options: BatcherOptions) {}
 
   /** Starts the host. One that runs is first ended as by a kill or, with `"stop"`, in good order. */
   async start(ending: "kill" | "stop" = "kill") {
     if (ending === "stop") await this.#host?.stop("stopping");
     this.#host?.abandon();
     const spec = { role: "batcher", address: "id", name: "q", options: this.options, journal: this.journal } as const;
-    const report = async (latest: HostReport) => void (this.report = latest);
+    const report = async (latest: HostReport) => {
+      this.report = latest;
+      this.notes.push(...(latest.notes ?? []));
+    };
     this.#host = new BatcherHost(spec, { revive: (ref) => ref, report }, this.clock);
     await this.#host.start();
   }
@@ -83,7 +83,6 @@ export class HostedBatcher {
   }
 
   [Symbol.dispose]() {
-    console.warn = this.#warn;
     this.#host?.abandon();
     this.#folder[Symbol.dispose]();
   }

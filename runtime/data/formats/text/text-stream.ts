@@ -13,7 +13,7 @@ const GZIP_MAGIC = [0x1f, 0x8b];
 const ZIP_MAGIC = [0x50, 0x4b];
 const ZIP_ENTRY_MAGIC = [...ZIP_MAGIC, 3, 4];
 
-/** How many bytes a change has used up, and how many it has made of them. */
+/** How many bytes a transform has used up, and how many it has made of them. */
 interface Throughput {
   bytesIn: number;
   bytesOut: number;
@@ -50,7 +50,8 @@ export class TextStream {
 
   readonly #raw: ReadStream;
   #chunks: AsyncIterator<Buffer>;
-  #toFilePosition = (position: number): number => position;
+  /** The transforms that the bytes pass through, each with the position at which it began. */
+  readonly #transforms: { readonly start: number; readonly throughput: () => Throughput }[] = [];
 
   private constructor(private readonly file: InputFile) {
     // A file that grows, such as a log, is read only as far as it went when the pipeline started.
@@ -58,9 +59,17 @@ export class TextStream {
     this.#chunks = this.#raw[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
   }
 
-  /** About how many of the file's own bytes have been taken. What has only been read ahead does not count. */
+  /**
+   * About how many of the file's own bytes have been taken. What has only been read ahead does not count. A run's
+   * percentage rests on this until `RowTotal` has counted the rows, which for a large input takes most of the run.
+   */
   get fileBytesTaken(): number {
-    return this.#toFilePosition(this.position);
+    let position = this.position;
+    for (const { start, throughput } of this.#transforms.toReversed()) {
+      const { bytesIn, bytesOut } = throughput();
+      position = start + ((position - start) * bytesIn) / (bytesOut || 1);
+    }
+    return position;
   }
 
   /** Reads until at least `size` bytes are at hand, or the file ends. */
@@ -96,12 +105,13 @@ export class TextStream {
   }
 
   /**
-   * Passes everything that has not been taken through `change`, the bytes at hand included. A change that reads ahead
-   * must give its `throughput`, by which a position in its output is traced back to the file.
+   * Passes everything that has not been taken through `transform`, the bytes at hand included. The bytes that go in and
+   * come out are counted, to trace a position back to the file. A transform that holds bytes back would falsify that
+   * ratio, so it must give its own `throughput`.
    */
   transform(
-    change: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>,
-    throughput?: (given: number) => Throughput,
+    transform: (chunks: AsyncIterable<Buffer>) => AsyncIterable<Buffer>,
+    throughput?: (bytesEmitted: number) => Throughput,
   ): void {
     const held = this.bytes;
     const rest = this.#chunks;
@@ -111,14 +121,8 @@ export class TextStream {
     }
     const passed = { bytesIn: 0, bytesOut: 0 };
     const input = counted(remaining(), passed, "bytesIn");
-    this.#chunks = counted(change(input), passed, "bytesOut");
-
-    const start = this.position;
-    const inputToFilePosition = this.#toFilePosition;
-    this.#toFilePosition = (position) => {
-      const { bytesIn, bytesOut } = throughput?.(passed.bytesOut) ?? passed;
-      return inputToFilePosition(start + ((position - start) * bytesIn) / (bytesOut || 1));
-    };
+    this.#chunks = counted(transform(input), passed, "bytesOut");
+    this.#transforms.push({ start: this.position, throughput: () => throughput?.(passed.bytesOut) ?? passed });
     this.bytes = Buffer.alloc(0);
     this.isAtEnd = false;
     this.isVerbatim = false;
@@ -140,7 +144,7 @@ export class TextStream {
     // An error also ends the iteration of the stream, and `fill` reports it from there.
     this.transform(
       (chunks) => pipeline(chunks, gunzip, ignore),
-      (given) => ({ bytesIn: gunzip.bytesWritten, bytesOut: given + gunzip.readableLength }),
+      (bytesEmitted) => ({ bytesIn: gunzip.bytesWritten, bytesOut: bytesEmitted + gunzip.readableLength }),
     );
     await this.fill(CHUNK_BYTES);
   }
