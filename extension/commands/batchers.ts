@@ -1,4 +1,3 @@
-import { settlesWithin } from "../../runtime/base/deferred";
 import { count } from "../../runtime/base/words";
 import { batcherOptions, maxRowsOf } from "../../runtime/contracts/batchers/options";
 import type { BatcherInfo } from "../../runtime/contracts/batchers/status";
@@ -7,7 +6,7 @@ import type { BatcherOptions } from "../../runtime/contracts/options/types";
 import { Batchers } from "../../runtime/sdk/tools/batchers";
 import { describeBatches, describeDeletion } from "../../runtime/views/batcher-messages";
 import type { Actions } from "../notifier";
-import { actionOn, findBatcher, pickBatcher } from "./batchers/pick-batcher";
+import { actionOn, findBatcher, pickBatcher, waitForRoom } from "./batchers/pick-batcher";
 import type { CommandHandler } from "./command-context";
 import { askText, askWholeNumber, confirm } from "./prompts";
 import { MoreOptions } from "./prompts/more-options";
@@ -18,23 +17,21 @@ export { discardFailedBatches, requeueFailedBatches, showFailedBatches } from ".
 export { peekBatcher } from "./batchers/peek";
 export { takeBatch } from "./batchers/take-batch";
 
-/** How long marking a batcher done may take before the user is told what it waits for. */
-const SLOW_DONE_MS = 2000;
-
 export const createBatcher: CommandHandler = async (context) => {
   const { monitor, notifier, sidebar } = context;
   const title = "Create Batcher";
   const batchers = new Batchers(monitor.client);
   const more = new MoreOptions(title, batcherOptions.omit("batchSize"));
-  const name = await askText({
+  const typedName = await askText({
     title,
     prompt: "The name to call the batcher by",
     more,
     problemOf(text) {
-      const problem = nameProblem(text);
+      const problem = nameProblem(text.trim());
       return problem && `The name ${problem}.`;
     },
   });
+  const name = typedName.trim();
   const former = (await batchers.list()).find((batcher) => batcher.name === name);
   if (former) more.startFrom(optionsOf(former));
   const notice = former ? `. "${name}" exists already, and only its maxDeliveries can be changed` : "";
@@ -57,20 +54,23 @@ export const createBatcher: CommandHandler = async (context) => {
 };
 
 export const markBatcherDone: CommandHandler = async (context, row) => {
-  const { info, batcher } = await pickBatcher(context, row, "Mark Batcher Done");
+  const { info, batcher } = await pickBatcher(context, row, "Mark Batcher Done", ({ done }) => !done);
   const { name } = info;
   if (info.done) return context.notifier.info(`Batcher "${name}" is done already.`);
   const detail = "It will take no more rows, and will release its last, short batch. This cannot be undone.";
   await confirm(`Mark batcher "${name}" done?`, detail, "Mark Done");
-  const marking = batcher.done();
-  if (!(await working(`Marking ${name} done`, () => settlesWithin(marking, SLOW_DONE_MS)))) {
-    // The call stands in line behind the producers that wait for room, and cannot be taken back.
-    const { waitingProducers } = await findBatcher(context, name);
-    const wait = waitingProducers > 0 ? "has room for the rows that wait to be added" : "answers";
-    context.notifier.info(`Batcher "${name}" is not done yet. It will be once it ${wait}.`);
-  }
-  await marking;
-  context.notifier.info(`Batcher "${name}" takes no more rows.`);
+  await waitForRoom(context, name, `Marking "${name}" done`, async (signal) => {
+    try {
+      await batcher.done({ signal });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  });
+  // A call may have had its turn just before it was cancelled.
+  const { done } = await findBatcher(context, name);
+  context.notifier.info(
+    `Batcher "${name}" ${done ? "takes no more rows" : "was not marked done, and still takes rows"}.`,
+  );
 };
 
 export const deleteBatcher: CommandHandler = async (context, row) => {

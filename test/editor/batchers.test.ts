@@ -24,7 +24,7 @@ describe("batchers in the editor", () => {
   it("are created, filled, looked into, emptied and deleted from the palette", async () => {
     const { window, project } = await open({ "troupe.json": "{}", "some.jsonl": '{"n": 3}\n{"n": \n{"n": 4}\n' });
     await window.command("Troupe: Create Batcher");
-    await window.answer("The name to call the batcher by", "clicks");
+    await window.answer("The name to call the batcher by", " clicks ");
     await window.answer("Rows in each batch", "3");
     await window.notification('Batcher "clicks" gives batches of 3 rows.').waitFor();
 
@@ -80,6 +80,15 @@ describe("batchers in the editor", () => {
     await window.notification('None of 2 rows were added to "clicks".').waitFor();
     const [{ rows, waitingProducers }] = await project.json("batcher", "list");
     assert.deepEqual([rows, waitingProducers], [10_000, 0]);
+
+    const producer = new AbortController();
+    const adding = (await batchers.get("clicks")).add([1], { signal: producer.signal }).catch(() => {});
+    await runOnClicks(window, "Mark Batcher Done");
+    await window.confirm("Mark Done");
+    await cancel.click();
+    await window.notification('Batcher "clicks" was not marked done').waitFor();
+    producer.abort();
+    await adding;
   });
 
   it("show their set-aside batches at a click, which are requeued or discarded one by one or together", async () => {

@@ -39,7 +39,7 @@ function versionsIn(project: Project, file: string) {
 describe("pipelines in the editor", () => {
   const open = useEditor();
 
-  it("asks before it mixes old and new code, on each way to run a pipeline again", async () => {
+  it("asks before it mixes old and new code or discards rows, on each way to run a pipeline again", async () => {
     const { window, project } = await open(FILES);
     await runPipeline(window);
     const failure = window.notification("tag threw Error: bad row").filter({ hasText: "Skip Bad Rows" });
@@ -50,6 +50,13 @@ describe("pipelines in the editor", () => {
     await window.quickInput.getByText(/keep \d+ rows as the earlier code made them/).waitFor();
     await window.screenshot("pipeline-code-changed");
     await window.page.keyboard.press("Escape");
+
+    await window.command("Troupe: Run Pipeline");
+    await window.pick("Run Pipeline", "in.csv");
+    await window.pick("Run Pipeline", "Only convert them");
+    await window.answer("The file to write");
+    await window.page.locator(".monaco-dialog-box", { hasText: /Discard the work on \d+ rows/ }).waitFor();
+    await window.confirm("Cancel");
 
     await runPipeline(window);
     await window.pick("Run Pipeline", "Start over");

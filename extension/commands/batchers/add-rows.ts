@@ -1,5 +1,4 @@
 import * as vscode from "vscode";
-import { settlesWithin } from "../../../runtime/base/deferred";
 import { messageOf } from "../../../runtime/base/thrown";
 import type { AddedRows } from "../../../runtime/contracts/batchers/status";
 import { isSkippable } from "../../../runtime/contracts/data/skippable";
@@ -8,36 +7,32 @@ import type { ReadOptions } from "../../../runtime/contracts/options/types";
 import { RowAdder } from "../../../runtime/sdk/tools/batchers";
 import { describeAdded } from "../../../runtime/views/batcher-messages";
 import type { Actions } from "../../notifier";
-import { withoutLinks } from "../../plain-text";
 import { runCli } from "../../run-cli";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { askText, choose } from "../prompts";
 import { flagsOf, problemOfLists, readFlags } from "../prompts/cli-flags";
 import { MoreOptions } from "../prompts/more-options";
 import { pickDataFile } from "../prompts/pick-data-file";
-import { working } from "../prompts/progress";
 import { saveEdits } from "../prompts/save-edits";
-import { pickBatcher, type PickedBatcher } from "./pick-batcher";
+import { pickBatcher, type PickedBatcher, waitForRoom } from "./pick-batcher";
 import { parseTypedRows } from "./typed-rows";
 
 const TITLE = "Add Rows to Batcher";
-/** An addition that takes longer gets a notification, which is brought up to date this often. */
-const PROGRESS_MS = 1000;
 
 export const addBatcherRows: CommandHandler = async (context, row) => {
-  const picked = await pickBatcher(context, row, TITLE);
+  const picked = await pickBatcher(context, row, TITLE, ({ done }) => !done);
   const { name, done } = picked.info;
   if (done) {
     const message = `Batcher "${name}" is done and takes no more rows. Delete it and create it anew to start over.`;
     throw troupeError("BATCHER_DONE", message);
   }
-  const more = new MoreOptions(TITLE, readFlags);
   const sources = [
     { label: "From a file", description: "CSV, JSON, JSON Lines, Parquet, Arrow or text", value: true },
     { label: "Type them as JSON", description: "one row, an array, or several lines", value: false },
   ];
-  const isFromFile = await choose(TITLE, `Where the rows for ${name} come from`, sources, { more });
+  const isFromFile = await choose(TITLE, `Where the rows for ${name} come from`, sources);
   if (!isFromFile) return addTypedRows(context, picked);
+  const more = new MoreOptions(TITLE, readFlags);
   const path = await pickDataFile(TITLE, "the rows", context.monitor.client.workspace.root, { more });
   const problem = problemOfLists(more.values);
   if (problem) throw troupeError("INVALID_ARGUMENT", problem);
@@ -56,7 +51,7 @@ async function addTypedRows(context: CommandContext, { info: { name }, batcher }
   });
   const rows = parseTypedRows(text) as unknown[];
   const adder = new RowAdder(batcher, rows.length);
-  await whileAdding(context, name, async (signal) => {
+  await waitForRoom(context, name, `Adding rows to "${name}"`, async (signal) => {
     try {
       await adder.add(rows, signal);
       context.notifier.info(describeAdded({ name, added: adder.added }));
@@ -73,7 +68,7 @@ async function addFile(context: CommandContext, name: string, path: string, opti
   await saveEdits();
   // The command would take "-" for its standard input, and wait for ever.
   const args = ["batcher", "add", ...flagsOf(options), "--", name, path === "-" ? "./-" : path];
-  await whileAdding(context, name, async (signal) => {
+  await waitForRoom(context, name, `Adding rows to "${name}"`, async (signal) => {
     try {
       reportAdded(context, await runCli<AddedRows>(monitor, args, { signal }));
     } catch (error) {
@@ -98,25 +93,4 @@ function reportAdded({ notifier }: CommandContext, outcome: AddedRows): void {
     actions["Open Failed Rows"] = () => vscode.commands.executeCommand("vscode.open", vscode.Uri.file(failuresFile));
   }
   notifier.warn(text, actions);
-}
-
-/** Like `cancellable`, with a notification that says when the addition waits for room. */
-async function whileAdding(
-  { monitor }: CommandContext,
-  name: string,
-  add: (signal: AbortSignal) => Promise<void>,
-): Promise<void> {
-  const title = `Adding rows to "${name}"`;
-  const controller = new AbortController();
-  const adding = add(controller.signal);
-  if (await working(title, () => settlesWithin(adding, PROGRESS_MS))) return adding;
-  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title), cancellable: true };
-  await vscode.window.withProgress(options, async (progress, token) => {
-    token.onCancellationRequested(() => controller.abort(new vscode.CancellationError()));
-    do {
-      const isFull = monitor.status?.batchers.some((batcher) => batcher.name === name && batcher.waitingProducers > 0);
-      progress.report({ message: isFull ? "It is full, so this waits until batches are taken from it." : "Working…" });
-    } while (!(await settlesWithin(adding, PROGRESS_MS)));
-  });
-  return adding;
 }

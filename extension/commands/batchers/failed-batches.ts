@@ -1,5 +1,5 @@
 import { count } from "../../../runtime/base/words";
-import type { FailedBatchInfo } from "../../../runtime/contracts/batchers/status";
+import type { BatcherInfo, FailedBatchInfo } from "../../../runtime/contracts/batchers/status";
 import type { NamedBatcher } from "../../../runtime/sdk";
 import { describeSettled } from "../../../runtime/views/batcher-messages";
 import { joinNotes } from "../../../runtime/views/notes";
@@ -13,14 +13,14 @@ import { lensOn, reloadLenses, rowLimitFor } from "./row-limit";
 
 export const showFailedBatches: CommandHandler = async (context, row) => {
   const title = "Show Set-Aside Batches of Batcher";
-  const { info, batcher } = await pickBatcher(context, row, title);
+  const { info, batcher } = await pickBatcher(context, row, title, hasFailedBatches);
   const { name } = info;
   const batches = await listFailed(batcher);
   const rowLimit = await rowLimitFor(row, title, rowCountOf(batches));
   const shown = await waitFor(`Looking inside "${name}"`, withRows(batcher, batches, rowLimit));
   const { lines, hasMore, batchLines } = failedDocument(name, shown);
 
-  const request = { ...requestFor(context, info), rowLimit };
+  const request = { ...requestFor(context, info), document: { rowLimit } };
   const lenses = reloadLenses("showFailedBatches", request, hasMore);
   if (shown.length > 1) {
     lenses.push(lensOn(0, "Requeue…", "requeueFailedBatches", request));
@@ -64,15 +64,14 @@ async function settle(
   title: string,
   act: (batcher: NamedBatcher, batches: readonly FailedBatchInfo[]) => Promise<string>,
 ): Promise<void> {
-  const { batcher } = await pickBatcher(context, request, title);
+  const { batcher } = await pickBatcher(context, request, title, hasFailedBatches);
   const batchId = request?.batchId;
   const batches = (await listFailed(batcher)).filter(({ id }) => batchId === undefined || id === batchId);
   if (batches.length > 0) context.notifier.info(await act(batcher, await chooseBatches(title, batches)));
   else if (batchId === undefined) context.notifier.info(`Batcher "${batcher.name}" has set no batch aside.`);
   else context.notifier.info(`Batch ${batchId} is no longer set aside.`);
 
-  const isFromDocument = request?.rowLimit !== undefined;
-  if (isFromDocument) await showFailedBatches(context, request);
+  if (request?.document) await showFailedBatches(context, request);
 }
 
 async function chooseBatches(title: string, batches: readonly FailedBatchInfo[]): Promise<readonly FailedBatchInfo[]> {
@@ -86,6 +85,10 @@ async function chooseBatches(title: string, batches: readonly FailedBatchInfo[])
       value: [batch],
     })),
   ]);
+}
+
+function hasFailedBatches({ failedBatches }: BatcherInfo): boolean {
+  return failedBatches > 0;
 }
 
 function listFailed(batcher: NamedBatcher): Promise<FailedBatchInfo[]> {

@@ -12,7 +12,7 @@ export const peekBatcher: CommandHandler = async (context, row) => {
   // A batcher that was still starting had not counted its rows.
   const current = await findBatcher(context, name);
   const { lines, hasMore } = peekDocument(current, rows, rowLimit);
-  const lenses = reloadLenses("peekBatcher", { ...requestFor(context, info), rowLimit }, hasMore);
+  const lenses = reloadLenses("peekBatcher", { ...requestFor(context, info), document: { rowLimit } }, hasMore);
   const options = { lenses, preserveFocus: row !== undefined };
   await context.inspector.showText(`${name} (rows)`, context.monitor.root, lines.join("\n"), options);
 };

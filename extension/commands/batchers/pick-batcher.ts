@@ -22,19 +22,23 @@ export interface PickedBatcher {
 export interface BatcherRequest extends Row {
   /** The set-aside batch that the command is about. */
   readonly batchId?: string;
-  /** How many rows the document shows whose lens was clicked. */
-  readonly rowLimit?: number;
+  /** Set if the request comes from a lens: how many rows the lens's document shows. */
+  readonly document?: { readonly rowLimit: number };
   /** Whether the user is to be asked for another `rowLimit`. */
   readonly wantsMore?: boolean;
 }
 
-/** The row's batcher or, from the palette, the user's choice. Its figures are fresh, which a row's may not be. */
+/**
+ * The row's batcher or, from the palette, the user's choice, in which those that the command `fits` come first. Its
+ * figures are fresh, which a row's may not be.
+ */
 export async function pickBatcher(
   context: CommandContext,
   row: Row | undefined,
   title: string,
+  fits: (batcher: BatcherInfo) => boolean = () => true,
 ): Promise<PickedBatcher> {
-  const { name } = row?.subject.kind === "batcher" ? row.subject.batcher : await chooseBatcher(context, title);
+  const { name } = row?.subject.kind === "batcher" ? row.subject.batcher : await chooseBatcher(context, title, fits);
   const batcher = await new Batchers(context.monitor.client).get(name);
   return { batcher, info: await findBatcher(context, name) };
 }
@@ -51,6 +55,19 @@ export function waitFor<T>(title: string, call: Promise<T>): Promise<T> {
   return cancellable(title, (signal) => unlessAborted(call, signal));
 }
 
+/** Runs calls that may have to wait for room in the batcher, and says so while they do. */
+export function waitForRoom(
+  { monitor }: CommandContext,
+  name: string,
+  title: string,
+  task: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  return cancellable(title, task, () => {
+    const isFull = monitor.status?.batchers.some((batcher) => batcher.name === name && batcher.waitingProducers > 0);
+    return isFull ? "It is full, so this waits until batches are taken from it." : "Working…";
+  });
+}
+
 export function requestFor({ monitor }: CommandContext, batcher: BatcherInfo): BatcherRequest {
   return { ...bareRow(rowId.batcher(batcher.name), { kind: "batcher", batcher }), root: monitor.root };
 }
@@ -60,12 +77,18 @@ export function actionOn(context: CommandContext, batcher: BatcherInfo, command:
   return rowAction(context.monitor, `troupe.${command}`, requestFor(context, batcher));
 }
 
-async function chooseBatcher({ monitor }: CommandContext, title: string): Promise<BatcherInfo> {
+async function chooseBatcher(
+  { monitor }: CommandContext,
+  title: string,
+  fits: (batcher: BatcherInfo) => boolean,
+): Promise<BatcherInfo> {
   const batchers = await new Batchers(monitor.client).list();
   if (batchers.length === 0) {
     throw troupeError("BATCHER_NOT_FOUND", 'There is no batcher yet. Run "Troupe: Create Batcher" first.');
   }
-  const choices = batchers.map((value) => ({ label: value.name, description: describeChoice(value), value }));
+  const choices = batchers
+    .toSorted((a, b) => Number(fits(b)) - Number(fits(a)))
+    .map((value) => ({ label: value.name, description: describeChoice(value), value }));
   return choose(title, "Pick a batcher", choices);
 }
 

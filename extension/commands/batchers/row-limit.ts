@@ -9,7 +9,7 @@ const MAX_ROW_LIMIT = 100_000;
 /** How many of `total` rows a document is to show. A row of the tree asks nothing, and the palette only if they are many. */
 export async function rowLimitFor(request: BatcherRequest | undefined, title: string, total: number): Promise<number> {
   const isFromPalette = request?.subject.kind !== "batcher";
-  const limit = request?.rowLimit ?? DEFAULT_ROW_LIMIT;
+  const limit = request?.document?.rowLimit ?? DEFAULT_ROW_LIMIT;
   const shouldAsk = isFromPalette ? total > limit : request.wantsMore;
   if (!shouldAsk) return limit;
   const offered = isFromPalette ? limit : Math.min(10 * limit, MAX_ROW_LIMIT);

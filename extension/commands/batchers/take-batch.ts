@@ -17,7 +17,7 @@ import { actionOn, findBatcher, pickBatcher } from "./pick-batcher";
 
 /** The batch is finished only once its rows are in a file of their own, which Troupe never removes. */
 export const takeBatch: CommandHandler = async (context, row) => {
-  const { batcher } = await pickBatcher(context, row, "Take a Batch from Batcher");
+  const { batcher } = await pickBatcher(context, row, "Take a Batch from Batcher", ({ rows }) => rows > 0);
   const { name } = batcher;
   const { workspace } = context.monitor.client;
   const path = workspace.path("taken", fileNameOf(name));

@@ -38,7 +38,12 @@ export async function askPipeline(
     title,
     prompt: "The file to write: .jsonl, .csv, .tsv or .parquet",
     value: `${stem}out.jsonl`,
-    problemOf: (text) => outputProblem(text.trim()) ?? problemOfOptions(more.values),
+    problemOf(text) {
+      const inputs = [input, ...(more.values.moreInputs ?? [])];
+      const isInput = inputs.some((path) => resolve(root, path) === resolve(root, text.trim()));
+      if (isInput) return "This is an input. Write to another file, so that the original is kept.";
+      return outputProblem(text.trim()) ?? problemOfOptions(more.values);
+    },
     more,
   });
   const out = typedOut.trim();

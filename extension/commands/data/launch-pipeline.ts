@@ -11,7 +11,7 @@ import { describeWrite } from "../../../runtime/views/pipelines";
 import type { Actions } from "../../notifier";
 import { runCli } from "../../run-cli";
 import type { CommandContext } from "../command-context";
-import { choose } from "../prompts";
+import { choose, confirm } from "../prompts";
 import { working } from "../prompts/progress";
 import { saveEdits } from "../prompts/save-edits";
 import { dataArguments } from "./pipeline-options";
@@ -24,7 +24,7 @@ interface Launch {
 
 /**
  * Runs a pipeline to its end, and tells the user what came of it. It never rejects. Every way to start a pipeline
- * leads here, so none of them mixes the rows of old and new code without asking.
+ * leads here, so none of them mixes the rows of old and new code, or discards saved rows without asking.
  */
 export async function launchPipeline(context: CommandContext, command: DataCommand, launch: Launch): Promise<void> {
   const { notifier } = context;
@@ -53,14 +53,20 @@ export async function openDataFile(path: string): Promise<void> {
   await vscode.commands.executeCommand(isText ? "vscode.open" : "revealInExplorer", vscode.Uri.file(path));
 }
 
-/** Only a change of code needs a question. Other arguments start over anyway, and rows of a changed input are redone. */
+/** Asks if other stages or arguments would discard saved rows, or if other code would add to them. */
 async function wantsToStartOver(context: CommandContext, command: DataCommand, title: string): Promise<boolean> {
-  if (command.flags.map === undefined) return false;
   const saved = await working("Preparing the pipeline", () => runData<SavedWork>(context, command, "--dry-run"));
-  if (!saved.isCodeChanged) return false;
+  if (saved.discardedRows > 0) {
+    const question = `Discard the work on ${count(saved.discardedRows, "row")}?`;
+    const detail = `An interrupted write of ${command.flags.out} had another function, or other arguments, limit or shuffle. To keep its work, resume that write or name another file.`;
+    await confirm(question, detail, "Start Over");
+    return true;
+  }
+  if (saved.isCodeChanged === false) return false;
+  const change = saved.isCodeChanged ? "has changed" : "may have changed";
   const rows = count(saved.savedRows, "row");
   const done = count(saved.savedRows, "row is", "rows are");
-  return choose(title, `The code has changed, and ${done} done already. Resume, or start over?`, [
+  return choose(title, `The code ${change}, and ${done} done already. Resume, or start over?`, [
     { label: "Resume", description: `keep ${rows} as the earlier code made them`, value: false },
     { label: "Start over", description: "do every row with the current code", value: true },
   ]);
