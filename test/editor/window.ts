@@ -52,6 +52,8 @@ export class EditorWindow {
   async pick(title: string, label: string) {
     await this.choices(title);
     await this.#item(label).click();
+    // A pointer that rests on an entry of the next picker opens a hover, which covers the entry below.
+    await this.page.mouse.move(0, 0);
   }
 
   /** Types into the input box with this prompt, without accepting. */
