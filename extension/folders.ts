@@ -1,8 +1,9 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, sep } from "node:path";
 import * as vscode from "vscode";
 import { troupeError } from "../runtime/contracts/errors/errors";
 import { Client, Workspace } from "../runtime/sdk/tools/connection";
+import { realPathOf } from "./editor-uri";
 import type { Notifier } from "./notifier";
 import { RuntimeMonitor, type RuntimeState } from "./runtime-monitor";
 
@@ -118,9 +119,4 @@ function isWithin(path: string, folder: string): boolean {
 function localFolders(): string[] {
   const folders = vscode.workspace.workspaceFolders ?? [];
   return folders.filter(({ uri }) => uri.scheme === "file" && existsSync(uri.fsPath)).map(({ uri }) => uri.fsPath);
-}
-
-/** A workspace's root has no symbolic links in it, but a path that comes from the editor may have. */
-export function realPathOf(path: string): string {
-  return existsSync(path) ? realpathSync.native(path) : path;
 }

@@ -5,8 +5,7 @@ import { problemAt } from "../../runtime/base/json-input";
 import { decodeText } from "../../runtime/base/text";
 import { type DeclaredTarget, declaredTargets } from "../../runtime/code/config-targets";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
-import { editorUriOf } from "../editor-uri";
-import { realPathOf } from "../folders";
+import { editorUriOf, realPathOf } from "../editor-uri";
 
 /** A `troupe.json` as the user sees it: with its unsaved edits if it is open, and otherwise as it is on disk. */
 export class ConfigDocument {

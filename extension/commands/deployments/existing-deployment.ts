@@ -1,7 +1,7 @@
 import type { ApplicationDefinition, DeploymentDefinition } from "../../../runtime/contracts/deployments/definition";
 import type { ApplicationInfo } from "../../../runtime/contracts/deployments/status";
 import { parseTarget, type TargetRef } from "../../../runtime/contracts/target";
-import { realPathOf } from "../../folders";
+import { realPathOf } from "../../editor-uri";
 import type { RuntimeMonitor } from "../../runtime-monitor";
 import { choose } from "../prompts";
 import { readStatus } from "../prompts/read-status";
