@@ -32,7 +32,8 @@ export const scaleDeployment: CommandHandler = async (context, row) => {
   const numReplicas = await askWholeNumber({
     title,
     prompt: `How many replicas of ${name} to run${isAutoscaled ? ". A fixed number ends its autoscaling" : ""}`,
-    value: Math.max(1, targetReplicas),
+    // Enter alone must not end autoscaling.
+    value: isAutoscaled ? undefined : Math.max(1, targetReplicas),
     most: MAX_REPLICAS,
   });
   await monitor.client.control.request("deployments.scale", {
@@ -41,9 +42,11 @@ export const scaleDeployment: CommandHandler = async (context, row) => {
     numReplicas,
   });
   const isChanged = isAutoscaled || numReplicas !== targetReplicas;
-  if (isChanged && isDeclared(monitor.root, application.name, name)) {
-    notifier.info(`${name} is scaled to ${count(numReplicas, "replica")}. ${UNDONE_BY_CONFIG}`);
-  }
+  const notes = applicable([
+    isAutoscaled && 'Its autoscaling has ended. "Troupe: Deploy" can turn it on again.',
+    isChanged && isDeclared(monitor.root, application.name, name) && UNDONE_BY_CONFIG,
+  ]);
+  if (notes.length > 0) notifier.info(`${name} is scaled to ${count(numReplicas, "replica")}. ${notes.join(" ")}`);
 };
 
 export const startWatching: CommandHandler = async ({ redeployOnSave, notifier }) => {

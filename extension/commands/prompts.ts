@@ -74,7 +74,7 @@ function mismatchMessage({ text, isCertain }: Mismatch, hasInsisted: boolean): v
 interface NumberQuestion extends WithMoreOptions {
   readonly title: string;
   readonly prompt: string;
-  readonly value: number;
+  readonly value: number | undefined;
   readonly most?: number;
 }
 
@@ -82,7 +82,7 @@ interface NumberQuestion extends WithMoreOptions {
 export async function askWholeNumber({ value, most, ...question }: NumberQuestion): Promise<number> {
   const problemOf = (text: string): string | undefined =>
     parseWholeNumber(text, most) === undefined ? `${wholeNumberAdvice(most)}.` : undefined;
-  return Number(await askText({ ...question, value: String(value), problemOf }));
+  return Number(await askText({ ...question, value: String(value ?? ""), problemOf }));
 }
 
 export interface Choice<T> {

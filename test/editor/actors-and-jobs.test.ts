@@ -50,7 +50,8 @@ describe("actors and jobs in the editor", () => {
 
     await window.command("Troupe: Register Actor");
     await window.pick("Register Actor", "Tally");
-    await window.type("The name to call the actor by", "tally");
+    await window.answer("The name to call the actor by", " ");
+    await window.type("The name must not be empty", "tally");
     // The dead actor's own variables have not been shown yet, so they stay.
     await setOption(window, "env", '{"DEBUG": "1"}');
     await window.answer("sets env");

@@ -48,8 +48,10 @@ describe("deploys in the editor", () => {
 
     await window.command("Troupe: Scale Deployment");
     await window.pick("Scale Deployment", "shop");
-    await window.answer("How many replicas of Api", " ");
-    await window.quickInput.getByText("Give a whole number from 1 to").waitFor();
+    await window.answer("How many replicas of Api");
+    await window.answer("Give a whole number from 1 to", " ");
+    await window.answer("Give a whole number from 1 to", "2");
+    await window.notification("Api is scaled to 2 replicas. Its autoscaling has ended.").waitFor();
   });
 
   it("act on the troupe.json whose button was pressed, and say what it declares", async () => {

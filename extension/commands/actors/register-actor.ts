@@ -121,7 +121,9 @@ function askName({ monitor }: CommandContext, value: string, more: MoreOptions<O
       (actor) => actor.name === text && actor.namespace === namespaceOf(more) && isLive(actor),
     );
     const isTaken = isHeld && !more.values.getIfExists;
-    const problem = isTaken ? "belongs to a live actor. Kill that one, or choose another" : nameProblem(text);
+    const problem = isTaken
+      ? "belongs to a live actor. Kill that one, or choose another"
+      : nameProblem(text.trim() && text);
     return problem && `The name ${problem}.`;
   };
   return askText({ title: TITLE, prompt: "The name to call the actor by", value, problemOf, more });

@@ -9,7 +9,6 @@ import { jobPaths, readEnvironment, readSubmission, rebased } from "../../storag
 import type { Client } from "../client";
 import { Executor } from "../jobs/executor";
 import type { Job } from "../jobs/job";
-import { sourcesOf } from "../jobs/queued-job";
 import { type CallerEnvironment, type JobPlacement, RuntimeBackend } from "../jobs/runtime-backend";
 
 export type { JobPlacement };

@@ -1,7 +1,7 @@
 import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
 import { SystemMethod } from "../../contracts/system-methods";
-import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
+import { type ReviveHandle } from "../../contracts/values/value-reader";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { stageMethodOf } from "../../data/execute/step-functions";
 import { IncomingCall } from "../../rpc/incoming-call";
