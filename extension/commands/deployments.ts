@@ -51,7 +51,7 @@ export const scaleDeployment: CommandHandler = async (context, row) => {
 
 export const startWatching: CommandHandler = async ({ redeployOnSave, notifier }) => {
   await redeployOnSave.set(true);
-  notifier.info("A save now redeploys what it affects.");
+  notifier.info("A save now redeploys the applications that it affects. An actor is only marked as outdated.");
 };
 
 export const stopWatching: CommandHandler = ({ redeployOnSave }) => redeployOnSave.set(false);

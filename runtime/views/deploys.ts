@@ -14,7 +14,7 @@ export function declaresNothing({ applications, actors, batchers }: AppliedConfi
 /** For when all that the file declares runs. What the deploy has removed is in the `notes`. */
 export function describeApplied(applied: AppliedConfig, file = CONFIG_FILE): string {
   if (declaresNothing(applied)) {
-    return `${file} declares nothing to run, so nothing was deployed. It takes "applications", "actors" and "batchers".`;
+    return `${file} declares nothing to run: it has no "applications", "actors" or "batchers".`;
   }
   const things = [
     ...named("application", applied.applications),

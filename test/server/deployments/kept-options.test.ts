@@ -63,7 +63,7 @@ describe("a deploy of troupe.json", () => {
     assert.match((await project.cli("deploy")).stderr, /api runs code from before an edit/);
     project.write({ "troupe.json": "{}" });
     const { stdout, stderr } = await project.cli("deploy");
-    assert.match(stdout, /^troupe.json declares nothing to run, so nothing was deployed/);
+    assert.match(stdout, /^troupe.json declares nothing to run/);
     assert.match(stderr, /Deleted application "api"/);
   });
 });
