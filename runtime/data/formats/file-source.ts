@@ -8,6 +8,8 @@ import { badData, type FileInput, type InputFile, type Part, type PartSize } fro
 /** CSV types are inferred from all of an input up to this size, and otherwise from its first `SAMPLE_BYTES`. */
 const SMALL_INPUT_BYTES = 8 * 2 ** 20;
 const SAMPLE_BYTES = 2 ** 20;
+/** A count runs beside the real reading, so it gives up at a huge record rather than hold it a second time. */
+const MAX_COUNTED_BYTES = 16 * 2 ** 20;
 const COUNTED_PART: PartSize = { records: 2 ** 20, unit: 1, maxBytes: 2 ** 20 };
 
 /** Cuts files into parts, one file after another. */
@@ -35,7 +37,8 @@ export async function* fileParts(
 /** The number of records in each stretch of the files. It skips the costly inference of types. */
 export async function* recordCounts(files: readonly InputFile[], options: ReadOptions): AsyncGenerator<number> {
   const schema = new CsvSchema(options);
-  for (const file of files) {
+  for (const each of files) {
+    const file = { ...each, maxHeldBytes: MAX_COUNTED_BYTES };
     const input = { file, format: formatOf(file, options), options, nextSize: () => COUNTED_PART, warn: ignore };
     for await (const { records } of FORMATS[input.format].cut(input, schema)) yield records;
   }

@@ -51,6 +51,8 @@ export interface InputFile {
   readonly size: number;
   readonly modifiedMs: number;
   readonly inode: number;
+  /** For a reading that can be done without: it fails rather than hold more of a text file than this in memory. */
+  readonly maxHeldBytes?: number;
 }
 
 /** A file that is to be cut into parts, and what a format needs for that. */

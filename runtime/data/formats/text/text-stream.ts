@@ -74,6 +74,7 @@ export class TextStream {
 
   /** Reads until at least `size` bytes are at hand, or the file ends. */
   async fill(size: number): Promise<void> {
+    if (size > (this.file.maxHeldBytes ?? Infinity)) throw badData(this.file, undefined, "a record is very long.");
     const chunks = [this.bytes];
     let heldBytes = this.bytes.length;
     try {
