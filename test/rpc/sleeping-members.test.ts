@@ -44,6 +44,7 @@ const ACTORS = `
     }
     async poll(name: string) {
       const queue = await batcher(name);
+      void this.asleep.then(() => note(name, "asleep"));
       void (async () => { for (;;) { const rows = await queue.next(); this.state.rows.push(...(rows ?? [])); } })();
     }
     abortOnceAsleep() { void this.asleep.then(() => sleep(1, undefined, { signal: AbortSignal.abort() })); }
@@ -107,6 +108,8 @@ describe("a member that falls asleep", () => {
     await queue.add(Array.from({ length: total }, (_, row) => row));
     const pollers = ["a", "b", "c", "d"].map((key) => member(key));
     await Promise.all(pollers.map((poller) => poller.poll("polled")));
+    // The status may not yet tell that they have woken.
+    await until(() => project.has("polled") && project.read("polled") === "asleep\n".repeat(pollers.length));
     await allAsleep();
     const stored = await Promise.all(pollers.map((poller) => poller.rows()));
     assert.equal(stored.flat().length + (await queue.peek(total)).length, total);

@@ -30,8 +30,11 @@ export interface InstanceSpec extends InstanceIdentity {
 
 /** How long an actor that is stopping waits for its streams. */
 export const STREAM_GRACE_MS = 1000;
-/** How long an instance that is stopping waits for rows that are on their way to it. */
-const HANDOVER_GRACE_MS = 1000;
+/**
+ * How long an instance that is stopping waits for rows that are on their way to it. A busy disk can hold them up
+ * for seconds, but the state must still be saved within the 5 s that a stop of the runtime allows.
+ */
+const HANDOVER_GRACE_MS = 4000;
 /** A timer cannot be set to `Infinity`, so an unlimited wait is made of waits of this length. */
 const MAX_WAIT_MS = 60_000;
 
@@ -198,7 +201,10 @@ export class Instance implements CallHandler, RunOwner {
   /** Rows that `next()` has already removed from their batcher must reach the state before that is saved. */
   async #receiveLastRows(lifetime: Lifetime, handedOver: Promise<void>): Promise<void> {
     this.#runAsOwnCode(lifetime, () => lifetime.awake.end());
-    await settlesWithin(handedOver, HANDOVER_GRACE_MS);
+    if (!(await settlesWithin(handedOver, HANDOVER_GRACE_MS))) {
+      const advice = "Use take() and finish() where no row may be lost.";
+      console.error(`${this.spec.label}: a batcher did not answer next() in time, so that batch may be lost. ${advice}`);
+    }
     await nextTurn();
   }
 
