@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { readIfThere } from "../../runtime/base/read-if-there";
 import { decodeText } from "../../runtime/base/text";
 import { declaredTargets } from "../../runtime/code/config-targets";
 import type { ConfigEntry } from "../../runtime/contracts/config-entry";
@@ -7,7 +8,6 @@ import { type ErrorCode, hasCode, TroupeError } from "../../runtime/contracts/er
 import { withoutLogTail } from "../../runtime/contracts/errors/explanation";
 import { CONFIG_FILE, DEFAULT_NAMESPACE } from "../../runtime/contracts/names";
 import { targetIfValid } from "../../runtime/contracts/target";
-import { readIfThere } from "../../runtime/storage/read-if-there";
 import type { Fault, Running } from "./faults";
 
 /** What a command tries to deploy. `target` gives a place to a refusal that names no line, of a thing that is not there yet. */

@@ -19,15 +19,18 @@ export function clusterRows(status: Status | undefined): Row[] {
       name === LOCAL ? "this machine" : ENGINES[type],
       state === "UNREACHABLE" && "unreachable",
     ]);
+    const parts = partsOf(cluster);
+    // An idle cluster has only its usage to tell, which needs no row of its own.
+    const lone = parts.length === 1 && !message ? parts[0] : undefined;
     return {
       id: rowId.cluster(name),
       subject: { kind: "cluster", cluster },
       label: name,
-      description: joinNotes(notes),
+      description: joinNotes([...notes, lone?.description]),
       details: applicable([...notes, dashboardUrl, message]),
       icon: toneOf(state),
       context: `cluster-${type}`,
-      children: partsOf(cluster),
+      children: lone ? [] : parts,
     };
   });
 }

@@ -10,13 +10,13 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import { type JsonProblem, parseJsonInput, problemAt } from "../base/json-input";
+import { readIfThere } from "../base/read-if-there";
 import { decodeText } from "../base/text";
 import { type Config, configSchema } from "../contracts/config";
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
 import { inspect } from "../contracts/options/check";
-import { readIfThere } from "../storage/read-if-there";
 import { parseLeniently } from "./config-targets";
 
 /** Reads the workspace's `troupe.json`, if there is one. For any fault the whole file is refused, and the line is named. */

@@ -1,9 +1,9 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readIfThere } from "../base/read-if-there";
 import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
 import { VERSION } from "../contracts/version";
-import { readIfThere } from "../storage/read-if-there";
 import { Workspace } from "../storage/workspace";
 
 /** Each subpath of the `troupe` package: its program in `dist/`, and its types under `types/runtime`. */

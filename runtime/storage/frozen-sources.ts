@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { unescape } from "node:querystring";
-import { readIfThere } from "./read-if-there";
+import { readIfThere } from "../base/read-if-there";
 
 export interface SourceMap {
   readonly sources: string[];

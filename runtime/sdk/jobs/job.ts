@@ -1,9 +1,9 @@
+import { readIfThere } from "../../base/read-if-there";
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
 import type { JobPaths } from "../../storage/job-folder";
-import { readIfThere } from "../../storage/read-if-there";
 
 /** What a job runs. */
 export interface Submission {

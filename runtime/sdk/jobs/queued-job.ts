@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { readIfThere } from "../../base/read-if-there";
 import { Scrubber } from "../../base/secrets";
 import { troupeError } from "../../contracts/errors/errors";
 import type { FailureReport } from "../../contracts/jobs/report";
@@ -20,7 +21,6 @@ import {
   rebased,
 } from "../../storage/job-folder";
 import { lastLines, LogReader } from "../../storage/log-reader";
-import { readIfThere } from "../../storage/read-if-there";
 import { SnapshotTaker, variablesOf } from "../../views/snapshot";
 import type { Client } from "../client";
 import { filesOf, Job, type JobResult, type JobTracker, type Submission } from "./job";

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readIfThere } from "../../base/read-if-there";
 import { Scrubber } from "../../base/secrets";
 import { messageOf } from "../../base/thrown";
 import { type Explanation, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
@@ -12,7 +13,6 @@ import { decodeValue } from "../../contracts/values/value-reader";
 import { type JobOutcome, type JobPaths, readEnvironment, releaseResult } from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
 import { LogReader } from "../../storage/log-reader";
-import { readIfThere } from "../../storage/read-if-there";
 import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, type NextStep } from "./requeue-policy";
 
 // What the runtime, or a supervisor on a node, learns from the files that a job's runner writes. The user can delete or

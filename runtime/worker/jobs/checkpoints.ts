@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { readIfThere } from "../../base/read-if-there";
 import { troupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
 import type { Checkpoint } from "../../contracts/jobs/running-job";
@@ -8,7 +9,6 @@ import { encodeValue } from "../../contracts/values/value-writer";
 import { exportsOfLoaded, resolveTarget } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobCheckpoint, JobPaths } from "../../storage/job-folder";
-import { readIfThere } from "../../storage/read-if-there";
 
 export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheckpoint | undefined {
   const bytes = readIfThere(paths.checkpoint);

@@ -4,8 +4,8 @@ import { closeSync, existsSync, mkdirSync, openSync, statSync, writeFileSync } f
 import { hostname, uptime } from "node:os";
 import { join } from "node:path";
 import { randomId } from "../../../base/ids";
+import { readIfThere } from "../../../base/read-if-there";
 import type { NodeInfo } from "../../../contracts/cluster/status";
-import { readIfThere } from "../../../storage/read-if-there";
 import { thisMachine } from "../machine";
 import type { Launch, Provider, TaskState } from "./provider";
 

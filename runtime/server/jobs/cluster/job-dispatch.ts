@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
+import { readIfThere } from "../../../base/read-if-there";
 import { clusterOptions } from "../../../contracts/cluster/config";
 import type { ClusterType } from "../../../contracts/cluster/status";
 import { writeFileAtomic } from "../../../storage/atomic-file";
 import { type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
-import { readIfThere } from "../../../storage/read-if-there";
 import type { Engine } from "../../cluster/engine";
 import type { Launch } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";

@@ -1,9 +1,9 @@
 import { closeSync, constants, openSync, statSync, writeSync } from "node:fs";
 import type { Clock } from "../../../base/clock";
+import { readIfThere } from "../../../base/read-if-there";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import type { JobPaths } from "../../../storage/job-folder";
 import { LogReader } from "../../../storage/log-reader";
-import { readIfThere } from "../../../storage/read-if-there";
 import type { JobEnding } from "../requeue-policy";
 
 // Ray has no way to fetch a job's files. So where no folder is shared, the changes to the job's folder travel as marked

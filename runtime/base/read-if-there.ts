@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { codeOf } from "../base/thrown";
+import { codeOf } from "./thrown";
 
 export function readIfThere(path: string): Buffer | undefined {
   try {
