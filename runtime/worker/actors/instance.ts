@@ -203,7 +203,9 @@ export class Instance implements CallHandler, RunOwner {
     this.#runAsOwnCode(lifetime, () => lifetime.awake.end());
     if (!(await settlesWithin(handedOver, HANDOVER_GRACE_MS))) {
       const advice = "Use take() and finish() where no row may be lost.";
-      console.error(`${this.spec.label}: a batcher did not answer next() in time, so that batch may be lost. ${advice}`);
+      console.error(
+        `${this.spec.label}: a batcher did not answer next() in time, so that batch may be lost. ${advice}`,
+      );
     }
     await nextTurn();
   }
