@@ -57,8 +57,15 @@ export class InstalledEditor {
     page.setDefaultTimeout(45_000);
     const window = new EditorWindow(page, readLog, close);
     try {
-      await window.statusBar.waitFor();
+      await window.statusBar.waitFor().catch(async (error) => {
+        // The extension's first step is to open its log. Without one, it is the editor that has not come up.
+        if (this.#logFiles().some((file) => !earlierLogs.has(file))) throw error;
+        console.log(`The editor did not start the extension, and is reloaded: ${await window.screenshot("no-start")}`);
+        await page.reload();
+        await window.statusBar.waitFor();
+      });
     } catch (error) {
+      console.log(`Screenshot: ${await window.screenshot("no-status-bar")}\n${readLog()}`);
       await window.close();
       throw error;
     }
