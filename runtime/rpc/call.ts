@@ -3,6 +3,7 @@ import { recycle, STANDING_BYTES } from "../base/large-buffers";
 import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
+import { sendableThrown } from "../contracts/values/thrown";
 import type { CallContext, CallHeaders } from "./call-context";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { ABORT_ONLY, nextCallId, type OutgoingCall, type Peer } from "./peer";
@@ -49,6 +50,8 @@ export interface CallDestination {
   threw?(call: Call, error: unknown): void;
   /** Called when a call is cancelled while the worker has it. `done` still follows. */
   cancelled?(call: Call): void;
+  /** Called when the call goes on, as a long stream does, but has given up its slot. `done` still follows. */
+  gaveUpSlot?(call: Call): void;
 }
 
 const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
@@ -89,6 +92,12 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   outlastsStop = false;
   /** Set if the callee leases something to the caller, and is to take that back when this period ends. */
   leasePeriod: Period | undefined;
+  /** Gives the next chunk of the call's input, or `null` at its end. The callee asks for one chunk at a time. */
+  input: (() => Promise<Uint8Array | null>) | undefined;
+  /** A router sends the calls that have the same affinity to the same replica. */
+  affinity: string | undefined;
+  /** Whether the call is known to open a lasting connection, which a router gives to the replica that has the fewest. */
+  opensConnection = false;
 
   #resolve: (value: unknown) => void = ignore;
   #reject: (error: unknown) => void = ignore;
@@ -137,6 +146,8 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   answer(kind: FrameKind, value: unknown): void {
     if (kind === Frame.item) return this.#stream?.push(value);
     if (kind === Frame.stream) return this.#openStream();
+    if (kind === Frame.read) return this.#sendInput();
+    if (kind === Frame.free) return this.destination?.gaveUpSlot?.(this);
     const { destination } = this;
     this.destination = undefined;
     if (kind === Frame.error) destination?.threw?.(this, value);
@@ -200,6 +211,13 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     const { policy } = this.route;
     const sources: (RetryOptions | undefined)[] = [this.options, policy?.methods?.[this.method], policy];
     return sources.find((source) => source?.[name] !== undefined)?.[name];
+  }
+
+  #sendInput(): void {
+    (this.input?.() ?? Promise.resolve(null)).then(
+      (chunk) => this.signal(Frame.input, chunk),
+      (error: unknown) => this.signal(Frame.input, sendableThrown(error)),
+    );
   }
 
   #openStream(): void {

@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import { dirname } from "node:path";
 import type { ReviveHandle } from "../contracts/values/value-reader";
 import type { Endpoint } from "./channel";
-import { Peer, type PeerOptions } from "./peer";
+import { Peer } from "./peer";
 import { clusterRelay } from "./process-role";
 import { findSocket } from "./socket-folder";
 
@@ -10,17 +10,13 @@ import { findSocket } from "./socket-folder";
 export class Connections {
   readonly #peers = new Map<string, Peer>();
 
-  /** `onCall` answers the calls that workers make back to this process. */
-  constructor(
-    private readonly revive?: ReviveHandle,
-    private readonly onCall?: PeerOptions["onCall"],
-  ) {}
+  constructor(private readonly revive?: ReviveHandle) {}
 
   to(path: string): Peer {
     let peer = this.#peers.get(path);
     if (!peer) {
       const onClose = (): void => void this.#peers.delete(path);
-      peer = new Peer(endpointOf(path), { revive: this.revive, onCall: this.onCall, onClose, quietWhenIdle: true });
+      peer = new Peer(endpointOf(path), { revive: this.revive, onClose, quietWhenIdle: true });
       this.#peers.set(path, peer);
     }
     return peer;

@@ -32,8 +32,12 @@ export const Frame = {
   probe: 11,
   /** The replica is at its limit, and hands the call back unstarted. */
   busy: 12,
-  /** A replica that answered `busy` has a free slot. This frame concerns no call. */
+  /** A replica has a free slot. With the id of a call, that call goes on but has given up its slot. */
   free: 13,
+  /** The callee asks for the next chunk of the call's input. */
+  read: 14,
+  /** Caller to callee: the answer to `read`, which is a chunk, or `null` at the end, or the error that broke the input. */
+  input: 15,
 } as const;
 
 export type FrameKind = (typeof Frame)[keyof typeof Frame];

@@ -1,4 +1,5 @@
-import { ignore } from "../base/deferred";
+import { deferred, type Deferred, ignore } from "../base/deferred";
+import { troupeError } from "../contracts/errors/errors";
 import { sendableThrown } from "../contracts/values/thrown";
 import type { CallContext, CallHeaders } from "./call-context";
 import { Frame, STREAM_WINDOW, valueFrame } from "./frames";
@@ -8,8 +9,6 @@ export interface ReplyChannel {
   reply(call: IncomingCall, frame: Uint8Array): void;
   /** Resolves when the caller has gone. */
   readonly whenClosed?: Promise<void>;
-  /** Calls the caller back. */
-  request?(method: string, ...args: unknown[]): Promise<unknown>;
 }
 
 /**
@@ -26,6 +25,8 @@ export class IncomingCall implements CallContext {
   /** How many more items the stream may send before it must wait for the consumer. */
   #credit = STREAM_WINDOW;
   #onCredit: (() => void) | undefined;
+  /** Set while `read` waits for the caller. */
+  #pendingRead: Deferred<Uint8Array | null> | undefined;
 
   constructor(
     readonly replyChannel: ReplyChannel,
@@ -52,6 +53,28 @@ export class IncomingCall implements CallContext {
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
     this.#onCredit?.();
+    this.#pendingRead?.reject(inputClosed());
+  }
+
+  /**
+   * Gives the next chunk of the call's input, or `null` at its end. The caller sends a chunk only when it is asked, so a
+   * slow reader slows the source down, and a call that is handed back has lost none of its input. Read one chunk at a time.
+   */
+  read(): Promise<Uint8Array | null> {
+    if (this.isAnswered || this.#controller?.signal.aborted) return Promise.reject(inputClosed());
+    this.#pendingRead = deferred();
+    this.replyChannel.reply(this, valueFrame(Frame.read, this.id));
+    return this.#pendingRead.promise;
+  }
+
+  receiveInput(value: unknown): void {
+    if (value === null || value instanceof Uint8Array) this.#pendingRead?.resolve(value);
+    else this.#pendingRead?.reject(value);
+  }
+
+  /** Tells the caller that the call goes on, but no longer takes one of the callee's slots. */
+  giveUpSlot(): void {
+    this.replyChannel.reply(this, valueFrame(Frame.free, this.id));
   }
 
   grant(items: number): void {
@@ -115,6 +138,7 @@ export class IncomingCall implements CallContext {
     if (this.isAnswered) return;
     this.isAnswered = true;
     this.replyChannel.reply(this, frame);
+    this.#pendingRead?.reject(inputClosed());
   }
 
   #creditOrAbort(): Promise<void> {
@@ -122,4 +146,8 @@ export class IncomingCall implements CallContext {
       this.#onCredit = resolve;
     });
   }
+}
+
+function inputClosed(): Error {
+  return troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
 }

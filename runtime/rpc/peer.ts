@@ -132,12 +132,15 @@ export class Peer implements ChannelListener {
       case Frame.goodbye:
         return this.#hearGoodbye(id);
       case Frame.free:
+        this.#outgoing.get(id)?.answer(kind, value);
         return this.onFree?.();
+      case Frame.read:
       case Frame.stream:
       case Frame.item:
         return this.#outgoing.get(id)?.answer(kind, value);
       case Frame.cancel:
       case Frame.credit:
+      case Frame.input:
       case Frame.probe:
         return this.#passToIncoming(id, kind, value);
       default:
@@ -197,6 +200,7 @@ export class Peer implements ChannelListener {
     if (kind === Frame.cancel && value === ABORT_ONLY) call.abort();
     else if (kind === Frame.cancel) call.cancel();
     else if (kind === Frame.credit) call.grant(value as number);
+    else if (kind === Frame.input) call.receiveInput(value);
     else this.options.onProbe?.(call, value);
   }
 

@@ -9,6 +9,8 @@ export interface ReplicaActivity {
   readonly isSetUp: boolean;
   /** Requests in progress now. */
   readonly ongoing: number;
+  /** WebSockets and long streams that are open now, and that have given up their place among the requests. */
+  readonly connections: number;
   readonly requests: number;
   readonly errors: number;
   /** How many requests fell into each `latencyBucket`. */

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { MAX_BODY_BYTES, MAX_REPLICAS } from "../limits";
 import { deploymentNameProblem, routeProblem } from "../names";
 import { environmentOptions, placementOptions } from "../options/common";
-import { option, optionSet, typed } from "../options/option-set";
+import { option, optionSet, required, typed } from "../options/option-set";
 import {
   aboveZero,
   anyWholeNumber,
@@ -112,11 +112,26 @@ export const deploymentOptions = optionSet({
     version: option(nonEmptyText, "The code version. While it stays the same, edits are not deployed.", {
       note: "the bundle's hash",
     }),
+    files: option(
+      z.array(nonEmptyText),
+      "Globs, relative to the workspace, of files that the code reads as it runs. They count towards the version.",
+    ),
     healthCheckPeriodS: option(aboveZero, "Seconds between calls of `checkHealth()`.", { default: 10 }),
     healthCheckTimeoutS: option(aboveZero, "Seconds after which a health check has failed.", { default: 30 }),
     maxConcurrentQueries: option(wholeNumber(1), "Requests that one replica handles at once.", {
       default: 100,
       note: "or more if the replica's batches need more to fill",
+    }),
+    maxConnections: option(
+      wholeNumber(1),
+      "WebSockets and long streams that one replica keeps open, apart from its requests.",
+      { default: 10_000, note: "but where only `maxConcurrentQueries` is set, they count as requests" },
+    ),
+    sticky: option(z.boolean(), "Whether all HTTP requests from one client address go to one replica.", {
+      default: false,
+    }),
+    stripRoute: option(z.boolean(), "Whether the handler sees only the part of the path below the route.", {
+      default: true,
     }),
     maxQueuedRequests: option(limit, "Requests that may wait for a replica in one caller, or -1 for no limit.", {
       default: 10_000,
@@ -139,16 +154,41 @@ export const deploymentOptions = optionSet({
   },
 });
 
+export const SERVE_HEALTH_PATH = "/-/healthz";
+
+const tlsOptions = optionSet({
+  options: {
+    cert: required(nonEmptyText, "The PEM file of the certificate and its chain, relative to the workspace."),
+    key: required(nonEmptyText, "The PEM file of the private key, relative to the workspace."),
+  },
+});
+
 /** The `http` key of `troupe.json`. */
 export const httpOptions = optionSet({
   options: {
     host: option(nonEmptyText, "The address to listen on.", { default: "127.0.0.1" }),
     port: option(port, "The port to listen on; 0 for any.", { default: 8000, note: "or a free port if that is taken" }),
     requestTimeoutS: option(aboveZero, "Seconds until a request with no response yet gets 408.", { note: "none" }),
+    idleTimeoutS: option(aboveZero, "Seconds after which a client that has stopped reading or sending is cut off.", {
+      default: 60,
+    }),
     maxBodyMb: option(z.number().check(z.positive()), "MiB of body above which a request gets 413.", {
       default: MAX_BODY_BYTES / 2 ** 20,
     }),
     metricsPath: option(route, "The path at which to serve metrics for Prometheus.", { note: "none" }),
+    healthPath: option(route, "The path that answers 200 while every application can serve, and else 503.", {
+      note: `none, or \`"${SERVE_HEALTH_PATH}"\` under \`troupe serve\``,
+    }),
+    allowedHosts: option(
+      z.array(nonEmptyText),
+      "The names that a request's `Host` may have. A leading dot also allows the names below.",
+      { note: "any" },
+    ),
+    showErrors: option(z.boolean(), "Whether a 500 shows its message, and a 404 lists the routes.", {
+      default: true,
+      note: "but false under `troupe serve`",
+    }),
+    tls: option(tlsOptions.schema, "Serves HTTPS instead of HTTP."),
   },
 });
 

@@ -81,6 +81,8 @@ export interface DeploymentMetrics {
   readonly requests: number;
   readonly errors: number;
   readonly ongoing: number;
+  /** Open WebSockets and long streams, unless they count as `ongoing`. An earlier runtime does not say. */
+  readonly connections?: number | undefined;
   /** Requests that wait at callers. */
   readonly queued: number;
   /** Time in a replica, over the latest minute or two of traffic. */

@@ -271,12 +271,20 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
   userConfig?: unknown;
   /** The code version. While it stays the same, edits are not deployed. Default: the bundle's hash. */
   version?: string;
+  /** Globs, relative to the workspace, of files that the code reads as it runs. They count towards the version. */
+  files?: string[];
   /** Seconds between calls of `checkHealth()`. Default: 10. */
   healthCheckPeriodS?: number;
   /** Seconds after which a health check has failed. Default: 30. */
   healthCheckTimeoutS?: number;
   /** Requests that one replica handles at once. Default: 100, or more if the replica's batches need more to fill. */
   maxConcurrentQueries?: number;
+  /** WebSockets and long streams that one replica keeps open, apart from its requests. Default: 10,000, but where only `maxConcurrentQueries` is set, they count as requests. */
+  maxConnections?: number;
+  /** Whether all HTTP requests from one client address go to one replica. Default: false. */
+  sticky?: boolean;
+  /** Whether the handler sees only the part of the path below the route. Default: true. */
+  stripRoute?: boolean;
   /** Requests that may wait for a replica in one caller, or -1 for no limit. Default: 10,000. */
   maxQueuedRequests?: number;
   /** Seconds that a stopping replica gets to finish its requests and run `onStop`. Default: 20. */

@@ -85,7 +85,8 @@ export class Application {
     const deployment = this.deployments.get(ingress);
     const router = deployment && this.#routers.get(deployment);
     if (!router || this.isDeleting) return undefined;
-    return { route, router, onFailure: () => deployment.traffic.recordFailure() };
+    const { stripRoute, sticky } = deployment.servingSettings;
+    return { route, router, stripRoute, sticky, onFailure: () => deployment.traffic.recordFailure() };
   }
 
   /** The routes that no other application may take: the planned route, and the route that still serves. */

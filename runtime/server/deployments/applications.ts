@@ -50,7 +50,7 @@ export class Applications {
   readonly all = new Map<string, Application>();
   readonly frontDoorAddress: FrontDoorAddress;
   readonly #frontDoor: FrontDoor;
-  readonly #connections: Connections;
+  readonly #connections = new Connections();
   readonly #locks = new KeyedLock();
   /** The renamed applications whose deletion has been tried. If the store refuses that, the next deploy tries again. */
   readonly #replaced = new WeakSet<Application>();
@@ -59,7 +59,6 @@ export class Applications {
     const clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
     this.#frontDoor = new FrontDoor(clients, () => metricsPage(this.status()));
     this.frontDoorAddress = new FrontDoorAddress(this.#frontDoor, services);
-    this.#connections = new Connections(undefined, this.#frontDoor.answerReplica);
   }
 
   /** The deployments of all applications. */

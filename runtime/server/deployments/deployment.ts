@@ -118,6 +118,12 @@ export class Deployment {
     return this.#runningTargets() > 0 || !fallbackOf(this.record) || this.#wantedReplicas() === 0;
   }
 
+  /** The settings of the version that takes the requests: the target, or the last good version until the target serves. */
+  get servingSettings(): DeploymentSettings {
+    const fallback = this.isTargetServing ? undefined : fallbackOf(this.record);
+    return fallback ? settingsOf(fallback.deploymentConfig) : this.settings;
+  }
+
   get outcome(): StatusKeeper["outcome"] {
     return this.#keeper.outcome;
   }
@@ -202,7 +208,7 @@ export class Deployment {
       updatedReplicas: this.#runningTargets(),
       isAutoscaled: this.autoscaler !== undefined,
       replicas: this.replicas.map((replica) => replica.info()),
-      metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests),
+      metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests, this.#replicaSet.openConnections),
       failedRequests: this.failedRequests.infos,
     };
   }
@@ -322,7 +328,7 @@ export class Deployment {
     const scalable = {
       servingReplicas: () => this.#replicaSet.servingCount,
       maxBatchSize: () => this.#replicaSet.maxBatchSize,
-      load: () => this.#replicaSet.ongoingRequests + this.traffic.queued,
+      load: () => this.#replicaSet.ongoingRequests + this.#replicaSet.openConnections + this.traffic.queued,
       moved: (move: ScalingMove) => this.#onAutoscaled(move),
     };
     this.autoscaler = autoscaling && new Autoscaler(autoscaling, scalable, this.services.clock, currentReplicas);

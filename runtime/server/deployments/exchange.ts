@@ -1,7 +1,7 @@
 import { type ServerResponse, STATUS_CODES } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../base/thrown";
-import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http";
+import { type HttpRequest, type HttpResponse, isHandlerFailure } from "../../contracts/deployments/http";
 import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
@@ -33,11 +33,13 @@ export function forward(
   response: ServerResponse,
   { router, onFailure }: Upstream,
   timeoutS: number | undefined,
+  input: Call["input"],
 ): void {
   // `invoke` gives only a promise. The hook is the way to get the call itself, which is needed to cancel it.
   let call: Call | undefined;
   const invocation = invocationOf(router, "", undefined, (submitted) => {
     call = submitted;
+    call.input = input;
   });
   const answer = invoke(invocation, SystemMethod.http, request);
 
@@ -55,7 +57,8 @@ export function forward(
       if (value instanceof RemoteStream) return respondInParts(response, value);
       return respondWhole(response, value as HttpResponse);
     })
-    .catch((error: unknown) => {
+    .catch((failure: unknown) => {
+      const error = isHandlerFailure(failure) ? failure.thrown : failure;
       const status = statusFor(error);
       if (status !== 500 || hasCode(error, "ACTOR_DIED")) onFailure();
       // The message of a crash goes on with the end of the replica's log, which the client must not see.

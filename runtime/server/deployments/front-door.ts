@@ -8,12 +8,11 @@ import type { HttpConfig } from "../../contracts/config";
 import { httpOptions } from "../../contracts/deployments/options";
 import { troupeError } from "../../contracts/errors/errors";
 import { MAX_HEADER_BYTES } from "../../contracts/limits";
-import { answerFrom } from "../../rpc/peer";
 import type { Router } from "../../rpc/router";
 import type { ClientConnections } from "./client-connections";
 import { forward, respondWithError, type Upstream } from "./exchange";
 import type { MetricsPage } from "./prometheus";
-import { RequestBodies } from "./request-bodies";
+import { acceptBody } from "./request-bodies";
 
 const DEFAULTS = httpOptions.defaults;
 
@@ -31,6 +30,9 @@ const SERVER_OPTIONS = {
 export interface Mount extends Upstream {
   readonly route: string;
   readonly router: Router;
+  /** The deployment's options of these names. */
+  readonly stripRoute: boolean;
+  readonly sticky: boolean;
 }
 
 /**
@@ -38,10 +40,6 @@ export interface Mount extends Upstream {
  * request to a replica as a call, through the same kind of router that a deployment's handle uses.
  */
 export class FrontDoor {
-  readonly #bodies = new RequestBodies();
-  /** Answers a replica that asks for the next chunk of a body, on the connection that its request went out on. */
-  readonly answerReplica = answerFrom(this.#bodies);
-
   #server: Server | undefined;
   #config: HttpConfig = {};
   #port = 0;
@@ -155,10 +153,10 @@ export class FrontDoor {
     // The handler sees paths from its own root, so an app works unchanged under any route.
     const rest = url.slice(mount.prefix.length);
     const handlerUrl = `http://${this.#authorityFor(headers.host)}${rest.startsWith("/") ? "" : "/"}${rest}`;
-    this.#bodies.accept(request, response, maxBodyMb, (body) => {
+    acceptBody(request, response, maxBodyMb, (body, input) => {
       this.clients.hold(response);
       const handlerHeaders = [...request.rawHeaders, "x-forwarded-prefix", mount.prefix];
-      forward([request.method ?? "GET", handlerUrl, handlerHeaders, body], response, mount, requestTimeoutS);
+      forward([request.method ?? "GET", handlerUrl, handlerHeaders, body], response, mount, requestTimeoutS, input);
     });
   }
 

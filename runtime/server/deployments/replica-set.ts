@@ -44,6 +44,10 @@ export class ReplicaSet {
     return this.#all.reduce((sum, { activity }) => sum + (activity?.ongoing ?? 0), 0);
   }
 
+  get openConnections(): number {
+    return this.#all.reduce((sum, { activity }) => sum + (activity?.connections ?? 0), 0);
+  }
+
   /** If the deployment batches: its `maxBatchSize`, as the newest replica that has reported gives it. */
   get maxBatchSize(): number | undefined {
     return this.#all.findLast(({ activity }) => activity)?.activity?.batching?.maxBatchSize;

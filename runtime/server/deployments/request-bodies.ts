@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
-import type { FrontDoorApi, HttpRequest } from "../../contracts/deployments/http";
+import type { RequestBody } from "../../contracts/deployments/http";
 import { troupeError } from "../../contracts/errors/errors";
 import { respondWithError } from "./exchange";
 
@@ -11,59 +11,46 @@ const INLINE_BODY_BYTES = 64 * 1024;
 /** For how long the rest of a body that is too large is read and dropped. */
 const DISCARD_MS = 2000;
 
-/** The bytes of a small body, the id under which a replica reads a streamed one, or `null` if there is no body. */
-type Body = HttpRequest[3];
+type ReadChunk = () => Promise<Buffer | null>;
 
 /**
- * The bodies of the requests under way. A body that is large, or of unknown size, stays in the client's connection
- * until the replica asks for the next chunk. So the front door never holds it whole, and a slow handler slows the client.
+ * Calls `onReady` when the request can be forwarded. If its declared size is over the limit, answers 413 instead.
+ *
+ * A body that is large, or of unknown size, stays in the client's connection until the replica asks for the next chunk.
+ * So the front door never holds it whole, and a slow handler slows the client.
  */
-export class RequestBodies implements FrontDoorApi {
-  /** By the id of each streamed body, the function that reads its next chunk. */
-  readonly #readers = new Map<number, () => Promise<Buffer | null>>();
-  #lastId = 0;
-
-  /** Calls `onReady` when the request can be forwarded. If its declared size is over the limit, answers 413 instead. */
-  accept(request: IncomingMessage, response: ServerResponse, limitMb: number, onReady: (body: Body) => void): void {
-    const { method, headers } = request;
-    const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
-    if (method === "GET" || method === "HEAD" || size === 0) {
-      onReady(null);
-    } else if (size > limitMb * MIB && size !== Infinity) {
-      void refuseTooLarge(chunksOf(request), response, limitMb);
-    } else if (size <= INLINE_BODY_BYTES) {
-      const chunks: Buffer[] = [];
-      request.on("data", (chunk: Buffer) => chunks.push(chunk));
-      request.on("end", () => onReady(Buffer.concat(chunks)));
-    } else {
-      onReady(this.#stream(request, response, limitMb));
-    }
+export function acceptBody(
+  request: IncomingMessage,
+  response: ServerResponse,
+  limitMb: number,
+  onReady: (body: RequestBody, input?: ReadChunk) => void,
+): void {
+  const { method, headers } = request;
+  const size = headers["transfer-encoding"] ? Infinity : Number(headers["content-length"] ?? 0);
+  if (method === "GET" || method === "HEAD" || size === 0) {
+    onReady(null);
+  } else if (size > limitMb * MIB && size !== Infinity) {
+    void refuseTooLarge(chunksOf(request), response, limitMb);
+  } else if (size <= INLINE_BODY_BYTES) {
+    const chunks: Buffer[] = [];
+    request.on("data", (chunk: Buffer) => chunks.push(chunk));
+    request.on("end", () => onReady(Buffer.concat(chunks)));
+  } else {
+    onReady("streamed", chunkReader(request, response, limitMb));
   }
+}
 
-  async readBody(id: number): Promise<Uint8Array | null> {
-    const read = this.#readers.get(id);
-    if (!read) throw troupeError("CLOSED", "The request has ended, so its body can no longer be read.");
-    return read();
-  }
-
-  /** Makes the body readable through `readBody` until the response closes, and gives its id. */
-  #stream(request: IncomingMessage, response: ServerResponse, limitMb: number): number {
-    const id = ++this.#lastId;
-    const chunks = chunksOf(request);
-    let bytesRead = 0;
-    this.#readers.set(id, async () => {
-      const { value: chunk = null } = await chunks.next();
-      bytesRead += chunk?.length ?? 0;
-      if (bytesRead > limitMb * MIB) throw await refuseTooLarge(chunks, response, limitMb);
-      return chunk;
-    });
-    response.on("close", () => {
-      this.#readers.delete(id);
-      // What the handler left unread has to be read all the same, or the connection could carry no further request.
-      chunks.return?.().then(() => request.resume(), ignore);
-    });
-    return id;
-  }
+function chunkReader(request: IncomingMessage, response: ServerResponse, limitMb: number): ReadChunk {
+  const chunks = chunksOf(request);
+  let bytesRead = 0;
+  // What the handler left unread has to be read all the same, or the connection could carry no further request.
+  response.on("close", () => void chunks.return?.().then(() => request.resume(), ignore));
+  return async () => {
+    const { value: chunk = null } = await chunks.next();
+    bytesRead += chunk?.length ?? 0;
+    if (bytesRead > limitMb * MIB) throw await refuseTooLarge(chunks, response, limitMb);
+    return chunk;
+  };
 }
 
 function chunksOf(request: IncomingMessage): AsyncIterator<Buffer, undefined> {

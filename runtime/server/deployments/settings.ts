@@ -21,12 +21,14 @@ type LiveOptions = Pick<DeploymentOptions, keyof typeof liveOptions.options>;
 /** The options that apply without a restart of the replicas, with their defaults. They are stored as `deploymentConfig`. */
 export interface DeploymentSettings extends Omit<
   LiveOptions & typeof liveOptions.defaults,
-  "numReplicas" | "maxConcurrentQueries"
+  "numReplicas" | "maxConcurrentQueries" | "maxConnections"
 > {
   /** This counts only if there is no `autoscaling`. */
   numReplicas: number;
   /** This has no fixed default, because a replica that batches may need more. */
   maxConcurrentQueries?: number | undefined;
+  /** This has no fixed default, because that depends on whether `maxConcurrentQueries` is set. */
+  maxConnections?: number | undefined;
 }
 
 /**
@@ -35,7 +37,8 @@ export interface DeploymentSettings extends Omit<
  */
 export function settingsOf(options: LiveOptions): DeploymentSettings {
   const { numReplicas, ...others } = liveOptions.withDefaults(liveOptions.select(options));
-  const settings = { ...others, maxConcurrentQueries: options.maxConcurrentQueries };
+  const { maxConcurrentQueries, maxConnections } = options;
+  const settings = { ...others, maxConcurrentQueries, maxConnections };
   if (numReplicas !== "auto") return { numReplicas, ...settings };
   return { numReplicas: 1, ...settings, autoscaling: { ...AUTO_SCALING, ...options.autoscaling } };
 }

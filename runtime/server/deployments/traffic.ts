@@ -71,12 +71,13 @@ export class Traffic {
     return values;
   }
 
-  metrics(ongoing: number): DeploymentMetrics {
+  metrics(ongoing: number, connections: number): DeploymentMetrics {
     const latencies = addCounts({ ...this.#previousWindowLatencies }, this.#windowLatencies);
     return {
       requests: this.#requests,
       errors: this.#errors,
       ongoing,
+      connections,
       queued: this.queued,
       latencyMs: percentilesOf(latencies),
       batchSizes: { ...this.#batchSizes },

@@ -48,9 +48,10 @@ export class ActivityCounter implements BatchWatcher {
   }
 
   /** Gives the counts, and resets them for the next report. */
-  take(ongoing: number): Omit<ReplicaActivity, "isSetUp"> {
+  take(ongoing: number, connections: number): Omit<ReplicaActivity, "isSetUp"> {
     const activity = {
       ongoing,
+      connections,
       requests: this.#requests,
       errors: this.#errors,
       failures: this.#failures,

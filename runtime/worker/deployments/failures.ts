@@ -66,8 +66,8 @@ function titleOf({ method, args }: IncomingCall): string {
 
 /** The arguments in base 64, or nothing if the call cannot be repeated. */
 function repeatableArguments({ method, args }: IncomingCall, snapshot: ArgumentSnapshot): string | undefined {
-  // A number stands for a body that was streamed, and that is gone once it has been read.
-  const hasStreamedBody = method === SystemMethod.http && typeof (args as HttpRequest)[3] === "number";
+  // A word stands for a body that was streamed, and that is gone once it has been read.
+  const hasStreamedBody = method === SystemMethod.http && typeof (args as HttpRequest)[3] === "string";
   if (hasStreamedBody || snapshot === null) return undefined;
   const bytes = snapshot ?? tryEncode(args);
   return bytes ? Buffer.from(bytes).toString("base64") : undefined;

@@ -33,8 +33,8 @@ function defineCallRequest(): CallRequestClass {
 }
 
 export function toRequest(call: IncomingCall): Request {
-  const [method, url, flatHeaders, bodyOrId] = call.args as HttpRequest;
-  const body = typeof bodyOrId === "number" ? bodyFromFrontDoor(call, bodyOrId) : bodyOrId;
+  const [method, url, flatHeaders, givenBody] = call.args as HttpRequest;
+  const body = givenBody === "streamed" ? streamedBody(call) : givenBody === "upgrade" ? null : givenBody;
   CallRequest ??= defineCallRequest();
   const request = new CallRequest(url, body ? { method, body, duplex: "half" } : { method });
   request.call = call;
@@ -46,9 +46,9 @@ export function toRequest(call: IncomingCall): Request {
 }
 
 /** The stream asks for a chunk only when the handler reads one, so a slow handler slows the client down. */
-function bodyFromFrontDoor({ replyChannel }: IncomingCall, id: number): ReadableStream<Uint8Array> {
+function streamedBody(call: IncomingCall): ReadableStream<Uint8Array> {
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    const chunk = (await replyChannel.request?.("readBody", id)) as Uint8Array | null;
+    const chunk = await call.read();
     if (chunk) controller.enqueue(chunk);
     else controller.close();
   };

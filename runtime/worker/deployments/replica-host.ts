@@ -150,7 +150,7 @@ export class ReplicaHost implements Host {
   }
 
   #report(): HostReport {
-    const activity = { ...this.#activity.take(this.#ongoing.size), isSetUp: this.#isSetUp };
+    const activity = { ...this.#activity.take(this.#ongoing.size, 0), isSetUp: this.#isSetUp };
     return { mailbox: this.#ongoing.size, activity };
   }
 }
