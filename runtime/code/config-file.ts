@@ -1,5 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import {
   createScanner,
   findNodeAtLocation,
@@ -12,21 +11,43 @@ import {
 import { type JsonProblem, parseJsonInput, problemAt } from "../base/json-input";
 import { readIfThere } from "../base/read-if-there";
 import { decodeText } from "../base/text";
+import { messageOf } from "../base/thrown";
 import { type Config, configSchema } from "../contracts/config";
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
+import { displayPath } from "../contracts/errors/stack";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
 import { inspect } from "../contracts/options/check";
 import { parseLeniently } from "./config-targets";
 
+/** By a workspace's root, the file that stands in for its `troupe.json`. */
+const chosenFiles = new Map<string, string>();
+
+/**
+ * Has this process read `file` in place of the workspace's `troupe.json`. The file must exist whenever it is read. The
+ * paths in it are relative to `root`, as is `file` itself unless it is absolute.
+ */
+export function useConfigFile(root: string, file: string): void {
+  chosenFiles.set(root, resolve(root, file));
+}
+
+export function configPathOf(root: string): string {
+  return chosenFiles.get(root) ?? join(root, CONFIG_FILE);
+}
+
+/** What messages call the file. */
+export function configNameOf(root: string): string {
+  return displayPath(configPathOf(root), root);
+}
+
 /** Reads the workspace's `troupe.json`, if there is one. For any fault the whole file is refused, and the line is named. */
 export function readConfig(root: string): Config | undefined {
-  const file = join(root, CONFIG_FILE);
-  if (!existsSync(file)) return undefined;
-  const text = decodeText(readFileSync(file));
+  const file = configPathOf(root);
+  const text = readText(root);
+  if (text === undefined) return undefined;
   const { data, problems } = parseConfig(text);
   if (data) return data;
-  const lines = problems.map((problem) => `${CONFIG_FILE}:${problem.line}:${problem.column}: ${problem.text}.`);
+  const lines = problems.map((problem) => `${configNameOf(root)}:${problem.line}:${problem.column}: ${problem.text}.`);
   const { line = 1, column = 1 } = problems[0] ?? {};
   throw troupeError("INVALID_CONFIG", `${lines.join("\n")}\nNothing was applied.`, {
     location: { file, line, column },
@@ -35,13 +56,27 @@ export function readConfig(root: string): Config | undefined {
 
 /** Where `troupe.json` has the value at `path`, if it has that value. An object is found at its key. */
 export function locateInConfig(root: string, path: readonly string[]): SourceLocation | undefined {
-  const file = join(root, CONFIG_FILE);
+  const file = configPathOf(root);
   const text = decodeText(readIfThere(file) ?? Buffer.alloc(0));
   const tree = parseLeniently(text);
   const node = tree && findNodeAtLocation(tree, [...path]);
   if (!tree || !node?.parent) return undefined;
   const { line, column } = problemAt(text, node.type === "object" ? offsetOf(tree, path) : node.offset, "");
   return { file, line, column };
+}
+
+/** Only the workspace's own `troupe.json` may be missing. */
+function readText(root: string): string | undefined {
+  const file = configPathOf(root);
+  let bytes;
+  try {
+    bytes = readIfThere(file);
+  } catch (cause) {
+    throw troupeError("INVALID_CONFIG", `Cannot read ${file}: ${messageOf(cause)}.`, { cause });
+  }
+  if (bytes) return decodeText(bytes);
+  if (!chosenFiles.has(root)) return undefined;
+  throw troupeError("FILE_NOT_FOUND", `There is no file ${file}. Check the path that --config gives.`);
 }
 
 /** Gives the configuration, or else the problems of the first check that the text fails. */

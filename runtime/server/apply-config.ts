@@ -1,6 +1,6 @@
 import { KeyedLock } from "../base/keyed-lock";
 import { messageOf } from "../base/thrown";
-import { readConfig } from "../code/config-file";
+import { configNameOf, readConfig } from "../code/config-file";
 import type { Config } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { explainedError, explanationOf, mapExplanation } from "../contracts/errors/explanation";
@@ -27,7 +27,7 @@ export class ConfigApplier {
     try {
       for (const plan of plans) notes.push(...((await plan.awaitOutcome?.()) ?? []));
     } catch (error) {
-      throw partlyApplied(error, []);
+      throw partlyApplied(error, [], this.root);
     }
     const declared = Object.fromEntries(plans.flatMap((plan) => Object.entries(plan.declared)));
     return { ...declared, notes } as AppliedConfig;
@@ -47,11 +47,11 @@ export class ConfigApplier {
     }
     // Compiling takes a while. Past this point the whole file is applied, whether or not its caller still waits.
     session.signal.throwIfAborted();
-    return { plans, notes: await carryOut(plans.toReversed(), config) };
+    return { plans, notes: await carryOut(plans.toReversed(), config, this.root) };
   }
 }
 
-async function carryOut(plans: readonly ConfigPlan[], config: Config): Promise<string[]> {
+async function carryOut(plans: readonly ConfigPlan[], config: Config, root: string): Promise<string[]> {
   const notes: string[] = [];
   const undoPreparations = new Map<ConfigPlan, (() => Promise<void>) | undefined>();
   const notBegun = new Set(plans);
@@ -70,17 +70,17 @@ async function carryOut(plans: readonly ConfigPlan[], config: Config): Promise<s
     return notes;
   } catch (error) {
     for (const undo of undoPreparations.values()) await undo?.();
-    throw mayBePartial ? partlyApplied(error, [...notBegun]) : error;
+    throw mayBePartial ? partlyApplied(error, [...notBegun], root) : error;
   }
 }
 
-function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[]): Error {
+function partlyApplied(thrown: unknown, skipped: readonly ConfigPlan[], root: string): Error {
   const error = asTroupeError(thrown, "config.apply");
   const { code, cause, location, entry } = error;
   const sections = skipped.flatMap(({ declared }) => Object.entries(declared));
   const kinds = sections.filter(([, names]) => names.length > 0).map(([kind]) => kind);
   const exception = kinds.length > 0 ? `, but none of its ${kinds.join(" or ")}` : "";
-  const outcome = `Part of ${CONFIG_FILE} may have been applied${exception}.`;
+  const outcome = `Part of ${configNameOf(root)} may have been applied${exception}.`;
   if (code === "STORAGE_FAILED") {
     // The store's own error says that nothing was changed, which holds only for the write that it refused.
     const problem = `Troupe could not save its state: ${messageOf(cause ?? error)}.`;

@@ -1,17 +1,15 @@
 import { statSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import type { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
-import { readConfig } from "../../code/config-file";
+import { configNameOf, configPathOf, readConfig } from "../../code/config-file";
 import type { ClusterConfig } from "../../contracts/cluster/config";
 import { fits, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { type ClusterInfo, LOCAL } from "../../contracts/cluster/status";
 import { tokenFor, tokensIn } from "../../contracts/cluster/tokens";
 import { troupeError } from "../../contracts/errors/errors";
-import { CONFIG_FILE } from "../../contracts/names";
 import { sameJson } from "../../contracts/values/json";
 import type { Workspace } from "../../storage/workspace";
 import { describeResources } from "../../views/resources";
@@ -79,7 +77,9 @@ export class Clusters {
     const cluster = this.#clusters.get(name);
     if (cluster && !cluster.isRetired) return cluster;
     const configured = [...this.#clusters.keys()].filter((other) => this.#isConfigured(other));
-    const advice = didYouMean(name, [LOCAL, "debug", ...configured]) || ` Add it to "clusters" in ${CONFIG_FILE}.`;
+    const advice =
+      didYouMean(name, [LOCAL, "debug", ...configured]) ||
+      ` Add it to "clusters" in ${configNameOf(this.workspace.root)}.`;
     throw this.#configError ?? troupeError("CLUSTER_NOT_FOUND", `There is no cluster "${name}".${advice}`);
   }
 
@@ -150,7 +150,10 @@ export class Clusters {
     onWaiting: (reason: WaitReason) => void,
   ): Promise<Reservation> {
     if (request.isRestart && name !== LOCAL && !this.#isConfigured(name)) {
-      onWaiting({ reason: `Waiting for ${CONFIG_FILE} to name the cluster "${name}" again.`, isStuck: () => false });
+      onWaiting({
+        reason: `Waiting for ${configNameOf(this.workspace.root)} to name the cluster "${name}" again.`,
+        isStuck: () => false,
+      });
       await this.changes.until(() => this.#isConfigured(name), request.signal);
     }
     this.refuseIfNeverFits(name, request.subject, request.needs);
@@ -206,14 +209,19 @@ export class Clusters {
     for (const [name, cluster] of this.#clusters) {
       if (!cluster.isRetired || cluster.hasWorkers) continue;
       this.#clusters.delete(name);
-      void cluster.close(troupeError("CLUSTER_NOT_FOUND", `The cluster "${name}" was removed from ${CONFIG_FILE}.`));
+      void cluster.close(
+        troupeError(
+          "CLUSTER_NOT_FOUND",
+          `The cluster "${name}" was removed from ${configNameOf(this.workspace.root)}.`,
+        ),
+      );
       this.changes.notify();
     }
   }
 
   /** Brings the clusters in line with `troupe.json`, if the file has changed since it was last read. */
   #followConfig(): void {
-    const stats = statSync(join(this.workspace.root, CONFIG_FILE), { throwIfNoEntry: false });
+    const stats = statSync(configPathOf(this.workspace.root), { throwIfNoEntry: false });
     const stamp = stats ? `${stats.mtimeMs} ${stats.size}` : "missing";
     if (stamp === this.#configStamp) return;
     this.#configStamp = stamp;
