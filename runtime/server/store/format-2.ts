@@ -12,6 +12,19 @@ const pendingUpdate = z.extend(z.pick(actors, { code: true, args: true, options:
   updateId: z.string(),
 });
 
+const deployment = applications.shape.deployments.def.element;
+
+const revision = z.extend(deployment.shape.target, {
+  /** The globs of the `files` option, and the hash of what they matched when this revision was made. */
+  files: z.optional(z.object({ globs: z.array(z.string()), digest: z.string() })),
+});
+
+/** What an application was until a deploy changed it. */
+const earlierApplication = z.object({
+  endpoint: applications.shape.endpoint,
+  deployments: z.array(z.object({ name: z.string(), target: revision })),
+});
+
 /** The schema of one record of each collection. */
 export const recordSchemas = {
   ...format1.recordSchemas,
@@ -23,6 +36,11 @@ export const recordSchemas = {
   applications: z.extend(applications, {
     /** For an application that `troupe.json` has renamed: its new name. */
     successor: z.optional(z.string()),
+    deployments: z.array(z.extend(deployment, { target: revision, lastGood: z.optional(revision) })),
+    /** What a rollback can return to, the oldest first. Absent if no deploy has changed the application since format 1. */
+    history: z.optional(z.array(earlierApplication)),
+    /** Set from a rollback until the next deploy. */
+    isRolledBack: z.optional(z.boolean()),
   }),
   jobs: z.extend(jobs, {
     /** The message without the end of a log. */

@@ -54,8 +54,15 @@ export interface PendingUpdate extends ActorUpdate {
   readonly updateId: string;
 }
 
-export interface ApplicationRecord extends Omit<Stored<"applications">, "deployments"> {
+export interface ApplicationRecord extends Omit<Stored<"applications">, "deployments" | "history"> {
   deployments: DeploymentRecord[];
+  history?: ApplicationVersion[] | undefined;
+}
+
+/** One version of a whole application. */
+export interface ApplicationVersion {
+  endpoint: ApplicationRecord["endpoint"];
+  deployments: Pick<DeploymentRecord, "name" | "target">[];
 }
 
 export interface DeploymentRecord extends Omit<StoredDeployment, "target" | "lastGood"> {
