@@ -2,7 +2,7 @@
 // needs no node_modules. Troupe's own files all lie directly in dist/: they find each other by `__dirname`, and tell
 // their stack frames from the user's by it.
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -96,6 +96,13 @@ const results = await Promise.all([
     target: "es2023",
     minify: true,
   }),
+  build({
+    ...common,
+    entryPoints: { "vendor/typescript": "runtime/code/typescript/main.ts" },
+    define: { STANDARD_LIBRARY: JSON.stringify(standardLibrary()) },
+    external: ["source-map-support"],
+    minify: true,
+  }),
   ...Object.entries(ON_DEMAND).map(([name, file]) =>
     build({
       ...common,
@@ -121,6 +128,14 @@ execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconf
   cwd: root,
   stdio: "inherit",
 });
+
+/** TypeScript's declarations of JavaScript's own globals, as one text without comments. */
+function standardLibrary() {
+  const folder = join(root, "node_modules/typescript/lib");
+  const names = readdirSync(folder).filter((name) => /^lib\.(es|decorators)(?!.*\.full\.)/.test(name));
+  const text = names.map((name) => readFileSync(join(folder, name), "utf8")).join("\n");
+  return text.replace(/\/\*[^]*?\*\/|^\/\/\/.*/gm, "").replace(/^\s+/gm, "");
+}
 
 /** The JSON Schema of troupe.json. Its source is TypeScript, so that is bundled in memory and imported from there. */
 async function configSchema() {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { join, resolve } from "node:path";
+import { join, relative, resolve, sep } from "node:path";
 import { unescape } from "node:querystring";
 import type { BuildFailure, BuildOptions, Message, Metafile, Plugin } from "esbuild";
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
@@ -8,6 +8,7 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { build, NODE_BUNDLE } from "./esbuild";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
 import { packagesPlugin } from "./packages-plugin";
+import { SourceLoader } from "./source-loader";
 import { withSourceNames } from "./source-names";
 
 export interface Compiled {
@@ -16,7 +17,7 @@ export interface Compiled {
   readonly sourceMap: string;
   /** The entry's exports, where they can be known without running it. */
   readonly exports: readonly string[] | undefined;
-  /** The text of each source file, as it was compiled. */
+  /** The text of each file that the outcome depends on, as it was when it was read. */
   readonly sources: ReadonlyMap<string, string>;
 }
 
@@ -33,7 +34,7 @@ const MAX_ERRORS_SHOWN = 5;
 export async function compile(file: string, workspace: Workspace): Promise<Compiled> {
   // The folder's real name is the hash, which is not known yet. Only its depth matters for relative paths.
   const outFolder = workspace.bundleFolder("_");
-  const sources = new Map<string, string>();
+  const files = new SourceLoader(file);
   const options = (...plugins: Plugin[]): BuildOptions & { write: false; metafile: true } => ({
     entryPoints: [file],
     outfile: join(outFolder, BUNDLE_FILE),
@@ -45,7 +46,7 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     plugins: [...plugins, packagesPlugin(outFolder)],
   });
 
-  const result = await build(options(identityPlugin(workspace.root, sources))).catch(async (failure: unknown) => {
+  const result = await build(options(identityPlugin(workspace.root, files))).catch(async (failure: unknown) => {
     // An unclosed brace would be blamed on the lines that the plugin adds, so the errors come from a build without it.
     const plainFailure = await build(options()).then(
       () => failure,
@@ -60,18 +61,27 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
   }
   const named = await withSourceNames(output.text, map.text);
   const code = Buffer.from(named.code);
-  const sourceMap = withOriginalSources(named.sourceMap, outFolder, sources);
+  const sourceMap = withOriginalSources(named.sourceMap, outFolder, files);
   const hash = createHash("sha256").update(code).update(sourceMap).digest("hex").slice(0, 16);
-  return { hash, code, sourceMap, exports: staticExports(result.metafile, sources), sources };
+  const sources = new Map([...files.consulted, ...files.sources]);
+  return { hash, code, sourceMap, exports: staticExports(result.metafile, files.sources), sources };
 }
 
-/** Puts each file's own text into the source map, in place of the text that the identity plugin has added to. */
-function withOriginalSources(text: string, outFolder: string, sources: ReadonlyMap<string, string>): string {
+/**
+ * Puts each file's own text into the source map, in place of the text that the identity plugin has added to. The map is
+ * also what tells later whether the code is outdated, so it lists the other files that count as well.
+ */
+function withOriginalSources(text: string, outFolder: string, { sources, unmapped }: SourceLoader): string {
   const map = JSON.parse(text) as { sources: string[]; sourcesContent: string[] };
   // esbuild may have escaped a path as a URL.
   const original = (source: string): string | undefined =>
     sources.get(resolve(outFolder, source)) ?? sources.get(resolve(outFolder, unescape(source)));
   const sourcesContent = map.sources.map((source, index) => original(source) ?? map.sourcesContent[index]);
+  // Files are read in no fixed order, and the hash must not depend on that.
+  for (const file of [...unmapped.keys()].sort()) {
+    map.sources.push(relative(outFolder, file).replaceAll(sep, "/"));
+    sourcesContent.push(unmapped.get(file));
+  }
   return JSON.stringify({ ...map, sourcesContent });
 }
 

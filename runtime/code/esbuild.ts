@@ -8,6 +8,7 @@ import { ignore } from "../base/deferred";
 import { messageOf } from "../base/thrown";
 import { troupeError, TroupeError } from "../contracts/errors/errors";
 import { programPath } from "../contracts/programs";
+import { stopTypeScript } from "./typescript/client";
 
 const IS_WINDOWS = process.platform === "win32";
 /** Where in dist/ the extension's package has esbuild's binary. */
@@ -23,10 +24,11 @@ let helperNumber = 0;
 /** esbuild's `build`. It loads esbuild on first use, and replaces its helper process if that has died. */
 export const build = buildWithRetry as typeof Esbuild.build;
 
-/** Ends esbuild's helper process. The next build starts it again. */
+/** Ends esbuild's helper process, and the thread that compiles for it. The next build starts them again. */
 export async function stopEsbuild(): Promise<void> {
   helperNumber++;
   await Promise.all([...libraries.values()].map((library) => library.then((esbuild) => esbuild.stop(), ignore)));
+  await stopTypeScript();
 }
 
 /**

@@ -1,8 +1,8 @@
-import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { Plugin } from "esbuild";
 import { displayPath } from "../contracts/errors/stack";
 import { HOST } from "./packages-plugin";
+import type { SourceLoader } from "./source-loader";
 
 /** Replaces `import.meta`, `__dirname` and the like by properties of `__troupe`, which `TRAILER` imports into each file. */
 export const IDENTITY_DEFINES = {
@@ -18,20 +18,18 @@ const TRAILER = `\n;import "troupe:self"; import __troupe from "troupe:self";\n`
 
 /**
  * Lets each source file keep its identity inside a bundle: its own `import.meta` and `__dirname`, and a registration
- * of its exports, by which a class or function passed to the SDK is traced to its file. The text of every file that
- * was read is put into `sources`.
+ * of its exports, by which a class or function passed to the SDK is traced to its file.
  *
  * For each file, `troupe:self` is a generated module that registers the file with the host. That module in turn imports
  * the file as `troupe:owner`.
  */
-export function identityPlugin(root: string, sources: Map<string, string>): Plugin {
+export function identityPlugin(root: string, files: SourceLoader): Plugin {
   return {
     name: "identity",
     setup(build) {
       build.onLoad({ filter: /\.([cm]?[jt]s|[jt]sx|json)$/, namespace: "file" }, async ({ path }) => {
-        const text = await readFile(path, "utf8");
-        sources.set(path, text);
-        return { contents: path.endsWith(".json") ? text : text + TRAILER, loader: "default" };
+        const { code, loader } = await files.load(path);
+        return { contents: path.endsWith(".json") ? code : code + TRAILER, loader };
       });
 
       build.onResolve({ filter: /^troupe:self$/ }, ({ importer }) => ({
@@ -44,7 +42,7 @@ export function identityPlugin(root: string, sources: Map<string, string>): Plug
         const file = resolve(root, path);
         const register = (exports: string): string =>
           `export default ${HOST}.module(${JSON.stringify(path)}, () => ${exports});`;
-        const contents = isCommonJs(sources.get(file) ?? "")
+        const contents = isCommonJs(files.sources.get(file) ?? "")
           ? register(`require("troupe:owner")`)
           : `import * as owner from "troupe:owner"; ${register("owner")}`;
         return { contents, resolveDir: dirname(file) };

@@ -18,7 +18,7 @@ export function existingSource(file: string, root: string): string {
 }
 
 /** A path that leads through a file, or that is too long, throws even with `throwIfNoEntry` off. */
-function isFile(path: string): boolean {
+export function isFile(path: string): boolean {
   try {
     return statSync(path).isFile();
   } catch {
