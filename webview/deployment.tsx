@@ -28,6 +28,7 @@ const QUEUE: ChartLine[] = [
   { key: "ongoing", label: "running", colour: "blue" },
   { key: "queued", label: "queued", colour: "yellow", isDashed: true },
 ];
+const CONNECTIONS: ChartLine[] = [{ key: "connections", label: "open", colour: "blue" }];
 const REPLICAS: ChartLine[] = [
   { key: "replicas", label: "serving", colour: "blue" },
   { key: "target", label: "target", colour: "yellow", isDashed: true },
@@ -48,6 +49,7 @@ export function Deployment({
   // The page is discarded when a failed request is opened in its place, and the list should be there on the way back.
   const [areErrorsOpen, setErrorsOpen] = useKept(`errors ${row}`, false);
   const errors = totalOf(series, "errors");
+  const hasHadConnections = series.samples.some(({ values }) => values.connections);
   return (
     <Card
       row={row}
@@ -75,6 +77,7 @@ export function Deployment({
         <Chart title="Requests/s" lines={series.stepMs > SAMPLE_MS ? TRAFFIC_WITH_PEAK : TRAFFIC} series={series} />
         <Chart title="Latency, ms" lines={LATENCY} series={series} />
         <Chart title="Queue" lines={QUEUE} series={series} isCount />
+        {hasHadConnections && <Chart title="Connections" lines={CONNECTIONS} series={series} isCount />}
         <Chart title="Replicas" lines={REPLICAS} series={series} isCount />
         {Object.keys(batchSizes).length > 0 && <BatchSizes counts={batchSizes} />}
       </div>

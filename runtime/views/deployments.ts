@@ -35,13 +35,14 @@ export function describeReplicas(counts: ReplicaCounts): string {
 
 /** A deployment's traffic in a few words each; nothing before its first request. */
 export function trafficNotes(metrics: DeploymentMetrics): string[] {
-  const { requests, errors, ongoing, queued, latencyMs, batchSizes } = metrics;
+  const { requests, errors, ongoing, connections = 0, queued, latencyMs, batchSizes } = metrics;
   const sizes = Object.entries(batchSizes);
   const batches = sizes.reduce((sum, [, amount]) => sum + amount, 0);
   const items = sizes.reduce((sum, [size, amount]) => sum + Number(size) * amount, 0);
   return applicable([
     requests > 0 && count(requests, "request"),
     errors > 0 && count(errors, "error"),
+    connections > 0 && count(connections, "open connection"),
     latencyMs.p50 !== null && `p50 ${latencyMs.p50} ms, p99 ${String(latencyMs.p99)} ms`,
     ongoing > 0 && `${ongoing} running`,
     queued > 0 && `${queued} queued`,

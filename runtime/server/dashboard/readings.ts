@@ -93,7 +93,7 @@ function deploymentReading(values: Sample["values"]): Reading {
   return {
     counts: pick("requests", "errors"),
     peaks: values.requests ? nonZero(pick("peakRequestsPerS", "p50", "p95", "p99")) : {},
-    levels: pick("ongoing", "queued", "replicas", "target"),
+    levels: pick("ongoing", "connections", "queued", "replicas", "target"),
   };
 }
 

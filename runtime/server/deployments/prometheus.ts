@@ -25,6 +25,11 @@ const METRICS: readonly MetricDefinition[] = [
   { name: "requests_ongoing", help: "Requests in progress in replicas.", read: ({ metrics }) => metrics.ongoing },
   { name: "requests_queued", help: "Requests that wait for a replica.", read: ({ metrics }) => metrics.queued },
   {
+    name: "connections_open",
+    help: "WebSockets and long streams that are open in replicas.",
+    read: ({ metrics }) => metrics.connections ?? 0,
+  },
+  {
     name: "request_latency_seconds",
     help: "Time in a replica, over the latest minute or two of traffic.",
     label: "quantile",
