@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { count, shortened } from "../runtime/base/words";
 import type { FoundExport } from "../runtime/code/find-exports";
+import { NOT_A_TARGET } from "../runtime/code/project-sources";
 import type { ActorInfo } from "../runtime/contracts/actors/status";
 import type { ApplicationInfo, DeploymentSummary } from "../runtime/contracts/deployments/status";
 import { displayPath } from "../runtime/contracts/errors/stack";
@@ -25,7 +26,7 @@ import { jobRow } from "./tree/job-rows";
 import { bareRow, type Row } from "./tree/row";
 
 const LANGUAGES = ["typescript", "typescriptreact", "javascript", "javascriptreact"];
-const NOT_TARGETS = /[\\/]node_modules[\\/]|\.(d|test|spec)\.\w+$/;
+const IN_PACKAGE = /[\\/]node_modules[\\/]/;
 const REFRESH_MS = 1000;
 
 /** A lens's command, with the row that the command is given. */
@@ -67,8 +68,8 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
   async provideCodeLenses(document: vscode.TextDocument): Promise<vscode.CodeLens[]> {
     const { uri } = document;
     const monitor = this.folders.of(uri);
-    const isWanted =
-      vscode.workspace.getConfiguration("troupe", uri).get<boolean>("codeLens", true) && !NOT_TARGETS.test(uri.fsPath);
+    if (IN_PACKAGE.test(uri.fsPath) || NOT_A_TARGET.test(uri.fsPath)) return [];
+    const isWanted = vscode.workspace.getConfiguration("troupe", uri).get<boolean>("codeLens", true);
     if (!isWanted || !monitor?.client.workspace.isInUse) return [];
     const file = displayPath(realPathOf(uri.fsPath), monitor.root);
     const { root } = monitor;
@@ -85,7 +86,9 @@ export class CodeLenses implements vscode.CodeLensProvider, vscode.Disposable {
     return exports.flatMap((found) => {
       const target = formatTarget({ file, exportName: found.name });
       const range = new vscode.Range(found.line - 1, 0, found.line - 1, 0);
-      const lenses = [...actionLenses(found, target), ...(status ? statusLenses(target, status) : [])];
+      const targets = found.server?.names.map((exportName) => formatTarget({ file, exportName })) ?? [target];
+      const running = status ? targets.flatMap((each) => statusLenses(each, status)) : [];
+      const lenses = [...actionLenses(found, target), ...running];
       return lenses.map(
         ({ row, ...command }) => new vscode.CodeLens(range, { ...command, arguments: [{ ...row, root }] }),
       );

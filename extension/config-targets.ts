@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 import { declaredTargets, kindOfTargetAt } from "../runtime/code/config-targets";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import { formatTarget, targetIfValid } from "../runtime/contracts/target";
+import { serverLabel } from "../runtime/views/servers";
 import { actorFit, deployFit, rankOf } from "./commands/prompts/export-fit";
 import type { ExportIndex, FileExports } from "./export-index";
 
@@ -13,6 +14,7 @@ const ITEM_KINDS = {
   class: vscode.CompletionItemKind.Class,
   function: vscode.CompletionItemKind.Function,
   object: vscode.CompletionItemKind.Variable,
+  server: vscode.CompletionItemKind.Module,
 };
 
 /** Completes each `target` of a `troupe.json`, and leads from a target to its export. Paths are relative to that file. */
@@ -49,13 +51,14 @@ export class ConfigTargets implements vscode.CompletionItemProvider, vscode.Defi
         if (fit === undefined) return [];
         const target = formatTarget({ file: path, exportName: found.name });
         const item = new vscode.CompletionItem(
-          { label: target, description: fit.reason ?? "" },
+          { label: target, description: found.server ? serverLabel(found.server) : (fit.reason ?? "") },
           ITEM_KINDS[found.kind],
         );
         item.insertText = JSON.stringify(target);
         item.filterText = start ? item.insertText : target;
         item.sortText = `${rankOf(fit)} ${target}`;
-        item.detail = found.kind === "object" ? "object" : `${found.kind} (${found.parameters.texts.join(", ")})`;
+        const isCalled = found.kind === "class" || found.kind === "function";
+        item.detail = isCalled ? `${found.kind} (${found.parameters.texts.join(", ")})` : found.kind;
         item.range = range ?? new vscode.Range(position, position);
         return item;
       });

@@ -3,14 +3,17 @@ import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
 import type { OutlinedExport } from "../runtime/code/export-outline";
 import type { FoundExport } from "../runtime/code/find-exports";
-import { SOURCE_FILE } from "../runtime/code/source-file";
+import {
+  isInTestFolder,
+  isSource,
+  MAX_SOURCE_FILES,
+  NOT_A_TARGET,
+  NOT_SOURCES_GLOB,
+  SOURCE_GLOBS,
+} from "../runtime/code/project-sources";
+import { MAX_SOURCE_BYTES, readImport } from "../runtime/code/read-import";
 import type { SourceLocation } from "../runtime/contracts/errors/errors";
 import type { TargetRef } from "../runtime/contracts/target";
-import { MAX_SOURCE_BYTES, readImport } from "./read-import";
-
-const SOURCES = "**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs}";
-const NOT_SOURCES = "**/{node_modules,dist,out,build,coverage,.*}/**";
-const MAX_FILES = 5000;
 
 export interface FileExports {
   readonly file: string;
@@ -23,7 +26,7 @@ export interface FileExports {
 
 interface Parsed {
   readonly found: FileExports;
-  /** The file itself, and those from which its classes inherit. */
+  /** The file itself, and those that were read for what it imports. */
   readonly files: readonly string[];
 }
 
@@ -33,18 +36,17 @@ export class ExportIndex {
 
   /** The source file in the active editor, if there is one. */
   activeFile(): string | undefined {
-    const uri = vscode.window.activeTextEditor?.document.uri;
-    return uri?.scheme === "file" && /\.([cm]?[jt]s|[jt]sx)$/.test(uri.fsPath) ? uri.fsPath : undefined;
+    const document = vscode.window.activeTextEditor?.document;
+    if (document?.uri.scheme !== "file") return undefined;
+    return isSource(document.uri.fsPath, document.lineAt(0).text) ? document.uri.fsPath : undefined;
   }
 
   async all(root: string, token: vscode.CancellationToken): Promise<FileExports[]> {
-    const uris = await vscode.workspace.findFiles(
-      new vscode.RelativePattern(root, SOURCES),
-      NOT_SOURCES,
-      MAX_FILES,
-      token,
+    const searches = SOURCE_GLOBS.map((glob) =>
+      vscode.workspace.findFiles(new vscode.RelativePattern(root, glob), NOT_SOURCES_GLOB, MAX_SOURCE_FILES, token),
     );
-    const files = uris.map(({ fsPath }) => fsPath).filter((file) => !/\.(d|test|spec|min)\.\w+$/.test(file));
+    const paths = (await Promise.all(searches)).flat().map(({ fsPath }) => fsPath);
+    const files = [...new Set(paths)].filter((file) => !NOT_A_TARGET.test(file));
     const all: FileExports[] = [];
     // One file at a time, so that the extension host stays responsive.
     for (const file of files.sort()) if (!token.isCancellationRequested) all.push(await this.of(file));
@@ -69,8 +71,14 @@ export class ExportIndex {
   /** The line at which the target is defined, or else the first of its file. */
   async lineOf({ file, exportName }: TargetRef): Promise<number> {
     const { exports, outline = [] } = await this.of(file);
-    return [...exports, ...outline].find(({ name }) => name === exportName)?.line ?? 1;
+    const found = exportNamed(exports, exportName) ?? outline.find(({ name }) => name === exportName);
+    return found?.line ?? 1;
   }
+}
+
+/** The export that a target names. A server has only one entry, however many names it has. */
+export function exportNamed(exports: readonly FoundExport[], exportName: string): FoundExport | undefined {
+  return exports.find(({ name, server }) => name === exportName || server?.names.includes(exportName));
 }
 
 function editedDocument(file: string): vscode.TextDocument | undefined {
@@ -89,8 +97,7 @@ async function stampOf(files: readonly string[]): Promise<string> {
 
 async function parse(file: string, text: string): Promise<Parsed> {
   const files = [file];
-  if (!SOURCE_FILE.test(file)) return { found: { file, exports: [] }, files };
-  if (!text.includes("export")) return { found: { file, exports: [], outline: [] }, files };
+  if (!isSource(file, text)) return { found: { file, exports: [] }, files };
   // The parser is large, so it is loaded on first use and not while the extension starts.
   const { SourceModule } = await import("../runtime/code/source-module");
   const { exportsOf } = await import("../runtime/code/find-exports");
@@ -99,11 +106,15 @@ async function parse(file: string, text: string): Promise<Parsed> {
     const module = new SourceModule(text, file, (specifier, importer) => {
       const source = readImport(specifier, importer);
       if (!source) return undefined;
-      files.push(source.file);
+      if (!files.includes(source.file)) files.push(source.file);
       return { ...source, text: editedDocument(source.file)?.getText() ?? source.text };
     });
-    return { found: { file, exports: exportsOf(module), outline: outlineExports(module) }, files };
+    const isForTests = isInTestFolder(vscode.workspace.asRelativePath(file, false));
+    const exports = exportsOf(module).filter(({ kind }) => kind !== "server" || !isForTests);
+    return { found: { file, exports, outline: outlineExports(module) }, files };
   } catch (error) {
+    // The pickers list a file that does not parse, which is no help if there cannot be anything to pick in it.
+    if (!/export|listen|serve/i.test(text)) return { found: { file, exports: [] }, files };
     // Babel counts columns from 0, and repeats the position at the end of its message.
     const { line = 1, column = 0 } = (error as { loc?: { line?: number; column?: number } }).loc ?? {};
     const message = messageOf(error).replace(/\.? \(\d+:\d+\)$/, "");

@@ -25,18 +25,18 @@ export async function targetProblem(
   } catch (error) {
     return messageOf(error);
   }
-  const outline = await outlineOf(target.file);
+  const outline = (await outlineOf(target.file))?.filter(({ kind }) => kind !== "program" || entry.kind !== "actor");
   if (!outline) return undefined;
 
   const shown = { ...target, file: displayPath(target.file, folder) };
   const kind = outline.find(({ name }) => name === target.exportName)?.kind;
   if (!kind) {
-    const values = outline.filter((each) => each.kind !== "type").map(({ name }) => name);
+    const values = outline.filter((each) => each.kind !== "type" && each.kind !== "program").map(({ name }) => name);
     return exportNotFound(shown, [...new Set(values)]).message;
   }
-  if (kind === "class" || kind === "unknown") return undefined;
+  if (kind === "class" || kind === "unknown" || kind === "program") return undefined;
   const what = `${formatTarget(shown)} is ${KINDS[kind]}`;
   if (entry.kind === "actor") return `${what}, so it cannot be an actor. Name an exported class.`;
   if (kind === "function" || kind === "object") return undefined;
-  return `${what}, so it cannot be deployed. Name a class, an object with a fetch method, or a function that takes a Request.`;
+  return `${what}, so it cannot be deployed. Name a server, a class, an object with a fetch method, or a function that takes a Request.`;
 }

@@ -2,10 +2,13 @@ import type { Node, Statement } from "@babel/types";
 import { isFunction } from "./members";
 import { nameOf, type SourceModule } from "./source-module";
 
-/** A name that a file exports. Its kind is `unknown` wherever only running the code would tell. */
+/**
+ * A name that a file exports. Its kind is `unknown` wherever only running the code would tell. The kind
+ * `program` is no export: it says that the file has no default export, but may start a server, which its path then names.
+ */
 export interface OutlinedExport {
   readonly name: string;
-  readonly kind: "class" | "function" | "object" | "primitive" | "type" | "unknown";
+  readonly kind: "class" | "function" | "object" | "primitive" | "type" | "unknown" | "program";
   /** Counted from 1. */
   readonly line: number;
 }
@@ -30,10 +33,22 @@ export function outlineExports(module: SourceModule): OutlinedExport[] | undefin
     return { name, kind: kind === "function" && mayHaveMethods ? "unknown" : kind, line };
   };
   const all = statements.flatMap(exportedNodes).map(([name, node]) => outline(name, node));
+  const mayStart = !all.some(({ name }) => name === "default") && mayStartServer(module, hasExports);
+  if (mayStart) all.push({ name: "default", kind: "program", line: 1 });
   // A type and a value may share a name.
   return all.filter(
     ({ name, kind }) => kind !== "type" || !all.some((each) => each.name === name && each.kind !== kind),
   );
+}
+
+/** Whether the file does anything more as it loads than define what it exports. */
+function mayStartServer({ body, text }: SourceModule, hasExports: boolean): boolean {
+  const acts = (statement: Statement): boolean => {
+    if (statement.type === "ImportDeclaration") return statement.specifiers.length === 0 || !hasExports;
+    if (statement.type === "VariableDeclaration") return !hasExports;
+    return statement.type.endsWith("Statement");
+  };
+  return body.some(acts) || /\b(listen|serve)\(|Server\(/.test(text);
 }
 
 /** As `export * from`, `export =`, `export import` and `export const { a } = …` do. */

@@ -9,13 +9,16 @@ import {
   objectMembers,
   parametersOf,
 } from "./members";
+import { findServers, type FoundServer } from "./servers/find-servers";
 import { type ReadImport, SourceModule } from "./source-module";
 
 /** An export that Troupe could run, as far as its syntax tells. */
 export interface FoundExport extends Members {
   readonly name: string;
-  /** An `object` is any other value that may have a `fetch` method, such as a Hono app. */
-  readonly kind: "class" | "function" | "object";
+  /** An `object` is any other value that may have a `fetch` method. */
+  readonly kind: "class" | "function" | "object" | "server";
+  /** Set for the kind `server`, which may also be one that the file starts and does not export. */
+  readonly server?: FoundServer;
   /** The line of the definition, counted from 1. */
   readonly line: number;
   /** Whether it is a class that may have a `state` property, which is what a durable actor keeps. */
@@ -31,7 +34,17 @@ export function findExports(text: string, fileName: string, readImport?: ReadImp
 }
 
 export function exportsOf(module: SourceModule): FoundExport[] {
-  return module.exports.flatMap(([name, node]) => describeExport(name, module.resolve(node), module) ?? []);
+  const found = module.exports.flatMap(([name, node]) => describeExport(name, module.resolve(node), module) ?? []);
+  const isDefaultTaken = found.some(
+    (each) => each.name === "default" && (each.kind !== "object" || hasMember(each, "fetch")),
+  );
+  const servers = findServers(module, isDefaultTaken);
+  const others = found.filter(({ name }) => !servers.some(({ names }) => names.includes(name)));
+  return [...servers.map(describeServer), ...others];
+}
+
+function describeServer(server: FoundServer): FoundExport {
+  return { ...NO_MEMBERS, name: server.name, kind: "server", line: server.line, hasState: false, server };
 }
 
 function describeExport(name: string, node: Node, module: SourceModule): FoundExport | undefined {

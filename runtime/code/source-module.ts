@@ -26,7 +26,7 @@ export class SourceModule {
   /** Throws a `SyntaxError` if the text does not parse. */
   constructor(
     readonly text: string,
-    private readonly file: string,
+    readonly file: string,
     private readonly readImport?: ReadImport,
   ) {
     const plugins: ParserPlugin[] = ["decorators", "decoratorAutoAccessors", "explicitResourceManagement"];
@@ -69,16 +69,22 @@ export class SourceModule {
       .filter((declared) => declared.type === "TSDeclareFunction" && declared.id?.name === node.id?.name);
   }
 
-  #imported(specifier: string, name: string, imports: number): Definition | undefined {
-    const source = imports < MAX_ALIASES ? this.readImport?.(specifier, this.file) : undefined;
-    if (!source) return undefined;
+  /** The file that this one means by `specifier`, if that can be read, is wanted for its text, and parses. */
+  imported(specifier: string, isWanted: (text: string) => boolean = () => true): SourceModule | undefined {
+    const source = this.readImport?.(specifier, this.file);
+    if (!source || !isWanted(source.text)) return undefined;
     try {
-      return new SourceModule(source.text, source.file, this.readImport).#exported(name, imports + 1);
+      return new SourceModule(source.text, source.file, this.readImport);
     } catch (error) {
       // The other file's syntax error is reported for that file.
       if (error instanceof SyntaxError) return undefined;
       throw error;
     }
+  }
+
+  #imported(specifier: string, name: string, imports: number): Definition | undefined {
+    const module = imports < MAX_ALIASES ? this.imported(specifier) : undefined;
+    return module && module.#exported(name, imports + 1);
   }
 
   #exported(name: string, imports: number): Definition | undefined {
@@ -144,6 +150,10 @@ function declaredIn(statement: Node): Binding[] {
 function exportedBy(statement: Statement): Binding[] {
   if (statement.type === "ExportDefaultDeclaration") return [["default", statement.declaration]];
   if (statement.type === "ExpressionStatement") return assignedToExports(statement.expression);
+  if (statement.type === "TSExportAssignment") return [["default", statement.expression]];
+  if (statement.type === "VariableDeclaration") {
+    return statement.declarations.flatMap(({ init }) => (init ? assignedToExports(init) : []));
+  }
   if (statement.type !== "ExportNamedDeclaration" || statement.source || statement.exportKind === "type") return [];
   const listed = statement.specifiers.flatMap((specifier): Binding[] =>
     specifier.type === "ExportSpecifier" ? [[nameOf(specifier.exported) ?? "", specifier.local]] : [],
@@ -158,7 +168,7 @@ function assignedToExports(expression: Node): Binding[] {
   const assigned = nameOf(left) ?? "";
   const name = /^(?:module\.)?exports\.([\w$]+)$/.exec(assigned)?.[1];
   if (name !== undefined) return [[name, right]];
-  if (assigned !== "module.exports") return [];
+  if (assigned !== "module.exports") return assignedToExports(right);
   if (right.type !== "ObjectExpression") return [["default", right]];
   return right.properties.flatMap((property): Binding[] => {
     const key = property.type === "SpreadElement" ? undefined : nameOf(property.key);

@@ -27,6 +27,9 @@ describe("a target of troupe.json", () => {
   check("export class Model {}", "model.ts/a.ts:Model", "actor", /no file model\.ts\/a\.ts/);
   check("export class Model {}", "model.ts:", "actor", /is not a target/);
   check("class Model {}", "model.ts:Model", "actor", /exports nothing/);
+  check("express().listen(3000);", "model.ts", "actor", /exports nothing/);
+  check("express().listen(3000);", "model.ts:app", "application", /no export "app"/);
+  check("export const app = express();", "model.ts", "application", /no default export.*model\.ts:app/);
   check('export { A } from "./a";', "model.ts:B", "actor", /no export "B"/);
   check("export function run() {}", "model.ts:run", "actor", /is a function, so it cannot be an actor/);
   check("export default { fetch() {} };", "model.ts", "actor", /is an object/);
@@ -35,6 +38,10 @@ describe("a target of troupe.json", () => {
 
   check("export class Model {}", "./model.ts:Model", "application");
   check("export class Model {}", "", "actor");
+  check("express().listen(3000);", "model.ts", "application");
+  check('import { start } from "./a"; const server = await start();', "model.ts", "application");
+  check("export const app = express(); app.listen(3000);", "model.ts", "application");
+  check("export const wss = new WebSocketServer({ port });", "model.ts", "application");
   check("class A {} export { A as Model };", "model.ts:Model", "actor");
   check("export interface Model {} export class Model {}", "model.ts:Model", "actor");
   check('export { Model } from "./a"; const Model = 1;', "model.ts:Model", "actor");

@@ -56,6 +56,10 @@ describe("how well an export fits a command", () => {
   check(stageFit, "export class A { a() {} b() {} }", /neither/);
   check(stageFit, "export function fit(rate: number) {}", /array of rows/);
 
+  const SERVER = 'import express from "express"; express().listen(3000);';
+  check(deployFit, SERVER, "fits");
+  for (const fitOf of [actorFit, jobFit, stageFit]) check(fitOf, SERVER, "absent");
+
   it("puts what fits before the open file's poor fits", () => {
     const poorAndOpen = { fit: { grade: "unlikely" }, isInOpenFile: true } as const;
     const best = { fit: { grade: "best" }, isInOpenFile: false } as const;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ApplicationInfo } from "../../../runtime/contracts/deployments/status";
 import { deploymentNameProblem, routeProblem } from "../../../runtime/contracts/names";
 import type { DeploymentOptions } from "../../../runtime/contracts/options/types";
+import { parseTarget } from "../../../runtime/contracts/target";
 import { argumentsOf } from "../../../runtime/sdk/tools/deployments";
 import type { CommandContext } from "../command-context";
 import { askText } from "../prompts";
@@ -10,6 +11,7 @@ import type { MoreOptions } from "../prompts/more-options";
 import type { PickedExport } from "../prompts/pick-export";
 import type { Existing } from "./existing-deployment";
 import { describeBounds, parseReplicas, REPLICAS_ADVICE } from "./replica-answers";
+import { suggestServerName } from "./suggest-name";
 
 export const DEPLOY_TITLE = "Deploy";
 
@@ -22,11 +24,14 @@ export class DeployPrompts {
   ) {}
 
   /** This has no gear, since the options to show are those of the application with this name. */
-  async askName(offered: string): Promise<string> {
+  async askName(present: string | undefined): Promise<string> {
+    const { picked } = this;
+    const { root } = this.context.monitor;
+    const suggested = this.#isServer ? suggestServerName(parseTarget(picked.target, root), root) : picked.name;
     const name = await askText({
       title: DEPLOY_TITLE,
       prompt: "The application's name. An application of that name is updated",
-      value: offered,
+      value: present ?? suggested,
       problemOf: (text) => sentence("The name", deploymentNameProblem(text.trim())),
     });
     return name.trim();
@@ -37,11 +42,14 @@ export class DeployPrompts {
     const replacement = existing?.isAnotherClass
       ? `. ${this.picked.name} will replace ${existing.deployment.target} in "${name}", and take over its options`
       : "";
+    // A server's links and redirects were written for the root.
+    const offersRoot = this.#isServer && !existing && !others.some((other) => other.route === "/");
+    const advice = offersRoot ? ". At / its paths stay as they are" : "";
     const route = await askText({
       title: DEPLOY_TITLE,
-      prompt: `The path to serve it at${replacement}`,
-      value: present ?? "",
-      placeHolder: present ? `${present}, as now` : `/${name}, unless the class says otherwise`,
+      prompt: `The path to serve it at${advice}${replacement}`,
+      value: present ?? (offersRoot ? "/" : ""),
+      placeHolder: present ? `${present}, as now` : this.#byDefault(`/${name}`),
       more: this.more,
       problemOf(typed) {
         const text = typed.trim();
@@ -65,7 +73,7 @@ export class DeployPrompts {
       title: DEPLOY_TITLE,
       prompt: `How many replicas to run${warning}`,
       value: typeof scaling === "number" ? String(scaling) : "",
-      placeHolder: present === undefined ? "1, unless the class says otherwise" : `${present}, as now`,
+      placeHolder: present === undefined ? this.#byDefault("1") : `${present}, as now`,
       more,
       problemOf(text) {
         if (text.trim() === "") return undefined;
@@ -91,6 +99,14 @@ export class DeployPrompts {
     const current = { args, env: deployment.given.env };
     const edited = await askArguments(context, DEPLOY_TITLE, constructor, parameters, { more, current });
     return isDeepStrictEqual(edited, args) ? undefined : edited;
+  }
+
+  get #isServer(): boolean {
+    return this.picked.found?.kind === "server";
+  }
+
+  #byDefault(value: string): string {
+    return this.#isServer ? value : `${value}, unless the class says otherwise`;
   }
 }
 

@@ -29,13 +29,13 @@ interface Answers {
 
 export const deploy: CommandHandler = async (context, row) => {
   const { monitor, sidebar } = context;
-  const query = { title: DEPLOY_TITLE, wanted: "an exported class with a fetch method", fitOf: deployFit };
+  const query = { title: DEPLOY_TITLE, wanted: "a server or an exported class with a fetch method", fitOf: deployFit };
   const picked = await pickExport(context, query, targetOf(row));
   const more = new MoreOptions<DeploymentOptions>(DEPLOY_TITLE, OPTIONS_WITHOUT_PROMPT);
   const prompts = new DeployPrompts(context, picked, more);
 
-  const deployed = await ExistingDeployments.read(monitor, picked.target);
-  const name = await prompts.askName(deployed.home ?? picked.name);
+  const deployed = await ExistingDeployments.read(monitor, picked);
+  const name = await prompts.askName(deployed.home);
   const existing = await deployed.pickIn(name, DEPLOY_TITLE);
   more.startFrom(existing?.deployment.given);
   const others = deployed.applications.filter((application) => application.name !== name);

@@ -1,9 +1,10 @@
 import type { ApplicationDefinition, DeploymentDefinition } from "../../../runtime/contracts/deployments/definition";
 import type { ApplicationInfo } from "../../../runtime/contracts/deployments/status";
-import { parseTarget, type TargetRef } from "../../../runtime/contracts/target";
+import { parseTarget } from "../../../runtime/contracts/target";
 import { realPathOf } from "../../editor-uri";
 import type { RuntimeMonitor } from "../../runtime-monitor";
 import { choose } from "../prompts";
+import type { PickedExport } from "../prompts/pick-export";
 import { readStatus } from "../prompts/read-status";
 
 /** The deployment that a deploy updates. */
@@ -16,15 +17,16 @@ export interface Existing {
 
 /** A folder's applications, as they bear on the deploy of one export. */
 export class ExistingDeployments {
-  static async read(monitor: RuntimeMonitor, target: string): Promise<ExistingDeployments> {
+  static async read(monitor: RuntimeMonitor, { target, found }: PickedExport): Promise<ExistingDeployments> {
     const status = await readStatus(monitor);
     const applications = status?.applications.filter((application) => application.status !== "DELETING") ?? [];
-    return new ExistingDeployments(monitor, parseTarget(target, monitor.root), applications);
+    const { file, exportName } = parseTarget(target, monitor.root);
+    return new ExistingDeployments(monitor, { file, exportNames: found?.server?.names ?? [exportName] }, applications);
   }
 
   private constructor(
     private readonly monitor: RuntimeMonitor,
-    private readonly picked: TargetRef,
+    private readonly picked: { readonly file: string; readonly exportNames: readonly string[] },
     readonly applications: readonly ApplicationInfo[],
   ) {}
 
@@ -47,6 +49,6 @@ export class ExistingDeployments {
 
   readonly #isPicked = ({ target }: { readonly target: string }): boolean => {
     const { file, exportName } = parseTarget(target, this.monitor.root);
-    return exportName === this.picked.exportName && realPathOf(file) === realPathOf(this.picked.file);
+    return this.picked.exportNames.includes(exportName) && realPathOf(file) === realPathOf(this.picked.file);
   };
 }

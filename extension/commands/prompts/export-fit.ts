@@ -3,8 +3,11 @@ import { HOOKS } from "../../../runtime/contracts/actors/classes";
 
 // How well an export fits each command. The picker preselects only an export that fits, and says why the others do not.
 
-/** The grades, from the best to the worst. A command can take an `unlikely` export, and will fail with an `unfit` one. */
-const GRADES = ["best", "good", "unlikely", "unfit"] as const;
+/**
+ * The grades, from the best to the worst. A server that its file starts leads, since that file also sets up what the app
+ * needs. A command can take an `unlikely` export, and will fail with an `unfit` one.
+ */
+const GRADES = ["startedServer", "server", "best", "good", "unlikely", "unfit"] as const;
 
 /** A function that judges an export gives no `Fit` for one that is not to be offered at all. */
 export interface Fit {
@@ -22,7 +25,7 @@ export const BEST: Fit = { grade: "best" };
 const GOOD: Fit = { grade: "good" };
 
 export function fitsWell({ fit }: Candidate): boolean {
-  return fit.grade === "best" || fit.grade === "good";
+  return rankOf(fit) <= rankOf(GOOD);
 }
 
 /** The lowest rank is the best. */
@@ -55,6 +58,7 @@ export function actorFit(found: FoundExport): Fit | undefined {
 }
 
 export function deployFit(found: FoundExport): Fit | undefined {
+  if (found.server) return { grade: found.server.isStarted ? "startedServer" : "server" };
   if (!canDeploy(found)) return undefined;
   if (found.kind !== "function" && !has(found, "fetch")) {
     return found.mayHaveMore
@@ -64,7 +68,8 @@ export function deployFit(found: FoundExport): Fit | undefined {
   const handler = found.kind === "function" ? found : found.methods.find(({ name }) => name === "fetch");
   const [first = "", second = ""] = handler?.parameters.texts ?? [];
   const type = typeOf(first);
-  if (/^res(ponse)?\b/.test(second)) return unfit("takes a response to write to, but must return one");
+  if (/^res(ponse)?\b/.test(second))
+    return unfit("takes a response to write to, but must return one or be passed to createServer");
   if (type !== undefined && !/Request\b(?!\[)|^(any|unknown)$/.test(type)) return unlikely("does not take a Request");
   return found.kind === "function" ? GOOD : BEST;
 }
@@ -79,7 +84,7 @@ export function jobFit(found: FoundExport): Fit | undefined {
 
 /** For a stage of a pipeline, which is given an array of rows. A class is called through `run` or its only method. */
 export function stageFit(found: FoundExport): Fit | undefined {
-  if (found.kind === "object") return undefined;
+  if (found.kind === "object" || found.kind === "server") return undefined;
   const methods = found.methods.filter(({ name }) => !HOOKS.has(name));
   const method = methods.find(({ name }) => name === "run") ?? (methods.length === 1 ? methods[0] : undefined);
   const called = found.kind === "function" ? found : method;

@@ -1,9 +1,14 @@
+import { existsSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import * as vscode from "vscode";
 import type { FoundExport } from "../../../runtime/code/find-exports";
+import { SOURCE_FILE } from "../../../runtime/code/source-file";
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import { displayPath, formatLocation } from "../../../runtime/contracts/errors/stack";
 import { formatTarget, parseTarget, targetName, type TargetRef } from "../../../runtime/contracts/target";
-import type { FileExports } from "../../export-index";
+import { joinNotes } from "../../../runtime/views/notes";
+import { serverLabel } from "../../../runtime/views/servers";
+import { exportNamed, type FileExports } from "../../export-index";
 import { withoutIcons } from "../../plain-text";
 import type { CommandContext } from "../command-context";
 import { BEST, byFit, type Candidate, type Fit, fitsWell, unlikely } from "./export-fit";
@@ -28,11 +33,13 @@ export interface ExportQuery extends WithMoreOptions {
 }
 
 interface ExportItem extends vscode.QuickPickItem, Candidate {
+  /** Not set for a target that was typed in. */
+  readonly file?: string;
   /** Throws for the item of a file that does not compile. */
   readonly pick: () => TargetRef;
 }
 
-const ICONS = { class: "symbol-class", function: "symbol-method", object: "symbol-object" } as const;
+const ICONS = { class: "symbol-class", function: "symbol-method", object: "symbol-object", server: "server" } as const;
 
 /** Lets the user pick one of the workspace's exports, unless `known` names one already. */
 export async function pickExport(context: CommandContext, query: ExportQuery, known?: string): Promise<PickedExport> {
@@ -43,7 +50,7 @@ export async function pickExport(context: CommandContext, query: ExportQuery, kn
 
 export async function describeTarget({ exports }: CommandContext, ref: TargetRef): Promise<PickedExport> {
   const parsed = await exports.of(ref.file);
-  const found = parsed.exports.find(({ name }) => name === ref.exportName);
+  const found = exportNamed(parsed.exports, ref.exportName);
   return { target: formatTarget(ref), name: targetName(ref), found };
 }
 
@@ -69,7 +76,10 @@ async function showPicker({ exports }: CommandContext, query: ExportQuery, root:
   };
   Object.assign(picker, { matchOnDescription: true, keepScrollPosition: true, busy: true });
   picker.onDidChangeValue((text) => {
-    const isTarget = /\.([cm]?[jt]s|[jt]sx):[\w$]+$/.test(text);
+    // A path alone is a target too, but while the file has exports in the list, it is more likely typed to find those.
+    const file = resolve(root, text);
+    const isUnlistedFile = SOURCE_FILE.test(text) && existsSync(file) && !items.some((item) => item.file === file);
+    const isTarget = isUnlistedFile || /\.([cm]?[jt]s|[jt]sx):[\w$]+$/.test(text);
     if (!isTarget && typed.length === 0) return;
     typed = isTarget ? [typedItem(text, root)] : [];
     update();
@@ -122,17 +132,20 @@ function itemsOf(
       });
     };
     const reason = `syntax error on line ${location.line}`;
-    return [{ label: `$(error) ${path}`, description: reason, fit: unlikely(reason), isInOpenFile, pick }];
+    return [{ label: `$(error) ${path}`, description: reason, fit: unlikely(reason), isInOpenFile, file, pick }];
   }
   return exports.flatMap((found) => {
     const fit = fitOf(found);
     if (fit === undefined) return [];
+    const { server, name } = found;
+    const place = `${path}:${found.line}`;
     return {
-      label: `$(${ICONS[found.kind]}) ${found.name}`,
-      description: `${path}:${found.line}`,
+      label: `$(${ICONS[found.kind]}) ${server && name === "default" ? withoutIcons(basename(file)) : name}`,
+      description: server ? joinNotes([serverLabel(server), place]) : place,
       detail: fit.reason && `It ${fit.reason}.`,
       fit,
       isInOpenFile,
+      file,
       pick: () => ({ file, exportName: found.name }),
     };
   });
