@@ -9,7 +9,7 @@ import { Router } from "../../rpc/router";
 import type { Services } from "../services";
 import type { ApplicationRecord, DeploymentRecord, Revision } from "../store/records";
 import { Deployment } from "./deployment";
-import type { Mount } from "./front-door";
+import type { Mount } from "./front-door/front-door";
 import { loggedSuffixes, replicaLog } from "./replica-logs";
 import { applicationStatus, deletingStatus } from "./transitions";
 

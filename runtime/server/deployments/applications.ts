@@ -14,10 +14,10 @@ import type { Services } from "../services";
 import type { StopDeadline } from "../stop-deadline";
 import type { ApplicationRecord } from "../store/records";
 import { Application, type ApplicationPlan } from "./application";
-import { ClientConnections } from "./client-connections";
 import type { Deployment } from "./deployment";
 import { countDescriptors } from "./descriptors";
-import { FrontDoor } from "./front-door";
+import { ClientConnections } from "./front-door/client-connections";
+import { FrontDoor } from "./front-door/front-door";
 import { FrontDoorAddress } from "./front-door-address";
 import { metricsPage } from "./prometheus";
 
@@ -57,7 +57,8 @@ export class Applications {
 
   private constructor(private readonly services: Services) {
     const clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
-    this.#frontDoor = new FrontDoor(clients, () => metricsPage(this.status()));
+    const pages = { metrics: () => metricsPage(this.status()), whyUnready: () => undefined };
+    this.#frontDoor = new FrontDoor(clients, pages, services.workspace.root);
     this.frontDoorAddress = new FrontDoorAddress(this.#frontDoor, services);
   }
 

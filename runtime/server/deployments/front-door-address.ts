@@ -4,7 +4,7 @@ import { messageOf } from "../../base/thrown";
 import { readConfig } from "../../code/config-file";
 import type { HttpConfig } from "../../contracts/config";
 import type { Services } from "../services";
-import type { FrontDoor } from "./front-door";
+import type { FrontDoor } from "./front-door/front-door";
 
 const LOCK = "front door";
 

@@ -1,8 +1,9 @@
 import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import type { Clock } from "../../base/clock";
-import { count } from "../../base/words";
-import type { Descriptors } from "./descriptors";
+import type { Clock, Timer } from "../../../base/clock";
+import { count } from "../../../base/words";
+import type { Descriptors } from "../descriptors";
+import { ClientConnection } from "./client-connection";
 
 /** The front door may have this many connections however few descriptors are left. */
 const MIN_CONNECTIONS = 8;
@@ -11,6 +12,7 @@ const SPARE_SHARE = 0.25;
 const MAX_SPARE = 4096;
 const RECOUNT_MS = 1000;
 const REPEAT_WARNING_MS = 60_000;
+const MAX_STALL_CHECK_MS = 1000;
 
 const REFUSAL_TEXT = "The server has too many requests under way. Try again shortly.\n";
 const REFUSAL = [
@@ -29,8 +31,11 @@ const REFUSAL = [
  * idle until its request has been passed on, so half a request holds no place. If none is idle, the new one gets 503.
  */
 export class ClientConnections {
-  /** Each connection with its latest response. The connection that was used longest ago comes first. */
-  readonly #responses = new Map<Socket, ServerResponse | undefined>();
+  /** The connection that was used longest ago comes first. */
+  readonly #connections = new Map<Socket, ClientConnection>();
+  #idleTimeoutMs = Infinity;
+  /** One timer serves all connections, so that a request needs none. It runs only while there are connections. */
+  #stallChecks: Timer | undefined;
   #bound = Infinity;
   #descriptorLimit = Infinity;
   #countedAtMs = -Infinity;
@@ -44,43 +49,71 @@ export class ClientConnections {
     private readonly warn: (message: string) => void,
   ) {}
 
-  /** The responses that have not been sent in full. */
+  /** The responses that have not been sent in full. A tunnel's response was complete with its head. */
   get underWay(): ServerResponse[] {
-    return [...this.#responses.values()].filter(isUnderWay);
+    return [...this.#connections.values()].flatMap(({ unfinishedResponse }) => unfinishedResponse ?? []);
+  }
+
+  /** Nothing for a connection that has closed. */
+  of(socket: Socket): ClientConnection | undefined {
+    return this.#connections.get(socket);
+  }
+
+  setIdleTimeout(timeoutS: number): void {
+    this.#idleTimeoutMs = timeoutS * 1000;
+    this.#scheduleStallChecks();
   }
 
   admit(socket: Socket): void {
-    this.#responses.set(socket, undefined);
-    socket.on("close", () => this.#responses.delete(socket));
-    if (this.#responses.size <= MIN_CONNECTIONS) return;
+    this.#connections.set(socket, new ClientConnection(socket));
+    socket.on("close", () => this.#connections.delete(socket));
+    if (!this.#stallChecks) this.#scheduleStallChecks();
+    if (this.#connections.size <= MIN_CONNECTIONS) return;
     this.#updateBound();
-    if (this.#responses.size <= this.#bound) return;
+    if (this.#connections.size <= this.#bound) return;
 
-    for (const [other, response] of this.#responses) {
-      if (this.#responses.size <= this.#bound) break;
-      if (isUnderWay(response)) continue;
+    for (const [other, { isHeld }] of this.#connections) {
+      if (this.#connections.size <= this.#bound) break;
+      if (isHeld) continue;
       if (other === socket) this.#refuse(socket);
       else this.#closeIdle(other);
     }
     this.#warnNowAndThen();
   }
 
-  /** Keeps the response's connection open until the response has been sent. */
-  hold(response: ServerResponse): void {
-    const { socket } = response.req;
-    if (this.#responses.delete(socket)) this.#responses.set(socket, response);
+  /** Notes that the connection has just been used, which makes it the last to give way to a new one. */
+  touch(connection: ClientConnection): void {
+    const { socket } = connection;
+    if (this.#connections.delete(socket)) this.#connections.set(socket, connection);
+  }
+
+  /** Has each of the present connections close after its response. Tunnels go on. */
+  retireAll(): void {
+    for (const connection of this.#connections.values()) connection.retire();
+  }
+
+  #scheduleStallChecks(): void {
+    this.#stallChecks?.cancel();
+    const periodMs = Math.min(MAX_STALL_CHECK_MS, this.#idleTimeoutMs / 4);
+    this.#stallChecks = this.#connections.size > 0 ? this.clock.every(periodMs, () => this.#cutStalled()) : undefined;
+  }
+
+  #cutStalled(): void {
+    const nowMs = this.clock.monotonicMs();
+    for (const connection of this.#connections.values()) connection.cutIfStalled(nowMs, this.#idleTimeoutMs);
+    if (this.#connections.size === 0) this.#scheduleStallChecks();
   }
 
   #closeIdle(socket: Socket): void {
     this.#closedIdle++;
-    this.#responses.delete(socket);
+    this.#connections.delete(socket);
     socket.destroy();
   }
 
   /** The system takes so short an answer at once, so the descriptor need not wait for the client. */
   #refuse(socket: Socket): void {
     this.#refused++;
-    this.#responses.delete(socket);
+    this.#connections.delete(socket);
     socket.write(REFUSAL);
     socket.destroy();
   }
@@ -92,7 +125,7 @@ export class ClientConnections {
     const descriptors = this.countDescriptors();
     if (!descriptors) return;
     const { limit, open } = descriptors;
-    const usedByOthers = open - this.#responses.size;
+    const usedByOthers = open - this.#connections.size;
     const spare = Math.min(MAX_SPARE, Math.ceil(limit * SPARE_SHARE));
     this.#bound = Math.max(MIN_CONNECTIONS, limit - usedByOthers - spare);
     this.#descriptorLimit = limit;
@@ -108,8 +141,4 @@ export class ClientConnections {
         "To allow more, raise `ulimit -n` and restart the runtime.",
     );
   }
-}
-
-function isUnderWay(response: ServerResponse | undefined): response is ServerResponse {
-  return response !== undefined && !response.writableFinished;
 }
