@@ -8,7 +8,7 @@ import { writeFileAtomic } from "../../storage/atomic-file";
 /** The program that every task on a cluster begins with. */
 export const NODE_AGENT = "node-agent.js";
 /** The libraries in dist/vendor/ that only the runtime and the editor use. */
-const NOT_FOR_NODES = /^(esbuild|babel-parser|prom-client|fflate|pidusage)\./;
+const NOT_FOR_NODES = /^(esbuild|typescript|babel-parser|prom-client|fflate|pidusage)\./;
 
 interface NodePrograms {
   readonly files: Record<string, Uint8Array>;
