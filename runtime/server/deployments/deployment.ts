@@ -215,8 +215,8 @@ export class Deployment {
 
   /** The dashboard's figures. Rates are those since the previous call. */
   sample(): Sample["values"] {
-    const { ongoingRequests: ongoing, servingCount: replicas } = this.#replicaSet;
-    return { ...this.traffic.sample(), ongoing, replicas, target: this.#wantedReplicas() };
+    const { ongoingRequests: ongoing, openConnections: connections, servingCount: replicas } = this.#replicaSet;
+    return { ...this.traffic.sample(), ongoing, connections, replicas, target: this.#wantedReplicas() };
   }
 
   #converge(): void {
