@@ -9,12 +9,13 @@ import type { Row } from "../tree/row";
 import { RUNTIME_ROW, topRows } from "../tree/rows";
 import type { CommandHandler } from "./command-context";
 import { choose } from "./prompts";
-import { working } from "./prompts/progress";
+import { waiting } from "./prompts/progress";
 import { sourceOf } from "./source-of";
 
 export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 
-export const stopRuntime: CommandHandler = ({ monitor }) => working("Stopping Troupe", () => monitor.stop());
+export const stopRuntime: CommandHandler = ({ monitor }) =>
+  waiting("Stopping Troupe", monitor.stop(), () => monitor.status?.runtime.stopping ?? "");
 
 export const restartRuntime: CommandHandler = async (context, row) => {
   // A wrong `troupe.nodePath` must not leave the user with no runtime at all.

@@ -37,4 +37,6 @@ export interface RuntimeInfo extends LastCrash {
   readonly warnings: readonly string[];
   /** Set while the runtime cannot store anything, or cannot start or reach workers. */
   readonly impairment: Impairment | null;
+  /** Set while the runtime is stopping: a sentence on what it waits for. */
+  readonly stopping?: string | undefined;
 }

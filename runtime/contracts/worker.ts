@@ -35,6 +35,8 @@ export interface SupervisorApi {
   report(address: string, report: HostReport): Promise<void>;
   /** Gives a worker on a cluster a bundle, with the packages that the bundle needs. */
   bundle(hash: string): Promise<{ readonly code: string; readonly sourceMap: string }>;
+  /** Whether the runtime has got a signal to stop, or gets one in a moment. */
+  isSignalled(): Promise<boolean>;
 }
 
 export type JobWarning = "timeout" | "preemption";
@@ -62,6 +64,8 @@ export interface WorkerSetup {
   /** Changes to the environment, made before any user code runs. `undefined` removes a variable. */
   readonly env: Record<string, string | undefined>;
   readonly cwd?: string | undefined;
+  /** Whether the worker goes on after a signal that the runtime has got too. */
+  readonly outlivesStopSignals?: boolean;
 }
 
 /** Calls that have not started are handed back when the actor is `leaving`, and fail when the runtime is `stopping`. */

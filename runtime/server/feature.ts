@@ -21,6 +21,8 @@ export interface Feature<Methods = object> {
   statusReady?(): Promise<void>;
   /** The logs of whatever the feature has under this name. */
   logsOf?(name: string, namespace: string | undefined): LogSource[];
+  /** The feature's part of all logs, where the runtime's folder of logs does not show them or cannot label them. */
+  allLogs?(): LogSource[];
   /** Compiles and checks the feature's part of `troupe.json`, and changes nothing. */
   planConfig?(config: Config, session: Session): ConfigPlan | Promise<ConfigPlan>;
   /** The hashes of the bundles that must not be removed. */
@@ -29,7 +31,9 @@ export interface Feature<Methods = object> {
   tidy?(): Promise<void>;
   /** Whether work is under way that should keep the runtime up after the last editor window has gone. */
   isBusy?(): boolean;
-  /** The first stage of a stop: finishes the work under way, while every worker is still there. */
+  /** For `troupe serve`: resolves when what the feature has deployed has proved itself, or has failed. */
+  untilTried?(): Promise<void>;
+  /** The first stage of a stop: finishes the work under way while the actors are still there, within limits of its own. */
   drain?(deadline: StopDeadline): Promise<void>;
   /** The second stage of a stop, which runs while the supervisor stops the workers. */
   stop?(deadline: StopDeadline): Promise<void>;

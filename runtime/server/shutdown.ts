@@ -33,14 +33,22 @@ export class Shutdown {
     this.#signalled.resolve(signal);
   }
 
-  /** Resolves when the worker's exit may be reported, with whether the shutdown has caused it. */
-  async holdBack({ code, signal }: ProcessExit): Promise<boolean> {
+  /** For a worker that has got a signal: whether the runtime has got one too, or does so in a moment. */
+  isSignalledSoon(): Promise<boolean> {
+    return settlesWithin(this.signalled, GRACE_MS, this.clock);
+  }
+
+  /**
+   * Resolves when the worker's exit may be reported, with whether the shutdown has caused it. `expected` resolves when the
+   * runtime ends this worker on purpose, and so waits for its exit.
+   */
+  async holdBack({ code, signal }: ProcessExit, expected = this.#released.promise): Promise<boolean> {
     // The runtime itself ends workers with SIGKILL, and waits for them.
     if (signal === "SIGKILL") return false;
     const wasSignalled = diedOfStopSignal({ status: code, signal });
-    if (wasSignalled) await settlesWithin(this.signalled, GRACE_MS, this.clock);
+    if (wasSignalled) await this.isSignalledSoon();
     if (!this.#isSignalled) return false;
-    await this.#released.promise;
+    await Promise.race([this.#released.promise, expected]);
     return wasSignalled;
   }
 

@@ -67,7 +67,8 @@ function problemsOf({ runtime, applications, actors, batchers }: Judged): Proble
   ];
 }
 
-function runtimeProblems({ impairment }: RuntimeInfo): Problem[] {
+function runtimeProblems({ impairment, stopping }: RuntimeInfo): Problem[] {
+  if (stopping) return [{ row: undefined, state: "STOPPING", message: `The runtime is stopping. ${stopping}` }];
   return unlessGood(undefined, "The runtime", conditionOf("RUNNING", { impairment, message: "" }));
 }
 

@@ -34,6 +34,7 @@ import { ReplicaHost } from "./deployments/replica-host";
 import { endWithSupervisor } from "./end-with-supervisor";
 import type { Host, HostServices } from "./host";
 import { closeInspector, openInspector } from "./inspector";
+import { outliveStopSignals } from "./outlive-stop-signals";
 import { PoolHost } from "./pool/pool-host";
 
 /** How long a worker that is leaving waits for its last frames to be written. */
@@ -67,7 +68,8 @@ export class Worker implements WorkerApi {
     });
   }
 
-  setUp({ env, cwd }: WorkerSetup): Promise<void> {
+  setUp({ env, cwd, outlivesStopSignals }: WorkerSetup): Promise<void> {
+    if (outlivesStopSignals) outliveStopSignals(() => this.#supervisor.request("isSignalled"));
     for (const [name, value] of Object.entries(env)) {
       if (value === undefined) Reflect.deleteProperty(process.env, name);
       else process.env[name] = value;
@@ -136,7 +138,9 @@ export class Worker implements WorkerApi {
     this.#sayGoodbye();
     for (const { channel } of this.#callers) channel.end();
     const closed = [...this.#callers].map(({ whenClosed }) => whenClosed);
-    await settlesWithin(Promise.all(closed), GOODBYE_MS);
+    // An exit drops whatever output has not fitted into the pipes yet.
+    const printed = [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done)));
+    await settlesWithin(Promise.all([...closed, ...printed]), GOODBYE_MS);
     process.exit(0);
   }
 

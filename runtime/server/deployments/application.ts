@@ -79,6 +79,11 @@ export class Application {
     return this.isDeleting && this.deployments.size === 0;
   }
 
+  /** The deployment that takes the HTTP requests now. */
+  get ingress(): Deployment | undefined {
+    return this.deployments.get(this.#servingEndpoint().ingress);
+  }
+
   /** What the front door should serve for this application. */
   get mount(): Mount | undefined {
     const { route, ingress } = this.#servingEndpoint();
@@ -253,7 +258,7 @@ export class Application {
 
   /** The ingress goes first, because the requests that it has accepted may need the other deployments. */
   async #removeDeployments(): Promise<void> {
-    const ingress = this.deployments.get(this.#servingEndpoint().ingress);
+    const { ingress } = this;
     if (ingress && !ingress.isRemoved) await this.#drainAndRemove(ingress);
     for (const deployment of this.#notRemoved()) deployment.remove();
   }

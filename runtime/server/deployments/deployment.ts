@@ -6,6 +6,8 @@ import type { RuntimeEvent, Sample } from "../../contracts/dashboard/activity";
 import { DEFAULT_START_TIMEOUT_S } from "../../contracts/deployments/options";
 import { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
+import { runtimeStopped } from "../../contracts/errors/errors";
+import { toWireError } from "../../contracts/errors/wire-error";
 import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
@@ -27,6 +29,8 @@ import { Traffic } from "./traffic";
 export interface DeploymentServices extends ReplicaServices {
   readonly workspace: { readonly root: string };
   readonly outdatedCode: Pick<OutdatedCode, "isOutdated">;
+  /** Set under `troupe serve`. */
+  readonly serving?: { readonly isReady: boolean } | undefined;
 }
 
 export interface DeploymentListener {
@@ -74,6 +78,8 @@ export class Deployment {
   #backoff: Timer | undefined;
   /** Runs out when the target has run in full for long enough to count as stable, which also ends its trial. */
   #untilStable: Timer | undefined;
+  /** Set by `shutDown`. From then on no replica starts, and this hears what is cut short. */
+  #shutdown: Pick<DeploymentListener, "cutShort"> | undefined;
 
   /** Nothing starts before the first call of `reconcile`. */
   constructor(
@@ -171,10 +177,21 @@ export class Deployment {
     this.#reconcileWithoutBackoff();
   }
 
+  /** Stops all replicas gracefully, for a stop of the runtime. The record stays as it is, so the next runtime starts them again. */
+  shutDown(listener: Pick<DeploymentListener, "cutShort">): void {
+    this.#shutdown = listener;
+    this.autoscaler?.stop();
+    this.#untilStable?.cancel();
+    for (const replica of this.replicas) {
+      if (replica.state !== "STOPPING") this.#replicaSet.stop(replica, "stopping");
+    }
+    this.reconcile();
+  }
+
   reconcile(): void {
     if (this.services.stopping.aborted) return;
     try {
-      this.#converge();
+      if (!this.#shutdown) this.#converge();
     } catch (error) {
       console.error(`Reconciling "${this.record.name}" failed:`, error);
       this.#rollout.failure = { message: `Troupe failed to manage it, and will try again: ${messageOf(error)}` };
@@ -185,6 +202,9 @@ export class Deployment {
   }
 
   routingTable(): RoutingTable {
+    if (this.#shutdown) {
+      return { revision: "stopped", replicas: [], maxQueuedRequests: 0, unavailable: toWireError(runtimeStopped()) };
+    }
     const hasFallback = fallbackOf(this.record) !== undefined && !this.#rollout.isFallbackFailing;
     const isFailing = this.#rollout.isExhausted || this.#stuckReplicas().length > 0;
     const hasGivenUp = this.isRemoved || (isFailing && !hasFallback);
@@ -277,7 +297,7 @@ export class Deployment {
       cutShort: ({ hasFailed }, sentence) => {
         // The failure of a replica is in the status already, and should leave it when the deployment has recovered.
         if (!hasFailed) this.#keeper.cutShort = sentence;
-        this.listener.cutShort(sentence);
+        (this.#shutdown ?? this.listener).cutShort(sentence);
       },
     });
   }
@@ -354,6 +374,8 @@ export class Deployment {
   #wantedFallbackReplicas(): number {
     const fallback = fallbackOf(this.record);
     if (!fallback) return 0;
+    // `troupe serve` starts what its file declares, or fails. It never answers with the code of an earlier run.
+    if (this.services.serving?.isReady === false && this.record.target.isDeclared) return 0;
     if (!this.autoscaler) return fallback.deploymentConfig.numReplicas;
     // When a deployment wakes from zero, the target gets its chance before the old version is started.
     return this.#rollout.failedStarts > 0 ? this.#wantedReplicas() : 0;

@@ -1,3 +1,4 @@
+import type { StopReason } from "../../contracts/worker";
 import type { Revision } from "../store/records";
 import { type PlannedReplica, planReplicas, type ReplicaGoal } from "./plan";
 import type { Replica } from "./replica";
@@ -79,8 +80,8 @@ export class ReplicaSet {
     for (const replica of this.#all) replica.applyLimit();
   }
 
-  stop(replica: Replica): void {
-    void replica.stop().then(() => {
+  stop(replica: Replica, why?: StopReason): void {
+    void replica.stop(why).then(() => {
       this.#all = this.#all.filter((other) => other !== replica);
       this.owner.replicaLeft();
     });

@@ -9,7 +9,7 @@ import type { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ReplicaInfo, ReplicaState } from "../../contracts/deployments/status";
 import { type Explanation, hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
-import type { ReplicaCommand } from "../../contracts/worker";
+import type { ReplicaCommand, StopReason } from "../../contracts/worker";
 import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { Death } from "../actors/death";
@@ -165,11 +165,11 @@ export class Replica {
   }
 
   /** Takes the replica out of routing at once, and resolves when it has finished its requests and gone. */
-  async stop(): Promise<void> {
+  async stop(why: StopReason = "leaving"): Promise<void> {
     this.#enter("STOPPING");
     this.#healthChecks.abort();
     const limitS = this.owner.settings().gracefulShutdownTimeoutS;
-    const wasCutShort = await this.actor.stop("leaving", limitS * 1000);
+    const wasCutShort = await this.actor.stop(why, limitS * 1000);
     if (!wasCutShort) return;
 
     const { log, subject, row } = this.actor.spec;

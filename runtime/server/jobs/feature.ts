@@ -30,6 +30,7 @@ export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof
     },
     status: () => ({ jobs: jobs.list() }),
     logsOf: (id) => jobs.logsOf(id),
+    allLogs: () => jobs.allLogs(),
     async tidy() {
       await jobs.prune();
       // The debug executor's jobs have no records, only folders.

@@ -24,6 +24,8 @@ const SAVE_DELAY_MS = 1000;
  * the job's folder tells the truth. Whoever makes a change that the folder cannot tell calls `save`.
  */
 export class JobIndex {
+  /** Hears of each change to a job that had not ended before it. */
+  onUpdate: ((record: JobRecord) => void) | undefined;
   readonly #records = new Map<string, JobRecord>();
   /** The ids of each array's members, in order. */
   readonly #arrays = new Map<string, Set<string>>();
@@ -128,8 +130,10 @@ export class JobIndex {
   }
 
   update(id: string, changes: Partial<JobRecord>): JobRecord {
-    const record = { ...this.get(id), ...changes };
+    const before = this.get(id);
+    const record = { ...before, ...changes };
     this.#records.set(id, record);
+    if (!hasEnded(before.state)) this.onUpdate?.(record);
     this.#saveSoon(id);
     this.#waiters.get(id)?.notify();
     if (hasEnded(record.state)) this.#waiters.delete(id);

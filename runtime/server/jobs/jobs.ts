@@ -95,6 +95,20 @@ export class Jobs {
     await this.#index.remove(records);
   }
 
+  /** Has `listener` hear of the unfinished jobs now, and of each change to any job until that job has ended. */
+  watchUnfinished(listener: (record: JobRecord) => void): void {
+    this.#index.onUpdate = listener;
+    for (const record of this.#index.all()) {
+      if (!hasEnded(record.state)) listener(record);
+    }
+  }
+
+  /** The logs of all jobs that have started. */
+  allLogs(): LogSource[] {
+    const started = this.#index.all().filter(({ state }) => state !== "QUEUED");
+    return started.flatMap(({ id }) => this.logsOf(id).map((source) => ({ ...source, label: id })));
+  }
+
   logsOf(id: string): LogSource[] {
     if (!this.#index.hasJobOrArray(id)) return [];
     return this.#index.select(id).flatMap((job) => {

@@ -80,6 +80,7 @@ export class ActorSlot {
    */
   async stop(reason: StopReason, limitMs: number): Promise<SlotStopOutcome> {
     const { worker } = this;
+    if (this.group.slots.size === 1) worker.expectExit();
     this.#stopRequest ??= worker.ask("stop", this.address, reason);
     // A shared worker outlives an eviction, so a stop that the eviction has interrupted would never be answered.
     const stopped = Promise.race([this.#stopRequest, this.lost]);

@@ -3,6 +3,7 @@ import { type Duplex, PassThrough } from "node:stream";
 import { deferred, ignore, settlesWithin } from "../../base/deferred";
 import { currentNode, describeExit, environmentFor } from "../../base/node-executable";
 import { codeOf, messageOf } from "../../base/thrown";
+import { WholeLines } from "../../base/whole-lines";
 import { SUPERVISOR_FD } from "../../contracts/worker";
 import type { Reaper } from "./reaper";
 
@@ -12,6 +13,8 @@ export interface ChildOptions {
   readonly env: NodeJS.ProcessEnv;
   /** The descriptors of two open files, or a function that takes both stdout and stderr. */
   readonly output: readonly [stdout: number, stderr: number] | ((chunk: Buffer) => void);
+  /** Whether `output` is given only whole lines, so that neither stream can cut into a line of the other. */
+  readonly keepsLinesWhole?: boolean;
   /** Whether the process gets a stdin, which stays open until `endInput`. */
   readonly hasInput?: boolean;
 }
@@ -37,6 +40,10 @@ export interface Process {
   /** Resolves once the process is gone and its output has been read. */
   readonly exited: Promise<ProcessExit>;
   kill(): void;
+  /** See `Shutdown`, which holds back the news of an exit unless the runtime has called this. */
+  expectExit?(): void;
+  /** See `SupervisorApi`. */
+  isRuntimeSignalled?(): Promise<boolean>;
 }
 
 /** What to do about the reasons for which a start fails that may pass, by the system's code. */
@@ -64,7 +71,6 @@ export class Child implements Process {
   #isGone = false;
 
   constructor(options: ChildOptions, reaper: Reaper) {
-    const { output } = options;
     const ended = deferred<ProcessExit>();
     const child = spawnNode(options, (error) => ended.resolve(failedStart(error)));
     this.#process = child;
@@ -77,10 +83,7 @@ export class Child implements Process {
     const closed = new Promise((resolve) => child.on("close", resolve));
 
     if (child.pid !== undefined) reaper.watch(child.pid);
-    if (typeof output === "function") {
-      child.stdout?.on("data", output);
-      child.stderr?.on("data", output);
-    }
+    const flushOutput = readOutput(child, options);
     this.pipe = child.stdio[SUPERVISOR_FD] as Duplex;
 
     this.exited = ended.promise.then(async (exit) => {
@@ -89,6 +92,7 @@ export class Child implements Process {
       if (child.pid !== undefined) reaper.forget(child.pid);
       await settlesWithin(closed, OUTPUT_GRACE_MS);
       for (const stream of child.stdio) stream?.destroy();
+      flushOutput();
       return exit;
     });
   }
@@ -117,6 +121,19 @@ export class Child implements Process {
       // The group is empty.
     }
   }
+}
+
+/** Gives a function that passes on the lines that the process has left unfinished. */
+function readOutput({ stdout, stderr }: ChildProcess, { output, keepsLinesWhole }: ChildOptions): () => void {
+  if (typeof output !== "function") return ignore;
+  const buffers = [stdout, stderr].map((stream) => {
+    const lines = keepsLinesWhole ? new WholeLines(output) : undefined;
+    stream?.on("data", lines ? (chunk: Buffer) => lines.write(chunk) : output);
+    return lines;
+  });
+  return () => {
+    for (const lines of buffers) lines?.flush();
+  };
 }
 
 /** Node reports a failed start in three ways: it throws, it emits an error later, or it also makes no pipes. */

@@ -1,3 +1,4 @@
+import { deferred } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { runtimeStopped, troupeError } from "../../contracts/errors/errors";
 import { programPath } from "../../contracts/programs";
@@ -28,7 +29,11 @@ export class LocalWorkers {
   #spareTimer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
-  constructor(private readonly workspace: Workspace) {
+  /** Under `troupe serve`, a service manager reads the workers' lines, and may send them the runtime's signals. */
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly isServing = false,
+  ) {
     // From the first child on, a signal must lead to an orderly stop.
     this.shutdown.catchSignals();
     this.reaper = new Reaper(this.sockets.folder);
@@ -38,9 +43,8 @@ export class LocalWorkers {
   /** The caller must end the worker. Any that is left is killed by `close`. */
   launch(setup: WorkerSetup): WorkerProcess {
     if (this.#isClosed) throw runtimeStopped();
-    if (needsFreshProcess(setup)) return this.#start(setup.env).setUp(setup);
-    const worker = this.#takeSpare() ?? this.#start({});
-    return worker.setUp(setup);
+    const worker = needsFreshProcess(setup) ? this.#start(setup.env) : (this.#takeSpare() ?? this.#start({}));
+    return worker.setUp({ ...setup, outlivesStopSignals: this.isServing });
   }
 
   /** See `WorkerSockets.newName`. */
@@ -86,6 +90,7 @@ export class LocalWorkers {
       args: [workerProgram(), root, stateFolder, socket],
       cwd: root,
       env: { ...WORKER_TUNING, ...process.env, ...env },
+      keepsLinesWhole: this.isServing,
     };
     const worker = new WorkerProcess(socket, (output) => this.#spawn({ ...options, output }));
     this.#workers.add(worker);
@@ -96,11 +101,19 @@ export class LocalWorkers {
 
   /** The same process, with its exit held back as `Shutdown` describes. A cluster's workers may be on this machine too. */
   withExitHeldBack(child: Process): Process {
+    const expected = deferred();
     const exited = child.exited.then(async (exit) => {
-      if (await this.shutdown.holdBack(exit)) this.endedByShutdown++;
+      if (await this.shutdown.holdBack(exit, expected.promise)) this.endedByShutdown++;
       return exit;
     });
-    return { pid: child.pid, pipe: child.pipe, exited, kill: () => child.kill() };
+    return {
+      pid: child.pid,
+      pipe: child.pipe,
+      exited,
+      kill: () => child.kill(),
+      expectExit: expected.resolve,
+      isRuntimeSignalled: () => this.shutdown.isSignalledSoon(),
+    };
   }
 
   #spawn(options: ChildOptions): Process {

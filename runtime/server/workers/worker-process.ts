@@ -55,6 +55,7 @@ export class WorkerProcess {
     const api: Partial<SupervisorApi> = {
       report: (address, report) => Promise.resolve(this.onReport?.(address, withoutSecrets(report))),
       bundle: remote && ((hash) => remote.bundle(hash)),
+      isSignalled: () => this.#child.isRuntimeSignalled?.() ?? Promise.resolve(false),
     };
     this.#child = spawn((chunk) => this.#onOutput(chunk));
     this.#peer = new Peer({ stream: this.#child.pipe }, { onCall: answerFrom(api) });
@@ -123,9 +124,15 @@ export class WorkerProcess {
     return settlesWithin(promise, limitMs, this.clock);
   }
 
+  /** For whoever is about to end the worker, and will wait for that. */
+  expectExit(): void {
+    this.#child.expectExit?.();
+  }
+
   /** `description` stands in place of "was killed by SIGKILL" in the errors of whatever the worker was doing. */
   async kill(description?: string): Promise<void> {
     this.#killDescription = description;
+    this.expectExit();
     this.#child.kill();
     await this.exited;
   }
