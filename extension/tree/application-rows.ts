@@ -19,6 +19,7 @@ export function applicationRow(application: ApplicationInfo): Row {
   const condition = applicationCondition(application);
   const [ingress] = deployments;
   const id = rowId.application(name);
+  const reversible = application.canRollBack === true && "reversible";
   if (ingress && deployments.length === 1) {
     // Only the deployment's state tells an update or scaling from a first start, and only the application's a deletion.
     const isOwnState = condition.state === "RUNNING" || condition.state === "DELETING";
@@ -30,7 +31,7 @@ export function applicationRow(application: ApplicationInfo): Row {
       foldedIds: [row.id, ...(row.foldedIds ?? [])],
       label: name,
       details: [url, ...row.details],
-      context: contextOf("application", row.context),
+      context: contextOf("application", row.context, reversible),
       logName: name,
     };
   }
@@ -41,7 +42,7 @@ export function applicationRow(application: ApplicationInfo): Row {
     id,
     subject: { kind: "application", application },
     label: name,
-    context: "application",
+    context: contextOf("application", reversible),
     logName: name,
     target: ingress?.target,
     location: ingress?.location,
@@ -78,6 +79,7 @@ function deploymentRow(
     ...(isWarned && parts.icon === "good" && { icon: "warning" }),
     details: applicable([
       ...new Set([...parts.details, condition.message]),
+      deployment.filesWarning,
       ...lone.map(({ label, description }) => `Replica ${label}: ${description}`),
       lastCrash && `Last crash: ${lastCrash}`,
     ]),

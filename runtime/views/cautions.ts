@@ -34,12 +34,18 @@ function runtimeCautions({ lastCrash, warnings }: RuntimeInfo): Caution[] {
   return [{ row: undefined, note: "came back from a crash", message: lastCrash, isFailure: true }, ...cautions];
 }
 
-function applicationCautions({ name, deployments }: ApplicationInfo): Caution[] {
-  const outdated = deployments.filter(({ isOutdated }) => isOutdated);
-  return outdated.map((deployment) => {
+function applicationCautions({ name, deployments, isRolledBack }: ApplicationInfo): Caution[] {
+  const whyOutdated = isRolledBack
+    ? "was rolled back, and differs from what is on disk. Mend that before you deploy it again."
+    : "runs code from before an edit. Deploy it again, with a new version if you have set one.";
+  return deployments.flatMap((deployment) => {
+    const row = rowId.deployment(name, deployment.name);
     const subject = deployments.length > 1 ? `${name}#${deployment.name}` : name;
-    const message = `${subject} runs code from before an edit. Deploy it again, with a new version if you have set one.`;
-    return { row: rowId.deployment(name, deployment.name), note: "outdated code", message };
+    const { isOutdated, filesWarning } = deployment;
+    const cautions: Caution[] = [];
+    if (isOutdated) cautions.push({ row, note: "outdated code", message: `${subject} ${whyOutdated}` });
+    if (filesWarning) cautions.push({ row, note: "warning", message: `${subject}: ${filesWarning}` });
+    return cautions;
   });
 }
 

@@ -26,6 +26,10 @@ export interface ApplicationInfo {
   readonly summary?: string | undefined;
   /** When the application was last deployed, in seconds since the epoch. */
   readonly deploymentTimestamp: number;
+  /** Whether there is an earlier version for a rollback to return to. An earlier runtime does not say. */
+  readonly canRollBack?: boolean | undefined;
+  /** True from a rollback until the next deploy. An earlier runtime does not say. */
+  readonly isRolledBack?: boolean | undefined;
   /** The deployment that takes the HTTP requests comes first. */
   readonly deployments: readonly DeploymentSummary[];
 }
@@ -51,8 +55,10 @@ export interface DeploymentSummary extends CrashInfo {
   readonly location?: SourceLocation | undefined;
   /** Set while the deployment cannot do its work as it should. Its status alone may not say so. */
   readonly impairment: Impairment | null;
-  /** Whether the source has changed since the deployment's version was frozen. */
+  /** Whether the source, or what `files` names, has changed since the deployment's version was frozen. */
   readonly isOutdated: boolean;
+  /** Set while a glob of `files` matches nothing, or what it matches cannot be read. */
+  readonly filesWarning?: string | undefined;
   readonly targetReplicas: number;
   /** @internal How many replicas run with the latest deploy's code and options. An earlier runtime does not say. */
   readonly updatedReplicas?: number | undefined;

@@ -55,6 +55,8 @@ export interface ErrorCodes {
   APPLICATION_NOT_FOUND: true;
   /** Another application has the route. */
   ROUTE_TAKEN: true;
+  /** The application has no earlier version to roll back to. */
+  NO_EARLIER_VERSION: true;
   /** The version could not start. */
   DEPLOY_FAILED: true;
   /** `DeploymentUnavailableError`: it has no replica, and has given up starting one. */

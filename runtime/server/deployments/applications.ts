@@ -248,6 +248,7 @@ export class Applications {
       isDeclared,
       deployedAtMs: this.services.clock.epochMs(),
       deployments: [...deployments].map(([deployment, target]) => ({ name: deployment, target })),
+      history: [],
     };
     await this.services.store.put("applications", record);
     this.#add(record);
