@@ -12,13 +12,24 @@ import { type JsonProblem, parseJsonInput, problemAt } from "../base/json-input"
 import { readIfThere } from "../base/read-if-there";
 import { decodeText } from "../base/text";
 import { messageOf } from "../base/thrown";
-import { type Config, configSchema } from "../contracts/config";
+import { type Config, configSchema, type ConfigSections, type WrittenConfig } from "../contracts/config";
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
 import { displayPath } from "../contracts/errors/stack";
 import { MAX_OPTION_DEPTH } from "../contracts/limits";
 import { CONFIG_FILE } from "../contracts/names";
-import { inspect } from "../contracts/options/check";
+import type { OptionProblem } from "../contracts/options/check";
+import { inspectResolved, problemsAsWritten } from "../contracts/placeholders";
 import { parseLeniently } from "./config-targets";
+
+export const RUNTIME_VARIABLES_ADVICE =
+  'Only the environment that the runtime was started with counts. Run "troupe stop" first, and start it again with the variables set.';
+
+/** A file that has passed every check which needs no variable. */
+interface Source {
+  readonly text: string;
+  readonly tree: Node;
+  readonly written: WrittenConfig;
+}
 
 /** By a workspace's root, the file that stands in for its `troupe.json`. */
 const chosenFiles = new Map<string, string>();
@@ -40,18 +51,24 @@ export function configNameOf(root: string): string {
   return displayPath(configPathOf(root), root);
 }
 
-/** Reads the workspace's `troupe.json`, if there is one. For any fault the whole file is refused, and the line is named. */
+/**
+ * Reads the workspace's `troupe.json`, if there is one. For any fault the whole file is refused, and the line is named.
+ * Placeholders are resolved from this process's environment, so this is only for the runtime.
+ */
 export function readConfig(root: string): Config | undefined {
-  const file = configPathOf(root);
-  const text = readText(root);
-  if (text === undefined) return undefined;
-  const { data, problems } = parseConfig(text);
-  if (data) return data;
-  const lines = problems.map((problem) => `${configNameOf(root)}:${problem.line}:${problem.column}: ${problem.text}.`);
-  const { line = 1, column = 1 } = problems[0] ?? {};
-  throw troupeError("INVALID_CONFIG", `${lines.join("\n")}\nNothing was applied.`, {
-    location: { file, line, column },
-  });
+  const source = readSource(root);
+  return source && { ...resolveSections(source.written, source, root), written: source.written };
+}
+
+/** Like `readConfig`, but needs only the variables of one section. */
+export function readConfigSection<Key extends keyof ConfigSections>(root: string, key: Key): ConfigSections[Key] {
+  const source = readSource(root);
+  return source && resolveSections({ [key]: source.written[key] }, source, root)[key];
+}
+
+/** Like `readConfig`, but resolves nothing. This is for the command line and the editor, whose variables do not count. */
+export function readWrittenConfig(root: string): WrittenConfig | undefined {
+  return readSource(root)?.written;
 }
 
 /** Where `troupe.json` has the value at `path`, if it has that value. An object is found at its key. */
@@ -79,29 +96,50 @@ function readText(root: string): string | undefined {
   throw troupeError("FILE_NOT_FOUND", `There is no file ${file}. Check the path that --config gives.`);
 }
 
-/** Gives the configuration, or else the problems of the first check that the text fails. */
-function parseConfig(text: string): { data?: Config; problems: JsonProblem[] } {
+/** Throws the problems of the first check that the file fails. */
+function readSource(root: string): Source | undefined {
+  const text = readText(root);
+  if (text === undefined) return undefined;
   const tooDeepAt = offsetPastNestingLimit(text);
   if (tooDeepAt !== undefined) {
-    return { problems: [problemAt(text, tooDeepAt, `this is nested more than ${MAX_OPTION_DEPTH} levels deep`)] };
+    throw refusal([problemAt(text, tooDeepAt, `this is nested more than ${MAX_OPTION_DEPTH} levels deep`)], root);
   }
 
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true });
-  if (errors[0]) return { problems: [syntaxProblem(errors[0], text)] };
+  if (errors[0]) throw refusal([syntaxProblem(errors[0], text)], root);
   // An empty file is more likely half written than meant to remove everything.
-  if (!tree) return { problems: [problemAt(text, 0, "value expected")] };
+  if (!tree) throw refusal([problemAt(text, 0, "value expected")], root);
 
   const misused = misusedKeys(tree, text);
-  if (misused.length > 0) return { problems: misused };
+  if (misused.length > 0) throw refusal(misused, root);
   const rounded = roundedNumbers(tree, text);
-  if (rounded.length > 0) return { problems: rounded };
+  if (rounded.length > 0) throw refusal(rounded, root);
 
   // The parser makes objects without a prototype, and cloning turns them into ordinary ones.
-  const result = inspect(configSchema, structuredClone(getNodeValue(tree)));
-  if (!result.problems) return { data: result.data, problems: [] };
-  const problems = result.problems.map((problem) => problemAt(text, offsetOf(tree, problem.path), problem.text));
-  return { problems: problems.sort((a, b) => a.line - b.line) };
+  const source = { text, tree, written: structuredClone(getNodeValue(tree)) as WrittenConfig };
+  const problems = problemsAsWritten(configSchema, source.written);
+  if (problems.length > 0) throw refusal(located(problems, source), root);
+  return source;
+}
+
+function resolveSections(sections: object, source: Source, root: string): ConfigSections {
+  const { data, problems } = inspectResolved(configSchema, sections, process.env);
+  if (problems) throw refusal(located(problems, source), root, [RUNTIME_VARIABLES_ADVICE]);
+  return data;
+}
+
+function located(problems: readonly OptionProblem[], { text, tree }: Source): JsonProblem[] {
+  const all = problems.map((problem) => problemAt(text, offsetOf(tree, problem.path), problem.text));
+  return all.sort((a, b) => a.line - b.line);
+}
+
+function refusal(problems: readonly JsonProblem[], root: string, advice: readonly string[] = []): Error {
+  const lines = problems.map((problem) => `${configNameOf(root)}:${problem.line}:${problem.column}: ${problem.text}.`);
+  const { line = 1, column = 1 } = problems[0] ?? {};
+  return troupeError("INVALID_CONFIG", [...lines, ...advice, "Nothing was applied."].join("\n"), {
+    location: { file: configPathOf(root), line, column },
+  });
 }
 
 /** The parser calls itself for each level and could overflow the stack, so the depth is checked before parsing. */

@@ -7,6 +7,7 @@ import { retentionOptions } from "./jobs/options";
 import { clusterName } from "./options/common";
 import { descriptions, option, optionSet, required } from "./options/option-set";
 import { nameSchema, nonEmptyText } from "./options/schemas";
+import { PLACEHOLDER_PATTERN } from "./placeholders";
 
 const declaredCode = optionSet({
   options: {
@@ -65,10 +66,41 @@ export const configSchema = optionSet({
   },
 }).schema;
 
-export type Config = z.output<typeof configSchema>;
+/** The content of `troupe.json`, with its placeholders resolved. */
+export type ConfigSections = z.output<typeof configSchema>;
+
+export interface Config extends ConfigSections {
+  readonly written: WrittenConfig;
+}
+
+/** `troupe.json` as it is written. A placeholder may stand for any value, so only its names can be relied on. */
+export interface WrittenConfig extends Partial<Record<keyof ConfigSections, unknown>> {
+  readonly applications?: Record<string, { readonly route?: string; readonly deployments: Record<string, object> }>;
+  readonly actors?: Record<string, object>;
+  readonly batchers?: Record<string, object>;
+}
+
 export type HttpConfig = z.output<typeof httpOptions.schema>;
 
 /** The JSON Schema with which editors check and complete `troupe.json`. */
 export function configJsonSchema(): z.core.JSONSchema.BaseSchema {
-  return z.toJSONSchema(configSchema, { target: "draft-7", io: "input", metadata: descriptions });
+  const schema = z.toJSONSchema(configSchema, { target: "draft-7", io: "input", metadata: descriptions });
+  allowPlaceholders(schema);
+  return schema;
+}
+
+/** Each value keeps its own type in first place, and its choices, since an editor completes it from those. */
+function allowPlaceholders(schema: z.core.JSONSchema.BaseSchema): void {
+  const { type, properties = {}, additionalProperties, items, anyOf = [] } = schema;
+  for (const child of [...Object.values(properties), additionalProperties, items, ...anyOf].flat()) {
+    if (typeof child === "object") allowPlaceholders(child);
+  }
+  if (type === "number" || type === "integer" || type === "boolean") {
+    const patternErrorMessage = `Incorrect type. Expected "${type}", or a placeholder such as "\${env:NAME}".`;
+    Object.assign(schema, { type: [type, "string"], pattern: `^${PLACEHOLDER_PATTERN}$`, patternErrorMessage });
+  } else if (type === "string") {
+    const rules = Object.entries(schema).filter(([key]) => ["enum", "pattern", "format", "allOf"].includes(key));
+    for (const [key] of rules) Reflect.deleteProperty(schema, key);
+    if (rules.length > 0) schema.anyOf = [Object.fromEntries(rules), { pattern: PLACEHOLDER_PATTERN }];
+  }
 }

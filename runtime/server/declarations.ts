@@ -1,7 +1,7 @@
 import { parseTarget, type TargetRef } from "../contracts/target";
-import { encodeValue } from "../contracts/values/value-writer";
 import type { RecordOf } from "./store/records";
 import type { Store } from "./store/store";
+import { encodeArguments } from "./unresolved";
 
 /**
  * Remembers, for one application of `troupe.json`, which actors or which batchers came from the file. The file may
@@ -42,5 +42,5 @@ export function isDeclared(store: Store, id: string): boolean {
 
 /** A target and its arguments as `troupe.json` has them, in the form in which a client would send them. */
 export function declaredCode(root: string, target: string, args: unknown[] = []): { target: TargetRef; args: string } {
-  return { target: parseTarget(target, root), args: Buffer.from(encodeValue(args, "args")).toString("base64") };
+  return { target: parseTarget(target, root), args: encodeArguments(args) };
 }

@@ -1,4 +1,4 @@
-import { readConfig } from "../../../runtime/code/config-file";
+import { readWrittenConfig } from "../../../runtime/code/config-file";
 import type { ApplicationInfo } from "../../../runtime/contracts/deployments/status";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
 import { untilRunning } from "../../../runtime/sdk/tools/deployments";
@@ -38,7 +38,7 @@ export function deployAndWait(
 /** Whether the folder's `troupe.json`, as it is on disk, declares the application or that one deployment of it. */
 export function isDeclared(root: string, name: string, deployment?: string): boolean {
   try {
-    const { applications = {} } = readConfig(root) ?? {};
+    const { applications = {} } = readWrittenConfig(root) ?? {};
     if (!Object.hasOwn(applications, name)) return false;
     return deployment === undefined || Object.hasOwn(applications[name]?.deployments ?? {}, deployment);
   } catch {

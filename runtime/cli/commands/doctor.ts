@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import { readConfig } from "../../code/config-file";
+import { readWrittenConfig } from "../../code/config-file";
 import type { Check } from "../../contracts/cluster/status";
-import type { Config } from "../../contracts/config";
+import type { WrittenConfig } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
 import type { Health, Status } from "../../contracts/status";
@@ -54,7 +54,7 @@ async function examine(context: Context): Promise<Check[]> {
     }
   };
   const config = await check(CONFIG_FILE, () =>
-    readConfig(workspace.root) ? "" : "there is none, and none is needed",
+    readWrittenConfig(workspace.root) ? "" : "there is none, and none is needed",
   );
   const runtime = await check("runtime", async () => {
     const status = await troupe.status();
@@ -67,11 +67,16 @@ async function examine(context: Context): Promise<Check[]> {
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];
   const health = await checkHealth(context);
   const clusters = await control.request("cluster.examine", {});
-  return [withUndeployed(config, readConfig(workspace.root), await troupe.status()), runtime, health, ...clusters];
+  return [
+    withUndeployed(config, readWrittenConfig(workspace.root), await troupe.status()),
+    runtime,
+    health,
+    ...clusters,
+  ];
 }
 
 /** A sound file is no proof that it can be deployed, or has been. */
-function withUndeployed(check: Check, config: Config | undefined, status: Status): Check {
+function withUndeployed(check: Check, config: WrittenConfig | undefined, status: Status): Check {
   const absent = (declared: object | undefined, present: readonly { name: string | null }[]): string[] =>
     Object.keys(declared ?? {}).filter((name) => !present.some((each) => each.name === name));
   const names = [

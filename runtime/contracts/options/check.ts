@@ -12,6 +12,8 @@ export interface OptionProblem {
   readonly text: string;
 }
 
+export type Inspection<Data> = { data: Data; problems?: undefined } | { data?: undefined; problems: OptionProblem[] };
+
 /** Checks outside data, and names each offending key when refusing it. `what` says where the data came from. */
 export function check<Schema extends z.ZodMiniType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
   const { data, problems } = inspect(schema, value);
@@ -22,10 +24,7 @@ export function check<Schema extends z.ZodMiniType>(schema: Schema, value: unkno
 }
 
 /** Like `check`, for a caller that reports the problems in its own way. */
-export function inspect<Schema extends z.ZodMiniType>(
-  schema: Schema,
-  value: unknown,
-): { data: z.output<Schema>; problems?: undefined } | { data?: undefined; problems: OptionProblem[] } {
+export function inspect<Schema extends z.ZodMiniType>(schema: Schema, value: unknown): Inspection<z.output<Schema>> {
   const result = schema.safeParse(value, { error: generalComplaint });
   if (result.success) return { data: result.data };
   return { problems: result.error.issues.flatMap((issue) => problemsOf(schema, issue)) };
@@ -72,19 +71,32 @@ function problemsOf(schema: z.ZodMiniType, issue: z.core.$ZodIssue): OptionProbl
 }
 
 /** The keys of the object schema that `path` leads to. */
-function keysAt(schema: z.core.$ZodType | undefined, path: readonly PropertyKey[]): string[] {
-  const definition = (schema as z.core.$ZodTypes | undefined)?._zod.def;
+function keysAt(schema: z.core.$ZodType, path: readonly PropertyKey[]): string[] {
+  const definition = schemaAt(schema, path)?._zod.def;
+  return definition?.type === "object" ? Object.keys(definition.shape) : [];
+}
+
+/** The schema of the value at `path`, if there is a place for such a value. */
+export function schemaAt(
+  root: z.core.$ZodType | undefined,
+  path: readonly PropertyKey[],
+): z.core.$ZodTypes | undefined {
+  const schema = root as z.core.$ZodTypes | undefined;
+  const definition = schema?._zod.def;
+  if (definition?.type === "optional") return schemaAt(definition.innerType, path);
   const [key, ...rest] = path;
+  if (key === undefined) return schema;
   switch (definition?.type) {
-    case "optional":
-      return keysAt(definition.innerType, path);
     case "record":
-      return keysAt(definition.valueType, rest);
+      return schemaAt(definition.valueType, rest);
     case "array":
-      return keysAt(definition.element, rest);
+      return schemaAt(definition.element, rest);
     case "object":
-      return key === undefined ? Object.keys(definition.shape) : keysAt(definition.shape[String(key)], rest);
+      return Object.hasOwn(definition.shape, key) ? schemaAt(definition.shape[String(key)], rest) : undefined;
+    // This is `z.json()`, whose parts are any JSON again.
+    case "lazy":
+      return schema;
     default:
-      return [];
+      return undefined;
   }
 }

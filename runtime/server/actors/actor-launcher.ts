@@ -70,8 +70,9 @@ export class ActorLauncher {
   /** Reserves resources, takes a slot, and has the worker construct the actor. Resolves once the actor takes calls. */
   async launch(spec: ActorSpec, start: StartInfo, signal: AbortSignal): Promise<{ socket: string; methods: string[] }> {
     signal.throwIfAborted();
-    const { subject, host, resourceNeed } = spec;
-    this.lackedProcess = false;
+    const { subject, host, resourceNeed, startRefusal } = spec;
+    this.lackedProcess = startRefusal !== undefined;
+    if (startRefusal) throw startRefusal;
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
     const reservation =
       resourceNeed && (await this.#reserve(resourceNeed, { subject, isRestart: start.isRestart, signal }));

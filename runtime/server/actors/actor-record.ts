@@ -15,8 +15,10 @@ import { rowId } from "../../views/row-ids";
 import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
+import { variablesError } from "../unresolved";
 import { resourceNeedOf } from "../workers/placement";
 import type { ActorSpec } from "./actor-spec";
+import { conflictError } from "./check-record";
 import type { RegisteredActor } from "./directory";
 import { journalOfRecord } from "./journals";
 
@@ -52,6 +54,7 @@ export function specOf(record: ActorRecord, workspace: Workspace): ActorSpec {
     },
     policy: forwarded,
     environment: environmentOptions.select(options),
+    startRefusal: variablesError(actorOrFamilyOptions, record) ?? (record.unresolved && conflictError(record)),
     envFilePath: resolve(workspace.root, envFileOf(record)),
     shared: sharesWorker(record),
     resourceNeed: resourceNeedOf(options),

@@ -20,6 +20,8 @@ export interface ActorSpec {
   /** Callers get this together with the actor's location. */
   readonly policy?: ActorSettings;
   readonly environment: WorkerEnvironment;
+  /** Why no process may be started for the actor under this runtime. Like a missing `envFile`, this is waited out. */
+  readonly startRefusal?: Error | undefined;
   /** For a user's actor: the full path of its `envFile`, which is looked at for edits. */
   readonly envFilePath?: string;
   /** Whether the actor shares a worker with others that have the same code and environment. */

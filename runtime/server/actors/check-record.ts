@@ -16,8 +16,17 @@ export function checkRecord(record: ActorRecord, { kind, methods }: ExportDescri
     const advice = kind === "function" ? " Run a function as a job, or with troupe.remote()." : "";
     throw troupeError("INVALID_TARGET", `${target} is not a class, so it cannot be an actor.${advice}`);
   }
-  const problem = conflictAmongOptions(record) ?? problemWithMethods(record, methods);
-  if (problem) throw troupeError("INVALID_ARGUMENT", `Invalid options for ${target}: ${problem}`);
+  const error = conflictError(record) ?? invalidOptions(record, problemWithMethods(record, methods));
+  if (error) throw error;
+}
+
+/** The error for options that do not go together, if the record has such. */
+export function conflictError(record: ActorRecord): Error | undefined {
+  return invalidOptions(record, conflictAmongOptions(record));
+}
+
+function invalidOptions({ code }: ActorRecord, problem: string | undefined): Error | undefined {
+  return problem ? troupeError("INVALID_ARGUMENT", `Invalid options for ${formatTarget(code)}: ${problem}`) : undefined;
 }
 
 function conflictAmongOptions({ name, isFamily, options }: ActorRecord): string | undefined {

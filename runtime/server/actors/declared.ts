@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { deferred, ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { readConfig } from "../../code/config-file";
+import { readConfigSection } from "../../code/config-file";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Config } from "../../contracts/config";
 import type { ConfigEntry } from "../../contracts/config-entry";
@@ -16,6 +16,7 @@ import { Declarations, declaredCode, isDeclared } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Services } from "../services";
 import type { ActorRecord, ActorUpdate } from "../store/records";
+import { unresolvedOf } from "../unresolved";
 import { checkRecord } from "./check-record";
 import type { QualifiedName, RegisteredActor } from "./directory";
 import type { ActorRegistry } from "./registry";
@@ -53,13 +54,13 @@ export class DeclaredActors {
   ) {}
 
   /** Compiles and checks each declared actor, and changes nothing. */
-  async plan({ actors = {} }: Config, session: Session): Promise<ConfigPlan> {
+  async plan({ actors = {}, written }: Config, session: Session): Promise<ConfigPlan> {
     const { root } = this.services.workspace;
     const records: DeclaredRecord[] = [];
     for (const [name, declaration] of Object.entries(actors)) {
-      records.push(
-        await forEntry(root, actorEntryOf(name, declaration), () => this.#recordOf(name, declaration, session)),
-      );
+      const entry = actorEntryOf(name, declaration);
+      const record = await forEntry(root, entry, () => this.#recordOf(name, declaration, session));
+      records.push({ ...record, unresolved: unresolvedOf(written.actors?.[name]) });
     }
     const declarations = new Declarations(this.services.store, "actor");
     return {
@@ -86,7 +87,7 @@ export class DeclaredActors {
     if (name === undefined || !isDeclared(store, id)) return false;
     const target = { file: resolve(workspace.root, code.file), exportName: code.exportName };
     try {
-      const declaration = readConfig(workspace.root)?.actors?.[name];
+      const declaration = readConfigSection(workspace.root, "actors")?.[name];
       return declaration !== undefined && !sameJson(this.#read(name, declaration), { target, args, given });
     } catch {
       // The file was sound when it was last applied, so it has been edited. A deploy says what is wrong with it.
@@ -193,8 +194,8 @@ function actorEntryOf(name: string, { namespace }: { namespace?: string | undefi
   return { kind: "actor", name, namespace };
 }
 
-function updateOf({ code, args, options, given }: ActorRecord): ActorUpdate {
-  return { code, args, options, given };
+function updateOf({ code, args, options, given, unresolved }: ActorRecord): ActorUpdate {
+  return { code, args, options, given, unresolved };
 }
 
 /** A start that is stuck may only be slow, and would lose its progress at every deploy. */

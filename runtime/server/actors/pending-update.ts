@@ -14,7 +14,9 @@ import { journalOfRecord } from "./journals";
 /** The record once a pending update has ended without being confirmed: applied if the new code has written, else dropped. */
 export function withUpdateDecided(record: ActorRecord, workspace: Workspace): ActorRecord {
   const update = hasNewCodeWritten(record, workspace) ? record.pendingUpdate : undefined;
-  return { ...record, ...update, pendingUpdate: undefined };
+  // An update that has been read from disk lacks this key if it has no placeholders.
+  const { unresolved } = update ?? record;
+  return { ...record, ...update, unresolved, pendingUpdate: undefined };
 }
 
 export function hasNewCodeWritten(record: ActorRecord, workspace: Workspace): boolean {

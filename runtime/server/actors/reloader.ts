@@ -10,6 +10,7 @@ import { sameJson } from "../../contracts/values/json";
 import { admit } from "../admit";
 import type { Services } from "../services";
 import type { ActorRecord, ActorUpdate } from "../store/records";
+import { variablesError } from "../unresolved";
 import { STUCK_MS } from "./actor-launcher";
 import { specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
@@ -44,7 +45,9 @@ export class ActorReloader {
   async currentCode(registered: RegisteredActor, turn: Turn): Promise<ActorUpdate> {
     const { clock, workspace } = this.services;
     const { record } = registered;
-    const { args, given } = record;
+    const { args, given, unresolved } = record;
+    const refusal = variablesError(actorOrFamilyOptions, record);
+    if (refusal) throw refusal;
     const startedMs = clock.monotonicMs();
     const reasonToGiveUp = (): Error | undefined => {
       if (turn.caller.aborted) return turn.caller.reason as Error;
@@ -58,7 +61,7 @@ export class ActorReloader {
       admit(this.services, target, actorOrFamilyOptions.schema, given, signal),
     );
     checkRecord({ ...record, code, options }, description);
-    return { code, args, options, given };
+    return { code, args, options, given, unresolved };
   }
 
   /** Restarts the actor with the update, in a turn that the caller has taken. `isAbandoned` gives up a stuck start. */

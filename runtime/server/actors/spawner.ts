@@ -13,6 +13,7 @@ import type { Session } from "../control/session";
 import { Declarations, isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { ActorRecord } from "../store/records";
+import { keepingPlaceholders } from "../unresolved";
 import { identityOf, specOf, subjectOf } from "./actor-record";
 import { checkRecord } from "./check-record";
 import { selectorOf } from "./directory";
@@ -92,10 +93,13 @@ export class ActorSpawner {
   }
 
   async #create(request: CreateRequest, caller: Session): Promise<ActorIdentity> {
-    const { target, args, isFamily } = request;
+    const { target, isFamily, replaces } = request;
     const { registry, services } = this;
     const { signal } = caller;
-    const given = actorOrFamilyOptions.checkReceived(request.options, isFamily ? "family options" : "actor options");
+    const asked = actorOrFamilyOptions.checkReceived(request.options, isFamily ? "family options" : "actor options");
+    const former = replaces === undefined ? undefined : registry.directory.find({ id: replaces })?.record;
+    const setup = keepingPlaceholders(actorOrFamilyOptions, former, { args: request.args, given: asked });
+    const { given } = setup;
     // The holder of a name is looked for before anything is compiled, so that it is found even while its file is broken.
     const isContested = this.#startingHolder(request, given) !== undefined;
     const earlyHolder = isContested ? undefined : this.#reusableHolder(request, given, given.durable);
@@ -104,7 +108,7 @@ export class ActorSpawner {
     const { code, description, options } = await admit(services, target, actorOrFamilyOptions.schema, given, signal);
     const { name, namespace = request.namespace } = options;
     const isDetached = options.lifetime ? options.lifetime === "detached" : name !== undefined;
-    const record = { id: randomId(), name, namespace, isFamily, isDetached, code, args, options, given };
+    const record = { id: randomId(), name, namespace, isFamily, isDetached, code, options, ...setup };
     checkRecord(record, description);
     const stuckHolder = await this.#stuckHolder(request, record, signal);
     // The name may come from the class's `static options`, or another caller may have taken it meanwhile.
@@ -117,7 +121,7 @@ export class ActorSpawner {
     return registry.takeTurn(selectorOf(record), signal, async (turn) => {
       const lateHolder = reusableHolder();
       if (lateHolder) return identityOf(lateHolder);
-      await this.#passOnDeclaration(request.replaces, record);
+      await this.#passOnDeclaration(replaces, record);
       await this.start(record, caller, turn);
       return identityOf(record);
     });

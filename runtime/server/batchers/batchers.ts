@@ -17,6 +17,7 @@ import type { SupervisedActor } from "../actors/supervised-actor";
 import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import type { BatcherRecord } from "../store/records";
+import { unresolvedOf, variablesError } from "../unresolved";
 import { BatcherFiles } from "./batcher-files";
 
 /** What the worker prints that all batchers share. Each batcher also has a log of its own. */
@@ -32,6 +33,8 @@ const NO_FIGURES = {
   addedPerS: 0,
   finishedPerS: 0,
 };
+
+type BatcherSetup = Omit<BatcherRecord, "id">;
 
 interface RunningBatcher {
   record: BatcherRecord;
@@ -66,10 +69,9 @@ export class Batchers {
     const options = batcherOptions.checkReceived(given, "batcher options");
     const ensure = async (): Promise<{ batcher: RunningBatcher; isNew: boolean }> => {
       const present = this.#all.get(name);
-      const maxDeliveries = options.maxDeliveries ?? present?.record.options.maxDeliveries;
-      if (!present) return { batcher: await this.#add(name, options), isNew: true };
+      if (!present) return { batcher: await this.#add({ name, options }), isNew: true };
       this.refuseIfDifferent(name, options);
-      return { batcher: await this.#update(present, maxDeliveries), isNew: false };
+      return { batcher: await this.#update(present, withProgramsLimit(present.record, options)), isNew: false };
     };
     const { batcher, isNew } = await this.#names.run(name, ensure, signal);
     // The name is free during this wait, so that a batcher which does not start can be deleted.
@@ -86,14 +88,16 @@ export class Batchers {
    * Makes the batcher as `troupe.json` has it, and does not wait for its start. `declare` stores the declaration, in the
    * same write as a new batcher. Gives a sentence if the limit has changed.
    */
-  declare(name: string, options: BatcherOptions, declare: (id: string) => Promise<void>): Promise<string[]> {
+  declare(setup: BatcherSetup, declare: (id: string) => Promise<void>): Promise<string[]> {
+    const { name, options, unresolved } = setup;
     return this.#names.run(name, async () => {
       const present = this.#all.get(name);
-      if (!present) return this.#add(name, options, declare).then(() => []);
+      if (!present) return this.#add(setup, declare).then(() => []);
       this.refuseIfDifferent(name, options);
       const before = present.record.options.maxDeliveries;
       const { maxDeliveries } = options;
-      await this.#update(present, maxDeliveries, declare);
+      const record = { ...present.record, options: withLimit(present.record.options, maxDeliveries), unresolved };
+      await this.#update(present, record, declare);
       if (maxDeliveries === before) return [];
       return [
         `Changed maxDeliveries of batcher "${name}" from ${before ?? "no limit"} to ${maxDeliveries ?? "no limit"}.`,
@@ -161,26 +165,28 @@ export class Batchers {
     ];
   }
 
-  async #add(name: string, options: BatcherOptions, declare?: (id: string) => Promise<void>): Promise<RunningBatcher> {
-    const record = { id: randomId(), name, options };
+  async #add(setup: BatcherSetup, declare?: (id: string) => Promise<void>): Promise<RunningBatcher> {
+    const { name, options } = setup;
+    const record = { id: randomId(), ...setup };
     await Promise.all([this.services.store.put("batchers", record), declare?.(record.id)]);
     this.services.logs.note(logOf(name), `Created with a batch size of ${describe(options)}.`);
     return this.#start(record);
   }
 
-  /** Gives the batcher this limit. A batcher that is dead, as of a damaged journal, gets another start. */
+  /** Gives the batcher this record. A batcher that is dead, as of a damaged journal, gets another start. */
   async #update(
     batcher: RunningBatcher,
-    maxDeliveries: number | undefined,
+    record: BatcherRecord,
     declare?: (id: string) => Promise<void>,
   ): Promise<RunningBatcher> {
     const { store, stopping, changes, logs } = this.services;
     const { actor } = batcher;
-    const hasChanged = maxDeliveries !== batcher.record.options.maxDeliveries;
-    const record = { ...batcher.record, options: withLimit(batcher.record.options, maxDeliveries) };
+    const { maxDeliveries } = record.options;
+    const hasNewLimit = maxDeliveries !== batcher.record.options.maxDeliveries;
+    const hasChanged = !sameJson(record, batcher.record);
     await Promise.all([hasChanged && store.put("batchers", record), declare?.(record.id)]);
     batcher.record = record;
-    if (hasChanged) logs.note(logOf(record.name), `Changed maxDeliveries to ${maxDeliveries ?? "no limit"}.`);
+    if (hasNewLimit) logs.note(logOf(record.name), `Changed maxDeliveries to ${maxDeliveries ?? "no limit"}.`);
     if (actor.death) {
       await actor.ended();
       return stopping.aborted ? batcher : this.#start(record);
@@ -232,13 +238,14 @@ export class Batchers {
     return batcher;
   }
 
-  #specOf({ id, name, options }: BatcherRecord): ActorSpec {
+  #specOf({ id, name, options, unresolved }: BatcherRecord): ActorSpec {
     return {
       id,
       subject: `Batcher "${name}"`,
       row: rowId.batcher(name),
       host: { role: "batcher", address: id, name, options, journal: this.#files.journalOf(id) },
       environment: {},
+      startRefusal: variablesError(batcherOptions, { given: options, unresolved }),
       shared: true,
       log: logOf(name),
       openWorkerLog: () => this.services.logs.open(WORKER_LOG),
@@ -271,6 +278,13 @@ function infoOf({ record, actor }: RunningBatcher): BatcherInfo {
     ...actor.crashInfo,
     impairment: actor.impairment ?? null,
   };
+}
+
+/** A limit that a program names takes the place of the one from `troupe.json`, and of its placeholder. */
+function withProgramsLimit(record: BatcherRecord, { maxDeliveries }: BatcherOptions): BatcherRecord {
+  if (maxDeliveries === undefined || maxDeliveries === record.options.maxDeliveries) return record;
+  const unresolved = unresolvedOf({ ...record.unresolved, maxDeliveries });
+  return { ...record, options: withLimit(record.options, maxDeliveries), unresolved };
 }
 
 function withLimit(options: BatcherOptions, maxDeliveries: number | undefined): BatcherOptions {

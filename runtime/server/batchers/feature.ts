@@ -7,6 +7,7 @@ import { forEntry } from "../config-entries";
 import { Declarations } from "../declarations";
 import type { ConfigPlan, Feature } from "../feature";
 import type { Services } from "../services";
+import { unresolvedOf } from "../unresolved";
 import { Batchers } from "./batchers";
 
 /** How long a status waits for batchers that are still reading their journals, rather than show them as empty. */
@@ -44,7 +45,10 @@ async function planBatchers(config: Config, { store, workspace }: Services, batc
     declared: { batchers: declared.map(([name]) => name) },
     async apply() {
       // These begin in one tick, so that the store writes all of them or none.
-      const applying = declared.map(([name, options]) => batchers.declare(name, options, (id) => declarations.add(id)));
+      const applying = declared.map(([name, options]) => {
+        const unresolved = unresolvedOf(config.written.batchers?.[name]);
+        return batchers.declare({ name, options, unresolved }, (id) => declarations.add(id));
+      });
       return (await Promise.all(applying)).flat();
     },
     async prune() {

@@ -4,7 +4,7 @@ import type { ChangeNotifier } from "../../base/change-notifier";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
-import { configNameOf, configPathOf, readConfig } from "../../code/config-file";
+import { configNameOf, configPathOf, readConfigSection } from "../../code/config-file";
 import type { ClusterConfig } from "../../contracts/cluster/config";
 import { fits, type Resources, sumOf } from "../../contracts/cluster/resources";
 import { type ClusterInfo, LOCAL } from "../../contracts/cluster/status";
@@ -150,10 +150,10 @@ export class Clusters {
     onWaiting: (reason: WaitReason) => void,
   ): Promise<Reservation> {
     if (request.isRestart && name !== LOCAL && !this.#isConfigured(name)) {
-      onWaiting({
-        reason: `Waiting for ${configNameOf(this.workspace.root)} to name the cluster "${name}" again.`,
-        isStuck: () => false,
-      });
+      const reason = this.#configError
+        ? `Waiting for the cluster "${name}", whose settings cannot be read: ${messageOf(this.#configError)}`
+        : `Waiting for ${configNameOf(this.workspace.root)} to name the cluster "${name}" again.`;
+      onWaiting({ reason, isStuck: () => false });
       await this.changes.until(() => this.#isConfigured(name), request.signal);
     }
     this.refuseIfNeverFits(name, request.subject, request.needs);
@@ -228,7 +228,7 @@ export class Clusters {
 
     let configs;
     try {
-      configs = readConfig(this.workspace.root)?.clusters ?? {};
+      configs = readConfigSection(this.workspace.root, "clusters") ?? {};
       this.#configError = undefined;
     } catch (error) {
       this.#configError = error as Error;

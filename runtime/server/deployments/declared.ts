@@ -1,4 +1,4 @@
-import type { Config } from "../../contracts/config";
+import type { Config, WrittenConfig } from "../../contracts/config";
 import { hasCode, troupeError, type TroupeError } from "../../contracts/errors/errors";
 import { routeProblem } from "../../contracts/names";
 import { entryError, errorAt, forEntry } from "../config-entries";
@@ -6,6 +6,7 @@ import type { Session } from "../control/session";
 import { declaredCode } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Revision } from "../store/records";
+import { unresolvedOf } from "../unresolved";
 import type { Application, ApplicationPlan } from "./application";
 import type { ApplicationChange, Applications } from "./applications";
 import type { Deployer } from "./deployer";
@@ -22,7 +23,8 @@ export async function planApplications(
   const declared = config.applications ?? {};
   const plans: ApplicationPlan[] = [];
   for (const [name, application] of Object.entries(declared)) {
-    const plan = await planApplication(name, application, root, deployer, session);
+    const resolved = await planApplication(name, application, root, deployer, session);
+    const plan = withPlaceholders(resolved, config.written);
     checkRoute(plan, plans, root);
     plans.push(plan);
   }
@@ -68,6 +70,19 @@ async function planApplication(
     if (deployment === ingress) route ??= options.route;
   }
   return { name, route: route ?? `/${name}`, ingress, isDeclared: true, deployments };
+}
+
+/** Has each revision remember the placeholders of its declaration. That of the ingress also remembers the route's. */
+function withPlaceholders(plan: ApplicationPlan, written: WrittenConfig): ApplicationPlan {
+  const application = written.applications?.[plan.name];
+  const deployments = new Map<string, Revision>();
+  for (const [name, revision] of plan.deployments) {
+    const route = name === plan.ingress ? application?.route : undefined;
+    const unresolved = unresolvedOf({ ...application?.deployments[name], route });
+    const given = unresolved?.route === undefined ? revision.given : { ...revision.given, route: plan.route };
+    deployments.set(name, { ...revision, given, unresolved });
+  }
+  return { ...plan, deployments };
 }
 
 function checkRoute({ name, route }: ApplicationPlan, others: readonly ApplicationPlan[], root: string): void {

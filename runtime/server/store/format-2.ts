@@ -5,11 +5,15 @@
 import * as z from "zod/mini";
 import * as format1 from "./format-1";
 
-const { actors, applications, jobs } = format1.recordSchemas;
+const { actors, applications, batchers, jobs } = format1.recordSchemas;
+
+/** The keys of a declaration that hold placeholders, as `troupe.json` wrote them. See `server/unresolved.ts`. */
+const unresolved = z.optional(z.record(z.string(), z.unknown()));
 
 /** A reload that has begun. `server/actors/pending-update.ts` says how it ends. */
 const pendingUpdate = z.extend(z.pick(actors, { code: true, args: true, options: true, given: true }), {
   updateId: z.string(),
+  unresolved,
 });
 
 const deployment = applications.shape.deployments.def.element;
@@ -17,6 +21,7 @@ const deployment = applications.shape.deployments.def.element;
 const revision = z.extend(deployment.shape.target, {
   /** The globs of the `files` option, and the hash of what they matched when this revision was made. */
   files: z.optional(z.object({ globs: z.array(z.string()), digest: z.string() })),
+  unresolved,
 });
 
 /** What an application was until a deploy changed it. */
@@ -32,7 +37,9 @@ export const recordSchemas = {
     /** Names the latest reload or deploy that has changed the actor. */
     updateId: z.optional(z.string()),
     pendingUpdate: z.optional(pendingUpdate),
+    unresolved,
   }),
+  batchers: z.extend(batchers, { unresolved }),
   applications: z.extend(applications, {
     /** For an application that `troupe.json` has renamed: its new name. */
     successor: z.optional(z.string()),
@@ -60,6 +67,7 @@ export const stateSchema = z.extend(format1.stateSchema, {
   formatVersion: z.literal(2),
   actors: z.array(recordSchemas.actors),
   applications: z.array(recordSchemas.applications),
+  batchers: z.array(recordSchemas.batchers),
   // An upgrade from format 1 leaves these two in the file, and the store then moves them to the journal.
   ...z.partial(jobCollectionsSchema).shape,
 });

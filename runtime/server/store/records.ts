@@ -48,7 +48,7 @@ export interface ActorRecord extends Omit<Stored<"actors">, "options" | "given" 
 }
 
 /** What a reload or a deploy changes in an actor's record. */
-export type ActorUpdate = Pick<ActorRecord, "code" | "args" | "options" | "given">;
+export type ActorUpdate = Pick<ActorRecord, "code" | "args" | "options" | "given" | "unresolved">;
 
 export interface PendingUpdate extends ActorUpdate {
   readonly updateId: string;
