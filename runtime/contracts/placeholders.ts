@@ -37,10 +37,10 @@ export function escapePlaceholders(text: string): string {
   return text.replaceAll(OPENING, () => `$${OPENING}`);
 }
 
-/** The names of the variables that the value's placeholders read. */
-export function variablesIn(value: unknown): string[] {
-  const tokens = stringsIn(value).flatMap((text) => [...text.matchAll(TOKEN)]);
-  return [...new Set(tokens.flatMap(([, name]) => name ?? []))];
+/** Of the variables, those that the value's placeholders read. */
+export function valuesOfVariables(value: unknown, variables: Variables): Record<string, string> {
+  const entries = variablesIn(value).map((name) => [name, valueOf(name, variables)]);
+  return Object.fromEntries(entries.filter(([, found]) => found !== undefined)) as Record<string, string>;
 }
 
 /** The problems that a value has in any environment. Whatever a placeholder stands for is taken to be right. */
@@ -81,6 +81,11 @@ export function inspectResolved<Schema extends z.ZodMiniType>(
     return { path, text: names.length > 0 ? `${text}. Its value comes from ${names.join(" and ")}` : text };
   });
   return { problems };
+}
+
+function variablesIn(value: unknown): string[] {
+  const tokens = stringsIn(value).flatMap((text) => [...text.matchAll(TOKEN)]);
+  return [...new Set(tokens.flatMap(([, name]) => name ?? []))];
 }
 
 function templatesIn(schema: z.core.$ZodType, written: unknown): Template[] {

@@ -1,10 +1,12 @@
 import { KeyedLock } from "../base/keyed-lock";
+import type { Variables } from "../base/secrets";
 import { messageOf } from "../base/thrown";
-import { configNameOf, readConfig } from "../code/config-file";
+import { configNameOf, readConfig, RUNTIME_VARIABLES_ADVICE } from "../code/config-file";
 import type { Config } from "../contracts/config";
 import { troupeError } from "../contracts/errors/errors";
 import { explainedError, explanationOf, mapExplanation } from "../contracts/errors/explanation";
 import { CONFIG_FILE } from "../contracts/names";
+import { valuesOfVariables } from "../contracts/placeholders";
 import type { AppliedConfig } from "../contracts/runtime";
 import { asTroupeError, type Session } from "./control/session";
 import type { ConfigPlan, Feature } from "./feature";
@@ -22,8 +24,9 @@ export class ConfigApplier {
     private readonly root: string,
   ) {}
 
-  async apply(session: Session): Promise<AppliedConfig> {
-    const { plans, notes } = await this.#lock.run("", () => this.#makeChanges(session), session.signal);
+  async apply(session: Session, callersVariables: Variables = {}): Promise<AppliedConfig> {
+    const { config, plans, notes } = await this.#lock.run("", () => this.#makeChanges(session), session.signal);
+    notes.push(...notesOnIgnored(callersVariables, config));
     try {
       for (const plan of plans) notes.push(...((await plan.awaitOutcome?.()) ?? []));
     } catch (error) {
@@ -33,7 +36,7 @@ export class ConfigApplier {
     return { ...declared, notes } as AppliedConfig;
   }
 
-  async #makeChanges(session: Session): Promise<{ plans: ConfigPlan[]; notes: string[] }> {
+  async #makeChanges(session: Session): Promise<{ config: Config; plans: ConfigPlan[]; notes: string[] }> {
     const config = readConfig(this.root);
     if (!config) {
       throw troupeError(
@@ -47,8 +50,16 @@ export class ConfigApplier {
     }
     // Compiling takes a while. Past this point the whole file is applied, whether or not its caller still waits.
     session.signal.throwIfAborted();
-    return { plans, notes: await carryOut(plans.toReversed(), config, this.root) };
+    return { config, plans, notes: await carryOut(plans.toReversed(), config, this.root) };
   }
+}
+
+/** Whoever runs `PORT=1 troupe deploy` against a runtime that was started earlier has to hear that this had no effect. */
+function notesOnIgnored(callersVariables: Variables, { written }: Config): string[] {
+  const used = Object.entries(valuesOfVariables(written, callersVariables));
+  const names = used.filter(([name, value]) => value !== process.env[name]).map(([name]) => name);
+  if (names.length === 0) return [];
+  return [`This command's value of ${names.join(" and ")} was not used. ${RUNTIME_VARIABLES_ADVICE}`];
 }
 
 async function carryOut(plans: readonly ConfigPlan[], config: Config, root: string): Promise<string[]> {
