@@ -26,7 +26,7 @@ export interface AppliedConfigTime {
  * reloading, is made up for: the status then says that a deployment is outdated, or `troupe.json` is not
  * as it was last applied.
  *
- * It never starts a runtime, since the user may have stopped that on purpose.
+ * It never starts a runtime, since the user may have stopped that on purpose. Likewise, only a save undoes a rollback.
  */
 export class FolderRedeployer {
   readonly #sources = new SourceWatcher(
@@ -87,6 +87,7 @@ export class FolderRedeployer {
     this.#sources.add([this.#config]);
     const sources = await this.monitor.client.control.request("deployments.sources", {}, IF_CONNECTED);
     this.#sources.add(sources.flatMap(({ files }) => files));
+    for (const { globs } of sources) await this.#sources.addGlobs(this.monitor.root, globs);
   }
 
   async #deploy(saved: ReadonlySet<string>, missed: readonly string[] = []): Promise<void> {
@@ -126,12 +127,14 @@ export class FolderRedeployer {
     const { control } = this.monitor.client;
     const sources = await control.request("deployments.sources", {}, IF_CONNECTED);
     // The deploy of a save may have been under way when the status came that had its deployment as outdated.
-    const outdated = missed.length > 0 ? outdatedIn(await control.request("status.get", {}, IF_CONNECTED)) : undefined;
+    const status = missed.length > 0 ? await control.request("status.get", {}, IF_CONNECTED) : undefined;
+    const outdated = outdatedIn({ applications: status?.applications.filter((each) => !each.isRolledBack) ?? [] });
     const keys = new Set([CONFIG_FILE]);
-    for (const { application: name, deployment, files } of sources) {
+    for (const { application: name, deployment, files, globs } of sources) {
       const key = rowId.deployment(name, deployment);
       keys.add(key);
-      const isAffected = files.some((file) => saved.has(file)) || (missed.includes(key) && outdated?.has(key));
+      const isSaved = [...files, ...this.#sources.matchesOf(globs)].some((file) => saved.has(file));
+      const isAffected = isSaved || (missed.includes(key) && outdated.has(key));
       const isDue = this.#toRetry.has(key) ? saved.size > 0 : isAffected;
       if (!isDue) continue;
       await this.#attempt(key, { kind: "application", name, deployment }, () =>
@@ -164,7 +167,7 @@ export function configSavedMs(root: string): number {
   return statSync(join(root, CONFIG_FILE), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
-function outdatedIn({ applications }: Status): Set<string> {
+function outdatedIn({ applications }: Pick<Status, "applications">): Set<string> {
   const keys = applications.flatMap(({ name, deployments }) =>
     deployments.filter(({ isOutdated }) => isOutdated).map((deployment) => rowId.deployment(name, deployment.name)),
   );

@@ -29,10 +29,14 @@ export class RedeployOnSave implements vscode.Disposable {
     this.#converge();
   }
 
+  isOnFor(monitor: RuntimeMonitor): boolean {
+    return this.#redeployers.has(monitor);
+  }
+
   /** Turns it on or off for the current folder. To turn it on deploys nothing by itself. */
   async set(isOn: boolean): Promise<void> {
     const monitor = this.folders.require();
-    if (isOn === this.#redeployers.has(monitor)) return;
+    if (isOn === this.isOnFor(monitor)) return;
     const stored = this.memory.update(keyOf(monitor), isOn ? configSavedMs(monitor.root) : undefined);
     if (isOn) this.#start(monitor).overlookEarlierSaves();
     this.#converge();
@@ -54,7 +58,7 @@ export class RedeployOnSave implements vscode.Disposable {
     }
     for (const monitor of wanted) (this.#redeployers.get(monitor) ?? this.#start(monitor)).followStatus();
 
-    const isOn = current !== undefined && this.#redeployers.has(current);
+    const isOn = current !== undefined && this.isOnFor(current);
     if (isOn !== this.#isShownAsOn) void vscode.commands.executeCommand("setContext", "troupe.watching", isOn);
     this.#isShownAsOn = isOn;
   }

@@ -1,7 +1,7 @@
 import { count } from "../../runtime/base/words";
 import { MAX_REPLICAS } from "../../runtime/contracts/limits";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
-import { listed } from "../../runtime/views/deploys";
+import { describeRollback, listed } from "../../runtime/views/deploys";
 import { applicable } from "../../runtime/views/notes";
 import type { CommandHandler } from "./command-context";
 import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deployments/deploy-outcome";
@@ -22,6 +22,23 @@ export const redeploy: CommandHandler = async (context, row) => {
     control.request("deployments.redeploy", { name, deployment }),
   );
   if (cautions.length > 0) context.notifier.warn(cautions.join(" "));
+};
+
+export const rollBack: CommandHandler = async (context, row) => {
+  const { monitor, notifier, redeployOnSave } = context;
+  const { control } = monitor.client;
+  const { name } = await pickApplication(context, row, "Roll Back");
+  const preview = await control.request("deployments.previewRollback", { name });
+  const changes = describeRollback(preview);
+  const notes = applicable([
+    ...preview.notes,
+    redeployOnSave.isOnFor(monitor) && "Redeploy on Save is on, so the next save of its files undoes the rollback.",
+  ]);
+  await confirm(`Roll application "${name}" back?`, `${changes.join("\n")}\n\n${notes.join(" ")}`, "Roll Back");
+  await deployAndWait(context, { title: `Rolling ${name} back`, name }, () =>
+    control.request("deployments.rollback", { name, confirmed: preview.deployments }),
+  );
+  notifier.info(`Rolled "${name}" back. ${changes.join(" ")}`);
 };
 
 export const scaleDeployment: CommandHandler = async (context, row) => {

@@ -1,7 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { systemClock } from "../base/clock";
 import { FrozenSources } from "../storage/frozen-sources";
 import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
+import { FileDigests } from "./file-digests";
 
 interface WatchedBundle {
   readonly files: readonly string[];
@@ -15,9 +17,13 @@ interface WatchedBundle {
  * compared with them again only when the size or the time of a file has changed.
  */
 export class OutdatedCode {
+  /** The same for what a deployment's `files` option names, which is in no bundle. */
+  readonly files: FileDigests;
   readonly #watched = new Map<string, WatchedBundle>();
 
-  constructor(private readonly workspace: Workspace) {}
+  constructor(private readonly workspace: Workspace) {
+    this.files = new FileDigests(workspace.root, systemClock);
+  }
 
   /** The answer is as of the latest `refresh`, or of the first question about this bundle. */
   isOutdated(bundle: string): boolean {
@@ -39,6 +45,11 @@ export class OutdatedCode {
     const before = this.#watched.get(bundle);
     if (!before || stampOf(before.files) === before.stamp) return false;
     return this.#compare(bundle).isOutdated !== before.isOutdated;
+  }
+
+  /** Stops looking at the bundle's files, until the next question about it. */
+  forget(bundle: string): void {
+    this.#watched.delete(bundle);
   }
 
   #compare(bundle: string): WatchedBundle {

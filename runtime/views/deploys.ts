@@ -1,6 +1,8 @@
 import { count } from "../base/words";
+import type { Rollback, RolledBackDeployment } from "../contracts/deployments/rollback";
 import { CONFIG_FILE } from "../contracts/names";
 import type { AppliedConfig } from "../contracts/runtime";
+import { applicable } from "./notes";
 
 // What the command line and the editor say of a deploy.
 
@@ -28,6 +30,22 @@ export function describeApplied(applied: AppliedConfig, file = CONFIG_FILE): str
 export function describeDropped(application: string, options: readonly string[]): string {
   const loss = `This deploy drops the ${listed(options)} that "${application}" had, since it keeps only what it is given.`;
   return `${loss} To keep options from one deploy to the next, declare the application in ${CONFIG_FILE}.`;
+}
+
+/** A sentence on each change. They read as well before the rollback as after it. */
+export function describeRollback({ deployments, route, ingress }: Rollback): string[] {
+  return applicable([
+    ...deployments.map(describeRolledBack),
+    route.from !== route.to && `Route: from ${route.from} to ${route.to}.`,
+    ingress.from !== ingress.to && `Ingress: from ${ingress.from} to ${ingress.to}.`,
+  ]);
+}
+
+function describeRolledBack({ name, from, to, options }: RolledBackDeployment): string {
+  if (from === null) return `${name}: brought back, as version ${to}.`;
+  if (to === null) return `${name}: removed, from version ${from}.`;
+  const versions = from === to ? `still version ${to}` : `from version ${from} to ${to}`;
+  return `${name}: ${versions}${options.length > 0 ? `, with its earlier ${listed(options)}` : ""}.`;
 }
 
 /** "a, b and c". */

@@ -10,19 +10,11 @@ import { CONFIG_FILE } from "../../contracts/names";
 import type { PlacementOptions } from "../../contracts/options/types";
 import type { AppliedConfig } from "../../contracts/runtime";
 import { parseTarget } from "../../contracts/target";
-import { submitDeployment } from "../../sdk/tools/deployments";
+import { submitDeployment, untilRunning } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import { untilDeployed } from "../../sdk/tools/until-deployed";
-import { declaresNothing, describeApplied, describeDropped } from "../../views/deploys";
-import {
-  addResourceOptions,
-  CLUSTER_OPTION,
-  CONSTRUCTOR_HELP,
-  flagOf,
-  jsonArray,
-  positiveInteger,
-  TARGET_HELP,
-} from "../arguments";
+import { declaresNothing, describeApplied, describeDropped, describeRollback } from "../../views/deploys";
+import { addResourceOptions, CLUSTER_OPTION, CONSTRUCTOR_HELP, flagOf, jsonArray, positiveInteger } from "../arguments";
 import type { Context } from "../context";
 
 interface DeployFlags extends PlacementOptions {
@@ -30,18 +22,30 @@ interface DeployFlags extends PlacementOptions {
   readonly route?: string;
   readonly replicas?: number | "auto";
   readonly args?: unknown[];
+  readonly sticky?: boolean;
+  /** Commander makes this true unless `--no-strip-route` is given. */
+  stripRoute?: boolean;
+  readonly maxConnections?: number;
+  readonly files?: string[];
   readonly watch?: boolean;
 }
 
 /** Stores what is to be deployed, and gives the names of all that has to run. */
 type Submit = () => Promise<AppliedConfig>;
 
+const STILL_STARTING = "It is still starting, and goes on if you interrupt this.";
+
 export function addDeploymentCommands(program: Command, context: Context): void {
   addResourceOptions(program.command("deploy"), "each replica")
     .option(...CLUSTER_OPTION)
-    .description(`serve a class over HTTP, or converge on ${CONFIG_FILE}, and wait until it runs`)
-    .argument("[target]", `${TARGET_HELP}. Without one, all that ${CONFIG_FILE} declares`)
-    .option("--name <app>", "the application's name (default: the export's)")
+    .description(
+      `run a server, class or handler behind the front door, or converge on ${CONFIG_FILE}, and wait until it runs`,
+    )
+    .argument(
+      "[target]",
+      `a server's file, such as server.js, or path/file.ts:Export. Without one, all that ${CONFIG_FILE} declares`,
+    )
+    .option("--name <app>", "the application's name (default: the export's, or else the file's)")
     .option("--route <path>", "where to serve it (default: /<name>)")
     .option(
       "--replicas <count>",
@@ -49,8 +53,22 @@ export function addDeploymentCommands(program: Command, context: Context): void 
       replicaCount,
     )
     .option("--args <json>", CONSTRUCTOR_HELP, jsonArray)
-    .option("--watch", "deploy again whenever its sources are saved; with --json, one value a line")
+    .option("--sticky", "send all requests from one client address to one replica, as socket.io needs")
+    .option("--no-strip-route", "let it see the whole path, and not only the part below the route")
+    .option("--max-connections <count>", "WebSockets and long streams that each replica keeps open", positiveInteger)
+    .option(
+      "--files <glob>",
+      "files that it reads, which count towards its version; quoted, relative to the workspace, and repeatable",
+      (glob: string, earlier: string[] = []) => [...earlier, glob],
+    )
+    .option("--watch", "deploy again whenever its sources or --files are saved; with --json, one value a line")
     .action((typed: string | undefined, flags: DeployFlags) => deploy(context, typed, flags));
+
+  program
+    .command("rollback")
+    .description("return an application to what it was before its latest deploy, and wait until that runs")
+    .argument("<app>")
+    .action((name: string) => rollBack(context, name));
 
   program
     .command("undeploy")
@@ -66,13 +84,23 @@ function replicaCount(text: string): number | "auto" {
   return text === "auto" ? text : positiveInteger(text);
 }
 
+async function rollBack({ client, output }: Context, name: string): Promise<void> {
+  const rollback = await client.control.request("deployments.rollback", { name });
+  // What the rollback cannot bring back is the likeliest reason for it to fail, so it is said before the wait.
+  for (const note of rollback.notes) output.note(note);
+  const application = await output.whileWaiting(untilRunning(client, name), STILL_STARTING, () =>
+    waitReasonOf(client, [name]),
+  );
+  output.result(rollback, [`Rolled "${name}" back.`, ...describeRollback(rollback), describe(application)].join("\n"));
+}
+
 async function deploy(context: Context, typed: string | undefined, { watch, ...flags }: DeployFlags): Promise<void> {
   const { client } = context;
-  if (typed === undefined && Object.keys(flags).length > 0) {
-    throw troupeError(
-      "USAGE",
-      `${Object.keys(flags).map(flagOf).join(" and ")} needs a target. Without one, ${CONFIG_FILE} says everything.`,
-    );
+  // Commander's own default must not override the class's `static options`.
+  if (flags.stripRoute) delete flags.stripRoute;
+  const given = Object.keys(flags).map((key) => (key === "stripRoute" ? "--no-strip-route" : flagOf(key)));
+  if (typed === undefined && given.length > 0) {
+    throw troupeError("USAGE", `${given.join(" and ")} needs a target. Without one, ${CONFIG_FILE} says everything.`);
   }
   const target = typed === undefined ? undefined : context.target(typed);
   const submit: Submit = async () => {
@@ -85,7 +113,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
   if (!watch) return report(context, await submit());
   const { root } = client.workspace;
   const entryFile = target === undefined ? join(root, CONFIG_FILE) : parseTarget(target, root).file;
-  await deployOnSave(context, submit, entryFile);
+  await deployOnSave(context, submit, entryFile, flags.files);
 }
 
 async function applyConfig({ client, output }: Context): Promise<AppliedConfig> {
@@ -100,10 +128,8 @@ async function report(
   applied: AppliedConfig,
   isCurrent = (): boolean => true,
 ): Promise<void> {
-  const { applications, cautions } = await output.whileWaiting(
-    untilDeployed(client, applied),
-    "It is still starting, and goes on if you interrupt this.",
-    () => waitReasonOf(client, applied.applications),
+  const { applications, cautions } = await output.whileWaiting(untilDeployed(client, applied), STILL_STARTING, () =>
+    waitReasonOf(client, applied.applications),
   );
   if (!isCurrent()) return;
   const { actors, batchers } = applied;
@@ -131,7 +157,7 @@ function describe({ name, url, deployments }: ApplicationInfo): string {
 }
 
 /** Deploys now and after each save, until the process ends. A failure is shown, and watching goes on. */
-async function deployOnSave(context: Context, submit: Submit, entryFile: string): Promise<never> {
+async function deployOnSave(context: Context, submit: Submit, entryFile: string, globs?: string[]): Promise<never> {
   const { client, output } = context;
   let latestRound = 0;
   const redeploy = async (): Promise<void> => {
@@ -142,7 +168,10 @@ async function deployOnSave(context: Context, submit: Submit, entryFile: string)
       const applied = await submit();
       const names = applied.applications;
       const sources = await client.control.request("deployments.sources", {});
-      watcher.add(sources.flatMap(({ application, files }) => (names.includes(application) ? files : [])));
+      for (const source of sources.filter(({ application }) => names.includes(application))) {
+        watcher.add(source.files);
+        await watcher.addGlobs(client.workspace.root, source.globs);
+      }
       watcher.isEager = false;
       // The next save must not wait for a version that starts slowly.
       report(context, applied, isCurrent).catch((error: unknown) => {
@@ -156,6 +185,7 @@ async function deployOnSave(context: Context, submit: Submit, entryFile: string)
   };
   const watcher = new SourceWatcher(redeploy, (message) => output.note(message));
   watcher.add([entryFile]);
+  await watcher.addGlobs(client.workspace.root, globs);
   await redeploy();
   output.note("Watching for saves. What is deployed stays when you press Ctrl+C.");
   return new Promise(ignore);

@@ -4,6 +4,7 @@ import { byName, creation, targetRef } from "../params";
 import type { RoutingTable } from "../routing";
 import type { ApplicationDefinition } from "./definition";
 import { replicaCount, route } from "./options";
+import type { Rollback } from "./rollback";
 import type { ApplicationInfo } from "./status";
 
 const byDeployment = z.object({ application: z.string(), deployment: z.string() });
@@ -19,6 +20,13 @@ export interface DeploymentName {
 export interface SubmittedDeployment extends DeploymentName {
   /** The options that the deployment had, and has lost because they were not given again. An earlier runtime does not say. */
   readonly dropped?: readonly string[];
+}
+
+export interface DeploymentSources extends DeploymentName {
+  /** The source files that the deployment was bundled from. */
+  readonly files: string[];
+  /** Its `files` option. */
+  readonly globs?: readonly string[] | undefined;
 }
 
 export const deploymentMethods = {
@@ -48,6 +56,17 @@ export const deploymentMethods = {
     result: nothing,
     idempotent: false,
   }),
+  /** Says what a rollback would do now, or fails as the rollback would. */
+  "deployments.previewRollback": method({ params: byName, result: returns<Rollback>(), idempotent: true }),
+  /** Stores the return to the previous version, and does not wait for that to run. */
+  "deployments.rollback": method({
+    params: z.extend(byName, {
+      /** The `deployments` of a preview. The rollback is refused if it would now do something else. */
+      confirmed: z.optional(z.unknown()),
+    }),
+    result: returns<Rollback>(),
+    idempotent: false,
+  }),
   /** The warnings say what a deadline has cut short. */
   "deployments.delete": method({
     params: byName,
@@ -55,12 +74,7 @@ export const deploymentMethods = {
     idempotent: false,
   }),
   "deployments.status": method({ params: byName, result: returns<ApplicationInfo | null>(), idempotent: true }),
-  /** The source files that each deployment was bundled from. */
-  "deployments.sources": method({
-    params: noParams,
-    result: returns<(DeploymentName & { readonly files: string[] })[]>(),
-    idempotent: false,
-  }),
+  "deployments.sources": method({ params: noParams, result: returns<DeploymentSources[]>(), idempotent: false }),
   /** Finds the deployment that a name stands for. The deployments of the application `near` are preferred. */
   "deployments.find": method({
     params: z.extend(byName, { application: z.optional(z.string()), near: z.optional(z.string()) }),

@@ -10,6 +10,8 @@ import { healthOf } from "../../views/health";
 const ADVICE = 'Run "troupe stop", and the next command starts a runtime of this release.';
 const WARNING = `The runtime is of an earlier release, which does not notice all that can be wrong. ${ADVICE}`;
 
+const NEW_DEPLOYMENT_OPTIONS = ["startTimeoutS", "files", "maxConnections", "sticky", "stripRoute"];
+
 const UNIMPAIRED = { lastCrash: "", lastCrashAtMs: null, impairment: null };
 
 /** `send` passes the request on to the runtime. Its result lacks the fields that were added since. */
@@ -52,14 +54,16 @@ export class EarlierRuntime {
     "actors.restart": () => refuse("restart an actor"),
     "actors.release": () => refuse("release an actor"),
 
-    "batchers.create": (send, { options }) => withoutNewOption(options, "maxDeliveries", send),
+    "batchers.create": (send, { options }) => withoutNewOptions(options, ["maxDeliveries"], send),
     "batchers.list": async (send) => (await send()).map(completeBatcher),
 
     "dashboard.get": async (send) => completeActivity(await send()),
 
-    "deployments.deploy": (send, { options }) => withoutNewOption(options, "startTimeoutS", send),
+    "deployments.deploy": (send, { options }) => withoutNewOptions(options, NEW_DEPLOYMENT_OPTIONS, send),
     "deployments.definition": () => refuse("say which arguments and options an application has"),
     "deployments.update": () => refuse("update an application and keep its options"),
+    "deployments.previewRollback": () => refuse("roll an application back, and keeps no earlier versions"),
+    "deployments.rollback": () => refuse("roll an application back, and keeps no earlier versions"),
     "deployments.delete": (send) => send().then(() => ({ warnings: [] })),
     "deployments.status": async (send) => {
       const application = await send();
@@ -95,9 +99,9 @@ export function refuse(what: string): never {
   throw troupeError("VERSION_MISMATCH", `The runtime is of an earlier release, which cannot ${what}. ${ADVICE}`);
 }
 
-function withoutNewOption<T>(options: unknown, name: string, send: () => T): T {
-  const isSet = (options as Record<string, unknown> | null | undefined)?.[name] !== undefined;
-  return isSet ? refuse(`take the option "${name}"`) : send();
+function withoutNewOptions<T>(options: unknown, names: readonly string[], send: () => T): T {
+  const given = names.find((name) => (options as Record<string, unknown> | null | undefined)?.[name] !== undefined);
+  return given === undefined ? send() : refuse(`take the option "${given}"`);
 }
 
 /** The runtime reads `troupe.json` itself, and takes a key that it does not know for a mistake. */
@@ -125,7 +129,8 @@ function completeBatcher(batcher: BatcherInfo): BatcherInfo {
 
 function completeApplication(application: ApplicationInfo): ApplicationInfo {
   const added = { ...UNIMPAIRED, restarts: 0, isOutdated: false };
-  return { ...application, deployments: application.deployments.map((deployment) => ({ ...deployment, ...added })) };
+  const deployments = application.deployments.map((deployment) => ({ ...deployment, ...added }));
+  return { ...application, canRollBack: false, isRolledBack: false, deployments };
 }
 
 /** The runtime has one range. It reports each second's rates, which are near enough to that second's counts. */

@@ -1,4 +1,5 @@
 import type { SubmittedDeployment } from "../../contracts/deployments/methods";
+import type { Rollback } from "../../contracts/deployments/rollback";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { DeploymentOptions } from "../../contracts/options/types";
@@ -33,7 +34,9 @@ export class Deployments {
   ): Promise<Handle<T>>;
   async deploy(target: unknown, options: DeploymentOptions & { args?: unknown } = {}): Promise<unknown> {
     const { application, deployment } = await submitDeployment(this.client, target, options);
-    await untilRunning(this.client, application, deployment);
+    const { deployments } = await untilRunning(this.client, application, deployment);
+    const warning = deployments.find(({ name }) => name === deployment)?.filesWarning;
+    if (warning) console.warn(`troupe: ${application}: ${warning}`);
     return this.client.handle({ kind: "deployment", application, deployment });
   }
 
@@ -67,6 +70,20 @@ export class Deployments {
     const deploymentStatuses = info.deployments.map((deployment) => new DeploymentStatusInfo(deployment));
     const overview = new StatusOverview({ name, appStatus: new ApplicationStatusInfo(info), deploymentStatuses });
     return Object.assign(overview, info);
+  }
+
+  /**
+   * Returns an application to what it was before its latest deploy that changed something, and waits until that runs.
+   * Calling this again goes further back. Packages, `.env` and what `files` names stay as they are on disk.
+   *
+   * @example
+   * const { deployments } = await troupe.deployments.rollback("shop");
+   * for (const { name, from, to } of deployments) console.log(`${name} went from ${from} to ${to}`);
+   */
+  async rollback(application: Handle<unknown> | string): Promise<Rollback> {
+    const rollback = await this.client.control.request("deployments.rollback", { name: nameOf(application) });
+    await untilRunning(this.client, rollback.name);
+    return rollback;
   }
 
   /** Lets the replicas finish their requests, stops them, and forgets the application. It warns of any that ran out of time. */

@@ -2,6 +2,7 @@ import { existsSync, type FSWatcher, watch, type WatchEventType } from "node:fs"
 import { basename, dirname, join, sep } from "node:path";
 import { ignore } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
+import { WatchedGlobs } from "./watched-globs";
 
 /** An editor's save is often several writes and a rename, so changes are reported only after this long without one. */
 const QUIET_MS = 50;
@@ -16,12 +17,15 @@ export class SourceWatcher {
   isEager = false;
 
   readonly #files = new Set<string>();
+  readonly #globs = new Map<string, WatchedGlobs>();
   readonly #folders = new Map<string, FSWatcher>();
   /** The folders that `warn` has been told of. They are tried again at each save. */
   readonly #unwatchable = new Set<string>();
   readonly #changed = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #handling = Promise.resolve();
+  /** Whether a file or folder has come or gone since the globs were last matched. */
+  #mayMatchMore = false;
   #isClosed = false;
 
   /** `onSave` is never run twice at once, and must report its own failures. `warn` is told of a folder that cannot be watched. */
@@ -37,10 +41,34 @@ export class SourceWatcher {
     }
   }
 
+  /** Watches what the globs of a `files` option match, now or later. A new match counts as saved. */
+  async addGlobs(root: string, globs: readonly string[] | undefined): Promise<void> {
+    if (!globs || this.#globs.has(JSON.stringify(globs))) return;
+    const watched = new WatchedGlobs(root, globs);
+    this.#globs.set(JSON.stringify(globs), watched);
+    await this.#addMatches(watched);
+  }
+
+  /** Every file that these globs have matched since they were added, including any that have been removed. */
+  matchesOf(globs: readonly string[] | undefined): string[] {
+    return [...(this.#globs.get(JSON.stringify(globs ?? []))?.files ?? [])];
+  }
+
   close(): void {
     this.#isClosed = true;
     clearTimeout(this.#timer);
     for (const folder of this.#folders.keys()) this.#unwatch(folder);
+  }
+
+  /** Gives the files that are new. */
+  async #addMatches(watched: WatchedGlobs): Promise<string[]> {
+    const { added, folders } = await watched.match();
+    const unwatched = folders.filter((folder) => !this.#folders.has(folder));
+    for (const folder of unwatched) this.#watch(folder);
+    this.add(added);
+    // A file may have come into a folder after the search, and before the folder was watched.
+    const isWatchingMore = unwatched.some((folder) => this.#folders.has(folder));
+    return isWatchingMore ? [...added, ...(await this.#addMatches(watched))] : added;
   }
 
   #watch(folder: string): void {
@@ -79,10 +107,15 @@ export class SourceWatcher {
       event === "rename" ? (other + sep).startsWith(path + sep) : other === path;
     const files = [...this.#files].filter(isInside);
     if (this.isEager && WATCHED_FILE.test(path)) files.push(path);
-    if (files.length === 0) return;
+    const mayMatchMore = event === "rename" && this.#globs.size > 0;
+    if (files.length === 0 && !mayMatchMore) return;
     // A watch stays with the folder that was there when it began. `#handle` watches whatever is there by then.
     for (const folder of this.#folders.keys()) if (isInside(folder)) this.#unwatch(folder);
     for (const file of files) this.#changed.add(file);
+    // Files that come and go all the time, and may match nothing, must not put off a save for ever.
+    const isScheduled = this.#mayMatchMore;
+    this.#mayMatchMore ||= mayMatchMore;
+    if (files.length === 0 && isScheduled) return;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       this.#handling = this.#handling.then(() => this.#handle()).catch(ignore);
@@ -93,6 +126,11 @@ export class SourceWatcher {
     const files = new Set(this.#changed);
     this.#changed.clear();
     this.add([...this.#files]);
+    const toMatch = this.#mayMatchMore ? [...this.#globs.values()] : [];
+    this.#mayMatchMore = false;
+    for (const watched of toMatch) {
+      for (const file of await this.#addMatches(watched)) files.add(file);
+    }
     if (files.size > 0 && !this.#isClosed) await this.onSave(files);
   }
 }

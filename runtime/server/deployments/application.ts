@@ -7,9 +7,11 @@ import type { LogSource } from "../../contracts/runtime";
 import type { Connections } from "../../rpc/connections";
 import { Router } from "../../rpc/router";
 import type { Services } from "../services";
-import type { ApplicationRecord, DeploymentRecord, Revision } from "../store/records";
+import type { ApplicationRecord, ApplicationVersion, DeploymentRecord, Revision } from "../store/records";
 import { Deployment } from "./deployment";
+import { withFiles } from "./edited-files";
 import type { Mount } from "./front-door/front-door";
+import { earlierVersions, historyBefore, isProven, isSameVersion, type PlanCause, type Timeline } from "./history";
 import { loggedSuffixes, replicaLog } from "./replica-logs";
 import { applicationStatus, deletingStatus } from "./transitions";
 
@@ -25,6 +27,8 @@ export interface ApplicationPlan {
   readonly deployments: ReadonlyMap<string, Revision>;
   /** For an application that `troupe.json` has renamed: its new name. It is deleted once the application of that name runs. */
   readonly successor?: string | undefined;
+  /** A new plan that does not say comes from a deploy. */
+  readonly cause?: PlanCause;
 }
 
 const MAX_LOGS_SHOWN = 10;
@@ -72,6 +76,23 @@ export class Application {
 
   get successor(): string | undefined {
     return this.#record.successor;
+  }
+
+  /** What a rollback would return to. */
+  get previousVersion(): ApplicationVersion | undefined {
+    return this.isDeleting ? undefined : earlierVersions(this.#timeline()).at(-1);
+  }
+
+  /** False for an application that the first release has stored, until a deploy changes it. */
+  get hasHistory(): boolean {
+    return this.#record.history !== undefined;
+  }
+
+  /** The revisions that a rollback would leave: the targets, or what still serves if it repeats a rollback that has not run. */
+  get revisionsToLeave(): ReadonlyMap<string, Revision> {
+    const { previousVersion, plan } = this;
+    if (!previousVersion || !isSameVersion(previousVersion, versionIn(plan))) return plan.deployments;
+    return new Map(this.#notRemoved().map(({ record }) => [record.name, record.lastGood ?? record.target]));
   }
 
   /** Whether the application has been deleted, and its last replica has gone. */
@@ -143,12 +164,23 @@ export class Application {
   }
 
   info(urlOf: (route: string) => string): ApplicationInfo {
-    const { id, deployedAtMs } = this.#record;
+    const { id, deployedAtMs, isRolledBack = false } = this.#record;
     const { route, ingress } = this.#servingEndpoint();
-    const deployments = [...this.deployments.values()].map((deployment) => deployment.summary());
+    const deployments = [...this.deployments.values()].map((deployment) =>
+      withFiles(deployment.summary(), deployment.record.target, this.services.outdatedCode.files),
+    );
     deployments.sort((a, b) => Number(b.name === ingress) - Number(a.name === ingress));
     const status = this.isDeleting ? deletingStatus(deployments) : applicationStatus(deployments);
-    return { name: id, route, url: urlOf(route), ...status, deploymentTimestamp: deployedAtMs / 1000, deployments };
+    return {
+      name: id,
+      route,
+      url: urlOf(route),
+      ...status,
+      deploymentTimestamp: deployedAtMs / 1000,
+      canRollBack: this.previousVersion !== undefined,
+      isRolledBack,
+      deployments,
+    };
   }
 
   /** The logs of a deployment's latest replicas, dead ones included; or the log of the replica with `onlySuffix`. */
@@ -177,7 +209,21 @@ export class Application {
     }
   }
 
-  #recordFor({ route, ingress, isDeclared, deployments, successor }: ApplicationPlan): ApplicationRecord {
+  #timeline(): Timeline {
+    const { history = [] } = this.#record;
+    const present = versionIn(this.plan);
+    // A healthy target counts even while it is on trial. With no replicas it has shown nothing, unless it ran earlier.
+    const hasRunEarlier = (): boolean => history.some((earlier) => isSameVersion(earlier, present));
+    const hasRun = this.#planned().every(
+      ({ record, outcome, replicas }) =>
+        isProven(record) || (outcome === "running" && (replicas.length > 0 || hasRunEarlier())),
+    );
+    return { history, present, hasRun };
+  }
+
+  #recordFor(plan: ApplicationPlan): ApplicationRecord {
+    const { route, ingress, isDeclared, deployments, successor, cause = "deploy" } = plan;
+    const history = historyBefore(versionIn(plan), cause, this.#timeline());
     const planned = [...deployments].map(([name, target]) => {
       return { name, target, lastGood: this.deployments.get(name)?.record.lastGood };
     });
@@ -191,6 +237,8 @@ export class Application {
       successor,
       deployedAtMs: this.services.clock.epochMs(),
       deployments: [...planned, ...retiring],
+      history: this.hasHistory || history.length > 0 ? history : undefined,
+      isRolledBack: cause === "scale" ? this.#record.isRolledBack : cause === "rollback",
     };
   }
 
@@ -201,6 +249,9 @@ export class Application {
     }
     for (const [name, deployment] of this.deployments) {
       const target = plan.deployments.get(name);
+      // The history keeps the old bundle in use, but its sources need no more watching.
+      const { bundle } = deployment.record.target.replicaConfig.code;
+      if (bundle !== target?.replicaConfig.code.bundle) this.services.outdatedCode.forget(bundle);
       deployment.record = { ...deployment.record, isRetiring: !target };
       if (target) deployment.update(target);
     }
@@ -314,4 +365,8 @@ export class Application {
     this.#saveRetry?.cancel();
     this.#saveRetry = this.services.clock.after(RETRY_SAVE_MS, () => this.#save());
   }
+}
+
+function versionIn({ route, ingress, deployments }: ApplicationPlan): ApplicationVersion {
+  return { endpoint: { route, ingress }, deployments: [...deployments].map(([name, target]) => ({ name, target })) };
 }

@@ -53,8 +53,9 @@ export class Deployer {
     const options = withoutOtherScaling(admitted.options, given);
     const parts = revisionOf(code, args, options);
     const replicaConfig = { ...parts.replicaConfig, envFileSavedMs: this.#envFileSavedMs(options) };
+    const files = await this.#filesOf(options, signal);
     const startTimeMs = this.services.clock.epochMs();
-    return { options, revision: { ...parts, replicaConfig, startTimeMs, deployerJobId, given } };
+    return { options, revision: { ...parts, replicaConfig, files, startTimeMs, deployerJobId, given } };
   }
 
   async deploy(request: Params<"deployments.deploy">, session: Session): Promise<SubmittedDeployment> {
@@ -150,15 +151,21 @@ export class Deployer {
         const deploymentConfig = { ...present.deploymentConfig, ...fixedCount };
         targets.set(name, { ...present, deploymentConfig, given: { ...present.given, ...fixedCount } });
       }
-      return { plans: [withTargets(this.applications.existing(application).plan, targets)] };
+      const scaled = withTargets(this.applications.existing(application).plan, targets);
+      return { plans: [{ ...scaled, cause: "scale" }] };
     }, session.signal);
   }
 
-  /** The source files that each deployment's target was made from. */
+  /** The source files that each deployment's target was made from, and the globs of its `files`. */
   sources(): Result<"deployments.sources"> {
     const plans = [...this.applications.all.values()].map(({ plan }) => plan);
     return plans.flatMap(({ name: application, deployments }) =>
-      [...deployments].map(([deployment, target]) => ({ application, deployment, files: this.#sourcesOf(target) })),
+      [...deployments].map(([deployment, target]) => ({
+        application,
+        deployment,
+        files: this.#sourcesOf(target),
+        globs: target.files?.globs,
+      })),
     );
   }
 
@@ -184,6 +191,11 @@ export class Deployer {
     const { workspace } = this.services;
     const { files } = new FrozenSources(join(workspace.bundleFolder(code.bundle), BUNDLE_FILE));
     return [resolve(workspace.root, code.file), ...files];
+  }
+
+  async #filesOf({ files: globs = [] }: DeploymentOptions, signal: AbortSignal): Promise<Revision["files"]> {
+    if (globs.length === 0) return undefined;
+    return { globs: [...globs], digest: await this.services.outdatedCode.files.digestNow(globs, signal) };
   }
 
   /** A revision holds this time, so that a deploy after an edit of the file replaces the replicas. */

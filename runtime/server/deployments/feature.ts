@@ -1,16 +1,28 @@
+import { settlesWithin } from "../../base/deferred";
 import type { deploymentMethods } from "../../contracts/deployments/methods";
 import type { ReplicaActor } from "../actors/feature";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
+import type { Revision } from "../store/records";
 import { Applications } from "./applications";
 import { CallerQueues } from "./caller-queues";
 import { planApplications } from "./declared";
 import { Deployer } from "./deployer";
+import { followFiles, refreshFiles } from "./edited-files";
+import { Rollbacks } from "./rollbacks";
+
+/** How long a request for the status waits for a look at what `files` names. */
+const FILES_WAIT_MS = 1000;
 
 /** Applications, their deployments, and the HTTP front door. */
 export function deploymentsFeature(services: Services, applications: Applications): Feature<typeof deploymentMethods> {
   const { changes, debuggers, store } = services;
   const deployer = new Deployer(services, applications);
+  const rollbacks = new Rollbacks(services, applications);
+  const targets = (): Revision[] => applications.deployments.map(({ record }) => record.target);
+  const noticeEditedFiles = async (revisions: Revision[]): Promise<void> => {
+    await settlesWithin(refreshFiles(services, revisions, "asked"), FILES_WAIT_MS);
+  };
   const callerQueues = new CallerQueues(changes);
   return {
     handlers: {
@@ -19,9 +31,14 @@ export function deploymentsFeature(services: Services, applications: Application
       "deployments.update": (request, session) => deployer.update(request, session),
       "deployments.redeploy": (request, session) => deployer.redeploy(request, session),
       "deployments.scale": (request, session) => deployer.scale(request, session),
+      "deployments.previewRollback": ({ name }) => rollbacks.preview(name),
+      "deployments.rollback": (request, { signal }) => rollbacks.rollBack(request, signal),
       "deployments.sources": () => deployer.sources(),
       "deployments.find": (request) => applications.find(request),
-      "deployments.status": ({ name }) => applications.info(name),
+      "deployments.status": async ({ name }) => {
+        await noticeEditedFiles([...(applications.all.get(name)?.plan.deployments.values() ?? [])]);
+        return applications.info(name);
+      },
       "deployments.settled": (request, { signal }) => applications.settled(request, signal),
       "deployments.delete": async ({ name }, { signal }) => ({ warnings: await applications.delete(name, signal) }),
       "deployments.queued": (request, session) =>
@@ -37,12 +54,18 @@ export function deploymentsFeature(services: Services, applications: Application
         return table;
       },
     },
+    begin: () => followFiles(services, targets),
+    statusReady: () => noticeEditedFiles(targets()),
     status: () => ({ applications: applications.status() }),
     logsOf: (name) => applications.logsOf(name),
     planConfig: (config, session) => planApplications(config, services.workspace.root, applications, deployer, session),
     bundlesInUse() {
       const records = store.all("applications").flatMap(({ deployments }) => deployments);
-      const revisions = records.flatMap(({ target, lastGood }) => [target, lastGood ?? target]);
+      const earlier = store.all("applications").flatMap(({ history = [] }) => history);
+      const revisions = [
+        ...records.flatMap(({ target, lastGood }) => [target, lastGood ?? target]),
+        ...earlier.flatMap(({ deployments }) => deployments.map(({ target }) => target)),
+      ];
       return [
         ...revisions.map(({ replicaConfig }) => replicaConfig.code.bundle),
         ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),

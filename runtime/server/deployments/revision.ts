@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
@@ -19,7 +20,10 @@ export function revisionOf(
   };
 }
 
-/** A revision that replaces an earlier one keeps the time of the first deploy and, under an unchanged `version`, the code. */
+/**
+ * A revision that replaces an earlier one keeps the time of the first deploy. Under an unchanged `version` it also keeps the
+ * code, and the hash of its files.
+ */
 export function asSuccessorOf(earlier: Revision | undefined, revision: Revision): Revision {
   if (!earlier) return revision;
   const keepsCode =
@@ -27,11 +31,16 @@ export function asSuccessorOf(earlier: Revision | undefined, revision: Revision)
     revision.version === earlier.version &&
     formatTarget(revision.replicaConfig.code) === formatTarget(earlier.replicaConfig.code);
   const { code } = keepsCode ? earlier.replicaConfig : revision.replicaConfig;
-  return { ...revision, replicaConfig: { ...revision.replicaConfig, code }, startTimeMs: earlier.startTimeMs };
+  const { files } = keepsCode && earlier.files && revision.files ? earlier : revision;
+  return { ...revision, replicaConfig: { ...revision.replicaConfig, code }, files, startTimeMs: earlier.startTimeMs };
 }
 
-export function versionOf({ version, replicaConfig }: Revision): string {
-  return version ?? replicaConfig.code.bundle;
+export function versionOf({ version, replicaConfig, files }: Revision): string {
+  if (version !== undefined) return version;
+  const { bundle } = replicaConfig.code;
+  return files
+    ? createHash("sha256").update(bundle).update(files.digest).digest("hex").slice(0, bundle.length)
+    : bundle;
 }
 
 /** The last good revision, unless its replicas are the same as the target's. */
@@ -48,7 +57,8 @@ export function hasTargetRun({ target, lastGood }: DeploymentRecord): boolean {
 export function haveSameCode(a: Revision, b: Revision): boolean {
   const processOf = (revision: Revision): unknown => {
     const { code, ...argsAndOptions } = revision.replicaConfig;
-    return [versionOf(revision), formatTarget(code), argsAndOptions];
+    // A `version` that is used again after another may stand for other code.
+    return [versionOf(revision), code.bundle, formatTarget(code), argsAndOptions];
   };
   return a === b || sameJson(processOf(a), processOf(b));
 }
