@@ -33,6 +33,14 @@ export class Bundler {
     return code;
   }
 
+  /** Like `freeze`, for a deployment. That needs no default export, since its file may start a server by itself. */
+  async freezeDeployable(target: TargetRef): Promise<CodeRef> {
+    if (target.exportName !== "default") return this.freeze(target);
+    const { hash, file, exports } = await this.bundle(target.file);
+    const code = { bundle: hash, file, exportName: target.exportName };
+    return exports?.includes("default") === false ? { ...code, isProgram: true } : code;
+  }
+
   async bundle(path: string): Promise<Compiled & { file: string }> {
     const source = existingSource(path, this.workspace.root);
     const reusable = this.#recent.get(source);

@@ -16,6 +16,8 @@ export interface CodeRef {
   /** The source file, relative to the workspace. */
   readonly file: string;
   readonly exportName: string;
+  /** Set for a deployment whose file is known to have no default export. It runs as the main module, to start its server. */
+  readonly isProgram?: true;
 }
 
 const EXPORT_SUFFIX = /^(.*):([\p{ID_Start}$_][\p{ID_Continue}$]*)$/su;

@@ -12,11 +12,11 @@ export interface WorkerApi {
   /** Listens for calls, unless the socket is in place already. The system may remove its file at any time. */
   listen(): Promise<void>;
   /** Loads the code, which runs its file's top level, and says what the export is. */
-  describe(code: CodeRef): Promise<ExportDescription>;
+  describe(code: CodeRef, use: CodeUse): Promise<ExportDescription>;
   /** Starts hosting an actor. Resolves with the actor's methods once it is ready for calls. */
   create(spec: HostSpec, start: StartInfo): Promise<string[]>;
   /** Has a replica check its health or change a setting. Rejects if the user's hook throws. */
-  command(address: string, command: ReplicaCommand): Promise<void>;
+  command(address: string, command: ReplicaCommand): Promise<unknown>;
   /** Lets running calls finish, then runs the clean-up hook. */
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
@@ -71,6 +71,9 @@ export interface WorkerSetup {
 /** Calls that have not started are handed back when the actor is `leaving`, and fail when the runtime is `stopping`. */
 export type StopReason = "leaving" | "stopping";
 
+/** A replica's code is loaded in a way of its own, which takes over a server. */
+export type CodeUse = "actor" | "replica";
+
 export interface ExportDescription {
   readonly kind: "class" | "function" | "object" | "value";
   /** The class's `static options`, unchecked. */
@@ -113,13 +116,30 @@ export interface ReplicaHostSpec extends UserCodeSpec {
   readonly application: string;
   readonly deployment: string;
   readonly userConfig: unknown;
+  readonly limits: ReplicaLimits;
+}
+
+export interface ReplicaLimits {
   readonly maxConcurrentQueries: number;
+  readonly maxConnections: number;
+  /** Whether streams count against `maxConnections`. Otherwise they count against `maxConcurrentQueries`. */
+  readonly countsStreamsApart: boolean;
 }
 
 export type ReplicaCommand =
   | { readonly kind: "checkHealth" }
   | { readonly kind: "reconfigure"; readonly userConfig: unknown }
-  | { readonly kind: "limit"; readonly maxConcurrentQueries: number };
+  | { readonly kind: "limit"; readonly limits: ReplicaLimits }
+  /** Gives `ClosedConnections`. */
+  | { readonly kind: "closeConnections" };
+
+/** What a stopping replica has ended when its grace period was over. */
+export interface ClosedConnections {
+  /** WebSockets, event streams and long polls, whose clients have been told to connect again. */
+  readonly closed: number;
+  /** Other streams, which are left incomplete. */
+  readonly cutOff: number;
+}
 
 export interface PoolHostSpec {
   readonly role: "pool";
@@ -158,6 +178,8 @@ export interface HostReport {
   readonly failedAlarms?: FailedAlarms;
   /** Of the instances that an orderly stop has ended, how many could not save their last changes. The log says why. */
   readonly unsaved?: number | undefined;
+  /** Set once a stop has nothing left to do but the user's handlers of SIGTERM, which may end the process. */
+  readonly mayExit?: true;
   /** Set when the actor has finished its work and asks to be stopped for good. The text is the reason. */
   readonly exit?: string;
 }

@@ -11,6 +11,13 @@ export interface ReplyChannel {
   readonly whenClosed?: Promise<void>;
 }
 
+/** Follows a call that may last, on behalf of whoever limits how many calls run. */
+export interface CallWatcher {
+  streamOpened(call: IncomingCall): void;
+  /** The call has waited for its caller, and goes on once the promise has resolved, if there is one. */
+  beforeResuming(call: IncomingCall): Promise<void> | undefined;
+}
+
 /**
  * A call on the callee's side. Only its first final answer is sent, so whoever gives up on a call need not know whether
  * the call has been answered. It is also the call's context: it has the caller's headers, and a signal.
@@ -20,6 +27,11 @@ export class IncomingCall implements CallContext {
   /** Whether the caller has cancelled the call. A caller that merely goes away cancels nothing: its calls still run. */
   isCancelled = false;
   isStreaming = false;
+  /** Set while the call waits for its caller to take items or to send input. */
+  waitingSinceMs: number | undefined;
+  watcher: CallWatcher | undefined;
+  /** For code that runs on every call, and so cannot afford a signal. */
+  onAbort: (() => void) | undefined;
   /** Made on first use, since most calls never need a signal. */
   #controller: AbortController | undefined;
   /** How many more items the stream may send before it must wait for the consumer. */
@@ -52,6 +64,7 @@ export class IncomingCall implements CallContext {
   abort(reason?: unknown): void {
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
+    this.onAbort?.();
     this.#onCredit?.();
     this.#pendingRead?.reject(inputClosed());
   }
@@ -64,7 +77,7 @@ export class IncomingCall implements CallContext {
     if (this.isAnswered || this.#controller?.signal.aborted) return Promise.reject(inputClosed());
     this.#pendingRead = deferred();
     this.replyChannel.reply(this, valueFrame(Frame.read, this.id));
-    return this.#pendingRead.promise;
+    return this.#waitForCaller(this.#pendingRead.promise);
   }
 
   receiveInput(value: unknown): void {
@@ -87,18 +100,20 @@ export class IncomingCall implements CallContext {
     const iterator = items[Symbol.asyncIterator]();
     const { signal } = this;
     const isWanted = (): boolean => !signal.aborted && !this.isAnswered;
+    if (this.isAnswered) return undefined;
     this.isStreaming = true;
     // An iterator over events may never give another item, so the loop below would never see the abort. Telling the
     // iterator to return ends that wait.
     signal.addEventListener("abort", () => void Promise.resolve(iterator.return?.()).catch(ignore));
     this.replyChannel.reply(this, valueFrame(Frame.stream, this.id));
+    this.watcher?.streamOpened(this);
     try {
       while (isWanted()) {
         const next = await iterator.next();
         if (next.done) return next.value;
         if (isWanted()) this.replyChannel.reply(this, valueFrame(Frame.item, this.id, next.value));
         this.#credit--;
-        if (this.#credit <= 0 && isWanted()) await this.#creditOrAbort();
+        if (this.#credit <= 0 && isWanted()) await this.#waitForCaller(this.#creditOrAbort());
       }
       return undefined;
     } finally {
@@ -139,6 +154,15 @@ export class IncomingCall implements CallContext {
     this.isAnswered = true;
     this.replyChannel.reply(this, frame);
     this.#pendingRead?.reject(inputClosed());
+  }
+
+  async #waitForCaller<Value>(answer: Promise<Value>): Promise<Value> {
+    this.waitingSinceMs = performance.now();
+    const value = await answer;
+    this.waitingSinceMs = undefined;
+    const turn = this.watcher?.beforeResuming(this);
+    if (turn) await turn;
+    return value;
   }
 
   #creditOrAbort(): Promise<void> {

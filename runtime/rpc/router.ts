@@ -16,9 +16,17 @@ export interface RouterSource {
   fateOf(replica: ActorLocation): Promise<IncarnationOutcome>;
 }
 
+/** For this many affinities a router remembers the replica. Beyond that, it forgets the one that was used longest ago. */
+const MAX_AFFINITIES = 100_000;
+
 interface ReplicaDestination extends CallDestination {
   readonly location: ActorLocation;
+  /** The calls that take one of the replica's slots. */
   inFlight: number;
+  /** The calls that go on without a slot, as WebSockets and long streams do. */
+  readonly connections: Set<Call>;
+  /** Requests that wait for this replica alone, because of their affinity. */
+  readonly reserved: Queue<Call>;
   limit: number;
   /** Set when other callers have taken the replica's slots, until the replica says that a slot is free. */
   isFull: boolean;
@@ -43,6 +51,9 @@ export class Router implements Route {
   readonly #waiting = new Queue<Call>();
   /** Requests that a replica has handed back. They have waited longest, and go first. */
   readonly #returned = new Queue<Call>();
+  #reservedCount = 0;
+  /** The incarnation of the replica that each affinity has. The one that was used longest ago comes first. */
+  readonly #affinities = new Map<string, string>();
   readonly #keepAlive = new KeepAlive();
 
   constructor(
@@ -56,7 +67,7 @@ export class Router implements Route {
   }
 
   get waiting(): number {
-    return this.#waiting.length + this.#returned.length;
+    return this.#waiting.length + this.#returned.length + this.#reservedCount;
   }
 
   submit(call: Call): void {
@@ -71,13 +82,16 @@ export class Router implements Route {
   }
 
   withdraw(call: Call): void {
-    if (!this.#returned.remove(call)) this.#waiting.remove(call);
+    const wasReserved = this.#reservedCount > 0 && this.#replicas.some(({ reserved }) => reserved.remove(call));
+    if (wasReserved) this.#reservedCount--;
+    else if (!this.#returned.remove(call)) this.#waiting.remove(call);
     this.#dispatch();
   }
 
   update(table: RoutingTable): void {
     if (table.revision === this.revision) return;
     this.#table = table;
+    this.#cancelReservations();
     const known = new Map(this.#replicas.map((replica) => [replica.location.incarnation, replica]));
     this.#replicas = table.replicas.map(({ actorHandle, maxConcurrentQueries }) => {
       const replica = known.get(actorHandle.incarnation) ?? this.#replicaAt(actorHandle, maxConcurrentQueries);
@@ -91,6 +105,7 @@ export class Router implements Route {
   /** Forgets the table, which can no longer be kept up to date, and fails the waiting requests. */
   reset(error: unknown): void {
     this.#table = undefined;
+    this.#cancelReservations();
     this.#replicas = [];
     this.#failWaiting(error);
   }
@@ -99,6 +114,8 @@ export class Router implements Route {
     queue.push(call);
     this.#keepAlive.set(true);
     this.source.onWaiting?.();
+    // The request may be behind others that wait only for a replica of their own.
+    if (call.affinity !== undefined) this.#dispatch();
     for (const replica of this.#replicas) {
       if (replica.peer.isClosed && !replica.isSuspected) void this.#suspect(replica).catch(ignore);
     }
@@ -114,29 +131,78 @@ export class Router implements Route {
     const { hasEnded, error } = await this.source.fateOf(replica.location);
     if (hasEnded || !this.#replicas.includes(replica)) return;
     if (this.#replicas.every(({ peer }) => peer.isClosed)) this.#failWaiting(fromWireError(error));
+    this.#cancelReservations();
     this.#replicas = this.#replicas.map((other) =>
       other === replica ? this.#replicaAt(replica.location, replica.limit) : other,
     );
   }
 
   #failWaiting(error: unknown): void {
+    this.#cancelReservations();
     for (const call of [...this.#returned.drain(), ...this.#waiting.drain()]) call.fail(error);
     this.#dispatch();
   }
 
   #dispatch(): void {
+    if (this.#reservedCount > 0) this.#dispatchReserved();
     for (const queue of [this.#returned, this.#waiting]) {
-      while (queue.length > 0 && this.#trySend(queue.peek() as Call)) queue.shift();
+      while (queue.length > 0 && this.#trySendOrReserve(queue.peek() as Call)) queue.shift();
     }
     if (this.waiting === 0) this.#keepAlive.set(false);
   }
 
-  #trySend(call: Call): boolean {
-    const replica = chooseOfTwo(this.#replicas, hasRoom);
-    if (!replica) return false;
-    replica.inFlight++;
-    call.sendTo(replica);
+  #dispatchReserved(): void {
+    for (const replica of this.#replicas) {
+      while (replica.reserved.length > 0 && hasRoom(replica)) {
+        this.#reservedCount--;
+        send(replica.reserved.shift() as Call, replica);
+      }
+    }
+  }
+
+  /** Puts the reserved requests back in line, when their replicas may no longer be there. */
+  #cancelReservations(): void {
+    for (const call of this.#replicas.flatMap(({ reserved }) => reserved.drain())) this.#returned.push(call);
+    this.#reservedCount = 0;
+  }
+
+  /** A request whose own replica is full steps aside, so that it does not hold up the requests for other replicas. */
+  #trySendOrReserve(call: Call): boolean {
+    if (this.#trySend(call)) return true;
+    const own = this.#ownReplicaOf(call);
+    if (!own) return false;
+    own.reserved.push(call);
+    this.#reservedCount++;
     return true;
+  }
+
+  #trySend(call: Call): boolean {
+    const replica = this.#ownReplicaOf(call) ?? this.#chooseFor(call);
+    if (!replica || !hasRoom(replica)) return false;
+    if (call.affinity !== undefined) this.#remember(call.affinity, replica);
+    send(call, replica);
+    return true;
+  }
+
+  #chooseFor({ opensConnection, affinity }: Call): ReplicaDestination | undefined {
+    if (!opensConnection && affinity === undefined) return chooseOfTwo(this.#replicas, hasRoom, Math.random, loadOf);
+    // These choices last, so they are worth a look at all replicas. Among equals, the first of a random order wins.
+    const start = Math.floor(Math.random() * this.#replicas.length);
+    const candidates = [...this.#replicas.slice(start), ...this.#replicas.slice(0, start)].filter(hasRoom);
+    return candidates.sort((a, b) => a.connections.size - b.connections.size || a.inFlight - b.inFlight)[0];
+  }
+
+  #ownReplicaOf({ affinity }: Call): ReplicaDestination | undefined {
+    if (affinity === undefined) return undefined;
+    const incarnation = this.#affinities.get(affinity);
+    return this.#replicas.find((replica) => replica.location.incarnation === incarnation && isReachable(replica));
+  }
+
+  #remember(affinity: string, { location }: ReplicaDestination): void {
+    const affinities = this.#affinities;
+    affinities.delete(affinity);
+    affinities.set(affinity, location.incarnation);
+    if (affinities.size > MAX_AFFINITIES) affinities.delete(affinities.keys().next().value as string);
   }
 
   #replicaAt(location: ActorLocation, limit: number): ReplicaDestination {
@@ -144,11 +210,19 @@ export class Router implements Route {
       location,
       peer: this.connections.to(location.socket),
       inFlight: 0,
+      connections: new Set(),
+      reserved: new Queue(),
       limit,
       isFull: false,
       isGone: false,
       isSuspected: false,
       done: (call, outcome, isBusy) => this.#done(replica, call, outcome, isBusy),
+      // The peer calls `onFree` next.
+      gaveUpSlot: (call) => {
+        if (replica.connections.has(call)) return;
+        replica.connections.add(call);
+        replica.inFlight--;
+      },
     };
     replica.peer.onFree = () => {
       replica.isFull = false;
@@ -158,7 +232,8 @@ export class Router implements Route {
   }
 
   #done(replica: ReplicaDestination, call: Call, outcome: CallOutcome, isBusy: boolean): void {
-    replica.inFlight--;
+    const wasConnection = replica.connections.size > 0 && replica.connections.delete(call);
+    if (!wasConnection) replica.inFlight--;
     if (isBusy) replica.isFull = true;
     else if (outcome !== "answered") replica.isGone = true;
     if (outcome === "lost" && !call.takeRetry()) {
@@ -174,8 +249,21 @@ export class Router implements Route {
   }
 }
 
-function hasRoom({ inFlight, limit, isFull, isGone, peer }: ReplicaDestination): boolean {
-  return inFlight < limit && !isFull && !isGone && !peer.isClosed;
+function send(call: Call, replica: ReplicaDestination): void {
+  replica.inFlight++;
+  call.sendTo(replica);
+}
+
+function hasRoom(replica: ReplicaDestination): boolean {
+  return replica.inFlight < replica.limit && !replica.isFull && isReachable(replica);
+}
+
+function isReachable({ isGone, peer }: ReplicaDestination): boolean {
+  return !isGone && !peer.isClosed;
+}
+
+function loadOf({ inFlight, connections }: ReplicaDestination): number {
+  return inFlight + connections.size;
 }
 
 /** Chooses the less busy of two random replicas. If neither has room, it chooses any replica that has. */
@@ -183,12 +271,13 @@ export function chooseOfTwo<R extends { inFlight: number }>(
   replicas: readonly R[],
   hasRoom: (replica: R) => boolean,
   random = Math.random,
+  loadOf = (replica: R): number => replica.inFlight,
 ): R | undefined {
   if (replicas.length < 2) return replicas.find(hasRoom);
   const first = Math.floor(random() * replicas.length);
   const second = (first + 1 + Math.floor(random() * (replicas.length - 1))) % replicas.length;
   const a = replicas[first] as R;
   const b = replicas[second] as R;
-  if (hasRoom(a)) return hasRoom(b) && b.inFlight < a.inFlight ? b : a;
+  if (hasRoom(a)) return hasRoom(b) && loadOf(b) < loadOf(a) ? b : a;
   return hasRoom(b) ? b : replicas.find(hasRoom);
 }

@@ -37,6 +37,12 @@ export class SocketListener {
     this.#timer ??= setInterval(() => void this.listen().catch(ignore), CHECK_MS).unref();
   }
 
+  /** Sets whether the listener keeps the process alive. */
+  hold(isHeld: boolean): void {
+    if (isHeld) this.#server.ref();
+    else this.#server.unref();
+  }
+
   close(): void {
     clearInterval(this.#timer);
     this.#server.close();

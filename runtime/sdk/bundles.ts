@@ -25,7 +25,7 @@ export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unkn
     module(path, getExports) {
       const file = resolve(root, path);
       addLoadedModule({ file, getExports });
-      return identityOf(file, file === mainFile);
+      return identityOf(file, file === (mainModule ?? mainFile));
     },
     installed: requireInstalled,
   };
@@ -46,6 +46,14 @@ export function hostBundlesAsGuest(root: string): void {
 
 /** Gives the export that `code` names. The top level of the bundle at `path` runs until it has once succeeded. */
 export async function loadExport(path: string, code: CodeRef): Promise<unknown> {
+  const exports = await loadExports(path, code);
+  if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
+  return exports[code.exportName];
+}
+
+/** Gives all exports of the file that `code` names. */
+export async function loadExports(path: string, code: CodeRef): Promise<Record<string, unknown>> {
+  if (code.isProgram) becomeMain(resolve(processHome()?.root ?? "", code.file));
   let namespace: Record<string, unknown>;
   try {
     namespace = await importBundle(path, code.file);
@@ -58,9 +66,16 @@ export async function loadExport(path: string, code: CodeRef): Promise<unknown> 
     }
     throw error;
   }
-  const exports = exportsOf(namespace);
-  if (!Object.hasOwn(exports, code.exportName)) throw exportNotFound(code, Object.keys(exports));
-  return exports[code.exportName];
+  return exportsOf(namespace);
+}
+
+/** The file that runs as the main module, if one does. */
+let mainModule: string | undefined;
+
+/** A file asks whether it is the main module through `import.meta.main`, or by comparing its path with `process.argv[1]`. */
+function becomeMain(file: string): void {
+  mainModule = file;
+  process.argv[1] = file;
 }
 
 /** The bundles that are loading or have loaded, by path. */

@@ -5,7 +5,7 @@ import * as sdk from "./index";
 
 // All that a process which hosts user code needs of the SDK. Files in `runtime/worker/` import the SDK only from here.
 
-export { hostBundles, loadExport } from "./bundles";
+export { hostBundles, loadExport, loadExports } from "./bundles";
 export { homeClient } from "./connect";
 export { type Callable, callableOf, perform } from "./jobs/callable";
 export { filesOf } from "./jobs/job";

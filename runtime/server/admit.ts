@@ -2,7 +2,7 @@ import type * as z from "zod/mini";
 import { check, checkNesting, overlay } from "../contracts/options/check";
 import type { EnvironmentOptions, PlacementOptions } from "../contracts/options/types";
 import { type CodeRef, formatTarget, type TargetRef } from "../contracts/target";
-import type { ExportDescription } from "../contracts/worker";
+import type { CodeUse, ExportDescription } from "../contracts/worker";
 import type { Services } from "./services";
 import { resourceNeedOf } from "./workers/placement";
 
@@ -24,9 +24,10 @@ export async function admit<Schema extends z.ZodMiniType<EnvironmentOptions & Pl
   schema: Schema,
   given: z.output<Schema>,
   signal?: AbortSignal,
+  use: CodeUse = "actor",
 ): Promise<Admitted<z.output<Schema>>> {
-  const code = await bundler.freeze(target);
-  const description = await placement.describe(code, given, signal);
+  const code = await (use === "replica" ? bundler.freezeDeployable(target) : bundler.freeze(target));
+  const description = await placement.describe(code, use, given, signal);
   checkNesting(description.options);
   const staticOptions = check(schema, description.options ?? {}, `"static options" of ${formatTarget(code)}`);
   const options = overlay(staticOptions, given);

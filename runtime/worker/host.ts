@@ -3,6 +3,7 @@ import type { ReviveHandle } from "../contracts/values/value-reader";
 import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../contracts/worker";
 import type { IncomingCall } from "../rpc/incoming-call";
 import type { Probe } from "../rpc/run";
+import type { Deployable } from "./deployments/load-deployable";
 
 /**
  * Something that a worker serves calls for: an actor, a family, a replica, a pool's functions or a batcher. To the
@@ -14,7 +15,7 @@ export interface Host {
   receive(call: IncomingCall): void;
   /** Carries on a search for a deadlock that has followed one of the host's calls. */
   probe?(call: IncomingCall, probe: Probe): void;
-  command?(command: ReplicaCommand): Promise<void>;
+  command?(command: ReplicaCommand): Promise<unknown>;
   /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
   /**
@@ -33,6 +34,9 @@ export interface HostServices {
   readonly socket: string;
   readonly revive: ReviveHandle;
   load(code: CodeRef): Promise<unknown>;
+  loadDeployable(code: CodeRef): Promise<Deployable>;
+  /** Tells all callers that the process is leaving, and waits until they have what was sent to them. */
+  partFromCallers(): Promise<void>;
   /** Resolves once the runtime has the report. */
   report(report: HostReport): Promise<void>;
 }

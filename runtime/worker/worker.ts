@@ -6,6 +6,7 @@ import { REPLICA_ADDRESS } from "../contracts/system-methods";
 import type { CodeRef } from "../contracts/target";
 import type { HandleRef } from "../contracts/values/handle-ref";
 import {
+  type CodeUse,
   type ExportDescription,
   type HostSpec,
   type ReplicaCommand,
@@ -30,12 +31,14 @@ import { ActorHost } from "./actors/actor-host";
 import { FamilyHost } from "./actors/family-host";
 import { describeExport } from "./actors/user-class";
 import { BatcherHost } from "./batchers/batcher-host";
+import type { Deployable } from "./deployments/load-deployable";
 import { ReplicaHost } from "./deployments/replica-host";
 import { endWithSupervisor } from "./end-with-supervisor";
 import type { Host, HostServices } from "./host";
 import { closeInspector, openInspector } from "./inspector";
 import { outliveStopSignals } from "./outlive-stop-signals";
 import { PoolHost } from "./pool/pool-host";
+import { untilIdle } from "./until-idle";
 
 /** How long a worker that is leaving waits for its last frames to be written. */
 const GOODBYE_MS = 1000;
@@ -50,6 +53,7 @@ export class Worker implements WorkerApi {
   readonly #callers = new Set<Peer>();
   readonly #supervisor: Peer;
   readonly #listener: SocketListener;
+  #deployable: Promise<Deployable> | undefined;
 
   constructor(
     private readonly workspace: Workspace,
@@ -83,8 +87,9 @@ export class Worker implements WorkerApi {
     return this.#listener.listen();
   }
 
-  async describe(code: CodeRef): Promise<ExportDescription> {
-    return describeExport(await this.#load(code));
+  async describe(code: CodeRef, use: CodeUse): Promise<ExportDescription> {
+    const exported = use === "replica" ? (await this.#loadDeployable(code)).exported : await this.#load(code);
+    return describeExport(exported);
   }
 
   async create(spec: HostSpec, start: StartInfo): Promise<string[]> {
@@ -94,6 +99,8 @@ export class Worker implements WorkerApi {
       socket: this.socket,
       revive,
       load: (code) => this.#load(code),
+      loadDeployable: (code) => this.#loadDeployable(code),
+      partFromCallers: () => this.#partFromCallers(),
       report: async (report) => {
         if (this.#hosts.get(address) === host) await this.#supervisor.request("report", address, report);
       },
@@ -111,8 +118,8 @@ export class Worker implements WorkerApi {
     }
   }
 
-  async command(address: string, command: ReplicaCommand): Promise<void> {
-    await this.#hosts.get(address)?.command?.(command);
+  async command(address: string, command: ReplicaCommand): Promise<unknown> {
+    return await this.#hosts.get(address)?.command?.(command);
   }
 
   async stop(address: string, reason: StopReason): Promise<void> {
@@ -135,13 +142,17 @@ export class Worker implements WorkerApi {
   readonly closeInspector = closeInspector;
 
   async leave(): Promise<void> {
+    await this.#partFromCallers();
+    process.exit(0);
+  }
+
+  async #partFromCallers(): Promise<void> {
     this.#sayGoodbye();
     for (const { channel } of this.#callers) channel.end();
     const closed = [...this.#callers].map(({ whenClosed }) => whenClosed);
     // An exit drops whatever output has not fitted into the pipes yet.
     const printed = [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done)));
     await settlesWithin(Promise.all([...closed, ...printed]), GOODBYE_MS);
-    process.exit(0);
   }
 
   #accept(accepted: Socket): void {
@@ -173,8 +184,33 @@ export class Worker implements WorkerApi {
   }
 
   async #load(code: CodeRef): Promise<unknown> {
+    return loadExport(await this.#bundlePath(code), code);
+  }
+
+  /** A replica has its worker to itself, and that worker may have loaded the code already, to describe it. */
+  #loadDeployable(code: CodeRef): Promise<Deployable> {
+    const load = async (): Promise<Deployable> => {
+      // This brings in node:http, which other workers need not wait for.
+      const { loadDeployable } = await import("./deployments/load-deployable");
+      return loadDeployable(await this.#bundlePath(code), code, {
+        catchesThrows: true,
+        untilIdle: (signal) => untilIdle((isHeld) => this.#hold(isHeld), signal),
+      });
+    };
+    this.#deployable ??= load();
+    return this.#deployable;
+  }
+
+  /** Sets whether the worker's own connections keep the process alive. */
+  #hold(isHeld: boolean): void {
+    this.#listener.hold(isHeld);
+    for (const { channel } of [this.#supervisor, ...this.#callers]) channel.hold(isHeld);
+  }
+
+  /** On a cluster, this fetches the bundle first. */
+  async #bundlePath(code: CodeRef): Promise<string> {
     const folder = this.workspace.bundleFolder(code.bundle);
-    if (clusterRelay() === undefined) return loadExport(join(folder, BUNDLE_FILE), code);
+    if (clusterRelay() === undefined) return join(folder, BUNDLE_FILE);
     // The workers of one allocation share what they have fetched.
     const path = join(folder, PORTABLE_FILE);
     if (!existsSync(path)) {
@@ -184,7 +220,7 @@ export class Worker implements WorkerApi {
       writeFileAtomicSync(`${path}.map`, fetched.sourceMap, { sync: false });
       writeFileAtomicSync(path, fetched.code, { sync: false });
     }
-    return loadExport(path, code);
+    return path;
   }
 }
 

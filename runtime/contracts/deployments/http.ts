@@ -31,3 +31,12 @@ export interface HandlerFailure {
 export function isHandlerFailure(error: unknown): error is HandlerFailure {
   return typeof error === "object" && error !== null && "failureId" in error && "thrown" in error;
 }
+
+/** The first value of a header in a flat list. `name` is in lower case. */
+export function headerIn(headers: readonly string[], name: string): string | undefined {
+  for (let index = 0; index < headers.length; index += 2) {
+    const candidate = headers[index] as string;
+    if (candidate.length === name.length && candidate.toLowerCase() === name) return headers[index + 1];
+  }
+  return undefined;
+}

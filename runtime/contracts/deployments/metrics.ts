@@ -3,10 +3,16 @@ import type { FailedRequestInfo } from "./status";
 /** How many of something fell into each bucket, by the bucket's number. */
 export type Counts = Record<number, number>;
 
+/**
+ * What takes a replica's HTTP requests. `socket.io` is a server that has that attached, and `nodeStyleFunction` is a `fetch`
+ * handler that looks as if it were written for `(req, res)`.
+ */
+export type HandlerKind = "fetch" | "nodeStyleFunction" | "server" | "socket.io" | "none";
+
 /** What a replica has done since its last report. */
 export interface ReplicaActivity {
-  /** Whether the constructor, `onStart` and the first `reconfigure` are over, so that only a health check is left of the start. */
-  readonly isSetUp: boolean;
+  /** Known once the constructor, `onStart` and the first `reconfigure` are over. Only a health check is then left of the start. */
+  readonly handlerKind: HandlerKind | undefined;
   /** Requests in progress now. */
   readonly ongoing: number;
   /** WebSockets and long streams that are open now, and that have given up their place among the requests. */
@@ -24,6 +30,8 @@ export interface ReplicaActivity {
 }
 
 export interface ReplicaFailure extends Pick<FailedRequestInfo, "title" | "message" | "summary" | "location"> {
+  /** The id under which the log has the error, if an HTTP handler threw one. */
+  readonly id?: string | undefined;
   readonly method: string;
   /** The request's arguments, encoded, in base 64. Absent if they cannot be kept. */
   readonly args: string | undefined;

@@ -125,7 +125,7 @@ export const deploymentOptions = optionSet({
     maxConnections: option(
       wholeNumber(1),
       "WebSockets and long streams that one replica keeps open, apart from its requests.",
-      { default: 10_000, note: "but where only `maxConcurrentQueries` is set, they count as requests" },
+      { default: 10_000, note: "but where only `maxConcurrentQueries` is set, streams count as requests" },
     ),
     sticky: option(z.boolean(), "Whether all HTTP requests from one client address go to one replica.", {
       default: false,

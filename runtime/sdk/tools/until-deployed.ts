@@ -45,9 +45,12 @@ export async function untilDeployed(client: Client, applied: AppliedConfig): Pro
 export function deploymentCautions(status: Status, { name, deployments }: ApplicationInfo, only?: string): string[] {
   const deployed = only === undefined ? deployments.map((deployment) => deployment.name) : [only];
   const rows: unknown[] = deployed.map((deployment) => rowId.deployment(name, deployment));
-  return cautionsOf(status)
+  const cautions = cautionsOf(status)
     .filter(({ row }) => rows.includes(row))
     .map(({ message }) => message);
+  const [ingress] = deployments;
+  if (ingress?.httpAdvice && deployed.includes(ingress.name)) cautions.push(`"${name}" ${ingress.httpAdvice}`);
+  return cautions;
 }
 
 function cautionsAfterDeploy(actor: ActorInfo): string[] {

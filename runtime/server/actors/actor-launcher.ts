@@ -97,6 +97,7 @@ export class ActorLauncher {
     this.slot = this.placement.slot({
       address: host.address,
       code,
+      use: host.role === "replica" ? "replica" : "actor",
       environment,
       shared,
       log,

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock";
 import type { Explanation } from "../../contracts/errors/errors";
 import type { StopReason } from "../../contracts/worker";
-import type { ActorSlot } from "../workers/actor-slot";
+import type { ActorSlot, Overtime } from "../workers/actor-slot";
 import type { ActorLauncher } from "./actor-launcher";
 import { type ActorCrash, failedStart } from "./crash";
 import { cutShort } from "./trouble";
@@ -25,15 +25,16 @@ export class CurrentRun {
   }
 
   /** Ends the run, in good order if it came up. Says whether the limit cut that short. */
-  async stop(why: StopReason, limitMs: number): Promise<boolean> {
+  async stop(why: StopReason, limitMs: number, overtime?: Overtime): Promise<boolean> {
     const { slot } = this.launcher;
     if (!slot || slot !== this.#startedSlot) {
       await slot?.evict();
       return false;
     }
-    const outcome = await slot.stop(why, limitMs);
+    const outcome = await slot.stop(why, limitMs, overtime);
     if (outcome === "cutShort") this.note(cutShort(limitMs, this.launcher.report));
-    if (outcome === "lost") this.note("lost its process before its calls and its onStop had finished.");
+    const isLost = outcome === "lost" && !this.launcher.report.mayExit;
+    if (isLost) this.note("lost its process before its calls and its onStop had finished.");
     return outcome === "cutShort";
   }
 

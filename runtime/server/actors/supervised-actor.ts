@@ -10,6 +10,7 @@ import type { ActorLocation } from "../../contracts/routing";
 import type { HostReport, StopReason } from "../../contracts/worker";
 import type { WaitReason } from "../cluster/node-pool";
 import type { Logs } from "../logs";
+import type { Overtime } from "../workers/actor-slot";
 import type { WorkerProcess } from "../workers/worker-process";
 import { ActorFailures } from "./actor-failures";
 import { ActorLauncher, type ActorPlacement } from "./actor-launcher";
@@ -226,11 +227,11 @@ export class SupervisedActor {
   }
 
   /** The actor counts as dead at once, but gets `limitMs` to finish its calls and clean up. Says whether that was cut short. */
-  stop(why: StopReason, limitMs: number, message = "it was stopped."): Promise<boolean> {
+  stop(why: StopReason, limitMs: number, message = "it was stopped.", overtime?: Overtime): Promise<boolean> {
     const reason = { message };
     const error = why === "stopping" ? runtimeStopped() : actorDied(this.spec.subject, reason);
     // The stop begins first, so that whoever hears of the death can wait for it.
-    this.#orderlyStop ??= this.#run.stop(why, limitMs);
+    this.#orderlyStop ??= this.#run.stop(why, limitMs, overtime);
     this.#die({ error, reason, isExpected: true });
     return this.#orderlyStop;
   }

@@ -44,12 +44,8 @@ export class Deployer {
     given: DeploymentOptions,
     { name: deployerJobId, signal }: Session,
   ): Promise<PreparedDeployment> {
-    const admitted = await admit(this.services, target, deploymentOptions.schema, given, signal);
-    const { code, description } = admitted;
-    if (description.kind === "value" || (description.kind === "object" && description.methods.length === 0)) {
-      const message = `${formatTarget(code)} cannot be deployed. Export a class, an object with a fetch method, or a function that takes a Request.`;
-      throw troupeError("INVALID_TARGET", message);
-    }
+    const admitted = await admit(this.services, target, deploymentOptions.schema, given, signal, "replica");
+    const { code } = admitted;
     const options = withoutOtherScaling(admitted.options, given);
     const parts = revisionOf(code, args, options);
     const replicaConfig = { ...parts.replicaConfig, envFileSavedMs: this.#envFileSavedMs(options) };

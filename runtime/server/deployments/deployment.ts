@@ -16,6 +16,7 @@ import type { OutdatedCode } from "../outdated-code";
 import type { DeploymentRecord, Revision } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
 import { FailedRequests } from "./failed-requests";
+import { httpAdviceFor } from "./http-advice";
 import { Replica, type ReplicaFault, type ReplicaServices } from "./replica";
 import { ReplicaCrashes } from "./replica-crashes";
 import { ReplicaSet } from "./replica-set";
@@ -227,6 +228,7 @@ export class Deployment {
       targetReplicas: this.#wantedReplicas(),
       updatedReplicas: this.#runningTargets(),
       isAutoscaled: this.autoscaler !== undefined,
+      httpAdvice: httpAdviceFor(this.#replicaSet.handlerKind, this.settings),
       replicas: this.replicas.map((replica) => replica.info()),
       metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests, this.#replicaSet.openConnections),
       failedRequests: this.failedRequests.infos,

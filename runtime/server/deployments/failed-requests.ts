@@ -38,7 +38,7 @@ export class FailedRequests {
   record(failure: ReplicaFailure, revision: Revision): void {
     const { title, message, summary, location, args } = failure;
     const info = {
-      id: randomId(),
+      id: failure.id ?? randomId(),
       atMs: this.clock.epochMs(),
       title,
       message,

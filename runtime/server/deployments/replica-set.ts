@@ -1,3 +1,4 @@
+import type { HandlerKind } from "../../contracts/deployments/metrics";
 import type { StopReason } from "../../contracts/worker";
 import type { Revision } from "../store/records";
 import { type PlannedReplica, planReplicas, type ReplicaGoal } from "./plan";
@@ -47,6 +48,11 @@ export class ReplicaSet {
 
   get openConnections(): number {
     return this.#all.reduce((sum, { activity }) => sum + (activity?.connections ?? 0), 0);
+  }
+
+  /** As the newest replica that has started gives it. */
+  get handlerKind(): HandlerKind | undefined {
+    return this.#all.findLast(({ isServing }) => isServing)?.activity?.handlerKind;
   }
 
   /** If the deployment batches: its `maxBatchSize`, as the newest replica that has reported gives it. */

@@ -1,4 +1,4 @@
-import { ignore } from "../../base/deferred";
+import { ignore, settlesWithin } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { count, formatDuration } from "../../base/words";
 import { fits } from "../../contracts/cluster/resources";
@@ -9,7 +9,8 @@ import type { ReplicaName } from "../../contracts/deployments/replica-name";
 import type { ReplicaInfo, ReplicaState } from "../../contracts/deployments/status";
 import { type Explanation, hasCode, type SourceLocation, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
-import type { ReplicaCommand, StopReason } from "../../contracts/worker";
+import { sameJson } from "../../contracts/values/json";
+import type { ClosedConnections, ReplicaCommand, ReplicaLimits, StopReason } from "../../contracts/worker";
 import { rowId } from "../../views/row-ids";
 import type { ActorSpec } from "../actors/actor-spec";
 import type { Death } from "../actors/death";
@@ -17,11 +18,17 @@ import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { Revision } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
+import type { WorkerProcess } from "../workers/worker-process";
 import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
 import { replicaLog } from "./replica-logs";
 import { versionOf } from "./revision";
 import type { DeploymentSettings } from "./settings";
 import { type StartLimit, StartWatch } from "./start-watch";
+
+/** How long a replica may take to close its connections. It gives their clients a second to answer. */
+const CLOSING_MS = 3000;
+/** How long `onStop` and a server's close hooks get, once connections have used up the grace period. */
+export const CLEAN_UP_MS = 10_000;
 
 /** Why a replica is of no more use. */
 export interface ReplicaFault {
@@ -71,8 +78,8 @@ export class Replica {
   #startWatch: StartWatch | undefined;
   /** The warning and the impairment as the owner last heard of them. */
   #announcedCondition = "";
-  /** The `maxConcurrentQueries` that the worker was last told. */
-  #appliedLimit: number;
+  /** What the worker was last told. */
+  #appliedLimits: ReplicaLimits;
   #servingSinceMs: number | undefined;
   /** When the replica last finished a request, or had none. */
   #lastProgressMs: number;
@@ -85,8 +92,8 @@ export class Replica {
   ) {
     this.launchedAtMs = services.clock.monotonicMs();
     this.#lastProgressMs = this.launchedAtMs;
-    this.#appliedLimit = this.limit;
-    this.actor = services.supervisor.start(replicaSpec(name, revision, this.#appliedLimit));
+    this.#appliedLimits = this.#limits();
+    this.actor = services.supervisor.start(replicaSpec(name, revision, this.#appliedLimits));
     this.actor.changes.subscribe(() => this.#onActorChange());
     this.#enter("STARTING");
   }
@@ -140,11 +147,12 @@ export class Replica {
     return wanted.cluster === held.cluster && fits(wanted.needs, held.needs);
   }
 
-  /** Tells the worker its limit, if that has changed. */
+  /** Tells the worker its limits, if they have changed. */
   applyLimit(): void {
-    if (!this.isServing || this.#appliedLimit === this.limit) return;
-    this.#appliedLimit = this.limit;
-    this.#command({ kind: "limit", maxConcurrentQueries: this.#appliedLimit }).catch(ignore);
+    const limits = this.#limits();
+    if (!this.isServing || sameJson(this.#appliedLimits, limits)) return;
+    this.#appliedLimits = limits;
+    this.#command({ kind: "limit", limits }).catch(ignore);
   }
 
   /** Moves the replica to a revision with the same code and another `userConfig`. It goes on serving meanwhile. */
@@ -164,22 +172,62 @@ export class Replica {
     );
   }
 
-  /** Takes the replica out of routing at once, and resolves when it has finished its requests and gone. */
+  /**
+   * Takes the replica out of routing at once, and resolves when it has finished its requests and gone. Connections that
+   * outlast the grace period are closed, and the replica then gets a little longer for its clean-up.
+   */
   async stop(why: StopReason = "leaving"): Promise<void> {
     this.#enter("STOPPING");
     this.#healthChecks.abort();
     const limitS = this.owner.settings().gracefulShutdownTimeoutS;
-    const wasCutShort = await this.actor.stop(why, limitS * 1000);
+    const overtime = (worker: WorkerProcess): Promise<number> => this.#closeConnections(worker, limitS);
+    const wasCutShort = await this.actor.stop(why, limitS * 1000, undefined, overtime);
     if (!wasCutShort) return;
 
-    const { log, subject, row } = this.actor.spec;
     const ongoing = this.activity?.ongoing ?? 0;
     const loss =
       ongoing > 0 ? `cut off ${count(ongoing, "request")} and skipped onStop` : "cut short its onStop or a request";
-    const sentence = `${subject} was killed after gracefulShutdownTimeoutS (${limitS} s), which ${loss}.`;
+    this.#reportCutShort(`was killed after gracefulShutdownTimeoutS (${limitS} s), which ${loss}.`);
+  }
+
+  /** Gives the time that the stop gets on top of its grace period. */
+  async #closeConnections(worker: WorkerProcess, limitS: number): Promise<number> {
+    const { ongoing = 0, connections = 0 } = this.activity ?? {};
+    if (limitS > 0 && ongoing + connections === 0) return 0;
+    const { id, log, subject } = this.actor.spec;
+    const asked = worker.ask("command", id, { kind: "closeConnections" }) as Promise<ClosedConnections>;
+    // A replica that has nothing else to wait for may have gone before it answers.
+    const answer = asked.catch(() => ({ closed: 0, cutOff: 0 }));
+    if (!(await settlesWithin(answer, CLOSING_MS, this.services.clock))) return 0;
+    const { closed, cutOff } = await answer;
+    if (closed > 0) {
+      this.services.logs.note(
+        log,
+        `${subject} closed ${count(closed, "connection")}, whose clients may connect again.`,
+      );
+    }
+    if (cutOff > 0) {
+      this.#reportCutShort(`cut off ${count(cutOff, "stream")} after gracefulShutdownTimeoutS (${limitS} s).`);
+    }
+    return closed + cutOff > 0 ? CLEAN_UP_MS : 0;
+  }
+
+  /** `what` goes on from the replica's name. */
+  #reportCutShort(what: string): void {
+    const { log, subject, row } = this.actor.spec;
+    const sentence = `${subject} ${what}`;
     this.services.logs.note(log, sentence);
     this.services.events.add("update", sentence, row);
     this.owner.cutShort(this, sentence);
+  }
+
+  #limits(): ReplicaLimits {
+    const { maxConcurrentQueries, maxConnections } = this.owner.settings();
+    return {
+      maxConcurrentQueries: this.limit,
+      maxConnections: maxConnections ?? deploymentOptions.defaults.maxConnections,
+      countsStreamsApart: maxConnections !== undefined || maxConcurrentQueries === undefined,
+    };
   }
 
   #onActorChange(): void {
@@ -284,14 +332,14 @@ export class Replica {
       settings: () => this.owner.settings(),
       limit: () => this.owner.startLimit(this),
       isExcused: () => !this.actor.worker || this.actor.worker.isDebugged,
-      isInFirstHealthCheck: () => state === "STARTING" && this.activity?.isSetUp === true,
+      isInFirstHealthCheck: () => state === "STARTING" && this.activity?.handlerKind !== undefined,
       ticked: () => this.#announceCondition(),
       failed: (kind, message) => this.#fail(kind, { error: undefined, reason: { message } }),
     });
   }
 }
 
-function replicaSpec(name: ReplicaName, revision: Revision, maxConcurrentQueries: number): ActorSpec {
+function replicaSpec(name: ReplicaName, revision: Revision, limits: ReplicaLimits): ActorSpec {
   const id = randomId();
   const { code, args, actorOptions } = revision.replicaConfig;
   return {
@@ -307,7 +355,7 @@ function replicaSpec(name: ReplicaName, revision: Revision, maxConcurrentQueries
       code,
       args,
       userConfig: revision.deploymentConfig.userConfig,
-      maxConcurrentQueries,
+      limits,
     },
     environment: actorOptions,
     resourceNeed: resourceNeedOf(actorOptions),

@@ -14,6 +14,9 @@ const REMOVE_LIMIT_MS = 30_000;
 /** How an orderly stop ended: as it should, by its deadline, or by the end of the process. */
 export type SlotStopOutcome = "finished" | "cutShort" | "lost";
 
+/** Is asked when the time for a stop has run out, and says how many more milliseconds the stop gets. */
+export type Overtime = (worker: WorkerProcess) => Promise<number>;
+
 /**
  * A worker and the actors that it hosts: one actor, or many if they are shared. The worker is ended when its last actor
  * leaves, and a group that has closed never takes another actor.
@@ -78,16 +81,18 @@ export class ActorSlot {
    * Lets the actor finish its calls and clean up, and evicts it if that takes too long. A second stop runs no second
    * clean-up, but waits for the first, with a limit of its own.
    */
-  async stop(reason: StopReason, limitMs: number): Promise<SlotStopOutcome> {
+  async stop(reason: StopReason, limitMs: number, overtime?: Overtime): Promise<SlotStopOutcome> {
     const { worker } = this;
     if (this.group.slots.size === 1) worker.expectExit();
     this.#stopRequest ??= worker.ask("stop", this.address, reason);
     // A shared worker outlives an eviction, so a stop that the eviction has interrupted would never be answered.
     const stopped = Promise.race([this.#stopRequest, this.lost]);
     // A worker that is paused in a debugger gets extra time, unless the runtime itself is stopping.
-    const inTime =
-      reason === "stopping" ? settlesWithin(stopped, limitMs, worker.clock) : worker.within(stopped, limitMs);
-    if (!(await inTime)) {
+    const stopsWithin = (ms: number): Promise<boolean> =>
+      reason === "stopping" ? settlesWithin(stopped, ms, worker.clock) : worker.within(stopped, ms);
+    let isInTime = await stopsWithin(limitMs);
+    if (!isInTime && overtime) isInTime = await stopsWithin(await overtime(worker));
+    if (!isInTime) {
       await this.evict();
       return "cutShort";
     }

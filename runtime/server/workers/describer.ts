@@ -4,7 +4,7 @@ import { unlessAborted } from "../../base/unless-aborted";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { explain, explainedError, explanationOf } from "../../contracts/errors/explanation";
 import type { CodeRef } from "../../contracts/target";
-import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
+import type { CodeUse, ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { LocalWorkers } from "./local-workers";
 import type { WorkerProcess } from "./worker-process";
 
@@ -33,16 +33,16 @@ export class Describer {
   constructor(private readonly workers: LocalWorkers) {}
 
   /** Requests for the same export share one load, which is ended if all of them give up. */
-  async describe(code: CodeRef, setup: WorkerSetup, signal?: AbortSignal): Promise<ExportDescription> {
+  async describe(code: CodeRef, use: CodeUse, setup: WorkerSetup, signal?: AbortSignal): Promise<ExportDescription> {
     signal?.throwIfAborted();
-    const key = workerKey(code, setup) + code.exportName;
+    const key = workerKey(code, use, setup) + code.exportName;
     // A new request must not be given the failure of a load that is being ended.
     const abandoned = this.#loads.get(key)?.abandoned;
     if (abandoned) {
       await abandoned;
-      return this.describe(code, setup, signal);
+      return this.describe(code, use, setup, signal);
     }
-    const description = this.#descriptions.get(key, () => this.#load(key, code, setup));
+    const description = this.#descriptions.get(key, () => this.#load(key, code, use, setup));
     const load = this.#loads.get(key);
     if (!load) return description;
 
@@ -65,19 +65,19 @@ export class Describer {
     return worker?.hasExited ? undefined : worker;
   }
 
-  async #load(key: string, code: CodeRef, setup: WorkerSetup): Promise<ExportDescription> {
+  async #load(key: string, code: CodeRef, use: CodeUse, setup: WorkerSetup): Promise<ExportDescription> {
     const worker = this.workers.launch(setup);
     const load: Load = { worker, waiting: 0 };
     this.#loads.set(key, load);
     try {
-      const loading = worker.ask("describe", code);
+      const loading = worker.ask("describe", code, use);
       if (!(await settlesWithin(loading, LOAD_LIMIT_S * 1000))) {
         const message = `The top level of ${code.file} was still running after ${LOAD_LIMIT_S} s. Move slow work into onStart().`;
         throw troupeError("LOAD_FAILED", message);
       }
       const description = await loading;
       // The answer may have been on its way when the worker was killed.
-      if (!load.abandoned) this.#keepPreloaded(workerKey(code, setup), worker);
+      if (!load.abandoned) this.#keepPreloaded(workerKey(code, use, setup), worker);
       return description;
     } catch (error) {
       await worker.kill();
@@ -100,6 +100,8 @@ export class Describer {
 }
 
 /** A worker is reused only for the same bundle and environment, which this key stands for. */
-export function workerKey(code: CodeRef | undefined, setup: WorkerSetup): string {
-  return JSON.stringify([code?.bundle, setup]);
+export function workerKey(code: CodeRef | undefined, use: CodeUse, setup: WorkerSetup): string {
+  // Which server has been taken over depends on the export.
+  const servedExport = use === "replica" ? code?.exportName : undefined;
+  return JSON.stringify([code?.bundle, servedExport, setup]);
 }

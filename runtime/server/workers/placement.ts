@@ -3,7 +3,7 @@ import { LOCAL } from "../../contracts/cluster/status";
 import { placementOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions, PlacementOptions } from "../../contracts/options/types";
 import type { CodeRef } from "../../contracts/target";
-import type { ExportDescription, WorkerSetup } from "../../contracts/worker";
+import type { CodeUse, ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { Workspace } from "../../storage/workspace";
 import type { Clusters } from "../cluster/clusters";
 import type { PlacementRequest, Reservation, WaitReason } from "../cluster/node-pool";
@@ -17,6 +17,7 @@ export interface SlotRequest {
   readonly address: string;
   /** The user's code that the actor runs. A built-in actor has none. */
   readonly code: CodeRef | undefined;
+  readonly use: CodeUse;
   readonly environment: WorkerEnvironment;
   /** Shared actors with the same bundle and environment run in one worker. */
   readonly shared: boolean;
@@ -63,8 +64,13 @@ export class Placement {
   }
 
   /** Says what the export is, which runs its file's top level in a worker. */
-  describe(code: CodeRef, environment: EnvironmentOptions, signal?: AbortSignal): Promise<ExportDescription> {
-    return this.#describer.describe(code, setupFor(environment, this.workspace.root), signal);
+  describe(
+    code: CodeRef,
+    use: CodeUse,
+    environment: EnvironmentOptions,
+    signal?: AbortSignal,
+  ): Promise<ExportDescription> {
+    return this.#describer.describe(code, use, setupFor(environment, this.workspace.root), signal);
   }
 
   /** Waits until a node has the resources free, and reserves them. Meanwhile `onWaiting` is told the current reason. */
@@ -96,7 +102,7 @@ export class Placement {
 
   #localGroup(request: SlotRequest): WorkerGroup {
     const setup = this.#setupOf(request);
-    const key = workerKey(request.code, setup);
+    const key = workerKey(request.code, request.use, setup);
     const existing = request.shared ? this.#sharedGroups.get(key) : undefined;
     if (existing?.isOpen) return existing;
 

@@ -141,6 +141,12 @@ export class Instance implements CallHandler, RunOwner {
     this.spec.durable?.end({ save: true });
   }
 
+  /** Lets a stop that is under way go on, if only calls that have been answered from outside are still running. */
+  stopWaitingForAnswered(): void {
+    const { mailbox } = this;
+    if (this.#isStopping && mailbox.running.every(({ isAnswered }) => isAnswered)) mailbox.onIdle?.();
+  }
+
   /** Gives up at once. The calls that have finished are committed and answered, and `answer` gets all the others. */
   abandon(answer = giveUpAsLost): void {
     this.#isAbandoned = true;

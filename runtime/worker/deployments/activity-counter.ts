@@ -48,7 +48,7 @@ export class ActivityCounter implements BatchWatcher {
   }
 
   /** Gives the counts, and resets them for the next report. */
-  take(ongoing: number, connections: number): Omit<ReplicaActivity, "isSetUp"> {
+  take(ongoing: number, connections: number): Omit<ReplicaActivity, "handlerKind"> {
     const activity = {
       ongoing,
       connections,

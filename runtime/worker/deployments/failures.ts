@@ -28,15 +28,11 @@ export function snapshotArguments({ method, args }: IncomingCall): ArgumentSnaps
   return mayChange ? tryEncode(args) : undefined;
 }
 
-/**
- * What the runtime needs to show a failed request, and to repeat it under a debugger. `status` is that of a
- * handler that failed without an error.
- */
+/** What the runtime needs to show a failed request, and to repeat it under a debugger. */
 export function describeFailure(
   call: IncomingCall,
   answer: Uint8Array,
-  snapshot: ArgumentSnapshot,
-  status: number | undefined,
+  { args: snapshot, status, failureId }: { args: ArgumentSnapshot; status?: number; failureId?: string },
 ): ReplicaFailure {
   const error = kindOf(answer) === Frame.error ? valueIn(answer) : undefined;
   const forDisplay = (text: string): string => maskSecrets(text).slice(0, MAX_TEXT_LENGTH);
@@ -47,6 +43,7 @@ export function describeFailure(
         }
       : explainThrown(error, processHome()?.root ?? "");
   return {
+    id: failureId,
     method: call.method,
     title: forDisplay(titleOf(call)),
     ...mapExplanation(explanation, forDisplay),
@@ -60,7 +57,7 @@ function titleOf({ method, args }: IncomingCall): string {
   if (method !== SystemMethod.http) return `${method}()`;
   const [httpMethod, url] = args as HttpRequest;
   // Only the path is shown, since a query often holds a key.
-  const path = url.replace(/^http:\/\/[^/]*|\?.*/gs, "");
+  const path = url.replace(/^https?:\/\/[^/]*|\?.*/gs, "");
   return `${httpMethod} ${path}`;
 }
 

@@ -1,27 +1,40 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
 import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/classes";
 import type { HttpRequest } from "../../contracts/deployments/http";
+import type { HandlerKind } from "../../contracts/deployments/metrics";
 import { troupeError } from "../../contracts/errors/errors";
-import { trimHostFrames } from "../../contracts/errors/stack";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { SystemMethod } from "../../contracts/system-methods";
-import type { HostReport, ReplicaCommand, ReplicaHostSpec, StopReason } from "../../contracts/worker";
-import { Frame, kindOf, valueFrame } from "../../rpc/frames";
+import { decodeArguments } from "../../contracts/values/decode-arguments";
+import type {
+  ClosedConnections,
+  HostReport,
+  ReplicaCommand,
+  ReplicaHostSpec,
+  StopReason,
+} from "../../contracts/worker";
+import { Frame, valueFrame } from "../../rpc/frames";
 import type { IncomingCall, ReplyChannel } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
-import { Instance, type InstanceSpec } from "../actors/instance";
-import { constructorOf, methodOf } from "../actors/user-class";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { ActivityCounter } from "./activity-counter";
-import { type ArgumentSnapshot, describeFailure, snapshotArguments } from "./failures";
-import { toHttpResponse, toRequest } from "./http";
+import { describeFailure, snapshotArguments } from "./failures";
+import { handlerKindOf } from "./handler-kind";
+import { ReplicaInstance, tooManyConnections } from "./replica-instance";
+import type { NodeServer } from "./servers/node-server";
+import { Slots } from "./slots";
+
+/** How long clients get to answer the notice of a restart, before their connections are cut. */
+const RESTART_NOTICE_MS = 1000;
+const RESTART_POLL_MS = 10;
 
 /**
  * Serves the calls and HTTP requests of one replica. At most `maxConcurrentQueries` run at once, however many callers
- * there are.
+ * there are. `Slots` says what counts apart from those.
  *
  * A full replica does not queue a request. It hands the request back, and tells that caller when a slot is free. The
  * request can then go to whichever replica is free first, and does not die with this one. Health checks come as
@@ -31,12 +44,11 @@ export class ReplicaHost implements Host {
   readonly #instance: ReplicaInstance;
   readonly #reporter: Reporter;
   readonly #activity = new ActivityCounter(() => this.#reporter.touch());
-  readonly #ongoing = new Map<IncomingCall, { startedMs: number; args: ArgumentSnapshot }>();
+  readonly #slots = new Slots(() => this.#announceFreeSlot());
   /** Each caller that waits to hear of a free slot, with the last call that it got back. */
   readonly #waitingCallers = new Map<ReplyChannel, IncomingCall>();
-  /** Stays 0 until the replica has started. */
-  #limit = 0;
-  #isSetUp = false;
+  /** Known once the constructor, `onStart` and the first `reconfigure` are over. */
+  #handlerKind: HandlerKind | undefined;
   #isStopping = false;
   /** Health checks run one at a time, each after this promise. */
   #lastHealthCheck: Promise<unknown> = Promise.resolve();
@@ -51,40 +63,35 @@ export class ReplicaHost implements Host {
       rules: { maxConcurrency: Infinity },
       ...services.start,
     };
-    this.#instance = new ReplicaInstance(instanceSpec, (call, failure) => this.#finished(call, failure));
+    this.#instance = new ReplicaInstance(instanceSpec, this.#slots, (call, failure) => this.#finished(call, failure));
     this.#reporter = new Reporter(services, () => this.#report());
     setAssignment({ kind: "replica", application: spec.application, batchWatcher: this.#activity });
   }
 
   async start(): Promise<string[]> {
-    const { code, userConfig, maxConcurrentQueries } = this.spec;
-    const exported = await this.services.load(code);
-    if (isExpressApp(exported)) {
-      throw troupeError(
-        "INVALID_TARGET",
-        "it is an Express app, which takes (req, res). A deployment takes a Request and returns a Response.",
-      );
-    }
-    const construct = isClass(exported) ? await constructorOf(this.spec, this.services) : () => asHandler(exported);
-    await this.#instance.start(construct);
+    const { code, userConfig, limits } = this.spec;
+    const { exported, server } = await this.services.loadDeployable(code);
+    await runHook("the server's start", () => server?.start());
+    this.#instance.server = server;
+    await this.#instance.start(this.#constructorOf(exported));
     if (userConfig !== undefined) await this.command({ kind: "reconfigure", userConfig });
     // Node takes a while to load its Request class, which the first request should not have to wait for.
-    void Request;
+    if (!server) void Request;
     // The runtime times the first health check from this report, since a check that never yields cannot be timed here.
-    this.#isSetUp = true;
+    this.#handlerKind = handlerKindOf(this.#instance.object ?? {}, server);
     await this.services.report(this.#report());
     await this.command({ kind: "checkHealth" });
-    this.#limit = maxConcurrentQueries;
+    this.#slots.setLimits(limits);
     return methodsOf(this.#instance.object ?? {});
   }
 
-  async command(command: ReplicaCommand): Promise<void> {
+  async command(command: ReplicaCommand): Promise<unknown> {
     const object = this.#instance.object as { reconfigure?: UserMethod; checkHealth?: UserMethod };
     switch (command.kind) {
       case "limit":
-        this.#limit = command.maxConcurrentQueries;
-        return this.#announceFreeSlot();
+        return this.#slots.setLimits(command.limits);
       case "checkHealth": {
+        this.#instance.server?.checkHealth();
         const check = this.#lastHealthCheck.then(() => runHook("checkHealth", () => object.checkHealth?.()));
         this.#lastHealthCheck = check.catch(ignore);
         return check;
@@ -94,6 +101,8 @@ export class ReplicaHost implements Host {
           throw troupeError("METHOD_NOT_FOUND", "it has a userConfig, but no reconfigure(config) method to take it.");
         }
         return runHook("reconfigure", () => object.reconfigure?.(command.userConfig));
+      case "closeConnections":
+        return this.#closeConnections();
     }
   }
 
@@ -101,11 +110,17 @@ export class ReplicaHost implements Host {
     if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
     // The closed mailbox hands the call back or fails it, according to the reason for the stop.
     if (this.#isStopping) return this.#instance.mailbox.post(call);
-    if (this.#ongoing.size >= this.#limit) {
+    const slots = this.#slots;
+    if (!slots.hasFreeSlot) {
       this.#waitingCallers.set(call.replyChannel, call);
       return call.giveUp(Frame.busy);
     }
-    this.#ongoing.set(call, { startedMs: performance.now(), args: snapshotArguments(call) });
+    const isUpgrade = call.method === SystemMethod.http && (call.args as HttpRequest)[3] === "upgrade";
+    if (isUpgrade && !slots.hasRoomForConnection) {
+      return call.reject(tooManyConnections(this.spec.deployment, slots.limits.maxConnections));
+    }
+    slots.admit(call, { startedMs: performance.now(), args: snapshotArguments(call) });
+    if (isUpgrade) slots.release(call);
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
     // The mailbox may have refused the call without running it.
@@ -120,7 +135,9 @@ export class ReplicaHost implements Host {
     this.#isStopping = true;
     this.#instance.mailbox.close(reason);
     await this.#instance.stop();
-    await this.services.report(this.#report());
+    const { server } = this.#instance;
+    if (server) await this.#stopServer(server);
+    else await this.services.report(this.#report());
   }
 
   abandon(): void {
@@ -128,78 +145,65 @@ export class ReplicaHost implements Host {
     this.#reporter.stop();
   }
 
-  /** Frees a request's slot, once. `failure` is the answer of a request that ran and failed. */
+  /** An exported object is served as it is, and a function as the `fetch` method of an object. */
+  #constructorOf(exported: unknown): () => object {
+    if (!isClass(exported)) return () => (typeof exported === "function" ? { fetch: exported } : (exported as object));
+    const args = decodeArguments(this.spec.args, this.services.revive);
+    return () => new exported(...args);
+  }
+
+  /** Frees a call's place, once. `failure` is the answer of a call that ran and failed. */
   #finished(call: IncomingCall, failure: Uint8Array | "refused" | undefined): void {
-    const ongoing = this.#ongoing.get(call);
-    if (!ongoing) return;
-    this.#ongoing.delete(call);
-    const { startedMs, args } = ongoing;
-    const describe =
-      failure instanceof Uint8Array
-        ? () => describeFailure(call, failure, args, this.#instance.serverErrors.get(call))
-        : undefined;
-    this.#activity.finished(performance.now() - startedMs, failure !== undefined, describe);
+    const served = this.#slots.get(call);
+    if (!served) return;
+    const { startedMs, releasedMs } = served;
+    const describe = failure instanceof Uint8Array ? () => describeFailure(call, failure, served) : undefined;
+    this.#activity.finished((releasedMs ?? performance.now()) - startedMs, failure !== undefined, describe);
+    this.#slots.remove(call);
+    if (releasedMs !== undefined) this.#reporter.touch();
     // A failed request is often the last thing that a process does.
     if (describe) this.#reporter.hurry();
-    if (this.#waitingCallers.size > 0) this.#announceFreeSlot();
   }
 
   #announceFreeSlot(): void {
+    if (this.#waitingCallers.size === 0) return;
     for (const [replyChannel, call] of this.#waitingCallers) replyChannel.reply(call, valueFrame(Frame.free, 0));
     this.#waitingCallers.clear();
   }
 
-  #report(): HostReport {
-    const activity = { ...this.#activity.take(this.#ongoing.size, 0), isSetUp: this.#isSetUp };
-    return { mailbox: this.#ongoing.size, activity };
-  }
-}
+  /** Ends the connections and streams that have outlasted the grace period, so that the stop can go on. */
+  async #closeConnections(): Promise<ClosedConnections> {
+    const slots = this.#slots;
+    const streams = [...slots.requests].filter(([call]) => call.isStreaming);
+    const open = [...slots.connections, ...streams];
+    const warned = open.filter(([, served]) => served.announceRestart?.()).map(([call]) => call);
+    const deadlineMs = performance.now() + RESTART_NOTICE_MS;
+    while (warned.some((call) => !call.isAnswered) && performance.now() < deadlineMs) await sleep(RESTART_POLL_MS);
 
-/** An instance that also answers HTTP requests, through its `fetch` method. */
-class ReplicaInstance extends Instance {
-  /** The statuses of 500 or more that the handler returned. Those requests count as failed, although nothing was thrown. */
-  readonly serverErrors = new WeakMap<IncomingCall, number>();
-
-  constructor(
-    spec: InstanceSpec,
-    private readonly onFinish: (call: IncomingCall, failure: Uint8Array | undefined) => void,
-  ) {
-    super(spec);
-  }
-
-  override perform(call: IncomingCall, isSynchronous: boolean): unknown {
-    return call.method === SystemMethod.http ? this.#serveHttp(call) : super.perform(call, isSynchronous);
-  }
-
-  override finish(call: IncomingCall, frame: Uint8Array): void {
-    const hasFailed = !call.isCancelled && (kindOf(frame) === Frame.error || this.serverErrors.has(call));
-    super.finish(call, frame);
-    this.onFinish(call, hasFailed ? frame : undefined);
-  }
-
-  async #serveHttp(call: IncomingCall): Promise<unknown> {
-    try {
-      const handler = methodOf(this.object as object, "fetch", this.spec.label);
-      const value = await handler.call(this.object, toRequest(call));
-      if (value instanceof Response && value.status >= 500) this.serverErrors.set(call, value.status);
-      return await toHttpResponse(value, call);
-    } catch (error) {
-      // The client gets only the message; the stack belongs in the log.
-      const [method, url] = call.args as HttpRequest;
-      trimHostFrames(error);
-      if (!call.isCancelled) console.error("%s %s failed:", method, url, error);
-      throw error;
+    const message = `A replica of "${this.spec.deployment}" was stopped, and this call had outlasted gracefulShutdownTimeoutS.`;
+    for (const [call] of open) {
+      call.reject(troupeError("ACTOR_DIED", message));
+      call.abort();
     }
+    // A handler that takes no notice of the abort must not keep the close hooks from running.
+    this.#instance.stopWaitingForAnswered();
+    return { closed: warned.length, cutOff: open.length - warned.length };
   }
-}
 
-function isExpressApp(exported: unknown): boolean {
-  return typeof exported === "function" && "listen" in exported && "handle" in exported;
-}
+  /** The server's own handlers of SIGTERM come last, since they commonly end the process. */
+  async #stopServer(server: NodeServer): Promise<void> {
+    await server.close().catch((error: unknown) => console.error(`${this.spec.deployment}: closing threw`, error));
+    await this.services.report({ ...this.#report(), mayExit: true });
+    if (!server.hasSignalHandlers) return;
+    await this.services.partFromCallers();
+    await server.signalStop();
+  }
 
-/** An exported object is served as it is, and a function as the `fetch` method of an object. */
-function asHandler(exported: unknown): object {
-  return typeof exported === "function" ? { fetch: exported } : (exported as object);
+  #report(): HostReport {
+    const { requests, connections } = this.#slots;
+    const activity = { ...this.#activity.take(requests.size, connections.size), handlerKind: this.#handlerKind };
+    return { mailbox: requests.size, activity };
+  }
 }
 
 async function runHook(name: string, hook: () => unknown): Promise<void> {

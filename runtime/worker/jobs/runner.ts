@@ -162,9 +162,9 @@ export class JobRunner {
       args: decodeArguments(submission.args, revive),
     };
     this.#encodedArgs = encodeValue(call.args, "args");
+    if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);
     const entry = await loadExport(paths.bundle, code);
     const name = formatTarget(call.target ?? code);
-    if (scratch) return await callOnScratch(entry, name, [...call.args], scratch, revive);
     const callable = callableOf(call.target ? exportInBundle(call.target, root) : entry, name);
     if (callable.isInstance && "state" in call) callable.self.state = call.state;
     this.#current = { call, callable };

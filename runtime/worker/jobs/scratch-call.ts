@@ -1,14 +1,20 @@
 import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
+import type { HttpResponse } from "../../contracts/deployments/http";
 import { SystemMethod } from "../../contracts/system-methods";
+import { type CodeRef, formatTarget } from "../../contracts/target";
 import { type ReviveHandle } from "../../contracts/values/value-reader";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { stageMethodOf } from "../../data/execute/step-functions";
 import { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
+import { loadExport } from "../../sdk/hosting";
 import type { ScratchInstance } from "../../storage/job-folder";
 import { methodOf } from "../actors/user-class";
 import { toRequest } from "../deployments/http";
+import type { Deployable } from "../deployments/load-deployable";
+import type { NodeServer } from "../deployments/servers/node-server";
+import { untilIdle } from "../until-idle";
 
 interface Hooks {
   onStart?: UserMethod;
@@ -21,25 +27,47 @@ interface Hooks {
  * rest of the runner it catches nothing, so that a debugger stops at the throw.
  */
 export async function callOnScratch(
-  work: unknown,
-  name: string,
+  bundlePath: string,
+  code: CodeRef,
   args: unknown[],
   scratch: ScratchInstance,
   revive: ReviveHandle,
 ): Promise<unknown> {
   const { replica } = scratch;
   if (replica) setAssignment({ kind: "replica", application: replica.application });
+  const { exported: work, server } = replica
+    ? await loadForReplica(bundlePath, code)
+    : { exported: await loadExport(bundlePath, code) };
+  const isHttp = replica?.method === SystemMethod.http;
+  if (server && isHttp) return askServer(server, args);
   if (!replica && !isClass(work)) return drained(await (work as UserMethod)(...args));
 
   const instance = instanceOf(work, scratch, revive);
   await instance.onStart?.();
   if (replica?.userConfig !== undefined) await instance.reconfigure?.(replica.userConfig);
-  const isHttp = replica?.method === SystemMethod.http;
+  const name = formatTarget(code);
   const methodName = isHttp ? "fetch" : replica?.method;
   const method = methodName === undefined ? stageMethodOf(instance, name) : methodOf(instance, methodName, name);
-  const value = await drained(await method.apply(instance, isHttp ? [requestOf(args)] : args));
+  const value = await drained(await method.apply(instance, isHttp ? [toRequest(callOf(args))] : args));
   await instance.onStop?.();
   return value;
+}
+
+async function loadForReplica(bundlePath: string, code: CodeRef): Promise<Deployable> {
+  const { loadDeployable } = await import("../deployments/load-deployable");
+  return loadDeployable(bundlePath, code, {
+    catchesThrows: false,
+    untilIdle: (signal) => untilIdle(ignore, signal),
+  });
+}
+
+async function askServer(server: NodeServer, args: unknown[]): Promise<unknown> {
+  await server.start();
+  const answer = await server.exchangeFor(callOf(args)).run();
+  const parts = Array.isArray(answer) ? [answer] : ((await drained(answer)) as unknown[]);
+  const [[status, , firstBytes], ...chunks] = parts as [HttpResponse, ...Uint8Array[]];
+  await server.close();
+  return { status, body: Buffer.concat([firstBytes as Uint8Array, ...chunks]).toString() };
 }
 
 /** A deployment may be a class, a function that handles requests, or an object. */
@@ -52,8 +80,8 @@ function instanceOf(work: unknown, scratch: ScratchInstance, revive: ReviveHandl
 }
 
 /** The HTTP request that the front door sent as a call with these arguments. Nobody is there to take a reply. */
-function requestOf(args: unknown[]): Request {
-  return toRequest(new IncomingCall({ reply: ignore }, 0, "", "", SystemMethod.http, undefined, args));
+function callOf(args: unknown[]): IncomingCall {
+  return new IncomingCall({ reply: ignore }, 0, "", "", SystemMethod.http, undefined, args);
 }
 
 /** Reads a generator or a response to its end, because either does its work, and throws, only as it is read. */
