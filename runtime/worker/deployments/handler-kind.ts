@@ -6,7 +6,7 @@ const NODE_STYLE_PARAMETERS = /^[^(=]*\(\s*_?req\w*\s*,\s*_?res(ponse)?\d*\s*[,)
 
 /** What takes the HTTP requests of a replica whose object and server these are. */
 export function handlerKindOf(object: object, server: NodeServer | undefined): HandlerKind {
-  if (server) return server.hasEngineIo ? "socket.io" : "server";
+  if (server) return server.hasSocketIo ? "socket.io" : "server";
   const { fetch } = object as { fetch?: unknown };
   if (typeof fetch !== "function") return "none";
   return NODE_STYLE_PARAMETERS.test(String(fetch)) ? "nodeStyleFunction" : "fetch";

@@ -7,7 +7,7 @@ import { Frame, kindOf, valueIn } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { Instance, type InstanceSpec } from "../actors/instance";
 import { methodOf } from "../actors/user-class";
-import { toHttpResponse, toRequest } from "./http";
+import { refusalOf, toBindings, toHttpResponse, toRequest } from "./http";
 import type { NodeServer } from "./servers/node-server";
 import type { Served, Slots } from "./slots";
 
@@ -48,7 +48,9 @@ export class ReplicaInstance extends Instance {
 
   async #askHandler(call: IncomingCall, served: Served): Promise<unknown> {
     const handler = methodOf(this.object as object, "fetch", this.spec.label);
-    const value = await handler.call(this.object, toRequest(call));
+    const refusal = refusalOf(call);
+    if (refusal) return refusal;
+    const value = await handler.call(this.object, toRequest(call), toBindings(call));
     const answer = await toHttpResponse(value, call);
     if (Array.isArray(answer)) {
       served.status = answer[0];

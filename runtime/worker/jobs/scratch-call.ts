@@ -11,7 +11,7 @@ import { setAssignment } from "../../rpc/process-role";
 import { loadExport } from "../../sdk/hosting";
 import type { ScratchInstance } from "../../storage/job-folder";
 import { methodOf } from "../actors/user-class";
-import { toRequest } from "../deployments/http";
+import { isResponse, toBindings, toRequest } from "../deployments/http";
 import type { Deployable } from "../deployments/load-deployable";
 import type { NodeServer } from "../deployments/servers/node-server";
 import { untilIdle } from "../until-idle";
@@ -48,7 +48,7 @@ export async function callOnScratch(
   const name = formatTarget(code);
   const methodName = isHttp ? "fetch" : replica?.method;
   const method = methodName === undefined ? stageMethodOf(instance, name) : methodOf(instance, methodName, name);
-  const value = await drained(await method.apply(instance, isHttp ? [toRequest(callOf(args))] : args));
+  const value = await drained(await method.apply(instance, isHttp ? handlerArguments(callOf(args)) : args));
   await instance.onStop?.();
   return value;
 }
@@ -84,9 +84,13 @@ function callOf(args: unknown[]): IncomingCall {
   return new IncomingCall({ reply: ignore }, 0, "", "", SystemMethod.http, undefined, args);
 }
 
+function handlerArguments(call: IncomingCall): unknown[] {
+  return [toRequest(call), toBindings(call)];
+}
+
 /** Reads a generator or a response to its end, because either does its work, and throws, only as it is read. */
 async function drained(value: unknown): Promise<unknown> {
-  if (value instanceof Response) return { status: value.status, body: await value.text() };
+  if (isResponse(value)) return { status: value.status, body: await value.text() };
   if (typeof value !== "object" || value === null) return value;
   const isGenerator = Symbol.asyncIterator in value || ("next" in value && Symbol.iterator in value);
   if (!isGenerator) return value;

@@ -87,6 +87,11 @@ export function isHonoServerOf(app: unknown, server: Server, watch: ListenWatch)
   return reaches(app as object, "getPath", () => (handler as RequestListener)(request, new ServerResponse(request)));
 }
 
+/** Engine.IO, on which socket.io runs, leaves no mark on a server but its handler. This is only used to give advice. */
+export function isEngineIoHandler(handler: unknown): boolean {
+  return String(handler).includes("intercepting request for path");
+}
+
 function bareServer(own: Server): ServerApp {
   return { isServedBy: (server) => server === own, listen: () => own.listen(0, HOST) };
 }

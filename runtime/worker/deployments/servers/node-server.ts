@@ -38,11 +38,8 @@ export class NodeServer {
     private readonly ownSignalHandlers: readonly NodeJS.SignalsListener[],
   ) {}
 
-  /** Whether socket.io is attached. Its Engine.IO puts a handler in front of the others, which names that package's method. */
-  get hasEngineIo(): boolean {
-    return this.taken.http
-      .listeners("request")
-      .some((handler) => String(handler).includes("this.handleRequest(req, res)"));
+  get hasSocketIo(): boolean {
+    return this.taken.hasSocketIo;
   }
 
   get hasSignalHandlers(): boolean {

@@ -61,14 +61,11 @@ export class RequestWriter {
 }
 
 function headOf([method, url, headers, body]: HttpRequest, isChunked: boolean): string {
-  const authorityStart = url.indexOf("//") + 2;
-  const pathStart = url.indexOf("/", authorityStart);
+  const pathStart = url.indexOf("/", url.indexOf("//") + 2);
   let head = `${method} ${url.slice(pathStart)} HTTP/1.1\r\n`;
   for (let index = 0; index < headers.length; index += 2) {
     head += `${headers[index] as string}: ${headers[index + 1] as string}\r\n`;
   }
-  // A client of HTTP/1.0 need not send a host, but a server may insist on one for HTTP/1.1.
-  if (headerIn(headers, "host") === undefined) head += `host: ${url.slice(authorityStart, pathStart)}\r\n`;
   if (isChunked) head += "transfer-encoding: chunked\r\n";
   const lacksLength = body instanceof Uint8Array && headerIn(headers, "content-length") === undefined;
   if (lacksLength) head += `content-length: ${body.length}\r\n`;

@@ -1,7 +1,7 @@
 import { subscribe } from "node:diagnostics_channel";
 import { Server as HttpServer } from "node:http";
 import type { Server } from "node:net";
-import type { Fastify, ServerApp } from "./frameworks";
+import { type Fastify, isEngineIoHandler, type ServerApp } from "./frameworks";
 import type { ListenWatch } from "./listen-watch";
 
 /** Each Fastify app of the process, by its server. So an app that is not exported still gets its `onClose` hooks. */
@@ -29,6 +29,10 @@ export class TakeOver {
   get http(): HttpServer {
     const own = this.watch.taken.find(({ server }) => server !== this.#standIn && server instanceof HttpServer);
     return (own?.server ?? this.#standIn) as HttpServer;
+  }
+
+  get hasSocketIo(): boolean {
+    return this.watch.handlersOf(this.http).some(isEngineIoHandler);
   }
 
   /** Has the app listen, if its own code has not done so, and so lets its framework get ready. */
