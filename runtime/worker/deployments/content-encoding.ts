@@ -1,5 +1,5 @@
-import type * as Zlib from "node:zlib";
 import { createRequire } from "node:module";
+import type * as Zlib from "node:zlib";
 
 // `fetch` decodes a body, but leaves `content-encoding` and `content-length` as they were. A handler that passes such a
 // body on would send plain bytes under those headers. This file tells that case from a body that really is encoded.
@@ -50,8 +50,8 @@ export function isStillEncoded(bytes: Uint8Array, isWhole: boolean, encoding: st
   if (outermost === "gzip" || outermost === "x-gzip") return beginsLike(bytes, GZIP_START);
   if (outermost === "zstd") return beginsLike(bytes, ZSTD_START) || isSkippableZstdFrame(bytes);
 
-  // The other two have no signature, so their decoders have to try.
-  const zlib = createRequire(process.execPath)("node:zlib") as typeof Zlib;
+  // The other two have no signature, so their decoders have to try. Few workers need to load those.
+  const zlib = createRequire(__filename)("node:zlib") as typeof Zlib;
   const sample = bytes.subarray(0, TRIAL_BYTES);
   const isCut = !isWhole || sample.length < bytes.length;
   const { BROTLI_OPERATION_FLUSH, Z_SYNC_FLUSH } = zlib.constants;

@@ -93,10 +93,15 @@ export class ClientConnection {
     const mustRead = socket.writableLength > 0 || socket.writableEnded || socket.readableEnded || this.#isBacklogged;
     const bytesTaken = mustRead ? socket.bytesWritten - socket.writableLength : undefined;
     if (this.#reading.stalledMs(bytesTaken, nowMs) >= limitMs) socket.destroy();
-    if (this.#sending.stalledMs(onBodyStalled && socket.bytesRead, nowMs) >= limitMs) {
+
+    const mustSend = onBodyStalled !== undefined || this.#response === undefined;
+    if (this.#sending.stalledMs(mustSend ? socket.bytesRead : undefined, nowMs) >= limitMs) {
       this.onBodyStalled = undefined;
-      onBodyStalled?.();
+      if (onBodyStalled) onBodyStalled();
+      else socket.destroy();
     }
+    // A socket that is not being read reports no broken connection by itself. A write does, even one of no bytes.
+    if (socket.isPaused() && socket.writable && socket.writableLength === 0) socket.write("");
   }
 
   #setBacklogged(isBacklogged: boolean): void {

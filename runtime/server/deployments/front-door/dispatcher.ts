@@ -26,9 +26,9 @@ export class Dispatcher {
 
   constructor(private readonly pages: Pages) {}
 
-  configure(config: HttpConfig): void {
+  configure(config: HttpConfig, hosts: HostCheck): void {
     this.#config = config;
-    this.#hosts = new HostCheck(config.allowedHosts);
+    this.#hosts = hosts;
     this.#settings = this.#settingsOf(config);
   }
 

@@ -11,6 +11,7 @@ import { type Encrypt, loadCertificate } from "./certificate";
 import type { ClientConnection } from "./client-connection";
 import type { ClientConnections } from "./client-connections";
 import { Dispatcher, type Pages } from "./dispatcher";
+import { HostCheck } from "./hosts";
 import { createHttpServer } from "./http-server";
 import { encodePath, type Mount, Routes } from "./routes";
 import type { Tunnel } from "./tunnel";
@@ -51,10 +52,11 @@ export class FrontDoor {
 
   /**
    * Listens where `config` says, and resolves with the port. If `config` names no port, the first free one is taken of
-   * `lastPort`, the default port, and any port. The files of `tls` are read anew each time. If they cannot be used or
+   * `lastPort`, the default port, and any port. The files of `tls` are read anew each time. If `config` cannot be used or
    * listening fails, this rejects and everything stays as it was.
    */
   async open(config: HttpConfig, lastPort: number | undefined): Promise<number> {
+    const hosts = new HostCheck(config.allowedHosts);
     const encrypt = config.tls && (await loadCertificate(config.tls, this.root));
     const hasMoved = !this.#server || config.host !== this.#config.host || config.port !== this.#config.port;
     if (hasMoved) await this.#move(config, lastPort);
@@ -64,7 +66,7 @@ export class FrontDoor {
     }
     this.#config = config;
     this.#encrypt = encrypt;
-    this.#dispatcher.configure(config);
+    this.#dispatcher.configure(config, hosts);
     this.clients.setIdleTimeout(config.idleTimeoutS ?? DEFAULTS.idleTimeoutS);
     return this.#port;
   }

@@ -1,3 +1,5 @@
+import { troupeError } from "../../../contracts/errors/errors";
+
 /** A name or a bracketed IPv6 address, and perhaps a port, as RFC 3986 writes them. */
 const AUTHORITY = /^(\[[\da-f:.]+\]|[\w.~!$&'()*+,;=%-]+)(?::(\d*))?$/i;
 
@@ -14,9 +16,9 @@ export class HostCheck {
   /** Nearly every request repeats the last host that passed, and can skip the check. */
   #lastAllowed: string | undefined;
 
+  /** Throws if an entry could match no request. */
   constructor(allowedHosts: readonly string[] | undefined) {
-    // An entry may be an IPv6 address without its brackets.
-    this.#allowed = allowedHosts?.flatMap((entry) => parseHost(entry) ?? parseHost(`[${entry}]`) ?? []);
+    this.#allowed = allowedHosts?.map(parseEntry);
   }
 
   /** `authority` is empty for a request that names no host. */
@@ -37,6 +39,14 @@ function parseHost(authority: string): Host | undefined {
   if (!match || !URL.canParse(`http://${authority}`)) return undefined;
   const { hostname } = new URL(`http://${authority}`);
   return { name: hostname.replace(/\.$/, ""), port: match[2] };
+}
+
+function parseEntry(entry: string): Host {
+  // An entry may be an IPv6 address without its brackets.
+  const host = parseHost(entry) ?? parseHost(`[${entry}]`);
+  if (host && !entry.includes("*")) return host;
+  const message = `"http.allowedHosts" in troupe.json has "${entry}", which is not a host. Write "example.com", or ".example.com" to allow the names below it too.`;
+  throw troupeError("INVALID_CONFIG", message);
 }
 
 function covers(entry: Host, { name, port }: Host): boolean {

@@ -13,8 +13,11 @@ export function respondWhole(response: ServerResponse, answer: HttpResponse): Pr
   const [status, headers, body, statusText] = answer;
   const size = body === null ? 0 : Buffer.byteLength(body);
   const hasBody = mayHaveBody(response, status);
-  if (hasBody) setHeader(headers, "content-length", String(size));
-  else setHeader(headers, "content-length", lengthWithoutBody(status, headers, size));
+  setHeader(
+    headers,
+    "content-length",
+    hasBody ? measuredLength(response, headers, size) : lengthWithoutBody(status, headers, size),
+  );
   setHeader(headers, "trailer", undefined);
   response.writeHead(status, statusText, headers);
   if (hasBody && size > MAX_WRITE_BYTES) return endWithLargeBody(response, bytesOf(body));
@@ -87,6 +90,13 @@ function mayHaveBody({ req }: ServerResponse, status: number): boolean {
   return req.method !== "HEAD" && status !== 204 && status !== 205 && status !== 304;
 }
 
+function measuredLength(response: ServerResponse, headers: readonly string[], size: number): string {
+  const measured = String(size);
+  const given = headerOf(headers, "content-length");
+  if (given !== undefined && given !== measured) logWrongLength(response, given, measured);
+  return measured;
+}
+
 /** An answer to HEAD, and a 304, may say how long the body would have been. */
 function lengthWithoutBody(status: number, headers: readonly string[], unsentBytes: number): string | undefined {
   if (status === 204) return undefined;
@@ -99,7 +109,7 @@ function declaredLength(headers: readonly string[]): number | undefined {
   return value !== undefined && /^\d{1,15}$/.test(value) ? Number(value) : undefined;
 }
 
-function logWrongLength(response: ServerResponse, length: number, found: string): void {
+function logWrongLength(response: ServerResponse, length: number | string, found: string): void {
   logAbout(
     response,
     `was answered with a content-length of ${length} bytes, but the body had ${found}. Mend or drop that header.`,

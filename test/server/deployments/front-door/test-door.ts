@@ -1,0 +1,131 @@
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
+import { format } from "node:util";
+import type { HttpConfig } from "../../../../runtime/contracts/config";
+import type { HttpRequest } from "../../../../runtime/contracts/deployments/http";
+import { ValueReader } from "../../../../runtime/contracts/values/value-reader";
+import type { Call, CallDestination, Route } from "../../../../runtime/rpc/call";
+import { Frame, type FrameKind, kindOf, LENGTH_BYTES, valueIn } from "../../../../runtime/rpc/frames";
+import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
+import { ClientConnections } from "../../../../runtime/server/deployments/front-door/client-connections";
+import { FrontDoor, type Mount } from "../../../../runtime/server/deployments/front-door/front-door";
+import { refusalOf, toBindings, toHttpResponse, toRequest } from "../../../../runtime/worker/deployments/http";
+import { TestClock } from "../../../support/clock";
+import { until } from "../../../support/wait";
+
+/** Plays a replica. It gives an `HttpResponse`, or a stream of one and then chunks. */
+export type Replica = (request: HttpRequest, call: IncomingCall) => unknown;
+
+export function fetchHandler(handler: (request: Request, bindings: any) => unknown): Replica {
+  return async (_, call) => refusalOf(call) ?? toHttpResponse(await handler(toRequest(call), toBindings(call)), call);
+}
+
+/** A real front door on a real port, whose replica is a function in this process and whose clock the test advances. */
+export class TestDoor {
+  readonly clock = new TestClock();
+  readonly door: FrontDoor;
+  /** Every call that has reached the replica, as the front door made it. */
+  readonly calls: Call[] = [];
+  readonly requests: HttpRequest[] = [];
+  log = "";
+  whyUnready: string | undefined;
+  port = 0;
+  replica: Replica = () => [200, [], "ok"];
+  readonly #sockets: Socket[] = [];
+  readonly #consoleError = console.error;
+
+  constructor(root = "") {
+    const clients = new ClientConnections(() => undefined, this.clock, console.error);
+    const metrics = async () => ({ contentType: "text/plain", text: "metrics" });
+    this.door = new FrontDoor(clients, { metrics, whyUnready: () => this.whyUnready }, root);
+    this.mount({ route: "/app" });
+    console.error = (...args) => (this.log += `${format(...args)}\n`);
+  }
+
+  async open(config: HttpConfig = {}) {
+    this.port = await this.door.open({ port: 0, ...config }, undefined);
+  }
+
+  mount(...mounts: (Partial<Mount> & { route: string })[]) {
+    const router: Route = { address: "", submit: (call) => void this.#serve(call) };
+    this.door.setMounts(mounts.map((mount) => ({ router, stripRoute: true, sticky: false, onFailure() {}, ...mount })));
+  }
+
+  fetch(path: string, init?: RequestInit) {
+    return fetch(`http://127.0.0.1:${this.port}${path}`, { redirect: "manual", ...init });
+  }
+
+  /** Connects and sends the text. `received` grows as the front door writes. */
+  client(text: string, socket = connect({ port: this.port, host: "127.0.0.1" })) {
+    this.#sockets.push(socket);
+    const client = {
+      socket,
+      received: "",
+      closed: new Promise<string>((resolve) => socket.on("close", () => resolve(client.received))),
+      until: (pattern: RegExp) => until(() => pattern.test(client.received)),
+    };
+    socket.on("error", () => {}).on("data", (data) => (client.received += data.toString("latin1")));
+    socket.write(text);
+    return client;
+  }
+
+  /** Sends one request, with `host: a` unless other headers are given, and gives all that comes back. */
+  send(line: string, headers = ["host: a"], body = "") {
+    return this.client([`${line} HTTP/1.1`, ...headers, "connection: close", "", body].join("\r\n")).closed;
+  }
+
+  /** Lets the time for idle clients run out again and again, until that has had its effect. */
+  async idleUntil(hasEffect: () => unknown) {
+    await until(async () => {
+      await this.clock.advance(61_000);
+      return hasEffect();
+    });
+  }
+
+  async [Symbol.asyncDispose]() {
+    const open = this.#sockets.filter(({ closed }) => !closed);
+    await Promise.all(open.map((socket) => once(socket.destroy(), "close")));
+    await this.door.close(0);
+    console.error = this.#consoleError;
+  }
+
+  async #serve(call: Call) {
+    const reader = new ValueReader(Buffer.from(call.frame), LENGTH_BYTES + 1);
+    reader.varint();
+    for (let skipped = 0; skipped < 3; skipped++) reader.text();
+    reader.root(undefined);
+    const request = reader.root(undefined) as HttpRequest;
+    this.calls.push(call);
+    this.requests.push(request);
+
+    const reply = (_: unknown, frame: Uint8Array) =>
+      void setImmediate(() => call.answer(kindOf(frame) as FrameKind, valueIn(frame)));
+    const incoming = new IncomingCall({ reply }, call.id, "", "", call.method, undefined, request);
+    const send = (frame: Uint8Array) => {
+      if (kindOf(frame) === Frame.cancel) incoming.cancel();
+      else if (kindOf(frame) === Frame.credit) incoming.grant(valueIn(frame) as number);
+      else incoming.receiveInput(valueIn(frame));
+    };
+    call.destination = { peer: { channel: { send }, hold() {} }, done() {} } as unknown as CallDestination;
+    try {
+      const answer: any = await this.replica(request, incoming);
+      incoming.resolve(Symbol.asyncIterator in answer ? await incoming.stream(answer) : answer);
+    } catch (error) {
+      incoming.reject(error);
+    }
+  }
+}
+
+/** Gives each test of the suite an open front door of its own. */
+export function useDoor(take: (door: TestDoor) => void) {
+  let door: TestDoor;
+  beforeEach(async () => {
+    door = new TestDoor();
+    take(door);
+    await door.open();
+  });
+  afterEach(() => door[Symbol.asyncDispose]());
+}
+
+export const never = new Promise<never>(() => {});
+export const statusOf = (answer: string) => Number(answer.split(" ")[1]);
