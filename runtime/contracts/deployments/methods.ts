@@ -29,6 +29,13 @@ export interface DeploymentSources extends DeploymentName {
   readonly globs?: readonly string[] | undefined;
 }
 
+/** What a client needs, besides an application's URL, to be let in by the front door. */
+export interface FrontDoorAccess {
+  readonly allowedHosts?: readonly string[] | undefined;
+  /** The certificate that the front door shows, as PEM, if it serves HTTPS. */
+  readonly certificate?: string | undefined;
+}
+
 export const deploymentMethods = {
   "deployments.deploy": method({ params: creation, result: returns<SubmittedDeployment>(), idempotent: false }),
   /** Gives `null` for a name that is not deployed, or is being deleted. */
@@ -93,6 +100,7 @@ export const deploymentMethods = {
     result: returns<RoutingTable>(),
     idempotent: true,
   }),
+  "deployments.access": method({ params: noParams, result: returns<FrontDoorAccess>(), idempotent: true }),
   /** Says how many requests wait in the caller for a replica. They count as load. */
   "deployments.queued": method({
     params: z.extend(byDeployment, { queued: z.int().check(z.gte(0)) }),

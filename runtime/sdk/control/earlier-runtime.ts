@@ -69,6 +69,7 @@ export class EarlierRuntime {
       const application = await send();
       return application && completeApplication(application);
     },
+    "deployments.access": () => ({}),
     "deployments.settled": async (send) => {
       const settled = await send();
       return { ...settled, application: completeApplication(settled.application) };

@@ -4,7 +4,7 @@ import { didYouMean } from "../../base/nearest";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import type { Params, Result } from "../../contracts/control";
-import type { DeploymentName } from "../../contracts/deployments/methods";
+import type { DeploymentName, FrontDoorAccess } from "../../contracts/deployments/methods";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource } from "../../contracts/runtime";
@@ -65,6 +65,10 @@ export class Applications {
   /** The deployments of all applications. */
   get deployments(): Deployment[] {
     return [...this.all.values()].flatMap((application) => [...application.deployments.values()]);
+  }
+
+  get frontDoorAccess(): FrontDoorAccess {
+    return this.#frontDoor.access;
   }
 
   /**

@@ -43,6 +43,7 @@ export function deploymentsFeature(services: Services, applications: Application
       "deployments.delete": async ({ name }, { signal }) => ({ warnings: await applications.delete(name, signal) }),
       "deployments.queued": (request, session) =>
         callerQueues.set(applications.deployment(request), session, request.queued),
+      "deployments.access": () => applications.frontDoorAccess,
       "deployments.routes": async (request, session) => {
         const table = await changes.until(() => {
           const latest = applications.deployment(request).routingTable();

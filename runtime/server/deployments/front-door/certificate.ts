@@ -7,11 +7,15 @@ import { troupeError } from "../../../contracts/errors/errors";
 
 type TlsFiles = NonNullable<HttpConfig["tls"]>;
 
-/** Turns a client's new connection into one that speaks TLS. */
-export type Encrypt = (socket: Socket) => Socket;
+export interface Certificate {
+  /** The certificate alone, without its chain or a key that its file may also hold. */
+  readonly pem: string;
+  /** Turns a client's new connection into one that speaks TLS. */
+  encrypt(socket: Socket): Socket;
+}
 
 /** Reads and checks the certificate and its key, whose paths are relative to `root`. */
-export async function loadCertificate(files: TlsFiles, root: string): Promise<Encrypt> {
+export async function loadCertificate(files: TlsFiles, root: string): Promise<Certificate> {
   const { createSecureContext, TLSSocket } = await import("node:tls");
   const cert = await readPem(files, "cert", root);
   const key = await readPem(files, "key", root);
@@ -27,7 +31,8 @@ export async function loadCertificate(files: TlsFiles, root: string): Promise<En
     throw troupeError("INVALID_CONFIG", message);
   }
   const secureContext = orRefuse(() => createSecureContext({ cert, key }), `${nameOf(files, "cert")} cannot be used`);
-  return (socket) => new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ["http/1.1", "http/1.0"] });
+  const options = { isServer: true, secureContext, ALPNProtocols: ["http/1.1", "http/1.0"] };
+  return { pem: certificate.toString(), encrypt: (socket) => new TLSSocket(socket, options) };
 }
 
 async function readPem(files: TlsFiles, which: keyof TlsFiles, root: string): Promise<Buffer> {

@@ -5,9 +5,10 @@ import { finished } from "node:stream/promises";
 import { deferred, settlesWithin } from "../../../base/deferred";
 import { messageOf } from "../../../base/thrown";
 import type { HttpConfig } from "../../../contracts/config";
+import type { FrontDoorAccess } from "../../../contracts/deployments/methods";
 import { httpOptions } from "../../../contracts/deployments/options";
 import { troupeError } from "../../../contracts/errors/errors";
-import { type Encrypt, loadCertificate } from "./certificate";
+import { type Certificate, loadCertificate } from "./certificate";
 import type { ClientConnection } from "./client-connection";
 import type { ClientConnections } from "./client-connections";
 import { Dispatcher, type Pages } from "./dispatcher";
@@ -30,7 +31,7 @@ export class FrontDoor {
   #server: Server | undefined;
   #config: HttpConfig = {};
   #port = 0;
-  #encrypt: Encrypt | undefined;
+  #certificate: Certificate | undefined;
   #isDraining = false;
 
   /** The files that `tls` names are relative to `root`. */
@@ -50,6 +51,10 @@ export class FrontDoor {
     return this.#server && { config: this.#config, port: this.#port };
   }
 
+  get access(): FrontDoorAccess {
+    return { allowedHosts: this.#config.allowedHosts, certificate: this.#certificate?.pem };
+  }
+
   /**
    * Listens where `config` says, and resolves with the port. If `config` names no port, the first free one is taken of
    * `lastPort`, the default port, and any port. The files of `tls` are read anew each time. If `config` cannot be used or
@@ -57,15 +62,15 @@ export class FrontDoor {
    */
   async open(config: HttpConfig, lastPort: number | undefined): Promise<number> {
     const hosts = new HostCheck(config.allowedHosts);
-    const encrypt = config.tls && (await loadCertificate(config.tls, this.root));
+    const certificate = config.tls && (await loadCertificate(config.tls, this.root));
     const hasMoved = !this.#server || config.host !== this.#config.host || config.port !== this.#config.port;
     if (hasMoved) await this.#move(config, lastPort);
-    if (hasMoved || Boolean(encrypt) !== Boolean(this.#encrypt)) {
+    if (hasMoved || Boolean(certificate) !== Boolean(this.#certificate)) {
       this.#server?.closeIdleConnections();
       this.clients.retireAll();
     }
     this.#config = config;
-    this.#encrypt = encrypt;
+    this.#certificate = certificate;
     this.#dispatcher.configure(config, hosts);
     this.clients.setIdleTimeout(config.idleTimeoutS ?? DEFAULTS.idleTimeoutS);
     return this.#port;
@@ -145,7 +150,7 @@ export class FrontDoor {
   }
 
   #admit(plainSocket: Socket): Socket {
-    const socket = this.#encrypt?.(plainSocket) ?? plainSocket;
+    const socket = this.#certificate?.encrypt(plainSocket) ?? plainSocket;
     this.clients.admit(socket);
     return socket;
   }
