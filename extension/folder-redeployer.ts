@@ -6,6 +6,7 @@ import { hasCode, TroupeError } from "../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import type { Status } from "../runtime/contracts/status";
 import { targetIfValid } from "../runtime/contracts/target";
+import { configRequest } from "../runtime/sdk/tools/config-request";
 import { IF_CONNECTED } from "../runtime/sdk/tools/connection";
 import { SourceWatcher } from "../runtime/sdk/tools/source-watcher";
 import { rowId } from "../runtime/views/row-ids";
@@ -113,7 +114,11 @@ export class FolderRedeployer {
     }
     if (this.#toRetry.has(CONFIG_FILE) && saved.size === 0) return;
     await this.#attempt(CONFIG_FILE, { kind: "config" }, async () => {
-      const { notes } = await client.control.request("config.apply", {}, IF_CONNECTED);
+      const { notes } = await client.control.request(
+        "config.apply",
+        configRequest(client.workspace.root),
+        IF_CONNECTED,
+      );
       if (notes.length > 0) this.notifier.info(notes.join(" "));
       if (!this.#isClosed) await this.appliedConfigTime.set(savedMs);
     });

@@ -3,6 +3,7 @@ import type { DeclaredTarget } from "../../runtime/code/config-targets";
 import type { OutlinedExport } from "../../runtime/code/export-outline";
 import { existingSource } from "../../runtime/code/source-file";
 import { displayPath } from "../../runtime/contracts/errors/stack";
+import { holdsPlaceholder } from "../../runtime/contracts/placeholders";
 import { exportNotFound, formatTarget, parseTarget, type TargetRef } from "../../runtime/contracts/target";
 
 /** The exports of a file, or `undefined` if parsing cannot tell all of them. */
@@ -18,6 +19,8 @@ export async function targetProblem(
 ): Promise<string | undefined> {
   // The JSON schema objects to an empty target.
   if (text === "") return undefined;
+  // Only the runtime knows what its variables are.
+  if (holdsPlaceholder(text)) return undefined;
   let target: TargetRef;
   try {
     target = parseTarget(text, folder);

@@ -28,7 +28,14 @@ export const runtimeMethods = {
     result: returns<LogSource[]>(),
     idempotent: true,
   }),
-  "config.apply": method({ params: noParams, result: returns<AppliedConfig>(), idempotent: false }),
+  "config.apply": method({
+    params: z.object({
+      /** Present if the file has placeholders: the caller's own values for them, which are only compared with the runtime's. */
+      variables: z.optional(z.record(z.string(), z.string())),
+    }),
+    result: returns<AppliedConfig>(),
+    idempotent: false,
+  }),
 };
 
 export type ClientRole = z.output<typeof hello>["role"];
@@ -55,7 +62,7 @@ export interface AppliedConfig {
   readonly applications: string[];
   readonly actors: string[];
   readonly batchers: string[];
-  /** What became of the things that the file no longer declares, a sentence for each. */
+  /** What became of the things that the file no longer declares, and what else the user should know. */
   readonly notes: string[];
 }
 

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
 import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
+import { configRequest } from "../../../runtime/sdk/tools/config-request";
 import { untilDeployed } from "../../../runtime/sdk/tools/until-deployed";
 import { declaresNothing, describeApplied } from "../../../runtime/views/deploys";
 import { editorUriOf, realPathOf } from "../../editor-uri";
@@ -35,7 +36,9 @@ async function deployConfigOf(monitor: RuntimeMonitor, context: CommandContext):
   folders.select(monitor);
   try {
     const { applied, cautions } = await problems.track(monitor, { kind: "config" }, async () => {
-      const applied = await working(`Reading ${fileName}`, () => client.control.request("config.apply", {}));
+      const applied = await working(`Reading ${fileName}`, () =>
+        client.control.request("config.apply", configRequest(root)),
+      );
       notes = applied.notes;
       await sidebar.reveal();
       return { applied, ...(await working("Deploying", () => untilDeployed(client, applied))) };

@@ -10,6 +10,7 @@ import { CONFIG_FILE } from "../../contracts/names";
 import type { PlacementOptions } from "../../contracts/options/types";
 import type { AppliedConfig } from "../../contracts/runtime";
 import { parseTarget } from "../../contracts/target";
+import { configRequest } from "../../sdk/tools/config-request";
 import { submitDeployment, untilRunning } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import { untilDeployed } from "../../sdk/tools/until-deployed";
@@ -117,7 +118,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
 }
 
 async function applyConfig({ client, output }: Context): Promise<AppliedConfig> {
-  const applied = await client.control.request("config.apply", {});
+  const applied = await client.control.request("config.apply", configRequest(client.workspace.root, process.env));
   for (const note of applied.notes) output.note(note);
   return applied;
 }

@@ -30,7 +30,8 @@ export class EarlierRuntime {
   readonly #adapters: { readonly [M in Method]?: Adapter<M> } = {
     "status.get": async (send) => this.completeStatus(await send()),
     "status.subscribe": async (send) => this.completeStatus(await send()),
-    "config.apply": async (send) => {
+    "config.apply": async (send, { variables }) => {
+      if (variables) refuse("resolve ${env:…} in troupe.json");
       const applied = await send().catch(mentionNewKeys);
       this.#declaredActors = applied.actors;
       return applied;

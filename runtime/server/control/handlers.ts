@@ -65,7 +65,7 @@ export function controlHandlers(features: readonly Feature[], services: Services
       return status();
     },
     "logs.find": (request) => findLogs(features, services, request),
-    "config.apply": (_, session) => configApplier.apply(session),
+    "config.apply": ({ variables }, session) => configApplier.apply(session, variables),
   };
   const all = Object.assign(own, ...features.map(({ handlers }) => handlers)) as Handlers;
   const unhandled = Object.keys(controlMethods).find((method) => !Object.hasOwn(all, method));

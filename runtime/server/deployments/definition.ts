@@ -3,8 +3,9 @@ import { deploymentOptions } from "../../contracts/deployments/options";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
-import { encodeValue } from "../../contracts/values/value-writer";
+import { revisionWithStandIns } from "../store/placeholder-values";
 import type { Revision } from "../store/records";
+import { encodeArguments } from "../unresolved";
 import type { ApplicationPlan } from "./application";
 
 // What a deployment was given: reading it, editing it, and what a deploy that replaces all of it loses.
@@ -50,11 +51,11 @@ export function droppedOptions(before: Revision, after: Revision, options: Deplo
 const ENDPOINT_KEYS = ["name", "application", "route"];
 
 function hasArguments({ replicaConfig }: Revision): boolean {
-  return replicaConfig.args !== Buffer.from(encodeValue([], "args")).toString("base64");
+  return replicaConfig.args !== encodeArguments([]);
 }
 
 function deploymentDefinitionOf(name: string, revision: Revision): DeploymentDefinition {
-  const { replicaConfig, deploymentConfig, given } = revision;
+  const { replicaConfig, deploymentConfig, given } = revisionWithStandIns(revision);
   const scaling = deploymentConfig.autoscaling ?? deploymentConfig.numReplicas;
   return { name, target: formatTarget(replicaConfig.code), args: replicaConfig.args, given, scaling };
 }

@@ -11,7 +11,9 @@ import { BUNDLE_FILE } from "../../storage/workspace";
 import { admit } from "../admit";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
+import { revisionWithValues } from "../store/placeholder-values";
 import type { Revision } from "../store/records";
+import { keepingPlaceholders, unresolvedOf } from "../unresolved";
 import type { ApplicationPlan } from "./application";
 import type { ApplicationChange, Applications } from "./applications";
 import { definitionOf, droppedOptions, editedOptions, withoutOtherScaling } from "./definition";
@@ -103,7 +105,9 @@ export class Deployer {
     const { application, deployment, target, route, cleared } = request;
     const present = this.#targetOf(application, deployment);
     const edits = deploymentOptions.checkReceived(request.options, "deployment options");
-    const given = deploymentOptions.check(editedOptions(present.given, edits, cleared), "deployment options");
+    // A new route takes the place of the route's placeholder.
+    const removed = route !== undefined && present.unresolved?.route ? [...cleared, "route"] : cleared;
+    const given = deploymentOptions.check(editedOptions(present.given, edits, removed), "deployment options");
     const revised = await this.#revise(present, { target, args: request.args, given }, session);
     let plans: ApplicationPlan[] = [];
     await this.#changeWithFrontDoor(() => {
@@ -145,7 +149,10 @@ export class Deployer {
       const targets = this.#targetsOf(application, deployment);
       for (const [name, present] of targets) {
         const deploymentConfig = { ...present.deploymentConfig, ...fixedCount };
-        targets.set(name, { ...present, deploymentConfig, given: { ...present.given, ...fixedCount } });
+        const given = { ...present.given, ...fixedCount };
+        const unresolved = unresolvedOf({ ...present.unresolved, ...fixedCount });
+        // The count may have been the only option whose variable was missing.
+        targets.set(name, revisionWithValues({ ...present, deploymentConfig, given, unresolved }));
       }
       const scaled = withTargets(this.applications.existing(application).plan, targets);
       return { plans: [{ ...scaled, cause: "scale" }] };
@@ -168,8 +175,10 @@ export class Deployer {
   /** The successor of a revision, with the target's code as it is on disk, and all else that `changes` leaves out. */
   async #revise(present: Revision, changes: RevisionChanges, session: Session): Promise<Revision> {
     const { target, args = present.replicaConfig.args, given = present.given } = changes;
-    const { revision } = await this.prepare(target, args, given, session);
-    return { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared };
+    const before = { args: present.replicaConfig.args, given: present.given, unresolved: present.unresolved };
+    const after = keepingPlaceholders(deploymentOptions, before, { args, given });
+    const { revision } = await this.prepare(target, after.args, after.given, session);
+    return { ...asSuccessorOf(present, revision), isDeclared: present.isDeclared, unresolved: after.unresolved };
   }
 
   /** Moves the front door to where `troupe.json` wants it, and back again if the change is refused. */

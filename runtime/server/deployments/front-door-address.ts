@@ -1,7 +1,7 @@
 import { ignore } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
 import { messageOf } from "../../base/thrown";
-import { readConfig } from "../../code/config-file";
+import { readConfigSection } from "../../code/config-file";
 import type { HttpConfig } from "../../contracts/config";
 import type { Services } from "../services";
 import type { FrontDoor } from "./front-door/front-door";
@@ -28,7 +28,7 @@ export class FrontDoorAddress {
   async #update(): Promise<() => Promise<void>> {
     const { workspace } = this.services;
     const before = this.frontDoor.address;
-    const http = readConfig(workspace.root)?.http ?? {};
+    const http = readConfigSection(workspace.root, "http") ?? {};
     const config = workspace.isTemporary ? { ...http, port: 0 } : http;
     await this.#move(config, this.#storedPort());
 

@@ -1,5 +1,6 @@
 import { sameJson } from "../../contracts/values/json";
 import type { ApplicationVersion, DeploymentRecord, Revision } from "../store/records";
+import { unresolvedOf } from "../unresolved";
 import { differenceBetween } from "./revision";
 
 // An application's history lists the versions that have run in full and were then replaced, the oldest first.
@@ -47,5 +48,7 @@ export function isSameVersion(a: ApplicationVersion, b: ApplicationVersion): boo
 }
 
 function unscaled(revision: Revision): Revision {
-  return { ...revision, deploymentConfig: { ...revision.deploymentConfig, numReplicas: 1, autoscaling: undefined } };
+  const oneReplica = { numReplicas: 1, autoscaling: undefined };
+  const unresolved = unresolvedOf({ ...revision.unresolved, ...oneReplica });
+  return { ...revision, deploymentConfig: { ...revision.deploymentConfig, ...oneReplica }, unresolved };
 }

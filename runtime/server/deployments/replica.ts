@@ -17,6 +17,7 @@ import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Services } from "../services";
 import type { Revision } from "../store/records";
+import { variablesError } from "../unresolved";
 import { resourceNeedOf } from "../workers/placement";
 import type { WorkerProcess } from "../workers/worker-process";
 import { type HealthCheckSubject, untilUnhealthy } from "./health-checks";
@@ -358,6 +359,7 @@ function replicaSpec(name: ReplicaName, revision: Revision, limits: ReplicaLimit
       limits,
     },
     environment: actorOptions,
+    startRefusal: variablesError(deploymentOptions, revision),
     resourceNeed: resourceNeedOf(actorOptions),
     shared: false,
     log: replicaLog(name),

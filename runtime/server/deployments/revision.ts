@@ -73,5 +73,7 @@ export function differenceBetween(before: Revision, after: Revision): "none" | "
   const { numReplicas: countBefore, ...settingsBefore } = settingsOf(before.deploymentConfig);
   const { numReplicas: countAfter, ...settingsAfter } = settingsOf(after.deploymentConfig);
   if (!haveSameCode(before, after) || !sameJson(settingsBefore, settingsAfter)) return "config";
-  return countBefore === countAfter ? "none" : "count";
+  if (countBefore !== countAfter) return "count";
+  // Other placeholders for the same values make no difference now, but do under the next runtime.
+  return sameJson(before.unresolved, after.unresolved) ? "none" : "config";
 }

@@ -1,4 +1,4 @@
-import { readConfig } from "../../code/config-file";
+import { readConfigSection } from "../../code/config-file";
 import { troupeError } from "../../contracts/errors/errors";
 import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
 import type { LogSource } from "../../contracts/runtime";
@@ -124,7 +124,7 @@ export class Jobs {
     const orphans = await sweepOrphans(index);
     let rule;
     try {
-      rule = readConfig(this.services.workspace.root)?.jobs;
+      rule = readConfigSection(this.services.workspace.root, "jobs");
     } catch {
       return;
     }

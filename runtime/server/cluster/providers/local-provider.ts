@@ -22,7 +22,8 @@ export class LocalProvider implements Provider {
     const name = randomId();
     mkdirSync(this.logFolder, { recursive: true, mode: 0o700 });
     const scriptFile = join(this.logFolder, `${name}.sh`);
-    writeFileSync(scriptFile, script, { mode: 0o600 });
+    // A line of `setup` may hold a secret. The shell has the file open by the time that it removes it.
+    writeFileSync(scriptFile, `rm -f -- "$0"\n${script}`, { mode: 0o600 });
     const log = openSync(join(this.logFolder, `${name}.log`), "a", 0o600);
     let child: ChildProcess;
     try {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { ignore } from "../../../base/deferred";
 import type { NodeInfo } from "../../../contracts/cluster/status";
 import { troupeError } from "../../../contracts/errors/errors";
+import { maskSecrets } from "../../../storage/known-secrets";
 import { LogReader } from "../../../storage/log-reader";
 import type { Launch, Provider, TaskState } from "./provider";
 import { NODE_FORMAT, QUEUE_FORMAT, readNodes, readQueue } from "./slurm-output";
@@ -117,7 +118,8 @@ export class SlurmProvider implements Provider {
 
   /** Tells a job that Slurm has refused, which is final, from a controller that cannot be reached, which may pass. */
   #explainFailure(command: string, error: ExecFileException, stderr: string, limitMs: number): Error {
-    const complaint = stderr.trim().replaceAll(`${command}: error: `, "").replaceAll("\n", ". ");
+    // Slurm may quote an option whose value `troupe.json` takes from a variable.
+    const complaint = maskSecrets(stderr).trim().replaceAll(`${command}: error: `, "").replaceAll("\n", ". ");
     const hasExitCode = typeof error.code === "number";
     if (command === "sbatch" && hasExitCode && !/contact|connect|config.* source/i.test(complaint)) {
       return troupeError("CLUSTER_REFUSED", `Cluster "${this.cluster}" refused it: ${complaint}.`);
