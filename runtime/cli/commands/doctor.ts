@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import { readWrittenConfig } from "../../code/config-file";
-import type { Check } from "../../contracts/cluster/status";
+import { type Check, LOCAL } from "../../contracts/cluster/status";
 import type { WrittenConfig } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
 import { CONFIG_FILE } from "../../contracts/names";
@@ -67,12 +67,15 @@ async function examine(context: Context): Promise<Check[]> {
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];
   const health = await checkHealth(context);
   const clusters = await control.request("cluster.examine", {});
-  return [
-    withUndeployed(config, readWrittenConfig(workspace.root), await troupe.status()),
-    runtime,
-    health,
-    ...clusters,
-  ];
+  const status = await troupe.status();
+  const file = withUnreadClusters(config, status) ?? withUndeployed(config, readWrittenConfig(workspace.root), status);
+  return [file, runtime, health, ...clusters];
+}
+
+/** A sound file may need a variable that the runtime lacks, and its clusters have then not been tried. */
+function withUnreadClusters(check: Check, { clusters }: Status): Check | undefined {
+  const detail = clusters.find(({ name }) => name === LOCAL)?.message;
+  return detail ? { ...check, outcome: "failed", detail } : undefined;
 }
 
 /** A sound file is no proof that it can be deployed, or has been. */

@@ -94,7 +94,7 @@ export class FakeActors extends FakeRuntime {
   }
 
   deploy(args: unknown[] = []) {
-    const config = { actors: { a: { target: "a.ts:A", durable: true, args } } };
+    const config = { actors: { a: { target: "a.ts:A", durable: true, args } }, written: {} };
     return this.#run(async (session) => (await this.feature.planConfig!(config, session)).apply());
   }
 
