@@ -56,7 +56,7 @@ export class FakeActors extends FakeRuntime {
       clusters: { admit: async () => {} },
       bundler: { freeze: async () => ({ file: "a.ts", exportName: "A", bundle: this.source }) },
       placement: {
-        describe: async ({ bundle }: { bundle: string }, _environment: unknown, signal: AbortSignal) =>
+        describe: async ({ bundle }: { bundle: string }, _use: unknown, _environment: unknown, signal: AbortSignal) =>
           bundle === "loads" ? unlessAborted(never(), signal) : description,
       },
     };
