@@ -33,7 +33,8 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
   readonly #open = new Map<string, LogChannel>();
   readonly #links = vscode.languages.registerDocumentLinkProvider({ scheme: "output" }, this);
 
-  async show(client: Client, name: string, title = name): Promise<void> {
+  /** Without a name, shows all logs. */
+  async show(client: Client, name: string | undefined, title = name ?? "everything"): Promise<void> {
     // The runtime's own log matters most when the runtime cannot be asked.
     const sources: LogSource[] =
       name === "runtime"

@@ -63,14 +63,20 @@ export const showLogs: CommandHandler = async ({ monitor, logs }, row) => {
   const choices = things.map((thing) => ({
     label: thing.label,
     description: joinNotes([thing.subject.kind, thing.description]),
-    value: thing,
+    value: { name: thing.logName, title: thing.label },
   }));
-  const runtime = { label: "Runtime", description: "the runtime's own log", value: undefined };
+  const runtime = {
+    label: "Runtime",
+    description: "the runtime's own log",
+    value: { name: "runtime", title: "the runtime" },
+  };
+  const everything = { label: "Everything", description: "all logs, each line with its source", value: {} };
   const prompt = status
     ? "Pick whose log to follow"
     : "Start the runtime for the logs of actors, applications and jobs";
-  const chosen = await choose<Row | undefined>("Show Logs", prompt, [...choices, runtime]);
-  await logs.show(client, chosen?.logName ?? "runtime", chosen?.label ?? "the runtime");
+  const offered = [...choices, runtime, ...(status ? [everything] : [])];
+  const chosen = await choose<{ name?: string; title?: string }>("Show Logs", prompt, offered);
+  await logs.show(client, chosen.name, chosen.title);
 };
 
 export const goToSource: CommandHandler = async (context, row) => {

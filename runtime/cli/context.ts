@@ -40,6 +40,11 @@ export class Context {
     return this.#options.namespace ?? defaultNamespace();
   }
 
+  /** Takes the place of `--workspace`. It has to come before the first use of `client`. */
+  useWorkspace(folder: string): void {
+    this.program.setOptionValue("workspace", folder);
+  }
+
   /** A path that was typed is relative to the current folder or, failing that, to the workspace. */
   target(text: string): string {
     const here = parseTarget(text, process.cwd());

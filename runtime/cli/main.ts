@@ -1,8 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { codeOf } from "../base/thrown";
 import { hasCode, troupeError } from "../contracts/errors/errors";
-import { Output } from "./output";
+import { exitWhenReaderLeaves, Output } from "./output";
 import { createProgram } from "./program";
 
 const { program, context } = createProgram();
@@ -26,8 +25,7 @@ function usageError({ code, message }: CommanderError): Error {
   return troupeError("USAGE", `${message.replace(/^error: /, "")}\nAdd --help to see how the command is used.`);
 }
 
-// A reader such as `head` may leave early, which is no failure.
-process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0 : 1));
+process.stdout.on("error", exitWhenReaderLeaves);
 
 void program
   .parseAsync()

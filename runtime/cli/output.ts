@@ -50,10 +50,8 @@ export class Output {
 
   failure(error: unknown): void {
     const isOurs = error instanceof TroupeError;
-    // Troupe's own stack would tell the user nothing, so only the stack of what their code threw is shown.
-    const thrown = isOurs ? error.cause : error;
     const message = messageOf(error);
-    const stack = thrown instanceof Error && thrown.stack ? maskSecrets(thrown.stack) : undefined;
+    const stack = userStackOf(error);
     if (this.isJson) {
       const code = codeOf(error) ?? "THROWN";
       const name = error instanceof Error ? error.name : undefined;
@@ -63,7 +61,7 @@ export class Output {
         "",
       );
     }
-    const frames = frameLines(stack ?? "");
+    const frames = userFramesOf(error);
     const label = isOurs || !(error instanceof Error) ? "error" : error.name;
     process.stderr.write([`${paint("red", `${label}:`, process.stderr)} ${message}`, ...frames, ""].join("\n"));
   }
@@ -73,10 +71,22 @@ export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream =
   return text && hasColour(stream) ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
 }
 
-/** The "at …" lines of a stack, or none if no frame has a place in the user's source. */
-function frameLines(stack: string): string[] {
+/** A reader such as `head` may leave early, which is no failure. */
+export function exitWhenReaderLeaves(error: unknown): void {
+  process.exit(codeOf(error) === "EPIPE" ? 0 : 1);
+}
+
+/** The "at …" lines of a failure, or none if no frame has a place in the user's source. */
+export function userFramesOf(error: unknown): string[] {
+  const stack = userStackOf(error) ?? "";
   if (framesOf(stack).length === 0) return [];
   return stack.match(/^\s+at .*$/gm) ?? [];
+}
+
+/** Troupe's own stack would tell the user nothing, so only the stack of what their code threw is shown. */
+function userStackOf(error: unknown): string | undefined {
+  const thrown = error instanceof TroupeError ? error.cause : error;
+  return thrown instanceof Error && thrown.stack ? maskSecrets(thrown.stack) : undefined;
 }
 
 function hasColour(stream: NodeJS.WriteStream): boolean {

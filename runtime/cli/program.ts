@@ -11,6 +11,7 @@ import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
 import { addRunCommand } from "./commands/run";
 import { addRuntimeCommands } from "./commands/runtime";
+import { addServeCommand } from "./commands/serve";
 import { Context } from "./context";
 
 /** The command line's grammar. Wrong usage throws a `CommanderError`, and is left to the caller to print. */
@@ -27,6 +28,7 @@ export function createProgram(): { program: Command; context: Context } {
   const context = new Context(program);
   const groups = [
     addRuntimeCommands,
+    addServeCommand,
     addRunCommand,
     addActorCommands,
     addDeploymentCommands,

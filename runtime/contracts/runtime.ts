@@ -23,8 +23,9 @@ export const runtimeMethods = {
   "status.get": method({ params: noParams, result: returns<Status>(), idempotent: true }),
   /** Gives the status now, and pushes it again after each change. */
   "status.subscribe": method({ params: noParams, result: returns<Status>(), idempotent: true }),
+  /** Without a name, gives all logs. */
   "logs.find": method({
-    params: z.extend(byName, { namespace: z.optional(nameSchema) }),
+    params: z.extend(z.partial(byName), { namespace: z.optional(nameSchema) }),
     result: returns<LogSource[]>(),
     idempotent: true,
   }),

@@ -35,8 +35,12 @@ export interface Feature<Methods = object> {
   untilTried?(): Promise<void>;
   /** The first stage of a stop: finishes the work under way while the actors are still there, within limits of its own. */
   drain?(deadline: StopDeadline): Promise<void>;
+  /** During `drain`: a sentence on what it still waits for. */
+  describeDrain?(): string | undefined;
   /** The second stage of a stop, which runs while the supervisor stops the workers. */
   stop?(deadline: StopDeadline): Promise<void>;
+  /** The last stage of a stop, when no work is under way any more. */
+  close?(): Promise<void>;
 }
 
 /** Has `isOutdated` in the status follow the edits that have been made since it was last looked at. */

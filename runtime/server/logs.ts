@@ -28,7 +28,11 @@ const MAX_UNUSED_LOGS = 200;
 export class Logs {
   readonly #open = new Map<string, { readonly file: LogFile; users: number }>();
 
-  constructor(private readonly folder: string) {}
+  /** `openCopy` gives a further writer for all that is written to a log, if that log is to be shown elsewhere too. */
+  constructor(
+    private readonly folder: string,
+    private readonly openCopy?: (name: string) => LogWriter | undefined,
+  ) {}
 
   path(name: string): string {
     return join(this.folder, `${name}.log`);
@@ -39,9 +43,14 @@ export class Logs {
     const shared = this.#open.get(name) ?? { file: new LogFile(this.path(name)), users: 0 };
     this.#open.set(name, shared);
     shared.users++;
+    const copy = this.openCopy?.(name);
     return {
-      write: (chunk) => shared.file.write(chunk),
+      write: (chunk) => {
+        shared.file.write(chunk);
+        copy?.write(chunk);
+      },
       close: () => {
+        copy?.close();
         if (--shared.users > 0) return;
         shared.file.close();
         this.#open.delete(name);

@@ -4,8 +4,7 @@ import { messageOf } from "../base/thrown";
 import { maskSecrets } from "../storage/known-secrets";
 
 /** Has everything that this process logs pass through the mask, whichever part of the runtime logs it. */
-export function maskConsole(): void {
-  const write = console.error.bind(console);
+export function maskConsole(write: (text: string) => void = console.error.bind(console)): void {
   const writeMasked = (...values: unknown[]): void => write(maskSecrets(format(...values.map(withoutNeedlessStack))));
   console.error = writeMasked;
   console.warn = writeMasked;

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
+import { constants } from "node:os";
 import { join } from "node:path";
 import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
@@ -28,12 +29,14 @@ import { type Feature, refreshOutdatedCode } from "./feature";
 import { restoreFeatures } from "./features";
 import { Install } from "./install";
 import { tidyUp } from "./janitor";
-import { Logs } from "./logs";
+import { openCopyOfLog } from "./log-labels";
+import { Logs, type LogWriter } from "./logs";
 import { maskConsole } from "./masked-console";
 import { OutdatedCode } from "./outdated-code";
 import { type RuntimeCrash, RunRecord } from "./run-record";
 import { log } from "./runtime-log";
 import type { Services } from "./services";
+import type { Serving } from "./serving/serving";
 import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
 import { Store } from "./store/store";
@@ -46,18 +49,26 @@ import { Placement } from "./workers/placement";
 const IDLE_STOP_S = Number(process.env.TROUPE_IDLE_STOP_S) || 30;
 /** How long a temporary runtime outlives the program that it was made for. */
 const TEMPORARY_STOP_MS = 3000;
-/** How long each stage of a stop may take. */
+/** How long actors and jobs get to end. A deployment has a grace period of its own. */
 const DRAIN_MS = 5000;
 /** Features keep to `DRAIN_MS` by themselves. This limit is for a step of a stop that hangs. */
 const STEP_MS = 3 * DRAIN_MS;
+/** A drain that takes longer than this says in the log what it waits for. */
+const QUICK_DRAIN_MS = 1000;
 /** How long the last messages of a stop may take to leave. */
 const FAREWELL_MS = 1000;
 const WATCH_MS = 2000;
 const TIDY_MS = 10 * 60 * 1000;
 
+export interface StopOptions {
+  /** The client that has asked for the stop. */
+  readonly requester?: Session;
+  readonly exitCode?: number;
+}
+
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
-  static async start(workspace: Workspace, workers: LocalWorkers): Promise<Runtime> {
+  static async start(workspace: Workspace, workers: LocalWorkers, serving: Serving | undefined): Promise<Runtime> {
     maskSecretsOf(workspace.root);
     maskConsole();
     const install = new Install(__dirname, installCopyIn(workspace.stateFolder), log);
@@ -71,7 +82,7 @@ export class Runtime {
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
     const changes = new ChangeNotifier();
-    const logs = new Logs(workspace.path("logs"));
+    const logs = new Logs(workspace.path("logs"), (name): LogWriter | undefined => openCopyOfLog(name, services));
     const events = new Events();
     const listening = deferred<ControlAddress>();
     const clusters = new Clusters(workspace, workers, listening.promise, changes, events);
@@ -91,6 +102,7 @@ export class Runtime {
       logs,
       events,
       changes,
+      serving,
       stopping: stopping.signal,
     };
     const features = await restoreFeatures(services, warn);
@@ -116,6 +128,7 @@ export class Runtime {
   #crash: RuntimeCrash | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #lastChoreFailure: string | undefined;
+  readonly #stopBegun = deferred();
   #isStopping = false;
 
   private constructor(
@@ -133,10 +146,11 @@ export class Runtime {
         lastCrash: this.#crash ? describeCrash(this.#crash) : "",
         lastCrashAtMs: this.#crash?.atMs ?? null,
         impairment: this.#upkeep.impairment,
+        stopping: this.#isStopping ? this.#describeWait() : undefined,
       }),
       checkUp: () => this.#checkUp(),
       greeted: (session) => this.#greeted(session),
-      stop: (requester) => void this.stop("it was told to", requester),
+      stop: (requester) => void this.stop("it was told to", { requester }),
     });
     this.#control = new ControlServer(handlers, services.changes);
     this.#addressFile = new AddressFile(services.workspace);
@@ -147,18 +161,32 @@ export class Runtime {
     });
   }
 
+  get isStopping(): boolean {
+    return this.#isStopping;
+  }
+
+  get stopBegun(): Promise<void> {
+    return this.#stopBegun.promise;
+  }
+
+  /** See `Feature`. */
+  async untilTried(): Promise<void> {
+    for (const feature of this.features) await feature.untilTried?.();
+  }
+
   /**
-   * Refuses new work, lets what is under way finish for a few seconds, ends the rest, and exits. The client that has asked
+   * Refuses new work, gives what is under way its time to finish, ends the rest, and exits. The client that has asked
    * for the stop shows the user what was cut short. If there is no such client, the next runtime does.
    */
-  async stop(why: string, requester?: Session): Promise<void> {
+  async stop(why: string, { requester, exitCode = 0 }: StopOptions = {}): Promise<void> {
     if (this.#isStopping) return;
     this.#isStopping = true;
+    this.#stopBegun.resolve();
     log(`Stopping, because ${why}.`);
     this.#record.noteStopping(why);
-    const { store, workspace, clock } = this.services;
+    const { store, workspace, clock, serving } = this.services;
     const report = new StopReport(DRAIN_MS, clock, log);
-    await this.#endWork(report);
+    const secondSignal = await this.#endWork(report);
     await report.step("save the runtime's records", STEP_MS, () => store.settled());
     await report.step("remove the runtime's files", STEP_MS, async () => {
       await this.#addressFile.withdraw();
@@ -171,38 +199,63 @@ export class Runtime {
     this.#record.noteStopped(isRequesterThere ? [] : warnings);
     const told = [...this.#control.sessions].map((session) => session.send({ event: "stopping", warnings }));
     await settlesWithin(Promise.all(told), FAREWELL_MS);
+    serving?.say("Stopped.");
+    await serving?.flush();
     // The clients' connections end with the process, so whoever waits for that finds the lock free.
-    process.exit(0);
+    process.exit(secondSignal ? 128 + constants.signals[secondSignal] : exitCode);
   }
 
-  async #endWork(report: StopReport): Promise<void> {
-    const { supervisor, bundler, clusters } = this.services;
+  /** Gives the name of the second signal, if one has cut the work short. */
+  async #endWork(report: StopReport): Promise<NodeJS.Signals | undefined> {
+    const { supervisor, bundler, clusters, changes } = this.services;
     const { features, workers } = this;
-    const inStage = (what: string, tasks: (() => unknown)[]): Promise<unknown> =>
-      Promise.all(tasks.map((task) => report.step(what, STEP_MS, task)));
+    const inStage = (
+      what: string,
+      limitMs: number | undefined,
+      tasks: (() => unknown)[],
+    ): Promise<NodeJS.Signals | undefined> => {
+      const steps = Promise.all(tasks.map((task) => report.step(what, limitMs, task)));
+      return Promise.race([workers.shutdown.insisted, steps.then(() => undefined)]);
+    };
 
-    await inStage(
+    const drained = inStage(
       "finish the work under way",
+      undefined,
       features.map((feature) => () => feature.drain?.(report)),
     );
+    changes.notify();
+    if (!(await settlesWithin(drained, QUICK_DRAIN_MS))) log(this.#describeWait());
+    await drained;
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");
     const answered = Promise.all(clients.map((session) => session.announceStop()));
-    const stopped = inStage("end everything in good order", [
+    const stopped = inStage("end everything in good order", STEP_MS, [
       () => supervisor.stopAll(report),
       ...features.map((feature) => () => feature.stop?.(report)),
     ]);
     workers.shutdown.release();
-    await stopped;
+    const secondSignal = await stopped;
+    if (secondSignal) {
+      report.cutShort(
+        `A second signal (${secondSignal}) ended the requests, calls and onStop hooks that were under way.`,
+      );
+    }
     await Promise.all([
       report.step("end the workers", STEP_MS, () => workers.close()),
+      ...features.map((feature) => report.step("close its connections", STEP_MS, () => feature.close?.())),
       report.step("end the compiler", STEP_MS, () => bundler.close()),
       report.step("give back the clusters' allocations", DRAIN_MS, () => clusters.close(runtimeStopped())),
     ]);
     await report.step("answer every request under way", FAREWELL_MS, () => answered);
     const struck = workers.endedByShutdown;
     if (struck > 0) log(`${count(struck, "worker")} died of the same signal, and so ran no onStop.`);
+    return secondSignal;
+  }
+
+  #describeWait(): string {
+    const sentences = this.features.flatMap((feature) => feature.describeDrain?.() ?? []);
+    return sentences.join(" ") || `It gives actors and jobs up to ${DRAIN_MS / 1000} s to end.`;
   }
 
   /** Tells the user how the previous runtime ended, and sees to it that the next runtime can do the same. */
@@ -296,7 +349,8 @@ export class Runtime {
     for (const session of this.#control.sessions) void session.announceStop();
     log("Exiting, because the state folder was deleted or moved.");
     this.#record.noteStopped([]);
-    process.exit(0);
+    // A service manager starts a server again only if it has failed.
+    process.exit(this.services.serving ? 1 : 0);
   }
 }
 

@@ -8,6 +8,7 @@ import type { Events } from "./dashboard/events";
 import type { Debuggers } from "./debug/debuggers";
 import type { Logs } from "./logs";
 import { OutdatedCode } from "./outdated-code";
+import type { Serving } from "./serving/serving";
 import type { Store } from "./store/store";
 import type { Placement } from "./workers/placement";
 import type { Reaper } from "./workers/reaper";
@@ -28,6 +29,8 @@ export interface Services {
   readonly events: Events;
   /** Notified whenever the status may have changed. */
   readonly changes: ChangeNotifier;
-  /** Aborts when the runtime begins to stop. A worker that ends after that has not died, and comes back at the next start. */
+  /** Set under `troupe serve`. */
+  readonly serving: Serving | undefined;
+  /** Aborts when a stop of the runtime has drained the deployments. A worker that ends after that has not died, and comes back at the next start. */
   readonly stopping: AbortSignal;
 }

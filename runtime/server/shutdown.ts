@@ -5,6 +5,8 @@ import type { ProcessExit } from "./workers/child";
 
 /** When the machine shuts down, the runtime gets its signal no later than this after a worker does. */
 const GRACE_MS = 500;
+/** One Ctrl+C arrives twice within this time if a parent such as npm passes it on as well. */
+const ECHO_MS = 100;
 
 /**
  * A log-out or a shutdown signals the runtime and all of its workers at once, in any order. A worker that dies of that has
@@ -14,7 +16,8 @@ const GRACE_MS = 500;
 export class Shutdown {
   readonly #signalled = deferred<string>();
   readonly #released = deferred();
-  #isSignalled = false;
+  readonly #insisted = deferred<NodeJS.Signals>();
+  #signalledAtMs: number | undefined;
 
   constructor(private readonly clock: Clock = systemClock) {}
 
@@ -23,14 +26,22 @@ export class Shutdown {
     return this.#signalled.promise;
   }
 
+  /** Resolves with the name of a second signal, which tells the runtime not to wait for the work under way. */
+  get insisted(): Promise<NodeJS.Signals> {
+    return this.#insisted.promise;
+  }
+
   /** From now on, these signals no longer end the process by themselves. */
   catchSignals(): void {
     for (const signal of STOP_SIGNALS) process.on(signal, () => this.receive(signal));
   }
 
-  receive(signal: string): void {
-    this.#isSignalled = true;
+  receive(signal: NodeJS.Signals): void {
+    const nowMs = this.clock.monotonicMs();
+    this.#signalledAtMs ??= nowMs;
     this.#signalled.resolve(signal);
+    // A terminal that closes during a stop asks for no hurry.
+    if (nowMs - this.#signalledAtMs > ECHO_MS && signal !== "SIGHUP") this.#insisted.resolve(signal);
   }
 
   /** For a worker that has got a signal: whether the runtime has got one too, or does so in a moment. */
@@ -47,7 +58,7 @@ export class Shutdown {
     if (signal === "SIGKILL") return false;
     const wasSignalled = diedOfStopSignal({ status: code, signal });
     if (wasSignalled) await this.isSignalledSoon();
-    if (!this.#isSignalled) return false;
+    if (this.#signalledAtMs === undefined) return false;
     await Promise.race([this.#released.promise, expected]);
     return wasSignalled;
   }

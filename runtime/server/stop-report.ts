@@ -29,7 +29,7 @@ export class StopReport implements StopDeadline {
   }
 
   /** `what` goes on from "The stop could not", as in "end the workers". This never rejects. */
-  async step(what: string, limitMs: number, task: () => unknown): Promise<void> {
+  async step(what: string, limitMs: number | undefined, task: () => unknown): Promise<void> {
     const attempt = async (): Promise<void> => {
       try {
         await task();
@@ -37,6 +37,7 @@ export class StopReport implements StopDeadline {
         this.cutShort(`The stop could not ${what}: ${messageOf(error)}`);
       }
     };
+    if (limitMs === undefined) return attempt();
     const isInTime = await settlesWithin(attempt(), limitMs, this.clock);
     if (!isInTime) this.cutShort(`The stop could not ${what} within ${limitMs / 1000} s.`);
   }

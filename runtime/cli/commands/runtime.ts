@@ -1,14 +1,12 @@
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { copySample, initProject } from "../../code/init-project";
 import { troupeError } from "../../contracts/errors/errors";
-import { programPath } from "../../contracts/programs";
 import type { Status } from "../../contracts/status";
-import type * as Server from "../../server/main";
 import { Workspace } from "../../storage/workspace";
 import { describeSetUp } from "../../views/runtime";
 import type { Context } from "../context";
+import { loadServer } from "../load-server";
 import { statusTables } from "../status-tables";
 
 const STOPPED = { runtime: null, applications: [], actors: [], batchers: [], pipelines: [], jobs: [], clusters: [] };
@@ -45,13 +43,9 @@ export function addRuntimeCommands(program: Command, context: Context): void {
 }
 
 async function start({ client, output }: Context, foreground: boolean): Promise<void> {
-  const { root, stateFolder } = client.workspace;
-  if (foreground) {
-    // The server is a program of its own in dist/. An import would copy all of it into the CLI's file.
-    const { serve } = createRequire(__filename)(programPath("server")) as typeof Server;
-    if ((await serve(root, stateFolder)) === "taken") {
-      throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
-    }
+  const { root } = client.workspace;
+  if (foreground && !(await loadServer().startRuntime(client.workspace))) {
+    throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
   }
   const { runtime } = await client.control.request("status.get", {});
   for (const warning of runtime.warnings) output.note(warning);
@@ -59,7 +53,12 @@ async function start({ client, output }: Context, foreground: boolean): Promise<
 }
 
 async function stop({ client, output }: Context): Promise<void> {
-  const outcome = await client.control.stopRuntime();
+  const { control } = client;
+  const outcome = await output.whileWaiting(control.stopRuntime(), "Troupe is still stopping.", async () => {
+    // A runtime that has announced its stop answers nothing more.
+    const status = control.socket?.isStopping ? undefined : await control.socket?.request("status.get", {});
+    return status?.runtime.stopping;
+  });
   if (!outcome) return output.result({ stopped: false }, "Troupe was not running.");
   const { warnings } = outcome;
   for (const warning of warnings) output.note(`warning: ${warning}`);

@@ -36,11 +36,13 @@ export class EarlierRuntime {
       this.#declaredActors = applied.actors;
       return applied;
     },
-    "logs.find": (send, { name }) =>
-      send().catch((error: unknown) => {
+    "logs.find": (send, { name }) => {
+      if (name === undefined) return refuse("give all logs at once");
+      return send().catch((error: unknown) => {
         if (!hasCode(error, "LOG_NOT_FOUND") || !name.startsWith("pipeline-")) throw error;
         return refuse(`tell a pipeline's output from the rest of the log "pool"`);
-      }),
+      });
+    },
 
     "actors.get": async (send) => {
       const found = await send();

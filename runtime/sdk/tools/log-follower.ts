@@ -3,6 +3,12 @@ import type { LogSource } from "../../contracts/runtime";
 import { LogReader } from "../../storage/log-reader";
 import type { Control } from "../control/control";
 
+export interface LogLine {
+  /** Empty where the log is the only one. */
+  readonly label: string;
+  readonly text: string;
+}
+
 /** Reads the logs of one thing as they grow. Where there are several, as for replicas, each line has its log's label. */
 export class LogFollower {
   /** By path. */
@@ -28,15 +34,19 @@ export class LogFollower {
     return !sources.every(({ isComplete }) => isComplete) || !socket.isOpen;
   }
 
+  /** Like `readLines`, as one text. With `raw`, the lines have no labels. */
+  read({ final = false, raw = false } = {}): string {
+    const lines = this.readLines({ final });
+    return lines.map(({ label, text }) => (label && !raw ? `[${label}] ${text}\n` : `${text}\n`)).join("");
+  }
+
   /** The lines written since the last read. An unfinished line is held back until the `final` read. */
-  read({ final = false } = {}): string {
-    let text = "";
-    for (const log of this.#logs.values()) {
+  readLines({ final = false } = {}): LogLine[] {
+    return [...this.#logs.values()].flatMap((log) => {
       const lines = (log.partialLine + log.reader.read()).split("\n");
       log.partialLine = lines.pop() ?? "";
       if (final && log.partialLine) lines.push(log.partialLine);
-      for (const line of lines) text += log.label ? `[${log.label}] ${line}\n` : `${line}\n`;
-    }
-    return text;
+      return lines.map((text) => ({ label: log.label, text }));
+    });
   }
 }

@@ -8,6 +8,7 @@ import { PROTOCOL_REVISION, PROTOCOL_VERSION, VERSION } from "../../contracts/ve
 import { healthOf } from "../../views/health";
 import { ConfigApplier } from "../apply-config";
 import type { Feature, HandlersOf } from "../feature";
+import { allLogs } from "../log-labels";
 import { POOL_LOG } from "../logs";
 import type { Services } from "../services";
 import type { WorkerSockets } from "../workers/worker-sockets";
@@ -99,9 +100,11 @@ function statusOf(features: readonly Feature[], condition: RuntimeCondition): St
 
 function findLogs(
   features: readonly Feature[],
-  { workspace, logs }: Services,
+  services: Services,
   { name, namespace }: Params<"logs.find">,
 ): LogSource[] {
+  if (name === undefined) return allLogs(features, services);
+  const { workspace, logs } = services;
   const sources = features.flatMap((feature) => feature.logsOf?.(name, namespace) ?? []);
   // Something of the user's may have the name of one of Troupe's own logs, and then both are shown.
   const label = sources.length > 0 ? "Troupe" : "";

@@ -105,6 +105,12 @@ export class Application {
     return this.deployments.get(this.#servingEndpoint().ingress);
   }
 
+  /** How many HTTP requests wait at the front door for a replica. */
+  get queuedRequests(): number {
+    const { ingress } = this;
+    return (ingress && this.#routers.get(ingress)?.waiting) ?? 0;
+  }
+
   /** What the front door should serve for this application. */
   get mount(): Mount | undefined {
     const { route, ingress } = this.#servingEndpoint();

@@ -1,3 +1,4 @@
+import { sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
@@ -10,16 +11,20 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource } from "../../contracts/runtime";
 import { Connections } from "../../rpc/connections";
 import type { FailedCall } from "../../storage/job-folder";
+import { log } from "../runtime-log";
 import type { Services } from "../services";
 import type { StopDeadline } from "../stop-deadline";
 import type { ApplicationRecord } from "../store/records";
 import { Application, type ApplicationPlan } from "./application";
 import type { Deployment } from "./deployment";
 import { countDescriptors } from "./descriptors";
+import { Drain } from "./drain";
 import { ClientConnections } from "./front-door/client-connections";
 import { FrontDoor } from "./front-door/front-door";
 import { FrontDoorAddress } from "./front-door-address";
 import { metricsPage } from "./prometheus";
+import { isOnTrial, whyAnyCannotServe } from "./readiness";
+import { replicaLogSources } from "./replica-logs";
 
 /** What one command does to the applications. */
 export interface ApplicationChange {
@@ -29,36 +34,47 @@ export interface ApplicationChange {
 }
 
 const RECORDS_LOCK = "records";
+const TRIAL_POLL_MS = 50;
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {
-  /** Brings back the stored applications. The front door stays closed until there is an application. */
+  /** Brings back the stored applications. Except under `troupe serve`, the front door stays closed until there is one. */
   static async restore(services: Services, warn: (message: string) => void): Promise<Applications> {
+    const { store, serving } = services;
     const applications = new Applications(services);
-    const records = services.store.all("applications");
-    if (records.length === 0) return applications;
+    const records = store.all("applications");
+    if (records.length === 0 && !serving) return applications;
     try {
       await applications.frontDoorAddress.update();
     } catch (error) {
+      if (serving) throw error;
       warn(`The front door uses its defaults for now. ${messageOf(error)}`);
       await applications.#frontDoor.open({}, undefined);
     }
-    for (const record of records) applications.#add(record);
+    for (const record of records) {
+      const application = applications.#add(record);
+      // `troupe serve` is about to deploy its file, which may declare other code. Requests wait for that.
+      if (!serving || !record.isDeclared) application.reconcile();
+    }
+    applications.#onChange();
     return applications;
   }
 
   readonly all = new Map<string, Application>();
   readonly frontDoorAddress: FrontDoorAddress;
   readonly #frontDoor: FrontDoor;
+  readonly #clients: ClientConnections;
   readonly #connections = new Connections();
   readonly #locks = new KeyedLock();
   /** The renamed applications whose deletion has been tried. If the store refuses that, the next deploy tries again. */
   readonly #replaced = new WeakSet<Application>();
+  /** Set from the moment that the runtime begins to stop. */
+  #drain: Drain | undefined;
 
   private constructor(private readonly services: Services) {
-    const clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
-    const pages = { metrics: () => metricsPage(this.status()), whyUnready: () => undefined };
-    this.#frontDoor = new FrontDoor(clients, pages, services.workspace.root);
+    this.#clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
+    const pages = { metrics: () => metricsPage(this.status()), whyUnready: () => this.#whyUnready() };
+    this.#frontDoor = new FrontDoor(this.#clients, pages, services.workspace.root);
     this.frontDoorAddress = new FrontDoorAddress(this.#frontDoor, services);
   }
 
@@ -82,6 +98,12 @@ export class Applications {
     const isPossible = ({ plans = [] }: ApplicationChange): boolean =>
       plans.every((plan) => this.all.get(plan.name)?.canTake(plan) ?? true);
     const storeIfPossible = async (): Promise<boolean> => {
+      if (this.#drain) {
+        throw troupeError(
+          "RUNTIME_STOPPED",
+          "The runtime is stopping, and changes no application. Try again afterwards.",
+        );
+      }
       const change = decide();
       if (!isPossible(change)) return false;
       await this.#store(change);
@@ -212,13 +234,43 @@ export class Applications {
     return [...this.all.values()].flatMap((other) => (other.deployments.has(name) ? other.logs(name) : []));
   }
 
-  /** Lets the requests under way finish while all replicas are still there, and notes which versions were running. */
-  async drain(limitMs: number): Promise<void> {
-    await this.#frontDoor.close(limitMs);
-    for (const deployment of this.deployments) deployment.promote();
+  /** The logs of the replicas of all deployments, dead ones included, under the replicas' tags. */
+  allLogs(): LogSource[] {
+    const { logs } = this.services;
+    return [...this.all].flatMap(([application, { deployments }]) =>
+      [...deployments.keys()].flatMap((deployment) => replicaLogSources(logs, application, deployment)),
+    );
   }
 
-  /** The requests that outlast the drain may still be answered while their replicas stop. */
+  /** Also waits for the applications that an earlier run has left and the file does not declare. */
+  async untilTried(): Promise<void> {
+    const { clock, stopping } = this.services;
+    const undeclared = (): Application[] => [...this.all.values()].filter(({ plan }) => !plan.isDeclared);
+    const isStarting = (application: Application): boolean =>
+      application.outcomeOf(undefined) === undefined && whyAnyCannotServe([application]) !== undefined;
+    // The end of a trial is not announced, so this polls.
+    while (this.deployments.some(isOnTrial) || undeclared().some(isStarting))
+      await sleep(clock, TRIAL_POLL_MS, stopping);
+    const problem = whyAnyCannotServe(undeclared());
+    if (problem) log(`${problem} It was deployed by hand, and fails the health path until you mend or undeploy it.`);
+  }
+
+  /** Fails the health path and stops all replicas. The front door stays open, so that a balancer gets its answer. */
+  async drain(deadline: StopDeadline): Promise<void> {
+    this.#frontDoor.beginDrain();
+    this.#drain = new Drain([...this.all.values()], this.#clients, this.services.clock, deadline);
+    await this.#drain.run();
+  }
+
+  describeDrain(): string | undefined {
+    return this.#drain?.describe();
+  }
+
+  closeFrontDoor(): Promise<void> {
+    return this.#frontDoor.close(0);
+  }
+
+  /** A response that has outlasted the drain may still reach its client while the actors stop. */
   async reportUnanswered(deadline: StopDeadline): Promise<void> {
     const unanswered = await this.#frontDoor.countUnanswered(deadline.limitMs);
     if (unanswered === 0) return;
@@ -255,13 +307,18 @@ export class Applications {
       history: [],
     };
     await this.services.store.put("applications", record);
-    this.#add(record);
+    this.#add(record).reconcile();
   }
 
-  #add(record: ApplicationRecord): void {
+  #add(record: ApplicationRecord): Application {
     const application = new Application(record, this.services, this.#connections, () => this.#onChange());
     this.all.set(record.id, application);
-    application.reconcile();
+    return application;
+  }
+
+  #whyUnready(): string | undefined {
+    if (this.services.serving?.isReady === false) return "The runtime is starting.";
+    return whyAnyCannotServe([...this.all.values()]);
   }
 
   #infoOf(application: Application): ApplicationInfo {

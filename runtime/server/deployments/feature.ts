@@ -59,6 +59,7 @@ export function deploymentsFeature(services: Services, applications: Application
     statusReady: () => noticeEditedFiles(targets()),
     status: () => ({ applications: applications.status() }),
     logsOf: (name) => applications.logsOf(name),
+    allLogs: () => applications.allLogs(),
     planConfig: (config, session) => planApplications(config, services.workspace.root, applications, deployer, session),
     bundlesInUse() {
       const records = store.all("applications").flatMap(({ deployments }) => deployments);
@@ -72,8 +73,11 @@ export function deploymentsFeature(services: Services, applications: Application
         ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
       ];
     },
-    drain: ({ limitMs }) => applications.drain(limitMs),
+    untilTried: () => applications.untilTried(),
+    drain: (deadline) => applications.drain(deadline),
+    describeDrain: () => applications.describeDrain(),
     stop: (deadline) => applications.reportUnanswered(deadline),
+    close: () => applications.closeFrontDoor(),
   };
 }
 

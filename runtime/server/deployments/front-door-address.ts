@@ -3,6 +3,7 @@ import { KeyedLock } from "../../base/keyed-lock";
 import { messageOf } from "../../base/thrown";
 import { readConfigSection } from "../../code/config-file";
 import type { HttpConfig } from "../../contracts/config";
+import { troupeError } from "../../contracts/errors/errors";
 import type { Services } from "../services";
 import type { FrontDoor } from "./front-door/front-door";
 
@@ -14,7 +15,7 @@ export class FrontDoorAddress {
 
   constructor(
     private readonly frontDoor: FrontDoor,
-    private readonly services: Pick<Services, "store" | "workspace">,
+    private readonly services: Pick<Services, "store" | "workspace" | "serving">,
   ) {}
 
   /**
@@ -26,10 +27,10 @@ export class FrontDoorAddress {
   }
 
   async #update(): Promise<() => Promise<void>> {
-    const { workspace } = this.services;
+    const { workspace, serving } = this.services;
     const before = this.frontDoor.address;
     const http = readConfigSection(workspace.root, "http") ?? {};
-    const config = workspace.isTemporary ? { ...http, port: 0 } : http;
+    const config = workspace.isTemporary ? { ...http, port: 0 } : (serving?.http(http) ?? http);
     await this.#move(config, this.#storedPort());
 
     const moveBack = async (): Promise<void> => {
@@ -41,7 +42,11 @@ export class FrontDoorAddress {
   }
 
   async #move(config: HttpConfig, lastPort: number | undefined): Promise<void> {
-    const port = await this.frontDoor.open(config, lastPort);
+    const { serving } = this.services;
+    const port = await this.frontDoor.open(config, lastPort).catch((error: unknown) => {
+      throw (serving && cannotListen(error)) ?? error;
+    });
+    if (serving) serving.url = this.frontDoor.urlOf("/").slice(0, -1);
     // A port that `troupe.json` names is not stored, so that the front door leaves it when the file no longer names it.
     if (config.port !== undefined || port === this.#storedPort()) return;
     // The store logs a refusal, and the front door serves all the same.
@@ -51,4 +56,12 @@ export class FrontDoorAddress {
   #storedPort(): number | undefined {
     return this.services.store.all("listeners")[0]?.port;
   }
+}
+
+/** Under `troupe serve`, the address may come from a flag or a default, and not from the file. */
+function cannotListen(error: unknown): Error | undefined {
+  const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+  if (cause?.syscall !== "listen" && cause?.syscall !== "getaddrinfo") return undefined;
+  const advice = 'Free that address, or name another with --host and --port, or under "http" in the file.';
+  return troupeError("INVALID_CONFIG", `The front door cannot listen: ${cause.message}. ${advice}`);
 }
