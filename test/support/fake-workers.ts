@@ -94,6 +94,7 @@ export class FakeWorker {
         return [];
       },
       command: async (_address, { kind }) => {
+        if (kind === "closeConnections") return { closed: 0, cutOff: 0 };
         if (kind !== "checkHealth") return;
         this.healthChecksMs.push(clock.monotonicMs());
         await runtime.onHealthCheck(this);

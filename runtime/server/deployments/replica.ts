@@ -194,13 +194,15 @@ export class Replica {
   /** Gives the time that the stop gets on top of its grace period. */
   async #closeConnections(worker: WorkerProcess, limitS: number): Promise<number> {
     const { ongoing = 0, connections = 0 } = this.activity ?? {};
-    if (limitS > 0 && ongoing + connections === 0) return 0;
+    // A report takes a moment to come, so after a short grace period the figures may be out of date.
+    if (limitS >= 1 && ongoing + connections === 0) return 0;
     const { id, log, subject } = this.actor.spec;
     const asked = worker.ask("command", id, { kind: "closeConnections" }) as Promise<ClosedConnections>;
-    // A replica that has nothing else to wait for may have gone before it answers.
-    const answer = asked.catch(() => ({ closed: 0, cutOff: 0 }));
-    if (!(await settlesWithin(answer, CLOSING_MS, this.services.clock))) return 0;
-    const { closed, cutOff } = await answer;
+    if (!(await settlesWithin(asked, CLOSING_MS, this.services.clock))) return 0;
+    const answer = await asked.catch(ignore);
+    // The replica has gone before it could answer, so the stop is over and was not cut short.
+    if (!answer) return CLEAN_UP_MS;
+    const { closed, cutOff } = answer;
     if (closed > 0) {
       this.services.logs.note(
         log,

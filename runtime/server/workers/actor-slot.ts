@@ -91,7 +91,8 @@ export class ActorSlot {
     const stopsWithin = (ms: number): Promise<boolean> =>
       reason === "stopping" ? settlesWithin(stopped, ms, worker.clock) : worker.within(stopped, ms);
     let isInTime = await stopsWithin(limitMs);
-    if (!isInTime && overtime) isInTime = await stopsWithin(await overtime(worker));
+    const overtimeMs = !isInTime && overtime ? await overtime(worker) : 0;
+    if (overtimeMs > 0) isInTime = await stopsWithin(overtimeMs);
     if (!isInTime) {
       await this.evict();
       return "cutShort";

@@ -74,8 +74,8 @@ export class ReplicaInstance extends Instance {
     const answer = await exchange.run();
     const { status, headers = [] } = exchange.head ?? {};
     served.status = status;
-    if (!Array.isArray(answer) && isEventStream(headerIn(headers, "content-type")))
-      this.#admitEventStream(call, served);
+    const isEndless = !Array.isArray(answer) && isEventStream(headerIn(headers, "content-type"));
+    if (isEndless) this.#admitEventStream(call, served);
     return answer;
   }
 

@@ -38,7 +38,7 @@ export class Slots implements CallWatcher {
   /** The stalled calls that need a slot again. Those whose clients are back wait for one, the longest first. */
   readonly #parked = new Set<IncomingCall>();
   readonly #resuming = new Map<IncomingCall, Deferred<void>>();
-  #sweepTimer: NodeJS.Timeout | undefined;
+  #isSweepDue = false;
 
   /** `onFreeSlot` is called whenever a request has left. */
   constructor(private readonly onFreeSlot: () => void) {}
@@ -58,7 +58,7 @@ export class Slots implements CallWatcher {
   admit(call: IncomingCall, served: Served): void {
     this.requests.set(call, served);
     call.watcher = this;
-    this.#sweepTimer ??= setTimeout(() => this.#sweep(), SWEEP_MS).unref();
+    if (!this.#isSweepDue) this.#sweepLater();
   }
 
   /** Makes a request a connection, if there is room for that. */
@@ -113,6 +113,11 @@ export class Slots implements CallWatcher {
   }
 
   /** One timer looks at all requests, since most end long before it fires, and should not pay for a timer of their own. */
+  #sweepLater(): void {
+    this.#isSweepDue = true;
+    setTimeout(() => this.#sweep(), SWEEP_MS).unref();
+  }
+
   #sweep(): void {
     const { countsStreamsApart } = this.limits;
     const nowMs = performance.now();
@@ -125,6 +130,7 @@ export class Slots implements CallWatcher {
       this.release(call);
       if (!countsStreamsApart && this.connections.has(call)) this.#parked.add(call);
     }
-    this.#sweepTimer = this.requests.size > 0 ? setTimeout(() => this.#sweep(), SWEEP_MS).unref() : undefined;
+    if (this.requests.size > 0) this.#sweepLater();
+    else this.#isSweepDue = false;
   }
 }

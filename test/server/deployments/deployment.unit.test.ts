@@ -287,6 +287,8 @@ describe("a deployment's stored settings", () => {
   const stored = (options: DeploymentOptions) => JSON.parse(JSON.stringify(revision("v1", options)));
   const DEFAULTS = {
     numReplicas: 1,
+    sticky: false,
+    stripRoute: true,
     maxQueuedRequests: 10_000,
     healthCheckPeriodS: 10,
     healthCheckTimeoutS: 30,
