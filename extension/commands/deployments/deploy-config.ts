@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
+import { configRequest } from "../../../runtime/code/config-request";
 import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
-import { configRequest } from "../../../runtime/sdk/tools/config-request";
 import { untilDeployed } from "../../../runtime/sdk/tools/until-deployed";
 import { declaresNothing, describeApplied } from "../../../runtime/views/deploys";
 import { editorUriOf, realPathOf } from "../../editor-uri";
