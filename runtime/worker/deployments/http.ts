@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { isUint8Array } from "node:util/types";
 import { ignore } from "../../base/deferred";
-import type { HttpRequest, HttpResponse } from "../../contracts/deployments/http";
+import { headerIn, type HttpRequest, type HttpResponse } from "../../contracts/deployments/http";
 import { toJson } from "../../contracts/values/json";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { isStillEncoded, noteFetchedBodies, wasDecodedByFetch } from "./content-encoding";
@@ -125,9 +126,7 @@ export function isResponse(value: unknown): value is Response {
 
 function asksForWebSocket(call: IncomingCall): boolean {
   const [, , headers, body] = call.args as HttpRequest;
-  if (body !== "upgrade") return false;
-  const index = headers.findIndex((name, at) => at % 2 === 0 && name.toLowerCase() === "upgrade");
-  return /\bwebsocket\b/i.test(headers[index + 1] ?? "");
+  return body === "upgrade" && /\bwebsocket\b/i.test(headerIn(headers, "upgrade") ?? "");
 }
 
 async function fromResponse(response: Response, call: IncomingCall): Promise<WholeOrStreamed> {
@@ -144,11 +143,13 @@ async function fromResponse(response: Response, call: IncomingCall): Promise<Who
   if (wasDecoded) headers = withoutEncoding(headers);
   if (!body) return [status, headers, null, statusText];
 
-  const reader = (body as ReadableStream<Uint8Array | string>).getReader();
+  const reader = (body as ReadableStream<unknown>).getReader();
   const read = async (): Promise<Uint8Array | null> => {
     const { done, value } = await reader.read();
     if (done) return null;
-    return typeof value === "string" ? Buffer.from(value) : value;
+    if (isUint8Array(value)) return value;
+    if (typeof value === "string") return Buffer.from(value);
+    throw new TypeError("A response's stream has given a chunk that is neither a Uint8Array nor a string.");
   };
   const headWith = (chunks: Uint8Array[], isWhole: boolean): HttpResponse => {
     const bytes = Buffer.concat(chunks);

@@ -35,6 +35,17 @@ app.get("/broken", () => new Response(new ReadableStream({
 app.get("/fail", () => { throw new Error("no"); });
 export default app;`;
 
+/** Making a listener has `@hono/node-server` replace the global `Response` with a light class of its own. */
+const LIGHT_APP = `import { getRequestListener } from "@hono/node-server";
+import { getConnInfo } from "@hono/node-server/conninfo";
+import { Hono } from "hono";
+const app = new Hono();
+getRequestListener(app.fetch);
+app.get("/peer", (c) => c.json(getConnInfo(c).remote));
+app.get("/fetched", () => fetch("data:,fetched"));
+app.get("/changed", () => { const response = new Response("x"); response.headers.set("x-later", "set"); return response; });
+export default app;`;
+
 describe("the front door, with a Hono app behind it", () => {
   let project: Project;
   let troupe: Troupe;
@@ -42,11 +53,14 @@ describe("the front door, with a Hono app behind it", () => {
   before(async () => {
     project = new Project({
       "app.ts": APP,
+      "light.ts": LIGHT_APP,
       ".env": "SECRET=from-env",
       "troupe.json": '{ "http": { "port": 0, "metricsPath": "/-/metrics" } }',
     });
     mkdirSync(project.path("node_modules"));
-    symlinkSync(join(REPOSITORY, "node_modules", "hono"), project.path("node_modules", "hono"), "junction");
+    for (const name of ["hono", "@hono"]) {
+      symlinkSync(join(REPOSITORY, "node_modules", name), project.path("node_modules", name), "junction");
+    }
     troupe = await project.connect();
     url = await troupe.deployments.url(await troupe.deployments.deploy("app.ts", { maxConcurrentQueries: 1 }));
   });
@@ -56,6 +70,14 @@ describe("the front door, with a Hono app behind it", () => {
 
   it("serves it unchanged, with secrets from .env", async () => {
     assert.deepEqual(await (await fetch(`${url}/users/7`)).json(), { id: "7", secret: "from-env" });
+  });
+
+  it("works with the helpers and the light Response of @hono/node-server", async () => {
+    const base = await troupe.deployments.url(await troupe.deployments.deploy("light.ts"));
+    const { address, addressType } = await (await fetch(`${base}/peer`)).json();
+    assert.deepEqual([address, addressType], ["127.0.0.1", "IPv4"]);
+    assert.equal(await (await fetch(`${base}/fetched`)).text(), "fetched");
+    assert.equal((await fetch(`${base}/changed`)).headers.get("x-later"), "set");
   });
 
   it("sends events as they happen, and frees the slot when the client leaves", async () => {

@@ -37,13 +37,17 @@ export class Dispatcher {
     if (typeof target === "string") return respondAndClose(response, 400, target);
     const { authority, path, query } = target;
     const verdict = this.#hosts.judge(authority);
-    if (verdict === "invalid")
+    if (verdict === "invalid") {
       return respondAndClose(response, 400, "The request's host is not a valid name or address.");
+    }
     // A probe names the machine by its address, which `allowedHosts` seldom lists.
     if (isPathOf(path, this.#config.healthPath)) return this.#serveHealth(response);
     if (verdict === "refused") return this.#refuseHost(response, authority);
     if (isPathOf(path, this.#config.metricsPath)) return this.#serveMetrics(connection, response);
-    if (path === "*") return void response.writeHead(200, { "content-length": 0 }).end();
+    if (path === "*") {
+      response.writeHead(200, { "content-length": 0 }).end();
+      return;
+    }
 
     const match = this.routes.match(path, query);
     if (!match) return this.#serveNotFound(response);

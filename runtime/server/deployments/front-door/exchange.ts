@@ -1,12 +1,12 @@
 import type { ServerResponse } from "node:http";
-import type { HttpRequest, HttpResponse, RequestBody } from "../../../contracts/deployments/http";
+import { headerIn, type HttpRequest, type HttpResponse, type RequestBody } from "../../../contracts/deployments/http";
 import { hasCode, troupeError } from "../../../contracts/errors/errors";
 import { SystemMethod } from "../../../contracts/system-methods";
 import type { Call } from "../../../rpc/call";
 import { invocationOf, invoke } from "../../../rpc/invoke";
 import { RemoteStream } from "../../../rpc/remote-stream";
 import type { ClientConnection } from "./client-connection";
-import { headerOf, keepUpgrade, requestHeaders, responseHeaders, setHeader } from "./headers";
+import { keepUpgrade, requestHeaders, responseHeaders, setHeader } from "./headers";
 import { respondAndClose, respondWithFailure, statusFor, thrownIn } from "./own-answers";
 import { keepUnderRoute, REDIRECT_STATUSES } from "./redirects";
 import { acceptBody, type BodyReceiver } from "./request-bodies";
@@ -104,8 +104,9 @@ export class Exchange implements BodyReceiver {
     const head: HttpResponse = [status, headers, body, statusText === "" ? undefined : statusText];
 
     if (status === 101 && tunnel) return tunnel.open(head, rest);
-    if (status < 200)
+    if (status < 200) {
       throw new Error(`The handler has answered with the status ${status}, which cannot end this request.`);
+    }
     if (!rest) return respondWhole(response, head);
     return respondInParts(response, head, rest).then((isIntact) => {
       if (!isIntact) this.match.mount.onFailure();
@@ -113,10 +114,10 @@ export class Exchange implements BodyReceiver {
   }
 
   #keepUnderRoute(headers: string[]): void {
-    const location = headerOf(headers, "location");
+    const location = headerIn(headers, "location");
     const { strippedPrefix } = this.match;
     if (location === undefined || !strippedPrefix) return;
-    const forwardedHost = headerOf(this.response.req.rawHeaders, "x-forwarded-host");
+    const forwardedHost = headerIn(this.response.req.rawHeaders, "x-forwarded-host");
     const request = { handlerUrl: this.#handlerUrl(), clientPath: this.target.path, strippedPrefix, forwardedHost };
     setHeader(headers, "location", keepUnderRoute(location, request, this.settings.isServed));
   }

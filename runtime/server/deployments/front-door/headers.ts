@@ -1,3 +1,5 @@
+import { headerIn } from "../../../contracts/deployments/http";
+
 // Headers are flat lists here, in which each name, in any case, is followed by its value.
 
 /** These describe one connection, or are meant for a proxy, so they never pass the front door. */
@@ -32,16 +34,11 @@ export function responseHeaders(given: readonly string[]): string[] {
 
 /** Gives back the two headers that a change of protocol needs. */
 export function keepUpgrade(given: readonly string[], headers: string[]): void {
-  const protocols = headerOf(given, "upgrade");
+  const protocols = headerIn(given, "upgrade");
   if (protocols !== undefined) headers.push("Upgrade", protocols, "Connection", "Upgrade");
 }
 
-/** The first value of a header. Here and below, `name` is in lower case. */
-export function headerOf(headers: readonly string[], name: string): string | undefined {
-  const index = indexOfHeader(headers, name);
-  return index < 0 ? undefined : headers[index + 1];
-}
-
+/** Here and below, `name` is in lower case. */
 export function hasRepeatedHeader(headers: readonly string[], name: string): boolean {
   const first = indexOfHeader(headers, name);
   return first >= 0 && indexOfHeader(headers, name, first + 2) >= 0;

@@ -1,5 +1,5 @@
-import { randomBytes } from "node:crypto";
 import { type ServerResponse, STATUS_CODES } from "node:http";
+import { randomId } from "../../../base/ids";
 import { messageOf } from "../../../base/thrown";
 import { isHandlerFailure } from "../../../contracts/deployments/http";
 import { hasCode, TroupeError } from "../../../contracts/errors/errors";
@@ -39,7 +39,7 @@ export function respondWithFailure(response: ServerResponse, failure: unknown, s
   if (status === 503) return respondWithText(response, status, "The service is not available. Try again shortly.");
   if (status === 408) return respondWithText(response, status, "There was no response in time.");
 
-  const id = isHandlerFailure(failure) ? failure.failureId : randomBytes(6).toString("hex");
+  const id = isHandlerFailure(failure) ? failure.failureId : randomId();
   if (!isHandlerFailure(failure)) logAbout(response, `failed (failure ${id}): ${message}`);
   respondWithText(response, status, `The request has failed. The server's log has the cause, under failure ${id}.`);
 }

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
-import type { HttpResponse } from "../../../contracts/deployments/http";
+import { headerIn, type HttpResponse } from "../../../contracts/deployments/http";
 import type { RemoteStream } from "../../../rpc/remote-stream";
-import { headerOf, setHeader } from "./headers";
+import { setHeader } from "./headers";
 import { logAbout } from "./own-answers";
 import { bytesOf, MAX_WRITE_BYTES, writeAtClientsPace } from "./writes";
 
@@ -92,7 +92,7 @@ function mayHaveBody({ req }: ServerResponse, status: number): boolean {
 
 function measuredLength(response: ServerResponse, headers: readonly string[], size: number): string {
   const measured = String(size);
-  const given = headerOf(headers, "content-length");
+  const given = headerIn(headers, "content-length");
   if (given !== undefined && given !== measured) logWrongLength(response, given, measured);
   return measured;
 }
@@ -105,7 +105,7 @@ function lengthWithoutBody(status: number, headers: readonly string[], unsentByt
 }
 
 function declaredLength(headers: readonly string[]): number | undefined {
-  const value = headerOf(headers, "content-length");
+  const value = headerIn(headers, "content-length");
   return value !== undefined && /^\d{1,15}$/.test(value) ? Number(value) : undefined;
 }
 
