@@ -1,28 +1,33 @@
 import { existsSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { troupeError } from "../contracts/errors/errors";
+import { messageOf } from "../base/thrown";
+import { hasCode, troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
 import { formatTarget, parseTarget } from "../contracts/target";
 import { commandLine } from "../views/command-lines";
+import { applicable } from "../views/notes";
 import { serverLabel } from "../views/servers";
 
 const MAX_SUGGESTIONS = 10;
 
-/** Refuses a deploy of a folder, or of a `troupe.json` that is not there, and names the servers that could be meant. */
-export async function checkSomethingToDeploy(root: string, target: string | undefined): Promise<void> {
+/**
+ * For the error of a deploy whose `target` is a folder, or that has neither a target nor a `troupe.json`: gives one that
+ * names the servers that could be meant. Any other error is given back as it is.
+ */
+export async function withServerSuggestions(error: unknown, root: string, target?: string): Promise<unknown> {
+  if (!hasCode(error, "FILE_NOT_FOUND")) return error;
   if (target === undefined) {
-    if (existsSync(join(root, CONFIG_FILE))) return;
-    const advice = (await suggestServers(root)) ?? "Write one, or name a target to deploy.";
-    throw troupeError("FILE_NOT_FOUND", `There is no ${CONFIG_FILE} in ${root}. ${advice}`);
+    const suggestion = hasConfig(root) ? undefined : await suggestServers(root);
+    return suggestion ? troupeError("FILE_NOT_FOUND", `${messageOf(error)}\n${suggestion}`) : error;
   }
-  const { file } = parseTarget(target, root);
-  if (!existsSync(file) || !statSync(file).isDirectory()) return;
-  const advice =
-    (await suggestServers(file)) ?? "Troupe finds no server in it. A target is written path/file.ts:Export.";
-  const config = existsSync(join(file, CONFIG_FILE))
-    ? `\nFor its ${CONFIG_FILE}, run "troupe deploy" there with no target.`
-    : "";
-  throw troupeError("FILE_NOT_FOUND", `${file} is a folder, and a target is a file. ${advice}${config}`);
+  const folder = parseTarget(target, root).file;
+  if (!existsSync(folder) || !statSync(folder).isDirectory()) return error;
+  const lines = applicable([
+    `${folder} is a folder, but a target is written path/file.ts:Export.`,
+    hasConfig(folder) && `To deploy its ${CONFIG_FILE}, run "troupe deploy" there with no target.`,
+    (await suggestServers(folder)) ?? "Troupe finds no server there.",
+  ]);
+  return troupeError("FILE_NOT_FOUND", lines.join("\n"));
 }
 
 /** The command that deploys each server under `folder`, to be typed in the current folder. Nothing if there is none. */
@@ -37,5 +42,9 @@ export async function suggestServers(folder: string): Promise<string | undefined
   });
   if (servers.length > lines.length) lines.push(`  and ${servers.length - lines.length} more`);
   const which = servers.length === 1 ? "the server" : "one of the servers";
-  return [`To deploy ${which} that Troupe finds there:`, ...lines].join("\n");
+  return [`To deploy ${which} that Troupe has found:`, ...lines].join("\n");
+}
+
+function hasConfig(folder: string): boolean {
+  return existsSync(join(folder, CONFIG_FILE));
 }

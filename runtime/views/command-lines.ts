@@ -3,7 +3,7 @@ import { DEFAULT_NAMESPACE } from "../contracts/names";
 
 /** A command as the user would type it, for a message that gives the next step. */
 export function commandLine(...words: string[]): string {
-  const typed = words.map((word) => (/^[\w.-]+$/.test(word) ? word : shellWord(word)));
+  const typed = words.map((word) => (/^[\w./:-]+$/.test(word) ? word : shellWord(word)));
   return ["troupe", ...typed].join(" ");
 }
 
