@@ -87,6 +87,7 @@ describe("finding servers by parsing", () => {
     check('import { app } from "./barrel"; app.listen(1);', "default@1: Express server");
     check('import { start } from "./start";\nstart();', "default@2: Express server");
     check('import App from "./class"; const app = new App();\napp.listen();', "default@2: Express server");
+    check(`${EXPRESS} if (import.meta.main) express().listen(1);`, "default@1: Express server");
     check('import "./listens";', "default@1: Express server");
     check('import { app } from "@/app"; app.listen(3000);', "default@1: HTTP server");
   });
@@ -95,6 +96,10 @@ describe("finding servers by parsing", () => {
     check(`${EXPRESS} const app = express();\napp.listen(1); export default app;`, "default@1: Express server");
     check(`${EXPRESS} export const app = express(); export const server = app.listen(1);`, "app@1: Express server");
     check(`${HONO} const app = new Hono(); serve(app); export default app;`, "default@1: Hono server");
+    check(
+      'const app = require("express")(); if (require.main === module) app.listen(1); module.exports = app;',
+      "default@1: Express app",
+    );
     check(`${WS} export const wss = new WebSocketServer({ port: 1 });`, "wss@1: WebSocket server");
     check(
       `${EXPRESS} ${HTTP} const app = express();\nconst server = createServer(app); module.exports = { app, server };`,

@@ -13,6 +13,7 @@ import {
 } from "../project-sources";
 import { MAX_SOURCE_BYTES, readImport } from "../read-import";
 import type { FoundServer } from "./find-servers";
+import { MAY_LEAD_TO_SERVER } from "./traced-program";
 
 export interface ProjectServer extends FoundServer {
   readonly target: TargetRef;
@@ -33,7 +34,7 @@ export async function serversIn(folder: string): Promise<ProjectServer[]> {
 async function serversOfFile(file: string): Promise<ProjectServer[]> {
   if ((await stat(file)).size > MAX_SOURCE_BYTES) return [];
   const text = await readFile(file, "utf8");
-  if (!isSource(file, text)) return [];
+  if (!isSource(file, text) || !MAY_LEAD_TO_SERVER.test(text)) return [];
   return findExports(text, file, readImport).flatMap(({ name, server }) =>
     server ? { ...server, target: { file, exportName: name } } : [],
   );

@@ -10,7 +10,7 @@ const MAX_CALL_DEPTH = 12;
 const MAX_FILES = 40;
 
 /** A file that has none of these words neither makes a server nor passes one on, and is not worth parsing. */
-const MAY_LEAD_TO_SERVER = /app\b|serve|listen\b|express|koa|fastify|hono|nestjs|\bws\b|socket\.io|export \*/i;
+export const MAY_LEAD_TO_SERVER = /app\b|serve|listen\b|express|koa|fastify|hono|nestjs|\bws\b|socket\.io|export \*/i;
 
 /** A server that listens, and the line of the program's first file that makes it do so. */
 export interface Listening {
@@ -81,7 +81,9 @@ export class TracedProgram implements Program {
     if (!record) {
       record = new Value();
       this.#records.set(module.file, record);
-      new Tracer(module, this).load(record);
+      // A replica runs a file as the main module if it has no default export to deploy.
+      const isMain = module === this.entry && !module.exports.some(([name]) => name === "default");
+      new Tracer(module, this, isMain).load(record);
     }
     return record.member("exports");
   }

@@ -12,7 +12,7 @@ export interface Program {
   call(node: Node, module: SourceModule, make: () => Traced): Traced;
 }
 
-/** A condition that holds only in the file that Node was started with, which a deployed file is not. */
+/** A condition that holds only in the main module. */
 const IS_MAIN = /require\.main\s*==|==\s*require\.main|!\s*module\.parent|import\.meta\.main|process\.argv\[1\]/;
 /** The name under which a function's scope keeps its result. No variable can have it. */
 const RESULT = "return";
@@ -27,6 +27,7 @@ export class Tracer {
   constructor(
     private readonly module: SourceModule,
     private readonly program: Program,
+    private readonly isMain: boolean,
   ) {}
 
   /** Fills `record`, which is the `module` of CommonJS. An ES module's exports go there too, with `__esModule`. */
@@ -102,10 +103,10 @@ export class Tracer {
       case "TSTypeAssertion":
         return this.#trace(node.expression, scope);
       case "LogicalExpression":
-        return this.#isMainOnly(node.left) ? undefined : this.#either([node.left, node.right], scope);
+        return this.#cannotHold(node.left) ? undefined : this.#either([node.left, node.right], scope);
       case "IfStatement":
       case "ConditionalExpression":
-        return this.#either([this.#isMainOnly(node.test) ? undefined : node.consequent, node.alternate], scope);
+        return this.#either([this.#cannotHold(node.test) ? undefined : node.consequent, node.alternate], scope);
       default:
         this.#statement(node, scope);
         return undefined;
@@ -156,8 +157,8 @@ export class Tracer {
     return branches.map((branch) => this.#trace(branch, scope)).find(Boolean);
   }
 
-  #isMainOnly({ start, end }: Node): boolean {
-    return IS_MAIN.test(this.module.text.slice(start ?? 0, end ?? 0));
+  #cannotHold({ start, end }: Node): boolean {
+    return !this.isMain && IS_MAIN.test(this.module.text.slice(start ?? 0, end ?? 0));
   }
 
   #declare(pattern: Node, value: Traced, scope: Scope): void {
