@@ -1,12 +1,16 @@
+import type { IncomingMessage } from "node:http";
 import * as vscode from "vscode";
 import { Scrubber } from "../../runtime/base/secrets";
 import { messageOf } from "../../runtime/base/thrown";
 import { formatDuration } from "../../runtime/base/words";
+import type { FrontDoorAccess } from "../../runtime/contracts/deployments/methods";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { jsonOrText } from "../../runtime/contracts/values/json";
 import { aliasesOf, reachableUrl } from "../reachable-url";
 import type { CommandHandler } from "./command-context";
+import { openInBrowser } from "./deployments/open-in-browser";
 import { pickApplication } from "./deployments/pick-deployment";
+import { decodedBodyOf, hostToSend, send } from "./deployments/send-request";
 import { parseRequest, type TypedRequest } from "./deployments/typed-request";
 import { askText } from "./prompts";
 import { cancellable } from "./prompts/progress";
@@ -19,10 +23,9 @@ export const copyUrl: CommandHandler = async (context, row) => {
   vscode.window.setStatusBarMessage("Copied the URL", 3000);
 };
 
-/** This needs no `reachableUrl`, because `openExternal` forwards the port by itself. */
 export const openUrl: CommandHandler = async (context, row) => {
   const { url } = await pickApplication(context, row, "Open in Browser");
-  await vscode.env.openExternal(vscode.Uri.parse(url));
+  await openInBrowser(context, url);
 };
 
 export const sendRequest: CommandHandler = async (context, row) => {
@@ -45,7 +48,8 @@ export const sendRequest: CommandHandler = async (context, row) => {
     },
   });
   const request = parse(typed) as TypedRequest;
-  const text = await cancellable(maskedLineOf(request), (signal) => exchange(request, signal));
+  const access = await context.monitor.client.control.request("deployments.access", {});
+  const text = await cancellable(maskedLineOf(request), (signal) => exchange(request, access, signal));
   await context.inspector.showText(`Response of ${application.name}`, "response", text);
 };
 
@@ -55,49 +59,48 @@ function maskedLineOf({ method, url }: TypedRequest): string {
 }
 
 /** Sends a request, and gives what was sent and the response as the text of a document. */
-async function exchange(request: TypedRequest, signal: AbortSignal): Promise<string> {
+async function exchange(request: TypedRequest, access: FrontDoorAccess, signal: AbortSignal): Promise<string> {
   const { method, url, body } = request;
   const isJson = jsonOrText(body) !== body;
-  const headers = isJson ? { "content-type": "application/json" } : undefined;
+  const host = hostToSend(url, access);
+  const headers: Record<string, string> = host ? { host } : {};
+  if (body) headers["content-type"] = isJson ? "application/json" : "text/plain;charset=UTF-8";
   const startedMs = performance.now();
-  let response: Response;
+  let response: IncomingMessage;
   try {
-    response = await fetch(url, { method, headers, body: body || undefined, signal, redirect: "manual" });
+    response = await send({ ...request, headers }, access, signal);
   } catch (error) {
     if (signal.aborted) throw error;
-    throw troupeError("DEPLOYMENT_UNAVAILABLE", `${maskedLineOf(request)} failed: ${reasonOf(error)}`);
+    throw troupeError("DEPLOYMENT_UNAVAILABLE", `${maskedLineOf(request)} failed: ${messageOf(error)}`);
   }
   const content = await readUpToLimit(response, signal);
+  const { statusCode = 0, statusMessage = "", headersDistinct } = response;
   return [
     `${method} ${url}`,
+    ...(host ? [`with the host ${host}, from "allowedHosts"`] : []),
     ...(body ? [`with the ${isJson ? "JSON" : "text"} body: ${body}`] : []),
     "",
-    `${response.status} ${response.statusText} in ${formatDuration(performance.now() - startedMs)}`,
-    ...[...response.headers].map(([name, value]) => `${name}: ${value}`),
+    `${statusCode} ${statusMessage} in ${formatDuration(performance.now() - startedMs)}`,
+    ...Object.entries(headersDistinct).flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}`)),
     "",
     content,
   ].join("\n");
 }
 
 /** A response may be an endless stream. Whatever ends the reading early, this gives what has come, and says why. */
-async function readUpToLimit(response: Response, signal: AbortSignal): Promise<string> {
+async function readUpToLimit(response: IncomingMessage, signal: AbortSignal): Promise<string> {
   const chunks: Uint8Array[] = [];
   const received = (): string => Buffer.concat(chunks).toString();
   let size = 0;
   try {
-    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+    for await (const chunk of decodedBodyOf(response) as AsyncIterable<Uint8Array>) {
       chunks.push(chunk);
       size += chunk.length;
       if (size > MAX_SHOWN_BYTES) return `${received()}\n\n[The response is cut off here, after its first MiB.]`;
     }
   } catch (error) {
-    const why = signal.aborted ? "You cancelled the request here" : `The response broke off here: ${reasonOf(error)}`;
+    const why = signal.aborted ? "You cancelled the request here" : `The response broke off here: ${messageOf(error)}`;
     return `${received()}\n\n[${why}.]`;
   }
   return received();
-}
-
-/** The error itself only says "fetch failed" or "terminated". Its cause says why. */
-function reasonOf(error: unknown): string {
-  return messageOf((error as Error).cause ?? error);
 }

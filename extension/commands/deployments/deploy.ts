@@ -13,6 +13,7 @@ import { deployFit, type PickedExport, pickExport } from "../prompts/pick-export
 import { deployAndWait, isDeclared, UNDONE_BY_CONFIG } from "./deploy-outcome";
 import { DEPLOY_TITLE, DeployPrompts } from "./deploy-prompts";
 import { type Existing, ExistingDeployments } from "./existing-deployment";
+import { openInBrowser } from "./open-in-browser";
 import { scalingEdits } from "./replica-answers";
 
 const OPTIONS_WITHOUT_PROMPT = deploymentOptions.omit("name", "application", "route", "numReplicas");
@@ -84,16 +85,11 @@ async function update(context: CommandContext, existing: Existing, answers: Answ
   announce(context, outcome.application, notes, outcome.cautions);
 }
 
-function announce(
-  { notifier }: CommandContext,
-  { name, url }: ApplicationInfo,
-  notes: string[],
-  cautions: string[],
-): void {
+function announce(context: CommandContext, { name, url }: ApplicationInfo, notes: string[], cautions: string[]): void {
   const remarks = [...notes, ...cautions].join(" ");
   const message = `${name} is running at ${url}${remarks && `. ${remarks}`}`;
-  notifier[cautions.length > 0 ? "warn" : "info"](message, {
-    Open: () => vscode.env.openExternal(vscode.Uri.parse(url)),
+  context.notifier[cautions.length > 0 ? "warn" : "info"](message, {
+    Open: () => openInBrowser(context, url),
     "Copy URL": async () => vscode.env.clipboard.writeText(await reachableUrl(url)),
   });
 }
