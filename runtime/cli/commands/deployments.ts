@@ -17,6 +17,7 @@ import { untilDeployed } from "../../sdk/tools/until-deployed";
 import { declaresNothing, describeApplied, describeDropped, describeRollback } from "../../views/deploys";
 import { addResourceOptions, CLUSTER_OPTION, CONSTRUCTOR_HELP, flagOf, jsonArray, positiveInteger } from "../arguments";
 import type { Context } from "../context";
+import { suggestServers, withServerSuggestions } from "../suggest-servers";
 
 interface DeployFlags extends PlacementOptions {
   readonly name?: string;
@@ -111,15 +112,21 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
     if (dropped.length > 0) context.output.note(describeDropped(application, dropped));
     return { applications: [application], actors: [], batchers: [], notes: [] };
   };
-  if (!watch) return report(context, await submit());
   const { root } = client.workspace;
+  const submitOrSuggest: Submit = () =>
+    submit().catch(async (error: unknown) => {
+      throw await withServerSuggestions(error, root, target);
+    });
+  if (!watch) return report(context, await submitOrSuggest());
   const entryFile = target === undefined ? join(root, CONFIG_FILE) : parseTarget(target, root).file;
-  await deployOnSave(context, submit, entryFile, flags.files);
+  await deployOnSave(context, submitOrSuggest, entryFile, flags.files);
 }
 
 async function applyConfig({ client, output }: Context): Promise<AppliedConfig> {
   const applied = await client.control.request("config.apply", configRequest(client.workspace.root, process.env));
   for (const note of applied.notes) output.note(note);
+  const suggestion = declaresNothing(applied) && (await suggestServers(client.workspace.root));
+  if (suggestion) output.note(suggestion);
   return applied;
 }
 
