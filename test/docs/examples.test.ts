@@ -78,6 +78,7 @@ const SETTINGS: Record<string, Setting> = {
     output: /\[ 1, 3 \]/,
   },
   "docs/health.md": { output: /^HEALTHY \[\]\n$/ },
+  "docs/http.md": { output: /You asked for \/world from 127.0.0.1\n$/ },
   "docs/jobs.md": {
     files: TRAIN,
     given: `export * from "./train";
