@@ -11,3 +11,6 @@ export interface DebugTarget {
   /** Set for a job. The debugger stops at any uncaught error, and at a caught error that meets `stopCondition`. */
   readonly job?: { readonly id: string; readonly stopCondition: string | undefined } | undefined;
 }
+
+/** The key of a global symbol, which a job sets to `true` as it repeats a failed call. A `stopCondition` can read it. */
+export const CALL_BEGUN_KEY = "troupe.callBegun";

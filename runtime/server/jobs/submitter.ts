@@ -6,6 +6,7 @@ import { messageOf } from "../../base/thrown";
 import { shortened } from "../../base/words";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { Params } from "../../contracts/control";
+import { CALL_BEGUN_KEY } from "../../contracts/debug/target";
 import { diskFull, hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { jobOptions } from "../../contracts/jobs/options";
 import { hasEnded } from "../../contracts/jobs/status";
@@ -295,9 +296,10 @@ function identityOf(submissionId: string, index: number | undefined): Pick<JobRe
 
 /**
  * The error may be caught on its way, to be thrown again or turned into a response, so the debugger has to stop at caught
- * throws too. The message tells the error from others. A request or row whose message is unknown stops at every throw.
+ * throws too. The message tells the error from others. A request or row whose message is unknown stops at every throw
+ * once its call has begun. Before that, frameworks throw and catch many errors as they load.
  */
 function stopConditionOf({ draft, errorMessage }: Reproduction): string | undefined {
   if (errorMessage !== undefined) return `(error?.message ?? error) === ${JSON.stringify(errorMessage)}`;
-  return draft.scratch ? "true" : undefined;
+  return draft.scratch ? `globalThis[Symbol.for("${CALL_BEGUN_KEY}")] === true` : undefined;
 }

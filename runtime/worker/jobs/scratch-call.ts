@@ -1,5 +1,6 @@
 import { ignore } from "../../base/deferred";
 import { isClass, type UserMethod } from "../../contracts/actors/classes";
+import { CALL_BEGUN_KEY } from "../../contracts/debug/target";
 import type { HttpResponse } from "../../contracts/deployments/http";
 import { SystemMethod } from "../../contracts/system-methods";
 import { type CodeRef, formatTarget } from "../../contracts/target";
@@ -40,7 +41,10 @@ export async function callOnScratch(
     : { exported: await loadExport(bundlePath, code) };
   const isHttp = replica?.method === SystemMethod.http;
   if (server && isHttp) return askServer(server, args);
-  if (!replica && !isClass(work)) return drained(await (work as UserMethod)(...args));
+  if (!replica && !isClass(work)) {
+    markCallBegun();
+    return drained(await (work as UserMethod)(...args));
+  }
 
   const instance = instanceOf(work, scratch, revive);
   await instance.onStart?.();
@@ -48,6 +52,7 @@ export async function callOnScratch(
   const name = formatTarget(code);
   const methodName = isHttp ? "fetch" : replica?.method;
   const method = methodName === undefined ? stageMethodOf(instance, name) : methodOf(instance, methodName, name);
+  markCallBegun();
   const value = await drained(await method.apply(instance, isHttp ? handlerArguments(callOf(args)) : args));
   await instance.onStop?.();
   return value;
@@ -63,11 +68,16 @@ async function loadForReplica(bundlePath: string, code: CodeRef): Promise<Deploy
 
 async function askServer(server: NodeServer, args: unknown[]): Promise<unknown> {
   await server.start();
+  markCallBegun();
   const answer = await server.exchangeFor(callOf(args)).run();
   const parts = Array.isArray(answer) ? [answer] : ((await drained(answer)) as unknown[]);
   const [[status, , firstBytes], ...chunks] = parts as [HttpResponse, ...Uint8Array[]];
   await server.close();
   return { status, body: Buffer.concat([firstBytes as Uint8Array, ...chunks]).toString() };
+}
+
+function markCallBegun(): void {
+  Reflect.set(globalThis, Symbol.for(CALL_BEGUN_KEY), true);
 }
 
 /** A deployment may be a class, a function that handles requests, or an object. */
