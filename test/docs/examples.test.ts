@@ -96,11 +96,14 @@ const SETTINGS: Record<string, Setting> = {
 /** These set up or check the checkout itself, as CI does. */
 const IS_ABOUT_THE_CHECKOUT = /^(npm|micromamba) /;
 
+/** Files for other programs, and the commands for a backup, which the tests of `troupe serve` run. */
+const NOT_RUN_HERE = ["text", "ini", "yaml", "dockerfile", "bash"];
+
 describe("the examples", () => {
   for (const page of PAGES) {
     const blocks = [...readPage(page).matchAll(/^```(\w+)\n([^]*?)^```/gm)]
       .map(([, language, text]) => ({ language: language!, text: text! }))
-      .filter(({ language, text }) => language !== "text" && !IS_ABOUT_THE_CHECKOUT.test(text));
+      .filter(({ language, text }) => !NOT_RUN_HERE.includes(language) && !IS_ABOUT_THE_CHECKOUT.test(text));
     if (blocks.length === 0) continue;
 
     it(`of ${page} work`, async () => {

@@ -102,8 +102,11 @@ export class LocalWorkers {
   /** The same process, with its exit held back as `Shutdown` describes. A cluster's workers may be on this machine too. */
   withExitHeldBack(child: Process): Process {
     const expected = deferred();
+    let isExpected = false;
     const exited = child.exited.then(async (exit) => {
-      if (await this.shutdown.holdBack(exit, expected.promise)) this.endedByShutdown++;
+      // A worker that was told to stop may end itself with a signal, as Nest does.
+      const isSurprise = !isExpected;
+      if ((await this.shutdown.holdBack(exit, expected.promise)) && isSurprise) this.endedByShutdown++;
       return exit;
     });
     return {
@@ -111,7 +114,10 @@ export class LocalWorkers {
       pipe: child.pipe,
       exited,
       kill: () => child.kill(),
-      expectExit: expected.resolve,
+      expectExit() {
+        isExpected = true;
+        expected.resolve();
+      },
       isRuntimeSignalled: () => this.shutdown.isSignalledSoon(),
     };
   }
@@ -119,7 +125,10 @@ export class LocalWorkers {
   #spawn(options: ChildOptions): Process {
     const child = new Child(options, this.reaper);
     void child.exited.then(() => {
-      if (this.#spare?.pid === child.pid) this.#spare = undefined;
+      if (this.#spare?.pid !== child.pid) return;
+      // A spare has no work to lose.
+      this.#spare.expectExit();
+      this.#spare = undefined;
     });
     return this.withExitHeldBack(child);
   }
