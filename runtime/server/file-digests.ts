@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Clock } from "../base/clock";
 import { ignore } from "../base/deferred";
 import { KeyedLock } from "../base/keyed-lock";
-import { mapConcurrently } from "../base/map-concurrently";
 import { messageOf } from "../base/thrown";
 import { troupeError } from "../contracts/errors/errors";
 import { isMissing, matchFiles } from "../storage/file-globs";
@@ -20,8 +19,10 @@ export interface FilesOnDisk {
 
 interface Scan extends FilesOnDisk {
   readonly hashes: ReadonlyMap<string, FileHash>;
+  readonly startedMs: number;
   readonly endedMs: number;
-  readonly tookMs: number;
+  /** The processor time that the runtime used meanwhile. Unlike the duration, it does not grow on a busy machine. */
+  readonly costMs: number;
 }
 
 interface FileHash {
@@ -30,20 +31,21 @@ interface FileHash {
   readonly stamp: string | undefined;
 }
 
-/** Node has four threads for files, and the store must always find one free. */
-const FILES_AT_ONCE = 3;
+/** Synchronous calls are many times faster for small files, so a scan makes them, and gives way this often. */
+const TURN_MS = 4;
+const CHUNK_BYTES = 512 * 1024;
 /** A file's times are coarse, so a second edit this soon after the first may leave them as they are. */
 const TIME_GRAIN_MS = 2000;
-/** A routine scan waits this many times as long as the previous scan took, so that many files cost an idle runtime little. */
+/** A routine scan waits this many times the cost of the previous scan, so that many files cost an idle runtime little. */
 const REST_FACTOR = 50;
 const MAX_REST_MS = 60_000;
-/** A scan that is quicker than this is repeated for anyone who asks. */
-const QUICK_MS = 1000;
+/** A scan that costs less than this is repeated for anyone who asks. */
+const CHEAP_MS = 500;
 /** Globs that are in use are scanned far more often than this. */
 const FORGET_MS = 10 * MAX_REST_MS;
 
 /**
- * Knows the hash of the files that each `files` option names. It never blocks the event loop on a file, and reads a file
+ * Knows the hash of the files that each `files` option names. It holds the event loop only for moments, and reads a file
  * again only when its size or times have changed. The scans of one option take turns, so the latest has the newest facts.
  */
 export class FileDigests {
@@ -68,10 +70,14 @@ export class FileDigests {
   /** Scans again, unless that costs too much to repeat so soon. A failure becomes the `warning` of `latest`. */
   async refresh(globs: readonly string[], occasion: "routine" | "asked", signal: AbortSignal): Promise<void> {
     const key = keyOf(globs);
+    const askedMs = this.clock.monotonicMs();
+    const isDue = ({ startedMs, endedMs, costMs }: Scan): boolean => {
+      if (occasion === "asked" && costMs < CHEAP_MS) return startedMs <= askedMs;
+      return askedMs - endedMs >= Math.min(costMs * REST_FACTOR, MAX_REST_MS);
+    };
     const scanIfDue = async (): Promise<void> => {
-      const { endedMs = -Infinity, tookMs = 0 } = this.#scans.get(key) ?? {};
-      const hasRested = this.clock.monotonicMs() - endedMs >= Math.min(tookMs * REST_FACTOR, MAX_REST_MS);
-      if (hasRested || (occasion === "asked" && tookMs < QUICK_MS)) await this.#scan(globs, signal);
+      const previous = this.#scans.get(key);
+      if (!previous || isDue(previous)) await this.#scan(globs, signal);
     };
     await this.#lock.run(key, scanIfDue, signal).catch(ignore);
   }
@@ -84,10 +90,12 @@ export class FileDigests {
 
   async #scan(globs: readonly string[], signal: AbortSignal): Promise<string> {
     const startedMs = this.clock.monotonicMs();
+    const usageBefore = process.cpuUsage();
     const known = this.#scans.get(keyOf(globs))?.hashes ?? new Map<string, FileHash>();
     const remember = (found: FilesOnDisk, hashes: Scan["hashes"]): void => {
       const endedMs = this.clock.monotonicMs();
-      this.#scans.set(keyOf(globs), { ...found, hashes, endedMs, tookMs: endedMs - startedMs });
+      const { user, system } = process.cpuUsage(usageBefore);
+      this.#scans.set(keyOf(globs), { ...found, hashes, startedMs, endedMs, costMs: (user + system) / 1000 });
     };
     try {
       const { paths, unmatched } = await matchFiles(this.root, globs);
@@ -109,30 +117,33 @@ export class FileDigests {
   ): Promise<{ digest: string; hashes: Scan["hashes"] }> {
     const digest = createHash("sha256");
     const hashes = new Map<string, FileHash>();
-    const results = mapConcurrently(paths, (ended) => ({
-      call: (path) => this.#hash(resolve(this.root, path), known.get(path), ended),
-      concurrency: FILES_AT_ONCE,
-      ordered: true,
-      signal,
-    }));
-    for await (const { item: path, value, error } of results) {
-      if (error && !isMissing(error)) throw error;
-      if (!value) continue;
-      hashes.set(path, value);
-      digest.update(`${path}\0${value.hash}\0`);
+    let turnEndsMs = 0;
+    for (const path of paths) {
+      if (this.clock.monotonicMs() > turnEndsMs) {
+        await nextTurn(undefined, { signal });
+        turnEndsMs = this.clock.monotonicMs() + TURN_MS;
+      }
+      const fileHash = await this.#hash(resolve(this.root, path), known.get(path), signal).catch((error: unknown) => {
+        if (!isMissing(error)) throw error;
+      });
+      if (!fileHash) continue;
+      hashes.set(path, fileHash);
+      digest.update(`${path}\0${fileHash.hash}\0`);
     }
     return { digest: digest.digest("hex"), hashes };
   }
 
   async #hash(file: string, known: FileHash | undefined, signal: AbortSignal): Promise<FileHash | undefined> {
-    const stats = await stat(file);
+    const stats = statSync(file);
     // A link may lead to a pipe or a device, whose reading would never end.
     if (!stats.isFile()) return undefined;
     const stamp = [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join();
     if (known?.stamp === stamp) return known;
     const isSettled = Math.abs(this.clock.epochMs() - stats.ctimeMs) > TIME_GRAIN_MS;
     const hash = createHash("sha256");
-    for await (const chunk of createReadStream(file, { signal })) hash.update(chunk as Buffer);
+    const isSmall = stats.size <= CHUNK_BYTES;
+    const chunks = isSmall ? [readFileSync(file)] : createReadStream(file, { signal, highWaterMark: CHUNK_BYTES });
+    for await (const chunk of chunks) hash.update(chunk as Buffer);
     return { hash: hash.digest("hex"), stamp: isSettled ? stamp : undefined };
   }
 }

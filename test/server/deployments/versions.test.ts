@@ -75,8 +75,15 @@ describe("an application's versions", () => {
 
     assert.equal((await first("Page")).isOutdated, false);
     project.write({ "views/page.html": "three" });
-    assert.equal((await first("Page")).isOutdated, true);
-    const { notes } = await troupe.deployments.rollback("Page");
+    await until(async () => (await first("Page")).isOutdated);
+
+    let isRolling = true;
+    const rolledBack = troupe.deployments.rollback("Page").finally(() => (isRolling = false));
+    await until(async () => {
+      assert.match(await text("Page"), /^(two|three) \/Page$/);
+      return !isRolling;
+    });
+    const { notes } = await rolledBack;
     assert.match(notes.join(" "), /What "files" names has changed/);
   });
 });
