@@ -8,7 +8,8 @@ import { EditorWindow } from "./window";
 
 const SETTINGS = {
   "workbench.startupEditor": "none",
-  "workbench.colorTheme": "Default Dark Modern",
+  // Under an outdated name, each window would rewrite the settings, and start the JSON language server to do so.
+  "workbench.colorTheme": "Dark Modern",
   "workbench.tips.enabled": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "chat.disableAIFeatures": true,

@@ -23,6 +23,19 @@ const BUILT_INS = [
   "typescript-basics",
 ];
 
+/**
+ * A window lives for seconds, which is too short to repay optimised code or a small heap. Keeping the bytecode lets the
+ * next window in the same tab use it.
+ */
+const V8_FLAGS = [
+  "--max-optimized-bytecode-size=0",
+  "--no-maglev",
+  "--no-flush-bytecode",
+  "--min-semi-space-size=64",
+  "--max-semi-space-size=64",
+  "--initial-old-space-size=1024",
+];
+
 export interface Launch {
   vsix: string;
   /** An empty folder for the profile. */
@@ -126,6 +139,7 @@ async function launchServer(editor, options: Launch, profileArgs, trustArgs) {
       args: [
         // Imitating a GPU costs more than drawing without one.
         "--disable-gpu",
+        `--js-flags=${V8_FLAGS.join(" ")}`,
         "--disable-background-networking",
         "--disable-component-update",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -137,15 +151,19 @@ async function launchServer(editor, options: Launch, profileArgs, trustArgs) {
       sheet.replaceSync("* { animation: none !important; }");
       document.adoptedStyleSheets.push(sheet);
     }`);
+    // A tab that has shown the editor before has its code compiled, and opens a window in half the time.
+    const idleTabs: Page[] = [];
     const open = async (folder: string) => {
-      const page = await context.newPage();
+      const page = idleTabs.pop() ?? (await context.newPage());
       const kind = folder.endsWith(".code-workspace") ? "workspace" : "folder";
       await page.goto(`${url}?${kind}=${encodeURIComponent(folder)}`);
       const close = async () => {
-        // Leaving the page tells the server to end the window's extension host. Only closing it would not.
-        page.on("dialog", (dialog) => void dialog.accept());
-        await page.goto("about:blank");
-        await page.close();
+        // Leaving the page tells the server to end the window's extension host. A page of the same server keeps the tab
+        // in its process, where a blank page would not.
+        await page.goto(new URL("healthz", url).href);
+        await page.evaluate("sessionStorage.clear()");
+        await page.mouse.move(0, 0);
+        idleTabs.push(page);
       };
       return { page, close };
     };
