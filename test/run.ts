@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
 import type { SuiteResult } from "./run-suite";
+import { groupIntoProcesses, runInLanes, splitBetweenEditors } from "./schedule";
 import { canStageHosts } from "./support/hosts";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
@@ -67,21 +68,22 @@ async function main() {
     .listen(8000, "127.0.0.1");
 
   const total: SuiteResult = { passes: 0, failures: [] };
-  const run = async (group: string[], isAlone: boolean) => {
-    const { passes, failures } = await runSuites(group, { isCi, isAlone });
+  const run = async (group: string[], output: Output) => {
+    const { passes, failures } = await runSuites(group, { isCi, output });
     total.passes += passes;
     total.failures.push(...failures);
   };
   const editorFiles = files.filter((file) => file.startsWith(`editor${sep}`));
-  const queue = files.filter((file) => !editorFiles.includes(file));
+  const groups = groupIntoProcesses(files.filter((file) => !editorFiles.includes(file)));
   // The cluster suites' engines have fixed ports.
-  const isOneByOne = queue.length === 1 || isIsolated;
-  const work = async () => {
-    while (queue.length > 0) await run([queue.shift()!], isOneByOne);
-  };
-  await Promise.all(isOneByOne ? [work()] : [work(), work()]);
-  // An editor needs two cores to itself. Its suites share a process, so that they can share the editor.
-  if (editorFiles.length > 0) await run(editorFiles, true);
+  if (groups.length === 1 || isIsolated) for (const group of groups) await run(group, "live");
+  else await runInLanes(groups, (group) => run(group, "at-end"));
+
+  if (editorFiles.length > 0) {
+    // The windows of a desktop editor would take the focus from each other.
+    const shares = (await findEditor()).kind === "server" ? splitBetweenEditors(editorFiles) : [editorFiles];
+    await Promise.all(shares.map((share) => run(share, shares.length === 1 ? "live" : "by-suite")));
+  }
 
   for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
   // Said again here, since the end of a long log is what gets read.
@@ -90,19 +92,30 @@ async function main() {
   process.exit(total.failures.length > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
 }
 
-/** Runs files in a process of their own. Beside another, its output is held back until it has ended. */
-async function runSuites(files: string[], { isCi, isAlone }: { isCi: boolean; isAlone: boolean }) {
+/** When a process's output is shown. Beside another process it is held back, so that their lines do not mix. */
+type Output = "live" | "by-suite" | "at-end";
+
+/** Runs files in a process of their own. */
+async function runSuites(files: string[], { isCi, output }: { isCi: boolean; output: Output }) {
   const paths = files.map((file) => join(__dirname, file));
-  const child = fork(join(__dirname, "run-suite.ts"), [String(isCi), ...paths], { silent: !isAlone });
-  let output = "";
+  const child = fork(join(__dirname, "run-suite.ts"), [String(isCi), ...paths], { silent: output !== "live" });
+  let heldBack = "";
   let outcome: SuiteResult | undefined;
-  for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", (text) => (output += text));
+  const receive = (text: string) => {
+    heldBack += text;
+    // Mocha ends each suite with an empty line.
+    if (output !== "by-suite" || !heldBack.includes("\n\n")) return;
+    const end = heldBack.lastIndexOf("\n\n") + 2;
+    process.stdout.write(heldBack.slice(0, end));
+    heldBack = heldBack.slice(end);
+  };
+  for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", receive);
   child.on("message", (message) => (outcome = message as SuiteResult));
   const closed = once(child, "close");
   const [code, signal] = await once(child, "exit");
   // A process that a failed test has left behind may hold the pipes open.
   await Promise.race([closed, sleep(1000)]);
-  process.stdout.write(output);
+  process.stdout.write(heldBack);
   return (
     outcome ?? {
       passes: 0,
