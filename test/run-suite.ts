@@ -19,7 +19,8 @@ const mocha = new Mocha({
 const outcome: SuiteResult = { passes: 0, failures: [] };
 for (const file of process.argv.slice(3)) mocha.addFile(file);
 mocha
-  .run(() => process.send!(outcome, () => process.exit()))
+  // The empty write ends once all earlier output has left, which an exit would otherwise drop.
+  .run(() => process.send!(outcome, () => process.stdout.write("", () => process.exit())))
   .on("pass", () => outcome.passes++)
   .on("fail", (test, error) => {
     const file = relative(__dirname, test.file ?? __filename);

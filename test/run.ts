@@ -88,8 +88,11 @@ async function main() {
   for (const advice of skipped) console.log(`${advice}${isCi ? "\nIn CI a skipped suite is a failure." : ""}\n`);
   // Said again here, since the end of a long log is what gets read.
   for (const failure of total.failures) console.log(`FAILED ${failure}\n`);
-  console.log(`${total.passes} passed, ${total.failures.length} failed`);
-  process.exit(total.failures.length > 0 || total.passes === 0 || (skipped.length > 0 && isCi) ? 1 : 0);
+  const hasFailed = total.failures.length > 0 || total.passes === 0 || (skipped.length > 0 && isCi);
+  // An exit would drop the output that a slow reader of the pipe has yet to take.
+  process.stdout.write(`${total.passes} passed, ${total.failures.length} failed\n`, () =>
+    process.exit(hasFailed ? 1 : 0),
+  );
 }
 
 /** When a process's output is shown. Beside another process it is held back, so that their lines do not mix. */
