@@ -18,10 +18,10 @@ describe("loading code to describe it", () => {
     const code = { file: "a.ts", exportName: "A", bundle: "a" };
 
     const caller = new AbortController();
-    const abandoned = assert.rejects(describer.describe(code, { env: {} }, caller.signal), /gone/);
+    const abandoned = assert.rejects(describer.describe(code, "replica", { env: {} }, caller.signal), /gone/);
     caller.abort(new Error("gone"));
     await nextTurn();
-    const later = describer.describe(code, { env: {} });
+    const later = describer.describe(code, "replica", { env: {} });
     exited.resolve();
     await abandoned;
     assert.equal((await later).kind, "class");
