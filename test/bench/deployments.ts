@@ -9,8 +9,8 @@ import { benchProject, type Case, type Contender, onTroupe, timeMs } from "./row
 const text = async (url: string) => (await fetch(url)).text();
 
 /** Requests a second, as `wrk` counts them in two seconds. It checks statuses, and one reply is checked in full. */
-async function wrk(url: string, connections: number) {
-  assert.equal(await text(url), "hello");
+async function wrk(url: string, connections: number, reply = "hello") {
+  assert.equal(await text(url), reply);
   const { stdout } = await promisify(execFile)("wrk", ["-t1", `-c${connections}`, "-d2s", url]).catch((cause) => {
     throw new Error('The HTTP rows need wrk: "apt-get install wrk".', { cause });
   });
@@ -18,21 +18,28 @@ async function wrk(url: string, connections: number) {
   return Number(/Requests\/sec:\s+([\d.]+)/.exec(stdout)![1]);
 }
 
-function http(id: string, title: string, connections: number, overRay: number, ...overNode: number[]): Case {
-  const troupe = onTroupe(async ({ deployments }) => {
-    const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
-    return () => wrk(url, connections);
-  });
-  const start = async (): Promise<Contender> => {
+/** A contender that runs a server under plain Node. The server prints its URL. */
+function alone(file: string, sample: (url: string) => Promise<number>) {
+  return async (): Promise<Contender> => {
     const project = benchProject();
-    const { child, output } = project.startNode(["plain-server.cjs"]);
+    const { child, output } = project.startNode([file]);
     const url = await until(() => output.stdout.trim());
     const end = async () => {
       child.kill();
       await project[Symbol.asyncDispose]();
     };
-    return { sample: () => wrk(url, connections), [Symbol.asyncDispose]: end };
+    return { sample: () => sample(url), [Symbol.asyncDispose]: end };
   };
+}
+
+const wrkExpress = (url: string) => wrk(`${url}/users/7`, 32, '{"id":"7","name":"Ada"}');
+
+function http(id: string, title: string, connections: number, overRay: number, ...overNode: number[]): Case {
+  const troupe = onTroupe(async ({ deployments }) => {
+    const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
+    return () => wrk(url, connections);
+  });
+  const start = alone("plain-server.cjs", (url) => wrk(url, connections));
   const serve = async (): Promise<Contender> => {
     const driver = launchRayCase("http");
     let url: string;
@@ -48,6 +55,14 @@ function http(id: string, title: string, connections: number, overRay: number, .
 export const DEPLOYMENT_CASES: Case[] = [
   http("http", "HTTP no-op, 32 connections", 32, 30, 0.4),
   http("http-1", "HTTP no-op, 1 connection", 1, 15),
+  {
+    rows: [{ id: "express", title: "An unchanged Express 5 JSON route, 32 connections", unit: "/s" }],
+    peers: [{ name: "The app alone", start: alone("express-app.mjs", wrkExpress), targets: [0.85] }],
+    troupe: onTroupe(async ({ deployments }) => {
+      const { origin } = new URL(await deployments.url(await deployments.deploy("express-app.mjs", { route: "/" })));
+      return () => wrkExpress(origin);
+    }),
+  },
   {
     rows: [{ id: "redeploy", title: "Deploy changed code → new reply", unit: "ms" }],
     peers: [rayCase(8, "redeploy")],

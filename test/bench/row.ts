@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Troupe } from "troupe";
-import { Project } from "../support/project";
+import { Project, REPOSITORY } from "../support/project";
 
 /** One side of a comparison, set up and warm. A sample has one figure for each of its case's rows. */
 export interface Contender extends AsyncDisposable {
@@ -38,6 +38,8 @@ export interface Case {
 export function benchProject() {
   const project = new Project();
   cpSync(join(__dirname, "project"), project.root, { recursive: true });
+  mkdirSync(project.path("node_modules"));
+  symlinkSync(join(REPOSITORY, "node_modules", "express"), project.path("node_modules", "express"), "junction");
   return project;
 }
 
