@@ -1,11 +1,14 @@
 // What Troupe does on every cluster. It is run once for each engine.
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { once } from "node:events";
+import { readdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { join } from "node:path";
 import type { ClusterInfo, Troupe } from "troupe";
+import { WebSocket } from "ws";
 import { CONTRACT_JOBS } from "../sdk/jobs/contract";
 import { isAlive } from "../support/processes";
-import { Project } from "../support/project";
+import { Project, REPOSITORY } from "../support/project";
 import { range } from "../support/rows";
 import { COUNTER, GATE } from "../support/sources";
 import { failureOf, until, untilTolerant } from "../support/wait";
@@ -40,6 +43,13 @@ export async function slow(rows: { id: number }[]) {
   return rows.map(({ id }) => ({ id, agent: process.ppid }));
 }`;
 
+const SERVER = `import express from "express";
+import { WebSocketServer } from "ws";
+const app = express();
+app.post("/orders", express.json(), (req, res) => res.status(201).json({ ...req.body, from: req.ip }));
+const server = app.listen(3000, "127.0.0.1");
+new WebSocketServer({ server }).on("connection", (socket) => socket.on("message", (data) => socket.send(data)));`;
+
 export const ROWS = 3000;
 /** The intervals of a cluster that somebody is watching. */
 export const BRISK = {
@@ -57,9 +67,10 @@ export interface Subject {
 export function withCluster(lab: () => object, folderName?: string): Subject {
   const subject = {} as Subject;
   before(async () => {
-    const files = { "work.ts": WORK, "counter.ts": COUNTER, "contract.ts": CONTRACT_JOBS };
+    const files = { "work.ts": WORK, "server.ts": SERVER, "counter.ts": COUNTER, "contract.ts": CONTRACT_JOBS };
     subject.project = new Project({ ...files, "rows.csv": `id\n${range(0, ROWS).join("\n")}\n` }, folderName);
     subject.project.write({ "troupe.json": JSON.stringify({ clusters: { lab: { ...BRISK, ...lab() } } }) });
+    symlinkSync(join(REPOSITORY, "node_modules"), subject.project.path("node_modules"));
     subject.troupe = await subject.project.connect();
   });
   afterEach(function () {
@@ -115,6 +126,25 @@ export function startPipeline({ project }: Subject, name: string, env: object) {
 export const isBusyInTwo = ({ project }: Subject, pipeline: string) =>
   until(() => readdirSync(project.root).filter((name) => name.startsWith(`${pipeline}.enough-`)).length === 2);
 
+/** Deploys an app that listens by itself, talks to it over HTTP and a WebSocket, and deletes it. */
+async function servesExpress({ troupe: { deployments } }: Subject) {
+  const url = await deployments.url(
+    await deployments.deploy("server.ts", { cluster: "lab", gracefulShutdownTimeoutS: 1 }),
+  );
+  assert.equal((await deployments.status("server")).deployments[0]!.replicas[0]!.node, `lab/${hostname()}`);
+  const headers = { "content-type": "application/json" };
+  const response = await fetch(`${url}/orders`, { method: "POST", headers, body: '{"item":"tea"}' });
+  assert.deepEqual([response.status, await response.json()], [201, { item: "tea", from: "127.0.0.1" }]);
+
+  const socket = new WebSocket(url);
+  await once(socket, "open");
+  const large = Buffer.alloc(2_000_000, "troupe");
+  socket.send(large);
+  assert.ok(large.equals((await once(socket, "message"))[0]));
+  const [[code]] = await Promise.all([once(socket, "close"), deployments.delete("server")]);
+  assert.equal(code, 1012);
+}
+
 /** `tasksLeft` counts the engine's own jobs that have not ended. */
 export function workerScenarios(subject: Subject, tasksLeft: () => number | Promise<number>) {
   const isGivenBack = async () => {
@@ -130,7 +160,7 @@ export function workerScenarios(subject: Subject, tasksLeft: () => number | Prom
     );
   });
 
-  it("serves a deployment whose replicas call an actor at home, and gives their allocations back", async () => {
+  it("serves a deployment whose replicas call an actor at home, then an Express app, and gives their allocations back", async () => {
     const { project, troupe } = subject;
     await project.json("actor", "register", "counter.ts:Counter", "--name", "hits");
     const { applications } = await project.json("deploy", "work.ts:Front", "--cluster", "lab", "--replicas", "2");
@@ -147,6 +177,7 @@ export function workerScenarios(subject: Subject, tasksLeft: () => number | Prom
     });
     assert.ok(!agents.has(project.runtime.pid));
     await troupe.deployments.delete("Front");
+    await servesExpress(subject);
     await isGivenBack();
     assert.match((await labOf(subject)).lastAction!.text, /^Gave back an allocation of 1 CPU/);
   });
