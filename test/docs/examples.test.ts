@@ -1,14 +1,18 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { readConfig } from "../../runtime/code/config-file";
-import { CLI, Project } from "../support/project";
+import { CLI, Project, REPOSITORY } from "../support/project";
 import { COUNTER, service } from "../support/sources";
 import { MANIFEST, PAGES, readPage } from "./tables";
 
 /** What a page's examples take for granted, and what they must have brought about. */
 interface Setting {
   files?: Record<string, string>;
+  /** Whether the examples import packages, which are then those of this checkout. */
+  hasPackages?: boolean;
   /** A module whose exports every example can use, as it can `troupe` and the SDK's exports. */
   given?: string;
   /** Runs like an example, after the last. */
@@ -91,6 +95,11 @@ const SETTINGS: Record<string, Setting> = {
     given: 'export * from "./resize"; export const files = ["c.png"];',
     output: /c\.png small c\.png/,
   },
+  "docs/servers.md": {
+    hasPackages: true,
+    files: { "views/item.html": "<h1>Item</h1>" },
+    output: /\{"hello":"ada"\}\n.*\{"item":"7"\}\n.*<a href="\/admin\/users">Users<\/a>\n.*\nHELLO\n/s,
+  },
 };
 
 /** These set up or check the checkout itself, as CI does. */
@@ -107,7 +116,7 @@ describe("the examples", () => {
     if (blocks.length === 0) continue;
 
     it(`of ${page} work`, async () => {
-      const { files, given = "", check, output = /^$/ } = SETTINGS[page]!;
+      const { files, hasPackages, given = "", check, output = /^$/ } = SETTINGS[page]!;
       await using project = new Project({
         ...files,
         "sdk.ts": `import * as sdk from "troupe";
@@ -115,6 +124,7 @@ describe("the examples", () => {
         "given.ts": given,
         "globals.ts": 'import "./sdk"; import * as given from "./given"; Object.assign(globalThis, given);',
       });
+      if (hasPackages) symlinkSync(join(REPOSITORY, "node_modules"), project.path("node_modules"), "junction");
       let printed = "";
       for (const { language, text } of [...blocks, ...(check ? [{ language: "ts", text: check }] : [])])
         printed += await RUNNERS[language]!(text, project);
@@ -129,6 +139,12 @@ const RUNNERS: Record<string, (text: string, project: Project) => Promise<string
     const name = /^\/\/ (\S+)\.ts\n/.exec(text)?.[1] ?? /^export class (\w+)/m.exec(text)?.[1];
     project.write({ [`${name ?? "example"}.ts`]: name ? text : `import "./globals";\n${text}` });
     return RUNNERS.sh!(`troupe run ${name ?? "example"}.ts`, project);
+  },
+
+  /** A server, which names its file. It is only saved, for a later example to deploy. */
+  async js(text, project) {
+    project.write({ [/^\/\/ (\S+)\n/.exec(text)![1]!]: text });
+    return "";
   },
 
   async sh(text, project) {
