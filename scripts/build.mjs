@@ -25,6 +25,8 @@ const ENTRY_POINTS = {
   serve: "runtime/sdk/deployments/serve.ts",
   // This is no program. The others load it when they first need it; see runtime/data/load-engine.ts.
   "pipeline-engine": "runtime/data/pipeline-engine.ts",
+  // A worker thread of the user's begins with this. It lies with what is loaded late, and so is kept and sent along with that.
+  "vendor/thread-host": "runtime/sdk/bundled/thread-main.ts",
 };
 
 // Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.

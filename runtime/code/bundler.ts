@@ -45,7 +45,7 @@ export class Bundler {
     const source = existingSource(path, this.workspace.root);
     const reusable = this.#recent.get(source);
     let compiled = await reusable?.catch(() => undefined);
-    if (!compiled || !isCurrent(compiled)) {
+    if (!compiled || !isCurrent(compiled) || !(await compiled.namesSameFiles())) {
       // Of several callers that find the same build outdated, only the first starts another.
       const newer = this.#recent.get(source);
       compiled = await (newer && newer !== reusable ? newer : this.#build(source));

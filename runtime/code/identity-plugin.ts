@@ -27,7 +27,8 @@ export function identityPlugin(root: string, files: SourceLoader): Plugin {
   return {
     name: "identity",
     setup(build) {
-      build.onLoad({ filter: /\.([cm]?[jt]s|[jt]sx|json)$/, namespace: "file" }, async ({ path }) => {
+      // A file with no extension, such as `bin/www`, is JavaScript.
+      build.onLoad({ filter: /\.([cm]?[jt]s|[jt]sx|json)$|[\\/][^.\\/]+$/, namespace: "file" }, async ({ path }) => {
         const { code, loader } = await files.load(path);
         return { contents: path.endsWith(".json") ? code : code + TRAILER, loader };
       });
@@ -38,21 +39,15 @@ export function identityPlugin(root: string, files: SourceLoader): Plugin {
       }));
       build.onResolve({ filter: /^troupe:owner$/ }, ({ importer }) => ({ path: resolve(root, importer) }));
 
-      build.onLoad({ filter: /./, namespace: "self" }, ({ path }) => {
+      build.onLoad({ filter: /./, namespace: "self" }, async ({ path }) => {
         const file = resolve(root, path);
         const register = (exports: string): string =>
           `export default ${HOST}.module(${JSON.stringify(path)}, () => ${exports});`;
-        const contents = isCommonJs(files.sources.get(file) ?? "")
+        const contents = (await files.load(file)).hasCommonJsExports
           ? register(`require("troupe:owner")`)
           : `import * as owner from "troupe:owner"; ${register("owner")}`;
         return { contents, resolveDir: dirname(file) };
       });
     },
   };
-}
-
-/** Guesses from the text. A wrong guess only means that the file's exports have to be passed as target strings. */
-function isCommonJs(text: string): boolean {
-  const hasEsExport = /^\s*export\s+(?!=|type\b|interface\b)/m.test(text);
-  return !hasEsExport && /^[ \t]*(module\.exports\b|exports\.[\w$]+\s*=|export\s*=)/m.test(text);
 }

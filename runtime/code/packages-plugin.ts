@@ -3,10 +3,14 @@ import { isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { OnResolveResult, Plugin } from "esbuild";
+import { parse } from "jsonc-parser";
 import { HOST_KEY, SDK_SPECIFIERS } from "../contracts/bundle-host";
 
 /** The expression by which generated code reaches the process that hosts it. */
 export const HOST = `globalThis[Symbol.for(${JSON.stringify(HOST_KEY)})]`;
+
+/** The namespace of a generated entry, whose imports are resolved like those of a source file. */
+export const ENTRY_NAMESPACE = "entry";
 
 /** Marks a plugin's own calls of `build.resolve`, which pass through that plugin again and must then be left alone. */
 export const RESOLVING = Symbol("resolving");
@@ -41,7 +45,8 @@ export function packagesPlugin(outFolder: string): Plugin {
       // Packages, and native addons wherever they lie.
       build.onResolve({ filter: /^[^./]|\.node$/ }, async (args) => {
         const { path, namespace, importer, resolveDir, kind } = args;
-        if (args.pluginData === RESOLVING || namespace !== "file" || isBuiltin(path)) return undefined;
+        const isFromSource = namespace === "file" || namespace === ENTRY_NAMESPACE;
+        if (args.pluginData === RESOLVING || !isFromSource || isBuiltin(path)) return undefined;
         const found = await build.resolve(path, { importer, resolveDir, kind, pluginData: RESOLVING });
         // A path alias or a linked workspace package is the project's own source, and gets bundled.
         const isInstalled = found.path.includes(`${sep}node_modules${sep}`) && !/\.[cm]?tsx?$/.test(found.path);
@@ -82,12 +87,12 @@ function nearestExisting(folder: string): string {
 }
 
 /** Node's rule: the extension decides, and for `.js` the `type` in the nearest `package.json`. */
-function isEsModule(file: string): boolean {
+export function isEsModule(file: string): boolean {
   if (!file.endsWith(".js")) return file.endsWith(".mjs");
   for (let folder = dirname(file); folder !== dirname(folder); folder = dirname(folder)) {
     const manifest = join(folder, "package.json");
     if (existsSync(manifest)) {
-      return (JSON.parse(readFileSync(manifest, "utf8")) as { type?: string }).type === "module";
+      return (parse(readFileSync(manifest, "utf8")) as { type?: string } | undefined)?.type === "module";
     }
   }
   return false;

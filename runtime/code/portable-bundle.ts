@@ -8,7 +8,7 @@ import { messageOf } from "../base/thrown";
 import { troupeError, TroupeError } from "../contracts/errors/errors";
 import type { SourceMap } from "../storage/frozen-sources";
 import { PORTABLE_FILE } from "../storage/workspace";
-import { BANNER } from "./compile";
+import { BANNER } from "./bundle-build";
 import { build, NODE_BUNDLE } from "./esbuild";
 import { HOST, RESOLVING } from "./packages-plugin";
 import { withSourceNames } from "./source-names";

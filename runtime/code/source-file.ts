@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { nearest } from "../base/nearest";
 import { troupeError } from "../contracts/errors/errors";
@@ -15,6 +15,10 @@ export function existingSource(file: string, root: string): string {
     ? `${missing}. Did you mean "${displayPath(similar, root)}"?`
     : `${missing} (looked for ${file}). A target is written path/file.ts:Export.`;
   throw troupeError("FILE_NOT_FOUND", message);
+}
+
+export function textIfFile(path: string): string | undefined {
+  return isFile(path) ? readFileSync(path, "utf8") : undefined;
 }
 
 /** A path that leads through a file, or that is too long, throws even with `throwIfNoEntry` off. */

@@ -1,7 +1,12 @@
 import { readFile } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { basename, dirname, extname } from "node:path";
 import type { Loader } from "esbuild";
 import { messageOf } from "../base/thrown";
+import { TYPESCRIPT_FILE } from "../contracts/module-files";
+import { adapt } from "./adapt/adapt";
+import type { PathUse } from "./adapt/path-uses";
+import { mayExport } from "./adapt/sloppy-mode";
+import { isEsModule } from "./packages-plugin";
 import { TsconfigFiles } from "./tsconfig-files";
 import { emitWithMetadata } from "./typescript/client";
 
@@ -9,34 +14,76 @@ import { emitWithMetadata } from "./typescript/client";
 export interface LoadedSource {
   readonly code: string;
   readonly loader: Loader;
+  /** A guess from the text. A wrong guess only means that the file's exports have to be passed as target strings. */
+  readonly hasCommonJsExports: boolean;
 }
 
-const TYPESCRIPT_FILE = /\.([cm]?ts|tsx)$/;
 /** This only has to miss none. It leaves out the names of packages, addresses and most tags in comments. */
 const DECORATOR = /(?<![\w"'`]|^\s*\* |\/\*\* )@[\p{ID_Start}$_(]/mu;
+const ES_IMPORT = /^\s*import\s*[\w${*"']/m;
+const ES_EXPORT = /^\s*export\s+(?!=|type\b|interface\b)/m;
+const COMMONJS_EXPORT = /^[ \t]*(module\.exports\b|exports\.[\w$]+\s*=|export\s*=)/m;
 
 let lastBuild = 0;
 
-/** Reads the source files of one build, and remembers all that the outcome depends on. */
+/** Reads the source files of one bundle, and remembers all that the outcome depends on. */
 export class SourceLoader {
   /** The text of each source file, by path. */
   readonly sources = new Map<string, string>();
   /** The text of each tsconfig file, and of each file that was read for its types. */
   readonly consulted = new Map<string, string>();
-  /** The text of files that count towards the version although no code in the bundle maps to them. */
-  readonly unmapped = new Map<string, string>();
+  /** The text of the files that count towards the version even if no code in the bundle maps to them. */
+  readonly counted = new Map<string, string>();
+  readonly uses: PathUse[] = [];
+  readonly #loads = new Map<string, Promise<LoadedSource>>();
   readonly #tsconfigs = new TsconfigFiles();
   readonly #build = ++lastBuild;
 
-  constructor(private readonly entry: string) {}
+  constructor(
+    private readonly entry: string,
+    private readonly root: string,
+  ) {}
 
-  async load(file: string): Promise<LoadedSource> {
-    const text = await readFile(file, "utf8");
-    this.sources.set(file, text);
-    return (await this.#withMetadata(file, text)) ?? { code: text, loader: "default" };
+  load(file: string): Promise<LoadedSource> {
+    const loading = this.#loads.get(file) ?? this.#read(file);
+    this.#loads.set(file, loading);
+    return loading;
   }
 
-  async #withMetadata(file: string, text: string): Promise<LoadedSource | undefined> {
+  countTowardsVersion(file: string): void {
+    const text = this.sources.get(file);
+    if (text !== undefined) this.counted.set(file, text);
+  }
+
+  async #read(file: string): Promise<LoadedSource> {
+    const text = await readFile(file, "utf8");
+    this.sources.set(file, text);
+    if (file.endsWith(".json")) return { code: text, loader: "default", hasCommonJsExports: false };
+    // The bundle's map will lead past this file, to the source that it was compiled from.
+    if (/^\/\/# sourceMappingURL=/m.test(text)) this.countTowardsVersion(file);
+
+    const withMetadata = await this.#withMetadata(file, text);
+    const hasEsExport = ES_EXPORT.test(text);
+    const isPlain = ["", ".js", ".cjs"].includes(extname(file)) && !hasEsExport && !ES_IMPORT.test(text);
+    const isCommonJs = isPlain && !isEsModule(file);
+    const { code, uses, isScript } = await adapt(withMetadata ?? text, {
+      file,
+      root: this.root,
+      entry: this.entry,
+      isCommonJs,
+    });
+    this.uses.push(...uses);
+    const hasExports = COMMONJS_EXPORT.test(text) || (isCommonJs && /\bmodule\.exports\s*=|\(exports, ["']/.test(text));
+    const emittedLoader = file.endsWith("x") ? "jsx" : "js";
+    return {
+      code,
+      loader: withMetadata === undefined ? "default" : emittedLoader,
+      hasCommonJsExports: isScript ? mayExport(text) : hasExports && !hasEsExport,
+    };
+  }
+
+  /** The file as JavaScript with decorator metadata and an inline source map, if its tsconfig asks for that. */
+  async #withMetadata(file: string, text: string): Promise<string | undefined> {
     const tsconfig = this.#tsconfigs.nearest(dirname(file));
     if (!tsconfig) return undefined;
     addAll(this.consulted, tsconfig.texts);
@@ -48,12 +95,10 @@ export class SourceLoader {
     });
     if (!emitted) return undefined;
     addAll(this.consulted, emitted.typeSources);
-    addAll(this.unmapped, tsconfig.texts);
-    // esbuild carries this map through to its own.
+    addAll(this.counted, tsconfig.texts);
     const sources = [encodeURIComponent(basename(file))];
     const map = JSON.stringify({ ...(JSON.parse(emitted.sourceMap) as object), sources, sourcesContent: [text] });
-    const comment = `//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString("base64")}`;
-    return { code: emitted.code + comment, loader: file.endsWith("x") ? "jsx" : "js" };
+    return `${emitted.code}//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString("base64")}`;
   }
 }
 

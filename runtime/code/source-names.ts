@@ -1,5 +1,6 @@
 import { isBuiltin } from "node:module";
 import type { Class, Identifier, Node } from "@babel/types";
+import { isNode } from "./adapt/syntax";
 import { BundleText, type Edit, type Place } from "./bundle-text";
 
 // esbuild puts a number after a name that is taken, an underscore before the name of a class that refers to itself, and
@@ -148,10 +149,6 @@ function hasOwnStaticName({ body }: Class): boolean {
   return body.body.some(
     (member) => member.type === "ClassMethod" && member.static && "name" in member.key && member.key.name === "name",
   );
-}
-
-function isNode(value: unknown): value is Node {
-  return typeof (value as Partial<Node> | null | undefined)?.type === "string";
 }
 
 function startOf(node: Node): Place {

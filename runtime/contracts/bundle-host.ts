@@ -14,6 +14,22 @@ export interface BundleHost {
    * that made the bundle, and `inPackages` is its path below `node_modules`.
    */
   installed(original: string, inPackages: string): unknown;
+  /**
+   * Called first by a bundle whose code names source files by their paths, which are relative to the workspace. The rest
+   * of the bundle runs once the promise resolves. In a worker thread, which is to run only one of the files, it never does.
+   */
+  files(bundleUrl: string, table: Readonly<Record<string, FrozenFile>>): Promise<void>;
+}
+
+/** A file in a bundle that runs when it is first asked for. It has one of the first three fields. */
+export interface FrozenFile {
+  readonly require?: () => unknown;
+  /** For a file with a top-level `await`. */
+  readonly import?: () => Promise<object>;
+  /** Why the file did not compile. */
+  readonly failure?: string;
+  /** Whether a package is likely to load the file with `import()`. */
+  readonly isImportedByPackage?: boolean;
 }
 
 /** What `import.meta`, `__dirname`, `__filename` and `require.resolve` stand for in one source file. */
@@ -22,6 +38,17 @@ export interface ModuleIdentity {
   readonly dirname: string;
   readonly filename: string;
   readonly resolve: (specifier: string) => string;
+  /** `require` and `import()` of a computed name. */
+  readonly require: (specifier: string) => unknown;
+  readonly import: (specifier: string | URL, options?: ImportCallOptions) => Promise<unknown>;
+  /** For the path of a frozen file, a path from which another thread can import that. Any other value stays as it is. */
+  readonly forThread: (path: unknown) => unknown;
+  /** Stands in for the `module` of a file, whose path is relative to the workspace. */
+  readonly moduleAt: (file: string) => object;
+  /** `module.parent`, which is null in the main module. */
+  readonly parentOr: (parent: object) => object | null;
+  /** Runs the file's text as CommonJS in sloppy mode. `bundled` loads what it requires, by specifier. */
+  readonly runScript: (module: { exports: unknown }, text: string, bundled: Record<string, () => unknown>) => void;
 }
 
 export const HOST_KEY = "troupe.host";

@@ -1,15 +1,15 @@
-import { existsSync } from "node:fs";
-import { createRequire, isBuiltin } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { codeOf } from "../base/thrown";
-import { type BundleHost, HOST_KEY, type ModuleIdentity, type SdkSpecifier } from "../contracts/bundle-host";
-import { hasCode, troupeError } from "../contracts/errors/errors";
+import type { SdkSpecifier } from "../contracts/bundle-host";
+import { hasCode } from "../contracts/errors/errors";
 import { type CodeRef, exportNotFound } from "../contracts/target";
 import { processHome } from "../rpc/process-role";
 import { userCodeFailed } from "../rpc/user-errors";
 import { PORTABLE_FILE } from "../storage/workspace";
-import { addLoadedModule, loadedModules, whileLoading } from "./loaded-modules";
+import { installHost } from "./bundled/host";
+import { loadedModules, whileLoading } from "./loaded-modules";
 
 /**
  * Gives bundles what they expect of the process that loads them. `mainFile` is the program under `troupe run`.
@@ -19,17 +19,7 @@ import { addLoadedModule, loadedModules, whileLoading } from "./loaded-modules";
  * project, and later releases must go on offering all that `BundleHost` declares.
  */
 export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unknown, mainFile?: string): void {
-  process.setSourceMapsEnabled(true);
-  const host: BundleHost = {
-    sdk: (specifier) => sdk(specifier as SdkSpecifier),
-    module(path, getExports) {
-      const file = resolve(root, path);
-      addLoadedModule({ file, getExports });
-      return identityOf(file, file === (mainModule ?? mainFile));
-    },
-    installed: requireInstalled,
-  };
-  Reflect.set(globalThis, Symbol.for(HOST_KEY), host);
+  installHost({ root, sdk, isMain: (file) => file === (mainModule ?? mainFile) });
 }
 
 /**
@@ -98,27 +88,6 @@ function importBundle(path: string, file: string): Promise<Record<string, unknow
   return importing;
 }
 
-/**
- * On a cluster, loads a file of a package that has not travelled with the bundle. The file is looked for first from the
- * working folder, where `setup` installs packages, and then at its `original` path, in case the disk is shared.
- */
-function requireInstalled(original: string, inPackages: string): unknown {
-  // Node wants the name of a file and of a package here, and "_" stands for any.
-  const load = createRequire(join(process.cwd(), "_"));
-  const packageFolders = load.resolve.paths("_") ?? [];
-  const nearby = inPackages ? packageFolders.map((folder) => join(folder, inPackages)) : [];
-  const file = [...nearby, original].find((path) => existsSync(path));
-  if (file) return load(file);
-  const name = /^(@[^/]+\/)?[^/]+/.exec(inPackages)?.[0];
-  const advice = name
-    ? `Install it there with "setup", as in "npm install ${name}".`
-    : "Put the project on a disk that the nodes share.";
-  throw troupeError(
-    "FILE_NOT_FOUND",
-    `${name ?? original} is native or external, so it does not travel, and this node lacks it. ${advice}`,
-  );
-}
-
 /** A CommonJS file comes as one default export that holds all the others. */
 function exportsOf(namespace: Record<string, unknown>): Record<string, unknown> {
   const inner = namespace.default;
@@ -126,17 +95,4 @@ function exportsOf(namespace: Record<string, unknown>): Record<string, unknown> 
   if (!isCommonJs) return namespace;
   const named = { ...(inner as object) };
   return "__esModule" in Object(inner) ? named : { ...named, default: inner };
-}
-
-/** What `import.meta`, `__dirname` and the like would be in a source file, had it not been bundled. */
-function identityOf(filename: string, main: boolean): ModuleIdentity {
-  const url = pathToFileURL(filename).href;
-  const resolvePath = (specifier: string): string => createRequire(filename).resolve(specifier);
-  const resolveUrl = (specifier: string): string => {
-    if (isBuiltin(specifier)) return specifier.replace(/^(node:)?/, "node:");
-    const isPathOrUrl = /^(\.{0,2}\/|\w+:)/.test(specifier);
-    return isPathOrUrl ? new URL(specifier, url).href : pathToFileURL(resolvePath(specifier)).href;
-  };
-  const paths = { dirname: dirname(filename), filename };
-  return { ...paths, resolve: resolvePath, meta: { ...paths, url, main, resolve: resolveUrl } };
 }

@@ -1,0 +1,74 @@
+import type { ParserOptions, ParserPlugin } from "@babel/parser";
+import type { Program } from "@babel/types";
+import { displayPath } from "../../contracts/errors/stack";
+import { TYPESCRIPT_FILE } from "../../contracts/module-files";
+import { MAIN_MODULE_USE, mainModuleReplacements } from "./main-module";
+import { mayUsePaths, type PathUse, PathUses, type Replacement } from "./path-uses";
+import { asScript, reliesOnSloppyMode } from "./sloppy-mode";
+import { visitsOf } from "./syntax";
+
+export interface Adapted {
+  readonly code: string;
+  readonly uses: readonly PathUse[];
+  /** Whether the code now only hands the file's text to the host; see `asScript`. */
+  readonly isScript: boolean;
+}
+
+export interface Adapting {
+  readonly file: string;
+  readonly root: string;
+  /** The file that the build began with. */
+  readonly entry: string;
+  /** Whether Node would run the file as CommonJS. */
+  readonly isCommonJs: boolean;
+}
+
+const USE_STRICT = /^\s*["']use strict["']/m;
+const TOP_LEVEL_RETURN = /^(if\b.*)?\breturn\b/m;
+
+/**
+ * Changes what would not work in a bundle as it does in a file of its own. Every line keeps its number, and most files
+ * stay as they are. So does a file that does not parse, since esbuild is the one to report that.
+ */
+export async function adapt(code: string, { file, root, entry, isCommonJs }: Adapting): Promise<Adapted> {
+  const unchanged = { code, uses: [], isScript: false };
+  const mayBeSloppy = isCommonJs && (!USE_STRICT.test(code) || TOP_LEVEL_RETURN.test(code));
+  if (!mayBeSloppy && !mayUsePaths(code) && !MAIN_MODULE_USE.test(code)) return unchanged;
+
+  const strict = await parse(code, { sourceType: "module", errorRecovery: !isCommonJs, plugins: pluginsFor(file) });
+  const program = strict ?? (isCommonJs ? await parse(code, { allowReturnOutsideFunction: true }) : undefined);
+  if (!program) return unchanged;
+  const visits = visitsOf(program);
+  const isScript = !strict || (mayBeSloppy && !program.extra?.topLevelAwait && reliesOnSloppyMode(visits));
+
+  const { uses, replacements } = new PathUses({ file, code, visits, isScript }, root);
+  const changed = replaced(code, [...replacements, ...mainModuleReplacements(visits, displayPath(entry, root))]);
+  return { code: isScript ? asScript(changed, visits) : changed, uses, isScript };
+}
+
+async function parse(code: string, options: ParserOptions): Promise<Program | undefined> {
+  const babel = await import("@babel/parser");
+  try {
+    return babel.parse(code, { ...options, attachComment: false }).program;
+  } catch {
+    return undefined;
+  }
+}
+
+function pluginsFor(file: string): ParserPlugin[] {
+  const plugins: ParserPlugin[] = ["decorators-legacy", "decoratorAutoAccessors", "explicitResourceManagement"];
+  if (TYPESCRIPT_FILE.test(file)) plugins.push("typescript");
+  if (file.endsWith("x")) plugins.push("jsx");
+  return plugins;
+}
+
+/** A replacement is filled up to the length and the lines of what it replaces, so that little else moves. */
+function replaced(code: string, replacements: readonly Replacement[]): string {
+  let result = code;
+  for (const { start, end, text } of replacements.toSorted((a, b) => b.start - a.start || b.end - a.end)) {
+    const removed = code.slice(start, end);
+    const lineBreaks = removed.replace(/[^\n]/g, "");
+    result = result.slice(0, start) + text.padEnd(removed.length) + lineBreaks + result.slice(end);
+  }
+  return result;
+}

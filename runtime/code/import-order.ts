@@ -1,0 +1,45 @@
+import { isBuiltin } from "node:module";
+import { resolve } from "node:path";
+import { unescape } from "node:querystring";
+import type { Metafile } from "esbuild";
+import { readIfThere } from "../base/read-if-there";
+import type { BundleText, Edit } from "./bundle-text";
+
+/** An import that is there for its effect, or code that sets up the environment. */
+const PREPARATION = /^\s*import\s*["']|["']dotenv["'/]|\bloadEnvFile\b|\bprocess\.env\.\w+\s*(\?\?|\|\|)?=(?!=)/m;
+/** As esbuild prints it: a default name, a namespace, a list of names, and the specifier. */
+const IMPORT = /^import (?:([^\s,{*"]+),? )?(?:\* as (\S+) |\{([^}]*)\} )?(?:from )?("[^"\n]+");$/gm;
+
+/** Whether a file may prepare something that a package reads as it loads. */
+export function preparesForPackages(text: string): boolean {
+  return PREPARATION.test(text);
+}
+
+/**
+ * Node loads all that a bundle imports before it runs any of the bundle's code. So a package that is an ES module would
+ * get ahead of `import "dotenv/config"` or `import "./tracing"`. These edits load each such package where its import stands.
+ */
+export function importsInPlace(bundle: BundleText, { outputs }: Metafile, outFolder: string): Edit[] {
+  const imports = Object.values(outputs).flatMap((output) => output.imports);
+  const packages = new Set(imports.filter(({ path }) => !isBuiltin(path)).map(({ path }) => JSON.stringify(path)));
+  return [...bundle.code.matchAll(IMPORT)].flatMap((match) => {
+    const [statement, defaultName, namespace, list, specifier = ""] = match;
+    if (!packages.has(specifier) || (list && exportsVariable(JSON.parse(specifier) as string, outFolder))) return [];
+    const names = (list ?? "").split(",").map((name) => name.trim().replace(" as ", ": "));
+    if (defaultName) names.unshift(`default: ${defaultName}`);
+    const pattern = `{ ${names.filter(Boolean).join(", ")} }`;
+    const loading = `await import(${specifier})`;
+    const text = namespace
+      ? `var ${namespace} = ${loading}, ${pattern} = ${namespace};`
+      : `var ${pattern} = ${loading};`;
+    const line = bundle.code.slice(0, match.index).split("\n").length - 1;
+    return statement
+      .split("\n")
+      .map((old, index) => ({ line: line + index, column: 0, text: index === 0 ? text : "", removed: old.length }));
+  });
+}
+
+/** Only a true import follows a variable when the package assigns to it later. */
+function exportsVariable(specifier: string, outFolder: string): boolean {
+  return /^export let\b/m.test(readIfThere(resolve(outFolder, unescape(specifier)))?.toString() ?? "");
+}
