@@ -8,7 +8,7 @@ import type { SourceMap } from "../storage/frozen-sources";
 import type { Workspace } from "../storage/workspace";
 import { type Built, BundleBuild } from "./bundle-build";
 import { BundleText } from "./bundle-text";
-import { importsInPlace, preparesForPackages } from "./import-order";
+import { packagesInOrder, preparesForPackages } from "./import-order";
 import { type NamedFile, namedFiles } from "./named-files";
 import { textIfFile } from "./source-file";
 import { SourceLoader } from "./source-loader";
@@ -86,7 +86,7 @@ async function finishedText(
   const named = await withSourceNames(output, map);
   if (!keepsOrder) return named;
   const bundle = new BundleText(named.code, named.sourceMap);
-  return bundle.edited(importsInPlace(bundle, built.metafile, outFolder));
+  return bundle.edited(packagesInOrder(bundle, built.metafile, outFolder));
 }
 
 /**

@@ -2,8 +2,8 @@ import { isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { unescape } from "node:querystring";
 import type { Metafile } from "esbuild";
-import { readIfThere } from "../base/read-if-there";
 import type { BundleText, Edit } from "./bundle-text";
+import { textIfFile } from "./source-file";
 
 /** An import that is there for its effect, or code that sets up the environment. */
 const PREPARATION = /^\s*import\s*["']|["']dotenv["'/]|\bloadEnvFile\b|\bprocess\.env\.\w+\s*(\?\?|\|\|)?=(?!=)/m;
@@ -19,12 +19,18 @@ export function preparesForPackages(text: string): boolean {
  * Node loads all that a bundle imports before it runs any of the bundle's code. So a package that is an ES module would
  * get ahead of `import "dotenv/config"` or `import "./tracing"`. These edits load each such package where its import stands.
  */
-export function importsInPlace(bundle: BundleText, { outputs }: Metafile, outFolder: string): Edit[] {
-  const imports = Object.values(outputs).flatMap((output) => output.imports);
-  const packages = new Set(imports.filter(({ path }) => !isBuiltin(path)).map(({ path }) => JSON.stringify(path)));
+export function packagesInOrder(bundle: BundleText, { outputs }: Metafile, outFolder: string): Edit[] {
+  const paths = new Set(Object.values(outputs).flatMap(({ imports }) => imports.map(({ path }) => path)));
+  const movable = [...paths].filter((path) => !isBuiltin(path) && !exportsVariable(path, outFolder));
+  return importsInPlace(bundle, new Set(movable));
+}
+
+/** Turns the import statements of `specifiers` into awaited calls of `import()`. */
+export function importsInPlace(bundle: BundleText, specifiers: ReadonlySet<string>): Edit[] {
+  const quoted = new Set([...specifiers].map((specifier) => JSON.stringify(specifier)));
   return [...bundle.code.matchAll(IMPORT)].flatMap((match) => {
     const [statement, defaultName, namespace, list, specifier = ""] = match;
-    if (!packages.has(specifier) || (list && exportsVariable(JSON.parse(specifier) as string, outFolder))) return [];
+    if (!quoted.has(specifier)) return [];
     const names = (list ?? "").split(",").map((name) => name.trim().replace(" as ", ": "));
     if (defaultName) names.unshift(`default: ${defaultName}`);
     const pattern = `{ ${names.filter(Boolean).join(", ")} }`;
@@ -41,5 +47,5 @@ export function importsInPlace(bundle: BundleText, { outputs }: Metafile, outFol
 
 /** Only a true import follows a variable when the package assigns to it later. */
 function exportsVariable(specifier: string, outFolder: string): boolean {
-  return /^export let\b/m.test(readIfThere(resolve(outFolder, unescape(specifier)))?.toString() ?? "");
+  return /^export let\b/m.test(textIfFile(resolve(outFolder, unescape(specifier))) ?? "");
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { basename, dirname, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path";
+import { displayPath } from "../contracts/errors/stack";
 import { filesMeantBy, TYPESCRIPT_FILE } from "../contracts/module-files";
 import type { PathUse } from "./adapt/path-uses";
 import { UNKNOWN } from "./adapt/path-values";
@@ -21,7 +22,7 @@ const TOOL_SETTINGS = /\.config\.\w+$/;
 /** The project's files that `uses` stand for, sorted by path. */
 export async function namedFiles(uses: readonly PathUse[], root: string): Promise<NamedFile[]> {
   const named = new Map<string, NamedFile>();
-  for (const use of uses) {
+  for (const use of uses.filter((candidate) => isInProject(candidate, root))) {
     const isPattern = use.kind === "glob" || use.path.includes(UNKNOWN);
     const files = isPattern ? await matchesOf(use, root) : [filesMeantBy(use.path).find(isFile) ?? []].flat();
     for (const file of files.filter((path) => isMeant(path, use))) {
@@ -33,12 +34,16 @@ export async function namedFiles(uses: readonly PathUse[], root: string): Promis
   return [...named.values()].sort((a, b) => (a.file < b.file ? -1 : 1));
 }
 
-function isMeant(file: string, { kind, path, takesJson }: PathUse): boolean {
-  if (file.includes(`${sep}node_modules${sep}`)) return false;
+/** A linked package may lie outside the workspace, and then so do the files that it names. */
+function isInProject({ path, from }: PathUse, root: string): boolean {
+  const isInside = (file: string): boolean => !isAbsolute(displayPath(file, root));
+  return !path.includes(`${sep}node_modules${sep}`) && (isInside(path) || !isInside(from));
+}
+
+function isMeant(file: string, { kind, takesJson }: PathUse): boolean {
   if (!SOURCE_FILE.test(file)) return takesJson === true && file.endsWith(".json");
   if (kind !== "mention") return true;
   // A path may reach `new Worker` by ways that cannot be followed, so a file that looks like a worker is taken for one.
-  if (!SOURCE_FILE.test(path)) return false;
   return (
     (TYPESCRIPT_FILE.test(file) && /worker/i.test(basename(file))) ||
     /\bparentPort\b|\bworkerData\b/.test(readFileSync(file, "utf8"))

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, join, parse, relative, resolve, sep } from "node:path";
@@ -9,8 +10,10 @@ import { troupeError, TroupeError } from "../contracts/errors/errors";
 import type { SourceMap } from "../storage/frozen-sources";
 import { PORTABLE_FILE } from "../storage/workspace";
 import { BANNER } from "./bundle-build";
+import { BundleText } from "./bundle-text";
 import { build, NODE_BUNDLE } from "./esbuild";
-import { HOST, RESOLVING } from "./packages-plugin";
+import { importsInPlace } from "./import-order";
+import { HOST, isEsModule, RESOLVING } from "./packages-plugin";
 import { withSourceNames } from "./source-names";
 
 export interface PortableBundle {
@@ -33,6 +36,7 @@ const IN_PACKAGE = /^(.*[\\/]node_modules[\\/])((?:@[^\\/]+[\\/])?[^\\/]+)/;
 export async function portableBundle(bundle: string, external: readonly string[] = []): Promise<PortableBundle> {
   // The output is never written. The paths in its map are relative to the root folder, which cannot be behind a link.
   const folder = parse(bundle).root;
+  const hostImports = new Map<string, string>();
   const { outputFiles } = await build({
     stdin: { contents: withVisibleRequires(bundle), resolveDir: folder, sourcefile: bundle },
     outfile: join(folder, PORTABLE_FILE),
@@ -41,14 +45,14 @@ export async function portableBundle(bundle: string, external: readonly string[]
     // The code with which the bundle registers its own files looks unused to a bundler.
     treeShaking: false,
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },
-    plugins: [includePackagesPlugin(bundle, external)],
+    plugins: [includePackagesPlugin(bundle, external, hostImports)],
   }).catch((cause: unknown) => {
     if (cause instanceof TroupeError) throw cause;
     const message = `Its packages cannot be bundled for a cluster. List the one at fault in "external". ${messageOf(cause)}`;
     throw troupeError("COMPILE_FAILED", message);
   });
   const [map, output] = outputFiles.map(({ text }) => text) as [string, string];
-  const { code, sourceMap } = await withSourceNames(output, map);
+  const { code, sourceMap } = withHostImports(await withSourceNames(output, map), hostImports);
   return { code, sourceMap: withAbsoluteSources(JSON.parse(sourceMap) as SourceMap, folder) };
 }
 
@@ -68,8 +72,28 @@ function withVisibleRequires(bundle: string): string {
     );
 }
 
-/** Bundles the packages that can travel. For each of the others, it generates code that asks the host to find it. */
-function includePackagesPlugin(bundle: string, external: readonly string[]): Plugin {
+/** Puts a call of the host in place of each import of a stand-in. `calls` has the code for each stand-in. */
+function withHostImports({ code, sourceMap }: PortableBundle, calls: ReadonlyMap<string, string>): PortableBundle {
+  if (calls.size === 0) return { code, sourceMap };
+  const original = new BundleText(code, sourceMap);
+  const dynamic = original.edited(importsInPlace(original, new Set(calls.keys())));
+  const bundle = new BundleText(dynamic.code, dynamic.sourceMap);
+  const edits = bundle.lines.flatMap((text, line) =>
+    [...text.matchAll(/\bimport\("(installed:\w+)"\)/g)].map(({ 0: whole, 1: standIn = "", index }) => ({
+      line,
+      column: index,
+      text: calls.get(standIn) ?? whole,
+      removed: whole.length,
+    })),
+  );
+  return bundle.edited(edits);
+}
+
+/**
+ * Bundles the packages that can travel. For each of the others, it generates code that asks the host to find it. An ES
+ * module has to be awaited, which generated code cannot do for it. So that gets a stand-in, listed in `hostImports`.
+ */
+function includePackagesPlugin(bundle: string, external: readonly string[], hostImports: Map<string, string>): Plugin {
   const verdicts = new Map<string, boolean>();
   const isLeftOut = ({ folder, name }: InstalledPackage): boolean => {
     const verdict = verdicts.get(folder) ?? (external.includes(name) || isNative(folder));
@@ -92,11 +116,18 @@ function includePackagesPlugin(bundle: string, external: readonly string[]): Plu
         const mustBeInstalled = (owner && isLeftOut(owner)) || found.path.endsWith(".node");
         if (!mustBeInstalled) return { path: found.path };
         const pathInModules = owner ? relative(owner.modulesFolder, found.path).replaceAll(sep, "/") : "";
-        return { path: found.path, namespace: "installed", pluginData: pathInModules };
+        const place = `${JSON.stringify(found.path)}, ${JSON.stringify(pathInModules)}`;
+        if (kind === "require-call" || !isEsModule(found.path)) {
+          // esbuild would take the generated code for an ES module if its name ended in `.mjs`.
+          return { path: found.path.replace(/\.mjs$/, ".js"), namespace: "installed", pluginData: place };
+        }
+        const standIn = `installed:${createHash("sha256").update(place).digest("hex").slice(0, 16)}`;
+        hostImports.set(standIn, `${HOST}.importInstalled(${place})`);
+        return { path: standIn, external: true };
       });
 
-      build.onLoad({ filter: /./, namespace: "installed" }, ({ path, pluginData }) => ({
-        contents: `module.exports = ${HOST}.installed(${JSON.stringify(path)}, ${JSON.stringify(pluginData)});`,
+      build.onLoad({ filter: /./, namespace: "installed" }, ({ pluginData }) => ({
+        contents: `module.exports = ${HOST}.installed(${pluginData as string});`,
       }));
     },
   };

@@ -14,7 +14,7 @@ import { emitWithMetadata } from "./typescript/client";
 export interface LoadedSource {
   readonly code: string;
   readonly loader: Loader;
-  /** A guess from the text. A wrong guess only means that the file's exports have to be passed as target strings. */
+  /** For a file that mixes the syntax of both kinds of module, this is a guess from the text. */
   readonly hasCommonJsExports: boolean;
 }
 
@@ -66,19 +66,13 @@ export class SourceLoader {
     const hasEsExport = ES_EXPORT.test(text);
     const isPlain = ["", ".js", ".cjs"].includes(extname(file)) && !hasEsExport && !ES_IMPORT.test(text);
     const isCommonJs = isPlain && !isEsModule(file);
-    const { code, uses, isScript } = await adapt(withMetadata ?? text, {
-      file,
-      root: this.root,
-      entry: this.entry,
-      isCommonJs,
-    });
-    this.uses.push(...uses);
-    const hasExports = COMMONJS_EXPORT.test(text) || (isCommonJs && /\bmodule\.exports\s*=|\(exports, ["']/.test(text));
+    const adapted = await adapt(withMetadata ?? text, { file, root: this.root, entry: this.entry, isCommonJs });
+    this.uses.push(...adapted.uses);
     const emittedLoader = file.endsWith("x") ? "jsx" : "js";
     return {
-      code,
+      code: adapted.code,
       loader: withMetadata === undefined ? "default" : emittedLoader,
-      hasCommonJsExports: isScript ? mayExport(text) : hasExports && !hasEsExport,
+      hasCommonJsExports: adapted.isCommonJs ? mayExport(text) : !hasEsExport && COMMONJS_EXPORT.test(text),
     };
   }
 

@@ -14,6 +14,8 @@ export interface BundleHost {
    * that made the bundle, and `inPackages` is its path below `node_modules`.
    */
   installed(original: string, inPackages: string): unknown;
+  /** Like `installed`, for an ES module. */
+  importInstalled(original: string, inPackages: string): Promise<unknown>;
   /**
    * Called first by a bundle whose code names source files by their paths, which are relative to the workspace. The rest
    * of the bundle runs once the promise resolves. In a worker thread, which is to run only one of the files, it never does.

@@ -11,7 +11,7 @@ const FILES = {
       require.main === module, !module.parent, path.basename(__filename), optional,
       require("../lib/sloppy"), require("../lib/implicit").count(), require("#lib/helper"), require("../lib/this"),
     ]));`,
-  "lib/helper.js": `module.exports = [require.main !== module, Boolean(module.parent), require("path").basename(require.main.filename)];`,
+  "lib/helper.js": `module.exports = [require.main !== module, Boolean(module.parent), require("path").basename(require.main.filename), module.filename];`,
   "lib/this.js": "this.self = this === exports;",
   "lib/sloppy.js": `var package = 010;
     with ({ a: 1 }) exports.values = [a, package, require("./helper").length, require.main === module];

@@ -82,7 +82,7 @@ describe("worker threads", () => {
       message: /src\/w\.ts:1/,
     });
 
-    const { code } = await portableBundle(project.path(".troupe", "jobs", job.id, "bundle.mjs"), ["piscina"]);
+    const { code } = await portableBundle(project.path(".troupe", "jobs", job.jobId, "bundle.mjs"), ["piscina"]);
     project.write({ "node/portable.mjs": code });
     const answer = await project.run(`
       const { first } = await import(${JSON.stringify(project.path("node", "portable.mjs"))} + "?");

@@ -10,8 +10,8 @@ import { visitsOf } from "./syntax";
 export interface Adapted {
   readonly code: string;
   readonly uses: readonly PathUse[];
-  /** Whether the code now only hands the file's text to the host; see `asScript`. */
-  readonly isScript: boolean;
+  /** Whether the file is CommonJS still, now that it may have been parsed. */
+  readonly isCommonJs: boolean;
 }
 
 export interface Adapting {
@@ -31,7 +31,7 @@ const TOP_LEVEL_RETURN = /^(if\b.*)?\breturn\b/m;
  * stay as they are. So does a file that does not parse, since esbuild is the one to report that.
  */
 export async function adapt(code: string, { file, root, entry, isCommonJs }: Adapting): Promise<Adapted> {
-  const unchanged = { code, uses: [], isScript: false };
+  const unchanged = { code, uses: [], isCommonJs };
   const mayBeSloppy = isCommonJs && (!USE_STRICT.test(code) || TOP_LEVEL_RETURN.test(code));
   if (!mayBeSloppy && !mayUsePaths(code) && !MAIN_MODULE_USE.test(code)) return unchanged;
 
@@ -39,11 +39,12 @@ export async function adapt(code: string, { file, root, entry, isCommonJs }: Ada
   const program = strict ?? (isCommonJs ? await parse(code, { allowReturnOutsideFunction: true }) : undefined);
   if (!program) return unchanged;
   const visits = visitsOf(program);
-  const isScript = !strict || (mayBeSloppy && !program.extra?.topLevelAwait && reliesOnSloppyMode(visits));
+  const awaits = program.extra?.topLevelAwait === true;
+  const isScript = !strict || (mayBeSloppy && !awaits && reliesOnSloppyMode(visits));
 
   const { uses, replacements } = new PathUses({ file, code, visits, isScript }, root);
   const changed = replaced(code, [...replacements, ...mainModuleReplacements(visits, displayPath(entry, root))]);
-  return { code: isScript ? asScript(changed, visits) : changed, uses, isScript };
+  return { code: isScript ? asScript(changed, visits) : changed, uses, isCommonJs: isCommonJs && !awaits };
 }
 
 async function parse(code: string, options: ParserOptions): Promise<Program | undefined> {

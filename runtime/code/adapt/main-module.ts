@@ -2,10 +2,12 @@ import type { Node } from "@babel/types";
 import type { Replacement } from "./path-uses";
 import { dottedName, type Visit } from "./syntax";
 
-export const MAIN_MODULE_USE = /require\.main|process\.mainModule|module\.parent/;
+export const MAIN_MODULE_USE = /require\.main|process\.mainModule|\bmodule\.(parent|id|filename|paths?|require)\b/;
+/** A bundled `module` has nothing but `exports`. */
+const MODULE_FIELD = /^module\.(id|filename|paths?|require)$/;
 
 /**
- * Makes CommonJS's ways of asking for the main module agree with `import.meta.main`. `entry` is the bundle's own file,
+ * Makes CommonJS's ways of asking for the main module agree with `import.meta.main`, and fills in `module`. `entry` is the bundle's own file,
  * relative to the workspace.
  */
 export function mainModuleReplacements(visits: readonly Visit[], entry: string): Replacement[] {
@@ -15,7 +17,9 @@ export function mainModuleReplacements(visits: readonly Visit[], entry: string):
     const isAssigned = parent?.node.type === "AssignmentExpression" && parent.node.left === node;
     if (node.type !== "MemberExpression" || isAssigned || (parent && isMainTest(parent.node))) return undefined;
     if (isMainModule(node)) return mainModule;
-    return dottedName(node) === "module.parent" && !declaresModule ? `__troupe.parentOr(${mainModule})` : undefined;
+    const name = declaresModule ? "" : dottedName(node);
+    if (name === "module.parent") return `__troupe.parentOr(${mainModule})`;
+    return MODULE_FIELD.test(name) ? name.replace("module", "__troupe.moduleAt(__filename)") : undefined;
   };
   const declaresModule = visits.some(bindsModule);
   return visits.flatMap((visit) => {

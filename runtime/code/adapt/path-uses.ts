@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { CallExpression, Node, ObjectProperty } from "@babel/types";
+import { SOURCE_FILE } from "../source-file";
 import { PathValues, UNKNOWN } from "./path-values";
 import { ancestorsOf, dottedName, lastName, literalText, type Visit } from "./syntax";
 
@@ -63,14 +64,16 @@ export class PathUses {
     if (node.type === "ObjectProperty" && visit.parent?.node.type === "ObjectExpression") {
       this.#option(node, visit);
     } else if (node.type === "NewExpression" && lastName(node.callee) === "Worker" && node.arguments[0]) {
-      this.#add("thread", this.#values.of(node.arguments[0]), this.root);
+      this.#add("thread", this.#values.of(node.arguments[0]).filter(isPath), this.root);
     } else if (
       node.type === "CallExpression" &&
       (node.callee.type === "Import" || dottedName(node.callee) === "require")
     ) {
       this.#load(node);
     } else if (["NewExpression", "CallExpression", "BinaryExpression", "TemplateLiteral"].includes(node.type)) {
-      const paths = this.#values.of(node).filter((path) => isAbsolute(path) && !path.includes(UNKNOWN));
+      const paths = this.#values
+        .of(node)
+        .filter((path) => isAbsolute(path) && SOURCE_FILE.test(path) && !path.includes(UNKNOWN));
       this.#add("mention", paths, this.root);
     }
   }
@@ -80,7 +83,7 @@ export class PathUses {
     const isImport = callee.type === "Import";
     const isFollowed = literalText(argument) !== undefined || hasWholePattern(argument);
     if (this.source.isScript ? !isImport && literalText(argument) !== undefined : isFollowed) return;
-    const paths = this.#values.of(argument).filter((path) => path.startsWith(".") || isAbsolute(path));
+    const paths = this.#values.of(argument).filter(isPath);
     const from = this.source.file;
     for (const path of paths) {
       this.uses.push({ kind: "load", path: resolve(dirname(from), path), from, takesJson: !isAbsolute(path) });
@@ -96,7 +99,7 @@ export class PathUses {
       this.#add("thread", paths(), this.root);
       this.#giveToThread(property);
     } else if (key === "target" && ancestorsOf(visit).some(namesTransport)) {
-      const files = paths().filter((path) => path.startsWith(".") || isAbsolute(path));
+      const files = paths().filter(isPath);
       this.#add("thread", files, dirname(this.source.file));
       if (files.length > 0) this.#giveToThread(property);
     } else if (GLOB_OPTIONS.includes(key)) {
@@ -125,6 +128,11 @@ export class PathUses {
   #replace({ start, end }: Node, text: string): void {
     this.replacements.push({ start: start ?? 0, end: end ?? 0, text });
   }
+}
+
+/** As against the name of a package, or of a queue for another library's `Worker`. */
+function isPath(text: string): boolean {
+  return text.startsWith(".") || isAbsolute(text);
 }
 
 /** Whether this is like `./locales/${name}.json`, for which esbuild bundles all that matches by itself. */

@@ -7,7 +7,7 @@ import { dottedName, lastName, type Visit } from "./syntax";
 export const UNKNOWN = "\0";
 
 /** Variables can refer to each other in a circle, and conditions multiply, so both are followed only so far. */
-const MAX_DEPTH = 10;
+const MAX_STEPS = 100;
 const MAX_VALUES = 8;
 
 /** Works out which paths the expressions of one file may give, without running any. A file's URL counts as its path. */
@@ -28,9 +28,13 @@ export class PathValues {
   }
 
   /** For an array, the values of its elements. */
-  of(node: Node, depth = 0): string[] {
-    const values = depth < MAX_DEPTH ? this.#evaluate(node, (inner) => this.of(inner, depth + 1)) : undefined;
-    return values ? [...new Set(values)] : [UNKNOWN];
+  of(expression: Node): string[] {
+    let steps = 0;
+    const of = (node: Node): string[] => {
+      const values = ++steps > MAX_STEPS ? undefined : this.#evaluate(node, of);
+      return values ? [...new Set(values)] : [UNKNOWN];
+    };
+    return of(expression);
   }
 
   #evaluate(node: Node, of: (inner: Node) => string[]): string[] | undefined {

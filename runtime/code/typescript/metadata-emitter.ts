@@ -32,8 +32,9 @@ export class MetadataEmitter {
     const tsconfig = tsconfigs.get(request.tsconfig) ?? new ProjectOptions(request.tsconfig);
     tsconfigs.set(request.tsconfig, tsconfig);
     const project = tsconfig.projectOf(file);
-    if (!project.emitsMetadata || !hasDecorator(ts.createSourceFile(file, text, ts.ScriptTarget.ESNext)))
+    if (!project.emitsMetadata || !hasDecorator(ts.createSourceFile(file, text, ts.ScriptTarget.ESNext))) {
       return undefined;
+    }
 
     const earlier = programs.get(project);
     if (earlier && canEmit(earlier, file, text)) return emitFile(earlier, file, new Map());

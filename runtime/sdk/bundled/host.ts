@@ -2,6 +2,7 @@ import { errorMonitor } from "node:events";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { type BundleHost, HOST_KEY, type SdkSpecifier } from "../../contracts/bundle-host";
 import { troupeError } from "../../contracts/errors/errors";
 import { addLoadedModule } from "../loaded-modules";
@@ -34,7 +35,11 @@ export function installHost({ root, sdk, isMain, afterListing }: HostSetup): voi
       addLoadedModule({ file, getExports });
       return identityOf(file, root, isMain(file));
     },
-    installed: requireInstalled,
+    installed(original, inPackages) {
+      const file = findInstalled(original, inPackages);
+      return createRequire(file)(file) as unknown;
+    },
+    importInstalled: async (original, inPackages) => import(pathToFileURL(findInstalled(original, inPackages)).href),
     async files(bundleUrl, table) {
       const files = Object.entries(table).map(([path, frozen]) => ({
         ...frozen,
@@ -51,16 +56,16 @@ export function installHost({ root, sdk, isMain, afterListing }: HostSetup): voi
 }
 
 /**
- * On a cluster, loads a file of a package that has not travelled with the bundle. The file is looked for first from the
+ * On a cluster, finds a file of a package that has not travelled with the bundle. The file is looked for first from the
  * working folder, where `setup` installs packages, and then at its `original` path, in case the disk is shared.
  */
-function requireInstalled(original: string, inPackages: string): unknown {
+function findInstalled(original: string, inPackages: string): string {
   // Node wants the name of a file and of a package here, and "_" stands for any.
   const load = createRequire(join(process.cwd(), "_"));
   const packageFolders = load.resolve.paths("_") ?? [];
   const nearby = inPackages ? packageFolders.map((folder) => join(folder, inPackages)) : [];
   const file = [...nearby, original].find((path) => existsSync(path));
-  if (file) return load(file);
+  if (file) return file;
   const name = /^(@[^/]+\/)?[^/]+/.exec(inPackages)?.[0];
   const advice = name
     ? `Install it there with "setup", as in "npm install ${name}".`
