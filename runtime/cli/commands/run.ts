@@ -29,13 +29,8 @@ async function run(context: Context, typed: string, args: string[]): Promise<voi
   if (debugWatch !== undefined) removeDebuggerHooks();
   const { workspace } = context.client;
   const bundler = new Bundler(workspace);
-  const { hash, file, sources } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
+  const { hash, file } = await bundler.bundle(context.target(typed)).finally(() => bundler.close());
   const mainFile = resolve(workspace.root, file);
-  if (sources.get(mainFile)?.includes("require.main")) {
-    context.output.note(
-      `${file} uses require.main, which "troupe run" does not set. Use import.meta.main in an ES module.`,
-    );
-  }
   if (context.namespace !== DEFAULT_NAMESPACE) process.env.TROUPE_NAMESPACE = context.namespace;
   process.argv = [process.execPath, mainFile, ...args];
   becomeHost({ kind: "program", home: workspace, debugWatch }, mainFile);
