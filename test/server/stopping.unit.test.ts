@@ -64,6 +64,19 @@ describe("a worker's exit", () => {
   });
 });
 
+describe("a second signal", () => {
+  it("cuts a stop short, unless it is an echo of the first or a hang-up", async () => {
+    const clock = new TestClock();
+    const shutdown = new Shutdown(clock);
+    shutdown.receive("SIGINT");
+    shutdown.receive("SIGINT");
+    await clock.advance(500);
+    shutdown.receive("SIGHUP");
+    shutdown.receive("SIGTERM");
+    assert.equal(await shutdown.insisted, "SIGTERM");
+  });
+});
+
 describe("the cause of a runtime's crash", () => {
   const OUT_OF_MEMORY = "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory\n";
 

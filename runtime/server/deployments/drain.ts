@@ -4,12 +4,13 @@ import { count } from "../../base/words";
 import type { StopDeadline } from "../stop-deadline";
 import type { Application } from "./application";
 import type { Deployment } from "./deployment";
+import { CLEAN_UP_MS } from "./replica";
 
 const POLL_MS = 10;
 /** A replica's count of its requests may be this old. */
 const REPORT_LAG_MS = 500;
-/** What a replica's stop may take beyond its grace period, for its close hooks and its exit. */
-const OVERTIME_MS = 15_000;
+/** What a replica's stop may take beyond its grace period, to close its connections, clean up and exit. */
+const OVERTIME_MS = CLEAN_UP_MS + 10_000;
 const MAX_NAMED = 5;
 
 export type DrainedApplication = Pick<Application, "ingress" | "deployments" | "queuedRequests">;
@@ -52,7 +53,8 @@ export class Drain {
   async #stopIngress(application: DrainedApplication): Promise<void> {
     // A request of another application may still call this one through a handle.
     const others = this.applications.filter((other) => other !== application);
-    await this.#until(() => !this.#expectsRequests(application) && !others.some((other) => this.#isBusy(other)));
+    const isNeeded = (): boolean => this.#expectsRequests(application) || others.some((other) => this.#isBusy(other));
+    await this.#until(() => !isNeeded() || this.#isOverdue(application));
     const { ingress, queuedRequests: refused } = application;
     if (!ingress) return;
     if (refused > 0) {
@@ -90,6 +92,11 @@ export class Drain {
     return mayBeUnreported || this.#expectsRequests(application) || totalOf(ingress, "ongoing") > 0;
   }
 
+  /** The wait for other applications must not keep alive a request that has had its time. */
+  #isOverdue({ ingress }: DrainedApplication): boolean {
+    return ingress !== undefined && !this.#isWithinGrace(ingress) && totalOf(ingress, "ongoing") > 0;
+  }
+
   #isWithinGrace(deployment: Deployment | undefined): boolean {
     return deployment !== undefined && this.#elapsedMs() < graceS(deployment) * 1000;
   }
@@ -124,5 +131,5 @@ function describeDeployment(deployment: Deployment): string {
     ...(connections > 0 ? [count(connections, "open connection")] : []),
     `up to ${graceS(deployment)} s`,
   ];
-  return `"${deployment.record.name}" (${facts.join(", ")})`;
+  return `"${deployment.replicas[0]?.name.app ?? ""}#${deployment.record.name}" (${facts.join(", ")})`;
 }

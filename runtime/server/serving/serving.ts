@@ -55,7 +55,10 @@ export class Serving {
 
   becomeReady(): void {
     this.isReady = true;
-    this.say(`Troupe is ready at ${this.url}`, { event: "ready", url: this.url });
+    // The address is no secret, although it may be the value of a variable.
+    const message = `Troupe is ready at ${this.url}`;
+    this.logs.say(message, { event: "ready", url: this.url });
+    this.#addToRuntimeLog(message);
   }
 
   say(message: string, fields?: LogFields): void {
