@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { request } from "node:http";
 import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { terminate } from "../support/processes";
-import { Project } from "../support/project";
+import { Project, REPOSITORY } from "../support/project";
 import { startServe } from "../support/serve";
 import { GATE } from "../support/sources";
 import { until } from "../support/wait";
@@ -14,6 +16,7 @@ const USERS_JSON = '{"level":30,  "id":12345678901234567890,"msg":"blå"}';
 
 const SHOP = `import { connect } from "troupe";
 ${GATE}
+process.on("SIGTERM", () => process.exit(0));
 export class Api {
   async fetch(request: Request) {
     const { pathname } = new URL(request.url);
@@ -55,6 +58,9 @@ const CONFIG = JSON.stringify({
   http: { port: 1 },
 });
 
+const PAGE = readFileSync(join(REPOSITORY, "docs", "production.md"), "utf8");
+const [BACK_UP, RESTORE] = [...PAGE.matchAll(/^```bash\n(.*)/gm)].map(([, command]) => command);
+
 const statusOf = async (url: string) => (await fetch(url)).status;
 const textOf = async (url: string) => (await fetch(url)).text();
 
@@ -69,8 +75,9 @@ describe("troupe serve", () => {
     assert.equal(await textOf(`${url}/shop/log`), "1");
 
     await using restored = new Project({ "shop.ts": SHOP, "troupe.json": CONFIG });
-    const isKept = (path: string) => !/\.troupe.(lock|runtime\.json|last-run\.jsonl)$/.test(path);
-    cpSync(project.path(".troupe"), restored.path(".troupe"), { recursive: true, filter: isKept });
+    execFileSync("bash", ["-c", BACK_UP!], { cwd: project.root });
+    renameSync(project.path("backup.tgz"), restored.path("backup.tgz"));
+    execFileSync("bash", ["-c", RESTORE!], { cwd: restored.root });
 
     const troupe = await project.connect();
     await project.json("job", "run", "shop.ts:work");
@@ -78,7 +85,7 @@ describe("troupe serve", () => {
     const everything = (await project.cli("logs")).stdout;
     for (const line of [/^\[shop#Api#\w+\] beside it$/m, /^\[job-1\] working$/m, /^\[runtime\] .*is ready/m]) {
       assert.match(everything, line);
-      assert.match(output.stdout, line);
+      await until(() => line.test(output.stdout));
     }
     assert.ok((await project.cli("logs", "--raw")).stdout.split("\n").includes(USERS_JSON));
 
@@ -89,7 +96,7 @@ describe("troupe serve", () => {
     for (const { pid } of project.processes()) terminate(pid);
     serve.child.kill("SIGTERM");
     await until(async () => (await statusOf(`${url}/-/healthz`)) === 503);
-    assert.match((await troupe.status()).health.messages.join(), /stopping.*"Api" \(.*up to 300 s\)/);
+    assert.match((await troupe.status()).health.messages.join(), /stopping.*"shop#Api" \(.*up to 300 s\)/);
     await troupe.close();
     project.write({ "slow.open": "" });
     assert.deepEqual([await slow, await queued], ["2", "3"]);
