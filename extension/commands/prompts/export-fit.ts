@@ -68,8 +68,9 @@ export function deployFit(found: FoundExport): Fit | undefined {
   const handler = found.kind === "function" ? found : found.methods.find(({ name }) => name === "fetch");
   const [first = "", second = ""] = handler?.parameters.texts ?? [];
   const type = typeOf(first);
-  if (/^res(ponse)?\b/.test(second))
+  if (/^res(ponse)?\b/.test(second)) {
     return unfit("takes a response to write to, but must return one or be passed to createServer");
+  }
   if (type !== undefined && !/Request\b(?!\[)|^(any|unknown)$/.test(type)) return unlikely("does not take a Request");
   return found.kind === "function" ? GOOD : BEST;
 }

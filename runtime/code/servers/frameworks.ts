@@ -104,7 +104,7 @@ function callPackage(path: string, args: readonly Traced[], onListen: OnListen):
   if (/^socket\.io(\.Server)?$/.test(path)) {
     const server = new Server("socket.io", onListen);
     const first = args[0]?.actual();
-    const hasOnlyOptions = args.length === 0 || (first !== undefined && first.constructor === Value);
+    const hasOnlyOptions = args.length === 0 || first?.constructor === Value;
     return hasOnlyOptions ? server : server.listen(first);
   }
   if (!PATH_ALIAS.test(path)) return undefined;
