@@ -53,7 +53,8 @@ async function search(root: string, glob: string, exclusions: string[], folders:
   // The library would take a folder that it cannot read for an empty one, and does not say where it has looked.
   const list = (folder: string, _: unknown, done: (error: null, entries: Dirent[]) => void): void => {
     folders.add(resolve(folder));
-    readdir(folder, { withFileTypes: true }, (error, entries: Dirent[] | undefined = []) => {
+    readdir(folder, { withFileTypes: true }, (error, listing) => {
+      const entries = error ? [] : listing;
       entryCount += entries.length;
       if (error && !isMissing(error)) failure ??= error;
       if (entryCount > MAX_ENTRIES) failure ??= new Error(`"${glob}" searches more than ${MAX_ENTRIES} files`);

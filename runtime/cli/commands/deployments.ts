@@ -61,7 +61,7 @@ export function addDeploymentCommands(program: Command, context: Context): void 
     .option(
       "--files <glob>",
       "files that it reads, which count towards its version; quoted, relative to the workspace, and repeatable",
-      (glob: string, earlier: string[] = []) => [...earlier, glob],
+      (glob: string, earlier: string[] | undefined) => [...(earlier ?? []), glob],
     )
     .option("--watch", "deploy again whenever its sources or --files are saved; with --json, one value a line")
     .action((typed: string | undefined, flags: DeployFlags) => deploy(context, typed, flags));
