@@ -185,10 +185,16 @@ export class Replica {
     const wasCutShort = await this.actor.stop(why, limitS * 1000, undefined, overtime);
     if (!wasCutShort) return;
 
+    this.#reportCutShort(`was killed after gracefulShutdownTimeoutS (${limitS} s), ${this.#whatKillCost()}.`);
+  }
+
+  #whatKillCost(): string {
+    if (this.actor.report.mayExit) {
+      return "since its SIGTERM handler neither ended the process nor closed all that was open. Call process.exit() at its end";
+    }
     const ongoing = this.activity?.ongoing ?? 0;
-    const loss =
-      ongoing > 0 ? `cut off ${count(ongoing, "request")} and skipped onStop` : "cut short its onStop or a request";
-    this.#reportCutShort(`was killed after gracefulShutdownTimeoutS (${limitS} s), which ${loss}.`);
+    if (ongoing === 0) return "which cut short its onStop or a request";
+    return `which cut off ${count(ongoing, "request")} and skipped onStop`;
   }
 
   /** Gives the time that the stop gets on top of its grace period. */

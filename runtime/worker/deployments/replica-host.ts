@@ -193,8 +193,10 @@ export class ReplicaHost implements Host {
   /** The server's own handlers of SIGTERM come last, since they commonly end the process. */
   async #stopServer(server: NodeServer): Promise<void> {
     await server.close().catch((error: unknown) => console.error(`${this.spec.deployment}: closing threw`, error));
+    if (!server.hasSignalHandlers) return this.services.report(this.#report());
+    // A later report would take `mayExit` back.
+    this.#reporter.stop();
     await this.services.report({ ...this.#report(), mayExit: true });
-    if (!server.hasSignalHandlers) return;
     await this.services.partFromCallers();
     await server.signalStop();
   }
