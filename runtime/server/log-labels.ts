@@ -28,7 +28,7 @@ export function openCopyOfLog(name: string, { serving, supervisor }: Services): 
 
 /**
  * What a log is called where it is shown among others. That is the name that `troupe logs` takes, if the log is that of
- * one thing which runs as `spec`. Any other log is called by its file's name, without the hash in it.
+ * one thing which runs as `spec`. Any other log is called by the readable part of its file's name.
  */
 function labelOf(log: string, spec: ActorSpec | undefined): string {
   const host = spec?.host;
@@ -37,5 +37,5 @@ function labelOf(log: string, spec: ActorSpec | undefined): string {
   }
   if (host?.role === "batcher") return host.name;
   if (host && host.role !== "pool" && !spec?.shared) return host.name ?? host.address;
-  return log.replace(/-[\da-f]{16}\b/, "");
+  return log.replace(/^(actor|batcher)-|-[\da-f]{16}\b/g, "");
 }

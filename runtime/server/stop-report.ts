@@ -17,8 +17,8 @@ export class StopReport implements StopDeadline {
     private readonly log: (message: string) => void,
   ) {}
 
-  readonly cutShort = (sentence: string): void => {
-    this.log(sentence);
+  readonly cutShort = (sentence: string, { isLogged } = { isLogged: false }): void => {
+    if (!isLogged) this.log(sentence);
     this.#sentences.push(sentence);
   };
 

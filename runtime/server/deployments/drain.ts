@@ -68,7 +68,7 @@ export class Drain {
   async #stop(deployment: Deployment): Promise<void> {
     // The next runtime is to know which version was running.
     deployment.promote();
-    deployment.shutDown(this.deadline);
+    deployment.shutDown({ cutShort: (sentence) => this.deadline.cutShort(sentence, { isLogged: true }) });
     // A replica that was already stopping, and is paused in a debugger, has no limit of its own.
     const limitMs = this.clock.monotonicMs() + graceS(deployment) * 1000 + OVERTIME_MS;
     await this.#until(() => deployment.replicas.length === 0 || this.clock.monotonicMs() > limitMs);

@@ -128,7 +128,7 @@ describe("a command on applications", () => {
     const { stderr } = await project.cli("undeploy", "hang");
     assert.match(stderr, /killed after gracefulShutdownTimeoutS \(0.1 s\), which cut off 1 request/);
     await hangingRequest();
-    await project.cli("stop");
-    assert.match(project.read(".troupe/logs/runtime.log"), /cut off 1 HTTP request/);
+    const { warnings } = await project.json("stop");
+    assert.match(warnings.join(), /gracefulShutdownTimeoutS \(0.1 s\), which cut off 1 request/);
   });
 });
