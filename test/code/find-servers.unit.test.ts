@@ -123,6 +123,7 @@ describe("finding servers by parsing", () => {
     check(`${EXPRESS} import request from "supertest"; express().listen(0);`);
     check(`${EXPRESS} export function start() { express().listen(1); }`, "start@1: function");
     check(`${HTTP} createServer().listen(9100); export default class { fetch() {} }`, "default@1: class");
+    check('require("express")().listen(1); module.exports = { add() {} };', "add@1: function");
     check('import { app } from "./listens"; app.get("/", home);');
     check('export * from "./listens"; export { default } from "../app";');
     check('import { app } from "./circle"; app.listen(1);');

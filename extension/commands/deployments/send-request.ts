@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type IncomingMessage, request as httpRequest } from "node:http";
 import { request as httpsRequest, type RequestOptions } from "node:https";
 import { pipeline, type Readable } from "node:stream";
-import { createBrotliDecompress, createUnzip } from "node:zlib";
+import { constants, createBrotliDecompress, createUnzip } from "node:zlib";
 import { ignore } from "../../../runtime/base/deferred";
 import type { FrontDoorAccess } from "../../../runtime/contracts/deployments/methods";
 
@@ -38,7 +38,12 @@ export async function send(
 export function decodedBodyOf(response: IncomingMessage): Readable {
   const encoding = response.headers["content-encoding"] ?? "";
   if (!/^(gzip|deflate|br)$/.test(encoding)) return response;
-  return pipeline(response, encoding === "br" ? createBrotliDecompress() : createUnzip(), ignore);
+  // With these flushes, the empty body of a response to HEAD is no error.
+  const decoder =
+    encoding === "br"
+      ? createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })
+      : createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
+  return pipeline(response, decoder, ignore);
 }
 
 /** The `Host` to send to `url`, if `allowedHosts` does not let in the URL's own. */

@@ -1,6 +1,7 @@
 import { nameOf, type SourceModule } from "../source-module";
 import { type Framework, Server } from "./frameworks";
 import { type Listening, TracedProgram } from "./traced-program";
+import { type Traced, Value } from "./values";
 
 /** A server that a file exports or starts. */
 export interface FoundServer {
@@ -32,7 +33,8 @@ export function findServers(module: SourceModule, isDefaultTaken: boolean): Foun
     const server = isReExported(name, module) ? undefined : value?.actual();
     return server instanceof Server && !server.isAttached ? [[name, server]] : [];
   });
-  const mayUsePath = !isDefaultTaken && !exported.some(([name]) => name === "default");
+  const isForHandles = exported.length === 0 && hasMethods(exports.get("default"));
+  const mayUsePath = !isDefaultTaken && !isForHandles && !exported.some(([name]) => name === "default");
   const cores = new Set(exported.map(([, server]) => server.core));
   if (listening && mayUsePath) cores.add(listening.server.core);
 
@@ -54,6 +56,12 @@ function bestOf(exported: readonly Exported[], started: Listening | undefined, m
   if (started && mayUsePath && outermost.length === 0) return ["default", started.server];
   const candidates = outermost.length > 0 ? outermost : exported;
   return candidates.find(([name]) => name === "default") ?? (candidates[0] as Exported);
+}
+
+/** Such an object is deployed for handles to call, and a server that its file starts opens its own port. */
+function hasMethods(object: Traced): boolean {
+  const members = [...(object?.actual()?.members.values() ?? [])];
+  return members.some((member) => member?.constructor === Value && member.call !== undefined);
 }
 
 function lineOfExport(name: string, module: SourceModule): number | undefined {
