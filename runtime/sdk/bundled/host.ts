@@ -39,7 +39,8 @@ export function installHost({ root, sdk, isMain, afterListing }: HostSetup): voi
       const file = findInstalled(original, inPackages);
       return createRequire(file)(file) as unknown;
     },
-    importInstalled: async (original, inPackages) => import(pathToFileURL(findInstalled(original, inPackages)).href),
+    importInstalled: async (original, inPackages): Promise<unknown> =>
+      import(pathToFileURL(findInstalled(original, inPackages)).href),
     async files(bundleUrl, table) {
       const files = Object.entries(table).map(([path, frozen]) => ({
         ...frozen,
