@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { range } from "../support/rows";
 import { until } from "../support/wait";
 import { appsProject } from "./apps-project";
@@ -21,6 +22,7 @@ describe("a rolling update of a server under load", () => {
     const sockets = await Promise.all(ADDRESSES.map((address) => app.webSocket(address)));
     for (const socket of sockets) assert.equal((await whoIsBehind(socket)).version, 1);
     const closeCodes = Promise.all(sockets.map(async (socket) => (await once(socket, "close"))[0]));
+    const events = text(await app.open("/events"));
     const chats = await Promise.all(TRANSPORTS.map((transports) => app.chat(transports)));
 
     let isUpdating = true;
@@ -60,6 +62,7 @@ describe("a rolling update of a server under load", () => {
     );
 
     assert.deepEqual(await closeCodes, Array(sockets.length).fill(1012));
+    assert.match(await events, /^data: \{"version":1,/, "The event stream ends, and is not cut off.");
     const { status, restarts, message, metrics } = await app.status();
     assert.deepEqual([status, restarts, metrics.errors], ["HEALTHY", 0, 0]);
     assert.doesNotMatch(message, /killed|cut off/);

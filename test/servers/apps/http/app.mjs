@@ -48,7 +48,7 @@ const routes = {
   },
   "GET /download": (req, res) => download().pipe(res),
   "PUT /digest": async (req, res) => sendJson(res, 200, await digest(req)),
-  "GET /wait": (req, res) => {
+  "GET /wait": (req) => {
     req.socket.on("close", () => note("the client left"));
     note("waiting");
   },
