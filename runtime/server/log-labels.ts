@@ -36,6 +36,6 @@ function labelOf(log: string, spec: ActorSpec | undefined): string {
     return new ReplicaName(host.application, host.deployment, log.slice(log.lastIndexOf("-") + 1)).replicaTag;
   }
   if (host?.role === "batcher") return host.name;
-  if (host && host.role !== "pool" && !spec?.shared) return host.name ?? host.address;
+  if (host && host.role !== "pool" && !spec.shared) return host.name ?? host.address;
   return log.replace(/^(actor|batcher)-|-[\da-f]{16}\b/g, "");
 }

@@ -249,8 +249,9 @@ export class Applications {
     const isStarting = (application: Application): boolean =>
       application.outcomeOf(undefined) === undefined && whyAnyCannotServe([application]) !== undefined;
     // The end of a trial is not announced, so this polls.
-    while (this.deployments.some(isOnTrial) || undeclared().some(isStarting))
+    while (this.deployments.some(isOnTrial) || undeclared().some(isStarting)) {
       await sleep(clock, TRIAL_POLL_MS, stopping);
+    }
     const problem = whyAnyCannotServe(undeclared());
     if (problem) log(`${problem} It was deployed by hand, and fails the health path until you mend or undeploy it.`);
   }
