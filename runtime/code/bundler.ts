@@ -36,9 +36,9 @@ export class Bundler {
   /** Like `freeze`, for a deployment. That needs no default export, since its file may start a server by itself. */
   async freezeDeployable(target: TargetRef): Promise<CodeRef> {
     if (target.exportName !== "default") return this.freeze(target);
-    const { hash, file, exports } = await this.bundle(target.file);
+    const { hash, file, mayHaveDefault } = await this.bundle(target.file);
     const code = { bundle: hash, file, exportName: target.exportName };
-    return exports?.includes("default") === false ? { ...code, isProgram: true } : code;
+    return mayHaveDefault ? code : { ...code, isProgram: true };
   }
 
   async bundle(path: string): Promise<Compiled & { file: string }> {

@@ -20,6 +20,8 @@ export interface Compiled {
   readonly sourceMap: string;
   /** The entry's exports, where they can be known without running it. */
   readonly exports: readonly string[] | undefined;
+  /** False if the entry is known to have no default export. That of CommonJS is its `module.exports`. */
+  readonly mayHaveDefault: boolean;
   /** The text of each file that the outcome depends on, as it was when it was read. */
   readonly sources: ReadonlyMap<string, string>;
   /** Whether the paths and patterns in the code still stand for the same files. */
@@ -67,6 +69,8 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     sourceMap,
     // CommonJS or an `export *` may add names that only running the code would show.
     exports: isCommonJs || hasOpenExports ? undefined : names,
+    // An `export *` never adds a default export. TypeScript writes CommonJS's as `export =`.
+    mayHaveDefault: isCommonJs ? /\bexports\b|\bexport\s*=/.test(entry.text) : entry.hasDefault,
     sources: new Map([...files.consulted, ...files.sources]),
     namesSameFiles: async () => JSON.stringify(await namedFiles(uses, root)) === JSON.stringify(named),
   };
