@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { displayPath } from "../contracts/errors/stack";
 import { type CodeRef, exportNotFound, type TargetRef } from "../contracts/target";
 import { writeFileAtomic } from "../storage/atomic-file";
@@ -7,6 +7,7 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { compile, type Compiled } from "./compile";
 import { stopEsbuild } from "./esbuild";
 import { existingSource } from "./source-file";
+import { startsServerAsMain } from "./starts-server";
 
 /** Within this time a build is reused if its sources are unchanged. Later, `tsconfig` and packages are read anew. */
 const REUSE_MS = 3000;
@@ -36,9 +37,11 @@ export class Bundler {
   /** Like `freeze`, for a deployment. That needs no default export, since its file may start a server by itself. */
   async freezeDeployable(target: TargetRef): Promise<CodeRef> {
     if (target.exportName !== "default") return this.freeze(target);
-    const { hash, file, mayHaveDefault } = await this.bundle(target.file);
+    const { hash, file, mayHaveDefault, sources } = await this.bundle(target.file);
+    const text = sources.get(resolve(this.workspace.root, file)) ?? "";
+    const isProgram = !mayHaveDefault || (await startsServerAsMain(text, file));
     const code = { bundle: hash, file, exportName: target.exportName };
-    return mayHaveDefault ? code : { ...code, isProgram: true };
+    return isProgram ? { ...code, isProgram } : code;
   }
 
   async bundle(path: string): Promise<Compiled & { file: string }> {

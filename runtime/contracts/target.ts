@@ -16,7 +16,7 @@ export interface CodeRef {
   /** The source file, relative to the workspace. */
   readonly file: string;
   readonly exportName: string;
-  /** Set for a deployment whose file is known to have no default export. It runs as the main module, to start its server. */
+  /** Set for a deployment whose file has to run as the main module, to start its server. */
   readonly isProgram?: true;
 }
 

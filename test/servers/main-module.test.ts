@@ -4,17 +4,22 @@ import { appsProject } from "./apps-project";
 
 const LISTEN = 'http.createServer((req, res) => res.end("main")).listen(3000, "127.0.0.1");';
 
-describe("a server's file with no default export", () => {
-  it("runs as the main module, also as CommonJS or with an export * among its imports", async () => {
+describe("a file that starts a server", () => {
+  it("runs as the main module, also as CommonJS, with an export * among its imports, or with its app exported", async () => {
     await using project = appsProject();
     project.write({
       "guarded.cjs": `const http = require("node:http"); if (require.main === module) ${LISTEN}`,
       "guarded.ts": `import http from "node:http"; import "./barrel"; if (import.meta.main) ${LISTEN}`,
+      "exported.cjs": `const app = require("express")().get("/", (req, res) => res.send(state));
+        let state = "not started";
+        async function start() { state = await "main"; app.listen(3000); }
+        if (require.main === module) start();
+        module.exports = { app, start };`,
       "barrel.ts": 'export * from "node:path";',
       "forking.cjs": 'require("node:cluster").fork();',
     });
     const { deployments } = await project.connect();
-    for (const file of ["guarded.cjs", "guarded.ts"]) {
+    for (const file of ["guarded.cjs", "guarded.ts", "exported.cjs"]) {
       const url = await deployments.url(await deployments.deploy(file));
       assert.equal(await (await fetch(url)).text(), "main", file);
     }

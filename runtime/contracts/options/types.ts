@@ -279,7 +279,7 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
   healthCheckTimeoutS?: number;
   /** Requests that one replica handles at once. Default: 100, or more if the replica's batches need more to fill. */
   maxConcurrentQueries?: number;
-  /** WebSockets and long streams that one replica keeps open, apart from its requests. Default: 10,000, but where only `maxConcurrentQueries` is set, they count as requests. */
+  /** WebSockets and long streams that one replica keeps open, apart from its requests. Default: 10,000, but where only `maxConcurrentQueries` is set, streams count as requests. */
   maxConnections?: number;
   /** Whether all HTTP requests from one client address go to one replica. Default: false. */
   sticky?: boolean;
