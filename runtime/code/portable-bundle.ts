@@ -38,12 +38,13 @@ export async function portableBundle(bundle: string, external: readonly string[]
   const folder = parse(bundle).root;
   const hostImports = new Map<string, string>();
   const { outputFiles } = await build({
-    stdin: { contents: withVisibleRequires(bundle), resolveDir: folder, sourcefile: bundle },
+    stdin: { contents: withVisibleRequires(bundle), resolveDir: dirname(bundle), sourcefile: bundle },
     outfile: join(folder, PORTABLE_FILE),
     ...NODE_BUNDLE,
     banner: { js: PACKAGE_BANNER },
     // The code with which the bundle registers its own files looks unused to a bundler.
     treeShaking: false,
+    ignoreAnnotations: true,
     define: { __filename: "__troupeFilename", __dirname: "__troupeDirname" },
     plugins: [includePackagesPlugin(bundle, external, hostImports)],
   }).catch((cause: unknown) => {
@@ -114,7 +115,9 @@ function includePackagesPlugin(bundle: string, external: readonly string[], host
         if (found.errors.length > 0) return isFromPackage ? { path, external: true } : undefined;
         const owner = packageOf(found.path);
         const mustBeInstalled = (owner && isLeftOut(owner)) || found.path.endsWith(".node");
-        if (!mustBeInstalled) return { path: found.path };
+        // Only for a file that esbuild finds by itself does it know that the package is an ES module, whose default import
+        // of CommonJS is all of `module.exports`. But esbuild does not undo the escapes in a path.
+        if (!mustBeInstalled) return isFromPackage || unescape(path) === path ? undefined : { path: found.path };
         const pathInModules = owner ? relative(owner.modulesFolder, found.path).replaceAll(sep, "/") : "";
         const place = `${JSON.stringify(found.path)}, ${JSON.stringify(pathInModules)}`;
         if (kind === "require-call" || !isEsModule(found.path)) {

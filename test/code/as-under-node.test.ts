@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { portableBundle } from "../../runtime/code/portable-bundle";
 import { Project } from "../support/project";
 
 const FILES = {
@@ -46,6 +47,18 @@ describe("a project that was written for plain Node", () => {
   it("runs its CommonJS, sloppy or not, with a main module that has no extension", () => check("bin/www"));
 
   it("loads a package that is an ES module after what is imported before it", () => check("ordered.mjs"));
+
+  it("gets a package's default import of CommonJS as Node gives it, also in a bundle for a cluster", async () => {
+    project.write({
+      "node_modules/outer/package.json": '{ "type": "module", "main": "index.js" }',
+      "node_modules/outer/index.js": 'import whole from "./marked.cjs"; export const { word } = whole;',
+      "node_modules/outer/marked.cjs": 'exports.__esModule = true; exports.word = "whole";',
+      "frozen/bundle.mjs": 'import { word } from "../node_modules/outer/index.js"; console.log(word);',
+      "frozen/bundle.mjs.map": '{ "version": 3, "sources": [], "sourcesContent": [], "mappings": "" }',
+    });
+    project.write({ "portable.mjs": (await portableBundle(project.path("frozen", "bundle.mjs"))).code });
+    assert.equal((await project.startNode(["portable.mjs"]).ended).stdout, "whole\n");
+  });
 
   it("is outdated when its compiled file changes, and not because that file's source is absent", async () => {
     const map = { version: 3, sources: ["../src/main.ts"], sourcesContent: ["// gone"], mappings: "AAIA,uCAAA" };
