@@ -7,7 +7,7 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { compile, type Compiled } from "./compile";
 import { stopEsbuild } from "./esbuild";
 import { existingSource } from "./source-file";
-import { startsServerAsMain } from "./starts-server";
+import { startsItsServer } from "./starts-server";
 
 /** Within this time a build is reused if its sources are unchanged. Later, `tsconfig` and packages are read anew. */
 const REUSE_MS = 3000;
@@ -38,8 +38,8 @@ export class Bundler {
   async freezeDeployable(target: TargetRef): Promise<CodeRef> {
     if (target.exportName !== "default") return this.freeze(target);
     const { hash, file, mayHaveDefault, sources } = await this.bundle(target.file);
-    const text = sources.get(resolve(this.workspace.root, file)) ?? "";
-    const isProgram = !mayHaveDefault || (await startsServerAsMain(text, file));
+    const path = resolve(this.workspace.root, file);
+    const isProgram = !mayHaveDefault || (await startsItsServer(sources.get(path) ?? "", path));
     const code = { bundle: hash, file, exportName: target.exportName };
     return isProgram ? { ...code, isProgram } : code;
   }

@@ -1,15 +1,16 @@
-/** The ways in which a file asks whether it is the main module. */
-const MAIN_CHECK = /\brequire\.main\b|\bmodule\.parent\b|\bimport\.meta\.main\b|\bprocess\.argv\[1\]/;
+import { readImport } from "./read-import";
 
 /**
- * Whether a file that exports its server also starts that server when it is the main module. Such a start often connects
- * to a database first, so the file has to run as the main module. Any other export is loaded as a library.
+ * Whether a file that has a default export is meant to be run all the same, because it starts the server that it exports,
+ * or that its export makes. That start often connects to a database first, and may happen only in the main module.
  */
-export async function startsServerAsMain(text: string, file: string): Promise<boolean> {
-  if (!MAIN_CHECK.test(text)) return false;
+export async function startsItsServer(text: string, file: string): Promise<boolean> {
+  // The parser takes a while to load, and most targets are no servers.
+  if (!/\blisten\b|\brequire\.main\b|\bmodule\.parent\b|\bimport\.meta\.main\b|\bargv\[1\]/.test(text)) return false;
   const { findExports } = await import("./find-exports");
   try {
-    return findExports(text, file).some(({ server }) => server?.isStarted && server.names.includes("default"));
+    const found = findExports(text, file, readImport);
+    return found.some(({ server }) => server?.isStarted && server.names.includes("default"));
   } catch {
     // esbuild has compiled the file, so only this parser does not know its syntax.
     return false;

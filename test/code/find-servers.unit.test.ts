@@ -98,7 +98,7 @@ describe("finding servers by parsing", () => {
     check(`${HONO} const app = new Hono(); serve(app); export default app;`, "default@1: Hono server");
     check(
       'const app = require("express")(); if (require.main === module) app.listen(1); module.exports = app;',
-      "default@1: Express app",
+      "default@1: Express server",
     );
     check(`${WS} export const wss = new WebSocketServer({ port: 1 });`, "wss@1: WebSocket server");
     check(

@@ -28,13 +28,16 @@ const TEST_FUNCTION = /^(describe|it|test|suite|before(All|Each)?)(\.|$)/;
  */
 export function findServers(module: SourceModule, isDefaultTaken: boolean): FoundServer[] {
   if (isTest(module)) return [];
-  const { exports, listening } = new TracedProgram(module);
+  const { exports, listening } = new TracedProgram(module, true);
   const exported = [...exports].flatMap(([name, value]): Exported[] => {
     const server = isReExported(name, module) ? undefined : value?.actual();
     return server instanceof Server && !server.isAttached ? [[name, server]] : [];
   });
-  const isForHandles = exported.length === 0 && hasMethods(exports.get("default"));
-  const mayUsePath = !isDefaultTaken && !isForHandles && !exported.some(([name]) => name === "default");
+  const defaultExport = exports.get("default");
+  const hasOnlyMethods = exported.length === 0 && hasMethods(defaultExport);
+  const isForHandles = hasOnlyMethods && new TracedProgram(module, false).listening !== undefined;
+  const isDeployableAsItIs = isForHandles || (isDefaultTaken && !makesServer(defaultExport));
+  const mayUsePath = !isDeployableAsItIs && !exported.some(([name]) => name === "default");
   const cores = new Set(exported.map(([, server]) => server.core));
   if (listening && mayUsePath) cores.add(listening.server.core);
 
@@ -58,7 +61,12 @@ function bestOf(exported: readonly Exported[], started: Listening | undefined, m
   return candidates.find(([name]) => name === "default") ?? (candidates[0] as Exported);
 }
 
-/** Such an object is deployed for handles to call, and a server that its file starts opens its own port. */
+/** A function that returns an app is no handler of requests. */
+function makesServer(value: Traced): boolean {
+  return value?.actual()?.call?.([])?.actual() instanceof Server;
+}
+
+/** Such an object is deployed for handles to call. A server that its file starts, main module or not, opens its own port. */
 function hasMethods(object: Traced): boolean {
   const members = [...(object?.actual()?.members.values() ?? [])];
   return members.some((member) => member?.constructor === Value && member.call !== undefined);

@@ -32,7 +32,10 @@ export class TracedProgram implements Program {
   /** A file that merely uses an export of one that listens is not what the user starts. */
   #isLoadingForExports = false;
 
-  constructor(private readonly entry: SourceModule) {
+  constructor(
+    private readonly entry: SourceModule,
+    private readonly isEntryMain: boolean,
+  ) {
     const exports = this.#load(entry);
     const isEsModule = exports?.members.has("__esModule");
     this.exports = new Map([...(exports?.members ?? []), ...(isEsModule ? [] : [["default", exports] as const])]);
@@ -81,8 +84,7 @@ export class TracedProgram implements Program {
     if (!record) {
       record = new Value();
       this.#records.set(module.file, record);
-      // A replica runs a file as the main module if it has no default export to deploy.
-      const isMain = module === this.entry && !module.exports.some(([name]) => name === "default");
+      const isMain = module === this.entry && this.isEntryMain;
       new Tracer(module, this, isMain).load(record);
     }
     return record.member("exports");

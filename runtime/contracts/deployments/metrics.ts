@@ -3,16 +3,23 @@ import type { FailedRequestInfo } from "./status";
 /** How many of something fell into each bucket, by the bucket's number. */
 export type Counts = Record<number, number>;
 
-/**
- * What takes a replica's HTTP requests. `socket.io` is a server that has that attached, and `nodeStyleFunction` is a `fetch`
- * handler that looks as if it were written for `(req, res)`.
- */
-export type HandlerKind = "fetch" | "nodeStyleFunction" | "server" | "socket.io" | "none";
+/** What a replica has found out about its HTTP as it started. */
+export interface HttpTraits {
+  /**
+   * What takes the requests. `socket.io` is a server that has that attached, and `nodeStyleFunction` is a `fetch` handler that
+   * looks as if it were written for `(req, res)`.
+   */
+  readonly handler: "fetch" | "nodeStyleFunction" | "server" | "socket.io" | "none";
+  /** The fixed ports that the file's other HTTP servers have opened. */
+  readonly ownPorts: readonly number[];
+  /** Whether the file has a `listen()` for its exported app, and has not come to it. */
+  readonly hasSkippedListen?: boolean | undefined;
+}
 
 /** What a replica has done since its last report. */
 export interface ReplicaActivity {
   /** Known once the constructor, `onStart` and the first `reconfigure` are over. Only a health check is then left of the start. */
-  readonly handlerKind: HandlerKind | undefined;
+  readonly httpTraits: HttpTraits | undefined;
   /** Requests in progress now. */
   readonly ongoing: number;
   /** WebSockets and long streams that are open now, and that have given up their place among the requests. */

@@ -63,8 +63,8 @@ export interface DeploymentSummary extends CrashInfo {
   /** @internal How many replicas run with the latest deploy's code and options. An earlier runtime does not say. */
   readonly updatedReplicas?: number | undefined;
   readonly isAutoscaled: boolean;
-  /** @internal What whoever deploys this as an ingress should hear about its HTTP. It goes on from the application's name. */
-  readonly httpAdvice?: string | undefined;
+  /** @internal What whoever deploys this as an ingress should hear about its HTTP. Each text goes on from the application's name. */
+  readonly httpAdvice?: readonly string[] | undefined;
   readonly replicas: readonly ReplicaInfo[];
   readonly metrics: DeploymentMetrics;
   /** The latest few failed requests since the runtime started, the newest first. */

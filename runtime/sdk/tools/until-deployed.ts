@@ -49,8 +49,8 @@ export function deploymentCautions(status: Status, { name, deployments }: Applic
     .filter(({ row }) => rows.includes(row))
     .map(({ message }) => message);
   const [ingress] = deployments;
-  if (ingress?.httpAdvice && deployed.includes(ingress.name)) cautions.push(`"${name}" ${ingress.httpAdvice}`);
-  return cautions;
+  const advice = ingress && deployed.includes(ingress.name) ? (ingress.httpAdvice ?? []) : [];
+  return [...cautions, ...advice.map((text) => `"${name}" ${text}`)];
 }
 
 function cautionsAfterDeploy(actor: ActorInfo): string[] {

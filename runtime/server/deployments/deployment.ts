@@ -228,7 +228,7 @@ export class Deployment {
       targetReplicas: this.#wantedReplicas(),
       updatedReplicas: this.#runningTargets(),
       isAutoscaled: this.autoscaler !== undefined,
-      httpAdvice: httpAdviceFor(this.#replicaSet.handlerKind, this.settings),
+      httpAdvice: httpAdviceFor(this.#replicaSet.httpTraits, this.settings),
       replicas: this.replicas.map((replica) => replica.info()),
       metrics: this.traffic.metrics(this.#replicaSet.ongoingRequests, this.#replicaSet.openConnections),
       failedRequests: this.failedRequests.infos,

@@ -1,4 +1,4 @@
-import type { HandlerKind } from "../../contracts/deployments/metrics";
+import type { HttpTraits } from "../../contracts/deployments/metrics";
 import type { StopReason } from "../../contracts/worker";
 import type { Revision } from "../store/records";
 import { type PlannedReplica, planReplicas, type ReplicaGoal } from "./plan";
@@ -51,8 +51,8 @@ export class ReplicaSet {
   }
 
   /** As the newest replica that has started gives it. */
-  get handlerKind(): HandlerKind | undefined {
-    return this.#all.findLast(({ isServing }) => isServing)?.activity?.handlerKind;
+  get httpTraits(): HttpTraits | undefined {
+    return this.#all.findLast(({ isServing }) => isServing)?.activity?.httpTraits;
   }
 
   /** If the deployment batches: its `maxBatchSize`, as the newest replica that has reported gives it. */

@@ -341,7 +341,7 @@ export class Replica {
       settings: () => this.owner.settings(),
       limit: () => this.owner.startLimit(this),
       isExcused: () => !this.actor.worker || this.actor.worker.isDebugged,
-      isInFirstHealthCheck: () => state === "STARTING" && this.activity?.handlerKind !== undefined,
+      isInFirstHealthCheck: () => state === "STARTING" && this.activity?.httpTraits !== undefined,
       ticked: () => this.#announceCondition(),
       failed: (kind, message) => this.#fail(kind, { error: undefined, reason: { message } }),
     });

@@ -1,8 +1,8 @@
 import { ignore, settlesWithin } from "../../base/deferred";
 import { PromiseCache } from "../../base/promise-cache";
 import { unlessAborted } from "../../base/unless-aborted";
-import { hasCode, troupeError } from "../../contracts/errors/errors";
-import { explain, explainedError, explanationOf } from "../../contracts/errors/explanation";
+import { hasCode, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { explain, explainedError, explanationOf, withLogTail } from "../../contracts/errors/explanation";
 import type { CodeRef } from "../../contracts/target";
 import type { CodeUse, ExportDescription, WorkerSetup } from "../../contracts/worker";
 import type { LocalWorkers } from "./local-workers";
@@ -81,6 +81,10 @@ export class Describer {
       return description;
     } catch (error) {
       await worker.kill();
+      // A server that has not come to listen has often printed the reason.
+      if (use === "replica" && error instanceof TroupeError && hasCode(error, "INVALID_TARGET", "EXPORT_NOT_FOUND")) {
+        throw explainedError(error.code, withLogTail(error.message, worker.recentOutput));
+      }
       if (!hasCode(error, "WORKER_DIED")) throw error;
       throw explainedError("LOAD_FAILED", explain(`Loading ${code.file} failed: `, explanationOf(error)));
     } finally {

@@ -137,6 +137,11 @@ export class WorkerProcess {
     await this.exited;
   }
 
+  /** The last lines that the worker has printed. */
+  get recentOutput(): string {
+    return this.#recentOutput.tail();
+  }
+
   #onExit(exit: ProcessExit): WorkerExit {
     this.hasExited = true;
     this.responsiveness.end();

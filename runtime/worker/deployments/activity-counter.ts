@@ -48,7 +48,7 @@ export class ActivityCounter implements BatchWatcher {
   }
 
   /** Gives the counts, and resets them for the next report. */
-  take(ongoing: number, connections: number): Omit<ReplicaActivity, "handlerKind"> {
+  take(ongoing: number, connections: number): Omit<ReplicaActivity, "httpTraits"> {
     const activity = {
       ongoing,
       connections,

@@ -19,20 +19,25 @@ const SHORT_LISTEN_LIMIT_S = 5;
 
 /** What a deployment's target has turned out to be. */
 export interface Deployable {
-  /** The class, function or object whose methods handles call. A server has none, and gives an empty object. */
+  /** The class, function or object whose methods handles call. An exported server gives an empty object. */
   readonly exported: unknown;
   /** If present, this takes the HTTP requests, in place of a `fetch` method. */
-  readonly server?: NodeServer;
+  readonly server: NodeServer | undefined;
+  /** The fixed ports that the file's other HTTP servers have opened so far. */
+  readonly ownPorts: readonly number[];
+  /** Whether the file has a `listen()` for its exported app, and has not come to it. */
+  readonly hasSkippedListen?: boolean | undefined;
 }
 
 /**
  * Loads a deployment's target, and takes over its server if it has one: the exported server or, where nothing is exported
- * under the target's name, the first server to listen. Throws for what cannot be served. A process calls this once.
+ * to take requests, the first server to listen. Throws for what cannot be served. A process calls this once.
  */
 export async function loadDeployable(path: string, code: CodeRef, host: ServerHost): Promise<Deployable> {
   const watch = new ListenWatch();
   const ownSignalHandlers = process.listeners("SIGTERM");
   const serve = (app?: ServerApp): NodeServer => new NodeServer(takeOver(watch, app, code), host, ownSignalHandlers);
+  const { ownPorts } = watch;
   watchFastifyApps();
   if (code.isProgram) cluster.fork = refuseFork;
   const exports = await loadExports(path, code);
@@ -46,18 +51,21 @@ export async function loadDeployable(path: string, code: CodeRef, host: ServerHo
     // The file may listen once it has reached its database. Until then the app is not ready for requests.
     const mayYetListen = watch.taken.length === 0 && readFileSync(path, "utf8").includes(".listen(");
     if (mayYetListen) await untilTaken(watch, host, SHORT_LISTEN_LIMIT_S);
-    return { exported: {}, server: serve(app) };
+    const hasSkippedListen = code.isProgram && watch.taken.length === 0;
+    return { exported: {}, server: serve(app), ownPorts, hasSkippedListen };
   }
-  if (hasMethodsToCall(exported)) {
+  const isHandler = code.isProgram ? isClass(exported) || "fetch" in Object(exported) : hasMethodsToCall(exported);
+  if (isHandler) {
     watch.decide((server) => isHonoServerOf(exported, server, watch));
-    return watch.taken.length > 0 ? { exported, server: serve() } : { exported };
+    return { exported, server: watch.taken.length > 0 ? serve() : undefined, ownPorts };
   }
   if (code.exportName !== "default") throw nothingToDeploy(code, exports, "");
 
   watch.decide(() => watch.taken.length === 0);
   const limitS = Object.values(exports).some(isClass) ? SHORT_LISTEN_LIMIT_S : LISTEN_LIMIT_S;
   const outcome = await untilTaken(watch, host, limitS);
-  if (outcome === "taken") return { exported: {}, server: serve() };
+  const forHandles = typeof exported === "object" && exported !== null ? exported : {};
+  if (outcome === "taken") return { exported: forHandles, server: serve(), ownPorts };
   const when = outcome === "late" ? ` within ${limitS} s` : "";
   throw nothingToDeploy(code, exports, ` No HTTP server of the file has called listen()${when} either.`);
 }
@@ -112,6 +120,7 @@ function nothingToDeploy(code: CodeRef, exports: Record<string, unknown>, aboutL
     error.message += aboutListening;
     return error;
   }
+  if (code.isProgram) return troupeError("INVALID_TARGET", `${code.file} exports no server.${aboutListening}`);
   const advice = "Export a server, a class, an object with a fetch method, or a function that takes a Request.";
   return troupeError("INVALID_TARGET", `${formatTarget(code)} cannot be deployed. ${advice}${aboutListening}`);
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../base/deferred";
 import { isClass, methodsOf, type UserMethod } from "../../contracts/actors/classes";
 import type { HttpRequest } from "../../contracts/deployments/http";
-import type { HandlerKind } from "../../contracts/deployments/metrics";
+import type { HttpTraits } from "../../contracts/deployments/metrics";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { SystemMethod } from "../../contracts/system-methods";
@@ -23,7 +23,7 @@ import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
 import { ActivityCounter } from "./activity-counter";
 import { describeFailure, snapshotArguments } from "./failures";
-import { handlerKindOf } from "./handler-kind";
+import { httpTraitsOf } from "./http-traits";
 import { ReplicaInstance, tooManyConnections } from "./replica-instance";
 import type { NodeServer } from "./servers/node-server";
 import { Slots } from "./slots";
@@ -48,7 +48,7 @@ export class ReplicaHost implements Host {
   /** Each caller that waits to hear of a free slot, with the last call that it got back. */
   readonly #waitingCallers = new Map<ReplyChannel, IncomingCall>();
   /** Known once the constructor, `onStart` and the first `reconfigure` are over. */
-  #handlerKind: HandlerKind | undefined;
+  #httpTraits: HttpTraits | undefined;
   #isStopping = false;
   /** Health checks run one at a time, each after this promise. */
   #lastHealthCheck: Promise<unknown> = Promise.resolve();
@@ -70,7 +70,8 @@ export class ReplicaHost implements Host {
 
   async start(): Promise<string[]> {
     const { code, userConfig, limits } = this.spec;
-    const { exported, server } = await this.services.loadDeployable(code);
+    const deployable = await this.services.loadDeployable(code);
+    const { exported, server } = deployable;
     await runHook("the server's start", () => server?.start());
     this.#instance.server = server;
     await this.#instance.start(this.#constructorOf(exported));
@@ -78,7 +79,7 @@ export class ReplicaHost implements Host {
     // Node takes a while to load its Request class, which the first request should not have to wait for.
     if (!server) void Request;
     // The runtime times the first health check from this report, since a check that never yields cannot be timed here.
-    this.#handlerKind = handlerKindOf(this.#instance.object ?? {}, server);
+    this.#httpTraits = httpTraitsOf(this.#instance.object ?? {}, deployable);
     await this.services.report(this.#report());
     await this.command({ kind: "checkHealth" });
     this.#slots.setLimits(limits);
@@ -203,7 +204,7 @@ export class ReplicaHost implements Host {
 
   #report(): HostReport {
     const { requests, connections } = this.#slots;
-    const activity = { ...this.#activity.take(requests.size, connections.size), handlerKind: this.#handlerKind };
+    const activity = { ...this.#activity.take(requests.size, connections.size), httpTraits: this.#httpTraits };
     return { mailbox: requests.size, activity };
   }
 }

@@ -16,6 +16,9 @@ const ENGINE_IO_POLL = /[?&]EIO=4&(.*&)?transport=polling&(.*&)?sid=/;
 /** The packet with which Engine.IO closes a session, after which its client connects again. */
 const ENGINE_IO_CLOSE: HttpResponse = [200, ["content-type", "text/plain; charset=UTF-8"], "1"];
 
+const RETURNED_FUNCTION =
+  "The handler has returned a function, and not a response. If it makes an app, export what it returns, or call listen() on that.";
+
 /** An instance that also answers HTTP requests, through the user's server or else through its `fetch` method. */
 export class ReplicaInstance extends Instance {
   server: NodeServer | undefined;
@@ -51,6 +54,7 @@ export class ReplicaInstance extends Instance {
     const refusal = refusalOf(call);
     if (refusal) return refusal;
     const value = await handler.call(this.object, toRequest(call), toBindings(call));
+    if (typeof value === "function") throw new TypeError(RETURNED_FUNCTION);
     const answer = await toHttpResponse(value, call);
     if (Array.isArray(answer)) {
       served.status = answer[0];

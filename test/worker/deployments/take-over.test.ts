@@ -132,6 +132,7 @@ describe("which server a deployment takes over", () => {
       ],
       [`import cluster from "node:cluster"; cluster.fork();`, /set numReplicas instead/],
       [`export default Promise.reject(new Error("no database"));`, /threw.*no database/],
+      [`Promise.reject(new Error("refused")).catch(() => console.error("No database"));`, /log:\nNo database/],
       [`export default 7;`, /cannot be deployed\. Export a server/],
     ];
     for (const [source, message] of cases) await assert.rejects(deploy(source), message);
@@ -143,12 +144,23 @@ describe("which server a deployment takes over", () => {
     project.write({
       "model.mjs": "export class Model { embed() {} }\nexport class Field { fetch = () => 1 }",
       "bare.mjs": "export default (req, res) => res.end();",
+      "failed.mjs": `import express from "express"; const app = express();
+        Promise.reject(new Error("no database")).then(() => app.listen(3000)).catch(console.error);
+        export default app;`,
+      "two.mjs": `${HTTP} createServer(say("a")).listen(3000); createServer(say("b")).listen(${await freePort()}, "127.0.0.1");`,
       "chat.mjs": `import { Server } from "socket.io"; new Server(${taken});`,
     });
     const notesOf = async (...args: string[]) => (await project.cli("deploy", ...args)).stderr;
     assert.match(await notesOf("model.mjs:Model"), /"Model" has no fetch method, so it answers only handles/);
     assert.doesNotMatch(await notesOf("model.mjs:Field"), /only handles/);
     assert.match(await notesOf("bare.mjs"), /export createServer\(handler\)/);
+    assert.match(await notesOf("failed.mjs"), /has not come to its listen\(\)/);
+    assert.match(
+      await notesOf("two.mjs"),
+      /listens by itself, on port \d+, where a second replica or an update cannot/,
+    );
+    project.write({ "two.mjs": `${project.read("two.mjs")} console.log("edited");` });
+    assert.match(await notesOf("two.mjs"), /Replicas cannot share a port/);
     assert.match(await notesOf("chat.mjs", "--replicas", "2"), /socket\.io on several replicas\. Set sticky/);
   });
 });

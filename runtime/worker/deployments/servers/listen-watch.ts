@@ -1,6 +1,8 @@
+import { errorMonitor, EventEmitter } from "node:events";
 import { Server as HttpServer } from "node:http";
 import { Server, Socket } from "node:net";
 import { deferred } from "../../../base/deferred";
+import { codeOf } from "../../../base/thrown";
 import { HeldListen, listenForReal } from "./held-listen";
 
 type Rule = (server: Server) => boolean;
@@ -15,6 +17,8 @@ type Rule = (server: Server) => boolean;
 export class ListenWatch {
   /** The calls of `listen()` that have been taken over, in their order. */
   readonly taken: HeldListen[] = [];
+  /** The fixed ports that other servers have been let open. */
+  readonly ownPorts: number[] = [];
   readonly #firstTaken = deferred();
   #held: HeldListen[] = [];
   #isDeployed: Rule | undefined;
@@ -57,13 +61,21 @@ export class ListenWatch {
     if (!speaksHttp(server)) return listenForReal(server, args);
     if (!this.#isDeployed) this.#held.push(new HeldListen(server, args, true));
     else if (this.#isDeployed(server) || this.#isOnTakenPort(args)) this.#take(new HeldListen(server, args, false));
-    else listenForReal(server, args);
+    else this.#letOpen(server, portIn(args[0]), () => listenForReal(server, args));
     return server;
+  }
+
+  #letOpen(server: Server, port: number | undefined, open: () => void): void {
+    if (port) {
+      this.ownPorts.push(port);
+      EventEmitter.prototype.once.call(server, errorMonitor, (error: unknown) => explainIfTaken(error, server, port));
+    }
+    open();
   }
 
   #settle(held: HeldListen): void {
     if (this.#isDeployed?.(held.server) || this.#isOnTakenPort([held.port])) this.#take(held);
-    else held.release();
+    else this.#letOpen(held.server, held.port, () => held.release());
   }
 
   #take(held: HeldListen): void {
@@ -81,8 +93,18 @@ export class ListenWatch {
   #release(isNeeded: (held: HeldListen) => boolean): void {
     const needed = this.#held.filter(isNeeded);
     this.#held = this.#held.filter((held) => !needed.includes(held));
-    for (const held of needed) held.release();
+    for (const held of needed) this.#letOpen(held.server, held.port, () => held.release());
   }
+}
+
+/** An error that nothing handles ends the process anyway, and its stack would push the explanation out of the log's tail. */
+function explainIfTaken(error: unknown, server: Server, port: number): void {
+  if (codeOf(error) !== "EADDRINUSE") return;
+  console.error(
+    `EADDRINUSE: a server of this file that is not the deployed one listens on port ${port}, which is taken. Replicas cannot share ` +
+      "a port, and an old one keeps it during an update. Attach that server's work to the deployed server, or let it take any free port.",
+  );
+  if (server.listenerCount("error") === 0) process.exit(1);
 }
 
 /** The servers of `node:https` and `node:http2` count too. Importing those modules to ask them would slow every start. */
