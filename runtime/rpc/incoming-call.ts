@@ -16,6 +16,7 @@ export interface CallWatcher {
   streamOpened(call: IncomingCall): void;
   /** The call has waited for its caller, and goes on once the promise has resolved, if there is one. */
   beforeResuming(call: IncomingCall): Promise<void> | undefined;
+  aborted(call: IncomingCall): void;
 }
 
 /**
@@ -28,7 +29,7 @@ export class IncomingCall implements CallContext {
   isCancelled = false;
   isStreaming = false;
   /** Set while the call waits for its caller to take items or to send input. */
-  waitingSinceMs: number | undefined;
+  isWaitingForCaller = false;
   watcher: CallWatcher | undefined;
   /** For code that runs on every call, and so cannot afford a signal. */
   onAbort: (() => void) | undefined;
@@ -65,6 +66,7 @@ export class IncomingCall implements CallContext {
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
     this.onAbort?.();
+    this.watcher?.aborted(this);
     this.#onCredit?.();
     this.#pendingRead?.reject(inputClosed());
   }
@@ -157,9 +159,10 @@ export class IncomingCall implements CallContext {
   }
 
   async #waitForCaller<Value>(answer: Promise<Value>): Promise<Value> {
-    this.waitingSinceMs = performance.now();
-    const value = await answer;
-    this.waitingSinceMs = undefined;
+    this.isWaitingForCaller = true;
+    const value = await answer.finally(() => {
+      this.isWaitingForCaller = false;
+    });
     const turn = this.watcher?.beforeResuming(this);
     if (turn) await turn;
     return value;

@@ -24,7 +24,9 @@ interface ReplicaDestination extends CallDestination {
   /** The calls that take one of the replica's slots. */
   inFlight: number;
   /** The calls that go on without a slot, as WebSockets and long streams do. */
-  readonly connections: Set<Call>;
+  readonly longCalls: Set<Call>;
+  /** How many of the calls in flight are known to become long calls. */
+  opening: number;
   /** Requests that wait for this replica alone, because of their affinity. */
   readonly reserved: Queue<Call>;
   limit: number;
@@ -71,7 +73,8 @@ export class Router implements Route {
   }
 
   submit(call: Call): void {
-    if (this.waiting === 0 && this.#trySend(call)) return;
+    // A reserved request waits for a replica that has no room, so this request takes nothing from it.
+    if (this.waiting === this.#reservedCount && this.#trySend(call)) return;
     const table = this.#table;
     if (table?.unavailable) return call.fail(fromWireError(table.unavailable));
     if (table && table.maxQueuedRequests >= 0 && this.waiting >= table.maxQueuedRequests) {
@@ -131,10 +134,12 @@ export class Router implements Route {
     const { hasEnded, error } = await this.source.fateOf(replica.location);
     if (hasEnded || !this.#replicas.includes(replica)) return;
     if (this.#replicas.every(({ peer }) => peer.isClosed)) this.#failWaiting(fromWireError(error));
+    const hadReservations = this.#reservedCount > 0;
     this.#cancelReservations();
     this.#replicas = this.#replicas.map((other) =>
       other === replica ? this.#replicaAt(replica.location, replica.limit) : other,
     );
+    if (hadReservations) this.#dispatch();
   }
 
   #failWaiting(error: unknown): void {
@@ -189,7 +194,8 @@ export class Router implements Route {
     // These choices last, so they are worth a look at all replicas. Among equals, the first of a random order wins.
     const start = Math.floor(Math.random() * this.#replicas.length);
     const candidates = [...this.#replicas.slice(start), ...this.#replicas.slice(0, start)].filter(hasRoom);
-    return candidates.sort((a, b) => a.connections.size - b.connections.size || a.inFlight - b.inFlight)[0];
+    const lasting = ({ longCalls, opening }: ReplicaDestination): number => longCalls.size + opening;
+    return candidates.sort((a, b) => lasting(a) - lasting(b) || a.inFlight - b.inFlight)[0];
   }
 
   #ownReplicaOf({ affinity }: Call): ReplicaDestination | undefined {
@@ -210,18 +216,19 @@ export class Router implements Route {
       location,
       peer: this.connections.to(location.socket),
       inFlight: 0,
-      connections: new Set(),
+      longCalls: new Set(),
+      opening: 0,
       reserved: new Queue(),
       limit,
       isFull: false,
       isGone: false,
       isSuspected: false,
       done: (call, outcome, isBusy) => this.#done(replica, call, outcome, isBusy),
-      // The peer calls `onFree` next.
+      // The frame that says this also says that a slot is free, so `onFree` follows.
       gaveUpSlot: (call) => {
-        if (replica.connections.has(call)) return;
-        replica.connections.add(call);
-        replica.inFlight--;
+        if (replica.longCalls.has(call)) return;
+        replica.longCalls.add(call);
+        takeBackSlot(call, replica);
       },
     };
     replica.peer.onFree = () => {
@@ -232,8 +239,8 @@ export class Router implements Route {
   }
 
   #done(replica: ReplicaDestination, call: Call, outcome: CallOutcome, isBusy: boolean): void {
-    const wasConnection = replica.connections.size > 0 && replica.connections.delete(call);
-    if (!wasConnection) replica.inFlight--;
+    const wasLong = replica.longCalls.size > 0 && replica.longCalls.delete(call);
+    if (!wasLong) takeBackSlot(call, replica);
     if (isBusy) replica.isFull = true;
     else if (outcome !== "answered") replica.isGone = true;
     if (outcome === "lost" && !call.takeRetry()) {
@@ -251,7 +258,13 @@ export class Router implements Route {
 
 function send(call: Call, replica: ReplicaDestination): void {
   replica.inFlight++;
+  if (call.opensConnection) replica.opening++;
   call.sendTo(replica);
+}
+
+function takeBackSlot(call: Call, replica: ReplicaDestination): void {
+  replica.inFlight--;
+  if (call.opensConnection) replica.opening--;
 }
 
 function hasRoom(replica: ReplicaDestination): boolean {
@@ -262,8 +275,8 @@ function isReachable({ isGone, peer }: ReplicaDestination): boolean {
   return !isGone && !peer.isClosed;
 }
 
-function loadOf({ inFlight, connections }: ReplicaDestination): number {
-  return inFlight + connections.size;
+function loadOf({ inFlight, longCalls }: ReplicaDestination): number {
+  return inFlight + longCalls.size;
 }
 
 /** Chooses the less busy of two random replicas. If neither has room, it chooses any replica that has. */

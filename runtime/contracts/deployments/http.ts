@@ -13,14 +13,26 @@ export type HttpRequest = [method: string, url: string, headers: string[], body:
  */
 export type RequestBody = Uint8Array | "streamed" | "upgrade" | null;
 
-/** The two ends of the client's connection to the front door. */
-export type ConnectionEnds = [remoteAddress: string, remotePort: number, localAddress: string, localPort: number];
+/** The two ends of the client's connection to the front door. No other connection to this runtime has the same `id`. */
+export type ConnectionEnds = [
+  remoteAddress: string,
+  remotePort: number,
+  localAddress: string,
+  localPort: number,
+  id: number,
+];
 
 /**
  * A replica's response. The headers' names may be in any case. If the body is not complete at once, the replica streams:
  * first this with the first bytes, and then chunks. The stream's return value, if it has one, is a flat list of trailers.
  */
 export type HttpResponse = [status: number, headers: string[], body: Uint8Array | string | null, statusText?: string];
+
+/** A whole response, or a stream of its head and then its further chunks. */
+export type HttpAnswer = HttpResponse | AsyncIterable<HttpResponse | Uint8Array>;
+
+/** A response goes to the front door in one piece if it ends within one turn of the event loop and within this size. */
+export const MAX_WHOLE_BYTES = 256 * 1024;
 
 /** What an HTTP request fails with when its handler throws. The replica's log has the stack under `failureId`. */
 export interface HandlerFailure {

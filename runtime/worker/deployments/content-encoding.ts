@@ -14,7 +14,10 @@ const TRIAL_BYTES = 16 * 1024;
 /** The bodies of the responses that `fetch` has given, each with the `content-encoding` that it came under. */
 const fetchedBodies = new WeakMap<object, string>();
 
-/** From now on, remembers the body of an encoded response from `fetch` when it is taken out, as for a new `Response`. */
+/**
+ * From now on, remembers the body of an encoded response from `fetch` when it is taken out, as for a new `Response`. To see
+ * that, this wraps the getter `Response.prototype.body` for the whole process.
+ */
 export function noteFetchedBodies(): void {
   // The global class may be a library's subclass of Node's own.
   let prototype: object = Response.prototype;

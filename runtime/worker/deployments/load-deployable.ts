@@ -36,7 +36,8 @@ export interface Deployable {
 export async function loadDeployable(path: string, code: CodeRef, host: ServerHost): Promise<Deployable> {
   const watch = new ListenWatch();
   const ownSignalHandlers = process.listeners("SIGTERM");
-  const serve = (app?: ServerApp): NodeServer => new NodeServer(takeOver(watch, app, code), host, ownSignalHandlers);
+  const serve = (app?: ServerApp): NodeServer =>
+    new NodeServer(checkedTakeOver(watch, app, code), host, ownSignalHandlers);
   const { ownPorts } = watch;
   watchFastifyApps();
   if (code.isProgram) cluster.fork = refuseFork;
@@ -45,14 +46,15 @@ export async function loadDeployable(path: string, code: CodeRef, host: ServerHo
   const refusal = whyNotServable(exported);
   if (refusal) throw troupeError("INVALID_TARGET", `${formatTarget(code)} ${refusal}`);
 
-  const app = serverAppOf(exported, watch) ?? appAmongCommonJsExports(exported, exports, watch);
+  const exportedApp = serverAppOf(exported, watch);
+  const app = exportedApp ?? appAmongCommonJsExports(exported, exports, watch);
   if (app) {
     watch.decide((server) => app.isServedBy(server));
     // The file may listen once it has reached its database. Until then the app is not ready for requests.
     const mayYetListen = watch.taken.length === 0 && readFileSync(path, "utf8").includes(".listen(");
     if (mayYetListen) await untilTaken(watch, host, SHORT_LISTEN_LIMIT_S);
     const hasSkippedListen = code.isProgram && watch.taken.length === 0;
-    return { exported: {}, server: serve(app), ownPorts, hasSkippedListen };
+    return { exported: exportedApp ? {} : exported, server: serve(app), ownPorts, hasSkippedListen };
   }
   const isHandler = code.isProgram ? isClass(exported) || "fetch" in Object(exported) : hasMethodsToCall(exported);
   if (isHandler) {
@@ -109,7 +111,7 @@ async function untilTaken(watch: ListenWatch, host: ServerHost, limitS: number):
 }
 
 /** Serving an HTTPS server's handler without its TLS would drop its checks of clients' certificates, so that is refused. */
-function takeOver(watch: ListenWatch, app: ServerApp | undefined, code: CodeRef): TakeOver {
+function checkedTakeOver(watch: ListenWatch, app: ServerApp | undefined, code: CodeRef): TakeOver {
   if (watch.taken.every(({ server }) => server instanceof HttpServer)) return new TakeOver(watch, app);
   throw troupeError("INVALID_TARGET", `The server of ${formatTarget(code)} ${NOT_PLAIN_HTTP}`);
 }

@@ -50,6 +50,7 @@ export class ReplicaHost implements Host {
   /** Known once the constructor, `onStart` and the first `reconfigure` are over. */
   #httpTraits: HttpTraits | undefined;
   #isStopping = false;
+  #hasClosedConnections = false;
   /** Health checks run one at a time, each after this promise. */
   #lastHealthCheck: Promise<unknown> = Promise.resolve();
 
@@ -116,12 +117,10 @@ export class ReplicaHost implements Host {
       this.#waitingCallers.set(call.replyChannel, call);
       return call.giveUp(Frame.busy);
     }
-    const isUpgrade = call.method === SystemMethod.http && (call.args as HttpRequest)[3] === "upgrade";
-    if (isUpgrade && !slots.hasRoomForConnection) {
+    if (!slots.hasRoomForConnection && asksForUpgrade(call)) {
       return call.reject(tooManyConnections(this.spec.deployment, slots.limits.maxConnections));
     }
     slots.admit(call, { startedMs: performance.now(), args: snapshotArguments(call) });
-    if (isUpgrade) slots.release(call);
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
     // The mailbox may have refused the call without running it.
@@ -162,6 +161,7 @@ export class ReplicaHost implements Host {
     this.#activity.finished((releasedMs ?? performance.now()) - startedMs, failure !== undefined, describe);
     this.#slots.remove(call);
     if (releasedMs !== undefined) this.#reporter.touch();
+    if (this.#hasClosedConnections) this.#instance.stopWaitingForAnswered();
     // A failed request is often the last thing that a process does.
     if (describe) this.#reporter.hurry();
   }
@@ -187,6 +187,7 @@ export class ReplicaHost implements Host {
       call.abort();
     }
     // A handler that takes no notice of the abort must not keep the close hooks from running.
+    this.#hasClosedConnections = true;
     this.#instance.stopWaitingForAnswered();
     return { closed: warned.length, cutOff: open.length - warned.length };
   }
@@ -207,6 +208,11 @@ export class ReplicaHost implements Host {
     const activity = { ...this.#activity.take(requests.size, connections.size), httpTraits: this.#httpTraits };
     return { mailbox: requests.size, activity };
   }
+}
+
+function asksForUpgrade({ method, args }: IncomingCall): boolean {
+  const [, , , body] = args as HttpRequest;
+  return method === SystemMethod.http && body === "upgrade";
 }
 
 async function runHook(name: string, hook: () => unknown): Promise<void> {

@@ -7,7 +7,8 @@ import { Frame, kindOf, valueIn } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { Instance, type InstanceSpec } from "../actors/instance";
 import { methodOf } from "../actors/user-class";
-import { refusalOf, toBindings, toHttpResponse, toRequest } from "./http";
+import { toBindings, toRequest } from "./fetch-request";
+import { refusalOf, toHttpResponse } from "./fetch-response";
 import type { NodeServer } from "./servers/node-server";
 import type { Served, Slots } from "./slots";
 
@@ -67,31 +68,37 @@ export class ReplicaInstance extends Instance {
   }
 
   async #askServer(server: NodeServer, call: IncomingCall, served: Served): Promise<unknown> {
-    const [method, url, , body] = call.args as HttpRequest;
+    const [method, url] = call.args as HttpRequest;
     const exchange = server.exchangeFor(call);
-    if (body === "upgrade") {
-      served.announceRestart = () => exchange.announceRestart();
-    } else if (method === "GET" && ENGINE_IO_POLL.test(url)) {
+    if (method === "GET" && ENGINE_IO_POLL.test(url) && server.hasSocketIo) {
       served.announceRestart = () => endWith(call, call.isStreaming ? undefined : ENGINE_IO_CLOSE);
       this.slots.release(call);
     }
     const answer = await exchange.run();
     const { status, headers = [] } = exchange.head ?? {};
     served.status = status;
-    const isEndless = !Array.isArray(answer) && isEventStream(headerIn(headers, "content-type"));
-    if (isEndless) this.#admitEventStream(call, served);
+    if (Array.isArray(answer)) return answer;
+    if (status === 101) {
+      served.announceRestart = () => exchange.announceRestart();
+      this.#becomeConnection(call);
+    } else if (isEventStream(headerIn(headers, "content-type"))) {
+      this.#admitEventStream(call, served);
+    }
     return answer;
   }
 
-  /** An event stream never ends by itself. So it may not keep a request's slot for want of room among the connections. */
   #admitEventStream(call: IncomingCall, served: Served): void {
     // A client of an event stream connects again when the stream ends.
     served.announceRestart = () => endWith(call, undefined);
-    const { limits, requests, hasRoomForConnection } = this.slots;
-    if (!limits.countsStreamsApart || !requests.has(call)) return;
-    if (hasRoomForConnection) return this.slots.release(call);
-    const refusal = tooManyConnections(this.spec.label, limits.maxConnections);
-    call.reject(refusal);
+    if (this.slots.limits.countsStreamsApart) this.#becomeConnection(call);
+  }
+
+  /** For what never ends by itself, and so may not keep a request's slot for want of room among the connections. */
+  #becomeConnection(call: IncomingCall): void {
+    const { slots } = this;
+    slots.release(call);
+    if (!slots.requests.has(call)) return;
+    call.reject(tooManyConnections(this.spec.label, slots.limits.maxConnections));
     call.abort();
   }
 }

@@ -1,9 +1,10 @@
 import { deferred, type Deferred } from "../../base/deferred";
+import { SystemMethod } from "../../contracts/system-methods";
 import type { ReplicaLimits } from "../../contracts/worker";
 import type { CallWatcher, IncomingCall } from "../../rpc/incoming-call";
 import type { ArgumentSnapshot } from "./failures";
 
-/** A request that has waited this long for its client to read or to send counts as stalled. */
+/** A request of this age that is found waiting for its client to read or to send counts as stalled. */
 const STALLED_MS = 1000;
 const SWEEP_MS = 500;
 
@@ -28,19 +29,20 @@ export interface Served {
  * A call begins as a request. It gives up its slot, and becomes a connection, if there is room and one of these holds:
  * - It is a WebSocket or a long poll.
  * - Streams count apart, and it streams its answer, or has been uploading for a while.
- * - Its client has stalled. Where streams do not count apart, the call needs a slot again before it goes on.
+ * - Its HTTP client has stalled. Where streams do not count apart, the call needs a slot again before it goes on.
  */
 export class Slots implements CallWatcher {
   /** No request is admitted until the replica has started and set this. */
   limits: ReplicaLimits = { maxConcurrentQueries: 0, maxConnections: 0, countsStreamsApart: true };
   readonly requests = new Map<IncomingCall, Served>();
   readonly connections = new Map<IncomingCall, Served>();
-  /** The stalled calls that need a slot again. Those whose clients are back wait for one, the longest first. */
+  /** The calls that have lent out their slots while their clients stall. */
   readonly #parked = new Set<IncomingCall>();
+  /** The parked calls whose clients are back, each with what it waits on. The call that has waited longest comes first. */
   readonly #resuming = new Map<IncomingCall, Deferred<void>>();
   #isSweepDue = false;
 
-  /** `onFreeSlot` is called whenever a request has left. */
+  /** `onFreeSlot` is called whenever a slot may have become free. */
   constructor(private readonly onFreeSlot: () => void) {}
 
   get hasFreeSlot(): boolean {
@@ -75,6 +77,11 @@ export class Slots implements CallWatcher {
   remove(call: IncomingCall): void {
     if (this.requests.delete(call)) return this.#offerFreeSlots();
     this.connections.delete(call);
+    this.aborted(call);
+  }
+
+  /** A call that has been aborted needs no slot in order to end. */
+  aborted(call: IncomingCall): void {
     this.#parked.delete(call);
     this.#resuming.get(call)?.resolve();
     this.#resuming.delete(call);
@@ -105,9 +112,10 @@ export class Slots implements CallWatcher {
   #resumeParked(): void {
     for (const [call, turn] of this.#resuming) {
       if (!this.hasFreeSlot) return;
-      const served = this.connections.get(call) as Served;
-      this.remove(call);
-      this.admit(call, served);
+      this.admit(call, this.connections.get(call) as Served);
+      this.connections.delete(call);
+      this.#parked.delete(call);
+      this.#resuming.delete(call);
       turn.resolve();
     }
   }
@@ -123,10 +131,8 @@ export class Slots implements CallWatcher {
     const nowMs = performance.now();
     for (const [call, { startedMs }] of [...this.requests]) {
       if (countsStreamsApart && call.isStreaming) this.release(call);
-      if (call.waitingSinceMs === undefined) continue;
-      // A client that trickles is never silent for long.
-      const sinceMs = countsStreamsApart ? startedMs : call.waitingSinceMs;
-      if (nowMs - sinceMs < STALLED_MS) continue;
+      const isStalled = call.isWaitingForCaller && nowMs - startedMs >= STALLED_MS;
+      if (!isStalled || call.method !== SystemMethod.http) continue;
       this.release(call);
       if (!countsStreamsApart && this.connections.has(call)) this.#parked.add(call);
     }

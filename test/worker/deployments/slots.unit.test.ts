@@ -13,7 +13,7 @@ describe("a replica's slots", () => {
     const slots = new Slots(ignore);
     slots.setLimits({ maxConcurrentQueries: 1, maxConnections, countsStreamsApart });
     const admit = () => {
-      const call = new IncomingCall({ reply: ignore }, 1, "", "", "method", undefined, []);
+      const call = new IncomingCall({ reply: ignore }, 1, "", "", "#http", undefined, []);
       slots.admit(call, { startedMs: performance.now(), args: undefined });
       return call;
     };

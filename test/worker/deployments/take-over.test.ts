@@ -70,6 +70,16 @@ describe("which server a deployment takes over", () => {
     assert.equal(await textAt(url), "own GET");
   });
 
+  it("keeps no port for a server that its file has called as it loaded, and tells another of its listening once", async () => {
+    const [own, side] = [await freePort(), await freePort()];
+    const url = await deploy(`${HTTP} let times = 0;
+      createServer((req, res) => res.end(String(times))).listen(${own}, "127.0.0.1");
+      createServer().on("listening", () => times++).listen(${side}, "127.0.0.1");
+      await fetch("http://127.0.0.1:${own}");`);
+    assert.equal(await textAt(url), "1");
+    await assert.rejects(fetch(`http://127.0.0.1:${own}`), /fetch failed/);
+  });
+
   it("is the server around an exported app, with its WebSockets, however late that listens", async () => {
     const url = await deploy(
       `const app = require("express")();

@@ -7,6 +7,8 @@ const MAX_PIPELINED_BYTES = 64 * 1024;
 /** A listener on `::` sees its IPv4 clients behind this prefix. */
 const IPV4_IN_IPV6 = "::ffff:";
 
+let lastId = 0;
+
 /**
  * One client's connection. It has one request under way at a time: a pipelined request waits here until the response
  * before it has been sent. So a connection takes at most one of a replica's slots, and gives that up when it closes.
@@ -23,8 +25,8 @@ export class ClientConnection {
   #waitingRequests = 0;
   #bytesReadBeforeWaiting = 0;
   #isBacklogged = false;
-  readonly #reading = new Progress();
-  readonly #sending = new Progress();
+  readonly #clientsReading = new Progress();
+  readonly #clientsSending = new Progress();
 
   constructor(readonly socket: Socket) {
     this.scheme = "encrypted" in socket ? "https" : "http";
@@ -33,7 +35,7 @@ export class ClientConnection {
   get ends(): ConnectionEnds {
     if (this.#ends) return this.#ends;
     const { remoteAddress = "", remotePort = 0, localAddress = "", localPort = 0 } = this.socket;
-    this.#ends = [plainAddress(remoteAddress), remotePort, plainAddress(localAddress), localPort];
+    this.#ends = [plainAddress(remoteAddress), remotePort, plainAddress(localAddress), localPort, ++lastId];
     return this.#ends;
   }
 
@@ -90,12 +92,13 @@ export class ClientConnection {
   cutIfStalled(nowMs: number, limitMs: number): void {
     const { socket, onBodyStalled } = this;
     // A client may have gone without a sign if one direction has ended, or if nothing is read from it.
-    const mustRead = socket.writableLength > 0 || socket.writableEnded || socket.readableEnded || this.#isBacklogged;
-    const bytesTaken = mustRead ? socket.bytesWritten - socket.writableLength : undefined;
-    if (this.#reading.stalledMs(bytesTaken, nowMs) >= limitMs) socket.destroy();
+    const clientMustRead =
+      socket.writableLength > 0 || socket.writableEnded || socket.readableEnded || this.#isBacklogged;
+    const bytesTaken = clientMustRead ? socket.bytesWritten - socket.writableLength : undefined;
+    if (this.#clientsReading.stalledMs(bytesTaken, nowMs) >= limitMs) socket.destroy();
 
-    const mustSend = onBodyStalled !== undefined || this.#response === undefined;
-    if (this.#sending.stalledMs(mustSend ? socket.bytesRead : undefined, nowMs) >= limitMs) {
+    const clientMustSend = onBodyStalled !== undefined || this.#response === undefined;
+    if (this.#clientsSending.stalledMs(clientMustSend ? socket.bytesRead : undefined, nowMs) >= limitMs) {
       this.onBodyStalled = undefined;
       if (onBodyStalled) onBodyStalled();
       else socket.destroy();

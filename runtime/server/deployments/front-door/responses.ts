@@ -13,11 +13,7 @@ export function respondWhole(response: ServerResponse, answer: HttpResponse): Pr
   const [status, headers, body, statusText] = answer;
   const size = body === null ? 0 : Buffer.byteLength(body);
   const hasBody = mayHaveBody(response, status);
-  setHeader(
-    headers,
-    "content-length",
-    hasBody ? measuredLength(response, headers, size) : lengthWithoutBody(status, headers, size),
-  );
+  setLength(headers, hasBody ? measuredLength(response, headers, size) : lengthWithoutBody(status, headers, size));
   setHeader(headers, "trailer", undefined);
   response.writeHead(status, statusText, headers);
   if (hasBody && size > MAX_WRITE_BYTES) return endWithLargeBody(response, bytesOf(body));
@@ -44,7 +40,7 @@ export async function respondInParts(
     setHeader(headers, "content-length", undefined);
     return respondInParts(response, head, rest);
   }
-  setHeader(headers, "content-length", length?.toString());
+  setLength(headers, length?.toString());
   if (length !== undefined || response.req.httpVersion !== "1.1") setHeader(headers, "trailer", undefined);
   response.writeHead(status, statusText, headers);
   if (chunk.length === 0) response.flushHeaders();
@@ -84,6 +80,12 @@ function end(
 async function endWithLargeBody(response: ServerResponse, body: Uint8Array): Promise<void> {
   await writeAtClientsPace(response, response.req.socket, body);
   response.end();
+}
+
+/** The length goes last, because Node refuses a `content-disposition` with Latin-1 in it once it has seen a length. */
+function setLength(headers: string[], length: string | undefined): void {
+  setHeader(headers, "content-length", undefined);
+  if (length !== undefined) headers.push("content-length", length);
 }
 
 function mayHaveBody({ req }: ServerResponse, status: number): boolean {

@@ -4,6 +4,8 @@ import { ignore } from "../../../base/deferred";
 import type { ListenWatch } from "./listen-watch";
 
 // What Troupe knows of each framework. An app is told by its shape, since Troupe has no copy of the framework to ask.
+// Three checks rely on a name or a text inside a library. They hold for Koa 2 and 3, @hono/node-server 1.19 and Engine.IO 6,
+// and the tests of the take-over fail if an upgrade changes that.
 
 /** An export that is a server, or that makes one. */
 export interface ServerApp {

@@ -3,13 +3,15 @@ import { type AddressInfo, isIPv6, type ListenOptions, Server } from "node:net";
 /** Node's own method, which `ListenWatch` replaces. */
 const realListen = Reflect.get(Server.prototype, "listen") as (this: Server, ...args: unknown[]) => Server;
 
+const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1", "0.0.0.0", "::"];
+
 export function listenForReal(server: Server, args: unknown[]): Server {
   return realListen.apply(server, args);
 }
 
 /**
  * A call of `server.listen()` that has not opened its port, although the server believes so: it has had its "listening"
- * event, has an address, and can be closed. The call then either opens its port after all, with `release`, or never does.
+ * event, has an address, and can be closed. The call then either opens its port after all, or is taken over.
  */
 export class HeldListen {
   /** 0 for any port, and nothing for a path. */
@@ -18,18 +20,18 @@ export class HeldListen {
   readonly #args: unknown[];
   #isReallyOpen = false;
 
-  /** With `mayBeReleased`, a call for any free port does open one, because its caller may go on to use the number. */
+  /** With `mayBeOpened`, a call for any free port does open one, because its caller may go on to use the number. */
   constructor(
     readonly server: Server,
     args: unknown[],
-    mayBeReleased: boolean,
+    mayBeOpened: boolean,
   ) {
     const callback = args.find((arg) => typeof arg === "function") as (() => void) | undefined;
     this.#args = args.filter((arg) => arg !== callback);
     this.#address = addressIn(this.#args);
     this.port = typeof this.#address === "string" ? undefined : this.#address.port;
     if (callback) server.once("listening", callback);
-    if (mayBeReleased && this.port === 0) {
+    if (mayBeOpened && this.port === 0) {
       this.#isReallyOpen = true;
       listenForReal(server, this.#args);
     } else {
@@ -38,14 +40,25 @@ export class HeldListen {
     }
   }
 
-  release(): void {
-    if (this.#isReallyOpen) return;
-    const { listening } = this.server;
-    for (const name of PRETENDED_MEMBERS) Reflect.deleteProperty(this.server, name);
-    if (listening) listenForReal(this.server, this.#args);
+  /** Whether a connection to this host and port would reach the server, were its port open. */
+  wouldAnswer(host: unknown, port: number): boolean {
+    if (typeof this.#address === "string" || port !== this.port) return false;
+    return typeof host !== "string" || host === this.#address.address || LOOPBACK_NAMES.includes(host);
   }
 
-  keep(): void {
+  openPort(): void {
+    if (this.#isReallyOpen) return;
+    const { server } = this;
+    const { listening } = server;
+    for (const name of PRETENDED_MEMBERS) Reflect.deleteProperty(server, name);
+    if (!listening) return;
+    this.#isReallyOpen = true;
+    skipNextListeningEvent(server);
+    listenForReal(server, this.#args);
+  }
+
+  /** Leaves the port closed for good, and closes it if it has been opened. */
+  takeOver(): void {
     if (!this.#isReallyOpen) return;
     const { server } = this;
     const address = server.address() ?? this.#address;
@@ -54,6 +67,17 @@ export class HeldListen {
     else server.prependOnceListener("listening", () => closePortOf(server));
     pretendToListen(server, address);
   }
+}
+
+/** A server that has pretended to listen gets this event twice, and its listeners expect it once. */
+function skipNextListeningEvent(server: Server): void {
+  const emit = server.emit.bind(server);
+  let hasSkipped = false;
+  server.emit = (event: string, ...args: unknown[]): boolean => {
+    if (event !== "listening" || hasSkipped) return emit(event, ...args);
+    hasSkipped = true;
+    return true;
+  };
 }
 
 /** `close()` would run the server's close hooks, so this closes only the system's handle. */

@@ -20,7 +20,7 @@ export class ListenWatch {
   /** The fixed ports that other servers have been let open. */
   readonly ownPorts: number[] = [];
   readonly #firstTaken = deferred();
-  #held: HeldListen[] = [];
+  readonly #held: HeldListen[] = [];
   #isDeployed: Rule | undefined;
   /** The request handlers that each server has been given. socket.io later hides them in a handler of its own. */
   readonly #handlers = new WeakMap<Server, unknown[]>();
@@ -38,7 +38,9 @@ export class ListenWatch {
       if (!this.#isDeployed) this.earlyServers.add(server);
     });
     // A file that calls a server of its own while it loads needs that port to be open.
-    this.#stopWatchingConnects = watchConnects((port) => this.#release((held) => held.port === port));
+    this.#stopWatchingConnects = watchConnects((host, port) => {
+      this.#held.find((held) => held.wouldAnswer(host, port))?.openPort();
+    });
   }
 
   /** Resolves when a server has been taken over. */
@@ -75,11 +77,11 @@ export class ListenWatch {
 
   #settle(held: HeldListen): void {
     if (this.#isDeployed?.(held.server) || this.#isOnTakenPort([held.port])) this.#take(held);
-    else this.#letOpen(held.server, held.port, () => held.release());
+    else this.#letOpen(held.server, held.port, () => held.openPort());
   }
 
   #take(held: HeldListen): void {
-    held.keep();
+    held.takeOver();
     this.taken.push(held);
     this.#firstTaken.resolve();
   }
@@ -88,12 +90,6 @@ export class ListenWatch {
   #isOnTakenPort([first]: unknown[]): boolean {
     const port = portIn(first);
     return port > 0 && this.taken.some(({ server }) => portIn(server.address()) === port);
-  }
-
-  #release(isNeeded: (held: HeldListen) => boolean): void {
-    const needed = this.#held.filter(isNeeded);
-    this.#held = this.#held.filter((held) => !needed.includes(held));
-    for (const held of needed) this.#letOpen(held.server, held.port, () => held.release());
   }
 }
 
@@ -126,12 +122,13 @@ function watchRequestHandlers(onHandler: (server: Server, handler: unknown) => v
 }
 
 /** Gives the function that ends the watch. Tracing libraries wrap the same method meanwhile, so the wrapper itself stays. */
-function watchConnects(onConnect: (port: number) => void): () => void {
+function watchConnects(onConnect: (host: unknown, port: number) => void): () => void {
   const connect = Reflect.get(Socket.prototype, "connect") as (this: Socket, ...args: unknown[]) => Socket;
   let isWatching = true;
   Socket.prototype.connect = function (this: Socket, ...args: unknown[]) {
     // Node's own `net.connect` passes its arguments on as one array.
-    if (isWatching) onConnect(portIn(args.flat()[0]));
+    const [first, second] = isWatching ? args.flat() : [];
+    if (first) onConnect((first as { host?: unknown }).host ?? second, portIn(first));
     return connect.apply(this, args);
   };
   return () => {

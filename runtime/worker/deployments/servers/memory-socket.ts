@@ -1,3 +1,4 @@
+import type { ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { Duplex } from "node:stream";
 import type { ConnectionEnds } from "../../../contracts/deployments/http";
@@ -13,6 +14,9 @@ export interface SocketClient {
   /** The server will write no more. */
   closed(): void;
 }
+
+/** How long a server gets to call `res.end()` once it has written all that its response may hold. */
+const END_LIMIT_MS = 10_000;
 
 type WriteCallback = (error?: Error | null) => void;
 
@@ -32,7 +36,12 @@ export class MemorySocket extends Duplex {
   bytesWritten = 0;
   /** Absent between two requests. */
   client: SocketClient | undefined;
+  /** Node's server keeps the response here until that has finished. */
+  declare _httpMessage: ServerResponse | null | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
+  #pendingWrite: WriteCallback | undefined;
+  #isRetired = false;
+  #hasOverrun = false;
 
   constructor([remoteAddress, remotePort, localAddress, localPort]: ConnectionEnds, isEncrypted: boolean) {
     super();
@@ -47,8 +56,49 @@ export class MemorySocket extends Duplex {
   /** Gives the server bytes from the client, and says whether it has room for more. */
   send(bytes: Uint8Array): boolean {
     this.bytesRead += bytes.length;
-    this.#idleTimer?.refresh();
+    this.noteActivity();
     return this.push(bytes);
+  }
+
+  /** Whether the server is done with the previous request, and would take another. */
+  get isReady(): boolean {
+    return !this.client && !this._httpMessage && !this.#isRetired && this.writable;
+  }
+
+  noteActivity(): void {
+    this.#idleTimer?.refresh();
+  }
+
+  /** The client has its response, although the server may yet have to call `res.end()`. What it writes until then is dropped. */
+  endExchange(mayBeReused: boolean): void {
+    const response = this._httpMessage;
+    this.client = undefined;
+    if (response && !response.writableEnded) {
+      const timer = setTimeout(() => !response.writableEnded && this.destroy(), END_LIMIT_MS).unref();
+      response.once("close", () => clearTimeout(timer));
+    }
+    if (!mayBeReused || this.#isRetired) this.retire();
+  }
+
+  /** Closes the socket once its exchange has ended. The server sees its response finish, and only then the connection close. */
+  retire(): void {
+    const close = (): void => {
+      if (!this.readableEnded) this.push(null);
+      setImmediate(() => this.destroy());
+    };
+    this.#isRetired = true;
+    if (this.client || this.destroyed) return;
+    if (this._httpMessage) this._httpMessage.once("finish", close);
+    else setImmediate(close);
+  }
+
+  noteOverrun(): void {
+    if (this.#hasOverrun) return;
+    this.#hasOverrun = true;
+    const path = this._httpMessage?.req.url?.split("?", 1)[0] ?? "a request";
+    console.error(
+      `The response to ${path} went on past its content-length, and the rest was dropped. Mend or drop that header.`,
+    );
   }
 
   address(): AddressInfo {
@@ -90,16 +140,22 @@ export class MemorySocket extends Duplex {
   }
 
   override _writev(writes: { chunk: Buffer }[], callback: WriteCallback): void {
-    this.#idleTimer?.refresh();
+    this.noteActivity();
     for (const { chunk } of writes) {
       this.bytesWritten += chunk.length;
       if (this.client) this.client.received(chunk);
-      // A server that writes past the end of its response must not spoil the next one.
-      else if (chunk.length > 0) setImmediate(() => this.destroy());
+      else if (chunk.length > 0 && this._httpMessage) this.noteOverrun();
     }
-    if (this.client) this.client.whenReady(callback);
-    else callback();
+    if (!this.client) return callback();
+    this.#pendingWrite = callback;
+    this.client.whenReady(this.#finishWrite);
   }
+
+  readonly #finishWrite = (error?: Error): void => {
+    const callback = this.#pendingWrite;
+    this.#pendingWrite = undefined;
+    callback?.(error);
+  };
 
   override _final(callback: WriteCallback): void {
     this.client?.closed();
@@ -109,6 +165,7 @@ export class MemorySocket extends Duplex {
   override _destroy(error: Error | null, callback: WriteCallback): void {
     clearTimeout(this.#idleTimer);
     this.client?.closed();
+    if (this.#pendingWrite) this.#finishWrite(Object.assign(new Error("write ECANCELED"), { code: "ECANCELED" }));
     callback(error);
   }
 }

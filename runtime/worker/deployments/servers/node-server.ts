@@ -2,14 +2,14 @@ import type { IncomingMessage, Server } from "node:http";
 import type { ConnectionEnds, HttpRequest } from "../../../contracts/deployments/http";
 import type { IncomingCall } from "../../../rpc/incoming-call";
 import { outsideRuns } from "../../../rpc/run";
-import { Exchange } from "./exchange";
+import { ServerExchange } from "./server-exchange";
 import { MemorySocket } from "./memory-socket";
 import type { TakeOver } from "./take-over";
 
 /** A replica is not told when a client's connection closes. So beside the server's own timeout there is this bound. */
-const MAX_IDLE_SOCKETS = 1000;
+const MAX_KEPT_SOCKETS = 2000;
 /** For a failed request that an earlier release has stored. */
-const UNKNOWN_ENDS: ConnectionEnds = ["127.0.0.1", 0, "127.0.0.1", 0];
+const UNKNOWN_ENDS: ConnectionEnds = ["127.0.0.1", 0, "127.0.0.1", 0, 0];
 
 /** What a server needs of the process that hosts it. */
 export interface ServerHost {
@@ -27,19 +27,19 @@ export interface ServerHost {
  * something on `req.socket`, therefore never sees another client's.
  */
 export class NodeServer {
-  /** By the client's address and port. The socket that was used longest ago comes first. */
-  readonly #idleSockets = new Map<string, MemorySocket>();
+  /** The latest socket of each connection, by the connection's id. The oldest comes first. */
+  readonly #sockets = new Map<number, MemorySocket>();
   readonly #guarded = new WeakSet<Server>();
 
   /** `ownSignalHandlers` are the handlers of SIGTERM that were there before the user's code loaded. */
   constructor(
-    private readonly taken: TakeOver,
+    private readonly takeOver: TakeOver,
     private readonly host: ServerHost,
     private readonly ownSignalHandlers: readonly NodeJS.SignalsListener[],
   ) {}
 
   get hasSocketIo(): boolean {
-    return this.taken.hasSocketIo;
+    return this.takeOver.hasSocketIo;
   }
 
   get hasSignalHandlers(): boolean {
@@ -47,25 +47,26 @@ export class NodeServer {
   }
 
   start(): Promise<void> {
-    return this.taken.start();
+    return this.takeOver.start();
   }
 
-  exchangeFor(call: IncomingCall): Exchange {
+  exchangeFor(call: IncomingCall): ServerExchange {
     const [, url, , , ends = UNKNOWN_ENDS] = call.args as HttpRequest;
-    const key = keyOf(ends[0], ends[1]);
-    const idle = this.#idleSockets.get(key);
-    this.#idleSockets.delete(key);
-    const socket = idle?.writable ? idle : outsideRuns(() => this.#connect(ends, url.startsWith("https:")));
-    return new Exchange(call, socket, this.#keep);
+    const [, , , , id] = ends;
+    const kept = this.#sockets.get(id);
+    if (kept?.isReady) return new ServerExchange(call, kept);
+    const socket = outsideRuns(() => this.#connect(ends, url.startsWith("https:")));
+    this.#keep(id, socket);
+    return new ServerExchange(call, socket);
   }
 
   checkHealth(): void {
-    if (!this.taken.http.listening) throw new Error("The server has been closed by its own code.");
+    if (!this.takeOver.http.listening) throw new Error("The server has been closed by its own code.");
   }
 
   close(): Promise<void> {
-    for (const socket of this.#idleSockets.values()) socket.destroy();
-    return this.taken.close();
+    for (const socket of this.#sockets.values()) socket.destroy();
+    return this.takeOver.close();
   }
 
   /** Runs the user's handlers of SIGTERM, and waits until the process has exited or would exit. */
@@ -77,12 +78,8 @@ export class NodeServer {
   }
 
   #connect(ends: ConnectionEnds, isEncrypted: boolean): MemorySocket {
-    const { http } = this.taken;
+    const { http } = this.takeOver;
     const socket = new MemorySocket(ends, isEncrypted);
-    const key = keyOf(ends[0], ends[1]);
-    socket.on("close", () => {
-      if (this.#idleSockets.get(key) === socket) this.#idleSockets.delete(key);
-    });
     if (this.host.catchesThrows && !this.#guarded.has(http)) {
       this.#guarded.add(http);
       catchThrowsOf(http);
@@ -91,30 +88,32 @@ export class NodeServer {
     return socket;
   }
 
-  readonly #keep = (socket: MemorySocket): void => {
-    const key = keyOf(socket.remoteAddress, socket.remotePort);
-    const isFull = this.#idleSockets.size >= MAX_IDLE_SOCKETS;
-    const displaced = this.#idleSockets.get(key) ?? (isFull ? this.#idleSockets.values().next().value : undefined);
-    displaced?.destroySoon();
-    if (displaced) this.#idleSockets.delete(keyOf(displaced.remoteAddress, displaced.remotePort));
-    this.#idleSockets.set(key, socket);
-  };
-}
-
-function keyOf(address: string, port: number): string {
-  return `${address} ${port}`;
+  /** Keeps the socket for the connection's next request, in place of that connection's earlier one or of the oldest. */
+  #keep(id: number, socket: MemorySocket): void {
+    const sockets = this.#sockets;
+    const isFull = sockets.size >= MAX_KEPT_SOCKETS && !sockets.has(id);
+    const displacedId = isFull ? (sockets.keys().next().value as number) : id;
+    sockets.get(displacedId)?.retire();
+    sockets.delete(displacedId);
+    sockets.set(id, socket);
+    socket.on("close", () => {
+      if (sockets.get(id) === socket) sockets.delete(id);
+    });
+  }
 }
 
 function catchThrowsOf(server: Server): void {
   const emit = server.emit.bind(server);
   server.emit = (event: string, ...args: unknown[]): boolean => {
     if (event !== "request") return emit(event, ...args);
-    const { client } = (args[0] as IncomingMessage).socket as { client?: unknown };
+    const request = args[0] as IncomingMessage;
+    const { client } = request.socket as { client?: unknown };
     try {
       return emit(event, ...args);
     } catch (error) {
-      if (!(client instanceof Exchange)) throw error;
-      client.fail(error);
+      if (!(client instanceof ServerExchange)) throw error;
+      if (client.hasEnded) console.error("%s %s was answered, and then threw:", request.method, request.url, error);
+      else client.fail(error);
       return true;
     }
   };

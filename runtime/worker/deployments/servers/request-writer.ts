@@ -9,6 +9,8 @@ const LAST_CHUNK = Buffer.from("0\r\n\r\n");
 export class RequestWriter {
   /** Whether the server has been given all of the request. An upgraded connection has no end to wait for. */
   isComplete = false;
+  /** Whether a streamed body is still on its way to the server. */
+  isUploading = false;
   #isChunked = false;
   #onWanted: (() => void) | undefined;
 
@@ -20,8 +22,9 @@ export class RequestWriter {
   /** `onComplete` is called only for a body that is streamed. */
   begin(onComplete: () => void): void {
     const request = this.call.args as HttpRequest;
-    const body = request[3];
-    this.#isChunked = body === "streamed" && headerIn(request[2], "content-length") === undefined;
+    const [, , headers, body] = request;
+    this.isUploading = body === "streamed";
+    this.#isChunked = this.isUploading && headerIn(headers, "content-length") === undefined;
     this.isComplete = typeof body !== "string";
     const head = Buffer.from(headOf(request, this.#isChunked), "latin1");
     this.socket.send(body instanceof Uint8Array ? Buffer.concat([head, body]) : head);
@@ -46,6 +49,7 @@ export class RequestWriter {
     await this.#copyInput();
     if (this.#isChunked) this.socket.send(LAST_CHUNK);
     this.isComplete = true;
+    this.isUploading = false;
   }
 
   async #copyInput(): Promise<void> {

@@ -1,4 +1,5 @@
 import { HTTPParser } from "http-parser-js";
+import { headerIn } from "../../../contracts/deployments/http";
 
 // Node writes headers as Latin-1. This setting is that of Troupe's own copy of the parser.
 HTTPParser.encoding = "latin1";
@@ -12,8 +13,13 @@ export interface ResponseHead {
   readonly status: number;
   readonly statusText: string;
   readonly headers: string[];
-  /** Whether the server will take another request on the connection. */
-  readonly keepsAlive: boolean;
+}
+
+interface ResponseListener {
+  onHead(head: ResponseHead): void;
+  onBody(chunk: Buffer): void;
+  /** The server has written more than its `content-length`. */
+  onOverrun(): void;
 }
 
 /** Reads the bytes of one response. After the status 101, all that follows counts as its body. */
@@ -22,22 +28,27 @@ export class ResponseReader {
   head: ResponseHead | undefined;
   trailers: string[] | undefined;
   isComplete = false;
+  #lastChunk: Buffer | undefined;
   readonly #parser = new HTTPParser(HTTPParser.RESPONSE);
 
   constructor(
     method: string,
-    private readonly onBody: (chunk: Buffer) => void,
+    private readonly listener: ResponseListener,
   ) {
     const parser = this.#parser;
-    parser[HTTPParser.kOnHeadersComplete] = ({ statusCode: status, statusMessage, headers, shouldKeepAlive }) => {
+    parser[HTTPParser.kOnHeadersComplete] = ({ statusCode: status, statusMessage, headers }) => {
       if (this.head) return STOP;
       if (status < 200 && status !== 101) return SKIP_BODY;
       const hasNoBody = method === "HEAD" || status === 204 || status === 304;
-      this.head = { status, statusText: statusMessage, headers, keepsAlive: shouldKeepAlive };
+      this.head = { status, statusText: statusMessage, headers };
+      listener.onHead(this.head);
       if (status === 101) return STOP;
       return hasNoBody ? SKIP_BODY : READ_BODY;
     };
-    parser[HTTPParser.kOnBody] = onBody;
+    parser[HTTPParser.kOnBody] = (chunk) => {
+      this.#lastChunk = chunk;
+      listener.onBody(chunk);
+    };
     parser[HTTPParser.kOnHeaders] = (trailers) => {
       this.trailers = trailers;
     };
@@ -52,12 +63,25 @@ export class ResponseReader {
 
   /** Returns false if the bytes are not HTTP. */
   read(bytes: Buffer): boolean {
-    if (this.isComplete) return true;
+    if (this.isComplete) {
+      if (bytes.length > 0) this.listener.onOverrun();
+      return true;
+    }
+    this.#lastChunk = undefined;
     const parsedBytes = this.isUpgraded ? 0 : this.#parser.execute(bytes);
+    if (this.#hasOverrunIn(bytes)) this.listener.onOverrun();
     // The parser also complains of what follows a response, and of the size of a write that has ended one.
     if (typeof parsedBytes !== "number") return this.isComplete;
-    if (this.isUpgraded) this.onBody(bytes.subarray(parsedBytes));
+    if (this.isUpgraded) this.listener.onBody(bytes.subarray(parsedBytes));
     return true;
+  }
+
+  /** Whether the bytes that have just been read go on after a body whose length was declared. */
+  #hasOverrunIn(bytes: Buffer): boolean {
+    const chunk = this.#lastChunk;
+    if (!this.isComplete || !chunk) return false;
+    const goesOn = chunk.byteOffset + chunk.length < bytes.byteOffset + bytes.length;
+    return goesOn && headerIn(this.head?.headers ?? [], "transfer-encoding") === undefined;
   }
 
   /** The connection has closed. That completes a response which has neither a length nor chunks, and an upgraded one. */

@@ -9,7 +9,8 @@ import { Frame, type FrameKind, kindOf, LENGTH_BYTES, valueIn } from "../../../.
 import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
 import { ClientConnections } from "../../../../runtime/server/deployments/front-door/client-connections";
 import { FrontDoor, type Mount } from "../../../../runtime/server/deployments/front-door/front-door";
-import { refusalOf, toBindings, toHttpResponse, toRequest } from "../../../../runtime/worker/deployments/http";
+import { toBindings, toRequest } from "../../../../runtime/worker/deployments/fetch-request";
+import { refusalOf, toHttpResponse } from "../../../../runtime/worker/deployments/fetch-response";
 import { TestClock } from "../../../support/clock";
 import { until } from "../../../support/wait";
 

@@ -1,14 +1,43 @@
+import type { ChunkQueue } from "./chunk-queue";
+
 // The little of RFC 6455 that is needed to close a WebSocket whose frames are the user's server's to write.
 
 /** A close frame with the code 1012, "Service Restart", which tells a client that it may connect again. */
-export const SERVICE_RESTART_FRAME = Buffer.from([0x88, 2, 0x03, 0xf4]);
+const SERVICE_RESTART_FRAME = Buffer.from([0x88, 2, 0x03, 0xf4]);
 
 /** The lengths of 126 and 127 stand for a length in the next 2 and 8 bytes. */
 const EXTENDED_LENGTH_BYTES: Record<number, number> = { 126: 2, 127: 8 };
 const FIXED_HEADER_BYTES = 2;
 const MAX_HEADER_BYTES = 10;
 
-/** Follows the frames that a server writes, because another frame can only be put in between two of them. */
+/** Passes a server's frames on, and can end them with a close frame of its own, which it puts in between two of them. */
+export class WebSocketOutput {
+  readonly #boundaries = new FrameBoundaries();
+  #restartNotice: "none" | "due" | "sent" = "none";
+
+  constructor(private readonly queue: Pick<ChunkQueue, "add">) {}
+
+  add(bytes: Buffer): void {
+    // No frame may follow a close frame.
+    if (this.#restartNotice === "sent") return;
+    this.queue.add(bytes);
+    this.#boundaries.pass(bytes);
+    this.#sendRestartNoticeIfDue();
+  }
+
+  /** The client answers with a close frame of its own, on which the server closes as it always does. */
+  announceRestart(): void {
+    if (this.#restartNotice === "none") this.#restartNotice = "due";
+    this.#sendRestartNoticeIfDue();
+  }
+
+  #sendRestartNoticeIfDue(): void {
+    if (this.#restartNotice !== "due" || !this.#boundaries.isBetweenFrames) return;
+    this.#restartNotice = "sent";
+    this.queue.add(SERVICE_RESTART_FRAME);
+  }
+}
+
 export class FrameBoundaries {
   readonly #header = Buffer.alloc(MAX_HEADER_BYTES);
   #headerSize = 0;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { FrameBoundaries } from "../../../runtime/worker/deployments/servers/websocket-frames";
+import { FrameBoundaries } from "../../../runtime/worker/deployments/servers/websocket-output";
 
 function frameOf(length: number) {
   const header = Buffer.alloc(length < 126 ? 2 : length < 65_536 ? 4 : 10);

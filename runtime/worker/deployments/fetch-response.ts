@@ -1,15 +1,20 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isUint8Array } from "node:util/types";
 import { ignore } from "../../base/deferred";
-import { headerIn, type HttpRequest, type HttpResponse } from "../../contracts/deployments/http";
+import {
+  headerIn,
+  type HttpAnswer,
+  type HttpRequest,
+  type HttpResponse,
+  MAX_WHOLE_BYTES,
+} from "../../contracts/deployments/http";
 import { toJson } from "../../contracts/values/json";
 import type { IncomingCall } from "../../rpc/incoming-call";
-import { isStillEncoded, noteFetchedBodies, wasDecodedByFetch } from "./content-encoding";
+import { isStillEncoded, wasDecodedByFetch } from "./content-encoding";
 
-// Converts between the front door's form of a request or response and the `Request` and `Response` of a handler.
+// Turns what a `fetch` handler returns into the front door's form of a response.
 
-/** A response goes to the front door in one piece if it ends within one turn of the event loop and within these limits. */
-const MAX_WHOLE_BYTES = 256 * 1024;
+/** A response of more chunks than this is streamed, however small they are. */
 const MAX_WHOLE_CHUNKS = 64;
 
 const TEXT_HEADERS = ["content-type", "text/plain; charset=utf-8"];
@@ -17,94 +22,16 @@ const NO_WEBSOCKETS =
   "This deployment takes no WebSockets at this path: its fetch handler has answered as it would an ordinary request. " +
   "To take them, deploy a Node server that does, such as one with ws or socket.io.\n";
 
-type CallRequestClass = new (url: string, init: RequestInit) => Request & { call: IncomingCall };
-
-/** Defined on first use, because naming `Request` makes Node load its implementation of `fetch`. */
-let CallRequest: CallRequestClass | undefined;
-
-/**
- * A `Request` whose signal is that of its call. A signal is costly to make and most handlers never look at it, so it is
- * not passed to the constructor, but made when the handler asks.
- */
-function defineCallRequest(): CallRequestClass {
-  return class CallRequest extends Request {
-    call!: IncomingCall;
-    static {
-      Object.defineProperty(this.prototype, "signal", {
-        get(this: { call: IncomingCall }) {
-          return this.call.signal;
-        },
-      });
-    }
-  };
-}
-
 /** The answer to a request that cannot be made into a `Request`. Nothing for any other request. */
 export function refusalOf(call: IncomingCall): HttpResponse | undefined {
-  if ((call.args as HttpRequest)[0] !== "TRACE") return undefined;
+  const [method] = call.args as HttpRequest;
+  if (method !== "TRACE") return undefined;
   const headers = [...TEXT_HEADERS, "allow", "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS"];
   return [405, headers, "A fetch handler cannot take a TRACE request.\n"];
 }
 
-export function toRequest(call: IncomingCall): Request {
-  const [method, url, flatHeaders, givenBody, ends] = call.args as HttpRequest;
-  const takesBody = method !== "GET" && method !== "HEAD" && givenBody !== "upgrade";
-  if (!CallRequest) {
-    CallRequest = defineCallRequest();
-    noteFetchedBodies();
-  }
-  const body = takesBody && (givenBody === "streamed" ? streamedBody(call) : givenBody);
-  const request = new CallRequest(url, body ? { method, body, duplex: "half" } : { method });
-  request.call = call;
-  const { headers } = request;
-  for (let index = 0; index < flatHeaders.length; index += 2) {
-    headers.append(flatHeaders[index] as string, flatHeaders[index + 1] as string);
-  }
-  if (givenBody && !takesBody) headers.delete("content-length");
-  if (ends) addForwardedHeaders(headers, url, ends[0]);
-  return request;
-}
-
-/** A `Request` has no socket to ask, so its headers tell of the client, as they would behind any proxy. */
-function addForwardedHeaders(headers: Headers, url: string, clientAddress: string): void {
-  const schemeEnd = url.indexOf("://");
-  const hostStart = schemeEnd + "://".length;
-  headers.append("x-forwarded-for", clientAddress);
-  if (!headers.has("x-forwarded-proto")) headers.append("x-forwarded-proto", url.slice(0, schemeEnd));
-  if (!headers.has("x-forwarded-host")) {
-    headers.append("x-forwarded-host", url.slice(hostStart, url.indexOf("/", hostStart)));
-  }
-}
-
-/** A `fetch` handler's second argument. It has the shape that `@hono/node-server` gives `c.env`, as far as the socket goes. */
-export function toBindings(call: IncomingCall): { incoming: { socket: object } } {
-  const [, url, , , ends] = call.args as HttpRequest;
-  const socket = {
-    remoteAddress: ends?.[0],
-    remotePort: ends?.[1],
-    remoteFamily: ends && (ends[0].includes(":") ? "IPv6" : "IPv4"),
-    localAddress: ends?.[2],
-    localPort: ends?.[3],
-    encrypted: url.startsWith("https:"),
-  };
-  return { incoming: { socket } };
-}
-
-/** The stream asks for a chunk only when the handler reads one, so a slow handler slows the client down. */
-function streamedBody(call: IncomingCall): ReadableStream<Uint8Array> {
-  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    const chunk = await call.read();
-    if (chunk) controller.enqueue(chunk);
-    else controller.close();
-  };
-  return new ReadableStream({ pull }, { highWaterMark: 0 });
-}
-
-/** A whole response, or a stream of its head and then its further chunks. */
-type WholeOrStreamed = HttpResponse | AsyncIterable<HttpResponse | Uint8Array>;
-
 /** A handler may return a `Response`, a string, bytes, nothing, or any other value, which is sent as JSON. */
-export function toHttpResponse(value: unknown, call: IncomingCall): WholeOrStreamed | Promise<WholeOrStreamed> {
+export function toHttpResponse(value: unknown, call: IncomingCall): HttpAnswer | Promise<HttpAnswer> {
   if (asksForWebSocket(call) && (!isResponse(value) || value.ok)) {
     if (isResponse(value)) value.body?.cancel().catch(ignore);
     return [400, TEXT_HEADERS, NO_WEBSOCKETS];
@@ -129,7 +56,7 @@ function asksForWebSocket(call: IncomingCall): boolean {
   return body === "upgrade" && /\bwebsocket\b/i.test(headerIn(headers, "upgrade") ?? "");
 }
 
-async function fromResponse(response: Response, call: IncomingCall): Promise<WholeOrStreamed> {
+async function fromResponse(response: Response, call: IncomingCall): Promise<HttpAnswer> {
   // The order matters: the light `Response` of `@hono/node-server` forgets changes to its headers when its body is read.
   const { status, headers: givenHeaders, statusText, body } = response;
   if (status === 0) throw new TypeError("The handler has returned Response.error(), which cannot be sent.");
