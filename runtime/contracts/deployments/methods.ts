@@ -68,7 +68,7 @@ export const deploymentMethods = {
   /** Stores the return to the previous version, and does not wait for that to run. */
   "deployments.rollback": method({
     params: z.extend(byName, {
-      /** The `deployments` of a preview. The rollback is refused if it would now do something else. */
+      /** A preview. The rollback is refused if it would now do something else. */
       confirmed: z.optional(z.unknown()),
     }),
     result: returns<Rollback>(),

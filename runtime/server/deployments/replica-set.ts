@@ -86,8 +86,8 @@ export class ReplicaSet {
     for (const replica of this.#all) replica.applyLimit();
   }
 
-  stop(replica: Replica, why?: StopReason): void {
-    void replica.stop(why).then(() => {
+  stop(replica: Replica, why?: StopReason, usedMs?: number): void {
+    void replica.stop(why, usedMs).then(() => {
       this.#all = this.#all.filter((other) => other !== replica);
       this.owner.replicaLeft();
     });

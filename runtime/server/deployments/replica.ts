@@ -176,13 +176,18 @@ export class Replica {
   /**
    * Takes the replica out of routing at once, and resolves when it has finished its requests and gone. Connections that
    * outlast the grace period are closed, and the replica then gets a little longer for its clean-up.
+   *
+   * `usedMs` of the grace period have passed already, while a stop of the runtime kept the replica for its callers. The
+   * replica gets that time back as time for its clean-up, so that it can finish its last requests and run `onStop`.
    */
-  async stop(why: StopReason = "leaving"): Promise<void> {
+  async stop(why: StopReason = "leaving", usedMs = 0): Promise<void> {
     this.#enter("STOPPING");
     this.#healthChecks.abort();
     const limitS = this.owner.settings().gracefulShutdownTimeoutS;
-    const overtime = (worker: WorkerProcess): Promise<number> => this.#closeConnections(worker, limitS);
-    const wasCutShort = await this.actor.stop(why, limitS * 1000, undefined, overtime);
+    const lostMs = Math.min(usedMs, limitS * 1000);
+    const overtime = async (worker: WorkerProcess): Promise<number> =>
+      Math.max(await this.#closeConnections(worker, limitS), Math.min(lostMs, CLEAN_UP_MS));
+    const wasCutShort = await this.actor.stop(why, limitS * 1000 - lostMs, undefined, overtime);
     if (!wasCutShort) return;
 
     this.#reportCutShort(`was killed after gracefulShutdownTimeoutS (${limitS} s), ${this.#whatKillCost()}.`);
