@@ -7,7 +7,7 @@ import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
 import { compile, type Compiled } from "./compile";
 import { stopEsbuild } from "./esbuild";
 import { existingSource } from "./source-file";
-import { startsItsServer } from "./starts-server";
+import { howFileStarts } from "./starts-server";
 
 /** Within this time a build is reused if its sources are unchanged. Later, `tsconfig` and packages are read anew. */
 const REUSE_MS = 3000;
@@ -38,10 +38,10 @@ export class Bundler {
   async freezeDeployable(target: TargetRef): Promise<CodeRef> {
     if (target.exportName !== "default") return this.freeze(target);
     const { hash, file, mayHaveDefault, sources } = await this.bundle(target.file);
-    const path = resolve(this.workspace.root, file);
-    const isProgram = !mayHaveDefault || (await startsItsServer(sources.get(path) ?? "", path));
     const code = { bundle: hash, file, exportName: target.exportName };
-    return isProgram ? { ...code, isProgram } : code;
+    if (!mayHaveDefault) return { ...code, isProgram: true };
+    const path = resolve(this.workspace.root, file);
+    return { ...code, ...(await howFileStarts(sources.get(path) ?? "", path)) };
   }
 
   async bundle(path: string): Promise<Compiled & { file: string }> {

@@ -18,6 +18,8 @@ export interface CodeRef {
   readonly exportName: string;
   /** Set for a deployment whose file has to run as the main module, to start its server. */
   readonly isProgram?: true;
+  /** Set if such a file exports its app, and under no condition leaves out its `listen()` unless its start-up fails. */
+  readonly mustListen?: true;
 }
 
 const EXPORT_SUFFIX = /^(.*):([\p{ID_Start}$_][\p{ID_Continue}$]*)$/su;

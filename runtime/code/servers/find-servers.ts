@@ -1,6 +1,7 @@
 import { nameOf, type SourceModule } from "../source-module";
 import { type Framework, Server } from "./frameworks";
 import { type Listening, TracedProgram } from "./traced-program";
+import type { Branches } from "./tracer";
 import { type Traced, Value } from "./values";
 
 /** A server that a file exports or starts. */
@@ -28,14 +29,14 @@ const TEST_FUNCTION = /^(describe|it|test|suite|before(All|Each)?)(\.|$)/;
  */
 export function findServers(module: SourceModule, isDefaultTaken: boolean): FoundServer[] {
   if (isTest(module)) return [];
-  const { exports, listening } = new TracedProgram(module, true);
+  const { exports, listening } = new TracedProgram(module, { isMain: true, onlyCertain: false });
   const exported = [...exports].flatMap(([name, value]): Exported[] => {
     const server = isReExported(name, module) ? undefined : value?.actual();
     return server instanceof Server && !server.isAttached ? [[name, server]] : [];
   });
   const defaultExport = exports.get("default");
   const hasOnlyMethods = exported.length === 0 && hasMethods(defaultExport);
-  const isForHandles = hasOnlyMethods && new TracedProgram(module, false).listening !== undefined;
+  const isForHandles = hasOnlyMethods && listens(module, { isMain: false, onlyCertain: false });
   const isDeployableAsItIs = isForHandles || (isDefaultTaken && !makesServer(defaultExport));
   const mayUsePath = !isDeployableAsItIs && !exported.some(([name]) => name === "default");
   const cores = new Set(exported.map(([, server]) => server.core));
@@ -51,6 +52,10 @@ export function findServers(module: SourceModule, isDefaultTaken: boolean): Foun
     const line = (isExported ? lineOfExport(name, module) : undefined) ?? started?.line ?? 1;
     return { name, line, framework: (started?.server ?? server).framework, isStarted: started !== undefined, names };
   });
+}
+
+export function listens(module: SourceModule, branches: Branches): boolean {
+  return new TracedProgram(module, branches).listening !== undefined;
 }
 
 /** The outermost server is the one to deploy, since an app alone lacks the WebSockets that are attached around it. */

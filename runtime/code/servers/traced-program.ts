@@ -1,7 +1,7 @@
 import type { Node } from "@babel/types";
 import type { SourceModule } from "../source-module";
 import { PackageValue, type Server } from "./frameworks";
-import { type Program, Tracer } from "./tracer";
+import { type Branches, type Program, Tracer } from "./tracer";
 import { ImportedValue, type Traced, Value } from "./values";
 
 /** These bound the work for one file, and end a recursion. */
@@ -32,9 +32,10 @@ export class TracedProgram implements Program {
   /** A file that merely uses an export of one that listens is not what the user starts. */
   #isLoadingForExports = false;
 
+  /** Only `entry` can be the main module. */
   constructor(
     private readonly entry: SourceModule,
-    private readonly isEntryMain: boolean,
+    private readonly branches: Branches,
   ) {
     const exports = this.#load(entry);
     const isEsModule = exports?.members.has("__esModule");
@@ -84,8 +85,8 @@ export class TracedProgram implements Program {
     if (!record) {
       record = new Value();
       this.#records.set(module.file, record);
-      const isMain = module === this.entry && this.isEntryMain;
-      new Tracer(module, this, isMain).load(record);
+      const isMain = module === this.entry && this.branches.isMain;
+      new Tracer(module, this, { ...this.branches, isMain }).load(record);
     }
     return record.member("exports");
   }

@@ -12,6 +12,14 @@ export interface Program {
   call(node: Node, module: SourceModule, make: () => Traced): Traced;
 }
 
+/** Which branches of a file are followed. */
+export interface Branches {
+  /** Whether the file is the main module, so that a check for that holds. */
+  readonly isMain: boolean;
+  /** Whether to leave out what depends on any other condition. Otherwise every such branch is followed. */
+  readonly onlyCertain: boolean;
+}
+
 /** A condition that holds only in the main module. */
 const IS_MAIN = /require\.main\s*==|==\s*require\.main|!\s*module\.parent|import\.meta\.main|process\.argv\[1\]/;
 /** The name under which a function's scope keeps its result. No variable can have it. */
@@ -20,14 +28,13 @@ const RESULT = "return";
 /**
  * Follows the values of one file through its syntax, as loading the file would make them. Nothing in the file runs.
  *
- * This is a rough guess, made to find servers. It takes every branch, leaves out loops, and calls a callback where it
- * is passed.
+ * This is a rough guess, made to find servers. It leaves out loops, and calls a callback where it is passed.
  */
 export class Tracer {
   constructor(
     private readonly module: SourceModule,
     private readonly program: Program,
-    private readonly isMain: boolean,
+    private readonly branches: Branches,
   ) {}
 
   /** Fills `record`, which is the `module` of CommonJS. An ES module's exports go there too, with `__esModule`. */
@@ -71,7 +78,11 @@ export class Tracer {
       if (declared.type !== "FunctionDeclaration" || !declared.id) continue;
       scope.declare(declared.id.name, this.#function(declared, scope));
     }
-    for (const statement of statements) this.#trace(statement, scope);
+    for (const statement of statements) {
+      this.#trace(statement, scope);
+      const mayReturn = statement.type === "IfStatement" && /\breturn\b/.test(this.#textOf(statement));
+      if (mayReturn && this.branches.onlyCertain) return;
+    }
   }
 
   #trace(node: Node | null | undefined, scope: Scope): Traced {
@@ -103,10 +114,16 @@ export class Tracer {
       case "TSTypeAssertion":
         return this.#trace(node.expression, scope);
       case "LogicalExpression":
-        return this.#cannotHold(node.left) ? undefined : this.#either([node.left, node.right], scope);
+        return this.#either([node.left, this.#mayHold(node.left) ? node.right : undefined], scope);
       case "IfStatement":
       case "ConditionalExpression":
-        return this.#either([this.#cannotHold(node.test) ? undefined : node.consequent, node.alternate], scope);
+        return this.#either(
+          [
+            this.#mayHold(node.test) ? node.consequent : undefined,
+            this.branches.onlyCertain ? undefined : node.alternate,
+          ],
+          scope,
+        );
       default:
         this.#statement(node, scope);
         return undefined;
@@ -157,8 +174,13 @@ export class Tracer {
     return branches.map((branch) => this.#trace(branch, scope)).find(Boolean);
   }
 
-  #cannotHold({ start, end }: Node): boolean {
-    return !this.isMain && IS_MAIN.test(this.module.text.slice(start ?? 0, end ?? 0));
+  #mayHold(condition: Node): boolean {
+    const { isMain, onlyCertain } = this.branches;
+    return IS_MAIN.test(this.#textOf(condition)) ? isMain : !onlyCertain;
+  }
+
+  #textOf({ start, end }: Node): string {
+    return this.module.text.slice(start ?? 0, end ?? 0);
   }
 
   #declare(pattern: Node, value: Traced, scope: Scope): void {

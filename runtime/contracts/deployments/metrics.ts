@@ -6,10 +6,10 @@ export type Counts = Record<number, number>;
 /** What a replica has found out about its HTTP as it started. */
 export interface HttpTraits {
   /**
-   * What takes the requests. `socket.io` is a server that has that attached, and `nodeStyleFunction` is a `fetch` handler that
-   * looks as if it were written for `(req, res)`.
+   * What takes the requests. `socket.io` is a server that has that attached, and `nodeStyleFunction` and `fastifyPlugin` are
+   * `fetch` handlers that look as if they were written for something else.
    */
-  readonly handler: "fetch" | "nodeStyleFunction" | "server" | "socket.io" | "none";
+  readonly handler: "fetch" | "nodeStyleFunction" | "fastifyPlugin" | "server" | "socket.io" | "none";
   /** The fixed ports that the file's other HTTP servers have opened. */
   readonly ownPorts: readonly number[];
   /** Whether the file has a `listen()` for its exported app, and has not come to it. */

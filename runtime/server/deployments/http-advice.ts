@@ -13,6 +13,11 @@ export function httpAdviceFor(traits: HttpTraits | undefined, settings: Deployme
       "is a function, and so gets a Request and must return a Response. If it is written for (req, res), export createServer(handler) instead.",
     );
   }
+  if (handler === "fastifyPlugin") {
+    advice.push(
+      "is a function, and so gets a Request. If it is a Fastify plugin, deploy a file that exports Fastify().register(plugin).",
+    );
+  }
   if (handler === "socket.io" && mostReplicas > 1 && !settings.sticky) {
     advice.push(
       "runs socket.io on several replicas. Set sticky, or clients that begin by polling will reach a replica that does not know them.",

@@ -12,9 +12,9 @@ import { ListenWatch } from "./servers/listen-watch";
 import { NodeServer, type ServerHost } from "./servers/node-server";
 import { TakeOver, watchFastifyApps } from "./servers/take-over";
 
-/** How long a file that exports nothing to deploy gets to listen. This ends before the runtime's own limit on a load. */
+/** How long a file gets to listen. This ends before the runtime's own limit on a load. */
 const LISTEN_LIMIT_S = 50;
-/** The limit where the file's `listen()` may well never come: it exports a class, or it exports the app too. */
+/** The limit where the file's `listen()` may well never come: it exports a class, or its app and a conditional start. */
 const SHORT_LISTEN_LIMIT_S = 5;
 
 /** What a deployment's target has turned out to be. */
@@ -25,7 +25,7 @@ export interface Deployable {
   readonly server: NodeServer | undefined;
   /** The fixed ports that the file's other HTTP servers have opened so far. */
   readonly ownPorts: readonly number[];
-  /** Whether the file has a `listen()` for its exported app, and has not come to it. */
+  /** Whether the file has a conditional `listen()` for its exported app, and has not come to it. */
   readonly hasSkippedListen?: boolean | undefined;
 }
 
@@ -50,9 +50,7 @@ export async function loadDeployable(path: string, code: CodeRef, host: ServerHo
   const app = exportedApp ?? appAmongCommonJsExports(exported, exports, watch);
   if (app) {
     watch.decide((server) => app.isServedBy(server));
-    // The file may listen once it has reached its database. Until then the app is not ready for requests.
-    const mayYetListen = watch.taken.length === 0 && readFileSync(path, "utf8").includes(".listen(");
-    if (mayYetListen) await untilTaken(watch, host, SHORT_LISTEN_LIMIT_S);
+    await untilAppListens(path, code, watch, host);
     const hasSkippedListen = code.isProgram && watch.taken.length === 0;
     return { exported: exportedApp ? {} : exported, server: serve(app), ownPorts, hasSkippedListen };
   }
@@ -63,13 +61,25 @@ export async function loadDeployable(path: string, code: CodeRef, host: ServerHo
   }
   if (code.exportName !== "default") throw nothingToDeploy(code, exports, "");
 
-  watch.decide(() => watch.taken.length === 0);
+  watch.decide((server) => watch.taken.length === 0 && !watch.nestGateways.has(server));
   const limitS = Object.values(exports).some(isClass) ? SHORT_LISTEN_LIMIT_S : LISTEN_LIMIT_S;
   const outcome = await untilTaken(watch, host, limitS);
   const forHandles = typeof exported === "object" && exported !== null ? exported : {};
   if (outcome === "taken") return { exported: forHandles, server: serve(), ownPorts };
   const when = outcome === "late" ? ` within ${limitS} s` : "";
   throw nothingToDeploy(code, exports, ` No HTTP server of the file has called listen()${when} either.`);
+}
+
+/** A file may listen once it has reached its database, and until then its app is not ready for requests. */
+async function untilAppListens(path: string, code: CodeRef, watch: ListenWatch, host: ServerHost): Promise<void> {
+  if (watch.taken.length > 0) return;
+  if (code.mustListen) {
+    const outcome = await untilTaken(watch, host, LISTEN_LIMIT_S);
+    if (outcome === "taken") return;
+    const when = outcome === "late" ? ` within ${LISTEN_LIMIT_S} s` : "";
+    throw troupeError("INVALID_TARGET", `The start-up of ${code.file} has not come to its listen()${when}.`);
+  }
+  if (readFileSync(path, "utf8").includes(".listen(")) await untilTaken(watch, host, SHORT_LISTEN_LIMIT_S);
 }
 
 /** An export may be a promise of what to deploy. */

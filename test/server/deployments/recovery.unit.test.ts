@@ -50,6 +50,22 @@ describe("a deployment in trouble", () => {
       worker.die();
     });
 
+  it("goes back to the good version when each of several new replicas crashes a second after its start", async () => {
+    await deploy({ numReplicas: 2 });
+    await advanceS(3);
+    runtime.onCreate = async (worker) => {
+      if ((worker.host as any).code.bundle !== "v2") return;
+      await new Promise<void>((started) => runtime.clock.after(300, started));
+      crashAfterS(1)(worker);
+    };
+    await redeploy("v2", { numReplicas: 2 });
+    await advanceS(30);
+    assert.deepEqual(
+      [status(), summary().replicas.map(({ version }) => version), summary().restarts],
+      ["DEPLOY_FAILED", ["v1", "v1"], 6],
+    );
+  });
+
   describe("whose replicas crash every four seconds", () => {
     async function assertStaysUnhealthy(forS = 120) {
       assert.equal(status(), "UNHEALTHY");

@@ -143,6 +143,11 @@ describe("which server a deployment takes over", () => {
       [`import cluster from "node:cluster"; cluster.fork();`, /set numReplicas instead/],
       [`export default Promise.reject(new Error("no database"));`, /threw.*no database/],
       [`Promise.reject(new Error("refused")).catch(() => console.error("No database"));`, /log:\nNo database/],
+      [
+        `import express from "express"; const app = express(); export default app;
+        Promise.reject(new Error("no database")).then(() => app.listen(3000)).catch(console.error);`,
+        /has not come to its listen\(\)[^]*no database/,
+      ],
       [`export default 7;`, /cannot be deployed\. Export a server/],
     ];
     for (const [source, message] of cases) await assert.rejects(deploy(source), message);
@@ -155,8 +160,9 @@ describe("which server a deployment takes over", () => {
       "model.mjs": "export class Model { embed() {} }\nexport class Field { fetch = () => 1 }",
       "bare.mjs": "export default (req, res) => res.end();",
       "failed.mjs": `import express from "express"; const app = express();
-        Promise.reject(new Error("no database")).then(() => app.listen(3000)).catch(console.error);
+        Promise.reject(new Error("no database")).then(() => process.env.LAMBDA || app.listen(3000)).catch(console.error);
         export default app;`,
+      "plugin.mjs": "export default async function (fastify, options) {}",
       "two.mjs": `${HTTP} createServer(say("a")).listen(3000); createServer(say("b")).listen(${await freePort()}, "127.0.0.1");`,
       "chat.mjs": `import { Server } from "socket.io"; new Server(${taken});`,
     });
@@ -164,6 +170,7 @@ describe("which server a deployment takes over", () => {
     assert.match(await notesOf("model.mjs:Model"), /"Model" has no fetch method, so it answers only handles/);
     assert.doesNotMatch(await notesOf("model.mjs:Field"), /only handles/);
     assert.match(await notesOf("bare.mjs"), /export createServer\(handler\)/);
+    assert.match(await notesOf("plugin.mjs"), /If it is a Fastify plugin/);
     assert.match(await notesOf("failed.mjs"), /has not come to its listen\(\)/);
     assert.match(
       await notesOf("two.mjs"),

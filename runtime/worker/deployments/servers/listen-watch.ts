@@ -5,6 +5,8 @@ import { deferred } from "../../../base/deferred";
 import { codeOf } from "../../../base/thrown";
 import { HeldListen, listenForReal } from "./held-listen";
 
+const NEST_GATEWAY_FRAME = /@nestjs[\\/]platform-(socket\.io|ws)[\\/]/;
+
 type Rule = (server: Server) => boolean;
 
 /**
@@ -19,6 +21,8 @@ export class ListenWatch {
   readonly taken: HeldListen[] = [];
   /** The fixed ports that other servers have been let open. */
   readonly ownPorts: number[] = [];
+  /** A gateway that has a port of its own listens before its Nest application does, and must not be taken for that. */
+  readonly nestGateways = new WeakSet<Server>();
   readonly #firstTaken = deferred();
   readonly #held: HeldListen[] = [];
   #isDeployed: Rule | undefined;
@@ -61,6 +65,7 @@ export class ListenWatch {
 
   #listen(server: Server, args: unknown[]): Server {
     if (!speaksHttp(server)) return listenForReal(server, args);
+    if (NEST_GATEWAY_FRAME.test(new Error().stack ?? "")) this.nestGateways.add(server);
     if (!this.#isDeployed) this.#held.push(new HeldListen(server, args, true));
     else if (this.#isDeployed(server) || this.#isOnTakenPort(args)) this.#take(new HeldListen(server, args, false));
     else this.#letOpen(server, portIn(args[0]), () => listenForReal(server, args));
