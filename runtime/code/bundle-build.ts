@@ -1,11 +1,12 @@
-import { join } from "node:path";
-import type { BuildFailure, BuildOptions, BuildResult, Plugin } from "esbuild";
+import { join, resolve } from "node:path";
+import type { BuildFailure, BuildOptions, BuildResult, Message, Plugin } from "esbuild";
 import { messageOf } from "../base/thrown";
 import { BUNDLE_FILE } from "../storage/workspace";
 import { compileFailed } from "./compile-errors";
 import { build, NODE_BUNDLE } from "./esbuild";
 import { type Entry, fileTablePlugin, rowAt, TABLE_BANNER, TABLE_ENTRY, type TableRow } from "./file-table";
 import { IDENTITY_DEFINES, identityPlugin } from "./identity-plugin";
+import { importedPackages } from "./import-order";
 import { packagesPlugin } from "./packages-plugin";
 import type { SourceLoader } from "./source-loader";
 
@@ -33,6 +34,15 @@ export class BundleBuild {
 
   /** Bundles the entry together with the files that its code names by path. */
   async withTable(entry: Entry, rows: readonly TableRow[]): Promise<Built> {
+    const built = await this.#withRows(entry, rows);
+    // A bundle loads all its packages that are ES modules as it starts. A file that may never run must not add to them.
+    const packagesOf = (file: string): string[] => importedPackages(built.metafile, file, this.root);
+    const needed = new Set([entry, ...rows.filter((row) => !row.isOptional)].flatMap(({ file }) => packagesOf(file)));
+    const kept = rows.filter((row) => !row.isOptional || packagesOf(row.file).every((name) => needed.has(name)));
+    return kept.length === rows.length ? built : this.#withRows(entry, kept);
+  }
+
+  async #withRows(entry: Entry, rows: readonly TableRow[]): Promise<Built> {
     const plugins = [fileTablePlugin(entry, rows, this.root), identityPlugin(this.root, this.files)];
     try {
       return await this.#run({ entryPoints: [TABLE_ENTRY], banner: { js: BANNER + TABLE_BANNER } }, plugins);
@@ -42,11 +52,19 @@ export class BundleBuild {
       // All that can be wrong with a row itself is that it requires a file with a top-level `await`.
       const refused = errors.map((error) => rowAt(error, rows));
       const mended = refused.includes(undefined)
-        ? await Promise.all(rows.map((row) => this.#withFailure(row)))
+        ? await this.#withFailures(rows, errors)
         : rows.map((row) => (refused.includes(row) && !row.isAsync ? { ...row, isAsync: true } : row));
       if (mended.every((row, index) => row === rows[index])) throw compileFailed(failure, this.root);
-      return this.withTable(entry, mended);
+      return this.#withRows(entry, mended);
     }
+  }
+
+  /** Each row takes a build to try, so those that the errors point into are tried first. */
+  async #withFailures(rows: readonly TableRow[], errors: readonly Message[]): Promise<TableRow[]> {
+    const blamed = new Set(errors.map(({ location }) => resolve(this.root, location?.file ?? "")));
+    const suspects = rows.filter(({ file, failure }) => failure === undefined && blamed.has(file));
+    const tried = suspects.length > 0 ? suspects : rows;
+    return Promise.all(rows.map(async (row) => (tried.includes(row) ? this.#withFailure(row) : row)));
   }
 
   /** Gives the same row if its file compiles. */

@@ -8,6 +8,7 @@ import type { SourceMap } from "../storage/frozen-sources";
 import type { Workspace } from "../storage/workspace";
 import { type Built, BundleBuild } from "./bundle-build";
 import { BundleText } from "./bundle-text";
+import type { Entry } from "./file-table";
 import { packagesInOrder, preparesForPackages } from "./import-order";
 import { type NamedFile, namedFiles } from "./named-files";
 import { textIfFile } from "./source-file";
@@ -38,31 +39,25 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
   const { root } = workspace;
   // The folder's real name is the hash, which is not known yet. Only its depth matters for relative paths.
   const outFolder = workspace.bundleFolder("_");
-  const files = new SourceLoader(file, root);
-  const builds = new BundleBuild(files, root, outFolder);
-  const first = await builds.of(file);
-  if (first.outputFiles.length < 2) {
+  const loader = new SourceLoader(file, root);
+  const builder = new BundleBuild(loader, root, outFolder);
+  const plain = await builder.of(file);
+  loader.finishImports();
+  if (plain.outputFiles.length < 2) {
     throw troupeError("INVALID_TARGET", `${displayPath(file, root)} is not JavaScript or TypeScript.`);
   }
-  const { isCommonJs, names } = entryExports(first.metafile);
-  const hasOpenExports = [...files.sources.values()].some((text) => /\bexport\s*\*\s*from\b/.test(text));
+  const { isCommonJs, names } = entryExports(plain.metafile);
+  const hasOpenExports = [...loader.sources.values()].some((text) => /\bexport\s*\*\s*from\b/.test(text));
+  const entry = { file, text: loader.sources.get(file) ?? "", isCommonJs, hasDefault: names.includes("default") };
+  const { built = plain, named } = await buildUntilNoNewFileIsNamed(builder, loader, entry, root);
 
-  // A file that is named by its path may name further files.
-  const entry = { file, text: files.sources.get(file) ?? "", isCommonJs, hasDefault: names.includes("default") };
-  let built = first;
-  let named: NamedFile[] = [];
-  for (let found = await namedFiles(files.uses, root); found.length > named.length;) {
-    named = found;
-    built = await builds.withTable(entry, named);
-    found = await namedFiles(files.uses, root);
-  }
-
-  // A worker thread should not load the packages that only the rest of the program uses.
-  const keepsOrder = named.length > 0 || [...files.sources.values()].some(preparesForPackages);
+  // Packages are loaded where their imports stand for two reasons: a worker thread should not load those that only the
+  // rest of the program uses, and a package should see what the code before it has prepared.
+  const keepsOrder = named.length > 0 || [...loader.sources.values()].some(preparesForPackages);
   const output = await finishedText(built, keepsOrder, outFolder);
   const code = Buffer.from(output.code);
-  const sourceMap = withOriginalSources(output.sourceMap, outFolder, files);
-  const { uses } = files;
+  const sourceMap = withOriginalSources(output.sourceMap, outFolder, loader);
+  const naming = loader.naming();
   return {
     hash: createHash("sha256").update(code).update(sourceMap).digest("hex").slice(0, 16),
     code,
@@ -71,9 +66,28 @@ export async function compile(file: string, workspace: Workspace): Promise<Compi
     exports: isCommonJs || hasOpenExports ? undefined : names,
     // An `export *` never adds a default export. TypeScript writes CommonJS's as `export =`.
     mayHaveDefault: isCommonJs ? /\bexports\b|\bexport\s*=/.test(entry.text) : entry.hasDefault,
-    sources: new Map([...files.consulted, ...files.sources]),
-    namesSameFiles: async () => JSON.stringify(await namedFiles(uses, root)) === JSON.stringify(named),
+    sources: new Map([...loader.consulted, ...loader.sources]),
+    namesSameFiles: async () => JSON.stringify(await namedFiles(naming, root)) === JSON.stringify(named),
   };
+}
+
+/** Adds the files that the code names by path, which may name further files. If there are none, nothing is built. */
+async function buildUntilNoNewFileIsNamed(
+  builder: BundleBuild,
+  loader: SourceLoader,
+  entry: Entry,
+  root: string,
+): Promise<{ built?: Built; named: NamedFile[] }> {
+  let built: Built | undefined;
+  let named: NamedFile[] = [];
+  for (;;) {
+    const readCount = loader.sources.size;
+    const latest = await namedFiles(loader.naming(), root);
+    if (JSON.stringify(latest) === JSON.stringify(named)) return { built, named };
+    named = latest;
+    built = await builder.withTable(entry, named);
+    if (loader.sources.size === readCount) return { built, named };
+  }
 }
 
 function entryExports({ inputs, outputs }: Metafile): { isCommonJs: boolean; names: string[] } {
@@ -97,7 +111,7 @@ async function finishedText(
  * Puts each file's own text into the source map, in place of the text that esbuild was given. The map is also what tells
  * later whether the code is outdated, so it lists the other files that count as well.
  */
-function withOriginalSources(text: string, outFolder: string, { sources, counted }: SourceLoader): string {
+function withOriginalSources(text: string, outFolder: string, { sources, versioned }: SourceLoader): string {
   const map = JSON.parse(text) as SourceMap;
   const listed = new Set<string>();
   const sourcesContent = map.sources.map((source, index) => {
@@ -113,9 +127,9 @@ function withOriginalSources(text: string, outFolder: string, { sources, counted
     return paths.some((path) => textIfFile(path) === content) ? content : null;
   });
   // Files are read in no fixed order, and the hash must not depend on that.
-  for (const file of [...counted.keys()].filter((path) => !listed.has(path)).sort()) {
+  for (const file of [...versioned.keys()].filter((path) => !listed.has(path)).sort()) {
     map.sources.push(relative(outFolder, file).replaceAll(sep, "/"));
-    sourcesContent.push(counted.get(file));
+    sourcesContent.push(versioned.get(file));
   }
   return JSON.stringify({ ...map, sourcesContent });
 }

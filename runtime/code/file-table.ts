@@ -3,6 +3,7 @@ import type { Message, Plugin } from "esbuild";
 import { displayPath } from "../contracts/errors/stack";
 import type { NamedFile } from "./named-files";
 import { ENTRY_NAMESPACE, HOST, isEsModule } from "./packages-plugin";
+import { textIfFile } from "./source-file";
 
 /** A file that the bundle holds without running it, until something asks for it by its path. */
 export interface TableRow extends NamedFile {
@@ -37,11 +38,14 @@ const LEADING_IMPORTS = /^(?:\s+|#!.*|\/\/.*|\/\*[^]*?\*\/|import\s*["'][^."'][^
 export function fileTablePlugin(entry: Entry, rows: readonly TableRow[], root: string): Plugin {
   const resolveDir = dirname(entry.file);
   const specifierOf = (file: string): string => JSON.stringify(`./${relative(resolveDir, file).replaceAll(sep, "/")}`);
-  const rowText = ({ file, isAsync, failure, isForPackage }: TableRow): string => {
+  const rowText = ({ file, isAsync, failure, isImported, isForPackage }: TableRow): string => {
     const load = isAsync
       ? `import: () => import(${specifierOf(file)})`
       : `require: () => require(${specifierOf(file)})`;
     const fields = [failure === undefined ? load : `failure: ${JSON.stringify(failure)}`];
+    if (failure === undefined && !isAsync && !isImported && isCompiledCommonJs(file)) {
+      fields.push(`import: async () => ({ ...require(${specifierOf(file)}), default: require(${specifierOf(file)}) })`);
+    }
     if (isForPackage && isEsModule(file.replace(/tsx?$/, "js"))) fields.push("isImportedByPackage: true");
     return `${JSON.stringify(displayPath(file, root))}: { ${fields.join(", ")} },`;
   };
@@ -65,6 +69,11 @@ export function fileTablePlugin(entry: Entry, rows: readonly TableRow[], root: s
       }));
     },
   };
+}
+
+/** Such a file marks itself as an ES module. Node's `import()` ignores that, and gives all its exports as the default. */
+function isCompiledCommonJs(file: string): boolean {
+  return /\.c?js$/.test(file) && !isEsModule(file) && /exports(, ["']|\.)__esModule/.test(textIfFile(file) ?? "");
 }
 
 /** The row that an error points at. The rows begin on the table's second line. */

@@ -1,5 +1,5 @@
 import { isBuiltin } from "node:module";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import { unescape } from "node:querystring";
 import type { Metafile } from "esbuild";
 import type { BundleText, Edit } from "./bundle-text";
@@ -43,6 +43,19 @@ export function importsInPlace(bundle: BundleText, specifiers: ReadonlySet<strin
       .split("\n")
       .map((old, index) => ({ line: line + index, column: 0, text: index === 0 ? text : "", removed: old.length }));
   });
+}
+
+/** The packages that are loaded as soon as a bundle starts, because `file` or what it leads to imports them. */
+export function importedPackages({ inputs }: Metafile, file: string, root: string): string[] {
+  const reached = new Set([relative(root, file).replaceAll(sep, "/")]);
+  const packages: string[] = [];
+  for (const input of reached) {
+    for (const { path, kind, external } of inputs[input]?.imports ?? []) {
+      if (!external) reached.add(path);
+      else if (kind === "import-statement" && !isBuiltin(path)) packages.push(path);
+    }
+  }
+  return packages;
 }
 
 /** Only a true import follows a variable when the package assigns to it later. */

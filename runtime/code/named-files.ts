@@ -1,34 +1,58 @@
-import { readFileSync } from "node:fs";
-import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path";
+import { readFileSync, statSync } from "node:fs";
+import { basename, isAbsolute, sep } from "node:path";
 import { displayPath } from "../contracts/errors/stack";
 import { filesMeantBy, TYPESCRIPT_FILE } from "../contracts/module-files";
-import type { PathUse } from "./adapt/path-uses";
+import type { PathUse } from "./adapt/path-use";
 import { UNKNOWN } from "./adapt/path-values";
+import { matchesOf } from "./path-patterns";
 import { isFile, SOURCE_FILE } from "./source-file";
 
 /** A source file that code names by its path. */
 export interface NamedFile {
   readonly file: string;
-  /** Whether the code surely runs this file. A file that only might be run must not fail the build. */
+  /** Whether the code surely runs this file, and Node could not. Any other file must not fail the build. */
   readonly isCertain: boolean;
+  /** Whether the code may never run this file, and Node can load it from the disk if it does. */
+  readonly isOptional: boolean;
+  /** Whether the code imports the file by a relative path, as it does those that esbuild finds. */
+  readonly isImported: boolean;
   /** Whether it is a package that loads the file, in the same thread. */
   readonly isForPackage: boolean;
 }
 
-/** What a pattern matches without being meant: declarations, tests, the settings of tools, and manifests. */
-const NEVER_LOADED = /\.d\.[cm]?ts$|\.(test|spec)\.\w+$|^(package(-lock)?|tsconfig.*|troupe)\.json$/;
-const TOOL_SETTINGS = /\.config\.\w+$/;
+/** What is known of a project once its sources have been read. */
+export interface Naming {
+  readonly uses: readonly PathUse[];
+  /** Whether the code clears `require.cache`, and so expects to load a file's current text. */
+  readonly reloadsFiles: boolean;
+}
 
-/** The project's files that `uses` stand for, sorted by path. */
-export async function namedFiles(uses: readonly PathUse[], root: string): Promise<NamedFile[]> {
+/** A pattern that matches more JavaScript than this has met data or the output of a build. */
+const MAX_GUESSED_FILES = 200;
+const MAX_GUESSED_BYTES = 2_000_000;
+
+/** The project's files that are to be frozen because the code names them, sorted by path. */
+export async function namedFiles({ uses, reloadsFiles }: Naming, root: string): Promise<NamedFile[]> {
+  const writes = uses.filter(({ kind }) => kind === "write");
   const named = new Map<string, NamedFile>();
-  for (const use of uses.filter((candidate) => isInProject(candidate, root))) {
-    const isPattern = use.kind === "glob" || use.path.includes(UNKNOWN);
-    const files = isPattern ? await matchesOf(use, root) : [filesMeantBy(use.path).find(isFile) ?? []].flat();
-    for (const file of files.filter((path) => isMeant(path, use))) {
+  for (const use of uses.filter((candidate) => candidate.kind !== "write" && isInProject(candidate, root))) {
+    const { kind } = use;
+    const isPattern = kind === "glob" || use.path.includes(UNKNOWN);
+    const found = isPattern ? await matchesOf(use, root) : [filesMeantBy(use.path).find(isFile) ?? []].flat();
+    const files = found.filter((path) => isMeant(path, use));
+    const isGuess = kind === "mention" || (isPattern && kind !== "import" && kind !== "glob");
+    const leavesOnDisk = (reloadsFiles && kind !== "thread") || (isGuess && areTooMany(files.filter(runsFromDisk)));
+    const staysOnDisk = (file: string): boolean =>
+      kind !== "import" && runsFromDisk(file) && (leavesOnDisk || writes.some((write) => mayWrite(write, file)));
+    for (const file of files.filter((path) => !staysOnDisk(path))) {
       const known = named.get(file);
-      const isCertain = known?.isCertain === true || (use.kind === "thread" && !isPattern);
-      named.set(file, { file, isCertain, isForPackage: known?.isForPackage === true || use.kind === "glob" });
+      named.set(file, {
+        file,
+        isCertain: known?.isCertain === true || (kind === "thread" && !isPattern && !runsFromDisk(file)),
+        isOptional: known?.isOptional !== false && isGuess && runsFromDisk(file),
+        isImported: known?.isImported === true || kind === "import",
+        isForPackage: known?.isForPackage === true || kind === "glob",
+      });
     }
   }
   return [...named.values()].sort((a, b) => (a.file < b.file ? -1 : 1));
@@ -40,8 +64,11 @@ function isInProject({ path, from }: PathUse, root: string): boolean {
   return !path.includes(`${sep}node_modules${sep}`) && (isInside(path) || !isInside(from));
 }
 
-function isMeant(file: string, { kind, takesJson }: PathUse): boolean {
-  if (!SOURCE_FILE.test(file)) return takesJson === true && file.endsWith(".json");
+function isMeant(file: string, { kind, path, from }: PathUse): boolean {
+  // JSON that is reached in any other way is data, which is read from the disk.
+  if (!SOURCE_FILE.test(file)) return kind === "import" && file.endsWith(".json");
+  // JavaScript that loads what lies in a folder was written for Node, and does not mean the TypeScript there.
+  if (kind === "load" && path.endsWith(UNKNOWN) && runsFromDisk(from)) return runsFromDisk(file);
   if (kind !== "mention") return true;
   // A path may reach `new Worker` by ways that cannot be followed, so a file that looks like a worker is taken for one.
   return (
@@ -50,28 +77,21 @@ function isMeant(file: string, { kind, takesJson }: PathUse): boolean {
   );
 }
 
-async function matchesOf({ kind, path, from }: PathUse, root: string): Promise<string[]> {
-  const { glob, escapePath } = await import("tinyglobby");
-  const parts = relative(root, path).split(sep);
-  const fixedCount = parts.findIndex((part) => part.includes(UNKNOWN) || (kind === "glob" && /[*{]/.test(part)));
-  const folder = resolve(root, ...parts.slice(0, fixedCount));
-  const rest = parts.slice(fixedCount).join("/");
-  // Any file of the project would match. That is meant only by a glob, or by a file that lies there and loads its siblings.
-  const isAtTop = `${root}${sep}`.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-  if (isAtTop && dirname(from) !== folder && (kind !== "glob" || folder !== root)) return [];
+function runsFromDisk(file: string): boolean {
+  return /\.[cm]?js$/.test(file);
+}
 
-  const pattern = (kind === "glob" ? rest : rest.split(UNKNOWN).map(escapePath).join(UNKNOWN)).replace(/\0+/g, "*");
-  // An unknown part may hold slashes, and the path may be one that Node or TypeScript would complete.
-  const anyDepth = !isAtTop && rest.startsWith(UNKNOWN) ? `**/${pattern}` : pattern;
-  const patterns =
-    kind === "glob" ? [pattern] : [anyDepth, anyDepth.replace(/js$/, "ts"), `${anyDepth}{,/index}.{js,ts}`];
-  const files = await glob(patterns, {
-    cwd: folder,
-    absolute: true,
-    expandDirectories: false,
-    ignore: ["**/node_modules"],
-  });
-  return files
-    .map((file) => resolve(file))
-    .filter((file) => file !== from && !NEVER_LOADED.test(basename(file)) && !(isAtTop && TOOL_SETTINGS.test(file)));
+function areTooMany(files: readonly string[]): boolean {
+  if (files.length > MAX_GUESSED_FILES) return true;
+  return files.reduce((bytes, file) => bytes + statSync(file).size, 0) > MAX_GUESSED_BYTES;
+}
+
+/** Writing `<folder of the code>/<any name>` says nothing of the files there, so such a write counts for none. */
+function mayWrite({ path, from }: PathUse, file: string): boolean {
+  const matches = (candidate: string): boolean => {
+    const parts = path.split(UNKNOWN);
+    if (parts.length === 1) return candidate === path;
+    return candidate.startsWith(parts[0] ?? "") && candidate.endsWith(parts.at(-1) ?? "");
+  };
+  return matches(file) && (SOURCE_FILE.test(path) || !matches(from));
 }

@@ -4,8 +4,9 @@ import type { Loader } from "esbuild";
 import { messageOf } from "../base/thrown";
 import { TYPESCRIPT_FILE } from "../contracts/module-files";
 import { adapt } from "./adapt/adapt";
-import type { PathUse } from "./adapt/path-uses";
+import type { PathUse } from "./adapt/path-use";
 import { mayExport } from "./adapt/sloppy-mode";
+import type { Naming } from "./named-files";
 import { isEsModule } from "./packages-plugin";
 import { TsconfigFiles } from "./tsconfig-files";
 import { emitWithMetadata } from "./typescript/client";
@@ -18,25 +19,27 @@ export interface LoadedSource {
   readonly hasCommonJsExports: boolean;
 }
 
-/** This only has to miss none. It leaves out the names of packages, addresses and most tags in comments. */
+/** Finds every decorator, and may find more. It leaves out the names of packages, addresses and most tags in comments. */
 const DECORATOR = /(?<![\w"'`]|^\s*\* |\/\*\* )@[\p{ID_Start}$_(]/mu;
 const ES_IMPORT = /^\s*import\s*[\w${*"']/m;
 const ES_EXPORT = /^\s*export\s+(?!=|type\b|interface\b)/m;
 const COMMONJS_EXPORT = /^[ \t]*(module\.exports\b|exports\.[\w$]+\s*=|export\s*=)/m;
+const RELOADING = /\brequire\.cache\b|["'](import-fresh|decache|clear-module)["']/;
 
 let lastBuild = 0;
 
 /** Reads the source files of one bundle, and remembers all that the outcome depends on. */
 export class SourceLoader {
-  /** The text of each source file, by path. */
+  /** The text of each file that esbuild has asked for, by path. */
   readonly sources = new Map<string, string>();
-  /** The text of each tsconfig file, and of each file that was read for its types. */
+  /** The tsconfig files, and those that were read for their types. An edit to one only keeps a build from being reused. */
   readonly consulted = new Map<string, string>();
-  /** The text of the files that count towards the version even if no code in the bundle maps to them. */
-  readonly counted = new Map<string, string>();
-  readonly uses: PathUse[] = [];
+  /** The files that no code in the bundle maps to, but an edit to which makes a new version all the same. */
+  readonly versioned = new Map<string, string>();
+  readonly #uses: PathUse[] = [];
   readonly #loads = new Map<string, Promise<LoadedSource>>();
   readonly #tsconfigs = new TsconfigFiles();
+  #hasAllImports = false;
   readonly #build = ++lastBuild;
 
   constructor(
@@ -50,9 +53,19 @@ export class SourceLoader {
     return loading;
   }
 
+  /** Says that all which the entry imports has been read. Any further file is one that the code loads by its path. */
+  finishImports(): void {
+    this.#hasAllImports = true;
+  }
+
+  /** What the files that have been read so far say about other files. */
+  naming(): Naming {
+    return { uses: this.#uses, reloadsFiles: [...this.sources.values()].some((text) => RELOADING.test(text)) };
+  }
+
   countTowardsVersion(file: string): void {
     const text = this.sources.get(file);
-    if (text !== undefined) this.counted.set(file, text);
+    if (text !== undefined) this.versioned.set(file, text);
   }
 
   async #read(file: string): Promise<LoadedSource> {
@@ -66,8 +79,14 @@ export class SourceLoader {
     const hasEsExport = ES_EXPORT.test(text);
     const isPlain = ["", ".js", ".cjs"].includes(extname(file)) && !hasEsExport && !ES_IMPORT.test(text);
     const isCommonJs = isPlain && !isEsModule(file);
-    const adapted = await adapt(withMetadata ?? text, { file, root: this.root, entry: this.entry, isCommonJs });
-    this.uses.push(...adapted.uses);
+    const adapted = await adapt(withMetadata ?? text, {
+      file,
+      root: this.root,
+      entry: this.entry,
+      isCommonJs,
+      isLoadedByPath: this.#hasAllImports,
+    });
+    this.#uses.push(...adapted.uses);
     const emittedLoader = file.endsWith("x") ? "jsx" : "js";
     return {
       code: adapted.code,
@@ -89,7 +108,7 @@ export class SourceLoader {
     });
     if (!emitted) return undefined;
     addAll(this.consulted, emitted.typeSources);
-    addAll(this.counted, tsconfig.texts);
+    addAll(this.versioned, tsconfig.texts);
     const sources = [encodeURIComponent(basename(file))];
     const map = JSON.stringify({ ...(JSON.parse(emitted.sourceMap) as object), sources, sourcesContent: [text] });
     return `${emitted.code}//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString("base64")}`;

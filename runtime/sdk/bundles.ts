@@ -8,6 +8,7 @@ import { type CodeRef, exportNotFound } from "../contracts/target";
 import { processHome } from "../rpc/process-role";
 import { userCodeFailed } from "../rpc/user-errors";
 import { PORTABLE_FILE } from "../storage/workspace";
+import { followEdits } from "./bundled/frozen-files";
 import { installHost } from "./bundled/host";
 import { loadedModules, whileLoading } from "./loaded-modules";
 
@@ -19,6 +20,7 @@ import { loadedModules, whileLoading } from "./loaded-modules";
  * project, and later releases must go on offering all that `BundleHost` declares.
  */
 export function hostBundles(root: string, sdk: (specifier: SdkSpecifier) => unknown, mainFile?: string): void {
+  if (mainFile !== undefined) followEdits();
   installHost({ root, sdk, isMain: (file) => file === (mainModule ?? mainFile) });
 }
 

@@ -2,9 +2,13 @@ import type { ParserOptions, ParserPlugin } from "@babel/parser";
 import type { Program } from "@babel/types";
 import { displayPath } from "../../contracts/errors/stack";
 import { TYPESCRIPT_FILE } from "../../contracts/module-files";
+import { isEsModule } from "../packages-plugin";
 import { MAIN_MODULE_USE, mainModuleReplacements } from "./main-module";
-import { mayUsePaths, type PathUse, PathUses, type Replacement } from "./path-uses";
-import { asScript, reliesOnSloppyMode } from "./sloppy-mode";
+import type { Replacement } from "./parsed-file";
+import type { PathUse } from "./path-use";
+import { findPathUses, mayUsePaths } from "./path-uses";
+import { Scopes } from "./scopes";
+import { asScript, needsCompiler, reliesOnSloppyMode } from "./sloppy-mode";
 import { visitsOf } from "./syntax";
 
 export interface Adapted {
@@ -21,8 +25,11 @@ export interface Adapting {
   readonly entry: string;
   /** Whether Node would run the file as CommonJS. */
   readonly isCommonJs: boolean;
+  /** Whether the file is reached only through a path. Such a file is sloppy unless it says otherwise, as it is on the disk. */
+  readonly isLoadedByPath: boolean;
 }
 
+const NO_FINDING = { uses: [], replacements: [] };
 const USE_STRICT = /^\s*["']use strict["']/m;
 const TOP_LEVEL_RETURN = /^(if\b.*)?\breturn\b/m;
 
@@ -30,21 +37,28 @@ const TOP_LEVEL_RETURN = /^(if\b.*)?\breturn\b/m;
  * Changes what would not work in a bundle as it does in a file of its own. Every line keeps its number, and most files
  * stay as they are. So does a file that does not parse, since esbuild is the one to report that.
  */
-export async function adapt(code: string, { file, root, entry, isCommonJs }: Adapting): Promise<Adapted> {
+export async function adapt(code: string, adapting: Adapting): Promise<Adapted> {
+  const { file, root, entry, isCommonJs, isLoadedByPath } = adapting;
   const unchanged = { code, uses: [], isCommonJs };
-  const mayBeSloppy = isCommonJs && (!USE_STRICT.test(code) || TOP_LEVEL_RETURN.test(code));
-  if (!mayBeSloppy && !mayUsePaths(code) && !MAIN_MODULE_USE.test(code)) return unchanged;
+  const mayBeSloppy = isCommonJs && (isLoadedByPath || !USE_STRICT.test(code) || TOP_LEVEL_RETURN.test(code));
+  // TypeScript with imports is often compiled to CommonJS, but an ES module never has a `module`.
+  const mayUseModule = MAIN_MODULE_USE.test(code) && !file.endsWith(".mts") && !isEsModule(file);
+  if (!mayBeSloppy && !mayUsePaths(code) && !mayUseModule) return unchanged;
 
   const strict = await parse(code, { sourceType: "module", errorRecovery: !isCommonJs, plugins: pluginsFor(file) });
   const program = strict ?? (isCommonJs ? await parse(code, { allowReturnOutsideFunction: true }) : undefined);
   if (!program) return unchanged;
   const visits = visitsOf(program);
+  const source = { file, code, visits, scopes: new Scopes(visits) };
   const awaits = program.extra?.topLevelAwait === true;
-  const isScript = !strict || (mayBeSloppy && !awaits && reliesOnSloppyMode(visits));
+  const saysStrict = program.directives.some(({ value }) => value.value === "use strict");
+  const wantsSloppy = mayBeSloppy && !saysStrict && (isLoadedByPath || reliesOnSloppyMode(source));
+  const isScript = !strict || (wantsSloppy && !awaits && !visits.some(({ node }) => needsCompiler(node)));
 
-  const { uses, replacements } = new PathUses({ file, code, visits, isScript }, root);
-  const changed = replaced(code, [...replacements, ...mainModuleReplacements(visits, displayPath(entry, root))]);
-  return { code: isScript ? asScript(changed, visits) : changed, uses, isCommonJs: isCommonJs && !awaits };
+  const { uses, replacements } = isScript || mayUsePaths(code) ? findPathUses(source, root, isScript) : NO_FINDING;
+  const moduleFields = mayUseModule ? mainModuleReplacements(source, displayPath(entry, root)) : [];
+  const changed = replaced(code, [...replacements, ...moduleFields]);
+  return { code: isScript ? asScript(changed, source) : changed, uses, isCommonJs: isCommonJs && !awaits };
 }
 
 async function parse(code: string, options: ParserOptions): Promise<Program | undefined> {

@@ -1,7 +1,9 @@
 import { dirname, extname, isAbsolute, join, resolve, sep } from "node:path";
 import { unescape } from "node:querystring";
 import type { Node } from "@babel/types";
-import { dottedName, lastName, type Visit } from "./syntax";
+import type { ParsedFile } from "./parsed-file";
+import type { Scopes } from "./scopes";
+import { dottedName, lastName } from "./syntax";
 
 /** Stands for a part of a path that only running the code would show. No real path holds this character. */
 export const UNKNOWN = "\0";
@@ -12,19 +14,15 @@ const MAX_VALUES = 8;
 
 /** Works out which paths the expressions of one file may give, without running any. A file's URL counts as its path. */
 export class PathValues {
-  /** What each variable starts as. Scopes are not told apart, since a value too many only adds a file to the bundle. */
-  readonly #variables = new Map<string, Node[]>();
+  private readonly file: string;
+  private readonly scopes: Scopes;
 
   constructor(
-    private readonly file: string,
+    { file, scopes }: ParsedFile,
     private readonly root: string,
-    visits: readonly Visit[],
   ) {
-    for (const { node } of visits) {
-      if (node.type !== "VariableDeclarator" || node.id.type !== "Identifier" || !node.init) continue;
-      const values = this.#variables.get(node.id.name) ?? [];
-      if (values.length < MAX_VALUES) this.#variables.set(node.id.name, [...values, node.init]);
-    }
+    this.file = file;
+    this.scopes = scopes;
   }
 
   /** For an array, the values of its elements. */
@@ -40,11 +38,13 @@ export class PathValues {
   #evaluate(node: Node, of: (inner: Node) => string[]): string[] | undefined {
     const name = dottedName(node);
     if (node.type === "StringLiteral") return [node.value];
+    if (this.scopes.declarationOf(node)) {
+      const value = this.scopes.initialValueOf(node);
+      return value && of(value);
+    }
     if (["__filename", "import.meta.url", "import.meta.filename"].includes(name)) return [this.file];
     if (["__dirname", "import.meta.dirname"].includes(name)) return [dirname(this.file)];
     switch (node.type) {
-      case "Identifier":
-        return this.#variables.get(name)?.flatMap(of);
       case "TSAsExpression":
       case "TSNonNullExpression":
         return of(node.expression);
@@ -80,11 +80,11 @@ export class PathValues {
 
   #pathFunction(callee: Node): ((...args: string[]) => string) | undefined {
     if (["require.resolve", "import.meta.resolve"].includes(dottedName(callee))) {
-      return (path = "") => (path.startsWith(".") || isAbsolute(path) ? resolve(dirname(this.file), path) : UNKNOWN);
+      return (path = "") => (isPath(path) ? resolve(dirname(this.file), path) : UNKNOWN);
     }
     switch (lastName(callee)) {
       case "URL":
-        return resolveUrl;
+        return this.scopes.isOwnClass(callee) ? undefined : resolveUrl;
       case "join":
         return join;
       // Workers run in the workspace's root.
@@ -104,6 +104,11 @@ export class PathValues {
         return undefined;
     }
   }
+}
+
+/** As against the name of a package, or of a queue for another library's `Worker`. */
+export function isPath(text: string): boolean {
+  return text.startsWith(".") || isAbsolute(text);
 }
 
 function resolveUrl(path = "", base = ""): string {

@@ -58,3 +58,15 @@ export function literalText(node: Node | undefined): string | undefined {
   if (node?.type === "StringLiteral") return node.value;
   return node?.type === "TemplateLiteral" && node.expressions.length === 0 ? node.quasis[0]?.value.cooked : undefined;
 }
+
+/** The texts of a string, or of a condition that chooses among strings. esbuild follows an import of either. */
+export function literalChoices(node: Node | undefined): string[] | undefined {
+  if (node?.type === "ConditionalExpression") {
+    const first = literalChoices(node.consequent);
+    const second = literalChoices(node.alternate);
+    return first && second && [...first, ...second];
+  }
+  if (node?.type === "TSAsExpression") return literalChoices(node.expression);
+  const text = literalText(node);
+  return text === undefined ? undefined : [text];
+}

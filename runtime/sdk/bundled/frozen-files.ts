@@ -13,8 +13,31 @@ export interface HeldFile extends FrozenFile {
   readonly bundleUrl?: string;
 }
 
+const JAVASCRIPT_FILE = /\.([cm]?js|json)$/;
+
 /** By absolute path. Where several bundles hold a file, the last to be loaded counts. */
 const listed = new Map<string, HeldFile>();
+
+/** The files that the program has dropped from `require.cache`. */
+const forgotten = new Set<string>();
+/** The files whose frozen version has been asked for, and which Node would therefore not read again. */
+const handedOut = new Set<string>();
+/** Every import of a file gives the same object. */
+const imports = new WeakMap<HeldFile, Promise<unknown>>();
+let followsEdits = false;
+
+/**
+ * For a program that was built as this process started. A file that changes after that has most likely been written by the
+ * program, or for it. So JavaScript that it then loads by an absolute path comes from the disk.
+ */
+export function followEdits(): void {
+  followsEdits = true;
+}
+
+/** The program wants the file's current text from now on. */
+export function forgetFile(file: string): void {
+  if (JAVASCRIPT_FILE.test(file) && isOnDisk(file)) forgotten.add(file);
+}
 
 export function listFile(held: HeldFile): void {
   // JavaScript that did not compile may still run from the disk.
@@ -25,9 +48,18 @@ export function listFile(held: HeldFile): void {
 export function pathNamedBy(name: unknown, folder: string): string | undefined {
   const text = name instanceof URL ? name.href : name;
   if (typeof text !== "string") return undefined;
-  // A query asks for a fresh copy.
-  if (text.startsWith("file:")) return text.includes("?") ? undefined : fileURLToPath(text);
+  // A query or a fragment asks for a fresh copy.
+  if (text.startsWith("file:")) return /[?#]/.test(text) ? undefined : fileURLToPath(text);
   return isAbsolute(text) || /^\.\.?([\\/]|$)/.test(text) ? resolve(folder, text) : undefined;
+}
+
+/** The bundled file that is to be loaded when code in `folder` asks for `name`, unless the disk's is meant. */
+export function heldFileFor(name: unknown, folder: string): HeldFile | undefined {
+  const held = heldFileAt(pathNamedBy(name, folder));
+  if (!held || forgotten.has(held.file)) return undefined;
+  if (String(name).startsWith(".")) return held;
+  // Through an absolute path, JSON is data.
+  return held.file.endsWith(".json") || wasJustWritten(held.file) ? undefined : held;
 }
 
 /** The bundled file that a path stands for. Loading that from the disk would run a second copy, and not the frozen one. */
@@ -42,13 +74,21 @@ export function heldFileAt(path: string | undefined): HeldFile | undefined {
 }
 
 export function requireHeld(held: HeldFile): unknown {
+  handedOut.add(held.file);
   if (held.require) return held.require();
   const awaits = `${held.file} has a top-level await, so "require" cannot load it. Use import().`;
   throw troupeError("COMPILE_FAILED", held.failure ?? awaits);
 }
 
 /** What `import()` gives for the file. */
-export async function importHeld(held: HeldFile): Promise<unknown> {
+export function importHeld(held: HeldFile): Promise<unknown> {
+  const importing = imports.get(held) ?? namespaceOf(held);
+  imports.set(held, importing);
+  return importing;
+}
+
+async function namespaceOf(held: HeldFile): Promise<unknown> {
+  handedOut.add(held.file);
   if (held.import) return await held.import();
   const exports = requireHeld(held);
   const object = Object(exports) as object;
@@ -66,6 +106,11 @@ function markedIfNamespace(exports: unknown): unknown {
   const properties = Object.getOwnPropertyDescriptors(exports);
   const isNamespace = properties.default?.get !== undefined && !properties.default.configurable;
   return isNamespace ? Object.defineProperties({}, { ...properties, __esModule: { value: true } }) : exports;
+}
+
+function wasJustWritten(file: string): boolean {
+  if (!followsEdits || handedOut.has(file) || !JAVASCRIPT_FILE.test(file)) return false;
+  return isOnDisk(file) && statSync(file).ctimeMs > performance.timeOrigin;
 }
 
 function isOnDisk(file: string): boolean {

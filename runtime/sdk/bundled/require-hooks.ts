@@ -2,13 +2,14 @@ import Module, { createRequire } from "node:module";
 import { basename, dirname } from "node:path";
 import { framesOf } from "../../contracts/errors/stack";
 import { BUNDLE_FILE, PORTABLE_FILE } from "../../storage/workspace";
-import { heldFileAt, pathNamedBy, requireHeld } from "./frozen-files";
+import { forgetFile, heldFileFor, requireHeld } from "./frozen-files";
 import { explainUnbundled } from "./unbundled-error";
 
 type Parent = { readonly filename?: string | null } | null | undefined;
 
-/** Node 20 has no public hooks for `require`. These two are what tsx, Yarn and every tracing agent replace as well. */
+/** Node 20 has no public hooks for `require`. These are what tsx, Yarn and every tracing agent replace as well. */
 interface CommonJsLoader {
+  _cache: Record<string, Module | undefined>;
   _load: (request: string, parent: Parent, ...rest: unknown[]) => unknown;
   _resolveFilename: (request: string, parent: Parent, ...rest: unknown[]) => string;
 }
@@ -20,6 +21,7 @@ const FRAMES_SEARCHED = 50;
  * Makes `require` behave as if bundled files were still files of their own.
  *
  * - Whoever requires such a file by its path gets the bundle's module, and not a second copy.
+ * - A file that is deleted from `require.cache` is read from the disk from then on.
  * - What cannot be found from a bundle is looked for from the source files on the stack. That serves a computed
  *   `require`, and libraries such as pino that resolve a name from their caller's file.
  */
@@ -27,10 +29,22 @@ export function hookRequire(): void {
   const loader = Module as unknown as CommonJsLoader;
   const { _load: load, _resolveFilename: resolveFilename } = loader;
 
+  loader._cache = new Proxy(loader._cache, {
+    deleteProperty(cache, file) {
+      forgetFile(String(file));
+      return Reflect.deleteProperty(cache, file);
+    },
+  });
+
   loader._load = (request, parent, ...rest) => {
     const from = isBundle(parent) && isOwnPath(request) ? sourcesOnStack()[0] : parent?.filename;
-    const held = from ? heldFileAt(pathNamedBy(request, dirname(from))) : undefined;
-    if (held) return requireHeld(held);
+    const held = from ? heldFileFor(request, dirname(from)) : undefined;
+    if (held) {
+      const exports = requireHeld(held);
+      // Code that reloads a file may look for it in the cache before it deletes it.
+      if (/\.c?js$/.test(held.file)) loader._cache[held.file] = loadedModule(held.file, exports);
+      return exports;
+    }
     try {
       return load.call(Module, request, parent, ...rest);
     } catch (error) {
@@ -48,6 +62,10 @@ export function hookRequire(): void {
       return found;
     }
   };
+}
+
+function loadedModule(filename: string, exports: unknown): Module {
+  return Object.assign(new Module(filename), { filename, exports, loaded: true });
 }
 
 function isBundle(parent: Parent): boolean {

@@ -16,6 +16,8 @@ const listings = new Map<string, Promise<void>>();
 
 /** Runs one file of a bundle, and gives its exports. */
 export async function runInThread(start: ThreadStart): Promise<unknown> {
+  // A worker may tell that it is the main module by comparing its path with this.
+  if (start.isMain) process.argv[1] = start.file;
   const listing = listings.get(start.bundleUrl) ?? listFilesOf(start);
   listings.set(start.bundleUrl, listing);
   await listing;

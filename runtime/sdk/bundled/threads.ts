@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import type { Worker, WorkerOptions } from "node:worker_threads";
 import { relocatedPath } from "../../contracts/programs";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
-import { heldFileAt, pathNamedBy } from "./frozen-files";
+import { heldFileFor, pathNamedBy } from "./frozen-files";
 
 /** All that a thread needs in order to run one file of a bundle. */
 export interface ThreadStart {
@@ -40,7 +40,7 @@ export function redirectWorkers(root: string): void {
  * when it is needed, since it names places on this machine. Its `then` makes an import of it give the file's exports.
  */
 export function starterFor(path: string | undefined, root: string, isMain: boolean): string | undefined {
-  const held = heldFileAt(path);
+  const held = heldFileFor(path, root);
   if (held?.bundleUrl === undefined) return undefined;
   const start: ThreadStart = { root, bundleUrl: held.bundleUrl, file: held.file, isMain };
   const host = relocatedPath(THREAD_HOST) ?? join(__dirname, THREAD_HOST);
