@@ -11,7 +11,7 @@ import { toWireError } from "../../contracts/errors/wire-error";
 import type { RoutingTable } from "../../contracts/routing";
 import { formatTarget } from "../../contracts/target";
 import { rowId } from "../../views/row-ids";
-import { STABLE_MS } from "../actors/restart-policy";
+import { isStable, STABLE_MS } from "../actors/restart-policy";
 import type { OutdatedCode } from "../outdated-code";
 import type { DeploymentRecord, Revision } from "../store/records";
 import { Autoscaler, type ScalingMove } from "./autoscaler";
@@ -328,8 +328,17 @@ export class Deployment {
       return this.#keeper.transition("replicaUnhealthy");
     }
     // A target that fails its trial is back to being deployed.
-    if (this.#keeper.status === "HEALTHY") this.#keeper.transition("reconfigured");
+    const hasFailedTrial = fault.kind === "crash";
+    if (hasFailedTrial || this.#keeper.status === "HEALTHY") this.#keeper.transition("reconfigured");
+    if (hasFailedTrial && this.#rollout.hasReachedStartLimit) this.#stopTargetsUnlessOneIsStable();
     if (this.#rollout.isExhausted || fault.kind === "stuck") this.#keeper.transition("startsExhausted");
+  }
+
+  /** Replicas that crash in turn are never all down at once, and would keep a version that cannot run from being given up. */
+  #stopTargetsUnlessOneIsStable(): void {
+    const targets = this.replicas.filter((replica) => replica.state !== "STOPPING" && this.#isTarget(replica));
+    if (targets.some(({ servingMs }) => isStable(servingMs))) return;
+    for (const replica of targets) this.#replicaSet.stop(replica);
   }
 
   /** A wait that is under way is not made longer. */

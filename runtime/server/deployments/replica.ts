@@ -103,6 +103,11 @@ export class Replica {
     return this.state === "RUNNING" || this.state === "UPDATING";
   }
 
+  /** For how long the replica has served; 0 if it never has. */
+  get servingMs(): number {
+    return this.#servingSinceMs === undefined ? 0 : this.services.clock.monotonicMs() - this.#servingSinceMs;
+  }
+
   /** How many requests the replica takes at once. Unless an option sets this, it is high enough for batches to fill. */
   get limit(): number {
     const { maxConcurrentQueries } = this.owner.settings();
@@ -301,7 +306,7 @@ export class Replica {
   }
 
   #fail(kind: ReplicaFault["kind"], cause: Pick<Death, "reason" | "signal"> & { readonly error: unknown }): void {
-    const { clock, logs, events, stopping } = this.services;
+    const { logs, events, stopping } = this.services;
     const { error, reason, signal } = cause;
     if (this.state === "STOPPING" || stopping.aborted) return;
     this.hasFailed = true;
@@ -311,9 +316,8 @@ export class Replica {
       logs.note(log, `${subject} is being replaced: ${reason.message}`);
       events.add("restart", `${subject} is being replaced: ${withoutLogTail(reason)}`, row);
     }
-    const aliveMs = this.#servingSinceMs === undefined ? 0 : clock.monotonicMs() - this.#servingSinceMs;
     const location = error instanceof TroupeError ? error.location : undefined;
-    this.owner.failed(this, { kind, reason, aliveMs, location, signal });
+    this.owner.failed(this, { kind, reason, aliveMs: this.servingMs, location, signal });
   }
 
   #stallWarning(): string | undefined {

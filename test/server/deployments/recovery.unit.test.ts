@@ -55,7 +55,7 @@ describe("a deployment in trouble", () => {
     await advanceS(3);
     runtime.onCreate = async (worker) => {
       if ((worker.host as any).code.bundle !== "v2") return;
-      await new Promise<void>((started) => runtime.clock.after(300, started));
+      await new Promise<void>((started) => runtime.clock.after(50, started));
       crashAfterS(1)(worker);
     };
     await redeploy("v2", { numReplicas: 2 });
