@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { KeyedLock } from "../runtime/base/keyed-lock";
 import { messageOf } from "../runtime/base/thrown";
+import { configPathOf } from "../runtime/code/config-file";
 import { configRequest } from "../runtime/code/config-request";
 import { hasCode, TroupeError } from "../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../runtime/contracts/names";
@@ -35,7 +35,6 @@ export class FolderRedeployer {
     (message) => this.notifier.warn(message),
   );
   readonly #lock = new KeyedLock();
-  readonly #config: string;
   /**
    * What failed at its last try, with the error's message: deployments by their row's id, and `troupe.json`. Any save tries
    * these again, since the mend may be in a file that they have never been built from.
@@ -52,9 +51,7 @@ export class FolderRedeployer {
     private readonly problems: Problems,
     private readonly notifier: Notifier,
     private readonly appliedConfigTime: AppliedConfigTime,
-  ) {
-    this.#config = join(monitor.root, CONFIG_FILE);
-  }
+  ) {}
 
   /** Leaves what is outdated now as it is, until one of its files is saved. */
   overlookEarlierSaves(): void {
@@ -85,7 +82,7 @@ export class FolderRedeployer {
     const deployed = JSON.stringify(applications.map(({ name, deploymentTimestamp }) => [name, deploymentTimestamp]));
     if (deployed === this.#deployed) return;
     this.#deployed = deployed;
-    this.#sources.add([this.#config]);
+    this.#sources.add([configPathOf(this.monitor.root)]);
     const sources = await this.monitor.client.control.request("deployments.sources", {}, IF_CONNECTED);
     this.#sources.add(sources.flatMap(({ files }) => files));
     for (const { globs } of sources) await this.#sources.addGlobs(this.monitor.root, globs);
@@ -108,7 +105,7 @@ export class FolderRedeployer {
   async #applyConfig(saved: ReadonlySet<string>): Promise<void> {
     const { root, client } = this.monitor;
     const savedMs = configSavedMs(root);
-    if (savedMs === this.appliedConfigTime.get() || !existsSync(this.#config)) {
+    if (savedMs === this.appliedConfigTime.get() || !existsSync(configPathOf(root))) {
       this.#toRetry.delete(CONFIG_FILE);
       return;
     }
@@ -124,7 +121,7 @@ export class FolderRedeployer {
     });
     if (!this.#toRetry.has(CONFIG_FILE)) return;
     // A target that has never been deployed is no deployment's source, and its file may not even exist yet.
-    const { targets } = await ConfigDocument.read(this.#config);
+    const { targets } = await ConfigDocument.read(configPathOf(root));
     this.#sources.add(targets.flatMap(({ text }) => targetIfValid(text, root)?.file ?? []));
   }
 
@@ -169,7 +166,7 @@ export class FolderRedeployer {
 
 /** 0 if the folder has no `troupe.json`. */
 export function configSavedMs(root: string): number {
-  return statSync(join(root, CONFIG_FILE), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  return statSync(configPathOf(root), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
 function outdatedIn({ applications }: Pick<Status, "applications">): Set<string> {

@@ -1,6 +1,7 @@
 import { unwatchFile, watchFile } from "node:fs";
 import * as vscode from "vscode";
 import { messageOf } from "../runtime/base/thrown";
+import { useConfigFile } from "../runtime/code/config-file";
 import { mendSdk } from "../runtime/code/init-project";
 import { hasCode } from "../runtime/contracts/errors/errors";
 import type { Status } from "../runtime/contracts/status";
@@ -196,6 +197,7 @@ export class RuntimeMonitor implements vscode.Disposable {
   #set(state: RuntimeState): void {
     if (state.kind === "disconnected" && this.state.kind !== "disconnected") this.log.warn(state.reason);
     this.state = state;
+    useConfigFile(this.root, this.status?.runtime.configFile);
     if (!this.#isDisposed) this.changed();
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import * as vscode from "vscode";
+import { configPathOf } from "../../runtime/code/config-file";
 import type { Check, ClusterInfo } from "../../runtime/contracts/cluster/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../runtime/contracts/names";
@@ -22,7 +22,7 @@ export const addCluster: CommandHandler = async ({ monitor }) => {
     { label: "Slurm", description: "from a window on its login node", value: { type: "slurm" } },
     { label: "Rehearsal", description: "processes of this machine stand in for nodes", value: { type: "local" } },
   ]);
-  const uri = editorUriOf(join(monitor.client.workspace.root, CONFIG_FILE));
+  const uri = editorUriOf(configPathOf(monitor.root));
   if (!existsSync(uri.fsPath)) await vscode.workspace.fs.writeFile(uri, Buffer.from("{}\n"));
   const editor = await vscode.window.showTextDocument(uri);
   const text = editor.document.getText();

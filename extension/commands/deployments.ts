@@ -36,7 +36,7 @@ export const rollBack: CommandHandler = async (context, row) => {
   ]);
   await confirm(`Roll application "${name}" back?`, `${changes.join("\n")}\n\n${notes.join(" ")}`, "Roll Back");
   await deployAndWait(context, { title: `Rolling ${name} back`, name }, () =>
-    control.request("deployments.rollback", { name, confirmed: preview.deployments }),
+    control.request("deployments.rollback", { name, confirmed: preview }),
   );
   notifier.info(`Rolled "${name}" back. ${changes.join(" ")}`);
 };

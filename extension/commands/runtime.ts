@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { unlessAborted } from "../../runtime/base/unless-aborted";
 import { judge } from "../../runtime/views/health";
 import { joinNotes } from "../../runtime/views/notes";
 import { type Actions, openLocation } from "../notifier";
@@ -9,13 +10,18 @@ import type { Row } from "../tree/row";
 import { RUNTIME_ROW, topRows } from "../tree/rows";
 import type { CommandHandler } from "./command-context";
 import { choose } from "./prompts";
-import { waiting } from "./prompts/progress";
+import { cancellable } from "./prompts/progress";
 import { sourceOf } from "./source-of";
 
 export const startRuntime: CommandHandler = ({ monitor }) => monitor.start();
 
+/** Cancelling ends only the wait, and with it a restart. A stop that has begun goes on. */
 export const stopRuntime: CommandHandler = ({ monitor }) =>
-  waiting("Stopping Troupe", monitor.stop(), () => monitor.status?.runtime.stopping ?? "");
+  cancellable(
+    "Waiting for Troupe to stop",
+    (signal) => unlessAborted(monitor.stop(), signal),
+    () => monitor.status?.runtime.stopping ?? "",
+  );
 
 export const restartRuntime: CommandHandler = async (context, row) => {
   // A wrong `troupe.nodePath` must not leave the user with no runtime at all.

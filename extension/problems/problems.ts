@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import * as vscode from "vscode";
 import { messageOf } from "../../runtime/base/thrown";
-import { CONFIG_FILE } from "../../runtime/contracts/names";
+import { configPathOf } from "../../runtime/code/config-file";
 import type { Status } from "../../runtime/contracts/status";
 import { IF_CONNECTED } from "../../runtime/sdk/tools/connection";
 import { realPathOf } from "../editor-uri";
@@ -128,7 +127,7 @@ export class Problems implements vscode.Disposable {
   }
 
   async #allMarks(): Promise<Mark[]> {
-    const monitors = new Map(this.folders.all.map((monitor) => [join(monitor.root, CONFIG_FILE), monitor]));
+    const monitors = new Map(this.folders.all.map((monitor) => [configPathOf(monitor.root), monitor]));
     const files = new Set([...monitors.keys(), ...openConfigs().map(({ uri }) => realPathOf(uri.fsPath))]);
     const marks: Mark[] = [];
     for (const file of files) {

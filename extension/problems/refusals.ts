@@ -1,12 +1,12 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
 import { readIfThere } from "../../runtime/base/read-if-there";
 import { decodeText } from "../../runtime/base/text";
+import { configNameOf, configPathOf } from "../../runtime/code/config-file";
 import { declaredTargets } from "../../runtime/code/config-targets";
 import type { ConfigEntry } from "../../runtime/contracts/config-entry";
 import { type ErrorCode, hasCode, TroupeError } from "../../runtime/contracts/errors/errors";
 import { withoutLogTail } from "../../runtime/contracts/errors/explanation";
-import { CONFIG_FILE, DEFAULT_NAMESPACE } from "../../runtime/contracts/names";
+import { DEFAULT_NAMESPACE } from "../../runtime/contracts/names";
 import { targetIfValid } from "../../runtime/contracts/target";
 import type { Fault, Running } from "./faults";
 
@@ -57,11 +57,8 @@ const ACCEPTED_CODES: ErrorCode[] = ["DEPLOY_FAILED", "RELOAD_FAILED", "ACTOR_DI
  */
 export class Refusals {
   readonly #records = new Set<RefusalRecord>();
-  readonly #config: string;
 
-  constructor(private readonly root: string) {
-    this.#config = join(root, CONFIG_FILE);
-  }
+  constructor(private readonly root: string) {}
 
   get all(): Refusal[] {
     return [...this.#records].map(({ refusal }) => refusal);
@@ -81,13 +78,13 @@ export class Refusals {
     const { code } = error;
     const entry = attempted.kind === "config" ? error.entry : attempted;
     const previous = status && versionOf(entry, status);
-    const topOfConfig = { file: this.#config, line: 1, column: 1 };
+    const topOfConfig = { file: configPathOf(this.root), line: 1, column: 1 };
     // The stack is no guide here: that of an error made in the extension host leads into the editor's own files.
     const location = error.location ?? (attempted.kind === "config" ? topOfConfig : undefined);
     const target = attempted.kind === "config" ? undefined : (attempted.target ?? previous?.target);
     const outcome = entry?.kind === "application" && previous ? "; the previous version goes on serving" : "";
     const message = `Not deployed${outcome}. ${withoutLogTail(error)}`;
-    const subject = entry ? `${entry.kind} "${entry.name}"` : CONFIG_FILE;
+    const subject = entry ? `${entry.kind} "${entry.name}"` : configNameOf(this.root);
     const refusal = { code, subject, message, location, entry, target };
 
     const files = this.#filesAtFault(refusal);
@@ -122,14 +119,14 @@ export class Refusals {
 
   /** Options come from the class and from `troupe.json`, so a refusal that names no line of source may be mended in either. */
   #filesAtFault({ location, entry, target }: Refusal): string[] {
-    if (location && location.file !== this.#config) return [location.file];
+    if (location && location.file !== configPathOf(this.root)) return [location.file];
     const targets = target === undefined ? this.#declaredTargetsOf(entry) : [target];
-    return [this.#config, ...targets.flatMap((text) => targetIfValid(text, this.root)?.file ?? [])];
+    return [configPathOf(this.root), ...targets.flatMap((text) => targetIfValid(text, this.root)?.file ?? [])];
   }
 
   #declaredTargetsOf(entry: ConfigEntry | undefined): string[] {
     if (!entry) return [];
-    const declared = declaredTargets(decodeText(readIfThere(this.#config) ?? Buffer.alloc(0)));
+    const declared = declaredTargets(decodeText(readIfThere(configPathOf(this.root)) ?? Buffer.alloc(0)));
     return declared
       .filter((each) => each.entry.kind === entry.kind && each.entry.name === entry.name)
       .map(({ text }) => text);

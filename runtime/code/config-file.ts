@@ -22,7 +22,7 @@ import { inspectResolved, problemsAsWritten } from "../contracts/placeholders";
 import { parseLeniently } from "./config-targets";
 
 export const RUNTIME_VARIABLES_ADVICE =
-  'Only the environment that the runtime was started with counts. Run "troupe stop" first, and start it again with the variables set.';
+  'Only the environment that the runtime was started with counts. Start it again with the variables set, after "troupe stop" if it still runs.';
 
 /** A file that has passed every check which needs no variable. */
 interface Source {
@@ -36,10 +36,17 @@ const chosenFiles = new Map<string, string>();
 
 /**
  * Has this process read `file` in place of the workspace's `troupe.json`. The file must exist whenever it is read. The
- * paths in it are relative to `root`, as is `file` itself unless it is absolute.
+ * paths in it are relative to `root`, as is `file` itself unless it is absolute. Without a file, `troupe.json` is read again.
+ *
+ * A client passes `runtime.configFile` of the status, so that it reads the file that the runtime reads.
  */
-export function useConfigFile(root: string, file: string): void {
-  chosenFiles.set(root, resolve(root, file));
+export function useConfigFile(root: string, file: string | undefined): void {
+  if (file === undefined) chosenFiles.delete(root);
+  else chosenFiles.set(root, resolve(root, file));
+}
+
+export function chosenConfigFile(root: string): string | undefined {
+  return chosenFiles.get(root);
 }
 
 export function configPathOf(root: string): string {

@@ -35,7 +35,11 @@ export interface RuntimeInfo extends LastCrash {
   readonly node: { readonly path: string; readonly version: string };
   /** What the user should know about this start, such as a state file restored from its copy. */
   readonly warnings: readonly string[];
-  /** Set while the runtime cannot store anything, or cannot start or reach workers. */
+  /** Under `troupe serve --config`: the full path of the file that the runtime reads in place of `troupe.json`. */
+  readonly configFile?: string | undefined;
+  /** @internal Why the runtime could not take its clusters from that file, as for a variable that it lacks. */
+  readonly configProblem?: string | undefined;
+  /** Set while the runtime cannot store anything, cannot start or reach workers, or cannot open its front door. */
   readonly impairment: Impairment | null;
   /** Set while the runtime is stopping: a sentence on what it waits for. */
   readonly stopping?: string | undefined;

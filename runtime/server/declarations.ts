@@ -1,7 +1,7 @@
 import { parseTarget, type TargetRef } from "../contracts/target";
+import { encodeArguments } from "../contracts/values/encode-arguments";
 import type { RecordOf } from "./store/records";
 import type { Store } from "./store/store";
-import { encodeArguments } from "./unresolved";
 
 /**
  * Remembers, for one application of `troupe.json`, which actors or which batchers came from the file. The file may

@@ -1,3 +1,4 @@
+import type { Impairment } from "../contracts/condition";
 import type { Config } from "../contracts/config";
 import type { AppliedConfig, LogSource } from "../contracts/runtime";
 import type { Status } from "../contracts/status";
@@ -17,6 +18,8 @@ export interface Feature<Methods = object> {
   begin?(crash: RuntimeCrash | undefined): void;
   /** The feature's sections of the status. */
   status?(): Partial<Status>;
+  /** What keeps the whole feature from doing its work. The status shows it as the runtime's. */
+  impairment?(): Impairment | undefined;
   /** Resolves when `status()` is worth showing. It must not take more than a few seconds, and must not reject. */
   statusReady?(): Promise<void>;
   /** The logs of whatever the feature has under this name. */
@@ -33,6 +36,8 @@ export interface Feature<Methods = object> {
   isBusy?(): boolean;
   /** For `troupe serve`: resolves when what the feature has deployed has proved itself, or has failed. */
   untilTried?(): Promise<void>;
+  /** For `troupe serve`: a sentence on each thing that is served although the file does not declare it. */
+  describeUndeclared?(): string[];
   /** The first stage of a stop: finishes the work under way while the actors are still there, within limits of its own. */
   drain?(deadline: StopDeadline): Promise<void>;
   /** During `drain`: a sentence on what it still waits for. */

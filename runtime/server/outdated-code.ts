@@ -1,9 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { systemClock } from "../base/clock";
 import { FrozenSources } from "../storage/frozen-sources";
 import { BUNDLE_FILE, type Workspace } from "../storage/workspace";
-import { FileDigests } from "./file-digests";
 
 interface WatchedBundle {
   readonly files: readonly string[];
@@ -17,13 +15,9 @@ interface WatchedBundle {
  * compared with them again only when the size or the time of a file has changed.
  */
 export class OutdatedCode {
-  /** The same for what a deployment's `files` option names, which is in no bundle. */
-  readonly files: FileDigests;
   readonly #watched = new Map<string, WatchedBundle>();
 
-  constructor(private readonly workspace: Workspace) {
-    this.files = new FileDigests(workspace.root, systemClock);
-  }
+  constructor(private readonly workspace: Workspace) {}
 
   /** The answer is as of the latest `refresh`, or of the first question about this bundle. */
   isOutdated(bundle: string): boolean {

@@ -8,6 +8,7 @@ import { deferred, ignore, settlesWithin } from "../base/deferred";
 import { messageOf } from "../base/thrown";
 import { count } from "../base/words";
 import { Bundler } from "../code/bundler";
+import { chosenConfigFile } from "../code/config-file";
 import { runtimeStopped } from "../contracts/errors/errors";
 import { installCopyIn, relocatePrograms } from "../contracts/programs";
 import type { ClientRole } from "../contracts/runtime";
@@ -27,6 +28,7 @@ import { Events } from "./dashboard/events";
 import { Debuggers } from "./debug/debuggers";
 import { type Feature, refreshOutdatedCode } from "./feature";
 import { restoreFeatures } from "./features";
+import { FileDigests } from "./file-digests";
 import { Install } from "./install";
 import { tidyUp } from "./janitor";
 import { openCopyOfLog } from "./log-labels";
@@ -69,8 +71,11 @@ export interface StopOptions {
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
   static async start(workspace: Workspace, workers: LocalWorkers, serving: Serving | undefined): Promise<Runtime> {
-    maskSecretsOf(workspace.root);
-    maskConsole();
+    // `troupe serve` has done both already, together with sending the log to standard output.
+    if (!serving) {
+      maskSecretsOf(workspace.root);
+      maskConsole();
+    }
     const install = new Install(__dirname, installCopyIn(workspace.stateFolder), log);
     const remembered = install.remember();
     const warnings: string[] = [];
@@ -98,6 +103,7 @@ export class Runtime {
       supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor), systemClock),
       debuggers,
       outdatedCode: new OutdatedCode(workspace),
+      fileDigests: new FileDigests(workspace.root, systemClock),
       reaper: workers.reaper,
       logs,
       events,
@@ -145,7 +151,9 @@ export class Runtime {
         warnings,
         lastCrash: this.#crash ? describeCrash(this.#crash) : "",
         lastCrashAtMs: this.#crash?.atMs ?? null,
-        impairment: this.#upkeep.impairment,
+        impairment: this.#upkeep.impairment ?? features.flatMap((feature) => feature.impairment?.() ?? [])[0] ?? null,
+        configFile: chosenConfigFile(services.workspace.root),
+        configProblem: services.clusters.configProblem,
         stopping: this.#isStopping ? this.#describeWait() : undefined,
       }),
       checkUp: () => this.#checkUp(),
@@ -169,9 +177,13 @@ export class Runtime {
     return this.#stopBegun.promise;
   }
 
-  /** See `Feature`. */
+  /** Resolves when each version that has just been deployed has run for long enough to count as started, or has failed. */
   async untilTried(): Promise<void> {
     for (const feature of this.features) await feature.untilTried?.();
+  }
+
+  describeUndeclared(): string[] {
+    return this.features.flatMap((feature) => feature.describeUndeclared?.() ?? []);
   }
 
   /**

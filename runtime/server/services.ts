@@ -6,6 +6,7 @@ import type { Supervisor } from "./actors/supervisor";
 import type { Clusters } from "./cluster/clusters";
 import type { Events } from "./dashboard/events";
 import type { Debuggers } from "./debug/debuggers";
+import type { FileDigests } from "./file-digests";
 import type { Logs } from "./logs";
 import { OutdatedCode } from "./outdated-code";
 import type { Serving } from "./serving/serving";
@@ -24,6 +25,7 @@ export interface Services {
   readonly supervisor: Supervisor;
   readonly debuggers: Debuggers;
   readonly outdatedCode: OutdatedCode;
+  readonly fileDigests: FileDigests;
   readonly reaper: Reaper;
   readonly logs: Logs;
   readonly events: Events;

@@ -49,6 +49,7 @@ export async function startRuntime(workspace: Workspace, options: StartOptions =
 
   // The first worker starts while the rest of the runtime loads.
   const workers = new LocalWorkers(workspace, serving !== undefined);
+  // `LocalWorkers` has begun to catch the signals, and keeps one that comes now until the runtime can act on it.
   onCatchingSignals?.();
   // One failed task is no reason to take every actor down.
   process.on("unhandledRejection", (error) => console.error("A task of the runtime failed:", error));

@@ -10,7 +10,7 @@ import type { Inspection } from "../contracts/options/check";
 import { option, type OptionSet, optionSet } from "../contracts/options/option-set";
 import { escapePlaceholders, holdsPlaceholder, inspectResolved, stringsIn } from "../contracts/placeholders";
 import { decodeArguments } from "../contracts/values/decode-arguments";
-import { encodeValue } from "../contracts/values/value-writer";
+import { encodeArguments } from "../contracts/values/encode-arguments";
 
 export type Unresolved = Readonly<Record<string, unknown>>;
 
@@ -30,7 +30,10 @@ export type Values<Options> = Partial<Options> & { readonly args?: unknown[] };
 
 type AnyOptionSet = Pick<OptionSet, "declaration" | "options">;
 
-/** These say which code has been frozen and whose state is kept, so they change only with a deploy. */
+/**
+ * These say which code has been frozen and whose state is kept, so they change only with a deploy. So does `ingress`, which
+ * is not listed because it is a key of the application, and no record keeps those but `route`.
+ */
 const KEYS_FIXED_BY_DEPLOY = ["target", "version", "files", "namespace"];
 /** These take the user's own data, and so may hold secrets. */
 const DATA_KEYS = ["args", "env", "userConfig"];
@@ -43,8 +46,8 @@ export function unresolvedOf(written: object = {}): Unresolved | undefined {
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** What stands in for the values that may be secrets, wherever a record is stored or shown. */
-export function standInsOf<Options>({ unresolved = {} }: Given<Options>): Values<Options> {
+/** The user's own data as the file wrote it. It takes the place of the values wherever a record is stored or shown. */
+export function writtenDataOf<Options>({ unresolved = {} }: Given<Options>): Values<Options> {
   return Object.fromEntries(Object.entries(unresolved).filter(([key]) => DATA_KEYS.includes(key))) as Values<Options>;
 }
 
@@ -90,8 +93,24 @@ export function keepingPlaceholders<Options extends object>(
   return { args: args ? encodeArguments(args) : edited.args, given, unresolved: record.unresolved };
 }
 
-export function encodeArguments(args: readonly unknown[]): string {
-  return Buffer.from(encodeValue(args, "args")).toString("base64");
+/**
+ * The `unresolved` that `earlier` gets by taking the placeholders of `later`, wherever its own data has plain text in the
+ * same place. Nothing if there is no such place, or if the result could not be resolved.
+ */
+export function takingPlaceholders(
+  set: AnyOptionSet,
+  earlier: GivenWithArguments<object>,
+  later: Given<object>,
+): Unresolved | undefined {
+  const taken: Record<string, unknown> = {};
+  for (const [key, laterWritten] of Object.entries(writtenDataOf(later))) {
+    const written = earlier.unresolved?.[key] ?? rewrite(declarationOf(earlier)[key], undefined, undefined, new Set());
+    const merged = takePlaceholders(written, laterWritten);
+    if (!isDeepStrictEqual(merged, written)) taken[key] = merged;
+  }
+  if (Object.keys(taken).length === 0) return undefined;
+  const unresolved = { ...earlier.unresolved, ...taken };
+  return variablesError(set, { given: earlier.given, unresolved }) ? undefined : unresolved;
 }
 
 function inspectRecord(set: AnyOptionSet, { given, unresolved = {} }: Given<object>): Inspection<Unresolved> {
@@ -108,16 +127,26 @@ function declarationOf({ given, args }: GivenWithArguments<object>): Unresolved 
 
 /**
  * An edited value as `troupe.json` would write it. A part is unchanged if it has its old value, or if it is one of the
- * `standIns` that the user was shown, wherever that has moved.
+ * texts of the file that the user was `shown`, wherever that has moved.
  */
-function rewrite(edited: unknown, old: unknown, written: unknown, standIns: ReadonlySet<string>): unknown {
+function rewrite(edited: unknown, old: unknown, written: unknown, shown: ReadonlySet<string>): unknown {
   if (isDeepStrictEqual(edited, old)) return written;
-  if (typeof edited === "string") return standIns.has(edited) ? edited : escapePlaceholders(edited);
-  const rewriteChild = (child: unknown, key: string | number): unknown =>
-    rewrite(child, childOf(old, key), childOf(written, key), standIns);
-  if (Array.isArray(edited)) return edited.map(rewriteChild);
-  if (!z.core.util.isPlainObject(edited)) return edited;
-  return Object.fromEntries(Object.entries(edited).map(([key, child]) => [key, rewriteChild(child, key)]));
+  if (typeof edited === "string") return shown.has(edited) ? edited : escapePlaceholders(edited);
+  return mapChildren(edited, (child, key) => rewrite(child, childOf(old, key), childOf(written, key), shown));
+}
+
+function takePlaceholders(written: unknown, later: unknown): unknown {
+  if (typeof written !== "string") {
+    return mapChildren(written, (child, key) => takePlaceholders(child, childOf(later, key)));
+  }
+  return typeof later === "string" && holdsPlaceholder(later) && !holdsPlaceholder(written) ? later : written;
+}
+
+/** Anything but an array or a plain object is given back as it is. */
+function mapChildren(parent: unknown, change: (child: unknown, key: string | number) => unknown): unknown {
+  if (Array.isArray(parent)) return parent.map(change);
+  if (!z.core.util.isPlainObject(parent)) return parent;
+  return Object.fromEntries(Object.entries(parent).map(([key, child]) => [key, change(child, key)]));
 }
 
 function childOf(parent: unknown, key: string | number): unknown {

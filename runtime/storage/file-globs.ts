@@ -27,6 +27,7 @@ export async function matchFiles(root: string, globs: readonly string[]): Promis
   const inclusions = globs.filter((glob) => !glob.startsWith("!"));
   const paths = new Set<string>();
   const folders = new Set<string>();
+  // Exclusions alone match nothing, so they are what the warning has to name.
   const unmatched = inclusions.length === 0 ? exclusions : [];
   for (const glob of inclusions) {
     const found = await search(root, glob, exclusions, folders);

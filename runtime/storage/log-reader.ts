@@ -1,9 +1,10 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
+import { positionAfterCut } from "./cut-log";
 
 /**
- * Reads a log as it grows, and misses nothing when the log is rotated between two reads. It keeps no file open between
- * reads, and recognises the file that it was reading by its inode.
+ * Reads a log as it grows, and misses nothing when the log is rotated between two reads, and repeats nothing when it is
+ * cut. It keeps no file open between reads, and recognises the file that it was reading by its inode.
  */
 export class LogReader {
   /** The file that was last read, or `undefined` before the first read. */
@@ -22,6 +23,7 @@ export class LogReader {
   read(): string {
     return withOpenFile(this.path, (file) => {
       if (file.inode === this.#inode && file.size >= this.#position) return this.#readFrom(file, this.#position);
+      if (file.inode === this.#inode) return this.#readAfterCut(file);
       const text = this.#inode === undefined ? this.#readBacklog(file) : this.#readAfterRotation(file);
       this.#inode = file.inode;
       return text;
@@ -34,6 +36,11 @@ export class LogReader {
       this.#readFrom(file, startOf(file.size + current.size)),
     );
     return older + this.#readFrom(current, startOf(current.size));
+  }
+
+  #readAfterCut(file: OpenFile): string {
+    const position = positionAfterCut(this.path, this.#position);
+    return this.#readFrom(file, position <= file.size ? position : 0);
   }
 
   /** Finishes the file that was being read, if it is now the older half, and goes on from the start of the new file. */

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
+import { configNameOf, configPathOf } from "../../../runtime/code/config-file";
 import { configRequest } from "../../../runtime/code/config-request";
 import { hasCode, troupeError } from "../../../runtime/contracts/errors/errors";
 import { CONFIG_FILE } from "../../../runtime/contracts/names";
@@ -29,7 +30,7 @@ export const deployConfig: CommandHandler = async (context) => {
 async function deployConfigOf(monitor: RuntimeMonitor, context: CommandContext): Promise<void> {
   const { folders, notifier, problems, sidebar } = context;
   const { client, root } = monitor;
-  const fileName = folders.all.length > 1 ? join(basename(root), CONFIG_FILE) : CONFIG_FILE;
+  const fileName = folders.all.length > 1 ? join(basename(root), configNameOf(root)) : configNameOf(root);
   // These are kept for a failure too, since what the file no longer declares has been removed by then.
   let notes: readonly string[] = [];
 
@@ -64,11 +65,11 @@ function actionsAfter(error: unknown, monitor: RuntimeMonitor): Actions {
 }
 
 function openAction(monitor: RuntimeMonitor): Actions {
-  return { [`Open ${CONFIG_FILE}`]: () => vscode.window.showTextDocument(configUriOf(monitor)) };
+  return { [`Open ${configNameOf(monitor.root)}`]: () => vscode.window.showTextDocument(configUriOf(monitor)) };
 }
 
 export function configUriOf({ root }: RuntimeMonitor): vscode.Uri {
-  return editorUriOf(join(root, CONFIG_FILE));
+  return editorUriOf(configPathOf(root));
 }
 
 /** This asks for the tab, since `activeTextEditor` lags behind a file that is still opening, and may be the Output panel. */

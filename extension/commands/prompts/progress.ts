@@ -14,18 +14,6 @@ export async function working<T>(title: string, task: () => Promise<T>): Promise
   );
 }
 
-/** Like `working`, but a task that takes a while gets a notification that says what it waits for. */
-export async function waiting(title: string, task: Promise<void>, describeWait: () => string): Promise<void> {
-  if (await working(title, () => settlesWithin(task, QUICK_TASK_MS))) return task;
-  const options = { location: vscode.ProgressLocation.Notification, title: withoutLinks(title) };
-  return vscode.window.withProgress(options, async (progress) => {
-    do {
-      progress.report({ message: withoutLinks(describeWait()) });
-    } while (!(await settlesWithin(task, MESSAGE_MS)));
-    return task;
-  });
-}
-
 /**
  * Like `working`, but a task that takes a while gets a notification from which it can be cancelled. `describeWait` is
  * asked every second for what that notification is to say below its title.

@@ -1,7 +1,7 @@
-import { join } from "node:path";
 import type { Command } from "commander";
 import { ignore } from "../../base/deferred";
 import { count } from "../../base/words";
+import { configNameOf, configPathOf, useConfigFile } from "../../code/config-file";
 import { configRequest } from "../../code/config-request";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
@@ -113,12 +113,13 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
     return { applications: [application], actors: [], batchers: [], notes: [] };
   };
   const { root } = client.workspace;
+  if (target === undefined) useConfigFile(root, (await context.troupe.status()).runtime.configFile);
   const submitOrSuggest: Submit = () =>
     submit().catch(async (error: unknown) => {
       throw await withServerSuggestions(error, root, target);
     });
   if (!watch) return report(context, await submitOrSuggest());
-  const entryFile = target === undefined ? join(root, CONFIG_FILE) : parseTarget(target, root).file;
+  const entryFile = target === undefined ? configPathOf(root) : parseTarget(target, root).file;
   await deployOnSave(context, submitOrSuggest, entryFile, flags.files);
 }
 
@@ -145,7 +146,9 @@ async function report(
     output.note(`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`);
   }
   for (const caution of cautions) output.note(caution);
-  const withoutApplications = declaresNothing(applied) ? describeApplied(applied) : "No application is declared.";
+  const withoutApplications = declaresNothing(applied)
+    ? describeApplied(applied, configNameOf(client.workspace.root))
+    : "No application is declared.";
   output.result({ applications }, applications.map(describe).join("\n") || withoutApplications);
 }
 

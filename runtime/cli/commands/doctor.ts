@@ -2,11 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
-import { readWrittenConfig } from "../../code/config-file";
-import { type Check, LOCAL } from "../../contracts/cluster/status";
+import { configNameOf, readWrittenConfig, useConfigFile } from "../../code/config-file";
+import type { Check } from "../../contracts/cluster/status";
 import type { WrittenConfig } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
-import { CONFIG_FILE } from "../../contracts/names";
 import type { Health, Status } from "../../contracts/status";
 import { VERSION } from "../../contracts/version";
 import { countsOf, judge } from "../../views/health";
@@ -53,17 +52,18 @@ async function examine(context: Context): Promise<Check[]> {
       return { subject: "workspace", name, outcome: "failed", detail: messageOf(error) };
     }
   };
-  const config = await check(CONFIG_FILE, () =>
-    readWrittenConfig(workspace.root) ? "" : "there is none, and none is needed",
-  );
   const runtime = await check("runtime", async () => {
     const status = await troupe.status();
-    const { version } = status.runtime;
+    const { version, configFile } = status.runtime;
+    useConfigFile(workspace.root, configFile);
     if (version !== VERSION) {
       throw troupeError("RUNTIME_UNAVAILABLE", `It is ${version}, and this command is ${VERSION}. Run "troupe stop".`);
     }
     return describeProcess(status.runtime);
   });
+  const config = await check(configNameOf(workspace.root), () =>
+    readWrittenConfig(workspace.root) ? "" : "there is none, and none is needed",
+  );
   if (config.outcome !== "ok" || !control.socket?.isOpen) return [config, runtime];
   const health = await checkHealth(context);
   const clusters = await control.request("cluster.examine", {});
@@ -73,8 +73,8 @@ async function examine(context: Context): Promise<Check[]> {
 }
 
 /** A sound file may need a variable that the runtime lacks, and its clusters have then not been tried. */
-function withUnreadClusters(check: Check, { clusters }: Status): Check | undefined {
-  const detail = clusters.find(({ name }) => name === LOCAL)?.message;
+function withUnreadClusters(check: Check, { runtime }: Status): Check | undefined {
+  const detail = runtime.configProblem;
   return detail ? { ...check, outcome: "failed", detail } : undefined;
 }
 

@@ -10,7 +10,7 @@ import type { Context } from "../context";
 import { loadServer } from "../load-server";
 import { exitWhenReaderLeaves, Output, userFramesOf } from "../output";
 
-interface ServeFlags {
+interface TypedFlags {
   readonly config?: string;
   readonly host?: string;
   readonly port?: number;
@@ -25,10 +25,10 @@ export function addServeCommand(program: Command, context: Context): void {
     .option("--host <address>", "the address to listen on, whatever the file says", address)
     .option("--port <number>", "the port to listen on, whatever the file says; 0 for any", port)
     .addOption(new Option("--log <format>", 'the format of the logs (default: "text")').choices(["text", "json"]))
-    .action((flags: ServeFlags) => serve(context, flags, program.opts<{ workspace?: string }>().workspace));
+    .action((flags: TypedFlags) => serve(context, flags, program.opts<{ workspace?: string }>().workspace));
 }
 
-async function serve(context: Context, { config, ...flags }: ServeFlags, workspace: string | undefined): Promise<void> {
+async function serve(context: Context, { config, ...flags }: TypedFlags, workspace: string | undefined): Promise<void> {
   const configFile = config === undefined ? undefined : findConfig(config, workspace);
   if (configFile !== undefined) context.useWorkspace(dirname(configFile));
   const { client, output } = context;

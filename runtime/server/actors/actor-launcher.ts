@@ -34,8 +34,8 @@ export class ActorLauncher {
   report: HostReport = {};
   /** Set while the actor waits for resources. */
   waitReason: WaitReason | undefined;
-  /** Whether the latest launch failed because no process could be set up or started for it. */
-  lackedProcess = false;
+  /** Whether the latest launch failed for want of something that the machine supplies: a variable, or a process. */
+  isSystemFault = false;
   /** The file that the latest launch took its variables from. */
   envFile: EnvFileAtStart | undefined;
 
@@ -71,7 +71,7 @@ export class ActorLauncher {
   async launch(spec: ActorSpec, start: StartInfo, signal: AbortSignal): Promise<{ socket: string; methods: string[] }> {
     signal.throwIfAborted();
     const { subject, host, resourceNeed, startRefusal } = spec;
-    this.lackedProcess = startRefusal !== undefined;
+    this.isSystemFault = startRefusal !== undefined;
     if (startRefusal) throw startRefusal;
     // An actor that has run before waits out a cluster that cannot be reached. A new actor reports the fault.
     const reservation =
@@ -93,7 +93,7 @@ export class ActorLauncher {
   #takeSlot(spec: ActorSpec, reservation: Reservation | undefined): ActorSlot {
     const { host, environment, shared, log, openWorkerLog } = spec;
     const code = "code" in host ? host.code : undefined;
-    this.lackedProcess = true;
+    this.isSystemFault = true;
     this.slot = this.placement.slot({
       address: host.address,
       code,
@@ -105,7 +105,7 @@ export class ActorLauncher {
       reservation,
     });
     const { pid, remote } = this.slot.worker;
-    this.lackedProcess = pid === null && !remote;
+    this.isSystemFault = pid === null && !remote;
     return this.slot;
   }
 

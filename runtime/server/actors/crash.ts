@@ -8,18 +8,18 @@ export interface ActorCrash {
   readonly reason: Explanation;
   /** What the start threw, unless the process died. */
   readonly startError?: unknown;
-  /** Whether the start failed for want of something that the machine supplies: a process, a file or room on the disk. */
+  /** Whether the start failed for want of something that the machine supplies: a variable, a process, a file or room on the disk. */
   readonly isSystemFault?: boolean;
   readonly signal?: string | null;
   /** Absent if the actor never came up. */
   readonly aliveMs?: number;
 }
 
-export function failedStart(error: unknown, { lackedProcess }: { lackedProcess: boolean }): ActorCrash {
+export function failedStart(error: unknown, launch: { readonly isSystemFault: boolean }): ActorCrash {
   return {
     reason: explanationOf(error),
     startError: hasCode(error, "WORKER_DIED") ? undefined : error,
-    isSystemFault: lackedProcess || isPassingFault(error) || hasCode(error, "STORAGE_FAILED"),
+    isSystemFault: launch.isSystemFault || isPassingFault(error) || hasCode(error, "STORAGE_FAILED"),
   };
 }
 

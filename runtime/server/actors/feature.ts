@@ -4,7 +4,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
-import { actorWithStandIns } from "../store/placeholder-values";
+import { actorWithPlaceholders } from "../store/placeholder-values";
 import { DeclaredActors } from "./declared";
 import { ActorRegistry } from "./registry";
 import { ActorReloader } from "./reloader";
@@ -42,7 +42,7 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
       ],
       "actors.listEnded": () => registry.ended(),
       "actors.registration": ({ id }) => {
-        const { args, given } = actorWithStandIns(registry.known({ id }).record);
+        const { args, given } = actorWithPlaceholders(registry.known({ id }).record);
         return { args, options: given };
       },
       "actors.edits": ({ id }) => {

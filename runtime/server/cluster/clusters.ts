@@ -60,6 +60,11 @@ export class Clusters {
     this.#followConfig();
   }
 
+  /** Why the clusters could not be taken from `troupe.json` when it was last read. */
+  get configProblem(): string | undefined {
+    return this.#configError && messageOf(this.#configError);
+  }
+
   /** The clusters that `troupe.json` names. */
   all(): Cluster[] {
     this.#followConfig();
@@ -176,7 +181,7 @@ export class Clusters {
       name: LOCAL,
       type: "local",
       state: "REACHABLE",
-      message: this.#configError ? messageOf(this.#configError) : "",
+      message: this.configProblem ?? "",
       dashboardUrl: null,
       nodes: [node],
       allocations: [],

@@ -11,7 +11,15 @@ import type { ApplicationRecord, ApplicationVersion, DeploymentRecord, Revision 
 import { Deployment } from "./deployment";
 import { withFiles } from "./edited-files";
 import type { Mount } from "./front-door/front-door";
-import { earlierVersions, historyBefore, isProven, isSameVersion, type PlanCause, type Timeline } from "./history";
+import {
+  earlierVersions,
+  historyBefore,
+  isProven,
+  isSameVersion,
+  type PlanCause,
+  type Timeline,
+  withLaterPlaceholders,
+} from "./history";
 import { loggedSuffixes, replicaLog } from "./replica-logs";
 import { applicationStatus, deletingStatus } from "./transitions";
 
@@ -173,7 +181,7 @@ export class Application {
     const { id, deployedAtMs, isRolledBack = false } = this.#record;
     const { route, ingress } = this.#servingEndpoint();
     const deployments = [...this.deployments.values()].map((deployment) =>
-      withFiles(deployment.summary(), deployment.record.target, this.services.outdatedCode.files),
+      withFiles(deployment.summary(), deployment.record.target, this.services.fileDigests),
     );
     deployments.sort((a, b) => Number(b.name === ingress) - Number(a.name === ingress));
     const status = this.isDeleting ? deletingStatus(deployments) : applicationStatus(deployments);
@@ -364,6 +372,8 @@ export class Application {
     if (this.isDeleting) return;
     if (this.#isStoring) return this.#saveLater();
     const deployments = this.#notRemoved().map(({ record }) => record);
+    const { history } = this.#record;
+    if (history) this.#record = { ...this.#record, history: withLaterPlaceholders(history, deployments) };
     this.services.store.put("applications", { ...this.#record, deployments }).catch(() => this.#saveLater());
   }
 

@@ -1,8 +1,6 @@
-import { sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
 import { didYouMean } from "../../base/nearest";
-import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
 import type { Params, Result } from "../../contracts/control";
 import type { DeploymentName, FrontDoorAccess } from "../../contracts/deployments/methods";
@@ -11,7 +9,6 @@ import { troupeError } from "../../contracts/errors/errors";
 import type { LogSource } from "../../contracts/runtime";
 import { Connections } from "../../rpc/connections";
 import type { FailedCall } from "../../storage/job-folder";
-import { log } from "../runtime-log";
 import type { Services } from "../services";
 import type { StopDeadline } from "../stop-deadline";
 import type { ApplicationRecord } from "../store/records";
@@ -23,8 +20,9 @@ import { ClientConnections } from "./front-door/client-connections";
 import { FrontDoor } from "./front-door/front-door";
 import { FrontDoorAddress } from "./front-door-address";
 import { metricsPage } from "./prometheus";
-import { isOnTrial, whyAnyCannotServe } from "./readiness";
+import { whyAnyCannotServe } from "./readiness";
 import { replicaLogSources } from "./replica-logs";
+import { requestsOf } from "./requests-under-way";
 
 /** What one command does to the applications. */
 export interface ApplicationChange {
@@ -34,7 +32,6 @@ export interface ApplicationChange {
 }
 
 const RECORDS_LOCK = "records";
-const TRIAL_POLL_MS = 50;
 
 /** The workspace's applications, and the front door that leads to them. */
 export class Applications {
@@ -44,13 +41,8 @@ export class Applications {
     const applications = new Applications(services);
     const records = store.all("applications");
     if (records.length === 0 && !serving) return applications;
-    try {
-      await applications.frontDoorAddress.update();
-    } catch (error) {
-      if (serving) throw error;
-      warn(`The front door uses its defaults for now. ${messageOf(error)}`);
-      await applications.#frontDoor.open({}, undefined);
-    }
+    if (serving) await applications.frontDoorAddress.update();
+    else await applications.frontDoorAddress.restore(warn);
     for (const record of records) {
       const application = applications.#add(record);
       // `troupe serve` is about to deploy its file, which may declare other code. Requests wait for that.
@@ -61,6 +53,8 @@ export class Applications {
   }
 
   readonly all = new Map<string, Application>();
+  /** What `troupe.json` declared when this runtime last applied it. */
+  declaredNames: readonly string[] = [];
   readonly frontDoorAddress: FrontDoorAddress;
   readonly #frontDoor: FrontDoor;
   readonly #clients: ClientConnections;
@@ -242,24 +236,11 @@ export class Applications {
     );
   }
 
-  /** Also waits for the applications that an earlier run has left and the file does not declare. */
-  async untilTried(): Promise<void> {
-    const { clock, stopping } = this.services;
-    const undeclared = (): Application[] => [...this.all.values()].filter(({ plan }) => !plan.isDeclared);
-    const isStarting = (application: Application): boolean =>
-      application.outcomeOf(undefined) === undefined && whyAnyCannotServe([application]) !== undefined;
-    // The end of a trial is not announced, so this polls.
-    while (this.deployments.some(isOnTrial) || undeclared().some(isStarting)) {
-      await sleep(clock, TRIAL_POLL_MS, stopping);
-    }
-    const problem = whyAnyCannotServe(undeclared());
-    if (problem) log(`${problem} It was deployed by hand, and fails the health path until you mend or undeploy it.`);
-  }
-
   /** Fails the health path and stops all replicas. The front door stays open, so that a balancer gets its answer. */
   async drain(deadline: StopDeadline): Promise<void> {
     this.#frontDoor.beginDrain();
-    this.#drain = new Drain([...this.all.values()], this.#clients, this.services.clock, deadline);
+    const all = [...this.all.values()];
+    this.#drain = new Drain(all, requestsOf(this.#clients, all), this.services.clock, deadline);
     await this.#drain.run();
   }
 
@@ -318,8 +299,12 @@ export class Applications {
   }
 
   #whyUnready(): string | undefined {
-    if (this.services.serving?.isReady === false) return "The runtime is starting.";
-    return whyAnyCannotServe([...this.all.values()]);
+    const { serving } = this.services;
+    const all = [...this.all.values()];
+    if (!serving) return whyAnyCannotServe(all);
+    if (!serving.isReady) return "The runtime is starting.";
+    // An application of the file still counts if a deploy by hand has replaced its code.
+    return whyAnyCannotServe(all.filter(({ plan }) => plan.isDeclared || this.declaredNames.includes(plan.name)));
   }
 
   #infoOf(application: Application): ApplicationInfo {

@@ -45,6 +45,7 @@ export async function planApplications(
         dropped = droppedBy(plans, applications);
         return changeFor(plans, dropped, applications);
       });
+      applications.declaredNames = Object.keys(declared);
       return [];
     },
     awaitOutcome: () => untilDropped(dropped, applications, session.signal),

@@ -3,9 +3,9 @@ import { deploymentOptions } from "../../contracts/deployments/options";
 import type { DeploymentOptions } from "../../contracts/options/types";
 import { formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
-import { revisionWithStandIns } from "../store/placeholder-values";
+import { encodeArguments } from "../../contracts/values/encode-arguments";
+import { revisionWithPlaceholders } from "../store/placeholder-values";
 import type { Revision } from "../store/records";
-import { encodeArguments } from "../unresolved";
 import type { ApplicationPlan } from "./application";
 
 // What a deployment was given: reading it, editing it, and what a deploy that replaces all of it loses.
@@ -55,7 +55,7 @@ function hasArguments({ replicaConfig }: Revision): boolean {
 }
 
 function deploymentDefinitionOf(name: string, revision: Revision): DeploymentDefinition {
-  const { replicaConfig, deploymentConfig, given } = revisionWithStandIns(revision);
+  const { replicaConfig, deploymentConfig, given } = revisionWithPlaceholders(revision);
   const scaling = deploymentConfig.autoscaling ?? deploymentConfig.numReplicas;
   return { name, target: formatTarget(replicaConfig.code), args: replicaConfig.args, given, scaling };
 }

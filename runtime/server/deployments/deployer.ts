@@ -200,7 +200,7 @@ export class Deployer {
 
   async #filesOf({ files: globs = [] }: DeploymentOptions, signal: AbortSignal): Promise<Revision["files"]> {
     if (globs.length === 0) return undefined;
-    return { globs: [...globs], digest: await this.services.outdatedCode.files.digestNow(globs, signal) };
+    return { globs: [...globs], digest: await this.services.fileDigests.digestNow(globs, signal) };
   }
 
   /** A revision holds this time, so that a deploy after an edit of the file replaces the replicas. */

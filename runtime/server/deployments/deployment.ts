@@ -178,13 +178,16 @@ export class Deployment {
     this.#reconcileWithoutBackoff();
   }
 
-  /** Stops all replicas gracefully, for a stop of the runtime. The record stays as it is, so the next runtime starts them again. */
-  shutDown(listener: Pick<DeploymentListener, "cutShort">): void {
+  /**
+   * Stops all replicas gracefully, for a stop of the runtime that began `usedMs` ago. The record stays as it is, so the next
+   * runtime starts them again.
+   */
+  shutDown(listener: Pick<DeploymentListener, "cutShort">, usedMs: number): void {
     this.#shutdown = listener;
     this.autoscaler?.stop();
     this.#untilStable?.cancel();
     for (const replica of this.replicas) {
-      if (replica.state !== "STOPPING") this.#replicaSet.stop(replica, "stopping");
+      if (replica.state !== "STOPPING") this.#replicaSet.stop(replica, "stopping", usedMs);
     }
     this.reconcile();
   }

@@ -1,5 +1,4 @@
 import { sleep } from "../../base/clock";
-import { ignore } from "../../base/deferred";
 import type { DeploymentSummary } from "../../contracts/deployments/status";
 import { sameJson } from "../../contracts/values/json";
 import type { FileDigests } from "../file-digests";
@@ -19,14 +18,14 @@ export function withFiles(summary: DeploymentSummary, { files }: Revision, diges
 
 /** Looks at the files of these revisions again, and announces any change. It never rejects. */
 export async function refreshFiles(
-  { outdatedCode, changes, stopping }: Services,
+  { fileDigests, changes, stopping }: Services,
   revisions: readonly Revision[],
   occasion: "routine" | "asked",
 ): Promise<void> {
   for (const { globs } of revisions.flatMap(({ files }) => files ?? [])) {
-    const before = outdatedCode.files.latest(globs);
-    await outdatedCode.files.refresh(globs, occasion, stopping);
-    const after = outdatedCode.files.latest(globs);
+    const before = fileDigests.latest(globs);
+    await fileDigests.refresh(globs, occasion, stopping);
+    const after = fileDigests.latest(globs);
     if (!sameJson([before.digest, before.warning], [after.digest, after.warning])) changes.notify();
   }
 }
@@ -36,9 +35,11 @@ export function followFiles(services: Services, targets: () => Revision[]): void
   const follow = async (): Promise<never> => {
     for (;;) {
       await refreshFiles(services, targets(), "routine");
-      services.outdatedCode.files.forgetUnused();
+      services.fileDigests.forgetUnused();
       await sleep(services.clock, POLL_MS, services.stopping);
     }
   };
-  follow().catch(ignore);
+  follow().catch((error: unknown) => {
+    if (!services.stopping.aborted) console.error('The status no longer follows edits to what "files" names:', error);
+  });
 }

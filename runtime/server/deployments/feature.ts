@@ -10,6 +10,7 @@ import { planApplications } from "./declared";
 import { Deployer } from "./deployer";
 import { followFiles, refreshFiles } from "./edited-files";
 import { Rollbacks } from "./rollbacks";
+import { describeUndeclared, untilTrialsEnd } from "./serve-start";
 
 /** How long a request for the status waits for a look at what `files` names. */
 const FILES_WAIT_MS = 1000;
@@ -56,6 +57,7 @@ export function deploymentsFeature(services: Services, applications: Application
       },
     },
     begin: () => followFiles(services, targets),
+    impairment: () => (applications.all.size > 0 ? applications.frontDoorAddress.impairment : undefined),
     statusReady: () => noticeEditedFiles(targets()),
     status: () => ({ applications: applications.status() }),
     logsOf: (name) => applications.logsOf(name),
@@ -73,7 +75,8 @@ export function deploymentsFeature(services: Services, applications: Application
         ...applications.deployments.flatMap(({ failedRequests }) => failedRequests.bundles),
       ];
     },
-    untilTried: () => applications.untilTried(),
+    untilTried: () => untilTrialsEnd(services, applications),
+    describeUndeclared: () => describeUndeclared(services, applications),
     drain: (deadline) => applications.drain(deadline),
     describeDrain: () => applications.describeDrain(),
     stop: (deadline) => applications.reportUnanswered(deadline),

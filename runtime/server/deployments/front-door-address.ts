@@ -1,16 +1,21 @@
 import { ignore } from "../../base/deferred";
 import { KeyedLock } from "../../base/keyed-lock";
 import { messageOf } from "../../base/thrown";
-import { readConfigSection } from "../../code/config-file";
+import { locateInConfig, readConfigSection } from "../../code/config-file";
+import type { Impairment } from "../../contracts/condition";
 import type { HttpConfig } from "../../contracts/config";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Services } from "../services";
 import type { FrontDoor } from "./front-door/front-door";
 
 const LOCK = "front door";
+/** The keys of `http` that keep something from strangers, which the defaults would not. */
+const GUARDS = ["tls", "allowedHosts", "showErrors"];
 
 /** Keeps the front door where `troupe.json` says, or else on the port that it had under the last runtime. */
 export class FrontDoorAddress {
+  /** Set while the front door is closed because it could not be restored. */
+  impairment: Impairment | undefined;
   readonly #lock = new KeyedLock();
 
   constructor(
@@ -26,12 +31,32 @@ export class FrontDoorAddress {
     return this.#lock.run(LOCK, () => this.#update(), signal);
   }
 
+  /**
+   * Opens the front door at the start of a runtime, which must come up even if `http` cannot be used. The defaults then take
+   * its place, unless they would give away what it guards. In that case the front door stays closed until an `update` succeeds.
+   */
+  async restore(warn: (message: string) => void): Promise<void> {
+    try {
+      await this.update();
+    } catch (error) {
+      if (mayHaveGuards(this.services.workspace.root)) {
+        const message = `its front door is closed, so no application answers over HTTP until you mend this and deploy again. ${messageOf(error)}`;
+        this.impairment = { kind: "FAILING", message };
+        warn(`The runtime has started, but ${message}`);
+      } else {
+        warn(`The front door uses its defaults for now. ${messageOf(error)}`);
+        await this.frontDoor.open({}, undefined);
+      }
+    }
+  }
+
   async #update(): Promise<() => Promise<void>> {
     const { workspace, serving } = this.services;
     const before = this.frontDoor.address;
     const http = readConfigSection(workspace.root, "http") ?? {};
     const config = workspace.isTemporary ? { ...http, port: 0 } : (serving?.http(http) ?? http);
     await this.#move(config, this.#storedPort());
+    this.impairment = undefined;
 
     const moveBack = async (): Promise<void> => {
       const isLatestUpdate = this.frontDoor.address?.config === config;
@@ -55,6 +80,15 @@ export class FrontDoorAddress {
 
   #storedPort(): number | undefined {
     return this.services.store.all("listeners")[0]?.port;
+  }
+}
+
+/** This reads the file leniently, since a fault anywhere in it may be why `http` cannot be used. */
+function mayHaveGuards(root: string): boolean {
+  try {
+    return GUARDS.some((key) => locateInConfig(root, ["http", key]) !== undefined);
+  } catch {
+    return true;
   }
 }
 

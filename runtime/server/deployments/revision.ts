@@ -22,7 +22,7 @@ export function revisionOf(
 
 /**
  * A revision that replaces an earlier one keeps the time of the first deploy. Under an unchanged `version` it also keeps the
- * code, and the hash of its files.
+ * code and, for the same globs, the hash of its files.
  */
 export function asSuccessorOf(earlier: Revision | undefined, revision: Revision): Revision {
   if (!earlier) return revision;
@@ -31,7 +31,7 @@ export function asSuccessorOf(earlier: Revision | undefined, revision: Revision)
     revision.version === earlier.version &&
     formatTarget(revision.replicaConfig.code) === formatTarget(earlier.replicaConfig.code);
   const { code } = keepsCode ? earlier.replicaConfig : revision.replicaConfig;
-  const { files } = keepsCode && earlier.files && revision.files ? earlier : revision;
+  const { files } = keepsCode && sameJson(earlier.files?.globs, revision.files?.globs) ? earlier : revision;
   return { ...revision, replicaConfig: { ...revision.replicaConfig, code }, files, startTimeMs: earlier.startTimeMs };
 }
 

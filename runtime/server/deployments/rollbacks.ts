@@ -5,6 +5,7 @@ import { CONFIG_FILE } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
 import { applicable } from "../../views/notes";
+import { rowId } from "../../views/row-ids";
 import type { Services } from "../services";
 import type { Revision } from "../store/records";
 import { resourceNeedOf } from "../workers/placement";
@@ -39,12 +40,14 @@ export class Rollbacks {
     await this.applications.change(() => {
       const plan = this.#earlierPlan(name);
       rollback = this.#describe(plan);
-      if (confirmed !== undefined && !sameJson(confirmed, rollback.deployments)) {
+      // The notes follow what is on disk, and are no part of what the rollback does.
+      if (confirmed !== undefined && !sameJson({ ...confirmed, notes: [] }, { ...rollback, notes: [] })) {
         const message = `Application "${name}" has changed since you confirmed the rollback, and was left as it is. Roll back again to see its versions now.`;
         throw troupeError("INVALID_ARGUMENT", message);
       }
       return { plans: [plan] };
     }, signal);
+    this.services.events.add("update", `Application "${name}" was rolled back.`, rowId.application(name));
     return rollback;
   }
 
@@ -86,14 +89,14 @@ export class Rollbacks {
 
   #notesOn(earlier: ApplicationPlan, { plan, previousVersion }: Application): string[] {
     const named = [...earlier.deployments.values()].flatMap(({ files }) => files ?? []);
-    const { files: digests } = this.services.outdatedCode;
-    const areFilesEdited = named.some(({ globs, digest }) => digests.latest(globs).digest !== digest);
+    const { fileDigests } = this.services;
+    const areFilesEdited = named.some(({ globs, digest }) => fileDigests.latest(globs).digest !== digest);
     const revisions = [
       ...plan.deployments.values(),
       ...(previousVersion?.deployments ?? []).map(({ target }) => target),
     ];
     return applicable([
-      'A rollback does not bring back packages, .env or what "files" names: replicas read those from disk as they are now.',
+      'A rollback does not bring back packages, .env, what "files" names, or the listing of a folder: replicas read those from disk as they are now.',
       areFilesEdited && 'What "files" names has changed since that version was deployed.',
       revisions.some(({ isDeclared }) => isDeclared) && `The next deploy of ${CONFIG_FILE} undoes the rollback.`,
     ]);

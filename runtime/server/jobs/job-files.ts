@@ -10,6 +10,7 @@ import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobProgress } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
+import { cutLog } from "../../storage/cut-log";
 import { type JobOutcome, type JobPaths, readEnvironment, releaseResult } from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
 import { LogReader } from "../../storage/log-reader";
@@ -164,11 +165,10 @@ function readText(path: string): string {
   }
 }
 
-/** Cuts a log that has grown too large down to its end. The job holds the file open, so the file is cut in place. */
+/** Cuts a log that has grown too large down to its end. */
 export function capLog(path: string): void {
   try {
-    if (statSync(path).size <= MAX_LOG_BYTES) return;
-    writeFileSync(path, `[troupe] Earlier output was dropped.\n${new LogReader(path, KEPT_LOG_BYTES).read()}`);
+    if (statSync(path).size > MAX_LOG_BYTES) cutLog(path, KEPT_LOG_BYTES);
   } catch {
     // The next check of the folder tries again.
   }

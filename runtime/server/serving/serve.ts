@@ -42,7 +42,7 @@ export async function serve(options: ServeOptions, client: ServeClient): Promise
   try {
     const sentences = await client.converge(() => runtime.untilTried());
     if (runtime.isStopping) return;
-    for (const sentence of sentences) serving.say(sentence);
+    for (const sentence of [...sentences, ...runtime.describeUndeclared()]) serving.say(sentence);
     serving.becomeReady();
   } catch (error) {
     // A stop that interrupts the start is no failure.

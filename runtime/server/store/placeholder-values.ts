@@ -7,8 +7,9 @@ import { batcherOptions } from "../../contracts/batchers/options";
 import { deploymentOptions } from "../../contracts/deployments/options";
 import { overlay } from "../../contracts/options/check";
 import type { DeploymentOptions } from "../../contracts/options/types";
+import { encodeArguments } from "../../contracts/values/encode-arguments";
 import { processOptions, settingsOf } from "../deployments/settings";
-import { encodeArguments, standInsOf, type Values, valuesOf } from "../unresolved";
+import { type Values, valuesOf, writtenDataOf } from "../unresolved";
 import type {
   ActorRecord,
   ActorUpdate,
@@ -20,11 +21,11 @@ import type {
 } from "./records";
 
 /** The state as it is written to disk. */
-export function withStandIns(state: State): State {
+export function withPlaceholders(state: State): State {
   return {
     ...state,
-    applications: state.applications.map((application) => mapRevisions(application, revisionWithStandIns)),
-    actors: state.actors.map((actor) => mapUpdates(actor, actorWithStandIns)),
+    applications: state.applications.map((application) => mapRevisions(application, revisionWithPlaceholders)),
+    actors: state.actors.map((actor) => mapUpdates(actor, actorWithPlaceholders)),
   };
 }
 
@@ -38,8 +39,8 @@ export function withValues(state: State, warn: (message: string) => void): State
   };
 }
 
-export function revisionWithStandIns(revision: Revision): Revision {
-  return revision.unresolved ? revisionWith(revision, standInsOf(revision)) : revision;
+export function revisionWithPlaceholders(revision: Revision): Revision {
+  return revision.unresolved ? revisionWith(revision, writtenDataOf(revision)) : revision;
 }
 
 export function revisionWithValues(revision: Revision): Revision {
@@ -47,8 +48,8 @@ export function revisionWithValues(revision: Revision): Revision {
   return values ? revisionWith(revision, values) : revision;
 }
 
-export function actorWithStandIns<Actor extends ActorUpdate>(actor: Actor): Actor {
-  return actor.unresolved ? actorWith(actor, standInsOf(actor)) : actor;
+export function actorWithPlaceholders<Actor extends ActorUpdate>(actor: Actor): Actor {
+  return actor.unresolved ? actorWith(actor, writtenDataOf(actor)) : actor;
 }
 
 function actorWithValues<Actor extends ActorUpdate>(actor: Actor): Actor {

@@ -4,7 +4,7 @@ import { messageOf } from "../../base/thrown";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { renameWithRetries, writeFileAtomic, writeFileAtomicSync } from "../../storage/atomic-file";
 import { migrate, readVersioned, type VersionedFile } from "../../storage/migrate";
-import { withStandIns, withValues } from "./placeholder-values";
+import { withPlaceholders, withValues } from "./placeholder-values";
 import { type State, STATE_FORMAT, unknownCollections } from "./records";
 
 /**
@@ -36,7 +36,7 @@ export class SyncedAdapter implements Adapter<State> {
   }
 
   async write(state: State): Promise<void> {
-    const text = JSON.stringify(withStandIns(state), undefined, 1);
+    const text = JSON.stringify(withPlaceholders(state), undefined, 1);
     // Room may have been freed for a write that follows a refusal, and another program would take it during a pause.
     const writeFile: (path: string, text: string) => void | Promise<void> = this.#wasRefused
       ? writeFileAtomicSync

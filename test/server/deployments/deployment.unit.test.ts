@@ -109,6 +109,18 @@ describe("a deployment", () => {
     });
   });
 
+  describe("that a stop of the runtime has kept for its callers", () => {
+    it("gets the rest of its grace period, and the time to clean up", async () => {
+      runtime.onStop = never;
+      await deploy({ gracefulShutdownTimeoutS: 60 });
+      deployment.shutDown({ cutShort() {} }, 55_000);
+      await runtime.clock.advance(14_999);
+      assert.deepEqual(replicas(), ["v1 STOPPING"]);
+      await runtime.clock.advance(1);
+      assert.deepEqual(replicas(), []);
+    });
+  });
+
   describe("whose constructor throws", () => {
     function check(options: DeploymentOptions, tries: number) {
       it(`gives up after ${tries} tries with ${JSON.stringify(options)}`, async () => {

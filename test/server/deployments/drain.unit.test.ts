@@ -6,48 +6,70 @@ import { whyAnyCannotServe } from "../../../runtime/server/deployments/readiness
 import { TestClock } from "../../support/clock";
 
 describe("the drain of a stop", () => {
-  const RUNNING_REQUEST = { req: { complete: true }, headersSent: false } as ServerResponse;
-
-  /** An application with one replica, which leaves once it has been told to and has no request. */
-  function applicationOf(name: string, gracefulShutdownTimeoutS: number, { ongoing = 0, queuedRequests = 0 } = {}) {
-    const activity = { ongoing };
-    let isShutDown = false;
+  /** An application with one replica, which leaves as soon as it is told to. */
+  function applicationOf(name: string, gracefulShutdownTimeoutS: number, { requests = 0, queuedRequests = 0 } = {}) {
     const ingress = {
       record: { name },
       settings: { gracefulShutdownTimeoutS },
+      usedMs: undefined as number | undefined,
       get replicas() {
-        return isShutDown && activity.ongoing === 0 ? [] : [{ activity }];
+        return this.usedMs === undefined ? [{}] : [];
       },
       promote() {},
-      shutDown: () => (isShutDown = true),
+      shutDown: (_: unknown, usedMs: number) => (ingress.usedMs = usedMs),
     };
-    return { ingress, deployments: new Map([[name, ingress]]), queuedRequests, activity };
+    const underWay = Array.from({ length: requests }, newRequest);
+    return { ingress, deployments: new Map([[name, ingress]]), queuedRequests, underWay };
   }
+
+  const newRequest = () => ({ req: { complete: true }, headersSent: false }) as ServerResponse;
 
   function drain(...applications: ReturnType<typeof applicationOf>[]) {
     const clock = new TestClock();
     const warnings: string[] = [];
     const deadline = { limitMs: 5000, cutShort: (sentence: string) => warnings.push(sentence) };
-    void new Drain(applications as never[], { underWay: [RUNNING_REQUEST] }, clock, deadline).run();
-    const leftAfter = async (seconds: number) => {
-      await clock.advance(seconds * 1000);
-      return applications.flatMap(({ ingress }) => (ingress.replicas.length > 0 ? ingress.record.name : []));
+    const requests = {
+      get underWay() {
+        return applications.flatMap(({ underWay }) => underWay);
+      },
+      applicationOf: (response: ServerResponse) => applications.find(({ underWay }) => underWay.includes(response)),
     };
-    return { leftAfter, warnings };
+    void new Drain(applications as never[], requests as never, clock, deadline).run();
+    const servingAfter = async (seconds: number) => {
+      await clock.advance(seconds * 1000);
+      return applications.flatMap(({ ingress }) => (ingress.usedMs === undefined ? ingress.record.name : []));
+    };
+    return { servingAfter, warnings };
   }
 
   it("keeps an application while another has a request, which may call it", async () => {
-    const caller = applicationOf("caller", 20, { ongoing: 1 });
-    const { leftAfter } = drain(caller, applicationOf("callee", 1));
-    assert.deepEqual(await leftAfter(3), ["caller", "callee"]);
-    caller.activity.ongoing = 0;
-    assert.deepEqual(await leftAfter(0.1), []);
+    const caller = applicationOf("caller", 20, { requests: 1 });
+    const callee = applicationOf("callee", 1);
+    const { servingAfter } = drain(caller, callee);
+    callee.underWay = [newRequest()];
+    assert.deepEqual(await servingAfter(3), ["callee"]);
+    caller.underWay = [];
+    assert.deepEqual(await servingAfter(0.1), []);
+    assert.equal(Math.round(callee.ingress.usedMs! / 1000), 3);
+  });
+
+  it("keeps no application for the requests that have come since it began", async () => {
+    const applications = ["a", "b"].map((name) => applicationOf(name, 20, { requests: 2, queuedRequests: 1 }));
+    const { servingAfter, warnings } = drain(...applications);
+    assert.deepEqual(await servingAfter(1), ["a", "b"]);
+    for (const application of applications) application.underWay = [newRequest(), newRequest()];
+    assert.deepEqual([await servingAfter(0.1), warnings], [[], []]);
+  });
+
+  it("keeps no application for a request that has had its time", async () => {
+    const { servingAfter } = drain(applicationOf("caller", 2, { requests: 1 }), applicationOf("callee", 20));
+    assert.deepEqual(await servingAfter(2.1), []);
   });
 
   it("gives queued requests the grace period, and then says how many it has refused", async () => {
-    const { leftAfter, warnings } = drain(applicationOf("shop", 2, { queuedRequests: 3 }));
-    assert.deepEqual(await leftAfter(1.9), ["shop"]);
-    assert.deepEqual(await leftAfter(0.2), []);
+    const { servingAfter, warnings } = drain(applicationOf("shop", 2, { requests: 3, queuedRequests: 3 }));
+    assert.deepEqual(await servingAfter(1.9), ["shop"]);
+    assert.deepEqual(await servingAfter(0.2), []);
     assert.match(warnings.join(), /"shop" refused 3 requests/);
   });
 });

@@ -1,7 +1,15 @@
 import assert from "node:assert/strict";
 import type { DeploymentOptions } from "../../../runtime/contracts/options/types";
-import { earlierVersions, historyBefore, type Timeline } from "../../../runtime/server/deployments/history";
+import { encodeArguments } from "../../../runtime/contracts/values/encode-arguments";
+import {
+  earlierVersions,
+  historyBefore,
+  isProven,
+  type Timeline,
+  withLaterPlaceholders,
+} from "../../../runtime/server/deployments/history";
 import { asSuccessorOf, haveSameCode, revisionOf, versionOf } from "../../../runtime/server/deployments/revision";
+import type { Revision } from "../../../runtime/server/store/records";
 
 function revision(bundle: string, options: DeploymentOptions = {}, digest?: string) {
   const code = { bundle, file: "model.ts", exportName: "Model" };
@@ -10,8 +18,11 @@ function revision(bundle: string, options: DeploymentOptions = {}, digest?: stri
 }
 
 function version(bundle: string, numReplicas = 1) {
-  const deployments = [{ name: "Model", target: revision(bundle, { numReplicas }) }];
-  return { endpoint: { route: "/", ingress: "Model" }, deployments };
+  return versionWith(revision(bundle, { numReplicas }));
+}
+
+function versionWith(target: Revision) {
+  return { endpoint: { route: "/", ingress: "Model" }, deployments: [{ name: "Model", target }] };
 }
 
 describe("an application's history", () => {
@@ -46,6 +57,31 @@ describe("an application's history", () => {
   check("takes a step for a deploy that changes only the number of replicas", "A + A", "A[A]");
   check("lets a failed rollback be tried again", "A B C <! <", "A[B]");
   check("is bounded", "A B C D E F G H I J K L M", "CDEFGHIJKL[M]");
+
+  it("takes no step for an edit of .env or of what files names, which a rollback cannot undo", () => {
+    const before = revision("B", {}, "before");
+    const touched = { ...before, replicaConfig: { ...before.replicaConfig, envFileSavedMs: 1 } };
+    for (const edited of [touched, revision("B", {}, "after")]) {
+      const timeline = { history: [version("A")], present: versionWith(before), hasRun: true };
+      assert.deepEqual(historyBefore(versionWith(edited), "deploy", timeline), [version("A")]);
+      assert.ok(isProven({ name: "Model", target: edited, lastGood: before }), "a failed deploy of the edit loses B");
+    }
+  });
+
+  it("takes a placeholder in place of the text that it has replaced, once that version has run", () => {
+    const earlier = revision("A", { env: { KEY: "old-secret", KEPT: "${env:TEXT}" }, userConfig: { size: 1 } });
+    earlier.replicaConfig.args = encodeArguments([{ password: "old-secret" }, "kept"]);
+    const placeholder = "${env:UNSET_IN_TESTS:new}";
+    const later = { ...revision("B"), unresolved: { env: { KEY: placeholder }, args: [{ password: placeholder }] } };
+    const history = [versionWith(earlier)];
+    assert.deepEqual(withLaterPlaceholders(history, [{ name: "Model", target: later, lastGood: earlier }]), history);
+
+    const [taken] = withLaterPlaceholders(history, [{ name: "Model", target: later, lastGood: later }]);
+    const { target } = taken!.deployments[0]!;
+    assert.deepEqual(target.replicaConfig.actorOptions.env, { KEY: "new", KEPT: "${env:TEXT}" });
+    assert.equal(target.replicaConfig.args, encodeArguments([{ password: "new" }, "kept"]));
+    assert.doesNotMatch(JSON.stringify(target), /old-secret/);
+  });
 });
 
 describe("a revision's version", () => {
@@ -60,6 +96,12 @@ describe("a revision's version", () => {
     const successor = asSuccessorOf(earlier, revision("b", { version: "1" }, "after"));
     assert.ok(haveSameCode(earlier, successor));
     assert.equal(successor.files?.digest, "before");
+  });
+
+  it("takes new globs while it is pinned", () => {
+    const files = { globs: ["templates"], digest: "after" };
+    const earlier = revision("a", { version: "1" }, "before");
+    assert.equal(asSuccessorOf(earlier, { ...earlier, files }).files, files);
   });
 
   it("does not make two bundles the same code", () => {
