@@ -1,6 +1,7 @@
-import { closeSync, fstatSync, ftruncateSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, ftruncateSync, openSync, readFileSync, readSync, writeFileSync, writeSync } from "node:fs";
 
 const NOTICE = Buffer.from("[troupe] Earlier output was dropped.\n");
+const CHUNK_BYTES = 1024 * 1024;
 
 /**
  * Cuts a log down to its last `keptBytes`, in place, since its writer holds it open. A file beside the log says how far
@@ -9,14 +10,18 @@ const NOTICE = Buffer.from("[troupe] Earlier output was dropped.\n");
 export function cutLog(path: string, keptBytes: number): void {
   const descriptor = openSync(path, "r+");
   try {
-    const { size } = fstatSync(descriptor);
-    const kept = Buffer.alloc(keptBytes);
-    readSync(descriptor, kept, 0, keptBytes, size - keptBytes);
-    const content = Buffer.concat([NOTICE, kept]);
-    noteShift(path, size - content.length);
+    const shift = fstatSync(descriptor).size - keptBytes - NOTICE.length;
+    noteShift(path, shift);
+    let length = writeSync(descriptor, NOTICE, 0, NOTICE.length, 0);
+    // The writer goes on meanwhile, so the copying goes on to whatever is the end by then, within a bound.
+    const chunk = Buffer.alloc(CHUNK_BYTES);
+    while (length < 2 * keptBytes + CHUNK_BYTES) {
+      const bytes = readSync(descriptor, chunk, 0, CHUNK_BYTES, length + shift);
+      if (bytes === 0) break;
+      length += writeSync(descriptor, chunk, 0, bytes, length);
+    }
     // The file shrinks last and in one step, because that is how a reader notices the cut.
-    writeFileSync(descriptor, content);
-    ftruncateSync(descriptor, content.length);
+    ftruncateSync(descriptor, length);
   } finally {
     closeSync(descriptor);
   }
@@ -34,7 +39,7 @@ export function positionAfterCut(path: string, position: number): number {
 
 function noteShift(path: string, bytes: number): void {
   try {
-    writeFileSync(shiftPath(path), String(bytes));
+    writeFileSync(shiftPath(path), String(bytes), { mode: 0o600 });
   } catch {
     // On a full disk the cut matters most. Readers then show the kept part again.
   }

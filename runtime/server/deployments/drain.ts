@@ -81,7 +81,8 @@ export class Drain {
   async #stop(deployment: Deployment): Promise<void> {
     // The next runtime is to know which version was running.
     deployment.promote();
-    const usedMs = this.#elapsedMs();
+    // Whole seconds count, so that a replica which has hardly waited stops just as it does in an update.
+    const usedMs = Math.floor(this.#elapsedMs() / 1000) * 1000;
     deployment.shutDown({ cutShort: (sentence) => this.deadline.cutShort(sentence, { isLogged: true }) }, usedMs);
     // A replica that was already stopping, and is paused in a debugger, has no limit of its own.
     const limitMs = Math.max(usedMs, graceS(deployment) * 1000) + OVERTIME_MS;

@@ -1,7 +1,7 @@
+import { configNameOf } from "../../code/config-file";
 import type { Params } from "../../contracts/control";
 import type { Rollback, RolledBackDeployment } from "../../contracts/deployments/rollback";
 import { troupeError } from "../../contracts/errors/errors";
-import { CONFIG_FILE } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
 import { applicable } from "../../views/notes";
@@ -89,7 +89,7 @@ export class Rollbacks {
 
   #notesOn(earlier: ApplicationPlan, { plan, previousVersion }: Application): string[] {
     const named = [...earlier.deployments.values()].flatMap(({ files }) => files ?? []);
-    const { fileDigests } = this.services;
+    const { fileDigests, workspace } = this.services;
     const areFilesEdited = named.some(({ globs, digest }) => fileDigests.latest(globs).digest !== digest);
     const revisions = [
       ...plan.deployments.values(),
@@ -98,7 +98,7 @@ export class Rollbacks {
     return applicable([
       'A rollback does not bring back packages, .env, what "files" names, or the listing of a folder: replicas read those from disk as they are now.',
       areFilesEdited && 'What "files" names has changed since that version was deployed.',
-      revisions.some(({ isDeclared }) => isDeclared) && `The next deploy of ${CONFIG_FILE} undoes the rollback.`,
+      revisions.some(({ isDeclared }) => isDeclared) && `The next deploy of ${configNameOf(workspace.root)} undoes the rollback.`,
     ]);
   }
 }

@@ -50,7 +50,7 @@ describe("the drain of a stop", () => {
     assert.deepEqual(await servingAfter(3), ["callee"]);
     caller.underWay = [];
     assert.deepEqual(await servingAfter(0.1), []);
-    assert.equal(Math.round(callee.ingress.usedMs! / 1000), 3);
+    assert.equal(callee.ingress.usedMs, 3000);
   });
 
   it("keeps no application for the requests that have come since it began", async () => {

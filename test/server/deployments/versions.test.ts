@@ -74,6 +74,8 @@ describe("an application's versions", () => {
     }
 
     assert.equal((await first("Page")).isOutdated, false);
+    assert.equal((await troupe.deployments.status("Page")).canRollBack, false);
+    await troupe.deployments.deploy("page.ts:Page", { files: ["views"], env: { STEP: "2" } });
     project.write({ "views/page.html": "three" });
     await until(async () => (await first("Page")).isOutdated);
 
