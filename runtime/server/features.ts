@@ -26,7 +26,7 @@ export async function restoreFeatures(services: Services, warn: (message: string
   const batchers = batchersFeature(services, warn);
   const pipelines = new Pipelines(services);
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
-  services.serving?.jobOutput.follow(jobs);
+  services.production?.jobOutput.follow(jobs);
   return [
     deploymentsFeature(services, applications),
     actors,

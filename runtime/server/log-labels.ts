@@ -20,10 +20,10 @@ export function allLogs(features: readonly Feature[], { workspace, logs, supervi
 }
 
 /** Under `troupe serve`, a writer to standard output. A log in a subfolder is a pipeline's, whose lines the pool's log has too. */
-export function openCopyOfLog(name: string, { serving, supervisor }: Services): LogWriter | undefined {
-  if (!serving || dirname(name) !== ".") return undefined;
+export function openCopyOfLog(name: string, { production, supervisor }: Services): LogWriter | undefined {
+  if (!production || dirname(name) !== ".") return undefined;
   const spec = supervisor.running().find((each) => each.log === name);
-  return serving.logs.open(labelOf(name, spec));
+  return production.logs.open(labelOf(name, spec));
 }
 
 /**

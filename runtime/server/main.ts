@@ -9,7 +9,7 @@ import { Workspace } from "../storage/workspace";
 import { startRuntime } from "./start-runtime";
 
 // The CLI calls these for `troupe start --foreground` and `troupe serve`.
-export { serve } from "./serving/serve";
+export { serve } from "./production/serve";
 export { startRuntime };
 
 function writeToLauncher(line: string): void {

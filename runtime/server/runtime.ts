@@ -38,7 +38,7 @@ import { OutdatedCode } from "./outdated-code";
 import { type RuntimeCrash, RunRecord } from "./run-record";
 import { log } from "./runtime-log";
 import type { Services } from "./services";
-import type { Serving } from "./serving/serving";
+import type { Production } from "./production/production";
 import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
 import { Store } from "./store/store";
@@ -70,9 +70,13 @@ export interface StopOptions {
 
 /** The runtime process, from the moment that it holds the lock until it exits. */
 export class Runtime {
-  static async start(workspace: Workspace, workers: LocalWorkers, serving: Serving | undefined): Promise<Runtime> {
+  static async start(
+    workspace: Workspace,
+    workers: LocalWorkers,
+    production: Production | undefined,
+  ): Promise<Runtime> {
     // `troupe serve` has done both already, together with sending the log to standard output.
-    if (!serving) {
+    if (!production) {
       maskSecretsOf(workspace.root);
       maskConsole();
     }
@@ -108,7 +112,7 @@ export class Runtime {
       logs,
       events,
       changes,
-      serving,
+      production,
       stopping: stopping.signal,
     };
     const features = await restoreFeatures(services, warn);
@@ -196,7 +200,7 @@ export class Runtime {
     this.#stopBegun.resolve();
     log(`Stopping, because ${why}.`);
     this.#record.noteStopping(why);
-    const { store, workspace, clock, serving } = this.services;
+    const { store, workspace, clock, production } = this.services;
     const report = new StopReport(DRAIN_MS, clock, log);
     const secondSignal = await this.#endWork(report);
     await report.step("save the runtime's records", STEP_MS, () => store.settled());
@@ -211,8 +215,8 @@ export class Runtime {
     this.#record.noteStopped(isRequesterThere ? [] : warnings);
     const told = [...this.#control.sessions].map((session) => session.send({ event: "stopping", warnings }));
     await settlesWithin(Promise.all(told), FAREWELL_MS);
-    serving?.say("Stopped.");
-    await serving?.flush();
+    production?.say("Stopped.");
+    await production?.flush();
     // The clients' connections end with the process, so whoever waits for that finds the lock free.
     process.exit(secondSignal ? 128 + constants.signals[secondSignal] : exitCode);
   }
@@ -362,7 +366,7 @@ export class Runtime {
     log("Exiting, because the state folder was deleted or moved.");
     this.#record.noteStopped([]);
     // A service manager starts a server again only if it has failed.
-    process.exit(this.services.serving ? 1 : 0);
+    process.exit(this.services.production ? 1 : 0);
   }
 }
 

@@ -9,7 +9,7 @@ import type { Debuggers } from "./debug/debuggers";
 import type { FileDigests } from "./file-digests";
 import type { Logs } from "./logs";
 import { OutdatedCode } from "./outdated-code";
-import type { Serving } from "./serving/serving";
+import type { Production } from "./production/production";
 import type { Store } from "./store/store";
 import type { Placement } from "./workers/placement";
 import type { Reaper } from "./workers/reaper";
@@ -32,7 +32,7 @@ export interface Services {
   /** Notified whenever the status may have changed. */
   readonly changes: ChangeNotifier;
   /** Set under `troupe serve`. */
-  readonly serving: Serving | undefined;
+  readonly production: Production | undefined;
   /** Aborts when a stop of the runtime has drained the deployments. A worker that ends after that has not died, and comes back at the next start. */
   readonly stopping: AbortSignal;
 }

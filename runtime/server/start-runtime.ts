@@ -7,8 +7,8 @@ import type { Workspace } from "../storage/workspace";
 import { lockForProcess } from "./lock/lock-for-process";
 import type { Runtime } from "./runtime";
 import { log } from "./runtime-log";
-import { outwaitHolder } from "./serving/outwait-holder";
-import type { Serving } from "./serving/serving";
+import { outwaitHolder } from "./production/outwait-holder";
+import type { Production } from "./production/production";
 import { StartReserve } from "./start-reserve";
 import { LocalWorkers } from "./workers/local-workers";
 
@@ -19,7 +19,7 @@ export interface StartOptions {
   readonly onProgress?: () => void;
   /** Called when the runtime has begun to catch the signals that stop it. */
   readonly onCatchingSignals?: () => void;
-  readonly serving?: Serving;
+  readonly production?: Production;
 }
 
 /**
@@ -27,7 +27,7 @@ export interface StartOptions {
  * another host is, this throws `WORKSPACE_IN_USE`.
  */
 export async function startRuntime(workspace: Workspace, options: StartOptions = {}): Promise<Runtime | undefined> {
-  const { onProgress = ignore, onCatchingSignals, serving } = options;
+  const { onProgress = ignore, onCatchingSignals, production } = options;
   const { stateFolder } = workspace;
   delete process.env.ELECTRON_RUN_AS_NODE;
   // The log is a file, and a line that a full disk refuses must not end the runtime.
@@ -38,7 +38,9 @@ export async function startRuntime(workspace: Workspace, options: StartOptions =
   new StartReserve(workspace).releaseIfNeeded();
   process.chdir(stateFolder);
   const progress = systemClock.every(PROGRESS_MS, onProgress);
-  const locking = serving ? outwaitHolder(stateFolder, () => lockForProcess(stateFolder)) : lockForProcess(stateFolder);
+  const locking = production
+    ? outwaitHolder(stateFolder, () => lockForProcess(stateFolder))
+    : lockForProcess(stateFolder);
   const lock = await locking.finally(() => progress.cancel());
   process.chdir(workspace.root);
   if (!lock) return undefined;
@@ -48,13 +50,13 @@ export async function startRuntime(workspace: Workspace, options: StartOptions =
   }
 
   // The first worker starts while the rest of the runtime loads.
-  const workers = new LocalWorkers(workspace, serving !== undefined);
+  const workers = new LocalWorkers(workspace, production !== undefined);
   // `LocalWorkers` has begun to catch the signals, and keeps one that comes now until the runtime can act on it.
   onCatchingSignals?.();
   // One failed task is no reason to take every actor down.
   process.on("unhandledRejection", (error) => console.error("A task of the runtime failed:", error));
   const { Runtime } = await import("./runtime");
-  return Runtime.start(workspace, workers, serving).catch(async (error: unknown) => {
+  return Runtime.start(workspace, workers, production).catch(async (error: unknown) => {
     // In the foreground, nothing else ends this process.
     await workers.close();
     lock.release();

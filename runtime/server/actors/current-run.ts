@@ -31,8 +31,13 @@ export class CurrentRun {
       await slot?.evict();
       return false;
     }
-    const outcome = await slot.stop(why, limitMs, overtime);
-    if (outcome === "cutShort") this.note(cutShort(limitMs, this.launcher.report));
+    let overtimeMs = 0;
+    const grantOvertime: Overtime = async (worker) => {
+      overtimeMs = (await overtime?.(worker)) ?? 0;
+      return overtimeMs;
+    };
+    const outcome = await slot.stop(why, limitMs, grantOvertime);
+    if (outcome === "cutShort") this.note(cutShort(limitMs + overtimeMs, this.launcher.report));
     const isLost = outcome === "lost" && !this.launcher.report.mayExit;
     if (isLost) this.note("lost its process before its calls and its onStop had finished.");
     return outcome === "cutShort";

@@ -37,16 +37,16 @@ const RECORDS_LOCK = "records";
 export class Applications {
   /** Brings back the stored applications. Except under `troupe serve`, the front door stays closed until there is one. */
   static async restore(services: Services, warn: (message: string) => void): Promise<Applications> {
-    const { store, serving } = services;
+    const { store, production } = services;
     const applications = new Applications(services);
     const records = store.all("applications");
-    if (records.length === 0 && !serving) return applications;
-    if (serving) await applications.frontDoorAddress.update();
+    if (records.length === 0 && !production) return applications;
+    if (production) await applications.frontDoorAddress.update();
     else await applications.frontDoorAddress.restore(warn);
     for (const record of records) {
       const application = applications.#add(record);
       // `troupe serve` is about to deploy its file, which may declare other code. Requests wait for that.
-      if (!serving || !record.isDeclared) application.reconcile();
+      if (!production || !record.isDeclared) application.reconcile();
     }
     applications.#onChange();
     return applications;
@@ -299,10 +299,10 @@ export class Applications {
   }
 
   #whyUnready(): string | undefined {
-    const { serving } = this.services;
+    const { production } = this.services;
     const all = [...this.all.values()];
-    if (!serving) return whyAnyCannotServe(all);
-    if (!serving.isReady) return "The runtime is starting.";
+    if (!production) return whyAnyCannotServe(all);
+    if (!production.isReady) return "The runtime is starting.";
     // An application of the file still counts if a deploy by hand has replaced its code.
     return whyAnyCannotServe(all.filter(({ plan }) => plan.isDeclared || this.declaredNames.includes(plan.name)));
   }

@@ -31,7 +31,7 @@ export interface DeploymentServices extends ReplicaServices {
   readonly workspace: { readonly root: string };
   readonly outdatedCode: Pick<OutdatedCode, "isOutdated">;
   /** Set under `troupe serve`. */
-  readonly serving?: { readonly isReady: boolean } | undefined;
+  readonly production?: { readonly isReady: boolean } | undefined;
 }
 
 export interface DeploymentListener {
@@ -389,7 +389,7 @@ export class Deployment {
     const fallback = fallbackOf(this.record);
     if (!fallback) return 0;
     // `troupe serve` starts what its file declares, or fails. It never answers with the code of an earlier run.
-    if (this.services.serving?.isReady === false && this.record.target.isDeclared) return 0;
+    if (this.services.production?.isReady === false && this.record.target.isDeclared) return 0;
     if (!this.autoscaler) return fallback.deploymentConfig.numReplicas;
     // When a deployment wakes from zero, the target gets its chance before the old version is started.
     return this.#rollout.failedStarts > 0 ? this.#wantedReplicas() : 0;

@@ -20,7 +20,7 @@ export class FrontDoorAddress {
 
   constructor(
     private readonly frontDoor: FrontDoor,
-    private readonly services: Pick<Services, "store" | "workspace" | "serving">,
+    private readonly services: Pick<Services, "store" | "workspace" | "production">,
   ) {}
 
   /**
@@ -51,10 +51,10 @@ export class FrontDoorAddress {
   }
 
   async #update(): Promise<() => Promise<void>> {
-    const { workspace, serving } = this.services;
+    const { workspace, production } = this.services;
     const before = this.frontDoor.address;
     const http = readConfigSection(workspace.root, "http") ?? {};
-    const config = workspace.isTemporary ? { ...http, port: 0 } : (serving?.http(http) ?? http);
+    const config = workspace.isTemporary ? { ...http, port: 0 } : (production?.http(http) ?? http);
     await this.#move(config, this.#storedPort());
     this.impairment = undefined;
 
@@ -67,11 +67,11 @@ export class FrontDoorAddress {
   }
 
   async #move(config: HttpConfig, lastPort: number | undefined): Promise<void> {
-    const { serving } = this.services;
+    const { production } = this.services;
     const port = await this.frontDoor.open(config, lastPort).catch((error: unknown) => {
-      throw (serving && cannotListen(error)) ?? error;
+      throw (production && cannotListen(error)) ?? error;
     });
-    if (serving) serving.url = this.frontDoor.urlOf("/").slice(0, -1);
+    if (production) production.url = this.frontDoor.urlOf("/").slice(0, -1);
     // A port that `troupe.json` names is not stored, so that the front door leaves it when the file no longer names it.
     if (config.port !== undefined || port === this.#storedPort()) return;
     // The store logs a refusal, and the front door serves all the same.

@@ -98,7 +98,8 @@ export class Rollbacks {
     return applicable([
       'A rollback does not bring back packages, .env, what "files" names, or the listing of a folder: replicas read those from disk as they are now.',
       areFilesEdited && 'What "files" names has changed since that version was deployed.',
-      revisions.some(({ isDeclared }) => isDeclared) && `The next deploy of ${configNameOf(workspace.root)} undoes the rollback.`,
+      revisions.some(({ isDeclared }) => isDeclared) &&
+        `The next deploy of ${configNameOf(workspace.root)} undoes the rollback.`,
     ]);
   }
 }

@@ -32,7 +32,7 @@ export class LocalWorkers {
   /** Under `troupe serve`, a service manager reads the workers' lines, and may send them the runtime's signals. */
   constructor(
     private readonly workspace: Workspace,
-    private readonly isServing = false,
+    private readonly isProduction = false,
   ) {
     // From the first child on, a signal must lead to an orderly stop.
     this.shutdown.catchSignals();
@@ -44,7 +44,7 @@ export class LocalWorkers {
   launch(setup: WorkerSetup): WorkerProcess {
     if (this.#isClosed) throw runtimeStopped();
     const worker = needsFreshProcess(setup) ? this.#start(setup.env) : (this.#takeSpare() ?? this.#start({}));
-    return worker.setUp({ ...setup, outlivesStopSignals: this.isServing });
+    return worker.setUp({ ...setup, outlivesStopSignals: this.isProduction });
   }
 
   /** See `WorkerSockets.newName`. */
@@ -90,7 +90,7 @@ export class LocalWorkers {
       args: [workerProgram(), root, stateFolder, socket],
       cwd: root,
       env: { ...WORKER_TUNING, ...process.env, ...env },
-      keepsLinesWhole: this.isServing,
+      keepsLinesWhole: this.isProduction,
     };
     const worker = new WorkerProcess(socket, (output) => this.#spawn({ ...options, output }));
     this.#workers.add(worker);

@@ -6,7 +6,7 @@ import { STOP_SIGNALS } from "../../contracts/jobs/stop-signals";
 import { Workspace } from "../../storage/workspace";
 import type { Runtime } from "../runtime";
 import { startRuntime } from "../start-runtime";
-import { type ServeFlags, Serving } from "./serving";
+import { type ServeFlags, Production } from "./production";
 
 export interface ServeOptions extends ServeFlags {
   readonly root: string;
@@ -29,21 +29,21 @@ export interface ServeClient {
 
 /** Makes this process a runtime for production. If the runtime cannot converge on its file, the process exits with code 1. */
 export async function serve(options: ServeOptions, client: ServeClient): Promise<void> {
-  const serving = new Serving(new Workspace(options.root), options);
+  const production = new Production(new Workspace(options.root), options);
   const logFailure = (error: unknown): void =>
-    serving.say(client.reportFailure(error), { event: "failed", code: codeOf(error) });
+    production.say(client.reportFailure(error), { event: "failed", code: codeOf(error) });
 
-  const runtime = await start(serving, options.configFile).catch(async (error: unknown) => {
+  const runtime = await start(production, options.configFile).catch(async (error: unknown) => {
     logFailure(error);
-    await serving.flush();
+    await production.flush();
     return process.exit(1);
   });
   void runtime.stopBegun.then(() => client.close());
   try {
     const sentences = await client.converge(() => runtime.untilTried());
     if (runtime.isStopping) return;
-    for (const sentence of [...sentences, ...runtime.describeUndeclared()]) serving.say(sentence);
-    serving.becomeReady();
+    for (const sentence of [...sentences, ...runtime.describeUndeclared()]) production.say(sentence);
+    production.becomeReady();
   } catch (error) {
     // A stop that interrupts the start is no failure.
     if (runtime.isStopping) return;
@@ -52,8 +52,8 @@ export async function serve(options: ServeOptions, client: ServeClient): Promise
   }
 }
 
-async function start(serving: Serving, configFile: string | undefined): Promise<Runtime> {
-  const { workspace } = serving;
+async function start(production: Production, configFile: string | undefined): Promise<Runtime> {
+  const { workspace } = production;
   const { root } = workspace;
   if (configFile !== undefined) useConfigFile(root, configFile);
   // A file that is missing or faulty is refused before anything is made or started.
@@ -63,7 +63,7 @@ async function start(serving: Serving, configFile: string | undefined): Promise<
   }
   requireWritable(workspace);
 
-  const runtime = await startRuntime(workspace, { serving, onCatchingSignals: exitOnStopSignals() });
+  const runtime = await startRuntime(workspace, { production, onCatchingSignals: exitOnStopSignals() });
   if (runtime) return runtime;
   throw troupeError("RUNTIME_UNAVAILABLE", `A runtime is already running in ${root}. Run "troupe stop" first.`);
 }

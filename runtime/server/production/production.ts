@@ -20,7 +20,7 @@ export interface ServeFlags {
 }
 
 /** What sets a runtime under `troupe serve` apart: where its logs go, its defaults for `http`, and whether it is ready. */
-export class Serving {
+export class Production {
   /** False until the runtime has converged on its file for the first time. */
   isReady = false;
   /** The front door's own URL, from the moment that it is open. */
