@@ -13,7 +13,6 @@ import { decodeValue } from "../../contracts/values/value-reader";
 import { cutLog } from "../../storage/cut-log";
 import { type JobOutcome, type JobPaths, readEnvironment, releaseResult } from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
-import { LogReader } from "../../storage/log-reader";
 import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, type NextStep } from "./requeue-policy";
 
 // What the runtime, or a supervisor on a node, learns from the files that a job's runner writes. The user can delete or
