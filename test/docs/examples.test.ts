@@ -162,7 +162,7 @@ const RUNNERS: Record<string, (text: string, project: Project) => Promise<string
   async jsonc(text, project) {
     await using other = new Project({ "troupe.json": text });
     if (readConfig(other.root)!.clusters) return "";
-    project.write({ "troupe.json": text.replace('"port": 8000', '"port": 0') });
+    project.write({ "troupe.json": text.replace(/(?<="port": .*)8000/, "0") });
     return RUNNERS.sh!("troupe deploy", project);
   },
 
