@@ -9,11 +9,13 @@ import { BundleText, type Edit, type Place } from "./bundle-text";
 // that did change are put right here, by code that needs nothing but JavaScript's own `Object`.
 
 const NAME = String.raw`[\p{ID_Continue}$]+`;
-/** The places where a function or a class may get its name. This only has to miss none. */
+/** The places where a function or a class may get its name. The pattern finds them all, and may find more. */
 const NAMING = new RegExp(
   String.raw`(?<=\b(?:function\*?|class) )${NAME}|(?<![\p{ID_Continue}$])${NAME}(?= [?|&]*= (?:async|function|class|\(|/\*|$))`,
   "gu",
 );
+/** A quicker test, which every line with such a place passes. */
+const MAY_NAME = /function|class|= (?:async|\(|\/\*|$)/;
 const CHANGED_NAME = /^_|\d$|_default$/;
 /** A class expression with decorators is first assigned to a variable of the bundler's, in a list with commas. */
 const DECORATED_CLASS = /[( ]_[a-z]\d* = class\b/;
@@ -34,14 +36,16 @@ export async function withSourceNames(code: string, sourceMap: string): Promise<
 function requireEdits(bundle: BundleText): Edit[] {
   const ownRequires = new Set([...bundle.code.matchAll(OWN_REQUIRE)].map(([, name]) => name));
   return bundle.lines.flatMap((text, line) =>
-    [...text.matchAll(/(?<![\w$.])(__require|require\d+)(?![\w$])(?:\("([^"]+)"\))?/g)].flatMap((match) => {
-      const [, name = "", specifier = ""] = match;
-      const place = { line, column: match.index };
-      const isPlain = name === "__require" || (ownRequires.has(name) && isBuiltin(specifier));
-      return isPlain && bundle.originalWordsAt(place).includes("require")
-        ? { ...place, text: "require", removed: name.length }
-        : [];
-    }),
+    !text.includes("require")
+      ? []
+      : [...text.matchAll(/(?<![\w$.])(__require|require\d+)(?![\w$])(?:\("([^"]+)"\))?/g)].flatMap((match) => {
+          const [, name = "", specifier = ""] = match;
+          const place = { line, column: match.index };
+          const isPlain = name === "__require" || (ownRequires.has(name) && isBuiltin(specifier));
+          return isPlain && bundle.originalWordsAt(place).includes("require")
+            ? { ...place, text: "require", removed: name.length }
+            : [];
+        }),
   );
 }
 
@@ -49,8 +53,9 @@ function requireEdits(bundle: BundleText): Edit[] {
 async function nameEdits(bundle: BundleText): Promise<Edit[]> {
   const { lines } = bundle;
   const hasChangedName = (text: string, line: number): boolean =>
-    DECORATED_CLASS.test(text) ||
-    [...text.matchAll(NAMING)].some((match) => sourceNameOf(match[0], { line, column: match.index }, bundle));
+    MAY_NAME.test(text) &&
+    (DECORATED_CLASS.test(text) ||
+      [...text.matchAll(NAMING)].some((match) => sourceNameOf(match[0], { line, column: match.index }, bundle)));
   // Each file's part begins with an empty line and a comment.
   const starts = [...lines.keys()].filter(
     (line) => line === 0 || (lines[line] === "" && lines[line + 1]?.startsWith("// ")),

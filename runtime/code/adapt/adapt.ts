@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { ParserOptions, ParserPlugin } from "@babel/parser";
 import type { Program } from "@babel/types";
 import { displayPath } from "../../contracts/errors/stack";
@@ -33,6 +34,9 @@ const NO_FINDING = { uses: [], replacements: [] };
 const USE_STRICT = /^\s*["']use strict["']/m;
 const TOP_LEVEL_RETURN = /^(if\b.*)?\breturn\b/m;
 
+/** By path, a digest of each file that was parsed and needed nothing. The next build parses only those that were edited. */
+const plainFiles = new Map<string, string>();
+
 /**
  * Changes what would not work in a bundle as it does in a file of its own. Every line keeps its number, and most files
  * stay as they are. So does a file that does not parse, since esbuild is the one to report that.
@@ -44,6 +48,12 @@ export async function adapt(code: string, adapting: Adapting): Promise<Adapted> 
   // TypeScript with imports is often compiled to CommonJS, but an ES module never has a `module`.
   const mayUseModule = MAIN_MODULE_USE.test(code) && !file.endsWith(".mts") && !isEsModule(file);
   if (!mayBeSloppy && !mayUsePaths(code) && !mayUseModule) return unchanged;
+
+  const digest = createHash("sha256")
+    .update(JSON.stringify([adapting, mayUseModule]))
+    .update(code)
+    .digest("hex");
+  if (plainFiles.get(file) === digest) return unchanged;
 
   const strict = await parse(code, { sourceType: "module", errorRecovery: !isCommonJs, plugins: pluginsFor(file) });
   const program = strict ?? (isCommonJs ? await parse(code, { allowReturnOutsideFunction: true }) : undefined);
@@ -58,7 +68,12 @@ export async function adapt(code: string, adapting: Adapting): Promise<Adapted> 
   const { uses, replacements } = isScript || mayUsePaths(code) ? findPathUses(source, root, isScript) : NO_FINDING;
   const moduleFields = mayUseModule ? mainModuleReplacements(source, displayPath(entry, root)) : [];
   const changed = replaced(code, [...replacements, ...moduleFields]);
-  return { code: isScript ? asScript(changed, source) : changed, uses, isCommonJs: isCommonJs && !awaits };
+  if (!isScript && !awaits && changed === code && uses.length === 0) plainFiles.set(file, digest);
+  return {
+    code: isScript ? asScript(changed, source, file === entry) : changed,
+    uses,
+    isCommonJs: isCommonJs && !awaits,
+  };
 }
 
 async function parse(code: string, options: ParserOptions): Promise<Program | undefined> {

@@ -18,8 +18,9 @@ export function computedLoad(call: CallExpression, source: ParsedFile, values: P
   const isBuiltIn = isImport || source.scopes.isGlobal(callee, "require");
   if (!argument || !(isBuiltIn || isRequireOfFile(callee, source, values))) return {};
   // esbuild never sees the code of a script, so `asScript` gives it the literal names, and `__troupe` hands them out.
-  if (literalChoices(argument))
+  if (literalChoices(argument)) {
     return isScript && isImport ? { replacements: [replacing(callee, IMPORT_FROM_FILE)] } : {};
+  }
   const isPattern = isBuiltIn && /^\.\.?\//.test(textAtEdge(argument, "left"));
   // For a pattern such as `./locales/${name}.json`, esbuild bundles all that matches by itself.
   if (isPattern && !isScript && /\.(json|txt)$/.test(textAtEdge(argument, "right"))) return {};
@@ -28,8 +29,9 @@ export function computedLoad(call: CallExpression, source: ParsedFile, values: P
   const paths = values.of(argument).filter(isPath);
   const kind = isPattern ? "import" : "load";
   const uses = paths.map((path) => ({ kind, path: resolve(dirname(from), path), from }) as const);
-  if (isImport)
+  if (isImport) {
     return { uses, replacements: [replacing(callee, uses.length > 0 ? "__troupe.import" : IMPORT_FROM_FILE)] };
+  }
   return { uses, replacements: isBuiltIn && uses.length > 0 ? [replacing(callee, "__troupe.require")] : [] };
 }
 

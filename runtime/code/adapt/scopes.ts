@@ -48,8 +48,9 @@ export class Scopes {
   /** Whether the file declares this class itself, and not as a kind of another. */
   isOwnClass(node: Node): boolean {
     const declaration = this.initialValueOf(node) ?? this.declarationOf(node)?.node;
-    if (declaration?.type === "ClassDeclaration" || declaration?.type === "ClassExpression")
+    if (declaration?.type === "ClassDeclaration" || declaration?.type === "ClassExpression") {
       return !declaration.superClass;
+    }
     return declaration?.type === "FunctionDeclaration" && declaration.id?.name === dottedName(node);
   }
 

@@ -24,7 +24,7 @@ export function reliesOnSloppyMode({ visits, scopes }: ParsedFile): boolean {
  * A bundle is an ES module, and all of it is strict. So a file that needs sloppy mode goes into the bundle as `text`, which
  * the host compiles under the file's own name. What the file requires and imports is bundled as usual.
  */
-export function asScript(text: string, { visits, scopes }: ParsedFile): string {
+export function asScript(text: string, { visits, scopes }: ParsedFile, isEntry: boolean): string {
   // With the `try`, a module that is missing is an error only if the script gets as far as loading it.
   const loaders = (isLoader: (callee: Node) => boolean, arrow: string, load: string): string => {
     const specifiers = visits.flatMap(({ node }) =>
@@ -38,7 +38,7 @@ export function asScript(text: string, { visits, scopes }: ParsedFile): string {
   const required = loaders((callee) => scopes.isGlobal(callee, "require"), "() =>", "require");
   const imported = loaders((callee) => callee.type === "Import", "async () =>", "await import");
   // esbuild gives a default export to every file that mentions `module`, and a program should have none.
-  const module = mayExport(text) || visits.some(isTopLevelThis) ? "module" : "{ exports: {} }";
+  const module = !isEntry || mayExport(text) ? "module" : "{ exports: {} }";
   return `__troupe.runScript(${module}, ${JSON.stringify(text)}, ${required}, ${imported});`;
 }
 
@@ -50,10 +50,6 @@ export function mayExport(script: string): boolean {
 export function needsCompiler(node: Node): boolean {
   if (node.type === "MetaProperty") return node.meta.name === "import";
   return node.type === "Decorator" || (node.type === "VariableDeclaration" && node.kind.endsWith("using"));
-}
-
-function isTopLevelThis(visit: Visit): boolean {
-  return visit.node.type === "ThisExpression" && !ancestorsOf(visit).some(({ type }) => SETS_THIS.test(type));
 }
 
 /** `this` in a function that is called where it is written. */

@@ -11,7 +11,9 @@ export function visitsOf(root: Node): Visit[] {
   const visits: Visit[] = [{ node: root }];
   for (const parent of visits) {
     for (const value of Object.values(parent.node)) {
-      for (const node of [value].flat()) if (isNode(node)) visits.push({ node, parent });
+      if (isNode(value)) visits.push({ node: value, parent });
+      if (!Array.isArray(value)) continue;
+      for (const node of value) if (isNode(node)) visits.push({ node, parent });
     }
   }
   return visits;
@@ -25,7 +27,7 @@ export function ancestorsOf(visit: Visit): Node[] {
 }
 
 export function isNode(value: unknown): value is Node {
-  return typeof (value as Partial<Node> | null | undefined)?.type === "string";
+  return typeof value === "object" && typeof (value as Partial<Node> | null)?.type === "string";
 }
 
 /** `a.b.c` for a chain of plain names. Any other part of the chain is empty. */

@@ -59,7 +59,7 @@ export function heldFileFor(name: unknown, folder: string): HeldFile | undefined
   if (!held || forgotten.has(held.file)) return undefined;
   if (String(name).startsWith(".")) return held;
   // Through an absolute path, JSON is data.
-  return held.file.endsWith(".json") || wasJustWritten(held.file) ? undefined : held;
+  return held.file.endsWith(".json") || hasJustChanged(held.file) ? undefined : held;
 }
 
 /** The bundled file that a path stands for. Loading that from the disk would run a second copy, and not the frozen one. */
@@ -108,9 +108,9 @@ function markedIfNamespace(exports: unknown): unknown {
   return isNamespace ? Object.defineProperties({}, { ...properties, __esModule: { value: true } }) : exports;
 }
 
-function wasJustWritten(file: string): boolean {
+function hasJustChanged(file: string): boolean {
   if (!followsEdits || handedOut.has(file) || !JAVASCRIPT_FILE.test(file)) return false;
-  return isOnDisk(file) && statSync(file).ctimeMs > performance.timeOrigin;
+  return !isOnDisk(file) || statSync(file).ctimeMs > performance.timeOrigin;
 }
 
 function isOnDisk(file: string): boolean {

@@ -77,13 +77,12 @@ function runScript(
   const fromDisk = createRequire(filename);
   const require = (name: string): unknown => (Object.hasOwn(required, name) ? required[name]?.() : fromDisk(name));
   Object.assign(require, fromDisk);
-  Object.assign(module, moduleAt(filename));
+  Object.assign(module, moduleAt(filename), { loaded: false, children: [] });
   const importInScript: ModuleIdentity["import"] = async (name, options) =>
     Object.hasOwn(imported, String(name)) ? await imported[String(name)]?.() : identity.import(name, options);
   const names = ["exports", "require", "module", "__filename", "__dirname", "__troupe"];
   const script = compileFunction(text, names, { filename });
-  script.call(module.exports, module.exports, require, module, filename, identity.dirname, {
-    ...identity,
-    import: importInScript,
-  });
+  const troupe = { ...identity, import: importInScript };
+  script.call(module.exports, module.exports, require, module, filename, identity.dirname, troupe);
+  Object.assign(module, { loaded: true });
 }
