@@ -49,8 +49,13 @@ export interface ModuleIdentity {
   readonly moduleAt: (file: string) => object;
   /** `module.parent`, which is null in the main module. */
   readonly parentOr: (parent: object) => object | null;
-  /** Runs the file's text as CommonJS in sloppy mode. `bundled` loads what it requires, by specifier. */
-  readonly runScript: (module: { exports: unknown }, text: string, bundled: Record<string, () => unknown>) => void;
+  /** Runs the file's text as CommonJS in sloppy mode. The tables load what it requires and imports, by specifier. */
+  readonly runScript: (
+    module: { exports: unknown },
+    text: string,
+    required: Record<string, () => unknown>,
+    imported?: Record<string, () => unknown>,
+  ) => void;
 }
 
 export const HOST_KEY = "troupe.host";
