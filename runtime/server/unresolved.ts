@@ -145,8 +145,15 @@ function takePlaceholders(written: unknown, later: unknown): unknown {
 /** Anything but an array or a plain object is given back as it is. */
 function mapChildren(parent: unknown, change: (child: unknown, key: string | number) => unknown): unknown {
   if (Array.isArray(parent)) return parent.map(change);
-  if (!z.core.util.isPlainObject(parent)) return parent;
+  if (!isPlainObject(parent)) return parent;
   return Object.fromEntries(Object.entries(parent).map(([key, child]) => [key, change(child, key)]));
+}
+
+/** Zod has this check too, but using `z.core` as a value would bundle all of Zod, which is 600 KB more to load. */
+function isPlainObject(value: unknown): value is object {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
 }
 
 function childOf(parent: unknown, key: string | number): unknown {
