@@ -25,6 +25,7 @@ export class Api {
       console.error("beside it");
       console.log(${JSON.stringify(USERS_JSON)});
     }
+    if (pathname === "/mode") return process.env.NODE_ENV;
     if (pathname === "/slow") {
       console.log("waiting");
       await gate("slow");
@@ -72,6 +73,7 @@ describe("troupe serve", () => {
     const url = await serve.ready();
     assert.equal(await statusOf(`${url}/-/healthz`), 200);
     assert.doesNotMatch(await textOf(`${url}/elsewhere`), /shop/);
+    assert.equal(await textOf(`${url}/shop/mode`), process.env.NODE_ENV ?? "production");
     assert.equal(await textOf(`${url}/shop/log`), "1");
 
     await using restored = new Project({ "shop.ts": SHOP, "troupe.json": CONFIG });

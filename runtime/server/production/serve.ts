@@ -29,6 +29,8 @@ export interface ServeClient {
 
 /** Makes this process a runtime for production. If the runtime cannot converge on its file, the process exits with code 1. */
 export async function serve(options: ServeOptions, client: ServeClient): Promise<void> {
+  // Without this, Express and others answer a failed request with its stack.
+  process.env.NODE_ENV ??= "production";
   const production = new Production(new Workspace(options.root), options);
   const logFailure = (error: unknown): void =>
     production.say(client.reportFailure(error), { event: "failed", code: codeOf(error) });
