@@ -29,10 +29,10 @@ describe("a response at the front door", () => {
 
   it("has no body where HTTP allows none", async () => {
     const cases = [
-      ["HEAD", 200, ["Content-Length", "9"], null, "Content-Length: 9"],
+      ["HEAD", 200, ["Content-Length", "9"], null, "content-length: 9"],
       ["HEAD", 200, [], "abc", "content-length: 3"],
       ["GET", 204, ["Content-Length", "3"], "abc", ""],
-      ["GET", 304, ["Content-Length", "9", "Trailer", "Sum"], "abc", "Content-Length: 9"],
+      ["GET", 304, ["Content-Length", "9", "Trailer", "Sum"], "abc", "content-length: 9"],
     ] as const;
     for (const [method, status, headers, body, expected] of cases) {
       door.replica = () => [status, headers, body];
