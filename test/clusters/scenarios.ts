@@ -1,7 +1,7 @@
 // What Troupe does on every cluster. It is run once for each engine.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readdirSync, symlinkSync } from "node:fs";
+import { readdirSync, mkdirSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { ClusterInfo, Troupe } from "troupe";
@@ -70,7 +70,11 @@ export function withCluster(lab: () => object, folderName?: string): Subject {
     const files = { "work.ts": WORK, "server.ts": SERVER, "counter.ts": COUNTER, "contract.ts": CONTRACT_JOBS };
     subject.project = new Project({ ...files, "rows.csv": `id\n${range(0, ROWS).join("\n")}\n` }, folderName);
     subject.project.write({ "troupe.json": JSON.stringify({ clusters: { lab: { ...BRISK, ...lab() } } }) });
-    symlinkSync(join(REPOSITORY, "node_modules"), subject.project.path("node_modules"));
+    // Tests write packages of their own into this folder, so it cannot be a link to the repository's.
+    mkdirSync(subject.project.path("node_modules"));
+    for (const name of ["express", "ws"]) {
+      symlinkSync(join(REPOSITORY, "node_modules", name), subject.project.path("node_modules", name));
+    }
     subject.troupe = await subject.project.connect();
   });
   afterEach(function () {
