@@ -23,7 +23,7 @@ describe("what the option files names", () => {
     root = join(scratch.path, "my (project)");
     const names = "top.txt views/a.html views/.hidden views/.a.html.swp views/mail/b.txt pages/[id].html pages/i.html";
     for (const name of names.split(" ")) write(name);
-    for (const name of [".troupe/c.txt", ".git/d.txt", "node_modules/e/f.txt", "../shared/g.txt"]) write(name);
+    for (const name of [".troupe/c.txt", ".git/d.txt", "node_modules/e/f.txt", "../common/g.txt"]) write(name);
   });
   afterEach(() => scratch[Symbol.dispose]());
 
@@ -42,16 +42,16 @@ describe("what the option files names", () => {
   check([".", "!views", "!pages"], ["top.txt"]);
   check(["pages/[id].html"], ["pages/[id].html"]);
   check(["node_modules/e"], ["node_modules/e/f.txt"]);
-  check(["../shared"], ["../shared/g.txt"]);
+  check(["../common"], ["../common/g.txt"]);
   check(["top.txt", "veiws", ".troupe"], ["top.txt"], ["veiws", ".troupe"]);
   check(["!views"], [], ["!views"]);
 
   it("follows links, and gets past a loop and a broken link", async () => {
-    symlinkSync(at("../shared"), at("pages/shared"), "junction");
+    symlinkSync(at("../common"), at("pages/common"), "junction");
     symlinkSync(at("pages"), at("pages/loop"), "junction");
     symlinkSync(at("gone"), at("pages/broken"), "junction");
     const { paths } = await matchFiles(root, ["pages"]);
-    assert.ok(paths.includes("pages/shared/g.txt") && !paths.includes("pages/broken"), String(paths));
+    assert.ok(paths.includes("pages/common/g.txt") && !paths.includes("pages/broken"), String(paths));
   });
 
   it("has a hash of paths and contents, and not of times or the workspace's place", async () => {
