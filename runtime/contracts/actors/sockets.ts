@@ -1,0 +1,30 @@
+/** A WebSocket message: text, or the bytes of a binary message. */
+export type SocketMessage = string | Uint8Array;
+
+/**
+ * A WebSocket that a deployment has handed to an actor. The front door keeps the connection, so the socket outlasts the
+ * actor's sleep, a reload and a crash.
+ */
+export interface ActorSocket<Data = unknown> {
+  /** What the deployment gave to `upgrade` as `data`. You may change it, and it lasts as long as the socket. */
+  data: Data;
+  /** The message leaves once the changes made before it are on disk. A socket that has closed ignores it. */
+  send(message: SocketMessage | ArrayBuffer): void;
+  /** Closes the socket after the messages that were sent to it. The code is 1000 by default. */
+  close(code?: number, reason?: string): void;
+}
+
+/** The close codes that Troupe itself uses. */
+export const CloseCode = {
+  normal: 1000,
+  unsupportedData: 1003,
+  /** Never sent: the connection ended without a close frame. */
+  abnormal: 1006,
+  policyViolation: 1008,
+  messageTooBig: 1009,
+  internalError: 1011,
+  serviceRestart: 1012,
+} as const;
+
+/** A close frame has room for a reason of this size. */
+export const MAX_CLOSE_REASON_BYTES = 123;
