@@ -2,7 +2,7 @@
 
 /** A folder of runtime/ imports only from the rows below its own. */
 const ROWS = [
-  ["cli"],
+  ["cli", "testing", "vite"],
   ["server", "worker"],
   ["sdk", "code"],
   ["data"],

@@ -11,6 +11,8 @@ const ENTRY_POINTS = [
   { subpath: ".", program: "index", types: "sdk/index" },
   { subpath: "./data", program: "data", types: "data/batching/index" },
   { subpath: "./serve", program: "serve", types: "sdk/deployments/serve" },
+  { subpath: "./testing", program: "testing", types: "testing/index" },
+  { subpath: "./vite", program: "vite", types: "vite/index" },
 ];
 /** This file in the state folder says that the project wants the package back whenever an install has removed it. */
 const MARKER = "sdk-wanted";
