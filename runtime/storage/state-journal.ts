@@ -9,12 +9,25 @@ import {
   type StateChange,
   type StateEntry,
   type StoredAlarm,
+  type StoredOutput,
 } from "./state-records";
 
 /** Where the bytes of a snapshot lie in the journal's file. */
 interface SnapshotPosition {
   offset: number;
   readonly length: number;
+}
+
+/** A range of one member's entries. `start` is inclusive and `end` is exclusive, in either direction. */
+export interface EntryRange {
+  readonly start?: string | undefined;
+  readonly end?: string | undefined;
+  readonly reverse?: boolean | undefined;
+}
+
+export interface StoredEntry {
+  readonly entryKey: string;
+  readonly value: Uint8Array;
 }
 
 const COMPACT_ABOVE_BYTES = 1024 * 1024;
@@ -35,6 +48,9 @@ export class StateJournal {
   /** By key, and then by name. */
   readonly #alarms = new Map<string, Map<string, StoredAlarm>>();
   readonly #failedAlarms = new Set<StoredAlarm>();
+  readonly #entries = new Map<string, Map<string, Uint8Array>>();
+  #entryBytes = 0;
+  #outputs: readonly StoredOutput[] = [];
   /** About how large the journal would be if it were compacted. */
   #liveBytes = 0;
   /** After a compaction has failed, the next is not tried until the journal has this size. */
@@ -80,6 +96,29 @@ export class StateJournal {
     return this.#failedAlarms;
   }
 
+  /** The caller must not change the bytes. */
+  entry(key: string, entryKey: string): Uint8Array | undefined {
+    return this.#entries.get(key)?.get(entryKey);
+  }
+
+  /** Reads as it is iterated, which must end before the next commit and without an `await`. */
+  *entries(key: string, { start = "", end, reverse }: EntryRange = {}): Iterable<StoredEntry> {
+    const entries = [...(this.#entries.get(key) ?? [])]
+      .filter(([entryKey]) => entryKey >= start && (end === undefined || entryKey < end))
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+    for (const [entryKey, value] of reverse ? entries.reverse() : entries) yield { entryKey, value };
+  }
+
+  /** About how much of the disk the entries of all members take. */
+  get entryBytes(): number {
+    return this.#entryBytes;
+  }
+
+  /** The outputs that may not have arrived yet, in the order in which they were written. */
+  outputs(): readonly StoredOutput[] {
+    return this.#outputs;
+  }
+
   /** Stores all of the changes with one sync, or none of them. `updateId` is stored with them, for `lastUpdateIn`. */
   commit(changes: readonly StateChange[], updateId?: string): void {
     const isNewUpdate = updateId !== undefined && updateId !== this.#updateId;
@@ -94,7 +133,10 @@ export class StateJournal {
       throw error;
     }
     this.#index(entries, offset);
-    if (this.#journal.size > Math.max(this.#nextCompactionBytes, COMPACT_ABOVE_BYTES + 4 * this.#liveBytes)) {
+    if (
+      this.#journal.size >
+      Math.max(this.#nextCompactionBytes, COMPACT_ABOVE_BYTES + 4 * (this.#liveBytes + this.#entryBytes))
+    ) {
       this.#tryToCompact();
     }
   }
@@ -130,6 +172,11 @@ export class StateJournal {
     const updateId = this.#updateId;
     this.#journal.rewrite((append) => {
       if (updateId !== undefined) append(encodeRecord([{ kind: "update", key: "", updateId }]).record);
+      for (const output of this.#outputs) append(encodeRecord([{ kind: "output", key: "", output }]).record);
+      for (const [key, entries] of this.#entries) {
+        const changes = [...entries].map(([entryKey, value]): StateChange => ({ kind: "entry", key, entryKey, value }));
+        append(encodeRecord(changes).record);
+      }
       for (const [key, position] of this.#positions) {
         const snapshot = decodeSnapshot(this.#journal.read(position.offset, position.length));
         const changes = [...this.alarmsOf(key)].map((alarm): StateChange => ({ kind: "alarm", key, alarm }));
@@ -158,7 +205,17 @@ export class StateJournal {
         case "allAlarmsRemoval":
           this.#removeAlarmsOf(entry.key);
           break;
+        case "entry":
+          this.#setEntry(entry.key, entry.entryKey, new Uint8Array(entry.value));
+          break;
+        case "entryRemoval":
+          this.#setEntry(entry.key, entry.entryKey, undefined);
+          break;
+        case "output":
+          this.#addOutput(entry.output);
+          break;
         case "memberRemoval":
+          for (const { entryKey } of this.entries(entry.key)) this.#setEntry(entry.key, entryKey, undefined);
           this.#removeAlarmsOf(entry.key);
           this.#setPosition(entry.key, undefined);
           break;
@@ -169,6 +226,25 @@ export class StateJournal {
           break;
       }
     }
+  }
+
+  #setEntry(key: string, entryKey: string, value: Uint8Array | undefined): void {
+    const entries = this.#entries.get(key) ?? new Map<string, Uint8Array>();
+    const old = entries.get(entryKey);
+    if (old) this.#entryBytes -= entryKey.length + old.length;
+    if (value) this.#entryBytes += entryKey.length + value.length;
+    if (value) entries.set(entryKey, value);
+    else entries.delete(entryKey);
+    this.#entries.set(key, entries);
+  }
+
+  #addOutput(output: StoredOutput): void {
+    const needed = this.#outputs.filter(
+      ({ link, sequence }) => link === output.link && sequence > output.deliveredThrough,
+    );
+    for (const { bytes } of this.#outputs) this.#liveBytes -= bytes.length;
+    this.#outputs = [...needed, output];
+    for (const { bytes } of this.#outputs) this.#liveBytes += bytes.length;
   }
 
   #setPosition(key: string, position: SnapshotPosition | undefined): void {

@@ -42,6 +42,16 @@ export interface AlarmCrashes {
   readonly bundle: string;
 }
 
+/** A message for a socket, stored in the commit that it waited for, so that a kill after the sync does not lose it. */
+export interface StoredOutput {
+  /** The connection between the worker and the front door, within which `sequence` counts. */
+  readonly link: string;
+  readonly sequence: number;
+  /** The outputs up to this sequence are known to have arrived, and are needed no more. */
+  readonly deliveredThrough: number;
+  readonly bytes: Uint8Array;
+}
+
 /** One part of a commit. */
 export type StateChange = { readonly kind: "state"; readonly key: string; readonly snapshot: Snapshot } | PlainEntry;
 
@@ -55,6 +65,10 @@ export type StateEntry =
 type PlainEntry =
   | { readonly kind: "alarm"; readonly key: string; readonly alarm: StoredAlarm }
   | { readonly kind: "alarmRemoval"; readonly key: string; readonly name: string }
+  /** Each character of `entryKey` stands for one byte. The value is never empty. */
+  | { readonly kind: "entry"; readonly key: string; readonly entryKey: string; readonly value: Uint8Array }
+  | { readonly kind: "entryRemoval"; readonly key: string; readonly entryKey: string }
+  | { readonly kind: "output"; readonly key: ""; readonly output: StoredOutput }
   /** Removes all that is stored for the key. */
   | { readonly kind: "memberRemoval"; readonly key: string }
   /** The actor ran with this update of its code when it made this commit, and the commits after it. */
@@ -64,7 +78,17 @@ type PlainEntry =
 
 /** A record of format 1 begins with a text, whose first byte never has both of its lowest bits set. */
 const RECORD_MARK = 3;
-const KIND = { state: 1, alarm: 2, alarmRemoval: 3, memberRemoval: 4, padding: 5, update: 6 } as const;
+const KIND = {
+  state: 1,
+  alarm: 2,
+  alarmRemoval: 3,
+  memberRemoval: 4,
+  padding: 5,
+  update: 6,
+  entry: 7,
+  entryRemoval: 8,
+  output: 9,
+} as const;
 
 const writer = new ByteWriter();
 
@@ -115,6 +139,19 @@ function writeEntry(change: StateChange): StateEntry {
     case "alarmRemoval":
       writer.text(change.name);
       return change;
+    case "entry":
+      writer.text(change.entryKey);
+      writer.bytes(change.value);
+      return change;
+    case "entryRemoval":
+      writer.text(change.entryKey);
+      return change;
+    case "output":
+      writer.text(change.output.link);
+      writer.float64(change.output.sequence);
+      writer.float64(change.output.deliveredThrough);
+      writer.bytes(change.output.bytes);
+      return change;
     case "memberRemoval":
       return change;
     case "update":
@@ -144,6 +181,17 @@ function readEntry(reader: ByteReader, record: Buffer): StateEntry {
     }
     case KIND.alarmRemoval:
       return { kind: "alarmRemoval", key, name: reader.text() };
+    case KIND.entry:
+      return { kind: "entry", key, entryKey: reader.text(), value: new Uint8Array(reader.bytes()) };
+    case KIND.entryRemoval:
+      return { kind: "entryRemoval", key, entryKey: reader.text() };
+    case KIND.output: {
+      const link = reader.text();
+      const sequence = reader.float64();
+      const deliveredThrough = reader.float64();
+      const bytes = new Uint8Array(reader.bytes());
+      return { kind: "output", key: "", output: { link, sequence, deliveredThrough, bytes } };
+    }
     case KIND.memberRemoval:
       return { kind: "memberRemoval", key };
     case KIND.update:
