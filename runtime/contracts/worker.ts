@@ -1,4 +1,5 @@
 import type { FailedAlarms } from "./actors/alarms";
+import type { SocketDelivery, SocketOutput, SocketResumption } from "./actors/socket-traffic";
 import type { BatcherFigures } from "./batchers/status";
 import type { Impairment } from "./condition";
 import type { ReplicaActivity } from "./deployments/metrics";
@@ -17,6 +18,8 @@ export interface WorkerApi {
   create(spec: HostSpec, start: StartInfo): Promise<string[]>;
   /** Has a replica check its health or change a setting. Rejects if the user's hook throws. */
   command(address: string, command: ReplicaCommand): Promise<unknown>;
+  /** Hands an actor the events of its sockets. */
+  deliver(address: string, delivery: SocketDelivery): Promise<void>;
   /** Lets running calls finish, then runs the clean-up hook. */
   stop(address: string, reason: StopReason): Promise<void>;
   /** Forgets the actor at once. */
@@ -33,6 +36,9 @@ export interface WorkerApi {
 /** What a worker tells the runtime. */
 export interface SupervisorApi {
   report(address: string, report: HostReport): Promise<void>;
+  /** These two are the methods of the actor's `SocketKeeper`. */
+  resumeSockets(address: string, stored: readonly SocketOutput[]): Promise<SocketResumption>;
+  carryOut(address: string, output: SocketOutput): Promise<void>;
   /** Gives a worker on a cluster a bundle, with the packages that the bundle needs. */
   bundle(hash: string): Promise<{ readonly code: string; readonly sourceMap: string }>;
   /** Whether the runtime has got a signal to stop, or gets one in a moment. */
@@ -90,6 +96,8 @@ export interface StartInfo {
   readonly restarts: number;
   /** Whether this actor has been constructed before: it crashed, was reloaded, or outlasted its runtime. */
   readonly isRestart: boolean;
+  /** Whether an earlier run has had sockets, which this run must take over before the user's code starts. */
+  readonly hasSockets?: boolean;
 }
 
 interface UserCodeSpec {

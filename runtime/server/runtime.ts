@@ -41,6 +41,7 @@ import type { Services } from "./services";
 import type { Production } from "./production/production";
 import { StartReserve } from "./start-reserve";
 import { StopReport } from "./stop-report";
+import { ActorSockets } from "./sockets/actor-sockets";
 import { Store } from "./store/store";
 import { SyncedAdapter } from "./store/synced-adapter";
 import { Upkeep } from "./upkeep";
@@ -97,6 +98,7 @@ export class Runtime {
     const clusters = new Clusters(workspace, workers, listening.promise, changes, events);
     const placement = new Placement(workspace, workers, clusters, logs);
     const debuggers = new Debuggers(workspace);
+    const supervisor = new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor), systemClock);
     const services: Services = {
       clock: systemClock,
       workspace,
@@ -104,7 +106,8 @@ export class Runtime {
       bundler: new Bundler(workspace),
       clusters,
       placement,
-      supervisor: new Supervisor(placement, logs, changes, events, (actor) => debuggers.offer(actor), systemClock),
+      supervisor,
+      sockets: new ActorSockets(supervisor, logs, changes, systemClock),
       debuggers,
       outdatedCode: new OutdatedCode(workspace),
       fileDigests: new FileDigests(workspace.root, systemClock),
@@ -223,7 +226,7 @@ export class Runtime {
 
   /** Gives the name of the second signal, if one has cut the work short. */
   async #endWork(report: StopReport): Promise<NodeJS.Signals | undefined> {
-    const { supervisor, bundler, clusters, changes } = this.services;
+    const { supervisor, sockets, bundler, clusters, changes } = this.services;
     const { features, workers } = this;
     const inStage = (
       what: string,
@@ -242,6 +245,7 @@ export class Runtime {
     changes.notify();
     if (!(await settlesWithin(drained, QUICK_DRAIN_MS))) log(this.#describeWait());
     await drained;
+    await inStage("close the actors' sockets", STEP_MS, [() => sockets.drain()]);
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");

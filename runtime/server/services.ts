@@ -10,6 +10,7 @@ import type { FileDigests } from "./file-digests";
 import type { Logs } from "./logs";
 import { OutdatedCode } from "./outdated-code";
 import type { Production } from "./production/production";
+import type { ActorSockets } from "./sockets/actor-sockets";
 import type { Store } from "./store/store";
 import type { Placement } from "./workers/placement";
 import type { Reaper } from "./workers/reaper";
@@ -23,6 +24,7 @@ export interface Services {
   readonly clusters: Clusters;
   readonly placement: Placement;
   readonly supervisor: Supervisor;
+  readonly sockets: ActorSockets;
   readonly debuggers: Debuggers;
   readonly outdatedCode: OutdatedCode;
   readonly fileDigests: FileDigests;

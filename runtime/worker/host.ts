@@ -1,3 +1,5 @@
+import type { Clock } from "../base/clock";
+import type { SocketDelivery, SocketKeeper } from "../contracts/actors/socket-traffic";
 import type { CodeRef } from "../contracts/target";
 import type { ReviveHandle } from "../contracts/values/value-reader";
 import type { HostReport, ReplicaCommand, StartInfo, StopReason } from "../contracts/worker";
@@ -15,6 +17,7 @@ export interface Host {
   receive(call: IncomingCall): void;
   /** Carries on a search for a deadlock that has followed one of the host's calls. */
   probe?(call: IncomingCall, probe: Probe): void;
+  deliver?(delivery: SocketDelivery): void;
   command?(command: ReplicaCommand): Promise<unknown>;
   /** Lets running calls finish, and runs the user's clean-up. */
   stop(reason: StopReason): Promise<void>;
@@ -32,7 +35,9 @@ export interface HostServices {
   readonly start: StartInfo;
   /** The path of the socket on which this process takes calls. */
   readonly socket: string;
+  readonly clock: Clock;
   readonly revive: ReviveHandle;
+  readonly socketKeeper: SocketKeeper;
   load(code: CodeRef): Promise<unknown>;
   loadDeployable(code: CodeRef): Promise<Deployable>;
   /** Tells all callers that the process is leaving, and waits until they have what was sent to them. */

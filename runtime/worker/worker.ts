@@ -1,7 +1,9 @@
 import { existsSync, mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { systemClock } from "../base/clock";
 import { settlesWithin } from "../base/deferred";
+import type { SocketDelivery } from "../contracts/actors/socket-traffic";
 import { REPLICA_ADDRESS } from "../contracts/system-methods";
 import type { CodeRef } from "../contracts/target";
 import type { HandleRef } from "../contracts/values/handle-ref";
@@ -73,7 +75,7 @@ export class Worker implements WorkerApi {
   }
 
   setUp({ env, cwd, outlivesStopSignals }: WorkerSetup): Promise<void> {
-    if (outlivesStopSignals) outliveStopSignals(() => this.#supervisor.request("isSignalled"));
+    if (outlivesStopSignals) outliveStopSignals(() => this.#ask("isSignalled"));
     for (const [name, value] of Object.entries(env)) {
       if (value === undefined) Reflect.deleteProperty(process.env, name);
       else process.env[name] = value;
@@ -97,12 +99,17 @@ export class Worker implements WorkerApi {
     const host = hostFor(spec, {
       start,
       socket: this.socket,
+      clock: systemClock,
       revive,
+      socketKeeper: {
+        resume: (stored) => this.#ask("resumeSockets", address, stored),
+        carryOut: (output) => this.#ask("carryOut", address, output),
+      },
       load: (code) => this.#load(code),
       loadDeployable: (code) => this.#loadDeployable(code),
       partFromCallers: () => this.#partFromCallers(),
       report: async (report) => {
-        if (this.#hosts.get(address) === host) await this.#supervisor.request("report", address, report);
+        if (this.#hosts.get(address) === host) await this.#ask("report", address, report);
       },
     });
     this.#hosts.set(address, host);
@@ -120,6 +127,11 @@ export class Worker implements WorkerApi {
 
   async command(address: string, command: ReplicaCommand): Promise<unknown> {
     return await this.#hosts.get(address)?.command?.(command);
+  }
+
+  deliver(address: string, delivery: SocketDelivery): Promise<void> {
+    this.#hosts.get(address)?.deliver?.(delivery);
+    return Promise.resolve();
   }
 
   async stop(address: string, reason: StopReason): Promise<void> {
@@ -146,6 +158,10 @@ export class Worker implements WorkerApi {
     process.exit(0);
   }
 
+  #ask<M extends keyof SupervisorApi>(method: M, ...args: Parameters<SupervisorApi[M]>): ReturnType<SupervisorApi[M]> {
+    return this.#supervisor.request(method, ...args) as ReturnType<SupervisorApi[M]>;
+  }
+
   async #partFromCallers(): Promise<void> {
     this.#sayGoodbye();
     for (const { channel } of this.#callers) channel.end();
@@ -160,7 +176,7 @@ export class Worker implements WorkerApi {
       { accepted },
       {
         revive,
-        onCall: (call) => this.#deliver(call),
+        onCall: (call) => this.#receive(call),
         onProbe: (call, probe) => this.#hostOf(call)?.probe?.(call, probe as Probe),
         onClose: () => this.#callers.delete(peer),
       },
@@ -172,7 +188,7 @@ export class Worker implements WorkerApi {
     for (const { channel } of this.#callers) channel.send(valueFrame(Frame.goodbye, 0));
   }
 
-  #deliver(call: IncomingCall): void {
+  #receive(call: IncomingCall): void {
     const host = this.#hostOf(call);
     if (host) host.receive(call);
     else call.giveUp(Frame.returned);
@@ -214,7 +230,7 @@ export class Worker implements WorkerApi {
     // The workers of one allocation share what they have fetched.
     const path = join(folder, PORTABLE_FILE);
     if (!existsSync(path)) {
-      const fetched = await (this.#supervisor.request("bundle", code.bundle) as ReturnType<SupervisorApi["bundle"]>);
+      const fetched = await this.#ask("bundle", code.bundle);
       mkdirSync(folder, { recursive: true });
       // The code is written last, since other workers take it as the sign that both files are there.
       writeFileAtomicSync(`${path}.map`, fetched.sourceMap, { sync: false });

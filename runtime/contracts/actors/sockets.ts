@@ -14,9 +14,15 @@ export interface ActorSocket<Data = unknown> {
   close(code?: number, reason?: string): void;
 }
 
+export interface BroadcastOptions {
+  /** Sockets that do not get the message, such as its sender's. */
+  readonly except?: ActorSocket | readonly ActorSocket[] | undefined;
+}
+
 /** The close codes that Troupe itself uses. */
 export const CloseCode = {
   normal: 1000,
+  goingAway: 1001,
   unsupportedData: 1003,
   /** Never sent: the connection ended without a close frame. */
   abnormal: 1006,

@@ -1,6 +1,7 @@
 import type { Clock } from "../../base/clock";
 import { Stopwatch } from "../../base/stopwatch";
 import { unlessAborted } from "../../base/unless-aborted";
+import type { SocketKeeper } from "../../contracts/actors/socket-traffic";
 import type { HostReport, StartInfo } from "../../contracts/worker";
 import type { Reservation, WaitReason } from "../cluster/node-pool";
 import type { ActorSlot } from "../workers/actor-slot";
@@ -25,6 +26,8 @@ export interface LaunchListener {
   noted(text: string): void;
   /** The actor has finished its work, and asks to be stopped for good. */
   exitRequested(reason: string): void;
+  /** Gives nothing until the actor has had a socket. */
+  socketKeeper(): SocketKeeper | undefined;
 }
 
 /** Gets one actor into a worker, each time that it has to start, and hears what that worker reports of the actor. */
@@ -80,6 +83,7 @@ export class ActorLauncher {
     const slot = this.#takeSlot(spec, reservation);
     slot.onReport = (report) => this.#onReport(report, signal);
     slot.onResponsivenessChange = () => this.listener.changed();
+    slot.socketKeeper = () => this.listener.socketKeeper();
     // A new run reports anew on whatever is still wrong with it.
     this.report = { ...this.report, mailbox: 0, warning: undefined, impairment: undefined, failedAlarms: undefined };
     await unlessAborted(this.listener.beforeStart(), signal);

@@ -2,6 +2,7 @@ import { ChangeNotifier } from "../../base/change-notifier";
 import { type Clock, sleep } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import type { SocketKeeper } from "../../contracts/actors/socket-traffic";
 import type { ActorState } from "../../contracts/actors/status";
 import type { CrashInfo, Impairment } from "../../contracts/condition";
 import { type Explanation, runtimeStopped } from "../../contracts/errors/errors";
@@ -62,6 +63,8 @@ export class SupervisedActor {
   /** Where the latest run took calls, whether or not it still does. */
   lastLocation: ActorLocation | undefined;
   methods: readonly string[] = [];
+  /** Set from the first socket that the actor is handed. */
+  sockets: SocketKeeper | undefined;
 
   readonly #launcher: ActorLauncher;
   readonly #run: CurrentRun;
@@ -87,6 +90,7 @@ export class SupervisedActor {
       beforeStart: () => services.beforeStart(this),
       noted: (text) => logs.note(this.spec.log, text),
       exitRequested: (reason) => void this.stop("leaving", HAND_OVER_MS, reason),
+      socketKeeper: () => this.sockets,
     });
     this.#run = new CurrentRun(this.#launcher, clock, (text) =>
       logs.note(this.spec.log, `${this.spec.subject} ${text}`),
@@ -343,7 +347,7 @@ export class SupervisedActor {
 
   async #start(signal: AbortSignal, afterStart?: () => Promise<void>): Promise<void> {
     const { id, policy } = this.spec;
-    const start = { restarts: this.restarts, isRestart: this.hasEverRun };
+    const start = { restarts: this.restarts, isRestart: this.hasEverRun, hasSockets: this.sockets !== undefined };
     const { socket, methods } = await this.#launcher.launch(this.spec, start, signal);
     signal.throwIfAborted();
     if (afterStart) await afterStart();

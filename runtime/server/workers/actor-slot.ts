@@ -1,4 +1,5 @@
 import { deferred, ignore, settlesWithin } from "../../base/deferred";
+import type { SocketKeeper } from "../../contracts/actors/socket-traffic";
 import { explainedError } from "../../contracts/errors/explanation";
 import type { HostReport, HostSpec, StartInfo, StopReason } from "../../contracts/worker";
 import type { WorkerExit, WorkerProcess } from "./worker-process";
@@ -29,6 +30,7 @@ export class WorkerGroup {
 
   constructor(readonly worker: WorkerProcess) {
     worker.onReport = (address, report) => this.slots.get(address)?.onReport?.(report);
+    worker.socketKeeperOf = (address) => this.slots.get(address)?.socketKeeper?.();
     worker.responsiveness.onChange = () => {
       for (const slot of this.slots.values()) slot.onResponsivenessChange?.();
     };
@@ -43,6 +45,7 @@ export class WorkerGroup {
 export class ActorSlot {
   onReport: ((report: HostReport) => void) | undefined;
   onResponsivenessChange: (() => void) | undefined;
+  socketKeeper: (() => SocketKeeper | undefined) | undefined;
   readonly #lost = deferred<WorkerExit | undefined>();
   #stopRequest: Promise<void> | undefined;
   #eviction: Promise<void> | undefined;

@@ -1,5 +1,6 @@
 import { systemClock } from "../../base/clock";
 import { deferred, type Deferred, ignore, settlesWithin } from "../../base/deferred";
+import type { SocketKeeper } from "../../contracts/actors/socket-traffic";
 import { RUN_MARK } from "../../contracts/data/run-marks";
 import { type Explanation, hasCode } from "../../contracts/errors/errors";
 import { explainedError, withLogTail } from "../../contracts/errors/explanation";
@@ -25,6 +26,7 @@ export interface RemoteWorker extends Pick<SupervisorApi, "bundle"> {
 /** A worker that has not answered after this long is taken to be busy with the user's code. */
 const BUSY_MS = 1000;
 const DEBUGGER_POLL_MS = 1000;
+const NO_SOCKETS = { run: "", sockets: [] };
 
 /** The runtime's end of one worker: its process, its output, and the pipe over which the runtime makes requests. */
 export class WorkerProcess {
@@ -37,6 +39,8 @@ export class WorkerProcess {
   /** Whether a debugger is attached. This is read from Node's output, because a paused process answers no request. */
   isDebugged = false;
   onReport: ((address: string, report: HostReport) => void) | undefined;
+  /** Gives nothing for an actor that has left this worker, or that has never had a socket. */
+  socketKeeperOf: ((address: string) => SocketKeeper | undefined) | undefined;
 
   readonly #child: Process;
   readonly #peer: Peer;
@@ -54,6 +58,8 @@ export class WorkerProcess {
   ) {
     const api: Partial<SupervisorApi> = {
       report: (address, report) => Promise.resolve(this.onReport?.(address, withoutSecrets(report))),
+      resumeSockets: (address, stored) => this.socketKeeperOf?.(address)?.resume(stored) ?? Promise.resolve(NO_SOCKETS),
+      carryOut: (address, output) => this.socketKeeperOf?.(address)?.carryOut(output) ?? Promise.resolve(),
       bundle: remote && ((hash) => remote.bundle(hash)),
       isSignalled: () => this.#child.isRuntimeSignalled?.() ?? Promise.resolve(false),
     };

@@ -1,0 +1,115 @@
+import { ChangeNotifier } from "../../base/change-notifier";
+import type { Clock } from "../../base/clock";
+import { ignore, settlesWithin } from "../../base/deferred";
+import { SOCKET_HOOKS } from "../../contracts/actors/socket-traffic";
+import { CloseCode } from "../../contracts/actors/sockets";
+import { troupeError } from "../../contracts/errors/errors";
+import type { Death } from "../actors/death";
+import type { SupervisedActor } from "../actors/supervised-actor";
+import type { Supervisor } from "../actors/supervisor";
+import type { Logs } from "../logs";
+import type { SocketConnection, SocketReceiver } from "./socket-connection";
+import { SocketLink } from "./socket-link";
+
+/** An actor, or one member of a family. */
+export interface SocketOwner {
+  readonly actorId: string;
+  /** Empty for an actor. */
+  readonly key: string;
+}
+
+/** How long a stop of the runtime waits for actors to hear that their sockets have closed. */
+const DRAIN_MS = 2000;
+const STOPPING = "The server is stopping.";
+const NO_RECEIVER: SocketReceiver = { message: ignore, closed: ignore };
+
+/** The sockets that deployments have handed to actors. A reason for closing goes to a client, so it gives no details. */
+export class ActorSockets {
+  /** By the id of the actor. A link lasts from the actor's first socket to its death. */
+  readonly #links = new Map<string, SocketLink>();
+  readonly #linkChanges = new ChangeNotifier();
+  #isDraining = false;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly logs: Pick<Logs, "note">,
+    changes: ChangeNotifier,
+    private readonly clock: Clock,
+  ) {
+    this.#linkChanges.subscribe(() => changes.notify());
+  }
+
+  /** Waits until the actor is alive. Rejects if it is dead, cannot start, or takes no sockets. */
+  async untilReady(actorId: string, signal: AbortSignal): Promise<void> {
+    await this.supervisor.locate(actorId, signal);
+    const actor = this.supervisor.find(actorId);
+    if (!actor) throw this.supervisor.deathOf(actorId);
+    if (Object.values(SOCKET_HOOKS).some((hook) => actor.methods.includes(hook))) return;
+    const advice = "Give its class the method onSocketOpen, onSocketMessage or onSocketClose.";
+    throw troupeError("METHOD_NOT_FOUND", `${actor.spec.subject} takes no sockets. ${advice}`);
+  }
+
+  /** Takes ownership of the connection. `data` is encoded. */
+  open({ actorId, key }: SocketOwner, data: Uint8Array, connection: SocketConnection): SocketReceiver {
+    const actor = this.supervisor.find(actorId);
+    if (actor && !this.#isDraining) return this.#linkTo(actor).open(key, data, connection);
+    connection.close(CloseCode.serviceRestart, this.#isDraining ? STOPPING : "The actor has ended.");
+    return NO_RECEIVER;
+  }
+
+  countOf(actorId: string): number {
+    return this.#links.get(actorId)?.size ?? 0;
+  }
+
+  /** Closes the sockets of an actor, a family or one member whose state has been discarded, so that clients begin anew. */
+  dropAfterReset(actorId: string, key?: string): void {
+    this.#links.get(actorId)?.dropAll(CloseCode.serviceRestart, "The actor was reset.", key);
+  }
+
+  /** Closes every socket, and gives the actors a moment to hear of that. */
+  async drain(): Promise<void> {
+    this.#isDraining = true;
+    const links = [...this.#links.values()];
+    for (const link of links) link.closeAll(CloseCode.serviceRestart, STOPPING);
+    const heard = this.#linkChanges.until(() => links.every(({ size }) => size === 0));
+    await settlesWithin(heard, DRAIN_MS, this.clock);
+  }
+
+  #linkTo(actor: SupervisedActor): SocketLink {
+    const { id } = actor.spec;
+    const existing = this.#links.get(id);
+    if (existing) return existing;
+    const link = new SocketLink({
+      retriesOf: (method) => {
+        const { policy } = actor.spec;
+        return policy?.methods?.[method]?.maxTaskRetries ?? policy?.maxTaskRetries ?? 0;
+      },
+      note: (text) => this.logs.note(actor.spec.log, text),
+      changed: () => this.#linkChanges.notify(),
+    });
+    this.#links.set(id, link);
+    actor.sockets = link;
+    followRun(actor, link);
+    const unsubscribe = actor.changes.subscribe(() => {
+      followRun(actor, link);
+      if (!actor.death) return;
+      unsubscribe();
+      this.#links.delete(id);
+      void dropAtEnd(actor, actor.death, link);
+    });
+    return link;
+  }
+}
+
+function followRun({ location, worker, spec }: SupervisedActor, link: SocketLink): void {
+  if (!location || !worker) return link.deliverTo(undefined);
+  // The link keeps the events of a delivery that fails, for the next run.
+  link.deliverTo((delivery) => void worker.ask("deliver", spec.host.address, delivery).catch(ignore));
+}
+
+/** An actor that is dead may still be running its `onStop`, and sending its last messages. */
+async function dropAtEnd(actor: SupervisedActor, { isExpected }: Death, link: SocketLink): Promise<void> {
+  await actor.ended().catch(ignore);
+  if (isExpected) link.dropAll(CloseCode.goingAway, "The actor has ended.");
+  else link.dropAll(CloseCode.internalError, "The actor has failed.");
+}

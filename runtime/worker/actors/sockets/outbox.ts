@@ -1,0 +1,100 @@
+import type { Clock, Timer } from "../../../base/clock";
+import { count } from "../../../base/words";
+import type { SocketAction } from "../../../contracts/actors/socket-traffic";
+import { troupeError } from "../../../contracts/errors/errors";
+import { MAX_OUTPUT_BYTES } from "./socket-arguments";
+
+/** Messages that have waited this long for a call to end get a line in the log. */
+const LONG_WAIT_MS = 2000;
+const SAVE_ADVICE = "Call await save() before something slow.";
+
+/**
+ * What a durable instance has sent to its sockets, until the changes that it had made by then are on disk. The actions
+ * are captured, committed and undone together with the instance's state. See `DurableState`.
+ */
+export class Outbox {
+  #uncaptured: SocketAction[] = [];
+  #uncapturedBytes = 0;
+  #captured: SocketAction[] = [];
+  #longWait: Timer | undefined;
+  #hasWarned = false;
+
+  /** `key` is the member's, or empty. */
+  constructor(
+    private readonly key: string,
+    private readonly clock: Clock,
+  ) {}
+
+  get hasUncaptured(): boolean {
+    return this.#uncaptured.length > 0;
+  }
+
+  /** Whether a message waits, and not only Troupe's own bookkeeping. */
+  get hasUncapturedMessage(): boolean {
+    return this.#uncaptured.some((action) => action.kind !== "running");
+  }
+
+  get captured(): readonly SocketAction[] {
+    return this.#captured;
+  }
+
+  add(action: SocketAction): void {
+    const bytes = "message" in action ? action.message.length : 0;
+    if (this.#uncapturedBytes + bytes > MAX_OUTPUT_BYTES) {
+      const problem = `More than ${MAX_OUTPUT_BYTES / 1024 ** 2} MiB of messages wait for this call's changes to be stored.`;
+      throw troupeError("PENDING_CALLS_LIMIT", `${problem} Call await save() between the messages.`);
+    }
+    this.#uncapturedBytes += bytes;
+    this.#uncaptured.push(action);
+  }
+
+  capture(): void {
+    for (const action of this.#takeUncaptured()) this.#captured.push(action);
+  }
+
+  /** Call this when the actions have to wait for a call that has unsaved changes. */
+  noteWaiting(): void {
+    if (this.#hasWarned || !this.#uncaptured.some(isMessage)) return;
+    this.#longWait ??= this.clock.after(LONG_WAIT_MS, () => {
+      this.#hasWarned = true;
+      console.warn(`${this.#subject} wait for the end of a slow call, which has unsaved changes. ${SAVE_ADVICE}`);
+    });
+  }
+
+  takeCaptured(): SocketAction[] {
+    return this.#captured.splice(0);
+  }
+
+  /** Drops the messages since the last capture, whose changes have been undone. All other actions still hold. */
+  revertUncaptured(): void {
+    for (const action of this.#withoutMessages(this.#takeUncaptured())) this.#captured.push(action);
+  }
+
+  revertCaptured(): void {
+    this.#captured = this.#withoutMessages(this.#captured);
+  }
+
+  get #subject(): string {
+    return this.key ? `The socket messages of member "${this.key}"` : "The actor's socket messages";
+  }
+
+  #takeUncaptured(): SocketAction[] {
+    this.#longWait?.cancel();
+    this.#longWait = undefined;
+    this.#uncapturedBytes = 0;
+    return this.#uncaptured.splice(0);
+  }
+
+  #withoutMessages(actions: readonly SocketAction[]): SocketAction[] {
+    const kept = actions.filter((action) => !isMessage(action));
+    const dropped = actions.length - kept.length;
+    if (dropped === 0) return kept;
+    const owner = this.key && ` of member "${this.key}"`;
+    console.error(`${count(dropped, "socket message")}${owner} went unsent, since the changes made with them were not stored.`);
+    return kept;
+  }
+}
+
+function isMessage({ kind }: SocketAction): boolean {
+  return kind === "send" || kind === "broadcast";
+}

@@ -1,0 +1,33 @@
+import { SOCKET_HOOKS, type SocketEvent } from "../../../contracts/actors/socket-traffic";
+import type { Frame } from "../../../rpc/frames";
+import { IncomingCall, type ReplyChannel } from "../../../rpc/incoming-call";
+import type { HostedSocket } from "./hosted-socket";
+
+/** The call that takes a socket's event through the mailbox to its hook. */
+export class SocketCall extends IncomingCall {
+  hasBegun = false;
+  /** Whether the runtime has been told that the call waits, and so would deliver its event again after a crash. */
+  isKnownToWait = false;
+  /** Set if the call was answered with an error. What the hook throws is not such an error. */
+  failure: { readonly error: unknown } | undefined;
+  /** Whether the call was given up because this run of the actor is ending. */
+  isLeftToNextRun = false;
+
+  constructor(
+    replyChannel: ReplyChannel,
+    readonly event: SocketEvent,
+    readonly socket: HostedSocket,
+  ) {
+    super(replyChannel, 0, "", socket.key, SOCKET_HOOKS[event.kind], undefined, []);
+  }
+
+  override errorFrame(error: unknown): Uint8Array {
+    this.failure = { error };
+    return super.errorFrame(error);
+  }
+
+  override giveUp(kind: typeof Frame.returned | typeof Frame.lost | typeof Frame.busy): void {
+    this.isLeftToNextRun = true;
+    super.giveUp(kind);
+  }
+}
