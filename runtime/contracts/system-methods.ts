@@ -32,6 +32,8 @@ export interface Inspection {
   readonly running: readonly string[];
   /** How many calls wait. */
   readonly queued: number;
+  /** How many WebSockets are open. Absent if there are none. */
+  readonly sockets?: number;
   /** When each alarm is due, by name. */
   readonly alarms: Readonly<Record<string, Date>>;
   /** The alarms that have used up their tries and were set aside. Absent if there are none. */

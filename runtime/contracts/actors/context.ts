@@ -1,4 +1,5 @@
 import type { AlarmOptions } from "../options/types";
+import type { ActorSocket, BroadcastOptions, SocketMessage } from "./sockets";
 
 /** What an actor can know of itself. */
 export interface ActorContext {
@@ -11,6 +12,10 @@ export interface ActorContext {
   readonly isRestart: boolean;
   /** How often the actor has been restarted after a crash, since the runtime started. */
   readonly restarts: number;
+  /** The open WebSockets that deployments have handed to this actor with `upgrade`, oldest first. */
+  readonly sockets: <Data = unknown>() => ActorSocket<Data>[];
+  /** Sends a message to all of `sockets()`. The message leaves once the changes made before it are on disk. */
+  readonly broadcast: (message: SocketMessage | ArrayBuffer, options?: BroadcastOptions) => void;
   /**
    * Has `onAlarm(name)` called at a time, given as a date or in epoch milliseconds. It replaces an alarm of that name,
    * also one that has been set aside. Alarms are stored with the state, so only durable actors have them.

@@ -1,6 +1,6 @@
 // What the runtime and a worker say to each other about an actor's sockets, over the pipe between them. The runtime
 // keeps the connections, and sends events. The worker runs the hooks, and sends actions.
-import type { SocketMessage } from "./sockets";
+import type { Closing, SocketMessage } from "./sockets";
 
 /** Something that a client has done. Ids rise in the order of the events. `data` is encoded. */
 export type SocketEvent = { readonly id: number; readonly socket: number } & (
@@ -25,7 +25,7 @@ export type SocketAction =
   | { readonly kind: "broadcast"; readonly key: string; readonly message: SocketMessage; readonly except?: number[] }
   | { readonly kind: "data"; readonly socket: number; readonly data: Uint8Array }
   /** After `close` the actor still gets the socket's close event. After `drop` it gets no further event. */
-  | { readonly kind: "close" | "drop"; readonly socket: number; readonly code: number; readonly reason: string }
+  | { readonly kind: "close" | "drop"; readonly socket: number; readonly closing: Closing }
   /** An event that is `waiting` has surely not begun, so it is safe to deliver again. One that is `running` may have. */
   | { readonly kind: "waiting" | "running"; readonly events: readonly number[] }
   | { readonly kind: "done"; readonly event: number };

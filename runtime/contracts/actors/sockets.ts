@@ -34,3 +34,18 @@ export const CloseCode = {
 
 /** A close frame has room for a reason of this size. */
 export const MAX_CLOSE_REASON_BYTES = 123;
+
+export interface Closing {
+  readonly code: number;
+  readonly reason: string;
+}
+
+/** Why Troupe closes an actor's socket. A client reads these, so the details stay in the actor's log. */
+export const Closing = {
+  ended: { code: CloseCode.goingAway, reason: "The actor has ended." },
+  failed: { code: CloseCode.internalError, reason: "The actor has failed." },
+  reset: { code: CloseCode.serviceRestart, reason: "The actor was reset." },
+  interrupted: { code: CloseCode.serviceRestart, reason: "The actor was restarted as the socket opened." },
+  stopping: { code: CloseCode.serviceRestart, reason: "The server is stopping." },
+  takesNoMessages: { code: CloseCode.unsupportedData, reason: "This socket takes no messages." },
+} as const satisfies Record<string, Closing>;

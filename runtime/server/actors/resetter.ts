@@ -28,7 +28,10 @@ export class ActorResetter {
       const journals = [!isFamily, isFamily].flatMap((kind) => this.#journalOf(selector, kind) ?? []);
       if (!registered && !journals.some((journal) => existsSync(journal))) throw this.registry.unknown(selector);
       const wasAlive = registered?.actor?.state === "ALIVE";
-      await whileStopped(registered, caller, () => removeJournals(journals));
+      await whileStopped(registered, caller, async () => {
+        await removeJournals(journals);
+        if (registered) this.services.sockets.dropAfterReset(registered.record.id);
+      });
       return wasAlive ? registered.actor : undefined;
     });
     if (restarting) await untilStarted(restarting, this.services, caller).catch(throwDiscardedButDown);
@@ -55,7 +58,11 @@ export class ActorResetter {
       const journal = this.#journalOf(selector, true);
       const isStored = journal !== undefined && existsSync(journal);
       if (!registered && !isStored) throw this.registry.unknown(selector);
-      if (isStored) await whileStopped(registered, caller.signal, () => void discardStoredMember(journal, key));
+      if (!isStored) return { isDone: true };
+      await whileStopped(registered, caller.signal, () => {
+        discardStoredMember(journal, key);
+        if (registered) this.services.sockets.dropAfterReset(registered.record.id, key);
+      });
       return { isDone: true };
     });
   }

@@ -2,7 +2,7 @@ import { ChangeNotifier } from "../../base/change-notifier";
 import type { Clock } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { SOCKET_HOOKS } from "../../contracts/actors/socket-traffic";
-import { CloseCode } from "../../contracts/actors/sockets";
+import { Closing } from "../../contracts/actors/sockets";
 import { troupeError } from "../../contracts/errors/errors";
 import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
@@ -20,10 +20,9 @@ export interface SocketOwner {
 
 /** How long a stop of the runtime waits for actors to hear that their sockets have closed. */
 const DRAIN_MS = 2000;
-const STOPPING = "The server is stopping.";
 const NO_RECEIVER: SocketReceiver = { message: ignore, closed: ignore };
 
-/** The sockets that deployments have handed to actors. A reason for closing goes to a client, so it gives no details. */
+/** The sockets that deployments have handed to actors. */
 export class ActorSockets {
   /** By the id of the actor. A link lasts from the actor's first socket to its death. */
   readonly #links = new Map<string, SocketLink>();
@@ -53,7 +52,8 @@ export class ActorSockets {
   open({ actorId, key }: SocketOwner, data: Uint8Array, connection: SocketConnection): SocketReceiver {
     const actor = this.supervisor.find(actorId);
     if (actor && !this.#isDraining) return this.#linkTo(actor).open(key, data, connection);
-    connection.close(CloseCode.serviceRestart, this.#isDraining ? STOPPING : "The actor has ended.");
+    const { code, reason } = this.#isDraining ? Closing.stopping : Closing.ended;
+    connection.close(code, reason);
     return NO_RECEIVER;
   }
 
@@ -63,14 +63,14 @@ export class ActorSockets {
 
   /** Closes the sockets of an actor, a family or one member whose state has been discarded, so that clients begin anew. */
   dropAfterReset(actorId: string, key?: string): void {
-    this.#links.get(actorId)?.dropAll(CloseCode.serviceRestart, "The actor was reset.", key);
+    this.#links.get(actorId)?.dropAll(Closing.reset, key);
   }
 
   /** Closes every socket, and gives the actors a moment to hear of that. */
   async drain(): Promise<void> {
     this.#isDraining = true;
     const links = [...this.#links.values()];
-    for (const link of links) link.closeAll(CloseCode.serviceRestart, STOPPING);
+    for (const link of links) link.closeAll(Closing.stopping);
     const heard = this.#linkChanges.until(() => links.every(({ size }) => size === 0));
     await settlesWithin(heard, DRAIN_MS, this.clock);
   }
@@ -110,6 +110,5 @@ function followRun({ location, worker, spec }: SupervisedActor, link: SocketLink
 /** An actor that is dead may still be running its `onStop`, and sending its last messages. */
 async function dropAtEnd(actor: SupervisedActor, { isExpected }: Death, link: SocketLink): Promise<void> {
   await actor.ended().catch(ignore);
-  if (isExpected) link.dropAll(CloseCode.goingAway, "The actor has ended.");
-  else link.dropAll(CloseCode.internalError, "The actor has failed.");
+  link.dropAll(isExpected ? Closing.ended : Closing.failed);
 }

@@ -1,5 +1,6 @@
 import { Queue } from "../../base/queue";
 import type { KnownSocket, SocketEvent, SocketPhase } from "../../contracts/actors/socket-traffic";
+import type { Closing } from "../../contracts/actors/sockets";
 import type { SocketConnection } from "./socket-connection";
 
 /** The worker has at most this many events of one socket, so that no client can fill its actor's mailbox. */
@@ -50,7 +51,7 @@ export class KeptSocket {
     this.#paceClient();
   }
 
-  close(code: number, reason: string): void {
+  close({ code, reason }: Closing): void {
     this.phase = "closed";
     this.#paceClient();
     this.connection.close(code, reason);

@@ -10,7 +10,7 @@ import {
   type SocketOutput,
   type SocketResumption,
 } from "../../contracts/actors/socket-traffic";
-import { CloseCode } from "../../contracts/actors/sockets";
+import { Closing } from "../../contracts/actors/sockets";
 import { KeptSocket } from "./kept-socket";
 import type { OutgoingMessage, SocketConnection, SocketReceiver } from "./socket-connection";
 
@@ -102,14 +102,14 @@ export class SocketLink implements SocketKeeper {
   }
 
   /** Closes every socket. The actor hears of each, as it does of any close. */
-  closeAll(code: number, reason: string): void {
+  closeAll({ code, reason }: Closing): void {
     for (const { connection } of this.#sockets.all()) connection.close(code, reason);
   }
 
   /** Closes every socket, or those of one member, and forgets their events. The actor hears nothing more of them. */
-  dropAll(code: number, reason: string, key?: string): void {
+  dropAll(closing: Closing, key?: string): void {
     const sockets = key === undefined ? this.#sockets.all() : [...this.#sockets.ofMember(key)];
-    for (const socket of sockets) this.#drop(socket, code, reason);
+    for (const socket of sockets) this.#drop(socket, closing);
     for (const [id, { socket }] of this.#delivered) {
       if (!this.#sockets.get(socket.id)) this.#delivered.delete(id);
     }
@@ -177,9 +177,9 @@ export class SocketLink implements SocketKeeper {
         socket.data = action.data;
         return;
       case "close":
-        return socket.close(action.code, action.reason);
+        return socket.close(action.closing);
       case "drop":
-        return this.#drop(socket, action.code, action.reason);
+        return this.#drop(socket, action.closing);
     }
   }
 
@@ -201,8 +201,8 @@ export class SocketLink implements SocketKeeper {
     this.#scheduleDelivery();
   }
 
-  #drop(socket: KeptSocket, code: number, reason: string): void {
-    socket.close(code, reason);
+  #drop(socket: KeptSocket, closing: Closing): void {
+    socket.close(closing);
     this.#forget(socket);
   }
 
@@ -222,8 +222,9 @@ export class SocketLink implements SocketKeeper {
       if (this.#takeRetry(delivered)) continue;
       if (event.kind === "message") lostMessages++;
       // The client may have missed what a new socket is sent, and gets that by connecting again.
-      if (event.kind === "open") socket.close(CloseCode.serviceRestart, "The actor was restarted as the socket opened.");
-      if (event.kind === "close") this.owner.note("An onSocketClose was cut short again, and is not run a further time.");
+      if (event.kind === "open") socket.close(Closing.interrupted);
+      if (event.kind === "close")
+        this.owner.note("An onSocketClose was cut short again, and is not run a further time.");
       this.#finish(id);
     }
     if (lostMessages === 0) return;

@@ -1,8 +1,10 @@
 import type { ActorContext } from "../../contracts/actors/context";
+import type { ActorSocket } from "../../contracts/actors/sockets";
 import { troupeError } from "../../contracts/errors/errors";
 import type { StartInfo } from "../../contracts/worker";
 import type { Period } from "../../rpc/period";
 import type { DurableState } from "./durable-state";
+import type { InstanceSockets } from "./sockets/instance-sockets";
 
 /** Who an instance is. */
 export interface InstanceIdentity extends StartInfo {
@@ -13,7 +15,11 @@ export interface InstanceIdentity extends StartInfo {
 }
 
 /** What `currentActor()` gives. `awake` is absent if the instance has a process to itself. */
-export function actorContextOf(identity: InstanceIdentity, awake: Period | undefined): ActorContext {
+export function actorContextOf(
+  identity: InstanceIdentity,
+  awake: Period | undefined,
+  getSockets: () => InstanceSockets,
+): ActorContext {
   const { name, namespace, key, isRestart, restarts, durable } = identity;
   const requireDurable = (): DurableState => {
     if (durable) return durable;
@@ -30,6 +36,8 @@ export function actorContextOf(identity: InstanceIdentity, awake: Period | undef
     key,
     isRestart,
     restarts,
+    sockets: <Data>() => getSockets().list() as ActorSocket<Data>[],
+    broadcast: (message, options) => getSockets().broadcast(message, options),
     setAlarm: (alarm, at, options) => requireStored().setAlarm(alarm, at, options),
     getAlarm: (alarm) => requireDurable().alarms.get(alarm),
     cancelAlarm: (alarm) => requireStored().setAlarm(alarm, undefined),

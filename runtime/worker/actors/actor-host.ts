@@ -1,6 +1,6 @@
-import { systemClock } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { methodsOf } from "../../contracts/actors/classes";
+import type { SocketDelivery } from "../../contracts/actors/socket-traffic";
 import { SystemMethod } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
 import type { ActorHostSpec, HostReport, StopReason } from "../../contracts/worker";
@@ -12,6 +12,7 @@ import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { openStore, startAlarms } from "./open-store";
+import { SocketHub } from "./sockets/socket-hub";
 import { Stalls } from "./stalls";
 import { constructorOf } from "./user-class";
 
@@ -22,6 +23,7 @@ export class ActorHost implements Host {
   readonly #instance: Instance;
   readonly #reporter: Reporter;
   readonly #stalls: Stalls;
+  readonly #socketHub: SocketHub;
 
   constructor(
     private readonly spec: ActorHostSpec,
@@ -29,8 +31,9 @@ export class ActorHost implements Host {
   ) {
     const { name, namespace, code, rules } = spec;
     this.#reporter = new Reporter(services, () => this.#report());
-    this.#stalls = new Stalls(systemClock, spec);
-    this.#store = openStore(spec, services, this.#reporter);
+    this.#stalls = new Stalls(services.clock, spec);
+    this.#socketHub = new SocketHub(services.socketKeeper, services.revive);
+    this.#store = openStore(spec, services, this.#reporter, this.#socketHub);
     this.#durable = this.#store?.stateOf("");
     this.#instance = new Instance({
       name,
@@ -39,11 +42,13 @@ export class ActorHost implements Host {
       ...services.start,
       label: name ?? targetName(code),
       durable: this.#durable,
+      socketHub: this.#socketHub,
       onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),
     });
   }
 
   async start(): Promise<string[]> {
+    if (this.services.start.hasSockets) await this.#socketHub.resume(this.#store?.stored.outputs() ?? []);
     const construct = await constructorOf(this.spec, this.services);
     await this.#instance.start(construct, this.spec.address);
     // The state that the start left is stored before the runtime hears that the actor is ready.
@@ -56,6 +61,10 @@ export class ActorHost implements Host {
     if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
+  }
+
+  deliver(delivery: SocketDelivery): void {
+    this.#socketHub.receive(delivery, (call) => this.receive(call));
   }
 
   probe(call: IncomingCall, probe: Probe): void {
@@ -73,6 +82,7 @@ export class ActorHost implements Host {
   abandon(): void {
     this.#instance.abandon();
     this.#store?.close();
+    this.#socketHub.close();
     this.#reporter.stop();
   }
 

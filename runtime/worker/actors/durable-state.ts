@@ -1,4 +1,6 @@
+import type { Clock } from "../../base/clock";
 import { messageOf } from "../../base/thrown";
+import type { SocketAction } from "../../contracts/actors/socket-traffic";
 import { troupeError } from "../../contracts/errors/errors";
 import type { AlarmOptions } from "../../contracts/options/types";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
@@ -9,6 +11,7 @@ import type { StateJournal } from "../../storage/state-journal";
 import type { Snapshot, StateChange } from "../../storage/state-records";
 import type { AlarmAttempts } from "./alarm-attempts";
 import { type AlarmListener, Alarms } from "./alarms";
+import { Outbox } from "./sockets/outbox";
 import { shapeOf, type StateShape, withInitialState } from "./state-defaults";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */
@@ -19,6 +22,7 @@ export interface HeldAnswer {
 
 /** What a durable state needs from the store that it is part of. */
 export interface Committer {
+  readonly clock: Clock;
   readonly revive: ReviveHandle;
   readonly stored: Pick<StateJournal, "read" | "alarm" | "alarmsOf">;
   readonly attempts: AlarmAttempts;
@@ -53,6 +57,8 @@ interface DurableObject extends AlarmListener {
  */
 export class DurableState {
   readonly alarms: Alarms;
+  /** Made on first use, since most instances have no sockets. */
+  outbox: Outbox | undefined;
   /** The snapshot that is on disk. */
   saved: Snapshot | undefined;
   /** Whether the changes with which the instance ended could not be encoded or written. */
@@ -111,6 +117,7 @@ export class DurableState {
     this.#latest = this.#encode();
     this.#fallback = this.#latest;
     this.alarms.captureStart();
+    this.outbox?.capture();
     this.#phase = "live";
     this.committer.schedule(this);
   }
@@ -123,6 +130,8 @@ export class DurableState {
     if (save) this.#markDirty();
     this.#phase = "ended";
     this.capture();
+    this.outbox?.revertUncaptured();
+    if (this.outbox?.captured.length) this.committer.schedule(this);
     this.committer.commitIfOverdue();
   }
 
@@ -140,6 +149,7 @@ export class DurableState {
       this.#reverted.delete(call);
     }
     if (!isReadOnly || this.alarms.hasUncaptured) this.#markDirty();
+    else if (this.outbox?.hasUncaptured) this.committer.schedule(this);
     if (this.#isDirty) this.#uncaptured.push(answer);
     this.committer.hold(answer);
   }
@@ -151,6 +161,7 @@ export class DurableState {
     try {
       this.#latest = this.#encode();
       this.alarms.capture();
+      this.outbox?.capture();
     } catch (cause) {
       const message = `The actor's state could not be saved, so its latest changes were undone: ${messageOf(cause)}`;
       const error = troupeError("NOT_SENDABLE", message);
@@ -159,6 +170,27 @@ export class DurableState {
       this.#revertTo(this.#latest, error);
     }
     this.#uncaptured = [];
+  }
+
+  /** Holds an action for the sockets until the changes that have been made so far are on disk. */
+  send(action: SocketAction): void {
+    // The code of an instance that has ended may run on, but the next run or the next member has its sockets.
+    if (this.#phase === "ended") return;
+    this.outbox ??= new Outbox(this.key, this.committer.clock);
+    this.outbox.add(action);
+    if (this.#phase === "live" && action.kind !== "running") this.committer.schedule(this);
+  }
+
+  /**
+   * Lets the coming commit send what is in the outbox, unless that would store the middle of a call. A stream may be
+   * endless, so it holds nothing back.
+   */
+  releaseOutbox(): void {
+    const { outbox } = this;
+    if (!outbox?.hasUncaptured || this.#isDirty || this.#phase !== "live") return;
+    if (this.runningCalls().every(({ isStreaming }) => isStreaming)) this.#isDirty = true;
+    else if (this.#hasUncapturedChanges()) outbox.noteWaiting();
+    else outbox.capture();
   }
 
   /** What has been captured and is not yet on disk. */
@@ -179,6 +211,7 @@ export class DurableState {
   /** Call this when `changes` could not be written. The calls in progress will end with `error`. */
   revertUnsaved(error: unknown): void {
     this.alarms.revertCaptured();
+    this.outbox?.revertCaptured();
     this.#revertTo(this.#fallback, error);
   }
 
@@ -196,6 +229,16 @@ export class DurableState {
     this.#latest = snapshot;
     this.#object.state = decodeValue(snapshot.state, this.committer.revive);
     this.alarms.revertUncaptured();
+    this.outbox?.revertUncaptured();
+  }
+
+  #hasUncapturedChanges(): boolean {
+    try {
+      return this.alarms.hasUncaptured || this.#encode() !== this.#latest;
+    } catch {
+      // A state that cannot be encoded now has changed. The call may yet mend it, or else fails at its end.
+      return true;
+    }
   }
 
   #markDirty(): void {

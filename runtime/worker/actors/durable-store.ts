@@ -11,11 +11,13 @@ import { AlarmAttempts, failedAlarmOf, setAsideNotice } from "./alarm-attempts";
 import { AlarmScheduler, type AlarmStorage } from "./alarm-scheduler";
 import { onCrash } from "./crash-witness";
 import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
+import type { SocketHub } from "./sockets/socket-hub";
 
 export interface DurableStoreSpec {
   readonly path: string;
   readonly clock: Clock;
   readonly revive: ReviveHandle;
+  readonly socketHub: SocketHub;
   /** The code that the actor runs. */
   readonly bundle: string;
   /** Stored with what the actor's own code changes, but not with the store's bookkeeping, which any code can read. */
@@ -142,8 +144,12 @@ export class DurableStore implements Committer, AlarmStorage {
     this.#nextCommit?.resolve();
     this.#nextCommit = undefined;
 
-    for (const state of states) state.capture();
+    for (const state of states) {
+      state.releaseOutbox();
+      state.capture();
+    }
     this.#save(states, held);
+    this.spec.socketHub.sendNow(states.flatMap(({ outbox }) => outbox?.takeCaptured() ?? []));
     for (const { call, frame } of held) call.answerWith(frame);
   }
 
@@ -162,7 +168,7 @@ export class DurableStore implements Committer, AlarmStorage {
   #save(states: readonly DurableState[], held: readonly HeldAnswer[]): void {
     const changes = states.flatMap((state) => state.changes());
     try {
-      this.#write(changes, this.spec.updateId);
+      this.#write(this.#withOutput(changes, states), this.spec.updateId);
     } catch (error) {
       return this.#revert(states, new Set(changes.map(({ key }) => key)), held, error);
     }
@@ -171,6 +177,13 @@ export class DurableStore implements Committer, AlarmStorage {
       if (change.kind === "alarm") this.alarmScheduler.add(change.alarm);
       if (change.kind === "state") this.#updateWarning(change.key, change.snapshot.state.length);
     }
+  }
+
+  /** A kill may come between the sync and the sending, so what is sent about these changes is stored with them. */
+  #withOutput(changes: readonly StateChange[], states: readonly DurableState[]): readonly StateChange[] {
+    const actions = changes.length > 0 ? states.flatMap(({ outbox }) => outbox?.captured ?? []) : [];
+    if (actions.length === 0) return changes;
+    return [...changes, { kind: "output", key: "", output: this.spec.socketHub.toStored(actions) }];
   }
 
   #revert(states: readonly DurableState[], keys: Set<string>, held: readonly HeldAnswer[], error: unknown): void {

@@ -1,5 +1,7 @@
 import { sleep, systemClock } from "../../base/clock";
 import { methodsOf } from "../../contracts/actors/classes";
+import type { SocketDelivery } from "../../contracts/actors/socket-traffic";
+import { Closing } from "../../contracts/actors/sockets";
 import { troupeError } from "../../contracts/errors/errors";
 import { type Inspection, SystemMethod } from "../../contracts/system-methods";
 import { decodeValue } from "../../contracts/values/value-reader";
@@ -16,6 +18,7 @@ import type { Instance } from "./instance";
 import { turnAway } from "./mailbox";
 import { MemberCommands } from "./member-commands";
 import { openStore, startAlarms } from "./open-store";
+import { SocketHub } from "./sockets/socket-hub";
 import { Stalls } from "./stalls";
 import { classOf } from "./user-class";
 
@@ -39,6 +42,7 @@ export class FamilyHost implements Host {
   readonly #members: FamilyMembers;
   readonly #reporter: Reporter;
   readonly #stalls: Stalls;
+  readonly #socketHub: SocketHub;
   #sweeper: NodeJS.Timeout | undefined;
   #closedFor: StopReason | undefined;
   /** True during the first part of a stop, in which members finish their calls and may still call each other. */
@@ -49,12 +53,14 @@ export class FamilyHost implements Host {
     private readonly services: HostServices,
   ) {
     this.#reporter = new Reporter(services, () => this.#report());
-    this.#stalls = new Stalls(systemClock, spec);
-    this.#store = openStore(spec, services, this.#reporter);
-    this.#members = new FamilyMembers(spec, services.start, this.#store, () => this.#reporter.touch());
+    this.#stalls = new Stalls(services.clock, spec);
+    this.#socketHub = new SocketHub(services.socketKeeper, services.revive);
+    this.#store = openStore(spec, services, this.#reporter, this.#socketHub);
+    this.#members = new FamilyMembers(spec, services.start, this.#store, this.#socketHub, () => this.#reporter.touch());
   }
 
   async start(): Promise<string[]> {
+    if (this.services.start.hasSockets) await this.#socketHub.resume(this.#store?.stored.outputs() ?? []);
     this.#members.userClass = await classOf(this.spec.code, this.services);
     await this.#reporter.flush();
     if (this.#store) {
@@ -81,6 +87,10 @@ export class FamilyHost implements Host {
     }
   }
 
+  deliver(delivery: SocketDelivery): void {
+    this.#socketHub.receive(delivery, (call) => this.receive(call));
+  }
+
   probe(call: IncomingCall, probe: Probe): void {
     this.#members.serving.get(call.key)?.instance.mailbox.probe(call, probe);
   }
@@ -105,6 +115,7 @@ export class FamilyHost implements Host {
     for (const call of this.#commands.takeAll()) turnAway(call, "leaving");
     this.#members.abandonAll();
     this.#store?.close();
+    this.#socketHub.close();
     this.#reporter.stop();
   }
 
@@ -156,7 +167,10 @@ export class FamilyHost implements Host {
       for (const reset of resets) reset.reject(error);
     }
     for (const { key, method, isAnswered } of commands) {
-      if (!isAnswered) this.#members.kill(key, method === SystemMethod.reset ? "it was reset." : "it was killed.");
+      if (isAnswered) continue;
+      const isReset = method === SystemMethod.reset;
+      this.#socketHub.drop(this.#socketHub.sockets.ofMember(key), isReset ? Closing.reset : Closing.ended);
+      this.#members.kill(key, isReset ? "it was reset." : "it was killed.");
     }
     // A successor may start at once, and must find all that its predecessor has changed.
     this.#store?.commit();
@@ -191,6 +205,7 @@ export class FamilyHost implements Host {
       state,
       running: [],
       queued: instance?.mailbox.queued ?? 0,
+      ...this.#socketHub.inspect(key),
       ...(stored?.alarms.inspect() ?? { alarms: {} }),
     };
   }

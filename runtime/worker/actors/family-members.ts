@@ -3,6 +3,7 @@ import { systemClock } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import type { UserClass } from "../../contracts/actors/classes";
+import { Closing } from "../../contracts/actors/sockets";
 import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import type { ActorHostSpec, StartInfo } from "../../contracts/worker";
@@ -17,6 +18,7 @@ import { endSleepers } from "./leftovers";
 import { giveUpAsLost } from "./mailbox";
 import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
+import type { SocketHub } from "./sockets/socket-hub";
 
 export interface Member {
   readonly instance: Instance;
@@ -59,6 +61,7 @@ export class FamilyMembers {
     private readonly spec: ActorHostSpec,
     private readonly startInfo: StartInfo,
     private readonly store: DurableStore | undefined,
+    private readonly socketHub: SocketHub,
     private readonly onChange: () => void,
   ) {}
 
@@ -132,7 +135,8 @@ export class FamilyMembers {
       ...this.startInfo,
       label,
       profiles: this.#profiles,
-      onExit: () => this.#retire(key, member, this.#died(key, "it called exitActor().")),
+      socketHub: this.socketHub,
+      onExit: () => this.#exit(key, member),
     });
     // Only these calls can lead back to an alarm. To note any other would keep its arguments in memory for nothing.
     if (durable && (firstCall instanceof AlarmCall || isFromMember(firstCall))) noteWakingCall(instance, firstCall);
@@ -168,6 +172,13 @@ export class FamilyMembers {
       // The start under this key may by now be that of a successor.
       if (this.#members.get(key) === member) this.starts.end(key);
     }
+  }
+
+  #exit(key: string, member: Member): void {
+    // A socket that opens from now on belongs to the member's successor.
+    const sockets = [...this.socketHub.sockets.ofMember(key)];
+    this.#retire(key, member, this.#died(key, "it called exitActor()."));
+    void this.#leaving.get(key)?.gone.then(() => this.socketHub.drop(sockets, Closing.ended));
   }
 
   /**

@@ -15,6 +15,9 @@ import { Exit, unwindForExit } from "./exit";
 import { beginLifetime, fallAsleep } from "./leftovers";
 import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
 import type { MethodProfiles } from "./method-profiles";
+import { InstanceSockets } from "./sockets/instance-sockets";
+import { SocketCall } from "./sockets/socket-call";
+import type { SocketHub } from "./sockets/socket-hub";
 import { methodOf } from "./user-class";
 
 export interface InstanceSpec extends InstanceIdentity {
@@ -22,6 +25,8 @@ export interface InstanceSpec extends InstanceIdentity {
   readonly label: string;
   readonly rules: ActorSettings;
   readonly profiles?: MethodProfiles;
+  /** Absent for a replica, which is handed no sockets. */
+  readonly socketHub?: SocketHub;
   /**
    * Called after `exitActor()`, once the calls in progress have finished. Absent where `exitActor()` is not allowed.
    */
@@ -68,6 +73,7 @@ export class Instance implements CallHandler, RunOwner {
   #isStopping = false;
   #isAbandoned = false;
   #context: ActorContext | undefined;
+  #sockets: InstanceSockets | undefined;
 
   constructor(protected readonly spec: InstanceSpec) {
     this.mailbox = new Mailbox(spec.rules, this, spec.profiles);
@@ -81,7 +87,7 @@ export class Instance implements CallHandler, RunOwner {
   }
 
   get context(): ActorContext {
-    this.#context ??= actorContextOf(this.spec, this.lifetime?.awake);
+    this.#context ??= actorContextOf(this.spec, this.lifetime?.awake, () => this.#getSockets());
     return this.#context;
   }
 
@@ -162,6 +168,7 @@ export class Instance implements CallHandler, RunOwner {
       state: this.object?.state,
       running: this.mailbox.running.map(methodNameOf),
       queued: this.mailbox.queued,
+      ...this.spec.socketHub?.inspect(this.spec.key ?? ""),
       ...(this.spec.durable?.alarms.inspect() ?? { alarms: {} }),
     };
   }
@@ -175,11 +182,13 @@ export class Instance implements CallHandler, RunOwner {
     const object = this.object as UserObject;
     durable?.beforeCall(isSynchronous);
     if (durable && call.method === ALARM_METHOD) return durable.alarms.ring(call.args[0] as string, object);
+    if (call instanceof SocketCall) return this.#getSockets().run(call, object);
     return methodOf(object, call.method, label).apply(object, call.args);
   }
 
   finish(call: IncomingCall, frame: Uint8Array): void {
     const { durable, rules } = this.spec;
+    this.#sockets?.keepData();
     if (this.#isExiting && this.#exitCalls.includes(call)) return;
     if (durable) durable.afterCall(call, frame, rules.methods?.[call.method]?.readOnly === true);
     else call.answerWith(frame);
@@ -202,6 +211,17 @@ export class Instance implements CallHandler, RunOwner {
       if (this.isReady) setImmediate(() => this.#whenIdle(onExit));
     }
     return unwindForExit();
+  }
+
+  /** They are made on first use, since most instances have none. */
+  #getSockets(): InstanceSockets {
+    const { socketHub: hub, key = "", label, durable } = this.spec;
+    if (!hub) {
+      const message = `${label} is a replica, which has no sockets. Hand them to an actor with upgrade() from "troupe/serve".`;
+      throw troupeError("NO_CONTEXT", message);
+    }
+    this.#sockets ??= new InstanceSockets({ hub, key, label, output: durable ?? hub, awake: this.lifetime?.awake });
+    return this.#sockets;
   }
 
   /** Rows that `next()` has already removed from their batcher must reach the state before that is saved. */

@@ -1,17 +1,23 @@
-import { systemClock } from "../../base/clock";
 import type { ActorHostSpec } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import type { HostServices } from "../host";
 import type { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";
+import type { SocketHub } from "./sockets/socket-hub";
 
 /** Opens the store of an actor or a family, if that is durable. The caller owns the store. */
-export function openStore(spec: ActorHostSpec, services: HostServices, reporter: Reporter): DurableStore | undefined {
+export function openStore(
+  spec: ActorHostSpec,
+  services: HostServices,
+  reporter: Reporter,
+  socketHub: SocketHub,
+): DurableStore | undefined {
   if (spec.journal === undefined) return undefined;
   return new DurableStore({
     path: spec.journal,
-    clock: systemClock,
+    clock: services.clock,
     revive: services.revive,
+    socketHub,
     bundle: spec.code.bundle,
     updateId: spec.updateId,
     isAfterCrash: services.start.restarts > 0,

@@ -8,6 +8,7 @@ import { troupeError } from "../../../runtime/contracts/errors/errors";
 import { IncomingCall } from "../../../runtime/rpc/incoming-call";
 import { Journal } from "../../../runtime/storage/journal";
 import { DurableStore } from "../../../runtime/worker/actors/durable-store";
+import { SocketHub } from "../../../runtime/worker/actors/sockets/socket-hub";
 import { Instance } from "../../../runtime/worker/actors/instance";
 import { TestClock } from "../../support/clock";
 import { range } from "../../support/rows";
@@ -108,7 +109,8 @@ class TestFamily {
     const { path, clock } = this;
     this.begun = [];
     this.#members = new Map();
-    this.store = new DurableStore({ path, clock, revive: () => {}, bundle, isAfterCrash, onChange() {} });
+    const socketHub = new SocketHub({} as never, () => {});
+    this.store = new DurableStore({ path, clock, revive: () => {}, socketHub, bundle, isAfterCrash, onChange() {} });
   }
 
   #startAlarms() {

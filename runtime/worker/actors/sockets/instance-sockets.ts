@@ -1,7 +1,7 @@
 import { messageOf } from "../../../base/thrown";
 import type { UserMethod } from "../../../contracts/actors/classes";
 import type { SocketAction } from "../../../contracts/actors/socket-traffic";
-import { type ActorSocket, type BroadcastOptions, CloseCode } from "../../../contracts/actors/sockets";
+import { type ActorSocket, type BroadcastOptions, CloseCode, Closing } from "../../../contracts/actors/sockets";
 import { troupeError } from "../../../contracts/errors/errors";
 import { trimHostFrames } from "../../../contracts/errors/stack";
 import type { Period } from "../../../rpc/period";
@@ -95,7 +95,7 @@ export class InstanceSockets {
     }
     if (hook) return hook.call(object, view, event.message);
     console.error(`${this.spec.label} has no onSocketMessage, so a socket that has sent a message is closed.`);
-    return this.#close(socket, CloseCode.unsupportedData, "This socket takes no messages.");
+    return this.#close(socket, Closing.takesNoMessages);
   }
 
   #join(socket: HostedSocket): void {
@@ -104,11 +104,13 @@ export class InstanceSockets {
     this.spec.output.send({ kind: "join", socket: socket.id });
   }
 
-  #noteThrow({ event, socket, method }: SocketCall, error: unknown): void {
-    if (isExit(error)) return;
+  #noteThrow(call: SocketCall, error: unknown): void {
+    const { event, socket, method } = call;
+    call.hasExited = isExit(error);
+    if (call.hasExited) return;
     trimHostFrames(error);
     console.error(`${this.spec.label}.${method} threw`, error);
-    if (event.kind === "open") this.#close(socket, CloseCode.internalError, "The actor has failed.");
+    if (event.kind === "open") this.#close(socket, Closing.failed);
   }
 
   #finish({ event, socket }: SocketCall): void {
@@ -117,10 +119,10 @@ export class InstanceSockets {
     this.spec.output.send({ kind: "done", event: event.id });
   }
 
-  #close(socket: HostedSocket, code: number, reason: string): void {
+  #close(socket: HostedSocket, closing: Closing): void {
     if (socket.phase === "closed") return;
     socket.phase = "closed";
-    this.spec.output.send({ kind: "close", socket: socket.id, code, reason });
+    this.spec.output.send({ kind: "close", socket: socket.id, closing });
   }
 
   #viewOf(socket: HostedSocket): ActorSocket {
@@ -144,7 +146,7 @@ export class InstanceSockets {
       close: (code = CloseCode.normal, reason = "") => {
         checkClose(code, reason);
         this.#checkAwake();
-        this.#close(socket, code, reason);
+        this.#close(socket, { code, reason });
       },
     };
     this.#views.set(socket, view);

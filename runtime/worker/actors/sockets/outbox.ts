@@ -29,11 +29,6 @@ export class Outbox {
     return this.#uncaptured.length > 0;
   }
 
-  /** Whether a message waits, and not only Troupe's own bookkeeping. */
-  get hasUncapturedMessage(): boolean {
-    return this.#uncaptured.some((action) => action.kind !== "running");
-  }
-
   get captured(): readonly SocketAction[] {
     return this.#captured;
   }
@@ -90,7 +85,9 @@ export class Outbox {
     const dropped = actions.length - kept.length;
     if (dropped === 0) return kept;
     const owner = this.key && ` of member "${this.key}"`;
-    console.error(`${count(dropped, "socket message")}${owner} went unsent, since the changes made with them were not stored.`);
+    console.error(
+      `${count(dropped, "socket message")}${owner} went unsent, since the changes made with them were not stored.`,
+    );
     return kept;
   }
 }

@@ -6,6 +6,8 @@ import type { HostedSocket } from "./hosted-socket";
 /** The call that takes a socket's event through the mailbox to its hook. */
 export class SocketCall extends IncomingCall {
   hasBegun = false;
+  /** Whether the hook has ended in `exitActor()`, which is no failure although the call is rejected. */
+  hasExited = false;
   /** Whether the runtime has been told that the call waits, and so would deliver its event again after a crash. */
   isKnownToWait = false;
   /** Set if the call was answered with an error. What the hook throws is not such an error. */

@@ -8,7 +8,9 @@ import type {
   SocketKeeper,
   SocketOutput,
 } from "../../../contracts/actors/socket-traffic";
-import { CloseCode } from "../../../contracts/actors/sockets";
+import { Closing } from "../../../contracts/actors/sockets";
+import { hasCode } from "../../../contracts/errors/errors";
+import type { Inspection } from "../../../contracts/system-methods";
 import { decodeValue, type ReviveHandle } from "../../../contracts/values/value-reader";
 import { encodeValue } from "../../../contracts/values/value-writer";
 import { Channel } from "../../../rpc/channel";
@@ -51,6 +53,11 @@ export class SocketHub implements ReplyChannel {
     for (const known of sockets) this.sockets.add(new HostedSocket(known, this.revive));
   }
 
+  inspect(key: string): Pick<Inspection, "sockets"> {
+    const open = [...this.sockets.ofMember(key)].filter(({ phase }) => phase === "open");
+    return open.length > 0 ? { sockets: open.length } : {};
+  }
+
   /** Gives `post` a call for each event. */
   receive({ run, events }: SocketDelivery, post: (call: IncomingCall) => void): void {
     this.#run = run;
@@ -80,22 +87,22 @@ export class SocketHub implements ReplyChannel {
     const { event, socket, failure } = call;
     if (call.isLeftToNextRun) return;
     if (event.kind === "close") this.sockets.remove(socket);
-    if (!failure) return;
+    if (!failure || call.hasExited) return;
     this.send({ kind: "done", event: event.id });
     // What the client has sent is lost, and a close is the only way to tell it so.
-    if (socket.phase === "closed" && event.kind !== "close") return;
+    if (socket.phase === "closed" || hasCode(failure.error, "RUNTIME_STOPPED")) return;
     const where = socket.key && ` in member "${socket.key}"`;
     console.error(`${call.method}${where} has failed, so its socket is closed: ${messageOf(failure.error)}`);
     socket.phase = "closed";
-    this.send({ kind: "close", socket: socket.id, code: CloseCode.internalError, reason: "The actor has failed." });
+    this.send({ kind: "close", socket: socket.id, closing: Closing.failed });
   }
 
   /** Closes sockets whose member has ended. No hook hears of that, since a call would make the member again. */
-  drop(sockets: readonly HostedSocket[], code: number, reason: string): void {
+  drop(sockets: Iterable<HostedSocket>, closing: Closing): void {
     for (const socket of sockets) {
       socket.phase = "closed";
       this.sockets.remove(socket);
-      this.send({ kind: "drop", socket: socket.id, code, reason });
+      this.send({ kind: "drop", socket: socket.id, closing });
     }
   }
 
@@ -113,7 +120,7 @@ export class SocketHub implements ReplyChannel {
   }
 
   sendNow(actions: readonly SocketAction[]): void {
-    this.#sendBatch(this.#unsent.splice(0));
+    this.flush();
     this.#sendBatch(actions);
   }
 
