@@ -6,6 +6,18 @@ export const MAX_FRAME_BYTES = 1024 ** 3;
 /** Bytes in the result or the checkpoint of a job, or in the state of a durable actor. Past it: `NOT_SENDABLE`. */
 export const MAX_STORED_VALUE_BYTES = 2 * 1024 ** 3;
 
+/** Bytes in a key of an actor's `storage`: a string's UTF-8, 8 for a number, and up to 2 more for each part. Past it: `INVALID_ARGUMENT`. */
+export const MAX_ENTRY_KEY_BYTES = 2048;
+
+/** Bytes in a value of an actor's `storage`. Past it: `NOT_SENDABLE`. */
+export const MAX_ENTRY_VALUE_BYTES = 16 * 1024 ** 2;
+
+/** Bytes of entries that one `storage.list` gives, where an entry counts 64 more than its key and value. Past it: `INVALID_ARGUMENT`. */
+export const MAX_LISTED_BYTES = 256 * 1024 ** 2;
+
+/** Bytes of entries that an actor or a member has set and not yet saved, counted in the same way. Past it: `NOT_SENDABLE`. */
+export const MAX_UNSAVED_ENTRY_BYTES = 1024 ** 3;
+
 /** Bytes in one request to the runtime, which holds a constructor's arguments or those of an array of jobs, in base 64. Past it: `INVALID_ARGUMENT`. */
 export const MAX_REQUEST_BYTES = 256 * 1024 ** 2;
 

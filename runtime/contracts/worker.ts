@@ -179,6 +179,8 @@ export interface HostReport {
   readonly mailbox?: number;
   readonly activity?: ReplicaActivity;
   readonly members?: { readonly awake: number; readonly total: number };
+  /** About how much of the disk the entries in `storage` take. */
+  readonly storageBytes?: number | undefined;
   readonly warning?: string | undefined;
   /** Set while the host cannot do its work, as on a full disk. */
   readonly impairment?: Impairment | undefined;

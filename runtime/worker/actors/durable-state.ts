@@ -34,9 +34,6 @@ export interface Committer {
   commitIfOverdue(): void;
 }
 
-/** A state below this size is cheap enough to capture before every call. */
-const SMALL_STATE_BYTES = 1024;
-
 interface DurableObject extends AlarmListener {
   state?: unknown;
 }
@@ -51,9 +48,7 @@ interface DurableObject extends AlarmListener {
  * `latest`. Last, the store writes `latest` if it differs from `saved`. The state is compared and not watched, because
  * a proxy would miss changes that are made through an alias. Changes to alarms take the same three steps, beside the state.
  *
- * The state is captured before the next call begins, so that a snapshot does not show the middle of that call. A method
- * that has always returned at once leaves no middle to see, so a large state is captured once for a batch of such
- * calls.
+ * The state is captured before the next call begins, so that a snapshot does not show the middle of that call.
  */
 export class DurableState {
   readonly alarms: Alarms;
@@ -135,9 +130,8 @@ export class DurableState {
     this.committer.commitIfOverdue();
   }
 
-  beforeCall(isSynchronous: boolean): void {
-    const isSmall = (this.#latest?.state.length ?? 0) < SMALL_STATE_BYTES;
-    if (!isSynchronous || isSmall) this.capture();
+  beforeCall(): void {
+    this.capture();
     this.committer.commitIfOverdue();
   }
 

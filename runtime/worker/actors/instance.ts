@@ -177,10 +177,10 @@ export class Instance implements CallHandler, RunOwner {
     return `${this.spec.label}.${methodNameOf(call)}`;
   }
 
-  perform(call: IncomingCall, isSynchronous: boolean): unknown {
+  perform(call: IncomingCall): unknown {
     const { durable, label } = this.spec;
     const object = this.object as UserObject;
-    durable?.beforeCall(isSynchronous);
+    durable?.beforeCall();
     if (durable && call.method === ALARM_METHOD) return durable.alarms.ring(call.args[0] as string, object);
     if (call instanceof SocketCall) return this.#getSockets().run(call, object);
     return methodOf(object, call.method, label).apply(object, call.args);

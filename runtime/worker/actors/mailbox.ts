@@ -16,8 +16,8 @@ import { MethodProfiles } from "./method-profiles";
 
 /** What a mailbox hands its calls to. */
 export interface CallHandler extends CallReceiver {
-  /** Runs the user's method. `isSynchronous` says that the method has never returned a promise or a stream. */
-  perform(call: IncomingCall, isSynchronous: boolean): unknown;
+  /** Runs the user's method. */
+  perform(call: IncomingCall): unknown;
   /** Takes the answer of a call that has run. The handler sends the answer, at once or later. */
   finish(call: IncomingCall, frame: Uint8Array): void;
 }
@@ -134,24 +134,22 @@ export class Mailbox {
 
   #run(call: IncomingCall, group: ConcurrencyGroup): void {
     const { handler } = this;
-    const profile = this.profiles.get(call.method);
-    const isSynchronous = profile?.isSynchronous ?? false;
     // Earlier answers wait for the end of the tick so as to share a write, but should not wait for slow code.
-    if (!profile?.isQuick) Channel.flushAll();
+    if (!this.profiles.isQuick(call.method)) Channel.flushAll();
 
     const run = onIncomingCall(call, handler);
     const startedMs = performance.now();
     let result: unknown;
     this.#executing = call;
     try {
-      result = run ? run.enter(begin, handler, call, isSynchronous) : begin(handler, call, isSynchronous);
+      result = run ? run.enter(begin, handler, call) : begin(handler, call);
     } catch (error) {
       run?.end();
       return handler.finish(call, errorFrame(call, error));
     } finally {
       this.#executing = undefined;
     }
-    this.profiles.record(call.method, performance.now() - startedMs, !(result instanceof Promise));
+    this.profiles.record(call.method, performance.now() - startedMs);
 
     if (result instanceof Promise) return this.#holdSlotUntil(result, call, group, run);
     run?.end();
@@ -223,8 +221,8 @@ export function giveUpAsLost(call: IncomingCall): void {
 }
 
 /** Calls the method. Gives its value, or a promise of the value or the stream if there is more to wait for. */
-function begin(handler: CallHandler, call: IncomingCall, isSynchronous: boolean): unknown {
-  const result = handler.perform(call, isSynchronous);
+function begin(handler: CallHandler, call: IncomingCall): unknown {
+  const result = handler.perform(call);
   if (typeof result !== "object" || result === null) return result;
   const isThenable = typeof (result as Partial<PromiseLike<unknown>>).then === "function";
   if (isThenable) return Promise.resolve(result);

@@ -1,30 +1,15 @@
-/** How a method has behaved so far. */
-export interface MethodProfile {
-  /** Whether the synchronous part of the method's latest call was short. */
-  isQuick: boolean;
-  /** Whether no call of the method has returned a promise or a stream. */
-  isSynchronous: boolean;
-}
-
 const QUICK_MS = 0.5;
 
-/** The profiles of one class's methods. The members of a family share them. */
+/** How the methods of one class have behaved so far. The members of a family share this. */
 export class MethodProfiles {
-  readonly #profiles = new Map<string, MethodProfile>();
+  readonly #isQuick = new Map<string, boolean>();
 
-  /** Gives nothing until a call of the method has returned. */
-  get(method: string): MethodProfile | undefined {
-    return this.#profiles.get(method);
+  /** Whether the synchronous part of the method's latest call was short. False until a call of it has returned. */
+  isQuick(method: string): boolean {
+    return this.#isQuick.get(method) === true;
   }
 
-  record(method: string, elapsedMs: number, isSynchronous: boolean): void {
-    const isQuick = elapsedMs < QUICK_MS;
-    const profile = this.#profiles.get(method);
-    if (profile) {
-      profile.isQuick = isQuick;
-      profile.isSynchronous &&= isSynchronous;
-    } else {
-      this.#profiles.set(method, { isQuick, isSynchronous });
-    }
+  record(method: string, elapsedMs: number): void {
+    this.#isQuick.set(method, elapsedMs < QUICK_MS);
   }
 }

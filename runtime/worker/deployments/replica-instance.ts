@@ -33,8 +33,8 @@ export class ReplicaInstance extends Instance {
     super(spec);
   }
 
-  override perform(call: IncomingCall, isSynchronous: boolean): unknown {
-    if (call.method !== SystemMethod.http) return super.perform(call, isSynchronous);
+  override perform(call: IncomingCall): unknown {
+    if (call.method !== SystemMethod.http) return super.perform(call);
     const served = this.slots.get(call) as Served;
     return this.server ? this.#askServer(this.server, call, served) : this.#askHandler(call, served);
   }
