@@ -1,14 +1,15 @@
 import type { FailedAlarm } from "./actors/alarms";
+import type { StorageEntry, StorageListOptions } from "./actors/storage";
 
 /** Methods that hosts answer themselves. No class can declare such a method by accident, since `#` marks a private name. */
 export const SystemMethod = {
-  /** Gives an `Inspection`, without waiting in the mailbox. */
+  /** Gives an `Inspection`, without waiting in the mailbox. Its argument, if any, says which entries to give. */
   inspect: "#inspect",
   /** Lists the keys of a family's members. */
   keys: "#keys",
   /** Ends one member of a family. */
   kill: "#kill",
-  /** Ends one member of a family and discards its stored state. */
+  /** Ends one member of a family and discards all that is stored for it. */
   reset: "#reset",
   /** Tells a pool worker which code a function's key stands for. */
   define: "#define",
@@ -38,4 +39,8 @@ export interface Inspection {
   readonly alarms: Readonly<Record<string, Date>>;
   /** The alarms that have used up their tries and were set aside. Absent if there are none. */
   readonly failedAlarms?: readonly FailedAlarm[];
+  /** One page of the entries in `storage`. Absent if there are none, unless options asked for some. */
+  readonly entries?: readonly StorageEntry[];
+  /** The options that give the next page of entries. Absent if there are no more. */
+  readonly nextPage?: StorageListOptions;
 }

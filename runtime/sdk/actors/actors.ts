@@ -1,14 +1,15 @@
 import type { ActorSelector } from "../../contracts/actors/methods";
+import type { StorageListOptions } from "../../contracts/actors/storage";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
-import { type Inspection, SystemMethod } from "../../contracts/system-methods";
+import type { Inspection } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
 import { type FamilyRef, type HandleRef, refOf } from "../../contracts/values/handle-ref";
 import type { Client } from "../client";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
 import { resolveTarget, type Target } from "../targets";
 import { Family } from "./family";
-import { type Addressee, callSystemMethod, killMember, resetMember } from "./system-calls";
+import { type Addressee, inspectAt, killMember, resetMember } from "./system-calls";
 
 /** A handle, a family, or the name of an actor or a family. */
 export type ActorLike = Handle<unknown> | Family<unknown> | string;
@@ -127,7 +128,8 @@ export class Actors {
   }
 
   /**
-   * Discards the state and alarms of an actor, a family or one member, alive or not. A live actor is constructed anew.
+   * Discards the state, entries and alarms of an actor, a family or one member, alive or not. A live actor is
+   * constructed anew.
    */
   async reset(actor: ActorLike, where: NamespaceOption = {}): Promise<void> {
     const ref = refOf(actor);
@@ -143,13 +145,22 @@ export class Actors {
   }
 
   /**
-   * The `state` and mailbox of an actor or a member, read without waiting behind its calls. Rejects with `UNRESPONSIVE` if
-   * its process does not answer, or its start is stuck.
+   * The `state`, mailbox and first 20 entries of an actor or a member, read without waiting behind its calls or waking it.
+   * The options of `storage.list` choose other entries. Rejects with `UNRESPONSIVE` if its process does not answer, or its
+   * start is stuck.
+   *
+   * @example
+   * const { entries, nextPage } = await troupe.actors.inspect(room, { prefix: ["message"], reverse: true });
+   * if (nextPage) await troupe.actors.inspect(room, nextPage);
    */
-  async inspect(actor: Handle<unknown> | string, where: NamespaceOption = {}): Promise<Inspection> {
-    const ref = refOf(typeof actor === "string" ? await this.get(actor, where) : actor);
+  async inspect(
+    actor: Handle<unknown> | string,
+    options: NamespaceOption & StorageListOptions = {},
+  ): Promise<Inspection> {
+    const { namespace = this.namespace, ...entryOptions } = notNull(options);
+    const ref = refOf(typeof actor === "string" ? await this.get(actor, { namespace }) : actor);
     if (ref?.kind !== "actor" && ref?.kind !== "member") throw notAnActor();
-    return (await callSystemMethod(this.client, this.#addressee(ref), SystemMethod.inspect)) as Inspection;
+    return inspectAt(this.client, this.#addressee(ref), entryOptions);
   }
 
   #addressee(ref: Extract<HandleRef, { kind: "actor" | "member" }>): Addressee {

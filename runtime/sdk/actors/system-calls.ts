@@ -1,7 +1,8 @@
 import { systemClock } from "../../base/clock";
 import type { ActorSelector } from "../../contracts/actors/methods";
+import type { StorageListOptions } from "../../contracts/actors/storage";
 import { hasCode } from "../../contracts/errors/errors";
-import { SystemMethod } from "../../contracts/system-methods";
+import { type Inspection, SystemMethod } from "../../contracts/system-methods";
 import type { Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
@@ -27,6 +28,7 @@ export async function callSystemMethod(
   client: Client,
   { actor, route, key }: Addressee,
   method: string,
+  args: unknown[] = [],
 ): Promise<unknown> {
   const giveUp = new AbortController();
   const checks = systemClock.every(CHECK_MS, () => {
@@ -35,10 +37,20 @@ export async function callSystemMethod(
     });
   });
   try {
-    return await invoke(invocationOf(route, key, { signal: giveUp.signal }), method, []);
+    return await invoke(invocationOf(route, key, { signal: giveUp.signal }), method, args);
   } finally {
     checks.cancel();
   }
+}
+
+/** With none of the options set, the result says nothing of entries unless there are some. */
+export async function inspectAt(
+  client: Client,
+  addressee: Addressee,
+  options: StorageListOptions,
+): Promise<Inspection> {
+  const args = Object.values(options).some((value) => value !== undefined) ? [options] : [];
+  return (await callSystemMethod(client, addressee, SystemMethod.inspect, args)) as Inspection;
 }
 
 export async function killMember(client: Client, member: Addressee): Promise<void> {

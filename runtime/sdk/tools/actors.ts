@@ -1,6 +1,7 @@
 import { systemClock } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
 import type { ActorInfo } from "../../contracts/actors/status";
+import type { StorageListOptions } from "../../contracts/actors/storage";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
@@ -11,7 +12,7 @@ import type { Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
 import { Actors } from "../actors/actors";
-import { type Addressee, callSystemMethod, resetMember } from "../actors/system-calls";
+import { type Addressee, callSystemMethod, inspectAt, resetMember } from "../actors/system-calls";
 import type { Client } from "../client";
 import { SLOW_START_MS } from "./until-deployed";
 
@@ -111,11 +112,16 @@ export function memberKeys(client: Client, { id }: ActorInfo): Promise<string[]>
   return callSystemMethod(client, family, SystemMethod.keys) as Promise<string[]>;
 }
 
-export async function inspectActor(client: Client, actor: ActorInfo, key: string | undefined): Promise<Inspection> {
-  return (await callSystemMethod(client, addresseeOf(client, actor, key), SystemMethod.inspect)) as Inspection;
+export async function inspectActor(
+  client: Client,
+  actor: ActorInfo,
+  key: string | undefined,
+  entryOptions: StorageListOptions = {},
+): Promise<Inspection> {
+  return inspectAt(client, addresseeOf(client, actor, key), entryOptions);
 }
 
-/** Discards the state of one member of the family with this name, whether or not the family is up. */
+/** Discards all that is stored for one member of the family with this name, whether or not the family is up. */
 export async function resetMemberOf(client: Client, name: string, namespace: string, key: string): Promise<void> {
   const connect = async (): Promise<Route> => addresseeOf(client, await findActor(client, name, namespace), key).route;
   await resetMember(client, { actor: { name, namespace }, key }, connect);

@@ -1,3 +1,4 @@
+import { ignore } from "../../base/deferred";
 import type { ActorContext } from "../../contracts/actors/context";
 import type { ActorSocket } from "../../contracts/actors/sockets";
 import { troupeError } from "../../contracts/errors/errors";
@@ -5,6 +6,7 @@ import type { StartInfo } from "../../contracts/worker";
 import type { Period } from "../../rpc/period";
 import type { DurableState } from "./durable-state";
 import type { InstanceSockets } from "./sockets/instance-sockets";
+import { actorStorageOf } from "./storage/actor-storage";
 
 /** Who an instance is. */
 export interface InstanceIdentity extends StartInfo {
@@ -30,6 +32,15 @@ export function actorContextOf(
     if (awake?.hasEnded) throw awake.error;
     return requireDurable();
   };
+  const openStorage = (subject: string): DurableState => {
+    if (!durable)
+      throw troupeError("INVALID_ARGUMENT", `${subject} needs a durable actor. Create it with durable: true.`);
+    // This is later than the end of `awake`, since the last rows of a batcher arrive in between and have to be stored.
+    if (durable.hasEnded)
+      throw awake?.error ?? troupeError("ACTOR_ENDED", `${subject} was used after the actor had stopped.`);
+    return durable;
+  };
+  const save = async (): Promise<void> => openStorage("save()").save();
   return {
     name,
     namespace,
@@ -38,6 +49,13 @@ export function actorContextOf(
     restarts,
     sockets: <Data>() => getSockets().list() as ActorSocket<Data>[],
     broadcast: (message, options) => getSockets().broadcast(message, options),
+    storage: actorStorageOf(() => openStorage("storage")),
+    save: () => {
+      const saving = save();
+      // A commit that fails is logged and fails the call, so it need not also crash an actor that does not await it.
+      if (durable && !durable.hasEnded) saving.catch(ignore);
+      return saving;
+    },
     setAlarm: (alarm, at, options) => requireStored().setAlarm(alarm, at, options),
     getAlarm: (alarm) => requireDurable().alarms.get(alarm),
     cancelAlarm: (alarm) => requireStored().setAlarm(alarm, undefined),

@@ -1,6 +1,7 @@
 import { ignore } from "../../base/deferred";
 import { methodsOf } from "../../contracts/actors/classes";
 import type { SocketDelivery } from "../../contracts/actors/socket-traffic";
+import { hasCode } from "../../contracts/errors/errors";
 import { SystemMethod } from "../../contracts/system-methods";
 import { targetName } from "../../contracts/target";
 import type { ActorHostSpec, HostReport, StopReason } from "../../contracts/worker";
@@ -14,6 +15,7 @@ import { Instance, STREAM_GRACE_MS } from "./instance";
 import { openStore, startAlarms } from "./open-store";
 import { SocketHub } from "./sockets/socket-hub";
 import { Stalls } from "./stalls";
+import { excuseUncaught } from "./uncaught";
 import { constructorOf } from "./user-class";
 
 /** Serves calls to one actor. */
@@ -58,7 +60,7 @@ export class ActorHost implements Host {
   }
 
   receive(call: IncomingCall): void {
-    if (call.method === SystemMethod.inspect) return call.resolve(this.#instance.inspect());
+    if (call.method === SystemMethod.inspect) return this.#inspect(call);
     this.#reporter.touch();
     this.#instance.mailbox.post(call);
   }
@@ -72,6 +74,8 @@ export class ActorHost implements Host {
   }
 
   async stop(reason: StopReason): Promise<void> {
+    // A timer that uses `storage` in the actor's last moments is refused, which must not turn the stop into a crash.
+    excuseUncaught(isUseAfterEnd);
     this.#store?.alarmScheduler.stop();
     this.#instance.mailbox.close(reason);
     await this.#instance.stop(STREAM_GRACE_MS);
@@ -86,6 +90,14 @@ export class ActorHost implements Host {
     this.#reporter.stop();
   }
 
+  #inspect(call: IncomingCall): void {
+    try {
+      call.resolve(this.#instance.inspect(call.args[0]));
+    } catch (error) {
+      call.reject(error);
+    }
+  }
+
   #report(): HostReport {
     const { mailbox } = this.#instance;
     const stored = this.#store?.report();
@@ -97,4 +109,8 @@ export class ActorHost implements Host {
       warning: warnings.filter(Boolean).join(" ") || undefined,
     };
   }
+}
+
+function isUseAfterEnd(error: unknown): boolean {
+  return hasCode(error, "ACTOR_ENDED");
 }

@@ -12,6 +12,7 @@ import { AlarmScheduler, type AlarmStorage } from "./alarm-scheduler";
 import { onCrash } from "./crash-witness";
 import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
 import type { SocketHub } from "./sockets/socket-hub";
+import { StateWarnings } from "./state-warnings";
 
 export interface DurableStoreSpec {
   readonly path: string;
@@ -28,7 +29,6 @@ export interface DurableStoreSpec {
   readonly onChange: () => void;
 }
 
-const LARGE_STATE_BYTES = 1024 * 1024;
 /** Under a steady stream of calls, a commit is not put off for longer than this. */
 const MAX_HOLD_MS = 10;
 /** After a write has failed, the store looks this often whether it can write again. */
@@ -37,7 +37,7 @@ const PROBE_MS = 1000;
 const MAX_NAMED = 5;
 
 /**
- * The stored states and alarms of one actor or one family. While a commit is scheduled, no answer is sent.
+ * The stored states, entries and alarms of one actor or one family. While a commit is scheduled, no answer is sent.
  *
  * All the changes of one turn of the event loop share one commit. The journal syncs synchronously on purpose: the calls
  * that arrive meanwhile wait in the socket, are read together, and so share the next sync.
@@ -51,15 +51,12 @@ export class DurableStore implements Committer, AlarmStorage {
 
   /** The states that the next commit looks at. */
   readonly #due = new Set<DurableState>();
-  /** The keys of the states that are large enough for a warning. */
-  readonly #largeKeys = new Set<string>();
+  readonly #warnings = new StateWarnings();
   readonly #stopWatchingCrashes: () => void;
   #held: HeldAnswer[] = [];
   #scheduled: NodeJS.Immediate | undefined;
   #scheduledAtMs = 0;
   #nextCommit: Deferred<void> | undefined;
-  /** Set while a state is large enough to make calls slow. */
-  #warning: string | undefined;
   /** Set from a failed write until the journal can be written again. */
   #failure: { readonly impairment: Impairment; readonly probe: Timer } | undefined;
   #isClosed = false;
@@ -78,8 +75,9 @@ export class DurableStore implements Committer, AlarmStorage {
     return this.#failure !== undefined;
   }
 
-  report(): Pick<HostReport, "warning" | "impairment" | "failedAlarms"> {
-    const report = { warning: this.#warning, impairment: this.#failure?.impairment };
+  report(): Pick<HostReport, "warning" | "impairment" | "failedAlarms" | "storageBytes"> {
+    const storageBytes = this.stored.entryBytes;
+    const report = { warning: this.#warnings.text, impairment: this.#failure?.impairment, storageBytes };
     const failed = [...this.stored.failedAlarms];
     if (failed.length === 0) return report;
     return { ...report, failedAlarms: { count: failed.length, latest: failed.slice(-MAX_NAMED).map(failedAlarmOf) } };
@@ -90,13 +88,17 @@ export class DurableStore implements Committer, AlarmStorage {
   }
 
   /**
-   * Removes the states and alarms of these keys for good, or throws and removes none. Their instances must be ended
+   * Removes the states, entries and alarms of these keys for good, or throws and removes none. Their instances must be ended
    * before anything else runs, or they would store their states again.
    */
   discard(keys: readonly string[]): void {
     this.commit();
     this.#write(keys.filter((key) => this.stored.has(key)).map((key) => ({ kind: "memberRemoval", key })));
-    for (const key of keys) this.#updateWarning(key, 0);
+    for (const key of keys) this.#warnings.noteStateSize(key, 0);
+  }
+
+  warnOfForgottenState(): void {
+    if (this.stored.entryBytes === 0) this.#warnings.noteForgottenState();
   }
 
   writeAlarms(alarms: readonly StoredAlarm[]): boolean {
@@ -175,7 +177,8 @@ export class DurableStore implements Committer, AlarmStorage {
     for (const state of states) state.noteSaved();
     for (const change of changes) {
       if (change.kind === "alarm") this.alarmScheduler.add(change.alarm);
-      if (change.kind === "state") this.#updateWarning(change.key, change.snapshot.state.length);
+      if (change.kind === "state") this.#warnings.noteStateSize(change.key, change.snapshot.state.length);
+      if (change.kind === "entry") this.#warnings.noteEntry();
     }
   }
 
@@ -203,6 +206,7 @@ export class DurableStore implements Committer, AlarmStorage {
     if (changes.length === 0) return;
     const { failedAlarms } = this.stored;
     const failedBefore = failedAlarms.size;
+    const entryBytesBefore = this.stored.entryBytes;
     const newlyFailed = changes.flatMap((change) =>
       change.kind === "alarm" && this.#isSetAside(change.alarm) ? change.alarm : [],
     );
@@ -213,7 +217,8 @@ export class DurableStore implements Committer, AlarmStorage {
       throw error;
     }
     for (const alarm of newlyFailed) console.error(setAsideNotice(alarm));
-    if (newlyFailed.length > 0 || failedAlarms.size !== failedBefore) this.spec.onChange();
+    const haveFailuresChanged = newlyFailed.length > 0 || failedAlarms.size !== failedBefore;
+    if (haveFailuresChanged || this.stored.entryBytes !== entryBytesBefore) this.spec.onChange();
   }
 
   /** Whether to store this alarm is to set it aside. */
@@ -236,19 +241,6 @@ export class DurableStore implements Committer, AlarmStorage {
     });
     this.#failure = { impairment: { kind: "FAILING", message }, probe };
     this.spec.onChange();
-  }
-
-  #updateWarning(key: string, stateBytes: number): void {
-    if (stateBytes <= LARGE_STATE_BYTES) {
-      this.#largeKeys.delete(key);
-      if (this.#largeKeys.size === 0) this.#warning = undefined;
-    } else if (!this.#largeKeys.has(key)) {
-      this.#largeKeys.add(key);
-      const subject = key ? `The state of "${key}"` : "The state";
-      const size = (stateBytes / 1024 ** 2).toFixed(1);
-      this.#warning = `${subject} has grown to ${size} MB, and all of it is written at each change. Split it over a family, or declare the methods that only read as readOnly.`;
-      console.warn(this.#warning);
-    }
   }
 }
 

@@ -20,6 +20,7 @@ import { MemberCommands } from "./member-commands";
 import { openStore, startAlarms } from "./open-store";
 import { SocketHub } from "./sockets/socket-hub";
 import { Stalls } from "./stalls";
+import { inspectEntries } from "./storage/entry-pages";
 import { classOf } from "./user-class";
 
 const DRAIN_POLL_MS = 5;
@@ -149,7 +150,7 @@ export class FamilyHost implements Host {
       case SystemMethod.keys:
         return call.resolve(this.#keys());
       case SystemMethod.inspect:
-        return call.resolve(this.#inspect(key));
+        return call.resolve(this.#inspect(key, call.args[0]));
       case SystemMethod.kill:
       case SystemMethod.reset:
         return this.#commands.add(call);
@@ -193,9 +194,9 @@ export class FamilyHost implements Host {
   }
 
   /** Looking at a member that is asleep does not wake it, and looking at an unknown key does not make one. */
-  #inspect(key: string): Inspection {
+  #inspect(key: string, entryOptions: unknown): Inspection {
     const instance = this.#members.serving.get(key)?.instance;
-    if (instance?.isReady) return instance.inspect();
+    if (instance?.isReady) return instance.inspect(entryOptions);
     const stored = this.#store?.stateOf(key).load();
     const state = stored?.saved && decodeValue(stored.saved.state, this.services.revive);
     if (!instance && !stored?.saved) {
@@ -207,6 +208,7 @@ export class FamilyHost implements Host {
       queued: instance?.mailbox.queued ?? 0,
       ...this.#socketHub.inspect(key),
       ...(stored?.alarms.inspect() ?? { alarms: {} }),
+      ...inspectEntries(stored, entryOptions),
     };
   }
 

@@ -18,6 +18,7 @@ import type { MethodProfiles } from "./method-profiles";
 import { InstanceSockets } from "./sockets/instance-sockets";
 import { SocketCall } from "./sockets/socket-call";
 import type { SocketHub } from "./sockets/socket-hub";
+import { inspectEntries } from "./storage/entry-pages";
 import { methodOf } from "./user-class";
 
 export interface InstanceSpec extends InstanceIdentity {
@@ -79,7 +80,9 @@ export class Instance implements CallHandler, RunOwner {
     this.mailbox = new Mailbox(spec.rules, this, spec.profiles);
     const sharesProcess = spec.key !== undefined || spec.rules.shared === true;
     this.lifetime = sharesProcess ? beginLifetime(spec.label) : undefined;
-    if (spec.durable) spec.durable.runningCalls = () => this.mailbox.running;
+    if (!spec.durable) return;
+    spec.durable.runningCalls = () => this.mailbox.running;
+    spec.durable.owner = this;
   }
 
   get owner(): RunOwner {
@@ -163,13 +166,15 @@ export class Instance implements CallHandler, RunOwner {
     for (const call of [...this.#exitCalls.splice(0), ...this.mailbox.takeQueued()]) answer(call);
   }
 
-  inspect(): Inspection {
+  /** `entryOptions` says which entries to give, and comes from the caller unchecked. */
+  inspect(entryOptions?: unknown): Inspection {
     return {
       state: this.object?.state,
       running: this.mailbox.running.map(methodNameOf),
       queued: this.mailbox.queued,
       ...this.spec.socketHub?.inspect(this.spec.key ?? ""),
       ...(this.spec.durable?.alarms.inspect() ?? { alarms: {} }),
+      ...inspectEntries(this.spec.durable, entryOptions),
     };
   }
 

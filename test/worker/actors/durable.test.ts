@@ -140,9 +140,9 @@ describe("durable actors", () => {
     await until(async () => /grown to 1\.4 MB/.test((await troupe.status()).actors[0]!.warning));
   });
 
-  it("need a state property", async () => {
-    const { message } = await project.error("actor", "register", "ledger.ts:Stateless", "--name", "none", "--durable");
-    assert.match(message, /has no "state" property/);
+  it("warn if they have neither a state property nor a use for storage", async () => {
+    await project.json("actor", "register", "ledger.ts:Stateless", "--name", "none", "--durable");
+    await until(async () => /has no "state" property/.test((await troupe.status()).actors[0]!.warning));
   });
 
   it("leave their state to the next of their name when killed, until it is reset", async () => {
