@@ -46,7 +46,7 @@ export type Assignment =
 
 /** The role and the assignment, in the form in which the first release reads and writes them. */
 const shared = sharedBetweenCopies<{
-  home: Home & { readonly isWorker: boolean };
+  home: Home & { readonly isWorker: boolean; readonly isGuest?: true };
   debugWatch: string;
   relay: string;
   job: RunningJob;
@@ -57,14 +57,14 @@ const shared = sharedBetweenCopies<{
 
 export function processRole(): ProcessRole {
   const { home, job } = shared;
-  if (!home) return { kind: "guest" };
+  if (!home || home.isGuest) return { kind: "guest" };
   if (job) return { kind: "job", home, job };
   if (home.isWorker) return { kind: "worker", home, relay: shared.relay };
   return { kind: "program", home, debugWatch: shared.debugWatch };
 }
 
 export function setProcessRole(role: Exclude<ProcessRole, GuestRole>): void {
-  if (shared.home) throw new Error(`This process is already a ${processRole().kind}, and cannot be a ${role.kind}.`);
+  if (processHome()) throw new Error(`This process is already a ${processRole().kind}, and cannot be a ${role.kind}.`);
   shared.home = { root: role.home.root, stateFolder: role.home.stateFolder, isWorker: role.kind !== "program" };
   if (role.kind === "program") shared.debugWatch = role.debugWatch;
   if (role.kind === "worker") shared.relay = role.relay;
@@ -89,7 +89,12 @@ export function setAssignment(given: Assignment): void {
 
 /** The workspace of a process that Troupe started. A guest has none. */
 export function processHome(): Home | undefined {
-  return shared.home;
+  return shared.home?.isGuest ? undefined : shared.home;
+}
+
+/** A copy of the first release knows nothing of a test's isolation, but its plain `connect()` goes to the home. */
+export function redirectEarlierCopies({ root, stateFolder }: Home): void {
+  if (!processHome()) shared.home = { root, stateFolder, isWorker: false, isGuest: true };
 }
 
 /** Whether the runtime started this process, as a worker or for a job. Such a process ends with its runtime. */

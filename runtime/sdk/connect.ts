@@ -1,14 +1,14 @@
-import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { ignore } from "../base/deferred";
+import { troupeError } from "../contracts/errors/errors";
 import { connectOptions } from "../contracts/options/common";
 import type { ConnectOptions } from "../contracts/options/types";
-import { isSupervised, processHome } from "../rpc/process-role";
-import { TEMPORARY_PREFIX, Workspace } from "../storage/workspace";
+import { processHome } from "../rpc/process-role";
+import { ownIsolation, rootToUse, workspaceToUse } from "../storage/isolation";
+import { Workspace } from "../storage/workspace";
 import { Client } from "./client";
+import { claimIsolation, removeIsolatedRuntimes } from "./isolation";
 import { defaultNamespace } from "./namespace";
+import { type BorrowedClient, borrowClient, sharedClient } from "./shared-clients";
+import { privateWorkspace, removeTemporaryRuntime } from "./temporary-runtime";
 import { Troupe } from "./troupe";
 
 /**
@@ -21,8 +21,7 @@ import { Troupe } from "./troupe";
 export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
   const checked = connectOptions.check(options, "options of connect()");
   const namespace = checked.namespace ?? defaultNamespace();
-  const workspace = checked.workspace === undefined ? homeWorkspace() : Workspace.find(checked.workspace);
-  const { client, release } = checked.temporary ? temporaryClient(workspace.root) : borrowClient(workspace);
+  const { client, release } = clientFor(checked);
   const troupe = new Troupe(client, namespace, release);
   try {
     await client.control.connect();
@@ -35,64 +34,32 @@ export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
 
 /** @internal The client through which a worker's code reaches its own runtime. It connects when first used. */
 export function homeClient(): Client {
-  return sharedClient(homeWorkspace()).client;
+  return sharedClient(defaultWorkspace()).client;
 }
 
-/** A client, and the function with which `Troupe.close` lets go of it. */
-interface BorrowedClient {
-  readonly client: Client;
-  readonly release: () => Promise<void> | void;
-}
-
-function temporaryClient(root: string): BorrowedClient {
-  // The temporary folder itself may have been cleaned away.
-  mkdirSync(tmpdir(), { recursive: true, mode: 0o700 });
-  const stateFolder = realpathSync.native(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
-  const client = new Client(new Workspace(root, stateFolder), { role: "program" });
-  const release = async (): Promise<void> => {
-    // A runtime that does not answer exits by itself when it finds its state folder gone.
-    const outcome = await client.control.stopRuntime().catch(ignore);
-    for (const warning of outcome?.warnings ?? []) console.warn(`troupe: ${warning}`);
-    client.close();
-    await rm(stateFolder, { recursive: true, force: true, maxRetries: 5 });
-  };
-  return { client, release };
-}
-
-function borrowClient(workspace: Workspace): BorrowedClient {
-  const shared = sharedClient(workspace);
-  shared.users++;
-  const release = (): void => {
-    shared.users--;
-    if (shared.users > 0) return;
-    clients.delete(workspace.stateFolder);
-    shared.client.close();
-  };
-  return { client: shared.client, release };
-}
-
-interface SharedClient {
-  readonly client: Client;
-  users: number;
-}
-
-/** A process has one client for each runtime, however often it connects. */
-const clients = new Map<string, SharedClient>();
-
-function sharedClient(workspace: Workspace): SharedClient {
-  let shared = clients.get(workspace.stateFolder);
-  if (!shared) {
-    const isWorker = isSupervised() && processHome()?.stateFolder === workspace.stateFolder;
-    const client = new Client(workspace, { role: isWorker ? "worker" : "program" });
-    // A worker is itself a user of its client, for the handles that arrive in calls, so user code cannot close that
-    // client.
-    shared = { client, users: isWorker ? 1 : 0 };
-    clients.set(workspace.stateFolder, shared);
+function clientFor({ workspace, temporary, asDefault }: ConnectOptions): BorrowedClient {
+  if (temporary) {
+    const root = rootToUse(workspace ?? processHome()?.root);
+    return asDefault ? defaultClient(root) : privateClient(root);
   }
-  return shared;
+  if (asDefault) {
+    throw troupeError("INVALID_ARGUMENT", `Only a temporary runtime can be made the default. Add "temporary: true".`);
+  }
+  return borrowClient(workspace === undefined ? defaultWorkspace() : workspaceToUse(workspace));
 }
 
-function homeWorkspace(): Workspace {
+function privateClient(root: string): BorrowedClient {
+  const client = new Client(privateWorkspace(root), { role: "program" });
+  return { client, release: () => removeTemporaryRuntime(client) };
+}
+
+function defaultClient(root: string): BorrowedClient {
+  const client = new Client(claimIsolation(root), { role: "program" });
+  return { client, release: () => removeIsolatedRuntimes().finally(() => client.close()) };
+}
+
+function defaultWorkspace(): Workspace {
   const home = processHome();
-  return home ? new Workspace(home.root, home.stateFolder) : Workspace.find(undefined);
+  // A program under `troupe run` may itself be a test.
+  return home && !ownIsolation() ? new Workspace(home.root, home.stateFolder) : workspaceToUse(undefined);
 }

@@ -20,10 +20,15 @@ export const connectOptions = optionSet({
     ),
     temporary: option(
       trueOrFalse,
-      "Uses a private runtime and state folder, which `close()` removes. Made for tests.",
+      "Uses a private runtime and state folder, which `close()` removes. A test also wants `asDefault`.",
       {
         default: false,
       },
+    ),
+    asDefault: option(
+      trueOrFalse,
+      "With `temporary`: until `close()`, every `connect()` in this process and its child processes reaches this runtime.",
+      { default: false },
     ),
   },
 });

@@ -339,8 +339,10 @@ export interface ConnectOptions {
   workspace?: string;
   /** The namespace of actors' names. Default: inside an actor, the actor's own; else `TROUPE_NAMESPACE`, or `"default"`. */
   namespace?: string;
-  /** Uses a private runtime and state folder, which `close()` removes. Made for tests. Default: false. */
+  /** Uses a private runtime and state folder, which `close()` removes. A test also wants `asDefault`. Default: false. */
   temporary?: boolean;
+  /** With `temporary`: until `close()`, every `connect()` in this process and its child processes reaches this runtime. Default: false. */
+  asDefault?: boolean;
 }
 
 /** Options of everything that runs in a long-lived worker. */
