@@ -6,8 +6,8 @@ import { formatTarget, parseTarget } from "../contracts/target";
 import { VERSION } from "../contracts/version";
 import { Client } from "../sdk/tools/connection";
 import { defaultNamespace, Troupe } from "../sdk/tools/troupe";
+import { workspaceToUse } from "../storage/isolation";
 import { maskSecretsOf } from "../storage/known-secrets";
-import { Workspace } from "../storage/workspace";
 import { describeOtherVersion } from "../views/runtime";
 import { Output } from "./output";
 
@@ -63,7 +63,7 @@ export class Context {
 
   /** The client warns, once, if the runtime that it reaches is of another release. */
   #createClient(): Client {
-    const client = new Client(Workspace.find(this.#options.workspace), { role: "program" });
+    const client = new Client(workspaceToUse(this.#options.workspace), { role: "program" });
     maskSecretsOf(client.workspace.root);
     try {
       mendSdk(client.workspace);

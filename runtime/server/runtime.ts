@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { ChangeNotifier } from "../base/change-notifier";
 import { systemClock } from "../base/clock";
 import { deferred, ignore, settlesWithin } from "../base/deferred";
+import { isRunning } from "../base/is-running";
 import { messageOf } from "../base/thrown";
 import { count } from "../base/words";
 import { Bundler } from "../code/bundler";
@@ -13,6 +14,7 @@ import { runtimeStopped } from "../contracts/errors/errors";
 import { installCopyIn, relocatePrograms } from "../contracts/programs";
 import type { ClientRole } from "../contracts/runtime";
 import { VERSION } from "../contracts/version";
+import { isolatingProcessOf } from "../storage/isolation";
 import { maskSecretsOf } from "../storage/known-secrets";
 import type { Workspace } from "../storage/workspace";
 import { Supervisor } from "./actors/supervisor";
@@ -143,6 +145,8 @@ export class Runtime {
   #lastChoreFailure: string | undefined;
   readonly #stopBegun = deferred();
   #isStopping = false;
+  /** A test's process, until it connects. A runtime that one of its children has started must outlast that child. */
+  #awaitedPid: number | undefined;
 
   private constructor(
     private readonly services: Services,
@@ -168,6 +172,7 @@ export class Runtime {
       stop: (requester) => void this.stop("it was told to", { requester }),
     });
     this.#control = new ControlServer(handlers, services.changes);
+    this.#awaitedPid = isolatingProcessOf(services.workspace);
     this.#addressFile = new AddressFile(services.workspace);
     this.#record = new RunRecord(services.workspace, services.clock);
     this.#upkeep = new Upkeep(services, install, workers.sockets, (impairment) => {
@@ -309,13 +314,15 @@ export class Runtime {
   async #greeted(session: Session): Promise<void> {
     if (this.stopping.signal.aborted && session.role !== "worker") void session.announceStop();
     void this.#keepUp();
+    if (session.pid === this.#awaitedPid && !this.services.production) this.#awaitedPid = undefined;
     if (session.role === "program") await this.#addressFile.markUsedByProgram().catch(ignore);
     this.#stopWhenUnused();
   }
 
   #stopWhenUnused(): void {
     const has = (wanted: ClientRole): boolean => [...this.#control.sessions].some(({ role }) => role === wanted);
-    if (this.services.workspace.isTemporary && !has("program")) {
+    const isAwaited = this.#awaitedPid !== undefined && isRunning(this.#awaitedPid);
+    if (this.services.workspace.isTemporary && !has("program") && !isAwaited) {
       this.#idleTimer ??= setTimeout(
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
@@ -362,6 +369,7 @@ export class Runtime {
     if (this.#addressFile.isStateFolderIntact()) {
       void this.#addressFile.repair().catch(ignore);
       this.#record.noteAlive();
+      this.#stopWhenUnused();
       void this.#checkUp();
       return;
     }

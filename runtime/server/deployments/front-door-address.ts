@@ -54,7 +54,7 @@ export class FrontDoorAddress {
     const { workspace, production } = this.services;
     const before = this.frontDoor.address;
     const http = readConfigSection(workspace.root, "http") ?? {};
-    const config = workspace.isTemporary ? { ...http, port: 0 } : (production?.http(http) ?? http);
+    const config = production?.http(http) ?? (workspace.isTemporary ? { ...http, port: 0 } : http);
     await this.#move(config, this.#storedPort());
     this.impairment = undefined;
 

@@ -3,7 +3,8 @@ import { codeOf, messageOf } from "../../base/thrown";
 import { configPathOf, readConfig, useConfigFile } from "../../code/config-file";
 import { troupeError } from "../../contracts/errors/errors";
 import { STOP_SIGNALS } from "../../contracts/jobs/stop-signals";
-import { Workspace } from "../../storage/workspace";
+import { workspaceToUse } from "../../storage/isolation";
+import type { Workspace } from "../../storage/workspace";
 import type { Runtime } from "../runtime";
 import { startRuntime } from "../start-runtime";
 import { type ServeFlags, Production } from "./production";
@@ -31,7 +32,7 @@ export interface ServeClient {
 export async function serve(options: ServeOptions, client: ServeClient): Promise<void> {
   // Without this, Express and others answer a failed request with its stack.
   process.env.NODE_ENV ??= "production";
-  const production = new Production(new Workspace(options.root), options);
+  const production = new Production(workspaceToUse(options.root), options);
   const logFailure = (error: unknown): void =>
     production.say(client.reportFailure(error), { event: "failed", code: codeOf(error) });
 
