@@ -1,5 +1,4 @@
 import { ignore } from "../base/deferred";
-import { recycle, STANDING_BYTES } from "../base/large-buffers";
 import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
@@ -11,6 +10,7 @@ import type { Lifetime } from "./lifetime";
 import type { Period } from "./period";
 import { RemoteStream } from "./remote-stream";
 import type { AwaitedCall } from "./run";
+import { type KeptBytes, waitingBytes } from "./waiting-bytes";
 
 /**
  * Decides where calls go: an `ActorLink` to one actor, a `Router` to one of a deployment's replicas, and a `Pool` to
@@ -76,7 +76,8 @@ type RetryOptions = Pick<ActorSettings, "retryExceptions" | "maxTaskRetries">;
 export class Call implements OutgoingCall, Callee, AwaitedCall {
   readonly id = nextCallId();
   context: CallContext;
-  frame: Uint8Array = NO_FRAME;
+  /** Kept until the call has settled and no worker has it, since any try may come back unstarted. */
+  frame: KeptBytes = NO_FRAME;
   batch = 0;
   isHeld = false;
   /** Whether the caller has its answer. A route skips a settled call. */
@@ -133,7 +134,13 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   }
 
   encode(args: readonly unknown[]): void {
-    this.frame = callFrame(this.id, this, this.method, args);
+    this.keep(callFrame(this.id, this, this.method, args));
+  }
+
+  /** Makes the bytes the call's `frame`, within the bound on waiting calls. Throws if there is no room for them. */
+  keep(bytes: Uint8Array): void {
+    this.#releaseFrame();
+    if (!this.isSettled) this.frame = waitingBytes.keep(bytes, this.method);
   }
 
   sendTo(destination: CallDestination): void {
@@ -154,13 +161,15 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     const isRetried = kind === Frame.error && this.#retryOption("retryExceptions") === true && this.takeRetry();
     if (kind === Frame.result) this.#succeed(value);
     else if (kind === Frame.error && !isRetried) this.fail(value);
+    if (this.isSettled) this.#releaseFrame();
     destination?.done(this, OUTCOMES[kind] ?? "answered", kind === Frame.busy);
     if (isRetried) this.route.submit(this);
-    else if (kind === Frame.result && this.frame.length > STANDING_BYTES) recycle(this.frame);
   }
 
   fail(error: unknown): void {
     if (!this.#settle()) return;
+    // A frame that has been sent may still wait to be written, so `answer` releases that one.
+    if (!this.destination) this.#releaseFrame();
     if (this.#stream) this.#stream.fail(error);
     else this.#reject(error);
   }
@@ -211,6 +220,11 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     const { policy } = this.route;
     const sources: (RetryOptions | undefined)[] = [this.options, policy?.methods?.[this.method], policy];
     return sources.find((source) => source?.[name] !== undefined)?.[name];
+  }
+
+  #releaseFrame(): void {
+    waitingBytes.release(this.frame);
+    this.frame = NO_FRAME;
   }
 
   #sendInput(): void {

@@ -2,8 +2,11 @@ import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "no
 import type { Duplex } from "node:stream";
 import { ignore } from "../base/deferred";
 import { recycle, STANDING_BYTES } from "../base/large-buffers";
+import { Queue } from "../base/queue";
 import { MAX_UNREAD_BYTES } from "../contracts/limits";
 import { FrameSplitter } from "./frame-splitter";
+import { SpilledBytes } from "./spill-file";
+import { type KeptBytes, UNCOUNTED_BYTES } from "./waiting-bytes";
 
 /** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
 export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Duplex };
@@ -22,6 +25,8 @@ const EARLY_FLUSH_BYTES = 8 * 1024;
 /**
  * A socket that carries frames, in the order in which they are sent. All the frames of one tick form a batch and share
  * one write. The channel owns the socket.
+ *
+ * A frame that lies on disk is read only as fast as the socket takes it, and the frames behind it wait in a backlog.
  */
 export class Channel {
   static readonly #unflushed: Channel[] = [];
@@ -47,6 +52,8 @@ export class Channel {
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #flushScheduled = false;
+  /** The pieces of each frame that waits behind the batch. Absent when none does. */
+  #backlog: Queue<Iterator<Uint8Array, void>> | undefined;
 
   constructor(endpoint: Endpoint, listener: ChannelListener) {
     const splitter = new FrameSplitter((buffer, start, end) => listener.frame(buffer, start, end));
@@ -63,18 +70,24 @@ export class Channel {
     this.#mayPause = "accepted" in endpoint;
     this.#socket = open(endpoint, onread)
       .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
-      .on("connect", () => this.flush())
+      .on("connect", () => {
+        this.flush();
+        this.#writeBacklog();
+      })
       .on("drain", () => {
         if (this.#socket.isPaused()) this.#socket.resume();
+        this.#writeBacklog();
       })
       .on("error", ignore)
       .on("close", () => listener.closed());
   }
 
   /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
-  send(frame: Uint8Array, isSpent = false): void {
+  send(frame: KeptBytes, isSpent = false): void {
+    if (this.#backlog || frame instanceof SpilledBytes) return this.#addToBacklog(frame);
     // A large frame gets a write of its own, since joining it to a batch would copy it.
-    if (frame.length > STANDING_BYTES && this.#socket.writable && !this.#socket.connecting) {
+    if (frame.length > STANDING_BYTES && this.#socket.writable) {
+      if (this.#socket.connecting) return this.#addToBacklog(frame);
       this.flush();
       return this.#write(frame, isSpent ? () => recycle(frame) : undefined);
     }
@@ -112,6 +125,33 @@ export class Channel {
     this.#socket.destroy();
   }
 
+  #addToBacklog(frame: KeptBytes): void {
+    this.flush();
+    this.#backlog ??= new Queue();
+    this.#backlog.push(piecesOf(frame));
+    this.#writeBacklog();
+  }
+
+  /** Writes until the socket's buffer is full. The socket's `drain` event then calls this again. */
+  #writeBacklog(): void {
+    const socket = this.#socket;
+    const backlog = this.#backlog;
+    if (!backlog || socket.connecting) return;
+    socket.cork();
+    try {
+      while (backlog.length > 0 && socket.writable && !socket.writableNeedDrain) {
+        const piece = backlog.peek()?.next().value;
+        if (piece) this.#write(piece);
+        else backlog.shift();
+      }
+    } catch (error) {
+      // The disk has failed in the middle of a frame, so no other frame can follow.
+      socket.destroy(error as Error);
+    }
+    socket.uncork();
+    if (backlog.length === 0) this.#backlog = undefined;
+  }
+
   #write(bytes: Uint8Array, written?: () => void): void {
     this.#socket.write(bytes, written);
     if (!this.#socket.errored) this.batchesWritten++;
@@ -133,6 +173,12 @@ function open(endpoint: Endpoint, onread: OnReadOpts): ChannelSocket {
   accepted._handle = null;
   accepted.destroy();
   return new Socket({ handle, onread, readable: true, writable: true } as SocketConstructorOpts);
+}
+
+function piecesOf(frame: KeptBytes): Iterator<Uint8Array, void> {
+  if (frame instanceof SpilledBytes) return frame.readInPieces();
+  // The smallest frames are copied, so that they do not keep their slabs in memory.
+  return [frame.length <= UNCOUNTED_BYTES ? Buffer.from(frame) : frame].values();
 }
 
 /** Frames made one after another lie side by side in the writer's slab, and can then be joined without a copy. */

@@ -7,6 +7,7 @@ import { encodeValue } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
 import { onOutgoingCall, type OutgoingHook, promiseTiedToRun } from "./hooks";
 import type { Lifetime } from "./lifetime";
+import { SpilledBytes } from "./spill-file";
 
 /** Whom to call and how. A handle makes one invocation, and uses it for all of its calls. */
 export interface Invocation {
@@ -53,6 +54,8 @@ function refuse(call: Call, ended: Lifetime): void {
 function submit(call: Call, args: readonly unknown[]): void {
   if (args.some(isPromise)) return submitInTurn(call, encodeOnceResolved(call, args));
   call.encode(args);
+  // A getter among the arguments may have aborted the call's signal.
+  if (call.isSettled) return;
   const { route, key } = call;
   if (route.delayedCalls?.size && route.delayedCalls.has(key)) submitInTurn(call);
   else route.submit(call);
@@ -75,13 +78,20 @@ function submitInTurn(call: Call, encoded?: Promise<void>): void {
 /** Encodes the call once the promises among its arguments have resolved. The other arguments are copied at once. */
 function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void> {
   const plainArgs = args.map((arg) => (isPromise(arg) ? undefined : arg));
-  // The copies are only encoded again, so a copied handle needs nothing but its reference.
-  const copies = decodeValue(encodeValue(plainArgs, "args", CALL_LIMIT), (ref) =>
-    Object.create({ [HANDLE_REF]: ref }),
-  ) as unknown[];
-  return Promise.all(args.map((arg, index) => (isPromise(arg) ? arg : copies[index])))
-    .then((values) => call.encode(values))
+  // Until the call has a frame, these bytes take its place, and so count towards the bound on waiting calls.
+  call.keep(encodeValue(plainArgs, "args", CALL_LIMIT));
+  return Promise.all(args.map((arg) => (isPromise(arg) ? arg : undefined)))
+    .then((resolved) => encodeWithResolved(call, resolved))
     .catch((error: unknown) => call.fail(error));
+}
+
+/** `resolved` has the values of the promises, and `undefined` in the places of the other arguments. */
+function encodeWithResolved(call: Call, resolved: readonly unknown[]): void {
+  if (call.isSettled) return;
+  const bytes = call.frame instanceof SpilledBytes ? call.frame.read() : call.frame;
+  // The copies are only encoded again, so a copied handle needs nothing but its reference.
+  const copies = decodeValue(bytes, (ref) => Object.create({ [HANDLE_REF]: ref })) as unknown[];
+  call.encode(resolved.map((value, index) => (value === undefined ? copies[index] : value)));
 }
 
 function isPromise(value: unknown): boolean {

@@ -7,11 +7,12 @@ import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./fra
 import { IncomingCall, type ReplyChannel } from "./incoming-call";
 import { InstanceChannel } from "./instance-channel";
 import type { Period } from "./period";
+import type { KeptBytes } from "./waiting-bytes";
 
 /** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
 export interface OutgoingCall {
   readonly id: number;
-  readonly frame: Uint8Array;
+  readonly frame: KeptBytes;
   /** The peer sets this to the number of the write that carries the call. */
   batch: number;
   /** The peer sets this while somebody waits for the call, and so needs the process to stay alive. */

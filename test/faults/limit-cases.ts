@@ -19,6 +19,7 @@ export const copies = (times: number) => {
 export const zeros = (bytes: number) => new Uint8Array(bytes);
 export const nested = (levels: number) => Array.from({ length: levels }).reduce((inner) => [inner], 0);
 export const echo = (value: unknown) => value;
+export const size = (bytes: Uint8Array) => bytes.length;
 export class Work {
   state: unknown = "unchanged";
   zeros(bytes: number) { return zeros(bytes); }
@@ -189,6 +190,11 @@ export const CASES: Record<keyof typeof limits, Record<string, LimitCase>> = {
     },
     900,
   ),
+  MAX_WAITING_BYTES: all(/^50$/, {
+    "calls with 800 MiB that wait for a pool": `const size = troupe.remote("work.ts:size", { maxWorkers: 1 });
+      const sizes = await Promise.all(Array.from({ length: 50 }, () => size(block)));
+      return sizes.filter((each) => each === block.length).length`,
+  }),
   MAX_ARRAY_SIZE: all(/^SUBMISSION_FAILED .*50,000 jobs/, {
     "an array just past it": `await troupe.executor().mapArray("work.ts:echo", Array(MAX_ARRAY_SIZE + 1).fill(1))`,
     "endless arguments": `await troupe.executor().mapArray("work.ts:echo", endless(1))`,

@@ -91,7 +91,7 @@ export class TestDoor {
   }
 
   async #serve(call: Call) {
-    const reader = new ValueReader(Buffer.from(call.frame), LENGTH_BYTES + 1);
+    const reader = new ValueReader(Buffer.from(call.frame as Uint8Array), LENGTH_BYTES + 1);
     reader.varint();
     for (let skipped = 0; skipped < 3; skipped++) reader.text();
     reader.root(undefined);
