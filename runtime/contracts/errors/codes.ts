@@ -25,6 +25,8 @@ export interface ErrorCodes {
   STILL_LOADING: true;
   /** A value cannot be copied to another process. */
   NOT_SENDABLE: true;
+  /** A shared value has been released, or its owner has ended. */
+  VALUE_GONE: true;
   /** The instance has no such method. */
   METHOD_NOT_FOUND: true;
   /** `ActorAlreadyExistsError`: a live actor holds the name. */
