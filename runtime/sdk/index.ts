@@ -38,6 +38,7 @@ export type { ApplicationInfo } from "../contracts/deployments/status";
 export { currentActor, currentCall, exitActor } from "./actors/actor-context";
 export { type ActorContext } from "../contracts/actors/context";
 export type { ActorSocket } from "../contracts/actors/sockets";
+export type { ActorStorage, StorageEntry, StorageKey, StorageListOptions } from "../contracts/actors/storage";
 export type { Family } from "./actors/family";
 export { withOptions } from "./call-options";
 export type { Handle, Received } from "./handle-types";

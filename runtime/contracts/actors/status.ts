@@ -32,6 +32,10 @@ export interface ActorInfo {
   readonly mailbox: number;
   /** Set for a family: how many members are in memory, and how many it has in all. */
   readonly members: { readonly awake: number; readonly total: number } | null;
+  /** About how much of the disk its `storage` takes, or that of all its members. Null unless it is durable and running. */
+  readonly storageBytes: number | null;
+  /** The WebSockets that are open to it, or to its members. */
+  readonly sockets: number;
   /** Something that works but needs attention, such as a very large state; otherwise empty. */
   readonly warning: string;
   /** Why the actor is dead or restarting, or what it is waiting for; otherwise empty. */

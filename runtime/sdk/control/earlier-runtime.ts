@@ -124,7 +124,8 @@ function isSuperseded(actor: ActorInfo, all: readonly ActorInfo[]): boolean {
 
 function completeActor(actor: ActorInfo, isDeclared: boolean): ActorInfo {
   const failedAlarms = { count: 0, latest: [] };
-  return { ...actor, ...UNIMPAIRED, lastCrash: actor.lastCrash, isOutdated: false, failedAlarms, isDeclared };
+  const added = { ...UNIMPAIRED, isOutdated: false, failedAlarms, storageBytes: null, sockets: 0, isDeclared };
+  return { ...actor, ...added, lastCrash: actor.lastCrash };
 }
 
 function completeBatcher(batcher: BatcherInfo): BatcherInfo {

@@ -85,7 +85,7 @@ export function identityOf({ id, name, code, options }: ActorRecord): ActorIdent
   return { id, label: name ?? targetName(code), maxPendingCalls: options.maxPendingCalls };
 }
 
-export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Services): ActorInfo {
+export function infoOf(registered: RegisteredActor, { store, outdatedCode, sockets }: Services): ActorInfo {
   const { record, actor, deployFailure } = registered;
   const { id, name, namespace, isFamily, code, options, death } = record;
   const error = death && (fromWireError(death.error) as TroupeError);
@@ -108,6 +108,8 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode }: Ser
     failedAlarms: report?.failedAlarms ?? { count: 0, latest: [] },
     mailbox: report?.mailbox ?? 0,
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
+    storageBytes: report?.storageBytes ?? null,
+    sockets: sockets.countOf(id),
     warning: death ? "" : [deployFailure, actor?.warning, envFileWarning(registered)].filter(Boolean).join(" "),
     message: explanation?.message ?? "",
     summary: explanation?.summary,
