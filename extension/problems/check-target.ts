@@ -28,7 +28,8 @@ export async function targetProblem(
   } catch (error) {
     return messageOf(error);
   }
-  const outline = (await outlineOf(target.file))?.filter(({ kind }) => kind !== "program" || entry.kind !== "actor");
+  const needsClass = entry.kind !== "application";
+  const outline = (await outlineOf(target.file))?.filter(({ kind }) => kind !== "program" || !needsClass);
   if (!outline) return undefined;
 
   const shown = { ...target, file: displayPath(target.file, folder) };
@@ -40,6 +41,7 @@ export async function targetProblem(
   if (kind === "class" || kind === "unknown" || kind === "program") return undefined;
   const what = `${formatTarget(shown)} is ${KINDS[kind]}`;
   if (entry.kind === "actor") return `${what}, so it cannot be an actor. Name an exported class.`;
+  if (entry.kind === "family") return `${what}, so it cannot be a family. Name an exported class.`;
   if (kind === "function" || kind === "object") return undefined;
   return `${what}, so it cannot be deployed. Name a server, a class, an object with a fetch method, or a function that takes a Request.`;
 }

@@ -54,7 +54,8 @@ function actorFault(actor: ActorInfo): Fault | undefined {
   const { name, namespace, target, state, hasRun, location, impairment, failedUpdate } = actor;
   if (name === null) return undefined;
   const label = actorLabel(actor);
-  const about = { subject: `actor "${label}"`, entry: { kind: "actor", name, namespace }, target } as const;
+  const kind = actor.members ? "family" : "actor";
+  const about = { subject: `${kind} "${label}"`, entry: { kind, name, namespace }, target } as const;
   const sentenceStart = `${actor.members ? "Family" : "Actor"} "${label}"`;
   if (impairment?.failedStart) {
     return { ...about, message: `${sentenceStart}: ${impairment.message}`, location: impairment.failedStart.location };

@@ -162,7 +162,7 @@ function versionAtFault({ code, entry }: Refusal, status: Running): DeployedVers
 
 /** Without an actor or application to look at, this gives a version that changes when any application is deployed or deleted. */
 function versionOf(entry: ConfigEntry | undefined, { actors, applications }: Running): DeployedVersion | undefined {
-  if (entry?.kind === "actor") {
+  if (entry?.kind === "actor" || entry?.kind === "family") {
     const actor = actors.find(({ name, namespace }) => name === entry.name && namespace === namespaceOf(entry));
     return actor && { generation: `${actor.id} ${actor.pid}`, isOutdated: actor.isOutdated, target: actor.target };
   }

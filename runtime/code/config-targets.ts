@@ -13,18 +13,19 @@ export interface DeclaredTarget {
 export function declaredTargets(text: string): DeclaredTarget[] {
   const tree = parseLeniently(text);
   const actors = childrenOf(tree, "actors").flatMap(([name, node]) => targetIn(node, { kind: "actor", name }));
+  const families = childrenOf(tree, "families").flatMap(([name, node]) => targetIn(node, { kind: "family", name }));
   const deployments = childrenOf(tree, "applications").flatMap(([name, application]) =>
     childrenOf(application, "deployments").flatMap(([deployment, node]) =>
       targetIn(node, { kind: "application", name, deployment }),
     ),
   );
-  return [...actors, ...deployments];
+  return [...actors, ...families, ...deployments];
 }
 
-/** What the value at this path is the target of, if it is a target. */
+/** What the value at this path is the target of, if it is a target. A family takes the same classes as an actor. */
 export function kindOfTargetAt(path: readonly (string | number)[]): "actor" | "application" | undefined {
   if (path.at(-1) !== "target") return undefined;
-  if (path.length === 3 && path[0] === "actors") return "actor";
+  if (path.length === 3 && (path[0] === "actors" || path[0] === "families")) return "actor";
   return path.length === 5 && path[0] === "applications" && path[2] === "deployments" ? "application" : undefined;
 }
 

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { actorOptions } from "./actors/options";
+import { actorOptions, familyOptions } from "./actors/options";
 import { batcherOptions } from "./batchers/options";
 import { clusterOptions } from "./cluster/config";
 import { deploymentName, deploymentOptions, httpOptions, oneWayToScale, route } from "./deployments/options";
@@ -19,6 +19,12 @@ const declaredCode = optionSet({
 /** The keys around a declared actor or deployment already give its name, and say that it is meant to last. */
 const declaredActor = optionSet({
   extends: [actorOptions.omit("name", "getIfExists", "lifetime"), declaredCode],
+  options: {},
+});
+
+/** The only argument of a member's constructor is its key. */
+const declaredFamily = optionSet({
+  extends: [familyOptions.omit("name"), declaredCode.omit("args")],
   options: {},
 });
 
@@ -59,6 +65,7 @@ export const configSchema = optionSet({
     $schema: option(z.string(), "The file's JSON Schema, for editors. Troupe ignores it."),
     applications: option(z.record(deploymentName, declaredApplication.schema), "HTTP applications, by name."),
     actors: option(z.record(nameSchema, declaredActor.schema), "Named actors, by name."),
+    families: option(z.record(nameSchema, declaredFamily.schema), "Families of actors, by name."),
     batchers: option(z.record(nameSchema, batcherOptions.schema), "Named batchers, by name."),
     clusters: option(z.record(declaredClusterName, clusterOptions.schema), "Ray and Slurm clusters, by name."),
     jobs: option(retentionOptions.schema, "How long jobs are kept once they have ended. An array counts as one job."),
@@ -77,6 +84,7 @@ export interface Config extends ConfigSections {
 export interface WrittenConfig extends Partial<Record<keyof ConfigSections, unknown>> {
   readonly applications?: Record<string, { readonly route?: string; readonly deployments: Record<string, object> }>;
   readonly actors?: Record<string, object>;
+  readonly families?: Record<string, object>;
   readonly batchers?: Record<string, object>;
 }
 

@@ -62,6 +62,7 @@ export interface LogSource {
 export interface AppliedConfig {
   readonly applications: string[];
   readonly actors: string[];
+  readonly families: string[];
   readonly batchers: string[];
   /** What became of the things that the file no longer declares, and what else the user should know. */
   readonly notes: string[];

@@ -69,8 +69,8 @@ async function carryOut(plans: readonly ConfigPlan[], config: Config, root: stri
   let mayBePartial = false;
   try {
     for (const plan of plans) undoPreparations.set(plan, await plan.prepare?.());
-    // The applications are stored in one write, but each actor and batcher in a write of its own.
-    mayBePartial = Object.keys({ ...config.actors, ...config.batchers }).length > 0;
+    // The applications are stored in one write, but each actor, family and batcher in a write of its own.
+    mayBePartial = Object.keys({ ...config.actors, ...config.families, ...config.batchers }).length > 0;
     for (const plan of plans) {
       notBegun.delete(plan);
       notes.push(...(await plan.apply()));

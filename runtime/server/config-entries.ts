@@ -1,5 +1,5 @@
 import { locateInConfig } from "../code/config-file";
-import type { ConfigEntry } from "../contracts/config-entry";
+import { type ConfigEntry, SECTIONS } from "../contracts/config-entry";
 import { type ErrorCode, hasCode, TroupeError } from "../contracts/errors/errors";
 import { explain, explainedError, explanationOf } from "../contracts/errors/explanation";
 import { formatLocation } from "../contracts/errors/stack";
@@ -44,5 +44,5 @@ export function errorAt(root: string, path: readonly string[], error: TroupeErro
 }
 
 function pathOf({ kind, name, deployment }: ConfigEntry): string[] {
-  return deployment === undefined ? [`${kind}s`, name] : [`${kind}s`, name, "deployments", deployment];
+  return deployment === undefined ? [SECTIONS[kind], name] : [SECTIONS[kind], name, "deployments", deployment];
 }

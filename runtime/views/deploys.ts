@@ -9,21 +9,34 @@ import { applicable } from "./notes";
 /** More things of one kind than this are counted instead of named. */
 const MAX_NAMED = 5;
 
-export function declaresNothing({ applications, actors, batchers }: AppliedConfig): boolean {
-  return applications.length + actors.length + batchers.length === 0;
+export function declaresNothing({ applications, actors, families, batchers }: AppliedConfig): boolean {
+  return applications.length + actors.length + families.length + batchers.length === 0;
 }
 
 /** For when all that the file declares runs. What the deploy has removed is in the `notes`. */
 export function describeApplied(applied: AppliedConfig, file = CONFIG_FILE): string {
   if (declaresNothing(applied)) {
-    return `${file} declares nothing to run: it has no "applications", "actors" or "batchers".`;
+    return `${file} declares nothing to run: it has no "applications", "actors", "families" or "batchers".`;
   }
   const things = [
     ...named("application", applied.applications),
     ...named("actor", applied.actors),
+    ...named("family", applied.families, "families"),
     ...named("batcher", applied.batchers),
   ];
   return `Everything in ${file} is running: ${listed(things)}.`;
+}
+
+/** Counts what the file declares besides applications. Empty if that is nothing. */
+export function describeInPlace({ actors, families, batchers }: AppliedConfig): string {
+  const total = actors.length + families.length + batchers.length;
+  if (total === 0) return "";
+  const counts = applicable([
+    actors.length > 0 && count(actors.length, "actor"),
+    families.length > 0 && count(families.length, "family", "families"),
+    batchers.length > 0 && count(batchers.length, "batcher"),
+  ]);
+  return `${listed(counts)} ${total === 1 ? "is" : "are"} in place.`;
 }
 
 /** Only the options' names are given, since their values may be secret. */
@@ -53,6 +66,6 @@ export function listed(words: readonly string[]): string {
   return new Intl.ListFormat("en-GB").format(words);
 }
 
-function named(kind: string, names: readonly string[]): string[] {
-  return names.length > MAX_NAMED ? [count(names.length, kind)] : names.map((name) => `${kind} "${name}"`);
+function named(kind: string, names: readonly string[], plural?: string): string[] {
+  return names.length > MAX_NAMED ? [count(names.length, kind, plural)] : names.map((name) => `${kind} "${name}"`);
 }

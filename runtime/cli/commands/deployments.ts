@@ -14,7 +14,13 @@ import { parseTarget } from "../../contracts/target";
 import { submitDeployment, untilRunning } from "../../sdk/tools/deployments";
 import { SourceWatcher } from "../../sdk/tools/source-watcher";
 import { untilDeployed } from "../../sdk/tools/until-deployed";
-import { declaresNothing, describeApplied, describeDropped, describeRollback } from "../../views/deploys";
+import {
+  declaresNothing,
+  describeApplied,
+  describeDropped,
+  describeRollback,
+  describeInPlace,
+} from "../../views/deploys";
 import { addResourceOptions, CLUSTER_OPTION, CONSTRUCTOR_HELP, flagOf, jsonArray, positiveInteger } from "../arguments";
 import type { Context } from "../context";
 import { suggestServers, withServerSuggestions } from "../suggest-servers";
@@ -110,7 +116,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
     const { replicas, ...options } = flags;
     const { application, dropped = [] } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
     if (dropped.length > 0) context.output.note(describeDropped(application, dropped));
-    return { applications: [application], actors: [], batchers: [], notes: [] };
+    return { applications: [application], actors: [], families: [], batchers: [], notes: [] };
   };
   const { root } = client.workspace;
   if (target === undefined) useConfigFile(root, (await context.troupe.status()).runtime.configFile);
@@ -141,10 +147,8 @@ async function report(
     waitReasonOf(client, applied.applications),
   );
   if (!isCurrent()) return;
-  const { actors, batchers } = applied;
-  if (actors.length + batchers.length > 0) {
-    output.note(`${count(actors.length, "actor")} and ${count(batchers.length, "batcher")} are in place.`);
-  }
+  const inPlace = describeInPlace(applied);
+  if (inPlace) output.note(inPlace);
   for (const caution of cautions) output.note(caution);
   const withoutApplications = declaresNothing(applied)
     ? describeApplied(applied, configNameOf(client.workspace.root))
@@ -183,6 +187,8 @@ async function deployOnSave(context: Context, submit: Submit, entryFile: string,
         watcher.add(source.files);
         await watcher.addGlobs(client.workspace.root, source.globs);
       }
+      const declaresActors = applied.actors.length + applied.families.length > 0;
+      if (declaresActors) watcher.add(await client.control.request("actors.declaredSources", {}));
       watcher.isEager = false;
       // The next save must not wait for a version that starts slowly.
       report(context, applied, isCurrent).catch((error: unknown) => {

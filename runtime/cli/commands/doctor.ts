@@ -85,6 +85,7 @@ function withUndeployed(check: Check, config: WrittenConfig | undefined, status:
   const names = [
     ...absent(config?.applications, status.applications),
     ...absent(config?.actors, status.actors),
+    ...absent(config?.families, status.actors),
     ...absent(config?.batchers, status.batchers),
   ];
   if (names.length === 0) return check;

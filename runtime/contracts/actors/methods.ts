@@ -34,9 +34,12 @@ export const actorMethods = {
     result: returns<ActorIdentity>(),
     idempotent: false,
   }),
-  /** Gives the family of the name in the options, and creates the family if there is none. */
+  /**
+   * Gives the family of the name in the options. If there is none, this creates one from `target`, or fails without that.
+   * `replaces` is as in `actors.spawn`.
+   */
   "actors.family": method({
-    params: z.object({ target: targetRef, options: z.unknown() }),
+    params: z.object({ target: z.optional(targetRef), options: z.unknown(), replaces: z.optional(z.string()) }),
     result: returns<ActorIdentity>(),
     idempotent: true,
   }),
@@ -55,6 +58,8 @@ export const actorMethods = {
   "actors.listEnded": method({ params: noParams, result: returns<ActorInfo[]>(), idempotent: true }),
   "actors.registration": method({ params: byId, result: returns<ActorRegistration>(), idempotent: true }),
   "actors.edits": method({ params: byId, result: returns<ActorEdits>(), idempotent: true }),
+  /** The files from which the actors and families of `troupe.json` were made. */
+  "actors.declaredSources": method({ params: noParams, result: returns<string[]>(), idempotent: true }),
   "actors.name": method({
     params: z.extend(byId, { name: nameSchema, namespace: nameSchema }),
     result: nothing,

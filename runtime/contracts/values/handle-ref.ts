@@ -16,7 +16,8 @@ export interface ActorIdentity {
 
 /** A family is created by the first call to a member, so the reference holds everything needed to create the family. */
 export interface FamilyRef {
-  readonly target: TargetRef;
+  /** Absent for a family that was asked for by its name alone, and so is never created. */
+  readonly target?: TargetRef;
   readonly options: FamilyOptions & { readonly name: string; readonly namespace: string };
 }
 

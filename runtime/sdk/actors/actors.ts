@@ -3,12 +3,11 @@ import type { StorageListOptions } from "../../contracts/actors/storage";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions, FamilyOptions } from "../../contracts/options/types";
 import type { Inspection } from "../../contracts/system-methods";
-import { targetName } from "../../contracts/target";
 import { type FamilyRef, type HandleRef, refOf } from "../../contracts/values/handle-ref";
 import type { Client } from "../client";
 import type { AnyClass, ConstructorArgs, Handle, OptionsParameter, Untyped } from "../handle-types";
-import { resolveTarget, type Target } from "../targets";
-import { Family } from "./family";
+import type { Target } from "../targets";
+import { Family, familyRefOf } from "./family";
 import { type Addressee, inspectAt, killMember, resetMember } from "./system-calls";
 
 /** A handle, a family, or the name of an actor or a family. */
@@ -47,21 +46,21 @@ export class Actors {
   }
 
   /**
-   * One actor of a class for each key, all in one process. Nothing is created until a member is called.
+   * One actor of a class for each key, all in one process. Nothing is created until a member is called. A family
+   * that exists already, such as one that `troupe.json` declares, can be given by its name in place of the class.
    *
    * @example
    * const chats = troupe.actors.family(Chat, { durable: true });
    * await chats.get("room-7").post("hello");
+   * const rooms = troupe.actors.family<Room>("rooms");
    */
   family<C extends new (key: string) => object>(
     target: C | Target<C>,
     options?: FamilyOptions,
   ): Family<InstanceType<C>>;
-  family<T = Untyped>(target: string, options?: FamilyOptions): Family<T>;
+  family<T = Untyped>(targetOrName: string, options?: FamilyOptions): Family<T>;
   family(given: unknown, options: FamilyOptions = {}): Family<unknown> {
-    const target = resolveTarget(given, this.client.workspace.root);
-    const { name = targetName(target), namespace = this.namespace } = notNull(options);
-    return new Family(this.client, { target, options: { ...options, name, namespace } });
+    return new Family(this.client, familyRefOf(given, notNull(options), this.namespace, this.client.workspace.root));
   }
 
   /**
@@ -76,7 +75,7 @@ export class Actors {
     if (!info?.members) return this.client.handle({ kind: "actor", ...identity }) as Handle<T>;
     throw troupeError(
       "INVALID_ARGUMENT",
-      `"${name}" is a family. Reach its members with troupe.actors.family(…).get(key).`,
+      `"${name}" is a family. Reach its members with troupe.actors.family("${name}").get(key).`,
     );
   }
 

@@ -34,7 +34,7 @@ export class EarlierRuntime {
       if (variables) refuse("resolve ${env:…} in troupe.json");
       const applied = await send().catch(mentionNewKeys);
       this.#declaredActors = applied.actors;
-      return applied;
+      return { ...applied, families: [] };
     },
     "logs.find": (send, { name }) => {
       if (name === undefined) return refuse("give all logs at once");
@@ -48,6 +48,8 @@ export class EarlierRuntime {
       const found = await send();
       return found.info ? { ...found, info: completeActor(found.info, false) } : found;
     },
+    "actors.family": (send, { target }) => (target ? send() : refuse("find a family by its name alone")),
+    "actors.declaredSources": () => [],
     "actors.check": () => null,
     "actors.listEnded": () => [],
     "actors.registration": () => refuse("say which arguments and options a dead actor had"),

@@ -65,7 +65,7 @@ export async function registerSuccessor(
   const { name, namespace = DEFAULT_NAMESPACE } = options;
   const work = client.describeWork("create an actor", target, args);
   const { id } = former.members
-    ? await client.control.request("actors.family", { target: work.target, options })
+    ? await client.control.request("actors.family", { target: work.target, options, replaces: former.id })
     : await client.control.request("actors.spawn", { ...work, options, namespace, replaces: former.id });
   await untilUp(client, { id, name, namespace });
   return findActor(client, name, namespace);

@@ -60,7 +60,7 @@ function cautionsAfterDeploy(actor: ActorInfo): string[] {
 }
 
 async function untilDeclaredRun(client: Client, applied: AppliedConfig, signal: AbortSignal): Promise<void> {
-  if (applied.actors.length + applied.batchers.length === 0) return;
+  if (applied.actors.length + applied.families.length + applied.batchers.length === 0) return;
   const patientUntilMs = systemClock.monotonicMs() + SLOW_START_MS;
   for (;;) {
     const status = await client.control.request("status.get", {});

@@ -110,7 +110,7 @@ export function infoOf(registered: RegisteredActor, { store, outdatedCode, socke
     members: isFamily ? (report?.members ?? { awake: 0, total: 0 }) : null,
     storageBytes: report?.storageBytes ?? null,
     sockets: sockets.countOf(id),
-    warning: death ? "" : [deployFailure, actor?.warning, envFileWarning(registered)].filter(Boolean).join(" "),
+    warning: death ? "" : warningOf(registered, store),
     message: explanation?.message ?? "",
     summary: explanation?.summary,
     location: error?.location,
@@ -129,6 +129,24 @@ function failedUpdateOf(
 ): ActorInfo["failedUpdate"] {
   if (!failedUpdate || outdatedCode.isOutdated(failedUpdate.bundle)) return undefined;
   return { message: withoutLogTail(failedUpdate.error), location: failedUpdate.error.location };
+}
+
+function warningOf(registered: RegisteredActor, store: Services["store"]): string {
+  const { record, actor, deployFailure } = registered;
+  const warnings = [deployFailure, actor?.warning, envFileWarning(registered), twinWarning(record, store)];
+  return warnings.filter(Boolean).join(" ");
+}
+
+/** `family(Room)` means the family "Room". If the file declares that class under another name, the code has made a second one. */
+function twinWarning({ id, name, namespace, isFamily, code }: ActorRecord, store: Services["store"]): string {
+  if (!isFamily || name !== targetName(code) || isDeclared(store, id)) return "";
+  const twin = store
+    .all("actors")
+    .filter((other) => other.isFamily && other.namespace === namespace && isDeclared(store, other.id))
+    .find((other) => formatTarget(other.code) === formatTarget(code));
+  if (!twin?.name) return "";
+  const advice = `To reach that one, write troupe.actors.family("${twin.name}").`;
+  return `It is not the declared family "${twin.name}", which has the same class but members of its own. ${advice}`;
 }
 
 /** An actor without a name belongs to a running program, which would not take up an edit under plain Node either. */

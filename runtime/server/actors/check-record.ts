@@ -14,7 +14,10 @@ export function checkRecord(record: ActorRecord, { kind, methods }: ExportDescri
   const target = formatTarget(record.code);
   if (kind !== "class") {
     const advice = kind === "function" ? " Run a function as a job, or with troupe.remote()." : "";
-    throw troupeError("INVALID_TARGET", `${target} is not a class, so it cannot be an actor.${advice}`);
+    throw troupeError(
+      "INVALID_TARGET",
+      `${target} is not a class, so it cannot be ${record.isFamily ? "a family" : "an actor"}.${advice}`,
+    );
   }
   const error = conflictError(record) ?? invalidOptions(record, problemWithMethods(record, methods));
   if (error) throw error;

@@ -1,34 +1,21 @@
-import { resolve } from "node:path";
 import { deferred, ignore } from "../../base/deferred";
-import { randomId } from "../../base/ids";
-import { readConfigSection } from "../../code/config-file";
-import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Config } from "../../contracts/config";
-import type { ConfigEntry } from "../../contracts/config-entry";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
-import { DEFAULT_NAMESPACE } from "../../contracts/names";
-import type { TargetRef } from "../../contracts/target";
 import { sameJson } from "../../contracts/values/json";
-import { admit } from "../admit";
 import { forEntry } from "../config-entries";
 import type { Session } from "../control/session";
-import { Declarations, declaredCode, isDeclared } from "../declarations";
+import { Declarations, isDeclared } from "../declarations";
 import type { ConfigPlan } from "../feature";
 import type { Services } from "../services";
 import type { ActorRecord, ActorUpdate } from "../store/records";
-import { unresolvedOf } from "../unresolved";
-import { checkRecord } from "./check-record";
-import type { QualifiedName, RegisteredActor } from "./directory";
+import { subjectOf } from "./actor-record";
+import { type DeclaredRecord, declaredRecords, entryOf, kindOf } from "./declared-records";
+import type { RegisteredActor } from "./directory";
 import type { ActorRegistry } from "./registry";
 import { type ActorReloader, isUpToDate, START_LIMIT_MS } from "./reloader";
 import { type ActorSpawner, alreadyExists } from "./spawner";
 import type { SupervisedActor } from "./supervised-actor";
 import type { Turn } from "./turns";
-
-type Declaration = NonNullable<Config["actors"]>[string];
-
-/** The record that a declared actor gets if its name is free. */
-type DeclaredRecord = ActorRecord & QualifiedName;
 
 /** An update that a deploy has begun. A second deploy of the same update waits for it. */
 interface UpdateUnderWay {
@@ -42,7 +29,7 @@ interface UpdateUnderWay {
   isAbandoned: boolean;
 }
 
-/** The actors that `troupe.json` declares. */
+/** The actors and families that `troupe.json` declares. */
 export class DeclaredActors {
   readonly #updatesUnderWay = new Map<RegisteredActor, UpdateUnderWay>();
 
@@ -53,64 +40,47 @@ export class DeclaredActors {
     private readonly reloader: ActorReloader,
   ) {}
 
-  /** Compiles and checks each declared actor, and changes nothing. */
-  async plan({ actors = {}, written }: Config, session: Session): Promise<ConfigPlan> {
+  /** Compiles and checks each declared actor and family, and changes nothing. */
+  async plan(config: Config, session: Session): Promise<ConfigPlan> {
     const { root } = this.services.workspace;
-    const records: DeclaredRecord[] = [];
-    for (const [name, declaration] of Object.entries(actors)) {
-      const entry = actorEntryOf(name, declaration);
-      const record = await forEntry(root, entry, () => this.#recordOf(name, declaration, session));
-      records.push({ ...record, unresolved: unresolvedOf(written.actors?.[name]) });
-    }
+    const records = await declaredRecords(config, this.services, session.signal);
+    for (const record of records) await forEntry(root, entryOf(record), () => this.#holderOfOtherKind(record));
     const declarations = new Declarations(this.services.store, "actor");
     return {
-      declared: { actors: Object.keys(actors) },
+      declared: { actors: Object.keys(config.actors ?? {}), families: Object.keys(config.families ?? {}) },
       apply: async () => {
+        const notes = records.flatMap((record) => this.#noteOnStoredState(record) ?? []);
         // An actor that fails or is slow to start does not keep the others from being brought in line.
         const outcomes = await Promise.allSettled(
-          records.map((record) =>
-            forEntry(root, actorEntryOf(record.name, record), () => this.#apply(record, declarations, session)),
-          ),
+          records.map((record) => forEntry(root, entryOf(record), () => this.#apply(record, declarations, session))),
         );
         this.services.changes.notify();
         const failure = outcomes.find((outcome) => outcome.status === "rejected");
         if (failure) throw failure.reason;
-        return [];
+        return notes;
       },
       prune: () => this.#prune(declarations),
     };
   }
 
-  /** Whether the file, as it is now, declares this actor with another target, other arguments or other options. */
-  differs({ id, name, code, args, given }: ActorRecord): boolean {
-    const { store, workspace } = this.services;
-    if (name === undefined || !isDeclared(store, id)) return false;
-    const target = { file: resolve(workspace.root, code.file), exportName: code.exportName };
-    try {
-      const declaration = readConfigSection(workspace.root, "actors")?.[name];
-      return declaration !== undefined && !sameJson(this.#read(name, declaration), { target, args, given });
-    } catch {
-      // The file was sound when it was last applied, so it has been edited. A deploy says what is wrong with it.
-      return true;
-    }
-  }
-
-  #read(name: string, declaration: Declaration): Pick<ActorRecord, "args" | "given"> & { target: TargetRef } {
-    const { target, args, ...options } = declaration;
-    const given = actorOrFamilyOptions.checkReceived({ ...options, name }, "actor options");
-    return { ...declaredCode(this.services.workspace.root, target, args), given };
-  }
-
-  async #recordOf(name: string, declaration: Declaration, { signal }: Session): Promise<DeclaredRecord> {
-    const { target, args, given } = this.#read(name, declaration);
-    const { schema } = actorOrFamilyOptions;
-    const { code, description, options } = await admit(this.services, target, schema, given, signal);
-    const namespace = options.namespace ?? DEFAULT_NAMESPACE;
-    const record = { id: randomId(), name, namespace, isFamily: false, isDetached: true, code, args, options, given };
-    checkRecord(record, description);
+  /** The holder of the name, if the file has turned that from an actor into a family or back. Throws for a program's own. */
+  #holderOfOtherKind(record: DeclaredRecord): ActorRecord | undefined {
     const holder = this.registry.directory.holderOf(record);
-    if (holder?.isFamily) throw alreadyExists(holder);
-    return record;
+    if (!holder || holder.isFamily === record.isFamily) return undefined;
+    if (isDeclared(this.services.store, holder.id)) return holder;
+    throw alreadyExists(holder);
+  }
+
+  /** A holder that code has made durable is easily declared without that option, and its data would then seem lost. */
+  #noteOnStoredState(record: DeclaredRecord): string | undefined {
+    const holder = this.registry.directory.holderOf(record);
+    if (!holder?.options.durable) return undefined;
+    const kept = "What it has stored stays on disk, unused";
+    if (holder.isFamily !== record.isFamily) {
+      return `${subjectOf(holder)} is replaced by the ${kindOf(record)} of that name. ${kept}.`;
+    }
+    if (record.options.durable) return undefined;
+    return `${subjectOf(holder)} is no longer durable. ${kept}, until you declare it with "durable": true.`;
   }
 
   /**
@@ -131,8 +101,9 @@ export class DeclaredActors {
     const stuck = deferred();
     // Once any of the file has been applied the rest follows, whether or not the caller still waits.
     const applied = registry.takeTurn({ name, namespace }, services.stopping, async (turn) => {
+      const replaced = this.#holderOfOtherKind(record);
+      if (replaced) await registry.kill({ actor: { id: replaced.id }, noRestart: true });
       const holder = registry.directory.holderOf(record);
-      if (holder?.isFamily) throw alreadyExists(holder);
       // The declaration is stored first, so that no actor of the file's is ever taken for one of a program's.
       await declarations.add((holder ?? record).id);
       if (holder) await this.#bringInLine(record, turn, session.signal, stuck.resolve);
@@ -177,21 +148,23 @@ export class DeclaredActors {
   }
 
   async #prune(declarations: Declarations): Promise<string[]> {
+    const { registry, services } = this;
     const notes: string[] = [];
     for (const id of declarations.stale()) {
-      const record = this.registry.directory.find({ id })?.record;
+      const record = registry.directory.find({ id })?.record;
+      const kill = (): Promise<void> => registry.kill({ actor: { id }, noRestart: true });
       if (record && !record.death?.isExpected) {
-        await this.registry.kill({ actor: { id }, noRestart: true });
-        notes.push(`Removed actor "${record.name ?? id}".`);
+        await kill();
+        notes.push(`Removed ${kindOf(record)} "${record.name ?? id}".`);
       }
-      await declarations.forget(id);
+      // Until its declaration is gone, any call starts a family again. That takes a turn, so it cannot come between these two.
+      await registry.takeTurn({ id }, services.stopping, async () => {
+        await kill();
+        await declarations.forget(id);
+      });
     }
     return notes;
   }
-}
-
-function actorEntryOf(name: string, { namespace }: { namespace?: string | undefined }): ConfigEntry {
-  return { kind: "actor", name, namespace };
 }
 
 function updateOf({ code, args, options, given, unresolved }: ActorRecord): ActorUpdate {

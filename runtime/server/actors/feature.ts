@@ -6,6 +6,8 @@ import type { Feature } from "../feature";
 import type { Services } from "../services";
 import { actorWithPlaceholders } from "../store/placeholder-values";
 import { DeclaredActors } from "./declared";
+import { declaredSources, differsFromFile } from "./declared-records";
+import { FamilyFinder } from "./family-finder";
 import { ActorRegistry } from "./registry";
 import { ActorReloader } from "./reloader";
 import { ActorResetter } from "./resetter";
@@ -27,11 +29,12 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
   const reloader = new ActorReloader(services, registry);
   const resetter = new ActorResetter(services, registry);
   const restarter = new ActorRestarter(services, registry, reloader);
+  const families = new FamilyFinder(services, registry, spawner, restarter);
   const declared = new DeclaredActors(services, registry, spawner, reloader);
   return {
     handlers: {
       "actors.spawn": (request, session) => spawner.spawn(request, session),
-      "actors.family": (request, session) => spawner.family(request, session),
+      "actors.family": (request, session) => families.find(request, session),
       "actors.get": (request) => {
         const isReplica = request.namespace === REPLICA_NAMESPACE && ReplicaName.isReplicaName(request.name);
         return isReplica ? findReplica(replicas(), request.name) : registry.get(request);
@@ -49,9 +52,10 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
         const registered = registry.known({ id });
         return {
           isCodeEdited: restarter.wouldRunOldCode(registered),
-          isDeclaredDifferently: declared.differs(registered.record),
+          isDeclaredDifferently: differsFromFile(registered.record, services),
         };
       },
+      "actors.declaredSources": () => declaredSources(services),
       "actors.name": (request, { signal }) => spawner.giveName(request, signal),
       "actors.release": ({ id }, session) => registry.release(id, session),
       "actors.kill": (request) => registry.kill(request),

@@ -37,7 +37,7 @@ const KILL_WAIT_MS = 3000;
  */
 export class ActorRegistry {
   readonly directory = new ActorDirectory({
-    mustKeep: ({ id, death }) => !death?.isExpected && isDeclared(this.services.store, id),
+    mustKeep: (record) => this.#mayStartAgain(record) && isDeclared(this.services.store, record.id),
     forgotten: (record) => {
       if (record.isDetached) this.records.remove(record);
     },
@@ -112,7 +112,7 @@ export class ActorRegistry {
 
   /** The bundles that a restart, the end of a reload or the status may need. */
   bundlesInUse(): string[] {
-    const kept = this.directory.all().filter(({ record }) => !record.death?.isExpected);
+    const kept = this.directory.all().filter(({ record }) => this.#mayStartAgain(record));
     return kept.flatMap(({ record: { code, pendingUpdate }, failedUpdate }) =>
       [code.bundle, pendingUpdate?.code.bundle, failedUpdate?.bundle].filter((bundle) => bundle !== undefined),
     );
@@ -212,6 +212,11 @@ export class ActorRegistry {
       this.#onDeath(registered, actor.death, actor.hasRun || isRestored).catch(ignore);
     });
     changes.notify();
+  }
+
+  /** Whether the actor may yet run the code that it has. A declared family comes back with its next call, even after a kill. */
+  #mayStartAgain({ id, isFamily, death }: ActorRecord): boolean {
+    return !death?.isExpected || (isFamily && isDeclared(this.services.store, id));
   }
 
   /** The death is stored first, so that a kill which cannot be stored changes nothing. */

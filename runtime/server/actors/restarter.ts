@@ -5,10 +5,11 @@ import type { Result } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
 import { isEdited } from "../../storage/frozen-sources";
 import { BUNDLE_FILE } from "../../storage/workspace";
+import { isDeclared } from "../declarations";
 import type { Services } from "../services";
 import { STUCK_MS } from "./actor-launcher";
 import { subjectOf } from "./actor-record";
-import type { RegisteredActor } from "./directory";
+import type { QualifiedName, RegisteredActor } from "./directory";
 import type { ActorRegistry } from "./registry";
 import type { ActorReloader } from "./reloader";
 import type { SupervisedActor } from "./supervised-actor";
@@ -44,6 +45,16 @@ export class ActorRestarter {
       return undefined;
     });
     if (revived) await untilStarted(revived, this.services, caller);
+  }
+
+  /** Starts a dead family again as it was deployed, unless `troupe.json` has ceased to declare it by its turn. */
+  async reviveDeclared(name: QualifiedName, caller: AbortSignal): Promise<void> {
+    await this.registry.takeTurn(name, caller, async (turn) => {
+      const registered = this.registry.known(name);
+      const { id, isFamily, death } = registered.record;
+      if (!death || !isFamily || !isDeclared(this.services.store, id)) return;
+      await this.#revive(registered, turn, existsSync(this.#bundleFileOf(registered)));
+    });
   }
 
   /** Whether a plain restart would run code from before an edit. Unlike the status, this sees an edit of a moment ago. */

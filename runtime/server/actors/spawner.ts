@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { randomId } from "../../base/ids";
+import { configNameOf } from "../../code/config-file";
 import { actorOrFamilyOptions } from "../../contracts/actors/options";
 import type { Params } from "../../contracts/control";
 import { troupeError } from "../../contracts/errors/errors";
@@ -36,8 +37,8 @@ export class ActorSpawner {
     return this.#create({ ...request, isFamily: false }, caller);
   }
 
-  family({ target, options }: Params<"actors.family">, caller: Session): Promise<ActorIdentity> {
-    return this.#create({ target, options, args: NO_ARGUMENTS, namespace: DEFAULT_NAMESPACE, isFamily: true }, caller);
+  family(request: Params<"actors.family"> & { target: TargetRef }, caller: Session): Promise<ActorIdentity> {
+    return this.#create({ ...request, args: NO_ARGUMENTS, namespace: DEFAULT_NAMESPACE, isFamily: true }, caller);
   }
 
   /** Names an actor that has no name, which also makes it detached. */
@@ -165,10 +166,7 @@ export class ActorSpawner {
     const { name, namespace = request.namespace, getIfExists } = options;
     const holder = name === undefined ? undefined : this.registry.directory.holderOf({ name, namespace });
     if (!holder) return undefined;
-    if (mustBeDurable && !holder.options.durable && (request.isFamily || getIfExists)) {
-      const message = `${subjectOf(holder)} is already running, and is not durable. Kill it to create a durable one.`;
-      throw troupeError("ACTOR_ALREADY_EXISTS", message);
-    }
+    if (mustBeDurable && (request.isFamily || getIfExists)) requireDurable(holder, this.services);
     const isReusable = request.isFamily ? this.#isFamilyOf(holder, request.target) : getIfExists && !holder.isFamily;
     if (!isReusable) throw alreadyExists(holder);
     return holder;
@@ -179,6 +177,15 @@ export class ActorSpawner {
     const realFile = existsSync(file) ? realpathSync.native(file) : file;
     return code.file === displayPath(realFile, this.services.workspace.root);
   }
+}
+
+/** For a request that asks for `durable`, and would be content with the holder of the name. */
+export function requireDurable(holder: ActorRecord, { store, workspace }: Services): void {
+  if (holder.options.durable) return;
+  const advice = isDeclared(store, holder.id)
+    ? `Declare it as durable in ${configNameOf(workspace.root)}, and deploy that.`
+    : "Kill it to create a durable one.";
+  throw troupeError("ACTOR_ALREADY_EXISTS", `${subjectOf(holder)} is already running, and is not durable. ${advice}`);
 }
 
 export function alreadyExists({ name = "", code, isFamily }: ActorRecord): Error {
