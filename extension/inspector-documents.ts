@@ -1,8 +1,5 @@
 import { inspect } from "node:util";
 import * as vscode from "vscode";
-import type { ActorInfo } from "../runtime/contracts/actors/status";
-import type { Inspection } from "../runtime/contracts/system-methods";
-import { actorFacts } from "../runtime/views/actors";
 
 const SCHEME = "troupe";
 
@@ -11,6 +8,8 @@ interface ShowOptions {
   readonly lenses?: vscode.CodeLens[];
   /** Leaves the focus where it is, as a click on a row of the tree should. */
   readonly preserveFocus?: boolean;
+  /** Opens the document next to the current one, which a preview would otherwise replace. */
+  readonly isBeside?: boolean;
 }
 
 /** Shows what is inside an actor, or a response, as a read-only document. Showing the same thing again refreshes it. */
@@ -34,28 +33,20 @@ export class InspectorDocuments
     }),
   ];
 
-  async show(actor: ActorInfo, key: string | undefined, inspection: Inspection | undefined): Promise<void> {
-    const name = actor.name ?? actor.id;
-    const title = key === undefined ? name : `${name} (${key})`;
-    const facts = actorFacts(actor, inspection).map((fact) => fact.join(": "));
-    const lines = [title, `as of ${new Date().toLocaleTimeString()}`, "", ...facts];
-    if (inspection) lines.push("", `state = ${valueText(inspection.state)}`);
-    await this.showText(title, actor.id, lines.join("\n"));
-  }
-
   /** `key` tells documents of the same title apart. */
   async showText(
     title: string,
     key: string,
     text: string,
-    { lenses = [], preserveFocus }: ShowOptions = {},
+    { lenses = [], preserveFocus, isBeside }: ShowOptions = {},
   ): Promise<void> {
     const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${title.replace(/[\\/]/g, "_")}`, query: key });
     this.#texts.set(uri.toString(), `${text}\n`);
     this.#lenses.set(uri.toString(), lenses);
     this.#changed.fire(uri);
     this.#lensesChanged.fire();
-    await vscode.window.showTextDocument(uri, { preview: true, preserveFocus });
+    const viewColumn = isBeside ? vscode.ViewColumn.Beside : undefined;
+    await vscode.window.showTextDocument(uri, { preview: true, preserveFocus, viewColumn });
   }
 
   provideTextDocumentContent(uri: vscode.Uri): string {

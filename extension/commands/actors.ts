@@ -1,11 +1,11 @@
 import { formatNumber } from "../../runtime/base/words";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
-import { hasCode, troupeError } from "../../runtime/contracts/errors/errors";
+import { troupeError } from "../../runtime/contracts/errors/errors";
 import { parseTarget } from "../../runtime/contracts/target";
 import * as byName from "../../runtime/sdk/tools/actors";
 import { actorLabel } from "../../runtime/views/actors";
 import { headlineOf } from "../../runtime/views/notes";
-import { actorActions, tellActorFailure } from "./actors/actor-outcome";
+import { actorActions, offeringRestart } from "./actors/actor-outcome";
 import { askKey, isLive, pickActor, pickMember } from "./actors/pick-actor";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { choose, confirm } from "./prompts";
@@ -13,6 +13,7 @@ import { askArguments } from "./prompts/ask-arguments";
 import { describeTarget } from "./prompts/pick-export";
 import { cancellable, working } from "./prompts/progress";
 
+export { inspectActor } from "./actors/inspect-actor";
 export { registerActor } from "./actors/register-actor";
 export { reloadActor, restartActor } from "./actors/restart-actor";
 
@@ -22,21 +23,6 @@ export const callActorMethod: CommandHandler = async (context, row) => {
   const title = "Call Actor Method";
   const actor = await pickActor(context, row, { title, fits: isLive });
   await offeringRestart(context, actor, () => callMethod(context, actor, title));
-};
-
-export const inspectActor: CommandHandler = async (context, row) => {
-  const title = "Inspect Actor";
-  const actor = await pickActor(context, row, { title });
-  if (actor.state !== "ALIVE") return context.inspector.show(actor, undefined, undefined);
-  await offeringRestart(context, actor, async () => {
-    const key = await pickMember(context, actor, title, "The family itself");
-    // Only a family's members have a state and a mailbox to inspect.
-    const isInstance = !actor.members || key !== undefined;
-    const inspection = isInstance
-      ? await working("Inspecting", () => byName.inspectActor(context.monitor.client, actor, key))
-      : undefined;
-    await context.inspector.show(actor, key, inspection);
-  });
 };
 
 export const resetActor: CommandHandler = async (context, row) => {
@@ -49,7 +35,8 @@ export const resetActor: CommandHandler = async (context, row) => {
   let whose = `"${actorLabel(actor)}"`;
   if (key) whose = `member "${key}" of ${whose}`;
   else if (actor.members) whose = `all members of ${whose}`;
-  await confirm(`Discard the state of ${whose}?`, "This cannot be undone.", "Discard");
+  const loss = actor.durable ? "The entries in storage and the alarms go with it. " : "";
+  await confirm(`Discard the state of ${whose}?`, `${loss}This cannot be undone.`, "Discard");
   await offeringRestart(context, actor, async () => {
     await working("Resetting", async () => {
       if (key && actor.name !== null) await byName.resetMemberOf(client, actor.name, actor.namespace, key);
@@ -63,21 +50,11 @@ export const resetActor: CommandHandler = async (context, row) => {
 export const killActor: CommandHandler = async (context, row) => {
   const actor = await pickActor(context, row, { title: "Kill Actor" });
   const loss = actor.durable
-    ? "Its stored state is kept for the next actor of this name."
+    ? "Its stored state and entries are kept for the next actor of this name."
     : "What it holds in memory is lost.";
   if (isLive(actor)) await confirm(`Kill actor "${actorLabel(actor)}"?`, `Its calls fail. ${loss}`, "Kill");
   await context.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
 };
-
-/** Runs a task, and offers a restart if it fails because the actor is dead or stuck. */
-async function offeringRestart(context: CommandContext, actor: ActorInfo, task: () => Promise<void>): Promise<void> {
-  try {
-    await task();
-  } catch (error) {
-    if (!hasCode(error, "ACTOR_DIED", "UNRESPONSIVE")) throw error;
-    tellActorFailure(context, actor, error, ["Restart"]);
-  }
-}
 
 async function callMethod(context: CommandContext, actor: ActorInfo, title: string): Promise<void> {
   const { client } = context.monitor;

@@ -4,6 +4,7 @@ import type { ActorInfo, ActorState } from "../contracts/actors/status";
 import { DEFAULT_NAMESPACE } from "../contracts/names";
 import type { Inspection } from "../contracts/system-methods";
 import { conditionNotes, conditionOf, describeLastCrash } from "./condition";
+import { storageSize } from "./entries";
 import { applicable } from "./notes";
 
 /** The actor's name, with its namespace where that is not the default one. */
@@ -13,7 +14,7 @@ export function actorLabel({ id, name, namespace }: ActorInfo): string {
 }
 
 export function actorNotes(actor: ActorInfo): string[] {
-  const { durable, members, mailbox, warning, node } = actor;
+  const { durable, members, mailbox, warning, node, storageBytes, sockets } = actor;
   return applicable([
     ...conditionNotes(actor),
     failedAlarmsOf(actor) && count(actor.failedAlarms.count, "failed alarm"),
@@ -21,6 +22,8 @@ export function actorNotes(actor: ActorInfo): string[] {
     node && `on ${node}`,
     members && `${formatNumber(members.awake)} of ${count(members.total, "member")} awake`,
     durable && "durable",
+    storageBytes ? `${storageSize(storageBytes)} in storage` : false,
+    sockets > 0 && count(sockets, "socket"),
     mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
   ]);
 }
@@ -38,7 +41,7 @@ function describeFailedAlarms(alarms: readonly FailedAlarm[] = []): string {
   return described.join(", ");
 }
 
-/** All that is known of an actor, as names and values, except for the contents of its `state` property. */
+/** All that is known of an actor, as names and values, except for the contents of its `state` and its `storage`. */
 export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined): [string, string][] {
   const { state, target, pid, node, durable, members, restarts, lastCrash, message, warning, impairment, isOutdated } =
     actor;
@@ -49,6 +52,7 @@ export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined)
     durable && "durable",
   ];
   const alarms = Object.entries(inspection?.alarms ?? {}).map(([name, at]) => `${name} at ${at.toISOString()}`);
+  const sockets = inspection ? (inspection.sockets ?? 0) : actor.sockets;
   const facts: Record<string, string | false | null> = {
     Status: applicable(status).join(", "),
     Problem: impairment?.message ?? null,
@@ -56,6 +60,8 @@ export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined)
     Code: isOutdated && "outdated: its source has been edited since, and a reload takes that up",
     Members: members && `${members.total}, of which ${members.awake} awake`,
     Mailbox: state === "ALIVE" && describeMailbox(actor, inspection),
+    Sockets: sockets > 0 && `${formatNumber(sockets)} open`,
+    Storage: actor.storageBytes ? `${storageSize(actor.storageBytes)}${members ? " for all members" : ""}` : false,
     Restarts: String(restarts),
     [messageHeading(state)]: message,
     "Last crash": lastCrash !== message && describeLastCrash(actor),

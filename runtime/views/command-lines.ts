@@ -7,7 +7,7 @@ export function commandLine(...words: string[]): string {
   return ["troupe", ...typed].join(" ");
 }
 
-export function actorCommand(verb: string, name: string, namespace: string): string {
+export function actorCommand(verb: string, name: string, namespace: string, flags: readonly string[] = []): string {
   const flag = namespace === DEFAULT_NAMESPACE ? [] : ["--namespace", namespace];
-  return commandLine("actor", verb, name, ...flag);
+  return commandLine("actor", verb, name, ...flag, ...flags);
 }

@@ -44,3 +44,17 @@ export async function whileStarting<T>({ notifier }: CommandContext, title: stri
     throw error;
   }
 }
+
+/** Runs a task, and offers a restart if it fails because the actor is dead or stuck. */
+export async function offeringRestart(
+  context: CommandContext,
+  actor: ActorInfo,
+  task: () => Promise<void>,
+): Promise<void> {
+  try {
+    await task();
+  } catch (error) {
+    if (!hasCode(error, "ACTOR_DIED", "UNRESPONSIVE")) throw error;
+    tellActorFailure(context, actor, error, ["Restart"]);
+  }
+}

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import { callActor, findActor, inspectActor, memberKeys, registerActor, resetMemberOf } from "../../sdk/tools/actors";
+import { callActor, findActor, registerActor, resetMemberOf } from "../../sdk/tools/actors";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -16,7 +16,8 @@ import {
 } from "../arguments";
 import type { Context } from "../context";
 import type { Output } from "../output";
-import { actorDetails, actorTable } from "../status-tables";
+import { actorTable } from "../status-tables";
+import { defineInspect } from "./inspect-actor";
 
 const KEY_OPTION = ["--key <key>", "which member, for a family"] as const;
 
@@ -40,7 +41,7 @@ export function addActorCommands(program: Command, context: Context): void {
     .argument("<target>", TARGET_HELP)
     .requiredOption("--name <name>", "the name to call it by")
     .option("--args <json>", CONSTRUCTOR_HELP, jsonArray)
-    .option("--durable", "keep its state property on disk")
+    .option("--durable", "keep its state property and its storage on disk")
     .option("--shared", "put it in one process with other shared actors")
     .option("--max-restarts <count>", "restarts after a crash; -1 for no limit", restartLimit)
     .option("--max-concurrency <count>", "calls in progress at once", positiveInteger)
@@ -53,6 +54,7 @@ export function addActorCommands(program: Command, context: Context): void {
         `"${options.name}" is still starting, and goes on if you interrupt this.`,
         async () => (await find(options.name)).message,
       );
+      if (info.warning) output.note(info.warning);
       output.result(info, `Registered actor "${options.name}". Its methods: ${info.methods.join(", ") || "none"}.`);
     });
 
@@ -80,19 +82,8 @@ export function addActorCommands(program: Command, context: Context): void {
       context.output.result(listed, actorTable(listed) || "There are no actors.");
     });
 
-  named("inspect", "show an actor's state, mailbox, restarts and alarms, or why it died")
-    .option(...KEY_OPTION)
-    .action(async (name: string, { key }: { key?: string }) => {
-      const { client, troupe, namespace, output } = context;
-      // Unlike `find`, the status also has the actors that are dead.
-      const { actors } = await troupe.status();
-      const listed = actors.find((other) => other.name === name && other.namespace === namespace);
-      const info = listed ?? (await find(name));
-      const isAlive = info.state === "ALIVE";
-      const keys = isAlive && info.members && !key ? await memberKeys(client, info) : undefined;
-      const inspection = isAlive && !keys ? await inspectActor(client, info, key) : undefined;
-      output.result({ actor: info, keys, ...inspection }, actorDetails(info, inspection, keys));
-    });
+  const inspect = named("inspect", "show an actor's state, entries, mailbox, restarts and alarms, or why it died");
+  defineInspect(inspect.option(...KEY_OPTION), context);
 
   named("reload", "move an actor or a family to the current code, keeping its name and durable state").action(
     async (name: string) => {
@@ -115,7 +106,7 @@ export function addActorCommands(program: Command, context: Context): void {
     output.result({ name }, `Restarted "${name}".`);
   });
 
-  named("reset", "discard an actor's state and alarms for good, whether or not it is alive")
+  named("reset", "discard an actor's state, entries and alarms for good, whether or not it is alive")
     .option(...KEY_OPTION)
     .action(async (name: string, { key }: { key?: string }) => {
       if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
@@ -125,7 +116,7 @@ export function addActorCommands(program: Command, context: Context): void {
       context.output.result({ name }, `Discarded the state of "${name}"${key ? ` for "${key}"` : ""}.`);
     });
 
-  named("kill", "end an actor at once and free its name; a durable one's state is kept").action(
+  named("kill", "end an actor at once and free its name; a durable one's state and entries are kept").action(
     async (name: string) => {
       await context.troupe.actors.kill(name);
       context.output.result({ name }, `Killed actor "${name}".`);
