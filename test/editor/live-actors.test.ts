@@ -3,6 +3,30 @@ import { Project } from "../support/project";
 import { COUNTER } from "../support/sources";
 import { untilTolerant } from "../support/wait";
 import { useEditor } from "./editor";
+import type { EditorWindow } from "./window";
+
+const FILL = `fill() {
+    const { storage } = currentActor();
+    for (let n = 0; n < 25; n++) storage.set(["hit", n], { page: "/docs/" + n });
+    storage.set("user:ada", { about: "a long text ".repeat(20), last: "the end" });
+  }`;
+
+async function browseEntries(window: EditorWindow) {
+  await window.rowAction(/^hits, alive/, "Inspect Actor");
+  await window.editorWith(/storage:\s20\sentries,\sand\sthere\sare\smore/).waitFor();
+  await window.screenshot("actor entries");
+  await window.lens("Next Page").click();
+  await window.editorWith(/storage:\s6\sentries\sfrom\s\["hit",\s19\]/).waitFor();
+  await window.lens("Show from the End").click();
+  await window.editorWith(/last\sfirst/).waitFor();
+  await window.lens("Filter by Prefix").click();
+  await window.answer("What the keys begin with", "user:");
+  await window.editorWith(/1\sentry\swith\sthe\sprefix\s"user:"/).waitFor();
+  await window.lens("Open Value").click();
+  await window.editorWith(/last:\s'the\send'/).waitFor();
+  await window.screenshot("actor entry");
+  await window.command("View: Close All Editors");
+}
 
 async function projectWithHits() {
   const project = new Project({ "counter.ts": COUNTER, "job.ts": "export function job() {}" });
@@ -21,16 +45,19 @@ describe("a live actor in the editor", () => {
     await window.rowAction(/^hits, alive · durable/, "Inspect Actor");
     await window.editorWith(/total:\s42/).waitFor();
 
-    project.write({ "counter.ts": COUNTER.replace("total += n", "total += 2 * n") });
+    const edited = COUNTER.replace("total += n", "total += 2 * n").replace("echo(", `${FILL}\n  echo(`);
+    project.write({ "counter.ts": `import { currentActor } from "troupe";\n${edited}` });
     await window.waitForStatus(/outdated code/);
     await window.command("Troupe: Reload Actor");
     await window.pick("Reload Actor", "hits");
     await window.notification("hits runs the current code").waitFor();
     await window.waitForStatus(/: healthy · 1 actor$/);
     assert.equal(await project.json("actor", "call", "hits", "add", "1"), 44);
+    await project.json("actor", "call", "hits", "fill");
 
     process.kill(await project.json("actor", "call", "hits", "pid"), "SIGKILL");
-    await window.row(/^hits, alive · 1 restart.* · durable/).waitFor();
+    await window.row(/^hits, alive · 1 restart.* · durable · .* in storage/).waitFor();
+    await browseEntries(window);
     await window.command("Troupe: Reset Actor State");
     await window.pick("Reset Actor State", "hits");
     await window.confirm("Discard");
