@@ -1,35 +1,15 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import { until } from "../support/wait";
 import { launchRayCase, ray, rayCase } from "./peers";
-import { benchProject, type Case, type Contender, onTroupe, timeMs } from "./row";
+import { type Case, type Contender, onTroupe, timeMs } from "./row";
+import { alone, runWrk } from "./servers";
 
 const text = async (url: string) => (await fetch(url)).text();
 
 /** Requests a second, as `wrk` counts them in two seconds. It checks statuses, and one reply is checked in full. */
 async function wrk(url: string, connections: number, reply = "hello") {
   assert.equal(await text(url), reply);
-  const { stdout } = await promisify(execFile)("wrk", ["-t1", `-c${connections}`, "-d2s", url]).catch((cause) => {
-    throw new Error('The HTTP rows need wrk: "apt-get install wrk".', { cause });
-  });
-  assert.doesNotMatch(stdout, /Non-2xx|Socket errors/);
-  return Number(/Requests\/sec:\s+([\d.]+)/.exec(stdout)![1]);
-}
-
-/** A contender that runs a server under plain Node. The server prints its URL. */
-function alone(file: string, sample: (url: string) => Promise<number>) {
-  return async (): Promise<Contender> => {
-    const project = benchProject();
-    const { child, output } = project.startNode([file]);
-    const url = await until(() => output.stdout.trim());
-    const end = async () => {
-      child.kill();
-      await project[Symbol.asyncDispose]();
-    };
-    return { sample: () => sample(url), [Symbol.asyncDispose]: end };
-  };
+  return (await runWrk(url, connections)).perS;
 }
 
 const wrkExpress = (url: string) => wrk(`${url}/users/7`, 32, '{"id":"7","name":"Ada"}');
@@ -39,7 +19,7 @@ function http(id: string, title: string, connections: number, overRay: number, .
     const url = await deployments.url(await deployments.deploy("hello.ts:Hello"));
     return () => wrk(url, connections);
   });
-  const start = alone("plain-server.cjs", (url) => wrk(url, connections));
+  const start = alone("plain-server.cjs", (url) => () => wrk(url, connections));
   const serve = async (): Promise<Contender> => {
     const driver = launchRayCase("http");
     let url: string;
@@ -57,7 +37,9 @@ export const DEPLOYMENT_CASES: Case[] = [
   http("http-1", "HTTP no-op, 1 connection", 1, 15),
   {
     rows: [{ id: "express", title: "An unchanged Express 5 JSON route, 32 connections", unit: "/s" }],
-    peers: [{ name: "The app alone", start: alone("express-app.mjs", wrkExpress), targets: [0.85] }],
+    peers: [
+      { name: "The app alone", start: alone("express-app.mjs", (url) => () => wrkExpress(url)), targets: [0.85] },
+    ],
     troupe: onTroupe(async ({ deployments }) => {
       const { origin } = new URL(await deployments.url(await deployments.deploy("express-app.mjs", { route: "/" })));
       return () => wrkExpress(origin);

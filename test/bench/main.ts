@@ -4,11 +4,20 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { installWorkerd, WORKERD_ROWS } from "./workerd";
 
 const REPOSITORY = join(__dirname, "..", "..");
 
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { json: { type: "string" }, alone: { type: "boolean" } },
+});
+
 /** Unpacks what `npm pack` makes, and measures that in a process of its own: in a network of its own, if Ray can be had. */
 function relaunch() {
+  // The registry cannot be reached from the network of the measurements.
+  const needsWorkerd = positionals.length === 0 || positionals.some((id) => WORKERD_ROWS.includes(id));
+  if (needsWorkerd && !values.alone) installWorkerd();
   const folder = join(REPOSITORY, ".vscode-test", "bench");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
@@ -25,10 +34,6 @@ function relaunch() {
 }
 
 async function main() {
-  const { values, positionals } = parseArgs({
-    allowPositionals: true,
-    options: { json: { type: "string" }, alone: { type: "boolean" } },
-  });
   const { runCases } = await import("./report");
   const results = await runCases(positionals, !values.alone);
   if (values.json) writeFileSync(values.json, `${JSON.stringify(results, undefined, 2)}\n`);

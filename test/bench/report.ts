@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import { ACTOR_CASES } from "./actors";
+import { BACK_END_CASES } from "./back-ends";
 import { DATA_CASES } from "./data";
 import { DEPLOYMENT_CASES } from "./deployments";
 import { GROWTH_CASES } from "./growth";
@@ -7,7 +8,7 @@ import { JOB_CASES } from "./jobs";
 import type { Case, Contender, Row } from "./row";
 
 const SAMPLES = 5;
-const CASES = [...ACTOR_CASES, ...DEPLOYMENT_CASES, ...DATA_CASES, ...JOB_CASES, ...GROWTH_CASES];
+const CASES = [...ACTOR_CASES, ...DEPLOYMENT_CASES, ...BACK_END_CASES, ...DATA_CASES, ...JOB_CASES, ...GROWTH_CASES];
 
 type Summary = ReturnType<typeof summaryOf>;
 type Result = Awaited<ReturnType<typeof measure>>[number];

@@ -39,7 +39,9 @@ export function benchProject() {
   const project = new Project();
   cpSync(join(__dirname, "project"), project.root, { recursive: true });
   mkdirSync(project.path("node_modules"));
-  symlinkSync(join(REPOSITORY, "node_modules", "express"), project.path("node_modules", "express"), "junction");
+  for (const name of ["express", "ws"]) {
+    symlinkSync(join(REPOSITORY, "node_modules", name), project.path("node_modules", name), "junction");
+  }
   return project;
 }
 
