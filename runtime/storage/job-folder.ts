@@ -19,6 +19,8 @@ export interface JobPaths {
   readonly bundle: string;
   /** A `JobSubmission`, as JSON. */
   readonly submission: string;
+  /** A folder with a file for each shared value in the arguments, if there is any. Jobs share these files as hard links. */
+  readonly values: string;
   /** The submitter's environment, as JSON. Only the file's owner can read it. */
   readonly environment: string;
   readonly stdout: string;
@@ -115,6 +117,7 @@ export function jobPaths(folder: string): JobPaths {
     folder,
     bundle: join(folder, BUNDLE_FILE),
     submission: join(folder, "submission.json"),
+    values: join(folder, "values"),
     environment: join(folder, "environment.json"),
     stdout: join(folder, "stdout.log"),
     stderr: join(folder, "stderr.log"),
