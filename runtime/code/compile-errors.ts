@@ -1,7 +1,8 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { BuildFailure, Message } from "esbuild";
 import { type SourceLocation, troupeError } from "../contracts/errors/errors";
-import { formatLocation } from "../contracts/errors/stack";
+import { displayPath, formatLocation } from "../contracts/errors/stack";
+import { viteConfigWithAlias } from "./vite-config";
 
 const MAX_ERRORS_SHOWN = 5;
 
@@ -19,8 +20,13 @@ function describeError(error: Message, root: string): string {
   const location = locationOf(error, root);
   const where = location ? `${formatLocation(location, root)}: ` : "";
   // esbuild gives its errors no code.
-  const advice = error.text.startsWith("Could not resolve") ? ". Check the path, or install the package" : "";
-  return where + error.text + advice;
+  if (!error.text.startsWith("Could not resolve")) return where + error.text;
+  const isRelative = error.text.startsWith('Could not resolve ".');
+  const config = location && !isRelative ? viteConfigWithAlias(dirname(location.file)) : undefined;
+  const aliasAdvice = config
+    ? `. If it is an alias in ${displayPath(config, root)}, add it to "paths" in tsconfig.json: Troupe bundles the file itself, and does not use Vite's config`
+    : "";
+  return `${where}${error.text}. Check the path, or install the package${aliasAdvice}`;
 }
 
 /** esbuild counts columns from 0, and Troupe from 1. */

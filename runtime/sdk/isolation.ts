@@ -62,7 +62,8 @@ export async function removeIsolatedRuntimes(): Promise<void> {
     const clients = workspaces.map((workspace) => new Client(workspace, { role: "program" }));
     await Promise.all(clients.map(removeTemporaryRuntime));
   } finally {
-    setOwnIsolation({ ...(ownIsolation() ?? isolation), isClaimed: false, isStopping: false });
+    const latest = ownIsolation() ?? isolation;
+    setOwnIsolation({ ...latest, isClaimed: false, isStopping: false, removals: latest.removals + 1 });
   }
 }
 
@@ -76,7 +77,8 @@ function begin(root: string): Isolation {
     );
   }
   const isolation = newIsolation(root);
-  process.once("exit", () => removeUnusedFolders(isolation));
+  // A runner that gives each test file a context of its own would otherwise collect a listener for each file.
+  if (!currentIsolation()) process.once("exit", () => removeUnusedFolders(isolation));
   return isolation;
 }
 

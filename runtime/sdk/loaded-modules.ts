@@ -1,7 +1,7 @@
 import { troupeError } from "../contracts/errors/errors";
 import { sharedBetweenCopies } from "../contracts/shared-state";
 
-/** A source file that was loaded from a bundle. */
+/** A source file that was loaded from a bundle, or by Vitest with Troupe's plugin. */
 export interface LoadedModule {
   readonly file: string;
   readonly getExports: () => unknown;
@@ -10,7 +10,7 @@ export interface LoadedModule {
 /** `loading` is the file of the target whose top level is running. */
 const shared = sharedBetweenCopies<{ modules: LoadedModule[]; loading: string }>();
 
-/** Every source file loaded from a bundle. A file comes before the files that import it. */
+/** Every source file that has been loaded so. A file comes before the files that import it. */
 export function loadedModules(): readonly LoadedModule[] {
   return shared.modules ?? [];
 }

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { troupeError } from "../contracts/errors/errors";
+import { sharedBetweenCopies } from "../contracts/shared-state";
 import { parseTarget, type TargetRef } from "../contracts/target";
 import { loadedModules } from "./loaded-modules";
 
@@ -31,32 +32,55 @@ export function target<T>(text: string, from: string | URL): Target<T> {
   return { [TARGET]: parseTarget(text, folder) } as unknown as Target<T>;
 }
 
+/** @internal What a test runner knows about the code that is being sent to another process. */
+export interface TargetInspector {
+  /** Says why the value has no origin, and what to do. */
+  adviseOnUnknown(value: object): string;
+  /** Throws or warns if the target would not run as the test expects. */
+  inspect(target: TargetRef, isPassedAsValue: boolean): void;
+}
+
+const shared = sharedBetweenCopies<{ targetInspector: TargetInspector }>();
+
+/** @internal */
+export function setTargetInspector(inspector: TargetInspector): void {
+  shared.targetInspector = inspector;
+}
+
 /** Finds the file and export that `given` stands for. Strings are relative to `root`. */
 export function resolveTarget(given: unknown, root: string): TargetRef {
-  if (typeof given === "string") return parseTarget(given, root);
-  if (typeof given !== "function" && (typeof given !== "object" || given === null)) {
+  if (typeof given !== "string" && Object(given) !== given) {
     const message = `Expected an exported class or function, or a "path/file.ts:Export" string, but got ${String(given)}.`;
     throw troupeError("INVALID_TARGET", message);
   }
-  const origin = (given as { [TARGET]?: TargetRef })[TARGET] ?? originOf(given);
-  if (origin) return origin;
-  throw unknownOrigin(given);
+  const named = typeof given === "string" ? parseTarget(given, root) : (given as { [TARGET]?: TargetRef })[TARGET];
+  const found = named ?? originOf(given as object);
+  if (!found) throw unknownOrigin(given as object);
+  shared.targetInspector?.inspect(found, named === undefined);
+  return found;
 }
 
 function unknownOrigin(given: object): Error {
   const name = typeof given === "function" ? given.name : "";
   const subject = name ? `"${name}"` : `this ${typeof given}`;
-  const exportName = name || "Export";
-  const advice =
-    loadedModules().length > 0
-      ? "Only exports can travel to a worker; a closure runs where it was written. Export it from the top level of a file."
-      : `This program was not compiled by Troupe. Pass a string such as "path/file.ts:${exportName}", or the typed target<typeof ${exportName}>("./file.ts:${exportName}", import.meta.url).`;
+  const advice = shared.targetInspector?.adviseOnUnknown(given) ?? adviseOnUnknown(name || "Export");
   return troupeError("UNKNOWN_ORIGIN", `Troupe cannot tell which file ${subject} comes from. ${advice}`);
+}
+
+function adviseOnUnknown(exportName: string): string {
+  const byName = `a string such as "path/file.ts:${exportName}", or the typed target<typeof ${exportName}>("./file.ts:${exportName}", import.meta.url).`;
+  // The variable VITEST would not do, since workers inherit it.
+  if (Reflect.has(globalThis, "__vitest_worker__")) {
+    return `Add the plugin to Vitest's config: import troupe from "troupe/vite", and plugins: [troupe()]. Or pass ${byName}`;
+  }
+  return loadedModules().length > 0
+    ? "Only exports can travel to a worker; a closure runs where it was written. Export it from the top level of a file."
+    : `This program was not compiled by Troupe. Pass ${byName}`;
 }
 
 const origins = new WeakMap<object, TargetRef>();
 
-/** @internal The file that exports this value, and under which name. Only code that Troupe compiled is searched. */
+/** @internal The file that exports this value, and under which name. Only the loaded modules are searched. */
 export function originOf(value: object): TargetRef | undefined {
   if (origins.has(value)) return origins.get(value);
   for (const { file, getExports } of loadedModules()) {

@@ -23,6 +23,8 @@ export interface Isolation {
   /** Whether a runtime may also be started while no such connection is open. */
   readonly startsOnDemand: boolean;
   readonly isStopping: boolean;
+  /** How often the state folders have been removed. */
+  readonly removals: number;
 }
 
 /** Carries the isolation to child processes and threads, as JSON. */
@@ -61,6 +63,7 @@ export function newIsolation(root: string): Isolation {
     isClaimed: false,
     startsOnDemand: false,
     isStopping: false,
+    removals: 0,
   };
 }
 

@@ -1,0 +1,2 @@
+export { addLoadedModule } from "../loaded-modules";
+export { setTargetInspector, type TargetInspector } from "../targets";
