@@ -13,7 +13,8 @@ import {
   textWithout,
   wholeNumber,
 } from "../options/schemas";
-import type { DeploymentOptions } from "../options/types";
+import type { DeploymentOptions, UpgradeOptions } from "../options/types";
+import { allowedOriginProblem } from "./origins";
 
 export const deploymentName = textWithout(deploymentNameProblem);
 export const route = textWithout(routeProblem);
@@ -172,6 +173,13 @@ export const httpOptions = optionSet({
     idleTimeoutS: option(aboveZero, "Seconds after which a client that has stopped reading or sending is cut off.", {
       default: 60,
     }),
+    pingIntervalS: option(
+      aboveZero,
+      "Seconds between pings of an actor's socket. A client that misses two is cut off.",
+      {
+        default: 20,
+      },
+    ),
     maxBodyMb: option(z.number().check(z.positive()), "MiB of body above which a request gets 413.", {
       default: MAX_BODY_BYTES / 2 ** 20,
     }),
@@ -189,6 +197,44 @@ export const httpOptions = optionSet({
       note: "but false under `troupe serve`",
     }),
     tls: option(tlsOptions.schema, "Serves HTTPS instead of HTTP."),
+  },
+});
+
+/** A message has to fit in a string, and in one frame to the actor's worker. */
+const MAX_MESSAGE_MB = 256;
+
+const headersOption = typed(
+  "Record<string, string> | [string, string][] | Headers",
+  z.custom<NonNullable<UpgradeOptions["headers"]>>((value) => typeof value === "object" && value !== null, {
+    error: "must be an object of names and values, a list of such pairs, or a Headers",
+  }),
+);
+
+export const upgradeOptions = optionSet({
+  name: "UpgradeOptions",
+  options: {
+    data: option(z.unknown(), "What the actor finds in `socket.data`: any value that a call can carry."),
+    allowedOrigins: option(
+      z.array(textWithout(allowedOriginProblem), { error: 'must be a list, such as ["https://example.com"]' }),
+      'The other sites whose pages may connect, as in `"https://example.com"`, or `"*"` for any.',
+      { note: "only the request's own origin" },
+    ),
+    protocol: option(nonEmptyText, "The subprotocol to speak. A client that has not offered it gets 400.", {
+      note: "none",
+    }),
+    headers: option(headersOption, "Headers to add to the handshake's response, such as `set-cookie`."),
+    maxMessageMb: option(
+      aboveZero.check(z.lte(MAX_MESSAGE_MB, { error: `must be at most ${MAX_MESSAGE_MB}` })),
+      `MiB above which a client's message closes its socket, up to ${MAX_MESSAGE_MB}.`,
+      { default: 1 },
+    ),
+    maxUnreadMb: option(
+      aboveZero,
+      "MiB that a client may leave unread without catching up, before its socket is closed.",
+      {
+        default: 8,
+      },
+    ),
   },
 });
 

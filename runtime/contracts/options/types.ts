@@ -295,6 +295,21 @@ export interface DeploymentOptions extends EnvironmentOptions, PlacementOptions 
   maxConstructorRetryCount?: number;
 }
 
+export interface UpgradeOptions {
+  /** What the actor finds in `socket.data`: any value that a call can carry. */
+  data?: unknown;
+  /** The other sites whose pages may connect, as in `"https://example.com"`, or `"*"` for any. Default: only the request's own origin. */
+  allowedOrigins?: string[];
+  /** The subprotocol to speak. A client that has not offered it gets 400. Default: none. */
+  protocol?: string;
+  /** Headers to add to the handshake's response, such as `set-cookie`. */
+  headers?: Record<string, string> | [string, string][] | Headers;
+  /** MiB above which a client's message closes its socket, up to 256. Default: 1. */
+  maxMessageMb?: number;
+  /** MiB that a client may leave unread without catching up, before its socket is closed. Default: 8. */
+  maxUnreadMb?: number;
+}
+
 /** A job waits in the queue until the resources that it needs are free. */
 export interface JobOptions extends ResourceOptions, LaunchOptions {
   /** Whole CPUs to reserve. Default: 1. */

@@ -126,7 +126,8 @@ export class Application {
     const router = deployment && this.#routers.get(deployment);
     if (!router || this.isDeleting) return undefined;
     const { stripRoute, sticky } = deployment.servingSettings;
-    return { route, router, stripRoute, sticky, onFailure: () => deployment.traffic.recordFailure() };
+    const onFailure = (): void => deployment.traffic.recordFailure();
+    return { application: this.#record.id, route, router, stripRoute, sticky, onFailure };
   }
 
   /** The routes that no other application may take: the planned route, and the route that still serves. */

@@ -10,6 +10,7 @@ import type { LogSource } from "../../contracts/runtime";
 import { Connections } from "../../rpc/connections";
 import type { FailedCall } from "../../storage/job-folder";
 import type { Services } from "../services";
+import { ClientSockets } from "../sockets/client-sockets";
 import type { StopDeadline } from "../stop-deadline";
 import type { ApplicationRecord } from "../store/records";
 import { Application, type ApplicationPlan } from "./application";
@@ -68,7 +69,8 @@ export class Applications {
   private constructor(private readonly services: Services) {
     this.#clients = new ClientConnections(countDescriptors, services.clock, (message) => console.error(message));
     const pages = { metrics: () => metricsPage(this.status()), whyUnready: () => this.#whyUnready() };
-    this.#frontDoor = new FrontDoor(this.#clients, pages, services.workspace.root);
+    const sockets = new ClientSockets(services.sockets, services.clock);
+    this.#frontDoor = new FrontDoor(this.#clients, sockets, pages, services.workspace.root);
     this.frontDoorAddress = new FrontDoorAddress(this.#frontDoor, services);
   }
 

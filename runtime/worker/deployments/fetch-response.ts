@@ -20,7 +20,7 @@ const MAX_WHOLE_CHUNKS = 64;
 const TEXT_HEADERS = ["content-type", "text/plain; charset=utf-8"];
 const NO_WEBSOCKETS =
   "This deployment takes no WebSockets at this path: its fetch handler has answered as it would an ordinary request. " +
-  "To take them, deploy a Node server that does, such as one with ws or socket.io.\n";
+  'To hand one to an actor, return upgrade(request, actor) from "troupe/serve". Or deploy a Node server with ws or socket.io.\n';
 
 /** The answer to a request that cannot be made into a `Request`. Nothing for any other request. */
 export function refusalOf(call: IncomingCall): HttpResponse | undefined {
@@ -51,7 +51,7 @@ export function isResponse(value: unknown): value is Response {
   return (value as { [Symbol.toStringTag]?: unknown } | null | undefined)?.[Symbol.toStringTag] === "Response";
 }
 
-function asksForWebSocket(call: IncomingCall): boolean {
+export function asksForWebSocket(call: IncomingCall): boolean {
   const [, , headers, body] = call.args as HttpRequest;
   return body === "upgrade" && /\bwebsocket\b/i.test(headerIn(headers, "upgrade") ?? "");
 }

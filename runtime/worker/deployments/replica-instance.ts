@@ -8,7 +8,8 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import { Instance, type InstanceSpec } from "../actors/instance";
 import { methodOf } from "../actors/user-class";
 import { toBindings, toRequest } from "./fetch-request";
-import { refusalOf, toHttpResponse } from "./fetch-response";
+import { asksForWebSocket, isResponse, refusalOf, toHttpResponse } from "./fetch-response";
+import { HandOvers } from "./hand-over";
 import type { NodeServer } from "./servers/node-server";
 import type { Served, Slots } from "./slots";
 
@@ -23,6 +24,7 @@ const RETURNED_FUNCTION =
 /** An instance that also answers HTTP requests, through the user's server or else through its `fetch` method. */
 export class ReplicaInstance extends Instance {
   server: NodeServer | undefined;
+  readonly #handOvers = new HandOvers();
 
   /** `onFinish` gets the answer of a call that has failed. A status of 500 or more counts as a failure too. */
   constructor(
@@ -56,6 +58,10 @@ export class ReplicaInstance extends Instance {
     if (refusal) return refusal;
     const value = await handler.call(this.object, toRequest(call), toBindings(call));
     if (typeof value === "function") throw new TypeError(RETURNED_FUNCTION);
+    if (asksForWebSocket(call) && isResponse(value)) {
+      const handOver = await this.#handOvers.answerFor(value.status, [...value.headers].flat());
+      if (handOver) return handOver;
+    }
     const answer = await toHttpResponse(value, call);
     if (Array.isArray(answer)) {
       served.status = answer[0];
@@ -77,7 +83,9 @@ export class ReplicaInstance extends Instance {
     const answer = await exchange.run();
     const { status, headers = [] } = exchange.head ?? {};
     served.status = status;
-    if (Array.isArray(answer)) return answer;
+    if (Array.isArray(answer)) {
+      return asksForWebSocket(call) ? ((await this.#handOvers.answerFor(answer[0], answer[1])) ?? answer) : answer;
+    }
     if (status === 101) {
       served.announceRestart = () => exchange.announceRestart();
       this.#becomeConnection(call);

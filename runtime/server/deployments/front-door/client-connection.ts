@@ -22,6 +22,7 @@ export class ClientConnection {
   #response: ServerResponse | undefined;
   #heldResponse: ServerResponse | undefined;
   #isRetired = false;
+  #isHandedOver = false;
   #waitingRequests = 0;
   #bytesReadBeforeWaiting = 0;
   #isBacklogged = false;
@@ -43,9 +44,10 @@ export class ClientConnection {
     return this.#response?.writableFinished === false ? this.#response : undefined;
   }
 
-  /** Whether the connection is a tunnel, or has a request that has been passed on and not yet answered in full. */
+  /** Whether the connection is a tunnel or an actor's socket, or has a request that has been passed on and not yet answered in full. */
   get isHeld(): boolean {
     const response = this.#heldResponse;
+    if (this.#isHandedOver) return true;
     return response !== undefined && (!response.writableFinished || response.statusCode === 101);
   }
 
@@ -63,6 +65,13 @@ export class ClientConnection {
   /** Keeps the connection from giving way to a new one, until its present response has been sent. */
   hold(): void {
     this.#heldResponse = this.#response;
+  }
+
+  /** Notes that the connection has become an actor's socket, which is no request and has limits of its own. */
+  handOver(): void {
+    this.#isHandedOver = true;
+    this.#response = undefined;
+    this.#heldResponse = undefined;
   }
 
   /** Calls `serve` once the responses before this one have been sent, and never if the connection closes first. */
@@ -90,6 +99,7 @@ export class ClientConnection {
 
   /** Ends what has waited for the client for `limitMs`. The time that a handler takes never counts. */
   cutIfStalled(nowMs: number, limitMs: number): void {
+    if (this.#isHandedOver) return;
     const { socket, onBodyStalled } = this;
     // A client may have gone without a sign if one direction has ended, or if nothing is read from it.
     const clientMustRead =

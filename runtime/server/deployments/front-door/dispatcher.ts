@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import type { HttpConfig } from "../../../contracts/config";
 import { httpOptions } from "../../../contracts/deployments/options";
+import type { ClientSockets } from "../../sockets/client-sockets";
 import type { MetricsPage } from "../prometheus";
 import type { ClientConnection } from "./client-connection";
 import { Exchange, type ExchangeSettings } from "./exchange";
@@ -22,9 +23,14 @@ export class Dispatcher {
   routes = new Routes([]);
   #config: HttpConfig = {};
   #hosts = new HostCheck(undefined);
-  #settings = this.#settingsOf({});
+  #settings: ExchangeSettings;
 
-  constructor(private readonly pages: Pages) {}
+  constructor(
+    private readonly sockets: ClientSockets,
+    private readonly pages: Pages,
+  ) {
+    this.#settings = this.#settingsOf({});
+  }
 
   configure(config: HttpConfig, hosts: HostCheck): void {
     this.#config = config;
@@ -59,7 +65,7 @@ export class Dispatcher {
     const { requestTimeoutS, maxBodyMb, showErrors, healthPath, metricsPath } = httpOptions.withDefaults(config);
     const isServed = (path: string): boolean =>
       isPathOf(path, healthPath) || isPathOf(path, metricsPath) || this.routes.match(path, "") !== undefined;
-    return { requestTimeoutS, maxBodyMb, showErrors, isServed };
+    return { requestTimeoutS, maxBodyMb, showErrors, isServed, sockets: this.sockets };
   }
 
   #serveHealth(response: ServerResponse): void {

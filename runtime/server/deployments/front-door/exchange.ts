@@ -1,10 +1,12 @@
 import type { ServerResponse } from "node:http";
+import type { HandOver } from "../../../contracts/deployments/hand-over";
 import { headerIn, type HttpRequest, type HttpResponse, type RequestBody } from "../../../contracts/deployments/http";
 import { hasCode, troupeError } from "../../../contracts/errors/errors";
 import { SystemMethod } from "../../../contracts/system-methods";
 import type { Call } from "../../../rpc/call";
 import { invocationOf, invoke } from "../../../rpc/invoke";
 import { RemoteStream } from "../../../rpc/remote-stream";
+import type { ClientSockets } from "../../sockets/client-sockets";
 import type { ClientConnection } from "./client-connection";
 import { keepUpgrade, requestHeaders, responseHeaders, setHeader } from "./headers";
 import { respondAndClose, respondWithFailure, statusFor, thrownIn } from "./own-answers";
@@ -22,6 +24,7 @@ export interface ExchangeSettings {
   readonly showErrors: boolean;
   /** Whether the front door has anything but a 404 for the path. */
   readonly isServed: (path: string) => boolean;
+  readonly sockets: ClientSockets;
 }
 
 /**
@@ -31,6 +34,8 @@ export interface ExchangeSettings {
 export class Exchange implements BodyReceiver {
   #call: Call | undefined;
   #timer: NodeJS.Timeout | undefined;
+  /** Set once the replica has handed the socket to an actor, which may have yet to start. */
+  #waitForActor: AbortController | undefined;
 
   /** `tunnel` is given for a request that asks for another protocol. */
   constructor(
@@ -51,6 +56,7 @@ export class Exchange implements BodyReceiver {
     this.response.on("close", () => {
       clearTimeout(this.#timer);
       if (this.#call?.isSettled === false) this.#call.cancel(troupeError("CLOSED", "The client has gone."));
+      this.#waitForActor?.abort();
     });
     if (tunnel) this.send("upgrade", () => tunnel.read());
     else acceptBody(this);
@@ -93,8 +99,10 @@ export class Exchange implements BodyReceiver {
     await this.#respond(first.value as HttpResponse, parts);
   }
 
-  #respond([status, given, body, statusText]: HttpResponse, rest?: RemoteStream): Promise<void> | undefined {
+  #respond(answer: HttpResponse, rest?: RemoteStream): Promise<void> | undefined {
+    const [status, given, body, statusText, handOver] = answer;
     const { response, tunnel } = this;
+    if (handOver && tunnel) return this.#handOver(tunnel, handOver, responseHeaders(given));
     clearTimeout(this.#timer);
     if (response.writableEnded) return undefined;
     const headers = responseHeaders(given);
@@ -113,6 +121,18 @@ export class Exchange implements BodyReceiver {
     });
   }
 
+  /** The client gets its 101 only once the actor is alive, and so hears of an actor that cannot take it as of any failure. */
+  async #handOver(tunnel: Tunnel, handOver: HandOver, headers: string[]): Promise<void> {
+    const { connection, response } = this;
+    const { sockets } = this.settings;
+    if (connection.socket.destroyed) return;
+    this.#waitForActor = new AbortController();
+    await sockets.untilReady(handOver, this.#waitForActor.signal);
+    clearTimeout(this.#timer);
+    connection.handOver();
+    sockets.accept({ request: response.req, earlyBytes: tunnel.release(), headers }, handOver, this.match.mount);
+  }
+
   #keepUnderRoute(headers: string[]): void {
     const location = headerIn(headers, "location");
     const { strippedPrefix } = this.match;
@@ -124,15 +144,18 @@ export class Exchange implements BodyReceiver {
 
   #timeOut(timeoutS: number): void {
     if (!this.response.req.complete) this.response.shouldKeepAlive = false;
-    if (this.#call) this.#call.cancel(troupeError("CALL_TIMEOUT", `There was no response within ${timeoutS} s.`));
+    const error = troupeError("CALL_TIMEOUT", `There was no response within ${timeoutS} s.`);
+    if (this.#waitForActor) this.#waitForActor.abort(error);
+    else if (this.#call) this.#call.cancel(error);
     else respondAndClose(this.response, 408, `The request's body did not arrive within ${timeoutS} s.`);
   }
 
   #fail(failure: unknown): void {
     const { response } = this;
     const error = thrownIn(failure);
-    if (statusFor(error) !== 500 || hasCode(error, "ACTOR_DIED")) this.match.mount.onFailure();
     const isAwaited = !response.writableEnded && !this.connection.socket.destroyed;
+    const isFailedHandOver = this.#waitForActor !== undefined && isAwaited;
+    if (statusFor(error) !== 500 || hasCode(error, "ACTOR_DIED") || isFailedHandOver) this.match.mount.onFailure();
     if (isAwaited) respondWithFailure(response, failure, this.settings.showErrors);
   }
 }

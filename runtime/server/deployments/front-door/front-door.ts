@@ -8,6 +8,7 @@ import type { HttpConfig } from "../../../contracts/config";
 import type { FrontDoorAccess } from "../../../contracts/deployments/methods";
 import { httpOptions } from "../../../contracts/deployments/options";
 import { troupeError } from "../../../contracts/errors/errors";
+import type { ClientSockets } from "../../sockets/client-sockets";
 import { type Certificate, loadCertificate } from "./certificate";
 import type { ClientConnection } from "./client-connection";
 import type { ClientConnections } from "./client-connections";
@@ -21,6 +22,8 @@ export type { Mount };
 
 const DEFAULTS = httpOptions.defaults;
 const CLOSING_CHECK_MS = 10;
+/** How long the clients of actors' sockets get to answer the close frames of a stop. */
+const SOCKETS_CLOSING_MS = 1000;
 
 /**
  * The HTTP server in front of all applications. It finds the application with the longest matching route, and sends the
@@ -37,10 +40,11 @@ export class FrontDoor {
   /** The files that `tls` names are relative to `root`. */
   constructor(
     private readonly clients: ClientConnections,
+    private readonly sockets: ClientSockets,
     pages: Pages,
     private readonly root: string,
   ) {
-    this.#dispatcher = new Dispatcher({
+    this.#dispatcher = new Dispatcher(sockets, {
       metrics: () => pages.metrics(),
       whyUnready: () => (this.#isDraining ? "The runtime is stopping." : pages.whyUnready()),
     });
@@ -73,6 +77,7 @@ export class FrontDoor {
     this.#certificate = certificate;
     this.#dispatcher.configure(config, hosts);
     this.clients.setIdleTimeout(config.idleTimeoutS ?? DEFAULTS.idleTimeoutS);
+    this.sockets.setPingInterval(config.pingIntervalS ?? DEFAULTS.pingIntervalS);
     return this.#port;
   }
 
@@ -82,7 +87,10 @@ export class FrontDoor {
     this.clients.retireAll();
   }
 
-  /** Takes no more connections, and waits up to `limitMs` for the requests under way. Tunnels are ended by their replicas. */
+  /**
+   * Takes no more connections, and waits up to `limitMs` for the requests under way. Tunnels are ended by their replicas,
+   * and actors' sockets by `ActorSockets`.
+   */
   async close(limitMs: number): Promise<void> {
     const server = this.#server;
     if (!server) return;
@@ -96,6 +104,7 @@ export class FrontDoor {
     }, CLOSING_CHECK_MS);
     await settlesWithin(answered.promise, limitMs);
     clearInterval(checks);
+    await this.sockets.untilGone(SOCKETS_CLOSING_MS);
   }
 
   /** Waits up to `limitMs` for the requests under way, and says how many of them got no answer, half of one, or an error. */
@@ -115,6 +124,7 @@ export class FrontDoor {
 
   setMounts(mounts: readonly Mount[]): void {
     this.#dispatcher.routes = new Routes(mounts);
+    this.sockets.setEntrances(mounts);
   }
 
   async #move(config: HttpConfig, lastPort: number | undefined): Promise<void> {

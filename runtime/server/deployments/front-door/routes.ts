@@ -2,6 +2,7 @@ import type { Route } from "../../../rpc/call";
 
 /** An application as the front door sees it: a route, and the deployment that serves the paths under it. */
 export interface Mount {
+  readonly application: string;
   readonly route: string;
   readonly router: Route;
   /** The deployment's options of these names. */

@@ -11,7 +11,8 @@ const MAX_UNREAD_BYTES = 64 * 1024;
 
 /**
  * The socket of a request that asks for another protocol, which Node's HTTP server has let go of. After a 101 it carries
- * bytes both ways, and knows nothing of their meaning. After any other response it closes.
+ * bytes both ways, and knows nothing of their meaning. After any other response it closes. Or it is released,
+ * to become an actor's socket.
  */
 export class Tunnel {
   readonly response: ServerResponse;
@@ -34,7 +35,7 @@ export class Tunnel {
 
     // The socket is read ahead of the replica, since only a socket that is read shows that its client has gone.
     this.#receive(head);
-    socket.on("data", (chunk: Buffer) => this.#receive(chunk));
+    socket.on("data", this.#receive);
     socket.on("end", () => {
       if (this.#phase === "asking") socket.destroy();
       this.#arrival?.resolve();
@@ -58,6 +59,14 @@ export class Tunnel {
     return bytes;
   }
 
+  /** Lets go of the socket, paused and with no response sent. Gives what the client has sent behind its request. */
+  release(): Buffer {
+    this.#phase = "ended";
+    this.#socket.pause().off("data", this.#receive);
+    this.response.detachSocket(this.#socket);
+    return Buffer.concat(this.#unread.splice(0));
+  }
+
   /** Sends the 101, and then the replica's bytes until they end. */
   async open([status, headers, firstBytes, statusText]: HttpResponse, rest: RemoteStream | undefined): Promise<void> {
     const socket = this.#socket;
@@ -77,13 +86,13 @@ export class Tunnel {
     socket.end().resume();
   }
 
-  #receive(chunk: Buffer): void {
+  readonly #receive = (chunk: Buffer): void => {
     if (this.#phase === "ended" || chunk.length === 0) return;
     this.#unread.push(chunk);
     this.#unreadBytes += chunk.length;
     if (this.#unreadBytes >= MAX_UNREAD_BYTES) this.#socket.pause();
     this.#arrival?.resolve();
-  }
+  };
 
   /** The chunks that have arrived together leave in one system call. */
   #write(bytes: Uint8Array): Promise<void> {

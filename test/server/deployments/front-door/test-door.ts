@@ -9,6 +9,7 @@ import { Frame, type FrameKind, kindOf, LENGTH_BYTES, valueIn } from "../../../.
 import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
 import { ClientConnections } from "../../../../runtime/server/deployments/front-door/client-connections";
 import { FrontDoor, type Mount } from "../../../../runtime/server/deployments/front-door/front-door";
+import { ClientSockets } from "../../../../runtime/server/sockets/client-sockets";
 import { toBindings, toRequest } from "../../../../runtime/worker/deployments/fetch-request";
 import { refusalOf, toHttpResponse } from "../../../../runtime/worker/deployments/fetch-response";
 import { TestClock } from "../../../support/clock";
@@ -32,13 +33,23 @@ export class TestDoor {
   whyUnready: string | undefined;
   port = 0;
   replica: Replica = () => [200, [], "ok"];
+  /** Plays the actors to which a replica hands sockets. */
+  readonly actors: ConstructorParameters<typeof ClientSockets>[0] = {
+    untilReady: async () => {},
+    open: () => ({ message() {}, closed() {} }),
+  };
   readonly #sockets: Socket[] = [];
   readonly #consoleError = console.error;
 
   constructor(root = "") {
     const clients = new ClientConnections(() => undefined, this.clock, console.error);
     const metrics = async () => ({ contentType: "text/plain", text: "metrics" });
-    this.door = new FrontDoor(clients, { metrics, whyUnready: () => this.whyUnready }, root);
+    this.door = new FrontDoor(
+      clients,
+      new ClientSockets(this.actors, this.clock),
+      { metrics, whyUnready: () => this.whyUnready },
+      root,
+    );
     this.mount({ route: "/app" });
     console.error = (...args) => (this.log += `${format(...args)}\n`);
   }
@@ -49,7 +60,16 @@ export class TestDoor {
 
   mount(...mounts: (Partial<Mount> & { route: string })[]) {
     const router: Route = { address: "", submit: (call) => void this.#serve(call) };
-    this.door.setMounts(mounts.map((mount) => ({ router, stripRoute: true, sticky: false, onFailure() {}, ...mount })));
+    this.door.setMounts(
+      mounts.map((mount) => ({
+        application: "app",
+        router,
+        stripRoute: true,
+        sticky: false,
+        onFailure() {},
+        ...mount,
+      })),
+    );
   }
 
   fetch(path: string, init?: RequestInit) {
