@@ -25,6 +25,7 @@ const ENTRY_POINTS = {
   serve: "runtime/sdk/deployments/serve.ts",
   testing: "runtime/testing/index.ts",
   vite: "runtime/vite/index.ts",
+  "vite-setup": "runtime/vite/setup.ts",
   // This is no program. The others load it when they first need it; see runtime/data/load-engine.ts.
   "pipeline-engine": "runtime/data/pipeline-engine.ts",
   // A worker thread of the user's begins with this. It lies with what is loaded late, and so is kept and sent along with that.

@@ -7,6 +7,7 @@ import type { Call, Route } from "../../rpc/call";
 import { WITH_OPTIONS } from "../../rpc/handle";
 import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
+import { ownIsolation } from "../../storage/isolation";
 import type { Client } from "../client";
 import type { AnyFunction, Received, Remote } from "../handle-types";
 import { refuseWhileLoading } from "../loaded-modules";
@@ -69,6 +70,8 @@ class FunctionRoute implements Route {
   readonly name: string;
   /** The calls that wait for the code to be frozen. Absent once the code has been frozen. */
   #awaitingCode: Queue<Call> | undefined = new Queue();
+  /** Under a test's isolation: how often its state had been removed when the code was frozen. */
+  #removalsAtFreeze: number | undefined;
   readonly #loadFailures = new LoadFailures();
 
   constructor(
@@ -94,6 +97,8 @@ class FunctionRoute implements Route {
   }
 
   submit(call: Call): void {
+    // The frozen code has gone with the state of an earlier test.
+    if (this.#removalsAtFreeze !== ownIsolation()?.removals) this.#awaitingCode ??= new Queue();
     const awaitingCode = this.#awaitingCode;
     if (!awaitingCode) return this.pool.submit(call);
     awaitingCode.push(call);
@@ -102,6 +107,7 @@ class FunctionRoute implements Route {
       (code) => {
         this.pool.define(this.key, code, this.#loadFailures);
         this.#awaitingCode = undefined;
+        this.#removalsAtFreeze = ownIsolation()?.removals;
         for (const each of awaitingCode) if (!each.isSettled) this.pool.submit(each);
       },
       // The queue is left empty, so the next call tries again.
