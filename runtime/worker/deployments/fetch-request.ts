@@ -1,6 +1,7 @@
 import type { HttpRequest } from "../../contracts/deployments/http";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { noteFetchedBodies } from "./content-encoding";
+import { allowInlineBodies } from "./inline-body";
 
 // Turns the front door's form of a request into the arguments of a `fetch` handler.
 
@@ -8,6 +9,7 @@ type CallRequestClass = new (url: string, init: RequestInit) => Request & { call
 
 /** Defined on first use, because naming `Request` makes Node load its implementation of `fetch`. */
 let CallRequest: CallRequestClass | undefined;
+let addInlineBody: ReturnType<typeof allowInlineBodies>;
 
 /**
  * A `Request` whose signal is that of its call. A signal is costly to make and most handlers never look at it, so it is
@@ -31,10 +33,13 @@ export function toRequest(call: IncomingCall): Request {
   const takesBody = method !== "GET" && method !== "HEAD" && givenBody !== "upgrade";
   if (!CallRequest) {
     CallRequest = defineCallRequest();
+    addInlineBody = allowInlineBodies(CallRequest.prototype as Request);
     noteFetchedBodies();
   }
   const body = takesBody && (givenBody === "streamed" ? streamedBody(call) : givenBody);
-  const request = new CallRequest(url, body ? { method, body, duplex: "half" } : { method });
+  const isInline = body instanceof Uint8Array && addInlineBody !== undefined;
+  const request = new CallRequest(url, body && !isInline ? { method, body, duplex: "half" } : { method });
+  if (isInline) addInlineBody?.(request, body);
   request.call = call;
   const { headers } = request;
   for (let index = 0; index < flatHeaders.length; index += 2) {
