@@ -39,7 +39,7 @@ export class ActorLink implements Route {
   constructor(
     readonly address: string,
     private readonly control: ProcessControl,
-    private readonly connections: Connections,
+    private readonly connections: Pick<Connections, "to">,
     private readonly identify: () => Promise<string> | string,
   ) {}
 

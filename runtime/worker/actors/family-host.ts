@@ -1,4 +1,4 @@
-import { sleep, systemClock } from "../../base/clock";
+import { sleep, systemClock, type Timer } from "../../base/clock";
 import { methodsOf } from "../../contracts/actors/classes";
 import type { SocketDelivery } from "../../contracts/actors/socket-traffic";
 import { Closing } from "../../contracts/actors/sockets";
@@ -44,7 +44,7 @@ export class FamilyHost implements Host {
   readonly #reporter: Reporter;
   readonly #stalls: Stalls;
   readonly #socketHub: SocketHub;
-  #sweeper: NodeJS.Timeout | undefined;
+  #sweeper: Timer | undefined;
   #closedFor: StopReason | undefined;
   /** True during the first part of a stop, in which members finish their calls and may still call each other. */
   #isDraining = false;
@@ -65,7 +65,8 @@ export class FamilyHost implements Host {
     this.#members.userClass = await classOf(this.spec.code, this.services);
     await this.#reporter.flush();
     if (this.#store) {
-      this.#sweeper = setInterval(() => this.#sweep(), (this.spec.sleepAfterS * 1000) / SWEEPS_UNTIL_SLEEP);
+      const periodMs = (this.spec.sleepAfterS * 1000) / SWEEPS_UNTIL_SLEEP;
+      this.#sweeper = this.services.clock.every(periodMs, () => this.#sweep());
       startAlarms(this.#store, this.#reporter, (call) => this.receive(call));
     }
     return methodsOf(this.#members.userClass.prototype);
@@ -100,7 +101,7 @@ export class FamilyHost implements Host {
     this.#closedFor = reason;
     // The runtime is told what this stop loses, and the log has what was lost before.
     this.#members.unsaved = 0;
-    clearInterval(this.#sweeper);
+    this.#sweeper?.cancel();
     this.#store?.alarmScheduler.stop();
     void this.#reporter.flush();
     for (const call of this.#commands.takeAll()) turnAway(call, reason);
@@ -112,7 +113,7 @@ export class FamilyHost implements Host {
 
   abandon(): void {
     this.#isDraining = false;
-    clearInterval(this.#sweeper);
+    this.#sweeper?.cancel();
     for (const call of this.#commands.takeAll()) turnAway(call, "leaving");
     this.#members.abandonAll();
     this.#store?.close();
