@@ -22,7 +22,7 @@ export interface SocketTerms {
 
 /** What a handler has asked for with `upgrade`. */
 export interface RequestedHandOver extends SocketTerms {
-  readonly owner: Exclude<HandleRef, { kind: "deployment" }>;
+  readonly owner: Extract<HandleRef, { kind: "actor" | "member" }>;
 }
 
 /** A replica's order to the front door to give a client's WebSocket to an actor. */
