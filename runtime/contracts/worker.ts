@@ -192,6 +192,8 @@ export interface HostReport {
   readonly mayExit?: true;
   /** Set when the actor has finished its work and asks to be stopped for good. The text is the reason. */
   readonly exit?: string;
+  /** Set when a shared actor has failed while its process lives on. The text is the reason. */
+  readonly crash?: string;
 }
 
 /**

@@ -6,6 +6,7 @@ import { sendableThrown } from "../contracts/values/thrown";
 import type { CallContext, CallHeaders } from "./call-context";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { ABORT_ONLY, nextCallId, type OutgoingCall, type Peer } from "./peer";
+import { takeInterruptionMark } from "./interruption";
 import type { Lifetime } from "./lifetime";
 import type { Period } from "./period";
 import { RemoteStream } from "./remote-stream";
@@ -158,7 +159,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     const { destination } = this;
     this.destination = undefined;
     if (kind === Frame.error) destination?.threw?.(this, value);
-    const isRetried = kind === Frame.error && this.#retryOption("retryExceptions") === true && this.takeRetry();
+    const isRetried = kind === Frame.error && this.#isWorthRetrying(value) && this.takeRetry();
     if (kind === Frame.result) this.#succeed(value);
     else if (kind === Frame.error && !isRetried) this.fail(value);
     if (this.isSettled) this.#releaseFrame();
@@ -213,6 +214,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     if (this.isSettled) return cleanUp();
     this.#cleanUps ??= [];
     this.#cleanUps.push(cleanUp);
+  }
+
+  #isWorthRetrying(error: unknown): boolean {
+    return takeInterruptionMark(error) || this.#retryOption("retryExceptions") === true;
   }
 
   /** The call's own option wins over its method's, which wins over the actor's. */

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import type { Troupe } from "troupe";
-import { isRunning } from "../../runtime/base/is-running";
 import { Project } from "../support/project";
 import { until } from "../support/wait";
 
@@ -115,9 +114,10 @@ describe("a member that falls asleep", () => {
     assert.equal(stored.flat().length + (await queue.peek(total)).length, total);
   });
 
-  it("still crashes its process with an error that the sleep has not caused", async () => {
+  it("fails alone with an error that the sleep has not caused", async () => {
     const pid = await member("brittle").pid();
     await member("brittle").failOnceAsleep();
-    await until(() => !isRunning(pid));
+    await until(async () => (await troupe.status()).actors.some(({ warning }) => warning.includes('Member "brittle"')));
+    assert.equal(await member("brittle").pid(), pid);
   });
 });

@@ -26,6 +26,8 @@ export interface LaunchListener {
   noted(text: string): void;
   /** The actor has finished its work, and asks to be stopped for good. */
   exitRequested(reason: string): void;
+  /** A shared actor has failed, and its process lives on. */
+  crashed(reason: string): void;
   /** Gives nothing until the actor has had a socket. */
   socketKeeper(): SocketKeeper | undefined;
 }
@@ -150,12 +152,14 @@ export class ActorLauncher {
 
   #onReport(report: HostReport, signal: AbortSignal): void {
     for (const text of report.notes ?? []) this.listener.noted(text);
-    if (report.exit === undefined) {
+    const { exit, crash } = report;
+    if (exit === undefined && crash === undefined) {
       this.report = report;
-      this.listener.changed();
-    } else if (!signal.aborted) {
-      // A run that is being replaced must not end its successor.
-      this.listener.exitRequested(report.exit);
+      return this.listener.changed();
     }
+    // A run that is being replaced must not end its successor.
+    if (signal.aborted) return;
+    if (exit !== undefined) this.listener.exitRequested(exit);
+    if (crash !== undefined) this.listener.crashed(crash);
   }
 }

@@ -90,6 +90,7 @@ export class SupervisedActor {
       beforeStart: () => services.beforeStart(this),
       noted: (text) => logs.note(this.spec.log, text),
       exitRequested: (reason) => void this.stop("leaving", HAND_OVER_MS, reason),
+      crashed: (reason) => void this.crash(reason),
       socketKeeper: () => this.sockets,
     });
     this.#run = new CurrentRun(this.#launcher, clock, (text) =>

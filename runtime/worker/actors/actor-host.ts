@@ -9,13 +9,17 @@ import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Probe } from "../../rpc/run";
 import type { Host, HostServices } from "../host";
 import { Reporter } from "../reporter";
+import { failureText } from "./alarm-attempts";
+import type { WitnessedCrash } from "./crash-witness";
 import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
+import { endFailedInstance } from "./fail-instance";
 import { Instance, STREAM_GRACE_MS } from "./instance";
+import { giveUpAsLost } from "./mailbox";
 import { openStore, startAlarms } from "./open-store";
 import { SocketHub } from "./sockets/socket-hub";
 import { Stalls } from "./stalls";
-import { excuseUncaught } from "./uncaught";
+import { excuseUncaught, onFailure } from "./uncaught";
 import { constructorOf } from "./user-class";
 
 /** Serves calls to one actor. */
@@ -26,6 +30,7 @@ export class ActorHost implements Host {
   readonly #reporter: Reporter;
   readonly #stalls: Stalls;
   readonly #socketHub: SocketHub;
+  #phase: "running" | "stopping" | "failed" = "running";
 
   constructor(
     private readonly spec: ActorHostSpec,
@@ -47,6 +52,7 @@ export class ActorHost implements Host {
       socketHub: this.#socketHub,
       onExit: () => void services.report({ exit: "it called exitActor()." }).catch(ignore),
     });
+    if (rules.shared) onFailure(this.#instance, (failure) => this.#fail(failure));
   }
 
   async start(): Promise<string[]> {
@@ -74,6 +80,8 @@ export class ActorHost implements Host {
   }
 
   async stop(reason: StopReason): Promise<void> {
+    if (this.#phase === "failed") return;
+    this.#phase = "stopping";
     // A timer that uses `storage` in the actor's last moments is refused, which must not turn the stop into a crash.
     excuseUncaught(isUseAfterEnd);
     this.#store?.alarmScheduler.stop();
@@ -88,6 +96,17 @@ export class ActorHost implements Host {
     this.#store?.close();
     this.#socketHub.close();
     this.#reporter.stop();
+  }
+
+  /** Has the runtime treat this actor, and none of its neighbours, as crashed. One that is stopping finishes that. */
+  #fail(failure: WitnessedCrash): void {
+    const instance = this.#instance;
+    if (this.#phase !== "running" || instance.lifetime?.hasEnded) return;
+    this.#phase = "failed";
+    endFailedInstance({ instance, durable: this.#durable, store: this.#store }, failure, giveUpAsLost);
+    this.#store?.alarmScheduler.stop();
+    instance.mailbox.close("leaving");
+    this.services.report({ crash: `${failureText(failure.message)}.` }).catch(ignore);
   }
 
   #inspect(call: IncomingCall): void {

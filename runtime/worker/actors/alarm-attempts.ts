@@ -68,7 +68,7 @@ export class AlarmAttempts {
     return this.#afterFailure(alarm, fault, RETRIES_AFTER_FAILED_CALL);
   }
 
-  /** For an alarm whose code was seen to end the process. */
+  /** For an alarm whose code was seen to end the process, or to fail its instance. */
   afterCrash(alarm: StoredAlarm, fault: AlarmFault): StoredAlarm {
     const crashes = this.#withCrash(alarm);
     const attempts = Math.max(alarm.attempts ?? 0, crashes.count - 1);

@@ -139,11 +139,22 @@ export class AlarmScheduler {
     if (isSoleCause) {
       for (const { alarm } of this.#ringingCalls()) this.#noteOutcome(alarm, notRinging(alarm));
     }
-    if (call instanceof AlarmCall && call.replyChannel === this.#replyChannel) this.#blame(call, fault);
+    this.#blame(call, fault);
     this.#storeOutcomes();
   }
 
-  #blame(call: AlarmCall, fault: AlarmFault): void {
+  /** Stores who is to blame for the failure of one instance, which `endInstance` ends. Its other alarms ring again at once. */
+  noteFailure(key: string, { call, isSoleCause, ...fault }: WitnessedCrash, endInstance: () => void): void {
+    const ringing = this.#ringingCalls().filter((each) => each.key === key);
+    endInstance();
+    for (const { alarm } of ringing) this.#noteOutcome(alarm, notRinging(alarm));
+    // An alarm may have given its work to other code of the instance, and would then fail it again at every try.
+    this.#blame(isSoleCause ? call : ringing[0], fault);
+    this.#storeOutcomes();
+  }
+
+  #blame(call: IncomingCall | undefined, fault: AlarmFault): void {
+    if (!(call instanceof AlarmCall) || call.replyChannel !== this.#replyChannel) return;
     console.error(`${alarmSubject(call.alarm)} failed: ${fault.message}.`);
     // The handler may have finished and set the alarm again. That alarm would only crash the process in its turn.
     const alarm = this.storage.stored.alarm(call.key, call.alarm.name);

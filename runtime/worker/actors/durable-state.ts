@@ -139,6 +139,13 @@ export class DurableState {
     this.committer.commitIfOverdue();
   }
 
+  /** Stores nothing that has not been captured by now. Gives the calls that have ended and so lose their changes. */
+  dropUncaptured(): IncomingCall[] {
+    this.#isDirty = false;
+    this.#phase = "ended";
+    return this.#uncaptured.splice(0).map(({ call }) => call);
+  }
+
   beforeCall(): void {
     this.capture();
     this.committer.commitIfOverdue();

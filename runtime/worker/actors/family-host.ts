@@ -232,10 +232,15 @@ export class FamilyHost implements Host {
       mailbox += depth;
       if (depth > 1) blockages.push(...instance.mailbox.blockages);
     }
-    const { awake, unsaved, starts, failedStarts } = this.#members;
+    const { awake, unsaved, starts, failedStarts, failures } = this.#members;
     const total = Math.max(awake, this.#store?.stored.size ?? 0);
     const stored = this.#store?.report();
-    const warnings = [this.#stalls.look(blockages), this.#store?.alarmScheduler.delays.warning(), stored?.warning];
+    const warnings = [
+      failures.warning,
+      this.#stalls.look(blockages),
+      this.#store?.alarmScheduler.delays.warning(),
+      stored?.warning,
+    ];
     const isOnlyKey = (key: string): boolean => total <= 1 && this.#keys().every((each) => each === key);
     return {
       ...stored,

@@ -4,21 +4,25 @@ import { ignore, settlesWithin } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import type { UserClass } from "../../contracts/actors/classes";
 import { Closing } from "../../contracts/actors/sockets";
-import { troupeError, TroupeError } from "../../contracts/errors/errors";
 import { locationOf } from "../../contracts/errors/stack";
 import type { ActorHostSpec, StartInfo } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { AlarmCall } from "./alarm-call";
-import { noteWakingCall } from "./crash-witness";
+import { noteWakingCall, type WitnessedCrash } from "./crash-witness";
 import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
+import { endFailedInstance } from "./fail-instance";
 import { FailedStarts } from "./failed-starts";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { endSleepers } from "./leftovers";
-import { giveUpAsLost } from "./mailbox";
+import { dismissWith, memberDied, memberFailed } from "./member-errors";
+import { MemberFailures } from "./member-failures";
 import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
+import { redeliveryOf } from "./sockets/redelivery";
+import { SocketCall } from "./sockets/socket-call";
 import type { SocketHub } from "./sockets/socket-hub";
+import { onFailure } from "./uncaught";
 
 export interface Member {
   readonly instance: Instance;
@@ -51,6 +55,7 @@ export class FamilyMembers {
   unsaved = 0;
   readonly starts = new MemberStarts(systemClock, () => this.onChange());
   readonly failedStarts = new FailedStarts(systemClock, () => this.onChange());
+  readonly failures = new MemberFailures(systemClock, () => this.onChange());
 
   readonly #members = new Map<string, Member>();
   readonly #leaving = new Map<string, LeavingMember>();
@@ -98,7 +103,7 @@ export class FamilyMembers {
 
   /** Ends a member at once, without its `onStop`, and also what its predecessors have left behind. */
   kill(key: string, reason: string): void {
-    const error = this.#died(key, reason);
+    const error = memberDied(this.spec, key, reason);
     for (const member of [this.#members.get(key), this.#leaving.get(key)]) {
       member?.instance.abandon(dismissWith(error));
     }
@@ -119,6 +124,7 @@ export class FamilyMembers {
     this.#leaving.clear();
     this.starts.endAll();
     this.failedStarts.clear();
+    this.failures.clear();
   }
 
   #wake(firstCall: IncomingCall): Member {
@@ -138,6 +144,7 @@ export class FamilyMembers {
       socketHub: this.socketHub,
       onExit: () => this.#exit(key, member),
     });
+    onFailure(instance, (failure) => this.#fail(key, member, failure));
     // Only these calls can lead back to an alarm. To note any other would keep its arguments in memory for nothing.
     if (durable && (firstCall instanceof AlarmCall || isFromMember(firstCall))) noteWakingCall(instance, firstCall);
     const start = async (): Promise<void> => {
@@ -154,7 +161,7 @@ export class FamilyMembers {
           this.#members.delete(key);
           this.failedStarts.add(key, messageOf(error), locationOf(error));
         }
-        instance.abandon((call) => call.reject(this.#died(key, messageOf(error), error)));
+        instance.abandon((call) => call.reject(memberDied(this.spec, key, messageOf(error), error)));
       });
     const member: Member = { instance, durable, idleSweeps: 0 };
     this.#members.set(key, member);
@@ -174,10 +181,35 @@ export class FamilyMembers {
     }
   }
 
+  /** Ends a member whose code has left an error uncaught. Unlike a kill, this leaves its sockets to its successor. */
+  #fail(key: string, member: Member, failure: WitnessedCrash): void {
+    const { instance, durable } = member;
+    // A member that is stopping finishes that, and what one that has ended leaves running is only logged.
+    if (instance.lifetime?.hasEnded) return;
+    this.failures.add(key, failure.message);
+    if (instance.lifetime?.awake.hasEnded) return instance.lifetime.end();
+    if (this.#members.get(key) !== member) return;
+
+    this.#members.delete(key);
+    this.starts.end(key);
+    if (!instance.isReady) this.failedStarts.add(key, failure.message, locationOf(failure.thrown));
+    const interrupt = dismissWith(memberFailed(this.spec, key, failure));
+    const socketCalls: SocketCall[] = [];
+    endFailedInstance({ instance, durable, store: this.store }, failure, (call) => {
+      // To pass an event on from a member that never started could wake its successors without end.
+      if (call instanceof SocketCall && instance.isReady) socketCalls.push(call);
+      else interrupt(call);
+    });
+    for (const call of socketCalls) {
+      const next = redeliveryOf(call, this.socketHub, this.spec.rules);
+      if (next) this.post(next);
+    }
+  }
+
   #exit(key: string, member: Member): void {
     // A socket that opens from now on belongs to the member's successor.
     const sockets = [...this.socketHub.sockets.ofMember(key)];
-    this.#retire(key, member, this.#died(key, "it called exitActor()."));
+    this.#retire(key, member, memberDied(this.spec, key, "it called exitActor()."));
     void this.#leaving.get(key)?.gone.then(() => this.socketHub.drop(sockets, Closing.ended));
   }
 
@@ -215,18 +247,6 @@ export class FamilyMembers {
   #labelOf(key: string): string {
     return `${this.spec.name ?? ""}(${key})`;
   }
-
-  #died(key: string, reason: string, failure?: unknown): Error {
-    const details =
-      failure instanceof TroupeError ? { cause: failure.cause ?? failure, location: failure.location } : {};
-    const message = `Member "${key}" of "${this.spec.name ?? ""}" is dead: ${reason}`;
-    return troupeError("ACTOR_DIED", message, { ...details, reason: { message: reason } });
-  }
-}
-
-/** Answers the calls of a member that was ended on purpose. An error would count against an alarm, so that gets none. */
-function dismissWith(error: Error): (call: IncomingCall) => void {
-  return (call) => (call instanceof AlarmCall ? giveUpAsLost(call) : call.reject(error));
 }
 
 /** A family has a process to itself, so a call from this process comes from one of its members. */
