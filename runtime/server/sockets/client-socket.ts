@@ -27,7 +27,8 @@ export class ClientSocket implements SocketConnection {
   #hasEnded = false;
   #unansweredPings = 0;
   #bytesReadAtPing = 0;
-  #drainsAtPing = 0;
+  /** Set if the last ping had to wait behind a backlog. */
+  #drainsAtPing: number | undefined;
 
   /** Takes ownership of `webSocket`, which runs on `socket`. */
   constructor(
@@ -36,7 +37,7 @@ export class ClientSocket implements SocketConnection {
     private readonly limits: Omit<SocketTerms, "data">,
     clock: Clock,
   ) {
-    this.#queue = new SendQueue(socket);
+    this.#queue = new SendQueue(socket, () => webSocket.readyState === webSocket.OPEN);
     this.#unreadLimit = new UnreadLimit(limits.maxUnreadMb * MIB, this.#queue, clock, () => this.#closeAsTooSlow());
     webSocket.onViolation = (code) => this.close(code, this.#describeViolation(code));
     // Every error has been through `onViolation`, or is followed by `close`.
@@ -92,10 +93,11 @@ export class ClientSocket implements SocketConnection {
   /** Pings the client, or cuts it off if it has shown no sign of life since the last pings. */
   checkLife(): void {
     const { webSocket, socket } = this;
-    // A ping may be stuck behind a backlog, so reading counts too. A socket that is closing has to read to be kept.
-    const hasRead = this.#queue.drains !== this.#drainsAtPing;
+    // A client that is working through a backlog may not have come to the ping yet.
+    const hasRead = this.#drainsAtPing !== undefined && this.#queue.drains > this.#drainsAtPing;
+    // A client that never reads must not put off its close by sending.
     const hasSent = socket.bytesRead !== this.#bytesReadAtPing && !this.#hasEnded;
-    this.#drainsAtPing = this.#queue.drains;
+    this.#drainsAtPing = socket.writableNeedDrain ? this.#queue.drains : undefined;
     this.#bytesReadAtPing = socket.bytesRead;
     // The answers of a paused client are not read. If it has vanished, writing the pings fails in the end.
     if (hasRead || hasSent || webSocket.isPaused) this.#unansweredPings = 0;

@@ -10,13 +10,17 @@ import { MAX_FRAME_BYTES } from "./message-frames";
 export class SendQueue {
   /** What has been added and not yet written. */
   bytes = 0;
-  /** Grows whenever the client has made room by reading. */
+  /** Grows whenever the system has taken a large write. */
   drains = 0;
   readonly #frames = new Queue<Buffer>();
   #isFlushDue = false;
   #onEmpty: (() => void) | undefined;
 
-  constructor(private readonly socket: Writable) {
+  /** `mayWrite` is false once a close frame has been written, which no message may follow. */
+  constructor(
+    private readonly socket: Writable,
+    private readonly mayWrite: () => boolean,
+  ) {
     socket.on("drain", () => {
       this.drains++;
       this.#flush();
@@ -56,7 +60,7 @@ export class SendQueue {
 
   #flush(): void {
     const { socket } = this;
-    while (this.bytes > 0 && socket.writable && !socket.writableNeedDrain) socket.write(this.#takeBatch());
+    while (this.bytes > 0 && this.mayWrite() && !socket.writableNeedDrain) socket.write(this.#takeBatch());
     if (this.bytes > 0) return;
     const onEmpty = this.#onEmpty;
     this.#onEmpty = undefined;

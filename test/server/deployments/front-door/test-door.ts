@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { format } from "node:util";
 import type { HttpConfig } from "../../../../runtime/contracts/config";
+import type { HandOver } from "../../../../runtime/contracts/deployments/hand-over";
 import type { HttpRequest } from "../../../../runtime/contracts/deployments/http";
 import { ValueReader } from "../../../../runtime/contracts/values/value-reader";
 import type { Call, CallDestination, Route } from "../../../../runtime/rpc/call";
@@ -10,6 +11,7 @@ import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
 import { ClientConnections } from "../../../../runtime/server/deployments/front-door/client-connections";
 import { FrontDoor, type Mount } from "../../../../runtime/server/deployments/front-door/front-door";
 import { ClientSockets } from "../../../../runtime/server/sockets/client-sockets";
+import type { SocketConnection } from "../../../../runtime/server/sockets/socket-connection";
 import { toBindings, toRequest } from "../../../../runtime/worker/deployments/fetch-request";
 import { refusalOf, toHttpResponse } from "../../../../runtime/worker/deployments/fetch-response";
 import { TestClock } from "../../../support/clock";
@@ -20,6 +22,12 @@ export type Replica = (request: HttpRequest, call: IncomingCall) => unknown;
 
 export function fetchHandler(handler: (request: Request, bindings: any) => unknown): Replica {
   return async (_, call) => refusalOf(call) ?? toHttpResponse(await handler(toRequest(call), toBindings(call)), call);
+}
+
+interface ActorEnd {
+  connection: SocketConnection;
+  messages: unknown[];
+  closes: [code: number, reason: string][];
 }
 
 /** A real front door on a real port, whose replica is a function in this process and whose clock the test advances. */
@@ -52,6 +60,19 @@ export class TestDoor {
     );
     this.mount({ route: "/app" });
     console.error = (...args) => (this.log += `${format(...args)}\n`);
+  }
+
+  /** Has the replica hand every socket to an actor. Gives the actor's ends of the sockets, as they come. */
+  handOverSockets(terms: Partial<HandOver> = {}, headers: string[] = []) {
+    const handOver = { actorId: "a", key: "", data: new Uint8Array(), maxMessageMb: 1, maxUnreadMb: 8, ...terms };
+    this.replica = () => [101, headers, null, undefined, handOver];
+    const ends: ActorEnd[] = [];
+    this.actors.open = (_owner, _data, connection) => {
+      const end: ActorEnd = { connection, messages: [], closes: [] };
+      ends.push(end);
+      return { message: (message) => end.messages.push(message), closed: (...close) => end.closes.push(close) };
+    };
+    return ends;
   }
 
   async open(config: HttpConfig = {}) {
