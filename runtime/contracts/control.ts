@@ -11,12 +11,14 @@ import { jobMethods } from "./jobs/methods";
 import { poolMethods } from "./pool/methods";
 import { runtimeMethods } from "./runtime";
 import type { Status } from "./status";
+import { valueMethods } from "./values/methods";
 
 /** Every request that a client can send to the runtime, by its name on the wire. */
 export const controlMethods = {
   ...runtimeMethods,
   ...actorMethods,
   ...poolMethods,
+  ...valueMethods,
   ...deploymentMethods,
   ...batcherMethods,
   ...pipelineMethods,
@@ -37,6 +39,7 @@ export type Result<M extends Method> = Required<(typeof controlMethods)[M]["resu
 export const PARTING_METHODS: ReadonlySet<string> = new Set<Method>([
   "pipelines.report",
   "pool.release",
+  "values.release",
   "cluster.cancel",
   "cluster.leave",
   "debug.end",

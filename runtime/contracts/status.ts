@@ -5,6 +5,7 @@ import type { Impairment, LastCrash } from "./condition";
 import type { PipelineInfo } from "./data/status";
 import type { ApplicationInfo } from "./deployments/status";
 import type { JobInfo } from "./jobs/status";
+import type { SharedValuesInfo } from "./values/status";
 
 /** Everything that the runtime knows, as `troupe status --json` prints it and as the editor draws it. */
 export interface Status {
@@ -17,6 +18,8 @@ export interface Status {
   readonly jobs: readonly JobInfo[];
   /** This machine comes first, as `"local"`. */
   readonly clusters: readonly ClusterInfo[];
+  /** What `troupe.put` has stored, by owner. */
+  readonly sharedValues: readonly SharedValuesInfo[];
 }
 
 /** Whether the runtime and all applications, actors and batchers can do their work now. */

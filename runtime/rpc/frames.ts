@@ -1,3 +1,4 @@
+import type { UnsettledCall } from "../contracts/values/shared-ref";
 import { CALL_LIMIT } from "../contracts/values/size-limits";
 import { ValueReader } from "../contracts/values/value-reader";
 import { ValueWriter } from "../contracts/values/value-writer";
@@ -48,7 +49,7 @@ export const LENGTH_BYTES = 4;
 export const STREAM_WINDOW = 16;
 
 /** Whom a call is for. */
-export interface Callee {
+export interface Callee extends Partial<UnsettledCall> {
   readonly address: string;
   /** Which member of a family, or which function of a pool; otherwise empty. */
   readonly key: string;
@@ -56,17 +57,14 @@ export interface Callee {
 }
 
 /** Encodes the arguments at once, so that later changes to them do not reach the callee. */
-export function callFrame(
-  id: number,
-  { address, key, context }: Callee,
-  method: string,
-  args: readonly unknown[],
-): Uint8Array {
+export function callFrame(id: number, callee: Callee, method: string, args: readonly unknown[]): Uint8Array {
+  const { address, key, context } = callee;
   const writer = begin(Frame.call, id);
   writer.text(address);
   writer.text(key);
   writer.text(method);
   writer.root(context?.headers, "options");
+  if (callee.whenSettled) writer.call = callee as UnsettledCall;
   writer.root(args, "args");
   return end(writer);
 }

@@ -1,8 +1,10 @@
 import { deferred } from "../base/deferred";
 import { troupeError } from "../contracts/errors/errors";
+import { ArgumentResolver } from "../contracts/values/argument-resolver";
 import { type ReviveHandle, ValueReader } from "../contracts/values/value-reader";
 import type { CallHeaders } from "./call-context";
 import { Channel, type ChannelListener, type Endpoint } from "./channel";
+import { FrameBacklog } from "./frame-backlog";
 import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
 import { IncomingCall, type ReplyChannel } from "./incoming-call";
 import { InstanceChannel } from "./instance-channel";
@@ -60,11 +62,14 @@ export class Peer implements ChannelListener {
   #hasHeardGoodbye = false;
   #heldCalls = 0;
   readonly #closed = deferred();
+  readonly #resolver: ArgumentResolver | undefined;
+  #backlog: FrameBacklog | undefined;
 
   constructor(
     endpoint: Endpoint,
     private readonly options: PeerOptions,
   ) {
+    this.#resolver = options.revive && new ArgumentResolver(options.revive, "owner");
     this.channel = new Channel(endpoint, this);
     if (options.quietWhenIdle) this.channel.hold(false);
   }
@@ -124,10 +129,11 @@ export class Peer implements ChannelListener {
   }
 
   frame(buffer: Buffer, start: number, end: number): void {
+    if (this.#backlog) return this.#backlog.add(buffer, start, end);
     const reader = new ValueReader(buffer, start, end);
     const kind = reader.byte() as FrameKind;
     const id = reader.varint();
-    if (kind === Frame.call) return this.#receive(id, reader);
+    if (kind === Frame.call) return this.#receive(id, reader)?.add(buffer, start, end);
     const value = reader.root(this.options.revive);
     switch (kind) {
       case Frame.goodbye:
@@ -150,6 +156,7 @@ export class Peer implements ChannelListener {
   }
 
   closed(): void {
+    if (this.#backlog) return this.#backlog.noteClosed();
     this.isClosed = true;
     this.#closed.resolve();
     for (const instance of this.#instances.values()) instance.close();
@@ -167,17 +174,41 @@ export class Peer implements ChannelListener {
     this.channel.send(frame, true);
   }
 
-  #receive(id: number, reader: ValueReader): void {
+  /** If the call has to wait for a shared value, this gives the backlog, which must begin with the call's own frame. */
+  #receive(id: number, reader: ValueReader): FrameBacklog | undefined {
     const { revive, onCall } = this.options;
     const address = reader.name();
     const key = reader.name();
     const method = reader.name();
     const headers = reader.root(revive) as CallHeaders | undefined;
-    const args = reader.root(revive) as unknown[];
+    const args = reader.root(this.#resolver?.revive) as unknown[];
     const replyChannel = headers?.instance === undefined ? this : this.#channelOf(headers.instance);
     const call = new IncomingCall(replyChannel, id, address, key, method, headers, args);
-    onCall?.(call);
+    const obstacle = this.#resolver?.takeObstacle();
+    if (obstacle === undefined) onCall?.(call);
+    else if (obstacle instanceof Promise) return this.#putOff(call, obstacle);
+    else call.reject(obstacle);
     if (!call.isAnswered) this.#incoming.set(id, call);
+    return undefined;
+  }
+
+  #putOff(call: IncomingCall, fetched: Promise<unknown>): FrameBacklog {
+    const backlog = new FrameBacklog();
+    this.#backlog = backlog;
+    const fail = (error: unknown): void => {
+      backlog.dropFirst();
+      call.reject(error);
+    };
+    const resume = (): void => {
+      this.#backlog = undefined;
+      backlog.replay(this);
+    };
+    // As in the channel itself, a frame that cannot be read ends the connection.
+    fetched
+      .catch(fail)
+      .then(resume)
+      .catch(() => this.channel.destroy());
+    return backlog;
   }
 
   #channelOf(instanceId: number): ReplyChannel {

@@ -1,7 +1,7 @@
 import { troupeError } from "../contracts/errors/errors";
 import { FAMILY_ADDRESS } from "../contracts/system-methods";
 import type { TargetRef } from "../contracts/target";
-import type { FamilyRef, HandleRef } from "../contracts/values/handle-ref";
+import type { CalleeRef, FamilyRef, HandleRef } from "../contracts/values/handle-ref";
 import { REQUEST_ARGUMENTS_LIMIT } from "../contracts/values/size-limits";
 import { encodeValue } from "../contracts/values/value-writer";
 import type { Route } from "../rpc/call";
@@ -16,6 +16,7 @@ import { refuseWhileLoading } from "./loaded-modules";
 import { Pool } from "./pool/pool";
 import type { PoolSettings } from "./pool/pool-settings";
 import { resolveTarget } from "./targets";
+import { SharedValues } from "./values/shared-values";
 
 /**
  * Everything that one process holds open towards one runtime and its workers. Control and calls are apart: `control`
@@ -32,6 +33,7 @@ export class Client {
   }
 
   readonly control: InstanceControl;
+  readonly values: SharedValues;
   readonly #connections: Connections;
   /**
    * All handles to one referent share a route, which keeps one caller's calls in order. An unused route is collected.
@@ -49,12 +51,14 @@ export class Client {
   ) {
     this.control = new InstanceControl(workspace, options);
     this.#connections = new Connections(this.handle);
+    this.values = new SharedValues(workspace, this.control, this.handle);
   }
 
-  /** Makes a handle that calls through this client. */
-  readonly handle = (ref: HandleRef): object => createHandle(this.referentOf(ref));
+  /** Makes a handle that calls through this client, or a `SharedValue` that reads through it. */
+  readonly handle = (ref: HandleRef): object =>
+    ref.kind === "value" ? this.values.handle(ref) : createHandle(this.referentOf(ref));
 
-  referentOf(ref: HandleRef): Referent {
+  referentOf(ref: CalleeRef): Referent {
     switch (ref.kind) {
       case "actor": {
         const referent = new Referent(ref, ref.label, this.linkTo(ref.id), "", ref.maxPendingCalls);
@@ -121,6 +125,7 @@ export class Client {
   }
 
   close(): void {
+    this.values.close();
     this.control.close();
     this.#connections.close();
   }

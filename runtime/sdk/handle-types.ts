@@ -1,3 +1,5 @@
+import type { SharedValue } from "./values/shared-value";
+
 declare const HANDLE: unique symbol;
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- Only `any` matches every parameter list and stands for "unknown to the compiler". */
@@ -20,7 +22,24 @@ type NotOnHandles = symbol | "then" | "onStart" | "onStop" | "onAlarm";
 /** `F` as it looks from another process. An argument may be a promise, which is awaited first. */
 export type Remote<F extends AnyFunction> = (...args: Awaitable<Parameters<F>>) => Answer<ReturnType<F>>;
 
-type Awaitable<Args> = { [K in keyof Args]: Args[K] | Promise<Args[K]> };
+type Awaitable<Args> = { [K in keyof Args]: Passable<Args[K]> | Promise<Args[K] | SharedValue<Args[K]>> };
+
+/** What may be passed for a parameter of type `T`: a `T`, in which a `SharedValue` may stand for any part or for the whole. */
+export type Passable<T> = T | SharedValue<T> | WithSharedParts<T>;
+
+export type PassableArgs<Args> = { [K in keyof Args]: Passable<Args[K]> };
+
+type WithSharedParts<T> = T extends Intact | AnyFunction
+  ? never
+  : T extends ReadonlyMap<infer K, infer V>
+    ? Map<K, Passable<V>>
+    : T extends readonly unknown[]
+      ? number extends T["length"]
+        ? Passable<T[number]>[]
+        : PassableArgs<T>
+      : T extends object
+        ? PassableArgs<T>
+        : never;
 
 /**
  * What a call returns, for a function that returns `R`. A function that returns an async iterable streams. If `R` is
@@ -49,6 +68,7 @@ type Intact =
   | URLSearchParams
   | ArrayBuffer
   | ArrayBufferView
+  | SharedValue
   | { readonly [HANDLE]: unknown };
 
 /** What arrives when a `T` is sent: class instances become plain data, without their methods. */
@@ -68,8 +88,8 @@ export type Received<T> = unknown extends T
 /** The `args` option, which is needed exactly when the constructor needs arguments. */
 export type ConstructorArgs<C> = C extends new (...args: infer A) => unknown
   ? [] extends A
-    ? { /** The constructor's arguments. */ args?: A }
-    : { /** The constructor's arguments. */ args: A }
+    ? { /** The constructor's arguments. */ args?: PassableArgs<A> }
+    : { /** The constructor's arguments. */ args: PassableArgs<A> }
   : { args?: never };
 
 /** Makes the options parameter optional when everything in it is. */

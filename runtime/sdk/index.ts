@@ -62,6 +62,7 @@ export type { MapResult } from "./pool/map";
 export type { RemoteFunction } from "./pool/remote";
 export { target, type Target } from "./targets";
 export type { Troupe } from "./troupe";
+export type { SharedValue } from "./values/shared-value";
 
 declare global {
   interface ImportMeta {

@@ -7,7 +7,7 @@ import type { Client } from "./client";
 import { Cluster } from "./cluster";
 import { Datasets } from "./data/datasets";
 import { Deployments } from "./deployments/deployments";
-import type { AnyFunction } from "./handle-types";
+import type { AnyFunction, Received } from "./handle-types";
 import { DebugBackend } from "./jobs/debug-backend";
 import { Executor } from "./jobs/executor";
 import { Jobs } from "./jobs/jobs";
@@ -15,6 +15,7 @@ import { type CallerEnvironment, RuntimeBackend } from "./jobs/runtime-backend";
 import { environmentIn } from "./namespace";
 import { createRemote, type RemoteFunction } from "./pool/remote";
 import type { Target } from "./targets";
+import type { SharedValue } from "./values/shared-value";
 
 /** A connection to a workspace's runtime, as `connect()` gives it. While idle it does not keep the process alive. */
 export class Troupe implements AsyncDisposable {
@@ -53,6 +54,19 @@ export class Troupe implements AsyncDisposable {
     options: RemoteOptions = {},
   ): RemoteFunction<F> {
     return createRemote(this.client, this.namespace, target, options) as RemoteFunction<F>;
+  }
+
+  /**
+   * Stores a copy of a value once, for any number of calls, actors, stages and jobs. A callee that is passed the result
+   * receives the value, decoded once per process, and must not change it. The value lasts until its `release()`, or until
+   * the program or actor that has put it ends.
+   *
+   * @example
+   * await using table = await troupe.put(rows);
+   * const scores = await Promise.all(rates.map((rate) => score(table, rate)));
+   */
+  put<T>(value: T): Promise<SharedValue<Received<T>>> {
+    return this.client.values.put(value);
   }
 
   /**

@@ -12,6 +12,8 @@ import { jobsFeature } from "./jobs/feature";
 import { Jobs } from "./jobs/jobs";
 import { poolFeature } from "./pool/feature";
 import type { Services } from "./services";
+import { keepingValues, valuesFeature } from "./values/feature";
+import { KeptValues } from "./values/kept-values";
 
 /**
  * Makes every feature, which brings back whatever the store says should exist. `warn` hears of anything that could not
@@ -27,7 +29,8 @@ export async function restoreFeatures(services: Services, warn: (message: string
   const pipelines = new Pipelines(services);
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
   services.production?.jobOutput.follow(jobs);
-  return [
+  const keptValues = new KeptValues(services);
+  const features = [
     deploymentsFeature(services, applications),
     actors,
     batchers,
@@ -35,7 +38,9 @@ export async function restoreFeatures(services: Services, warn: (message: string
     jobsFeature(services, jobs),
     clusterFeature(services, (cluster) => jobs.hasUnfinishedOn(cluster)),
     poolFeature(services),
+    valuesFeature(services, keptValues),
     debugFeature(services),
     dashboardFeature(services, { applications, pipelines, jobs }),
   ];
+  return features.map((feature) => keepingValues(feature, keptValues));
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual, types } from "node:util";
-import { refOf } from "./handle-ref";
+import { anyRefOf } from "./handle-ref";
 
 /**
  * Writes any value that can travel as JSON. Typed arrays and sets become arrays, maps become objects (or arrays of
@@ -27,7 +27,7 @@ function plain(value: unknown, ancestors: readonly object[]): unknown {
   const object = (entries: Iterable<[unknown, unknown]>): unknown =>
     Object.fromEntries(Array.from(entries, ([key, item]) => [key, plain(item, inside)]));
 
-  const handle = refOf(value);
+  const handle = anyRefOf(value);
   if (handle) return handle;
   if (Array.isArray(value) || types.isTypedArray(value) || types.isSet(value)) return each(value);
   if (types.isAnyArrayBuffer(value)) return each(new Uint8Array(value));

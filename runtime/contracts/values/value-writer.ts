@@ -3,7 +3,8 @@ import { ByteWriter, MessageTooLong } from "../../base/byte-writer";
 import { troupeError, TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
-import { refOf } from "./handle-ref";
+import { anyRefOf } from "./handle-ref";
+import { accessTo, refsOfDecoded, type UnsettledCall } from "./shared-ref";
 import { type SizeLimit, STORAGE_LIMIT } from "./size-limits";
 import { Tag, VIEW_KINDS } from "./value-tags";
 
@@ -13,6 +14,14 @@ import { Tag, VIEW_KINDS } from "./value-tags";
  */
 export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
   const writer = ValueWriter.borrow(limit);
+  writer.root(value, label);
+  return writer.release();
+}
+
+/** As `encodeValue`, for a copy of what a callee has received. The shared values in it are written as references again. */
+export function encodeReceived(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
+  const writer = ValueWriter.borrow(limit);
+  writer.restoresRefs = true;
   writer.root(value, label);
   return writer.release();
 }
@@ -51,6 +60,11 @@ export class ValueWriter extends ByteWriter {
     return writer;
   }
 
+  /** The call whose arguments the next `root` writes. It holds the shared values among them. */
+  call: UnsettledCall | undefined;
+  /** Whether the next `root` writes an object that was decoded from a shared value as its reference. */
+  restoresRefs = false;
+
   #limit = STORAGE_LIMIT;
   /** The first objects that were met in the value. */
   readonly #few: object[] = [];
@@ -81,6 +95,8 @@ export class ValueWriter extends ByteWriter {
       );
     } finally {
       this.#seen = undefined;
+      this.call = undefined;
+      this.restoresRefs = false;
       // Popping is quicker than setting the length, which also frees the array's storage.
       while (this.#few.length > 0) this.#few.pop();
     }
@@ -119,6 +135,8 @@ export class ValueWriter extends ByteWriter {
       return this.varint(position);
     }
     if (depth > MAX_VALUE_DEPTH) throw new Refusal(`nested more than ${MAX_VALUE_DEPTH} levels deep`);
+    const shared = this.restoresRefs ? refsOfDecoded.get(value) : undefined;
+    if (shared) return this.#tagged(Tag.handle, JSON.stringify(shared));
     if (Array.isArray(value)) return this.#array(value, depth);
     if (Object.getPrototypeOf(value) !== Object.prototype && this.#special(value, depth)) return;
     this.byte(Tag.object);
@@ -172,7 +190,8 @@ export class ValueWriter extends ByteWriter {
 
   /** Writes an object that is more than its properties. Returns false for an ordinary class instance. */
   #special(value: object, depth: number): boolean {
-    const handle = refOf(value);
+    const handle = anyRefOf(value);
+    if (this.call && handle?.kind === "value") accessTo(value)?.holdFor(this.call);
     if (handle) this.#tagged(Tag.handle, JSON.stringify(handle));
     else if (ArrayBuffer.isView(value)) this.#view(value);
     else if (types.isDate(value)) this.#wrapped(Tag.date, value.getTime());

@@ -50,7 +50,7 @@ export async function savedWorkOf(driver: Driver, plan: Plan, givenPath: string)
   const operations = await Promise.all(
     plan.operations.map(async (operation) => (isBarrier(operation) ? operation : freezeStep(operation, tasks))),
   );
-  return readSavedWork(path, headerOf(driver, operations, format, 0));
+  return readSavedWork(path, await headerOf(driver, operations, format, 0));
 }
 
 async function writeBlocks(
@@ -60,7 +60,7 @@ async function writeBlocks(
   format: OutputFormat,
   mayResume: boolean,
 ): Promise<void> {
-  const header = headerOf(driver, run.operations, format, run.seed);
+  const header = await headerOf(driver, run.operations, format, run.seed);
   const { output, earlier } = await PartialOutput.open(path, format, header, mayResume);
   if (earlier && earlier.recipe !== header.recipe) {
     run.progress.warnOfResuming(

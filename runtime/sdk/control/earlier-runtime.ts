@@ -59,6 +59,8 @@ export class EarlierRuntime {
     "actors.restart": () => refuse("restart an actor"),
     "actors.release": () => refuse("release an actor"),
 
+    "values.add": () => refuse("hold a shared value"),
+
     "batchers.create": (send, { options }) => withoutNewOptions(options, ["maxDeliveries"], send),
     "batchers.list": async (send) => (await send()).map(completeBatcher),
 
@@ -95,6 +97,7 @@ export class EarlierRuntime {
       applications: status.applications.map(completeApplication),
       actors: status.actors.map((actor) => completeActor(actor, isDeclared(actor))),
       batchers: status.batchers.map(completeBatcher),
+      sharedValues: [],
     };
     return { ...parts, health: healthOf(parts) };
   }

@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { deferred } from "../../base/deferred";
+import { deferred, ignore } from "../../base/deferred";
 import { troupeError } from "../../contracts/errors/errors";
 import { describeThrown, locationOf } from "../../contracts/errors/stack";
 import type { JobFiles, RunningJob } from "../../contracts/jobs/running-job";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
+import { withSharedValues } from "../../contracts/values/find-shared";
 import { processHome } from "../../rpc/process-role";
 import { jobPaths } from "../../storage/job-folder";
 import { BUNDLE_FILE } from "../../storage/workspace";
@@ -23,6 +24,8 @@ import { filesOf, type JobResult, type JobTracker, type Submission } from "./job
 /** A call, with the variables as they were when it was submitted. */
 interface DebugCall extends JobCall {
   readonly environment: NodeJS.ProcessEnv;
+  /** The arguments with their shared values, which are read at once, since the job may run after their release. */
+  readonly received: Promise<unknown[]>;
 }
 
 /** A job's function or class. It is loaded only when the job runs, so that a failure to load is the job's failure. */
@@ -43,13 +46,19 @@ export class DebugBackend implements JobBackend<DebugCall> {
 
   prepare(calls: readonly JobCall[]): DebugCall[] {
     const environment = environmentIn(this.namespace);
-    return calls.map((call) => ({ ...call, environment }));
+    return calls.map((call) => {
+      const received = withSharedValues(call.args);
+      // `send` reports the failure, but a batch may never be sent.
+      received.catch(ignore);
+      return { ...call, environment, received };
+    });
   }
 
   async send(prepared: readonly DebugCall[], _options: unknown, isArray: boolean): Promise<JobTracker[]> {
     const id = DEBUG_ID_PREFIX + randomBytes(6).toString("hex");
     const codeByTarget = new Map<unknown, JobCode>();
-    for (const { target } of prepared) {
+    for (const { target, received } of prepared) {
+      await received;
       if (!codeByTarget.has(target)) codeByTarget.set(target, await this.#find(target));
     }
     return prepared.map((call, index) => {
@@ -176,7 +185,7 @@ class DebugJob implements JobTracker {
   async #perform(): Promise<unknown> {
     try {
       const callable = callableOf(await this.code.load(), this.code.name);
-      return await perform(callable, this.call.args);
+      return await perform(callable, await this.call.received);
     } catch (error) {
       console.error(`Job ${this.info.id} failed:`, error);
       // The job has failed with `error`. To stop at the throw itself, have the debugger pause on caught exceptions.

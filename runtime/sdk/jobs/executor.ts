@@ -2,7 +2,7 @@ import { troupeError } from "../../contracts/errors/errors";
 import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
 import { RequestSize } from "../../contracts/values/size-limits";
-import type { AnyFunction, Received } from "../handle-types";
+import type { AnyFunction, Passable, PassableArgs, Received } from "../handle-types";
 import type { Target } from "../targets";
 import { Job, type JobTracker } from "./job";
 
@@ -42,7 +42,7 @@ type FunctionOf<R> = R extends new () => { run: infer F extends AnyFunction } ? 
 type JobOf<R, Copies> = Job<
   Copies extends true ? Received<Awaited<ReturnType<FunctionOf<R>>>> : Awaited<ReturnType<FunctionOf<R>>>
 >;
-type Lists<Args> = { [Index in keyof Args]: Iterable<Args[Index]> };
+type Lists<Args> = { [Index in keyof Args]: Iterable<Passable<Args[Index]>> };
 
 /** Submits jobs. `Copies` says whether results arrive as copies, which those of the debug executor do not. */
 export class Executor<Copies extends boolean = true> {
@@ -76,7 +76,10 @@ export class Executor<Copies extends boolean = true> {
    * const job = await troupe.executor("local").submit(train, { rate: 0.1 });
    * const model = await job.result();
    */
-  submit<R extends Runnable>(target: R | Target<R>, ...args: Parameters<FunctionOf<R>>): Promise<JobOf<R, Copies>>;
+  submit<R extends Runnable>(
+    target: R | Target<R>,
+    ...args: PassableArgs<Parameters<FunctionOf<R>>>
+  ): Promise<JobOf<R, Copies>>;
   submit<T = unknown>(target: string, ...args: unknown[]): Promise<Job<T>>;
   async submit(target: unknown, ...args: unknown[]): Promise<Job> {
     const [job] = await this.submitCalls([{ target, args }], false);

@@ -9,7 +9,7 @@ import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { ownIsolation } from "../../storage/isolation";
 import type { Client } from "../client";
-import type { AnyFunction, Received, Remote } from "../handle-types";
+import type { AnyFunction, Passable, Received, Remote } from "../handle-types";
 import { refuseWhileLoading } from "../loaded-modules";
 import { resolveTarget } from "../targets";
 import { anySignal, iterateWithinLifetime } from "../within-lifetime";
@@ -27,7 +27,7 @@ export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
    * @example
    * for await (const { item, value, error } of thumbnail.map(files)) console.log(item, error ?? value);
    */
-  map<Item extends Parameters<F>[0]>(
+  map<Item extends Passable<Parameters<F>[0]>>(
     items: Iterable<Item> | AsyncIterable<Item>,
     options?: MapOptions,
   ): AsyncGenerator<MapResult<Item, Received<Awaited<ReturnType<F>>>>, void>;

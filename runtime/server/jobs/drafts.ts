@@ -7,6 +7,7 @@ import type { Workspace } from "../../storage/workspace";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
 import { type FolderContent, forEachFolder, writeJobFolder } from "./job-folders";
+import { valueFilesOf } from "./job-values";
 
 /** A job that has no id, record or folder yet. */
 export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "environment" | "checkpoint"> {
@@ -15,6 +16,8 @@ export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "envir
   readonly options: JobOptions;
   /** The job's index in its array, if it is to be in an array. */
   readonly index?: number | undefined;
+  /** The folder that has the shared values of the earlier job which this job repeats. */
+  readonly earlierValues?: string;
 }
 
 /**
@@ -30,10 +33,13 @@ export async function writeFolders(
 ): Promise<void> {
   const environmentFiles = new Map<Draft["environment"], string>();
   const portableFiles = new Map<string, string>();
+  // The first job's folder comes to lead this list. On a cluster's disk, only a file that is there already can be linked.
+  const valueFolders = [workspace.valuesFolder("runtime"), workspace.valuesFolder()];
 
   const write = async ([position, { id, array, debug }]: [number, JobRecord]): Promise<void> => {
     signal.throwIfAborted();
-    const { code, args, scratch, cwd, options, environment, bundle, checkpoint } = drafts[position] as Draft;
+    const draft = drafts[position] as Draft;
+    const { code, args, scratch, cwd, options, environment, bundle, checkpoint, earlierValues } = draft;
     const paths = jobPaths(workspace.jobFolder(id));
     const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
     const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundle(bundle, external)));
@@ -42,11 +48,13 @@ export async function writeFolders(
       bundle,
       checkpoint,
       portable,
+      values: valueFilesOf(draft, earlierValues === undefined ? valueFolders : [earlierValues]),
       environment: environmentFiles.get(environment) ?? environment,
       submission: { ...options, id, array, code, args, scratch, cwd, root: workspace.root },
       sharedFolder: namesFolder ? engine?.folderFor(options) : undefined,
     });
     environmentFiles.set(environment, paths.environment);
+    if (position === 0) valueFolders.unshift(paths.values);
     portableFiles.set(code.bundle, paths.portable);
     if (debug) await showFrozenSources(paths.bundle);
   };

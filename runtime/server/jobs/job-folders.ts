@@ -2,7 +2,7 @@ import { copyFile, link, mkdir, readlink, rm, symlink } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { randomId } from "../../base/ids";
 import type { PortableBundle } from "../../code/portable-bundle";
-import { writeFileAtomic } from "../../storage/atomic-file";
+import { syncFolder, writeFileAtomic } from "../../storage/atomic-file";
 import type { JobPaths, JobSubmission } from "../../storage/job-folder";
 import { confirmLease } from "../../storage/lock/lease";
 
@@ -12,6 +12,8 @@ export interface FolderContent {
   readonly bundle: string;
   readonly environment: string | Record<string, string>;
   readonly checkpoint?: string | undefined;
+  /** The files of the shared values in the arguments. */
+  readonly values?: readonly string[];
   /** The bundle that runs on a cluster. */
   readonly portable?: string | PortableBundle | undefined;
   /** A folder that a cluster's nodes share. The job's folder lies in there, with only a link to it in the state folder. */
@@ -44,7 +46,7 @@ export async function forEachFolder<Item>(items: readonly Item[], work: (item: I
 }
 
 export async function writeJobFolder(paths: JobPaths, content: FolderContent): Promise<void> {
-  const { submission, bundle, environment, checkpoint, portable, sharedFolder } = content;
+  const { submission, bundle, environment, checkpoint, portable, sharedFolder, values = [] } = content;
   await mkdir(dirname(paths.folder), { recursive: true, mode: 0o700 });
   // Several workspaces may share a folder, and each of them has a job of this id.
   const folder = sharedFolder === undefined ? paths.folder : join(sharedFolder, `${submission.id}-${randomId(8)}`);
@@ -65,6 +67,7 @@ export async function writeJobFolder(paths: JobPaths, content: FolderContent): P
     writes.push(writeFileAtomic(paths.portable, portable.code));
     writes.push(writeFileAtomic(`${paths.portable}.map`, portable.sourceMap));
   }
+  if (values.length > 0) writes.push(shareValues(values, paths.values));
   await allOrFirstFailure(writes);
   // The submission comes last, because writing it syncs the folder, and with that the links above.
   await writeFileAtomic(paths.submission, JSON.stringify(submission));
@@ -90,6 +93,12 @@ async function allOrFirstFailure(work: readonly Promise<void>[]): Promise<void> 
   for (const result of await Promise.allSettled(work)) {
     if (result.status === "rejected") throw result.reason;
   }
+}
+
+async function shareValues(files: readonly string[], folder: string): Promise<void> {
+  await mkdir(folder, { mode: 0o700 });
+  for (const file of files) await shareFile(file, join(folder, basename(file)));
+  syncFolder(folder);
 }
 
 /** Makes a hard link, or a copy where the file system allows no link. */

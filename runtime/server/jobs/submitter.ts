@@ -194,7 +194,8 @@ export class Submitter {
     const submission = readSubmission(paths);
     const { code, args, scratch } = submission;
     const cwd = rebased(submission.cwd, submission, this.services.workspace.root);
-    return { code, args, cwd, scratch, label, options, bundle: paths.bundle, environment: paths.environment };
+    const files = { bundle: paths.bundle, environment: paths.environment, earlierValues: paths.values };
+    return { code, args, cwd, scratch, label, options, ...files };
   }
 
   #checkpointOf(id: string): string | undefined {

@@ -5,7 +5,7 @@ import { displayPath } from "../../contracts/errors/stack";
 import type { Checkpoint } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
-import { encodeValue } from "../../contracts/values/value-writer";
+import { encodeReceived } from "../../contracts/values/value-writer";
 import { exportsOfLoaded, resolveTarget } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobCheckpoint, JobPaths } from "../../storage/job-folder";
@@ -27,7 +27,7 @@ export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobChe
   };
   // A target that the next attempt could not find is refused here, while the job can still hear of it.
   if (checkpoint.target) exportInBundle(checkpoint.target, root);
-  writeFileAtomicSync(paths.checkpoint, encodeValue(checkpoint, "checkpoint"));
+  writeFileAtomicSync(paths.checkpoint, encodeReceived(checkpoint, "checkpoint"));
 }
 
 /**

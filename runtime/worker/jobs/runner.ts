@@ -8,12 +8,11 @@ import { trimHostFrames } from "../../contracts/errors/stack";
 import type { RunningJob } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
-import type { HandleRef } from "../../contracts/values/handle-ref";
 import { sendableThrown } from "../../contracts/values/thrown";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { encodeValue } from "../../contracts/values/value-writer";
+import { encodeReceived } from "../../contracts/values/value-writer";
 import type { JobWarning } from "../../contracts/worker";
-import { type Callable, callableOf, filesOf, homeClient, loadExport, perform } from "../../sdk/hosting";
+import { type Callable, callableOf, filesOf, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
 import { dotenvVariables, isExistingPath, maskSecrets } from "../../storage/known-secrets";
@@ -22,14 +21,13 @@ import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
 import { Interruptions } from "./interruptions";
+import { reviverOf } from "./job-values";
 import { holdResult, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
 import { ProgressFile } from "./progress-file";
 import { ReportMaker } from "./report-maker";
 import { callOnScratch } from "./scratch-call";
 import type { ThrowRecorder } from "./throw-recorder";
-
-const revive = (ref: HandleRef): unknown => homeClient().handle(ref);
 
 /** A shutdown signals processes in turn, so a job may throw at its child's end just before its own signal comes. */
 const SIGNAL_LAG_MS = 250;
@@ -158,10 +156,11 @@ export class JobRunner {
   async #perform(): Promise<unknown> {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
+    const revive = reviverOf(paths);
     const call = readCheckpoint(paths, revive) ?? {
       args: decodeArguments(submission.args, revive),
     };
-    this.#encodedArgs = encodeValue(call.args, "args");
+    this.#encodedArgs = encodeReceived(call.args, "args");
     if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);
     const entry = await loadExport(paths.bundle, code);
     const name = formatTarget(call.target ?? code);

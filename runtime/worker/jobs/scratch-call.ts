@@ -44,7 +44,7 @@ export async function callOnScratch(
   if (server && isHttp) return askServer(server, args);
   if (!replica && !isClass(work)) {
     markCallBegun();
-    return drained(await (work as UserMethod)(...args));
+    return drained(await (work as UserMethod)(...args, ...(scratch.args ? decodeArguments(scratch.args, revive) : [])));
   }
 
   const instance = instanceOf(work, scratch, revive);

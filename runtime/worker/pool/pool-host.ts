@@ -11,6 +11,7 @@ import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
 import type { Probe } from "../../rpc/run";
+import { homeClient } from "../../sdk/hosting";
 import { type CallHandler, Mailbox } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
@@ -184,6 +185,8 @@ export class PoolHost implements Host, CallHandler {
   #checkMemory(): void {
     const residentMb = Math.round(process.memoryUsage.rss() / 1024 ** 2);
     if (residentMb <= this.spec.maxMemoryMb) return;
+    // Shared values do not count, because the next worker would only read them again.
+    if (residentMb - homeClient().values.decoded.residentBytes / 1024 ** 2 <= this.spec.maxMemoryMb) return;
     this.#prepareToLeave(`it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.`);
   }
 

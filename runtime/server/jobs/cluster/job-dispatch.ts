@@ -5,6 +5,7 @@ import { clusterOptions } from "../../../contracts/cluster/config";
 import type { ClusterType } from "../../../contracts/cluster/status";
 import { writeFileAtomic } from "../../../storage/atomic-file";
 import { type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
+import { valueIdsIn, valuePath } from "../../../storage/value-file";
 import type { Engine } from "../../cluster/engine";
 import type { Launch } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
@@ -99,6 +100,7 @@ function packInputs({ record, paths }: OutgoingJob, files: Record<string, Uint8A
   for (const suffix of ["", ".map"]) {
     files[`code/${record.code.bundle}${suffix}`] ??= readFileSync(paths.portable + suffix);
   }
+  for (const id of valueIdsIn(paths.values)) files[`values/${id}`] ??= readFileSync(valuePath(paths.values, id));
 }
 
 function sizeOf(path: string): number {

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, cpSync, existsSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -49,6 +49,8 @@ function unpackInputs(id: string, paths: JobPaths): void {
   cpSync(join(__dirname, "jobs", id), paths.folder, { recursive: true });
   const code = join(__dirname, "code", readSubmission(paths).code.bundle);
   for (const suffix of ["", ".map"]) copyFileSync(code + suffix, paths.portable + suffix);
+  const values = join(__dirname, "values");
+  if (existsSync(values)) symlinkSync(values, paths.values);
 }
 
 /**
