@@ -6,13 +6,14 @@ import { cautionsOf } from "../../runtime/views/cautions";
 import { groupJobs } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
+import { ownerLabel, valuesNote } from "../../runtime/views/shared-values";
 import { FailureList } from "../failures/failure-list";
 import { actorRow } from "./actor-rows";
 import { applicationRow } from "./application-rows";
 import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";
-import { bareRow, contextOf, type Row, type SectionName } from "./row";
+import { bareRow, contextOf, figuresRow, type Row, type SectionName } from "./row";
 
 /** The things of one kind that the filter lets through. */
 interface Section<T> {
@@ -70,7 +71,17 @@ export function rowsOf(status: Status, paging = new Paging(), failures = new Fai
       idOf: ({ id, isArray }) => (isArray ? rowId.array(id) : rowId.job(id)),
       rowOf: (group) => submissionRow(group, paging),
     }),
+    ...sharedValueRows(status, paging),
   ];
+}
+
+/** One row tells of all shared values, since there is nothing to do with them here. Its tooltip lists their owners. */
+function sharedValueRows({ sharedValues }: Status, paging: Paging): Row[] {
+  const label = "Shared values";
+  const owners = sharedValues.filter(({ owner }) => paging.matches(label, owner));
+  if (owners.length === 0) return [];
+  const details = owners.map((each) => `${ownerLabel(each)}: ${valuesNote([each])}`);
+  return [{ ...figuresRow("shared-values", label, [valuesNote(owners)]), details }];
 }
 
 /** The rows right under the sections, on all pages, except for arrays of jobs. */

@@ -8,6 +8,7 @@ import type { ApplicationInfo, DeploymentSummary } from "../contracts/deployment
 import type { JobInfo } from "../contracts/jobs/status";
 import type { Status } from "../contracts/status";
 import type { Inspection } from "../contracts/system-methods";
+import type { SharedValuesInfo } from "../contracts/values/status";
 import { actorFacts, actorLabel, actorNotes } from "../views/actors";
 import { batcherNotes } from "../views/batchers";
 import { failureLineOf } from "../views/cause";
@@ -20,6 +21,7 @@ import { applicable, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
 import { usageNotes } from "../views/resources";
 import { describeProcess } from "../views/runtime";
+import { ownerLabel, valuesNote } from "../views/shared-values";
 import { paint } from "./output";
 import { table, type TableRow } from "./table";
 
@@ -37,6 +39,7 @@ export function statusTables(status: Status): string {
     batcherTable(batchers),
     pipelineTable(pipelines),
     jobTable(jobs, JOBS_IN_STATUS),
+    sharedValueTable(status.sharedValues),
     clusterTables(clustersInUse.map((cluster) => ({ ...cluster, nodes: [] }))),
   ].filter(Boolean);
   const body =
@@ -144,6 +147,11 @@ export function memberTable(jobs: readonly JobInfo[]): string {
 
 function jobCells(job: JobInfo): string[] {
   return [jobDuration(job), joinNotes([failureLineOf(job), ...jobNotes(job)])];
+}
+
+function sharedValueTable(owners: readonly SharedValuesInfo[]): string {
+  const rows = owners.map((each): TableRow => [ownerLabel(each), "", valuesNote([each])]);
+  return table(["SHARED VALUES OF", "", ""], rows);
 }
 
 export function clusterTables(clusters: readonly ClusterInfo[]): string {

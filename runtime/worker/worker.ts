@@ -242,7 +242,7 @@ export class Worker implements WorkerApi {
 
 function revive(ref: HandleRef): unknown {
   // Code that is given a handle can make calls without importing the SDK, and those calls may form a deadlock.
-  trackRuns();
+  if (ref.kind !== "value") trackRuns();
   return homeClient().handle(ref);
 }
 

@@ -126,7 +126,6 @@ describe("preparing a step", () => {
   });
 
   it("refuses options that mean nothing in the step's place", async () => {
-    await assert.rejects(prepare("clean", { args: [1] }), /clean is a function/);
     await assert.rejects(prepare(class {}, { gpus: 1 }), /is a closure/);
   });
 

@@ -59,6 +59,7 @@ const statusWith = (parts: object): any => ({
   pipelines: [],
   jobs: [],
   clusters: [],
+  sharedValues: [],
   ...parts,
 });
 const shop = (...deployments: object[]) =>

@@ -1,5 +1,5 @@
 import { looksSecret, MASK, Scrubber } from "../../../runtime/base/secrets";
-import { refOf } from "../../../runtime/contracts/values/handle-ref";
+import { anyRefOf } from "../../../runtime/contracts/values/handle-ref";
 
 /** JSON that is longer than this cannot be read or edited in one line. */
 export const MAX_SHOWN_LENGTH = 2000;
@@ -33,7 +33,7 @@ export class StandIns {
     if (typeof value === "number") {
       return Number.isFinite(value) && !Object.is(value, -0) ? value : this.keep(String(value), value);
     }
-    if (refOf(value)) return this.keep("handle", value);
+    if (anyRefOf(value)) return this.keep("handle", value);
     return typeof value === "object" ? this.#showObject(value) : this.keep(typeof value, value);
   }
 

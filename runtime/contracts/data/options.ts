@@ -56,7 +56,7 @@ export const stageOptions = optionSet({
     memoryGb: option(amount, "GiB of memory that each of the stage's workers reserves.", { note: "none" }),
     args: option(
       z.array(z.unknown(), { error: "must be an array of arguments" }),
-      "For a class: its constructor's arguments.",
+      "A class's constructor gets these, and a function gets them after its row or batch.",
     ),
   },
 });

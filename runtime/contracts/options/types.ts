@@ -172,7 +172,7 @@ export interface StageOptions extends ErrorOptions {
   gpus?: number;
   /** GiB of memory that each of the stage's workers reserves. Default: none. */
   memoryGb?: number;
-  /** For a class: its constructor's arguments. */
+  /** A class's constructor gets these, and a function gets them after its row or batch. */
   args?: unknown[];
 }
 

@@ -48,9 +48,6 @@ export async function prepareStep(
   const { kind, work, options } = transform;
   const { code, name } = (await freezeStep(transform, tasks)).step;
   const hasClass = typeof work === "function" ? isClass(work) : await tasks.isClass(code as CodeRef, signal);
-  if (options.args && !hasClass) {
-    throw troupeError("INVALID_ARGUMENT", `"args" are for a class's constructor, and ${name} is a function.`);
-  }
   if (!code && (options.gpus || options.memoryGb)) {
     throw troupeError(
       "INVALID_ARGUMENT",
@@ -65,7 +62,7 @@ export async function prepareStep(
     name,
     code,
     location: transform.location,
-    args: code && hasClass ? encodeValue(options.args ?? [], "args") : undefined,
+    args: code && (hasClass || options.args) ? encodeValue(options.args ?? [], "args") : undefined,
     batchSize: kind === "mapBatches" ? batchSize : 1,
     format,
     ...errorRules(options, runOptions),

@@ -1,4 +1,5 @@
 import { LOCAL } from "../../contracts/cluster/status";
+import { withSharedValues } from "../../contracts/values/find-shared";
 import type { DedicatedWorkers, TaskRunner } from "../driver";
 import type { PlacedStep } from "./prepare-step";
 import { withRemoteReading } from "./remote-reading";
@@ -15,6 +16,8 @@ export class StageWorkers {
   /** The dedicated workers that hold instances of a class. */
   readonly #actors: DedicatedWorkers[] = [];
   readonly #functionsHere: StepFunctions<Step>;
+  /** The arguments of the steps that run in the driver, with their shared values, by the step's id. */
+  readonly #arguments = new Map<string, Promise<unknown[]>>();
 
   constructor(
     private readonly tasks: TaskRunner,
@@ -23,7 +26,8 @@ export class StageWorkers {
   ) {
     this.#functionsHere = new StepFunctions(({ id }) => {
       const { work, options } = (steps.get(id) as PlacedStep).transform;
-      return Promise.resolve({ work, args: () => options.args ?? [] });
+      const { args } = options;
+      return Promise.resolve({ work, args: args && (() => this.#argumentsHere(id, args)) });
     });
   }
 
@@ -51,5 +55,11 @@ export class StageWorkers {
   async close(): Promise<void> {
     const stoppedHere = this.#functionsHere.stop().catch((error: unknown) => console.error(error));
     await Promise.all([stoppedHere, ...this.#dedicated.map((workers) => workers.close())]);
+  }
+
+  #argumentsHere(stepId: string, given: readonly unknown[]): Promise<unknown[]> {
+    const args = this.#arguments.get(stepId) ?? withSharedValues(given);
+    this.#arguments.set(stepId, args);
+    return args;
   }
 }

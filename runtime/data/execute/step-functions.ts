@@ -12,8 +12,8 @@ interface StageInstance {
   onStop?: UserMethod;
 }
 
-/** Gives a step's function or class and, only when a class is about to be constructed, its arguments. */
-type FindWork<Step> = (step: Step) => Promise<{ work: unknown; args: () => unknown[] }>;
+/** Gives a step's function or class, and a way to get its arguments. A function that has none gives no such way. */
+type FindWork<Step> = (step: Step) => Promise<{ work: unknown; args: (() => Promise<unknown[]>) | undefined }>;
 
 /**
  * The functions that steps call in this process. A step's class is constructed once, for its first block. If that
@@ -31,8 +31,12 @@ export class StepFunctions<Step extends StepIdentity = StepIdentity> {
     if (typeof work !== "function") {
       throw troupeError("INVALID_TARGET", `${step.name} is neither a function nor a class, so it cannot be a stage.`);
     }
-    if (!isClass(work)) return work as UserMethod;
-    const method = this.#methods.get(step.id) ?? this.#start(step, () => new work(...args()));
+    if (!isClass(work)) return args ? withArguments(step, work as UserMethod, await args()) : (work as UserMethod);
+    const start = async (): Promise<UserMethod> => {
+      const values = (await args?.()) ?? [];
+      return this.#start(step, () => new work(...values));
+    };
+    const method = this.#methods.get(step.id) ?? start();
     this.#methods.set(step.id, method);
     return method;
   }
@@ -61,6 +65,15 @@ export class StepFunctions<Step extends StepIdentity = StepIdentity> {
     this.#started.push([name, instance]);
     return stageMethodOf(instance, name).bind(instance);
   }
+}
+
+/** A function gets the stage's arguments after its row or batch. */
+function withArguments({ name }: StepIdentity, work: UserMethod, args: readonly unknown[]): UserMethod {
+  if (work.length > 1) return (input) => work(input, ...args);
+  throw troupeError(
+    "INVALID_ARGUMENT",
+    `${name} is a function with no parameter for "args". Give it a second one, without a default, or leave "args" out.`,
+  );
 }
 
 /** The method that a stage calls on an instance of its class: the only method, or else `run`. */

@@ -20,9 +20,10 @@ import { iterateWithinLifetime, runWithinLifetime } from "../within-lifetime";
 /* eslint-disable @typescript-eslint/no-explicit-any -- What a file holds is unknown to the compiler, as is a string's target. */
 export type AnyRow = any;
 type StageClass<In, Out> = new (...args: any[]) => { run(input: In): Out | Promise<Out> };
+type StageFunction<In, Out> = (input: In, ...args: any[]) => Out | Promise<Out>;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
-type StageCode<In, Out> = ((input: In) => Out | Promise<Out>) | StageClass<In, Out>;
+type StageCode<In, Out> = StageFunction<In, Out> | StageClass<In, Out>;
 
 /**
  * What a stage runs. An exported function runs on the worker pool, an exported class as a pool of actors, and a closure

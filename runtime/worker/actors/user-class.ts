@@ -2,7 +2,7 @@ import { didYouMean } from "../../base/nearest";
 import { HOOKS, isClass, methodsOf, type UserClass, type UserMethod } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import { type CodeRef, formatTarget } from "../../contracts/target";
-import { decodeArguments } from "../../contracts/values/decode-arguments";
+import { resolveArguments } from "../../contracts/values/argument-resolver";
 import type { ExportDescription } from "../../contracts/worker";
 import type { HostServices } from "../host";
 
@@ -35,7 +35,7 @@ export async function constructorOf(
   services: HostServices,
 ): Promise<() => object> {
   const Class = await classOf(code, services);
-  const values = decodeArguments(args, services.revive);
+  const values = await resolveArguments(args, services.revive, "runtime");
   return () => new Class(...values);
 }
 

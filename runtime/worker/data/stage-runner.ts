@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { isClass } from "../../contracts/actors/classes";
 import { troupeError } from "../../contracts/errors/errors";
 import type { CodeRef } from "../../contracts/target";
-import { decodeValue } from "../../contracts/values/value-reader";
+import { resolveArguments } from "../../contracts/values/argument-resolver";
 import type { StepFunctions } from "../../data/execute/step-functions";
 import type { StageRequest, Step, Task } from "../../data/execute/task";
 import { loadEngine } from "../../data/load-engine";
@@ -16,9 +16,9 @@ export class StageRunner {
   readonly #functions: StepFunctions<Step>;
 
   constructor(private readonly services: Pick<HostServices, "load" | "revive">) {
-    this.#functions = new this.#engine.StepFunctions(async ({ code, args = new Uint8Array() }: Step) => ({
+    this.#functions = new this.#engine.StepFunctions(async ({ code, args }: Step) => ({
       work: await this.#load(code as CodeRef),
-      args: () => decodeValue(args, services.revive) as unknown[],
+      args: args && (() => resolveArguments(args, services.revive, "owner")),
     }));
   }
 

@@ -4,7 +4,7 @@ import type { ReplicaFailure } from "../../contracts/deployments/metrics";
 import { mapExplanation } from "../../contracts/errors/explanation";
 import { explainThrown, locationOf } from "../../contracts/errors/stack";
 import { SystemMethod } from "../../contracts/system-methods";
-import { encodeValue } from "../../contracts/values/value-writer";
+import { encodeReceived } from "../../contracts/values/value-writer";
 import { Frame, kindOf, valueIn } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { processHome } from "../../rpc/process-role";
@@ -72,7 +72,7 @@ function repeatableArguments({ method, args }: IncomingCall, snapshot: ArgumentS
 
 function tryEncode(args: readonly unknown[]): Uint8Array | null {
   try {
-    const bytes = encodeValue(args, "args");
+    const bytes = encodeReceived(args, "args");
     return bytes.length > MAX_ARGUMENT_BYTES ? null : bytes;
   } catch {
     return null;

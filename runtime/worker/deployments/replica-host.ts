@@ -6,7 +6,7 @@ import type { HttpTraits } from "../../contracts/deployments/metrics";
 import { troupeError } from "../../contracts/errors/errors";
 import { DEFAULT_NAMESPACE } from "../../contracts/names";
 import { SystemMethod } from "../../contracts/system-methods";
-import { decodeArguments } from "../../contracts/values/decode-arguments";
+import { resolveArguments } from "../../contracts/values/argument-resolver";
 import type {
   ClosedConnections,
   HostReport,
@@ -75,7 +75,7 @@ export class ReplicaHost implements Host {
     const { exported, server } = deployable;
     await runHook("the server's start", () => server?.start());
     this.#instance.server = server;
-    await this.#instance.start(this.#constructorOf(exported));
+    await this.#instance.start(await this.#constructorOf(exported));
     if (userConfig !== undefined) await this.command({ kind: "reconfigure", userConfig });
     // Node takes a while to load its Request class, which the first request should not have to wait for.
     if (!server) void Request;
@@ -146,9 +146,9 @@ export class ReplicaHost implements Host {
   }
 
   /** An exported object is served as it is, and a function as the `fetch` method of an object. */
-  #constructorOf(exported: unknown): () => object {
+  async #constructorOf(exported: unknown): Promise<() => object> {
     if (!isClass(exported)) return () => (typeof exported === "function" ? { fetch: exported } : (exported as object));
-    const args = decodeArguments(this.spec.args, this.services.revive);
+    const args = await resolveArguments(this.spec.args, this.services.revive, "runtime");
     return () => new exported(...args);
   }
 

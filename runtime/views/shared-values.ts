@@ -1,0 +1,13 @@
+import { count } from "../base/words";
+import type { SharedValuesInfo } from "../contracts/values/status";
+
+export function ownerLabel({ owner, pid }: SharedValuesInfo): string {
+  return pid === null ? owner : `${owner} (process ${pid})`;
+}
+
+/** "3 values, 48.0 MiB". */
+export function valuesNote(owners: readonly SharedValuesInfo[]): string {
+  const total = (key: "count" | "bytes"): number => owners.reduce((sum, each) => sum + each[key], 0);
+  const kib = total("bytes") / 1024;
+  return `${count(total("count"), "value")}, ${kib < 1024 ? `${Math.ceil(kib)} KiB` : `${(kib / 1024).toFixed(1)} MiB`}`;
+}
