@@ -14,14 +14,18 @@ const FILL = `fill() {
 async function browseEntries(window: EditorWindow) {
   await window.rowAction(/^hits, alive/, "Inspect Actor");
   await window.editorWith(/storage:\s20\sentries,\sand\sthere\sare\smore/).waitFor();
+  await window.lens("Open Value").waitFor();
   await window.screenshot("actor entries");
   await window.lens("Next Page").click();
   await window.editorWith(/storage:\s6\sentries\sfrom\s\["hit",\s19\]/).waitFor();
+  await window.lens("Previous Page").waitFor();
   await window.lens("Show from the End").click();
   await window.editorWith(/last\sfirst/).waitFor();
+  await window.lens("Show from the Start").waitFor();
   await window.lens("Filter by Prefix").click();
   await window.answer("What the keys begin with", "user:");
   await window.editorWith(/1\sentry\swith\sthe\sprefix\s"user:"/).waitFor();
+  await window.lens("Next Page").waitFor({ state: "detached" });
   await window.lens("Open Value").click();
   await window.editorWith(/last:\s'the\send'/).waitFor();
   await window.screenshot("actor entry");
