@@ -100,6 +100,10 @@ const SETTINGS: Record<string, Setting> = {
     files: { "views/item.html": "<h1>Item</h1>" },
     output: /\{"hello":"ada"\}\n.*\{"item":"7"\}\n.*<a href="\/admin\/users">Users<\/a>\n.*\nHELLO\n/s,
   },
+  "docs/storage.md": {
+    given: 'export * from "./Room";',
+    output: /\["message", 0\] = \{ user: 'ada', text: 'hello' \}\n$/,
+  },
 };
 
 /** These set up or check the checkout itself, as CI does. */
