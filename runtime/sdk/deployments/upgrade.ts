@@ -25,7 +25,7 @@ import { Handshake, type NodeRequest } from "./handshake";
 export function upgrade<T>(
   request: Request | NodeRequest,
   actor: Handle<T>,
-  options?: UpgradeOptions & { data?: SocketDataOf<T> },
+  options: UpgradeOptions & { data?: SocketDataOf<T> } = {},
 ): Response {
   const handshake = Handshake.of(request);
   if (!handshake) {

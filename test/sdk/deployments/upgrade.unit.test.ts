@@ -26,6 +26,11 @@ describe("upgrade", () => {
     assert.equal(redeemTicket(headers.get(TICKET_HEADER)!), undefined);
   });
 
+  it("needs no options and no origin, but a WebSocket's request", () => {
+    assert.equal(upgrade(request(), room).status, 204);
+    assert.equal(upgrade(request({ upgrade: "h2c" }), room).status, 426);
+  });
+
   it("lets in the request's own origin and those that are listed", () => {
     const proxied = { "x-forwarded-host": "shop.example:443, inner", "x-forwarded-proto": "wss, http" };
     const cases: [origin: string, isLetIn: boolean, allowed?: string[], headers?: Record<string, string>][] = [
