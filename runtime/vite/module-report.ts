@@ -1,6 +1,6 @@
 // What the plugin, in Vitest's main process, tells the setup file in a test's process.
 
-/** The key of the global function that each source file calls with its `ModuleReport` and its exports. */
+/** The key of the global whose `report` each source file calls with its `ModuleReport` and its exports. */
 export const REPORT_KEY = "troupe.vite.report";
 
 export interface Settings {

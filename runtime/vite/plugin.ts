@@ -4,8 +4,8 @@ import { option, optionSet } from "../contracts/options/option-set";
 import { trueOrFalse } from "../contracts/options/schemas";
 import { isolateProcess } from "../sdk/tools/isolation";
 import { Workspace } from "../storage/workspace";
-import type { Settings } from "./module-report";
-import { type TransformContext, withReport } from "./transform";
+import type { ModuleReport, Settings } from "./module-report";
+import { reportOn, type TransformContext, withReport } from "./transform";
 
 export interface PluginOptions {
   /** Gives each test file a temporary runtime, which every `connect()` reaches. Default: `true`. */
@@ -46,10 +46,11 @@ const SETUP_FILE = "/@troupe/setup.mjs";
  * @example
  * export default defineConfig({ plugins: [troupe()] });
  */
-export function troupe(options: PluginOptions = {}): Plugin {
+export function troupe(options: PluginOptions = {}): Plugin[] {
   const { isolate, mocks } = pluginOptions.withDefaults(pluginOptions.check(options, "options of the Troupe plugin"));
   // This stays unset unless the code is going to run in Node, under Vitest.
   let settings: Settings | undefined;
+  const reports = new Map<string, ModuleReport | undefined>();
 
   const plugin = {
     name: "troupe",
@@ -66,8 +67,9 @@ export function troupe(options: PluginOptions = {}): Plugin {
       },
     },
     configResolved({ root, plugins, test }: ViteConfig): void {
-      const isVitest = plugins.some(({ name }) => name === "vitest" || name === "vitest:project");
-      if (!isVitest || test?.browser?.enabled) return;
+      const names = plugins.map(({ name }) => name);
+      const isVitest = names.includes("vitest") || names.includes("vitest:project");
+      if (!isVitest || names.includes("vitest:browser") || test?.browser?.enabled) return;
       const workspace = Workspace.find(undefined, root);
       settings = { isolate, mocks, folder: workspace.isInUse ? workspace.root : process.cwd() };
       // The global setup runs in this process.
@@ -75,11 +77,24 @@ export function troupe(options: PluginOptions = {}): Plugin {
     },
     resolveId: { order: "pre", handler: (id: string) => (id.endsWith(SETUP_FILE) ? SETUP_FILE : undefined) },
     load: (id: string) => (id === SETUP_FILE ? setupCode(settings) : undefined),
-    transform(this: TransformContext, code: string, id: string) {
-      return settings && id !== SETUP_FILE ? withReport(code, id, this) : undefined;
+    async transform(this: TransformContext, code: string, id: string): Promise<void> {
+      if (settings && id !== SETUP_FILE) reports.set(id, await reportOn(code, id, this));
     },
   };
-  return plugin;
+  // Imports are read before Vite rewrites them, but the code is changed only after Istanbul has added its counters.
+  // Otherwise Istanbul would count the added statement, and get the lines of stack traces wrong.
+  const lastStep = {
+    name: "troupe:report",
+    apply: "serve",
+    transform: {
+      order: "post",
+      handler(code: string, id: string) {
+        const report = reports.get(id);
+        return report && withReport(code, report);
+      },
+    },
+  };
+  return [plugin, lastStep];
 }
 
 /** This text imports Vitest, since only a module that Vite resolves is sure to get the copy that runs the tests. */

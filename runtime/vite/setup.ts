@@ -19,9 +19,8 @@ const graph = new ModuleGraph();
 
 export async function setUp(settings: Settings, vitest: Vitest): Promise<void> {
   const { testPath } = vitest.expect.getState();
-  Reflect.set(globalThis, Symbol.for(REPORT_KEY), (report: ModuleReport, exports: object) =>
-    graph.add(report, exports, report.id === testPath),
-  );
+  const report = (module: ModuleReport, exports: object): void => graph.add(module, exports, module.id === testPath);
+  Reflect.set(globalThis, Symbol.for(REPORT_KEY), { report });
   setTargetInspector(new VitestInspector(graph, settings));
 
   if (!settings.isolate) {

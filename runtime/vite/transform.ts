@@ -22,15 +22,8 @@ const IMPORT_KINDS: Readonly<Record<string, Import["kind"]>> = {
   ImportExpression: "dynamic",
 };
 
-/**
- * Has one of the project's source files report its path, imports and exports as it begins to run, as it would in a
- * bundle. Gives nothing for any other module.
- */
-export async function withReport(
-  code: string,
-  id: string,
-  context: TransformContext,
-): Promise<{ code: string; map: string } | undefined> {
+/** Describes one of the project's source files. Gives nothing for any other module. */
+export async function reportOn(code: string, id: string, context: TransformContext): Promise<ModuleReport | undefined> {
   if (!SOURCE_FILE.test(id) || !isAbsolute(id) || id.includes("/node_modules/")) return undefined;
   const imports = await Promise.all(
     importsIn(code, context).map(async ({ kind, specifier }) => {
@@ -39,14 +32,19 @@ export async function withReport(
       return { kind, specifier, id: resolved?.id ?? specifier };
     }),
   );
-  const report: ModuleReport = { id, imports, hasInlineTests: code.includes("import.meta.vitest") };
+  return { id, imports, hasInlineTests: code.includes("import.meta.vitest") };
+}
+
+/** Has a source file hand over its report and its exports as it begins to run, as it would in a bundle. */
+export function withReport(code: string, report: ModuleReport): { code: string; map: string } {
+  // A module may run without the setup file, as in the global setup. That case has no branch, which coverage would count.
+  const receiver = `({ report: Boolean, ...globalThis[Symbol.for("${REPORT_KEY}")] })`;
   // Vite keeps a module's exports in this variable. A module that imported itself instead would get its own mock.
-  const exports = 'typeof __vite_ssr_exports__ === "undefined" ? {} : __vite_ssr_exports__';
-  const statement = `globalThis[Symbol.for("${REPORT_KEY}")]?.(${JSON.stringify(report)}, ${exports});`;
+  const statement = `${receiver}.report(${JSON.stringify(report)}, __vite_ssr_exports__);`;
   // The statement comes first, since the file's top level may already pass its own class.
   const start = /^#!.*\r?\n/.exec(code)?.[0].length ?? 0;
   const text = new MagicString(code).appendLeft(start, statement);
-  return { code: text.toString(), map: text.generateMap({ source: id, hires: "boundary" }).toString() };
+  return { code: text.toString(), map: text.generateMap({ source: report.id, hires: "boundary" }).toString() };
 }
 
 function importsIn(code: string, context: TransformContext): Omit<Import, "id">[] {
