@@ -39,8 +39,8 @@ const rules = [
   {
     name: "sdk-entry-points",
     comment:
-      "Outside the SDK, use its public entry points, sdk/tools/ (CLI and extension) or sdk/hosting.ts (workers).",
-    from: { pathNot: "^runtime/sdk/" },
+      "Outside the SDK and its kits for tests, use its public entry points, sdk/tools/ (CLI and extension) or sdk/hosting.ts (workers).",
+    from: { pathNot: "^runtime/(sdk|testing|vite)/" },
     to: { path: "^runtime/sdk/", pathNot: "^runtime/sdk/(index.ts|deployments/serve.ts|hosting.ts|tools/)" },
   },
 ];

@@ -7,6 +7,7 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { thirdPartyNotices } from "./notices.mjs";
+import { realTimersPlugin } from "./real-timers.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
@@ -20,16 +21,20 @@ const ENTRY_POINTS = {
   worker: "runtime/worker/main.ts",
   job: "runtime/worker/jobs/main.ts",
   "node-agent": "runtime/server/cluster/node-agent/main.ts",
-  index: "runtime/sdk/index.ts",
   data: "runtime/data/batching/index.ts",
   serve: "runtime/sdk/deployments/serve.ts",
-  testing: "runtime/testing/index.ts",
   vite: "runtime/vite/index.ts",
   "vite-setup": "runtime/vite/setup.ts",
   // This is no program. The others load it when they first need it; see runtime/data/load-engine.ts.
   "pipeline-engine": "runtime/data/pipeline-engine.ts",
   // A worker thread of the user's begins with this. It lies with what is loaded late, and so is kept and sent along with that.
   "vendor/thread-host": "runtime/sdk/bundled/thread-main.ts",
+};
+
+// These run inside the user's test runner too.
+const REAL_TIME_ENTRY_POINTS = {
+  index: "runtime/sdk/index.ts",
+  testing: "runtime/testing/index.ts",
 };
 
 // Large libraries that most runs never use get files of their own, so that nothing reads them before it needs them.
@@ -92,6 +97,11 @@ const versionOnlyPlugin = {
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const results = await Promise.all([
   build({ ...common, entryPoints: ENTRY_POINTS, external: ["vscode"], plugins: [onDemandPlugin, versionOnlyPlugin] }),
+  build({
+    ...common,
+    entryPoints: REAL_TIME_ENTRY_POINTS,
+    plugins: [realTimersPlugin, onDemandPlugin, versionOnlyPlugin],
+  }),
   build({
     ...common,
     entryPoints: ["webview/main.tsx", "webview/dashboard.css"],

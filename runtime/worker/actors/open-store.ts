@@ -5,15 +5,20 @@ import type { Reporter } from "../reporter";
 import { DurableStore } from "./durable-store";
 import type { SocketHub } from "./sockets/socket-hub";
 
+/** The test kit gives this among its services, to read and seed what the actor stores. */
+export interface StoreWatcher {
+  storeOpened?(store: DurableStore): void;
+}
+
 /** Opens the store of an actor or a family, if that is durable. The caller owns the store. */
 export function openStore(
   spec: ActorHostSpec,
-  services: HostServices,
+  services: HostServices & StoreWatcher,
   reporter: Reporter,
   socketHub: SocketHub,
 ): DurableStore | undefined {
   if (spec.journal === undefined) return undefined;
-  return new DurableStore({
+  const store = new DurableStore({
     path: spec.journal,
     clock: services.clock,
     revive: services.revive,
@@ -23,6 +28,8 @@ export function openStore(
     isAfterCrash: services.start.restarts > 0,
     onChange: () => reporter.touch(),
   });
+  services.storeOpened?.(store);
+  return store;
 }
 
 /**
