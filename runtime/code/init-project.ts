@@ -11,7 +11,7 @@ const ENTRY_POINTS = [
   { subpath: ".", program: "index", types: "sdk/index" },
   { subpath: "./data", program: "data", types: "data/batching/index" },
   { subpath: "./serve", program: "serve", types: "sdk/deployments/serve" },
-  { subpath: "./testing", program: "testing", types: "testing/index" },
+  { subpath: "./testing", program: "testing", types: "testing/api" },
   { subpath: "./vite", program: "vite", types: "vite/index" },
 ];
 /** This file in the state folder says that the project wants the package back whenever an install has removed it. */

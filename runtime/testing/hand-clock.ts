@@ -4,7 +4,7 @@ import { ignore } from "../base/deferred";
 import { troupeError } from "../contracts/errors/errors";
 import { currentScope, outsideScopes } from "./scope";
 import { TestTime } from "./test-time";
-import type { TestClock } from "./types";
+import type { TestClock } from "./api";
 
 /** What a clock needs to know of an actor that runs on it. */
 export interface ClockUser {

@@ -1,8 +1,7 @@
-// The entry point of `troupe/testing`.
-import { isolateProcess } from "../sdk/isolation";
+// The entry point of `troupe/testing`. Its types are in api.ts.
+import { isolateProcess } from "../sdk/tools/isolation";
 
 export { testActor } from "./test-actor";
-export type { TestActor, TestActorOptions, TestClock, TestSocket } from "./types";
 
 // The code under test may call `connect()`, also while it is imported.
 isolateProcess();

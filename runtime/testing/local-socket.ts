@@ -5,7 +5,7 @@ import { troupeError } from "../contracts/errors/errors";
 import type { SocketConnection, SocketReceiver } from "../server/sockets/socket-connection";
 import { checkClose, toSocketMessage } from "../worker/actors/sockets/socket-arguments";
 import { optional } from "./awaitable";
-import type { TestSocket } from "./types";
+import type { TestSocket } from "./api";
 
 export interface LocalSocketSpec {
   readonly maxMessageMb: number;

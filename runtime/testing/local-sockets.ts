@@ -11,7 +11,7 @@ import { awaitable } from "./awaitable";
 import type { ClassWatcher } from "./class-watcher";
 import { LocalSocket } from "./local-socket";
 import type { Plan } from "./plan";
-import type { TestSocket } from "./types";
+import type { TestSocket } from "./api";
 
 /** What the sockets need of their actor. */
 export interface SocketActor {

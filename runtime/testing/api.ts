@@ -1,7 +1,24 @@
+// The types of `troupe/testing`. They stand apart from the code, so that the package ships no declarations of the hosts.
 import type { SocketMessage } from "../contracts/actors/sockets";
 import type { ActorStorage } from "../contracts/actors/storage";
 import type { ActorOptions, FamilyOptions, UpgradeOptions } from "../contracts/options/types";
-import type { Handle } from "../sdk/handle-types";
+import type { AnyClass, ConstructorArgs, Handle, OptionsParameter } from "../sdk/handle-types";
+
+/**
+ * Runs a class as an actor in this process, on the code that runs it in a worker. Awaiting the result waits for `onStart`,
+ * and rejects if the start fails. Without that, calls wait for the start. Nothing has to be cleaned up.
+ *
+ * @example
+ * const { actor, clock, restart } = testActor(Session);
+ * await actor.touch();
+ * await restart();
+ * await clock.advance(60_000);
+ * expect(await actor.isOpen()).toBe(false);
+ */
+export declare function testActor<C extends AnyClass>(
+  Class: C,
+  ...options: OptionsParameter<TestActorOptions & (ConstructorArgs<C> | { key: string; args?: never })>
+): TestActor<InstanceType<C>> & Promise<TestActor<InstanceType<C>>>;
 
 /** The actor's own options, which are laid over its `static options`. `durable` is true unless one of those sets it. */
 export interface TestActorOptions extends ActorOptions, FamilyOptions {
