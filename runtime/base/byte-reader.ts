@@ -19,6 +19,11 @@ export class ByteReader {
     return this.end - this.position;
   }
 
+  /** The bytes that are still to be read, as a view. */
+  peekRest(): Buffer {
+    return this.buffer.subarray(this.position, this.end);
+  }
+
   byte(): number {
     return this.buffer[this.#take(1)] as number;
   }

@@ -3,6 +3,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { sendableThrown } from "../contracts/values/thrown";
 import type { CallContext, CallHeaders } from "./call-context";
 import { Frame, STREAM_WINDOW, valueFrame } from "./frames";
+import { WaitingArguments } from "./waiting-arguments";
 
 /** Where a call's answers go. */
 export interface ReplyChannel {
@@ -40,6 +41,10 @@ export class IncomingCall implements CallContext {
   #onCredit: (() => void) | undefined;
   /** Set while `read` waits for the caller. */
   #pendingRead: Deferred<Uint8Array | null> | undefined;
+  #args: unknown[];
+  #haveArgsBeenRead = false;
+  /** Set from `putAside` until the arguments are read or the call is answered. */
+  #waitingArgs: WaitingArguments | undefined;
 
   constructor(
     readonly replyChannel: ReplyChannel,
@@ -48,13 +53,39 @@ export class IncomingCall implements CallContext {
     readonly key: string,
     readonly method: string,
     readonly headers: CallHeaders | undefined,
-    readonly args: unknown[],
-  ) {}
+    args: unknown[],
+  ) {
+    this.#args = args;
+  }
+
+  /** Whoever queues a call should leave these alone until the call starts, since reading them brings them into memory. */
+  get args(): unknown[] {
+    this.#haveArgsBeenRead = true;
+    if (this.#waitingArgs) {
+      this.#args = this.#waitingArgs.readFromDisk() ?? this.#args;
+      this.#releaseWaitingArgs();
+    }
+    return this.#args;
+  }
 
   /** Aborts when nobody waits for the answer any more. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     return this.#controller.signal;
+  }
+
+  /** For a call with large arguments that has just been delivered. If it has to wait, they come under the bound. */
+  putAside(encodedArgs: Uint8Array, revived: unknown[]): void {
+    if (this.#haveArgsBeenRead || this.isAnswered) return;
+    try {
+      this.#waitingArgs = new WaitingArguments(this.method, encodedArgs, revived);
+      if (!this.#waitingArgs.isOnDisk) return;
+    } catch (refusal) {
+      this.reject(refusal);
+      // The call is in a queue already, which skips it only if it is cancelled.
+      this.cancel();
+    }
+    this.#args = [];
   }
 
   cancel(): void {
@@ -154,8 +185,14 @@ export class IncomingCall implements CallContext {
   answerWith(frame: Uint8Array): void {
     if (this.isAnswered) return;
     this.isAnswered = true;
+    if (this.#waitingArgs) this.#releaseWaitingArgs();
     this.replyChannel.reply(this, frame);
     this.#pendingRead?.reject(inputClosed());
+  }
+
+  #releaseWaitingArgs(): void {
+    this.#waitingArgs?.release();
+    this.#waitingArgs = undefined;
   }
 
   async #waitForCaller<Value>(answer: Promise<Value>): Promise<Value> {

@@ -9,7 +9,8 @@ import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./fra
 import { IncomingCall, type ReplyChannel } from "./incoming-call";
 import { InstanceChannel } from "./instance-channel";
 import type { Period } from "./period";
-import type { KeptBytes } from "./waiting-bytes";
+import { recordingInto } from "./waiting-arguments";
+import { type KeptBytes, UNCOUNTED_BYTES } from "./waiting-bytes";
 
 /** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
 export interface OutgoingCall {
@@ -181,13 +182,16 @@ export class Peer implements ChannelListener {
     const key = reader.name();
     const method = reader.name();
     const headers = reader.root(revive) as CallHeaders | undefined;
-    const args = reader.root(this.#resolver?.revive) as unknown[];
+    const large = reader.remaining > UNCOUNTED_BYTES ? { encoded: reader.peekRest(), revived: [] } : undefined;
+    const reviveArgument = this.#resolver?.revive;
+    const args = reader.root(large ? recordingInto(large.revived, reviveArgument) : reviveArgument) as unknown[];
     const replyChannel = headers?.instance === undefined ? this : this.#channelOf(headers.instance);
     const call = new IncomingCall(replyChannel, id, address, key, method, headers, args);
     const obstacle = this.#resolver?.takeObstacle();
     if (obstacle === undefined) onCall?.(call);
     else if (obstacle instanceof Promise) return this.#putOff(call, obstacle);
     else call.reject(obstacle);
+    if (large) call.putAside(large.encoded, large.revived);
     if (!call.isAnswered) this.#incoming.set(id, call);
     return undefined;
   }

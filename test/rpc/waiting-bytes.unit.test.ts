@@ -6,7 +6,9 @@ import { Duplex } from "node:stream";
 import fc from "fast-check";
 import { deferred, ignore } from "../../runtime/base/deferred";
 import { MAX_WAITING_BYTES } from "../../runtime/contracts/limits";
+import { HANDLE_REF } from "../../runtime/contracts/values/handle-ref";
 import type { Call, Route } from "../../runtime/rpc/call";
+import type { IncomingCall } from "../../runtime/rpc/incoming-call";
 import { invocationOf, invoke } from "../../runtime/rpc/invoke";
 import { Peer } from "../../runtime/rpc/peer";
 import { SpilledBytes, SpillFile } from "../../runtime/rpc/spill-file";
@@ -14,6 +16,7 @@ import { type KeptBytes, WaitingBytes, waitingBytes } from "../../runtime/rpc/wa
 import { scratchFolder } from "../support/scratch-folder";
 
 const KIB = 1024;
+const HANDLE = Object.create({ [HANDLE_REF]: { kind: "actor", id: "a" } });
 const isSpilled = (kept: KeptBytes) => kept instanceof SpilledBytes;
 const bytesOf = (kept: KeptBytes) => (kept instanceof SpilledBytes ? kept.read() : Buffer.from(kept));
 
@@ -81,7 +84,7 @@ describe("calls past the bound", () => {
   after(() => waitingBytes.uncount(ballast.length));
 
   /** A route to a callee that reads nothing until `startReading` is called. */
-  function stalledCallee() {
+  function stalledCallee(onCall?: (call: IncomingCall) => void) {
     const reading = deferred();
     const pipeTo = (other: () => Duplex) =>
       new Duplex({
@@ -91,7 +94,10 @@ describe("calls past the bound", () => {
     const near: Duplex = pipeTo(() => far);
     const far: Duplex = pipeTo(() => near);
     const received: unknown[][] = [];
-    new Peer({ stream: far }, { onCall: (call) => call.resolve(received.push(call.args)) });
+    new Peer(
+      { stream: far },
+      { onCall: onCall ?? ((call) => call.resolve(received.push(call.args))), revive: () => HANDLE },
+    );
     const peer = new Peer({ stream: near }, {});
     const calls: Call[] = [];
     const route: Route = {
@@ -124,6 +130,25 @@ describe("calls past the bound", () => {
     startReading();
     assert.deepEqual(await Promise.all(answers), [1, 2, 3, 4, 5, 6]);
     for (const [n, bytes] of received) assert.ok((bytes as Uint8Array).every((byte) => byte === n));
+    assert.ok(file.isEmpty);
+  });
+
+  it("wait on disk in a callee's queue too, until they start or are answered", async () => {
+    const queue: IncomingCall[] = [];
+    const arrived = deferred();
+    const { call, calls, startReading } = stalledCallee((each) => queue.push(each) === 2 && arrived.resolve());
+    const table = new Uint8Array(randomBytes(300 * KIB));
+    const answers = [call([table, HANDLE]), call([table])];
+    const { file } = calls[0]!.frame as SpilledBytes;
+    startReading();
+    await arrived.promise;
+    queue[1]!.resolve(undefined);
+    await answers[1];
+    const [bytes, handle] = queue[0]!.args;
+    assert.deepEqual(bytes, table);
+    assert.equal(handle, HANDLE);
+    queue[0]!.resolve(undefined);
+    await answers[0];
     assert.ok(file.isEmpty);
   });
 

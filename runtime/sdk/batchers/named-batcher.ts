@@ -50,7 +50,8 @@ export class NamedBatcher<Row = unknown> implements AsyncIterable<Row[]> {
       throw troupeError("INVALID_ARGUMENT", "add() takes an array of rows. For one row, pass [row].");
     }
     const checked = waitOptions.check(options, "options of add()");
-    await invoke({ ...outlastingStop(this.invocation), options: checked }, "add", [rows]);
+    // An `await` here would keep the rows in memory for as long as the call waits.
+    return invoke({ ...outlastingStop(this.invocation), options: checked }, "add", [rows]) as Promise<void>;
   }
 
   /** Takes a batch and finishes it at once, or gives `null` if none is ready. */
