@@ -9,6 +9,7 @@ import { findEditor } from "./editor/find-editor";
 import { packagedExtension } from "./editor/package";
 import type { SuiteResult } from "./run-suite";
 import { groupIntoProcesses, runInLanes, splitBetweenEditors } from "./schedule";
+import { findChromium } from "./support/chromium";
 import { canStageHosts } from "./support/hosts";
 import { canMount } from "./support/processes";
 import { hasPython, PYTHON } from "./support/python";
@@ -41,6 +42,10 @@ async function main() {
   await skipUnless(
     (file) => file.startsWith(`editor${sep}`),
     () => findEditor().then((editor) => editor.kind === "missing" && `Skipped the editor suite: ${editor.advice}`),
+  );
+  await skipUnless(
+    (file) => file.includes("chat-page"),
+    () => !findChromium() && `Skipped the chat page's suite: get Chromium with "apt-get install chromium".`,
   );
   await skipUnless(
     (file) => file.includes("pyarrow"),

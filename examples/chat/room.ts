@@ -1,40 +1,88 @@
-import { EventEmitter, on } from "node:events";
-import { connect, currentCall, type FamilyOptions } from "troupe";
-import type { RateLimiter } from "./rate-limiter";
+import { type ActorSocket, currentActor } from "troupe";
+import { notify } from "./notify";
+import { type Message, parseRequest, type RoomEvent } from "./protocol";
 
-export interface Message {
-  user: string;
-  text: string;
-  at: Date;
+/** `data` is what site.ts has passed to `upgrade`. */
+type Visitor = ActorSocket<{ user: string }>;
+
+export const PAGE_SIZE = 50;
+/** How long somebody who is mentioned has to turn up, before they are notified. */
+export const REMINDER_MS = 60_000;
+
+/**
+ * One chat room. Its hooks run one at a time, so it needs no locks, and what it sends leaves only once its changes are on
+ * disk. So nobody ever sees a message that a crash could take back.
+ */
+export class Room {
+  /** All of `state` is written at each change, so whatever grows is in `storage`. */
+  state = { lastId: 0 };
+
+  constructor(private readonly name: string) {}
+
+  onSocketOpen(socket: Visitor) {
+    currentActor().cancelAlarm(socket.data.user);
+    socket.send(encode({ type: "welcome", messages: this.history() }));
+    this.#announcePresent();
+  }
+
+  onSocketMessage(socket: Visitor, data: string | Uint8Array) {
+    const request = parseRequest(data);
+    if (!request) socket.close(1008, "That is no request of this chat.");
+    else if (request.type === "post") this.#post(socket, request.token, request.text);
+    else socket.send(encode({ type: "messages", messages: this.history(request.beforeId) }));
+  }
+
+  onSocketClose() {
+    this.#announcePresent();
+  }
+
+  /** Each alarm is named after a user who was mentioned while away. */
+  async onAlarm(user: string) {
+    const message = currentActor().storage.get<Message>(["mention", user]);
+    if (message) await notify(user, this.name, message);
+  }
+
+  /** One page of messages, the oldest first. Try: troupe actor call rooms history --key lobby */
+  history(beforeId = this.state.lastId + 1) {
+    const range = { prefix: ["message"], end: ["message", beforeId], reverse: true, limit: PAGE_SIZE };
+    const entries = currentActor().storage.list<Message>(range);
+    return entries.map(({ value }) => value).reverse();
+  }
+
+  #post(socket: Visitor, token: string, text: string) {
+    const { storage, broadcast } = currentActor();
+    const knownId = storage.get<number>(["token", token]);
+    if (knownId !== undefined) {
+      // The sender has missed the message, and so has posted it again.
+      socket.send(encode({ type: "messages", messages: [storage.get(["message", knownId]) as Message] }));
+      return;
+    }
+    const message = { id: ++this.state.lastId, token, user: socket.data.user, text, atMs: Date.now() };
+    storage.set(["message", message.id], message);
+    storage.set(["token", token], message.id);
+    broadcast(encode({ type: "messages", messages: [message] }));
+    this.#remindMentioned(message);
+  }
+
+  #remindMentioned(message: Message) {
+    const user = /(?<!\S)@([\p{L}\p{N}_-]{1,32})/u.exec(message.text)?.[1];
+    if (user === undefined || this.#present().includes(user)) return;
+    const { storage, setAlarm } = currentActor();
+    storage.set(["mention", user], message);
+    setAlarm(user, Date.now() + REMINDER_MS, { retries: 5 });
+  }
+
+  #announcePresent() {
+    currentActor().broadcast(encode({ type: "present", users: this.#present() }));
+  }
+
+  /** The sockets outlast this object, through its sleep, a reload or a crash, so the room keeps no list of its own. */
+  #present() {
+    const sockets = currentActor().sockets<Visitor["data"]>();
+    return [...new Set(sockets.map(({ data }) => data.user))].sort();
+  }
 }
 
-/** One member of a family for each room. Its `state` is on disk before a post is answered. */
-export class Room {
-  static options = {
-    durable: true,
-    // A stream holds a slot for as long as it lasts, so listeners get slots of their own.
-    concurrencyGroups: { listeners: 1000 },
-    methods: { history: { readOnly: true }, listen: { group: "listeners", readOnly: true } },
-  } satisfies FamilyOptions;
-
-  state = { messages: [] as Message[] };
-  readonly #events = new EventEmitter().setMaxListeners(0);
-
-  /** Says whether the message was accepted. */
-  async post(user: string, text: string) {
-    const limiter = await (await connect()).actors.get<RateLimiter>("limiter");
-    if (!(await limiter.take(user))) return false;
-    const message = { user, text, at: new Date() };
-    this.state.messages = [...this.state.messages.slice(-99), message];
-    this.#events.emit("post", message);
-    return true;
-  }
-
-  history() {
-    return this.state.messages;
-  }
-
-  async *listen() {
-    for await (const [message] of on(this.#events, "post", { signal: currentCall().signal })) yield message as Message;
-  }
+function encode(event: RoomEvent) {
+  return JSON.stringify(event);
 }

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { findChromium } from "../support/chromium";
 import { REPOSITORY } from "../support/project";
 
 export type Editor =
@@ -37,9 +38,7 @@ async function find(): Promise<Editor> {
     : [DEFAULT_PREFIX, ...folders.map((bin) => join(bin, ".."))];
   const entryIn = (prefix: string) => join(prefix, "share", "code-server", "out", "node", "entry.js");
   const prefix = prefixes.find((candidate) => existsSync(entryIn(candidate)));
-  const chromium = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => folders.map((bin) => join(bin, name)))
-    .find(existsSync);
+  const chromium = findChromium();
   if (prefix && chromium)
     return { kind: "server", node: join(prefix, "bin", "node"), entry: entryIn(prefix), chromium };
 

@@ -10,7 +10,7 @@ import { scratchFolder } from "../support/scratch-folder";
 describe("a target of troupe.json", () => {
   const outlineOf = async (file: string) => outlineExports(new SourceModule(readFileSync(file, "utf8"), file));
 
-  function check(source: string, text: string, kind: "actor" | "application", expected?: RegExp) {
+  function check(source: string, text: string, kind: "actor" | "family" | "application", expected?: RegExp) {
     it(`${expected ? "is marked" : "is not marked"} as the ${kind} "${text}" of ${source}`, async () => {
       using folder = scratchFolder();
       writeFileSync(join(folder.path, "model.ts"), source);
@@ -26,6 +26,7 @@ describe("a target of troupe.json", () => {
   check("export class Model {}", "model:Model", "actor", /Did you mean "model\.ts"\?/);
   check("export class Model {}", "model.ts/a.ts:Model", "actor", /no file model\.ts\/a\.ts/);
   check("export class Model {}", "model.ts:", "actor", /is not a target/);
+  check("export function room() {}", "model.ts:room", "family", /is a function, so it cannot be a family/);
   check("class Model {}", "model.ts:Model", "actor", /exports nothing/);
   check("express().listen(3000);", "model.ts", "actor", /exports nothing/);
   check("express().listen(3000);", "model.ts:app", "application", /no export "app"/);

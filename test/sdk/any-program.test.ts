@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { connect, target } from "troupe";
 import { Project, REPOSITORY } from "../support/project";
 import { COUNTER } from "../support/sources";
-import { until, untilTolerant } from "../support/wait";
+import { until } from "../support/wait";
 
 /** Puts the package into a project as npm would: its files, and none of our development dependencies. */
 function install(project: Project) {
@@ -64,31 +64,5 @@ describe("a program that Troupe did not compile", () => {
     ];
     const { stdout } = await promisify(execFile)(process.execPath, tsc, { cwd: project.root }).catch((error) => error);
     assert.equal(stdout, "");
-  });
-
-  it("runs the chat example: rooms behind a plain HTTP server, with a shared rate limiter", async () => {
-    await using project = new Project();
-    cpSync(join(REPOSITORY, "examples", "chat"), project.root, {
-      recursive: true,
-      filter: (path) => !path.includes(".troupe"),
-    });
-    install(project);
-    const server = project.startNode(["server.mjs"], { env: { PORT: "0" } });
-    try {
-      const url = await until(() => /http:\S+\d/.exec(server.output.stdout)?.[0]);
-      const post = async (room: string, user: string) =>
-        (await fetch(`${url}/rooms/${room}?user=${user}`, { method: "POST", body: "hello" })).status;
-      const live = (await fetch(`${url}/rooms/a/live`)).body!.getReader();
-      const statuses = await Promise.all(["a", "b", "a", "b", "a", "b"].map((room) => post(room, "eager")));
-      assert.deepEqual([statuses.sort(), await post("a", "calm")], [[201, 201, 201, 201, 201, 429], 201]);
-      assert.match(Buffer.from((await live.read()).value!).toString(), /"text":"hello"/);
-      await live.cancel();
-
-      await project.killRuntime();
-      const history = await untilTolerant(async () => (await (await fetch(`${url}/rooms/a`)).json()).at(-1));
-      assert.equal(history.user, "calm");
-    } finally {
-      server.child.kill();
-    }
   });
 });
