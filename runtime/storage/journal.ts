@@ -1,18 +1,25 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { buf as crc32 } from "crc-32";
 import { messageOf } from "../base/thrown";
 import { hasCode, troupeError } from "../contracts/errors/errors";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
+import { JournalDraft } from "./journal-draft";
+import {
+  type Bookmark,
+  classifyTail,
+  FIRST_BOOKMARK,
+  HEADER_BYTES,
+  MARK,
+  readBookmark,
+  readBytes,
+  readRecord,
+  writeBookmark,
+  writeRecord,
+} from "./journal-layout";
 import { checkLease, confirmLease } from "./lock/lease";
 
-// A record is a header and then at least one byte. The header holds a mark, which also names the version of this layout,
-// the number of those bytes, and their CRC-32. The layout must stay readable by later releases.
-const MARK = Buffer.from("TRJ1");
-const LENGTH_OFFSET = 4;
-const CHECKSUM_OFFSET = 8;
-const HEADER_BYTES = 12;
-
+/** To free the blocks of a larger file takes long enough to hold up calls. */
+const LARGE_FILE_BYTES = 16 * 1024 * 1024;
 const CLOSED = -1;
 
 /**
@@ -24,7 +31,7 @@ const CLOSED = -1;
  */
 export class Journal {
   /**
-   * Opens or creates the journal and replays it. `offset` is where a record's bytes lie, for `read`. A file that
+   * Opens or creates the journal and replays it, from its bookmark if it has one. `offset` is where a record's bytes lie, for `read`. A file that
    * `isPadded` ends in zeros that its owner has put there, so that records can be written over them on a full disk.
    */
   static open(path: string, replay: (record: Buffer, offset: number) => void, { isPadded = false } = {}): Journal {
@@ -46,7 +53,7 @@ export class Journal {
   static scan(path: string, visit: (record: Buffer) => void): void {
     const journal = new Journal(path, fs.openSync(path, "r"));
     try {
-      journal.#readSoundRecords(visit, fs.fstatSync(journal.descriptor).size);
+      journal.#readSoundRecords(visit);
     } finally {
       journal.close();
     }
@@ -54,6 +61,8 @@ export class Journal {
 
   /** The number of bytes up to the end of the last sound record. */
   size = 0;
+  /** Only a journal that was made from a draft with room for a bookmark has one. */
+  bookmark: Bookmark | undefined;
 
   private constructor(
     readonly path: string,
@@ -77,36 +86,47 @@ export class Journal {
   }
 
   read(offset: number, length: number): Buffer {
-    const bytes = Buffer.allocUnsafe(length);
-    return bytes.subarray(0, fs.readSync(this.descriptor, bytes, 0, length, offset));
+    return readBytes(this.descriptor, offset, length);
+  }
+
+  /** Lets later replays begin at `start`. The next append syncs this, and until then the last bookmark is as good. */
+  setBookmark(start: number): void {
+    confirmLease();
+    const bookmark = { start, end: this.size };
+    writeBookmark(this.descriptor, bookmark);
+    this.bookmark = bookmark;
   }
 
   /** Replaces the whole journal, in one step, by what `fill` appends. Meanwhile `read` still sees the old records. */
   rewrite(fill: (append: (record: Uint8Array) => number) => void): void {
-    confirmLease();
-    const temporary = `${this.path}.tmp`;
-    let descriptor = CLOSED;
-    let size = 0;
+    let draft: JournalDraft | undefined;
     try {
-      descriptor = fs.openSync(temporary, "w+", 0o600);
-      fill((record) => {
-        size = writeRecord(descriptor, size, record);
-        return size - record.length;
-      });
-      fs.fdatasyncSync(descriptor);
-      confirmLease();
-      // Windows cannot replace a file that is open.
-      this.close();
-      renameWithRetriesSync(temporary, this.path);
+      draft = new JournalDraft(this.path);
+      fill(draft.append.bind(draft));
+      this.replaceWith(draft);
     } catch (error) {
-      checkLease();
-      if (descriptor !== CLOSED) fs.closeSync(descriptor);
-      fs.rmSync(temporary, { force: true });
-      if (this.descriptor === CLOSED) this.descriptor = fs.openSync(this.path, "r+");
+      draft?.discard();
       throw this.#storageFailed(error);
     }
-    this.descriptor = descriptor;
-    this.size = size;
+  }
+
+  /** Takes ownership of the draft, unless this throws. In that case the journal stays as it was. */
+  replaceWith(draft: JournalDraft): void {
+    draft.sync();
+    confirmLease();
+    // Windows cannot replace a file that is open. Elsewhere the old file's blocks are freed when it is closed.
+    if (process.platform === "win32" || this.size < LARGE_FILE_BYTES) this.close();
+    try {
+      renameWithRetriesSync(draft.path, this.path);
+    } catch (error) {
+      checkLease();
+      if (this.descriptor === CLOSED) this.descriptor = fs.openSync(this.path, "r+");
+      throw error;
+    }
+    if (this.descriptor !== CLOSED) fs.close(this.descriptor, () => {});
+    this.descriptor = draft.descriptor;
+    this.size = draft.size;
+    this.bookmark = draft.bookmark;
     syncFolder(dirname(this.path));
     checkLease();
   }
@@ -117,20 +137,32 @@ export class Journal {
   }
 
   #replay(replay: (record: Buffer, offset: number) => void, isPadded: boolean): void {
-    const fileSize = fs.fstatSync(this.descriptor).size;
-    this.#readSoundRecords(replay, fileSize);
+    const fileSize = this.#readSoundRecords(replay);
+    if (this.bookmark && this.size < this.bookmark.end) throw this.#damaged();
+    if (this.bookmark === FIRST_BOOKMARK) {
+      // A bookmark that points past the end would seem right again once the file has grown.
+      writeBookmark(this.descriptor, FIRST_BOOKMARK);
+      fs.fdatasyncSync(this.descriptor);
+    }
     const restBytes = fileSize - this.size;
     const tailBytes = isPadded ? this.read(this.size, restBytes).findLastIndex((byte) => byte !== 0) + 1 : restBytes;
     if (tailBytes > 0) this.#dropInterruptedAppend(tailBytes, fileSize);
   }
 
-  #readSoundRecords(visit: (record: Buffer, offset: number) => void, fileSize: number): void {
-    let record = this.#recordAt(0, fileSize);
+  /** Returns the size of the file. */
+  #readSoundRecords(visit: (record: Buffer, offset: number) => void): number {
+    const bookmark = readBookmark(this.descriptor);
+    const fileSize = fs.fstatSync(this.descriptor).size;
+    // The user may have cut the file, or a backup may have taken its size before it read the bookmark.
+    this.bookmark = bookmark && bookmark.end > fileSize ? FIRST_BOOKMARK : bookmark;
+    this.size = this.bookmark?.start ?? 0;
+    let record = readRecord(this.descriptor, this.size, fileSize);
     while (record) {
       visit(record, this.size + HEADER_BYTES);
       this.size += HEADER_BYTES + record.length;
-      record = this.#recordAt(this.size, fileSize);
+      record = readRecord(this.descriptor, this.size, fileSize);
     }
+    return fileSize;
   }
 
   /**
@@ -139,28 +171,12 @@ export class Journal {
    */
   #dropInterruptedAppend(tailBytes: number, fileSize: number): void {
     const tail = classifyTail(this.read(this.size, HEADER_BYTES), tailBytes);
-    if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) {
-      throw troupeError(
-        "STATE_DAMAGED",
-        `${this.path} is damaged at byte ${this.size}, and was left as it is. Restore it from a backup, cut it there to keep what comes before, or move it away to start empty.`,
-      );
-    }
+    if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) throw this.#damaged();
     if (tail === "garbled") {
       console.warn(`The last ${tailBytes} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`);
     }
     confirmLease();
     fs.ftruncateSync(this.descriptor, this.size);
-  }
-
-  /** The bytes of the record that begins at `position`, if a whole and sound record does. */
-  #recordAt(position: number, fileSize: number): Buffer | undefined {
-    const header = this.read(position, HEADER_BYTES);
-    if (header.length < HEADER_BYTES || MARK.compare(header, 0, MARK.length) !== 0) return undefined;
-    const length = header.readUInt32LE(LENGTH_OFFSET);
-    // Zeros would pass for an empty record and its checksum.
-    if (length === 0 || position + HEADER_BYTES + length > fileSize) return undefined;
-    const record = this.read(position + HEADER_BYTES, length);
-    return crc32(record, length) === header.readInt32LE(CHECKSUM_OFFSET) ? record : undefined;
   }
 
   #hasRecordAfter(position: number, fileSize: number): boolean {
@@ -169,10 +185,17 @@ export class Journal {
       // The windows overlap, so that a mark on a boundary is found.
       const window = this.read(start, windowBytes + MARK.length);
       for (let index = window.indexOf(MARK); index >= 0; index = window.indexOf(MARK, index + 1)) {
-        if (this.#recordAt(start + index, fileSize)) return true;
+        if (readRecord(this.descriptor, start + index, fileSize)) return true;
       }
     }
     return false;
+  }
+
+  #damaged(): Error {
+    return troupeError(
+      "STATE_DAMAGED",
+      `${this.path} is damaged at byte ${this.size}, and was left as it is. Restore it from a backup, cut it there to keep what comes before, or move it away to start empty.`,
+    );
   }
 
   #storageFailed(cause: unknown): Error {
@@ -180,32 +203,4 @@ export class Journal {
     const message = `Could not write ${this.path}: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
     return troupeError("STORAGE_FAILED", message, { cause });
   }
-}
-
-/**
- * Tells from their header what the bytes after the last sound record are. A kill leaves an append `cut` short, and a
- * power cut may leave it `garbled`, with zeros in any part. Neither leaves a different mark, or more bytes than one record
- * has, so such a tail is `damaged`.
- */
-function classifyTail(header: Buffer, tailBytes: number): "cut" | "garbled" | "damaged" {
-  const mark = header.subarray(0, MARK.length);
-  if (mark.some((byte, index) => byte !== 0 && byte !== MARK[index])) return "damaged";
-  if (header.length < HEADER_BYTES) return "cut";
-  if (!mark.equals(MARK) || header.readInt32LE(CHECKSUM_OFFSET) === 0) return "garbled";
-  const excess = tailBytes - HEADER_BYTES - header.readUInt32LE(LENGTH_OFFSET);
-  if (excess === 0) return "garbled";
-  return excess < 0 ? "cut" : "damaged";
-}
-
-/** Returns the position at which the record ends. */
-function writeRecord(descriptor: number, position: number, record: Uint8Array): number {
-  const bytes = Buffer.allocUnsafe(HEADER_BYTES + record.length);
-  MARK.copy(bytes);
-  bytes.writeUInt32LE(record.length, LENGTH_OFFSET);
-  bytes.writeInt32LE(crc32(record, record.length), CHECKSUM_OFFSET);
-  bytes.set(record, HEADER_BYTES);
-  for (let written = 0; written < bytes.length;) {
-    written += fs.writeSync(descriptor, bytes, written, bytes.length - written, position + written);
-  }
-  return position + bytes.length;
 }

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
+import { type Clock, systemClock } from "../base/clock";
+import { hasCode } from "../contracts/errors/errors";
 import { freeBytes } from "./disk-space";
 import { Journal } from "./journal";
 import {
   decodeRecord,
-  decodeSnapshot,
   encodeRecord,
   type Snapshot,
   type StateChange,
@@ -11,12 +12,11 @@ import {
   type StoredAlarm,
   type StoredOutput,
 } from "./state-records";
-
-/** Where the bytes of a snapshot lie in the journal's file. */
-interface SnapshotPosition {
-  offset: number;
-  readonly length: number;
-}
+import { DEFAULT_LIMITS, type Limits } from "./state/limits";
+import { ResidentState } from "./state/resident-state";
+import { StateFile } from "./state/state-file";
+import { rangeOfMember, treeKeyOf } from "./state/tree-keys";
+import { Upkeep } from "./state/upkeep";
 
 /** A range of one member's entries. `start` is inclusive and `end` is exclusive, in either direction. */
 export interface EntryRange {
@@ -30,121 +30,114 @@ export interface StoredEntry {
   readonly value: Uint8Array;
 }
 
-const COMPACT_ABOVE_BYTES = 1024 * 1024;
-/** About what an entry takes in a compacted journal, besides its key and its snapshot or name. */
-const ENTRY_OVERHEAD_BYTES = 20;
-/** About what an alarm's options, or its crashes, add to its entry. */
-const ALARM_DETAIL_BYTES = 80;
 /** A write of this size needs a further block of the disk, whatever is left of the file's last block. */
 const BLOCK_BYTES = 4096;
 
 /**
- * The latest snapshot and the alarms of each key, in a journal. A commit writes only what it changes. Memory holds the
- * alarms, and where each snapshot lies. A key that has alarms also has a snapshot.
+ * The latest snapshot, the alarms and the entries of each key, in a journal. A commit writes only what it changes. A key
+ * that has alarms also has a snapshot.
+ *
+ * All of it is in one file that only grows until another replaces it whole. So a copy that is taken at any moment, by a
+ * backup or by a kill, holds every commit up to some point and nothing else.
  */
 export class StateJournal {
   readonly #journal: Journal;
-  readonly #positions = new Map<string, SnapshotPosition>();
-  /** By key, and then by name. */
-  readonly #alarms = new Map<string, Map<string, StoredAlarm>>();
-  readonly #failedAlarms = new Set<StoredAlarm>();
-  readonly #entries = new Map<string, Map<string, Uint8Array>>();
-  #entryBytes = 0;
-  #outputs: readonly StoredOutput[] = [];
-  /** About how large the journal would be if it were compacted. */
-  #liveBytes = 0;
-  /** After a compaction has failed, the next is not tried until the journal has this size. */
-  #nextCompactionBytes = 0;
-  #refusedBytes = 0;
-  #updateId: string | undefined;
+  readonly #resident = new ResidentState();
+  readonly #upkeep: Upkeep;
 
-  constructor(path: string) {
-    this.#journal = Journal.open(path, (record, offset) => this.#index(decodeRecord(record), offset));
+  constructor(path: string, limits: Limits = DEFAULT_LIMITS, clock: Clock = systemClock) {
+    const file = new StateFile(limits);
+    this.#journal = Journal.open(path, (record, offset) => {
+      for (const entry of decodeRecord(record)) {
+        file.replay(entry, offset);
+        this.#resident.apply(entry);
+      }
+    });
+    try {
+      file.attach(this.#journal);
+    } catch (error) {
+      this.#journal.close();
+      throw error;
+    }
+    this.#upkeep = new Upkeep(file, this.#journal, this.#resident, limits, clock);
   }
 
   keys(): IterableIterator<string> {
-    return this.#positions.keys();
+    return this.#file.positions.keys();
   }
 
   get size(): number {
-    return this.#positions.size;
+    return this.#file.positions.size;
   }
 
   has(key: string): boolean {
-    return this.#positions.has(key);
+    return this.#file.positions.has(key);
   }
 
   read(key: string): Snapshot | undefined {
-    const position = this.#positions.get(key);
-    return position && decodeSnapshot(this.#journal.read(position.offset, position.length));
+    const position = this.#file.positions.get(key);
+    return position && this.#file.snapshotAt(position);
   }
 
   alarm(key: string, name: string): StoredAlarm | undefined {
-    return this.#alarms.get(key)?.get(name);
+    return this.#resident.alarms.get(key)?.get(name);
   }
 
   alarmsOf(key: string): Iterable<StoredAlarm> {
-    return this.#alarms.get(key)?.values() ?? [];
+    return this.#resident.alarms.get(key)?.values() ?? [];
   }
 
-  *allAlarms(): Generator<StoredAlarm> {
-    for (const alarms of this.#alarms.values()) yield* alarms.values();
+  allAlarms(): Generator<StoredAlarm> {
+    return this.#resident.allAlarms();
   }
 
   /** The alarms that have been set aside, in the order in which they were written. */
   get failedAlarms(): ReadonlySet<StoredAlarm> {
-    return this.#failedAlarms;
+    return this.#resident.failedAlarms;
   }
 
-  /** The caller must not change the bytes. */
   entry(key: string, entryKey: string): Uint8Array | undefined {
-    return this.#entries.get(key)?.get(entryKey);
+    const item = this.#file.tree.find(treeKeyOf(key, entryKey));
+    return item && this.#file.valueAt(item);
   }
 
   /** Reads as it is iterated, which must end before the next commit and without an `await`. */
-  *entries(key: string, { start = "", end, reverse }: EntryRange = {}): Iterable<StoredEntry> {
-    const entries = [...(this.#entries.get(key) ?? [])]
-      .filter(([entryKey]) => entryKey >= start && (end === undefined || entryKey < end))
-      .sort(([a], [b]) => (a < b ? -1 : 1));
-    for (const [entryKey, value] of reverse ? entries.reverse() : entries) yield { entryKey, value };
+  *entries(key: string, { start, end, reverse }: EntryRange = {}): Iterable<StoredEntry> {
+    const file = this.#file;
+    const prefixLength = treeKeyOf(key, "").length;
+    for (const item of file.tree.within(rangeOfMember(key, start, end), reverse)) {
+      yield { entryKey: item.key.slice(prefixLength), value: file.valueAt(item) };
+    }
+  }
+
+  hasEntries(key: string): boolean {
+    return !this.#file.tree.within(rangeOfMember(key)).next().done;
   }
 
   /** About how much of the disk the entries of all members take. */
   get entryBytes(): number {
-    return this.#entryBytes;
+    return this.#file.entryBytes;
   }
 
   /** The outputs that may not have arrived yet, in the order in which they were written. */
   outputs(): readonly StoredOutput[] {
-    return this.#outputs;
+    return this.#resident.outputs;
   }
 
   /** Stores all of the changes with one sync, or none of them. `updateId` is stored with them, for `lastUpdateIn`. */
   commit(changes: readonly StateChange[], updateId?: string): void {
-    const isNewUpdate = updateId !== undefined && updateId !== this.#updateId;
-    const { record, entries } = encodeRecord(
-      isNewUpdate ? [{ kind: "update", key: "", updateId }, ...changes] : changes,
-    );
-    let offset: number;
-    try {
-      offset = this.#journal.append(record);
-    } catch (error) {
-      this.#refusedBytes = record.length;
-      throw error;
-    }
-    this.#index(entries, offset);
-    if (
-      this.#journal.size >
-      Math.max(this.#nextCompactionBytes, COMPACT_ABOVE_BYTES + 4 * (this.#liveBytes + this.#entryBytes))
-    ) {
-      this.#tryToCompact();
-    }
+    const isNewUpdate = updateId !== undefined && updateId !== this.#resident.updateId;
+    const all: readonly StateChange[] = isNewUpdate ? [{ kind: "update", key: "", updateId }, ...changes] : changes;
+    const sizeBefore = this.#journal.size;
+    for (const entry of this.#append(all)) this.#resident.apply(entry);
+    this.#upkeep.afterCommit(all, this.#journal.size - sizeBefore);
   }
 
   /** Whether the last commit that failed would succeed now. To find out, this appends one block that changes nothing. */
   isWritableAgain(): boolean {
     try {
-      if (this.#refusedBytes > BLOCK_BYTES && freeBytes(this.#journal.path) < this.#refusedBytes) return false;
+      const { refusedBytes } = this.#file;
+      if (refusedBytes > BLOCK_BYTES && freeBytes(this.#journal.path) < refusedBytes) return false;
       this.#journal.append(encodeRecord([{ kind: "padding", key: "", length: BLOCK_BYTES }]).record);
       return true;
     } catch {
@@ -152,137 +145,25 @@ export class StateJournal {
     }
   }
 
+  /** A compaction that is under way is dropped, and begins again at the next opening. */
   close(): void {
+    this.#upkeep.stop();
     this.#journal.close();
   }
 
-  #tryToCompact(): void {
+  get #file(): StateFile {
+    return this.#upkeep.file;
+  }
+
+  #append(changes: readonly StateChange[]): StateEntry[] {
     try {
-      this.#compact();
-      this.#nextCompactionBytes = 0;
+      return this.#file.append(changes);
     } catch (error) {
-      // The changes are safe, and the journal is only longer than it need be.
-      console.error(error);
-      this.#nextCompactionBytes = this.#journal.size + COMPACT_ABOVE_BYTES + this.#liveBytes;
+      if (!hasCode(error, "STORAGE_FAILED") || !this.#upkeep.isCompacting) throw error;
+      // The compaction may have taken the room that this commit needs.
+      this.#upkeep.giveUpCompaction(error);
+      return this.#file.append(changes);
     }
-  }
-
-  #compact(): void {
-    const offsets = new Map<SnapshotPosition, number>();
-    const updateId = this.#updateId;
-    this.#journal.rewrite((append) => {
-      if (updateId !== undefined) append(encodeRecord([{ kind: "update", key: "", updateId }]).record);
-      for (const output of this.#outputs) append(encodeRecord([{ kind: "output", key: "", output }]).record);
-      for (const [key, entries] of this.#entries) {
-        const changes = [...entries].map(([entryKey, value]): StateChange => ({ kind: "entry", key, entryKey, value }));
-        append(encodeRecord(changes).record);
-      }
-      for (const [key, position] of this.#positions) {
-        const snapshot = decodeSnapshot(this.#journal.read(position.offset, position.length));
-        const changes = [...this.alarmsOf(key)].map((alarm): StateChange => ({ kind: "alarm", key, alarm }));
-        const { record } = encodeRecord([...changes, { kind: "state", key, snapshot }]);
-        // The snapshot is the last thing in its record.
-        offsets.set(position, append(record) + record.length - position.length);
-      }
-    });
-    // The positions change only once the new file has replaced the old one, since the rewrite may fail.
-    for (const [position, offset] of offsets) position.offset = offset;
-  }
-
-  /** `offset` is where the record of these entries lies. */
-  #index(entries: Iterable<StateEntry>, offset: number): void {
-    for (const entry of entries) {
-      switch (entry.kind) {
-        case "state":
-          this.#setPosition(entry.key, { offset: offset + entry.start, length: entry.length });
-          break;
-        case "alarm":
-          this.#setAlarm(entry.alarm);
-          break;
-        case "alarmRemoval":
-          this.#removeAlarm(entry.key, entry.name);
-          break;
-        case "allAlarmsRemoval":
-          this.#removeAlarmsOf(entry.key);
-          break;
-        case "entry":
-          this.#setEntry(entry.key, entry.entryKey, new Uint8Array(entry.value));
-          break;
-        case "entryRemoval":
-          this.#setEntry(entry.key, entry.entryKey, undefined);
-          break;
-        case "output":
-          this.#addOutput(entry.output);
-          break;
-        case "memberRemoval":
-          for (const { entryKey } of this.entries(entry.key)) this.#setEntry(entry.key, entryKey, undefined);
-          this.#removeAlarmsOf(entry.key);
-          this.#setPosition(entry.key, undefined);
-          break;
-        case "update":
-          this.#updateId = entry.updateId;
-          break;
-        case "padding":
-          break;
-      }
-    }
-  }
-
-  #setEntry(key: string, entryKey: string, value: Uint8Array | undefined): void {
-    const entries = this.#entries.get(key) ?? new Map<string, Uint8Array>();
-    const old = entries.get(entryKey);
-    if (old) this.#entryBytes -= entryKey.length + old.length;
-    if (value) this.#entryBytes += entryKey.length + value.length;
-    if (value) entries.set(entryKey, value);
-    else entries.delete(entryKey);
-    this.#entries.set(key, entries);
-  }
-
-  #addOutput(output: StoredOutput): void {
-    const needed = this.#outputs.filter(
-      ({ link, sequence }) => link === output.link && sequence > output.deliveredThrough,
-    );
-    for (const { bytes } of this.#outputs) this.#liveBytes -= bytes.length;
-    this.#outputs = [...needed, output];
-    for (const { bytes } of this.#outputs) this.#liveBytes += bytes.length;
-  }
-
-  #setPosition(key: string, position: SnapshotPosition | undefined): void {
-    const overhead = key.length + ENTRY_OVERHEAD_BYTES;
-    const old = this.#positions.get(key);
-    if (old) this.#liveBytes -= old.length + overhead;
-    if (position) {
-      this.#liveBytes += position.length + overhead;
-      this.#positions.set(key, position);
-    } else {
-      this.#positions.delete(key);
-    }
-  }
-
-  #setAlarm(alarm: StoredAlarm): void {
-    const alarms = this.#alarms.get(alarm.key) ?? new Map<string, StoredAlarm>();
-    this.#uncount(alarms.get(alarm.name));
-    this.#alarms.set(alarm.key, alarms.set(alarm.name, alarm));
-    this.#liveBytes += bytesOf(alarm);
-    if (alarm.failure !== undefined) this.#failedAlarms.add(alarm);
-  }
-
-  #removeAlarm(key: string, name: string): void {
-    const alarms = this.#alarms.get(key);
-    this.#uncount(alarms?.get(name));
-    alarms?.delete(name);
-    if (alarms?.size === 0) this.#alarms.delete(key);
-  }
-
-  #removeAlarmsOf(key: string): void {
-    for (const alarm of this.alarmsOf(key)) this.#uncount(alarm);
-    this.#alarms.delete(key);
-  }
-
-  #uncount(alarm: StoredAlarm | undefined): void {
-    if (!alarm) return;
-    this.#liveBytes -= bytesOf(alarm);
-    this.#failedAlarms.delete(alarm);
   }
 }
 
@@ -292,7 +173,7 @@ export function discardStoredMember(path: string, key: string): boolean {
   if (!existsSync(path)) return false;
   const journal = new StateJournal(path);
   try {
-    if (!journal.has(key)) return false;
+    if (!journal.has(key) && !journal.hasEntries(key)) return false;
     journal.commit([{ kind: "memberRemoval", key }]);
     return true;
   } finally {
@@ -308,10 +189,4 @@ export function lastUpdateIn(path: string): string | undefined {
     for (const entry of decodeRecord(record)) if (entry.kind === "update") updateId = entry.updateId;
   });
   return updateId;
-}
-
-/** About what the alarm takes in a compacted journal. */
-function bytesOf({ key, name, options, crashes, failure }: StoredAlarm): number {
-  const details = (options ? ALARM_DETAIL_BYTES : 0) + (crashes ? ALARM_DETAIL_BYTES : 0) + (failure?.length ?? 0);
-  return key.length + name.length + details + ENTRY_OVERHEAD_BYTES;
 }

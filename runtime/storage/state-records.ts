@@ -6,6 +6,7 @@ import { ByteReader } from "../base/byte-reader";
 import { ByteWriter } from "../base/byte-writer";
 import { troupeError } from "../contracts/errors/errors";
 import type { AlarmOptions } from "../contracts/options/types";
+import { withChecksum } from "./state/checksum";
 
 /** The stored `state` of one durable actor, or of one member of a family. */
 export interface Snapshot {
@@ -52,12 +53,36 @@ export interface StoredOutput {
   readonly bytes: Uint8Array;
 }
 
-/** One part of a commit. */
-export type StateChange = { readonly kind: "state"; readonly key: string; readonly snapshot: Snapshot } | PlainEntry;
+/** Where some bytes lie in a journal's file. */
+export interface Position {
+  readonly offset: number;
+  readonly length: number;
+}
 
-/** One part of a record. Of a snapshot, it only says where in the record the bytes lie. */
+/** Where the top node of the tree of entries lies, and about how much of the disk the entries take. */
+export interface StoredRoot extends Position {
+  readonly bytes: number;
+}
+
+/** One part of a commit. */
+export type StateChange =
+  | { readonly kind: "state"; readonly key: string; readonly snapshot: Snapshot }
+  /** Each character of `entryKey` stands for one byte. */
+  | { readonly kind: "entry"; readonly key: string; readonly entryKey: string; readonly value: Uint8Array }
+  | PlainEntry;
+
+/** One part of a record. Of a snapshot or a value, it only says where in the record the bytes lie. */
 export type StateEntry =
   | { readonly kind: "state"; readonly key: string; readonly start: number; readonly length: number }
+  | {
+      readonly kind: "entry";
+      readonly key: string;
+      readonly entryKey: string;
+      readonly start: number;
+      readonly length: number;
+    }
+  /** This tree holds the entries of all members, as they are after this record. Without entries, there is no root. */
+  | { readonly kind: "tree"; readonly key: ""; readonly root: StoredRoot | undefined }
   /** Only format 1 has this. */
   | { readonly kind: "allAlarmsRemoval"; readonly key: string }
   | PlainEntry;
@@ -65,10 +90,10 @@ export type StateEntry =
 type PlainEntry =
   | { readonly kind: "alarm"; readonly key: string; readonly alarm: StoredAlarm }
   | { readonly kind: "alarmRemoval"; readonly key: string; readonly name: string }
-  /** Each character of `entryKey` stands for one byte. The value is never empty. */
-  | { readonly kind: "entry"; readonly key: string; readonly entryKey: string; readonly value: Uint8Array }
   | { readonly kind: "entryRemoval"; readonly key: string; readonly entryKey: string }
   | { readonly kind: "output"; readonly key: ""; readonly output: StoredOutput }
+  /** Comes before outputs that are stored again, so that a replay does not find them twice. */
+  | { readonly kind: "allOutputsRemoval"; readonly key: "" }
   /** Removes all that is stored for the key. */
   | { readonly kind: "memberRemoval"; readonly key: string }
   /** The actor ran with this update of its code when it made this commit, and the commits after it. */
@@ -88,7 +113,12 @@ const KIND = {
   entry: 7,
   entryRemoval: 8,
   output: 9,
+  allOutputsRemoval: 10,
+  tree: 11,
 } as const;
+
+/** The kind, the empty key and the three numbers of the root, which come before the nodes of a tree. */
+export const TREE_HEADER_BYTES = 26;
 
 const writer = new ByteWriter();
 
@@ -105,11 +135,25 @@ export function encodeRecord(changes: readonly StateChange[]): { record: Uint8Ar
   }
 }
 
+/** Ends a record with a tree, whose new `nodes` take up the rest of the record. */
+export function withTree(record: Uint8Array, root: StoredRoot | undefined, nodes: readonly Uint8Array[]): Uint8Array {
+  writer.byte(KIND.tree);
+  writer.text("");
+  writer.float64(root?.offset ?? 0);
+  writer.float64(root?.length ?? 0);
+  writer.float64(root?.bytes ?? 0);
+  return Buffer.concat([record, writer.finish(), ...nodes]);
+}
+
 export function* decodeRecord(record: Buffer): Generator<StateEntry> {
   const reader = new ByteReader(record);
   if (record[0] === RECORD_MARK) {
     reader.byte();
-    while (reader.remaining > 0) yield readEntry(reader, record);
+    while (reader.remaining > 0) {
+      const entry = readEntry(reader, record);
+      yield entry;
+      if (entry.kind === "tree") return;
+    }
   } else {
     while (reader.remaining > 0) yield* readEntryOfFormat1(reader, record);
   }
@@ -139,10 +183,13 @@ function writeEntry(change: StateChange): StateEntry {
     case "alarmRemoval":
       writer.text(change.name);
       return change;
-    case "entry":
-      writer.text(change.entryKey);
-      writer.bytes(change.value);
-      return change;
+    case "entry": {
+      const { key, entryKey } = change;
+      const value = withChecksum(change.value);
+      writer.text(entryKey);
+      writer.bytes(value);
+      return { kind: "entry", key, entryKey, start: writer.length - value.length, length: value.length };
+    }
     case "entryRemoval":
       writer.text(change.entryKey);
       return change;
@@ -152,6 +199,7 @@ function writeEntry(change: StateChange): StateEntry {
       writer.float64(change.output.deliveredThrough);
       writer.bytes(change.output.bytes);
       return change;
+    case "allOutputsRemoval":
     case "memberRemoval":
       return change;
     case "update":
@@ -182,7 +230,7 @@ function readEntry(reader: ByteReader, record: Buffer): StateEntry {
     case KIND.alarmRemoval:
       return { kind: "alarmRemoval", key, name: reader.text() };
     case KIND.entry:
-      return { kind: "entry", key, entryKey: reader.text(), value: new Uint8Array(reader.bytes()) };
+      return { kind: "entry", key, entryKey: reader.text(), ...reader.skipBytes() };
     case KIND.entryRemoval:
       return { kind: "entryRemoval", key, entryKey: reader.text() };
     case KIND.output: {
@@ -191,6 +239,12 @@ function readEntry(reader: ByteReader, record: Buffer): StateEntry {
       const deliveredThrough = reader.float64();
       const bytes = new Uint8Array(reader.bytes());
       return { kind: "output", key: "", output: { link, sequence, deliveredThrough, bytes } };
+    }
+    case KIND.allOutputsRemoval:
+      return { kind: "allOutputsRemoval", key: "" };
+    case KIND.tree: {
+      const root = { offset: reader.float64(), length: reader.float64(), bytes: reader.float64() };
+      return { kind: "tree", key: "", root: root.length > 0 ? root : undefined };
     }
     case KIND.memberRemoval:
       return { kind: "memberRemoval", key };
