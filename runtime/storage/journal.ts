@@ -105,6 +105,7 @@ export class Journal {
       fill(draft.append.bind(draft));
       this.replaceWith(draft);
     } catch (error) {
+      checkLease();
       draft?.discard();
       throw this.#storageFailed(error);
     }
