@@ -95,6 +95,7 @@ const SETTINGS: Record<string, Setting> = {
     given: 'export * from "./resize"; export const files = ["c.png"];',
     output: /c\.png small c\.png/,
   },
+  "docs/sockets.md": { hasPackages: true, output: /\nada: hello\n$/ },
   "docs/servers.md": {
     hasPackages: true,
     files: { "views/item.html": "<h1>Item</h1>" },

@@ -4,6 +4,7 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
 import { scratchFolder } from "../../../support/scratch-folder";
+import { SocketClient } from "../../../support/socket-client";
 import { until } from "../../../support/wait";
 import { fetchHandler, TestDoor } from "./test-door";
 
@@ -72,6 +73,17 @@ describe("a front door with tls", () => {
     await tunnel.until(/^HTTP\/1.1 101 .*hello$/s);
     tunnel.socket.pause().write("flood");
     await door.idleUntil(() => door.calls[0]!.isSettled);
+  });
+
+  it("keeps an actor's socket", async () => {
+    const ends = door.handOverSockets();
+    const tlsOptions = { ca: readFileSync(join(folder.path, "old.crt")), servername: "localhost" };
+    const client = await SocketClient.open(`https://127.0.0.1:${door.port}/app`, tlsOptions);
+    client.socket.send("up");
+    await until(() => ends[0]!.messages.includes("up"));
+    ends[0]!.connection.send({ message: "down" });
+    ends[0]!.connection.close(1000, "Done.");
+    assert.deepEqual([await client.closed, client.messages], [[1000, "Done."], ["down"]]);
   });
 
   it("cancels the call of a client that has gone", async () => {
