@@ -205,7 +205,7 @@ const MAX_MESSAGE_MB = 256;
 
 const headersOption = typed(
   "Record<string, string> | [string, string][] | Headers",
-  z.custom<NonNullable<UpgradeOptions["headers"]>>((value) => typeof value === "object" && value !== null, {
+  z.custom<NonNullable<UpgradeOptions["headers"]>>((value: unknown) => typeof value === "object" && value !== null, {
     error: "must be an object of names and values, a list of such pairs, or a Headers",
   }),
 );
