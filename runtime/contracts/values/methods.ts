@@ -26,6 +26,6 @@ export const valueMethods = {
     result: returns<string>(),
     idempotent: true,
   }),
-  /** Which of these values are gone. */
+  /** Which of these values neither an owner nor the runtime keeps. */
   "values.gone": method({ params: z.object({ ids: z.array(valueId) }), result: returns<string[]>(), idempotent: true }),
 };

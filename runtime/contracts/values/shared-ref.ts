@@ -24,7 +24,7 @@ export interface UnsettledCall {
 
 /** What Troupe itself can do with a `SharedValue`. That may be of another copy of the SDK, so the members keep their names. */
 export interface SharedAccess {
-  /** Puts off a release until the call has settled. Throws if this process has released the value already. */
+  /** Puts off a release until the call has settled. Throws if the value is known to be gone. */
   holdFor(call: UnsettledCall): void;
   /** Brings the value to this node of a cluster. Gives nothing if `read` needs no such step. */
   fetch(keeper: Keeper): Promise<void> | undefined;

@@ -50,7 +50,7 @@ export class NodeValues {
     return fetching;
   }
 
-  /** Removes the node's files of the values that have been released. */
+  /** Removes the node's files of the values that are gone. */
   async removeGone(): Promise<void> {
     const gone = await this.control.request("values.gone", { ids: valueIdsIn(this.folder) }, { background: true });
     for (const id of gone) rmSync(valuePath(this.folder, id), { force: true });

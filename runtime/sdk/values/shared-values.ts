@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
-import { hasCode } from "../../contracts/errors/errors";
+import { clientClosed, hasCode } from "../../contracts/errors/errors";
 import { type Keeper, type SharedRef, type UnsettledCall, valueGone } from "../../contracts/values/shared-ref";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { clusterRelay } from "../../rpc/process-role";
@@ -35,6 +35,7 @@ export class SharedValues {
   /** For each value that this client has put, the function that frees its instance of the duty to release it. */
   readonly #owned = new Map<string, () => void>();
   readonly #holds = new Map<string, Hold>();
+  #isClosed = false;
 
   constructor(
     private readonly workspace: Workspace,
@@ -47,6 +48,7 @@ export class SharedValues {
   }
 
   async put<T>(value: unknown): Promise<SharedValue<T>> {
+    if (this.#isClosed) throw clientClosed();
     const lifetime = currentLifetime();
     const id = `${this.#node ? 0 : process.pid}-${randomId(16)}`;
     const path = this.#node?.partialPath(id) ?? this.#pathOf(id);
@@ -79,6 +81,7 @@ export class SharedValues {
 
   /** Ends the values that this client owns. */
   readonly close = (): void => {
+    this.#isClosed = true;
     for (const id of this.#owned.keys()) this.#removeHere(id);
     this.decoded.clear();
   };
@@ -102,7 +105,8 @@ export class SharedValues {
 
   #holdFor(id: string, call: UnsettledCall): void {
     const hold = this.#holds.get(id) ?? { calls: 0, isReleased: false };
-    if (hold.isReleased) throw valueGone();
+    // A callee on a cluster learns of a release a moment late, so the caller looks for the file if it can.
+    if (hold.isReleased || (!this.#node && !existsSync(this.#pathOf(id)))) throw valueGone();
     this.#holds.set(id, hold);
     hold.calls++;
     call.whenSettled(() => {

@@ -16,7 +16,7 @@ export function valuesFeature(services: Services, kept: KeptValues): Feature<typ
       "values.write": (request, session) => owned.write(request, session),
       "values.read": ({ id, offset, keeper }) =>
         readChunk(valuePath(services.workspace.valuesFolder(keeper), id), offset).toString("base64"),
-      "values.gone": ({ ids }) => ids.filter((id) => !owned.has(id)),
+      "values.gone": ({ ids }) => ids.filter((id) => !owned.has(id) && !kept.has(id)),
     },
     begin() {
       owned.adoptStrays();

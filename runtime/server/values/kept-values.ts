@@ -53,6 +53,10 @@ export class KeptValues {
     }
   }
 
+  has(id: string): boolean {
+    return this.#sizes.has(id);
+  }
+
   sweepSoon(): void {
     if (this.#sizes.size === 0) return;
     this.#sweepTimer ??= this.services.clock.after(SWEEP_DELAY_MS, () => this.#sweep());

@@ -156,7 +156,7 @@ export class JobRunner {
   async #perform(): Promise<unknown> {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
-    const revive = reviverOf(paths);
+    const revive = reviverOf(paths, submission);
     const call = readCheckpoint(paths, revive) ?? {
       args: decodeArguments(submission.args, revive),
     };
