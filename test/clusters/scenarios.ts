@@ -30,6 +30,12 @@ export class Training extends Checkpointable {
 }
 export async function gated(name: string) { console.log("waiting"); await gate(name); return name; }
 export const homesick = async () => void (await connect());
+export const total = (table: Float64Array) => table.reduce((a, b) => a + b, 0);
+export class Totals {
+  constructor(private table: Float64Array, private heard: number[] = []) {}
+  add(table: Float64Array) { return this.heard.push(total(table)); }
+  async report() { return (await connect()).put([total(this.table), ...this.heard]); }
+}
 export class Front {
   async fetch() {
     const hits = await (await connect()).actors.get<any>("hits");
@@ -184,6 +190,24 @@ export function workerScenarios(subject: Subject, tasksLeft: () => number | Prom
     await servesExpress(subject);
     await isGivenBack();
     assert.match((await labOf(subject)).lastAction!.text, /^Gave back an allocation of 1 CPU/);
+  });
+
+  it("shares values with an actor and a job, keeps the calls' order, and takes a value back", async () => {
+    const { troupe } = subject;
+    const [large, small] = await Promise.all([troupe.put(new Float64Array(1e6).fill(1)), troupe.put([1, 2])]);
+    const job = await troupe.executor("lab").submit("work.ts:total", large);
+    assert.equal(await job.result(), 1e6);
+    const actor = await troupe.actors.spawn("work.ts:Totals", { cluster: "lab", args: [small] });
+    const gone = await troupe.put([0]);
+    await gone.release();
+    const calls = Promise.allSettled([actor.add!(large), actor.add!(gone), actor.add!([7])]);
+    await Promise.all([large.release(), small.release()]);
+    const outcomes = (await calls).map((outcome) => ("value" in outcome ? outcome.value : outcome.reason.code));
+    assert.deepEqual(outcomes, [1, "VALUE_GONE", 2]);
+    assert.deepEqual(await (await actor.report!()).get(), [3, 1e6, 7]);
+    await troupe.actors.kill(actor);
+    await until(async () => (await troupe.status()).sharedValues.length === 0);
+    await isGivenBack();
   });
 
   for (const version of ["V1", "V2"]) {
