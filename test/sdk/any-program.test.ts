@@ -48,7 +48,7 @@ describe("a program that Troupe did not compile", () => {
   it("has the public types, without any of our development dependencies", async () => {
     await using project = new Project();
     install(project);
-    cpSync(join(dirname(__dirname), "types", "usage.ts"), project.path("usage.ts"));
+    cpSync(join(dirname(__dirname), "types"), project.root, { recursive: true });
     project.write({ "package.json": '{ "type": "module" }' });
     const tsc = [
       require.resolve("typescript/bin/tsc"),
@@ -61,6 +61,7 @@ describe("a program that Troupe did not compile", () => {
       "--types",
       "node",
       "usage.ts",
+      "shared-values.ts",
     ];
     const { stdout } = await promisify(execFile)(process.execPath, tsc, { cwd: project.root }).catch((error) => error);
     assert.equal(stdout, "");

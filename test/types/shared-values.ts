@@ -1,0 +1,34 @@
+// Compiled, never run: what may stand for a parameter, and what may not.
+import { connect, type SharedValue } from "troupe";
+
+type Json = string | number | Json[] | { [key: string]: Json };
+interface Row {
+  id: number;
+  children: Row[];
+}
+declare function score(rows: Row[], settings?: { weights: Float64Array; extra: Json }): number;
+declare class Model {
+  constructor(rows: readonly Row[]);
+  weigh(weights: Float64Array): Promise<SharedValue<number[]>>;
+}
+
+export async function use(): Promise<number[]> {
+  const troupe = await connect();
+  await using rows = await troupe.put<Row[]>([]);
+  await using weights = await troupe.put(new Float64Array());
+  const remote = troupe.remote(score);
+  await remote(rows, { weights, extra: { list: [await troupe.put("text")] } });
+  await remote(troupe.put(await rows.get()));
+  remote.map([rows]);
+  // @ts-expect-error -- The value is of another type.
+  await remote(weights);
+  // @ts-expect-error -- So is this part.
+  await remote([], { weights: rows, extra: 1 });
+
+  await troupe.executor().submit(score, rows);
+  await troupe.executor().mapArray(score, [rows, []]);
+  // @ts-expect-error -- A constructor's arguments are checked too.
+  await troupe.actors.spawn(Model, { args: [weights] });
+  const model = await troupe.actors.spawn(Model, { args: [rows] });
+  return (await model.weigh(weights)).get();
+}
