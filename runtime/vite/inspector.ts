@@ -24,7 +24,7 @@ export class VitestInspector implements TargetInspector {
     const exporter = this.graph.exporterOf(value);
     const problem = exporter
       ? `It is declared in ${this.#show(exporter.id)}, which is test code and cannot run in a worker.`
-      : "A worker cannot load what is not exported, or is declared in a test file or by vi.mock.";
+      : "A worker cannot load what none of the project's files exports, or what a test file or vi.mock declares.";
     return `${problem} Export it from the top level of a source file. ${USE_THE_KIT}`;
   }
 
