@@ -3,7 +3,7 @@ import type { CallOptions } from "../contracts/options/types";
 import { HANDLE_REF } from "../contracts/values/handle-ref";
 import { CALL_LIMIT } from "../contracts/values/size-limits";
 import { decodeValue } from "../contracts/values/value-reader";
-import { encodeValue } from "../contracts/values/value-writer";
+import { ValueWriter } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
 import { onOutgoingCall, type OutgoingHook, promiseTiedToRun } from "./hooks";
 import type { Lifetime } from "./lifetime";
@@ -78,8 +78,12 @@ function submitInTurn(call: Call, encoded?: Promise<void>): void {
 /** Encodes the call once the promises among its arguments have resolved. The other arguments are copied at once. */
 function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void> {
   const plainArgs = args.map((arg) => (isPromise(arg) ? undefined : arg));
+  const writer = ValueWriter.borrow(CALL_LIMIT);
+  // The call holds its shared values from now on, as it would if it had no promise to wait for.
+  writer.call = call;
+  writer.root(plainArgs, "args");
   // Until the call has a frame, these bytes take its place, and so count towards the bound on waiting calls.
-  call.keep(encodeValue(plainArgs, "args", CALL_LIMIT));
+  call.keep(writer.release());
   return Promise.all(args.map((arg) => (isPromise(arg) ? arg : undefined)))
     .then((resolved) => encodeWithResolved(call, resolved))
     .catch((error: unknown) => call.fail(error));
