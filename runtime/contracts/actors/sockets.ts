@@ -32,6 +32,12 @@ export const CloseCode = {
   serviceRestart: 1012,
 } as const;
 
+/** The codes from 1004 to 1006 are reserved, and never stand in a close frame. */
+export function isSendableCloseCode(code: unknown): boolean {
+  if (typeof code !== "number" || !Number.isInteger(code)) return false;
+  return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
+}
+
 /** A close frame has room for a reason of this size. */
 export const MAX_CLOSE_REASON_BYTES = 123;
 

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { Clock } from "../../base/clock";
 import { deferred, ignore } from "../../base/deferred";
-import { CloseCode, MAX_CLOSE_REASON_BYTES } from "../../contracts/actors/sockets";
+import { CloseCode, isSendableCloseCode, MAX_CLOSE_REASON_BYTES } from "../../contracts/actors/sockets";
 import type { SocketTerms } from "../../contracts/deployments/hand-over";
 import type { ServerWebSocket } from "./accept-websocket";
 import { framesOf } from "./message-frames";
@@ -75,7 +75,7 @@ export class ClientSocket implements SocketConnection {
     // The client's own close frame, or its answer to ours, has to be read.
     webSocket.resume();
     if (!this.#isOpen) return;
-    const sentCode = maySend(code) ? code : CloseCode.internalError;
+    const sentCode = isSendableCloseCode(code) ? code : CloseCode.internalError;
     const sentReason = cutToFit(reason);
     this.#end(sentCode, sentReason);
     this.#queue.finish(() => webSocket.close(sentCode, sentReason));
@@ -139,12 +139,6 @@ export class ClientSocket implements SocketConnection {
     // The actors' side may be in the middle of a broadcast, or may not have given its receiver yet.
     queueMicrotask(() => this.#receiver?.closed(code, reason));
   }
-}
-
-/** The other codes are reserved, or stand for a close that had no code or no frame. `ws` throws for them. */
-function maySend(code: number): boolean {
-  const isDefined = (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014);
-  return Number.isInteger(code) && (isDefined || (code >= 3000 && code <= 4999));
 }
 
 /** `encodeInto` never writes a part of a character. */

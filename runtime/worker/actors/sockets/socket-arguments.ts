@@ -1,6 +1,6 @@
 // Checks what the user's code gives to `send`, `broadcast` and `close`.
 import { isAnyArrayBuffer } from "node:util/types";
-import { MAX_CLOSE_REASON_BYTES, type SocketMessage } from "../../../contracts/actors/sockets";
+import { isSendableCloseCode, MAX_CLOSE_REASON_BYTES, type SocketMessage } from "../../../contracts/actors/sockets";
 import { troupeError } from "../../../contracts/errors/errors";
 
 /** The limit on one message, and on all the messages of an instance that wait for a commit. */
@@ -30,10 +30,4 @@ function copyOfBytes(given: unknown): Uint8Array {
   if (isAnyArrayBuffer(given)) return new Uint8Array(given).slice();
   const message = "A socket's message must be a string or bytes. To send another value, use JSON.stringify(value).";
   throw troupeError("INVALID_ARGUMENT", message);
-}
-
-/** The codes from 1004 to 1006 are reserved, and never stand in a close frame. */
-function isSendableCloseCode(code: unknown): boolean {
-  if (typeof code !== "number" || !Number.isInteger(code)) return false;
-  return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
 }
