@@ -34,7 +34,8 @@ export function describePage(size: number, options: StorageListOptions, hasMore:
     end !== undefined && `below ${keyText(end)}`,
   ]).join(" ");
   if (size === 0 && typeof prefix === "string") {
-    return `${selection}. Keys that are arrays take an array, such as ${keyText([prefix])}`;
+    const example = prefix.startsWith("[") ? ["message", 7] : [prefix];
+    return `${selection}. Keys that are arrays take a JSON array, such as ${keyText(example)}`;
   }
   return applicable([selection, size > 1 && reverse === true && "last first", hasMore && "and there are more"]).join(
     ", ",

@@ -61,6 +61,8 @@ export class ActorHost implements Host {
     await this.#instance.start(construct, this.spec.address);
     // The state that the start left is stored before the runtime hears that the actor is ready.
     this.#store?.commit();
+    // Whoever waits for the start is shown its warning.
+    if (this.#store?.report().warning) await this.#reporter.flush();
     if (this.#store) startAlarms(this.#store, this.#reporter, (call) => this.receive(call));
     return methodsOf(this.#instance.object ?? {});
   }

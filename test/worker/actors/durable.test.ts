@@ -141,8 +141,8 @@ describe("durable actors", () => {
   });
 
   it("warn if they have neither a state property nor a use for storage", async () => {
-    await project.json("actor", "register", "ledger.ts:Stateless", "--name", "none", "--durable");
-    await until(async () => /has no "state" property/.test((await troupe.status()).actors[0]!.warning));
+    const { warning } = await project.json("actor", "register", "ledger.ts:Stateless", "--name", "none", "--durable");
+    assert.match(warning, /has no "state" property/);
   });
 
   it("leave their state to the next of their name when killed, until it is reset", async () => {
