@@ -103,8 +103,9 @@ function pageActions(view: View, nextPage: StorageListOptions | undefined): Map<
   });
   if (nextPage) actions.set("Next Page", { view: { key, page: nextPage, earlierPages: [...earlierPages, page] } });
   const previous = earlierPages.at(-1);
-  if (previous)
+  if (previous) {
     actions.set("Previous Page", { view: { key, page: previous, earlierPages: earlierPages.slice(0, -1) } });
+  }
   return actions;
 }
 

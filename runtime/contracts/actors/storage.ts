@@ -37,6 +37,7 @@ export interface StorageListOptions {
  */
 export interface ActorStorage {
   /** Gives a fresh copy of the value, or `undefined` if there is no entry. */
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- Only the caller knows what it has stored.
   readonly get: <Value = unknown>(key: StorageKey) => Value | undefined;
   /** Stores a copy of the value, which is anything that a call can carry apart from `undefined`. */
   readonly set: (key: StorageKey, value: unknown) => void;

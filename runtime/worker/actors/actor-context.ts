@@ -33,11 +33,13 @@ export function actorContextOf(
     return requireDurable();
   };
   const openStorage = (subject: string): DurableState => {
-    if (!durable)
+    if (!durable) {
       throw troupeError("INVALID_ARGUMENT", `${subject} needs a durable actor. Create it with durable: true.`);
+    }
     // This is later than the end of `awake`, since the last rows of a batcher arrive in between and have to be stored.
-    if (durable.hasEnded)
+    if (durable.hasEnded) {
       throw awake?.error ?? troupeError("ACTOR_ENDED", `${subject} was used after the actor had stopped.`);
+    }
     return durable;
   };
   const save = async (): Promise<void> => openStorage("save()").save();

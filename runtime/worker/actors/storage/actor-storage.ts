@@ -1,5 +1,5 @@
 import { formatNumber } from "../../../base/words";
-import type { ActorStorage, StorageEntry, StorageKey } from "../../../contracts/actors/storage";
+import type { ActorStorage, StorageEntry } from "../../../contracts/actors/storage";
 import { troupeError } from "../../../contracts/errors/errors";
 import { MAX_ENTRY_VALUE_BYTES, MAX_LISTED_BYTES, MAX_UNSAVED_ENTRY_BYTES } from "../../../contracts/limits";
 import type { SizeLimit } from "../../../contracts/values/size-limits";
@@ -23,11 +23,12 @@ const ENTRY_LIMIT: SizeLimit = {
 
 /** What `currentActor().storage` is. `open` throws if the instance has no storage, or may use it no longer. */
 export function actorStorageOf(open: () => DurableState): ActorStorage {
+  // The types of values are the caller's own claim, which nothing here can check.
   return {
-    get: <Value>(key: StorageKey) => get(open(), key) as Value | undefined,
+    get: (key) => get(open(), key) as never,
     set: (key, value) => set(open(), key, value),
     delete: (key) => remove(open(), key),
-    list: <Value, Key extends StorageKey>(options: unknown = {}) => list(open(), options) as StorageEntry<Value, Key>[],
+    list: (options = {}) => list(open(), options) as never,
   };
 }
 

@@ -38,8 +38,8 @@ export function encodePrefix(key: unknown, subject: string): string {
 }
 
 export function decodeKey(encoded: string): StorageKey {
-  if (encoded[0] === NUMBER) return decodeNumber(encoded.slice(1));
-  if (encoded[0] === STRING) return decodeString(encoded.slice(1));
+  if (encoded.startsWith(NUMBER)) return decodeNumber(encoded.slice(1));
+  if (encoded.startsWith(STRING)) return decodeString(encoded.slice(1));
   const parts: (string | number)[] = [];
   let at = 1;
   while (at < encoded.length) {
