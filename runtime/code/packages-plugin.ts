@@ -39,6 +39,9 @@ export function packagesPlugin(outFolder: string): Plugin {
 
       build.onResolve({ filter: /^troupe(\/|$)/ }, ({ path }): OnResolveResult => {
         if ((SDK_SPECIFIERS as readonly string[]).includes(path)) return { path, namespace: "sdk" };
+        if (path === "troupe/testing" || path === "troupe/vite") {
+          return { errors: [{ text: `"${path}" works only under a test runner, such as Vitest or node --test` }] };
+        }
         return { errors: [{ text: `There is no "${path}". Import from ${SDK_SPECIFIERS.join(", ")}` }] };
       });
 

@@ -114,7 +114,8 @@ const IS_ABOUT_THE_CHECKOUT = /^(npm|micromamba) /;
 const NOT_RUN_HERE = ["text", "ini", "yaml", "dockerfile", "bash"];
 
 describe("the examples", () => {
-  for (const page of PAGES) {
+  // The examples of this page need Vitest, and test/testing/vitest.test.ts runs those of testActor.
+  for (const page of PAGES.filter((each) => each !== "docs/testing.md")) {
     const blocks = [...readPage(page).matchAll(/^```(\w+)\n([^]*?)^```/gm)]
       .map(([, language, text]) => ({ language: language!, text: text! }))
       .filter(({ language, text }) => !NOT_RUN_HERE.includes(language) && !IS_ABOUT_THE_CHECKOUT.test(text));
