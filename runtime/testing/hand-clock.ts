@@ -41,7 +41,7 @@ export class HandClock implements TestClock {
   /** The clock as the hosts use it. */
   readonly forHosts: Clock = {
     epochMs: () => this.#hostTime(),
-    monotonicMs: () => this.time.lastSeen(),
+    monotonicMs: () => this.time.seenMs,
     after: (delayMs, callback) =>
       this.#after(
         delayMs,

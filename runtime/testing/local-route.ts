@@ -82,10 +82,10 @@ export class LocalRoute {
   }
 }
 
-/** Gives the caller's end. */
+/** Gives the caller's end. The data is emitted and not pushed, since a test may have faked the `nextTick` that streams need. */
 function connectTo(end: RouteEnd): Peer {
-  const calleeStream = streamTo((bytes) => outsideScopes(() => callerStream.push(bytes)));
-  const callerStream: Duplex = streamTo((bytes) => end.enter(() => calleeStream.push(bytes)));
+  const calleeStream = streamTo((bytes) => outsideScopes(() => callerStream.emit("data", bytes)));
+  const callerStream: Duplex = streamTo((bytes) => end.enter(() => calleeStream.emit("data", bytes)));
   new Peer(
     { stream: calleeStream },
     { revive, onCall: (call) => end.receive(call), onProbe: (call, probe) => end.probe(call, probe as Probe) },

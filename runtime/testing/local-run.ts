@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { deferred, ignore } from "../base/deferred";
+import { deferred, ignore, settlesWithin } from "../base/deferred";
 import type { UserClass } from "../contracts/actors/classes";
 import type { SocketKeeper } from "../contracts/actors/socket-traffic";
 import { hasCode } from "../contracts/errors/errors";
@@ -10,6 +10,7 @@ import { ActorHost } from "../worker/actors/actor-host";
 import { AlarmCall } from "../worker/actors/alarm-call";
 import type { DurableStore } from "../worker/actors/durable-store";
 import { FamilyHost } from "../worker/actors/family-host";
+import { methodNameOf } from "../worker/actors/instance";
 import type { StoreWatcher } from "../worker/actors/open-store";
 import type { HostServices } from "../worker/host";
 import { revive } from "./local-route";
@@ -24,6 +25,8 @@ export interface RunListener {
   received(call: IncomingCall, answered: Promise<void>): void;
   exitRequested(reason: string): void;
 }
+
+const SLOW_ALARM_MS = 1500;
 
 /** One run of a test actor: the host that a worker would have, in a scope that stands in for the worker's process. */
 export class LocalRun {
@@ -95,11 +98,20 @@ export class LocalRun {
   async whenQuiet(): Promise<void> {
     let ringing: Promise<void>[] = [];
     do {
-      await Promise.all(ringing);
+      if (ringing.length > 0) await this.#waitForAlarms(Promise.all(ringing));
       await nextTurn();
       await this.store?.committed();
       ringing = [...this.#unanswered].filter(([call]) => call instanceof AlarmCall).map(([, answered]) => answered);
     } while (ringing.length > 0);
+  }
+
+  /** The test's own timeout would not say what the clock waits for. */
+  async #waitForAlarms(rung: Promise<unknown>): Promise<void> {
+    if (await settlesWithin(rung, SLOW_ALARM_MS)) return;
+    const calls = [...new Set([...this.#unanswered.keys()].map((call) => `${methodNameOf(call)}()`))].join(", ");
+    const advice = "An alarm waits for a free slot, and a setTimeout under fake timers waits for the test.";
+    console.warn(`The clock has waited ${SLOW_ALARM_MS / 1000} s for these calls to finish: ${calls}. ${advice}`);
+    await rung;
   }
 
   /** A host passes its own alarms and socket events to `receive` too, so all that the actor does goes by there. */

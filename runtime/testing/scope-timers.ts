@@ -1,46 +1,63 @@
 import { sep } from "node:path";
+import { currentRun, type Run } from "../rpc/run";
 
 /** Node sets this field once a timer has fired for the last time or has been cleared. */
 type NodeTimer = NodeJS.Timeout & { readonly _destroyed?: boolean };
+
+interface TimerOrigin {
+  /** Whether the user's own code has set the timer, and not a package. */
+  readonly isOwn: boolean;
+  readonly run: Run | undefined;
+}
+
+/** A call may wait for a timer in the background, but may also never end. So such timers count only for this long. */
+const BACKGROUND_HOLD_MS = 3000;
 
 /**
  * The timers that one run of a test actor has set. They keep the process alive only while the test waits for the actor,
  * so an interval that nobody stops does not keep the runner from exiting.
  */
 export class ScopeTimers {
-  /** Whether the user's own code has set the timer. */
-  readonly #timers = new Map<NodeTimer, boolean>();
-  #isHeld = false;
+  readonly #timers = new Map<NodeTimer, TimerOrigin>();
+  /** Which timers keep the process alive: all, those of the calls and hooks in progress, or none. */
+  #held: "all" | "calls" | "none" = "none";
+  #lapse: NodeJS.Timeout | undefined;
 
   /** `caller` is the function that Node has told of the timer. */
   add(timer: NodeJS.Timeout, caller: (...args: never[]) => unknown): void {
-    const isOwn = isCalledByUser(caller);
+    const origin = { isOwn: isCalledByUser(caller), run: currentRun() };
     // The timer is still being made, and whoever makes it may yet call `unref`.
     void Promise.resolve().then(() => {
-      if (isOwn || timer.hasRef()) this.#timers.set(timer, isOwn);
-      if (!this.#isHeld) timer.unref();
+      if (!origin.isOwn && !timer.hasRef()) return;
+      this.#timers.set(timer, origin);
+      this.#update(timer, origin);
     });
   }
 
   /** Sets whether the test waits for the actor. */
   hold(isHeld: boolean): void {
-    if (isHeld === this.#isHeld) return;
-    this.#isHeld = isHeld;
-    for (const timer of this.#timers.keys()) {
-      if (timer._destroyed) this.#timers.delete(timer);
-      else if (isHeld) timer.ref();
-      else timer.unref();
-    }
+    clearTimeout(this.#lapse);
+    this.#setHeld(isHeld ? "all" : "none");
+    if (isHeld) this.#lapse = setTimeout(() => this.#setHeld("calls"), BACKGROUND_HOLD_MS).unref();
   }
 
   /** Does what the end of a process would. A package's timer goes on, since it may serve the test or the next run too. */
   stopOwn(): void {
-    for (const [timer, isOwn] of this.#timers) {
-      if (isOwn) clearTimeout(timer);
-      else timer.unref();
-    }
+    this.hold(false);
+    for (const [timer, { isOwn }] of this.#timers) if (isOwn) clearTimeout(timer);
     this.#timers.clear();
-    this.#isHeld = false;
+  }
+
+  #setHeld(held: "all" | "calls" | "none"): void {
+    if (held === this.#held) return;
+    this.#held = held;
+    for (const [timer, origin] of this.#timers) this.#update(timer, origin);
+  }
+
+  #update(timer: NodeTimer, { run }: TimerOrigin): void {
+    if (timer._destroyed) this.#timers.delete(timer);
+    else if (this.#held === "all" || (this.#held === "calls" && run?.isActive)) timer.ref();
+    else timer.unref();
   }
 }
 

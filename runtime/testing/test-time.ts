@@ -11,7 +11,8 @@ import { processDate } from "./scope";
  * While the runner fakes `Date`, the test controls the time already, and `moveBy` only adds to that.
  */
 export class TestTime {
-  #seenMs = processDate().now();
+  /** What the time was when it was last looked at. */
+  seenMs = processDate().now();
   #callStartMs = -Infinity;
   #movedMs = 0;
   #hasBeenRead = false;
@@ -24,13 +25,13 @@ export class TestTime {
   /** For the actor's `Date`. */
   read(): number {
     this.#hasBeenRead = true;
-    if (!this.#isHeld) this.#seenMs = processDate().now();
+    if (!this.#isHeld) this.seenMs = processDate().now();
     return Math.floor(this.lastSeen());
   }
 
   lastSeen(): number {
-    if (this.isFaked) this.#seenMs = processDate().now() + this.#movedMs;
-    return this.#seenMs;
+    if (this.isFaked) this.seenMs = processDate().now() + this.#movedMs;
+    return this.seenMs;
   }
 
   noteCall(): void {
@@ -39,7 +40,7 @@ export class TestTime {
 
   /** For a host that schedules an alarm, whose time may stem from a `Date.now()` in the test just before the call. */
   seeCall(): number {
-    if (!this.#isHeld) this.#seenMs = Math.max(this.#seenMs, this.#callStartMs);
+    if (!this.#isHeld) this.seenMs = Math.max(this.seenMs, this.#callStartMs);
     return this.lastSeen();
   }
 
@@ -52,7 +53,7 @@ export class TestTime {
 
   moveBy(ms: number): void {
     this.#movedMs += ms;
-    this.#seenMs += ms;
+    this.seenMs += ms;
   }
 
   /** Has `callback` called if the runner's fake timers are advanced by the delay. Gives the function that cancels this. */

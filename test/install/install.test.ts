@@ -31,8 +31,11 @@ async function main() {
   const total: number = await hits.add(2);
   // @ts-expect-error The handle has the class's types.
   void (() => hits.add("two"));
+  const { actor } = testing.testActor(class { add(n: number) { return n; } });
+  // @ts-expect-error So has that of a test actor.
+  void (() => actor.add("two"));
   const batcher = new data.Batcher({ batchSize: 1 });
-  batcher.add([total]);
+  batcher.add([await actor.add(total)]);
   console.log(batcher.nextBatch(), await serve.batched((items: number[]) => items)(3));
 }
 void main();`;
@@ -40,9 +43,11 @@ void main();`;
 const CALLERS = {
   "caller.mts": `import * as sdk from "troupe"; import * as data from "troupe/data"; import * as serve from "troupe/serve";
     import { connect, TroupeError } from "troupe"; import { Batcher } from "troupe/data"; import { batched } from "troupe/serve";
+    import * as testing from "troupe/testing"; import { testActor } from "troupe/testing";
     import type { Counter } from "./counter.js";
-    void [connect, TroupeError, Batcher, batched];${USE}`,
+    void [testActor, connect, TroupeError, Batcher, batched];${USE}`,
   "caller.cts": `import sdk = require("troupe"); import data = require("troupe/data"); import serve = require("troupe/serve");
+    import testing = require("troupe/testing");
     import type { Counter } from "./counter.js";${USE}`,
 };
 
