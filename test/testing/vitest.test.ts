@@ -1,13 +1,36 @@
 import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { readPage } from "../docs/tables";
 import { Project, REPOSITORY } from "../support/project";
 import { until } from "../support/wait";
+
+const [manual] = readPage("docs/testing.md").split("## Tests with a real runtime");
+const [firstExample, ...examples] = [...manual!.matchAll(/^```ts\n([^]*?)^```/gm)].map(([, text]) => text);
 
 const FILES = {
   "package.json": '{ "type": "module" }',
   "troupe.json": "{}",
   "model.ts": "export const ask = async (text: string) => `real ${text}`;",
+  "session.ts": `import { currentActor } from "troupe";
+    export class Session {
+      state = { isOpen: true };
+      touch() { currentActor().setAlarm("expire", Date.now() + 60_000); }
+      onAlarm() { this.state.isOpen = false; }
+      isOpen() { return this.state.isOpen; }
+    }`,
+  "manual.ts": `${firstExample}
+    import { ActorUnavailableError, currentActor } from "troupe";
+    import { upgrade } from "troupe/serve";
+    import { vi } from "vitest";
+    const askModel = vi.fn();
+    class Agent {
+      async ask(text) { currentActor().storage.set(["question", 0], text); await currentActor().save(); return askModel(); }
+    }
+    class Room { onSocketMessage(socket, text) { currentActor().broadcast(socket.data.user + ": " + text); } }
+    class Bot {}
+    class Api { constructor(readonly room) {} fetch(request) { return upgrade(request, this.room); } }
+    ${examples.map((text, index) => `test("example ${index}", async () => { ${text} });`).join("\n")}`,
   "agent.ts": `import { type ActorSocket, connect, currentActor } from "troupe";
     import { ask } from "./model";
     export class Agent {
@@ -30,6 +53,7 @@ const FILES = {
     import { afterEach, expect, test, vi } from "vitest";
     import { Agent } from "./agent";
     import { ask } from "./model";
+    import "./manual";
     vi.mock("./model", () => ({ ask: vi.fn(async () => "mocked") }));
     afterEach(() => void vi.useRealTimers());
 
@@ -74,7 +98,7 @@ const FILES = {
 };
 
 describe("troupe/testing under Vitest", () => {
-  it("passes tests that are written the natural way, and leaves nothing behind", async () => {
+  it("passes the manual's examples and other natural tests, and leaves nothing behind", async () => {
     await using project = new Project(FILES);
     const installed = project.path("node_modules", "troupe");
     for (const name of ["package.json", "dist"]) {
@@ -89,7 +113,7 @@ describe("troupe/testing under Vitest", () => {
     const args = ["node_modules/vitest/vitest.mjs", "run", "--testTimeout=0"];
     const { code, stdout, stderr } = await project.startNode(args, { env: { TMPDIR: temporary, NO_COLOR: "1" } }).ended;
     assert.equal(code, 0, stdout + stderr);
-    assert.match(stdout, /Tests +5 passed/);
+    assert.match(stdout, /Tests +9 passed/);
     assert.equal(project.has(".troupe"), false);
     await until(() => !readdirSync(temporary).some((name) => /^troupe-te/.test(name)));
   });
