@@ -166,9 +166,9 @@ export class ActorSpawner {
     const { name, namespace = request.namespace, getIfExists } = options;
     const holder = name === undefined ? undefined : this.registry.directory.holderOf({ name, namespace });
     if (!holder) return undefined;
-    if (mustBeDurable && (request.isFamily || getIfExists)) requireDurable(holder, this.services);
     const isReusable = request.isFamily ? this.#isFamilyOf(holder, request.target) : getIfExists && !holder.isFamily;
     if (!isReusable) throw alreadyExists(holder);
+    if (mustBeDurable) requireDurable(holder, this.services);
     return holder;
   }
 

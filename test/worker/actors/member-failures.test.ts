@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Troupe } from "troupe";
+import type { Family, Troupe } from "troupe";
 import { fromPackage, Project } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { until } from "../../support/wait";
@@ -41,7 +41,7 @@ export class Room {
 describe("an error that a member or a shared actor leaves uncaught", () => {
   let project: Project;
   let troupe: Troupe;
-  let rooms: ReturnType<Troupe["actors"]["family"]>;
+  let rooms: Family;
   before(async () => {
     project = new Project({ "room.ts": SOURCE });
     troupe = await project.connect();
