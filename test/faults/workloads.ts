@@ -23,7 +23,7 @@ function counting(ledger: any) {
   let unanswered = 0;
   return async () => {
     unanswered++;
-    const now = await ledger.add();
+    const now = await ledger.addWithEntry();
     assert.ok(now > total && now <= total + unanswered, `${unanswered} additions took ${total} to ${now}.`);
     [total, unanswered] = [now, 0];
   };

@@ -3,6 +3,8 @@ import { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { currentActor } from "troupe";
 
+const KEPT_ENTRIES = 50;
+
 class Probe {
   pid() {
     return process.pid;
@@ -21,6 +23,21 @@ export class Ledger extends Probe {
   async add() {
     await sleep(1);
     return ++this.state.total;
+  }
+
+  /** Keeps an entry for each of the latest additions. The entries are large, so that their files are written and merged. */
+  async addWithEntry() {
+    const { storage } = currentActor();
+    const expected = Math.min(this.state.total, KEPT_ENTRIES);
+    const [oldest] = storage.list({ limit: 1 });
+    const [newest] = storage.list({ reverse: true, limit: 1 });
+    const found = newest ? Number(newest.key) - Number(oldest!.key) + 1 : 0;
+    if (found !== expected || (newest?.key ?? 0) !== this.state.total) {
+      throw new Error(`With a total of ${this.state.total}, the entries go from ${oldest?.key} to ${newest?.key}.`);
+    }
+    storage.set(this.state.total + 1, new Uint8Array(40_000));
+    storage.delete(this.state.total + 1 - KEPT_ENTRIES);
+    return this.add();
   }
 
   addAndShow() {
