@@ -26,7 +26,7 @@ export const instanceOptions = optionSet({
   extends: [environmentOptions, placementOptions],
   options: {
     namespace: option(nameSchema, "The namespace in which the name is unique.", { note: "the connection's" }),
-    durable: option(trueOrFalse, "Keeps the instance's `state` property on disk, under the actor's name.", {
+    durable: option(trueOrFalse, "Keeps the instance's `state` property and its `storage` on disk, under the actor's name.", {
       default: false,
     }),
     maxRestarts: option(
