@@ -37,7 +37,7 @@ export interface ErrorCodes {
   ACTOR_DIED: true;
   /** `ActorUnavailableError`: the call was interrupted, and may or may not have run. */
   ACTOR_UNAVAILABLE: true;
-  /** `PendingCallsLimitExceeded`: the handle or the actor's queue has too many calls. */
+  /** `PendingCallsLimitExceeded`: too many calls wait at the handle, in the actor's queue, or in memory and the temporary folder. */
   PENDING_CALLS_LIMIT: true;
   /** `CallCycleError`: calls wait for each other. */
   CALL_CYCLE: true;
@@ -51,7 +51,7 @@ export interface ErrorCodes {
   RELOAD_FAILED: true;
   /** The process is too busy or too stuck to answer. */
   UNRESPONSIVE: true;
-  /** Code left running by a shared actor or a member used Troupe after its end, or took a batch or set an alarm in its sleep. */
+  /** Code left running by a shared actor or a member used Troupe after its end, or used a batch, its storage, a socket or an alarm in its sleep. */
   ACTOR_ENDED: true;
   /** No application or deployment has that name. */
   APPLICATION_NOT_FOUND: true;

@@ -32,7 +32,7 @@ export interface FamilyOptions extends InstanceOptions {
 export interface InstanceOptions extends EnvironmentOptions, PlacementOptions {
   /** The namespace in which the name is unique. Default: the connection's. */
   namespace?: string;
-  /** Keeps the instance's `state` property on disk, under the actor's name. Default: false. */
+  /** Keeps the instance's `state` property and its `storage` on disk, under the actor's name. Default: false. */
   durable?: boolean;
   /** Restarts after a crash, or -1 for no limit. An actor outlives the loss of its node unless this is set to 0. Default: 0, or -1 for a durable actor or a family. */
   maxRestarts?: number;
