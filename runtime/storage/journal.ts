@@ -124,7 +124,7 @@ export class Journal {
       if (this.descriptor === CLOSED) this.descriptor = fs.openSync(this.path, "r+");
       throw error;
     }
-    if (this.descriptor !== CLOSED) fs.close(this.descriptor, () => {});
+    if (this.descriptor !== CLOSED) closeInBackground(this.descriptor);
     this.descriptor = draft.descriptor;
     this.size = draft.size;
     this.bookmark = draft.bookmark;
@@ -204,4 +204,10 @@ export class Journal {
     const message = `Could not write ${this.path}: ${messageOf(cause)}. Nothing was changed; check the disk and try again.`;
     return troupeError("STORAGE_FAILED", message, { cause });
   }
+}
+
+function closeInBackground(descriptor: number): void {
+  fs.close(descriptor, (error) => {
+    if (error) console.error("Could not close a journal that has been replaced:", error);
+  });
 }

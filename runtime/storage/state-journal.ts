@@ -3,16 +3,9 @@ import { type Clock, systemClock } from "../base/clock";
 import { hasCode } from "../contracts/errors/errors";
 import { freeBytes } from "./disk-space";
 import { Journal } from "./journal";
-import {
-  decodeRecord,
-  encodeRecord,
-  type Snapshot,
-  type StateChange,
-  type StateEntry,
-  type StoredAlarm,
-  type StoredOutput,
-} from "./state-records";
+import type { Snapshot, StateChange, StateEntry, StoredAlarm, StoredOutput } from "./state-records";
 import { DEFAULT_LIMITS, type Limits } from "./state/limits";
+import { decodeRecord, encodeRecord } from "./state/record-codec";
 import { ResidentState } from "./state/resident-state";
 import { StateFile } from "./state/state-file";
 import { rangeOfMember, treeKeyOf } from "./state/tree-keys";

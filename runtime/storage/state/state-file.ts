@@ -1,18 +1,10 @@
 import { troupeError } from "../../contracts/errors/errors";
 import type { Journal } from "../journal";
 import { HEADER_BYTES } from "../journal-layout";
-import {
-  decodeSnapshot,
-  encodeRecord,
-  type Position,
-  type Snapshot,
-  type StateChange,
-  type StateEntry,
-  TREE_HEADER_BYTES,
-  withTree,
-} from "../state-records";
+import type { Position, Snapshot, StateChange, StateEntry } from "../state-records";
 import { withoutChecksum } from "./checksum";
 import type { Limits } from "./limits";
+import { decodeSnapshot, encodeRecord, TREE_HEADER_BYTES, withTree } from "./record-codec";
 import { Tree } from "./tree";
 import { keyAfter, rangeOfMember, treeKeyOf } from "./tree-keys";
 import { encodeUnsaved, TreeNodes } from "./tree-nodes";

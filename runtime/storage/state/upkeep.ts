@@ -101,8 +101,8 @@ export class Upkeep {
     const { compactionBytes } = this.limits;
     const failed = this.#failedCompaction;
     // Another try waits until as much has been written as it would cost, or until it needs half the room.
-    if (failed && size < failed.size + compactionBytes + failed.liveBytes && this.#liveBytes >= failed.liveBytes / 2)
-      return false;
+    const isTooSoon = failed && size < failed.size + compactionBytes + failed.liveBytes;
+    if (isTooSoon && this.#liveBytes >= failed.liveBytes / 2) return false;
     // A journal gets the room for a bookmark from its first compaction.
     if (!bookmark && this.#isCheckpointDue()) return true;
     return size > compactionBytes + 4 * this.#restatedBytes + 2 * this.file.entryBytes;
