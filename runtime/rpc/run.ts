@@ -50,8 +50,8 @@ interface Labeller {
   labelOf(call: CallContext): string;
 }
 
-/** Most calls are answered sooner than this, and never cause a probe. */
-const FIRST_PROBE_MS = 5;
+/** Most calls are answered sooner than this, even if they wait for a sync, and never cause a probe. Each probe costs a write. */
+const FIRST_PROBE_MS = 25;
 const MAX_PROBE_MS = 1000;
 
 const shared = sharedBetweenCopies<{ runs: AsyncLocalStorage<Run> }>();
