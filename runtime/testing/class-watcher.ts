@@ -1,8 +1,11 @@
 import type { UserClass, UserMethod } from "../contracts/actors/classes";
 import { SOCKET_HOOKS } from "../contracts/actors/socket-traffic";
 import { troupeError } from "../contracts/errors/errors";
+import { resolveArguments } from "../contracts/values/argument-resolver";
 import { currentRun } from "../rpc/run";
 import { isExit } from "../worker/actors/exit";
+import { revive } from "./local-route";
+import type { Plan } from "./plan";
 import { currentScope } from "./scope";
 
 /** The hooks whose errors a host only logs. */
@@ -10,27 +13,32 @@ const WATCHED_HOOKS = ["onAlarm", "onStop", ...Object.values(SOCKET_HOOKS)];
 
 /** Lets a test see the objects that the hosts make of its class, and what their hooks throw. */
 export class ClassWatcher {
-  /** What the hosts construct in place of the class. */
-  readonly Class: UserClass;
   readonly errors: unknown[] = [];
   readonly #thrownIn = new WeakMap<object, { readonly error: unknown }>();
   #instance: object | undefined;
 
-  constructor(Class: UserClass) {
-    const construct = (args: unknown[]): object => this.#watch(new Class(...args));
-    // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- A host takes nothing but a class.
-    this.Class = class {
-      constructor(...args: unknown[]) {
-        return construct(args);
-      }
-    };
-    Object.setPrototypeOf(this.Class.prototype, Class.prototype);
-  }
+  constructor(private readonly plan: Pick<Plan, "Class" | "args">) {}
 
   get instance(): object {
     if (this.#instance) return this.#instance;
     const message = "The class has not been constructed yet. Await testActor(), or a call to the actor, first.";
     throw troupeError("ACTOR_UNAVAILABLE", message);
+  }
+
+  /** Gives what a host is to construct in place of the class. A family adds the key to the arguments. */
+  async load(): Promise<UserClass> {
+    const { Class, args } = this.plan;
+    // No runtime has been asked to keep the shared values among the arguments, so they are their owner's.
+    const given = await resolveArguments(args, revive, "owner");
+    const construct = (added: unknown[]): object => this.#watch(new Class(...given, ...added));
+    // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- A host takes nothing but a class.
+    class Watched {
+      constructor(...added: unknown[]) {
+        return construct(added);
+      }
+    }
+    Object.setPrototypeOf(Watched.prototype, Class.prototype);
+    return Watched;
   }
 
   /** What the hook that this call ran has thrown, if it threw. */

@@ -52,7 +52,7 @@ export class LocalActor implements RouteEnd, ClockUser {
   readonly #alarmFailures: AlarmFailures;
 
   constructor(private readonly plan: Plan) {
-    this.watcher = new ClassWatcher(plan.Class);
+    this.watcher = new ClassWatcher(plan);
     this.#alarmFailures = new AlarmFailures(this.watcher);
     this.route = new LocalRoute(plan, this);
     this.sockets = new LocalSockets(plan, this);
@@ -164,7 +164,7 @@ export class LocalActor implements RouteEnd, ClockUser {
 
   #newRun(): LocalRun {
     const run = new LocalRun(this.plan, this.#start, {
-      Class: this.watcher.Class,
+      load: () => this.watcher.load(),
       socketKeeper: this.sockets.link,
       received: (call, answered) => {
         if (call instanceof SocketCall) this.sockets.follow(call, answered);

@@ -19,8 +19,8 @@ import { Scope } from "./scope";
 
 /** What a run needs of the actor that outlasts it. */
 export interface RunListener {
-  readonly Class: UserClass;
   readonly socketKeeper: SocketKeeper;
+  load(): Promise<UserClass>;
   /** The host has got a call, an alarm or a socket's event. */
   received(call: IncomingCall, answered: Promise<void>): void;
   exitRequested(reason: string): void;
@@ -51,7 +51,7 @@ export class LocalRun {
       clock: clock.forHosts,
       revive,
       socketKeeper: listener.socketKeeper,
-      load: () => Promise.resolve(listener.Class),
+      load: () => listener.load(),
       loadDeployable: () => Promise.reject(new Error("A test actor is no deployment.")),
       partFromCallers: () => Promise.resolve(),
       report: ({ exit }) => Promise.resolve(exit === undefined ? undefined : listener.exitRequested(exit)),

@@ -20,6 +20,8 @@ import { newScratchFolder } from "./scratch-folder";
 /** What a test actor is made of, after the checks that the runtime makes of any actor. */
 export interface Plan {
   readonly Class: UserClass;
+  /** The constructor's arguments, encoded. The host is given none. */
+  readonly args: string;
   readonly id: string;
   /** Empty unless the actor is a member. */
   readonly key: string;
@@ -68,7 +70,7 @@ export function planOf(Class: unknown, given: object): Plan {
     isFamily: key !== undefined,
     isDetached: false,
     code: { bundle: "", file: className, exportName: "default" },
-    args: encodeArguments(args ?? []),
+    args: encodeArguments([]),
     options,
     given: own,
   };
@@ -82,6 +84,7 @@ export function planOf(Class: unknown, given: object): Plan {
   const { id, subject, host } = specOf(record, new Workspace(folder, folder));
   return {
     Class,
+    args: encodeArguments(args ?? []),
     id,
     key: key ?? "",
     subject,
