@@ -21,6 +21,8 @@ export interface ChannelListener {
 
 /** A batch of this size is written before the tick ends, so that the other side can start on it. */
 const EARLY_FLUSH_BYTES = 8 * 1024;
+/** For the same reason, `gather` lets no more frames than this share a write. */
+const MAX_GATHERED_FRAMES = 8;
 
 /**
  * A socket that carries frames, in the order in which they are sent. All the frames of one tick form a batch and share
@@ -98,6 +100,20 @@ export class Channel {
     this.#flushScheduled = true;
     Channel.#unflushed.push(this);
     if (Channel.#unflushed.length === 1) process.nextTick(Channel.flushAll);
+  }
+
+  /**
+   * Lets the next frame share its write with those of later ticks, up to the end of this turn of the event loop. This is
+   * for frames that each come from an event of their own, in a process that does no long work between events.
+   */
+  gather(): void {
+    if (this.#batch.length >= MAX_GATHERED_FRAMES) this.flush();
+    if (this.#flushScheduled) return;
+    this.#flushScheduled = true;
+    setImmediate(() => {
+      this.#flushScheduled = false;
+      this.flush();
+    });
   }
 
   flush(): void {

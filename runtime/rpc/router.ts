@@ -4,7 +4,7 @@ import { Queue } from "../base/queue";
 import { troupeError } from "../contracts/errors/errors";
 import { fromWireError } from "../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome, RoutingTable } from "../contracts/routing";
-import { REPLICA_ADDRESS } from "../contracts/system-methods";
+import { REPLICA_ADDRESS, SystemMethod } from "../contracts/system-methods";
 import type { Call, CallDestination, CallOutcome, Route } from "./call";
 import type { Connections } from "./connections";
 
@@ -18,6 +18,8 @@ export interface RouterSource {
 
 /** For this many affinities a router remembers the replica. Beyond that, it forgets the one that was used longest ago. */
 const MAX_AFFINITIES = 100_000;
+/** A replica with this many calls has enough to do while its next requests are gathered. */
+const BUSY_CALLS = 4;
 
 interface ReplicaDestination extends CallDestination {
   readonly location: ActorLocation;
@@ -257,6 +259,8 @@ export class Router implements Route {
 }
 
 function send(call: Call, replica: ReplicaDestination): void {
+  // The front door reads each request from a socket of its own, so each would otherwise cost a write and a wake-up.
+  if (replica.inFlight >= BUSY_CALLS && call.method === SystemMethod.http) replica.peer.channel.gather();
   replica.inFlight++;
   if (call.opensConnection) replica.opening++;
   call.sendTo(replica);
