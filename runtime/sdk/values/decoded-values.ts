@@ -21,7 +21,7 @@ interface Decoded {
  */
 export class DecodedValues {
   readonly #values = new Map<string, Decoded>();
-  #timer: NodeJS.Timeout | undefined;
+  #isCheckDue = false;
   #droppedBytes = 0;
 
   /** `folder` holds the values that have not been released. `refresh` brings it up to date, if it is only a copy. */
@@ -55,7 +55,9 @@ export class DecodedValues {
   }
 
   #watch(): void {
-    this.#timer ??= outsideRuns(() => setTimeout(() => void this.#check(), CHECK_MS).unref());
+    if (this.#isCheckDue) return;
+    this.#isCheckDue = true;
+    outsideRuns(() => setTimeout(() => void this.#check(), CHECK_MS).unref());
   }
 
   drop(id: string): void {
@@ -70,7 +72,7 @@ export class DecodedValues {
   async #check(): Promise<void> {
     await this.refresh?.().catch(ignore);
     for (const id of this.#values.keys()) if (!this.has(id)) this.drop(id);
-    this.#timer = undefined;
+    this.#isCheckDue = false;
     if (this.#values.size > 0) this.#watch();
     if (this.#droppedBytes < COLLECT_BYTES || !isSupervised()) return;
     this.#droppedBytes = 0;
