@@ -39,7 +39,7 @@ export class LocalRun {
   readonly #unanswered = new Map<IncomingCall, Promise<void>>();
 
   constructor(
-    { host, env, clock }: Plan,
+    { host, env, clock, isDurableByDefault }: Plan,
     start: StartInfo,
     private readonly listener: RunListener,
   ) {
@@ -57,6 +57,8 @@ export class LocalRun {
       report: ({ exit }) => Promise.resolve(exit === undefined ? undefined : listener.exitRequested(exit)),
       storeOpened: (store) => {
         this.store = store;
+        // Such a class may well be meant to keep nothing.
+        if (isDurableByDefault) store.warnOfForgottenState = ignore;
       },
     };
     this.host = this.scope.enter(() => new (host.role === "family" ? FamilyHost : ActorHost)(host, services));

@@ -28,6 +28,8 @@ export interface Plan {
   /** How messages name the actor at the start of a sentence. */
   readonly subject: string;
   readonly host: ActorHostSpec;
+  /** Whether the actor is durable only because nobody has said otherwise. */
+  readonly isDurableByDefault: boolean;
   readonly env: Readonly<Record<string, string>>;
   readonly clock: HandClock;
   /** Holds the actor's journal, and nothing of any other actor's. */
@@ -89,6 +91,7 @@ export function planOf(Class: unknown, given: object): Plan {
     key: key ?? "",
     subject,
     host: host as ActorHostSpec,
+    isDurableByDefault: options.durable === undefined,
     env: options.env ?? {},
     clock: clock ?? new HandClock(),
     folder,
