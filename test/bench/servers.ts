@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
+import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { promisify } from "node:util";
@@ -45,7 +46,7 @@ export function workerd(target: number, load: Load): Peer {
   const start = async (): Promise<Contender> => {
     const project = benchProject();
     mkdirSync(project.path("workerd-data"));
-    const { default: program } = require(WORKERD_PACKAGE);
+    const { default: program } = createRequire(__filename)(WORKERD_PACKAGE);
     const child = spawn(program, ["serve", "workerd.capnp", "--control-fd=3"], {
       cwd: project.root,
       stdio: ["ignore", "ignore", "inherit", "pipe"],

@@ -1,3 +1,4 @@
+/* global WebSocketPair */
 import { DurableObject } from "cloudflare:workers";
 
 export class Room extends DurableObject {
