@@ -54,6 +54,7 @@ export class FakeActors extends FakeRuntime {
       workspace: { root: folder, path: (...parts: string[]) => join(folder, ...parts), bundleFolder: () => folder },
       outdatedCode: { isOutdated: (bundle: string) => bundle !== this.source },
       clusters: { admit: async () => {} },
+      sockets: { countOf: () => 0, dropAfterReset() {} },
       bundler: { freeze: async () => ({ file: "a.ts", exportName: "A", bundle: this.source }) },
       placement: {
         describe: async ({ bundle }: { bundle: string }, _use: unknown, _environment: unknown, signal: AbortSignal) =>

@@ -47,7 +47,10 @@ describe("a supervised actor", () => {
   it("restarts at once twice, and then waits ever longer, up to 5 s", async () => {
     const actor = await start({ maxRestarts: -1 });
     assert.deepEqual(await delaysOf(10), [0, 0, 100, 200, 400, 800, 1600, 3200, 5000, 5000]);
-    assert.deepEqual([actor.state, runtime.latest.start], ["ALIVE", { restarts: 10, isRestart: true }]);
+    assert.deepEqual(
+      [actor.state, runtime.latest.start],
+      ["ALIVE", { restarts: 10, isRestart: true, hasSockets: false }],
+    );
   });
 
   it("ends a streak of crashes with a run of 2 s, and not with a shorter one", async () => {
