@@ -12,6 +12,7 @@ export interface LimitCase {
 
 /** The project has an actor "work" and an application "Work" of this class, and a durable actor "kept". */
 export const WORK = `
+import { currentActor } from "troupe";
 export const copies = (times: number) => {
   const { buffer } = new Uint8Array(2 ** 24);
   return Array.from({ length: times }, () => new Uint8Array(buffer));
@@ -26,7 +27,19 @@ export class Work {
   many(times: number) { return copies(times); }
   nested(levels: number) { return nested(levels); }
   keep(kind: "zeros" | "nested", size: number) { this.state = { zeros, nested }[kind](size); }
-  kept() { return this.state; }
+  kept() { return [this.state, currentActor().storage.list()]; }
+  store(keyLength: number, bytes: number) { currentActor().storage.set("k".repeat(keyLength), zeros(bytes)); }
+  /** Sets entries of 8 MiB and lists them. They are deleted again, so that none is written. */
+  fill(entries: number) {
+    const { storage } = currentActor();
+    const value = zeros(2 ** 23);
+    try {
+      for (let key = 0; key < entries; key++) storage.set(key, value);
+      storage.list();
+    } finally {
+      for (let key = 0; key < entries; key++) storage.delete(key);
+    }
+  }
   echo(value: unknown) { return value; }
   wait() { return new Promise(() => {}); }
   async fetch(request: Request) { for await (const _ of request.body ?? []); return "ok"; }
@@ -46,6 +59,7 @@ const block = zeros(2 ** 24);
 const copies = (times) => Array.from({ length: times }, () => new Uint8Array(block.buffer));
 const nested = (levels) => Array.from({ length: levels }).reduce((inner) => [inner], 0);
 const work = () => troupe.actors.get("work");
+const kept = () => troupe.actors.get("kept");
 function* endless(item, first = item) { yield first; for (;;) yield item; }
 /** A file with a row of this many bytes between the texts. */
 function withRow(name, before, bytes, after = "") {
@@ -189,6 +203,24 @@ export const CASES: Record<keyof typeof limits, Record<string, LimitCase>> = {
         await actor.echo().finally(() => troupe.actors.kill(actor))`,
     },
     900,
+  ),
+  MAX_ENTRY_KEY_BYTES: all(/^INVALID_ARGUMENT .*2,?048/, {
+    "a key just past it": `await (await kept()).store(MAX_ENTRY_KEY_BYTES + 1, 1)`,
+    "a key of 100 million characters": `await (await kept()).store(1e8, 1)`,
+  }),
+  MAX_ENTRY_VALUE_BYTES: all(/^NOT_SENDABLE .*16 MiB/, {
+    "a value just past it": `await (await kept()).store(1, MAX_ENTRY_VALUE_BYTES)`,
+    "a value of 1 GiB": `await (await kept()).store(1, 2 ** 30)`,
+  }),
+  MAX_LISTED_BYTES: all(
+    /^INVALID_ARGUMENT .*256 MiB/,
+    { "a listing just past it": `await (await kept()).fill(MAX_LISTED_BYTES / 2 ** 23)` },
+    900,
+  ),
+  MAX_UNSAVED_ENTRY_BYTES: all(
+    /^NOT_SENDABLE .*1,024 MiB/,
+    { "a call that sets 8 GiB": `await (await kept()).fill(1024)` },
+    1500,
   ),
   MAX_WAITING_BYTES: all(/^50$/, {
     "calls with 800 MiB that wait for a pool": `const size = troupe.remote("work.ts:size", { maxWorkers: 1 });
