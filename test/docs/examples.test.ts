@@ -25,6 +25,7 @@ const TRAIN = {
   "train.ts": "export const train = ({ rate }: any) => rate;",
   "cases.jsonl": '{"rate":0.1}\n{"rate":0.2}\n',
 };
+const ROOM = "export class Room { state = {}; post(text: string) { return text; } }";
 const REVIEWS = "text\ngood\nvery bad\n";
 
 const SETTINGS: Record<string, Setting> = {
@@ -32,6 +33,7 @@ const SETTINGS: Record<string, Setting> = {
   "docs/actors.md": {
     files: {
       "counter.ts": COUNTER,
+      "room.ts": ROOM,
       "others.ts": `export class Chat { state = {}; post(text: string) { return text; } }
         export class Model { embed(text: string) { return [text.length]; } }`,
     },
@@ -73,6 +75,7 @@ const SETTINGS: Record<string, Setting> = {
   "docs/deployments.md": {
     files: {
       "counter.ts": COUNTER,
+      "room.ts": ROOM,
       "api.ts": service("api").replace("Service", "Api"),
       "model.ts": service("model").replace("Service", "Model"),
     },
