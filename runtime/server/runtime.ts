@@ -250,7 +250,7 @@ export class Runtime {
     changes.notify();
     if (!(await settlesWithin(drained, QUICK_DRAIN_MS))) log(this.#describeWait());
     await drained;
-    await inStage("close the actors' sockets", STEP_MS, [() => sockets.drain()]);
+    await inStage("close the actors' sockets", STEP_MS, [() => sockets.drain(report)]);
     this.stopping.abort(runtimeStopped());
     // Workers keep their connections, since their last calls and clean-ups may need the runtime.
     const clients = [...this.#control.sessions].filter(({ role }) => role !== "worker");

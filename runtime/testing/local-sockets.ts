@@ -39,7 +39,7 @@ export class LocalSockets {
   ) {
     const { rules } = plan.host;
     this.link = new SocketLink({
-      retriesOf: (method) => rules.methods?.[method]?.maxTaskRetries ?? rules.maxTaskRetries ?? 0,
+      rules: () => rules,
       note: (text) => console.warn(text),
       changed: ignore,
     });

@@ -16,6 +16,8 @@ export interface SocketDelivery {
   /** The runtime's name for this run of the actor. */
   readonly run: string;
   readonly events: readonly SocketEvent[];
+  /** The ids of those events whose hooks an earlier run had begun. */
+  readonly repeats: readonly number[];
 }
 
 export type SocketAction =
@@ -26,9 +28,8 @@ export type SocketAction =
   | { readonly kind: "data"; readonly socket: number; readonly data: Uint8Array }
   /** After `close` the actor still gets the socket's close event. After `drop` it gets no further event. */
   | { readonly kind: "close" | "drop"; readonly socket: number; readonly closing: Closing }
-  /** An event that is `waiting` has surely not begun, so it is safe to deliver again. One that is `running` may have. */
-  | { readonly kind: "waiting" | "running"; readonly events: readonly number[] }
-  | { readonly kind: "done"; readonly event: number };
+  /** How far an event has come; see `EventProgress`. `running` goes with a commit that is made before the event is done. */
+  | { readonly kind: "begun" | "running" | "returned" | "done"; readonly event: number };
 
 /** A batch of actions. Sequence numbers rise within a run, so that a batch which comes twice is carried out once. */
 export interface SocketOutput {

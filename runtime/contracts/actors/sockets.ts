@@ -51,6 +51,7 @@ export const Closing = {
   ended: { code: CloseCode.goingAway, reason: "The actor has ended." },
   failed: { code: CloseCode.internalError, reason: "The actor has failed." },
   reset: { code: CloseCode.serviceRestart, reason: "The actor was reset." },
+  /** The client may have missed what a new socket is sent, and gets that by connecting again. */
   interrupted: { code: CloseCode.serviceRestart, reason: "The actor was restarted as the socket opened." },
   stopping: { code: CloseCode.serviceRestart, reason: "The server is stopping." },
   takesNoMessages: { code: CloseCode.unsupportedData, reason: "This socket takes no messages." },

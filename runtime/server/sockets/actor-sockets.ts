@@ -1,6 +1,7 @@
-import { ChangeNotifier } from "../../base/change-notifier";
-import type { Clock } from "../../base/clock";
-import { ignore, settlesWithin } from "../../base/deferred";
+import type { ChangeNotifier } from "../../base/change-notifier";
+import { type Clock, sleep } from "../../base/clock";
+import { ignore } from "../../base/deferred";
+import { count } from "../../base/words";
 import { SOCKET_HOOKS } from "../../contracts/actors/socket-traffic";
 import { Closing } from "../../contracts/actors/sockets";
 import { troupeError } from "../../contracts/errors/errors";
@@ -8,6 +9,7 @@ import type { Death } from "../actors/death";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Supervisor } from "../actors/supervisor";
 import type { Logs } from "../logs";
+import type { StopDeadline } from "../stop-deadline";
 import type { SocketConnection, SocketReceiver } from "./socket-connection";
 import { SocketLink } from "./socket-link";
 
@@ -18,25 +20,24 @@ export interface SocketOwner {
   readonly key: string;
 }
 
-/** How long a stop of the runtime waits for actors to hear that their sockets have closed. */
-const DRAIN_MS = 2000;
+/** How long a stop of the runtime waits for actors to finish their messages, and then to hear that their sockets have closed. */
+const ANSWER_MS = 5000;
+const CLOSE_MS = 2000;
+const DRAIN_POLL_MS = 10;
 const NO_RECEIVER: SocketReceiver = { message: ignore, closed: ignore };
 
 /** The sockets that deployments have handed to actors. */
 export class ActorSockets {
   /** By the id of the actor. A link lasts from the actor's first socket to its death. */
   readonly #links = new Map<string, SocketLink>();
-  readonly #linkChanges = new ChangeNotifier();
   #isDraining = false;
 
   constructor(
     private readonly supervisor: Supervisor,
     private readonly logs: Pick<Logs, "note">,
-    changes: ChangeNotifier,
+    private readonly changes: ChangeNotifier,
     private readonly clock: Clock,
-  ) {
-    this.#linkChanges.subscribe(() => changes.notify());
-  }
+  ) {}
 
   /** Waits until the actor is alive. Rejects if it is dead, cannot start, or takes no sockets. */
   async untilReady(actorId: string, signal: AbortSignal): Promise<void> {
@@ -66,13 +67,25 @@ export class ActorSockets {
     this.#links.get(actorId)?.dropAll(Closing.reset, key);
   }
 
-  /** Closes every socket, and gives the actors a moment to hear of that. */
-  async drain(): Promise<void> {
+  /** Lets the actors answer the messages that they have, closes every socket, and gives them a moment to hear of that. */
+  async drain(deadline: StopDeadline): Promise<void> {
     this.#isDraining = true;
-    const links = [...this.#links.values()];
-    for (const link of links) link.closeAll(Closing.stopping);
-    const heard = this.#linkChanges.until(() => links.every(({ size }) => size === 0));
-    await settlesWithin(heard, DRAIN_MS, this.clock);
+    const links = [...this.#links];
+    const areAnswered = (): boolean => links.every(([, link]) => link.unfinishedMessages === 0);
+    await this.#waitUntil(areAnswered, ANSWER_MS);
+    for (const [, link] of links) link.closeAll(Closing.stopping);
+    await this.#waitUntil(() => links.every(([, link]) => link.size === 0), CLOSE_MS);
+    for (const [id, { unfinishedMessages }] of links) {
+      const subject = this.supervisor.find(id)?.spec.subject;
+      if (!subject || unfinishedMessages === 0) continue;
+      const messages = count(unfinishedMessages, "message");
+      deadline.cutShort(`${subject} had not finished ${messages} from its sockets, which may not have taken effect.`);
+    }
+  }
+
+  async #waitUntil(isDone: () => boolean, limitMs: number): Promise<void> {
+    const endMs = this.clock.monotonicMs() + limitMs;
+    while (!isDone() && this.clock.monotonicMs() < endMs) await sleep(this.clock, DRAIN_POLL_MS);
   }
 
   #linkTo(actor: SupervisedActor): SocketLink {
@@ -80,12 +93,9 @@ export class ActorSockets {
     const existing = this.#links.get(id);
     if (existing) return existing;
     const link = new SocketLink({
-      retriesOf: (method) => {
-        const { policy } = actor.spec;
-        return policy?.methods?.[method]?.maxTaskRetries ?? policy?.maxTaskRetries ?? 0;
-      },
+      rules: () => actor.spec.policy,
       note: (text) => this.logs.note(actor.spec.log, text),
-      changed: () => this.#linkChanges.notify(),
+      changed: () => this.changes.notify(),
     });
     this.#links.set(id, link);
     actor.sockets = link;

@@ -13,10 +13,12 @@ const MAX_UNFINISHED_EVENTS = 4 * WINDOW_EVENTS;
 export class KeptSocket {
   phase: SocketPhase = "new";
   hasJoined = false;
+  unfinishedMessages = 0;
 
   readonly #undelivered = new Queue<SocketEvent>();
   #deliveredEvents = 0;
   #unfinishedBytes = 0;
+  #isOpening = false;
   #isPaused = false;
 
   constructor(
@@ -34,20 +36,26 @@ export class KeptSocket {
   add(event: SocketEvent): void {
     this.#undelivered.push(event);
     this.#unfinishedBytes += sizeOf(event);
+    if (event.kind === "message") this.unfinishedMessages++;
     this.#paceClient();
   }
 
   /** Takes the next event to deliver, if the window has room. The event counts against it until `finish`. */
   takeNext(): SocketEvent | undefined {
-    if (this.#deliveredEvents >= WINDOW_EVENTS) return undefined;
+    // An actor that runs several calls at once must still finish `onSocketOpen` before it gets the socket's messages.
+    if (this.#isOpening || this.#deliveredEvents >= WINDOW_EVENTS) return undefined;
     const event = this.#undelivered.shift();
-    if (event) this.#deliveredEvents++;
+    if (!event) return undefined;
+    this.#deliveredEvents++;
+    this.#isOpening = event.kind === "open";
     return event;
   }
 
   finish(event: SocketEvent): void {
     this.#deliveredEvents--;
     this.#unfinishedBytes -= sizeOf(event);
+    if (event.kind === "message") this.unfinishedMessages--;
+    if (event.kind === "open") this.#isOpening = false;
     this.#paceClient();
   }
 

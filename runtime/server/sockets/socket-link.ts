@@ -1,23 +1,22 @@
 import { randomId } from "../../base/ids";
-import { count } from "../../base/words";
+import { EventProgress } from "../../contracts/actors/socket-retries";
 import { SocketTable } from "../../contracts/actors/socket-table";
-import {
-  SOCKET_HOOKS,
-  type SocketAction,
-  type SocketDelivery,
-  type SocketEvent,
-  type SocketKeeper,
-  type SocketOutput,
-  type SocketResumption,
+import type {
+  SocketAction,
+  SocketDelivery,
+  SocketEvent,
+  SocketKeeper,
+  SocketOutput,
+  SocketResumption,
 } from "../../contracts/actors/socket-traffic";
 import { Closing } from "../../contracts/actors/sockets";
+import type { ActorSettings } from "../../contracts/routing";
 import { KeptSocket } from "./kept-socket";
 import type { OutgoingMessage, SocketConnection, SocketReceiver } from "./socket-connection";
 
 /** What a link needs to know of its actor. */
 export interface LinkOwner {
-  /** How often a call of this method that a crash has interrupted is sent again, or -1 for no limit. */
-  retriesOf(method: string): number;
+  rules(): ActorSettings | undefined;
   /** Writes a sentence to the actor's log. */
   note(text: string): void;
   /** A socket has come or gone. */
@@ -26,17 +25,15 @@ export interface LinkOwner {
 
 /** An event that has gone to a worker, and is not done. */
 interface DeliveredEvent {
-  readonly event: SocketEvent;
   readonly socket: KeptSocket;
-  isRunning: boolean;
-  retries: number;
+  readonly progress: EventProgress;
 }
 
 /**
  * Joins the sockets of one actor or family to each of its runs in turn.
  *
  * Each socket's events reach the actor in order. An event stays here until the worker says that it is done, so the next
- * run gets the events that had not begun. A worker commits its output together with the changes that the output speaks
+ * run gets those that `EventProgress` allows. A worker commits its output together with the changes that the output speaks
  * of, and the next run hands in what was committed. So a kill between a sync and the sending loses no message, and the
  * sequence numbers see to it that none is sent twice.
  */
@@ -59,6 +56,11 @@ export class SocketLink implements SocketKeeper {
   /** A socket counts until its actor has heard that it has closed. */
   get size(): number {
     return this.#sockets.size;
+  }
+
+  /** How many messages from clients the actor has not finished. */
+  get unfinishedMessages(): number {
+    return this.#sockets.all().reduce((sum, { unfinishedMessages }) => sum + unfinishedMessages, 0);
   }
 
   /** Takes ownership of the connection. `data` is encoded. */
@@ -127,42 +129,42 @@ export class SocketLink implements SocketKeeper {
     this.#scheduled ??= setImmediate(() => {
       this.#scheduled = undefined;
       if (!this.#deliver) return;
-      const events = this.#takeEvents();
-      if (events.length > 0) this.#deliver({ run: this.#run, events });
+      const taken = this.#takeEvents();
+      if (taken.length === 0) return;
+      const repeats = taken.filter(({ isRepeat }) => isRepeat).map(({ event }) => event.id);
+      this.#deliver({ run: this.#run, events: taken.map(({ event }) => event), repeats });
     });
   }
 
-  #takeEvents(): SocketEvent[] {
-    const events = this.#mustRedeliver ? [...this.#delivered.values()].map(({ event }) => event) : [];
+  #takeEvents(): EventProgress[] {
+    const taken = this.#mustRedeliver ? [...this.#delivered.values()].map(({ progress }) => progress) : [];
     this.#mustRedeliver = false;
     for (const socket of this.#due) {
       for (let event = socket.takeNext(); event; event = socket.takeNext()) {
-        this.#delivered.set(event.id, { event, socket, isRunning: false, retries: 0 });
-        events.push(event);
+        const progress = new EventProgress(event);
+        this.#delivered.set(event.id, { socket, progress });
+        taken.push(progress);
       }
     }
     this.#due.clear();
-    return events.sort((a, b) => a.id - b.id);
+    return taken.sort((a, b) => a.event.id - b.event.id);
   }
 
   #act(action: SocketAction): void {
-    switch (action.kind) {
-      case "broadcast":
-        return this.#broadcast(action.key, { message: action.message }, action.except);
-      case "done":
-        return this.#finish(action.event);
-      case "waiting":
-      case "running":
-        for (const id of action.events) {
-          const delivered = this.#delivered.get(id);
-          if (delivered) delivered.isRunning = action.kind === "running";
-        }
-        return;
-      default: {
-        const socket = this.#sockets.get(action.socket);
-        if (socket) this.#actOn(socket, action);
-      }
-    }
+    if (action.kind === "broadcast") return this.#broadcast(action.key, { message: action.message }, action.except);
+    if ("event" in action) return this.#noteProgress(action);
+    const socket = this.#sockets.get(action.socket);
+    if (socket) this.#actOn(socket, action);
+  }
+
+  #noteProgress({ kind, event }: Extract<SocketAction, { event: number }>): void {
+    const progress = this.#delivered.get(event)?.progress;
+    if (!progress) return;
+    if (kind === "done") return this.#finish(event);
+    // A commit says this too, in case the process died before its other notes were read.
+    progress.hasBegun = true;
+    if (kind === "running") progress.isPartlyDone = true;
+    else progress.hasReturned = kind === "returned";
   }
 
   #actOn(socket: KeptSocket, action: Extract<SocketAction, { socket: number }>): void {
@@ -192,7 +194,8 @@ export class SocketLink implements SocketKeeper {
   #finish(id: number): void {
     const delivered = this.#delivered.get(id);
     if (!delivered) return;
-    const { event, socket } = delivered;
+    const { socket } = delivered;
+    const { event } = delivered.progress;
     this.#delivered.delete(id);
     socket.finish(event);
     if (event.kind === "close") return this.#forget(socket);
@@ -212,34 +215,12 @@ export class SocketLink implements SocketKeeper {
     this.owner.changed();
   }
 
-  /** Decides the fate of the events that may have been running when the previous run ended. */
   #settleInterrupted(): void {
-    let lostMessages = 0;
-    for (const [id, delivered] of this.#delivered) {
-      const { event, socket } = delivered;
-      if (!delivered.isRunning) continue;
-      delivered.isRunning = false;
-      if (this.#takeRetry(delivered)) continue;
-      if (event.kind === "message") lostMessages++;
-      // The client may have missed what a new socket is sent, and gets that by connecting again.
-      if (event.kind === "open") socket.close(Closing.interrupted);
-      if (event.kind === "close")
-        this.owner.note("An onSocketClose was cut short again, and is not run a further time.");
+    for (const [id, { socket, progress }] of this.#delivered) {
+      if (progress.takeRepeat(this.owner.rules())) continue;
+      this.owner.note(progress.describeLoss(socket.key));
+      if (progress.event.kind === "open") socket.close(Closing.interrupted);
       this.#finish(id);
     }
-    if (lostMessages === 0) return;
-    const messages = count(lostMessages, "socket message was", "socket messages were");
-    this.owner.note(
-      `${messages} being handled when the previous run ended, and may not have taken effect. Set maxTaskRetries to have such messages delivered again.`,
-    );
-  }
-
-  #takeRetry(delivered: DeliveredEvent): boolean {
-    const { kind } = delivered.event;
-    const allowed = this.owner.retriesOf(SOCKET_HOOKS[kind]);
-    delivered.retries++;
-    // No client is left that could make up for a close which its actor has missed.
-    if (kind === "close" && delivered.retries === 1) return true;
-    return allowed < 0 || delivered.retries <= allowed;
   }
 }

@@ -3,6 +3,7 @@ import type { WitnessedCrash } from "./crash-witness";
 import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import type { Instance } from "./instance";
+import { SocketCall } from "./sockets/socket-call";
 
 export interface FailedInstance {
   readonly instance: Instance;
@@ -20,7 +21,10 @@ export function endFailedInstance(
   answer: (call: IncomingCall) => void,
 ): void {
   const end = (): void => {
-    for (const call of durable?.dropUncaptured() ?? []) answer(call);
+    for (const call of durable?.dropUncaptured() ?? []) {
+      if (call instanceof SocketCall) durable?.outbox?.withdraw("done", call.event.id);
+      answer(call);
+    }
     instance.abandon(answer);
     // A successor may start at once, and must find the changes of the calls that had finished before.
     store?.commit();

@@ -19,7 +19,6 @@ import { dismissWith, memberDied, memberFailed } from "./member-errors";
 import { MemberFailures } from "./member-failures";
 import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
-import { redeliveryOf } from "./sockets/redelivery";
 import { SocketCall } from "./sockets/socket-call";
 import type { SocketHub } from "./sockets/socket-hub";
 import { onFailure } from "./uncaught";
@@ -196,14 +195,11 @@ export class FamilyMembers {
     const interrupt = dismissWith(memberFailed(this.spec, key, failure));
     const socketCalls: SocketCall[] = [];
     endFailedInstance({ instance, durable, store: this.store }, failure, (call) => {
-      // To pass an event on from a member that never started could wake its successors without end.
+      // If the member failed in its start, so may each successor. An event that was passed on would wake them for ever.
       if (call instanceof SocketCall && instance.isReady) socketCalls.push(call);
       else interrupt(call);
     });
-    for (const call of socketCalls) {
-      const next = redeliveryOf(call, this.socketHub, this.spec.rules);
-      if (next) this.post(next);
-    }
+    this.socketHub.redeliver(socketCalls, this.spec.rules);
   }
 
   #exit(key: string, member: Member): void {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
@@ -15,6 +16,7 @@ import { scratchFolder } from "../../support/scratch-folder";
 let gate = deferred();
 let stored: string[] = [];
 let closes: unknown[] = [];
+let die = () => {};
 
 class Room {
   state = { messages: [] as string[] };
@@ -25,6 +27,7 @@ class Room {
 
   onSocketOpen(socket: ActorSocket<{ name: string }>) {
     if (socket.data.name === "banned") throw new Error("No entry");
+    return socket.data.name === "late" ? gate.promise : undefined;
   }
 
   onSocketMessage(socket: ActorSocket<{ name: string }>, text: string) {
@@ -46,6 +49,7 @@ class Room {
       this.state.messages.push((() => {}) as never);
       broadcast("never");
     }
+    if (command === "die") die();
     if (command === "throw") throw new Error("Bad message");
     if (command === "kick") socket.close(4000, "Bye");
     return command === "slow" || command === "token" ? gate.promise : undefined;
@@ -61,19 +65,20 @@ class Rig {
   readonly notes: string[] = [];
   retries = 0;
   readonly link = new SocketLink({
-    retriesOf: () => this.retries,
+    rules: () => ({ maxTaskRetries: this.retries }),
     note: (text) => this.notes.push(text),
     changed() {},
   });
   readonly #folder = scratchFolder();
+  #journal = join(this.#folder.path, "journal");
   #host: ActorHost | undefined;
   #pipe = { isCut: false };
 
-  async start() {
+  async start(rules = {}) {
     const pipe = { isCut: false };
-    const spec = { role: "actor", address: "a", name: "room", namespace: "default", rules: {}, sleepAfterS: 60 };
+    const spec = { role: "actor", address: "a", name: "room", namespace: "default", rules, sleepAfterS: 60 };
     const host = new ActorHost(
-      { ...spec, code: { bundle: "b" }, args: encodeArguments([]), journal: join(this.#folder.path, "j") } as never,
+      { ...spec, code: { bundle: "b" }, args: encodeArguments([]), journal: this.#journal } as never,
       {
         start: { restarts: 0, isRestart: false, hasSockets: this.#host !== undefined },
         clock: systemClock,
@@ -95,6 +100,13 @@ class Rig {
   /** The host goes on committing, as a process does that is killed before its output has left. */
   cutPipe() {
     this.#pipe.isCut = true;
+  }
+
+  /** The next run gets the journal as it is at this instant, whatever the host goes on to do. */
+  die() {
+    this.cutPipe();
+    copyFileSync(this.#journal, `${this.#journal}-next`);
+    this.#journal += "-next";
   }
 
   async crash() {
@@ -126,7 +138,7 @@ class Rig {
 }
 
 /** All of the rig's work is done in turns of the event loop, and none by timers. */
-async function settle(turns = 8) {
+async function settle(turns = 20) {
   for (let turn = 0; turn < turns; turn++) await nextTurn();
 }
 
@@ -193,7 +205,7 @@ describe("an actor's sockets", () => {
     const ann = await rig.connect("ann");
     ann.send("kick");
     ann.send("say late");
-    await settle(12);
+    await settle();
     assert.deepEqual([stored, closes, rig.link.size], [[], [["ann", 4000]], 0]);
   });
 
@@ -224,9 +236,38 @@ describe("an actor's sockets", () => {
       await rig.crash();
       await settle();
       assert.deepEqual([ann.received, stored], [expected, expected]);
-      assert.equal(rig.notes.filter((note) => note.startsWith("1 socket message was")).length, 1 - retries);
+      assert.equal(rig.notes.filter((note) => note.startsWith("An onSocketMessage was cut off")).length, 1 - retries);
     });
   }
+
+  it("lose only the message whose hook was running when the process died", async () => {
+    using rig = await new Rig().start();
+    const ann = await rig.connect("ann");
+    die = () => rig.die();
+    for (const text of ["say returned", "die", "say waiting"]) ann.send(text);
+    await settle();
+    await rig.crash();
+    await settle();
+    assert.deepEqual(
+      [ann.received, stored],
+      [
+        ["returned", "waiting"],
+        ["returned", "waiting"],
+      ],
+    );
+    assert.deepEqual([rig.notes.length, ann.closedWith], [1, undefined]);
+  });
+
+  it("get no message before their opening has finished, however many calls run at once", async () => {
+    using rig = await new Rig().start({ maxConcurrency: 8 });
+    const late = await rig.connect("late");
+    late.send("who");
+    await settle();
+    assert.deepEqual(late.received, []);
+    gate.resolve();
+    await settle();
+    assert.deepEqual(late.received, ["late"]);
+  });
 
   it("are not read while their actor is far behind", async () => {
     using rig = await new Rig().start();
@@ -235,12 +276,12 @@ describe("an actor's sockets", () => {
     await settle();
     assert.equal(ann.isPaused, true);
     gate.resolve();
-    await settle(40);
+    await settle(100);
     assert.deepEqual([ann.isPaused, ann.received.length], [false, 600]);
   });
 
   it("get every stored message once and in order, wherever crashes fall", async () => {
-    const steps = fc.array(fc.constantFrom("say", "say", "turn", "turn", "cut", "crash"), {
+    const steps = fc.array(fc.constantFrom("say", "say", "turn", "turn", "cut", "die", "crash"), {
       maxLength: 40,
       size: "max",
     });
@@ -254,9 +295,10 @@ describe("an actor's sockets", () => {
         if (step === "say") ann.send(`say ${sent.push(String(sent.length + 1))}`);
         if (step === "turn") await nextTurn();
         if (step === "cut") rig.cutPipe();
+        if (step === "die") rig.die();
         if (step === "crash") await rig.crash();
       }
-      await settle();
+      await settle(100);
       assert.deepEqual([stored, ann.received, bob.received], [sent, sent, sent]);
     };
     await fc.assert(fc.asyncProperty(steps, check), { numRuns: 40 });

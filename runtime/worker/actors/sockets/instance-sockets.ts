@@ -7,6 +7,7 @@ import { trimHostFrames } from "../../../contracts/errors/stack";
 import type { Period } from "../../../rpc/period";
 import { isExit } from "../exit";
 import type { HostedSocket } from "./hosted-socket";
+import type { Outbox } from "./outbox";
 import { checkClose, toSocketMessage } from "./socket-arguments";
 import type { SocketCall } from "./socket-call";
 import type { SocketHub } from "./socket-hub";
@@ -16,7 +17,7 @@ export interface InstanceSocketsSpec {
   readonly key: string;
   readonly label: string;
   /** Where actions go: to the instance's durable state, which holds them until that is safe, or else to the hub. */
-  readonly output: { send(action: SocketAction): void };
+  readonly output: { send(action: SocketAction): void; readonly outbox?: Outbox | undefined };
   /** Absent if the instance has a process to itself. */
   readonly awake: Period | undefined;
 }
@@ -33,8 +34,7 @@ export class InstanceSockets {
 
   list(): ActorSocket[] {
     const { hub, key } = this.spec;
-    const open = [...hub.sockets.ofMember(key)].filter(({ phase }) => phase === "open");
-    return open.map((socket) => this.#viewOf(socket));
+    return hub.openOf(key).map((socket) => this.#viewOf(socket));
   }
 
   broadcast(given: unknown, { except }: BroadcastOptions = {}): void {
@@ -49,6 +49,8 @@ export class InstanceSockets {
   run(call: SocketCall, object: object): Promise<void> | undefined {
     const { hub, output } = this.spec;
     hub.begin(call);
+    // A commit that is made while the hook runs takes this along, and so tells the next run that the hook has had effects.
+    if (output !== hub) output.send({ kind: "running", event: call.event.id });
     let result: unknown;
     try {
       result = this.#callHook(call, object);
@@ -56,8 +58,6 @@ export class InstanceSockets {
       this.#noteThrow(call, error);
     }
     if (!(result instanceof Promise)) return void this.#finish(call);
-    // The hook may save its changes halfway. The next run then learns from that commit that the event had begun.
-    output.send({ kind: "running", events: [call.event.id] });
     return result.then(
       () => this.#finish(call),
       (error: unknown) => {
@@ -107,16 +107,24 @@ export class InstanceSockets {
   #noteThrow(call: SocketCall, error: unknown): void {
     const { event, socket, method } = call;
     call.hasExited = isExit(error);
-    if (call.hasExited) return;
+    if (call.hasExited || call.isAnswered) return;
     trimHostFrames(error);
     console.error(`${this.spec.label}.${method} threw`, error);
     if (event.kind === "open") this.#close(socket, Closing.failed);
   }
 
-  #finish({ event, socket }: SocketCall): void {
+  #finish({ event, socket, progress, isAnswered }: SocketCall): void {
+    // The instance has ended while the hook ran. The socket and the event now belong to its successor.
+    if (isAnswered) return;
+    const { hub, output } = this.spec;
+    if (output.outbox) {
+      progress.hasReturned = true;
+      progress.isPartlyDone ||= !output.outbox.withdraw("running", event.id);
+      if (!progress.isPartlyDone) hub.send({ kind: "returned", event: event.id });
+    }
     this.#touched.add(socket);
     this.keepData();
-    this.spec.output.send({ kind: "done", event: event.id });
+    output.send({ kind: "done", event: event.id });
   }
 
   #close(socket: HostedSocket, closing: Closing): void {

@@ -43,6 +43,13 @@ export class Outbox {
     this.#uncaptured.push(action);
   }
 
+  /** Takes back a note on an event's progress, and says whether it could. A note that has been captured stays. */
+  withdraw(kind: "running" | "done", event: number): boolean {
+    const index = this.#uncaptured.findLastIndex((action) => action.kind === kind && action.event === event);
+    if (index >= 0) this.#uncaptured.splice(index, 1);
+    return index >= 0;
+  }
+
   capture(): void {
     for (const action of this.#takeUncaptured()) this.#captured.push(action);
   }

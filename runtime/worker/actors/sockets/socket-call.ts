@@ -1,3 +1,4 @@
+import type { EventProgress } from "../../../contracts/actors/socket-retries";
 import { SOCKET_HOOKS, type SocketEvent } from "../../../contracts/actors/socket-traffic";
 import type { Frame } from "../../../rpc/frames";
 import { IncomingCall, type ReplyChannel } from "../../../rpc/incoming-call";
@@ -5,22 +6,27 @@ import type { HostedSocket } from "./hosted-socket";
 
 /** The call that takes a socket's event through the mailbox to its hook. */
 export class SocketCall extends IncomingCall {
-  hasBegun = false;
   /** Whether the hook has ended in `exitActor()`, which is no failure although the call is rejected. */
   hasExited = false;
-  /** Whether the runtime has been told that the call waits, and so would deliver its event again after a crash. */
-  isKnownToWait = false;
   /** Set if the call was answered with an error. What the hook throws is not such an error. */
   failure: { readonly error: unknown } | undefined;
-  /** Whether the call was given up because this run of the actor is ending. */
+  /** Whether the call was given up because its instance has ended. Its event may come again. */
   isLeftToNextRun = false;
 
   constructor(
     replyChannel: ReplyChannel,
-    readonly event: SocketEvent,
+    readonly progress: EventProgress,
     readonly socket: HostedSocket,
   ) {
-    super(replyChannel, 0, "", socket.key, SOCKET_HOOKS[event.kind], undefined, []);
+    super(replyChannel, 0, "", socket.key, SOCKET_HOOKS[progress.event.kind], undefined, []);
+  }
+
+  get event(): SocketEvent {
+    return this.progress.event;
+  }
+
+  get hasBegun(): boolean {
+    return this.progress.hasBegun;
   }
 
   override errorFrame(error: unknown): Uint8Array {

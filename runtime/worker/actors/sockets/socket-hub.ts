@@ -1,5 +1,7 @@
 import { ignore } from "../../../base/deferred";
+import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
+import { EventProgress } from "../../../contracts/actors/socket-retries";
 import { SocketTable } from "../../../contracts/actors/socket-table";
 import type {
   SocketAction,
@@ -10,12 +12,14 @@ import type {
 } from "../../../contracts/actors/socket-traffic";
 import { Closing } from "../../../contracts/actors/sockets";
 import { hasCode } from "../../../contracts/errors/errors";
+import type { ActorSettings } from "../../../contracts/routing";
 import type { Inspection } from "../../../contracts/system-methods";
 import { decodeValue, type ReviveHandle } from "../../../contracts/values/value-reader";
 import { encodeValue } from "../../../contracts/values/value-writer";
 import { Channel } from "../../../rpc/channel";
 import type { IncomingCall, ReplyChannel } from "../../../rpc/incoming-call";
 import type { StoredOutput } from "../../../storage/state-records";
+import { giveUpAsLost } from "../mailbox";
 import { HostedSocket } from "./hosted-socket";
 import { SocketCall } from "./socket-call";
 
@@ -23,8 +27,8 @@ import { SocketCall } from "./socket-call";
  * The worker's end of the sockets of one actor or family; `SocketLink` is the runtime's. It turns events into calls, and
  * sends actions in batches, in the order in which it is given them.
  *
- * The runtime delivers an event again after a crash unless it knows that the event may have begun. So it is told that
- * before any hook runs. Most events begin as soon as they come, and a whole delivery shares that one write.
+ * The runtime delivers an event again after a crash unless it knows that the event has begun. So it is told that, with a
+ * write of its own, before each hook runs.
  */
 export class SocketHub implements ReplyChannel {
   readonly sockets = new SocketTable<HostedSocket>();
@@ -34,9 +38,11 @@ export class SocketHub implements ReplyChannel {
   /** The latest batch that the runtime is known to have. */
   #deliveredThrough = 0;
   #unsent: SocketAction[] = [];
-  /** The calls that have come in this turn of the event loop. */
-  #recentCalls: SocketCall[] = [];
-  #scheduled: NodeJS.Immediate | undefined;
+  #isFlushScheduled = false;
+  /** The calls that have yet to go to a mailbox, in order. */
+  readonly #unposted = new Queue<SocketCall>();
+  #post: (call: IncomingCall) => void = ignore;
+  #nextPosting: NodeJS.Immediate | undefined;
 
   constructor(
     private readonly keeper: SocketKeeper,
@@ -53,32 +59,56 @@ export class SocketHub implements ReplyChannel {
     for (const known of sockets) this.sockets.add(new HostedSocket(known, this.revive));
   }
 
+  openOf(key: string): HostedSocket[] {
+    return [...this.sockets.ofMember(key)].filter(({ phase }) => phase === "open");
+  }
+
   inspect(key: string): Pick<Inspection, "sockets"> {
-    const open = [...this.sockets.ofMember(key)].filter(({ phase }) => phase === "open");
-    return open.length > 0 ? { sockets: open.length } : {};
+    const { length } = this.openOf(key);
+    return length > 0 ? { sockets: length } : {};
   }
 
   /** Gives `post` a call for each event. */
-  receive({ run, events }: SocketDelivery, post: (call: IncomingCall) => void): void {
+  receive({ run, events, repeats }: SocketDelivery, post: (call: IncomingCall) => void): void {
     this.#run = run;
-    this.#announceRunning(events.map(({ id }) => id));
+    this.#post = post;
+    const repeated = new Set(repeats);
     for (const event of events) {
       const socket = this.#socketOf(event);
-      if (socket) {
-        const call = new SocketCall(this, event, socket);
-        this.#recentCalls.push(call);
-        post(call);
-      } else {
-        this.send({ kind: "done", event: event.id });
-      }
+      const progress = new EventProgress(event);
+      progress.isRepeat = repeated.has(event.id);
+      if (socket) this.#unposted.push(new SocketCall(this, progress, socket));
+      else this.send({ kind: "done", event: event.id });
     }
-    this.#scheduleFlush();
+    if (!this.#nextPosting) this.#postCalls();
+  }
+
+  /** Takes over the calls of a member that has failed while its run goes on, and passes on those that may come again. */
+  redeliver(calls: readonly SocketCall[], rules: ActorSettings): void {
+    const later = this.#unposted.drain();
+    for (const call of calls) {
+      const { progress, socket, event } = call;
+      const hasBegun = progress.hasBegun;
+      if (hasBegun) giveUpAsLost(call);
+      if (progress.takeRepeat(rules)) {
+        this.#unposted.push(hasBegun ? new SocketCall(this, progress, socket) : call);
+        continue;
+      }
+      console.error(progress.describeLoss(socket.key));
+      if (event.kind === "open") this.#close(socket, Closing.interrupted);
+      if (event.kind === "close") this.sockets.remove(socket);
+      this.send({ kind: "done", event: event.id });
+    }
+    for (const call of later) this.#unposted.push(call);
+    this.#postInNextTurn();
   }
 
   /** Call this just before the call's hook runs. */
-  begin(call: SocketCall): void {
-    call.hasBegun = true;
-    if (call.isKnownToWait) this.#announceRunning([call.event.id]);
+  begin({ progress, event }: SocketCall): void {
+    progress.hasBegun = true;
+    this.#unsent.push({ kind: "begun", event: event.id });
+    this.flush();
+    Channel.flushAll();
   }
 
   /** Takes the answer of a `SocketCall`. A call whose hook has finished has sent its own `done`, with its changes. */
@@ -93,8 +123,7 @@ export class SocketHub implements ReplyChannel {
     if (socket.phase === "closed" || hasCode(failure.error, "RUNTIME_STOPPED")) return;
     const where = socket.key && ` in member "${socket.key}"`;
     console.error(`${call.method}${where} has failed, so its socket is closed: ${messageOf(failure.error)}`);
-    socket.phase = "closed";
-    this.send({ kind: "close", socket: socket.id, closing: Closing.failed });
+    this.#close(socket, Closing.failed);
   }
 
   /** Closes sockets whose member has ended. No hook hears of that, since a call would make the member again. */
@@ -106,15 +135,22 @@ export class SocketHub implements ReplyChannel {
     }
   }
 
-  /** Sends an action that waits for no commit, with the others of this turn of the event loop. */
+  /** Sends an action that waits for no commit, with the others of this tick. */
   send(action: SocketAction): void {
     this.#unsent.push(action);
-    this.#scheduleFlush();
+    if (this.#isFlushScheduled) return;
+    this.#isFlushScheduled = true;
+    process.nextTick(() => {
+      this.#isFlushScheduled = false;
+      this.flush();
+    });
   }
 
   /** What to commit, so that the next run can hand in `actions`. Give the same actions to `sendNow` right after the commit. */
   toStored(actions: readonly SocketAction[]): StoredOutput {
+    // A kill is likeliest during the sync, and the runtime must know by then which hooks have returned.
     this.flush();
+    Channel.flushAll();
     const bytes = encodeValue(actions, "messages");
     return { link: this.#run, sequence: this.#lastSequence + 1, deliveredThrough: this.#deliveredThrough, bytes };
   }
@@ -130,8 +166,8 @@ export class SocketHub implements ReplyChannel {
 
   /** Sends the last actions of the run. */
   close(): void {
-    clearImmediate(this.#scheduled);
-    this.#endTurn();
+    clearImmediate(this.#nextPosting);
+    this.flush();
   }
 
   #sendBatch(actions: readonly SocketAction[]): void {
@@ -143,23 +179,24 @@ export class SocketHub implements ReplyChannel {
     }, ignore);
   }
 
-  #announceRunning(events: readonly number[]): void {
-    this.#unsent.push({ kind: "running", events });
-    this.flush();
-    Channel.flushAll();
+  /** A repeated event may be what has caused a crash, so it gets a turn of its own and takes no other event with it. */
+  #postCalls(): void {
+    this.#nextPosting = undefined;
+    for (let call = this.#unposted.shift(); call; call = this.#unposted.shift()) {
+      // A call would make the member of a dropped socket again.
+      if (this.sockets.get(call.socket.id)) this.#post(call);
+      else this.send({ kind: "done", event: call.event.id });
+      if (call.progress.isRepeat) return this.#postInNextTurn();
+    }
   }
 
-  #scheduleFlush(): void {
-    this.#scheduled ??= setImmediate(() => this.#endTurn());
+  #postInNextTurn(): void {
+    this.#nextPosting ??= setImmediate(() => this.#postCalls());
   }
 
-  #endTurn(): void {
-    this.#scheduled = undefined;
-    const waiting = this.#recentCalls.filter(({ hasBegun }) => !hasBegun);
-    this.#recentCalls = [];
-    for (const call of waiting) call.isKnownToWait = true;
-    if (waiting.length > 0) this.#unsent.push({ kind: "waiting", events: waiting.map(({ event }) => event.id) });
-    this.flush();
+  #close(socket: HostedSocket, closing: Closing): void {
+    socket.phase = "closed";
+    this.send({ kind: "close", socket: socket.id, closing });
   }
 
   /** Gives nothing if the socket has been dropped. */
