@@ -2,10 +2,19 @@
 //
 // A record is a header and then at least one byte. The header holds a mark, which also names the version of this layout,
 // the number of those bytes, and their CRC-32. A file is a run of records, which may come after a bookmark.
+//
+// In version 2 the checksum also covers the record's position. A stored value may hold the bytes of a journal, as an
+// uploaded backup does, and the records in that value must not pass for records of the file around it.
 import * as fs from "node:fs";
 import { buf as crc32 } from "crc-32";
 
-export const MARK = Buffer.from("TRJ1");
+/** A mark is these bytes and then the digit of a version. */
+export const MARK_PREFIX = Buffer.from("TRJ");
+/** Records are written in this version. In a file that an earlier release began, they follow records of version 1. */
+const CURRENT_VERSION = 2;
+const MARK = Buffer.from("TRJ2");
+const MARK_OF_VERSION_1 = Buffer.from("TRJ1");
+
 export const HEADER_BYTES = 12;
 const LENGTH_OFFSET = 4;
 const CHECKSUM_OFFSET = 8;
@@ -36,15 +45,27 @@ export function readBytes(descriptor: number, offset: number, length: number): B
   return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, length, offset));
 }
 
-/** The bytes of the record that begins at `position`, if a whole and sound record does. */
-export function readRecord(descriptor: number, position: number, fileSize: number): Buffer | undefined {
+/** Gives nothing if the header does not begin with a mark. */
+export function versionOf(header: Buffer): number | undefined {
+  const mark = header.subarray(0, MARK.length);
+  if (mark.equals(MARK)) return CURRENT_VERSION;
+  return mark.equals(MARK_OF_VERSION_1) ? 1 : undefined;
+}
+
+/** The record that begins at `position`, if a whole and sound record does. */
+export function readRecord(
+  descriptor: number,
+  position: number,
+  fileSize: number,
+): { bytes: Buffer; version: number } | undefined {
   const header = readBytes(descriptor, position, HEADER_BYTES);
-  if (header.length < HEADER_BYTES || MARK.compare(header, 0, MARK.length) !== 0) return undefined;
+  const version = versionOf(header);
+  if (header.length < HEADER_BYTES || version === undefined) return undefined;
   const length = header.readUInt32LE(LENGTH_OFFSET);
   // Zeros would pass for an empty record and its checksum.
   if (length === 0 || position + HEADER_BYTES + length > fileSize) return undefined;
-  const record = readBytes(descriptor, position + HEADER_BYTES, length);
-  return crc32(record, length) === header.readInt32LE(CHECKSUM_OFFSET) ? record : undefined;
+  const bytes = readBytes(descriptor, position + HEADER_BYTES, length);
+  return checksumOf(bytes, position, version) === header.readInt32LE(CHECKSUM_OFFSET) ? { bytes, version } : undefined;
 }
 
 /** Returns the position at which the record ends. */
@@ -52,7 +73,7 @@ export function writeRecord(descriptor: number, position: number, record: Uint8A
   const bytes = Buffer.allocUnsafe(HEADER_BYTES + record.length);
   MARK.copy(bytes);
   bytes.writeUInt32LE(record.length, LENGTH_OFFSET);
-  bytes.writeInt32LE(crc32(record, record.length), CHECKSUM_OFFSET);
+  bytes.writeInt32LE(checksumOf(record, position, CURRENT_VERSION), CHECKSUM_OFFSET);
   bytes.set(record, HEADER_BYTES);
   writeBytes(descriptor, position, bytes);
   return position + bytes.length;
@@ -83,12 +104,19 @@ export function writeBookmark(descriptor: number, { start, end }: Bookmark): voi
  */
 export function classifyTail(header: Buffer, tailBytes: number): "cut" | "garbled" | "damaged" {
   const mark = header.subarray(0, MARK.length);
-  if (mark.some((byte, index) => byte !== 0 && byte !== MARK[index])) return "damaged";
+  const isPartOf = (whole: Buffer) => mark.every((byte, index) => byte === 0 || byte === whole[index]);
+  if (!isPartOf(MARK) && !isPartOf(MARK_OF_VERSION_1)) return "damaged";
   if (header.length < HEADER_BYTES) return "cut";
-  if (!mark.equals(MARK) || header.readInt32LE(CHECKSUM_OFFSET) === 0) return "garbled";
+  if (versionOf(header) === undefined || header.readInt32LE(CHECKSUM_OFFSET) === 0) return "garbled";
   const excess = tailBytes - HEADER_BYTES - header.readUInt32LE(LENGTH_OFFSET);
   if (excess === 0) return "garbled";
   return excess < 0 ? "cut" : "damaged";
+}
+
+function checksumOf(record: Uint8Array, position: number, version: number): number {
+  // The seed wraps around at 32 bits.
+  const seed = version === 1 ? record.length : (position + record.length) | 0;
+  return crc32(record, seed);
 }
 
 function writeBytes(descriptor: number, position: number, bytes: Buffer): void {

@@ -9,10 +9,11 @@ import {
   classifyTail,
   FIRST_BOOKMARK,
   HEADER_BYTES,
-  MARK,
+  MARK_PREFIX,
   readBookmark,
   readBytes,
   readRecord,
+  versionOf,
   writeBookmark,
   writeRecord,
 } from "./journal-layout";
@@ -31,8 +32,9 @@ const CLOSED = -1;
  */
 export class Journal {
   /**
-   * Opens or creates the journal and replays it, from its bookmark if it has one. `offset` is where a record's bytes lie, for `read`. A file that
-   * `isPadded` ends in zeros that its owner has put there, so that records can be written over them on a full disk.
+   * Opens or creates the journal and replays it, from its bookmark if it has one. `offset` is where a record's bytes
+   * lie, for `read`. A file that `isPadded` ends in zeros that its owner has put there, so that records can be written
+   * over them on a full disk.
    */
   static open(path: string, replay: (record: Buffer, offset: number) => void, { isPadded = false } = {}): Journal {
     confirmLease();
@@ -63,6 +65,8 @@ export class Journal {
   size = 0;
   /** Only a journal that was made from a draft with room for a bookmark has one. */
   bookmark: Bookmark | undefined;
+  /** The version of the layout in which the last replayed record was written. */
+  #replayedVersion = 1;
 
   private constructor(
     readonly path: string,
@@ -159,8 +163,9 @@ export class Journal {
     this.size = this.bookmark?.start ?? 0;
     let record = readRecord(this.descriptor, this.size, fileSize);
     while (record) {
-      visit(record, this.size + HEADER_BYTES);
-      this.size += HEADER_BYTES + record.length;
+      visit(record.bytes, this.size + HEADER_BYTES);
+      this.size += HEADER_BYTES + record.bytes.length;
+      this.#replayedVersion = record.version;
       record = readRecord(this.descriptor, this.size, fileSize);
     }
     return fileSize;
@@ -171,8 +176,11 @@ export class Journal {
    * record after a bad one means that acknowledged data is damaged, and only the user may throw such data away.
    */
   #dropInterruptedAppend(tailBytes: number, fileSize: number): void {
-    const tail = classifyTail(this.read(this.size, HEADER_BYTES), tailBytes);
-    if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize)) throw this.#damaged();
+    const header = this.read(this.size, HEADER_BYTES);
+    const tail = classifyTail(header, tailBytes);
+    // Versions never go down within a file, so an earlier version's record can only be a part of a stored value.
+    const lowestVersion = Math.max(this.#replayedVersion, versionOf(header) ?? 1);
+    if (tail === "damaged" || this.#hasRecordAfter(this.size, fileSize, lowestVersion)) throw this.#damaged();
     if (tail === "garbled") {
       console.warn(`The last ${tailBytes} bytes of ${this.path} are garbled, as by a power cut, and were dropped.`);
     }
@@ -180,13 +188,14 @@ export class Journal {
     fs.ftruncateSync(this.descriptor, this.size);
   }
 
-  #hasRecordAfter(position: number, fileSize: number): boolean {
+  #hasRecordAfter(position: number, fileSize: number, lowestVersion: number): boolean {
     const windowBytes = 1024 * 1024;
     for (let start = position + 1; start < fileSize; start += windowBytes) {
       // The windows overlap, so that a mark on a boundary is found.
-      const window = this.read(start, windowBytes + MARK.length);
-      for (let index = window.indexOf(MARK); index >= 0; index = window.indexOf(MARK, index + 1)) {
-        if (readRecord(this.descriptor, start + index, fileSize)) return true;
+      const window = this.read(start, windowBytes + MARK_PREFIX.length);
+      for (let index = window.indexOf(MARK_PREFIX); index >= 0; index = window.indexOf(MARK_PREFIX, index + 1)) {
+        const record = readRecord(this.descriptor, start + index, fileSize);
+        if (record && record.version >= lowestVersion) return true;
       }
     }
     return false;

@@ -2,15 +2,28 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { mock } from "node:test";
+import { buf as crc32 } from "crc-32";
 import { Journal } from "../../runtime/storage/journal";
+import { HEADER_BYTES } from "../../runtime/storage/journal-layout";
 import { scratchFolder } from "../support/scratch-folder";
 
-function reopen(path: string, ...append: string[]) {
+function reopen(path: string, ...append: (string | Buffer)[]) {
   const found: string[] = [];
   const journal = Journal.open(path, (record) => found.push(record.toString()));
   for (const text of append) journal.append(Buffer.from(text));
   journal.close();
   return found;
+}
+
+/** A journal as the first release wrote it. */
+function inVersion1(...texts: string[]) {
+  const records = texts.map((text) => {
+    const record = Buffer.from(`TRJ1........${text}`);
+    record.writeUInt32LE(text.length, 4);
+    record.writeInt32LE(crc32(Buffer.from(text), text.length), 8);
+    return record;
+  });
+  return Buffer.concat(records);
 }
 
 describe("a journal", () => {
@@ -28,17 +41,53 @@ describe("a journal", () => {
     }
   });
 
-  it("refuses damage before its last record, and leaves the file as it is", () => {
+  it("drops an interrupted record that holds a backup of a journal", () => {
     using folder = scratchFolder();
     const path = join(folder.path, "journal");
-    reopen(path, "first", "second");
-    const whole = readFileSync(path);
-    for (let position = 0; position < whole.indexOf("first") + 5; position++) {
-      const damaged = Buffer.from(whole);
-      damaged[position]! ^= 0x40;
-      writeFileSync(path, damaged);
-      assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
-      assert.deepEqual(readFileSync(path), damaged);
+    const warn = mock.method(console, "warn", () => {});
+    using _ = { [Symbol.dispose]: () => warn.mock.restore() };
+    reopen(path, "first");
+    const current = readFileSync(path);
+    const backups = Buffer.concat([current, inVersion1("old"), current]);
+
+    for (const before of [inVersion1("first"), current]) {
+      writeFileSync(path, before);
+      reopen(path, backups);
+      const whole = readFileSync(path);
+      for (let length = before.length; length < whole.length; length++) {
+        writeFileSync(path, whole.subarray(0, length));
+        assert.deepEqual(reopen(path), ["first"]);
+      }
+    }
+
+    // A power cut may lose the block with the header, and keep the next.
+    reopen(path, backups);
+    writeFileSync(path, readFileSync(path).fill(0, current.length, current.length + HEADER_BYTES));
+    assert.deepEqual(reopen(path), ["first"]);
+  });
+
+  it("goes on from a record that the first release left unfinished", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    writeFileSync(path, inVersion1("first", "second").subarray(0, -1));
+    assert.deepEqual(reopen(path, "third"), ["first"]);
+    assert.deepEqual(reopen(path), ["first", "third"]);
+  });
+
+  it("refuses damage before its last record, whichever release wrote it, and leaves the file as it is", () => {
+    using folder = scratchFolder();
+    const path = join(folder.path, "journal");
+    const texts = ["first", "second", "third"];
+    for (let oldCount = 0; oldCount <= texts.length; oldCount++) {
+      writeFileSync(path, inVersion1(...texts.slice(0, oldCount)));
+      reopen(path, ...texts.slice(oldCount));
+      const whole = readFileSync(path);
+      for (let position = 0; position < whole.indexOf("second") + "second".length; position++) {
+        const damaged = whole.with(position, whole[position]! ^ 0x40);
+        writeFileSync(path, damaged);
+        assert.throws(() => reopen(path), { code: "STATE_DAMAGED" });
+        assert.ok(readFileSync(path).equals(damaged));
+      }
     }
   });
 
@@ -49,7 +98,7 @@ describe("a journal", () => {
     const whole = readFileSync(path, "latin1");
     for (const text of [
       "not a journal",
-      whole.replaceAll("TRJ1", "TRJ2"),
+      whole.replaceAll("TRJ2", "TRJ3"),
       whole.replace(/second|third/g, (word) => word.toUpperCase()),
     ]) {
       writeFileSync(path, text, "latin1");

@@ -45,7 +45,7 @@ describe("many members of a family", () => {
   /** Each record begins with this mark, and has a sync to itself. */
   const syncs = () => {
     const [journal] = readdirSync(project.path(".troupe", "actors"));
-    return project.read(`.troupe/actors/${journal}`).split("TRJ1").length - 1;
+    return project.read(`.troupe/actors/${journal}`).split("TRJ2").length - 1;
   };
 
   it("share their syncs as they fall asleep, are reloaded and are reset", async () => {
