@@ -64,8 +64,7 @@ export function callFrame(id: number, callee: Callee, method: string, args: read
   writer.text(key);
   writer.text(method);
   writer.root(context?.headers, "options");
-  if (callee.whenSettled) writer.call = callee as UnsettledCall;
-  writer.root(args, "args");
+  writer.root(args, "args", callee.whenSettled && (callee as UnsettledCall));
   return end(writer);
 }
 

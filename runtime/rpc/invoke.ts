@@ -80,8 +80,7 @@ function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void>
   const plainArgs = args.map((arg) => (isPromise(arg) ? undefined : arg));
   const writer = ValueWriter.borrow(CALL_LIMIT);
   // The call holds its shared values from now on, as it would if it had no promise to wait for.
-  writer.call = call;
-  writer.root(plainArgs, "args");
+  writer.root(plainArgs, "args", call);
   // Until the call has a frame, these bytes take its place, and so count towards the bound on waiting calls.
   call.keep(writer.release());
   return Promise.all(args.map((arg) => (isPromise(arg) ? arg : undefined)))

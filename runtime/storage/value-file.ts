@@ -38,17 +38,26 @@ export function valueIdsIn(folder: string): string[] {
 
 /** Gives the file's size. It does not yield, so that later changes to the value do not reach the file. */
 export function writeValueFile(path: string, value: unknown): number {
-  const writer = new BodyWriter();
-  writer.root(value, "value");
-  const body = writer.release();
-  const head = Buffer.alloc(HEAD_BYTES, FORMAT);
-  head.writeUInt32LE(body.length, 1);
+  const parts = fileParts(value);
   try {
-    return writeChunks(path, 0, [head, body, ...writer.blocks]);
+    return writeChunks(path, 0, parts);
   } catch (error) {
     rmSync(path, { force: true });
     throw error;
   }
+}
+
+/** Whether the file is what writing this value would give. It is compared a chunk at a time, to take little memory. */
+export function fileHoldsValue(path: string, value: unknown): boolean {
+  return reading(path, (file) => {
+    for (const part of fileParts(value)) {
+      for (let offset = 0; offset < part.length; offset += CHUNK_BYTES) {
+        const expected = part.subarray(offset, offset + CHUNK_BYTES);
+        if (!readUpTo(file, expected.length, null).equals(expected)) return false;
+      }
+    }
+    return true;
+  });
 }
 
 export function readValueFile(path: string, revive: ReviveHandle): unknown {
@@ -90,6 +99,15 @@ export function writeChunks(path: string, offset: number, chunks: readonly Uint8
   } finally {
     if (file !== undefined) closeSync(file);
   }
+}
+
+function fileParts(value: unknown): Uint8Array[] {
+  const writer = new BodyWriter();
+  writer.root(value, "value");
+  const body = writer.release();
+  const head = Buffer.alloc(HEAD_BYTES, FORMAT);
+  head.writeUInt32LE(body.length, 1);
+  return [head, body, ...writer.blocks];
 }
 
 function reading<T>(path: string, read: (file: number) => T): T {

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileS
 import { basename, dirname, join, resolve } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
 import { CONFIG_FILE } from "../contracts/names";
-import type { Keeper } from "../contracts/values/shared-ref";
+import type { KeptBy } from "../contracts/values/shared-ref";
 import { type HostIdentity, isSameHost, thisHost } from "./lock/host-identity";
 
 /** The content of `runtime.json`: how to reach the live runtime. */
@@ -83,9 +83,9 @@ export class Workspace {
     return this.path("pipelines", id);
   }
 
-  /** The files of the shared values that this keeper holds. */
-  valuesFolder(keeper: Keeper = "owner"): string {
-    return keeper === "owner" ? this.path("values") : this.path("values", "kept");
+  /** The files of the shared values that their owners keep, or that the runtime keeps. */
+  valuesFolder(keptBy: KeptBy = "owner"): string {
+    return keptBy === "owner" ? this.path("values") : this.path("values", "kept");
   }
 
   /** Makes the state folder, private to the user and hidden from git. */

@@ -1,4 +1,4 @@
-import { accessTo, type Keeper, type SharedAccess, type SharedRef } from "./shared-ref";
+import { accessTo, type KeptBy, type SharedAccess, type SharedRef } from "./shared-ref";
 import { decodeValue, type ReviveHandle } from "./value-reader";
 
 /**
@@ -14,7 +14,7 @@ export class ArgumentResolver {
 
   constructor(
     private readonly reviveHandle: ReviveHandle,
-    private readonly keeper: Keeper,
+    private readonly keptBy: KeptBy,
   ) {}
 
   readonly revive: ReviveHandle = (ref) => (ref.kind === "value" ? this.#valueOf(ref) : this.reviveHandle(ref));
@@ -30,8 +30,8 @@ export class ArgumentResolver {
   #valueOf(ref: SharedRef): unknown {
     try {
       const access = accessTo(this.reviveHandle(ref)) as SharedAccess;
-      const fetching = access.fetch(this.keeper);
-      if (!fetching) return access.read(this.keeper, this.reviveHandle);
+      const fetching = access.fetch(this.keptBy);
+      if (!fetching) return access.read(this.keptBy, this.reviveHandle);
       this.#fetches ??= [];
       this.#fetches.push(fetching);
     } catch (error) {
@@ -45,10 +45,10 @@ export class ArgumentResolver {
 export async function resolveArguments(
   encoded: string | Uint8Array,
   revive: ReviveHandle,
-  keeper: Keeper,
+  keptBy: KeptBy,
 ): Promise<unknown[]> {
   const bytes = typeof encoded === "string" ? Buffer.from(encoded, "base64") : encoded;
-  const resolver = new ArgumentResolver(revive, keeper);
+  const resolver = new ArgumentResolver(revive, keptBy);
   for (;;) {
     const args = decodeValue(bytes, resolver.revive) as unknown[];
     const obstacle = resolver.takeObstacle();

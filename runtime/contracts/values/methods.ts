@@ -22,7 +22,7 @@ export const valueMethods = {
   }),
   /** Gives the chunk of a value's file that begins at `offset`, in base 64. */
   "values.read": method({
-    params: z.extend(byValueId, { offset: byteCount, keeper: z.enum(["owner", "runtime"]) }),
+    params: z.extend(byValueId, { offset: byteCount, keptBy: z.enum(["owner", "runtime"]) }),
     result: returns<string>(),
     idempotent: true,
   }),

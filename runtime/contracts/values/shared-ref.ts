@@ -15,7 +15,7 @@ export const VALUE_ID = /^\d{1,10}-[a-z\d]{16}$/;
  * Who keeps a value for its reader. A call relies on the `owner`. A constructor may run again after the owner has gone,
  * so the `runtime` keeps the values in its arguments.
  */
-export type Keeper = "owner" | "runtime";
+export type KeptBy = "owner" | "runtime";
 
 /** A call that may have to be sent again until it has settled. */
 export interface UnsettledCall {
@@ -27,9 +27,9 @@ export interface SharedAccess {
   /** Puts off a release until the call has settled. Throws if the value is known to be gone. */
   holdFor(call: UnsettledCall): void;
   /** Brings the value to this node of a cluster. Gives nothing if `read` needs no such step. */
-  fetch(keeper: Keeper): Promise<void> | undefined;
+  fetch(keptBy: KeptBy): Promise<void> | undefined;
   /** Gives this process's one decoded copy. `revive` makes the handles in it. */
-  read(keeper: Keeper, revive?: (ref: never) => unknown): unknown;
+  read(keptBy: KeptBy, revive?: (ref: never) => unknown): unknown;
   /** A hash of the content, which is equal for equal values. */
   digest(): Promise<string>;
 }

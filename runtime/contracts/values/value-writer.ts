@@ -4,7 +4,7 @@ import { troupeError, TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import { anyRefOf } from "./handle-ref";
-import { accessTo, refsOfDecoded, type UnsettledCall } from "./shared-ref";
+import { accessTo, refsOfDecoded, type SharedRef, type UnsettledCall } from "./shared-ref";
 import { type SizeLimit, STORAGE_LIMIT } from "./size-limits";
 import { Tag, VIEW_KINDS } from "./value-tags";
 
@@ -21,10 +21,12 @@ export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT
 /** As `encodeValue`, for a copy of what a callee has received. The shared values in it are written as references again. */
 export function encodeReceived(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
   const writer = ValueWriter.borrow(limit);
-  writer.restoresRefs = true;
-  writer.root(value, label);
+  writer.root(value, label, undefined, (object) => refsOfDecoded.get(object));
   return writer.release();
 }
+
+/** Gives the reference to write in an object's place, if there is one. */
+export type FindRef = (object: object) => SharedRef | undefined;
 
 /** Most messages hold no more objects than this, and searching so short a list is quicker than using a map. */
 const FEW_OBJECTS = 12;
@@ -60,12 +62,9 @@ export class ValueWriter extends ByteWriter {
     return writer;
   }
 
-  /** The call whose arguments the next `root` writes. It holds the shared values among them. */
-  call: UnsettledCall | undefined;
-  /** Whether the next `root` writes an object that was decoded from a shared value as its reference. */
-  restoresRefs = false;
-
   #limit = STORAGE_LIMIT;
+  #call: UnsettledCall | undefined;
+  #findRef: FindRef | undefined;
   /** The first objects that were met in the value. */
   readonly #few: object[] = [];
   /** The positions of the objects that were met after those. */
@@ -77,8 +76,13 @@ export class ValueWriter extends ByteWriter {
     return this.finish();
   }
 
-  /** Writes one whole value. If that throws, the message is dropped and the writer given back. */
-  root(value: unknown, label: string): void {
+  /**
+   * Writes one whole value. If that throws, the message is dropped and the writer given back. A `call` holds the shared
+   * values that are met on the way.
+   */
+  root(value: unknown, label: string, call?: UnsettledCall, findRef?: FindRef): void {
+    this.#call = call;
+    this.#findRef = findRef;
     try {
       this.#value(value, 0);
       if (this.length > this.maxBytes) throw new MessageTooLong();
@@ -95,8 +99,8 @@ export class ValueWriter extends ByteWriter {
       );
     } finally {
       this.#seen = undefined;
-      this.call = undefined;
-      this.restoresRefs = false;
+      this.#call = undefined;
+      this.#findRef = undefined;
       // Popping is quicker than setting the length, which also frees the array's storage.
       while (this.#few.length > 0) this.#few.pop();
     }
@@ -135,7 +139,7 @@ export class ValueWriter extends ByteWriter {
       return this.varint(position);
     }
     if (depth > MAX_VALUE_DEPTH) throw new Refusal(`nested more than ${MAX_VALUE_DEPTH} levels deep`);
-    const shared = this.restoresRefs ? refsOfDecoded.get(value) : undefined;
+    const shared = this.#findRef?.(value);
     if (shared) return this.#tagged(Tag.handle, JSON.stringify(shared));
     if (Array.isArray(value)) return this.#array(value, depth);
     if (Object.getPrototypeOf(value) !== Object.prototype && this.#special(value, depth)) return;
@@ -191,7 +195,7 @@ export class ValueWriter extends ByteWriter {
   /** Writes an object that is more than its properties. Returns false for an ordinary class instance. */
   #special(value: object, depth: number): boolean {
     const handle = anyRefOf(value);
-    if (this.call && handle?.kind === "value") accessTo(value)?.holdFor(this.call);
+    if (this.#call && handle?.kind === "value") accessTo(value)?.holdFor(this.#call);
     if (handle) this.#tagged(Tag.handle, JSON.stringify(handle));
     else if (ArrayBuffer.isView(value)) this.#view(value);
     else if (types.isDate(value)) this.#wrapped(Tag.date, value.getTime());

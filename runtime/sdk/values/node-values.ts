@@ -4,7 +4,7 @@ import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import { codeOf } from "../../base/thrown";
 import { diskFull } from "../../contracts/errors/errors";
-import { type Keeper, type SharedRef, valueGone } from "../../contracts/values/shared-ref";
+import { type KeptBy, type SharedRef, valueGone } from "../../contracts/values/shared-ref";
 import { readChunk, valueIdsIn, valuePath, writeChunks } from "../../storage/value-file";
 import type { ProcessControl } from "../instance-control";
 
@@ -15,7 +15,7 @@ const POLL_MS = 25;
  * connection. The workers of an allocation share the folder: one fetches a value, and the others wait for its file.
  */
 export class NodeValues {
-  /** By the keeper and the id. */
+  /** By who keeps the value, and by the id. */
   readonly #fetching = new Map<string, Promise<void>>();
 
   constructor(
@@ -40,10 +40,10 @@ export class NodeValues {
   }
 
   /** Gives nothing if the node has the value already. */
-  fetch(ref: SharedRef, keeper: Keeper): Promise<void> | undefined {
+  fetch(ref: SharedRef, keptBy: KeptBy): Promise<void> | undefined {
     if (existsSync(valuePath(this.folder, ref.id))) return undefined;
-    const key = `${keeper} ${ref.id}`;
-    const fetching = this.#fetching.get(key) ?? this.#fetchOnce(ref, keeper).finally(() => this.#fetching.delete(key));
+    const key = `${keptBy} ${ref.id}`;
+    const fetching = this.#fetching.get(key) ?? this.#fetchOnce(ref, keptBy).finally(() => this.#fetching.delete(key));
     this.#fetching.set(key, fetching);
     // A call that has failed for another of its values no longer waits for this one.
     fetching.catch(ignore);
@@ -56,14 +56,14 @@ export class NodeValues {
     for (const id of gone) rmSync(valuePath(this.folder, id), { force: true });
   }
 
-  async #fetchOnce(ref: SharedRef, keeper: Keeper): Promise<void> {
+  async #fetchOnce(ref: SharedRef, keptBy: KeptBy): Promise<void> {
     // The workers that had read the node's other values may have ended before those were released.
     await this.removeGone();
     const path = valuePath(this.folder, ref.id);
     const claim = `${path}.claim`;
     while (!this.#tryClaim(claim)) await sleep(POLL_MS);
     try {
-      if (!existsSync(path)) await this.#download(ref, keeper);
+      if (!existsSync(path)) await this.#download(ref, keptBy);
     } finally {
       rmSync(this.partialPath(ref.id), { force: true });
       rmSync(claim, { force: true });
@@ -86,10 +86,10 @@ export class NodeValues {
     }
   }
 
-  async #download({ id, bytes }: SharedRef, keeper: Keeper): Promise<void> {
+  async #download({ id, bytes }: SharedRef, keptBy: KeptBy): Promise<void> {
     const path = this.partialPath(id);
     for (let offset = 0; offset < bytes;) {
-      const chunk = await this.control.request("values.read", { id, offset, keeper });
+      const chunk = await this.control.request("values.read", { id, offset, keptBy });
       if (chunk === "") throw valueGone();
       offset = writeChunks(path, offset, [Buffer.from(chunk, "base64")]);
     }

@@ -3,7 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
 import { clientClosed, hasCode } from "../../contracts/errors/errors";
-import { type Keeper, type SharedRef, type UnsettledCall, valueGone } from "../../contracts/values/shared-ref";
+import { type KeptBy, type SharedRef, type UnsettledCall, valueGone } from "../../contracts/values/shared-ref";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { clusterRelay } from "../../rpc/process-role";
 import { currentLifetime, outsideRuns } from "../../rpc/run";
@@ -71,8 +71,8 @@ export class SharedValues {
   handle<T>(ref: SharedRef): SharedValue<T> {
     return new SharedValue(ref, {
       holdFor: (call) => this.#holdFor(ref.id, call),
-      fetch: (keeper) => (this.decoded.has(ref.id) ? undefined : this.#node?.fetch(ref, keeper)),
-      read: (keeper, revive = this.revive) => this.#read(ref, keeper, revive as ReviveHandle),
+      fetch: (keptBy) => (this.decoded.has(ref.id) ? undefined : this.#node?.fetch(ref, keptBy)),
+      read: (keptBy, revive = this.revive) => this.#read(ref, keptBy, revive as ReviveHandle),
       digest: () => this.#digest(ref),
       release: () => this.#release(ref.id),
       isReleased: () => this.#holds.get(ref.id)?.isReleased === true,
@@ -86,9 +86,9 @@ export class SharedValues {
     this.decoded.clear();
   };
 
-  #read(ref: SharedRef, keeper: Keeper, revive: ReviveHandle): unknown {
+  #read(ref: SharedRef, keptBy: KeptBy, revive: ReviveHandle): unknown {
     // A node has one folder for the values of both keepers.
-    return this.decoded.read(ref, this.workspace.valuesFolder(this.#node ? "owner" : keeper), revive);
+    return this.decoded.read(ref, this.workspace.valuesFolder(this.#node ? "owner" : keptBy), revive);
   }
 
   async #digest(ref: SharedRef): Promise<string> {

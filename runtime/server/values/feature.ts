@@ -14,8 +14,8 @@ export function valuesFeature(services: Services, kept: KeptValues): Feature<typ
       "values.add": (request, session) => owned.add(request, session),
       "values.release": ({ id }) => owned.release(id),
       "values.write": (request, session) => owned.write(request, session),
-      "values.read": ({ id, offset, keeper }) =>
-        readChunk(valuePath(services.workspace.valuesFolder(keeper), id), offset).toString("base64"),
+      "values.read": ({ id, offset, keptBy }) =>
+        readChunk(valuePath(services.workspace.valuesFolder(keptBy), id), offset).toString("base64"),
       "values.gone": ({ ids }) => ids.filter((id) => !owned.has(id) && !kept.has(id)),
     },
     begin() {
