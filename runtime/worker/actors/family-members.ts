@@ -199,7 +199,7 @@ export class FamilyMembers {
       if (call instanceof SocketCall && instance.isReady) socketCalls.push(call);
       else interrupt(call);
     });
-    this.socketHub.redeliver(socketCalls, this.spec.rules);
+    this.socketHub.redeliver(key, socketCalls, this.spec.rules);
   }
 
   #exit(key: string, member: Member): void {

@@ -16,6 +16,8 @@ export class Room {
     if (typeof message !== "string") return socket.send(message);
     if (message === "who") return socket.send(socket.data.user + " v1");
     if (message === "leave") return socket.close(4000, "As you wish.");
+    if (message === "fail") return void Promise.reject(new Error("Nobody catches this."));
+    if (message === "exit") process.exit(1);
     const entry = this.state.count++ + " " + message;
     storage.set(this.state.count, entry);
     broadcast(entry);
@@ -153,6 +155,14 @@ describe("sockets that a deployment hands to actors", () => {
     await until(() => clients.every(({ messages }) => messages.filter((text) => text.includes("end")).length === 3));
     const history = await member("busy").history!();
     for (const { messages } of clients) assert.deepEqual(messages, history);
+  });
+
+  it("loses only the message that fails its member or crashes its worker, and keeps the socket", async () => {
+    for (const poison of ["fail", "exit"]) {
+      const ada = await enter(poison);
+      for (const message of ["before", poison, "after"]) ada.socket.send(message);
+      assert.deepEqual(await ada.take(2), ["0 before", "1 after"]);
+    }
   });
 
   it("closes the sockets of what is reset or killed, and then finds the family that is created anew", async () => {

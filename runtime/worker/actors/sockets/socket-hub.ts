@@ -84,8 +84,10 @@ export class SocketHub implements ReplyChannel {
   }
 
   /** Takes over the calls of a member that has failed while its run goes on, and passes on those that may come again. */
-  redeliver(calls: readonly SocketCall[], rules: ActorSettings): void {
-    const later = this.#unposted.drain();
+  redeliver(key: string, calls: readonly SocketCall[], rules: ActorSettings): void {
+    // The calls of other members go first, or a member that keeps failing would hold them up for ever.
+    const later: SocketCall[] = [];
+    for (const call of this.#unposted.drain()) (call.key === key ? later : this.#unposted).push(call);
     for (const call of calls) {
       const { progress, socket, event } = call;
       const hasBegun = progress.hasBegun;
