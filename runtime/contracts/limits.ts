@@ -42,7 +42,7 @@ export const MAX_NAME_LENGTH = 512;
 /** Calls that wait in one queue of an actor, from all callers together. Past it: `PENDING_CALLS_LIMIT`. */
 export const MAX_QUEUED_CALLS = 500_000;
 
-/** Bytes of unfinished calls that a process keeps in memory, or one call if that is larger. Past it: further calls wait in a temporary file. */
+/** Bytes of unfinished calls that a process keeps in memory, apart from one call above 48 MiB. Past it: further calls wait in a temporary file. */
 export const MAX_WAITING_BYTES = 128 * 1024 ** 2;
 
 /** Jobs in one array. Past it: `SUBMISSION_FAILED`. */
