@@ -75,13 +75,37 @@ test("somebody who is mentioned and stays away is notified, even if the first tr
   expect(notify).toHaveBeenLastCalledWith("bob", "lobby", expect.objectContaining({ text: "Lunch, @bob?" }));
 });
 
-test("somebody who turns up in time is not notified", async () => {
+test("a second mention does not put the reminder off, and none is kept afterwards", async () => {
+  const { join, clock, storage } = await openLobby();
+  const ada = await join("ada");
+  await post(ada, "Lunch, @bob?");
+  await clock.advance(REMINDER_MS / 2);
+  await post(ada, "Well, @bob?");
+
+  await clock.advance(REMINDER_MS / 2);
+  expect(notify).toHaveBeenCalledTimes(1);
+  expect(storage.list({ prefix: ["mention"] })).toEqual([]);
+});
+
+test("the chat goes on while the mail server is slow", async () => {
   const { join, clock } = await openLobby();
+  const ada = await join("ada");
+  // The mail is not sent until the room has taken another post.
+  vi.mocked(notify).mockImplementation(() => post(ada, "Anybody else?"));
+  await post(ada, "Lunch, @bob?");
+
+  await clock.advance(REMINDER_MS);
+  expect(textsOf(ada)).toEqual(["Lunch, @bob?", "Anybody else?"]);
+});
+
+test("somebody who turns up in time is not notified", async () => {
+  const { join, clock, storage } = await openLobby();
   await post(await join("ada"), "Lunch, @bob?");
   await join("bob");
 
   await clock.advance(REMINDER_MS);
   expect(notify).not.toHaveBeenCalled();
+  expect(storage.list({ prefix: ["mention"] })).toEqual([]);
 });
 
 test("a client that sends nonsense is disconnected, and nothing is stored", async () => {

@@ -10,17 +10,22 @@ export const PAGE_SIZE = 50;
 export const REMINDER_MS = 60_000;
 
 /**
- * One chat room. Its hooks run one at a time, so it needs no locks, and what it sends leaves only once its changes are on
- * disk. So nobody ever sees a message that a crash could take back.
+ * One chat room. Its socket hooks await nothing, so they run one at a time and need no locks. What it sends leaves only once
+ * its changes are on disk, so nobody ever sees a message that a crash could take back.
  */
 export class Room {
+  /** A room's alarms ring one at a time. The second slot lets the chat go on while one waits for a slow mail server. */
+  static options = { maxConcurrency: 2 };
+
   /** All of `state` is written at each change, so whatever grows is in `storage`. */
   state = { lastId: 0 };
 
   constructor(private readonly name: string) {}
 
   onSocketOpen(socket: Visitor) {
-    currentActor().cancelAlarm(socket.data.user);
+    const { storage, cancelAlarm } = currentActor();
+    cancelAlarm(socket.data.user);
+    storage.delete(["mention", socket.data.user]);
     socket.send(encode({ type: "welcome", messages: this.history() }));
     this.#announcePresent();
   }
@@ -38,8 +43,13 @@ export class Room {
 
   /** Each alarm is named after a user who was mentioned while away. */
   async onAlarm(user: string) {
-    const message = currentActor().storage.get<Message>(["mention", user]);
-    if (message) await notify(user, this.name, message);
+    const { storage } = currentActor();
+    const key = ["mention", user];
+    const message = storage.get<Message>(key);
+    if (!message) return;
+    await notify(user, this.name, message);
+    // The user may have been mentioned again in the meantime.
+    if (storage.get<Message>(key)?.id === message.id) storage.delete(key);
   }
 
   /** One page of messages, the oldest first. Try: troupe actor call rooms history --key lobby */
@@ -67,7 +77,9 @@ export class Room {
   #remindMentioned(message: Message) {
     const user = /(?<!\S)@([\p{L}\p{N}_-]{1,32})/u.exec(message.text)?.[1];
     if (user === undefined || this.#present().includes(user)) return;
-    const { storage, setAlarm } = currentActor();
+    const { storage, getAlarm, setAlarm } = currentActor();
+    // Further mentions must not put the reminder off.
+    if (getAlarm(user)) return;
     storage.set(["mention", user], message);
     setAlarm(user, Date.now() + REMINDER_MS, { retries: 5 });
   }
