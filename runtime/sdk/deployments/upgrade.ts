@@ -1,3 +1,4 @@
+import { ignore } from "../../base/deferred";
 import type { ActorSocket } from "../../contracts/actors/sockets";
 import {
   issueTicket,
@@ -57,8 +58,11 @@ function ownerOf(actor: unknown): RequestedHandOver["owner"] {
   const ref = refOf(actor);
   if (ref && ref.kind !== "deployment") return ref;
   const problem = "upgrade() takes the handle of an actor, or of a member from family.get(key).";
-  const isPromise = actor instanceof Promise;
-  if (isPromise) throw troupeError("INVALID_ARGUMENT", `${problem} It was given a promise, so await that first.`);
+  if (actor instanceof Promise) {
+    // Nobody else holds the promise, so its rejection would end the replica.
+    actor.catch(ignore);
+    throw troupeError("INVALID_ARGUMENT", `${problem} It was given a promise, so await that first.`);
+  }
   throw troupeError("INVALID_ARGUMENT", ref ? `${problem} A deployment cannot keep a socket.` : problem);
 }
 

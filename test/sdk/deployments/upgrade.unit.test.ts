@@ -69,6 +69,7 @@ describe("upgrade", () => {
       [[{ raw: request() }, room], /c\.req\.raw/],
       [[request(), {}], /family\.get\(key\)/],
       [[request(), Promise.resolve(room)], /await/],
+      [[request(), Promise.reject(new Error("This must not go unhandled."))], /await/],
       [[request(), deployment], /A deployment cannot/],
       [[request(), room, { allowedOrigin: [] }], /allowedOrigins/],
       [[request(), room, { allowedOrigins: "*" }], /must be a list/],
