@@ -3,7 +3,7 @@ import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { parseTarget } from "../../runtime/contracts/target";
 import * as byName from "../../runtime/sdk/tools/actors";
-import { actorLabel } from "../../runtime/views/actors";
+import { actorLabel, resetSubject } from "../../runtime/views/actors";
 import { headlineOf } from "../../runtime/views/notes";
 import { actorActions, offeringRestart } from "./actors/actor-outcome";
 import { askKey, isLive, pickActor, pickMember } from "./actors/pick-actor";
@@ -32,9 +32,7 @@ export const resetActor: CommandHandler = async (context, row) => {
   const { client } = context.monitor;
   const isUp = actor.state === "ALIVE" && !actor.impairment;
   const key = isUp ? await pickMember(context, actor, title, "All members") : await askMember(actor, title);
-  let whose = `"${actorLabel(actor)}"`;
-  if (key) whose = `member "${key}" of ${whose}`;
-  else if (actor.members) whose = `all members of ${whose}`;
+  const whose = resetSubject(actorLabel(actor), { key, isFamily: actor.members !== null });
   const loss = actor.durable ? "The entries in storage and the alarms go with it. " : "";
   await confirm(`Discard the state of ${whose}?`, `${loss}This cannot be undone.`, "Discard");
   await offeringRestart(context, actor, async () => {
@@ -49,10 +47,14 @@ export const resetActor: CommandHandler = async (context, row) => {
 
 export const killActor: CommandHandler = async (context, row) => {
   const actor = await pickActor(context, row, { title: "Kill Actor" });
+  const kind = actor.members ? "family" : "actor";
   const loss = actor.durable
-    ? "Its stored state and entries are kept for the next actor of this name."
+    ? `Its stored state and entries are kept for the next ${kind} of this name.`
     : "What it holds in memory is lost.";
-  if (isLive(actor)) await confirm(`Kill actor "${actorLabel(actor)}"?`, `Its calls fail. ${loss}`, "Kill");
+  const comeback =
+    actor.members && actor.isDeclared ? " Its next call starts it again, as troupe.json declares it." : "";
+  if (isLive(actor))
+    await confirm(`Kill ${kind} "${actorLabel(actor)}"?`, `Its calls fail. ${loss}${comeback}`, "Kill");
   await context.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
 };
 

@@ -28,17 +28,20 @@ export function actorNotes(actor: ActorInfo): string[] {
   ]);
 }
 
-/** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
-export function failedAlarmsOf({ failedAlarms }: ActorInfo): string {
-  return describeFailedAlarms(failedAlarms.latest);
+/** Whose state a reset discards, as in `all members of "rooms"`. */
+export function resetSubject(label: string, { key, isFamily }: { key: string | undefined; isFamily: boolean }): string {
+  if (key) return `member "${key}" of "${label}"`;
+  return isFamily ? `all members of "${label}"` : `"${label}"`;
 }
 
-function describeFailedAlarms(alarms: readonly FailedAlarm[] = []): string {
-  const described = alarms.map(({ name, key, message }) => {
-    const owner = key === null ? "" : ` of "${key}"`;
-    return `"${name}"${owner} (${firstLine(message)})`;
-  });
-  return described.join(", ");
+/** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
+export function failedAlarmsOf({ failedAlarms }: ActorInfo): string {
+  return failedAlarms.latest.map(describeFailedAlarm).join(", ");
+}
+
+export function describeFailedAlarm({ name, key, message }: FailedAlarm): string {
+  const owner = key === null ? "" : ` of "${key}"`;
+  return `"${name}"${owner} (${firstLine(message)})`;
 }
 
 /** All that is known of an actor, as names and values, except for the contents of its `state` and its `storage`. */
@@ -53,23 +56,31 @@ export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined)
   ];
   const alarms = Object.entries(inspection?.alarms ?? {}).map(([name, at]) => `${name} at ${at.toISOString()}`);
   const sockets = inspection ? (inspection.sockets ?? 0) : actor.sockets;
+  const failedAlarms = inspection ? (inspection.failedAlarms ?? []) : actor.failedAlarms.latest;
+  // A member is shown with the facts of its family, which may be about another member.
+  const ofFamily = members && inspection ? " of the family" : "";
   const facts: Record<string, string | false | null> = {
     Status: applicable(status).join(", "),
-    Problem: impairment?.message ?? null,
+    [`Problem${ofFamily}`]: impairment?.message ?? null,
     Target: target,
     Code: isOutdated && "outdated: its source has been edited since, and a reload takes that up",
-    Members: members && `${members.total}, of which ${members.awake} awake`,
+    [`Members${ofFamily}`]: members && `${members.total}, of which ${members.awake} awake`,
     Mailbox: state === "ALIVE" && describeMailbox(actor, inspection),
     Sockets: sockets > 0 && `${formatNumber(sockets)} open`,
     Storage: actor.storageBytes ? `${storageSize(actor.storageBytes)}${members ? " for all members" : ""}` : false,
     Restarts: String(restarts),
     [messageHeading(state)]: message,
     "Last crash": lastCrash !== message && describeLastCrash(actor),
-    Warning: warning,
-    Alarms: alarms.join(", "),
-    "Failed alarms": inspection ? describeFailedAlarms(inspection.failedAlarms) : failedAlarmsOf(actor),
+    [`Warning${ofFamily}`]: warning,
+    Alarms: listed(alarms),
+    "Failed alarms": listed(failedAlarms.map(describeFailedAlarm)),
   };
   return Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
+}
+
+/** Each item but the first goes on a line of its own. */
+function listed(items: readonly string[]): string {
+  return items.join(",\n  ");
 }
 
 function describeMailbox({ mailbox }: ActorInfo, inspection: Inspection | undefined): string {

@@ -3,7 +3,7 @@ import type { ActorInfo } from "../contracts/actors/status";
 import type { BatcherInfo } from "../contracts/batchers/status";
 import type { ApplicationInfo } from "../contracts/deployments/status";
 import type { RuntimeInfo, Status } from "../contracts/status";
-import { actorLabel, failedAlarmsOf } from "./actors";
+import { actorLabel, describeFailedAlarm } from "./actors";
 import { actorCommand, commandLine } from "./command-lines";
 import { rowId } from "./row-ids";
 
@@ -61,9 +61,12 @@ function actorCautions(actor: ActorInfo): Caution[] {
   const row = rowId.actor(actor.id);
   const label = actorLabel(actor);
   const cautions = outdatedActorCautions(actor);
-  const failedAlarms = failedAlarmsOf(actor);
-  if (failedAlarms) {
-    const message = `${label} has set ${count(actor.failedAlarms.count, "alarm")} aside: ${failedAlarms}`;
+  const { failedAlarms, name, namespace } = actor;
+  const example = failedAlarms.latest.at(-1);
+  if (example) {
+    const hasMore = failedAlarms.latest.length > 1 && name !== null;
+    const advice = hasMore ? `. For more of them, run: ${actorCommand("inspect", name, namespace)}` : "";
+    const message = `${label} has set ${count(failedAlarms.count, "alarm")} aside: ${describeFailedAlarm(example)}${advice}`;
     cautions.push({ row, note: "failed alarms", message, isFailure: true });
   }
   if (actor.warning) cautions.push({ row, note: "warning", message: `${label}: ${actor.warning}` });

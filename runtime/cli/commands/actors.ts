@@ -3,6 +3,7 @@ import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
 import { callActor, findActor, registerActor, resetMemberOf } from "../../sdk/tools/actors";
+import { resetSubject } from "../../views/actors";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -30,6 +31,16 @@ export function addActorCommands(program: Command, context: Context): void {
     context.output.whileWaiting(command, `Still waiting for "${name}" to stop and to start again.`);
   /** For a command that has succeeded, even if the actor has died since. */
   const findIfAlive = (name: string): Promise<ActorInfo | undefined> => find(name).catch(() => undefined);
+  /** Also for a command that has succeeded, and so this never fails. */
+  const findEvenIfDead = async (name: string): Promise<ActorInfo | undefined> => {
+    const { control } = context.client;
+    const lists = await Promise.all([
+      control.request("actors.listEnded", {}),
+      control.request("status.get", {}).then(({ actors }) => actors),
+    ]).catch(() => []);
+    // Earlier holders of the name may be listed too.
+    return lists.flat().findLast((other) => other.name === name && other.namespace === context.namespace);
+  };
   const noteWarning = async (name: string): Promise<void> => {
     const info = await findIfAlive(name);
     if (info?.warning) context.output.note(info.warning);
@@ -107,21 +118,29 @@ export function addActorCommands(program: Command, context: Context): void {
   });
 
   named("reset", "discard an actor's state, entries and alarms for good, whether or not it is alive")
-    .option(...KEY_OPTION)
+    .option("--key <key>", "which member of a family; without this, all of them are reset")
     .action(async (name: string, { key }: { key?: string }) => {
       if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
       if (key === undefined) await whileReplaced(name, context.troupe.actors.reset(name));
       else await resetMemberOf(context.client, name, context.namespace, key);
       await noteWarning(name);
-      context.output.result({ name }, `Discarded the state of "${name}"${key ? ` for "${key}"` : ""}.`);
+      const whose = resetSubject(name, { key, isFamily: Boolean((await findEvenIfDead(name))?.members) });
+      context.output.result({ name }, `Discarded the state of ${whose}.`);
     });
 
   named("kill", "end an actor at once and free its name; a durable one's state and entries are kept").action(
     async (name: string) => {
       await context.troupe.actors.kill(name);
-      context.output.result({ name }, `Killed actor "${name}".`);
+      context.output.result({ name }, describeKill(name, await findEvenIfDead(name)));
     },
   );
+}
+
+function describeKill(name: string, killed: ActorInfo | undefined): string {
+  if (!killed?.members) return `Killed actor "${name}".`;
+  const ended = `Killed family "${name}", with all its members.`;
+  if (!killed.isDeclared) return ended;
+  return `${ended} It is out of the status until its next call starts it again. To end it for good, take it out of troupe.json and deploy.`;
 }
 
 /** Prints each item as it comes or, with `--json`, all of the items as one array at the end. */

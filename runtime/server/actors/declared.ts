@@ -1,4 +1,5 @@
 import { deferred, ignore } from "../../base/deferred";
+import { configNameOf } from "../../code/config-file";
 import type { Config } from "../../contracts/config";
 import { explanationOf, withoutLogTail } from "../../contracts/errors/explanation";
 import { sameJson } from "../../contracts/values/json";
@@ -102,7 +103,10 @@ export class DeclaredActors {
     // Once any of the file has been applied the rest follows, whether or not the caller still waits.
     const applied = registry.takeTurn({ name, namespace }, services.stopping, async (turn) => {
       const replaced = this.#holderOfOtherKind(record);
-      if (replaced) await registry.kill({ actor: { id: replaced.id }, noRestart: true });
+      if (replaced) {
+        const reason = `a deploy replaced it with the ${kindOf(record)} of that name.`;
+        await registry.kill({ actor: { id: replaced.id }, noRestart: true }, reason);
+      }
       const holder = registry.directory.holderOf(record);
       // The declaration is stored first, so that no actor of the file's is ever taken for one of a program's.
       await declarations.add((holder ?? record).id);
@@ -152,7 +156,7 @@ export class DeclaredActors {
     const notes: string[] = [];
     for (const id of declarations.stale()) {
       const record = registry.directory.find({ id })?.record;
-      const kill = (): Promise<void> => registry.kill({ actor: { id }, noRestart: true });
+      const kill = (): Promise<void> => registry.kill({ actor: { id }, noRestart: true }, this.#whyRemoved(record));
       if (record && !record.death?.isExpected) {
         await kill();
         notes.push(`Removed ${kindOf(record)} "${record.name ?? id}".`);
@@ -164,6 +168,12 @@ export class DeclaredActors {
       });
     }
     return notes;
+  }
+
+  #whyRemoved(record: ActorRecord | undefined): string {
+    const file = configNameOf(this.services.workspace.root);
+    const kept = record?.options.durable ? " Declare it again to get at what it has stored." : "";
+    return `a deploy removed it, because ${file} no longer declared it.${kept}`;
   }
 }
 

@@ -68,8 +68,9 @@ export class ActorRegistry {
     const registered = this.known(selector);
     if (!registered.record.death) return registered as LiveActor;
     const error = fromWireError(registered.record.death.error) as TroupeError;
+    const kind = registered.record.isFamily ? "family" : "actor";
     const advice =
-      "name" in selector ? "\nThe name is free to be registered again, or the actor can be restarted." : "";
+      "name" in selector ? `\nThe name is free to be registered again, or the ${kind} can be restarted.` : "";
     const details = { reason: explain(reasonOf(error), advice), summary: error.summary, location: error.location };
     throw troupeError("ACTOR_DIED", error.message + advice, details);
   }
@@ -167,16 +168,16 @@ export class ActorRegistry {
 
   /**
    * Killing an actor that has already crashed only takes it off the status. A kill takes no lock, so that it cuts a reload
-   * short and does not wait for it.
+   * short and does not wait for it. `reason` continues the sentence "The actor is dead:".
    */
-  async kill({ actor: selector, noRestart }: Params<"actors.kill">): Promise<void> {
+  async kill({ actor: selector, noRestart }: Params<"actors.kill">, reason = KILLED): Promise<void> {
     const registered = this.directory.find(selector);
     if (!registered && "name" in selector) throw this.unknown(selector);
     if (!registered) return;
-    if (!noRestart) return registered.actor?.crash(KILLED);
-    if (!registered.record.death?.isExpected) await this.#markKilled(registered);
+    if (!noRestart) return registered.actor?.crash(reason);
+    if (!registered.record.death?.isExpected) await this.#markKilled(registered, reason);
     // A shared worker that is busy hears of the kill later. The next holder of the name waits for that; the caller need not.
-    if (registered.actor) await settlesWithin(registered.actor.kill(KILLED), KILL_WAIT_MS, this.services.clock);
+    if (registered.actor) await settlesWithin(registered.actor.kill(reason), KILL_WAIT_MS, this.services.clock);
   }
 
   /** For a process that lives on after the shared actor or the member which created an actor has ended. */
@@ -220,9 +221,9 @@ export class ActorRegistry {
   }
 
   /** The death is stored first, so that a kill which cannot be stored changes nothing. */
-  async #markKilled(registered: RegisteredActor): Promise<void> {
+  async #markKilled(registered: RegisteredActor, reason: string): Promise<void> {
     const { record } = registered;
-    const error = toWireError(actorDied(subjectOf(record), { message: KILLED }));
+    const error = toWireError(actorDied(subjectOf(record), { message: reason }));
     // An actor that had crashed keeps that cause of death.
     const death = { error, hasRun: true, ...record.death, isExpected: true };
     await this.records.change(registered, { death }, { onStored: () => this.directory.markDead(registered, death) });

@@ -30,7 +30,10 @@ describe("a family that troupe.json declares", () => {
     assert.deepEqual(await lobby.post(), [2, 2, "news"]);
 
     project.write({ "hall.ts": room(3, "Hall") });
-    await actors.kill("rooms");
+    assert.match(
+      (await project.cli("actor", "kill", "rooms")).stdout,
+      /^Killed family "rooms".*its next call starts it/,
+    );
     assert.deepEqual(await lobby.post(), [2, 3, "news"]);
     await deploy({ families: { rooms: declared } });
     assert.deepEqual(await actors.family("rooms").get("lobby").post(), [3, 4, "news"]);
@@ -51,8 +54,13 @@ describe("a family that troupe.json declares", () => {
   it("ends when the file drops it, and keeps its state", async () => {
     assert.match((await deploy({})).stderr, /Removed family "rooms"/);
     const lobby = actors.family("rooms").get("lobby");
-    await assert.rejects(lobby.post(), { code: "ACTOR_DIED" });
+    await assert.rejects(lobby.post(), { code: "ACTOR_DIED", message: /a deploy removed it.*Declare it again/ });
     await deploy({ families: { rooms: declared } });
     assert.deepEqual(await lobby.post(), [3, 5, "news"]);
+  });
+
+  it("says whose state a reset has discarded", async () => {
+    const reset = async (...flags: string[]) => (await project.cli("actor", "reset", "rooms", ...flags)).stdout;
+    assert.equal(await reset(), 'Discarded the state of all members of "rooms".\n');
   });
 });
