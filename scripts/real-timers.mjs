@@ -1,5 +1,5 @@
 // Troupe's code also runs inside test runners, whose fake timers would stop it. This esbuild plugin binds the bare names
-// of the timer functions to Node's own. Code that is to follow fake timers says `globalThis.setTimeout`.
+// of the timer functions to Node's own. Code that is to follow fake timers asks runtime/base/user-timers.ts.
 
 // A runner may have faked the timers before Troupe is loaded. Jest then leaves node:timers alone, and the fake functions
 // of Vitest and Sinon lead to a clock that holds the originals.

@@ -1,8 +1,8 @@
 import { troupeError } from "../contracts/errors/errors";
 import { connectOptions } from "../contracts/options/common";
 import type { ConnectOptions } from "../contracts/options/types";
-import { processHome } from "../rpc/process-role";
-import { ownIsolation, rootToUse, workspaceToUse } from "../storage/isolation";
+import { isSupervised, processHome } from "../rpc/process-role";
+import { currentIsolation, ownIsolation, rootToUse, workspaceToUse } from "../storage/isolation";
 import { Workspace } from "../storage/workspace";
 import { Client } from "./client";
 import { claimIsolation, removeIsolatedRuntimes } from "./isolation";
@@ -10,6 +10,7 @@ import { defaultNamespace } from "./namespace";
 import { type BorrowedClient, borrowClient, sharedClient } from "./shared-clients";
 import { privateWorkspace, removeTemporaryRuntime } from "./temporary-runtime";
 import { Troupe } from "./troupe";
+import { TroupeUnderTest } from "./under-test/troupe-under-test";
 
 /**
  * Connects to the workspace's runtime, and starts it if none is running.
@@ -22,7 +23,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Troupe> {
   const checked = connectOptions.check(options, "options of connect()");
   const namespace = checked.namespace ?? defaultNamespace();
   const { client, release } = clientFor(checked);
-  const troupe = new Troupe(client, namespace, release);
+  const Connection = reachesDefaultOfTest(checked) ? TroupeUnderTest : Troupe;
+  const troupe = new Connection(client, namespace, release);
   try {
     await client.control.connect();
     return troupe;
@@ -46,6 +48,11 @@ function clientFor({ workspace, temporary, asDefault }: ConnectOptions): Borrowe
     throw troupeError("INVALID_ARGUMENT", `Only a temporary runtime can be made the default. Add "temporary: true".`);
   }
   return borrowClient(workspace === undefined ? defaultWorkspace() : workspaceToUse(workspace));
+}
+
+function reachesDefaultOfTest({ temporary, asDefault }: ConnectOptions): boolean {
+  const isPrivate = temporary === true && asDefault !== true;
+  return !isPrivate && !isSupervised() && currentIsolation() !== undefined;
 }
 
 function privateClient(root: string): BorrowedClient {

@@ -23,10 +23,10 @@ import { removeTemporaryRuntime } from "./temporary-runtime";
 export function isolateProcess(folder?: string): void {
   if (isSupervised()) return;
   // A parent that holds a default runtime open, such as a test runner's global setup, means it to be shared.
-  if (!ownIsolation() && currentIsolation()?.isClaimed) return;
+  if (!ownIsolation() && currentIsolation()?.phase === "claimed") return;
   const isolation = ownIsolation() ?? begin(Workspace.find(undefined, folder).root);
   setOwnIsolation({ ...isolation, startsOnDemand: true });
-  if (!isolation.isStopping) redirectEarlierCopies(workspaceToUse(undefined));
+  if (isolation.phase !== "stopping") redirectEarlierCopies(workspaceToUse(undefined));
 }
 
 /**
@@ -39,11 +39,11 @@ export function claimIsolation(root: string): Workspace {
     throw troupeError("INVALID_ARGUMENT", message);
   }
   const isolation = ownIsolation() ?? begin(root);
-  if (isolation.isClaimed) {
-    const message = `A process has one default runtime at a time. Await the close() of the earlier one first, or reach it with a plain connect().`;
+  if (isolation.phase !== "unclaimed") {
+    const message = `A process has one default runtime at a time. Await the close() of the earlier one first, or reach it with a plain connect(). Tests that run at the same time can each have a private runtime, with connect({ temporary: true }).`;
     throw troupeError("INVALID_ARGUMENT", message);
   }
-  setOwnIsolation({ ...isolation, root, isClaimed: true });
+  setOwnIsolation({ ...isolation, root, phase: "claimed" });
   const workspace = workspaceToUse(root);
   redirectEarlierCopies(workspace);
   return workspace;
@@ -56,14 +56,14 @@ export function claimIsolation(root: string): Workspace {
 export async function removeIsolatedRuntimes(): Promise<void> {
   const isolation = ownIsolation();
   if (!isolation) return;
-  setOwnIsolation({ ...isolation, isStopping: true });
+  setOwnIsolation({ ...isolation, phase: "stopping" });
   try {
     const workspaces = stateFoldersOf(isolation).map((folder) => new Workspace(isolation.root, folder));
     const clients = workspaces.map((workspace) => new Client(workspace, { role: "program" }));
     await Promise.all(clients.map(removeTemporaryRuntime));
   } finally {
     const latest = ownIsolation() ?? isolation;
-    setOwnIsolation({ ...latest, isClaimed: false, isStopping: false, removals: latest.removals + 1 });
+    setOwnIsolation({ ...latest, phase: "unclaimed", removals: latest.removals + 1 });
   }
 }
 

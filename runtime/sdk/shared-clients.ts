@@ -21,7 +21,7 @@ interface SharedClient {
 /** A process has one client for each runtime, however often it connects. */
 const clients = new Map<string, SharedClient>();
 /** By state folder, the idle connections that keep an isolation's runtimes from stopping. */
-const keepers = new Map<string, Control>();
+const idleConnections = new Map<string, Control>();
 /** The workspace of each client that is open, in any copy of the SDK. */
 const copies = sharedBetweenCopies<{ clientWorkspaces: Set<Workspace> }>();
 
@@ -64,9 +64,9 @@ export function realWorkspacesInUse(): string[] {
 
 /** A temporary runtime stops soon after its last client has gone, but a test's state must outlast each `close()`. */
 async function keepRuntime(workspace: Workspace): Promise<void> {
-  const keeper = keepers.get(workspace.stateFolder) ?? new Control(workspace, { role: "program" });
-  keepers.set(workspace.stateFolder, keeper);
-  await keeper.attach();
+  const connection = idleConnections.get(workspace.stateFolder) ?? new Control(workspace, { role: "program" });
+  idleConnections.set(workspace.stateFolder, connection);
+  await connection.attach();
 }
 
 function launcher(): Promise<Launcher> {

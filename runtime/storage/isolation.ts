@@ -18,11 +18,10 @@ export interface Isolation {
   readonly root: string;
   /** The project that the test's current folder belongs to, for which `root` stands in. */
   readonly replacedRoot: string;
-  /** Whether a connection that was made with `asDefault` is open. */
-  readonly isClaimed: boolean;
-  /** Whether a runtime may also be started while no such connection is open. */
+  /** An isolation is claimed while a connection that was made with `asDefault` is open. */
+  readonly phase: "unclaimed" | "claimed" | "stopping";
+  /** Whether a runtime may also be started while the isolation is unclaimed. */
   readonly startsOnDemand: boolean;
-  readonly isStopping: boolean;
   /** How often the state folders have been removed. */
   readonly removals: number;
 }
@@ -60,9 +59,8 @@ export function newIsolation(root: string): Isolation {
     prefix: join(temporaryFolder(), name),
     root,
     replacedRoot: Workspace.find(undefined).root,
-    isClaimed: false,
+    phase: "unclaimed",
     startsOnDemand: false,
-    isStopping: false,
     removals: 0,
   };
 }
@@ -88,7 +86,7 @@ export function rootToUse(given: string | undefined): string {
 export function refuseIfClosed(): void {
   const isolation = currentIsolation();
   if (!isolation) return;
-  const isOpen = (isolation.isClaimed || isolation.startsOnDemand) && !isolation.isStopping;
+  const isOpen = isolation.phase === "claimed" || (isolation.phase === "unclaimed" && isolation.startsOnDemand);
   if (isOpen) return;
   throw troupeError(
     "CLOSED",

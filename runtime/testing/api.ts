@@ -6,7 +6,7 @@ import type { AnyClass, ConstructorArgs, Handle, OptionsParameter } from "../sdk
 
 /**
  * Runs a class as an actor in this process, on the code that runs it in a worker. Awaiting the result waits for `onStart`,
- * and rejects if the start fails. Without that, calls wait for the start. Nothing has to be cleaned up.
+ * and rejects if the start fails. Without that, calls wait for the start. A test need not clean up.
  *
  * @example
  * const { actor, clock, restart } = testActor(Session);
@@ -20,7 +20,7 @@ export declare function testActor<C extends AnyClass>(
   ...options: OptionsParameter<TestActorOptions & (ConstructorArgs<C> | { key: string; args?: never })>
 ): TestActor<InstanceType<C>> & Promise<TestActor<InstanceType<C>>>;
 
-/** The actor's own options, which are laid over its `static options`. `durable` is true unless one of those sets it. */
+/** The actor's own options, which are laid over its `static options`. Unlike in `spawn`, `durable` is true unless one of those sets it. */
 export interface TestActorOptions extends ActorOptions, FamilyOptions {
   /** Runs the class as the member of a family that has this key. */
   key?: string;
@@ -41,7 +41,10 @@ export interface TestActor<T> extends AsyncDisposable {
   readonly instance: () => T;
   /** Lets running calls finish, runs `onStop`, and starts the actor again from what is stored. */
   readonly restart: () => Promise<void>;
-  /** Ends the actor as `kill -9` would, and starts it again. Unsaved changes are lost, and unfinished calls reject. */
+  /**
+   * Ends the actor without `onStop`, and starts it again. Unsaved changes are lost, timers stop and unfinished calls
+   * reject. Code that awaits something else, such as a mock, goes on when that answers.
+   */
   readonly crash: () => Promise<void>;
   /**
    * Connects a client, with this `socket.data` or through the response of an `upgrade`. Awaiting the result waits for
@@ -59,7 +62,7 @@ export interface TestActor<T> extends AsyncDisposable {
  * then moves only by `advance`. While the test runner fakes `Date`, the clock shows that time plus what was advanced.
  */
 export interface TestClock {
-  /** Milliseconds since the epoch. */
+  /** Milliseconds since the epoch. From this call on, the time moves only by `advance`. */
   readonly now: () => number;
   /**
    * Moves the time on, and rings each alarm and each retry at its own time. Resolves once their changes are stored.

@@ -1,10 +1,8 @@
 import type { UserClass, UserMethod } from "../contracts/actors/classes";
 import { SOCKET_HOOKS } from "../contracts/actors/socket-traffic";
 import { troupeError } from "../contracts/errors/errors";
-import { resolveArguments } from "../contracts/values/argument-resolver";
 import { currentRun } from "../rpc/run";
 import { isExit } from "../worker/actors/exit";
-import { revive } from "./local-route";
 import type { Plan } from "./plan";
 import { currentScope } from "./scope";
 
@@ -17,7 +15,7 @@ export class ClassWatcher {
   readonly #thrownIn = new WeakMap<object, { readonly error: unknown }>();
   #instance: object | undefined;
 
-  constructor(private readonly plan: Pick<Plan, "Class" | "args">) {}
+  constructor(private readonly plan: Pick<Plan, "Class" | "copyArguments">) {}
 
   get instance(): object {
     if (this.#instance) return this.#instance;
@@ -26,10 +24,9 @@ export class ClassWatcher {
   }
 
   /** Gives what a host is to construct in place of the class. A family adds the key to the arguments. */
-  async load(): Promise<UserClass> {
-    const { Class, args } = this.plan;
-    // No runtime has been asked to keep the shared values among the arguments, so they are their owner's.
-    const given = await resolveArguments(args, revive, "owner");
+  load(): UserClass {
+    const { Class, copyArguments } = this.plan;
+    const given = copyArguments();
     const construct = (added: unknown[]): object => this.#watch(new Class(...given, ...added));
     // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- A host takes nothing but a class.
     class Watched {

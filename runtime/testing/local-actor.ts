@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ChangeNotifier } from "../base/change-notifier";
-import { ignore, settlesWithin } from "../base/deferred";
+import { settlesWithin } from "../base/deferred";
 import { messageOf } from "../base/thrown";
 import { Closing } from "../contracts/actors/sockets";
 import { troupeError, TroupeError } from "../contracts/errors/errors";
@@ -14,13 +14,15 @@ import type { DurableStore } from "../worker/actors/durable-store";
 import { SocketCall } from "../worker/actors/sockets/socket-call";
 import { AlarmFailures } from "./alarm-failures";
 import { ClassWatcher } from "./class-watcher";
-import type { ClockUser } from "./hand-clock";
+import { addToDirectory, closedError, removeFromDirectory } from "./directory";
 import { LocalRoute, type RouteEnd } from "./local-route";
 import { LocalRun } from "./local-run";
 import { LocalSockets } from "./local-sockets";
+import type { ClockUser } from "./manual-clock";
 import type { Plan } from "./plan";
 import { outsideScopes } from "./scope";
 import { removeScratchFolder } from "./scratch-folder";
+import { Transitions } from "./transitions";
 
 /** How long running calls and `onStop` get in a restart, as they do in the runtime. */
 const STOP_MS = 5000;
@@ -40,12 +42,13 @@ export class LocalActor implements RouteEnd, ClockUser {
 
   #run: LocalRun;
   #start: StartInfo = { restarts: 0, isRestart: false, hasSockets: true };
-  /** Settles when the latest start, restart or end that was asked for is over. */
-  #lastChange: Promise<void> = Promise.resolve();
+  readonly #transitions = new Transitions();
+  /** Resolves once the earlier runs have given up what they owned. */
+  #cleanedUp: Promise<unknown> = Promise.resolve();
   #takesCalls = false;
   #death: Error | undefined;
   /** Notified when the actor begins to take calls, or dies. */
-  readonly #changes = new ChangeNotifier();
+  readonly #availability = new ChangeNotifier();
   #endReason = "";
   #closing: Promise<void> | undefined;
   #waits = 0;
@@ -58,11 +61,12 @@ export class LocalActor implements RouteEnd, ClockUser {
     this.sockets = new LocalSockets(plan, this);
     this.#run = this.#newRun();
     plan.clock.users.add(this);
-    this.started = this.#change(() => this.#startRun());
+    addToDirectory(plan.id, { ...plan.names, Class: plan.Class, key: plan.key, handle: this.route.handle });
+    this.started = this.#enqueue(() => this.#startRun());
   }
 
   get store(): DurableStore | undefined {
-    if (this.#run.hasEnded) throw this.#closedError();
+    if (this.#run.hasEnded) throw closedError(this.plan.subject);
     return this.#run.store;
   }
 
@@ -71,8 +75,8 @@ export class LocalActor implements RouteEnd, ClockUser {
   }
 
   restart(): Promise<void> {
-    if (this.#closing) return Promise.reject(this.#closedError());
-    return this.#change(async () => {
+    if (this.#closing) return Promise.reject(closedError(this.plan.subject));
+    return this.#enqueue(async () => {
       if (!(await this.#stopRun(STOP_MS))) return;
       this.#replaceRun("it was restarted.");
       await this.#startRun();
@@ -80,13 +84,13 @@ export class LocalActor implements RouteEnd, ClockUser {
   }
 
   async crash(): Promise<void> {
-    if (this.#closing) throw this.#closedError();
+    if (this.#closing) throw closedError(this.plan.subject);
     // The calls that the test has just made get to begin. A start or a stop that is under way is not waited for.
     await this.#letCallsArrive();
     this.#start = { ...this.#start, restarts: this.#start.restarts + 1 };
     this.#replaceRun("the test crashed it.");
-    this.#lastChange = Promise.resolve();
-    await this.#change(() => this.#startRun());
+    this.#transitions.interrupt();
+    await this.#enqueue(() => this.#startRun());
   }
 
   close(): Promise<void> {
@@ -95,7 +99,7 @@ export class LocalActor implements RouteEnd, ClockUser {
   }
 
   async whenAlive(): Promise<void> {
-    await this.#changes.until(() => this.#takesCalls || this.#death !== undefined);
+    await this.#availability.until(() => this.#takesCalls || this.#death !== undefined);
     if (this.#death) throw this.#death;
   }
 
@@ -118,9 +122,9 @@ export class LocalActor implements RouteEnd, ClockUser {
     this.#run.host.probe(call, probe);
   }
 
-  hold(isHeld: boolean): void {
-    this.#waits += isHeld ? 1 : -1;
-    this.#run.scope.timers.hold(this.#waits > 0);
+  setAwaited(isAwaited: boolean): void {
+    this.#waits += isAwaited ? 1 : -1;
+    this.#run.scope.timers.setAwaited(this.#waits > 0);
   }
 
   alarmTimes(): number[] {
@@ -129,13 +133,8 @@ export class LocalActor implements RouteEnd, ClockUser {
     return alarms.filter(({ failure }) => failure === undefined).map(({ atMs }) => atMs);
   }
 
-  async whenQuiet(): Promise<void> {
-    let change: Promise<void> | undefined;
-    while (change !== this.#lastChange) {
-      change = this.#lastChange;
-      await this.#whenSteady();
-      await this.waitFor(this.#run.whenQuiet());
-    }
+  whenQuiet(): Promise<void> {
+    return this.#transitions.whenIdle(() => this.waitFor(this.#run.whenQuiet()));
   }
 
   takeAlarmFailures(): unknown[] {
@@ -144,22 +143,12 @@ export class LocalActor implements RouteEnd, ClockUser {
 
   /** Lets the actor's timers keep the process alive until the promise has settled. */
   waitFor<Value>(promise: Promise<Value>): Promise<Value> {
-    this.hold(true);
-    return promise.finally(() => this.hold(false));
+    this.setAwaited(true);
+    return promise.finally(() => this.setAwaited(false));
   }
 
-  #change<Result>(task: () => Promise<Result>): Promise<Result> {
-    const change = outsideScopes(() => this.waitFor(this.#lastChange.then(task)));
-    this.#lastChange = change.then(ignore, ignore);
-    return change;
-  }
-
-  async #whenSteady(): Promise<void> {
-    let change: Promise<void> | undefined;
-    while (change !== this.#lastChange) {
-      change = this.#lastChange;
-      await change;
-    }
+  #enqueue(transition: () => Promise<unknown>): Promise<void> {
+    return outsideScopes(() => this.waitFor(this.#transitions.enqueue(transition)));
   }
 
   #newRun(): LocalRun {
@@ -172,7 +161,7 @@ export class LocalActor implements RouteEnd, ClockUser {
       },
       exitRequested: (reason) => this.#exit(reason),
     });
-    run.scope.timers.hold(this.#waits > 0);
+    run.scope.timers.setAwaited(this.#waits > 0);
     return run;
   }
 
@@ -185,6 +174,8 @@ export class LocalActor implements RouteEnd, ClockUser {
   async #startRun(): Promise<void> {
     const run = this.#run;
     this.#death = undefined;
+    await this.#cleanedUp;
+    if (run.hasEnded) return;
     try {
       await run.start();
     } catch (error) {
@@ -197,7 +188,7 @@ export class LocalActor implements RouteEnd, ClockUser {
     }
     if (run.hasEnded) return;
     this.#takesCalls = true;
-    this.#changes.notify();
+    this.#availability.notify();
     this.sockets.link.deliverTo((delivery) => {
       this.plan.clock.noteCall();
       this.enter(() => run.host.deliver(delivery));
@@ -225,6 +216,7 @@ export class LocalActor implements RouteEnd, ClockUser {
     this.route.excuseUnanswered();
     this.#takeNoCalls();
     this.#run.abandon();
+    this.#cleanedUp = Promise.all([this.#cleanedUp, this.#run.scope.cleanedUp]);
   }
 
   #takeNoCalls(): void {
@@ -234,7 +226,7 @@ export class LocalActor implements RouteEnd, ClockUser {
 
   #die(death: Error, closing: Closing): void {
     this.#death = death;
-    this.#changes.notify();
+    this.#availability.notify();
     this.sockets.dropAll(closing, death);
   }
 
@@ -247,7 +239,7 @@ export class LocalActor implements RouteEnd, ClockUser {
   #exit(reason: string): void {
     const death = actorDied(this.plan.subject, { message: reason });
     this.#death = death;
-    void this.#change(async () => {
+    void this.#enqueue(async () => {
       if (!(await this.#stopRun(STOP_MS))) return;
       this.#replaceRun(reason);
       this.#die(death, Closing.ended);
@@ -257,16 +249,14 @@ export class LocalActor implements RouteEnd, ClockUser {
   async #close(): Promise<void> {
     await this.#letCallsArrive();
     const limitMs = this.#run.hasCalls ? CLOSE_AMID_CALLS_MS : STOP_MS;
-    if (await settlesWithin(this.#whenSteady(), limitMs)) await this.#change(() => this.#stopRun(limitMs));
-    const death = this.#closedError();
-    this.#lastChange = Promise.resolve();
+    if (await settlesWithin(this.#transitions.whenIdle(), limitMs)) await this.#enqueue(() => this.#stopRun(limitMs));
+    const death = closedError(this.plan.subject);
+    this.#transitions.interrupt();
     this.#abandonRun(death.message);
     this.#die(death, Closing.ended);
     this.plan.clock.users.delete(this);
+    removeFromDirectory(this.plan.id);
     removeScratchFolder(this.plan.folder);
-  }
-
-  #closedError(): Error {
-    return actorDied(this.plan.subject, { message: "the test has closed it." });
+    await this.#cleanedUp;
   }
 }

@@ -2,15 +2,14 @@ import { Duplex } from "node:stream";
 import { ignore } from "../base/deferred";
 import { toWireError } from "../contracts/errors/wire-error";
 import type { ActorLocation } from "../contracts/routing";
-import type { HandleRef } from "../contracts/values/handle-ref";
 import { createHandle, Referent, WITH_OPTIONS } from "../rpc/handle";
 import type { IncomingCall } from "../rpc/incoming-call";
 import { Peer } from "../rpc/peer";
 import type { Probe } from "../rpc/run";
 import { WeakCollection } from "../rpc/weak-collection";
 import { ActorLink } from "../sdk/actors/actor-link";
-import { homeClient } from "../sdk/hosting";
 import type { ProcessControl } from "../sdk/instance-control";
+import { revive } from "./directory";
 import type { Plan } from "./plan";
 import { currentScope, outsideScopes } from "./scope";
 
@@ -25,15 +24,7 @@ export interface RouteEnd {
   receive(call: IncomingCall): void;
   probe(call: IncomingCall, probe: Probe): void;
   /** Told whether anybody waits for an answer. */
-  hold(isHeld: boolean): void;
-}
-
-/** By the id of the actor. */
-const handles = new Map<string, object>();
-
-/** Any handle that is not a test actor's is one of the temporary runtime. */
-export function revive(ref: HandleRef): unknown {
-  return (ref.kind === "actor" && handles.get(ref.id)) || homeClient().handle(ref);
+  setAwaited(isAwaited: boolean): void;
 }
 
 /** Takes calls to a test actor in the way of any call, as frames, but over a connection that lies in memory. */
@@ -54,7 +45,6 @@ export class LocalRoute {
     const label = key ? `${host.name ?? ""}(${key})` : (host.name ?? "");
     const referent = new Referent({ kind: "actor", id, label }, label, link, key, host.rules.maxPendingCalls);
     this.handle = this.#watched(createHandle(referent));
-    handles.set(id, this.handle);
   }
 
   /** For calls that the test is about to cut short. It may look at their rejections later, or never. */
@@ -91,7 +81,7 @@ function connectTo(end: RouteEnd): Peer {
     { revive, onCall: (call) => end.receive(call), onProbe: (call, probe) => end.probe(call, probe as Probe) },
   );
   const caller = new Peer({ stream: callerStream }, { revive, quietWhenIdle: true });
-  Object.assign(callerStream, { ref: () => end.hold(true), unref: () => end.hold(false) });
+  Object.assign(callerStream, { ref: () => end.setAwaited(true), unref: () => end.setAwaited(false) });
   return caller;
 }
 

@@ -13,14 +13,14 @@ import { FamilyHost } from "../worker/actors/family-host";
 import { methodNameOf } from "../worker/actors/instance";
 import type { StoreWatcher } from "../worker/actors/open-store";
 import type { HostServices } from "../worker/host";
-import { revive } from "./local-route";
+import { revive } from "./directory";
 import type { Plan } from "./plan";
 import { Scope } from "./scope";
 
 /** What a run needs of the actor that outlasts it. */
 export interface RunListener {
   readonly socketKeeper: SocketKeeper;
-  load(): Promise<UserClass>;
+  load(): UserClass;
   /** The host has got a call, an alarm or a socket's event. */
   received(call: IncomingCall, answered: Promise<void>): void;
   exitRequested(reason: string): void;
@@ -44,14 +44,14 @@ export class LocalRun {
     private readonly listener: RunListener,
   ) {
     trackRuns();
-    this.scope = new Scope({ env, readTime: () => clock.time.read() });
+    this.scope = new Scope({ env, readTime: () => clock.time.readForActor() });
     const services: HostServices & StoreWatcher = {
       start,
       socket: "",
       clock: clock.forHosts,
       revive,
       socketKeeper: listener.socketKeeper,
-      load: () => listener.load(),
+      load: () => Promise.resolve(listener.load()),
       loadDeployable: () => Promise.reject(new Error("A test actor is no deployment.")),
       partFromCallers: () => Promise.resolve(),
       report: ({ exit }) => Promise.resolve(exit === undefined ? undefined : listener.exitRequested(exit)),
@@ -74,19 +74,20 @@ export class LocalRun {
   }
 
   async start(): Promise<void> {
-    this.methods = await this.scope.enter(() => this.host.start());
+    const started = this.scope.enter(() => this.host.start());
+    await this.scope.untilEnd(started.then((methods) => (this.methods = methods)));
   }
 
   /** A family makes a member for its first call. This call then finds no method, which is of no concern. */
   async wake(key: string): Promise<void> {
     const call = new WakingCall(key);
     this.scope.enter(() => this.host.receive(call));
-    await this.#unanswered.get(call);
-    if (hasCode(call.error, "ACTOR_DIED")) throw call.error;
+    await this.scope.untilEnd(Promise.resolve(this.#unanswered.get(call)));
+    if (!this.hasEnded && hasCode(call.error, "ACTOR_DIED")) throw call.error;
   }
 
   stop(): Promise<void> {
-    return this.scope.enter(() => this.host.stop("leaving"));
+    return this.scope.untilEnd(this.scope.enter(() => this.host.stop("leaving")));
   }
 
   /** Doing this twice is harmless. */
@@ -100,8 +101,9 @@ export class LocalRun {
   async whenQuiet(): Promise<void> {
     let ringing: Promise<void>[] = [];
     do {
-      if (ringing.length > 0) await this.#waitForAlarms(Promise.all(ringing));
+      if (ringing.length > 0) await this.#waitForAlarms(this.scope.untilEnd(Promise.all(ringing)));
       await nextTurn();
+      if (this.hasEnded) return;
       await this.store?.committed();
       ringing = [...this.#unanswered].filter(([call]) => call instanceof AlarmCall).map(([, answered]) => answered);
     } while (ringing.length > 0);

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import { randomId } from "../base/ids";
 import { isClass, type UserClass } from "../contracts/actors/classes";
 import { actorOrFamilyOptions } from "../contracts/actors/options";
+import { newTestActorId } from "../contracts/actors/test-actor-id";
 import { troupeError } from "../contracts/errors/errors";
 import { check, overlay } from "../contracts/options/check";
 import { option, optionSet } from "../contracts/options/option-set";
@@ -9,20 +9,24 @@ import { nameSchema } from "../contracts/options/schemas";
 import { encodeArguments } from "../contracts/values/encode-arguments";
 import type { ActorHostSpec } from "../contracts/worker";
 import { defaultNamespace } from "../sdk/namespace";
+import type { ListedActor } from "../sdk/under-test/test-kit";
 import { specOf } from "../server/actors/actor-record";
 import { checkRecord } from "../server/actors/check-record";
 import type { ActorRecord } from "../server/store/records";
 import { Workspace } from "../storage/workspace";
 import { describeExport } from "../worker/actors/user-class";
-import { HandClock } from "./hand-clock";
+import { keepArguments } from "./kept-arguments";
+import { ManualClock } from "./manual-clock";
 import { newScratchFolder } from "./scratch-folder";
 
 /** What a test actor is made of, after the checks that the runtime makes of any actor. */
 export interface Plan {
   readonly Class: UserClass;
-  /** The constructor's arguments, encoded. The host is given none. */
-  readonly args: string;
+  /** Gives the constructor's arguments. The host is given none. */
+  readonly copyArguments: () => unknown[];
   readonly id: string;
+  /** What `connect()` finds the actor by. */
+  readonly names: Pick<ListedActor, "name" | "className" | "namespace">;
   /** Empty unless the actor is a member. */
   readonly key: string;
   /** How messages name the actor at the start of a sentence. */
@@ -31,7 +35,7 @@ export interface Plan {
   /** Whether the actor is durable only because nobody has said otherwise. */
   readonly isDurableByDefault: boolean;
   readonly env: Readonly<Record<string, string>>;
-  readonly clock: HandClock;
+  readonly clock: ManualClock;
   /** Holds the actor's journal, and nothing of any other actor's. */
   readonly folder: string;
 }
@@ -41,7 +45,7 @@ const testActorOptions = optionSet({
   options: {
     args: option(z.array(z.unknown(), { error: "must be an array. For a single argument, pass [value]" }), ""),
     key: option(nameSchema, ""),
-    clock: option(z.instanceof(HandClock, { error: "must be the clock of another test actor" }), ""),
+    clock: option(z.instanceof(ManualClock, { error: "must be the clock of another test actor" }), ""),
   },
 });
 
@@ -66,7 +70,7 @@ export function planOf(Class: unknown, given: object): Plan {
   );
   const options = overlay(staticOptions, own);
   const record: ActorRecord = {
-    id: randomId(),
+    id: newTestActorId(),
     name: options.name ?? className,
     namespace: options.namespace ?? defaultNamespace(),
     isFamily: key !== undefined,
@@ -86,14 +90,15 @@ export function planOf(Class: unknown, given: object): Plan {
   const { id, subject, host } = specOf(record, new Workspace(folder, folder));
   return {
     Class,
-    args: encodeArguments(args ?? []),
+    copyArguments: keepArguments(args ?? []),
     id,
+    names: { name: options.name, className, namespace: record.namespace },
     key: key ?? "",
     subject,
     host: host as ActorHostSpec,
     isDurableByDefault: options.durable === undefined,
     env: options.env ?? {},
-    clock: clock ?? new HandClock(),
+    clock: clock ?? new ManualClock(),
     folder,
   };
 }

@@ -22,28 +22,39 @@ export class ScopeTimers {
   /** Which timers keep the process alive: all, those of the calls and hooks in progress, or none. */
   #held: "all" | "calls" | "none" = "none";
   #lapse: NodeJS.Timeout | undefined;
+  #isStopped = false;
 
   /** `caller` is the function that Node has told of the timer. */
   add(timer: NodeJS.Timeout, caller: (...args: never[]) => unknown): void {
     const origin = { isOwn: isCalledByUser(caller), run: currentRun() };
     // The timer is still being made, and whoever makes it may yet call `unref`.
     void Promise.resolve().then(() => {
+      if (origin.isOwn && this.#isStopped) return clearTimeout(timer);
       if (!origin.isOwn && !timer.hasRef()) return;
       this.#timers.set(timer, origin);
       this.#update(timer, origin);
     });
   }
 
-  /** Sets whether the test waits for the actor. */
-  hold(isHeld: boolean): void {
-    clearTimeout(this.#lapse);
-    this.#setHeld(isHeld ? "all" : "none");
-    if (isHeld) this.#lapse = setTimeout(() => this.#setHeld("calls"), BACKGROUND_HOLD_MS).unref();
+  /** An immediate fires before anything could stop it, so it matters only if it is set after the end. */
+  addImmediate(immediate: NodeJS.Immediate, caller: (...args: never[]) => unknown): void {
+    if (this.#isStopped && isCalledByUser(caller)) void Promise.resolve().then(() => clearImmediate(immediate));
   }
 
-  /** Does what the end of a process would. A package's timer goes on, since it may serve the test or the next run too. */
+  /** Sets whether the test waits for the actor. */
+  setAwaited(isAwaited: boolean): void {
+    clearTimeout(this.#lapse);
+    this.#setHeld(isAwaited ? "all" : "none");
+    if (isAwaited) this.#lapse = setTimeout(() => this.#setHeld("calls"), BACKGROUND_HOLD_MS).unref();
+  }
+
+  /**
+   * Does what the end of a process would, also to the timers that the run's code sets from now on. A package's timer goes
+   * on, since it may serve the test or the next run too.
+   */
   stopOwn(): void {
-    this.hold(false);
+    this.#isStopped = true;
+    this.setAwaited(false);
     for (const [timer, { isOwn }] of this.#timers) if (isOwn) clearTimeout(timer);
     this.#timers.clear();
   }

@@ -1,5 +1,7 @@
 import { createHook, executionAsyncResource } from "node:async_hooks";
+import { deferred, ignore } from "../base/deferred";
 import { outsideRuns } from "../rpc/run";
+import type { TestProcess } from "../sdk/under-test/test-kit";
 import { ScopeTimers } from "./scope-timers";
 
 /** What a scope's code sees in place of the process's own. */
@@ -30,11 +32,15 @@ const hook = createHook({ init: noteResource, before: enterCallback, after: leav
  * `Date` and `process.env` are the actor's only while such code executes, and are put back before any other callback
  * runs. So the test, its fake timers and the next test never meet them, and nothing needs to be cleaned up.
  */
-export class Scope {
+export class Scope implements TestProcess {
   readonly timers = new ScopeTimers();
   hasEnded = false;
+  readonly #ended = deferred();
+  /** Resolves once the scope has ended, and has given up what it owned in the runtime. */
+  cleanedUp = this.#ended.promise;
 
   constructor(readonly surroundings: Surroundings) {
+    // The hook stays on for good, since the code of a scope that has ended may still go on.
     hook.enable();
   }
 
@@ -42,9 +48,21 @@ export class Scope {
     return runIn(this, task);
   }
 
+  /** Settles as `work` does, or resolves at the scope's end, after which the timer that `work` waits for never fires. */
+  async untilEnd(work: Promise<unknown>): Promise<void> {
+    await Promise.race([work, this.#ended.promise]);
+  }
+
+  atEnd(cleanUp: () => Promise<unknown>): void {
+    const warn = (error: unknown): void =>
+      console.warn("troupe: What a test actor owned could not be released.", error);
+    this.cleanedUp = outsideScopes(() => this.cleanedUp.then(cleanUp).then(ignore, warn));
+  }
+
   end(): void {
     this.hasEnded = true;
     this.timers.stopOwn();
+    this.#ended.resolve();
   }
 }
 
@@ -76,6 +94,7 @@ function noteResource(_id: number, type: string, _triggerId: number, resource: o
   if (!active) return;
   scopesOfResources.set(resource, active.scope);
   if (type === "Timeout") active.scope.timers.add(resource as NodeJS.Timeout, noteResource);
+  if (type === "Immediate") active.scope.timers.addImmediate(resource as NodeJS.Immediate, noteResource);
 }
 
 function enterCallback(): void {

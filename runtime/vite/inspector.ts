@@ -3,7 +3,7 @@ import { troupeError } from "../contracts/errors/errors";
 import { displayPath } from "../contracts/errors/stack";
 import { formatTarget, type TargetRef } from "../contracts/target";
 import type { TargetInspector } from "../sdk/tools/targets";
-import { hasMockedModules, isMocked, isReplacedByAlias, spiesIn } from "./mocks";
+import { hasMockedModules, isMocked, isReplacedByAlias, spiesIn, spiesInPackage } from "./mocks";
 import { isMock, type ModuleGraph, type TestModule } from "./module-graph";
 import type { Settings } from "./module-report";
 
@@ -46,7 +46,9 @@ export class VitestInspector implements TargetInspector {
     }
     // A value that has come from a mocked file is one that the mock has left as it was.
     if (!isPassedAsValue && isMocked(target.file.replaceAll(sep, "/"))) mocked.push(this.#show(target.file));
-    const replaced = [...mocked, ...reachable.flatMap(spiesIn), ...(isMock(globalThis.fetch) ? ["fetch"] : [])];
+    const packages = imports.filter(({ id }) => !this.graph.get(id) && !isMocked(id));
+    const spies = [...reachable.flatMap(spiesIn), ...packages.flatMap(spiesInPackage)];
+    const replaced = [...mocked, ...spies, ...(isMock(globalThis.fetch) ? ["fetch"] : [])];
     if (replaced.length > 0) {
       this.#warn(describeBypass(name, replaced));
     } else if (!module && hasMockedModules()) {

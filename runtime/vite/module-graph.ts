@@ -55,7 +55,7 @@ export class ModuleGraph {
 }
 
 /** The names and values that a module has exported so far. */
-export function exportsOf({ exports }: TestModule): [string, unknown][] {
+export function exportsOf({ exports }: Pick<TestModule, "exports">): [string, unknown][] {
   return Object.keys(exports).flatMap((name): [string, unknown][] => {
     try {
       return [[name, Reflect.get(exports, name)]];

@@ -25,7 +25,7 @@ export async function setUp(settings: Settings, vitest: Vitest): Promise<void> {
 
   if (!settings.isolate) {
     // Another project of this run may have had the main process isolated.
-    if (!currentIsolation()?.isClaimed) dropInheritedIsolation();
+    if (currentIsolation()?.phase !== "claimed") dropInheritedIsolation();
     return;
   }
   // An earlier file that failed to load has not run its hooks.

@@ -20,7 +20,7 @@ const FILES = {
       isOpen() { return this.state.isOpen; }
     }`,
   "manual.ts": `${firstExample}
-    import { ActorUnavailableError, currentActor } from "troupe";
+    import { ActorUnavailableError, connect, currentActor } from "troupe";
     import { upgrade } from "troupe/serve";
     import { vi } from "vitest";
     const askModel = vi.fn();
@@ -29,6 +29,8 @@ const FILES = {
     }
     class Room { onSocketMessage(socket, text) { currentActor().broadcast(socket.data.user + ": " + text); } }
     class Bot {}
+    class Stock { take(n) { return n; } }
+    class Order { async place(item) { return (await connect()).actors.family(Stock).get(item).take(1); } }
     class Api { constructor(readonly room) {} fetch(request) { return upgrade(request, this.room); } }
     ${examples.map((text, index) => `test("example ${index}", async () => { ${text} });`).join("\n")}`,
   "agent.ts": `import { type ActorSocket, connect, currentActor } from "troupe";
@@ -48,12 +50,54 @@ const FILES = {
       isOpen() { return this.state.isOpen; }
       async neighbours() { await using troupe = await connect(); return await troupe.actors.list(); }
     }`,
+  "lookups.ts": `import { connect } from "troupe";
+    import { testActor } from "troupe/testing";
+    import { expect, test } from "vitest";
+    class Stock { constructor(readonly given) {} read() { return this.given; } }
+    class Shop {
+      state = {};
+      async ask(key) { await using troupe = await connect(); return await troupe.actors.family(Stock).get(key).read(); }
+      async own() {
+        await using troupe = await connect();
+        this.state = { value: await troupe.put([1]), child: await troupe.actors.spawn("session.ts:Session") };
+      }
+      value() { return this.state.value.get(); }
+      child() { return this.state.child.isOpen(); }
+    }
+
+    test("connect() finds test actors", async () => {
+      const { actors } = await connect();
+      const stock = testActor(Stock, { key: "a" });
+      const { actor } = testActor(Shop, { name: "shop" });
+      expect(await actors.get("shop")).toBe(actor);
+      expect(await actors.spawn(Shop, { name: "shop", getIfExists: true })).toBe(actor);
+      expect([await actor.ask("a"), await actors.family("Stock").get("a").read()]).toEqual(["a", "a"]);
+      await expect(actors.kill("shop")).rejects.toThrow(/is a test actor/);
+      await stock.close();
+      await expect(actor.ask("a")).rejects.toThrow('first call testActor(Stock, { key: "a" })');
+    });
+
+    test("what a test actor owns ends with its run, and its arguments do not", async () => {
+      const value = await (await connect()).put([2]);
+      const stock = testActor(Stock, { args: [value] });
+      await value.release();
+      await stock.restart();
+      expect(await stock.actor.read()).toEqual([2]);
+
+      const { actor, crash } = testActor(Shop);
+      await actor.own();
+      expect([await actor.value(), await actor.child()]).toEqual([[1], true]);
+      await crash();
+      await expect(actor.value()).rejects.toMatchObject({ code: "VALUE_GONE" });
+      await expect(actor.child()).rejects.toMatchObject({ code: "ACTOR_DIED" });
+    });`,
   "agent.test.ts": `import { ActorUnavailableError } from "troupe";
     import { testActor } from "troupe/testing";
     import { afterEach, expect, test, vi } from "vitest";
     import { Agent } from "./agent";
     import { ask } from "./model";
     import "./manual";
+    import "./lookups";
     vi.mock("./model", () => ({ ask: vi.fn(async () => "mocked") }));
     afterEach(() => void vi.useRealTimers());
 
@@ -113,7 +157,7 @@ describe("troupe/testing under Vitest", () => {
     const args = ["node_modules/vitest/vitest.mjs", "run", "--testTimeout=0"];
     const { code, stdout, stderr } = await project.startNode(args, { env: { TMPDIR: temporary, NO_COLOR: "1" } }).ended;
     assert.equal(code, 0, stdout + stderr);
-    assert.match(stdout, /Tests +9 passed/);
+    assert.match(stdout, /Tests +12 passed/);
     assert.equal(project.has(".troupe"), false);
     await until(() => !readdirSync(temporary).some((name) => /^troupe-te/.test(name)));
   });

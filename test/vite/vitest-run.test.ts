@@ -26,12 +26,19 @@ const FILES = {
   "twice.ts": "export default (n: number) => 2 * n;",
   "model.ts": 'export const ask = () => "real";',
   "agent.ts": 'import { ask } from "./model"; export class Agent { answer() { return ask(); } }',
+  "node_modules/client/package.json": '{ "type": "module", "exports": "./index.js" }',
+  "node_modules/client/index.js": "export default { post() {} };",
+  "poster.ts":
+    'import client from "client"; import os from "node:os"; export const post = () => client.post(os.hostname());',
   "aliased.ts": 'import twice from "~/twice"; export const four = () => twice(2);',
   "app.test.ts": `import { execFileSync } from "node:child_process";
+    import os from "node:os";
+    import client from "client";
     import { connect } from "troupe";
     import { expect, test, vi } from "vitest";
     import { Agent } from "./agent";
     import { four } from "./aliased";
+    import { post } from "./poster";
     import { double, hits } from "./service";
     vi.mock("./model", () => ({ ask: () => "mocked" }));
     export class Local {}
@@ -59,6 +66,14 @@ const FILES = {
       const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
       (await connect()).actors.family("agent.ts:Agent");
       expect(warn.mock.calls).toEqual([[expect.stringContaining('mocks "./model"')]]);
+    });
+
+    test("a spy on a package is noticed", async () => {
+      const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+      vi.spyOn(client, "post");
+      vi.spyOn(os, "hostname");
+      (await connect()).remote(post);
+      expect(warn.mock.lastCall[0]).toContain('mocks post of "client", hostname of "node:os", but');
     });`,
 };
 
@@ -67,14 +82,13 @@ describe("a project's tests under Vitest, with the plugin", () => {
     await using project = new Project(FILES);
     const temporary = project.path("..", "tmp");
     mkdirSync(temporary);
-    mkdirSync(project.path("node_modules"));
     symlinkSync(REPOSITORY, project.path("node_modules", "troupe"), "junction");
     symlinkSync(join(REPOSITORY, "node_modules", "vitest"), project.path("node_modules", "vitest"), "junction");
 
     const env = { TMPDIR: temporary, NO_COLOR: "1" };
     const { stdout, stderr, code } = await project.startNode(["node_modules/vitest/vitest.mjs", "run"], { env }).ended;
     assert.equal(code, 0, stdout + stderr);
-    assert.match(stdout, /Tests +4 passed/);
+    assert.match(stdout, /Tests +5 passed/);
     await until(() => project.processes().length === 0);
     const left = readdirSync(temporary).filter((name) => name.startsWith("troupe-temporary"));
     assert.deepEqual([project.has(".troupe"), left], [false, []]);

@@ -16,7 +16,7 @@ export interface ClockUser {
   takeAlarmFailures(): unknown[];
 }
 
-interface HandTimer extends Timer {
+interface ManualTimer extends Timer {
   readonly atMs: number;
   fire(): void;
 }
@@ -30,10 +30,10 @@ const MAX_ROUNDS_AT_ONCE = 1000;
  * The clock of one or more test actors. A host's timer fires when the test has moved the time to it, or at once if it has
  * no delay. Real time fires none, so a slow machine changes no outcome, and an actor that is left behind stays still.
  */
-export class HandClock implements TestClock {
+export class ManualClock implements TestClock {
   readonly time = new TestTime();
   readonly users = new Set<ClockUser>();
-  readonly #timers = new Set<HandTimer>();
+  readonly #timers = new Set<ManualTimer>();
   #lastAdvance: Promise<unknown> = Promise.resolve();
   #isFiringScheduled = false;
   #roundsAtOnce = 0;
@@ -52,7 +52,8 @@ export class HandClock implements TestClock {
     every: (periodMs, callback) => this.#every(periodMs, callback),
   };
 
-  readonly now = (): number => this.time.hold(this.#alarmTimes().length > 0);
+  /** This also freezes the time, so that what the test computes from it stays true. */
+  readonly now = (): number => this.time.freeze(this.#alarmTimes().length > 0);
 
   readonly advance = (ms: number): Promise<void> =>
     this.#inTurn(async () => {
@@ -120,14 +121,14 @@ export class HandClock implements TestClock {
   }
 
   #hostTime(): number {
-    const nowMs = this.time.seeCall();
+    const nowMs = this.time.readForHost();
     this.#fireSoonIfDue();
     return nowMs;
   }
 
   #after(delayMs: number, callback: () => void, stopFollowing = ignore): Timer {
     const scope = currentScope();
-    const timer: HandTimer = {
+    const timer: ManualTimer = {
       atMs: this.time.lastSeen() + delayMs,
       fire: () => (scope ? scope.enter(callback) : callback()),
       cancel: () => {
@@ -170,7 +171,7 @@ export class HandClock implements TestClock {
     }
   }
 
-  #dueTimers(): HandTimer[] {
+  #dueTimers(): ManualTimer[] {
     const nowMs = this.time.lastSeen();
     return [...this.#timers].filter(({ atMs }) => atMs <= nowMs);
   }
