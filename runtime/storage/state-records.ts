@@ -1,4 +1,7 @@
 // What a state journal stores. `state/record-codec.ts` turns it into bytes.
+//
+// An "entry" is always a key and a value in an actor's `storage`. The field `key` is always the key of a family's
+// member, and is empty for an actor and for what belongs to no member.
 import type { AlarmOptions } from "../contracts/options/types";
 
 /** The stored `state` of one durable actor, or of one member of a family. */
@@ -38,7 +41,7 @@ export interface AlarmCrashes {
 
 /** A message for a socket, stored in the commit that it waited for, so that a kill after the sync does not lose it. */
 export interface StoredOutput {
-  /** The connection between the worker and the front door, within which `sequence` counts. */
+  /** The run of the worker that made the output, within which `sequence` counts. */
   readonly link: string;
   readonly sequence: number;
   /** The outputs up to this sequence are known to have arrived, and are needed no more. */
@@ -62,10 +65,10 @@ export type StateChange =
   | { readonly kind: "state"; readonly key: string; readonly snapshot: Snapshot }
   /** Each character of `entryKey` stands for one byte. */
   | { readonly kind: "entry"; readonly key: string; readonly entryKey: string; readonly value: Uint8Array }
-  | PlainEntry;
+  | PlainPart;
 
 /** One part of a record. Of a snapshot or a value, it only says where in the record the bytes lie. */
-export type StateEntry =
+export type RecordPart =
   | { readonly kind: "state"; readonly key: string; readonly start: number; readonly length: number }
   | {
       readonly kind: "entry";
@@ -78,16 +81,16 @@ export type StateEntry =
   | { readonly kind: "tree"; readonly key: ""; readonly root: StoredRoot | undefined }
   /** Only format 1 has this. */
   | { readonly kind: "allAlarmsRemoval"; readonly key: string }
-  | PlainEntry;
+  | PlainPart;
 
-type PlainEntry =
+type PlainPart =
   | { readonly kind: "alarm"; readonly key: string; readonly alarm: StoredAlarm }
   | { readonly kind: "alarmRemoval"; readonly key: string; readonly name: string }
   | { readonly kind: "entryRemoval"; readonly key: string; readonly entryKey: string }
   | { readonly kind: "output"; readonly key: ""; readonly output: StoredOutput }
   /** Comes before outputs that are stored again, so that a replay does not find them twice. */
   | { readonly kind: "allOutputsRemoval"; readonly key: "" }
-  /** Removes all that is stored for the key. */
+  /** Removes all that is stored for the member. */
   | { readonly kind: "memberRemoval"; readonly key: string }
   /** The actor ran with this update of its code when it made this commit, and the commits after it. */
   | { readonly kind: "update"; readonly key: ""; readonly updateId: string }

@@ -23,7 +23,7 @@ export function commitRound(journal: StateJournal, round: number): void {
 }
 
 if (require.main === module) {
-  const journal = new StateJournal(process.argv[2]!, TINY_LIMITS);
+  const journal = new StateJournal(process.argv[2]!, { limits: TINY_LIMITS });
   for (let round = lastRoundIn(journal) + 1; ; round++) {
     commitRound(journal, round);
     writeSync(1, `${round}\n`);

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync } from "node:fs";
+import fs, { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { mock } from "node:test";
 import fc from "fast-check";
+import { hasCode } from "../../runtime/contracts/errors/errors";
 import { FIRST_BOOKMARK } from "../../runtime/storage/journal-layout";
 import { type EntryRange, lastUpdateIn, StateJournal } from "../../runtime/storage/state-journal";
 import type { StateChange, StoredOutput } from "../../runtime/storage/state-records";
@@ -34,9 +36,18 @@ const change = fc.oneof<fc.WeightedArbitrary<StateChange>[]>(
   { weight: 1, arbitrary: fc.record({ kind: kind("memberRemoval"), key }) },
 );
 
+/** After `after` more calls that succeed, the next `times` calls throw. They may be the journal's or the draft's. */
+const fault = fc.record({
+  call: fc.constantFrom("writeSync", "fdatasyncSync", "renameSync", "fsyncSync"),
+  after: fc.nat(4),
+  times: fc.constantFrom(1, 2),
+});
+type Fault = typeof fault extends fc.Arbitrary<infer Value> ? Value : never;
+
 const round = fc.record({
   changes: fc.array(change, { minLength: 1, maxLength: 8 }),
   updateId: fc.option(name, { nil: undefined }),
+  fault: fc.oneof({ weight: 4, arbitrary: kind(undefined) }, { weight: 1, arbitrary: fault }),
   range: fc.record({ start: entryKey, end: entryKey, reverse: fc.boolean() }, { requiredKeys: [] }),
   afterwards: fc.oneof(
     { weight: 12, arbitrary: kind("nothing") },
@@ -47,6 +58,31 @@ const round = fc.record({
 
 const hex = (value: Uint8Array | undefined) => value && Buffer.from(value).toString("hex");
 const describeOutput = ({ link, sequence, bytes }: StoredOutput) => [link, sequence, hex(bytes)];
+
+/** Makes the disk fail until the result is disposed. A write that fails has reached the file, which is the worst case. */
+function failing(fault: Fault | undefined): Disposable {
+  if (!fault) return { [Symbol.dispose]() {} };
+  const original = fs[fault.call] as (...args: unknown[]) => unknown;
+  let calls = 0;
+  const replaced = mock.method(fs, fault.call, (...args: unknown[]) => {
+    calls++;
+    if (calls <= fault.after || calls > fault.after + fault.times) return original(...args);
+    if (fault.call === "writeSync") original(...args);
+    throw Object.assign(new Error("The disk has failed"), { code: "EIO" });
+  });
+  return { [Symbol.dispose]: () => replaced.mock.restore() };
+}
+
+/** Says whether the commit was stored. */
+function tryCommit(journal: StateJournal, changes: StateChange[], updateId: string | undefined): boolean {
+  try {
+    journal.commit(changes, updateId);
+    return true;
+  } catch (error) {
+    if (!hasCode(error, "STORAGE_FAILED")) throw error;
+    return false;
+  }
+}
 
 class Member {
   state: string | undefined;
@@ -59,6 +95,11 @@ class Model {
   readonly members = new Map(MEMBERS.map((key) => [key, new Member()]));
   outputs: StoredOutput[] = [];
   updateId: string | undefined;
+
+  commit(changes: StateChange[], updateId: string | undefined) {
+    for (const change of changes) this.apply(change);
+    this.updateId = updateId ?? this.updateId;
+  }
 
   apply(change: StateChange) {
     const member = this.members.get(change.key)!;
@@ -91,8 +132,11 @@ class Model {
 }
 
 describe("the entries of a state journal", () => {
-  it("are those of a sorted map through checkpoints, compactions and a kill at any step", async function () {
+  afterEach(() => mock.restoreAll());
+
+  it("are those of a sorted map through checkpoints, compactions, and a kill or a failed write at any step", async function () {
     this.timeout(120_000);
+    mock.method(console, "error", () => {});
     using folder = scratchFolder();
     const path = join(folder.path, "journal");
     const copy = join(folder.path, "copy");
@@ -101,7 +145,7 @@ describe("the entries of a state journal", () => {
     function checkCopy(model: Model, size?: number) {
       copyFileSync(path, copy);
       if (size !== undefined) truncateSync(copy, size);
-      const journal = new StateJournal(copy, TINY_LIMITS, new TestClock());
+      const journal = new StateJournal(copy, { limits: TINY_LIMITS, clock: new TestClock() });
       model.check(journal);
       journal.close();
       assert.equal(lastUpdateIn(copy), model.updateId);
@@ -113,12 +157,15 @@ describe("the entries of a state journal", () => {
         for (const file of readdirSync(folder.path)) rmSync(join(folder.path, file));
         const model = new Model();
         const clock = new TestClock();
-        let journal = new StateJournal(path, TINY_LIMITS, clock);
+        let journal = new StateJournal(path, { limits: TINY_LIMITS, clock });
         try {
-          for (const { changes, updateId, range, afterwards } of rounds) {
-            journal.commit(changes, updateId);
-            for (const change of changes) model.apply(change);
-            model.updateId = updateId ?? model.updateId;
+          for (const { changes, updateId, fault, range, afterwards } of rounds) {
+            {
+              using _ = failing(fault);
+              const isStored = tryCommit(journal, changes, updateId);
+              assert.ok(isStored || fault);
+              if (isStored) model.commit(changes, updateId);
+            }
             model.check(journal, range);
             checkCopy(model);
 
@@ -133,7 +180,7 @@ describe("the entries of a state journal", () => {
               if (leavesDraft) copyFileSync(`${path}.tmp`, copy);
               journal.close();
               if (leavesDraft) copyFileSync(copy, `${path}.tmp`);
-              journal = new StateJournal(path, TINY_LIMITS, clock);
+              journal = new StateJournal(path, { limits: TINY_LIMITS, clock });
             }
           }
           await clock.advance(10_000);

@@ -39,17 +39,21 @@ describe("a state journal with entries", function () {
   let path: string;
   let clock: TestClock;
   let journal: StateJournal;
+  /** The warning after each change of it. */
+  let warnings: (string | undefined)[];
+  const onWarningChange = () => warnings.push(journal.warning);
 
   function reopen() {
     journal.close();
-    journal = new StateJournal(path, TINY_LIMITS, clock);
+    journal = new StateJournal(path, { limits: TINY_LIMITS, clock, onWarningChange });
   }
 
   beforeEach(() => {
     folder = scratchFolder();
     path = join(folder.path, "journal");
     clock = new TestClock();
-    journal = new StateJournal(path, TINY_LIMITS, clock);
+    warnings = [];
+    journal = new StateJournal(path, { limits: TINY_LIMITS, clock, onWarningChange });
   });
   afterEach(() => {
     mock.restoreAll();
@@ -119,6 +123,38 @@ describe("a state journal with entries", function () {
     while (statSync(path).ino === ino) commitRound(journal, ++round);
     await clock.advance(10_000);
     checkQueue(journal);
+    assert.deepEqual(warnings, [logged.mock.calls[0]!.arguments[0], undefined]);
+  });
+
+  it("warns while a damaged value keeps it from compacting, until that member is removed", async () => {
+    mock.method(console, "error", () => {});
+    journal.commit(entriesFor("damaged", 10));
+    await clock.advance(10_000);
+    const bytes = readFileSync(path);
+    writeFileSync(path, bytes.with(bytes.indexOf("round 7"), 0));
+    for (let round = 1; round <= QUEUE_LENGTH * 2; round++) commitRound(journal, round);
+    assert.match(journal.warning!, /keeps growing\. .* is damaged at byte \d+.* Restore it/);
+
+    journal.commit([{ kind: "memberRemoval", key: "damaged" }]);
+    for (let round = QUEUE_LENGTH * 2 + 1; round <= QUEUE_LENGTH * 4; round++) commitRound(journal, round);
+    assert.deepEqual([warnings.length, journal.warning], [2, undefined]);
+  });
+
+  it("keeps an output until it has arrived, and then gives its room back", async () => {
+    for (const sequence of [1, 2]) {
+      const output = { link: "run", sequence, deliveredThrough: 0, bytes: Buffer.alloc(10_000) };
+      journal.commit([{ kind: "output", key: "", output }]);
+    }
+    journal.forgetOutputsThrough("run", 1);
+    assert.deepEqual(
+      journal.outputs().map(({ sequence }) => sequence),
+      [2],
+    );
+    journal.forgetOutputsThrough("run", 2);
+    await clock.advance(10_000);
+    assert.ok(statSync(path).size < 1000);
+    reopen();
+    assert.deepEqual(journal.outputs(), []);
   });
 
   it("gives the right entries or says that its file is damaged, whichever byte is changed", async () => {

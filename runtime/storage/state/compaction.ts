@@ -2,7 +2,7 @@ import { JournalDraft } from "../journal-draft";
 import type { StateChange } from "../state-records";
 import { checkpoint, type Steps } from "./checkpoint";
 import { costOf, type Limits } from "./limits";
-import type { ResidentState } from "./resident-state";
+import type { InMemoryState } from "./in-memory-state";
 import { StateFile } from "./state-file";
 import { keyAfter, rangeFrom, splitTreeKey, treeKeyOf } from "./tree-keys";
 
@@ -23,12 +23,11 @@ export class Compaction {
 
   constructor(
     private readonly source: StateFile,
-    private readonly resident: ResidentState,
+    private readonly inMemory: InMemoryState,
     private readonly limits: Limits,
   ) {
     this.draft = new JournalDraft(source.records.path);
-    this.target = new StateFile(limits);
-    this.target.attach(this.draft);
+    this.target = new StateFile(this.draft, limits);
     this.steps = this.#copy();
   }
 
@@ -46,14 +45,15 @@ export class Compaction {
 
   *#copy(): Steps {
     this.draft.reserveBookmark();
-    for (const steps of [
-      this.#copyEntries(),
-      checkpoint(this.source, this.resident, this.target, this.limits.stepCost),
-    ]) {
-      for (const cost of steps) {
-        if (this.draft.unsyncedBytes >= SYNC_BYTES) this.draft.sync();
-        yield cost;
-      }
+    const { source, target, inMemory } = this;
+    yield* this.#syncing(this.#copyEntries());
+    yield* this.#syncing(checkpoint({ source, target, inMemory, stepCost: this.limits.stepCost }));
+  }
+
+  *#syncing(steps: Steps): Steps {
+    for (const cost of steps) {
+      if (this.draft.unsyncedBytes >= SYNC_BYTES) this.draft.sync();
+      yield cost;
     }
   }
 
@@ -64,8 +64,8 @@ export class Compaction {
       let next: string | undefined;
       // Each step searches anew, since the commits before it have made a new tree.
       for (const item of this.source.tree.within(rangeFrom(this.#cursor))) {
-        const { key, entryKey } = splitTreeKey(item.key);
-        changes.push({ kind: "entry", key, entryKey, value: this.source.valueAt(item) });
+        const { memberKey, entryKey } = splitTreeKey(item.key);
+        changes.push({ kind: "entry", key: memberKey, entryKey, value: this.source.valueAt(item) });
         cost += costOf(1, item.bytes);
         if (cost < this.limits.stepCost) continue;
         next = keyAfter(item.key);

@@ -20,6 +20,9 @@ export const DEFAULT_LIMITS: Limits = {
   stepCost: 512 * 1024,
 };
 
+/** About what a snapshot, an entry, an alarm or an output takes in a compacted journal, besides its key and its content. */
+export const OVERHEAD_BYTES = 20;
+
 /** To copy one change takes about as long as to copy this many bytes. */
 const CHANGE_COST = 1024;
 

@@ -1,11 +1,11 @@
 // The records of a state journal. This is a stored format: later releases must be able to read these records.
 //
-// A record holds the entries of one commit, after the byte `RECORD_MARK`. An entry is its kind, the key of the member
-// that it belongs to, and then what that kind needs. A further kind of entry takes a further number.
+// A record holds the parts of one commit, after the byte `RECORD_MARK`. A part is its kind, the key of the member
+// that it belongs to, and then what that kind needs. A further kind of part takes a further number.
 import { ByteReader } from "../../base/byte-reader";
 import { ByteWriter } from "../../base/byte-writer";
 import { troupeError } from "../../contracts/errors/errors";
-import type { Snapshot, StateChange, StateEntry, StoredAlarm, StoredRoot } from "../state-records";
+import type { Snapshot, StateChange, RecordPart, StoredAlarm, StoredRoot } from "../state-records";
 import { withChecksum } from "./checksum";
 
 /** A record of format 1 begins with a text, whose first byte never has both of its lowest bits set. */
@@ -29,12 +29,15 @@ export const TREE_HEADER_BYTES = 26;
 
 const writer = new ByteWriter();
 
-/** Gives the record, and the entries that `decodeRecord` would find in it. Those hold the very alarms that were given. */
-export function encodeRecord(changes: readonly StateChange[]): { record: Uint8Array; entries: StateEntry[] } {
+/**
+ * Gives the record, and the parts that `decodeRecord` would find in it. The parts hold the given alarm objects and not
+ * copies, because an alarm's identity tells whether it is still the stored one.
+ */
+export function encodeRecord(changes: readonly StateChange[]): { record: Uint8Array; parts: RecordPart[] } {
   try {
     writer.byte(RECORD_MARK);
-    const entries = changes.map(writeEntry);
-    return { record: writer.finish(), entries };
+    const parts = changes.map(writePart);
+    return { record: writer.finish(), parts };
   } catch (error) {
     // The writer is shared, so what it holds would become the beginning of the next record.
     writer.discard();
@@ -52,27 +55,27 @@ export function withTree(record: Uint8Array, root: StoredRoot | undefined, nodes
   return Buffer.concat([record, writer.finish(), ...nodes]);
 }
 
-export function* decodeRecord(record: Buffer): Generator<StateEntry> {
+export function* decodeRecord(record: Buffer): Generator<RecordPart> {
   const reader = new ByteReader(record);
   if (record[0] === RECORD_MARK) {
     reader.byte();
     while (reader.remaining > 0) {
-      const entry = readEntry(reader, record);
-      yield entry;
-      if (entry.kind === "tree") return;
+      const part = readPart(reader, record);
+      yield part;
+      if (part.kind === "tree") return;
     }
   } else {
-    while (reader.remaining > 0) yield* readEntryOfFormat1(reader, record);
+    while (reader.remaining > 0) yield* readMemberOfFormat1(reader, record);
   }
 }
 
-/** Reads the bytes to which an entry of the kind `state` points. */
+/** Reads the bytes to which a part of the kind `state` points. */
 export function decodeSnapshot(bytes: Buffer): Snapshot {
   const reader = new ByteReader(bytes);
   return { shape: reader.text(), state: new Uint8Array(reader.bytes()) };
 }
 
-function writeEntry(change: StateChange): StateEntry {
+function writePart(change: StateChange): RecordPart {
   writer.byte(KIND[change.kind]);
   writer.text(change.key);
   switch (change.kind) {
@@ -118,13 +121,13 @@ function writeEntry(change: StateChange): StateEntry {
   }
 }
 
-function readEntry(reader: ByteReader, record: Buffer): StateEntry {
+function readPart(reader: ByteReader, record: Buffer): RecordPart {
   const kind = reader.byte();
-  const key = reader.text();
+  const key = reader.name();
   switch (kind) {
     case KIND.state: {
       const start = record.length - reader.remaining;
-      reader.text();
+      reader.name();
       reader.skipBytes();
       return { kind: "state", key, start, length: record.length - reader.remaining - start };
     }
@@ -160,17 +163,17 @@ function readEntry(reader: ByteReader, record: Buffer): StateEntry {
     case KIND.padding:
       return { kind: "padding", key: "", length: reader.skipBytes().length };
     default: {
-      const message = `The stored state has an entry of the unknown kind ${kind}, and was left as it is. Open it with the release of Troupe that wrote it.`;
+      const message = `The stored state has a record with a part of the unknown kind ${kind}, and was left as it is. Open it with the release of Troupe that wrote it.`;
       throw troupeError("STATE_DAMAGED", message);
     }
   }
 }
 
 /**
- * An entry of format 1 replaces all that is stored for its key. It is the key and then a run of bytes, which is empty
+ * A part of format 1 replaces all that is stored for its member. It is the key and then a run of bytes, which is empty
  * for a removal. Otherwise it holds the times of all the key's alarms as JSON, and then the snapshot.
  */
-function* readEntryOfFormat1(reader: ByteReader, record: Buffer): Generator<StateEntry> {
+function* readMemberOfFormat1(reader: ByteReader, record: Buffer): Generator<RecordPart> {
   const key = reader.text();
   const { start, length } = reader.skipBytes();
   yield { kind: length === 0 ? "memberRemoval" : "allAlarmsRemoval", key };

@@ -6,6 +6,12 @@ export interface KeyRange {
   readonly end: string;
 }
 
+/** Puts an item at a key, or without one removes the key. */
+export interface Edit {
+  readonly key: string;
+  readonly item: Item | undefined;
+}
+
 /** A node is split above this many characters of keys, so that long keys do not make every write long. */
 const MAX_KEY_CHARACTERS = 4096;
 /** However long its keys are, a node is not split below this size, or the tree would grow too tall. */
@@ -45,13 +51,25 @@ export class Tree {
     if (this.root) yield* this.#within(this.root, range, isReversed);
   }
 
-  /** Removes a range, and puts `added` in its place. However wide the range is, this reads only the nodes at its two ends. */
-  replace(range: KeyRange, added?: Item): Tree {
-    if (!this.root) return added ? this.withRoot(itemFor({ isLeaf: true, items: [added] })) : this;
-    const tops = this.#replace(this.root, range, added);
-    let root = tops.length > 1 ? itemFor({ isLeaf: false, items: tops }) : tops[0];
-    while (root?.unsaved?.isLeaf === false && root.unsaved.items.length === 1) root = root.unsaved.items[0];
-    return root === this.root ? this : this.withRoot(root);
+  /** Of several edits of one key, the last counts. Each node is copied once, however many of the edits it gets. */
+  withEdits(edits: readonly Edit[]): Tree {
+    if (edits.length === 0) return this;
+    const sorted = edits.toSorted(byKey).filter(({ key }, index, all) => key !== all[index + 1]?.key);
+    if (this.root) return this.#withTops(this.#edit(this.root, sorted));
+    return this.#withTops(this.#split(true, editedLeaf([], sorted)));
+  }
+
+  /** However wide the range is, this reads only the nodes at its two ends. */
+  without(range: KeyRange): Tree {
+    return this.root ? this.#withTops(this.#remove(this.root, range)) : this;
+  }
+
+  /** Gives the tree in which `items` take the place of the root. It grows or shrinks until it has one root. */
+  #withTops(items: readonly Item[]): Tree {
+    if (items.length > 1) return this.#withTops(this.#split(false, items));
+    const [root] = items;
+    const node = root?.unsaved;
+    return node && !node.isLeaf && node.items.length === 1 ? this.#withTops(node.items) : this.withRoot(root);
   }
 
   *#within(parent: Item, range: KeyRange, isReversed: boolean): Generator<Item> {
@@ -63,33 +81,80 @@ export class Tree {
     else for (const item of items) yield* this.#within(item, range, isReversed);
   }
 
-  /** Gives the items that take the place of `parent`: none, one or two. */
-  #replace(parent: Item, range: KeyRange, added: Item | undefined): Item[] {
+  /** Gives the items that take the place of `parent`. The edits are sorted. */
+  #edit(parent: Item, edits: readonly Edit[]): Item[] {
+    const { isLeaf, items } = this.nodes.childOf(parent);
+    const edited = isLeaf ? editedLeaf(items, edits) : this.#editedChildren(items, edits);
+    return this.#replacing(parent, items, { isLeaf, items: edited });
+  }
+
+  #editedChildren(children: readonly Item[], edits: readonly Edit[]): Item[] {
+    const edited: Item[] = [];
+    let from = 0;
+    for (const [index, child] of children.entries()) {
+      const next = children[index + 1];
+      const edit = edits[from];
+      if (!edit || (next && edit.key >= next.key)) {
+        edited.push(child);
+        continue;
+      }
+      const to = next ? countBelow(edits, next.key) : edits.length;
+      for (const item of this.#edit(child, edits.slice(from, to))) edited.push(item);
+      from = to;
+    }
+    return edited;
+  }
+
+  /** Gives the items that take the place of `parent`. */
+  #remove(parent: Item, range: KeyRange): Item[] {
     const node = this.nodes.childOf(parent);
     const { isLeaf, items } = node;
     const { from, to } = spanOf(node, range);
-    if (isLeaf) {
-      if (added) return this.#split(isLeaf, items.toSpliced(from, to - from, added));
-      return from === to ? [parent] : this.#split(isLeaf, items.toSpliced(from, to - from));
-    }
-
-    const first = items[from] as Item;
-    const children = this.#replace(first, range, added);
-    const count = Math.max(1, to - from);
-    if (count > 1) children.push(...this.#replace(items[to - 1] as Item, range, undefined));
-    else if (children[0] === first) return [parent];
-    return this.#split(isLeaf, items.toSpliced(from, count, ...children));
+    const affected = items.slice(from, to);
+    // The children between the first and the last lie wholly in the range.
+    const ends = affected.filter((_, index) => index === 0 || index === affected.length - 1);
+    const remains = isLeaf ? [] : ends.flatMap((child) => this.#remove(child, range));
+    return this.#replacing(parent, items, { isLeaf, items: items.toSpliced(from, affected.length, ...remains) });
   }
 
+  /** Gives `parent` itself if its items are still `oldItems`, so that it is not stored again. */
+  #replacing(parent: Item, oldItems: readonly Item[], { isLeaf, items }: TreeNode): Item[] {
+    const isSame = items.length === oldItems.length && items.every((item, index) => item === oldItems[index]);
+    return isSame ? [parent] : this.#split(isLeaf, items);
+  }
+
+  /** Puts the items in as many nodes as they need, and gives an item for each node. */
   #split(isLeaf: boolean, items: readonly Item[]): Item[] {
     if (items.length === 0) return [];
+    if (!this.#isOverfull(items)) return [itemFor({ isLeaf, items })];
+    const half = Math.ceil(items.length / 2);
+    return [...this.#split(isLeaf, items.slice(0, half)), ...this.#split(isLeaf, items.slice(half))];
+  }
+
+  #isOverfull(items: readonly Item[]): boolean {
+    if (items.length > this.maxItems) return true;
     let characters = 0;
     for (const { key } of items) characters += key.length;
-    const isFull = items.length > this.maxItems || (characters > MAX_KEY_CHARACTERS && items.length >= MIN_SPLIT_ITEMS);
-    if (!isFull) return [itemFor({ isLeaf, items })];
-    const half = Math.ceil(items.length / 2);
-    return [itemFor({ isLeaf, items: items.slice(0, half) }), itemFor({ isLeaf, items: items.slice(half) })];
+    return characters > MAX_KEY_CHARACTERS && items.length >= MIN_SPLIT_ITEMS;
   }
+}
+
+function byKey(a: Edit, b: Edit): number {
+  if (a.key === b.key) return 0;
+  return a.key < b.key ? -1 : 1;
+}
+
+/** Merges sorted edits into the items of a leaf. */
+function editedLeaf(items: readonly Item[], edits: readonly Edit[]): Item[] {
+  const edited: Item[] = [];
+  let index = 0;
+  for (const { key, item } of edits) {
+    const below = countBelow(items, key);
+    while (index < below) edited.push(items[index++] as Item);
+    if (items[index]?.key === key) index++;
+    if (item) edited.push(item);
+  }
+  return edited.concat(items.slice(index));
 }
 
 function itemFor(node: TreeNode): Item {
@@ -109,12 +174,12 @@ function childIndex(items: readonly Item[], below: number, key: string): number 
   return items[below]?.key === key ? below : Math.max(0, below - 1);
 }
 
-function countBelow(items: readonly Item[], key: string): number {
+function countBelow(items: readonly (Item | Edit)[], key: string): number {
   let low = 0;
   let high = items.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if ((items[middle] as Item).key < key) low = middle + 1;
+    if ((items[middle] as Item | Edit).key < key) low = middle + 1;
     else high = middle;
   }
   return low;

@@ -1,15 +1,15 @@
-import type { StateChange, StateEntry, StoredAlarm, StoredOutput } from "../state-records";
-import { OVERHEAD_BYTES } from "./state-file";
+import type { StateChange, RecordPart, StoredAlarm, StoredOutput } from "../state-records";
+import { OVERHEAD_BYTES } from "./limits";
 
-/** About what an alarm's options, or its crashes, add to its entry. */
+/** About what an alarm's options, or its crashes, add to its size. */
 const ALARM_DETAIL_BYTES = 80;
 
 /**
  * What a state journal keeps wholly in memory: the alarms, the outputs that are still needed, and the latest update.
  * None of this points into a file, so a compaction leaves it as it is.
  */
-export class ResidentState {
-  /** By key, and then by name. */
+export class InMemoryState {
+  /** By the member's key, and then by name. */
   readonly alarms = new Map<string, Map<string, StoredAlarm>>();
   readonly failedAlarms = new Set<StoredAlarm>();
   outputs: readonly StoredOutput[] = [];
@@ -31,22 +31,22 @@ export class ResidentState {
     return changes;
   }
 
-  apply(entry: StateEntry): void {
-    switch (entry.kind) {
+  apply(part: RecordPart): void {
+    switch (part.kind) {
       case "alarm":
-        return this.#setAlarm(entry.alarm);
+        return this.#setAlarm(part.alarm);
       case "alarmRemoval":
-        return this.#removeAlarm(entry.key, entry.name);
+        return this.#removeAlarm(part.key, part.name);
       case "allAlarmsRemoval":
       case "memberRemoval":
-        for (const name of this.alarms.get(entry.key)?.keys() ?? []) this.#removeAlarm(entry.key, name);
+        for (const name of this.alarms.get(part.key)?.keys() ?? []) this.#removeAlarm(part.key, name);
         return;
       case "output":
-        return this.#addOutput(entry.output);
+        return this.#addOutput(part.output);
       case "allOutputsRemoval":
-        return this.#setOutputs([]);
+        return this.forgetAllOutputs();
       case "update":
-        this.updateId = entry.updateId;
+        this.updateId = part.updateId;
         return;
       case "state":
       case "entry":
@@ -57,6 +57,15 @@ export class ResidentState {
     }
   }
 
+  /** Keeps only the outputs that `run` has made after the one with this sequence. */
+  forgetOutputsThrough(run: string, sequence: number): void {
+    this.#setOutputs(this.outputs.filter((output) => output.link === run && output.sequence > sequence));
+  }
+
+  forgetAllOutputs(): void {
+    this.#setOutputs([]);
+  }
+
   #setAlarm(alarm: StoredAlarm): void {
     const alarms = this.alarms.get(alarm.key) ?? new Map<string, StoredAlarm>();
     this.#uncount(alarms.get(alarm.name));
@@ -65,11 +74,11 @@ export class ResidentState {
     if (alarm.failure !== undefined) this.failedAlarms.add(alarm);
   }
 
-  #removeAlarm(key: string, name: string): void {
-    const alarms = this.alarms.get(key);
+  #removeAlarm(memberKey: string, name: string): void {
+    const alarms = this.alarms.get(memberKey);
     this.#uncount(alarms?.get(name));
     alarms?.delete(name);
-    if (alarms?.size === 0) this.alarms.delete(key);
+    if (alarms?.size === 0) this.alarms.delete(memberKey);
   }
 
   #uncount(alarm: StoredAlarm | undefined): void {
@@ -79,10 +88,8 @@ export class ResidentState {
   }
 
   #addOutput(output: StoredOutput): void {
-    const needed = this.outputs.filter(
-      ({ link, sequence }) => link === output.link && sequence > output.deliveredThrough,
-    );
-    this.#setOutputs([...needed, output]);
+    this.forgetOutputsThrough(output.link, output.deliveredThrough);
+    this.#setOutputs([...this.outputs, output]);
   }
 
   #setOutputs(outputs: readonly StoredOutput[]): void {
