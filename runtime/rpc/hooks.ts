@@ -1,3 +1,4 @@
+import { userTimers } from "../base/user-timers";
 import { troupeError } from "../contracts/errors/errors";
 import { FAMILY_ADDRESS } from "../contracts/system-methods";
 import type { Call } from "./call";
@@ -114,8 +115,8 @@ function limitTime(call: Call, timeoutS: number): void {
   const startTimer = (): void => {
     // A call that is sent again gets no more time.
     call.onSent = undefined;
-    // The user's own limit follows a test's fake timers, which the bare names do not; see scripts/real-timers.mjs.
-    const { setTimeout, clearTimeout } = globalThis;
+    // The user's own limit follows a test's fake timers.
+    const { setTimeout, clearTimeout } = userTimers();
     const timer = setTimeout(() => call.cancel(troupeError("CALL_TIMEOUT", message)), timeoutS * 1000);
     call.whenSettled(() => clearTimeout(timer));
   };

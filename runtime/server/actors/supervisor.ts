@@ -2,7 +2,8 @@ import type { ChangeNotifier } from "../../base/change-notifier";
 import type { Clock } from "../../base/clock";
 import { ignore, settlesWithin } from "../../base/deferred";
 import { count } from "../../base/words";
-import type { Explanation } from "../../contracts/errors/errors";
+import { isTestActorId } from "../../contracts/actors/test-actor-id";
+import { type Explanation, troupeError } from "../../contracts/errors/errors";
 import { explain, explainedError, withoutLogTail } from "../../contracts/errors/explanation";
 import { fromWireError, toWireError, type WireError } from "../../contracts/errors/wire-error";
 import type { ActorLocation, IncarnationOutcome } from "../../contracts/routing";
@@ -79,6 +80,11 @@ export class Supervisor {
   deathOf(id: string): Error {
     const death = this.#deaths.get(id);
     if (death) return fromWireError(death);
+    if (isTestActorId(id)) {
+      const message =
+        "This handle is of a test actor, which lives in the test's process and cannot be reached through a runtime.";
+      return troupeError("ACTOR_NOT_FOUND", `${message} Run its caller with testActor too, or spawn the actor.`);
+    }
     return actorDied("The actor", { message: "it ended some time ago, or did not outlast a restart of the runtime." });
   }
 
