@@ -38,7 +38,7 @@ describe("a body that has come with its request", () => {
   };
   for (const [title, use] of Object.entries(uses)) {
     it(`is like any other for ${title}`, async () => {
-      for (const body of ['\ufeff{"é":1}', "a=1&b=2"]) await check(body, use);
+      for (const body of ['{"é":1}', "\ufeff1", "\ufeff\ufeff1", "a=1&b=2"]) await check(body, use);
     });
   }
 

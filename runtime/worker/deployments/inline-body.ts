@@ -1,4 +1,5 @@
 const UTF8 = new TextDecoder();
+const FIRST_BYTE_OF_BOM = 0xef;
 
 /** What Node's `fetch` keeps of a request. */
 interface RequestState {
@@ -35,9 +36,11 @@ class InlineBody {
     this.#stream = stream;
   }
 
-  /** Uses the body up. Gives nothing if it has been used, or has a stream by now. */
+  /** Uses the body up. Gives nothing if it has been used, or has a stream by now, or is better left to Node. */
   take(): Uint8Array | undefined {
     if (this.#isTaken || this.#stream) return undefined;
+    // Versions of Node differ in how many byte order marks they strip.
+    if (this.source[0] === FIRST_BYTE_OF_BOM) return undefined;
     this.#isTaken = true;
     return this.source;
   }
