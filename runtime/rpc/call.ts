@@ -4,14 +4,15 @@ import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
 import { sendableThrown } from "../contracts/values/thrown";
 import type { CallContext, CallHeaders } from "./call-context";
-import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
-import { ABORT_ONLY, nextCallId, type OutgoingCall, type Peer } from "./peer";
+import { callMemory, KeptMessage } from "./call-memory";
+import { ABORT_ONLY, type Callee, callFrame, Frame, type FrameKind } from "./frames";
+import { nextCallId, type OutgoingCall, type Peer } from "./peer";
 import { takeInterruptionMark } from "./interruption";
 import type { Lifetime } from "./lifetime";
 import type { Period } from "./period";
 import { RemoteStream } from "./remote-stream";
 import type { AwaitedCall } from "./run";
-import { type KeptBytes, waitingBytes } from "./waiting-bytes";
+import type { SpilledBytes } from "./spill-file";
 
 /**
  * Decides where calls go: an `ActorLink` to one actor, a `Router` to one of a deployment's replicas, and a `Pool` to
@@ -34,13 +35,14 @@ export interface Route {
 }
 
 /**
- * The three ways in which a call that was sent comes back.
+ * The ways in which a call that was sent comes back.
  * - `answered`: the callee gave a result or an error.
  * - `returned`: the call surely never started, so the route can send it again.
  * - `lost`: the call may have run. Unless it has a retry left, the route asks the runtime why the worker went away, and
  *   fails the call with that reason.
+ * - `withdrawn`: the call was cancelled before any of it had left this process. That says nothing about the worker.
  */
-export type CallOutcome = "answered" | "returned" | "lost";
+export type CallOutcome = "answered" | "returned" | "lost" | "withdrawn";
 
 /** A route's record of one worker to which it sends calls. */
 export interface CallDestination {
@@ -61,7 +63,7 @@ const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
   [Frame.lost]: "lost",
 };
 
-const NO_FRAME = new Uint8Array();
+const NO_FRAME = new KeptMessage(new Uint8Array());
 const NO_CONTEXT: CallContext = {};
 
 type RetryOptions = Pick<ActorSettings, "retryExceptions" | "maxTaskRetries">;
@@ -78,7 +80,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   readonly id = nextCallId();
   context: CallContext;
   /** Kept until the call has settled and no worker has it, since any try may come back unstarted. */
-  frame: KeptBytes = NO_FRAME;
+  kept = NO_FRAME;
   batch = 0;
   isHeld = false;
   /** Whether the caller has its answer. A route skips a settled call. */
@@ -122,6 +124,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     return this.route.address;
   }
 
+  get frame(): Uint8Array | SpilledBytes {
+    return this.kept.bytes;
+  }
+
   /** Connects the call to the promise that its caller holds. */
   deliverTo(resolve: (value: unknown) => void, reject: (error: unknown) => void): void {
     this.#resolve = resolve;
@@ -138,10 +144,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.keep(callFrame(this.id, this, this.method, args));
   }
 
-  /** Makes the bytes the call's `frame`, within the bound on waiting calls. Throws if there is no room for them. */
+  /** Makes the bytes the call's `frame`, within the bound on the memory of calls. Throws if there is no room for them. */
   keep(bytes: Uint8Array): void {
     this.#releaseFrame();
-    if (!this.isSettled) this.frame = waitingBytes.keep(bytes, this.method);
+    if (!this.isSettled) this.kept = callMemory.keep(bytes, this.method);
   }
 
   sendTo(destination: CallDestination): void {
@@ -181,6 +187,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.fail(reason);
     const { destination } = this;
     if (!destination) return this.route.withdraw?.(this);
+    if (destination.peer.withdraw(this)) return this.#comeBackUnsent(destination);
     this.signal(Frame.cancel);
     destination.peer.hold(this, false);
     destination.cancelled?.(this);
@@ -197,7 +204,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
 
   /** Sends a frame about the call to the worker that has the call, if one has. The abort signal is in `context`. */
   signal(kind: FrameKind, value?: unknown): void {
-    this.destination?.peer.channel.send(valueFrame(kind, this.id, value));
+    this.destination?.peer.signal(this, kind, value);
   }
 
   /** Uses up one retry, and says whether one was left. A stream that has begun cannot begin again. */
@@ -228,8 +235,15 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   }
 
   #releaseFrame(): void {
-    waitingBytes.release(this.frame);
-    this.frame = NO_FRAME;
+    this.kept.release();
+    this.kept = NO_FRAME;
+  }
+
+  #comeBackUnsent(destination: CallDestination): void {
+    this.destination = undefined;
+    this.#releaseFrame();
+    // Told at once, the route would send its next call, which the same signal may be about to cancel.
+    void Promise.resolve().then(() => destination.done(this, "withdrawn", false));
   }
 
   #sendInput(): void {

@@ -1,23 +1,25 @@
-import { connect, type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
-import type { Duplex } from "node:stream";
 import { ignore } from "../base/deferred";
 import { recycle, STANDING_BYTES } from "../base/large-buffers";
 import { Queue } from "../base/queue";
 import { MAX_UNREAD_BYTES } from "../contracts/limits";
+import { type ChannelSocket, type Endpoint, openSocket } from "./endpoint";
 import { FrameSplitter } from "./frame-splitter";
 import { SpilledBytes } from "./spill-file";
-import { type KeptBytes, UNCOUNTED_BYTES } from "./waiting-bytes";
-
-/** Where a channel gets its socket: a path to connect to, a file descriptor, or a socket that is already open. */
-export type Endpoint = { path: string } | { fd: number } | { accepted: Socket } | { stream: Duplex };
-
-/** The members of a socket are optional, because the pipe to a worker on a cluster is a plain stream. */
-type ChannelSocket = Duplex & Partial<Pick<Socket, "connecting" | "ref" | "unref" | "destroySoon">>;
 
 export interface ChannelListener {
   frame(buffer: Buffer, start: number, end: number): void;
   closed(): void;
 }
+
+/** A frame whose sender may ask what has become of it, or take it back. The bytes must stay as they are until then. */
+export interface TrackedFrame {
+  readonly frame: Uint8Array | SpilledBytes;
+  /** For the channel alone: the number of the write that carries the frame's start, or `IN_BACKLOG`, or `WITHDRAWN`. */
+  batch: number;
+}
+
+const IN_BACKLOG = -1;
+const WITHDRAWN = -2;
 
 /** A batch of this size is written before the tick ends, so that the other side can start on it. */
 const EARLY_FLUSH_BYTES = 8 * 1024;
@@ -28,7 +30,8 @@ const MAX_GATHERED_FRAMES = 8;
  * A socket that carries frames, in the order in which they are sent. All the frames of one tick form a batch and share
  * one write. The channel owns the socket.
  *
- * A frame that lies on disk is read only as fast as the socket takes it, and the frames behind it wait in a backlog.
+ * What the socket has been given cannot be taken back or overtaken. So while the socket is congested, tracked frames wait
+ * in a backlog, and so does whatever is sent after them. A frame that lies on disk is read only as the socket takes it.
  */
 export class Channel {
   static readonly #unflushed: Channel[] = [];
@@ -42,9 +45,6 @@ export class Channel {
     }
   };
 
-  /** How many batches have been handed to the system. A frame of a later batch has surely not arrived. */
-  batchesWritten = 0;
-
   readonly #socket: ChannelSocket;
   /**
    * Whether this end stops reading while the other end is behind with its own reading. Only the end that answers calls
@@ -54,8 +54,14 @@ export class Channel {
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #flushScheduled = false;
-  /** The pieces of each frame that waits behind the batch. Absent when none does. */
-  #backlog: Queue<Iterator<Uint8Array, void>> | undefined;
+  /** How many batches have been handed to the system. A frame of a later batch has surely not arrived. */
+  #batchesWritten = 0;
+  /** Set while the socket connects, and from when its buffer is full until it has drained. */
+  #isCongested: boolean;
+  /** The frames that wait behind the batch. */
+  readonly #backlog = new Queue<TrackedFrame>();
+  /** The rest of a frame from disk whose start has been written. It goes before the batch. */
+  #unwrittenPieces: Iterator<Uint8Array, void> | undefined;
 
   constructor(endpoint: Endpoint, listener: ChannelListener) {
     const splitter = new FrameSplitter((buffer, start, end) => listener.frame(buffer, start, end));
@@ -70,26 +76,35 @@ export class Channel {
     };
     const onread = { buffer: () => splitter.space(), callback: (size: number) => guarded(() => splitter.filled(size)) };
     this.#mayPause = "accepted" in endpoint;
-    this.#socket = open(endpoint, onread)
+    this.#socket = openSocket(endpoint, onread)
       .on("data", (chunk: Buffer) => guarded(() => splitter.push(chunk)))
-      .on("connect", () => {
-        this.flush();
-        this.#writeBacklog();
-      })
+      .on("connect", () => this.#resumeWriting())
       .on("drain", () => {
         if (this.#socket.isPaused()) this.#socket.resume();
-        this.#writeBacklog();
+        this.#resumeWriting();
       })
       .on("error", ignore)
       .on("close", () => listener.closed());
+    this.#isCongested = this.#socket.connecting === true;
   }
 
   /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
-  send(frame: KeptBytes, isSpent = false): void {
-    if (this.#backlog || frame instanceof SpilledBytes) return this.#addToBacklog(frame);
+  send(frame: Uint8Array, isSpent = false): void {
+    if (this.#backlog.length > 0) this.#backlog.push({ frame, batch: IN_BACKLOG });
+    else this.sendAhead(frame, isSpent);
+  }
+
+  sendTracked(tracked: TrackedFrame): void {
+    if (!this.#isCongested && !(tracked.frame instanceof SpilledBytes)) return this.#start(tracked);
+    tracked.batch = IN_BACKLOG;
+    this.#backlog.push(tracked);
+    this.#writeBacklog();
+  }
+
+  /** Sends a frame that may overtake the backlog. */
+  sendAhead(frame: Uint8Array, isSpent = false): void {
     // A large frame gets a write of its own, since joining it to a batch would copy it.
-    if (frame.length > STANDING_BYTES && this.#socket.writable) {
-      if (this.#socket.connecting) return this.#addToBacklog(frame);
+    if (frame.length > STANDING_BYTES && this.#socket.writable && this.#mayWriteBatch()) {
       this.flush();
       return this.#write(frame, isSpent ? () => recycle(frame) : undefined);
     }
@@ -100,6 +115,27 @@ export class Channel {
     this.#flushScheduled = true;
     Channel.#unflushed.push(this);
     if (Channel.#unflushed.length === 1) process.nextTick(Channel.flushAll);
+  }
+
+  /** Takes a frame back for good if none of it has been written, and says whether it has done so. */
+  withdraw(tracked: TrackedFrame): boolean {
+    if (!this.isInBacklog(tracked)) {
+      const index = this.#batch.indexOf(tracked.frame as Uint8Array);
+      if (index < 0) return false;
+      this.#batch.splice(index, 1);
+      this.#batchBytes -= tracked.frame.length;
+    }
+    // Finding the frame in a long backlog would be slow, so it is skipped when its turn comes.
+    tracked.batch = WITHDRAWN;
+    return true;
+  }
+
+  isInBacklog({ batch }: TrackedFrame): boolean {
+    return batch === IN_BACKLOG;
+  }
+
+  mayHaveArrived({ batch }: TrackedFrame): boolean {
+    return batch >= 0 && batch < this.#batchesWritten;
   }
 
   /**
@@ -117,12 +153,11 @@ export class Channel {
   }
 
   flush(): void {
-    const socket = this.#socket;
-    if (this.#batchBytes === 0 || socket.connecting) return;
+    if (this.#batchBytes === 0 || !this.#mayWriteBatch()) return;
     const batch = this.#batch;
     this.#batch = [];
     this.#batchBytes = 0;
-    if (socket.writable) this.#write(joined(batch));
+    if (this.#socket.writable) this.#write(joined(batch));
   }
 
   /** Sets whether the socket keeps the process alive. */
@@ -131,7 +166,7 @@ export class Channel {
     else this.#socket.unref?.();
   }
 
-  /** Closes once everything that was sent has been written. */
+  /** Closes once the batch has been written. This is for an end that only answers calls, and so has no backlog. */
   end(): void {
     this.flush();
     this.#socket.destroySoon?.();
@@ -141,60 +176,62 @@ export class Channel {
     this.#socket.destroy();
   }
 
-  #addToBacklog(frame: KeptBytes): void {
+  #mayWriteBatch(): boolean {
+    return !this.#socket.connecting && !this.#unwrittenPieces;
+  }
+
+  #resumeWriting(): void {
+    this.#isCongested = false;
     this.flush();
-    this.#backlog ??= new Queue();
-    this.#backlog.push(piecesOf(frame));
     this.#writeBacklog();
   }
 
-  /** Writes until the socket's buffer is full. The socket's `drain` event then calls this again. */
+  /** Writes until the socket is congested. */
   #writeBacklog(): void {
-    const socket = this.#socket;
-    const backlog = this.#backlog;
-    if (!backlog || socket.connecting) return;
-    socket.cork();
-    try {
-      while (backlog.length > 0 && socket.writable && !socket.writableNeedDrain) {
-        const piece = backlog.peek()?.next().value;
-        if (piece) this.#write(piece);
-        else backlog.shift();
+    while (!this.#isCongested && this.#socket.writable) {
+      if (this.#unwrittenPieces) {
+        this.#writePiece(this.#unwrittenPieces);
+      } else {
+        const next = this.#backlog.shift();
+        if (!next) return;
+        if (next.batch !== WITHDRAWN) this.#start(next);
       }
+    }
+  }
+
+  #start(tracked: TrackedFrame): void {
+    const { frame } = tracked;
+    if (frame instanceof SpilledBytes) {
+      this.flush();
+      tracked.batch = this.#batchesWritten;
+      this.#unwrittenPieces = frame.readInPieces();
+    } else {
+      tracked.batch = this.#batchesWritten;
+      this.sendAhead(frame);
+    }
+  }
+
+  #writePiece(pieces: Iterator<Uint8Array, void>): void {
+    try {
+      const piece = pieces.next().value;
+      if (piece) return this.#write(piece);
+      this.#unwrittenPieces = undefined;
+      this.flush();
     } catch (error) {
       // The disk has failed in the middle of a frame, so no other frame can follow.
-      socket.destroy(error as Error);
+      this.#socket.destroy(error as Error);
     }
-    socket.uncork();
-    if (backlog.length === 0) this.#backlog = undefined;
   }
 
   #write(bytes: Uint8Array, written?: () => void): void {
-    this.#socket.write(bytes, written);
-    if (!this.#socket.errored) this.batchesWritten++;
-    if (this.#mayPause && this.#socket.writableLength > MAX_UNREAD_BYTES) this.#socket.pause();
+    const socket = this.#socket;
+    const hasRoom = socket.write(bytes, written);
+    if (!socket.errored) this.#batchesWritten++;
+    // `write` may ask for a pause even though the system has taken all of the bytes at once.
+    if (hasRoom || socket.writableLength === 0) return;
+    this.#isCongested = true;
+    if (this.#mayPause && socket.writableLength > MAX_UNREAD_BYTES) socket.pause();
   }
-}
-
-function open(endpoint: Endpoint, onread: OnReadOpts): ChannelSocket {
-  if ("path" in endpoint) return connect({ path: endpoint.path, onread });
-  if ("fd" in endpoint) return new Socket({ fd: endpoint.fd, onread } as SocketConstructorOpts);
-  if ("stream" in endpoint) return endpoint.stream;
-
-  // `onread` lets a socket read straight into the splitter's buffer.
-  // A server cannot ask for `onread` on the sockets that it accepts, so the system handle moves to a socket that can.
-  // Should a later Node keep its handle elsewhere, ordinary data events do the same work more slowly.
-  const accepted = endpoint.accepted as Socket & { _handle?: object | null };
-  const handle = accepted._handle;
-  if (!handle) return accepted.resume();
-  accepted._handle = null;
-  accepted.destroy();
-  return new Socket({ handle, onread, readable: true, writable: true } as SocketConstructorOpts);
-}
-
-function piecesOf(frame: KeptBytes): Iterator<Uint8Array, void> {
-  if (frame instanceof SpilledBytes) return frame.readInPieces();
-  // The smallest frames are copied, so that they do not keep their slabs in memory.
-  return [frame.length <= UNCOUNTED_BYTES ? Buffer.from(frame) : frame].values();
 }
 
 /** Frames made one after another lie side by side in the writer's slab, and can then be joined without a copy. */

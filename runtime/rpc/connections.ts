@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { dirname } from "node:path";
 import type { ReviveHandle } from "../contracts/values/value-reader";
-import type { Endpoint } from "./channel";
+import type { Endpoint } from "./endpoint";
 import { Peer } from "./peer";
 import { clusterRelay } from "./process-role";
 import { findSocket } from "./socket-folder";

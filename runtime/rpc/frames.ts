@@ -43,6 +43,9 @@ export const Frame = {
 
 export type FrameKind = (typeof Frame)[keyof typeof Frame];
 
+/** The body of a `cancel` frame that only aborts the call's signal. The call still runs if it has not begun. */
+export const ABORT_ONLY = true;
+
 export const LENGTH_BYTES = 4;
 
 /** How many items a stream may be ahead of its consumer. */
@@ -72,6 +75,11 @@ export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8A
   const writer = begin(kind, id);
   writer.root(value, "result");
   return end(writer);
+}
+
+/** Whether a frame of this kind goes from a caller to a call that it has made earlier. */
+export function isSignal(kind: FrameKind): boolean {
+  return kind === Frame.cancel || kind === Frame.credit || kind === Frame.input || kind === Frame.probe;
 }
 
 export function kindOf(frame: Uint8Array): number | undefined {

@@ -7,7 +7,6 @@ import { ValueWriter } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
 import { onOutgoingCall, type OutgoingHook, promiseTiedToRun } from "./hooks";
 import type { Lifetime } from "./lifetime";
-import { SpilledBytes } from "./spill-file";
 
 /** Whom to call and how. A handle makes one invocation, and uses it for all of its calls. */
 export interface Invocation {
@@ -81,7 +80,7 @@ function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void>
   const writer = ValueWriter.borrow(CALL_LIMIT);
   // The call holds its shared values from now on, as it would if it had no promise to wait for.
   writer.root(plainArgs, "args", call);
-  // Until the call has a frame, these bytes take its place, and so count towards the bound on waiting calls.
+  // Until the call has a frame, these bytes take its place, and so count towards the bound on the memory of calls.
   call.keep(writer.release());
   return Promise.all(args.map((arg) => (isPromise(arg) ? arg : undefined)))
     .then((resolved) => encodeWithResolved(call, resolved))
@@ -91,9 +90,8 @@ function encodeOnceResolved(call: Call, args: readonly unknown[]): Promise<void>
 /** `resolved` has the values of the promises, and `undefined` in the places of the other arguments. */
 function encodeWithResolved(call: Call, resolved: readonly unknown[]): void {
   if (call.isSettled) return;
-  const bytes = call.frame instanceof SpilledBytes ? call.frame.read() : call.frame;
   // The copies are only encoded again, so a copied handle needs nothing but its reference.
-  const copies = decodeValue(bytes, (ref) => Object.create({ [HANDLE_REF]: ref })) as unknown[];
+  const copies = decodeValue(call.kept.read(), (ref) => Object.create({ [HANDLE_REF]: ref })) as unknown[];
   call.encode(resolved.map((value, index) => (value === undefined ? copies[index] : value)));
 }
 

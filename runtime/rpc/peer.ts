@@ -1,40 +1,28 @@
 import { deferred } from "../base/deferred";
 import { troupeError } from "../contracts/errors/errors";
-import { ArgumentResolver } from "../contracts/values/argument-resolver";
-import { type ReviveHandle, ValueReader } from "../contracts/values/value-reader";
-import type { CallHeaders } from "./call-context";
-import { Channel, type ChannelListener, type Endpoint } from "./channel";
-import { FrameBacklog } from "./frame-backlog";
-import { type Callee, callFrame, Frame, type FrameKind, valueFrame } from "./frames";
-import { IncomingCall, type ReplyChannel } from "./incoming-call";
-import { InstanceChannel } from "./instance-channel";
+import { ValueReader } from "../contracts/values/value-reader";
+import { Channel, type ChannelListener, type TrackedFrame } from "./channel";
+import type { Endpoint } from "./endpoint";
+import { type Callee, callFrame, Frame, type FrameKind, isSignal, valueFrame } from "./frames";
+import type { IncomingCall } from "./incoming-call";
+import { type CalleeOptions, IncomingCalls } from "./incoming-calls";
 import type { Period } from "./period";
-import { recordingInto } from "./waiting-arguments";
-import { type KeptBytes, UNCOUNTED_BYTES } from "./waiting-bytes";
+import { PostponedFrames, type ValueFetch } from "./postponed-frames";
 
 /** A call as a peer sends it. It may get the frames of a stream, and then gets exactly one final answer. */
-export interface OutgoingCall {
+export interface OutgoingCall extends TrackedFrame {
   readonly id: number;
-  readonly frame: KeptBytes;
-  /** The peer sets this to the number of the write that carries the call. */
-  batch: number;
   /** The peer sets this while somebody waits for the call, and so needs the process to stay alive. */
   isHeld: boolean;
   answer(kind: FrameKind, value: unknown): void;
 }
 
-export interface PeerOptions {
-  readonly revive?: ReviveHandle;
-  readonly onCall?: (call: IncomingCall) => void;
-  readonly onProbe?: (call: IncomingCall, probe: unknown) => void;
+export interface PeerOptions extends CalleeOptions {
   /** Runs when the connection has closed, before the unanswered calls are returned or lost. */
   readonly onClose?: () => void;
   /** Whether the connection keeps the process alive only while it waits for an answer. */
   readonly quietWhenIdle?: boolean;
 }
-
-/** The body of a `cancel` frame that only aborts the call's signal. The call still runs if it has not begun. */
-export const ABORT_ONLY = true;
 
 let lastCallId = 0;
 
@@ -46,8 +34,9 @@ export function nextCallId(): number {
 /**
  * One end of a connection on which either side may call the other. The peer owns the connection.
  *
- * Every call that is sent gets a final answer. When the connection closes, an unanswered call counts as `returned` if
- * it surely never started, because it was never written or the other side said goodbye. Otherwise it counts as `lost`.
+ * Every call that is sent gets a final answer, unless it is withdrawn. When the connection closes, an unanswered call counts
+ * as `returned` if it surely never started, because it was never written or the other side said goodbye. Otherwise it
+ * counts as `lost`.
  */
 export class Peer implements ChannelListener {
   readonly channel: Channel;
@@ -56,21 +45,18 @@ export class Peer implements ChannelListener {
   onFree: (() => void) | undefined;
 
   readonly #outgoing = new Map<number, OutgoingCall>();
-  /** The incoming calls that were not answered at once, and so may yet be cancelled, granted credit or probed. */
-  readonly #incoming = new Map<number, IncomingCall>();
-  /** The instances in the other process that may hold leases, by the ids of their lease periods. */
-  readonly #instances = new Map<number, InstanceChannel>();
+  readonly #incoming: IncomingCalls;
   #hasHeardGoodbye = false;
   #heldCalls = 0;
   readonly #closed = deferred();
-  readonly #resolver: ArgumentResolver | undefined;
-  #backlog: FrameBacklog | undefined;
+  /** Present while an incoming call waits for a shared value. */
+  #postponed: PostponedFrames | undefined;
 
   constructor(
     endpoint: Endpoint,
     private readonly options: PeerOptions,
   ) {
-    this.#resolver = options.revive && new ArgumentResolver(options.revive, "owner");
+    this.#incoming = new IncomingCalls(this, options);
     this.channel = new Channel(endpoint, this);
     if (options.quietWhenIdle) this.channel.hold(false);
   }
@@ -86,10 +72,22 @@ export class Peer implements ChannelListener {
   }
 
   send(call: OutgoingCall): void {
-    this.hold(call, true);
-    this.#outgoing.set(call.id, call);
-    call.batch = this.channel.batchesWritten;
-    this.channel.send(call.frame);
+    this.#expectAnswer(call);
+    this.channel.sendTracked(call);
+  }
+
+  /** Takes a call back if none of it has left this process, and says whether it has done so. It then gets no answer. */
+  withdraw(call: OutgoingCall): boolean {
+    const isWithdrawn = this.channel.withdraw(call);
+    if (isWithdrawn) this.#forget(call);
+    return isWithdrawn;
+  }
+
+  /** Sends a frame about a call. It must not overtake that call, but need not wait for the calls that were made later. */
+  signal(call: OutgoingCall, kind: FrameKind, value: unknown): void {
+    const frame = valueFrame(kind, call.id, value);
+    if (this.channel.isInBacklog(call)) this.channel.send(frame);
+    else this.channel.sendAhead(frame);
   }
 
   /** Notes whether anybody waits for a call that has been sent. */
@@ -114,7 +112,8 @@ export class Peer implements ChannelListener {
       answer(Frame.lost);
     } else {
       const frame = callFrame(id, { address: "", key: "" }, method, args);
-      this.send({ id, frame, batch: 0, isHeld: false, answer });
+      this.#expectAnswer({ id, frame, batch: 0, isHeld: false, answer });
+      this.channel.send(frame);
     }
     return promise;
   }
@@ -130,15 +129,48 @@ export class Peer implements ChannelListener {
   }
 
   frame(buffer: Buffer, start: number, end: number): void {
-    if (this.#backlog) return this.#backlog.add(buffer, start, end);
+    if (this.#postponed) return this.#postponed.add(buffer.subarray(start, end));
+    const fetch = this.#handle(buffer, start, end);
+    if (fetch) this.#postponeUntil(fetch, buffer.subarray(start, end));
+  }
+
+  closed(): void {
+    if (this.#postponed) return this.#postponed.addEnd();
+    this.isClosed = true;
+    this.#closed.resolve();
+    this.#incoming.closeInstances();
+    this.options.onClose?.();
+    this.#incoming.abortAll();
+    for (const call of this.#outgoing.values()) {
+      const neverStarted = this.#hasHeardGoodbye || !this.channel.mayHaveArrived(call);
+      this.#answer(call.id, neverStarted ? Frame.returned : Frame.lost, undefined);
+    }
+  }
+
+  /** Sends a frame of the answer to an incoming call. */
+  reply(call: IncomingCall, frame: Uint8Array): void {
+    if (call.isAnswered) this.#incoming.forget(call);
+    this.channel.send(frame, true);
+  }
+
+  /** Acts on a frame. If it is a call that has to wait for a shared value, this only gives what it waits for. */
+  #handle(buffer: Buffer, start: number, end: number): ValueFetch | undefined {
     const reader = new ValueReader(buffer, start, end);
     const kind = reader.byte() as FrameKind;
     const id = reader.varint();
-    if (kind === Frame.call) return this.#receive(id, reader)?.add(buffer, start, end);
+    if (kind === Frame.call) return this.#incoming.receive(id, reader);
     const value = reader.root(this.options.revive);
+    if (isSignal(kind)) this.#incoming.signal(id, kind, value);
+    else this.#hear(id, kind, value);
+    return undefined;
+  }
+
+  #hear(id: number, kind: FrameKind, value: unknown): void {
     switch (kind) {
       case Frame.goodbye:
-        return this.#hearGoodbye(id);
+        // The id is that of a lease period, or 0 for the whole process.
+        if (id === 0) this.#hasHeardGoodbye = true;
+        return this.#incoming.closeInstance(id);
       case Frame.free:
         this.#outgoing.get(id)?.answer(kind, value);
         return this.onFree?.();
@@ -146,106 +178,40 @@ export class Peer implements ChannelListener {
       case Frame.stream:
       case Frame.item:
         return this.#outgoing.get(id)?.answer(kind, value);
-      case Frame.cancel:
-      case Frame.credit:
-      case Frame.input:
-      case Frame.probe:
-        return this.#passToIncoming(id, kind, value);
       default:
         return this.#answer(id, kind, value);
     }
   }
 
-  closed(): void {
-    if (this.#backlog) return this.#backlog.noteClosed();
-    this.isClosed = true;
-    this.#closed.resolve();
-    for (const instance of this.#instances.values()) instance.close();
-    this.options.onClose?.();
-    for (const call of this.#incoming.values()) call.abort();
-    for (const { id, batch } of this.#outgoing.values()) {
-      const neverStarted = this.#hasHeardGoodbye || batch >= this.channel.batchesWritten;
-      this.#answer(id, neverStarted ? Frame.returned : Frame.lost, undefined);
-    }
-  }
-
-  /** Sends a frame of the answer to an incoming call. */
-  reply(call: IncomingCall, frame: Uint8Array): void {
-    if (call.isAnswered && this.#incoming.size > 0) this.#incoming.delete(call.id);
-    this.channel.send(frame, true);
-  }
-
-  /** If the call has to wait for a shared value, this gives the backlog, which must begin with the call's own frame. */
-  #receive(id: number, reader: ValueReader): FrameBacklog | undefined {
-    const { revive, onCall } = this.options;
-    const address = reader.name();
-    const key = reader.name();
-    const method = reader.name();
-    const headers = reader.root(revive) as CallHeaders | undefined;
-    const large = reader.remaining > UNCOUNTED_BYTES ? { encoded: reader.peekRest(), revived: [] } : undefined;
-    const reviveArgument = this.#resolver?.revive;
-    const args = reader.root(large ? recordingInto(large.revived, reviveArgument) : reviveArgument) as unknown[];
-    const replyChannel = headers?.instance === undefined ? this : this.#channelOf(headers.instance);
-    const call = new IncomingCall(replyChannel, id, address, key, method, headers, args);
-    const obstacle = this.#resolver?.takeObstacle();
-    if (obstacle === undefined) onCall?.(call);
-    else if (obstacle instanceof Promise) return this.#putOff(call, obstacle);
-    else call.reject(obstacle);
-    if (large) call.putAside(large.encoded, large.revived);
-    if (!call.isAnswered) this.#incoming.set(id, call);
-    return undefined;
-  }
-
-  #putOff(call: IncomingCall, fetched: Promise<unknown>): FrameBacklog {
-    const backlog = new FrameBacklog();
-    this.#backlog = backlog;
-    const fail = (error: unknown): void => {
-      backlog.dropFirst();
-      call.reject(error);
-    };
-    const resume = (): void => {
-      this.#backlog = undefined;
-      backlog.replay(this);
-    };
+  #postponeUntil(fetch: ValueFetch, frame: Buffer): void {
+    this.#postponed = new PostponedFrames({
+      handle: (each) => this.#handle(each, 0, each.length),
+      send: (answer) => this.channel.send(answer),
+      caughtUp: (hasClosed) => {
+        this.#postponed = undefined;
+        if (hasClosed) this.closed();
+      },
+    });
+    this.#postponed.add(frame);
     // As in the channel itself, a frame that cannot be read ends the connection.
-    fetched
-      .catch(fail)
-      .then(resume)
-      .catch(() => this.channel.destroy());
-    return backlog;
+    this.#postponed.replayAfter(fetch).catch(() => this.channel.destroy());
   }
 
-  #channelOf(instanceId: number): ReplyChannel {
-    const channel = this.#instances.get(instanceId) ?? new InstanceChannel(this);
-    this.#instances.set(instanceId, channel);
-    return channel;
-  }
-
-  /** The id is that of a lease period, or 0 for the whole process. */
-  #hearGoodbye(id: number): void {
-    if (id === 0) this.#hasHeardGoodbye = true;
-    const instance = this.#instances.get(id);
-    this.#instances.delete(id);
-    // The calls that came just before get their turn first, so that a lease which has been settled is not taken back.
-    if (instance) setImmediate(() => instance.close());
-  }
-
-  #passToIncoming(id: number, kind: FrameKind, value: unknown): void {
-    const call = this.#incoming.get(id);
-    if (!call) return;
-    if (kind === Frame.cancel && value === ABORT_ONLY) call.abort();
-    else if (kind === Frame.cancel) call.cancel();
-    else if (kind === Frame.credit) call.grant(value as number);
-    else if (kind === Frame.input) call.receiveInput(value);
-    else this.options.onProbe?.(call, value);
+  #expectAnswer(call: OutgoingCall): void {
+    this.hold(call, true);
+    this.#outgoing.set(call.id, call);
   }
 
   #answer(id: number, kind: FrameKind, value: unknown): void {
     const call = this.#outgoing.get(id);
     if (!call) return;
-    this.#outgoing.delete(id);
-    this.hold(call, false);
+    this.#forget(call);
     call.answer(kind, value);
+  }
+
+  #forget(call: OutgoingCall): void {
+    this.#outgoing.delete(call.id);
+    this.hold(call, false);
   }
 }
 

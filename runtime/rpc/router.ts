@@ -244,7 +244,7 @@ export class Router implements Route {
     const wasLong = replica.longCalls.size > 0 && replica.longCalls.delete(call);
     if (!wasLong) takeBackSlot(call, replica);
     if (isBusy) replica.isFull = true;
-    else if (outcome !== "answered") replica.isGone = true;
+    else if (outcome === "returned" || outcome === "lost") replica.isGone = true;
     if (outcome === "lost" && !call.takeRetry()) {
       this.source.fateOf(replica.location).then(
         (fate) => call.fail(fromWireError(fate.error)),

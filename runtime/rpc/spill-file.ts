@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeSync } from "node:fs";
+import { accessSync, closeSync, constants, openSync, readSync, statfsSync, unlinkSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -7,6 +7,8 @@ const PIECE_BYTES = 256 * 1024;
 /** This many bytes from the middle of a piece serve to find a stored piece that may be equal to it. */
 const SAMPLE_BYTES = 64;
 const PRIVATE = 0o600;
+/** The number by which Linux names a file system that lies in memory. */
+const TMPFS = 0x01021994;
 
 /** A range of a spill file, which several spilled values may share. */
 export interface Piece {
@@ -57,7 +59,7 @@ export class SpillFile {
   readonly #byFingerprint = new Map<string, Piece>();
   readonly #scratch = Buffer.allocUnsafeSlow(PIECE_BYTES);
 
-  constructor(folder = tmpdir()) {
+  constructor(folder: string) {
     const { bavail, bsize } = statfsSync(folder);
     this.#maxBytes = (bavail * bsize) / 2;
     const path = join(folder, `troupe-calls-${crypto.randomUUID()}`);
@@ -144,6 +146,18 @@ export class SpillFile {
     const slots = this.#freeSlots.get(size) ?? [];
     this.#freeSlots.set(size, slots);
     return slots;
+  }
+}
+
+/** Many Linux systems keep `/tmp` in memory, where a spill file would save nothing, and `/var/tmp` on disk. */
+export function spillFolder(usual = tmpdir(), fallback = "/var/tmp"): string {
+  if (process.env.TMPDIR) return usual;
+  try {
+    if (statfsSync(usual).type !== TMPFS) return usual;
+    accessSync(fallback, constants.W_OK);
+    return fallback;
+  } catch {
+    return usual;
   }
 }
 

@@ -1,16 +1,14 @@
 import { decodeValue, type ReviveHandle } from "../contracts/values/value-reader";
-import type { SpilledBytes } from "./spill-file";
-import { waitingBytes } from "./waiting-bytes";
+import { callMemory, type Reservation } from "./call-memory";
 
 /**
  * The large arguments of an incoming call that has not started. Until they are released, they count towards the
- * process's bound on waiting calls, and past that bound they lie on disk.
+ * process's bound on the memory of calls, and past that bound they lie on disk.
  *
  * A busy callee cannot bound its mailbox by reading no further, since the call that frees it may be the last to come.
  */
 export class WaitingArguments {
-  readonly #length: number;
-  readonly #spilled: SpilledBytes | undefined;
+  readonly #reservation: Reservation;
 
   /**
    * Throws if there is no room. `revived` has the handles and shared values among the arguments, in the order of their
@@ -21,24 +19,23 @@ export class WaitingArguments {
     encoded: Uint8Array,
     private readonly revived: unknown[],
   ) {
-    this.#length = encoded.length;
-    this.#spilled = waitingBytes.spillIfFull(encoded, method);
+    this.#reservation = callMemory.reserve(encoded, method);
   }
 
   get isOnDisk(): boolean {
-    return this.#spilled !== undefined;
+    return this.#reservation.spilled !== undefined;
   }
 
   /** Gives nothing if the arguments have stayed in memory. */
   readFromDisk(): unknown[] | undefined {
-    if (!this.#spilled) return undefined;
+    const { spilled } = this.#reservation;
+    if (!spilled) return undefined;
     const revived = this.revived.values();
-    return decodeValue(this.#spilled.read(), () => revived.next().value) as unknown[];
+    return decodeValue(spilled.read(), () => revived.next().value) as unknown[];
   }
 
   release(): void {
-    if (this.#spilled) waitingBytes.releaseSpilled(this.#spilled);
-    else waitingBytes.uncount(this.#length);
+    this.#reservation.release();
   }
 }
 

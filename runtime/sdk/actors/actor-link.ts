@@ -64,7 +64,7 @@ export class ActorLink implements Route {
   #done(destination: ActorDestination, call: Call, outcome: CallOutcome): void {
     destination.inFlight--;
     // An actor that is well may hand back a call that has been cancelled, as a batcher does.
-    if (outcome !== "answered" && !call.isSettled) {
+    if ((outcome === "returned" || outcome === "lost") && !call.isSettled) {
       destination.isUsable = false;
       destination[outcome].push(call);
     }

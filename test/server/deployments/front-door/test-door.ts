@@ -6,7 +6,7 @@ import type { HandOver } from "../../../../runtime/contracts/deployments/hand-ov
 import type { HttpRequest } from "../../../../runtime/contracts/deployments/http";
 import { ValueReader } from "../../../../runtime/contracts/values/value-reader";
 import type { Call, CallDestination, Route } from "../../../../runtime/rpc/call";
-import { Frame, type FrameKind, kindOf, LENGTH_BYTES, valueIn } from "../../../../runtime/rpc/frames";
+import { Frame, type FrameKind, kindOf, LENGTH_BYTES, valueFrame, valueIn } from "../../../../runtime/rpc/frames";
 import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
 import { ClientConnections } from "../../../../runtime/server/deployments/front-door/client-connections";
 import { FrontDoor, type Mount } from "../../../../runtime/server/deployments/front-door/front-door";
@@ -143,12 +143,13 @@ export class TestDoor {
     const reply = (_: unknown, frame: Uint8Array) =>
       void setImmediate(() => call.answer(kindOf(frame) as FrameKind, valueIn(frame)));
     const incoming = new IncomingCall({ reply }, call.id, "", "", call.method, undefined, request);
-    const send = (frame: Uint8Array) => {
-      if (kindOf(frame) === Frame.cancel) incoming.cancel();
-      else if (kindOf(frame) === Frame.credit) incoming.grant(valueIn(frame) as number);
-      else incoming.receiveInput(valueIn(frame));
+    const signal = (_: Call, kind: FrameKind, value: unknown) => {
+      const sent = valueIn(valueFrame(kind, call.id, value));
+      if (kind === Frame.cancel) incoming.cancel();
+      else if (kind === Frame.credit) incoming.grant(sent as number);
+      else incoming.receiveInput(sent);
     };
-    call.destination = { peer: { channel: { send }, hold() {} }, done() {} } as unknown as CallDestination;
+    call.destination = { peer: { signal, withdraw: () => false, hold() {} }, done() {} } as unknown as CallDestination;
     try {
       const answer: any = await this.replica(request, incoming);
       incoming.resolve(Symbol.asyncIterator in answer ? await incoming.stream(answer) : answer);

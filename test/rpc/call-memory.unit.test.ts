@@ -1,26 +1,20 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Duplex } from "node:stream";
 import fc from "fast-check";
 import { deferred, ignore } from "../../runtime/base/deferred";
-import { MAX_WAITING_BYTES } from "../../runtime/contracts/limits";
-import { HANDLE_REF } from "../../runtime/contracts/values/handle-ref";
-import type { Call, Route } from "../../runtime/rpc/call";
+import { CallMemory, type KeptMessage } from "../../runtime/rpc/call-memory";
 import type { IncomingCall } from "../../runtime/rpc/incoming-call";
-import { invocationOf, invoke } from "../../runtime/rpc/invoke";
-import { Peer } from "../../runtime/rpc/peer";
-import { SpilledBytes, SpillFile } from "../../runtime/rpc/spill-file";
-import { type KeptBytes, WaitingBytes, waitingBytes } from "../../runtime/rpc/waiting-bytes";
+import { SpilledBytes, SpillFile, spillFolder } from "../../runtime/rpc/spill-file";
 import { scratchFolder } from "../support/scratch-folder";
+import { fillCallMemory, HANDLE, stalledCallee } from "./stalled-callee";
 
 const KIB = 1024;
-const HANDLE = Object.create({ [HANDLE_REF]: { kind: "actor", id: "a" } });
-const isSpilled = (kept: KeptBytes) => kept instanceof SpilledBytes;
-const bytesOf = (kept: KeptBytes) => (kept instanceof SpilledBytes ? kept.read() : Buffer.from(kept));
+const isSpilled = ({ bytes }: KeptMessage) => bytes instanceof SpilledBytes;
 
-describe("the bytes of waiting calls", () => {
+describe("the bytes of unfinished calls", () => {
   it("come back as they were, in any order of keeping and releasing", () => {
     const common = randomBytes(800 * KIB);
     const step = fc.record({
@@ -29,32 +23,47 @@ describe("the bytes of waiting calls", () => {
       released: fc.nat(5),
     });
     const property = fc.property(fc.array(step, { maxLength: 20 }), (steps) => {
-      const waiting = new WaitingBytes(100 * KIB);
-      const live: { kept: KeptBytes; expected: Buffer }[] = [];
+      const memory = new CallMemory(100 * KIB);
+      const live: { kept: KeptMessage; expected: Buffer }[] = [];
       for (const { size, changed, released } of steps) {
         const expected = Buffer.from(common.subarray(0, size));
         expected[changed % size]! ^= 1;
-        live.push({ kept: waiting.keep(new Uint8Array(expected), "work"), expected });
-        for (const { kept } of live.splice(released, 1)) waiting.release(kept);
-        for (const each of live) assert.ok(bytesOf(each.kept).equals(each.expected));
+        live.push({ kept: memory.keep(new Uint8Array(expected), "work"), expected });
+        for (const { kept } of live.splice(released, 1)) kept.release();
+        for (const each of live) assert.ok(each.kept.read().equals(each.expected));
       }
-      for (const { kept } of live) waiting.release(kept);
+      for (const { kept } of live) kept.release();
     });
     fc.assert(property, { numRuns: 20 });
   });
 
-  it("go to a file without a name past the bound, and to memory again once there is room", () => {
+  it("go to a file without a name past the bound, which leaves out one huge call, and to memory again once there is room", () => {
     using folder = scratchFolder();
-    const waiting = new WaitingBytes(400 * KIB, Infinity, () => folder.path);
-    const kept = [500, 100, 2].map((size) => waiting.keep(new Uint8Array(size * KIB), "work"));
-    assert.deepEqual(kept.map(isSpilled), [false, true, false]);
+    const memory = new CallMemory(400 * KIB, Infinity, () => folder.path);
+    const kept = [500, 100, 150, 100, 2, 500].map((size) => memory.keep(new Uint8Array(size * KIB), "work"));
+    assert.deepEqual(kept.map(isSpilled), [false, false, false, true, false, true]);
     assert.deepEqual(readdirSync(folder.path), []);
-    for (const each of kept) waiting.release(each);
-    assert.equal(isSpilled(waiting.keep(new Uint8Array(500 * KIB), "work")), false);
+    for (const each of kept) each.release();
+    assert.equal(isSpilled(memory.keep(new Uint8Array(500 * KIB), "work")), false);
+  });
+
+  it("avoid a temporary folder that lies in memory, unless the user has chosen it", function () {
+    if (process.platform !== "linux") this.skip();
+    using disk = scratchFolder();
+    const { env } = process;
+    try {
+      process.env = {};
+      assert.equal(spillFolder("/dev/shm", disk.path), disk.path);
+      assert.equal(spillFolder("/dev/shm", join(disk.path, "missing")), "/dev/shm");
+      process.env = { TMPDIR: "/dev/shm" };
+      assert.equal(spillFolder("/dev/shm", disk.path), "/dev/shm");
+    } finally {
+      process.env = env;
+    }
   });
 
   it("take the room of a repeated value once, and use freed room again", () => {
-    const file = new SpillFile();
+    const file = new SpillFile(tmpdir());
     const value = randomBytes(1024 * KIB);
     const first = file.write(value);
     const second = file.write(value);
@@ -67,52 +76,18 @@ describe("the bytes of waiting calls", () => {
 
   it("stay in memory if the disk takes none, and are refused only past a second limit", () => {
     using folder = scratchFolder();
-    const waiting = new WaitingBytes(100 * KIB, 500 * KIB, () => join(folder.path, "missing"));
-    const keep = () => waiting.keep(new Uint8Array(200 * KIB), "work");
+    const memory = new CallMemory(100 * KIB, 500 * KIB, () => join(folder.path, "missing"));
+    const keep = () => memory.keep(new Uint8Array(200 * KIB), "work");
     const first = keep();
     keep();
     assert.throws(keep, { code: "PENDING_CALLS_LIMIT", message: /^work\(\) was refused.*ENOENT.*troupe\.put/ });
-    waiting.release(first);
+    first.release();
     keep();
   });
 });
 
 describe("calls past the bound", () => {
-  // The memory is never touched, so it costs nothing.
-  const ballast = new Uint8Array(MAX_WAITING_BYTES);
-  before(() => void waitingBytes.spillIfFull(ballast, "ballast"));
-  after(() => waitingBytes.uncount(ballast.length));
-
-  /** A route to a callee that reads nothing until `startReading` is called. */
-  function stalledCallee(onCall?: (call: IncomingCall) => void) {
-    const reading = deferred();
-    const pipeTo = (other: () => Duplex) =>
-      new Duplex({
-        read: ignore,
-        write: (chunk, _, written) => void reading.promise.then(() => other().push(chunk)).then(() => written()),
-      });
-    const near: Duplex = pipeTo(() => far);
-    const far: Duplex = pipeTo(() => near);
-    const received: unknown[][] = [];
-    new Peer(
-      { stream: far },
-      { onCall: onCall ?? ((call) => call.resolve(received.push(call.args))), revive: () => HANDLE },
-    );
-    const peer = new Peer({ stream: near }, {});
-    const calls: Call[] = [];
-    const route: Route = {
-      address: "",
-      delayedCalls: new Map(),
-      submit: (call) => call.sendTo({ peer, done: ignore }),
-    };
-    const call = (args: unknown[], signal?: AbortSignal) =>
-      invoke(
-        invocationOf(route, "", { signal }, (made) => calls.push(made)),
-        "work",
-        args,
-      );
-    return { call, calls, received, near, startReading: reading.resolve };
-  }
+  fillCallMemory();
 
   it("arrive in order and as they were made, and take no room in the socket meanwhile", async () => {
     const { call, calls, received, near, startReading } = stalledCallee();
@@ -122,7 +97,7 @@ describe("calls past the bound", () => {
       return call([n === 4 ? Promise.resolve(n) : n, n === 2 ? table.slice(0, 1) : table]);
     });
     assert.deepEqual(
-      calls.map(({ frame }) => isSpilled(frame)),
+      calls.map(({ kept }) => isSpilled(kept)),
       [true, true, false, true, true, true],
     );
     assert.ok(near.writableLength < table.length);
