@@ -19,15 +19,28 @@ export type Handle<T = Untyped> = { readonly [HANDLE]: T } & {
 
 type NotOnHandles = symbol | "then" | "onStart" | "onStop" | "onAlarm";
 
-/** `F` as it looks from another process. An argument may be a promise, which is awaited first. */
-export type Remote<F extends AnyFunction> = (...args: Awaitable<Parameters<F>>) => Answer<ReturnType<F>>;
+/**
+ * `F` as it looks from another process. An argument may be a promise, which is awaited first, or a shared value.
+ *
+ * `Side` is never given. It lets callers pass shared values, while someone who writes such a function, as for a fake
+ * handle, need not expect any: that code sees the parameter's constraint, and a call sees its default.
+ */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- Only `any` takes both branches of a conditional type.
+export type Remote<F extends AnyFunction> = <Side extends "callee" = any>(
+  ...args: Awaitable<Parameters<F>, Side>
+) => Answer<ReturnType<F>>;
 
-type Awaitable<Args> = { [K in keyof Args]: Passable<Args[K]> | Promise<Args[K] | SharedValue<Args[K]>> };
+// The unions here and in `PassableArgs` are spelt out, so that a type error shows `number` and not `Passable<number>`.
+type Awaitable<Args, Side> = {
+  [K in keyof Args]: Side extends "callee"
+    ? Args[K] | Promise<Args[K]>
+    : Args[K] | SharedValue<Args[K]> | WithSharedParts<Args[K]> | Promise<SharedValue<Args[K]>>;
+};
 
 /** What may be passed for a parameter of type `T`: a `T`, in which a `SharedValue` may stand for any part or for the whole. */
 export type Passable<T> = T | SharedValue<T> | WithSharedParts<T>;
 
-export type PassableArgs<Args> = { [K in keyof Args]: Passable<Args[K]> };
+export type PassableArgs<Args> = { [K in keyof Args]: Args[K] | SharedValue<Args[K]> | WithSharedParts<Args[K]> };
 
 type WithSharedParts<T> = T extends Intact | AnyFunction
   ? never

@@ -1,5 +1,5 @@
 // Compiled, never run: what may stand for a parameter, and what may not.
-import { connect, type SharedValue } from "troupe";
+import { connect, type Handle, type SharedValue } from "troupe";
 
 type Json = string | number | Json[] | { [key: string]: Json };
 interface Row {
@@ -31,4 +31,17 @@ export async function use(): Promise<number[]> {
   await troupe.actors.spawn(Model, { args: [weights] });
   const model = await troupe.actors.spawn(Model, { args: [rows] });
   return (await model.weigh(weights)).get();
+}
+
+// Whoever writes a fake gets no shared values, and so need not handle any.
+export const fakes: Pick<Handle<{ idOf(row: Row): number }>, "idOf">[] = [
+  { idOf: async (row) => (await row).id },
+  { idOf: async (row: Row | Promise<Row>) => (await row).id },
+];
+
+export async function stages(): Promise<number[]> {
+  const rows = (await connect()).data.from([1]);
+  // @ts-expect-error -- A stage passes no index.
+  rows.map((row: number, index: number) => row + index);
+  return rows.map((row, factor: number) => row * factor, { args: [2] }).take();
 }

@@ -31,7 +31,7 @@ export class StepFunctions<Step extends StepIdentity = StepIdentity> {
     if (typeof work !== "function") {
       throw troupeError("INVALID_TARGET", `${step.name} is neither a function nor a class, so it cannot be a stage.`);
     }
-    if (!isClass(work)) return args ? withArguments(step, work as UserMethod, await args()) : (work as UserMethod);
+    if (!isClass(work)) return args ? withArguments(work as UserMethod, await args()) : (work as UserMethod);
     const start = async (): Promise<UserMethod> => {
       const values = (await args?.()) ?? [];
       return this.#start(step, () => new work(...values));
@@ -68,12 +68,8 @@ export class StepFunctions<Step extends StepIdentity = StepIdentity> {
 }
 
 /** A function gets the stage's arguments after its row or batch. */
-function withArguments({ name }: StepIdentity, work: UserMethod, args: readonly unknown[]): UserMethod {
-  if (work.length > 1) return (input) => work(input, ...args);
-  throw troupeError(
-    "INVALID_ARGUMENT",
-    `${name} is a function with no parameter for "args". Give it a second one, without a default, or leave "args" out.`,
-  );
+function withArguments(work: UserMethod, args: readonly unknown[]): UserMethod {
+  return (input) => work(input, ...args);
 }
 
 /** The method that a stage calls on an instance of its class: the only method, or else `run`. */

@@ -20,9 +20,10 @@ import { iterateWithinLifetime, runWithinLifetime } from "../within-lifetime";
 /* eslint-disable @typescript-eslint/no-explicit-any -- What a file holds is unknown to the compiler, as is a string's target. */
 export type AnyRow = any;
 type StageClass<In, Out> = new (...args: any[]) => { run(input: In): Out | Promise<Out> };
-type StageFunction<In, Out> = (input: In, ...args: any[]) => Out | Promise<Out>;
+type FunctionWithArgs<In, Out> = (input: In, ...args: any[]) => Out | Promise<Out>;
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
+type StageFunction<In, Out> = (input: In) => Out | Promise<Out>;
 type StageCode<In, Out> = StageFunction<In, Out> | StageClass<In, Out>;
 
 /**
@@ -30,6 +31,10 @@ type StageCode<In, Out> = StageFunction<In, Out> | StageClass<In, Out>;
  * in this process. A string or a `target()` names an export.
  */
 export type Work<In, Out> = StageCode<In, Out> | Target<StageCode<In, Out>> | string;
+
+/** A function may have more parameters only where the stage has `args`. Unlike `Array.map`, a stage passes no index. */
+type WorkWithArgs<In, Out> = FunctionWithArgs<In, Out> | Target<FunctionWithArgs<In, Out>>;
+type WithArgs<Options> = Options & { args: unknown[] };
 
 /** A batch with `format: "columns"`. Where the type of a row is `any`, so is the type of its batch. */
 export type Columns<Row> = 0 extends 1 & Row
@@ -56,19 +61,36 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     private readonly plan: Plan,
   ) {}
 
-  map<Out = AnyRow>(work: Work<Row, Out>, options: StageOptions = {}): Dataset<Out> {
+  map<Out = AnyRow>(work: WorkWithArgs<Row, Out>, options: WithArgs<StageOptions>): Dataset<Out>;
+  map<Out = AnyRow>(work: Work<Row, Out>, options?: StageOptions): Dataset<Out>;
+  map(work: unknown, options: StageOptions = {}): Dataset<unknown> {
     return this.#transform("map", work, options);
   }
 
-  filter(work: Work<Row, unknown>, options: StageOptions = {}): Dataset<Row> {
+  filter(work: WorkWithArgs<Row, unknown>, options: WithArgs<StageOptions>): Dataset<Row>;
+  filter(work: Work<Row, unknown>, options?: StageOptions): Dataset<Row>;
+  filter(work: unknown, options: StageOptions = {}): Dataset<Row> {
     return this.#transform("filter", work, options);
   }
 
-  flatMap<Out = AnyRow>(work: Work<Row, Iterable<Out> | AsyncIterable<Out>>, options: StageOptions = {}): Dataset<Out> {
+  flatMap<Out = AnyRow>(
+    work: WorkWithArgs<Row, Iterable<Out> | AsyncIterable<Out>>,
+    options: WithArgs<StageOptions>,
+  ): Dataset<Out>;
+  flatMap<Out = AnyRow>(work: Work<Row, Iterable<Out> | AsyncIterable<Out>>, options?: StageOptions): Dataset<Out>;
+  flatMap(work: unknown, options: StageOptions = {}): Dataset<unknown> {
     return this.#transform("flatMap", work, options);
   }
 
   /** Gives `work` a batch at a time. It returns any number of rows, as an array or as an object of columns. */
+  mapBatches<Out extends object = AnyRow[]>(
+    work: WorkWithArgs<Columns<Row>, Out>,
+    options: WithArgs<BatchStageOptions> & { format: "columns" },
+  ): Dataset<RowOf<Out>>;
+  mapBatches<Out extends object = AnyRow[]>(
+    work: WorkWithArgs<Row[], Out>,
+    options: WithArgs<BatchStageOptions>,
+  ): Dataset<RowOf<Out>>;
   mapBatches<Out extends object = AnyRow[]>(
     work: Work<Columns<Row>, Out>,
     options: BatchStageOptions & { format: "columns" },
