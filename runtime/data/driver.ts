@@ -22,6 +22,8 @@ export interface Driver {
   sourcesOf(code: CodeRef): string[];
   /** The folder in which a run saves its command and its failed rows. */
   folderOf(runId: string): string;
+  /** Gives the run's folder a link to a shared value's file, so that a failed row can be debugged after the release. */
+  keepValue(id: string, folder: string): void;
   /** The environment that the pipeline's workers get. */
   environment(): Record<string, string>;
   /** Throws if this process may not start a pipeline at this moment. */

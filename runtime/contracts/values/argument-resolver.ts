@@ -11,6 +11,8 @@ import { decodeValue, type ReviveHandle } from "./value-reader";
 export class ArgumentResolver {
   #fetches: Promise<void>[] | undefined;
   #failure: Error | undefined;
+  /** Stands for the arguments that are being decoded, once a value has been met in them. */
+  #use: object | undefined;
 
   constructor(
     private readonly reviveHandle: ReviveHandle,
@@ -24,6 +26,7 @@ export class ArgumentResolver {
     const obstacle = this.#failure ?? (this.#fetches && Promise.all(this.#fetches));
     this.#failure = undefined;
     this.#fetches = undefined;
+    this.#use = undefined;
     return obstacle;
   }
 
@@ -31,7 +34,8 @@ export class ArgumentResolver {
     try {
       const access = accessTo(this.reviveHandle(ref)) as SharedAccess;
       const fetching = access.fetch(this.keptBy);
-      if (!fetching) return access.read(this.keptBy, this.reviveHandle);
+      this.#use ??= {};
+      if (!fetching) return access.read(this.keptBy, this.#use, this.reviveHandle);
       this.#fetches ??= [];
       this.#fetches.push(fetching);
     } catch (error) {

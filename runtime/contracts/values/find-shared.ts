@@ -1,80 +1,21 @@
-import { anyRefOf } from "./handle-ref";
-import { accessTo, type SharedAccess, VALUE_ID } from "./shared-ref";
+import { type SharedRef, VALUE_ID } from "./shared-ref";
 import { decodeValue } from "./value-reader";
 
-/** The ids of the shared values in arguments that are encoded in base 64. */
-export function sharedIdsIn(args: string): string[] {
+/** The references of the shared values in arguments that are encoded in base 64, each once. */
+export function sharedRefsIn(args: string): SharedRef[] {
   const bytes = Buffer.from(args, "base64");
   // A reference is encoded as JSON. Most arguments hold none, and searching them is far quicker than decoding them.
   if (!bytes.includes('"kind":"value"')) return [];
-  const ids = new Set<string>();
-  decodeValue(bytes, (ref) => ref.kind === "value" && VALUE_ID.test(ref.id) && ids.add(ref.id));
-  return [...ids];
+  const refs = new Map<string, SharedRef>();
+  decodeValue(bytes, (ref) => ref.kind === "value" && VALUE_ID.test(ref.id) && refs.set(ref.id, ref));
+  return [...refs.values()];
 }
 
-/** For a callee in the caller's own process, whose arguments are not encoded: puts each shared value in its reference's place. */
-export function withSharedValues(args: readonly unknown[]): Promise<unknown[]> {
-  return replaceShared(args, async (access) => {
-    await access.fetch("owner");
-    return access.read("owner");
-  });
+export function sharedIdsIn(args: string): string[] {
+  return sharedRefsIn(args).map(({ id }) => id);
 }
 
-/** Replaces the shared values at any depth. Only the objects that lead to one are copied; the others stay as they are. */
-export async function replaceShared(
-  args: readonly unknown[],
-  replace: (access: SharedAccess) => Promise<unknown>,
-): Promise<unknown[]> {
-  const holders = holdersOfObjects(args);
-  const shared = [...holders.keys()].filter(accessTo);
-  const replacements = new Map<unknown, unknown>();
-  for (const each of shared) replacements.set(each, await replace(accessTo(each) as SharedAccess));
-
-  // A set's loop also visits what is added on the way. All copies are made before any is filled, since there may be cycles.
-  const toCopy = new Set(shared.flatMap((each) => holders.get(each) ?? []));
-  for (const object of toCopy) for (const holder of holders.get(object) ?? []) toCopy.add(holder);
-  for (const object of toCopy) replacements.set(object, emptyLike(object));
-  const replaced = (value: unknown): unknown => (replacements.has(value) ? replacements.get(value) : value);
-  for (const object of toCopy) fill(replaced(object) as object, object, replaced);
-  return replaced(args) as unknown[];
-}
-
-/** Each object that can be reached from `root`, with the objects that hold it. */
-function holdersOfObjects(root: object): Map<object, object[]> {
-  const holders = new Map<object, object[]>([[root, []]]);
-  for (const holder of holders.keys()) {
-    for (const item of contentsOf(holder)) {
-      if (typeof item !== "object" || item === null) continue;
-      const known = holders.get(item);
-      if (known) known.push(holder);
-      else holders.set(item, [holder]);
-    }
-  }
-  return holders;
-}
-
-function contentsOf(object: object): unknown[] {
-  if (anyRefOf(object) || ArrayBuffer.isView(object)) return [];
-  if (object instanceof Map || object instanceof Set) return [...(object as Set<unknown>).entries()].flat();
-  // Reading the descriptors runs none of the user's getters.
-  return Object.keys(object).map((key): unknown => Object.getOwnPropertyDescriptor(object, key)?.value);
-}
-
-function emptyLike(object: object): object {
-  if (object instanceof Map) return new Map();
-  if (object instanceof Set) return new Set();
-  return Array.isArray(object) ? [] : (Object.create(Object.getPrototypeOf(object) as object | null) as object);
-}
-
-function fill(copy: object, original: object, replaced: (value: unknown) => unknown): void {
-  if (copy instanceof Map) {
-    for (const [key, value] of original as Map<unknown, unknown>) copy.set(replaced(key), replaced(value));
-  } else if (copy instanceof Set) {
-    for (const value of original as Set<unknown>) copy.add(replaced(value));
-  } else {
-    for (const [key, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(original))) {
-      if ("value" in descriptor) descriptor.value = replaced(descriptor.value);
-      Object.defineProperty(copy, key, descriptor);
-    }
-  }
+/** The ids in a stored call: in its own arguments, and in those of the instance on which it is repeated. */
+export function sharedIdsOfCall(call: { args: string; scratch?: { args: string } | undefined }): Set<string> {
+  return new Set([...sharedIdsIn(call.args), ...sharedIdsIn(call.scratch?.args ?? "")]);
 }

@@ -28,8 +28,11 @@ export interface SharedAccess {
   holdFor(call: UnsettledCall): void;
   /** Brings the value to this node of a cluster. Gives nothing if `read` needs no such step. */
   fetch(keptBy: KeptBy): Promise<void> | undefined;
-  /** Gives this process's one decoded copy. `revive` makes the handles in it. */
-  read(keptBy: KeptBy, revive?: (ref: never) => unknown): unknown;
+  /**
+   * Gives this process's one decoded copy. `use` is any object that is the same for all the values of one call, which
+   * then stay in memory together. `revive` makes the handles in the value.
+   */
+  read(keptBy: KeptBy, use: object, revive?: (ref: never) => unknown): unknown;
   /** A hash of the content, which is equal for equal values. */
   digest(): Promise<string>;
 }
@@ -43,10 +46,17 @@ export function accessTo(value: unknown): SharedAccess | undefined {
 /** The references of the objects that this process has decoded from shared values. */
 export const refsOfDecoded = new WeakMap<object, SharedRef>();
 
-export function valueGone(): Error {
+/** The id of the process that has put a value, or 0 if that process is on a cluster. */
+export function ownerPidOf(id: string): number {
+  return parseInt(id, 10);
+}
+
+const ANY_CAUSE = "it was released, its owner has ended, or it belongs to another runtime";
+
+export function valueGone(cause = ANY_CAUSE): Error {
   return troupeError(
     "VALUE_GONE",
-    "A shared value is gone: it was released, or the program or actor that put it has ended. " +
-      "Put it again, from an owner that lives for as long as it is needed.",
+    `A shared value is gone: ${cause}. It lasts until its release, or until the program, actor, job or pool worker ` +
+      "that put it ends. Put it again, from an owner that lives for as long as it is needed.",
   );
 }

@@ -1,10 +1,11 @@
 import { types } from "node:util";
 import { ByteWriter, MessageTooLong } from "../../base/byte-writer";
-import { troupeError, TroupeError } from "../errors/errors";
+import { TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
-import { anyRefOf } from "./handle-ref";
-import { accessTo, refsOfDecoded, type SharedRef, type UnsettledCall } from "./shared-ref";
+import { anyRefOf, type HandleRef } from "./handle-ref";
+import { holdShared, Refusal, refuseIfOpaque, withStep } from "./refusal";
+import type { SharedRef, UnsettledCall } from "./shared-ref";
 import { type SizeLimit, STORAGE_LIMIT } from "./size-limits";
 import { Tag, VIEW_KINDS } from "./value-tags";
 
@@ -12,16 +13,9 @@ import { Tag, VIEW_KINDS } from "./value-tags";
  * Encodes a value as `structuredClone` would carry it, and also keeps Buffers, URLs, handles and all of an error.
  * `label` names the value in the refusal of something that cannot travel, as in `args[0].onDone`.
  */
-export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
+export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT, findRef?: FindRef): Uint8Array {
   const writer = ValueWriter.borrow(limit);
-  writer.root(value, label);
-  return writer.release();
-}
-
-/** As `encodeValue`, for a copy of what a callee has received. The shared values in it are written as references again. */
-export function encodeReceived(value: unknown, label: string, limit = STORAGE_LIMIT): Uint8Array {
-  const writer = ValueWriter.borrow(limit);
-  writer.root(value, label, undefined, (object) => refsOfDecoded.get(object));
+  writer.root(value, label, undefined, findRef);
   return writer.release();
 }
 
@@ -34,11 +28,6 @@ const FEW_OBJECTS = 12;
 /** The properties of an error that travel although they are not enumerable. */
 const HIDDEN_KEYS = ["cause", "errors", "code"];
 const HIDDEN_TROUPE_KEYS = [...HIDDEN_KEYS, "reason", "summary"];
-
-/** Thrown from deep in a value; each level on the way out adds its step to the path. */
-class Refusal extends Error {
-  readonly path: string[] = [];
-}
 
 /**
  * Encodes values for calls and for storage.
@@ -90,13 +79,7 @@ export class ValueWriter extends ByteWriter {
       this.discard();
       this.release();
       if (error instanceof MessageTooLong) throw this.#limit.refusal();
-      if (!(error instanceof Refusal)) throw error;
-      const steps = error.path.reverse();
-      const path = label + steps.slice(0, 12).join("") + (steps.length > 12 ? "…" : "");
-      throw troupeError(
-        "NOT_SENDABLE",
-        `${path} is ${error.message}, which cannot be copied. Use plain data or a handle.`,
-      );
+      throw error instanceof Refusal ? error.toError(label) : error;
     } finally {
       this.#seen = undefined;
       this.#call = undefined;
@@ -140,7 +123,7 @@ export class ValueWriter extends ByteWriter {
     }
     if (depth > MAX_VALUE_DEPTH) throw new Refusal(`nested more than ${MAX_VALUE_DEPTH} levels deep`);
     const shared = this.#findRef?.(value);
-    if (shared) return this.#tagged(Tag.handle, JSON.stringify(shared));
+    if (shared) return this.#reference(shared);
     if (Array.isArray(value)) return this.#array(value, depth);
     if (Object.getPrototypeOf(value) !== Object.prototype && this.#special(value, depth)) return;
     this.byte(Tag.object);
@@ -195,8 +178,8 @@ export class ValueWriter extends ByteWriter {
   /** Writes an object that is more than its properties. Returns false for an ordinary class instance. */
   #special(value: object, depth: number): boolean {
     const handle = anyRefOf(value);
-    if (this.#call && handle?.kind === "value") accessTo(value)?.holdFor(this.#call);
-    if (handle) this.#tagged(Tag.handle, JSON.stringify(handle));
+    if (this.#call && handle?.kind === "value") holdShared(value, this.#call);
+    if (handle) this.#reference(handle);
     else if (ArrayBuffer.isView(value)) this.#view(value);
     else if (types.isDate(value)) this.#wrapped(Tag.date, value.getTime());
     else if (types.isMap(value)) this.#collection(Tag.map, value, depth);
@@ -216,6 +199,11 @@ export class ValueWriter extends ByteWriter {
       return false;
     }
     return true;
+  }
+
+  /** `find-shared.ts` searches encoded bytes for this JSON, so it must stay free of spaces. */
+  #reference(ref: HandleRef): void {
+    this.#tagged(Tag.handle, JSON.stringify(ref));
   }
 
   #tagged(tag: number, text: string): void {
@@ -263,26 +251,10 @@ export class ValueWriter extends ByteWriter {
   }
 }
 
-function withStep(error: unknown, step: string): unknown {
-  if (error instanceof Refusal) error.path.push(step);
-  return error;
-}
-
 /** Whether an array has neither holes nor named properties. */
 function isRegular(array: unknown[]): boolean {
   // `Object.values` builds no string for each index, so it is far cheaper than `Object.keys`.
   if (Object.values(array).length !== array.length) return false;
   for (let index = 0; index < array.length; index++) if (array[index] === undefined && !(index in array)) return false;
   return true;
-}
-
-const OPAQUE_KINDS =
-  /^(Promise|Weak(Map|Set|Ref)|FinalizationRegistry|SharedArrayBuffer|(Async)?Generator|.* Iterator|Intl\..*|WebAssembly\..*|Blob|File|Request|Response|Headers|FormData|Abort(Signal|Controller)|(Readable|Writable|Transform)Stream|CryptoKey|KeyObject|MessagePort|EventTarget)$/;
-
-/** Refuses an object that keeps its content outside its properties, and so would arrive empty. */
-function refuseIfOpaque(value: object): void {
-  const kind = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
-  if (typeof kind === "string" && OPAQUE_KINDS.test(kind)) {
-    throw new Refusal(`${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`);
-  }
 }

@@ -8,6 +8,7 @@ import type { FailedRow } from "../../contracts/data/status";
 import { type SourceLocation, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { describeThrown, explainThrown, locationOf } from "../../contracts/errors/stack";
+import { sharedIdsOfCall } from "../../contracts/values/find-shared";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
 import { maskCertainSecrets, maskSecrets, maskSecretsOf } from "../../storage/known-secrets";
@@ -127,6 +128,7 @@ export class FailureLog {
       env: this.driver.environment(),
     };
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    for (const id of sharedIdsOfCall(call)) this.driver.keepValue(id, this.#folder);
     writeFileSync(failedCallPath(this.#folder, listIndex), JSON.stringify(call), { mode: 0o600 });
     return step.code.bundle;
   }

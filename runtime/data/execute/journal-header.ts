@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { replaceShared } from "../../contracts/values/find-shared";
+import { replaceShared } from "../../contracts/values/replace-shared";
 import { toJson } from "../../contracts/values/json";
 import type { Driver } from "../driver";
 import type { OutputFormat } from "../formats/file-formats";

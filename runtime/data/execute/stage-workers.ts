@@ -1,5 +1,5 @@
 import { LOCAL } from "../../contracts/cluster/status";
-import { withSharedValues } from "../../contracts/values/find-shared";
+import { withSharedValues } from "../../contracts/values/replace-shared";
 import type { DedicatedWorkers, TaskRunner } from "../driver";
 import type { PlacedStep } from "./prepare-step";
 import { withRemoteReading } from "./remote-reading";

@@ -1,3 +1,4 @@
+import { copyFileSync, existsSync, linkSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../base/thrown";
 import type { Method, Params } from "../../contracts/control";
@@ -5,6 +6,7 @@ import type { DataCommand } from "../../contracts/data/command";
 import { hasCode } from "../../contracts/errors/errors";
 import type { Driver, ResourceCoordinator, RunReporter } from "../../data/driver";
 import { FrozenSources } from "../../storage/frozen-sources";
+import { valuePath } from "../../storage/value-file";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import type { Client } from "../client";
 import { IF_CONNECTED } from "../control/control";
@@ -33,9 +35,21 @@ export function createDriver(client: Client, namespace: string, command?: DataCo
       return sources.files.flatMap((file) => sources.textOf(file) ?? []);
     },
     folderOf: (runId) => workspace.pipelineFolder(runId),
+    keepValue: (id, folder) => linkIfThere(valuePath(workspace.valuesFolder(), id), valuePath(folder, id)),
     environment: () => environmentIn(namespace),
     assertMayRun: () => refuseWhileLoading("run a pipeline"),
   };
+}
+
+/** A value that is gone already may be the very reason why a row has failed. */
+function linkIfThere(from: string, to: string): void {
+  if (existsSync(to)) return;
+  try {
+    linkSync(from, to);
+  } catch {
+    // The file system may allow no links.
+    if (existsSync(from)) copyFileSync(from, to);
+  }
 }
 
 /** Of a program that Troupe did not compile, only the entry is known. */

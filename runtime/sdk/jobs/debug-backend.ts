@@ -7,7 +7,7 @@ import type { JobFiles, RunningJob } from "../../contracts/jobs/running-job";
 import type { JobInfo } from "../../contracts/jobs/status";
 import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
-import { withSharedValues } from "../../contracts/values/find-shared";
+import { withSharedValues } from "../../contracts/values/replace-shared";
 import { processHome } from "../../rpc/process-role";
 import { jobPaths } from "../../storage/job-folder";
 import { BUNDLE_FILE } from "../../storage/workspace";

@@ -1,6 +1,7 @@
 import { troupeError } from "../../contracts/errors/errors";
 import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
+import type { UnsettledCall } from "../../contracts/values/shared-ref";
 import { RequestSize } from "../../contracts/values/size-limits";
 import type { AnyFunction, Passable, PassableArgs, Received } from "../handle-types";
 import type { Target } from "../targets";
@@ -16,9 +17,9 @@ export interface JobCall {
 export interface JobBackend<PreparedCall = unknown> {
   /**
    * Captures the arguments and the environment at the moment of the call, since a batch sends its jobs later. What is to
-   * go to the runtime is added to `size`.
+   * go to the runtime is added to `size`. The submission settles once it has been sent or dropped.
    */
-  prepare(calls: readonly JobCall[], size: RequestSize): PreparedCall[];
+  prepare(calls: readonly JobCall[], size: RequestSize, submission: UnsettledCall): PreparedCall[];
   /** Submits all of the jobs or none. */
   send(prepared: readonly PreparedCall[], options: JobOptions, isArray: boolean): Promise<JobTracker[]>;
 }
@@ -30,10 +31,19 @@ interface HeldJob {
 }
 
 /** What has been submitted for one array so far. The amounts include what was refused, so that none of it is sent. */
-interface PendingArray {
-  readonly held: HeldJob[];
-  readonly size: RequestSize;
-  length: number;
+class PendingArray implements UnsettledCall, Disposable {
+  readonly held: HeldJob[] = [];
+  readonly size = new RequestSize();
+  length = 0;
+  readonly #cleanUps: (() => void)[] = [];
+
+  whenSettled(cleanUp: () => void): void {
+    this.#cleanUps.push(cleanUp);
+  }
+
+  [Symbol.dispose](): void {
+    for (const cleanUp of this.#cleanUps.splice(0)) cleanUp();
+  }
 }
 
 /** A function, or a class whose `run` method is the job. */
@@ -125,7 +135,7 @@ export class Executor<Copies extends boolean = true> {
     if (this.#batch) {
       throw troupeError("INVALID_ARGUMENT", "This executor is in a batch already, and batches do not nest.");
     }
-    const batch = emptyArray();
+    using batch = new PendingArray();
     this.#batch = batch;
     let value: T;
     try {
@@ -143,10 +153,11 @@ export class Executor<Copies extends boolean = true> {
 
   /** @internal */
   async submitCalls(calls: readonly JobCall[], isArray: boolean): Promise<Job[]> {
-    const array = this.#batch ?? emptyArray();
+    using single = new PendingArray();
+    const array = this.#batch ?? single;
     array.length += calls.length;
     refuseIfTooLarge(array);
-    const prepared = this.backend.prepare(calls, array.size);
+    const prepared = this.backend.prepare(calls, array.size, array);
     if (!this.#batch || calls.length === 0) {
       const trackers = await this.#send(prepared, isArray);
       return trackers.map((tracker) => new Job(tracker));
@@ -163,10 +174,6 @@ export class Executor<Copies extends boolean = true> {
     console.warn("troupe: No job was submitted, since the array or batch is empty.");
     return [];
   }
-}
-
-function emptyArray(): PendingArray {
-  return { held: [], size: new RequestSize(), length: 0 };
 }
 
 function refuseIfTooLarge({ length, size }: PendingArray): void {

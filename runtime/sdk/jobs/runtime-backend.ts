@@ -1,6 +1,8 @@
 import { Scrubber } from "../../base/secrets";
 import type { JobOptions } from "../../contracts/options/types";
 import type { TargetRef } from "../../contracts/target";
+import { sharedRefsIn } from "../../contracts/values/find-shared";
+import { accessTo, type UnsettledCall } from "../../contracts/values/shared-ref";
 import type { RequestSize } from "../../contracts/values/size-limits";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
@@ -40,13 +42,14 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
     private readonly placement: JobPlacement,
   ) {}
 
-  prepare(calls: readonly JobCall[], size: RequestSize): EncodedCall[] {
+  prepare(calls: readonly JobCall[], size: RequestSize, submission: UnsettledCall): EncodedCall[] {
     const current = this.surroundings();
     const surroundings = JSON.stringify(current);
     const scrubber = Scrubber.of(current.env, { all: true });
     return calls.map(({ target, args }) => {
       const work = this.client.describeWork("submit a job", target, args);
       size.add(work.args.length);
+      for (const ref of sharedRefsIn(work.args)) accessTo(this.client.handle(ref))?.holdFor(submission);
       return { ...work, labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)), surroundings };
     });
   }

@@ -1,11 +1,11 @@
 import { HANDLE_REF } from "../../contracts/values/handle-ref";
-import { SHARED_ACCESS, type SharedAccess, type SharedRef, valueGone } from "../../contracts/values/shared-ref";
+import { SHARED_ACCESS, type SharedAccess, type SharedRef } from "../../contracts/values/shared-ref";
 
 /** @internal */
 export interface ValueLink extends SharedAccess {
   release(): Promise<void>;
-  /** Whether this process has released the value, which is left only for its earlier calls. */
-  isReleased(): boolean;
+  /** Also throws for a value that this process has released, and that is left only for its earlier calls. */
+  throwIfGone(): void;
 }
 
 /**
@@ -27,9 +27,9 @@ export class SharedValue<T = unknown> implements AsyncDisposable {
 
   /** Gives this process's one copy of the value, which must not be changed. Rejects with `VALUE_GONE` after a release. */
   async get(): Promise<T> {
-    if (this.#link.isReleased()) throw valueGone();
+    this.#link.throwIfGone();
     await this.#link.fetch("owner");
-    return this.#link.read("owner") as T;
+    return this.#link.read("owner", this) as T;
   }
 
   /** Frees the value for all who hold it. The calls that this process has made before still get it. Releasing twice is harmless. */
@@ -39,6 +39,11 @@ export class SharedValue<T = unknown> implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
+  }
+
+  /** @internal JSON cannot carry a reference, so it gets words that say what is missing. */
+  toJSON(): string {
+    return `[SharedValue of ${this.bytes} bytes]`;
   }
 
   /** @internal */

@@ -2,8 +2,15 @@ import { createHash } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { ignore } from "../../base/deferred";
 import { randomId } from "../../base/ids";
+import { isRunning } from "../../base/is-running";
 import { clientClosed, hasCode } from "../../contracts/errors/errors";
-import { type KeptBy, type SharedRef, type UnsettledCall, valueGone } from "../../contracts/values/shared-ref";
+import {
+  type KeptBy,
+  ownerPidOf,
+  type SharedRef,
+  type UnsettledCall,
+  valueGone,
+} from "../../contracts/values/shared-ref";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import { clusterRelay } from "../../rpc/process-role";
 import { currentLifetime, outsideRuns } from "../../rpc/run";
@@ -72,10 +79,10 @@ export class SharedValues {
     return new SharedValue(ref, {
       holdFor: (call) => this.#holdFor(ref.id, call),
       fetch: (keptBy) => (this.decoded.has(ref.id) ? undefined : this.#node?.fetch(ref, keptBy)),
-      read: (keptBy, revive = this.revive) => this.#read(ref, keptBy, revive as ReviveHandle),
+      read: (keptBy, use, revive = this.revive) => this.#read(ref, keptBy, use, revive as ReviveHandle),
       digest: () => this.#digest(ref),
       release: () => this.#release(ref.id),
-      isReleased: () => this.#holds.get(ref.id)?.isReleased === true,
+      throwIfGone: () => this.#throwIfGone(ref.id),
     });
   }
 
@@ -86,9 +93,9 @@ export class SharedValues {
     this.decoded.clear();
   };
 
-  #read(ref: SharedRef, keptBy: KeptBy, revive: ReviveHandle): unknown {
-    // A node has one folder for the values of both keepers.
-    return this.decoded.read(ref, this.workspace.valuesFolder(this.#node ? "owner" : keptBy), revive);
+  #read(ref: SharedRef, keptBy: KeptBy, use: object, revive: ReviveHandle): unknown {
+    // A node has one folder for the values that owners keep and those that the runtime keeps.
+    return this.decoded.read(ref, this.workspace.valuesFolder(this.#node ? "owner" : keptBy), use, revive);
   }
 
   async #digest(ref: SharedRef): Promise<string> {
@@ -103,10 +110,18 @@ export class SharedValues {
     return hash.digest("base64");
   }
 
-  #holdFor(id: string, call: UnsettledCall): void {
-    const hold = this.#holds.get(id) ?? { calls: 0, isReleased: false };
+  #throwIfGone(id: string): void {
+    if (this.#holds.get(id)?.isReleased) throw valueGone("this process has released it");
     // A callee on a cluster learns of a release a moment late, so the caller looks for the file if it can.
-    if (hold.isReleased || (!this.#node && !existsSync(this.#pathOf(id)))) throw valueGone();
+    if (this.#node || existsSync(this.#pathOf(id))) return;
+    const pid = ownerPidOf(id);
+    if (pid !== 0 && !isRunning(pid)) throw valueGone(`its owner, process ${pid}, has ended`);
+    throw valueGone();
+  }
+
+  #holdFor(id: string, call: UnsettledCall): void {
+    this.#throwIfGone(id);
+    const hold = this.#holds.get(id) ?? { calls: 0, isReleased: false };
     this.#holds.set(id, hold);
     hold.calls++;
     call.whenSettled(() => {

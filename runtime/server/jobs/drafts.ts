@@ -16,7 +16,7 @@ export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "envir
   readonly options: JobOptions;
   /** The job's index in its array, if it is to be in an array. */
   readonly index?: number | undefined;
-  /** The folder that has the shared values of the earlier job which this job repeats. */
+  /** The folder that has the shared values of the earlier job or the failed row which this job repeats. */
   readonly earlierValues?: string;
 }
 

@@ -179,9 +179,10 @@ export class Submitter {
     return { draft, errorMessage: error === undefined ? draft.scratch?.errorMessage : messageOf(error) };
   }
 
-  #failedRow(pipeline: string, index: number): FailedCall {
-    const path = failedCallPath(this.services.workspace.pipelineFolder(pipeline), index);
-    if (existsSync(path)) return JSON.parse(readFileSync(path, "utf8")) as FailedCall;
+  #failedRow(pipeline: string, index: number): FailedCall & Pick<Draft, "earlierValues"> {
+    const folder = this.services.workspace.pipelineFolder(pipeline);
+    const path = failedCallPath(folder, index);
+    if (existsSync(path)) return { ...(JSON.parse(readFileSync(path, "utf8")) as FailedCall), earlierValues: folder };
     throw troupeError("SUBMISSION_FAILED", "This row is no longer kept. Run the pipeline again.");
   }
 

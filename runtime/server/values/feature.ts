@@ -34,14 +34,16 @@ export function keepingValues(feature: Feature, kept: KeptValues): Feature {
   const own = feature.handlers as Handlers;
   const keeping: Partial<Handlers> = {
     "actors.spawn": (request, session) =>
-      kept.during([request.args], request.replaces !== undefined, () => own["actors.spawn"](request, session)),
+      kept.during([request.args], () => own["actors.spawn"](request, session), {
+        isRenewal: request.replaces !== undefined,
+      }),
     "deployments.deploy": (request, session) =>
-      kept.during([request.args], false, () => own["deployments.deploy"](request, session)),
+      kept.during([request.args], () => own["deployments.deploy"](request, session)),
     "deployments.update": (request, session) =>
-      kept.during([request.args ?? ""], true, () => own["deployments.update"](request, session)),
+      kept.during([request.args ?? ""], () => own["deployments.update"](request, session), { isRenewal: true }),
     "jobs.submit": (request, session) => {
       const args = request.jobs.map((job) => job.args);
-      return kept.during(args, false, () => own["jobs.submit"](request, session));
+      return kept.during(args, () => own["jobs.submit"](request, session));
     },
   };
   const replaced = Object.entries(keeping).filter(([method]) => Object.hasOwn(own, method));

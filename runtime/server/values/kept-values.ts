@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, linkSync, mkdirSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, linkSync, mkdirSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import type { Timer } from "../../base/clock";
 import { sharedIdsIn } from "../../contracts/values/find-shared";
@@ -8,6 +8,7 @@ import { syncFolder } from "../../storage/atomic-file";
 import { valueIdsIn, valuePath } from "../../storage/value-file";
 import type { Services } from "../services";
 import type { ActorRecord, ApplicationRecord } from "../store/records";
+import { removeValueFile } from "./remove-value";
 
 const SWEEP_DELAY_MS = 500;
 
@@ -37,7 +38,7 @@ export class KeptValues {
    * since the client's next request may be a release. With `isRenewal`, the arguments may be those of a present record,
    * whose values have been released.
    */
-  async during<T>(args: readonly string[], isRenewal: boolean, request: () => T | Promise<T>): Promise<T> {
+  async during<T>(args: readonly string[], request: () => T | Promise<T>, { isRenewal = false } = {}): Promise<T> {
     const ids = [...new Set(args.flatMap(sharedIdsIn))];
     if (ids.length === 0) return request();
     this.#requests.add(ids);
@@ -95,11 +96,7 @@ export class KeptValues {
   }
 
   #remove(id: string): void {
-    try {
-      rmSync(valuePath(this.#folder, id), { force: true });
-    } catch (error) {
-      console.error("The file of a shared value could not be removed:", error);
-    }
+    removeValueFile(this.#folder, id);
     this.#sizes.delete(id);
     this.services.changes.notify();
   }

@@ -1,14 +1,15 @@
-import { existsSync, rmSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { uptime } from "node:os";
 import type { Timer } from "../../base/clock";
 import { ignore } from "../../base/deferred";
 import { isRunning } from "../../base/is-running";
 import type { Params } from "../../contracts/control";
-import { valueGone } from "../../contracts/values/shared-ref";
+import { ownerPidOf, valueGone } from "../../contracts/values/shared-ref";
 import type { SharedValuesInfo } from "../../contracts/values/status";
 import { valueIdsIn, valuePath, writeChunks } from "../../storage/value-file";
 import type { Session } from "../control/session";
 import type { Services } from "../services";
+import { removeValueFile } from "./remove-value";
 
 const STRAY_CHECK_MS = 1000;
 
@@ -58,11 +59,7 @@ export class OwnedValues {
     this.#values.get(id)?.disown();
     this.#values.delete(id);
     this.services.changes.notify();
-    try {
-      rmSync(valuePath(this.#folder, id), { force: true });
-    } catch (error) {
-      console.error("The file of a shared value could not be removed:", error);
-    }
+    removeValueFile(this.#folder, id);
   }
 
   /** Takes charge of the files that no connection owns, and removes those whose process has ended. */
@@ -87,7 +84,7 @@ export class OwnedValues {
   status(): SharedValuesInfo[] {
     const byOwner = new Map<string, SharedValuesInfo>();
     for (const [id, { owner, bytes }] of this.#values) {
-      const pid = pidOf(id) || null;
+      const pid = ownerPidOf(id) || null;
       const key = `${pid} ${owner}`;
       const known = byOwner.get(key) ?? { count: 0, bytes: 0 };
       byOwner.set(key, { owner, pid, count: known.count + 1, bytes: known.bytes + bytes });
@@ -99,7 +96,7 @@ export class OwnedValues {
     this.#strayCheck?.cancel();
     const strays = [...this.#values].flatMap(([id, { session }]) => (session ? [] : id));
     for (const id of strays) {
-      if (!isRunning(pidOf(id)) || !existsSync(valuePath(this.#folder, id))) this.release(id);
+      if (!isRunning(ownerPidOf(id)) || !existsSync(valuePath(this.#folder, id))) this.release(id);
     }
     if (strays.length > 0) this.#strayCheck = this.services.clock.after(STRAY_CHECK_MS, () => this.#checkStrays());
   }
@@ -108,8 +105,4 @@ export class OwnedValues {
     const hosted = this.services.supervisor.living().find(({ worker }) => worker?.pid === pid);
     return hosted?.spec.title ?? hosted?.spec.subject ?? role;
   }
-}
-
-function pidOf(id: string): number {
-  return parseInt(id, 10);
 }

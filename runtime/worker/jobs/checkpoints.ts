@@ -4,8 +4,9 @@ import { troupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
 import type { Checkpoint } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
+import { STORAGE_LIMIT } from "../../contracts/values/size-limits";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
-import { encodeReceived } from "../../contracts/values/value-writer";
+import { encodeValue, type FindRef } from "../../contracts/values/value-writer";
 import { exportsOfLoaded, resolveTarget } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobCheckpoint, JobPaths } from "../../storage/job-folder";
@@ -16,7 +17,13 @@ export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheck
 }
 
 /** Stores the checkpoint that the user's code gave. A target or arguments that it leaves out stay as in `current`. */
-export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobCheckpoint, root: string): void {
+export function writeCheckpoint(
+  paths: JobPaths,
+  given: unknown,
+  current: JobCheckpoint,
+  root: string,
+  findRef: FindRef,
+): void {
   // `rest` has the key "state" only if the user gave one, and only then does the next attempt replace its own state.
   const { target, args = current.args, ...rest } = checked(given);
   const ref = target === undefined ? undefined : resolveTarget(target, root);
@@ -27,7 +34,7 @@ export function writeCheckpoint(paths: JobPaths, given: unknown, current: JobChe
   };
   // A target that the next attempt could not find is refused here, while the job can still hear of it.
   if (checkpoint.target) exportInBundle(checkpoint.target, root);
-  writeFileAtomicSync(paths.checkpoint, encodeReceived(checkpoint, "checkpoint"));
+  writeFileAtomicSync(paths.checkpoint, encodeValue(checkpoint, "checkpoint", STORAGE_LIMIT, findRef));
 }
 
 /**

@@ -1,25 +1,43 @@
-import { sharedIdsIn } from "../../contracts/values/find-shared";
-import { refsOfDecoded } from "../../contracts/values/shared-ref";
+import { sharedIdsOfCall } from "../../contracts/values/find-shared";
+import type { SharedRef } from "../../contracts/values/shared-ref";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
+import type { FindRef } from "../../contracts/values/value-writer";
 import { homeClient } from "../../sdk/hosting";
 import type { JobPaths, StoredCall } from "../../storage/job-folder";
-import { readValueFile, valuePath } from "../../storage/value-file";
+import { fileHoldsValue, readValueFile, valuePath } from "../../storage/value-file";
 
 const reviveHandle: ReviveHandle = (ref) => homeClient().handle(ref);
 
 /**
- * Reads a job's arguments and checkpoint. The values that the job was submitted with are in its folder, and are decoded
- * once. Any other shared value is one that the job has put in a checkpoint, and stays a reference.
+ * The shared values that a job was submitted with. Its folder keeps these for every attempt, and no others, so only these
+ * may be written as references and read back as values.
  */
-export function reviverOf(paths: JobPaths, { args, scratch }: StoredCall): ReviveHandle {
-  const submitted = new Set([...sharedIdsIn(args), ...sharedIdsIn(scratch?.args ?? "")]);
-  const decoded = new Map<string, unknown>();
-  return (ref) => {
-    if (ref.kind !== "value" || !submitted.has(ref.id)) return reviveHandle(ref);
-    if (decoded.has(ref.id)) return decoded.get(ref.id);
-    const value = readValueFile(valuePath(paths.values, ref.id), reviveHandle);
-    decoded.set(ref.id, value);
-    if (typeof value === "object" && value !== null) refsOfDecoded.set(value, ref);
+export class SubmittedValues {
+  readonly #folder: string;
+  readonly #ids: ReadonlySet<string>;
+  readonly #decoded = new Map<string, unknown>();
+  readonly #refs = new Map<unknown, SharedRef>();
+
+  constructor(paths: JobPaths, call: StoredCall) {
+    this.#folder = paths.values;
+    this.#ids = sharedIdsOfCall(call);
+  }
+
+  /** Reads the job's arguments and checkpoint. A reference that the job was not submitted with stays a reference. */
+  readonly revive: ReviveHandle = (ref) => {
+    if (ref.kind !== "value" || !this.#ids.has(ref.id)) return reviveHandle(ref);
+    if (this.#decoded.has(ref.id)) return this.#decoded.get(ref.id);
+    const value = readValueFile(valuePath(this.#folder, ref.id), reviveHandle);
+    this.#decoded.set(ref.id, value);
+    this.#refs.set(value, ref);
     return value;
+  };
+
+  readonly refOf: FindRef = (object) => this.#refs.get(object);
+
+  /** A job may train its argument in place, and a reference would then bring the next attempt the value as it once was. */
+  readonly refIfUnchanged: FindRef = (object) => {
+    const ref = this.refOf(object);
+    return ref && fileHoldsValue(valuePath(this.#folder, ref.id), object) ? ref : undefined;
   };
 }

@@ -8,9 +8,10 @@ import { trimHostFrames } from "../../contracts/errors/stack";
 import type { RunningJob } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
+import { STORAGE_LIMIT } from "../../contracts/values/size-limits";
 import { sendableThrown } from "../../contracts/values/thrown";
 import { decodeValue } from "../../contracts/values/value-reader";
-import { encodeReceived } from "../../contracts/values/value-writer";
+import { encodeValue } from "../../contracts/values/value-writer";
 import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
@@ -21,7 +22,7 @@ import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
 import { Interruptions } from "./interruptions";
-import { reviverOf } from "./job-values";
+import { SubmittedValues } from "./job-values";
 import { holdResult, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
 import { ProgressFile } from "./progress-file";
@@ -70,6 +71,7 @@ export class JobRunner {
   /** A copy of this attempt's arguments for the failure report, made before the job could change them. */
   #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
+  readonly #values: SubmittedValues;
   readonly #interruptions: Interruptions;
   readonly #finishing = new Finishing();
   #phase: Phase = { kind: "running" };
@@ -86,6 +88,7 @@ export class JobRunner {
     private readonly settings: AttemptSettings,
   ) {
     const { attempt, cluster, isSupervised } = settings;
+    this.#values = new SubmittedValues(paths, submission);
     this.#interruptions = new Interruptions(paths);
     if (isSupervised && process.platform !== "win32") this.#interruptions.watch();
     this.#finishing.watch();
@@ -156,11 +159,11 @@ export class JobRunner {
   async #perform(): Promise<unknown> {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
-    const revive = reviverOf(paths, submission);
+    const { revive, refOf } = this.#values;
     const call = readCheckpoint(paths, revive) ?? {
       args: decodeArguments(submission.args, revive),
     };
-    this.#encodedArgs = encodeReceived(call.args, "args");
+    this.#encodedArgs = encodeValue(call.args, "args", STORAGE_LIMIT, refOf);
     if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);
     const entry = await loadExport(paths.bundle, code);
     const name = formatTarget(call.target ?? code);
@@ -184,7 +187,8 @@ export class JobRunner {
   }
 
   #save(checkpoint: unknown): void {
-    writeCheckpoint(this.paths, checkpoint, this.#current?.call ?? { args: [] }, this.submission.root);
+    const current = this.#current?.call ?? { args: [] };
+    writeCheckpoint(this.paths, checkpoint, current, this.submission.root, this.#values.refIfUnchanged);
   }
 
   #isRunning(): boolean {

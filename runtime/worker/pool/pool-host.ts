@@ -185,7 +185,7 @@ export class PoolHost implements Host, CallHandler {
   #checkMemory(): void {
     const residentMb = Math.round(process.memoryUsage.rss() / 1024 ** 2);
     if (residentMb <= this.spec.maxMemoryMb) return;
-    // Shared values do not count, because the next worker would only read them again.
+    // The held copies of shared values have a limit of their own, and the next worker would only read them again.
     if (residentMb - homeClient().values.decoded.residentBytes / 1024 ** 2 <= this.spec.maxMemoryMb) return;
     this.#prepareToLeave(`it had grown to ${residentMb} MiB, past its limit of ${this.spec.maxMemoryMb}.`);
   }

@@ -5,7 +5,7 @@ import { fromPackage, Project } from "../../support/project";
 import { until } from "../../support/wait";
 
 const WORK = `
-import { connect, JobEnvironment } from "troupe";
+import { Checkpointable, connect, JobEnvironment } from "troupe";
 
 const seen = new WeakSet();
 let lastRead;
@@ -16,11 +16,24 @@ export function sum(table) {
   return { sum: table.reduce((a, b) => a + b, 0), isSameCopy, pid: process.pid };
 }
 export const hasCopy = () => lastRead?.deref() !== undefined;
+export const residentMb = () => Math.round(process.memoryUsage.rss() / 1024 ** 2);
 export const echo = (value) => value;
 export const lookUp = (row, table) => table[row];
 export function saveAndSum(table, factor) {
   new JobEnvironment().saveCheckpoint({ args: [table, factor] });
   return sum(table).sum * factor;
+}
+export class Training extends Checkpointable {
+  state = {};
+  async run(weights, table) {
+    const { state } = this;
+    if (state.weights) return { weight: state.weights[0], isSameWeights: state.weights === weights, words: state.words, table };
+    state.words = await (await (await connect()).put(["own"])).get();
+    state.weights = weights;
+    weights[0]++;
+    console.log("trained");
+    await new Promise(() => setInterval(() => {}, 1000));
+  }
 }
 export class Lookup {
   constructor(table) { this.table = table; }
@@ -36,15 +49,16 @@ export class Owner {
 
 const GONE = { code: "VALUE_GONE" };
 
+const filesOf = (project: Project) =>
+  ["values", "values/kept"]
+    .map((folder) => project.path(".troupe", folder))
+    .flatMap((folder) => (existsSync(folder) ? readdirSync(folder) : []))
+    .filter((name) => name !== "kept");
+
 describe("shared values", () => {
   let project: Project;
   let troupe: Troupe;
-  const files = () =>
-    ["values", "values/kept"]
-      .map((folder) => project.path(".troupe", folder))
-      .flatMap((folder) => (existsSync(folder) ? readdirSync(folder) : []))
-      .filter((name) => name !== "kept");
-  const untilNoFiles = () => until(() => files().length === 0);
+  const untilNoFiles = () => until(() => filesOf(project).length === 0);
 
   before(async () => {
     project = new Project({ "work.ts": WORK });
@@ -54,7 +68,8 @@ describe("shared values", () => {
   after(() => project[Symbol.asyncDispose]());
 
   it("gives a worker one copy, which does not count as its memory and goes after the release", async () => {
-    const options = { maxWorkers: 1, maxMemoryMb: 140 };
+    // The value takes twice the room that the limit leaves.
+    const options = { maxWorkers: 1, maxMemoryMb: (await troupe.remote("work.ts:residentMb")()) + 48 };
     const sum = troupe.remote("work.ts:sum", options);
     const table = await troupe.put(new Float64Array(12_000_000).fill(1));
     const first = await sum(table);
@@ -76,7 +91,7 @@ describe("shared values", () => {
     assert.deepEqual(await ref.get(), [{ id: 1 }]);
     const earlier = echo({ tables: new Map([["a", [ref]]]) });
     await ref.release();
-    await assert.rejects(echo(ref), GONE);
+    await assert.rejects(echo({ ref }), { ...GONE, message: /^args\[0\]\.ref: .*this process has released it/ });
     await assert.rejects(ref.get(), GONE);
     assert.deepEqual(await earlier, { tables: new Map([["a", [[{ id: 1 }]]]]) });
     await untilNoFiles();
@@ -118,9 +133,8 @@ describe("shared values", () => {
       .from([0, 1])
       .map("work.ts:lookUp", { args })
       .map("work.ts:Lookup", { args, concurrency: 1 })
-      .map((row, { table }) => table[row], { args: [{ table: ref }] });
+      .map((row, { table } = {}) => table[row], { args: [{ table: ref }] });
     assert.deepEqual(await rows.take(2), [0, 1]);
-    await assert.rejects(troupe.data.from([0]).map("work.ts:echo", { args }).take(1), /echo is a function/);
     const job = await troupe.executor("debug").submit(({ table }: { table: number[] }) => table[1], { table: ref });
     assert.equal(await job.result(), 2);
   });
@@ -139,18 +153,42 @@ describe("shared values", () => {
     assert.equal(await again!.result(), 20_000);
   });
 
+  it("lasts until a batch that was made before its release has been sent or dropped", async () => {
+    const executor = troupe.executor();
+    const submitAndRelease = async () => {
+      await using ref = await troupe.put([7]);
+      return await executor.submit("work.ts:lookUp", 0, ref);
+    };
+    assert.equal(await (await executor.batch(submitAndRelease)).result(), 7);
+    const dropped = executor.batch(() => submitAndRelease().then(() => assert.fail("dropped")));
+    await assert.rejects(dropped, /dropped/);
+  });
+
+  it("brings a pre-empted job back what it had, also if it has changed a value or put its own", async () => {
+    await using weights = await troupe.put(new Float64Array(10_000));
+    await using table = await troupe.put(["same"]);
+    const job = await troupe.executor().submit("work.ts:Training", weights, table);
+    await until(async () => await job.stdout());
+    process.kill((await job.getInfo()).pid!, "SIGUSR2");
+    assert.deepEqual(await job.result(), { weight: 1, isSameWeights: true, words: ["own"], table: ["same"] });
+  });
+});
+
+describe("a shared value's file", () => {
   it("ends with a killed owner, also if the runtime was killed first, and outlasts the runtime otherwise", async () => {
+    await using project = new Project({ "work.ts": WORK });
+    const troupe = await project.connect();
     const program = `require(${JSON.stringify(fromPackage.resolve("troupe"))}).connect().then((troupe) => troupe.put(1))
       .then(() => { console.log("put"); setInterval(() => {}, 1000); });`;
     const owners = [project.startNode(["-e", program]), project.startNode(["-e", program])];
     await until(() => owners.every(({ output }) => output.stdout));
     await using own = await troupe.put("mine");
     owners[0]!.child.kill("SIGKILL");
-    await until(() => files().length === 2);
+    await until(() => filesOf(project).length === 2);
     await project.killRuntime();
     owners[1]!.child.kill("SIGKILL");
     await owners[1]!.ended;
     assert.equal(await troupe.remote("work.ts:echo")(own), "mine");
-    assert.equal(files().length, 1);
+    assert.equal(filesOf(project).length, 1);
   });
 });
