@@ -78,12 +78,13 @@ describe("the chat example's page, in two browsers", () => {
 
   it("stays connected and misses no message through a reload and a kill -9 of the worker", async () => {
     const troupe = await project.connect();
-    const reload = project.startCli(["actor", "reload", "rooms"]);
-    await until(async () => {
+    let isReloaded = false;
+    const reload = troupe.actors.reload("rooms").finally(() => (isReloaded = true));
+    const posting = until(async () => {
       await post(ada, 1);
-      return reload.child.exitCode !== null;
+      return isReloaded;
     });
-    assert.equal((await reload.ended).code, 0);
+    await Promise.all([reload, posting]);
     await untilShown(bob);
 
     const { pid } = (await troupe.status()).actors[0]!;
@@ -98,13 +99,16 @@ describe("the chat example's page, in two browsers", () => {
   });
 
   it("catches up after a restart of the runtime, also on more than a page", async () => {
-    // Bob's timers stand still, so he comes back only after Ada has written.
-    await bob.page.clock.install({ time: 0 });
-    await bob.page.clock.pauseAt(3_600_000);
+    // The pages' timers stand still, so each comes back just when the test lets it, and Bob only after Ada has written.
+    for (const { page } of [ada, bob]) {
+      await page.clock.install({ time: 0 });
+      await page.clock.pauseAt(3_600_000);
+    }
     await project.json("stop");
     await untilStatus(ada, "Reconnecting…");
     await post(ada, 55);
     await project.json("deploy");
+    await ada.page.clock.resume();
     await untilShown(ada);
     await bob.page.clock.resume();
     await untilShown(bob);
