@@ -1,10 +1,10 @@
+import { formatBytes } from "../base/byte-sizes";
 import { count, firstLine, formatNumber } from "../base/words";
 import type { FailedAlarm } from "../contracts/actors/alarms";
 import type { ActorInfo, ActorState } from "../contracts/actors/status";
 import { DEFAULT_NAMESPACE } from "../contracts/names";
 import type { Inspection } from "../contracts/system-methods";
 import { conditionNotes, conditionOf, describeLastCrash } from "./condition";
-import { storageSize } from "./entries";
 import { applicable } from "./notes";
 
 /** The actor's name, with its namespace where that is not the default one. */
@@ -14,18 +14,23 @@ export function actorLabel({ id, name, namespace }: ActorInfo): string {
 }
 
 export function actorNotes(actor: ActorInfo): string[] {
-  const { durable, members, mailbox, warning, node, storageBytes, sockets } = actor;
+  const { state, durable, members, mailbox, warning, node, storageBytes, sockets } = actor;
   return applicable([
     ...conditionNotes(actor),
     failedAlarmsOf(actor) && count(actor.failedAlarms.count, "failed alarm"),
     warning && "warning",
     node && `on ${node}`,
-    members && `${formatNumber(members.awake)} of ${count(members.total, "member")} awake`,
-    durable && "durable",
-    storageBytes ? `${storageSize(storageBytes)} in storage` : false,
+    // Only a family that is up knows its members.
+    members && (state === "ALIVE" ? describeMembers(members) : "family"),
     sockets > 0 && count(sockets, "socket"),
+    durable && "durable",
+    storageBytes ? `${formatBytes(storageBytes)} in storage` : false,
     mailbox > 0 && `${count(mailbox, "call")} in mailbox`,
   ]);
+}
+
+function describeMembers({ awake, total }: NonNullable<ActorInfo["members"]>): string {
+  return total === 0 ? "no members" : `${formatNumber(awake)} of ${count(total, "member")} awake`;
 }
 
 /** Whose state a reset discards, as in `all members of "rooms"`. */
@@ -67,7 +72,7 @@ export function actorFacts(actor: ActorInfo, inspection: Inspection | undefined)
     [`Members${ofFamily}`]: members && `${members.total}, of which ${members.awake} awake`,
     Mailbox: state === "ALIVE" && describeMailbox(actor, inspection),
     Sockets: sockets > 0 && `${formatNumber(sockets)} open`,
-    Storage: actor.storageBytes ? `${storageSize(actor.storageBytes)}${members ? " for all members" : ""}` : false,
+    Storage: actor.storageBytes ? `${formatBytes(actor.storageBytes)}${members ? " for all members" : ""}` : false,
     Restarts: String(restarts),
     [messageHeading(state)]: message,
     "Last crash": lastCrash !== message && describeLastCrash(actor),

@@ -41,11 +41,3 @@ export function describePage(size: number, options: StorageListOptions, hasMore:
     ", ",
   );
 }
-
-/** "340 bytes", "12.5 kB", "3.1 GB". */
-export function storageSize(bytes: number): string {
-  if (bytes < 1024) return count(bytes, "byte");
-  if (bytes < 1024 ** 2) return `${(bytes / 1024).toFixed(1)} kB`;
-  if (bytes < 1024 ** 3) return `${(bytes / 1024 ** 2).toFixed(1)} MB`;
-  return `${(bytes / 1024 ** 3).toFixed(1)} GB`;
-}

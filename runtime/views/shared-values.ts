@@ -1,3 +1,4 @@
+import { formatBytes } from "../base/byte-sizes";
 import { count } from "../base/words";
 import type { SharedValuesInfo } from "../contracts/values/status";
 
@@ -8,6 +9,5 @@ export function ownerLabel({ owner, pid }: SharedValuesInfo): string {
 /** "3 values, 48.0 MiB". */
 export function valuesNote(owners: readonly SharedValuesInfo[]): string {
   const total = (key: "count" | "bytes"): number => owners.reduce((sum, each) => sum + each[key], 0);
-  const kib = total("bytes") / 1024;
-  return `${count(total("count"), "value")}, ${kib < 1024 ? `${Math.ceil(kib)} KiB` : `${(kib / 1024).toFixed(1)} MiB`}`;
+  return `${count(total("count"), "value")}, ${formatBytes(total("bytes"))}`;
 }

@@ -17,7 +17,8 @@ export class ServerWebSocket extends WebSocket {
   }
 }
 
-export interface Acceptance {
+/** A request for a WebSocket that a handler has agreed to. */
+export interface UpgradeRequest {
   readonly request: IncomingMessage;
   /** What the client has sent behind its request. */
   readonly earlyBytes: Buffer;
@@ -27,7 +28,7 @@ export interface Acceptance {
 
 /** Sends the 101. Gives nothing if the client has gone, or if its handshake is malformed, which `ws` answers with 400. */
 export function acceptWebSocket(
-  { request, earlyBytes, headers }: Acceptance,
+  { request, earlyBytes, headers }: UpgradeRequest,
   maxMessageBytes: number,
 ): ServerWebSocket | undefined {
   const protocol = headerIn(headers, "sec-websocket-protocol");

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { MIB } from "../../base/byte-sizes";
 import type { Clock } from "../../base/clock";
 import { deferred, ignore } from "../../base/deferred";
 import { CloseCode, isSendableCloseCode, MAX_CLOSE_REASON_BYTES } from "../../contracts/actors/sockets";
@@ -9,7 +10,6 @@ import { SendQueue } from "./send-queue";
 import type { OutgoingMessage, SocketConnection, SocketReceiver } from "./socket-connection";
 import { UnreadLimit } from "./unread-limit";
 
-export const MIB = 2 ** 20;
 /** One is too few, since the answer to it may be waiting to be read after the runtime itself has stalled. */
 const MAX_UNANSWERED_PINGS = 2;
 

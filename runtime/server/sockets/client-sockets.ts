@@ -1,14 +1,15 @@
+import { MIB } from "../../base/byte-sizes";
 import type { Clock, Timer } from "../../base/clock";
 import { settlesWithin } from "../../base/deferred";
 import { CloseCode } from "../../contracts/actors/sockets";
 import type { HandOver } from "../../contracts/deployments/hand-over";
 import { httpOptions } from "../../contracts/deployments/options";
-import { type Acceptance, acceptWebSocket } from "./accept-websocket";
+import { acceptWebSocket, type UpgradeRequest } from "./accept-websocket";
 import type { ActorSockets } from "./actor-sockets";
-import { ClientSocket, MIB } from "./client-socket";
+import { ClientSocket } from "./client-socket";
 
-/** Where a socket has come in. */
-export interface Entrance {
+/** The application and the route by which a socket has come in. */
+export interface ServedRoute {
   readonly application: string;
   readonly route: string;
 }
@@ -20,8 +21,8 @@ const NO_LONGER_SERVED = "The application was deleted, or has moved to another r
  * lasts as long as its application is served at its route.
  */
 export class ClientSockets {
-  readonly #sockets = new Map<ClientSocket, Entrance>();
-  #entrances: readonly Entrance[] = [];
+  readonly #sockets = new Map<ClientSocket, ServedRoute>();
+  #routes: readonly ServedRoute[] = [];
   #pingIntervalS = httpOptions.defaults.pingIntervalS;
   /** One timer serves all sockets, and runs only while there are any. */
   #pings: Timer | undefined;
@@ -37,12 +38,12 @@ export class ClientSockets {
   }
 
   /** Completes the handshake, and takes ownership of the request's socket, which must be paused. */
-  accept(acceptance: Acceptance, handOver: HandOver, entrance: Entrance): void {
+  accept(upgrade: UpgradeRequest, handOver: HandOver, route: ServedRoute): void {
     const { actorId, key, data, maxMessageMb, maxUnreadMb } = handOver;
-    const webSocket = acceptWebSocket(acceptance, Math.ceil(maxMessageMb * MIB));
+    const webSocket = acceptWebSocket(upgrade, Math.ceil(maxMessageMb * MIB));
     if (!webSocket) return;
-    const socket = new ClientSocket(webSocket, acceptance.request.socket, { maxMessageMb, maxUnreadMb }, this.clock);
-    this.#sockets.set(socket, entrance);
+    const socket = new ClientSocket(webSocket, upgrade.request.socket, { maxMessageMb, maxUnreadMb }, this.clock);
+    this.#sockets.set(socket, route);
     if (!this.#pings) this.#schedulePings();
     void socket.gone.then(() => {
       this.#sockets.delete(socket);
@@ -50,16 +51,16 @@ export class ClientSockets {
     });
     // The copy lets go of the buffer in which the replica's answer has arrived.
     socket.start(this.actors.open({ actorId, key }, new Uint8Array(data), socket));
-    if (!isAmong(entrance, this.#entrances)) socket.close(CloseCode.goingAway, NO_LONGER_SERVED);
+    if (!isAmong(route, this.#routes)) socket.close(CloseCode.goingAway, NO_LONGER_SERVED);
   }
 
-  /** Closes the sockets that have come in by any other entrance. */
-  setEntrances(entrances: readonly Entrance[]): void {
-    const hasLostOne = this.#entrances.some((entrance) => !isAmong(entrance, entrances));
-    this.#entrances = entrances;
+  /** Closes the sockets that have come in by any other route. */
+  setRoutes(routes: readonly ServedRoute[]): void {
+    const hasLostOne = this.#routes.some((route) => !isAmong(route, routes));
+    this.#routes = routes;
     if (!hasLostOne) return;
-    for (const [socket, entrance] of this.#sockets) {
-      if (!isAmong(entrance, entrances)) socket.close(CloseCode.goingAway, NO_LONGER_SERVED);
+    for (const [socket, route] of this.#sockets) {
+      if (!isAmong(route, routes)) socket.close(CloseCode.goingAway, NO_LONGER_SERVED);
     }
   }
 
@@ -83,6 +84,6 @@ export class ClientSockets {
   }
 }
 
-function isAmong({ application, route }: Entrance, entrances: readonly Entrance[]): boolean {
-  return entrances.some((other) => other.application === application && other.route === route);
+function isAmong({ application, route }: ServedRoute, routes: readonly ServedRoute[]): boolean {
+  return routes.some((other) => other.application === application && other.route === route);
 }

@@ -11,7 +11,10 @@ const MAX_PAYLOAD_BYTES = MAX_FRAME_BYTES - LONG_HEADER_BYTES;
 const FINAL_BIT = 0x80;
 const Opcode = { continuation: 0, text: 1, binary: 2 } as const;
 
-/** The bytes that carry a message from a server, by RFC 6455. `ws` would make them anew for each socket. */
+/**
+ * The bytes that carry a message from a server, by RFC 6455. `ws` would make them anew for each socket, and its
+ * `Sender.frame` is in neither its documentation nor its types.
+ */
 export function framesOf(message: SocketMessage): Buffer {
   const isText = typeof message === "string";
   const payload = isText ? Buffer.from(message) : message;

@@ -124,7 +124,7 @@ export class FrontDoor {
 
   setMounts(mounts: readonly Mount[]): void {
     this.#dispatcher.routes = new Routes(mounts);
-    this.sockets.setEntrances(mounts);
+    this.sockets.setRoutes(mounts);
   }
 
   async #move(config: HttpConfig, lastPort: number | undefined): Promise<void> {

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { MIB } from "../../../base/byte-sizes";
 import { ignore, settlesWithin } from "../../../base/deferred";
 import type { RequestBody } from "../../../contracts/deployments/http";
 import { troupeError } from "../../../contracts/errors/errors";
@@ -6,7 +7,6 @@ import type { Call } from "../../../rpc/call";
 import type { ClientConnection } from "./client-connection";
 import { respondAndClose } from "./own-answers";
 
-const MIB = 2 ** 20;
 /** A body of up to this size travels with its request. */
 const INLINE_BODY_BYTES = 64 * 1024;
 /** For how long the rest of a body that is too large is read and dropped. */
