@@ -1,5 +1,6 @@
 import type { ActorStorage } from "../contracts/actors/storage";
 import { troupeError } from "../contracts/errors/errors";
+import type { StateChange } from "../storage/state-records";
 import type { DurableState } from "../worker/actors/durable-state";
 import type { DurableStore } from "../worker/actors/durable-store";
 import { actorStorageOf } from "../worker/actors/storage/actor-storage";
@@ -20,8 +21,9 @@ export function storageOf(currentStore: () => DurableStore | undefined, key: str
     store.commit();
     const view = store.stateOf(key);
     const result = change(actorStorageOf((): DurableState => view));
-    view.entries.capture();
-    const changes = view.entries.changes();
+    const changes: StateChange[] = [];
+    view.drafts.capture();
+    view.drafts.addChangesTo(changes);
     if (changes.length > 0) store.stored.commit(changes);
     return result;
   };

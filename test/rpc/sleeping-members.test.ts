@@ -46,6 +46,9 @@ const ACTORS = `
       void this.asleep.then(() => note(name, "asleep"));
       void (async () => { for (;;) { const rows = await queue.next(); this.state.rows.push(...(rows ?? [])); } })();
     }
+    timer: any;
+    startWriting() { this.timer = setInterval(() => currentActor().storage.set("beat", Date.now()), 10); }
+    stopWriting() { clearInterval(this.timer); return this.timer !== undefined; }
     abortOnceAsleep() { void this.asleep.then(() => sleep(1, undefined, { signal: AbortSignal.abort() })); }
     failOnceAsleep() { void this.asleep.then(() => { throw new Error("The shared client broke."); }); }
   }`;
@@ -63,6 +66,14 @@ describe("a member that falls asleep", () => {
     troupe = await project.connect();
   });
   after(() => project[Symbol.asyncDispose]());
+
+  it("does so only once its background code has stopped writing entries", async () => {
+    await member("writer").startWriting();
+    await member("idle").pid();
+    await until(async () => (await troupe.status()).actors.every(({ members }) => !members || members.awake < 2));
+    assert.equal(await member("writer").stopWriting(), true);
+    await allAsleep();
+  });
 
   it("keeps the timer with which it serves the whole family", async () => {
     const queue = await troupe.batchers.create("flushed", { batchSize: 1 });

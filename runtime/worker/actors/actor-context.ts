@@ -20,7 +20,7 @@ export interface InstanceIdentity extends StartInfo {
 export function actorContextOf(
   identity: InstanceIdentity,
   awake: Period | undefined,
-  getSockets: () => InstanceSockets,
+  sockets: { get(): InstanceSockets; keepData(): void },
 ): ActorContext {
   const { name, namespace, key, isRestart, restarts, durable } = identity;
   const requireDurable = (): DurableState => {
@@ -42,15 +42,19 @@ export function actorContextOf(
     }
     return durable;
   };
-  const save = async (): Promise<void> => openStorage("save()").save();
+  const save = async (): Promise<void> => {
+    const opened = openStorage("save()");
+    sockets.keepData();
+    return opened.save();
+  };
   return {
     name,
     namespace,
     key,
     isRestart,
     restarts,
-    sockets: <Data>() => getSockets().list() as ActorSocket<Data>[],
-    broadcast: (message, options) => getSockets().broadcast(message, options),
+    sockets: <Data>() => sockets.get().list() as ActorSocket<Data>[],
+    broadcast: (message, options) => sockets.get().broadcast(message, options),
     storage: actorStorageOf(() => openStorage("storage")),
     save: () => {
       const saving = save();
@@ -59,7 +63,7 @@ export function actorContextOf(
       return saving;
     },
     setAlarm: (alarm, at, options) => requireStored().setAlarm(alarm, at, options),
-    getAlarm: (alarm) => requireDurable().alarms.get(alarm),
+    getAlarm: (alarm) => requireDurable().drafts.alarms.get(alarm),
     cancelAlarm: (alarm) => requireStored().setAlarm(alarm, undefined),
   };
 }

@@ -9,6 +9,7 @@ import { processHome } from "../../rpc/process-role";
 import type { StateJournal } from "../../storage/state-journal";
 import type { StateChange, StoredAlarm } from "../../storage/state-records";
 import { type AlarmAttempts, alarmSubject, failedAlarmOf } from "./alarm-attempts";
+import type { Draft } from "./draft";
 import { isExit } from "./exit";
 
 /** An alarm goes through the mailbox as a call of this method, with the alarm's name as its argument. */
@@ -36,7 +37,7 @@ interface Ringing {
  * An alarm that is ringing is gone for the instance, but stays stored until its handler has finished, whatever other
  * calls store meanwhile. So an alarm whose handler is cut short by a crash rings again.
  */
-export class Alarms {
+export class Alarms implements Draft {
   // The maps are absent while they would be empty, since a family has these for each of very many members.
   #uncaptured: AlarmChanges | undefined;
   #captured: AlarmChanges | undefined;
@@ -99,34 +100,33 @@ export class Alarms {
     }
   }
 
-  get hasUncaptured(): boolean {
-    return this.#uncaptured !== undefined;
-  }
-
   capture(): void {
-    for (const [name, alarm] of this.#uncaptured ?? []) {
-      this.#captured ??= new Map();
-      this.#captured.set(name, alarm);
-    }
+    if (!this.#uncaptured) return;
+    for (const name of this.#uncaptured.keys()) this.captureAlone(name);
     this.#uncaptured = undefined;
   }
 
-  /** Captures what the instance's start has set. */
-  captureStart(): void {
-    this.capture();
+  /** Captures the change to one alarm, ahead of all other changes. */
+  captureAlone(name: string): void {
+    const alarm = this.#uncaptured?.get(name);
+    if (alarm === undefined) return;
+    this.#captured ??= new Map();
+    this.#captured.set(name, alarm);
+    this.#uncaptured?.delete(name);
+  }
+
+  noteStarted(): void {
     this.#fromStart = this.#captured && new Map(this.#captured);
     this.#hasStarted = true;
   }
 
-  /** The captured changes, apart from those that would change nothing. */
-  changes(): StateChange[] {
+  /** Leaves out the changes that would change nothing. */
+  addChangesTo(changes: StateChange[]): void {
     const { key } = this;
-    const changes: StateChange[] = [];
     for (const [name, alarm] of this.#captured ?? []) {
       if (isDeepStrictEqual(alarm, this.stored.alarm(key, name) ?? null)) continue;
       changes.push(alarm ? { kind: "alarm", key, alarm } : { kind: "alarmRemoval", key, name });
     }
-    return changes;
   }
 
   noteSaved(): void {

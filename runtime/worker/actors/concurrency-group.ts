@@ -16,7 +16,7 @@ export class ConcurrencyGroup {
   readonly queue = new Queue<IncomingCall>();
 
   constructor(
-    private readonly slots: number,
+    readonly slots: number,
     private readonly receiver: CallReceiver,
   ) {}
 

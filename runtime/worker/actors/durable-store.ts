@@ -2,6 +2,7 @@ import type { Clock, Timer } from "../../base/clock";
 import { deferred, type Deferred } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
+import type { SocketAction } from "../../contracts/actors/socket-traffic";
 import type { Impairment } from "../../contracts/condition";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import type { HostReport } from "../../contracts/worker";
@@ -9,8 +10,9 @@ import { StateJournal } from "../../storage/state-journal";
 import type { StateChange, StoredAlarm } from "../../storage/state-records";
 import { AlarmAttempts, failedAlarmOf, setAsideNotice } from "./alarm-attempts";
 import { AlarmScheduler, type AlarmStorage } from "./alarm-scheduler";
+import type { HeldAnswer } from "./call-outcomes";
 import { onCrash } from "./crash-witness";
-import { type Committer, DurableState, type HeldAnswer } from "./durable-state";
+import { type Committer, DurableState } from "./durable-state";
 import type { SocketHub } from "./sockets/socket-hub";
 import { StateWarnings } from "./state-warnings";
 
@@ -97,8 +99,8 @@ export class DurableStore implements Committer, AlarmStorage {
     for (const key of keys) this.#warnings.noteStateSize(key, 0);
   }
 
-  warnOfForgottenState(): void {
-    if (this.stored.entryBytes === 0) this.#warnings.noteForgottenState();
+  warnOfForgottenState(object: object): void {
+    if (this.stored.entryBytes === 0) this.#warnings.checkForState(object);
   }
 
   writeAlarms(alarms: readonly StoredAlarm[]): boolean {
@@ -146,12 +148,9 @@ export class DurableStore implements Committer, AlarmStorage {
     this.#nextCommit?.resolve();
     this.#nextCommit = undefined;
 
-    for (const state of states) {
-      state.releaseOutbox();
-      state.capture();
-    }
+    for (const state of states) state.prepareCommit();
     this.#save(states, held);
-    this.spec.socketHub.sendNow(states.flatMap(({ outbox }) => outbox?.takeCaptured() ?? []));
+    if (states.some(hasOutput)) this.spec.socketHub.sendNow(states.flatMap(takeOutput));
     for (const { call, frame } of held) call.answerWith(frame);
   }
 
@@ -168,7 +167,8 @@ export class DurableStore implements Committer, AlarmStorage {
 
   /** If the write fails, the changed states are reverted, and the `held` answers that concern them become errors. */
   #save(states: readonly DurableState[], held: readonly HeldAnswer[]): void {
-    const changes = states.flatMap((state) => state.changes());
+    const changes: StateChange[] = [];
+    for (const { drafts } of states) drafts.addChangesTo(changes);
     try {
       this.#write(this.#withOutput(changes, states), this.spec.updateId);
     } catch (error) {
@@ -184,8 +184,8 @@ export class DurableStore implements Committer, AlarmStorage {
 
   /** A kill may come between the sync and the sending, so what is sent about these changes is stored with them. */
   #withOutput(changes: readonly StateChange[], states: readonly DurableState[]): readonly StateChange[] {
-    const actions = changes.length > 0 ? states.flatMap(({ outbox }) => outbox?.captured ?? []) : [];
-    if (actions.length === 0) return changes;
+    if (changes.length === 0 || !states.some(hasOutput)) return changes;
+    const actions = states.flatMap(({ outbox }) => outbox?.captured ?? []);
     return [...changes, { kind: "output", key: "", output: this.spec.socketHub.toStored(actions) }];
   }
 
@@ -207,9 +207,10 @@ export class DurableStore implements Committer, AlarmStorage {
     const { failedAlarms } = this.stored;
     const failedBefore = failedAlarms.size;
     const entryBytesBefore = this.stored.entryBytes;
-    const newlyFailed = changes.flatMap((change) =>
-      change.kind === "alarm" && this.#isSetAside(change.alarm) ? change.alarm : [],
-    );
+    const newlyFailed: StoredAlarm[] = [];
+    for (const change of changes) {
+      if (change.kind === "alarm" && this.#isSetAside(change.alarm)) newlyFailed.push(change.alarm);
+    }
     try {
       this.stored.commit(changes, updateId);
     } catch (error) {
@@ -242,6 +243,14 @@ export class DurableStore implements Committer, AlarmStorage {
     this.#failure = { impairment: { kind: "FAILING", message }, probe };
     this.spec.onChange();
   }
+}
+
+function hasOutput({ outbox }: DurableState): boolean {
+  return outbox !== undefined && outbox.captured.length > 0;
+}
+
+function takeOutput({ outbox }: DurableState): SocketAction[] {
+  return outbox?.takeCaptured() ?? [];
 }
 
 function lastChangesOf(states: readonly DurableState[]): string {

@@ -163,6 +163,8 @@ export class FamilyHost implements Host {
   /** Carries out kills and resets. A member whose reset cannot be stored goes on as it was. */
   #execute(commands: readonly IncomingCall[]): void {
     const resets = commands.filter(({ method }) => method === SystemMethod.reset);
+    // The messages of the calls that have finished must leave before their sockets are closed.
+    this.#store?.commit();
     try {
       this.#store?.discard(resets.map(({ key }) => key));
     } catch (error) {
@@ -198,9 +200,10 @@ export class FamilyHost implements Host {
   #inspect(key: string, entryOptions: unknown): Inspection {
     const instance = this.#members.serving.get(key)?.instance;
     if (instance?.isReady) return instance.inspect(entryOptions);
-    const stored = this.#store?.stateOf(key).load();
-    const state = stored?.saved && decodeValue(stored.saved.state, this.services.revive);
-    if (!instance && !stored?.saved) {
+    const stored = this.#store?.stateOf(key);
+    const snapshot = this.#store?.stored.read(key);
+    const state = snapshot && decodeValue(snapshot.state, this.services.revive);
+    if (!instance && !snapshot) {
       throw troupeError("ACTOR_NOT_FOUND", `"${this.spec.name ?? ""}" has no member "${key}".`);
     }
     return {
@@ -208,7 +211,7 @@ export class FamilyHost implements Host {
       running: [],
       queued: instance?.mailbox.queued ?? 0,
       ...this.#socketHub.inspect(key),
-      ...(stored?.alarms.inspect() ?? { alarms: {} }),
+      ...(stored?.drafts.alarms.inspect() ?? { alarms: {} }),
       ...inspectEntries(stored, entryOptions),
     };
   }
@@ -216,7 +219,8 @@ export class FamilyHost implements Host {
   #sweep(): void {
     for (const member of this.#members.serving.values()) {
       const { isReady, mailbox } = member.instance;
-      if (!isReady || mailbox.isRunning) member.idleSweeps = 0;
+      const wasActive = member.durable?.background.takeActivity();
+      if (!isReady || mailbox.isRunning || wasActive) member.idleSweeps = 0;
       else member.idleSweeps++;
     }
     // While nothing can be saved, a member that fell asleep would lose what its `onStop` changes.

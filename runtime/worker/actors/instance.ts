@@ -1,18 +1,19 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { deferred, settlesWithin } from "../../base/deferred";
 import type { UserMethod } from "../../contracts/actors/classes";
 import type { ActorContext } from "../../contracts/actors/context";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorSettings } from "../../contracts/routing";
 import type { Inspection } from "../../contracts/system-methods";
-import { IncomingCall } from "../../rpc/incoming-call";
+import type { IncomingCall } from "../../rpc/incoming-call";
 import type { Ending, Lifetime } from "../../rpc/lifetime";
-import { currentRun, Run, type RunOwner, runStorage } from "../../rpc/run";
+import { Run, type RunOwner, runStorage, trackRuns } from "../../rpc/run";
 import { userCodeFailed } from "../../rpc/user-errors";
 import { actorContextOf, type InstanceIdentity } from "./actor-context";
 import { ALARM_METHOD } from "./alarms";
-import { Exit, unwindForExit } from "./exit";
-import { beginLifetime, fallAsleep } from "./leftovers";
+import type { CallOwner } from "./call-outcomes";
+import { Exit, ExitRequest, unwindForExit } from "./exit";
+import { endLifetime, receiveLastRows } from "./instance-end";
+import { beginLifetime } from "./leftovers";
 import { type CallHandler, giveUpAsLost, Mailbox } from "./mailbox";
 import type { MethodProfiles } from "./method-profiles";
 import { InstanceSockets } from "./sockets/instance-sockets";
@@ -36,11 +37,6 @@ export interface InstanceSpec extends InstanceIdentity {
 
 /** How long an actor that is stopping waits for its streams. */
 export const STREAM_GRACE_MS = 1000;
-/**
- * How long an instance that is stopping waits for rows that are on their way to it. A busy disk can hold them up
- * for seconds, but the state must still be saved within the 5 s that a stop of the runtime allows.
- */
-const HANDOVER_GRACE_MS = 4000;
 /** A timer cannot be set to `Infinity`, so an unlimited wait is made of waits of this length. */
 const MAX_WAIT_MS = 60_000;
 
@@ -60,7 +56,7 @@ interface UserObject {
  * answers every call that is left. If the process may live on, either of the two ends the instance's `Lifetime`,
  * except that a member which is stopped without having exited only falls asleep.
  */
-export class Instance implements CallHandler, RunOwner {
+export class Instance implements CallHandler, CallOwner {
   readonly mailbox: Mailbox;
   readonly lifetime: Lifetime | undefined;
   /** Set once the user's constructor has returned. */
@@ -68,9 +64,8 @@ export class Instance implements CallHandler, RunOwner {
   /** Whether `start` has succeeded. */
   isReady = false;
 
-  /** The calls that ended in `exitActor()`. They are answered when the actor is gone. */
-  readonly #exitCalls: IncomingCall[] = [];
-  #isExiting = false;
+  /** Set from `exitActor()`. */
+  #exitRequest: ExitRequest | undefined;
   #isStopping = false;
   #isAbandoned = false;
   #context: ActorContext | undefined;
@@ -80,9 +75,8 @@ export class Instance implements CallHandler, RunOwner {
     this.mailbox = new Mailbox(spec.rules, this, spec.profiles);
     const sharesProcess = spec.key !== undefined || spec.rules.shared === true;
     this.lifetime = sharesProcess ? beginLifetime(spec.label) : undefined;
-    if (!spec.durable) return;
-    spec.durable.runningCalls = () => this.mailbox.running;
-    spec.durable.owner = this;
+    // After a revert, only their runs tell doomed calls from those that run beside them.
+    if (spec.durable && !this.mailbox.isOneAtATime) trackRuns();
   }
 
   get owner(): RunOwner {
@@ -90,7 +84,10 @@ export class Instance implements CallHandler, RunOwner {
   }
 
   get context(): ActorContext {
-    this.#context ??= actorContextOf(this.spec, this.lifetime?.awake, () => this.#getSockets());
+    this.#context ??= actorContextOf(this.spec, this.lifetime?.awake, {
+      get: () => this.#getSockets(),
+      keepData: () => this.#sockets?.keepData(),
+    });
     return this.#context;
   }
 
@@ -101,11 +98,11 @@ export class Instance implements CallHandler, RunOwner {
   async start(construct: () => object, address?: string): Promise<void> {
     // A shared actor can be killed while its code loads.
     if (this.lifetime?.hasEnded) throw this.lifetime.error;
-    const durable = this.spec.durable?.load();
+    const { durable } = this.spec;
     await this.#runHook("onStart", address, async () => {
       const object = constructOrFail(construct);
       this.object = object;
-      durable?.restore(object);
+      durable?.restore(object, this);
       try {
         await object.onStart?.();
       } catch (error) {
@@ -118,7 +115,7 @@ export class Instance implements CallHandler, RunOwner {
     });
     if (this.#isAbandoned) return;
     this.isReady = true;
-    if (this.#isExiting) this.spec.onExit?.();
+    if (this.#exitRequest) this.spec.onExit?.();
     else this.mailbox.resume();
   }
 
@@ -137,6 +134,7 @@ export class Instance implements CallHandler, RunOwner {
     }
     if (this.#isAbandoned) return;
     mailbox.interrupt();
+    this.spec.durable?.beforeOnStop();
     await this.#runHook("onStop", undefined, async () => {
       try {
         await this.object?.onStop?.();
@@ -145,7 +143,8 @@ export class Instance implements CallHandler, RunOwner {
         if (!(error instanceof Exit)) console.error(`${this.spec.label}: onStop threw`, error);
       }
     });
-    if (this.lifetime?.rowsHandedOver) await this.#receiveLastRows(this.lifetime, this.lifetime.rowsHandedOver);
+    if (this.lifetime?.rowsHandedOver) await receiveLastRows(this, this.lifetime, this.lifetime.rowsHandedOver);
+    this.#sockets?.keepData();
     this.#endLifetime("stopped");
     this.spec.durable?.end({ save: true });
   }
@@ -163,7 +162,7 @@ export class Instance implements CallHandler, RunOwner {
     this.spec.durable?.end({ save: false });
     this.#endLifetime("killed");
     this.mailbox.interrupt(answer);
-    for (const call of [...this.#exitCalls.splice(0), ...this.mailbox.takeQueued()]) answer(call);
+    for (const call of [...(this.#exitRequest?.calls.splice(0) ?? []), ...this.mailbox.takeQueued()]) answer(call);
   }
 
   /** `entryOptions` says which entries to give, and comes from the caller unchecked. */
@@ -173,7 +172,7 @@ export class Instance implements CallHandler, RunOwner {
       running: this.mailbox.running.map(methodNameOf),
       queued: this.mailbox.queued,
       ...this.spec.socketHub?.inspect(this.spec.key ?? ""),
-      ...(this.spec.durable?.alarms.inspect() ?? { alarms: {} }),
+      ...(this.spec.durable?.drafts.alarms.inspect() ?? { alarms: {} }),
       ...inspectEntries(this.spec.durable, entryOptions),
     };
   }
@@ -182,20 +181,24 @@ export class Instance implements CallHandler, RunOwner {
     return `${this.spec.label}.${methodNameOf(call)}`;
   }
 
+  isReadOnly({ method }: IncomingCall): boolean {
+    return this.spec.rules.methods?.[method]?.readOnly === true;
+  }
+
   perform(call: IncomingCall): unknown {
     const { durable, label } = this.spec;
     const object = this.object as UserObject;
     durable?.beforeCall();
-    if (durable && call.method === ALARM_METHOD) return durable.alarms.ring(call.args[0] as string, object);
+    if (durable && call.method === ALARM_METHOD) return durable.drafts.alarms.ring(call.args[0] as string, object);
     if (call instanceof SocketCall) return this.#getSockets().run(call, object);
     return methodOf(object, call.method, label).apply(object, call.args);
   }
 
   finish(call: IncomingCall, frame: Uint8Array): void {
-    const { durable, rules } = this.spec;
+    const { durable } = this.spec;
     this.#sockets?.keepData();
-    if (this.#isExiting && this.#exitCalls.includes(call)) return;
-    if (durable) durable.afterCall(call, frame, rules.methods?.[call.method]?.readOnly === true);
+    if (this.#exitRequest?.calls.includes(call)) return;
+    if (durable) durable.afterCall(call, frame, this.isReadOnly(call));
     else call.answerWith(frame);
   }
 
@@ -206,15 +209,9 @@ export class Instance implements CallHandler, RunOwner {
       const message = `${label} is a replica, which its deployment starts and stops, so it cannot exitActor().`;
       throw troupeError("NO_CONTEXT", message);
     }
-    const call = currentRun()?.source;
-    if (call instanceof IncomingCall && !call.isAnswered) this.#exitCalls.push(call);
-    if (!this.#isExiting) {
-      this.#isExiting = true;
-      this.mailbox.pause();
-      // The calling method counts as running only once it has returned its promise, so the check waits for that. An
-      // exit during the start is left to `start`.
-      if (this.isReady) setImmediate(() => this.#whenIdle(onExit));
-    }
+    // An exit during the start is left to `start`.
+    this.#exitRequest ??= new ExitRequest(this.mailbox, this.isReady ? onExit : undefined);
+    this.#exitRequest.addCurrentCall();
     return unwindForExit();
   }
 
@@ -229,34 +226,9 @@ export class Instance implements CallHandler, RunOwner {
     return this.#sockets;
   }
 
-  /** Rows that `next()` has already removed from their batcher must reach the state before that is saved. */
-  async #receiveLastRows(lifetime: Lifetime, handedOver: Promise<void>): Promise<void> {
-    this.#runAsOwnCode(lifetime, () => lifetime.awake.end());
-    if (!(await settlesWithin(handedOver, HANDOVER_GRACE_MS))) {
-      const advice = "Use take() and finish() where no row may be lost.";
-      console.error(
-        `${this.spec.label}: a batcher did not answer next() in time, so that batch may be lost. ${advice}`,
-      );
-    }
-    await nextTurn();
-  }
-
   #endLifetime(ending: Ending): void {
-    const { lifetime } = this;
-    if (!lifetime) return;
-    const isFallingAsleep = this.spec.key !== undefined && this.#isStopping && !this.#isExiting;
-    this.#runAsOwnCode(lifetime, () => (isFallingAsleep ? fallAsleep(lifetime) : lifetime.end(ending)));
-  }
-
-  /** For an action that aborts signals, whose listeners are the instance's own code. */
-  #runAsOwnCode(lifetime: Lifetime, action: () => void): void {
-    new Run(this.spec.label, lifetime, this).enter(action);
-  }
-
-  #whenIdle(action: () => void): void {
-    // If `stop` already waits for the mailbox, the instance is ending anyway.
-    if (this.mailbox.isRunning) this.mailbox.onIdle ??= once(action);
-    else action();
+    const isFallingAsleep = this.spec.key !== undefined && this.#isStopping && !this.#exitRequest;
+    if (this.lifetime) endLifetime(this, this.lifetime, isFallingAsleep ? "asleep" : ending);
   }
 
   /**
@@ -289,12 +261,4 @@ function constructOrFail(construct: () => object): UserObject {
   } catch (error) {
     throw userCodeFailed("ACTOR_DIED", "the constructor", error);
   }
-}
-
-function once(action: () => void): () => void {
-  let isDone = false;
-  return () => {
-    if (!isDone) action();
-    isDone = true;
-  };
 }

@@ -58,7 +58,12 @@ export class Mailbox {
   }
 
   get running(): IncomingCall[] {
+    if (!this.#namedGroups) return [...this.#defaultGroup.running.keys()];
     return this.#groups.flatMap(({ running }) => [...running.keys()]);
+  }
+
+  get isOneAtATime(): boolean {
+    return !this.#namedGroups && this.#defaultGroup.slots === 1;
   }
 
   get queued(): number {
@@ -76,6 +81,11 @@ export class Mailbox {
 
   get isRunning(): boolean {
     return this.#groups.some(({ running }) => running.size > 0);
+  }
+
+  /** False for a running call that began while runs were not tracked. */
+  hasRun(call: IncomingCall): boolean {
+    return call === this.#executing || this.#groupOf(call)?.running.get(call) !== undefined;
   }
 
   post(call: IncomingCall): void {

@@ -32,8 +32,8 @@ export function actorStorageOf(open: () => DurableState): ActorStorage {
   };
 }
 
-function get({ entries, revive }: DurableState, key: unknown): unknown {
-  const bytes = entries.get(encodeKey(key, "The key of storage.get()"));
+function get({ drafts, revive }: DurableState, key: unknown): unknown {
+  const bytes = drafts.entries.get(encodeKey(key, "The key of storage.get()"));
   return bytes && decodeValue(bytes, revive);
 }
 
@@ -45,26 +45,24 @@ function set(durable: DurableState, key: unknown, value: unknown): void {
     throw troupeError("INVALID_ARGUMENT", message);
   }
   const bytes = encodeValue(value, "value", ENTRY_LIMIT);
-  if (durable.entries.uncapturedBytes + weightOf(entryKey, bytes) > MAX_UNSAVED_ENTRY_BYTES) {
+  if (durable.drafts.entries.uncapturedBytes + weightOf(entryKey, bytes) > MAX_UNSAVED_ENTRY_BYTES) {
     const message = `storage.set() was refused, since ${formatNumber(MAX_UNSAVED_ENTRY_BYTES / MIB)} MiB of entries wait to be saved. Write in batches, with "await save()" after each.`;
     throw troupeError("NOT_SENDABLE", message);
   }
-  durable.entries.change(entryKey, bytes);
-  durable.noteChange();
+  durable.changeEntry(entryKey, bytes);
 }
 
 function remove(durable: DurableState, key: unknown): boolean {
   const entryKey = encodeKey(key, "The key of storage.delete()");
-  if (!durable.entries.get(entryKey)) return false;
-  durable.entries.change(entryKey, null);
-  durable.noteChange();
+  if (!durable.drafts.entries.get(entryKey)) return false;
+  durable.changeEntry(entryKey, null);
   return true;
 }
 
 function list(durable: DurableState, options: unknown): StorageEntry[] {
   const { range, limit = Infinity } = listingOf(options, "storage.list()");
-  const page = readPage(durable.entries.within(range), { limit, maxBytes: MAX_LISTED_BYTES }, durable.revive);
-  if (page.isComplete) return page.entries;
+  const page = readPage(durable.drafts.entries.within(range), { limit, maxBytes: MAX_LISTED_BYTES }, durable.revive);
+  if (!page.isCutShort) return page.entries;
   const message = `storage.list() would give more than ${MAX_LISTED_BYTES / MIB} MiB, which the first ${formatNumber(page.entries.length)} entries fill. Read in pages, with limit and start.`;
   throw troupeError("INVALID_ARGUMENT", message);
 }

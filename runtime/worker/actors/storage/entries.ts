@@ -1,5 +1,6 @@
 import type { EntryRange, StateJournal, StoredEntry } from "../../../storage/state-journal";
 import type { StateChange } from "../../../storage/state-records";
+import type { Draft } from "../draft";
 import { UnsavedIndex } from "./unsaved-index";
 
 export type StoredEntries = Pick<StateJournal, "entry" | "entries">;
@@ -16,7 +17,7 @@ const ENTRY_OVERHEAD_BYTES = 64;
  *
  * Keys and values are encoded here, and no stored value is kept in memory.
  */
-export class Entries {
+export class Entries implements Draft {
   /** What has been set since the last capture, as `weightOf` counts it. */
   uncapturedBytes = 0;
 
@@ -60,10 +61,6 @@ export class Entries {
     return this.#index.within(range);
   }
 
-  get hasUncaptured(): boolean {
-    return this.#uncaptured !== undefined;
-  }
-
   capture(): void {
     if (!this.#captured) this.#captured = this.#uncaptured;
     else for (const [entryKey, value] of this.#uncaptured ?? []) this.#captured.set(entryKey, value);
@@ -71,19 +68,15 @@ export class Entries {
     this.uncapturedBytes = 0;
   }
 
-  /** Captures what the instance's start has set. */
-  captureStart(): void {
-    this.capture();
+  noteStarted(): void {
     this.#fromStart = this.#captured && new Map(this.#captured);
   }
 
-  changes(): StateChange[] {
+  addChangesTo(changes: StateChange[]): void {
     const { key } = this;
-    const changes: StateChange[] = [];
     for (const [entryKey, value] of this.#captured ?? []) {
       changes.push(value ? { kind: "entry", key, entryKey, value } : { kind: "entryRemoval", key, entryKey });
     }
-    return changes;
   }
 
   noteSaved(): void {

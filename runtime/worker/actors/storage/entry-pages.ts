@@ -11,26 +11,37 @@ export interface PageSize {
   readonly limit: number;
   /** The first entry is given whatever its size. */
   readonly maxBytes: number;
+  /** Whether to read one entry past the limit, so as to learn if there are more. */
+  readonly findsNext?: boolean;
 }
 
 const INSPECTED_ENTRIES = 20;
 const INSPECTED_BYTES = 16 * 1024 ** 2;
 
-/** Decodes the first entries. `isComplete` is false if `maxBytes` has cut the page short. */
+export interface Page {
+  readonly entries: StorageEntry[];
+  /** Whether `maxBytes` has ended the page. */
+  readonly isCutShort: boolean;
+  /** The encoded key of the first entry that was left out. After a full page, this is set only with `findsNext`. */
+  readonly nextKey?: string;
+}
+
+/** Decodes the first entries. */
 export function readPage(
   source: Iterable<StoredEntry>,
-  { limit, maxBytes }: PageSize,
+  { limit, maxBytes, findsNext }: PageSize,
   revive: ReviveHandle,
-): { entries: StorageEntry[]; isComplete: boolean } {
+): Page {
   const entries: StorageEntry[] = [];
   let bytes = 0;
-  for (const { entryKey, value } of limit > 0 ? source : []) {
+  for (const { entryKey, value } of source) {
+    if (entries.length === limit) return { entries, isCutShort: false, nextKey: entryKey };
     bytes += weightOf(entryKey, value);
-    if (bytes > maxBytes && entries.length > 0) return { entries, isComplete: false };
+    if (bytes > maxBytes && entries.length > 0) return { entries, isCutShort: true, nextKey: entryKey };
     entries.push({ key: decodeKey(entryKey), value: decodeValue(value, revive) });
-    if (entries.length === limit) break;
+    if (entries.length === limit && !findsNext) break;
   }
-  return { entries, isComplete: true };
+  return { entries, isCutShort: false };
 }
 
 /** One page for Inspect. It is empty, with neither field, if no entries were asked for and there are none. */
@@ -40,15 +51,12 @@ export function inspectEntries(
 ): Pick<Inspection, "entries" | "nextPage"> {
   const { range, limit = INSPECTED_ENTRIES } = listingOf(given ?? {}, "inspect()");
   if (!durable) return given === undefined ? {} : { entries: [] };
-  const { entries } = readPage(durable.entries.within(range), { limit, maxBytes: INSPECTED_BYTES }, durable.revive);
+  const size = { limit, maxBytes: INSPECTED_BYTES, findsNext: true };
+  const { entries, nextKey } = readPage(durable.drafts.entries.within(range), size, durable.revive);
   if (entries.length === 0 && given === undefined) return {};
+  if (nextKey === undefined) return { entries };
 
   const options = (given ?? {}) as StorageListOptions;
-  let position = 0;
-  for (const { entryKey } of durable.entries.within(range)) {
-    if (position++ < entries.length) continue;
-    const bound = range.reverse ? { end: entries.at(-1)?.key ?? options.end } : { start: decodeKey(entryKey) };
-    return { entries, nextPage: { ...options, ...bound } };
-  }
-  return { entries };
+  const bound = range.reverse ? { end: entries.at(-1)?.key ?? options.end } : { start: decodeKey(nextKey) };
+  return { entries, nextPage: { ...options, ...bound } };
 }

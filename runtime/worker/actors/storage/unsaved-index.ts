@@ -17,8 +17,12 @@ export class UnsavedIndex {
   /** The keys that have an unsaved value. */
   readonly #setKeys = new SortedKeys();
   /**
-   * For each direction: from a stored key that has been deleted, to a later one up to which no stored value counts any more.
-   * Without this, a call that drains a queue would step over all that it has deleted each time that it takes the first entry.
+   * Shortcuts over runs of stored keys that have been deleted, for each direction. Without them, a call that drains a
+   * queue would step over all that it has deleted each time that it takes the first entry.
+   *
+   * Say that a, b, c and d are stored, and a, b and c have been deleted. A listing steps over those three, gives d, and
+   * notes a → c and b → c. The next listing meets a, and goes on right after c. If b is set again, the shortcut still
+   * holds, because b then comes from `#setKeys`.
    */
   readonly #skips = { forward: new Map<string, string>(), reverse: new Map<string, string>() };
 

@@ -1,89 +1,14 @@
 import assert from "node:assert/strict";
-import { copyFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { statSync } from "node:fs";
 import { mock } from "node:test";
 import fc from "fast-check";
 import { deferred } from "../../../../runtime/base/deferred";
-import type { ActorContext } from "../../../../runtime/contracts/actors/context";
 import type { StorageEntry, StorageKey, StorageListOptions } from "../../../../runtime/contracts/actors/storage";
 import { MAX_ENTRY_VALUE_BYTES } from "../../../../runtime/contracts/limits";
-import { IncomingCall } from "../../../../runtime/rpc/incoming-call";
 import { trackRuns } from "../../../../runtime/rpc/run";
-import { DurableStore } from "../../../../runtime/worker/actors/durable-store";
-import { Instance } from "../../../../runtime/worker/actors/instance";
-import { SocketHub } from "../../../../runtime/worker/actors/sockets/socket-hub";
-import { TestClock } from "../../../support/clock";
 import { range } from "../../../support/rows";
-import { scratchFolder } from "../../../support/scratch-folder";
 import { compareKeys, hasPrefix, keysOf } from "./keys";
-
-type Action = (context: ActorContext, object: any) => unknown;
-
-/** One instance on the real store, in this process. */
-class StoredActor {
-  store!: DurableStore;
-  instance!: Instance;
-  isDiskFull = false;
-  readonly #folder = scratchFolder();
-  #runs = 0;
-
-  get path() {
-    return join(this.#folder.path, `run-${this.#runs}`);
-  }
-
-  /** Starts from what is on disk at this moment, as the next process would after a `kill -9`. */
-  async start(construct: (context: ActorContext) => object = () => ({ state: { count: 0 } })) {
-    const { path } = this;
-    this.#runs++;
-    if (this.#runs > 1) {
-      copyFileSync(path, this.path);
-      this.store.close();
-    }
-    const socketHub = new SocketHub({} as never, () => {});
-    const spec = { path: this.path, clock: new TestClock(), socketHub, bundle: "v1", isAfterCrash: false };
-    this.store = new DurableStore({ ...spec, revive() {}, onChange() {} });
-    const { stored } = this.store;
-    const commit = stored.commit.bind(stored);
-    stored.commit = (...args) => (this.isDiskFull ? assert.fail("The disk is full.") : commit(...args));
-
-    const rules = { methods: { read: { readOnly: true } } };
-    const identity = { namespace: "", label: "room", restarts: 0, isRestart: false };
-    this.instance = new Instance({ ...identity, rules, durable: this.store.stateOf("") });
-    const run = (action: Action) => action(this.instance.context, this.instance.object);
-    await this.instance.start(() => Object.assign(construct(this.instance.context), { run, read: run }));
-    this.store.commit();
-    return this;
-  }
-
-  /** Runs `action` as a call. Gives the error with which that call is answered, if any. */
-  async call(action: Action, method = "run") {
-    const answered = deferred();
-    const call = new IncomingCall({ reply: () => answered.resolve() }, 1, "", "", method, undefined, [action]);
-    const errorFrame = call.errorFrame.bind(call);
-    let failure: any;
-    call.errorFrame = (error) => errorFrame((failure = error));
-    this.instance.mailbox.post(call);
-    await answered.promise;
-    return failure;
-  }
-
-  async mustCall(action: Action, method?: string) {
-    assert.ifError(await this.call(action, method));
-  }
-
-  get storage() {
-    return this.instance.context.storage;
-  }
-
-  get state() {
-    return this.instance.object?.state;
-  }
-
-  [Symbol.dispose]() {
-    this.store.close();
-    this.#folder[Symbol.dispose]();
-  }
-}
+import { StoredActor } from "./stored-actor";
 
 const key = keysOf(fc.constantFrom("", "a", "ab", -1, 1, 10));
 const listing = fc
@@ -102,6 +27,8 @@ const step = fc.oneof(
 );
 const modelCall = fc.record({
   steps: fc.array(step, { maxLength: 25, size: "max" }),
+  // The step before which an append throws, if the call has that many.
+  failedSaveAt: fc.nat(60),
   ending: fc.constantFrom("commit", "commit", "commit", "diskFull", "badState", "kill"),
 });
 
@@ -128,17 +55,20 @@ describe("an actor's storage", () => {
     const check = fc.asyncProperty(fc.array(modelCall, { minLength: 3, maxLength: 8 }), async (calls) => {
       using actor = await new StoredActor().start();
       let saved = { entries: [] as StorageEntry[], count: 0 };
-      for (const { steps, ending } of calls) {
+      for (const { steps, failedSaveAt, ending } of calls) {
         let { entries, count } = saved;
         const without = (gone: StorageKey) => entries.filter((entry) => compareKeys(entry.key, gone) !== 0);
         const stepsDone = deferred();
-        const answer = actor.call(async ({ storage, save }, { state }) => {
+        const isDoomed = failedSaveAt < steps.length;
+        let hasGoneOn = false;
+        const answer = actor.call(async ({ storage, save }, object) => {
+          const { state } = object;
           const remove = (gone: StorageKey) => {
             assert.equal(storage.delete(gone), without(gone).length < entries.length);
             assert.equal(storage.get(gone), undefined);
             entries = without(gone);
           };
-          for (const each of steps) {
+          for (const each of steps.slice(0, failedSaveAt)) {
             if (each.kind === "set") {
               storage.set(each.key, ++state.count);
               entries = [...without(each.key), { key: each.key, value: ++count }];
@@ -155,12 +85,25 @@ describe("an actor's storage", () => {
             }
           }
           state.count = ++count;
+          if (isDoomed) {
+            actor.isDiskFull = true;
+            await assert.rejects(save(), /disk is full/);
+            actor.isDiskFull = false;
+            assert.deepEqual(storage.list(), listed(saved.entries, {}));
+            object.state.count++;
+            assert.throws(() => storage.set("late", 1), /disk is full/);
+            hasGoneOn = true;
+            return;
+          }
           if (ending === "badState") state.callback = () => {};
           actor.isDiskFull = ending === "diskFull";
           stepsDone.resolve();
           if (ending === "kill") await new Promise(() => {});
         });
-        if (ending === "kill") {
+        if (isDoomed) {
+          assert.match((await answer).message, /disk is full/);
+          assert.ok(hasGoneOn);
+        } else if (ending === "kill") {
           assert.ifError(await Promise.race([stepsDone.promise, answer]));
           await actor.start();
         } else if (ending === "commit") {
