@@ -5,7 +5,7 @@ import { isSupervised, processHome } from "../rpc/process-role";
 import { currentIsolation, ownIsolation, rootToUse, workspaceToUse } from "../storage/isolation";
 import { Workspace } from "../storage/workspace";
 import { Client } from "./client";
-import { claimIsolation, removeIsolatedRuntimes } from "./isolation";
+import { claimIsolation, removeIsolatedRuntimes } from "./isolate-process";
 import { defaultNamespace } from "./namespace";
 import { type BorrowedClient, borrowClient, sharedClient } from "./shared-clients";
 import { privateWorkspace, removeTemporaryRuntime } from "./temporary-runtime";

@@ -1,5 +1,5 @@
 // The entry point of `troupe/testing`. Its types are in api.ts.
-import { isolateProcess } from "../sdk/tools/isolation";
+import { isolateProcess } from "../sdk/tools/test-setup";
 import { setTestKit } from "../sdk/under-test/test-kit";
 import { kit } from "./directory";
 

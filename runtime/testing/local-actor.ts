@@ -174,10 +174,8 @@ export class LocalActor implements RouteEnd, ClockUser {
   async #startRun(): Promise<void> {
     const run = this.#run;
     this.#death = undefined;
-    await this.#cleanedUp;
-    if (run.hasEnded) return;
     try {
-      await run.start();
+      await run.startAfter(this.#cleanedUp);
     } catch (error) {
       if (run.hasEnded) return;
       const details = error instanceof TroupeError ? { cause: error.cause ?? error, location: error.location } : {};

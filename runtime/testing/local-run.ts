@@ -73,9 +73,9 @@ export class LocalRun {
     return [...this.#unanswered.keys()].some(({ isStreaming }) => !isStreaming);
   }
 
-  async start(): Promise<void> {
-    const started = this.scope.enter(() => this.host.start());
-    await this.scope.untilEnd(started.then((methods) => (this.methods = methods)));
+  async startAfter(ready: Promise<unknown>): Promise<void> {
+    await ready;
+    if (!this.hasEnded) await this.scope.untilEnd(this.#startHost());
   }
 
   /** A family makes a member for its first call. This call then finds no method, which is of no concern. */
@@ -107,6 +107,10 @@ export class LocalRun {
       await this.store?.committed();
       ringing = [...this.#unanswered].filter(([call]) => call instanceof AlarmCall).map(([, answered]) => answered);
     } while (ringing.length > 0);
+  }
+
+  async #startHost(): Promise<void> {
+    this.methods = await this.scope.enter(() => this.host.start());
   }
 
   /** The test's own timeout would not say what the clock waits for. */

@@ -2,7 +2,7 @@ import { join, sep } from "node:path";
 import * as z from "zod/mini";
 import { option, optionSet } from "../contracts/options/option-set";
 import { trueOrFalse } from "../contracts/options/schemas";
-import { isolateProcess } from "../sdk/tools/isolation";
+import { isolateProcess } from "../sdk/tools/test-setup";
 import { Workspace } from "../storage/workspace";
 import type { ModuleReport, Settings } from "./module-report";
 import { reportOn, type TransformContext, withReport } from "./transform";

@@ -1,5 +1,5 @@
 // Runs before each test file, in that file's process or thread. The build makes it into vite-setup.js.
-import { isolateProcess, removeIsolatedRuntimes } from "../sdk/tools/isolation";
+import { isolateProcess, removeIsolatedRuntimes } from "../sdk/tools/test-setup";
 import { setTargetInspector } from "../sdk/tools/targets";
 import { currentIsolation, dropInheritedIsolation } from "../storage/isolation";
 import { VitestInspector } from "./inspector";

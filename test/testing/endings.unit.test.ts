@@ -27,7 +27,7 @@ describe("the end of a test actor's run", () => {
           currentActor().setAlarm("a", Date.now() + 10);
         }
       }
-      const kit = testActor(Slow, options as {});
+      const kit = testActor(Slow, options);
       const crashDuring = async (...pending: Promise<unknown>[]) => {
         await reached.promise;
         reached = deferred();

@@ -1,1 +1,0 @@
-export { isolateProcess, removeIsolatedRuntimes } from "../isolation";

@@ -1,0 +1,1 @@
+export { isolateProcess, removeIsolatedRuntimes } from "../isolate-process";
