@@ -3,7 +3,7 @@ import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { parseTarget } from "../../runtime/contracts/target";
 import * as byName from "../../runtime/sdk/tools/actors";
-import { actorLabel, resetSubject } from "../../runtime/views/actors";
+import { actorLabel, describeReset, resetSubject } from "../../runtime/views/actors";
 import { headlineOf } from "../../runtime/views/notes";
 import { actorActions, offeringRestart } from "./actors/actor-outcome";
 import { askKey, isLive, pickActor, pickMember } from "./actors/pick-actor";
@@ -36,12 +36,13 @@ export const resetActor: CommandHandler = async (context, row) => {
   const loss = actor.durable ? "The entries in storage and the alarms go with it. " : "";
   await confirm(`Discard the state of ${whose}?`, `${loss}This cannot be undone.`, "Discard");
   await offeringRestart(context, actor, async () => {
-    await working("Resetting", async () => {
-      if (key && actor.name !== null) await byName.resetMemberOf(client, actor.name, actor.namespace, key);
-      else await client.control.request("actors.reset", { actor: { id: actor.id } });
+    const member = await working("Resetting", async () => {
+      if (key && actor.name !== null) return byName.resetMemberOf(client, actor.name, actor.namespace, key);
+      await client.control.request("actors.reset", { actor: { id: actor.id } });
+      return undefined;
     });
     const actions = isLive(actor) ? {} : actorActions(context, actor, "Restart");
-    context.notifier.info(`Discarded the state of ${whose}.`, actions);
+    context.notifier.info(describeReset(whose, member?.isMissing), actions);
   });
 };
 

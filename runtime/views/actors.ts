@@ -39,6 +39,10 @@ export function resetSubject(label: string, { key, isFamily }: { key: string | u
   return isFamily ? `all members of "${label}"` : `"${label}"`;
 }
 
+export function describeReset(whose: string, isMissing: boolean | undefined): string {
+  return isMissing ? `There is no ${whose}, so nothing was discarded.` : `Discarded the state of ${whose}.`;
+}
+
 /** Names the latest alarms that have been set aside, each with its cause. Empty if there are none. */
 export function failedAlarmsOf({ failedAlarms }: ActorInfo): string {
   return failedAlarms.latest.map(describeFailedAlarm).join(", ");

@@ -3,7 +3,7 @@ import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
 import { callActor, findActor, registerActor, resetMemberOf } from "../../sdk/tools/actors";
-import { resetSubject } from "../../views/actors";
+import { describeReset, resetSubject } from "../../views/actors";
 import {
   addResourceOptions,
   ARGUMENT_HELP,
@@ -122,10 +122,10 @@ export function addActorCommands(program: Command, context: Context): void {
     .action(async (name: string, { key }: { key?: string }) => {
       if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to reset a whole family.");
       if (key === undefined) await whileReplaced(name, context.troupe.actors.reset(name));
-      else await resetMemberOf(context.client, name, context.namespace, key);
+      const member = key ? await resetMemberOf(context.client, name, context.namespace, key) : undefined;
       await noteWarning(name);
       const whose = resetSubject(name, { key, isFamily: Boolean((await findEvenIfDead(name))?.members) });
-      context.output.result({ name }, `Discarded the state of ${whose}.`);
+      context.output.result({ name }, describeReset(whose, member?.isMissing));
     });
 
   named("kill", "end an actor at once and free its name; a durable one's state and entries are kept").action(

@@ -78,11 +78,11 @@ export const actorMethods = {
   }),
   /**
    * Resets a member of a family that is down. If the family is up, nothing is done, and the caller asks the family itself.
-   * `hasFamilyFailed` says that the caller has tried that in vain.
+   * `hasFamilyFailed` says that the caller has tried that in vain. `isMissing` says that there was no such member.
    */
   "actors.resetMember": method({
     params: z.object({ actor, key: nameSchema, hasFamilyFailed: z.boolean() }),
-    result: returns<{ readonly isDone: boolean }>(),
+    result: returns<{ readonly isDone: boolean; readonly isMissing?: boolean }>(),
     idempotent: false,
   }),
   /** Rejects with `UNRESPONSIVE` if the actor's process does not answer, or its start is stuck. */

@@ -59,6 +59,11 @@ export async function killMember(client: Client, member: Addressee): Promise<voi
   await callSystemMethod(client, member, SystemMethod.kill);
 }
 
+export interface MemberReset {
+  /** Whether there was no such member. A runtime of an earlier release does not say. */
+  readonly isMissing?: boolean;
+}
+
 /**
  * A family that is up resets a member without disturbing the others. Otherwise the runtime takes the member out of the
  * family's journal. `connect` gives the route to the family, and is called only if the family is up.
@@ -67,13 +72,13 @@ export async function resetMember(
   client: Client,
   { actor, key }: Omit<Addressee, "route">,
   connect: () => Promise<Route> | Route,
-): Promise<void> {
+): Promise<MemberReset> {
   for (let attempt = 1; ; attempt++) {
-    const { isDone } = await client.control.request("actors.resetMember", { actor, key, hasFamilyFailed: attempt > 1 });
-    if (isDone) return;
+    const result = await client.control.request("actors.resetMember", { actor, key, hasFamilyFailed: attempt > 1 });
+    if (result.isDone) return result;
     try {
-      await callSystemMethod(client, { actor, key, route: await connect() }, SystemMethod.reset);
-      return;
+      const answer = await callSystemMethod(client, { actor, key, route: await connect() }, SystemMethod.reset);
+      return (answer as MemberReset | undefined) ?? {};
     } catch (error) {
       const hasFamilyFailed = hasCode(error, "ACTOR_UNAVAILABLE", "ACTOR_DIED", "UNRESPONSIVE");
       if (!hasFamilyFailed || attempt === MAX_RESET_ATTEMPTS) throw error;

@@ -48,7 +48,7 @@ export class ActorResetter {
     if (family?.actor && !family.record.death && !family.record.options.durable) {
       // Its members are only in its memory: they are gone if it is down, and would all go if it were stopped.
       if (family.actor.state === "ALIVE") await checkAnswers(family.actor);
-      return { isDone: family.actor.state !== "ALIVE" };
+      return { isDone: family.actor.state !== "ALIVE", isMissing: true };
     }
 
     return this.registry.takeTurn(selector, caller.signal, async () => {
@@ -58,12 +58,13 @@ export class ActorResetter {
       const journal = this.#journalOf(selector, true);
       const isStored = journal !== undefined && existsSync(journal);
       if (!registered && !isStored) throw this.registry.unknown(selector);
-      if (!isStored) return { isDone: true };
+      if (!isStored) return { isDone: true, isMissing: true };
+      let isMissing = false;
       await whileStopped(registered, caller.signal, () => {
-        discardStoredMember(journal, key);
+        isMissing = !discardStoredMember(journal, key);
         if (registered) this.services.sockets.dropAfterReset(registered.record.id, key);
       });
-      return { isDone: true };
+      return { isDone: true, isMissing };
     });
   }
 

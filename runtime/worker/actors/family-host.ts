@@ -165,6 +165,7 @@ export class FamilyHost implements Host {
     const resets = commands.filter(({ method }) => method === SystemMethod.reset);
     // The messages of the calls that have finished must leave before their sockets are closed.
     this.#store?.commit();
+    const missing = new Set(resets.filter(({ key }) => !this.#has(key)));
     try {
       this.#store?.discard(resets.map(({ key }) => key));
     } catch (error) {
@@ -178,8 +179,13 @@ export class FamilyHost implements Host {
     }
     // A successor may start at once, and must find all that its predecessor has changed.
     this.#store?.commit();
-    for (const command of commands) command.resolve(undefined);
+    for (const command of commands) command.resolve({ isMissing: missing.has(command) });
     this.#reporter.touch();
+  }
+
+  #has(key: string): boolean {
+    const stored = this.#store?.stored;
+    return this.#members.serving.has(key) || (stored !== undefined && (stored.has(key) || stored.hasEntries(key)));
   }
 
   #keys(): string[] {

@@ -61,6 +61,11 @@ describe("a family that troupe.json declares", () => {
 
   it("says whose state a reset has discarded", async () => {
     const reset = async (...flags: string[]) => (await project.cli("actor", "reset", "rooms", ...flags)).stdout;
+    const noSuchMember = 'There is no member "loby" of "rooms", so nothing was discarded.\n';
+    assert.equal(await reset("--key", "loby"), noSuchMember);
+    assert.equal(await reset("--key", "lobby"), 'Discarded the state of member "lobby" of "rooms".\n');
+    await actors.kill("rooms");
+    assert.equal(await reset("--key", "loby"), noSuchMember);
     assert.equal(await reset(), 'Discarded the state of all members of "rooms".\n');
   });
 });
