@@ -39,7 +39,7 @@ export class ActorHost implements Host {
     const { name, namespace, code, rules } = spec;
     this.#reporter = new Reporter(services, () => this.#report());
     this.#stalls = new Stalls(services.clock, spec);
-    this.#socketHub = new SocketHub(services.socketKeeper, services.revive);
+    this.#socketHub = new SocketHub(services.socketKeeper, services.revive, () => this.#reporter.touch());
     this.#store = openStore(spec, services, this.#reporter, this.#socketHub);
     this.#durable = this.#store?.stateOf("");
     this.#instance = new Instance({
@@ -122,7 +122,7 @@ export class ActorHost implements Host {
   #report(): HostReport {
     const { mailbox } = this.#instance;
     const stored = this.#store?.report();
-    const warnings = [this.#stalls.look(mailbox.blockages), stored?.warning];
+    const warnings = [this.#stalls.look(mailbox.blockages), this.#socketHub.hookFailures.warning, stored?.warning];
     return {
       ...stored,
       mailbox: mailbox.depth,

@@ -21,11 +21,18 @@ interface Row {
 export class FailedStarts {
   #row: Row | undefined;
 
-  /** `onChange` is called when `impairment` may have changed. */
+  /** `onChange` is called when `impairment` or `warning` may have changed. */
   constructor(
     private readonly clock: Clock,
     private readonly onChange: () => void,
   ) {}
+
+  /** For failures that are too few for an impairment. A socket's client gets no error, so they could go unseen. */
+  get warning(): string | undefined {
+    if (!this.#row) return undefined;
+    const { key, cause } = this.#row;
+    return `Member "${key}" could not start: ${failureText(cause).replace(/\.$/, "")}. Its next call tries again.`;
+  }
 
   /** `isOnlyKey` says whether the family has no member besides that one. */
   impairment(isOnlyKey: (key: string) => boolean): Impairment | undefined {

@@ -55,7 +55,7 @@ export class FamilyHost implements Host {
   ) {
     this.#reporter = new Reporter(services, () => this.#report());
     this.#stalls = new Stalls(services.clock, spec);
-    this.#socketHub = new SocketHub(services.socketKeeper, services.revive);
+    this.#socketHub = new SocketHub(services.socketKeeper, services.revive, () => this.#reporter.touch());
     this.#store = openStore(spec, services, this.#reporter, this.#socketHub);
     this.#members = new FamilyMembers(spec, services.start, this.#store, this.#socketHub, () => this.#reporter.touch());
   }
@@ -245,20 +245,23 @@ export class FamilyHost implements Host {
     const { awake, unsaved, starts, failedStarts, failures } = this.#members;
     const total = Math.max(awake, this.#store?.stored.size ?? 0);
     const stored = this.#store?.report();
+    const isOnlyKey = (key: string): boolean => total <= 1 && this.#keys().every((each) => each === key);
+    const startImpairment = failedStarts.impairment(isOnlyKey);
     const warnings = [
       failures.warning,
+      !startImpairment && failedStarts.warning,
+      this.#socketHub.hookFailures.warning,
       this.#stalls.look(blockages),
       this.#store?.alarmScheduler.delays.warning(),
       stored?.warning,
     ];
-    const isOnlyKey = (key: string): boolean => total <= 1 && this.#keys().every((each) => each === key);
     return {
       ...stored,
       mailbox,
       members: { awake, total },
       unsaved: this.#closedFor && unsaved,
       warning: warnings.filter(Boolean).join(" ") || undefined,
-      impairment: stored?.impairment ?? starts.impairment ?? failedStarts.impairment(isOnlyKey),
+      impairment: stored?.impairment ?? starts.impairment ?? startImpairment,
     };
   }
 }

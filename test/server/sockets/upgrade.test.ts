@@ -10,11 +10,12 @@ const ROOM = `import { appendFileSync } from "node:fs";
 import { currentActor } from "troupe";
 export class Room {
   state = { count: 0 };
-  constructor(private key = "") {}
+  constructor(private key = "") { if (key === "broken") throw new Error("No such room"); }
   onSocketMessage(socket, message) {
     const { storage, broadcast } = currentActor();
     if (typeof message !== "string") return socket.send(message);
     if (message === "who") return socket.send(socket.data.user + " v1");
+    if (message === "throw") throw new Error("Bad message");
     if (message === "leave") return socket.close(4000, "As you wish.");
     if (message === "fail") return void Promise.reject(new Error("Nobody catches this."));
     if (message === "exit") process.exit(1);
@@ -182,6 +183,15 @@ describe("sockets that a deployment hands to actors", () => {
     await troupe.actors.spawn("room.ts:Deaf", { name: "deaf", shared: true });
     assert.equal(await (await SocketClient.open(`${url}/actor/solo`)).ask("who"), "solo v2");
     assert.match(await SocketClient.refusal(`${url}/actor/deaf`), /^500 .*takes no sockets/);
+  });
+
+  it("warns in the status of hooks that throw, and of a member that cannot start", async () => {
+    const untilWarned = (text: RegExp) =>
+      until(async () => (await troupe.status()).actors.some(({ warning }) => text.test(warning)));
+    (await enter("a")).socket.send("throw");
+    await untilWarned(/Room\(a\)\.onSocketMessage threw Error: Bad message \(room\.ts:/);
+    await enter("broken");
+    await untilWarned(/Member "broken" could not start: .*No such room/);
   });
 
   it("takes a socket from an Express route, and closes it when that application is deleted", async () => {

@@ -110,6 +110,7 @@ export class InstanceSockets {
     if (call.hasExited || call.isAnswered) return;
     trimHostFrames(error);
     console.error(`${this.spec.label}.${method} threw`, error);
+    this.spec.hub.hookFailures.add(`${this.spec.label}.${method}`, error);
     if (event.kind === "open") this.#close(socket, Closing.failed);
   }
 

@@ -1,3 +1,4 @@
+import { systemClock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
 import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
@@ -20,6 +21,7 @@ import { Channel } from "../../../rpc/channel";
 import type { IncomingCall, ReplyChannel } from "../../../rpc/incoming-call";
 import type { StoredOutput } from "../../../storage/state-records";
 import { giveUpAsLost } from "../mailbox";
+import { HookFailures } from "./hook-failures";
 import { HostedSocket } from "./hosted-socket";
 import { SocketCall } from "./socket-call";
 
@@ -32,6 +34,7 @@ import { SocketCall } from "./socket-call";
  */
 export class SocketHub implements ReplyChannel {
   readonly sockets = new SocketTable<HostedSocket>();
+  readonly hookFailures = new HookFailures(systemClock, () => this.onWarning());
 
   #run = "";
   #lastSequence = 0;
@@ -47,6 +50,7 @@ export class SocketHub implements ReplyChannel {
   constructor(
     private readonly keeper: SocketKeeper,
     private readonly revive: ReviveHandle,
+    private readonly onWarning: () => void = ignore,
   ) {}
 
   /** Takes over the sockets that earlier runs have had. `stored` is the output that those runs have committed. */
@@ -169,6 +173,7 @@ export class SocketHub implements ReplyChannel {
   /** Sends the last actions of the run. */
   close(): void {
     clearImmediate(this.#nextPosting);
+    this.hookFailures.clear();
     this.flush();
   }
 
