@@ -1,7 +1,7 @@
 import { type Deferred, ignore } from "../base/deferred";
 import { SOCKET_HOOKS } from "../contracts/actors/socket-traffic";
 import { Closing, type SocketMessage } from "../contracts/actors/sockets";
-import { redeemTicket, type SocketTerms, TICKET_HEADER, TICKET_STATUS } from "../contracts/deployments/hand-over";
+import { redeemTicket, type RequestedHandOver, TICKET_HEADER, TICKET_STATUS } from "../contracts/deployments/hand-over";
 import { upgradeOptions } from "../contracts/deployments/options";
 import { troupeError } from "../contracts/errors/errors";
 import { encodeValue } from "../contracts/values/value-writer";
@@ -106,7 +106,7 @@ export class LocalSockets {
   }
 }
 
-type Terms = Pick<SocketTerms, "data" | "maxMessageMb">;
+type Terms = Pick<RequestedHandOver, "data" | "maxMessageMb">;
 
 function termsOf(given: object): Terms {
   const { data, maxMessageMb } = socketOptions.withDefaults(socketOptions.check(given, "options of openSocket()"));

@@ -12,21 +12,22 @@ export const TICKET_STATUS = 204;
 /** A ticket whose response was never returned is forgotten after this time. */
 const TICKET_LIFE_MS = 10 * 60 * 1000;
 
-/** What the front door needs to keep a socket for an actor. */
-export interface SocketTerms {
-  /** The socket's `data`, encoded. */
-  readonly data: Uint8Array;
+export interface SocketLimits {
   readonly maxMessageMb: number;
   readonly maxUnreadMb: number;
 }
 
 /** What a handler has asked for with `upgrade`. */
-export interface RequestedHandOver extends SocketTerms {
+export interface RequestedHandOver extends SocketLimits {
+  /** The socket's `data`, encoded. */
+  readonly data: Uint8Array;
   readonly owner: Extract<HandleRef, { kind: "actor" | "member" }>;
 }
 
-/** A replica's order to the front door to give a client's WebSocket to an actor. */
-export interface HandOver extends SocketTerms {
+/** What a replica answers in place of a response, to have the front door complete a handshake and keep the socket for an actor. */
+export interface HandOver extends Omit<RequestedHandOver, "owner"> {
+  /** The handler's headers for the 101, as a flat list. */
+  readonly headers: string[];
   readonly actorId: string;
   /** The member's key, which is empty for an actor. */
   readonly key: string;

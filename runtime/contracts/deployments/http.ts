@@ -1,5 +1,3 @@
-import type { HandOver } from "./hand-over";
-
 /**
  * A request as the front door sends it to a replica. The URL's scheme is the protocol that the client spoke, and its path
  * and query are as the client wrote them. Headers are a flat list of names and values, so that repeated headers stay
@@ -27,14 +25,12 @@ export type ConnectionEnds = [
 /**
  * A replica's response. The headers' names may be in any case. If the body is not complete at once, the replica streams:
  * first this with the first bytes, and then chunks. The stream's return value, if it has one, is a flat list of trailers.
- * With `handOver`, the status is 101, and the front door itself completes the handshake and keeps the socket.
  */
 export type HttpResponse = [
   status: number,
   headers: string[],
   body: Uint8Array | string | null,
   statusText?: string | undefined,
-  handOver?: HandOver,
 ];
 
 /** A whole response, or a stream of its head and then its further chunks. */

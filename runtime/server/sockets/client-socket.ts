@@ -3,7 +3,7 @@ import { MIB } from "../../base/byte-sizes";
 import type { Clock } from "../../base/clock";
 import { deferred, ignore } from "../../base/deferred";
 import { CloseCode, isSendableCloseCode, MAX_CLOSE_REASON_BYTES } from "../../contracts/actors/sockets";
-import type { SocketTerms } from "../../contracts/deployments/hand-over";
+import type { SocketLimits } from "../../contracts/deployments/hand-over";
 import type { ServerWebSocket } from "./accept-websocket";
 import { framesOf } from "./message-frames";
 import { SendQueue } from "./send-queue";
@@ -34,7 +34,7 @@ export class ClientSocket implements SocketConnection {
   constructor(
     private readonly webSocket: ServerWebSocket,
     private readonly socket: Socket,
-    private readonly limits: Omit<SocketTerms, "data">,
+    private readonly limits: SocketLimits,
     clock: Clock,
   ) {
     this.#queue = new SendQueue(socket, () => webSocket.readyState === webSocket.OPEN);

@@ -1,5 +1,5 @@
-import { redeemTicket, TICKET_HEADER, TICKET_STATUS } from "../../contracts/deployments/hand-over";
-import { headerIn, type HttpResponse } from "../../contracts/deployments/http";
+import { type HandOver, redeemTicket, TICKET_HEADER, TICKET_STATUS } from "../../contracts/deployments/hand-over";
+import { headerIn } from "../../contracts/deployments/http";
 import type { FamilyRef } from "../../contracts/values/handle-ref";
 import { Connections } from "../../rpc/connections";
 import type { Peer } from "../../rpc/peer";
@@ -15,13 +15,13 @@ export class HandOvers {
   readonly #families = new Map<string, { readonly id: string; readonly worker: Peer }>();
 
   /** Gives nothing for a response that has not come from `upgrade`. */
-  async answerFor(status: number, headers: string[]): Promise<HttpResponse | undefined> {
+  async answerFor(status: number, headers: string[]): Promise<HandOver | undefined> {
     const requested = redeemTicket(headerIn(headers, TICKET_HEADER) ?? "");
     if (!requested || status !== TICKET_STATUS) return undefined;
-    const { owner, ...terms } = requested;
+    const { owner, ...dataAndLimits } = requested;
     const actorId = owner.kind === "actor" ? owner.id : await this.#idOf(owner.family);
     const key = owner.kind === "actor" ? "" : owner.key;
-    return [101, headers, null, undefined, { actorId, key, ...terms }];
+    return { actorId, key, headers, ...dataAndLimits };
   }
 
   /** Creates the family if need be. */

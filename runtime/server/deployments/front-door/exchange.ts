@@ -78,7 +78,7 @@ export class Exchange implements BodyReceiver {
     });
     const request: HttpRequest = [response.req.method ?? "GET", this.#handlerUrl(), this.#handlerHeaders(), body, ends];
     invoke(invocation, SystemMethod.http, request)
-      .then((answer) => (answer instanceof RemoteStream ? this.#stream(answer) : this.#respond(answer as HttpResponse)))
+      .then((answer) => this.#takeAnswer(answer as HttpResponse | RemoteStream | HandOver))
       .catch((failure: unknown) => this.#fail(failure));
   }
 
@@ -94,15 +94,21 @@ export class Exchange implements BodyReceiver {
     return headers;
   }
 
+  #takeAnswer(answer: HttpResponse | RemoteStream | HandOver): Promise<void> | undefined {
+    if (Array.isArray(answer)) return this.#respond(answer);
+    if (answer instanceof RemoteStream) return this.#stream(answer);
+    // A replica hands over only a request that has asked for a WebSocket.
+    return this.#handOver(this.tunnel as Tunnel, answer);
+  }
+
   async #stream(parts: RemoteStream): Promise<void> {
     const first = await parts.next();
     await this.#respond(first.value as HttpResponse, parts);
   }
 
   #respond(answer: HttpResponse, rest?: RemoteStream): Promise<void> | undefined {
-    const [status, given, body, statusText, handOver] = answer;
+    const [status, given, body, statusText] = answer;
     const { response, tunnel } = this;
-    if (handOver && tunnel) return this.#handOver(tunnel, handOver, responseHeaders(given));
     clearTimeout(this.#timer);
     if (response.writableEnded) return undefined;
     const headers = responseHeaders(given);
@@ -122,7 +128,7 @@ export class Exchange implements BodyReceiver {
   }
 
   /** The client gets its 101 only once the actor is alive, and so hears of an actor that cannot take it as of any failure. */
-  async #handOver(tunnel: Tunnel, handOver: HandOver, headers: string[]): Promise<void> {
+  async #handOver(tunnel: Tunnel, handOver: HandOver): Promise<void> {
     const { connection, response } = this;
     const { sockets } = this.settings;
     if (connection.socket.destroyed) return;
@@ -130,6 +136,7 @@ export class Exchange implements BodyReceiver {
     await sockets.untilReady(handOver, this.#waitForActor.signal);
     clearTimeout(this.#timer);
     connection.handOver();
+    const headers = responseHeaders(handOver.headers);
     sockets.accept({ request: response.req, earlyBytes: tunnel.release(), headers }, handOver, this.match.mount);
   }
 

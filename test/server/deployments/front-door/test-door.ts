@@ -65,7 +65,7 @@ export class TestDoor {
   /** Has the replica hand every socket to an actor. Gives the actor's ends of the sockets, as they come. */
   handOverSockets(terms: Partial<HandOver> = {}, headers: string[] = []) {
     const handOver = { actorId: "a", key: "", data: new Uint8Array(), maxMessageMb: 1, maxUnreadMb: 8, ...terms };
-    this.replica = () => [101, headers, null, undefined, handOver];
+    this.replica = () => ({ ...handOver, headers });
     const ends: ActorEnd[] = [];
     this.actors.open = (_owner, _data, connection) => {
       const end: ActorEnd = { connection, messages: [], closes: [] };
