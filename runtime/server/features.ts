@@ -12,7 +12,7 @@ import { jobsFeature } from "./jobs/feature";
 import { Jobs } from "./jobs/jobs";
 import { poolFeature } from "./pool/feature";
 import type { Services } from "./services";
-import { keepingValues, valuesFeature } from "./values/feature";
+import { valuesFeature } from "./values/feature";
 import { KeptValues } from "./values/kept-values";
 
 /**
@@ -24,23 +24,22 @@ import { KeptValues } from "./values/kept-values";
  */
 export async function restoreFeatures(services: Services, warn: (message: string) => void): Promise<Feature[]> {
   const applications = await Applications.restore(services, warn);
-  const actors = actorsFeature(services, () => replicasAsActors(applications));
+  const keptValues = new KeptValues(services);
+  const actors = actorsFeature(services, keptValues, () => replicasAsActors(applications));
   const batchers = batchersFeature(services, warn);
   const pipelines = new Pipelines(services);
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
   services.production?.jobOutput.follow(jobs);
-  const keptValues = new KeptValues(services);
-  const features = [
-    deploymentsFeature(services, applications),
+  return [
+    deploymentsFeature(services, keptValues, applications),
     actors,
     batchers,
     pipelinesFeature(services, pipelines),
-    jobsFeature(services, jobs),
+    jobsFeature(services, keptValues, jobs),
     clusterFeature(services, (cluster) => jobs.hasUnfinishedOn(cluster)),
     poolFeature(services),
     valuesFeature(services, keptValues),
     debugFeature(services),
     dashboardFeature(services, { applications, pipelines, jobs }),
   ];
-  return features.map((feature) => keepingValues(feature, keptValues));
 }

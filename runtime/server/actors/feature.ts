@@ -5,6 +5,7 @@ import type { ActorIdentity } from "../../contracts/values/handle-ref";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
 import { actorWithPlaceholders } from "../store/placeholder-values";
+import type { KeptValues } from "../values/kept-values";
 import { DeclaredActors } from "./declared";
 import { declaredSources, differsFromFile } from "./declared-records";
 import { FamilyFinder } from "./family-finder";
@@ -22,7 +23,11 @@ export interface ReplicaActor {
 }
 
 /** Users' actors and families. Replicas can be looked up among them, in a namespace of their own. */
-export function actorsFeature(services: Services, replicas: () => ReplicaActor[]): Feature<typeof actorMethods> {
+export function actorsFeature(
+  services: Services,
+  kept: Pick<KeptValues, "during">,
+  replicas: () => ReplicaActor[],
+): Feature<typeof actorMethods> {
   const { supervisor, debuggers } = services;
   const registry = new ActorRegistry(services);
   const spawner = new ActorSpawner(services, registry);
@@ -33,7 +38,10 @@ export function actorsFeature(services: Services, replicas: () => ReplicaActor[]
   const declared = new DeclaredActors(services, registry, spawner, reloader);
   return {
     handlers: {
-      "actors.spawn": (request, session) => spawner.spawn(request, session),
+      "actors.spawn": (request, session) =>
+        kept.during([request.args], () => spawner.spawn(request, session), {
+          isRenewal: request.replaces !== undefined,
+        }),
       "actors.family": (request, session) => families.find(request, session),
       "actors.get": (request) => {
         const isReplica = request.namespace === REPLICA_NAMESPACE && ReplicaName.isReplicaName(request.name);

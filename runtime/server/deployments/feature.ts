@@ -4,6 +4,7 @@ import type { ReplicaActor } from "../actors/feature";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
 import type { Revision } from "../store/records";
+import type { KeptValues } from "../values/kept-values";
 import { Applications } from "./applications";
 import { CallerQueues } from "./caller-queues";
 import { planApplications } from "./declared";
@@ -16,7 +17,11 @@ import { describeUndeclared, untilTrialsEnd } from "./serve-start";
 const FILES_WAIT_MS = 1000;
 
 /** Applications, their deployments, and the HTTP front door. */
-export function deploymentsFeature(services: Services, applications: Applications): Feature<typeof deploymentMethods> {
+export function deploymentsFeature(
+  services: Services,
+  kept: KeptValues,
+  applications: Applications,
+): Feature<typeof deploymentMethods> {
   const { changes, debuggers, store } = services;
   const deployer = new Deployer(services, applications);
   const rollbacks = new Rollbacks(services, applications);
@@ -27,9 +32,10 @@ export function deploymentsFeature(services: Services, applications: Application
   const callerQueues = new CallerQueues(changes);
   return {
     handlers: {
-      "deployments.deploy": (request, session) => deployer.deploy(request, session),
+      "deployments.deploy": (request, session) => kept.during([request.args], () => deployer.deploy(request, session)),
       "deployments.definition": ({ name }) => deployer.definition(name),
-      "deployments.update": (request, session) => deployer.update(request, session),
+      "deployments.update": (request, session) =>
+        kept.during([request.args ?? ""], () => deployer.update(request, session), { isRenewal: true }),
       "deployments.redeploy": (request, session) => deployer.redeploy(request, session),
       "deployments.scale": (request, session) => deployer.scale(request, session),
       "deployments.previewRollback": ({ name }) => rollbacks.preview(name),

@@ -4,15 +4,19 @@ import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import type { Feature } from "../feature";
 import { removeOld, WEEK_MS } from "../janitor";
 import type { Services } from "../services";
+import type { KeptValues } from "../values/kept-values";
 import type { Jobs } from "./jobs";
 
 /** Jobs, on this machine and on clusters. */
-export function jobsFeature({ workspace }: Services, jobs: Jobs): Feature<typeof jobMethods> {
+export function jobsFeature({ workspace }: Services, kept: KeptValues, jobs: Jobs): Feature<typeof jobMethods> {
   const { submitter } = jobs;
   const infosOf = (ids: readonly string[]): JobInfo[] => ids.map((id) => jobs.get(id));
   return {
     handlers: {
-      "jobs.submit": async (request, session) => infosOf(await submitter.submit(request, session)),
+      "jobs.submit": async (request, session) => {
+        const args = request.jobs.map((job) => job.args);
+        return infosOf(await kept.during(args, () => submitter.submit(request, session)));
+      },
       "jobs.rerun": async (request, { signal }) => infosOf(await submitter.rerun(request, signal)),
       "jobs.debug": async (request, { signal }) => jobs.get(await submitter.debug(request, signal)),
       "jobs.hasChanged": ({ failure }) => submitter.hasChanged(failure),

@@ -1,6 +1,5 @@
 import type { valueMethods } from "../../contracts/values/methods";
 import { readChunk, valuePath } from "../../storage/value-file";
-import type { Handlers } from "../control/session";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
 import type { KeptValues } from "./kept-values";
@@ -27,25 +26,4 @@ export function valuesFeature(services: Services, kept: KeptValues): Feature<typ
     tidy: () => Promise.resolve(owned.adoptStrays()),
     close: () => Promise.resolve(owned.close()),
   };
-}
-
-/** Has those of a feature's methods that store arguments keep the shared values in them. */
-export function keepingValues(feature: Feature, kept: KeptValues): Feature {
-  const own = feature.handlers as Handlers;
-  const keeping: Partial<Handlers> = {
-    "actors.spawn": (request, session) =>
-      kept.during([request.args], () => own["actors.spawn"](request, session), {
-        isRenewal: request.replaces !== undefined,
-      }),
-    "deployments.deploy": (request, session) =>
-      kept.during([request.args], () => own["deployments.deploy"](request, session)),
-    "deployments.update": (request, session) =>
-      kept.during([request.args ?? ""], () => own["deployments.update"](request, session), { isRenewal: true }),
-    "jobs.submit": (request, session) => {
-      const args = request.jobs.map((job) => job.args);
-      return kept.during(args, () => own["jobs.submit"](request, session));
-    },
-  };
-  const replaced = Object.entries(keeping).filter(([method]) => Object.hasOwn(own, method));
-  return { ...feature, handlers: { ...own, ...Object.fromEntries(replaced) } };
 }

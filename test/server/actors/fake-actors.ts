@@ -62,7 +62,11 @@ export class FakeActors extends FakeRuntime {
       },
     };
     writeFileSync(join(folder, "bundle.mjs"), "");
-    this.feature = actorsFeature(services as unknown as Services, () => []);
+    this.feature = actorsFeature(
+      services as unknown as Services,
+      { during: async (_args, request) => request() },
+      () => [],
+    );
   }
 
   /** The status of the only actor. */
