@@ -42,7 +42,7 @@ export interface AlarmCrashes {
 /** A message for a socket, stored in the commit that it waited for, so that a kill after the sync does not lose it. */
 export interface StoredOutput {
   /** The run of the worker that made the output, within which `sequence` counts. */
-  readonly link: string;
+  readonly run: string;
   readonly sequence: number;
   /** The outputs up to this sequence are known to have arrived, and are needed no more. */
   readonly deliveredThrough: number;

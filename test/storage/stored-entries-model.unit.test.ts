@@ -21,7 +21,7 @@ const entryKey = fc.string({ unit: fc.constantFrom("\0", "a", "b", "\xff"), maxL
 const name = fc.constantFrom("x", "y");
 const bytes = fc.uint8Array({ minLength: 1, maxLength: 200, size: "medium" });
 const kind = <const Kind>(value: Kind) => fc.constant(value);
-const output = fc.record({ link: name, sequence: fc.nat(9), deliveredThrough: fc.nat(5), bytes });
+const output = fc.record({ run: name, sequence: fc.nat(9), deliveredThrough: fc.nat(5), bytes });
 
 const change = fc.oneof<fc.WeightedArbitrary<StateChange>[]>(
   { weight: 20, arbitrary: fc.record({ kind: kind("entry"), key, entryKey, value: bytes }) },
@@ -57,7 +57,7 @@ const round = fc.record({
 });
 
 const hex = (value: Uint8Array | undefined) => value && Buffer.from(value).toString("hex");
-const describeOutput = ({ link, sequence, bytes }: StoredOutput) => [link, sequence, hex(bytes)];
+const describeOutput = ({ run, sequence, bytes }: StoredOutput) => [run, sequence, hex(bytes)];
 
 /** Makes the disk fail until the result is disposed. A write that fails has reached the file, which is the worst case. */
 function failing(fault: Fault | undefined): Disposable {
@@ -110,8 +110,8 @@ class Model {
     if (change.kind === "alarmRemoval") member.alarms.delete(change.name);
     if (change.kind === "memberRemoval") this.members.set(change.key, new Member());
     if (change.kind === "output") {
-      const { link, deliveredThrough } = change.output;
-      const needed = this.outputs.filter((output) => output.link === link && output.sequence > deliveredThrough);
+      const { run, deliveredThrough } = change.output;
+      const needed = this.outputs.filter((output) => output.run === run && output.sequence > deliveredThrough);
       this.outputs = [...needed, change.output];
     }
   }

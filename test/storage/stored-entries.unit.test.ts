@@ -142,7 +142,7 @@ describe("a state journal with entries", function () {
 
   it("keeps an output until it has arrived, and then gives its room back", async () => {
     for (const sequence of [1, 2]) {
-      const output = { link: "run", sequence, deliveredThrough: 0, bytes: Buffer.alloc(10_000) };
+      const output = { run: "run", sequence, deliveredThrough: 0, bytes: Buffer.alloc(10_000) };
       journal.commit([{ kind: "output", key: "", output }]);
     }
     journal.forgetOutputsThrough("run", 1);

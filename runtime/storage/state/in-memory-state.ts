@@ -59,7 +59,7 @@ export class InMemoryState {
 
   /** Keeps only the outputs that `run` has made after the one with this sequence. */
   forgetOutputsThrough(run: string, sequence: number): void {
-    this.#setOutputs(this.outputs.filter((output) => output.link === run && output.sequence > sequence));
+    this.#setOutputs(this.outputs.filter((output) => output.run === run && output.sequence > sequence));
   }
 
   forgetAllOutputs(): void {
@@ -88,7 +88,7 @@ export class InMemoryState {
   }
 
   #addOutput(output: StoredOutput): void {
-    this.forgetOutputsThrough(output.link, output.deliveredThrough);
+    this.forgetOutputsThrough(output.run, output.deliveredThrough);
     this.#setOutputs([...this.outputs, output]);
   }
 
@@ -105,6 +105,6 @@ export function bytesOfAlarm({ key, name, options, crashes, failure }: StoredAla
   return key.length + name.length + details + OVERHEAD_BYTES;
 }
 
-function bytesOfOutput({ link, bytes }: StoredOutput): number {
-  return link.length + bytes.length + OVERHEAD_BYTES;
+function bytesOfOutput({ run, bytes }: StoredOutput): number {
+  return run.length + bytes.length + OVERHEAD_BYTES;
 }

@@ -104,7 +104,7 @@ function writePart(change: StateChange): RecordPart {
       writer.text(change.entryKey);
       return change;
     case "output":
-      writer.text(change.output.link);
+      writer.text(change.output.run);
       writer.float64(change.output.sequence);
       writer.float64(change.output.deliveredThrough);
       writer.bytes(change.output.bytes);
@@ -144,11 +144,11 @@ function readPart(reader: ByteReader, record: Buffer): RecordPart {
     case KIND.entryRemoval:
       return { kind: "entryRemoval", key, entryKey: reader.text() };
     case KIND.output: {
-      const link = reader.text();
+      const run = reader.text();
       const sequence = reader.float64();
       const deliveredThrough = reader.float64();
       const bytes = new Uint8Array(reader.bytes());
-      return { kind: "output", key: "", output: { link, sequence, deliveredThrough, bytes } };
+      return { kind: "output", key: "", output: { run, sequence, deliveredThrough, bytes } };
     }
     case KIND.allOutputsRemoval:
       return { kind: "allOutputsRemoval", key: "" };

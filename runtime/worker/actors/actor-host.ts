@@ -57,6 +57,7 @@ export class ActorHost implements Host {
 
   async start(): Promise<string[]> {
     if (this.services.start.hasSockets) await this.#socketHub.resume(this.#store?.stored.outputs() ?? []);
+    this.#store?.stored.forgetAllOutputs();
     const construct = await constructorOf(this.spec, this.services);
     await this.#instance.start(construct, this.spec.address);
     // The state that the start left is stored before the runtime hears that the actor is ready.

@@ -66,7 +66,8 @@ export class DurableStore implements Committer, AlarmStorage {
   constructor(private readonly spec: DurableStoreSpec) {
     this.clock = spec.clock;
     this.revive = spec.revive;
-    this.stored = new StateJournal(spec.path);
+    this.stored = new StateJournal(spec.path, { onWarningChange: spec.onChange });
+    spec.socketHub.onDelivered((run, sequence) => this.stored.forgetOutputsThrough(run, sequence));
     this.attempts = new AlarmAttempts(spec.clock, spec.bundle);
     this.alarmScheduler = new AlarmScheduler(this);
     this.alarmScheduler.load(spec.isAfterCrash);
@@ -79,7 +80,8 @@ export class DurableStore implements Committer, AlarmStorage {
 
   report(): Pick<HostReport, "warning" | "impairment" | "failedAlarms" | "storageBytes"> {
     const storageBytes = this.stored.entryBytes;
-    const report = { warning: this.#warnings.text, impairment: this.#failure?.impairment, storageBytes };
+    const warning = [this.#warnings.text, this.stored.warning].filter(Boolean).join(" ") || undefined;
+    const report = { warning, impairment: this.#failure?.impairment, storageBytes };
     const failed = [...this.stored.failedAlarms];
     if (failed.length === 0) return report;
     return { ...report, failedAlarms: { count: failed.length, latest: failed.slice(-MAX_NAMED).map(failedAlarmOf) } };

@@ -62,6 +62,7 @@ export class FamilyHost implements Host {
 
   async start(): Promise<string[]> {
     if (this.services.start.hasSockets) await this.#socketHub.resume(this.#store?.stored.outputs() ?? []);
+    this.#store?.stored.forgetAllOutputs();
     this.#members.userClass = await classOf(this.spec.code, this.services);
     await this.#reporter.flush();
     if (this.#store) {

@@ -40,6 +40,7 @@ export class SocketHub implements ReplyChannel {
   #lastSequence = 0;
   /** The latest batch that the runtime is known to have. */
   #deliveredThrough = 0;
+  #onDelivered: ((run: string, sequence: number) => void) | undefined;
   #unsent: SocketAction[] = [];
   #isFlushScheduled = false;
   /** The calls that have yet to go to a mailbox, in order. */
@@ -55,8 +56,8 @@ export class SocketHub implements ReplyChannel {
 
   /** Takes over the sockets that earlier runs have had. `stored` is the output that those runs have committed. */
   async resume(stored: readonly StoredOutput[]): Promise<void> {
-    const outputs = stored.map(({ link, sequence, bytes }): SocketOutput => {
-      return { run: link, sequence, actions: decodeValue(bytes) as SocketAction[] };
+    const outputs = stored.map(({ run, sequence, bytes }): SocketOutput => {
+      return { run, sequence, actions: decodeValue(bytes) as SocketAction[] };
     });
     const { run, sockets } = await this.keeper.resume(outputs);
     this.#run = run;
@@ -158,7 +159,12 @@ export class SocketHub implements ReplyChannel {
     this.flush();
     Channel.flushAll();
     const bytes = encodeValue(actions, "messages");
-    return { link: this.#run, sequence: this.#lastSequence + 1, deliveredThrough: this.#deliveredThrough, bytes };
+    return { run: this.#run, sequence: this.#lastSequence + 1, deliveredThrough: this.#deliveredThrough, bytes };
+  }
+
+  /** Tells the store of each batch that the runtime has got, and that need not be kept any longer. */
+  onDelivered(listener: (run: string, sequence: number) => void): void {
+    this.#onDelivered = listener;
   }
 
   sendNow(actions: readonly SocketAction[]): void {
@@ -183,6 +189,7 @@ export class SocketHub implements ReplyChannel {
     // If the runtime has gone, so have the sockets.
     this.keeper.carryOut({ run: this.#run, sequence, actions }).then(() => {
       this.#deliveredThrough = sequence;
+      this.#onDelivered?.(this.#run, sequence);
     }, ignore);
   }
 
