@@ -88,32 +88,14 @@ const versionOnlyPlugin = {
   },
 };
 
-/** A test actor's journal never outlasts its process, and to wait for the disk would take most of a test's time. */
-const unsyncedJournalsPlugin = {
-  name: "unsynced-journals",
-  setup(builder) {
-    builder.onResolve({ filter: /^node:fs$/ }, ({ path, importer }) =>
-      basename(importer).startsWith("journal") ? { path, namespace: "unsynced" } : undefined,
-    );
-    builder.onLoad({ filter: /./, namespace: "unsynced" }, () => ({
-      contents: 'module.exports = { ...require("fs"), fdatasyncSync() {} };',
-    }));
-  },
-};
-
 rmSync(join(root, "dist"), { recursive: true, force: true });
 const results = await Promise.all([
   build({ ...common, entryPoints: ENTRY_POINTS, external: ["vscode"], plugins: [onDemandPlugin, versionOnlyPlugin] }),
   // These two run inside the user's test runner.
   build({
     ...common,
-    entryPoints: { index: "runtime/sdk/index.ts" },
+    entryPoints: { index: "runtime/sdk/index.ts", testing: "runtime/testing/index.ts" },
     plugins: [realTimersPlugin, onDemandPlugin, versionOnlyPlugin],
-  }),
-  build({
-    ...common,
-    entryPoints: { testing: "runtime/testing/index.ts" },
-    plugins: [realTimersPlugin, unsyncedJournalsPlugin, onDemandPlugin, versionOnlyPlugin],
   }),
   build({
     ...common,

@@ -23,6 +23,13 @@ import { checkLease, confirmLease } from "./lock/lease";
 const LARGE_FILE_BYTES = 16 * 1024 * 1024;
 const CLOSED = -1;
 
+export interface JournalOptions {
+  /** Whether the file ends in zeros that its owner has put there, so that records can be written over them on a full disk. */
+  readonly isPadded?: boolean;
+  /** Whether the file never outlasts its process, so that an append need not wait for the disk. */
+  readonly isThrowaway?: boolean | undefined;
+}
+
 /**
  * An append-only file of checksummed records. A record is on disk when `append` returns, and is read back whole or not
  * at all. On opening, the remains of an interrupted append are dropped; any other damage is refused and left as it is.
@@ -33,14 +40,14 @@ const CLOSED = -1;
 export class Journal {
   /**
    * Opens or creates the journal and replays it, from its bookmark if it has one. `offset` is where a record's bytes
-   * lie, for `read`. A file that `isPadded` ends in zeros that its owner has put there, so that records can be written
-   * over them on a full disk.
+   * lie, for `read`.
    */
-  static open(path: string, replay: (record: Buffer, offset: number) => void, { isPadded = false } = {}): Journal {
+  static open(path: string, replay: (record: Buffer, offset: number) => void, options: JournalOptions = {}): Journal {
+    const { isPadded = false, isThrowaway = false } = options;
     confirmLease();
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const descriptor = fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT, 0o600);
-    const journal = new Journal(path, descriptor);
+    const journal = new Journal(path, descriptor, isThrowaway);
     try {
       journal.#replay(replay, isPadded);
       if (journal.size === 0) syncFolder(dirname(path));
@@ -71,6 +78,7 @@ export class Journal {
   private constructor(
     readonly path: string,
     private descriptor: number,
+    private readonly isThrowaway = false,
   ) {}
 
   /** Returns the offset of the record's bytes. If the write fails, the journal stays as it was. */
@@ -78,7 +86,7 @@ export class Journal {
     confirmLease();
     try {
       const end = writeRecord(this.descriptor, this.size, record);
-      fs.fdatasyncSync(this.descriptor);
+      if (!this.isThrowaway) fs.fdatasyncSync(this.descriptor);
       confirmLease();
       this.size = end;
       return end - record.length;

@@ -3,7 +3,7 @@ import { type Clock, systemClock } from "../base/clock";
 import { ignore } from "../base/deferred";
 import { hasCode } from "../contracts/errors/errors";
 import { freeBytes } from "./disk-space";
-import { Journal } from "./journal";
+import { Journal, type JournalOptions } from "./journal";
 import type { RecordPart, Snapshot, StateChange, StoredAlarm, StoredOutput } from "./state-records";
 import { InMemoryState } from "./state/in-memory-state";
 import { DEFAULT_LIMITS, type Limits } from "./state/limits";
@@ -24,7 +24,7 @@ export interface StoredEntry {
   readonly value: Uint8Array;
 }
 
-export interface StateJournalOptions {
+export interface StateJournalOptions extends Pick<JournalOptions, "isThrowaway"> {
   readonly limits?: Limits;
   readonly clock?: Clock;
   readonly onWarningChange?: () => void;
@@ -48,14 +48,15 @@ export class StateJournal {
   #file: StateFile;
 
   constructor(path: string, options: StateJournalOptions = {}) {
-    const { limits = DEFAULT_LIMITS, clock = systemClock, onWarningChange = ignore } = options;
+    const { limits = DEFAULT_LIMITS, clock = systemClock, onWarningChange = ignore, isThrowaway } = options;
     const replay = new Replay();
-    this.#journal = Journal.open(path, (record, offset) => {
+    const replayRecord = (record: Buffer, offset: number): void => {
       for (const part of decodeRecord(record)) {
         replay.apply(part, offset);
         this.#inMemory.apply(part);
       }
-    });
+    };
+    this.#journal = Journal.open(path, replayRecord, { isThrowaway });
     try {
       this.#file = new StateFile(this.#journal, limits, replay);
     } catch (error) {

@@ -11,7 +11,7 @@ import { AlarmCall } from "../worker/actors/alarm-call";
 import type { DurableStore } from "../worker/actors/durable-store";
 import { FamilyHost } from "../worker/actors/family-host";
 import { methodNameOf } from "../worker/actors/instance";
-import type { StoreWatcher } from "../worker/actors/open-store";
+import type { TestStoreServices } from "../worker/actors/open-store";
 import type { HostServices } from "../worker/host";
 import { revive } from "./directory";
 import type { Plan } from "./plan";
@@ -45,7 +45,7 @@ export class LocalRun {
   ) {
     trackRuns();
     this.scope = new Scope({ env, readTime: () => clock.time.readForActor() });
-    const services: HostServices & StoreWatcher = {
+    const services: HostServices & TestStoreServices = {
       start,
       socket: "",
       clock: clock.forHosts,
@@ -55,10 +55,9 @@ export class LocalRun {
       loadDeployable: () => Promise.reject(new Error("A test actor is no deployment.")),
       partFromCallers: () => Promise.resolve(),
       report: ({ exit }) => Promise.resolve(exit === undefined ? undefined : listener.exitRequested(exit)),
+      storeOptions: { isThrowaway: true, mayKeepNothing: isDurableByDefault },
       storeOpened: (store) => {
         this.store = store;
-        // Such a class may well be meant to keep nothing.
-        if (isDurableByDefault) store.warnOfForgottenState = ignore;
       },
     };
     this.host = this.scope.enter(() => new (host.role === "family" ? FamilyHost : ActorHost)(host, services));

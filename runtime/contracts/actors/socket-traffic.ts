@@ -28,8 +28,8 @@ export type SocketAction =
   | { readonly kind: "data"; readonly socket: number; readonly data: Uint8Array }
   /** After `close` the actor still gets the socket's close event. After `drop` it gets no further event. */
   | { readonly kind: "close" | "drop"; readonly socket: number; readonly closing: Closing }
-  /** How far an event has come; see `EventProgress`. `running` goes with a commit that is made before the event is done. */
-  | { readonly kind: "begun" | "running" | "returned" | "done"; readonly event: number };
+  /** How far an event has come; see `EventProgress`. `partlyDone` goes with a commit that is made before the event is done. */
+  | { readonly kind: "begun" | "partlyDone" | "returned" | "done"; readonly event: number };
 
 /** A batch of actions. Sequence numbers rise within a run, so that a batch which comes twice is carried out once. */
 export interface SocketOutput {

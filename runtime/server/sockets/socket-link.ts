@@ -163,7 +163,7 @@ export class SocketLink implements SocketKeeper {
     if (kind === "done") return this.#finish(event);
     // A commit says this too, in case the process died before its other notes were read.
     progress.hasBegun = true;
-    if (kind === "running") progress.isPartlyDone = true;
+    if (kind === "partlyDone") progress.isPartlyDone = true;
     else progress.hasReturned = kind === "returned";
   }
 

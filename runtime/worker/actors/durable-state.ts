@@ -178,7 +178,7 @@ export class DurableState {
     if (this.#phase === "ended") return;
     if ("message" in action && !this.#admitWrite()) this.background.noteActivity();
     this.drafts.openOutbox().add(action);
-    if (this.#isStoring && action.kind !== "running") this.committer.schedule(this);
+    if (this.#isStoring && action.kind !== "partlyDone") this.committer.schedule(this);
   }
 
   /** Captures what the coming commit may take. Messages and background changes must not take the middle of a call along. */

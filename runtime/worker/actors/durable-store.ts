@@ -29,6 +29,10 @@ export interface DurableStoreSpec {
   readonly isAfterCrash: boolean;
   /** Called when `report` may have changed. */
   readonly onChange: () => void;
+  /** Set for a test actor, whose journal never outlasts its process. To wait for the disk would take most of a test's time. */
+  readonly isThrowaway?: boolean;
+  /** Set for a test actor that nobody has asked to be durable, since its class may well be meant to keep nothing. */
+  readonly mayKeepNothing?: boolean;
 }
 
 /** Under a steady stream of calls, a commit is not put off for longer than this. */
@@ -66,7 +70,7 @@ export class DurableStore implements Committer, AlarmStorage {
   constructor(private readonly spec: DurableStoreSpec) {
     this.clock = spec.clock;
     this.revive = spec.revive;
-    this.stored = new StateJournal(spec.path, { onWarningChange: spec.onChange });
+    this.stored = new StateJournal(spec.path, { onWarningChange: spec.onChange, isThrowaway: spec.isThrowaway });
     spec.socketHub.onDelivered((run, sequence) => this.stored.forgetOutputsThrough(run, sequence));
     this.attempts = new AlarmAttempts(spec.clock, spec.bundle);
     this.alarmScheduler = new AlarmScheduler(this);
@@ -102,6 +106,7 @@ export class DurableStore implements Committer, AlarmStorage {
   }
 
   warnOfForgottenState(object: object): void {
+    if (this.spec.mayKeepNothing) return;
     if (this.stored.entryBytes === 0) this.#warnings.checkForState(object);
   }
 

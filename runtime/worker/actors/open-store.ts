@@ -2,18 +2,20 @@ import type { ActorHostSpec } from "../../contracts/worker";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import type { HostServices } from "../host";
 import type { Reporter } from "../reporter";
-import { DurableStore } from "./durable-store";
+import { DurableStore, type DurableStoreSpec } from "./durable-store";
 import type { SocketHub } from "./sockets/socket-hub";
 
-/** The test kit gives this among its services, to read and seed what the actor stores. */
-export interface StoreWatcher {
+/** What the test kit adds to its services. */
+export interface TestStoreServices {
+  readonly storeOptions?: Pick<DurableStoreSpec, "isThrowaway" | "mayKeepNothing">;
+  /** Lets a test read and seed what the actor stores. */
   storeOpened?(store: DurableStore): void;
 }
 
 /** Opens the store of an actor or a family, if that is durable. The caller owns the store. */
 export function openStore(
   spec: ActorHostSpec,
-  services: HostServices & StoreWatcher,
+  services: HostServices & TestStoreServices,
   reporter: Reporter,
   socketHub: SocketHub,
 ): DurableStore | undefined {
@@ -27,6 +29,7 @@ export function openStore(
     updateId: spec.updateId,
     isAfterCrash: services.start.restarts > 0,
     onChange: () => reporter.touch(),
+    ...services.storeOptions,
   });
   services.storeOpened?.(store);
   return store;

@@ -50,7 +50,7 @@ export class InstanceSockets {
     const { hub, output } = this.spec;
     hub.begin(call);
     // A commit that is made while the hook runs takes this along, and so tells the next run that the hook has had effects.
-    if (output !== hub) output.send({ kind: "running", event: call.event.id });
+    if (output !== hub) output.send({ kind: "partlyDone", event: call.event.id });
     let result: unknown;
     try {
       result = this.#callHook(call, object);
@@ -120,7 +120,7 @@ export class InstanceSockets {
     const { hub, output } = this.spec;
     if (output.outbox) {
       progress.hasReturned = true;
-      progress.isPartlyDone ||= !output.outbox.withdraw("running", event.id);
+      progress.isPartlyDone ||= !output.outbox.withdraw("partlyDone", event.id);
       if (!progress.isPartlyDone) hub.send({ kind: "returned", event: event.id });
     }
     this.#touched.add(socket);

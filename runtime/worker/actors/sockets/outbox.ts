@@ -44,7 +44,7 @@ export class Outbox {
   }
 
   /** Takes back a note on an event's progress, and says whether it could. A note that has been captured stays. */
-  withdraw(kind: "running" | "done", event: number): boolean {
+  withdraw(kind: "partlyDone" | "done", event: number): boolean {
     const index = this.#uncaptured.findLastIndex((action) => action.kind === kind && action.event === event);
     if (index >= 0) this.#uncaptured.splice(index, 1);
     return index >= 0;
