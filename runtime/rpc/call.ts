@@ -81,7 +81,7 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   context: CallContext;
   /** Kept until the call has settled and no worker has it, since any try may come back unstarted. */
   kept = NO_FRAME;
-  batch = 0;
+  batch: OutgoingCall["batch"] = 0;
   isHeld = false;
   /** Whether the caller has its answer. A route skips a settled call. */
   isSettled = false;

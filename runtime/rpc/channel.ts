@@ -14,12 +14,9 @@ export interface ChannelListener {
 /** A frame whose sender may ask what has become of it, or take it back. The bytes must stay as they are until then. */
 export interface TrackedFrame {
   readonly frame: Uint8Array | SpilledBytes;
-  /** For the channel alone: the number of the write that carries the frame's start, or `IN_BACKLOG`, or `WITHDRAWN`. */
-  batch: number;
+  /** For the channel alone: the number of the write that carries the frame's start, or why there is no such write. */
+  batch: number | "in backlog" | "withdrawn";
 }
-
-const IN_BACKLOG = -1;
-const WITHDRAWN = -2;
 
 /** A batch of this size is written before the tick ends, so that the other side can start on it. */
 const EARLY_FLUSH_BYTES = 8 * 1024;
@@ -60,6 +57,8 @@ export class Channel {
   #isCongested: boolean;
   /** The frames that wait behind the batch. */
   readonly #backlog = new Queue<TrackedFrame>();
+  /** How many frames have been withdrawn from the backlog since it was last swept. */
+  #withdrawals = 0;
   /** The rest of a frame from disk whose start has been written. It goes before the batch. */
   #unwrittenPieces: Iterator<Uint8Array, void> | undefined;
 
@@ -90,13 +89,13 @@ export class Channel {
 
   /** `isSpent` says that the frame will not be sent again, so that its memory can be reused once it is written. */
   send(frame: Uint8Array, isSpent = false): void {
-    if (this.#backlog.length > 0) this.#backlog.push({ frame, batch: IN_BACKLOG });
+    if (this.#backlog.length > 0) this.#backlog.push({ frame, batch: "in backlog" });
     else this.sendAhead(frame, isSpent);
   }
 
   sendTracked(tracked: TrackedFrame): void {
     if (!this.#isCongested && !(tracked.frame instanceof SpilledBytes)) return this.#start(tracked);
-    tracked.batch = IN_BACKLOG;
+    tracked.batch = "in backlog";
     this.#backlog.push(tracked);
     this.#writeBacklog();
   }
@@ -119,23 +118,26 @@ export class Channel {
 
   /** Takes a frame back for good if none of it has been written, and says whether it has done so. */
   withdraw(tracked: TrackedFrame): boolean {
-    if (!this.isInBacklog(tracked)) {
-      const index = this.#batch.indexOf(tracked.frame as Uint8Array);
-      if (index < 0) return false;
-      this.#batch.splice(index, 1);
-      this.#batchBytes -= tracked.frame.length;
+    if (this.isInBacklog(tracked)) {
+      // Finding the frame in a long backlog would be slow, so it stays there until its turn or the next sweep.
+      tracked.batch = "withdrawn";
+      if (++this.#withdrawals * 2 > this.#backlog.length) this.#sweepBacklog();
+      return true;
     }
-    // Finding the frame in a long backlog would be slow, so it is skipped when its turn comes.
-    tracked.batch = WITHDRAWN;
+    const index = this.#batch.indexOf(tracked.frame as Uint8Array);
+    if (index < 0) return false;
+    this.#batch.splice(index, 1);
+    this.#batchBytes -= tracked.frame.length;
+    tracked.batch = "withdrawn";
     return true;
   }
 
   isInBacklog({ batch }: TrackedFrame): boolean {
-    return batch === IN_BACKLOG;
+    return batch === "in backlog";
   }
 
   mayHaveArrived({ batch }: TrackedFrame): boolean {
-    return batch >= 0 && batch < this.#batchesWritten;
+    return typeof batch === "number" && batch < this.#batchesWritten;
   }
 
   /**
@@ -180,6 +182,12 @@ export class Channel {
     return !this.#socket.connecting && !this.#unwrittenPieces;
   }
 
+  /** Lets go of the withdrawn frames, which would otherwise pile up behind a callee that has stopped reading. */
+  #sweepBacklog(): void {
+    this.#withdrawals = 0;
+    for (const tracked of this.#backlog.drain()) if (tracked.batch !== "withdrawn") this.#backlog.push(tracked);
+  }
+
   #resumeWriting(): void {
     this.#isCongested = false;
     this.flush();
@@ -194,7 +202,7 @@ export class Channel {
       } else {
         const next = this.#backlog.shift();
         if (!next) return;
-        if (next.batch !== WITHDRAWN) this.#start(next);
+        if (next.batch !== "withdrawn") this.#start(next);
       }
     }
   }
