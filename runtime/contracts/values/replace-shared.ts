@@ -1,4 +1,4 @@
-import { anyRefOf } from "./handle-ref";
+import { holdersOfObjects } from "./object-graph";
 import { accessTo, type SharedAccess } from "./shared-ref";
 
 /** For a callee in the caller's own process, whose arguments are not encoded: puts each shared value in its reference's place. */
@@ -26,27 +26,6 @@ export async function replaceShared(
   const replaced = (value: unknown): unknown => (replacements.has(value) ? replacements.get(value) : value);
   for (const object of toCopy) fill(replaced(object) as object, object, replaced);
   return replaced(args) as unknown[];
-}
-
-/** Each object that can be reached from `root`, with the objects that hold it. */
-function holdersOfObjects(root: object): Map<object, object[]> {
-  const holders = new Map<object, object[]>([[root, []]]);
-  for (const holder of holders.keys()) {
-    for (const item of contentsOf(holder)) {
-      if (typeof item !== "object" || item === null) continue;
-      const known = holders.get(item);
-      if (known) known.push(holder);
-      else holders.set(item, [holder]);
-    }
-  }
-  return holders;
-}
-
-function contentsOf(object: object): unknown[] {
-  if (anyRefOf(object) || ArrayBuffer.isView(object)) return [];
-  if (object instanceof Map || object instanceof Set) return [...(object as Set<unknown>).entries()].flat();
-  // Reading the descriptors runs none of the user's getters.
-  return Object.keys(object).map((key): unknown => Object.getOwnPropertyDescriptor(object, key)?.value);
 }
 
 function emptyLike(object: object): object {

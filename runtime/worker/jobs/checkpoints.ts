@@ -6,10 +6,11 @@ import type { Checkpoint } from "../../contracts/jobs/running-job";
 import { formatTarget } from "../../contracts/target";
 import { STORAGE_LIMIT } from "../../contracts/values/size-limits";
 import { decodeValue, type ReviveHandle } from "../../contracts/values/value-reader";
-import { encodeValue, type FindRef } from "../../contracts/values/value-writer";
+import { encodeValue } from "../../contracts/values/value-writer";
 import { exportsOfLoaded, resolveTarget } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import type { JobCheckpoint, JobPaths } from "../../storage/job-folder";
+import type { SubmittedValues } from "./job-values";
 
 export function readCheckpoint(paths: JobPaths, revive?: ReviveHandle): JobCheckpoint | undefined {
   const bytes = readIfThere(paths.checkpoint);
@@ -22,7 +23,7 @@ export function writeCheckpoint(
   given: unknown,
   current: JobCheckpoint,
   root: string,
-  findRef: FindRef,
+  values: SubmittedValues,
 ): void {
   // `rest` has the key "state" only if the user gave one, and only then does the next attempt replace its own state.
   const { target, args = current.args, ...rest } = checked(given);
@@ -34,7 +35,10 @@ export function writeCheckpoint(
   };
   // A target that the next attempt could not find is refused here, while the job can still hear of it.
   if (checkpoint.target) exportInBundle(checkpoint.target, root);
-  writeFileAtomicSync(paths.checkpoint, encodeValue(checkpoint, "checkpoint", STORAGE_LIMIT, findRef));
+  writeFileAtomicSync(
+    paths.checkpoint,
+    encodeValue(checkpoint, "checkpoint", STORAGE_LIMIT, values.refsFor(checkpoint)),
+  );
 }
 
 /**

@@ -1,4 +1,5 @@
 import { sharedIdsOfCall } from "../../contracts/values/find-shared";
+import { reachesInto } from "../../contracts/values/object-graph";
 import type { SharedRef } from "../../contracts/values/shared-ref";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
 import type { FindRef } from "../../contracts/values/value-writer";
@@ -35,9 +36,16 @@ export class SubmittedValues {
 
   readonly refOf: FindRef = (object) => this.#refs.get(object);
 
-  /** A job may train its argument in place, and a reference would then bring the next attempt the value as it once was. */
-  readonly refIfUnchanged: FindRef = (object) => {
-    const ref = this.refOf(object);
-    return ref && fileHoldsValue(valuePath(this.#folder, ref.id), object) ? ref : undefined;
-  };
+  /**
+   * Finds the values that a checkpoint may refer to instead of copying them. A job may train its argument in place, and a
+   * reference would then bring the next attempt the value as it once was. It may also hold a part of the value elsewhere,
+   * as an optimizer holds a model's layers, and that part would come back as a separate copy.
+   */
+  refsFor(checkpoint: object): FindRef {
+    return (object) => {
+      const ref = this.refOf(object);
+      if (!ref || !fileHoldsValue(valuePath(this.#folder, ref.id), object)) return undefined;
+      return reachesInto(checkpoint, object) ? undefined : ref;
+    };
+  }
 }

@@ -188,7 +188,7 @@ export class JobRunner {
 
   #save(checkpoint: unknown): void {
     const current = this.#current?.call ?? { args: [] };
-    writeCheckpoint(this.paths, checkpoint, current, this.submission.root, this.#values.refIfUnchanged);
+    writeCheckpoint(this.paths, checkpoint, current, this.submission.root, this.#values);
   }
 
   #isRunning(): boolean {

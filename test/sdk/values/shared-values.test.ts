@@ -25,9 +25,10 @@ export function saveAndSum(table, factor) {
 }
 export class Training extends Checkpointable {
   state = {};
-  async run(weights, table) {
+  async run(weights, table, model) {
     const { state } = this;
-    if (state.weights) return { weight: state.weights[0], isSameWeights: state.weights === weights, words: state.words, table };
+    if (state.weights) return { weight: state.weights[0], isSameWeights: state.weights === weights, words: state.words, table, isSameLayers: state.layers === model.layers };
+    state.layers = model.layers;
     state.words = await (await (await connect()).put(["own"])).get();
     state.weights = weights;
     weights[0]++;
@@ -167,10 +168,12 @@ describe("shared values", () => {
   it("brings a pre-empted job back what it had, also if it has changed a value or put its own", async () => {
     await using weights = await troupe.put(new Float64Array(10_000));
     await using table = await troupe.put(["same"]);
-    const job = await troupe.executor().submit("work.ts:Training", weights, table);
+    await using model = await troupe.put({ layers: [0] });
+    const job = await troupe.executor().submit("work.ts:Training", weights, table, model);
     await until(async () => await job.stdout());
     process.kill((await job.getInfo()).pid!, "SIGUSR2");
-    assert.deepEqual(await job.result(), { weight: 1, isSameWeights: true, words: ["own"], table: ["same"] });
+    const expected = { weight: 1, isSameWeights: true, words: ["own"], table: ["same"], isSameLayers: true };
+    assert.deepEqual(await job.result(), expected);
   });
 });
 
