@@ -13,7 +13,7 @@ export function keepArguments(args: readonly unknown[]): () => unknown[] {
   const values = new Map<string, unknown>();
   const reviveOrRead = (ref: HandleRef): unknown => {
     if (ref.kind !== "value") return revive(ref);
-    if (!values.has(ref.id)) values.set(ref.id, (accessTo(revive(ref)) as SharedAccess).read("owner", revive));
+    if (!values.has(ref.id)) values.set(ref.id, (accessTo(revive(ref)) as SharedAccess).read("owner", values, revive));
     return values.get(ref.id);
   };
   const copy = (): unknown[] => decodeValue(Buffer.from(bytes), reviveOrRead) as unknown[];

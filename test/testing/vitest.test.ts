@@ -83,6 +83,8 @@ const FILES = {
       await value.release();
       await stock.restart();
       expect(await stock.actor.read()).toEqual([2]);
+      const holder = testActor(Stock, { args: [await (await connect()).put({ peer: stock.actor })] });
+      expect(await (await holder.actor.read()).peer.read()).toEqual([2]);
 
       const { actor, crash } = testActor(Shop);
       await actor.own();
