@@ -28,7 +28,14 @@ export type SocketAction =
   | { readonly kind: "data"; readonly socket: number; readonly data: Uint8Array }
   /** After `close` the actor still gets the socket's close event. After `drop` it gets no further event. */
   | { readonly kind: "close" | "drop"; readonly socket: number; readonly closing: Closing }
-  /** How far an event has come; see `EventProgress`. `partlyDone` goes with a commit that is made before the event is done. */
+  /**
+   * How far an event has come, which decides what a crash does to it; see `EventProgress`. The steps are in this order:
+   *
+   * - `begun` is sent at once, before the hook runs.
+   * - `partlyDone` goes with any commit that takes a change or a message while the hook still runs.
+   * - `returned` is sent at once when the hook of a durable actor returns, unless the event is partly done.
+   * - `done` goes with the commit of the hook's last changes.
+   */
   | { readonly kind: "begun" | "partlyDone" | "returned" | "done"; readonly event: number };
 
 /** A batch of actions. Sequence numbers rise within a run, so that a batch which comes twice is carried out once. */

@@ -1,5 +1,5 @@
 import { IncomingCall } from "../../rpc/incoming-call";
-import { currentRun, type Run, type RunOwner, trackRuns } from "../../rpc/run";
+import { currentRun, type RunOwner, trackRuns } from "../../rpc/run";
 import type { Mailbox } from "./mailbox";
 
 /** An answer that must wait until the state that its call saw is on disk. If that fails, `frame` becomes an error. */
@@ -24,7 +24,8 @@ export interface Doom {
  *
  * A call that is running during a revert is doomed. It has lost the first part of its changes and cannot be stopped, so
  * the rest must not be stored. Its code is known by its async context, which keeps it apart from the calls that begin
- * later, however long it runs. That includes code which outlives the call, as the other branches of a `Promise.all` do.
+ * later, however long it runs. The doom ends with the call: an interval or a queue that the call has started keeps the
+ * call's context, and may do the work of every later call.
  */
 export class CallOutcomes {
   /** The answers of the calls that have ended since the last capture. */
@@ -35,7 +36,6 @@ export class CallOutcomes {
   #readOnlyWriters: WeakSet<IncomingCall> | undefined;
   /** A doomed call that is running without a run. That can only be where one call runs at a time. */
   #untracked: IncomingCall | undefined;
-  #hasWarnedOfLeftovers = false;
 
   constructor(readonly owner: CallOwner) {}
 
@@ -43,10 +43,8 @@ export class CallOutcomes {
   currentDoom(): Doom | undefined {
     if (!this.#doomed) return undefined;
     const run = currentRun();
-    const source = run ? run.source : this.#untracked;
-    const doom = source && this.#doomed.get(source);
-    if (doom && run && !run.isActive) this.#warnOfLeftovers(run);
-    return doom;
+    if (run) return run.isActive ? this.#doomed.get(run.source) : undefined;
+    return this.#untracked && this.#doomed.get(this.#untracked);
   }
 
   /** Notes that the running code changes something. Gives its call or hook, unless that has ended. */
@@ -97,14 +95,5 @@ export class CallOutcomes {
 
   takeUncaptured(): HeldAnswer[] {
     return this.#uncaptured.splice(0);
-  }
-
-  #warnOfLeftovers({ label }: Run): void {
-    if (this.#hasWarnedOfLeftovers) return;
-    this.#hasWarnedOfLeftovers = true;
-    console.warn(
-      `The changes of ${label} were undone, so nothing is stored that is changed by the code which it left running. ` +
-        `If that code should go on, start it again from another call.`,
-    );
   }
 }

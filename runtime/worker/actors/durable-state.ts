@@ -9,7 +9,7 @@ import type { AlarmListener } from "./alarms";
 import { BackgroundChanges } from "./background-changes";
 import { CallOutcomes, type CallOwner, type Doom, type HeldAnswer } from "./call-outcomes";
 import { Drafts, type DraftSource } from "./drafts";
-import type { Outbox } from "./sockets/outbox";
+import { type Outbox, withoutSuccess } from "./sockets/outbox";
 import { StateProperty } from "./state-property";
 
 /** What a durable state needs from the store that it is part of. */
@@ -177,24 +177,24 @@ export class DurableState {
     // The code of an instance that has ended may run on, but the next run or the next member has its sockets.
     if (this.#phase === "ended") return;
     if ("message" in action && !this.#admitWrite()) this.background.noteActivity();
-    this.drafts.openOutbox().add(action);
+    this.drafts.openOutbox().add(this.#currentDoom() ? withoutSuccess(action) : action);
     if (this.#isStoring && action.kind !== "partlyDone") this.committer.schedule(this);
   }
 
-  /** Captures what the coming commit may take. Messages and background changes must not take the middle of a call along. */
+  /** Captures what the coming commit may take. */
   prepareCommit(): void {
     const { background, outbox } = this;
-    if (this.#isDirty) return void this.#capture();
-    if (!this.#isStoring || !(background.arePending || outbox?.hasUncaptured)) return;
-
-    if (this.#isAmidCall() && (this.#haveCallsWritten || this.drafts.state?.hasChanged())) {
-      outbox?.noteWaiting();
-      if (background.arePending) background.noteWaiting(() => this.#captureIfNotAmidCall());
-    } else if (this.#isAmidCall() && !background.arePending) {
-      // The state has just been found unchanged, so it need not be encoded again.
-      outbox?.capture();
-    } else {
-      this.#capture();
+    switch (this.#shareOfCommit()) {
+      case "everything":
+        return void this.#capture();
+      case "messages":
+        return outbox?.captureAlone();
+      case "held back":
+        outbox?.noteWaiting();
+        if (background.arePending) background.noteWaiting(() => this.#captureIfNotAmidCall());
+        return;
+      case "nothing new":
+        return;
     }
   }
 
@@ -219,11 +219,28 @@ export class DurableState {
     return (this.#phase === "live" || this.#phase === "stopping") && !this.#lastDoom;
   }
 
+  /** Messages and background changes are committed as soon as they can be, but must not take the middle of a call along. */
+  #shareOfCommit(): "everything" | "messages" | "held back" | "nothing new" {
+    if (this.#isDirty) return "everything";
+    const hasNews = this.background.arePending || this.outbox?.hasUncaptured;
+    if (!hasNews || !this.#isStoring) return "nothing new";
+    if (!this.#isAmidCall()) return "everything";
+    if (this.#haveCallsWritten || this.drafts.state?.hasChanged()) return "held back";
+    return this.background.arePending ? "everything" : "messages";
+  }
+
+  #currentDoom(): Doom | undefined {
+    return this.#lastDoom ?? this.#outcomes?.currentDoom();
+  }
+
   /** Throws if the running code is doomed. Otherwise gives its call or hook, or nothing for background code. */
   #admitWrite(): object | undefined {
-    const doom = this.#lastDoom ?? this.#outcomes?.currentDoom();
+    const call = this.#outcomes?.noteWrite();
+    // A `readOnly` call holds nothing back until its first write, so a timer may have asked for a commit since it began.
+    if (call && this.#isDirty && this.#outcomes?.owner.mailbox.isOneAtATime) this.#capture(call);
+    const doom = this.#currentDoom();
     if (doom) throw doom.error;
-    return this.#outcomes?.noteWrite();
+    return call;
   }
 
   #noteChange(call: object | undefined): void {
@@ -257,8 +274,8 @@ export class DurableState {
     this.committer.schedule(this);
   }
 
-  /** A state that cannot be encoded is reverted, and this gives the error. `saver` is the call that has called `save()`. */
-  #capture(saver?: object): Error | undefined {
+  /** A state that cannot be encoded is reverted, and this gives the error. `asker` is the call that needs the capture. */
+  #capture(asker?: object): Error | undefined {
     try {
       this.drafts.capture();
     } catch (cause) {
@@ -266,14 +283,14 @@ export class DurableState {
       const error = troupeError("NOT_SENDABLE", message);
       console.error(this.key ? `Member "${this.key}": ${message}` : message);
       for (const answer of this.#outcomes?.takeUncaptured() ?? []) answer.frame = answer.call.errorFrame(error);
-      this.#revertUncaptured(error, saver);
+      this.#revertUncaptured(error, asker);
       return error;
     }
     this.#noteNothingUncaptured();
     return undefined;
   }
 
-  #revertUncaptured(error: unknown, saver?: object): void {
+  #revertUncaptured(error: unknown, asker?: object): void {
     const outcomes = this.#outcomes;
     if (!outcomes) return;
     this.drafts.revertUncaptured();
@@ -281,7 +298,7 @@ export class DurableState {
     if (this.#phase !== "live") this.#lastDoom = { error };
     const doomed = outcomes.runningWriters();
     // A call counts as running only once it has returned its promise.
-    if (saver instanceof IncomingCall) doomed.push(saver);
+    if (asker instanceof IncomingCall) doomed.push(asker);
     for (const call of doomed) outcomes.doom(call, error);
     if (doomed.length > 0) this.drafts.state?.property.divert(() => outcomes.currentDoom() !== undefined);
   }

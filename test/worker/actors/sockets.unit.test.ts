@@ -51,7 +51,8 @@ class Room {
     }
     if (command === "die") die();
     if (command === "throw") throw new Error("Bad message");
-    if (command === "kick") socket.close(4000, "Bye");
+    if (command === "kick" || argument === "kick") socket.close(4000, "Bye");
+    if (command === "later") return gate.promise.then(() => void this.state.messages.push(argument));
     return command === "slow" || command === "token" ? gate.promise : undefined;
   }
 
@@ -189,6 +190,14 @@ describe("an actor's sockets", () => {
     assert.match(logged.join("\n"), /1 socket message went unsent/);
   });
 
+  it("do not get the actor's own close code with a change that could not be stored", async () => {
+    using rig = await new Rig().start();
+    const ann = await rig.connect("ann");
+    ann.send("unstorable kick");
+    await settle();
+    assert.equal(ann.closedWith, 1011);
+  });
+
   it("stay open when a message's hook throws, and close when the hook of their opening does", async () => {
     using rig = await new Rig().start();
     const ann = await rig.connect("ann");
@@ -256,6 +265,20 @@ describe("an actor's sockets", () => {
       ],
     );
     assert.deepEqual([rig.notes.length, ann.closedWith], [1, undefined]);
+  });
+
+  it("deliver again a message whose hook had returned, also if the commit before it was made while it ran", async () => {
+    using rig = await new Rig().start();
+    const ann = await rig.connect("ann");
+    for (const text of ["say first", "later second"]) ann.send(text);
+    await settle();
+    // This comes after the hook's return, and before its commit.
+    setImmediate(() => rig.die());
+    gate.resolve();
+    await settle();
+    await rig.crash();
+    await settle();
+    assert.deepEqual([stored, rig.notes], [["first", "second"], []]);
   });
 
   it("get no message before their opening has finished, however many calls run at once", async () => {

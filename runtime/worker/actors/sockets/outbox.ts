@@ -1,6 +1,7 @@
 import type { Clock, Timer } from "../../../base/clock";
 import { count } from "../../../base/words";
 import type { SocketAction } from "../../../contracts/actors/socket-traffic";
+import { Closing } from "../../../contracts/actors/sockets";
 import { troupeError } from "../../../contracts/errors/errors";
 import { MAX_OUTPUT_BYTES } from "./socket-arguments";
 
@@ -54,6 +55,14 @@ export class Outbox {
     for (const action of this.#takeUncaptured()) this.#captured.push(action);
   }
 
+  /** Captures the actions while the instance has no changes. A hook that has sent nothing yet is not partly done by that. */
+  captureAlone(): void {
+    const lastEffect = this.#uncaptured.findLastIndex(({ kind }) => kind !== "partlyDone");
+    const notes = this.#uncaptured.splice(lastEffect + 1);
+    this.capture();
+    this.#uncaptured = notes;
+  }
+
   /** Call this when the actions have to wait for a call that has unsaved changes. */
   noteWaiting(): void {
     if (this.#hasWarned || !this.#uncaptured.some(isMessage)) return;
@@ -67,7 +76,7 @@ export class Outbox {
     return this.#captured.splice(0);
   }
 
-  /** Drops the messages since the last capture, whose changes have been undone. All other actions still hold. */
+  /** Drops the messages since the last capture, whose changes have been undone. All other actions still take place. */
   revertUncaptured(): void {
     for (const action of this.#withoutMessages(this.#takeUncaptured())) this.#captured.push(action);
   }
@@ -88,7 +97,7 @@ export class Outbox {
   }
 
   #withoutMessages(actions: readonly SocketAction[]): SocketAction[] {
-    const kept = actions.filter((action) => !isMessage(action));
+    const kept = actions.filter((action) => !isMessage(action)).map(withoutSuccess);
     const dropped = actions.length - kept.length;
     if (dropped === 0) return kept;
     const owner = this.key && ` of member "${this.key}"`;
@@ -97,6 +106,11 @@ export class Outbox {
     );
     return kept;
   }
+}
+
+/** The code and the reason of a close may speak of a change that has been undone, so the client is told of a failure. */
+export function withoutSuccess(action: SocketAction): SocketAction {
+  return action.kind === "close" ? { ...action, closing: Closing.failed } : action;
 }
 
 function isMessage({ kind }: SocketAction): boolean {

@@ -77,20 +77,20 @@ describe("a durable call", () => {
       assert.deepEqual(await afterKill(actor), [{ count: 2 }, [1, 2], []]);
     });
 
-    it("stores nothing through the code that it has left running", async () => {
+    it("does not cost later calls the changes that are made for them by a loop which it has started", async () => {
       using actor = await new StoredActor().start();
-      const gate = deferred();
-      let leftover!: Promise<void>;
-      await actor.call(async ({ storage, save }, object) => {
-        leftover = gate.promise.then(() => storage.set("late", ++object.state.count));
+      const task = deferred<() => void>();
+      let loop!: Promise<void>;
+      await actor.call(async ({ save }, object) => {
+        loop = task.promise.then((run) => run());
         spoil(undefined, object);
         await save();
       });
-      gate.resolve();
-      await assert.rejects(leftover, { code: "NOT_SENDABLE" });
-      await actor.mustCall(() => {});
-      assert.match(logged.join(), /changes of room.run were undone, so nothing is stored/);
-      assert.deepEqual(await afterKill(actor), [{ count: 0 }, [], []]);
+      await actor.mustCall(async ({ storage }, object) => {
+        task.resolve(() => storage.set("late", ++object.state.count));
+        await loop;
+      });
+      assert.deepEqual(await afterKill(actor), [{ count: 1 }, ["late"], []]);
     });
 
     it("fails although it is readOnly, but only if it has written", async () => {
@@ -135,6 +135,16 @@ describe("a durable call", () => {
         assert.deepEqual(await afterKill(actor), [{ count: 0 }, [], ["watchdog"]]);
       });
     }
+
+    it("is not committed by a timer that has written just before it, if it is readOnly", async () => {
+      using actor = await new StoredActor().start();
+      const gate = deferred();
+      void actor.call(({ storage }) => gate.promise.then(() => (storage.set("debit", 1), never)), "read");
+      actor.storage.set("beat", 1);
+      gate.resolve();
+      await nextTurn();
+      assert.deepEqual(await afterKill(actor), [{ count: 0 }, ["beat"], []]);
+    });
 
     it("takes a timer's change along at its end", async () => {
       using actor = await new StoredActor().start();
