@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ActorInfo } from "../../contracts/actors/status";
 import { troupeError } from "../../contracts/errors/errors";
 import type { ActorOptions } from "../../contracts/options/types";
-import { callActor, findActor, registerActor, resetMemberOf } from "../../sdk/tools/actors";
+import { callActor, findActor, killMemberOf, registerActor, resetMemberOf } from "../../sdk/tools/actors";
 import { describeReset, resetSubject } from "../../views/actors";
 import {
   addResourceOptions,
@@ -128,12 +128,28 @@ export function addActorCommands(program: Command, context: Context): void {
       context.output.result({ name }, describeReset(whose, member?.isMissing));
     });
 
-  named("kill", "end an actor at once and free its name; a durable one's state and entries are kept").action(
-    async (name: string) => {
+  named("kill", "end an actor at once and free its name; a durable one's state and entries are kept")
+    .option("--key <key>", "which member of a family; without this, the whole family ends")
+    .action(async (name: string, { key }: { key?: string }) => {
+      if (key === "") throw troupeError("USAGE", "--key is empty. Leave it out to kill a whole family.");
+      if (key !== undefined) {
+        const { isMissing } = await killMemberOf(
+          context.client,
+          await findActor(context.client, name, context.namespace),
+          key,
+        );
+        return context.output.result({ name }, describeMemberKill(name, key, isMissing));
+      }
       await context.troupe.actors.kill(name);
       context.output.result({ name }, describeKill(name, await findEvenIfDead(name)));
-    },
-  );
+    });
+}
+
+function describeMemberKill(name: string, key: string, isMissing: boolean | undefined): string {
+  const member = `member "${key}" of "${name}"`;
+  return isMissing
+    ? `There is no ${member}, so nothing was killed.`
+    : `Killed ${member}. Its next call makes it again.`;
 }
 
 function describeKill(name: string, killed: ActorInfo | undefined): string {

@@ -53,13 +53,15 @@ export async function inspectAt(
   return (await callSystemMethod(client, addressee, SystemMethod.inspect, args)) as Inspection;
 }
 
-export async function killMember(client: Client, member: Addressee): Promise<void> {
+export async function killMember(client: Client, member: Addressee): Promise<MemberOutcome> {
   // A worker that does not answer now would carry the kill out later, when its caller has been told that it failed.
   await client.control.request("actors.check", { actor: member.actor });
-  await callSystemMethod(client, member, SystemMethod.kill);
+  const answer = await callSystemMethod(client, member, SystemMethod.kill);
+  return (answer as MemberOutcome | undefined) ?? {};
 }
 
-export interface MemberReset {
+/** What a kill or a reset has found. */
+export interface MemberOutcome {
   /** Whether there was no such member. A runtime of an earlier release does not say. */
   readonly isMissing?: boolean;
 }
@@ -72,13 +74,13 @@ export async function resetMember(
   client: Client,
   { actor, key }: Omit<Addressee, "route">,
   connect: () => Promise<Route> | Route,
-): Promise<MemberReset> {
+): Promise<MemberOutcome> {
   for (let attempt = 1; ; attempt++) {
     const result = await client.control.request("actors.resetMember", { actor, key, hasFamilyFailed: attempt > 1 });
     if (result.isDone) return result;
     try {
       const answer = await callSystemMethod(client, { actor, key, route: await connect() }, SystemMethod.reset);
-      return (answer as MemberReset | undefined) ?? {};
+      return (answer as MemberOutcome | undefined) ?? {};
     } catch (error) {
       const hasFamilyFailed = hasCode(error, "ACTOR_UNAVAILABLE", "ACTOR_DIED", "UNRESPONSIVE");
       if (!hasFamilyFailed || attempt === MAX_RESET_ATTEMPTS) throw error;

@@ -12,7 +12,14 @@ import type { Route } from "../../rpc/call";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import { RemoteStream } from "../../rpc/remote-stream";
 import { Actors } from "../actors/actors";
-import { type Addressee, callSystemMethod, inspectAt, type MemberReset, resetMember } from "../actors/system-calls";
+import {
+  type Addressee,
+  callSystemMethod,
+  inspectAt,
+  killMember,
+  type MemberOutcome,
+  resetMember,
+} from "../actors/system-calls";
 import type { Client } from "../client";
 import { SLOW_START_MS } from "./until-deployed";
 
@@ -122,9 +129,13 @@ export async function inspectActor(
 }
 
 /** Discards all that is stored for one member of the family with this name, whether or not the family is up. */
-export function resetMemberOf(client: Client, name: string, namespace: string, key: string): Promise<MemberReset> {
+export function resetMemberOf(client: Client, name: string, namespace: string, key: string): Promise<MemberOutcome> {
   const connect = async (): Promise<Route> => addresseeOf(client, await findActor(client, name, namespace), key).route;
   return resetMember(client, { actor: { name, namespace }, key }, connect);
+}
+
+export function killMemberOf(client: Client, family: ActorInfo, key: string): Promise<MemberOutcome> {
+  return killMember(client, addresseeOf(client, family, key));
 }
 
 function addresseeOf(client: Client, actor: ActorInfo, key: string | undefined): Addressee {

@@ -59,6 +59,15 @@ describe("a family that troupe.json declares", () => {
     assert.deepEqual(await lobby.post(), [3, 5, "news"]);
   });
 
+  it("has one member killed, which keeps its state", async () => {
+    const kill = async (key: string) => (await project.cli("actor", "kill", "rooms", "--key", key)).stdout;
+    const lobby = actors.family("rooms").get("lobby");
+    const [, posts] = await lobby.post();
+    assert.equal(await kill("loby"), 'There is no member "loby" of "rooms", so nothing was killed.\n');
+    assert.match(await kill("lobby"), /^Killed member "lobby" of "rooms"/);
+    assert.equal((await lobby.post())[1], posts + 1);
+  });
+
   it("says whose state a reset has discarded", async () => {
     const reset = async (...flags: string[]) => (await project.cli("actor", "reset", "rooms", ...flags)).stdout;
     const noSuchMember = 'There is no member "loby" of "rooms", so nothing was discarded.\n';
