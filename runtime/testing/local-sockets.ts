@@ -99,9 +99,10 @@ export class LocalSockets {
       throw troupeError("INVALID_ARGUMENT", message);
     }
     if (requested.owner.kind === "actor" && requested.owner.id === this.plan.id) return requested;
+    const advice = 'A family that is asked for by its name finds testActor(Class, { name: "…", key: "…" }).';
     throw troupeError(
       "INVALID_ARGUMENT",
-      "upgrade() has handed this socket to another actor. Use that one's openSocket().",
+      `upgrade() has handed this socket to another actor. Use that one's openSocket(). ${advice}`,
     );
   }
 }

@@ -49,7 +49,7 @@ export interface Closing {
 /** Why Troupe closes an actor's socket. A client reads these, so the details stay in the actor's log. */
 export const Closing = {
   ended: { code: CloseCode.goingAway, reason: "The actor has ended." },
-  failed: { code: CloseCode.internalError, reason: "The actor has failed." },
+  failed: { code: CloseCode.internalError, reason: "The actor has met an error, which is in its log." },
   reset: { code: CloseCode.serviceRestart, reason: "The actor was reset." },
   /** The client may have missed what a new socket is sent, and gets that by connecting again. */
   interrupted: { code: CloseCode.serviceRestart, reason: "The actor was restarted as the socket opened." },

@@ -123,7 +123,7 @@ export class ActorHost implements Host {
   #report(): HostReport {
     const { mailbox } = this.#instance;
     const stored = this.#store?.report();
-    const warnings = [this.#stalls.look(mailbox.blockages), this.#socketHub.hookFailures.warning, stored?.warning];
+    const warnings = [this.#stalls.look(mailbox.blockages), this.#socketHub.hookFailures.text, stored?.warning];
     return {
       ...stored,
       mailbox: mailbox.depth,

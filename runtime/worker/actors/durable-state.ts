@@ -23,6 +23,8 @@ export interface Committer extends DraftSource {
   commitIfOverdue(): void;
   /** Warns if the object seems to keep nothing. */
   warnOfForgottenState(object: object): void;
+  /** Warns that a state could not be encoded. A timer or a socket's client has no caller to tell. */
+  warnOfUndoneChanges(key: string, cause: string): void;
 }
 
 /**
@@ -282,6 +284,7 @@ export class DurableState {
       const message = `The actor's state could not be saved, so its latest changes were undone: ${messageOf(cause)}`;
       const error = troupeError("NOT_SENDABLE", message);
       console.error(this.key ? `Member "${this.key}": ${message}` : message);
+      this.committer.warnOfUndoneChanges(this.key, messageOf(cause));
       for (const answer of this.#outcomes?.takeUncaptured() ?? []) answer.frame = answer.call.errorFrame(error);
       this.#revertUncaptured(error, asker);
       return error;

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../../base/clock";
+import { type Clock, systemClock, type Timer } from "../../base/clock";
 import { deferred, type Deferred } from "../../base/deferred";
 import { messageOf } from "../../base/thrown";
 import { count } from "../../base/words";
@@ -13,6 +13,8 @@ import { AlarmScheduler, type AlarmStorage } from "./alarm-scheduler";
 import type { HeldAnswer } from "./call-outcomes";
 import { onCrash } from "./crash-witness";
 import { type Committer, DurableState } from "./durable-state";
+import { undoneChangesWarning } from "./failure-warnings";
+import { PassingWarning } from "./passing-warning";
 import type { SocketHub } from "./sockets/socket-hub";
 import { StateWarnings } from "./state-warnings";
 
@@ -58,6 +60,7 @@ export class DurableStore implements Committer, AlarmStorage {
   /** The states that the next commit looks at. */
   readonly #due = new Set<DurableState>();
   readonly #warnings = new StateWarnings();
+  readonly #undoneChanges: PassingWarning;
   readonly #stopWatchingCrashes: () => void;
   #held: HeldAnswer[] = [];
   #scheduled: NodeJS.Immediate | undefined;
@@ -72,6 +75,7 @@ export class DurableStore implements Committer, AlarmStorage {
     this.revive = spec.revive;
     this.stored = new StateJournal(spec.path, { onWarningChange: spec.onChange, isThrowaway: spec.isThrowaway });
     spec.socketHub.onDelivered((run, sequence) => this.stored.forgetOutputsThrough(run, sequence));
+    this.#undoneChanges = new PassingWarning(systemClock, spec.onChange);
     this.attempts = new AlarmAttempts(spec.clock, spec.bundle);
     this.alarmScheduler = new AlarmScheduler(this);
     this.alarmScheduler.load(spec.isAfterCrash);
@@ -84,7 +88,8 @@ export class DurableStore implements Committer, AlarmStorage {
 
   report(): Pick<HostReport, "warning" | "impairment" | "failedAlarms" | "storageBytes"> {
     const storageBytes = this.stored.entryBytes;
-    const warning = [this.#warnings.text, this.stored.warning].filter(Boolean).join(" ") || undefined;
+    const warning =
+      [this.#warnings.text, this.#undoneChanges.text, this.stored.warning].filter(Boolean).join(" ") || undefined;
     const report = { warning, impairment: this.#failure?.impairment, storageBytes };
     const failed = [...this.stored.failedAlarms];
     if (failed.length === 0) return report;
@@ -108,6 +113,10 @@ export class DurableStore implements Committer, AlarmStorage {
   warnOfForgottenState(object: object): void {
     if (this.spec.mayKeepNothing) return;
     if (this.stored.entryBytes === 0) this.#warnings.checkForState(object);
+  }
+
+  warnOfUndoneChanges(key: string, cause: string): void {
+    this.#undoneChanges.raise((earlier) => undoneChangesWarning(key, cause, earlier));
   }
 
   writeAlarms(alarms: readonly StoredAlarm[]): boolean {
@@ -169,6 +178,7 @@ export class DurableStore implements Committer, AlarmStorage {
     this.#isClosed = true;
     this.#stopWatchingCrashes();
     this.#failure?.probe.cancel();
+    this.#undoneChanges.clear();
     this.stored.close();
   }
 

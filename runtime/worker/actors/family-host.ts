@@ -166,7 +166,7 @@ export class FamilyHost implements Host {
     const resets = commands.filter(({ method }) => method === SystemMethod.reset);
     // The messages of the calls that have finished must leave before their sockets are closed.
     this.#store?.commit();
-    const missing = new Set(resets.filter(({ key }) => !this.#has(key)));
+    const missing = new Set(commands.filter(({ key }) => !this.#has(key)));
     try {
       this.#store?.discard(resets.map(({ key }) => key));
     } catch (error) {
@@ -249,9 +249,9 @@ export class FamilyHost implements Host {
     const isOnlyKey = (key: string): boolean => total <= 1 && this.#keys().every((each) => each === key);
     const startImpairment = failedStarts.impairment(isOnlyKey);
     const warnings = [
-      failures.warning,
+      failures.text,
       !startImpairment && failedStarts.warning,
-      this.#socketHub.hookFailures.warning,
+      this.#socketHub.hookFailures.text,
       this.#stalls.look(blockages),
       this.#store?.alarmScheduler.delays.warning(),
       stored?.warning,

@@ -13,12 +13,13 @@ import type { DurableState } from "./durable-state";
 import type { DurableStore } from "./durable-store";
 import { endFailedInstance } from "./fail-instance";
 import { FailedStarts } from "./failed-starts";
+import { memberFailureWarning } from "./failure-warnings";
 import { Instance, STREAM_GRACE_MS } from "./instance";
 import { endSleepers } from "./leftovers";
 import { dismissWith, memberDied, memberFailed } from "./member-errors";
-import { MemberFailures } from "./member-failures";
 import { MemberStarts } from "./member-starts";
 import { MethodProfiles } from "./method-profiles";
+import { PassingWarning } from "./passing-warning";
 import { SocketCall } from "./sockets/socket-call";
 import type { SocketHub } from "./sockets/socket-hub";
 import { onFailure } from "./uncaught";
@@ -54,7 +55,7 @@ export class FamilyMembers {
   unsaved = 0;
   readonly starts = new MemberStarts(systemClock, () => this.onChange());
   readonly failedStarts = new FailedStarts(systemClock, () => this.onChange());
-  readonly failures = new MemberFailures(systemClock, () => this.onChange());
+  readonly failures = new PassingWarning(systemClock, () => this.onChange());
 
   readonly #members = new Map<string, Member>();
   readonly #leaving = new Map<string, LeavingMember>();
@@ -185,7 +186,7 @@ export class FamilyMembers {
     const { instance, durable } = member;
     // A member that is stopping finishes that, and what one that has ended leaves running is only logged.
     if (instance.lifetime?.hasEnded) return;
-    this.failures.add(key, failure.message);
+    this.failures.raise((earlier) => memberFailureWarning(key, failure.message, earlier));
     if (instance.lifetime?.awake.hasEnded) return instance.lifetime.end();
     if (this.#members.get(key) !== member) return;
 

@@ -6,6 +6,7 @@ import { troupeError } from "../../../contracts/errors/errors";
 import { trimHostFrames } from "../../../contracts/errors/stack";
 import type { Period } from "../../../rpc/period";
 import { isExit } from "../exit";
+import { hookFailureWarning } from "../failure-warnings";
 import type { HostedSocket } from "./hosted-socket";
 import type { Outbox } from "./outbox";
 import { checkClose, toSocketMessage } from "./socket-arguments";
@@ -109,8 +110,9 @@ export class InstanceSockets {
     call.hasExited = isExit(error);
     if (call.hasExited || call.isAnswered) return;
     trimHostFrames(error);
-    console.error(`${this.spec.label}.${method} threw`, error);
-    this.spec.hub.hookFailures.add(`${this.spec.label}.${method}`, error);
+    const hook = `${this.spec.label}.${method}`;
+    console.error(`${hook} threw`, error);
+    this.spec.hub.hookFailures.raise((earlier) => hookFailureWarning(hook, error, earlier));
     if (event.kind === "open") this.#close(socket, Closing.failed);
   }
 

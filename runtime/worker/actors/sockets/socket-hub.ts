@@ -21,7 +21,7 @@ import { Channel } from "../../../rpc/channel";
 import type { IncomingCall, ReplyChannel } from "../../../rpc/incoming-call";
 import type { StoredOutput } from "../../../storage/state-records";
 import { giveUpAsLost } from "../mailbox";
-import { HookFailures } from "./hook-failures";
+import { PassingWarning } from "../passing-warning";
 import { HostedSocket } from "./hosted-socket";
 import { SocketCall } from "./socket-call";
 
@@ -34,7 +34,8 @@ import { SocketCall } from "./socket-call";
  */
 export class SocketHub implements ReplyChannel {
   readonly sockets = new SocketTable<HostedSocket>();
-  readonly hookFailures = new HookFailures(systemClock, () => this.onWarning());
+  /** No caller gets what a socket hook throws. */
+  readonly hookFailures = new PassingWarning(systemClock, () => this.onWarning());
 
   #run = "";
   #lastSequence = 0;

@@ -93,6 +93,12 @@ describe("a durable call", () => {
       assert.deepEqual(await afterKill(actor), [{ count: 1 }, ["late"], []]);
     });
 
+    it("is warned of, since a timer or a socket's client has no caller to tell", async () => {
+      using actor = await new StoredActor().start();
+      await actor.call(spoil);
+      assert.match(actor.store.report().warning!, /^Changes were undone, since the state .*state\.callback/);
+    });
+
     it("fails although it is readOnly, but only if it has written", async () => {
       using actor = await new StoredActor(8).start();
       const gate = deferred();
