@@ -54,8 +54,9 @@ export const killActor: CommandHandler = async (context, row) => {
     : "What it holds in memory is lost.";
   const comeback =
     actor.members && actor.isDeclared ? " Its next call starts it again, as troupe.json declares it." : "";
-  if (isLive(actor))
+  if (isLive(actor)) {
     await confirm(`Kill ${kind} "${actorLabel(actor)}"?`, `Its calls fail. ${loss}${comeback}`, "Kill");
+  }
   await context.monitor.client.control.request("actors.kill", { actor: { id: actor.id }, noRestart: true });
 };
 

@@ -104,7 +104,7 @@ export function writeBookmark(descriptor: number, { start, end }: Bookmark): voi
  */
 export function classifyTail(header: Buffer, tailBytes: number): "cut" | "garbled" | "damaged" {
   const mark = header.subarray(0, MARK.length);
-  const isPartOf = (whole: Buffer) => mark.every((byte, index) => byte === 0 || byte === whole[index]);
+  const isPartOf = (whole: Buffer): boolean => mark.every((byte, index) => byte === 0 || byte === whole[index]);
   if (!isPartOf(MARK) && !isPartOf(MARK_OF_VERSION_1)) return "damaged";
   if (header.length < HEADER_BYTES) return "cut";
   if (versionOf(header) === undefined || header.readInt32LE(CHECKSUM_OFFSET) === 0) return "garbled";

@@ -69,7 +69,9 @@ export class StateJournal {
       limits,
       clock,
       file: () => this.#file,
-      replaceFile: (file) => (this.#file = file),
+      replaceFile: (file) => {
+        this.#file = file;
+      },
       onWarningChange,
     });
     // The last process may have ended with work undone.

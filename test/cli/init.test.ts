@@ -16,10 +16,7 @@ describe("troupe init", () => {
       "plain.mjs": `import { connect } from "troupe"; import { Batcher } from "troupe/data"; console.log(typeof connect, typeof Batcher);`,
     });
     const { stdout } = await project.startNode([join(REPOSITORY, "node_modules", "typescript", "bin", "tsc")]).ended;
-    assert.match(
-      stdout,
-      /^wrong\.ts.*'string' is not assignable to parameter of type 'number \| .*\n$/,
-    );
+    assert.match(stdout, /^wrong\.ts.*'string' is not assignable to parameter of type 'number \| .*\n$/);
     assert.equal((await project.startNode(["plain.mjs"]).ended).stdout, "function function\n");
     assert.match((await project.error("init", "--sample")).message, /exists/);
 

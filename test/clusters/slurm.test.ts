@@ -18,7 +18,8 @@ describe("Slurm", () => {
     jobScenarios(subject);
 
     it("has split that array at MaxArraySize", async () => {
-      const ids = (await subject.troupe.jobs.list()).slice(0, 6).map(({ cluster }) => cluster!.engineId!.split("_"));
+      const tasks = (await subject.troupe.jobs.list()).filter(({ array }) => array).slice(0, 6);
+      const ids = tasks.map(({ cluster }) => cluster!.engineId!.split("_"));
       assert.deepEqual(
         [ids.map(([, index]) => index).join(), new Set(ids.map(([array]) => array)).size],
         ["0,1,2,3,0,1", 2],

@@ -79,7 +79,7 @@ describe("actors and jobs in the editor", () => {
     await window.pick("Reset Actor State", "Another member…");
     await window.answer("The key of the member", "new");
     await window.confirm("Discard");
-    await window.notification('Discarded the state of member "new"').waitFor();
+    await window.notification('There is no member "new" of "chat/rooms"').waitFor();
   });
 
   it("restarts a dead actor on the code and the declaration that the user means", async () => {

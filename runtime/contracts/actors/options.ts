@@ -26,9 +26,13 @@ export const instanceOptions = optionSet({
   extends: [environmentOptions, placementOptions],
   options: {
     namespace: option(nameSchema, "The namespace in which the name is unique.", { note: "the connection's" }),
-    durable: option(trueOrFalse, "Keeps the instance's `state` property and its `storage` on disk, under the actor's name.", {
-      default: false,
-    }),
+    durable: option(
+      trueOrFalse,
+      "Keeps the instance's `state` property and its `storage` on disk, under the actor's name.",
+      {
+        default: false,
+      },
+    ),
     maxRestarts: option(
       wholeNumber(-1),
       "Restarts after a crash, or -1 for no limit. An actor outlives the loss of its node unless this is set to 0.",

@@ -49,7 +49,7 @@ export class SocketLink implements SocketKeeper {
   #mustRedeliver = false;
   #lastId = 0;
   #deliver: ((delivery: SocketDelivery) => void) | undefined;
-  #scheduled: NodeJS.Immediate | undefined;
+  #isDeliveryScheduled = false;
 
   constructor(private readonly owner: LinkOwner) {}
 
@@ -126,8 +126,10 @@ export class SocketLink implements SocketKeeper {
 
   /** The events of one turn of the event loop share a delivery, and so a commit. */
   #scheduleDelivery(): void {
-    this.#scheduled ??= setImmediate(() => {
-      this.#scheduled = undefined;
+    if (this.#isDeliveryScheduled) return;
+    this.#isDeliveryScheduled = true;
+    setImmediate(() => {
+      this.#isDeliveryScheduled = false;
       if (!this.#deliver) return;
       const taken = this.#takeEvents();
       if (taken.length === 0) return;

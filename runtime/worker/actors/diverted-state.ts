@@ -34,7 +34,6 @@ export class DivertedState {
 
   /** False once the user's code has deleted the property. */
   get isInPlace(): boolean {
-    // eslint-disable-next-line @typescript-eslint/unbound-method
     return Object.getOwnPropertyDescriptor(this.object, "state")?.get === this.#get;
   }
 

@@ -188,7 +188,8 @@ export class DurableState {
     const { background, outbox } = this;
     switch (this.#shareOfCommit()) {
       case "everything":
-        return void this.#capture();
+        this.#capture();
+        return;
       case "messages":
         return outbox?.captureAlone();
       case "held back":

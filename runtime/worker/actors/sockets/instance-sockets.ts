@@ -58,7 +58,10 @@ export class InstanceSockets {
     } catch (error) {
       this.#noteThrow(call, error);
     }
-    if (!(result instanceof Promise)) return void this.#finish(call);
+    if (!(result instanceof Promise)) {
+      this.#finish(call);
+      return undefined;
+    }
     return result.then(
       () => this.#finish(call),
       (error: unknown) => {
