@@ -36,6 +36,8 @@ describe("a declared family in the editor", () => {
     await problem.waitFor();
     await window.screenshot("family problem");
     project.write({ "troupe.json": configWith("Room") });
+    // The editor may not be watching the folder yet.
+    await window.command("File: Revert File");
     await problem.waitFor({ state: "detached" });
 
     await window.command("Troupe: Deploy troupe.json");
