@@ -2,16 +2,24 @@
 // without swamping them.
 import { statSync } from "node:fs";
 import { cpus } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** How much of a core must have been idle for a second before the third lane takes a file. */
 const SPARE_CORES = 0.5;
 
-/** Gives each file a process, except that the unit tests share one: starting it takes longer than most of their files. */
+/** Starting a process takes longer than many a file's tests. With more files, the last process would leave a lane idle. */
+const FILES_PER_PROCESS = 4;
+
+/** Has neighbouring files share a process, and the unit tests all share one. Each engine's suite has its own. */
 export function groupIntoProcesses(files: string[]) {
   const unitFiles = files.filter((file) => file.endsWith(".unit.test.ts"));
-  const groups = files.filter((file) => !unitFiles.includes(file)).map((file) => [file]);
+  const groups: string[][] = [];
+  for (const file of files.filter((each) => !unitFiles.includes(each))) {
+    const last = groups.at(-1);
+    if (last && last.length < FILES_PER_PROCESS && dirname(file) !== "clusters") last.push(file);
+    else groups.push([file]);
+  }
   return unitFiles.length > 0 ? [unitFiles, ...groups] : groups;
 }
 

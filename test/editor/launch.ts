@@ -7,6 +7,7 @@ import { resolveCliArgsFromVSCodeExecutablePath } from "@vscode/test-electron";
 import { _electron, chromium, type Page } from "playwright-core";
 import { until } from "../support/wait";
 import type { Editor } from "./find-editor";
+import { ARTIFACTS } from "./package";
 
 const run = promisify(execFile);
 const VIEWPORT = { width: 1280, height: 760 };
@@ -104,7 +105,14 @@ async function launchDesktop({ executable }, options: Launch, profileArgs, trust
 async function launchServer(editor, options: Launch, profileArgs, trustArgs) {
   const { vsix, profile, env } = options;
   const args = [editor.entry, "--config", join(profile, "config.yaml"), ...profileArgs];
-  const environment = { ...process.env, ...env, EXTENSIONS_GALLERY: "{}", XDG_DATA_HOME: profile };
+  const environment = {
+    ...process.env,
+    ...env,
+    EXTENSIONS_GALLERY: "{}",
+    XDG_DATA_HOME: profile,
+    // Each window starts several processes, which would all compile the editor's code anew.
+    NODE_COMPILE_CACHE: join(ARTIFACTS, "compile-cache"),
+  };
   await run(editor.node, [...args, "--install-extension", vsix], { env: environment });
 
   const serverArgs = [

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const LIMIT_MS = 90_000;
+const POLL_MS = { least: 20, most: 250 };
 
 /**
  * Asks until `probe` gives something truthy, and fails at once if it throws. The limit only turns a hang into a failure
@@ -30,10 +31,12 @@ export async function untilTolerant<T>(probe: () => T | Promise<T>, limitMs = LI
 async function poll<T>(probe: () => T | Promise<T>, limitMs: number, failure: () => Error) {
   const deadline = performance.now() + limitMs;
   for (;;) {
+    const askedMs = performance.now();
     const value = await probe();
     if (value) return value as Exclude<NonNullable<T>, false>;
     if (performance.now() > deadline) throw failure();
-    await sleep(20);
+    // A probe that starts a process would otherwise take a whole core from what it waits for.
+    await sleep(Math.min(POLL_MS.most, POLL_MS.least + performance.now() - askedMs));
   }
 }
 
