@@ -1,4 +1,5 @@
 import { type ServerResponse, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
 import { randomId } from "../../../base/ids";
 import { messageOf } from "../../../base/thrown";
 import { isHandlerFailure } from "../../../contracts/deployments/http";
@@ -9,6 +10,8 @@ import { headlineOf } from "../../../views/notes";
 // The responses that the front door writes itself.
 
 const TEXT_HEADERS = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" };
+/** How long a client that is still sending has to read its refusal. */
+const LINGER_MS = 1000;
 
 export function respondWithText(response: ServerResponse, status: number, text: string): void {
   if (response.writableEnded) return;
@@ -26,7 +29,19 @@ export function respondWithText(response: ServerResponse, status: number, text: 
 /** For a request of which a part may be left unread, so that its connection can carry no further request. */
 export function respondAndClose(response: ServerResponse, status: number, text: string): void {
   response.shouldKeepAlive = false;
+  lingerBeforeClosing(response.req.socket);
   respondWithText(response, status, text);
+}
+
+/**
+ * Node calls `destroySoon` once a connection's last response is written. Closing a socket that has unread bytes resets
+ * it, and a client that is still sending would then meet the reset before it had read the response.
+ */
+function lingerBeforeClosing(socket: Socket): void {
+  socket.destroySoon = () => {
+    socket.end();
+    setTimeout(() => socket.destroy(), LINGER_MS).unref();
+  };
 }
 
 /** Without `showErrors`, the client learns nothing but an id, under which a log has the rest. */
