@@ -32,9 +32,9 @@ describe("the history of a real runtime", () => {
     for (const path of ["/a", "/b", "/bad"]) await (await fetch(url + path)).text();
     await until(async () => String((await activityOf(project)).totals) === "3,1,25,10");
     await project.error("deploy", "web.ts:Broken");
-    await until(
-      () => project.has(".troupe/history.journal") && project.read(".troupe/history.journal").includes("refused"),
-    );
+    // The history is saved in steps, and the lost replicas come before this event.
+    const journal = ".troupe/history.journal";
+    await until(() => project.has(journal) && project.read(journal).includes("could not be started"));
 
     await project.killRuntime();
     await project.json("start");
