@@ -48,6 +48,16 @@ export interface JobPaths {
   readonly cancel: string;
   /** A `JobProgress`, as JSON. */
   readonly progress: string;
+  /** What the job has given to `logMetrics`. `job-metrics.ts` has the format. */
+  readonly metrics: string;
+  /** A journal with the result of each step that is done. */
+  readonly steps: string;
+  /** The `JobSteps` of the latest attempt, as JSON. */
+  readonly stepSummary: string;
+  /** The `FailureReport` of each earlier attempt that left one, as a JSON object whose keys are the attempts' numbers. */
+  readonly earlierReports: string;
+  /** A folder with the `result` file of each job in the arguments, under that job's id, from when all of those are done. */
+  readonly inputs: string;
 
   // Only a job on a cluster has the files below.
 
@@ -130,6 +140,11 @@ export function jobPaths(folder: string): JobPaths {
     returned: join(folder, "returned"),
     interrupted: join(folder, "interrupted"),
     progress: join(folder, "progress.json"),
+    metrics: join(folder, "metrics.jsonl"),
+    steps: join(folder, "steps.journal"),
+    stepSummary: join(folder, "steps.json"),
+    earlierReports: join(folder, "earlier-reports.json"),
+    inputs: join(folder, "inputs"),
     portable: join(folder, PORTABLE_FILE),
     briefing: join(folder, "briefing.json"),
     news: join(folder, "attempt.json"),

@@ -1,3 +1,4 @@
+import type { Metrics } from "./metrics";
 import type { JobProgress } from "./status";
 
 /** Where a job keeps its files. */
@@ -26,5 +27,6 @@ export interface RunningJob {
   readonly attempt: number;
   readonly paths: JobFiles;
   progress(progress: JobProgress): void;
+  logMetrics(values: Metrics): void;
   saveCheckpoint(checkpoint: Checkpoint | undefined): void;
 }

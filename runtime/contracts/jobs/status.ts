@@ -8,6 +8,33 @@ export interface JobProgress {
   readonly message: string;
 }
 
+/** An attempt that has failed or was cancelled, and after which the job was tried again. */
+export interface JobAttempt {
+  readonly attempt: number;
+  readonly state: JobState;
+  /** The first line of why it failed. */
+  readonly message: string;
+  readonly location?: SourceLocation | undefined;
+  readonly endedAtMs: number;
+}
+
+/** One call of `step()`. */
+export interface JobStep {
+  readonly name: string;
+  /** `SKIPPED` is a step that an earlier attempt had done. `RUNNING`, in a job that has ended, is one that was cut short. */
+  readonly state: "RUNNING" | "DONE" | "SKIPPED" | "FAILED";
+  /** How long it took; `null` unless it ran to its end. */
+  readonly durationMs: number | null;
+}
+
+/** The steps of a job's latest attempt. */
+export interface JobSteps {
+  /** How many steps are done, the skipped ones included. */
+  readonly done: number;
+  /** Up to 20 steps, in the order of their start: those that are running or have failed, and the latest others. */
+  readonly latest: readonly JobStep[];
+}
+
 export interface JobInfo {
   readonly id: string;
   /** For a member of an array: the array's id, and the member's index in the array. */
@@ -23,8 +50,16 @@ export interface JobInfo {
   readonly cluster: { readonly name: string; readonly engineId: string | null } | null;
   /** @internal Whether the job was run for a debugger's sake. */
   readonly isDebugRun: boolean;
+  /** For a debug run of a job that has failed: the id of that job. */
+  readonly repeats: string | null;
+  /** The name of the schedule that started the job. */
+  readonly schedule: string | null;
   /** The number of the latest or coming attempt, from 1. */
   readonly attempt: number;
+  /** The last ten attempts after which the job was retried, oldest first. */
+  readonly earlierAttempts: readonly JobAttempt[];
+  /** `null` for a job that has not called `step()`. */
+  readonly steps: JobSteps | null;
   readonly state: JobState;
   /** Why the job failed, what it is waiting for, or what it had not finished when it was ended; otherwise empty. */
   readonly message: string;

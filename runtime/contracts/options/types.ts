@@ -311,7 +311,7 @@ export interface UpgradeOptions {
 }
 
 /** A job waits in the queue until the resources that it needs are free. */
-export interface JobOptions extends ResourceOptions, LaunchOptions {
+export interface JobOptions extends ResourceOptions, LaunchOptions, RetryOptions {
   /** Whole CPUs to reserve. Default: 1. */
   cpus?: number;
   /** The most jobs of one array that run at once. Default: no limit. */
@@ -322,6 +322,10 @@ export interface JobOptions extends ResourceOptions, LaunchOptions {
   signalDelayS?: number;
   /** How often the job goes on from a checkpoint after a timeout. Default: 3. */
   maxNumTimeout?: number;
+  /** Jobs or arrays, or their ids, that must be done before the job starts. */
+  after?: string | { readonly jobId: string } | readonly (string | { readonly jobId: string })[];
+  /** A dotenv file, relative to the workspace, whose variables the job gets too. It is read for each attempt. Default: none. */
+  envFile?: string;
   /** Writes the job's standard error to the log of its standard output. Default: false. */
   stderrToStdout?: boolean;
   /** Whether a failure report has local variables, which costs some speed. Default: true. */
@@ -334,6 +338,8 @@ export interface RerunOptions {
   /** The code as it is now, or as it was submitted. Default: `"current"`. */
   code?: "current" | "frozen";
 }
+
+export interface RetryJobOptions extends Pick<RerunOptions, "code"> {}
 
 /** Options of single calls, for `withOptions`. */
 export interface CallOptions {

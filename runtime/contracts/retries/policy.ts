@@ -1,5 +1,5 @@
 import type { BackoffOptions, RetryOptions } from "../options/types";
-import { backoffOptions, retryOptions } from "./options";
+import { RETRY_DEFAULTS } from "./defaults";
 
 /** A try that has failed. */
 export interface FailedAttempt {
@@ -20,7 +20,7 @@ interface RetryHints {
  * is a random number from 0 to 1, which keeps work that failed together from being tried again together.
  */
 export function retryDelayMs(options: RetryOptions, failed: FailedAttempt, jitter: number): number | undefined {
-  const { retries, backoff } = retryOptions.withDefaults(options);
+  const { retries = RETRY_DEFAULTS.retries, backoff } = options;
   const { retryable, retryAfterS } = (failed.thrown ?? {}) as RetryHints;
   const hasRetriesLeft = retries < 0 || failed.attempts <= retries;
   if (!hasRetriesLeft || retryable === false) return undefined;
@@ -38,7 +38,7 @@ function isWait(seconds: unknown): seconds is number {
 }
 
 function backoffS(backoff: BackoffOptions | undefined, attempts: number): number {
-  const { initialS } = backoffOptions.withDefaults(backoff);
-  const maxS = backoff?.maxS ?? Math.max(initialS, backoffOptions.defaults.maxS);
+  const initialS = backoff?.initialS ?? RETRY_DEFAULTS.initialS;
+  const maxS = backoff?.maxS ?? Math.max(initialS, RETRY_DEFAULTS.maxS);
   return Math.min(maxS, initialS * 2 ** Math.min(MAX_DOUBLINGS, attempts - 1));
 }

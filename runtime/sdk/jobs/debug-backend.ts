@@ -9,7 +9,8 @@ import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import { formatTarget } from "../../contracts/target";
 import { withSharedValues } from "../../contracts/values/replace-shared";
 import { processHome } from "../../rpc/process-role";
-import { jobPaths } from "../../storage/job-folder";
+import { jobPaths, type JobPaths } from "../../storage/job-folder";
+import { appendMetrics } from "../../storage/job-metrics";
 import { BUNDLE_FILE } from "../../storage/workspace";
 import { hostBundlesAsGuest, loadExport } from "../bundles";
 import type { Client } from "../client";
@@ -91,6 +92,7 @@ export class DebugBackend implements JobBackend<DebugCall> {
 class DebugJob implements JobTracker {
   info: JobInfo;
   readonly paths: JobFiles;
+  readonly #paths: JobPaths;
   readonly #ended = deferred();
   #result!: JobResult;
 
@@ -100,7 +102,8 @@ class DebugJob implements JobTracker {
     private readonly code: JobCode,
     { id, array }: Pick<JobInfo, "id" | "array">,
   ) {
-    this.paths = filesOf(jobPaths(client.workspace.jobFolder(id)));
+    this.#paths = jobPaths(client.workspace.jobFolder(id));
+    this.paths = filesOf(this.#paths);
     this.info = {
       id,
       array,
@@ -112,7 +115,11 @@ class DebugJob implements JobTracker {
       progress: null,
       isDebugRun: false,
       cluster: null,
+      repeats: null,
+      schedule: null,
       attempt: 1,
+      earlierAttempts: [],
+      steps: null,
       pid: null,
       submittedAtMs: Date.now(),
       startedAtMs: null,
@@ -171,6 +178,7 @@ class DebugJob implements JobTracker {
       progress: (progress) => {
         this.info = { ...this.info, progress };
       },
+      logMetrics: (values) => appendMetrics(this.#paths.metrics, { attempt: 1, atMs: Date.now(), values }),
       saveCheckpoint: () => undefined,
     };
     try {

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { troupeError } from "../../contracts/errors/errors";
+import type { Metrics } from "../../contracts/jobs/metrics";
 import type { Checkpoint, JobFiles, RunningJob } from "../../contracts/jobs/running-job";
 import { sharedBetweenCopies } from "../../contracts/shared-state";
 import { processRole } from "../../rpc/process-role";
@@ -75,6 +76,23 @@ export class JobEnvironment {
       );
     }
     this.#job.progress({ fraction, message });
+  }
+
+  /**
+   * Adds numbers to the job's curves. They are kept however the job ends, and the last of each shows in its sweep's table.
+   *
+   * @example
+   * job.logMetrics({ step: epoch, loss, accuracy });
+   */
+  logMetrics(values: Metrics): void {
+    const isRecord = typeof values === "object" && (values as unknown) !== null && !Array.isArray(values);
+    const entries: [string, unknown][] = isRecord ? Object.entries(values) : [];
+    const wrong = entries.find(([, value]) => typeof value !== "number");
+    if (entries.length === 0 || wrong) {
+      const got = wrong ? ` "${wrong[0]}" is ${wrong[1] === null ? "null" : `of type ${typeof wrong[1]}`}.` : "";
+      throw troupeError("INVALID_ARGUMENT", `logMetrics() takes an object of numbers, such as { step, loss }.${got}`);
+    }
+    this.#job.logMetrics({ ...values });
   }
 
   /**

@@ -10,7 +10,11 @@ import { type FolderContent, forEachFolder, writeJobFolder } from "./job-folders
 import { valueFilesOf } from "./job-values";
 
 /** A job that has no id, record or folder yet. */
-export interface Draft extends StoredCall, Pick<FolderContent, "bundle" | "environment" | "checkpoint"> {
+export interface Draft
+  extends
+    StoredCall,
+    Pick<FolderContent, "bundle" | "environment" | "checkpoint">,
+    Pick<JobRecord, "repeats" | "schedule"> {
   readonly cwd: string;
   readonly label: string;
   readonly options: JobOptions;

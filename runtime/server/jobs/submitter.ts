@@ -31,6 +31,19 @@ import { parameterNames } from "./parameter-names";
 /** Finds a request that a deployment has failed. */
 export type FindRequest = (id: string) => FailedCall;
 
+/** What a schedule submits. */
+export interface ScheduledRun {
+  readonly schedule: string;
+  readonly target: TargetRef;
+  /** The encoded arguments, in base 64. */
+  readonly args: string;
+  readonly options: JobOptions;
+  /** Absent for this machine. */
+  readonly cluster?: string | undefined;
+  readonly cwd: string;
+  readonly env: Record<string, string>;
+}
+
 /** Where and how the jobs of one submission run. */
 interface RunMode {
   /** Absent for this machine. */
@@ -90,6 +103,16 @@ export class Submitter {
     const { signal } = session;
     if (engine) return this.#create(drafts, { engine, signal });
     return this.#create(drafts, { debugging: watch && { watch }, isDebugRun: debugWatch !== undefined, signal });
+  }
+
+  /** Makes one run of a schedule, on the code as it is now. */
+  async submitScheduled(run: ScheduledRun, signal: AbortSignal): Promise<string> {
+    const { schedule, target, args, options, cluster = LOCAL, cwd, env } = run;
+    const engine = await this.#admit(cluster, options);
+    const environment = engine?.passableVariables(env, options) ?? env;
+    const draft = { ...(await this.#freeze(target)), args, cwd, environment, options, label: "", schedule };
+    const [id] = await this.#create([draft], { engine, signal });
+    return id as string;
   }
 
   async rerun({ id, failed, code }: Params<"jobs.rerun">, signal: AbortSignal): Promise<string[]> {
@@ -175,7 +198,12 @@ export class Submitter {
       ? { ...(process.env as Record<string, string>), ...readEnvironment(paths) }
       : paths.environment;
     // From its checkpoint, the job comes to the failure as soon as its last attempt did.
-    const draft = { ...this.#draftOf(record), environment, checkpoint: this.#checkpointOf(id) };
+    const draft = {
+      ...this.#draftOf(record),
+      environment,
+      checkpoint: this.#checkpointOf(id),
+      repeats: record.repeats ?? id,
+    };
     return { draft, errorMessage: error === undefined ? draft.scratch?.errorMessage : messageOf(error) };
   }
 
@@ -262,6 +290,8 @@ export class Submitter {
       label: draft.label,
       options: draft.options,
       debug: isDebugRun,
+      repeats: draft.repeats,
+      schedule: draft.schedule,
       state: "QUEUED",
       message: "",
       attempt: 1,

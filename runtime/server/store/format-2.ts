@@ -30,6 +30,10 @@ const earlierApplication = z.object({
   deployments: z.array(z.object({ name: z.string(), target: revision })),
 });
 
+const earlierAttempt = z.extend(z.pick(jobs, { attempt: true, state: true, message: true, location: true }), {
+  endedAtMs: z.number(),
+});
+
 /** The schema of one record of each collection. */
 export const recordSchemas = {
   ...format1.recordSchemas,
@@ -54,6 +58,19 @@ export const recordSchemas = {
     summary: z.optional(z.string()),
     /** Set from the start of a cancellation, so that the next runtime completes one that a crash has interrupted. */
     isCancelling: z.optional(z.boolean()),
+    /** For a debug run: the job that it repeats. */
+    repeats: z.optional(z.string()),
+    /** The schedule that started the job. */
+    schedule: z.optional(z.string()),
+    /** The jobs and arrays that must be done before the job starts. */
+    dependencies: z.optional(z.array(z.string())),
+    /** For a job that has failed only because another was not done: that job. */
+    failedDependency: z.optional(z.string()),
+    /** How many of its `retries` the job has used. */
+    failures: z.optional(z.number()),
+    /** The job does not start before this time, which ends the wait after a failure. */
+    retryAtMs: z.optional(z.number()),
+    earlierAttempts: z.optional(z.array(earlierAttempt)),
   }),
 };
 

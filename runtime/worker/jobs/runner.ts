@@ -16,6 +16,7 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
+import { appendMetrics } from "../../storage/job-metrics";
 import { dotenvVariables, isExistingPath, maskSecrets } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
 import { CheckpointRequests } from "./checkpoint-requests";
@@ -102,6 +103,7 @@ export class JobRunner {
       attempt,
       paths: filesOf(paths),
       progress: (latest) => progress.set(latest),
+      logMetrics: (values) => appendMetrics(paths.metrics, { attempt, atMs: Date.now(), values }),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();
         if (checkpoint !== null) this.#save(checkpoint);

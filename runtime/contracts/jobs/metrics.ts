@@ -1,0 +1,10 @@
+/** What one call of `logMetrics` is given. A value named `step` says where on their curves the others belong. */
+export type Metrics = Readonly<Record<string, number>>;
+
+/** One call of `logMetrics`. */
+export interface MetricPoint {
+  /** The attempt that logged the values, from 1. */
+  readonly attempt: number;
+  readonly atMs: number;
+  readonly values: Metrics;
+}
