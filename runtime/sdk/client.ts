@@ -3,7 +3,7 @@ import { FAMILY_ADDRESS } from "../contracts/system-methods";
 import type { TargetRef } from "../contracts/target";
 import type { CalleeRef, FamilyRef, HandleRef } from "../contracts/values/handle-ref";
 import { REQUEST_ARGUMENTS_LIMIT } from "../contracts/values/size-limits";
-import { encodeValue } from "../contracts/values/value-writer";
+import { encodeValue, type FindRef } from "../contracts/values/value-writer";
 import type { Route } from "../rpc/call";
 import { Connections } from "../rpc/connections";
 import { createHandle, Referent } from "../rpc/handle";
@@ -115,12 +115,17 @@ export class Client {
    * The target and arguments of an actor, deployment or job, as the runtime takes them. `action` is for an error's
    * message.
    */
-  describeWork(action: string, target: unknown, args: unknown = []): { target: TargetRef; args: string } {
+  describeWork(
+    action: string,
+    target: unknown,
+    args: unknown = [],
+    findRef?: FindRef,
+  ): { target: TargetRef; args: string } {
     refuseWhileLoading(action);
     if (!Array.isArray(args)) {
       throw troupeError("INVALID_ARGUMENT", `"args" must be an array of arguments. For a single one, pass [value].`);
     }
-    const encoded = Buffer.from(encodeValue(args, "args", REQUEST_ARGUMENTS_LIMIT)).toString("base64");
+    const encoded = Buffer.from(encodeValue(args, "args", REQUEST_ARGUMENTS_LIMIT, findRef)).toString("base64");
     return { target: resolveTarget(target, this.workspace.root), args: encoded };
   }
 

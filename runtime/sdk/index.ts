@@ -57,6 +57,7 @@ export { asCompleted } from "./jobs/as-completed";
 export type { Executor } from "./jobs/executor";
 export type { Job } from "./jobs/job";
 export { Checkpointable, JobEnvironment } from "./jobs/job-environment";
+export { step } from "./jobs/step";
 export { type Checkpoint } from "../contracts/jobs/running-job";
 export type { MapResult } from "./pool/map";
 export type { RemoteFunction } from "./pool/remote";

@@ -3,6 +3,9 @@ import { basename, dirname, join, resolve } from "node:path";
 import { unescape } from "node:querystring";
 import { readIfThere } from "../base/read-if-there";
 
+/** Beside a bundle, this folder has the frozen text of the files that have been edited since. */
+export const FROZEN_COPIES_FOLDER = "as-submitted";
+
 export interface SourceMap {
   readonly sources: string[];
   readonly sourcesContent: (string | null)[];
@@ -49,7 +52,7 @@ export class FrozenSources {
   /** The file's own path or, if the file has been edited since, the path of a read-only copy of its frozen text. */
   faithfulPath(file: string): string {
     if (!this.#isChanged(file)) return file;
-    const copy = join(dirname(this.bundle), "as-submitted", String(this.#files.indexOf(file)), basename(file));
+    const copy = join(dirname(this.bundle), FROZEN_COPIES_FOLDER, String(this.#files.indexOf(file)), basename(file));
     mkdirSync(dirname(copy), { recursive: true });
     if (!existsSync(copy)) writeFileSync(copy, this.textOf(file) ?? "", { mode: 0o400 });
     return copy;
@@ -60,7 +63,7 @@ export class FrozenSources {
     const sources = this.#files.map((file, index) => {
       if (!this.#isChanged(file)) return this.#map.sources[index];
       const copy = this.faithfulPath(file);
-      return `as-submitted/${index}/${encodeURIComponent(basename(copy))}`;
+      return `${FROZEN_COPIES_FOLDER}/${index}/${encodeURIComponent(basename(copy))}`;
     });
     return JSON.stringify({ ...this.#map, sources });
   }

@@ -1,6 +1,7 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { join, sep } from "node:path";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join, sep } from "node:path";
 import { troupeError } from "../contracts/errors/errors";
+import type { FailureReport } from "../contracts/jobs/report";
 import type { JobOptions } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
 import { renameWithRetriesSync, syncFolder } from "./atomic-file";
@@ -151,6 +152,19 @@ export function jobPaths(folder: string): JobPaths {
     cancel: join(folder, "cancel"),
   };
 }
+
+/** Where a job's folder of `inputs` has the result of the job with this id. */
+export function inputPath(inputs: string, jobId: string): string {
+  return join(inputs, `${jobId}.bin`);
+}
+
+export function inputIdsIn(inputs: string): string[] {
+  const files = existsSync(inputs) ? readdirSync(inputs) : [];
+  return files.filter((file) => file.endsWith(".bin")).map((file) => basename(file, ".bin"));
+}
+
+/** What the file `earlierReports` holds. */
+export type EarlierReports = Partial<Record<number, FailureReport>>;
 
 /** Leaves a marker that the job can do without. It is empty, so that even a full disk mostly has room for it. */
 export function tryMark(path: string): void {

@@ -40,6 +40,12 @@ export const jobMethods = {
     result: returns<JobInfo[]>(),
     idempotent: false,
   }),
+  /** Gives the failed and cancelled jobs of an array, or one such job, a new attempt. The result has only those jobs. */
+  "jobs.retry": method({
+    params: z.extend(byId, { code: codeVersion }),
+    result: returns<JobInfo[]>(),
+    idempotent: false,
+  }),
   /** Runs a failure again, as a job that waits for the watch's debugger. */
   "jobs.debug": method({
     params: z.object({ watch: z.string(), failure, code: codeVersion }),

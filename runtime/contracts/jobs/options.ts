@@ -65,6 +65,10 @@ export const retryJobOptions = optionSet({
   options: {},
 });
 
+export const reportOptions = optionSet({
+  options: { attempt: option(wholeNumber(1), "The number of an attempt.", { note: "the last" }) },
+});
+
 export const asCompletedOptions = optionSet({
   options: { timeoutS: option(aboveZero, "Seconds after which to stop waiting.", { note: "none" }) },
 });

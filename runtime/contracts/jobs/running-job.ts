@@ -27,6 +27,7 @@ export interface RunningJob {
   readonly attempt: number;
   readonly paths: JobFiles;
   progress(progress: JobProgress): void;
+  step(name: string, work: () => unknown): Promise<unknown>;
   logMetrics(values: Metrics): void;
   saveCheckpoint(checkpoint: Checkpoint | undefined): void;
 }

@@ -63,6 +63,8 @@ export interface JobInfo {
   readonly state: JobState;
   /** Why the job failed, what it is waiting for, or what it had not finished when it was ended; otherwise empty. */
   readonly message: string;
+  /** For a job that has failed without starting, because a job that it depends on was not done: that job's id. */
+  readonly failedDependency?: string | undefined;
   /** @internal See `Explanation`. */
   readonly summary?: string | undefined;
   /** Where a failed job's error was thrown. */

@@ -19,3 +19,12 @@ export function sharedIdsIn(args: string): string[] {
 export function sharedIdsOfCall(call: { args: string; scratch?: { args: string } | undefined }): Set<string> {
   return new Set([...sharedIdsIn(call.args), ...sharedIdsIn(call.scratch?.args ?? "")]);
 }
+
+/** The ids of the jobs in the arguments of a job, each once. */
+export function jobIdsIn(args: string): string[] {
+  const bytes = Buffer.from(args, "base64");
+  if (!bytes.includes('"kind":"job"')) return [];
+  const ids = new Set<string>();
+  decodeValue(bytes, undefined, (id) => ids.add(id));
+  return [...ids];
+}

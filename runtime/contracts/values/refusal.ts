@@ -1,4 +1,5 @@
 import { hasCode, troupeError } from "../errors/errors";
+import { isJob } from "./job-ref";
 import { accessTo, type UnsettledCall } from "./shared-ref";
 
 const MAX_STEPS = 12;
@@ -27,6 +28,13 @@ class GoneRefusal extends Refusal {
   }
 }
 
+class JobRefusal extends Refusal {
+  protected override errorAt(path: string): Error {
+    const advice = "Pass its jobId, or await its result().";
+    return troupeError("NOT_SENDABLE", `${path} is a Job, which only another job can take as an argument. ${advice}`);
+  }
+}
+
 export function withStep(error: unknown, step: string): unknown {
   if (error instanceof Refusal) error.steps.push(step);
   return error;
@@ -46,6 +54,7 @@ const OPAQUE_KINDS =
 
 /** Refuses an object that keeps its content outside its properties, and so would arrive empty. */
 export function refuseIfOpaque(value: object): void {
+  if (isJob(value)) throw new JobRefusal();
   const kind = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
   if (typeof kind === "string" && OPAQUE_KINDS.test(kind)) {
     throw new Refusal(`${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`);

@@ -9,18 +9,27 @@ export function withSharedValues(args: readonly unknown[]): Promise<unknown[]> {
   });
 }
 
-/** Replaces the shared values at any depth. Only the objects that lead to one are copied; the others stay as they are. */
-export async function replaceShared(
+/** Replaces the shared values at any depth. */
+export function replaceShared(
   args: readonly unknown[],
   replace: (access: SharedAccess) => Promise<unknown>,
 ): Promise<unknown[]> {
+  return replaceObjects(args, accessTo, (each) => replace(accessTo(each) as SharedAccess));
+}
+
+/** Replaces the objects that `matches` picks, at any depth. Only the objects that lead to one are copied. */
+export async function replaceObjects(
+  args: readonly unknown[],
+  matches: (object: object) => unknown,
+  replace: (object: object) => Promise<unknown>,
+): Promise<unknown[]> {
   const holders = holdersOfObjects(args);
-  const shared = [...holders.keys()].filter(accessTo);
+  const matching = [...holders.keys()].filter(matches);
   const replacements = new Map<unknown, unknown>();
-  for (const each of shared) replacements.set(each, await replace(accessTo(each) as SharedAccess));
+  for (const each of matching) replacements.set(each, await replace(each));
 
   // A set's loop also visits what is added on the way. All copies are made before any is filled, since there may be cycles.
-  const toCopy = new Set(shared.flatMap((each) => holders.get(each) ?? []));
+  const toCopy = new Set(matching.flatMap((each) => holders.get(each) ?? []));
   for (const object of toCopy) for (const holder of holders.get(object) ?? []) toCopy.add(holder);
   for (const object of toCopy) replacements.set(object, emptyLike(object));
   const replaced = (value: unknown): unknown => (replacements.has(value) ? replacements.get(value) : value);

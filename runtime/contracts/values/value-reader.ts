@@ -3,23 +3,29 @@ import { defineHidden } from "../../base/thrown";
 import { blankError } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import type { HandleRef } from "./handle-ref";
+import { type JobRef, JobReference } from "./job-ref";
 import { Tag, VIEW_KINDS } from "./value-tags";
 
 /** Turns a handle's reference back into something that can be called. */
 export type ReviveHandle = (ref: HandleRef) => unknown;
 
-export function decodeValue(bytes: Uint8Array, revive?: ReviveHandle): unknown {
-  return new ValueReader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).root(revive);
+/** Gives what is to stand in the place of the job with this id. */
+export type ReviveJob = (id: string) => unknown;
+
+export function decodeValue(bytes: Uint8Array, revive?: ReviveHandle, reviveJob?: ReviveJob): unknown {
+  return new ValueReader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).root(revive, reviveJob);
 }
 
 /** Reads what `ValueWriter` wrote. Nothing in the result shares memory with the input. */
 export class ValueReader extends ByteReader {
   #objects: unknown[] | undefined;
   #revive: ReviveHandle | undefined;
+  #reviveJob: ReviveJob | undefined;
 
   /** Reads one whole value. Without `revive`, a handle stays a plain reference. */
-  root(revive: ReviveHandle | undefined): unknown {
+  root(revive: ReviveHandle | undefined, reviveJob?: ReviveJob): unknown {
     this.#revive = revive;
+    this.#reviveJob = reviveJob;
     this.#objects = undefined;
     return this.#value(0);
   }
@@ -99,7 +105,8 @@ export class ValueReader extends ByteReader {
       case Tag.view:
         return viewOn(VIEW_KINDS[this.byte()], this.bytes());
       case Tag.handle: {
-        const ref = JSON.parse(this.text()) as HandleRef;
+        const ref = JSON.parse(this.text()) as HandleRef | JobRef;
+        if (ref.kind === "job") return this.#reviveJob ? this.#reviveJob(ref.id) : new JobReference(ref.id);
         return this.#revive ? this.#revive(ref) : ref;
       }
       default:

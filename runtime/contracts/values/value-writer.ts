@@ -4,6 +4,7 @@ import { TroupeError } from "../errors/errors";
 import { sharedClassOf } from "../errors/wire-error";
 import { MAX_VALUE_DEPTH } from "../limits";
 import { anyRefOf, type HandleRef } from "./handle-ref";
+import type { JobRef } from "./job-ref";
 import { holdShared, Refusal, refuseIfOpaque, withStep } from "./refusal";
 import type { SharedRef, UnsettledCall } from "./shared-ref";
 import { type SizeLimit, STORAGE_LIMIT } from "./size-limits";
@@ -20,7 +21,7 @@ export function encodeValue(value: unknown, label: string, limit = STORAGE_LIMIT
 }
 
 /** Gives the reference to write in an object's place, if there is one. */
-export type FindRef = (object: object) => SharedRef | undefined;
+export type FindRef = (object: object) => SharedRef | JobRef | undefined;
 
 /** Most messages hold no more objects than this, and searching so short a list is quicker than using a map. */
 const FEW_OBJECTS = 12;
@@ -202,7 +203,7 @@ export class ValueWriter extends ByteWriter {
   }
 
   /** `find-shared.ts` searches encoded bytes for this JSON, so it must stay free of spaces. */
-  #reference(ref: HandleRef): void {
+  #reference(ref: HandleRef | JobRef): void {
     this.#tagged(Tag.handle, JSON.stringify(ref));
   }
 

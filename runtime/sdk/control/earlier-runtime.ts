@@ -4,13 +4,17 @@ import type { Method, Params, Result } from "../../contracts/control";
 import { type Activity, type Sample, SAMPLE_MS } from "../../contracts/dashboard/activity";
 import type { ApplicationInfo } from "../../contracts/deployments/status";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
+import type { JobInfo } from "../../contracts/jobs/status";
 import type { Status } from "../../contracts/status";
+import { jobIdsIn } from "../../contracts/values/find-shared";
 import { healthOf } from "../../views/health";
 
 const ADVICE = 'Run "troupe stop", and the next command starts a runtime of this release.';
 const WARNING = `The runtime is of an earlier release, which does not notice all that can be wrong. ${ADVICE}`;
 
 const NEW_DEPLOYMENT_OPTIONS = ["startTimeoutS", "files", "maxConnections", "sticky", "stripRoute"];
+
+const NEW_JOB_OPTIONS = ["retries", "backoff", "after", "envFile"];
 
 const UNIMPAIRED = { lastCrash: "", lastCrashAtMs: null, impairment: null };
 
@@ -64,6 +68,19 @@ export class EarlierRuntime {
     "batchers.create": (send, { options }) => withoutNewOptions(options, ["maxDeliveries"], send),
     "batchers.list": async (send) => (await send()).map(completeBatcher),
 
+    "jobs.submit": async (send, { jobs, options }) => {
+      if (jobs.some(({ args }) => jobIdsIn(args).length > 0)) refuse("pass a job's result to another job");
+      return (await withoutNewOptions(options, NEW_JOB_OPTIONS, send)).map(completeJob);
+    },
+    "jobs.rerun": async (send) => (await send()).map(completeJob),
+    "jobs.retry": () => refuse("retry a job in place"),
+    "jobs.debug": async (send) => completeJob(await send()),
+    "jobs.get": async (send) => completeJob(await send()),
+    "jobs.list": async (send) => (await send()).map(completeJob),
+    "jobs.wait": async (send) => completeJob(await send()),
+    "jobs.poll": async (send) => completeJob(await send()),
+    "jobs.cancel": async (send) => (await send()).map(completeJob),
+
     "dashboard.get": async (send) => completeActivity(await send()),
 
     "deployments.deploy": (send, { options }) => withoutNewOptions(options, NEW_DEPLOYMENT_OPTIONS, send),
@@ -97,6 +114,7 @@ export class EarlierRuntime {
       applications: status.applications.map(completeApplication),
       actors: status.actors.map((actor) => completeActor(actor, isDeclared(actor))),
       batchers: status.batchers.map(completeBatcher),
+      jobs: status.jobs.map(completeJob),
       sharedValues: [],
     };
     return { ...parts, health: healthOf(parts) };
@@ -135,6 +153,10 @@ function completeActor(actor: ActorInfo, isDeclared: boolean): ActorInfo {
 
 function completeBatcher(batcher: BatcherInfo): BatcherInfo {
   return { ...batcher, ...UNIMPAIRED, restarts: 0, failedBatches: 0 };
+}
+
+function completeJob(job: JobInfo): JobInfo {
+  return { ...job, repeats: null, schedule: null, earlierAttempts: [], steps: null };
 }
 
 function completeApplication(application: ApplicationInfo): ApplicationInfo {

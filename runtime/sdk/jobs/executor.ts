@@ -3,7 +3,7 @@ import { MAX_ARRAY_SIZE } from "../../contracts/limits";
 import type { JobOptions } from "../../contracts/options/types";
 import type { UnsettledCall } from "../../contracts/values/shared-ref";
 import { RequestSize } from "../../contracts/values/size-limits";
-import type { AnyFunction, Passable, PassableArgs, Received } from "../handle-types";
+import type { AnyFunction, Passable, Received } from "../handle-types";
 import type { Target } from "../targets";
 import { Job, type JobTracker } from "./job";
 
@@ -52,7 +52,22 @@ type FunctionOf<R> = R extends new () => { run: infer F extends AnyFunction } ? 
 type JobOf<R, Copies> = Job<
   Copies extends true ? Received<Awaited<ReturnType<FunctionOf<R>>>> : Awaited<ReturnType<FunctionOf<R>>>
 >;
-type Lists<Args> = { [Index in keyof Args]: Iterable<Passable<Args[Index]>> };
+
+/** What a job may be given for a parameter of type `T`: another job may stand for the whole value, or for any part of it. */
+type JobArgument<T> = Passable<T> | Job<T> | WithJobParts<T>;
+type JobArguments<Args> = { [Index in keyof Args]: JobArgument<Args[Index]> };
+type WithJobParts<T> = T extends AnyFunction | Date | RegExp | Error | URL | ArrayBuffer | ArrayBufferView
+  ? never
+  : T extends ReadonlyMap<infer Key, infer Value>
+    ? Map<Key, JobArgument<Value>>
+    : T extends readonly unknown[]
+      ? number extends T["length"]
+        ? JobArgument<T[number]>[]
+        : JobArguments<T>
+      : T extends object
+        ? JobArguments<T>
+        : never;
+type Lists<Args> = { [Index in keyof Args]: Iterable<JobArgument<Args[Index]>> };
 
 /** Submits jobs. `Copies` says whether results arrive as copies, which those of the debug executor do not. */
 export class Executor<Copies extends boolean = true> {
@@ -81,14 +96,15 @@ export class Executor<Copies extends boolean = true> {
 
   /**
    * Runs an exported function, or an exported class's `run`, with the code, arguments and environment as they are now.
+   * A job among the arguments is waited for, and its result takes its place.
    *
    * @example
-   * const job = await troupe.executor("local").submit(train, { rate: 0.1 });
-   * const model = await job.result();
+   * const trained = await executor.submit(train, { rate: 0.1 });
+   * const score = await (await executor.submit(evaluate, trained)).result();
    */
   submit<R extends Runnable>(
     target: R | Target<R>,
-    ...args: PassableArgs<Parameters<FunctionOf<R>>>
+    ...args: JobArguments<Parameters<FunctionOf<R>>>
   ): Promise<JobOf<R, Copies>>;
   submit<T = unknown>(target: string, ...args: unknown[]): Promise<Job<T>>;
   async submit(target: unknown, ...args: unknown[]): Promise<Job> {

@@ -16,6 +16,15 @@ export function debugJobs(): Map<string, RunningJob> {
   return shared.debugJobs;
 }
 
+/** @internal The job that the calling code is in. `subject` begins the error for code that is in none. */
+export function runningJob(subject: string): RunningJob {
+  const role = processRole();
+  const debugJob = shared.debugJobs?.get(process.env[DEBUG_JOB_VARIABLE] ?? "");
+  const job = debugJob ?? (role.kind === "job" ? role.job : undefined);
+  if (job) return job;
+  throw troupeError("NO_CONTEXT", `${subject} only inside a job. Submit the function to an executor, such as "debug".`);
+}
+
 /**
  * What a job knows about itself. Outside a job the constructor throws.
  *
@@ -29,9 +38,7 @@ export class JobEnvironment {
   /** For a member of an array: the array's id, and the member's index in the array, from 0. */
   readonly arrayJobId: string | null;
   readonly arrayTaskId: number | null;
-  /**
-   * The number of this attempt, from 1. It rises each time that the job is run again after a timeout or a pre-emption.
-   */
+  /** The number of this attempt, from 1. It rises with each retry, timeout and pre-emption. */
   readonly attempt: number;
   readonly paths: JobFiles;
   readonly hostname = hostname();
@@ -46,15 +53,7 @@ export class JobEnvironment {
   readonly #job: RunningJob;
 
   constructor() {
-    const role = processRole();
-    const debugJob = debugJobs().get(process.env[DEBUG_JOB_VARIABLE] ?? "");
-    const job = debugJob ?? (role.kind === "job" ? role.job : undefined);
-    if (!job) {
-      throw troupeError(
-        "NO_CONTEXT",
-        'JobEnvironment exists only inside a job. Submit the function to an executor, such as "debug".',
-      );
-    }
+    const job = runningJob("JobEnvironment exists");
     this.#job = job;
     this.jobId = job.id;
     this.cluster = job.cluster;

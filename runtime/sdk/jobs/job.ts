@@ -1,8 +1,10 @@
 import { readIfThere } from "../../base/read-if-there";
 import { troupeError } from "../../contracts/errors/errors";
+import { reportOptions } from "../../contracts/jobs/options";
 import type { FailureReport } from "../../contracts/jobs/report";
 import type { JobFiles } from "../../contracts/jobs/running-job";
 import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
+import { IS_JOB } from "../../contracts/values/job-ref";
 import type { JobPaths } from "../../storage/job-folder";
 
 /** What a job runs. */
@@ -27,7 +29,8 @@ export interface JobTracker {
   wait(options?: { background: boolean }): Promise<void>;
   /** May be called only once the job has ended. */
   ending(): JobResult;
-  report(): Promise<FailureReport | null> | null;
+  /** The report of the attempt with this number, which has ended. */
+  report(attempt: number): Promise<FailureReport | null> | null;
   cancel(): Promise<void>;
   submission(): Submission;
 }
@@ -37,7 +40,10 @@ export function filesOf({ folder, stdout, stderr, result }: JobPaths): JobFiles 
   return { folder, stdout, stderr, result };
 }
 
-/** One run of a function or class. All executors give the same kind of job. */
+/**
+ * One run of a function or class. All executors give the same kind of job. Once this object has seen its job end, it keeps
+ * that ending; `troupe.jobs.retry()` gives new objects.
+ */
 export class Job<T = unknown> {
   readonly numTasks = 1;
   #tracker: JobTracker | undefined;
@@ -59,6 +65,11 @@ export class Job<T = unknown> {
   /** @internal */
   set tracker(tracker: JobTracker) {
     this.#tracker = tracker;
+  }
+
+  /** @internal */
+  get [IS_JOB](): true {
+    return true;
   }
 
   /** The id of a member of an array is `<array's id>_<index>`. */
@@ -112,10 +123,15 @@ export class Job<T = unknown> {
     return error;
   }
 
-  /** Waits, and gives the error, frames, arguments and local variables of a job that has failed, or else `null`. */
-  async report(): Promise<FailureReport | null> {
-    await this.wait();
-    return this.tracker.report();
+  /**
+   * Waits, and gives the error, frames, arguments and local variables of a job that has failed, or else `null`. With
+   * `attempt`, it gives those of that attempt, and waits only if the attempt has yet to end.
+   */
+  async report(options: { attempt?: number } = {}): Promise<FailureReport | null> {
+    const { attempt } = reportOptions.check(options, "options of report()");
+    if (attempt !== undefined) await this.tracker.refresh();
+    if (attempt === undefined || attempt >= this.tracker.info.attempt) await this.wait();
+    return this.tracker.report(attempt ?? this.tracker.info.attempt);
   }
 
   /** Stops the job and every process that it started. It has no effect on a job that has ended. */

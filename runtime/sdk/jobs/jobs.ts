@@ -1,6 +1,6 @@
-import { rerunOptions } from "../../contracts/jobs/options";
+import { rerunOptions, retryJobOptions } from "../../contracts/jobs/options";
 import type { JobInfo } from "../../contracts/jobs/status";
-import type { RerunOptions } from "../../contracts/options/types";
+import type { RerunOptions, RetryJobOptions } from "../../contracts/options/types";
 import type { Client } from "../client";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";
@@ -34,6 +34,18 @@ export class Jobs {
   async rerun<T = unknown>(id: string, options: RerunOptions = {}): Promise<Job<T>[]> {
     const { failed, code } = rerunOptions.withDefaults(rerunOptions.check(options, "options of rerun()"));
     return this.#toJobs(await this.client.control.request("jobs.rerun", { id, failed, code }));
+  }
+
+  /**
+   * Gives each job of an array that has failed, timed out or been cancelled, or one such job, a new attempt under the same
+   * id. It skips the steps that are done, and goes on from its checkpoint. The result has only the retried jobs.
+   *
+   * @example
+   * for (const job of await troupe.jobs.retry("job-7")) await job.wait();
+   */
+  async retry<T = unknown>(id: string, options: RetryJobOptions = {}): Promise<Job<T>[]> {
+    const { code } = retryJobOptions.withDefaults(retryJobOptions.check(options, "options of retry()"));
+    return this.#toJobs(await this.client.control.request("jobs.retry", { id, code }));
   }
 
   /** Cancels a job, or all that is left of an array. */

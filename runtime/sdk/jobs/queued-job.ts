@@ -11,6 +11,7 @@ import { decodeValue } from "../../contracts/values/value-reader";
 import { processRole } from "../../rpc/process-role";
 import { FrozenSources } from "../../storage/frozen-sources";
 import {
+  type EarlierReports,
   type JobCheckpoint,
   type JobOutcome,
   jobPaths,
@@ -77,9 +78,15 @@ export class QueuedJob implements JobTracker {
     return { error: this.#errorOf(outcome?.ok ? undefined : outcome) };
   }
 
-  async report(): Promise<FailureReport | null> {
-    if (!hasFailed(this.info.state)) return null;
-    return this.#savedReport() ?? (await this.#reportWithoutFrames());
+  async report(attempt: number): Promise<FailureReport | null> {
+    const isLatest = attempt === this.info.attempt;
+    const ending = isLatest ? this.info : this.info.earlierAttempts.find((each) => each.attempt === attempt);
+    if (!ending || !hasFailed(ending.state)) return null;
+    // The job may have been retried since this object saw it end, so the earlier reports come first.
+    const earlier = (this.#readReports(this.#paths.earlierReports) as EarlierReports | undefined)?.[attempt];
+    const saved =
+      earlier ?? (isLatest ? (this.#readReports(this.#paths.report) as FailureReport | undefined) : undefined);
+    return saved ?? (await this.#reportWithoutFrames(ending));
   }
 
   submission(): Submission {
@@ -96,16 +103,16 @@ export class QueuedJob implements JobTracker {
 
   /** The error of a job that has ended without a value. `failure` is what its runner wrote, if it wrote anything. */
   #errorOf(failure: { readonly error: unknown } | undefined): Error {
-    const { id, state, message, location, startedAtMs } = this.info;
+    const { id, state, message, location, startedAtMs, failedDependency } = this.info;
     const { stdout, stderr, folder } = this.paths;
     if (state === "DONE") {
       return troupeError("JOB_NOT_FOUND", `The result of job ${id} is no longer in ${folder}. Run it again.`);
     }
     const summary =
       state === "CANCELLED" ? `Job ${id} was cancelled. ${message}`.trim() : `Job ${id} failed: ${message}`;
-    if (state === "FAILED" && startedAtMs === null) return troupeError("SUBMISSION_FAILED", summary);
-
     const fields = { state, stdoutPath: stdout, stderrPath: stderr };
+    if (failedDependency !== undefined) return Object.assign(troupeError("JOB_FAILED", summary), fields);
+    if (state === "FAILED" && startedAtMs === null) return troupeError("SUBMISSION_FAILED", summary);
     if (failure) return Object.assign(troupeError("JOB_FAILED", summary, { cause: failure.error, location }), fields);
     // With no error to show, the end of the log is the best clue.
     const tail = tailOf(stderr) || tailOf(stdout);
@@ -113,20 +120,20 @@ export class QueuedJob implements JobTracker {
     return Object.assign(troupeError(state === "TIMEOUT" ? "JOB_FAILED" : "JOB_UNCOMPLETED", text), fields);
   }
 
-  #savedReport(): FailureReport | undefined {
-    const saved = readIfThere(this.#paths.report);
+  #readReports(path: string): unknown {
+    const saved = readIfThere(path);
     if (!saved) return undefined;
     const submission = readSubmission(this.#paths);
     const { root } = this.client.workspace;
     // The workspace may have been moved since the report was written.
     const revive = (key: string, value: unknown): unknown =>
       key === "file" ? rebased(String(value), submission, root) : value;
-    return parseJobFile(this.#paths.report, saved, (bytes) => JSON.parse(bytes.toString(), revive) as FailureReport);
+    return parseJobFile(path, saved, (bytes): unknown => JSON.parse(bytes.toString(), revive));
   }
 
   /** The report of a job whose process was killed or crashed, made of what the runtime and the submission tell. */
-  async #reportWithoutFrames(): Promise<FailureReport> {
-    const { id, target, state, message } = this.info;
+  async #reportWithoutFrames({ state, message }: Pick<JobInfo, "state" | "message">): Promise<FailureReport> {
+    const { id, target } = this.info;
     const scrubber = Scrubber.of(existsSync(this.#paths.environment) ? readEnvironment(this.#paths) : {});
     const names = await this.client.control.request("jobs.parameters", { id });
     const args = new SnapshotTaker(scrubber).takeArguments(this.submission().args, names);

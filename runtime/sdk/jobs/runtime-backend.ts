@@ -1,13 +1,17 @@
 import { Scrubber } from "../../base/secrets";
+import { troupeError } from "../../contracts/errors/errors";
+import { jobOptions } from "../../contracts/jobs/options";
+import { DEBUG_ID_PREFIX } from "../../contracts/names";
 import type { JobOptions } from "../../contracts/options/types";
 import type { TargetRef } from "../../contracts/target";
 import { sharedRefsIn } from "../../contracts/values/find-shared";
+import { isJob, type JobRef } from "../../contracts/values/job-ref";
 import { accessTo, type UnsettledCall } from "../../contracts/values/shared-ref";
 import type { RequestSize } from "../../contracts/values/size-limits";
 import { brief } from "../../views/snapshot";
 import type { Client } from "../client";
 import type { JobBackend, JobCall } from "./executor";
-import type { JobTracker } from "./job";
+import type { Job, JobTracker } from "./job";
 import { QueuedJob } from "./queued-job";
 
 /** The working folder and the variables that a job is to have. */
@@ -47,10 +51,11 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
     const surroundings = JSON.stringify(current);
     const scrubber = Scrubber.of(current.env, { all: true });
     return calls.map(({ target, args }) => {
-      const work = this.client.describeWork("submit a job", target, args);
+      const work = this.client.describeWork("submit a job", target, args, this.#refOfJob);
       size.add(work.args.length);
       for (const ref of sharedRefsIn(work.args)) accessTo(this.client.handle(ref))?.holdFor(submission);
-      return { ...work, labels: args.slice(0, MAX_LABELS).map((value) => brief(value, scrubber)), surroundings };
+      const labels = args.slice(0, MAX_LABELS).map((value) => (isJob(value) ? value.jobId : brief(value, scrubber)));
+      return { ...work, labels, surroundings };
     });
   }
 
@@ -59,10 +64,34 @@ export class RuntimeBackend implements JobBackend<EncodedCall> {
     const infos = await this.client.control.request("jobs.submit", {
       jobs: prepared.map((job) => ({ ...job, surroundings: distinct.indexOf(job.surroundings) })),
       surroundings: distinct.map((json) => JSON.parse(json) as CallerEnvironment),
-      options,
+      options: this.#withIds(options),
       isArray,
       ...this.placement,
     });
     return infos.map((info) => new QueuedJob(this.client, info));
+  }
+
+  readonly #refOfJob = (object: object): JobRef | undefined =>
+    isJob(object) ? { kind: "job", id: this.#idOf(object) } : undefined;
+
+  /** The runtime checks the options, but JSON would not carry a job, nor a promise that stands where a job should. */
+  #withIds(options: JobOptions): JobOptions {
+    const { after } = jobOptions.check({ after: options.after }, "executor options");
+    if (after === undefined) return options;
+    return { ...options, after: [after].flat().map((each) => (typeof each === "string" ? each : this.#idOf(each))) };
+  }
+
+  /** Every workspace has a "job-1", so an id alone could lead to the wrong job. */
+  #idOf(job: { readonly jobId: string }): string {
+    const { jobId, paths } = job as Partial<Job> & typeof job;
+    if (jobId.startsWith(DEBUG_ID_PREFIX)) {
+      const message = `A job cannot wait for ${jobId}, which runs in this process. Await its result(), or use one executor for both.`;
+      throw troupeError("SUBMISSION_FAILED", message);
+    }
+    if (paths && paths.folder !== this.client.workspace.jobFolder(jobId)) {
+      const message = `A job cannot wait for ${jobId}, which belongs to another runtime. Await its result() first.`;
+      throw troupeError("SUBMISSION_FAILED", message);
+    }
+    return jobId;
   }
 }

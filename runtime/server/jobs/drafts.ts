@@ -1,4 +1,4 @@
-import { portableBundle } from "../../code/portable-bundle";
+import { portableBundle, type PortableBundle } from "../../code/portable-bundle";
 import type { JobOptions } from "../../contracts/options/types";
 import { syncFolder, writeFileAtomic } from "../../storage/atomic-file";
 import { FrozenSources } from "../../storage/frozen-sources";
@@ -13,8 +13,8 @@ import { valueFilesOf } from "./job-values";
 export interface Draft
   extends
     StoredCall,
-    Pick<FolderContent, "bundle" | "environment" | "checkpoint">,
-    Pick<JobRecord, "repeats" | "schedule"> {
+    Pick<FolderContent, "bundle" | "environment" | "checkpoint" | "steps" | "earlierInputs">,
+    Pick<JobRecord, "repeats" | "schedule" | "dependencies"> {
   readonly cwd: string;
   readonly label: string;
   readonly options: JobOptions;
@@ -43,14 +43,16 @@ export async function writeFolders(
   const write = async ([position, { id, array, debug }]: [number, JobRecord]): Promise<void> => {
     signal.throwIfAborted();
     const draft = drafts[position] as Draft;
-    const { code, args, scratch, cwd, options, environment, bundle, checkpoint, earlierValues } = draft;
+    const { code, args, scratch, cwd, options, environment, bundle, checkpoint, steps, earlierInputs, earlierValues } =
+      draft;
     const paths = jobPaths(workspace.jobFolder(id));
-    const external = [...(engine?.config.external ?? []), ...(options.external ?? [])];
-    const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundle(bundle, external)));
+    const portable = engine && (portableFiles.get(code.bundle) ?? (await portableBundleOf(bundle, engine, options)));
     const namesFolder = (options.folder ?? engine?.config.folder) !== undefined;
     await writeJobFolder(paths, {
       bundle,
       checkpoint,
+      steps,
+      earlierInputs,
       portable,
       values: valueFilesOf(draft, earlierValues === undefined ? valueFolders : [earlierValues]),
       environment: environmentFiles.get(environment) ?? environment,
@@ -68,6 +70,11 @@ export async function writeFolders(
   await forEachFolder(entries.slice(0, 1), write);
   await forEachFolder(entries.slice(1), write);
   syncFolder(workspace.path("jobs"));
+}
+
+/** The bundle that runs on the engine's cluster, which holds the job's packages too. */
+export function portableBundleOf(bundle: string, engine: Engine, options: JobOptions): Promise<PortableBundle> {
+  return portableBundle(bundle, [...(engine.config.external ?? []), ...(options.external ?? [])]);
 }
 
 /** Has a debugger show the sources as they were frozen, where they have been edited since. */

@@ -18,6 +18,7 @@ export function jobsFeature({ workspace }: Services, kept: KeptValues, jobs: Job
         return infosOf(await kept.during(args, () => submitter.submit(request, session)));
       },
       "jobs.rerun": async (request, { signal }) => infosOf(await submitter.rerun(request, signal)),
+      "jobs.retry": async (request, { signal }) => infosOf(await jobs.retrier.retry(request, signal)),
       "jobs.debug": async (request, { signal }) => jobs.get(await submitter.debug(request, signal)),
       "jobs.hasChanged": ({ failure }) => submitter.hasChanged(failure),
       "jobs.parameters": ({ id }) => submitter.parametersOf(id),

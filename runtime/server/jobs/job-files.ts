@@ -7,12 +7,20 @@ import { type Explanation, type SourceLocation, TroupeError } from "../../contra
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { explainThrown, formatLocation, locationOf } from "../../contracts/errors/stack";
 import type { FailureReport } from "../../contracts/jobs/report";
-import type { JobProgress } from "../../contracts/jobs/status";
+import { hasFailed, type JobInfo, type JobProgress, type JobSteps } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
 import { decodeValue } from "../../contracts/values/value-reader";
+import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { cutLog } from "../../storage/cut-log";
-import { type JobOutcome, type JobPaths, readEnvironment, releaseResult } from "../../storage/job-folder";
+import {
+  type EarlierReports,
+  type JobOutcome,
+  type JobPaths,
+  readEnvironment,
+  releaseResult,
+} from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
+import { KEPT_ATTEMPTS } from "./attempt-history";
 import { afterAttempt, type AttemptedJob, type AttemptOutcome, type JobEnding, type NextStep } from "./requeue-policy";
 
 // What the runtime, or a supervisor on a node, learns from the files that a job's runner writes. The user can delete or
@@ -28,14 +36,42 @@ const KEPT_LOG_BYTES = 5 * 1024 * 1024;
 export function concludeAttempt(
   paths: JobPaths,
   outcome: AttemptOutcome,
-  job: Omit<AttemptedJob, "hasCheckpoint">,
+  job: Omit<AttemptedJob, "hasCheckpoint" | "thrown" | "jitter">,
 ): NextStep {
-  const next = afterAttempt(outcome, { ...job, hasCheckpoint: existsSync(paths.checkpoint) });
-  if (outcome.kind === "finished") return next;
-  discardAttemptFiles(paths);
-  if (next.kind === "requeue") addToLog(paths, job.options, `The job ${next.note}`);
-  else if (outcome.isCutShort) addToLog(paths, job.options, `The job has ended: ${next.ending.message}`);
+  const mayBeRetried = outcome.kind === "finished" && hasFailed(outcome.ending.state) && Boolean(job.options.retries);
+  const thrown = mayBeRetried ? thrownIn(paths) : undefined;
+  const hasCheckpoint = existsSync(paths.checkpoint);
+  const next = afterAttempt(outcome, { ...job, hasCheckpoint, thrown, jitter: Math.random() });
+  if (next.kind !== "end") {
+    if (next.kind === "retry") keepReport(paths, job.attempt);
+    discardAttemptFiles(paths);
+    addToLog(paths, job.options, `The job ${next.note}`);
+  } else if (outcome.kind !== "finished") {
+    discardEnding(paths);
+    if (outcome.isCutShort) addToLog(paths, job.options, `The job has ended: ${next.ending.message}`);
+  }
   return next;
+}
+
+/** A job whose `checkpoint()` has declined to go on has said as much as an error that is not retryable. */
+function thrownIn(paths: JobPaths): unknown {
+  const outcome = readOutcome(paths);
+  if (!outcome || outcome.ok) return undefined;
+  return outcome.hasDeclined ? { retryable: false } : outcome.error;
+}
+
+/** Adds the report of an attempt that has failed, if it left one, to those of the attempts before it. */
+export function keepReport(paths: JobPaths, attempt: number): void {
+  const report = tryReadJson(paths.report);
+  if (!report) return;
+  const reports = { ...(tryReadJson(paths.earlierReports) as EarlierReports | undefined), [attempt]: report };
+  // The keys are whole numbers, and so come in order.
+  const latest = Object.entries(reports).slice(-KEPT_ATTEMPTS);
+  try {
+    writeFileAtomicSync(paths.earlierReports, JSON.stringify(Object.fromEntries(latest)));
+  } catch {
+    // The attempt's error is still in the job's record and in its log.
+  }
 }
 
 /** Adds a line of Troupe's own to the job's log. */
@@ -47,13 +83,19 @@ export function addToLog(paths: JobPaths, { stderrToStdout }: JobOptions, line: 
   }
 }
 
-/** Removes what tells how an attempt has ended, so that it is not taken for the ending of a later attempt. */
+/** Removes what tells of an attempt, so that none of it is taken for a later attempt's. */
 export function discardAttemptFiles(paths: JobPaths): void {
-  const { result, heldResult, returned, brief, report, requeue, interrupted } = paths;
+  discardEnding(paths);
+  tryRemove([paths.stepSummary]);
+}
+
+function discardEnding({ result, heldResult, returned, brief, report, requeue, interrupted }: JobPaths): void {
+  tryRemove([result, heldResult, returned, brief, report, requeue, interrupted]);
+}
+
+function tryRemove(files: readonly string[]): void {
   try {
-    for (const path of [result, heldResult, returned, brief, report, requeue, interrupted]) {
-      rmSync(path, { force: true });
-    }
+    for (const path of files) rmSync(path, { force: true });
   } catch {
     // A runner cannot write to such a folder either, and that fails the job.
   }
@@ -145,7 +187,25 @@ function explainFailure(
   return error instanceof TroupeError && !location ? explanationOf(error) : explainThrown(error, root);
 }
 
-export function readProgress(paths: JobPaths): JobProgress | null {
+/** What a running job tells of itself. */
+export type JobActivity = Pick<JobInfo, "progress" | "steps">;
+
+export const NO_ACTIVITY: JobActivity = { progress: null, steps: null };
+
+export function readActivity(paths: JobPaths): JobActivity {
+  return { progress: readProgress(paths), steps: readSteps(paths) };
+}
+
+/** The runner has masked the steps' names. */
+export function readSteps(paths: JobPaths): JobSteps | null {
+  // Most jobs have no steps, and asking first is far cheaper than the error of a read that fails.
+  const steps = existsSync(paths.stepSummary)
+    ? (tryReadJson(paths.stepSummary) as Partial<JobSteps> | undefined)
+    : null;
+  return Array.isArray(steps?.latest) ? (steps as JobSteps) : null;
+}
+
+function readProgress(paths: JobPaths): JobProgress | null {
   const { fraction, message } = (tryReadJson(paths.progress) ?? {}) as Partial<JobProgress>;
   if (typeof fraction !== "number" || typeof message !== "string") return null;
   return { fraction, message: message && withoutEnvironment(message, paths).slice(0, MAX_PROGRESS_LENGTH) };

@@ -24,15 +24,14 @@ const SAVE_DELAY_MS = 1000;
  * the job's folder tells the truth. Whoever makes a change that the folder cannot tell calls `save`.
  */
 export class JobIndex {
-  /** Hears of each change to a job that had not ended before it. */
-  onUpdate: ((record: JobRecord) => void) | undefined;
+  readonly #listeners: ((record: JobRecord) => void)[] = [];
   readonly #records = new Map<string, JobRecord>();
   /** The ids of each array's members, in order. */
   readonly #arrays = new Map<string, Set<string>>();
   /** A notifier for each job that somebody waits for, so that a change wakes only the waiters of that job. */
   readonly #waiters = new Map<string, ChangeNotifier>();
   readonly #unsaved = new Set<string>();
-  /** The submissions whose folders are being written or removed. */
+  /** The submissions whose folders are being written, retried or removed. */
   readonly #changing = new Set<string>();
   #saveTimer: Timer | undefined;
   #saveFailure: unknown;
@@ -52,6 +51,11 @@ export class JobIndex {
   /** The folder that holds the jobs' folders. */
   get folder(): string {
     return this.services.workspace.jobFolder("");
+  }
+
+  /** Has `listener` hear of each change to a job, unless the job has ended and stays so. */
+  subscribe(listener: (record: JobRecord) => void): void {
+    this.#listeners.push(listener);
   }
 
   all(): JobRecord[] {
@@ -87,13 +91,40 @@ export class JobIndex {
     return jobPaths(this.services.workspace.jobFolder(id));
   }
 
+  /** Like `paths`, but throws if the user has removed the job's folder. */
+  existingPaths(id: string): JobPaths {
+    const paths = this.paths(id);
+    if (existsSync(paths.submission)) return paths;
+    throw troupeError("JOB_NOT_FOUND", `The files of job ${id} are no longer in ${paths.folder}.`);
+  }
+
+  /** How many members the array has. */
+  sizeOf(arrayId: string): number {
+    return this.#arrays.get(arrayId)?.size ?? 0;
+  }
+
   deletionMarker(submissionId: string): string {
     return this.services.workspace.jobFolder(submissionId + DELETION_SUFFIX);
   }
 
-  /** Whether the submission's folders may lack their records only for the moment. */
+  /** Whether the submission is being made, retried or removed, so that its folders and records may not agree. */
   isChanging(submissionId: string): boolean {
     return this.#changing.has(submissionId);
+  }
+
+  /** Runs `change` while nothing else retries or removes the submissions of these jobs. Throws if something does now. */
+  async whileChanging(records: readonly JobRecord[], change: () => Promise<void>): Promise<void> {
+    const submissionIds = [...new Set(records.map(({ id, array }) => array?.id ?? id))];
+    const busy = submissionIds.find((id) => this.isChanging(id));
+    if (busy !== undefined) {
+      throw troupeError("INVALID_ARGUMENT", `${busy} is being retried or deleted right now. Try again in a moment.`);
+    }
+    for (const id of submissionIds) this.#changing.add(id);
+    try {
+      await change();
+    } finally {
+      for (const id of submissionIds) this.#changing.delete(id);
+    }
   }
 
   /** Has `submit` make a job or an array under a new id. `idsOf` gives the ids that the jobs would then have. */
@@ -133,7 +164,8 @@ export class JobIndex {
     const before = this.get(id);
     const record = { ...before, ...changes };
     this.#records.set(id, record);
-    if (!hasEnded(before.state)) this.onUpdate?.(record);
+    const hasStayedEnded = hasEnded(before.state) && hasEnded(record.state);
+    if (!hasStayedEnded) for (const listener of this.#listeners) listener(record);
     this.#saveSoon(id);
     this.#waiters.get(id)?.notify();
     if (hasEnded(record.state)) this.#waiters.delete(id);
@@ -178,27 +210,20 @@ export class JobIndex {
 
   /**
    * Removes whole submissions: first their records, all or none, and then their folders. A marker outlasts a crash in
-   * between, and tells those folders from ones whose records were lost.
+   * between, and tells those folders from ones whose records were lost. Call this within `whileChanging` or `withNewId`.
    */
   async remove(records: readonly JobRecord[]): Promise<void> {
     const submissionIds = new Set(records.map(({ id, array }) => array?.id ?? id));
     const removeMarkers = (): void => {
       for (const id of submissionIds) rmSync(this.deletionMarker(id), { force: true });
     };
-    for (const id of submissionIds) {
-      this.#changing.add(id);
-      tryMark(this.deletionMarker(id));
-    }
-    try {
-      await this.#removeRecords(records).catch((error: unknown) => {
-        removeMarkers();
-        throw error;
-      });
-      await this.#removeFolders(records);
+    for (const id of submissionIds) tryMark(this.deletionMarker(id));
+    await this.#removeRecords(records).catch((error: unknown) => {
       removeMarkers();
-    } finally {
-      for (const id of submissionIds) this.#changing.delete(id);
-    }
+      throw error;
+    });
+    await this.#removeFolders(records);
+    removeMarkers();
   }
 
   async #removeRecords(records: readonly JobRecord[]): Promise<void> {

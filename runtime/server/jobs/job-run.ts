@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock, Timer } from "../../base/clock";
 import { deferred, settlesWithin } from "../../base/deferred";
-import type { JobProgress } from "../../contracts/jobs/status";
 import { isStopSignal } from "../../contracts/jobs/stop-signals";
 import { targetName } from "../../contracts/target";
 import type { JobWarning } from "../../contracts/worker";
@@ -16,8 +15,9 @@ import {
   discardAttemptFiles,
   findWriteProblem,
   hasDeclined,
+  NO_ACTIVITY,
+  readActivity,
   readEnding,
-  readProgress,
   rescueResult,
 } from "./job-files";
 import { type AttemptOutcome, type Deadlines, deadlinesOf, type JobEnding } from "./requeue-policy";
@@ -37,6 +37,8 @@ export interface JobRunOptions extends RunnerEnvironment {
   readonly root: string;
   /** Further arguments for the runner. */
   readonly flags: readonly string[];
+  /** The names of the variables in `env` that come from the job's `envFile`, and whose values the runner is to mask. */
+  readonly namesFromFile: readonly string[];
   /** The time that a cluster's own limit leaves the attempt. */
   readonly engineLimitMs?: number;
   readonly debugging?: JobDebugging | undefined;
@@ -64,7 +66,7 @@ const SHUTDOWN_LAG_MS = 3000;
 export class JobRun {
   /** Never rejects. */
   readonly ended: Promise<AttemptOutcome>;
-  progress: JobProgress | null = null;
+  activity = NO_ACTIVITY;
 
   readonly #runner: RunnerProcess;
   /** The message of the first cancellation, which may be empty. */
@@ -147,8 +149,10 @@ export class JobRun {
     discardAttemptFiles(paths);
     const limitFlags = deadlines ? [`--kill-at=${clock.epochMs() + deadlines.killMs}`] : [];
     const debugFlags = debugging ? ["--debug"] : [];
+    const maskFlags = this.options.namesFromFile.map((name) => `--mask=${name}`);
+    const allFlags = [...limitFlags, ...debugFlags, ...maskFlags, ...flags];
     return this.options.startRunner({
-      args: [paths.folder, `--attempt=${record.attempt}`, "--supervised", ...limitFlags, ...debugFlags, ...flags],
+      args: [paths.folder, `--attempt=${record.attempt}`, "--supervised", ...allFlags],
       cwd,
       env,
       paths,
@@ -207,9 +211,9 @@ export class JobRun {
   #checkFolder(): void {
     capLog(this.paths.stdout);
     capLog(this.paths.stderr);
-    const progress = readProgress(this.paths);
-    if (isDeepStrictEqual(progress, this.progress)) return;
-    this.progress = progress;
+    const activity = readActivity(this.paths);
+    if (isDeepStrictEqual(activity, this.activity)) return;
+    this.activity = activity;
     this.options.onProgress();
   }
 

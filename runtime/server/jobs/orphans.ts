@@ -16,7 +16,7 @@ import type { Prunable } from "./pruning";
 // - The record was lost after the job had started. The folder may hold a result, and is kept for as long as a job is.
 
 const FILES = jobPaths("");
-const INPUTS = [FILES.submission, FILES.environment, FILES.bundle, FILES.portable, FILES.checkpoint];
+const INPUTS = [FILES.submission, FILES.environment, FILES.bundle, FILES.portable, FILES.checkpoint, FILES.steps];
 /** A cluster may be running any job that has a briefing. */
 const SIGNS_OF_A_START = [FILES.stdout, FILES.result, FILES.briefing];
 

@@ -1,7 +1,10 @@
-import { count, formatDuration } from "../../base/words";
+import { count, firstLine, formatDuration } from "../../base/words";
+import { hasFailed } from "../../contracts/jobs/status";
 import { TIMEOUT_DEFAULTS } from "../../contracts/jobs/timeout-defaults";
 import type { JobOptions } from "../../contracts/options/types";
+import { retryDelayMs } from "../../contracts/retries/policy";
 import type { JobRecord } from "../store/records";
+import { type AttemptHistory, historyAfter, historyOf } from "./attempt-history";
 
 // When a job's attempt is cut short, and whether the job then runs again. The local queue, the supervisor on a cluster's
 // node and the runtime's follower of a cluster job all decide here, so that a job fares alike wherever it runs.
@@ -11,31 +14,32 @@ export type JobEnding = Pick<JobRecord, "state" | "message" | "summary" | "locat
 
 /** How one attempt of a job came to an end. `isCutShort` says that it was killed while it might yet have saved its work. */
 export type AttemptOutcome =
-  /** The job returned, threw, crashed or was cancelled. */
-  | { readonly kind: "finished"; readonly ending: JobEnding }
+  /** The job returned, threw, crashed or was cancelled. With `isFinal`, no retry could change that. */
+  | { readonly kind: "finished"; readonly ending: JobEnding; readonly isFinal?: boolean }
   /** The attempt lost its machine: the runtime stopped, or the engine took the node away. */
   | { readonly kind: "preemption"; readonly isCutShort?: boolean }
   /** `isCheckpointable` is what the job answered to its warning, and is absent if the job never answered. */
   | { readonly kind: "timeout"; readonly isCheckpointable?: boolean | undefined; readonly isCutShort?: boolean };
 
-export interface AttemptCounts {
-  /** The number of the attempt, from 1. */
-  readonly attempt: number;
-  /** How many of the attempts before this one timed out. */
-  readonly timeouts: number;
-}
-
 /** What the policy needs to know of a job whose attempt is over. */
-export interface AttemptedJob extends AttemptCounts {
+export interface AttemptedJob extends AttemptHistory {
   readonly options: JobOptions;
   readonly hasCheckpoint: boolean;
   readonly isOnCluster: boolean;
+  readonly endedAtMs: number;
+  /** What the job threw, which may say whether and when to try again. */
+  readonly thrown?: unknown;
+  /** A random number from 0 to 1. */
+  readonly jitter: number;
 }
 
 export type NextStep =
   | { readonly kind: "end"; readonly ending: JobEnding }
-  /** `counts` are those of the next attempt. `note` completes a sentence that begins with "The job". */
-  | { readonly kind: "requeue"; readonly counts: AttemptCounts; readonly note: string };
+  /**
+   * A `requeue` follows an interruption, and a `retry` a failure. `history` is that of the next attempt. `note` completes a
+   * sentence that begins with "The job".
+   */
+  | { readonly kind: "requeue" | "retry"; readonly history: AttemptHistory; readonly note: string };
 
 export interface Deadlines {
   readonly warnMs: number;
@@ -45,14 +49,32 @@ export interface Deadlines {
 /** A job that takes its node down with it would otherwise go round a cluster for ever. */
 const MAX_CLUSTER_ATTEMPTS = 100;
 
-/**
- * Decides whether a job ends or runs again. A pre-emption is no fault of the job's, so the job runs again even from the
- * start, and none of its `maxNumTimeout` is used up. After a timeout, a job runs again only from a checkpoint, because
- * from the start it would only time out once more.
- */
+/** Decides whether a job ends or runs again. A job that would end as a failure first uses up its `retries`. */
 export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextStep {
-  if (outcome.kind === "finished") return { kind: "end", ending: outcome.ending };
+  if (outcome.kind === "finished" && outcome.isFinal) return { kind: "end", ending: outcome.ending };
+  const next: NextStep =
+    outcome.kind === "finished" ? { kind: "end", ending: outcome.ending } : afterInterruption(outcome, job);
+  return next.kind === "end" && hasFailed(next.ending.state) ? afterFailure(next.ending, job) : next;
+}
 
+function afterFailure(ending: JobEnding, job: AttemptedJob): NextStep {
+  const { options, attempt, endedAtMs, thrown, jitter } = job;
+  const failures = (job.failures ?? 0) + 1;
+  const delayMs = retryDelayMs(options, { attempts: failures, thrown }, jitter);
+  if (delayMs === undefined) return { kind: "end", ending };
+  return {
+    kind: "retry",
+    history: { ...historyAfter(job, { ...ending, endedAtMs }), failures, retryAtMs: endedAtMs + Math.ceil(delayMs) },
+    note: `is retried in ${formatDuration(delayMs)}. Attempt ${attempt} failed: ${firstLine(ending.message)}`,
+  };
+}
+
+/**
+ * A pre-emption is no fault of the job's, so the job runs again even from the start, and none of its `maxNumTimeout` or
+ * `retries` is used up. After a timeout, a job goes on only from a checkpoint, because from the start it would most
+ * likely time out once more.
+ */
+function afterInterruption(outcome: Exclude<AttemptOutcome, { kind: "finished" }>, job: AttemptedJob): NextStep {
   const isTimeout = outcome.kind === "timeout";
   const loss = outcome.isCutShort ? " It was killed before it could save its latest work." : "";
   const refusal = isTimeout ? refusalAfterTimeout(job, outcome.isCheckpointable) : undefined;
@@ -60,7 +82,7 @@ export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextSt
     // Without a checkpoint, the refusal itself says why none was saved.
     return { kind: "end", ending: { state: "TIMEOUT", message: job.hasCheckpoint ? refusal + loss : refusal } };
   }
-  if (job.isOnCluster && job.attempt >= MAX_CLUSTER_ATTEMPTS) {
+  if (job.isOnCluster && job.attempt - (job.failures ?? 0) >= MAX_CLUSTER_ATTEMPTS) {
     const message = `it has been started ${MAX_CLUSTER_ATTEMPTS} times, and is not queued again.`;
     return { kind: "end", ending: { state: "FAILED", message } };
   }
@@ -69,7 +91,7 @@ export function afterAttempt(outcome: AttemptOutcome, job: AttemptedJob): NextSt
   const origin = job.hasCheckpoint ? "its checkpoint" : "the start";
   return {
     kind: "requeue",
-    counts: { attempt: job.attempt + 1, timeouts: isTimeout ? job.timeouts + 1 : job.timeouts },
+    history: { ...historyOf(job), attempt: job.attempt + 1, timeouts: isTimeout ? job.timeouts + 1 : job.timeouts },
     note: `${cause}, and runs again from ${origin}.${loss}`,
   };
 }

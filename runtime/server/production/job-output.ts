@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Clock, Timer } from "../../base/clock";
-import { hasEnded, type JobState } from "../../contracts/jobs/status";
+import { hasEnded, type JobInfo, type JobState } from "../../contracts/jobs/status";
 import { jobPaths } from "../../storage/job-folder";
 import { LogReader } from "../../storage/log-reader";
 import type { Workspace } from "../../storage/workspace";
@@ -10,7 +10,7 @@ import type { LogStream } from "./log-stream";
 const POLL_MS = 200;
 
 interface JobWatcher {
-  watchUnfinished(listener: (job: { readonly id: string; readonly state: JobState }) => void): void;
+  watchUnfinished(listener: (job: Pick<JobInfo, "id" | "state" | "attempt">) => void): void;
 }
 
 interface FollowedFile {
@@ -32,13 +32,14 @@ export class JobOutput {
   ) {}
 
   follow(jobs: JobWatcher): void {
-    // The jobs that are reported at once may have printed under an earlier runtime, which is left out.
-    let skipsBacklog = true;
-    jobs.watchUnfinished(({ id, state }) => {
+    // What a job has printed under an earlier runtime, or before it was retried, is left out.
+    let isStarting = true;
+    jobs.watchUnfinished(({ id, state, attempt }) => {
+      const skipsBacklog = isStarting || attempt > 1;
       if (!this.#files.has(id)) this.#files.set(id, this.#open(id, { skipsBacklog }));
       this.#update(id, state);
     });
-    skipsBacklog = false;
+    isStarting = false;
   }
 
   /** Copies what is left, for the end of the runtime. */

@@ -1,10 +1,12 @@
+import { readIfThere } from "../../base/read-if-there";
+import { troupeError } from "../../contracts/errors/errors";
 import { sharedIdsOfCall } from "../../contracts/values/find-shared";
 import { reachesInto } from "../../contracts/values/object-graph";
 import type { SharedRef } from "../../contracts/values/shared-ref";
-import type { ReviveHandle } from "../../contracts/values/value-reader";
+import { decodeValue, type ReviveHandle, type ReviveJob } from "../../contracts/values/value-reader";
 import type { FindRef } from "../../contracts/values/value-writer";
 import { homeClient } from "../../sdk/hosting";
-import type { JobPaths, StoredCall } from "../../storage/job-folder";
+import { inputPath, type JobOutcome, type JobPaths, parseJobFile, type StoredCall } from "../../storage/job-folder";
 import { fileHoldsValue, readValueFile, valuePath } from "../../storage/value-file";
 
 const reviveHandle: ReviveHandle = (ref) => homeClient().handle(ref);
@@ -15,12 +17,14 @@ const reviveHandle: ReviveHandle = (ref) => homeClient().handle(ref);
  */
 export class SubmittedValues {
   readonly #folder: string;
+  readonly #inputs: string;
   readonly #ids: ReadonlySet<string>;
   readonly #decoded = new Map<string, unknown>();
   readonly #refs = new Map<unknown, SharedRef>();
 
   constructor(paths: JobPaths, call: StoredCall) {
     this.#folder = paths.values;
+    this.#inputs = paths.inputs;
     this.#ids = sharedIdsOfCall(call);
   }
 
@@ -34,7 +38,17 @@ export class SubmittedValues {
     return value;
   };
 
-  readonly refOf: FindRef = (object) => this.#refs.get(object);
+  readonly refOf = (object: object): SharedRef | undefined => this.#refs.get(object);
+
+  /** Reads the result of a job in the arguments, which the runtime has put into this job's folder. */
+  readonly resultOf: ReviveJob = (id) => {
+    const path = inputPath(this.#inputs, id);
+    const bytes = readIfThere(path);
+    if (!bytes) throw troupeError("JOB_NOT_FOUND", `The job takes the result of ${id}, which is not in ${path}.`);
+    const outcome = parseJobFile(path, bytes, () => decodeValue(bytes, reviveHandle)) as JobOutcome;
+    if (outcome.ok) return outcome.value;
+    throw troupeError("JOB_FAILED", `The job takes the result of ${id}, but ${path} holds a failure.`);
+  };
 
   /**
    * Finds the values that a checkpoint may refer to instead of copying them. A job may train its argument in place, and a

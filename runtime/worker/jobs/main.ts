@@ -18,7 +18,7 @@ import type { ThrowRecorder } from "./throw-recorder";
 // The runner: the program that runs one attempt of a job.
 //
 //   job.js <job folder> [--root FOLDER] [--attempt N] [--supervised] [--kill-at EPOCH_MS] [--debug]
-//          [--cluster TYPE --preempt-signal NAME]
+//          [--mask VARIABLE]... [--cluster TYPE --preempt-signal NAME]
 //   job.js --spare
 //
 // A job is a folder: with none of the options, the runner needs neither a runtime nor a supervisor. A spare runner waits
@@ -34,6 +34,7 @@ const { values: flags, positionals } = parseArgs({
     attempt: { type: "string" },
     supervised: { type: "boolean" },
     "kill-at": { type: "string" },
+    mask: { type: "string", multiple: true },
     debug: { type: "boolean" },
     cluster: { type: "string" },
     // On this machine the signal is always SIGUSR2, because Node keeps SIGUSR1 for its inspector.
@@ -55,6 +56,7 @@ const runner = new JobRunner(paths, submission, {
   attempt: Number(flags.attempt ?? 1),
   cluster,
   isSupervised: flags.supervised ?? false,
+  namesFromFile: flags.mask ?? [],
   killAtMs: Number(flags["kill-at"] ?? Infinity),
 });
 becomeHost({ kind: "job", home, job: runner.job });

@@ -6,6 +6,7 @@ import type { ClusterType } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { RunningJob } from "../../contracts/jobs/running-job";
+import type { JobProgress } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { STORAGE_LIMIT } from "../../contracts/values/size-limits";
@@ -19,6 +20,7 @@ import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "
 import { appendMetrics } from "../../storage/job-metrics";
 import { dotenvVariables, isExistingPath, maskSecrets } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
+import { ActivityFile } from "./activity-file";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
@@ -26,15 +28,17 @@ import { Interruptions } from "./interruptions";
 import { SubmittedValues } from "./job-values";
 import { holdResult, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
-import { ProgressFile } from "./progress-file";
 import { ReportMaker } from "./report-maker";
 import { callOnScratch } from "./scratch-call";
+import { Steps } from "./steps";
 import type { ThrowRecorder } from "./throw-recorder";
 
 /** A shutdown signals processes in turn, so a job may throw at its child's end just before its own signal comes. */
 const SIGNAL_LAG_MS = 250;
 /** A pre-emption signal does not say how much time is left. */
 const NOTICE_AFTER_SIGNAL_MS = 5000;
+/** More is kept than is shown, so that a secret which straddles the end of the shown part is still masked. */
+const MAX_PROGRESS_LENGTH = 4096;
 
 export interface AttemptSettings {
   readonly attempt: number;
@@ -42,6 +46,8 @@ export interface AttemptSettings {
   readonly isSupervised: boolean;
   /** When the supervisor kills the attempt, in milliseconds since the epoch. */
   readonly killAtMs: number;
+  /** The variables that come from the job's `envFile`, any of which may be a secret. */
+  readonly namesFromFile: readonly string[];
 }
 
 type Phase =
@@ -72,6 +78,10 @@ export class JobRunner {
   /** A copy of this attempt's arguments for the failure report, made before the job could change them. */
   #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
+  #hasResumed = false;
+  #progress: JobProgress | undefined;
+  /** Only a job that calls `step()` gets a journal. */
+  #steps: Steps | undefined;
   readonly #values: SubmittedValues;
   readonly #interruptions: Interruptions;
   readonly #finishing = new Finishing();
@@ -89,12 +99,16 @@ export class JobRunner {
     private readonly settings: AttemptSettings,
   ) {
     const { attempt, cluster, isSupervised } = settings;
+    for (const name of settings.namesFromFile) {
+      const value = process.env[name] ?? "";
+      if (!isExistingPath(value)) this.#scrubber.addVariable(name, value, { all: true });
+    }
     this.#values = new SubmittedValues(paths, submission);
     this.#interruptions = new Interruptions(paths);
     if (isSupervised && process.platform !== "win32") this.#interruptions.watch();
     this.#finishing.watch();
     this.#finishing.fitWithin(settings.killAtMs - Date.now());
-    const progress = new ProgressFile(paths.progress);
+    const progressFile = new ActivityFile(paths.progress, () => this.#progress);
     this.job = {
       id: submission.id,
       cluster: cluster ?? "local",
@@ -102,7 +116,14 @@ export class JobRunner {
       array: submission.array,
       attempt,
       paths: filesOf(paths),
-      progress: (latest) => progress.set(latest),
+      progress: ({ fraction, message }) => {
+        this.#progress = { fraction, message: message.slice(0, MAX_PROGRESS_LENGTH) };
+        progressFile.noteChange();
+      },
+      step: (name, work) => {
+        this.#steps ??= new Steps(paths, this.#values.revive, this.#hasResumed);
+        return this.#steps.run(name, work);
+      },
       logMetrics: (values) => appendMetrics(paths.metrics, { attempt, atMs: Date.now(), values }),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();
@@ -123,6 +144,7 @@ export class JobRunner {
     });
     controlExit({
       onExit: (code) => {
+        this.#steps?.flush();
         if (this.#phase.kind !== "finishing") return;
         if (hasRunDry) this.#storeResult(this.#finishing.warningOnRunningDry());
         else if (code === 0) this.#storeResult(warningOnExit());
@@ -161,10 +183,10 @@ export class JobRunner {
   async #perform(): Promise<unknown> {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
-    const { revive, refOf } = this.#values;
-    const call = readCheckpoint(paths, revive) ?? {
-      args: decodeArguments(submission.args, revive),
-    };
+    const { revive, refOf, resultOf } = this.#values;
+    const checkpoint = readCheckpoint(paths, revive);
+    this.#hasResumed = checkpoint !== undefined;
+    const call = checkpoint ?? { args: decodeArguments(submission.args, revive, resultOf) };
     this.#encodedArgs = encodeValue(call.args, "args", STORAGE_LIMIT, refOf);
     if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);
     const entry = await loadExport(paths.bundle, code);

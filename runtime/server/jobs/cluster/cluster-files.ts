@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import type { ClusterType } from "../../../contracts/cluster/status";
 import type { JobOptions } from "../../../contracts/options/types";
 import type { JobPaths } from "../../../storage/job-folder";
+import type { AttemptHistory } from "../attempt-history";
 import { tryReadJson } from "../job-files";
-import type { AttemptCounts, JobEnding } from "../requeue-policy";
+import type { JobEnding } from "../requeue-policy";
 import type { LogTunnelSettings } from "./log-tunnel";
 
 // The runtime and a job's supervisor on a cluster have no connection, and talk through these files in the job's folder.
@@ -14,15 +15,19 @@ export interface SupervisorSettings {
   readonly type: ClusterType;
   readonly options: JobOptions;
   readonly preemptSignal: NodeJS.Signals;
+  /** The job's history when this task was submitted. It holds until a supervisor has written news. */
+  readonly history: AttemptHistory;
+  /** The variables of the job's `envFile`, which a node may be unable to read. */
+  readonly fromEnvFile: Readonly<Record<string, string>>;
   /** The log tunnel's settings, where there is no shared folder. Job folders store them under this name. */
   readonly courier?: LogTunnelSettings | undefined;
 }
 
-/** What the supervisor tells the runtime. In the phase `waiting`, the counts are those of the attempt to come. */
-export type AttemptStatus = AttemptCounts & {
+/** What the supervisor tells the runtime. In the phase `waiting`, the history is that of the attempt to come. */
+export type AttemptStatus = AttemptHistory & {
   readonly host: string;
-  /** When the first attempt began. */
-  readonly startedAtMs: number;
+  /** When the first attempt began, if any has. */
+  readonly startedAtMs: number | null;
 } &
   /** `isEvicted` says that the node is ending the task, and may kill the supervisor before it can tell more. */
   (

@@ -2,13 +2,13 @@ import { closeSync, openSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
-import type { JobProgress } from "../../../contracts/jobs/status";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import type { JobPaths } from "../../../storage/job-folder";
 import type { Engine } from "../../cluster/engine";
 import { isOver, type TaskState } from "../../cluster/providers/provider";
 import type { JobRecord } from "../../store/records";
-import { concludeAttempt, discardAttemptFiles, readProgress, withoutEnvironment } from "../job-files";
+import { historyOf } from "../attempt-history";
+import { concludeAttempt, discardAttemptFiles, NO_ACTIVITY, readActivity, withoutEnvironment } from "../job-files";
 import type { JobIndex } from "../job-index";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
 import { type AttemptStatus, readAttemptStatus, readSupervisorSettings } from "./cluster-files";
@@ -28,13 +28,15 @@ const LOG_GONE = ' Its log has gone, perhaps with its node. A shared "folder" ke
  * So an ending in the folder counts for more than anything that the engine says.
  */
 export class ClusterJob {
-  progress: JobProgress | null = null;
+  activity = NO_ACTIVITY;
   /** What the engine last said of the job's task. */
   task: TaskState | undefined;
   readonly paths: JobPaths;
   /** Set while the log tunnel is being read. */
   #tunnelReading: AbortController | undefined;
   #taskGoneSinceMs: number | undefined;
+  /** A job that is retried after its end gets another `ClusterJob`, and this one must then leave it alone. */
+  #hasEnded = false;
 
   constructor(
     readonly id: string,
@@ -55,7 +57,7 @@ export class ClusterJob {
   }
 
   get hasEnded(): boolean {
-    return !this.index.has(this.id) || this.record.endedAtMs !== null;
+    return this.#hasEnded || !this.index.has(this.id) || this.record.endedAtMs !== null;
   }
 
   /** Records the job's new task or, given `undefined`, that its task is over and the job needs another. */
@@ -73,16 +75,16 @@ export class ClusterJob {
   readFolder(): AttemptStatus | undefined {
     const news = this.hasEnded ? undefined : readAttemptStatus(this.paths);
     if (!news) return undefined;
-    const { phase, attempt, timeouts, startedAtMs } = news;
+    const { phase, attempt, startedAtMs } = news;
     const state = phase === "running" && this.engineId !== undefined ? "RUNNING" : "QUEUED";
     // A log tunnel that is read again from its start tells of earlier attempts first, and must not set the record back.
     const isNewer = attempt > this.record.attempt || (attempt === this.record.attempt && state !== this.record.state);
-    if (news.phase === "ended") this.end(news.ending, { attempt, timeouts, startedAtMs, endedAtMs: news.endedAtMs });
-    else if (isNewer) this.index.update(this.id, { state, attempt, timeouts, startedAtMs });
+    if (news.phase === "ended") this.end(news.ending, { ...historyOf(news), startedAtMs, endedAtMs: news.endedAtMs });
+    else if (isNewer) this.index.update(this.id, { ...historyOf(news), state, startedAtMs });
 
-    const progress = state === "RUNNING" ? readProgress(this.paths) : null;
-    if (!isDeepStrictEqual(progress, this.progress)) this.onChange();
-    this.progress = progress;
+    const activity = state === "RUNNING" ? readActivity(this.paths) : NO_ACTIVITY;
+    if (!isDeepStrictEqual(activity, this.activity)) this.onChange();
+    this.activity = activity;
     return news;
   }
 
@@ -103,8 +105,19 @@ export class ClusterJob {
   end(ending: JobEnding, facts: Partial<JobRecord> = {}): void {
     this.#stopReadingTunnel();
     if (this.hasEnded) return;
+    this.#hasEnded = true;
     if (facts.startedAtMs) this.#createMissingLogs();
     this.index.update(this.id, { ...ending, endedAtMs: this.clock.epochMs(), ...facts });
+  }
+
+  /** Copies all of the job's files out of its task's log, and gives that log. Gives nothing for a job with a shared folder. */
+  async readWholeTunnel(engine: Engine): Promise<string | undefined> {
+    const { courier: logTunnel } = readSupervisorSettings(this.paths);
+    const { engineId = "" } = this;
+    this.#stopReadingTunnel();
+    const output = logTunnel && (await engine.ask((provider) => provider.output(engineId)));
+    if (logTunnel && output && !this.hasEnded) new LogTunnelReader(this.paths, logTunnel.mark).take(output);
+    return output;
   }
 
   /** A job that has started has logs, but the log tunnel sends nothing for a log that is empty. */
@@ -117,9 +130,7 @@ export class ClusterJob {
   /** Ends or resubmits a job whose task is over. It is called at each poll for as long as files may still show up. */
   async #afterTask(engine: Engine, engineId: string, task: TaskState | undefined): Promise<void> {
     const { courier: logTunnel } = readSupervisorSettings(this.paths);
-    this.#stopReadingTunnel();
-    const output = logTunnel && (await engine.ask((provider) => provider.output(engineId)));
-    if (logTunnel && output) new LogTunnelReader(this.paths, logTunnel.mark).take(output);
+    const output = await this.readWholeTunnel(engine);
     const news = this.readFolder();
     if (this.hasEnded) return;
 
@@ -139,31 +150,35 @@ export class ClusterJob {
     const isTimeout = task?.phase === "timeout";
     const isLost = task?.phase === "lost" || (news?.phase === "running" && news.isEvicted === true);
     if (hasAskedToRunAgain || isLost || (isTimeout && news)) {
-      this.#resubmit(news, { kind: isTimeout ? "timeout" : "preemption" });
+      // If the news still says `running`, the supervisor died with the task.
+      if (news?.phase === "running") this.#conclude(news, { kind: isTimeout ? "timeout" : "preemption" });
+      else this.#resubmit();
       return;
     }
     const isTunnelLine = (line: string): boolean => logTunnel !== undefined && line.includes(logTunnel.mark);
     const reason = await engine.explainEnd(engineId, task, isTunnelLine);
     const message = `it left no result: ${reason}${isLogGone ? LOG_GONE : ""}`;
-    this.end({ state: "FAILED", message: withoutEnvironment(message, this.paths) });
+    const ending: JobEnding = { state: "FAILED", message: withoutEnvironment(message, this.paths) };
+    if (!this.#hasEnded) this.#conclude(news, { kind: "finished", ending });
   }
 
-  /**
-   * Has the queue hand the job to the engine anew. If the news still says `running`, the supervisor died with the task.
-   * The runtime then concludes the attempt in the supervisor's place, which may end the job instead.
-   */
-  #resubmit(news: AttemptStatus | undefined, outcome: AttemptOutcome): void {
-    if (news?.phase === "running") {
-      const { attempt, timeouts, host, startedAtMs } = news;
-      const { options } = this.record;
-      const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
-      if (next.kind === "end") {
-        this.end(next.ending);
-        return;
-      }
-      const waiting: AttemptStatus = { phase: "waiting", ...next.counts, host, startedAtMs };
-      writeFileAtomicSync(this.paths.news, JSON.stringify(waiting));
+  /** Concludes an attempt in the place of a supervisor that has died or never started. The job ends, or runs again. */
+  #conclude(news: AttemptStatus | undefined, outcome: AttemptOutcome): void {
+    const { record } = this;
+    const job = { ...historyOf(news ?? record), options: record.options, isOnCluster: true };
+    const next = concludeAttempt(this.paths, outcome, { ...job, endedAtMs: this.clock.epochMs() });
+    if (next.kind === "end") {
+      this.end(next.ending);
+      return;
     }
+    const { host = "", startedAtMs = null } = news ?? {};
+    const waiting: AttemptStatus = { phase: "waiting", ...next.history, host, startedAtMs };
+    writeFileAtomicSync(this.paths.news, JSON.stringify(waiting));
+    this.#resubmit();
+  }
+
+  /** Has the queue hand the job to the engine anew. */
+  #resubmit(): void {
     // A log tunnel may have brought a failure that the supervisor then took for a pre-emption.
     discardAttemptFiles(this.paths);
     this.setTask(undefined);

@@ -11,12 +11,13 @@ import { describeResources } from "../../../views/resources";
 import type { Engine } from "../../cluster/engine";
 import type { Services } from "../../services";
 import type { JobRecord } from "../../store/records";
+import { backoffLeftMs, describeBackoff } from "../attempt-history";
 import { bySubmission } from "../by-submission";
 import type { JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
 import { ClusterJob } from "./cluster-job";
-import { dispatch, type DispatchOptions, findUnansweredTasks } from "./job-dispatch";
+import { dispatch, type DispatchOptions, findUnansweredTasks, untilTasksOver } from "./job-dispatch";
 
 const PASS_INTERVAL_MS = 300;
 /** An engine is shared with other people. While nothing changes, the time between two polls of the engine grows. */
@@ -25,6 +26,10 @@ const POLL_INTERVAL_MS = { least: 1000, most: 15_000, growth: 1.15 };
 const MAX_FOLDERS_READ = 50;
 /** How long after the engine has refused jobs they are offered again. */
 const REFUSAL_RETRY_MS = 10_000;
+/** How long a retry waits for the engine to end the task of a job that was cancelled. */
+const VACATING_LIMIT_MS = 60_000;
+/** How long a cancellation waits for that, in order to read all that the task has written. */
+const LAST_OUTPUT_LIMIT_MS = 5000;
 
 /**
  * Hands the jobs of one cluster to its engine, and follows them until they have ended.
@@ -48,7 +53,7 @@ export class ClusterQueue implements JobQueue {
   constructor(
     private readonly name: string,
     private readonly index: JobIndex,
-    private readonly services: Pick<Services, "clock" | "clusters" | "changes" | "stopping">,
+    private readonly services: Pick<Services, "clock" | "clusters" | "changes" | "stopping" | "workspace">,
   ) {}
 
   get isIdle(): boolean {
@@ -56,19 +61,27 @@ export class ClusterQueue implements JobQueue {
   }
 
   /**
-   * Dispatches the first of the jobs at once, so that the submitter hears of it if the engine refuses them. The records
-   * are stored before that, so that a crash cannot leave the engine with a task that no runtime knows of.
+   * Dispatches the first of the jobs that depend on nothing, so that the submitter hears of it if the engine refuses them.
+   * The records are stored before that, so that a crash cannot leave the engine with a task that no runtime knows of.
    */
   async begin(records: readonly JobRecord[]): Promise<JobRecord[]> {
     const { engine } = this.services.clusters.get(this.name);
     const cluster = { name: this.name, nonce: randomId(8), formerTasks: 0, firstAttempt: 1 };
-    const jobs = records.map((record) => ({ record: { ...record, cluster }, paths: this.index.paths(record.id) }));
-    const withTasks = (ids: readonly (string | undefined)[]): JobRecord[] =>
-      records.map((record, index) => ({ ...record, cluster: { ...cluster, engineId: ids[index] } }));
+    const jobs = records
+      .filter(({ dependencies }) => !dependencies)
+      .map((record) => ({ record: { ...record, cluster }, paths: this.index.paths(record.id) }));
+    const withTasks = (engineIds: readonly (string | undefined)[]): JobRecord[] => {
+      const tasks = new Map(jobs.map(({ record }, index) => [record.id, engineIds[index]]));
+      return records.map((record) => ({ ...record, cluster: { ...cluster, engineId: tasks.get(record.id) } }));
+    };
+    if (jobs.length === 0) return withTasks([]);
     await this.index.storeAhead(withTasks([]));
     try {
       return withTasks(
-        await dispatch(engine, jobs, { maxParallel: records[0]?.options.maxParallel, isRepeatable: false }),
+        await dispatch(engine, jobs, this.services.workspace.root, {
+          maxParallel: records[0]?.options.maxParallel,
+          isRepeatable: false,
+        }),
       );
     } catch (error) {
       const isInDoubt = hasCode(error, "CLUSTER_UNAVAILABLE");
@@ -117,8 +130,21 @@ export class ClusterQueue implements JobQueue {
     return this.#lock.run(this.name, cancel, signal);
   }
 
+  /** A job counts as cancelled once its engine has been told, which is some time before its task has ended. */
+  async untilVacated(records: readonly JobRecord[], signal: AbortSignal): Promise<void> {
+    const { clock, clusters } = this.services;
+    const engineIds = records.flatMap(({ state, cluster }) => (state === "CANCELLED" && cluster?.engineId) || []);
+    if (engineIds.length === 0) return;
+    const { engine } = clusters.get(this.name);
+    if (await untilTasksOver(engine, engineIds, VACATING_LIMIT_MS, clock, signal)) return;
+    throw troupeError(
+      "SUBMISSION_FAILED",
+      `"${this.name}" is still ending the job that was cancelled. Try again later.`,
+    );
+  }
+
   liveInfoOf(record: JobRecord): LiveInfo {
-    return { message: this.#messageOf(record), progress: this.#jobs.get(record.id)?.progress ?? null, pid: null };
+    return { message: this.#messageOf(record), activity: this.#jobs.get(record.id)?.activity, pid: null };
   }
 
   #messageOf(record: JobRecord): string {
@@ -134,7 +160,13 @@ export class ClusterQueue implements JobQueue {
     return info.state === "UNREACHABLE" ? info.message : undefined;
   }
 
-  #waitReasonOf({ id, options, cluster }: JobRecord): string {
+  #isBackingOff(record: JobRecord): boolean {
+    return backoffLeftMs(record, this.services.clock.epochMs()) > 0;
+  }
+
+  #waitReasonOf(record: JobRecord): string {
+    const { id, options, cluster } = record;
+    if (this.#isBackingOff(record)) return describeBackoff(record);
     if (cluster?.engineId === undefined) {
       return this.#refusal?.message ?? `Waiting for its turn to be sent to "${this.name}".`;
     }
@@ -166,8 +198,18 @@ export class ClusterQueue implements JobQueue {
       const advice = "Put it back, so that its jobs can be cancelled.";
       if (!engine) throw troupeError("CLUSTER_NOT_FOUND", `${this.#outage() ?? ""} ${advice}`);
       await engine.ask((provider) => provider.stop(engineIds));
+      // The cancellation has taken effect, whether or not these jobs' last lines can still be had.
+      await this.#readLastOutput(engine, jobs).catch(ignore);
     }
     for (const job of jobs) job.end({ state: "CANCELLED", message: "" });
+  }
+
+  /** Where no folder is shared, the last logs, metrics and steps of a cancelled job are still on their way. */
+  async #readLastOutput(engine: Engine, jobs: readonly ClusterJob[]): Promise<void> {
+    const hasTunnel = ({ record }: ClusterJob): boolean => engine.folderFor(record.options) === undefined;
+    const started = jobs.filter((job) => isSent(job) && hasTunnel(job) && job.task?.phase === "running");
+    await untilTasksOver(engine, engineIdsOf(started), LAST_OUTPUT_LIMIT_MS, this.services.clock);
+    for (const job of started) await job.readWholeTunnel(engine);
   }
 
   /** Learns which of these jobs the engine has taken without saying so, along with the others of the same launch. */
@@ -258,13 +300,16 @@ export class ClusterQueue implements JobQueue {
   /** `jobs` are the unfinished jobs of one submission. */
   async #dispatchRest(engine: Engine, jobs: readonly ClusterJob[]): Promise<void> {
     const sent = jobs.filter(isSent);
-    const unsent = jobs.filter((job) => !isSent(job));
+    const unsent = jobs.filter((job) => !isSent(job) && !this.#isBackingOff(job.record));
     const throttle = throttleFor(engine, jobs[0]?.record.options.maxParallel, sent);
     const hasRoom = throttle.maxParallel === undefined || throttle.maxParallel > 0;
     if (unsent.length === 0 || !hasRoom) return;
 
     try {
-      const engineIds = await dispatch(engine, unsent, { ...throttle, isRepeatable: true });
+      const engineIds = await dispatch(engine, unsent, this.services.workspace.root, {
+        ...throttle,
+        isRepeatable: true,
+      });
       for (const [index, engineId] of engineIds.entries()) (unsent[index] as ClusterJob).setTask(engineId);
       this.#refusal = undefined;
       await this.index.save();

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { copyFileSync, cpSync, existsSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { type Clock, sleep, systemClock } from "../../../base/clock";
 import { ignore } from "../../../base/deferred";
@@ -9,8 +9,10 @@ import { STOP_SIGNALS } from "../../../contracts/jobs/stop-signals";
 import { makeSocketFolder } from "../../../rpc/socket-folder";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
 import { jobPaths, type JobPaths, readEnvironment, readSubmission } from "../../../storage/job-folder";
+import { learnSecrets } from "../../../storage/known-secrets";
 import { LAUNCHED_VARIABLE } from "../../cluster/providers/launch-script";
 import { Reaper } from "../../workers/reaper";
+import { backoffLeftMs, historyOf } from "../attempt-history";
 import { addToLog, concludeAttempt, readUnattendedEnding } from "../job-files";
 import { JobRun } from "../job-run";
 import type { AttemptOutcome } from "../requeue-policy";
@@ -29,6 +31,9 @@ const PREEMPTION_MS = 25_000;
 const SLURM_MARGIN_MS = 5000;
 /** How long Slurm has to answer a request to requeue, and then to end the task. */
 const SLURM_REQUEUE_MS = 60_000;
+/** For a longer wait after a failure, the job gives up its place on the node, and the runtime submits it again. */
+const MAX_BACKOFF_ON_NODE_MS = 60_000;
+const BACKOFF_CHECK_MS = 100;
 
 /**
  * Supervises one job on a cluster's node, and then ends the process. `folderOrId` is the job's shared folder or, where
@@ -49,8 +54,10 @@ function unpackInputs(id: string, paths: JobPaths): void {
   cpSync(join(__dirname, "jobs", id), paths.folder, { recursive: true });
   const code = join(__dirname, "code", readSubmission(paths).code.bundle);
   for (const suffix of ["", ".map"]) copyFileSync(code + suffix, paths.portable + suffix);
-  const values = join(__dirname, "values");
-  if (existsSync(values)) symlinkSync(values, paths.values);
+  for (const path of [paths.values, paths.inputs]) {
+    const shared = join(__dirname, basename(path));
+    if (existsSync(shared)) symlinkSync(shared, path);
+  }
 }
 
 /**
@@ -75,6 +82,7 @@ class JobSupervisor {
     private readonly clock: Clock,
   ) {
     this.#logTunnel = briefing.courier && new LogTunnel(paths, briefing.courier, clock);
+    learnSecrets(briefing.fromEnvFile, { all: true });
     for (const signal of new Set([...STOP_SIGNALS, briefing.preemptSignal])) {
       process.on(signal, () => this.#onSignal(signal));
     }
@@ -85,15 +93,18 @@ class JobSupervisor {
     let news = this.#newsAtStart();
     if (news.phase === "ended") this.#publish(news);
     while (news.phase === "waiting" && !existsSync(this.paths.cancel)) {
-      const running: AttemptStatus = { ...news, phase: "running", host: hostname() };
+      const startedAtMs = news.startedAtMs ?? this.clock.epochMs();
+      const running: AttemptStatus = { ...news, phase: "running", host: hostname(), startedAtMs };
       this.#publish(running);
       const outcome = await this.#runAttempt(running.attempt);
       news = this.#newsAfter(running, outcome);
       this.#publish(news);
       if (news.phase !== "waiting") break;
-      // The next attempt needs a new task if this task is being ended, or on Slurm, whose time limit is the task's.
-      if (this.#isEvicted) return 1;
-      if (this.briefing.type === "slurm") {
+      const isBackoffOver = await this.#waitOutBackoff(news);
+      if (!isBackoffOver || this.#isEvicted) return 1;
+      // On Slurm, a time limit is the task's, and a pre-emption is a request to leave the node.
+      const needsNewTask = outcome.kind !== "finished" || this.briefing.options.timeoutMin !== undefined;
+      if (this.briefing.type === "slurm" && needsNewTask) {
         await requeueOnSlurm(this.clock);
         return 1;
       }
@@ -101,9 +112,20 @@ class JobSupervisor {
     return news.phase === "ended" && news.ending.state === "DONE" ? 0 : 1;
   }
 
+  /** Says whether the job's next attempt may start. It may not if the wait is too long for a node, or a signal has come. */
+  async #waitOutBackoff(news: AttemptStatus): Promise<boolean> {
+    this.#run = undefined;
+    const leftMs = (): number => backoffLeftMs(news, this.clock.epochMs());
+    while (leftMs() > 0) {
+      if (leftMs() > MAX_BACKOFF_ON_NODE_MS || this.#interruption) return false;
+      await sleep(this.clock, Math.min(leftMs(), BACKOFF_CHECK_MS));
+    }
+    return this.#interruption !== "cancellation";
+  }
+
   #newsAtStart(): AttemptStatus {
     const news = readAttemptStatus(this.paths);
-    if (!news) return { phase: "waiting", attempt: 1, timeouts: 0, host: "", startedAtMs: this.clock.epochMs() };
+    if (!news) return { phase: "waiting", ...this.briefing.history, host: "", startedAtMs: null };
     // News of a running attempt is left when a node fails and the engine starts the same task again by itself.
     if (news.phase !== "running") return news;
     const ending = readUnattendedEnding(this.paths, readSubmission(this.paths).root);
@@ -135,7 +157,7 @@ class JobSupervisor {
       } catch (error) {
         const { reason, isPassing } = await startFaultOf(error);
         const message = `it could not be started: ${reason}`;
-        if (!isPassing) return { kind: "finished", ending: { state: "FAILED", message } };
+        if (!isPassing) return { kind: "finished", ending: { state: "FAILED", message }, isFinal: true };
         if (tries === 1) addToLog(this.paths, this.briefing.options, `The job waits, because ${message}`);
       }
       await sleep(this.clock, START_RETRY_MS);
@@ -152,13 +174,15 @@ class JobSupervisor {
   #startRun(attempt: number): JobRun {
     const { paths, clock } = this;
     const { id, code, root } = readSubmission(paths);
-    const { options, type, preemptSignal } = this.briefing;
+    const { options, type, preemptSignal, fromEnvFile } = this.briefing;
+    // The engines other than Ray have started this process in the submitter's environment.
+    const submitted = type === "ray" ? readEnvironment(paths) : {};
     return new JobRun({ id, code, options, attempt, debug: false }, paths, {
       clock,
       root,
       cwd: process.cwd(),
-      // The engines other than Ray have started this process in the submitter's environment.
-      env: type === "ray" ? { ...process.env, ...readEnvironment(paths) } : process.env,
+      env: { ...process.env, ...submitted, ...fromEnvFile },
+      namesFromFile: Object.keys(fromEnvFile),
       flags: [`--cluster=${type}`, `--preempt-signal=${preemptSignal}`],
       engineLimitMs: type === "slurm" ? this.#timeLeftOnSlurmMs() : Infinity,
       startRunner: (launch) => spawnRunner(launch, this.reaper),
@@ -174,12 +198,14 @@ class JobSupervisor {
   }
 
   #newsAfter(running: AttemptStatus, outcome: AttemptOutcome): AttemptStatus {
-    const { attempt, timeouts, host, startedAtMs } = running;
+    const { host, startedAtMs } = running;
     const { options } = this.briefing;
-    const next = concludeAttempt(this.paths, outcome, { attempt, timeouts, options, isOnCluster: true });
-    if (next.kind === "requeue") return { phase: "waiting", ...next.counts, host, startedAtMs };
+    const history = historyOf(running);
+    const endedAtMs = this.clock.epochMs();
+    const next = concludeAttempt(this.paths, outcome, { ...history, options, isOnCluster: true, endedAtMs });
+    if (next.kind !== "end") return { phase: "waiting", ...next.history, host, startedAtMs };
     const ending = this.#logTunnel?.oversizedResult() ?? next.ending;
-    return { attempt, timeouts, host, startedAtMs, phase: "ended", ending, endedAtMs: this.clock.epochMs() };
+    return { ...history, host, startedAtMs, phase: "ended", ending, endedAtMs };
   }
 
   #publish(news: AttemptStatus): void {

@@ -1,9 +1,11 @@
-import { closeSync, constants, openSync, statSync, writeSync } from "node:fs";
+import { closeSync, constants, openSync, rmSync, statSync, writeSync } from "node:fs";
 import type { Clock } from "../../../base/clock";
 import { readIfThere } from "../../../base/read-if-there";
 import { writeFileAtomicSync } from "../../../storage/atomic-file";
-import type { JobPaths } from "../../../storage/job-folder";
+import { type JobPaths, readSubmission } from "../../../storage/job-folder";
 import { LogReader } from "../../../storage/log-reader";
+import { readSoundSteps } from "../../../storage/step-journal";
+import { addToLog } from "../job-files";
 import type { JobEnding } from "../requeue-policy";
 
 // Ray has no way to fetch a job's files. So where no folder is shared, the changes to the job's folder travel as marked
@@ -17,10 +19,14 @@ export interface LogTunnelSettings {
   readonly offsets: Readonly<Record<LogName, number>>;
 }
 
-const LOGS = ["stdout", "stderr"] as const;
+const LOGS = ["stdout", "stderr", "metrics"] as const;
 /** The news comes last, because the runtime expects the other files to be there once the news says that the job ended. */
-const FILES = ["progress", "checkpoint", "brief", "report", "result", "news"] as const;
+const FILES = ["progress", "checkpoint", "stepSummary", "brief", "earlierReports", "report", "result", "news"] as const;
 
+/** These files change often, and need not outlast a power cut. */
+const SHORT_LIVED: readonly FileName[] = ["progress", "stepSummary"];
+
+type Chunk = LogChunk | StepsChunk | FileChunk;
 type LogName = (typeof LOGS)[number];
 type FileName = (typeof FILES)[number];
 
@@ -31,7 +37,14 @@ interface LogChunk {
   readonly text: string;
 }
 
-/** The bytes from offset `at` of a file that is sent whole, and that has `size` bytes in all. */
+/** Bytes to write into the journal of steps, at the offset `at`. */
+interface StepsChunk {
+  readonly file: "steps";
+  readonly at: number;
+  readonly base64: string;
+}
+
+/** The bytes from offset `at` of a file that is sent whole, and that has `size` bytes in all. A `size` of 0 removes it. */
 interface FileChunk {
   readonly file: FileName;
   readonly at: number;
@@ -53,6 +66,8 @@ export class LogTunnel {
   /** The version of each file that was sent last. */
   readonly #sentVersions = new Map<FileName, string>();
   #checkpointSentMs = -Infinity;
+  /** How many bytes of the journal of steps the runtime has. */
+  #sentStepBytes: number;
 
   constructor(
     private readonly paths: JobPaths,
@@ -60,8 +75,9 @@ export class LogTunnel {
     private readonly clock: Clock,
   ) {
     this.#logs = LOGS.map((file) => ({ file, reader: new LogReader(paths[file]), offset: settings.offsets[file] }));
-    // A checkpoint that came with the job has no need to go back.
-    this.#sentVersions.set("checkpoint", this.#versionOf("checkpoint"));
+    // What came with the job has no need to go back.
+    for (const file of FILES) this.#sentVersions.set(file, this.#versionOf(file));
+    this.#sentStepBytes = readSoundSteps(paths.steps, 0).length;
     clock.every(FLUSH_MS, () => {
       this.flush({ withCheckpoint: clock.monotonicMs() - this.#checkpointSentMs > CHECKPOINT_INTERVAL_MS });
     });
@@ -76,6 +92,7 @@ export class LogTunnel {
 
   flush({ withCheckpoint } = { withCheckpoint: true }): void {
     this.#sendLogs();
+    this.#sendSteps();
     for (const file of FILES) {
       if (file !== "checkpoint" || withCheckpoint) this.#sendIfChanged(file);
     }
@@ -93,6 +110,23 @@ export class LogTunnel {
     }
   }
 
+  /** Only whole records are sent, because the next attempt writes over one that a kill has cut short. */
+  #sendSteps(): void {
+    const start = this.#sentStepBytes;
+    if (start === Infinity) return;
+    if (isTooLarge(this.paths.steps)) {
+      this.#sentStepBytes = Infinity;
+      const warning = `The job's steps take more than the ${MAX_FILE_MIB} MiB that Ray's log can carry, so the later ones would run again in another task. Give the cluster a shared "folder".`;
+      addToLog(this.paths, readSubmission(this.paths), warning);
+      return;
+    }
+    const bytes = readSoundSteps(this.paths.steps, start);
+    for (let at = 0; at < bytes.length; at += FILE_CHUNK_BYTES) {
+      this.#print({ file: "steps", at: start + at, base64: bytes.toString("base64", at, at + FILE_CHUNK_BYTES) });
+    }
+    this.#sentStepBytes += bytes.length;
+  }
+
   #sendIfChanged(file: FileName): void {
     if (isTooLarge(this.paths[file])) return;
     const version = this.#versionOf(file);
@@ -100,6 +134,7 @@ export class LogTunnel {
     this.#sentVersions.set(file, version);
     if (file === "checkpoint") this.#checkpointSentMs = this.clock.monotonicMs();
     const bytes = readIfThere(this.paths[file]) ?? Buffer.alloc(0);
+    if (bytes.length === 0) this.#print({ file, at: 0, size: 0, base64: "" });
     for (let at = 0; at < bytes.length; at += FILE_CHUNK_BYTES) {
       this.#print({ file, at, size: bytes.length, base64: bytes.toString("base64", at, at + FILE_CHUNK_BYTES) });
     }
@@ -112,7 +147,7 @@ export class LogTunnel {
     return `${ino} ${mtimeMs}`;
   }
 
-  #print(chunk: LogChunk | FileChunk): void {
+  #print(chunk: Chunk): void {
     process.stdout.write(`${this.settings.mark} ${JSON.stringify(chunk)}\n`);
   }
 }
@@ -134,25 +169,24 @@ export class LogTunnelReader {
     for (const line of lines) {
       const start = line.indexOf(`${this.mark} {`);
       if (start < 0 || !line.endsWith("}")) continue;
-      const chunk = JSON.parse(line.slice(start + this.mark.length)) as LogChunk | FileChunk;
+      const chunk = JSON.parse(line.slice(start + this.mark.length)) as Chunk;
       if ("text" in chunk) this.#writeLog(chunk);
+      else if (chunk.file === "steps") writeAt(this.paths.steps, Buffer.from(chunk.base64, "base64"), chunk.at);
       else this.#collectFile(chunk);
     }
   }
 
   #writeLog({ file, at, text }: LogChunk): void {
     // The name comes from another machine, which must not be able to write to any other file of the job.
-    if (!LOGS.includes(file)) return;
-    const descriptor = openSync(this.paths[file], constants.O_WRONLY | constants.O_CREAT, 0o600);
-    try {
-      writeSync(descriptor, text, at);
-    } finally {
-      closeSync(descriptor);
-    }
+    if (LOGS.includes(file)) writeAt(this.paths[file], Buffer.from(text), at);
   }
 
   #collectFile({ file, at, size, base64 }: FileChunk): void {
     if (!FILES.includes(file)) return;
+    if (size === 0) {
+      rmSync(this.paths[file], { force: true });
+      return;
+    }
     if (at === 0) this.#pieces = [];
     const piece = Buffer.from(base64, "base64");
     this.#pieces.push(piece);
@@ -160,7 +194,16 @@ export class LogTunnelReader {
     const bytes = Buffer.concat(this.#pieces);
     this.#pieces = [];
     // A file of which a line has been lost is left as it was.
-    if (bytes.length === size) writeFileAtomicSync(this.paths[file], bytes, { sync: file !== "progress" });
+    if (bytes.length === size) writeFileAtomicSync(this.paths[file], bytes, { sync: !SHORT_LIVED.includes(file) });
+  }
+}
+
+function writeAt(path: string, bytes: Buffer, offset: number): void {
+  const descriptor = openSync(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+  try {
+    writeSync(descriptor, bytes, 0, bytes.length, offset);
+  } finally {
+    closeSync(descriptor);
   }
 }
 

@@ -1,10 +1,11 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { sleep } from "../../../base/clock";
 import { Queue } from "../../../base/queue";
 import { messageOf } from "../../../base/thrown";
 import { formatDuration } from "../../../base/words";
 import { amountOf, fits, mapAmounts, minus, type Resources } from "../../../contracts/cluster/resources";
 import { hasEnded } from "../../../contracts/jobs/status";
+import { readJobEnvFile } from "../../../storage/job-env-file";
 import { readEnvironment, readSubmission, rebased } from "../../../storage/job-folder";
 import { describeResources } from "../../../views/resources";
 import { rowId } from "../../../views/row-ids";
@@ -12,7 +13,8 @@ import type { Claim, NodeResources } from "../../cluster/node-resources";
 import type { Services } from "../../services";
 import type { StopDeadline } from "../../stop-deadline";
 import type { JobRecord } from "../../store/records";
-import { concludeAttempt, readEnding, readUnattendedEnding } from "../job-files";
+import { describeBackoff, historyOf } from "../attempt-history";
+import { concludeAttempt } from "../job-files";
 import type { JobIndex } from "../job-index";
 import { needsOf } from "../job-needs";
 import type { JobQueue, LiveInfo } from "../job-queue";
@@ -20,6 +22,8 @@ import { type JobDebugging, JobRun } from "../job-run";
 import type { AttemptOutcome, JobEnding } from "../requeue-policy";
 import { type RunnerEnvironment, START_RETRY_MS, startFaultOf } from "../runner-process";
 import { ArrayThrottle } from "./array-throttle";
+import { BackoffTimers } from "./backoff-timers";
+import { type RecoveredAttempt, recoverAttempt } from "./recovery";
 import type { RunnerLauncher } from "./runner-launcher";
 
 export interface LocalQueueServices extends Pick<Services, "clock" | "changes" | "stopping"> {
@@ -36,9 +40,9 @@ const SPARE_DELAY_MS = 20;
 /**
  * Runs jobs on this machine: first come, first served, within its CPUs, GPUs and memory.
  *
- * A job that has not ended is in exactly one place: held back by its array's throttle, in `#waiting`, in `#blocked`, or
- * in `running`. A running job holds a claim on the machine's resources, unless it is run for a debugger's sake. Nothing
- * starts once the runtime is stopping, and the next runtime takes up the jobs that are left.
+ * A job of this queue is in exactly one place: waiting after a failure, held back by its array's throttle, in `#waiting`, in
+ * `#blocked`, or in `running`. A running job holds a claim on the machine's resources, unless it is run for a debugger's
+ * sake. Nothing starts once the runtime is stopping, and the next runtime takes up the jobs that are left.
  */
 export class LocalQueue implements JobQueue {
   readonly running = new Map<string, JobRun>();
@@ -46,6 +50,9 @@ export class LocalQueue implements JobQueue {
   readonly #waiting = new Queue<string>();
   /** Jobs that need what actors hold. That may never be free, so these jobs wait aside and hold up no other job. */
   readonly #blocked = new Set<string>();
+  /** The jobs in `#waiting` and `#blocked` that are to start. A cancelled job may be `QUEUED` again, but elsewhere. */
+  readonly #inLine = new Set<string>();
+  readonly #backoff: BackoffTimers;
   readonly #throttle = new ArrayThrottle();
   readonly #claims = new Map<string, Claim>();
   readonly #debugging = new Map<string, JobDebugging>();
@@ -58,15 +65,19 @@ export class LocalQueue implements JobQueue {
     private readonly index: JobIndex,
     private readonly services: LocalQueueServices,
   ) {
+    this.#backoff = new BackoffTimers(services.clock);
     for (const record of index.all()) {
-      if (!hasEnded(record.state) && !record.cluster) this.#recover(record);
+      if (hasEnded(record.state) || record.cluster || record.dependencies) continue;
+      const attempt = recoverAttempt(record, index.paths(record.id), services.root);
+      if (attempt) this.#endOrRequeue(record.id, attempt.outcome, attempt.times);
+      else this.#enqueue(record);
     }
     services.machine.changes.subscribe(() => this.#schedule());
     this.#schedule();
   }
 
   get isIdle(): boolean {
-    return this.#waiting.length === 0 && this.#blocked.size === 0 && this.running.size === 0;
+    return this.#inLine.size === 0 && this.#backoff.size === 0 && this.running.size === 0;
   }
 
   /** No engine has to be asked, so there is nothing to do here and nothing to undo. */
@@ -75,6 +86,11 @@ export class LocalQueue implements JobQueue {
   }
 
   abandon(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  /** A job on this machine has ended only when its process has. */
+  untilVacated(): Promise<void> {
     return Promise.resolve();
   }
 
@@ -106,7 +122,7 @@ export class LocalQueue implements JobQueue {
     const run = this.running.get(record.id);
     return {
       message: record.state === "QUEUED" ? this.#waitReasonOf(record) : record.message,
-      progress: run?.progress ?? null,
+      activity: run?.activity,
       pid: run?.pid ?? null,
     };
   }
@@ -160,6 +176,7 @@ export class LocalQueue implements JobQueue {
   }
 
   #waitReasonOf(record: JobRecord): string {
+    if (this.#backoff.has(record.id)) return describeBackoff(record);
     if (this.#throttle.holds(record)) {
       return `Waiting for its turn: "maxParallel" is ${record.options.maxParallel ?? 0}.`;
     }
@@ -169,34 +186,24 @@ export class LocalQueue implements JobQueue {
     return `Waiting for ${describeResources(needsOf(record.options))} to be free.`;
   }
 
-  /** Records are saved late, so the job's folder may show that the job got further than its record says. */
-  #recover(record: JobRecord): void {
-    const { id } = record;
-    const paths = this.index.paths(id);
-    const { root } = this.services;
-    const ending = record.isCancelling ? readEnding(paths, root) : readUnattendedEnding(paths, root);
-    if (record.isCancelling && ending?.state !== "DONE") {
-      this.#end(id, { state: "CANCELLED", message: "" });
-      return;
-    }
-    if (ending) {
-      const logCreatedAtMs = Math.round(statSync(paths.stdout, { throwIfNoEntry: false })?.birthtimeMs ?? 0);
-      const startedAtMs = record.startedAtMs ?? Math.max(record.submittedAtMs, logCreatedAtMs);
-      const endedAtMs = Math.round(statSync(paths.result).mtimeMs);
-      this.index.update(id, { ...ending, endedAtMs, startedAtMs });
-      return;
-    }
-    if (record.debug) {
-      this.#end(id, { state: "CANCELLED", message: "The runtime stopped while it was being debugged." });
-      return;
-    }
-    const wasRunning = record.state === "RUNNING" || (record.attempt === 1 && existsSync(paths.stdout));
-    if (wasRunning) this.#endOrRequeue(id, { kind: "preemption" });
-    else this.#enqueue(record);
+  #enqueue(record: JobRecord): void {
+    const onDue = (): void => {
+      if (this.#throttle.admit(record)) this.#lineUp(record.id);
+      this.#schedule();
+    };
+    if (this.#backoff.hold(record, onDue)) this.#passTurnOn(record);
+    else if (this.#throttle.admit(record)) this.#lineUp(record.id);
   }
 
-  #enqueue(record: JobRecord): void {
-    if (this.#throttle.admit(record)) this.#waiting.push(record.id);
+  #lineUp(id: string): void {
+    this.#inLine.add(id);
+    this.#waiting.push(id);
+  }
+
+  /** Lets the next member of the job's array queue in the job's place. */
+  #passTurnOn(record: JobRecord): void {
+    const admitted = this.#throttle.leave(record);
+    if (admitted !== undefined) this.#lineUp(admitted);
   }
 
   /** Starts every job that may start. It is safe to call at any time. */
@@ -225,12 +232,12 @@ export class LocalQueue implements JobQueue {
 
   /** Starts the job if there is room. Gives `false` only if the job has to go on waiting. */
   #tryStart(id: string): boolean {
-    if (!this.#isQueued(id)) return true;
+    if (!this.#inLine.has(id)) return true;
     const { machine } = this.services;
     const needs = this.#needsOf(id);
     if (!this.#mayStartJobs || !machine.hasRoomFor("job", needs)) return false;
     this.#start(this.index.get(id), machine.take("job", needs));
-    return !this.#isQueued(id);
+    return !this.#inLine.has(id);
   }
 
   /** The needs are capped at what this machine has, so that a job submitted on a larger machine still gets its turn. */
@@ -245,8 +252,9 @@ export class LocalQueue implements JobQueue {
     let environment: RunnerEnvironment;
     let run: JobRun;
     try {
-      environment = this.#environmentOf(id, claim);
-      run = this.#newRun(record, environment);
+      const fromFile = readJobEnvFile(record.options, this.services.root);
+      environment = this.#environmentOf(id, { ...fromFile, ...claim?.env });
+      run = this.#newRun(record, environment, Object.keys(fromFile));
     } catch (error) {
       void this.#afterFailedStart(record, error);
       claim?.release();
@@ -254,6 +262,7 @@ export class LocalQueue implements JobQueue {
     }
     if (claim) this.#claims.set(id, claim);
     if (this.#isShuttingDown) run.expectShutdown();
+    this.#inLine.delete(id);
     this.running.set(id, run);
     this.index.update(id, { state: "RUNNING", startedAtMs: record.startedAtMs ?? this.services.clock.epochMs() });
     void run.ended.then((outcome) => {
@@ -269,27 +278,23 @@ export class LocalQueue implements JobQueue {
     if (isPassing && !debug) {
       this.#startFault = reason;
       await sleep(this.services.clock, START_RETRY_MS);
-    } else if (this.#isQueued(id)) {
+    } else if (this.index.has(id) && this.index.get(id).state === "QUEUED") {
       this.#end(id, { state: "FAILED", message: `it could not be started: ${reason}` });
     }
     this.#startFault = undefined;
     this.#schedule();
   }
 
-  #isQueued(id: string): boolean {
-    return this.index.has(id) && this.index.get(id).state === "QUEUED";
-  }
-
-  #environmentOf(id: string, claim: Claim | undefined): RunnerEnvironment {
+  #environmentOf(id: string, added: NodeJS.ProcessEnv): RunnerEnvironment {
     const paths = this.index.paths(id);
     const submission = readSubmission(paths);
     return {
       cwd: rebased(submission.cwd, submission, this.services.root),
-      env: { ...readEnvironment(paths), ...claim?.env },
+      env: { ...readEnvironment(paths), ...added },
     };
   }
 
-  #newRun(record: JobRecord, environment: RunnerEnvironment): JobRun {
+  #newRun(record: JobRecord, environment: RunnerEnvironment, namesFromFile: readonly string[]): JobRun {
     const { clock, root, runners, changes } = this.services;
     const debugging = this.#debugging.get(record.id);
     // A job that a debugged program submitted may start after the debug session has ended, and then runs like any other.
@@ -299,6 +304,7 @@ export class LocalQueue implements JobQueue {
       clock,
       root,
       flags: [`--root=${root}`],
+      namesFromFile,
       debugging: hasOutlivedSession ? undefined : debugging,
       startRunner: (launch) => runners.start(launch),
       onProgress: () => changes.notify(),
@@ -324,21 +330,25 @@ export class LocalQueue implements JobQueue {
     });
   }
 
-  #endOrRequeue(id: string, outcome: AttemptOutcome): void {
-    const { attempt, timeouts, options } = this.index.get(id);
-    const next = concludeAttempt(this.index.paths(id), outcome, { attempt, timeouts, options, isOnCluster: false });
+  #endOrRequeue(id: string, outcome: AttemptOutcome, times?: RecoveredAttempt["times"]): void {
+    const record = this.index.get(id);
+    // A run for the debugger's sake is there to fail, and is not retried.
+    const options = record.debug ? { ...record.options, retries: 0 } : record.options;
+    const endedAtMs = times?.endedAtMs ?? this.services.clock.epochMs();
+    const job = { ...historyOf(record), options, isOnCluster: false, endedAtMs };
+    const next = concludeAttempt(this.index.paths(id), outcome, job);
     if (next.kind === "end") {
-      this.#end(id, next.ending);
+      this.#end(id, { ...next.ending, ...times });
       return;
     }
     this.services.events.add("restart", `Job ${id} ${next.note}`, rowId.job(id));
-    this.#enqueue(this.index.update(id, { state: "QUEUED", ...next.counts }));
+    this.#enqueue(this.index.update(id, { state: "QUEUED", ...next.history }));
   }
 
   #end(id: string, ending: JobEnding): void {
     this.#debugging.delete(id);
-    const record = this.index.update(id, { ...ending, endedAtMs: this.services.clock.epochMs() });
-    const admitted = this.#throttle.leave(record);
-    if (admitted !== undefined) this.#waiting.push(admitted);
+    this.#inLine.delete(id);
+    this.#backoff.cancel(id);
+    this.#passTurnOn(this.index.update(id, { endedAtMs: this.services.clock.epochMs(), ...ending }));
   }
 }

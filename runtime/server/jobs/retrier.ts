@@ -1,0 +1,168 @@
+import { rmSync } from "node:fs";
+import { messageOf } from "../../base/thrown";
+import { LOCAL } from "../../contracts/cluster/status";
+import type { Params } from "../../contracts/control";
+import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
+import { hasEnded } from "../../contracts/jobs/status";
+import type { CodeRef } from "../../contracts/target";
+import { readSubmission } from "../../storage/job-folder";
+import type { Services } from "../services";
+import type { JobRecord } from "../store/records";
+import { admit } from "./admission";
+import { historyAfter } from "./attempt-history";
+import { bySubmission } from "./by-submission";
+import { CodeFreezer } from "./code-freezer";
+import type { DependencyGate } from "./dependency-gate";
+import { portableBundleOf } from "./drafts";
+import { addToLog, discardAttemptFiles, keepReport } from "./job-files";
+import { forEachFolder, type JobCode, replaceCode } from "./job-folders";
+import type { JobIndex } from "./job-index";
+import type { FindQueue } from "./job-queue";
+
+/** The code of a job's next attempt. `files` is absent if the job's folder has that code already. */
+interface NextCode {
+  readonly ref: CodeRef;
+  readonly files?: JobCode;
+}
+
+/**
+ * Gives jobs that have failed or were cancelled a new attempt, under the same ids and in the same folders. A job keeps its
+ * logs, metrics, steps and checkpoint.
+ *
+ * Whatever can refuse a retry comes before the first change. The folders change before the records do, so after a crash in
+ * between, a job still reads as failed, and can be retried again.
+ */
+export class Retrier {
+  constructor(
+    private readonly index: JobIndex,
+    private readonly queueOf: FindQueue,
+    private readonly gate: DependencyGate,
+    private readonly services: Services,
+  ) {}
+
+  /** Gives the ids of the retried jobs. The jobs that had failed only for lack of these wait for them again. */
+  async retry({ id, code }: Params<"jobs.retry">, signal: AbortSignal): Promise<string[]> {
+    const records = this.index.select(id).filter(({ state }) => hasEnded(state) && state !== "DONE");
+    if (records.length === 0) {
+      throw troupeError(
+        "SUBMISSION_FAILED",
+        `Nothing of ${id} has failed or been cancelled, so there is nothing to retry.`,
+      );
+    }
+    if (records[0]?.debug) {
+      const advice = records[0].repeats
+        ? `Retry ${records[0].repeats}, which it repeats.`
+        : "Rerun it, or debug it again.";
+      throw troupeError("SUBMISSION_FAILED", `${id} is a debug run, which has only one attempt. ${advice}`);
+    }
+    const all = [...records, ...this.#failedForLackOf(records)];
+    await this.index.whileChanging(all, async () => {
+      const submissions = bySubmission(all, (record) => record);
+      const freezer = new CodeFreezer(this.services);
+      const nextCode = new Map<string, NextCode>();
+      for (const jobs of submissions)
+        await this.#prepare(jobs, code === "current" ? freezer : undefined, nextCode, signal);
+      signal.throwIfAborted();
+      await this.#resetFolders(all, nextCode);
+      await this.#queue(all.map((record) => requeued(record, nextCode.get(record.id) as NextCode)));
+    });
+    return records.map((record) => record.id);
+  }
+
+  /** The records are on disk before a queue has the jobs, so that no crash leaves a cluster with a task that nobody follows. */
+  async #queue(records: readonly JobRecord[]): Promise<void> {
+    // A late save of how a job had ended must not come after these records.
+    await this.index.save();
+    await this.index.storeAhead(records);
+    for (const record of records) this.index.update(record.id, record);
+    for (const jobs of bySubmission(records, (record) => record)) this.gate.add(jobs);
+  }
+
+  /** The jobs that never started because one of `records` was not done, and those that depend on them in turn. */
+  #failedForLackOf(records: readonly JobRecord[]): JobRecord[] {
+    const retried = new Set(records.map(({ id }) => id));
+    const dependents: JobRecord[] = [];
+    // A job is always later in the index than the jobs that it depends on.
+    for (const record of this.index.all()) {
+      if (record.debug || retried.has(record.id) || !retried.has(record.failedDependency ?? "")) continue;
+      retried.add(record.id);
+      dependents.push(record);
+    }
+    return dependents;
+  }
+
+  /** Refuses jobs of one submission that could not run, and adds their code to `nextCode`. It changes nothing. */
+  async #prepare(
+    jobs: readonly JobRecord[],
+    freezer: CodeFreezer | undefined,
+    nextCode: Map<string, NextCode>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { cluster, options } = jobs[0] as JobRecord;
+    const engine = await admit(cluster?.name ?? LOCAL, options, this.services);
+    const filesByBundle = new Map<string, JobCode>();
+    for (const { id } of jobs) {
+      const stored = readSubmission(this.index.existingPaths(id)).code;
+      const current = await freezer?.freezeAgain(stored);
+      if (!current || current.code.bundle === stored.bundle) {
+        nextCode.set(id, { ref: stored });
+        continue;
+      }
+      const { code, bundle } = current;
+      const files = filesByBundle.get(code.bundle) ?? {
+        bundle,
+        portable: engine && (await portableBundleOf(bundle, engine, options)),
+      };
+      filesByBundle.set(code.bundle, files);
+      nextCode.set(id, { ref: code, files });
+    }
+    await this.queueOf(cluster?.name).untilVacated(jobs, signal);
+  }
+
+  async #resetFolders(records: readonly JobRecord[], nextCode: ReadonlyMap<string, NextCode>): Promise<void> {
+    const reset = async ({ id, attempt, options, startedAtMs }: JobRecord): Promise<void> => {
+      const paths = this.index.paths(id);
+      const { ref, files } = nextCode.get(id) as NextCode;
+      if (files) await replaceCode(paths, ref, files);
+      keepReport(paths, attempt);
+      discardAttemptFiles(paths);
+      for (const path of [paths.cancel, paths.news, paths.progress]) rmSync(path, { force: true });
+      // A job that has never started has no log.
+      if (startedAtMs !== null) addToLog(paths, options, `The job is retried. Attempt ${attempt + 1} follows.`);
+    };
+    try {
+      await forEachFolder(records, reset);
+    } catch (cause) {
+      if (cause instanceof TroupeError) throw cause;
+      const message = `Nothing was retried, because a job's folder could not be written: ${messageOf(diskFull(cause) ?? cause)}`;
+      throw troupeError("STORAGE_FAILED", message, { cause });
+    }
+  }
+}
+
+/** The record of a job that has ended, as that of a job which is queued and has all of its `retries` left. */
+function requeued(record: JobRecord, code: NextCode): JobRecord {
+  const { cluster, attempt, endedAtMs } = record;
+  return {
+    ...record,
+    ...historyAfter(record, { ...record, endedAtMs: endedAtMs ?? 0 }),
+    timeouts: 0,
+    failures: undefined,
+    retryAtMs: undefined,
+    code: code.ref,
+    cluster: cluster && {
+      ...cluster,
+      engineId: undefined,
+      formerTasks: cluster.formerTasks + 1,
+      firstAttempt: attempt + 1,
+    },
+    state: "QUEUED",
+    message: "",
+    summary: undefined,
+    location: undefined,
+    isCancelling: undefined,
+    failedDependency: undefined,
+    startedAtMs: null,
+    endedAtMs: null,
+  };
+}
