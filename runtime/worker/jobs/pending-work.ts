@@ -1,6 +1,7 @@
 import { createHook } from "node:async_hooks";
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { count } from "../../base/words";
+import { jobPaths } from "../../storage/job-folder";
 
 /** What keeps the process alive after the job's function has ended. */
 export interface PendingWork {
@@ -28,6 +29,8 @@ interface NodeProcess {
 
 const POLL_MS = 50;
 const MAX_NAMES = 5;
+/** How the path of the runner's own journal ends. That file stays open, but never has a write pending. */
+const STEPS_JOURNAL = jobPaths("/").steps;
 
 // Unlike `getActiveResourcesInfo`, its two functions tell a request from a handle, and a child process by its command.
 const nodeProcess = process as unknown as NodeProcess;
@@ -105,7 +108,7 @@ function filesOpenForWriting(): string[] {
     const link = `/proc/self/fd/${descriptor}`;
     // The link's own mode says how the file was opened.
     const file = attempt(() => (lstatSync(link).mode & 0o200 ? readlinkSync(link) : undefined));
-    if (file?.startsWith("/") && file !== "/dev/null") files.add(file);
+    if (file?.startsWith("/") && file !== "/dev/null" && !file.endsWith(STEPS_JOURNAL)) files.add(file);
   }
   return [...files];
 }

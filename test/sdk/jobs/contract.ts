@@ -1,13 +1,23 @@
 // What every executor does. It is run once for each.
 import assert from "node:assert/strict";
 import { hostname } from "node:os";
-import { asCompleted, CallTimeoutError, type Executor, JobEnvironment, UncompletedJobError } from "troupe";
+import {
+  asCompleted,
+  CallTimeoutError,
+  type Executor,
+  type Job,
+  JobEnvironment,
+  type Troupe,
+  UncompletedJobError,
+} from "troupe";
+import { jobPaths } from "../../../runtime/storage/job-folder";
+import { readMetrics } from "../../../runtime/storage/job-metrics";
 import type { Project } from "../../support/project";
 import { collect, withWarnings } from "../../support/rows";
 import { GATE } from "../../support/sources";
 import { failureOf, until } from "../../support/wait";
 
-export const CONTRACT_JOBS = `import { JobEnvironment } from "troupe";
+export const CONTRACT_JOBS = `import { JobEnvironment, step } from "troupe";
 export function fail(limit: number) { throw Object.assign(new RangeError("over " + limit), { code: "E_LIMIT" }); }
 ${GATE}
 export const add = async (a: number, b: number) => a + b;
@@ -17,17 +27,29 @@ export function talk() { console.log("said"); console.error("warned"); }
 export function variable() { const seen = process.env.CONTRACT; process.env.CONTRACT = "the job's"; return seen; }
 export const environment = () => ({ ...new JobEnvironment() });
 export async function gated(name: string) { new JobEnvironment().reportProgress(0.25, "waiting"); await gate(name); return name; }
+export async function measured(name: string) { const job = new JobEnvironment(); job.logMetrics({ loss: NaN }); await gate(name); return job.attempt; }
 export const touch = (name: string) => writeFileSync(name, "");
+export const report = (whole: number, { parts }: { parts: number[] }) => [whole, parts, process.env.FROM_FILE];
+export async function flaky(lastBad: number) {
+  const job = new JobEnvironment();
+  const preparedIn = await step("prepare", () => job.attempt);
+  job.logMetrics({ step: job.attempt, loss: 1 / job.attempt });
+  console.log("attempt", job.attempt);
+  if (job.attempt <= lastBad) throw new Error("bad " + job.attempt);
+  return { preparedIn, version: "broken" };
+}
 `;
 
 export interface Subject {
   readonly project: Project;
+  readonly troupe: Troupe;
   /** It must run no more than one job at a time. */
   executor(): Executor;
 }
 
 export function executorContract(cluster: string, subject: Subject) {
   const target = (name: string) => `contract.ts:${name}`;
+  const metricsOf = (job: Job) => readMetrics(jobPaths(job.paths.folder).metrics).map(({ values }) => values);
   const resultsOf = (jobs) => Promise.all(jobs.map((job) => job.result()));
 
   it("runs a function or a class, and keeps the outcome", async () => {
@@ -117,6 +139,74 @@ export function executorContract(cluster: string, subject: Subject) {
     });
     assert.throws(() => new JobEnvironment(), { code: "NO_CONTEXT" });
   });
+
+  it("waits for the jobs in its arguments and in `after`, gets their results and its envFile, and names a failed one", async () => {
+    subject.project.write({ "job.env": "FROM_FILE=read\n" });
+    const executor = subject.executor();
+    const sum = await executor.submit(target("add"), 2, 3);
+    executor.updateParameters({ envFile: "job.env" });
+    const reported = await executor.submit(target("report"), sum, { parts: [1, sum] });
+    assert.deepEqual(await reported.result(), [5, [1, 5], "read"]);
+
+    const failing = await executor.submit(target("fail"), 3);
+    executor.updateParameters({ after: [sum, failing] });
+    const never = await executor.submit(target("touch"), subject.project.path("too-soon"));
+    const error = await failureOf(never.result());
+    assert.match(error.message, new RegExp(`its dependency ${failing.jobId} failed: RangeError: over 3`));
+    assert.deepEqual(
+      [error.code, (await never.getInfo()).failedDependency, subject.project.has("too-soon")],
+      ["JOB_FAILED", failing.jobId, false],
+    );
+  });
+
+  if (cluster === "debug") {
+    it("runs steps, and has only one attempt", async () => {
+      const executor = subject.executor();
+      executor.updateParameters({ retries: 1 });
+      assert.deepEqual(await (await executor.submit(target("flaky"), 0)).result(), {
+        preparedIn: 1,
+        version: "broken",
+      });
+      await assert.rejects((await executor.submit(target("flaky"), 1)).result(), /bad 1/);
+    });
+  } else {
+    it("retries by itself and then in place, on the current code, with the earlier steps, logs, metrics and reports", async () => {
+      const { project, troupe } = subject;
+      project.write({ "retried.ts": CONTRACT_JOBS });
+      const executor = subject.executor();
+      executor.updateParameters({ retries: 1, backoff: { initialS: 0.01 } });
+      const failed = await executor.submit("retried.ts:flaky", 2);
+      assert.equal((await failureOf(failed.result())).cause.message, "bad 2");
+
+      project.write({ "retried.ts": CONTRACT_JOBS.replace('"broken"', '"mended"') });
+      const [job] = await troupe.jobs.retry(failed.jobId);
+      assert.deepEqual([job!.jobId, await job!.result()], [failed.jobId, { preparedIn: 1, version: "mended" }]);
+      const { attempt, earlierAttempts, steps } = await job!.getInfo();
+      assert.deepEqual([attempt, earlierAttempts.map((each) => each.attempt)], [3, [1, 2]]);
+      assert.deepEqual(steps, { done: 1, latest: [{ name: "prepare", state: "SKIPPED", durationMs: null }] });
+      assert.equal(await job!.stdout(), "attempt 1\nattempt 2\nattempt 3\n");
+      const reports = [await job!.report({ attempt: 1 }), await failed.report(), await job!.report()];
+      assert.deepEqual(
+        reports.map((each) => each?.error.message),
+        ["bad 1", "bad 2", undefined],
+      );
+      assert.deepEqual(
+        metricsOf(job!).map(({ step }) => step),
+        [1, 2, 3],
+      );
+    });
+
+    it("keeps the metrics of a job that is cancelled, and retries that job", async () => {
+      const { project, troupe } = subject;
+      const cancelled = await subject.executor().submit(target("measured"), project.path("measured"));
+      await until(async () => project.has("measured.reached") && (await cancelled.getInfo()).state === "RUNNING");
+      await cancelled.cancel();
+      assert.deepEqual(metricsOf(cancelled), [{ loss: NaN }]);
+      project.write({ "measured.open": "" });
+      const [job] = await troupe.jobs.retry(cancelled.jobId);
+      assert.equal(await job!.result(), 2);
+    });
+  }
 
   it("holds a batch back until it ends, and sends none of one that throws", async () => {
     const executor = subject.executor();

@@ -6,12 +6,15 @@ import { CONTRACT_JOBS, executorContract } from "./contract";
 
 for (const name of ["local", "debug"] as const) {
   describe(`the ${name} executor`, () => {
-    let troupe: Troupe;
     const subject = {
       project: undefined as never as Project,
-      executor: () => troupe.executor(name, { cpus: availableParallelism() }),
+      troupe: undefined as never as Troupe,
+      executor: () => subject.troupe.executor(name, { cpus: availableParallelism() }),
     };
-    before(async () => (troupe = await (subject.project = new Project({ "contract.ts": CONTRACT_JOBS })).connect()));
+    before(async () => {
+      subject.project = new Project({ "contract.ts": CONTRACT_JOBS });
+      subject.troupe = await subject.project.connect();
+    });
     after(() => subject.project[Symbol.asyncDispose]());
     executorContract(name, subject);
   });

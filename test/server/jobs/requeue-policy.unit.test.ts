@@ -7,7 +7,15 @@ import {
 } from "../../../runtime/server/jobs/requeue-policy";
 
 describe("what follows a job's attempt", () => {
-  const FIRST = { attempt: 1, timeouts: 0, options: { timeoutMin: 0.2 }, hasCheckpoint: false, isOnCluster: false };
+  const FIRST = {
+    attempt: 1,
+    timeouts: 0,
+    options: { timeoutMin: 0.2 },
+    hasCheckpoint: false,
+    isOnCluster: false,
+    endedAtMs: 5000,
+    jitter: 0,
+  };
   const PREEMPTION = { kind: "preemption" } as const;
   const TIMEOUT = { kind: "timeout" } as const;
   const TOO_MANY_STARTS = "it has been started 100 times, and is not queued again.";
@@ -16,7 +24,7 @@ describe("what follows a job's attempt", () => {
   const timedOut = (rest: string) => end("TIMEOUT", `it timed out after 12.0 s, ${rest}`);
   const requeue = (attempt: number, timeouts: number, note: string) => ({
     kind: "requeue",
-    counts: { attempt, timeouts },
+    history: { attempt, timeouts, failures: undefined, retryAtMs: undefined, earlierAttempts: undefined },
     note,
   });
 
@@ -32,6 +40,48 @@ describe("what follows a job's attempt", () => {
       end(state, "why"),
     );
   }
+
+  const failure = (state = "FAILED") =>
+    ({ kind: "finished", ending: { state, message: "why\nmore" } }) as AttemptOutcome;
+
+  it("a failure uses one of the retries, after a wait that doubles", () => {
+    const options = { retries: 2, backoff: { initialS: 4 } };
+    const first = afterAttempt(failure(), { ...FIRST, options });
+    assert.ok(first.kind === "retry");
+    const earlier = { attempt: 1, state: "FAILED", message: "why", location: undefined, endedAtMs: 5000 };
+    assert.deepEqual(first.history, {
+      attempt: 2,
+      timeouts: 0,
+      failures: 1,
+      retryAtMs: 9000,
+      earlierAttempts: [earlier],
+    });
+    assert.equal(first.note, "is retried in 4.0 s. Attempt 1 failed: why");
+    const second = afterAttempt(failure(), { ...FIRST, ...first.history, options });
+    assert.ok(second.kind === "retry");
+    assert.equal(second.history.retryAtMs, 13_000);
+    assert.equal(afterAttempt(failure(), { ...FIRST, ...second.history, options }).kind, "end");
+  });
+
+  it("only failures are retried, and the error has a say", () => {
+    const next = (outcome: AttemptOutcome, thrown?: object) => {
+      const step = afterAttempt(outcome, { ...FIRST, options: { retries: 1 }, thrown });
+      return step.kind === "end" ? "end" : [step.kind, step.history.failures, step.history.retryAtMs];
+    };
+    assert.deepEqual(next(TIMEOUT), ["retry", 1, 6000]);
+    assert.deepEqual(next(PREEMPTION), ["requeue", undefined, undefined]);
+    assert.deepEqual(next(failure(), { retryAfterS: 30 }), ["retry", 1, 35_000]);
+    assert.equal(next(failure(), { retryable: false }), "end");
+    assert.equal(next(failure("CANCELLED")), "end");
+    assert.equal(next({ ...failure(), isFinal: true } as AttemptOutcome), "end");
+  });
+
+  it("a job that is retried without limit remembers its last ten attempts", () => {
+    let job: AttemptedJob = { ...FIRST, options: { retries: -1 }, isOnCluster: true };
+    for (let tries = 0; tries < 150; tries++) job = { ...job, ...(afterAttempt(failure(), job) as any).history };
+    assert.deepEqual([job.earlierAttempts!.length, job.earlierAttempts![0]!.attempt], [10, 141]);
+    assert.equal(afterAttempt(PREEMPTION, job).kind, "requeue");
+  });
 
   check(
     "a pre-empted job runs again from the start",
