@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { closeSync, fdatasyncSync, openSync, readFileSync, writeSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "../support/rows";
@@ -34,6 +34,23 @@ const bytesWrittenWith = (kept: number) =>
     return (await written()) - before;
   });
 
+const STEPS = 3000;
+
+/** Appends and syncs as many bytes as a step's record has, to a file on the same disk. */
+const bareAppends = () =>
+  afresh(async (project) => {
+    const descriptor = openSync(project.path("bare.log"), "a");
+    const record = Buffer.alloc(130, "c");
+    const elapsedMs = await timeMs(async () => {
+      for (let index = 0; index < STEPS; index++) {
+        writeSync(descriptor, record);
+        fdatasyncSync(descriptor);
+      }
+    });
+    closeSync(descriptor);
+    return (1000 * STEPS) / elapsedMs;
+  });
+
 export const JOB_CASES: Case[] = [
   {
     rows: [{ id: "job", title: "One local job, submit → result", unit: "ms" }],
@@ -41,6 +58,13 @@ export const JOB_CASES: Case[] = [
     peers: [submitit(6)],
   },
   { rows: [{ id: "job-plain", title: "The same with captureLocals off", unit: "ms" }], troupe: oneJob(false) },
+  {
+    rows: [{ id: "steps", title: "Recorded steps in one job, one after another", unit: "/s" }],
+    troupe: onTroupe(
+      async (troupe) => async () => (await troupe.executor().submit<number>("steps.ts:recordSteps", STEPS)).result(),
+    ),
+    peers: [{ name: "a bare synced append", start: plain(bareAppends), targets: [0.5] }],
+  },
   {
     rows: [
       { id: "jobs-kept", title: "Bytes written for a job with 10,000 kept, against 1,000", unit: "×", limit: 1.5 },

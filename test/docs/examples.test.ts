@@ -22,7 +22,9 @@ interface Setting {
 }
 
 const TRAIN = {
-  "train.ts": "export const train = ({ rate }: any) => rate;",
+  "train.ts": `export const train = ({ rate }: any) => rate;
+    export const evaluate = (rate: number) => "scored " + rate;
+    export const announce = () => {};`,
   "cases.jsonl": '{"rate":0.1}\n{"rate":0.2}\n',
 };
 const ROOM = "export class Room { state = {}; post(text: string) { return text; } }";
@@ -91,8 +93,9 @@ const SETTINGS: Record<string, Setting> = {
     given: `export * from "./train";
       export const executor = troupe.executor(), settings = [{ rate: 1 }];`,
     check: 'console.log(await (await troupe.executor().submit("Training.ts:Training", 3)).result());',
-    output: /job-2_0 DONE.*0\.1.*0\.2.*\n3\n$/s,
+    output: /job-2_0 DONE.*\nscored 0\.1\n3\n$/s,
   },
+  "docs/steps.md": { output: /published 2 shards/ },
   "docs/parallel.md": {
     files: { "resize.ts": "export const resize = (name: string) => `small ${name}`;" },
     given: 'export * from "./resize"; export const files = ["c.png"];',

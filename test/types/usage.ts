@@ -1,5 +1,14 @@
 // Compiled, never run: each line holds the public types to what the documentation says.
-import { type ActorOptions, asCompleted, Checkpointable, connect, type Handle, target, withOptions } from "troupe";
+import {
+  type ActorOptions,
+  asCompleted,
+  Checkpointable,
+  connect,
+  type Handle,
+  step,
+  target,
+  withOptions,
+} from "troupe";
 
 type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 const is =
@@ -104,3 +113,14 @@ for await (const each of asCompleted(await troupe.executor().mapArray(Training, 
 (await (await troupe.executor("debug").submit(Training, 3, "a")).result()).describe();
 // @ts-expect-error The lists are in the order of the parameters.
 await troupe.executor().mapArray(Training, ["a"], [1]);
+
+// A job stands for its result, as a whole argument or as a part of one.
+declare function count(): Promise<number>;
+declare function summarise(total: number, details: { parts: number[]; title: string }): string;
+const executor = troupe.executor("local", { retries: 1, after: [job, "job-1"] });
+const counted = await executor.submit(count);
+await executor.submit(summarise, counted, { parts: [1, counted], title: "" });
+await executor.mapArray(summarise, [counted], [{ parts: [], title: "" }]);
+// @ts-expect-error -- The job gives a number.
+await executor.submit(summarise, 1, { parts: [], title: counted });
+is<{ x: number }>()(await step("origin", async () => new Point()));

@@ -87,7 +87,7 @@ export interface ErrorCodes {
   JOB_NOT_FOUND: true;
   /** The job belongs to a `batch` that has not been sent. */
   JOB_HELD: true;
-  /** `FailedJobError`: the job threw, or timed out for good. */
+  /** `FailedJobError`: the job threw or timed out for good, or a job that it waited for was not done. */
   JOB_FAILED: true;
   /** `UncompletedJobError`: the job was cancelled, or its process died. */
   JOB_UNCOMPLETED: true;

@@ -11,6 +11,7 @@ export const IS_JOB = Symbol.for("troupe.job");
 export class JobReference {
   constructor(readonly jobId: string) {}
 
+  // eslint-disable-next-line @typescript-eslint/class-literal-property-style -- A spread would copy a field.
   get [IS_JOB](): true {
     return true;
   }

@@ -68,6 +68,7 @@ export class Job<T = unknown> {
   }
 
   /** @internal */
+  // eslint-disable-next-line @typescript-eslint/class-literal-property-style -- A spread would copy a field.
   get [IS_JOB](): true {
     return true;
   }

@@ -167,7 +167,7 @@ export class DependencyGate {
         await this.#takeResults(job);
       } catch (error) {
         if (this.#isHeld(job))
-          this.#end(job, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
+          {this.#end(job, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });}
       }
     });
     const stillHeld = (): HeldJob[] => jobs.filter((job) => this.#isHeld(job));

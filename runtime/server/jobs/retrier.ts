@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf } from "../../base/thrown";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { Params } from "../../contracts/control";
@@ -61,7 +62,7 @@ export class Retrier {
       const freezer = new CodeFreezer(this.services);
       const nextCode = new Map<string, NextCode>();
       for (const jobs of submissions)
-        await this.#prepare(jobs, code === "current" ? freezer : undefined, nextCode, signal);
+        {await this.#prepare(jobs, code === "current" ? freezer : undefined, nextCode, signal);}
       signal.throwIfAborted();
       await this.#resetFolders(all, nextCode);
       await this.#queue(all.map((record) => requeued(record, nextCode.get(record.id) as NextCode)));
@@ -124,6 +125,8 @@ export class Retrier {
       const paths = this.index.paths(id);
       const { ref, files } = nextCode.get(id) as NextCode;
       if (files) await replaceCode(paths, ref, files);
+      // The rest is synchronous, and thousands of jobs must not hold up the runtime.
+      await nextTurn();
       keepReport(paths, attempt);
       discardAttemptFiles(paths);
       for (const path of [paths.cancel, paths.news, paths.progress]) rmSync(path, { force: true });

@@ -26,7 +26,7 @@ export class StepSummary {
   readonly #done: ShownStep[] = [];
   #begunCount = 0;
   #doneCount = 0;
-  #scrubber: Scrubber | undefined;
+  readonly #scrubber = Scrubber.of(process.env, { all: true });
 
   constructor(path: string) {
     this.#file = new ActivityFile(path, () => this.#summary(), WRITES_AT_ONCE);
@@ -61,13 +61,12 @@ export class StepSummary {
   }
 
   #summary(): JobSteps {
-    const scrubber = (this.#scrubber ??= Scrubber.of(process.env, { all: true }));
     const byImportance = [...this.#failed.toReversed(), ...this.#done.toReversed()];
     // The latest failure comes before all else, since it may be what has ended the job.
     byImportance.splice(Math.min(1, this.#failed.length), 0, ...firstOf(this.#running, MAX_SHOWN));
     const shown = byImportance.slice(0, MAX_SHOWN).sort((a, b) => a.position - b.position);
     const latest = shown.map(({ name, state, durationMs }) => ({
-      name: shortened(scrubber.scrub(name), MAX_NAME_LENGTH),
+      name: shortened(this.#scrubber.scrub(name), MAX_NAME_LENGTH),
       state,
       durationMs,
     }));
