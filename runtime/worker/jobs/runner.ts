@@ -6,7 +6,6 @@ import type { ClusterType } from "../../contracts/cluster/status";
 import { troupeError } from "../../contracts/errors/errors";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { RunningJob } from "../../contracts/jobs/running-job";
-import type { JobProgress } from "../../contracts/jobs/status";
 import { formatTarget } from "../../contracts/target";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import { STORAGE_LIMIT } from "../../contracts/values/size-limits";
@@ -17,10 +16,9 @@ import type { JobWarning } from "../../contracts/worker";
 import { type Callable, callableOf, filesOf, loadExport, perform } from "../../sdk/hosting";
 import { writeFileAtomicSync } from "../../storage/atomic-file";
 import { type JobCheckpoint, type JobPaths, type JobSubmission, tryMark } from "../../storage/job-folder";
-import { appendMetrics } from "../../storage/job-metrics";
 import { dotenvVariables, isExistingPath, maskSecrets } from "../../storage/known-secrets";
 import { brief } from "../../views/snapshot";
-import { ActivityFile } from "./activity-file";
+import { AttemptRecords } from "./attempt-records";
 import { CheckpointRequests } from "./checkpoint-requests";
 import { exportInBundle, readCheckpoint, writeCheckpoint } from "./checkpoints";
 import { finishAfterFailure, Finishing, warningOnExit } from "./finishing";
@@ -30,15 +28,12 @@ import { holdResult, writeFailure, writeResult } from "./outcome-files";
 import { controlExit } from "./process-hooks";
 import { ReportMaker } from "./report-maker";
 import { callOnScratch } from "./scratch-call";
-import { Steps } from "./steps";
 import type { ThrowRecorder } from "./throw-recorder";
 
 /** A shutdown signals processes in turn, so a job may throw at its child's end just before its own signal comes. */
 const SIGNAL_LAG_MS = 250;
 /** A pre-emption signal does not say how much time is left. */
 const NOTICE_AFTER_SIGNAL_MS = 5000;
-/** More is kept than is shown, so that a secret which straddles the end of the shown part is still masked. */
-const MAX_PROGRESS_LENGTH = 4096;
 
 export interface AttemptSettings {
   readonly attempt: number;
@@ -78,10 +73,7 @@ export class JobRunner {
   /** A copy of this attempt's arguments for the failure report, made before the job could change them. */
   #encodedArgs: Uint8Array | undefined;
   #current: { readonly call: JobCheckpoint; readonly callable: Callable } | undefined;
-  #hasResumed = false;
-  #progress: JobProgress | undefined;
-  /** Only a job that calls `step()` gets a journal. */
-  #steps: Steps | undefined;
+  readonly #records: AttemptRecords;
   readonly #values: SubmittedValues;
   readonly #interruptions: Interruptions;
   readonly #finishing = new Finishing();
@@ -108,7 +100,7 @@ export class JobRunner {
     if (isSupervised && process.platform !== "win32") this.#interruptions.watch();
     this.#finishing.watch();
     this.#finishing.fitWithin(settings.killAtMs - Date.now());
-    const progressFile = new ActivityFile(paths.progress, () => this.#progress);
+    this.#records = new AttemptRecords(paths, attempt, this.#values.revive);
     this.job = {
       id: submission.id,
       cluster: cluster ?? "local",
@@ -116,15 +108,9 @@ export class JobRunner {
       array: submission.array,
       attempt,
       paths: filesOf(paths),
-      progress: ({ fraction, message }) => {
-        this.#progress = { fraction, message: message.slice(0, MAX_PROGRESS_LENGTH) };
-        progressFile.noteChange();
-      },
-      step: (name, work) => {
-        this.#steps ??= new Steps(paths, this.#values.revive, this.#hasResumed);
-        return this.#steps.run(name, work);
-      },
-      logMetrics: (values) => appendMetrics(paths.metrics, { attempt, atMs: Date.now(), values }),
+      progress: (latest) => this.#records.setProgress(latest),
+      logMetrics: (values) => this.#records.logMetrics(values),
+      step: (name, work) => this.#records.step(name, work),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();
         if (checkpoint !== null) this.#save(checkpoint);
@@ -144,7 +130,7 @@ export class JobRunner {
     });
     controlExit({
       onExit: (code) => {
-        this.#steps?.flush();
+        this.#records.flush();
         if (this.#phase.kind !== "finishing") return;
         if (hasRunDry) this.#storeResult(this.#finishing.warningOnRunningDry());
         else if (code === 0) this.#storeResult(warningOnExit());
@@ -185,7 +171,7 @@ export class JobRunner {
     const { code, root, scratch } = submission;
     const { revive, refOf, resultOf } = this.#values;
     const checkpoint = readCheckpoint(paths, revive);
-    this.#hasResumed = checkpoint !== undefined;
+    this.#records.hasResumed = checkpoint !== undefined;
     const call = checkpoint ?? { args: decodeArguments(submission.args, revive, resultOf) };
     this.#encodedArgs = encodeValue(call.args, "args", STORAGE_LIMIT, refOf);
     if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);

@@ -4,12 +4,16 @@ import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
 import { failureOf, until } from "../../support/wait";
 
-const jobs = (broken: number) => `import { JobEnvironment } from "troupe";
+const jobs = (broken: number) => `import { JobEnvironment, step } from "troupe";
 ${GATE}
 export function square(n: number) { if (n === ${broken}) throw new Error("no " + n); return n * n; }
 export const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b);
 export const echo = (value: unknown) => value;
-export async function gated(name: string) { await gate(name); return "opened"; }
+export async function gated(name: string) {
+  const attempt = await step("before", () => new JobEnvironment().attempt);
+  await step("gate", () => gate(name));
+  return "prepared in " + attempt;
+}
 export function throws(hints: object) { throw Object.assign(new Error("refused"), hints); }
 export function crashOnce() { if (new JobEnvironment().attempt === 1) process.kill(process.pid, "SIGKILL"); return "alive"; }
 export function leak() { const host = process.env.WAREHOUSE; throw new Error("cannot reach " + host); }`;
@@ -64,16 +68,18 @@ describe("jobs that are retried, or wait for each other", () => {
     assert.equal((await refused.getInfo()).attempt, 1);
   });
 
-  it("keeps a wait after a failure and a wait for a job through a crash of the runtime, and holds no CPU for either", async () => {
+  it("keeps steps, a wait after a failure and a wait for a job through a crash of the runtime", async () => {
     const waiting = await submit({ retries: 1 }, "throws", { retryAfterS: 3600 });
     const dependent = await submit({ after: waiting }, "echo", 1);
     const first = await submit({}, "gated", project.path("first"));
     const second = await submit({}, "echo", first);
     await until(async () => (await waiting.getInfo()).attempt === 2);
+    const steps = async () => (await first.getInfo()).steps?.latest.map(({ state }) => state).join();
+    await until(async () => (await steps()) === "DONE,RUNNING");
     await project.killRuntime();
 
     project.write({ "first.open": "" });
-    assert.equal(await second.result(), "opened");
+    assert.equal(await second.result(), "prepared in 1");
     const [backoff, held] = [await infoOf(waiting.jobId), await infoOf(dependent.jobId)];
     assert.match(backoff.message, /^Waiting 1 h 0 min to be retried\. Attempt 1 failed: Error: refused/);
     assert.deepEqual(

@@ -1,0 +1,47 @@
+import type { Metrics } from "../../contracts/jobs/metrics";
+import type { JobProgress } from "../../contracts/jobs/status";
+import type { ReviveHandle } from "../../contracts/values/value-reader";
+import type { JobPaths } from "../../storage/job-folder";
+import { appendMetrics } from "../../storage/job-metrics";
+import { ActivityFile } from "./activity-file";
+import { Steps } from "./steps";
+
+/** More is kept than is shown, so that a secret which straddles the end of the shown part is still masked. */
+const MAX_PROGRESS_LENGTH = 4096;
+
+/** What a job's own code puts into the job's folder as it runs: its progress, its metrics and its steps. */
+export class AttemptRecords {
+  /** Whether the attempt has begun from a checkpoint. It must be set before the job's code runs. */
+  hasResumed = false;
+  readonly #progressFile: ActivityFile;
+  #progress: JobProgress | undefined;
+  /** Only a job that calls `step()` gets a journal. */
+  #steps: Steps | undefined;
+
+  constructor(
+    private readonly paths: JobPaths,
+    private readonly attempt: number,
+    private readonly revive: ReviveHandle,
+  ) {
+    this.#progressFile = new ActivityFile(paths.progress, () => this.#progress);
+  }
+
+  setProgress({ fraction, message }: JobProgress): void {
+    this.#progress = { fraction, message: message.slice(0, MAX_PROGRESS_LENGTH) };
+    this.#progressFile.noteChange();
+  }
+
+  logMetrics(values: Metrics): void {
+    appendMetrics(this.paths.metrics, { attempt: this.attempt, atMs: Date.now(), values });
+  }
+
+  step(name: string, work: () => unknown): Promise<unknown> {
+    this.#steps ??= new Steps(this.paths, this.revive, this.hasResumed);
+    return this.#steps.run(name, work);
+  }
+
+  /** For the end of the process. */
+  flush(): void {
+    this.#steps?.flush();
+  }
+}
