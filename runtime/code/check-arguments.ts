@@ -1,5 +1,5 @@
 import { parseExpression } from "@babel/parser";
-import type { Node, TSType, TSTypeLiteral } from "@babel/types";
+import type { Node, ObjectPattern, TSType, TSTypeLiteral } from "@babel/types";
 import { isStandIn } from "../base/json-input";
 import { shortened } from "../base/words";
 import type { ParameterList } from "./members";
@@ -22,7 +22,7 @@ export function checkArguments({ texts, overloads }: ParameterList, args: readon
   return mismatches[lists.findIndex(({ length }) => length === args.length)] ?? mismatches[0];
 }
 
-interface Parameter {
+export interface Parameter {
   readonly name: string;
   readonly type: TSType | undefined;
   /** The syntax of the default value. */
@@ -30,6 +30,13 @@ interface Parameter {
   readonly isOptional: boolean;
   readonly isRest: boolean;
   readonly isPattern: boolean;
+  /** For an object pattern: the keys that it names. */
+  readonly keys?: readonly PatternKey[] | undefined;
+}
+
+interface PatternKey {
+  readonly name: string;
+  readonly hasDefault: boolean;
 }
 
 /** The types of the platform whose values JSON cannot give. */
@@ -159,7 +166,7 @@ function kindOf(value: unknown): string {
 }
 
 /** A parameter that does not parse by itself is taken as one that anything fits. */
-function parseParameter(text: string): Parameter {
+export function parseParameter(text: string): Parameter {
   const source = `(${text}) => {}`;
   let node: Node | undefined;
   try {
@@ -181,5 +188,14 @@ function parseParameter(text: string): Parameter {
     isOptional: node.type === "AssignmentPattern" || ("optional" in target && target.optional === true),
     isRest,
     isPattern: target.type === "ObjectPattern" || target.type === "ArrayPattern",
+    keys: target.type === "ObjectPattern" ? keysOf(target) : undefined,
   };
+}
+
+function keysOf({ properties }: ObjectPattern): PatternKey[] {
+  return properties.flatMap((property) => {
+    if (property.type !== "ObjectProperty" || property.computed) return [];
+    const name = nameOf(property.key);
+    return name === undefined ? [] : { name, hasDefault: property.value.type === "AssignmentPattern" };
+  });
 }
