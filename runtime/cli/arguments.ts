@@ -69,6 +69,11 @@ export function positiveNumber(text: string): number {
   throw new InvalidArgumentError("Give a number above 0.");
 }
 
+export function seconds(text: string): number {
+  if (/^[\d.]+$/.test(text) && Number(text) >= 0) return Number(text);
+  throw new InvalidArgumentError("Give a number of seconds.");
+}
+
 export function restartLimit(text: string): number {
   if (/^(-1|\d{1,15})$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number, or -1 for no limit.");

@@ -5,7 +5,6 @@ import type { BatcherInfo } from "../contracts/batchers/status";
 import type { Check, ClusterInfo } from "../contracts/cluster/status";
 import type { PipelineInfo } from "../contracts/data/status";
 import type { ApplicationInfo, DeploymentSummary } from "../contracts/deployments/status";
-import type { JobInfo } from "../contracts/jobs/status";
 import type { Status } from "../contracts/status";
 import type { Inspection } from "../contracts/system-methods";
 import type { SharedValuesInfo } from "../contracts/values/status";
@@ -16,12 +15,12 @@ import { allocationNotes, clusterNotes, requestNotes, waitingNote } from "../vie
 import { applicationCondition, conditionNotes, conditionOf } from "../views/condition";
 import { trafficNotes } from "../views/deployments";
 import { healthOf } from "../views/health";
-import { arrayNotes, groupJobs, jobDuration, jobNotes, stateOfAll } from "../views/jobs";
 import { applicable, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
 import { usageNotes } from "../views/resources";
 import { describeProcess } from "../views/runtime";
 import { ownerLabel, valuesNote } from "../views/shared-values";
+import { latestJobsTable } from "./jobs/job-tables";
 import { paint } from "./output";
 import { table, type TableRow } from "./table";
 
@@ -38,7 +37,7 @@ export function statusTables(status: Status): string {
     actorTable(actors),
     batcherTable(batchers),
     pipelineTable(pipelines),
-    jobTable(jobs, JOBS_IN_STATUS),
+    latestJobsTable(jobs, JOBS_IN_STATUS),
     sharedValueTable(status.sharedValues),
     clusterTables(clustersInUse.map((cluster) => ({ ...cluster, nodes: [] }))),
   ].filter(Boolean);
@@ -126,27 +125,6 @@ function pipelineTable(pipelines: readonly PipelineInfo[]): string {
     failureLineOf(each),
   ]);
   return table(["PIPELINE", "STATE", "PROGRESS", "ID", ""], rows);
-}
-
-/** The latest `limit` submissions. An array takes one row. */
-export function jobTable(jobs: readonly JobInfo[], limit = Infinity): string {
-  const groups = groupJobs(jobs);
-  const rows = groups.slice(-limit).map(({ id, isArray, jobs: members }): TableRow => {
-    const [first] = members;
-    if (!isArray) return [id, first.state, first.target, ...jobCells(first)];
-    return [id, stateOfAll(members), first.target, "", arrayNotes(members).join(", ")];
-  });
-  const earlier = groups.length > limit ? `\n${groups.length - limit} earlier: see "troupe job list"` : "";
-  return table(["JOB", "STATE", "TARGET", "TIME", ""], rows) + earlier;
-}
-
-export function memberTable(jobs: readonly JobInfo[]): string {
-  const rows = jobs.map((job): TableRow => [job.id, job.state, job.label, ...jobCells(job)]);
-  return table(["JOB", "STATE", "ARGUMENTS", "TIME", ""], rows);
-}
-
-function jobCells(job: JobInfo): string[] {
-  return [jobDuration(job), joinNotes([failureLineOf(job), ...jobNotes(job)])];
 }
 
 function sharedValueTable(owners: readonly SharedValuesInfo[]): string {

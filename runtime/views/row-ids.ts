@@ -15,4 +15,5 @@ export const rowId = {
   failedRow: (pipelineId: string, index: number): string => `failed-row/${pipelineId}/${index}`,
   job: (id: string): string => `job/${id}`,
   array: (id: string): string => `array/${id}`,
+  runsOf: (schedule: string): string => `runs/${schedule}`,
 };

@@ -24,7 +24,7 @@ describe("job arrays", () => {
     assert.equal(code, 1);
     assert.match(
       stderr,
-      /job-2_1 \(8, 0\) failed: RangeError: by zero[^]*2 of 4 jobs failed[^]*troupe job rerun job-2 --failed/,
+      /job-2_1 \(8, 0\) failed: RangeError: by zero[^]*2 of 4 jobs failed[^]*troupe job retry job-2/,
     );
     assert.match((await project.cli("job", "list")).stdout, /job-2 +FAILED +math\.ts:divide +2 failed, 2 of 4 done\n$/);
     assert.match((await project.cli("job", "list", "job-2")).stdout, /job-2_2 +DONE +8, 4 +\d.* → 2\n/);
