@@ -12,8 +12,8 @@ import { actorLabel } from "../runtime/views/actors";
 import { outdatedActorCautions } from "../runtime/views/cautions";
 import { conditionOf } from "../runtime/views/condition";
 import { replicaNotes } from "../runtime/views/deployments";
-import { arrayNotes, groupJobs, type JobGroup } from "../runtime/views/jobs";
-import { joinNotes } from "../runtime/views/notes";
+import { arrayNotes, type JobGroup, latestSubmission, nestDebugRuns } from "../runtime/views/jobs";
+import { applicable, joinNotes } from "../runtime/views/notes";
 import { rowId } from "../runtime/views/row-ids";
 import { isTrouble, stateLabel } from "../runtime/views/states";
 import { canDeploy, canRun } from "./commands/prompts/pick-export";
@@ -117,14 +117,14 @@ function actionLenses(found: FoundExport, target: string): Lens[] {
   return actions.flatMap((action) => (action ? { ...action, row } : []));
 }
 
-/** The actors and deployments that are made from the target, and its latest job or array. */
+/** The actors and deployments that are made from the target, and its latest job or array, which a debug run of that does not replace. */
 function statusLenses(target: string, { actors, applications, jobs }: Status): Lens[] {
   const lenses = actorLenses(actors.filter((actor) => actor.target === target));
   for (const application of applications) {
     const deployments = application.deployments.filter((each) => each.target === target);
     lenses.push(...deployments.flatMap((deployment) => deploymentLenses(application, deployment)));
   }
-  const latest = groupJobs(jobs.filter((job) => job.target === target)).at(-1);
+  const latest = latestSubmission(nestDebugRuns(jobs.filter((job) => job.target === target)).jobs);
   if (latest) lenses.push(jobLens(latest));
   return lenses;
 }
@@ -156,7 +156,8 @@ function actorLenses(actors: readonly ActorInfo[]): Lens[] {
 function jobLens({ id, isArray, jobs }: JobGroup): Lens {
   if (isArray) return revealLens("run-all", joinNotes(arrayNotes(jobs)), rowId.array(id));
   const [job] = jobs;
-  const text = `${id} ${stateLabel(job.state)}`;
+  const marks = applicable([job.isDebugRun && "debug run", job.attempt > 1 && `attempt ${job.attempt}`]);
+  const text = `${id}${marks.length > 0 ? ` (${marks.join(", ")})` : ""} ${stateLabel(job.state)}`;
   if (hasFailed(job.state)) return failureLens(text, jobRow(job));
   return revealLens("play", job.result ? `${text} → ${job.result}` : text, rowId.job(id));
 }

@@ -12,6 +12,7 @@ import { ExportIndex } from "./export-index";
 import { showBadge } from "./failures/badge";
 import { CrashNotices } from "./failures/crash-notices";
 import { FailureTracker } from "./failures/failure-tracker";
+import { watchRetries } from "./failures/retry-watcher";
 import { NODE_PATH_SETTING } from "./find-node";
 import { Folders } from "./folders";
 import { InspectorDocuments } from "./inspector-documents";
@@ -56,6 +57,7 @@ export function activate(context: vscode.ExtensionContext): void {
     const reports = own(new ReportViewer());
     own(chooseWelcome(folders));
     const logs = own(new LogViewer());
+    own(watchRetries(folders, reports, logs));
     const inspector = own(new InspectorDocuments());
     const problems = own(new Problems(folders, exports, log));
     const redeployOnSave = own(new RedeployOnSave(folders, problems, notifier, context.workspaceState));

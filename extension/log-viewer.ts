@@ -25,6 +25,8 @@ const FRAME_LOCATION = /(?:\(|at (?:async )?)((?:file:|\/|\w:\\).*:\d+:\d+)/d;
 interface LogChannel {
   readonly channel: vscode.OutputChannel;
   readonly following: AbortController;
+  /** Set while the log is complete, and so is not followed. */
+  ended?: { readonly client: Client; readonly name: string | undefined; readonly follow: () => void } | undefined;
 }
 
 /** Shows logs in the Output panel as they grow, each in a channel of its own, with a link on each frame of a stack. */
@@ -40,7 +42,8 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
       name === "runtime"
         ? [{ label: "", path: client.workspace.runtimeLog }]
         : await client.control.request("logs.find", { name });
-    const { channel, following } = this.#channelFor(channelTitle(title));
+    const opened = this.#channelFor(channelTitle(title));
+    const { channel, following } = opened;
     const { signal } = following;
     const follower = new LogFollower(BACKLOG_BYTES);
     const read = (final: boolean): string => stripVTControlCharacters(follower.read({ final }));
@@ -62,8 +65,19 @@ export class LogViewer implements vscode.DocumentLinkProvider, vscode.Disposable
         if (shownLength > MAX_SHOWN_LENGTH) return this.show(client, name, title);
         if (text) channel.append(text);
       }
+      opened.ended = { client, name, follow: () => void follow().catch(ignore) };
     };
     follow().catch(ignore);
+  }
+
+  /** Goes on with a log that was complete, as that of a job is until the job is retried. */
+  followAgain(client: Client, name: string): void {
+    for (const opened of this.#open.values()) {
+      const { ended } = opened;
+      if (ended?.client !== client || ended.name !== name) continue;
+      opened.ended = undefined;
+      ended.follow();
+    }
   }
 
   /** The editor links some paths by itself, but none with a space in it or outside the folder. */

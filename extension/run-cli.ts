@@ -43,7 +43,8 @@ export async function runCli<T>(
   const launcher = await monitor.findNode();
   signal?.throwIfAborted();
   const { root } = monitor.client.workspace;
-  const child = spawn(launcher.node.path, [CLI_PATH, "--json", `--workspace=${root}`, ...args], {
+  // Without the "--", Node would take the command's `--env-file` for its own.
+  const child = spawn(launcher.node.path, ["--", CLI_PATH, "--json", `--workspace=${root}`, ...args], {
     cwd: options.cwd ?? root,
     env: launchEnvironment(launcher),
     stdio: ["ignore", "pipe", "pipe"],

@@ -30,11 +30,12 @@ export async function offerTerminalCommand({
   else variables.delete("TROUPE_NODE");
 }
 
+/** Without the "--" before the program, Node would take a command's `--env-file` for its own. */
 function shellScript(): string {
   return `#!/bin/sh
 node=\${TROUPE_NODE:-node}
-case $("$node" -v 2>/dev/null) in v[2-9][0-9].* | v[1-9][0-9][0-9].*) exec "$node" ${shellWord(CLI_PATH)} "$@" ;; esac
-ELECTRON_RUN_AS_NODE=1 exec ${shellWord(process.execPath)} ${shellWord(CLI_PATH)} "$@"
+case $("$node" -v 2>/dev/null) in v[2-9][0-9].* | v[1-9][0-9][0-9].*) exec "$node" -- ${shellWord(CLI_PATH)} "$@" ;; esac
+ELECTRON_RUN_AS_NODE=1 exec ${shellWord(process.execPath)} -- ${shellWord(CLI_PATH)} "$@"
 `;
 }
 
@@ -52,7 +53,7 @@ function batchScript(): string {
     'if not defined TROUPE_NODE set "TROUPE_NODE=node"',
     '"%TROUPE_NODE%" -v 2>nul | findstr /r "^v[2-9][0-9]" >nul',
     'if errorlevel 1 set "ELECTRON_RUN_AS_NODE=1" & set "TROUPE_NODE=%editor%"',
-    '"%TROUPE_NODE%" "%cli%" %*',
+    '"%TROUPE_NODE%" -- "%cli%" %*',
   ];
   return `${lines.join("\r\n")}\r\n`;
 }

@@ -2,35 +2,24 @@ import * as vscode from "vscode";
 import { count } from "../../runtime/base/words";
 import { troupeError } from "../../runtime/contracts/errors/errors";
 import { hasEnded, type JobInfo } from "../../runtime/contracts/jobs/status";
-import { isSourceEdited, queuedJob, sourcesOf } from "../../runtime/sdk/tools/jobs";
+import { isSourceEdited, queuedJob } from "../../runtime/sdk/tools/jobs";
 import { stateOfAll } from "../../runtime/views/jobs";
 import { stateLabel } from "../../runtime/views/states";
-import { jobReportOf } from "../failures/failure-report";
-import { jobRow } from "../tree/job-rows";
 import type { Row } from "../tree/row";
 import type { CommandContext, CommandHandler } from "./command-context";
 import { tellArrayOutcome, tellOutcome } from "./jobs/job-outcome";
-import { pickFailedJob, pickJobOrArray } from "./jobs/pick-job";
+import { pickJobOrArray } from "./jobs/pick-job";
 import { confirm } from "./prompts";
 import { askWhichCode } from "./prompts/ask-which-code";
 import { working } from "./prompts/progress";
 import { saveEdits } from "./prompts/save-edits";
 
 export { showJobResult } from "./jobs/job-results";
+export { retryFailedJobs } from "./jobs/retry-jobs";
 export { debugRunJob, runJob, runSweep } from "./jobs/run-job";
+export { showReport } from "./jobs/show-report";
 
 const STATUS_MESSAGE_MS = 5000;
-
-export const showReport: CommandHandler = async (context, row) => {
-  const { client } = context.monitor;
-  const info = await pickFailedJob(context, row, "Show Failure Report");
-  const report = await queuedJob(client, info).report();
-  if (!report) throw troupeError("INVALID_ARGUMENT", `${info.id} has not failed, so there is no failure report.`);
-  const sources = sourcesOf(client, info.id);
-  const { root } = client.workspace;
-  await context.reports.open(jobReportOf(report, jobRow(info), root, (file) => sources.faithfulPath(file)));
-  context.failures.markJobSeen(context.monitor, info);
-};
 
 export const cancelJob: CommandHandler = async (context, row) => {
   const { id, isArray, jobs } = await pickJobOrArray(context, row, {

@@ -1,3 +1,4 @@
+import { count } from "../../runtime/base/words";
 import type { ActorInfo } from "../../runtime/contracts/actors/status";
 import type { Cell } from "../../runtime/contracts/dashboard/messages";
 import type { ActorLine, JobLine, Table, TableLine, TableView } from "../../runtime/contracts/dashboard/tables";
@@ -7,7 +8,7 @@ import { causeOf, failureLineOf } from "../../runtime/views/cause";
 import { cautionsOf } from "../../runtime/views/cautions";
 import { conditionOf } from "../../runtime/views/condition";
 import type { Judged } from "../../runtime/views/health";
-import { jobNotes } from "../../runtime/views/jobs";
+import { jobNotes, nestDebugRuns } from "../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
 import { sortedBy } from "../../runtime/views/sorting";
@@ -42,9 +43,10 @@ export function actorTable(status: Judged, view: TableView): Table<ActorLine> {
   return tableOf(lines, ACTOR_KEYS, view);
 }
 
-/** Among equals, the latest job comes first. */
-export function jobTable(jobs: readonly JobInfo[], view: TableView, nowMs: number): Table<JobLine> {
-  const lines = jobs.map((job) => jobLine(job, nowMs));
+/** Among equals, the latest job comes first. A debug run is told of on the line of the job that it repeats. */
+export function jobTable(all: readonly JobInfo[], view: TableView, nowMs: number): Table<JobLine> {
+  const { jobs, debugRunsOf } = nestDebugRuns(all);
+  const lines = jobs.map((job) => jobLine(job, debugRunsOf(job.id).length, nowMs));
   return tableOf(lines.reverse(), JOB_KEYS, view);
 }
 
@@ -80,7 +82,7 @@ function actorLine(actor: ActorInfo, needsAttention: boolean): ActorLine {
   };
 }
 
-function jobLine(job: JobInfo, nowMs: number): JobLine {
+function jobLine(job: JobInfo, debugRuns: number, nowMs: number): JobLine {
   const { id, state, startedAtMs, endedAtMs } = job;
   const isFailed = hasFailed(state);
   const isTimed = startedAtMs !== null && (endedAtMs !== null || state === "RUNNING");
@@ -92,7 +94,7 @@ function jobLine(job: JobInfo, nowMs: number): JobLine {
     startedAtMs,
     durationMs: isTimed ? (endedAtMs ?? nowMs) - startedAtMs : null,
     problem: isFailed ? failureLineOf(job) : "",
-    notes: joinNotes([...jobNotes(job), !isFailed && headlineOf(job)]),
+    notes: joinNotes([...jobNotes(job), !isFailed && headlineOf(job), debugRuns > 0 && count(debugRuns, "debug run")]),
   };
 }
 

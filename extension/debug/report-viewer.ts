@@ -67,6 +67,17 @@ export class ReportViewer
     this.#markFailingLine();
   }
 
+  /** Replaces each open report with what `change` makes of it. */
+  revise(change: (report: Report) => Report): void {
+    for (const [uri, report] of this.#shown) {
+      const revised = change(report);
+      if (revised === report) continue;
+      this.#shown.set(uri, revised);
+      this.#changed.fire(vscode.Uri.parse(uri));
+      this.#markFailingLine();
+    }
+  }
+
   provideTextDocumentContent(uri: vscode.Uri): string {
     return this.#shown.get(uri.toString())?.text ?? "Click the row in the Troupe view to see its report again.\n";
   }

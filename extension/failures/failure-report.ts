@@ -1,5 +1,6 @@
 import { formatLocation, framesOf } from "../../runtime/contracts/errors/stack";
 import type { FailureReport } from "../../runtime/contracts/jobs/report";
+import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import { causeOf, uncaughtErrorIn } from "../../runtime/views/cause";
 import { applicable } from "../../runtime/views/notes";
 import { reportText } from "../../runtime/views/report";
@@ -56,12 +57,35 @@ export function jobReportOf(report: FailureReport, row: Row, root: string, pathO
     ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
     : "";
   const [top] = frames.values();
-  return {
+  const shown = {
     path: `/${report.id} report.log`,
     text: `${reportText(report, root, { withSource: false })}\n${note}`,
     row: { ...row, root },
-    actions: { ...DEBUG, Rerun: "troupe.rerunJob", "Show Logs": "troupe.showLogs" },
+    actions: {
+      ...DEBUG,
+      ...(row.context.includes("retryable") && { Retry: "troupe.retryFailedJobs" }),
+      Rerun: "troupe.rerunJob",
+      "Show Logs": "troupe.showLogs",
+    },
     links: frames,
     mark: top && { location: top, message: `${report.error.name}: ${report.error.message}` },
   };
+  if (row.subject.kind !== "attempt") return shown;
+  const { attempt } = row.subject;
+  return { ...ofEarlierAttempt(shown, report.id, attempt), path: `/${report.id} attempt ${attempt} report.log` };
+}
+
+/** What an open report becomes once `job` has a new attempt. The line that failed is no longer marked. */
+export function afterRetry(report: Report, job: JobInfo): Report {
+  const { row } = report;
+  if (row.subject.kind !== "job" || row.subject.job.id !== job.id) return report;
+  const { attempt } = row.subject.job;
+  if (attempt >= job.attempt) return report;
+  const subject = { kind: "attempt", job, attempt } as const;
+  return { ...ofEarlierAttempt(report, job.id, attempt), row: { ...row, subject }, mark: undefined };
+}
+
+function ofEarlierAttempt(report: Report, id: string, attempt: number): Report {
+  const text = `This is attempt ${attempt} of ${id}, which has been retried since.\n\n${report.text}`;
+  return { ...report, text, actions: { "Show Logs": "troupe.showLogs" } };
 }

@@ -5,7 +5,7 @@ import type { Status } from "../../runtime/contracts/status";
 import { rowId } from "../../runtime/views/row-ids";
 import type { Folders } from "../folders";
 import type { RuntimeMonitor } from "../runtime-monitor";
-import type { Failure } from "./failure";
+import { type Failure, parentRowOf } from "./failure";
 import { FailureList, type Seen } from "./failure-list";
 
 /** A folder's latest status, and its list. Several views ask about each status, which may hold thousands of jobs. */
@@ -63,9 +63,9 @@ export class FailureTracker implements vscode.Disposable {
     this.markSeen(monitor, this.of(monitor).on(id));
   }
 
-  /** One failed job stands for its whole array. */
-  markJobSeen(monitor: RuntimeMonitor, { id, array }: JobInfo): void {
-    this.markRowSeen(monitor, array ? rowId.array(array.id) : rowId.job(id));
+  /** One failed job stands for its whole array, or for all runs of its schedule. */
+  markJobSeen(monitor: RuntimeMonitor, job: JobInfo): void {
+    this.markRowSeen(monitor, parentRowOf(job) ?? rowId.job(job.id));
   }
 
   dispose(): void {

@@ -7,7 +7,7 @@ import type { CrashInfo } from "../../runtime/contracts/condition";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import type { ApplicationInfo, DeploymentSummary, FailedRequestInfo } from "../../runtime/contracts/deployments/status";
 import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
-import { hasFailed } from "../../runtime/contracts/jobs/status";
+import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
 import type { RuntimeInfo, Status } from "../../runtime/contracts/status";
 import { actorLabel, failedAlarmsOf } from "../../runtime/views/actors";
 import { type Condition, conditionOf } from "../../runtime/views/condition";
@@ -20,7 +20,7 @@ import { isTrouble, stateLabel } from "../../runtime/views/states";
 export interface Failure {
   /** Tells this failure from all others. It is stored, so it holds nothing of a message. */
   readonly key: string;
-  /** For a failure that can grow, as the jobs that fail in an array do: its size. When that grows, it is new again. */
+  /** For a failure that can grow, as the batches that are set aside do: a measure of it. When that grows, it is new again. */
   readonly amount?: number;
   /** The ids of the rows that lead to it, from the one under a section down to its own. */
   readonly rows: readonly [string, ...string[]];
@@ -155,12 +155,21 @@ function jobFailures({ id, isArray, jobs }: JobGroup): Failure[] {
   const [first] = failed;
   if (!first) return [];
   const own = rowId.job(first.id);
-  const rows: Failure["rows"] = isArray ? [rowId.array(id), own] : [own];
+  const parent = parentRowOf(first);
+  const rows: Failure["rows"] = parent ? [parent, own] : [own];
   const title = isArray ? `${count(failed.length, "job")} of ${id} failed` : `${id} failed`;
   // Ids begin again in a workspace whose records were removed.
-  const key = [rows[0], first.submittedAtMs].join();
+  const key = [id, first.submittedAtMs].join();
+  // A count alone would miss a retry that fails between two statuses, or while no window is open.
+  const amount = failed.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0) + failed.length;
   const { location, endedAtMs } = first;
-  return [{ key, rows, amount: failed.length, isOngoing: false, title, cause: first, location, atMs: endedAtMs }];
+  return [{ key, rows, amount, isOngoing: false, title, cause: first, location, atMs: endedAtMs }];
+}
+
+/** The row that stands for a job and its like: that of its array, or that of its schedule's runs. */
+export function parentRowOf({ array, schedule }: JobInfo): string | undefined {
+  if (array) return rowId.array(array.id);
+  return schedule ? rowId.runsOf(schedule) : undefined;
 }
 
 /** A cluster that is out of reach, as from a laptop on a train, need not keep anything from working. */

@@ -1,13 +1,27 @@
 import { count, formatDuration } from "../../runtime/base/words";
 import { hasEnded, hasFailed, type JobInfo, type JobState } from "../../runtime/contracts/jobs/status";
-import { arrayNotes, jobDuration, type JobGroup, jobNotes, stateOfAll } from "../../runtime/views/jobs";
+import {
+  arrayNotes,
+  canRetry,
+  groupJobs,
+  jobDuration,
+  type JobGroup,
+  jobNotes,
+  nestDebugRuns,
+  stateOfAll,
+  wasRetried,
+} from "../../runtime/views/jobs";
 import { applicable, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
-import { toneOfWork } from "../../runtime/views/states";
+import { stateLabel, toneOfWork } from "../../runtime/views/states";
+import { attemptRows, stepRows } from "./job-part-rows";
 import type { Paging } from "./paging";
 import { contextOf, exportNameOf, groupRow, type Row, stateParts } from "./row";
 
-/** How many failed jobs stand right under their array, beside the running jobs. All others are folded away by state. */
+/**
+ * How many jobs that have failed or were retried stand right under their array, beside the running jobs. All others are
+ * folded away by state.
+ */
 const MAX_OPEN_FAILURES = 20;
 const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
   ["More failures", hasFailed],
@@ -16,18 +30,54 @@ const FOLDS: [label: string, test: (state: JobState) => boolean][] = [
   ["Cancelled", (state) => state === "CANCELLED"],
 ];
 
-export function isShown({ id, state, target, label }: JobInfo, paging: Paging): boolean {
-  return paging.matches(id, state, target, label);
+/** One thing right under the Jobs section: a job, an array, or the runs of a schedule. Its row is made only if it is shown. */
+export interface JobEntry {
+  readonly id: string;
+  readonly row: () => Row;
 }
 
-/** The row of a job or an array. An array's own row counts all of its jobs, even those that the filter hides. */
-export function submissionRow(group: JobGroup, paging: Paging): Row {
-  return group.isArray ? arrayRow(group, paging) : jobRow(group.jobs[0]);
+/** What the rows of jobs are made with. */
+interface Listing {
+  readonly paging: Paging;
+  readonly isShown: (job: JobInfo) => boolean;
+  readonly rowOf: (job: JobInfo) => Row;
 }
 
-export function jobRow(job: JobInfo): Row {
+/** The entries that the filter lets through, the latest first. A schedule stands where its latest run would. */
+export function jobEntries(all: readonly JobInfo[], paging: Paging): JobEntry[] {
+  const { jobs, debugRunsOf } = nestDebugRuns(all);
+  const matches = ({ id, state, target, label, schedule }: JobInfo): boolean =>
+    paging.matches(id, state, target, label, schedule);
+  const listing: Listing = {
+    paging,
+    isShown: (job) => matches(job) || debugRunsOf(job.id).some(matches),
+    rowOf: (job) => jobRow(job, debugRunsOf(job.id)),
+  };
+  const runsBySchedule = new Map<string, JobInfo[]>();
+  const entries: (JobEntry & { readonly jobs: readonly JobInfo[] })[] = [];
+  for (const group of groupJobs(jobs).reverse()) {
+    const [job] = group.jobs;
+    const { schedule } = job;
+    if (group.isArray) {
+      entries.push({ id: rowId.array(group.id), jobs: group.jobs, row: () => arrayRow(group, listing) });
+    } else if (!schedule) {
+      entries.push({ id: rowId.job(job.id), jobs: group.jobs, row: () => listing.rowOf(job) });
+    } else if (runsBySchedule.has(schedule)) {
+      runsBySchedule.get(schedule)?.push(job);
+    } else {
+      const runs: [JobInfo, ...JobInfo[]] = [job];
+      runsBySchedule.set(schedule, runs);
+      entries.push({ id: rowId.runsOf(schedule), jobs: runs, row: () => runsRow(schedule, runs, listing) });
+    }
+  }
+  return entries.filter((entry) => entry.jobs.some(listing.isShown));
+}
+
+/** A job's steps, earlier attempts and debug runs are folded away under it, until a debug run is going on. */
+export function jobRow(job: JobInfo, debugRuns: readonly JobInfo[] = []): Row {
   const { id, array, label, state, target, location, cluster } = job;
-  const parts = stateParts(state, applicable([jobDuration(job), ...jobNotes(job)]), job);
+  const notes = [jobDuration(job), ...jobNotes(job), debugRuns.length > 0 && count(debugRuns.length, "debug run")];
+  const parts = stateParts(state, applicable(notes), job);
   const task = cluster?.engineId && `Task ${cluster.engineId} of ${cluster.name}`;
   return {
     ...parts,
@@ -36,35 +86,66 @@ export function jobRow(job: JobInfo): Row {
     subject: { kind: "job", job },
     label: array ? `${array.index}: ${label}` : `${id} ${exportNameOf(target)}${job.isDebugRun ? " (debug run)" : ""}`,
     details: applicable([array && id, ...parts.details, task]),
-    context: jobContext(state),
+    context: contextOf("job", phaseOf(state), canRetry(job) && "retryable"),
     logName: id,
     target,
     location,
+    isCollapsed: debugRuns.every((run) => hasEnded(run.state)),
+    children: [...stepRows(job), ...attemptRows(job), ...debugRuns.map((run) => jobRow(run)).reverse()],
   };
 }
 
-function jobContext(state: JobState): string {
-  if (!hasEnded(state)) return "job-active";
-  return hasFailed(state) ? "job-failed" : "job-ended";
+function phaseOf(state: JobState): string {
+  if (!hasEnded(state)) return "active";
+  return hasFailed(state) ? "failed" : "ended";
 }
 
-function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
+/** `runs` has the latest first, whose state is that of the row. */
+function runsRow(schedule: string, runs: readonly [JobInfo, ...JobInfo[]], { paging, isShown, rowOf }: Listing): Row {
+  const id = rowId.runsOf(schedule);
+  const { state } = runs[0];
+  const failedIds = new Set(runs.filter((run) => hasFailed(run.state)).map((run) => rowId.job(run.id)));
+  const failed = failedIds.size;
+  const notes = applicable([
+    `latest ${stateLabel(state)}`,
+    count(runs.length, "run"),
+    failed > 0 && `${failed} failed`,
+  ]);
+  // An old failure would otherwise be on a later page.
+  const extras = { idOf: (run: JobInfo) => rowId.job(run.id), isUrgent: (runId: string) => failedIds.has(runId) };
+  return {
+    icon: toneOfWork(state),
+    id,
+    subject: { kind: "section" },
+    label: `Runs of ${schedule}`,
+    description: joinNotes(notes),
+    details: [`The jobs that the schedule ${schedule} has started`, ...notes],
+    context: "runs",
+    isCollapsed: true,
+    children: paging.page(id, runs.filter(isShown), rowOf, extras),
+  };
+}
+
+/** An array's own row counts all of its jobs, even those that the filter hides. */
+function arrayRow({ id, jobs }: JobGroup, { paging, isShown, rowOf }: Listing): Row {
   const state = stateOfAll(jobs);
   const hasFailures = jobs.some((job) => hasFailed(job.state));
-  const shown = jobs.filter((job) => isShown(job, paging));
-  const open = new Set([
-    ...shown.filter((job) => hasFailed(job.state)).slice(0, MAX_OPEN_FAILURES),
-    ...shown.filter((job) => job.state === "RUNNING"),
-  ]);
+  const shown = jobs.filter(isShown);
+  // A retried job keeps its place among the failures, so that the user sees the same row turn green.
+  const troubled = new Set([...shown.filter((job) => hasFailed(job.state)), ...shown.filter(wasRetried)]);
+  const kept = new Set([...troubled].slice(0, MAX_OPEN_FAILURES));
+  const open = new Set([...shown.filter((job) => kept.has(job)), ...shown.filter((job) => job.state === "RUNNING")]);
   const folds = FOLDS.flatMap(([label, test]) => {
     const key = `fold/${id}/${label}`;
     const members = shown.filter((job) => test(job.state) && !open.has(job));
-    if (members.length === 1) return members.map(jobRow);
-    return groupRow(key, label, paging.page(key, members, jobRow), true, members.length);
+    if (members.length === 1) return members.map(rowOf);
+    return groupRow(key, label, paging.page(key, members, rowOf), true, members.length);
   });
   const { target, submittedAtMs } = jobs[0];
   const endedAtMs = jobs.reduce((latest, job) => Math.max(latest, job.endedAtMs ?? 0), 0);
-  const notes = applicable([...arrayNotes(jobs), hasEnded(state) && formatDuration(endedAtMs - submittedAtMs)]);
+  // The time up to a retry's end would include however long the failures had been left lying.
+  const isTimed = hasEnded(state) && !jobs.some(wasRetried);
+  const notes = applicable([...arrayNotes(jobs), isTimed && formatDuration(endedAtMs - submittedAtMs)]);
   const canRerunSome = hasFailures || state === "CANCELLED";
   return {
     icon: toneOfWork(state),
@@ -78,9 +159,10 @@ function arrayRow({ id, jobs }: JobGroup, paging: Paging): Row {
       hasEnded(state) ? "ended" : "active",
       canRerunSome && "rerunnable",
       hasFailures && "failures",
+      jobs.some(canRetry) && "retryable",
     ),
     target,
     isCollapsed: !hasFailures,
-    children: [...paging.page(rowId.array(id), [...open], jobRow), ...folds],
+    children: [...paging.page(rowId.array(id), [...open], rowOf), ...folds],
   };
 }

@@ -33,10 +33,12 @@ export type Subject =
   | { readonly kind: "failedRequest"; readonly request: FailedRequestInfo }
   | { readonly kind: "cluster"; readonly cluster: ClusterInfo }
   | { readonly kind: "array"; readonly id: string; readonly size: number }
+  | { readonly kind: "step"; readonly job: JobInfo }
+  | { readonly kind: "attempt"; readonly job: JobInfo; readonly attempt: number }
   | { readonly kind: "job"; readonly job: JobInfo };
 
 /** A row's icon shows the tone of its state or, for a row that has no state, what kind of row it is. */
-export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "more" | SectionName;
+export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "earlier" | "more" | SectionName;
 
 export type SectionName = "Applications" | "Actors" | "Batchers" | "Pipelines" | "Jobs";
 

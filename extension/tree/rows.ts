@@ -3,7 +3,6 @@ import type { Status } from "../../runtime/contracts/status";
 import { actorLabel } from "../../runtime/views/actors";
 import { causeOf } from "../../runtime/views/cause";
 import { cautionsOf } from "../../runtime/views/cautions";
-import { groupJobs } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
 import { ownerLabel, valuesNote } from "../../runtime/views/shared-values";
@@ -11,7 +10,7 @@ import { FailureList } from "../failures/failure-list";
 import { actorRow } from "./actor-rows";
 import { applicationRow } from "./application-rows";
 import { batcherRow, pipelineRow } from "./data-rows";
-import { isShown, submissionRow } from "./job-rows";
+import { jobEntries } from "./job-rows";
 import { Paging } from "./paging";
 import { bareRow, contextOf, figuresRow, type Row, type SectionName } from "./row";
 
@@ -65,11 +64,9 @@ export function rowsOf(status: Status, paging = new Paging(), failures = new Fai
     }),
     ...section({
       label: "Jobs",
-      items: groupJobs(status.jobs)
-        .filter(({ jobs }) => jobs.some((job) => isShown(job, paging)))
-        .reverse(),
-      idOf: ({ id, isArray }) => (isArray ? rowId.array(id) : rowId.job(id)),
-      rowOf: (group) => submissionRow(group, paging),
+      items: jobEntries(status.jobs, paging),
+      idOf: ({ id }) => id,
+      rowOf: ({ row }) => row(),
     }),
     ...sharedValueRows(status, paging),
   ];
@@ -84,11 +81,12 @@ function sharedValueRows({ sharedValues }: Status, paging: Paging): Row[] {
   return [{ ...figuresRow("shared-values", label, [valuesNote(owners)]), details }];
 }
 
-/** The rows right under the sections, on all pages, except for arrays of jobs. */
+/** The rows right under the sections, on all pages, except for arrays of jobs. A schedule's latest run stands for its runs. */
 export function topRows(status: Status): Row[] {
   const jobs = status.jobs.filter(({ array }) => !array);
   const sections = rowsOf({ ...status, jobs }, new Paging(Infinity));
-  return sections.flatMap(({ children = [] }) => children);
+  const rows = sections.flatMap(({ children = [] }) => children);
+  return rows.map((row) => (row.context.startsWith("runs") && row.children?.[0]) || row);
 }
 
 export const RUNTIME_ROW: Row = {

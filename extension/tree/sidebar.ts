@@ -22,6 +22,7 @@ const ICONS: Record<RowIcon, [name: string, colour?: string]> = {
   group: ["list-flat"],
   machine: ["server"],
   note: ["info"],
+  earlier: ["history"],
   more: ["ellipsis"],
   Applications: ["rocket"],
   Actors: ["organization"],

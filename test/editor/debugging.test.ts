@@ -153,7 +153,13 @@ describe("debugging in the editor", () => {
     await window.editorWith(/rate\s===\s7/).waitFor();
     await leave(window);
 
-    await window.rowAction(/^job-1 train/, "Rerun Failed");
+    await window.row(/^7: .* 2 debug runs/).waitFor();
+    await window
+      .row(/^job-3 train \(debug run\)/)
+      .and(window.page.locator('[aria-level="4"]'))
+      .waitFor();
+    await window.screenshot("debug runs under their job");
+    await window.rowMenu(/^job-1 train/, "Rerun Failed");
     await window.pick("Rerun Failed", "The current code");
     await window.row(/^job-4 train, 1 of 1 done/).waitFor();
     assert.equal(await project.json("job", "result", "job-4_7"), 700);

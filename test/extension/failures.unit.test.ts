@@ -27,6 +27,8 @@ const job = (id: string, state: string, changes = {}) => ({
   target: "a.ts:fit",
   label: "",
   array: null,
+  attempt: 1,
+  earlierAttempts: [],
   message: state === "FAILED" ? "RangeError: no" : "",
   submittedAtMs: 1,
   startedAtMs: 1,

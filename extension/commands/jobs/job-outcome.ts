@@ -1,7 +1,8 @@
 import * as vscode from "vscode";
 import { hasCode } from "../../../runtime/contracts/errors/errors";
-import { hasFailed, type JobInfo } from "../../../runtime/contracts/jobs/status";
+import { hasEnded, hasFailed, type JobInfo } from "../../../runtime/contracts/jobs/status";
 import type { Job } from "../../../runtime/sdk";
+import type { Client } from "../../../runtime/sdk/tools/connection";
 import { queuedJob } from "../../../runtime/sdk/tools/jobs";
 import { arrayNotes, stateOfAll } from "../../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../../runtime/views/notes";
@@ -12,6 +13,9 @@ import { jobRow } from "../../tree/job-rows";
 import { bareRow } from "../../tree/row";
 import type { CommandContext } from "../command-context";
 import { working } from "../prompts/progress";
+
+/** The arrays whose outcome is yet to be told, each with its folder. */
+const awaitedArrays = new Set<string>();
 
 /** Says what came of a job, whenever it ends. */
 export async function tellOutcome(context: CommandContext, job: Job, name: string, wasDebugged = false): Promise<void> {
@@ -27,19 +31,19 @@ export async function tellOutcome(context: CommandContext, job: Job, name: strin
   }
 }
 
-/** Says what came of an array, whenever its last job ends. */
+/** Says once what came of an array, whenever its last job ends, even if some are retried meanwhile. */
 export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id: string): Promise<void> {
-  const { client } = monitor;
-  const jobs: JobInfo[] = [];
+  const key = `${id} in ${monitor.root}`;
+  if (awaitedArrays.has(key)) return;
+  awaitedArrays.add(key);
+  let jobs: JobInfo[];
   try {
-    for (const info of await client.control.request("jobs.list", { id })) {
-      const job = queuedJob(client, info);
-      await job.wait();
-      jobs.push(job.tracker.info);
-    }
+    jobs = await untilAllEnded(monitor.client, id);
   } catch (error) {
     if (!isKnownToUser(error)) notifier.failure(error);
     return;
+  } finally {
+    awaitedArrays.delete(key);
   }
   if (stateOfAll(jobs) === "CANCELLED") return;
   const row = bareRow(rowId.array(id), { kind: "array", id, size: jobs.length });
@@ -50,8 +54,17 @@ export async function tellArrayOutcome({ notifier, monitor }: CommandContext, id
   notifier.warn(`${summary} The first failure is ${failed.id}: ${headlineOf(failed)}`, {
     ...actions,
     Report: rowAction(monitor, "troupe.showReport", row),
-    "Rerun Failed": rowAction(monitor, "troupe.rerunFailed", row),
+    "Retry Failed": rowAction(monitor, "troupe.retryFailedJobs", row),
   });
+}
+
+async function untilAllEnded(client: Client, id: string): Promise<JobInfo[]> {
+  for (;;) {
+    const jobs = await client.control.request("jobs.list", { id });
+    const unfinished = jobs.filter(({ state }) => !hasEnded(state));
+    if (unfinished.length === 0) return jobs;
+    for (const info of unfinished) await queuedJob(client, info).wait();
+  }
 }
 
 /** The buttons for the failure of a job. */

@@ -1,7 +1,7 @@
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import { hasFailed, type JobInfo } from "../../../runtime/contracts/jobs/status";
-import { arrayNotes, groupJobs, type JobGroup } from "../../../runtime/views/jobs";
-import { applicable, headlineOf, joinNotes } from "../../../runtime/views/notes";
+import { arrayNotes, groupJobs, type JobGroup, nestDebugRuns } from "../../../runtime/views/jobs";
+import { headlineOf, joinNotes } from "../../../runtime/views/notes";
 import { stateLabel } from "../../../runtime/views/states";
 import type { Row } from "../../tree/row";
 import type { CommandContext } from "../command-context";
@@ -36,10 +36,15 @@ export async function pickFailedJob(
   row: Row | undefined,
   title: string,
 ): Promise<JobInfo> {
-  if (row?.subject.kind === "job") return row.subject.job;
   const id = idOf(row);
   const jobs = await monitor.client.control.request("jobs.list", { id });
-  const failed = jobs.filter(({ state }) => hasFailed(state));
+  const failed = nestDebugRuns(jobs).jobs.filter(({ state }) => hasFailed(state));
+  if (row?.subject.kind === "job") {
+    // A notification's button outlasts the failure, if the job is retried.
+    const job = jobs[0] as JobInfo;
+    if (hasFailed(job.state)) return job;
+    throw troupeError("INVALID_ARGUMENT", `${job.id} is ${stateLabel(job.state)} now, so it has no failure.`);
+  }
   if (failed.length === 0) throw troupeError("JOB_NOT_FOUND", `No job ${id ? `of ${id}` : "that is kept"} has failed.`);
   const choices = failed.toReversed().map((value) => ({
     label: value.id,
@@ -52,12 +57,14 @@ export async function pickFailedJob(
 async function chooseId({ monitor }: CommandContext, query: JobQuery): Promise<string> {
   const { title, fits = () => true, noneFits = NO_JOBS, withMembers = true } = query;
   const all = await monitor.client.control.request("jobs.list", {});
-  const groups = groupJobs(all).reverse();
-  // The members come last, so that a large array does not push the other submissions out of sight.
+  const { jobs: listed, debugRunsOf } = nestDebugRuns(all);
+  const groups = groupJobs(listed).reverse();
+  // Debug runs and members come last, so that they do not push the other submissions out of sight.
+  const debugRuns = listed.flatMap(({ id }) => debugRunsOf(id)).reverse();
   const members = withMembers ? groups.flatMap(({ isArray, jobs }) => (isArray ? jobs : [])) : [];
   const choices = [
     ...groups.filter(({ jobs }) => fits(jobs)).map(submissionChoice),
-    ...members.filter((job) => fits([job])).map(jobChoice),
+    ...[...debugRuns, ...members].filter((job) => fits([job])).map(jobChoice),
   ];
   if (choices.length === 0) throw troupeError("JOB_NOT_FOUND", all.length === 0 ? NO_JOBS : noneFits);
   return choose(title, "Pick a job or an array", choices);
@@ -68,8 +75,9 @@ function submissionChoice({ id, isArray, jobs }: JobGroup): Choice<string> {
   return { label: id, description: joinNotes([...arrayNotes(jobs), jobs[0].target]), value: id };
 }
 
-function jobChoice({ id, state, label, target }: JobInfo): Choice<string> {
-  return { label: id, description: joinNotes(applicable([stateLabel(state), label, target])), value: id };
+function jobChoice({ id, state, label, target, repeats, schedule }: JobInfo): Choice<string> {
+  const notes = [stateLabel(state), repeats && `debug run of ${repeats}`, schedule && `schedule ${schedule}`];
+  return { label: id, description: joinNotes([...notes, label, target]), value: id };
 }
 
 /** The id of the job or the array that a row stands for. */

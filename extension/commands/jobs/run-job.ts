@@ -4,17 +4,19 @@ import type { JobInfo } from "../../../runtime/contracts/jobs/status";
 import { optionSet } from "../../../runtime/contracts/options/option-set";
 import type { Job } from "../../../runtime/sdk";
 import { type JobPlacement, jobSetupOf, submitJob } from "../../../runtime/sdk/tools/jobs";
+import { rowId } from "../../../runtime/views/row-ids";
+import { rowAction } from "../../row-action";
 import { runCli } from "../../run-cli";
-import { type Row, targetOf } from "../../tree/row";
+import { bareRow, type Row, targetOf } from "../../tree/row";
 import type { CommandContext, CommandHandler } from "../command-context";
 import { askArguments } from "../prompts/ask-arguments";
 import { MoreOptions } from "../prompts/more-options";
 import { submitOrOfferRetry } from "../prompts/offer-retry";
 import { pickCluster } from "../prompts/pick-cluster";
-import { pickDataFile } from "../prompts/pick-data-file";
 import { type ExportQuery, jobFit, pickExport } from "../prompts/pick-export";
 import { working } from "../prompts/progress";
 import type { MoreOptionsMenu } from "../prompts/quick-input";
+import { askCases } from "./ask-cases";
 import { debugJob, tellArrayOutcome, tellOutcome } from "./job-outcome";
 import { sweepCommand, sweepOptions } from "./sweep-options";
 
@@ -23,6 +25,12 @@ const OPTIONS_OF_ONE_JOB = optionSet({
   extends: [jobOptions.omit("maxParallel", "folder", "setup", "passEnv", "external", "slurm"), launchOptions],
   options: {},
 });
+
+/** What `troupe job run --detach` answers. */
+interface Submitted {
+  readonly id: string;
+  readonly warnings?: readonly string[];
+}
 
 export const runJob: CommandHandler = async (context, row) => {
   const title = "Run Job";
@@ -44,14 +52,21 @@ export const debugRunJob: CommandHandler = async (context, row) => {
 
 export const runSweep: CommandHandler = async (context) => {
   const title = "Run Sweep";
-  const { root } = context.monitor.client.workspace;
   const more = new MoreOptions(title, sweepOptions);
   const { target, name } = await pickExport(context, queryFor(title, more));
-  const cases = await pickDataFile(title, "the cases: one job runs for each row", root, { more });
+  const cases = await askCases(context, title, target, more);
   const cluster = await pickCluster(context, title, { more });
   await submitOrOfferRetry(context, title, more, async () => {
     const command = sweepCommand({ target, cases, cluster, options: more.values });
-    const { id } = await working(`Submitting ${name}`, () => runCli<{ id: string }>(context.monitor, command));
+    const { id, warnings = [] } = await working(`Submitting ${name}`, () =>
+      runCli<Submitted>(context.monitor, command),
+    );
+    const cancel = rowAction(
+      context.monitor,
+      "troupe.cancelJob",
+      bareRow(rowId.array(id), { kind: "array", id, size: 0 }),
+    );
+    for (const warning of warnings) context.notifier.warn(`${id} may go wrong: ${warning}`, { "Cancel Jobs": cancel });
     await context.sidebar.reveal();
     void tellArrayOutcome(context, id);
   });

@@ -66,6 +66,7 @@ function parse(option: Option, text: string): Reading {
   if (!parsed.problem) return { value: parsed.value };
   // The option's own check says best what is wrong with a word, and it may accept one, as `numReplicas` does `auto`.
   const { type } = definitionOf(option);
-  if (type === "number" || (type === "union" && /^\w+$/.test(text.trim()))) return { value: text.trim() };
+  const takesWord = (type === "union" || type === "custom") && /^\w[\w-]*$/.test(text.trim());
+  if (type === "number" || takesWord) return { value: text.trim() };
   return { problem: `This is not valid JSON at column ${parsed.problem.column}: ${parsed.problem.text}.` };
 }
