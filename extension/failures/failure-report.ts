@@ -1,5 +1,6 @@
+import { readIfThere } from "../../runtime/base/read-if-there";
 import { formatLocation, framesOf } from "../../runtime/contracts/errors/stack";
-import type { FailureReport } from "../../runtime/contracts/jobs/report";
+import type { FailureReport, ReportedFrame } from "../../runtime/contracts/jobs/report";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
 import { causeOf, uncaughtErrorIn } from "../../runtime/views/cause";
 import { applicable } from "../../runtime/views/notes";
@@ -57,7 +58,7 @@ export function jobReportOf(report: FailureReport, row: Row, root: string, pathO
     ? "\nThe source has been edited since. The frames lead to a copy of it as it was submitted.\n"
     : "";
   const [top] = frames.values();
-  const shown = {
+  return {
     path: `/${report.id} report.log`,
     text: `${reportText(report, root, { withSource: false })}\n${note}`,
     row: { ...row, root },
@@ -70,9 +71,22 @@ export function jobReportOf(report: FailureReport, row: Row, root: string, pathO
     links: frames,
     mark: top && { location: top, message: `${report.error.name}: ${report.error.message}` },
   };
-  if (row.subject.kind !== "attempt") return shown;
-  const { attempt } = row.subject;
-  return { ...ofEarlierAttempt(shown, report.id, attempt), path: `/${report.id} attempt ${attempt} report.log` };
+}
+
+/**
+ * The failure of an attempt after which the job was retried. The code of that time is not kept, so the report quotes its
+ * lines, and a line is marked only if it still reads the same.
+ */
+export function attemptReportOf(report: FailureReport, attempt: number, row: Row, root: string): Report {
+  const { mark, ...current } = jobReportOf(report, row, root, (file) => file);
+  const [top] = report.frames;
+  const quoted = {
+    ...current,
+    path: `/${report.id} attempt ${attempt} report.log`,
+    text: `${reportText(report, root)}\n`,
+    mark: top && isUnchanged(top) ? mark : undefined,
+  };
+  return ofEarlierAttempt(quoted, report.id, attempt);
 }
 
 /** What an open report becomes once `job` has a new attempt. The line that failed is no longer marked. */
@@ -88,4 +102,9 @@ export function afterRetry(report: Report, job: JobInfo): Report {
 function ofEarlierAttempt(report: Report, id: string, attempt: number): Report {
   const text = `This is attempt ${attempt} of ${id}, which has been retried since.\n\n${report.text}`;
   return { ...report, text, actions: { "Show Logs": "troupe.showLogs" } };
+}
+
+function isUnchanged({ file, line, source }: ReportedFrame): boolean {
+  const now = readIfThere(file)?.toString().split("\n")[line - 1];
+  return now !== undefined && now.trim() === source?.lines[line - source.firstLine]?.trim();
 }

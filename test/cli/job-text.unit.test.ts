@@ -48,6 +48,9 @@ describe("a job's message on the command line", () => {
     const words = 'Raise "timeoutMin".';
     const messageOf = (state, changes) => jobWithFlagNames(jobInfo("job-1", state, changes)).message;
     assert.equal(messageOf("TIMEOUT", withLogTail(words, words)), `Raise --timeout-min. The end of its log:\n${words}`);
+    const waiting = (failure: string) => messageOf("QUEUED", { message: `Attempt 1 failed: ${failure} ${words}` });
+    assert.match(waiting("Error: no."), /"timeoutMin"/);
+    assert.match(waiting("it timed out after 1 s."), /--timeout-min/);
     assert.equal(messageOf("FAILED", { message: words }), words);
     assert.equal(messageOf("TIMEOUT", { message: words, schedule: "nightly" }), words);
   });

@@ -83,6 +83,8 @@ describe("troupe job", () => {
     assert.equal(first.stdout, "mint\n");
     const broken = (await run("own", "--detach")).stdout.trim();
     const { stderr } = await run("flavour", "--after", broken, "--after", idIn(first.stderr));
-    assert.match(stderr, new RegExp(`error: .*${broken}`));
+    assert.match(stderr, new RegExp(`error: .*dependency ${broken} failed: Error: Raise "timeoutMin"`));
+    const retried = await project.cli("job", "retry", broken, "--detach");
+    assert.match(retried.stderr, new RegExp(`queued again too: ${idIn(stderr)}`));
   });
 });

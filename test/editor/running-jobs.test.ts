@@ -15,7 +15,9 @@ export class Long extends Checkpointable {
   }
 }`;
 
-const fit = (isMended: boolean) => `export function fit({ rate, depth }) {
+const fit = (isMended: boolean) => `import { step } from "troupe";
+export async function fit({ rate, depth }) {
+  await step("prepare", () => 1);
   console.log("fitting ${isMended ? "well" : "badly"}");
   if (depth === 4 && !${isMended}) throw new RangeError("too deep");
   return rate * depth;
@@ -62,7 +64,7 @@ describe("running jobs in the editor", () => {
     project.write({ "fit.ts": fit(true) });
     await window.rowAction(/^job-3 fit/, "Retry Failed");
     await window.notification("job-3 has ended: 4 of 4 done · 2 retried").waitFor();
-    await window.row(/^3: .*, done.* attempt 3 · → 8/).waitFor();
+    await window.row(/^3: .*, done.* 1 step done · attempt 3 · → 8/).waitFor();
     await window.waitForBadge(0);
     await window.outputLine(/^fitting\swell$/).waitFor();
     await window.editorWith(/This\sis\sattempt\s1\sof\sjob-3_1/).waitFor();
@@ -71,6 +73,7 @@ describe("running jobs in the editor", () => {
       .row(/^3: .*, done/)
       .locator(".monaco-tl-twistie")
       .click();
+    await window.row(/^prepare, done · kept from an earlier attempt/).waitFor();
     await window.clickRow(/^Attempt 2, failed/);
     await window.editorWith(/This\sis\sattempt\s2\sof\sjob-3_3.*too\sdeep/).waitFor();
     await window.screenshot("after a retry");

@@ -1,7 +1,7 @@
 import { troupeError } from "../../../runtime/contracts/errors/errors";
 import { hasFailed, type JobInfo } from "../../../runtime/contracts/jobs/status";
 import { queuedJob, sourcesOf } from "../../../runtime/sdk/tools/jobs";
-import { jobReportOf } from "../../failures/failure-report";
+import { attemptReportOf, jobReportOf } from "../../failures/failure-report";
 import { attemptRow } from "../../tree/job-part-rows";
 import { jobRow } from "../../tree/job-rows";
 import type { Row } from "../../tree/row";
@@ -17,10 +17,11 @@ export const showReport: CommandHandler = async (context, row) => {
     const what = attempt === job.attempt ? `${job.id} has not failed` : `Attempt ${attempt} of ${job.id} is not kept`;
     throw troupeError("INVALID_ARGUMENT", `${what}, so there is no failure report.`);
   }
+  const { root } = client.workspace;
+  if (earlier) return context.reports.open(attemptReportOf(report, attempt, attemptRow(job, earlier), root));
   const sources = sourcesOf(client, job.id);
-  const ownRow = earlier ? attemptRow(job, earlier) : jobRow(job);
-  await context.reports.open(jobReportOf(report, ownRow, client.workspace.root, (file) => sources.faithfulPath(file)));
-  if (!earlier) context.failures.markJobSeen(context.monitor, job);
+  await context.reports.open(jobReportOf(report, jobRow(job), root, (file) => sources.faithfulPath(file)));
+  context.failures.markJobSeen(context.monitor, job);
 };
 
 /** A notification's button keeps the row as it was, and so means the attempt that had failed then. */

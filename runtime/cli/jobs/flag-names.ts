@@ -43,16 +43,21 @@ export function jobWithFlagNames(job: JobInfo): JobInfo {
   const isRuntimesMessage = job.state === "QUEUED" || job.state === "TIMEOUT" || job.startedAtMs === null;
   if (!isRuntimesMessage || job.schedule) return job;
   const sentence = withoutLogTail(job);
-  const message = reworded(sentence) + job.message.slice(sentence.length);
-  return { ...job, message, summary: job.summary && reworded(job.summary) };
+  const message = rewordedUpToQuote(sentence) + job.message.slice(sentence.length);
+  return { ...job, message, summary: job.summary && rewordedUpToQuote(job.summary) };
 }
 
 /** Rewords the job's own message within an error that quotes it, and throws the error. */
 export function throwJobErrorWithFlagNames(error: unknown, job: JobInfo): never {
-  if (error instanceof Error && job.message) {
-    error.message = error.message.replace(job.message, () => jobWithFlagNames(job).message);
+  if (error instanceof Error && job.message && !job.schedule) {
+    error.message = logWithFlagNames(error.message.replace(job.message, () => jobWithFlagNames(job).message));
   }
   throw error;
+}
+
+/** Rewords the lines that the runtime has added to a job's log. */
+export function logWithFlagNames(log: string): string {
+  return log.replace(/^\[troupe\] The job .*/gm, rewordedUpToQuote);
 }
 
 /** A report of a job that was ended from outside has the job's state for an error's name, and the runtime's message. */
@@ -67,9 +72,15 @@ export function reportWithFlagNames(report: FailureReport, job: JobInfo): Failur
   return {
     ...report,
     ...withNote(report),
-    error: isRuntimesMessage ? { ...error, message: reworded(error.message) } : error,
+    error: isRuntimesMessage ? { ...error, message: rewordedUpToQuote(error.message) } : error,
     causes: report.causes.map(withNote),
   };
+}
+
+/** The message of a retry or of a dependent job ends by quoting a failure, which is the user's own unless it is a timeout. */
+function rewordedUpToQuote(text: string): string {
+  const quoteStart = text.search(/ failed: (?!it timed out after )/);
+  return quoteStart < 0 ? reworded(text) : reworded(text.slice(0, quoteStart)) + text.slice(quoteStart);
 }
 
 function reworded(text: string): string {

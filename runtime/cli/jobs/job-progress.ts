@@ -8,7 +8,7 @@ import { failureLineOf } from "../../views/cause";
 import { arrayNotes, jobNotes } from "../../views/jobs";
 import { headlineOf, joinNotes } from "../../views/notes";
 import type { Context } from "../context";
-import { jobWithFlagNames } from "./flag-names";
+import { jobWithFlagNames, logWithFlagNames } from "./flag-names";
 
 const FOLLOW_MS = 100;
 const PROGRESS_MS = 500;
@@ -47,7 +47,7 @@ export async function watchJobs(context: Context, watched: Watched): Promise<{ w
   const print = (text: string): void => {
     if (!text) return;
     drawProgress("");
-    process.stderr.write(text);
+    process.stderr.write(first.tracker.info.schedule ? text : logWithFlagNames(text));
   };
   const showProgress = async (): Promise<void> => {
     const infos = await control.request("jobs.list", { id }, { background: true, ...IF_CONNECTED });

@@ -1,8 +1,9 @@
 import { count } from "../../base/words";
-import { hasEnded } from "../../contracts/jobs/status";
+import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
 import type { Job } from "../../sdk";
 import type { LogFollower } from "../../sdk/tools/log-follower";
 import type { Context } from "../context";
+import type { Output } from "../output";
 import { throwWithFlagNames } from "./flag-names";
 import { printIds } from "./follow";
 import { followerOf, watchJobs } from "./job-progress";
@@ -20,7 +21,9 @@ export async function retryJob(context: Context, id: string, { frozen, detach }:
   const first = before[0] as Job;
   const isArray = first.jobId !== id;
   const log = isArray || detach ? undefined : logFromNow(first);
+  const neverStarted = (await troupe.jobs.list()).filter(({ failedDependency }) => failedDependency !== undefined);
   const jobs = await troupe.jobs.retry(id, { code: frozen ? "frozen" : "current" }).catch(throwWithFlagNames);
+  if (!output.isJson) noteDependents(output, jobs, neverStarted);
   if (detach) return printIds(output, jobs, isArray);
   if (isArray) return followArray(context, id, jobs, before);
 
@@ -42,6 +45,18 @@ async function followArray(context: Context, id: string, jobs: readonly Job[], b
   if (unfinished > 0 && !output.isJson) output.note(`Waiting for ${count(unfinished, "other job")} of ${id}.`);
   await noteWarnings(output, all);
   await printResults(output, all, true);
+}
+
+/** The runtime also queues the jobs that had failed for lack of the retried ones, which this command does not wait for. */
+function noteDependents(output: Output, retried: readonly Job[], neverStarted: readonly JobInfo[]): void {
+  const queued = new Set(retried.map(({ jobId }) => jobId));
+  const dependents = new Set<string>();
+  for (const { id, array, failedDependency = "", isDebugRun } of neverStarted) {
+    if (isDebugRun || queued.has(id) || !queued.has(failedDependency)) continue;
+    queued.add(id);
+    dependents.add(array?.id ?? id);
+  }
+  if (dependents.size > 0) output.note(`What depends on it is queued again too: ${[...dependents].join(", ")}.`);
 }
 
 /** Each attempt appends to the same log. */
