@@ -91,8 +91,14 @@ export function jobRow(job: JobInfo, debugRuns: readonly JobInfo[] = []): Row {
     target,
     location,
     isCollapsed: debugRuns.every((run) => hasEnded(run.state)),
-    children: [...stepRows(job), ...attemptRows(job), ...debugRuns.map((run) => jobRow(run)).reverse()],
+    children: [...stepRows(job), ...attemptRows(job), ...debugRuns.map((run) => debugRunRow(run, job)).reverse()],
   };
+}
+
+/** A debug run stops being red when the failure that it has repeated is gone. */
+function debugRunRow(run: JobInfo, repeated: JobInfo): Row {
+  const isPast = hasFailed(run.state) && !hasFailed(repeated.state);
+  return isPast ? { ...jobRow(run), icon: "earlier" } : jobRow(run);
 }
 
 function phaseOf(state: JobState): string {

@@ -35,8 +35,9 @@ function useAt({ node, parent }: Visit, keys: readonly string[]): ParameterUse {
     case "VariableDeclarator":
       return outer.id === node || outer.id.type === "ObjectPattern" ? "object" : "unknown";
     case "AssignmentExpression":
-      if (outer.operator === "=")
+      if (outer.operator === "=") {
         return outer.left === node || outer.left.type === "ObjectPattern" ? "object" : "unknown";
+      }
       return ARITHMETIC.has(outer.operator.slice(0, -1)) ? "number" : "unknown";
     case "ObjectProperty":
       return parent.parent?.node.type === "ObjectPattern" ? "object" : "unknown";

@@ -49,10 +49,8 @@ export function wasRetried({ earlierAttempts }: JobInfo): boolean {
 
 /** The submission that was started last. A retry starts an old one again. */
 export function latestSubmission(jobs: readonly JobInfo[]): JobGroup | undefined {
-  const begunAtMs = (job: JobInfo): number => {
-    if (!wasRetried(job)) return job.submittedAtMs;
-    return job.endedAtMs === null ? Infinity : (job.startedAtMs ?? job.endedAtMs);
-  };
+  const begunAtMs = (job: JobInfo): number =>
+    wasRetried(job) ? (job.startedAtMs ?? job.endedAtMs ?? Infinity) : job.submittedAtMs;
   let latest: JobGroup | undefined;
   let latestMs = -Infinity;
   for (const group of groupJobs(jobs)) {

@@ -138,9 +138,11 @@ describe("actors and jobs in the editor", () => {
     await window.openSidebar();
     await window.rowMenu(/^job-1 scale,/, /^Run Job/);
     assert.equal(await offered(window, "Arguments of scale"), `["[kept Date]", 1]`);
+    await setOption(window, "after", "job-1");
+    await setOption(window, "backoff", '{"maxS": 5}');
     await window.answer("keeps timeoutMin", `["[kept Date]", 2]`);
     await window.notification("v1 5 2").waitFor();
-    assert.equal(submitted("job-2").timeoutMin, 7);
+    assert.deepEqual([submitted("job-2").timeoutMin, submitted("job-2").backoff], [7, { maxS: 5 }]);
 
     await window.command("Troupe: Run Sweep");
     await window.pick("Run Sweep", "scale");
@@ -153,7 +155,10 @@ describe("actors and jobs in the editor", () => {
     await window.screenshot("results of an array");
     assert.equal(submitted("job-3_0").maxParallel, 1);
 
-    project.write({ "work.ts": work("v2") });
+    project.write({ "work.ts": work("v2").replace("13", "-1") });
+    await window.command("Troupe: Retry Failed Jobs");
+    await window.pick("Retry Failed Jobs", "job-3_1");
+    await window.notification("job-3_1 returned 'v2 9 13'").waitFor();
     await window.command("Troupe: Rerun Job");
     await window.pick("Rerun Job", "job-1");
     await window.pick("Rerun Job", "The code that was submitted");

@@ -4,7 +4,7 @@ import { hasEnded, hasFailed, type JobInfo } from "../../../runtime/contracts/jo
 import type { Job } from "../../../runtime/sdk";
 import type { Client } from "../../../runtime/sdk/tools/connection";
 import { queuedJob } from "../../../runtime/sdk/tools/jobs";
-import { arrayNotes, stateOfAll } from "../../../runtime/views/jobs";
+import { arrayNotes, stateOfAll, wasRetried } from "../../../runtime/views/jobs";
 import { headlineOf, joinNotes } from "../../../runtime/views/notes";
 import { rowId } from "../../../runtime/views/row-ids";
 import type { Actions } from "../../notifier";
@@ -27,6 +27,9 @@ export async function tellOutcome(context: CommandContext, job: Job, name: strin
     if (message) notifier.warn(`${id} is done, with a warning: ${message}`, actions);
   } catch (error) {
     if (job.state === "CANCELLED" || isKnownToUser(error)) return;
+    // A notification cannot be taken back, so it has to stay true when a later attempt succeeds.
+    const { info } = job.tracker;
+    if (error instanceof Error && wasRetried(info)) error.message = `Attempt ${info.attempt}: ${error.message}`;
     notifier.failure(error, wasDebugged ? actions : failureActions(context, job));
   }
 }

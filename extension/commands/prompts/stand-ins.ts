@@ -1,5 +1,6 @@
 import { looksSecret, MASK, Scrubber } from "../../../runtime/base/secrets";
 import { anyRefOf } from "../../../runtime/contracts/values/handle-ref";
+import { isJob } from "../../../runtime/contracts/values/job-ref";
 
 /** JSON that is longer than this cannot be read or edited in one line. */
 export const MAX_SHOWN_LENGTH = 2000;
@@ -34,6 +35,7 @@ export class StandIns {
       return Number.isFinite(value) && !Object.is(value, -0) ? value : this.keep(String(value), value);
     }
     if (anyRefOf(value)) return this.keep("handle", value);
+    if (isJob(value)) return this.keep(value.jobId, value);
     return typeof value === "object" ? this.#showObject(value) : this.keep(typeof value, value);
   }
 

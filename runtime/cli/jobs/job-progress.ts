@@ -71,9 +71,11 @@ export async function watchJobs(context: Context, watched: Watched): Promise<{ w
     }
   };
   const waitReason = async (): Promise<string> => {
-    const reason = waitReasonOf(await first.getInfo());
+    const info = await first.getInfo();
+    // A job that has run has said in its log why it waits.
+    if (!arrayId && info.startedAtMs !== null) return "";
     drawProgress("");
-    return plainText(reason);
+    return plainText(waitReasonOf(info));
   };
   process.once("SIGINT", cancel);
   try {
