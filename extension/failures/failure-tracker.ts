@@ -65,7 +65,8 @@ export class FailureTracker implements vscode.Disposable {
 
   /** One failed job stands for its whole array, or for all runs of its schedule. */
   markJobSeen(monitor: RuntimeMonitor, job: JobInfo): void {
-    this.markRowSeen(monitor, parentRowOf(job) ?? rowId.job(job.id));
+    const list = this.of(monitor);
+    this.markSeen(monitor, [...list.on(parentRowOf(job) ?? ""), ...list.on(rowId.job(job.id))]);
   }
 
   dispose(): void {

@@ -39,18 +39,16 @@ export interface JobEntry {
 /** What the rows of jobs are made with. */
 interface Listing {
   readonly paging: Paging;
-  readonly isShown: (job: JobInfo) => boolean;
+  readonly isListed: (job: JobInfo) => boolean;
   readonly rowOf: (job: JobInfo) => Row;
 }
 
 /** The entries that the filter lets through, the latest first. A schedule stands where its latest run would. */
 export function jobEntries(all: readonly JobInfo[], paging: Paging): JobEntry[] {
   const { jobs, debugRunsOf } = nestDebugRuns(all);
-  const matches = ({ id, state, target, label, schedule }: JobInfo): boolean =>
-    paging.matches(id, state, target, label, schedule);
   const listing: Listing = {
     paging,
-    isShown: (job) => matches(job) || debugRunsOf(job.id).some(matches),
+    isListed: (job) => [job, ...debugRunsOf(job.id)].some((each) => isShown(each, paging)),
     rowOf: (job) => jobRow(job, debugRunsOf(job.id)),
   };
   const runsBySchedule = new Map<string, JobInfo[]>();
@@ -70,7 +68,11 @@ export function jobEntries(all: readonly JobInfo[], paging: Paging): JobEntry[] 
       entries.push({ id: rowId.runsOf(schedule), jobs: runs, row: () => runsRow(schedule, runs, listing) });
     }
   }
-  return entries.filter((entry) => entry.jobs.some(listing.isShown));
+  return entries.filter((entry) => entry.jobs.some(listing.isListed));
+}
+
+export function isShown({ id, state, target, label, schedule }: JobInfo, paging: Paging): boolean {
+  return paging.matches(id, state, target, label, schedule);
 }
 
 /** A job's steps, earlier attempts and debug runs are folded away under it, until a debug run is going on. */
@@ -107,7 +109,7 @@ function phaseOf(state: JobState): string {
 }
 
 /** `runs` has the latest first, whose state is that of the row. */
-function runsRow(schedule: string, runs: readonly [JobInfo, ...JobInfo[]], { paging, isShown, rowOf }: Listing): Row {
+function runsRow(schedule: string, runs: readonly [JobInfo, ...JobInfo[]], { paging, isListed, rowOf }: Listing): Row {
   const id = rowId.runsOf(schedule);
   const { state } = runs[0];
   const failedIds = new Set(runs.filter((run) => hasFailed(run.state)).map((run) => rowId.job(run.id)));
@@ -128,15 +130,15 @@ function runsRow(schedule: string, runs: readonly [JobInfo, ...JobInfo[]], { pag
     details: [`The jobs that the schedule ${schedule} has started`, ...notes],
     context: "runs",
     isCollapsed: true,
-    children: paging.page(id, runs.filter(isShown), rowOf, extras),
+    children: paging.page(id, runs.filter(isListed), rowOf, extras),
   };
 }
 
 /** An array's own row counts all of its jobs, even those that the filter hides. */
-function arrayRow({ id, jobs }: JobGroup, { paging, isShown, rowOf }: Listing): Row {
+function arrayRow({ id, jobs }: JobGroup, { paging, isListed, rowOf }: Listing): Row {
   const state = stateOfAll(jobs);
   const hasFailures = jobs.some((job) => hasFailed(job.state));
-  const shown = jobs.filter(isShown);
+  const shown = jobs.filter(isListed);
   // A retried job keeps its place among the failures, so that the user sees the same row turn green.
   const troubled = new Set([...shown.filter((job) => hasFailed(job.state)), ...shown.filter(wasRetried)]);
   const kept = new Set([...troubled].slice(0, MAX_OPEN_FAILURES));
