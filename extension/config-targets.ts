@@ -6,10 +6,11 @@ import { declaredTargets, kindOfTargetAt } from "../runtime/code/config-targets"
 import { CONFIG_FILE } from "../runtime/contracts/names";
 import { formatTarget, targetIfValid } from "../runtime/contracts/target";
 import { serverLabel } from "../runtime/views/servers";
-import { actorFit, deployFit, rankOf } from "./commands/prompts/export-fit";
+import { actorFit, deployFit, jobFit, rankOf } from "./commands/prompts/export-fit";
 import type { ExportIndex, FileExports } from "./export-index";
 
 const CONFIGS: vscode.DocumentSelector = { scheme: "file", pattern: `**/${CONFIG_FILE}` };
+const FITS = { actor: actorFit, application: deployFit, schedule: jobFit };
 const ITEM_KINDS = {
   class: vscode.CompletionItemKind.Class,
   function: vscode.CompletionItemKind.Function,
@@ -47,7 +48,7 @@ export class ConfigTargets implements vscode.CompletionItemProvider, vscode.Defi
     return files.flatMap(({ file, exports }) => {
       const path = prefix + relative(folder, file).replaceAll(sep, "/");
       return exports.flatMap((found) => {
-        const fit = kind === "actor" ? actorFit(found) : deployFit(found);
+        const fit = FITS[kind](found);
         if (fit === undefined) return [];
         const target = formatTarget({ file: path, exportName: found.name });
         const item = new vscode.CompletionItem(

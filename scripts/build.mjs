@@ -46,6 +46,7 @@ const ON_DEMAND = {
   pidusage: "pidusage",
   lz4js: "lz4js",
   tinyglobby: "tinyglobby",
+  croner: "croner",
 };
 
 const common = {

@@ -24,9 +24,11 @@ export const openRow: CommandHandler = async (context, row) => {
   }
   const list = failures.of(monitor);
   // A failed request has a row of its own, so its deployment leads to it only while it is new.
+  // The same goes for a schedule whose later runs have gone well.
+  const hasRecovered = subject.kind === "schedule" && !subject.schedule.failedRun && !subject.schedule.impairment;
   const candidates = list
     .on(row.id)
-    .filter((each) => list.isNew(each) || !each.isOfRequest || subject.kind === "failedRequest");
+    .filter((each) => list.isNew(each) || (!hasRecovered && (!each.isOfRequest || subject.kind === "failedRequest")));
   const failure = list.mostUrgent(candidates);
   await (failure ? openFailure(context, failure) : openSubject(context, row));
 };

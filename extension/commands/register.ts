@@ -17,6 +17,7 @@ import * as jobs from "./jobs";
 import * as project from "./project";
 import * as requests from "./requests";
 import * as runtime from "./runtime";
+import * as schedules from "./schedules";
 import * as viewTitle from "./view-title";
 import * as views from "./views";
 
@@ -33,6 +34,7 @@ const HANDLERS: Record<string, CommandHandler> = {
   ...project,
   ...requests,
   ...runtime,
+  ...schedules,
   ...viewTitle,
   ...views,
 };

@@ -93,7 +93,7 @@ export const goToSource: CommandHandler = async (context, row) => {
 
 /** The label of a job or a failure does not say whose log it is. */
 function logTitleOf({ subject, label }: Row, logName: string): string {
-  return ["job", "failedRequest", "failedRow"].includes(subject.kind) ? logName : label;
+  return ["job", "schedule", "failedRequest", "failedRow"].includes(subject.kind) ? logName : label;
 }
 
 function remediesFor(monitor: RuntimeMonitor, row: Row): Actions {

@@ -19,6 +19,7 @@ const NEXT_STEPS: Partial<Record<Subject["kind"], Record<string, string>>> = {
     "Start Over": "troupe.restartPipeline",
     "Go to Source": "troupe.goToSource",
   },
+  schedule: { "$(play) Run Now": "troupe.runSchedule", "Go to Source": "troupe.goToSource" },
   cluster: { "Check Clusters": "troupe.runDoctor" },
 };
 

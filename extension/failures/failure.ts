@@ -7,13 +7,15 @@ import type { CrashInfo } from "../../runtime/contracts/condition";
 import type { PipelineInfo } from "../../runtime/contracts/data/status";
 import type { ApplicationInfo, DeploymentSummary, FailedRequestInfo } from "../../runtime/contracts/deployments/status";
 import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
-import { hasFailed } from "../../runtime/contracts/jobs/status";
+import { hasFailed, type JobInfo } from "../../runtime/contracts/jobs/status";
+import type { ScheduleInfo } from "../../runtime/contracts/schedules/status";
 import type { RuntimeInfo, Status } from "../../runtime/contracts/status";
 import { actorLabel, failedAlarmsOf } from "../../runtime/views/actors";
 import { type Condition, conditionOf } from "../../runtime/views/condition";
 import { groupJobs, type JobGroup } from "../../runtime/views/jobs";
 import { rowId } from "../../runtime/views/row-ids";
 import { CRASH_LOSSES } from "../../runtime/views/runtime";
+import { runsBySchedule, scheduleCondition, unscheduledJobs } from "../../runtime/views/schedules";
 import { isTrouble, stateLabel } from "../../runtime/views/states";
 
 /** Something that has gone wrong, and that the user must get to see. */
@@ -49,13 +51,15 @@ interface Service {
 
 /** All failures that the status tells of. Each thing's worst comes first. */
 export function failuresOf(status: Status): Failure[] {
+  const runs = runsBySchedule(status.jobs);
   return [
     ...runtimeFailures(status.runtime),
     ...status.applications.flatMap((each) => each.deployments.flatMap((one) => deploymentFailures(each, one))),
     ...status.actors.flatMap(actorFailures),
     ...status.batchers.flatMap(batcherFailures),
     ...status.pipelines.flatMap(pipelineFailures).reverse(),
-    ...groupJobs(status.jobs).flatMap(jobFailures).reverse(),
+    ...status.schedules.flatMap((schedule) => scheduleFailures(schedule, runs.get(schedule.name))),
+    ...groupJobs(unscheduledJobs(status)).flatMap(jobFailures).reverse(),
     ...status.clusters.flatMap(clusterFailures),
   ];
 }
@@ -147,6 +151,26 @@ function pipelineFailures(pipeline: PipelineInfo): Failure[] {
   // A run that keeps leaving rows out is news at the first of them, and again at its end.
   const amount = state === "RUNNING" ? 1 : failedRows;
   return [{ ...skipped, amount, cause: first, location: first.location }];
+}
+
+/** Of a schedule's failed jobs only the latest counts, since there may be hundreds. Later successes do not hide it. */
+function scheduleFailures(schedule: ScheduleInfo, runs: readonly JobInfo[] = []): Failure[] {
+  const { name, lastRun } = schedule;
+  const row = rowId.schedule(name);
+  const condition = scheduleCondition(schedule);
+  const failures: Failure[] = [];
+  if (isTrouble(condition.state)) failures.push(ongoing([row], `${name} is ${stateLabel(condition.state)}`, condition));
+  if (lastRun?.jobId === null) {
+    const { message, location, atMs } = lastRun;
+    const failure = past([row, rowId.lastRun(name)], [digest(message)], `${name} could not start its run`, message);
+    failures.push({ ...failure, location, atMs });
+  }
+  const job = runs.findLast(({ state }) => hasFailed(state));
+  if (job) {
+    const failure = past([row, rowId.job(job.id)], [job.endedAtMs], `${name} failed in ${job.id}`, "");
+    failures.push({ ...failure, cause: job, location: job.location, atMs: job.endedAtMs });
+  }
+  return failures;
 }
 
 /** An array is one failure. A debug run is none, since the user has watched it fail. */

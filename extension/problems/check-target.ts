@@ -28,8 +28,8 @@ export async function targetProblem(
   } catch (error) {
     return messageOf(error);
   }
-  const needsClass = entry.kind !== "application";
-  const outline = (await outlineOf(target.file))?.filter(({ kind }) => kind !== "program" || !needsClass);
+  const needsExport = entry.kind !== "application";
+  const outline = (await outlineOf(target.file))?.filter(({ kind }) => kind !== "program" || !needsExport);
   if (!outline) return undefined;
 
   const shown = { ...target, file: displayPath(target.file, folder) };
@@ -42,6 +42,9 @@ export async function targetProblem(
   const what = `${formatTarget(shown)} is ${KINDS[kind]}`;
   if (entry.kind === "actor") return `${what}, so it cannot be an actor. Name an exported class.`;
   if (entry.kind === "family") return `${what}, so it cannot be a family. Name an exported class.`;
+  if (entry.kind === "schedule") {
+    return kind === "function" ? undefined : `${what}, so it cannot run as a job. Name an exported function or class.`;
+  }
   if (kind === "function" || kind === "object") return undefined;
   return `${what}, so it cannot be deployed. Name a server, a class, an object with a fetch method, or a function that takes a Request.`;
 }

@@ -11,6 +11,7 @@ import type {
 } from "../../runtime/contracts/deployments/status";
 import type { Explanation, SourceLocation } from "../../runtime/contracts/errors/errors";
 import type { JobInfo } from "../../runtime/contracts/jobs/status";
+import type { ScheduleInfo } from "../../runtime/contracts/schedules/status";
 import { quotedCauseOf } from "../../runtime/views/cause";
 import { applicable, headlineOf, joinNotes } from "../../runtime/views/notes";
 import { isTrouble, type ShownState, stateLabel, type Tone, toneOf } from "../../runtime/views/states";
@@ -32,13 +33,14 @@ export type Subject =
   | { readonly kind: "failedRow"; readonly pipeline: PipelineInfo; readonly index: number }
   | { readonly kind: "failedRequest"; readonly request: FailedRequestInfo }
   | { readonly kind: "cluster"; readonly cluster: ClusterInfo }
+  | { readonly kind: "schedule"; readonly schedule: ScheduleInfo }
   | { readonly kind: "array"; readonly id: string; readonly size: number }
   | { readonly kind: "job"; readonly job: JobInfo };
 
 /** A row's icon shows the tone of its state or, for a row that has no state, what kind of row it is. */
 export type RowIcon = Tone | "figures" | "group" | "machine" | "note" | "more" | SectionName;
 
-export type SectionName = "Applications" | "Actors" | "Batchers" | "Pipelines" | "Jobs";
+export type SectionName = "Applications" | "Actors" | "Batchers" | "Pipelines" | "Schedules" | "Jobs";
 
 /** One row of the tree, as plain data. */
 export interface Row {

@@ -6,6 +6,7 @@ import { cautionsOf } from "../../runtime/views/cautions";
 import { groupJobs } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
+import { runsBySchedule, unscheduledJobs } from "../../runtime/views/schedules";
 import { ownerLabel, valuesNote } from "../../runtime/views/shared-values";
 import { FailureList } from "../failures/failure-list";
 import { actorRow } from "./actor-rows";
@@ -14,6 +15,7 @@ import { batcherRow, pipelineRow } from "./data-rows";
 import { isShown, submissionRow } from "./job-rows";
 import { Paging } from "./paging";
 import { bareRow, contextOf, figuresRow, type Row, type SectionName } from "./row";
+import { isScheduleShown, scheduleRow } from "./schedule-rows";
 
 /** The things of one kind that the filter lets through. */
 interface Section<T> {
@@ -26,6 +28,7 @@ interface Section<T> {
 /** The sections that have something in them, under the runtime's own row while that has a failure to show. */
 export function rowsOf(status: Status, paging = new Paging(), failures = new FailureList(status)): Row[] {
   const cautioned = new Set(cautionsOf(status).map(({ row }) => row));
+  const runs = runsBySchedule(status.jobs);
   const section = <T>({ label, items, idOf, rowOf }: Section<T>): Row[] => {
     if (items.length === 0) return [];
     const header = headerRow(label, items.map(idOf), failures);
@@ -64,8 +67,14 @@ export function rowsOf(status: Status, paging = new Paging(), failures = new Fai
       rowOf: pipelineRow,
     }),
     ...section({
+      label: "Schedules",
+      items: status.schedules.filter((schedule) => isScheduleShown(schedule, runs.get(schedule.name), paging)),
+      idOf: ({ name }) => rowId.schedule(name),
+      rowOf: (schedule) => scheduleRow(schedule, runs.get(schedule.name), paging),
+    }),
+    ...section({
       label: "Jobs",
-      items: groupJobs(status.jobs)
+      items: groupJobs(unscheduledJobs(status))
         .filter(({ jobs }) => jobs.some((job) => isShown(job, paging)))
         .reverse(),
       idOf: ({ id, isArray }) => (isArray ? rowId.array(id) : rowId.job(id)),

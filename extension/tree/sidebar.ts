@@ -27,6 +27,7 @@ const ICONS: Record<RowIcon, [name: string, colour?: string]> = {
   Actors: ["organization"],
   Batchers: ["layers"],
   Pipelines: ["table"],
+  Schedules: ["calendar"],
   Jobs: ["tasklist"],
   off: ["circle-slash", "testing.iconSkipped"],
 };

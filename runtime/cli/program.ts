@@ -11,6 +11,7 @@ import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
 import { addRunCommand } from "./commands/run";
 import { addRuntimeCommands } from "./commands/runtime";
+import { addScheduleCommands } from "./commands/schedules";
 import { addServeCommand } from "./commands/serve";
 import { Context } from "./context";
 
@@ -35,6 +36,7 @@ export function createProgram(): { program: Command; context: Context } {
     addBatcherCommands,
     addDataCommand,
     addJobCommands,
+    addScheduleCommands,
     addClusterCommands,
     addDoctorCommand,
     addLogsCommand,

@@ -21,15 +21,17 @@ import { applicable, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
 import { usageNotes } from "../views/resources";
 import { describeProcess } from "../views/runtime";
+import { unscheduledJobs } from "../views/schedules";
 import { ownerLabel, valuesNote } from "../views/shared-values";
 import { paint } from "./output";
+import { scheduleTable } from "./schedule-table";
 import { table, type TableRow } from "./table";
 
 const JOBS_IN_STATUS = 10;
 const PROBLEMS_IN_STATUS = 10;
 
 export function statusTables(status: Status): string {
-  const { runtime, applications, actors, batchers, pipelines, jobs, clusters } = status;
+  const { runtime, applications, actors, batchers, pipelines, schedules, clusters } = status;
   const heading = `Troupe ${runtime.version} is running as ${describeProcess(runtime)}.`;
   // The status has only the clusters on which something is allocated, and leaves their nodes to "troupe clusters".
   const clustersInUse = clusters.filter(({ allocations }) => allocations.length > 0);
@@ -38,7 +40,8 @@ export function statusTables(status: Status): string {
     actorTable(actors),
     batcherTable(batchers),
     pipelineTable(pipelines),
-    jobTable(jobs, JOBS_IN_STATUS),
+    scheduleTable(schedules),
+    jobTable(unscheduledJobs(status), JOBS_IN_STATUS),
     sharedValueTable(status.sharedValues),
     clusterTables(clustersInUse.map((cluster) => ({ ...cluster, nodes: [] }))),
   ].filter(Boolean);

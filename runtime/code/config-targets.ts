@@ -19,13 +19,15 @@ export function declaredTargets(text: string): DeclaredTarget[] {
       targetIn(node, { kind: "application", name, deployment }),
     ),
   );
-  return [...actors, ...families, ...deployments];
+  const schedules = childrenOf(tree, "schedules").flatMap(([name, node]) => targetIn(node, { kind: "schedule", name }));
+  return [...actors, ...families, ...deployments, ...schedules];
 }
 
 /** What the value at this path is the target of, if it is a target. A family takes the same classes as an actor. */
-export function kindOfTargetAt(path: readonly (string | number)[]): "actor" | "application" | undefined {
+export function kindOfTargetAt(path: readonly (string | number)[]): "actor" | "application" | "schedule" | undefined {
   if (path.at(-1) !== "target") return undefined;
   if (path.length === 3 && (path[0] === "actors" || path[0] === "families")) return "actor";
+  if (path.length === 3 && path[0] === "schedules") return "schedule";
   return path.length === 5 && path[0] === "applications" && path[2] === "deployments" ? "application" : undefined;
 }
 

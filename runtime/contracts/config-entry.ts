@@ -1,6 +1,6 @@
-/** An actor, a family, an application or a batcher, by the names that it has or would have in `troupe.json`. */
+/** An actor, a family, an application, a batcher or a schedule, by the names that it has or would have in `troupe.json`. */
 export interface ConfigEntry {
-  readonly kind: "actor" | "family" | "application" | "batcher";
+  readonly kind: "actor" | "family" | "application" | "batcher" | "schedule";
   readonly name: string;
   /** For an actor or a family. */
   readonly namespace?: string | undefined;
@@ -14,4 +14,5 @@ export const SECTIONS = {
   family: "families",
   application: "applications",
   batcher: "batchers",
+  schedule: "schedules",
 } as const satisfies Record<ConfigEntry["kind"], string>;

@@ -8,6 +8,7 @@ import { clusterName } from "./options/common";
 import { descriptions, option, optionSet, required } from "./options/option-set";
 import { nameSchema, nonEmptyText } from "./options/schemas";
 import { PLACEHOLDER_PATTERN } from "./placeholders";
+import { scheduleOptions } from "./schedules/options";
 
 const declaredCode = optionSet({
   options: {
@@ -67,6 +68,7 @@ export const configSchema = optionSet({
     actors: option(z.record(nameSchema, declaredActor.schema), "Named actors, by name."),
     families: option(z.record(nameSchema, declaredFamily.schema), "Families of actors, by name."),
     batchers: option(z.record(nameSchema, batcherOptions.schema), "Named batchers, by name."),
+    schedules: option(z.record(nameSchema, scheduleOptions.schema), "Jobs that run at set times, by name."),
     clusters: option(z.record(declaredClusterName, clusterOptions.schema), "Ray and Slurm clusters, by name."),
     jobs: option(retentionOptions.schema, "How long jobs are kept once they have ended. An array counts as one job."),
     http: option(httpOptions.schema, "The HTTP front door."),
@@ -86,6 +88,7 @@ export interface WrittenConfig extends Partial<Record<keyof ConfigSections, unkn
   readonly actors?: Record<string, object>;
   readonly families?: Record<string, object>;
   readonly batchers?: Record<string, object>;
+  readonly schedules?: Record<string, object>;
 }
 
 export type HttpConfig = z.output<typeof httpOptions.schema>;

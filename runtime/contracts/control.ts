@@ -10,6 +10,7 @@ import type { WireError } from "./errors/wire-error";
 import { jobMethods } from "./jobs/methods";
 import { poolMethods } from "./pool/methods";
 import { runtimeMethods } from "./runtime";
+import { scheduleMethods } from "./schedules/methods";
 import type { Status } from "./status";
 import { valueMethods } from "./values/methods";
 
@@ -23,6 +24,7 @@ export const controlMethods = {
   ...batcherMethods,
   ...pipelineMethods,
   ...jobMethods,
+  ...scheduleMethods,
   ...clusterMethods,
   ...debugMethods,
   ...dashboardMethods,

@@ -64,6 +64,7 @@ export interface AppliedConfig {
   readonly actors: string[];
   readonly families: string[];
   readonly batchers: string[];
+  readonly schedules: string[];
   /** What became of the things that the file no longer declares, and what else the user should know. */
   readonly notes: string[];
 }

@@ -5,6 +5,7 @@ import type { Impairment, LastCrash } from "./condition";
 import type { PipelineInfo } from "./data/status";
 import type { ApplicationInfo } from "./deployments/status";
 import type { JobInfo } from "./jobs/status";
+import type { ScheduleInfo } from "./schedules/status";
 import type { SharedValuesInfo } from "./values/status";
 
 /** Everything that the runtime knows, as `troupe status --json` prints it and as the editor draws it. */
@@ -16,13 +17,14 @@ export interface Status {
   readonly batchers: readonly BatcherInfo[];
   readonly pipelines: readonly PipelineInfo[];
   readonly jobs: readonly JobInfo[];
+  readonly schedules: readonly ScheduleInfo[];
   /** This machine comes first, as `"local"`. */
   readonly clusters: readonly ClusterInfo[];
   /** What `troupe.put` has stored, by owner. */
   readonly sharedValues: readonly SharedValuesInfo[];
 }
 
-/** Whether the runtime and all applications, actors and batchers can do their work now. */
+/** Whether the runtime and all applications, actors, batchers and schedules can do their work now. */
 export interface Health {
   /** With `NEEDS_ATTENTION` they all can, but something is amiss, such as outdated code or a batch that was set aside. */
   readonly state: "HEALTHY" | "NEEDS_ATTENTION" | "UPDATING" | "UNHEALTHY";

@@ -14,6 +14,7 @@ import { Jobs } from "./jobs/jobs";
 import { type CallerEnvironment, RuntimeBackend } from "./jobs/runtime-backend";
 import { environmentIn } from "./namespace";
 import { createRemote, type RemoteFunction } from "./pool/remote";
+import { Schedules } from "./schedules";
 import type { Target } from "./targets";
 import type { SharedValue } from "./values/shared-value";
 
@@ -24,6 +25,7 @@ export class Troupe implements AsyncDisposable {
   readonly batchers: Batchers;
   readonly data: Datasets;
   readonly jobs: Jobs;
+  readonly schedules: Schedules;
   readonly cluster: Cluster;
   #closing: Promise<void> | undefined;
 
@@ -39,6 +41,7 @@ export class Troupe implements AsyncDisposable {
     this.batchers = new Batchers(client);
     this.data = new Datasets({ client, namespace });
     this.jobs = new Jobs(client);
+    this.schedules = new Schedules(client);
     this.cluster = new Cluster(client);
   }
 

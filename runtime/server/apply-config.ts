@@ -69,8 +69,9 @@ async function carryOut(plans: readonly ConfigPlan[], config: Config, root: stri
   let mayBePartial = false;
   try {
     for (const plan of plans) undoPreparations.set(plan, await plan.prepare?.());
-    // The applications are stored in one write, but each actor, family and batcher in a write of its own.
-    mayBePartial = Object.keys({ ...config.actors, ...config.families, ...config.batchers }).length > 0;
+    // The applications are stored in one write, but each actor, family, batcher and schedule in a write of its own.
+    const { actors, families, batchers, schedules } = config;
+    mayBePartial = Object.keys({ ...actors, ...families, ...batchers, ...schedules }).length > 0;
     for (const plan of plans) {
       notBegun.delete(plan);
       notes.push(...(await plan.apply()));

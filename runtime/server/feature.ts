@@ -34,6 +34,8 @@ export interface Feature<Methods = object> {
   tidy?(): Promise<void>;
   /** Whether work is under way that should keep the runtime up after the last editor window has gone. */
   isBusy?(): boolean;
+  /** Hears, again and again, whether the runtime is to stay up. If not, it stops soon after no feature is busy. */
+  setInUse?(isInUse: boolean): void;
   /** For `troupe serve`: resolves when what the feature has deployed has proved itself, or has failed. */
   untilTried?(): Promise<void>;
   /** For `troupe serve`: a sentence on each thing that is served although the file does not declare it. */

@@ -11,6 +11,7 @@ import type { Feature } from "./feature";
 import { jobsFeature } from "./jobs/feature";
 import { Jobs } from "./jobs/jobs";
 import { poolFeature } from "./pool/feature";
+import { schedulesFeature } from "./schedules/feature";
 import type { Services } from "./services";
 import { valuesFeature } from "./values/feature";
 import { KeptValues } from "./values/kept-values";
@@ -19,8 +20,8 @@ import { KeptValues } from "./values/kept-values";
  * Makes every feature, which brings back whatever the store says should exist. `warn` hears of anything that could not
  * be brought back as it was.
  *
- * The status lists its sections in this order. `troupe.json` is applied in the reverse order, because a replica may look
- * up actors as it starts, and an actor may look up batchers.
+ * The status lists its sections in this order. `troupe.json` is applied in the reverse order, because a schedule's job may
+ * call any of the rest, a replica may look up actors as it starts, and an actor may look up batchers.
  */
 export async function restoreFeatures(services: Services, warn: (message: string) => void): Promise<Feature[]> {
   const applications = await Applications.restore(services, warn);
@@ -31,6 +32,7 @@ export async function restoreFeatures(services: Services, warn: (message: string
   const jobs = new Jobs(services, (id) => applications.failedRequest(id));
   services.production?.jobOutput.follow(jobs);
   return [
+    await schedulesFeature(services, jobs),
     deploymentsFeature(services, keptValues, applications),
     actors,
     batchers,

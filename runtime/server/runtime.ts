@@ -322,16 +322,15 @@ export class Runtime {
   #stopWhenUnused(): void {
     const has = (wanted: ClientRole): boolean => [...this.#control.sessions].some(({ role }) => role === wanted);
     const isAwaited = this.#awaitedPid !== undefined && isRunning(this.#awaitedPid);
-    if (this.services.workspace.isTemporary && !has("program") && !isAwaited) {
+    const hasLostProgram = this.services.workspace.isTemporary && !has("program") && !isAwaited;
+    const hasLostEditors = this.#addressFile.isEditorOnly && !has("editor");
+    for (const feature of this.features) feature.setInUse?.(!hasLostProgram && !hasLostEditors);
+    if (hasLostProgram) {
       this.#idleTimer ??= setTimeout(
         () => void this.stop("the program that it was made for has gone"),
         TEMPORARY_STOP_MS,
       );
-    } else if (
-      this.#addressFile.isEditorOnly &&
-      !has("editor") &&
-      !this.features.some((feature) => feature.isBusy?.())
-    ) {
+    } else if (hasLostEditors && !this.features.some((feature) => feature.isBusy?.())) {
       this.#idleTimer ??= setTimeout(() => void this.stop("the last editor window has gone"), IDLE_STOP_S * 1000);
     } else {
       clearTimeout(this.#idleTimer);

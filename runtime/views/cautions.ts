@@ -2,8 +2,10 @@ import { count } from "../base/words";
 import type { ActorInfo } from "../contracts/actors/status";
 import type { BatcherInfo } from "../contracts/batchers/status";
 import type { ApplicationInfo } from "../contracts/deployments/status";
+import type { ScheduleInfo } from "../contracts/schedules/status";
 import type { RuntimeInfo, Status } from "../contracts/status";
 import { actorLabel, describeFailedAlarm } from "./actors";
+import { failureLineOf } from "./cause";
 import { actorCommand, commandLine } from "./command-lines";
 import { rowId } from "./row-ids";
 
@@ -19,12 +21,15 @@ export interface Caution {
   readonly isFailure?: boolean;
 }
 
-export function cautionsOf(status: Pick<Status, "runtime" | "applications" | "actors" | "batchers">): Caution[] {
+export function cautionsOf(
+  status: Pick<Status, "runtime" | "applications" | "actors" | "batchers" | "schedules">,
+): Caution[] {
   return [
     ...runtimeCautions(status.runtime),
     ...status.applications.flatMap(applicationCautions),
     ...status.actors.filter(({ state }) => state !== "DEAD").flatMap(actorCautions),
     ...status.batchers.flatMap(batcherCautions),
+    ...status.schedules.flatMap(scheduleCautions),
   ];
 }
 
@@ -78,4 +83,18 @@ function batcherCautions({ name, failedBatches }: BatcherInfo): Caution[] {
   const batches = count(failedBatches, "batch", "batches");
   const message = `${name} has set ${batches} aside. Run: ${commandLine("batcher", "failed", name)}`;
   return [{ row: rowId.batcher(name), note: "failed batches", message, isFailure: true }];
+}
+
+/** Nobody waits for a scheduled job, so its failure would go unnoticed. Whoever pauses the schedule has noticed. */
+function scheduleCautions({ name, state, failedRun, warning }: ScheduleInfo): Caution[] {
+  const row = rowId.schedule(name);
+  const cautions: Caution[] = [];
+  if (failedRun && state !== "PAUSED") {
+    const what = failedRun.jobId === null ? "could not start its last run" : `failed in ${failedRun.jobId}`;
+    const advice = `To try again now, run: ${commandLine("schedule", "run", name)}`;
+    const message = `Schedule "${name}" ${what}: ${failureLineOf(failedRun).replace(/\.$/, "")}. ${advice}`;
+    cautions.push({ row, note: "failed run", message, isFailure: true });
+  }
+  if (warning) cautions.push({ row, note: "warning", message: `Schedule "${name}": ${warning}` });
+  return cautions;
 }

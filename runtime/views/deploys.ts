@@ -9,32 +9,34 @@ import { applicable } from "./notes";
 /** More things of one kind than this are counted instead of named. */
 const MAX_NAMED = 5;
 
-export function declaresNothing({ applications, actors, families, batchers }: AppliedConfig): boolean {
-  return applications.length + actors.length + families.length + batchers.length === 0;
+export function declaresNothing({ applications, actors, families, batchers, schedules }: AppliedConfig): boolean {
+  return applications.length + actors.length + families.length + batchers.length + schedules.length === 0;
 }
 
 /** For when all that the file declares runs. What the deploy has removed is in the `notes`. */
 export function describeApplied(applied: AppliedConfig, file = CONFIG_FILE): string {
   if (declaresNothing(applied)) {
-    return `${file} declares nothing to run: it has no "applications", "actors", "families" or "batchers".`;
+    return `${file} declares nothing to run: it has no "applications", "actors", "families", "batchers" or "schedules".`;
   }
   const things = [
     ...named("application", applied.applications),
     ...named("actor", applied.actors),
     ...named("family", applied.families, "families"),
     ...named("batcher", applied.batchers),
+    ...named("schedule", applied.schedules),
   ];
   return `Everything in ${file} is running: ${listed(things)}.`;
 }
 
 /** Counts what the file declares besides applications. Empty if that is nothing. */
-export function describeInPlace({ actors, families, batchers }: AppliedConfig): string {
-  const total = actors.length + families.length + batchers.length;
+export function describeInPlace({ actors, families, batchers, schedules }: AppliedConfig): string {
+  const total = actors.length + families.length + batchers.length + schedules.length;
   if (total === 0) return "";
   const counts = applicable([
     actors.length > 0 && count(actors.length, "actor"),
     families.length > 0 && count(families.length, "family", "families"),
     batchers.length > 0 && count(batchers.length, "batcher"),
+    schedules.length > 0 && count(schedules.length, "schedule"),
   ]);
   return `${listed(counts)} ${total === 1 ? "is" : "are"} in place.`;
 }

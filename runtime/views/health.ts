@@ -5,12 +5,14 @@ import type { BatcherInfo } from "../contracts/batchers/status";
 import type { ApplicationInfo } from "../contracts/deployments/status";
 import type { Explanation } from "../contracts/errors/errors";
 import { explain } from "../contracts/errors/explanation";
+import type { ScheduleInfo } from "../contracts/schedules/status";
 import type { Health, RuntimeInfo, Status } from "../contracts/status";
 import { actorLabel } from "./actors";
 import { type Caution, cautionsOf } from "./cautions";
 import { applicationCondition, type Condition, conditionOf } from "./condition";
 import { headlineOf } from "./notes";
 import { rowId } from "./row-ids";
+import { scheduleCondition } from "./schedules";
 import { isTrouble, type ShownState, toneOf } from "./states";
 
 /** Something that cannot do its work now. Its message is a sentence that names the thing and its state. */
@@ -28,7 +30,7 @@ export interface Verdict {
 }
 
 /** The parts of the status that health depends on. A failed job or pipeline is a result, and not ill health. */
-export type Judged = Pick<Status, "runtime" | "applications" | "actors" | "batchers">;
+export type Judged = Pick<Status, "runtime" | "applications" | "actors" | "batchers" | "schedules">;
 
 export function judge(status: Judged): Verdict {
   const cautions = cautionsOf(status);
@@ -46,11 +48,12 @@ export function healthOf(status: Judged): Health {
 }
 
 /** "1 app, 2 actors". */
-export function countsOf({ applications, actors, batchers, pipelines, jobs }: Status): string {
+export function countsOf({ applications, actors, batchers, schedules, pipelines, jobs }: Status): string {
   const amounts: [number, string][] = [
     [applications.length, "app"],
     [actors.filter(({ state }) => state === "ALIVE").length, "actor"],
     [batchers.length, "batcher"],
+    [schedules.filter(({ state }) => state === "ACTIVE").length, "schedule"],
     [pipelines.filter(({ state }) => state === "RUNNING").length, "pipeline"],
     [jobs.filter(({ state }) => state === "RUNNING").length, "running job"],
   ];
@@ -58,12 +61,13 @@ export function countsOf({ applications, actors, batchers, pipelines, jobs }: St
   return counts.join(", ");
 }
 
-function problemsOf({ runtime, applications, actors, batchers }: Judged): Problem[] {
+function problemsOf({ runtime, applications, actors, batchers, schedules }: Judged): Problem[] {
   return [
     ...runtimeProblems(runtime),
     ...applications.flatMap(applicationProblems),
     ...actors.flatMap(actorProblems),
     ...batchers.flatMap(batcherProblems),
+    ...schedules.flatMap(scheduleProblems),
   ];
 }
 
@@ -86,6 +90,11 @@ function actorProblems(actor: ActorInfo): Problem[] {
 
 function batcherProblems(batcher: BatcherInfo): Problem[] {
   return unlessGood(rowId.batcher(batcher.name), batcher.name, conditionOf(batcher.state, batcher));
+}
+
+function scheduleProblems(schedule: ScheduleInfo): Problem[] {
+  const { name, state } = schedule;
+  return state === "PAUSED" ? [] : unlessGood(rowId.schedule(name), `Schedule "${name}"`, scheduleCondition(schedule));
 }
 
 function unlessGood(row: string | undefined, name: string, condition: Condition): Problem[] {

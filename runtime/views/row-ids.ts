@@ -13,6 +13,8 @@ export const rowId = {
   batcher: (name: string): string => `batcher/${name}`,
   pipeline: (id: string): string => `pipeline/${id}`,
   failedRow: (pipelineId: string, index: number): string => `failed-row/${pipelineId}/${index}`,
+  schedule: (name: string): string => `schedule/${name}`,
+  lastRun: (schedule: string): string => `last-run/${schedule}`,
   job: (id: string): string => `job/${id}`,
   array: (id: string): string => `array/${id}`,
 };

@@ -3,6 +3,7 @@ import type { Check, ClusterInfo } from "../contracts/cluster/status";
 import type { ImpairmentKind } from "../contracts/condition";
 import type { ApplicationStatus, DeploymentStatus, ReplicaState } from "../contracts/deployments/status";
 import type { JobState } from "../contracts/jobs/status";
+import type { ScheduleInfo } from "../contracts/schedules/status";
 import type { Health } from "../contracts/status";
 
 /** Every state that is shown to the user. "WAITING" is that of a worker for which a cluster has no room yet. */
@@ -14,6 +15,7 @@ export type ShownState =
   | ImpairmentKind
   | Health["state"]
   | JobState
+  | ScheduleInfo["state"]
   | ClusterInfo["state"]
   | Uppercase<Check["outcome"]>
   | "WAITING";
@@ -25,6 +27,7 @@ const TONES: Record<ShownState, Tone> = {
   RUNNING: "good",
   HEALTHY: "good",
   ALIVE: "good",
+  ACTIVE: "good",
   DONE: "good",
   REACHABLE: "good",
   OK: "good",
@@ -54,6 +57,7 @@ const TONES: Record<ShownState, Tone> = {
   UNREACHABLE: "bad",
   NOT_STARTED: "off",
   CANCELLED: "off",
+  PAUSED: "off",
 };
 
 export function toneOf(state: ShownState): Tone {

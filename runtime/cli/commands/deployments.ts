@@ -116,7 +116,7 @@ async function deploy(context: Context, typed: string | undefined, { watch, ...f
     const { replicas, ...options } = flags;
     const { application, dropped = [] } = await submitDeployment(client, target, { ...options, numReplicas: replicas });
     if (dropped.length > 0) context.output.note(describeDropped(application, dropped));
-    return { applications: [application], actors: [], families: [], batchers: [], notes: [] };
+    return { applications: [application], actors: [], families: [], batchers: [], schedules: [], notes: [] };
   };
   const { root } = client.workspace;
   if (target === undefined) useConfigFile(root, (await context.troupe.status()).runtime.configFile);

@@ -87,6 +87,7 @@ function withUndeployed(check: Check, config: WrittenConfig | undefined, status:
     ...absent(config?.actors, status.actors),
     ...absent(config?.families, status.actors),
     ...absent(config?.batchers, status.batchers),
+    ...absent(config?.schedules, status.schedules),
   ];
   if (names.length === 0) return check;
   return {

@@ -33,7 +33,7 @@ interface RunFlags extends JobOptions {
   readonly locals: boolean;
 }
 
-const DETACH = ["--detach", "print the id and leave it running"] as const;
+export const DETACH = ["--detach", "print the id and leave it running"] as const;
 
 export function addJobCommands(program: Command, context: Context): void {
   const job = program.command("job").description("jobs: functions that run once, in a process of their own");
@@ -159,7 +159,7 @@ async function runInThisProcess(output: Output, jobs: readonly Job[]): Promise<v
 }
 
 /** Prints the results of jobs that were just submitted or, with `detach`, only their ids. */
-async function follow(context: Context, jobs: Job[], detach: boolean | undefined): Promise<void> {
+export async function follow(context: Context, jobs: Job[], detach: boolean | undefined): Promise<void> {
   const { output } = context;
   const first = jobs[0] as Job;
   const { id, array } = first.tracker.info;

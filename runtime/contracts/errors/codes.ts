@@ -93,6 +93,8 @@ export interface ErrorCodes {
   JOB_UNCOMPLETED: true;
   /** `FailedSubmissionError`: the job could not be stored or started. */
   SUBMISSION_FAILED: true;
+  /** No schedule of that name has been deployed. */
+  SCHEDULE_NOT_FOUND: true;
   /** No node could ever hold what was asked for. */
   NEVER_FITS: true;
   /** `troupe.json` names no such cluster. */

@@ -38,7 +38,7 @@ export class EarlierRuntime {
       if (variables) refuse("resolve ${env:…} in troupe.json");
       const applied = await send().catch(mentionNewKeys);
       this.#declaredActors = applied.actors;
-      return { ...applied, families: [] };
+      return { ...applied, families: [], schedules: [] };
     },
     "logs.find": (send, { name }) => {
       if (name === undefined) return refuse("give all logs at once");
@@ -81,6 +81,11 @@ export class EarlierRuntime {
     "jobs.poll": async (send) => completeJob(await send()),
     "jobs.cancel": async (send) => (await send()).map(completeJob),
 
+    "schedules.list": () => [],
+    "schedules.run": () => refuse("run schedules"),
+    "schedules.pause": () => refuse("run schedules"),
+    "schedules.resume": () => refuse("run schedules"),
+
     "dashboard.get": async (send) => completeActivity(await send()),
 
     "deployments.deploy": (send, { options }) => withoutNewOptions(options, NEW_DEPLOYMENT_OPTIONS, send),
@@ -115,6 +120,8 @@ export class EarlierRuntime {
       actors: status.actors.map((actor) => completeActor(actor, isDeclared(actor))),
       batchers: status.batchers.map(completeBatcher),
       jobs: status.jobs.map(completeJob),
+
+      schedules: [],
       sharedValues: [],
     };
     return { ...parts, health: healthOf(parts) };

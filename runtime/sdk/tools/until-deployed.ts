@@ -69,7 +69,7 @@ async function untilDeclaredRun(client: Client, applied: AppliedConfig, signal: 
     // An update that fails after a slow start leaves the actor healthy, on its old code.
     const failedUpdates = actors.flatMap(({ deployFailure }) => deployFailure ?? []);
     if (failedUpdates.length > 0) throw explainedError("DEPLOY_FAILED", joinExplanations(failedUpdates, "\n"));
-    const { problems } = judge({ runtime: status.runtime, applications: [], actors, batchers });
+    const { problems } = judge({ runtime: status.runtime, applications: [], actors, batchers, schedules: [] });
     if (problems.length === 0) return;
 
     const isPatient = systemClock.monotonicMs() < patientUntilMs;

@@ -111,6 +111,6 @@ function findLogs(
   if (name === "runtime") sources.push({ label, path: workspace.runtimeLog });
   if (name === POOL_LOG) sources.push({ label, path: logs.path(POOL_LOG) });
   if (sources.length > 0) return sources;
-  const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, the id of a pipeline, or "pool" or "runtime".`;
+  const message = `Nothing is called "${name}". Name an actor, application, deployment, replica, batcher or job, a schedule that has run, the id of a pipeline, or "pool" or "runtime".`;
   throw troupeError("LOG_NOT_FOUND", message);
 }

@@ -34,6 +34,21 @@ const earlierAttempt = z.extend(z.pick(jobs, { attempt: true, state: true, messa
   endedAtMs: z.number(),
 });
 
+/** `server/schedules/schedule.ts` says how the fields change. The id is the schedule's name. */
+const schedule = z.looseObject({
+  id: z.string(),
+  /** The entry of `troupe.json`, without the values of its placeholders. */
+  given: z.looseObject({ cron: z.string(), target: z.string() }),
+  unresolved,
+  isPaused: z.boolean(),
+  /** Each of the schedule's times up to this one has been run or skipped. */
+  handledUntilMs: z.number(),
+  latestJob: z.optional(z.object({ id: z.string(), atMs: z.number() })),
+  /** Set if no job could be made of the latest run. */
+  failedSubmission: z.optional(z.object({ atMs: z.number(), message: z.string(), location: jobs.shape.location })),
+  skipped: z.optional(z.object({ count: z.number(), lastAtMs: z.number() })),
+});
+
 /** The schema of one record of each collection. */
 export const recordSchemas = {
   ...format1.recordSchemas,
@@ -44,6 +59,7 @@ export const recordSchemas = {
     unresolved,
   }),
   batchers: z.extend(batchers, { unresolved }),
+  schedules: schedule as z.ZodMiniObject<typeof schedule.shape>,
   applications: z.extend(applications, {
     /** For an application that `troupe.json` has renamed: its new name. */
     successor: z.optional(z.string()),
@@ -85,6 +101,7 @@ export const stateSchema = z.extend(format1.stateSchema, {
   actors: z.array(recordSchemas.actors),
   applications: z.array(recordSchemas.applications),
   batchers: z.array(recordSchemas.batchers),
+  schedules: z._default(z.array(recordSchemas.schedules), []),
   // An upgrade from format 1 leaves these two in the file, and the store then moves them to the journal.
   ...z.partial(jobCollectionsSchema).shape,
 });

@@ -7,6 +7,7 @@ import type * as z from "zod/mini";
 import type { PipelineInfo } from "../../contracts/data/status";
 import type { WireError } from "../../contracts/errors/wire-error";
 import type * as Options from "../../contracts/options/types";
+import type { ScheduleDeclaration } from "../../contracts/schedules/options";
 import { latestVersion, type VersionedFormat } from "../../storage/migrate";
 import * as format1 from "./format-1";
 import { recordSchemas, stateSchema } from "./format-2";
@@ -32,6 +33,7 @@ interface Records {
   batchers: BatcherRecord;
   pipelines: PipelineInfo;
   jobs: JobRecord;
+  schedules: ScheduleRecord;
   counters: Stored<"counters">;
   listeners: Stored<"listeners">;
   declarations: Stored<"declarations">;
@@ -91,6 +93,10 @@ export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
   options: Options.JobOptions;
 }
 
+export interface ScheduleRecord extends Omit<Stored<"schedules">, "given"> {
+  given: ScheduleDeclaration;
+}
+
 type Stored<C extends Collection> = z.output<(typeof recordSchemas)[C]>;
 type StoredDeployment = Stored<"applications">["deployments"][number];
 type StoredVersion = StoredDeployment["target"];
@@ -101,6 +107,7 @@ export function emptyState(): State {
     actors: [],
     applications: [],
     batchers: [],
+    schedules: [],
     pipelines: [],
     listeners: [],
     declarations: [],
