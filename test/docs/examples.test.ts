@@ -101,6 +101,7 @@ const SETTINGS: Record<string, Setting> = {
     given: 'export * from "./resize"; export const files = ["c.png"];',
     output: /c\.png small c\.png/,
   },
+  "docs/schedules.md": { output: /nightly +ACTIVE.*for north was sent.*is paused.*runs next on/s },
   "docs/sockets.md": { hasPackages: true, output: /\nada: hello\n$/ },
   "docs/servers.md": {
     hasPackages: true,

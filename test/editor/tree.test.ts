@@ -23,6 +23,19 @@ describe("the tree", () => {
     assert.notDeepEqual(await window.choices("Run Job"), []);
     await window.page.keyboard.press("Escape");
 
+    project.write({ "troupe.json": '{"schedules": {"leap": {"cron": "0 3 29 2 *", "target": "job.ts:job"}}}' });
+    await project.json("deploy");
+    project.write({ "job.ts": 'export function job() { throw new Error("no data"); }' });
+    await window.rowAction(/^leap, active · next Feb 29/, "Run Schedule Now");
+    await window.clickRow(/^last .*, failed · no data/);
+    await window
+      .editorWith(/no data/)
+      .first()
+      .waitFor();
+    await window.rowAction(/^leap, active/, "Pause Schedule");
+    await window.rowAction(/^leap, paused/, "Resume Schedule");
+    await window.row(/^leap, active/).waitFor();
+
     const batcher = await batchers.create("[x](command:evil)", { batchSize: 10, maxRows: 1000 });
     await window.row(/^\[x\]\(command:evil\), .*batches of 10/).waitFor();
     await batcher.add(range(0, 260));

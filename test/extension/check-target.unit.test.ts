@@ -10,7 +10,12 @@ import { scratchFolder } from "../support/scratch-folder";
 describe("a target of troupe.json", () => {
   const outlineOf = async (file: string) => outlineExports(new SourceModule(readFileSync(file, "utf8"), file));
 
-  function check(source: string, text: string, kind: "actor" | "family" | "application", expected?: RegExp) {
+  function check(
+    source: string,
+    text: string,
+    kind: "actor" | "family" | "application" | "schedule",
+    expected?: RegExp,
+  ) {
     it(`${expected ? "is marked" : "is not marked"} as the ${kind} "${text}" of ${source}`, async () => {
       using folder = scratchFolder();
       writeFileSync(join(folder.path, "model.ts"), source);
@@ -35,6 +40,8 @@ describe("a target of troupe.json", () => {
   check("export function run() {}", "model.ts:run", "actor", /is a function, so it cannot be an actor/);
   check("export default { fetch() {} };", "model.ts", "actor", /is an object/);
   check("export const LIMIT = 3;", "model.ts:LIMIT", "application", /is a plain value, so it cannot be deployed/);
+  check("export const LIMIT = 3;", "model.ts:LIMIT", "schedule", /is a plain value, so it cannot run as a job/);
+  check("export function run() {}", "model.ts:run", "schedule");
   check("export interface Model {}", "model.ts:Model", "application", /is only a type/);
 
   check("export class Model {}", "./model.ts:Model", "application");

@@ -57,7 +57,7 @@ describe("what the dashboard is sent", () => {
       actor("hung", { impairment: { kind: "UNRESPONSIVE", message: "it does not answer." } }),
       actor("dead", { state: "DEAD", message: "its constructor threw" }),
     ];
-    const status: any = { runtime: { warnings: [] }, applications: [], batchers: [], actors };
+    const status: any = { runtime: { warnings: [] }, applications: [], batchers: [], schedules: [], actors };
     assert.deepEqual(
       actorTable(status, FIRST_VIEW).lines.map(({ state, problem, notes }) => `${state} ${problem}${notes}`),
       [

@@ -56,6 +56,7 @@ const statusWith = (parts: object): any => ({
   applications: [],
   actors: [],
   batchers: [],
+  schedules: [],
   pipelines: [],
   jobs: [],
   clusters: [],

@@ -10,6 +10,11 @@ export class TestClock implements Clock {
     await this.#timers.tickAsync(ms);
   }
 
+  /** Sets the time of day while the timers stand still, as they do in a suspend or when the system's clock is set. */
+  jumpTo(epochMs: number) {
+    this.#timers.setSystemTime(epochMs);
+  }
+
   epochMs() {
     return this.#timers.now;
   }

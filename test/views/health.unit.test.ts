@@ -19,6 +19,7 @@ const statusWith = (parts: object): any => ({
   applications: [],
   actors: [],
   batchers: [],
+  schedules: [],
   ...parts,
 });
 const withActor = (changes: object) => statusWith({ actors: [{ ...ACTOR, ...changes }] });

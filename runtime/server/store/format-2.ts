@@ -101,7 +101,8 @@ export const stateSchema = z.extend(format1.stateSchema, {
   actors: z.array(recordSchemas.actors),
   applications: z.array(recordSchemas.applications),
   batchers: z.array(recordSchemas.batchers),
-  schedules: z._default(z.array(recordSchemas.schedules), []),
+  /** Absent until the first schedule is deployed. */
+  schedules: z.optional(z.array(recordSchemas.schedules)),
   // An upgrade from format 1 leaves these two in the file, and the store then moves them to the journal.
   ...z.partial(jobCollectionsSchema).shape,
 });

@@ -20,7 +20,8 @@ export const STATE_FORMAT: VersionedFormat<State> = {
 };
 
 /** The content of `state.json`. It has the jobs' collections only just after an upgrade from format 1. */
-export type State = { formatVersion: number } & Omit<Collections, keyof JobCollections> & Partial<JobCollections>;
+export type State = { formatVersion: number } & Omit<Collections, Optional> & Partial<Pick<Collections, Optional>>;
+type Optional = keyof JobCollections | "schedules";
 /** The content of `jobs.journal`. */
 export type JobCollections = Pick<Collections, "jobs" | "counters">;
 type Collections = { [C in Collection]: RecordOf<C>[] };
@@ -107,7 +108,6 @@ export function emptyState(): State {
     actors: [],
     applications: [],
     batchers: [],
-    schedules: [],
     pipelines: [],
     listeners: [],
     declarations: [],

@@ -20,4 +20,21 @@ describe("the choice of jobs to prune", () => {
       [["a"], [], ["a", "d"]],
     );
   });
+
+  it("keeps a frequent schedule from pushing out other jobs, another schedule's runs or its own failures", () => {
+    const job = (id: string, endedAtMs: number, schedule?: string, state = "DONE") => ({
+      id,
+      state,
+      endedAtMs,
+      schedule,
+    });
+    const ticks = Array.from({ length: 1500 }, (_, index) => job(`tick-${index}`, 10 + index, "tick"));
+    const jobs = [job("mine", 1), job("nightly", 2, "nightly"), job("failed", 3, "tick", "FAILED"), ...ticks];
+    const kept = (rule) => {
+      const expired = new Set<unknown>(expiredJobs(jobs as never, rule, 2000));
+      return jobs.filter((each) => !expired.has(each)).map(({ id }) => id);
+    };
+    assert.deepEqual(kept(undefined), ["mine", "nightly", "failed", ...ticks.slice(-100).map(({ id }) => id)]);
+    assert.deepEqual(kept({ keepLatest: 1 }), ["mine", "nightly", "failed", "tick-1499"]);
+  });
 });
