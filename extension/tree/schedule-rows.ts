@@ -3,7 +3,7 @@ import type { ScheduleInfo } from "../../runtime/contracts/schedules/status";
 import { causeOf } from "../../runtime/views/cause";
 import { applicable, joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
-import { formatRunTime, outcomeOf, scheduleCondition, skipNote } from "../../runtime/views/schedules";
+import { formatPastTime, formatRunTime, outcomeOf, scheduleCondition, skipNote } from "../../runtime/views/schedules";
 import { isShown, jobRow } from "./job-rows";
 import type { Paging } from "./paging";
 import { bareRow, contextOf, groupRow, type Row, stateParts } from "./row";
@@ -26,7 +26,7 @@ export function scheduleRow(schedule: ScheduleInfo, runs: readonly JobInfo[] = [
     details: applicable([
       ...parts.details,
       joinNotes([`In the time zone ${timeZone}`, cluster && `on ${cluster}`]),
-      lastRun ? `Last run ${formatRunTime(lastRun.atMs, timeZone)}: ${outcomeOf(lastRun)}` : "It has not run yet.",
+      lastRun ? `Last run ${formatPastTime(lastRun.atMs, schedule)}: ${outcomeOf(lastRun)}` : "It has not run yet.",
       skipNote(schedule),
       schedule.warning,
     ]),
@@ -46,10 +46,10 @@ function matches({ name, state, target }: ScheduleInfo, paging: Paging): boolean
 }
 
 function runRows(schedule: ScheduleInfo, runs: readonly JobInfo[], paging: Paging): Row[] {
-  const { name, lastRun, timeZone } = schedule;
+  const { name, lastRun } = schedule;
   const runRow = (job: JobInfo): Row => {
     const row = jobRow(job);
-    return { ...row, label: formatRunTime(job.submittedAtMs, timeZone), details: [job.id, ...row.details] };
+    return { ...row, label: formatPastTime(job.submittedAtMs, schedule), details: [job.id, ...row.details] };
   };
   const lastJob = runs.find(({ id }) => id === lastRun?.jobId);
   const last = lastJob ? [runRow(lastJob)] : joblessRunRows(schedule);
@@ -65,14 +65,14 @@ function runRows(schedule: ScheduleInfo, runs: readonly JobInfo[], paging: Pagin
 
 /** The row of a last run that could not start, or whose job is no longer kept. */
 function joblessRunRows(schedule: ScheduleInfo): Row[] {
-  const { name, lastRun, timeZone, target } = schedule;
+  const { name, lastRun, target } = schedule;
   if (!lastRun) return [];
   const hasFailed = lastRun.jobId === null;
   const outcome = outcomeOf(lastRun);
   return [
     {
       ...bareRow(rowId.lastRun(name), { kind: "schedule", schedule }),
-      label: formatRunTime(lastRun.atMs, timeZone),
+      label: formatPastTime(lastRun.atMs, schedule),
       description: joinNotes([outcome, hasFailed && causeOf(lastRun)]),
       details: applicable([lastRun.jobId, outcome, lastRun.message]),
       icon: hasFailed ? "bad" : "off",

@@ -1,7 +1,7 @@
 import type { ScheduleInfo } from "../contracts/schedules/status";
 import { failureLineOf } from "../views/cause";
 import { applicable, joinNotes } from "../views/notes";
-import { formatRunTime, outcomeOf, scheduleCondition, skipNote } from "../views/schedules";
+import { formatPastTime, formatRunTime, outcomeOf, scheduleCondition, skipNote } from "../views/schedules";
 import { table, type TableRow } from "./table";
 
 export function scheduleTable(schedules: readonly ScheduleInfo[]): string {
@@ -13,7 +13,7 @@ function scheduleRow(schedule: ScheduleInfo): TableRow {
   const condition = scheduleCondition(schedule);
   const next = nextRunAtMs === null ? "" : formatRunTime(nextRunAtMs, timeZone);
   const last = lastRun
-    ? applicable([`${formatRunTime(lastRun.atMs, timeZone)}:`, lastRun.jobId, outcomeOf(lastRun)])
+    ? applicable([`${formatPastTime(lastRun.atMs, schedule)}:`, lastRun.jobId, outcomeOf(lastRun)])
     : [];
   const failure = failedRun && failureLineOf(failedRun);
   const isEarlier = failedRun?.jobId !== lastRun?.jobId;

@@ -38,9 +38,10 @@ export function outcomeOf({ jobId, state }: ScheduleRun): string {
 }
 
 /** Empty if no run has been skipped. */
-export function skipNote({ skippedRuns, lastSkippedAtMs, timeZone }: ScheduleInfo): string {
+export function skipNote(schedule: ScheduleInfo): string {
+  const { skippedRuns, lastSkippedAtMs } = schedule;
   if (lastSkippedAtMs === null) return "";
-  return `${count(skippedRuns, "overlapping run")} skipped, last ${formatRunTime(lastSkippedAtMs, timeZone)}`;
+  return `${count(skippedRuns, "overlapping run")} skipped, last ${formatPastTime(lastSkippedAtMs, schedule)}`;
 }
 
 /**
@@ -53,6 +54,12 @@ export function formatRunTime(epochMs: number, timeZone: string, nowMs = Date.no
   const time = second === "00" ? `${hour}:${minute}` : `${hour}:${minute}:${second}`;
   const isReadersTime = timeZoneName === partsOf(epochMs, undefined).timeZoneName;
   return isReadersTime ? `${date} ${time}` : `${date} ${time} ${timeZoneName}`;
+}
+
+/** A job is submitted a moment after its time, so the second is shown only if the expression has one. */
+export function formatPastTime(epochMs: number, { cron, timeZone }: ScheduleInfo): string {
+  const hasSeconds = cron.trim().split(/\s+/).length === 6;
+  return formatRunTime(hasSeconds ? epochMs : epochMs - (epochMs % 60_000), timeZone);
 }
 
 /** A sentence on when the schedule runs next, or on why it does not. */

@@ -28,10 +28,7 @@ describe("the tree", () => {
     project.write({ "job.ts": 'export function job() { throw new Error("no data"); }' });
     await window.rowAction(/^leap, active · next Feb 29/, "Run Schedule Now");
     await window.clickRow(/^last .*, failed · no data/);
-    await window
-      .editorWith(/no data/)
-      .first()
-      .waitFor();
+    await window.editorWith(/Error:\sno\sdata.*at\sjob/).waitFor();
     await window.rowAction(/^leap, active/, "Pause Schedule");
     await window.rowAction(/^leap, paused/, "Resume Schedule");
     await window.row(/^leap, active/).waitFor();

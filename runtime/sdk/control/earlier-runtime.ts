@@ -120,7 +120,6 @@ export class EarlierRuntime {
       actors: status.actors.map((actor) => completeActor(actor, isDeclared(actor))),
       batchers: status.batchers.map(completeBatcher),
       jobs: status.jobs.map(completeJob),
-
       schedules: [],
       sharedValues: [],
     };
