@@ -23,16 +23,6 @@ describe("the tree", () => {
     assert.notDeepEqual(await window.choices("Run Job"), []);
     await window.page.keyboard.press("Escape");
 
-    project.write({ "troupe.json": '{"schedules": {"leap": {"cron": "0 3 29 2 *", "target": "job.ts:job"}}}' });
-    await project.json("deploy");
-    project.write({ "job.ts": 'export function job() { throw new Error("no data"); }' });
-    await window.rowAction(/^leap, active · next Feb 29/, "Run Schedule Now");
-    await window.clickRow(/^last .*, failed · no data/);
-    await window.editorWith(/Error:\sno\sdata.*at\sjob/).waitFor();
-    await window.rowAction(/^leap, active/, "Pause Schedule");
-    await window.rowAction(/^leap, paused/, "Resume Schedule");
-    await window.row(/^leap, active/).waitFor();
-
     const batcher = await batchers.create("[x](command:evil)", { batchSize: 10, maxRows: 1000 });
     await window.row(/^\[x\]\(command:evil\), .*batches of 10/).waitFor();
     await batcher.add(range(0, 260));
@@ -55,5 +45,18 @@ describe("the tree", () => {
     await window.answer("Words of a name", "alive TALLY-24");
     await window.row(/^Actors, 11/).waitFor();
     await window.row(/^tally-249/).waitFor();
+
+    // A schedule shows its next and its last run, and is run, paused and resumed from its row.
+    project.write({ "troupe.json": '{"schedules": {"leap": {"cron": "0 3 29 2 *", "target": "job.ts:job"}}}' });
+    await project.json("deploy");
+    project.write({ "job.ts": 'export function job() { throw new Error("no data"); }' });
+    await window.command("Troupe: Filter");
+    await window.answer("Words of a name", "leap");
+    await window.rowAction(/^leap, active · next Feb 29/, "Run Schedule Now");
+    await window.clickRow(/^last .*, failed · no data/);
+    await window.editorWith(/Error:\sno\sdata.*at\sjob/).waitFor();
+    await window.rowAction(/^leap, active/, "Pause Schedule");
+    await window.rowAction(/^leap, paused/, "Resume Schedule");
+    await window.row(/^leap, active/).waitFor();
   });
 });
