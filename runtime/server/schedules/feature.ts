@@ -2,6 +2,7 @@ import type { LogSource } from "../../contracts/runtime";
 import type { scheduleMethods } from "../../contracts/schedules/methods";
 import type { Feature } from "../feature";
 import type { Jobs } from "../jobs/jobs";
+import { log } from "../runtime-log";
 import type { Services } from "../services";
 import { planSchedules } from "./declared";
 import { Schedules } from "./schedules";
@@ -16,6 +17,7 @@ export async function schedulesFeature(services: Services, jobs: Jobs): Promise<
   const schedules = await Schedules.restore({
     ...services,
     root: services.workspace.root,
+    log,
     listJobs: () => jobs.list(),
     submit: async (run, signal) => jobs.get(await jobs.submitter.submitScheduled(run, signal)),
   });

@@ -17,6 +17,7 @@ export interface ScheduleServices extends Pick<Services, "clock" | "changes" | "
   readonly root: string;
   readonly store: Pick<Services["store"], "all" | "put" | "remove">;
   readonly events: Pick<Services["events"], "add">;
+  readonly log: (message: string) => void;
   /** All jobs that are kept, oldest first. */
   readonly listJobs: () => JobInfo[];
   readonly submit: (run: ScheduledRun, signal: AbortSignal) => Promise<JobInfo>;
@@ -126,12 +127,17 @@ export class Schedule {
     const nowMs = clock.epochMs();
     if (stopping.aborted) return;
     if (this.#dueAtMs === undefined || nowMs < this.#dueAtMs) return this.#setTimer();
-    if (this.#unfinishedJob()) {
-      const count = (this.#record.skipped?.count ?? 0) + 1;
-      return this.#note(nowMs, { skipped: { count, lastAtMs: nowMs } });
-    }
+    const unfinished = this.#unfinishedJob();
+    if (unfinished) return this.#skip(unfinished, nowMs);
     // The record tells of a failure.
     this.#submit(stopping).catch(ignore);
+  }
+
+  #skip(unfinished: JobInfo, atMs: number): void {
+    const { id, skipped } = this.#record;
+    const isFirstForJob = !skipped || skipped.lastAtMs < unfinished.submittedAtMs;
+    if (isFirstForJob) this.services.log(`Schedule "${id}" skips its runs until ${unfinished.id} has ended.`);
+    this.#note(atMs, { skipped: { count: (skipped?.count ?? 0) + 1, lastAtMs: atMs } });
   }
 
   #submit(signal: AbortSignal): Promise<JobInfo> {

@@ -28,7 +28,7 @@ export class Timetable {
     }
     const options = { ...SYNTAX, timezone: timeZone };
     const isRhythm = pattern.hour.every(Boolean);
-    // Under this `fixedTimeRule`, Croner gives the times of day their due if none is written with a wildcard or a step.
+    // Under this `fixedTimeRule`, Croner runs each time once a day, unless it is written with a wildcard or a step.
     const cron = isRhythm
       ? new Cron(expression, options)
       : new Cron(withListedTimes(pattern), { ...options, fixedTimeRule: "no-wildcard" });

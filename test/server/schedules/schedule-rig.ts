@@ -89,6 +89,7 @@ export class ScheduleRig {
         remove: (collection, id) => store.remove(collection, id),
       },
       events: { add: (_, text) => this.events.push(text) },
+      log: (text) => this.events.push(text),
       listJobs: () => this.jobs,
       submit: (run, signal) => this.#submit(run, signal),
     });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Troupe } from "troupe";
-import { openControl } from "../../support/control-client";
+import { greetedControl, openControl } from "../../support/control-client";
 import { Project, REPOSITORY } from "../../support/project";
 import { failureOf, until } from "../../support/wait";
 
@@ -25,8 +25,7 @@ describe("schedules in a real runtime", () => {
   after(() => project[Symbol.asyncDispose]());
 
   it("refuses a bad entry at its line, and applies nothing", async () => {
-    const control = await openControl(project);
-    await control.ask("hello", { protocol: 1, role: "program" });
+    using control = await greetedControl(project);
     const refusals: [entry: object, message: RegExp][] = [
       [{ cron: "0 25 * * *" }, /^troupe\.json:8:15: "0 25 \* \* \*" is not a cron expression: its hour cannot be "25"/],
       [{ cron: "0 0 31 4 *" }, /^troupe\.json:8:15: .* a day that never comes/],
@@ -43,7 +42,6 @@ describe("schedules in a real runtime", () => {
       project.write(configOf({ good, bad: { ...good, ...entry } }));
       assert.match((await control.ask("config.apply")).error.message, message);
     }
-    control.socket.close();
     assert.deepEqual(await project.json("schedule", "list"), []);
   });
 

@@ -133,6 +133,7 @@ describe("a schedule", () => {
     assert.match((await failureOf(rig.schedule.runNow(NEVER))).message, /never overlap, and job-1 has not ended/);
     await rig.minutes(9);
     assert.match(rig.info.warning, /job-1 has not ended.*troupe job cancel job-1/);
+    assert.deepEqual(rig.events, ['Schedule "nightly" skips its runs until job-1 has ended.']);
 
     rig.jobs[0].state = "DONE";
     await rig.restart();
