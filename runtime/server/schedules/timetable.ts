@@ -4,6 +4,7 @@ import { troupeError } from "../../contracts/errors/errors";
 
 /** Croner can also count years, and by default refuses the steps that other crons take, such as `0/15`. */
 const SYNTAX = { mode: "5-or-6-parts", sloppyRanges: true } as const satisfies CronOptions;
+const FIELD_NAMES: Partial<Record<string, string>> = { day: "day of the month", dayOfWeek: "day of the week" };
 const FIELDS_ADVICE =
   'Give the minute, hour, day of the month, month and day of the week, as in "0 3 * * *". A sixth field, in front, gives the second.';
 
@@ -66,6 +67,5 @@ function reasonOf(error: unknown, expression: string): string {
   if (fields.length < 5 || fields.length > 6) return `it needs 5 or 6 fields, and has ${fields.length}`;
   const { field, value } = error as { field?: string; value?: string };
   if (field === undefined) return messageOf(error).replace(/^CronPattern: |\.$/g, "");
-  const name = field === "dayOfWeek" ? "day of the week" : field === "day" ? "day of the month" : field;
-  return `its ${name} cannot be "${value ?? ""}"`;
+  return `its ${FIELD_NAMES[field] ?? field} cannot be "${value ?? ""}"`;
 }
