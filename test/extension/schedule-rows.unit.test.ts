@@ -56,13 +56,8 @@ describe("a schedule in the views", () => {
     const [schedules, jobs] = rowsOf(status);
     const row = schedules!.children![0]!;
     assert.match(row.description, /^next Mar 31 (2030 )?03:00.* · 2 skipped/);
-    assert.deepEqual(
-      row.children!.map(({ id, isCollapsed }) => [id, isCollapsed]),
-      [
-        ["job/job-200", undefined],
-        ["fold/schedule/tick", true],
-      ],
-    );
+    const [last, earlier, ...others] = row.children!;
+    assert.deepEqual([last!.id, earlier!.description, earlier!.isCollapsed, others], ["job/job-200", "150", true, []]);
     assert.equal(jobs!.children!.length, 1);
     assert.deepEqual(
       new FailureList(status).open.map(({ title }) => title),
