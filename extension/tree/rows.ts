@@ -3,8 +3,10 @@ import type { Status } from "../../runtime/contracts/status";
 import { actorLabel } from "../../runtime/views/actors";
 import { causeOf } from "../../runtime/views/cause";
 import { cautionsOf } from "../../runtime/views/cautions";
+import { nestDebugRuns } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import { rowId } from "../../runtime/views/row-ids";
+import { runsBySchedule, unscheduledJobs } from "../../runtime/views/schedules";
 import { ownerLabel, valuesNote } from "../../runtime/views/shared-values";
 import { FailureList } from "../failures/failure-list";
 import { actorRow } from "./actor-rows";
@@ -13,6 +15,7 @@ import { batcherRow, pipelineRow } from "./data-rows";
 import { jobEntries } from "./job-rows";
 import { Paging } from "./paging";
 import { bareRow, contextOf, figuresRow, type Row, type SectionName } from "./row";
+import { isScheduleShown, scheduleRow } from "./schedule-rows";
 
 /** The things of one kind that the filter lets through. */
 interface Section<T> {
@@ -25,6 +28,8 @@ interface Section<T> {
 /** The sections that have something in them, under the runtime's own row while that has a failure to show. */
 export function rowsOf(status: Status, paging = new Paging(), failures = new FailureList(status)): Row[] {
   const cautioned = new Set(cautionsOf(status).map(({ row }) => row));
+  const runs = runsBySchedule(status.jobs);
+  const { debugRunsOf } = nestDebugRuns(status.jobs);
   const section = <T>({ label, items, idOf, rowOf }: Section<T>): Row[] => {
     if (items.length === 0) return [];
     const header = headerRow(label, items.map(idOf), failures);
@@ -63,8 +68,14 @@ export function rowsOf(status: Status, paging = new Paging(), failures = new Fai
       rowOf: pipelineRow,
     }),
     ...section({
+      label: "Schedules",
+      items: status.schedules.filter((schedule) => isScheduleShown(schedule, runs.get(schedule.name), paging)),
+      idOf: ({ name }) => rowId.schedule(name),
+      rowOf: (schedule) => scheduleRow(schedule, { jobs: runs.get(schedule.name) ?? [], debugRunsOf }, paging),
+    }),
+    ...section({
       label: "Jobs",
-      items: jobEntries(status.jobs, paging),
+      items: jobEntries(unscheduledJobs(status), paging),
       idOf: ({ id }) => id,
       rowOf: ({ row }) => row(),
     }),

@@ -19,16 +19,18 @@ import { applicable, joinNotes } from "../views/notes";
 import { progressNotes } from "../views/pipelines";
 import { usageNotes } from "../views/resources";
 import { describeProcess } from "../views/runtime";
+import { unscheduledJobs } from "../views/schedules";
 import { ownerLabel, valuesNote } from "../views/shared-values";
 import { latestJobsTable } from "./jobs/job-tables";
 import { paint } from "./output";
+import { scheduleTable } from "./schedule-table";
 import { table, type TableRow } from "./table";
 
 const JOBS_IN_STATUS = 10;
 const PROBLEMS_IN_STATUS = 10;
 
 export function statusTables(status: Status): string {
-  const { runtime, applications, actors, batchers, pipelines, jobs, clusters } = status;
+  const { runtime, applications, actors, batchers, pipelines, schedules, clusters } = status;
   const heading = `Troupe ${runtime.version} is running as ${describeProcess(runtime)}.`;
   // The status has only the clusters on which something is allocated, and leaves their nodes to "troupe clusters".
   const clustersInUse = clusters.filter(({ allocations }) => allocations.length > 0);
@@ -37,7 +39,8 @@ export function statusTables(status: Status): string {
     actorTable(actors),
     batcherTable(batchers),
     pipelineTable(pipelines),
-    latestJobsTable(jobs, JOBS_IN_STATUS),
+    scheduleTable(schedules),
+    latestJobsTable(unscheduledJobs(status), JOBS_IN_STATUS),
     sharedValueTable(status.sharedValues),
     clusterTables(clustersInUse.map((cluster) => ({ ...cluster, nodes: [] }))),
   ].filter(Boolean);

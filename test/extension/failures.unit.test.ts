@@ -58,6 +58,7 @@ const statusWith = (parts: object): any => ({
   applications: [],
   actors: [],
   batchers: [],
+  schedules: [],
   pipelines: [],
   jobs: [],
   clusters: [],

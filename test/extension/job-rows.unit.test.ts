@@ -20,7 +20,7 @@ function treeOf(jobs: JobInfo[], filter = "") {
 }
 
 function failuresOf(jobs: JobInfo[], seen = {}) {
-  const empty = { applications: [], actors: [], batchers: [], pipelines: [], clusters: [] };
+  const empty = { applications: [], actors: [], batchers: [], schedules: [], pipelines: [], clusters: [] };
   return new FailureList({ ...empty, runtime: {}, jobs } as any, seen);
 }
 

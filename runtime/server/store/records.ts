@@ -7,6 +7,7 @@ import type * as z from "zod/mini";
 import type { PipelineInfo } from "../../contracts/data/status";
 import type { WireError } from "../../contracts/errors/wire-error";
 import type * as Options from "../../contracts/options/types";
+import type { ScheduleDeclaration } from "../../contracts/schedules/options";
 import { latestVersion, type VersionedFormat } from "../../storage/migrate";
 import * as format1 from "./format-1";
 import { recordSchemas, stateSchema } from "./format-2";
@@ -19,7 +20,8 @@ export const STATE_FORMAT: VersionedFormat<State> = {
 };
 
 /** The content of `state.json`. It has the jobs' collections only just after an upgrade from format 1. */
-export type State = { formatVersion: number } & Omit<Collections, keyof JobCollections> & Partial<JobCollections>;
+export type State = { formatVersion: number } & Omit<Collections, Optional> & Partial<Pick<Collections, Optional>>;
+type Optional = keyof JobCollections | "schedules";
 /** The content of `jobs.journal`. */
 export type JobCollections = Pick<Collections, "jobs" | "counters">;
 type Collections = { [C in Collection]: RecordOf<C>[] };
@@ -32,6 +34,7 @@ interface Records {
   batchers: BatcherRecord;
   pipelines: PipelineInfo;
   jobs: JobRecord;
+  schedules: ScheduleRecord;
   counters: Stored<"counters">;
   listeners: Stored<"listeners">;
   declarations: Stored<"declarations">;
@@ -89,6 +92,10 @@ export interface BatcherRecord extends Omit<Stored<"batchers">, "options"> {
 
 export interface JobRecord extends Omit<Stored<"jobs">, "options"> {
   options: Options.JobOptions;
+}
+
+export interface ScheduleRecord extends Omit<Stored<"schedules">, "given"> {
+  given: ScheduleDeclaration;
 }
 
 type Stored<C extends Collection> = z.output<(typeof recordSchemas)[C]>;
