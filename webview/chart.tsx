@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { compact, leastTickGapPx, tickTime, TIME_STEPS_MS, timeOf } from "./figures";
 import { loneIndexes, type Series } from "./series";
+import { axisStyle, themeColour, useTheme } from "./theme";
 
 export interface ChartLine {
   /** The name of the line's figure in a sample's values. */
@@ -77,26 +78,13 @@ export function Chart({ title, lines, series, isCount = false }: ChartProps): JS
   );
 }
 
-/** A number that changes with the theme. A canvas cannot use the theme's CSS variables, so it must then be drawn anew. */
-function useTheme(): number {
-  const [version, setVersion] = useState(0);
-  useEffect(() => {
-    const observer = new MutationObserver(() => setVersion((before) => before + 1));
-    observer.observe(document.body, { attributes: true });
-    return () => observer.disconnect();
-  }, []);
-  return version;
-}
-
 function optionsFor(
   lines: readonly ChartLine[],
   isCount: boolean,
   stepMs: number,
   onPoint: (index: number | null | undefined) => void,
 ): uPlot.Options {
-  const style = getComputedStyle(document.body);
-  const variable = (name: string): string => style.getPropertyValue(`--${name}`);
-  const axis = { stroke: variable("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false }, gap: 4 };
+  const axis = axisStyle();
   return {
     width: 0,
     height: HEIGHT,
@@ -119,7 +107,7 @@ function optionsFor(
         ...axis,
         size: 46,
         space: 26,
-        grid: { stroke: variable("rule"), width: 1 },
+        grid: { stroke: themeColour("rule"), width: 1 },
         ...(isCount && { incrs: WHOLE_STEPS }),
         values: (_plot, values) => values.map(compact),
       },
@@ -127,13 +115,13 @@ function optionsFor(
     series: [
       {},
       ...lines.map(({ colour, isDashed }) => ({
-        stroke: variable(colour),
+        stroke: themeColour(colour),
         width: 2,
         dash: isDashed ? [5, 4] : [],
         points: {
           show: false,
           size: DOT_PX,
-          fill: variable(colour),
+          fill: themeColour(colour),
           filter: (plot: uPlot, index: number) => dotsOf(plot, index, stepMs),
         },
         ...(isCount && { paths: uPlot.paths.stepped?.({ align: 1 }) }),

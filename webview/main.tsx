@@ -14,7 +14,7 @@ import { Pipeline } from "./pipeline";
 import { RangePicker } from "./range-picker";
 import type { Series } from "./series";
 import { EMPTY, nextState } from "./state";
-import { SweepTable } from "./sweep-table";
+import { SweepView } from "./sweep/sweep-view";
 import { ActorTable, JobTable } from "./tables";
 import { Workers } from "./workers";
 
@@ -22,7 +22,7 @@ const LEAST_SPAN_MS = 30_000;
 const REMEDY_NAMES: Record<Remedy, string> = { start: "Start Runtime", restart: "Restart Runtime", logs: "Show Logs" };
 
 function Dashboard(): JSX.Element {
-  const [{ offline, frame, history, events, sweep }, receive] = useReducer(nextState, EMPTY);
+  const [{ offline, frame, history, events, sweep, curves }, receive] = useReducer(nextState, EMPTY);
   useEffect(() => {
     window.addEventListener("message", ({ data }: MessageEvent<ToDashboard>) => receive(data));
     tell({ kind: "ready" });
@@ -81,7 +81,7 @@ function Dashboard(): JSX.Element {
       </Section>
       <Section title="Jobs" isEmpty={jobs.total === 0}>
         <JobTimeline strips={strips} nowMs={nowMs} />
-        {sweep && <SweepTable sweep={sweep} sweeps={sweeps} />}
+        {sweep && <SweepView sweep={sweep} sweeps={sweeps} curves={curves} />}
         <JobTable table={jobs} />
       </Section>
       <div class="columns">

@@ -12,6 +12,8 @@ const ACTION_NAMES: Record<DashboardAction, string> = {
   peek: "Look Inside",
   addRows: "Add Rows",
   failedBatches: "Set-Aside Batches",
+  cancel: "Cancel",
+  retry: "Retry Failed",
 };
 
 /** The class in dashboard.css that colours each tone. */

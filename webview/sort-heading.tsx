@@ -6,12 +6,21 @@ interface SortHeadingProps {
   readonly class: string | undefined;
   readonly order: SortOrder;
   readonly sort: (order: SortOrder) => void;
+  /** A word in small print above the title, on what kind of column it is. */
+  readonly above?: string | undefined;
 }
 
 /** The heading of a column. A click sorts by that column, and a second click reverses. */
-export function SortHeading({ column: { key, title }, class: className, order, sort }: SortHeadingProps): JSX.Element {
+export function SortHeading({
+  column: { key, title },
+  class: className,
+  order,
+  sort,
+  above,
+}: SortHeadingProps): JSX.Element {
   return (
     <th scope="col" class={className} aria-sort={ariaSort(key, order)}>
+      {above && <span class="source">{above}</span>}
       <button onClick={() => sort({ key, sign: key === order.key ? -order.sign : 1 })}>{title}</button>
     </th>
   );

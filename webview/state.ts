@@ -1,5 +1,6 @@
 import type { RuntimeEvent, Sample } from "../runtime/contracts/dashboard/activity";
-import type { Frame, Sweep, ToDashboard } from "../runtime/contracts/dashboard/messages";
+import type { Frame, ToDashboard } from "../runtime/contracts/dashboard/messages";
+import type { Curves, Sweep } from "../runtime/contracts/dashboard/sweep";
 
 /** All that the page knows, built up from the extension's messages. */
 export interface DashboardState {
@@ -11,6 +12,8 @@ export interface DashboardState {
   /** The events of the frame's range, the newest first. */
   readonly events: readonly RuntimeEvent[];
   readonly sweep: Sweep | null;
+  /** The curves of the sweep that the page has last asked for. */
+  readonly curves?: Curves | undefined;
 }
 
 export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: null };
@@ -18,8 +21,11 @@ export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: nu
 export function nextState(state: DashboardState, message: ToDashboard): DashboardState {
   if (message.kind === "offline") return { ...EMPTY, offline: message };
   if (message.kind === "sweep") {
-    return { ...state, sweep: message.sweep && joined(message.isFirst ? null : state.sweep, message.sweep) };
+    if (message.isFirst || !message.sweep)
+      return { ...state, sweep: message.sweep && joined(null, message.sweep), curves: undefined };
+    return { ...state, sweep: joined(state.sweep, message.sweep) };
   }
+  if (message.kind === "curves") return { ...state, curves: message.curves };
   const { frame, isFirst } = message;
   const before = isFirst ? EMPTY : state;
   const startMs = frame.nowMs - frame.rangeMs;
@@ -29,11 +35,11 @@ export function nextState(state: DashboardState, message: ToDashboard): Dashboar
     return [name, [...(before.history.get(name) ?? []).filter(isKept), ...added]];
   });
   const events = [...frame.events.toReversed(), ...before.events].filter(({ atMs }) => atMs >= startMs);
-  return { frame, history: new Map(series), events, sweep: state.sweep };
+  return { frame, history: new Map(series), events, sweep: state.sweep, curves: state.curves };
 }
 
-/** Lays new and changed rows over the rows that the page has. A changed row keeps its position. */
-function joined(before: Sweep | null, { id, rows }: Sweep): Sweep {
-  const all = [...(before?.rows ?? []), ...rows];
-  return { id, rows: [...new Map(all.map((row) => [row.id, row])).values()] };
+/** Lays new and changed rows over the rows that the page has, in the order of the jobs. */
+function joined(before: Sweep | null, sweep: Sweep): Sweep {
+  const rows = new Map([...(before?.rows ?? []), ...sweep.rows].map((row) => [row.id, row]));
+  return { ...sweep, rows: [...rows.values()].sort((a, b) => a.index - b.index) };
 }

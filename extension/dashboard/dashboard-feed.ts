@@ -1,23 +1,24 @@
 import { messageOf } from "../../runtime/base/thrown";
 import { type Activity, WORKERS_SERIES } from "../../runtime/contracts/dashboard/activity";
-import type { SweepRow, ToDashboard } from "../../runtime/contracts/dashboard/messages";
+import type { ToDashboard } from "../../runtime/contracts/dashboard/messages";
+import type { CurveChoice } from "../../runtime/contracts/dashboard/sweep";
 import type { TableName, TableView } from "../../runtime/contracts/dashboard/tables";
-import type { JobState } from "../../runtime/contracts/jobs/status";
 import { type Client, IF_CONNECTED } from "../../runtime/sdk/tools/connection";
-import { sweepRow } from "../../runtime/sdk/tools/sweep-table";
+import { hasMetrics } from "../../runtime/sdk/tools/job-table";
 import { arrayNotes, groupJobs, type JobGroup } from "../../runtime/views/jobs";
 import { joinNotes } from "../../runtime/views/notes";
 import type { Folders } from "../folders";
 import type { RuntimeState } from "../runtime-monitor";
 import { cardsOf, seriesOf } from "./cards";
 import { stripsOf } from "./strips";
+import { SweepFeed } from "./sweep-feed";
 import { actorTable, jobTable } from "./tables";
 
 const MAX_SWEEPS = 200;
+/** This many of the latest single jobs are looked at for metrics, which earn them a place among the sweeps. */
+const MAX_SINGLE_JOBS = 50;
 /** The runtime may thin its history out, so the page's copy is replaced this often. */
 const REFRESH_MS = 60_000;
-/** How long one update may read a sweep's rows from their jobs' folders. A large sweep fills in over a few updates. */
-const READING_MS = 80;
 
 type Post = (message: ToDashboard) => void;
 
@@ -26,6 +27,7 @@ export interface DashboardView extends Record<TableName, TableView> {
   rangeMs: number;
   /** The array to show in the sweep's table, if not the latest. */
   sweepId: string | undefined;
+  curves: CurveChoice | undefined;
 }
 
 /** What the page has been sent of the history. */
@@ -37,20 +39,11 @@ interface SentHistory {
   readonly untilMs: number;
 }
 
-/** What the page has been sent of the array in its table. */
-interface SentSweep {
-  readonly id: string;
-  /** The names of the parameters, by target, since the jobs of one array can have different targets. */
-  readonly parameters: Map<string, string[]>;
-  /** The state in which each job was last sent, by the job's id. */
-  readonly sent: Map<string, JobState>;
-}
-
 /** Works out what one page of the dashboard has not been told yet. */
 export class DashboardFeed {
   #runtimePid: number | undefined;
   #history: SentHistory | undefined;
-  #table: SentSweep | undefined;
+  #sweep: SweepFeed | undefined;
   #latestUpdate = Promise.resolve();
 
   constructor(private readonly folders: Folders) {}
@@ -78,24 +71,27 @@ export class DashboardFeed {
     if (this.#runtimePid !== status.runtime.pid) {
       this.#runtimePid = status.runtime.pid;
       this.#history = undefined;
-      this.#table = undefined;
+      this.#sweep = undefined;
     }
     const cards = cardsOf(status);
     const { rangeMs } = view;
     const { activity, isFirst } = await this.#newActivity(current.client, rangeMs, seriesOf(cards));
 
     const groups = groupJobs(status.jobs).reverse();
-    const arrays = groups.filter(({ isArray }) => isArray);
-    const chosen = arrays.find(({ id }) => id === view.sweepId) ?? arrays[0];
-    const sweeps = arrays
-      .filter((array, index) => index < MAX_SWEEPS || array === chosen)
+    const offered = sweepsAmong(current.client, groups);
+    const chosen = offered.find(({ id }) => id === view.sweepId) ?? offered[0];
+    const sweeps = offered
+      .filter((group, index) => index < MAX_SWEEPS || group === chosen)
       .map(({ id, jobs }) => ({ id, title: joinNotes([jobs[0].target, ...arrayNotes(jobs)]) }));
     const actors = actorTable(status, view.actors);
     const jobs = jobTable(status.jobs, view.jobs, activity.nowMs);
     const strips = stripsOf(groups, chosen);
     post({ kind: "frame", isFirst, frame: { ...activity, ...cards, rangeMs, actors, jobs, strips, sweeps } });
-    if (chosen) return this.#updateTable(current.client, chosen, post);
-    this.#table = undefined;
+    if (chosen) {
+      if (this.#sweep?.id !== chosen.id) this.#sweep = new SweepFeed(current.client, chosen.id);
+      return this.#sweep.update(chosen, view.curves, post);
+    }
+    this.#sweep = undefined;
     post({ kind: "sweep", sweep: null, isFirst: true });
   }
 
@@ -120,25 +116,12 @@ export class DashboardFeed {
       : { query, wholeAtMs: isCurrent ? sent.wholeAtMs : nowMs, untilMs: nowMs };
     return { activity, isFirst: !isCurrent };
   }
+}
 
-  async #updateTable(client: Client, { id, jobs }: JobGroup, post: Post): Promise<void> {
-    if (this.#table?.id !== id) this.#table = { id, parameters: new Map(), sent: new Map() };
-    const { parameters, sent } = this.#table;
-    const isFirst = sent.size === 0;
-    const rows: SweepRow[] = [];
-    const deadlineMs = performance.now() + READING_MS;
-    for (const job of jobs) {
-      if (sent.get(job.id) === job.state || performance.now() > deadlineMs) continue;
-      // Asking fails for a job whose folder has been removed.
-      const names =
-        parameters.get(job.target) ??
-        (await client.control.request("jobs.parameters", { id: job.id }, IF_CONNECTED).catch(() => undefined));
-      if (names) parameters.set(job.target, names);
-      sent.set(job.id, job.state);
-      rows.push(sweepRow(client, job, names));
-    }
-    if (rows.length > 0) post({ kind: "sweep", sweep: { id, rows }, isFirst });
-  }
+/** The arrays, and after them the single jobs that have curves to show. `groups` has the latest first. */
+function sweepsAmong(client: Client, groups: readonly JobGroup[]): JobGroup[] {
+  const singles = groups.filter(({ isArray, jobs }) => !isArray && !jobs[0].isDebugRun).slice(0, MAX_SINGLE_JOBS);
+  return [...groups.filter(({ isArray }) => isArray), ...singles.filter(({ id }) => hasMetrics(client, id))];
 }
 
 function offline(state: RuntimeState): ToDashboard {

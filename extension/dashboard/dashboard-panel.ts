@@ -10,6 +10,7 @@ import type { Notifier } from "../notifier";
 import { findRow } from "../tree/find-row";
 import type { Row } from "../tree/row";
 import { DashboardFeed, type DashboardView } from "./dashboard-feed";
+import { cancelCases, exportSweep } from "./sweep-actions";
 
 const VIEW_TYPE = "troupe.dashboard";
 const RANGE_KEY = "dashboard.rangeMs";
@@ -29,7 +30,7 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
     private readonly memory: vscode.Memento,
   ) {
     const rangeMs = rangeOf(memory.get(RANGE_KEY)).spanMs;
-    this.#view = { rangeMs, sweepId: undefined, actors: FIRST_VIEW, jobs: FIRST_VIEW };
+    this.#view = { rangeMs, sweepId: undefined, curves: undefined, actors: FIRST_VIEW, jobs: FIRST_VIEW };
   }
 
   /** `sweep` is the array to show in the table, if not the latest. */
@@ -81,6 +82,13 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
       case "pickSweep":
         this.#view.sweepId = message.id;
         return this.#restartFeeding();
+      case "pickCurves":
+        this.#view.curves = message.choice;
+        return this.#restartFeeding();
+      case "exportSweep":
+        return this.#report(() => exportSweep(this.folders.require(), this.notifier, message.id, message.jobs));
+      case "cancelCases":
+        return this.#report(() => cancelCases(this.folders.require(), this.notifier, message.id, message.jobs));
       case "pickRange":
         this.#view.rangeMs = message.rangeMs;
         void this.memory.update(RANGE_KEY, message.rangeMs);
@@ -113,6 +121,13 @@ export class DashboardPanel implements vscode.WebviewPanelSerializer, vscode.Dis
     }
   }
 
+  /** Runs what the user has asked for, and shows its failure as that of a command is shown. */
+  #report(action: () => Promise<void>): void {
+    Promise.resolve()
+      .then(action)
+      .catch((error: unknown) => this.notifier.failure(error));
+  }
+
   #act(action: DashboardAction, id: string): void {
     const status = this.folders.current?.status;
     // An event outlasts the thing that it concerns, and is in the runtime's log too.
@@ -133,6 +148,8 @@ function commandFor(action: DashboardAction, { subject: { kind } }: Row): string
     peek: "troupe.peekBatcher",
     addRows: "troupe.addBatcherRows",
     failedBatches: "troupe.showFailedBatches",
+    cancel: "troupe.cancelJob",
+    retry: "troupe.retryFailedJobs",
   };
   return commands[action];
 }

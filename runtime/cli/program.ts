@@ -7,6 +7,7 @@ import { addClusterCommands } from "./commands/clusters";
 import { addDataCommand } from "./commands/data";
 import { addDeploymentCommands } from "./commands/deployments";
 import { addDoctorCommand } from "./commands/doctor";
+import { addJobTableCommand } from "./commands/job-table";
 import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
 import { addRunCommand } from "./commands/run";
@@ -35,6 +36,7 @@ export function createProgram(): { program: Command; context: Context } {
     addBatcherCommands,
     addDataCommand,
     addJobCommands,
+    addJobTableCommand,
     addClusterCommands,
     addDoctorCommand,
     addLogsCommand,

@@ -17,6 +17,7 @@ export { toColumns } from "./execute/row-values";
 export { StepFunctions } from "./execute/step-functions";
 export { runTask } from "./execute/task";
 export { savedWorkOf, writePlan } from "./execute/write";
+export { rowsFormatOf, writeRows } from "./execute/write-rows";
 
 // `Dataset` takes its option sets from here too. Building their schemas would otherwise slow the start of every program.
 export {

@@ -32,6 +32,7 @@ export type { PipelineInfo, WriteSummary } from "../contracts/data/status";
 export type { FailureReport } from "../contracts/jobs/report";
 export type { Status } from "../contracts/status";
 export type { JobInfo, JobState } from "../contracts/jobs/status";
+export type { JobTableRow } from "../contracts/jobs/table";
 export type { BatcherInfo } from "../contracts/batchers/status";
 export type { ActorInfo } from "../contracts/actors/status";
 export type { ApplicationInfo } from "../contracts/deployments/status";

@@ -3,6 +3,7 @@ import type { PipelineInfo } from "../data/status";
 import type { DeploymentSummary, FailedRequestInfo } from "../deployments/status";
 import type { JobState } from "../jobs/status";
 import type { Activity } from "./activity";
+import type { CurveChoice, Curves, Sweep } from "./sweep";
 import type { ActorLine, JobLine, Table, TableName, TableView } from "./tables";
 
 // What the extension tells the dashboard's page, and what the page asks back.
@@ -54,40 +55,29 @@ export interface Frame extends Activity {
 
 export type Cell = string | number | null;
 
-/** One job of an array, in the table that compares the array's arguments and results. */
-export interface SweepRow {
-  readonly id: string;
-  readonly index: number;
-  readonly state: JobState;
-  readonly durationMs: number | null;
-  /** Why the job failed, in one line. */
-  readonly message: string;
-  readonly args: readonly (readonly [column: string, value: Cell])[];
-  readonly result: readonly (readonly [column: string, value: Cell])[];
-}
-
-export interface Sweep {
-  readonly id: string;
-  readonly rows: readonly SweepRow[];
-}
-
 export type ToDashboard =
   /** With `isFirst`, the frame replaces the history that the page has. Otherwise it extends that history. */
   | { readonly kind: "frame"; readonly frame: Frame; readonly isFirst: boolean }
   /** Unless `isFirst`, it holds only the rows that are new or have changed. `null` removes the table. */
   | { readonly kind: "sweep"; readonly sweep: Sweep | null; readonly isFirst: boolean }
+  | { readonly kind: "curves"; readonly curves: Curves }
   | { readonly kind: "offline"; readonly reason: string; readonly remedy?: Remedy | undefined };
 
 /** What the user can do about a page that has nothing to show. */
 export type Remedy = "start" | "restart" | "logs";
 
 /** "open" leads to a thing's failure if it has one, and otherwise to its source. */
-export type DashboardAction = "open" | "source" | "logs" | "debug" | "report" | "peek" | "addRows" | "failedBatches";
+export type DashboardAction =
+  "open" | "source" | "logs" | "debug" | "report" | "peek" | "addRows" | "failedBatches" | "cancel" | "retry";
 
 export type FromDashboard =
   | { readonly kind: "ready" }
   | { readonly kind: "remedy"; readonly remedy: Remedy }
   | { readonly kind: "pickSweep"; readonly id: string }
+  | { readonly kind: "pickCurves"; readonly choice: CurveChoice }
+  /** `jobs` has the ids of the rows that the filter leaves, in the table's order. */
+  | { readonly kind: "exportSweep"; readonly id: string; readonly jobs: readonly string[] }
+  | { readonly kind: "cancelCases"; readonly id: string; readonly jobs: readonly string[] }
   | { readonly kind: "pickRange"; readonly rangeMs: number }
   | { readonly kind: "arrange"; readonly table: TableName; readonly view: TableView }
   | { readonly kind: "act"; readonly action: DashboardAction; readonly row: string };

@@ -341,6 +341,15 @@ export interface RerunOptions {
 
 export interface RetryJobOptions extends Pick<RerunOptions, "code"> {}
 
+export interface JobTableOptions {
+  /** The column to sort by, lowest first. Jobs with no value, or with NaN, come last. Default: the order of the jobs. */
+  sort?: string;
+  /** Puts the highest value first. Default: false. */
+  descending?: boolean;
+  /** Keeps only the jobs that match, such as `"loss < 0.3, state = done"`. Default: all jobs. */
+  filter?: string;
+}
+
 /** Options of single calls, for `withOptions`. */
 export interface CallOptions {
   /** Seconds until the call is cancelled and rejects with a `CallTimeoutError`. Default: none. */

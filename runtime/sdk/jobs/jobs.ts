@@ -1,7 +1,10 @@
 import { rerunOptions, retryJobOptions } from "../../contracts/jobs/options";
 import type { JobInfo } from "../../contracts/jobs/status";
-import type { RerunOptions, RetryJobOptions } from "../../contracts/options/types";
+import type { JobTableRow } from "../../contracts/jobs/table";
+import { jobTableOptions } from "../../contracts/jobs/table-options";
+import type { JobTableOptions, RerunOptions, RetryJobOptions } from "../../contracts/options/types";
 import type { Client } from "../client";
+import { readJobTable, rowsOf } from "../job-table/job-table";
 import type { Job } from "./job";
 import { queuedJob } from "./queued-job";
 
@@ -23,6 +26,16 @@ export class Jobs {
   /** The members of an array, in order. A single job's id gives that job alone. */
   async getArray<T = unknown>(id: string): Promise<Job<T>[]> {
     return this.#toJobs(await this.client.control.request("jobs.list", { id }));
+  }
+
+  /**
+   * One flat row for each job of an array, or for a single job, with its arguments, result and last metrics as they are now.
+   *
+   * @example
+   * const [best] = await troupe.jobs.table("job-7", { sort: "loss" });
+   */
+  async table(id: string, options: JobTableOptions = {}): Promise<JobTableRow[]> {
+    return rowsOf(await readJobTable(this.client, id, jobTableOptions.check(options, "options of table()")));
   }
 
   /** All jobs that are kept, oldest first. */
