@@ -11,13 +11,13 @@ const POINTS = [1, 2, 3, 4].map((x) => ({ x, y: 3 * x }));
 export function train({ rate, epochs }: Settings) {
   const job = new JobEnvironment();
   let weight = 0;
-  let loss = Infinity;
   for (let epoch = 0; epoch < epochs; epoch++) {
     const errors = POINTS.map(({ x, y }) => ({ x, error: weight * x - y }));
-    loss = errors.reduce((sum, { error }) => sum + error ** 2, 0) / errors.length;
+    const loss = errors.reduce((sum, { error }) => sum + error ** 2, 0) / errors.length;
     if (!Number.isFinite(loss)) throw new RangeError(`the loss diverged in epoch ${epoch}`);
     weight -= (2 * rate * errors.reduce((sum, { x, error }) => sum + x * error, 0)) / errors.length;
+    job.logMetrics({ step: epoch, loss });
     job.reportProgress((epoch + 1) / epochs, `loss ${loss.toPrecision(3)}`);
   }
-  return { rate, epochs, weight, loss };
+  return { weight };
 }
