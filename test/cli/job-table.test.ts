@@ -73,6 +73,13 @@ describe("job table", () => {
     await assert.rejects(troupe.jobs.table("job-9"), { code: "JOB_NOT_FOUND" });
   });
 
+  it("names a job or a shared value among the arguments", async () => {
+    const given = { after: await troupe.jobs.get("job-2"), data: await troupe.put([1]) };
+    const job = await troupe.executor().submit("train.ts:train", given);
+    const [row] = await troupe.jobs.table(job.jobId);
+    assert.match(`${row!.after} ${row!.data}`, /^job-2 \[SharedValue of \d+ bytes\]$/);
+  });
+
   it("says that the terminal's table is shortened, and keeps escape sequences out of it", async () => {
     const { stdout, stderr } = await project.cli("job", "table", "job-2");
     assert.match(

@@ -107,6 +107,10 @@ const SETTINGS: Record<string, Setting> = {
     files: { "views/item.html": "<h1>Item</h1>" },
     output: /\{"hello":"ada"\}\n.*\{"item":"7"\}\n.*<a href="\/admin\/users">Users<\/a>\n.*\nHELLO\n/s,
   },
+  "docs/sweeps.md": {
+    files: { "cases.csv": "rate,epochs\n0.05,20\n" },
+    output: /\nid +state +rate +epochs +weight +step +loss\njob-1_3 +DONE +0\.1 +40 .*Wrote 2 rows.*\n0\.1 40\n$/s,
+  },
   "docs/storage.md": {
     given: 'export * from "./Room";',
     output: /\["message", 0\] = \{ user: 'ada', text: 'hello' \}\n$/,

@@ -16,9 +16,11 @@ export class Embedder {
   }
 }`;
 
-const TRAIN = `export async function train({ rate, layers }: { rate: number; layers: number }) {
+const TRAIN = `import { JobEnvironment } from "troupe";
+export async function train({ rate, layers }: { rate: number; layers: number }) {
   await new Promise((resolve) => setTimeout(resolve, 100 * layers));
   const loss = Math.abs(Math.log10(rate) + 2) / 4 + 0.3 / layers;
+  for (let step = 0; step <= 10 * layers; step++) new JobEnvironment().logMetrics({ step, trainLoss: 0.9 * loss + Math.exp(-step / 4) });
   if (rate >= 1 && layers > 2) throw new RangeError("the loss diverged");
   return { loss, epochs: 10 * layers };
 }`;

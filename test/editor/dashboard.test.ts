@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import type { Project } from "../support/project";
 import { untilTolerant } from "../support/wait";
 import { busyProject, putUnderLoad } from "./busy-project";
 import { useEditor } from "./editor";
@@ -14,6 +15,18 @@ const SHOP = `export class Shop {
 }
 export function check(rows: object[]) {
   throw new RangeError("a price is negative");
+}`;
+
+/** The first attempt at a rate of 0.01 fails by chance, the solver "sgd" is broken, and a rate of 1 hangs until the fix. */
+const FIT = `import { JobEnvironment } from "troupe";
+const IS_FIXED = false;
+export async function fit({ rate, solver }: { rate: number; solver: string }) {
+  const job = new JobEnvironment();
+  for (let step = 1; step <= 40; step++) job.logMetrics({ step, loss: (IS_FIXED ? 1 : 2) / (1 + rate * step) });
+  if (rate === 0.01 && job.attempt === 1) throw new Error("the connection was reset");
+  if (solver === "sgd" && !IS_FIXED) throw new TypeError("there is no such solver");
+  if (rate === 1 && !IS_FIXED) await new Promise((resolve) => setTimeout(resolve, 600_000));
+  return { test: { score: solver === "sgd" ? 0.1 + 0.2 : -rate }, note: "=" + solver };
 }`;
 
 const cardOf = (window: EditorWindow, name: string | RegExp) => window.dashboard.getByRole("article", { name });
@@ -51,6 +64,66 @@ async function cutOffAt(window: EditorWindow, width: number) {
       )
       .map((element) => element.textContent),
   );
+}
+
+/** A sweep with flaky, broken and cancelled cases, a fix and a restart ends as one green table, whose export is right. */
+async function seeSweepThrough(window: EditorWindow, project: Project) {
+  project.write({ "fit.ts": FIT });
+  configure(project, { "files.simpleDialog.enable": true });
+  const cases = [0.001, 0.01, 0.1, 1].map((rate) => ({ rate, solver: rate === 0.1 ? "sgd" : "adam" }));
+  const troupe = await project.connect();
+  await troupe.executor("local", { retries: 1, backoff: { initialS: 0.01 } }).mapArray("fit.ts:fit", cases);
+  await troupe.close();
+  await window.command("View: Close All Editors");
+  await window.command("Troupe: Open Dashboard");
+  const card = window.dashboard.getByRole("article", { name: "Sweep", exact: true });
+  const table = card.getByRole("table", { name: "Arguments and results of job-3" });
+  const row = (name: RegExp) => table.getByRole("row", { name });
+  const untilOrder = (indexes: string) =>
+    untilTolerant(async () => (await table.locator("button.name").allInnerTexts()).join("") === indexes);
+  await row(/ 3 running 1 adam 40 0\.0487805/).waitFor();
+  await table.getByLabel("Select job-3_3").press("Space");
+  const legends = card.getByRole("figure", { name: "Curves of loss" }).locator(".legend");
+  await untilTolerant(async () => (await legends.allInnerTexts()).join() === "#3 0.0487805 at 40");
+  await untilDrawn(window, "Curves of loss");
+  await card.getByRole("button", { name: "Cancel Selected" }).click();
+  await window.confirm("Cancel Jobs");
+  await row(/ 3 cancelled 1 adam 40 0\.0487805/).waitFor();
+  await row(/ 1 done attempt 2 /).waitFor();
+  await row(/ 2 failed attempt 2 .*no such solver/).waitFor();
+
+  project.write({ "fit.ts": FIT.replace("IS_FIXED = false", "IS_FIXED = true") });
+  await project.json("stop");
+  await window.dashboard.getByRole("button", { name: "Start Runtime" }).click();
+  await card.getByRole("button", { name: "Retry Failed" }).click();
+  await untilTolerant(async () => (await table.locator(".state.good").count()) === 4);
+  await legends.getByText("0.0243902 at 40").waitFor();
+  assert.equal(await card.getByRole("button", { name: /Retry|Cancel/ }).count(), 0);
+  assert.equal(await table.locator(".cause").count(), 0);
+
+  await table.getByRole("button", { name: "test.score" }).press("Enter");
+  await untilOrder("3102");
+  await untilDrawn(window, "test.score against rate");
+  await card.getByLabel("against", { exact: true }).selectOption("solver");
+  await card.getByRole("figure", { name: "test.score against solver" }).getByText("#2, 0.3 at sgd").waitFor();
+  await card.getByLabel("Filter the cases").fill("scor < 1");
+  await card.getByText(/There is no column "scor"/).waitFor();
+  await card.getByLabel("Filter the cases").fill("rate > 0.001");
+  await untilOrder("312");
+  await card.getByRole("button", { name: "Export" }).click();
+  await window.choices("Export job-3");
+  await untilTolerant(async () =>
+    (await window.quickInput.locator("input[type=text]").inputValue()).endsWith("job-3.csv"),
+  );
+  await window.quickInput.getByRole("button", { name: "OK" }).click();
+  await window.notification("Wrote 3 rows of job-3 to job-3.csv").waitFor();
+  assert.deepEqual(project.read("job-3.csv").split("\n"), [
+    "id,state,rate,solver,test.score,note,step,loss",
+    `job-3_3,DONE,1,adam,-1,'=adam,40,${1 / 41}`,
+    `job-3_1,DONE,0.01,adam,-0.01,'=adam,40,${2 / 1.4}`,
+    `job-3_2,DONE,0.1,sgd,0.30000000000000004,'=sgd,40,0.2`,
+    "",
+  ]);
 }
 
 describe("the dashboard", () => {
@@ -126,15 +199,15 @@ describe("the dashboard", () => {
     await card.getByText("No request of these errors is kept.").waitFor();
   });
 
-  it("sorts a sweep and the jobs by keyboard, opens a failed case from the timeline, and masks a mixed batch's secrets", async () => {
+  it("sorts a sweep and the jobs by keyboard, opens a failed case, masks secrets, and sees a troubled sweep through", async () => {
     const { window, project } = await open(busyProject());
     await project.json("job", "run", "train.ts:train", "--each", "cases.jsonl", "--detach");
     await window.command("Troupe: Open Dashboard");
     const sweep = window.dashboard.getByRole("table", { name: /Arguments and results/ });
-    await sweep.getByRole("row", { name: /^8 failed 1 4 .*the loss diverged/ }).waitFor();
-    await sweep.getByRole("button", { name: "→ loss" }).press("Enter");
+    await sweep.getByRole("row", { name: / 8 failed 1 4 .*the loss diverged/ }).waitFor();
+    await sweep.getByRole("button", { name: "loss", exact: true }).press("Enter");
     await untilTolerant(async () =>
-      /^5\s+done\s+0\.01\s+4\s+0\.075\s+40/.test(await sweep.getByRole("row").nth(1).innerText()),
+      /^\s*5\s+done\s+0\.01\s+4\s+0\.075\s+40/.test(await sweep.getByRole("row").nth(1).innerText()),
     );
     const jobs = window.dashboard.getByRole("table", { name: "Jobs" });
     assert.match(await jobs.getByRole("row").nth(1).innerText(), /^job-1_8\s+failed[^]*the loss diverged/);
@@ -162,6 +235,8 @@ describe("the dashboard", () => {
     await failed.click();
     await timeline.getByRole("button", { name: "Report: job-1_8" }).click();
     await window.page.locator(".view-line", { hasText: /layers\s=\s4/ }).waitFor();
+
+    await seeSweepThrough(window, project);
   });
 
   it("shows a batcher's fill and flow, and leads from a failed pipeline to its cause", async () => {

@@ -67,8 +67,9 @@ async function main() {
     const endLoad = await putUnderLoad(busy);
     await sleep(20_000);
     await take("dashboard");
-    await window.dashboard.getByRole("button", { name: "→ loss" }).click();
-    await window.dashboard.getByRole("region", { name: "Jobs" }).evaluate((section: any) => section.scrollIntoView());
+    const sweep = window.dashboard.getByRole("article", { name: "Sweep", exact: true });
+    await sweep.getByRole("button", { name: "loss", exact: true }).click();
+    await sweep.evaluate((article: any) => article.scrollIntoView());
     await take("sweep");
     await window.dashboard
       .getByRole("region", { name: "Workers" })

@@ -91,7 +91,8 @@ export class CaseReader {
   /** The arguments as they were submitted, whatever a checkpoint has made of them, each with its parameter's name. */
   async #argumentsOf({ id, target }: JobInfo, paths: JobPaths): Promise<[string, unknown][] | "large"> {
     if (this.#isLarge(paths.submission)) return "large";
-    const args = decodeArguments(readSubmission(paths).args, describeHandle);
+    // A job among the arguments shows as its id, since its result is in a table of its own.
+    const args = decodeArguments(readSubmission(paths).args, describeHandle, (jobId) => jobId);
     const names = this.#parameters.get(target) ?? (await this.#askForParameters(id));
     this.#parameters.set(target, names);
     return args.map((value, index) => [names[index] || `arg${index + 1}`, value]);
