@@ -10,7 +10,7 @@ import { rowId } from "../../runtime/views/row-ids";
 import { sweepRow } from "./sweep-row";
 
 /** How long one update may read rows from their jobs' folders. A large sweep fills in over a few updates. */
-const READING_MS = 500;
+const READING_MS = 1000;
 /** Decoding a larger file would hold up the editor's other extensions. The export reads it all the same. */
 const MAX_FILE_BYTES = 8 * 2 ** 20;
 

@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import type { Troupe } from "troupe";
+import { SweepFeed } from "../../extension/dashboard/sweep-feed";
+import { Client } from "../../runtime/sdk/tools/connection";
+import { appendMetrics } from "../../runtime/storage/job-metrics";
+import { groupJobs } from "../../runtime/views/jobs";
 import { Project } from "../support/project";
 import { until } from "../support/wait";
 
@@ -11,6 +15,7 @@ export async function train({ rate, apiKey }: any) {
   if (rate === 4) await new Promise((resolve) => setTimeout(resolve, 600_000));
   return { test: { loss: [0.1 + 0.2, NaN, -1e-7][rate] }, note: rate === 0 ? "=1+1" : null };
 }
+export const heavy = () => ({ loss: 1, weights: new Uint8Array(9 * 2 ** 20) });
 export function odd(password: string, seed: bigint) {
   const wide = Object.fromEntries(Array.from({ length: 30 }, (_, index) => ["c" + index, index]));
   return { isGood: true, at: new Date(0), text: "\\x1b[31m" + "x".repeat(100_000), list: [1, Infinity], ...wide };
@@ -121,6 +126,40 @@ describe("job table", () => {
     assert.match(tooBig.message, /"seed" holds an integer of more than 64 bits. Write .csv or .jsonl instead/);
     assert.match(unknown.message, /End its name in .csv/);
     assert.deepEqual([readdirSync(project.path("kept")), project.read("kept/old.parquet")], [["old.parquet"], "old"]);
+  });
+
+  it("tells the dashboard only what has changed, which includes a retry that has failed again unseen", async () => {
+    const client = Client.at(project.root, { role: "program" });
+    const feed = new SweepFeed(client, "job-1");
+    const news = async (changes = {}) => {
+      const jobs = await client.control.request("jobs.list", { id: "job-1" });
+      const group = groupJobs(jobs.map((job, index) => (index === 4 ? { ...job, ...changes } : job)))[0]!;
+      const told: string[] = [];
+      await feed.update(group, { sweepId: "job-1", metric: "accuracy", jobs: ["job-1_4"] }, (message: any) =>
+        told.push(message.sweep ? `rows ${idsOf(message.sweep.rows)}` : `curve ${message.curves.curves[0].values}`),
+      );
+      return told;
+    };
+    try {
+      assert.deepEqual(await news(), ["rows 01234", "curve 4"]);
+      assert.deepEqual(await news(), []);
+      for (const job of await troupe.jobs.retry("job-1_3")) await job.wait();
+      assert.deepEqual(await news({ state: "RUNNING" }), ["rows 34"]);
+      assert.deepEqual(await news({ state: "RUNNING" }), []);
+      const point = { attempt: 1, atMs: 0, values: { step: 2, accuracy: 5 } };
+      appendMetrics(project.path(".troupe/jobs/job-1_4/metrics.jsonl"), point);
+      assert.deepEqual(await news({ state: "RUNNING" }), ["rows 4", "curve 4,5"]);
+
+      const heavy = await troupe.executor().submit("train.ts:heavy");
+      await heavy.wait();
+      const told: any[] = [];
+      const group = groupJobs([await heavy.getInfo()])[0]!;
+      await new SweepFeed(client, heavy.jobId).update(group, undefined, (message) => told.push(message));
+      assert.equal(told[0].sweep.rows[0].isAbridged, true);
+      assert.equal(((await troupe.jobs.table(heavy.jobId))[0]!.weights as Uint8Array).length, 9 * 2 ** 20);
+    } finally {
+      client.close();
+    }
   });
 
   it("says in a job's row that its files are damaged or gone, and keeps the other rows", async () => {

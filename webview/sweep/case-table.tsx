@@ -145,11 +145,11 @@ function CaseLine({ row, columns, hasDetails, isSelected, select }: CaseLineProp
       ))}
       <td class="number">{durationMs !== null && formatDuration(durationMs)}</td>
       {hasDetails && (
-        <td class="text" title={error || note}>
+        <td class="details wide" title={error || note}>
           {(error || note) && <span class={error ? "cause" : "notes"}>{error || note}</span>}
         </td>
       )}
-      <td class="wide">
+      <td class={hasDetails ? undefined : "wide"}>
         <JobActions row={rowId.job(id)} name={id} state={state} />
       </td>
     </tr>

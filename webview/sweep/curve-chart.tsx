@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import uPlot from "uplot";
+import { formatNumber } from "../../runtime/base/words";
 import { type Curve, type Curves, MAX_CURVES, type SweepRow } from "../../runtime/contracts/dashboard/sweep";
 import { placeOf } from "../../runtime/contracts/jobs/table";
 import type { Column } from "../../runtime/views/job-table/columns";
@@ -42,7 +43,8 @@ export function CurveChart({ sweepId, metrics, rows, selected, curves }: CurveCh
   const drawing = useMemo(() => drawingOf(drawn), [drawn]);
   const notes = joinNotes([
     wanted.length === 0 && "no such case has logged it",
-    wanted.length > charted.length && `the first ${charted.length} of ${wanted.length}`,
+    wanted.length > charted.length && `the first ${charted.length} of ${formatNumber(wanted.length)}`,
+    drawn.length < charted.length && "still reading",
     drawing.y.kind === "log" && "log scale",
     drawn.some(({ steps, pointCount }) => steps.length < pointCount) && "thinned to peaks",
   ]);

@@ -30,7 +30,7 @@ interface Dot {
 /** Jobs that are done, jobs that have only metrics so far or for good, and a ring around the selected ones. */
 const SERIES: readonly PlotSeries[] = [
   { colour: "blue", shape: "dots" },
-  { colour: "muted", shape: "dots" },
+  { colour: "muted", shape: "circles" },
   { colour: "yellow", shape: "rings" },
 ];
 /** How near the pointer must be to a dot, as a share of the plot. */
@@ -69,10 +69,10 @@ export function ParameterPlot({
     ? { case: near }
     : { lowest: lowestBy(dots, ({ y }) => y), highest: lowestBy(dots, ({ y }) => -y) };
   const notes = joinNotes([
-    drawing.x.kind === "log" && `log ${parameter.name}`,
-    drawing.y.kind === "log" && `log ${outcome.name}`,
+    drawing.x.kind === "log" && `log scale for ${parameter.name}`,
+    drawing.y.kind === "log" && `log scale for ${outcome.name}`,
     dots.length < rows.length && `${count(rows.length - dots.length, "case")} with no dot`,
-    dots.some(({ row }) => row.state !== "DONE") && "grey is not done",
+    dots.some(({ row }) => row.state !== "DONE") && "hollow if not done",
   ]);
   return (
     <figure aria-label={`${outcome.name} against ${parameter.name}`}>

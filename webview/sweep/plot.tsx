@@ -15,7 +15,7 @@ export interface Drawing {
 export interface PlotSeries {
   /** One of the colours that dashboard.css names. */
   readonly colour: string;
-  readonly shape: "line" | "dashes" | "dots" | "rings";
+  readonly shape: "line" | "dashes" | "dots" | "circles" | "rings";
 }
 
 /** Where the pointer is, as places on the scales. */
@@ -98,8 +98,9 @@ function optionsFor(drawing: () => Drawing, onPoint: PlotProps["onPoint"]): uPlo
 function seriesFor({ colour, shape }: PlotSeries): uPlot.Series {
   const stroke = themeColour(colour);
   if (shape === "dots") return { stroke, paths: () => null, points: { show: true, size: 7, fill: stroke } };
-  if (shape === "rings") {
-    return { stroke, paths: () => null, points: { show: true, size: 13, width: 2, fill: "transparent" } };
+  if (shape === "circles" || shape === "rings") {
+    const size = shape === "circles" ? 7 : 13;
+    return { stroke, paths: () => null, points: { show: true, size, width: 1.5, fill: "transparent" } };
   }
   const points = { show: false, size: 5, fill: stroke, filter: lonePoints };
   return { stroke, width: 1.5, dash: shape === "dashes" ? [5, 4] : [], points };

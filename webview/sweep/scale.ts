@@ -30,7 +30,7 @@ export function scaleOf(values: readonly (ShownValue | undefined)[], { mayBeLog 
   const numbers = [...new Set(values.flatMap((value) => numberOf(value) ?? []))].sort((a, b) => a - b);
   const least = numbers[0] ?? 0;
   const most = numbers.at(-1) ?? 0;
-  if (least === most) return loneScale(least);
+  if (least === most) return numericScale("linear", () => 0.5, numbers);
   const isCrowded = (numbers[Math.floor((numbers.length - 1) / 2)] ?? 0) < CROWDED_SHARE * most;
   const isLog = mayBeLog && least > 0 && most / least >= LEAST_LOG_RATIO && isCrowded;
   return isLog ? logScale(least, most) : linearScale(least, most, numbers.every(Number.isInteger));
@@ -57,10 +57,6 @@ function categoryScale(values: readonly (ShownValue | undefined)[]): Scale {
   };
 }
 
-function loneScale(number: number): Scale {
-  return numericScale("linear", () => 0.5, [number]);
-}
-
 function logScale(least: number, most: number): Scale {
   const from = Math.log10(least);
   const to = Math.log10(most);
@@ -82,8 +78,9 @@ function numericScale(kind: Scale["kind"], place: (number: number) => number, ti
   return {
     kind,
     placeOf(value) {
-      const at = place(numberOf(value) ?? NaN);
-      return numberOf(value) !== undefined && Number.isFinite(at) ? at : null;
+      const number = numberOf(value);
+      const at = number === undefined ? NaN : place(number);
+      return Number.isFinite(at) ? at : null;
     },
     ticks: ticks.map((number) => ({ place: place(number), label: labelOf(number) })),
   };
@@ -93,7 +90,7 @@ function numericScale(kind: Scale["kind"], place: (number: number) => number, ti
 function multiplesOf(stride: number, from: number, to: number): number[] {
   const first = Math.ceil(from / stride - 1e-9);
   const amount = Math.floor(to / stride + 1e-9) - first + 1;
-  return Array.from({ length: Math.min(amount, MAX_TICKS + 1) }, (_, index) => (first + index) * stride + 0);
+  return Array.from({ length: Math.min(amount, MAX_TICKS + 1) }, (_, index) => (first + index) * stride);
 }
 
 function labelOf(number: number): string {
