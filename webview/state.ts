@@ -21,9 +21,8 @@ export const EMPTY: DashboardState = { history: new Map(), events: [], sweep: nu
 export function nextState(state: DashboardState, message: ToDashboard): DashboardState {
   if (message.kind === "offline") return { ...EMPTY, offline: message };
   if (message.kind === "sweep") {
-    if (message.isFirst || !message.sweep)
-      return { ...state, sweep: message.sweep && joined(null, message.sweep), curves: undefined };
-    return { ...state, sweep: joined(state.sweep, message.sweep) };
+    const kept = message.isFirst ? EMPTY : state;
+    return { ...state, sweep: message.sweep && joined(kept.sweep, message.sweep), curves: kept.curves };
   }
   if (message.kind === "curves") return { ...state, curves: message.curves };
   const { frame, isFirst } = message;

@@ -23,3 +23,9 @@ export function ColumnPicker({ label, columns, chosen, choose }: ColumnPickerPro
     </>
   );
 }
+
+/** The first of the wanted columns that this sweep has, or else its first column. `columns` must not be empty. */
+export function chosenAmong(columns: readonly Column[], ...wantedKeys: string[]): Column {
+  const wanted = wantedKeys.flatMap((key) => columns.filter((column) => column.key === key));
+  return [...wanted, ...columns][0] as Column;
+}

@@ -8,7 +8,7 @@ import type { Column } from "../../runtime/views/job-table/columns";
 import { joinNotes } from "../../runtime/views/notes";
 import { precise } from "../figures";
 import { tell, useKept } from "../host";
-import { ColumnPicker } from "./column-picker";
+import { chosenAmong, ColumnPicker } from "./column-picker";
 import { type Drawing, Plot, type PlotSeries, type Pointer } from "./plot";
 import { scaleOf } from "./scale";
 
@@ -28,7 +28,7 @@ const COLOURS = ["blue", "yellow", "green", "purple", "red"];
 export function CurveChart({ sweepId, metrics, rows, selected, curves }: CurveChartProps): JSX.Element {
   const [key, choose] = useKept("metric", "");
   const [pointer, setPointer] = useState<Pointer | undefined>(undefined);
-  const column = metrics.find((each) => each.key === key) ?? (metrics[0] as Column);
+  const column = chosenAmong(metrics, key);
   const metric = metricOf(column);
   const wanted = (selected.length > 0 ? selected : rows).filter(({ fields }) => column.key in fields);
   // In the order of the jobs, the curves keep their colours while the cases overtake each other in the table.

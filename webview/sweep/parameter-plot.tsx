@@ -6,7 +6,7 @@ import type { Column } from "../../runtime/views/job-table/columns";
 import { joinNotes } from "../../runtime/views/notes";
 import { useKept } from "../host";
 import { cellText } from "./case-table";
-import { ColumnPicker } from "./column-picker";
+import { chosenAmong, ColumnPicker } from "./column-picker";
 import { type Drawing, Plot, type PlotSeries, type Pointer } from "./plot";
 import { numberOf, scaleOf } from "./scale";
 
@@ -49,11 +49,8 @@ export function ParameterPlot({
   const [parameterKey, chooseParameter] = useKept("parameter", "");
   const [outcomeKey, chooseOutcome] = useKept("outcome", "");
   const [pointer, setPointer] = useState<Pointer | undefined>(undefined);
-  const parameter = parameters.find(({ key }) => key === parameterKey) ?? (parameters[0] as Column);
-  const outcome =
-    outcomes.find(({ key }) => key === outcomeKey) ??
-    outcomes.find(({ key }) => key === sortKey) ??
-    (outcomes[0] as Column);
+  const parameter = chosenAmong(parameters, parameterKey);
+  const outcome = chosenAmong(outcomes, outcomeKey, sortKey);
   const { dots, drawing } = useMemo(
     () => plotted(rows, parameter, outcome, selected),
     [rows, parameter.key, outcome.key, selected],

@@ -44,6 +44,7 @@ export function compare(a: Comparable, b: Comparable): number {
 export function textOf(value: unknown): string {
   if (value === undefined) return "";
   if (value instanceof Date) return value.toISOString();
-  if (typeof value !== "object" || value === null) return String(value as string | number | boolean | bigint | null);
+  if (typeof value === "string") return value;
+  if (typeof value === "number" || typeof value === "bigint") return String(value);
   return JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? String(item) : item));
 }
