@@ -7,6 +7,7 @@ import { addClusterCommands } from "./commands/clusters";
 import { addDataCommand } from "./commands/data";
 import { addDeploymentCommands } from "./commands/deployments";
 import { addDoctorCommand } from "./commands/doctor";
+import { addJobTableCommand } from "./commands/job-table";
 import { addJobCommands } from "./commands/jobs";
 import { addLogsCommand } from "./commands/logs";
 import { addRunCommand } from "./commands/run";
@@ -36,6 +37,7 @@ export function createProgram(): { program: Command; context: Context } {
     addBatcherCommands,
     addDataCommand,
     addJobCommands,
+    addJobTableCommand,
     addScheduleCommands,
     addClusterCommands,
     addDoctorCommand,
