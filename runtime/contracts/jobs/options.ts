@@ -61,8 +61,7 @@ export const rerunOptions = optionSet({
 
 export const retryJobOptions = optionSet({
   name: "RetryJobOptions",
-  extends: [rerunOptions.pick("code")],
-  options: {},
+  options: { code: rerunOptions.options.code },
 });
 
 export const reportOptions = optionSet({

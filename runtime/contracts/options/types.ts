@@ -339,7 +339,10 @@ export interface RerunOptions {
   code?: "current" | "frozen";
 }
 
-export interface RetryJobOptions extends Pick<RerunOptions, "code"> {}
+export interface RetryJobOptions {
+  /** The code as it is now, or as it was submitted. Default: `"current"`. */
+  code?: "current" | "frozen";
+}
 
 export interface JobTableOptions {
   /** The column to sort by, lowest first. Jobs with no value, or with NaN, come last. Default: the order of the jobs. */
