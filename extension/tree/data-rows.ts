@@ -6,7 +6,7 @@ import { batcherNotes } from "../../runtime/views/batchers";
 import { causeOf } from "../../runtime/views/cause";
 import { conditionNotes, conditionOf } from "../../runtime/views/condition";
 import { applicable, joinNotes } from "../../runtime/views/notes";
-import { progressNotes } from "../../runtime/views/pipelines";
+import { progressNotes, waitNotes } from "../../runtime/views/pipelines";
 import { rowId } from "../../runtime/views/row-ids";
 import { toneOfWork } from "../../runtime/views/states";
 import { contextOf, figuresRow, type Row, stateParts } from "./row";
@@ -69,10 +69,11 @@ export function pipelineRow(pipeline: PipelineInfo): Row {
 
 function progressRow(pipeline: PipelineInfo): Row {
   const [label = "", ...notes] = progressNotes(pipeline);
-  const stageLines = pipeline.stages.map(
-    ({ name, running, queued, busyMs }) =>
-      `${name}: ${running} running, ${queued} waiting, busy for ${formatDuration(busyMs)}`,
-  );
+  const stageLines = pipeline.stages.map((stage) => {
+    const { name, running, queued, busyMs } = stage;
+    const facts = [`${running} running`, `${queued} waiting`, ...waitNotes([stage])];
+    return `${name}: ${facts.join(", ")}, busy for ${formatDuration(busyMs)}`;
+  });
   const row = figuresRow(`progress/${pipeline.id}`, label, notes);
   return { ...row, details: [...notes, ...stageLines], command: "troupe.openDashboard" };
 }

@@ -15,6 +15,9 @@ export interface Timer {
   cancel(): void;
 }
 
+/** A timer that is set for longer than this fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 export const systemClock: Clock = {
   epochMs: () => Date.now(),
   monotonicMs: () => performance.now(),
@@ -42,4 +45,21 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
     });
     signal?.addEventListener("abort", abort, { once: true });
   });
+}
+
+const RUNNING_STEPS = 4;
+
+/**
+ * Calls `callback` once this process has been running for about `delayMs`. After a stall, a single timer would fire
+ * before the input and output that the stall has held up. So the wait is made in steps, and a stall counts as one.
+ */
+export function afterRunning(clock: Clock, delayMs: number, callback: () => void): Timer {
+  let stepsLeft = RUNNING_STEPS;
+  const step = (): void => {
+    stepsLeft--;
+    if (stepsLeft === 0) callback();
+    else timer = clock.after(delayMs / RUNNING_STEPS, step);
+  };
+  let timer = clock.after(delayMs / RUNNING_STEPS, step);
+  return { cancel: () => timer.cancel() };
 }

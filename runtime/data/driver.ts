@@ -4,7 +4,7 @@ import type { DataCommand } from "../contracts/data/command";
 import type { PipelineInfo } from "../contracts/data/status";
 import type { Priority } from "../contracts/options/types";
 import type { CodeRef } from "../contracts/target";
-import type { PerformTask } from "./execute/task";
+import type { PerformCall, PerformTask } from "./execute/task";
 
 /** All that the engine needs from the process that drives a pipeline. sdk/data/ implements it. */
 export interface Driver {
@@ -35,7 +35,9 @@ export interface TaskRunner {
   /** Bundles the export that `work` stands for. Gives nothing for a closure, which can run only in the driver. */
   freeze(work: unknown): Promise<CodeRef | undefined>;
   /** Has a worker load the export, since the driver may know it only by its name. */
-  isClass(code: CodeRef, signal: AbortSignal): Promise<boolean>;
+  isClass(code: CodeRef, signal: AbortSignal, fileEnv?: WorkerLimits["fileEnv"]): Promise<boolean>;
+  /** Rejects if the workers are of a release that would ignore one of these options. */
+  checkOptions(names: string[]): Promise<unknown>;
   /** Runs tasks on workers that the driver uses for other work too. There can be at least this many of them. */
   sharedWorkers(maxWorkers: number): PerformTask;
   /** Workers that only one stage uses. The caller must close them. */
@@ -44,6 +46,7 @@ export interface TaskRunner {
 
 export interface DedicatedWorkers {
   readonly perform: PerformTask;
+  readonly performCall: PerformCall;
   /** Has each worker run the `onStop` of the classes that it has constructed. Rejects if one of these hooks throws. */
   stopInstances(signal: AbortSignal): Promise<void>;
   /** Gives the workers back, after any clean-up that is still due. */
@@ -55,6 +58,10 @@ export interface WorkerLimits {
   readonly maxWorkers: number;
   readonly maxMemoryMb?: number;
   readonly idleTimeoutS?: number;
+  /** The variables of an `envFile`, which are laid over the driver's own. */
+  readonly fileEnv?: Record<string, string> | undefined;
+  /** Set if a call that blocks has to be ended together with its process. */
+  readonly endsBlockedCalls?: boolean;
   /** Where the workers run, and what each reserves there. Without it they run on this machine and reserve nothing. */
   readonly place?: { readonly cluster: string; readonly needs: Resources };
 }

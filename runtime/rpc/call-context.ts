@@ -20,4 +20,18 @@ export interface CallHeaders {
   readonly pid?: number;
   /** The id of the call's `leasePeriod`. A `goodbye` frame with this id follows when that period ends. */
   readonly instance?: number;
+  /** Set if a pool worker is to run the call beside others that have this header. */
+  readonly overlaps?: boolean;
+  /** Set if a pool worker is to say when it is `ready` to run the call, and to wait for its turn. */
+  readonly awaitsTurn?: boolean;
+  /** Set if a pipeline's task is to say when it is `retrying`. */
+  readonly hearsOfWaits?: boolean;
 }
+
+/**
+ * What a pool worker tells its caller about a call that it has not answered yet.
+ * - `ready`: the code is loaded, and the call waits for its turn.
+ * - `underWay`: the call has been running for as long as its turn asked.
+ * - `retrying` and `working`: a pipeline's task begins and ends a wait before a retry.
+ */
+export type CallNote = "ready" | "underWay" | "retrying" | "working";

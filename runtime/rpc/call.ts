@@ -3,11 +3,11 @@ import { troupeError } from "../contracts/errors/errors";
 import type { CallOptions } from "../contracts/options/types";
 import type { ActorSettings } from "../contracts/routing";
 import { sendableThrown } from "../contracts/values/thrown";
-import type { CallContext, CallHeaders } from "./call-context";
+import type { CallContext, CallHeaders, CallNote } from "./call-context";
 import { callMemory, KeptMessage } from "./call-memory";
+import { CallRetries } from "./call-retries";
 import { ABORT_ONLY, type Callee, callFrame, Frame, type FrameKind } from "./frames";
 import { nextCallId, type OutgoingCall, type Peer } from "./peer";
-import { takeInterruptionMark } from "./interruption";
 import type { Lifetime } from "./lifetime";
 import type { Period } from "./period";
 import { RemoteStream } from "./remote-stream";
@@ -57,6 +57,13 @@ export interface CallDestination {
   gaveUpSlot?(call: Call): void;
 }
 
+/** Follows each try of a call whose callee has been asked to send notes. */
+export interface CallListener {
+  onNote(note: CallNote): void;
+  /** The call has come back from its worker, and may be sent again. */
+  onBack?(): void;
+}
+
 const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
   [Frame.returned]: "returned",
   [Frame.busy]: "returned",
@@ -65,8 +72,6 @@ const OUTCOMES: Partial<Record<FrameKind, CallOutcome>> = {
 
 const NO_FRAME = new KeptMessage(new Uint8Array());
 const NO_CONTEXT: CallContext = {};
-
-type RetryOptions = Pick<ActorSettings, "retryExceptions" | "maxTaskRetries">;
 
 /**
  * A call from the moment that it is made until its caller has an answer.
@@ -87,7 +92,8 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   isSettled = false;
   /** Set from when the call is sent until it comes back. */
   destination: CallDestination | undefined;
-  onSent: (() => void) | undefined;
+  /** Set until the call's time begins to count, on a route that has `timesFromSending`. */
+  startTimeout: (() => void) | undefined;
   /** Set if a shared actor or a member has made the call. */
   lifetime: Lifetime | undefined;
   /** Whether anything waits for the call's value. This is kept only for a call that has a lifetime. */
@@ -102,10 +108,13 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
   affinity: string | undefined;
   /** Whether the call is known to open a lasting connection, which a router gives to the replica that has the fewest. */
   opensConnection = false;
+  /** A pool gives a worker up to `inFlight` of the calls that have the same object here, and no other call meanwhile. */
+  sharing: { readonly inFlight: number } | undefined;
+  listener: CallListener | undefined;
 
   #resolve: (value: unknown) => void = ignore;
   #reject: (error: unknown) => void = ignore;
-  #retriesUsed = 0;
+  #retries: CallRetries | undefined;
   #stream: RemoteStream | undefined;
   #cleanUps: (() => void)[] | undefined;
 
@@ -126,6 +135,16 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
 
   get frame(): Uint8Array | SpilledBytes {
     return this.kept.bytes;
+  }
+
+  /** A stream that has begun cannot begin again. */
+  get isRepeatable(): boolean {
+    return !this.isSettled && !this.#stream;
+  }
+
+  get retries(): CallRetries {
+    this.#retries ??= new CallRetries(this);
+    return this.#retries;
   }
 
   /** Connects the call to the promise that its caller holds. */
@@ -152,7 +171,8 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
 
   sendTo(destination: CallDestination): void {
     this.destination = destination;
-    this.onSent?.();
+    // The time of a call that waits for its turn counts from that turn.
+    if (this.startTimeout && !this.context.headers?.awaitsTurn) this.startTimeout();
     destination.peer.send(this);
     if (this.leasePeriod) destination.peer.sayGoodbyeAtEnd(this.leasePeriod);
   }
@@ -162,15 +182,17 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     if (kind === Frame.stream) return this.#openStream();
     if (kind === Frame.read) return this.#sendInput();
     if (kind === Frame.free) return this.destination?.gaveUpSlot?.(this);
+    if (kind === Frame.note) return this.listener?.onNote(value as CallNote);
     const { destination } = this;
     this.destination = undefined;
+    this.listener?.onBack?.();
     if (kind === Frame.error) destination?.threw?.(this, value);
-    const isRetried = kind === Frame.error && this.#isWorthRetrying(value) && this.takeRetry();
+    const retry = kind === Frame.error ? this.retries.afterError(value) : undefined;
     if (kind === Frame.result) this.#succeed(value);
-    else if (kind === Frame.error && !isRetried) this.fail(value);
+    else if (kind === Frame.error && !retry) this.fail(value);
     if (this.isSettled) this.#releaseFrame();
     destination?.done(this, OUTCOMES[kind] ?? "answered", kind === Frame.busy);
-    if (isRetried) this.route.submit(this);
+    retry?.();
   }
 
   fail(error: unknown): void {
@@ -207,31 +229,10 @@ export class Call implements OutgoingCall, Callee, AwaitedCall {
     this.destination?.peer.signal(this, kind, value);
   }
 
-  /** Uses up one retry, and says whether one was left. A stream that has begun cannot begin again. */
-  takeRetry(): boolean {
-    if (this.isSettled || this.#stream) return false;
-    const retries = this.options?.retries ?? this.#retryOption("maxTaskRetries");
-    if (retries === undefined) return false;
-    if (retries < 0) return true;
-    this.#retriesUsed++;
-    return this.#retriesUsed <= retries;
-  }
-
   whenSettled(cleanUp: () => void): void {
     if (this.isSettled) return cleanUp();
     this.#cleanUps ??= [];
     this.#cleanUps.push(cleanUp);
-  }
-
-  #isWorthRetrying(error: unknown): boolean {
-    return takeInterruptionMark(error) || this.#retryOption("retryExceptions") === true;
-  }
-
-  /** The call's own option wins over its method's, which wins over the actor's. */
-  #retryOption<Name extends keyof RetryOptions>(name: Name): RetryOptions[Name] {
-    const { policy } = this.route;
-    const sources: (RetryOptions | undefined)[] = [this.options, policy?.methods?.[this.method], policy];
-    return sources.find((source) => source?.[name] !== undefined)?.[name];
   }
 
   #releaseFrame(): void {

@@ -39,6 +39,10 @@ export const Frame = {
   read: 14,
   /** Caller to callee: the answer to `read`, which is a chunk, or `null` at the end, or the error that broke the input. */
   input: 15,
+  /** A `CallNote`. The callee sends these only if the caller has asked for them. */
+  note: 16,
+  /** Caller to callee: the answer to the note `ready`. Body: the milliseconds after which to send the note `underWay`. */
+  turn: 17,
 } as const;
 
 export type FrameKind = (typeof Frame)[keyof typeof Frame];
@@ -79,7 +83,13 @@ export function valueFrame(kind: FrameKind, id: number, value?: unknown): Uint8A
 
 /** Whether a frame of this kind goes from a caller to a call that it has made earlier. */
 export function isSignal(kind: FrameKind): boolean {
-  return kind === Frame.cancel || kind === Frame.credit || kind === Frame.input || kind === Frame.probe;
+  return (
+    kind === Frame.cancel ||
+    kind === Frame.credit ||
+    kind === Frame.input ||
+    kind === Frame.probe ||
+    kind === Frame.turn
+  );
 }
 
 export function kindOf(frame: Uint8Array): number | undefined {

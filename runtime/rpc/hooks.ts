@@ -114,12 +114,12 @@ function limitTime(call: Call, timeoutS: number): void {
   const message = `${call.method}() did not finish within ${timeoutS} s. It may still be running.`;
   const startTimer = (): void => {
     // A call that is sent again gets no more time.
-    call.onSent = undefined;
+    call.startTimeout = undefined;
     // The user's own limit follows a test's fake timers.
     const { setTimeout, clearTimeout } = userTimers();
     const timer = setTimeout(() => call.cancel(troupeError("CALL_TIMEOUT", message)), timeoutS * 1000);
     call.whenSettled(() => clearTimeout(timer));
   };
-  if (call.route.timesFromSending) call.onSent = startTimer;
+  if (call.route.timesFromSending) call.startTimeout = startTimer;
   else startTimer();
 }

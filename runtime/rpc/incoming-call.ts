@@ -1,7 +1,7 @@
 import { deferred, type Deferred, ignore } from "../base/deferred";
 import { troupeError } from "../contracts/errors/errors";
 import { sendableThrown } from "../contracts/values/thrown";
-import type { CallContext, CallHeaders } from "./call-context";
+import type { CallContext, CallHeaders, CallNote } from "./call-context";
 import { Frame, STREAM_WINDOW, valueFrame } from "./frames";
 import { WaitingArguments } from "./waiting-arguments";
 
@@ -34,6 +34,8 @@ export class IncomingCall implements CallContext {
   watcher: CallWatcher | undefined;
   /** For code that runs on every call, and so cannot afford a signal. */
   onAbort: (() => void) | undefined;
+  /** Hears the caller's answer to the note `ready`. */
+  onTurn: ((holdMs: number) => void) | undefined;
   /** Made on first use, since most calls never need a signal. */
   #controller: AbortController | undefined;
   /** How many more items the stream may send before it must wait for the consumer. */
@@ -121,6 +123,10 @@ export class IncomingCall implements CallContext {
   /** Tells the caller that the call goes on, but no longer takes one of the callee's slots. */
   giveUpSlot(): void {
     this.replyChannel.reply(this, valueFrame(Frame.free, this.id));
+  }
+
+  note(note: CallNote): void {
+    if (!this.isAnswered) this.replyChannel.reply(this, valueFrame(Frame.note, this.id, note));
   }
 
   grant(items: number): void {

@@ -57,6 +57,7 @@ export class IncomingCalls {
     else if (kind === Frame.cancel) call.cancel();
     else if (kind === Frame.credit) call.grant(value as number);
     else if (kind === Frame.input) call.receiveInput(value);
+    else if (kind === Frame.turn) call.onTurn?.(value as number);
     else this.options.onProbe?.(call, value);
   }
 

@@ -5,6 +5,7 @@ import { CALL_LIMIT } from "../contracts/values/size-limits";
 import { decodeValue } from "../contracts/values/value-reader";
 import { ValueWriter } from "../contracts/values/value-writer";
 import { Call, type Route } from "./call";
+import { submitInTurn } from "./call-order";
 import { onOutgoingCall, type OutgoingHook, promiseTiedToRun } from "./hooks";
 import type { Lifetime } from "./lifetime";
 
@@ -58,20 +59,6 @@ function submit(call: Call, args: readonly unknown[]): void {
   const { route, key } = call;
   if (route.delayedCalls?.size && route.delayedCalls.has(key)) submitInTurn(call);
   else route.submit(call);
-}
-
-/** Submits the call once it is `encoded` and, on a route that keeps order, after the delayed calls made before it. */
-function submitInTurn(call: Call, encoded?: Promise<void>): void {
-  const { route, key } = call;
-  const { delayedCalls } = route;
-  // A call that fails or is cancelled while it waits for an argument must not hold up the calls behind it.
-  const settled = new Promise<void>((resolve) => call.whenSettled(resolve));
-  const ready = Promise.race([encoded, settled]);
-  const submitted = Promise.all([delayedCalls?.get(key), ready]).then(() => {
-    if (delayedCalls?.get(key) === submitted) delayedCalls.delete(key);
-    if (!call.isSettled) route.submit(call);
-  });
-  delayedCalls?.set(key, submitted);
 }
 
 /** Encodes the call once the promises among its arguments have resolved. The other arguments are copied at once. */

@@ -175,6 +175,7 @@ export class Peer implements ChannelListener {
         this.#outgoing.get(id)?.answer(kind, value);
         return this.onFree?.();
       case Frame.read:
+      case Frame.note:
       case Frame.stream:
       case Frame.item:
         return this.#outgoing.get(id)?.answer(kind, value);

@@ -245,16 +245,25 @@ export class Router implements Route {
     if (!wasLong) takeBackSlot(call, replica);
     if (isBusy) replica.isFull = true;
     else if (outcome === "returned" || outcome === "lost") replica.isGone = true;
-    if (outcome === "lost" && !call.takeRetry()) {
-      this.source.fateOf(replica.location).then(
-        (fate) => call.fail(fromWireError(fate.error)),
-        (error: unknown) => call.fail(error),
-      );
-    } else if (outcome !== "answered" && !call.isSettled) {
-      if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
-      else this.#wait(call, this.#returned);
-    }
+    if (outcome === "lost") this.#retryOrExplain(call, replica);
+    else if (outcome !== "answered") this.#takeBack(call);
     this.#dispatch();
+  }
+
+  #retryOrExplain(call: Call, { location }: ReplicaDestination): void {
+    const delayMs = call.retries.take();
+    if (delayMs === 0) return this.#takeBack(call);
+    if (delayMs !== undefined) return call.retries.after(delayMs, () => this.submit(call));
+    this.source.fateOf(location).then(
+      (fate) => call.fail(fromWireError(fate.error)),
+      (error: unknown) => call.fail(error),
+    );
+  }
+
+  #takeBack(call: Call): void {
+    if (call.isSettled) return;
+    if (this.#table?.unavailable) call.fail(fromWireError(this.#table.unavailable));
+    else this.#wait(call, this.#returned);
   }
 }
 

@@ -94,6 +94,8 @@ export interface ScratchInstance {
 export interface FailedCall extends StoredCall {
   readonly cwd: string;
   readonly env: Record<string, string>;
+  /** A dotenv file whose variables are laid over `env`. They are not stored. */
+  readonly envFile?: string | undefined;
 }
 
 export function failedCallPath(pipelineFolder: string, index: number): string {

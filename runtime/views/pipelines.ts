@@ -12,11 +12,19 @@ export function progressNotes(pipeline: PipelineInfo): string[] {
     !isDone && fraction !== null && percentOf(fraction),
     count(isDone ? rowsOut : rowsIn, "row"),
     failedRows > 0 && `${formatNumber(failedRows)} failed`,
+    ...(isRunning ? waitNotes(pipeline.stages) : []),
     resumedRows > 0 && `resumed after ${formatNumber(resumedRows)}`,
     isRunning && `${formatNumber(rowsPerS)} rows/s`,
     isRunning && remainingS !== null && `${formatEstimate(remainingS)} left`,
     isDone && endedAtMs !== null && formatDuration(endedAtMs - startedAtMs),
   ]);
+}
+
+/** What these stages wait for, other than workers. */
+export function waitNotes(stages: readonly StageInfo[]): string[] {
+  const retrying = stages.reduce((sum, stage) => sum + (stage.retrying ?? 0), 0);
+  const isAtRate = stages.some(({ waitingForRate = 0 }) => waitingForRate > 0);
+  return applicable([retrying > 0 && `${formatNumber(retrying)} retrying`, isAtRate && "held to its rate"]);
 }
 
 /** "Wrote 3 rows to out.csv in 2.5 s", without a full stop, so that the caller can go on. */

@@ -102,6 +102,17 @@ const SETTINGS: Record<string, Setting> = {
     output: /c\.png small c\.png/,
   },
   "docs/schedules.md": { output: /nightly +ACTIVE.*for north was sent.*is paused.*runs next on/s },
+  "docs/retries.md": {
+    files: { "reviews.csv": REVIEWS },
+    given: `import { writeFileSync } from "node:fs";
+      import { createServer } from "node:http";
+      const server = createServer((_, response) => response.end("fine")).on("connection", (socket) => socket.unref());
+      await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve).unref());
+      writeFileSync(".env", "API_URL=http://127.0.0.1:" + server.address().port);`,
+    check: `const labelled = troupe.data.read("labelled.jsonl");
+      console.log(await labelled.mapBatches("classify-all.ts:classifyAll", { envFile: ".env" }).take());`,
+    output: /^\{ text: 'good', label: 'fine' \}\n.*'very bad', label: 'fine'/s,
+  },
   "docs/sockets.md": { hasPackages: true, output: /\nada: hello\n$/ },
   "docs/servers.md": {
     hasPackages: true,

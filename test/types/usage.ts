@@ -93,6 +93,9 @@ class Rounder {
 }
 is<string[]>()(await orders.map(async ({ city }) => city).take());
 is<{ rounded: number }[]>()(await orders.mapBatches(Rounder).take());
+// An error in a row's place is no row, but a row may look like one.
+is<string[]>()(await orders.mapBatches((rows) => rows.map(({ city }) => city || new Error("No city."))).take());
+is<{ name: string; message: string }[]>()(await orders.mapBatches(() => [{ name: "", message: "" }]).take());
 is<{ half: number }[]>()(
   await orders.mapBatches(({ price }) => ({ half: price.map((each) => each / 2) }), { format: "columns" }).take(),
 );

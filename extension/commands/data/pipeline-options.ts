@@ -2,7 +2,14 @@ import * as z from "zod/mini";
 import type { DataCommand, DataFlags } from "../../../runtime/contracts/data/command";
 import { errorOptions } from "../../../runtime/contracts/data/options";
 import { option, optionSet } from "../../../runtime/contracts/options/option-set";
-import { aboveZero, anyWholeNumber, oneOf, trueOrFalse } from "../../../runtime/contracts/options/schemas";
+import {
+  aboveZero,
+  anyWholeNumber,
+  nonEmptyText,
+  oneOf,
+  seconds,
+  trueOrFalse,
+} from "../../../runtime/contracts/options/schemas";
 import { flagsOf, problemOfLists, readFlags } from "../prompts/cli-flags";
 
 const notPaths = { error: 'must be an array of paths, such as ["b.csv", "more/*.csv"]' };
@@ -19,7 +26,13 @@ export const pipelineOptions = optionSet({
         seed: option(z.int({ error: "must be a whole number" }), "Makes the shuffle repeatable."),
         resume: option(trueOrFalse, "Whether to go on from an interrupted write of the same file.", { default: true }),
         concurrency: option(anyWholeNumber(1), "Processes that run the function or class at once.", {
-          note: "one for each CPU",
+          note: "one for each CPU, or 1 with `inFlight`",
+        }),
+        inFlight: option(anyWholeNumber(1), "Async calls that each of those processes runs at once.", { default: 1 }),
+        rate: option(aboveZero, "The most calls a second, retries included. A call is a batch.", { note: "no limit" }),
+        timeoutS: option(aboveZero, "Seconds after which one try of a batch fails.", { note: "none" }),
+        envFile: option(nonEmptyText, "A dotenv file whose variables the function or class gets too.", {
+          note: "none",
         }),
         cpus: option(aboveZero, "CPUs that each of those processes reserves.", { default: 1 }),
         gpus: option(anyWholeNumber(0), "GPUs that each of those processes reserves.", { default: 0 }),
@@ -27,7 +40,17 @@ export const pipelineOptions = optionSet({
         priority: option(oneOf("low", "medium", "high"), "Its claim to this machine's CPUs.", { default: "medium" }),
       },
     }),
-    errorOptions,
+    errorOptions.omit("backoff"),
+    optionSet({
+      options: {
+        backoffInitialS: option(seconds, "Seconds before the first retry. Each further wait is twice as long.", {
+          note: "0.1, or 1 with `backoffMaxS`",
+        }),
+        backoffMaxS: option(seconds, "The longest wait between tries, in seconds.", {
+          note: "10, or 60 with `backoffInitialS`",
+        }),
+      },
+    }),
     readFlags.omit("onError"),
   ],
   options: {},

@@ -14,9 +14,13 @@ import {
   checkShuffleFlags,
   CLUSTER_OPTION,
   CONSTRUCTOR_HELP,
+  flagOf,
   integer,
   jsonArray,
   positiveInteger,
+  positiveNumber,
+  restartLimit,
+  seconds,
   wholeNumber,
 } from "../arguments";
 import type { Context } from "../context";
@@ -27,6 +31,7 @@ interface RunFlags {
   readonly dryRun?: boolean;
 }
 
+const FLAGS_OF_MAP = ["args", "rate", "inFlight", "timeoutS", "envFile"] as const;
 const INTERRUPTED_EXIT_CODE = 130;
 
 export function addDataCommand(program: Command, context: Context): void {
@@ -50,12 +55,22 @@ export function addDataCommand(program: Command, context: Context): void {
       `the most rows in one call (default: ${batchStageOptions.defaults.batchSize})`,
       positiveInteger,
     )
-    .option("--concurrency <count>", "processes that run it at once (default: one for each CPU)", positiveInteger)
+    .option(
+      "--concurrency <count>",
+      "processes that run it at once (default: one for each CPU, or 1 with --in-flight)",
+      positiveInteger,
+    )
+    .option("--in-flight <calls>", "async calls that each process runs at once (default: 1)", positiveInteger)
+    .option("--rate <calls>", "the most calls a second, retries included; a call is a batch", positiveNumber)
+    .option("--timeout-s <seconds>", "fail a try of a batch after this long", positiveNumber)
+    .option("--env-file <file>", "a dotenv file whose variables --map gets too")
     .option("--shuffle <rows>", "shuffle, drawing from this many rows", positiveInteger)
     .option("--seed <number>", "make the shuffle repeatable", integer)
     .option("--limit <rows>", "read only this many rows", wholeNumber)
     .addOption(onError.choices(["stop", "skip", "retry"]))
-    .option("--retries <count>", "further tries before it stops or skips", wholeNumber)
+    .option("--retries <count>", "further tries before it stops or skips, or -1 for no limit", restartLimit)
+    .option("--backoff-initial-s <seconds>", "the wait before the first retry, which then doubles", seconds)
+    .option("--backoff-max-s <seconds>", "the longest wait between tries", seconds)
     .option("--no-resume", "start over, even if an interrupted write could be resumed")
     .option("--dry-run", "only say how many saved rows it would keep or discard, and whether the code has changed")
     .option(...CLUSTER_OPTION)
@@ -69,9 +84,11 @@ async function run(context: Context, inputs: string[], given: DataFlags & RunFla
   const { client, namespace, output } = context;
   const { resume, dryRun, ...flags } = given;
   const { out, map, args, batchSize, concurrency, shuffle, seed, limit, retries, onError, ...rest } = flags;
-  const { cluster, priority, cpus, gpus, memoryGb, ...reading } = rest;
+  const { cluster, priority, cpus, gpus, memoryGb, rate, inFlight, timeoutS, envFile, ...others } = rest;
+  const { backoffInitialS: initialS, backoffMaxS: maxS, ...reading } = others;
   checkShuffleFlags(flags);
-  if (args && map === undefined) throw troupeError("USAGE", "--args needs --map.");
+  const stray = FLAGS_OF_MAP.find((name) => flags[name] !== undefined);
+  if (stray && map === undefined) throw troupeError("USAGE", `${flagOf(stray)} needs --map.`);
 
   const command = { inputs, flags, cwd: relative(client.workspace.root, process.cwd()), namespace };
   let dataset = new Datasets({ client, namespace, command }).read(inputs, reading);
@@ -79,7 +96,19 @@ async function run(context: Context, inputs: string[], given: DataFlags & RunFla
   // Shuffling first means that a rerun repeats only the reading, and none of the user's work.
   if (shuffle !== undefined) dataset = dataset.shuffle({ shuffleBufferMinSize: shuffle, shuffleSeed: seed });
   if (map !== undefined) {
-    dataset = dataset.mapBatches(context.target(map), { args, batchSize, concurrency, cpus, gpus, memoryGb });
+    dataset = dataset.mapBatches(context.target(map), {
+      args,
+      batchSize,
+      concurrency,
+      cpus,
+      gpus,
+      memoryGb,
+      inFlight,
+      timeoutS,
+      rate: rate === undefined ? undefined : { perS: rate },
+      // Like the command's other paths, this one is relative to the current folder.
+      envFile: envFile && relative(client.workspace.root, envFile),
+    });
   }
 
   if (dryRun) {
@@ -103,6 +132,7 @@ async function run(context: Context, inputs: string[], given: DataFlags & RunFla
   const summary = await dataset.write(out, {
     onError,
     retries,
+    backoff: (initialS ?? maxS) === undefined ? undefined : { initialS, maxS },
     resume,
     cluster,
     priority: priority?.toUpperCase() as Priority | undefined,

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { environmentOptions, placementOptions } from "../options/common";
 import { option, optionSet } from "../options/option-set";
 import { limit, nameSchema, nonEmptyText, oneOf, seconds, trueOrFalse, wholeNumber } from "../options/schemas";
-import { retryOptions } from "../retries/options";
+import { backoffOptions, retryOptions } from "../retries/options";
 
 export const methodOptions = optionSet({
   name: "MethodOptions",
@@ -17,6 +17,7 @@ export const methodOptions = optionSet({
       note: "the actor's",
     }),
     retryExceptions: option(trueOrFalse, "Whether a thrown error also uses `maxTaskRetries`.", { note: "the actor's" }),
+    backoff: option(backoffOptions.schema, "The waits between a call's tries.", { note: "the actor's" }),
   },
 });
 
@@ -49,6 +50,9 @@ export const instanceOptions = optionSet({
     retryExceptions: option(trueOrFalse, "Whether an error that a method throws also uses `maxTaskRetries`.", {
       default: false,
     }),
+    backoff: option(backoffOptions.schema, "The waits between a call's tries: `initialS`, doubling up to `maxS`.", {
+      note: "no wait",
+    }),
     maxConcurrency: option(wholeNumber(1), "Calls in progress at once, async ones included.", { default: 1 }),
     concurrencyGroups: option(
       z.record(nonEmptyText, wholeNumber(1)),
@@ -57,7 +61,7 @@ export const instanceOptions = optionSet({
     maxPendingCalls: option(limit, "Unfinished calls that one handle may have, or -1 for no limit.", { default: -1 }),
     methods: option(
       z.record(z.string(), methodOptions.schema),
-      "By method name: `group`, `readOnly`, `maxTaskRetries` and `retryExceptions`.",
+      "By method name: `group`, `readOnly`, `maxTaskRetries`, `retryExceptions` and `backoff`.",
     ),
   },
 });

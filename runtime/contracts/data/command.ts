@@ -1,12 +1,19 @@
 import type { ErrorOptions, PlacementOptions, Priority, ReadOptions } from "../options/types";
 
 /** The flags of `troupe data` that say what a pipeline does, under the names that the command line's parser gives them. */
-export interface DataFlags extends Omit<ReadOptions, "onError">, ErrorOptions, PlacementOptions {
+export interface DataFlags extends Omit<ReadOptions, "onError">, Omit<ErrorOptions, "backoff">, PlacementOptions {
   readonly out: string;
   readonly map?: string;
   readonly args?: unknown[];
   readonly batchSize?: number;
   readonly concurrency?: number;
+  /** Calls a second. */
+  readonly rate?: number;
+  readonly inFlight?: number;
+  readonly timeoutS?: number;
+  readonly envFile?: string;
+  readonly backoffInitialS?: number;
+  readonly backoffMaxS?: number;
   readonly shuffle?: number;
   readonly seed?: number;
   readonly limit?: number;

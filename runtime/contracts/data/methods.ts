@@ -15,6 +15,8 @@ const stageInfo = z.object({
   queued: z.int(),
   rows: z.number(),
   busyMs: z.number(),
+  retrying: z.optional(z.int()),
+  waitingForRate: z.optional(z.int()),
 });
 
 const failedRow = z.object({

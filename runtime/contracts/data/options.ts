@@ -3,8 +3,9 @@ import { priority } from "../cluster/options";
 import { DEFAULT_PRIORITY } from "../cluster/status";
 import { resourceOptions } from "../options/common";
 import { option, optionSet, required, typed } from "../options/option-set";
-import { abortSignal, aboveZero, anyWholeNumber, callback, oneOf, trueOrFalse } from "../options/schemas";
+import { abortSignal, aboveZero, anyWholeNumber, callback, nonEmptyText, oneOf, trueOrFalse } from "../options/schemas";
 import type { ResourceOptions } from "../options/types";
+import { backoffOptions, paceOptions } from "../retries/options";
 import { seed } from "./batching-options";
 import type { PipelineInfo } from "./status";
 
@@ -33,21 +34,28 @@ export const errorOptions = optionSet({
       '`"skip"` goes on without the row. `"retry"` tries the row again before the run stops.',
       { default: "stop" },
     ),
-    retries: option(
-      anyWholeNumber(0),
-      "Further tries before the run stops or skips the row. The waits between them double from 0.1 s.",
-      { note: `${DEFAULT_RETRIES} for \`"retry"\`, else 0` },
-    ),
+    retries: option(anyWholeNumber(-1), "Further tries before the run stops or skips the row, or -1 for no limit.", {
+      note: `${DEFAULT_RETRIES} for \`"retry"\`, else 0`,
+    }),
+    backoff: option(backoffOptions.schema, "The waits between tries: `initialS`, doubling up to `maxS`.", {
+      note: "0.1 s, up to 10 s",
+    }),
   },
 });
 
 export const stageOptions = optionSet({
   name: "StageOptions",
-  extends: [errorOptions],
+  extends: [errorOptions, paceOptions],
   options: {
-    concurrency: option(anyWholeNumber(1), "Blocks that the stage works on at once.", {
-      note: "as many as the CPUs allow; 1 for a closure",
+    concurrency: option(anyWholeNumber(1), "Workers that the stage uses at once.", {
+      note: "as many as the CPUs allow; 1 for a closure, or with `inFlight`",
     }),
+    timeoutS: option(aboveZero, "Seconds after which one try of a row or a batch fails.", { note: "none" }),
+    envFile: option(
+      nonEmptyText,
+      "A dotenv file, relative to the workspace, whose variables the stage's workers get too. It is read for each run and never stored.",
+      { note: "none" },
+    ),
     cpus: option(amount, "CPUs that each running block takes from the pipeline's budget.", {
       default: 1,
       note: "or less if `concurrency` needs that",
@@ -92,7 +100,7 @@ const resourceLimits = typed(
 export const runOptions = optionSet({
   name: "RunOptions",
   description:
-    "Options of whatever runs a pipeline. `onError` and `retries` apply to the stages that do not set their own.",
+    "Options of whatever runs a pipeline. `onError`, `retries` and `backoff` apply to the stages that do not set their own.",
   extends: [errorOptions],
   options: {
     signal: option(abortSignal, "Cancels the run, which then rejects with the signal's reason."),

@@ -54,6 +54,10 @@ export interface StageInfo {
   readonly rows: number;
   /** The time that the stage's blocks have taken, added up. */
   readonly busyMs: number;
+  /** Rows or batches that have failed, and wait for their next try. */
+  readonly retrying?: number | undefined;
+  /** Calls that wait for their turn under the stage's `rate`. */
+  readonly waitingForRate?: number | undefined;
 }
 
 export interface FailedRow {

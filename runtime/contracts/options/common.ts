@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { nameProblem } from "../names";
+import { backoffOptions } from "../retries/options";
 import { option, optionSet } from "./option-set";
 import { abortSignal, aboveZero, anyWholeNumber, nonEmptyText, trueOrFalse, wholeNumber } from "./schemas";
 
@@ -51,6 +52,9 @@ export const callOptions = optionSet({
     }),
     retryExceptions: option(trueOrFalse, "Whether a thrown error also uses `retries`.", {
       note: "the method's, or false",
+    }),
+    backoff: option(backoffOptions.schema, "The waits between tries: `initialS`, doubling up to `maxS`.", {
+      note: "the method's, or no wait",
     }),
   },
 });

@@ -40,13 +40,15 @@ export interface InstanceOptions extends EnvironmentOptions, PlacementOptions {
   maxTaskRetries?: number;
   /** Whether an error that a method throws also uses `maxTaskRetries`. Default: false. */
   retryExceptions?: boolean;
+  /** The waits between a call's tries: `initialS`, doubling up to `maxS`. Default: no wait. */
+  backoff?: BackoffOptions;
   /** Calls in progress at once, async ones included. Default: 1. */
   maxConcurrency?: number;
   /** Further queues by name, each with this many slots of its own. A method or a call names the queue that it uses. */
   concurrencyGroups?: Record<string, number>;
   /** Unfinished calls that one handle may have, or -1 for no limit. Default: -1. */
   maxPendingCalls?: number;
-  /** By method name: `group`, `readOnly`, `maxTaskRetries` and `retryExceptions`. */
+  /** By method name: `group`, `readOnly`, `maxTaskRetries`, `retryExceptions` and `backoff`. */
   methods?: Record<string, MethodOptions>;
 }
 
@@ -59,6 +61,8 @@ export interface MethodOptions {
   maxTaskRetries?: number;
   /** Whether a thrown error also uses `maxTaskRetries`. Default: the actor's. */
   retryExceptions?: boolean;
+  /** The waits between a call's tries. Default: the actor's. */
+  backoff?: BackoffOptions;
 }
 
 export interface BatcherOptions {
@@ -132,11 +136,13 @@ export interface BatchesOptions extends RunOptions, Partial<ShuffleOptions> {
 export interface ErrorOptions {
   /** `"skip"` goes on without the row. `"retry"` tries the row again before the run stops. Default: `"stop"`. */
   onError?: "stop" | "skip" | "retry";
-  /** Further tries before the run stops or skips the row. The waits between them double from 0.1 s. Default: 3 for `"retry"`, else 0. */
+  /** Further tries before the run stops or skips the row, or -1 for no limit. Default: 3 for `"retry"`, else 0. */
   retries?: number;
+  /** The waits between tries: `initialS`, doubling up to `maxS`. Default: 0.1 s, up to 10 s. */
+  backoff?: BackoffOptions;
 }
 
-/** Options of whatever runs a pipeline. `onError` and `retries` apply to the stages that do not set their own. */
+/** Options of whatever runs a pipeline. `onError`, `retries` and `backoff` apply to the stages that do not set their own. */
 export interface RunOptions extends ErrorOptions {
   /** Cancels the run, which then rejects with the signal's reason. */
   signal?: AbortSignal;
@@ -163,9 +169,13 @@ export interface ShuffleOptions {
   epoch?: number;
 }
 
-export interface StageOptions extends ErrorOptions {
-  /** Blocks that the stage works on at once. Default: as many as the CPUs allow; 1 for a closure. */
+export interface StageOptions extends ErrorOptions, PaceOptions {
+  /** Workers that the stage uses at once. Default: as many as the CPUs allow; 1 for a closure, or with `inFlight`. */
   concurrency?: number;
+  /** Seconds after which one try of a row or a batch fails. Default: none. */
+  timeoutS?: number;
+  /** A dotenv file, relative to the workspace, whose variables the stage's workers get too. It is read for each run and never stored. Default: none. */
+  envFile?: string;
   /** CPUs that each running block takes from the pipeline's budget. Default: 1, or less if `concurrency` needs that. */
   cpus?: number;
   /** GPUs that each of the stage's workers holds. Default: 0. */
@@ -365,6 +375,8 @@ export interface CallOptions {
   retries?: number;
   /** Whether a thrown error also uses `retries`. Default: the method's, or false. */
   retryExceptions?: boolean;
+  /** The waits between tries: `initialS`, doubling up to `maxS`. Default: the method's, or no wait. */
+  backoff?: BackoffOptions;
 }
 
 export interface ConnectOptions {
@@ -402,7 +414,7 @@ export interface ResourceOptions {
   memoryGb?: number;
 }
 
-export interface MapOptions {
+export interface MapOptions extends PaceOptions {
   /** How many items may be running, or finished and not yet read, at once. Default: 1024. */
   concurrency?: number;
   /** With `false`, outcomes come as they finish. Default: true. */
@@ -421,6 +433,8 @@ export interface RemoteOptions extends Omit<CallOptions, "group"> {
   maxMemoryMb?: number;
   /** Seconds without a call after which a worker is given back. Default: 10. */
   idleTimeoutS?: number;
+  /** A dotenv file, relative to the workspace, whose variables the workers get too. It is read at `remote()` and never stored. Default: none. */
+  envFile?: string;
 }
 
 /** The waits between tries. Each is twice the one before, less a random part of up to a half. */
@@ -429,6 +443,19 @@ export interface BackoffOptions {
   initialS?: number;
   /** The longest wait, in seconds. Default: 60, or `initialS` if that is more. */
   maxS?: number;
+}
+
+/** How fast the calls of a stage or of a `map` are made. */
+export interface PaceOptions {
+  /** `{perS}`: the most calls a second, retries included, of all workers together. Default: no limit. */
+  rate?: RateOptions;
+  /** Async calls that one worker runs at once. Default: 1. */
+  inFlight?: number;
+}
+
+export interface RateOptions {
+  /** The most calls that start in any second. 0.5 is one call every two seconds. */
+  perS: number;
 }
 
 /** How work that has failed is tried again. A thrown error's `retryAfterS` sets the wait, and its `retryable: false` ends the tries. */

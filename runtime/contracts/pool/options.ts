@@ -1,6 +1,7 @@
 import { callOptions } from "../options/common";
 import { option, optionSet, typed } from "../options/option-set";
-import { abortSignal, aboveZero, anyWholeNumber, callback, trueOrFalse } from "../options/schemas";
+import { abortSignal, aboveZero, anyWholeNumber, callback, nonEmptyText, trueOrFalse } from "../options/schemas";
+import { paceOptions } from "../retries/options";
 import type { MapProgress } from "./progress";
 
 export const remoteOptions = optionSet({
@@ -13,11 +14,17 @@ export const remoteOptions = optionSet({
       note: "half the machine's memory divided by its CPUs, and at least 512",
     }),
     idleTimeoutS: option(aboveZero, "Seconds without a call after which a worker is given back.", { default: 10 }),
+    envFile: option(
+      nonEmptyText,
+      "A dotenv file, relative to the workspace, whose variables the workers get too. It is read at `remote()` and never stored.",
+      { note: "none" },
+    ),
   },
 });
 
 export const mapOptions = optionSet({
   name: "MapOptions",
+  extends: [paceOptions],
   options: {
     concurrency: option(anyWholeNumber(1), "How many items may be running, or finished and not yet read, at once.", {
       default: 1024,

@@ -21,11 +21,32 @@ interface RetryHints {
  */
 export function retryDelayMs(options: RetryOptions, failed: FailedAttempt, jitter: number): number | undefined {
   const { retries = RETRY_DEFAULTS.retries, backoff } = options;
-  const { retryable, retryAfterS } = (failed.thrown ?? {}) as RetryHints;
+  const { retryable, retryAfterS } = hintsOf(failed.thrown);
   const hasRetriesLeft = retries < 0 || failed.attempts <= retries;
   if (!hasRetriesLeft || retryable === false) return undefined;
   if (isWait(retryAfterS)) return retryAfterS * 1000;
   return backoffS(backoff, failed.attempts) * (1 - jitter / 2) * 1000;
+}
+
+/** Whether the error names a wait. Then the service is busy, and nothing is wrong with what it was given. */
+export function asksToWait(thrown: unknown): boolean {
+  const { retryable, retryAfterS } = hintsOf(thrown);
+  return retryable !== false && isWait(retryAfterS);
+}
+
+/** Whether the error says that a later try may succeed. */
+export function isPassingFault(thrown: unknown): boolean {
+  return hintsOf(thrown).retryable === true || asksToWait(thrown);
+}
+
+/** The hints of an error, which may be getters of its class. A getter that throws must not hide the error itself. */
+export function hintsOf(thrown: unknown): RetryHints {
+  try {
+    const { retryable, retryAfterS } = (thrown ?? {}) as RetryHints;
+    return { retryable, retryAfterS };
+  } catch {
+    return {};
+  }
 }
 
 /** A wait of over thirty years is a mistake, and may be more than a date can hold. */

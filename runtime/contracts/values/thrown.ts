@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { defineHidden } from "../../base/thrown";
 import { blankError, sharedClassOf } from "../errors/wire-error";
+import { hintsOf } from "../retries/policy";
 import { CALL_LIMIT } from "./size-limits";
 import { encodeValue } from "./value-writer";
 
@@ -13,6 +14,9 @@ export function sendableThrown(thrown: unknown, depth = 0): unknown {
   if (!(thrown instanceof Error) || depth > 8) return inspect(thrown, { depth: 0, breakLength: Infinity });
   const copy = blankError(sharedClassOf(thrown), thrown.name, thrown.message, thrown.stack);
   if ("cause" in thrown) defineHidden(copy, "cause", sendableThrown(thrown.cause, depth + 1));
+  for (const [key, hint] of Object.entries(hintsOf(thrown))) {
+    if (hint !== undefined) defineHidden(copy, key, sendableThrown(hint, depth + 1));
+  }
   for (const [key, { value, enumerable }] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
     if (enumerable) Reflect.defineProperty(copy, key, { value: sendableThrown(value, depth + 1), enumerable });
   }

@@ -27,7 +27,7 @@ export type FindRef = (object: object) => SharedRef | JobRef | undefined;
 const FEW_OBJECTS = 12;
 
 /** The properties of an error that travel although they are not enumerable. */
-const HIDDEN_KEYS = ["cause", "errors", "code"];
+const HIDDEN_KEYS = ["cause", "errors", "code", "retryable", "retryAfterS"];
 const HIDDEN_TROUPE_KEYS = [...HIDDEN_KEYS, "reason", "summary"];
 
 /**

@@ -8,6 +8,7 @@ import type { FailedRow } from "../../contracts/data/status";
 import { type SourceLocation, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { explanationOf, mapExplanation } from "../../contracts/errors/explanation";
 import { describeThrown, explainThrown, locationOf } from "../../contracts/errors/stack";
+import { isPassingFault } from "../../contracts/retries/policy";
 import { sharedIdsOfCall } from "../../contracts/values/find-shared";
 import { encodeValue } from "../../contracts/values/value-writer";
 import { type FailedCall, failedCallPath } from "../../storage/job-folder";
@@ -28,6 +29,7 @@ interface RowPosition {
   readonly index?: number;
 }
 
+const PASSING_ADVICE = 'The error says that a later try may succeed. Allow more "retries", or set a lower "rate".';
 const MAX_LISTED = 10;
 const MAX_MESSAGE_LENGTH = 2000;
 
@@ -85,9 +87,13 @@ export class FailureLog {
       const message = `${place}: this row ends the process that runs it. ${advice}\n${messageOf(error)}`;
       return markSkippable(troupeError("ROW_FAILED", message, { location }));
     }
+    if (how === "timeout") {
+      const message = `${place}: ${messageOf(error)}\nRaise "timeoutS" or "retries", or set "onError" to "skip".`;
+      return markSkippable(troupeError("ROW_FAILED", message, { cause: error, location }));
+    }
     const subject = how === "batch" ? "for the batch that begins here, though for none of its rows alone, " : "";
     const thrown = describeThrown(error, this.driver.root);
-    const message = `${place}: ${subject}${this.#stepNameOf(failure)} threw ${thrown}\n${advice}`;
+    const message = `${place}: ${subject}${this.#stepNameOf(failure)} threw ${thrown}\n${isPassingFault(error) ? PASSING_ADVICE : advice}`;
     return markSkippable(troupeError("ROW_FAILED", message, { cause: error, location }));
   }
 
@@ -118,19 +124,26 @@ export class FailureLog {
 
   /** Saves the call that a listed row failed in, for a debugger to repeat. Gives the code's bundle if it could. */
   #saveCall({ step: stepId, row, error, how }: RowFailure, listIndex: number): string | undefined {
-    const step = this.steps.get(stepId)?.step;
-    if (!step?.code || how === "batch") return undefined;
+    const placed = this.steps.get(stepId);
+    const code = placed?.step.code;
+    if (!code || how === "batch") return undefined;
+    const { step } = placed;
+    const { envFile } = placed.transform.options;
+    const message = messageOf(error);
+    // The values of an envFile are never stored. Without the message, the debugger stops at every throw of the call.
+    const mayQuoteFile = envFile !== undefined && maskSecrets(message) !== message;
     const call: FailedCall = {
-      code: step.code,
+      code,
       args: toBase64(encodeValue([argumentFor(step, row)], "row")),
-      scratch: { args: toBase64(step.args), errorMessage: messageOf(error) },
+      scratch: { args: toBase64(step.args), errorMessage: mayQuoteFile ? undefined : message },
       cwd: process.cwd(),
       env: this.driver.environment(),
+      envFile,
     };
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     for (const id of sharedIdsOfCall(call)) this.driver.keepValue(id, this.#folder);
     writeFileSync(failedCallPath(this.#folder, listIndex), JSON.stringify(call), { mode: 0o600 });
-    return step.code.bundle;
+    return code.bundle;
   }
 
   #stepNameOf({ step }: RowFailure): string {

@@ -22,13 +22,14 @@ import { findFiles } from "../formats/input-files";
 import { type Barrier, isBarrier, isFileSource, type Plan } from "../plan";
 import { limited, shuffled } from "./barriers";
 import { FailureLog } from "./failure-log";
+import { PacedStage } from "./paced-stage";
 import { type PlacedStep, prepareStep } from "./prepare-step";
 import { Progress, type RunDetails } from "./progress";
 import { type Chunk, itemChunks, rowParts } from "./row-source";
 import { RowTotal } from "./row-total";
 import { Scheduler } from "./scheduler";
 import { type FinishedBlock, type PartSource, type Replay, runSegment } from "./segment";
-import { Stage } from "./stage";
+import { type RunningStage, Stage } from "./stage";
 import { type Hardware, planStages, type Segment, stagesToAdmit } from "./stage-planner";
 import { StageWorkers } from "./stage-workers";
 import type { TaskOutput } from "./task";
@@ -79,7 +80,7 @@ export class PipelineRun {
   failuresFile: string | undefined;
 
   readonly #stepsById = new Map<string, PlacedStep>();
-  readonly #stages: Stage[] = [];
+  readonly #stages: RunningStage[] = [];
   readonly #scheduler = new Scheduler();
   readonly #aborter = new AbortController();
   readonly #total = new RowTotal();
@@ -129,7 +130,7 @@ export class PipelineRun {
     await this.progress.begin();
     this.#saveCommand();
 
-    const { coordinator } = this.driver;
+    const { coordinator, root } = this.driver;
     const tasks = this.#tasks;
     for (const operation of operations) {
       if (isBarrier(operation)) {
@@ -137,7 +138,7 @@ export class PipelineRun {
         continue;
       }
       const id = `${this.progress.id}.${this.#stepsById.size}`;
-      const placed = await prepareStep(operation, { id, runOptions: this.options, tasks, signal: this.signal });
+      const placed = await prepareStep(operation, { id, runOptions: this.options, root, tasks, signal: this.signal });
       this.#stepsById.set(id, placed);
       this.operations.push(placed);
     }
@@ -218,7 +219,7 @@ export class PipelineRun {
   }
 
   /** The rows that come out of a barrier, which takes its own from the segment before it. */
-  #sourceAfter(barrier: Barrier, source: PartSource, stages: readonly Stage[]): PartSource {
+  #sourceAfter(barrier: Barrier, source: PartSource, stages: readonly RunningStage[]): PartSource {
     return (nextSize, signal) => {
       const chunks = chunksOf(this.#runSegment(source, stages, signal));
       return rowParts(this.#applyBarrier(barrier, chunks), nextSize, signal);
@@ -233,7 +234,7 @@ export class PipelineRun {
     return shuffled(chunks, barrier.shuffleBufferMinSize, draw, maxBytes);
   }
 
-  #addStages(segment: Segment): Stage[] {
+  #addStages(segment: Segment): RunningStage[] {
     const { source } = this.plan;
     const onReadError = isFileSource(source) ? source.options.onError : undefined;
     const context = {
@@ -241,8 +242,10 @@ export class PipelineRun {
       skipsBroken: (onReadError ?? this.options.onError) === "skip",
       performHere: this.#workers.performHere,
     };
-    const stages = planStages(segment, this.#hardware).map(
-      (plan) => new Stage(plan, { ...context, perform: this.#workers.open(plan) }),
+    const stages = planStages(segment, this.#hardware).map((plan) =>
+      plan.pace
+        ? new PacedStage(plan, plan.pace, { ...context, performCall: this.#workers.openPaced(plan) })
+        : new Stage(plan, { ...context, perform: this.#workers.open(plan) }),
     );
     this.#stages.push(...stages);
     return stages;
@@ -251,7 +254,7 @@ export class PipelineRun {
   /** Runs a segment and logs its failed rows. At a fatal failure it gives the rows before that one, and then throws. */
   async *#runSegment(
     source: PartSource,
-    stages: readonly Stage[],
+    stages: readonly RunningStage[],
     signal: AbortSignal,
     replay?: Replay,
   ): AsyncGenerator<LoggedBlock> {

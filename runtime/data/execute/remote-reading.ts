@@ -9,12 +9,12 @@ import type { PerformTask } from "./task";
  */
 export function withRemoteReading(performThere: PerformTask, performHere: PerformTask): PerformTask {
   let areFilesShared = true;
-  return async (task, signal) => {
+  return async (task, signal, onWait) => {
     const { content } = task;
-    if (content.kind === "rows") return performThere(task, signal);
+    if (content.kind === "rows") return performThere(task, signal, onWait);
     if (areFilesShared) {
       try {
-        return await performThere(task, signal);
+        return await performThere(task, signal, onWait);
       } catch (error) {
         if (!hasCode(error, "FILE_NOT_SHARED")) throw error;
         areFilesShared = false;
@@ -22,12 +22,12 @@ export function withRemoteReading(performThere: PerformTask, performHere: Perfor
     }
     if (content.kind === "text") {
       const bytes = "start" in content.bytes ? await readRange(content.file, content.bytes) : content.bytes;
-      return performThere({ ...task, content: { ...content, bytes } }, signal);
+      return performThere({ ...task, content: { ...content, bytes } }, signal, onWait);
     }
 
     // A part of a Parquet or Arrow file is no single range of bytes, so the driver decodes it and sends the rows.
     const read = await performHere({ ...task, steps: [], ending: "rows" }, signal);
-    const result = await performThere({ ...task, content: rowsContent(read) }, signal);
+    const result = await performThere({ ...task, content: rowsContent(read) }, signal, onWait);
     return {
       ...result,
       failures: [...read.failures, ...result.failures],

@@ -9,6 +9,9 @@ export interface Lane {
   readonly concurrency: number;
   /** What each running block takes from the budget. */
   readonly needs: Resources;
+  /** How many of the lane's tasks share one worker, and count as one block. */
+  readonly tasksPerWorker: number;
+  /** The tasks that are running. */
   running: number;
   readonly waiting: Queue<Deferred<void>>;
 }
@@ -31,7 +34,7 @@ export class Scheduler implements Topology {
   #budget: Resources = {};
 
   get usage(): Resources {
-    return sumOf(this.#lanes.map(({ needs, running }) => mapAmounts(needs, (amount) => amount * running)));
+    return sumOf(this.#lanes.map((lane) => mapAmounts(lane.needs, (amount) => amount * busyWorkers(lane))));
   }
 
   /** The CPUs that the pipeline could use under an unlimited budget. */
@@ -46,8 +49,8 @@ export class Scheduler implements Topology {
   }
 
   /** Lanes are added in the pipeline's order. */
-  addLane(concurrency: number, needs: Resources): Lane {
-    const lane = { concurrency, needs, running: 0, waiting: new Queue<Deferred<void>>() };
+  addLane(concurrency: number, needs: Resources, tasksPerWorker = 1): Lane {
+    const lane = { concurrency, needs, tasksPerWorker, running: 0, waiting: new Queue<Deferred<void>>() };
     this.#lanes.unshift(lane);
     return lane;
   }
@@ -67,7 +70,7 @@ export class Scheduler implements Topology {
     return this.#lanes
       .filter(({ needs }) => !isEmpty(needs))
       .map((lane) => ({
-        running: lane.running,
+        running: busyWorkers(lane),
         hasQueuedInput: wantsToStart(lane, lane.concurrency),
         canRun: false,
         taskNeeds: lane.needs,
@@ -102,10 +105,12 @@ export class Scheduler implements Topology {
 
     for (const lane of this.#lanes) {
       const cpus = amountOf(lane.needs, "CPU");
+      // A task that joins others in their worker takes nothing more.
+      const nextCpus = (): number => (lane.running % lane.tasksPerWorker === 0 ? cpus : 0);
       const capacity = this.capacityOf(lane);
-      while (wantsToStart(lane, capacity) && hasCpus(cpus)) {
+      while (wantsToStart(lane, capacity) && hasCpus(nextCpus())) {
+        usedCpus += nextCpus();
         lane.running++;
-        usedCpus += cpus;
         lane.waiting.shift()?.resolve();
       }
       if (wantsToStart(lane, capacity)) isLaterStageWaiting = true;
@@ -114,7 +119,11 @@ export class Scheduler implements Topology {
   }
 }
 
-/** Whether the lane has a block waiting, and runs fewer blocks than `limit`. */
-function wantsToStart({ waiting, running }: Lane, limit: number): boolean {
-  return waiting.length > 0 && running < limit;
+/** Whether the lane has a task waiting, for which there is room in `workers` workers. */
+function wantsToStart({ waiting, running, tasksPerWorker }: Lane, workers: number): boolean {
+  return waiting.length > 0 && running < workers * tasksPerWorker;
+}
+
+function busyWorkers({ running, tasksPerWorker }: Lane): number {
+  return Math.ceil(running / tasksPerWorker);
 }

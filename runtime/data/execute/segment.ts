@@ -5,7 +5,7 @@ import { mapConcurrently } from "../../base/map-concurrently";
 import type { Part, PartContent, PartSize } from "../formats/part";
 import { BlockSizer } from "./block-sizer";
 import { rowsContent } from "./rows";
-import type { Stage } from "./stage";
+import type { RunningStage } from "./stage";
 import { hasFatalFailure, type TaskResult } from "./task";
 
 /** Cuts a source into parts. It asks `nextSize` before each part, and may stretch the usual limits by a factor. */
@@ -37,7 +37,7 @@ export interface Replay {
 }
 
 export interface SegmentOptions {
-  readonly stages: readonly Stage[];
+  readonly stages: readonly RunningStage[];
   /** The memory that the blocks under way may take together. */
   readonly maxBytes: number;
   readonly signal: AbortSignal;
@@ -100,7 +100,7 @@ export async function* runSegment(source: PartSource, options: SegmentOptions): 
   }
 
   async function* through(
-    stage: Stage,
+    stage: RunningStage,
     inputs: AsyncIterable<FinishedBlock | UnreadBlock>,
   ): AsyncGenerator<FinishedBlock> {
     const call = async (input: FinishedBlock | UnreadBlock): Promise<FinishedBlock> => {
@@ -117,7 +117,7 @@ export async function* runSegment(source: PartSource, options: SegmentOptions): 
   }
 
   const unread = cutBlocks();
-  const [firstStage, ...laterStages] = stages as [Stage, ...Stage[]];
+  const [firstStage, ...laterStages] = stages as [RunningStage, ...RunningStage[]];
   let blocks = through(firstStage, unread);
   for (const stage of laterStages) blocks = through(stage, blocks);
   try {

@@ -29,6 +29,16 @@ export interface StagePlan extends StageSize {
   readonly place: StagePlace;
   readonly steps: readonly Step[];
   readonly output: TaskOutput;
+  /** Set if the stage makes its calls one by one. It then has a single step. */
+  readonly pace?: Pace | undefined;
+  /** The variables of the steps' `envFile`. */
+  readonly fileEnv?: Record<string, string> | undefined;
+}
+
+export interface Pace {
+  readonly perS: number | undefined;
+  readonly inFlight: number;
+  readonly timeoutS: number | undefined;
 }
 
 export interface StageSize {
@@ -47,7 +57,7 @@ const WORTH_A_WORKER_BYTES = 4 * 2 ** 20;
 const ANY_MEMORY_MB = 2e6;
 const ANY_IDLE_TIME_S = 2e6;
 const MAX_CLUSTER_WORKERS = 10_000;
-const SIZE_OPTIONS = ["concurrency", "cpus", "gpus", "memoryGb"] as const;
+const WORKER_OPTIONS = ["concurrency", "cpus", "gpus", "memoryGb", "envFile"] as const;
 
 /** The stages of one segment, of which there is at least one. Reading and writing join the steps beside them. */
 export function planStages(segment: Segment, hardware: Hardware): StagePlan[] {
@@ -61,8 +71,9 @@ export function planStages(segment: Segment, hardware: Hardware): StagePlan[] {
     const names = steps.map(({ name }) => name);
     if (index === 0 && segment.inputBytes !== undefined) names.unshift("read");
     if (typeof output === "object") names.push("write");
-    const size = sizeOf(place, first?.transform.options ?? {}, hardware);
-    return { name: names.join(" → "), place, steps, output, ...size };
+    const options = first?.transform.options ?? {};
+    const size = sizeOf(place, options, hardware);
+    return { name: names.join(" → "), place, steps, output, pace: paceOf(options), fileEnv: first?.fileEnv, ...size };
   });
 }
 
@@ -84,14 +95,14 @@ export function stagesToAdmit(steps: readonly PlacedStep[], hardware: Hardware):
 
 /**
  * The workers of a stage that runs outside the caller. Exported functions share the caller's ordinary pool, unless
- * their workers have to reserve something.
+ * their workers have to reserve something, need other variables or are paced.
  *
  * A class runs in a pool of its own, and not as registered actors, because a pool already has the caller's
  * environment, grows on demand and ends with its caller.
  */
 export function planWorkers(stage: StagePlan, hardware: Hardware): { isShared: boolean; limits: WorkerLimits } {
   const { cluster } = hardware;
-  const { needs } = stage;
+  const { needs, pace, fileEnv } = stage;
   let limits: WorkerLimits = { maxWorkers: maxWorkersOf(stage, hardware) };
   if (cluster !== LOCAL || needs.GPU || needs.memory) {
     const maxMemoryMb = needs.memory ? (1024 * needs.memory) / GIB : ANY_MEMORY_MB;
@@ -101,7 +112,9 @@ export function planWorkers(stage: StagePlan, hardware: Hardware): { isShared: b
     // A model is loaded once, however large it is and however long its stage waits.
     limits = { ...limits, maxMemoryMb: ANY_MEMORY_MB, idleTimeoutS: ANY_IDLE_TIME_S };
   }
-  return { isShared: stage.place === "pool" && !limits.place, limits };
+  if (fileEnv) limits = { ...limits, fileEnv };
+  if (pace?.timeoutS) limits = { ...limits, endsBlockedCalls: true };
+  return { isShared: stage.place === "pool" && !limits.place && !fileEnv && !pace, limits };
 }
 
 function fuse(steps: readonly PlacedStep[]): FusedSteps[] {
@@ -115,8 +128,14 @@ function fuse(steps: readonly PlacedStep[]): FusedSteps[] {
 }
 
 function canFuse(a: PlacedStep, b: PlacedStep): boolean {
-  const isSameSize = SIZE_OPTIONS.every((key) => a.transform.options[key] === b.transform.options[key]);
-  return a.place === b.place && a.place !== "actors" && isSameSize;
+  if (paceOf(a.transform.options) ?? paceOf(b.transform.options)) return false;
+  const needSameWorkers = WORKER_OPTIONS.every((key) => a.transform.options[key] === b.transform.options[key]);
+  return a.place === b.place && a.place !== "actors" && needSameWorkers;
+}
+
+function paceOf({ rate, inFlight, timeoutS }: StageOptions): Pace | undefined {
+  if (rate === undefined && inFlight === undefined && timeoutS === undefined) return undefined;
+  return { perS: rate?.perS, inFlight: inFlight ?? stageOptions.defaults.inFlight, timeoutS };
 }
 
 /** Mere reading is worth a worker only if the input is large, and its rows do not have to be sent back. */
@@ -125,7 +144,9 @@ function placeWithoutSteps({ inputBytes = 0, output }: Segment, { cluster }: Har
 }
 
 function sizeOf(place: StagePlace, options: StageOptions, { cluster, localCpus }: Hardware): StageSize {
-  const { concurrency, cpus, gpus, memoryGb } = options;
+  const { inFlight, cpus, gpus, memoryGb } = options;
+  // Calls that overlap mostly wait, and one process can do that for all of them.
+  const concurrency = options.concurrency ?? (inFlight === undefined ? undefined : 1);
   // A closure may keep state, so by default it sees its rows one block at a time, in order.
   if (place === "caller") return { concurrency: concurrency ?? 1, needs: {} };
 

@@ -1,11 +1,14 @@
+import { afterRunning, systemClock } from "../../base/clock";
+import { unlessAborted } from "../../base/unless-aborted";
 import { LOCAL } from "../../contracts/cluster/status";
 import { withSharedValues } from "../../contracts/values/replace-shared";
-import type { DedicatedWorkers, TaskRunner } from "../driver";
+import type { DedicatedWorkers, TaskRunner, WorkerLimits } from "../driver";
 import type { PlacedStep } from "./prepare-step";
 import { withRemoteReading } from "./remote-reading";
 import { type Hardware, planWorkers, type StagePlan } from "./stage-planner";
+import { callStep } from "./step-call";
 import { StepFunctions } from "./step-functions";
-import { type PerformTask, runTask, type Step } from "./task";
+import { type PerformCall, type PerformTask, runTask, type Step } from "./task";
 
 /**
  * The processes in which one run's stages work, the driver itself included. It owns the workers that are dedicated to
@@ -32,7 +35,7 @@ export class StageWorkers {
   }
 
   /** Runs a task in the driver. */
-  readonly performHere: PerformTask = (task, signal) => runTask(task, this.#functionsHere, signal);
+  readonly performHere: PerformTask = (task, signal, onWait) => runTask(task, this.#functionsHere, signal, onWait);
 
   /** Gives the function that runs the stage's tasks. No worker starts before the first task. */
   open(stage: StagePlan): PerformTask {
@@ -40,10 +43,14 @@ export class StageWorkers {
     const { isShared, limits } = planWorkers(stage, this.hardware);
     if (isShared) return this.tasks.sharedWorkers(limits.maxWorkers);
 
-    const workers = this.tasks.dedicatedWorkers(limits);
-    this.#dedicated.push(workers);
-    if (stage.place === "actors") this.#actors.push(workers);
+    const workers = this.#dedicate(stage, limits);
     return this.hardware.cluster === LOCAL ? workers.perform : withRemoteReading(workers.perform, this.performHere);
+  }
+
+  /** Gives the function that makes a paced stage's calls. */
+  openPaced(stage: StagePlan): PerformCall {
+    if (stage.place === "caller") return this.#callHere;
+    return this.#dedicate(stage, planWorkers(stage, this.hardware).limits).performCall;
   }
 
   /** Runs the classes' `onStop` once all rows are through. A throw fails the run, since it may be a flush that failed. */
@@ -56,6 +63,21 @@ export class StageWorkers {
     const stoppedHere = this.#functionsHere.stop().catch((error: unknown) => console.error(error));
     await Promise.all([stoppedHere, ...this.#dedicated.map((workers) => workers.close())]);
   }
+
+  #dedicate({ place }: StagePlan, limits: WorkerLimits): DedicatedWorkers {
+    const workers = this.tasks.dedicatedWorkers(limits);
+    this.#dedicated.push(workers);
+    if (place === "actors") this.#actors.push(workers);
+    return workers;
+  }
+
+  /** Nothing can end a closure, so a call that is given up goes on unheeded. */
+  readonly #callHere: PerformCall = async ({ step, input }, { turns, signal }) => {
+    const call = await unlessAborted(this.#functionsHere.of(step), signal);
+    const holdMs = await unlessAborted(new Promise<number>((start) => turns.untilTurn(start)), signal);
+    const hold = holdMs > 0 ? afterRunning(systemClock, holdMs, () => turns.release()) : undefined;
+    return unlessAborted(callStep(step, call, input), signal).finally(() => hold?.cancel());
+  };
 
   #argumentsHere(stepId: string, given: readonly unknown[]): Promise<unknown[]> {
     const args = this.#arguments.get(stepId) ?? withSharedValues(given);

@@ -1,7 +1,7 @@
 import type { StageInfo } from "../../contracts/data/status";
 import { hasCode } from "../../contracts/errors/errors";
-import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
 import type { PartContent, Rows } from "../formats/part";
+import { keepsLosingWorker, MAX_ATTEMPTS, MAX_CRASHING_ROWS } from "./crashes";
 import { noRows, rowsContent, sliceRows } from "./rows";
 import type { Lane, Scheduler } from "./scheduler";
 import type { StagePlan } from "./stage-planner";
@@ -17,10 +17,8 @@ export interface StageContext {
   readonly performHere: PerformTask;
 }
 
-/** A block that has lost this many workers is taken to be what ends them. */
-const MAX_ATTEMPTS = 3;
-/** If this many rows in succession each end a worker, the rows are not the cause. */
-const MAX_CRASHING_ROWS = 5;
+/** A stage, as its segment and its run see it. */
+export type RunningStage = Pick<Stage, "plan" | "capacity" | "info" | "process">;
 
 /**
  * Runs the blocks of one planned stage, when the scheduler lets it. A block that loses its worker is tried again. If
@@ -30,6 +28,8 @@ export class Stage {
   readonly #lane: Lane;
   #rows = 0;
   #busyMs = 0;
+  /** The tasks that wait before a retry. */
+  readonly #retrying = new Set<Task>();
   /** The rows that have each ended a worker since a task last succeeded. */
   #crashingRows = 0;
 
@@ -54,6 +54,7 @@ export class Stage {
       queued: this.#lane.waiting.length,
       rows: this.#rows,
       busyMs: Math.round(this.#busyMs),
+      retrying: this.#retrying.size,
     };
   }
 
@@ -125,13 +126,18 @@ export class Stage {
 
   /** If the worker is lost, gives the error with which the run would fail for that. Any other error is thrown. */
   async #performOrLoseWorker(task: Task, signal: AbortSignal): Promise<TaskResult | Error> {
+    const onWait = (isWaiting: boolean): void => {
+      if (isWaiting) this.#retrying.add(task);
+      else this.#retrying.delete(task);
+    };
     try {
       signal.throwIfAborted();
-      return await this.context.perform(task, signal);
+      return await this.context.perform(task, signal, onWait);
     } catch (error) {
       if (!hasCode(error, "WORKER_DIED")) throw error;
-      const opening = `The stage ${this.plan.name} keeps losing its worker: `;
-      return explainedError("WORKER_DIED", explain(opening, reasonOf(error)));
+      return keepsLosingWorker(this.plan.name, error);
+    } finally {
+      onWait(false);
     }
   }
 }

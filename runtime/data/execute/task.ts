@@ -1,6 +1,7 @@
 // Tasks and their results travel between a driver and its workers, which may be of different releases. So every
 // property of the types here keeps its name.
 import { messageOf } from "../../base/thrown";
+import type { Turns } from "../../base/turn-taker";
 import type { UserMethod } from "../../contracts/actors/classes";
 import { trimHostFrames } from "../../contracts/errors/stack";
 import type { CodeRef } from "../../contracts/target";
@@ -13,7 +14,9 @@ import { encodeBlock } from "../formats/write-blocks";
 import { approximateBytes, detachText } from "./row-values";
 import { noRows } from "./rows";
 import type { StepFunctions } from "./step-functions";
-import { type OnFailure, type StepRules, StepRun } from "./step-run";
+import type { StepOutcome, StepRules } from "./step-call";
+import { type OnFailure, StepRun } from "./step-run";
+import type { FailedInput } from "./step-tries";
 
 /** One of the user's functions or classes, described so that any process can run it. */
 export interface Step extends StepRules {
@@ -38,10 +41,33 @@ export interface Task {
 }
 
 /** Runs a task, in this process or in a worker. */
-export type PerformTask = (task: Task, signal: AbortSignal) => Promise<TaskResult>;
+export type PerformTask = (task: Task, signal: AbortSignal, onWait?: OnWait) => Promise<TaskResult>;
 
-/** What the driver may ask of a worker: to run a task, to say whether an export is a class, or to stop its instances. */
-export type StageRequest = Task | CodeRef | "stop";
+/** Told when a task begins a wait before a retry, and when it ends that wait. */
+export type OnWait = (isWaiting: boolean) => void;
+
+/** One call of a paced stage's function. */
+export interface CallRequest {
+  readonly step: Step;
+  /** A row, or the rows of a batch. */
+  readonly input: unknown;
+  /** Set if the worker is to time the call. */
+  readonly timeoutS: number | undefined;
+}
+
+/** Makes one call, in this process or in a worker. It rejects at once when its signal aborts. */
+export type PerformCall = (request: CallRequest, control: CallControl) => Promise<StepOutcome>;
+
+export interface CallControl {
+  /** The calls that have the same object here may share a worker, up to `inFlight` of them. */
+  readonly sharing: { readonly inFlight: number };
+  /** The call asks for its turn once its code is loaded and its class is constructed. */
+  readonly turns: Turns;
+  readonly signal: AbortSignal;
+}
+
+/** What the driver may ask of a worker: to run a task or a call, to say if an export is a class, or to stop its instances. */
+export type StageRequest = Task | CallRequest | CodeRef | "stop";
 
 export interface RowFailure {
   /** The id of the step that failed, or what was being done outside any step. */
@@ -51,8 +77,8 @@ export interface RowFailure {
   readonly error: unknown;
   /** Whether the pipeline stops here. */
   readonly isFatal: boolean;
-  /** Set if the row's batch failed though none of its rows did alone, or if the row ended its worker. */
-  readonly how?: "batch" | "crash" | undefined;
+  /** Set if the row's batch failed though none of its rows did alone, or if the row ended its worker or timed out. */
+  readonly how?: FailedInput["how"];
   /** Set if the error's message begins with the row's file and line: the rest of that message. */
   readonly reason?: string | undefined;
 }
@@ -76,7 +102,12 @@ export function hasFatalFailure({ failures }: TaskResult): boolean {
 }
 
 /** Reads a block, applies the steps and encodes the result. A row that fails is listed in the result, and not thrown. */
-export async function runTask(task: Task, functions: StepFunctions<Step>, signal: AbortSignal): Promise<TaskResult> {
+export async function runTask(
+  task: Task,
+  functions: StepFunctions<Step>,
+  signal: AbortSignal,
+  onWait?: OnWait,
+): Promise<TaskResult> {
   const { content, ending: output } = task;
   // Loading code and constructing a class happen once, so they are kept out of the time by which blocks are sized.
   const calls: { step: Step; call: UserMethod }[] = [];
@@ -84,6 +115,7 @@ export async function runTask(task: Task, functions: StepFunctions<Step>, signal
   const startedMs = performance.now();
   const failures: RowFailure[] = [];
   const warnings = new Map<string, string>();
+  const warn = (key: string, text: string): void => void warnings.set(key, text);
 
   let block = content.kind === "rows" ? content : await readRows(content, task.skipsBroken, failures, warnings);
   const readMs = performance.now() - startedMs;
@@ -91,9 +123,9 @@ export async function runTask(task: Task, functions: StepFunctions<Step>, signal
 
   let peakBytes = approximateBytes(block.rows);
   for (const { step, call } of calls) {
-    const run = new StepRun(step, call, collectFailures(step, failures), signal);
+    const run = new StepRun(call, collectFailures(step, failures), { rules: step, signal, onWait, warn });
     await run.apply(block);
-    block = run.output;
+    block = run.output.block;
     peakBytes = Math.max(peakBytes, approximateBytes(block.rows));
   }
 
@@ -143,8 +175,8 @@ async function readRows(
   return { rows, origins };
 }
 
-function collectFailures(step: Step, failures: RowFailure[]): OnFailure {
-  return (row, origin, error, isBatch) => {
+export function collectFailures(step: Step, failures: RowFailure[]): OnFailure {
+  return ({ row, origin, error, how }) => {
     trimHostFrames(error);
     failures.push({
       step: step.id,
@@ -153,7 +185,7 @@ function collectFailures(step: Step, failures: RowFailure[]): OnFailure {
       // What a closure throws stays in the driver, so the caller can have the very same object.
       error: step.code ? sendableThrown(error) : error,
       isFatal: !step.skips,
-      how: isBatch ? "batch" : undefined,
+      how,
     });
   };
 }

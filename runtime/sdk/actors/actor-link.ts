@@ -125,10 +125,15 @@ export class ActorLink implements Route {
     const { hasEnded, error } = await this.control.outcomeOf(location);
     if (!hasEnded) throw fromWireError(error);
     const mayRetry = hasCode(fromWireError(error), "ACTOR_UNAVAILABLE");
+    const waits: Promise<void>[] = [];
     for (const call of interrupted) {
-      if (!mayRetry || !call.takeRetry()) call.fail(fromWireError(error));
+      const wait = mayRetry ? call.retries.takeAndWait() : undefined;
+      if (wait) waits.push(wait);
+      else call.fail(fromWireError(error));
     }
     this.#requeue(interrupted);
+    // To keep their order, all calls wait for the longest backoff.
+    await Promise.all(waits);
   }
 
   /** Ids rise with each call that is made, so sorting by id restores the order of the calls. */

@@ -12,6 +12,7 @@ import { healthOf } from "../../views/health";
 const ADVICE = 'Run "troupe stop", and the next command starts a runtime of this release.';
 const WARNING = `The runtime is of an earlier release, which does not notice all that can be wrong. ${ADVICE}`;
 
+const NEW_ACTOR_OPTIONS = ["backoff"];
 const NEW_DEPLOYMENT_OPTIONS = ["startTimeoutS", "files", "maxConnections", "sticky", "stripRoute"];
 
 const NEW_JOB_OPTIONS = ["retries", "backoff", "after", "envFile"];
@@ -52,7 +53,9 @@ export class EarlierRuntime {
       const found = await send();
       return found.info ? { ...found, info: completeActor(found.info, false) } : found;
     },
-    "actors.family": (send, { target }) => (target ? send() : refuse("find a family by its name alone")),
+    "actors.spawn": (send, { options }) => withoutNewOptions(options, NEW_ACTOR_OPTIONS, send),
+    "actors.family": (send, { target, options }) =>
+      target ? withoutNewOptions(options, NEW_ACTOR_OPTIONS, send) : refuse("find a family by its name alone"),
     "actors.declaredSources": () => [],
     "actors.check": () => null,
     "actors.listEnded": () => [],
@@ -62,6 +65,9 @@ export class EarlierRuntime {
       hasFamilyFailed ? refuse("reset a member of a family that is down") : { isDone: false },
     "actors.restart": () => refuse("restart an actor"),
     "actors.release": () => refuse("release an actor"),
+
+    "pool.checkOptions": (_, { names }) => refuse(`take the option "${names.join('" or "')}"`),
+    "pool.lease": (send, { fileEnv }) => (fileEnv ? refuse('take the option "envFile"') : send()),
 
     "values.add": () => refuse("hold a shared value"),
 

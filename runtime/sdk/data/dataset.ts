@@ -44,8 +44,11 @@ export type Columns<Row> = 0 extends 1 & Row
 /** The type of the rows in what a `mapBatches` function returns. */
 type RowOf<Batch> =
   Batch extends Iterable<infer Row>
-    ? Row
+    ? WithoutErrors<Row>
     : { [Name in keyof Batch]: Batch[Name] extends ArrayLike<infer Value> ? Value : never };
+
+/** An error in a row's place fails that row. A row that merely has a `name` and a `message` is no error. */
+type WithoutErrors<Row> = Row extends Error ? ("stack" extends keyof Row ? never : Row) : Row;
 
 /**
  * Rows that are read and transformed only when something asks for them, a few blocks at a time, and that keep their
@@ -82,7 +85,10 @@ export class Dataset<Row = AnyRow> implements AsyncIterable<Row> {
     return this.#transform("flatMap", work, options);
   }
 
-  /** Gives `work` a batch at a time. It returns any number of rows, as an array or as an object of columns. */
+  /**
+   * Gives `work` a batch at a time. It returns any number of rows, as an array or as an object of columns. If it returns
+   * one entry for each row, an `Error` among them fails only the row in whose place it stands.
+   */
   mapBatches<Out extends object = AnyRow[]>(
     work: WorkWithArgs<Columns<Row>, Out>,
     options: WithArgs<BatchStageOptions> & { format: "columns" },

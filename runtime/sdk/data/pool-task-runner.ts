@@ -2,9 +2,13 @@ import { availableParallelism } from "node:os";
 import { SystemMethod } from "../../contracts/system-methods";
 import type { CodeRef } from "../../contracts/target";
 import type { DedicatedWorkers, TaskRunner, WorkerLimits } from "../../data/driver";
-import type { PerformTask, StageRequest, TaskResult } from "../../data/execute/task";
+import type { StepOutcome } from "../../data/execute/step-call";
+import type { OnWait, PerformTask, StageRequest, TaskResult } from "../../data/execute/task";
+import type { Call } from "../../rpc/call";
+import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
+import { paceCall } from "../pool/pace-call";
 import type { Pool } from "../pool/pool";
 import { poolSettings } from "../pool/pool-settings";
 import { originOf, resolveTarget } from "../targets";
@@ -29,8 +33,14 @@ export class PoolTaskRunner implements TaskRunner {
     return this.client.control.request("pool.freeze", { target: resolveTarget(work, this.client.workspace.root) });
   }
 
-  async isClass(code: CodeRef, signal: AbortSignal): Promise<boolean> {
-    return (await this.#ask(this.#sharedPool(0), code, signal)) as boolean;
+  async isClass(code: CodeRef, signal: AbortSignal, fileEnv?: WorkerLimits["fileEnv"]): Promise<boolean> {
+    if (!fileEnv) return (await this.#ask(this.#sharedPool(0), code, signal)) as boolean;
+    const pool = this.client.ownPool(poolSettings(this.namespace, { maxWorkers: 1, fileEnv }));
+    return (await this.#ask(pool, code, signal).finally(() => pool.close())) as boolean;
+  }
+
+  checkOptions(names: string[]): Promise<unknown> {
+    return this.client.control.request("pool.checkOptions", { names });
   }
 
   sharedWorkers(maxWorkers: number): PerformTask {
@@ -41,6 +51,11 @@ export class PoolTaskRunner implements TaskRunner {
     const pool = this.client.ownPool(poolSettings(this.namespace, limits));
     return {
       perform: this.#performerOn(pool),
+      performCall: async (request, { sharing, turns, signal }) => {
+        // A call that has timed out is left behind, so that its worker and the instance of its class can go on.
+        const hook = (call: Call): void => paceCall(call, { sharing, turns, overlaps: true });
+        return (await this.#ask(pool, request, signal, hook)) as StepOutcome;
+      },
       stopInstances: (signal) => this.#askEachWorker(pool, "stop", signal),
       close: () => pool.close(),
     };
@@ -52,17 +67,30 @@ export class PoolTaskRunner implements TaskRunner {
   }
 
   #performerOn(pool: Pool): PerformTask {
-    return async (task, signal) => (await this.#ask(pool, task, signal)) as TaskResult;
+    return async (task, signal, onWait) => {
+      const mayWait = task.steps.some(({ retries }) => retries !== 0);
+      const hook = onWait && mayWait ? (call: Call): void => followWaits(call, onWait) : undefined;
+      return (await this.#ask(pool, task, signal, hook)) as TaskResult;
+    };
   }
 
-  #ask(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<unknown> {
+  #ask(pool: Pool, request: StageRequest, signal: AbortSignal, hook?: OutgoingHook): Promise<unknown> {
     pool.define(STAGE_KEY, undefined);
-    const invocation = invocationOf(pool, STAGE_KEY, { signal }, (call) => pool.admit(call));
+    const invocation = invocationOf(pool, STAGE_KEY, { signal }, (call) => {
+      pool.admit(call);
+      hook?.(call);
+    });
     return invoke(invocation, SystemMethod.stage, [request, this.runId]);
   }
 
   async #askEachWorker(pool: Pool, request: StageRequest, signal: AbortSignal): Promise<void> {
+    await pool.untilUnblocked();
     const invocations = pool.routesToEach().map((route) => invocationOf(route, STAGE_KEY, { signal }));
     await Promise.all(invocations.map((invocation) => invoke(invocation, SystemMethod.stage, [request, this.runId])));
   }
+}
+
+function followWaits(call: Call, onWait: OnWait): void {
+  call.addHeaders({ hearsOfWaits: true });
+  call.listener = { onNote: (note) => onWait(note === "retrying" && !call.isSettled) };
 }

@@ -76,12 +76,13 @@ export class LeasedWorkers {
   }
 
   async #lease(): Promise<void> {
-    const { cwd, env, maxMemoryMb, place } = this.settings;
+    const { cwd, env, fileEnv, maxMemoryMb, place } = this.settings;
     const id = randomUUID();
     const onlyIfFree = isNested(this.settings);
     this.#requested.add(id);
     try {
-      const location = await this.control.request("pool.lease", { id, cwd, env, maxMemoryMb, onlyIfFree, place });
+      const lease = { id, cwd, env, fileEnv, maxMemoryMb, onlyIfFree, place };
+      const location = await this.control.request("pool.lease", lease);
       if (location) this.#add(location);
       else this.#askAgainAtMs = performance.now() + ASK_AGAIN_MS;
     } catch (error) {

@@ -1,5 +1,5 @@
 import { mapConcurrently, type MapResult } from "../../base/map-concurrently";
-import type { MapOptions } from "../../contracts/options/types";
+import type { MapOptions, PaceOptions } from "../../contracts/options/types";
 import { mapOptions } from "../../contracts/pool/options";
 
 export type { MapResult };
@@ -10,7 +10,7 @@ export type { MapResult };
  */
 export function mapItems<Item>(
   items: Iterable<Item> | AsyncIterable<Item>,
-  bind: (cancel: AbortSignal) => (item: Item) => Promise<unknown>,
+  bind: (cancel: AbortSignal, pace: PaceOptions) => (item: Item) => Promise<unknown>,
   options: MapOptions,
 ): AsyncGenerator<MapResult<Item, unknown>, void> {
   return mapConcurrently(items, (ended) => {
@@ -18,6 +18,6 @@ export function mapItems<Item>(
     if (!(Symbol.iterator in Object(items) || Symbol.asyncIterator in Object(items))) {
       throw new TypeError("map() takes an array, or another iterable or async iterable, of items.");
     }
-    return { ...mapOptions.withDefaults(checked), call: bind(ended) };
+    return { ...mapOptions.withDefaults(checked), call: bind(ended, checked) };
   });
 }

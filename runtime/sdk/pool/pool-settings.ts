@@ -11,6 +11,10 @@ export interface PoolSettings {
   readonly idleTimeoutS: number;
   readonly cwd: string;
   readonly env: Record<string, string>;
+  /** The variables of an `envFile`, which are laid over `env`. */
+  readonly fileEnv?: Record<string, string> | undefined;
+  /** Set if a call that blocks has to be ended together with its process, which therefore cannot be the caller's. */
+  readonly endsBlockedCalls?: boolean | undefined;
   /** Where the workers are to run, and what each reserves there. Default: this machine, and nothing. */
   readonly place?: Params<"pool.lease">["place"];
 }
@@ -23,12 +27,12 @@ export function poolSettings(namespace: string, limits: Partial<Omit<PoolSetting
     maxWorkers = cpus,
     maxMemoryMb = Math.max(512, Math.round(halfOfMemoryMb / cpus)),
     idleTimeoutS = remoteOptions.defaults.idleTimeoutS,
-    place,
+    ...others
   } = limits;
-  return { maxWorkers, maxMemoryMb, idleTimeoutS, place, cwd: process.cwd(), env: environmentIn(namespace) };
+  return { maxWorkers, maxMemoryMb, idleTimeoutS, ...others, cwd: process.cwd(), env: environmentIn(namespace) };
 }
 
-/** A pool is nested if its caller is itself a pool worker, and its workers need no place of their own. */
-export function isNested({ place }: PoolSettings): boolean {
-  return assignment()?.kind === "pool" && !place;
+/** A pool is nested if its caller is itself a pool worker, and its calls can as well run in that worker. */
+export function isNested({ place, fileEnv, endsBlockedCalls }: PoolSettings): boolean {
+  return assignment()?.kind === "pool" && !place && !fileEnv && !endsBlockedCalls;
 }

@@ -36,6 +36,8 @@ export class PoolWorker implements CallDestination {
   /** The functions that the worker has been told of, by key. */
   readonly #functions = new Map<string, PoolFunction>();
   #isLatestCallSlow = false;
+  /** The `sharing` of the latest call, and so of all the calls that the worker has. */
+  #sharing: Call["sharing"];
   /** Set from `threw` until the `done` that follows it. */
   #hasFailedToLoad = false;
 
@@ -47,8 +49,14 @@ export class PoolWorker implements CallDestination {
   ) {}
 
   /** No call is put behind a slow call, not even a call of a quick function. */
-  get takesCalls(): boolean {
-    return !this.peer.isClosed && !(this.inFlight > 0 && this.#isLatestCallSlow);
+  takes({ sharing }: Call): boolean {
+    if (this.peer.isClosed) return false;
+    if (this.inFlight === 0) return true;
+    return sharing === this.#sharing && (sharing !== undefined || !this.#isLatestCallSlow);
+  }
+
+  get hasPacedCalls(): boolean {
+    return this.inFlight > 0 && this.#sharing !== undefined;
   }
 
   send(call: Call, poolFunction: PoolFunction): void {
@@ -61,6 +69,7 @@ export class PoolWorker implements CallDestination {
     if (this.inFlight === 0) this.progressMs = performance.now();
     this.inFlight++;
     this.#isLatestCallSlow = prefetch.limit === 1;
+    this.#sharing = call.sharing;
     call.sendTo(this);
   }
 
@@ -74,7 +83,8 @@ export class PoolWorker implements CallDestination {
     if (outcome === "answered" && !this.#hasFailedToLoad) {
       const nowMs = performance.now();
       const poolFunction = this.#functions.get(call.key);
-      poolFunction?.prefetch.record(nowMs - this.progressMs);
+      // The time of a call that overlaps others or waits for its turn says nothing about its function.
+      if (!call.sharing) poolFunction?.prefetch.record(nowMs - this.progressMs);
       poolFunction?.loadFailures.loaded();
       this.progressMs = nowMs;
     }
@@ -86,8 +96,10 @@ export class PoolWorker implements CallDestination {
   cancelled(call: Call): void {
     const check = (): void => {
       if (call.destination !== this) return;
-      // A cancelled call that only waits behind another call is no reason to end that other call.
-      if (this.peer.oldestCall === call) this.listener.onStuck(this);
+      // A cancelled call that only waits behind another call is no reason to end that other call. A call that overlaps
+      // others waits behind none, and its worker gives it up at once unless the event loop is blocked.
+      const isBlocked = call.context.headers?.overlaps === true;
+      if (isBlocked || this.peer.oldestCall === call) this.listener.onStuck(this);
       else this.cancelled(call);
     };
     setTimeout(check, CANCEL_GRACE_MS).unref();

@@ -1,3 +1,5 @@
+import { ChangeNotifier } from "../../base/change-notifier";
+import { KeepAlive } from "../../base/keep-alive";
 import { Queue } from "../../base/queue";
 import { hasCode, troupeError } from "../../contracts/errors/errors";
 import { explain, explainedError, reasonOf } from "../../contracts/errors/explanation";
@@ -44,6 +46,8 @@ export class Pool implements Route {
   #isDeserted = false;
   /** Whether a call in `#waiting` may have been cancelled. */
   #hasCancelled = false;
+  /** Made by the first `untilUnblocked`, so that other pools notify nobody. */
+  #changes: ChangeNotifier | undefined;
 
   constructor(
     private readonly settings: PoolSettings,
@@ -53,7 +57,10 @@ export class Pool implements Route {
     this.#workers = new LeasedWorkers(settings, control, {
       connectTo: (location) => this.#connectTo(location.socket, location),
       onChange: () => this.#dispatch(),
-      onFailure: (error) => this.#waiting.drain().forEach((call) => call.fail(error)),
+      onFailure: (error) => {
+        for (const call of this.#waiting.drain()) call.fail(error);
+        this.#changes?.notify();
+      },
     });
   }
 
@@ -84,6 +91,20 @@ export class Pool implements Route {
     this.#hasCancelled = true;
   }
 
+  /**
+   * Resolves once no worker has a paced call. Call it when all calls have settled. A worker that still has one is blocked
+   * by a call that was cancelled, could not clean up, and is about to be ended.
+   */
+  async untilUnblocked(): Promise<void> {
+    const isUnblocked = (): boolean => !this.#workers.all.some(({ hasPacedCalls }) => hasPacedCalls);
+    if (isUnblocked()) return;
+    const keepAlive = new KeepAlive();
+    keepAlive.set(true);
+    this.#changes ??= new ChangeNotifier();
+    await this.#changes.until(isUnblocked);
+    keepAlive.set(false);
+  }
+
   /** One route to each of the pool's present workers, for a call that all of them are to get. */
   routesToEach(): Route[] {
     const done = (call: Call, outcome: CallOutcome): void => {
@@ -96,9 +117,10 @@ export class Pool implements Route {
   }
 
   /** Gives every worker back, once it has cleaned up. No call may be waiting, or be made later. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.#users.stopTracking();
-    return this.#workers.close();
+    await this.untilUnblocked();
+    await this.#workers.close();
   }
 
   #dispatch(): void {
@@ -108,8 +130,10 @@ export class Pool implements Route {
       this.#waiting.shift();
     }
     if (this.#hasCancelled && this.#workers.mayGrow()) this.#dropSettled();
-    this.#workers.growFor(this.#waiting.length);
+    const callsPerWorker = this.#waiting.peek()?.sharing?.inFlight ?? 1;
+    this.#workers.growFor(Math.ceil(this.#waiting.length / callsPerWorker));
     if (this.#isDeserted) this.#workers.releaseUnused();
+    this.#changes?.notify();
   }
 
   #dropSettled(): void {
@@ -119,27 +143,29 @@ export class Pool implements Route {
 
   #trySend(call: Call): boolean {
     const poolFunction = this.#functions.get(call.key) as PoolFunction;
-    const worker = this.#leastBusyWorker(poolFunction.prefetch.limit) ?? this.#ownProcessIfFree();
+    const limit = call.sharing?.inFlight ?? poolFunction.prefetch.limit;
+    const worker = this.#leastBusyWorker(call, limit) ?? this.#ownProcessIfFree(call);
     if (!worker) return false;
     worker.send(call, poolFunction);
     return true;
   }
 
   /** Among equally busy workers the first wins, so that the last workers fall idle when there is little to do. */
-  #leastBusyWorker(limit: number): PoolWorker | undefined {
+  #leastBusyWorker(call: Call, limit: number): PoolWorker | undefined {
     let best: PoolWorker | undefined;
     for (const worker of this.#workers.all) {
-      if (worker.inFlight < (best?.inFlight ?? limit) && worker.takesCalls) best = worker;
+      if (worker.inFlight < (best?.inFlight ?? limit) && worker.takes(call)) best = worker;
     }
     return best;
   }
 
   /** A run that waits for nested calls leaves the CPU idle, so this process takes one call for each such run. */
-  #ownProcessIfFree(): PoolWorker | undefined {
+  #ownProcessIfFree({ sharing }: Call): PoolWorker | undefined {
     const assigned = assignment();
     if (assigned?.kind !== "pool" || !isNested(this.settings)) return undefined;
     this.#ownProcess ??= this.#connectTo(assigned.socket, undefined);
-    return this.#ownProcess.inFlight < this.#callsByRun.size ? this.#ownProcess : undefined;
+    const limit = this.#callsByRun.size * (sharing?.inFlight ?? 1);
+    return this.#ownProcess.inFlight < limit ? this.#ownProcess : undefined;
   }
 
   #countCalls(run: Run | undefined, change: number): void {
@@ -190,8 +216,9 @@ export class Pool implements Route {
     const fate = await this.control.outcomeOf(location);
     const error = fromWireError(fate.error);
     if (hasCode(error, "RUNTIME_STOPPED")) throw error;
-    if (!call.takeRetry()) throw workerDied(call.method, error);
-    this.submit(call);
+    const delayMs = call.retries.take();
+    if (delayMs === undefined) throw workerDied(call.method, error);
+    call.retries.after(delayMs, () => call.route.submit(call));
   }
 }
 

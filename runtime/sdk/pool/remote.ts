@@ -1,5 +1,5 @@
 import { Queue } from "../../base/queue";
-import type { CallOptions, MapOptions, RemoteOptions } from "../../contracts/options/types";
+import type { CallOptions, MapOptions, PaceOptions, RemoteOptions } from "../../contracts/options/types";
 import { remoteOptions } from "../../contracts/pool/options";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
 import { targetName, type TargetRef } from "../../contracts/target";
@@ -7,6 +7,7 @@ import type { Call, Route } from "../../rpc/call";
 import { WITH_OPTIONS } from "../../rpc/handle";
 import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
+import { readEnvFile } from "../../storage/env-file";
 import { ownIsolation } from "../../storage/isolation";
 import type { Client } from "../client";
 import type { AnyFunction, Passable, Received, Remote } from "../handle-types";
@@ -15,6 +16,7 @@ import { resolveTarget } from "../targets";
 import { anySignal, iterateWithinLifetime } from "../within-lifetime";
 import { LoadFailures } from "./load-failures";
 import { mapItems, type MapResult } from "./map";
+import { PacedRoute } from "./paced-route";
 import type { Pool } from "./pool";
 import { poolSettings } from "./pool-settings";
 
@@ -33,6 +35,8 @@ export type RemoteFunction<F extends AnyFunction> = Remote<F> & {
   ): AsyncGenerator<MapResult<Item, Received<Awaited<ReturnType<F>>>>, void>;
 };
 
+type Caller = (...args: unknown[]) => Promise<unknown>;
+
 /** @internal */
 export function createRemote(
   client: Client,
@@ -40,20 +44,28 @@ export function createRemote(
   target: unknown,
   given: RemoteOptions,
 ): RemoteFunction<AnyFunction> {
-  const { maxWorkers, maxMemoryMb, idleTimeoutS, ...options } = remoteOptions.check(given, "options of remote()");
-  const pool = client.pool(poolSettings(namespace, { maxWorkers, maxMemoryMb, idleTimeoutS }));
+  const checked = remoteOptions.check(given, "options of remote()");
+  const { maxWorkers, maxMemoryMb, idleTimeoutS, envFile, ...options } = checked;
+  const fileEnv = envFile === undefined ? undefined : readEnvFile(client.workspace.root, envFile);
+  const pool = client.pool(poolSettings(namespace, { maxWorkers, maxMemoryMb, idleTimeoutS, fileEnv }));
   return remoteFunction(new FunctionRoute(client, pool, resolveTarget(target, client.workspace.root)), options);
 }
 
 function remoteFunction(route: FunctionRoute, options: CallOptions): RemoteFunction<AnyFunction> {
-  const callWith = (more: CallOptions, admit = route.admit): ((...args: unknown[]) => Promise<unknown>) => {
-    const invocation = invocationOf(route, route.key, { ...options, ...more }, admit);
+  const callThrough = (through: Route, admit: OutgoingHook, more?: CallOptions): Caller => {
+    const invocation = invocationOf(through, route.key, { ...options, ...more }, admit);
     return (...args) => invoke(invocation, route.name, args);
   };
-  return Object.assign(callWith({}), {
+  const callForMap = (signal: AbortSignal, pace: PaceOptions): Caller => {
+    const admit = route.admitForMap();
+    if (!pace.rate && (pace.inFlight ?? 1) === 1) return callThrough(route, admit, { signal });
+    const paced = new PacedRoute(route, pace, admit);
+    return callThrough(paced, paced.admit, { signal });
+  };
+  return Object.assign(callThrough(route, route.admit), {
     map: (items: Iterable<unknown>, mapOptions?: MapOptions | null) =>
       iterateWithinLifetime({ ...mapOptions, signal: anySignal(options.signal, mapOptions?.signal) }, (limited) =>
-        mapItems(items, (cancel) => callWith({ signal: cancel }, route.admitForMap()), limited),
+        mapItems(items, callForMap, limited),
       ),
     [WITH_OPTIONS]: (more: CallOptions) => remoteFunction(route, { ...options, ...more }),
   }) as unknown as RemoteFunction<AnyFunction>;
@@ -94,6 +106,11 @@ class FunctionRoute implements Route {
       checkLoading();
       this.admit(call);
     };
+  }
+
+  /** Rejects if the runtime's workers would ignore one of these options. */
+  async checkOptions(names: string[]): Promise<void> {
+    await this.client.control.ofProcess.request("pool.checkOptions", { names });
   }
 
   submit(call: Call): void {

@@ -32,10 +32,16 @@ export class Reproductions {
 
   ofFailure(failure: FailureRef): Reproduction {
     if (failure.kind === "job") return this.#ofFailedJob(failure.id);
-    const { env, ...call } =
+    const { env, envFile, ...call } =
       failure.kind === "request" ? this.findRequest(failure.id) : this.#failedRow(failure.id, failure.index);
     return {
-      draft: { ...call, bundle: bundleOf(call.code, this.workspace), environment: env, label: "", options: {} },
+      draft: {
+        ...call,
+        bundle: bundleOf(call.code, this.workspace),
+        environment: env,
+        label: "",
+        options: { envFile },
+      },
       errorMessage: call.scratch?.errorMessage,
     };
   }

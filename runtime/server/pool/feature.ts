@@ -1,3 +1,4 @@
+import { ignore } from "../../base/deferred";
 import type { poolMethods } from "../../contracts/pool/methods";
 import type { Feature } from "../feature";
 import type { Services } from "../services";
@@ -9,6 +10,7 @@ export function poolFeature(services: Services): Feature<typeof poolMethods> {
   return {
     handlers: {
       "pool.freeze": ({ target }, session) => leases.freeze(target, session),
+      "pool.checkOptions": ignore,
       "pool.lease": (request, session) => leases.lease(request, session),
       "pool.release": (request) => leases.release(request),
     },

@@ -10,6 +10,7 @@ import type { Params } from "../../contracts/control";
 import type { ActorLocation } from "../../contracts/routing";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
 import type { CodeRef, TargetRef } from "../../contracts/target";
+import { learnSecrets } from "../../storage/known-secrets";
 import type { SupervisedActor } from "../actors/supervised-actor";
 import type { Session } from "../control/session";
 import { pipelineLog } from "../data/pipeline-logs";
@@ -102,11 +103,12 @@ export class PoolLeases {
   }
 
   /** A worker gets all of its caller's variables, except on Ray, where it gets only those that the settings list. */
-  #environmentFor({ cwd, env, place }: Params<"pool.lease">): WorkerEnvironment {
+  #environmentFor({ cwd, env, fileEnv = {}, place }: Params<"pool.lease">): WorkerEnvironment {
     const cluster = place?.cluster ?? LOCAL;
     const engine = cluster === LOCAL ? undefined : this.services.clusters.get(cluster).engine;
-    if (engine?.config.type === "ray") return { caller: { cwd, env: engine.passableVariables(env), isPartial: true } };
-    return { caller: { cwd, env } };
+    learnSecrets(fileEnv, { all: true });
+    if (engine?.config.type !== "ray") return { caller: { cwd, env: { ...env, ...fileEnv } } };
+    return { caller: { cwd, env: { ...engine.passableVariables(env), ...fileEnv }, isPartial: true } };
   }
 
   #runningCallers(bundle: string): number[] {

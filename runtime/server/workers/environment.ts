@@ -1,10 +1,9 @@
-import { resolve } from "node:path";
-import { codeOf, messageOf } from "../../base/thrown";
-import { troupeError } from "../../contracts/errors/errors";
+import { codeOf } from "../../base/thrown";
 import { environmentOptions } from "../../contracts/options/common";
 import type { EnvironmentOptions } from "../../contracts/options/types";
 import type { WorkerSetup } from "../../contracts/worker";
-import { learnSecrets, readDotenv } from "../../storage/known-secrets";
+import { readEnvFile } from "../../storage/env-file";
+import { learnSecrets } from "../../storage/known-secrets";
 
 /**
  * Where a worker's variables and working folder come from. An actor or replica has the runtime's own, with `envFile` and
@@ -41,14 +40,12 @@ export function needsFreshProcess({ env }: WorkerSetup): boolean {
 
 /** The variables of the dotenv file, which is read anew each time, with `env` laid over them. */
 function addedVariables({ env, envFile }: EnvironmentOptions, root: string): Record<string, string> {
-  const path = resolve(root, envFile ?? environmentOptions.defaults.envFile);
   try {
-    const fromFile = readDotenv(path);
-    learnSecrets(fromFile, { all: true });
-    return { ...fromFile, ...env };
-  } catch (cause) {
+    return { ...readEnvFile(root, envFile ?? environmentOptions.defaults.envFile), ...env };
+  } catch (error) {
+    const { cause } = error as Error;
     // The default file is optional, and a folder named .env is often a Python virtual environment.
     if (envFile === undefined && ["ENOENT", "EISDIR"].includes(codeOf(cause) ?? "")) return { ...env };
-    throw troupeError("FILE_NOT_FOUND", `Cannot read the envFile ${path}: ${messageOf(cause)}.`, { cause });
+    throw error;
   }
 }

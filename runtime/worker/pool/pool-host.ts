@@ -6,7 +6,7 @@ import { markLoadFailure } from "../../contracts/pool/load-failure";
 import { SystemMethod } from "../../contracts/system-methods";
 import { type CodeRef, formatTarget } from "../../contracts/target";
 import type { PoolHostSpec, StopReason } from "../../contracts/worker";
-import type { StageRequest } from "../../data/execute/task";
+import type { CallRequest, StageRequest } from "../../data/execute/task";
 import { Frame } from "../../rpc/frames";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { setAssignment } from "../../rpc/process-role";
@@ -15,14 +15,16 @@ import { homeClient } from "../../sdk/hosting";
 import { type CallHandler, Mailbox } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
+import { isPaced, runPaced } from "./paced-call";
 
 /** A caller sends quick calls in bulk. If a call takes this long after all, the calls behind it are handed back. */
 const SLOW_MS = 20;
 const MEMORY_CHECK_MS = 5;
 
 /**
- * Runs one caller's parallel functions and the tasks of its pipelines, one call at a time. Calls do not wait here for
- * long: the calls behind a slow call are handed back, so that the caller's pool can give them to another worker.
+ * Runs one caller's parallel functions and the tasks of its pipelines, one call at a time unless the caller lets
+ * them overlap. Calls do not wait here for long: the calls behind a slow call are handed back, so that the caller's
+ * pool can give them to another worker.
  */
 export class PoolHost implements Host, CallHandler {
   /** By key. */
@@ -32,6 +34,8 @@ export class PoolHost implements Host, CallHandler {
   readonly #mailbox = new Mailbox({}, this);
   /** The calls that a function makes to its own process cannot wait for that function's slot. */
   readonly #nested = new Mailbox({ maxConcurrency: Infinity }, this);
+  /** For the calls of a paced stage, and of a `map` with `inFlight`. The caller limits their number. */
+  readonly #overlapping = new Mailbox({ maxConcurrency: Infinity }, this);
   readonly #ownKeyPrefix = `${process.pid}.`;
   readonly #awaitingCode = new Set<IncomingCall>();
   #stages: StageRunner | undefined;
@@ -56,6 +60,7 @@ export class PoolHost implements Host, CallHandler {
     setAssignment({ kind: "pool", socket: this.services.socket });
     this.#mailbox.resume();
     this.#nested.resume();
+    this.#overlapping.resume();
     return Promise.resolve([]);
   }
 
@@ -64,7 +69,8 @@ export class PoolHost implements Host, CallHandler {
     // Runs are tracked from when loaded code imports the SDK, so a call must not begin before its code has been loaded.
     if (this.#needsCode(call)) return this.#receiveOnceLoaded(call);
     if (this.#isNested(call)) return this.#nested.post(call);
-    if (this.#isShedding) return call.giveUp(Frame.returned);
+    if (call.headers?.overlaps) return this.#overlapping.post(call);
+    if (this.#isShedding && !isForThisWorker(call)) return call.giveUp(Frame.returned);
     this.#mailbox.post(call);
     if (!this.#slowTimer && !call.isAnswered && this.#mailbox.queued > 0) {
       this.#slowTimer = setTimeout(() => this.#shedIfSlow(), SLOW_MS);
@@ -72,8 +78,9 @@ export class PoolHost implements Host, CallHandler {
   }
 
   probe(call: IncomingCall, probe: Probe): void {
-    const mailbox = this.#isNested(call) ? this.#nested : this.#mailbox;
-    mailbox.probe(call, probe);
+    if (this.#isNested(call)) this.#nested.probe(call, probe);
+    else if (call.headers?.overlaps) this.#overlapping.probe(call, probe);
+    else this.#mailbox.probe(call, probe);
   }
 
   /**
@@ -81,11 +88,13 @@ export class PoolHost implements Host, CallHandler {
    */
   async stop(reason: StopReason): Promise<void> {
     this.#mailbox.close(reason);
+    this.#overlapping.close(reason);
     await this.#stages?.stop();
   }
 
   abandon(): void {
     this.#mailbox.interrupt();
+    this.#overlapping.interrupt();
     // These calls never started, but count as lost. If loading their code is what ends this process, then returning
     // them would end one worker after another.
     for (const call of this.#awaitingCode) call.giveUp(Frame.lost);
@@ -106,11 +115,9 @@ export class PoolHost implements Host, CallHandler {
     this.#startedMs = performance.now();
     // A driver of the first release does not name its run.
     this.#printFor(call, method === SystemMethod.stage ? ((args[1] as string | undefined) ?? "") : "");
-    if (method === SystemMethod.stage) {
-      this.#stages ??= new StageRunner({ revive: this.services.revive, load: (code) => this.#load(code) });
-      return this.#stages.run(args[0] as StageRequest, call.signal);
-    }
-    return (this.#functions.get(key) as UserMethod)(...args);
+    if (method === SystemMethod.stage) return this.#stageRunner().run(args[0] as StageRequest, call);
+    const work = this.#functions.get(key) as UserMethod;
+    return isPaced(call) ? runPaced(call, () => work(...args)) : work(...args);
   }
 
   finish(call: IncomingCall, frame: Uint8Array): void {
@@ -123,6 +130,15 @@ export class PoolHost implements Host, CallHandler {
       this.#checkMemory();
     }
     this.#leaveIfDue();
+  }
+
+  get #isRunning(): boolean {
+    return this.#mailbox.isRunning || this.#overlapping.isRunning;
+  }
+
+  #stageRunner(): StageRunner {
+    this.#stages ??= new StageRunner({ revive: this.services.revive, load: (code) => this.#load(code) });
+    return this.#stages;
   }
 
   /** Whether this process made the call itself. A function's key begins with the id of the calling process. */
@@ -141,14 +157,17 @@ export class PoolHost implements Host, CallHandler {
 
   /** A worker that is leaving loads nothing more, unless the call that it still runs needs that. */
   #needsCode(call: IncomingCall): boolean {
-    return this.#unloaded.has(call.key) && (this.#exitReason === undefined || this.#isNested(call));
+    const isMissing = isStageCall(call)
+      ? !this.#stageRunner().isLoaded(call.args[0] as CallRequest)
+      : this.#unloaded.has(call.key);
+    return isMissing && (this.#exitReason === undefined || this.#isNested(call));
   }
 
   #receiveOnceLoaded(call: IncomingCall): void {
     this.#awaitingCode.add(call);
     this.#loading = this.#loading.then(async () => {
       try {
-        if (this.#needsCode(call)) await this.#loadFunction(call);
+        if (this.#needsCode(call)) await (isStageCall(call) ? this.#loadStage(call) : this.#loadFunction(call));
         this.receive(call);
       } catch (error) {
         if (mayPass(error)) markLoadFailure(error, call.key);
@@ -159,10 +178,16 @@ export class PoolHost implements Host, CallHandler {
     });
   }
 
+  async #loadStage(call: IncomingCall): Promise<void> {
+    const [request, runId] = call.args as [CallRequest, string];
+    this.#printFor(call, runId);
+    await this.#stageRunner().preload(request);
+  }
+
   async #loadFunction(call: IncomingCall): Promise<void> {
     const { key } = call;
     // A task that is still running keeps its output.
-    if (!this.#mailbox.isRunning) this.#printFor(call, "");
+    if (!this.#isRunning) this.#printFor(call, "");
     const code = this.#unloaded.get(key) as CodeRef;
     const loaded = await this.#load(code);
     if (typeof loaded !== "function" || isClass(loaded)) {
@@ -194,11 +219,12 @@ export class PoolHost implements Host, CallHandler {
   #prepareToLeave(reason: string): void {
     this.#exitReason ??= reason;
     this.#mailbox.pause();
+    this.#overlapping.pause();
   }
 
   /** A running call would be lost if the worker left now. */
   #leaveIfDue(): void {
-    if (this.#exitReason === undefined || this.#mailbox.isRunning) return;
+    if (this.#exitReason === undefined || this.#isRunning) return;
     this.services.report({ exit: this.#exitReason }).catch(ignore);
   }
 
@@ -222,6 +248,16 @@ export class PoolHost implements Host, CallHandler {
       this.#isShedding = false;
     });
   }
+}
+
+/** No other worker could stop this one's instances. */
+function isForThisWorker({ method, args }: IncomingCall): boolean {
+  return method === SystemMethod.stage && args[0] === "stop";
+}
+
+/** Whether this is a single call of a paced stage, and no task for a whole block. */
+function isStageCall(call: IncomingCall): boolean {
+  return call.method === SystemMethod.stage && isPaced(call);
 }
 
 /** Whether a failure to load could be gone at the next try. The others follow from the frozen code alone. */

@@ -7,7 +7,7 @@ import { Project } from "../../support/project";
 import { COUNTER, service } from "../../support/sources";
 import { until } from "../../support/wait";
 
-const NEW_METHODS = ["actors.check", "actors.release", "actors.resetMember", "actors.restart"];
+const NEW_METHODS = ["actors.check", "actors.release", "actors.resetMember", "actors.restart", "pool.checkOptions"];
 const NEW_FIELDS = "revision health impairment isOutdated isDeclared lastCrashAtMs failedAlarms failedBatches".split(
   " ",
 );
@@ -101,8 +101,17 @@ describe("a runtime of the first release", () => {
   });
 
   it("refuses what it cannot do, and says how to replace it", async () => {
-    const { actors, batchers, deployments } = await project.connect();
+    const troupe = await project.connect();
+    const { actors, batchers, deployments } = troupe;
     await assert.rejects(actors.restart("hits"), mismatch);
+    await assert.rejects(actors.spawn("counter.ts:Counter", { backoff: {} }), mismatch);
+    await assert.rejects(
+      troupe.data
+        .from([1])
+        .map("counter.ts:Counter", { rate: { perS: 1 } })
+        .count(),
+      mismatch,
+    );
     await assert.rejects((await batchers.create("rows", { batchSize: 1 })).peek(), mismatch);
     await assert.rejects(batchers.create("rows", { batchSize: 1, maxDeliveries: 2 }), mismatch);
     await assert.rejects(deployments.deploy("service.ts:Service", { startTimeoutS: 5 }), mismatch);
