@@ -32,6 +32,8 @@ export class PoolWorker implements CallDestination {
   inFlight = 0;
   /** When the worker last finished a call, or was given a call while it was idle. */
   progressMs = performance.now();
+  /** Set once the worker has lost a call. Its end may be reported before its connection is seen to close. */
+  isEnding = false;
 
   /** The functions that the worker has been told of, by key. */
   readonly #functions = new Map<string, PoolFunction>();
@@ -80,6 +82,7 @@ export class PoolWorker implements CallDestination {
 
   done(call: Call, outcome: CallOutcome): void {
     this.inFlight--;
+    if (outcome === "lost") this.isEnding = true;
     if (outcome === "answered" && !this.#hasFailedToLoad) {
       const nowMs = performance.now();
       const poolFunction = this.#functions.get(call.key);

@@ -110,7 +110,8 @@ export class Pool implements Route {
     const done = (call: Call, outcome: CallOutcome): void => {
       if (outcome !== "answered") call.fail(troupeError("WORKER_DIED", "A worker ended as it was cleaning up."));
     };
-    return this.#workers.all.map(({ peer }) => ({
+    const living = this.#workers.all.filter(({ isEnding }) => !isEnding);
+    return living.map(({ peer }) => ({
       address: POOL_ADDRESS,
       submit: (call) => call.sendTo({ peer, done }),
     }));
