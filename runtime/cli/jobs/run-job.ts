@@ -82,6 +82,7 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   if (isDebug && detach) {
     throw troupeError("USAGE", "The debug executor runs a job in this process, so it cannot --detach.");
   }
+  if (isDebug && optionFlags.retries) output.note("The debug executor makes one attempt, so --retries has no effect.");
   const target = context.target(typed);
   const args = callArguments(texts, (text) => output.note(text));
   const cases = await readCases(context, { each, grid });

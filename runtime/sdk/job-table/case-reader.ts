@@ -7,6 +7,7 @@ import type { Case } from "../../contracts/jobs/table";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import type { HandleRef } from "../../contracts/values/handle-ref";
 import { decodeValue } from "../../contracts/values/value-reader";
+import { readJobEnvFile } from "../../storage/job-env-file";
 import {
   type JobOutcome,
   jobPaths,
@@ -84,8 +85,19 @@ export class CaseReader {
 
   #scrubberOf(paths: JobPaths): Scrubber {
     const text = readFileSync(paths.environment, "utf8");
-    if (this.#environment?.text !== text) this.#environment = { text, scrubber: Scrubber.of(readEnvironment(paths)) };
-    return this.#environment.scrubber;
+    if (this.#environment?.text === text) return this.#environment.scrubber;
+    const scrubber = Scrubber.of({ ...readEnvironment(paths), ...this.#envFileOf(paths) });
+    this.#environment = { text, scrubber };
+    return scrubber;
+  }
+
+  /** A sweep's table must still open when its `envFile` has gone. */
+  #envFileOf(paths: JobPaths): Record<string, string> {
+    try {
+      return readJobEnvFile(readSubmission(paths), this.client.workspace.root);
+    } catch {
+      return {};
+    }
   }
 
   /** The arguments as they were submitted, whatever a checkpoint has made of them, each with its parameter's name. */
