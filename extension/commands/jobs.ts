@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { count } from "../../runtime/base/words";
 import { troupeError } from "../../runtime/contracts/errors/errors";
-import { hasEnded, type JobInfo } from "../../runtime/contracts/jobs/status";
+import { hasEnded, hasEndedUndone, type JobInfo } from "../../runtime/contracts/jobs/status";
 import { isSourceEdited, queuedJob } from "../../runtime/sdk/tools/jobs";
 import { stateOfAll } from "../../runtime/views/jobs";
 import { stateLabel } from "../../runtime/views/states";
@@ -66,7 +66,7 @@ export const deleteJob: CommandHandler = async (context, row) => {
 
 async function rerun(context: CommandContext, row: Row | undefined, title: string, failed: boolean): Promise<void> {
   const { client } = context.monitor;
-  const fitsRerun = (job: JobInfo): boolean => !failed || (hasEnded(job.state) && job.state !== "DONE");
+  const fitsRerun = (job: JobInfo): boolean => !failed || hasEndedUndone(job.state);
   const { id, jobs } = await pickJobOrArray(context, row, {
     title,
     fits: (candidates) => candidates.some(fitsRerun),

@@ -26,7 +26,7 @@ export function readMetrics(path: string): readonly MetricPoint[] {
  *
  * An attempt that logs a metric at a `step` which an earlier attempt had reached is doing that work again. So all that the
  * earlier attempts logged from there on is replaced. What they logged before stays, as do the metrics of a finished phase
- * that the new attempt skips.
+ * that the new attempt skips. An attempt that can skip nothing replaces everything.
  */
 export class MetricsReader {
   #points: MetricPoint[] = [];
@@ -76,12 +76,17 @@ export class MetricsReader {
   }
 
   #startOver(): void {
-    this.#points = [];
-    this.#last.clear();
+    this.#forgetPoints();
     this.#offset = 0;
   }
 
+  #forgetPoints(): void {
+    this.#points = [];
+    this.#last.clear();
+  }
+
   #add(point: MetricPoint): void {
+    if (point.startsOver) this.#forgetPoints();
     if (point.attempt !== this.#points.at(-1)?.attempt) this.#stepped.clear();
     const { step } = point.values;
     if (step !== undefined) {
@@ -124,10 +129,10 @@ function readPiece(path: string, position: number, length: number): Buffer {
 function parsePoint(line: string): MetricPoint | undefined {
   if (!line.endsWith("}}")) return undefined;
   try {
-    const { attempt, atMs, values } = JSON.parse(line) as MetricPoint;
-    const numbers: Record<string, unknown> = values;
+    const point = JSON.parse(line) as MetricPoint;
+    const numbers: Record<string, unknown> = point.values;
     for (const name of Object.keys(numbers)) numbers[name] = Number(numbers[name]);
-    return { attempt, atMs, values };
+    return point;
   } catch {
     return undefined;
   }

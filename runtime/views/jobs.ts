@@ -1,5 +1,5 @@
 import { formatDuration } from "../base/words";
-import { hasEnded, hasFailed, type JobInfo, type JobState } from "../contracts/jobs/status";
+import { hasEnded, hasEndedUndone, hasFailed, type JobInfo, type JobState } from "../contracts/jobs/status";
 import { applicable, percentOf } from "./notes";
 import { stepNotes } from "./steps";
 
@@ -39,7 +39,7 @@ export function nestDebugRuns(all: readonly JobInfo[]): NestedJobs {
 
 /** Whether a retry would take the job. A debug run belongs to its session, and ends with it. */
 export function canRetry({ state, isDebugRun }: JobInfo): boolean {
-  return hasEnded(state) && state !== "DONE" && !isDebugRun;
+  return hasEndedUndone(state) && !isDebugRun;
 }
 
 /** Whether an attempt has failed or was cancelled before. To go on from a checkpoint is no retry. */

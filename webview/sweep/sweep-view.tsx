@@ -4,7 +4,7 @@ import { count, formatNumber } from "../../runtime/base/words";
 import type { Frame } from "../../runtime/contracts/dashboard/messages";
 import type { Curves, Sweep, SweepRow } from "../../runtime/contracts/dashboard/sweep";
 import type { SortOrder } from "../../runtime/contracts/dashboard/tables";
-import { hasEnded } from "../../runtime/contracts/jobs/status";
+import { hasEnded, hasEndedUndone } from "../../runtime/contracts/jobs/status";
 import { type Column, columnsOf } from "../../runtime/views/job-table/columns";
 import { joinNotes } from "../../runtime/views/notes";
 import { tell, useKept } from "../host";
@@ -28,7 +28,7 @@ export function SweepView({ sweep, sweeps, curves }: SweepProps & { sweeps: Fram
   const cases = useMemo(() => <Cases key={sweep.id} sweep={sweep} curves={curves} />, [sweep, curves]);
   const { row, rows, total } = sweep;
   const isActive = rows.some(({ state }) => !hasEnded(state));
-  const hasFailures = rows.some(({ state }) => hasEnded(state) && state !== "DONE");
+  const hasFailures = rows.some(({ state }) => hasEndedUndone(state));
   return (
     <article aria-label="Sweep" class="sweep">
       <header>

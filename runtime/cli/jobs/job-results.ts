@@ -1,7 +1,7 @@
 import { plainText } from "../../base/terminal-text";
 import { count } from "../../base/words";
 import { troupeError } from "../../contracts/errors/errors";
-import { hasEnded, hasFailed } from "../../contracts/jobs/status";
+import { hasEndedUndone, hasFailed } from "../../contracts/jobs/status";
 import type { Job } from "../../sdk";
 import { failureLineOf } from "../../views/cause";
 import type { Output } from "../output";
@@ -32,7 +32,7 @@ export async function noteWarnings(output: Output, jobs: readonly Job[]): Promis
 
 /** The error for an array of which some jobs have failed or were cancelled. */
 export function incompleteArray(jobs: readonly Job[]): Error {
-  const undone = jobs.filter(({ state }) => hasEnded(state) && state !== "DONE");
+  const undone = jobs.filter(({ state }) => hasEndedUndone(state));
   const failed = undone.filter(({ state }) => hasFailed(state));
   const id = undone[0]?.tracker.info.array?.id ?? "";
   const [first] = failed;

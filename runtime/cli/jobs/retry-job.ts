@@ -1,9 +1,9 @@
+import { plainText } from "../../base/terminal-text";
 import { count } from "../../base/words";
 import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
 import type { Job } from "../../sdk";
 import type { LogFollower } from "../../sdk/tools/log-follower";
 import type { Context } from "../context";
-import type { Output } from "../output";
 import { throwWithFlagNames } from "./flag-names";
 import { printIds } from "./follow";
 import { followerOf, watchJobs } from "./job-progress";
@@ -23,7 +23,7 @@ export async function retryJob(context: Context, id: string, { frozen, detach }:
   const log = isArray || detach ? undefined : logFromNow(first);
   const neverStarted = (await troupe.jobs.list()).filter(({ failedDependency }) => failedDependency !== undefined);
   const jobs = await troupe.jobs.retry(id, { code: frozen ? "frozen" : "current" }).catch(throwWithFlagNames);
-  if (!output.isJson) noteDependents(output, jobs, neverStarted);
+  if (!output.isJson) await noteDependents(context, jobs, neverStarted);
   if (detach) return printIds(output, jobs, isArray);
   if (isArray) return followArray(context, id, jobs, before);
 
@@ -48,15 +48,23 @@ async function followArray(context: Context, id: string, jobs: readonly Job[], b
 }
 
 /** The runtime also queues the jobs that had failed for lack of the retried ones, which this command does not wait for. */
-function noteDependents(output: Output, retried: readonly Job[], neverStarted: readonly JobInfo[]): void {
-  const queued = new Set(retried.map(({ jobId }) => jobId));
-  const dependents = new Set<string>();
-  for (const { id, array, failedDependency = "", isDebugRun } of neverStarted) {
-    if (isDebugRun || queued.has(id) || !queued.has(failedDependency)) continue;
-    queued.add(id);
-    dependents.add(array?.id ?? id);
+async function noteDependents(
+  context: Context,
+  retried: readonly Job[],
+  neverStarted: readonly JobInfo[],
+): Promise<void> {
+  const before = new Map(neverStarted.map((job) => [job.id, job]));
+  for (const { jobId } of retried) before.delete(jobId);
+  if (before.size === 0) return;
+  const queued = new Set<string>();
+  const refusals = new Map<string, string>();
+  for (const { id, array, endedAtMs, message } of await context.troupe.jobs.list()) {
+    const earlier = before.get(id);
+    if (earlier && endedAtMs !== earlier.endedAtMs) queued.add(array?.id ?? id);
+    else if (earlier && message !== earlier.message) refusals.set(array?.id ?? id, message);
   }
-  if (dependents.size > 0) output.note(`What depends on it is queued again too: ${[...dependents].join(", ")}.`);
+  if (queued.size > 0) context.output.note(`What depends on it is queued again too: ${[...queued].join(", ")}.`);
+  for (const [id, message] of refusals) context.output.note(plainText(`${id} stays failed: ${message}`));
 }
 
 /** Each attempt appends to the same log. */

@@ -83,3 +83,8 @@ export function hasEnded(state: JobState): boolean {
 export function hasFailed(state: JobState): boolean {
   return state === "FAILED" || state === "TIMEOUT";
 }
+
+/** Whether the job has failed, timed out or been cancelled. */
+export function hasEndedUndone(state: JobState): boolean {
+  return hasEnded(state) && state !== "DONE";
+}

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { Scrubber } from "../../base/secrets";
 import { codeOf, messageOf } from "../../base/thrown";
-import { hasEnded, type JobInfo } from "../../contracts/jobs/status";
+import { hasEndedUndone, type JobInfo } from "../../contracts/jobs/status";
 import type { Case } from "../../contracts/jobs/table";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
 import type { HandleRef } from "../../contracts/values/handle-ref";
@@ -77,7 +77,7 @@ export class CaseReader {
       if (value !== undefined) parts.push(fieldsOf("result", "", masker.copy("", value)));
     }
     if (metrics.points.length > 0) parts.push(fieldsOf("metrics", "", metrics.last));
-    const failure = hasEnded(state) && state !== "DONE" ? failureLineOf(info) : "";
+    const failure = hasEndedUndone(state) ? failureLineOf(info) : "";
     const error = [masker?.scrub(failure) ?? failure, ...problems].filter(Boolean).join(" ");
     const isAbridged = args === "large" || result === "large";
     return { id, state, error, fields: Object.fromEntries(parts.flat()), isAbridged };

@@ -1,7 +1,7 @@
 import { messageOf } from "../../base/thrown";
 import { troupeError } from "../../contracts/errors/errors";
 import { dependencyFailure } from "../../contracts/jobs/dependencies";
-import { hasEnded } from "../../contracts/jobs/status";
+import { hasEnded, hasEndedUndone } from "../../contracts/jobs/status";
 import { jobIdsIn } from "../../contracts/values/find-shared";
 import { readSubmission } from "../../storage/job-folder";
 import type { Services } from "../services";
@@ -156,7 +156,7 @@ export class DependencyGate {
       };
     }
     const records = this.index.select(dependency);
-    const failed = records.find(({ state }) => hasEnded(state) && state !== "DONE");
+    const failed = records.find(({ state }) => hasEndedUndone(state));
     if (!failed) return { kind: records.every(({ state }) => state === "DONE") ? "done" : "unfinished" };
     return { kind: "failed", id: failed.id, reason: dependencyFailure(failed) };
   }
@@ -166,8 +166,9 @@ export class DependencyGate {
       try {
         await this.#takeResults(job);
       } catch (error) {
-        if (this.#isHeld(job))
-          {this.#end(job, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });}
+        if (this.#isHeld(job)) {
+          this.#end(job, { state: "FAILED", message: `it could not be started: ${messageOf(error)}` });
+        }
       }
     });
     const stillHeld = (): HeldJob[] => jobs.filter((job) => this.#isHeld(job));

@@ -150,7 +150,7 @@ export class JobIndex {
     for (const record of records) this.#remember(record);
   }
 
-  /** Like `add`, but only the next runtime would see the jobs. Either `add` or `remove` has to follow. */
+  /** Like `add`, but only the next runtime would see these records. `add`, `update` or `remove` has to follow. */
   async storeAhead(records: readonly JobRecord[]): Promise<void> {
     const { store } = this.services;
     // The counter is stored too, so that no id comes back after its job has been deleted.

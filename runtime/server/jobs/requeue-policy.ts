@@ -82,7 +82,8 @@ function afterInterruption(outcome: Exclude<AttemptOutcome, { kind: "finished" }
     // Without a checkpoint, the refusal itself says why none was saved.
     return { kind: "end", ending: { state: "TIMEOUT", message: job.hasCheckpoint ? refusal + loss : refusal } };
   }
-  if (job.isOnCluster && job.attempt - (job.failures ?? 0) >= MAX_CLUSTER_ATTEMPTS) {
+  const startsSinceRetry = job.attempt - (job.earlierAttempts?.at(-1)?.attempt ?? 0);
+  if (job.isOnCluster && startsSinceRetry >= MAX_CLUSTER_ATTEMPTS) {
     const message = `it has been started ${MAX_CLUSTER_ATTEMPTS} times, and is not queued again.`;
     return { kind: "end", ending: { state: "FAILED", message } };
   }

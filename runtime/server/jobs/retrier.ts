@@ -4,13 +4,14 @@ import { messageOf } from "../../base/thrown";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { Params } from "../../contracts/control";
 import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
-import { hasEnded } from "../../contracts/jobs/status";
+import { hasEndedUndone } from "../../contracts/jobs/status";
 import type { CodeRef } from "../../contracts/target";
 import { readSubmission } from "../../storage/job-folder";
+import { maskSecrets } from "../../storage/known-secrets";
 import type { Services } from "../services";
 import type { JobRecord } from "../store/records";
 import { admit } from "./admission";
-import { historyAfter } from "./attempt-history";
+import { historyAfter, historyOf } from "./attempt-history";
 import { bySubmission } from "./by-submission";
 import { CodeFreezer } from "./code-freezer";
 import type { DependencyGate } from "./dependency-gate";
@@ -24,6 +25,14 @@ import type { FindQueue } from "./job-queue";
 interface NextCode {
   readonly ref: CodeRef;
   readonly files?: JobCode;
+}
+
+/** What one retry has worked out before it changes anything. */
+interface RetryPlan {
+  /** Absent if the jobs keep their code. */
+  readonly freezer: CodeFreezer | undefined;
+  readonly nextCode: Map<string, NextCode>;
+  readonly signal: AbortSignal;
 }
 
 /**
@@ -43,7 +52,7 @@ export class Retrier {
 
   /** Gives the ids of the retried jobs. The jobs that had failed only for lack of these wait for them again. */
   async retry({ id, code }: Params<"jobs.retry">, signal: AbortSignal): Promise<string[]> {
-    const records = this.index.select(id).filter(({ state }) => hasEnded(state) && state !== "DONE");
+    const records = this.index.select(id).filter(({ state }) => hasEndedUndone(state));
     if (records.length === 0) {
       throw troupeError(
         "SUBMISSION_FAILED",
@@ -56,18 +65,45 @@ export class Retrier {
         : "Rerun it, or debug it again.";
       throw troupeError("SUBMISSION_FAILED", `${id} is a debug run, which has only one attempt. ${advice}`);
     }
-    const all = [...records, ...this.#failedForLackOf(records)];
-    await this.index.whileChanging(all, async () => {
-      const submissions = bySubmission(all, (record) => record);
-      const freezer = new CodeFreezer(this.services);
-      const nextCode = new Map<string, NextCode>();
-      for (const jobs of submissions)
-        {await this.#prepare(jobs, code === "current" ? freezer : undefined, nextCode, signal);}
+    const dependents = this.#failedForLackOf(records);
+    await this.index.whileChanging([...records, ...dependents], async () => {
+      const plan: RetryPlan = {
+        freezer: code === "current" ? new CodeFreezer(this.services) : undefined,
+        nextCode: new Map(),
+        signal,
+      };
+      await this.#prepare(records, plan);
+      const all = [...records, ...(await this.#prepareDependents(dependents, plan))];
       signal.throwIfAborted();
-      await this.#resetFolders(all, nextCode);
-      await this.#queue(all.map((record) => requeued(record, nextCode.get(record.id) as NextCode)));
+      await this.#resetFolders(all, plan.nextCode);
+      await this.#queue(all.map((record) => requeued(record, plan.nextCode.get(record.id) as NextCode)));
     });
     return records.map((record) => record.id);
+  }
+
+  /** Gives the dependents that can run. Any other stays failed and says why, since it must not keep the retry from happening. */
+  async #prepareDependents(dependents: readonly JobRecord[], plan: RetryPlan): Promise<JobRecord[]> {
+    const leftOut = new Set<string>();
+    const ready: JobRecord[] = [];
+    for (const submission of bySubmission(dependents, (record) => record)) {
+      const jobs = submission.filter(({ failedDependency = "" }) => !leftOut.has(failedDependency));
+      for (const { id } of submission) leftOut.add(id);
+      if (jobs.length === 0) continue;
+      try {
+        await this.#prepare(jobs, plan);
+      } catch (error) {
+        for (const { id, failedDependency = "" } of jobs) {
+          const message = `it could not be queued again when ${failedDependency} was retried: ${maskSecrets(messageOf(error))}`;
+          this.index.update(id, { message });
+        }
+        continue;
+      }
+      for (const job of jobs) {
+        leftOut.delete(job.id);
+        ready.push(job);
+      }
+    }
+    return ready;
   }
 
   /** The records are on disk before a queue has the jobs, so that no crash leaves a cluster with a task that nobody follows. */
@@ -93,12 +129,7 @@ export class Retrier {
   }
 
   /** Refuses jobs of one submission that could not run, and adds their code to `nextCode`. It changes nothing. */
-  async #prepare(
-    jobs: readonly JobRecord[],
-    freezer: CodeFreezer | undefined,
-    nextCode: Map<string, NextCode>,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #prepare(jobs: readonly JobRecord[], { freezer, nextCode, signal }: RetryPlan): Promise<void> {
     const { cluster, options } = jobs[0] as JobRecord;
     const engine = await admit(cluster?.name ?? LOCAL, options, this.services);
     const filesByBundle = new Map<string, JobCode>();
@@ -145,10 +176,12 @@ export class Retrier {
 
 /** The record of a job that has ended, as that of a job which is queued and has all of its `retries` left. */
 function requeued(record: JobRecord, code: NextCode): JobRecord {
-  const { cluster, attempt, endedAtMs } = record;
+  const { cluster, state, startedAtMs, endedAtMs, failedDependency } = record;
+  const isAttemptUnused = startedAtMs === null && (state === "CANCELLED" || failedDependency !== undefined);
+  const history = isAttemptUnused ? historyOf(record) : historyAfter(record, { ...record, endedAtMs: endedAtMs ?? 0 });
   return {
     ...record,
-    ...historyAfter(record, { ...record, endedAtMs: endedAtMs ?? 0 }),
+    ...history,
     timeouts: 0,
     failures: undefined,
     retryAtMs: undefined,
@@ -157,7 +190,7 @@ function requeued(record: JobRecord, code: NextCode): JobRecord {
       ...cluster,
       engineId: undefined,
       formerTasks: cluster.formerTasks + 1,
-      firstAttempt: attempt + 1,
+      firstAttempt: history.attempt,
     },
     state: "QUEUED",
     message: "",

@@ -7,7 +7,7 @@ import type { Params } from "../../contracts/control";
 import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
 import { idsOf } from "../../contracts/jobs/dependencies";
 import { jobOptions } from "../../contracts/jobs/options";
-import { hasEnded } from "../../contracts/jobs/status";
+import { hasEndedUndone } from "../../contracts/jobs/status";
 import type { JobOptions } from "../../contracts/options/types";
 import type { CodeRef, TargetRef } from "../../contracts/target";
 import { jobIdsIn } from "../../contracts/values/find-shared";
@@ -110,7 +110,7 @@ export class Submitter {
 
   async rerun({ id, failed, code }: Params<"jobs.rerun">, signal: AbortSignal): Promise<string[]> {
     const all = this.index.select(id);
-    const records = failed ? all.filter(({ state }) => hasEnded(state) && state !== "DONE") : all;
+    const records = failed ? all.filter(({ state }) => hasEndedUndone(state)) : all;
     if (records.length === 0) {
       throw troupeError(
         "SUBMISSION_FAILED",

@@ -1,6 +1,7 @@
 // How an entry of `schedules` in `troupe.json` becomes part of a record, and how a record becomes a job.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { LOCAL } from "../../contracts/cluster/status";
 import { environmentOptions } from "../../contracts/options/common";
 import { type ScheduleDeclaration, scheduledJobOptions, scheduleOptions } from "../../contracts/schedules/options";
 import { declaredCode } from "../declarations";
@@ -45,11 +46,12 @@ export async function settingsOf(declared: Declared, nowMs: number): Promise<Set
 export function runOf(schedule: string, declaration: ScheduleDeclaration, root: string): ScheduledRun {
   const options = scheduledJobOptions.select(declaration);
   const { envFile } = environmentOptions.defaults;
+  // A job fails if its `envFile` is missing. It also takes the values to its cluster, which only the user may ask for.
+  const getsDefaultFile = (declaration.cluster ?? LOCAL) === LOCAL && isFile(resolve(root, envFile));
   return {
     ...declaredCode(root, declaration.target, declaration.args),
     schedule,
-    // A job fails if its `envFile` is missing, and the default one is optional.
-    options: isFile(resolve(root, envFile)) ? { envFile, ...options } : options,
+    options: getsDefaultFile ? { envFile, ...options } : options,
     cluster: declaration.cluster,
     cwd: root,
     env: { ...process.env } as Record<string, string>,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Metrics } from "../../contracts/jobs/metrics";
 import type { JobProgress } from "../../contracts/jobs/status";
 import type { ReviveHandle } from "../../contracts/values/value-reader";
@@ -11,8 +12,11 @@ const MAX_PROGRESS_LENGTH = 4096;
 
 /** What a job's own code puts into the job's folder as it runs: its progress, its metrics and its steps. */
 export class AttemptRecords {
-  /** Whether the attempt has begun from a checkpoint. It must be set before the job's code runs. */
-  hasResumed = false;
+  /** Set once the job's code is loaded, if the job has a `checkpoint()`. */
+  isCheckpointable = false;
+  readonly #hasResumed: boolean;
+  /** Whether this attempt repeats all the work of the earlier ones, and has yet to say so in the metrics. */
+  #isAfresh: boolean;
   readonly #progressFile: ActivityFile;
   #progress: JobProgress | undefined;
   /** Only a job that calls `step()` gets a journal. */
@@ -23,6 +27,8 @@ export class AttemptRecords {
     private readonly attempt: number,
     private readonly revive: ReviveHandle,
   ) {
+    this.#hasResumed = existsSync(paths.checkpoint);
+    this.#isAfresh = attempt > 1 && !this.#hasResumed && !existsSync(paths.steps);
     this.#progressFile = new ActivityFile(paths.progress, () => this.#progress);
   }
 
@@ -32,11 +38,16 @@ export class AttemptRecords {
   }
 
   logMetrics(values: Metrics): void {
-    appendMetrics(this.paths.metrics, { attempt: this.attempt, atMs: Date.now(), values });
+    const startsOver = this.#isAfresh || undefined;
+    appendMetrics(this.paths.metrics, { attempt: this.attempt, atMs: Date.now(), startsOver, values });
+    this.#isAfresh = false;
   }
 
   step(name: string, work: () => unknown): Promise<unknown> {
-    this.#steps ??= new Steps(this.paths, this.revive, this.hasResumed);
+    this.#steps ??= new Steps(this.paths, this.revive, {
+      hasResumed: this.#hasResumed,
+      isInUse: () => this.isCheckpointable || existsSync(this.paths.checkpoint),
+    });
     return this.#steps.run(name, work);
   }
 

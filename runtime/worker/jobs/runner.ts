@@ -170,9 +170,7 @@ export class JobRunner {
     const { paths, submission } = this;
     const { code, root, scratch } = submission;
     const { revive, refOf, resultOf } = this.#values;
-    const checkpoint = readCheckpoint(paths, revive);
-    this.#records.hasResumed = checkpoint !== undefined;
-    const call = checkpoint ?? { args: decodeArguments(submission.args, revive, resultOf) };
+    const call = readCheckpoint(paths, revive) ?? { args: decodeArguments(submission.args, revive, resultOf) };
     this.#encodedArgs = encodeValue(call.args, "args", STORAGE_LIMIT, refOf);
     if (scratch) return await callOnScratch(paths.bundle, code, [...call.args], scratch, revive);
     const entry = await loadExport(paths.bundle, code);
@@ -180,6 +178,7 @@ export class JobRunner {
     const callable = callableOf(call.target ? exportInBundle(call.target, root) : entry, name);
     if (callable.isInstance && "state" in call) callable.self.state = call.state;
     this.#current = { call, callable };
+    this.#records.isCheckpointable = callable.self.checkpoint !== undefined;
     if (callable.self.checkpoint && this.settings.isSupervised) {
       this.#interruptions.saveOnSignal((leave) => this.#checkpointRequests.add("preemption", leave));
     }

@@ -4,21 +4,20 @@ import { decodeValue, type ReviveHandle } from "../../contracts/values/value-rea
 import { encodeValue } from "../../contracts/values/value-writer";
 import type { JobPaths } from "../../storage/job-folder";
 import { type RecordedResult, StepJournal } from "../../storage/step-journal";
+import { type StepCall, StepScope } from "./step-scope";
 import { StepSummary } from "./step-summary";
 
-/** The job's function, or a step: what counts the occurrences of the steps that are called within it. */
-interface Scope {
-  /** What the key of each step within the scope begins with. */
-  readonly key: string;
-  /** Whether the results that earlier attempts recorded within this scope belong to the same calls now. */
-  readonly mayReplay: boolean;
-  /** How often each name has been used. Most steps have no steps within them. */
-  uses?: Map<string, number>;
+/** How the job's checkpoints bear on its steps. */
+export interface Checkpointing {
+  /** Whether the attempt began from a checkpoint, and so not where the attempts before it did. */
+  readonly hasResumed: boolean;
+  /** Whether the job has a `checkpoint()`, or has saved a checkpoint. */
+  isInUse(): boolean;
 }
 
 /**
- * Runs the steps of one attempt. A step is known by its name, by how often that name was used before it, and by the step
- * that it is within. Its result is on disk before the caller gets it.
+ * Runs the steps of one attempt. A step's result is on disk before the caller gets it, and `StepScope` says which recorded
+ * result is whose.
  *
  * Concurrent chains of steps may use the same names, as when each of several items gets a "fetch" and then a "store". Which
  * "store" is the first depends on which "fetch" ended first. So results reach their callers one at a time, each in a turn
@@ -27,27 +26,30 @@ interface Scope {
 export class Steps {
   readonly #journal: StepJournal;
   readonly #summary: StepSummary;
-  readonly #scopes = new AsyncLocalStorage<Scope>();
-  readonly #top: Scope = { key: "", mayReplay: true };
+  readonly #scopes = new AsyncLocalStorage<StepScope>();
+  readonly #top: StepScope;
   /** The callers whose results are ready, the next one last. */
   readonly #ready: { readonly offset: number; readonly resume: () => void }[] = [];
   #isReadySorted = true;
   /** The names whose one recorded result was given to an attempt that has resumed from a checkpoint. */
   readonly #replayedOnce = new Set<string>();
+  #hasWarned = false;
 
-  /** `hasResumed` says that the attempt began from a checkpoint, and so not where the attempts before it did. */
   constructor(
     paths: JobPaths,
     private readonly revive: ReviveHandle,
-    private readonly hasResumed: boolean,
+    private readonly checkpointing: Checkpointing,
   ) {
     this.#journal = new StepJournal(paths.steps);
+    this.#top = new StepScope(this.#journal, checkpointing.hasResumed);
     this.#summary = new StepSummary(paths.stepSummary);
   }
 
   async run(name: string, work: () => unknown): Promise<unknown> {
-    const scope = this.#enter(name);
-    const earlier = scope.mayReplay ? this.#journal.earlier.get(scope.key) : undefined;
+    const scope = this.#scopes.getStore() ?? this.#top;
+    const call = scope.enter(name);
+    this.#checkRounds(name, call);
+    const { earlier, inner } = call;
     const shown = this.#summary.begin(name);
     if (earlier) {
       this.#summary.end(shown, "SKIPPED");
@@ -59,9 +61,10 @@ export class Steps {
     let recorded: RecordedResult | undefined;
     // A `catch` would keep a debugger from telling that a throw will end the job.
     try {
-      bytes = encodeResult(await this.#scopes.run(scope, work), name);
-      recorded = this.#journal.record(scope.key, bytes);
+      bytes = encodeResult(await this.#scopes.run(inner, work), name);
+      recorded = this.#journal.record(inner.key, bytes);
     } finally {
+      if (!recorded) scope.noteThrow(name);
       this.#summary.end(shown, recorded ? "DONE" : "FAILED");
     }
     await this.#turnOf(recorded);
@@ -75,26 +78,17 @@ export class Steps {
   }
 
   /**
-   * Counts one use of the name, and gives the scope of that step.
-   *
-   * After a checkpoint, a loop goes on from some later round while the count begins at 0, so the count no longer tells
-   * which result is whose. The journal therefore marks the names that are used more than once, and those steps run again.
+   * A loop that was interrupted after its first round has used its name only once, like a step that comes before the loop.
+   * Nothing tells the two apart in time, so a job that could meet this is warned, and one that has met it fails.
    */
-  #enter(name: string): Scope {
-    const parent = this.#scopes.getStore() ?? this.#top;
-    parent.uses ??= new Map();
-    const occurrence = parent.uses.get(name) ?? 0;
-    parent.uses.set(name, occurrence + 1);
-    const nameKey = `${parent.key}/${JSON.stringify(name)}`;
-    const key = `${nameKey}#${occurrence}`;
-    const wasRepeated = this.#journal.earlier.has(nameKey);
-    if (occurrence === 1 && !wasRepeated) this.#journal.record(nameKey);
-    if (!this.hasResumed) return { key, mayReplay: true };
-
+  #checkRounds(name: string, { nameKey, isFirstRepeat, earlier }: StepCall): void {
     if (this.#replayedOnce.has(nameKey)) throw mistakenRound(name);
-    const mayReplay = parent.mayReplay && !wasRepeated;
-    if (mayReplay && this.#journal.earlier.has(key)) this.#replayedOnce.add(nameKey);
-    return { key, mayReplay };
+    if (earlier && this.checkpointing.hasResumed) this.#replayedOnce.add(nameKey);
+    if (!isFirstRepeat || this.#hasWarned || !this.checkpointing.isInUse()) return;
+    this.#hasWarned = true;
+    console.error(
+      `[troupe] Warning: this job has checkpoints, and uses the step ${JSON.stringify(name)} more than once. After a checkpoint, its rounds cannot be told apart. ${ADVICE}`,
+    );
   }
 
   #turnOf({ offset }: RecordedResult): Promise<void> {
@@ -122,10 +116,10 @@ function encodeResult(value: unknown, name: string): Uint8Array {
   }
 }
 
+const ADVICE = "Put the round in the name, as in step(`epoch ${epoch}`, …).";
+
+/** The mistaken result may be in the checkpoint by now, so no retry can be trusted. */
 function mistakenRound(name: string): Error {
-  return troupeError(
-    "INVALID_ARGUMENT",
-    `The job has resumed from a checkpoint and uses the step ${JSON.stringify(name)} a second time, so the result that its first use got may be that of an earlier round. ` +
-      "Put the round in the name, as in step(`epoch ${epoch}`, …).",
-  );
+  const message = `The job has resumed from a checkpoint and uses the step ${JSON.stringify(name)} a second time, so its first use may have got an earlier round's result. ${ADVICE} Then rerun the job, since a retry would keep the checkpoint.`;
+  return Object.assign(troupeError("INVALID_ARGUMENT", message), { retryable: false });
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
 import type { Troupe } from "troupe";
 import { Project } from "../../support/project";
 import { GATE } from "../../support/sources";
@@ -15,7 +16,13 @@ export async function gated(name: string) {
   return "prepared in " + attempt;
 }
 export function throws(hints: object) { throw Object.assign(new Error("refused"), hints); }
-export function crashOnce() { if (new JobEnvironment().attempt === 1) process.kill(process.pid, "SIGKILL"); return "alive"; }
+export function crashOnce() {
+  const job = new JobEnvironment();
+  job.logMetrics({ ["of" + job.attempt]: 1 });
+  if (job.attempt === 1) process.kill(process.pid, "SIGKILL");
+  return "alive";
+}
+export const link = () => "https://example.test/" + process.env.API_KEY;
 export function leak() { const host = process.env.WAREHOUSE; throw new Error("cannot reach " + host); }`;
 
 describe("jobs that are retried, or wait for each other", () => {
@@ -36,6 +43,9 @@ describe("jobs that are retried, or wait for each other", () => {
     const arrayId = squares[0]!.jobId.replace(/_0$/, "");
     const total = await submit({}, "sum", squares);
     const last = await submit({}, "echo", total);
+    project.write({ "gone.ts": "export default () => 1;" });
+    const orphan = await troupe.executor("local", { after: arrayId }).submit("gone.ts");
+    rmSync(project.path("gone.ts"));
     assert.match((await failureOf(last.result())).message, new RegExp(`it depends on ${arrayId}_1`));
     await squares[0]!.wait();
 
@@ -50,6 +60,8 @@ describe("jobs that are retried, or wait for each other", () => {
       [`${arrayId}_1`],
     );
     assert.equal(await (await troupe.jobs.get(last.jobId)).result(), 5);
+    assert.equal((await infoOf(last.jobId)).attempt, 1);
+    assert.match((await infoOf(orphan.jobId)).message, /could not be queued again .* no file gone\.ts/);
     await assert.rejects(troupe.jobs.retry(arrayId), /nothing to retry/);
 
     // The members shared one bundle, and the member that was done must still have the code that it ran.
@@ -62,7 +74,10 @@ describe("jobs that are retried, or wait for each other", () => {
     const options = { retries: 3, backoff: { initialS: 0 } };
     const crashing = await submit(options, "crashOnce");
     const refused = await submit(options, "throws", { retryable: false });
-    assert.equal(await crashing.result(), "alive");
+    await crashing.wait();
+    assert.deepEqual(await troupe.jobs.table(crashing.jobId), [
+      { id: crashing.jobId, state: "DONE", result: "alive", of2: 1 },
+    ]);
     assert.match((await crashing.report({ attempt: 1 }))!.error.message, /SIGKILL/);
     await refused.wait();
     assert.equal((await refused.getInfo()).attempt, 1);
@@ -115,5 +130,10 @@ describe("jobs that are retried, or wait for each other", () => {
     project.write({ "config/prod.env": "WAREHOUSE=other.internal.example" });
     const [retried] = await troupe.jobs.retry(job.jobId);
     assert.equal((await failureOf(retried!.result())).cause.message, "cannot reach other.internal.example");
+
+    project.write({ "config/prod.env": "API_KEY=sk-0123456789abcdef" });
+    const linked = await submit({ envFile: "config/prod.env" }, "link");
+    await linked.wait();
+    assert.equal((await troupe.jobs.table(linked.jobId))[0]!.result, "https://example.test/$API_KEY");
   });
 });

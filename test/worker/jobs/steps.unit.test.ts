@@ -20,24 +20,60 @@ describe("the steps of a job", () => {
 
   /** Begins an attempt, and gives its `step`. */
   function attempt({ hasResumed = false } = {}) {
-    const steps = new Steps(paths, (ref) => ref, hasResumed);
+    const steps = new Steps(paths, (ref) => ref, { hasResumed, isInUse: () => false });
     attempts.push(steps);
     return (name: string, work: () => unknown) => steps.run(name, work) as Promise<any>;
   }
   const never = () => assert.fail("The step ran again.");
+  const fail = () => Promise.reject(new Error("down"));
   const summary = () => (attempts.at(-1)!.flush(), JSON.parse(readFileSync(paths.stepSummary, "utf8")));
 
   it("skips by name and occurrence, runs again what threw, and ignores a record that a kill cut short", async () => {
     const first = attempt();
     await first("page", () => new Map([["a", new Date(0)]]));
-    await assert.rejects(first("page", () => Promise.reject(new Error("down"))));
     await first("page", () => undefined);
+    await assert.rejects(first("page", fail));
     appendFileSync(paths.steps, "TRJ2");
 
     const second = attempt();
-    const results = [await second("page", never), await second("page", () => "up"), await second("page", never)];
-    assert.deepEqual(results, [new Map([["a", new Date(0)]]), "up", undefined]);
-    assert.deepEqual([summary().done, summary().latest.map(({ state }) => state)], [3, ["SKIPPED", "DONE", "SKIPPED"]]);
+    const results = [await second("page", never), await second("page", never), await second("page", () => "up")];
+    assert.deepEqual(results, [new Map([["a", new Date(0)]]), undefined, "up"]);
+    assert.deepEqual([summary().done, summary().latest.map(({ state }) => state)], [3, ["SKIPPED", "SKIPPED", "DONE"]]);
+  });
+
+  it("skips the concurrent steps of one name that began before another of them threw", async () => {
+    const first = attempt();
+    await Promise.allSettled([first("part", fail), first("part", () => "b")]);
+    const second = attempt();
+    assert.deepEqual(await Promise.all([second("part", () => "a"), second("part", never)]), ["a", "b"]);
+  });
+
+  it("gives no call another's result after a throw that was caught has shifted the count", async () => {
+    const first = attempt();
+    await first("fetch", fail).catch(() => first("fetch", () => "a"));
+    await first("fetch", () => "b");
+    await first("save", () => "saved b");
+    const second = attempt();
+    const results = [
+      await second("fetch", () => "a"),
+      await second("save", () => "saved a"),
+      await second("fetch", () => "b"),
+    ];
+    assert.deepEqual(results, ["a", "saved a", "b"]);
+  });
+
+  it("after a throw that was caught, skips the steps with names of their own and runs the others", async () => {
+    const first = attempt();
+    await first("fetch a", fail).catch(() => {});
+    await first("fetch b", () => "b");
+    for (const item of ["b", "c"]) await first("store", () => item);
+    const second = attempt();
+    const results = [
+      await second("fetch a", () => "a"),
+      await second("fetch b", never),
+      await second("store", () => "a"),
+    ];
+    assert.deepEqual(results, ["a", "b", "a"]);
   });
 
   it("gives concurrent chains that share their names their own results, whichever ended first", async () => {
@@ -63,7 +99,7 @@ describe("the steps of a job", () => {
     assert.deepEqual([await second("outer", never), await second("load", never)], ["inner", "top"]);
   });
 
-  it("after a checkpoint, skips a name that was used once, and never gives a round another round's result", async () => {
+  it("after a checkpoint, skips a name that was used once, runs a repeated one again, and fails if the first turns out to be repeated", async () => {
     const first = attempt();
     await first("prepare", () => "data");
     await first("epoch", () => first("inner", () => 0));
@@ -72,8 +108,7 @@ describe("the steps of a job", () => {
     const resumed = attempt({ hasResumed: true });
     assert.equal(await resumed("prepare", never), "data");
     assert.equal(await resumed("epoch", () => resumed("inner", () => 1)), 1);
-    await assert.rejects(resumed("prepare", never), /Put the round in the name/);
-    assert.equal(await attempt({ hasResumed: true })("prepare", () => "anew"), "anew");
+    await assert.rejects(resumed("prepare", never), { message: /Put the round in the name/, retryable: false });
   });
 
   it("gives the first attempt a copy too, and names a step whose result cannot be stored", async () => {
