@@ -22,7 +22,7 @@ export const immediate = () => check(21);
 
 const TRAIN = `export async function train({ rate }: { rate: number }) {
   try {
-    return await descend(rate);
+    return await descend(await step("prepare", () => (appendFileSync("prepared-" + rate, "x"), rate)));
   } catch (error) {
     console.error("giving up");
     throw error;
@@ -36,7 +36,9 @@ async function descend(rate: number) {
 export function clean(rows: { text: string }[]) {
   const first = rows[0].text;
   return [first.trim()];
-}`;
+}
+import { appendFileSync } from "node:fs";
+import { step } from "troupe";`;
 
 const SHOP = `export class Shop {
   static options = { healthCheckPeriodS: 0.1, healthCheckTimeoutS: 1 };
@@ -153,6 +155,7 @@ describe("debugging in the editor", () => {
     await window.editorWith(/rate\s===\s7/).waitFor();
     await leave(window);
 
+    assert.equal(project.read("prepared-7"), "x", "The debug runs skip the step that was done.");
     await window.row(/^7: .* 2 debug runs/).waitFor();
     await window
       .row(/^job-3 train \(debug run\)/)
