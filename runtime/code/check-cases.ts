@@ -138,12 +138,20 @@ function missingKeys(
   { keys = [], type }: Parameter,
   columns: readonly string[],
 ): Mismatch | undefined {
+  const unfilled = keys.filter(({ name }) => !columns.includes(name));
+  const unused = columns.filter((column) => !keys.some(({ name }) => name === column));
+  const misspelt = unfilled.find(
+    ({ name, hasDefault }) => hasDefault && unused.some((column) => areAlike(column, name)),
+  );
+  if (misspelt) {
+    const text = `${signatureOf(job)} would get ${objectText(columns)}, so ${misspelt.name} would keep its default in every case. Check the names.`;
+    return { text, isCertain: false };
+  }
   // A type that is written in place says which keys are required, and is checked with the other types.
   if (type?.type === "TSTypeLiteral") return undefined;
-  const missing = keys.filter(({ name, hasDefault }) => !hasDefault && !columns.includes(name));
-  const areAllTaken = columns.every((column) => keys.some(({ name }) => name === column));
+  const missing = unfilled.filter(({ hasDefault }) => !hasDefault);
   // With a named type the key may well be optional, unless a column is left over that was probably meant.
-  if (missing.length === 0 || (type && areAllTaken)) return undefined;
+  if (missing.length === 0 || (type && unused.length === 0)) return undefined;
   const names = missing.map(({ name }) => name).join(", ");
   const text = `${signatureOf(job)} would get ${objectText(columns)}, which has no ${names}. Check the names.`;
   return { text, isCertain: false };

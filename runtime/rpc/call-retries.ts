@@ -1,5 +1,6 @@
 import { MAX_TIMER_MS } from "../base/clock";
 import { userTimers } from "../base/user-timers";
+import { clientClosed } from "../contracts/errors/errors";
 import type { BackoffOptions, CallOptions } from "../contracts/options/types";
 import { retryDelayMs } from "../contracts/retries/policy";
 import type { ActorSettings } from "../contracts/routing";
@@ -13,7 +14,11 @@ interface RetriedCall extends DelayableCall {
   readonly method: string;
   readonly options: CallOptions | undefined;
   readonly isRepeatable: boolean;
-  readonly route: DelayableCall["route"] & { readonly policy?: ActorSettings | undefined };
+  readonly route: DelayableCall["route"] & {
+    readonly policy?: ActorSettings | undefined;
+    readonly closing?: AbortSignal | undefined;
+  };
+  fail(error: unknown): void;
 }
 
 /** A call without a `backoff` is sent again at once, so that a crash costs its callers no more than the restart. */
@@ -65,13 +70,17 @@ export class CallRetries {
   }
 
   #wait(delayMs: number): Promise<void> {
-    if (delayMs === 0 || this.call.isSettled) return Promise.resolve();
+    const { closing } = this.call.route;
+    if (delayMs === 0 || this.call.isSettled || closing?.aborted) return Promise.resolve();
     // Like a timeout, the wait follows a test's fake timers.
     const { setTimeout, clearTimeout } = userTimers();
     return new Promise((resolve) => {
-      const timer = setTimeout(resolve, Math.min(delayMs, MAX_TIMER_MS));
+      const timer = setTimeout(() => this.#endWait?.(), Math.min(delayMs, MAX_TIMER_MS));
+      const failAsClosed = (): void => this.call.fail(clientClosed());
+      closing?.addEventListener("abort", failAsClosed);
       this.#endWait = () => {
         clearTimeout(timer);
+        closing?.removeEventListener("abort", failAsClosed);
         resolve();
       };
     });

@@ -29,6 +29,8 @@ export interface Route {
   readonly delayedCalls?: Map<string, Promise<void>>;
   /** Whether a timeout leaves out the time that a call waits in the route, as a long `map` needs. */
   readonly timesFromSending?: boolean;
+  /** Aborts when the route's client is closed. A call that waits for a retry is in no queue, and learns of that here. */
+  readonly closing?: AbortSignal | undefined;
   submit(call: Call): void;
   /** Forgets a call that was cancelled after it was submitted and before it was sent. */
   withdraw?(call: Call): void;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { connect } from "node:net";
 import { dirname } from "node:path";
 import type { ReviveHandle } from "../contracts/values/value-reader";
@@ -9,8 +10,16 @@ import { findSocket } from "./socket-folder";
 /** A caller's connections to workers: one to each worker, however many of its actors are called. */
 export class Connections {
   readonly #peers = new Map<string, Peer>();
+  readonly #closing = new AbortController();
 
-  constructor(private readonly revive?: ReviveHandle) {}
+  constructor(private readonly revive?: ReviveHandle) {
+    // Each call that waits for a retry listens.
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
 
   to(path: string): Peer {
     let peer = this.#peers.get(path);
@@ -23,6 +32,7 @@ export class Connections {
   }
 
   close(): void {
+    this.#closing.abort();
     for (const peer of this.#peers.values()) peer.channel.destroy();
   }
 }

@@ -66,6 +66,10 @@ export class Router implements Route {
     private readonly source: RouterSource,
   ) {}
 
+  get closing(): AbortSignal {
+    return this.connections.closing;
+  }
+
   get revision(): string {
     return this.#table?.revision ?? "";
   }

@@ -109,6 +109,8 @@ export interface JobSubmission extends StoredCall, JobOptions {
   /** The workspace, which the paths in the bundle are relative to. */
   readonly root: string;
   readonly array?: { readonly id: string; readonly index: number } | undefined;
+  /** The variables whose values `troupe.json` has put into the arguments, and which may be secrets whatever their names. */
+  readonly maskedVariables?: readonly string[] | undefined;
 }
 
 /** What the next attempt runs in place of the submission. */

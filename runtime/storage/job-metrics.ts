@@ -87,6 +87,7 @@ export class MetricsReader {
 
   #add(point: MetricPoint): void {
     if (point.startsOver) this.#forgetPoints();
+    if (point.startsOver && Object.keys(point.values).length === 0) return;
     if (point.attempt !== this.#points.at(-1)?.attempt) this.#stepped.clear();
     const { step } = point.values;
     if (step !== undefined) {

@@ -34,6 +34,7 @@ describe("troupe job", () => {
     const grid = ["--grid", '{"width": [1, 2], "height": 5}'];
     assert.deepEqual(await project.json("job", "run", "work.js:area", "cm", ...grid), ["5cm", "10cm"]);
     assert.equal((await run("area", ...grid, "--each", "sizes.csv")).code, 2);
+    assert.match((await run("area", ...grid, ...grid)).stderr, /was given twice/);
     const refused = await run("apart", "--each", "sizes.csv");
     assert.equal(refused.code, 1);
     assert.match(refused.stderr, /Nothing was submitted: apart\(width, height\) would get the whole object/);
@@ -44,6 +45,9 @@ describe("troupe job", () => {
 
   it("names flags in Troupe's messages, but not in the user's or in a job's JSON", async () => {
     assert.match((await run("stall", "--timeout-min", "99999")).stderr, /--timeout-min must be at most/);
+    project.write({ "short.csv": "width,height\n2,3\n4\n5,6,7\n", "bare.csv": "1\n2\n" });
+    assert.doesNotMatch((await run("area", "cm", "--each", "short.csv")).stderr, /onError|Submitted/);
+    assert.match((await run("unsure", "--each", "bare.csv")).stderr, /Say which with --header/);
     const { stderr } = await run("stall", "--timeout-min", "0.01");
     assert.match(stderr, /error: .* Raise --timeout-min/);
     assert.match((await project.cli("job", "report", idIn(stderr))).stdout, /Raise --timeout-min/);

@@ -28,6 +28,7 @@ describe("the check of a sweep's cases", () => {
     ["const f = (rate) => rate * 2", [ROW], "refused"],
     ["const f = (n) => Math.sqrt(n)", [ROW], "refused"],
     ["function f({ rate, depth }) {}", [0.1], "refused"],
+    ["function f({ learningRate = 1 }: { learningRate?: number }) {}", [{ learning_rate: 2 }], "warned"],
     ["function f({ rate, depth }) {}", [0.1, 2], "refused"],
 
     ["const f = (rate) => g(rate)", [ROW], "warned"],

@@ -118,6 +118,17 @@ describe("the retries of calls", () => {
       }),
     ));
 
+  it("end with the connection, even in a wait that a header's text has set", async () => {
+    const own = await project.connect();
+    const actor = await own.actors.spawn("work.ts:Service", { maxTaskRetries: 1, retryExceptions: true });
+    const how = { log: newLog(), fault: "plain", hints: { retryAfterS: "3600" } };
+    const waiting = failureOf(actor.attempt(how));
+    // The actor answers in order, so by the second answer the first call is waiting.
+    await actor.attempt({ log: newLog() });
+    await own.close();
+    assert.deepEqual([(await waiting).code, triesIn(how.log).length], ["CLOSED", 1]);
+  });
+
   it("count towards a map's rate, whose first wait is no part of a timeout", async () => {
     const attempt = troupe.remote("work.ts:attempt", { maxWorkers: 1, retries: 1, retryExceptions: true });
     const log = newLog();

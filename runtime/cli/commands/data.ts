@@ -89,6 +89,12 @@ async function run(context: Context, inputs: string[], given: DataFlags & RunFla
   checkShuffleFlags(flags);
   const stray = FLAGS_OF_MAP.find((name) => flags[name] !== undefined);
   if (stray && map === undefined) throw troupeError("USAGE", `${flagOf(stray)} needs --map.`);
+  if (rate !== undefined && batchSize === undefined) {
+    const { batchSize: rows } = batchStageOptions.defaults;
+    output.note(
+      `--rate counts batches of up to ${rows} rows. If --map makes a request for each row, add --batch-size 1.`,
+    );
+  }
 
   const command = { inputs, flags, cwd: relative(client.workspace.root, process.cwd()), namespace };
   let dataset = new Datasets({ client, namespace, command }).read(inputs, reading);

@@ -21,6 +21,9 @@ export const FLAGGED_OPTIONS = [
   "envFile",
 ] as const;
 
+const READING_OPTION =
+  /"(format|encoding|delimiter|decimal|header|columns|skipLines|nullValues|types|keepBlankLines)"/g;
+
 const WORDINGS: readonly [inProgram: string, onCommandLine: string][] = [
   ...FLAGGED_OPTIONS.map((name): [string, string] => [`"${name}"`, flagOf(name)]),
   ['"backoff.initialS"', "--backoff-initial-s"],
@@ -34,6 +37,16 @@ const WORDINGS: readonly [inProgram: string, onCommandLine: string][] = [
 export function throwWithFlagNames(error: unknown): never {
   if (hasCode(error, "INVALID_ARGUMENT", "SUBMISSION_FAILED", "VERSION_MISMATCH", "FILE_NOT_FOUND")) {
     (error as Error).message = reworded((error as Error).message);
+  }
+  throw error;
+}
+
+/** Rewords the error with which a file of cases was refused, and throws it. */
+export function throwWithReadingFlags(error: unknown): never {
+  if (error instanceof Error && hasCode(error, "BAD_DATA")) {
+    // No case may be left out, so `job run` has no flag for skipping.
+    const message = error.message.replace(/,? or set "onError" to "skip"[^.]*/, "");
+    error.message = message.replace(READING_OPTION, (_, name: string) => flagOf(name));
   }
   throw error;
 }

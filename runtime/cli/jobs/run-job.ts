@@ -2,15 +2,17 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { plainText } from "../../base/terminal-text";
 import { LOCAL } from "../../contracts/cluster/status";
+import { readOptions } from "../../contracts/data/read-options";
 import { troupeError } from "../../contracts/errors/errors";
 import { displayPath } from "../../contracts/errors/stack";
 import { jobOptions } from "../../contracts/jobs/options";
-import type { JobOptions } from "../../contracts/options/types";
+import type { JobOptions, ReadOptions } from "../../contracts/options/types";
 import { RETRY_DEFAULTS } from "../../contracts/retries/defaults";
 import type { Job } from "../../sdk";
 import { type Grid, GRID_EXAMPLE, parseGrid } from "../../sdk/tools/grid";
 import { controlExit } from "../../worker/jobs/process-hooks";
 import {
+  addReadOptions,
   addResourceOptions,
   ARGUMENT_HELP,
   callArguments,
@@ -34,7 +36,7 @@ interface OptionFlags extends JobOptions {
   readonly backoffMaxS?: number;
 }
 
-interface RunFlags extends OptionFlags, CaseFlags {
+interface RunFlags extends OptionFlags, CaseFlags, ReadOptions {
   readonly executor: string;
   readonly detach?: boolean;
 }
@@ -42,16 +44,20 @@ interface RunFlags extends OptionFlags, CaseFlags {
 export function addRunJobCommand(job: Command, context: Context): void {
   const { signalDelayS, maxNumTimeout } = jobOptions.defaults;
   const gridHelp = `run an array, with one job for each combination, which is one more argument: '${GRID_EXAMPLE}'`;
-  addResourceOptions(job.command("run"), "each job", positiveInteger)
+  const command = addResourceOptions(job.command("run"), "each job", positiveInteger)
     .description("run a function or class, show its log on standard error, and print its result")
     .argument("<target>", TARGET_HELP)
     .argument("[arg...]", ARGUMENT_HELP)
-    .option("--each <file>", "run an array, with one job for each row; a row is one more argument, or an array of them")
+    .option(
+      "--each <file>",
+      "run an array, with one job for each row; a row is one more argument, or an array of them",
+      once,
+    )
     .addOption(new Option("--grid <json>", gridHelp).argParser(gridArgument).conflicts("each"))
     .option("--executor <name>", '"local", a cluster of troupe.json, or "debug" to run it in this process', LOCAL)
     .option("--max-parallel <count>", "the most jobs of the array that run at once", positiveInteger)
     .option("--after <id>", "start once this job or array is done; may be repeated", appended)
-    .option("--env-file <file>", "a dotenv file whose variables each job gets too")
+    .option("--env-file <file>", "a dotenv file whose variables each job gets too", once)
     .option("--retries <count>", "further tries after a failure, or -1 for no limit (default: 0)", restartLimit)
     .option(
       "--backoff-initial-s <seconds>",
@@ -71,8 +77,10 @@ export function addRunJobCommand(job: Command, context: Context): void {
       wholeNumber,
     )
     .option("--no-locals", "leave local variables out of failure reports, which saves time")
-    .option(...DETACH)
-    .action((target: string, texts: string[], flags: RunFlags) => run(context, target, texts, flags));
+    .option(...DETACH);
+  addReadOptions(command).action((target: string, texts: string[], flags: RunFlags) =>
+    run(context, target, texts, flags),
+  );
 }
 
 async function run(context: Context, typed: string, texts: string[], flags: RunFlags): Promise<void> {
@@ -85,7 +93,7 @@ async function run(context: Context, typed: string, texts: string[], flags: RunF
   if (isDebug && optionFlags.retries) output.note("The debug executor makes one attempt, so --retries has no effect.");
   const target = context.target(typed);
   const args = callArguments(texts, (text) => output.note(text));
-  const cases = await readCases(context, { each, grid });
+  const cases = await readCases(context, { each, grid }, readOptions.select(flags));
   const isArray = cases !== undefined;
   const argumentLists = cases?.map((own) => [...args, ...own]) ?? [args];
   // The check loads a parser, which a single job is worth only if it may make the same mistake as a row.
@@ -108,7 +116,7 @@ function optionsOf(flags: OptionFlags, root: string): JobOptions {
     throw troupeError("USAGE", `--backoff-${initialS === undefined ? "max" : "initial"}-s needs --retries.`);
   }
   return {
-    ...options,
+    ...jobOptions.select(options),
     captureLocals: locals ? undefined : false,
     backoff: hasBackoff ? { initialS, maxS } : undefined,
     // A path that was typed is relative to the current folder, and the option is relative to the workspace.
@@ -116,8 +124,14 @@ function optionsOf(flags: OptionFlags, root: string): JobOptions {
   };
 }
 
-function gridArgument(text: string): Grid {
-  const parsed = parseGrid(text);
+/** For a flag whose earlier value would otherwise be dropped without a word. */
+function once(text: string, earlier: unknown): string {
+  if (earlier === undefined) return text;
+  throw new InvalidArgumentError("This flag was given twice, and takes only one value.");
+}
+
+function gridArgument(text: string, earlier: Grid | undefined): Grid {
+  const parsed = parseGrid(once(text, earlier));
   if (typeof parsed === "string") throw new InvalidArgumentError(parsed);
   return parsed;
 }

@@ -43,7 +43,9 @@ export function isPassingFault(thrown: unknown): boolean {
 export function hintsOf(thrown: unknown): RetryHints {
   try {
     const { retryable, retryAfterS } = (thrown ?? {}) as RetryHints;
-    return { retryable, retryAfterS };
+    // The value of a Retry-After header is text.
+    const isNumberAsText = typeof retryAfterS === "string" && /^\d+(\.\d+)?$/.test(retryAfterS);
+    return { retryable, retryAfterS: isNumberAsText ? Number(retryAfterS) : retryAfterS };
   } catch {
     return {};
   }

@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS, systemClock, type Timer } from "../../base/clock";
+import { afterRunning, MAX_TIMER_MS, systemClock, type Timer } from "../../base/clock";
 import { RateLimiter } from "../../base/rate-limiter";
 import { type Turns, TurnTaker } from "../../base/turn-taker";
 import { unlessAborted } from "../../base/unless-aborted";
@@ -13,6 +13,7 @@ type Schedule = <T>(call: () => Promise<T>) => Promise<T>;
 
 /** A try whose worker has died, or has not answered in time and is being ended. */
 interface LostTry {
+  readonly kind: "died" | "timedOut";
   readonly death?: unknown;
   readonly hasStarted: boolean;
 }
@@ -30,6 +31,7 @@ export class PacedCalls {
   readonly #limiter: RateLimiter | undefined;
   /** The rows that have each ended a worker since a call last came back. */
   #crashingRows = 0;
+  #answeredCalls = 0;
 
   constructor(
     private readonly step: Step,
@@ -46,23 +48,25 @@ export class PacedCalls {
 
   /** Rejects only if the signal aborts, or for a fault of the stage itself. */
   async call(input: unknown, isRetry: boolean, signal: AbortSignal): Promise<StepOutcome> {
+    const answeredBefore = this.#answeredCalls;
     const sharesWorker = this.pace.inFlight > 1 && this.step.code !== undefined;
     const shared = sharesWorker ? await this.#try(input, { isRetry, isAlone: false, signal }) : undefined;
-    if (shared && !("hasStarted" in shared)) return shared;
+    if (shared && !isLost(shared)) return shared;
 
     for (let attempt = 1; ; attempt++) {
       const isRepeat = isRetry || sharesWorker || attempt > 1;
       const alone = await this.#try(input, { isRetry: isRepeat, isAlone: true, signal });
-      if (!("hasStarted" in alone)) return alone;
-      if (alone.death === undefined) return timedOut(this.step, this.pace.timeoutS as number);
-      if (attempt === MAX_ATTEMPTS) return this.#crashOf(input, alone);
+      if (!isLost(alone)) return alone;
+      if (alone.kind === "timedOut") return timedOut(this.step, this.pace.timeoutS as number);
+      if (attempt === MAX_ATTEMPTS) return this.#crashOf(input, alone, answeredBefore);
     }
   }
 
-  #crashOf(input: unknown, { death, hasStarted }: LostTry): StepOutcome {
+  /** The rows that crash are the last of those under way to end, so one counts only if no call came back all the while. */
+  #crashOf(input: unknown, { death, hasStarted }: LostTry, answeredBefore: number): StepOutcome {
     const error = keepsLosingWorker(this.step.name, death);
     const isOneRow = this.step.kind !== "mapBatches" || (input as unknown[]).length === 1;
-    if (isOneRow) this.#crashingRows++;
+    if (isOneRow && this.#answeredCalls === answeredBefore) this.#crashingRows++;
     // If the call has not even started, then loading the stage is what ends the worker.
     if (!hasStarted || this.#crashingRows >= MAX_CRASHING_ROWS) throw error;
     return { error, how: "crash" };
@@ -93,7 +97,7 @@ export class PacedCalls {
           progress.hasStarted = true;
           // A worker that runs several calls times them itself. The timer here only finds out whether it is blocked.
           const limitMs = timeoutS && timeoutS * 1000 + (isAlone ? 0 : BLOCKED_AFTER_MS);
-          if (limitMs) progress.timer = systemClock.after(Math.min(limitMs, MAX_TIMER_MS), giveUp);
+          if (limitMs) progress.timer = afterRunning(systemClock, Math.min(limitMs, MAX_TIMER_MS), giveUp);
           start(holdMs);
         }),
       release: () => taker.release(),
@@ -104,17 +108,22 @@ export class PacedCalls {
       const sharing = isAlone ? { inFlight: 1 } : this.pace;
       const outcome = await this.perform(request, { sharing, turns, signal: givenUp.signal });
       this.#crashingRows = 0;
+      this.#answeredCalls++;
       return outcome;
     } catch (error) {
       signal.throwIfAborted();
-      if (givenUp.signal.aborted) return { hasStarted: true };
-      if (hasCode(error, "WORKER_DIED")) return { death: error, hasStarted: progress.hasStarted };
+      if (givenUp.signal.aborted) return { kind: "timedOut", hasStarted: true };
+      if (hasCode(error, "WORKER_DIED")) return { kind: "died", death: error, hasStarted: progress.hasStarted };
       throw error;
     } finally {
       progress.timer?.cancel();
       signal.removeEventListener("abort", giveUp);
     }
   }
+}
+
+function isLost(outcome: StepOutcome | LostTry): outcome is LostTry {
+  return "kind" in outcome;
 }
 
 interface TryOptions {

@@ -60,8 +60,7 @@ export async function* runSegment(source: PartSource, options: SegmentOptions): 
   options.signal.throwIfAborted();
   options.signal.addEventListener("abort", abort);
 
-  const firstBatchStep = stages.flatMap(({ plan }) => plan.steps).find(({ kind }) => kind === "mapBatches");
-  const sizer = new BlockSizer(firstBatchStep?.batchSize ?? 1);
+  const sizer = new BlockSizer(blockUnitOf(stages));
   const underWay = { blocks: 0, records: 0, hasFatalFailure: false };
   const changes = new ChangeNotifier();
 
@@ -134,6 +133,21 @@ export async function* runSegment(source: PartSource, options: SegmentOptions): 
     // The source's own clean-up, such as closing a cursor, should have run when the caller goes on.
     await settlesWithin(unread.return(undefined).catch(ignore), CLOSE_MS);
   }
+}
+
+/**
+ * The number of rows of which each block is a multiple, so that the first `mapBatches` gets full batches. A block is saved
+ * whole or not at all, and the calls of a paced stage are slow and dear. So a plain batch that follows them is left short.
+ */
+function blockUnitOf(stages: readonly RunningStage[]): number {
+  let followsPaced = false;
+  for (const { plan } of stages) {
+    const isPaced = plan.pace !== undefined;
+    const batchStep = plan.steps.find(({ kind }) => kind === "mapBatches");
+    if (batchStep && (isPaced || !followsPaced)) return batchStep.batchSize;
+    followsPaced ||= isPaced;
+  }
+  return 1;
 }
 
 /** The block after one more stage. */

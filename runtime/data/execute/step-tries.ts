@@ -1,6 +1,6 @@
 // The tries of one row or one batch, until each of its rows has succeeded or has failed for good.
 import { MAX_TIMER_MS, sleep, systemClock } from "../../base/clock";
-import { asksToWait, isPassingFault, retryDelayMs } from "../../contracts/retries/policy";
+import { asksToWait, retryDelayMs } from "../../contracts/retries/policy";
 import type { Rows } from "../formats/part";
 import { spareCopy } from "./row-values";
 import { UNKNOWN_ORIGIN } from "./rows";
@@ -71,7 +71,7 @@ export function spareBatch({ rows, origins }: Rows): Rows {
  * The tries of a batch that has failed, as a whole or in part. A row that has succeeded is never given to the function again.
  *
  * A batch that throws is retried whole, and then halved until each row that fails is alone. The pieces in between are
- * retried only for an error that says it will pass, since one bad row would otherwise cost all the waits at each level.
+ * retried only for an error that names a wait, since one bad row or an outage would otherwise cost all the waits at each level.
  * A function that returns an `Error` in a row's place has only those rows retried, together.
  */
 class BatchTries {
@@ -98,7 +98,7 @@ class BatchTries {
     for (let attempts = 1; ; attempts++) {
       let delayMs: number | undefined;
       if ("error" in outcome) {
-        const mayRetry = isWhole || pending.length === 1 || isPassingFault(outcome.error);
+        const mayRetry = isWhole || pending.length === 1 || asksToWait(outcome.error);
         delayMs = mayRetry ? delayAfter(this.context.rules, attempts, outcome) : undefined;
         if (delayMs === undefined) return this.#giveUp(pending, outcome, isWhole);
       } else {

@@ -39,9 +39,13 @@ export class ActorLink implements Route {
   constructor(
     readonly address: string,
     private readonly control: ProcessControl,
-    private readonly connections: Pick<Connections, "to">,
+    private readonly connections: Pick<Connections, "to"> & Pick<Route, "closing">,
     private readonly identify: () => Promise<string> | string,
   ) {}
+
+  get closing(): AbortSignal | undefined {
+    return this.connections.closing;
+  }
 
   submit(call: Call): void {
     const destination = this.#destination;

@@ -8,7 +8,7 @@ import type { Call } from "../../rpc/call";
 import type { OutgoingHook } from "../../rpc/hooks";
 import { invocationOf, invoke } from "../../rpc/invoke";
 import type { Client } from "../client";
-import { paceCall } from "../pool/pace-call";
+import { paceCall } from "../pool/call-pace";
 import type { Pool } from "../pool/pool";
 import { poolSettings } from "../pool/pool-settings";
 import { originOf, resolveTarget } from "../targets";

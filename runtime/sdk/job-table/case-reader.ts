@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { Scrubber } from "../../base/secrets";
 import { codeOf, messageOf } from "../../base/thrown";
+import { withoutLogTail } from "../../contracts/errors/explanation";
 import { hasEndedUndone, type JobInfo } from "../../contracts/jobs/status";
 import type { Case } from "../../contracts/jobs/table";
 import { decodeArguments } from "../../contracts/values/decode-arguments";
@@ -12,12 +13,12 @@ import {
   type JobOutcome,
   jobPaths,
   type JobPaths,
+  type JobSubmission,
   parseJobFile,
   readEnvironment,
   readSubmission,
 } from "../../storage/job-folder";
 import { MetricsReader } from "../../storage/job-metrics";
-import { failureLineOf } from "../../views/cause";
 import { type Field, fieldsOf } from "../../views/job-table/fields";
 import { Masker } from "../../views/job-table/masking";
 import type { Client } from "../client";
@@ -77,7 +78,7 @@ export class CaseReader {
       if (value !== undefined) parts.push(fieldsOf("result", "", masker.copy("", value)));
     }
     if (metrics.points.length > 0) parts.push(fieldsOf("metrics", "", metrics.last));
-    const failure = hasEndedUndone(state) ? failureLineOf(info) : "";
+    const failure = hasEndedUndone(state) ? withoutLogTail(info) : "";
     const error = [masker?.scrub(failure) ?? failure, ...problems].filter(Boolean).join(" ");
     const isAbridged = args === "large" || result === "large";
     return { id, state, error, fields: Object.fromEntries(parts.flat()), isAbridged };
@@ -86,15 +87,19 @@ export class CaseReader {
   #scrubberOf(paths: JobPaths): Scrubber {
     const text = readFileSync(paths.environment, "utf8");
     if (this.#environment?.text === text) return this.#environment.scrubber;
-    const scrubber = Scrubber.of({ ...readEnvironment(paths), ...this.#envFileOf(paths) });
+    const environment = readEnvironment(paths);
+    const submission = readSubmission(paths);
+    const scrubber = Scrubber.of({ ...environment, ...this.#envFileOf(submission) });
+    for (const name of submission.maskedVariables ?? [])
+      scrubber.addVariable(name, environment[name] ?? "", { all: true });
     this.#environment = { text, scrubber };
     return scrubber;
   }
 
   /** A sweep's table must still open when its `envFile` has gone. */
-  #envFileOf(paths: JobPaths): Record<string, string> {
+  #envFileOf(submission: JobSubmission): Record<string, string> {
     try {
-      return readJobEnvFile(readSubmission(paths), this.client.workspace.root);
+      return readJobEnvFile(submission, this.client.workspace.root);
     } catch {
       return {};
     }

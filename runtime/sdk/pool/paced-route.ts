@@ -4,7 +4,7 @@ import type { PaceOptions } from "../../contracts/options/types";
 import { POOL_ADDRESS } from "../../contracts/system-methods";
 import type { Call, Route } from "../../rpc/call";
 import type { OutgoingHook } from "../../rpc/hooks";
-import { paceCall } from "./pace-call";
+import { paceCall } from "./call-pace";
 
 interface PoolRoute extends Route {
   checkOptions(names: string[]): Promise<void>;
@@ -26,6 +26,10 @@ export class PacedRoute implements Route {
   ) {
     this.#limiter = rate && new RateLimiter(rate.perS);
     this.#sharing = { inFlight };
+  }
+
+  get closing(): AbortSignal | undefined {
+    return this.next.closing;
   }
 
   readonly admit: OutgoingHook = (call) => {

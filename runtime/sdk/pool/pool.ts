@@ -64,6 +64,10 @@ export class Pool implements Route {
     });
   }
 
+  get closing(): AbortSignal {
+    return this.connections.closing;
+  }
+
   /** Says which code the calls with this key run. It must come before the first such call. */
   define(key: string, code: CodeRef | undefined, loadFailures = new LoadFailures()): void {
     if (!this.#functions.has(key)) this.#functions.set(key, { code, prefetch: new Prefetch(), loadFailures });

@@ -94,6 +94,10 @@ class FunctionRoute implements Route {
     this.name = targetName(target);
   }
 
+  get closing(): AbortSignal {
+    return this.pool.closing;
+  }
+
   readonly admit: OutgoingHook = (call) => {
     refuseWhileLoading("call a parallel function");
     this.pool.admit(call);

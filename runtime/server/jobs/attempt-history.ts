@@ -36,5 +36,5 @@ export function backoffLeftMs({ retryAtMs = 0 }: AttemptHistory, nowMs: number):
 export function describeBackoff({ retryAtMs = 0, earlierAttempts }: AttemptHistory): string {
   const last = earlierAttempts?.at(-1);
   if (!last) return "";
-  return `Waiting ${formatDuration(retryAtMs - last.endedAtMs)} to be retried. Attempt ${last.attempt} failed: ${last.message}`;
+  return `To be retried after a wait of ${formatDuration(retryAtMs - last.endedAtMs)}. Attempt ${last.attempt} failed: ${last.message}`;
 }

@@ -2,7 +2,7 @@ import { portableBundle, type PortableBundle } from "../../code/portable-bundle"
 import type { JobOptions } from "../../contracts/options/types";
 import { syncFolder, writeFileAtomic } from "../../storage/atomic-file";
 import { FrozenSources } from "../../storage/frozen-sources";
-import { jobPaths, type StoredCall } from "../../storage/job-folder";
+import { jobPaths, type JobSubmission, type StoredCall } from "../../storage/job-folder";
 import type { Workspace } from "../../storage/workspace";
 import type { Engine } from "../cluster/engine";
 import type { JobRecord } from "../store/records";
@@ -14,6 +14,7 @@ export interface Draft
   extends
     StoredCall,
     Pick<FolderContent, "bundle" | "environment" | "checkpoint" | "steps" | "earlierInputs">,
+    Pick<JobSubmission, "maskedVariables">,
     Pick<JobRecord, "repeats" | "schedule" | "dependencies"> {
   readonly cwd: string;
   readonly label: string;
@@ -56,7 +57,17 @@ export async function writeFolders(
       portable,
       values: valueFilesOf(draft, earlierValues === undefined ? valueFolders : [earlierValues]),
       environment: environmentFiles.get(environment) ?? environment,
-      submission: { ...options, id, array, code, args, scratch, cwd, root: workspace.root },
+      submission: {
+        ...options,
+        id,
+        array,
+        code,
+        args,
+        scratch,
+        cwd,
+        root: workspace.root,
+        maskedVariables: draft.maskedVariables,
+      },
       sharedFolder: namesFolder ? engine?.folderFor(options) : undefined,
     });
     environmentFiles.set(environment, paths.environment);

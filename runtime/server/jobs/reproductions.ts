@@ -53,7 +53,7 @@ export class Reproductions {
   ofJob({ id, label, options, dependencies }: JobRecord, { keepsWork }: { keepsWork: boolean }): Draft {
     const paths = this.index.existingPaths(id);
     const submission = readSubmission(paths);
-    const { code, args, scratch } = submission;
+    const { code, args, scratch, maskedVariables } = submission;
     const cwd = rebased(submission.cwd, submission, this.workspace.root);
     const kept = (path: string): string | undefined => (keepsWork && existsSync(path) ? path : undefined);
     const files = {
@@ -64,7 +64,7 @@ export class Reproductions {
       checkpoint: kept(paths.checkpoint),
       steps: kept(paths.steps),
     };
-    return { code, args, cwd, scratch, label, options, dependencies, ...files };
+    return { code, args, cwd, scratch, label, options, dependencies, maskedVariables, ...files };
   }
 
   #ofFailedJob(id: string): Reproduction {

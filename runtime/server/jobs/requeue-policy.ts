@@ -117,7 +117,7 @@ function refusalAfterTimeout(job: AttemptedJob, isCheckpointable: boolean | unde
   const timedOut = `it timed out after ${formatDuration(timeoutMin * 60_000)}`;
   if (job.hasCheckpoint) {
     if (job.timeouts < maxNumTimeout) return undefined;
-    return `${timedOut}, and has had too many timeouts: ${count(job.timeouts + 1, "attempt")} in all. A rerun goes on from its checkpoint.`;
+    return `${timedOut}, and has had too many timeouts: ${count(job.timeouts + 1, "attempt")} in all. Raise "maxNumTimeout". A retry or a rerun goes on from its checkpoint.`;
   }
   if (isCheckpointable) return `${timedOut}, before its checkpoint() had finished. Raise "signalDelayS".`;
   if (isCheckpointable === false) {

@@ -4,7 +4,7 @@ import { messageOf } from "../../base/thrown";
 import { LOCAL } from "../../contracts/cluster/status";
 import type { Params } from "../../contracts/control";
 import { diskFull, troupeError, TroupeError } from "../../contracts/errors/errors";
-import { hasEndedUndone } from "../../contracts/jobs/status";
+import { hasEnded, hasEndedUndone } from "../../contracts/jobs/status";
 import type { CodeRef } from "../../contracts/target";
 import { readSubmission } from "../../storage/job-folder";
 import { maskSecrets } from "../../storage/known-secrets";
@@ -53,18 +53,8 @@ export class Retrier {
   /** Gives the ids of the retried jobs. The jobs that had failed only for lack of these wait for them again. */
   async retry({ id, code }: Params<"jobs.retry">, signal: AbortSignal): Promise<string[]> {
     const records = this.index.select(id).filter(({ state }) => hasEndedUndone(state));
-    if (records.length === 0) {
-      throw troupeError(
-        "SUBMISSION_FAILED",
-        `Nothing of ${id} has failed or been cancelled, so there is nothing to retry.`,
-      );
-    }
-    if (records[0]?.debug) {
-      const advice = records[0].repeats
-        ? `Retry ${records[0].repeats}, which it repeats.`
-        : "Rerun it, or debug it again.";
-      throw troupeError("SUBMISSION_FAILED", `${id} is a debug run, which has only one attempt. ${advice}`);
-    }
+    const refusal = this.#refusalOf(id, records[0]);
+    if (refusal !== undefined) throw troupeError("SUBMISSION_FAILED", refusal);
     const dependents = this.#failedForLackOf(records);
     await this.index.whileChanging([...records, ...dependents], async () => {
       const plan: RetryPlan = {
@@ -79,6 +69,23 @@ export class Retrier {
       await this.#queue(all.map((record) => requeued(record, plan.nextCode.get(record.id) as NextCode)));
     });
     return records.map((record) => record.id);
+  }
+
+  /** `first` is the first of the jobs of `id` that have ended without being done. */
+  #refusalOf(id: string, first: JobRecord | undefined): string | undefined {
+    if (!first) {
+      const isDone = this.index.select(id).every(({ state }) => state === "DONE");
+      return `${id} ${isDone ? "is done" : "has not ended, and none of it has failed for good"}, so there is nothing to retry.`;
+    }
+    const { debug, repeats, schedule } = first;
+    if (debug) {
+      const advice = repeats ? `Retry ${repeats}, which it repeats.` : "Rerun it, or debug it again.";
+      return `${id} is a debug run, which has only one attempt. ${advice}`;
+    }
+    const other =
+      schedule && this.index.all().find((record) => record.schedule === schedule && !hasEnded(record.state));
+    if (!other) return undefined;
+    return `The runs of "${schedule}" never overlap, and ${other.id} has not ended. Wait for it, or cancel it.`;
   }
 
   /** Gives the dependents that can run. Any other stays failed and says why, since it must not keep the retry from happening. */

@@ -38,6 +38,8 @@ export interface ScheduledRun {
   readonly cluster?: string | undefined;
   readonly cwd: string;
   readonly env: Record<string, string>;
+  /** The variables whose values are in the arguments. */
+  readonly maskedVariables: readonly string[];
 }
 
 /** Where and how the jobs of one submission run. */
@@ -99,11 +101,11 @@ export class Submitter {
 
   /** Makes one run of a schedule, on the code as it is now. */
   async submitScheduled(run: ScheduledRun, signal: AbortSignal): Promise<string> {
-    const { schedule, target, args, options, cluster = LOCAL, cwd, env } = run;
+    const { schedule, target, args, options, cluster = LOCAL, cwd, env, maskedVariables } = run;
     const engine = await admit(cluster, options, this.services);
     const frozen = await new CodeFreezer(this.services).freeze(target);
     const environment = engine?.passableVariables(env, options) ?? env;
-    const draft = { ...frozen, args, cwd, environment, options, label: "", schedule };
+    const draft = { ...frozen, args, cwd, environment, options, label: "", schedule, maskedVariables };
     const [id] = await this.#create([draft], { engine, signal });
     return id as string;
   }

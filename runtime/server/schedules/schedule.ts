@@ -155,7 +155,7 @@ export class Schedule {
     if (!timetable) throw problem;
     const atMs = clock.epochMs();
     try {
-      const job = await submit(runOf(this.#record.id, declaration, root), signal);
+      const job = await submit(runOf(this.#record, declaration, root), signal);
       this.noteJob(job, atMs);
       return job;
     } catch (error) {

@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LOCAL } from "../../contracts/cluster/status";
 import { environmentOptions } from "../../contracts/options/common";
+import { valuesOfVariables } from "../../contracts/placeholders";
 import { type ScheduleDeclaration, scheduledJobOptions, scheduleOptions } from "../../contracts/schedules/options";
 import { declaredCode } from "../declarations";
 import type { ScheduledRun } from "../jobs/submitter";
@@ -43,14 +44,19 @@ export async function settingsOf(declared: Declared, nowMs: number): Promise<Set
 }
 
 /** A run gets what a declared actor gets: the project's folder, and the runtime's variables with `.env` on top. */
-export function runOf(schedule: string, declaration: ScheduleDeclaration, root: string): ScheduledRun {
+export function runOf(
+  { id, unresolved }: ScheduleRecord,
+  declaration: ScheduleDeclaration,
+  root: string,
+): ScheduledRun {
   const options = scheduledJobOptions.select(declaration);
   const { envFile } = environmentOptions.defaults;
   // A job fails if its `envFile` is missing. It also takes the values to its cluster, which only the user may ask for.
   const getsDefaultFile = (declaration.cluster ?? LOCAL) === LOCAL && isFile(resolve(root, envFile));
   return {
     ...declaredCode(root, declaration.target, declaration.args),
-    schedule,
+    schedule: id,
+    maskedVariables: Object.keys(valuesOfVariables(unresolved?.args, process.env)),
     options: getsDefaultFile ? { envFile, ...options } : options,
     cluster: declaration.cluster,
     cwd: root,

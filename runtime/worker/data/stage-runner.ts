@@ -13,7 +13,7 @@ import { loadEngine } from "../../data/load-engine";
 import type { IncomingCall } from "../../rpc/incoming-call";
 import { clusterRelay } from "../../rpc/process-role";
 import type { HostServices } from "../host";
-import { runPaced } from "../pool/paced-call";
+import { runPaced } from "../pool/taking-turns";
 
 /** Runs the blocks of pipelines in a pool worker. Making one loads the pipeline engine. */
 export class StageRunner {

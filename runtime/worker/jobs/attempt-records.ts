@@ -29,6 +29,8 @@ export class AttemptRecords {
   ) {
     this.#hasResumed = existsSync(paths.checkpoint);
     this.#isAfresh = attempt > 1 && !this.#hasResumed && !existsSync(paths.steps);
+    // The attempt may log nothing, and the metrics of one that has failed must not pass for its own.
+    if (this.#isAfresh && existsSync(paths.metrics)) this.logMetrics({});
     this.#progressFile = new ActivityFile(paths.progress, () => this.#progress);
   }
 

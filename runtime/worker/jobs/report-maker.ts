@@ -62,7 +62,7 @@ export class ReportMaker {
     const keys = isError ? Object.keys(error).filter((key) => !["name", "message", "cause"].includes(key)) : [];
     const fields = this.#taker.takeProperties(error as object, keys.slice(0, MAX_FIELDS));
     const name = inheritedData(error, "name");
-    const message = inheritedData(error, "message");
+    const message = inheritedData(error, "message") ?? (isError ? computedMessageOf(error) : undefined);
     const stack = isError ? stackOf(error) : inheritedData(error, "stack");
 
     const recorded = this.#recordedFrames(error);
@@ -138,6 +138,15 @@ function withCauses(error: unknown): unknown[] {
     chain.push(cause);
   }
   return chain;
+}
+
+/** Some libraries, such as Zod, make an error's message in a getter. The job is over, so running that changes nothing. */
+function computedMessageOf(error: Error): unknown {
+  try {
+    return error.message;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Cuts the longest values of variables ever shorter, until the report is within its bound or little is left of them. */

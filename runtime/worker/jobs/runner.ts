@@ -91,7 +91,7 @@ export class JobRunner {
     private readonly settings: AttemptSettings,
   ) {
     const { attempt, cluster, isSupervised } = settings;
-    for (const name of settings.namesFromFile) {
+    for (const name of [...settings.namesFromFile, ...(submission.maskedVariables ?? [])]) {
       const value = process.env[name] ?? "";
       if (!isExistingPath(value)) this.#scrubber.addVariable(name, value, { all: true });
     }

@@ -15,7 +15,7 @@ import { homeClient } from "../../sdk/hosting";
 import { type CallHandler, Mailbox } from "../actors/mailbox";
 import { StageRunner } from "../data/stage-runner";
 import type { Host, HostServices } from "../host";
-import { isPaced, runPaced } from "./paced-call";
+import { isPaced, runPaced } from "./taking-turns";
 
 /** A caller sends quick calls in bulk. If a call takes this long after all, the calls behind it are handed back. */
 const SLOW_MS = 20;

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { PipelineInfo, Troupe } from "troupe";
 import { greetedControl } from "../../support/control-client";
 import { LimitedApi } from "../../support/limited-api";
@@ -51,6 +52,7 @@ export class Trouble {
 let tries = 0;
 export const hangOnce = (n) => (tries++ === 0 ? new Promise(() => {}) : n);
 export const busy = () => { throw Object.assign(new Error("Busy."), { retryAfterS: 3600 }); };
+export const poison = async (n) => (n % 2 ? process.exit(3) : n);
 export const isEven = async (n) => n % 2 === 0;
 export async function* twice(n) { yield n; await sleep(n % 3); yield n; }
 export const doubled = ({ n }) => ({ n: n.map((each) => 2 * each) });
@@ -163,6 +165,27 @@ describe("retries and rates of stages and maps", () => {
       assert.deepEqual(logOf(name).sort(), ["0", "1", "2", "3", "4", "aborted", "stop"]);
     }
     assert.deepEqual(logOf("block-1"), ["0", "1", "2", "3", "4", "stop"]);
+  });
+
+  it("take neither a stall of the caller for a timeout, nor scattered crashes for a broken stage", async () => {
+    const seen: number[] = [];
+    for await (const n of numbers(8).map((each) => sleep(20, each), { timeoutS: 0.5 })) {
+      if (seen.push(n) === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
+    }
+    assert.deepEqual(seen, range(0, 8));
+    const { value } = await withWarnings(() =>
+      collect(numbers(10).map("steps.ts:poison", { inFlight: 10, onError: "skip" })),
+    );
+    assert.deepEqual(value, [0, 2, 4, 6, 8]);
+  });
+
+  it("hand rows on from a paced stage before a later batch is full", async () => {
+    const sizes = await collect(
+      numbers(6)
+        .map((n) => n, { rate: { perS: 20 } })
+        .mapBatches((rows) => [rows.length]),
+    );
+    assert.ok(sizes.length > 1);
   });
 
   it("say what they wait for, and are cancelled while they wait", async () => {

@@ -105,13 +105,17 @@ describe("what follows a job's attempt", () => {
     "the fourth timeout is the last by default",
     TIMEOUT,
     { hasCheckpoint: true, attempt: 6, timeouts: 3 },
-    timedOut("and has had too many timeouts: 4 attempts in all. A rerun goes on from its checkpoint."),
+    timedOut(
+      'and has had too many timeouts: 4 attempts in all. Raise "maxNumTimeout". A retry or a rerun goes on from its checkpoint.',
+    ),
   );
   check(
     "a maxNumTimeout of 0 makes the first timeout the last",
     TIMEOUT,
     { hasCheckpoint: true, options: { timeoutMin: 0.2, maxNumTimeout: 0 } },
-    timedOut("and has had too many timeouts: 1 attempt in all. A rerun goes on from its checkpoint."),
+    timedOut(
+      'and has had too many timeouts: 1 attempt in all. Raise "maxNumTimeout". A retry or a rerun goes on from its checkpoint.',
+    ),
   );
   check(
     "a timeout ends a job that has no checkpoint()",

@@ -96,7 +96,7 @@ describe("jobs that are retried, or wait for each other", () => {
     project.write({ "first.open": "" });
     assert.equal(await second.result(), "prepared in 1");
     const [backoff, held] = [await infoOf(waiting.jobId), await infoOf(dependent.jobId)];
-    assert.match(backoff.message, /^Waiting 1 h 0 min to be retried\. Attempt 1 failed: Error: refused/);
+    assert.match(backoff.message, /^To be retried after a wait of 1 h 0 min\. Attempt 1 failed: Error: refused/);
     assert.deepEqual(
       [held.state, held.pid, held.message],
       ["QUEUED", null, `Waiting for ${waiting.jobId} to be done.`],

@@ -9,7 +9,7 @@ const EVERY_SECOND = "* * * * * *";
 const SELDOM = "0 0 29 2 *";
 
 const configOf = (schedules: object) => ({ "troupe.json": JSON.stringify({ schedules }, undefined, 2) });
-const work = (body: string) => ({ "work.ts": `export const LIMIT = 3;\nexport function work(key) { ${body} }` });
+const work = (body: string) => ({ "work.ts": `export const LIMIT = 3;\nexport function work(hook) { ${body} }` });
 
 describe("schedules in a real runtime", () => {
   let project: Project;
@@ -18,8 +18,8 @@ describe("schedules in a real runtime", () => {
     until(async () => (await troupe.schedules.list()).find(test));
 
   before(async () => {
-    project = new Project({ ...work("return [key, process.env.GREETING, process.cwd()];"), ".env": "GREETING=hi" });
-    await project.startCli(["start"], { env: { REPORT_KEY: "k-123" } }).ended;
+    project = new Project({ ...work("return [hook, process.env.GREETING, process.cwd()];"), ".env": "GREETING=hi" });
+    await project.startCli(["start"], { env: { REPORT_HOOK: "k-123456789abcdef" } }).ended;
     troupe = await project.connect();
   });
   after(() => project[Symbol.asyncDispose]());
@@ -46,11 +46,12 @@ describe("schedules in a real runtime", () => {
   });
 
   it("is deployed, run, paused and resumed from the command line, and stays paused through a crash", async () => {
-    const report = { cron: SELDOM, timeZone: "Europe/Oslo", target: "work.ts:work", args: ["${env:REPORT_KEY:none}"] };
+    const report = { cron: SELDOM, timeZone: "Europe/Oslo", target: "work.ts:work", args: ["${env:REPORT_HOOK:none}"] };
     project.write(configOf({ report }));
     assert.match((await project.cli("deploy")).stderr, /1 schedule is in place/);
-    assert.deepEqual(await project.json("schedule", "run", "report"), ["k-123", "hi", project.root]);
+    assert.deepEqual(await project.json("schedule", "run", "report"), ["k-123456789abcdef", "hi", project.root]);
     for (const file of ["state.json", "jobs.journal"]) assert.doesNotMatch(project.read(`.troupe/${file}`), /k-123/);
+    assert.doesNotMatch(JSON.stringify(await troupe.jobs.table("job-1")), /k-123/);
     assert.equal((await project.json("schedule", "pause", "report")).state, "PAUSED");
 
     await project.killRuntime();

@@ -183,19 +183,21 @@ describe("a schedule", () => {
     assert.deepEqual([rig.times, rig.schedules.list()], [[], []]);
   });
 
-  it("gives its jobs their options, and .env if there is one", async () => {
-    await using rig = await ScheduleRig.start("2030-05-01T12:00Z", { retries: 2, cluster: "lab" });
-    await rig.schedule.runNow(NEVER);
-    writeFileSync(join(rig.root, ".env"), "A=1");
-    await rig.schedule.runNow(NEVER);
-    assert.deepEqual(
-      rig.submitted.map(({ options, cluster, cwd }) => [options, cluster, cwd]),
-      [
-        [{ retries: 2 }, "lab", rig.root],
-        [{ retries: 2, envFile: ".env" }, "lab", rig.root],
-      ],
-    );
-  });
+  for (const cluster of [undefined, "lab"]) {
+    it(`gives its jobs their options, and ${cluster ? "keeps .env from a cluster" : ".env if there is one"}`, async () => {
+      await using rig = await ScheduleRig.start("2030-05-01T12:00Z", { retries: 2, cluster });
+      await rig.schedule.runNow(NEVER);
+      writeFileSync(join(rig.root, ".env"), "A=1");
+      await rig.schedule.runNow(NEVER);
+      assert.deepEqual(
+        rig.submitted.map((run) => [run.options, run.cluster, run.cwd]),
+        [
+          [{ retries: 2 }, cluster, rig.root],
+          [cluster ? { retries: 2 } : { retries: 2, envFile: ".env" }, cluster, rig.root],
+        ],
+      );
+    });
+  }
 });
 
 describe("a schedule with placeholders", () => {

@@ -198,12 +198,16 @@ describe("failure reports", () => {
     assert.equal((await jobs[0]!.getInfo()).label, '"bob", [masked]');
   });
 
-  it("keep the name of a DOMException, and the failure of an error whose getter throws", async () => {
+  it("keep the name of a DOMException, a message from a getter, and the failure of an error whose getter throws", async () => {
     project.write({
       "odd.ts": `export const aborted = () => AbortSignal.abort().throwIfAborted();
-      export function tricky() { throw Object.defineProperty(new Error("the real one"), "name", { get() { throw new Error("blew"); } }); }`,
+      export function tricky() { throw Object.defineProperty(new Error("the real one"), "name", { get() { throw new Error("blew"); } }); }
+      export function computed() { throw Object.defineProperty(new Error(), "message", { get: () => "expected a number" }); }`,
     });
-    const [aborted, tricky] = await troupe.executor().submitArray(["odd.ts:aborted", "odd.ts:tricky"]);
+    const [aborted, tricky, computed] = await troupe
+      .executor()
+      .submitArray(["odd.ts:aborted", "odd.ts:tricky", "odd.ts:computed"]);
+    assert.equal((await computed!.report())!.error.message, "expected a number");
     assert.match((await aborted!.exception())!.message, /AbortError: This operation was aborted/);
     assert.match((await tricky!.exception())!.message, /the real one/);
   });

@@ -3,7 +3,7 @@ import type { JobRecord } from "../../store/records";
 import { backoffLeftMs } from "../attempt-history";
 
 /** Timers stand still while the machine sleeps, so a long wait is made of short ones that each look at the time. */
-const MAX_TIMER_MS = 60_000;
+const RECHECK_MS = 60_000;
 
 /** The jobs that wait after a failure before they queue again. */
 export class BackoffTimers {
@@ -23,7 +23,7 @@ export class BackoffTimers {
   hold(record: JobRecord, onDue: () => void): boolean {
     const leftMs = backoffLeftMs(record, this.clock.epochMs());
     if (leftMs === 0) return false;
-    const timer = this.clock.after(Math.min(leftMs, MAX_TIMER_MS), () => {
+    const timer = this.clock.after(Math.min(leftMs, RECHECK_MS), () => {
       this.#timers.delete(record.id);
       if (!this.hold(record, onDue)) onDue();
     });

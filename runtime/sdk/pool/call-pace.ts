@@ -11,7 +11,7 @@ export interface CallPace {
   readonly turns: Turns | undefined;
 }
 
-/** The outgoing hook for a pool's call that is not sent ahead. `worker/pool/paced-call.ts` is the worker's side. */
+/** The outgoing hook for a pool's call that is not sent ahead. `worker/pool/taking-turns.ts` is the worker's side. */
 export function paceCall(call: Call, { sharing, overlaps, turns }: CallPace): void {
   call.sharing = sharing;
   call.addHeaders({ overlaps, awaitsTurn: turns !== undefined });
