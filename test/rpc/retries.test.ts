@@ -119,7 +119,7 @@ describe("the retries of calls", () => {
     ));
 
   it("end with the connection, even in a wait that a header's text has set", async () => {
-    const own = await project.connect();
+    const own = await project.connect({ temporary: true });
     const actor = await own.actors.spawn("work.ts:Service", { maxTaskRetries: 1, retryExceptions: true });
     const how = { log: newLog(), fault: "plain", hints: { retryAfterS: "3600" } };
     const waiting = failureOf(actor.attempt(how));
