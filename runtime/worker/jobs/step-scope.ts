@@ -60,8 +60,8 @@ export class StepScope {
     const mayReplay = this.mayReplay && !isInDoubt;
     const key = `${nameKey}#${occurrence}`;
     const recorded = journal.earlier.get(key) ?? (isRepeated ? undefined : journal.earlier.get(key + IF_UNREPEATED));
-    const condition = isInDoubt ? NEVER : hasThrown ? IF_UNREPEATED : "";
-    const inner = new StepScope(journal, hasResumed, key + condition, mayReplay);
+    const usableKey = hasThrown ? key + IF_UNREPEATED : key;
+    const inner = new StepScope(journal, hasResumed, isInDoubt ? key + NEVER : usableKey, mayReplay);
     return { nameKey, isFirstRepeat, earlier: mayReplay ? recorded : undefined, inner };
   }
 
