@@ -23,8 +23,9 @@ export async function readCases(
 ): Promise<unknown[][] | undefined> {
   // Commander sets `quotes` even if --no-quotes is not given.
   const stray = Object.entries(reading).find(([key, value]) => key !== "quotes" || value === false)?.[0];
-  if (stray && each === undefined)
+  if (stray && each === undefined) {
     throw troupeError("USAGE", `${flagOf(stray === "quotes" ? "noQuotes" : stray)} needs --each.`);
+  }
   if (grid) return casesOf(grid).map((combination) => [combination]);
   if (each === undefined) return undefined;
   // One row past the limit is enough to have an array refused.

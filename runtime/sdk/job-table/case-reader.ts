@@ -90,8 +90,9 @@ export class CaseReader {
     const environment = readEnvironment(paths);
     const submission = readSubmission(paths);
     const scrubber = Scrubber.of({ ...environment, ...this.#envFileOf(submission) });
-    for (const name of submission.maskedVariables ?? [])
+    for (const name of submission.maskedVariables ?? []) {
       scrubber.addVariable(name, environment[name] ?? "", { all: true });
+    }
     this.#environment = { text, scrubber };
     return scrubber;
   }
