@@ -53,6 +53,10 @@ export class AttemptRecords {
     return this.#steps.run(name, work);
   }
 
+  beforeOwnCheckpoint(): void {
+    this.#steps?.endRound();
+  }
+
   /** For the end of the process. */
   flush(): void {
     this.#steps?.flush();

@@ -113,7 +113,9 @@ export class JobRunner {
       step: (name, work) => this.#records.step(name, work),
       saveCheckpoint: (given) => {
         const checkpoint = given ?? this.#ownCheckpoint();
-        if (checkpoint !== null) this.#save(checkpoint);
+        if (checkpoint === null) return;
+        this.#records.beforeOwnCheckpoint();
+        this.#save(checkpoint);
       },
     };
   }

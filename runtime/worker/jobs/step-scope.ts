@@ -26,7 +26,8 @@ const NEVER = "!";
  * - After a step has thrown, the job may take another path than in an attempt in which that step succeeds.
  *
  * Both put only repeated names in doubt, which the journal therefore marks. If the name that threw is itself repeated, the
- * job is in a loop with shared names, and then all of the steps that follow are in doubt.
+ * job is in a loop with shared names, and then all of the steps that follow are in doubt. A name from the round before
+ * the job's last checkpoint is in doubt too, because the next round may have been about to repeat it.
  */
 export class StepScope {
   /** How often each name has been used. Most steps have no steps within them. */
@@ -62,7 +63,8 @@ export class StepScope {
     const recorded = journal.earlier.get(key) ?? (isRepeated ? undefined : journal.earlier.get(key + IF_UNREPEATED));
     const usableKey = hasThrown ? key + IF_UNREPEATED : key;
     const inner = new StepScope(journal, hasResumed, isInDoubt ? key + NEVER : usableKey, mayReplay);
-    return { nameKey, isFirstRepeat, earlier: mayReplay ? recorded : undefined, inner };
+    const isOfLastRound = hasResumed && recorded !== undefined && journal.isOfLastRound(recorded);
+    return { nameKey, isFirstRepeat, earlier: mayReplay && !isOfLastRound ? recorded : undefined, inner };
   }
 
   noteThrow(name: string): void {

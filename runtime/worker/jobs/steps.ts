@@ -72,13 +72,18 @@ export class Steps {
     return decodeValue(bytes, this.revive);
   }
 
+  /** Must come before the job saves a checkpoint of its own accord. */
+  endRound(): void {
+    this.#journal.endRound();
+  }
+
   /** Brings the job's row up to date, for the end of the attempt. */
   flush(): void {
     this.#summary.flush();
   }
 
   /**
-   * A loop that was interrupted after its first round has used its name only once, like a step that comes before the loop.
+   * A loop that is pre-empted between its first two uses of a name has used that name once, like a step before the loop.
    * Nothing tells the two apart in time, so a job that could meet this is warned, and one that has met it fails.
    */
   #checkRounds(name: string, { nameKey, isFirstRepeat, earlier }: StepCall): void {

@@ -111,6 +111,19 @@ describe("the steps of a job", () => {
     await assert.rejects(resumed("prepare", never), { message: /Put the round in the name/, retryable: false });
   });
 
+  it("after the job's own checkpoint, runs the steps of the last round again, and skips those before and after", async () => {
+    const first = attempt();
+    await first("prepare", () => "data");
+    attempts[0]!.endRound();
+    await first("epoch", () => 0);
+    attempts[0]!.endRound();
+    await first("upload", () => "sent");
+
+    const resumed = attempt({ hasResumed: true });
+    const results = [await resumed("prepare", never), await resumed("epoch", () => 1), await resumed("upload", never)];
+    assert.deepEqual([...results, await resumed("epoch", () => 2)], ["data", 1, "sent", 2]);
+  });
+
   it("gives the first attempt a copy too, and names a step whose result cannot be stored", async () => {
     const step = attempt();
     const value = { rows: [1] };
